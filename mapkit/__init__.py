@@ -1,0 +1,57 @@
+"""Hash tables, maps, lists and sparse slices for NumPy that gradients flow through."""
+
+# Names are resolved on first use, so that `mapkit generate` runs in an unbuilt checkout.
+import importlib as _importlib
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from mapkit import errors as errors
+    from mapkit import raw_ops as raw_ops
+    from mapkit._coercion import constant as constant
+    from mapkit._dtypes import bool as bool
+    from mapkit._dtypes import complex64 as complex64
+    from mapkit._dtypes import complex128 as complex128
+    from mapkit._dtypes import float16 as float16
+    from mapkit._dtypes import float32 as float32
+    from mapkit._dtypes import float64 as float64
+    from mapkit._dtypes import int8 as int8
+    from mapkit._dtypes import int16 as int16
+    from mapkit._dtypes import int32 as int32
+    from mapkit._dtypes import int64 as int64
+    from mapkit._dtypes import resource as resource
+    from mapkit._dtypes import string as string
+    from mapkit._dtypes import uint8 as uint8
+    from mapkit._dtypes import uint16 as uint16
+    from mapkit._dtypes import uint32 as uint32
+    from mapkit._dtypes import uint64 as uint64
+    from mapkit._dtypes import variant as variant
+    from mapkit._native.tensor import Tensor as Tensor
+    from mapkit._native.threads import get_num_threads as get_num_threads
+    from mapkit._native.threads import set_num_threads as set_num_threads
+
+_SUBMODULES = ("errors", "raw_ops")
+_MEMBERS = {
+    "_coercion": "constant",
+    "_dtypes": (
+        "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 "
+        "complex64 complex128 string variant resource"
+    ),
+    "_native.tensor": "Tensor",
+    "_native.threads": "get_num_threads set_num_threads",
+}
+_HOMES = {name: module for module, names in _MEMBERS.items() for name in names.split()}
+
+if not _typing.TYPE_CHECKING:
+    __all__ = sorted([*_SUBMODULES, *_HOMES])
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return _importlib.import_module(f"mapkit.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'mapkit' has no attribute {name!r}")
+        home = _importlib.import_module(f"mapkit.{_HOMES[name]}")
+        globals()[name] = getattr(home, name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,5 @@
+import sys
+
+from mapkit._cli import main
+
+sys.exit(main())

@@ -1,0 +1,72 @@
+"""The dtypes: NumPy's numeric ones, and three that NumPy lacks."""
+
+from typing import Any, Final, TypeAlias, final
+
+import numpy as np
+import numpy.typing as npt
+
+
+@final
+class OpaqueDType:
+    """A dtype whose elements are Python objects. It equals only itself."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> str:
+        return self.name
+
+
+DType: TypeAlias = np.dtype[Any] | OpaqueDType
+DTypeLike: TypeAlias = npt.DTypeLike | OpaqueDType
+Array: TypeAlias = npt.NDArray[Any]
+
+bool: Final = np.dtype(np.bool)
+int8: Final = np.dtype(np.int8)
+int16: Final = np.dtype(np.int16)
+int32: Final = np.dtype(np.int32)
+int64: Final = np.dtype(np.int64)
+uint8: Final = np.dtype(np.uint8)
+uint16: Final = np.dtype(np.uint16)
+uint32: Final = np.dtype(np.uint32)
+uint64: Final = np.dtype(np.uint64)
+float16: Final = np.dtype(np.float16)
+float32: Final = np.dtype(np.float32)
+float64: Final = np.dtype(np.float64)
+complex64: Final = np.dtype(np.complex64)
+complex128: Final = np.dtype(np.complex128)
+string: Final = OpaqueDType("string")
+variant: Final = OpaqueDType("variant")
+resource: Final = OpaqueDType("resource")
+
+NUMERIC: Final[tuple[np.dtype[Any], ...]] = (
+    *(bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64),
+    *(float16, float32, float64, complex64, complex128),
+)
+_ALL: Final[tuple[DType, ...]] = (*NUMERIC, string, variant, resource)
+BY_NAME: Final = {dtype.name: dtype for dtype in _ALL}
+_SPELLINGS: Final[dict[object, DType]] = {**{dtype: dtype for dtype in _ALL}, **BY_NAME}  # type: ignore[dict-item]
+
+
+def as_dtype(spelling: Any) -> DType:
+    """The dtype that `spelling` means. NumPy's text and object dtypes all mean string."""
+    if isinstance(spelling, np.dtype | OpaqueDType | str) and spelling in _SPELLINGS:
+        return _SPELLINGS[spelling]
+    if spelling is None:  # which NumPy would take for float64
+        raise TypeError("None is not a dtype")
+    dtype = np.dtype(spelling)
+    if dtype.kind in "OSUT":
+        return string
+    if dtype.name not in BY_NAME:
+        raise TypeError(f"dtype {dtype} is not supported")
+    return BY_NAME[dtype.name]
+
+
+def storage_dtype(dtype: DType) -> np.dtype[Any]:
+    """The dtype of the array that holds such elements."""
+    return dtype if isinstance(dtype, np.dtype) else np.dtype(object)

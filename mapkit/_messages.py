@@ -1,0 +1,36 @@
+"""Writes values into error messages as TensorFlow does."""
+
+import numpy as np
+
+from mapkit._shapes import UNKNOWN
+from mapkit.errors import ResourceExhaustedError
+
+_DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
+_LONGEST_TEXT = 500
+
+
+def message(template: str, *values: object) -> str:
+    return template.format(*map(show, values))
+
+
+def out_of_memory(op: str, error: MemoryError) -> ResourceExhaustedError:
+    return ResourceExhaustedError(f"{op} ran out of memory" + (f": {error}" if error.args else ""))
+
+
+def show(value: object) -> str:
+    if value is None or value is UNKNOWN:
+        return "?"
+    if isinstance(value, np.ndarray):
+        return show(tuple(value) if value.ndim else value[()])
+    if isinstance(value, tuple):
+        return "[" + ",".join(map(show, value)) + "]"
+    if isinstance(value, np.dtype):
+        return _DTYPE_NAMES.get(value.name, value.name)
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    if isinstance(value, bytes):
+        # Escaped and cut short: this is a user's data, on its way to a terminal or a log.
+        text = value[:_LONGEST_TEXT].decode(errors="backslashreplace")
+        text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+        return text + "..." * (len(value) > _LONGEST_TEXT)
+    return str(value)

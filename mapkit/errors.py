@@ -1,0 +1,49 @@
+"""What ops raise: TensorFlow's error classes, each also the fitting built-in."""
+
+
+class OpError(Exception):
+    """The base of every error that an op raises."""
+
+    @property
+    def message(self) -> str:
+        return str(self)
+
+
+class InvalidArgumentError(OpError, ValueError):
+    """An argument has the wrong dtype, shape or value."""
+
+
+class FailedPreconditionError(OpError, RuntimeError):
+    """A table or a file is not in the state that the op needs."""
+
+
+class AbortedError(OpError, RuntimeError):
+    """The op gave up before it began."""
+
+
+class InternalError(OpError, RuntimeError):
+    """Inputs that should have come from one computation contradict each other."""
+
+
+class NotFoundError(OpError, FileNotFoundError):
+    """A file does not exist."""
+
+
+class PermissionDeniedError(OpError, PermissionError):
+    """A file may not be read."""
+
+
+class DataLossError(OpError, OSError):
+    """A file is damaged."""
+
+
+class OutOfRangeError(OpError, IndexError):
+    """A read went past the end."""
+
+
+class ResourceExhaustedError(OpError, MemoryError):
+    """Memory ran out, or a size is beyond a limit."""
+
+
+class UnimplementedError(OpError, NotImplementedError):
+    """This kind of table does not support the op."""

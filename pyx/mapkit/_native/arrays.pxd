@@ -1,0 +1,39 @@
+"""NumPy's C API at the per-call boundary, where memoryviews would cost a microsecond."""
+
+cimport numpy as cnp
+from cpython.ref cimport Py_INCREF
+
+
+cdef extern from "numpy/arrayobject.h":
+    enum:
+        MOST_DIMENSIONS "NPY_MAXDIMS"
+    object PyArray_NewFromDescr(
+        type, cnp.dtype, int, const cnp.npy_intp*, const cnp.npy_intp*, void*, int, void*
+    )
+
+
+cdef inline cnp.ndarray allocate_array(cnp.dtype dtype, int rank, const cnp.npy_intp* dimensions):
+    """An unfilled array; the items of an object array are NULL. Runs no Python code."""
+    Py_INCREF(dtype)  # the call steals it
+    return PyArray_NewFromDescr(cnp.ndarray, dtype, rank, dimensions, NULL, NULL, 0, NULL)
+
+
+cdef inline cnp.ndarray new_array(cnp.dtype dtype, tuple shape):
+    cdef cnp.npy_intp[MOST_DIMENSIONS] dimensions
+    cdef Py_ssize_t axis
+    if len(shape) > MOST_DIMENSIONS:
+        raise ValueError(f"an array has at most {MOST_DIMENSIONS} dimensions")
+    for axis in range(len(shape)):
+        dimensions[axis] = shape[axis]
+    return allocate_array(dtype, len(shape), dimensions)
+
+
+cdef inline cnp.ndarray dense(cnp.ndarray array):
+    """The array itself if it is C-contiguous and aligned, or else a copy that is."""
+    if cnp.PyArray_ISCARRAY_RO(array):
+        return array
+    return cnp.PyArray_NewCopy(array, cnp.NPY_CORDER)
+
+
+cdef inline char* data_of(cnp.ndarray array) noexcept:
+    return <char*>cnp.PyArray_DATA(array)

@@ -1,0 +1,45 @@
+"""Turns an op's argument into a Tensor. The common cases are here; `_coercion` has the rules."""
+
+cimport numpy as cnp
+
+from mapkit._native.strings cimport Strings
+from mapkit._native.tensor cimport Tensor, borrow, from_strings
+
+from mapkit import _coercion, _dtypes
+from mapkit._native.strings import pack
+from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
+
+cnp.import_array()
+
+cdef frozenset NUMERIC = frozenset(_dtypes.NUMERIC)
+
+
+def convert(value, dtype, str name, /):
+    """`value` as a Tensor: of `dtype` if it converts without loss, or else of its own dtype.
+
+    A Tensor is never cast, and a NumPy array that needs no cast is borrowed.
+    """
+    if isinstance(value, Tensor):
+        return value
+    try:
+        return convert_foreign(value, dtype)
+    except MemoryError as error:
+        raise ResourceExhaustedError(f"Out of memory while converting {name}") from error
+    except (TypeError, ValueError) as error:
+        raise InvalidArgumentError(f"Cannot convert {name} to a tensor: {error}") from None
+
+
+cdef Tensor convert_foreign(value, dtype):
+    cdef Strings strings
+    if type(value) is cnp.ndarray:
+        own = (<cnp.ndarray>value).descr
+        if own is dtype or (dtype is None and own in NUMERIC):
+            return borrow(value)
+    elif isinstance(value, (str, bytes)):
+        return from_strings(pack((value,)), ())
+    elif type(value) is list and value and isinstance(value[0], (str, bytes)):
+        strings = pack(value)
+        if strings is not None:
+            return from_strings(strings, (strings.count,))
+    result = _coercion.coerce(value, dtype)
+    return result if isinstance(result, Tensor) else borrow(result)

@@ -1,0 +1,29 @@
+from libc.stdint cimport uint32_t
+
+from mapkit._native.index cimport Index
+from mapkit._native.keys cimport KeyBatch, KeyStore
+from mapkit._native.memory cimport Block
+
+
+cdef struct Engine:
+    Index index
+    KeyStore keys
+    Block values
+    size_t row_bytes
+    size_t size
+
+
+cdef enum Outcome:
+    DONE
+    OUT_OF_MEMORY
+    TOO_MANY_ENTRIES
+
+
+cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil
+cdef void find_values(
+    const Engine* engine, const KeyBatch* batch,
+    const char* defaults, size_t default_step, char* out,
+) noexcept nogil
+cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil
+cdef size_t remove_keys(Engine* engine, const KeyBatch* batch, char* removed) noexcept nogil
+cdef void release_engine(Engine* engine) noexcept nogil

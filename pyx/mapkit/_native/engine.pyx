@@ -1,0 +1,209 @@
+"""The engine under every table: an index, keys and value rows, with rows 0 to size - 1 in use.
+
+New keys take the next rows, so rows are in insertion order until a removal moves the last row into
+the gap. Nothing here locks or touches a Python object.
+"""
+
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memmove
+
+from mapkit._native.index cimport (
+    BLOCK, LOOKAHEAD, NO_ROW, Cursor, bucket_at, erase, find_homes, find_rows, home_of, next_row,
+    place, reserve_index, start_search,
+)
+from mapkit._native.keys cimport (
+    compact, encode, holds_key, is_digest, key_start, replace_key, reserve_keys, span_at,
+    store_bytes, stored_code,
+)
+from mapkit._native.machine cimport prefetch
+from mapkit._native.memory cimport release, reserve
+from mapkit._native.rows cimport gather
+from mapkit._native.threads cimport run_in_chunks
+
+cdef enum:
+    KEYS_PER_CHUNK = 8 * BLOCK
+
+
+cdef struct Lookup:
+    const Engine* engine
+    const KeyBatch* batch
+    const char* defaults
+    size_t default_step
+    char* out
+
+
+cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil:
+    """Make room for `entries` in all. The entries present are unchanged, whatever the outcome."""
+    if entries >= NO_ROW:
+        return TOO_MANY_ENTRIES
+    if engine.row_bytes > 0 and entries > <size_t>-1 // engine.row_bytes:
+        return OUT_OF_MEMORY
+    if (
+        reserve(&engine.values, entries * engine.row_bytes)
+        and reserve_keys(&engine.keys, entries, more_key_bytes)
+        and reserve_index(&engine.index, entries)
+    ):
+        return DONE
+    return OUT_OF_MEMORY
+
+
+cdef void release_engine(Engine* engine) noexcept nogil:
+    release(&engine.index.block)
+    release(&engine.keys.rows)
+    release(&engine.keys.arena)
+    release(&engine.values)
+
+
+cdef inline uint32_t search(
+    const Engine* engine, Cursor* cursor, const KeyBatch* batch, size_t i
+) noexcept nogil:
+    """Move the cursor to the batch's key `i` and give its row, or NO_ROW."""
+    cdef uint32_t row = next_row(&engine.index, cursor)
+    if is_digest(&engine.keys, cursor.code):
+        while row != NO_ROW and not holds_key(&engine.keys, row, batch, i):
+            row = next_row(&engine.index, cursor)
+    return row
+
+
+cdef void confirm_digests(
+    const Engine* engine, const KeyBatch* batch, size_t start, size_t count,
+    const uint64_t* codes, uint32_t* rows,
+) noexcept nogil:
+    """Check the rows that were found by digest, one step for all at a time to overlap misses."""
+    cdef const KeyStore* keys = &engine.keys
+    cdef uint32_t[BLOCK] doubtful
+    cdef size_t pending = 0, i, k
+    cdef Cursor cursor
+    for i in range(count):
+        doubtful[pending] = i
+        pending += is_digest(keys, codes[i]) & (rows[i] != NO_ROW)
+    for k in range(pending):
+        prefetch(span_at(keys, rows[doubtful[k]]))
+    for k in range(pending):
+        prefetch(keys.arena.data + span_at(keys, rows[doubtful[k]]).start)
+    for k in range(pending):
+        i = doubtful[k]
+        if not holds_key(keys, rows[i], batch, start + i):
+            cursor = start_search(&engine.index, codes[i], home_of(&engine.index, codes[i]))
+            rows[i] = search(engine, &cursor, batch, start + i)
+
+
+cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef const Lookup* lookup = <const Lookup*>context
+    cdef const Engine* engine = lookup.engine
+    cdef uint64_t[BLOCK] codes
+    cdef uint32_t[BLOCK + LOOKAHEAD] rows
+    cdef size_t count, i
+    while start < stop:
+        count = min(<size_t>BLOCK, stop - start)
+        encode(&engine.keys, lookup.batch, start, count, codes)
+        find_rows(&engine.index, codes, count, rows)
+        if not engine.keys.holds_words:
+            confirm_digests(engine, lookup.batch, start, count, codes, rows)
+        for i in range(<size_t>LOOKAHEAD):
+            rows[count + i] = 0
+        gather(
+            engine.values.data, engine.row_bytes, rows, count,
+            lookup.defaults + start * lookup.default_step, lookup.default_step,
+            lookup.out + start * engine.row_bytes,
+        )
+        start += count
+
+
+cdef void find_values(
+    const Engine* engine, const KeyBatch* batch,
+    const char* defaults, size_t default_step, char* out,
+) noexcept nogil:
+    cdef Lookup lookup = Lookup(engine, batch, defaults, default_step, out)
+    run_in_chunks(find_chunk, &lookup, batch.count, KEYS_PER_CHUNK)
+
+
+cdef void add_block(
+    Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
+) noexcept nogil:
+    cdef uint64_t[BLOCK] codes
+    cdef uint32_t[BLOCK + LOOKAHEAD] homes
+    cdef Index index = engine.index  # copies cannot alias the buckets, so they stay in registers
+    cdef size_t size = engine.size, i
+    cdef Cursor cursor
+    cdef uint32_t row
+    encode(&engine.keys, batch, start, count, codes)
+    find_homes(&index, codes, count, homes)
+    for i in range(count):
+        prefetch(bucket_at(&index, homes[i + LOOKAHEAD]))
+        cursor = start_search(&index, codes[i], homes[i])
+        row = search(engine, &cursor, batch, start + i)
+        if row == NO_ROW:
+            row = size
+            size += 1
+            place(&index, codes[i], homes[i], row)
+            if engine.keys.holds_words:
+                (<uint64_t*>engine.keys.rows.data)[row] = codes[i]
+            else:
+                store_bytes(&engine.keys, row, batch, start + i)
+        rows[i] = row
+    engine.size = size
+
+
+cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
+    """Give each key's row, adding the new ones with unset values. On failure, none is added."""
+    cdef size_t old_size = engine.size, start = 0, count
+    cdef Outcome outcome
+    cdef Cursor cursor
+    while start < batch.count:
+        count = min(<size_t>BLOCK, batch.count - start)
+        outcome = reserve_entries(
+            engine, engine.size + count, key_start(batch, start + count) - key_start(batch, start)
+        )
+        if outcome != DONE:
+            while engine.size > old_size:
+                cursor = cursor_at_row(engine, engine.size - 1)
+                remove_row(engine, &cursor, engine.size - 1)
+            compact(&engine.keys, engine.size)
+            return outcome
+        add_block(engine, batch, start, count, rows + start)
+        start += count
+    return DONE
+
+
+cdef Cursor cursor_at_row(const Engine* engine, uint32_t row) noexcept nogil:
+    cdef uint64_t code = stored_code(&engine.keys, row)
+    cdef Cursor cursor = start_search(&engine.index, code, home_of(&engine.index, code))
+    while next_row(&engine.index, &cursor) != row:
+        pass
+    return cursor
+
+
+cdef void remove_row(Engine* engine, const Cursor* cursor, uint32_t row) noexcept nogil:
+    cdef size_t last = engine.size - 1, width = engine.row_bytes
+    cdef Cursor moved = cursor_at_row(engine, last)
+    bucket_at(&engine.index, moved.bucket).rows[moved.slot] = row
+    erase(&engine.index, cursor)
+    replace_key(&engine.keys, row, last)
+    memmove(engine.values.data + row * width, engine.values.data + last * width, width)
+    engine.size = last
+
+
+cdef size_t remove_keys(Engine* engine, const KeyBatch* batch, char* removed) noexcept nogil:
+    """Remove the keys that are present and count them. Their values go to `removed`, if given."""
+    cdef uint64_t[BLOCK] codes
+    cdef uint32_t[BLOCK + LOOKAHEAD] homes
+    cdef size_t width = engine.row_bytes, total = 0, start = 0, count, i
+    cdef Cursor cursor
+    cdef uint32_t row
+    while start < batch.count:
+        count = min(<size_t>BLOCK, batch.count - start)
+        encode(&engine.keys, batch, start, count, codes)
+        find_homes(&engine.index, codes, count, homes)
+        for i in range(count):
+            prefetch(bucket_at(&engine.index, homes[i + LOOKAHEAD]))
+            cursor = start_search(&engine.index, codes[i], homes[i])
+            row = search(engine, &cursor, batch, start + i)
+            if row != NO_ROW:
+                if removed != NULL:
+                    memcpy(removed + total * width, engine.values.data + row * width, width)
+                remove_row(engine, &cursor, row)
+                total += 1
+        start += count
+    compact(&engine.keys, engine.size)
+    return total

@@ -1,0 +1,59 @@
+/* What Cython cannot spell: compiler built-ins and calls that only some systems have. */
+#ifndef MAPKIT_MACHINE_H
+#define MAPKIT_MACHINE_H
+
+#include <pthread.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || UINTPTR_MAX != UINT64_MAX
+#error "mapkit needs a 64-bit little-endian machine"
+#endif
+
+#define mk_prefetch(address) __builtin_prefetch(address)
+#define mk_lowest_bit(bits) __builtin_ctzll(bits)
+#define mk_atomic_add(counter, amount) __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED)
+
+static inline uint64_t mk_multiply_high(uint64_t a, uint64_t b) {
+    return (uint64_t)(((__uint128_t)a * b) >> 64);
+}
+
+static inline uint64_t mk_multiply_fold(uint64_t a, uint64_t b) {
+    __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static inline uint64_t mk_load_word(const char *address) {
+    uint64_t word;
+    memcpy(&word, address, sizeof word);
+    return word;
+}
+
+static inline void mk_advise_huge_pages(void *start, size_t size) {
+#ifdef MADV_HUGEPAGE
+    madvise(start, size, MADV_HUGEPAGE);
+#endif
+}
+
+static inline void *mk_remap(void *start, size_t size, size_t new_size) {
+#ifdef MREMAP_MAYMOVE
+    return mremap(start, size, new_size, MREMAP_MAYMOVE);
+#else
+    return MAP_FAILED;
+#endif
+}
+
+/* glibc's default lets a stream of readers starve a writer. */
+static inline void mk_init_rwlock(pthread_rwlock_t *lock) {
+    pthread_rwlockattr_t attributes;
+    pthread_rwlockattr_init(&attributes);
+#ifdef __GLIBC__
+    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+#endif
+    memset(lock, 0, sizeof *lock);
+    pthread_rwlock_init(lock, &attributes);
+    pthread_rwlockattr_destroy(&attributes);
+}
+
+#endif

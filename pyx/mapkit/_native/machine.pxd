@@ -1,0 +1,16 @@
+from libc.stdint cimport int64_t, uint64_t
+
+
+cdef extern from "machine.h" nogil:
+    void prefetch "mk_prefetch"(const void* address)
+    int lowest_bit "mk_lowest_bit"(uint64_t bits)
+    int64_t atomic_add "mk_atomic_add"(int64_t* counter, int64_t amount)  # gives the old value
+    uint64_t multiply_high "mk_multiply_high"(uint64_t a, uint64_t b)
+    uint64_t multiply_fold "mk_multiply_fold"(uint64_t a, uint64_t b)
+    uint64_t load_word "mk_load_word"(const char* address)
+    void advise_huge_pages "mk_advise_huge_pages"(void* start, size_t size)
+    void* remap "mk_remap"(void* start, size_t size, size_t new_size)
+
+    ctypedef struct pthread_rwlock_t:
+        pass
+    void init_rwlock "mk_init_rwlock"(pthread_rwlock_t* lock)

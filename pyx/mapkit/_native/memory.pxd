@@ -1,0 +1,13 @@
+cdef struct Block:  # all zero means empty
+    char* data  # aligned to a cache line
+    size_t capacity
+
+
+cdef bint allocate_zeros(Block* block, size_t size) noexcept nogil
+cdef bint grow(Block* block, size_t size) noexcept nogil
+cdef void release(Block* block) noexcept nogil
+
+
+cdef inline bint reserve(Block* block, size_t size) noexcept nogil:
+    """Make room for `size` bytes, keeping the contents. On failure the block is unchanged."""
+    return (size <= block.capacity and block.data != NULL) or grow(block, size)

@@ -1,0 +1,103 @@
+"""The one allocator: every native allocation is counted here and can be made to fail.
+
+Small blocks come from the C heap. Large ones are mapped on huge pages, grow without copying where
+the system has mremap, and go back to the system when released.
+"""
+
+from libc.stdint cimport int64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
+from posix.stdlib cimport posix_memalign
+
+from mapkit._native.machine cimport advise_huge_pages, atomic_add, remap
+
+cdef enum:
+    CACHE_LINE = 64
+    HUGE_PAGE = 2 << 20  # also the smallest mapped block: below it, zeroing a page costs too much
+
+cdef size_t LARGEST_BLOCK = <size_t>1 << 56  # keeps the size arithmetic from overflowing
+
+cdef int64_t bytes_held = 0
+cdef int64_t allocations_before_fault = -1
+cdef bint fault_is_armed = False
+cdef bint fault_lasts = False
+
+
+def allocated_bytes():
+    """The bytes that all live blocks hold."""
+    return bytes_held
+
+
+def fail_allocation(after, lasting=False):
+    """Test hook: let `after` allocations succeed, then fail one, or all. None disarms it."""
+    global allocations_before_fault, fault_is_armed, fault_lasts
+    fault_is_armed = after is not None
+    allocations_before_fault = after or 0
+    fault_lasts = lasting
+
+
+cdef bint is_refused(size_t size) noexcept nogil:
+    cdef int64_t remaining
+    if not fault_is_armed:
+        return size > LARGEST_BLOCK
+    remaining = atomic_add(&allocations_before_fault, -1)
+    return remaining == 0 or (remaining < 0 and fault_lasts) or size > LARGEST_BLOCK
+
+
+cdef size_t rounded(size_t size) noexcept nogil:
+    cdef size_t unit = HUGE_PAGE if size >= HUGE_PAGE - CACHE_LINE else CACHE_LINE
+    return (max(size, <size_t>1) + unit - 1) // unit * unit
+
+
+cdef bint allocate(Block* block, size_t capacity) noexcept nogil:
+    cdef void* data = NULL
+    if capacity >= HUGE_PAGE:
+        data = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+        if data == MAP_FAILED:
+            return False
+        advise_huge_pages(data, capacity)
+    elif posix_memalign(&data, CACHE_LINE, capacity) != 0:
+        return False
+    block[0] = Block(<char*>data, capacity)
+    atomic_add(&bytes_held, capacity)
+    return True
+
+
+cdef bint allocate_zeros(Block* block, size_t size) noexcept nogil:
+    """Fill the empty `block` with `size` zero bytes."""
+    if is_refused(size) or not allocate(block, rounded(size)):
+        return False
+    if block.capacity < HUGE_PAGE:
+        memset(block.data, 0, block.capacity)
+    return True
+
+
+cdef bint grow(Block* block, size_t size) noexcept nogil:
+    cdef Block larger
+    cdef void* moved
+    if is_refused(size):
+        return False
+    cdef size_t capacity = rounded(max(size, block.capacity + block.capacity // 2))
+    if block.capacity >= HUGE_PAGE:
+        moved = remap(block.data, block.capacity, capacity)
+        if moved != MAP_FAILED:
+            atomic_add(&bytes_held, capacity - block.capacity)
+            block[0] = Block(<char*>moved, capacity)
+            return True
+    if not allocate(&larger, capacity):
+        return False
+    if block.data != NULL:
+        memcpy(larger.data, block.data, block.capacity)
+    release(block)
+    block[0] = larger
+    return True
+
+
+cdef void release(Block* block) noexcept nogil:
+    if block.capacity >= HUGE_PAGE:
+        munmap(block.data, block.capacity)
+    else:
+        free(block.data)
+    atomic_add(&bytes_held, -<int64_t>block.capacity)
+    block[0] = Block(NULL, 0)

@@ -1,0 +1,561 @@
+- op: LookupTableFindV2
+  aliases: [LookupTableFind]
+  summary: >-
+    Looks keys up, in a batch of any shape. A missing key gets the default, which is one value or
+    one for each key. Float keys compare by value, and NaN equals NaN.
+  inputs: {table_handle: resource, keys: Tin, default_value: Tout}
+  attrs: &table_dtypes
+    Tin: &Tin {type: dtype, allowed: table_key, prefer: key_dtype(table_handle)}
+    Tout: {type: dtype, allowed: table_value, prefer: value_dtype(table_handle)}
+  outputs:
+    values: {dtype: Tout, shape: "result_shape(keys, table_handle)"}
+  gradient: none
+  examples:
+    hit_and_miss: |
+      t = AnonymousMutableHashTable(Tin, Tout)
+      LookupTableInsertV2(t, [1], [5])
+      LookupTableFindV2(t, [[1, 0], [0, 1]], 0) == [[5, 0], [0, 5]]
+    default_for_each_key: |
+      t = AnonymousMutableHashTableOfTensors(int64, int32, [2])
+      LookupTableInsertV2(t, [1], [[5, 6]])
+      LookupTableFindV2(t, [2, 1, 3], [[1, 2], [0, 0], [3, 4]]) == [[1, 2], [5, 6], [3, 4]]
+      LookupTableFindV2(t, [2], 0) == fails(default_shape)
+    static_default_for_each_key: |
+      t = AnonymousHashTable(int64, int64)
+      InitializeTableV2(t, [1], [5])
+      LookupTableFindV2(t, [2, 3], [7, 8]) == [7, 8]
+    dense_default_for_each_key: |
+      LookupTableFindV2(AnonymousMutableDenseHashTable(int64(-1), int64(-2), int64), [2, 3], [7, 8]) == [7, 8]
+    dense_batch_of_any_shape: |
+      t = AnonymousMutableDenseHashTable(int64(-1), int64(-2), int64)
+      LookupTableFindV2(t, [[1, 2], [3, 4]], 0) == [[0, 0], [0, 0]]
+      u = AnonymousMutableDenseHashTable(int64([-1, -1]), int64([-2, -2]), int64)
+      LookupTableFindV2(u, [1, 2], 7) == 7
+    string_keys_are_bytes: |
+      t = AnonymousMutableHashTable(string, int32)
+      LookupTableInsertV2(t, ["", "a", "a\0", "a\0b", "eight by", b"\xff"], [1, 2, 3, 4, 5, 6])
+      LookupTableFindV2(t, ["a\0", "", "eight by", "eight b", "a\0b", b"\xff", "\0"], 0) == [3, 1, 5, 0, 4, 6, 0]
+    extreme_integers: |
+      t = AnonymousMutableHashTable(int64, int32)
+      LookupTableInsertV2(t, [-2**63, -1, 0, 2**63 - 1], [1, 2, 3, 4])
+      LookupTableFindV2(t, [2**63 - 1, 2**63 - 2, 0, -1, -2**63], 0) == [4, 0, 3, 2, 1]
+    float_keys: |
+      t = AnonymousMutableHashTable(float64, int32)
+      LookupTableInsertV2(t, [nan, -0.0, inf], [1, 2, 3])
+      LookupTableFindV2(t, [0.0, nan, -inf, inf], 0) == [2, 1, 0, 3]
+    empty: |
+      LookupTableFindV2(AnonymousMutableHashTable(int64, float32), zeros(int64, 2, 0), 0) == [[], []]
+  constraints:
+    handle_is_scalar: &handle_is_scalar
+      require: rank(table_handle) == 0
+      error: "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+      violate: table_handle=[t, t]
+    key_dtype:
+      require: Tin == key_dtype(table_handle)
+      error: &find_signature "Signature mismatch, have: resource, {Tin}, {Tout}->{Tout} expected: resource, {key_dtype(table_handle)}, {value_dtype(table_handle)}->{value_dtype(table_handle)}"
+      violate: keys=int32([1])
+    value_dtype:
+      require: Tout == value_dtype(table_handle)
+      error: *find_signature
+      violate: default_value=float64(0)
+    key_suffix: &key_suffix
+      require: has_key_suffix(keys, table_handle)
+      error: "Input key shape {shape(keys)} must end with the table's key shape {key_shape(table_handle)}"
+      violate: table_handle=AnonymousMutableDenseHashTable(int64([0, 0, 0]), int64([1, 1, 1]), float32)
+    default_shape:
+      require: shape(default_value) == value_shape(table_handle) or shape(default_value) == result_shape(keys, table_handle)
+      error: "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for default value, got {shape(default_value)}"
+      violate: default_value=[0]
+    initialized:
+      kernel: []
+      raises: FailedPreconditionError
+      error: "Table not initialized."
+      violate: table_handle=AnonymousHashTable(int64, float32)
+    not_reserved: &not_reserved
+      kernel: [role]
+      error: "Using the {role} as a table key is not allowed"
+      violate: table_handle=AnonymousMutableDenseHashTable(int64(1), int64(-2), float32)
+
+- op: LookupTableInsertV2
+  aliases: [LookupTableInsert]
+  summary: Sets the values of keys in a mutable table. The last duplicate in the batch wins.
+  inputs: &entries {table_handle: resource, keys: Tin, values: Tout}
+  attrs: *table_dtypes
+  gradient: none
+  examples:
+    last_duplicate_wins: |
+      t = AnonymousMutableHashTable(Tin, Tout)
+      LookupTableInsertV2(t, [1, 0, 1], [0, 6, 7])
+      LookupTableFindV2(t, [0, 1], 0) == [6, 7]
+      LookupTableSizeV2(t) == 2
+    overwrite: |
+      t = AnonymousMutableHashTable(string, string)
+      LookupTableInsertV2(t, "a", "x")
+      LookupTableInsertV2(t, [["a", "b"]], [["y", "z"]])
+      LookupTableExportV2(t, string, string) == (["a", "b"], ["y", "z"])
+    reserved_key_changes_nothing: |
+      t = AnonymousMutableDenseHashTable(int64(-1), int64(-2), int64)
+      LookupTableInsertV2(t, [1, -1, 2], [1, 2, 3]) == fails(not_reserved)
+      LookupTableSizeV2(t) == 0
+    partly_reserved_vector: |
+      t = AnonymousMutableDenseHashTable(int64([-1, -1]), int64([-2, -2]), int64)
+      LookupTableInsertV2(t, [[-1, -2]], [1])
+      LookupTableInsertV2(t, [[-2, -2]], [1]) == fails(not_reserved)
+      LookupTableSizeV2(t) == 1
+    empty: |
+      t = AnonymousMutableHashTable(int64, float32)
+      LookupTableInsertV2(t, [], [])
+      LookupTableSizeV2(t) == 0
+  constraints:
+    handle_is_scalar: *handle_is_scalar
+    <<: &entry_dtypes
+      key_dtype:
+        require: Tin == key_dtype(table_handle)
+        error: &entry_signature "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource, {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
+        violate: table_handle=AnonymousMutableHashTable(int32, float32), keys=int64([1]), values=[1]
+      value_dtype:
+        require: Tout == value_dtype(table_handle)
+        error: *entry_signature
+        violate: keys=[1], values=float64([1])
+    key_suffix:
+      <<: *key_suffix
+      violate: table_handle=AnonymousMutableDenseHashTable(int64([0, 0]), int64([1, 1]), float32)
+    value_shape: &value_shape
+      require: result_shape(keys, table_handle) == shape(values)
+      error: "Expected shape {lhs} for value, got {rhs}"
+      violate: keys=[8, 9], values=[1]
+    is_mutable:
+      require: table_kind(table_handle) != "static"
+      raises: UnimplementedError
+      error: "Insert not supported by InitializableLookupTable implementations"
+      violate: table_handle=AnonymousHashTable(int64, float32)
+    not_reserved: *not_reserved
+
+- op: LookupTableRemoveV2
+  summary: Removes keys from a mutable table. A key that is absent is passed over.
+  inputs: {table_handle: resource, keys: Tin}
+  attrs: {Tin: *Tin}
+  gradient: none
+  examples:
+    present_and_absent: |
+      t = AnonymousMutableHashTable(Tin, float32)
+      LookupTableInsertV2(t, [1, 0], [5, 6])
+      LookupTableRemoveV2(t, [1, 1])
+      LookupTableFindV2(t, [1, 0], -1) == [-1, 6]
+    scalar_key: |
+      t = AnonymousMutableHashTable(string, int32)
+      LookupTableInsertV2(t, ["a", "b"], [1, 2])
+      LookupTableRemoveV2(t, "a")
+      LookupTableExportV2(t, string, int32) == (["b"], [2])
+    dense_reinsert: |
+      t = AnonymousMutableDenseHashTable(int64(-1), int64(-2), int64, initial_num_buckets=8)
+      LookupTableInsertV2(t, [0, 8], [1, 2])
+      LookupTableRemoveV2(t, [0])
+      LookupTableInsertV2(t, [8], [3])
+      LookupTableSizeV2(t) == 1
+      LookupTableRemoveV2(t, [8])
+      LookupTableFindV2(t, [8], -1) == [-1]
+    dense_churn: |
+      t = AnonymousMutableDenseHashTable(int64(-1), int64(-2), int64, initial_num_buckets=4)
+      LookupTableInsertV2(t, [0, 1], [0, 0])
+      LookupTableRemoveV2(t, [0, 1])
+      LookupTableInsertV2(t, [2, 3], [0, 0])
+      LookupTableRemoveV2(t, [2, 3])
+      LookupTableFindV2(t, [99], -1) == [-1]
+    reserved_key_changes_nothing: |
+      t = AnonymousMutableDenseHashTable(int64(-1), int64(-2), int64)
+      LookupTableInsertV2(t, [1], [1])
+      LookupTableRemoveV2(t, [1, -2]) == fails(not_reserved)
+      LookupTableSizeV2(t) == 1
+    empty: |
+      t = AnonymousMutableHashTable(int64, float32)
+      LookupTableInsertV2(t, [1], [1])
+      LookupTableRemoveV2(t, [])
+      LookupTableSizeV2(t) == 1
+  constraints:
+    handle_is_scalar: *handle_is_scalar
+    key_dtype:
+      require: Tin == key_dtype(table_handle)
+      error: "Signature mismatch, have: resource, {lhs}-> expected: resource, {rhs}->"
+      violate: keys=int32([0])
+    key_suffix: *key_suffix
+    is_mutable:
+      require: table_kind(table_handle) != "static"
+      raises: UnimplementedError
+      error: "Remove not supported by InitializableLookupTable implementations"
+      violate: table_handle=AnonymousHashTable(int64, float32)
+    not_reserved: *not_reserved
+
+- op: LookupTableSizeV2
+  aliases: [LookupTableSize]
+  summary: Counts a table's entries. A static table has none until it is initialised.
+  inputs: {table_handle: resource}
+  outputs:
+    size: {dtype: int64, shape: "[]"}
+  gradient: none
+  examples:
+    distinct_keys: |
+      t = AnonymousMutableHashTable(int64, float32)
+      LookupTableInsertV2(t, [1, 2, 1], [0, 0, 0])
+      LookupTableSizeV2(t) == 2
+    uninitialized: |
+      LookupTableSizeV2(AnonymousHashTable(int64, float32)) == 0
+  constraints:
+    handle_is_scalar: *handle_is_scalar
+
+- op: LookupTableExportV2
+  aliases: [LookupTableExport]
+  summary: >-
+    Copies out a table's entries. A dense table gives its scalars as `[n, 1]`. The op promises no
+    order; mapkit's is the order of insertion until the first removal.
+  inputs: {table_handle: resource}
+  attrs:
+    Tkeys: {type: dtype, allowed: table_key}
+    Tvalues: {type: dtype, allowed: table_value}
+  outputs:
+    keys: {dtype: Tkeys, shape: "[unknown] + exported(table_handle, key_shape(table_handle))"}
+    values: {dtype: Tvalues, shape: "[unknown] + exported(table_handle, value_shape(table_handle))"}
+  unordered: true
+  gradient: none
+  examples:
+    entries: |
+      t = AnonymousMutableHashTable(Tkeys, Tvalues)
+      LookupTableInsertV2(t, [1, 0], [0, 6])
+      LookupTableExportV2(t, Tkeys, Tvalues) == ([1, 0], [0, 6])
+    dense_live_entries: |
+      t = AnonymousMutableDenseHashTable(int64(-1), int64(-2), int64, initial_num_buckets=8)
+      LookupTableInsertV2(t, [1, 2, 3], [10, 20, 30])
+      LookupTableRemoveV2(t, [2])
+      LookupTableExportV2(t, int64, int64) == ([[1], [3]], [[10], [30]])
+    dense_vectors: |
+      t = AnonymousMutableDenseHashTable(["", ""], ["-", "-"], int32, [3])
+      LookupTableInsertV2(t, [["a", "b"]], [[1, 2, 3]])
+      LookupTableExportV2(t, string, int32) == ([["a", "b"]], [[1, 2, 3]])
+    empty: |
+      t = AnonymousMutableHashTableOfTensors(string, float32, [3])
+      LookupTableExportV2(t, string, float32) == ([], zeros(float32, 0, 3))
+  constraints:
+    handle_is_scalar: *handle_is_scalar
+    key_dtype:
+      require: key_dtype(table_handle) == Tkeys
+      error: &wrong_dtype "Trying to read value with wrong dtype. Expected {lhs} got {rhs}"
+      violate: Tkeys=string
+    value_dtype:
+      require: value_dtype(table_handle) == Tvalues
+      error: *wrong_dtype
+      violate: Tvalues=int64
+    initialized:
+      kernel: []
+      raises: AbortedError
+      error: "HashTable is not initialized."
+      violate: table_handle=AnonymousHashTable(int64, float32)
+
+- op: LookupTableImportV2
+  aliases: [LookupTableImport]
+  summary: >-
+    Replaces all the entries of a mutable table, or initialises a static one. A dense table also
+    takes the shapes that it exports, and skips rows that hold a reserved key, so it loads a dump of
+    TensorFlow's buckets.
+  inputs: *entries
+  attrs: *table_dtypes
+  gradient: none
+  examples:
+    replaces_everything: |
+      t = AnonymousMutableHashTable(Tin, Tout)
+      LookupTableInsertV2(t, [0], [5])
+      LookupTableImportV2(t, [1, 1], [0, 7])
+      LookupTableFindV2(t, [0, 1], 0) == [0, 7]
+    static: |
+      t = AnonymousHashTable(string, int64)
+      LookupTableImportV2(t, [["a"], ["b"]], [[1], [2]])
+      LookupTableFindV2(t, ["b"], 0) == [2]
+    dense_pairs: |
+      t = AnonymousMutableDenseHashTable(int64(-1), int64(-2), int64)
+      LookupTableImportV2(t, [6, 5, 4], [60, 50, 40])
+      LookupTableFindV2(t, [4, 5, 6], 0) == [40, 50, 60]
+    dense_bucket_dump: |
+      t = AnonymousMutableDenseHashTable(int64(-1), int64(-2), int64, [2])
+      LookupTableImportV2(t, [[6], [5], [-1], [-2]], [[6, 6], [5, 5], [0, 0], [9, 9]])
+      LookupTableSizeV2(t) == 2
+      LookupTableFindV2(t, [6], [0, 0]) == [[6, 6]]
+    dense_export_is_a_copy: |
+      a = AnonymousMutableDenseHashTable(int64([-1, -1]), int64([-2, -2]), int64)
+      b = AnonymousMutableDenseHashTable(int64([-1, -1]), int64([-2, -2]), int64)
+      LookupTableInsertV2(a, [[1, 2]], [10])
+      keys, values = LookupTableExportV2(a, int64, int64)
+      LookupTableImportV2(b, keys, values)
+      LookupTableInsertV2(b, [[1, 2]], [20])
+      LookupTableFindV2(a, [[1, 2]], 0) == [10]
+    empty: |
+      t = AnonymousMutableHashTable(int64, float32)
+      LookupTableInsertV2(t, [1], [1])
+      LookupTableImportV2(t, [], [])
+      LookupTableSizeV2(t) == 0
+  constraints:
+    handle_is_scalar: *handle_is_scalar
+    <<: *entry_dtypes
+    key_suffix: *key_suffix
+    value_shape:
+      require: >-
+        result_shape(keys, table_handle) == shape(values)
+        or shape(keys) == [dim(keys, 0)] + exported(table_handle, key_shape(table_handle))
+        and shape(values) == [dim(keys, 0)] + exported(table_handle, value_shape(table_handle))
+      error: "Expected shape {result_shape(keys, table_handle)} for value, got {shape(values)}"
+      violate: keys=[8, 9], values=[1]
+    <<: &static_data
+      one_value_per_key:
+        kernel: [key, first, later]
+        raises: FailedPreconditionError
+        error: "HashTable has different value for same key. Key {key} has {first} and trying to add value {later}"
+        violate: table_handle=AnonymousHashTable(int64, float32), keys=[1, 2, 1], values=[1.5, 2, 3]
+      same_data: &same_data
+        kernel: []
+        raises: FailedPreconditionError
+        error: "Table was already initialized with different data."
+        violate: |
+          full = AnonymousHashTable(int64, float32)
+          InitializeTableV2(full, [7, 8, 9], [7, 8, 9])
+          table_handle=full
+
+- op: InitializeTableV2
+  aliases: [InitializeTable]
+  summary: >-
+    Fills a static table from two vectors. A key may repeat with the same value. Initialising again
+    with the same entries does nothing.
+  inputs: {table_handle: resource, keys: Tin, values: Tout}
+  attrs: *table_dtypes
+  gradient: none
+  examples:
+    equal_duplicates: |
+      t = AnonymousHashTable(Tin, Tout)
+      InitializeTableV2(t, [1, 0, 1], [5, 0, 5])
+      LookupTableFindV2(t, [1, 0], 1) == [5, 0]
+    same_data_again: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableV2(t, ["a", "b"], [1, 2])
+      InitializeTableV2(t, ["b", "a"], [2, 1])
+      LookupTableSizeV2(t) == 2
+    other_data_of_the_same_size: |
+      t = AnonymousHashTable(int64, int64)
+      InitializeTableV2(t, [1], [1])
+      InitializeTableV2(t, [2], [1]) == fails(same_data)
+      InitializeTableV2(t, [1], [2]) == fails(same_data)
+      LookupTableExportV2(t, int64, int64) == ([1], [1])
+    failure_leaves_nothing: |
+      t = AnonymousHashTable(int64, int64)
+      InitializeTableV2(t, [1, 2, 1], [1, 2, 3]) == fails(one_value_per_key)
+      InitializeTableV2(t, [7], [7])
+      LookupTableExportV2(t, int64, int64) == ([7], [7])
+    repeated_nan: |
+      t = AnonymousHashTable(int64, float32)
+      InitializeTableV2(t, [1, 1], [nan, nan])
+      LookupTableFindV2(t, 1, 0) == nan
+    empty: |
+      t = AnonymousHashTable(int64, float32)
+      InitializeTableV2(t, [], [])
+      LookupTableFindV2(t, [1], 9) == [9]
+  constraints:
+    handle_is_scalar: *handle_is_scalar
+    is_static: &is_static
+      require: table_kind(table_handle) == "static"
+      error: "Table of kind {lhs} is not initializable"
+      violate: table_handle=AnonymousMutableHashTable(int64, float32)
+    key_dtype:
+      require: Tin == key_dtype(table_handle)
+      error: *entry_signature
+      violate: keys=int32([1, 0, 1])
+    value_dtype:
+      require: Tout == value_dtype(table_handle)
+      error: *entry_signature
+      violate: values=float64([5, 0, 5])
+    keys_are_vector:
+      require: rank(keys) == 1
+      error: "Keys must be a vector, but received shape{shape(keys)}"
+      violate: keys=[[1]], values=[[1]]
+    values_are_vector:
+      require: rank(values) == 1
+      error: "Values must be a vector, but received shape{shape(values)}"
+      violate: values=5
+    same_size:
+      require: dim(keys, 0) == dim(values, 0)
+      error: "Keys and values must have the same size {lhs} vs {rhs}"
+      violate: values=[5]
+    <<: *static_data
+
+- op: InitializeTableFromTextFileV2
+  aliases: [InitializeTableFromTextFile]
+  summary: >-
+    Fills a static table with one entry for each line of a file. An index of -2 takes the whole
+    line, -1 the line number (from 0) plus `offset`, and 0 or more a column. At most `vocab_size`
+    entries are read, and the file must have that many.
+  inputs: {table_handle: resource, filename: string}
+  attrs:
+    key_index: {type: int}
+    value_index: {type: int}
+    vocab_size: {type: int, default: -1}
+    delimiter: {type: string, default: "\t"}
+    offset: {type: int, default: 0}
+  vary: {K: text_column, V: text_column}
+  gradient: none
+  examples:
+    two_columns: |
+      t = AnonymousHashTable(K, V)
+      InitializeTableFromTextFileV2(t, file("1\t10\textra\n2\t20\n"), 0, 1)
+      LookupTableFindV2(t, [2, 1, 3], 0) == [20, 10, 0]
+    vocabulary: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file("a\tb\r\n \n\"c\rd"), -2, -1, offset=-5)
+      LookupTableExportV2(t, string, int64) == (["a\tb", " ", "\"c\rd"], [-5, -4, -3])
+    line_to_word: |
+      t = AnonymousHashTable(int64, string)
+      InitializeTableFromTextFileV2(t, file("x,,a\ny,b\n"), -1, 1, delimiter=",")
+      LookupTableExportV2(t, int64, string) == ([0, 1], ["", "b"])
+    integers: |
+      t = AnonymousHashTable(int64, int64)
+      InitializeTableFromTextFileV2(t, file(" 1 \n+2\n007\n-9223372036854775808\n"), -2, -1)
+      LookupTableExportV2(t, int64, int64) == ([1, 2, 7, -2**63], [0, 1, 2, 3])
+    not_integers: |
+      t = AnonymousHashTable(int64, int32)
+      InitializeTableFromTextFileV2(t, file("1.0"), -1, 0) == fails(valid_number)
+      InitializeTableFromTextFileV2(t, file("1_000"), -1, 0) == fails(valid_number)
+      InitializeTableFromTextFileV2(t, file("0x10"), -1, 0) == fails(valid_number)
+      InitializeTableFromTextFileV2(t, file("\tx"), -1, 0) == fails(valid_number)
+      InitializeTableFromTextFileV2(t, file("2147483648"), -1, 0) == fails(valid_number)
+    floats: |
+      t = AnonymousHashTable(int64, float32)
+      InitializeTableFromTextFileV2(t, file("1e3\n.5\nnan\n-inf\n0x10\n1e99\n"), -1, 0)
+      LookupTableFindV2(t, [0, 1, 2, 3, 4, 5], 0) == [1000, 0.5, nan, -inf, 16, inf]
+    rest_is_ignored: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file("a\t1\n\nmalformed\n"), 0, 1, vocab_size=1)
+      LookupTableSizeV2(t) == 1
+    utf8_mark: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file("\ufeffa\nb\n"), -2, -1)
+      LookupTableFindV2(t, ["a", "b"], -1) == [0, 1]
+    utf16: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file(b"\xff\xfe\xe9\0\n\0b\0\n\0"), -2, -1)
+      LookupTableExportV2(t, string, int64) == (["é", "b"], [0, 1])
+    carriage_returns: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file("a\rb\r"), -2, -1)
+      LookupTableFindV2(t, ["a", "b"], -1) == [0, 1]
+    trailing_blank_lines: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file("a\nb\n\n\r\n"), -2, -1)
+      LookupTableSizeV2(t) == 2
+    blank_line_between_columns: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file("a\t1\n\nb\t2\n"), 0, 1)
+      LookupTableSizeV2(t) == 2
+    long_delimiter: |
+      t = AnonymousHashTable(string, string)
+      InitializeTableFromTextFileV2(t, file("a:b::c\n"), 0, 1, delimiter="::")
+      LookupTableExportV2(t, string, string) == (["a:b"], ["c"])
+    second_file: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file("a\n"), -2, -1)
+      InitializeTableFromTextFileV2(t, file("b\n"), -2, -1) == fails(same_data)
+    empty: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file(""), -2, -1)
+      InitializeTableFromTextFileV2(t, file("a\n"), -2, -1, vocab_size=0)
+      LookupTableFindV2(t, ["a"], -1) == [-1]
+  constraints:
+    key_index_range:
+      require: key_index >= -2
+      error: "Value for attr 'key_index' of {lhs} must be at least minimum {rhs}"
+      violate: key_index=-3
+    value_index_range:
+      require: value_index >= -2
+      error: "Value for attr 'value_index' of {lhs} must be at least minimum {rhs}"
+      violate: value_index=-3
+    vocab_size_range:
+      require: vocab_size >= -1
+      error: "Value for attr 'vocab_size' of {lhs} must be at least minimum {rhs}"
+      violate: vocab_size=-2
+    offset_range:
+      require: offset <= 4611686018427387904
+      error: "Value for attr 'offset' of {lhs} must be at most {rhs}"
+      violate: offset=2**63 - 1
+    has_delimiter:
+      require: length(delimiter) > 0
+      error: "delimiter cannot be empty"
+      violate: delimiter=""
+    handle_is_scalar: *handle_is_scalar
+    is_static: *is_static
+    filename_is_scalar:
+      require: rank(filename) == 0
+      error: "filename should be a single string, but got {shape(filename)}"
+      violate: filename=["a"]
+    has_filename:
+      require: length(scalar(filename)) > 0
+      error: "filename cannot be empty."
+      violate: filename=""
+    key_line_number:
+      require: key_index != -1 or key_dtype(table_handle) == int64
+      error: "Key index for line number requires table key dtype of int64, got {key_dtype(table_handle)}"
+      violate: table_handle=AnonymousHashTable(string, int64), key_index=-1
+    key_whole_line:
+      require: key_index != -2 or is_integer(key_dtype(table_handle)) or key_dtype(table_handle) == string
+      error: "Key index for whole line requires string or integral table key, got {key_dtype(table_handle)}"
+      violate: table_handle=AnonymousHashTable(float32, int64), key_index=-2
+    value_line_number:
+      require: value_index != -1 or value_dtype(table_handle) == int64
+      error: "Value index for line number requires table value dtype of int64, got {value_dtype(table_handle)}"
+      violate: table_handle=AnonymousHashTable(int64, int32), value_index=-1
+    value_whole_line:
+      require: value_index != -2 or is_integer(value_dtype(table_handle)) or value_dtype(table_handle) == string
+      error: "Value index for whole line requires table value dtype of integer or string, got {value_dtype(table_handle)}"
+      violate: table_handle=AnonymousHashTable(int64, float32), value_index=-2
+    key_column:
+      require: key_dtype(table_handle) in text_column
+      error: &unsupported "Data type {lhs} not supported."
+      violate: table_handle=AnonymousHashTable(bool, int64)
+    value_column:
+      require: value_dtype(table_handle) in text_column
+      error: *unsupported
+      violate: table_handle=AnonymousHashTable(string, bool)
+    file_exists:
+      kernel: [path]
+      raises: NotFoundError
+      error: "{path}; No such file or directory"
+      violate: filename=path("missing.txt")
+    file_is_readable:
+      kernel: [path, reason]
+      raises: FailedPreconditionError
+      error: "{path}; {reason}"
+      violate: filename=path(".")
+    file_is_intact:
+      kernel: [path, form]
+      raises: DataLossError
+      error: "{path} begins as {form} but is cut short or damaged"
+      violate: filename=file(b"\xff\xfe1\0\t")
+    no_blank_line:
+      kernel: [path, line]
+      error: "Invalid content in {path}: empty line found at line {line}, which would shift the line numbers after it"
+      violate: filename=file("1\n\n2\n"), value_index=-1
+    enough_columns:
+      kernel: [path, line, text, needed, found]
+      error: "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed} got {found}, with delimiter '{delimiter}'"
+      violate: filename=file("1\t10\n2,20\n")
+    valid_number:
+      kernel: [path, line, field, dtype]
+      error: "Field {field} in {path} line {line} is not a valid {dtype}."
+      violate: filename=file("1\t10\n2\tx\n")
+    enough_lines:
+      kernel: [path, found]
+      error: "Invalid vocab_size in {path}: expected {vocab_size} but got {found}"
+      violate: vocab_size=5
+    one_value_per_key:
+      kernel: [key, first, later, path, first_line, later_line]
+      raises: FailedPreconditionError
+      error: "HashTable has different value for same key. Key {key} has {first} and trying to add value {later}, in {path} lines {first_line} and {later_line}"
+      violate: filename=file("1\t10\n2\t20\n1\t30\n")
+    same_data:
+      <<: *same_data
+      violate: |
+        full = AnonymousHashTable(int64, int64)
+        InitializeTableV2(full, [7], [7])
+        table_handle=full
