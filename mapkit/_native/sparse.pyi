@@ -1,0 +1,19 @@
+from typing import TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from mapkit._dtypes import Array
+
+_Coordinates: TypeAlias = npt.NDArray[np.int64]
+
+def slice_entries(
+    indices: _Coordinates,
+    values: Array,
+    shape: _Coordinates,
+    start: _Coordinates,
+    extent: _Coordinates,
+) -> tuple[_Coordinates, Array] | None: ...
+def spread_gradient(
+    gradients: Array, input_indices: _Coordinates, start: _Coordinates, output_indices: _Coordinates
+) -> tuple[Array, int]: ...
