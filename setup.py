@@ -1,14 +1,40 @@
 """Builds the Cython modules in pyx/, and ships spec/ and the conformance cases as package data."""
 
 import os
+import shutil
 from pathlib import Path
 
 import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 
 NATIVE = Path("pyx/mapkit/_native")
-DATA = {"mapkit._data.spec": "spec", "mapkit._data.conformance.cases": "conformance/cases"}
+DATA = ("spec", "conformance/cases")
+
+
+class BuildWithData(build_py):
+    """Copies DATA to mapkit/_data. An editable install reads it from the checkout instead."""
+
+    def run(self) -> None:
+        super().run()
+        if self.editable_mode:
+            return
+        target = Path(self.build_lib, "mapkit", "_data")
+        shutil.rmtree(target, ignore_errors=True)  # an earlier build's files may be gone by now
+        for directory in DATA:
+            shutil.copytree(directory, target / directory, ignore=shutil.ignore_patterns(".*"))
+
+
+class BuildIncrementally(build_ext):
+    """Keeps an editable install's modules, so that the next one compiles only what changed."""
+
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        if self.editable_mode:
+            self.build_lib = "build/editable"  # by default a temporary directory
+
 
 extensions = [
     Extension(
@@ -24,9 +50,8 @@ extensions = [
 ]
 
 setup(
-    packages=[*find_packages(include=["mapkit", "mapkit.*"]), *DATA],
-    package_dir=DATA,
-    package_data={"": ["*.pyi", "py.typed", "*.yaml", "*.json"]},
+    packages=find_packages(include=["mapkit", "mapkit.*"]),
+    package_data={"": ["*.pyi", "py.typed"]},
     include_package_data=False,
     ext_modules=cythonize(
         extensions,
@@ -41,5 +66,6 @@ setup(
             "auto_pickle": False,
         },
     ),
+    cmdclass={"build_py": BuildWithData, "build_ext": BuildIncrementally},
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

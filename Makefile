@@ -1,0 +1,79 @@
+# Every target does its own set-up, in .venv.
+#
+#   make demo [FILE=path]    look up the words of a text, then run the conformance suite
+#   make test                run the tests and the conformance suite
+#   make lint                check style, types, and that the generated files are current
+#   make generate            rewrite the generated files from spec/
+#   make bench [ONLY=names]  time mapkit against its peers (installs TensorFlow)
+#   make build               compile what changed in pyx/ and install mapkit, editable
+#   make clean               remove .venv and everything built
+#
+# PYTHON=python3.13 chooses the interpreter; .venv then keeps it until another is chosen.
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+PYTHON ?= $(shell test -x $(BIN)/python && echo $(BIN)/python || echo python3)
+
+# These reach the shell through the environment, so that neither it nor make interprets them.
+override FILE := $(value FILE)
+override ONLY := $(value ONLY)
+export FILE ONLY
+
+# A virtual environment is tied to its interpreter and its path, so its stamp is named after both.
+VENV := .venv/made-$(shell "$(PYTHON)" -c \
+	'import os, sys; print(sys.version, sys.base_prefix, os.getcwd())' | cksum | cut -d ' ' -f 1)
+
+LIST_REQUIREMENTS := import sys, tomllib; \
+	file = tomllib.load(open("pyproject.toml", "rb")); project = file["project"]; \
+	extra = project["optional-dependencies"].get(sys.argv[1], ()); \
+	print(*file["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
+
+.PHONY: build demo test lint generate bench clean
+.NOTPARALLEL:
+
+build: .venv/built
+
+demo: build
+	$(BIN)/python examples/demo.py $${FILE:+"$$FILE"}
+	$(BIN)/mapkit conformance
+
+test: build .venv/has-test
+	$(BIN)/python -m pytest
+
+lint: .venv/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/cython-lint pyx
+	$(BIN)/mypy
+	$(BIN)/python -m mapkit generate --check
+
+generate: .venv/has-base
+	$(BIN)/python -m mapkit generate
+
+bench: build .venv/has-bench
+	set -f; $(BIN)/python -m benchmarks $$ONLY
+
+clean:
+	rm -rf .venv build dist *.egg-info mapkit/_native/*.so .hypothesis .*_cache
+	find . -name __pycache__ -prune -exec rm -rf {} +
+
+$(VENV):
+	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "mapkit needs Python 3.11 or later: choose one with PYTHON=" >&2; exit 1; }
+	"$(PYTHON)" -m venv --clear .venv
+	@touch $@
+
+# Installs what building and running need, and the extra named by the stem, but not mapkit itself:
+# linting and generating must work while the Cython does not compile.
+.venv/has-base .venv/has-test .venv/has-lint .venv/has-bench: .venv/has-%: pyproject.toml $(VENV)
+	@$(BIN)/python -c '$(LIST_REQUIREMENTS)' $* > .venv/requirements-$*.txt
+	$(PIP) install -r .venv/requirements-$*.txt
+	@touch $@
+
+# An isolated build would see new NumPy headers each time, and so compile everything again.
+# Cython does not notice a change of directives, so a new setup.py starts afresh.
+.venv/built: .venv/has-base setup.py $(shell find pyx -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
+	$(if $(filter setup.py,$?),rm -rf build)
+	@echo "Compiling what changed in pyx/ (the first time, about a minute)"
+	$(PIP) install --no-build-isolation --no-deps --editable .
+	@touch $@
