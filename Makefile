@@ -43,7 +43,7 @@ test: build .venv/has-test
 lint: .venv/has-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/cython-lint pyx
+	PATH="$$PWD/$(BIN):$$PATH" cython-lint pyx
 	$(BIN)/mypy
 	$(BIN)/python -m mapkit generate --check
 
