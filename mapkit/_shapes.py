@@ -104,11 +104,12 @@ def table_kind(table: Any) -> Any:
 
 
 def key_dtype(table: Any) -> Any:
-    return table.key_dtype
+    """None for a tensor that is not one table: inputs are converted before that is checked."""
+    return getattr(table, "key_dtype", None)
 
 
 def value_dtype(table: Any) -> Any:
-    return table.value_dtype
+    return getattr(table, "value_dtype", None)
 
 
 def key_shape(table: Any) -> Any:

@@ -16,3 +16,6 @@ dtype_sets:
 dtype_errors:
   input: "cannot compute {op} as input #{position}(zero-based) was expected to be a {expected} tensor but is a {actual} tensor"
   attr: "Value for attr '{attr}' of {actual} is not in the list of allowed values: {allowed}"
+
+# A resource tensor, for the cases that break such a constraint where every number is allowed.
+handle: AnonymousHashTable(int64, int64)

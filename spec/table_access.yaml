@@ -315,7 +315,7 @@
         violate: |
           full = AnonymousHashTable(int64, float32)
           InitializeTableV2(full, [7, 8, 9], [7, 8, 9])
-          table_handle=full
+          table_handle=full, keys=[7], values=[7]
 
 - op: InitializeTableV2
   aliases: [InitializeTable]

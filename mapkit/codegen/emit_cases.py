@@ -1,0 +1,108 @@
+"""Writes conformance/cases: one file for each op, with every case that its spec entry implies."""
+
+import ast
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from mapkit._dtypes import DType
+from mapkit.codegen.model import Constraint, Op, Spec, SpecError
+from mapkit.codegen.scripts import CaseBuilder, blame
+from mapkit.harness.reference.interpreter import Interpreter
+from mapkit.harness.runner import FORMAT_VERSION
+from mapkit.harness.scope import Scope
+from mapkit.harness.tensors import Json
+
+
+def emit_cases(spec: Spec) -> dict[str, str]:
+    interpreter = Interpreter(spec)
+    with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
+        return {
+            f"{op.name}.json": _document(dict(_OpCases(op, interpreter, Path(directory)).all()))
+            for op in spec.canonical_ops
+        }
+
+
+def _document(cases: dict[str, list[Json]]) -> str:
+    """JSON with one step on each line, which keeps diffs readable."""
+    listed = ",\n".join(
+        f'{{"name": "{name}", "steps": [\n'
+        + ",\n".join(" " + json.dumps(step, separators=(",", ":")) for step in steps)
+        + "\n]}"
+        for name, steps in cases.items()
+    )
+    return f'{{"format": {FORMAT_VERSION}, "cases": [\n{listed}\n]}}\n'
+
+
+class _OpCases:
+    def __init__(self, op: Op, interpreter: Interpreter, directory: Path) -> None:
+        self.op = op
+        self.spec = interpreter.spec
+        self.interpreter = interpreter
+        self.directory = directory
+        self.first = next(iter(op.examples.values()))
+        self.usual = {name: self.spec.dtype_sets[members][0] for name, members in op.varied.items()}
+
+    def builder(self, **bound: DType) -> CaseBuilder:
+        return CaseBuilder(self.interpreter, Scope(self.directory), self.usual | bound)
+
+    def first_example(self, builder: CaseBuilder) -> list[Json]:
+        builder.run(self.first, self.first.statements)
+        return builder.steps
+
+    def all(self) -> Iterator[tuple[str, list[Json]]]:
+        op = self.op
+        for name, script in op.examples.items():
+            builder = self.builder()
+            builder.run(script, script.statements)
+            yield f"{op.name}/example/{name}", builder.steps
+        for constraint in op.all_constraints:
+            yield f"{op.name}/violation/{constraint.name}", self.violation(constraint)
+        for variable, members in op.varied.items():
+            if not any(_mentions(statement, variable) for statement in self.first.statements):
+                raise SpecError(self.first.where, f"the first example must use {variable}")
+            for dtype in self.spec.dtype_sets[members][1:]:
+                builder = self.builder(**{variable: dtype})
+                builder.checks_results = False
+                yield f"{op.name}/dtype/{variable}={dtype.name}", self.first_example(builder)
+        steps = self.first_example(self.builder())
+        arguments = [
+            a for step in steps if step["op"] == op.name for a in step["arguments"].values()
+        ]
+        arrays = [each["tensor"] for each in arguments if each.get("tensor", {}).get("shape")]
+        for array in arrays:
+            array["strided"] = True
+        if arrays:
+            yield f"{op.name}/layout/non_contiguous", steps
+        for alias in self.spec.aliases_of(op):
+            builder = self.builder()
+            builder.renamed[op.name] = alias.name
+            yield f"{alias.name}/alias/{op.name}", self.first_example(builder)
+
+    def violation(self, constraint: Constraint) -> list[Json]:
+        """The first example, with a bad call before its own: the rest must go on as usual."""
+        position, call = self.own_call()
+        *setup, last = constraint.violate.statements
+        builder = self.builder()
+        builder.run(self.first, self.first.statements[:position])
+        builder.run(constraint.violate, setup)
+        with blame(constraint.violate, last):
+            match last:
+                case ast.Expr(ast.Call(args=[], keywords=[_, *_] as overrides)):
+                    builder.expect_refusal(call, constraint.name, overrides)
+                case _:
+                    raise ValueError("a violation ends with arguments, as in `keys=[1], values=2`")
+        builder.run(self.first, self.first.statements[position:])
+        return builder.steps
+
+    def own_call(self) -> tuple[int, ast.Call]:
+        for position, statement in enumerate(self.first.statements):
+            for node in ast.walk(statement):
+                if isinstance(node, ast.Call) and ast.unparse(node.func) == self.op.name:
+                    return position, node
+        raise SpecError(self.first.where, f"the first example must call {self.op.name}")
+
+
+def _mentions(statement: ast.stmt, name: str) -> bool:
+    return any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(statement))

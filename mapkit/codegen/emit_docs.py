@@ -1,0 +1,71 @@
+"""Writes docs/ops.md, the reference of every op."""
+
+import ast
+from collections.abc import Iterator
+
+from mapkit.codegen.emit_python import default_text
+from mapkit.codegen.model import Op, Spec
+from mapkit.codegen.rules import describe
+
+_INTRODUCTION = """\
+<!-- Written by `mapkit generate` from spec/. Do not edit. -->
+
+# Ops
+
+Every op in `mapkit.raw_ops`. Each also takes `name=`, and ignores it. Constraints are checked in
+the order listed. [spec.md](spec.md) explains how rules and examples are written.
+"""
+
+
+def emit_docs(spec: Spec) -> str:
+    index = ", ".join(f"[{op.name}](#{op.name.lower()})" for op in spec.canonical_ops)
+    sets = [[name, ", ".join(d.name for d in members)] for name, members in spec.dtype_sets.items()]
+    parts = [_INTRODUCTION.rstrip(), index, _table(["Dtype set", "Members"], sets)]
+    parts += [part for op in spec.canonical_ops for part in _section(op, spec)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _code(text: str) -> str:
+    fence = "`" * (text.count("`") + 1)
+    padding = " " if "`" in text else ""
+    return fence + padding + " ".join(text.splitlines()).replace("|", "\\|") + padding + fence
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
+
+
+def _section(op: Op, spec: Spec) -> Iterator[str]:
+    yield f"## {op.name}"
+    yield op.summary
+    for alias in spec.aliases_of(op):
+        optional = "".join(f", where `{name}` is an optional keyword" for name in alias.optional)
+        yield f"Also called `{alias.name}`{optional}."
+    arguments = []
+    for each in op.inputs:
+        dtype = each.binds or ast.unparse(each.convert_to or ast.Name(""))
+        members = f", in {op.varied[each.binds]}" if each.binds else ""
+        arguments.append([_code(each.name), f"tensor of `{dtype}`{members}", ""])
+    for attr in op.attrs:
+        kind = attr.type + (f" in {attr.allowed}" if attr.allowed else "")
+        default = "" if attr.default is None else _code(default_text(attr))
+        arguments.append([_code(attr.name), kind + ", no effect" * attr.is_ignored, default])
+    if arguments:
+        yield _table(["Argument", "Type", "Default"], arguments)
+    outputs = [[o.name, ast.unparse(o.dtype), ast.unparse(o.shape)] for o in op.outputs]
+    if outputs:
+        yield _table(["Output", "Dtype", "Shape"], [list(map(_code, row)) for row in outputs])
+    constraints = [
+        [
+            constraint.name,
+            _code(ast.unparse(constraint.require)) if constraint.require else "depends on the data",
+            constraint.raises,
+            _code(describe(constraint.message)),
+        ]
+        for constraint in op.all_constraints
+    ]
+    if constraints:
+        yield _table(["Constraint", "Requires", "Raises", "Message"], constraints)
+    examples = "\n\n".join(f"# {name}\n{script.text}" for name, script in op.examples.items())
+    yield f"```text\n{examples}\n```"

@@ -1,0 +1,174 @@
+"""Writes mapkit/generated: a wrapper with its checks for each op, and the type stub."""
+
+import ast
+import json
+import re
+import textwrap
+from collections.abc import Iterator
+
+from mapkit.codegen.model import Attr, Constraint, Op, Spec
+from mapkit.codegen.rules import names_in, to_python
+
+_HEADER = "# Written by `mapkit generate` from spec/{}. Do not edit.\n"
+_ANNOTATIONS = {
+    "dtype": "dtypes.DTypeLike",
+    "int": "SupportsIndex",
+    "float": "float",
+    "bool": "bool",
+    "string": "str | bytes",
+    "shape": "attrs.ShapeLike",
+}
+# Each import, after the pattern that shows a need for it.
+_IMPORTS = {
+    r"\battrs\.": "from mapkit import _attrs as attrs",
+    r"\bdtypes\.": "from mapkit import _dtypes as dtypes",
+    r"\bshapes\.": "from mapkit import _shapes as shapes",
+    r"\berrors\.": "from mapkit import errors",
+    r"\bTensorLike\b": "from mapkit._coercion import TensorLike",
+    r"\bkernels\.": "from mapkit._kernels import {family} as kernels",
+    r"\bout_of_memory\(": "from mapkit._messages import message, out_of_memory",
+    r"\bconvert\(": "from mapkit._native.convert import convert",
+    r"\bTensor\b": "from mapkit._native.tensor import Tensor",
+    r"\bViolation\b": "from mapkit._violation import Violation",
+    r"\bdtype_sets\.": "from mapkit.generated import dtype_sets",
+}
+
+
+def emit_python(spec: Spec) -> dict[str, str]:
+    families: dict[str, list[Op]] = {}
+    for op in spec.ops.values():
+        families.setdefault(op.family, []).append(op)
+    files = {
+        f"{family}.py": _module(family, [part for op in ops for part in _definitions(op, spec)])
+        for family, ops in families.items()
+    }
+    exports = "__all__ = [\n" + "".join(f'    "{name}",\n' for name in sorted(spec.ops)) + "]"
+    imports = [
+        f"from mapkit.generated.{family} import (\n"
+        + "".join(f"    {name},\n" for name in sorted(op.name for op in ops))
+        + ")"
+        for family, ops in families.items()
+    ]
+    stubs = [part for op in spec.ops.values() for part in _definitions(op, spec, is_stub=True)]
+    sets = [
+        f"{name}: frozenset[dtypes.DType] = frozenset((\n"
+        + "".join(f"    dtypes.{dtype.name},\n" for dtype in members)
+        + "))"
+        for name, members in spec.dtype_sets.items()
+    ]
+    return {
+        **files,
+        "__init__.py": _HEADER.format(""),
+        "dtype_sets.py": _module("common", ["\n".join(sets)]),
+        "raw_ops.py": _HEADER.format("") + "\n" + "\n".join(imports) + f"\n\n{exports}\n",
+        "raw_ops.pyi": _module("", [exports, *stubs], gap="\n\n"),
+    }
+
+
+def _module(family: str, definitions: list[str], gap: str = "\n\n\n") -> str:
+    body = gap.join(definitions)
+    typing = [name for name in ("NamedTuple", "SupportsIndex") if name in body]
+    imports = [f"from typing import {', '.join(typing)}\n"] if typing else []
+    imports += [
+        line.format(family=family) for use, line in _IMPORTS.items() if re.search(use, body)
+    ]
+    header = _HEADER.format(family and f"{family}.yaml")
+    return header + "\n" + "\n".join(imports) + f"{gap}{body}\n"
+
+
+def _definitions(op: Op, spec: Spec, is_stub: bool = False) -> Iterator[str]:
+    if op.name != op.canonical_name and not op.optional:
+        yield f"{op.name} = {op.canonical_name}"
+        return
+    if len(op.outputs) > 1:
+        fields = "".join(f"\n    {output.name}: Tensor" for output in op.outputs)
+        yield f"class {_result_type(op)}(NamedTuple):{fields}"
+    if is_stub:
+        yield _signature(op) + " ..."
+    else:
+        body = "\n".join([_docstring(op), *_checks(op, spec), *_kernel_call(op, spec)])
+        yield _signature(op) + "\n" + textwrap.indent(body, "    ")
+
+
+def _result_type(op: Op) -> str:
+    return {0: "None", 1: "Tensor"}.get(len(op.outputs), f"{op.name}Output")
+
+
+def _quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def default_text(attr: Attr) -> str:
+    if isinstance(attr.default, list):
+        return repr(tuple(attr.default))
+    return _quote(attr.default) if isinstance(attr.default, str) else repr(attr.default)
+
+
+def _signature(op: Op) -> str:
+    parameters = [f"{each.name}: TensorLike" for each in op.inputs if each.name not in op.optional]
+    for attr in op.attrs:
+        default = "" if attr.default is None else f" = {default_text(attr)}"
+        parameters.append(f"{attr.name}: {_ANNOTATIONS[attr.type]}{default}")
+    parameters.append("name: str | None = None")
+    if op.optional:
+        parameters += ["*", *(f"{name}: TensorLike | None = None" for name in op.optional)]
+    listed = "".join(f"    {parameter},\n" for parameter in parameters)
+    return f"def {op.name}(\n{listed}) -> {_result_type(op)}:"
+
+
+def _docstring(op: Op) -> str:
+    text = textwrap.fill(_quote(op.summary)[1:-1], 92, break_long_words=False)
+    return f'"""{text}\n"""' if "\n" in text else f'"""{text}"""'
+
+
+def _checks(op: Op, spec: Spec) -> Iterator[str]:
+    for attr in op.attrs:
+        yield f'{attr.name} = attrs.read_{attr.type}({attr.name}, "{attr.name}")'
+        yield from (_check(check, op, spec) for check in attr.checks)
+    for each in op.inputs:
+        dtype = to_python(each.convert_to, spec.dtype_sets) if each.convert_to else None
+        conversion = f'{each.name} = convert({each.name}, {dtype}, "{each.name}")'
+        if each.name in op.optional:
+            conversion = f"if {each.name} is not None:\n    {conversion}"
+        yield conversion
+        if each.binds:
+            yield f"{each.binds} = {each.name}.dtype"
+        yield from (_check(check, op, spec) for check in each.checks)
+    yield from (_check(check, op, spec) for check in op.constraints if check.require)
+
+
+def _check(constraint: Constraint, op: Op, spec: Spec) -> str:
+    assert constraint.require is not None
+    rule = to_python(constraint.require, spec.dtype_sets)
+    failed = f"not {rule}" if isinstance(constraint.require, ast.Call) else f"not ({rule})"
+    given = [f"{name} is not None" for name in op.optional if name in names_in(constraint.require)]
+    condition = " and ".join([*given, failed])
+    return f"if {condition}:  # {constraint.name}\n    raise {_error(constraint, spec)}"
+
+
+def _error(constraint: Constraint, spec: Spec) -> str:
+    fields = [to_python(field, spec.dtype_sets) for field in constraint.message.fields]
+    text = _quote(
+        constraint.message.template.format() if not fields else constraint.message.template
+    )
+    if not fields:
+        return f"errors.{constraint.raises}({text})"
+    return f"errors.{constraint.raises}(message(\n        {text},\n        {', '.join(fields)},\n    ))"
+
+
+def _kernel_call(op: Op, spec: Spec) -> Iterator[str]:
+    call = f"kernels.{op.kernel}({', '.join(op.kernel_arguments)})"
+    yield "try:"
+    if len(op.outputs) > 1:
+        yield f"    return {_result_type(op)}(*{call})"
+    else:
+        yield f"    return {call}" if op.outputs else f"    {call}"
+    raised = [constraint for constraint in op.constraints if constraint.require is None]
+    if raised:
+        yield "except Violation as violation:\n    match violation.args:"
+        for constraint in raised:
+            pattern = ", ".join([_quote(constraint.name), *constraint.kernel_values])
+            yield f"        case [{pattern}]:"
+            yield textwrap.indent(f"    raise {_error(constraint, spec)} from None", " " * 8)
+        yield "    raise"
+    yield f'except MemoryError as error:\n    raise out_of_memory("{op.name}", error) from None'

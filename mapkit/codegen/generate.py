@@ -1,0 +1,47 @@
+"""Builds every generated file in memory, then compares them with the tree or writes them."""
+
+import os
+from pathlib import Path
+
+from mapkit._paths import Layout
+from mapkit.codegen.emit_cases import emit_cases
+from mapkit.codegen.emit_docs import emit_docs
+from mapkit.codegen.emit_python import emit_python
+from mapkit.codegen.loader import load_spec
+
+
+def plan_changes(layout: Layout) -> dict[Path, bytes | None]:
+    """The new content of each file that is out of date, or None for one that should go."""
+    spec = load_spec(layout.spec)
+    texts = {layout.cases / name: text for name, text in emit_cases(spec).items()}
+    texts |= {layout.generated / name: text for name, text in emit_python(spec).items()}
+    if layout.op_reference is not None:
+        texts[layout.op_reference] = emit_docs(spec)
+    changes: dict[Path, bytes | None] = {
+        path: text.encode()
+        for path, text in texts.items()
+        if not path.is_file() or path.read_bytes().replace(b"\r\n", b"\n") != text.encode()
+    }
+    for pattern in ("*.py", "*.pyi"):
+        changes |= {path: None for path in layout.generated.glob(pattern) if path not in texts}
+    changes |= {path: None for path in layout.cases.glob("*.json") if path not in texts}
+    return dict(sorted(changes.items()))
+
+
+def apply_changes(changes: dict[Path, bytes | None]) -> None:
+    """Write every file aside before replacing any, so that a failed write changes nothing."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, content in changes.items():
+            if content is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                drafts[path] = path.with_name(f".{path.name}.{os.getpid()}.draft")
+                drafts[path].write_bytes(content)
+        for path in changes:
+            if path in drafts:
+                drafts[path].replace(path)
+            else:
+                path.unlink()
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,223 @@
+"""Reads spec/*.yaml into the model, refusing anything that it does not understand."""
+
+import ast
+import dataclasses
+from collections.abc import Collection
+from pathlib import Path
+
+from mapkit import _dtypes, errors
+from mapkit._dtypes import DType
+from mapkit._messages import show
+from mapkit.codegen.document import Node, read_document
+from mapkit.codegen.model import (
+    Attr,
+    Constraint,
+    Input,
+    Location,
+    Op,
+    Output,
+    Script,
+    Spec,
+    SpecError,
+)
+from mapkit.codegen.rules import parse_message, parse_rule
+
+_COMMON = "common.yaml"
+_ERROR_CLASSES = [name for name in vars(errors) if name.endswith("Error")]
+_DEFAULT_ERROR = "InvalidArgumentError"
+_DEFAULT_TYPES = {"int": int, "float": float, "bool": bool, "string": str, "shape": list}
+# Names that generated code has other uses for.
+_RESERVED = {
+    *("name", "unknown", "lhs", "rhs", "attrs", "convert", "dtypes", "dtype_sets", "errors"),
+    *("kernels", "message", "shapes", "violation", "error", "out_of_memory", *_dtypes.BY_NAME),
+}
+
+
+def load_spec(directory: Path) -> Spec:
+    common = read_document(directory / _COMMON).fields(["dtype_sets", "dtype_errors", "handle"])
+    sets: dict[str, tuple[DType, ...]] = {}
+    for name, members in common["dtype_sets"].entries().items():
+        words = [item.choice([*_dtypes.BY_NAME, *sets], "dtype") for item in members.items()]
+        if not words:
+            raise members.error(f"dtype set {name!r} is empty")
+        sets[name] = tuple(d for word in words for d in sets.get(word) or [_dtypes.BY_NAME[word]])
+    ops: dict[str, Op] = {}
+    for path in sorted(directory.glob("[!.]*.yaml")):
+        for entry in read_document(path).items() if path.name != _COMMON else ():
+            for op in _OpReader(entry, sets, common).read():
+                if ops.setdefault(op.name, op) is not op:
+                    raise entry.error(f"repeated op {op.name!r}")
+    return Spec(ops, sets)
+
+
+def _script(text: str, where: Location, ends_in_arguments: bool = False) -> Script:
+    lines = text.rstrip().split("\n")
+    if ends_in_arguments:
+        lines[-1] = f"override({lines[-1]})"
+    try:
+        statements = ast.parse("\n".join(lines)).body
+    except (SyntaxError, ValueError, RecursionError) as error:
+        line = where.line + (getattr(error, "lineno", None) or 1) - 1
+        raise SpecError(
+            Location(where.path, line), f"cannot parse this call: {error.args[0]}"
+        ) from None
+    return Script(text.rstrip(), tuple(statements), where)
+
+
+class _OpReader:
+    def __init__(
+        self, entry: Node, sets: dict[str, tuple[DType, ...]], common: dict[str, Node]
+    ) -> None:
+        self.entry = entry
+        self.sets = sets
+        self.dtype_errors = common["dtype_errors"].fields(["input", "attr"])
+        self.handle = common["handle"].value(str)
+        self.fields = entry.fields(
+            ["op", "summary", "gradient", "examples"],
+            ["aliases", "inputs", "attrs", "outputs", "unordered", "vary", "constraints"],
+        )
+        self.name = self.fields["op"].name()
+        self.names = set(sets)
+        for name, node in [*self.section("inputs").items(), *self.section("attrs").items()]:
+            if name in self.names or name in _RESERVED:
+                raise node.error(f"the name {name!r} is taken")
+            self.names.add(name)
+
+    def section(self, key: str) -> dict[str, Node]:
+        return self.fields[key].entries() if key in self.fields else {}
+
+    def rule(self, node: Node) -> ast.expr:
+        return parse_rule(node.value(str), self.names, node.where)
+
+    def read(self) -> list[Op]:
+        """The op, then its aliases."""
+        attrs = {name: self.attr(name, node) for name, node in self.section("attrs").items()}
+        inputs = self.inputs(attrs)
+        inferred = {each.binds for each in inputs}
+        varied = {name: attr.allowed for name, attr in attrs.items() if attr.allowed}
+        varied |= {k: v.choice(self.sets, "dtype set") for k, v in self.section("vary").items()}
+        examples = {k: _script(v.value(str), v.where) for k, v in self.section("examples").items()}
+        if not examples:
+            raise self.fields["examples"].error("an op needs an example")
+        self.fields["gradient"].choice(["none"], "gradient")
+        op = Op(
+            name=self.name,
+            canonical_name=self.name,
+            family=self.entry.path.stem,
+            summary=self.fields["summary"].value(str),
+            inputs=inputs,
+            attrs=tuple(attr for attr in attrs.values() if attr.name not in inferred),
+            optional=(),
+            outputs=tuple(self.output(*item) for item in self.section("outputs").items()),
+            is_unordered="unordered" in self.fields and self.fields["unordered"].value(bool),
+            constraints=tuple(
+                self.constraint(*item) for item in self.section("constraints").items()
+            ),
+            examples=examples,
+            varied=varied,
+            where=self.entry.where,
+        )
+        has_default = [attr.default is not None for attr in op.attrs]
+        if has_default != sorted(has_default):
+            raise self.fields["attrs"].error("attrs with a default must come last")
+        in_kernel = [constraint.require is None for constraint in op.constraints]
+        if in_kernel != sorted(in_kernel):
+            raise self.fields["constraints"].error("constraints of the kernel must come last")
+        aliases = self.fields["aliases"].items() if "aliases" in self.fields else []
+        return [op, *(self.alias(op, node) for node in aliases)]
+
+    def alias(self, op: Op, node: Node) -> Op:
+        if isinstance(node.raw.value, str):
+            return dataclasses.replace(op, name=node.name())
+        fields = node.fields(["name", "optional"])
+        inputs = [each.name for each in op.inputs if not each.binds]
+        optional = tuple(item.choice(inputs, "input") for item in fields["optional"].items())
+        return dataclasses.replace(op, name=fields["name"].name(), optional=optional)
+
+    def attr(self, name: str, node: Node) -> Attr:
+        fields = node.fields(["type"], ["default", "ignored", "allowed", "prefer"])
+        kind = fields["type"].choice(["dtype", *_DEFAULT_TYPES], "attr type")
+        if kind != "dtype":
+            node.fields(["type"], ["default", "ignored"])
+            default = fields["default"].value(_DEFAULT_TYPES[kind]) if "default" in fields else None
+            is_ignored = "ignored" in fields and fields["ignored"].value(bool)
+            return Attr(name, kind, default, None, None, is_ignored, ())
+        node.fields(["type", "allowed"], ["prefer"])
+        allowed = fields["allowed"].choice(self.sets, "dtype set")
+        prefer = self.rule(fields["prefer"]) if "prefer" in fields else None
+        users = [k for k, v in self.section("inputs").items() if v.value(str) == name]
+        members = self.sets[allowed]
+        outsider = next((d for d in (*_dtypes.NUMERIC, _dtypes.resource) if d not in members), None)
+        checks = []
+        if outsider is not None:
+            tensor = self.handle if outsider is _dtypes.resource else f"zeros({outsider})"
+            check = self.dtype_check(
+                f"{name}_allowed",
+                f"{name} in {allowed}",
+                f"{users[0]}={tensor}" if users else f"{name}={outsider}",
+                "attr",
+                attr=name,
+                actual=f"{{{name}}}",
+                allowed=", ".join(map(show, members)),
+            )
+            checks.append(check)
+        return Attr(name, kind, None, allowed, prefer, False, tuple(checks))
+
+    def inputs(self, attrs: dict[str, Attr]) -> tuple[Input, ...]:
+        variables = [name for name, attr in attrs.items() if attr.type == "dtype"]
+        inputs: list[Input] = []
+        for position, (name, node) in enumerate(self.section("inputs").items()):
+            dtype = node.choice([*_dtypes.BY_NAME, *variables], "dtype")
+            if dtype in variables and all(each.binds != dtype for each in inputs):
+                inputs.append(Input(name, attrs[dtype].prefer, dtype, attrs[dtype].checks))
+                continue
+            check = self.dtype_check(
+                f"{name}_dtype",
+                f"dtype({name}) == {dtype}",
+                f"{name}=zeros({'int32' if dtype == 'complex64' else 'complex64'})",
+                "input",
+                op=self.name,
+                position=str(position),
+                expected="{rhs}",
+                actual="{lhs}",
+            )
+            inputs.append(Input(name, self.rule(node), None, (check,)))
+        return tuple(inputs)
+
+    def dtype_check(
+        self, name: str, require: str, violate: str, kind: str, /, **words: str
+    ) -> Constraint:
+        """A constraint that the signature implies, worded as common.yaml says."""
+        node = self.dtype_errors[kind]
+        wording = parse_message(node.value(str), words, None, node.where)
+        text = wording.template.format(*(words.get(ast.unparse(f), "") for f in wording.fields))
+        rule = parse_rule(require, self.names, self.entry.where)
+        message = parse_message(text, self.names, rule, node.where)
+        script = _script(violate, self.entry.where, ends_in_arguments=True)
+        return Constraint(name, rule, (), _DEFAULT_ERROR, message, script)
+
+    def output(self, name: str, node: Node) -> Output:
+        fields = node.fields(["dtype", "shape"])
+        return Output(name, self.rule(fields["dtype"]), self.rule(fields["shape"]))
+
+    def constraint(self, name: str, node: Node) -> Constraint:
+        fields = node.fields(["error"], ["require", "kernel", "raises", "violate"])
+        if "violate" not in fields:
+            raise node.error(f"constraint {name!r} has no violating case: add 'violate'")
+        if ("require" in fields) == ("kernel" in fields):
+            raise node.error(f"constraint {name!r} needs either 'require' or 'kernel'")
+        rule = self.rule(fields["require"]) if "require" in fields else None
+        values = [item.name() for item in fields["kernel"].items()] if rule is None else []
+        if len(set(values) - self.names - _RESERVED) < len(values):
+            raise fields["kernel"].error("each value needs a name that is not taken")
+        names: Collection[str] = {*self.names, *values}
+        error, violate = fields["error"], fields["violate"]
+        raises = fields["raises"].choice(_ERROR_CLASSES, "error") if "raises" in fields else None
+        return Constraint(
+            name,
+            rule,
+            tuple(values),
+            raises or _DEFAULT_ERROR,
+            parse_message(error.value(str), names, rule, error.where),
+            _script(violate.value(str), violate.where, ends_in_arguments=True),
+        )

@@ -1,0 +1,122 @@
+"""The spec, parsed and checked. Emitters work from these classes alone."""
+
+import ast
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from mapkit._dtypes import DType
+
+
+class Location(NamedTuple):
+    path: Path
+    line: int
+
+
+class SpecError(Exception):
+    def __init__(self, where: Location, cause: str) -> None:
+        super().__init__(f"{where.path}:{where.line}: {cause}")
+
+
+@dataclass(frozen=True)
+class Message:
+    template: str  # for str.format, with one {} for each field
+    fields: tuple[ast.expr, ...]
+
+
+@dataclass(frozen=True)
+class Script:
+    """Op calls written as Python statements; see `scripts`."""
+
+    text: str
+    statements: tuple[ast.stmt, ...]
+    where: Location
+
+
+@dataclass(frozen=True)
+class Constraint:
+    name: str
+    require: ast.expr | None  # None if the kernel checks it
+    kernel_values: tuple[str, ...]
+    raises: str
+    message: Message
+    violate: Script  # its last statement holds the arguments that replace the first example's
+
+
+@dataclass(frozen=True)
+class Attr:
+    name: str
+    type: str
+    default: object  # None if the caller must give it
+    allowed: str | None  # the name of a dtype set
+    prefer: ast.expr | None
+    is_ignored: bool
+    checks: tuple[Constraint, ...]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    convert_to: ast.expr | None
+    binds: str | None  # the dtype attr that this input is the first to use
+    checks: tuple[Constraint, ...]  # on its dtype; they run before the next input is converted
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    dtype: ast.expr
+    shape: ast.expr
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    canonical_name: str  # differs from `name` for an alias
+    family: str
+    summary: str
+    inputs: tuple[Input, ...]
+    attrs: tuple[Attr, ...]  # those that the caller gives; the others follow from the inputs
+    optional: tuple[str, ...]  # inputs that an alias may leave out
+    outputs: tuple[Output, ...]
+    is_unordered: bool
+    constraints: tuple[Constraint, ...]
+    examples: Mapping[str, Script]
+    varied: Mapping[str, str]  # dtype variable of the first example -> dtype set
+    where: Location
+
+    @property
+    def kernel(self) -> str:
+        return re.sub(r"(?<!^)(?=[A-Z])", "_", self.canonical_name).lower()
+
+    @property
+    def kernel_arguments(self) -> list[str]:
+        used = [attr.name for attr in self.attrs if not attr.is_ignored]
+        return [each.name for each in self.inputs] + used
+
+    @property
+    def parameters(self) -> list[str]:
+        """Those that may be given by position."""
+        inputs = [each.name for each in self.inputs if each.name not in self.optional]
+        return inputs + [attr.name for attr in self.attrs]
+
+    @property
+    def all_constraints(self) -> list[Constraint]:
+        """In the order in which they are checked, apart from the kernel's, which come last."""
+        arguments: list[Attr | Input] = [*self.attrs, *self.inputs]
+        return [check for each in arguments for check in each.checks] + list(self.constraints)
+
+
+@dataclass(frozen=True)
+class Spec:
+    ops: Mapping[str, Op]  # aliases included
+    dtype_sets: Mapping[str, tuple[DType, ...]]
+
+    @property
+    def canonical_ops(self) -> list[Op]:
+        return [op for op in self.ops.values() if op.name == op.canonical_name]
+
+    def aliases_of(self, op: Op) -> list[Op]:
+        return [each for each in self.ops.values() if each.canonical_name == op.name != each.name]

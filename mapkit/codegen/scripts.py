@@ -1,0 +1,188 @@
+"""Turns a script of op calls into the steps of a case, running each on the reference."""
+
+import ast
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mapkit import _dtypes as dtypes
+from mapkit._dtypes import DType, OpaqueDType
+from mapkit.codegen.literals import as_bytes, to_array, zeros
+from mapkit.codegen.model import Location, Op, Script, SpecError
+from mapkit.harness.reference.interpreter import Interpreter, Refusal, operand
+from mapkit.harness.runner import describe_outputs, same_outputs
+from mapkit.harness.scope import Scope
+from mapkit.harness.tensors import Json, dtype_of, encode_item, encode_tensor
+
+
+@dataclass(frozen=True)
+class _Argument:
+    """A value that is already in the form that a step takes."""
+
+    json: Json
+
+
+@contextmanager
+def blame(script: Script, statement: ast.stmt) -> Iterator[None]:
+    """Report a failure as a fault of the spec, at this statement's line."""
+    try:
+        yield
+    except SpecError:
+        raise
+    except Exception as error:
+        where = Location(script.where.path, script.where.line + statement.lineno - 1)
+        raise SpecError(where, str(error) or repr(error)) from None
+
+
+class CaseBuilder:
+    def __init__(self, interpreter: Interpreter, scope: Scope, bound: Mapping[str, DType]) -> None:
+        self.steps: list[Json] = []
+        self.renamed: dict[str, str] = {}  # op -> the alias to call in its place
+        self.checks_results = True  # off when the script's literals are meant for another dtype
+        self._interpreter = interpreter
+        self._scope = scope
+        self._names: dict[str, Any] = {**dtypes.BY_NAME, "nan": math.nan, "inf": math.inf, **bound}
+        self._files = 0
+
+    def run(self, script: Script, statements: Sequence[ast.stmt]) -> None:
+        for statement in statements:
+            with blame(script, statement):
+                self._run(statement)
+
+    def _run(self, statement: ast.stmt) -> None:
+        match statement:
+            case ast.Assign([ast.Name(name)], value):
+                self._names[name] = self._evaluate(value)
+            case ast.Assign([ast.Tuple(targets)], value):
+                names = [ast.unparse(target) for target in targets]
+                self._names.update(zip(names, self._evaluate(value), strict=True))
+            case ast.Expr(ast.Compare(ast.Call() as call, [ast.Eq()], [expected])):
+                self._expect(call, expected)
+            case ast.Expr(ast.Call() as call):
+                self._call(call)
+            case _:
+                raise ValueError("expected an op call, an assignment or `call == result`")
+
+    def _expect(self, call: ast.Call, expected: ast.expr) -> None:
+        match expected:
+            case ast.Call(ast.Name("fails"), [ast.Name(constraint)]):
+                self.expect_refusal(call, constraint, [])
+                return
+        op, outputs = self._call(call), self._scope.outputs[-1]
+        literal = self._evaluate(expected)
+        literals = literal if isinstance(literal, tuple) else (literal,)
+        if len(literals) != len(outputs):
+            raise ValueError(f"{op.name} has {len(outputs)} outputs, not {len(literals)}")
+        if self.checks_results:
+            stated = [to_array(x, dtype_of(y)) for x, y in zip(literals, outputs, strict=True)]
+            if not same_outputs(
+                describe_outputs(stated), describe_outputs(outputs), op.is_unordered
+            ):
+                raise ValueError(f"the reference gives {[each.tolist() for each in outputs]}")
+
+    def expect_refusal(self, call: ast.Call, name: str, overrides: list[ast.keyword]) -> None:
+        op, arguments = self._arguments(call, overrides)
+        try:
+            self._execute(op, arguments)
+        except Refusal as refusal:
+            constraint, text = refusal.constraint, self._scope.abstract(str(refusal))
+            if constraint.name != name:
+                raise ValueError(f"this breaks {constraint.name!r}, not {name!r}: {text}") from None
+            error = {"constraint": name, "class": constraint.raises, "message": text}
+            self.steps.append({"op": op.name, "arguments": arguments, "error": error})
+            self._scope.outputs.append([])
+        else:
+            raise ValueError(f"this call succeeds, but should break {name!r}")
+
+    def _call(self, call: ast.Call) -> Op:
+        op, arguments = self._arguments(call, [])
+        outputs = self._execute(op, arguments)
+        step = {"op": op.name, "arguments": arguments, "outputs": describe_outputs(outputs)}
+        self.steps.append({**step, "unordered": True} if op.is_unordered else step)
+        self._scope.outputs.append(outputs)
+        return op
+
+    def _execute(self, op: Op, arguments: Json) -> list[Any]:
+        values = {name: self._scope.resolve(value) for name, value in arguments.items()}
+        return self._interpreter.call(op, values)
+
+    def _arguments(self, call: ast.Call, overrides: list[ast.keyword]) -> tuple[Op, Json]:
+        ops, name = self._interpreter.spec.ops, ast.unparse(call.func)
+        if name not in ops:
+            raise ValueError(f"unknown op {name!r}")
+        parameters = ops[name].parameters
+        if len(call.args) > len(parameters):
+            raise ValueError(f"{name} takes {len(parameters)} arguments")
+        given = dict(zip(parameters, call.args, strict=False))
+        given |= {str(keyword.arg): keyword.value for keyword in [*call.keywords, *overrides]}
+        op = ops[self.renamed.get(name, name)]
+        has_default = {attr.name for attr in op.attrs if attr.default is not None}
+        for stray in sorted(given.keys() - {*parameters, *op.optional}):
+            raise ValueError(f"{name} has no argument {stray!r}")
+        for missing in sorted(set(parameters) - given.keys() - has_default):
+            raise ValueError(f"{name} needs the argument {missing!r}")
+        arguments: Json = {}
+        known: dict[str, Any] = {}
+        for each in op.inputs:
+            if each.name not in op.optional:
+                dtype = each.convert_to and self._interpreter.evaluate(each.convert_to, known)
+                arguments[each.name] = _tensor_argument(self._evaluate(given[each.name]), dtype)
+                known[each.name] = operand(self._scope.resolve(arguments[each.name]))
+                if each.binds:
+                    known[each.binds] = known[each.name].dtype
+        for attr in op.attrs:
+            if attr.name in given:
+                value = self._evaluate(given[attr.name])
+                value = value.name if attr.type == "dtype" else encode_item(value)
+                arguments[attr.name] = {attr.type: value}
+        return op, arguments
+
+    def _evaluate(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.List(items):
+                return [self._evaluate(item) for item in items]
+            case ast.Tuple(items):
+                return tuple(self._evaluate(item) for item in items)
+            case ast.UnaryOp(ast.USub(), negated):
+                return -self._evaluate(negated)
+            case ast.BinOp(ast.Constant(2), ast.Pow(), ast.Constant(int(power))) if power <= 64:
+                return 2**power
+            case ast.BinOp(left, ast.Sub(), right):
+                return self._evaluate(left) - self._evaluate(right)
+            case ast.Name(name) if name in self._names:
+                return self._names[name]
+            case ast.Name(name):
+                raise ValueError(f"unknown name {name!r}")
+            case ast.Call(ast.Name("zeros"), arguments):
+                return zeros(*map(self._evaluate, arguments))
+            case ast.Call(ast.Name("path"), [ast.Constant(str(name))]):
+                return _Argument({"file": name})
+            case ast.Call(ast.Name("file"), [ast.Constant(content)]):
+                self._files += 1
+                text = encode_item(as_bytes(content))
+                return _Argument({"file": f"{self._files}.txt", "content": text})
+            case ast.Call(ast.Name(name), [literal]) if _is_dtype(self._names.get(name)):
+                return to_array(self._evaluate(literal), self._names[name])
+            case ast.Call():
+                count = len(self._call(node).outputs)
+                outputs = [_Argument({"output": [len(self.steps) - 1, i]}) for i in range(count)]
+                return outputs[0] if count == 1 else tuple(outputs)
+        raise ValueError(f"{ast.unparse(node)!r} is not allowed in an example")
+
+
+def _is_dtype(value: object) -> bool:
+    return isinstance(value, np.dtype | OpaqueDType)
+
+
+def _tensor_argument(value: Any, dtype: DType | None) -> Json:
+    if isinstance(value, _Argument):
+        return value.json
+    if isinstance(value, list) and value and all(isinstance(item, _Argument) for item in value):
+        return {"stack": [item.json for item in value]}
+    return {"tensor": encode_tensor(to_array(value, dtype))}

@@ -1,0 +1,83 @@
+# Written by `mapkit generate` from spec/common.yaml. Do not edit.
+
+from mapkit import _dtypes as dtypes
+
+
+number: frozenset[dtypes.DType] = frozenset((
+    dtypes.float32,
+    dtypes.float64,
+    dtypes.float16,
+    dtypes.int8,
+    dtypes.int16,
+    dtypes.int32,
+    dtypes.int64,
+    dtypes.uint8,
+    dtypes.uint16,
+    dtypes.uint32,
+    dtypes.uint64,
+    dtypes.complex64,
+    dtypes.complex128,
+))
+plain: frozenset[dtypes.DType] = frozenset((
+    dtypes.float32,
+    dtypes.float64,
+    dtypes.float16,
+    dtypes.int8,
+    dtypes.int16,
+    dtypes.int32,
+    dtypes.int64,
+    dtypes.uint8,
+    dtypes.uint16,
+    dtypes.uint32,
+    dtypes.uint64,
+    dtypes.complex64,
+    dtypes.complex128,
+    dtypes.bool,
+    dtypes.string,
+))
+table_key: frozenset[dtypes.DType] = frozenset((
+    dtypes.int64,
+    dtypes.int8,
+    dtypes.int16,
+    dtypes.int32,
+    dtypes.uint8,
+    dtypes.uint16,
+    dtypes.uint32,
+    dtypes.uint64,
+    dtypes.float16,
+    dtypes.float32,
+    dtypes.float64,
+    dtypes.bool,
+    dtypes.string,
+))
+table_value: frozenset[dtypes.DType] = frozenset((
+    dtypes.float32,
+    dtypes.float64,
+    dtypes.float16,
+    dtypes.int8,
+    dtypes.int16,
+    dtypes.int32,
+    dtypes.int64,
+    dtypes.uint8,
+    dtypes.uint16,
+    dtypes.uint32,
+    dtypes.uint64,
+    dtypes.complex64,
+    dtypes.complex128,
+    dtypes.bool,
+    dtypes.string,
+))
+text_column: frozenset[dtypes.DType] = frozenset((
+    dtypes.int64,
+    dtypes.int8,
+    dtypes.int16,
+    dtypes.int32,
+    dtypes.uint8,
+    dtypes.uint16,
+    dtypes.uint32,
+    dtypes.uint64,
+    dtypes.float16,
+    dtypes.float32,
+    dtypes.float64,
+    dtypes.string,
+))

@@ -1,0 +1,216 @@
+# Written by `mapkit generate` from spec/sparse.yaml. Do not edit.
+
+from typing import NamedTuple
+
+from mapkit import _dtypes as dtypes
+from mapkit import _shapes as shapes
+from mapkit import errors
+from mapkit._coercion import TensorLike
+from mapkit._kernels import sparse as kernels
+from mapkit._messages import message, out_of_memory
+from mapkit._native.convert import convert
+from mapkit._native.tensor import Tensor
+from mapkit._violation import Violation
+from mapkit.generated import dtype_sets
+
+
+class SparseSliceOutput(NamedTuple):
+    output_indices: Tensor
+    output_values: Tensor
+    output_shape: Tensor
+
+
+def SparseSlice(
+    indices: TensorLike,
+    values: TensorLike,
+    shape: TensorLike,
+    start: TensorLike,
+    size: TensorLike,
+    name: str | None = None,
+) -> SparseSliceOutput:
+    """Keeps the entries of a sparse tensor that lie in a window, and shifts their indices to its
+    corner. Order and duplicates are kept. The window is clipped to the dense shape; a negative
+    start pads on the left.
+    """
+    indices = convert(indices, dtypes.int64, "indices")
+    if not (shapes.dtype(indices) == dtypes.int64):  # indices_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute SparseSlice as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.int64, shapes.dtype(indices),
+        ))
+    values = convert(values, None, "values")
+    T = values.dtype
+    if not (T in dtype_sets.plain):  # T_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            T,
+        ))
+    shape = convert(shape, dtypes.int64, "shape")
+    if not (shapes.dtype(shape) == dtypes.int64):  # shape_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute SparseSlice as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.int64, shapes.dtype(shape),
+        ))
+    start = convert(start, dtypes.int64, "start")
+    if not (shapes.dtype(start) == dtypes.int64):  # start_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute SparseSlice as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.int64, shapes.dtype(start),
+        ))
+    size = convert(size, dtypes.int64, "size")
+    if not (shapes.dtype(size) == dtypes.int64):  # size_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute SparseSlice as input #4(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.int64, shapes.dtype(size),
+        ))
+    if not (shapes.rank(indices) == 2):  # indices_rank
+        raise errors.InvalidArgumentError(message(
+            "Sparse indices must be rank 2 but is rank {}",
+            shapes.rank(indices),
+        ))
+    if not (shapes.rank(values) == 1):  # values_rank
+        raise errors.InvalidArgumentError(message(
+            "Sparse values must be rank 1 but is rank {}",
+            shapes.rank(values),
+        ))
+    if not (shapes.rank(shape) == 1):  # shape_rank
+        raise errors.InvalidArgumentError(message(
+            "Sparse shape must be rank 1 but is rank {}",
+            shapes.rank(shape),
+        ))
+    if not (shapes.dim(indices, 0) == shapes.dim(values, 0)):  # one_value_per_index
+        raise errors.InvalidArgumentError(message(
+            "Number of elements in indices ({}) and values ({}) do not match",
+            shapes.dim(indices, 0), shapes.dim(values, 0),
+        ))
+    if not (shapes.dim(indices, 1) == shapes.dim(shape, 0)):  # same_rank
+        raise errors.InvalidArgumentError(message(
+            "Index rank ({}) and shape rank ({}) do not match",
+            shapes.dim(indices, 1), shapes.dim(shape, 0),
+        ))
+    if not (shapes.rank(start) == 1):  # start_rank
+        raise errors.InvalidArgumentError(message(
+            "Input start should be a vector but received shape {}",
+            shapes.shape(start),
+        ))
+    if not (shapes.rank(size) == 1):  # size_rank
+        raise errors.InvalidArgumentError(message(
+            "Input size should be a vector but received shape {}",
+            shapes.shape(size),
+        ))
+    if not (shapes.dim(shape, 0) == shapes.dim(start, 0)):  # start_length
+        raise errors.InvalidArgumentError(message(
+            "Expected start to be a vector of length {} but got length {}",
+            shapes.dim(shape, 0), shapes.dim(start, 0),
+        ))
+    if not (shapes.dim(shape, 0) == shapes.dim(size, 0)):  # size_length
+        raise errors.InvalidArgumentError(message(
+            "Expected size to be a vector of length {} but got length {}",
+            shapes.dim(shape, 0), shapes.dim(size, 0),
+        ))
+    if not (shapes.smallest(shape) >= 0):  # shape_not_negative
+        raise errors.InvalidArgumentError(message(
+            "Expected shape dimensions to be non-negative, got {}",
+            shapes.smallest(shape),
+        ))
+    if not (shapes.smallest(size) >= 0):  # size_not_negative
+        raise errors.InvalidArgumentError(message(
+            "Expected a non-negative size, got {}",
+            shapes.smallest(size),
+        ))
+    try:
+        return SparseSliceOutput(*kernels.sparse_slice(indices, values, shape, start, size))
+    except Violation as violation:
+        match violation.args:
+            case ["in_bounds", row, index, dense_shape]:
+                raise errors.InvalidArgumentError(message(
+                    "indices[{}] = {} is out of bounds: need 0 <= index < {}",
+                    row, index, dense_shape,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("SparseSlice", error) from None
+
+
+def SparseSliceGrad(
+    backprop_val_grad: TensorLike,
+    input_indices: TensorLike,
+    input_start: TensorLike,
+    output_indices: TensorLike,
+    name: str | None = None,
+) -> Tensor:
+    """The gradient of SparseSlice with respect to its values. Walks both index lists once, in
+    order, pairing input rows with output rows shifted by `input_start`. Unpaired rows get zero.
+    """
+    backprop_val_grad = convert(backprop_val_grad, None, "backprop_val_grad")
+    T = backprop_val_grad.dtype
+    if not (T in dtype_sets.number):  # T_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
+            T,
+        ))
+    input_indices = convert(input_indices, dtypes.int64, "input_indices")
+    if not (shapes.dtype(input_indices) == dtypes.int64):  # input_indices_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute SparseSliceGrad as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.int64, shapes.dtype(input_indices),
+        ))
+    input_start = convert(input_start, dtypes.int64, "input_start")
+    if not (shapes.dtype(input_start) == dtypes.int64):  # input_start_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute SparseSliceGrad as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.int64, shapes.dtype(input_start),
+        ))
+    output_indices = convert(output_indices, dtypes.int64, "output_indices")
+    if not (shapes.dtype(output_indices) == dtypes.int64):  # output_indices_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute SparseSliceGrad as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.int64, shapes.dtype(output_indices),
+        ))
+    if not (shapes.rank(input_indices) == 2 and shapes.rank(output_indices) == 2):  # indices_are_matrices
+        raise errors.InvalidArgumentError(message(
+            "Input and output indices should be matrices but received shapes: {} and {}",
+            shapes.shape(input_indices), shapes.shape(output_indices),
+        ))
+    if not (shapes.rank(backprop_val_grad) == 1):  # gradient_is_vector
+        raise errors.InvalidArgumentError(message(
+            "Input backprop_val_grad should be a vector but received shape: {}",
+            shapes.shape(backprop_val_grad),
+        ))
+    if not (shapes.dim(input_indices, 1) == shapes.dim(output_indices, 1)):  # same_ndims
+        raise errors.InvalidArgumentError(message(
+            "The input and output should have the same ndims: got: {} and {}",
+            shapes.dim(input_indices, 1), shapes.dim(output_indices, 1),
+        ))
+    if not (shapes.dim(output_indices, 0) <= shapes.dim(input_indices, 0)):  # no_more_outputs_than_inputs
+        raise errors.InvalidArgumentError(message(
+            "# rows of output_indices should be not greater than of input_indices, got {} and {}",
+            shapes.dim(output_indices, 0), shapes.dim(input_indices, 0),
+        ))
+    if not (shapes.dim(backprop_val_grad, 0) == shapes.dim(output_indices, 0)):  # one_gradient_per_output
+        raise errors.InvalidArgumentError(message(
+            "# elements of backprop_val_grad and # rows of output_indices should match (#nnz of sum): got {} and {}",
+            shapes.dim(backprop_val_grad, 0), shapes.dim(output_indices, 0),
+        ))
+    if not (shapes.rank(input_start) == 1):  # start_is_vector
+        raise errors.InvalidArgumentError(message(
+            "The input_start should be a vector but received shape {}",
+            shapes.shape(input_start),
+        ))
+    if not (shapes.dim(input_indices, 1) == shapes.dim(input_start, 0)):  # start_length
+        raise errors.InvalidArgumentError(message(
+            "Expected input_start to be a vector of length {} but got length {}",
+            shapes.dim(input_indices, 1), shapes.dim(input_start, 0),
+        ))
+    try:
+        return kernels.sparse_slice_grad(backprop_val_grad, input_indices, input_start, output_indices)
+    except Violation as violation:
+        match violation.args:
+            case ["all_propagated", total, used]:
+                raise errors.InternalError(message(
+                    "Elements of backprop_val_grad aren't all propagated. Num elements:{}, used: {}",
+                    total, used,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("SparseSliceGrad", error) from None

@@ -1,0 +1,606 @@
+# Written by `mapkit generate` from spec/table_access.yaml. Do not edit.
+
+from typing import NamedTuple, SupportsIndex
+
+from mapkit import _attrs as attrs
+from mapkit import _dtypes as dtypes
+from mapkit import _shapes as shapes
+from mapkit import errors
+from mapkit._coercion import TensorLike
+from mapkit._kernels import table_access as kernels
+from mapkit._messages import message, out_of_memory
+from mapkit._native.convert import convert
+from mapkit._native.tensor import Tensor
+from mapkit._violation import Violation
+from mapkit.generated import dtype_sets
+
+
+def LookupTableFindV2(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    default_value: TensorLike,
+    name: str | None = None,
+) -> Tensor:
+    """Looks keys up, in a batch of any shape. A missing key gets the default, which is one value
+    or one for each key. Float keys compare by value, and NaN equals NaN.
+    """
+    table_handle = convert(table_handle, dtypes.resource, "table_handle")
+    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute LookupTableFindV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.resource, shapes.dtype(table_handle),
+        ))
+    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+    Tin = keys.dtype
+    if not (Tin in dtype_sets.table_key):  # Tin_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            Tin,
+        ))
+    default_value = convert(default_value, shapes.value_dtype(table_handle), "default_value")
+    Tout = default_value.dtype
+    if not (Tout in dtype_sets.table_value):  # Tout_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            Tout,
+        ))
+    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Lookup table handle must be scalar, but had shape: {}",
+            shapes.shape(table_handle),
+        ))
+    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        raise errors.InvalidArgumentError(message(
+            "Signature mismatch, have: resource, {}, {}->{} expected: resource, {}, {}->{}",
+            Tin, Tout, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle), shapes.value_dtype(table_handle),
+        ))
+    if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        raise errors.InvalidArgumentError(message(
+            "Signature mismatch, have: resource, {}, {}->{} expected: resource, {}, {}->{}",
+            Tin, Tout, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle), shapes.value_dtype(table_handle),
+        ))
+    if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        raise errors.InvalidArgumentError(message(
+            "Input key shape {} must end with the table's key shape {}",
+            shapes.shape(keys), shapes.key_shape(table_handle),
+        ))
+    if not (shapes.shape(default_value) == shapes.value_shape(table_handle) or shapes.shape(default_value) == shapes.result_shape(keys, table_handle)):  # default_shape
+        raise errors.InvalidArgumentError(message(
+            "Expected shape {} or {} for default value, got {}",
+            shapes.value_shape(table_handle), shapes.result_shape(keys, table_handle), shapes.shape(default_value),
+        ))
+    try:
+        return kernels.lookup_table_find_v2(table_handle, keys, default_value)
+    except Violation as violation:
+        match violation.args:
+            case ["initialized"]:
+                raise errors.FailedPreconditionError("Table not initialized.") from None
+            case ["not_reserved", role]:
+                raise errors.InvalidArgumentError(message(
+                    "Using the {} as a table key is not allowed",
+                    role,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("LookupTableFindV2", error) from None
+
+
+LookupTableFind = LookupTableFindV2
+
+
+def LookupTableInsertV2(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    values: TensorLike,
+    name: str | None = None,
+) -> None:
+    """Sets the values of keys in a mutable table. The last duplicate in the batch wins."""
+    table_handle = convert(table_handle, dtypes.resource, "table_handle")
+    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute LookupTableInsertV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.resource, shapes.dtype(table_handle),
+        ))
+    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+    Tin = keys.dtype
+    if not (Tin in dtype_sets.table_key):  # Tin_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            Tin,
+        ))
+    values = convert(values, shapes.value_dtype(table_handle), "values")
+    Tout = values.dtype
+    if not (Tout in dtype_sets.table_value):  # Tout_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            Tout,
+        ))
+    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Lookup table handle must be scalar, but had shape: {}",
+            shapes.shape(table_handle),
+        ))
+    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        raise errors.InvalidArgumentError(message(
+            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+        ))
+    if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        raise errors.InvalidArgumentError(message(
+            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+        ))
+    if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        raise errors.InvalidArgumentError(message(
+            "Input key shape {} must end with the table's key shape {}",
+            shapes.shape(keys), shapes.key_shape(table_handle),
+        ))
+    if not (shapes.result_shape(keys, table_handle) == shapes.shape(values)):  # value_shape
+        raise errors.InvalidArgumentError(message(
+            "Expected shape {} for value, got {}",
+            shapes.result_shape(keys, table_handle), shapes.shape(values),
+        ))
+    if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
+        raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
+    try:
+        kernels.lookup_table_insert_v2(table_handle, keys, values)
+    except Violation as violation:
+        match violation.args:
+            case ["not_reserved", role]:
+                raise errors.InvalidArgumentError(message(
+                    "Using the {} as a table key is not allowed",
+                    role,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("LookupTableInsertV2", error) from None
+
+
+LookupTableInsert = LookupTableInsertV2
+
+
+def LookupTableRemoveV2(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    name: str | None = None,
+) -> None:
+    """Removes keys from a mutable table. A key that is absent is passed over."""
+    table_handle = convert(table_handle, dtypes.resource, "table_handle")
+    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute LookupTableRemoveV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.resource, shapes.dtype(table_handle),
+        ))
+    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+    Tin = keys.dtype
+    if not (Tin in dtype_sets.table_key):  # Tin_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            Tin,
+        ))
+    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Lookup table handle must be scalar, but had shape: {}",
+            shapes.shape(table_handle),
+        ))
+    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        raise errors.InvalidArgumentError(message(
+            "Signature mismatch, have: resource, {}-> expected: resource, {}->",
+            Tin, shapes.key_dtype(table_handle),
+        ))
+    if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        raise errors.InvalidArgumentError(message(
+            "Input key shape {} must end with the table's key shape {}",
+            shapes.shape(keys), shapes.key_shape(table_handle),
+        ))
+    if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
+        raise errors.UnimplementedError("Remove not supported by InitializableLookupTable implementations")
+    try:
+        kernels.lookup_table_remove_v2(table_handle, keys)
+    except Violation as violation:
+        match violation.args:
+            case ["not_reserved", role]:
+                raise errors.InvalidArgumentError(message(
+                    "Using the {} as a table key is not allowed",
+                    role,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("LookupTableRemoveV2", error) from None
+
+
+def LookupTableSizeV2(
+    table_handle: TensorLike,
+    name: str | None = None,
+) -> Tensor:
+    """Counts a table's entries. A static table has none until it is initialised."""
+    table_handle = convert(table_handle, dtypes.resource, "table_handle")
+    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute LookupTableSizeV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.resource, shapes.dtype(table_handle),
+        ))
+    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Lookup table handle must be scalar, but had shape: {}",
+            shapes.shape(table_handle),
+        ))
+    try:
+        return kernels.lookup_table_size_v2(table_handle)
+    except MemoryError as error:
+        raise out_of_memory("LookupTableSizeV2", error) from None
+
+
+LookupTableSize = LookupTableSizeV2
+
+
+class LookupTableExportV2Output(NamedTuple):
+    keys: Tensor
+    values: Tensor
+
+
+def LookupTableExportV2(
+    table_handle: TensorLike,
+    Tkeys: dtypes.DTypeLike,
+    Tvalues: dtypes.DTypeLike,
+    name: str | None = None,
+) -> LookupTableExportV2Output:
+    """Copies out a table's entries. A dense table gives its scalars as `[n, 1]`. The op promises
+    no order; mapkit's is the order of insertion until the first removal.
+    """
+    Tkeys = attrs.read_dtype(Tkeys, "Tkeys")
+    if not (Tkeys in dtype_sets.table_key):  # Tkeys_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'Tkeys' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            Tkeys,
+        ))
+    Tvalues = attrs.read_dtype(Tvalues, "Tvalues")
+    if not (Tvalues in dtype_sets.table_value):  # Tvalues_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'Tvalues' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            Tvalues,
+        ))
+    table_handle = convert(table_handle, dtypes.resource, "table_handle")
+    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute LookupTableExportV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.resource, shapes.dtype(table_handle),
+        ))
+    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Lookup table handle must be scalar, but had shape: {}",
+            shapes.shape(table_handle),
+        ))
+    if not (shapes.key_dtype(table_handle) == Tkeys):  # key_dtype
+        raise errors.InvalidArgumentError(message(
+            "Trying to read value with wrong dtype. Expected {} got {}",
+            shapes.key_dtype(table_handle), Tkeys,
+        ))
+    if not (shapes.value_dtype(table_handle) == Tvalues):  # value_dtype
+        raise errors.InvalidArgumentError(message(
+            "Trying to read value with wrong dtype. Expected {} got {}",
+            shapes.value_dtype(table_handle), Tvalues,
+        ))
+    try:
+        return LookupTableExportV2Output(*kernels.lookup_table_export_v2(table_handle, Tkeys, Tvalues))
+    except Violation as violation:
+        match violation.args:
+            case ["initialized"]:
+                raise errors.AbortedError("HashTable is not initialized.") from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("LookupTableExportV2", error) from None
+
+
+LookupTableExport = LookupTableExportV2
+
+
+def LookupTableImportV2(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    values: TensorLike,
+    name: str | None = None,
+) -> None:
+    """Replaces all the entries of a mutable table, or initialises a static one. A dense table also
+    takes the shapes that it exports, and skips rows that hold a reserved key, so it loads a
+    dump of TensorFlow's buckets.
+    """
+    table_handle = convert(table_handle, dtypes.resource, "table_handle")
+    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute LookupTableImportV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.resource, shapes.dtype(table_handle),
+        ))
+    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+    Tin = keys.dtype
+    if not (Tin in dtype_sets.table_key):  # Tin_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            Tin,
+        ))
+    values = convert(values, shapes.value_dtype(table_handle), "values")
+    Tout = values.dtype
+    if not (Tout in dtype_sets.table_value):  # Tout_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            Tout,
+        ))
+    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Lookup table handle must be scalar, but had shape: {}",
+            shapes.shape(table_handle),
+        ))
+    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        raise errors.InvalidArgumentError(message(
+            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+        ))
+    if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        raise errors.InvalidArgumentError(message(
+            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+        ))
+    if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        raise errors.InvalidArgumentError(message(
+            "Input key shape {} must end with the table's key shape {}",
+            shapes.shape(keys), shapes.key_shape(table_handle),
+        ))
+    if not (shapes.result_shape(keys, table_handle) == shapes.shape(values) or (shapes.shape(keys) == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.key_shape(table_handle)) and shapes.shape(values) == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.value_shape(table_handle)))):  # value_shape
+        raise errors.InvalidArgumentError(message(
+            "Expected shape {} for value, got {}",
+            shapes.result_shape(keys, table_handle), shapes.shape(values),
+        ))
+    try:
+        kernels.lookup_table_import_v2(table_handle, keys, values)
+    except Violation as violation:
+        match violation.args:
+            case ["one_value_per_key", key, first, later]:
+                raise errors.FailedPreconditionError(message(
+                    "HashTable has different value for same key. Key {} has {} and trying to add value {}",
+                    key, first, later,
+                )) from None
+            case ["same_data"]:
+                raise errors.FailedPreconditionError("Table was already initialized with different data.") from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("LookupTableImportV2", error) from None
+
+
+LookupTableImport = LookupTableImportV2
+
+
+def InitializeTableV2(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    values: TensorLike,
+    name: str | None = None,
+) -> None:
+    """Fills a static table from two vectors. A key may repeat with the same value. Initialising
+    again with the same entries does nothing.
+    """
+    table_handle = convert(table_handle, dtypes.resource, "table_handle")
+    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute InitializeTableV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.resource, shapes.dtype(table_handle),
+        ))
+    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+    Tin = keys.dtype
+    if not (Tin in dtype_sets.table_key):  # Tin_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            Tin,
+        ))
+    values = convert(values, shapes.value_dtype(table_handle), "values")
+    Tout = values.dtype
+    if not (Tout in dtype_sets.table_value):  # Tout_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            Tout,
+        ))
+    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Lookup table handle must be scalar, but had shape: {}",
+            shapes.shape(table_handle),
+        ))
+    if not (shapes.table_kind(table_handle) == 'static'):  # is_static
+        raise errors.InvalidArgumentError(message(
+            "Table of kind {} is not initializable",
+            shapes.table_kind(table_handle),
+        ))
+    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        raise errors.InvalidArgumentError(message(
+            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+        ))
+    if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        raise errors.InvalidArgumentError(message(
+            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+        ))
+    if not (shapes.rank(keys) == 1):  # keys_are_vector
+        raise errors.InvalidArgumentError(message(
+            "Keys must be a vector, but received shape{}",
+            shapes.shape(keys),
+        ))
+    if not (shapes.rank(values) == 1):  # values_are_vector
+        raise errors.InvalidArgumentError(message(
+            "Values must be a vector, but received shape{}",
+            shapes.shape(values),
+        ))
+    if not (shapes.dim(keys, 0) == shapes.dim(values, 0)):  # same_size
+        raise errors.InvalidArgumentError(message(
+            "Keys and values must have the same size {} vs {}",
+            shapes.dim(keys, 0), shapes.dim(values, 0),
+        ))
+    try:
+        kernels.initialize_table_v2(table_handle, keys, values)
+    except Violation as violation:
+        match violation.args:
+            case ["one_value_per_key", key, first, later]:
+                raise errors.FailedPreconditionError(message(
+                    "HashTable has different value for same key. Key {} has {} and trying to add value {}",
+                    key, first, later,
+                )) from None
+            case ["same_data"]:
+                raise errors.FailedPreconditionError("Table was already initialized with different data.") from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("InitializeTableV2", error) from None
+
+
+InitializeTable = InitializeTableV2
+
+
+def InitializeTableFromTextFileV2(
+    table_handle: TensorLike,
+    filename: TensorLike,
+    key_index: SupportsIndex,
+    value_index: SupportsIndex,
+    vocab_size: SupportsIndex = -1,
+    delimiter: str | bytes = "\t",
+    offset: SupportsIndex = 0,
+    name: str | None = None,
+) -> None:
+    """Fills a static table with one entry for each line of a file. An index of -2 takes the whole
+    line, -1 the line number (from 0) plus `offset`, and 0 or more a column. At most
+    `vocab_size` entries are read, and the file must have that many.
+    """
+    key_index = attrs.read_int(key_index, "key_index")
+    value_index = attrs.read_int(value_index, "value_index")
+    vocab_size = attrs.read_int(vocab_size, "vocab_size")
+    delimiter = attrs.read_string(delimiter, "delimiter")
+    offset = attrs.read_int(offset, "offset")
+    table_handle = convert(table_handle, dtypes.resource, "table_handle")
+    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute InitializeTableFromTextFileV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.resource, shapes.dtype(table_handle),
+        ))
+    filename = convert(filename, dtypes.string, "filename")
+    if not (shapes.dtype(filename) == dtypes.string):  # filename_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute InitializeTableFromTextFileV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.string, shapes.dtype(filename),
+        ))
+    if not (key_index >= -2):  # key_index_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_index' of {} must be at least minimum {}",
+            key_index, -2,
+        ))
+    if not (value_index >= -2):  # value_index_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_index' of {} must be at least minimum {}",
+            value_index, -2,
+        ))
+    if not (vocab_size >= -1):  # vocab_size_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'vocab_size' of {} must be at least minimum {}",
+            vocab_size, -1,
+        ))
+    if not (offset <= 4611686018427387904):  # offset_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'offset' of {} must be at most {}",
+            offset, 4611686018427387904,
+        ))
+    if not (shapes.length(delimiter) > 0):  # has_delimiter
+        raise errors.InvalidArgumentError("delimiter cannot be empty")
+    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Lookup table handle must be scalar, but had shape: {}",
+            shapes.shape(table_handle),
+        ))
+    if not (shapes.table_kind(table_handle) == 'static'):  # is_static
+        raise errors.InvalidArgumentError(message(
+            "Table of kind {} is not initializable",
+            shapes.table_kind(table_handle),
+        ))
+    if not (shapes.rank(filename) == 0):  # filename_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "filename should be a single string, but got {}",
+            shapes.shape(filename),
+        ))
+    if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
+        raise errors.InvalidArgumentError("filename cannot be empty.")
+    if not (key_index != -1 or shapes.key_dtype(table_handle) == dtypes.int64):  # key_line_number
+        raise errors.InvalidArgumentError(message(
+            "Key index for line number requires table key dtype of int64, got {}",
+            shapes.key_dtype(table_handle),
+        ))
+    if not (key_index != -2 or shapes.is_integer(shapes.key_dtype(table_handle)) or shapes.key_dtype(table_handle) == dtypes.string):  # key_whole_line
+        raise errors.InvalidArgumentError(message(
+            "Key index for whole line requires string or integral table key, got {}",
+            shapes.key_dtype(table_handle),
+        ))
+    if not (value_index != -1 or shapes.value_dtype(table_handle) == dtypes.int64):  # value_line_number
+        raise errors.InvalidArgumentError(message(
+            "Value index for line number requires table value dtype of int64, got {}",
+            shapes.value_dtype(table_handle),
+        ))
+    if not (value_index != -2 or shapes.is_integer(shapes.value_dtype(table_handle)) or shapes.value_dtype(table_handle) == dtypes.string):  # value_whole_line
+        raise errors.InvalidArgumentError(message(
+            "Value index for whole line requires table value dtype of integer or string, got {}",
+            shapes.value_dtype(table_handle),
+        ))
+    if not (shapes.key_dtype(table_handle) in dtype_sets.text_column):  # key_column
+        raise errors.InvalidArgumentError(message(
+            "Data type {} not supported.",
+            shapes.key_dtype(table_handle),
+        ))
+    if not (shapes.value_dtype(table_handle) in dtype_sets.text_column):  # value_column
+        raise errors.InvalidArgumentError(message(
+            "Data type {} not supported.",
+            shapes.value_dtype(table_handle),
+        ))
+    try:
+        kernels.initialize_table_from_text_file_v2(table_handle, filename, key_index, value_index, vocab_size, delimiter, offset)
+    except Violation as violation:
+        match violation.args:
+            case ["file_exists", path]:
+                raise errors.NotFoundError(message(
+                    "{}; No such file or directory",
+                    path,
+                )) from None
+            case ["file_is_readable", path, reason]:
+                raise errors.FailedPreconditionError(message(
+                    "{}; {}",
+                    path, reason,
+                )) from None
+            case ["file_is_intact", path, form]:
+                raise errors.DataLossError(message(
+                    "{} begins as {} but is cut short or damaged",
+                    path, form,
+                )) from None
+            case ["no_blank_line", path, line]:
+                raise errors.InvalidArgumentError(message(
+                    "Invalid content in {}: empty line found at line {}, which would shift the line numbers after it",
+                    path, line,
+                )) from None
+            case ["enough_columns", path, line, text, needed, found]:
+                raise errors.InvalidArgumentError(message(
+                    "Invalid number of columns in {} line {} ({}) : expected at least {} got {}, with delimiter '{}'",
+                    path, line, text, needed, found, delimiter,
+                )) from None
+            case ["valid_number", path, line, field, dtype]:
+                raise errors.InvalidArgumentError(message(
+                    "Field {} in {} line {} is not a valid {}.",
+                    field, path, line, dtype,
+                )) from None
+            case ["enough_lines", path, found]:
+                raise errors.InvalidArgumentError(message(
+                    "Invalid vocab_size in {}: expected {} but got {}",
+                    path, vocab_size, found,
+                )) from None
+            case ["one_value_per_key", key, first, later, path, first_line, later_line]:
+                raise errors.FailedPreconditionError(message(
+                    "HashTable has different value for same key. Key {} has {} and trying to add value {}, in {} lines {} and {}",
+                    key, first, later, path, first_line, later_line,
+                )) from None
+            case ["same_data"]:
+                raise errors.FailedPreconditionError("Table was already initialized with different data.") from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("InitializeTableFromTextFileV2", error) from None
+
+
+InitializeTableFromTextFile = InitializeTableFromTextFileV2

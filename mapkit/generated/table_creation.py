@@ -1,0 +1,606 @@
+# Written by `mapkit generate` from spec/table_creation.yaml. Do not edit.
+
+from typing import SupportsIndex
+
+from mapkit import _attrs as attrs
+from mapkit import _dtypes as dtypes
+from mapkit import _shapes as shapes
+from mapkit import errors
+from mapkit._coercion import TensorLike
+from mapkit._kernels import table_creation as kernels
+from mapkit._messages import message, out_of_memory
+from mapkit._native.convert import convert
+from mapkit._native.tensor import Tensor
+from mapkit._violation import Violation
+from mapkit.generated import dtype_sets
+
+
+def AnonymousHashTable(
+    key_dtype: dtypes.DTypeLike,
+    value_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor:
+    """Makes a static table of scalars. It is filled once, by an initializer op or an import, and
+    then only read.
+    """
+    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            key_dtype,
+        ))
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            value_dtype,
+        ))
+    try:
+        return kernels.anonymous_hash_table(key_dtype, value_dtype)
+    except MemoryError as error:
+        raise out_of_memory("AnonymousHashTable", error) from None
+
+
+def HashTableV2(
+    key_dtype: dtypes.DTypeLike,
+    value_dtype: dtypes.DTypeLike,
+    container: str | bytes = "",
+    shared_name: str | bytes = "",
+    use_node_name_sharing: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """As AnonymousHashTable, but calls with the same `container` and `shared_name` give the same
+    table, which lives as long as the process. Without a `shared_name` the table is new.
+    """
+    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            key_dtype,
+        ))
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            value_dtype,
+        ))
+    container = attrs.read_string(container, "container")
+    shared_name = attrs.read_string(shared_name, "shared_name")
+    use_node_name_sharing = attrs.read_bool(use_node_name_sharing, "use_node_name_sharing")
+    if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+        raise errors.InvalidArgumentError(message(
+            "container contains invalid characters: {}",
+            container,
+        ))
+    if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+        raise errors.InvalidArgumentError(message(
+            "shared_name cannot start with '_':{}",
+            shared_name,
+        ))
+    try:
+        return kernels.hash_table_v2(key_dtype, value_dtype, container, shared_name)
+    except Violation as violation:
+        match violation.args:
+            case ["same_dtypes", key, value, first_key, first_value]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting key/value dtypes {}->{} with {}-{} for table {}",
+                    key, value, first_key, first_value, shared_name,
+                )) from None
+            case ["same_kind", kind, shape, first_kind, first_shape]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting kinds for table {}: {} with value shape {}, but it is {} with value shape {}",
+                    shared_name, kind, shape, first_kind, first_shape,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("HashTableV2", error) from None
+
+
+HashTable = HashTableV2
+
+
+def AnonymousMutableHashTable(
+    key_dtype: dtypes.DTypeLike,
+    value_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor:
+    """Makes an empty mutable table of scalars."""
+    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            key_dtype,
+        ))
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            value_dtype,
+        ))
+    try:
+        return kernels.anonymous_mutable_hash_table(key_dtype, value_dtype)
+    except MemoryError as error:
+        raise out_of_memory("AnonymousMutableHashTable", error) from None
+
+
+def MutableHashTableV2(
+    key_dtype: dtypes.DTypeLike,
+    value_dtype: dtypes.DTypeLike,
+    container: str | bytes = "",
+    shared_name: str | bytes = "",
+    use_node_name_sharing: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """As AnonymousMutableHashTable, shared by name as in HashTableV2."""
+    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            key_dtype,
+        ))
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            value_dtype,
+        ))
+    container = attrs.read_string(container, "container")
+    shared_name = attrs.read_string(shared_name, "shared_name")
+    use_node_name_sharing = attrs.read_bool(use_node_name_sharing, "use_node_name_sharing")
+    if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+        raise errors.InvalidArgumentError(message(
+            "container contains invalid characters: {}",
+            container,
+        ))
+    if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+        raise errors.InvalidArgumentError(message(
+            "shared_name cannot start with '_':{}",
+            shared_name,
+        ))
+    try:
+        return kernels.mutable_hash_table_v2(key_dtype, value_dtype, container, shared_name)
+    except Violation as violation:
+        match violation.args:
+            case ["same_dtypes", key, value, first_key, first_value]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting key/value dtypes {}->{} with {}-{} for table {}",
+                    key, value, first_key, first_value, shared_name,
+                )) from None
+            case ["same_kind", kind, shape, first_kind, first_shape]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting kinds for table {}: {} with value shape {}, but it is {} with value shape {}",
+                    shared_name, kind, shape, first_kind, first_shape,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("MutableHashTableV2", error) from None
+
+
+MutableHashTable = MutableHashTableV2
+
+
+def AnonymousMutableHashTableOfTensors(
+    key_dtype: dtypes.DTypeLike,
+    value_dtype: dtypes.DTypeLike,
+    value_shape: attrs.ShapeLike = (),
+    name: str | None = None,
+) -> Tensor:
+    """Makes an empty mutable table whose values are vectors of one length."""
+    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            key_dtype,
+        ))
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            value_dtype,
+        ))
+    value_shape = attrs.read_shape(value_shape, "value_shape")
+    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        raise errors.InvalidArgumentError(message(
+            "Shape {} is not fully defined",
+            value_shape,
+        ))
+    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        raise errors.InvalidArgumentError(message(
+            "A value may have at most {} elements, got shape {}",
+            2147483647, value_shape,
+        ))
+    if not (shapes.length(value_shape) == 1):  # value_is_vector
+        raise errors.InvalidArgumentError(message(
+            "Default value must be a vector, got shape {}",
+            value_shape,
+        ))
+    try:
+        return kernels.anonymous_mutable_hash_table_of_tensors(key_dtype, value_dtype, value_shape)
+    except MemoryError as error:
+        raise out_of_memory("AnonymousMutableHashTableOfTensors", error) from None
+
+
+def MutableHashTableOfTensorsV2(
+    key_dtype: dtypes.DTypeLike,
+    value_dtype: dtypes.DTypeLike,
+    container: str | bytes = "",
+    shared_name: str | bytes = "",
+    use_node_name_sharing: bool = False,
+    value_shape: attrs.ShapeLike = (),
+    name: str | None = None,
+) -> Tensor:
+    """As AnonymousMutableHashTableOfTensors, shared by name as in HashTableV2."""
+    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            key_dtype,
+        ))
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            value_dtype,
+        ))
+    container = attrs.read_string(container, "container")
+    shared_name = attrs.read_string(shared_name, "shared_name")
+    use_node_name_sharing = attrs.read_bool(use_node_name_sharing, "use_node_name_sharing")
+    value_shape = attrs.read_shape(value_shape, "value_shape")
+    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        raise errors.InvalidArgumentError(message(
+            "Shape {} is not fully defined",
+            value_shape,
+        ))
+    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        raise errors.InvalidArgumentError(message(
+            "A value may have at most {} elements, got shape {}",
+            2147483647, value_shape,
+        ))
+    if not (shapes.length(value_shape) == 1):  # value_is_vector
+        raise errors.InvalidArgumentError(message(
+            "Default value must be a vector, got shape {}",
+            value_shape,
+        ))
+    if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+        raise errors.InvalidArgumentError(message(
+            "container contains invalid characters: {}",
+            container,
+        ))
+    if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+        raise errors.InvalidArgumentError(message(
+            "shared_name cannot start with '_':{}",
+            shared_name,
+        ))
+    try:
+        return kernels.mutable_hash_table_of_tensors_v2(key_dtype, value_dtype, container, shared_name, value_shape)
+    except Violation as violation:
+        match violation.args:
+            case ["same_dtypes", key, value, first_key, first_value]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting key/value dtypes {}->{} with {}-{} for table {}",
+                    key, value, first_key, first_value, shared_name,
+                )) from None
+            case ["same_kind", kind, shape, first_kind, first_shape]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting kinds for table {}: {} with value shape {}, but it is {} with value shape {}",
+                    shared_name, kind, shape, first_kind, first_shape,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("MutableHashTableOfTensorsV2", error) from None
+
+
+MutableHashTableOfTensors = MutableHashTableOfTensorsV2
+
+
+def AnonymousMutableDenseHashTable(
+    empty_key: TensorLike,
+    deleted_key: TensorLike,
+    value_dtype: dtypes.DTypeLike,
+    value_shape: attrs.ShapeLike = (),
+    initial_num_buckets: SupportsIndex = 131072,
+    max_load_factor: float = 0.8,
+    name: str | None = None,
+) -> Tensor:
+    """Makes an empty mutable table whose keys and values are scalars or vectors. Keys have the
+    dtype and shape of `empty_key`; that key and `deleted_key` are reserved. The table sizes
+    itself, so `initial_num_buckets` and `max_load_factor` are only checked.
+    """
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            value_dtype,
+        ))
+    value_shape = attrs.read_shape(value_shape, "value_shape")
+    initial_num_buckets = attrs.read_int(initial_num_buckets, "initial_num_buckets")
+    max_load_factor = attrs.read_float(max_load_factor, "max_load_factor")
+    empty_key = convert(empty_key, None, "empty_key")
+    key_dtype = empty_key.dtype
+    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            key_dtype,
+        ))
+    deleted_key = convert(deleted_key, key_dtype, "deleted_key")
+    if not (shapes.dtype(deleted_key) == key_dtype):  # deleted_key_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute AnonymousMutableDenseHashTable as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+            key_dtype, shapes.dtype(deleted_key),
+        ))
+    if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
+        raise errors.InvalidArgumentError(message(
+            "max_load_factor must be between 0 and 1, got: {}",
+            max_load_factor,
+        ))
+    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        raise errors.InvalidArgumentError(message(
+            "Shape {} is not fully defined",
+            value_shape,
+        ))
+    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        raise errors.InvalidArgumentError(message(
+            "A value may have at most {} elements, got shape {}",
+            2147483647, value_shape,
+        ))
+    if not (shapes.length(value_shape) <= 1):  # value_rank
+        raise errors.InvalidArgumentError(message(
+            "Empty value must be a scalar or a vector, got shape {}",
+            value_shape,
+        ))
+    if not (shapes.rank(empty_key) <= 1):  # key_rank
+        raise errors.InvalidArgumentError(message(
+            "Empty key must be a scalar or a vector, got shape {}",
+            shapes.shape(empty_key),
+        ))
+    if not (shapes.num_elements(shapes.shape(empty_key)) > 0):  # key_not_empty
+        raise errors.InvalidArgumentError(message(
+            "A key must have at least one element, got shape {}",
+            shapes.shape(empty_key),
+        ))
+    if not (shapes.shape(empty_key) == shapes.shape(deleted_key)):  # same_key_shape
+        raise errors.InvalidArgumentError(message(
+            "Empty and deleted keys must have same shape, got shapes: {} and {}",
+            shapes.shape(empty_key), shapes.shape(deleted_key),
+        ))
+    if not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
+        raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
+    if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
+        raise errors.InvalidArgumentError(message(
+            "Number of buckets must be at least 4 and a power of 2, got: {}",
+            initial_num_buckets,
+        ))
+    try:
+        return kernels.anonymous_mutable_dense_hash_table(empty_key, deleted_key, value_dtype, value_shape)
+    except MemoryError as error:
+        raise out_of_memory("AnonymousMutableDenseHashTable", error) from None
+
+
+def MutableDenseHashTableV2(
+    empty_key: TensorLike,
+    deleted_key: TensorLike,
+    value_dtype: dtypes.DTypeLike,
+    container: str | bytes = "",
+    shared_name: str | bytes = "",
+    use_node_name_sharing: bool = False,
+    value_shape: attrs.ShapeLike = (),
+    initial_num_buckets: SupportsIndex = 131072,
+    max_load_factor: float = 0.8,
+    name: str | None = None,
+) -> Tensor:
+    """As AnonymousMutableDenseHashTable, shared by name as in HashTableV2."""
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            value_dtype,
+        ))
+    container = attrs.read_string(container, "container")
+    shared_name = attrs.read_string(shared_name, "shared_name")
+    use_node_name_sharing = attrs.read_bool(use_node_name_sharing, "use_node_name_sharing")
+    value_shape = attrs.read_shape(value_shape, "value_shape")
+    initial_num_buckets = attrs.read_int(initial_num_buckets, "initial_num_buckets")
+    max_load_factor = attrs.read_float(max_load_factor, "max_load_factor")
+    empty_key = convert(empty_key, None, "empty_key")
+    key_dtype = empty_key.dtype
+    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            key_dtype,
+        ))
+    deleted_key = convert(deleted_key, key_dtype, "deleted_key")
+    if not (shapes.dtype(deleted_key) == key_dtype):  # deleted_key_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute MutableDenseHashTableV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+            key_dtype, shapes.dtype(deleted_key),
+        ))
+    if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
+        raise errors.InvalidArgumentError(message(
+            "max_load_factor must be between 0 and 1, got: {}",
+            max_load_factor,
+        ))
+    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        raise errors.InvalidArgumentError(message(
+            "Shape {} is not fully defined",
+            value_shape,
+        ))
+    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        raise errors.InvalidArgumentError(message(
+            "A value may have at most {} elements, got shape {}",
+            2147483647, value_shape,
+        ))
+    if not (shapes.length(value_shape) <= 1):  # value_rank
+        raise errors.InvalidArgumentError(message(
+            "Empty value must be a scalar or a vector, got shape {}",
+            value_shape,
+        ))
+    if not (shapes.rank(empty_key) <= 1):  # key_rank
+        raise errors.InvalidArgumentError(message(
+            "Empty key must be a scalar or a vector, got shape {}",
+            shapes.shape(empty_key),
+        ))
+    if not (shapes.num_elements(shapes.shape(empty_key)) > 0):  # key_not_empty
+        raise errors.InvalidArgumentError(message(
+            "A key must have at least one element, got shape {}",
+            shapes.shape(empty_key),
+        ))
+    if not (shapes.shape(empty_key) == shapes.shape(deleted_key)):  # same_key_shape
+        raise errors.InvalidArgumentError(message(
+            "Empty and deleted keys must have same shape, got shapes: {} and {}",
+            shapes.shape(empty_key), shapes.shape(deleted_key),
+        ))
+    if not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
+        raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
+    if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
+        raise errors.InvalidArgumentError(message(
+            "Number of buckets must be at least 4 and a power of 2, got: {}",
+            initial_num_buckets,
+        ))
+    if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+        raise errors.InvalidArgumentError(message(
+            "container contains invalid characters: {}",
+            container,
+        ))
+    if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+        raise errors.InvalidArgumentError(message(
+            "shared_name cannot start with '_':{}",
+            shared_name,
+        ))
+    try:
+        return kernels.mutable_dense_hash_table_v2(empty_key, deleted_key, value_dtype, container, shared_name, value_shape)
+    except Violation as violation:
+        match violation.args:
+            case ["same_dtypes", key, value, first_key, first_value]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting key/value dtypes {}->{} with {}-{} for table {}",
+                    key, value, first_key, first_value, shared_name,
+                )) from None
+            case ["same_kind", kind, shape, first_kind, first_shape]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting kinds for table {}: {} with value shape {}, but it is {} with value shape {}",
+                    shared_name, kind, shape, first_kind, first_shape,
+                )) from None
+            case ["same_reserved_keys"]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting empty_key or deleted_key for table {}",
+                    shared_name,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("MutableDenseHashTableV2", error) from None
+
+
+def MutableDenseHashTable(
+    empty_key: TensorLike,
+    value_dtype: dtypes.DTypeLike,
+    container: str | bytes = "",
+    shared_name: str | bytes = "",
+    use_node_name_sharing: bool = False,
+    value_shape: attrs.ShapeLike = (),
+    initial_num_buckets: SupportsIndex = 131072,
+    max_load_factor: float = 0.8,
+    name: str | None = None,
+    *,
+    deleted_key: TensorLike | None = None,
+) -> Tensor:
+    """As AnonymousMutableDenseHashTable, shared by name as in HashTableV2."""
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            value_dtype,
+        ))
+    container = attrs.read_string(container, "container")
+    shared_name = attrs.read_string(shared_name, "shared_name")
+    use_node_name_sharing = attrs.read_bool(use_node_name_sharing, "use_node_name_sharing")
+    value_shape = attrs.read_shape(value_shape, "value_shape")
+    initial_num_buckets = attrs.read_int(initial_num_buckets, "initial_num_buckets")
+    max_load_factor = attrs.read_float(max_load_factor, "max_load_factor")
+    empty_key = convert(empty_key, None, "empty_key")
+    key_dtype = empty_key.dtype
+    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            key_dtype,
+        ))
+    if deleted_key is not None:
+        deleted_key = convert(deleted_key, key_dtype, "deleted_key")
+    if deleted_key is not None and not (shapes.dtype(deleted_key) == key_dtype):  # deleted_key_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute MutableDenseHashTableV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+            key_dtype, shapes.dtype(deleted_key),
+        ))
+    if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
+        raise errors.InvalidArgumentError(message(
+            "max_load_factor must be between 0 and 1, got: {}",
+            max_load_factor,
+        ))
+    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        raise errors.InvalidArgumentError(message(
+            "Shape {} is not fully defined",
+            value_shape,
+        ))
+    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        raise errors.InvalidArgumentError(message(
+            "A value may have at most {} elements, got shape {}",
+            2147483647, value_shape,
+        ))
+    if not (shapes.length(value_shape) <= 1):  # value_rank
+        raise errors.InvalidArgumentError(message(
+            "Empty value must be a scalar or a vector, got shape {}",
+            value_shape,
+        ))
+    if not (shapes.rank(empty_key) <= 1):  # key_rank
+        raise errors.InvalidArgumentError(message(
+            "Empty key must be a scalar or a vector, got shape {}",
+            shapes.shape(empty_key),
+        ))
+    if not (shapes.num_elements(shapes.shape(empty_key)) > 0):  # key_not_empty
+        raise errors.InvalidArgumentError(message(
+            "A key must have at least one element, got shape {}",
+            shapes.shape(empty_key),
+        ))
+    if deleted_key is not None and not (shapes.shape(empty_key) == shapes.shape(deleted_key)):  # same_key_shape
+        raise errors.InvalidArgumentError(message(
+            "Empty and deleted keys must have same shape, got shapes: {} and {}",
+            shapes.shape(empty_key), shapes.shape(deleted_key),
+        ))
+    if deleted_key is not None and not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
+        raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
+    if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
+        raise errors.InvalidArgumentError(message(
+            "Number of buckets must be at least 4 and a power of 2, got: {}",
+            initial_num_buckets,
+        ))
+    if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+        raise errors.InvalidArgumentError(message(
+            "container contains invalid characters: {}",
+            container,
+        ))
+    if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+        raise errors.InvalidArgumentError(message(
+            "shared_name cannot start with '_':{}",
+            shared_name,
+        ))
+    try:
+        return kernels.mutable_dense_hash_table_v2(empty_key, deleted_key, value_dtype, container, shared_name, value_shape)
+    except Violation as violation:
+        match violation.args:
+            case ["same_dtypes", key, value, first_key, first_value]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting key/value dtypes {}->{} with {}-{} for table {}",
+                    key, value, first_key, first_value, shared_name,
+                )) from None
+            case ["same_kind", kind, shape, first_kind, first_shape]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting kinds for table {}: {} with value shape {}, but it is {} with value shape {}",
+                    shared_name, kind, shape, first_kind, first_shape,
+                )) from None
+            case ["same_reserved_keys"]:
+                raise errors.InvalidArgumentError(message(
+                    "Conflicting empty_key or deleted_key for table {}",
+                    shared_name,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("MutableDenseHashTable", error) from None

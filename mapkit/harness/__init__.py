@@ -1,0 +1,1 @@
+"""Runs conformance cases against a backend."""

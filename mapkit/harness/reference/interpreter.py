@@ -1,0 +1,96 @@
+"""Calls a reference function, checking the spec's rules before it and its output rules after."""
+
+import ast
+import functools
+import importlib
+from dataclasses import dataclass
+from types import CodeType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from mapkit import _attrs, _dtypes, _shapes
+from mapkit._dtypes import Array, DType
+from mapkit._messages import message
+from mapkit._violation import Violation
+from mapkit.codegen.model import Constraint, Op, Spec, SpecError
+from mapkit.codegen.rules import names_in, to_python
+from mapkit.harness.tensors import dtype_of
+
+
+class Refusal(Exception):
+    def __init__(self, constraint: Constraint, text: str) -> None:
+        super().__init__(text)
+        self.constraint = constraint
+
+
+@dataclass(frozen=True)
+class _Operand:
+    shape: tuple[int, ...]
+    dtype: DType
+    array: Array
+
+    def numpy(self) -> Array:
+        return self.array
+
+
+def operand(value: Any) -> Any:
+    """An array or a handle, as the rules' helpers expect it."""
+    return _Operand(value.shape, dtype_of(value), value) if isinstance(value, np.ndarray) else value
+
+
+@functools.cache
+def _compiled(rule: ast.expr, dtype_sets: tuple[str, ...]) -> CodeType:
+    return compile(to_python(rule, dtype_sets), "<rule>", "eval")
+
+
+class Interpreter:
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        sets = SimpleNamespace(**{name: set(members) for name, members in spec.dtype_sets.items()})
+        self._modules = {"shapes": _shapes, "dtypes": _dtypes, "dtype_sets": sets}
+
+    def evaluate(self, rule: ast.expr, names: dict[str, Any]) -> Any:
+        return eval(_compiled(rule, tuple(self.spec.dtype_sets)), dict(self._modules), names)
+
+    def call(self, op: Op, arguments: dict[str, Any]) -> list[Any]:
+        """The op's outputs. Raises Refusal for the first constraint that is broken."""
+        values = {each.name: arguments.get(each.name) for each in op.inputs}
+        for attr in op.attrs:
+            read = getattr(_attrs, f"read_{attr.type}")
+            values[attr.name] = read(arguments.get(attr.name, attr.default), attr.name)
+        names = {name: operand(value) for name, value in values.items()}
+        names |= {each.binds: names[each.name].dtype for each in op.inputs if each.binds}
+        absent = set(op.optional) - set(arguments)
+        for constraint in op.all_constraints:
+            rule = constraint.require
+            if rule and not (absent and absent & names_in(rule)) and not self.evaluate(rule, names):
+                raise self._refusal(constraint, names)
+        module = importlib.import_module(f"{__package__}.{op.family}")
+        try:
+            result = getattr(module, op.kernel)(*(values[name] for name in op.kernel_arguments))
+        except Violation as violation:
+            name, *found = violation.args
+            for constraint in op.constraints:
+                if constraint.name == name and len(constraint.kernel_values) == len(found):
+                    names.update(zip(constraint.kernel_values, found, strict=True))
+                    raise self._refusal(constraint, names) from None
+            cause = f"{op.name} needs a kernel constraint {name!r} with {len(found)} values"
+            raise SpecError(op.where, cause) from None
+        outputs = [] if result is None else list(result) if isinstance(result, tuple) else [result]
+        self._check_outputs(op, outputs, names)
+        return outputs
+
+    def _refusal(self, constraint: Constraint, names: dict[str, Any]) -> Refusal:
+        fields = [self.evaluate(field, names) for field in constraint.message.fields]
+        return Refusal(constraint, message(constraint.message.template, *fields))
+
+    def _check_outputs(self, op: Op, outputs: list[Any], names: dict[str, Any]) -> None:
+        if len(outputs) != len(op.outputs):
+            raise SpecError(op.where, f"the reference gives {op.name} {len(outputs)} outputs")
+        for output, value in zip(op.outputs, outputs, strict=True):
+            stated = self.evaluate(output.dtype, names), self.evaluate(output.shape, names)
+            actual = dtype_of(value), value.shape
+            if not (stated[0] == actual[0] and stated[1] == actual[1]):
+                cause = f"the rules for {output.name} give {stated}, but the reference {actual}"
+                raise SpecError(op.where, cause)

@@ -1,0 +1,46 @@
+"""A table as a dict from key to (key, value), each a flat tuple of Python scalars."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mapkit import _dtypes as dtypes
+from mapkit._dtypes import Array, DType
+
+Row: TypeAlias = tuple[Any, ...]
+
+
+def by_value(row: Row) -> Row:
+    """A row that equals another of the same values, NaN included."""
+    return tuple("nan" if item != item else item for item in row)
+
+
+def rows_of(array: Array, row_shape: tuple[int, ...], count: int | None = None) -> list[Row]:
+    width, items = math.prod(row_shape), array.ravel().tolist()
+    count = len(items) // width if count is None else count
+    return [tuple(items[row * width : (row + 1) * width]) for row in range(count)]
+
+
+def array_of(rows: list[Row], dtype: DType, shape: tuple[int, ...]) -> Array:
+    items = [item for row in rows for item in row]
+    return np.fromiter(items, dtypes.storage_dtype(dtype)).reshape(shape)
+
+
+@dataclass(eq=False)
+class Table:
+    kind: str
+    key_dtype: DType
+    value_dtype: DType
+    value_shape: tuple[int, ...] = ()
+    key_shape: tuple[int, ...] = ()
+    reserved: dict[str, Row] = field(default_factory=dict)
+    entries: dict[Row, tuple[Row, Row]] = field(default_factory=dict)
+    is_initialized: bool = True
+    shape = ()
+    dtype = dtypes.resource
+
+    def pairs(self, keys: Array, values: Array) -> list[tuple[Row, Row]]:
+        key_rows = rows_of(keys, self.key_shape)
+        return list(zip(key_rows, rows_of(values, self.value_shape, len(key_rows)), strict=True))

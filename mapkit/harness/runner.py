@@ -1,0 +1,107 @@
+"""Loads the cases, runs one, and says how it failed."""
+
+import json
+import tempfile
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mapkit.harness.backend import Backend
+from mapkit.harness.scope import Scope
+from mapkit.harness.tensors import Json, encode_tensor
+
+FORMAT_VERSION = 1
+
+
+class CaseFileError(Exception):
+    pass
+
+
+def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
+    """The cases of the ops whose names match the shell-style pattern."""
+    cases = []
+    for path in sorted(directory.glob("*.json")):
+        try:
+            document = json.loads(path.read_bytes())
+            if document["format"] != FORMAT_VERSION:
+                raise ValueError(f"its format is {document['format']!r}, not {FORMAT_VERSION}")
+            cases += [c for c in document["cases"] if fnmatchcase(_op_of(c), pattern)]
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            cause = f"no key {error}" if isinstance(error, KeyError) else error
+            raise CaseFileError(f"{path} is not a case file: {cause}") from None
+    return cases
+
+
+def _op_of(case: Json) -> str:
+    if not case["steps"] or not all({"op", "arguments"} <= step.keys() for step in case["steps"]):
+        raise ValueError(f"{case['name']} needs steps, each with an op and arguments")
+    return str(case["name"]).partition("/")[0]
+
+
+def is_supported(case: Json, backend: Backend) -> bool:
+    return all(backend.supports(step["op"]) for step in case["steps"])
+
+
+def run_case(case: Json, backend: Backend) -> str | None:
+    """None if the case passes, or else what went wrong at the first step that failed."""
+    with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
+        scope = Scope(Path(directory))
+        for number, step in enumerate(case["steps"], 1):
+            failure = _run_step(step, backend, scope)
+            if failure is not None:
+                return f"step {number}, {step['op']}: {failure}"
+    return None
+
+
+def _run_step(step: Json, backend: Backend, scope: Scope) -> str | None:
+    try:
+        arguments = {name: scope.resolve(value) for name, value in step["arguments"].items()}
+        expected = step.get("error")
+        wanted = f"{expected['class']}: {expected['message']}" if expected else step["outputs"]
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+        return f"the step is malformed: {error!r}"
+    try:
+        outputs = backend.call(step["op"], arguments)
+    except Exception as error:
+        scope.outputs.append([])
+        got = f"{type(error).__name__}: {scope.abstract(str(error))}"
+        return None if got == wanted else _mismatch(wanted, got)
+    scope.outputs.append(outputs)
+    described = describe_outputs(outputs)
+    if not expected and same_outputs(described, wanted, step.get("unordered", False)):
+        return None
+    return _mismatch(wanted, described)
+
+
+def _mismatch(wanted: object, got: object) -> str:
+    return f"\n  expected {wanted}\n  got      {got}"
+
+
+def describe_outputs(outputs: list[Any]) -> list[Json]:
+    return [
+        {"tensor": encode_tensor(each)} if isinstance(each, np.ndarray) else {"handle": True}
+        for each in outputs
+    ]
+
+
+def same_outputs(got: list[Json], wanted: list[Json], is_unordered: bool) -> bool:
+    """Exact: these ops only move data. Comparing text tells -0.0 from 0.0."""
+    if not is_unordered:
+        return json.dumps(got, sort_keys=True) == json.dumps(wanted, sort_keys=True)
+    headers = [
+        [(each["tensor"]["dtype"], each["tensor"]["shape"]) for each in side if "tensor" in each]
+        for side in (got, wanted)
+    ]
+    return len(got) == len(wanted) and headers[0] == headers[1] and _rows(got) == _rows(wanted)
+
+
+def _rows(outputs: list[Json]) -> list[str]:
+    """Row i of every output, joined, for each i; sorted."""
+    columns = []
+    for output in outputs:
+        count, data = output["tensor"]["shape"][0], output["tensor"]["data"]
+        width = len(data) // max(count, 1)
+        columns.append([data[row * width : (row + 1) * width] for row in range(count)])
+    return sorted(json.dumps(row) for row in zip(*columns, strict=True))

@@ -1,0 +1,49 @@
+"""What one run of a case can refer to: its files, its unique id and its earlier outputs."""
+
+import uuid
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mapkit.harness.tensors import Json, decode_tensor
+
+
+class Scope:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.outputs: list[list[Any]] = []  # one list for each step so far
+        self._placeholders = {"$DIR": str(directory), "$ID": f"id{uuid.uuid4().hex}"}
+
+    def expand(self, text: str) -> str:
+        for placeholder, value in self._placeholders.items():
+            text = text.replace(placeholder, value)
+        return text
+
+    def abstract(self, text: str) -> str:
+        for placeholder, value in self._placeholders.items():
+            text = text.replace(value, placeholder)
+        return text
+
+    def resolve(self, argument: Json) -> Any:
+        """The value that a backend gets for one argument of a step."""
+        match argument:
+            case {"tensor": tensor}:
+                return decode_tensor(tensor)
+            case {"output": [step, position]}:
+                return self.outputs[step][position]
+            case {"stack": parts}:
+                return np.fromiter(map(self.resolve, parts), object)
+            case {"file": name, **rest}:
+                if "content" in rest:
+                    (self.directory / name).write_bytes(str(rest["content"]).encode("latin-1"))
+                return np.array(bytes(self.directory) + b"/" + name.encode(), object)
+            case {"int": number}:
+                return int(number)
+            case {"float": number}:
+                return float(number)
+            case {"string": text}:
+                return self.expand(text)
+            case {"dtype": value} | {"bool": value} | {"shape": value}:
+                return value
+        raise ValueError(f"unknown kind of argument: {argument}")
