@@ -34,7 +34,7 @@ LIST_REQUIREMENTS := import sys, tomllib; \
 build: .venv/built
 
 demo: build
-	$(BIN)/python examples/demo.py $${FILE:+"$$FILE"}
+	$(BIN)/python examples/demo.py $${FILE:+-- "$$FILE"}
 	$(BIN)/mapkit conformance
 
 test: build .venv/has-test
