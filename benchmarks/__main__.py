@@ -1,0 +1,45 @@
+"""Time mapkit against its peers and print the results as Markdown.
+
+Exits 1 if any results differ. A missed target is only reported, since timings are noisy.
+"""
+
+import argparse
+import importlib
+import importlib.util
+import os
+import sys
+
+from benchmarks import report, timing
+
+GROUPS = ("find", "build", "insert", "patterns", "sparse", "latency", "memory")
+PEERS = ("tensorflow", "pandas", "pyarrow", "cykhash", "scipy")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(GROUPS)}")
+    names = list(dict.fromkeys(parser.parse_args().names or GROUPS))
+    if unknown := [name for name in names if name not in GROUPS]:
+        parser.error(f"no group named {unknown[0]!r}; choose from {', '.join(GROUPS)}")
+    if missing := [peer for peer in PEERS if importlib.util.find_spec(peer) is None]:
+        parser.error(f"not installed: {', '.join(missing)}; run pip install -e '.[bench]'")
+
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    print(report.describe_machine(("mapkit", "numpy", *PEERS)))
+    print(f"\n{timing.METHOD}", flush=True)
+    verdicts: list[bool | None] = []
+    for name in names:
+        group = importlib.import_module(f"benchmarks.{name}")
+        try:
+            rows = list(group.run())
+        except timing.MismatchError as error:
+            print(f"{name}: {error}", file=sys.stderr)
+            return 1
+        print(f"\n## {name}\n\n{(group.__doc__ or '').strip()}\n\n{report.table(rows)}", flush=True)
+        verdicts += [row.met for row in rows]
+    print(f"\nTargets: {verdicts.count(True)} met, {verdicts.count(False)} missed")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

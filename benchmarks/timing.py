@@ -1,0 +1,59 @@
+"""The one way that anything here is timed."""
+
+import gc
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+METHOD = """\
+Contenders take turns in one process. A warm-up round checks that their results are equal; each time
+is the median of the rounds that follow. Results are freed after the clock stops."""
+
+
+class MismatchError(Exception):
+    """Two contenders did the same work and got different results."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    """`work` is timed. `read` is not: it turns what `work` returned into arrays to compare."""
+
+    work: Callable[[], Any]
+    read: Callable[[Any], Sequence[ArrayLike]] = lambda result: [result]
+
+
+def check_equal(results: Mapping[str, Sequence[ArrayLike]]) -> None:
+    (first, expected), *others = results.items()
+    for name, arrays in others:
+        if len(arrays) != len(expected) or not all(map(np.array_equal, arrays, expected)):
+            raise MismatchError(f"the results of {first} and {name} differ")
+
+
+def race(contenders: Mapping[str, Contender], rounds: int, calls: int = 1) -> dict[str, float]:
+    """Each contender's median seconds a call.
+
+    Work too short to time alone is run `calls` times a round, and then pays for freeing results.
+    """
+    check_equal({name: each.read(each.work()) for name, each in contenders.items()})
+    samples: dict[str, list[float]] = {name: [] for name in contenders}
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in range(rounds):
+            for name, each in contenders.items():
+                samples[name].append(_seconds_a_call(each.work, calls))
+    finally:
+        gc.enable()
+    return {name: statistics.median(seconds) for name, seconds in samples.items()}
+
+
+def _seconds_a_call(work: Callable[[], object], calls: int) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        _freed_on_return = work()
+    return (time.perf_counter() - start) / calls
