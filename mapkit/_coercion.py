@@ -16,6 +16,7 @@ from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 TensorLike: TypeAlias = Tensor | npt.ArrayLike | os.PathLike[Any] | Sequence[Any]
 
 _MOST_DIMENSIONS = 64
+_PYTHON_DTYPES: dict[str, list[np.dtype[Any]]] = {"i": [dtypes.int32], "f": [dtypes.float32]}
 
 
 def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
@@ -122,7 +123,7 @@ def _from_numbers(objects: Array, wanted: DType | None, is_python: bool) -> Arra
 def _in_dtype(array: Array, wanted: DType | None, is_python: bool) -> Array:
     choices = [wanted] if isinstance(wanted, np.dtype) else []
     if is_python:
-        choices += {"i": [dtypes.int32], "f": [dtypes.float32]}.get(array.dtype.kind, [])
+        choices += _PYTHON_DTYPES.get(array.dtype.kind, [])
     for dtype in choices:
         converted = _cast(array, dtype)
         if converted is not None:

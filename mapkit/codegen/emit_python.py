@@ -10,6 +10,10 @@ from mapkit.codegen.model import Attr, Constraint, Op, Spec
 from mapkit.codegen.rules import names_in, to_python
 
 _HEADER = "# Written by `mapkit generate` from spec/{}. Do not edit.\n"
+_NARROWING = """\
+# The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
+# mypy: disable-error-code="arg-type"
+"""
 _ANNOTATIONS = {
     "dtype": "dtypes.DTypeLike",
     "int": "SupportsIndex",
@@ -59,7 +63,7 @@ def emit_python(spec: Spec) -> dict[str, str]:
     return {
         **files,
         "__init__.py": _HEADER.format(""),
-        "dtype_sets.py": _module("common", ["\n".join(sets)]),
+        "dtype_sets.py": _module("common", ["\n".join(sets)], gap="\n\n"),
         "raw_ops.py": _HEADER.format("") + "\n" + "\n".join(imports) + f"\n\n{exports}\n",
         "raw_ops.pyi": _module("", [exports, *stubs], gap="\n\n"),
     }
@@ -73,6 +77,8 @@ def _module(family: str, definitions: list[str], gap: str = "\n\n\n") -> str:
         line.format(family=family) for use, line in _IMPORTS.items() if re.search(use, body)
     ]
     header = _HEADER.format(family and f"{family}.yaml")
+    if "kernels." in body:
+        header += _NARROWING
     return header + "\n" + "\n".join(imports) + f"{gap}{body}\n"
 
 
@@ -139,21 +145,25 @@ def _checks(op: Op, spec: Spec) -> Iterator[str]:
 
 def _check(constraint: Constraint, op: Op, spec: Spec) -> str:
     assert constraint.require is not None
-    rule = to_python(constraint.require, spec.dtype_sets)
-    failed = f"not {rule}" if isinstance(constraint.require, ast.Call) else f"not ({rule})"
+    match constraint.require:
+        case ast.Compare(left, [ast.In()], right):
+            failed = to_python(ast.Compare(left, [ast.NotIn()], right), spec.dtype_sets)
+        case ast.Call() as call:
+            failed = f"not {to_python(call, spec.dtype_sets)}"
+        case rule:  # not turned round: with an unknown size, both `==` and `!=` may hold
+            failed = f"not ({to_python(rule, spec.dtype_sets)})"
     given = [f"{name} is not None" for name in op.optional if name in names_in(constraint.require)]
     condition = " and ".join([*given, failed])
     return f"if {condition}:  # {constraint.name}\n    raise {_error(constraint, spec)}"
 
 
 def _error(constraint: Constraint, spec: Spec) -> str:
-    fields = [to_python(field, spec.dtype_sets) for field in constraint.message.fields]
-    text = _quote(
-        constraint.message.template.format() if not fields else constraint.message.template
-    )
+    template = constraint.message.template
+    fields = ", ".join(to_python(field, spec.dtype_sets) for field in constraint.message.fields)
     if not fields:
-        return f"errors.{constraint.raises}({text})"
-    return f"errors.{constraint.raises}(message(\n        {text},\n        {', '.join(fields)},\n    ))"
+        return f"errors.{constraint.raises}({_quote(template.format())})"
+    arguments = f"        {_quote(template)},\n        {fields},\n"
+    return f"errors.{constraint.raises}(message(\n{arguments}    ))"
 
 
 def _kernel_call(op: Op, spec: Spec) -> Iterator[str]:

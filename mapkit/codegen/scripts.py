@@ -129,7 +129,8 @@ class CaseBuilder:
         known: dict[str, Any] = {}
         for each in op.inputs:
             if each.name not in op.optional:
-                dtype = each.convert_to and self._interpreter.evaluate(each.convert_to, known)
+                rule = each.convert_to
+                dtype = self._interpreter.evaluate(rule, known) if rule else None
                 arguments[each.name] = _tensor_argument(self._evaluate(given[each.name]), dtype)
                 known[each.name] = operand(self._scope.resolve(arguments[each.name]))
                 if each.binds:

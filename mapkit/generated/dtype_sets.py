@@ -2,7 +2,6 @@
 
 from mapkit import _dtypes as dtypes
 
-
 number: frozenset[dtypes.DType] = frozenset((
     dtypes.float32,
     dtypes.float64,

@@ -1,4 +1,6 @@
 # Written by `mapkit generate` from spec/sparse.yaml. Do not edit.
+# The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
+# mypy: disable-error-code="arg-type"
 
 from typing import NamedTuple
 
@@ -40,7 +42,7 @@ def SparseSlice(
         ))
     values = convert(values, None, "values")
     T = values.dtype
-    if not (T in dtype_sets.plain):  # T_allowed
+    if T not in dtype_sets.plain:  # T_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             T,
@@ -144,7 +146,7 @@ def SparseSliceGrad(
     """
     backprop_val_grad = convert(backprop_val_grad, None, "backprop_val_grad")
     T = backprop_val_grad.dtype
-    if not (T in dtype_sets.number):  # T_allowed
+    if T not in dtype_sets.number:  # T_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
             T,

@@ -1,4 +1,6 @@
 # Written by `mapkit generate` from spec/table_access.yaml. Do not edit.
+# The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
+# mypy: disable-error-code="arg-type"
 
 from typing import NamedTuple, SupportsIndex
 
@@ -32,14 +34,14 @@ def LookupTableFindV2(
         ))
     keys = convert(keys, shapes.key_dtype(table_handle), "keys")
     Tin = keys.dtype
-    if not (Tin in dtype_sets.table_key):  # Tin_allowed
+    if Tin not in dtype_sets.table_key:  # Tin_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             Tin,
         ))
     default_value = convert(default_value, shapes.value_dtype(table_handle), "default_value")
     Tout = default_value.dtype
-    if not (Tout in dtype_sets.table_value):  # Tout_allowed
+    if Tout not in dtype_sets.table_value:  # Tout_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             Tout,
@@ -103,14 +105,14 @@ def LookupTableInsertV2(
         ))
     keys = convert(keys, shapes.key_dtype(table_handle), "keys")
     Tin = keys.dtype
-    if not (Tin in dtype_sets.table_key):  # Tin_allowed
+    if Tin not in dtype_sets.table_key:  # Tin_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             Tin,
         ))
     values = convert(values, shapes.value_dtype(table_handle), "values")
     Tout = values.dtype
-    if not (Tout in dtype_sets.table_value):  # Tout_allowed
+    if Tout not in dtype_sets.table_value:  # Tout_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             Tout,
@@ -173,7 +175,7 @@ def LookupTableRemoveV2(
         ))
     keys = convert(keys, shapes.key_dtype(table_handle), "keys")
     Tin = keys.dtype
-    if not (Tin in dtype_sets.table_key):  # Tin_allowed
+    if Tin not in dtype_sets.table_key:  # Tin_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             Tin,
@@ -249,13 +251,13 @@ def LookupTableExportV2(
     no order; mapkit's is the order of insertion until the first removal.
     """
     Tkeys = attrs.read_dtype(Tkeys, "Tkeys")
-    if not (Tkeys in dtype_sets.table_key):  # Tkeys_allowed
+    if Tkeys not in dtype_sets.table_key:  # Tkeys_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'Tkeys' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             Tkeys,
         ))
     Tvalues = attrs.read_dtype(Tvalues, "Tvalues")
-    if not (Tvalues in dtype_sets.table_value):  # Tvalues_allowed
+    if Tvalues not in dtype_sets.table_value:  # Tvalues_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'Tvalues' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             Tvalues,
@@ -313,14 +315,14 @@ def LookupTableImportV2(
         ))
     keys = convert(keys, shapes.key_dtype(table_handle), "keys")
     Tin = keys.dtype
-    if not (Tin in dtype_sets.table_key):  # Tin_allowed
+    if Tin not in dtype_sets.table_key:  # Tin_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             Tin,
         ))
     values = convert(values, shapes.value_dtype(table_handle), "values")
     Tout = values.dtype
-    if not (Tout in dtype_sets.table_value):  # Tout_allowed
+    if Tout not in dtype_sets.table_value:  # Tout_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             Tout,
@@ -386,14 +388,14 @@ def InitializeTableV2(
         ))
     keys = convert(keys, shapes.key_dtype(table_handle), "keys")
     Tin = keys.dtype
-    if not (Tin in dtype_sets.table_key):  # Tin_allowed
+    if Tin not in dtype_sets.table_key:  # Tin_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             Tin,
         ))
     values = convert(values, shapes.value_dtype(table_handle), "values")
     Tout = values.dtype
-    if not (Tout in dtype_sets.table_value):  # Tout_allowed
+    if Tout not in dtype_sets.table_value:  # Tout_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             Tout,
@@ -542,12 +544,12 @@ def InitializeTableFromTextFileV2(
             "Value index for whole line requires table value dtype of integer or string, got {}",
             shapes.value_dtype(table_handle),
         ))
-    if not (shapes.key_dtype(table_handle) in dtype_sets.text_column):  # key_column
+    if shapes.key_dtype(table_handle) not in dtype_sets.text_column:  # key_column
         raise errors.InvalidArgumentError(message(
             "Data type {} not supported.",
             shapes.key_dtype(table_handle),
         ))
-    if not (shapes.value_dtype(table_handle) in dtype_sets.text_column):  # value_column
+    if shapes.value_dtype(table_handle) not in dtype_sets.text_column:  # value_column
         raise errors.InvalidArgumentError(message(
             "Data type {} not supported.",
             shapes.value_dtype(table_handle),

@@ -1,4 +1,6 @@
 # Written by `mapkit generate` from spec/table_creation.yaml. Do not edit.
+# The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
+# mypy: disable-error-code="arg-type"
 
 from typing import SupportsIndex
 
@@ -24,13 +26,13 @@ def AnonymousHashTable(
     then only read.
     """
     key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             key_dtype,
         ))
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             value_dtype,
@@ -53,13 +55,13 @@ def HashTableV2(
     table, which lives as long as the process. Without a `shared_name` the table is new.
     """
     key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             key_dtype,
         ))
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             value_dtype,
@@ -106,13 +108,13 @@ def AnonymousMutableHashTable(
 ) -> Tensor:
     """Makes an empty mutable table of scalars."""
     key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             key_dtype,
         ))
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             value_dtype,
@@ -133,13 +135,13 @@ def MutableHashTableV2(
 ) -> Tensor:
     """As AnonymousMutableHashTable, shared by name as in HashTableV2."""
     key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             key_dtype,
         ))
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             value_dtype,
@@ -187,13 +189,13 @@ def AnonymousMutableHashTableOfTensors(
 ) -> Tensor:
     """Makes an empty mutable table whose values are vectors of one length."""
     key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             key_dtype,
         ))
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             value_dtype,
@@ -231,13 +233,13 @@ def MutableHashTableOfTensorsV2(
 ) -> Tensor:
     """As AnonymousMutableHashTableOfTensors, shared by name as in HashTableV2."""
     key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             key_dtype,
         ))
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             value_dtype,
@@ -307,7 +309,7 @@ def AnonymousMutableDenseHashTable(
     itself, so `initial_num_buckets` and `max_load_factor` are only checked.
     """
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             value_dtype,
@@ -317,7 +319,7 @@ def AnonymousMutableDenseHashTable(
     max_load_factor = attrs.read_float(max_load_factor, "max_load_factor")
     empty_key = convert(empty_key, None, "empty_key")
     key_dtype = empty_key.dtype
-    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             key_dtype,
@@ -390,7 +392,7 @@ def MutableDenseHashTableV2(
 ) -> Tensor:
     """As AnonymousMutableDenseHashTable, shared by name as in HashTableV2."""
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             value_dtype,
@@ -403,7 +405,7 @@ def MutableDenseHashTableV2(
     max_load_factor = attrs.read_float(max_load_factor, "max_load_factor")
     empty_key = convert(empty_key, None, "empty_key")
     key_dtype = empty_key.dtype
-    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             key_dtype,
@@ -505,7 +507,7 @@ def MutableDenseHashTable(
 ) -> Tensor:
     """As AnonymousMutableDenseHashTable, shared by name as in HashTableV2."""
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if not (value_dtype in dtype_sets.table_value):  # value_dtype_allowed
+    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
             value_dtype,
@@ -518,7 +520,7 @@ def MutableDenseHashTable(
     max_load_factor = attrs.read_float(max_load_factor, "max_load_factor")
     empty_key = convert(empty_key, None, "empty_key")
     key_dtype = empty_key.dtype
-    if not (key_dtype in dtype_sets.table_key):  # key_dtype_allowed
+    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
         raise errors.InvalidArgumentError(message(
             "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
             key_dtype,

@@ -70,7 +70,7 @@ def _run_step(step: Json, backend: Backend, scope: Scope) -> str | None:
         return None if got == wanted else _mismatch(wanted, got)
     scope.outputs.append(outputs)
     described = describe_outputs(outputs)
-    if not expected and same_outputs(described, wanted, step.get("unordered", False)):
+    if not expected and same_outputs(described, step["outputs"], step.get("unordered", False)):
         return None
     return _mismatch(wanted, described)
 

@@ -14,7 +14,7 @@ _LARGEST_EXACT_NUMBER = 2**53 - 1
 
 
 def dtype_of(value: Any) -> DType:
-    """The dtype of an array or a handle. An object array holds bytes, or handles that know theirs."""
+    """The dtype of an array or a handle. Object arrays hold bytes, or handles with a dtype."""
     if not isinstance(value, np.ndarray) or value.dtype != object:
         dtype: DType = value.dtype
         return dtype

@@ -201,7 +201,7 @@ cdef class HashMap:
     cdef int copy_string_keys(self, Strings strings) except -1:
         cdef const Span* span
         cdef size_t row
-        if not strings.reserve(self.engine.size, self.engine.keys.arena_live):
+        if not strings.make_room(self.engine.size, self.engine.keys.arena_live):
             raise MemoryError
         for row in range(self.engine.size):
             span = span_at(&self.engine.keys, row)

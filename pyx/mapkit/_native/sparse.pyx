@@ -88,14 +88,16 @@ cdef inline void copy_kept(
 ) noexcept nogil:
     cdef Slice job = shared[0]
     cdef size_t out = job.tallies[first // CHUNK], position, entry, axis
+    cdef const uint64_t* index
     cdef uint64_t word
     for position in range(first // 64, (stop + 63) // 64):
         word = job.kept[position]
         while word:
             entry = position * 64 + lowest_bit(word)
             word &= word - 1
+            index = job.indices + entry * rank
             for axis in range(rank):
-                job.out_indices[out * rank + axis] = job.indices[entry * rank + axis] - job.start[axis]
+                job.out_indices[out * rank + axis] = index[axis] - job.start[axis]
             memcpy(job.out_values + out * item_size, job.values + entry * item_size, item_size)
             out += 1
 
@@ -156,16 +158,17 @@ cdef inline size_t walk(const Walk* shared, size_t rank, size_t item_size) noexc
     cdef Walk job = shared[0]
     cdef uint64_t[2] zero = [0, 0]
     cdef size_t entry = 0, used = 0, axis, matched, source
+    cdef const uint64_t* index
     cdef uint64_t difference
     while entry < job.input_count and used < job.output_count:
         difference = 0
+        index = job.inputs + entry * rank
         for axis in range(rank):
-            difference |= (
-                (job.inputs[entry * rank + axis] - job.start[axis]) ^ job.outputs[used * rank + axis]
-            )
+            difference |= (index[axis] - job.start[axis]) ^ job.outputs[used * rank + axis]
         # No branch: whether an entry was kept is as good as random.
         matched = difference == 0
-        source = <size_t>zero ^ (<size_t>zero ^ <size_t>(job.gradients + used * item_size)) & -matched
+        source = <size_t>(job.gradients + used * item_size)
+        source = (source & -matched) | (<size_t>zero & (matched - 1))
         memcpy(job.out + entry * item_size, <const char*>source, item_size)
         used += matched
         entry += 1

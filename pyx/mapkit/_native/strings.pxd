@@ -10,7 +10,7 @@ cdef class Strings:
     cdef Block ends  # count + 1 offsets into `data`, the first of them zero
     cdef size_t count
 
-    cdef bint reserve(self, size_t count, size_t size) noexcept nogil
+    cdef bint make_room(self, size_t count, size_t size) noexcept nogil
     cdef bint append(self, const char* start, size_t length) noexcept nogil
 
     cdef inline int64_t* offsets(self) noexcept nogil:

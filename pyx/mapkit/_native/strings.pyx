@@ -2,7 +2,9 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_Check, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.bytes cimport (
+    PyBytes_AS_STRING, PyBytes_Check, PyBytes_FromStringAndSize, PyBytes_GET_SIZE,
+)
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
@@ -34,7 +36,7 @@ cdef class Strings:
     """Filled once by the code that makes it, and never changed afterwards."""
 
     def __cinit__(self):
-        if not self.reserve(0, 0):
+        if not self.make_room(0, 0):
             raise MemoryError
         self.offsets()[0] = 0
 
@@ -42,12 +44,12 @@ cdef class Strings:
         release(&self.data)
         release(&self.ends)
 
-    cdef bint reserve(self, size_t count, size_t size) noexcept nogil:
+    cdef bint make_room(self, size_t count, size_t size) noexcept nogil:
         return reserve(&self.ends, (count + 1) * sizeof(int64_t)) and reserve(&self.data, size)
 
     cdef bint append(self, const char* start, size_t length) noexcept nogil:
         cdef size_t used = self.offsets()[self.count]
-        if not self.reserve(self.count + 1, used + length):
+        if not self.make_room(self.count + 1, used + length):
             return False
         memcpy(self.data.data + used, start, length)
         self.count += 1
@@ -95,7 +97,7 @@ def pack(items):
         count = cnp.PyArray_SIZE(items)
     else:
         return None
-    if not packed.reserve(count, count * TYPICAL_LENGTH):
+    if not packed.make_room(count, count * TYPICAL_LENGTH):
         raise MemoryError
     for i in range(count):
         if i + LOOKAHEAD < count:
