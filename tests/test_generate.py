@@ -1,0 +1,126 @@
+"""`mapkit generate`, run on a copy of the checkout."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mapkit._cli import main
+from mapkit._paths import Layout
+from mapkit.codegen.generate import apply_changes, plan_changes
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    for part in ("mapkit", "spec", "conformance", "docs"):
+        shutil.copytree(ROOT / part, tmp_path / part, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def run(*arguments):
+    command = [sys.executable, "-m", "mapkit", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def edit(path, old, new):
+    """Replace the first `old`, and give the line on which it began."""
+    text = path.read_text()
+    path.write_text(text.replace(old, new, 1))
+    return text[: text.index(old)].count("\n") + 1
+
+
+def snapshot(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def test_committed_files_match_the_spec():
+    assert plan_changes(Layout.of_checkout(ROOT)) == {}
+
+
+def test_a_message_reaches_the_error_the_case_and_the_docs(checkout):
+    text = 'Ranks \\"differ\\" {{é}} \\\\n |'  # quotes, braces and escapes must stay text
+    edit(checkout / "spec/sparse.yaml", "The input and output should have the same ndims", text)
+    assert run("generate", "--check").returncode == 1
+    assert run("generate").stdout.splitlines()[:-1] == [
+        "wrote conformance/cases/SparseSliceGrad.json",
+        "wrote docs/ops.md",
+        "wrote mapkit/generated/sparse.py",
+    ]
+    call = "import mapkit; mapkit.raw_ops.SparseSliceGrad([1.0], [[0]], [0], [[0, 0]])"
+    failed = subprocess.run([sys.executable, "-c", call], capture_output=True, text=True)
+    assert failed.stderr.endswith('Ranks "differ" {é} \\n |: got: 1 and 2\n')
+    assert 'Ranks "differ" {é} \\n \\|' in (checkout / "docs/ops.md").read_text()
+    assert run("conformance", "--op", "Sparse*").returncode == 0
+
+
+def test_runs_unbuilt_and_repairs_broken_and_stray_files(checkout):
+    for library in checkout.rglob("*.so"):
+        library.unlink()
+    (checkout / "mapkit/generated/sparse.py").write_text("broken(")
+    (checkout / "conformance/cases/Gone.json").write_text("{}")
+    assert run("generate").returncode == 0
+    assert plan_changes(Layout.of_checkout(checkout)) == {}
+    assert not (checkout / "conformance/cases/Gone.json").exists()
+    assert "make build" in run("conformance").stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("  summary: >-", "  sumary: >-", "unknown key 'sumary'"),
+        ("    values_rank:", "    indices_rank:", "repeated key 'indices_rank'"),
+        ("rank(indices) == 2", "rank(indexes) == 2", "unknown name 'indexes'"),
+        ("rank(indices) == 2", "rang(indices) == 2", "unknown helper 'rang'"),
+        ("rank(indices) == 2", "rank(indices, 0) == 2", "rank takes 1 arguments"),
+        ("rank(indices) == 2", "not rank(indices) == 2", "Not is not allowed"),
+        ("rank(indices) == 2", "indices.ndim == 2", "Attribute is not allowed"),
+        ("rank(indices) == 2", "rank(indices) ==", "cannot parse"),
+        ("is rank {lhs}", "is rank {left}", "unknown name 'left'"),
+        ("is rank {lhs}", "is rank {lhs", "bad message"),
+        ("Num elements:{total}", "Num elements:{lhs}", "unknown name 'lhs'"),
+        ("raises: InternalError", "raises: Oops", "unknown error 'Oops'"),
+        ("allowed: plain", "allowed: fancy", "unknown dtype set 'fancy'"),
+        ("{indices: int64,", "{indices: int65,", "unknown dtype 'int65'"),
+        ("- op: SparseSliceGrad", "- op: SparseSlice", "repeated op 'SparseSlice'"),
+        ("violate: shape=3", "violate: shape=[3, 3]", "should break 'shape_rank'"),
+        ("violate: shape=3", "violate: start=3", "breaks 'start_rank', not 'shape_rank'"),
+        ("violate: shape=3", "violate: form=3", "no argument 'form'"),
+        ("violate: shape=3", "violate: shape=[3", "cannot parse"),
+        ("== [0, 7, 0, 8]", "== [0, 7, 8, 0]", "the reference gives [[0.0, 7.0, 0.0, 8.0]]"),
+        ("T([7, 8])", "open('x')", "unknown op 'open'"),
+        ("  gradient: none", "  gradient: a: b", "not valid YAML"),
+    ],
+)
+def test_a_bad_spec_is_refused_with_file_line_and_cause(checkout, capsys, old, new, cause):
+    line = edit(checkout / "spec/sparse.yaml", old, new)
+    before = snapshot(checkout)
+    assert main(["generate"]) == 1
+    error = capsys.readouterr().err
+    assert f"sparse.yaml:{line}: " in error
+    assert cause in error
+    assert snapshot(checkout) == before
+
+
+def test_a_constraint_needs_a_violating_case(checkout, capsys):
+    line = edit(checkout / "spec/sparse.yaml", "      violate: shape=3\n", "")
+    assert main(["generate"]) == 1
+    assert f"yaml:{line - 2}: constraint 'shape_rank' has no violating" in capsys.readouterr().err
+
+
+def test_an_output_rule_must_agree_with_the_reference(checkout, capsys):
+    edit(checkout / "spec/sparse.yaml", "[dim(input_indices, 0)]", "[dim(input_indices, 1)]")
+    assert main(["generate"]) == 1
+    assert "the rules for val_grad give" in capsys.readouterr().err
+
+
+def test_a_failed_write_changes_nothing(tmp_path):
+    (tmp_path / "first").write_text("old")
+    before = snapshot(tmp_path)
+    with pytest.raises(OSError, match="first"):
+        apply_changes({tmp_path / "first": b"new", tmp_path / "first" / "second": b"new"})
+    assert snapshot(tmp_path) == before

@@ -1,0 +1,116 @@
+"""The suite covers what it claims to, and it can fail."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import mapkit as mk
+from mapkit._cli import main
+from mapkit._paths import Layout
+from mapkit.codegen.loader import load_spec
+from mapkit.harness.backend import MapkitBackend
+from mapkit.harness.runner import CaseFileError, load_cases, run_case
+from mapkit.harness.tensors import decode_tensor, encode_tensor
+
+LAYOUT = Layout.of_this_package()
+CASES = {case["name"]: case for case in load_cases(LAYOUT.cases)}
+
+
+class Tampering(MapkitBackend):
+    def __init__(self, op, on_outputs=None, on_error=None):
+        super().__init__()
+        self.op, self.on_outputs, self.on_error = op, on_outputs, on_error
+
+    def call(self, op, arguments):
+        try:
+            outputs = super().call(op, arguments)
+        except mk.errors.OpError as error:
+            return self.on_error(error)
+        return self.on_outputs(outputs) if op == self.op and self.on_outputs else outputs
+
+
+def throw(error):
+    raise error
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda out: [out[0] + 1],
+        lambda out: [out[0].astype(np.float64)],
+        lambda out: [out[0].reshape(2, 2)],
+        lambda out: [np.where(out[0] == 0, np.float32(-0.0), out[0])],
+        lambda out: [],
+        lambda out: throw(RuntimeError("no")),
+    ],
+)
+def test_a_wrong_result_fails(change):
+    case = CASES["SparseSliceGrad/example/shifted"]
+    assert run_case(case, Tampering("SparseSliceGrad", change)).startswith(
+        "step 1, SparseSliceGrad"
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda error: [],
+        lambda error: throw(mk.errors.InternalError(str(error))),
+        lambda error: throw(type(error)("another message")),
+    ],
+)
+def test_a_wrong_or_missing_error_fails(change):
+    case = CASES["SparseSliceGrad/violation/same_ndims"]
+    assert "same ndims: got: 2 and 3" in run_case(case, Tampering(None, on_error=change))
+
+
+def test_an_export_may_come_in_any_order_but_its_rows_must_pair_up():
+    case, op = CASES["LookupTableExportV2/example/entries"], "LookupTableExportV2"
+    assert run_case(case, Tampering(op, lambda out: [out[0][::-1], out[1][::-1]])) is None
+    assert run_case(case, Tampering(op, lambda out: [out[0][::-1], out[1]])) is not None
+
+
+def test_every_op_has_every_kind_of_case():
+    spec = load_spec(LAYOUT.spec)
+    assert sorted(spec.ops) == sorted(mk.raw_ops.__all__)
+    assert {name.split("/")[0] for name in CASES} == set(spec.ops)
+    for op in spec.canonical_ops:
+        assert all(f"{op.name}/violation/{c.name}" in CASES for c in op.all_constraints)
+        if {"keys", "indices", "input_indices"} & {each.name for each in op.inputs}:
+            assert f"{op.name}/example/empty" in CASES
+            assert f"{op.name}/layout/non_contiguous" in CASES
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.array([[2**63 - 1, -(2**53) - 1, 3]]),
+        np.array([np.nan, -np.inf, -0.0, 0.1], np.float32),
+        np.array([complex(np.inf, 1), 2j]),
+        np.array([b"\xff\0", b""], object),
+    ],
+)
+def test_tensors_survive_a_parser_that_has_only_doubles(array):
+    text = json.dumps(encode_tensor(array), allow_nan=False)
+    tensor = json.loads(text, parse_int=lambda digits: int(float(digits)))
+    decoded = decode_tensor({**tensor, "strided": True})
+    assert repr(decoded) == repr(array)
+    assert not decoded.flags.contiguous
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"format": 2}', '{"format": 1, "cases": [{}]}'])
+def test_a_malformed_case_file_is_named(tmp_path, text):
+    (tmp_path / "Bad.json").write_text(text)
+    with pytest.raises(CaseFileError, match=r"Bad\.json is not a case file"):
+        load_cases(tmp_path)
+
+
+def test_exit_codes_and_closing_line(capsys, monkeypatch):
+    assert main(["conformance", "--op", "SparseSliceGrad"]) == 0
+    assert re.fullmatch(r"\d\d+ passed, 0 failed, 0 skipped\n", capsys.readouterr().out)
+    assert main(["conformance", "--op", "Nothing"]) == 2
+    monkeypatch.setattr(mk.raw_ops, "SparseSliceGrad", lambda **arguments: None)
+    assert main(["conformance", "--op", "SparseSliceGrad"]) == 1
+    assert capsys.readouterr().out.splitlines()[-1].startswith("0 passed, ")
