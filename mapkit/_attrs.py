@@ -21,7 +21,7 @@ def _reader(expected: str, parse: Callable[[Any], _Value]) -> Callable[[object, 
     def read(value: object, name: str) -> _Value:
         try:
             return parse(value)
-        except (TypeError, ValueError, OverflowError, SyntaxError):
+        except (TypeError, ValueError, OverflowError):
             raise InvalidArgumentError(
                 f"Expected {expected} for argument '{name}', got {value!r:.80}"
             ) from None

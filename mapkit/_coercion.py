@@ -1,5 +1,6 @@
 """The rules for turning Python values and arrays into tensors."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -63,7 +64,7 @@ def coerce(value: Any, wanted: DType | None) -> Tensor | Array:
     if array.dtype.kind in "OSUT":
         return _from_objects(array.astype(object, copy=False), wanted)
     array = array.astype(dtypes.storage_dtype(dtypes.as_dtype(array.dtype)), copy=False)
-    if isinstance(value, list | tuple) and _may_hide_integers(array):
+    if isinstance(value, list | tuple) and array.dtype.kind in "fc" and _has_integers(value):
         return _from_numbers(np.asarray(value, object), wanted, is_python)
     return _in_dtype(array, wanted, is_python or isinstance(leaf, list | tuple))
 
@@ -76,9 +77,19 @@ def _first_leaf(value: object) -> object:
     return value
 
 
-def _may_hide_integers(array: Array) -> bool:
-    """Whether NumPy may have rounded an integer to make one dtype of a list."""
-    return array.dtype.kind == "f" and bool((np.abs(array) >= np.float64(2**53)).any())
+def _has_integers(nested: Sequence[Any]) -> bool:
+    """Whether a nested list, which NumPy has made into floats, holds an integer."""
+    types = set(map(type, nested))
+    if types <= {float, complex}:
+        return False
+    if types <= {list, tuple}:
+        return _has_integers(list(itertools.chain.from_iterable(nested)))
+    return int in types or any(
+        _has_integers(item)
+        if isinstance(item, list | tuple)
+        else np.asarray(item).dtype.kind in "iu"
+        for item in nested
+    )
 
 
 def _from_objects(objects: Array, wanted: DType | None) -> Tensor | Array:
@@ -101,7 +112,8 @@ def _from_objects(objects: Array, wanted: DType | None) -> Tensor | Array:
 
 
 def _from_numbers(objects: Array, wanted: DType | None, is_python: bool) -> Array:
-    numbers = [np.asarray(item).item() for item in objects.flat]
+    """The slow way, which rounds no integer."""
+    numbers = [x if type(x) in (int, float) else np.asarray(x).item() for x in objects.flat]
     integers = [number for number in numbers if isinstance(number, int)]
     candidates: list[np.dtype[Any]] = [dtypes.float64]
     if any(isinstance(number, complex) for number in numbers):
@@ -112,12 +124,19 @@ def _from_numbers(objects: Array, wanted: DType | None, is_python: bool) -> Arra
         is_float_wanted = isinstance(wanted, np.dtype) and wanted.kind in "fc"
         candidates = [dtypes.int64, dtypes.uint64] + candidates * is_float_wanted
     for dtype in candidates:
-        try:
-            if np.array(integers, dtype).tolist() == integers:
-                return _in_dtype(np.array(numbers, dtype).reshape(objects.shape), wanted, is_python)
-        except OverflowError:
-            continue
+        if _holds(dtype, integers):
+            exact = np.array(numbers, dtype).reshape(objects.shape)
+            result = _in_dtype(exact, wanted, is_python)
+            return result if _holds(result.dtype, integers) else exact
     raise ValueError("no dtype holds all of these integers exactly")
+
+
+def _holds(dtype: np.dtype[Any], integers: list[int]) -> bool:
+    try:
+        with np.errstate(over="ignore"):
+            return bool(np.array(integers, dtype).tolist() == integers)
+    except OverflowError:
+        return False
 
 
 def _in_dtype(array: Array, wanted: DType | None, is_python: bool) -> Array:
@@ -138,7 +157,7 @@ def _cast(array: Array, dtype: np.dtype[Any]) -> Array | None:
         return array.astype(dtype, copy=False)
     if kind in "fc" and dtype.kind not in ("fc" if kind == "f" else "c"):
         return None
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         converted = array.astype(dtype)
     if kind in "fc" or (dtype.kind in "iu" and np.can_cast(array.dtype, dtype)):
         return converted

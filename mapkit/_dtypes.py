@@ -59,7 +59,10 @@ def as_dtype(spelling: Any) -> DType:
         return _SPELLINGS[spelling]
     if spelling is None:  # which NumPy would take for float64
         raise TypeError("None is not a dtype")
-    dtype = np.dtype(spelling)
+    try:
+        dtype = np.dtype(spelling)
+    except SyntaxError:
+        raise TypeError(f"data type {spelling!r} not understood") from None
     if dtype.kind in "OSUT":
         return string
     if dtype.name not in BY_NAME:

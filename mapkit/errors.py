@@ -29,16 +29,8 @@ class NotFoundError(OpError, FileNotFoundError):
     """A file does not exist."""
 
 
-class PermissionDeniedError(OpError, PermissionError):
-    """A file may not be read."""
-
-
 class DataLossError(OpError, OSError):
     """A file is damaged."""
-
-
-class OutOfRangeError(OpError, IndexError):
-    """A read went past the end."""
 
 
 class ResourceExhaustedError(OpError, MemoryError):
@@ -47,3 +39,30 @@ class ResourceExhaustedError(OpError, MemoryError):
 
 class UnimplementedError(OpError, NotImplementedError):
     """This kind of table does not support the op."""
+
+
+# No op raises the rest. They let ported code keep its `except` clauses.
+
+
+class AlreadyExistsError(OpError, FileExistsError): ...
+
+
+class CancelledError(OpError, RuntimeError): ...
+
+
+class DeadlineExceededError(OpError, TimeoutError): ...
+
+
+class OutOfRangeError(OpError, IndexError): ...
+
+
+class PermissionDeniedError(OpError, PermissionError): ...
+
+
+class UnauthenticatedError(OpError, PermissionError): ...
+
+
+class UnavailableError(OpError, ConnectionError): ...
+
+
+class UnknownError(OpError, RuntimeError): ...

@@ -149,3 +149,23 @@ def test_results_share_no_memory_with_the_inputs():
     ]
     indices[:] = values[:] = shape[:] = 7
     assert [result.numpy().tolist() for result in results] == [[[0], [1]], [1, 2], [2], [1, 2]]
+
+
+@pytest.mark.parametrize("order", ["sorted", "duplicated", "locally shuffled", "shuffled"])
+def test_gradient_chunks_give_the_plain_walk(order):
+    rng = np.random.default_rng(1)
+    rows = np.sort(rng.integers(0, 50 if order == "duplicated" else 10**9, 600_000))
+    if order == "locally shuffled":
+        rows = rng.permuted(rows.reshape(-1, 1000), axis=1).ravel()
+    elif order == "shuffled":
+        rng.shuffle(rows)
+    outputs = rows[rng.random(len(rows)) < 0.5] - 7
+    gradients = np.arange(1.0, len(outputs) + 1)
+    expected, used, waiting = [], 0, [*(outputs + 7).tolist(), None]
+    for row in rows.tolist():
+        used += (is_paired := row == waiting[used])
+        expected.append(used * is_paired)
+    for threads in (1, 2):
+        mk.set_num_threads(threads)
+        found = mk.raw_ops.SparseSliceGrad(gradients, rows[:, None], [7], outputs[:, None])
+        assert found.numpy().tolist() == expected

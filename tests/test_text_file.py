@@ -201,10 +201,14 @@ def test_spellings_of_a_path(path, spell):
         ops.InitializeTableFromTextFile(table, spell(f"{path}\0"), WHOLE_LINE, LINE_NUMBER)
 
 
-def test_a_name_that_is_not_utf8_reaches_the_file_system(path):
+def test_a_name_that_is_not_utf8_goes_as_a_path_or_as_bytes(path):
     name = os.fsdecode(os.fsencode(path) + b"\xe9")  # as os.listdir and sys.argv give it
     table = ops.AnonymousHashTable(mk.string, mk.int64)
-    with pytest.raises(errors.NotFoundError):
+    for spelling in (type(path)(name), os.fsencode(name)):
+        with pytest.raises(errors.NotFoundError):
+            ops.InitializeTableFromTextFileV2(table, spelling, WHOLE_LINE, LINE_NUMBER)
+    # A str is always encoded as UTF-8, so that two different ones are never one key.
+    with pytest.raises(errors.InvalidArgumentError, match=r"filename.*surrogates not allowed"):
         ops.InitializeTableFromTextFileV2(table, name, WHOLE_LINE, LINE_NUMBER)
 
 

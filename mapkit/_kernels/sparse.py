@@ -1,6 +1,7 @@
 import numpy as np
 
-from mapkit._native.sparse import slice_entries, spread_gradient
+from mapkit._native.sparse import slice_entries
+from mapkit._native.sparse_gradient import spread_gradient
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._violation import Violation
 

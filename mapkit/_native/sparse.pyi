@@ -14,6 +14,3 @@ def slice_entries(
     start: _Coordinates,
     extent: _Coordinates,
 ) -> tuple[_Coordinates, Array] | None: ...
-def spread_gradient(
-    gradients: Array, input_indices: _Coordinates, start: _Coordinates, output_indices: _Coordinates
-) -> tuple[Array, int]: ...

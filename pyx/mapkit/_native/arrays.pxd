@@ -37,3 +37,15 @@ cdef inline cnp.ndarray dense(cnp.ndarray array):
 
 cdef inline char* data_of(cnp.ndarray array) noexcept:
     return <char*>cnp.PyArray_DATA(array)
+
+
+cdef inline cnp.ndarray coordinates(cnp.ndarray array, int rank):
+    if cnp.PyArray_NDIM(array) != rank or cnp.PyArray_ITEMSIZE(array) != 8:
+        raise TypeError(f"coordinates must be int64 and have rank {rank}")
+    return dense(array)
+
+
+cdef inline cnp.ndarray items(cnp.ndarray array, size_t count):
+    if <size_t>cnp.PyArray_SIZE(array) != count or cnp.PyArray_TYPE(array) == cnp.NPY_OBJECT:
+        raise TypeError(f"expected {count} numbers")
+    return dense(array)

@@ -1,5 +1,5 @@
-/* One cache line of the hash index, and the loop that probes it: once with vector instructions,
- * once portably. index.pyx explains the layout. */
+/* One cache line of the hash index, and the two hot loops over it. Each loop is compiled twice:
+ * with vector instructions and portably. index.pyx explains the layout. */
 #ifndef MAPKIT_BUCKET_H
 #define MAPKIT_BUCKET_H
 
@@ -8,7 +8,8 @@
 #include "machine.h"
 
 #define MK_SLOTS 5
-#define MK_LOOKAHEAD 32
+#define MK_FULL ((1u << MK_SLOTS) - 1)
+#define MK_LOOKAHEAD 64 /* keys between a bucket's prefetch and its use; a power of two */
 #define MK_NO_ROW UINT32_MAX
 
 typedef struct {
@@ -20,6 +21,19 @@ typedef struct {
 
 _Static_assert(sizeof(mk_bucket) == 64, "a bucket is one cache line");
 
+typedef struct {
+    mk_bucket *first;
+    size_t count;
+    uint64_t seed;
+    uint64_t multiplier; /* odd, except in tests that force collisions */
+} mk_buckets;
+
+static inline size_t mk_home(const mk_buckets *buckets, uint64_t code) {
+    /* One round leaves patterns from evenly spaced keys; the second removes them. */
+    uint64_t mixed = mk_multiply_fold(code ^ buckets->seed, 0x9E3779B97F4A7C15ULL);
+    return mk_multiply_high(mixed * buckets->multiplier, buckets->count);
+}
+
 static inline unsigned mk_match_portable(const mk_bucket *bucket, uint64_t code) {
     unsigned matches = 0;
     for (int slot = 0; slot < MK_SLOTS; slot++)
@@ -27,35 +41,75 @@ static inline unsigned mk_match_portable(const mk_bucket *bucket, uint64_t code)
     return matches & bucket->occupied;
 }
 
-/* Looks each code up in its home bucket alone, without a branch. Lists the misses that may lie
- * further on in `unsettled` and returns their number. `homes` has MK_LOOKAHEAD spare entries. */
-#define MK_DEFINE_PROBE(name, match)                                                              \
-    static inline size_t name(const mk_bucket *buckets, const uint64_t *codes,                    \
-                              const uint32_t *homes, size_t count, uint32_t *rows,                \
-                              uint32_t *unsettled) {                                              \
-        size_t pending = 0;                                                                       \
-        for (size_t i = 0; i < count; i++) {                                                      \
-            const mk_bucket *bucket = buckets + homes[i];                                         \
-            mk_prefetch(buckets + homes[i + MK_LOOKAHEAD]);                                       \
-            unsigned matches = match(bucket, codes[i]);                                           \
-            uint32_t row, missed = -(uint32_t)(matches == 0);                                     \
+/* Runs `visit` on each code's home bucket, hashing and prefetching MK_LOOKAHEAD codes ahead so
+ * that the arithmetic fills the wait for memory. `visit` sees `i`, `code` and `bucket`. */
+#define MK_FOR_EACH_HOME(buckets, codes, count, visit)                                            \
+    mk_bucket *ahead[MK_LOOKAHEAD];                                                               \
+    for (size_t i = 0; i < count && i < MK_LOOKAHEAD; i++) {                                      \
+        ahead[i] = buckets.first + mk_home(&buckets, codes[i]);                                   \
+        mk_prefetch(ahead[i]);                                                                    \
+    }                                                                                             \
+    for (size_t i = 0; i < count; i++) {                                                          \
+        mk_bucket **next = &ahead[i % MK_LOOKAHEAD], *bucket = *next;                             \
+        uint64_t code = codes[i];                                                                 \
+        if (i + MK_LOOKAHEAD < count) {                                                           \
+            *next = buckets.first + mk_home(&buckets, codes[i + MK_LOOKAHEAD]);                   \
+            mk_prefetch(*next);                                                                   \
+        }                                                                                         \
+        visit                                                                                     \
+    }
+
+#define MK_DEFINE_LOOPS(variant, attributes)                                                      \
+    /* Looks each code up in its home bucket alone, without a branch, and flags the misses that   \
+     * may lie further on. */                                                                     \
+    attributes static inline void mk_probe_##variant(mk_buckets buckets, const uint64_t *codes,   \
+                                                     size_t count, uint32_t *rows,                \
+                                                     uint8_t *unsettled) {                        \
+        MK_FOR_EACH_HOME(buckets, codes, count, {                                                 \
+            unsigned matches = mk_match_##variant(bucket, code);                                  \
+            uint32_t missed = -(uint32_t)(matches == 0);                                          \
+            uint32_t row;                                                                         \
             /* A miss reads the four bytes after the last row, then masks them. */                \
             size_t slot = mk_lowest_bit(matches | 1u << MK_SLOTS);                                \
             memcpy(&row, (const char *)bucket + offsetof(mk_bucket, rows) + 4 * slot, 4);         \
             rows[i] = row | missed;                                                               \
-            unsettled[pending] = (uint32_t)i;                                                     \
-            pending += (missed & bucket->passed) != 0;                                            \
-        }                                                                                         \
-        return pending;                                                                           \
+            unsettled[i] = (missed & bucket->passed) != 0;                                        \
+        })                                                                                        \
+    }                                                                                             \
+                                                                                                  \
+    /* For codes that are whole keys: finds each one's row, or gives it the next and records it   \
+     * in `words`. `crowded` settles the few whose home is full or was passed by. */              \
+    attributes static inline size_t mk_claim_##variant(                                           \
+        mk_buckets buckets, const uint64_t *codes, size_t count, uint32_t *rows, uint64_t *words, \
+        size_t size, uint32_t (*crowded)(const mk_buckets *, uint64_t, uint32_t)) {               \
+        const mk_buckets shared = buckets; /* so that `buckets` can stay in registers */          \
+        MK_FOR_EACH_HOME(buckets, codes, count, {                                                 \
+            unsigned matches = mk_match_##variant(bucket, code);                                  \
+            uint32_t row = size;                                                                  \
+            if (matches) {                                                                        \
+                row = bucket->rows[mk_lowest_bit(matches)];                                       \
+            } else if (bucket->passed | (bucket->occupied == MK_FULL)) {                          \
+                row = crowded(&shared, code, row);                                                \
+            } else {                                                                              \
+                size_t slot = mk_lowest_bit(~(uint64_t)bucket->occupied);                         \
+                bucket->codes[slot] = code;                                                       \
+                bucket->rows[slot] = row;                                                         \
+                bucket->occupied |= 1u << slot;                                                   \
+            }                                                                                     \
+            words[size] = code;                                                                   \
+            size += row == size;                                                                  \
+            rows[i] = row;                                                                        \
+        })                                                                                        \
+        return size;                                                                              \
     }
 
-MK_DEFINE_PROBE(mk_probe_portable, mk_match_portable)
+MK_DEFINE_LOOPS(portable, )
 
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define MK_VECTOR __attribute__((target("avx2,bmi")))
-#define mk_has_vector_probe() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi"))
+#define MK_VECTOR __attribute__((target("avx2,bmi,bmi2")))
+#define mk_has_vector_loops() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
 
 MK_VECTOR static inline unsigned mk_match_vector(const mk_bucket *bucket, uint64_t code) {
     const __m256i *halves = (const __m256i *)bucket;
@@ -65,10 +119,11 @@ MK_VECTOR static inline unsigned mk_match_vector(const mk_bucket *bucket, uint64
     return (_mm256_movemask_pd(low) | _mm256_movemask_pd(high) << 4) & bucket->occupied;
 }
 
-MK_VECTOR MK_DEFINE_PROBE(mk_probe_vector, mk_match_vector)
+MK_DEFINE_LOOPS(vector, MK_VECTOR)
 #else
-#define mk_has_vector_probe() 0
+#define mk_has_vector_loops() 0
 #define mk_probe_vector mk_probe_portable
+#define mk_claim_vector mk_claim_portable
 #endif
 
 #endif

@@ -8,7 +8,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove
 
 from mapkit._native.index cimport (
-    BLOCK, LOOKAHEAD, NO_ROW, Cursor, bucket_at, erase, find_homes, find_rows, home_of, next_row,
+    BLOCK, LOOKAHEAD, NO_ROW, Buckets, Cursor, claim_rows, erase, find_rows, look_ahead, next_row,
     place, reserve_index, start_search,
 )
 from mapkit._native.keys cimport (
@@ -21,7 +21,7 @@ from mapkit._native.rows cimport gather
 from mapkit._native.threads cimport run_in_chunks
 
 cdef enum:
-    KEYS_PER_CHUNK = 8 * BLOCK
+    KEYS_PER_CHUNK = 4 * BLOCK
 
 
 cdef struct Lookup:
@@ -58,10 +58,10 @@ cdef inline uint32_t search(
     const Engine* engine, Cursor* cursor, const KeyBatch* batch, size_t i
 ) noexcept nogil:
     """Move the cursor to the batch's key `i` and give its row, or NO_ROW."""
-    cdef uint32_t row = next_row(&engine.index, cursor)
+    cdef uint32_t row = next_row(&engine.index.buckets, cursor)
     if is_digest(&engine.keys, cursor.code):
         while row != NO_ROW and not holds_key(&engine.keys, row, batch, i):
-            row = next_row(&engine.index, cursor)
+            row = next_row(&engine.index.buckets, cursor)
     return row
 
 
@@ -84,20 +84,25 @@ cdef void confirm_digests(
     for k in range(pending):
         i = doubtful[k]
         if not holds_key(keys, rows[i], batch, start + i):
-            cursor = start_search(&engine.index, codes[i], home_of(&engine.index, codes[i]))
+            cursor = start_search(&engine.index.buckets, codes[i])
             rows[i] = search(engine, &cursor, batch, start + i)
 
 
 cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
     cdef const Lookup* lookup = <const Lookup*>context
     cdef const Engine* engine = lookup.engine
-    cdef uint64_t[BLOCK] codes
+    cdef uint64_t[BLOCK] encoded
     cdef uint32_t[BLOCK + LOOKAHEAD] rows
+    cdef const uint64_t* codes = encoded
+    cdef bint are_codes = lookup.batch.width == 8 and <size_t>lookup.batch.data % 8 == 0
     cdef size_t count, i
     while start < stop:
         count = min(<size_t>BLOCK, stop - start)
-        encode(&engine.keys, lookup.batch, start, count, codes)
-        find_rows(&engine.index, codes, count, rows)
+        if are_codes:
+            codes = <const uint64_t*>lookup.batch.data + start
+        else:
+            encode(&engine.keys, lookup.batch, start, count, encoded)
+        find_rows(&engine.index.buckets, codes, count, rows)
         if not engine.keys.holds_words:
             confirm_digests(engine, lookup.batch, start, count, codes, rows)
         for i in range(<size_t>LOOKAHEAD):
@@ -121,28 +126,25 @@ cdef void find_values(
 cdef void add_block(
     Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
 ) noexcept nogil:
+    cdef const Buckets* buckets = &engine.index.buckets
     cdef uint64_t[BLOCK] codes
-    cdef uint32_t[BLOCK + LOOKAHEAD] homes
-    cdef Index index = engine.index  # copies cannot alias the buckets, so they stay in registers
-    cdef size_t size = engine.size, i
     cdef Cursor cursor
-    cdef uint32_t row
+    cdef size_t i
     encode(&engine.keys, batch, start, count, codes)
-    find_homes(&index, codes, count, homes)
+    if engine.keys.holds_words:
+        engine.size = claim_rows(
+            buckets, codes, count, rows, <uint64_t*>engine.keys.rows.data, engine.size
+        )
+        return
     for i in range(count):
-        prefetch(bucket_at(&index, homes[i + LOOKAHEAD]))
-        cursor = start_search(&index, codes[i], homes[i])
-        row = search(engine, &cursor, batch, start + i)
-        if row == NO_ROW:
-            row = size
-            size += 1
-            place(&index, codes[i], homes[i], row)
-            if engine.keys.holds_words:
-                (<uint64_t*>engine.keys.rows.data)[row] = codes[i]
-            else:
-                store_bytes(&engine.keys, row, batch, start + i)
-        rows[i] = row
-    engine.size = size
+        look_ahead(buckets, codes, i, count)
+        cursor = start_search(buckets, codes[i])
+        rows[i] = search(engine, &cursor, batch, start + i)
+        if rows[i] == NO_ROW:
+            rows[i] = engine.size
+            engine.size += 1
+            place(buckets, codes[i], cursor.home, rows[i])
+            store_bytes(&engine.keys, rows[i], batch, start + i)
 
 
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
@@ -168,8 +170,8 @@ cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noe
 
 cdef Cursor cursor_at_row(const Engine* engine, uint32_t row) noexcept nogil:
     cdef uint64_t code = stored_code(&engine.keys, row)
-    cdef Cursor cursor = start_search(&engine.index, code, home_of(&engine.index, code))
-    while next_row(&engine.index, &cursor) != row:
+    cdef Cursor cursor = start_search(&engine.index.buckets, code)
+    while next_row(&engine.index.buckets, &cursor) != row:
         pass
     return cursor
 
@@ -177,8 +179,8 @@ cdef Cursor cursor_at_row(const Engine* engine, uint32_t row) noexcept nogil:
 cdef void remove_row(Engine* engine, const Cursor* cursor, uint32_t row) noexcept nogil:
     cdef size_t last = engine.size - 1, width = engine.row_bytes
     cdef Cursor moved = cursor_at_row(engine, last)
-    bucket_at(&engine.index, moved.bucket).rows[moved.slot] = row
-    erase(&engine.index, cursor)
+    engine.index.buckets.first[moved.bucket].rows[moved.slot] = row
+    erase(&engine.index.buckets, cursor)
     replace_key(&engine.keys, row, last)
     memmove(engine.values.data + row * width, engine.values.data + last * width, width)
     engine.size = last
@@ -187,17 +189,15 @@ cdef void remove_row(Engine* engine, const Cursor* cursor, uint32_t row) noexcep
 cdef size_t remove_keys(Engine* engine, const KeyBatch* batch, char* removed) noexcept nogil:
     """Remove the keys that are present and count them. Their values go to `removed`, if given."""
     cdef uint64_t[BLOCK] codes
-    cdef uint32_t[BLOCK + LOOKAHEAD] homes
     cdef size_t width = engine.row_bytes, total = 0, start = 0, count, i
     cdef Cursor cursor
     cdef uint32_t row
     while start < batch.count:
         count = min(<size_t>BLOCK, batch.count - start)
         encode(&engine.keys, batch, start, count, codes)
-        find_homes(&engine.index, codes, count, homes)
         for i in range(count):
-            prefetch(bucket_at(&engine.index, homes[i + LOOKAHEAD]))
-            cursor = start_search(&engine.index, codes[i], homes[i])
+            look_ahead(&engine.index.buckets, codes, i, count)
+            cursor = start_search(&engine.index.buckets, codes[i])
             row = search(engine, &cursor, batch, start + i)
             if row != NO_ROW:
                 if removed != NULL:

@@ -26,13 +26,14 @@ cnp.import_array()
 
 cdef cnp.dtype BYTE = cnp.dtype("uint8")
 cdef cnp.dtype ROW = cnp.dtype("uint32")
-cdef uint64_t hash_mask = <uint64_t>-1
+cdef uint64_t MULTIPLIER = 0xD6E8FEB86659FD93ULL  # the last step of each hash
+cdef uint64_t multiplier = MULTIPLIER
 
 
 def keep_hash_bits(bits):
     """Test hook: maps made from now on keep only this many bits of each hash, from 0 to 64."""
-    global hash_mask
-    hash_mask = (1 << 64) - (1 << (64 - bits))
+    global multiplier
+    multiplier = (<object>MULTIPLIER << (64 - bits)) % (1 << 64)
 
 
 cdef int check(Outcome outcome) except -1:
@@ -66,9 +67,10 @@ cdef class HashMap:
         self.engine.row_bytes = self.row_length * value_dtype.itemsize
         self.engine.keys.holds_words = key_bytes in (1, 2, 4, 8)
         cdef bytes seeds = os.urandom(16)
-        self.engine.index.seed = load_word(seeds)
+        self.engine.index.buckets.seed = load_word(seeds)
         self.engine.keys.seed = load_word(<char*>seeds + 8)
-        self.engine.index.hash_mask = self.engine.keys.hash_mask = hash_mask
+        self.engine.index.buckets.multiplier = multiplier
+        self.engine.keys.multiplier = multiplier
         check(reserve_entries(&self.engine, 0, 0))
 
     def __dealloc__(self):
@@ -92,7 +94,7 @@ cdef class HashMap:
         cdef size_t step = 0 if shared else self.engine.row_bytes
         cdef char* out = data_of(found)
         begin_read(&self.lock)
-        if batch.count < BLOCK:  # too quick to be worth losing the GIL to another thread
+        if batch.count < BLOCK // 2:  # too quick to be worth losing the GIL to another thread
             find_values(&self.engine, &batch, fallback, step, out)
         else:
             with nogil:

@@ -9,88 +9,117 @@ A home is the hash scaled to the number of buckets. Any size works, and growing 
 buckets and writes the new ones in the same order.
 """
 
-from mapkit._native.machine cimport prefetch
+from libc.stdint cimport uint8_t
+from libc.string cimport memset
+
+from mapkit._native.machine cimport load_word
 from mapkit._native.memory cimport allocate_zeros, release
+
+ctypedef uint32_t (*Crowded)(const Buckets*, uint64_t, uint32_t) noexcept nogil
 
 
 cdef extern from "bucket.h" nogil:
-    bint has_vector_probe "mk_has_vector_probe"()
-    size_t probe_vector "mk_probe_vector"(
-        const Bucket*, const uint64_t*, const uint32_t*, size_t, uint32_t*, uint32_t*
+    bint has_vector_loops "mk_has_vector_loops"()
+    void probe_vector "mk_probe_vector"(Buckets, const uint64_t*, size_t, uint32_t*, uint8_t*)
+    void probe_portable "mk_probe_portable"(Buckets, const uint64_t*, size_t, uint32_t*, uint8_t*)
+    size_t claim_vector "mk_claim_vector"(
+        Buckets, const uint64_t*, size_t, uint32_t*, uint64_t*, size_t, Crowded
     )
-    size_t probe_portable "mk_probe_portable"(
-        const Bucket*, const uint64_t*, const uint32_t*, size_t, uint32_t*, uint32_t*
+    size_t claim_portable "mk_claim_portable"(
+        Buckets, const uint64_t*, size_t, uint32_t*, uint64_t*, size_t, Crowded
     )
 
 
-cdef bint probes_with_vectors = has_vector_probe()
+cdef bint uses_vectors = has_vector_loops()
 
 
 def use_vector_probe(enabled):
-    """Test hook: choose the probe loop. Returns whether the vector one is now in use."""
-    global probes_with_vectors
-    probes_with_vectors = enabled and has_vector_probe()
-    return probes_with_vectors
+    """Test hook: choose the loops. Returns whether the vector ones are now in use."""
+    global uses_vectors
+    uses_vectors = enabled and has_vector_loops()
+    return uses_vectors
+
+
+cdef void move_entries(Buckets old, Buckets new) noexcept nogil:
+    cdef uint64_t[BLOCK] codes
+    cdef uint32_t[BLOCK] rows
+    cdef const Bucket* bucket = old.first
+    cdef const Bucket* end = old.first + old.count
+    cdef size_t count, slot, i
+    while bucket < end:
+        # Listed first, without a branch: how full each bucket is cannot be predicted.
+        count = 0
+        while bucket < end and count + SLOTS <= BLOCK:
+            for slot in range(SLOTS):
+                codes[count], rows[count] = bucket.codes[slot], bucket.rows[slot]
+                count += bucket.occupied >> slot & 1
+            bucket += 1
+        for i in range(count):
+            place(&new, codes[i], home_of(&new, codes[i]), rows[i])
 
 
 cdef bint reserve_index(Index* index, size_t entries) noexcept nogil:
     """Make room for `entries` in all. On failure the index is unchanged."""
-    cdef Index larger
-    cdef const Bucket* bucket
-    cdef size_t position
-    cdef unsigned remaining
-    cdef int slot
-    # Half full when sized for a known count; otherwise doubled at 70%.
-    if index.bucket_count > 0 and entries * 10 <= index.bucket_count * SLOTS * 7:
+    cdef Index larger = index[0]
+    # Half full when sized for a known count; otherwise doubled at 60%.
+    if index.buckets.count > 0 and entries * 10 <= index.buckets.count * SLOTS * 6:
         return True
-    larger = index[0]
-    larger.bucket_count = max(2 * index.bucket_count, 2 * entries // SLOTS + 1)
-    if not allocate_zeros(&larger.block, larger.bucket_count * sizeof(Bucket)):
+    larger.buckets.count = max(2 * index.buckets.count, 2 * entries // SLOTS + 1)
+    if not allocate_zeros(&larger.block, larger.buckets.count * sizeof(Bucket)):
         return False
-    for position in range(index.bucket_count):
-        bucket = bucket_at(index, position)
-        remaining = bucket.occupied
-        while remaining:
-            slot = lowest_bit(remaining)
-            remaining &= remaining - 1
-            place(
-                &larger, bucket.codes[slot], home_of(&larger, bucket.codes[slot]), bucket.rows[slot]
-            )
+    larger.buckets.first = <Bucket*>larger.block.data
+    move_entries(index.buckets, larger.buckets)
     release(&index.block)
     index[0] = larger
     return True
 
 
-cdef void find_homes(
-    const Index* index, const uint64_t* codes, size_t count, uint32_t* homes
-) noexcept nogil:
-    """Fill `homes`, pad it with LOOKAHEAD entries, and start loading the first buckets."""
-    cdef Index local = index[0]  # a copy cannot alias `homes`, so it stays in registers
-    cdef size_t i
-    for i in range(count):
-        homes[i] = home_of(&local, codes[i])
-    for i in range(<size_t>LOOKAHEAD):
-        homes[count + i] = 0
-    for i in range(min(count, <size_t>LOOKAHEAD)):
-        prefetch(bucket_at(index, homes[i]))
-
-
 cdef void find_rows(
-    const Index* index, const uint64_t* codes, size_t count, uint32_t* rows
+    const Buckets* buckets, const uint64_t* codes, size_t count, uint32_t* rows
 ) noexcept nogil:
     """Give the first row of each code, or NO_ROW, for up to BLOCK codes."""
-    cdef uint32_t[BLOCK + LOOKAHEAD] homes
-    cdef uint32_t[BLOCK] unsettled
-    cdef size_t pending, i, k
+    cdef uint8_t[BLOCK + 8] unsettled
+    cdef uint32_t[BLOCK] pending
+    cdef size_t total = 0, start = 0, i, k
+    cdef uint64_t flags
     cdef Cursor cursor
-    find_homes(index, codes, count, homes)
-    if probes_with_vectors:
-        pending = probe_vector(bucket_at(index, 0), codes, homes, count, rows, unsettled)
+    if uses_vectors:
+        probe_vector(buckets[0], codes, count, rows, unsettled)
     else:
-        pending = probe_portable(bucket_at(index, 0), codes, homes, count, rows, unsettled)
-    for k in range(pending):
-        prefetch(bucket_at(index, after(index, homes[unsettled[k]])))
-    for k in range(pending):
-        i = unsettled[k]
-        cursor = Cursor(codes[i], homes[i], homes[i], 0, 0)
-        rows[i] = next_row(index, &cursor)
+        probe_portable(buckets[0], codes, count, rows, unsettled)
+    memset(unsettled + count, 0, 8)
+    while start < count:
+        flags = load_word(<const char*>unsettled + start)
+        while flags:
+            i = start + lowest_bit(flags) // 8
+            flags &= flags - 1
+            prefetch(buckets.first + after(buckets, home_of(buckets, codes[i])))
+            pending[total] = i
+            total += 1
+        start += 8
+    for k in range(total):
+        cursor = start_search(buckets, codes[pending[k]])
+        rows[pending[k]] = next_row(buckets, &cursor)
+
+
+cdef uint32_t claim_crowded(const Buckets* buckets, uint64_t code, uint32_t new_row) noexcept nogil:
+    cdef size_t home = home_of(buckets, code)
+    cdef Cursor cursor = Cursor(code, home, home, 0, 0)
+    cdef uint32_t row = next_row(buckets, &cursor)
+    if row != NO_ROW:
+        return row
+    place(buckets, code, home, new_row)
+    return new_row
+
+
+cdef size_t claim_rows(
+    const Buckets* buckets, const uint64_t* codes, size_t count, uint32_t* rows,
+    uint64_t* words, size_t size,
+) noexcept nogil:
+    """Give each code's row; new ones get rows from `size` on, and go in `words` by row.
+
+    Returns the new size. There must be room for `count` more entries.
+    """
+    if uses_vectors:
+        return claim_vector(buckets[0], codes, count, rows, words, size, claim_crowded)
+    return claim_portable(buckets[0], codes, count, rows, words, size, claim_crowded)

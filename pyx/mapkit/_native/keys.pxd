@@ -23,7 +23,7 @@ cdef struct KeyStore:
     size_t arena_used
     size_t arena_live
     uint64_t seed
-    uint64_t hash_mask
+    uint64_t multiplier
 
 
 cdef void encode(

@@ -29,7 +29,7 @@ cdef inline uint64_t digest(const KeyStore* store, const char* key, size_t lengt
         state = multiply_fold(load_word(key) ^ salt, load_word(key + 8) ^ state)
         key += 16
     state = multiply_fold(load_word(last_pair) ^ salt, load_word(last_word) ^ state)
-    return (state & store.hash_mask) | <uint64_t>1 << 63
+    return (state * store.multiplier) | <uint64_t>1 << 63
 
 
 cdef inline uint64_t code_of(

@@ -24,6 +24,12 @@ static inline uint64_t mk_multiply_fold(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* A choice without a branch, for conditions that cannot be predicted. */
+static inline const char *mk_select(int condition, const char *if_true, const char *if_false) {
+    __asm__("" : "+r"(if_true), "+r"(if_false)); /* or the compiler computes each in a branch */
+    return condition ? if_true : if_false;
+}
+
 static inline uint64_t mk_load_word(const char *address) {
     uint64_t word;
     memcpy(&word, address, sizeof word);

@@ -7,6 +7,7 @@ cdef extern from "machine.h" nogil:
     int64_t atomic_add "mk_atomic_add"(int64_t* counter, int64_t amount)  # gives the old value
     uint64_t multiply_high "mk_multiply_high"(uint64_t a, uint64_t b)
     uint64_t multiply_fold "mk_multiply_fold"(uint64_t a, uint64_t b)
+    const char* select "mk_select"(bint condition, const char* if_true, const char* if_false)
     uint64_t load_word "mk_load_word"(const char* address)
     void advise_huge_pages "mk_advise_huge_pages"(void* start, size_t size)
     void* remap "mk_remap"(void* start, size_t size, size_t new_size)

@@ -11,9 +11,11 @@ from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_
 from posix.stdlib cimport posix_memalign
 
 from mapkit._native.machine cimport advise_huge_pages, atomic_add, remap
+from mapkit._native.threads cimport run_in_chunks
 
 cdef enum:
     CACHE_LINE = 64
+    SMALL_PAGE = 4096
     HUGE_PAGE = 2 << 20  # also the smallest mapped block: below it, zeroing a page costs too much
 
 cdef size_t LARGEST_BLOCK = <size_t>1 << 56  # keeps the size arithmetic from overflowing
@@ -64,12 +66,21 @@ cdef bint allocate(Block* block, size_t capacity) noexcept nogil:
     return True
 
 
+cdef void touch_pages(void* data, size_t start, size_t stop) noexcept nogil:
+    """The system zeroes a page when it is first written, and threads can share that work."""
+    while start < stop:
+        (<char*>data)[start] = 0
+        start += SMALL_PAGE
+
+
 cdef bint allocate_zeros(Block* block, size_t size) noexcept nogil:
     """Fill the empty `block` with `size` zero bytes."""
     if is_refused(size) or not allocate(block, rounded(size)):
         return False
     if block.capacity < HUGE_PAGE:
         memset(block.data, 0, block.capacity)
+    else:
+        run_in_chunks(touch_pages, block.data, size, HUGE_PAGE)
     return True
 
 

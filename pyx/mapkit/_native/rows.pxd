@@ -4,22 +4,20 @@ from libc.stdint cimport uint32_t, uintptr_t
 from libc.string cimport memcpy
 
 from mapkit._native.index cimport LOOKAHEAD, NO_ROW
-from mapkit._native.machine cimport prefetch
+from mapkit._native.machine cimport prefetch, select
 
 
 cdef inline void _gather(
     const char* table, size_t width, const uint32_t* rows, size_t count,
     const char* defaults, size_t default_step, char* out,
 ) noexcept nogil:
-    cdef uintptr_t found, missed
+    cdef const char* found
     cdef size_t i
     for i in range(count):
         prefetch(<const char*>(<uintptr_t>table + <size_t>rows[i + LOOKAHEAD] * width))
-        # Selected with a mask: a branch here would be mispredicted on every miss.
-        missed = -<uintptr_t>(rows[i] == NO_ROW)
-        found = <uintptr_t>table + <size_t>rows[i] * width
-        found ^= (found ^ <uintptr_t>(defaults + i * default_step)) & missed
-        memcpy(out + i * width, <const char*>found, width)
+        found = <const char*>(<uintptr_t>table + <size_t>rows[i] * width)
+        found = select(rows[i] == NO_ROW, defaults + i * default_step, found)
+        memcpy(out + i * width, found, width)
 
 
 cdef inline void gather(

@@ -1,11 +1,11 @@
-"""The loops of SparseSlice and its gradient. Values are moved as bytes, so one loop serves each
-item size, and each is compiled again for rank 2."""
+"""The loops of SparseSlice. Values are moved as bytes, so one loop serves every dtype; it is
+compiled again for the common ranks and item sizes."""
 
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
-from mapkit._native.arrays cimport data_of, dense, new_array
+from mapkit._native.arrays cimport coordinates, data_of, items, new_array
 from mapkit._native.machine cimport lowest_bit
 from mapkit._native.memory cimport Block, release, reserve
 from mapkit._native.threads cimport run_in_chunks
@@ -31,28 +31,6 @@ cdef struct Slice:
     int64_t* tallies  # for each chunk: its kept entries or -1 for a bad index, then its offset
     uint64_t* out_indices
     char* out_values
-
-
-cdef struct Walk:
-    const uint64_t* inputs
-    const uint64_t* outputs
-    const uint64_t* start
-    const char* gradients
-    char* out
-    size_t input_count
-    size_t output_count
-
-
-cdef cnp.ndarray coordinates(cnp.ndarray array, int rank):
-    if cnp.PyArray_NDIM(array) != rank or not cnp.PyArray_EquivTypes(array.descr, INT64):
-        raise TypeError(f"coordinates must be int64 and have rank {rank}")
-    return dense(array)
-
-
-cdef cnp.ndarray items(cnp.ndarray array, size_t count):
-    if <size_t>cnp.PyArray_SIZE(array) != count or cnp.PyArray_TYPE(array) == cnp.NPY_OBJECT:
-        raise TypeError("values must be numeric, one for each index")
-    return dense(array)
 
 
 cdef inline void mark(const Slice* job, size_t rank, size_t first, size_t stop) noexcept nogil:
@@ -152,55 +130,3 @@ def slice_entries(
         return out_indices, out_values
     finally:
         release(&scratch)
-
-
-cdef inline size_t walk(const Walk* shared, size_t rank, size_t item_size) noexcept nogil:
-    cdef Walk job = shared[0]
-    cdef uint64_t[2] zero = [0, 0]
-    cdef size_t entry = 0, used = 0, axis, matched, source
-    cdef const uint64_t* index
-    cdef uint64_t difference
-    while entry < job.input_count and used < job.output_count:
-        difference = 0
-        index = job.inputs + entry * rank
-        for axis in range(rank):
-            difference |= (index[axis] - job.start[axis]) ^ job.outputs[used * rank + axis]
-        # No branch: whether an entry was kept is as good as random.
-        matched = difference == 0
-        source = <size_t>(job.gradients + used * item_size)
-        source = (source & -matched) | (<size_t>zero & (matched - 1))
-        memcpy(job.out + entry * item_size, <const char*>source, item_size)
-        used += matched
-        entry += 1
-    memset(job.out + entry * item_size, 0, (job.input_count - entry) * item_size)
-    return used
-
-
-def spread_gradient(
-    cnp.ndarray gradients not None, cnp.ndarray input_indices not None, cnp.ndarray start not None,
-    cnp.ndarray output_indices not None,
-):
-    """Give each input row the gradient of its output row, or zero. Also counts the rows used."""
-    input_indices = coordinates(input_indices, 2)
-    output_indices = coordinates(output_indices, 2)
-    cdef size_t rank = input_indices.shape[1], item_size = cnp.PyArray_ITEMSIZE(gradients), used
-    start = items(coordinates(start, 1), rank)
-    gradients = items(gradients, output_indices.shape[0])
-    if <size_t>output_indices.shape[1] != rank or item_size > 16:
-        raise TypeError("the indices must have one rank, and a gradient at most 16 bytes")
-    out = new_array(gradients.descr, (input_indices.shape[0],))
-    cdef Walk job = Walk(
-        <uint64_t*>data_of(input_indices), <uint64_t*>data_of(output_indices),
-        <uint64_t*>data_of(start), data_of(gradients), data_of(out),
-        input_indices.shape[0], output_indices.shape[0],
-    )
-    with nogil:
-        if rank == 2 and item_size == 4:
-            used = walk(&job, 2, 4)
-        elif rank == 2 and item_size == 8:
-            used = walk(&job, 2, 8)
-        elif item_size == 4:
-            used = walk(&job, rank, 4)
-        else:
-            used = walk(&job, rank, item_size)
-    return out, used

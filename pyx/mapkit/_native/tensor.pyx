@@ -45,9 +45,10 @@ cdef class Tensor:
     def numpy(self):
         """A read-only view of the data. Strings are bytes in an object array."""
         cdef cnp.ndarray array = self.array()
-        if not self._is_borrowed:
-            cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
         cdef cnp.ndarray view = array.view()
+        owner = (<object>view).base  # while that is writable, NumPy lets a view become so again
+        if not self._is_borrowed and isinstance(owner, cnp.ndarray):
+            cnp.PyArray_CLEARFLAGS(owner, cnp.NPY_ARRAY_WRITEABLE)
         cnp.PyArray_CLEARFLAGS(view, cnp.NPY_ARRAY_WRITEABLE)
         return view
 
@@ -81,6 +82,12 @@ cdef class Tensor:
 
     def __index__(self):
         return scalar(self).__index__()
+
+    def __format__(self, str style):
+        return format(scalar(self)[()], style) if style else repr(self)
+
+    def __iter__(self):
+        return (adopt(self.array()[i, ...], self.dtype) for i in range(len(self)))
 
     def __eq__(self, other):
         return compare(self, other, True)
