@@ -6,7 +6,13 @@ import typing as _typing
 
 if _typing.TYPE_CHECKING:
     from mapkit import errors as errors
+    from mapkit import list_ops as list_ops
+    from mapkit import map_ops as map_ops
     from mapkit import raw_ops as raw_ops
+    from mapkit import sparse as sparse
+    from mapkit._autodiff.tape import GradientTape as GradientTape
+    from mapkit._autodiff.tape import custom_gradient as custom_gradient
+    from mapkit._autodiff.tape import stop_gradient as stop_gradient
     from mapkit._coercion import constant as constant
     from mapkit._dtypes import bool as bool
     from mapkit._dtypes import complex64 as complex64
@@ -26,17 +32,22 @@ if _typing.TYPE_CHECKING:
     from mapkit._dtypes import uint64 as uint64
     from mapkit._dtypes import variant as variant
     from mapkit._native.tensor import Tensor as Tensor
+    from mapkit._native.tensor_list import TensorList as TensorList
+    from mapkit._native.tensor_map import TensorMap as TensorMap
     from mapkit._native.threads import get_num_threads as get_num_threads
     from mapkit._native.threads import set_num_threads as set_num_threads
 
-_SUBMODULES = ("errors", "raw_ops")
+_SUBMODULES = ("errors", "list_ops", "map_ops", "raw_ops", "sparse")
 _MEMBERS = {
+    "_autodiff.tape": "GradientTape custom_gradient stop_gradient",
     "_coercion": "constant",
     "_dtypes": (
         "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 "
         "complex64 complex128 string variant resource"
     ),
     "_native.tensor": "Tensor",
+    "_native.tensor_list": "TensorList",
+    "_native.tensor_map": "TensorMap",
     "_native.threads": "get_num_threads set_num_threads",
 }
 _HOMES = {name: module for module, names in _MEMBERS.items() for name in names.split()}

@@ -12,7 +12,7 @@ from mapkit._dtypes import DType, as_dtype
 from mapkit._shapes import PartialShape
 from mapkit.errors import InvalidArgumentError
 
-ShapeLike: TypeAlias = Iterable[SupportsIndex | None] | None
+ShapeLike: TypeAlias = Iterable[SupportsIndex | None] | int | None
 
 _Value = TypeVar("_Value")
 
@@ -54,6 +54,8 @@ def _parse_shape(value: Any) -> PartialShape:
         return None
     if isinstance(value, str | bytes):
         raise TypeError
+    if isinstance(value, numbers.Integral):  # as in TensorFlow and NumPy, n is [n]
+        value = [value]
     sizes = [-1 if size is None else _parse_int(size) for size in value]
     if any(size < -1 for size in sizes):
         raise ValueError

@@ -1,7 +1,7 @@
 """The rules for turning Python values and arrays into tensors."""
 
-import itertools
 import os
+from array import array as TypedArray
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -10,13 +10,15 @@ import numpy.typing as npt
 
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import Array, DType, DTypeLike
+from mapkit._native.recorder import is_recorded
 from mapkit._native.strings import pack
-from mapkit._native.tensor import Handle, Tensor, adopt, from_strings
+from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
 TensorLike: TypeAlias = Tensor | npt.ArrayLike | os.PathLike[Any] | Sequence[Any]
 
 _MOST_DIMENSIONS = 64
+_FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, TypedArray)  # text, or typed buffers
 _PYTHON_DTYPES: dict[str, list[np.dtype[Any]]] = {"i": [dtypes.int32], "f": [dtypes.float32]}
 
 
@@ -30,11 +32,13 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
         wanted = None if dtype is None else dtypes.as_dtype(dtype)
         if isinstance(value, Tensor) and (wanted is None or value.dtype == wanted):
             return value
-        result = coerce(value, wanted)
+        result = coerce(value.numpy() if isinstance(value, Tensor) else value, wanted)
+        if is_recorded(value) and isinstance(value, Tensor) and isinstance(result, np.ndarray):
+            result = value.astype(result.dtype)
         tensor = result if isinstance(result, Tensor) else adopt(result.copy())
     except MemoryError as error:
         raise ResourceExhaustedError("Out of memory while making a tensor") from error
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise InvalidArgumentError(f"Cannot make a tensor: {error}") from None
     if wanted is not None and tensor.dtype != wanted:
         raise InvalidArgumentError(
@@ -50,46 +54,82 @@ def coerce(value: Any, wanted: DType | None) -> Tensor | Array:
     """
     if isinstance(value, os.PathLike):
         value = os.fsencode(value)
-    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+    if _is_sequence(type(value)):
+        return _from_sequence(value, wanted)
+    _refuse_masks([value])
+    array = np.asarray(value, object if isinstance(value, str | bytes) else None)
+    return _from_array(array, wanted, _is_python_number(value))
+
+
+def _is_sequence(kind: type) -> bool:
+    return issubclass(kind, Sequence) and not issubclass(kind, _FLAT_SEQUENCES)
+
+
+def _is_python_number(value: object) -> bool:
+    return isinstance(value, int | float | complex) and not isinstance(value, np.generic)
+
+
+def _refuse_masks(values: Sequence[Any]) -> None:
+    if any(hasattr(value, "_mask") and np.ma.is_masked(value) for value in values):
         raise ValueError("a tensor cannot hold masked entries; fill or drop them first")
-    leaf = _first_leaf(value)
-    is_python = isinstance(leaf, int | float | complex) and not isinstance(leaf, np.generic)
-    # Text goes by way of objects: NumPy's fixed-width strings drop trailing NULs.
-    array = np.asarray(value, object if isinstance(leaf, str | bytes) else None)
+
+
+def _from_array(array: Array, wanted: DType | None, is_python: bool) -> Tensor | Array:
     if array.size == 0 and wanted is not None:
         empty = np.empty(array.shape, dtypes.storage_dtype(wanted))
         return empty if isinstance(wanted, np.dtype) else adopt(empty, wanted)
-    if array.dtype.kind in "SUT" and isinstance(value, list | tuple):
-        array = np.asarray(value, object)  # NumPy turned any numbers among them into text
     if array.dtype.kind in "OSUT":
         return _from_objects(array.astype(object, copy=False), wanted)
     array = array.astype(dtypes.storage_dtype(dtypes.as_dtype(array.dtype)), copy=False)
-    if isinstance(value, list | tuple) and array.dtype.kind in "fc" and _has_integers(value):
-        return _from_numbers(np.asarray(value, object), wanted, is_python)
-    return _in_dtype(array, wanted, is_python or isinstance(leaf, list | tuple))
+    return _in_dtype(array, wanted, is_python)
 
 
-def _first_leaf(value: object) -> object:
+def _from_sequence(nested: Sequence[Any], wanted: DType | None) -> Tensor | Array:
+    first: Any = nested
     for _ in range(_MOST_DIMENSIONS):
-        if not isinstance(value, list | tuple | range) or not value:
+        if not _is_sequence(type(first)) or not first:
             break
-        value = value[0]
-    return value
+        first = first[0]
+    if isinstance(first, Tensor):
+        return _stacked(nested, first.dtype)
+    if isinstance(first, str | bytes):  # by way of objects: fixed-width strings drop trailing NULs
+        return _from_objects(np.asarray(nested, object), wanted)
+    array = np.asarray(nested)
+    leaves, kinds = _leaves(nested)
+    has_integers = int in kinds
+    if not kinds <= {int, float, bool, complex}:
+        for tensor in (leaf for leaf in leaves if isinstance(leaf, Tensor)):
+            return _stacked(nested, tensor.dtype)
+        _refuse_masks(leaves)
+        has_integers = any(np.asarray(leaf).dtype.kind in "iu" for leaf in leaves)
+    is_python = _is_python_number(first) or not leaves
+    if array.dtype.kind in "SUT":  # NumPy turned any numbers among them into text
+        array = np.asarray(nested, object)
+    elif array.dtype.kind in "fc" and has_integers:  # or may have rounded an integer
+        return _from_numbers(np.asarray(nested, object), wanted, is_python)
+    return _from_array(array, wanted, is_python)
 
 
-def _has_integers(nested: Sequence[Any]) -> bool:
-    """Whether a nested list, which NumPy has made into floats, holds an integer."""
-    types = set(map(type, nested))
-    if types <= {float, complex}:
-        return False
-    if types <= {list, tuple}:
-        return _has_integers(list(itertools.chain.from_iterable(nested)))
-    return int in types or any(
-        _has_integers(item)
-        if isinstance(item, list | tuple)
-        else np.asarray(item).dtype.kind in "iu"
-        for item in nested
-    )
+def _leaves(level: Sequence[Any]) -> tuple[Sequence[Any], set[type]]:
+    """The innermost items of a nest that NumPy has accepted, and their types."""
+    while True:
+        kinds = set(map(type, level))
+        nests = set(filter(_is_sequence, kinds))
+        if not nests:
+            return level, kinds
+        level = [leaf for item in level for leaf in (item if type(item) in nests else (item,))]
+
+
+def _stacked(nested: Any, dtype: DType) -> Tensor:
+    """A nest with tensors of `dtype` in it, stacked in a way that a tape follows."""
+    if _is_sequence(type(nested)) and nested:
+        stacked: Any = np.stack([_stacked(part, dtype) for part in nested])
+    else:
+        stacked = nested if isinstance(nested, Tensor) else constant(nested, dtype)
+    if stacked.dtype != dtype:
+        raise TypeError(f"tensors are never cast, and these are {dtype} and {stacked.dtype}")
+    result: Tensor = stacked
+    return result
 
 
 def _from_objects(objects: Array, wanted: DType | None) -> Tensor | Array:
@@ -97,18 +137,12 @@ def _from_objects(objects: Array, wanted: DType | None) -> Tensor | Array:
     if strings is not None:
         return from_strings(strings, objects.shape)
     items = objects.ravel().tolist()
-    if all(isinstance(item, Tensor) and not item.shape for item in items):
-        kinds = {item.dtype for item in items}
-        if len(kinds) == 1 and isinstance(items[0], Handle):
-            return adopt(objects.copy(), kinds.pop())
-    items = [item.numpy()[()] if isinstance(item, Tensor) else item for item in items]
-    strings = pack(items)
-    if strings is not None:
-        return from_strings(strings, objects.shape)
+    for tensor in (item for item in items if isinstance(item, Tensor)):
+        return _stacked(objects.tolist(), tensor.dtype)
     if all(isinstance(item, int | float | complex | np.number | np.bool) for item in items):
         return _from_numbers(objects, wanted, True)
-    found = ", ".join(sorted({type(item).__name__ for item in items}))
-    raise TypeError(f"expected numbers alone or strings alone, in a regular shape, but got {found}")
+    found = " and ".join(sorted({type(item).__name__ for item in items}))
+    raise TypeError(f"got {found}; expected tensors, numbers or strings, of one kind and shape")
 
 
 def _from_numbers(objects: Array, wanted: DType | None, is_python: bool) -> Array:

@@ -63,6 +63,8 @@ def as_dtype(spelling: Any) -> DType:
         dtype = np.dtype(spelling)
     except SyntaxError:
         raise TypeError(f"data type {spelling!r} not understood") from None
+    if dtype.kind == "O" and isinstance(spelling, type) and spelling not in (object, np.object_):
+        raise TypeError(f"{spelling.__name__} is not a dtype")  # NumPy takes any class for object
     if dtype.kind in "OSUT":
         return string
     if dtype.name not in BY_NAME:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mapkit._shapes import UNKNOWN
 from mapkit.errors import ResourceExhaustedError
 
 _DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
 _LONGEST_TEXT = 500
+_MOST_ELEMENTS = 64
 
 
 def message(template: str, *values: object) -> str:
@@ -18,12 +18,14 @@ def out_of_memory(op: str, error: MemoryError) -> ResourceExhaustedError:
 
 
 def show(value: object) -> str:
-    if value is None or value is UNKNOWN:
-        return "?"
+    if value is None:
+        return "<unknown>"
     if isinstance(value, np.ndarray):
+        if value.size > _MOST_ELEMENTS:
+            return f"{show(value.flat[:_MOST_ELEMENTS])[:-1]},...] of shape {show(value.shape)}"
         return show(tuple(value) if value.ndim else value[()])
     if isinstance(value, tuple):
-        return "[" + ",".join(map(show, value)) + "]"
+        return "[" + ",".join("?" if item is None else show(item) for item in value) + "]"
     if isinstance(value, np.dtype):
         return _DTYPE_NAMES.get(value.name, value.name)
     if isinstance(value, float | np.floating):

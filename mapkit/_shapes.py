@@ -16,6 +16,9 @@ import numpy as np
 
 PartialShape: TypeAlias = tuple[int | None, ...] | None
 
+_FEW = 32  # elements that Python goes through faster than NumPy starts
+_LONGEST_LIST = 2**31 - 1  # a length is an int32
+
 
 class _Unknown:
     def _absorb(self, *_: object) -> Any:
@@ -46,7 +49,8 @@ def shape(tensor: Any) -> Any:
 
 
 def rank(tensor: Any) -> Any:
-    return length(tensor.shape)
+    sizes = tensor.shape
+    return UNKNOWN if sizes is UNKNOWN else len(sizes)
 
 
 def dim(tensor: Any, axis: int) -> Any:
@@ -56,11 +60,22 @@ def dim(tensor: Any, axis: int) -> Any:
 
 def smallest(tensor: Any) -> Any:
     """The least element of an integer tensor, or UNKNOWN if it has none."""
-    return min(tensor.numpy().ravel().tolist(), default=UNKNOWN)
+    return _extreme(tensor, min, np.min)
+
+
+def largest(tensor: Any) -> Any:
+    return _extreme(tensor, max, np.max)
+
+
+def _extreme(tensor: Any, of_few: Any, of_many: Any) -> Any:
+    array = tensor.numpy()
+    if array.size > _FEW:
+        return int(of_many(array))
+    return of_few(array.ravel().tolist(), default=UNKNOWN)
 
 
 def scalar(tensor: Any) -> Any:
-    return tensor.numpy().item()
+    return tensor.item()
 
 
 def differ(first: Any, second: Any) -> Any:
@@ -82,6 +97,41 @@ def num_elements(sizes: Any) -> Any:
 
 def is_fully_known(sizes: PartialShape) -> bool:
     return sizes is not None and None not in sizes
+
+
+def as_shape(tensor: Any) -> PartialShape:
+    """The shape that a tensor spells: -1 is an open size, or alone an open rank."""
+    sizes = tensor.numpy().tolist()
+    return tuple([None if size == -1 else size for size in sizes]) if tensor.shape else None
+
+
+def shape_vector(sizes: PartialShape) -> int | list[int]:
+    """The reverse of `as_shape`."""
+    return -1 if sizes is None else [-1 if size is None else size for size in sizes]
+
+
+def known(sizes: PartialShape) -> Any:
+    """What a partial shape tells about the shape of a tensor that fits it."""
+    return UNKNOWN if sizes is None else tuple(UNKNOWN if size is None else size for size in sizes)
+
+
+def tail(sizes: Any) -> Any:
+    return sizes if sizes is None or sizes is UNKNOWN else sizes[1:]
+
+
+def compatible(first: Any, second: Any) -> Any:
+    if first is None or second is None or first == second:
+        return True
+    return len(first) == len(second) and all(
+        a is None or b is None or a == b for a, b in zip(first, second, strict=True)
+    )
+
+
+def merge(first: PartialShape, second: PartialShape) -> PartialShape:
+    """All that two compatible shapes say."""
+    if first is None or second is None:
+        return second if first is None else first
+    return tuple([b if a is None else a for a, b in zip(first, second, strict=True)])
 
 
 def is_power_of_two(number: int) -> bool:
@@ -140,3 +190,34 @@ def exported(table: Any, sizes: Any) -> Any:
     if table.kind is UNKNOWN:
         return UNKNOWN
     return (1,) if table.kind == "dense" and sizes == () else sizes
+
+
+# Maps and lists
+
+
+def container_kind(handle: Any) -> Any:
+    return handle._kind
+
+
+def count(container: Any) -> Any:
+    return len(container)
+
+
+def element_dtype(handles: Any) -> Any:
+    """Of a list, or the first of a batch. None for anything else, as in `key_dtype`."""
+    first = next(handles.numpy().flat, None) if handles.shape else handles
+    return getattr(first, "element_dtype", None)
+
+
+def element_shape(handle: Any) -> Any:
+    return handle.element_shape
+
+
+def capacity(handle: Any) -> Any:
+    limit = handle.max_num_elements
+    return _LONGEST_LIST if limit < 0 else limit
+
+
+def read_shape(handle: Any, asked: Any) -> Any:
+    """What is known of an element's shape, from the list's own and the one that an op asks for."""
+    return known(merge(handle.element_shape, as_shape(asked)))

@@ -1,14 +1,16 @@
 # What every op family shares. docs/spec.md describes the format.
 
-# Sets of dtypes, for an attr's `allowed`. An op's first example runs with each member, and is
-# written for the first.
+# Sets of dtypes, for an attr's `allowed`. An op's first example runs with each member that
+# has literals, and is written for the first.
 dtype_sets:
   number: [float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32, uint64,
            complex64, complex128]
   plain: [number, bool, string]
+  any: [plain, variant, resource]
+  shape_size: [int32, int64]
   table_key: [int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32, float64,
               bool, string]
-  table_value: [plain]
+  table_value: [plain, variant]
   text_column: [int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32, float64,
                 string]
 

@@ -10,12 +10,14 @@
     output_indices: {dtype: int64, shape: "[unknown, dim(indices, 1)]"}
     output_values: {dtype: T, shape: "[unknown]"}
     output_shape: {dtype: int64, shape: "[dim(indices, 1)]"}
-  gradient: none
+  gradient: [values]
   examples:
     window: |
       SparseSlice([[0, 0], [0, 2], [1, 1], [2, 2]], T([1, 2, 0, 4]), [3, 3], [0, 1], [2, 2]) == ([[0, 1], [1, 0]], [2, 0], [2, 2])
     order_and_duplicates: |
       SparseSlice([[2], [0], [1], [1]], [1, 2, 3, 4], [3], [1], [2]) == ([[1], [0], [0]], [1, 3, 4], [2])
+    unsorted_floats: |
+      SparseSlice([[2], [0], [1], [1]], [1.0, 2.0, 3.0, 4.0], [3], [-1], [3]) == ([[1], [2], [2]], [2, 3, 4], [3])
     rank_three: |
       SparseSlice([[0, 1, 2], [1, 1, 1], [1, 2, 3]], [1, 2, 3], [2, 3, 4], [1, 1, 1], [9, 9, 9]) == ([[0, 0, 0], [0, 1, 2]], [2, 3], [1, 2, 3])
     rank_zero: |
@@ -93,7 +95,7 @@
     T: {type: dtype, allowed: number}
   outputs:
     val_grad: {dtype: T, shape: "[dim(input_indices, 0)]"}
-  gradient: none
+  gradient: [backprop_val_grad]
   examples:
     shifted: |
       SparseSliceGrad(T([7, 8]), [[0, 0], [1, 1], [1, 0], [2, 1]], [1, 1], [[0, 0], [1, 0]]) == [0, 7, 0, 8]

@@ -35,6 +35,11 @@
       t = AnonymousMutableHashTable(string, int32)
       LookupTableInsertV2(t, ["", "a", "a\0", "a\0b", "eight by", b"\xff"], [1, 2, 3, 4, 5, 6])
       LookupTableFindV2(t, ["a\0", "", "eight by", "eight b", "a\0b", b"\xff", "\0"], 0) == [3, 1, 5, 0, 4, 6, 0]
+    variant_values: |
+      t = AnonymousMutableHashTable(int64, variant)
+      LookupTableInsertV2(t, 1, TensorListFromTensor([5, 6], -1))
+      TensorListStack(LookupTableFindV2(t, 1, EmptyTensorMap()), -1, int32) == [5, 6]
+      TensorMapSize(LookupTableFindV2(t, 2, EmptyTensorMap())) == 0
     extreme_integers: |
       t = AnonymousMutableHashTable(int64, int32)
       LookupTableInsertV2(t, [-2**63, -1, 0, 2**63 - 1], [1, 2, 3, 4])

@@ -1,6 +1,7 @@
 """How ops take their arguments: the right result or a clear error, whatever comes in."""
 
 import array
+import collections
 import subprocess
 import sys
 
@@ -188,18 +189,39 @@ def test_what_is_not_a_handle_is_refused(handle):
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("value_dtype", [None, 3, "int65", "i4,i4", "(", "datetime64[s]", [mk.int64]]),
-        ("value_shape", [3, "3", [1.5], [-2], [[1]], [2**64]]),
-        ("shared_name", [None, 3, ["a"], "\ud800"]),
-        ("use_node_name_sharing", [None, 1, "yes"]),
-        ("initial_num_buckets", [None, 8.0, "8", 2**64]),
-        ("max_load_factor", [None, "0.5", 1j, 10**400]),
+        ("value_dtype", [None, 3, "int65", "i4,i4", "(", "datetime64[s]", [mk.int64], dict]),
+        ("value_shape", [1.5, "3", [1.5], [-2], [[1]], [2**64]]),
+        ("shared_name", [3, ["a"], "\ud800"]),
+        ("use_node_name_sharing", [1, "yes"]),
+        ("initial_num_buckets", [8.0, "8", 2**64]),
+        ("max_load_factor", ["0.5", 1j, 10**400]),
     ],
 )
 def test_an_attr_of_the_wrong_type_is_refused_by_name(name, values):
     for value in values:
         with pytest.raises(InvalidArgumentError, match=f"for argument '{name}', got"):
             ops.MutableDenseHashTableV2(-1, -2, **{"value_dtype": mk.int64, name: value})
+
+
+def test_none_means_the_default_and_a_number_is_a_shape_as_in_tensorflow():
+    optional = ["container", "shared_name", "use_node_name_sharing", "initial_num_buckets"]
+    table = ops.MutableDenseHashTableV2(-1, -2, mk.int64, value_shape=2, **dict.fromkeys(optional))
+    assert ops.LookupTableFindV2(table, 1, [7, 8]).numpy().tolist() == [7, 8]
+
+
+def test_any_sequence_converts_as_a_list_does():
+    assert mk.constant(range(2**63 - 1, 2**63 + 1)).numpy().tolist() == [2**63 - 1, 2**63]
+    assert mk.constant(collections.deque(["a\0"])).numpy().tolist() == [b"a\0"]
+    masked = np.ma.array([1, 2], mask=[0, 1])
+    for value in (collections.deque(["a", 1]), collections.deque([2**53 + 1, 0.5]), [masked]):
+        with pytest.raises(InvalidArgumentError, match="Cannot make a tensor"):
+            mk.constant(value)
+
+
+def test_a_tensor_in_a_list_is_not_cast_either():
+    table = ops.AnonymousMutableHashTable(mk.int64, mk.int64)
+    with pytest.raises(InvalidArgumentError, match="Signature mismatch"):
+        ops.LookupTableFindV2(table, [mk.constant(1, mk.int8)], 0)
 
 
 def test_attrs_take_numpy_values_and_name_is_ignored():

@@ -83,6 +83,9 @@ def test_runs_unbuilt_and_repairs_broken_and_stray_files(checkout):
         ("is rank {lhs}", "is rank {left}", "unknown name 'left'"),
         ("is rank {lhs}", "is rank {lhs", "bad message"),
         ("Num elements:{total}", "Num elements:{lhs}", "unknown name 'lhs'"),
+        ("dim(values, 0)", 'dim(values, "a")', "fails: '>=' not supported"),
+        ("output_values: {", "_values: {", "'_values' is not a valid name"),
+        ("gradient: [values]", "gradient: [weights]", "unknown input 'weights'"),
         ("raises: InternalError", "raises: Oops", "unknown error 'Oops'"),
         ("allowed: plain", "allowed: fancy", "unknown dtype set 'fancy'"),
         ("{indices: int64,", "{indices: int65,", "unknown dtype 'int65'"),
@@ -93,7 +96,7 @@ def test_runs_unbuilt_and_repairs_broken_and_stray_files(checkout):
         ("violate: shape=3", "violate: shape=[3", "cannot parse"),
         ("== [0, 7, 0, 8]", "== [0, 7, 8, 0]", "the reference gives [[0.0, 7.0, 0.0, 8.0]]"),
         ("T([7, 8])", "open('x')", "unknown op 'open'"),
-        ("  gradient: none", "  gradient: a: b", "not valid YAML"),
+        ("  gradient: [values]", "  gradient: a: b", "not valid YAML"),
     ],
 )
 def test_a_bad_spec_is_refused_with_file_line_and_cause(checkout, capsys, old, new, cause):
@@ -110,6 +113,26 @@ def test_a_constraint_needs_a_violating_case(checkout, capsys):
     line = edit(checkout / "spec/sparse.yaml", "      violate: shape=3\n", "")
     assert main(["generate"]) == 1
     assert f"yaml:{line - 2}: constraint 'shape_rank' has no violating" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["my-ops.yaml", "raw_ops.yaml", "sparse.yml"])
+def test_a_spec_file_is_named_like_a_module(checkout, capsys, name):
+    (checkout / "spec/sparse.yaml").rename(checkout / "spec" / name)
+    assert main(["generate"]) == 1
+    assert f"{name}:1: name a spec file like a module" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("folder", ["_kernels", "_gradients"])
+def test_an_op_needs_its_functions(checkout, capsys, folder):
+    (checkout / "mapkit" / folder / "sparse.py").unlink()
+    assert main(["generate"]) == 1
+    assert "sparse.yaml:1: SparseSlice needs a function sparse_slice" in capsys.readouterr().err
+
+
+def test_a_constraint_cannot_take_the_name_of_an_implied_one(checkout, capsys):
+    edit(checkout / "spec/sparse.yaml", "    shape_rank:", "    T_allowed:")
+    assert main(["generate"]) == 1
+    assert "implies a constraint named 'T_allowed'" in capsys.readouterr().err
 
 
 def test_an_output_rule_must_agree_with_the_reference(checkout, capsys):

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import mapkit as mk
+import mapkit._gradients
 from mapkit._cli import main
+from mapkit._native import recorder
 from mapkit._paths import Layout
 from mapkit.codegen.loader import load_spec
 from mapkit.harness.backend import MapkitBackend
@@ -72,12 +74,28 @@ def test_an_export_may_come_in_any_order_but_its_rows_must_pair_up():
     assert run_case(case, Tampering(op, lambda out: [out[0][::-1], out[1]])) is not None
 
 
+@pytest.mark.parametrize("kernel", sorted(recorder.rules))
+def test_a_wrong_gradient_rule_fails(kernel, monkeypatch):
+    rule = recorder.rules[kernel]
+
+    def doubling(*arguments):
+        backward = rule(*arguments)
+        return lambda *gradients: [None if g is None else g + g for g in backward(*gradients)]
+
+    monkeypatch.setitem(recorder.rules, kernel, doubling)
+    prefix = kernel.title().replace("_", "") + "/gradient/"
+    failures = [run_case(CASES[name], MapkitBackend()) for name in CASES if name.startswith(prefix)]
+    assert any("gradient of" in failure for failure in failures if failure)
+
+
 def test_every_op_has_every_kind_of_case():
     spec = load_spec(LAYOUT.spec)
     assert sorted(spec.ops) == sorted(mk.raw_ops.__all__)
     assert {name.split("/")[0] for name in CASES} == set(spec.ops)
     for op in spec.canonical_ops:
         assert all(f"{op.name}/violation/{c.name}" in CASES for c in op.all_constraints)
+        has_gradients = any(name.startswith(f"{op.name}/gradient/") for name in CASES)
+        assert has_gradients == bool(op.differentiable)
         if {"keys", "indices", "input_indices"} & {each.name for each in op.inputs}:
             assert f"{op.name}/example/empty" in CASES
             assert f"{op.name}/layout/non_contiguous" in CASES

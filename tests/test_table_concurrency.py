@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import signal
+import subprocess
 import sys
 import threading
 import traceback
@@ -192,3 +193,22 @@ def test_a_bad_thread_count_changes_nothing(count):
     with pytest.raises(mk.errors.InvalidArgumentError, match="thread count"):
         mk.set_num_threads(count)
     assert mk.get_num_threads() == 3
+
+
+def test_tables_work_on_the_smallest_thread_stack():
+    program = """
+import threading, mapkit as mk
+ops, keys = mk.raw_ops, [f"a long key {n}" for n in range(5000)]
+table = ops.AnonymousMutableHashTable(mk.string, mk.int32)
+ops.LookupTableInsertV2(table, keys[:1], [0])
+def work():
+    ops.LookupTableInsertV2(table, keys, range(5000))
+    ops.LookupTableRemoveV2(table, keys[1:2000])
+    print(ops.LookupTableFindV2(table, keys, -1).numpy()[-1])
+try:
+    threading.stack_size(32768)
+except ValueError:  # this system's smallest is larger
+    threading.stack_size(131072)
+threading.Thread(target=work).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "4999\n"

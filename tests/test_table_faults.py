@@ -273,3 +273,12 @@ def test_a_failed_insert_drops_its_string_values(sweep):
 
     sweep(lambda: ops.LookupTableInsertV2(table, keys, values), check)
     assert value.references() == 6000
+
+
+@pytest.mark.parametrize("fill", [ops.InitializeTableV2, ops.LookupTableImportV2])
+def test_duplicates_leave_no_unused_room(fill):
+    before = allocated_bytes()
+    table, keys = ops.AnonymousHashTable(mk.int64, mk.int64), np.arange(10**6) % 10
+    fill(table, keys, keys * 2)
+    assert allocated_bytes() - before < 10_000
+    assert ops.LookupTableFindV2(table, [9, 10], -1).numpy().tolist() == [18, -1]

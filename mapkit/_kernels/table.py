@@ -1,8 +1,9 @@
 """The object behind a table handle. All four kinds of table are one HashMap."""
 
 import math
+import operator
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NoReturn
 
 import numpy as np
 
@@ -41,6 +42,11 @@ class Table(Handle):
         if kind != "static":
             self.entries = self.new_entries()
 
+    def __deepcopy__(self, memo: object) -> NoReturn:
+        raise TypeError(
+            "A table handle cannot be deep-copied: export it, and import it into another"
+        )
+
     def __repr__(self) -> str:
         size = "uninitialised" if self.entries is None else f"size {len(self.entries)}"
         return (
@@ -51,6 +57,15 @@ class Table(Handle):
     def new_entries(self) -> HashMap:
         storage = dtypes.storage_dtype(self.value_dtype)
         return HashMap(self.codec.key_bytes, storage, math.prod(self.value_shape))
+
+    def entries_of(self, keys: Tensor, values: Array) -> tuple[HashMap, Array]:
+        """New entries with these pairs, and the row of each pair."""
+        fresh = self.new_entries()
+        rows = fresh.insert(self.codec.encode(keys), values, expect_new=True)
+        if 4 * len(fresh) < 3 * len(rows):  # many duplicates: give back the room made for them
+            distinct, fresh = fresh.export(), self.new_entries()
+            fresh.insert(*distinct, expect_new=True)
+        return fresh, rows
 
     def encode(self, keys: Tensor) -> Array | Strings:
         """The keys as the entries take them. None of them may be reserved."""
@@ -71,9 +86,8 @@ class Table(Handle):
         locate: Callable[[int, int], tuple[object, ...]] = lambda first, later: (),
     ) -> None:
         """Fill a static table. `locate` says where two clashing entries came from."""
-        encoded, flat = self.codec.encode(keys), values._array.reshape(-1)
-        fresh = self.new_entries()
-        rows = fresh.insert(encoded, flat, expect_new=True)
+        flat = values._array.reshape(-1)
+        fresh, rows = self.entries_of(keys, flat)
         if len(fresh) < len(flat):
             first = np.unique(rows, return_index=True)[1][rows]
             for later in np.flatnonzero(~_same_values(flat[first], flat))[:1]:
@@ -86,6 +100,10 @@ class Table(Handle):
 
 
 def _same_values(first: Array, second: Array) -> Array:
+    if first.dtype.kind == "c":
+        return _same_values(first.real, second.real) & _same_values(first.imag, second.imag)
+    if first.dtype == object and first.size and isinstance(first.flat[0], Handle):
+        return np.fromiter(map(operator.is_, first.flat, second.flat), bool)
     same: Array = (first == second) | ((first != first) & (second != second))
     return same
 

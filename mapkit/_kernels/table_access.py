@@ -49,9 +49,8 @@ def lookup_table_import_v2(table: Table, keys: Tensor, values: Tensor) -> None:
     if table.kind == "static":
         table.initialize(keys, values)
         return
-    fresh = table.new_entries()
+    fresh, _ = table.entries_of(keys, values._array)
     # A dump of TensorFlow's buckets has the reserved keys in its unused rows.
-    fresh.insert(table.codec.encode(keys), values._array, expect_new=True)
     for key in table.reserved_keys.values():
         fresh.remove(table.codec.encode(key))
     table.entries = fresh

@@ -1,6 +1,7 @@
 """Strict YAML: every value knows its line, and unknown or repeated keys are errors."""
 
 import keyword
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +38,7 @@ class Node:
 
     def name(self) -> str:
         name = self.value(str)
-        if not (name.isascii() and name.isidentifier()) or keyword.iskeyword(name):
+        if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) or keyword.iskeyword(name):
             raise self.error(f"{name!r} is not a valid name")
         return name
 

@@ -6,7 +6,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from mapkit import _dtypes as dtypes
 from mapkit._dtypes import DType
+from mapkit.codegen.gradient_cases import with_gradients
 from mapkit.codegen.model import Constraint, Op, Spec, SpecError
 from mapkit.codegen.scripts import CaseBuilder, blame
 from mapkit.harness.reference.interpreter import Interpreter
@@ -57,12 +59,20 @@ class _OpCases:
             builder = self.builder()
             builder.run(script, script.statements)
             yield f"{op.name}/example/{name}", builder.steps
+            if op.differentiable:
+                steps = with_gradients(builder.steps, self.interpreter, Scope(self.directory))
+                if steps is not None:
+                    yield f"{op.name}/gradient/{name}", steps
+                elif script is self.first:
+                    raise SpecError(script.where, "a gradient must flow in the first example")
         for constraint in op.all_constraints:
             yield f"{op.name}/violation/{constraint.name}", self.violation(constraint)
         for variable, members in op.varied.items():
             if not any(_mentions(statement, variable) for statement in self.first.statements):
                 raise SpecError(self.first.where, f"the first example must use {variable}")
             for dtype in self.spec.dtype_sets[members][1:]:
+                if dtype in (dtypes.variant, dtypes.resource):  # they have no literals
+                    continue
                 builder = self.builder(**{variable: dtype})
                 builder.checks_results = False
                 yield f"{op.name}/dtype/{variable}={dtype.name}", self.first_example(builder)

@@ -49,13 +49,15 @@ def _section(op: Op, spec: Spec) -> Iterator[str]:
         arguments.append([_code(each.name), f"tensor of `{dtype}`{members}", ""])
     for attr in op.attrs:
         kind = attr.type + (f" in {attr.allowed}" if attr.allowed else "")
-        default = "" if attr.default is None else _code(default_text(attr))
+        default = "" if attr.is_required else _code(default_text(attr))
         arguments.append([_code(attr.name), kind + ", no effect" * attr.is_ignored, default])
     if arguments:
         yield _table(["Argument", "Type", "Default"], arguments)
     outputs = [[o.name, ast.unparse(o.dtype), ast.unparse(o.shape)] for o in op.outputs]
     if outputs:
         yield _table(["Output", "Dtype", "Shape"], [list(map(_code, row)) for row in outputs])
+    if op.differentiable:
+        yield f"Gradients flow to {' and '.join(map(_code, op.differentiable))}."
     constraints = [
         [
             constraint.name,

@@ -32,6 +32,7 @@ _IMPORTS = {
     r"\bkernels\.": "from mapkit._kernels import {family} as kernels",
     r"\bout_of_memory\(": "from mapkit._messages import message, out_of_memory",
     r"\bconvert\(": "from mapkit._native.convert import convert",
+    r"\brecord\(": "from mapkit._native.recorder import record, recording",
     r"\bTensor\b": "from mapkit._native.tensor import Tensor",
     r"\bViolation\b": "from mapkit._violation import Violation",
     r"\bdtype_sets\.": "from mapkit.generated import dtype_sets",
@@ -60,10 +61,14 @@ def emit_python(spec: Spec) -> dict[str, str]:
         + "))"
         for name, members in spec.dtype_sets.items()
     ]
+    differentiable = "".join(
+        f'    ("{op.family}", "{op.kernel}"),\n' for op in spec.canonical_ops if op.differentiable
+    )
     return {
         **files,
         "__init__.py": _HEADER.format(""),
         "dtype_sets.py": _module("common", ["\n".join(sets)], gap="\n\n"),
+        "differentiable.py": _HEADER.format("") + f"\nKERNELS = (\n{differentiable})\n",
         "raw_ops.py": _HEADER.format("") + "\n" + "\n".join(imports) + f"\n\n{exports}\n",
         "raw_ops.pyi": _module("", [exports, *stubs], gap="\n\n"),
     }
@@ -113,7 +118,7 @@ def default_text(attr: Attr) -> str:
 def _signature(op: Op) -> str:
     parameters = [f"{each.name}: TensorLike" for each in op.inputs if each.name not in op.optional]
     for attr in op.attrs:
-        default = "" if attr.default is None else f" = {default_text(attr)}"
+        default = "" if attr.is_required else f" | None = {default_text(attr)}"
         parameters.append(f"{attr.name}: {_ANNOTATIONS[attr.type]}{default}")
     parameters.append("name: str | None = None")
     if op.optional:
@@ -128,8 +133,14 @@ def _docstring(op: Op) -> str:
 
 
 def _checks(op: Op, spec: Spec) -> Iterator[str]:
+    rules = [each.convert_to for each in op.inputs]
+    rules += [rule for c in op.all_constraints for rule in (c.require, *c.message.fields)]
+    used = {name for rule in rules if rule for name in names_in(rule)}
     for attr in op.attrs:
-        yield f'{attr.name} = attrs.read_{attr.type}({attr.name}, "{attr.name}")'
+        value = attr.name
+        if attr.default is not None:  # as in TensorFlow, None asks for the default
+            value = f"{default_text(attr)} if {value} is None else {value}"
+        yield f'{attr.name} = attrs.read_{attr.type}({value}, "{attr.name}")'
         yield from (_check(check, op, spec) for check in attr.checks)
     for each in op.inputs:
         dtype = to_python(each.convert_to, spec.dtype_sets) if each.convert_to else None
@@ -137,7 +148,7 @@ def _checks(op: Op, spec: Spec) -> Iterator[str]:
         if each.name in op.optional:
             conversion = f"if {each.name} is not None:\n    {conversion}"
         yield conversion
-        if each.binds:
+        if each.binds in used:
             yield f"{each.binds} = {each.name}.dtype"
         yield from (_check(check, op, spec) for check in each.checks)
     yield from (_check(check, op, spec) for check in op.constraints if check.require)
@@ -170,9 +181,8 @@ def _kernel_call(op: Op, spec: Spec) -> Iterator[str]:
     call = f"kernels.{op.kernel}({', '.join(op.kernel_arguments)})"
     yield "try:"
     if len(op.outputs) > 1:
-        yield f"    return {_result_type(op)}(*{call})"
-    else:
-        yield f"    return {call}" if op.outputs else f"    {call}"
+        call = f"{_result_type(op)}(*{call})"
+    yield f"    {'result = ' if op.differentiable else 'return ' if op.outputs else ''}{call}"
     raised = [constraint for constraint in op.constraints if constraint.require is None]
     if raised:
         yield "except Violation as violation:\n    match violation.args:"
@@ -182,3 +192,8 @@ def _kernel_call(op: Op, spec: Spec) -> Iterator[str]:
             yield textwrap.indent(f"    raise {_error(constraint, spec)} from None", " " * 8)
         yield "    raise"
     yield f'except MemoryError as error:\n    raise out_of_memory("{op.name}", error) from None'
+    if op.differentiable:
+        inputs = ", ".join(op.differentiable) + "," * (len(op.differentiable) == 1)
+        arguments = ", ".join(op.kernel_arguments)
+        yield f'if recording:\n    record("{op.kernel}", ({inputs}), result, {arguments})'
+        yield "return result"

@@ -1,6 +1,7 @@
 """Builds every generated file in memory, then compares them with the tree or writes them."""
 
 import os
+import re
 from pathlib import Path
 
 from mapkit._paths import Layout
@@ -8,11 +9,15 @@ from mapkit.codegen.emit_cases import emit_cases
 from mapkit.codegen.emit_docs import emit_docs
 from mapkit.codegen.emit_python import emit_python
 from mapkit.codegen.loader import load_spec
+from mapkit.codegen.model import Op, SpecError
 
 
 def plan_changes(layout: Layout) -> dict[Path, bytes | None]:
     """The new content of each file that is out of date, or None for one that should go."""
     spec = load_spec(layout.spec)
+    for op in spec.canonical_ops:
+        for folder in ("_kernels", "_gradients") if op.differentiable else ("_kernels",):
+            _require_function(layout.generated.parent / folder / f"{op.family}.py", op)
     texts = {layout.cases / name: text for name, text in emit_cases(spec).items()}
     texts |= {layout.generated / name: text for name, text in emit_python(spec).items()}
     if layout.op_reference is not None:
@@ -26,6 +31,13 @@ def plan_changes(layout: Layout) -> dict[Path, bytes | None]:
         changes |= {path: None for path in layout.generated.glob(pattern) if path not in texts}
     changes |= {path: None for path in layout.cases.glob("*.json") if path not in texts}
     return dict(sorted(changes.items()))
+
+
+def _require_function(module: Path, op: Op) -> None:
+    """Looks at the text, since the module cannot be imported before the package is built."""
+    source = module.read_text("utf-8") if module.is_file() else ""
+    if not re.search(rf"^(def {op.kernel}\(|{op.kernel} = )", source, re.MULTILINE):
+        raise SpecError(op.where, f"{op.name} needs a function {op.kernel} in {module}")
 
 
 def apply_changes(changes: dict[Path, bytes | None]) -> None:

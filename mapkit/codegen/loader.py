@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -24,12 +25,24 @@ from mapkit.codegen.rules import parse_message, parse_rule
 
 _COMMON = "common.yaml"
 _ERROR_CLASSES = [name for name in vars(errors) if name.endswith("Error")]
+_TAKEN_FAMILIES = ("raw_ops", "dtype_sets", "differentiable")
 _DEFAULT_ERROR = "InvalidArgumentError"
 _DEFAULT_TYPES = {"int": int, "float": float, "bool": bool, "string": str, "shape": list}
 # Names that generated code has other uses for.
 _RESERVED = {
     *("name", "unknown", "lhs", "rhs", "attrs", "convert", "dtypes", "dtype_sets", "errors"),
-    *("kernels", "message", "shapes", "violation", "error", "out_of_memory", *_dtypes.BY_NAME),
+    *(
+        "kernels",
+        "message",
+        "shapes",
+        "violation",
+        "error",
+        "out_of_memory",
+        "record",
+        "recording",
+        "result",
+        *_dtypes.BY_NAME,
+    ),
 }
 
 
@@ -42,7 +55,12 @@ def load_spec(directory: Path) -> Spec:
             raise members.error(f"dtype set {name!r} is empty")
         sets[name] = tuple(d for word in words for d in sets.get(word) or [_dtypes.BY_NAME[word]])
     ops: dict[str, Op] = {}
-    for path in sorted(directory.glob("[!.]*.yaml")):
+    for path in sorted(directory.glob("[!.]*.y*ml")):
+        if not re.fullmatch(r"[a-z]\w*\.yaml", path.name, re.ASCII) or path.stem in _TAKEN_FAMILIES:
+            cause = (
+                f"name a spec file like a module, in .yaml, but not {' or '.join(_TAKEN_FAMILIES)}"
+            )
+            raise SpecError(Location(path, 1), cause)
         for entry in read_document(path).items() if path.name != _COMMON else ():
             for op in _OpReader(entry, sets, common).read():
                 if ops.setdefault(op.name, op) is not op:
@@ -99,7 +117,6 @@ class _OpReader:
         examples = {k: _script(v.value(str), v.where) for k, v in self.section("examples").items()}
         if not examples:
             raise self.fields["examples"].error("an op needs an example")
-        self.fields["gradient"].choice(["none"], "gradient")
         op = Op(
             name=self.name,
             canonical_name=self.name,
@@ -113,18 +130,29 @@ class _OpReader:
             constraints=tuple(
                 self.constraint(*item) for item in self.section("constraints").items()
             ),
+            differentiable=self.differentiable(),
             examples=examples,
             varied=varied,
             where=self.entry.where,
         )
-        has_default = [attr.default is not None for attr in op.attrs]
+        has_default = [not attr.is_required for attr in op.attrs]
         if has_default != sorted(has_default):
             raise self.fields["attrs"].error("attrs with a default must come last")
         in_kernel = [constraint.require is None for constraint in op.constraints]
         if in_kernel != sorted(in_kernel):
             raise self.fields["constraints"].error("constraints of the kernel must come last")
+        implied = {each.name for each in op.all_constraints if each not in op.constraints}
+        for each in (each for each in op.constraints if each.name in implied):
+            raise SpecError(each.where, f"the signature implies a constraint named {each.name!r}")
         aliases = self.fields["aliases"].items() if "aliases" in self.fields else []
         return [op, *(self.alias(op, node) for node in aliases)]
+
+    def differentiable(self) -> tuple[str, ...]:
+        node = self.fields["gradient"]
+        if isinstance(node.raw.value, str):
+            node.choice(["none"], "gradient")
+            return ()
+        return tuple(item.choice(self.section("inputs"), "input") for item in node.items())
 
     def alias(self, op: Op, node: Node) -> Op:
         if isinstance(node.raw.value, str):
@@ -139,9 +167,11 @@ class _OpReader:
         kind = fields["type"].choice(["dtype", *_DEFAULT_TYPES], "attr type")
         if kind != "dtype":
             node.fields(["type"], ["default", "ignored"])
-            default = fields["default"].value(_DEFAULT_TYPES[kind]) if "default" in fields else None
+            given = fields.get("default")
+            is_open_shape = kind == "shape" and given is not None and given.raw.value == "null"
+            default = given.value(_DEFAULT_TYPES[kind]) if given and not is_open_shape else None
             is_ignored = "ignored" in fields and fields["ignored"].value(bool)
-            return Attr(name, kind, default, None, None, is_ignored, ())
+            return Attr(name, kind, given is None, default, None, None, is_ignored, ())
         node.fields(["type", "allowed"], ["prefer"])
         allowed = fields["allowed"].choice(self.sets, "dtype set")
         prefer = self.rule(fields["prefer"]) if "prefer" in fields else None
@@ -161,7 +191,7 @@ class _OpReader:
                 allowed=", ".join(map(show, members)),
             )
             checks.append(check)
-        return Attr(name, kind, None, allowed, prefer, False, tuple(checks))
+        return Attr(name, kind, True, None, allowed, prefer, False, tuple(checks))
 
     def inputs(self, attrs: dict[str, Attr]) -> tuple[Input, ...]:
         variables = [name for name, attr in attrs.items() if attr.type == "dtype"]
@@ -194,11 +224,11 @@ class _OpReader:
         rule = parse_rule(require, self.names, self.entry.where)
         message = parse_message(text, self.names, rule, node.where)
         script = _script(violate, self.entry.where, ends_in_arguments=True)
-        return Constraint(name, rule, (), _DEFAULT_ERROR, message, script)
+        return Constraint(name, rule, (), _DEFAULT_ERROR, message, script, self.entry.where)
 
     def output(self, name: str, node: Node) -> Output:
         fields = node.fields(["dtype", "shape"])
-        return Output(name, self.rule(fields["dtype"]), self.rule(fields["shape"]))
+        return Output(name, self.rule(fields["dtype"]), self.rule(fields["shape"]), node.where)
 
     def constraint(self, name: str, node: Node) -> Constraint:
         fields = node.fields(["error"], ["require", "kernel", "raises", "violate"])
@@ -220,4 +250,5 @@ class _OpReader:
             raises or _DEFAULT_ERROR,
             parse_message(error.value(str), names, rule, error.where),
             _script(violate.value(str), violate.where, ends_in_arguments=True),
+            fields.get("require", error).where,
         )

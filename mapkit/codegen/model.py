@@ -43,13 +43,15 @@ class Constraint:
     raises: str
     message: Message
     violate: Script  # its last statement holds the arguments that replace the first example's
+    where: Location
 
 
 @dataclass(frozen=True)
 class Attr:
     name: str
     type: str
-    default: object  # None if the caller must give it
+    is_required: bool
+    default: object
     allowed: str | None  # the name of a dtype set
     prefer: ast.expr | None
     is_ignored: bool
@@ -69,6 +71,7 @@ class Output:
     name: str
     dtype: ast.expr
     shape: ast.expr
+    where: Location
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ class Op:
     optional: tuple[str, ...]  # inputs that an alias may leave out
     outputs: tuple[Output, ...]
     is_unordered: bool
+    differentiable: tuple[str, ...]  # the inputs that get a gradient
     constraints: tuple[Constraint, ...]
     examples: Mapping[str, Script]
     varied: Mapping[str, str]  # dtype variable of the first example -> dtype set

@@ -64,6 +64,10 @@ def parse_message(
         template += literal.replace("{", "{{").replace("}", "}}")
         if format_spec or conversion or field == "":
             raise SpecError(where, f"a field must be a name or a rule, in {text!r}")
+        if field in ("lhs", "rhs") and not sides:
+            raise SpecError(
+                where, f"unknown name {field!r}: it needs a rule that is one comparison"
+            )
         if field is not None:
             template += "{}"
             fields.append(sides.get(field) or parse_rule(field, names, where))
@@ -79,6 +83,8 @@ def to_python(rule: ast.expr, dtype_sets: Collection[str]) -> str:
 
     class Qualifier(ast.NodeTransformer):
         def visit_Call(self, node: ast.Call) -> ast.expr:
+            if ast.unparse(node.func) in ("dtype", "shape"):  # shorter, and saves a call
+                return ast.Attribute(self.visit(node.args[0]), ast.unparse(node.func))
             helper = ast.Name(f"shapes.{ast.unparse(node.func)}")
             return ast.Call(helper, [self.visit(argument) for argument in node.args], [])
 

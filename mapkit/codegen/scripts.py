@@ -120,7 +120,7 @@ class CaseBuilder:
         given = dict(zip(parameters, call.args, strict=False))
         given |= {str(keyword.arg): keyword.value for keyword in [*call.keywords, *overrides]}
         op = ops[self.renamed.get(name, name)]
-        has_default = {attr.name for attr in op.attrs if attr.default is not None}
+        has_default = {attr.name for attr in op.attrs if not attr.is_required}
         for stray in sorted(given.keys() - {*parameters, *op.optional}):
             raise ValueError(f"{name} has no argument {stray!r}")
         for missing in sorted(set(parameters) - given.keys() - has_default):
@@ -130,7 +130,7 @@ class CaseBuilder:
         for each in op.inputs:
             if each.name not in op.optional:
                 rule = each.convert_to
-                dtype = self._interpreter.evaluate(rule, known) if rule else None
+                dtype = self._interpreter.evaluate(rule, known, op.where) if rule else None
                 arguments[each.name] = _tensor_argument(self._evaluate(given[each.name]), dtype)
                 known[each.name] = operand(self._scope.resolve(arguments[each.name]))
                 if each.binds:
@@ -156,6 +156,8 @@ class CaseBuilder:
                 return 2**power
             case ast.BinOp(left, ast.Sub(), right):
                 return self._evaluate(left) - self._evaluate(right)
+            case ast.Subscript(handles, ast.Constant(int(position))):
+                return _Argument({"element": [self._evaluate(handles).json, position]})
             case ast.Name(name) if name in self._names:
                 return self._names[name]
             case ast.Name(name):

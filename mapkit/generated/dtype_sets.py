@@ -34,6 +34,29 @@ plain: frozenset[dtypes.DType] = frozenset((
     dtypes.bool,
     dtypes.string,
 ))
+any: frozenset[dtypes.DType] = frozenset((
+    dtypes.float32,
+    dtypes.float64,
+    dtypes.float16,
+    dtypes.int8,
+    dtypes.int16,
+    dtypes.int32,
+    dtypes.int64,
+    dtypes.uint8,
+    dtypes.uint16,
+    dtypes.uint32,
+    dtypes.uint64,
+    dtypes.complex64,
+    dtypes.complex128,
+    dtypes.bool,
+    dtypes.string,
+    dtypes.variant,
+    dtypes.resource,
+))
+shape_size: frozenset[dtypes.DType] = frozenset((
+    dtypes.int32,
+    dtypes.int64,
+))
 table_key: frozenset[dtypes.DType] = frozenset((
     dtypes.int64,
     dtypes.int8,
@@ -65,6 +88,7 @@ table_value: frozenset[dtypes.DType] = frozenset((
     dtypes.complex128,
     dtypes.bool,
     dtypes.string,
+    dtypes.variant,
 ))
 text_column: frozenset[dtypes.DType] = frozenset((
     dtypes.int64,

@@ -12,6 +12,8 @@ __all__ = [
     "AnonymousMutableDenseHashTable",
     "AnonymousMutableHashTable",
     "AnonymousMutableHashTableOfTensors",
+    "EmptyTensorList",
+    "EmptyTensorMap",
     "HashTable",
     "HashTableV2",
     "InitializeTable",
@@ -37,7 +39,237 @@ __all__ = [
     "MutableHashTableV2",
     "SparseSlice",
     "SparseSliceGrad",
+    "TensorListConcat",
+    "TensorListConcatLists",
+    "TensorListConcatV2",
+    "TensorListElementShape",
+    "TensorListFromTensor",
+    "TensorListGather",
+    "TensorListGetItem",
+    "TensorListLength",
+    "TensorListPopBack",
+    "TensorListPushBack",
+    "TensorListPushBackBatch",
+    "TensorListReserve",
+    "TensorListResize",
+    "TensorListScatter",
+    "TensorListScatterIntoExistingList",
+    "TensorListScatterV2",
+    "TensorListSetItem",
+    "TensorListSplit",
+    "TensorListStack",
+    "TensorMapErase",
+    "TensorMapHasKey",
+    "TensorMapInsert",
+    "TensorMapLookup",
+    "TensorMapPop",
+    "TensorMapSize",
+    "TensorMapStackKeys",
 ]
+
+def EmptyTensorList(
+    element_shape: TensorLike,
+    max_num_elements: TensorLike,
+    element_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListReserve(
+    element_shape: TensorLike,
+    num_elements: TensorLike,
+    element_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListFromTensor(
+    tensor: TensorLike,
+    element_shape: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListLength(
+    input_handle: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListElementShape(
+    input_handle: TensorLike,
+    shape_type: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListPushBack(
+    input_handle: TensorLike,
+    tensor: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListPushBackBatch(
+    input_handles: TensorLike,
+    tensor: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+class TensorListPopBackOutput(NamedTuple):
+    output_handle: Tensor
+    tensor: Tensor
+
+def TensorListPopBack(
+    input_handle: TensorLike,
+    element_shape: TensorLike,
+    element_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> TensorListPopBackOutput: ...
+
+def TensorListGetItem(
+    input_handle: TensorLike,
+    index: TensorLike,
+    element_shape: TensorLike,
+    element_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListSetItem(
+    input_handle: TensorLike,
+    index: TensorLike,
+    item: TensorLike,
+    resize_if_index_out_of_bounds: bool | None = False,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListResize(
+    input_handle: TensorLike,
+    size: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListStack(
+    input_handle: TensorLike,
+    element_shape: TensorLike,
+    element_dtype: dtypes.DTypeLike,
+    num_elements: SupportsIndex | None = -1,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListGather(
+    input_handle: TensorLike,
+    indices: TensorLike,
+    element_shape: TensorLike,
+    element_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListScatter(
+    tensor: TensorLike,
+    indices: TensorLike,
+    element_shape: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListScatterV2(
+    tensor: TensorLike,
+    indices: TensorLike,
+    element_shape: TensorLike,
+    num_elements: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListScatterIntoExistingList(
+    input_handle: TensorLike,
+    tensor: TensorLike,
+    indices: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorListSplit(
+    tensor: TensorLike,
+    element_shape: TensorLike,
+    lengths: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+class TensorListConcatOutput(NamedTuple):
+    tensor: Tensor
+    lengths: Tensor
+
+def TensorListConcat(
+    input_handle: TensorLike,
+    element_dtype: dtypes.DTypeLike,
+    element_shape: attrs.ShapeLike | None = None,
+    name: str | None = None,
+) -> TensorListConcatOutput: ...
+
+class TensorListConcatV2Output(NamedTuple):
+    tensor: Tensor
+    lengths: Tensor
+
+def TensorListConcatV2(
+    input_handle: TensorLike,
+    element_shape: TensorLike,
+    leading_dims: TensorLike,
+    element_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> TensorListConcatV2Output: ...
+
+def TensorListConcatLists(
+    input_a: TensorLike,
+    input_b: TensorLike,
+    element_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def EmptyTensorMap(
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorMapSize(
+    input_handle: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorMapInsert(
+    input_handle: TensorLike,
+    key: TensorLike,
+    value: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorMapLookup(
+    input_handle: TensorLike,
+    key: TensorLike,
+    value_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorMapErase(
+    input_handle: TensorLike,
+    key: TensorLike,
+    value_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+class TensorMapPopOutput(NamedTuple):
+    output_handle: Tensor
+    value: Tensor
+
+def TensorMapPop(
+    input_handle: TensorLike,
+    key: TensorLike,
+    value_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> TensorMapPopOutput: ...
+
+def TensorMapHasKey(
+    input_handle: TensorLike,
+    key: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def TensorMapStackKeys(
+    input_handle: TensorLike,
+    key_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
 
 class SparseSliceOutput(NamedTuple):
     output_indices: Tensor
@@ -128,9 +360,9 @@ def InitializeTableFromTextFileV2(
     filename: TensorLike,
     key_index: SupportsIndex,
     value_index: SupportsIndex,
-    vocab_size: SupportsIndex = -1,
-    delimiter: str | bytes = "\t",
-    offset: SupportsIndex = 0,
+    vocab_size: SupportsIndex | None = -1,
+    delimiter: str | bytes | None = "\t",
+    offset: SupportsIndex | None = 0,
     name: str | None = None,
 ) -> None: ...
 
@@ -145,9 +377,9 @@ def AnonymousHashTable(
 def HashTableV2(
     key_dtype: dtypes.DTypeLike,
     value_dtype: dtypes.DTypeLike,
-    container: str | bytes = "",
-    shared_name: str | bytes = "",
-    use_node_name_sharing: bool = False,
+    container: str | bytes | None = "",
+    shared_name: str | bytes | None = "",
+    use_node_name_sharing: bool | None = False,
     name: str | None = None,
 ) -> Tensor: ...
 
@@ -162,9 +394,9 @@ def AnonymousMutableHashTable(
 def MutableHashTableV2(
     key_dtype: dtypes.DTypeLike,
     value_dtype: dtypes.DTypeLike,
-    container: str | bytes = "",
-    shared_name: str | bytes = "",
-    use_node_name_sharing: bool = False,
+    container: str | bytes | None = "",
+    shared_name: str | bytes | None = "",
+    use_node_name_sharing: bool | None = False,
     name: str | None = None,
 ) -> Tensor: ...
 
@@ -173,17 +405,17 @@ MutableHashTable = MutableHashTableV2
 def AnonymousMutableHashTableOfTensors(
     key_dtype: dtypes.DTypeLike,
     value_dtype: dtypes.DTypeLike,
-    value_shape: attrs.ShapeLike = (),
+    value_shape: attrs.ShapeLike | None = (),
     name: str | None = None,
 ) -> Tensor: ...
 
 def MutableHashTableOfTensorsV2(
     key_dtype: dtypes.DTypeLike,
     value_dtype: dtypes.DTypeLike,
-    container: str | bytes = "",
-    shared_name: str | bytes = "",
-    use_node_name_sharing: bool = False,
-    value_shape: attrs.ShapeLike = (),
+    container: str | bytes | None = "",
+    shared_name: str | bytes | None = "",
+    use_node_name_sharing: bool | None = False,
+    value_shape: attrs.ShapeLike | None = (),
     name: str | None = None,
 ) -> Tensor: ...
 
@@ -193,9 +425,9 @@ def AnonymousMutableDenseHashTable(
     empty_key: TensorLike,
     deleted_key: TensorLike,
     value_dtype: dtypes.DTypeLike,
-    value_shape: attrs.ShapeLike = (),
-    initial_num_buckets: SupportsIndex = 131072,
-    max_load_factor: float = 0.8,
+    value_shape: attrs.ShapeLike | None = (),
+    initial_num_buckets: SupportsIndex | None = 131072,
+    max_load_factor: float | None = 0.8,
     name: str | None = None,
 ) -> Tensor: ...
 
@@ -203,24 +435,24 @@ def MutableDenseHashTableV2(
     empty_key: TensorLike,
     deleted_key: TensorLike,
     value_dtype: dtypes.DTypeLike,
-    container: str | bytes = "",
-    shared_name: str | bytes = "",
-    use_node_name_sharing: bool = False,
-    value_shape: attrs.ShapeLike = (),
-    initial_num_buckets: SupportsIndex = 131072,
-    max_load_factor: float = 0.8,
+    container: str | bytes | None = "",
+    shared_name: str | bytes | None = "",
+    use_node_name_sharing: bool | None = False,
+    value_shape: attrs.ShapeLike | None = (),
+    initial_num_buckets: SupportsIndex | None = 131072,
+    max_load_factor: float | None = 0.8,
     name: str | None = None,
 ) -> Tensor: ...
 
 def MutableDenseHashTable(
     empty_key: TensorLike,
     value_dtype: dtypes.DTypeLike,
-    container: str | bytes = "",
-    shared_name: str | bytes = "",
-    use_node_name_sharing: bool = False,
-    value_shape: attrs.ShapeLike = (),
-    initial_num_buckets: SupportsIndex = 131072,
-    max_load_factor: float = 0.8,
+    container: str | bytes | None = "",
+    shared_name: str | bytes | None = "",
+    use_node_name_sharing: bool | None = False,
+    value_shape: attrs.ShapeLike | None = (),
+    initial_num_buckets: SupportsIndex | None = 131072,
+    max_load_factor: float | None = 0.8,
     name: str | None = None,
     *,
     deleted_key: TensorLike | None = None,

@@ -11,6 +11,7 @@ from mapkit._coercion import TensorLike
 from mapkit._kernels import sparse as kernels
 from mapkit._messages import message, out_of_memory
 from mapkit._native.convert import convert
+from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor
 from mapkit._violation import Violation
 from mapkit.generated import dtype_sets
@@ -35,10 +36,10 @@ def SparseSlice(
     start pads on the left.
     """
     indices = convert(indices, dtypes.int64, "indices")
-    if not (shapes.dtype(indices) == dtypes.int64):  # indices_dtype
+    if not (indices.dtype == dtypes.int64):  # indices_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute SparseSlice as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, shapes.dtype(indices),
+            dtypes.int64, indices.dtype,
         ))
     values = convert(values, None, "values")
     T = values.dtype
@@ -48,22 +49,22 @@ def SparseSlice(
             T,
         ))
     shape = convert(shape, dtypes.int64, "shape")
-    if not (shapes.dtype(shape) == dtypes.int64):  # shape_dtype
+    if not (shape.dtype == dtypes.int64):  # shape_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute SparseSlice as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, shapes.dtype(shape),
+            dtypes.int64, shape.dtype,
         ))
     start = convert(start, dtypes.int64, "start")
-    if not (shapes.dtype(start) == dtypes.int64):  # start_dtype
+    if not (start.dtype == dtypes.int64):  # start_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute SparseSlice as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, shapes.dtype(start),
+            dtypes.int64, start.dtype,
         ))
     size = convert(size, dtypes.int64, "size")
-    if not (shapes.dtype(size) == dtypes.int64):  # size_dtype
+    if not (size.dtype == dtypes.int64):  # size_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute SparseSlice as input #4(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, shapes.dtype(size),
+            dtypes.int64, size.dtype,
         ))
     if not (shapes.rank(indices) == 2):  # indices_rank
         raise errors.InvalidArgumentError(message(
@@ -93,12 +94,12 @@ def SparseSlice(
     if not (shapes.rank(start) == 1):  # start_rank
         raise errors.InvalidArgumentError(message(
             "Input start should be a vector but received shape {}",
-            shapes.shape(start),
+            start.shape,
         ))
     if not (shapes.rank(size) == 1):  # size_rank
         raise errors.InvalidArgumentError(message(
             "Input size should be a vector but received shape {}",
-            shapes.shape(size),
+            size.shape,
         ))
     if not (shapes.dim(shape, 0) == shapes.dim(start, 0)):  # start_length
         raise errors.InvalidArgumentError(message(
@@ -121,7 +122,7 @@ def SparseSlice(
             shapes.smallest(size),
         ))
     try:
-        return SparseSliceOutput(*kernels.sparse_slice(indices, values, shape, start, size))
+        result = SparseSliceOutput(*kernels.sparse_slice(indices, values, shape, start, size))
     except Violation as violation:
         match violation.args:
             case ["in_bounds", row, index, dense_shape]:
@@ -132,6 +133,9 @@ def SparseSlice(
         raise
     except MemoryError as error:
         raise out_of_memory("SparseSlice", error) from None
+    if recording:
+        record("sparse_slice", (values,), result, indices, values, shape, start, size)
+    return result
 
 
 def SparseSliceGrad(
@@ -152,32 +156,32 @@ def SparseSliceGrad(
             T,
         ))
     input_indices = convert(input_indices, dtypes.int64, "input_indices")
-    if not (shapes.dtype(input_indices) == dtypes.int64):  # input_indices_dtype
+    if not (input_indices.dtype == dtypes.int64):  # input_indices_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute SparseSliceGrad as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, shapes.dtype(input_indices),
+            dtypes.int64, input_indices.dtype,
         ))
     input_start = convert(input_start, dtypes.int64, "input_start")
-    if not (shapes.dtype(input_start) == dtypes.int64):  # input_start_dtype
+    if not (input_start.dtype == dtypes.int64):  # input_start_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute SparseSliceGrad as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, shapes.dtype(input_start),
+            dtypes.int64, input_start.dtype,
         ))
     output_indices = convert(output_indices, dtypes.int64, "output_indices")
-    if not (shapes.dtype(output_indices) == dtypes.int64):  # output_indices_dtype
+    if not (output_indices.dtype == dtypes.int64):  # output_indices_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute SparseSliceGrad as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, shapes.dtype(output_indices),
+            dtypes.int64, output_indices.dtype,
         ))
     if not (shapes.rank(input_indices) == 2 and shapes.rank(output_indices) == 2):  # indices_are_matrices
         raise errors.InvalidArgumentError(message(
             "Input and output indices should be matrices but received shapes: {} and {}",
-            shapes.shape(input_indices), shapes.shape(output_indices),
+            input_indices.shape, output_indices.shape,
         ))
     if not (shapes.rank(backprop_val_grad) == 1):  # gradient_is_vector
         raise errors.InvalidArgumentError(message(
             "Input backprop_val_grad should be a vector but received shape: {}",
-            shapes.shape(backprop_val_grad),
+            backprop_val_grad.shape,
         ))
     if not (shapes.dim(input_indices, 1) == shapes.dim(output_indices, 1)):  # same_ndims
         raise errors.InvalidArgumentError(message(
@@ -197,7 +201,7 @@ def SparseSliceGrad(
     if not (shapes.rank(input_start) == 1):  # start_is_vector
         raise errors.InvalidArgumentError(message(
             "The input_start should be a vector but received shape {}",
-            shapes.shape(input_start),
+            input_start.shape,
         ))
     if not (shapes.dim(input_indices, 1) == shapes.dim(input_start, 0)):  # start_length
         raise errors.InvalidArgumentError(message(
@@ -205,7 +209,7 @@ def SparseSliceGrad(
             shapes.dim(input_indices, 1), shapes.dim(input_start, 0),
         ))
     try:
-        return kernels.sparse_slice_grad(backprop_val_grad, input_indices, input_start, output_indices)
+        result = kernels.sparse_slice_grad(backprop_val_grad, input_indices, input_start, output_indices)
     except Violation as violation:
         match violation.args:
             case ["all_propagated", total, used]:
@@ -216,3 +220,6 @@ def SparseSliceGrad(
         raise
     except MemoryError as error:
         raise out_of_memory("SparseSliceGrad", error) from None
+    if recording:
+        record("sparse_slice_grad", (backprop_val_grad,), result, backprop_val_grad, input_indices, input_start, output_indices)
+    return result

@@ -27,10 +27,10 @@ def LookupTableFindV2(
     or one for each key. Float keys compare by value, and NaN equals NaN.
     """
     table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute LookupTableFindV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, shapes.dtype(table_handle),
+            dtypes.resource, table_handle.dtype,
         ))
     keys = convert(keys, shapes.key_dtype(table_handle), "keys")
     Tin = keys.dtype
@@ -43,13 +43,13 @@ def LookupTableFindV2(
     Tout = default_value.dtype
     if Tout not in dtype_sets.table_value:  # Tout_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             Tout,
         ))
     if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
         raise errors.InvalidArgumentError(message(
             "Lookup table handle must be scalar, but had shape: {}",
-            shapes.shape(table_handle),
+            table_handle.shape,
         ))
     if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
         raise errors.InvalidArgumentError(message(
@@ -64,12 +64,12 @@ def LookupTableFindV2(
     if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
         raise errors.InvalidArgumentError(message(
             "Input key shape {} must end with the table's key shape {}",
-            shapes.shape(keys), shapes.key_shape(table_handle),
+            keys.shape, shapes.key_shape(table_handle),
         ))
-    if not (shapes.shape(default_value) == shapes.value_shape(table_handle) or shapes.shape(default_value) == shapes.result_shape(keys, table_handle)):  # default_shape
+    if not (default_value.shape == shapes.value_shape(table_handle) or default_value.shape == shapes.result_shape(keys, table_handle)):  # default_shape
         raise errors.InvalidArgumentError(message(
             "Expected shape {} or {} for default value, got {}",
-            shapes.value_shape(table_handle), shapes.result_shape(keys, table_handle), shapes.shape(default_value),
+            shapes.value_shape(table_handle), shapes.result_shape(keys, table_handle), default_value.shape,
         ))
     try:
         return kernels.lookup_table_find_v2(table_handle, keys, default_value)
@@ -98,10 +98,10 @@ def LookupTableInsertV2(
 ) -> None:
     """Sets the values of keys in a mutable table. The last duplicate in the batch wins."""
     table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute LookupTableInsertV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, shapes.dtype(table_handle),
+            dtypes.resource, table_handle.dtype,
         ))
     keys = convert(keys, shapes.key_dtype(table_handle), "keys")
     Tin = keys.dtype
@@ -114,13 +114,13 @@ def LookupTableInsertV2(
     Tout = values.dtype
     if Tout not in dtype_sets.table_value:  # Tout_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             Tout,
         ))
     if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
         raise errors.InvalidArgumentError(message(
             "Lookup table handle must be scalar, but had shape: {}",
-            shapes.shape(table_handle),
+            table_handle.shape,
         ))
     if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
         raise errors.InvalidArgumentError(message(
@@ -135,12 +135,12 @@ def LookupTableInsertV2(
     if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
         raise errors.InvalidArgumentError(message(
             "Input key shape {} must end with the table's key shape {}",
-            shapes.shape(keys), shapes.key_shape(table_handle),
+            keys.shape, shapes.key_shape(table_handle),
         ))
-    if not (shapes.result_shape(keys, table_handle) == shapes.shape(values)):  # value_shape
+    if not (shapes.result_shape(keys, table_handle) == values.shape):  # value_shape
         raise errors.InvalidArgumentError(message(
             "Expected shape {} for value, got {}",
-            shapes.result_shape(keys, table_handle), shapes.shape(values),
+            shapes.result_shape(keys, table_handle), values.shape,
         ))
     if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
         raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
@@ -168,10 +168,10 @@ def LookupTableRemoveV2(
 ) -> None:
     """Removes keys from a mutable table. A key that is absent is passed over."""
     table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute LookupTableRemoveV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, shapes.dtype(table_handle),
+            dtypes.resource, table_handle.dtype,
         ))
     keys = convert(keys, shapes.key_dtype(table_handle), "keys")
     Tin = keys.dtype
@@ -183,7 +183,7 @@ def LookupTableRemoveV2(
     if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
         raise errors.InvalidArgumentError(message(
             "Lookup table handle must be scalar, but had shape: {}",
-            shapes.shape(table_handle),
+            table_handle.shape,
         ))
     if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
         raise errors.InvalidArgumentError(message(
@@ -193,7 +193,7 @@ def LookupTableRemoveV2(
     if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
         raise errors.InvalidArgumentError(message(
             "Input key shape {} must end with the table's key shape {}",
-            shapes.shape(keys), shapes.key_shape(table_handle),
+            keys.shape, shapes.key_shape(table_handle),
         ))
     if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
         raise errors.UnimplementedError("Remove not supported by InitializableLookupTable implementations")
@@ -217,15 +217,15 @@ def LookupTableSizeV2(
 ) -> Tensor:
     """Counts a table's entries. A static table has none until it is initialised."""
     table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute LookupTableSizeV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, shapes.dtype(table_handle),
+            dtypes.resource, table_handle.dtype,
         ))
     if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
         raise errors.InvalidArgumentError(message(
             "Lookup table handle must be scalar, but had shape: {}",
-            shapes.shape(table_handle),
+            table_handle.shape,
         ))
     try:
         return kernels.lookup_table_size_v2(table_handle)
@@ -259,19 +259,19 @@ def LookupTableExportV2(
     Tvalues = attrs.read_dtype(Tvalues, "Tvalues")
     if Tvalues not in dtype_sets.table_value:  # Tvalues_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tvalues' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'Tvalues' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             Tvalues,
         ))
     table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute LookupTableExportV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, shapes.dtype(table_handle),
+            dtypes.resource, table_handle.dtype,
         ))
     if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
         raise errors.InvalidArgumentError(message(
             "Lookup table handle must be scalar, but had shape: {}",
-            shapes.shape(table_handle),
+            table_handle.shape,
         ))
     if not (shapes.key_dtype(table_handle) == Tkeys):  # key_dtype
         raise errors.InvalidArgumentError(message(
@@ -308,10 +308,10 @@ def LookupTableImportV2(
     dump of TensorFlow's buckets.
     """
     table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute LookupTableImportV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, shapes.dtype(table_handle),
+            dtypes.resource, table_handle.dtype,
         ))
     keys = convert(keys, shapes.key_dtype(table_handle), "keys")
     Tin = keys.dtype
@@ -324,13 +324,13 @@ def LookupTableImportV2(
     Tout = values.dtype
     if Tout not in dtype_sets.table_value:  # Tout_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             Tout,
         ))
     if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
         raise errors.InvalidArgumentError(message(
             "Lookup table handle must be scalar, but had shape: {}",
-            shapes.shape(table_handle),
+            table_handle.shape,
         ))
     if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
         raise errors.InvalidArgumentError(message(
@@ -345,12 +345,12 @@ def LookupTableImportV2(
     if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
         raise errors.InvalidArgumentError(message(
             "Input key shape {} must end with the table's key shape {}",
-            shapes.shape(keys), shapes.key_shape(table_handle),
+            keys.shape, shapes.key_shape(table_handle),
         ))
-    if not (shapes.result_shape(keys, table_handle) == shapes.shape(values) or (shapes.shape(keys) == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.key_shape(table_handle)) and shapes.shape(values) == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.value_shape(table_handle)))):  # value_shape
+    if not (shapes.result_shape(keys, table_handle) == values.shape or (keys.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.key_shape(table_handle)) and values.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.value_shape(table_handle)))):  # value_shape
         raise errors.InvalidArgumentError(message(
             "Expected shape {} for value, got {}",
-            shapes.result_shape(keys, table_handle), shapes.shape(values),
+            shapes.result_shape(keys, table_handle), values.shape,
         ))
     try:
         kernels.lookup_table_import_v2(table_handle, keys, values)
@@ -381,10 +381,10 @@ def InitializeTableV2(
     again with the same entries does nothing.
     """
     table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute InitializeTableV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, shapes.dtype(table_handle),
+            dtypes.resource, table_handle.dtype,
         ))
     keys = convert(keys, shapes.key_dtype(table_handle), "keys")
     Tin = keys.dtype
@@ -397,13 +397,13 @@ def InitializeTableV2(
     Tout = values.dtype
     if Tout not in dtype_sets.table_value:  # Tout_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             Tout,
         ))
     if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
         raise errors.InvalidArgumentError(message(
             "Lookup table handle must be scalar, but had shape: {}",
-            shapes.shape(table_handle),
+            table_handle.shape,
         ))
     if not (shapes.table_kind(table_handle) == 'static'):  # is_static
         raise errors.InvalidArgumentError(message(
@@ -423,12 +423,12 @@ def InitializeTableV2(
     if not (shapes.rank(keys) == 1):  # keys_are_vector
         raise errors.InvalidArgumentError(message(
             "Keys must be a vector, but received shape{}",
-            shapes.shape(keys),
+            keys.shape,
         ))
     if not (shapes.rank(values) == 1):  # values_are_vector
         raise errors.InvalidArgumentError(message(
             "Values must be a vector, but received shape{}",
-            shapes.shape(values),
+            values.shape,
         ))
     if not (shapes.dim(keys, 0) == shapes.dim(values, 0)):  # same_size
         raise errors.InvalidArgumentError(message(
@@ -459,9 +459,9 @@ def InitializeTableFromTextFileV2(
     filename: TensorLike,
     key_index: SupportsIndex,
     value_index: SupportsIndex,
-    vocab_size: SupportsIndex = -1,
-    delimiter: str | bytes = "\t",
-    offset: SupportsIndex = 0,
+    vocab_size: SupportsIndex | None = -1,
+    delimiter: str | bytes | None = "\t",
+    offset: SupportsIndex | None = 0,
     name: str | None = None,
 ) -> None:
     """Fills a static table with one entry for each line of a file. An index of -2 takes the whole
@@ -470,20 +470,20 @@ def InitializeTableFromTextFileV2(
     """
     key_index = attrs.read_int(key_index, "key_index")
     value_index = attrs.read_int(value_index, "value_index")
-    vocab_size = attrs.read_int(vocab_size, "vocab_size")
-    delimiter = attrs.read_string(delimiter, "delimiter")
-    offset = attrs.read_int(offset, "offset")
+    vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
+    delimiter = attrs.read_string("\t" if delimiter is None else delimiter, "delimiter")
+    offset = attrs.read_int(0 if offset is None else offset, "offset")
     table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (shapes.dtype(table_handle) == dtypes.resource):  # table_handle_dtype
+    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute InitializeTableFromTextFileV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, shapes.dtype(table_handle),
+            dtypes.resource, table_handle.dtype,
         ))
     filename = convert(filename, dtypes.string, "filename")
-    if not (shapes.dtype(filename) == dtypes.string):  # filename_dtype
+    if not (filename.dtype == dtypes.string):  # filename_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute InitializeTableFromTextFileV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.string, shapes.dtype(filename),
+            dtypes.string, filename.dtype,
         ))
     if not (key_index >= -2):  # key_index_range
         raise errors.InvalidArgumentError(message(
@@ -510,7 +510,7 @@ def InitializeTableFromTextFileV2(
     if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
         raise errors.InvalidArgumentError(message(
             "Lookup table handle must be scalar, but had shape: {}",
-            shapes.shape(table_handle),
+            table_handle.shape,
         ))
     if not (shapes.table_kind(table_handle) == 'static'):  # is_static
         raise errors.InvalidArgumentError(message(
@@ -520,7 +520,7 @@ def InitializeTableFromTextFileV2(
     if not (shapes.rank(filename) == 0):  # filename_is_scalar
         raise errors.InvalidArgumentError(message(
             "filename should be a single string, but got {}",
-            shapes.shape(filename),
+            filename.shape,
         ))
     if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
         raise errors.InvalidArgumentError("filename cannot be empty.")

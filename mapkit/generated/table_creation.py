@@ -34,7 +34,7 @@ def AnonymousHashTable(
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
     if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             value_dtype,
         ))
     try:
@@ -46,9 +46,9 @@ def AnonymousHashTable(
 def HashTableV2(
     key_dtype: dtypes.DTypeLike,
     value_dtype: dtypes.DTypeLike,
-    container: str | bytes = "",
-    shared_name: str | bytes = "",
-    use_node_name_sharing: bool = False,
+    container: str | bytes | None = "",
+    shared_name: str | bytes | None = "",
+    use_node_name_sharing: bool | None = False,
     name: str | None = None,
 ) -> Tensor:
     """As AnonymousHashTable, but calls with the same `container` and `shared_name` give the same
@@ -63,12 +63,12 @@ def HashTableV2(
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
     if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             value_dtype,
         ))
-    container = attrs.read_string(container, "container")
-    shared_name = attrs.read_string(shared_name, "shared_name")
-    use_node_name_sharing = attrs.read_bool(use_node_name_sharing, "use_node_name_sharing")
+    container = attrs.read_string("" if container is None else container, "container")
+    shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
+    use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
     if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
         raise errors.InvalidArgumentError(message(
             "container contains invalid characters: {}",
@@ -116,7 +116,7 @@ def AnonymousMutableHashTable(
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
     if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             value_dtype,
         ))
     try:
@@ -128,9 +128,9 @@ def AnonymousMutableHashTable(
 def MutableHashTableV2(
     key_dtype: dtypes.DTypeLike,
     value_dtype: dtypes.DTypeLike,
-    container: str | bytes = "",
-    shared_name: str | bytes = "",
-    use_node_name_sharing: bool = False,
+    container: str | bytes | None = "",
+    shared_name: str | bytes | None = "",
+    use_node_name_sharing: bool | None = False,
     name: str | None = None,
 ) -> Tensor:
     """As AnonymousMutableHashTable, shared by name as in HashTableV2."""
@@ -143,12 +143,12 @@ def MutableHashTableV2(
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
     if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             value_dtype,
         ))
-    container = attrs.read_string(container, "container")
-    shared_name = attrs.read_string(shared_name, "shared_name")
-    use_node_name_sharing = attrs.read_bool(use_node_name_sharing, "use_node_name_sharing")
+    container = attrs.read_string("" if container is None else container, "container")
+    shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
+    use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
     if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
         raise errors.InvalidArgumentError(message(
             "container contains invalid characters: {}",
@@ -184,7 +184,7 @@ MutableHashTable = MutableHashTableV2
 def AnonymousMutableHashTableOfTensors(
     key_dtype: dtypes.DTypeLike,
     value_dtype: dtypes.DTypeLike,
-    value_shape: attrs.ShapeLike = (),
+    value_shape: attrs.ShapeLike | None = (),
     name: str | None = None,
 ) -> Tensor:
     """Makes an empty mutable table whose values are vectors of one length."""
@@ -197,10 +197,10 @@ def AnonymousMutableHashTableOfTensors(
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
     if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             value_dtype,
         ))
-    value_shape = attrs.read_shape(value_shape, "value_shape")
+    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
     if not shapes.is_fully_known(value_shape):  # value_shape_is_known
         raise errors.InvalidArgumentError(message(
             "Shape {} is not fully defined",
@@ -225,10 +225,10 @@ def AnonymousMutableHashTableOfTensors(
 def MutableHashTableOfTensorsV2(
     key_dtype: dtypes.DTypeLike,
     value_dtype: dtypes.DTypeLike,
-    container: str | bytes = "",
-    shared_name: str | bytes = "",
-    use_node_name_sharing: bool = False,
-    value_shape: attrs.ShapeLike = (),
+    container: str | bytes | None = "",
+    shared_name: str | bytes | None = "",
+    use_node_name_sharing: bool | None = False,
+    value_shape: attrs.ShapeLike | None = (),
     name: str | None = None,
 ) -> Tensor:
     """As AnonymousMutableHashTableOfTensors, shared by name as in HashTableV2."""
@@ -241,13 +241,13 @@ def MutableHashTableOfTensorsV2(
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
     if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             value_dtype,
         ))
-    container = attrs.read_string(container, "container")
-    shared_name = attrs.read_string(shared_name, "shared_name")
-    use_node_name_sharing = attrs.read_bool(use_node_name_sharing, "use_node_name_sharing")
-    value_shape = attrs.read_shape(value_shape, "value_shape")
+    container = attrs.read_string("" if container is None else container, "container")
+    shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
+    use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
+    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
     if not shapes.is_fully_known(value_shape):  # value_shape_is_known
         raise errors.InvalidArgumentError(message(
             "Shape {} is not fully defined",
@@ -299,9 +299,9 @@ def AnonymousMutableDenseHashTable(
     empty_key: TensorLike,
     deleted_key: TensorLike,
     value_dtype: dtypes.DTypeLike,
-    value_shape: attrs.ShapeLike = (),
-    initial_num_buckets: SupportsIndex = 131072,
-    max_load_factor: float = 0.8,
+    value_shape: attrs.ShapeLike | None = (),
+    initial_num_buckets: SupportsIndex | None = 131072,
+    max_load_factor: float | None = 0.8,
     name: str | None = None,
 ) -> Tensor:
     """Makes an empty mutable table whose keys and values are scalars or vectors. Keys have the
@@ -311,12 +311,12 @@ def AnonymousMutableDenseHashTable(
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
     if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             value_dtype,
         ))
-    value_shape = attrs.read_shape(value_shape, "value_shape")
-    initial_num_buckets = attrs.read_int(initial_num_buckets, "initial_num_buckets")
-    max_load_factor = attrs.read_float(max_load_factor, "max_load_factor")
+    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
+    initial_num_buckets = attrs.read_int(131072 if initial_num_buckets is None else initial_num_buckets, "initial_num_buckets")
+    max_load_factor = attrs.read_float(0.8 if max_load_factor is None else max_load_factor, "max_load_factor")
     empty_key = convert(empty_key, None, "empty_key")
     key_dtype = empty_key.dtype
     if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
@@ -325,10 +325,10 @@ def AnonymousMutableDenseHashTable(
             key_dtype,
         ))
     deleted_key = convert(deleted_key, key_dtype, "deleted_key")
-    if not (shapes.dtype(deleted_key) == key_dtype):  # deleted_key_dtype
+    if not (deleted_key.dtype == key_dtype):  # deleted_key_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute AnonymousMutableDenseHashTable as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            key_dtype, shapes.dtype(deleted_key),
+            key_dtype, deleted_key.dtype,
         ))
     if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
         raise errors.InvalidArgumentError(message(
@@ -353,17 +353,17 @@ def AnonymousMutableDenseHashTable(
     if not (shapes.rank(empty_key) <= 1):  # key_rank
         raise errors.InvalidArgumentError(message(
             "Empty key must be a scalar or a vector, got shape {}",
-            shapes.shape(empty_key),
+            empty_key.shape,
         ))
-    if not (shapes.num_elements(shapes.shape(empty_key)) > 0):  # key_not_empty
+    if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
         raise errors.InvalidArgumentError(message(
             "A key must have at least one element, got shape {}",
-            shapes.shape(empty_key),
+            empty_key.shape,
         ))
-    if not (shapes.shape(empty_key) == shapes.shape(deleted_key)):  # same_key_shape
+    if not (empty_key.shape == deleted_key.shape):  # same_key_shape
         raise errors.InvalidArgumentError(message(
             "Empty and deleted keys must have same shape, got shapes: {} and {}",
-            shapes.shape(empty_key), shapes.shape(deleted_key),
+            empty_key.shape, deleted_key.shape,
         ))
     if not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
         raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
@@ -382,27 +382,27 @@ def MutableDenseHashTableV2(
     empty_key: TensorLike,
     deleted_key: TensorLike,
     value_dtype: dtypes.DTypeLike,
-    container: str | bytes = "",
-    shared_name: str | bytes = "",
-    use_node_name_sharing: bool = False,
-    value_shape: attrs.ShapeLike = (),
-    initial_num_buckets: SupportsIndex = 131072,
-    max_load_factor: float = 0.8,
+    container: str | bytes | None = "",
+    shared_name: str | bytes | None = "",
+    use_node_name_sharing: bool | None = False,
+    value_shape: attrs.ShapeLike | None = (),
+    initial_num_buckets: SupportsIndex | None = 131072,
+    max_load_factor: float | None = 0.8,
     name: str | None = None,
 ) -> Tensor:
     """As AnonymousMutableDenseHashTable, shared by name as in HashTableV2."""
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
     if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             value_dtype,
         ))
-    container = attrs.read_string(container, "container")
-    shared_name = attrs.read_string(shared_name, "shared_name")
-    use_node_name_sharing = attrs.read_bool(use_node_name_sharing, "use_node_name_sharing")
-    value_shape = attrs.read_shape(value_shape, "value_shape")
-    initial_num_buckets = attrs.read_int(initial_num_buckets, "initial_num_buckets")
-    max_load_factor = attrs.read_float(max_load_factor, "max_load_factor")
+    container = attrs.read_string("" if container is None else container, "container")
+    shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
+    use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
+    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
+    initial_num_buckets = attrs.read_int(131072 if initial_num_buckets is None else initial_num_buckets, "initial_num_buckets")
+    max_load_factor = attrs.read_float(0.8 if max_load_factor is None else max_load_factor, "max_load_factor")
     empty_key = convert(empty_key, None, "empty_key")
     key_dtype = empty_key.dtype
     if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
@@ -411,10 +411,10 @@ def MutableDenseHashTableV2(
             key_dtype,
         ))
     deleted_key = convert(deleted_key, key_dtype, "deleted_key")
-    if not (shapes.dtype(deleted_key) == key_dtype):  # deleted_key_dtype
+    if not (deleted_key.dtype == key_dtype):  # deleted_key_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute MutableDenseHashTableV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            key_dtype, shapes.dtype(deleted_key),
+            key_dtype, deleted_key.dtype,
         ))
     if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
         raise errors.InvalidArgumentError(message(
@@ -439,17 +439,17 @@ def MutableDenseHashTableV2(
     if not (shapes.rank(empty_key) <= 1):  # key_rank
         raise errors.InvalidArgumentError(message(
             "Empty key must be a scalar or a vector, got shape {}",
-            shapes.shape(empty_key),
+            empty_key.shape,
         ))
-    if not (shapes.num_elements(shapes.shape(empty_key)) > 0):  # key_not_empty
+    if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
         raise errors.InvalidArgumentError(message(
             "A key must have at least one element, got shape {}",
-            shapes.shape(empty_key),
+            empty_key.shape,
         ))
-    if not (shapes.shape(empty_key) == shapes.shape(deleted_key)):  # same_key_shape
+    if not (empty_key.shape == deleted_key.shape):  # same_key_shape
         raise errors.InvalidArgumentError(message(
             "Empty and deleted keys must have same shape, got shapes: {} and {}",
-            shapes.shape(empty_key), shapes.shape(deleted_key),
+            empty_key.shape, deleted_key.shape,
         ))
     if not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
         raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
@@ -495,12 +495,12 @@ def MutableDenseHashTableV2(
 def MutableDenseHashTable(
     empty_key: TensorLike,
     value_dtype: dtypes.DTypeLike,
-    container: str | bytes = "",
-    shared_name: str | bytes = "",
-    use_node_name_sharing: bool = False,
-    value_shape: attrs.ShapeLike = (),
-    initial_num_buckets: SupportsIndex = 131072,
-    max_load_factor: float = 0.8,
+    container: str | bytes | None = "",
+    shared_name: str | bytes | None = "",
+    use_node_name_sharing: bool | None = False,
+    value_shape: attrs.ShapeLike | None = (),
+    initial_num_buckets: SupportsIndex | None = 131072,
+    max_load_factor: float | None = 0.8,
     name: str | None = None,
     *,
     deleted_key: TensorLike | None = None,
@@ -509,15 +509,15 @@ def MutableDenseHashTable(
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
     if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
         raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             value_dtype,
         ))
-    container = attrs.read_string(container, "container")
-    shared_name = attrs.read_string(shared_name, "shared_name")
-    use_node_name_sharing = attrs.read_bool(use_node_name_sharing, "use_node_name_sharing")
-    value_shape = attrs.read_shape(value_shape, "value_shape")
-    initial_num_buckets = attrs.read_int(initial_num_buckets, "initial_num_buckets")
-    max_load_factor = attrs.read_float(max_load_factor, "max_load_factor")
+    container = attrs.read_string("" if container is None else container, "container")
+    shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
+    use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
+    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
+    initial_num_buckets = attrs.read_int(131072 if initial_num_buckets is None else initial_num_buckets, "initial_num_buckets")
+    max_load_factor = attrs.read_float(0.8 if max_load_factor is None else max_load_factor, "max_load_factor")
     empty_key = convert(empty_key, None, "empty_key")
     key_dtype = empty_key.dtype
     if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
@@ -527,10 +527,10 @@ def MutableDenseHashTable(
         ))
     if deleted_key is not None:
         deleted_key = convert(deleted_key, key_dtype, "deleted_key")
-    if deleted_key is not None and not (shapes.dtype(deleted_key) == key_dtype):  # deleted_key_dtype
+    if deleted_key is not None and not (deleted_key.dtype == key_dtype):  # deleted_key_dtype
         raise errors.InvalidArgumentError(message(
             "cannot compute MutableDenseHashTableV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            key_dtype, shapes.dtype(deleted_key),
+            key_dtype, deleted_key.dtype,
         ))
     if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
         raise errors.InvalidArgumentError(message(
@@ -555,17 +555,17 @@ def MutableDenseHashTable(
     if not (shapes.rank(empty_key) <= 1):  # key_rank
         raise errors.InvalidArgumentError(message(
             "Empty key must be a scalar or a vector, got shape {}",
-            shapes.shape(empty_key),
+            empty_key.shape,
         ))
-    if not (shapes.num_elements(shapes.shape(empty_key)) > 0):  # key_not_empty
+    if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
         raise errors.InvalidArgumentError(message(
             "A key must have at least one element, got shape {}",
-            shapes.shape(empty_key),
+            empty_key.shape,
         ))
-    if deleted_key is not None and not (shapes.shape(empty_key) == shapes.shape(deleted_key)):  # same_key_shape
+    if deleted_key is not None and not (empty_key.shape == deleted_key.shape):  # same_key_shape
         raise errors.InvalidArgumentError(message(
             "Empty and deleted keys must have same shape, got shapes: {} and {}",
-            shapes.shape(empty_key), shapes.shape(deleted_key),
+            empty_key.shape, deleted_key.shape,
         ))
     if deleted_key is not None and not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
         raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")

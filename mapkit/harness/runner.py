@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mapkit.harness.backend import Backend
+from mapkit.harness.backend import Backend, Call, DifferentiatingBackend
 from mapkit.harness.scope import Scope
-from mapkit.harness.tensors import Json, encode_tensor
+from mapkit.harness.tensors import Json, decode_tensor, encode_tensor, is_data
 
 FORMAT_VERSION = 1
 
@@ -41,13 +41,21 @@ def _op_of(case: Json) -> str:
 
 
 def is_supported(case: Json, backend: Backend) -> bool:
+    if _is_about_gradients(case) and not isinstance(backend, DifferentiatingBackend):
+        return False
     return all(backend.supports(step["op"]) for step in case["steps"])
+
+
+def _is_about_gradients(case: Json) -> bool:
+    return any("gradients" in step for step in case["steps"])
 
 
 def run_case(case: Json, backend: Backend) -> str | None:
     """None if the case passes, or else what went wrong at the first step that failed."""
     with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
         scope = Scope(Path(directory))
+        if _is_about_gradients(case) and isinstance(backend, DifferentiatingBackend):
+            return _run_gradients(case["steps"], backend, scope)
         for number, step in enumerate(case["steps"], 1):
             failure = _run_step(step, backend, scope)
             if failure is not None:
@@ -75,14 +83,42 @@ def _run_step(step: Json, backend: Backend, scope: Scope) -> str | None:
     return _mismatch(wanted, described)
 
 
+def _run_gradients(steps: list[Json], backend: DifferentiatingBackend, scope: Scope) -> str | None:
+    places = [(number, name) for number, step in enumerate(steps) for name in step["gradients"]]
+
+    def program(call: Call, watched: list[Any]) -> list[Any]:
+        for number, step in enumerate(steps):
+            arguments = {name: scope.resolve(value) for name, value in step["arguments"].items()}
+            arguments |= {name: watched[places.index((number, name))] for name in step["gradients"]}
+            scope.outputs.append(call(step["op"], arguments))
+        return [
+            output
+            for step, outputs in zip(steps, scope.outputs, strict=True)
+            for output, weight in zip(outputs, step["weights"], strict=True)
+            if weight
+        ]
+
+    try:
+        sources = [scope.resolve(steps[number]["arguments"][name]) for number, name in places]
+        weights = [decode_tensor(weight) for step in steps for weight in step["weights"] if weight]
+        gradients = backend.gradient(program, sources, weights)
+        for (number, name), source, gradient in zip(places, sources, gradients, strict=True):
+            got = encode_tensor(np.zeros_like(source) if gradient is None else gradient)
+            if got != steps[number]["gradients"][name]:
+                where = f"step {number + 1}, {steps[number]['op']}, gradient of {name}:"
+                return where + _mismatch(steps[number]["gradients"][name], got)
+    except Exception as error:
+        return f"the gradient failed: {type(error).__name__}: {error}"
+    return None
+
+
 def _mismatch(wanted: object, got: object) -> str:
     return f"\n  expected {wanted}\n  got      {got}"
 
 
 def describe_outputs(outputs: list[Any]) -> list[Json]:
     return [
-        {"tensor": encode_tensor(each)} if isinstance(each, np.ndarray) else {"handle": True}
-        for each in outputs
+        {"tensor": encode_tensor(each)} if is_data(each) else {"handle": True} for each in outputs
     ]
 
 

@@ -32,6 +32,8 @@ class Scope:
                 return decode_tensor(tensor)
             case {"output": [step, position]}:
                 return self.outputs[step][position]
+            case {"element": [handles, position]}:
+                return self.resolve(handles)[position]
             case {"stack": parts}:
                 return np.fromiter(map(self.resolve, parts), object)
             case {"file": name, **rest}:

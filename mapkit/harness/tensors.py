@@ -18,7 +18,13 @@ def dtype_of(value: Any) -> DType:
     if not isinstance(value, np.ndarray) or value.dtype != object:
         dtype: DType = value.dtype
         return dtype
-    return getattr(next(value.flat, b""), "dtype", dtypes.string)
+    first = next(value.flat, b"")
+    return dtypes.string if isinstance(first, bytes) else getattr(first, "dtype", dtypes.variant)
+
+
+def is_data(value: Any) -> bool:
+    """False for a handle, or an array of them."""
+    return isinstance(value, np.ndarray) and dtype_of(value).name not in ("variant", "resource")
 
 
 def encode_item(item: object) -> object:

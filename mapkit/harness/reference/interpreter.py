@@ -13,7 +13,7 @@ from mapkit import _attrs, _dtypes, _shapes
 from mapkit._dtypes import Array, DType
 from mapkit._messages import message
 from mapkit._violation import Violation
-from mapkit.codegen.model import Constraint, Op, Spec, SpecError
+from mapkit.codegen.model import Constraint, Location, Op, Spec, SpecError
 from mapkit.codegen.rules import names_in, to_python
 from mapkit.harness.tensors import dtype_of
 
@@ -33,6 +33,9 @@ class _Operand:
     def numpy(self) -> Array:
         return self.array
 
+    def item(self) -> Any:
+        return self.array.item()
+
 
 def operand(value: Any) -> Any:
     """An array or a handle, as the rules' helpers expect it."""
@@ -50,8 +53,11 @@ class Interpreter:
         sets = SimpleNamespace(**{name: set(members) for name, members in spec.dtype_sets.items()})
         self._modules = {"shapes": _shapes, "dtypes": _dtypes, "dtype_sets": sets}
 
-    def evaluate(self, rule: ast.expr, names: dict[str, Any]) -> Any:
-        return eval(_compiled(rule, tuple(self.spec.dtype_sets)), dict(self._modules), names)
+    def evaluate(self, rule: ast.expr, names: dict[str, Any], where: Location) -> Any:
+        try:
+            return eval(_compiled(rule, tuple(self.spec.dtype_sets)), dict(self._modules), names)
+        except Exception as error:
+            raise SpecError(where, f"{ast.unparse(rule)!r} fails: {error}") from None
 
     def call(self, op: Op, arguments: dict[str, Any]) -> list[Any]:
         """The op's outputs. Raises Refusal for the first constraint that is broken."""
@@ -64,7 +70,9 @@ class Interpreter:
         absent = set(op.optional) - set(arguments)
         for constraint in op.all_constraints:
             rule = constraint.require
-            if rule and not (absent and absent & names_in(rule)) and not self.evaluate(rule, names):
+            if rule is None or (absent and absent & names_in(rule)):
+                continue
+            if not self.evaluate(rule, names, constraint.where):
                 raise self._refusal(constraint, names)
         module = importlib.import_module(f"{__package__}.{op.family}")
         try:
@@ -82,15 +90,19 @@ class Interpreter:
         return outputs
 
     def _refusal(self, constraint: Constraint, names: dict[str, Any]) -> Refusal:
-        fields = [self.evaluate(field, names) for field in constraint.message.fields]
+        fields = [
+            self.evaluate(field, names, constraint.where) for field in constraint.message.fields
+        ]
         return Refusal(constraint, message(constraint.message.template, *fields))
 
     def _check_outputs(self, op: Op, outputs: list[Any], names: dict[str, Any]) -> None:
         if len(outputs) != len(op.outputs):
             raise SpecError(op.where, f"the reference gives {op.name} {len(outputs)} outputs")
         for output, value in zip(op.outputs, outputs, strict=True):
-            stated = self.evaluate(output.dtype, names), self.evaluate(output.shape, names)
+            stated = [
+                self.evaluate(rule, names, output.where) for rule in (output.dtype, output.shape)
+            ]
             actual = dtype_of(value), value.shape
             if not (stated[0] == actual[0] and stated[1] == actual[1]):
                 cause = f"the rules for {output.name} give {stated}, but the reference {actual}"
-                raise SpecError(op.where, cause)
+                raise SpecError(output.where, cause)

@@ -12,19 +12,27 @@ from mapkit._dtypes import Array, DType
 Row: TypeAlias = tuple[Any, ...]
 
 
+def boxed(value: Any) -> Array:
+    """A handle as an array with one element."""
+    return value if isinstance(value, np.ndarray) else np.fromiter([value], object).reshape(())
+
+
 def by_value(row: Row) -> Row:
     """A row that equals another of the same values, NaN included."""
-    return tuple("nan" if item != item else item for item in row)
+    parts = [p for x in row for p in ((x.real, x.imag) if isinstance(x, complex) else (x,))]
+    return tuple("nan" if part != part else part for part in parts)
 
 
 def rows_of(array: Array, row_shape: tuple[int, ...], count: int | None = None) -> list[Row]:
-    width, items = math.prod(row_shape), array.ravel().tolist()
+    width, items = math.prod(row_shape), boxed(array).ravel().tolist()
     count = len(items) // width if count is None else count
     return [tuple(items[row * width : (row + 1) * width]) for row in range(count)]
 
 
-def array_of(rows: list[Row], dtype: DType, shape: tuple[int, ...]) -> Array:
+def array_of(rows: list[Row], dtype: DType, shape: tuple[int, ...]) -> Any:
     items = [item for row in rows for item in row]
+    if dtype in (dtypes.variant, dtypes.resource) and not shape:
+        return items[0]
     return np.fromiter(items, dtypes.storage_dtype(dtype)).reshape(shape)
 
 

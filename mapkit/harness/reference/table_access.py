@@ -1,8 +1,10 @@
+from typing import Any
+
 import numpy as np
 
 from mapkit._dtypes import Array, DType
 from mapkit._violation import Violation
-from mapkit.harness.reference.table import Row, Table, array_of, by_value, rows_of
+from mapkit.harness.reference.table import Row, Table, array_of, boxed, by_value, rows_of
 from mapkit.harness.reference.text_file import read_entries
 
 
@@ -33,10 +35,10 @@ def _initialize(
         raise Violation("same_data")
 
 
-def lookup_table_find_v2(table: Table, keys: Array, default_value: Array) -> Array:
+def lookup_table_find_v2(table: Table, keys: Array, default_value: Any) -> Any:
     wanted = _usable_keys(table, keys)
     shape = keys.shape[: keys.ndim - len(table.key_shape)] + table.value_shape
-    defaults = rows_of(np.broadcast_to(default_value, shape), table.value_shape, len(wanted))
+    defaults = rows_of(np.broadcast_to(boxed(default_value), shape), table.value_shape, len(wanted))
     found = [table.entries.get(k, (k, d))[1] for k, d in zip(wanted, defaults, strict=True)]
     return array_of(found, table.value_dtype, shape)
 

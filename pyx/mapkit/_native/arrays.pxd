@@ -25,7 +25,10 @@ cdef inline cnp.ndarray new_array(cnp.dtype dtype, tuple shape):
         raise ValueError(f"an array has at most {MOST_DIMENSIONS} dimensions")
     for axis in range(len(shape)):
         dimensions[axis] = shape[axis]
-    return allocate_array(dtype, len(shape), dimensions)
+    try:
+        return allocate_array(dtype, len(shape), dimensions)
+    except ValueError as error:  # more bytes than an address can count
+        raise MemoryError(error) from None
 
 
 cdef inline cnp.ndarray dense(cnp.ndarray array):

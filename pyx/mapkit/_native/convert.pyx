@@ -1,9 +1,11 @@
 """Turns an op's argument into a Tensor. The common cases are here; `_coercion` has the rules."""
 
 cimport numpy as cnp
+from libc.stdint cimport int32_t
 
+from mapkit._native.arrays cimport data_of, new_array
 from mapkit._native.strings cimport Strings
-from mapkit._native.tensor cimport Tensor, borrow, from_strings
+from mapkit._native.tensor cimport Tensor, adopt, borrow, from_strings
 
 from mapkit import _coercion, _dtypes
 from mapkit._native.strings import pack
@@ -11,6 +13,7 @@ from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
 cnp.import_array()
 
+cdef cnp.dtype INT32 = _dtypes.int32
 cdef frozenset NUMERIC = frozenset(_dtypes.NUMERIC)
 
 
@@ -25,7 +28,7 @@ def convert(value, dtype, str name, /):
         return convert_foreign(value, dtype)
     except MemoryError as error:
         raise ResourceExhaustedError(f"Out of memory while converting {name}") from error
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise InvalidArgumentError(f"Cannot convert {name} to a tensor: {error}") from None
 
 
@@ -35,6 +38,10 @@ cdef Tensor convert_foreign(value, dtype):
         own = (<cnp.ndarray>value).descr
         if own is dtype or (dtype is None and own in NUMERIC):
             return borrow(value)
+    elif type(value) is int and (dtype is None or dtype is INT32) and abs(value) <= 0x7FFFFFFF:
+        array = new_array(INT32, ())
+        (<int32_t*>data_of(array))[0] = value
+        return adopt(array)
     elif isinstance(value, (str, bytes)):
         return from_strings(pack((value,)), ())
     elif type(value) is list and value and isinstance(value[0], (str, bytes)):

@@ -21,7 +21,7 @@ from mapkit._native.rows cimport gather
 from mapkit._native.threads cimport run_in_chunks
 
 cdef enum:
-    KEYS_PER_CHUNK = 4 * BLOCK
+    KEYS_PER_CHUNK = 8 * BLOCK
 
 
 cdef struct Lookup:

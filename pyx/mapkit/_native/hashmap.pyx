@@ -94,7 +94,7 @@ cdef class HashMap:
         cdef size_t step = 0 if shared else self.engine.row_bytes
         cdef char* out = data_of(found)
         begin_read(&self.lock)
-        if batch.count < BLOCK // 2:  # too quick to be worth losing the GIL to another thread
+        if batch.count < BLOCK:  # too quick to be worth losing the GIL to another thread
             find_values(&self.engine, &batch, fallback, step, out)
         else:
             with nogil:

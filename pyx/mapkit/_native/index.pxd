@@ -28,7 +28,9 @@ cdef extern from "bucket.h" nogil:
 
 
 cdef enum:
-    BLOCK = 2048  # keys are handled this many at a time, so that their cache misses overlap
+    # Keys are handled this many at a time, so that their cache misses overlap. The arrays for one
+    # block must fit the smallest stack that Python gives a thread, 32 KiB.
+    BLOCK = 1024
 
 
 cdef struct Index:

@@ -1,19 +1,31 @@
+cimport cython
 cimport numpy as cnp
+from libc.stdint cimport int64_t
 
 from mapkit._native.strings cimport Strings
 
 
+@cython.no_gc
 cdef class Tensor:
     cdef readonly tuple shape
     cdef readonly object dtype
+    cdef readonly int64_t _serial  # how a tape knows this tensor without keeping it alive
     cdef cnp.ndarray _data  # None for a handle, and for strings until an array is asked for
     cdef Strings _packed
     cdef bint _is_borrowed
     cdef object __weakref__
 
     cdef cnp.ndarray array(self)
+    cdef Strings strings(self)
+    cpdef Tensor _twin(self)
 
 
+@cython.no_gc
+cdef class Handle(Tensor):
+    pass
+
+
+cdef object above(str module)
 cdef Tensor borrow(cnp.ndarray array)
 cpdef Tensor adopt(cnp.ndarray array, dtype=*)
 cpdef Tensor from_strings(Strings strings, tuple shape)

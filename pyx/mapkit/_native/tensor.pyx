@@ -1,7 +1,11 @@
 """The immutable array that ops take and return."""
 
+import importlib
+import math
+
 import numpy as np
 
+cimport cython
 cimport numpy as cnp
 
 from mapkit import _dtypes
@@ -10,10 +14,18 @@ from mapkit._native.strings import pack
 cnp.import_array()
 
 cdef object STRING = _dtypes.string
+cdef dict modules_above = {}
+cdef int64_t last_serial = 0
 
 
+@cython.no_gc
 cdef class Tensor:
     """An immutable array. Make one with `mapkit.constant`."""
+
+    def __cinit__(self):
+        global last_serial
+        last_serial += 1
+        self._serial = last_serial
 
     def __init__(self, *args, **kwargs):
         raise TypeError("Make a Tensor with mapkit.constant(value)")
@@ -32,15 +44,32 @@ cdef class Tensor:
         """The data, for kernels, which must not change it."""
         return self.array()
 
-    @property
-    def _strings(self):
+    cdef Strings strings(self):
         if self._packed is None:
             self._packed = pack(self._data)
         return self._packed
 
     @property
+    def _strings(self):
+        return self.strings()
+
+    cpdef Tensor _twin(self):
+        """The same value, as a tensor that no tape knows."""
+        cdef Tensor twin = Tensor.__new__(Tensor)
+        twin.shape = self.shape
+        twin.dtype = self.dtype
+        twin._data = self._data
+        twin._packed = self._packed
+        twin._is_borrowed = self._is_borrowed
+        return twin
+
+    @property
     def ndim(self):
         return len(self.shape)
+
+    @property
+    def size(self):
+        return math.prod(self.shape)
 
     def numpy(self):
         """A read-only view of the data. Strings are bytes in an object array."""
@@ -86,14 +115,136 @@ cdef class Tensor:
     def __format__(self, str style):
         return format(scalar(self)[()], style) if style else repr(self)
 
+    def item(self):
+        """The one element, as a Python value."""
+        return self.array().item()
+
     def __iter__(self):
-        return (adopt(self.array()[i, ...], self.dtype) for i in range(len(self)))
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index):
+        return above("_autodiff.shaping").take(self, index)
+
+    def __array_ufunc__(self, ufunc, method, *operands, **options):
+        return above("_autodiff.dispatch").call_ufunc(ufunc, method, operands, options)
+
+    def __array_function__(self, function, types, arguments, options):
+        return above("_autodiff.dispatch").call_function(function, arguments, options)
+
+    @property
+    def T(self):
+        return np.transpose(self)
+
+    def astype(self, dtype):
+        return above("_autodiff.shaping").cast(self, dtype)
+
+    def reshape(self, *shape):
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes):
+        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def sum(self, *arguments, **options):
+        return np.sum(self, *arguments, **options)
+
+    def mean(self, *arguments, **options):
+        return np.mean(self, *arguments, **options)
+
+    def max(self, *arguments, **options):
+        return np.max(self, *arguments, **options)
+
+    def min(self, *arguments, **options):
+        return np.min(self, *arguments, **options)
+
+    def __add__(self, other):
+        return apply(np.add, self, other)
+
+    def __radd__(self, other):
+        return apply(np.add, other, self)
+
+    def __sub__(self, other):
+        return apply(np.subtract, self, other)
+
+    def __rsub__(self, other):
+        return apply(np.subtract, other, self)
+
+    def __mul__(self, other):
+        return apply(np.multiply, self, other)
+
+    def __rmul__(self, other):
+        return apply(np.multiply, other, self)
+
+    def __truediv__(self, other):
+        return apply(np.divide, self, other)
+
+    def __rtruediv__(self, other):
+        return apply(np.divide, other, self)
+
+    def __floordiv__(self, other):
+        return apply(np.floor_divide, self, other)
+
+    def __rfloordiv__(self, other):
+        return apply(np.floor_divide, other, self)
+
+    def __mod__(self, other):
+        return apply(np.remainder, self, other)
+
+    def __rmod__(self, other):
+        return apply(np.remainder, other, self)
+
+    def __matmul__(self, other):
+        return apply(np.matmul, self, other)
+
+    def __rmatmul__(self, other):
+        return apply(np.matmul, other, self)
+
+    def __and__(self, other):
+        return apply(np.bitwise_and, self, other)
+
+    def __rand__(self, other):
+        return apply(np.bitwise_and, other, self)
+
+    def __or__(self, other):
+        return apply(np.bitwise_or, self, other)
+
+    def __ror__(self, other):
+        return apply(np.bitwise_or, other, self)
+
+    def __pow__(self, other):
+        return apply(np.power, self, other)
+
+    def __rpow__(self, other):
+        return apply(np.power, other, self)
+
+    def __lt__(self, other):
+        return apply(np.less, self, other)
+
+    def __le__(self, other):
+        return apply(np.less_equal, self, other)
+
+    def __gt__(self, other):
+        return apply(np.greater, self, other)
+
+    def __ge__(self, other):
+        return apply(np.greater_equal, self, other)
 
     def __eq__(self, other):
-        return compare(self, other, True)
+        return apply(np.equal, self, other)
 
     def __ne__(self, other):
-        return compare(self, other, False)
+        return apply(np.not_equal, self, other)
+
+    def __neg__(self):
+        return np.negative(self)
+
+    def __pos__(self):
+        return np.positive(self)
+
+    def __abs__(self):
+        return np.absolute(self)
+
+    def __invert__(self):
+        return np.invert(self)
 
     __hash__ = None
 
@@ -111,12 +262,16 @@ cdef class Tensor:
         return f"Tensor({data}, shape={self.shape}, dtype={self.dtype})"
 
 
+@cython.no_gc
 cdef class Handle(Tensor):
     """A scalar tensor that is its own single element: a table, a map or a list."""
 
     def __init__(self, dtype):
         self.shape = ()
         self.dtype = dtype
+
+    cpdef Tensor _twin(self):
+        return self
 
     def __reduce__(self):
         raise TypeError(f"A {type(self).__name__} handle cannot be pickled")
@@ -131,19 +286,16 @@ cdef object scalar(Tensor tensor):
     return tensor.array()
 
 
-cdef Tensor compare(Tensor tensor, other, bint equal):
-    cdef Strings strings
-    if isinstance(other, Tensor):
-        other = (<Tensor>other).array()
-    if tensor.dtype is STRING:
-        other = np.asarray(other, object)
-        strings = pack(other)
-        if strings is not None:
-            other = strings.to_array(other.shape)
-    elif not isinstance(tensor.dtype, np.dtype):
-        identities = np.vectorize(id, [np.uintp])
-        return adopt(np.asarray((identities(tensor.array()) == identities(other)) == equal))
-    return adopt(np.asarray((tensor.array() == other) == equal))
+cdef object above(str module):
+    """A module that is built on ops, and so on this one. It is imported on first use."""
+    found = modules_above.get(module)
+    if found is None:
+        found = modules_above[module] = importlib.import_module(f"mapkit.{module}")
+    return found
+
+
+cdef object apply(ufunc, left, right):
+    return above("_autodiff.elementwise").apply(ufunc, left, right)
 
 
 cdef inline Tensor wrap(cnp.ndarray array, dtype):
@@ -171,7 +323,7 @@ cpdef Tensor adopt(cnp.ndarray array, dtype=None):
     if cnp.PyArray_TYPE(array) != cnp.NPY_OBJECT:
         return wrap(array, array.descr)
     if dtype is not STRING and cnp.PyArray_NDIM(array) == 0:
-        return array[()]
+        return (<Tensor?>array[()])._twin()
     return wrap(array, dtype)
 
 

@@ -1,0 +1,1 @@
+"""The gradient tape, and the arithmetic on tensors that it can follow."""

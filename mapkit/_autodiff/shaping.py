@@ -1,0 +1,151 @@
+"""Functions that only move elements, so they work on tensors of any dtype."""
+
+import copy
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mapkit import _dtypes as dtypes
+from mapkit._autodiff.values import Backward, add_alike, as_operand, zeros_like
+from mapkit._dtypes import Array, DTypeLike
+from mapkit._native.recorder import record, recording
+from mapkit._native.tensor import Tensor, adopt, retain
+
+
+def follow(result: Tensor, source: Tensor, backward: Callable[[Tensor], Tensor]) -> Tensor:
+    """Record that `result` came from `source` alone."""
+    if recording:
+        record(lambda _: lambda gradient: (backward(gradient),), (source,), result)
+    return result
+
+
+def _plain_index(index: Any) -> tuple[Any, ...]:
+    """An index of its own, which gives an array even where it picks one element."""
+    parts = index if isinstance(index, tuple) else (index,)
+    parts = tuple(
+        part._array if isinstance(part, Tensor) else copy.deepcopy(part) if recording else part
+        for part in parts
+    )
+    return parts if any(part is Ellipsis for part in parts) else (*parts, ...)
+
+
+def take(tensor: Tensor, index: Any) -> Tensor:
+    index = _plain_index(index)
+    result = adopt(tensor._array[index], tensor.dtype)
+    return follow(result, tensor, lambda gradient: scatter_add(gradient, index, tensor))
+
+
+def scatter_add(values: Tensor, index: Any, like: Tensor) -> Tensor:
+    """Zeros like `like`, with `values` added at `index`: the transpose of `take`."""
+    index = _plain_index(index)
+    total = zeros_like(like)._array
+    if like.dtype is dtypes.variant:
+        positions = np.arange(total.size).reshape(total.shape)[index]
+        flat = total.reshape(-1)
+        for position, value in zip(positions.flat, values._array.flat, strict=True):
+            flat[position] = add_alike(flat[position], value._twin())
+    elif all(part is None or part is ... or isinstance(part, int | slice) for part in index):
+        total[index] = values._array
+    else:
+        np.add.at(total, index, values._array)
+    return follow(adopt(total, like.dtype), values, lambda gradient: take(gradient, index))
+
+
+def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
+    source, target = x.dtype, dtypes.as_dtype(dtype)
+    if source == target:
+        return x
+    if not (isinstance(source, np.dtype) and isinstance(target, np.dtype)):
+        raise TypeError(f"Cannot cast {source} to {target}: only numbers can be cast")
+    array = x._array.real if source.kind == "c" and target.kind not in "cb" else x._array
+    return follow(adopt(array.astype(target)), x, lambda gradient: cast(gradient, source))
+
+
+def reshaping(function: Callable[..., Array]) -> Callable[..., Tensor]:
+    """For a NumPy function that keeps the elements in their order."""
+
+    def reshaped(tensor: Tensor, *arguments: Any, **options: Any) -> Tensor:
+        tensor = retain(as_operand(tensor))
+        shape = tensor.shape
+        result = adopt(function(tensor._array, *arguments, **options), tensor.dtype)
+        return follow(result, tensor, lambda gradient: reshape(gradient, shape))
+
+    return reshaped
+
+
+def reshape(a: Tensor, shape: Any) -> Tensor:
+    return reshaping(np.reshape)(a, shape)
+
+
+def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
+    a = retain(as_operand(a))
+    result = adopt(np.transpose(a._array, axes), a.dtype)
+    inverse = None if axes is None else np.argsort([axis % a.ndim for axis in axes]).tolist()
+    return follow(result, a, lambda gradient: transpose(gradient, inverse))
+
+
+def swapaxes(a: Tensor, axis1: int, axis2: int) -> Tensor:
+    axes = list(range(a.ndim))
+    axes[axis1], axes[axis2] = axes[axis2], axes[axis1]
+    return transpose(a, axes)
+
+
+def broadcast_to(array: Tensor, shape: Any) -> Tensor:
+    array = retain(as_operand(array))
+    result = adopt(np.broadcast_to(array._array, shape), array.dtype)
+    return follow(result, array, lambda gradient: fit(gradient, array))
+
+
+def fit(gradient: Tensor, like: Tensor) -> Tensor:
+    """Undo the broadcasting and promotion of `like`."""
+    if gradient.shape != like.shape:
+        if like.dtype is dtypes.variant:
+            positions = np.arange(like.size).reshape(like.shape)
+            flat = reshape(like, -1)
+            summed = scatter_add(gradient, np.broadcast_to(positions, gradient.shape), flat)
+            return reshape(summed, like.shape)
+        added = gradient.ndim - like.ndim
+        axes = (*range(added), *(added + i for i, size in enumerate(like.shape) if size == 1))
+        gradient = reshape(gradient.sum(axes), like.shape)
+    return gradient if gradient.dtype is like.dtype else cast(gradient, like.dtype)
+
+
+def combined(array: Array, parts: Sequence[Tensor]) -> Tensor:
+    """Wrap an array that was made of the elements of `parts`."""
+    if array.dtype == object and len({part.dtype for part in parts}) > 1:
+        raise TypeError(f"Cannot mix {', '.join(sorted({str(part.dtype) for part in parts}))}")
+    return adopt(array, parts[0].dtype)
+
+
+def _joined(array: Array, parts: list[Tensor], axis: int, places: Sequence[int | slice]) -> Tensor:
+    def rule(result: Tensor) -> Backward:
+        before, kinds = (slice(None),) * (axis % result.ndim), [part.dtype for part in parts]
+        return lambda gradient: [
+            cast(take(gradient, (*before, place)), dtype) if _may_flow(dtype) else None
+            for place, dtype in zip(places, kinds, strict=True)
+        ]
+
+    result = combined(array, parts)
+    if recording:
+        record(rule, tuple(parts), result)
+    return result
+
+
+def _may_flow(dtype: dtypes.DType) -> bool:
+    return dtypes.storage_dtype(dtype).kind in "fcO"
+
+
+def stack(arrays: Sequence[Any], axis: int = 0) -> Tensor:
+    parts = [as_operand(each) for each in arrays]
+    return _joined(np.stack([part._array for part in parts], axis), parts, axis, range(len(parts)))
+
+
+def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Tensor:
+    if axis is None:
+        return concatenate([reshape(each, -1) for each in arrays])
+    parts = [as_operand(each) for each in arrays]
+    array = np.concatenate([part._array for part in parts], axis)
+    bounds = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
+    return _joined(array, parts, axis, [slice(*span) for span in itertools.pairwise(bounds)])

@@ -1,0 +1,42 @@
+"""Nests of lists, tuples and dicts."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+def flatten(nest: Any) -> list[Any]:
+    if not isinstance(nest, list | tuple | Mapping):
+        return [nest]
+    parts = nest.values() if isinstance(nest, Mapping) else nest
+    return [leaf for part in parts for leaf in flatten(part)]
+
+
+def rebuild(nest: Any, leaves: Iterator[Any]) -> Any:
+    """A nest of the same form, with the next of `leaves` for each of its own."""
+    if isinstance(nest, Mapping):
+        return {key: rebuild(part, leaves) for key, part in nest.items()}
+    if not isinstance(nest, list | tuple):
+        return next(leaves)
+    parts = [rebuild(part, leaves) for part in nest]
+    if hasattr(nest, "_make"):  # a named tuple
+        return nest._make(parts)
+    return parts if isinstance(nest, list) else tuple(parts)
+
+
+def flatten_like(nest: Any, values: Any, what: str) -> list[Any]:
+    """The part of `values` for each leaf of `nest`. A part may itself be a list of numbers."""
+    if not isinstance(nest, list | tuple | Mapping):
+        return [values]
+    if values is None:
+        return [None] * len(flatten(nest))
+    if isinstance(nest, Mapping) and isinstance(values, Mapping) and nest.keys() == values.keys():
+        pairs = [(part, values[key]) for key, part in nest.items()]
+    elif (
+        not isinstance(nest, Mapping)
+        and isinstance(values, list | tuple)
+        and len(nest) == len(values)
+    ):
+        pairs = list(zip(nest, values, strict=True))
+    else:
+        raise ValueError(f"{what} must have the same structure as the values that they are for")
+    return [leaf for part, value in pairs for leaf in flatten_like(part, value, what)]

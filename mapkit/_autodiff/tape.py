@@ -1,0 +1,153 @@
+"""The gradient tape, and the two ways to overrule it."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+import mapkit._gradients  # noqa: F401  (registers the ops' rules)
+from mapkit._autodiff.structures import flatten, flatten_like, rebuild
+from mapkit._autodiff.values import Backward, add_alike, zeros_like
+from mapkit._coercion import TensorLike, constant
+from mapkit._native.convert import convert
+from mapkit._native.recorder import Recorder, is_differentiable, is_recorded, record, recording
+from mapkit._native.tensor import Handle, Tensor, adopt, retain
+from mapkit._native.tensor_list import TensorList
+from mapkit.errors import InvalidArgumentError
+
+
+class GradientTape:
+    """Records, in the thread that enters it, what is computed from the tensors that it watches.
+
+    Only a `persistent` tape gives gradients more than once.
+    """
+
+    def __init__(self, persistent: bool = False) -> None:
+        self._is_persistent = persistent
+        self._recorder = Recorder()
+        self._is_spent = False
+
+    def __enter__(self) -> Self:
+        self._check_unspent()
+        if self._recorder in recording:
+            raise RuntimeError("This tape is already recording; nest a second tape instead")
+        self._recorder.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._recorder.stop()
+
+    def watch(self, tensor: Any) -> None:
+        """Follow a tensor, map or list, or a nest of them. Integers and strings are passed over."""
+        for each in _tensors(tensor, "watch"):
+            self._recorder.watch(each)
+
+    def gradient(self, target: Any, sources: Any, output_gradients: Any = None) -> Any:
+        """The gradient of the sum of `target` for each of `sources`, in their structure.
+
+        `output_gradients` weighs the target's elements. A source that the target does not depend
+        on gets None.
+        """
+        self._check_unspent()
+        wanted, targets = (
+            _tensors(sources, "take a gradient for"),
+            _tensors(target, "differentiate"),
+        )
+        weights = flatten_like(target, output_gradients, "output_gradients")
+        seeds = [
+            (each, _ones_like(each) if weight is None else _gradient_for(each, weight))
+            for each, weight in zip(targets, weights, strict=True)
+            if is_differentiable(each)
+        ]
+        if not self._is_persistent:
+            self._recorder.stop()
+        gradients = self._recorder.backward(seeds, wanted, add_alike)
+        if not self._is_persistent:
+            self._recorder.clear()
+            self._is_spent = True
+        return rebuild(sources, iter(gradients))
+
+    def _check_unspent(self) -> None:
+        if self._is_spent:
+            raise RuntimeError(
+                "A non-persistent GradientTape can only be used to compute one set of gradients; "
+                "make it with persistent=True"
+            )
+
+
+def _tensors(nest: Any, action: str) -> list[Tensor]:
+    leaves = flatten(nest)
+    for leaf in leaves:
+        if not isinstance(leaf, Tensor):
+            kind = type(leaf).__name__
+            raise TypeError(f"A tape can only {action} tensors, not {kind}; see mk.constant")
+    return leaves
+
+
+def _ones_like(target: Tensor) -> Tensor:
+    if not isinstance(target.dtype, np.dtype):
+        raise TypeError("A map or a list cannot be summed: give output_gradients for it")
+    return adopt(np.ones(target.shape, target.dtype))
+
+
+def _gradient_for(value: Tensor, given: Any) -> Tensor:
+    gradient = retain(convert(given, value.dtype, "a gradient"))
+    if _form(gradient) != _form(value):
+        raise InvalidArgumentError(f"The gradient for {_form(value)} cannot be {_form(gradient)}")
+    return gradient
+
+
+def _form(value: Tensor) -> str:
+    if isinstance(value, TensorList):
+        return f"a TensorList of {len(value)} {value.element_dtype}"
+    if isinstance(value, Handle):
+        return f"a {type(value).__name__}"
+    return f"{value.dtype} of shape {value.shape}"
+
+
+def stop_gradient(value: TensorLike) -> Tensor:
+    """The same value, through which no gradient flows."""
+    return constant(value)._twin()
+
+
+def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
+    """Decorate a function that returns its result and a function for its gradient.
+
+    That one takes a gradient for each tensor of the result, and returns one, or None, for each
+    positional argument. Gradients reach those arguments alone.
+    """
+
+    @functools.wraps(function)
+    def wrapper(*arguments: Any, **options: Any) -> Any:
+        if any(map(is_recorded, flatten(options))):
+            raise TypeError("Pass the tensors that need a custom gradient by position")
+        returned = function(*arguments, **options)
+        if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
+            raise TypeError("A custom_gradient function must return (result, gradient function)")
+        outputs = tuple(map(stop_gradient, flatten(returned[0])))
+        if recording:
+            record(_custom_rule, tuple(flatten(arguments)), outputs, arguments, returned[1])
+        return rebuild(returned[0], iter(outputs))
+
+    return wrapper
+
+
+def _custom_rule(
+    outputs: tuple[Tensor, ...], arguments: tuple[Any, ...], function: Callable[..., Any]
+) -> Backward:
+    inputs = [each if is_recorded(each) else None for each in flatten(arguments)]
+    form = rebuild(arguments, iter(inputs))  # the caller may change its lists afterwards
+
+    def backward(*gradients: Tensor | None) -> list[Tensor | None]:
+        pairs = zip(gradients, outputs, strict=True)
+        returned = function(*(zeros_like(output) if g is None else g for g, output in pairs))
+        if len(form) == 1 and not (isinstance(returned, tuple) and len(returned) == 1):
+            returned = (returned,)
+        given = flatten_like(form, returned, "The gradients from a custom_gradient function")
+        return [
+            None if each is None or gradient is None else _gradient_for(each, gradient)
+            for each, gradient in zip(inputs, given, strict=True)
+        ]
+
+    return backward

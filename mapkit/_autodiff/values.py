@@ -1,0 +1,133 @@
+"""What every kind of value gives the tape: its zero and its sum."""
+
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mapkit import _dtypes as dtypes
+from mapkit import _shapes as shapes
+from mapkit._native.convert import convert
+from mapkit._native.recorder import record, recording
+from mapkit._native.tensor import Tensor, adopt
+from mapkit._native.tensor_list import TensorList, unset_list
+from mapkit._native.tensor_map import TensorMap
+from mapkit.errors import InvalidArgumentError
+
+Backward: TypeAlias = Callable[..., Sequence[Tensor | None]]
+# Yields the pairs whose sums it needs, and is sent those sums.
+_Summation: TypeAlias = Generator[tuple[Tensor, Tensor], Tensor, Tensor]
+
+
+def as_operand(value: Any) -> Tensor:
+    """A tensor with the dtype that NumPy would give `value`. It may borrow an array."""
+    if isinstance(value, Tensor):
+        return value
+    tensor = convert(value, None, "an operand")
+    if isinstance(value, np.ndarray) or not isinstance(tensor.dtype, np.dtype):
+        return tensor
+    own = np.asarray(value).dtype  # Python's numbers are 64 bits wide there
+    return tensor if tensor.dtype == own else convert(value, own, "an operand")
+
+
+def zeros_like(like: Tensor) -> Tensor:
+    if isinstance(like.dtype, np.dtype):
+        return adopt(np.zeros(like.shape, like.dtype))
+    if isinstance(like, TensorList):
+        return unset_list(like.element_dtype, like.element_shape, len(like))
+    if isinstance(like, TensorMap):
+        return TensorMap()
+    if like.dtype is not dtypes.variant:
+        return like._twin()  # no gradient will reach a string or a table
+    zeros = np.fromiter(map(zeros_like, like._array.flat), object)
+    return adopt(zeros.reshape(like.shape), dtypes.variant)
+
+
+def add_alike(first: Tensor, second: Tensor) -> Tensor:
+    """The sum of two values of one kind, dtype and shape. Containers may nest to any depth."""
+    if type(first) is Tensor and first.dtype is not dtypes.variant:
+        total = _add_numbers(first, second)
+    else:
+        total = _add_containers(first, second)
+    if recording:
+        record(_pass_to_both, (first, second), total)
+    return total
+
+
+def _pass_to_both(total: Tensor) -> Backward:
+    return lambda gradient: (gradient, gradient)
+
+
+def _mismatch(first: Tensor, second: Tensor) -> InvalidArgumentError:
+    return InvalidArgumentError(f"Cannot add {_outline(first)} to {_outline(second)}")
+
+
+def _outline(value: Tensor) -> str:
+    if isinstance(value, TensorList):
+        return f"a list of {len(value)} {value.element_dtype} of shape {value.element_shape}"
+    return "a map" if isinstance(value, TensorMap) else f"{value.dtype} of shape {value.shape}"
+
+
+def _add_numbers(first: Tensor, second: Tensor) -> Tensor:
+    dtype = first.dtype
+    if first.shape != second.shape or dtype != second.dtype or not isinstance(dtype, np.dtype):
+        raise _mismatch(first, second)
+    return adopt(np.asarray(first._array + second._array))
+
+
+def _add_containers(first: Tensor, second: Tensor) -> Tensor:
+    pending = [_summation(first, second)]
+    total: Any = None
+    while pending:
+        try:
+            first, second = pending[-1].send(total)
+        except StopIteration as finished:
+            pending.pop()
+            total = finished.value
+            continue
+        if first.dtype is dtypes.variant:
+            pending.append(_summation(first, second))
+            total = None
+        else:
+            total = _add_numbers(first, second)
+    result: Tensor = total
+    return result
+
+
+def _summation(first: Tensor, second: Tensor) -> _Summation:
+    """The smaller goes into the larger, so a sparse gradient costs its own size."""
+    if isinstance(first, TensorMap) and isinstance(second, TensorMap):
+        return _sum_maps(first, second) if len(first) >= len(second) else _sum_maps(second, first)
+    if isinstance(first, TensorList) and isinstance(second, TensorList):
+        is_alike = len(first) == len(second) and first.element_dtype == second.element_dtype
+        if not (is_alike and shapes.compatible(first.element_shape, second.element_shape)):
+            raise _mismatch(first, second)
+        is_larger = first._weight >= second._weight
+        return _sum_lists(first, second) if is_larger else _sum_lists(second, first)
+    if first.shape and (first.shape, first.dtype) == (second.shape, second.dtype):
+        return _sum_arrays(first, second)
+    raise _mismatch(first, second)
+
+
+def _sum_maps(total: TensorMap, smaller: TensorMap) -> _Summation:
+    for key, value in smaller._entries():
+        present = total._get(key)
+        total = total._with(key, value if present is None else (yield present, value))
+    return total._twin()
+
+
+def _sum_lists(total: TensorList, smaller: TensorList) -> _Summation:
+    sums = []
+    for index, element in smaller._entries():
+        present = total._get(index)
+        if present is None and not shapes.compatible(element.shape, total.element_shape):
+            raise _mismatch(total, smaller)
+        sums.append((index, element if present is None else (yield present, element)))
+    return total._with_all(len(total), sums)
+
+
+def _sum_arrays(first: Tensor, second: Tensor) -> _Summation:
+    sums = []
+    for pair in zip(first._array.flat, second._array.flat, strict=True):
+        sums.append((yield pair))
+    return adopt(np.fromiter(sums, object).reshape(first.shape), dtypes.variant)

@@ -1,0 +1,13 @@
+"""The gradient rule of each differentiable op, named after it, in its spec file's module.
+
+A rule takes the op's result and its kernel's arguments; `_native.recorder` has the rest. The
+gradient of a map is a map and that of a list is a list, where an absent entry means zero.
+"""
+
+import importlib
+
+from mapkit._native.recorder import rules
+from mapkit.generated.differentiable import KERNELS
+
+for _family, _kernel in KERNELS:
+    rules[_kernel] = getattr(importlib.import_module(f"{__name__}.{_family}"), _kernel)

@@ -1,0 +1,62 @@
+"""Linear steps on gradient lists. Each one's transpose is another of them, so any order works."""
+
+from collections.abc import Sequence
+
+from mapkit import _shapes as shapes
+from mapkit._autodiff.values import Backward, zeros_like
+from mapkit._native.recorder import record, recording
+from mapkit._native.tensor import Tensor
+from mapkit._native.tensor_list import TensorList, unset_list
+
+
+def put(elements: TensorList, length: int, index: int, value: Tensor | None) -> TensorList:
+    """The list at `length`, with one element set, or unset by None."""
+    result = elements._with(length, index, value)
+    if recording:
+        record(put_rule, (elements, value), result, len(elements), index, value)
+    return result
+
+
+def put_rule(result: TensorList, old_length: int, index: int, value: Tensor | None) -> Backward:
+    if value is None:
+        return lambda gradient: (put(gradient, old_length, index, None), None)
+    return lambda gradient: take(gradient, old_length, index, value)
+
+
+def take(elements: TensorList, length: int, index: int, like: Tensor) -> tuple[TensorList, Tensor]:
+    """The list at `length` with one element unset, and that element, or zeros."""
+    value = elements._get(index)
+    result = elements._with(length, index, None), zeros_like(like) if value is None else value
+    if recording:
+        record(take_rule, (elements,), result, elements, index)
+    return result
+
+
+def take_rule(result: object, elements: TensorList, index: int) -> Backward:
+    length = len(elements)
+    zero = unset_list(elements.element_dtype, elements.element_shape, length)
+    # An unset element of an open shape can be read in many shapes, and so has no one gradient.
+    flows = shapes.is_fully_known(elements.element_shape) or elements._get(index) is not None
+    return lambda rest, value: (
+        put(zero if rest is None else rest, length, index, value if flows else None),
+    )
+
+
+def trim(elements: TensorList, length: int, cleared: Sequence[int] = ()) -> TensorList:
+    """The list at `length`, with some elements unset."""
+    result = elements._with_all(length, [(index, None) for index in cleared if index < length])
+    if recording:
+        old_length = len(elements)
+        record(lambda _: lambda g: (trim(g, old_length, cleared),), (elements,), result)
+    return result
+
+
+def shift(elements: TensorList, length: int, offset: int) -> TensorList:
+    """A list of `length` in which element i is at i + offset, if there is such a place."""
+    entries = elements._with_all(min(len(elements), length - offset))._entries(max(-offset, 0))
+    unset = unset_list(elements.element_dtype, elements.element_shape, 0)
+    result = unset._with_all(length, [(index + offset, element) for index, element in entries])
+    if recording:
+        old_length = len(elements)
+        record(lambda _: lambda g: (shift(g, old_length, -offset),), (elements,), result)
+    return result

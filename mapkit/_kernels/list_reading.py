@@ -1,0 +1,115 @@
+"""Reads many elements of a list into one array, with zeros for those that are unset."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from mapkit import _dtypes as dtypes
+from mapkit import _shapes as shapes
+from mapkit._dtypes import Array, DType
+from mapkit._native.tensor import Tensor, adopt
+from mapkit._native.tensor_list import TensorList
+from mapkit._shapes import PartialShape
+from mapkit._violation import Violation
+
+
+def settle(declared: PartialShape, found: Iterable[PartialShape]) -> PartialShape:
+    for shape in dict.fromkeys(found):
+        if not shapes.compatible(declared, shape):
+            raise Violation("elements_merge", declared, shape)
+        declared = shapes.merge(declared, shape)
+    return declared
+
+
+def blank(shape: PartialShape, dtype: DType, leading: tuple[int, ...] = ()) -> Array:
+    """Zeros of `leading + shape`; for handles, which have no zeros, an array to be filled."""
+    if not shapes.is_fully_known(shape):
+        raise Violation("shape_is_known", shape)
+    try:
+        array: Array = np.zeros((*leading, *shapes.known(shape)), dtypes.storage_dtype(dtype))
+    except ValueError as error:  # more bytes than an address can count
+        raise MemoryError(error) from None
+    if dtype is dtypes.string:
+        array.fill(b"")
+    return array
+
+
+def require_zeros(dtype: DType) -> None:
+    if dtype is dtypes.variant or dtype is dtypes.resource:
+        raise Violation("has_zeros")
+
+
+def set_mask(handle: TensorList, indices: Array) -> Array:
+    mask: Array = indices < handle._base_length
+    for position, element in handle._written_at(indices.astype(np.int64)):
+        mask[position] = element is not None
+    return mask
+
+
+def read_rows(handle: TensorList, indices: Array | None, declared: PartialShape) -> Tensor:
+    """The elements at `indices`, or all of them, stacked."""
+    base, base_length = handle._base, handle._base_length
+    if indices is None:
+        count, written, from_base = len(handle), handle._written(), np.ones(base_length, bool)
+    else:
+        count, written = len(indices), handle._written_at(indices.astype(np.int64))
+        from_base = indices < base_length
+    from_base[[position for position, _ in written if position < len(from_base)]] = False
+    found = [(position, element.shape) for position, element in written if element is not None]
+    covered = len(found) + int(np.count_nonzero(from_base))
+    if base is not None and from_base.any():
+        found = sorted([*found, (int(from_base.argmax()), base.shape[1:])])
+    shape = settle(declared, (shape for _, shape in found))
+    if base is not None and covered == count > 0 and not written:
+        rows = base[:count] if indices is None else base.take(indices, axis=0)
+        return adopt(rows, handle.element_dtype)
+    rows = blank(shape, handle.element_dtype, (count,))
+    if covered < count:
+        require_zeros(handle.element_dtype)
+    if base is not None and from_base.any():
+        positions = np.flatnonzero(from_base)
+        rows[positions] = base[positions if indices is None else indices[positions]]
+    for position, element in written:
+        if element is not None:
+            rows[position, ...] = element._array
+    return adopt(rows, handle.element_dtype)
+
+
+def join_rows(
+    handle: TensorList, asked: PartialShape, leading_dims: Array
+) -> tuple[Tensor, Tensor]:
+    """All the elements end to end, and the length of each."""
+    entries, dtype = handle._entries(), handle.element_dtype
+    for index, element in entries:
+        if not element.shape:
+            raise Violation("no_scalar_element", index)
+    tails = [shapes.tail(asked), *(element.shape[1:] for _, element in entries)]
+    tail = settle(shapes.tail(handle.element_shape), tails)
+    if not shapes.is_fully_known(tail):
+        if handle:
+            raise Violation("shape_is_known", tail)
+        raise Violation("empty_shape_is_known", handle.element_shape)
+    lengths = _lengths(handle, entries, asked, leading_dims)
+    if len(entries) < len(handle):
+        require_zeros(dtype)
+    # Summed as floats first: the exact sum may overflow.
+    total = int(lengths.sum()) if lengths.sum(dtype=float) < 2**62 else 2**63
+    rows, ends = blank(tail, dtype, (total,)), np.cumsum(lengths)
+    for index, element in entries:
+        rows[ends[index] - element.shape[0] : ends[index]] = element._array
+    return adopt(rows, dtype), adopt(lengths)
+
+
+def _lengths(
+    handle: TensorList, entries: list[tuple[int, Tensor]], asked: PartialShape, leading_dims: Array
+) -> Array:
+    stated = [shape[0] for shape in (handle.element_shape, asked) if shape and shape[0] is not None]
+    found = {element.shape[0] for _, element in entries}
+    lengths = np.full(len(handle), stated[0] if stated else found.pop() if len(found) == 1 else -1)
+    if not stated:
+        lengths[: len(leading_dims)] = leading_dims[: len(handle)]
+    for index, element in entries:
+        lengths[index] = element.shape[0]
+    if handle and lengths.min() < 0:
+        raise Violation("length_is_known", lengths.argmin(), len(leading_dims))
+    return lengths

@@ -1,0 +1,33 @@
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, final
+
+from mapkit._native.tensor import Tensor
+
+# These two names exist for type checkers alone.
+_Backward: TypeAlias = Callable[..., Sequence[Tensor | None]]
+_Rule: TypeAlias = Callable[..., _Backward]
+
+recording: list[Recorder]
+rules: dict[str, _Rule]
+
+@final
+class Recorder:
+    def start(self) -> None: ...
+    def stop(self) -> None: ...
+    def clear(self) -> None: ...
+    def watch(self, tensor: Tensor) -> None: ...
+    def backward(
+        self,
+        seeds: list[tuple[Tensor, Tensor]],
+        sources: list[Tensor],
+        add: Callable[[Tensor, Tensor], Tensor],
+    ) -> list[Tensor | None]: ...
+
+def is_differentiable(tensor: Tensor) -> bool: ...
+def is_recorded(value: object) -> bool: ...
+def record(
+    rule: _Rule | str,
+    inputs: tuple[object, ...],
+    result: Tensor | tuple[Tensor, ...],
+    *arguments: object,
+) -> None: ...

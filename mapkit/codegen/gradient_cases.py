@@ -1,0 +1,64 @@
+"""Turns an example into a gradient case, by finite differences on the reference.
+
+The loss is a weighted sum of every float output of every step. The ops are linear and the numbers
+are small integers, so a central difference with a step of one is exact.
+"""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from mapkit.harness.reference.interpreter import Interpreter
+from mapkit.harness.scope import Scope
+from mapkit.harness.tensors import Json, decode_tensor, encode_tensor
+
+
+def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) -> list[Json] | None:
+    """The steps with their weights and expected gradients, or None if they have no floats."""
+    ops = interpreter.spec.ops
+    steps = list(itertools.takewhile(lambda step: "error" not in step, steps))
+    weighted = [{**step, "weights": _weights(step, number)} for number, step in enumerate(steps)]
+
+    def loss(number: int, name: str, array: Any) -> float:
+        scope.outputs.clear()
+        total = 0.0
+        for position, step in enumerate(weighted):
+            arguments = {key: scope.resolve(value) for key, value in step["arguments"].items()}
+            arguments |= {name: array} if position == number else {}
+            scope.outputs.append(interpreter.call(ops[step["op"]], arguments))
+            for output, weight in zip(scope.outputs[-1], step["weights"], strict=True):
+                total += 0 if weight is None else float((output * decode_tensor(weight)).sum())
+        return total
+
+    for number, step in enumerate(weighted):
+        step["gradients"] = {}
+        for name in ops[step["op"]].differentiable:
+            if _is_float(step["arguments"][name]):
+                array = decode_tensor(step["arguments"][name]["tensor"])
+                nudges = np.eye(array.size, dtype=array.dtype).reshape(array.size, *array.shape)
+                slopes = [
+                    loss(number, name, np.asarray(array + nudge))
+                    - loss(number, name, np.asarray(array - nudge))
+                    for nudge in nudges
+                ]
+                gradient = np.array([slope / 2 for slope in slopes], array.dtype)
+                step["gradients"][name] = encode_tensor(gradient.reshape(array.shape))
+    flows = any(any(each["data"]) for step in weighted for each in step["gradients"].values())
+    return weighted if flows else None
+
+
+def _is_float(value: Json) -> bool:
+    return "tensor" in value and value["tensor"]["dtype"] == "float32"
+
+
+def _weights(step: Json, number: int) -> list[Json | None]:
+    """A different weight for each element, so that a gradient in the wrong place shows."""
+    weights: list[Json | None] = []
+    for output in step["outputs"]:
+        if _is_float(output):
+            data = [float(1 + 10 * number + i) for i in range(len(output["tensor"]["data"]))]
+            weights.append({**output["tensor"], "data": data})
+        else:
+            weights.append(None)
+    return weights

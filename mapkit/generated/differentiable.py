@@ -1,0 +1,26 @@
+# Written by `mapkit generate` from spec/. Do not edit.
+
+KERNELS = (
+    ("lists", "tensor_list_from_tensor"),
+    ("lists", "tensor_list_push_back"),
+    ("lists", "tensor_list_push_back_batch"),
+    ("lists", "tensor_list_pop_back"),
+    ("lists", "tensor_list_get_item"),
+    ("lists", "tensor_list_set_item"),
+    ("lists", "tensor_list_resize"),
+    ("lists", "tensor_list_stack"),
+    ("lists", "tensor_list_gather"),
+    ("lists", "tensor_list_scatter"),
+    ("lists", "tensor_list_scatter_v2"),
+    ("lists", "tensor_list_scatter_into_existing_list"),
+    ("lists", "tensor_list_split"),
+    ("lists", "tensor_list_concat"),
+    ("lists", "tensor_list_concat_v2"),
+    ("lists", "tensor_list_concat_lists"),
+    ("maps", "tensor_map_insert"),
+    ("maps", "tensor_map_lookup"),
+    ("maps", "tensor_map_erase"),
+    ("maps", "tensor_map_pop"),
+    ("sparse", "sparse_slice"),
+    ("sparse", "sparse_slice_grad"),
+)

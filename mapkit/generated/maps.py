@@ -1,0 +1,351 @@
+# Written by `mapkit generate` from spec/maps.yaml. Do not edit.
+# The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
+# mypy: disable-error-code="arg-type"
+
+from typing import NamedTuple
+
+from mapkit import _attrs as attrs
+from mapkit import _dtypes as dtypes
+from mapkit import _shapes as shapes
+from mapkit import errors
+from mapkit._coercion import TensorLike
+from mapkit._kernels import maps as kernels
+from mapkit._messages import message, out_of_memory
+from mapkit._native.convert import convert
+from mapkit._native.recorder import record, recording
+from mapkit._native.tensor import Tensor
+from mapkit._violation import Violation
+from mapkit.generated import dtype_sets
+
+
+def EmptyTensorMap(
+    name: str | None = None,
+) -> Tensor:
+    """Makes a map with no entries."""
+    try:
+        return kernels.empty_tensor_map()
+    except MemoryError as error:
+        raise out_of_memory("EmptyTensorMap", error) from None
+
+
+def TensorMapSize(
+    input_handle: TensorLike,
+    name: str | None = None,
+) -> Tensor:
+    """Counts a map's entries."""
+    input_handle = convert(input_handle, dtypes.variant, "input_handle")
+    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute TensorMapSize as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.variant, input_handle.dtype,
+        ))
+    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Input map must be a scalar. Saw: {}",
+            input_handle.shape,
+        ))
+    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        raise errors.InvalidArgumentError(message(
+            "Input handle is not a map. Saw: a {}",
+            shapes.container_kind(input_handle),
+        ))
+    try:
+        return kernels.tensor_map_size(input_handle)
+    except MemoryError as error:
+        raise out_of_memory("TensorMapSize", error) from None
+
+
+def TensorMapInsert(
+    input_handle: TensorLike,
+    key: TensorLike,
+    value: TensorLike,
+    name: str | None = None,
+) -> Tensor:
+    """Gives the map with a key set to a value. Two keys are the same if their dtype, shape and
+    bytes are. One map may mix dtypes and shapes.
+    """
+    input_handle = convert(input_handle, dtypes.variant, "input_handle")
+    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute TensorMapInsert as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.variant, input_handle.dtype,
+        ))
+    key = convert(key, None, "key")
+    key_dtype = key.dtype
+    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            key_dtype,
+        ))
+    value = convert(value, None, "value")
+    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Input map must be a scalar. Saw: {}",
+            input_handle.shape,
+        ))
+    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        raise errors.InvalidArgumentError(message(
+            "Input handle is not a map. Saw: a {}",
+            shapes.container_kind(input_handle),
+        ))
+    try:
+        result = kernels.tensor_map_insert(input_handle, key, value)
+    except MemoryError as error:
+        raise out_of_memory("TensorMapInsert", error) from None
+    if recording:
+        record("tensor_map_insert", (input_handle, value), result, input_handle, key, value)
+    return result
+
+
+def TensorMapLookup(
+    input_handle: TensorLike,
+    key: TensorLike,
+    value_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor:
+    """Gives a key's value, which must have the dtype asked for."""
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    input_handle = convert(input_handle, dtypes.variant, "input_handle")
+    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute TensorMapLookup as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.variant, input_handle.dtype,
+        ))
+    key = convert(key, None, "key")
+    key_dtype = key.dtype
+    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            key_dtype,
+        ))
+    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Input map must be a scalar. Saw: {}",
+            input_handle.shape,
+        ))
+    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        raise errors.InvalidArgumentError(message(
+            "Input handle is not a map. Saw: a {}",
+            shapes.container_kind(input_handle),
+        ))
+    try:
+        result = kernels.tensor_map_lookup(input_handle, key, value_dtype)
+    except Violation as violation:
+        match violation.args:
+            case ["key_has_this_dtype", missing, stored]:
+                raise errors.InvalidArgumentError(message(
+                    "Trying to lookup non-existent key. Could not find key \"{}\". The map has it as {}, but it was given as {}.",
+                    missing, stored, key_dtype,
+                )) from None
+            case ["key_exists", missing]:
+                raise errors.InvalidArgumentError(message(
+                    "Trying to lookup non-existent key. Could not find key \"{}\".",
+                    missing,
+                )) from None
+            case ["stored_dtype", stored]:
+                raise errors.InvalidArgumentError(message(
+                    "Key does not match requested dtype. Stored: {}, expected: {}",
+                    stored, value_dtype,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("TensorMapLookup", error) from None
+    if recording:
+        record("tensor_map_lookup", (input_handle,), result, input_handle, key, value_dtype)
+    return result
+
+
+def TensorMapErase(
+    input_handle: TensorLike,
+    key: TensorLike,
+    value_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor:
+    """Gives the map without a key, which must be there. `value_dtype` plays no part."""
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    input_handle = convert(input_handle, dtypes.variant, "input_handle")
+    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute TensorMapErase as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.variant, input_handle.dtype,
+        ))
+    key = convert(key, None, "key")
+    key_dtype = key.dtype
+    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            key_dtype,
+        ))
+    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Input map must be a scalar. Saw: {}",
+            input_handle.shape,
+        ))
+    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        raise errors.InvalidArgumentError(message(
+            "Input handle is not a map. Saw: a {}",
+            shapes.container_kind(input_handle),
+        ))
+    try:
+        result = kernels.tensor_map_erase(input_handle, key, value_dtype)
+    except Violation as violation:
+        match violation.args:
+            case ["key_has_this_dtype", missing, stored]:
+                raise errors.InvalidArgumentError(message(
+                    "Trying to erase non-existent item. Could not find key \"{}\". The map has it as {}, but it was given as {}.",
+                    missing, stored, key_dtype,
+                )) from None
+            case ["key_exists", missing]:
+                raise errors.InvalidArgumentError(message(
+                    "Trying to erase non-existent item. Could not find key \"{}\".",
+                    missing,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("TensorMapErase", error) from None
+    if recording:
+        record("tensor_map_erase", (input_handle,), result, input_handle, key, value_dtype)
+    return result
+
+
+class TensorMapPopOutput(NamedTuple):
+    output_handle: Tensor
+    value: Tensor
+
+
+def TensorMapPop(
+    input_handle: TensorLike,
+    key: TensorLike,
+    value_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> TensorMapPopOutput:
+    """Gives the map without a key, and the value that the key had. TensorFlow lacks this op."""
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    input_handle = convert(input_handle, dtypes.variant, "input_handle")
+    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute TensorMapPop as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.variant, input_handle.dtype,
+        ))
+    key = convert(key, None, "key")
+    key_dtype = key.dtype
+    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            key_dtype,
+        ))
+    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Input map must be a scalar. Saw: {}",
+            input_handle.shape,
+        ))
+    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        raise errors.InvalidArgumentError(message(
+            "Input handle is not a map. Saw: a {}",
+            shapes.container_kind(input_handle),
+        ))
+    try:
+        result = TensorMapPopOutput(*kernels.tensor_map_pop(input_handle, key, value_dtype))
+    except Violation as violation:
+        match violation.args:
+            case ["key_has_this_dtype", missing, stored]:
+                raise errors.InvalidArgumentError(message(
+                    "Trying to erase non-existent item. Could not find key \"{}\". The map has it as {}, but it was given as {}.",
+                    missing, stored, key_dtype,
+                )) from None
+            case ["key_exists", missing]:
+                raise errors.InvalidArgumentError(message(
+                    "Trying to erase non-existent item. Could not find key \"{}\".",
+                    missing,
+                )) from None
+            case ["stored_dtype", stored]:
+                raise errors.InvalidArgumentError(message(
+                    "Key does not match requested dtype. Stored: {}, expected: {}",
+                    stored, value_dtype,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("TensorMapPop", error) from None
+    if recording:
+        record("tensor_map_pop", (input_handle,), result, input_handle, key, value_dtype)
+    return result
+
+
+def TensorMapHasKey(
+    input_handle: TensorLike,
+    key: TensorLike,
+    name: str | None = None,
+) -> Tensor:
+    """Tells whether a map has a key."""
+    input_handle = convert(input_handle, dtypes.variant, "input_handle")
+    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute TensorMapHasKey as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.variant, input_handle.dtype,
+        ))
+    key = convert(key, None, "key")
+    key_dtype = key.dtype
+    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            key_dtype,
+        ))
+    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Input map must be a scalar. Saw: {}",
+            input_handle.shape,
+        ))
+    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        raise errors.InvalidArgumentError(message(
+            "Input handle is not a map. Saw: a {}",
+            shapes.container_kind(input_handle),
+        ))
+    try:
+        return kernels.tensor_map_has_key(input_handle, key)
+    except MemoryError as error:
+        raise out_of_memory("TensorMapHasKey", error) from None
+
+
+def TensorMapStackKeys(
+    input_handle: TensorLike,
+    key_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor:
+    """Stacks a map's keys, which must share a dtype and a shape. The op promises no order;
+    mapkit's is the order of first insertion.
+    """
+    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+            key_dtype,
+        ))
+    input_handle = convert(input_handle, dtypes.variant, "input_handle")
+    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute TensorMapStackKeys as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.variant, input_handle.dtype,
+        ))
+    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Input map must be a scalar. Saw: {}",
+            input_handle.shape,
+        ))
+    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        raise errors.InvalidArgumentError(message(
+            "Input handle is not a map. Saw: a {}",
+            shapes.container_kind(input_handle),
+        ))
+    if not (shapes.count(input_handle) > 0):  # not_empty
+        raise errors.InvalidArgumentError("TensorMapStackKeys cannot be called on empty map.")
+    try:
+        return kernels.tensor_map_stack_keys(input_handle, key_dtype)
+    except Violation as violation:
+        match violation.args:
+            case ["same_key_dtype"]:
+                raise errors.InvalidArgumentError("Key does not match requested dtype.") from None
+            case ["same_key_shape"]:
+                raise errors.InvalidArgumentError("Keys must all have the same shape.") from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("TensorMapStackKeys", error) from None

@@ -1,0 +1,135 @@
+"""The core of a gradient tape: what it has recorded, and the backward pass over that.
+
+A step holds serial numbers and a backward function, never its tensors, so old versions of a map or
+a list are freed as usual. A rule, `rule(result, *arguments)`, makes that function and keeps in it
+only what it needs. The function takes a gradient or None for each result, and returns one for each
+input.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.pythread cimport PyThread_get_thread_ident
+
+from mapkit._native.tensor cimport Tensor, retain
+
+from mapkit import _dtypes
+
+cnp.import_array()
+
+cdef object VARIANT = _dtypes.variant
+
+recording = []  # the running recorders of all threads: an op tests this, and no more if it is empty
+rules = {}  # op kernel's name -> rule
+cdef list running = recording
+
+
+cpdef bint is_differentiable(Tensor tensor):
+    if tensor._data is not None and cnp.PyArray_TYPE(tensor._data) != cnp.NPY_OBJECT:
+        return cnp.PyArray_ISFLOAT(tensor._data) or cnp.PyArray_ISCOMPLEX(tensor._data)
+    return tensor.dtype is VARIANT
+
+
+@cython.final
+cdef class Recorder:
+    cdef set tracked
+    cdef list steps
+    cdef unsigned long thread
+
+    def __cinit__(self):
+        self.tracked = set()
+        self.steps = []
+
+    def start(self):
+        self.thread = PyThread_get_thread_ident()
+        running.append(self)
+
+    def stop(self):
+        if self in running:
+            running.remove(self)
+
+    def clear(self):
+        self.tracked = set()
+        self.steps = []
+
+    def watch(self, Tensor tensor not None):
+        if is_differentiable(tensor):
+            self.tracked.add(tensor._serial)
+
+    cdef bint follows(self, tuple serials) except -1:
+        if self.thread == <unsigned long>PyThread_get_thread_ident():
+            for serial in serials:
+                if serial in self.tracked:
+                    return True
+        return False
+
+    def backward(self, list seeds not None, list sources not None, add):
+        """The gradient of each source, or None, given (target, gradient) pairs."""
+        cdef dict gradients = {}
+        cdef set tracked = self.tracked
+        cdef set kept = {(<Tensor?>source)._serial for source in sources}
+        cdef list steps = self.steps, incoming
+        cdef tuple inputs, outputs, outgoing
+        cdef Py_ssize_t position, i
+        cdef bint is_reached
+        for target, gradient in seeds:
+            if (<Tensor?>target)._serial in tracked:
+                accumulate(gradients, (<Tensor>target)._serial, gradient, add)
+        # A persistent tape that is still running records this pass too, beyond `position`.
+        for position in range(len(steps) - 1, -1, -1):
+            function, inputs, outputs = <tuple>steps[position]
+            incoming = []
+            is_reached = False
+            for serial in outputs:
+                gradient = gradients.get(serial) if serial in kept else gradients.pop(serial, None)
+                is_reached |= gradient is not None
+                incoming.append(gradient)
+            if not is_reached:
+                continue
+            outgoing = tuple(function(*incoming))
+            if len(outgoing) != len(inputs):
+                raise RuntimeError(f"{function} gave {len(outgoing)} gradients, not {len(inputs)}")
+            for i in range(len(inputs)):
+                if outgoing[i] is not None and inputs[i] in tracked:
+                    accumulate(gradients, inputs[i], outgoing[i], add)
+        return [gradients.get((<Tensor>source)._serial) for source in sources]
+
+
+cdef int accumulate(dict gradients, serial, gradient, add) except -1:
+    earlier = gradients.get(serial)
+    gradients[serial] = gradient if earlier is None else add(earlier, gradient)
+    return 0
+
+
+cdef tuple serials_of(tuple values):
+    return tuple([(<Tensor>each)._serial if isinstance(each, Tensor) else 0 for each in values])
+
+
+def is_recorded(value):
+    """Whether a tape that is running in this thread follows `value`."""
+    cdef Recorder recorder
+    if isinstance(value, Tensor):
+        for recorder in running[:]:
+            if recorder.follows(((<Tensor>value)._serial,)):
+                return True
+    return False
+
+
+def record(rule, tuple inputs not None, result, *arguments):
+    """Tell the tapes that follow any of `inputs` that `result`, new tensors, came from them."""
+    cdef tuple serials = serials_of(inputs)
+    cdef tuple results = tuple(result) if isinstance(result, tuple) else (result,)
+    cdef Recorder recorder
+    step = None
+    for recorder in running[:]:
+        if not recorder.follows(serials):
+            continue
+        if step is None:
+            if not any([is_differentiable(each) for each in results]):
+                return
+            owned = [retain(each) if isinstance(each, Tensor) else each for each in arguments]
+            function = (rules[rule] if type(rule) is str else rule)(result, *owned)
+            step = (function, serials, serials_of(results))
+        recorder.steps.append(step)
+        for each in results:
+            if is_differentiable(each):
+                recorder.tracked.add((<Tensor>each)._serial)

@@ -1,0 +1,219 @@
+"""TensorList: a persistent sparse trie of elements, laid over the rows of one array.
+
+A list made from a tensor keeps it whole as its base, so that making, gathering and stacking it
+cost no more than NumPy would. Elements written later go in the trie, which is indexed from the top
+four bits down. An element in neither is unset, and so a long list costs nothing until it is filled.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int64_t
+
+from mapkit._native.arrays cimport coordinates, data_of
+from mapkit._native.tensor cimport Handle, Tensor, above, adopt, retain
+from mapkit._native.trie cimport BITS, WIDTH, slot_of, with_slot
+
+from mapkit import _dtypes
+
+cnp.import_array()
+
+cdef object VARIANT = _dtypes.variant
+cdef object CLEARED = object()  # in the trie, hides a row of the base
+cdef int64_t LONGEST = <int64_t>1 << 56  # keeps every shift in range
+
+
+cdef object store(node, int shift, int64_t index, leaf):
+    cdef size_t slot = (index >> shift) % WIDTH
+    if shift > 0:
+        leaf = store(slot_of(node, slot), shift - BITS, index, leaf)
+    return with_slot(node, slot, leaf)
+
+
+cdef object cut(node, int shift, int64_t length):
+    """The node without the leaves from `length` on."""
+    cdef size_t slot = (length >> shift) % WIDTH
+    if node is None:
+        return None
+    partial = cut(slot_of(node, slot), shift - BITS, length) if shift > 0 else None
+    return with_slot(node, slot, partial, slot)
+
+
+cdef int collect(node, int shift, int64_t first, int64_t start, list found) except -1:
+    """Append (index, leaf) for the leaves from `start` on. The node begins at `first`."""
+    cdef int64_t slot, index
+    if node is None:
+        return 0
+    for slot in range(WIDTH):
+        index = first + (slot << shift)
+        child = (<tuple>node)[slot]
+        if child is None or index + (<int64_t>1 << shift) <= start:
+            continue
+        if shift > 0:
+            collect(child, shift - BITS, index, start, found)
+        else:
+            found.append((index, None if child is CLEARED else child))
+    return 0
+
+
+@cython.final
+@cython.no_gc
+cdef class TensorList(Handle):
+    """A list of tensors. It never changes: `mapkit.list_ops` makes new versions."""
+
+    cdef readonly object element_dtype
+    cdef readonly tuple element_shape  # None for an open rank or size
+    cdef readonly int64_t max_num_elements  # -1 for no limit
+    cdef readonly cnp.ndarray _base
+    cdef readonly int64_t _base_length  # the rows of the base that are still in the list
+    cdef readonly int64_t _weight  # at least the number of set elements
+    cdef int64_t length
+    cdef object root
+    cdef int shift  # of the root's digit
+
+    _kind = "list"
+
+    def __cinit__(self):
+        self.shape = ()
+        self.dtype = VARIANT
+
+    def __init__(self):
+        raise TypeError("Make a TensorList with the functions of mapkit.list_ops")
+
+    cpdef Tensor _twin(self):
+        cdef TensorList twin = TensorList.__new__(TensorList)
+        twin.element_dtype, twin.element_shape = self.element_dtype, self.element_shape
+        twin.max_num_elements, twin.length = self.max_num_elements, self.length
+        twin._base, twin._base_length, twin._weight = self._base, self._base_length, self._weight
+        twin.root, twin.shift = self.root, self.shift
+        return twin
+
+    cdef object leaf(self, int64_t index):
+        cdef int shift = self.shift
+        node = self.root if 0 <= index >> shift < WIDTH else None
+        while node is not None and shift >= 0:
+            node = (<tuple>node)[(index >> shift) % WIDTH]
+            shift -= BITS
+        return node
+
+    # `resize` and `write` are for a twin that nobody else has yet.
+
+    cdef int resize(self, int64_t length) except -1:
+        if not 0 <= length <= LONGEST:
+            raise ValueError("the length is out of range")
+        if length < self.length and length >> self.shift < WIDTH:
+            self.root = cut(self.root, self.shift, length)
+        self.length = length
+        self._weight = min(self._weight, length)
+        self._base_length = min(self._base_length, length)
+        if self._base_length == 0:
+            self._base = None
+        return 0
+
+    cdef int write(self, int64_t index, Tensor element) except -1:
+        if not 0 <= index < self.length:
+            raise IndexError(index)
+        while index >> self.shift >= WIDTH:
+            self.root = with_slot(None, 0, self.root)
+            self.shift += BITS
+        if element is None:
+            leaf = CLEARED if index < self._base_length else None
+        else:
+            leaf = retain(element)
+            self._weight = min(self._weight + 1, self.length)
+        self.root = store(self.root, self.shift, index, leaf)
+        return 0
+
+    def _get(self, int64_t index):
+        """The element, or None if it is unset."""
+        leaf = self.leaf(index)
+        if leaf is None and 0 <= index < self._base_length:
+            return adopt(self._base[index, ...], self.element_dtype)
+        return None if leaf is None or leaf is CLEARED else (<Tensor>leaf)._twin()
+
+    def _with(self, int64_t length, int64_t index, Tensor element):
+        """The list at `length`, with one element set, or unset by None, if it is within that."""
+        cdef TensorList result = <TensorList>self._twin()
+        result.resize(length)
+        if index < length:
+            result.write(index, element)
+        return result
+
+    def _with_all(self, int64_t length, elements=()):
+        """As `_with`, for any number of (index, element) pairs, in order."""
+        cdef TensorList result = <TensorList>self._twin()
+        result.resize(length)
+        for index, element in elements:
+            result.write(index, element)
+        return result
+
+    def _written(self, int64_t start=0):
+        """(index, element or None) for what the trie holds from `start` on, in order."""
+        cdef list found = []
+        collect(self.root, self.shift, 0, start, found)
+        return found
+
+    def _written_at(self, cnp.ndarray indices not None):
+        """(position, element or None) for those of the int64 `indices` that the trie holds."""
+        indices = coordinates(indices, 1)
+        cdef list found = []
+        cdef Py_ssize_t position
+        for position in range(0 if self.root is None else indices.shape[0]):
+            leaf = self.leaf((<int64_t*>data_of(indices))[position])
+            if leaf is not None:
+                found.append((position, None if leaf is CLEARED else leaf))
+        return found
+
+    def _entries(self, int64_t start=0):
+        """(index, element) for the set elements from `start` on, in order."""
+        written = self._written(start)
+        indices = list(range(start, self._base_length))
+        indices += [index for index, _ in written if index >= self._base_length]
+        elements = [(index, self._get(index)) for index in indices]
+        return [pair for pair in elements if pair[1] is not None]
+
+    def __len__(self):
+        return self.length
+
+    def __bool__(self):
+        return self.length > 0
+
+    def __getitem__(self, index):
+        return above("_containers").list_item(self, index)
+
+    def __reduce__(self):
+        base = None if self._base is None else adopt(self._base, self.element_dtype)
+        settings = self.element_dtype, self.element_shape, self.max_num_elements
+        return restore_list, (settings, base, self._base_length, self.length, self._written())
+
+    def __repr__(self):
+        return above("_containers").describe_list(self)
+
+
+cpdef TensorList unset_list(
+    element_dtype, tuple element_shape, int64_t length, int64_t max_num_elements=-1
+):
+    cdef TensorList result = TensorList.__new__(TensorList)
+    result.element_dtype, result.element_shape = element_dtype, element_shape
+    result.max_num_elements = max_num_elements
+    result.resize(length)
+    return result
+
+
+cpdef TensorList list_of_rows(Tensor tensor, tuple element_shape):
+    cdef TensorList result = unset_list(tensor.dtype, element_shape, len(tensor))
+    rows = retain(tensor).array()
+    if tensor.dtype is VARIANT:  # an array of them is freed by recursion; the trie is not
+        return result._with_all(len(rows), enumerate(rows))
+    result._base = rows if len(rows) else None
+    result._base_length = result._weight = len(rows)
+    return result
+
+
+def restore_list(settings, base, base_length, length, written):
+    dtype, shape, max_num_elements = settings
+    cdef TensorList result = unset_list(dtype, shape, 0)
+    if base is not None:
+        result = list_of_rows(base, shape)
+    result.max_num_elements = max_num_elements
+    result.resize(base_length)
+    return result._with_all(length, written)
