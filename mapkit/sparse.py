@@ -1,0 +1,204 @@
+"""Sparse tensors in coordinate form, of any rank, differentiable in their values."""
+
+import builtins
+import functools
+from typing import Any, Self
+
+import numpy as np
+
+from mapkit import _dtypes as dtypes
+from mapkit import raw_ops
+from mapkit._autodiff import shaping
+from mapkit._coercion import TensorLike
+from mapkit._dtypes import Array, DType
+from mapkit._native.convert import convert
+from mapkit._native.tensor import Tensor, adopt, retain
+from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
+
+__all__ = ["SparseTensor", "gather_rows", "slice"]
+
+
+class SparseTensor:
+    """An immutable tensor of `dense_shape` with `values[i]` at `indices[i]`, and zeros elsewhere.
+
+    Entries may come in any order and may repeat. Rows are found fastest when they are sorted.
+    """
+
+    def __init__(self, indices: TensorLike, values: TensorLike, dense_shape: TensorLike) -> None:
+        self._indices = retain(convert(indices, dtypes.int64, "indices"))
+        self._values = retain(convert(values, None, "values"))
+        self._dense_shape = retain(convert(dense_shape, dtypes.int64, "dense_shape"))
+        # An empty window keeps nothing, but the op still checks ranks, counts and bounds.
+        nothing = np.zeros(self._dense_shape.shape, np.int64)
+        raw_ops.SparseSlice(
+            self._indices, self._values._twin(), self._dense_shape, nothing, nothing
+        )
+        rows = self._indices._array[:, :1]
+        self._has_sorted_rows = bool(self.shape and (rows[:-1] <= rows[1:]).all())
+
+    @classmethod
+    def _unchecked(
+        cls, indices: Tensor, values: Tensor, dense_shape: Tensor, has_sorted_rows: bool
+    ) -> Self:
+        self = cls.__new__(cls)
+        self._indices, self._values, self._dense_shape = indices, values, dense_shape
+        self._has_sorted_rows = has_sorted_rows
+        return self
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> Self:
+        """A copy of a SciPy sparse array or matrix, in any format."""
+        import scipy.sparse
+
+        if not scipy.sparse.issparse(matrix):
+            raise TypeError(f"Expected a SciPy sparse array or matrix, not {type(matrix).__name__}")
+        entries = matrix.tocoo()
+        indices = adopt(np.stack(entries.coords, axis=1, dtype=np.int64))
+        return cls(indices, entries.data, entries.shape)
+
+    @property
+    def indices(self) -> Tensor:
+        """An int64 matrix, with the coordinates of one entry in each row."""
+        return self._indices
+
+    @property
+    def values(self) -> Tensor:
+        """A vector with the value of each entry. This is the tensor for a tape to watch."""
+        return self._values
+
+    @property
+    def dense_shape(self) -> Tensor:
+        """The shape, as an int64 vector."""
+        return self._dense_shape
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._dense_shape._array.tolist())
+
+    @property
+    def dtype(self) -> DType:
+        return self._values.dtype
+
+    def __repr__(self) -> str:
+        return f"SparseTensor(shape={self.shape}, dtype={self.dtype}, entries={len(self._values)})"
+
+    def __getitem__(self, index: builtins.slice | tuple[builtins.slice, ...]) -> "SparseTensor":
+        """A window, by Python's rules for slices with a step of 1."""
+        parts, shape = index if isinstance(index, tuple) else (index,), self.shape
+        if len(parts) > len(shape):
+            raise IndexError(f"Too many slices for a SparseTensor of shape {shape}: {len(parts)}")
+        start, size = np.zeros(len(shape), np.int64), np.array(shape, np.int64)
+        for axis, part in enumerate(parts):
+            if not isinstance(part, builtins.slice):
+                raise TypeError(
+                    f"A SparseTensor takes only slices, not {type(part).__name__}; "
+                    "pick rows with sp[i:i + 1] or mk.sparse.gather_rows"
+                )
+            first, stop, step = part.indices(shape[axis])
+            if step != 1:
+                raise InvalidArgumentError(f"A SparseTensor takes only steps of 1, not {step}")
+            start[axis], size[axis] = first, max(0, stop - first)
+        return slice(self, start, size)
+
+    def to_dense(self) -> Tensor:
+        """The full tensor. Duplicates are summed: bools are or-ed, and strings joined in order."""
+        shape = self.shape
+        try:
+            if isinstance(self.dtype, np.dtype):
+                like = adopt(np.broadcast_to(np.zeros((), self.dtype), shape))
+            else:
+                like = adopt(np.broadcast_to(np.array(b"", object), shape), self.dtype)
+        except ValueError as error:  # too many bytes or dimensions for any array
+            raise _too_large(shape) from error
+        # The extra axis of length 1 gives the entries of a scalar a coordinate too.
+        places = (np.zeros(len(self._values), np.int64), *self._indices._array.T)
+        try:
+            if self.dtype is dtypes.string:
+                joined = like._array.copy()
+                np.add.at(joined[None], places, self._values._array)
+                return adopt(joined, dtypes.string)
+            return shaping.scatter_add(self._values, places, like[None]).reshape(shape)
+        except MemoryError as error:
+            raise _too_large(shape) from error
+
+    def to_scipy(self) -> Any:
+        """A copy as a `scipy.sparse.coo_array`, through which no gradient flows."""
+        import scipy.sparse
+
+        if not self.shape or self.dtype in (dtypes.string, dtypes.float16):
+            raise InvalidArgumentError(f"SciPy holds no scalars, strings or float16: got {self}")
+        entries = self._values._array, tuple(self._indices._array.T)
+        return scipy.sparse.coo_array(entries, shape=self.shape, copy=True)
+
+    @functools.cached_property
+    def _row_order(self) -> tuple[Array, Array | None]:
+        """Each entry's row in rising order, and the order of entries that gives it if not theirs.
+
+        np.searchsorted reads a strided column in place, as long as it is given int64 to look for.
+        """
+        rows = self._indices._array[:, 0]
+        if self._has_sorted_rows:
+            return rows, None
+        order = np.argsort(rows, kind="stable")
+        return rows[order], order
+
+
+def _too_large(shape: tuple[int, ...]) -> ResourceExhaustedError:
+    return ResourceExhaustedError(f"A dense tensor of shape {shape} is too large; slice it first")
+
+
+def _check_sparse(sp: object) -> None:
+    if not isinstance(sp, SparseTensor):
+        raise TypeError(f"Expected a SparseTensor, not {type(sp).__name__}")
+
+
+def slice(sp: SparseTensor, start: TensorLike, size: TensorLike) -> SparseTensor:
+    """The window of `size` at `start`, as in TensorFlow.
+
+    It is clipped to the dense shape, and a negative start pads on the left.
+    """
+    _check_sparse(sp)
+    start, size = convert(start, dtypes.int64, "start"), convert(size, dtypes.int64, "size")
+    indices, values = sp.indices, sp.values
+    # A malformed window is left for the op to refuse.
+    if sp._has_sorted_rows and all(
+        each.shape == sp.dense_shape.shape and each.dtype == dtypes.int64 for each in (start, size)
+    ):
+        first, count = int(start._array[0]), max(0, int(size._array[0]))
+        bounds = np.array([first, min(first + count, sp.shape[0])], np.int64)
+        low, high = sp._row_order[0].searchsorted(bounds).tolist()
+        indices, values = indices[low:high], values[low:high]
+    window = raw_ops.SparseSlice(indices, values, sp.dense_shape, start, size)
+    return SparseTensor._unchecked(*window, sp._has_sorted_rows)
+
+
+def gather_rows(sp: SparseTensor, rows: TensorLike) -> SparseTensor:
+    """The sparse tensor whose row `i` is row `rows[i]` of `sp`. Rows may repeat."""
+    _check_sparse(sp)
+    if not sp.shape:
+        raise InvalidArgumentError("A SparseTensor of rank 0 has no rows")
+    wanted = _row_numbers(rows, sp.shape[0])
+    sorted_rows, order = sp._row_order
+    firsts = sorted_rows.searchsorted(wanted, "left")
+    counts = sorted_rows.searchsorted(wanted, "right") - firsts
+    new_firsts = np.cumsum(counts) - counts
+    entries = np.arange(counts.sum()) + np.repeat(firsts - new_firsts, counts)
+    if order is not None:
+        entries = order[entries]
+    indices = sp.indices._array[entries]
+    indices[:, 0] = np.repeat(np.arange(len(wanted)), counts)
+    shape = np.array([len(wanted), *sp.shape[1:]], np.int64)
+    return SparseTensor._unchecked(adopt(indices), sp.values[entries], adopt(shape), True)
+
+
+def _row_numbers(rows: TensorLike, limit: int) -> Array:
+    given = convert(rows, None, "rows")
+    numbers = given._array
+    if given.ndim != 1 or (given.size and numbers.dtype.kind not in "iu"):
+        raise InvalidArgumentError(
+            f"rows must be a vector of integers, not {given.dtype} of shape {given.shape}"
+        )
+    if given.size and not 0 <= int(numbers.min()) <= int(numbers.max()) < limit:
+        place = next(i for i, row in enumerate(numbers.tolist()) if not 0 <= row < limit)
+        raise InvalidArgumentError(f"rows[{place}] = {numbers[place]} is not in [0, {limit})")
+    return numbers.astype(np.int64, copy=False)
