@@ -11,8 +11,21 @@ import sys
 
 from benchmarks import report, timing
 
-GROUPS = ("find", "build", "insert", "patterns", "sparse", "latency", "memory")
-PEERS = ("tensorflow", "pandas", "pyarrow", "cykhash", "scipy")
+GROUPS = (
+    "find",
+    "build",
+    "insert",
+    "patterns",
+    "sparse",
+    "rows",
+    "latency",
+    "memory",
+    "maps",
+    "lists",
+    "gradients",
+    "scaling",
+)
+PEERS = ("tensorflow", "pandas", "pyarrow", "cykhash", "scipy", "immutables")
 
 
 def main() -> int:

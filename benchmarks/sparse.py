@@ -30,11 +30,19 @@ def csr_parts(matrix: Any) -> list[Any]:
     return [np.stack(coo.coords, axis=1), coo.data, coo.shape]
 
 
+def random_entries(rng: np.random.Generator) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    rows, columns = np.divmod(np.sort(rng.choice(SIDE * SIDE, ENTRIES, replace=False)), SIDE)
+    return np.stack([rows, columns], axis=1), rng.random(ENTRIES, np.float32)
+
+
+def as_csr(indices: NDArray[np.int64], values: NDArray[np.float32]) -> Any:
+    return scipy.sparse.csr_array((values, tuple(indices.T.astype(np.int32))), shape=(SIDE, SIDE))
+
+
 def run() -> Iterator[Row]:
     rng = np.random.default_rng(0)
-    rows, columns = np.divmod(np.sort(rng.choice(SIDE * SIDE, ENTRIES, replace=False)), SIDE)
-    indices = np.stack([rows, columns], axis=1)
-    values = rng.random(ENTRIES, np.float32)
+    indices, values = random_entries(rng)
+    columns = indices[:, 1]
     start = np.array([0, LEFT])
 
     inputs = {
@@ -44,8 +52,7 @@ def run() -> Iterator[Row]:
         "start": start,
         "size": np.array([SIDE, WIDTH]),
     }
-    coordinates = rows.astype(np.int32), columns.astype(np.int32)
-    csr = scipy.sparse.csr_array((values, coordinates), shape=(SIDE, SIDE))
+    csr = as_csr(indices, values)
     contenders = {
         MAPKIT: Contender(partial(mk.raw_ops.SparseSlice, **inputs), list),
         "TensorFlow": Contender(partial(tf.raw_ops.SparseSlice, **as_tensors(inputs)), list),

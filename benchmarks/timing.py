@@ -34,15 +34,19 @@ def check_equal(results: Mapping[str, Sequence[ArrayLike]]) -> None:
             raise MismatchError(f"the results of {first} and {name} differ")
 
 
-def race(contenders: Mapping[str, Contender], rounds: int, calls: int = 1) -> dict[str, float]:
+def race(
+    contenders: Mapping[str, Contender], rounds: int, calls: int = 1, *, collector_on: bool = False
+) -> dict[str, float]:
     """Each contender's median seconds a call.
 
     Work too short to time alone is run `calls` times a round, and then pays for freeing results.
+    The garbage collector is off unless `collector_on`.
     """
     check_equal({name: each.read(each.work()) for name, each in contenders.items()})
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     gc.collect()
-    gc.disable()
+    if not collector_on:
+        gc.disable()
     try:
         for _ in range(rounds):
             for name, each in contenders.items():
