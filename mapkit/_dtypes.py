@@ -50,13 +50,15 @@ NUMERIC: Final[tuple[np.dtype[Any], ...]] = (
 )
 _ALL: Final[tuple[DType, ...]] = (*NUMERIC, string, variant, resource)
 BY_NAME: Final = {dtype.name: dtype for dtype in _ALL}
-_SPELLINGS: Final[dict[object, DType]] = {**{dtype: dtype for dtype in _ALL}, **BY_NAME}  # type: ignore[dict-item]
+_BY_IDENTITY: Final = {id(dtype): dtype for dtype in _ALL}
 
 
 def as_dtype(spelling: Any) -> DType:
     """The dtype that `spelling` means. NumPy's text and object dtypes all mean string."""
-    if isinstance(spelling, np.dtype | OpaqueDType | str) and spelling in _SPELLINGS:
-        return _SPELLINGS[spelling]
+    if id(spelling) in _BY_IDENTITY:
+        return _BY_IDENTITY[id(spelling)]
+    if isinstance(spelling, str) and spelling in BY_NAME:
+        return BY_NAME[spelling]
     if spelling is None:  # which NumPy would take for float64
         raise TypeError("None is not a dtype")
     try:

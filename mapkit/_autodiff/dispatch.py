@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from mapkit._autodiff import elementwise, reductions, shaping
+from mapkit._autodiff.refusal import no_gradient, refusing
 from mapkit._autodiff.structures import flatten, rebuild
 from mapkit._autodiff.values import as_operand
-from mapkit._native.recorder import is_recorded
+from mapkit._coercion import constant
+from mapkit._native.recorder import is_recorded, record
 from mapkit._native.tensor import Tensor
 
 
@@ -21,6 +23,8 @@ def _dot(a: Any, b: Any) -> Any:
 
 
 def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
+    if not any(map(is_recorded, flatten([a, a_min, a_max]))):
+        return constant(_call_on_arrays(np.clip, "np.clip", (a, a_min, a_max), {}))
     a = a if a_min is None else np.maximum(a, a_min)
     return a if a_max is None else np.minimum(a, a_max)
 
@@ -66,8 +70,10 @@ def call_ufunc(
     if method == "__call__" and not options and ufunc.nout == 1:
         return elementwise.apply(ufunc, *operands)
     name = f"np.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
+    if method == "at" and isinstance(operands[0], Tensor):  # NumPy would ignore the read-only flag
+        raise ValueError(f"{name} cannot change a Tensor, which is read-only")
     if ("out" in options or method == "at") and any(map(is_recorded, operands)):
-        raise elementwise.no_gradient(f"{name} into an array (write `a = a + t`, not `a += t`)")
+        raise no_gradient(f"{name} into an array (write `a = a + t`, not `a += t`)")
     return _call_on_arrays(getattr(ufunc, method), name, operands, options)
 
 
@@ -92,5 +98,8 @@ def _call_on_arrays(
     if function not in _READ_NO_VALUES and any(map(is_recorded, given)):
         kinds = {np.asarray(part).dtype.kind for part in flatten(result)}
         if not kinds <= set("biu"):
-            raise elementwise.no_gradient(name + " with these arguments" * (function in _RULES))
+            backward = refusing(name + " with these arguments" * (function in _RULES))
+            tensors = tuple(map(constant, flatten(result)))
+            record(lambda _: backward, tuple(given), tensors)
+            return rebuild(result, iter(tensors))
     return result

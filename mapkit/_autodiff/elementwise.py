@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mapkit import _dtypes as dtypes
+from mapkit._autodiff.refusal import refusing
 from mapkit._autodiff.shaping import combined, fit, reshape, swapaxes
 from mapkit._autodiff.values import Backward, add_alike, as_operand, zeros_like
 from mapkit._native.recorder import is_recorded, record, recording
@@ -31,23 +32,46 @@ def _as_matrix(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return reshape(g, (*shape[:-1], 1, shape[-1]) if x.ndim == 1 else shape)
 
 
+def _like(result: Tensor, operand: Any) -> Any:
+    """The operand in the result's dtype, as the ufunc itself saw it."""
+    return operand.astype(result.dtype) if isinstance(operand, Tensor) else operand
+
+
+def _power_base(g: Tensor, x: Any, y: Any) -> Any:
+    return g * y * x ** (y - 1 + ((x == 0) & (y == 0)))  # 0 ** 0 must not lead to 0 ** -1
+
+
+def _gave(operand: Any, extreme: Tensor) -> Any:
+    return (operand == extreme) | (operand != operand)
+
+
+def _share(own: Any, other: Any) -> Any:
+    """exp(own) / (exp(own) + exp(other)), with no overflow and no loss at huge values."""
+    return np.exp(-np.logaddexp(0, other - own))
+
+
 # One entry for each operand: (g, result, *operands) -> its gradient, before `fit`.
 GRADIENTS: dict[np.ufunc, tuple[Callable[..., Any], ...]] = {
     np.add: (lambda g, r, x, y: g, lambda g, r, x, y: g),
     np.subtract: (lambda g, r, x, y: g, lambda g, r, x, y: -g),
     np.multiply: (lambda g, r, x, y: g * y, lambda g, r, x, y: g * x),
     np.divide: (lambda g, r, x, y: g / y, lambda g, r, x, y: -g * r / y),
-    np.power: (  # the added truth values keep 0 ** -1 and log(0) out
-        lambda g, r, x, y: g * y * x ** (y - 1 + ((x == 0) & (y == 0))),
-        lambda g, r, x, y: g * r * np.log(x + (x == 0)),
+    np.power: (
+        lambda g, r, x, y: _power_base(g, _like(r, x), _like(r, y)),
+        lambda g, r, x, y: g * r * np.log(_like(r, x) + (x == 0)),  # at 0, r is 0 already
     ),
     np.matmul: (
         lambda g, r, x, y: _matmul_left(g, x, y),
         lambda g, r, x, y: _matmul_right(g, x, y),
     ),
-    np.maximum: (lambda g, r, x, y: where(x >= y, g, 0), lambda g, r, x, y: where(x >= y, 0, g)),
-    np.minimum: (lambda g, r, x, y: where(x <= y, g, 0), lambda g, r, x, y: where(x <= y, 0, g)),
-    np.logaddexp: (lambda g, r, x, y: g * np.exp(x - r), lambda g, r, x, y: g * np.exp(y - r)),
+    np.maximum: (
+        lambda g, r, x, y: where(_gave(x, r), g, 0),
+        lambda g, r, x, y: where(_gave(x, r), 0, g),
+    ),
+    np.logaddexp: (
+        lambda g, r, x, y: g * _share(_like(r, x), y),
+        lambda g, r, x, y: g * _share(_like(r, y), x),
+    ),
     np.negative: (lambda g, r, x: -g,),
     np.positive: (lambda g, r, x: g,),
     np.absolute: (lambda g, r, x: g * np.sign(x._array),),
@@ -61,14 +85,8 @@ GRADIENTS: dict[np.ufunc, tuple[Callable[..., Any], ...]] = {
     np.sin: (lambda g, r, x: g * np.cos(x),),
     np.cos: (lambda g, r, x: -g * np.sin(x),),
 }
+GRADIENTS[np.minimum] = GRADIENTS[np.maximum]
 _REAL_LINEAR = (np.add, np.subtract, np.negative, np.positive)
-
-
-def no_gradient(what: str) -> TypeError:
-    return TypeError(
-        f"mapkit has no gradient for {what}, and a tape is following its argument. "
-        "Use mk.stop_gradient if none is wanted, or mk.custom_gradient to supply one."
-    )
 
 
 def apply(ufunc: np.ufunc, *given: Any) -> Any:
@@ -96,9 +114,9 @@ def apply(ufunc: np.ufunc, *given: Any) -> Any:
 
 def _rule(result: Tensor, ufunc: np.ufunc, wanted: list[bool], *operands: Any) -> Backward:
     if ufunc not in GRADIENTS:
-        raise no_gradient(f"np.{ufunc.__name__}")
+        return refusing(f"np.{ufunc.__name__}")
     if ufunc not in _REAL_LINEAR and any(map(np.iscomplexobj, map(np.asarray, operands))):
-        raise no_gradient(f"np.{ufunc.__name__} of complex numbers")
+        return refusing(f"np.{ufunc.__name__} of complex numbers")
     return lambda g: [
         fit(gradient(g, result, *operands), operand) if is_wanted else None
         for gradient, operand, is_wanted in zip(GRADIENTS[ufunc], operands, wanted, strict=True)
@@ -127,7 +145,7 @@ def where(condition: Any, x: Any, y: Any) -> Tensor:
 
     def rule(result: Tensor, x: Any, y: Any) -> Backward:
         if result.dtype is dtypes.variant:
-            raise no_gradient("np.where of maps and lists")
+            return refusing("np.where of maps and lists")
         wants_x, wants_y = is_recorded(x), is_recorded(y)
         return lambda g: (
             fit(where(mask, g, zeros_like(g)), x) if wants_x else None,

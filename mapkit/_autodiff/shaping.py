@@ -108,6 +108,8 @@ def fit(gradient: Tensor, like: Tensor) -> Tensor:
             return reshape(summed, like.shape)
         added = gradient.ndim - like.ndim
         axes = (*range(added), *(added + i for i, size in enumerate(like.shape) if size == 1))
+        if gradient.dtype == dtypes.float16:  # whose sums stall at 2048
+            gradient = cast(gradient, dtypes.float32)
         gradient = reshape(gradient.sum(axes), like.shape)
     return gradient if gradient.dtype is like.dtype else cast(gradient, like.dtype)
 

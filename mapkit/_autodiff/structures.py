@@ -1,31 +1,41 @@
 """Nests of lists, tuples and dicts."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from mapkit._native.tensor import Tensor
+
+_NESTS = (list, tuple, deque, Mapping)
+
 
 def flatten(nest: Any) -> list[Any]:
-    if not isinstance(nest, list | tuple | Mapping):
+    if not isinstance(nest, _NESTS):
         return [nest]
-    parts = nest.values() if isinstance(nest, Mapping) else nest
-    return [leaf for part in parts for leaf in flatten(part)]
+    leaves = []
+    for part in nest.values() if isinstance(nest, Mapping) else nest:
+        if type(part) is Tensor:  # most are, and a test for Mapping is slow
+            leaves.append(part)
+        else:
+            leaves += flatten(part)
+    return leaves
 
 
 def rebuild(nest: Any, leaves: Iterator[Any]) -> Any:
     """A nest of the same form, with the next of `leaves` for each of its own."""
     if isinstance(nest, Mapping):
         return {key: rebuild(part, leaves) for key, part in nest.items()}
-    if not isinstance(nest, list | tuple):
+    if not isinstance(nest, _NESTS):
         return next(leaves)
-    parts = [rebuild(part, leaves) for part in nest]
+    parts = [next(leaves) if type(part) is Tensor else rebuild(part, leaves) for part in nest]
     if hasattr(nest, "_make"):  # a named tuple
         return nest._make(parts)
-    return parts if isinstance(nest, list) else tuple(parts)
+    return tuple(parts) if isinstance(nest, tuple) else parts
 
 
 def flatten_like(nest: Any, values: Any, what: str) -> list[Any]:
     """The part of `values` for each leaf of `nest`. A part may itself be a list of numbers."""
-    if not isinstance(nest, list | tuple | Mapping):
+    if not isinstance(nest, _NESTS):
         return [values]
     if values is None:
         return [None] * len(flatten(nest))

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 import mapkit._gradients  # noqa: F401  (registers the ops' rules)
+from mapkit._autodiff.refusal import in_custom_gradient
 from mapkit._autodiff.structures import flatten, flatten_like, rebuild
 from mapkit._autodiff.values import Backward, add_alike, zeros_like
 from mapkit._coercion import TensorLike, constant
@@ -62,10 +63,10 @@ class GradientTape:
         ]
         if not self._is_persistent:
             self._recorder.stop()
-        gradients = self._recorder.backward(seeds, wanted, add_alike)
-        if not self._is_persistent:
-            self._recorder.clear()
             self._is_spent = True
+        gradients = self._recorder.backward(seeds, wanted, add_alike)
+        if self._is_spent:
+            self._recorder.clear()
         return rebuild(sources, iter(gradients))
 
     def _check_unspent(self) -> None:
@@ -88,7 +89,7 @@ def _tensors(nest: Any, action: str) -> list[Tensor]:
 def _ones_like(target: Tensor) -> Tensor:
     if not isinstance(target.dtype, np.dtype):
         raise TypeError("A map or a list cannot be summed: give output_gradients for it")
-    return adopt(np.ones(target.shape, target.dtype))
+    return adopt(np.ones(target.shape, target.dtype) if target.shape else np.array(1, target.dtype))
 
 
 def _gradient_for(value: Tensor, given: Any) -> Tensor:
@@ -122,7 +123,11 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
     def wrapper(*arguments: Any, **options: Any) -> Any:
         if any(map(is_recorded, flatten(options))):
             raise TypeError("Pass the tensors that need a custom gradient by position")
-        returned = function(*arguments, **options)
+        token = in_custom_gradient.set(True)
+        try:
+            returned = function(*arguments, **options)
+        finally:
+            in_custom_gradient.reset(token)
         if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
             raise TypeError("A custom_gradient function must return (result, gradient function)")
         outputs = tuple(map(stop_gradient, flatten(returned[0])))

@@ -82,6 +82,8 @@ cdef class Tensor:
         return view
 
     def __array__(self, dtype=None, copy=None):
+        if above("_native.recorder").recording:
+            above("_autodiff.refusal").check_conversion(self)
         return np.asarray(self.numpy(), dtype=dtype, copy=copy)
 
     def __dlpack__(self, *, copy=None, **options):

@@ -22,6 +22,7 @@ cnp.import_array()
 
 cdef object STRING = _dtypes.string
 cdef object VARIANT = _dtypes.variant
+cdef frozenset NO_DTYPES = frozenset()
 cdef uint64_t hash_mask = <uint64_t>-1
 
 
@@ -139,7 +140,7 @@ cdef class TensorMap(Handle):
     def __cinit__(self):
         self.shape = ()
         self.dtype = VARIANT
-        self._key_dtypes = frozenset()
+        self._key_dtypes = NO_DTYPES
 
     def __init__(self):
         pass

@@ -4,8 +4,14 @@ Tuples are the cheapest immutable containers, and CPython frees a deep nest of t
 recursing, which keeps maps within lists within maps safe at any depth.
 """
 
-from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_XINCREF
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New
+
+
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void* container)
 
 
 cdef enum:
@@ -20,11 +26,14 @@ cdef inline object slot_of(node, size_t slot):
 cdef inline object with_slot(node, size_t slot, child, size_t limit=WIDTH):
     """A copy of the node with one slot replaced, and those from `limit` on emptied."""
     cdef tuple copy = PyTuple_New(WIDTH)
-    cdef bint is_empty = True
-    cdef size_t i
+    cdef PyObject** items = PySequence_Fast_ITEMS(copy)
+    cdef PyObject* item
+    cdef size_t kept = 0 if node is None else limit, empty = 0, i
     for i in range(<size_t>WIDTH):
-        item = child if i == slot else slot_of(node, i) if i < limit else None
-        is_empty &= item is None
-        Py_INCREF(item)
-        PyTuple_SET_ITEM(copy, i, item)
-    return None if is_empty else copy
+        item = PyTuple_GET_ITEM(node, i) if i < kept else <PyObject*>None
+        items[i] = item = <PyObject*>child if i == slot else item
+        empty += item == <PyObject*>None
+        Py_XINCREF(item)
+    # Nothing in a trie takes part in collection, so the collector need not walk its nodes.
+    PyObject_GC_UnTrack(<PyObject*>copy)
+    return None if empty == WIDTH else copy
