@@ -45,7 +45,7 @@ def run() -> Iterator[Row]:
     columns = indices[:, 1]
     start = np.array([0, LEFT])
 
-    inputs = {
+    inputs: dict[str, Any] = {
         "indices": indices,
         "values": values,
         "shape": np.array([SIDE, SIDE]),
