@@ -9,7 +9,7 @@ from mapkit import _dtypes as dtypes
 from mapkit._autodiff.refusal import refusing
 from mapkit._autodiff.shaping import combined, fit, reshape, swapaxes
 from mapkit._autodiff.values import Backward, add_alike, as_operand, zeros_like
-from mapkit._native.recorder import is_recorded, record, recording
+from mapkit._native.recorder import Bound, is_recorded, record, recording
 from mapkit._native.tensor import Tensor, adopt
 
 _NUMBERS = (int, float, complex)  # left as they are, so that they take the other operand's dtype
@@ -108,16 +108,26 @@ def apply(ufunc: np.ufunc, *given: Any) -> Any:
         return _apply_to_objects(ufunc, [as_operand(each) for each in operands])
     result = adopt(np.asarray(ufunc(*arrays)))
     if recording:
-        record(_rule, tuple(operands), result, ufunc, [*map(is_recorded, operands)], *operands)
+        record(_rule, tuple(operands), result, ufunc, tuple(map(is_recorded, operands)), *operands)
     return result
 
 
-def _rule(result: Tensor, ufunc: np.ufunc, wanted: list[bool], *operands: Any) -> Backward:
+def _is_complex(*values: Any) -> bool:
+    return any(isinstance(each, Tensor) and each._array.dtype.kind == "c" for each in values)
+
+
+def _rule(result: Tensor, ufunc: np.ufunc, wanted: tuple[bool, ...], *operands: Any) -> Backward:
     if ufunc not in GRADIENTS:
         return refusing(f"np.{ufunc.__name__}")
-    if ufunc not in _REAL_LINEAR and any(map(np.iscomplexobj, map(np.asarray, operands))):
+    if ufunc not in _REAL_LINEAR and _is_complex(result, *operands):
         return refusing(f"np.{ufunc.__name__} of complex numbers")
-    return lambda g: [
+    return Bound(_backward, ufunc, wanted, result, operands)
+
+
+def _backward(
+    g: Tensor, ufunc: np.ufunc, wanted: tuple[bool, ...], result: Tensor, operands: tuple[Any, ...]
+) -> list[Tensor | None]:
+    return [
         fit(gradient(g, result, *operands), operand) if is_wanted else None
         for gradient, operand, is_wanted in zip(GRADIENTS[ufunc], operands, wanted, strict=True)
     ]

@@ -2,15 +2,15 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from mapkit import _dtypes as dtypes
-from mapkit._autodiff.values import Backward, add_alike, as_operand, zeros_like
+from mapkit._autodiff.values import add_alike, as_operand, zeros_like
 from mapkit._dtypes import Array, DTypeLike
-from mapkit._native.recorder import record, recording
+from mapkit._native.recorder import is_recorded, record, recording
 from mapkit._native.tensor import Tensor, adopt, retain
 
 
@@ -121,27 +121,52 @@ def combined(array: Array, parts: Sequence[Tensor]) -> Tensor:
     return adopt(array, parts[0].dtype)
 
 
+def _pieces(tensor: Tensor, axis: int, places: Sequence[int | slice]) -> tuple[Tensor, ...]:
+    """Cut a tensor up, as one step: the transpose of `_joined`."""
+    array, dtype, before = retain(tensor)._array, tensor.dtype, (slice(None),) * axis
+    pieces = tuple([adopt(array[(*before, place, ...)], dtype) for place in places])
+
+    def backward(*gradients: Tensor | None) -> tuple[Tensor]:
+        pairs = zip(gradients, pieces, strict=True)
+        parts = [zeros_like(piece) if gradient is None else gradient for gradient, piece in pairs]
+        return ((concatenate if isinstance(places[0], slice) else stack)(parts, axis),)
+
+    if recording:
+        record(lambda _: backward, (tensor,), pieces)
+    return pieces
+
+
+def rows(tensor: Tensor) -> Iterator[Tensor]:
+    places = range(len(tensor))
+    if is_recorded(tensor):  # one step for all: a step each would cost the whole tensor each
+        return iter(_pieces(tensor, 0, places))
+    return (take(tensor, place) for place in places)
+
+
 def _joined(array: Array, parts: list[Tensor], axis: int, places: Sequence[int | slice]) -> Tensor:
-    def rule(result: Tensor) -> Backward:
-        before, kinds = (slice(None),) * (axis % result.ndim), [part.dtype for part in parts]
-        return lambda gradient: [
-            cast(take(gradient, (*before, place)), dtype) if _may_flow(dtype) else None
-            for place, dtype in zip(places, kinds, strict=True)
+    result, kinds = combined(array, parts), [part.dtype for part in parts]
+
+    def backward(gradient: Tensor) -> list[Tensor | None]:
+        pairs = zip(_pieces(gradient, axis % gradient.ndim, places), kinds, strict=True)
+        return [
+            piece if piece.dtype is dtype else _narrowed(piece, dtype) for piece, dtype in pairs
         ]
 
-    result = combined(array, parts)
     if recording:
-        record(rule, tuple(parts), result)
+        record(lambda _: backward, tuple(parts), result)
     return result
 
 
-def _may_flow(dtype: dtypes.DType) -> bool:
-    return dtypes.storage_dtype(dtype).kind in "fcO"
+def _narrowed(gradient: Tensor, dtype: dtypes.DType) -> Tensor | None:
+    return cast(gradient, dtype) if dtypes.storage_dtype(dtype).kind in "fcO" else None
 
 
 def stack(arrays: Sequence[Any], axis: int = 0) -> Tensor:
-    parts = [as_operand(each) for each in arrays]
-    return _joined(np.stack([part._array for part in parts], axis), parts, axis, range(len(parts)))
+    parts = [each if type(each) is Tensor else as_operand(each) for each in arrays]
+    data, forms = [part._array for part in parts], {(part.shape, part.dtype) for part in parts}
+    is_plain = axis == 0 and len(forms) == 1 and data[0].dtype != object
+    array = np.array(data) if is_plain else np.stack(data, axis)  # the first is much faster
+    return _joined(array, parts, axis, range(len(parts)))
 
 
 def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Tensor:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mapkit import _shapes as shapes
 from mapkit._autodiff.values import Backward, zeros_like
-from mapkit._native.recorder import record, recording
+from mapkit._native.recorder import Bound, record, recording
 from mapkit._native.tensor import Tensor
 from mapkit._native.tensor_list import TensorList, unset_list
 
@@ -20,7 +20,7 @@ def put(elements: TensorList, length: int, index: int, value: Tensor | None) -> 
 def put_rule(result: TensorList, old_length: int, index: int, value: Tensor | None) -> Backward:
     if value is None:
         return lambda gradient: (put(gradient, old_length, index, None), None)
-    return lambda gradient: take(gradient, old_length, index, value)
+    return Bound(take, old_length, index, value)
 
 
 def take(elements: TensorList, length: int, index: int, like: Tensor) -> tuple[TensorList, Tensor]:
@@ -33,13 +33,16 @@ def take(elements: TensorList, length: int, index: int, like: Tensor) -> tuple[T
 
 
 def take_rule(result: object, elements: TensorList, index: int) -> Backward:
-    length = len(elements)
-    zero = unset_list(elements.element_dtype, elements.element_shape, length)
+    zero = zeros_like(elements)
     # An unset element of an open shape can be read in many shapes, and so has no one gradient.
     flows = shapes.is_fully_known(elements.element_shape) or elements._get(index) is not None
-    return lambda rest, value: (
-        put(zero if rest is None else rest, length, index, value if flows else None),
-    )
+    return Bound(_put_back, zero, index, flows)
+
+
+def _put_back(
+    rest: TensorList | None, value: Tensor | None, zero: TensorList, index: int, flows: bool
+) -> tuple[TensorList]:
+    return (put(zero if rest is None else rest, len(zero), index, value if flows else None),)
 
 
 def trim(elements: TensorList, length: int, cleared: Sequence[int] = ()) -> TensorList:

@@ -13,6 +13,7 @@ from mapkit._autodiff.values import Backward, add_alike, zeros_like
 from mapkit._dtypes import Array
 from mapkit._gradients import list_steps as steps
 from mapkit._kernels.list_reading import set_mask
+from mapkit._native.recorder import Bound
 from mapkit._native.tensor import Tensor
 from mapkit._native.tensor_list import TensorList
 
@@ -42,9 +43,7 @@ def _rows_at(gradient: TensorList, indices: Array, like: Tensor) -> Tensor:
 
 
 def _each(handles: Tensor) -> list[Any]:
-    if not handles.shape:
-        return [handles]
-    return [handles[index] for index in np.ndindex(handles.shape)]
+    return list(handles.reshape(-1)) if handles.shape else [handles]
 
 
 def _together(parts: Sequence[Tensor], shape: tuple[int, ...]) -> Tensor | None:
@@ -68,8 +67,11 @@ def tensor_list_pop_back(result: object, handle: TensorList, *_: object) -> Back
 
 
 def tensor_list_get_item(result: Tensor, handle: TensorList, index: Tensor, *_: object) -> Backward:
-    backward = steps.take_rule(result, handle, index.item())
-    return lambda gradient: backward(None, gradient)
+    return Bound(_without_rest, steps.take_rule(result, handle, index.item()))
+
+
+def _without_rest(gradient: Tensor, backward: Backward) -> Sequence[Tensor | None]:
+    return backward(None, gradient)
 
 
 def tensor_list_resize(result: TensorList, handle: TensorList, size: Tensor) -> Backward:

@@ -1,7 +1,7 @@
 """Putting an entry in and taking one out are each other's transposes, so any order works."""
 
 from mapkit._autodiff.values import Backward, zeros_like
-from mapkit._native.recorder import record, recording
+from mapkit._native.recorder import Bound, record, recording
 from mapkit._native.tensor import Tensor
 from mapkit._native.tensor_map import TensorMap
 
@@ -20,7 +20,7 @@ def _put(entries: TensorMap | None, key: Tensor, value: Tensor | None) -> Tensor
 def _put_rule(result: TensorMap, key: Tensor, value: Tensor | None) -> Backward:
     if value is None:
         return lambda gradient: (_put(gradient, key, None), None)
-    return lambda gradient: _take(gradient, key, value)
+    return Bound(_take, key, value)
 
 
 def _take(entries: TensorMap, key: Tensor, like: Tensor) -> tuple[TensorMap, Tensor]:
@@ -31,12 +31,16 @@ def _take(entries: TensorMap, key: Tensor, like: Tensor) -> tuple[TensorMap, Ten
     return result
 
 
+def _one_entry(value: Tensor, key: Tensor) -> tuple[TensorMap]:
+    return (_put(None, key, value),)
+
+
 def tensor_map_insert(result: TensorMap, _: TensorMap, key: Tensor, value: Tensor) -> Backward:
     return _put_rule(result, key, value)
 
 
 def tensor_map_lookup(result: Tensor, _: TensorMap, key: Tensor, *__: object) -> Backward:
-    return lambda gradient: (_put(None, key, gradient),)
+    return Bound(_one_entry, key)
 
 
 def tensor_map_erase(result: TensorMap, _: TensorMap, key: Tensor, *__: object) -> Backward:

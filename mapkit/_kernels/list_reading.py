@@ -41,38 +41,40 @@ def require_zeros(dtype: DType) -> None:
 
 def set_mask(handle: TensorList, indices: Array) -> Array:
     mask: Array = indices < handle._base_length
-    for position, element in handle._written_at(indices.astype(np.int64)):
-        mask[position] = element is not None
+    positions, elements = handle._written_at(indices.astype(np.int64))
+    mask[positions] = [element is not None for element in elements]
     return mask
 
 
 def read_rows(handle: TensorList, indices: Array | None, declared: PartialShape) -> Tensor:
     """The elements at `indices`, or all of them, stacked."""
-    base, base_length = handle._base, handle._base_length
+    base, dtype = handle._base, handle.element_dtype
     if indices is None:
-        count, written, from_base = len(handle), handle._written(), np.ones(base_length, bool)
+        count, from_base = len(handle), np.ones(handle._base_length, bool)
+        positions, elements = handle._written()
     else:
-        count, written = len(indices), handle._written_at(indices.astype(np.int64))
-        from_base = indices < base_length
-    from_base[[position for position, _ in written if position < len(from_base)]] = False
-    found = [(position, element.shape) for position, element in written if element is not None]
-    covered = len(found) + int(np.count_nonzero(from_base))
+        count, from_base = len(indices), indices < handle._base_length
+        positions, elements = handle._written_at(indices.astype(np.int64))
+    places = np.array(positions, np.int64)
+    from_base[places[places < len(from_base)]] = False
+    places = places[np.array([element is not None for element in elements], bool)]
+    arrays = [element._array for element in elements if element is not None]
+    found = [array.shape for array in arrays]
     if base is not None and from_base.any():
-        found = sorted([*found, (int(from_base.argmax()), base.shape[1:])])
-    shape = settle(declared, (shape for _, shape in found))
-    if base is not None and covered == count > 0 and not written:
-        rows = base[:count] if indices is None else base.take(indices, axis=0)
-        return adopt(rows, handle.element_dtype)
-    rows = blank(shape, handle.element_dtype, (count,))
+        found.insert(places.searchsorted(from_base.argmax()), base.shape[1:])
+    shape = settle(declared, found)
+    covered = len(places) + np.count_nonzero(from_base)
+    if base is not None and covered == count > 0 and not positions:
+        return adopt(base[:count] if indices is None else base.take(indices, axis=0), dtype)
+    rows = blank(shape, dtype, (count,))
     if covered < count:
-        require_zeros(handle.element_dtype)
+        require_zeros(dtype)
     if base is not None and from_base.any():
-        positions = np.flatnonzero(from_base)
-        rows[positions] = base[positions if indices is None else indices[positions]]
-    for position, element in written:
-        if element is not None:
-            rows[position, ...] = element._array
-    return adopt(rows, handle.element_dtype)
+        kept = np.flatnonzero(from_base)
+        rows[kept] = base[kept if indices is None else indices[kept]]
+    if arrays:
+        rows[places] = np.array(arrays) if isinstance(dtype, np.dtype) else np.stack(arrays)
+    return adopt(rows, dtype)
 
 
 def join_rows(

@@ -22,7 +22,7 @@ def _read(handle: TensorList, index: int, element_shape: Tensor, borrows: bool) 
         settle(shape, [element.shape])
         return element
     if borrows and not shapes.is_fully_known(shape):
-        shape = settle(shape, (other.shape for _, other in handle._entries()))
+        shape = settle(shape, handle._set_shapes())
     zeros = blank(shape, handle.element_dtype)
     require_zeros(handle.element_dtype)
     return adopt(zeros, handle.element_dtype)

@@ -1,6 +1,8 @@
+from typing import Any
+
 import numpy as np
 
-from mapkit._dtypes import DType
+from mapkit._dtypes import NUMERIC, Array, DType
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.tensor_map import TensorMap
 from mapkit._violation import Violation
@@ -54,20 +56,17 @@ def _as_asked(value: Tensor | None, handle: TensorMap, key: Tensor, dtype: DType
 
 
 def _missing(handle: TensorMap, key: Tensor) -> Violation:
-    """Why the key is missing. Only a map with keys of another numeric dtype is searched."""
-    others = {dtype for dtype in handle._key_dtypes - {key.dtype} if isinstance(dtype, np.dtype)}
-    if others and isinstance(key.dtype, np.dtype):
-        wanted = key._array.tolist()
-        for stored, _ in handle._entries():
-            if stored.dtype not in others or stored.shape != key.shape:
-                continue
-            array = stored._array
-            if array.dtype.kind == key.dtype.kind == "f":  # 0.1 is one key at any precision
-                narrower = min(array.dtype, key.dtype)
-                with np.errstate(over="ignore"):
-                    is_same = np.array_equal(array.astype(narrower), key._array.astype(narrower))
-            else:
-                is_same = array.tolist() == wanted
-            if is_same:
-                return Violation("key_has_this_dtype", key._array, stored.dtype)
+    others = handle._key_dtypes - {key.dtype}
+    for dtype in (dtype for dtype in NUMERIC if dtype in others and key.dtype in NUMERIC):
+        if any(handle._get(adopt(each)) is not None for each in _spellings(key._array, dtype)):
+            return Violation("key_has_this_dtype", key._array, dtype)
     return Violation("key_exists", key._array)
+
+
+def _spellings(key: Array, dtype: np.dtype[Any]) -> list[Array]:
+    """The arrays of `dtype` that a user could mean by `key`."""
+    with np.errstate(all="ignore"):
+        cast = np.asarray(key if dtype.kind == "c" else key.real).astype(dtype)
+        if key.dtype.kind == dtype.kind == "f":  # by way of text, 0.1 stays 0.1 at any precision
+            return [cast, key.astype(str).astype(dtype)]
+    return [cast] if cast.tolist() == key.tolist() else []

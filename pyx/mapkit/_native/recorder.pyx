@@ -30,6 +30,26 @@ cpdef bint is_differentiable(Tensor tensor):
 
 
 @cython.final
+@cython.no_gc
+cdef class Bound:
+    """A backward function that calls `function(*gradients, *arguments)`.
+
+    Unlike a closure it gives the garbage collector nothing to walk, which on a long tape would take
+    longer than the tape itself. So its arguments must not lead back to the tape.
+    """
+
+    cdef object function
+    cdef tuple arguments
+
+    def __cinit__(self, function, /, *arguments):
+        self.function = function
+        self.arguments = arguments
+
+    def __call__(self, *gradients):
+        return self.function(*(gradients + self.arguments))
+
+
+@cython.final
 cdef class Recorder:
     cdef set tracked
     cdef list steps
@@ -124,7 +144,7 @@ def record(rule, tuple inputs not None, result, *arguments):
         if not recorder.follows(serials):
             continue
         if step is None:
-            if not any([is_differentiable(each) for each in results]):
+            if not any(is_differentiable(each) for each in results):
                 return
             owned = [retain(each) if isinstance(each, Tensor) else each for each in arguments]
             function = (rules[rule] if type(rule) is str else rule)(result, *owned)

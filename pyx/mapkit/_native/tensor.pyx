@@ -122,7 +122,7 @@ cdef class Tensor:
         return self.array().item()
 
     def __iter__(self):
-        return map(self.__getitem__, range(len(self)))
+        return above("_autodiff.shaping").rows(self)
 
     def __getitem__(self, index):
         return above("_autodiff.shaping").take(self, index)

@@ -38,8 +38,10 @@ cdef object cut(node, int shift, int64_t length):
     return with_slot(node, slot, partial, slot)
 
 
-cdef int collect(node, int shift, int64_t first, int64_t start, list found) except -1:
-    """Append (index, leaf) for the leaves from `start` on. The node begins at `first`."""
+cdef int collect(
+    node, int shift, int64_t first, int64_t start, list indices, list elements
+) except -1:
+    """Append the leaves from `start` on. The node begins at `first`."""
     cdef int64_t slot, index
     if node is None:
         return 0
@@ -49,10 +51,20 @@ cdef int collect(node, int shift, int64_t first, int64_t start, list found) exce
         if child is None or index + (<int64_t>1 << shift) <= start:
             continue
         if shift > 0:
-            collect(child, shift - BITS, index, start, found)
+            collect(child, shift - BITS, index, start, indices, elements)
         else:
-            found.append((index, None if child is CLEARED else child))
+            indices.append(index)
+            elements.append(None if child is CLEARED else child)
     return 0
+
+
+cdef bint has_element(node) except -1:
+    if type(node) is not tuple:
+        return node is not None and node is not CLEARED
+    for child in <tuple>node:
+        if has_element(child):
+            return True
+    return False
 
 
 @cython.final
@@ -69,6 +81,8 @@ cdef class TensorList(Handle):
     cdef int64_t length
     cdef object root
     cdef int shift  # of the root's digit
+    cdef tuple usual_shape  # of the first element ever set
+    cdef bint is_ragged  # whether one of another shape was ever set
 
     _kind = "list"
 
@@ -85,6 +99,7 @@ cdef class TensorList(Handle):
         twin.max_num_elements, twin.length = self.max_num_elements, self.length
         twin._base, twin._base_length, twin._weight = self._base, self._base_length, self._weight
         twin.root, twin.shift = self.root, self.shift
+        twin.usual_shape, twin.is_ragged = self.usual_shape, self.is_ragged
         return twin
 
     cdef object leaf(self, int64_t index):
@@ -119,6 +134,9 @@ cdef class TensorList(Handle):
             leaf = CLEARED if index < self._base_length else None
         else:
             leaf = retain(element)
+            if self.usual_shape is None:
+                self.usual_shape = element.shape
+            self.is_ragged |= element.shape != self.usual_shape
             self._weight = min(self._weight + 1, self.length)
         self.root = store(self.root, self.shift, index, leaf)
         return 0
@@ -147,29 +165,37 @@ cdef class TensorList(Handle):
         return result
 
     def _written(self, int64_t start=0):
-        """(index, element or None) for what the trie holds from `start` on, in order."""
-        cdef list found = []
-        collect(self.root, self.shift, 0, start, found)
-        return found
+        """The indices that the trie holds from `start` on, in order, and their elements or None."""
+        cdef list indices = [], elements = []
+        collect(self.root, self.shift, 0, start, indices, elements)
+        return indices, elements
 
     def _written_at(self, cnp.ndarray indices not None):
-        """(position, element or None) for those of the int64 `indices` that the trie holds."""
+        """As `_written`, with positions in the int64 `indices` for indices."""
         indices = coordinates(indices, 1)
-        cdef list found = []
+        cdef list positions = [], elements = []
         cdef Py_ssize_t position
         for position in range(0 if self.root is None else indices.shape[0]):
             leaf = self.leaf((<int64_t*>data_of(indices))[position])
             if leaf is not None:
-                found.append((position, None if leaf is CLEARED else leaf))
-        return found
+                positions.append(position)
+                elements.append(None if leaf is CLEARED else leaf)
+        return positions, elements
 
     def _entries(self, int64_t start=0):
         """(index, element) for the set elements from `start` on, in order."""
-        written = self._written(start)
         indices = list(range(start, self._base_length))
-        indices += [index for index, _ in written if index >= self._base_length]
+        indices += self._written(max(start, self._base_length))[0]
         elements = [(index, self._get(index)) for index in indices]
         return [pair for pair in elements if pair[1] is not None]
+
+    def _set_shapes(self):
+        """The shapes of the set elements; without a search, if they have always been alike."""
+        if not self.is_ragged and (
+            (self._base_length > 0 and self.leaf(0) is None) or has_element(self.root)
+        ):
+            return [self.usual_shape]
+        return [element.shape for _, element in self._entries()]
 
     def __len__(self):
         return self.length
@@ -180,10 +206,15 @@ cdef class TensorList(Handle):
     def __getitem__(self, index):
         return above("_containers").list_item(self, index)
 
+    def __iter__(self):
+        return map(self.__getitem__, range(self.length))
+
     def __reduce__(self):
-        base = None if self._base is None else adopt(self._base, self.element_dtype)
+        base = None
+        if self._base is not None:
+            base = adopt(self._base[:self._base_length], self.element_dtype)
         settings = self.element_dtype, self.element_shape, self.max_num_elements
-        return restore_list, (settings, base, self._base_length, self.length, self._written())
+        return restore_list, (settings, base, self.length, self._written())
 
     def __repr__(self):
         return above("_containers").describe_list(self)
@@ -203,17 +234,18 @@ cpdef TensorList list_of_rows(Tensor tensor, tuple element_shape):
     cdef TensorList result = unset_list(tensor.dtype, element_shape, len(tensor))
     rows = retain(tensor).array()
     if tensor.dtype is VARIANT:  # an array of them is freed by recursion; the trie is not
-        return result._with_all(len(rows), enumerate(rows))
+        elements = [adopt(rows[i, ...], VARIANT) for i in range(len(rows))]
+        return result._with_all(len(rows), enumerate(elements))
+    result.usual_shape = tensor.shape[1:]
     result._base = rows if len(rows) else None
     result._base_length = result._weight = len(rows)
     return result
 
 
-def restore_list(settings, base, base_length, length, written):
+def restore_list(settings, base, length, written):
     dtype, shape, max_num_elements = settings
     cdef TensorList result = unset_list(dtype, shape, 0)
     if base is not None:
         result = list_of_rows(base, shape)
     result.max_num_elements = max_num_elements
-    result.resize(base_length)
-    return result._with_all(length, written)
+    return result._with_all(length, zip(*written))

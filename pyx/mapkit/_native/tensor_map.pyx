@@ -100,7 +100,7 @@ cdef object replace(node, int shift, Entry old, Entry new):
     cdef uint64_t hash = new.hash if old is None else old.hash
     cdef Entry chain, entry
     cdef size_t slot
-    if type(node) is not tuple:
+    if shift > 0 and type(node) is not tuple:  # the root is always a node: see trie.pxd
         entry = <Entry>node
         if entry is None or entry.hash == hash:
             chain = new
