@@ -34,6 +34,10 @@ static inline size_t mk_home(const mk_buckets *buckets, uint64_t code) {
     return mk_multiply_high(mixed * buckets->multiplier, buckets->count);
 }
 
+static inline int mk_is_crowded(const mk_bucket *bucket) {
+    return (bucket->passed != 0) | (bucket->occupied == MK_FULL);
+}
+
 static inline unsigned mk_match_portable(const mk_bucket *bucket, uint64_t code) {
     unsigned matches = 0;
     for (int slot = 0; slot < MK_SLOTS; slot++)
@@ -86,9 +90,13 @@ static inline unsigned mk_match_portable(const mk_bucket *bucket, uint64_t code)
         MK_FOR_EACH_HOME(buckets, codes, count, {                                                 \
             unsigned matches = mk_match_##variant(bucket, code);                                  \
             uint32_t row = size;                                                                  \
+            /* A bucket that has arrived shows whether its key will need the next one too. */     \
+            const mk_bucket *soon = ahead[(i + MK_LOOKAHEAD / 2) % MK_LOOKAHEAD];                 \
+            if (i + MK_LOOKAHEAD / 2 < count)                                                     \
+                mk_prefetch(soon + mk_is_crowded(soon));                                          \
             if (matches) {                                                                        \
                 row = bucket->rows[mk_lowest_bit(matches)];                                       \
-            } else if (bucket->passed | (bucket->occupied == MK_FULL)) {                          \
+            } else if (mk_is_crowded(bucket)) {                                                   \
                 row = crowded(&shared, code, row);                                                \
             } else {                                                                              \
                 size_t slot = mk_lowest_bit(~(uint64_t)bucket->occupied);                         \

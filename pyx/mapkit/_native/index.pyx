@@ -9,11 +9,16 @@ A home is the hash scaled to the number of buckets. Any size works, and growing 
 buckets and writes the new ones in the same order.
 """
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memset
 
 from mapkit._native.machine cimport load_word
 from mapkit._native.memory cimport allocate_zeros, release
+from mapkit._native.threads cimport run_in_chunks
+
+cdef enum:
+    BUCKETS_PER_CHUNK = 2048
+    SMALL = 1 << 15  # buckets; growing such an index fourfold wastes a few megabytes at most
 
 ctypedef uint32_t (*Crowded)(const Buckets*, uint64_t, uint32_t) noexcept nogil
 
@@ -40,31 +45,50 @@ def use_vector_probe(enabled):
     return uses_vectors
 
 
+cdef void move_chunk(void* context, size_t start, size_t stop) noexcept nogil:
+    """Move the entries of some old buckets that land in their own share of the new ones."""
+    cdef Buckets old = (<Buckets*>context)[0], new = (<Buckets*>context)[1]
+    cdef size_t first = start * new.count // old.count, end = stop * new.count // old.count
+    cdef size_t position, home
+    cdef Bucket* bucket
+    cdef unsigned remaining, left
+    cdef int slot
+    for position in range(start, stop):
+        bucket = old.first + position
+        remaining, left = bucket.occupied, 0
+        while remaining:
+            slot = lowest_bit(remaining)
+            remaining &= remaining - 1
+            home = home_of(&new, bucket.codes[slot])
+            if first <= home < end and new.first[end - 1].occupied != FULL:
+                place(&new, bucket.codes[slot], home, bucket.rows[slot])
+            else:
+                left |= 1 << slot
+        bucket.occupied = left
+
+
 cdef void move_entries(Buckets old, Buckets new) noexcept nogil:
-    cdef uint64_t[BLOCK] codes
-    cdef uint32_t[BLOCK] rows
-    cdef const Bucket* bucket = old.first
-    cdef const Bucket* end = old.first + old.count
-    cdef size_t count, slot, i
-    while bucket < end:
-        # Listed first, without a branch: how full each bucket is cannot be predicted.
-        count = 0
-        while bucket < end and count + SLOTS <= BLOCK:
-            for slot in range(SLOTS):
-                codes[count], rows[count] = bucket.codes[slot], bucket.rows[slot]
-                count += bucket.occupied >> slot & 1
-            bucket += 1
-        for i in range(count):
-            place(&new, codes[i], home_of(&new, codes[i]), rows[i])
+    cdef Buckets[2] both
+    cdef const Bucket* bucket
+    cdef size_t position, slot, home
+    both[0], both[1] = old, new
+    run_in_chunks(move_chunk, both, old.count, BUCKETS_PER_CHUNK)
+    for position in range(old.count):  # the few that cross from one share to another
+        bucket = old.first + position
+        for slot in range(SLOTS if bucket.occupied else 0):
+            if bucket.occupied >> slot & 1:
+                home = home_of(&new, bucket.codes[slot])
+                place(&new, bucket.codes[slot], home, bucket.rows[slot])
 
 
 cdef bint reserve_index(Index* index, size_t entries) noexcept nogil:
     """Make room for `entries` in all. On failure the index is unchanged."""
     cdef Index larger = index[0]
-    # Half full when sized for a known count; otherwise doubled at 60%.
-    if index.buckets.count > 0 and entries * 10 <= index.buckets.count * SLOTS * 6:
+    cdef size_t count = index.buckets.count
+    # Half full when sized for a known count; otherwise grown at 60%.
+    if count > 0 and entries * 10 <= count * SLOTS * 6:
         return True
-    larger.buckets.count = max(2 * index.buckets.count, 2 * entries // SLOTS + 1)
+    larger.buckets.count = max((4 if count < SMALL else 2) * count, 2 * entries // SLOTS + 1)
     if not allocate_zeros(&larger.block, larger.buckets.count * sizeof(Bucket)):
         return False
     larger.buckets.first = <Bucket*>larger.block.data
@@ -79,7 +103,7 @@ cdef void find_rows(
 ) noexcept nogil:
     """Give the first row of each code, or NO_ROW, for up to BLOCK codes."""
     cdef uint8_t[BLOCK + 8] unsettled
-    cdef uint32_t[BLOCK] pending
+    cdef uint16_t[BLOCK] pending
     cdef size_t total = 0, start = 0, i, k
     cdef uint64_t flags
     cdef Cursor cursor
