@@ -33,6 +33,8 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
         if isinstance(value, Tensor) and (wanted is None or value.dtype == wanted):
             return value
         result = coerce(value.numpy() if isinstance(value, Tensor) else value, wanted)
+        if wanted is not None and isinstance(result, Tensor) and result.dtype in dtypes.NUMERIC:
+            return constant(result, wanted)  # a list of tensors, now stacked
         if is_recorded(value) and isinstance(value, Tensor) and isinstance(result, np.ndarray):
             result = value.astype(result.dtype)
         tensor = result if isinstance(result, Tensor) else adopt(result.copy())

@@ -35,6 +35,8 @@ def map_item(handle: TensorMap, key: Any) -> Tensor:
 
 
 def list_item(handle: TensorList, index: Any) -> Tensor:
+    if isinstance(index, slice):
+        raise TypeError("A TensorList takes one index; tensor_list_gather reads several elements")
     position = operator.index(index)
     if -len(handle) <= position < len(handle):
         return raw_ops.TensorListGetItem(handle, position % len(handle), -1, handle.element_dtype)

@@ -464,3 +464,32 @@ def test_a_function_without_a_rule_refuses_only_a_watched_tensor(x, function):
 def test_a_function_with_no_gradient_to_lose_takes_a_watched_tensor(x, function):
     with watching(x):
         assert_array_equal(function(x), function(np.array([2.0, 3.0])))
+
+
+@pytest.mark.parametrize("entry", [5.0, [5, 6, 7], np.zeros(3), "a"])
+def test_the_entries_of_a_given_gradient_are_checked(entry):
+    x = mk.constant([1.0, 2.0, 3.0])
+    with mk.GradientTape() as tape:
+        tape.watch(x)
+        held = mk.map_ops.tensor_map_insert(mk.TensorMap(), 1, x)
+    with pytest.raises(mk.errors.InvalidArgumentError, match=r"for float32 of shape \(3,\) cannot"):
+        tape.gradient(held, x, mk.map_ops.tensor_map_insert(mk.TensorMap(), 1, entry))
+
+
+@pytest.mark.parametrize(
+    ("value", "function", "expected"),
+    [
+        (np.float16([1]), lambda x: x[np.zeros(5000, int)], [5000]),
+        ([-np.inf], lambda x: np.logaddexp(x, -np.inf), [0.5]),
+        ([-20.0], np.expm1, [np.exp(-20)]),
+        ([1.0, 2.0], lambda x: np.clip(x, min=1.5, max=2.5), [0, 1]),
+        ([1.0, 2.0], lambda x: mk.constant([x[1], 1.0, x[1]], mk.float64), [0, 2]),
+        ([1.0, 2.0], lambda x: sum(i * row for i, row in enumerate(x)), [0, 1]),
+    ],
+)
+def test_gradients_at_the_edges(value, function, expected):
+    x = mk.constant(value)
+    with mk.GradientTape() as tape:
+        tape.watch(x)
+        y = function(x)
+    np.testing.assert_allclose(tape.gradient(y, x), expected, rtol=1e-6)

@@ -22,7 +22,8 @@ def _dot(a: Any, b: Any) -> Any:
     return a @ b if a.ndim and b.ndim else a * b
 
 
-def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    a_min, a_max = min if a_min is None else a_min, max if a_max is None else a_max
     if not any(map(is_recorded, flatten([a, a_min, a_max]))):
         return constant(_call_on_arrays(np.clip, "np.clip", (a, a_min, a_max), {}))
     a = a if a_min is None else np.maximum(a, a_min)
@@ -61,7 +62,7 @@ def call_function(
         result = _RULES[function](*arguments, **options)
         if result is not NotImplemented:
             return result
-    return _call_on_arrays(function, f"np.{function.__name__}", arguments, options)
+    return _call_on_arrays(function, _name(function), arguments, options)
 
 
 def call_ufunc(
@@ -75,6 +76,10 @@ def call_ufunc(
     if ("out" in options or method == "at") and any(map(is_recorded, operands)):
         raise no_gradient(f"{name} into an array (write `a = a + t`, not `a += t`)")
     return _call_on_arrays(getattr(ufunc, method), name, operands, options)
+
+
+def _name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
 
 
 def _binds(

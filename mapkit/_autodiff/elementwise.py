@@ -47,6 +47,9 @@ def _gave(operand: Any, extreme: Tensor) -> Any:
 
 def _share(own: Any, other: Any) -> Any:
     """exp(own) / (exp(own) + exp(other)), with no overflow and no loss at huge values."""
+    is_tie = (own == other) & np.isinf(own)  # where the difference would be NaN
+    if np.any(is_tie):
+        own, other = where(is_tie, 0, own), where(is_tie, 0, other)
     return np.exp(-np.logaddexp(0, other - own))
 
 
@@ -78,7 +81,7 @@ GRADIENTS: dict[np.ufunc, tuple[Callable[..., Any], ...]] = {
     np.sqrt: (lambda g, r, x: g / (2 * r),),
     np.square: (lambda g, r, x: 2 * g * x,),
     np.exp: (lambda g, r, x: g * r,),
-    np.expm1: (lambda g, r, x: g * (r + 1),),
+    np.expm1: (lambda g, r, x: g * np.exp(x),),
     np.log: (lambda g, r, x: g / x,),
     np.log1p: (lambda g, r, x: g / (1 + x),),
     np.tanh: (lambda g, r, x: g * (1 - r * r),),

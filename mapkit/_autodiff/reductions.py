@@ -1,5 +1,6 @@
 """Sums, means and extremes."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from mapkit._autodiff.shaping import broadcast_to, follow, reshape
 from mapkit._dtypes import Array
+from mapkit._native.recorder import recording
 from mapkit._native.tensor import Tensor, adopt
 
 Axes = int | tuple[int, ...] | None
@@ -20,6 +22,7 @@ def _reduction(
     def reduced(a: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
         if not isinstance(a.dtype, np.dtype):
             raise TypeError(f"np.{reduce.__name__} does not apply to {a.dtype}")
+        axis = copy.deepcopy(axis) if recording else axis
         kept = np.asarray(reduce(a._array, axis, keepdims=True))
         result = adopt(kept if keepdims else kept.squeeze(axis if kept.ndim else None))
 

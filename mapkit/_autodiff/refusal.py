@@ -39,4 +39,6 @@ def check_conversion(tensor: Tensor) -> None:
     if is_recorded(tensor) and not in_custom_gradient.get():
         caller = sys._getframe(1).f_globals.get("__name__", "")
         if caller.startswith(("numpy.", "scipy.")) and not caller.startswith("numpy.testing"):
-            raise no_gradient(f"a conversion in {caller} (np.stack a list of tensors first)")
+            raise no_gradient(
+                f"a conversion in {caller} (make a list of tensors into one with mk.constant first)"
+            )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from mapkit import _dtypes as dtypes
 from mapkit._autodiff.values import add_alike, as_operand, zeros_like
@@ -48,6 +49,10 @@ def scatter_add(values: Tensor, index: Any, like: Tensor) -> Tensor:
             flat[position] = add_alike(flat[position], value._twin())
     elif all(part is None or part is ... or isinstance(part, int | slice) for part in index):
         total[index] = values._array
+    elif like.dtype == dtypes.float16:  # whose sums stall at 2048
+        wide = total.astype(np.float32)
+        np.add.at(wide, index, values._array)
+        total[...] = wide
     else:
         np.add.at(total, index, values._array)
     return follow(adopt(total, like.dtype), values, lambda gradient: take(gradient, index))
@@ -88,7 +93,8 @@ def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
 
 def swapaxes(a: Tensor, axis1: int, axis2: int) -> Tensor:
     axes = list(range(a.ndim))
-    axes[axis1], axes[axis2] = axes[axis2], axes[axis1]
+    first, second = (normalize_axis_index(axis, a.ndim) for axis in (axis1, axis2))
+    axes[first], axes[second] = second, first
     return transpose(a, axes)
 
 

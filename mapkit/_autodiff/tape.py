@@ -9,13 +9,11 @@ import numpy as np
 import mapkit._gradients  # noqa: F401  (registers the ops' rules)
 from mapkit._autodiff.refusal import in_custom_gradient
 from mapkit._autodiff.structures import flatten, flatten_like, rebuild
-from mapkit._autodiff.values import Backward, add_alike, zeros_like
+from mapkit._autodiff.values import Backward, add_alike, as_gradient, zeros_like
 from mapkit._coercion import TensorLike, constant
 from mapkit._native.convert import convert
 from mapkit._native.recorder import Recorder, is_differentiable, is_recorded, record, recording
-from mapkit._native.tensor import Handle, Tensor, adopt, retain
-from mapkit._native.tensor_list import TensorList
-from mapkit.errors import InvalidArgumentError
+from mapkit._native.tensor import Tensor, adopt, retain
 
 
 class GradientTape:
@@ -82,7 +80,8 @@ def _tensors(nest: Any, action: str) -> list[Tensor]:
     for leaf in leaves:
         if not isinstance(leaf, Tensor):
             kind = type(leaf).__name__
-            raise TypeError(f"A tape can only {action} tensors, not {kind}; see mk.constant")
+            hint = "use its .values" if kind == "SparseTensor" else "see mk.constant"
+            raise TypeError(f"A tape can only {action} tensors, not {kind}; {hint}")
     return leaves
 
 
@@ -93,18 +92,7 @@ def _ones_like(target: Tensor) -> Tensor:
 
 
 def _gradient_for(value: Tensor, given: Any) -> Tensor:
-    gradient = retain(convert(given, value.dtype, "a gradient"))
-    if _form(gradient) != _form(value):
-        raise InvalidArgumentError(f"The gradient for {_form(value)} cannot be {_form(gradient)}")
-    return gradient
-
-
-def _form(value: Tensor) -> str:
-    if isinstance(value, TensorList):
-        return f"a TensorList of {len(value)} {value.element_dtype}"
-    if isinstance(value, Handle):
-        return f"a {type(value).__name__}"
-    return f"{value.dtype} of shape {value.shape}"
+    return as_gradient(retain(convert(given, value.dtype, "a gradient")), value)
 
 
 def stop_gradient(value: TensorLike) -> Tensor:

@@ -43,6 +43,19 @@ def zeros_like(like: Tensor) -> Tensor:
     return adopt(zeros.reshape(like.shape), dtypes.variant)
 
 
+def as_gradient(gradient: Tensor | None, like: Tensor) -> Tensor:
+    """Zeros for None. Anything else must match `like`, since it may have come from a user."""
+    if gradient is None:
+        return zeros_like(like)
+    if type(like) is Tensor and gradient.dtype is like.dtype and gradient.shape == like.shape:
+        return gradient
+    if _outline(gradient) != _outline(like):
+        raise InvalidArgumentError(
+            f"The gradient for {_outline(like)} cannot be {_outline(gradient)}"
+        )
+    return gradient
+
+
 def add_alike(first: Tensor, second: Tensor) -> Tensor:
     """The sum of two values of one kind, dtype and shape. Containers may nest to any depth."""
     if type(first) is Tensor and first.dtype is not dtypes.variant:
@@ -62,10 +75,17 @@ def _mismatch(first: Tensor, second: Tensor) -> InvalidArgumentError:
     return InvalidArgumentError(f"Cannot add {_outline(first)} to {_outline(second)}")
 
 
+def _check_shapes(first: shapes.PartialShape, second: shapes.PartialShape) -> None:
+    if not shapes.compatible(first, second):
+        raise InvalidArgumentError(f"Cannot add lists with elements of shapes {first} and {second}")
+
+
 def _outline(value: Tensor) -> str:
     if isinstance(value, TensorList):
-        return f"a list of {len(value)} {value.element_dtype} of shape {value.element_shape}"
-    return "a map" if isinstance(value, TensorMap) else f"{value.dtype} of shape {value.shape}"
+        return f"a TensorList of {len(value)} {value.element_dtype}"
+    return (
+        "a TensorMap" if isinstance(value, TensorMap) else f"{value.dtype} of shape {value.shape}"
+    )
 
 
 def _add_numbers(first: Tensor, second: Tensor) -> Tensor:
@@ -100,8 +120,9 @@ def _summation(first: Tensor, second: Tensor) -> _Summation:
         return _sum_maps(first, second) if len(first) >= len(second) else _sum_maps(second, first)
     if isinstance(first, TensorList) and isinstance(second, TensorList):
         is_alike = len(first) == len(second) and first.element_dtype == second.element_dtype
-        if not (is_alike and shapes.compatible(first.element_shape, second.element_shape)):
+        if not is_alike:
             raise _mismatch(first, second)
+        _check_shapes(first.element_shape, second.element_shape)
         is_larger = first._weight >= second._weight
         return _sum_lists(first, second) if is_larger else _sum_lists(second, first)
     if first.shape and (first.shape, first.dtype) == (second.shape, second.dtype):
@@ -120,8 +141,7 @@ def _sum_lists(total: TensorList, smaller: TensorList) -> _Summation:
     sums = []
     for index, element in smaller._entries():
         present = total._get(index)
-        if present is None and not shapes.compatible(element.shape, total.element_shape):
-            raise _mismatch(total, smaller)
+        _check_shapes(element.shape, total.element_shape)
         sums.append((index, element if present is None else (yield present, element)))
     return total._with_all(len(total), sums)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mapkit import _shapes as shapes
-from mapkit._autodiff.values import Backward, zeros_like
+from mapkit._autodiff.values import Backward, as_gradient, zeros_like
 from mapkit._native.recorder import Bound, record, recording
 from mapkit._native.tensor import Tensor
 from mapkit._native.tensor_list import TensorList, unset_list
@@ -26,7 +26,7 @@ def put_rule(result: TensorList, old_length: int, index: int, value: Tensor | No
 def take(elements: TensorList, length: int, index: int, like: Tensor) -> tuple[TensorList, Tensor]:
     """The list at `length` with one element unset, and that element, or zeros."""
     value = elements._get(index)
-    result = elements._with(length, index, None), zeros_like(like) if value is None else value
+    result = elements._with(length, index, None), as_gradient(value, like)
     if recording:
         record(take_rule, (elements,), result, elements, index)
     return result

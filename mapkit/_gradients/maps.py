@@ -1,6 +1,6 @@
 """Putting an entry in and taking one out are each other's transposes, so any order works."""
 
-from mapkit._autodiff.values import Backward, zeros_like
+from mapkit._autodiff.values import Backward, as_gradient
 from mapkit._native.recorder import Bound, record, recording
 from mapkit._native.tensor import Tensor
 from mapkit._native.tensor_map import TensorMap
@@ -25,7 +25,7 @@ def _put_rule(result: TensorMap, key: Tensor, value: Tensor | None) -> Backward:
 
 def _take(entries: TensorMap, key: Tensor, like: Tensor) -> tuple[TensorMap, Tensor]:
     rest, value = entries._without(key)
-    result = rest, zeros_like(like) if value is None else value
+    result = rest, as_gradient(value, like)
     if recording:
         record(tensor_map_pop, (entries,), result, entries, key)
     return result
