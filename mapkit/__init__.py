@@ -31,6 +31,8 @@ if _typing.TYPE_CHECKING:
     from mapkit._dtypes import uint32 as uint32
     from mapkit._dtypes import uint64 as uint64
     from mapkit._dtypes import variant as variant
+    from mapkit._inference import TensorSpec as TensorSpec
+    from mapkit._inference import eval_shape as eval_shape
     from mapkit._native.tensor import Tensor as Tensor
     from mapkit._native.tensor_list import TensorList as TensorList
     from mapkit._native.tensor_map import TensorMap as TensorMap
@@ -45,6 +47,7 @@ _MEMBERS = {
         "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 "
         "complex64 complex128 string variant resource"
     ),
+    "_inference": "TensorSpec eval_shape",
     "_native.tensor": "Tensor",
     "_native.tensor_list": "TensorList",
     "_native.tensor_map": "TensorMap",

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from mapkit._paths import Layout
@@ -23,10 +24,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     generate.add_argument(
         "--check", action="store_true", help="write nothing, and fail if a file is out of date"
     )
+    ops = commands.add_parser("ops", help="list the ops, or describe one")
+    ops.add_argument("name", nargs="?", metavar="NAME")
     options = parser.parse_args(arguments)
     try:
         if options.command == "generate":
             return _generate(options.check)
+        if options.command == "ops":
+            return _ops(options.name)
         return _conformance(options.op)
     except (ImportError, OSError, OpError) as error:
         return _fail(error)
@@ -55,6 +60,25 @@ def _generate(check: bool) -> int:
     if check and changes:
         return _fail("run `mapkit generate` to bring these files up to date")
     print("The generated files match the spec.")
+    return 0
+
+
+def _ops(name: str | None) -> int:
+    from mapkit.codegen.emit_docs import describe_op
+    from mapkit.codegen.loader import load_spec
+    from mapkit.codegen.model import SpecError
+
+    try:
+        spec = load_spec(Layout.of_this_package().spec)
+    except SpecError as error:
+        return _fail(error)
+    if name is None:
+        print("\n".join(f"{op.name}({', '.join(op.parameters)})" for op in spec.ops.values()))
+    elif name in spec.ops:
+        print("\n\n".join(describe_op(spec.ops[spec.ops[name].canonical_name], spec)))
+    else:
+        close = "".join(f"; did you mean {each}?" for each in get_close_matches(name, spec.ops, 1))
+        return _fail(f"there is no op {name!r}{close}", 2)
     return 0
 
 

@@ -10,12 +10,13 @@ import numpy.typing as npt
 
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import Array, DType, DTypeLike
+from mapkit._inference import TensorSpec
 from mapkit._native.recorder import is_recorded
 from mapkit._native.strings import pack
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
-TensorLike: TypeAlias = Tensor | npt.ArrayLike | os.PathLike[Any] | Sequence[Any]
+TensorLike: TypeAlias = Tensor | TensorSpec | npt.ArrayLike | os.PathLike[Any] | Sequence[Any]
 
 _MOST_DIMENSIONS = 64
 _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, TypedArray)  # text, or typed buffers

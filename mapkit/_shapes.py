@@ -8,6 +8,7 @@ Helpers read attributes and never test classes, so they work on mapkit's tensors
 reference implementation's values alike. A shape attr has None for an open size or an open rank.
 """
 
+import itertools
 import math
 import re
 from typing import Any, Final, TypeAlias
@@ -35,6 +36,30 @@ class _Unknown:
 
 
 UNKNOWN: Final[Any] = _Unknown()
+
+# What a handle carries under inference: the helper that reads each fact, and its attribute.
+FACTS: Final = {
+    "table_kind": "kind",
+    "key_dtype": "key_dtype",
+    "value_dtype": "value_dtype",
+    "key_shape": "key_shape",
+    "value_shape": "value_shape",
+    "container_kind": "_kind",
+    "count": "_length",
+    "capacity": "max_num_elements",
+    "element_dtype": "element_dtype",
+    "element_shape": "element_shape",
+    "contents": "_contents",
+}
+
+
+def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
+    return UNKNOWN if condition is UNKNOWN else if_true if condition else if_false
+
+
+def first_known(first: Any, second: Any) -> Any:
+    """For two ways to the same number."""
+    return second if first is UNKNOWN else first
 
 
 # Tensors
@@ -69,9 +94,29 @@ def largest(tensor: Any) -> Any:
 
 def _extreme(tensor: Any, of_few: Any, of_many: Any) -> Any:
     array = tensor.numpy()
+    if array is UNKNOWN:
+        return UNKNOWN
     if array.size > _FEW:
         return int(of_many(array))
     return of_few(array.ravel().tolist(), default=UNKNOWN)
+
+
+def _running_totals(tensor: Any) -> list[Any]:
+    array = tensor.numpy()
+    return [UNKNOWN] if array is UNKNOWN else [0, *itertools.accumulate(array.tolist())]
+
+
+def total(tensor: Any) -> Any:
+    return _running_totals(tensor)[-1]
+
+
+def total_within(tensor: Any, limit: int) -> Any:
+    """The last running total that is at most `limit`."""
+    return [each for each in _running_totals(tensor) if each <= limit][-1]
+
+
+def total_beyond(tensor: Any, limit: int) -> Any:
+    return next(each for each in _running_totals(tensor) if each > limit)
 
 
 def scalar(tensor: Any) -> Any:
@@ -81,6 +126,8 @@ def scalar(tensor: Any) -> Any:
 def differ(first: Any, second: Any) -> Any:
     """Whether two tensors of one shape and dtype are different table keys."""
     arrays = first.numpy(), second.numpy()
+    if arrays[0] is UNKNOWN or arrays[1] is UNKNOWN:
+        return UNKNOWN
     return not np.array_equal(*arrays, equal_nan=arrays[0].dtype.kind == "f")
 
 
@@ -96,12 +143,19 @@ def num_elements(sizes: Any) -> Any:
 
 
 def is_fully_known(sizes: PartialShape) -> bool:
-    return sizes is not None and None not in sizes
+    return sizes is UNKNOWN or (sizes is not None and all(size is not None for size in sizes))
 
 
-def as_shape(tensor: Any) -> PartialShape:
+def _is_sized_vector(sizes: Any) -> bool:
+    return sizes is not UNKNOWN and len(sizes) == 1 and sizes[0] is not UNKNOWN
+
+
+def as_shape(tensor: Any) -> Any:
     """The shape that a tensor spells: -1 is an open size, or alone an open rank."""
-    sizes = tensor.numpy().tolist()
+    array: Any = tensor.numpy()
+    if array is UNKNOWN:
+        return (UNKNOWN,) * tensor.shape[0] if _is_sized_vector(tensor.shape) else UNKNOWN
+    sizes = array.tolist()
     return tuple([None if size == -1 else size for size in sizes]) if tensor.shape else None
 
 
@@ -112,7 +166,9 @@ def shape_vector(sizes: PartialShape) -> int | list[int]:
 
 def known(sizes: PartialShape) -> Any:
     """What a partial shape tells about the shape of a tensor that fits it."""
-    return UNKNOWN if sizes is None else tuple(UNKNOWN if size is None else size for size in sizes)
+    if sizes is None or sizes is UNKNOWN:
+        return UNKNOWN
+    return tuple(UNKNOWN if size is None else size for size in sizes)
 
 
 def tail(sizes: Any) -> Any:
@@ -131,7 +187,20 @@ def merge(first: PartialShape, second: PartialShape) -> PartialShape:
     """All that two compatible shapes say."""
     if first is None or second is None:
         return second if first is None else first
-    return tuple([b if a is None else a for a, b in zip(first, second, strict=True)])
+    if first is UNKNOWN or second is UNKNOWN:
+        merged: PartialShape = known(first_known(first, second))
+        return merged
+    pairs = zip(first, second, strict=True)
+    return tuple([b if a is None or (a is UNKNOWN and b is not None) else a for a, b in pairs])
+
+
+def join(first: Any, second: Any) -> Any:
+    """What two tensors' shapes have in common. None stands for no tensor."""
+    if first is None:
+        return second
+    if first is UNKNOWN or second is UNKNOWN or len(first) != len(second):
+        return UNKNOWN
+    return tuple(a if (a == b) is True else UNKNOWN for a, b in zip(first, second, strict=True))
 
 
 def is_power_of_two(number: int) -> bool:
@@ -140,6 +209,10 @@ def is_power_of_two(number: int) -> bool:
 
 def matches(text: bytes, pattern: str) -> bool:
     return re.fullmatch(pattern.encode(), text, re.DOTALL) is not None
+
+
+def is_among(element_type: Any, dtype_set: Any) -> Any:
+    return element_type is UNKNOWN or element_type in dtype_set
 
 
 def is_integer(element_type: Any) -> Any:
@@ -187,7 +260,7 @@ def result_shape(keys: Any, table: Any) -> Any:
 
 def exported(table: Any, sizes: Any) -> Any:
     """The shape of one exported key or value: a dense table writes a scalar as a vector of one."""
-    if table.kind is UNKNOWN:
+    if table.kind is UNKNOWN or sizes is UNKNOWN:
         return UNKNOWN
     return (1,) if table.kind == "dense" and sizes == () else sizes
 
@@ -200,13 +273,14 @@ def container_kind(handle: Any) -> Any:
 
 
 def count(container: Any) -> Any:
-    return len(container)
+    return getattr(container, "_length", UNKNOWN)
 
 
 def element_dtype(handles: Any) -> Any:
     """Of a list, or the first of a batch. None for anything else, as in `key_dtype`."""
-    first = next(handles.numpy().flat, None) if handles.shape else handles
-    return getattr(first, "element_dtype", None)
+    if handles.shape and not hasattr(handles, "element_dtype"):
+        handles = next(handles.numpy().flat, None)
+    return getattr(handles, "element_dtype", None)
 
 
 def element_shape(handle: Any) -> Any:
@@ -215,9 +289,25 @@ def element_shape(handle: Any) -> Any:
 
 def capacity(handle: Any) -> Any:
     limit = handle.max_num_elements
-    return _LONGEST_LIST if limit < 0 else limit
+    return _LONGEST_LIST if limit is not UNKNOWN and limit < 0 else limit
+
+
+def contents(handle: Any) -> Any:
+    """The `join` of the shapes that were ever written to a list. Only inference keeps it."""
+    return getattr(handle, "_contents", UNKNOWN)
+
+
+def settled(declared: Any, asked: Any, written: Any) -> Any:
+    """The shape of an element that is read, from the list's, the op's and those of set elements.
+
+    Where the first two leave it open, it can only come from the third.
+    """
+    if not compatible(declared, asked):
+        return UNKNOWN
+    shape = merge(declared, asked)
+    is_open = not is_fully_known(shape) and compatible(shape, written)
+    return known(merge(shape, written) if is_open else shape)
 
 
 def read_shape(handle: Any, asked: Any) -> Any:
-    """What is known of an element's shape, from the list's own and the one that an op asks for."""
-    return known(merge(handle.element_shape, as_shape(asked)))
+    return settled(handle.element_shape, as_shape(asked), contents(handle))

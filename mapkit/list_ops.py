@@ -8,7 +8,8 @@ from typing import Any
 
 from mapkit import raw_ops as _ops
 from mapkit._coercion import TensorLike, constant
-from mapkit._dtypes import DTypeLike
+from mapkit._dtypes import DTypeLike, int32, int64
+from mapkit._inference import TensorSpec
 from mapkit._native.tensor import Tensor
 
 __all__ = [
@@ -51,6 +52,8 @@ def _shape(sizes: Any) -> Any:
         return _OPEN_RANK
     if isinstance(sizes, Tensor):
         return sizes.numpy()  # as an array, it converts to the width that the op takes
+    if isinstance(sizes, TensorSpec) and sizes.dtype == int64:
+        return TensorSpec(sizes.shape, int32)
     if isinstance(sizes, list | tuple):
         return [-1 if size is None else _shape(size) for size in sizes]
     return sizes

@@ -7,15 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from mapkit import _dtypes as dtypes
+from mapkit import _shapes as shapes
 from mapkit import raw_ops
 from mapkit._autodiff import shaping
 from mapkit._coercion import TensorLike
 from mapkit._dtypes import Array, DType
+from mapkit._inference import TensorSpec, infer, is_inferring
 from mapkit._native.convert import convert
 from mapkit._native.tensor import Tensor, adopt, retain
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
 __all__ = ["SparseTensor", "gather_rows", "slice"]
+
+_VECTOR = TensorSpec([None], dtypes.int64)
 
 
 class SparseTensor:
@@ -25,9 +29,13 @@ class SparseTensor:
     """
 
     def __init__(self, indices: TensorLike, values: TensorLike, dense_shape: TensorLike) -> None:
-        self._indices = retain(convert(indices, dtypes.int64, "indices"))
-        self._values = retain(convert(values, None, "values"))
-        self._dense_shape = retain(convert(dense_shape, dtypes.int64, "dense_shape"))
+        self._indices = _own(indices, dtypes.int64, "indices")
+        self._values = _own(values, None, "values")
+        self._dense_shape = _own(dense_shape, dtypes.int64, "dense_shape")
+        if self._is_static:
+            raw_ops.SparseSlice(self._indices, self._values, self._dense_shape, _VECTOR, _VECTOR)
+            self._has_sorted_rows = False
+            return
         # An empty window keeps nothing, but the op still checks ranks, counts and bounds.
         nothing = np.zeros(self._dense_shape.shape, np.int64)
         raw_ops.SparseSlice(
@@ -72,7 +80,17 @@ class SparseTensor:
         return self._dense_shape
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def _is_static(self) -> bool:
+        """Whether it was made from specs, under eval_shape."""
+        parts = self._indices, self._values, self._dense_shape
+        return not all(isinstance(part, Tensor) for part in parts)
+
+    @property
+    def shape(self) -> Any:
+        """A tuple of ints; under eval_shape, None for what is unknown."""
+        if not isinstance(self._dense_shape, Tensor):
+            (rank,) = self._dense_shape.shape or (None,)
+            return None if rank is None else (None,) * rank
         return tuple(self._dense_shape._array.tolist())
 
     @property
@@ -80,11 +98,14 @@ class SparseTensor:
         return self._values.dtype
 
     def __repr__(self) -> str:
-        return f"SparseTensor(shape={self.shape}, dtype={self.dtype}, entries={len(self._values)})"
+        (entries,) = self._values.shape or (None,)
+        return f"SparseTensor(shape={self.shape}, dtype={self.dtype}, entries={entries})"
 
     def __getitem__(self, index: builtins.slice | tuple[builtins.slice, ...]) -> "SparseTensor":
         """A window, by Python's rules for slices with a step of 1."""
         parts, shape = index if isinstance(index, tuple) else (index,), self.shape
+        if shape is None or None in shape:
+            return slice(self, _VECTOR, _VECTOR)
         if len(parts) > len(shape):
             raise IndexError(f"Too many slices for a SparseTensor of shape {shape}: {len(parts)}")
         start, size = np.zeros(len(shape), np.int64), np.array(shape, np.int64)
@@ -103,6 +124,8 @@ class SparseTensor:
     def to_dense(self) -> Tensor:
         """The full tensor. Duplicates are summed: bools are or-ed, and strings joined in order."""
         shape = self.shape
+        if self._is_static:
+            return infer(self.dtype, shapes.known(shape))
         try:
             if isinstance(self.dtype, np.dtype):
                 like = adopt(np.broadcast_to(np.zeros((), self.dtype), shape))
@@ -143,6 +166,11 @@ class SparseTensor:
         return rows[order], order
 
 
+def _own(value: TensorLike, dtype: DType | None, name: str) -> Tensor:
+    tensor = convert(value, dtype, name)
+    return retain(tensor) if isinstance(tensor, Tensor) else infer(tensor.dtype, tensor.shape)
+
+
 def _too_large(shape: tuple[int, ...]) -> ResourceExhaustedError:
     return ResourceExhaustedError(f"A dense tensor of shape {shape} is too large; slice it first")
 
@@ -158,6 +186,9 @@ def slice(sp: SparseTensor, start: TensorLike, size: TensorLike) -> SparseTensor
     It is clipped to the dense shape, and a negative start pads on the left.
     """
     _check_sparse(sp)
+    if is_inferring():
+        window = raw_ops.SparseSlice(sp.indices, sp.values, sp.dense_shape, start, size)
+        return SparseTensor._unchecked(*window, False)
     start, size = convert(start, dtypes.int64, "start"), convert(size, dtypes.int64, "size")
     indices, values = sp.indices, sp.values
     # A malformed window is left for the op to refuse.
@@ -175,8 +206,10 @@ def slice(sp: SparseTensor, start: TensorLike, size: TensorLike) -> SparseTensor
 def gather_rows(sp: SparseTensor, rows: TensorLike) -> SparseTensor:
     """The sparse tensor whose row `i` is row `rows[i]` of `sp`. Rows may repeat."""
     _check_sparse(sp)
-    if not sp.shape:
+    if sp.shape == ():
         raise InvalidArgumentError("A SparseTensor of rank 0 has no rows")
+    if is_inferring():  # as for a slice, only the rank and the dtype carry over
+        return slice(sp, _VECTOR, _VECTOR)
     wanted = _row_numbers(rows, sp.shape[0])
     sorted_rows, order = sp._row_order
     firsts = sorted_rows.searchsorted(wanted, "left")

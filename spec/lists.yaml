@@ -7,7 +7,17 @@
     element_dtype: &any_dtype {type: dtype, allowed: any}
     shape_type: &shape_type {type: dtype, allowed: shape_size, prefer: int32}
   outputs:
-    handle: &handle {dtype: variant, shape: "[]"}
+    handle:
+      <<: &handle {dtype: variant, shape: "[]"}
+      carries:
+        <<: &new_list
+          container_kind: '"list"'
+          element_dtype: element_dtype
+          element_shape: as_shape(element_shape)
+          capacity: "-1"
+        capacity: scalar(max_num_elements)
+        count: "0"
+        contents: "None"
   gradient: none
   examples:
     empty: |
@@ -44,7 +54,10 @@
   summary: Makes a list of unset elements, which read as zeros and cost no memory.
   inputs: {element_shape: shape_type, num_elements: int32}
   attrs: *dtypes
-  outputs: {handle: *handle}
+  outputs:
+    handle:
+      <<: *handle
+      carries: {<<: *new_list, count: "scalar(num_elements)", contents: "None"}
   gradient: none
   examples:
     zeros: |
@@ -71,7 +84,10 @@
   summary: Makes a list of a tensor's rows.
   inputs: {tensor: element_dtype, element_shape: shape_type}
   attrs: *dtypes
-  outputs: {output_handle: *handle}
+  outputs:
+    output_handle:
+      <<: *handle
+      carries: {<<: *new_list, count: "dim(tensor, 0)", contents: "tail(shape(tensor))"}
   gradient: [tensor]
   examples:
     rows: |
@@ -143,7 +159,11 @@
   inputs: {input_handle: variant, tensor: element_dtype}
   attrs: &lists_dtype
     element_dtype: {type: dtype, allowed: any, prefer: element_dtype(input_handle)}
-  outputs: {output_handle: *handle}
+  outputs:
+    output_handle:
+      <<: *handle
+      like: input_handle
+      carries: {count: "count(input_handle) + 1", contents: "join(contents(input_handle), shape(tensor))"}
   gradient: [input_handle, tensor]
   examples:
     appends: |
@@ -229,7 +249,10 @@
   inputs: {input_handle: variant, element_shape: int32}
   attrs: &asked_dtype {element_dtype: *any_dtype}
   outputs:
-    output_handle: *handle
+    output_handle:
+      <<: *handle
+      like: input_handle
+      carries: {count: "count(input_handle) - 1"}
     tensor: &element {dtype: element_dtype, shape: "read_shape(input_handle, element_shape)"}
   gradient: [input_handle]
   examples:
@@ -318,7 +341,11 @@
   attrs:
     <<: *lists_dtype
     resize_if_index_out_of_bounds: {type: bool, default: false}
-  outputs: {output_handle: *handle}
+  outputs:
+    output_handle:
+      <<: *handle
+      like: input_handle
+      carries: {count: "choose(resize_if_index_out_of_bounds, choose(scalar(index) < count(input_handle), count(input_handle), scalar(index) + 1), count(input_handle))", contents: "join(contents(input_handle), shape(item))"}
   gradient: [input_handle, item]
   examples:
     replaces: |
@@ -354,7 +381,11 @@
 - op: TensorListResize
   summary: Gives the list cut short, or padded with unset elements.
   inputs: {input_handle: variant, size: int32}
-  outputs: {output_handle: *handle}
+  outputs:
+    output_handle:
+      <<: *handle
+      like: input_handle
+      carries: {count: "scalar(size)"}
   gradient: [input_handle]
   examples:
     both_ways: |
@@ -386,7 +417,7 @@
     <<: *asked_dtype
     num_elements: {type: int, default: -1}
   outputs:
-    tensor: {dtype: element_dtype, shape: "[count(input_handle)] + read_shape(input_handle, element_shape)"}
+    tensor: {dtype: element_dtype, shape: "[choose(num_elements == -1, count(input_handle), num_elements)] + read_shape(input_handle, element_shape)"}
   gradient: [input_handle]
   examples:
     rows: |
@@ -477,7 +508,10 @@
     duplicate wins, and the gaps are unset.
   inputs: {tensor: element_dtype, indices: int32, element_shape: shape_type}
   attrs: *dtypes
-  outputs: {output_handle: *handle}
+  outputs:
+    output_handle:
+      <<: *handle
+      carries: {<<: *new_list, count: "largest(indices) + 1", contents: "tail(shape(tensor))"}
   gradient: [tensor]
   examples:
     gap_and_duplicate: |
@@ -512,7 +546,10 @@
   summary: As TensorListScatter, into a list of `num_elements` unless that is -1.
   inputs: {tensor: element_dtype, indices: int32, element_shape: shape_type, num_elements: int32}
   attrs: *dtypes
-  outputs: {output_handle: *handle}
+  outputs:
+    output_handle:
+      <<: *handle
+      carries: {<<: *new_list, count: "choose(scalar(num_elements) == -1, largest(indices) + 1, scalar(num_elements))", contents: "tail(shape(tensor))"}
   gradient: [tensor]
   examples:
     padded: |
@@ -543,7 +580,11 @@
     last duplicate wins.
   inputs: {input_handle: variant, tensor: element_dtype, indices: int32}
   attrs: *lists_dtype
-  outputs: {output_handle: *handle}
+  outputs:
+    output_handle:
+      <<: *handle
+      like: input_handle
+      carries: {count: "choose(largest(indices) < count(input_handle), count(input_handle), largest(indices) + 1)", contents: "join(contents(input_handle), tail(shape(tensor)))"}
   gradient: [input_handle, tensor]
   examples:
     overwrite_and_grow: |
@@ -585,7 +626,10 @@
   summary: Makes a list by cutting a tensor into runs of rows, of the given lengths.
   inputs: {tensor: element_dtype, element_shape: shape_type, lengths: int64}
   attrs: *dtypes
-  outputs: {output_handle: *handle}
+  outputs:
+    output_handle:
+      <<: *handle
+      carries: {<<: *new_list, count: "dim(lengths, 0)", contents: "[choose(smallest(lengths) == largest(lengths), smallest(lengths), unknown)] + tail(shape(tensor))"}
   gradient: [tensor]
   examples:
     ragged: |
@@ -617,12 +661,12 @@
       error: "Invalid value in lengths: {lhs}"
       violate: lengths=[4, -1]
     enough_rows:
-      kernel: [first, stop]
-      error: "Attempting to slice [{first}, {stop}] from tensor with length {dim(tensor, 0)}"
+      require: total(lengths) <= dim(tensor, 0)
+      error: "Attempting to slice [{total_within(lengths, dim(tensor, 0))}, {total_beyond(lengths, dim(tensor, 0))}] from tensor with length {rhs}"
       violate: lengths=[2, 2]
     all_rows_used:
-      kernel: [used]
-      error: "Unused values in tensor. Length of tensor: {dim(tensor, 0)} Values used: {used}"
+      require: total(lengths) >= dim(tensor, 0)
+      error: "Unused values in tensor. Length of tensor: {rhs} Values used: {lhs}"
       violate: lengths=[1, 1]
     pieces_fit:
       kernel: [piece]
@@ -638,9 +682,9 @@
   attrs:
     <<: *asked_dtype
     element_shape: {type: shape, default: null}
-  outputs: &joined
-    tensor: {dtype: element_dtype, shape: "[unknown] + known(tail(element_shape(input_handle)))"}
-    lengths: {dtype: int64, shape: "[count(input_handle)]"}
+  outputs:
+    tensor: {dtype: element_dtype, shape: "[unknown] + settled(tail(element_shape(input_handle)), tail(element_shape), tail(contents(input_handle)))"}
+    lengths: &lengths {dtype: int64, shape: "[count(input_handle)]"}
   gradient: [input_handle]
   examples:
     ragged: |
@@ -690,7 +734,9 @@
     `leading_dims[i]` does, if there is one.
   inputs: {input_handle: variant, element_shape: shape_type, leading_dims: int64}
   attrs: *dtypes
-  outputs: *joined
+  outputs:
+    tensor: {dtype: element_dtype, shape: "[unknown] + settled(tail(element_shape(input_handle)), tail(as_shape(element_shape)), tail(contents(input_handle)))"}
+    lengths: *lengths
   gradient: [input_handle]
   examples:
     ragged: |
@@ -726,7 +772,13 @@
   inputs: {input_a: variant, input_b: variant}
   attrs: *asked_dtype
   outputs:
-    output: {dtype: variant, shape: "shape(input_a)"}
+    output:
+      dtype: variant
+      shape: first_known(shape(input_a), shape(input_b))
+      like: input_a
+      carries:
+        count: choose(rank(input_a) == 0, count(input_a) + count(input_b), unknown)
+        contents: unknown
   gradient: [input_a, input_b]
   examples:
     with_itself: |

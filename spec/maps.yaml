@@ -1,7 +1,7 @@
 - op: EmptyTensorMap
   summary: Makes a map with no entries.
   outputs:
-    handle: &handle {dtype: variant, shape: "[]"}
+    handle: &handle {dtype: variant, shape: "[]", carries: {container_kind: '"map"'}}
   gradient: none
   examples:
     empty: |

@@ -7,9 +7,9 @@
   attrs:
     T: {type: dtype, allowed: plain}
   outputs:
-    output_indices: {dtype: int64, shape: "[unknown, dim(indices, 1)]"}
+    output_indices: {dtype: int64, shape: "[unknown, first_known(dim(indices, 1), dim(shape, 0))]"}
     output_values: {dtype: T, shape: "[unknown]"}
-    output_shape: {dtype: int64, shape: "[dim(indices, 1)]"}
+    output_shape: {dtype: int64, shape: "[first_known(dim(indices, 1), dim(shape, 0))]"}
   gradient: [values]
   examples:
     window: |

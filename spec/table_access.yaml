@@ -58,14 +58,17 @@
     key_dtype:
       require: Tin == key_dtype(table_handle)
       error: &find_signature "Signature mismatch, have: resource, {Tin}, {Tout}->{Tout} expected: resource, {key_dtype(table_handle)}, {value_dtype(table_handle)}->{value_dtype(table_handle)}"
+      static_error: &other_dtype "Trying to read value with wrong dtype. Expected {rhs} got {lhs}"
       violate: keys=int32([1])
     value_dtype:
       require: Tout == value_dtype(table_handle)
       error: *find_signature
+      static_error: *other_dtype
       violate: default_value=float64(0)
     key_suffix: &key_suffix
       require: has_key_suffix(keys, table_handle)
       error: "Input key shape {shape(keys)} must end with the table's key shape {key_shape(table_handle)}"
+      static_error: "Expected keys to have suffix {key_shape(table_handle)} but saw shape: {shape(keys)}"
       violate: table_handle=AnonymousMutableDenseHashTable(int64([0, 0, 0]), int64([1, 1, 1]), float32)
     default_shape:
       require: shape(default_value) == value_shape(table_handle) or shape(default_value) == result_shape(keys, table_handle)
@@ -117,10 +120,12 @@
       key_dtype:
         require: Tin == key_dtype(table_handle)
         error: &entry_signature "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource, {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
+        static_error: *other_dtype
         violate: table_handle=AnonymousMutableHashTable(int32, float32), keys=int64([1]), values=[1]
       value_dtype:
         require: Tout == value_dtype(table_handle)
         error: *entry_signature
+        static_error: *other_dtype
         violate: keys=[1], values=float64([1])
     key_suffix:
       <<: *key_suffix
@@ -182,6 +187,7 @@
     key_dtype:
       require: Tin == key_dtype(table_handle)
       error: "Signature mismatch, have: resource, {lhs}-> expected: resource, {rhs}->"
+      static_error: *other_dtype
       violate: keys=int32([0])
     key_suffix: *key_suffix
     is_mutable:
@@ -368,10 +374,12 @@
     key_dtype:
       require: Tin == key_dtype(table_handle)
       error: *entry_signature
+      static_error: *other_dtype
       violate: keys=int32([1, 0, 1])
     value_dtype:
       require: Tout == value_dtype(table_handle)
       error: *entry_signature
+      static_error: *other_dtype
       violate: values=float64([5, 0, 5])
     keys_are_vector:
       require: rank(keys) == 1
@@ -515,12 +523,12 @@
       error: "Value index for whole line requires table value dtype of integer or string, got {value_dtype(table_handle)}"
       violate: table_handle=AnonymousHashTable(int64, float32), value_index=-2
     key_column:
-      require: key_dtype(table_handle) in text_column
-      error: &unsupported "Data type {lhs} not supported."
+      require: is_among(key_dtype(table_handle), text_column)
+      error: "Data type {key_dtype(table_handle)} not supported."
       violate: table_handle=AnonymousHashTable(bool, int64)
     value_column:
-      require: value_dtype(table_handle) in text_column
-      error: *unsupported
+      require: is_among(value_dtype(table_handle), text_column)
+      error: "Data type {value_dtype(table_handle)} not supported."
       violate: table_handle=AnonymousHashTable(string, bool)
     file_exists:
       kernel: [path]

@@ -5,8 +5,14 @@
   attrs: &dtypes
     key_dtype: {type: dtype, allowed: table_key}
     value_dtype: &value_dtype {type: dtype, allowed: table_value}
-  outputs: &handle
-    table_handle: {dtype: resource, shape: "[]"}
+  outputs: &static
+    table_handle:
+      <<: &handle {dtype: resource, shape: "[]"}
+      carries:
+        <<: &dtype_facts {key_dtype: key_dtype, value_dtype: value_dtype}
+        table_kind: '"static"'
+        key_shape: "[]"
+        value_shape: "[]"
   gradient: none
   examples:
     fill_and_find: |
@@ -28,7 +34,7 @@
       container: {type: string, default: ""}
       shared_name: {type: string, default: ""}
       use_node_name_sharing: {type: bool, default: false, ignored: true}
-  outputs: *handle
+  outputs: *static
   gradient: none
   examples:
     shared: |
@@ -63,7 +69,10 @@
 - op: AnonymousMutableHashTable
   summary: Makes an empty mutable table of scalars.
   attrs: *dtypes
-  outputs: *handle
+  outputs: &mutable
+    table_handle:
+      <<: *handle
+      carries: {<<: *dtype_facts, table_kind: '"mutable"', key_shape: "[]", value_shape: "[]"}
   gradient: none
   examples:
     insert_and_find: |
@@ -75,7 +84,7 @@
   aliases: [MutableHashTable]
   summary: As AnonymousMutableHashTable, shared by name as in HashTableV2.
   attrs: *named_dtypes
-  outputs: *handle
+  outputs: *mutable
   gradient: none
   examples:
     shared: |
@@ -95,7 +104,10 @@
   attrs:
     <<: *dtypes
     value_shape: &value_shape {type: shape, default: []}
-  outputs: *handle
+  outputs: &of_tensors
+    table_handle:
+      <<: *handle
+      carries: {<<: *dtype_facts, table_kind: '"of-tensors"', key_shape: "[]", value_shape: value_shape}
   gradient: none
   examples:
     insert_and_find: |
@@ -128,7 +140,7 @@
   attrs:
     <<: *named_dtypes
     value_shape: *value_shape
-  outputs: *handle
+  outputs: *of_tensors
   gradient: none
   examples:
     shared: |
@@ -152,7 +164,10 @@
       value_shape: *value_shape
       initial_num_buckets: {type: int, default: 131072, ignored: true}
       max_load_factor: {type: float, default: 0.8, ignored: true}
-  outputs: *handle
+  outputs: &dense
+    table_handle:
+      <<: *handle
+      carries: {<<: *dtype_facts, table_kind: '"dense"', key_shape: shape(empty_key), value_shape: value_shape}
   gradient: none
   examples:
     vector_keys: |
@@ -210,7 +225,7 @@
   attrs:
     <<: *named_dtypes
     <<: *dense_attrs
-  outputs: *handle
+  outputs: *dense
   gradient: none
   examples:
     shared: |

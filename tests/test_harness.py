@@ -132,3 +132,13 @@ def test_exit_codes_and_closing_line(capsys, monkeypatch):
     monkeypatch.setattr(mk.raw_ops, "SparseSliceGrad", lambda **arguments: None)
     assert main(["conformance", "--op", "SparseSliceGrad"]) == 1
     assert capsys.readouterr().out.splitlines()[-1].startswith("0 passed, ")
+
+
+def test_ops_lists_and_describes(capsys):
+    assert main(["ops"]) == 0
+    assert "\nLookupTableRemoveV2(table_handle, keys)\n" in capsys.readouterr().out
+    assert main(["ops", "LookupTableFind"]) == 0
+    described = capsys.readouterr().out
+    assert all(part in described for part in ("default_value", "key_suffix", "# hit_and_miss"))
+    assert main(["ops", "SparseSlise"]) == 2
+    assert "did you mean SparseSlice?" in capsys.readouterr().err

@@ -149,11 +149,6 @@ def tensor_list_split(tensor: Tensor, element_shape: Tensor, lengths: Tensor) ->
     bounds = [0, *itertools.accumulate(lengths._array.tolist())]
     spans = list(itertools.pairwise(bounds))
     for first, stop in spans:
-        if stop > len(array):
-            raise Violation("enough_rows", first, stop)
-    if bounds[-1] < len(array):
-        raise Violation("all_rows_used", bounds[-1])
-    for first, stop in spans:
         if shape and shape[0] not in (None, stop - first):
             raise Violation("pieces_fit", stop - first)
     pieces = (adopt(array[first:stop], tensor.dtype) for first, stop in spans)

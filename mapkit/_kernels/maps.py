@@ -7,8 +7,6 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.tensor_map import TensorMap
 from mapkit._violation import Violation
 
-tensor_map_insert = TensorMap._with
-
 
 def empty_tensor_map() -> TensorMap:
     return TensorMap()
@@ -20,6 +18,10 @@ def tensor_map_size(handle: TensorMap) -> Tensor:
 
 def tensor_map_has_key(handle: TensorMap, key: Tensor) -> Tensor:
     return adopt(np.array(handle._get(key) is not None))
+
+
+def tensor_map_insert(handle: TensorMap, key: Tensor, value: Tensor) -> TensorMap:
+    return handle._with(key, value)
 
 
 def tensor_map_lookup(handle: TensorMap, key: Tensor, value_dtype: DType) -> Tensor:

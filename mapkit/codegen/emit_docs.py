@@ -21,7 +21,7 @@ def emit_docs(spec: Spec) -> str:
     index = ", ".join(f"[{op.name}](#{op.name.lower()})" for op in spec.canonical_ops)
     sets = [[name, ", ".join(d.name for d in members)] for name, members in spec.dtype_sets.items()]
     parts = [_INTRODUCTION.rstrip(), index, _table(["Dtype set", "Members"], sets)]
-    parts += [part for op in spec.canonical_ops for part in _section(op, spec)]
+    parts += [part for op in spec.canonical_ops for part in describe_op(op, spec)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -36,7 +36,7 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
 
 
-def _section(op: Op, spec: Spec) -> Iterator[str]:
+def describe_op(op: Op, spec: Spec) -> Iterator[str]:
     yield f"## {op.name}"
     yield op.summary
     for alias in spec.aliases_of(op):
@@ -63,7 +63,11 @@ def _section(op: Op, spec: Spec) -> Iterator[str]:
             constraint.name,
             _code(ast.unparse(constraint.require)) if constraint.require else "depends on the data",
             constraint.raises,
-            _code(describe(constraint.message)),
+            ". In inference: ".join(
+                _code(describe(each))
+                for each in (constraint.message, constraint.static_message)
+                if each
+            ),
         ]
         for constraint in op.all_constraints
     ]

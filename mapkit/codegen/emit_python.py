@@ -1,6 +1,7 @@
 """Writes mapkit/generated: a wrapper with its checks for each op, and the type stub."""
 
 import ast
+import dataclasses
 import json
 import re
 import textwrap
@@ -29,6 +30,7 @@ _IMPORTS = {
     r"\bshapes\.": "from mapkit import _shapes as shapes",
     r"\berrors\.": "from mapkit import errors",
     r"\bTensorLike\b": "from mapkit._coercion import TensorLike",
+    r"\binferring\b": "from mapkit._inference import infer, inferring, is_inferring",
     r"\bkernels\.": "from mapkit._kernels import {family} as kernels",
     r"\bout_of_memory\(": "from mapkit._messages import message, out_of_memory",
     r"\bconvert\(": "from mapkit._native.convert import convert",
@@ -97,7 +99,9 @@ def _definitions(op: Op, spec: Spec, is_stub: bool = False) -> Iterator[str]:
     if is_stub:
         yield _signature(op) + " ..."
     else:
-        body = "\n".join([_docstring(op), *_checks(op, spec), *_kernel_call(op, spec)])
+        body = "\n".join(
+            [_docstring(op), *_checks(op, spec), _inference(op, spec), *_kernel_call(op, spec)]
+        )
         yield _signature(op) + "\n" + textwrap.indent(body, "    ")
 
 
@@ -135,6 +139,7 @@ def _docstring(op: Op) -> str:
 def _checks(op: Op, spec: Spec) -> Iterator[str]:
     rules = [each.convert_to for each in op.inputs]
     rules += [rule for c in op.all_constraints for rule in (c.require, *c.message.fields)]
+    rules += [rule for o in op.outputs for rule in (o.dtype, o.shape, *o.carries.values())]
     used = {name for rule in rules if rule for name in names_in(rule)}
     for attr in op.attrs:
         value = attr.name
@@ -157,7 +162,7 @@ def _checks(op: Op, spec: Spec) -> Iterator[str]:
 def _check(constraint: Constraint, op: Op, spec: Spec) -> str:
     assert constraint.require is not None
     match constraint.require:
-        case ast.Compare(left, [ast.In()], right):
+        case ast.Compare(ast.Name() as left, [ast.In()], right):  # a dtype attr is always known
             failed = to_python(ast.Compare(left, [ast.NotIn()], right), spec.dtype_sets)
         case ast.Call() as call:
             failed = f"not {to_python(call, spec.dtype_sets)}"
@@ -165,7 +170,28 @@ def _check(constraint: Constraint, op: Op, spec: Spec) -> str:
             failed = f"not ({to_python(rule, spec.dtype_sets)})"
     given = [f"{name} is not None" for name in op.optional if name in names_in(constraint.require)]
     condition = " and ".join([*given, failed])
-    return f"if {condition}:  # {constraint.name}\n    raise {_error(constraint, spec)}"
+    lines = [f"if {condition}:  # {constraint.name}"]
+    if constraint.static_message:
+        static = dataclasses.replace(constraint, message=constraint.static_message)
+        lines.append(
+            textwrap.indent(f"if is_inferring():\n    raise {_error(static, spec)}", "    ")
+        )
+    return "\n".join([*lines, f"    raise {_error(constraint, spec)}"])
+
+
+def _inference(op: Op, spec: Spec) -> str:
+    specs = []
+    for output in op.outputs:
+        arguments = [to_python(rule, spec.dtype_sets) for rule in (output.dtype, output.shape)]
+        arguments += [output.like] if output.like else []
+        arguments += [f"{k}={to_python(v, spec.dtype_sets)}" for k, v in output.carries.items()]
+        specs.append(f"infer({', '.join(arguments)})")
+    result = " " + specs[0] if specs else ""
+    if len(specs) > 1:
+        result = (
+            f" {_result_type(op)}(\n" + "".join(f"        {each},\n" for each in specs) + "    )"
+        )
+    return f"if inferring and is_inferring():\n    return{result}"
 
 
 def _error(constraint: Constraint, spec: Spec) -> str:

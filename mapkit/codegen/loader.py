@@ -9,6 +9,7 @@ from pathlib import Path
 from mapkit import _dtypes, errors
 from mapkit._dtypes import DType
 from mapkit._messages import show
+from mapkit._shapes import FACTS
 from mapkit.codegen.document import Node, read_document
 from mapkit.codegen.model import (
     Attr,
@@ -31,18 +32,8 @@ _DEFAULT_TYPES = {"int": int, "float": float, "bool": bool, "string": str, "shap
 # Names that generated code has other uses for.
 _RESERVED = {
     *("name", "unknown", "lhs", "rhs", "attrs", "convert", "dtypes", "dtype_sets", "errors"),
-    *(
-        "kernels",
-        "message",
-        "shapes",
-        "violation",
-        "error",
-        "out_of_memory",
-        "record",
-        "recording",
-        "result",
-        *_dtypes.BY_NAME,
-    ),
+    *("kernels", "message", "shapes", "violation", "error", "out_of_memory", "result"),
+    *("infer", "inferring", "is_inferring", "record", "recording", *_dtypes.BY_NAME),
 }
 
 
@@ -224,14 +215,18 @@ class _OpReader:
         rule = parse_rule(require, self.names, self.entry.where)
         message = parse_message(text, self.names, rule, node.where)
         script = _script(violate, self.entry.where, ends_in_arguments=True)
-        return Constraint(name, rule, (), _DEFAULT_ERROR, message, script, self.entry.where)
+        return Constraint(name, rule, (), _DEFAULT_ERROR, message, None, script, self.entry.where)
 
     def output(self, name: str, node: Node) -> Output:
-        fields = node.fields(["dtype", "shape"])
-        return Output(name, self.rule(fields["dtype"]), self.rule(fields["shape"]), node.where)
+        fields = node.fields(["dtype", "shape"], ["like", "carries"])
+        like = fields["like"].choice(self.section("inputs"), "input") if "like" in fields else None
+        facts = fields["carries"].fields([], FACTS) if "carries" in fields else {}
+        carries = {helper: self.rule(rule) for helper, rule in facts.items()}
+        dtype, shape = self.rule(fields["dtype"]), self.rule(fields["shape"])
+        return Output(name, dtype, shape, like, carries, node.where)
 
     def constraint(self, name: str, node: Node) -> Constraint:
-        fields = node.fields(["error"], ["require", "kernel", "raises", "violate"])
+        fields = node.fields(["error"], ["require", "kernel", "raises", "static_error", "violate"])
         if "violate" not in fields:
             raise node.error(f"constraint {name!r} has no violating case: add 'violate'")
         if ("require" in fields) == ("kernel" in fields):
@@ -241,7 +236,7 @@ class _OpReader:
         if len(set(values) - self.names - _RESERVED) < len(values):
             raise fields["kernel"].error("each value needs a name that is not taken")
         names: Collection[str] = {*self.names, *values}
-        error, violate = fields["error"], fields["violate"]
+        error, static, violate = fields["error"], fields.get("static_error"), fields["violate"]
         raises = fields["raises"].choice(_ERROR_CLASSES, "error") if "raises" in fields else None
         return Constraint(
             name,
@@ -249,6 +244,7 @@ class _OpReader:
             tuple(values),
             raises or _DEFAULT_ERROR,
             parse_message(error.value(str), names, rule, error.where),
+            parse_message(static.value(str), names, rule, static.where) if static else None,
             _script(violate.value(str), violate.where, ends_in_arguments=True),
             fields.get("require", error).where,
         )

@@ -42,6 +42,7 @@ class Constraint:
     kernel_values: tuple[str, ...]
     raises: str
     message: Message
+    static_message: Message | None  # if inference words it otherwise
     violate: Script  # its last statement holds the arguments that replace the first example's
     where: Location
 
@@ -71,6 +72,8 @@ class Output:
     name: str
     dtype: ast.expr
     shape: ast.expr
+    like: str | None  # the input handle whose facts this one keeps
+    carries: Mapping[str, ast.expr]  # the facts that differ, by the helper that reads each
     where: Location
 
 

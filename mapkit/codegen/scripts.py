@@ -16,7 +16,7 @@ from mapkit.codegen.model import Location, Op, Script, SpecError
 from mapkit.harness.reference.interpreter import Interpreter, Refusal, operand
 from mapkit.harness.runner import describe_outputs, same_outputs
 from mapkit.harness.scope import Scope
-from mapkit.harness.tensors import Json, dtype_of, encode_item, encode_tensor
+from mapkit.harness.tensors import Json, dtype_of, encode_item, encode_tensor, is_data
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,9 @@ class CaseBuilder:
     def _call(self, call: ast.Call) -> Op:
         op, arguments = self._arguments(call, [])
         outputs = self._execute(op, arguments)
-        step = {"op": op.name, "arguments": arguments, "outputs": describe_outputs(outputs)}
+        step: Json = {"op": op.name, "arguments": arguments, "outputs": describe_outputs(outputs)}
+        for batch in (each for each in outputs if not is_data(each) and each.shape):
+            step["handle_shape"] = list(batch.shape)
         self.steps.append({**step, "unordered": True} if op.is_unordered else step)
         self._scope.outputs.append(outputs)
         return op

@@ -9,6 +9,7 @@ from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
 from mapkit import errors
 from mapkit._coercion import TensorLike
+from mapkit._inference import infer, inferring, is_inferring
 from mapkit._kernels import lists as kernels
 from mapkit._messages import message, out_of_memory
 from mapkit._native.convert import convert
@@ -68,6 +69,8 @@ def EmptyTensorList(
             "max_num_elements must be -1, for no limit, or more, but got {}",
             shapes.scalar(max_num_elements),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=shapes.scalar(max_num_elements), count=0, contents=None)
     try:
         return kernels.empty_tensor_list(element_shape, max_num_elements, element_dtype)
     except MemoryError as error:
@@ -122,6 +125,8 @@ def TensorListReserve(
             "The num_elements to reserve must be a non negative number, but got {}",
             shapes.scalar(num_elements),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.scalar(num_elements), contents=None)
     try:
         return kernels.tensor_list_reserve(element_shape, num_elements, element_dtype)
     except MemoryError as error:
@@ -135,6 +140,7 @@ def TensorListFromTensor(
 ) -> Tensor:
     """Makes a list of a tensor's rows."""
     tensor = convert(tensor, None, "tensor")
+    element_dtype = tensor.dtype
     element_shape = convert(element_shape, dtypes.int32, "element_shape")
     shape_type = element_shape.dtype
     if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
@@ -174,6 +180,8 @@ def TensorListFromTensor(
             "Specified a list with shape {} from a tensor with shape {}",
             shapes.as_shape(element_shape), shapes.tail(tensor.shape),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.dim(tensor, 0), contents=shapes.tail(tensor.shape))
     try:
         result = kernels.tensor_list_from_tensor(tensor, element_shape)
     except MemoryError as error:
@@ -204,6 +212,8 @@ def TensorListLength(
             "Input handle is not a list. Saw: a {}",
             shapes.container_kind(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.int32, ())
     try:
         return kernels.tensor_list_length(input_handle)
     except MemoryError as error:
@@ -238,6 +248,8 @@ def TensorListElementShape(
             "Input handle is not a list. Saw: a {}",
             shapes.container_kind(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(shape_type, shapes.UNKNOWN)
     try:
         return kernels.tensor_list_element_shape(input_handle, shape_type)
     except Violation as violation:
@@ -291,6 +303,8 @@ def TensorListPushBack(
             "Tried to push item into a full list list size: {} max_num_elements: {}",
             shapes.count(input_handle), shapes.capacity(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), input_handle, count=shapes.count(input_handle) + 1, contents=shapes.join(shapes.contents(input_handle), tensor.shape))
     try:
         result = kernels.tensor_list_push_back(input_handle, tensor)
     except MemoryError as error:
@@ -329,6 +343,8 @@ def TensorListPushBackBatch(
             "Expected tensor.shape[0] == input_handles.size, but saw {} vs. {}",
             shapes.dim(tensor, 0), shapes.dim(input_handles, 0),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, input_handles.shape)
     try:
         result = kernels.tensor_list_push_back_batch(input_handles, tensor)
     except Violation as violation:
@@ -427,6 +443,11 @@ def TensorListPopBack(
         ))
     if not (shapes.count(input_handle) > 0):  # not_empty
         raise errors.InvalidArgumentError("Trying to pop from an empty list.")
+    if inferring and is_inferring():
+        return TensorListPopBackOutput(
+            infer(dtypes.variant, (), input_handle, count=shapes.count(input_handle) - 1),
+            infer(element_dtype, shapes.read_shape(input_handle, element_shape)),
+        )
     try:
         result = TensorListPopBackOutput(*kernels.tensor_list_pop_back(input_handle, element_shape, element_dtype))
     except Violation as violation:
@@ -531,6 +552,8 @@ def TensorListGetItem(
             "Trying to access element {} in a list with {} elements.",
             shapes.scalar(index), shapes.count(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(element_dtype, shapes.read_shape(input_handle, element_shape))
     try:
         result = kernels.tensor_list_get_item(input_handle, index, element_shape, element_dtype)
     except Violation as violation:
@@ -618,6 +641,8 @@ def TensorListSetItem(
             "Trying to modify element {} in a list with max_num_elements {}.",
             shapes.scalar(index), shapes.capacity(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), input_handle, count=shapes.choose(resize_if_index_out_of_bounds, shapes.choose(shapes.scalar(index) < shapes.count(input_handle), shapes.count(input_handle), shapes.scalar(index) + 1), shapes.count(input_handle)), contents=shapes.join(shapes.contents(input_handle), item.shape))
     try:
         result = kernels.tensor_list_set_item(input_handle, index, item, resize_if_index_out_of_bounds)
     except MemoryError as error:
@@ -667,6 +692,8 @@ def TensorListResize(
             "Trying to resize to {} elements a list with max_num_elements {}.",
             shapes.scalar(size), shapes.capacity(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), input_handle, count=shapes.scalar(size))
     try:
         result = kernels.tensor_list_resize(input_handle, size)
     except MemoryError as error:
@@ -747,6 +774,8 @@ def TensorListStack(
             "Tried to stack elements of an empty list with non-fully-defined element_shape: {}",
             shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)),
         ))
+    if inferring and is_inferring():
+        return infer(element_dtype, (shapes.choose(num_elements == -1, shapes.count(input_handle), num_elements),) + shapes.read_shape(input_handle, element_shape))
     try:
         result = kernels.tensor_list_stack(input_handle, element_shape, element_dtype, num_elements)
     except Violation as violation:
@@ -860,6 +889,8 @@ def TensorListGather(
             "Tried to gather 0-elements from a list with non-fully-defined shape: {}",
             shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)),
         ))
+    if inferring and is_inferring():
+        return infer(element_dtype, (shapes.dim(indices, 0),) + shapes.read_shape(input_handle, element_shape))
     try:
         result = kernels.tensor_list_gather(input_handle, indices, element_shape, element_dtype)
     except Violation as violation:
@@ -897,6 +928,7 @@ def TensorListScatter(
     duplicate wins, and the gaps are unset.
     """
     tensor = convert(tensor, None, "tensor")
+    element_dtype = tensor.dtype
     indices = convert(indices, dtypes.int32, "indices")
     if not (indices.dtype == dtypes.int32):  # indices_dtype
         raise errors.InvalidArgumentError(message(
@@ -954,6 +986,8 @@ def TensorListScatter(
             "A list may have at most {} elements, got index {}",
             2147483647, shapes.largest(indices),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.largest(indices) + 1, contents=shapes.tail(tensor.shape))
     try:
         result = kernels.tensor_list_scatter(tensor, indices, element_shape)
     except MemoryError as error:
@@ -972,6 +1006,7 @@ def TensorListScatterV2(
 ) -> Tensor:
     """As TensorListScatter, into a list of `num_elements` unless that is -1."""
     tensor = convert(tensor, None, "tensor")
+    element_dtype = tensor.dtype
     indices = convert(indices, dtypes.int32, "indices")
     if not (indices.dtype == dtypes.int32):  # indices_dtype
         raise errors.InvalidArgumentError(message(
@@ -1047,6 +1082,8 @@ def TensorListScatterV2(
             "TensorListScatter: Trying to scatter at index {} in list with size {}",
             shapes.largest(indices), shapes.scalar(num_elements),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.choose(shapes.scalar(num_elements) == -1, shapes.largest(indices) + 1, shapes.scalar(num_elements)), contents=shapes.tail(tensor.shape))
     try:
         result = kernels.tensor_list_scatter_v2(tensor, indices, element_shape, num_elements)
     except MemoryError as error:
@@ -1124,6 +1161,8 @@ def TensorListScatterIntoExistingList(
             "TensorListScatterIntoExistingList: index {} is beyond the list's max_num_elements {}",
             shapes.largest(indices), shapes.capacity(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), input_handle, count=shapes.choose(shapes.largest(indices) < shapes.count(input_handle), shapes.count(input_handle), shapes.largest(indices) + 1), contents=shapes.join(shapes.contents(input_handle), shapes.tail(tensor.shape)))
     try:
         result = kernels.tensor_list_scatter_into_existing_list(input_handle, tensor, indices)
     except MemoryError as error:
@@ -1141,6 +1180,7 @@ def TensorListSplit(
 ) -> Tensor:
     """Makes a list by cutting a tensor into runs of rows, of the given lengths."""
     tensor = convert(tensor, None, "tensor")
+    element_dtype = tensor.dtype
     element_shape = convert(element_shape, dtypes.int32, "element_shape")
     shape_type = element_shape.dtype
     if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
@@ -1193,20 +1233,22 @@ def TensorListSplit(
             "Invalid value in lengths: {}",
             shapes.smallest(lengths),
         ))
+    if not (shapes.total(lengths) <= shapes.dim(tensor, 0)):  # enough_rows
+        raise errors.InvalidArgumentError(message(
+            "Attempting to slice [{}, {}] from tensor with length {}",
+            shapes.total_within(lengths, shapes.dim(tensor, 0)), shapes.total_beyond(lengths, shapes.dim(tensor, 0)), shapes.dim(tensor, 0),
+        ))
+    if not (shapes.total(lengths) >= shapes.dim(tensor, 0)):  # all_rows_used
+        raise errors.InvalidArgumentError(message(
+            "Unused values in tensor. Length of tensor: {} Values used: {}",
+            shapes.dim(tensor, 0), shapes.total(lengths),
+        ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.dim(lengths, 0), contents=(shapes.choose(shapes.smallest(lengths) == shapes.largest(lengths), shapes.smallest(lengths), shapes.UNKNOWN),) + shapes.tail(tensor.shape))
     try:
         result = kernels.tensor_list_split(tensor, element_shape, lengths)
     except Violation as violation:
         match violation.args:
-            case ["enough_rows", first, stop]:
-                raise errors.InvalidArgumentError(message(
-                    "Attempting to slice [{}, {}] from tensor with length {}",
-                    first, stop, shapes.dim(tensor, 0),
-                )) from None
-            case ["all_rows_used", used]:
-                raise errors.InvalidArgumentError(message(
-                    "Unused values in tensor. Length of tensor: {} Values used: {}",
-                    shapes.dim(tensor, 0), used,
-                )) from None
             case ["pieces_fit", piece]:
                 raise errors.InvalidArgumentError(message(
                     "A piece of length {} is not compatible with element_shape {}",
@@ -1260,6 +1302,11 @@ def TensorListConcat(
         ))
     if not (element_shape != () and shapes.element_shape(input_handle) != ()):  # elements_have_rows
         raise errors.InvalidArgumentError("Concat requires elements to be at least vectors, found scalars instead.")
+    if inferring and is_inferring():
+        return TensorListConcatOutput(
+            infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(shapes.element_shape(input_handle)), shapes.tail(element_shape), shapes.tail(shapes.contents(input_handle)))),
+            infer(dtypes.int64, (shapes.count(input_handle),)),
+        )
     try:
         result = TensorListConcatOutput(*kernels.tensor_list_concat(input_handle, element_dtype, element_shape))
     except Violation as violation:
@@ -1381,6 +1428,11 @@ def TensorListConcatV2(
             "Invalid value in leading_dims: {}",
             shapes.smallest(leading_dims),
         ))
+    if inferring and is_inferring():
+        return TensorListConcatV2Output(
+            infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(shapes.element_shape(input_handle)), shapes.tail(shapes.as_shape(element_shape)), shapes.tail(shapes.contents(input_handle)))),
+            infer(dtypes.int64, (shapes.count(input_handle),)),
+        )
     try:
         result = TensorListConcatV2Output(*kernels.tensor_list_concat_v2(input_handle, element_shape, leading_dims, element_dtype))
     except Violation as violation:
@@ -1450,6 +1502,8 @@ def TensorListConcatLists(
             "Incompatible input TensorList tensor shapes: {} vs. {}",
             input_a.shape, input_b.shape,
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, shapes.first_known(input_a.shape, input_b.shape), input_a, count=shapes.choose(shapes.rank(input_a) == 0, shapes.count(input_a) + shapes.count(input_b), shapes.UNKNOWN), contents=shapes.UNKNOWN)
     try:
         result = kernels.tensor_list_concat_lists(input_a, input_b, element_dtype)
     except Violation as violation:

@@ -9,6 +9,7 @@ from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
 from mapkit import errors
 from mapkit._coercion import TensorLike
+from mapkit._inference import infer, inferring, is_inferring
 from mapkit._kernels import maps as kernels
 from mapkit._messages import message, out_of_memory
 from mapkit._native.convert import convert
@@ -22,6 +23,8 @@ def EmptyTensorMap(
     name: str | None = None,
 ) -> Tensor:
     """Makes a map with no entries."""
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), container_kind='map')
     try:
         return kernels.empty_tensor_map()
     except MemoryError as error:
@@ -49,6 +52,8 @@ def TensorMapSize(
             "Input handle is not a map. Saw: a {}",
             shapes.container_kind(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.int32, ())
     try:
         return kernels.tensor_map_size(input_handle)
     except MemoryError as error:
@@ -88,6 +93,8 @@ def TensorMapInsert(
             "Input handle is not a map. Saw: a {}",
             shapes.container_kind(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), container_kind='map')
     try:
         result = kernels.tensor_map_insert(input_handle, key, value)
     except MemoryError as error:
@@ -128,6 +135,8 @@ def TensorMapLookup(
             "Input handle is not a map. Saw: a {}",
             shapes.container_kind(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(value_dtype, shapes.UNKNOWN)
     try:
         result = kernels.tensor_map_lookup(input_handle, key, value_dtype)
     except Violation as violation:
@@ -186,6 +195,8 @@ def TensorMapErase(
             "Input handle is not a map. Saw: a {}",
             shapes.container_kind(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.variant, (), container_kind='map')
     try:
         result = kernels.tensor_map_erase(input_handle, key, value_dtype)
     except Violation as violation:
@@ -244,6 +255,11 @@ def TensorMapPop(
             "Input handle is not a map. Saw: a {}",
             shapes.container_kind(input_handle),
         ))
+    if inferring and is_inferring():
+        return TensorMapPopOutput(
+            infer(dtypes.variant, (), container_kind='map'),
+            infer(value_dtype, shapes.UNKNOWN),
+        )
     try:
         result = TensorMapPopOutput(*kernels.tensor_map_pop(input_handle, key, value_dtype))
     except Violation as violation:
@@ -300,6 +316,8 @@ def TensorMapHasKey(
             "Input handle is not a map. Saw: a {}",
             shapes.container_kind(input_handle),
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.bool, ())
     try:
         return kernels.tensor_map_has_key(input_handle, key)
     except MemoryError as error:
@@ -338,6 +356,8 @@ def TensorMapStackKeys(
         ))
     if not (shapes.count(input_handle) > 0):  # not_empty
         raise errors.InvalidArgumentError("TensorMapStackKeys cannot be called on empty map.")
+    if inferring and is_inferring():
+        return infer(key_dtype, (shapes.UNKNOWN,) + shapes.UNKNOWN)
     try:
         return kernels.tensor_map_stack_keys(input_handle, key_dtype)
     except Violation as violation:

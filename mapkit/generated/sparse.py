@@ -8,6 +8,7 @@ from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
 from mapkit import errors
 from mapkit._coercion import TensorLike
+from mapkit._inference import infer, inferring, is_inferring
 from mapkit._kernels import sparse as kernels
 from mapkit._messages import message, out_of_memory
 from mapkit._native.convert import convert
@@ -121,6 +122,12 @@ def SparseSlice(
             "Expected a non-negative size, got {}",
             shapes.smallest(size),
         ))
+    if inferring and is_inferring():
+        return SparseSliceOutput(
+            infer(dtypes.int64, (shapes.UNKNOWN, shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)))),
+            infer(T, (shapes.UNKNOWN,)),
+            infer(dtypes.int64, (shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)),)),
+        )
     try:
         result = SparseSliceOutput(*kernels.sparse_slice(indices, values, shape, start, size))
     except Violation as violation:
@@ -208,6 +215,8 @@ def SparseSliceGrad(
             "Expected input_start to be a vector of length {} but got length {}",
             shapes.dim(input_indices, 1), shapes.dim(input_start, 0),
         ))
+    if inferring and is_inferring():
+        return infer(T, (shapes.dim(input_indices, 0),))
     try:
         result = kernels.sparse_slice_grad(backprop_val_grad, input_indices, input_start, output_indices)
     except Violation as violation:

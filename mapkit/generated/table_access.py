@@ -9,6 +9,7 @@ from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
 from mapkit import errors
 from mapkit._coercion import TensorLike
+from mapkit._inference import infer, inferring, is_inferring
 from mapkit._kernels import table_access as kernels
 from mapkit._messages import message, out_of_memory
 from mapkit._native.convert import convert
@@ -52,16 +53,31 @@ def LookupTableFindV2(
             table_handle.shape,
         ))
     if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.key_dtype(table_handle), Tin,
+            ))
         raise errors.InvalidArgumentError(message(
             "Signature mismatch, have: resource, {}, {}->{} expected: resource, {}, {}->{}",
             Tin, Tout, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle), shapes.value_dtype(table_handle),
         ))
     if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.value_dtype(table_handle), Tout,
+            ))
         raise errors.InvalidArgumentError(message(
             "Signature mismatch, have: resource, {}, {}->{} expected: resource, {}, {}->{}",
             Tin, Tout, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle), shapes.value_dtype(table_handle),
         ))
     if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Expected keys to have suffix {} but saw shape: {}",
+                shapes.key_shape(table_handle), keys.shape,
+            ))
         raise errors.InvalidArgumentError(message(
             "Input key shape {} must end with the table's key shape {}",
             keys.shape, shapes.key_shape(table_handle),
@@ -71,6 +87,8 @@ def LookupTableFindV2(
             "Expected shape {} or {} for default value, got {}",
             shapes.value_shape(table_handle), shapes.result_shape(keys, table_handle), default_value.shape,
         ))
+    if inferring and is_inferring():
+        return infer(Tout, shapes.result_shape(keys, table_handle))
     try:
         return kernels.lookup_table_find_v2(table_handle, keys, default_value)
     except Violation as violation:
@@ -123,16 +141,31 @@ def LookupTableInsertV2(
             table_handle.shape,
         ))
     if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.key_dtype(table_handle), Tin,
+            ))
         raise errors.InvalidArgumentError(message(
             "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
             Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
         ))
     if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.value_dtype(table_handle), Tout,
+            ))
         raise errors.InvalidArgumentError(message(
             "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
             Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
         ))
     if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Expected keys to have suffix {} but saw shape: {}",
+                shapes.key_shape(table_handle), keys.shape,
+            ))
         raise errors.InvalidArgumentError(message(
             "Input key shape {} must end with the table's key shape {}",
             keys.shape, shapes.key_shape(table_handle),
@@ -144,6 +177,8 @@ def LookupTableInsertV2(
         ))
     if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
         raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
+    if inferring and is_inferring():
+        return
     try:
         kernels.lookup_table_insert_v2(table_handle, keys, values)
     except Violation as violation:
@@ -186,17 +221,29 @@ def LookupTableRemoveV2(
             table_handle.shape,
         ))
     if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.key_dtype(table_handle), Tin,
+            ))
         raise errors.InvalidArgumentError(message(
             "Signature mismatch, have: resource, {}-> expected: resource, {}->",
             Tin, shapes.key_dtype(table_handle),
         ))
     if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Expected keys to have suffix {} but saw shape: {}",
+                shapes.key_shape(table_handle), keys.shape,
+            ))
         raise errors.InvalidArgumentError(message(
             "Input key shape {} must end with the table's key shape {}",
             keys.shape, shapes.key_shape(table_handle),
         ))
     if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
         raise errors.UnimplementedError("Remove not supported by InitializableLookupTable implementations")
+    if inferring and is_inferring():
+        return
     try:
         kernels.lookup_table_remove_v2(table_handle, keys)
     except Violation as violation:
@@ -227,6 +274,8 @@ def LookupTableSizeV2(
             "Lookup table handle must be scalar, but had shape: {}",
             table_handle.shape,
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.int64, ())
     try:
         return kernels.lookup_table_size_v2(table_handle)
     except MemoryError as error:
@@ -283,6 +332,11 @@ def LookupTableExportV2(
             "Trying to read value with wrong dtype. Expected {} got {}",
             shapes.value_dtype(table_handle), Tvalues,
         ))
+    if inferring and is_inferring():
+        return LookupTableExportV2Output(
+            infer(Tkeys, (shapes.UNKNOWN,) + shapes.exported(table_handle, shapes.key_shape(table_handle))),
+            infer(Tvalues, (shapes.UNKNOWN,) + shapes.exported(table_handle, shapes.value_shape(table_handle))),
+        )
     try:
         return LookupTableExportV2Output(*kernels.lookup_table_export_v2(table_handle, Tkeys, Tvalues))
     except Violation as violation:
@@ -333,16 +387,31 @@ def LookupTableImportV2(
             table_handle.shape,
         ))
     if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.key_dtype(table_handle), Tin,
+            ))
         raise errors.InvalidArgumentError(message(
             "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
             Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
         ))
     if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.value_dtype(table_handle), Tout,
+            ))
         raise errors.InvalidArgumentError(message(
             "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
             Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
         ))
     if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Expected keys to have suffix {} but saw shape: {}",
+                shapes.key_shape(table_handle), keys.shape,
+            ))
         raise errors.InvalidArgumentError(message(
             "Input key shape {} must end with the table's key shape {}",
             keys.shape, shapes.key_shape(table_handle),
@@ -352,6 +421,8 @@ def LookupTableImportV2(
             "Expected shape {} for value, got {}",
             shapes.result_shape(keys, table_handle), values.shape,
         ))
+    if inferring and is_inferring():
+        return
     try:
         kernels.lookup_table_import_v2(table_handle, keys, values)
     except Violation as violation:
@@ -411,11 +482,21 @@ def InitializeTableV2(
             shapes.table_kind(table_handle),
         ))
     if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.key_dtype(table_handle), Tin,
+            ))
         raise errors.InvalidArgumentError(message(
             "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
             Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
         ))
     if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        if is_inferring():
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.value_dtype(table_handle), Tout,
+            ))
         raise errors.InvalidArgumentError(message(
             "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
             Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
@@ -435,6 +516,8 @@ def InitializeTableV2(
             "Keys and values must have the same size {} vs {}",
             shapes.dim(keys, 0), shapes.dim(values, 0),
         ))
+    if inferring and is_inferring():
+        return
     try:
         kernels.initialize_table_v2(table_handle, keys, values)
     except Violation as violation:
@@ -544,16 +627,18 @@ def InitializeTableFromTextFileV2(
             "Value index for whole line requires table value dtype of integer or string, got {}",
             shapes.value_dtype(table_handle),
         ))
-    if shapes.key_dtype(table_handle) not in dtype_sets.text_column:  # key_column
+    if not shapes.is_among(shapes.key_dtype(table_handle), dtype_sets.text_column):  # key_column
         raise errors.InvalidArgumentError(message(
             "Data type {} not supported.",
             shapes.key_dtype(table_handle),
         ))
-    if shapes.value_dtype(table_handle) not in dtype_sets.text_column:  # value_column
+    if not shapes.is_among(shapes.value_dtype(table_handle), dtype_sets.text_column):  # value_column
         raise errors.InvalidArgumentError(message(
             "Data type {} not supported.",
             shapes.value_dtype(table_handle),
         ))
+    if inferring and is_inferring():
+        return
     try:
         kernels.initialize_table_from_text_file_v2(table_handle, filename, key_index, value_index, vocab_size, delimiter, offset)
     except Violation as violation:

@@ -9,6 +9,7 @@ from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
 from mapkit import errors
 from mapkit._coercion import TensorLike
+from mapkit._inference import infer, inferring, is_inferring
 from mapkit._kernels import table_creation as kernels
 from mapkit._messages import message, out_of_memory
 from mapkit._native.convert import convert
@@ -37,6 +38,8 @@ def AnonymousHashTable(
             "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             value_dtype,
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='static', key_shape=(), value_shape=())
     try:
         return kernels.anonymous_hash_table(key_dtype, value_dtype)
     except MemoryError as error:
@@ -79,6 +82,8 @@ def HashTableV2(
             "shared_name cannot start with '_':{}",
             shared_name,
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='static', key_shape=(), value_shape=())
     try:
         return kernels.hash_table_v2(key_dtype, value_dtype, container, shared_name)
     except Violation as violation:
@@ -119,6 +124,8 @@ def AnonymousMutableHashTable(
             "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
             value_dtype,
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='mutable', key_shape=(), value_shape=())
     try:
         return kernels.anonymous_mutable_hash_table(key_dtype, value_dtype)
     except MemoryError as error:
@@ -159,6 +166,8 @@ def MutableHashTableV2(
             "shared_name cannot start with '_':{}",
             shared_name,
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='mutable', key_shape=(), value_shape=())
     try:
         return kernels.mutable_hash_table_v2(key_dtype, value_dtype, container, shared_name)
     except Violation as violation:
@@ -216,6 +225,8 @@ def AnonymousMutableHashTableOfTensors(
             "Default value must be a vector, got shape {}",
             value_shape,
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='of-tensors', key_shape=(), value_shape=value_shape)
     try:
         return kernels.anonymous_mutable_hash_table_of_tensors(key_dtype, value_dtype, value_shape)
     except MemoryError as error:
@@ -273,6 +284,8 @@ def MutableHashTableOfTensorsV2(
             "shared_name cannot start with '_':{}",
             shared_name,
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='of-tensors', key_shape=(), value_shape=value_shape)
     try:
         return kernels.mutable_hash_table_of_tensors_v2(key_dtype, value_dtype, container, shared_name, value_shape)
     except Violation as violation:
@@ -372,6 +385,8 @@ def AnonymousMutableDenseHashTable(
             "Number of buckets must be at least 4 and a power of 2, got: {}",
             initial_num_buckets,
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='dense', key_shape=empty_key.shape, value_shape=value_shape)
     try:
         return kernels.anonymous_mutable_dense_hash_table(empty_key, deleted_key, value_dtype, value_shape)
     except MemoryError as error:
@@ -468,6 +483,8 @@ def MutableDenseHashTableV2(
             "shared_name cannot start with '_':{}",
             shared_name,
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='dense', key_shape=empty_key.shape, value_shape=value_shape)
     try:
         return kernels.mutable_dense_hash_table_v2(empty_key, deleted_key, value_dtype, container, shared_name, value_shape)
     except Violation as violation:
@@ -584,6 +601,8 @@ def MutableDenseHashTable(
             "shared_name cannot start with '_':{}",
             shared_name,
         ))
+    if inferring and is_inferring():
+        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='dense', key_shape=empty_key.shape, value_shape=value_shape)
     try:
         return kernels.mutable_dense_hash_table_v2(empty_key, deleted_key, value_dtype, container, shared_name, value_shape)
     except Violation as violation:

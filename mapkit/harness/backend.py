@@ -1,7 +1,7 @@
 """What the runner needs of an implementation, and mapkit's own."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -30,6 +30,22 @@ class DifferentiatingBackend(Backend, Protocol):
         """
 
 
+class Placeholder(NamedTuple):
+    """A tensor whose values are hidden, and its rank or some sizes too, where there is None."""
+
+    dtype: str
+    shape: tuple[int | None, ...] | None
+
+
+@runtime_checkable
+class InferringBackend(Backend, Protocol):
+    def infer(self, op: str, arguments: dict[str, Any]) -> list[Any]:
+        """As `call`, with placeholders and earlier results among the arguments.
+
+        Each result has a `shape` like a placeholder's, and a `dtype` that prints as its name.
+        """
+
+
 class MapkitBackend:
     def __init__(self) -> None:
         # Imported here, so that the generator can use this package in an unbuilt checkout.
@@ -53,6 +69,15 @@ class MapkitBackend:
             tape.watch(watched)
             targets = program(self._apply, watched)
         return [None if g is None else g.numpy() for g in tape.gradient(targets, watched, weights)]
+
+    def infer(self, op: str, arguments: dict[str, Any]) -> list[Any]:
+        specs = {
+            name: mk.TensorSpec(value.shape, value.dtype)
+            if isinstance(value, Placeholder)
+            else value
+            for name, value in arguments.items()
+        }
+        return list(mk.eval_shape(self._apply, op, specs))
 
     def _apply(self, op: str, arguments: dict[str, Any]) -> list[Any]:
         # As tensors, which ops never cast; converted without a copy, which keeps their strides.

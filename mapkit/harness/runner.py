@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mapkit.harness.backend import Backend, Call, DifferentiatingBackend
+from mapkit.harness.backend import Backend, Call, DifferentiatingBackend, InferringBackend
 from mapkit.harness.scope import Scope
+from mapkit.harness.soundness import check_soundness
 from mapkit.harness.tensors import Json, decode_tensor, encode_tensor, is_data
 
 FORMAT_VERSION = 1
@@ -20,7 +21,10 @@ class CaseFileError(Exception):
 
 
 def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
-    """The cases of the ops whose names match the shell-style pattern."""
+    """The cases of the ops whose names match the shell-style pattern.
+
+    Each example comes twice: to be run, and to have its shapes inferred.
+    """
     cases = []
     for path in sorted(directory.glob("*.json")):
         try:
@@ -31,7 +35,15 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             cause = f"no key {error}" if isinstance(error, KeyError) else error
             raise CaseFileError(f"{path} is not a case file: {cause}") from None
-    return cases
+    examples = [
+        case
+        for case in cases
+        if "/example/" in case["name"] and any("outputs" in step for step in case["steps"])
+    ]
+    return cases + [
+        {**case, "name": case["name"].replace("/example/", "/shapes/"), "infer": True}
+        for case in examples
+    ]
 
 
 def _op_of(case: Json) -> str:
@@ -42,6 +54,8 @@ def _op_of(case: Json) -> str:
 
 def is_supported(case: Json, backend: Backend) -> bool:
     if _is_about_gradients(case) and not isinstance(backend, DifferentiatingBackend):
+        return False
+    if case.get("infer") and not isinstance(backend, InferringBackend):
         return False
     return all(backend.supports(step["op"]) for step in case["steps"])
 
@@ -56,6 +70,8 @@ def run_case(case: Json, backend: Backend) -> str | None:
         scope = Scope(Path(directory))
         if _is_about_gradients(case) and isinstance(backend, DifferentiatingBackend):
             return _run_gradients(case["steps"], backend, scope)
+        if case.get("infer") and isinstance(backend, InferringBackend):
+            return check_soundness(case["steps"], backend, scope)
         for number, step in enumerate(case["steps"], 1):
             failure = _run_step(step, backend, scope)
             if failure is not None:

@@ -28,6 +28,8 @@ class List:
     def __len__(self) -> int:
         return self.length
 
+    _length = property(__len__)
+
     def updated(self, elements: Iterable[tuple[int, Any]]) -> "List":
         merged = {**self.elements, **dict(elements)}
         return replace(self, elements=merged, length=max([self.length, *(i + 1 for i in merged)]))
@@ -165,12 +167,8 @@ def tensor_list_scatter_into_existing_list(handle: List, tensor: Array, indices:
 def tensor_list_split(tensor: Array, element_shape: Array, lengths: Array) -> List:
     pieces, used = [], 0
     for length in lengths.tolist():
-        if used + length > len(tensor):
-            raise Violation("enough_rows", used, used + length)
         pieces.append(tensor[used : used + length])
         used += length
-    if used < len(tensor):
-        raise Violation("all_rows_used", used)
     for piece in pieces:
         if not shapes.compatible(piece.shape, _shape(element_shape)):
             raise Violation("pieces_fit", len(piece))

@@ -21,6 +21,8 @@ class Map:
     def __len__(self) -> int:
         return len(self.entries)
 
+    _length = property(__len__)
+
 
 def _identity(key: Array) -> object:
     return dtype_of(key).name, key.shape, tuple(key.flat) if key.dtype == object else key.tobytes()

@@ -7,12 +7,15 @@ from mapkit._native.arrays cimport data_of, new_array
 from mapkit._native.strings cimport Strings
 from mapkit._native.tensor cimport Tensor, adopt, borrow, from_strings
 
-from mapkit import _coercion, _dtypes
+from mapkit import _coercion, _dtypes, _inference, _shapes
 from mapkit._native.strings import pack
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
 cnp.import_array()
 
+cdef object TensorSpec = _inference.TensorSpec, as_unvalued = _inference.as_unvalued
+cdef object UNKNOWN = _shapes.UNKNOWN
+cdef list inferring = _inference.inferring
 cdef cnp.dtype INT32 = _dtypes.int32
 cdef frozenset NUMERIC = frozenset(_dtypes.NUMERIC)
 
@@ -20,12 +23,17 @@ cdef frozenset NUMERIC = frozenset(_dtypes.NUMERIC)
 def convert(value, dtype, str name, /):
     """`value` as a Tensor: of `dtype` if it converts without loss, or else of its own dtype.
 
-    A Tensor is never cast, and a NumPy array that needs no cast is borrowed.
+    A Tensor is never cast, and a NumPy array that needs no cast is borrowed. Under eval_shape, a
+    spec becomes the stand-in that the rules read.
     """
     if isinstance(value, Tensor):
         return value
     try:
-        return convert_foreign(value, dtype)
+        if inferring or type(value) is TensorSpec:
+            unvalued = as_unvalued(value)
+            if unvalued is not None:
+                return unvalued
+        return convert_foreign(value, None if dtype is UNKNOWN else dtype)
     except MemoryError as error:
         raise ResourceExhaustedError(f"Out of memory while converting {name}") from error
     except (TypeError, ValueError, RecursionError) as error:

@@ -197,6 +197,10 @@ cdef class TensorList(Handle):
             return [self.usual_shape]
         return [element.shape for _, element in self._entries()]
 
+    @property
+    def _length(self):
+        return self.length
+
     def __len__(self):
         return self.length
 

@@ -203,6 +203,10 @@ cdef class TensorMap(Handle):
     def items(self):
         return [(key, self[key]) for key in self.keys()]
 
+    @property
+    def _length(self):
+        return self.count
+
     def __len__(self):
         return self.count
 

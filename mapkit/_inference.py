@@ -1,0 +1,119 @@
+"""Static shapes. Under `eval_shape` a wrapper runs its checks as ever, then its output rules."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, NoReturn, cast
+
+from mapkit import _attrs as attrs
+from mapkit import _shapes as shapes
+from mapkit._autodiff.structures import flatten, rebuild
+from mapkit._dtypes import DType, DTypeLike
+from mapkit._native.tensor import Tensor
+from mapkit._shapes import UNKNOWN, PartialShape
+
+inferring: list[int] = []  # the threads inside eval_shape: an op tests this, and no more if empty
+
+
+def is_inferring() -> bool:
+    return threading.get_ident() in inferring
+
+
+def _has_no_values(*_: object, **__: object) -> NoReturn:
+    raise TypeError(
+        "A TensorSpec has no values: eval_shape covers mapkit's ops and the functions over them, "
+        "not arithmetic, indexing or conversion"
+    )
+
+
+class TensorSpec:
+    """A tensor's shape and dtype. The shape is None if its rank is unknown, and has None for each
+    unknown size. A handle that an op gave also carries what is known of its contents."""
+
+    def __init__(self, shape: attrs.ShapeLike, dtype: DTypeLike) -> None:
+        self._shape = attrs.read_shape(shape, "shape")
+        self._dtype = attrs.read_dtype(dtype, "dtype")
+        self._facts: dict[str, Any] = {}
+
+    @property
+    def shape(self) -> PartialShape:
+        return self._shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TensorSpec) and (self.shape, self.dtype) == (
+            other.shape,
+            other.dtype,
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.shape, self.dtype))
+
+    def __repr__(self) -> str:
+        return f"TensorSpec({self.shape}, {self.dtype})"
+
+    __array__ = __array_ufunc__ = __array_function__ = __getitem__ = numpy = _has_no_values
+    __bool__ = __int__ = __float__ = __neg__ = __abs__ = _has_no_values
+    __lt__ = __le__ = __gt__ = __ge__ = __matmul__ = __rmatmul__ = _has_no_values
+    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __pow__ = _has_no_values
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rpow__ = _has_no_values
+
+
+class Unvalued:
+    """A spec as the rules see it, with UNKNOWN for all that it does not say."""
+
+    def __init__(self, spec: TensorSpec) -> None:
+        vars(self).update(dict.fromkeys(shapes.FACTS.values(), UNKNOWN), **spec._facts)
+        self.shape = shapes.known(spec.shape)
+        self.dtype = spec.dtype
+
+    def numpy(self) -> Any:
+        return UNKNOWN
+
+    item = numpy
+    _array = property(_has_no_values)
+
+
+def as_unvalued(value: object) -> Unvalued | None:
+    """For an op's argument that is a spec, or a list with specs in it."""
+    spec = _as_spec(value)
+    if spec is not None and not is_inferring():
+        raise TypeError("a TensorSpec stands for a tensor only inside mk.eval_shape")
+    return None if spec is None else Unvalued(spec)
+
+
+def _as_spec(value: object) -> TensorSpec | None:
+    if not isinstance(value, list | tuple):
+        return value if isinstance(value, TensorSpec) else None
+    for part in map(_as_spec, value):
+        if part is not None:
+            return TensorSpec(None if part.shape is None else (len(value), *part.shape), part.dtype)
+    return None
+
+
+def infer(dtype: DType, shape: Any, like: object = None, **facts: Any) -> Tensor:
+    """An output's spec, typed as the tensor that it stands for.
+
+    It carries `facts`, and for the rest those of the handle `like`.
+    """
+    sizes = None if shape is UNKNOWN else [None if size is UNKNOWN else size for size in shape]
+    spec = TensorSpec(sizes, dtype)
+    spec._facts = {name: getattr(like, name, UNKNOWN) for name in shapes.FACTS.values()}
+    spec._facts.update((shapes.FACTS[helper], value) for helper, value in facts.items())
+    return cast(Tensor, spec)
+
+
+def eval_shape(fn: Callable[..., Any], /, *specs: Any, **keywords: Any) -> Any:
+    """Call `fn` on specs, and give its result with a spec for each tensor.
+
+    Every op that `fn` calls checks what it can and runs no kernel, so no table changes.
+    """
+    inferring.append(threading.get_ident())
+    try:
+        result = fn(*specs, **keywords)
+    finally:
+        inferring.remove(threading.get_ident())
+    leaves = (infer(x.dtype, x.shape, x) if isinstance(x, Tensor) else x for x in flatten(result))
+    return rebuild(result, leaves)
