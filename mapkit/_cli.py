@@ -3,12 +3,15 @@
 import argparse
 import os
 import sys
+import textwrap
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
 from mapkit._paths import Layout
 from mapkit.errors import OpError
+
+_LONGEST_TIMEOUT = 86_400
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,6 +21,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     conformance.add_argument(
         "--op", default="*", metavar="PATTERN", help="only the ops that match, as in 'Sparse*'"
     )
+    add = conformance.add_argument
+    add("--backend", default="mapkit", help="mapkit, reference, an entry point or module:attr")
+    add("--ignore-messages", action="store_true", help="compare only the classes of errors")
+    add("--known-failures", type=Path, metavar="FILE", help="patterns of cases that may fail")
+    add("--timeout", type=float, default=30, metavar="SECONDS", help="for each case; 30 by default")
+    add("--json", type=Path, metavar="FILE", help="also write the results as JSON")
+    add("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
     generate = commands.add_parser(
         "generate", help="write the wrappers, stubs, op reference and cases from the spec"
     )
@@ -32,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _generate(options.check)
         if options.command == "ops":
             return _ops(options.name)
-        return _conformance(options.op)
+        return _conformance(options)
     except (ImportError, OSError, OpError) as error:
         return _fail(error)
     except KeyboardInterrupt:
@@ -82,23 +92,43 @@ def _ops(name: str | None) -> int:
     return 0
 
 
-def _conformance(pattern: str) -> int:
-    from mapkit.harness.backend import MapkitBackend
-    from mapkit.harness.runner import CaseFileError, is_supported, load_cases, run_case
+def _conformance(options: argparse.Namespace) -> int:
+    from mapkit.harness import reports
+    from mapkit.harness.discovery import BackendError
+    from mapkit.harness.isolation import run_cases
+    from mapkit.harness.runner import CaseFileError, load_cases
+    from mapkit.harness.snippet import snippet
 
     try:
-        cases = load_cases(Layout.of_this_package().cases, pattern)
+        cases = load_cases(Layout.of_this_package().cases, options.op)
     except CaseFileError as error:
         return _fail(error)
     if not cases:
-        return _fail(f"no op matches {pattern!r}", 2)
-    backend = MapkitBackend()
-    runnable = [case for case in cases if is_supported(case, backend)]
-    failed = 0
-    for case in runnable:
-        failure = run_case(case, backend)
-        if failure is not None:
-            failed += 1
-            print(f"FAILED {case['name']}, {failure}")
-    print(f"{len(runnable) - failed} passed, {failed} failed, {len(cases) - len(runnable)} skipped")
-    return 1 if failed else 0
+        return _fail(f"no op matches {options.op!r}", 2)
+    if not 0 < options.timeout <= _LONGEST_TIMEOUT:
+        return _fail(f"--timeout must be above 0 and at most {_LONGEST_TIMEOUT}", 2)
+    files = [(options.json, reports.as_json), (options.junit, reports.as_junit)]
+    for path in (path for path, _ in files if path and not path.parent.is_dir()):
+        return _fail(f"there is no folder for {path}", 2)
+    try:
+        path = options.known_failures
+        known = reports.read_known_failures(path) if path else []
+    except (OSError, UnicodeError) as error:
+        return _fail(f"cannot read {path} as UTF-8 text: {error}", 2)
+    results = []
+    try:
+        running = run_cases(options.backend, cases, options.timeout, not options.ignore_messages)
+        for case, result in zip(
+            cases, reports.with_progress(running, len(cases), sys.stderr), strict=True
+        ):
+            if result.status == "failed":
+                calls = textwrap.indent(snippet(case), "    ")
+                result = result._replace(detail=f"{result.detail}\n  its calls:\n{calls}")
+            results.append(reports.excused(result, known))
+    except BackendError as error:
+        return _fail(error, 2)
+    print(reports.as_text(results))
+    for path, write in files:
+        if path:
+            path.write_text(write(results), "utf-8")
+    return 1 if any(result.status == "failed" for result in results) else 0

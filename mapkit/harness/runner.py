@@ -64,7 +64,7 @@ def _is_about_gradients(case: Json) -> bool:
     return any("gradients" in step for step in case["steps"])
 
 
-def run_case(case: Json, backend: Backend) -> str | None:
+def run_case(case: Json, backend: Backend, checks_messages: bool = True) -> str | None:
     """None if the case passes, or else what went wrong at the first step that failed."""
     with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
         scope = Scope(Path(directory))
@@ -73,13 +73,14 @@ def run_case(case: Json, backend: Backend) -> str | None:
         if case.get("infer") and isinstance(backend, InferringBackend):
             return check_soundness(case["steps"], backend, scope)
         for number, step in enumerate(case["steps"], 1):
-            failure = _run_step(step, backend, scope)
+            failure = _run_step(step, backend, scope, checks_messages)
             if failure is not None:
-                return f"step {number}, {step['op']}: {failure}"
+                rule = f", constraint {step['error'].get('constraint')}" if "error" in step else ""
+                return f"step {number}, {step['op']}{rule}: {failure}"
     return None
 
 
-def _run_step(step: Json, backend: Backend, scope: Scope) -> str | None:
+def _run_step(step: Json, backend: Backend, scope: Scope, checks_messages: bool) -> str | None:
     try:
         arguments = {name: scope.resolve(value) for name, value in step["arguments"].items()}
         expected = step.get("error")
@@ -91,7 +92,13 @@ def _run_step(step: Json, backend: Backend, scope: Scope) -> str | None:
     except Exception as error:
         scope.outputs.append([])
         got = f"{type(error).__name__}: {scope.abstract(str(error))}"
-        return None if got == wanted else _mismatch(wanted, got)
+        is_same_class = expected and type(error).__name__ == expected["class"]
+        return (
+            None
+            if got == wanted or (is_same_class and not checks_messages)
+            else _mismatch(wanted, got)
+        )
+    outputs = [np.asarray(each) if isinstance(each, np.generic) else each for each in outputs]
     scope.outputs.append(outputs)
     described = describe_outputs(outputs)
     if not expected and same_outputs(described, step["outputs"], step.get("unordered", False)):

@@ -1,0 +1,38 @@
+"""Finds a backend by its name."""
+
+import os
+import pkgutil
+import sys
+from importlib.metadata import entry_points
+from typing import Any
+
+from mapkit.harness.backend import Backend
+
+_ENTRY_POINT_GROUP = "mapkit.backends"
+_BUILT_IN = {
+    "mapkit": "mapkit.harness.backend:MapkitBackend",
+    "reference": "mapkit.harness.reference.backend:ReferenceBackend",
+}
+
+
+class BackendError(Exception):
+    pass
+
+
+def load_backend(name: str) -> Backend:
+    """A built-in backend, an installed one, or `module:attr`: a backend, or what makes one."""
+    known = {each.name: each.value for each in entry_points(group=_ENTRY_POINT_GROUP)} | _BUILT_IN
+    if name not in known and ":" not in name:
+        raise BackendError(f"no backend {name!r}: use {', '.join(sorted(known))} or module:attr")
+    if name not in known:
+        sys.path.insert(0, os.getcwd())
+    try:
+        found: Any = pkgutil.resolve_name(known.get(name, name))
+        is_factory = isinstance(found, type) or (callable(found) and not hasattr(found, "call"))
+        backend: Backend = found() if is_factory else found
+    except Exception as error:
+        raise BackendError(f"cannot load backend {name}: {type(error).__name__}: {error}") from None
+    for method in ("supports", "call"):
+        if not callable(getattr(backend, method, None)):
+            raise BackendError(f"backend {name} has no method {method!r}")
+    return backend
