@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "--op", default="*", metavar="PATTERN", help="only the ops that match, as in 'Sparse*'"
     )
     add = conformance.add_argument
-    add("--backend", default="mapkit", help="mapkit, reference, an entry point or module:attr")
+    add("--backend", default="mapkit", help="a built-in or installed name, or module:attr")
     add("--ignore-messages", action="store_true", help="compare only the classes of errors")
     add("--known-failures", type=Path, metavar="FILE", help="patterns of cases that may fail")
     add("--timeout", type=float, default=30, metavar="SECONDS", help="for each case; 30 by default")

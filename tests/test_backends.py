@@ -87,7 +87,10 @@ def test_an_entry_point_names_a_backend(folder, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("--backend nothing", "no backend 'nothing': use mapkit, reference or module:attr"),
+        (
+            "--backend nothing",
+            "no backend 'nothing': use mapkit, reference, tensorflow or module:attr",
+        ),
         ("--backend absent:Backend", "No module named 'absent'"),
         ("--backend os:sep", "has no method 'supports'"),
         ("--backend unruly:exiting", "the backend died: exit 3"),

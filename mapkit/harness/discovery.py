@@ -12,6 +12,7 @@ _ENTRY_POINT_GROUP = "mapkit.backends"
 _BUILT_IN = {
     "mapkit": "mapkit.harness.backend:MapkitBackend",
     "reference": "mapkit.harness.reference.backend:ReferenceBackend",
+    "tensorflow": "mapkit.harness.tensorflow_backend:TensorFlowBackend",
 }
 
 
