@@ -68,20 +68,16 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     return follow(adopt(array.astype(target)), x, lambda gradient: cast(gradient, source))
 
 
-def reshaping(function: Callable[..., Array]) -> Callable[..., Tensor]:
+def reshaped_by(function: Callable[[Array, Any], Array], tensor: Tensor, argument: Any) -> Tensor:
     """For a NumPy function that keeps the elements in their order."""
-
-    def reshaped(tensor: Tensor, *arguments: Any, **options: Any) -> Tensor:
-        tensor = retain(as_operand(tensor))
-        shape = tensor.shape
-        result = adopt(function(tensor._array, *arguments, **options), tensor.dtype)
-        return follow(result, tensor, lambda gradient: reshape(gradient, shape))
-
-    return reshaped
+    tensor = retain(as_operand(tensor))
+    shape = tensor.shape
+    result = adopt(function(tensor._array, argument), tensor.dtype)
+    return follow(result, tensor, lambda gradient: reshape(gradient, shape))
 
 
 def reshape(a: Tensor, shape: Any) -> Tensor:
-    return reshaping(np.reshape)(a, shape)
+    return reshaped_by(np.reshape, a, shape)
 
 
 def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:

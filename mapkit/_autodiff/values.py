@@ -7,6 +7,7 @@ import numpy as np
 
 from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
+from mapkit._kernels.variants import variant_array
 from mapkit._native.convert import convert
 from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor, adopt
@@ -39,8 +40,7 @@ def zeros_like(like: Tensor) -> Tensor:
         return TensorMap()
     if like.dtype is not dtypes.variant:
         return like._twin()  # no gradient will reach a string or a table
-    zeros = np.fromiter(map(zeros_like, like._array.flat), object)
-    return adopt(zeros.reshape(like.shape), dtypes.variant)
+    return variant_array(map(zeros_like, like._array.flat), like.shape)
 
 
 def as_gradient(gradient: Tensor | None, like: Tensor) -> Tensor:
@@ -150,4 +150,4 @@ def _sum_arrays(first: Tensor, second: Tensor) -> _Summation:
     sums = []
     for pair in zip(first._array.flat, second._array.flat, strict=True):
         sums.append((yield pair))
-    return adopt(np.fromiter(sums, object).reshape(first.shape), dtypes.variant)
+    return variant_array(sums, first.shape)

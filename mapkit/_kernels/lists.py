@@ -6,6 +6,7 @@ from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
 from mapkit._dtypes import Array, DType
 from mapkit._kernels.list_reading import blank, join_rows, read_rows, require_zeros, settle
+from mapkit._kernels.variants import variant_array
 from mapkit._native.tensor import Tensor, adopt, retain
 from mapkit._native.tensor_list import TensorList, list_of_rows, unset_list
 from mapkit._shapes import PartialShape
@@ -31,10 +32,6 @@ def _read(handle: TensorList, index: int, element_shape: Tensor, borrows: bool) 
 def _rows(tensor: Tensor) -> list[Tensor]:
     array = retain(tensor)._array
     return [adopt(array[row, ...], tensor.dtype) for row in range(len(array))]
-
-
-def _handles(lists: list[TensorList], shape: tuple[int, ...]) -> Tensor:
-    return adopt(np.fromiter(lists, object).reshape(shape), dtypes.variant)
 
 
 def empty_tensor_list(element_shape: Tensor, limit: Tensor, element_dtype: DType) -> TensorList:
@@ -77,7 +74,7 @@ def tensor_list_push_back_batch(handles: Tensor, tensor: Tensor) -> Tensor:
             raise Violation("element_fits", position, each.element_shape)
         if len(each) >= shapes.capacity(each):
             raise Violation("not_full", position, shapes.capacity(each))
-    return _handles(list(map(tensor_list_push_back, lists, _rows(tensor))), handles.shape)
+    return variant_array(map(tensor_list_push_back, lists, _rows(tensor)), handles.shape)
 
 
 def tensor_list_pop_back(
@@ -181,4 +178,4 @@ def tensor_list_concat_lists(input_a: Tensor, input_b: Tensor, element_dtype: DT
         if total > shapes.capacity(a):
             raise Violation("within_limit", position, total, shapes.capacity(a))
         joined.append(a._with_all(total, ((len(a) + i, element) for i, element in b._entries())))
-    return _handles(joined, input_a.shape)
+    return variant_array(joined, input_a.shape)
