@@ -4,6 +4,8 @@
 #   make test                run the tests and the conformance suite
 #   make lint                check style, types, and that the generated files are current
 #   make generate            rewrite the generated files from spec/
+#   make tensorflow          compare mapkit with TensorFlow, which it installs
+#   make record              record TensorFlow's results in conformance/tensorflow.json
 #   make bench [ONLY=names]  time mapkit against its peers (installs TensorFlow)
 #   make build               compile what changed in pyx/ and install mapkit, editable
 #   make clean               remove .venv and everything built
@@ -28,7 +30,7 @@ LIST_REQUIREMENTS := import sys, tomllib; \
 	extra = project["optional-dependencies"].get(sys.argv[1], ()); \
 	print(*file["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
 
-.PHONY: build demo test lint generate bench clean
+.PHONY: build demo test lint generate tensorflow record bench clean
 .NOTPARALLEL:
 
 build: .venv/built
@@ -50,6 +52,12 @@ lint: .venv/has-lint
 generate: .venv/has-base
 	$(BIN)/python -m mapkit generate
 
+tensorflow: build .venv/has-tensorflow
+	$(BIN)/mapkit conformance --backend tensorflow
+
+record: build .venv/has-tensorflow
+	$(BIN)/mapkit conformance --backend tensorflow --json conformance/tensorflow.json
+
 bench: build .venv/has-bench
 	set -f; $(BIN)/python -m benchmarks $$ONLY
 
@@ -65,7 +73,7 @@ $(VENV):
 
 # Installs what building and running need, and the extra named by the stem, but not mapkit itself:
 # linting and generating must work while the Cython does not compile.
-.venv/has-base .venv/has-test .venv/has-lint .venv/has-bench: .venv/has-%: pyproject.toml $(VENV)
+$(addprefix .venv/has-,base test lint tensorflow bench): .venv/has-%: pyproject.toml $(VENV)
 	@$(BIN)/python -c '$(LIST_REQUIREMENTS)' $* > .venv/requirements-$*.txt
 	$(PIP) install -r .venv/requirements-$*.txt
 	@touch $@

@@ -11,7 +11,8 @@ from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 
 NATIVE = Path("pyx/mapkit/_native")
-DATA = ("spec", "conformance/cases")
+DATA = ("spec", "conformance")
+NOT_DATA = shutil.ignore_patterns(".*", "*.py", "__pycache__")
 
 
 class BuildWithData(build_py):
@@ -24,7 +25,7 @@ class BuildWithData(build_py):
         target = Path(self.build_lib, "mapkit", "_data")
         shutil.rmtree(target, ignore_errors=True)  # an earlier build's files may be gone by now
         for directory in DATA:
-            shutil.copytree(directory, target / directory, ignore=shutil.ignore_patterns(".*"))
+            shutil.copytree(directory, target / directory, ignore=NOT_DATA)
 
 
 class BuildIncrementally(build_ext):

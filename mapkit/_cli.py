@@ -3,8 +3,8 @@
 import argparse
 import os
 import sys
-import textwrap
 from collections.abc import Sequence
+from contextlib import closing
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -23,7 +23,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     add = conformance.add_argument
     add("--backend", default="mapkit", help="a built-in or installed name, or module:attr")
-    add("--ignore-messages", action="store_true", help="compare only the classes of errors")
+    add("--mark", metavar="MARKS", help="only the cases with these marks, as in core,fix")
+    add(
+        "--messages",
+        choices=["all", "tensorflow", "none"],
+        help="the error messages to compare: all (the default), those worded as there, or none",
+    )
+    add("--cases", type=Path, metavar="FOLDER", help="run the case files there instead")
     add("--known-failures", type=Path, metavar="FILE", help="patterns of cases that may fail")
     add("--timeout", type=float, default=30, metavar="SECONDS", help="for each case; 30 by default")
     add("--json", type=Path, metavar="FILE", help="also write the results as JSON")
@@ -93,42 +99,44 @@ def _ops(name: str | None) -> int:
 
 
 def _conformance(options: argparse.Namespace) -> int:
-    from mapkit.harness import reports
+    from mapkit.harness import reports, verdicts
+    from mapkit.harness.cases import MARKS, CaseFileError, load_cases
     from mapkit.harness.discovery import BackendError
-    from mapkit.harness.isolation import run_cases
-    from mapkit.harness.runner import CaseFileError, load_cases
-    from mapkit.harness.snippet import snippet
+    from mapkit.harness.isolation import IsolatedBackend
 
-    try:
-        cases = load_cases(Layout.of_this_package().cases, options.op)
-    except CaseFileError as error:
-        return _fail(error)
-    if not cases:
-        return _fail(f"no op matches {options.op!r}", 2)
+    marks = MARKS if options.mark is None else [mark.strip() for mark in options.mark.split(",")]
+    for mark in (mark for mark in marks if mark not in MARKS):
+        return _fail(f"there is no mark {mark!r}: use {', '.join(MARKS)}", 2)
     if not 0 < options.timeout <= _LONGEST_TIMEOUT:
         return _fail(f"--timeout must be above 0 and at most {_LONGEST_TIMEOUT}", 2)
     files = [(options.json, reports.as_json), (options.junit, reports.as_junit)]
-    for path in (path for path, _ in files if path and not path.parent.is_dir()):
-        return _fail(f"there is no folder for {path}", 2)
+    for path in (path for path, _ in files if path and (path.is_dir() or not path.parent.is_dir())):
+        return _fail(f"{path} is a folder, or is in none that exists", 2)
     try:
         path = options.known_failures
-        known = reports.read_known_failures(path) if path else []
+        known = verdicts.read_known_failures(path) if path else []
     except (OSError, UnicodeError) as error:
         return _fail(f"cannot read {path} as UTF-8 text: {error}", 2)
-    results = []
+    folder = options.cases or Layout.of_this_package().cases
     try:
-        running = run_cases(options.backend, cases, options.timeout, not options.ignore_messages)
-        for case, result in zip(
-            cases, reports.with_progress(running, len(cases), sys.stderr), strict=True
-        ):
-            if result.status == "failed":
-                calls = textwrap.indent(snippet(case), "    ")
-                result = result._replace(detail=f"{result.detail}\n  its calls:\n{calls}")
-            results.append(reports.excused(result, known))
+        cases = [case for case in load_cases(folder, options.op) if case["mark"] in marks]
+    except CaseFileError as error:
+        return _fail(error, 2 if options.cases else 1)
+    if not cases:
+        return _fail(f"no case in {folder} matches {options.op!r} and {','.join(marks)}", 2)
+    is_tensorflow = options.backend == "tensorflow"
+    messages = options.messages or ("tensorflow" if is_tensorflow else "all")
+    try:
+        with closing(IsolatedBackend(options.backend, options.timeout, messages)) as backend:
+            results = [
+                (case, verdicts.judge(case, backend, known, follows_marks=is_tensorflow))
+                for case in reports.with_progress(cases, sys.stderr)
+            ]
     except BackendError as error:
         return _fail(error, 2)
-    print(reports.as_text(results))
+    run = reports.Run(options.backend, backend.version, results)
+    print(reports.as_text(run))
     for path, write in files:
         if path:
-            path.write_text(write(results), "utf-8")
-    return 1 if any(result.status == "failed" for result in results) else 0
+            path.write_text(write(run), "utf-8")
+    return 1 if any(result.status == "failed" for _, result in results) else 0

@@ -11,14 +11,12 @@ class Layout:
     spec: Path
     cases: Path
     generated: Path
-    op_reference: Path | None  # docs are not installed
+    docs: Path | None  # they are not installed
 
     @classmethod
     def of_checkout(cls, root: Path) -> "Layout":
         generated = root / "mapkit" / "generated"
-        return cls(
-            root / "spec", root / "conformance" / "cases", generated, root / "docs" / "ops.md"
-        )
+        return cls(root / "spec", root / "conformance" / "cases", generated, root / "docs")
 
     @classmethod
     def of_this_package(cls) -> "Layout":

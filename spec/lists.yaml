@@ -587,10 +587,22 @@
       carries: {count: "choose(largest(indices) < count(input_handle), count(input_handle), largest(indices) + 1)", contents: "join(contents(input_handle), tail(shape(tensor)))"}
   gradient: [input_handle, tensor]
   examples:
-    overwrite_and_grow: |
-      l = TensorListFromTensor(element_dtype([1, 2]), [])
-      longer = TensorListScatterIntoExistingList(l, [7, 0, 9], [3, 1, 3])
-      TensorListStack(longer, -1, element_dtype) == [1, 0, 0, 9]
+    overwrites: |
+      l = TensorListFromTensor(element_dtype([1, 2, 3, 4]), [])
+      changed = TensorListScatterIntoExistingList(l, [7, 0, 9], [3, 1, 0])
+      TensorListStack(changed, -1, element_dtype) == [9, 0, 3, 7]
+    repeated: |
+      l = TensorListScatterIntoExistingList(TensorListFromTensor([5.0], []), [1, 2], [0, 0])
+      TensorListStack(l, -1, float32) == [2]
+    grows: |
+      l = TensorListScatterIntoExistingList(TensorListFromTensor([1.0], []), [2], [1])
+      TensorListStack(l, -1, float32) == [1, 2]
+    leaves_a_gap: |
+      l = TensorListScatterIntoExistingList(TensorListFromTensor([1.0], []), [9], [2])
+      TensorListStack(l, -1, float32) == [1, 0, 9]
+    leaves_a_gap_in_integers: |
+      l = TensorListScatterIntoExistingList(TensorListFromTensor([1], []), [9], [2])
+      TensorListStack(l, -1, int32) == [1, 0, 9]
     after_push_back: |
       l = TensorListPushBack(EmptyTensorList([], -1, float32), 1)
       TensorListStack(TensorListScatterIntoExistingList(l, [2], [1]), -1, float32) == [1, 2]
@@ -659,7 +671,7 @@
     lengths_not_negative:
       require: smallest(lengths) >= 0
       error: "Invalid value in lengths: {lhs}"
-      violate: lengths=[4, -1]
+      violate: lengths=[-1, 4]
     enough_rows:
       require: total(lengths) <= dim(tensor, 0)
       error: "Attempting to slice [{total_within(lengths, dim(tensor, 0))}, {total_beyond(lengths, dim(tensor, 0))}] from tensor with length {rhs}"
@@ -745,6 +757,9 @@
     unset_follows_leading_dims: |
       l = TensorListSetItem(TensorListReserve([-1], 3, float32), 1, [5])
       TensorListConcatV2(l, -1, [2, 9, 0], float32) == ([0, 0, 5], [2, 1, 0])
+    negative_length_for_unset: |
+      l = TensorListReserve([-1], 2, float32)
+      TensorListConcatV2(l, -1, [-1, 2], float32) == fails(leading_dims_not_negative)
     empty: |
       TensorListConcatV2(EmptyTensorList([-1], -1, float32), -1, [], float32) == ([], [])
   constraints:

@@ -140,7 +140,7 @@
       violate: key=2
 
 - op: TensorMapPop
-  summary: Gives the map without a key, and the value that the key had. TensorFlow lacks this op.
+  summary: Gives the map without a key, and the value that the key had.
   inputs: *keyed
   attrs: *dtypes
   outputs: {output_handle: *handle, value: *value}

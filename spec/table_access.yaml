@@ -79,10 +79,11 @@
       raises: FailedPreconditionError
       error: "Table not initialized."
       violate: table_handle=AnonymousHashTable(int64, float32)
-    not_reserved: &not_reserved
-      kernel: [role]
-      error: "Using the {role} as a table key is not allowed"
-      violate: table_handle=AnonymousMutableDenseHashTable(int64(1), int64(-2), float32)
+    not_reserved:
+      <<: &not_reserved_rule
+        kernel: [role]
+        error: "Using the {role} as a table key is not allowed"
+      violate: table_handle=AnonymousMutableDenseHashTable(int64(1), int64(-2), float32), keys=[1]
 
 - op: LookupTableInsertV2
   aliases: [LookupTableInsert]
@@ -97,6 +98,11 @@
       LookupTableFindV2(t, [0, 1], 0) == [6, 7]
       LookupTableSizeV2(t) == 2
     overwrite: |
+      t = AnonymousMutableHashTable(int64, string)
+      LookupTableInsertV2(t, 1, "x")
+      LookupTableInsertV2(t, [[1, 2]], [["y", "z"]])
+      LookupTableExportV2(t, int64, string) == ([1, 2], ["y", "z"])
+    string_to_string: |
       t = AnonymousMutableHashTable(string, string)
       LookupTableInsertV2(t, "a", "x")
       LookupTableInsertV2(t, [["a", "b"]], [["y", "z"]])
@@ -139,7 +145,9 @@
       raises: UnimplementedError
       error: "Insert not supported by InitializableLookupTable implementations"
       violate: table_handle=AnonymousHashTable(int64, float32)
-    not_reserved: *not_reserved
+    not_reserved: &not_reserved
+      <<: *not_reserved_rule
+      violate: table_handle=AnonymousMutableDenseHashTable(int64(1), int64(-2), float32)
 
 - op: LookupTableRemoveV2
   summary: Removes keys from a mutable table. A key that is absent is passed over.
@@ -341,6 +349,10 @@
       t = AnonymousHashTable(Tin, Tout)
       InitializeTableV2(t, [1, 0, 1], [5, 0, 5])
       LookupTableFindV2(t, [1, 0], 1) == [5, 0]
+    other_data_of_another_size: |
+      t = AnonymousHashTable(int64, int64)
+      InitializeTableV2(t, [1], [1])
+      InitializeTableV2(t, [1, 2], [1, 2]) == fails(same_data)
     same_data_again: |
       t = AnonymousHashTable(string, int64)
       InitializeTableV2(t, ["a", "b"], [1, 2])
@@ -366,7 +378,9 @@
       InitializeTableV2(t, [], [])
       LookupTableFindV2(t, [1], 9) == [9]
   constraints:
-    handle_is_scalar: *handle_is_scalar
+    handle_is_scalar:
+      <<: *handle_is_scalar
+      violate: table_handle=[t, t], keys=int64([1, 0, 1]), values=[5.0, 0.0, 5.0]
     is_static: &is_static
       require: table_kind(table_handle) == "static"
       error: "Table of kind {lhs} is not initializable"
@@ -470,10 +484,13 @@
       t = AnonymousHashTable(string, int64)
       InitializeTableFromTextFileV2(t, file("a\n"), -2, -1)
       InitializeTableFromTextFileV2(t, file("b\n"), -2, -1) == fails(same_data)
+    no_entries_wanted: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file("a\n"), -2, -1, vocab_size=0)
+      LookupTableFindV2(t, ["a"], -1) == [-1]
     empty: |
       t = AnonymousHashTable(string, int64)
       InitializeTableFromTextFileV2(t, file(""), -2, -1)
-      InitializeTableFromTextFileV2(t, file("a\n"), -2, -1, vocab_size=0)
       LookupTableFindV2(t, ["a"], -1) == [-1]
   constraints:
     key_index_range:
@@ -548,7 +565,7 @@
     no_blank_line:
       kernel: [path, line]
       error: "Invalid content in {path}: empty line found at line {line}, which would shift the line numbers after it"
-      violate: filename=file("1\n\n2\n"), value_index=-1
+      violate: filename=file("\n2\n"), value_index=-1
     enough_columns:
       kernel: [path, line, text, needed, found]
       error: "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed} got {found}, with delimiter '{delimiter}'"

@@ -1,6 +1,8 @@
 """`mapkit conformance` with other people's backends."""
 
 import json
+import os
+import pty
 import re
 import subprocess
 import sys
@@ -13,7 +15,7 @@ import pytest
 from mapkit._cli import main
 from mapkit._paths import Layout
 from mapkit.harness.backend import MapkitBackend
-from mapkit.harness.runner import load_cases
+from mapkit.harness.cases import load_cases
 from mapkit.harness.snippet import snippet
 
 UNRULY = """
@@ -48,11 +50,15 @@ def folder(tmp_path, monkeypatch):
 
 def test_aborts_hangs_and_nonsense_fail_their_own_cases(folder, capsys):
     (folder / "known.txt").write_text("\ufeff# aborts\r\n*/T=int8  # really\r\n\r\n")
-    options = "--backend unruly:Backend --op SparseSliceGrad --timeout 3 --ignore-messages"
+    options = "--backend unruly:Backend --op SparseSliceGrad --timeout 3 --messages none"
     files = "--known-failures known.txt --json out.json --junit out.xml"
     assert main(["conformance", *options.split(), *files.split()]) == 1
     report = json.loads((folder / "out.json").read_text())
-    details = {case["name"].rpartition("/")[2]: case["detail"] for case in report["cases"]}
+    details = {
+        case["name"].rpartition("/")[2]: case["detail"]
+        for case in report["cases"]
+        if "/shapes/" not in case["name"]
+    }
     assert details["T=int8"].startswith("a known failure: the backend died: Abort")
     assert details["T=int16"].startswith("the backend gave no answer in 3 s")
     assert "breaks the interface" in details["T=int32"]
@@ -96,6 +102,8 @@ def test_an_entry_point_names_a_backend(folder, monkeypatch):
         ("--backend unruly:exiting", "the backend died: exit 3"),
         ("--known-failures absent.txt", "absent.txt"),
         ("--json absent/out.json", "absent/out.json"),
+        ("--mark core,best", "there is no mark 'best'"),
+        ("--cases absent", "no case in absent"),
         ("--timeout nan", "--timeout"),
     ],
 )
@@ -109,7 +117,8 @@ def test_the_reference_passes_without_any_kernel_or_generated_check():
 import sys
 from mapkit._paths import Layout
 from mapkit.harness.discovery import load_backend
-from mapkit.harness.runner import is_supported, load_cases, run_case
+from mapkit.harness.cases import load_cases
+from mapkit.harness.runner import is_supported, run_case
 backend = load_backend("reference")
 cases = [c for c in load_cases(Layout.of_this_package().cases) if is_supported(c, backend)]
 assert len(cases) > 1000 and not any(run_case(case, backend) for case in cases)
@@ -126,3 +135,12 @@ def test_every_snippet_runs_and_repeats_its_errors(capsys):
             exec(snippet(case), {"np": np, "backend": MapkitBackend()})
             classes = [step["error"]["class"] for step in case["steps"] if "error" in step]
             assert re.findall(r"^\w+", capsys.readouterr().out, re.M) == classes, case["name"]
+
+
+def test_a_terminal_gets_a_progress_bar():
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "mapkit", "conformance", "--op", "TensorMapSize"]
+    subprocess.run(command, stderr=theirs, check=True, cwd=Path(__file__).parent.parent)
+    shown = os.read(ours, 4096).decode()
+    os.close(ours), os.close(theirs)
+    assert re.fullmatch(r"(\r\[#* +\] \d/\d)+\r\x1b\[K", shown)

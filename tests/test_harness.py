@@ -13,7 +13,8 @@ from mapkit._native import recorder
 from mapkit._paths import Layout
 from mapkit.codegen.loader import load_spec
 from mapkit.harness.backend import MapkitBackend
-from mapkit.harness.runner import CaseFileError, load_cases, run_case
+from mapkit.harness.cases import CaseFileError, load_cases
+from mapkit.harness.runner import run_case
 from mapkit.harness.tensors import decode_tensor, encode_tensor
 
 LAYOUT = Layout.of_this_package()
@@ -50,7 +51,7 @@ def throw(error):
 )
 def test_a_wrong_result_fails(change):
     case = CASES["SparseSliceGrad/example/shifted"]
-    assert run_case(case, Tampering("SparseSliceGrad", change)).startswith(
+    assert run_case(case, Tampering("SparseSliceGrad", change)).text.startswith(
         "step 1, SparseSliceGrad"
     )
 
@@ -65,7 +66,7 @@ def test_a_wrong_result_fails(change):
 )
 def test_a_wrong_or_missing_error_fails(change):
     case = CASES["SparseSliceGrad/violation/same_ndims"]
-    assert "same ndims: got: 2 and 3" in run_case(case, Tampering(None, on_error=change))
+    assert "same ndims: got: 2 and 3" in run_case(case, Tampering(None, on_error=change)).text
 
 
 def test_an_export_may_come_in_any_order_but_its_rows_must_pair_up():
@@ -85,7 +86,7 @@ def test_a_wrong_gradient_rule_fails(kernel, monkeypatch):
     monkeypatch.setitem(recorder.rules, kernel, doubling)
     prefix = kernel.title().replace("_", "") + "/gradient/"
     failures = [run_case(CASES[name], MapkitBackend()) for name in CASES if name.startswith(prefix)]
-    assert any("gradient of" in failure for failure in failures if failure)
+    assert any("gradient of" in failure.text for failure in failures if failure)
 
 
 def test_every_op_has_every_kind_of_case():
@@ -128,7 +129,12 @@ def test_a_malformed_case_file_is_named(tmp_path, text):
 def test_exit_codes_and_closing_line(capsys):
     assert main(["conformance", "--op", "SparseSliceGrad"]) == 0
     table = r"Op +passed +failed +skipped\nSparseSliceGrad +(\d\d+) +0 +0\n"
-    assert re.fullmatch(table + r"\1 passed, 0 failed, 0 skipped\n", capsys.readouterr().out)
+    marks = r"\nMark +passed +failed +skipped\ncore +\d+ +0 +0\nfix +(\d+) +0 +0\n\n"
+    report = re.fullmatch(
+        table + marks + r"\1 passed, 0 failed, 0 skipped\n", capsys.readouterr().out
+    )
+    assert main(["conformance", "--op", "SparseSliceGrad", "--mark", "fix"]) == 0
+    assert capsys.readouterr().out.endswith(f"\n{report[2]} passed, 0 failed, 0 skipped\n")
     assert main(["conformance", "--op", "Nothing"]) == 2
 
 

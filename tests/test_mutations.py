@@ -10,7 +10,8 @@ import mapkit as mk
 from mapkit._paths import Layout
 from mapkit.codegen.loader import load_spec
 from mapkit.harness.backend import MapkitBackend
-from mapkit.harness.runner import load_cases, run_case
+from mapkit.harness.cases import load_cases
+from mapkit.harness.runner import run_case
 
 LAYOUT = Layout.of_this_package()
 CASES = load_cases(LAYOUT.cases)

@@ -9,32 +9,45 @@ from pathlib import Path
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import DType
 from mapkit.codegen.gradient_cases import with_gradients
+from mapkit.codegen.marks import Comparison
 from mapkit.codegen.model import Constraint, Op, Spec, SpecError
 from mapkit.codegen.scripts import CaseBuilder, blame
+from mapkit.harness.cases import FORMAT_VERSION
 from mapkit.harness.reference.interpreter import Interpreter
-from mapkit.harness.runner import FORMAT_VERSION
 from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json
 
 
-def emit_cases(spec: Spec) -> dict[str, str]:
+def emit_cases(spec: Spec, comparison: Comparison) -> dict[str, str]:
     interpreter = Interpreter(spec)
     with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
-        return {
-            f"{op.name}.json": _document(dict(_OpCases(op, interpreter, Path(directory)).all()))
+        files = {
+            f"{op.name}.json": _with_shapes(_OpCases(op, interpreter, Path(directory)).all())
             for op in spec.canonical_ops
         }
+    comparison.mark([case for cases in files.values() for case in cases])
+    return {name: _document(cases) for name, cases in files.items()}
 
 
-def _document(cases: dict[str, list[Json]]) -> str:
+def _with_shapes(scripts: Iterator[tuple[str, list[Json]]]) -> list[Json]:
+    """The cases, and one of inference for each that is not a rerun of another's valid calls."""
+    cases: list[Json] = [{"name": name, "steps": steps} for name, steps in scripts]
+    return cases + [
+        {"name": f"{op}/shapes/{rest}", "shapes_of": case["name"]}
+        for case in cases
+        for op, kind, rest in [case["name"].split("/")]
+        if kind in ("example", "dtype", "alias") and any("outputs" in s for s in case["steps"])
+    ]
+
+
+def _document(cases: list[Json]) -> str:
     """JSON with one step on each line, which keeps diffs readable."""
-    listed = ",\n".join(
-        f'{{"name": "{name}", "steps": [\n'
-        + ",\n".join(" " + json.dumps(step, separators=(",", ":")) for step in steps)
-        + "\n]}"
-        for name, steps in cases.items()
-    )
-    return f'{{"format": {FORMAT_VERSION}, "cases": [\n{listed}\n]}}\n'
+    listed = []
+    for case in cases:
+        head = json.dumps({key: value for key, value in case.items() if key != "steps"})
+        steps = [" " + json.dumps(step, separators=(",", ":")) for step in case.get("steps", ())]
+        listed.append(head[:-1] + ', "steps": [\n' + ",\n".join(steps) + "\n]}" if steps else head)
+    return f'{{"format": {FORMAT_VERSION}, "cases": [\n' + ",\n".join(listed) + "\n]}\n"
 
 
 class _OpCases:

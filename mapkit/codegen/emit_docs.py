@@ -20,7 +20,7 @@ the order listed. [spec.md](spec.md) explains how rules and examples are written
 def emit_docs(spec: Spec) -> str:
     index = ", ".join(f"[{op.name}](#{op.name.lower()})" for op in spec.canonical_ops)
     sets = [[name, ", ".join(d.name for d in members)] for name, members in spec.dtype_sets.items()]
-    parts = [_INTRODUCTION.rstrip(), index, _table(["Dtype set", "Members"], sets)]
+    parts = [_INTRODUCTION.rstrip(), index, table(["Dtype set", "Members"], sets)]
     parts += [part for op in spec.canonical_ops for part in describe_op(op, spec)]
     return "\n\n".join(parts) + "\n"
 
@@ -31,7 +31,7 @@ def _code(text: str) -> str:
     return fence + padding + " ".join(text.splitlines()).replace("|", "\\|") + padding + fence
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
+def table(header: list[str], rows: list[list[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
 
@@ -52,10 +52,10 @@ def describe_op(op: Op, spec: Spec) -> Iterator[str]:
         default = "" if attr.is_required else _code(default_text(attr))
         arguments.append([_code(attr.name), kind + ", no effect" * attr.is_ignored, default])
     if arguments:
-        yield _table(["Argument", "Type", "Default"], arguments)
+        yield table(["Argument", "Type", "Default"], arguments)
     outputs = [[o.name, ast.unparse(o.dtype), ast.unparse(o.shape)] for o in op.outputs]
     if outputs:
-        yield _table(["Output", "Dtype", "Shape"], [list(map(_code, row)) for row in outputs])
+        yield table(["Output", "Dtype", "Shape"], [list(map(_code, row)) for row in outputs])
     if op.differentiable:
         yield f"Gradients flow to {' and '.join(map(_code, op.differentiable))}."
     constraints = [
@@ -72,6 +72,6 @@ def describe_op(op: Op, spec: Spec) -> Iterator[str]:
         for constraint in op.all_constraints
     ]
     if constraints:
-        yield _table(["Constraint", "Requires", "Raises", "Message"], constraints)
+        yield table(["Constraint", "Requires", "Raises", "Message"], constraints)
     examples = "\n\n".join(f"# {name}\n{script.text}" for name, script in op.examples.items())
     yield f"```text\n{examples}\n```"

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from mapkit._paths import Layout
 from mapkit.codegen.emit_cases import emit_cases
+from mapkit.codegen.emit_differences import emit_differences
 from mapkit.codegen.emit_docs import emit_docs
 from mapkit.codegen.emit_python import emit_python
 from mapkit.codegen.loader import load_spec
+from mapkit.codegen.marks import Comparison
 from mapkit.codegen.model import Op, SpecError
 
 
@@ -18,10 +20,12 @@ def plan_changes(layout: Layout) -> dict[Path, bytes | None]:
     for op in spec.canonical_ops:
         for folder in ("_kernels", "_gradients") if op.differentiable else ("_kernels",):
             _require_function(layout.generated.parent / folder / f"{op.family}.py", op)
-    texts = {layout.cases / name: text for name, text in emit_cases(spec).items()}
+    comparison = Comparison(layout.spec)
+    texts = {layout.cases / name: text for name, text in emit_cases(spec, comparison).items()}
     texts |= {layout.generated / name: text for name, text in emit_python(spec).items()}
-    if layout.op_reference is not None:
-        texts[layout.op_reference] = emit_docs(spec)
+    if layout.docs is not None:
+        texts[layout.docs / "ops.md"] = emit_docs(spec)
+        texts[layout.docs / "tensorflow.md"] = emit_differences(spec, comparison)
     changes: dict[Path, bytes | None] = {
         path: text.encode()
         for path, text in texts.items()

@@ -24,6 +24,7 @@ from mapkit.codegen.model import (
 )
 from mapkit.codegen.rules import parse_message, parse_rule
 
+COMPARISON = "tensorflow.yaml"
 _COMMON = "common.yaml"
 _ERROR_CLASSES = [name for name in vars(errors) if name.endswith("Error")]
 _TAKEN_FAMILIES = ("raw_ops", "dtype_sets", "differentiable")
@@ -52,7 +53,7 @@ def load_spec(directory: Path) -> Spec:
                 f"name a spec file like a module, in .yaml, but not {' or '.join(_TAKEN_FAMILIES)}"
             )
             raise SpecError(Location(path, 1), cause)
-        for entry in read_document(path).items() if path.name != _COMMON else ():
+        for entry in read_document(path).items() if path.name not in (_COMMON, COMPARISON) else ():
             for op in _OpReader(entry, sets, common).read():
                 if ops.setdefault(op.name, op) is not op:
                     raise entry.error(f"repeated op {op.name!r}")

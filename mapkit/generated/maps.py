@@ -230,7 +230,7 @@ def TensorMapPop(
     value_dtype: dtypes.DTypeLike,
     name: str | None = None,
 ) -> TensorMapPopOutput:
-    """Gives the map without a key, and the value that the key had. TensorFlow lacks this op."""
+    """Gives the map without a key, and the value that the key had."""
     value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
     input_handle = convert(input_handle, dtypes.variant, "input_handle")
     if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype

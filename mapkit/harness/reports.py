@@ -2,49 +2,59 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import TextIO
 from xml.etree import ElementTree
 
+from mapkit.harness.cases import MARKS, digest
 from mapkit.harness.isolation import Result
+from mapkit.harness.tensors import Json
 
 _STATUSES = ("passed", "failed", "skipped")
 _BAR_WIDTH = 40
 
-
-def read_known_failures(path: Path) -> list[str]:
-    """One shell-style pattern of case names on each line; # starts a comment."""
-    lines = path.read_text("utf-8-sig").splitlines()
-    return [pattern for line in lines if (pattern := line.partition("#")[0].strip())]
+_Results = list[tuple[Json, Result]]
 
 
-def excused(result: Result, patterns: list[str]) -> Result:
-    """A known failure counts as skipped, and never as passed."""
-    if result.status == "failed" and any(fnmatchcase(result.name, each) for each in patterns):
-        return Result(result.name, "skipped", f"a known failure: {result.detail}")
-    return result
+@dataclass(frozen=True)
+class Run:
+    backend: str
+    version: str | None
+    results: _Results
 
 
-def with_progress(results: Iterable[Result], total: int, stream: TextIO) -> Iterator[Result]:
-    for done, result in enumerate(results, 1):
-        if stream.isatty():
-            bar = "#" * (_BAR_WIDTH * done // total)
-            stream.write(f"\r[{bar:{_BAR_WIDTH}}] {done}/{total}" if done < total else "\r\x1b[K")
-            stream.flush()
-        yield result
+def with_progress(cases: list[Json], stream: TextIO) -> Iterator[Json]:
+    if not stream.isatty():
+        yield from cases
+        return
+    try:
+        for done, case in enumerate(cases):
+            bar = "#" * (_BAR_WIDTH * done // len(cases))
+            print(f"\r[{bar:{_BAR_WIDTH}}] {done}/{len(cases)}", end="", file=stream, flush=True)
+            yield case
+    finally:
+        print("\r\x1b[K", end="", file=stream, flush=True)
 
 
-def _by_op(results: list[Result]) -> dict[str, list[Result]]:
-    groups: dict[str, list[Result]] = {}
-    for result in sorted(results, key=lambda result: result.name):
-        groups.setdefault(result.name.partition("/")[0], []).append(result)
+def _grouped(results: _Results, key: Callable[[Json], str]) -> dict[str, _Results]:
+    groups: dict[str, _Results] = {}
+    for case, result in results:
+        groups.setdefault(key(case), []).append((case, result))
     return groups
 
 
-def _counts(results: list[Result]) -> dict[str, int]:
-    counts: Counter[str] = Counter(result.status for result in results)
+def _by_op(results: _Results) -> dict[str, _Results]:
+    return dict(sorted(_grouped(results, lambda case: case["name"].partition("/")[0]).items()))
+
+
+def _by_mark(results: _Results) -> dict[str, _Results]:
+    groups = _grouped(results, lambda case: case["mark"])
+    return {mark: groups[mark] for mark in MARKS if mark in groups}
+
+
+def _counts(results: _Results) -> dict[str, int]:
+    counts: Counter[str] = Counter(result.status for _, result in results)
     return {status: counts[status] for status in _STATUSES}
 
 
@@ -53,34 +63,52 @@ def _printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
-def as_text(results: list[Result]) -> str:
-    lines = [f"FAILED {r.name}, {_printable(r.detail)}\n" for r in results if r.status == "failed"]
-    rows = [("Op", *_STATUSES), *((op, *_counts(r).values()) for op, r in _by_op(results).items())]
-    width = max(len(str(row[0])) for row in rows)
-    lines += [f"{op:{width}}" + "".join(f"{count:>9}" for count in counts) for op, *counts in rows]
-    return "\n".join([*lines, ", ".join(f"{n} {status}" for status, n in _counts(results).items())])
+def as_text(run: Run) -> str:
+    lines = [
+        f"FAILED {case['name']}, {result.detail}\n"
+        for case, result in run.results
+        if result.status == "failed"
+    ]
+    width = max(len("extension"), *map(len, _by_op(run.results)))
+    for title, groups in (("Op", _by_op(run.results)), ("Mark", _by_mark(run.results))):
+        rows = [(title, *_STATUSES), *((name, *_counts(r).values()) for name, r in groups.items())]
+        lines += [f"{name:{width}}" + "".join(f"{n:>9}" for n in counts) for name, *counts in rows]
+        lines.append("")
+    lines.append(", ".join(f"{n} {status}" for status, n in _counts(run.results).items()))
+    return _printable("\n".join(lines))
 
 
-def as_json(results: list[Result]) -> str:
-    ops = {op: _counts(group) for op, group in _by_op(results).items()}
-    cases = [result._asdict() for result in results]
-    return json.dumps({**_counts(results), "ops": ops, "cases": cases}, indent=1) + "\n"
+def as_json(run: Run) -> str:
+    """With one case on each line, which keeps the diff between two runs readable."""
+    summary = {
+        "backend": run.backend,
+        "version": run.version,
+        **_counts(run.results),
+        "marks": {mark: _counts(group) for mark, group in _by_mark(run.results).items()},
+        "ops": {op: _counts(group) for op, group in _by_op(run.results).items()},
+    }
+    cases = [
+        {"name": case["name"], "mark": case["mark"], "digest": digest(case), **result._asdict()}
+        for case, result in run.results
+    ]
+    head = "".join(f'"{key}": {json.dumps(value)},\n' for key, value in summary.items())
+    return "{\n" + head + '"cases": [\n' + ",\n".join(map(json.dumps, cases)) + "\n]}\n"
 
 
-def as_junit(results: list[Result]) -> str:
+def as_junit(run: Run) -> str:
     root = ElementTree.Element("testsuites")
-    for op, group in _by_op(results).items():
-        counts = _counts(group)
+    for op, group in _by_op(run.results).items():
+        counts, name = _counts(group), _printable(op)
         sizes = {"tests": len(group), "failures": counts["failed"], "skipped": counts["skipped"]}
         suite = ElementTree.SubElement(
-            root, "testsuite", {k: str(n) for k, n in sizes.items()}, name=op
+            root, "testsuite", {k: str(n) for k, n in sizes.items()}, name=name
         )
-        for result in group:
-            case = ElementTree.SubElement(suite, "testcase", classname=op, name=result.name)
+        for case, result in group:
+            test = ElementTree.SubElement(
+                suite, "testcase", classname=name, name=_printable(case["name"])
+            )
             if result.status != "passed":
-                tag, text = (
-                    "failure" if result.status == "failed" else "skipped",
-                    _printable(result.detail),
-                )
-                ElementTree.SubElement(case, tag, message=text.partition("\n")[0]).text = text
+                tag = "failure" if result.status == "failed" else "skipped"
+                text = _printable(result.detail)
+                ElementTree.SubElement(test, tag, message=text.partition("\n")[0]).text = text
     return ElementTree.tostring(root, "unicode") + "\n"

@@ -1,10 +1,9 @@
-"""Loads the cases, runs one, and says how it failed."""
+"""Runs one case, and says how it failed."""
 
 import json
 import tempfile
-from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,49 +12,18 @@ from mapkit.harness.scope import Scope
 from mapkit.harness.soundness import check_soundness
 from mapkit.harness.tensors import Json, decode_tensor, encode_tensor, is_data
 
-FORMAT_VERSION = 1
+_LONGEST_SHOWN = 400
 
 
-class CaseFileError(Exception):
-    pass
-
-
-def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
-    """The cases of the ops whose names match the shell-style pattern.
-
-    Each example comes twice: to be run, and to have its shapes inferred.
-    """
-    cases = []
-    for path in sorted(directory.glob("*.json")):
-        try:
-            document = json.loads(path.read_bytes())
-            if document["format"] != FORMAT_VERSION:
-                raise ValueError(f"its format is {document['format']!r}, not {FORMAT_VERSION}")
-            cases += [c for c in document["cases"] if fnmatchcase(_op_of(c), pattern)]
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            cause = f"no key {error}" if isinstance(error, KeyError) else error
-            raise CaseFileError(f"{path} is not a case file: {cause}") from None
-    examples = [
-        case
-        for case in cases
-        if "/example/" in case["name"] and any("outputs" in step for step in case["steps"])
-    ]
-    return cases + [
-        {**case, "name": case["name"].replace("/example/", "/shapes/"), "infer": True}
-        for case in examples
-    ]
-
-
-def _op_of(case: Json) -> str:
-    if not case["steps"] or not all({"op", "arguments"} <= step.keys() for step in case["steps"]):
-        raise ValueError(f"{case['name']} needs steps, each with an op and arguments")
-    return str(case["name"]).partition("/")[0]
+class Failure(NamedTuple):
+    outcome: str  # one of cases.OUTCOMES, or "other_message"
+    text: str
 
 
 def is_supported(case: Json, backend: Backend) -> bool:
     if _is_about_gradients(case) and not isinstance(backend, DifferentiatingBackend):
         return False
-    if case.get("infer") and not isinstance(backend, InferringBackend):
+    if "shapes_of" in case and not isinstance(backend, InferringBackend):
         return False
     return all(backend.supports(step["op"]) for step in case["steps"])
 
@@ -64,49 +32,52 @@ def _is_about_gradients(case: Json) -> bool:
     return any("gradients" in step for step in case["steps"])
 
 
-def run_case(case: Json, backend: Backend, checks_messages: bool = True) -> str | None:
-    """None if the case passes, or else what went wrong at the first step that failed."""
+def run_case(case: Json, backend: Backend, messages: str = "all") -> Failure | None:
+    """None if the case passes, or else what went wrong at the first step that failed.
+
+    `messages` says which to compare: "all", "tensorflow" for those worded as there, or "none".
+    """
     with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
         scope = Scope(Path(directory))
         if _is_about_gradients(case) and isinstance(backend, DifferentiatingBackend):
             return _run_gradients(case["steps"], backend, scope)
-        if case.get("infer") and isinstance(backend, InferringBackend):
-            return check_soundness(case["steps"], backend, scope)
+        if "shapes_of" in case and isinstance(backend, InferringBackend):
+            unsound = check_soundness(case["steps"], backend, scope)
+            return Failure(*unsound) if unsound else None
         for number, step in enumerate(case["steps"], 1):
-            failure = _run_step(step, backend, scope, checks_messages)
+            failure = _run_step(step, backend, scope, messages)
             if failure is not None:
-                rule = f", constraint {step['error'].get('constraint')}" if "error" in step else ""
-                return f"step {number}, {step['op']}{rule}: {failure}"
+                rule = f", constraint {step['error']['constraint']}" if "error" in step else ""
+                return failure._replace(text=f"step {number}, {step['op']}{rule}:{failure.text}")
     return None
 
 
-def _run_step(step: Json, backend: Backend, scope: Scope, checks_messages: bool) -> str | None:
-    try:
-        arguments = {name: scope.resolve(value) for name, value in step["arguments"].items()}
-        expected = step.get("error")
-        wanted = f"{expected['class']}: {expected['message']}" if expected else step["outputs"]
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
-        return f"the step is malformed: {error!r}"
+def _run_step(step: Json, backend: Backend, scope: Scope, messages: str) -> Failure | None:
+    arguments = {name: scope.resolve(value) for name, value in step["arguments"].items()}
+    expected = step.get("error")
+    wanted = f"{expected['class']}: {expected['message']}" if expected else _show(step["outputs"])
     try:
         outputs = backend.call(step["op"], arguments)
     except Exception as error:
         scope.outputs.append([])
         got = f"{type(error).__name__}: {scope.abstract(str(error))}"
-        is_same_class = expected and type(error).__name__ == expected["class"]
-        return (
-            None
-            if got == wanted or (is_same_class and not checks_messages)
-            else _mismatch(wanted, got)
-        )
+        if not expected or type(error).__name__ != expected["class"]:
+            return _mismatch("other_error" if expected else "refuses", wanted, got)
+        is_compared = messages == "all" or messages == expected.get("wording")
+        return _mismatch("other_message", wanted, got) if is_compared and got != wanted else None
+    if not isinstance(outputs, list | tuple):
+        raise TypeError(f"call gave a {type(outputs).__name__}, not a list of outputs")
     outputs = [np.asarray(each) if isinstance(each, np.generic) else each for each in outputs]
     scope.outputs.append(outputs)
     described = describe_outputs(outputs)
     if not expected and same_outputs(described, step["outputs"], step.get("unordered", False)):
         return None
-    return _mismatch(wanted, described)
+    return _mismatch("accepts" if expected else "other_result", wanted, _show(described))
 
 
-def _run_gradients(steps: list[Json], backend: DifferentiatingBackend, scope: Scope) -> str | None:
+def _run_gradients(
+    steps: list[Json], backend: DifferentiatingBackend, scope: Scope
+) -> Failure | None:
     places = [(number, name) for number, step in enumerate(steps) for name in step["gradients"]]
 
     def program(call: Call, watched: list[Any]) -> list[Any]:
@@ -127,16 +98,29 @@ def _run_gradients(steps: list[Json], backend: DifferentiatingBackend, scope: Sc
         gradients = backend.gradient(program, sources, weights)
         for (number, name), source, gradient in zip(places, sources, gradients, strict=True):
             got = encode_tensor(np.zeros_like(source) if gradient is None else gradient)
-            if got != steps[number]["gradients"][name]:
+            wanted = steps[number]["gradients"][name]
+            if got != wanted:
                 where = f"step {number + 1}, {steps[number]['op']}, gradient of {name}:"
-                return where + _mismatch(steps[number]["gradients"][name], got)
+                failure = _mismatch("other_result", _show_tensor(wanted), _show_tensor(got))
+                return failure._replace(text=where + failure.text)
     except Exception as error:
-        return f"the gradient failed: {type(error).__name__}: {error}"
+        return Failure("refuses", f"the gradient failed: {type(error).__name__}: {error}")
     return None
 
 
-def _mismatch(wanted: object, got: object) -> str:
-    return f"\n  expected {wanted}\n  got      {got}"
+def _mismatch(outcome: str, wanted: str, got: str) -> Failure:
+    return Failure(outcome, f"\n  expected {wanted}\n  got      {got}")
+
+
+def _show(outputs: list[Json]) -> str:
+    shown = [_show_tensor(each["tensor"]) if "tensor" in each else "a handle" for each in outputs]
+    return "; ".join(shown) or "no error and no outputs"
+
+
+def _show_tensor(tensor: Json) -> str:
+    data = str(tensor["data"][:_LONGEST_SHOWN])
+    shown = data if len(data) <= _LONGEST_SHOWN else f"{data[:_LONGEST_SHOWN]}..."
+    return f"{tensor['dtype']} of shape {tensor['shape']}: {shown}"
 
 
 def describe_outputs(outputs: list[Any]) -> list[Json]:

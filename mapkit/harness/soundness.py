@@ -10,18 +10,22 @@ from mapkit.harness.tensors import Json
 _Blanks = dict[tuple[int, str], Placeholder]  # by step and argument
 
 
-def check_soundness(steps: list[Json], backend: InferringBackend, scope: Scope) -> str | None:
+def check_soundness(
+    steps: list[Json], backend: InferringBackend, scope: Scope
+) -> tuple[str, str] | None:
+    """None, or else the outcome and what went wrong."""
     for blanks in _ways_to_hide(steps):
         scope.outputs.clear()
         for number, step in enumerate(steps):
             failure = _infer_step(number, step, blanks, backend, scope)
             if failure is not None:
                 hidden = ", ".join(
-                    f"{name} of step {n + 1} as {p}" for (n, name), p in blanks.items()
+                    f"{name} of step {n + 1} (shape {blank.shape})"
+                    for (n, name), blank in blanks.items()
+                    if n <= number
                 )
-                return (
-                    f"step {number + 1}, {step['op']}, with {hidden or 'nothing hidden'}: {failure}"
-                )
+                where = f"step {number + 1}, {step['op']}, with {hidden or 'nothing'} hidden"
+                return failure[0], f"{where}: {failure[1]}"
     return None
 
 
@@ -49,7 +53,7 @@ def _ways_to_hide(steps: list[Json]) -> Iterator[_Blanks]:
 
 def _infer_step(
     number: int, step: Json, blanks: _Blanks, backend: InferringBackend, scope: Scope
-) -> str | None:
+) -> tuple[str, str] | None:
     if "error" in step:  # a failed step changes nothing, and inference need not foresee it
         scope.outputs.append([])
         return None
@@ -64,9 +68,10 @@ def _infer_step(
             shape = real["tensor"]["shape"] if "tensor" in real else step.get("handle_shape", [])
             dtypes = [real["tensor"]["dtype"]] if "tensor" in real else ["resource", "variant"]
             if not (str(spec.dtype) in dtypes and _admits(spec.shape, shape)):
-                return f"inferred {spec}, but the result is {' or '.join(dtypes)} {shape}"
+                result = f"{' or '.join(dtypes)} {shape}"
+                return "other_result", f"inferred {spec.dtype} {spec.shape}, but it is {result}"
     except Exception as error:
-        return f"{type(error).__name__}: {error}"
+        return "refuses", f"{type(error).__name__}: {error}"
     return None
 
 

@@ -11,6 +11,7 @@ from mapkit._dtypes import Array, DType
 Json: TypeAlias = dict[str, Any]
 
 _LARGEST_EXACT_NUMBER = 2**53 - 1
+_MOST_STRIDED_AXES = 8  # the gaps double the memory with each axis
 
 
 def dtype_of(value: Any) -> DType:
@@ -45,6 +46,10 @@ def encode_tensor(array: Array) -> Json:
 
 
 def decode_tensor(tensor: Json) -> Array:
+    if tensor["dtype"] not in dtypes.BY_NAME or tensor["dtype"] in ("variant", "resource"):
+        raise ValueError(f"a tensor cannot have the dtype {tensor['dtype']!r}")
+    if min(tensor["shape"], default=0) < 0:
+        raise ValueError(f"a tensor cannot have the shape {tensor['shape']}")
     dtype = dtypes.storage_dtype(dtypes.BY_NAME[tensor["dtype"]])
     items = [_decode_item(item, dtype.kind) for item in tensor["data"]]
     array = np.array(items, dtype).reshape(tensor["shape"])
@@ -61,6 +66,8 @@ def _decode_item(item: Any, kind: str) -> object:
 
 def _strided(array: Array) -> Array:
     """An equal array that runs backwards through memory, column first, with gaps."""
+    if not array.size or not array.ndim or array.ndim > _MOST_STRIDED_AXES:
+        return array
     spacious = np.zeros([2 * size for size in array.shape], array.dtype, order="F")
     view: Array = spacious[(slice(None, None, -2),) * array.ndim]
     view[...] = array

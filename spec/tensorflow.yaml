@@ -1,0 +1,326 @@
+# How TensorFlow fares on the conformance cases. docs/spec.md describes the format.
+
+version: "2.22"
+
+guide: |
+  Ops keep their names, keywords, defaults and error classes, so a port is mostly a change of imports.
+
+  | TensorFlow | mapkit |
+  | --- | --- |
+  | `tf.raw_ops` | `mk.raw_ops`. The V1 table ops, such as `HashTable`, are aliases that run eagerly. |
+  | `tensorflow.python.ops.map_ops`, `list_ops` | [`mk.map_ops`, `mk.list_ops`](containers.md). An update costs O(log n), not a copy. |
+  | `m, value = tensor_map_erase(...)` | `tensor_map_pop` |
+  | `tf.SparseTensor`, `tf.sparse.slice` | [`mk.sparse.SparseTensor`, `mk.sparse.slice`](sparse.md) |
+  | `tf.constant`, `tf.int64`, `tf.errors` | [`mk.constant`, `mk.int64`, `mk.errors`](tensors.md) |
+  | `tf.GradientTape`; `tf.tanh`, `tf.reduce_sum` | [`mk.GradientTape`; `np.tanh`, `np.sum`](gradients.md) |
+  | Tracing a `tf.function` for its shapes | [`mk.eval_shape`](shapes.md), which knows more sizes and refuses more bad calls |
+  | Graphs, sessions, devices, `InitializeTableFromDataset` | None: ops run eagerly, on the CPU |
+
+# The ops that TensorFlow runs eagerly. A case that calls any other is an extension.
+ops: [
+  EmptyTensorMap, TensorMapInsert, TensorMapLookup, TensorMapErase, TensorMapHasKey, TensorMapSize,
+  TensorMapStackKeys,
+  EmptyTensorList, TensorListReserve, TensorListFromTensor, TensorListPushBack,
+  TensorListPushBackBatch, TensorListPopBack, TensorListGetItem, TensorListSetItem,
+  TensorListGather, TensorListScatter, TensorListScatterV2, TensorListScatterIntoExistingList,
+  TensorListStack, TensorListConcat, TensorListConcatV2, TensorListConcatLists, TensorListSplit,
+  TensorListResize, TensorListLength, TensorListElementShape,
+  SparseSlice, SparseSliceGrad,
+  HashTableV2, MutableHashTableV2, MutableHashTableOfTensorsV2, MutableDenseHashTableV2,
+  AnonymousHashTable, AnonymousMutableHashTable, AnonymousMutableHashTableOfTensors,
+  AnonymousMutableDenseHashTable,
+  LookupTableFindV2, LookupTableInsertV2, LookupTableRemoveV2, LookupTableSizeV2,
+  LookupTableExportV2, LookupTableImportV2, InitializeTableV2, InitializeTableFromTextFileV2,
+]
+
+# Op/constraint, where TensorFlow raises the same class of error in other words.
+own_wording:
+  - .*/\w+_allowed
+  - .*/(is_list|is_map|is_static|element_rank|key_has_this_dtype|key_not_empty)
+  - TensorList(FromTensor|Scatter|ScatterV2)/element_shape_rank
+  - TensorList(Scatter|ScatterV2)/indices_are_vector
+  - TensorList(Stack|Gather|Concat|ConcatV2)/(shapes_merge|elements_merge)
+  - TensorListGather/indices_(not_negative|in_range)
+  - TensorListConcat(V2)?/(elements_have_rows|empty_shape_is_known)
+  - TensorListConcat/(length_is_known|has_zeros)
+  - TensorListPopBack/shape_is_known
+  - TensorListScatterV2/length_fits
+  - TensorListSetItem/index_is_scalar
+  - InitializeTableFromTextFileV2/(has_delimiter|file_is_readable|no_blank_line|enough_columns)
+  - InitializeTableFromTextFileV2/(valid_number|one_value_per_key)
+
+differences:
+  gather_gradient:
+    mark: fix
+    tensorflow: The gradient of TensorListGather keeps only one use of a repeated index.
+    mapkit: The uses add up.
+    other_result: [TensorListGather/gradient/(repeated|overlapping_and_unset)]
+  scatter_gradient:
+    mark: fix
+    tensorflow: A scattered row gets a gradient even if a later row overwrote it.
+    mapkit: It gets zero.
+    other_result:
+      - TensorListScatter/gradient/(gap_and_duplicate|lists_of_lists)
+      - TensorListScatterV2/gradient/(padded|just_long_enough)
+      - TensorListScatterIntoExistingList/gradient/repeated
+  grown_list_gradient:
+    mark: fix
+    tensorflow: After a scatter that grows a list, the gradient of its old elements is zero, or an error.
+    mapkit: They get their gradient.
+    other_result: [TensorListScatterIntoExistingList/gradient/after_push_back]
+    refuses: [TensorListScatterIntoExistingList/gradient/(grows|leaves_a_gap)]
+  reshaped_element_gradient:
+    mark: fix
+    tensorflow: Where an element is replaced or read in another shape, a gradient has the wrong shape or fails.
+    mapkit: Each gradient has the shape of its source.
+    other_result: [TensorListSplit/gradient/replaced_by_a_longer_piece]
+    refuses:
+      - TensorListSetItem/gradient/another_shape
+      - TensorListGetItem/gradient/unset_in_two_shapes
+  missing_list_gradients:
+    mark: fix
+    tensorflow: TensorListConcatLists and TensorListPushBackBatch silently drop the gradient.
+    mapkit: It flows.
+    other_result:
+      - TensorListConcatLists/gradient/with_itself
+      - TensorListPushBackBatch/gradient/two_lists
+  array_of_lists_gradient:
+    mark: fix
+    tensorflow: A gradient through an array of lists fails.
+    mapkit: It flows.
+    refuses:
+      - TensorList(FromTensor|Stack|Gather)/gradient/lists_of_lists
+      - TensorListConcatLists/gradient/batched
+      - TensorListPushBackBatch/gradient/one_list_twice
+  slice_second_order:
+    mark: fix
+    tensorflow: SparseSliceGrad has no gradient, so a sparse slice has no second derivative.
+    mapkit: It has one.
+    refuses: [SparseSliceGrad/gradient/.*]
+  scatter_gap:
+    mark: fix
+    tensorflow: Stacking a list in which a scatter left a gap gives garbage, or aborts the process.
+    mapkit: The gap reads as zeros.
+    aborts: [TensorListScatterIntoExistingList/example/leaves_a_gap_in_integers]
+    undefined: [TensorListScatterIntoExistingList/example/leaves_a_gap]
+  misfit_elements:
+    mark: fix
+    tensorflow: Split, and a scatter into an existing list, store elements that break the element shape.
+    mapkit: An error.
+    accepts:
+      - TensorListSplit/violation/pieces_fit
+      - TensorListScatterIntoExistingList/violation/rows_fit
+  unchecked_element_shape:
+    mark: fix
+    tensorflow: GetItem and PopBack ignore `element_shape` when the element is set, where Stack and Gather check it.
+    mapkit: All four check it.
+    accepts:
+      - TensorList(GetItem|PopBack)/violation/(element_(shape_rank|sizes|rank)|scalar_element_shape)
+      - TensorList(GetItem|PopBack)/violation/(shapes|elements)_merge
+  index_rank:
+    mark: fix
+    tensorflow: A vector as the index of GetItem aborts the process, and Gather flattens a matrix of indices.
+    mapkit: An error.
+    aborts: [TensorListGetItem/violation/index_is_scalar]
+    accepts: [TensorListGather/violation/indices_are_vector]
+  leading_dims:
+    mark: fix
+    tensorflow: TensorListConcatV2 does not check `leading_dims`, and a negative one can abort the process.
+    mapkit: An error.
+    aborts: [TensorListConcatV2/example/negative_length_for_unset]
+    accepts: [TensorListConcatV2/violation/leading_dims_(are_vector|not_negative)]
+  list_limit:
+    mark: fix
+    tensorflow: Resize, ConcatLists and PushBackBatch ignore `max_num_elements`, which may be below -1.
+    mapkit: Every op keeps to it.
+    accepts:
+      - TensorList(Resize|ConcatLists)/violation/within_limit
+      - TensorListPushBackBatch/violation/not_full
+      - EmptyTensorList/violation/limit_range
+  long_lists:
+    mark: fix
+    tensorflow: A list of about 2^31 elements crashes the process, or takes tens of gigabytes.
+    mapkit: Unset elements cost nothing, and 2^31 elements or more is an error.
+    undefined:
+      - TensorListReserve/example/huge
+      - TensorListFromTensor/violation/row_count
+      - TensorListScatter/violation/length_fits
+  element_shape_overflow:
+    mark: fix
+    tensorflow: TensorListElementShape wraps a size that does not fit in int32.
+    mapkit: An error.
+    accepts: [TensorListElementShape/violation/sizes_fit]
+  handle_as_key:
+    mark: fix
+    tensorflow: A map takes a list or a table as a key, and never finds it again.
+    mapkit: An error.
+    accepts:
+      - TensorMapInsert/example/list_as_key
+      - TensorMap(Insert|HasKey)/violation/key_dtype_allowed
+  slice_overflow:
+    mark: fix
+    tensorflow: SparseSlice overflows on a huge size or dense shape, and loses the entries or fails.
+    mapkit: Any int64 works.
+    other_result: [SparseSlice/example/largest_size]
+    refuses: [SparseSlice/example/huge_dense_shape]
+  slice_bounds:
+    mark: fix
+    tensorflow: SparseSlice keeps or silently drops an index outside the dense shape.
+    mapkit: An error.
+    accepts: [SparseSlice/violation/in_bounds, SparseSlice/example/negative_index]
+  dense_removal:
+    mark: fix
+    tensorflow: After a removal, a dense table may store a key twice, or fail a find.
+    mapkit: Each key is stored once, and finds work.
+    other_result: [LookupTableRemoveV2/example/dense_reinsert]
+    refuses: [LookupTableRemoveV2/example/dense_churn]
+  default_for_each_key:
+    mark: fix
+    tensorflow: Given a default for each key, static and dense tables use only the first.
+    mapkit: Each key gets its own.
+    other_result: [LookupTableFindV2/example/(static|dense)_default_for_each_key]
+  half_applied:
+    mark: fix
+    tensorflow: A failed insert, remove or initialisation leaves part of its batch applied.
+    mapkit: It changes nothing.
+    other_result:
+      - LookupTable(Insert|Remove)V2/example/reserved_key_changes_nothing
+      - InitializeTableV2/example/failure_leaves_nothing
+  second_initialisation:
+    mark: fix
+    tensorflow: A second initialisation with other data is silently ignored, if it is a file or has the same size.
+    mapkit: An error.
+    accepts:
+      - InitializeTableV2/example/other_data_of_the_same_size
+      - InitializeTableFromTextFileV2/(example/second_file|violation/same_data)
+  repeated_nan:
+    mark: fix
+    tensorflow: An initializer may not repeat a key whose value is NaN.
+    mapkit: It may.
+    refuses: [InitializeTableV2/example/repeated_nan]
+  dense_import:
+    mark: fix
+    tensorflow: A dense table imports rows as its buckets without rehashing, so keys get lost, and it refuses plain pairs.
+    mapkit: Any pairs load.
+    other_result: [LookupTableImportV2/example/dense_bucket_dump]
+    refuses: [LookupTableImportV2/example/dense_pairs]
+  unnamed_tables:
+    mark: fix
+    tensorflow: Mutable tables with the same dtypes and no `shared_name` are one table.
+    mapkit: Each is new.
+    other_result: [MutableHashTableV2/example/unnamed_tables_are_new]
+  name_conflicts:
+    mark: fix
+    tensorflow: A `shared_name` silently gives the first table, even of another kind, shape or reserved keys.
+    mapkit: An error.
+    accepts:
+      - .*/violation/same_(kind|reserved_keys)
+      - MutableHashTableV2/example/name_of_a_static_table
+  export_dtype:
+    mark: fix
+    tensorflow: An export with the wrong dtype aborts the process.
+    mapkit: An error.
+    aborts: [LookupTableExportV2/violation/((Tkeys|Tvalues)_allowed|(key|value)_dtype)]
+  array_of_tables:
+    mark: fix
+    tensorflow: An array of table handles aborts the process, or stands for its first table.
+    mapkit: An error.
+    aborts: [LookupTable\w+/violation/handle_is_scalar]
+    accepts: [InitializeTable\w+/violation/handle_is_scalar]
+  byte_order_marks:
+    mark: fix
+    tensorflow: A byte order mark becomes part of the first key, and UTF-16 gives garbage keys.
+    mapkit: The file is decoded.
+    other_result: [InitializeTableFromTextFileV2/example/(utf8_mark|utf16)]
+    other_error: [InitializeTableFromTextFileV2/violation/file_is_intact]
+  offset_overflow:
+    mark: fix
+    tensorflow: A huge `offset` makes line numbers wrap around.
+    mapkit: An offset above 2^62 is an error.
+    accepts: [InitializeTableFromTextFileV2/violation/offset_range]
+  traced_key_rank:
+    mark: fix
+    tensorflow: Tracing refuses an import of a matrix of keys and the removal of a scalar key, which both run eagerly.
+    mapkit: Inference and running follow one rule.
+    refuses:
+      - LookupTableImportV2/shapes/(static|dense_bucket_dump)
+      - LookupTableRemoveV2/shapes/scalar_key
+
+  dense_export:
+    mark: differs
+    tensorflow: A dense table exports its raw buckets, with the reserved keys and removed values, and later inserts change the export.
+    mapkit: A copy of the live entries.
+    other_result:
+      - LookupTableExportV2/example/dense_(live_entries|vectors)
+      - LookupTableImportV2/example/dense_export_is_a_copy
+  carriage_returns:
+    mark: differs
+    tensorflow: A file whose lines end in CR alone is one line.
+    mapkit: It has several, if it holds no LF.
+    other_result: [InitializeTableFromTextFileV2/example/carriage_returns]
+  unset_variants:
+    mark: differs
+    tensorflow: An unset element of dtype variant reads as a value that no op accepts.
+    mapkit: Reading it is an error.
+    accepts: [TensorList(PopBack|GetItem|Stack|Gather|ConcatV2)/violation/has_zeros]
+  conversion_errors:
+    mark: differs
+    tensorflow: Some ops raise a plain ValueError for a tensor of the wrong dtype.
+    mapkit: Always InvalidArgumentError, which is a ValueError too.
+    other_error:
+      - (EmptyTensorList|TensorListReserve)/violation/\w*num_elements_dtype
+      - TensorList(Concat|ConcatV2|ConcatLists|ElementShape|Gather|GetItem|PopBack|Stack)/violation/(input_\w+|ind\w+|leading_dims|element_shape)_dtype
+      - (TensorMap(Erase|Lookup|StackKeys)|LookupTableExportV2)/violation/\w+_handle_dtype
+  unsupported_dtype_error:
+    mark: differs
+    tensorflow: Making a table of a dtype that is not supported raises NotFoundError.
+    mapkit: InvalidArgumentError.
+    other_error: [\w*HashTable\w*/violation/(key|value)_dtype_allowed]
+  size_limits:
+    mark: differs
+    tensorflow: A list's elements may have 64 dimensions or more, and a table's values 2^31 elements or more.
+    mapkit: An error.
+    accepts:
+      - (EmptyTensorList|TensorListReserve)/violation/element_rank
+      - \w*OfTensors\w*/violation/value_size
+    undefined: [\w*Dense\w*/violation/value_size]
+
+  table_dtypes:
+    mark: extension
+    tensorflow: Table keys are int32, int64 or string, each with a few value dtypes.
+    mapkit: Keys are any integer, float, bool or string, with any value dtype.
+    refuses:
+      - \w*Table\w*/dtype/(key_dtype|Tin|Tkeys|K)=(int8|int16|uint\d+|float\d+|bool)
+      - \w*Table\w*/dtype/(value_dtype|Tout|Tvalues|V)=(int8|int16|uint\d+|float16|complex\d+)
+      - (?!\w*Dense)\w*Table\w*/dtype/(value_dtype|Tout|Tvalues)=bool
+      - \w*Dense\w*/dtype/value_dtype=string
+      - InitializeTableFromTextFileV2/(dtype/K=int32|violation/key_(whole_line|column))
+      - LookupTableFindV2/example/float_keys
+      - LookupTableInsertV2/example/string_to_string
+  dense_batches:
+    mark: extension
+    tensorflow: A dense table takes only a vector of keys.
+    mapkit: A batch has any shape.
+    refuses: [LookupTableFindV2/example/dense_batch_of_any_shape]
+  empty_initializers:
+    mark: extension
+    tensorflow: An initializer with no entries, or an empty file, is an error.
+    mapkit: An empty table.
+    refuses:
+      - InitializeTable\w+/example/empty
+      - InitializeTableFromTextFileV2/example/no_entries_wanted
+  blank_lines:
+    mark: extension
+    tensorflow: A blank line is an error.
+    mapkit: It is skipped, unless that would shift line numbers.
+    refuses: [InitializeTableFromTextFileV2/example/(trailing_blank_lines|blank_line_between_columns)]
+  long_delimiters:
+    mark: extension
+    tensorflow: A delimiter is one byte.
+    mapkit: Any text.
+    refuses: [InitializeTableFromTextFileV2/example/long_delimiter]
+  concat_v1:
+    mark: extension
+    tensorflow: TensorListConcat refuses unset elements, and does not use the list's element shape.
+    mapkit: It works as TensorListConcatV2 does.
+    refuses: [TensorListConcat/example/(unset_follows_the_shape|empty)]
