@@ -11,6 +11,11 @@ from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 
 NATIVE = Path("pyx/mapkit/_native")
+MACROS = [
+    ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+    ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
+    ("_GNU_SOURCE", "1"),
+]
 DATA = ("spec", "conformance")
 NOT_DATA = shutil.ignore_patterns(".*", "*.py", "__pycache__")
 
@@ -43,7 +48,7 @@ extensions = [
         [str(source)],
         depends=[str(header) for header in sorted(NATIVE.glob("*.h"))],
         include_dirs=[str(NATIVE), numpy.get_include()],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("_GNU_SOURCE", "1")],
+        define_macros=MACROS,
         extra_compile_args=["-O3", "-g0", "-pthread"],
         extra_link_args=["-pthread"],
     )

@@ -16,6 +16,10 @@ GROUPS = (
     "build",
     "insert",
     "patterns",
+    "strings",
+    "vocabulary",
+    "files",
+    "footprint",
     "sparse",
     "rows",
     "latency",
@@ -25,7 +29,7 @@ GROUPS = (
     "gradients",
     "scaling",
 )
-PEERS = ("tensorflow", "pandas", "pyarrow", "cykhash", "scipy", "immutables")
+PEERS = ("tensorflow", "pandas", "pyarrow", "polars", "cykhash", "scipy", "immutables")
 
 
 def main() -> int:

@@ -43,3 +43,14 @@ def make_workload(
 
 def show_count(count: int) -> str:
     return f"{count // 1_000_000}M" if count % 1_000_000 == 0 else f"{count:,}"
+
+
+def random_words(count: int, lengths: range = range(3, 13)) -> list[str]:
+    """Distinct lower-case words, of random lengths."""
+    rng = np.random.default_rng(2)
+    words: dict[str, None] = {}
+    while len(words) < count:
+        letters = rng.integers(ord("a"), ord("z") + 1, (count, lengths[-1]), dtype=np.uint8)
+        letters[np.arange(lengths[-1]) >= rng.choice(lengths, (count, 1))] = 0
+        words |= dict.fromkeys(letters.view(f"S{lengths[-1]}").astype(str).ravel().tolist())
+    return list(words)[:count]

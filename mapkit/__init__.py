@@ -7,6 +7,7 @@ import typing as _typing
 if _typing.TYPE_CHECKING:
     from mapkit import errors as errors
     from mapkit import list_ops as list_ops
+    from mapkit import lookup as lookup
     from mapkit import map_ops as map_ops
     from mapkit import raw_ops as raw_ops
     from mapkit import sparse as sparse
@@ -38,8 +39,9 @@ if _typing.TYPE_CHECKING:
     from mapkit._native.tensor_map import TensorMap as TensorMap
     from mapkit._native.threads import get_num_threads as get_num_threads
     from mapkit._native.threads import set_num_threads as set_num_threads
+    from mapkit._saving.loading import load as load
 
-_SUBMODULES = ("errors", "list_ops", "map_ops", "raw_ops", "sparse")
+_SUBMODULES = ("errors", "list_ops", "lookup", "map_ops", "raw_ops", "sparse")
 _MEMBERS = {
     "_autodiff.tape": "GradientTape custom_gradient stop_gradient",
     "_coercion": "constant",
@@ -52,6 +54,7 @@ _MEMBERS = {
     "_native.tensor_list": "TensorList",
     "_native.tensor_map": "TensorMap",
     "_native.threads": "get_num_threads set_num_threads",
+    "_saving.loading": "load",
 }
 _HOMES = {name: module for module, names in _MEMBERS.items() for name in names.split()}
 

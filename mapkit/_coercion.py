@@ -11,8 +11,8 @@ import numpy.typing as npt
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import Array, DType, DTypeLike
 from mapkit._inference import TensorSpec
+from mapkit._native.packing import pack
 from mapkit._native.recorder import is_recorded
-from mapkit._native.strings import pack
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
@@ -50,18 +50,19 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     return tensor
 
 
-def coerce(value: Any, wanted: DType | None) -> Tensor | Array:
+def coerce(value: Any, wanted: DType | None, narrows: bool = True) -> Tensor | Array:
     """`value` in the `wanted` dtype if that loses nothing, or else in its own.
 
     Numbers come back as an array that may be the caller's; other dtypes as a new tensor.
+    Python's numbers take 32 bits if `narrows`, and otherwise 64.
     """
     if isinstance(value, os.PathLike):
         value = os.fsencode(value)
     if _is_sequence(type(value)):
-        return _from_sequence(value, wanted)
+        return _from_sequence(value, wanted, narrows)
     _refuse_masks([value])
     array = np.asarray(value, object if isinstance(value, str | bytes) else None)
-    return _from_array(array, wanted, _is_python_number(value))
+    return _from_array(array, wanted, narrows and _is_python_number(value), narrows)
 
 
 def _is_sequence(kind: type) -> bool:
@@ -77,17 +78,19 @@ def _refuse_masks(values: Sequence[Any]) -> None:
         raise ValueError("a tensor cannot hold masked entries; fill or drop them first")
 
 
-def _from_array(array: Array, wanted: DType | None, is_python: bool) -> Tensor | Array:
+def _from_array(
+    array: Array, wanted: DType | None, is_python: bool, narrows: bool
+) -> Tensor | Array:
     if array.size == 0 and wanted is not None:
         empty = np.empty(array.shape, dtypes.storage_dtype(wanted))
         return empty if isinstance(wanted, np.dtype) else adopt(empty, wanted)
     if array.dtype.kind in "OSUT":
-        return _from_objects(array.astype(object, copy=False), wanted)
+        return _from_objects(array, wanted, narrows)
     array = array.astype(dtypes.storage_dtype(dtypes.as_dtype(array.dtype)), copy=False)
     return _in_dtype(array, wanted, is_python)
 
 
-def _from_sequence(nested: Sequence[Any], wanted: DType | None) -> Tensor | Array:
+def _from_sequence(nested: Sequence[Any], wanted: DType | None, narrows: bool) -> Tensor | Array:
     first: Any = nested
     for _ in range(_MOST_DIMENSIONS):
         if not _is_sequence(type(first)) or not first:
@@ -96,7 +99,7 @@ def _from_sequence(nested: Sequence[Any], wanted: DType | None) -> Tensor | Arra
     if isinstance(first, Tensor):
         return _stacked(nested, first.dtype)
     if isinstance(first, str | bytes):  # by way of objects: fixed-width strings drop trailing NULs
-        return _from_objects(np.asarray(nested, object), wanted)
+        return _from_objects(np.asarray(nested, object), wanted, narrows)
     array = np.asarray(nested)
     leaves, kinds = _leaves(nested)
     has_integers = int in kinds
@@ -105,12 +108,12 @@ def _from_sequence(nested: Sequence[Any], wanted: DType | None) -> Tensor | Arra
             return _stacked(nested, tensor.dtype)
         _refuse_masks(leaves)
         has_integers = any(np.asarray(leaf).dtype.kind in "iu" for leaf in leaves)
-    is_python = _is_python_number(first) or not leaves
+    is_python = narrows and (_is_python_number(first) or not leaves)
     if array.dtype.kind in "SUT":  # NumPy turned any numbers among them into text
         array = np.asarray(nested, object)
     elif array.dtype.kind in "fc" and has_integers:  # or may have rounded an integer
         return _from_numbers(np.asarray(nested, object), wanted, is_python)
-    return _from_array(array, wanted, is_python)
+    return _from_array(array, wanted, is_python, narrows)
 
 
 def _leaves(level: Sequence[Any]) -> tuple[Sequence[Any], set[type]]:
@@ -135,7 +138,7 @@ def _stacked(nested: Any, dtype: DType) -> Tensor:
     return result
 
 
-def _from_objects(objects: Array, wanted: DType | None) -> Tensor | Array:
+def _from_objects(objects: Array, wanted: DType | None, narrows: bool) -> Tensor | Array:
     strings = pack(objects)
     if strings is not None:
         return from_strings(strings, objects.shape)
@@ -143,7 +146,7 @@ def _from_objects(objects: Array, wanted: DType | None) -> Tensor | Array:
     for tensor in (item for item in items if isinstance(item, Tensor)):
         return _stacked(objects.tolist(), tensor.dtype)
     if all(isinstance(item, int | float | complex | np.number | np.bool) for item in items):
-        return _from_numbers(objects, wanted, True)
+        return _from_numbers(objects, wanted, narrows)
     found = " and ".join(sorted({type(item).__name__ for item in items}))
     raise TypeError(f"got {found}; expected tensors, numbers or strings, of one kind and shape")
 

@@ -31,6 +31,9 @@ class _Unknown:
     def __hash__(self) -> int:
         return 0
 
+    def __reduce__(self) -> str:
+        return "UNKNOWN"
+
     def __repr__(self) -> str:
         return "?"
 
@@ -250,12 +253,17 @@ def has_key_suffix(keys: Any, table: Any) -> Any:
     return keys.shape[-len(suffix) :] == suffix
 
 
-def result_shape(keys: Any, table: Any) -> Any:
-    """The keys' shape, with the table's value shape in place of its key shape."""
+def batch_shape(keys: Any, table: Any) -> Any:
+    """The keys' shape, without the table's key shape."""
     sizes, suffix = keys.shape, table.key_shape
     if sizes is UNKNOWN or suffix is UNKNOWN:
         return UNKNOWN
-    return sizes[: len(sizes) - len(suffix)] + table.value_shape
+    return sizes[: len(sizes) - len(suffix)]
+
+
+def result_shape(keys: Any, table: Any) -> Any:
+    """The keys' shape, with the table's value shape in place of its key shape."""
+    return batch_shape(keys, table) + table.value_shape
 
 
 def exported(table: Any, sizes: Any) -> Any:

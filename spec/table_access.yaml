@@ -74,7 +74,7 @@
       require: shape(default_value) == value_shape(table_handle) or shape(default_value) == result_shape(keys, table_handle)
       error: "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for default value, got {shape(default_value)}"
       violate: default_value=[0]
-    initialized:
+    initialized: &initialized
       kernel: []
       raises: FailedPreconditionError
       error: "Table not initialized."
@@ -123,12 +123,12 @@
   constraints:
     handle_is_scalar: *handle_is_scalar
     <<: &entry_dtypes
-      key_dtype:
+      key_dtype: &entry_key_dtype
         require: Tin == key_dtype(table_handle)
         error: &entry_signature "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource, {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
         static_error: *other_dtype
         violate: table_handle=AnonymousMutableHashTable(int32, float32), keys=int64([1]), values=[1]
-      value_dtype:
+      value_dtype: &entry_value_dtype
         require: Tout == value_dtype(table_handle)
         error: *entry_signature
         static_error: *other_dtype
@@ -140,7 +140,12 @@
       require: result_shape(keys, table_handle) == shape(values)
       error: "Expected shape {lhs} for value, got {rhs}"
       violate: keys=[8, 9], values=[1]
-    is_mutable:
+    not_a_vocabulary: &not_a_vocabulary
+      require: table_kind(table_handle) != "vocabulary"
+      raises: UnimplementedError
+      error: "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+      violate: table_handle=AnonymousVocabulary(int64), keys=[1], values=[1]
+    is_mutable: &is_mutable
       require: table_kind(table_handle) != "static"
       raises: UnimplementedError
       error: "Insert not supported by InitializableLookupTable implementations"
@@ -192,12 +197,15 @@
       LookupTableSizeV2(t) == 1
   constraints:
     handle_is_scalar: *handle_is_scalar
-    key_dtype:
+    key_dtype: &key_dtype
       require: Tin == key_dtype(table_handle)
       error: "Signature mismatch, have: resource, {lhs}-> expected: resource, {rhs}->"
       static_error: *other_dtype
       violate: keys=int32([0])
     key_suffix: *key_suffix
+    not_a_vocabulary: &keeps_its_keys
+      <<: *not_a_vocabulary
+      violate: table_handle=AnonymousVocabulary(int64)
     is_mutable:
       require: table_kind(table_handle) != "static"
       raises: UnimplementedError
@@ -255,7 +263,7 @@
       LookupTableExportV2(t, string, float32) == ([], zeros(float32, 0, 3))
   constraints:
     handle_is_scalar: *handle_is_scalar
-    key_dtype:
+    key_dtype: &asked_key_dtype
       require: key_dtype(table_handle) == Tkeys
       error: &wrong_dtype "Trying to read value with wrong dtype. Expected {lhs} got {rhs}"
       violate: Tkeys=string
@@ -321,6 +329,7 @@
         and shape(values) == [dim(keys, 0)] + exported(table_handle, value_shape(table_handle))
       error: "Expected shape {result_shape(keys, table_handle)} for value, got {shape(values)}"
       violate: keys=[8, 9], values=[1]
+    not_a_vocabulary: *not_a_vocabulary
     <<: &static_data
       one_value_per_key:
         kernel: [key, first, later]
@@ -395,6 +404,10 @@
       error: *entry_signature
       static_error: *other_dtype
       violate: values=float64([5, 0, 5])
+    holds_scalars: &holds_scalars
+      require: key_shape(table_handle) == [] and value_shape(table_handle) == []
+      error: "An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and its values {value_shape(table_handle)}; use LookupTableImportV2"
+      violate: table_handle=AnonymousShapedHashTable(int64, float32, [], [2], False)
     keys_are_vector:
       require: rank(keys) == 1
       error: "Keys must be a vector, but received shape{shape(keys)}"
@@ -408,184 +421,3 @@
       error: "Keys and values must have the same size {lhs} vs {rhs}"
       violate: values=[5]
     <<: *static_data
-
-- op: InitializeTableFromTextFileV2
-  aliases: [InitializeTableFromTextFile]
-  summary: >-
-    Fills a static table with one entry for each line of a file. An index of -2 takes the whole
-    line, -1 the line number (from 0) plus `offset`, and 0 or more a column. At most `vocab_size`
-    entries are read, and the file must have that many.
-  inputs: {table_handle: resource, filename: string}
-  attrs:
-    key_index: {type: int}
-    value_index: {type: int}
-    vocab_size: {type: int, default: -1}
-    delimiter: {type: string, default: "\t"}
-    offset: {type: int, default: 0}
-  vary: {K: text_column, V: text_column}
-  gradient: none
-  examples:
-    two_columns: |
-      t = AnonymousHashTable(K, V)
-      InitializeTableFromTextFileV2(t, file("1\t10\textra\n2\t20\n"), 0, 1)
-      LookupTableFindV2(t, [2, 1, 3], 0) == [20, 10, 0]
-    vocabulary: |
-      t = AnonymousHashTable(string, int64)
-      InitializeTableFromTextFileV2(t, file("a\tb\r\n \n\"c\rd"), -2, -1, offset=-5)
-      LookupTableExportV2(t, string, int64) == (["a\tb", " ", "\"c\rd"], [-5, -4, -3])
-    line_to_word: |
-      t = AnonymousHashTable(int64, string)
-      InitializeTableFromTextFileV2(t, file("x,,a\ny,b\n"), -1, 1, delimiter=",")
-      LookupTableExportV2(t, int64, string) == ([0, 1], ["", "b"])
-    integers: |
-      t = AnonymousHashTable(int64, int64)
-      InitializeTableFromTextFileV2(t, file(" 1 \n+2\n007\n-9223372036854775808\n"), -2, -1)
-      LookupTableExportV2(t, int64, int64) == ([1, 2, 7, -2**63], [0, 1, 2, 3])
-    not_integers: |
-      t = AnonymousHashTable(int64, int32)
-      InitializeTableFromTextFileV2(t, file("1.0"), -1, 0) == fails(valid_number)
-      InitializeTableFromTextFileV2(t, file("1_000"), -1, 0) == fails(valid_number)
-      InitializeTableFromTextFileV2(t, file("0x10"), -1, 0) == fails(valid_number)
-      InitializeTableFromTextFileV2(t, file("\tx"), -1, 0) == fails(valid_number)
-      InitializeTableFromTextFileV2(t, file("2147483648"), -1, 0) == fails(valid_number)
-    floats: |
-      t = AnonymousHashTable(int64, float32)
-      InitializeTableFromTextFileV2(t, file("1e3\n.5\nnan\n-inf\n0x10\n1e99\n"), -1, 0)
-      LookupTableFindV2(t, [0, 1, 2, 3, 4, 5], 0) == [1000, 0.5, nan, -inf, 16, inf]
-    rest_is_ignored: |
-      t = AnonymousHashTable(string, int64)
-      InitializeTableFromTextFileV2(t, file("a\t1\n\nmalformed\n"), 0, 1, vocab_size=1)
-      LookupTableSizeV2(t) == 1
-    utf8_mark: |
-      t = AnonymousHashTable(string, int64)
-      InitializeTableFromTextFileV2(t, file("\ufeffa\nb\n"), -2, -1)
-      LookupTableFindV2(t, ["a", "b"], -1) == [0, 1]
-    utf16: |
-      t = AnonymousHashTable(string, int64)
-      InitializeTableFromTextFileV2(t, file(b"\xff\xfe\xe9\0\n\0b\0\n\0"), -2, -1)
-      LookupTableExportV2(t, string, int64) == (["é", "b"], [0, 1])
-    carriage_returns: |
-      t = AnonymousHashTable(string, int64)
-      InitializeTableFromTextFileV2(t, file("a\rb\r"), -2, -1)
-      LookupTableFindV2(t, ["a", "b"], -1) == [0, 1]
-    trailing_blank_lines: |
-      t = AnonymousHashTable(string, int64)
-      InitializeTableFromTextFileV2(t, file("a\nb\n\n\r\n"), -2, -1)
-      LookupTableSizeV2(t) == 2
-    blank_line_between_columns: |
-      t = AnonymousHashTable(string, int64)
-      InitializeTableFromTextFileV2(t, file("a\t1\n\nb\t2\n"), 0, 1)
-      LookupTableSizeV2(t) == 2
-    long_delimiter: |
-      t = AnonymousHashTable(string, string)
-      InitializeTableFromTextFileV2(t, file("a:b::c\n"), 0, 1, delimiter="::")
-      LookupTableExportV2(t, string, string) == (["a:b"], ["c"])
-    second_file: |
-      t = AnonymousHashTable(string, int64)
-      InitializeTableFromTextFileV2(t, file("a\n"), -2, -1)
-      InitializeTableFromTextFileV2(t, file("b\n"), -2, -1) == fails(same_data)
-    no_entries_wanted: |
-      t = AnonymousHashTable(string, int64)
-      InitializeTableFromTextFileV2(t, file("a\n"), -2, -1, vocab_size=0)
-      LookupTableFindV2(t, ["a"], -1) == [-1]
-    empty: |
-      t = AnonymousHashTable(string, int64)
-      InitializeTableFromTextFileV2(t, file(""), -2, -1)
-      LookupTableFindV2(t, ["a"], -1) == [-1]
-  constraints:
-    key_index_range:
-      require: key_index >= -2
-      error: "Value for attr 'key_index' of {lhs} must be at least minimum {rhs}"
-      violate: key_index=-3
-    value_index_range:
-      require: value_index >= -2
-      error: "Value for attr 'value_index' of {lhs} must be at least minimum {rhs}"
-      violate: value_index=-3
-    vocab_size_range:
-      require: vocab_size >= -1
-      error: "Value for attr 'vocab_size' of {lhs} must be at least minimum {rhs}"
-      violate: vocab_size=-2
-    offset_range:
-      require: offset <= 4611686018427387904
-      error: "Value for attr 'offset' of {lhs} must be at most {rhs}"
-      violate: offset=2**63 - 1
-    has_delimiter:
-      require: length(delimiter) > 0
-      error: "delimiter cannot be empty"
-      violate: delimiter=""
-    handle_is_scalar: *handle_is_scalar
-    is_static: *is_static
-    filename_is_scalar:
-      require: rank(filename) == 0
-      error: "filename should be a single string, but got {shape(filename)}"
-      violate: filename=["a"]
-    has_filename:
-      require: length(scalar(filename)) > 0
-      error: "filename cannot be empty."
-      violate: filename=""
-    key_line_number:
-      require: key_index != -1 or key_dtype(table_handle) == int64
-      error: "Key index for line number requires table key dtype of int64, got {key_dtype(table_handle)}"
-      violate: table_handle=AnonymousHashTable(string, int64), key_index=-1
-    key_whole_line:
-      require: key_index != -2 or is_integer(key_dtype(table_handle)) or key_dtype(table_handle) == string
-      error: "Key index for whole line requires string or integral table key, got {key_dtype(table_handle)}"
-      violate: table_handle=AnonymousHashTable(float32, int64), key_index=-2
-    value_line_number:
-      require: value_index != -1 or value_dtype(table_handle) == int64
-      error: "Value index for line number requires table value dtype of int64, got {value_dtype(table_handle)}"
-      violate: table_handle=AnonymousHashTable(int64, int32), value_index=-1
-    value_whole_line:
-      require: value_index != -2 or is_integer(value_dtype(table_handle)) or value_dtype(table_handle) == string
-      error: "Value index for whole line requires table value dtype of integer or string, got {value_dtype(table_handle)}"
-      violate: table_handle=AnonymousHashTable(int64, float32), value_index=-2
-    key_column:
-      require: is_among(key_dtype(table_handle), text_column)
-      error: "Data type {key_dtype(table_handle)} not supported."
-      violate: table_handle=AnonymousHashTable(bool, int64)
-    value_column:
-      require: is_among(value_dtype(table_handle), text_column)
-      error: "Data type {value_dtype(table_handle)} not supported."
-      violate: table_handle=AnonymousHashTable(string, bool)
-    file_exists:
-      kernel: [path]
-      raises: NotFoundError
-      error: "{path}; No such file or directory"
-      violate: filename=path("missing.txt")
-    file_is_readable:
-      kernel: [path, reason]
-      raises: FailedPreconditionError
-      error: "{path}; {reason}"
-      violate: filename=path(".")
-    file_is_intact:
-      kernel: [path, form]
-      raises: DataLossError
-      error: "{path} begins as {form} but is cut short or damaged"
-      violate: filename=file(b"\xff\xfe1\0\t")
-    no_blank_line:
-      kernel: [path, line]
-      error: "Invalid content in {path}: empty line found at line {line}, which would shift the line numbers after it"
-      violate: filename=file("\n2\n"), value_index=-1
-    enough_columns:
-      kernel: [path, line, text, needed, found]
-      error: "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed} got {found}, with delimiter '{delimiter}'"
-      violate: filename=file("1\t10\n2,20\n")
-    valid_number:
-      kernel: [path, line, field, dtype]
-      error: "Field {field} in {path} line {line} is not a valid {dtype}."
-      violate: filename=file("1\t10\n2\tx\n")
-    enough_lines:
-      kernel: [path, found]
-      error: "Invalid vocab_size in {path}: expected {vocab_size} but got {found}"
-      violate: vocab_size=5
-    one_value_per_key:
-      kernel: [key, first, later, path, first_line, later_line]
-      raises: FailedPreconditionError
-      error: "HashTable has different value for same key. Key {key} has {first} and trying to add value {later}, in {path} lines {first_line} and {later_line}"
-      violate: filename=file("1\t10\n2\t20\n1\t30\n")
-    same_data:
-      <<: *same_data
-      violate: |
-        full = AnonymousHashTable(int64, int64)
-        InitializeTableV2(full, [7], [7])
-        table_handle=full

@@ -152,6 +152,67 @@
     <<: *vector_rules
     <<: *naming_rules
 
+- op: AnonymousShapedHashTable
+  summary: >-
+    Makes a table whose keys are scalars or vectors, none of them reserved, and whose values have
+    any one shape. One that is not mutable is filled by LookupTableImportV2.
+  attrs:
+    <<: *dtypes
+    key_shape: {type: shape, default: []}
+    value_shape: *value_shape
+    is_mutable: {type: bool, default: true}
+  outputs:
+    table_handle:
+      <<: *handle
+      carries:
+        <<: *dtype_facts
+        table_kind: choose(is_mutable, "mutable", "static")
+        key_shape: key_shape
+        value_shape: value_shape
+  gradient: none
+  examples:
+    vectors_to_matrices: |
+      t = AnonymousShapedHashTable(key_dtype, value_dtype, [2], [1, 2])
+      LookupTableInsertV2(t, [[0, 1]], [[[5, 0]]])
+      LookupTableFindV2(t, [[0, 1], [1, 0]], [[0, 7]]) == [[[5, 0]], [[0, 7]]]
+    static: |
+      t = AnonymousShapedHashTable(string, int32, [2], [2], False)
+      LookupTableImportV2(t, [["a", "b"], ["a", "b"]], [[1, 2], [1, 3]]) == fails(one_value_per_key)
+      LookupTableImportV2(t, [["a", "b"], ["a", "b"]], [[1, 2], [1, 2]])
+      LookupTableExportV2(t, string, int32) == ([["a", "b"]], [[1, 2]])
+  constraints:
+    key_shape_is_known:
+      require: is_fully_known(key_shape) and length(key_shape) <= 1
+      error: "A key must be a scalar or a vector of a known length, got shape {key_shape}"
+      violate: key_shape=[2, 2]
+    key_size:
+      require: num_elements(key_shape) > 0 and num_elements(key_shape) <= 2147483647
+      error: "A key must have from 1 to 2147483647 elements, got shape {key_shape}"
+      violate: key_shape=[0]
+    <<: *value_shape_rules
+    value_rank:
+      require: length(value_shape) <= 32
+      error: "A value may have at most {rhs} dimensions, got {lhs}"
+      violate: value_shape=[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]
+
+- op: AnonymousVocabulary
+  summary: >-
+    Makes an empty vocabulary: a table whose values are the int64 ids 0, 1, 2... that VocabularyAdd
+    gives to its keys.
+  attrs:
+    key_dtype: {type: dtype, allowed: table_key}
+  outputs:
+    table_handle:
+      <<: *handle
+      carries: {key_dtype: key_dtype, value_dtype: int64, table_kind: '"vocabulary"', key_shape: "[]", value_shape: "[]"}
+  gradient: none
+  examples:
+    reads_as_a_table: |
+      t = AnonymousVocabulary(key_dtype)
+      VocabularyAdd(t, [1]) == [0]
+      LookupTableFindV2(t, [0, 1], [-1, -2]) == [-1, 0]
+      LookupTableExportV2(t, key_dtype, int64) == ([1], [0])
+
 - op: AnonymousMutableDenseHashTable
   summary: >-
     Makes an empty mutable table whose keys and values are scalars or vectors. Keys have the dtype

@@ -31,6 +31,7 @@ ops: [
   AnonymousMutableDenseHashTable,
   LookupTableFindV2, LookupTableInsertV2, LookupTableRemoveV2, LookupTableSizeV2,
   LookupTableExportV2, LookupTableImportV2, InitializeTableV2, InitializeTableFromTextFileV2,
+  StringToHashBucketFast,
 ]
 
 # Op/constraint, where TensorFlow raises the same class of error in other words.

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import mapkit as mk
-from mapkit._native import hashmap, index, memory
+from mapkit._native import index, keyset, memory
 
 settings.register_profile(
     "repeatable",
@@ -20,7 +20,7 @@ def restore_process_settings():
     threads = mk.get_num_threads()
     yield
     memory.fail_allocation(None)
-    hashmap.keep_hash_bits(64)
+    keyset.keep_hash_bits(64)
     index.use_vector_probe(True)
     mk.set_num_threads(threads)
 

@@ -9,7 +9,7 @@ import pytest
 
 import mapkit as mk
 from mapkit import raw_ops as ops
-from mapkit._native.hashmap import keep_hash_bits
+from mapkit._native.keyset import keep_hash_bits
 from mapkit._native.memory import allocated_bytes, fail_allocation
 
 every_pair_of_dtypes = pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 import mapkit as mk
 from mapkit import raw_ops as ops
-from mapkit._native.hashmap import keep_hash_bits
+from mapkit._native.keyset import keep_hash_bits
 
 
 def integers(dtype):

@@ -7,7 +7,8 @@ import numpy as np
 
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import Array, DType
-from mapkit._native.strings import Strings, pack
+from mapkit._native.packing import pack
+from mapkit._native.strings import Strings
 from mapkit._native.tensor import Tensor, adopt, from_strings
 
 # The oldest marshal format has no back-references, so equal tuples of bytes give equal bytes.
@@ -16,10 +17,12 @@ _MARSHAL_VERSION = 0
 
 class KeyCodec:
     def __init__(self, dtype: DType, shape: tuple[int, ...]) -> None:
-        self._dtype = dtype
+        self.dtype = dtype
+        self.shape = shape
         self._length = math.prod(shape)
         self._kind = dtypes.storage_dtype(dtype).kind
         self.key_bytes = dtype.itemsize * self._length if isinstance(dtype, np.dtype) else 0
+        self.stores_keys_as_given = self.key_bytes > 0 or self._length == 1
 
     def encode(self, keys: Tensor) -> Array | Strings:
         if self._kind in "iu":
@@ -38,7 +41,7 @@ class KeyCodec:
 
     def decode(self, keys: Array | Strings, shape: tuple[int, ...]) -> Tensor:
         if not isinstance(keys, Strings):
-            return adopt(keys.view(dtypes.storage_dtype(self._dtype)).reshape(shape))
+            return adopt(keys.view(dtypes.storage_dtype(self.dtype)).reshape(shape))
         if self._length == 1:
             return from_strings(keys, shape)
         vectors = [marshal.loads(keys[i]) for i in range(len(keys))]

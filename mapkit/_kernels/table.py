@@ -1,4 +1,4 @@
-"""The object behind a table handle. All four kinds of table are one HashMap."""
+"""The object behind a table handle. Every kind of table is the one engine."""
 
 import math
 import operator
@@ -9,19 +9,20 @@ import numpy as np
 
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import Array, DType
+from mapkit._kernels.entries import Entries, Numbering, fill
 from mapkit._kernels.key_codec import KeyCodec
 from mapkit._native.hashmap import HashMap
 from mapkit._native.strings import Strings
 from mapkit._native.tensor import Handle, Tensor
 from mapkit._violation import Violation
 
-Kind = Literal["static", "mutable", "of-tensors", "dense"]
+Kind = Literal["static", "mutable", "of-tensors", "dense", "vocabulary"]
 
 
 class Table(Handle):
     """A scalar resource tensor that stands for a table."""
 
-    entries: HashMap | None = None  # None until a static table is initialised
+    entries: Entries | None = None  # None until a static table is initialised
 
     def __init__(
         self,
@@ -29,6 +30,7 @@ class Table(Handle):
         key_dtype: DType,
         value_dtype: DType,
         value_shape: tuple[int, ...] = (),
+        key_shape: tuple[int, ...] = (),
         reserved_keys: dict[str, Tensor] | None = None,
     ) -> None:
         super().__init__(dtypes.resource)
@@ -36,10 +38,12 @@ class Table(Handle):
         self.key_dtype = key_dtype
         self.value_dtype = value_dtype
         self.reserved_keys = reserved_keys or {}
-        self.key_shape = reserved_keys["empty_key"].shape if reserved_keys else ()
+        self.key_shape = key_shape
         self.value_shape = value_shape
         self.codec = KeyCodec(key_dtype, self.key_shape)
-        if kind != "static":
+        if kind == "vocabulary":
+            self.entries = Numbering(self.codec.key_bytes)
+        elif kind != "static":
             self.entries = self.new_entries()
 
     def __deepcopy__(self, memo: object) -> NoReturn:
@@ -58,14 +62,26 @@ class Table(Handle):
         storage = dtypes.storage_dtype(self.value_dtype)
         return HashMap(self.codec.key_bytes, storage, math.prod(self.value_shape))
 
-    def entries_of(self, keys: Tensor, values: Array) -> tuple[HashMap, Array]:
-        """New entries with these pairs, and the row of each pair."""
+    def readable(self) -> Entries:
+        entries = self.entries
+        if entries is None:
+            raise Violation("initialized")
+        return entries
+
+    def writable(self) -> HashMap:
+        entries = self.readable()
+        entries.require_writable()
+        assert isinstance(entries, HashMap)
+        return entries
+
+    def entries_of(self, keys: Array | Strings, values: Array) -> HashMap:
+        """New entries with these pairs. The last duplicate wins."""
         fresh = self.new_entries()
-        rows = fresh.insert(self.codec.encode(keys), values, expect_new=True)
-        if 4 * len(fresh) < 3 * len(rows):  # many duplicates: give back the room made for them
-            distinct, fresh = fresh.export(), self.new_entries()
-            fresh.insert(*distinct, expect_new=True)
-        return fresh, rows
+        count = fill(fresh, keys, values)
+        if 4 * len(fresh) < 3 * count:  # many duplicates: give back the room made for them
+            (keys, values, _), fresh = fresh.export(), self.new_entries()
+            fill(fresh, keys, values)
+        return fresh
 
     def encode(self, keys: Tensor) -> Array | Strings:
         """The keys as the entries take them. None of them may be reserved."""
@@ -76,25 +92,31 @@ class Table(Handle):
         return encoded
 
     def positions_of_reserved(self, name: str, encoded: Array | Strings) -> list[int]:
-        assert self.entries is not None
-        return self.entries.positions_of(self.codec.encode(self.reserved_keys[name]), encoded)
+        return self.readable().positions_of(self.codec.encode(self.reserved_keys[name]), encoded)
 
     def initialize(
         self,
         keys: Tensor,
         values: Tensor,
         locate: Callable[[int, int], tuple[object, ...]] = lambda first, later: (),
+        on_duplicate: bytes = b"error",
     ) -> None:
         """Fill a static table. `locate` says where two clashing entries came from."""
-        flat = values._array.reshape(-1)
-        fresh, rows = self.entries_of(keys, flat)
-        if len(fresh) < len(flat):
+        count = keys.size // math.prod(self.key_shape)
+        encoded, given = self.codec.encode(keys), values._array.reshape(count, *self.value_shape)
+        fresh = self.entries_of(encoded, given)
+        if len(fresh) < count and on_duplicate != b"last":
+            rows = fresh.find_rows(encoded, np.zeros(1, np.int64))
             first = np.unique(rows, return_index=True)[1][rows]
-            for later in np.flatnonzero(~_same_values(flat[first], flat))[:1]:
-                clash = keys._array.reshape(-1)[later], flat[first[later]], flat[later]
+            agree = _same_values(given[first], given).reshape(count, -1).all(axis=1)
+            if on_duplicate == b"first":
+                fresh, agree[:] = self.entries_of(encoded, given[first]), True
+            for later in np.flatnonzero(~agree)[:1]:
+                key = keys._array.reshape(count, *self.key_shape)[later]
+                clash = key, given[first[later]], given[later]
                 raise Violation("one_value_per_key", *clash, *locate(first[later], later))
         # One atomic step, so that of two threads that initialise a table, one wins.
-        current: HashMap = vars(self).setdefault("entries", fresh)
+        current: Entries = vars(self).setdefault("entries", fresh)
         if current is not fresh and not _same_entries(current, fresh):
             raise Violation("same_data")
 
@@ -108,9 +130,9 @@ def _same_values(first: Array, second: Array) -> Array:
     return same
 
 
-def _same_entries(current: HashMap, fresh: HashMap) -> bool:
+def _same_entries(current: Entries, fresh: HashMap) -> bool:
     """Compare two maps; `fresh` is used up."""
-    keys, values = current.export()
+    keys, values, _ = current.export()
     if len(values) != len(fresh):
         return False
     agree = _same_values(fresh.find(keys, values, values.shape), values).all()

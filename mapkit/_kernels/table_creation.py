@@ -1,4 +1,4 @@
-from mapkit._dtypes import DType
+from mapkit._dtypes import DType, int64
 from mapkit._kernels.table import Table
 from mapkit._native.tensor import Tensor, retain
 from mapkit._violation import Violation
@@ -48,7 +48,23 @@ def anonymous_mutable_dense_hash_table(
     reserved = {"empty_key": retain(empty_key)}
     if deleted_key is not None:
         reserved["deleted_key"] = retain(deleted_key)
-    return Table("dense", empty_key.dtype, value_dtype, value_shape, reserved)
+    return Table("dense", empty_key.dtype, value_dtype, value_shape, empty_key.shape, reserved)
+
+
+def anonymous_shaped_hash_table(
+    key_dtype: DType,
+    value_dtype: DType,
+    key_shape: tuple[int, ...],
+    value_shape: tuple[int, ...],
+    is_mutable: bool,
+) -> Table:
+    return Table(
+        "mutable" if is_mutable else "static", key_dtype, value_dtype, value_shape, key_shape
+    )
+
+
+def anonymous_vocabulary(key_dtype: DType) -> Table:
+    return Table("vocabulary", key_dtype, int64)
 
 
 def hash_table_v2(

@@ -1,7 +1,4 @@
-from typing import Any, Final
-
-import numpy as np
-import numpy.typing as npt
+from typing import Final, Self, final
 
 from mapkit._dtypes import Array
 from mapkit._native.strings import Strings
@@ -9,8 +6,21 @@ from mapkit._native.strings import Strings
 WHOLE_LINE: Final = -2
 LINE_NUMBER: Final = -1
 
-def split_columns(
-    path: bytes, content: bytes, key_index: int, value_index: int, delimiter: bytes, limit: int
-) -> tuple[Strings, Strings, npt.NDArray[np.int64]]: ...
-def parse_integers(column: Strings, dtype: np.dtype[Any]) -> Array: ...
-def parse_floats(column: Strings, dtype: np.dtype[Any]) -> Array: ...
+@final
+class Splitter:
+    keys: Strings
+    values: Strings
+    count: int
+    line: int
+    def __new__(
+        cls,
+        path: bytes,
+        key_index: int,
+        value_index: int,
+        delimiter: bytes,
+        limit: int,
+        quote: bytes,
+        lenient: bool,
+    ) -> Self: ...
+    def feed(self, block: bytes) -> int: ...
+    def finish(self) -> Array: ...

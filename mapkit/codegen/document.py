@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import yaml
 
@@ -22,7 +22,8 @@ class Node:
     @property
     def where(self) -> Location:
         starts_below = getattr(self.raw, "style", None) in ("|", ">")
-        return Location(self.path, self.raw.start_mark.line + 1 + starts_below)
+        mark = self.raw.start_mark
+        return Location(Path(mark.name), mark.line + 1 + starts_below)
 
     def error(self, cause: str) -> SpecError:
         return SpecError(self.where, cause)
@@ -85,9 +86,32 @@ class Node:
         return pairs
 
 
+class _Composer(yaml.SafeLoader):
+    """Lets `*family-name` stand for the anchor `name` of a file that sorts before this one."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path.read_bytes())
+        self.name, self._path = str(path), path
+        self.own_anchors = self.anchors  # the base class lets go of them at the end
+        self._others: dict[str, dict[str, yaml.Node]] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if isinstance(event, yaml.AliasEvent) and "-" in str(event.anchor):
+            family, _, name = str(event.anchor).partition("-")
+            path = self._path.with_stem(family)
+            if family not in self._others and path < self._path and path.is_file():
+                other = _Composer(path)
+                other.get_single_node()
+                self._others[family] = other.own_anchors
+            if name in self._others.get(family, ()):
+                self.anchors[event.anchor] = self._others[family][name]
+        return super().compose_node(parent, index)
+
+
 def read_document(path: Path) -> Node:
     try:
-        raw = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+        raw = _Composer(path).get_single_node()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise SpecError(Location(path, line), f"not valid YAML: {error.problem}") from None

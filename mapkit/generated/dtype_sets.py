@@ -90,6 +90,17 @@ table_value: frozenset[dtypes.DType] = frozenset((
     dtypes.string,
     dtypes.variant,
 ))
+vocabulary_key: frozenset[dtypes.DType] = frozenset((
+    dtypes.string,
+    dtypes.int64,
+    dtypes.int8,
+    dtypes.int16,
+    dtypes.int32,
+    dtypes.uint8,
+    dtypes.uint16,
+    dtypes.uint32,
+    dtypes.uint64,
+))
 text_column: frozenset[dtypes.DType] = frozenset((
     dtypes.int64,
     dtypes.int8,

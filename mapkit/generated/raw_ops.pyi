@@ -12,23 +12,30 @@ __all__ = [
     "AnonymousMutableDenseHashTable",
     "AnonymousMutableHashTable",
     "AnonymousMutableHashTableOfTensors",
+    "AnonymousShapedHashTable",
+    "AnonymousVocabulary",
     "EmptyTensorList",
     "EmptyTensorMap",
     "HashTable",
     "HashTableV2",
     "InitializeTable",
+    "InitializeTableFromDelimitedFile",
     "InitializeTableFromTextFile",
     "InitializeTableFromTextFileV2",
     "InitializeTableV2",
+    "LookupTableAccumulate",
+    "LookupTableContains",
     "LookupTableExport",
     "LookupTableExportV2",
     "LookupTableFind",
+    "LookupTableFindOrHash",
     "LookupTableFindV2",
     "LookupTableImport",
     "LookupTableImportV2",
     "LookupTableInsert",
     "LookupTableInsertV2",
     "LookupTableRemoveV2",
+    "LookupTableReserve",
     "LookupTableSize",
     "LookupTableSizeV2",
     "MutableDenseHashTable",
@@ -39,6 +46,7 @@ __all__ = [
     "MutableHashTableV2",
     "SparseSlice",
     "SparseSliceGrad",
+    "StringToHashBucketFast",
     "TensorListConcat",
     "TensorListConcatLists",
     "TensorListConcatV2",
@@ -65,6 +73,8 @@ __all__ = [
     "TensorMapPop",
     "TensorMapSize",
     "TensorMapStackKeys",
+    "VocabularyAdd",
+    "VocabularyKeys",
 ]
 
 def EmptyTensorList(
@@ -355,19 +365,6 @@ def InitializeTableV2(
 
 InitializeTable = InitializeTableV2
 
-def InitializeTableFromTextFileV2(
-    table_handle: TensorLike,
-    filename: TensorLike,
-    key_index: SupportsIndex,
-    value_index: SupportsIndex,
-    vocab_size: SupportsIndex | None = -1,
-    delimiter: str | bytes | None = "\t",
-    offset: SupportsIndex | None = 0,
-    name: str | None = None,
-) -> None: ...
-
-InitializeTableFromTextFile = InitializeTableFromTextFileV2
-
 def AnonymousHashTable(
     key_dtype: dtypes.DTypeLike,
     value_dtype: dtypes.DTypeLike,
@@ -421,6 +418,20 @@ def MutableHashTableOfTensorsV2(
 
 MutableHashTableOfTensors = MutableHashTableOfTensorsV2
 
+def AnonymousShapedHashTable(
+    key_dtype: dtypes.DTypeLike,
+    value_dtype: dtypes.DTypeLike,
+    key_shape: attrs.ShapeLike | None = (),
+    value_shape: attrs.ShapeLike | None = (),
+    is_mutable: bool | None = True,
+    name: str | None = None,
+) -> Tensor: ...
+
+def AnonymousVocabulary(
+    key_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
+
 def AnonymousMutableDenseHashTable(
     empty_key: TensorLike,
     deleted_key: TensorLike,
@@ -457,3 +468,77 @@ def MutableDenseHashTable(
     *,
     deleted_key: TensorLike | None = None,
 ) -> Tensor: ...
+
+def LookupTableContains(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def LookupTableAccumulate(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    deltas: TensorLike,
+    initial_value: TensorLike,
+    name: str | None = None,
+) -> None: ...
+
+def LookupTableReserve(
+    table_handle: TensorLike,
+    num_entries: SupportsIndex,
+    name: str | None = None,
+) -> None: ...
+
+def LookupTableFindOrHash(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    num_buckets: SupportsIndex,
+    name: str | None = None,
+) -> Tensor: ...
+
+def StringToHashBucketFast(
+    input: TensorLike,
+    num_buckets: SupportsIndex,
+    name: str | None = None,
+) -> Tensor: ...
+
+def VocabularyAdd(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def VocabularyKeys(
+    table_handle: TensorLike,
+    ids: TensorLike,
+    Tkeys: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def InitializeTableFromTextFileV2(
+    table_handle: TensorLike,
+    filename: TensorLike,
+    key_index: SupportsIndex,
+    value_index: SupportsIndex,
+    vocab_size: SupportsIndex | None = -1,
+    delimiter: str | bytes | None = "\t",
+    offset: SupportsIndex | None = 0,
+    name: str | None = None,
+) -> None: ...
+
+InitializeTableFromTextFile = InitializeTableFromTextFileV2
+
+def InitializeTableFromDelimitedFile(
+    table_handle: TensorLike,
+    filename: TensorLike,
+    key_index: SupportsIndex,
+    value_index: SupportsIndex,
+    vocab_size: SupportsIndex | None = -1,
+    delimiter: str | bytes | None = "\t",
+    offset: SupportsIndex | None = 0,
+    skip_lines: SupportsIndex | None = 0,
+    encoding: str | bytes | None = "",
+    quotechar: str | bytes | None = "detect",
+    on_duplicate: str | bytes | None = "error",
+    name: str | None = None,
+) -> None: ...

@@ -2,7 +2,7 @@
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="arg-type"
 
-from typing import NamedTuple, SupportsIndex
+from typing import NamedTuple
 
 from mapkit import _attrs as attrs
 from mapkit import _dtypes as dtypes
@@ -175,6 +175,8 @@ def LookupTableInsertV2(
             "Expected shape {} for value, got {}",
             shapes.result_shape(keys, table_handle), values.shape,
         ))
+    if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+        raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
     if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
         raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
     if inferring and is_inferring():
@@ -240,6 +242,8 @@ def LookupTableRemoveV2(
             "Input key shape {} must end with the table's key shape {}",
             keys.shape, shapes.key_shape(table_handle),
         ))
+    if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+        raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
     if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
         raise errors.UnimplementedError("Remove not supported by InitializableLookupTable implementations")
     if inferring and is_inferring():
@@ -421,6 +425,8 @@ def LookupTableImportV2(
             "Expected shape {} for value, got {}",
             shapes.result_shape(keys, table_handle), values.shape,
         ))
+    if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+        raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
     if inferring and is_inferring():
         return
     try:
@@ -501,6 +507,11 @@ def InitializeTableV2(
             "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
             Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
         ))
+    if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
+        raise errors.InvalidArgumentError(message(
+            "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
+            shapes.key_shape(table_handle), shapes.value_shape(table_handle),
+        ))
     if not (shapes.rank(keys) == 1):  # keys_are_vector
         raise errors.InvalidArgumentError(message(
             "Keys must be a vector, but received shape{}",
@@ -535,159 +546,3 @@ def InitializeTableV2(
 
 
 InitializeTable = InitializeTableV2
-
-
-def InitializeTableFromTextFileV2(
-    table_handle: TensorLike,
-    filename: TensorLike,
-    key_index: SupportsIndex,
-    value_index: SupportsIndex,
-    vocab_size: SupportsIndex | None = -1,
-    delimiter: str | bytes | None = "\t",
-    offset: SupportsIndex | None = 0,
-    name: str | None = None,
-) -> None:
-    """Fills a static table with one entry for each line of a file. An index of -2 takes the whole
-    line, -1 the line number (from 0) plus `offset`, and 0 or more a column. At most
-    `vocab_size` entries are read, and the file must have that many.
-    """
-    key_index = attrs.read_int(key_index, "key_index")
-    value_index = attrs.read_int(value_index, "value_index")
-    vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
-    delimiter = attrs.read_string("\t" if delimiter is None else delimiter, "delimiter")
-    offset = attrs.read_int(0 if offset is None else offset, "offset")
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute InitializeTableFromTextFileV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    filename = convert(filename, dtypes.string, "filename")
-    if not (filename.dtype == dtypes.string):  # filename_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute InitializeTableFromTextFileV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.string, filename.dtype,
-        ))
-    if not (key_index >= -2):  # key_index_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_index' of {} must be at least minimum {}",
-            key_index, -2,
-        ))
-    if not (value_index >= -2):  # value_index_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_index' of {} must be at least minimum {}",
-            value_index, -2,
-        ))
-    if not (vocab_size >= -1):  # vocab_size_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'vocab_size' of {} must be at least minimum {}",
-            vocab_size, -1,
-        ))
-    if not (offset <= 4611686018427387904):  # offset_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'offset' of {} must be at most {}",
-            offset, 4611686018427387904,
-        ))
-    if not (shapes.length(delimiter) > 0):  # has_delimiter
-        raise errors.InvalidArgumentError("delimiter cannot be empty")
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (shapes.table_kind(table_handle) == 'static'):  # is_static
-        raise errors.InvalidArgumentError(message(
-            "Table of kind {} is not initializable",
-            shapes.table_kind(table_handle),
-        ))
-    if not (shapes.rank(filename) == 0):  # filename_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "filename should be a single string, but got {}",
-            filename.shape,
-        ))
-    if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
-        raise errors.InvalidArgumentError("filename cannot be empty.")
-    if not (key_index != -1 or shapes.key_dtype(table_handle) == dtypes.int64):  # key_line_number
-        raise errors.InvalidArgumentError(message(
-            "Key index for line number requires table key dtype of int64, got {}",
-            shapes.key_dtype(table_handle),
-        ))
-    if not (key_index != -2 or shapes.is_integer(shapes.key_dtype(table_handle)) or shapes.key_dtype(table_handle) == dtypes.string):  # key_whole_line
-        raise errors.InvalidArgumentError(message(
-            "Key index for whole line requires string or integral table key, got {}",
-            shapes.key_dtype(table_handle),
-        ))
-    if not (value_index != -1 or shapes.value_dtype(table_handle) == dtypes.int64):  # value_line_number
-        raise errors.InvalidArgumentError(message(
-            "Value index for line number requires table value dtype of int64, got {}",
-            shapes.value_dtype(table_handle),
-        ))
-    if not (value_index != -2 or shapes.is_integer(shapes.value_dtype(table_handle)) or shapes.value_dtype(table_handle) == dtypes.string):  # value_whole_line
-        raise errors.InvalidArgumentError(message(
-            "Value index for whole line requires table value dtype of integer or string, got {}",
-            shapes.value_dtype(table_handle),
-        ))
-    if not shapes.is_among(shapes.key_dtype(table_handle), dtype_sets.text_column):  # key_column
-        raise errors.InvalidArgumentError(message(
-            "Data type {} not supported.",
-            shapes.key_dtype(table_handle),
-        ))
-    if not shapes.is_among(shapes.value_dtype(table_handle), dtype_sets.text_column):  # value_column
-        raise errors.InvalidArgumentError(message(
-            "Data type {} not supported.",
-            shapes.value_dtype(table_handle),
-        ))
-    if inferring and is_inferring():
-        return
-    try:
-        kernels.initialize_table_from_text_file_v2(table_handle, filename, key_index, value_index, vocab_size, delimiter, offset)
-    except Violation as violation:
-        match violation.args:
-            case ["file_exists", path]:
-                raise errors.NotFoundError(message(
-                    "{}; No such file or directory",
-                    path,
-                )) from None
-            case ["file_is_readable", path, reason]:
-                raise errors.FailedPreconditionError(message(
-                    "{}; {}",
-                    path, reason,
-                )) from None
-            case ["file_is_intact", path, form]:
-                raise errors.DataLossError(message(
-                    "{} begins as {} but is cut short or damaged",
-                    path, form,
-                )) from None
-            case ["no_blank_line", path, line]:
-                raise errors.InvalidArgumentError(message(
-                    "Invalid content in {}: empty line found at line {}, which would shift the line numbers after it",
-                    path, line,
-                )) from None
-            case ["enough_columns", path, line, text, needed, found]:
-                raise errors.InvalidArgumentError(message(
-                    "Invalid number of columns in {} line {} ({}) : expected at least {} got {}, with delimiter '{}'",
-                    path, line, text, needed, found, delimiter,
-                )) from None
-            case ["valid_number", path, line, field, dtype]:
-                raise errors.InvalidArgumentError(message(
-                    "Field {} in {} line {} is not a valid {}.",
-                    field, path, line, dtype,
-                )) from None
-            case ["enough_lines", path, found]:
-                raise errors.InvalidArgumentError(message(
-                    "Invalid vocab_size in {}: expected {} but got {}",
-                    path, vocab_size, found,
-                )) from None
-            case ["one_value_per_key", key, first, later, path, first_line, later_line]:
-                raise errors.FailedPreconditionError(message(
-                    "HashTable has different value for same key. Key {} has {} and trying to add value {}, in {} lines {} and {}",
-                    key, first, later, path, first_line, later_line,
-                )) from None
-            case ["same_data"]:
-                raise errors.FailedPreconditionError("Table was already initialized with different data.") from None
-        raise
-    except MemoryError as error:
-        raise out_of_memory("InitializeTableFromTextFileV2", error) from None
-
-
-InitializeTableFromTextFile = InitializeTableFromTextFileV2

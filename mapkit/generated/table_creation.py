@@ -308,6 +308,86 @@ def MutableHashTableOfTensorsV2(
 MutableHashTableOfTensors = MutableHashTableOfTensorsV2
 
 
+def AnonymousShapedHashTable(
+    key_dtype: dtypes.DTypeLike,
+    value_dtype: dtypes.DTypeLike,
+    key_shape: attrs.ShapeLike | None = (),
+    value_shape: attrs.ShapeLike | None = (),
+    is_mutable: bool | None = True,
+    name: str | None = None,
+) -> Tensor:
+    """Makes a table whose keys are scalars or vectors, none of them reserved, and whose values
+    have any one shape. One that is not mutable is filled by LookupTableImportV2.
+    """
+    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            key_dtype,
+        ))
+    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+            value_dtype,
+        ))
+    key_shape = attrs.read_shape(() if key_shape is None else key_shape, "key_shape")
+    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
+    is_mutable = attrs.read_bool(True if is_mutable is None else is_mutable, "is_mutable")
+    if not (shapes.is_fully_known(key_shape) and shapes.length(key_shape) <= 1):  # key_shape_is_known
+        raise errors.InvalidArgumentError(message(
+            "A key must be a scalar or a vector of a known length, got shape {}",
+            key_shape,
+        ))
+    if not (shapes.num_elements(key_shape) > 0 and shapes.num_elements(key_shape) <= 2147483647):  # key_size
+        raise errors.InvalidArgumentError(message(
+            "A key must have from 1 to 2147483647 elements, got shape {}",
+            key_shape,
+        ))
+    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        raise errors.InvalidArgumentError(message(
+            "Shape {} is not fully defined",
+            value_shape,
+        ))
+    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        raise errors.InvalidArgumentError(message(
+            "A value may have at most {} elements, got shape {}",
+            2147483647, value_shape,
+        ))
+    if not (shapes.length(value_shape) <= 32):  # value_rank
+        raise errors.InvalidArgumentError(message(
+            "A value may have at most {} dimensions, got {}",
+            32, shapes.length(value_shape),
+        ))
+    if inferring and is_inferring():
+        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind=shapes.choose(is_mutable, 'mutable', 'static'), key_shape=key_shape, value_shape=value_shape)
+    try:
+        return kernels.anonymous_shaped_hash_table(key_dtype, value_dtype, key_shape, value_shape, is_mutable)
+    except MemoryError as error:
+        raise out_of_memory("AnonymousShapedHashTable", error) from None
+
+
+def AnonymousVocabulary(
+    key_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor:
+    """Makes an empty vocabulary: a table whose values are the int64 ids 0, 1, 2... that
+    VocabularyAdd gives to its keys.
+    """
+    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+            key_dtype,
+        ))
+    if inferring and is_inferring():
+        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=dtypes.int64, table_kind='vocabulary', key_shape=(), value_shape=())
+    try:
+        return kernels.anonymous_vocabulary(key_dtype)
+    except MemoryError as error:
+        raise out_of_memory("AnonymousVocabulary", error) from None
+
+
 def AnonymousMutableDenseHashTable(
     empty_key: TensorLike,
     deleted_key: TensorLike,

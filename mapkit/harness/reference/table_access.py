@@ -5,10 +5,9 @@ import numpy as np
 from mapkit._dtypes import Array, DType
 from mapkit._violation import Violation
 from mapkit.harness.reference.table import Row, Table, array_of, boxed, by_value, rows_of
-from mapkit.harness.reference.text_file import read_entries
 
 
-def _usable_keys(table: Table, keys: Array) -> list[Row]:
+def usable_keys(table: Table, keys: Array) -> list[Row]:
     if not table.is_initialized:
         raise Violation("initialized")
     rows = [by_value(row) for row in rows_of(keys, table.key_shape)]
@@ -18,7 +17,7 @@ def _usable_keys(table: Table, keys: Array) -> list[Row]:
     return rows
 
 
-def _initialize(
+def initialize(
     table: Table, pairs: list[tuple[Row, Row]], source: tuple[bytes, list[int]] | None = None
 ) -> None:
     firsts: dict[Row, int] = {}
@@ -26,7 +25,8 @@ def _initialize(
         first = firsts.setdefault(by_value(key), position)
         if by_value(pairs[first][1]) != by_value(value):
             where = (source[0], source[1][first], source[1][position]) if source else ()
-            raise Violation("one_value_per_key", key[0], pairs[first][1][0], value[0], *where)
+            shown = [row[0] if len(row) == 1 else row for row in (key, pairs[first][1], value)]
+            raise Violation("one_value_per_key", *shown, *where)
     entries = {key: pairs[position] for key, position in firsts.items()}
     old, new = ({k: by_value(pair[1]) for k, pair in e.items()} for e in (table.entries, entries))
     if not table.is_initialized:
@@ -36,7 +36,7 @@ def _initialize(
 
 
 def lookup_table_find_v2(table: Table, keys: Array, default_value: Any) -> Any:
-    wanted = _usable_keys(table, keys)
+    wanted = usable_keys(table, keys)
     shape = keys.shape[: keys.ndim - len(table.key_shape)] + table.value_shape
     defaults = rows_of(np.broadcast_to(boxed(default_value), shape), table.value_shape, len(wanted))
     found = [table.entries.get(k, (k, d))[1] for k, d in zip(wanted, defaults, strict=True)]
@@ -44,11 +44,11 @@ def lookup_table_find_v2(table: Table, keys: Array, default_value: Any) -> Any:
 
 
 def lookup_table_insert_v2(table: Table, keys: Array, values: Array) -> None:
-    table.entries.update(zip(_usable_keys(table, keys), table.pairs(keys, values), strict=True))
+    table.entries.update(zip(usable_keys(table, keys), table.pairs(keys, values), strict=True))
 
 
 def lookup_table_remove_v2(table: Table, keys: Array) -> None:
-    for key in _usable_keys(table, keys):
+    for key in usable_keys(table, keys):
         table.entries.pop(key, None)
 
 
@@ -71,27 +71,11 @@ def lookup_table_export_v2(
 def lookup_table_import_v2(table: Table, keys: Array, values: Array) -> None:
     pairs = table.pairs(keys, values)
     if table.kind == "static":
-        _initialize(table, pairs)
+        initialize(table, pairs)
     else:
         reserved = table.reserved.values()
         table.entries = {by_value(k): (k, v) for k, v in pairs if by_value(k) not in reserved}
 
 
 def initialize_table_v2(table: Table, keys: Array, values: Array) -> None:
-    _initialize(table, table.pairs(keys, values))
-
-
-def initialize_table_from_text_file_v2(
-    table: Table,
-    filename: Array,
-    key_index: int,
-    value_index: int,
-    vocab_size: int,
-    delimiter: bytes,
-    offset: int,
-) -> None:
-    path = filename.item()
-    columns = [(key_index, table.key_dtype), (value_index, table.value_dtype)]
-    entries = read_entries(path, columns, vocab_size, delimiter, offset)
-    pairs: list[tuple[Row, Row]] = [((key,), (value,)) for key, value in entries.values()]
-    _initialize(table, pairs, (path, list(entries)))
+    initialize(table, table.pairs(keys, values))

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from mapkit._dtypes import Array, DType
+from mapkit._dtypes import Array, DType, int64
 from mapkit._violation import Violation
 from mapkit.harness.reference.table import Table, by_value
 from mapkit.harness.tensors import dtype_of
@@ -29,6 +29,21 @@ def anonymous_mutable_dense_hash_table(
     given = {"empty_key": empty_key, "deleted_key": deleted_key}
     reserved = {role: by_value(tuple(key.flat)) for role, key in given.items() if key is not None}
     return Table("dense", dtype_of(empty_key), value_dtype, value_shape, empty_key.shape, reserved)
+
+
+def anonymous_shaped_hash_table(
+    key_dtype: DType,
+    value_dtype: DType,
+    key_shape: tuple[int, ...],
+    value_shape: tuple[int, ...],
+    is_mutable: bool,
+) -> Table:
+    kind = "mutable" if is_mutable else "static"
+    return Table(kind, key_dtype, value_dtype, value_shape, key_shape, is_initialized=is_mutable)
+
+
+def anonymous_vocabulary(key_dtype: DType) -> Table:
+    return Table("vocabulary", key_dtype, int64)
 
 
 def _named(make: Callable[..., Table], position: int) -> Callable[..., Table]:

@@ -52,3 +52,13 @@ cdef inline cnp.ndarray items(cnp.ndarray array, size_t count):
     if <size_t>cnp.PyArray_SIZE(array) != count or cnp.PyArray_TYPE(array) == cnp.NPY_OBJECT:
         raise TypeError(f"expected {count} numbers")
     return dense(array)
+
+
+cdef inline cnp.ndarray view_memory(const void* start, cnp.dtype dtype, cnp.npy_intp count, owner):
+    """A read-only vector over memory that `owner` keeps alive."""
+    Py_INCREF(dtype)
+    cdef cnp.ndarray array = PyArray_NewFromDescr(
+        cnp.ndarray, dtype, 1, &count, NULL, <void*>start, 0, NULL
+    )
+    cnp.set_array_base(array, owner)
+    return array

@@ -8,7 +8,7 @@ from mapkit._native.strings cimport Strings
 from mapkit._native.tensor cimport Tensor, adopt, borrow, from_strings
 
 from mapkit import _coercion, _dtypes, _inference, _shapes
-from mapkit._native.strings import pack
+from mapkit._native.packing import pack
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
 cnp.import_array()

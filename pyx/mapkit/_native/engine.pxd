@@ -19,11 +19,26 @@ cdef enum Outcome:
     TOO_MANY_ENTRIES
 
 
+cdef enum Answer:  # what a find gives for each key
+    VALUE  # its row of values, or a default
+    NUMBER  # its row number as an int64, or a default
+    PRESENCE  # a bool
+
+
+cdef struct Lookup:
+    const Engine* engine
+    const KeyBatch* batch
+    Answer answer
+    const char* defaults
+    size_t default_step
+    char* out
+
+
 cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil
-cdef void find_values(
-    const Engine* engine, const KeyBatch* batch,
-    const char* defaults, size_t default_step, char* out,
+cdef void find_block(
+    const Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
 ) noexcept nogil
+cdef void find_all(const Lookup* lookup) noexcept nogil
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil
 cdef size_t remove_keys(Engine* engine, const KeyBatch* batch, char* removed) noexcept nogil
 cdef void release_engine(Engine* engine) noexcept nogil

@@ -4,7 +4,7 @@ New keys take the next rows, so rows are in insertion order until a removal move
 the gap. Nothing here locks or touches a Python object.
 """
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memmove
 
 from mapkit._native.index cimport (
@@ -12,24 +12,16 @@ from mapkit._native.index cimport (
     place, reserve_index, start_search,
 )
 from mapkit._native.keys cimport (
-    compact, encode, holds_key, is_digest, key_start, replace_key, reserve_keys, span_at,
-    store_bytes, stored_code,
+    Key, are_same, compact, encode, is_digest, key_at, key_start, place_of, replace_key,
+    reserve_keys, store_key, stored_code, stored_key,
 )
-from mapkit._native.machine cimport prefetch
+from mapkit._native.machine cimport load_word, prefetch
 from mapkit._native.memory cimport release, reserve
 from mapkit._native.rows cimport gather
 from mapkit._native.threads cimport run_in_chunks
 
 cdef enum:
     KEYS_PER_CHUNK = 8 * BLOCK
-
-
-cdef struct Lookup:
-    const Engine* engine
-    const KeyBatch* batch
-    const char* defaults
-    size_t default_step
-    char* out
 
 
 cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil:
@@ -54,14 +46,20 @@ cdef void release_engine(Engine* engine) noexcept nogil:
     release(&engine.values)
 
 
-cdef inline uint32_t search(
-    const Engine* engine, Cursor* cursor, const KeyBatch* batch, size_t i
-) noexcept nogil:
-    """Move the cursor to the batch's key `i` and give its row, or NO_ROW."""
-    cdef uint32_t row = next_row(&engine.index.buckets, cursor)
+cdef inline uint32_t checked(const Engine* engine, uint32_t row) noexcept nogil:
+    """A mapped index may name any row."""
+    if row < engine.size or row == NO_ROW:
+        return row
+    (<Engine*>engine).keys.is_damaged = True
+    return NO_ROW
+
+
+cdef inline uint32_t search(const Engine* engine, Cursor* cursor, Key key) noexcept nogil:
+    """Move the cursor to the key and give its row, or NO_ROW."""
+    cdef uint32_t row = checked(engine, next_row(&engine.index.buckets, cursor))
     if is_digest(&engine.keys, cursor.code):
-        while row != NO_ROW and not holds_key(&engine.keys, row, batch, i):
-            row = next_row(&engine.index.buckets, cursor)
+        while row != NO_ROW and not are_same(stored_key(&engine.keys, row), key):
+            row = checked(engine, next_row(&engine.index.buckets, cursor))
     return row
 
 
@@ -76,51 +74,68 @@ cdef void confirm_digests(
     cdef Cursor cursor
     for i in range(count):
         doubtful[pending] = i
-        pending += is_digest(keys, codes[i]) & (rows[i] != NO_ROW)
+        pending += (codes[i] >> 63) & (rows[i] != NO_ROW)
+    for k in range(min(pending, <size_t>LOOKAHEAD)):
+        prefetch(place_of(keys, rows[doubtful[k]]))
     for k in range(pending):
-        prefetch(span_at(keys, rows[doubtful[k]]))
-    for k in range(pending):
-        prefetch(keys.arena.data + span_at(keys, rows[doubtful[k]]).start)
-    for k in range(pending):
+        if k + LOOKAHEAD < pending:
+            prefetch(place_of(keys, rows[doubtful[k + LOOKAHEAD]]))
+        if k + LOOKAHEAD // 2 < pending:
+            prefetch(stored_key(keys, rows[doubtful[k + LOOKAHEAD // 2]]).start)
         i = doubtful[k]
-        if not holds_key(keys, rows[i], batch, start + i):
+        if not are_same(stored_key(keys, rows[i]), key_at(batch, start + i)):
             cursor = start_search(&engine.index.buckets, codes[i])
-            rows[i] = search(engine, &cursor, batch, start + i)
+            rows[i] = search(engine, &cursor, key_at(batch, start + i))
+
+
+cdef void find_block(
+    const Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
+) noexcept nogil:
+    """Give the row, or NO_ROW, of up to BLOCK keys."""
+    cdef uint64_t[BLOCK] encoded
+    cdef const uint64_t* codes = encoded
+    cdef size_t i
+    if batch.width == 8 and <size_t>batch.data % 8 == 0:
+        codes = <const uint64_t*>batch.data + start
+    else:
+        encode(&engine.keys, batch, start, count, encoded)
+    find_rows(&engine.index.buckets, codes, count, rows)
+    if engine.keys.saved.data != NULL:
+        for i in range(count):
+            rows[i] = checked(engine, rows[i])
+    if not engine.keys.holds_words:
+        confirm_digests(engine, batch, start, count, codes, rows)
 
 
 cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
-    cdef const Lookup* lookup = <const Lookup*>context
-    cdef const Engine* engine = lookup.engine
-    cdef uint64_t[BLOCK] encoded
+    cdef Lookup lookup = (<const Lookup*>context)[0]
+    cdef size_t width = lookup.engine.row_bytes, count, i
     cdef uint32_t[BLOCK + LOOKAHEAD] rows
-    cdef const uint64_t* codes = encoded
-    cdef bint are_codes = lookup.batch.width == 8 and <size_t>lookup.batch.data % 8 == 0
-    cdef size_t count, i
+    cdef const char* defaults
+    cdef int64_t default
     while start < stop:
         count = min(<size_t>BLOCK, stop - start)
-        if are_codes:
-            codes = <const uint64_t*>lookup.batch.data + start
+        defaults = lookup.defaults + start * lookup.default_step
+        find_block(lookup.engine, lookup.batch, start, count, rows)
+        if lookup.answer == PRESENCE:
+            for i in range(count):
+                lookup.out[start + i] = rows[i] != NO_ROW
+        elif lookup.answer == NUMBER:
+            for i in range(count):
+                default = load_word(defaults + i * lookup.default_step)
+                (<int64_t*>lookup.out)[start + i] = default if rows[i] == NO_ROW else rows[i]
         else:
-            encode(&engine.keys, lookup.batch, start, count, encoded)
-        find_rows(&engine.index.buckets, codes, count, rows)
-        if not engine.keys.holds_words:
-            confirm_digests(engine, lookup.batch, start, count, codes, rows)
-        for i in range(<size_t>LOOKAHEAD):
-            rows[count + i] = 0
-        gather(
-            engine.values.data, engine.row_bytes, rows, count,
-            lookup.defaults + start * lookup.default_step, lookup.default_step,
-            lookup.out + start * engine.row_bytes,
-        )
+            for i in range(<size_t>LOOKAHEAD):
+                rows[count + i] = 0
+            gather(
+                lookup.engine.values.data, width, rows, count, defaults, lookup.default_step,
+                lookup.out + start * width,
+            )
         start += count
 
 
-cdef void find_values(
-    const Engine* engine, const KeyBatch* batch,
-    const char* defaults, size_t default_step, char* out,
-) noexcept nogil:
-    cdef Lookup lookup = Lookup(engine, batch, defaults, default_step, out)
-    run_in_chunks(find_chunk, &lookup, batch.count, KEYS_PER_CHUNK)
+cdef void find_all(const Lookup* lookup) noexcept nogil:
+    run_in_chunks(find_chunk, <void*>lookup, lookup.batch.count, KEYS_PER_CHUNK)
 
 
 cdef void add_block(
@@ -139,12 +154,12 @@ cdef void add_block(
     for i in range(count):
         look_ahead(buckets, codes, i, count)
         cursor = start_search(buckets, codes[i])
-        rows[i] = search(engine, &cursor, batch, start + i)
+        rows[i] = search(engine, &cursor, key_at(batch, start + i))
         if rows[i] == NO_ROW:
             rows[i] = engine.size
             engine.size += 1
             place(buckets, codes[i], cursor.home, rows[i])
-            store_bytes(&engine.keys, rows[i], batch, start + i)
+            store_key(&engine.keys, rows[i], key_at(batch, start + i))
 
 
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
@@ -198,7 +213,7 @@ cdef size_t remove_keys(Engine* engine, const KeyBatch* batch, char* removed) no
         for i in range(count):
             look_ahead(&engine.index.buckets, codes, i, count)
             cursor = start_search(&engine.index.buckets, codes[i])
-            row = search(engine, &cursor, batch, start + i)
+            row = search(engine, &cursor, key_at(batch, start + i))
             if row != NO_ROW:
                 if removed != NULL:
                     memcpy(removed + total * width, engine.values.data + row * width, width)

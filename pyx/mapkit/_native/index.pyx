@@ -7,6 +7,8 @@ bucket whose count is zero, and a removal lowers the counts again, so there are 
 
 A home is the hash scaled to the number of buckets. Any size works, and growing reads the old
 buckets and writes the new ones in the same order.
+
+Saved indexes are these buckets: a change to them or to the hash needs a new `keyset.INDEX_LAYOUT`.
 """
 
 from libc.stdint cimport uint8_t, uint16_t

@@ -36,6 +36,23 @@ static inline uint64_t mk_load_word(const char *address) {
     return word;
 }
 
+/* memcpy for text, which is mostly short: moves that may overlap cost less than a call. */
+static inline void mk_copy_bytes(char *target, const char *source, size_t length) {
+    if (length > 16) {
+        memcpy(target, source, length);
+    } else if (length >= 4) {
+        size_t half = length >> 3 << 2; /* 0, 4 or 8 */
+        memcpy(target, source, 4);
+        memcpy(target + half, source + half, 4);
+        memcpy(target + length - 4 - half, source + length - 4 - half, 4);
+        memcpy(target + length - 4, source + length - 4, 4);
+    } else if (length > 0) {
+        target[0] = source[0];
+        target[length / 2] = source[length / 2];
+        target[length - 1] = source[length - 1];
+    }
+}
+
 static inline void mk_advise_huge_pages(void *start, size_t size) {
 #ifdef MADV_HUGEPAGE
     madvise(start, size, MADV_HUGEPAGE);

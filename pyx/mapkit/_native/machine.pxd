@@ -9,6 +9,7 @@ cdef extern from "machine.h" nogil:
     uint64_t multiply_fold "mk_multiply_fold"(uint64_t a, uint64_t b)
     const char* select "mk_select"(bint condition, const char* if_true, const char* if_false)
     uint64_t load_word "mk_load_word"(const char* address)
+    void copy_bytes "mk_copy_bytes"(char* target, const char* source, size_t length)
     void advise_huge_pages "mk_advise_huge_pages"(void* start, size_t size)
     void* remap "mk_remap"(void* start, size_t size, size_t new_size)
 

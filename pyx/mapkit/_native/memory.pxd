@@ -1,6 +1,6 @@
 cdef struct Block:  # all zero means empty
     char* data  # aligned to a cache line
-    size_t capacity
+    size_t capacity  # zero for memory that is borrowed
 
 
 cdef bint allocate_zeros(Block* block, size_t size) noexcept nogil

@@ -108,7 +108,7 @@ cdef bint grow(Block* block, size_t size) noexcept nogil:
 cdef void release(Block* block) noexcept nogil:
     if block.capacity >= HUGE_PAGE:
         munmap(block.data, block.capacity)
-    else:
+    elif block.capacity > 0:
         free(block.data)
     atomic_add(&bytes_held, -<int64_t>block.capacity)
     block[0] = Block(NULL, 0)

@@ -1,17 +1,33 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from mapkit._native.memory cimport Block
+from mapkit._native.machine cimport copy_bytes
+from mapkit._native.memory cimport Block, reserve
 
 
 @cython.final
+@cython.no_gc
 cdef class Strings:
     cdef Block data
     cdef Block ends  # count + 1 offsets into `data`, the first of them zero
     cdef size_t count
-
-    cdef bint make_room(self, size_t count, size_t size) noexcept nogil
-    cdef bint append(self, const char* start, size_t length) noexcept nogil
+    cdef object lender  # the array that `data` belongs to, if it is borrowed
 
     cdef inline int64_t* offsets(self) noexcept nogil:
         return <int64_t*>self.ends.data
+
+    cdef inline bint make_room(self, size_t count, size_t size) noexcept nogil:
+        return reserve(&self.ends, (count + 1) * sizeof(int64_t)) and reserve(&self.data, size)
+
+    cdef inline bint append(self, const char* start, size_t length) noexcept nogil:
+        cdef size_t used = self.offsets()[self.count]
+        if not self.make_room(self.count + 1, used + length):
+            return False
+        copy_bytes(self.data.data + used, start, length)
+        self.count += 1
+        self.offsets()[self.count] = used + length
+        return True
+
+
+cdef Strings with_room(size_t count, size_t size)
+cpdef Strings concatenate(list parts)

@@ -9,7 +9,7 @@ cimport cython
 cimport numpy as cnp
 
 from mapkit import _dtypes
-from mapkit._native.strings import pack
+from mapkit._native.packing import pack
 
 cnp.import_array()
 

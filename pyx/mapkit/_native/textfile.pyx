@@ -1,32 +1,17 @@
-"""Splits text into lines and columns, and parses columns of numbers."""
+"""Splits lines of text into the columns that hold keys and values."""
 
+cimport cython
 cimport numpy as cnp
-from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
-from libc.stdlib cimport strtod, strtof
+from libc.stdint cimport int64_t
 from libc.string cimport memchr, memcmp
 
-from mapkit._native.arrays cimport data_of, new_array
+from mapkit._native.arrays cimport view_memory
+from mapkit._native.memory cimport Block, release, reserve
 from mapkit._native.strings cimport Strings
-
-import numpy as np
 
 from mapkit._violation import Violation
 
 cnp.import_array()
-
-
-cdef extern from *:
-    """
-    #include <locale.h>
-    #ifdef __APPLE__
-    #include <xlocale.h>
-    #endif
-    """
-    ctypedef void* locale_t
-    int LC_ALL_MASK
-    locale_t newlocale(int mask, const char* name, locale_t base)
-    locale_t uselocale(locale_t locale)
-
 
 cpdef enum:
     WHOLE_LINE = -2
@@ -36,10 +21,6 @@ cpdef enum:
 cdef struct Text:
     const char* start
     const char* stop
-
-
-# A program's own locale may have a decimal comma.
-cdef locale_t C_LOCALE = newlocale(LC_ALL_MASK, "C", NULL)
 
 
 cdef inline const char* find(Text text, const char* needle, Py_ssize_t length) noexcept:
@@ -55,124 +36,110 @@ cdef inline const char* find(Text text, const char* needle, Py_ssize_t length) n
     return text.stop
 
 
-cdef int add_field(Strings column, int64_t index, Text line, bytes delimiter) except -1:
-    """Append column `index` of the line. Returns 0 if the line has too few."""
-    cdef int64_t _
-    if index == LINE_NUMBER:
-        return 1
-    if index != WHOLE_LINE:
-        for _ in range(index):
-            line.start = find(line, delimiter, len(delimiter))
-            if line.start == line.stop:
-                return 0
-            line.start += len(delimiter)
-        line.stop = find(line, delimiter, len(delimiter))
-    if not column.append(line.start, line.stop - line.start):
-        raise MemoryError
-    return 1
+@cython.final
+cdef class Splitter:
+    """Collects the fields of up to `limit` entries (-1 for all), from blocks of whole lines.
 
+    A `lenient` one also drops repeated CRs, and takes a line of delimiters alone for a blank one.
+    """
 
-def split_columns(
-    path, bytes content not None, int64_t key_index, int64_t value_index, bytes delimiter not None,
-    int64_t limit,
-):
-    """The key and value fields of up to `limit` entries (-1 for all), and their lines from 0."""
-    if not delimiter:
-        raise ValueError("the delimiter is empty")
-    cdef bytes newline = b"\n" if b"\n" in content else b"\r"
-    cdef Text rest = Text(content, <const char*>content + len(content)), line
-    cdef cnp.ndarray numbers = new_array(np.dtype(np.int64), (content.count(newline) + 1,))
-    cdef Strings keys = Strings(), values = Strings()
-    cdef int64_t number = -1, count = 0, first_blank = -1
-    while rest.start < rest.stop and count != limit:
-        number += 1
-        line = Text(rest.start, find(rest, newline, 1))
-        rest.start = line.stop + 1
-        if line.stop > line.start and (line.stop - 1)[0] == b"\r":
-            line.stop -= 1
-        if line.stop == line.start:
-            if first_blank < 0:
-                first_blank = number
-            continue
-        if first_blank >= 0 and LINE_NUMBER in (key_index, value_index):
-            raise Violation("no_blank_line", path, first_blank + 1)
-        if not (
-            add_field(keys, key_index, line, delimiter)
-            and add_field(values, value_index, line, delimiter)
-        ):
-            text = line.start[:line.stop - line.start]
-            needed = <object>max(key_index, value_index) + 1
-            raise Violation(
-                "enough_columns", path, number + 1, text, needed, text.count(delimiter) + 1
-            )
-        (<int64_t*>data_of(numbers))[count] = number
-        count += 1
-    return keys, values, numbers[:count]
+    cdef readonly Strings keys, values
+    cdef readonly int64_t count
+    cdef public int64_t line  # how many have gone by
+    cdef Block lines
+    cdef object path
+    cdef bytes delimiter, quote
+    cdef int64_t key_index, value_index, limit, first_blank
+    cdef bint lenient
 
+    def __cinit__(
+        self, path, int64_t key_index, int64_t value_index, bytes delimiter not None,
+        int64_t limit, bytes quote not None, bint lenient,
+    ):
+        if not delimiter or len(quote) > 1:
+            raise ValueError("the delimiter is empty, or the quote is not one byte")
+        self.keys, self.values, self.path = Strings(), Strings(), path
+        self.key_index, self.value_index, self.limit = key_index, value_index, limit
+        self.delimiter, self.quote, self.lenient = delimiter, quote, lenient
 
-cdef inline bint is_space(char character) noexcept:
-    return character == b" " or b"\t" <= character <= b"\r"
+    def __dealloc__(self):
+        release(&self.lines)
 
+    def finish(self):
+        """The line of each entry, counted from 1."""
+        self.limit = self.count
+        return view_memory(self.lines.data, cnp.dtype("int64"), self.count, self)
 
-cdef inline Text stripped(Strings column, size_t i) noexcept:
-    cdef Text text = Text(
-        column.data.data + column.offsets()[i], column.data.data + column.offsets()[i + 1]
-    )
-    while text.start < text.stop and is_space(text.start[0]):
-        text.start += 1
-    while text.start < text.stop and is_space((text.stop - 1)[0]):
-        text.stop -= 1
-    return text
+    def feed(self, bytes block not None):
+        """Gives the number of bytes that were wanted."""
+        cdef Text rest = Text(block, <const char*>block + len(block)), line
+        cdef bint is_numbered = LINE_NUMBER in (self.key_index, self.value_index)
+        while rest.start < rest.stop and self.count != self.limit:
+            self.line += 1
+            line = Text(rest.start, find(rest, "\n", 1))
+            rest.start = line.stop + (line.stop < rest.stop)
+            while line.stop > line.start and (line.stop - 1)[0] == b"\r":
+                line.stop -= 1
+                if not self.lenient:
+                    break
+            if self.is_blank(line):
+                self.first_blank = self.first_blank or self.line
+                continue
+            if self.first_blank and is_numbered:
+                raise Violation("no_blank_line", self.path, self.first_blank)
+            if self.key_index != LINE_NUMBER:
+                self.add_field(self.keys, self.key_index, line)
+            if self.value_index != LINE_NUMBER:
+                self.add_field(self.values, self.value_index, line)
+            if not reserve(&self.lines, (self.count + 1) * sizeof(int64_t)):
+                raise MemoryError
+            (<int64_t*>self.lines.data)[self.count] = self.line
+            self.count += 1
+        return rest.start - <const char*>block
 
+    cdef inline bint is_blank(self, Text line) noexcept:
+        cdef Py_ssize_t length = len(self.delimiter)
+        if self.lenient and min(self.key_index, self.value_index) >= 0:
+            while line.stop - line.start >= length and line.start[0] == (<char*>self.delimiter)[0]:
+                if memcmp(line.start, <char*>self.delimiter, length) != 0:
+                    break
+                line.start += length
+        return line.start == line.stop
 
-cdef bint parse_integer(Text text, uint64_t lowest, uint64_t highest, uint64_t* out) noexcept:
-    """Parse a decimal integer from -`lowest` to `highest`."""
-    cdef bint negative = text.start < text.stop and text.start[0] == b"-"
-    cdef uint64_t magnitude = 0, digit
-    if negative or (text.start < text.stop and text.start[0] == b"+"):
-        text.start += 1
-    if text.start == text.stop:
-        return False
-    while text.start < text.stop:
-        digit = text.start[0] - <char>b"0"
-        if digit > 9 or magnitude > (UINT64_MAX - digit) // 10:
-            return False
-        magnitude = magnitude * 10 + digit
-        text.start += 1
-    out[0] = -magnitude if negative else magnitude
-    return magnitude <= (lowest if negative else highest)
-
-
-def parse_integers(Strings column not None, dtype):
-    """The column as numbers, cut short at the first field that is not a valid `dtype`."""
-    cdef cnp.ndarray out = new_array(np.dtype(np.uint64), (column.count,))
-    cdef uint64_t lowest = -np.iinfo(dtype).min, highest = np.iinfo(dtype).max
-    cdef uint64_t* numbers = <uint64_t*>data_of(out)
-    cdef size_t i = 0
-    while i < column.count and parse_integer(stripped(column, i), lowest, highest, numbers + i):
-        i += 1
-    return out[:i].astype(dtype)
-
-
-def parse_floats(Strings column not None, dtype):
-    """The column as numbers, cut short at the first field that is not a float."""
-    cdef cnp.ndarray out = new_array(np.dtype(np.float64), (column.count,))
-    cdef double* numbers = <double*>data_of(out)
-    cdef bint single = dtype == np.float32  # rounding twice, through a double, can be off by one
-    cdef bytes field
-    cdef Text text
-    cdef char* stop
-    cdef size_t i = 0
-    cdef locale_t previous = uselocale(C_LOCALE)
-    try:
-        while i < column.count:
-            text = stripped(column, i)
-            field = text.start[:text.stop - text.start]  # ends in NUL, as strtod needs
-            numbers[i] = strtof(field, &stop) if single else strtod(field, &stop)
-            if not field or stop != <char*>field + len(field):
+    cdef inline int add_field(self, Strings column, int64_t index, Text line) except -1:
+        cdef Text field = line
+        cdef int64_t position = 0
+        while True:
+            field.stop = self.end_of_field(Text(field.start, line.stop), index == WHOLE_LINE)
+            if position >= index:
                 break
-            i += 1
-    finally:
-        uselocale(previous)
-    with np.errstate(over="ignore"):
-        return out[:i].astype(dtype)
+            position += 1
+            if field.stop == line.stop:
+                text = line.start[:line.stop - line.start]
+                needed = <object>max(self.key_index, self.value_index) + 1
+                raise Violation("enough_columns", self.path, self.line, text, needed, position)
+            field.start = field.stop + len(self.delimiter)
+        if self.is_quoted(field):
+            inner = field.start[1:field.stop - field.start - 1].replace(self.quote * 2, self.quote)
+            field = Text(inner, <const char*>inner + len(inner))
+        if not column.append(field.start, field.stop - field.start):
+            raise MemoryError
+        return 0
+
+    cdef inline bint is_quoted(self, Text field) noexcept:
+        return len(self.quote) and field.start < field.stop and field.start[0] == self.quote[0]
+
+    cdef inline const char* end_of_field(self, Text rest, bint is_whole_line) except NULL:
+        cdef Py_ssize_t length = len(self.delimiter)
+        if not self.is_quoted(rest):
+            return rest.stop if is_whole_line else find(rest, self.delimiter, length)
+        while self.is_quoted(rest):  # a doubled quote closes the field and opens it again
+            rest.start = find(Text(rest.start + 1, rest.stop), self.quote, 1)
+            if rest.start == rest.stop:
+                raise Violation("quotes_close", self.path, self.line)
+            rest.start += 1
+        if rest.start < rest.stop and (
+            is_whole_line or find(rest, self.delimiter, length) != rest.start
+        ):
+            raise Violation("quotes_close", self.path, self.line)
+        return rest.start

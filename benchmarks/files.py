@@ -1,0 +1,81 @@
+"""Files in the temporary folder, read from the page cache. The saved table maps 5M ten-byte keys to
+int64. Both saves end with an fsync, and mapkit's load compares every checksum.
+"""
+
+import os
+import pickle
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+import mapkit as mk
+from benchmarks.report import MAPKIT, Row, speedup
+from benchmarks.timing import Contender, race
+from benchmarks.workloads import MISSING, random_words
+
+ROUNDS = 5
+
+
+def read_text(folder: Path) -> Row:
+    words, path = random_words(1_000_000), folder / "vocab.txt"
+    path.write_text("\n".join(words) + "\n")
+
+    def ours() -> mk.lookup.StaticHashTable:
+        lines = mk.lookup.TextFileInitializer(path, str, -2, mk.int64, -1)
+        return mk.lookup.StaticHashTable(lines, MISSING)
+
+    def theirs() -> tf.Tensor:  # the class would give every round the same, shared table
+        table = tf.raw_ops.AnonymousHashTable(key_dtype=tf.string, value_dtype=tf.int64)
+        tf.raw_ops.InitializeTableFromTextFileV2(
+            table_handle=table, filename=str(path), key_index=-2, value_index=-1
+        )
+        return table
+
+    def find(table: tf.Tensor) -> list[tf.Tensor]:
+        default = tf.constant(MISSING, tf.int64)
+        return [tf.raw_ops.LookupTableFindV2(table_handle=table, keys=words, default_value=default)]
+
+    contenders = {
+        MAPKIT: Contender(ours, lambda table: [table[words]]),
+        "TensorFlow": Contender(theirs, find),
+    }
+    return speedup("Load a text file of 1M lines", race(contenders, ROUNDS), ["TensorFlow"], 3)
+
+
+def save_and_load(folder: Path) -> Iterator[Row]:
+    words = random_words(5_000_000, range(10, 11))
+    plain = dict(zip(words, range(len(words)), strict=True))
+    table = mk.lookup.StaticHashTable(plain, MISSING)
+    saved, pickled = folder / "table.safetensors", folder / "dict.pickle"
+
+    def ours() -> mk.lookup.StaticHashTable:
+        table.save(saved)
+        return mk.load(saved)
+
+    def theirs() -> dict[str, int]:
+        with pickled.open("wb") as file:
+            pickle.dump(plain, file, pickle.HIGHEST_PROTOCOL)
+            file.flush()
+            os.fsync(file.fileno())
+        with pickled.open("rb") as file:
+            return pickle.load(file)
+
+    contenders = {
+        MAPKIT: Contender(ours, lambda loaded: [loaded[words]]),
+        "pickle": Contender(theirs, lambda loaded: [np.fromiter(map(loaded.get, words), np.int64)]),
+    }
+    yield speedup("Save, then load", race(contenders, ROUNDS), ["pickle"], 10)
+    contenders = {
+        MAPKIT: Contender(lambda: mk.load(saved, mmap=True)[words[-1]]),
+        "without mmap": Contender(lambda: mk.load(saved)[words[-1]]),
+    }
+    yield speedup("Map it and find one key", race(contenders, ROUNDS), ["without mmap"], 20)
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield read_text(Path(folder))
+        yield from save_and_load(Path(folder))

@@ -1,0 +1,47 @@
+"""The memory of 1M ten-byte keys with int64 values, as mapkit's allocator and `tracemalloc` count
+it; and the time that a new interpreter takes to import and answer.
+"""
+
+import subprocess
+import sys
+import tracemalloc
+from collections.abc import Iterator
+
+import mapkit as mk
+from benchmarks.report import MAPKIT, Row, slowdown
+from benchmarks.timing import Contender, check_equal, race
+from benchmarks.workloads import MISSING, random_words
+from mapkit._native.memory import allocated_bytes
+
+SIZE = 1_000_000
+ROUNDS = 21
+FIRST_LOOKUP = 'import mapkit as mk; found = mk.lookup.StaticHashTable({"a": 1}, -1)["a"]'
+
+
+def memory() -> Row:
+    text = " ".join(random_words(SIZE, range(10, 11)))
+    tracemalloc.start()
+    plain = {word: position for position, word in enumerate(text.split())}
+    theirs = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    before = allocated_bytes()
+    table = mk.lookup.StaticHashTable(plain, MISSING)
+    ours = allocated_bytes() - before
+    check_equal({MAPKIT: [table[list(plain)]], "dict": [list(plain.values())]})
+    figures, ratio = {MAPKIT: ours / SIZE, "dict": theirs / SIZE}, ours / theirs
+    shown = f"{ratio:.2f}x as much", "at most 0.5x"
+    return Row("Bytes an entry", figures, *shown, ratio <= 0.5, "{:.1f} B".format)
+
+
+def interpreter(program: str) -> Contender:
+    command = [sys.executable, "-c", f"{program}; print(found)"]
+    return Contender(lambda: int(subprocess.check_output(command)))
+
+
+def run() -> Iterator[Row]:
+    yield memory()
+    contenders = {
+        MAPKIT: interpreter(FIRST_LOOKUP),
+        "numpy": interpreter("import numpy; found = 1"),
+    }
+    yield slowdown("Import, and a first lookup", race(contenders, ROUNDS), "numpy", 1.5)

@@ -1,0 +1,52 @@
+import numpy as np
+
+from mapkit import _dtypes as dtypes
+from mapkit import _shapes as shapes
+from mapkit._kernels.table import Table
+from mapkit._native.fingerprint import buckets_of
+from mapkit._native.numerals import write_integers
+from mapkit._native.strings import take
+from mapkit._native.tensor import Tensor, adopt
+
+_MISSING = np.array(-1, np.int64)
+
+
+def lookup_table_contains(table: Table, keys: Tensor) -> Tensor:
+    found = table.readable().contains(table.codec.encode(keys))
+    return adopt(found.reshape(shapes.batch_shape(keys, table)))
+
+
+def lookup_table_accumulate(
+    table: Table, keys: Tensor, deltas: Tensor, initial_value: Tensor
+) -> None:
+    table.writable().accumulate(table.encode(keys), deltas._array, initial_value._array)
+
+
+def lookup_table_reserve(table: Table, num_entries: int) -> None:
+    table.writable().reserve(num_entries)
+
+
+def lookup_table_find_or_hash(table: Table, keys: Tensor, num_buckets: int) -> Tensor:
+    entries, encoded = table.readable(), table.codec.encode(keys)
+    ids = entries.find(encoded, _MISSING, (keys.size,))
+    missed = np.flatnonzero(ids == _MISSING)
+    if keys.dtype is dtypes.string:
+        texts = take(*keys._strings.buffers(), missed)
+        is_stored = entries.contains(texts)  # a key's id may be -1 too
+    else:
+        integers = keys._array.reshape(-1)[missed]
+        texts, is_stored = write_integers(integers), entries.contains(integers)
+    ids[missed] = np.where(is_stored, _MISSING, buckets_of(texts, num_buckets) + len(entries))
+    return adopt(ids.reshape(keys.shape))
+
+
+def vocabulary_add(table: Table, keys: Tensor) -> Tensor:
+    return adopt(table.readable().add(table.codec.encode(keys)).reshape(keys.shape))
+
+
+def vocabulary_keys(table: Table, ids: Tensor, key_dtype: dtypes.DType) -> Tensor:
+    return table.codec.decode(table.readable().keys_at(ids._array.reshape(-1)), ids.shape)
+
+
+def string_to_hash_bucket_fast(strings: Tensor, num_buckets: int) -> Tensor:
+    return adopt(buckets_of(strings._strings, num_buckets).reshape(strings.shape))

@@ -1,0 +1,86 @@
+import numpy as np
+
+from mapkit._dtypes import Array, DType
+from mapkit._kernels.table import Table
+from mapkit._kernels.text_doubts import DelimiterWatch, QuoteWatch
+from mapkit._kernels.text_source import RAW, open_file, read_lines
+from mapkit._native import numerals
+from mapkit._native.strings import Strings
+from mapkit._native.tensor import Tensor, adopt, from_strings
+from mapkit._native.textfile import LINE_NUMBER, Splitter
+from mapkit._violation import Violation
+
+
+def initialize_table_from_delimited_file(
+    table: Table,
+    filename: Tensor,
+    key_index: int,
+    value_index: int,
+    vocab_size: int,
+    delimiter: bytes,
+    offset: int,
+    skip_lines: int,
+    encoding: bytes,
+    quotechar: bytes,
+    on_duplicate: bytes,
+    is_careful: bool = True,
+) -> None:
+    path: bytes = filename._array.item()
+    quote = b"" if quotechar == b"detect" else quotechar
+    splitter = Splitter(path, key_index, value_index, delimiter, vocab_size, quote, is_careful)
+    last_column = max(key_index, value_index)
+    watches: list[QuoteWatch | DelimiterWatch] = []
+    if is_careful and last_column == 0:
+        watches.append(DelimiterWatch(delimiter))
+    if quotechar == b"detect":
+        watches.append(QuoteWatch(delimiter if last_column >= 0 else None))
+    with open_file(path) as file:
+        for block in read_lines(path, file, encoding):
+            if splitter.line < skip_lines:
+                *skipped, block = block.split(b"\n", skip_lines - splitter.line)
+                splitter.line += len(skipped)
+                block = block if splitter.line == skip_lines else b""
+            first_line, wanted = splitter.line + 1, splitter.feed(block)
+            for watch in watches if wanted else ():
+                watch.see(block[:wanted], first_line)
+            if splitter.count == vocab_size:
+                break
+    lines = splitter.finish()
+    for watch in watches:
+        watch.conclude(path, len(lines))
+
+    def column(index: int, fields: Strings, dtype: DType) -> Tensor:
+        if index == LINE_NUMBER:  # no blank line comes before an entry
+            return adopt(np.arange(offset, offset + len(lines), dtype=np.int64))
+        return _parse(fields, dtype, path, lines)
+
+    keys = column(key_index, splitter.keys, table.key_dtype)
+    values = column(value_index, splitter.values, table.value_dtype)
+    if len(lines) < vocab_size:
+        raise Violation("enough_lines", path, len(lines))
+    table.initialize(
+        keys, values, lambda first, later: (path, lines[first], lines[later]), on_duplicate
+    )
+
+
+def initialize_table_from_text_file_v2(
+    table: Table,
+    filename: Tensor,
+    key_index: int,
+    value_index: int,
+    vocab_size: int,
+    delimiter: bytes,
+    offset: int,
+) -> None:
+    shared = table, filename, key_index, value_index, vocab_size, delimiter, offset
+    initialize_table_from_delimited_file(*shared, 0, RAW, b"", b"error", is_careful=False)
+
+
+def _parse(fields: Strings, dtype: DType, path: bytes, lines: Array) -> Tensor:
+    if not isinstance(dtype, np.dtype):
+        return from_strings(fields, (len(fields),))
+    parse = numerals.parse_floats if dtype.kind == "f" else numerals.parse_integers
+    numbers = parse(fields, dtype)
+    if len(numbers) < len(fields):
+        raise Violation("valid_number", path, lines[len(numbers)], fields[len(numbers)], dtype)
+    return adopt(numbers)

@@ -1,0 +1,139 @@
+"""What every table class has."""
+
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from mapkit._dtypes import Array, DType
+from mapkit._inference import TensorSpec, eval_shape, is_inferring
+from mapkit._lookup.layout import Layout
+from mapkit._native.tensor import Tensor, adopt
+from mapkit._saving.saveable import Saveable
+from mapkit._saving.state import State
+from mapkit.generated import table_access, table_extensions
+
+
+class LookupTable(Saveable):
+    """Methods take any array-like, and give new NumPy arrays; under eval_shape, specs."""
+
+    __slots__ = ("_default", "_handle", "_keys", "_values")
+    _handle: Any
+    _keys: Layout
+    _values: Layout
+    _default: Tensor
+
+    @property
+    def resource_handle(self) -> Tensor:
+        """The table, as `mapkit.raw_ops` take it."""
+        handle: Tensor = self._handle
+        return handle
+
+    @property
+    def key_dtype(self) -> DType:
+        return self._keys.dtype
+
+    @property
+    def value_dtype(self) -> DType:
+        return self._values.dtype
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the table holds or maps, apart from the objects that are its values."""
+        return int(self._handle.entries.nbytes)
+
+    def lookup(self, keys: Any, default: Any = None) -> Array:
+        """The keys' values. `default` is one value, or one for each key, for those that miss."""
+        fallback = self._default if default is None else self._values.storable(default, "default")
+        batch, find = self._keys.query(keys), table_access.LookupTableFindV2
+        if batch.absent is None or is_inferring():
+            return self._values.to_array(find(self._handle, batch.tensor, fallback))
+        shape = eval_shape(find, self._handle, batch.tensor, fallback).shape
+        present, kept = batch.present(self._keys.shape)
+        found = np.broadcast_to(fallback._array, shape).copy()
+        found[kept] = find(self._handle, present, adopt(found[kept], self.value_dtype))._array
+        return self._values.to_array(adopt(found, self.value_dtype))
+
+    def contains(self, keys: Any) -> Array:
+        """A bool for each key."""
+        batch = self._keys.query(keys)
+        found: Any = table_extensions.LookupTableContains(self._handle, batch.tensor)
+        if isinstance(found, Tensor):
+            found = found._array
+            if batch.absent is not None:
+                found &= batch.present(self._keys.shape)[1]
+        result: Array = found
+        return result
+
+    def size(self) -> Array:
+        """The number of entries, as a scalar int64 array."""
+        return Layout(np.dtype(np.int64)).to_array(table_access.LookupTableSizeV2(self._handle))
+
+    def export(self) -> tuple[Array, Array]:
+        """Copies of the keys and values, in order of insertion until the first removal."""
+        pair = table_access.LookupTableExportV2(self._handle, self.key_dtype, self.value_dtype)
+        keys, values = (
+            layout.to_array(part).reshape(len(part), *layout.shape)
+            if isinstance(part, Tensor)
+            else TensorSpec((None, *layout.shape), layout.dtype)
+            for layout, part in zip((self._keys, self._values), pair, strict=True)
+        )
+        return keys, values
+
+    def __getitem__(self, keys: Any) -> Array:
+        return self.lookup(keys)
+
+    def __contains__(self, key: Any) -> bool:
+        found = self.contains(key)
+        if found.shape:
+            raise TypeError("`in` takes one key; .contains(keys) takes several")
+        return bool(found)
+
+    def __len__(self) -> int:
+        return len(self._handle.entries)
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError(f"A {type(self).__name__} is not iterable; .export() gives its entries")
+
+    __reversed__ = __iter__
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        self.__iter__()  # or NumPy would take it for a sequence
+
+    def __repr__(self) -> str:
+        is_real = type(self._handle) is not TensorSpec
+        size = f", size={len(self)}" if is_real else ""
+        source = self._handle.entries.source if is_real else None
+        details = self._details() + ("" if source is None else f", mapped from {source!r}")
+        return f"{type(self).__name__}({self._keys} -> {self._values}{size}{details})"
+
+    def _details(self) -> str:
+        return ""
+
+    def _state(self, with_index: bool) -> State:
+        from mapkit._saving.entries import put_entries
+
+        state = State(self._kind)
+        for name, layout in (("key", self._keys), ("value", self._values)):
+            state.settings |= {f"{name}_dtype": layout.name, f"{name}_shape": list(layout.shape)}
+        state.put("default_value", self._default)
+        put_entries(state, self._handle, with_index)
+        return state
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        from mapkit._saving.entries import restore_entries
+
+        self = cls.__new__(cls)
+        self._keys, self._values = (
+            Layout.of(state.settings[f"{name}_dtype"], name, state.shape(f"{name}_shape"))
+            for name in ("key", "value")
+        )
+        default = state.get("default_value", self.value_dtype, self._values.shape)
+        self._default = self._values.kept(default, "default_value")
+        self._handle = self._empty_handle(state)
+        restore_entries(state, self._handle, self._keys.storable, self._values.storable)
+        return self
+
+    def _empty_handle(self, state: State) -> Tensor:
+        """A handle for the saved entries to go in. It also restores a subclass's own settings."""
+        raise NotImplementedError

@@ -1,0 +1,85 @@
+"""What the keys, or the values, of a table are; and how they go in and come out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mapkit import _attrs as attrs
+from mapkit import _dtypes as dtypes
+from mapkit._dtypes import Array, DType, DTypeLike
+from mapkit._lookup.inputs import Batch, read
+from mapkit._messages import show
+from mapkit._native.tensor import Tensor, retain
+from mapkit.errors import DataLossError, InvalidArgumentError
+
+
+@dataclass(frozen=True)
+class Layout:
+    dtype: DType
+    is_text: bool = False  # strings are valid UTF-8, and come out as str
+    shape: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, spelling: DTypeLike, name: str, shape: tuple[int, ...] = ()) -> "Layout":
+        dtype = attrs.read_dtype(spelling, name)
+        is_numpy_spelling = dtype is dtypes.string and spelling not in (dtype, dtype.name)
+        as_numpy: Any = spelling
+        return cls(dtype, is_numpy_spelling and np.dtype(as_numpy).kind in "UT", shape)
+
+    @classmethod
+    def holding(cls, value: Any, spelling: DTypeLike | None, name: str) -> tuple["Layout", Any]:
+        """The layout that is named, or else that of `value`; and `value` ready to be stored."""
+        if spelling is not None:
+            layout = cls.of(spelling, f"the dtype of {name}")
+            return layout, layout.storable(value, name)
+        batch = read(value, None, name)
+        tensor = batch.whole(name)
+        layout = cls(tensor.dtype, batch.is_text and tensor.dtype is dtypes.string)
+        return layout, layout.storable(tensor, name)
+
+    @property
+    def name(self) -> str:
+        return "str" if self.is_text else self.dtype.name
+
+    def __str__(self) -> str:
+        return f"{self.name}{list(self.shape) or ''}"
+
+    def query(self, value: Any, name: str = "keys") -> Batch:
+        return read(value, self.dtype, name)
+
+    def storable(self, value: Any, name: str) -> Any:
+        tensor = read(value, self.dtype, name).whole(name)
+        if self.is_text and isinstance(tensor, Tensor) and tensor.dtype is dtypes.string:
+            position = tensor._strings.first_not_utf8()
+            if position is not None:
+                raise InvalidArgumentError(
+                    f"{name} holds '{show(tensor._strings[position])}', which is not valid UTF-8; "
+                    "a dtype of mk.string takes any bytes"
+                )
+        return tensor
+
+    def kept(self, value: Any, name: str) -> Any:
+        """As `storable`, but safe from later changes to the caller's array."""
+        tensor = self.storable(value, name)
+        if isinstance(tensor, Tensor) and tensor.dtype != self.dtype:
+            raise InvalidArgumentError(
+                f"{name} is {tensor.dtype}, which does not convert to {self.name} exactly"
+            )
+        return own(tensor)
+
+    def to_array(self, result: Any) -> Array:
+        """An op's new tensor as a writable array. A spec stays as it is."""
+        array: Array = result
+        if not isinstance(result, Tensor):
+            return array
+        if not self.is_text:
+            return result._array
+        try:
+            return result._strings.to_array(result.shape, as_text=True)
+        except UnicodeDecodeError as error:
+            raise DataLossError(f"A table of str holds bytes that are not UTF-8: {error}") from None
+
+
+def own(tensor: Any) -> Any:
+    return retain(tensor) if isinstance(tensor, Tensor) else tensor

@@ -1,0 +1,133 @@
+"""Ids for keys, in order of first sight."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Sized
+from typing import Any, Self
+
+import numpy as np
+
+from mapkit import _attrs as attrs
+from mapkit import _dtypes as dtypes
+from mapkit._dtypes import Array, DTypeLike
+from mapkit._inference import TensorSpec, is_inferring
+from mapkit._lookup.base import LookupTable
+from mapkit._lookup.initializers import TextFileIndex, TextFileInitializer
+from mapkit._lookup.inputs import select
+from mapkit._lookup.layout import Layout
+from mapkit._lookup.mutable import MutableHashTable
+from mapkit._lookup.static import StaticHashTable
+from mapkit._native.tensor import Tensor
+from mapkit._progress import Progress, report, reporting
+from mapkit._saving.state import State
+from mapkit.errors import InvalidArgumentError
+from mapkit.generated import table_access, table_creation, table_extensions
+
+_IDS = Layout(dtypes.int64)
+
+
+class Vocabulary(LookupTable, kind="Vocabulary"):
+    """Gives keys the ids 0, 1, 2... as they are added. `lookup` gives -1 for any other key."""
+
+    __slots__ = ()
+
+    def __init__(self, key_dtype: DTypeLike, name: str | None = None) -> None:
+        self._keys, self._values = Layout.of(key_dtype, "key_dtype"), _IDS
+        self._default = _IDS.kept(-1, "default_value")
+        self._handle = table_creation.AnonymousVocabulary(self.key_dtype)
+
+    def add(self, keys: Any) -> Array:
+        """The keys' ids. Those that are new get the next ones."""
+        ids = table_extensions.VocabularyAdd(self._handle, self._keys.storable(keys, "keys"))
+        return _IDS.to_array(ids)
+
+    def keys(self, ids: Any = None) -> Array:
+        """The keys that have these ids; by default, all of them in order."""
+        if ids is None:
+            ids = TensorSpec([None], dtypes.int64) if is_inferring() else np.arange(len(self))
+        keys = table_extensions.VocabularyKeys(
+            self._handle, _IDS.storable(ids, "ids"), self.key_dtype
+        )
+        return self._keys.to_array(keys)
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | bytes | os.PathLike[Any],
+        *,
+        key_dtype: DTypeLike = str,
+        column: int = TextFileIndex.WHOLE_LINE,
+        **options: Any,
+    ) -> Self:
+        """One key from each line. `options` are TextFileInitializer's.
+
+        With `on_duplicate`, a repeated key keeps its first or last place, and later ids close up.
+        """
+        ids = dtypes.int64, TextFileIndex.LINE_NUMBER
+        if "value_index_offset" in options:
+            raise InvalidArgumentError(
+                "A Vocabulary's ids start at 0; a StaticHashTable's need not"
+            )
+        table = StaticHashTable(TextFileInitializer(path, key_dtype, column, *ids, **options), -1)
+        return cls._in_order_of(table, lambda lines: np.argsort(lines, kind="stable"))
+
+    @classmethod
+    def from_corpus(
+        cls,
+        batches: Iterable[Any],
+        min_count: int = 1,
+        max_size: int | None = None,
+        specials: Iterable[Any] = (),
+        *,
+        key_dtype: DTypeLike | None = None,
+        progress: Progress = None,
+    ) -> Self:
+        """`specials`, then the keys seen `min_count` times, by falling count and then by first
+        sight, up to `max_size` in all. Each batch is any array-like of keys."""
+        if isinstance(batches, str | bytes) or isinstance(specials, str | bytes):
+            raise InvalidArgumentError(
+                "batches and specials are collections of keys, not one string"
+            )
+        specials, min_count = list(specials), attrs.read_int(min_count, "min_count")
+        if max_size is not None and attrs.read_int(max_size, "max_size") < len(set(specials)):
+            raise InvalidArgumentError(f"max_size is {max_size}, too small for the specials")
+        with reporting(progress, "Counting"):
+            counts = _count(batches, specials, key_dtype)
+
+        def ranked(seen: Array) -> Array:
+            first = len(set(Vocabulary(counts.key_dtype).add(specials)))
+            order = first + np.argsort(-seen[first:], kind="stable")
+            return np.concatenate([np.arange(first), order[seen[order] >= min_count]])[:max_size]
+
+        return cls._in_order_of(counts, ranked)
+
+    @classmethod
+    def _in_order_of(cls, table: LookupTable, choose: Callable[[Array], Array]) -> Self:
+        """The keys of `table` at the positions that `choose` gives for its values."""
+        keys, values = table_access.LookupTableExportV2(
+            table._handle, table.key_dtype, dtypes.int64
+        )
+        self = cls(table._keys.name)
+        self.add(select(keys, choose(values._array)))
+        return self
+
+    def _empty_handle(self, state: State) -> Tensor:
+        if self._values != _IDS or self._keys.shape:
+            raise ValueError("a vocabulary has scalar keys and int64 ids")
+        return table_creation.AnonymousVocabulary(self.key_dtype)
+
+
+def _count(
+    batches: Iterable[Any], specials: list[Any], key_dtype: DTypeLike | None
+) -> MutableHashTable:
+    """The specials come first. Without a dtype, the first key that is seen settles it."""
+    total = len(batches) if isinstance(batches, Sized) else None
+    counts = None if key_dtype is None else MutableHashTable(key_dtype, dtypes.int64, 0)
+    for done, batch in enumerate(itertools.chain([specials], batches)):
+        if counts is None:
+            layout, batch = Layout.holding(batch, None, "a batch")
+            counts = MutableHashTable(layout.name, dtypes.int64, 0) if batch.size else None
+        if counts is not None:
+            counts.accumulate(batch, 1)
+        report(done, total)
+    return MutableHashTable(str, dtypes.int64, 0) if counts is None else counts

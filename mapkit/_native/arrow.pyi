@@ -1,0 +1,19 @@
+from typing import Any, final
+
+import numpy as np
+
+from mapkit._dtypes import Array
+
+@final
+class Chunk:
+    format: str
+    length: int
+    offset: int
+    null_count: int
+    buffer_count: int
+    def buffer(self, position: int, dtype: np.dtype[Any], start: int, count: int) -> Array: ...
+    def has_buffer(self, position: int) -> bool: ...
+    def child(self) -> Chunk: ...
+    def dictionary(self) -> Chunk | None: ...
+
+def receive(source: object) -> list[Chunk]: ...

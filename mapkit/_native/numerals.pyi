@@ -1,0 +1,10 @@
+from typing import Any
+
+import numpy as np
+
+from mapkit._dtypes import Array
+from mapkit._native.strings import Strings
+
+def parse_integers(column: Strings, dtype: np.dtype[Any]) -> Array: ...
+def parse_floats(column: Strings, dtype: np.dtype[Any]) -> Array: ...
+def write_integers(integers: Array) -> Strings: ...

@@ -1,0 +1,22 @@
+"""`mapkit inspect`."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from mapkit._messages import show
+from mapkit._saving.container import SavedFile
+from mapkit._saving.saveable import restoring
+
+
+def describe_file(path: str) -> Iterator[str]:
+    """What the header says, then the verdict on every checksum. It needs little memory."""
+    with closing(SavedFile(path)) as file, restoring(file.path):
+        facts = {"class": file.kind, "format version": file.version, **file.settings}
+        facts["file size"] = f"{file.nbytes:,} bytes"
+        facts["arrays"] = ", ".join(
+            f"{name} ({each.size:,} {each.dtype})" for name, each in sorted(file.arrays.items())
+        )
+        for name, value in facts.items():
+            yield show(f"{name}: {value}".encode(errors="backslashreplace"))
+        file.verify(file.arrays)
+        yield "checksums: all match"

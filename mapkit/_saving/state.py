@@ -1,0 +1,74 @@
+"""An object as settings and named arrays: what a file and a pickle both hold."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mapkit import _dtypes as dtypes
+from mapkit._dtypes import Array, DType
+from mapkit._native.strings import borrow
+from mapkit._native.tensor import Tensor, adopt, from_strings
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class State:
+    """When it comes from outside, nothing is trusted: a misfit raises ValueError or the like."""
+
+    kind: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    arrays: dict[str, Any] = field(default_factory=dict)  # or stand-ins that read a slice on demand
+    mapped_from: str | None = None  # the file, if the arrays are to be used where they are
+
+    def put(self, name: str, tensor: Tensor) -> None:
+        if tensor.dtype is dtypes.string:
+            self.arrays[f"{name}.bytes"], self.arrays[f"{name}.offsets"] = tensor._strings.buffers()
+        elif tensor._array.dtype.kind == "c":
+            self.arrays[name] = tensor._array[..., None].view(tensor._array.real.dtype)
+        else:
+            self.arrays[name] = tensor._array
+
+    def get(self, name: str, dtype: DType, shape: tuple[int, ...], first_row: int = 0) -> Tensor:
+        """A tensor of `shape`, from that row on. It may be a view of the saved data."""
+        count, start = math.prod(shape), first_row * math.prod(shape[1:])
+        if dtype is dtypes.string:
+            offsets = self.flat(f"{name}.offsets", dtypes.int64, start, count + 1)
+            first, last = int(offsets[0]), int(offsets[-1])
+            data = self.flat(f"{name}.bytes", dtypes.uint8, first, last - first)
+            return from_strings(borrow(data, offsets), shape)
+        storage = dtypes.storage_dtype(dtype)
+        if storage.kind == "c":
+            pairs = self.flat(name, np.finfo(storage).dtype, 2 * start, 2 * count)
+            return adopt(pairs.view(storage).reshape(shape))
+        return adopt(self.flat(name, storage, start, count).reshape(shape), dtype)
+
+    def flat(self, name: str, dtype: DType, start: int = 0, count: int | None = None) -> Array:
+        array = self.arrays[name]
+        count = array.size if count is None else count
+        if array.dtype != dtype or not 0 <= start <= start + count <= array.size:
+            raise ValueError(f"{name} has the wrong dtype or size")
+        part: Array = array.reshape(-1)[start : start + count]
+        return part
+
+    def require(self, name: str, dtype: DType, shape: tuple[int, ...]) -> None:
+        """Check an array's size before any room is made for it."""
+        count = math.prod(shape) * (2 if dtypes.storage_dtype(dtype).kind == "c" else 1)
+        if dtype is dtypes.string:
+            name, count = f"{name}.offsets", count + 1
+        if self.arrays[name].size != count:
+            raise ValueError(f"{name} has {self.arrays[name].size} elements, not {count}")
+
+    def count(self, name: str) -> int:
+        number = self.settings[name]
+        if type(number) is not int or not 0 <= number < 2**63:
+            raise ValueError(f"{name} is {number!r:.40}, which is no count")
+        return number
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        sizes = tuple(self.settings[name])
+        if not all(type(size) is int and 0 <= size < 2**63 for size in sizes):
+            raise ValueError(f"{name} is {sizes!r:.40}, which is no shape")
+        return sizes

@@ -1,0 +1,392 @@
+# Written by `mapkit generate` from spec/text_tables.yaml. Do not edit.
+# The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
+# mypy: disable-error-code="arg-type"
+
+from typing import SupportsIndex
+
+from mapkit import _attrs as attrs
+from mapkit import _dtypes as dtypes
+from mapkit import _shapes as shapes
+from mapkit import errors
+from mapkit._coercion import TensorLike
+from mapkit._inference import inferring, is_inferring
+from mapkit._kernels import text_tables as kernels
+from mapkit._messages import message, out_of_memory
+from mapkit._native.convert import convert
+from mapkit._violation import Violation
+from mapkit.generated import dtype_sets
+
+
+def InitializeTableFromTextFileV2(
+    table_handle: TensorLike,
+    filename: TensorLike,
+    key_index: SupportsIndex,
+    value_index: SupportsIndex,
+    vocab_size: SupportsIndex | None = -1,
+    delimiter: str | bytes | None = "\t",
+    offset: SupportsIndex | None = 0,
+    name: str | None = None,
+) -> None:
+    """Fills a static table with one entry for each line of a file. An index of -2 takes the whole
+    line, -1 the line number (from 0) plus `offset`, and 0 or more a column. At most
+    `vocab_size` entries are read, and the file must have that many.
+    """
+    key_index = attrs.read_int(key_index, "key_index")
+    value_index = attrs.read_int(value_index, "value_index")
+    vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
+    delimiter = attrs.read_string("\t" if delimiter is None else delimiter, "delimiter")
+    offset = attrs.read_int(0 if offset is None else offset, "offset")
+    table_handle = convert(table_handle, dtypes.resource, "table_handle")
+    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute InitializeTableFromTextFileV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.resource, table_handle.dtype,
+        ))
+    filename = convert(filename, dtypes.string, "filename")
+    if not (filename.dtype == dtypes.string):  # filename_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute InitializeTableFromTextFileV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.string, filename.dtype,
+        ))
+    if not (key_index >= -2):  # key_index_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_index' of {} must be at least minimum {}",
+            key_index, -2,
+        ))
+    if not (value_index >= -2):  # value_index_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_index' of {} must be at least minimum {}",
+            value_index, -2,
+        ))
+    if not (vocab_size >= -1):  # vocab_size_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'vocab_size' of {} must be at least minimum {}",
+            vocab_size, -1,
+        ))
+    if not (offset <= 4611686018427387904):  # offset_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'offset' of {} must be at most {}",
+            offset, 4611686018427387904,
+        ))
+    if not (shapes.length(delimiter) > 0):  # has_delimiter
+        raise errors.InvalidArgumentError("delimiter cannot be empty")
+    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Lookup table handle must be scalar, but had shape: {}",
+            table_handle.shape,
+        ))
+    if not (shapes.table_kind(table_handle) == 'static'):  # is_static
+        raise errors.InvalidArgumentError(message(
+            "Table of kind {} is not initializable",
+            shapes.table_kind(table_handle),
+        ))
+    if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
+        raise errors.InvalidArgumentError(message(
+            "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
+            shapes.key_shape(table_handle), shapes.value_shape(table_handle),
+        ))
+    if not (shapes.rank(filename) == 0):  # filename_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "filename should be a single string, but got {}",
+            filename.shape,
+        ))
+    if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
+        raise errors.InvalidArgumentError("filename cannot be empty.")
+    if not (key_index != -1 or shapes.key_dtype(table_handle) == dtypes.int64):  # key_line_number
+        raise errors.InvalidArgumentError(message(
+            "Key index for line number requires table key dtype of int64, got {}",
+            shapes.key_dtype(table_handle),
+        ))
+    if not (key_index != -2 or shapes.is_integer(shapes.key_dtype(table_handle)) or shapes.key_dtype(table_handle) == dtypes.string):  # key_whole_line
+        raise errors.InvalidArgumentError(message(
+            "Key index for whole line requires string or integral table key, got {}",
+            shapes.key_dtype(table_handle),
+        ))
+    if not (value_index != -1 or shapes.value_dtype(table_handle) == dtypes.int64):  # value_line_number
+        raise errors.InvalidArgumentError(message(
+            "Value index for line number requires table value dtype of int64, got {}",
+            shapes.value_dtype(table_handle),
+        ))
+    if not (value_index != -2 or shapes.is_integer(shapes.value_dtype(table_handle)) or shapes.value_dtype(table_handle) == dtypes.string):  # value_whole_line
+        raise errors.InvalidArgumentError(message(
+            "Value index for whole line requires table value dtype of integer or string, got {}",
+            shapes.value_dtype(table_handle),
+        ))
+    if not shapes.is_among(shapes.key_dtype(table_handle), dtype_sets.text_column):  # key_column
+        raise errors.InvalidArgumentError(message(
+            "Data type {} not supported.",
+            shapes.key_dtype(table_handle),
+        ))
+    if not shapes.is_among(shapes.value_dtype(table_handle), dtype_sets.text_column):  # value_column
+        raise errors.InvalidArgumentError(message(
+            "Data type {} not supported.",
+            shapes.value_dtype(table_handle),
+        ))
+    if inferring and is_inferring():
+        return
+    try:
+        kernels.initialize_table_from_text_file_v2(table_handle, filename, key_index, value_index, vocab_size, delimiter, offset)
+    except Violation as violation:
+        match violation.args:
+            case ["file_exists", path]:
+                raise errors.NotFoundError(message(
+                    "{}; No such file or directory",
+                    path,
+                )) from None
+            case ["file_is_readable", path, reason]:
+                raise errors.FailedPreconditionError(message(
+                    "{}; {}",
+                    path, reason,
+                )) from None
+            case ["file_is_intact", path, form]:
+                raise errors.DataLossError(message(
+                    "{} begins as {} but is cut short or damaged",
+                    path, form,
+                )) from None
+            case ["no_blank_line", path, line]:
+                raise errors.InvalidArgumentError(message(
+                    "Invalid content in {}: empty line found at line {}, which would shift the line numbers after it",
+                    path, line,
+                )) from None
+            case ["enough_columns", path, line, text, needed, found]:
+                raise errors.InvalidArgumentError(message(
+                    "Invalid number of columns in {} line {} ({}) : expected at least {} got {}, with delimiter '{}'",
+                    path, line, text, needed, found, delimiter,
+                )) from None
+            case ["valid_number", path, line, field, dtype]:
+                raise errors.InvalidArgumentError(message(
+                    "Field {} in {} line {} is not a valid {}.",
+                    field, path, line, dtype,
+                )) from None
+            case ["enough_lines", path, found]:
+                raise errors.InvalidArgumentError(message(
+                    "Invalid vocab_size in {}: expected {} but got {}",
+                    path, vocab_size, found,
+                )) from None
+            case ["one_value_per_key", key, first, later, path, first_line, later_line]:
+                raise errors.FailedPreconditionError(message(
+                    "HashTable has different value for same key. Key {} has {} and trying to add value {}, in {} lines {} and {}",
+                    key, first, later, path, first_line, later_line,
+                )) from None
+            case ["same_data"]:
+                raise errors.FailedPreconditionError("Table was already initialized with different data.") from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("InitializeTableFromTextFileV2", error) from None
+
+
+InitializeTableFromTextFile = InitializeTableFromTextFileV2
+
+
+def InitializeTableFromDelimitedFile(
+    table_handle: TensorLike,
+    filename: TensorLike,
+    key_index: SupportsIndex,
+    value_index: SupportsIndex,
+    vocab_size: SupportsIndex | None = -1,
+    delimiter: str | bytes | None = "\t",
+    offset: SupportsIndex | None = 0,
+    skip_lines: SupportsIndex | None = 0,
+    encoding: str | bytes | None = "",
+    quotechar: str | bytes | None = "detect",
+    on_duplicate: str | bytes | None = "error",
+    name: str | None = None,
+) -> None:
+    """As InitializeTableFromTextFileV2, for files as editors and spreadsheets save them. It skips
+    `skip_lines` lines, and numbers the rest from 0. `encoding` is a codec's name, \"bytes\" for
+    none, or empty for UTF-8; a byte order mark overrules it. Fields may be quoted with
+    `quotechar`. If that is empty, quotes are text; \"detect\" means the same, but refuses a
+    file that looks quoted. Of a repeated key's values, `on_duplicate` keeps the \"first\" or
+    the \"last\", or makes a difference between them an \"error\".
+    """
+    key_index = attrs.read_int(key_index, "key_index")
+    value_index = attrs.read_int(value_index, "value_index")
+    vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
+    delimiter = attrs.read_string("\t" if delimiter is None else delimiter, "delimiter")
+    offset = attrs.read_int(0 if offset is None else offset, "offset")
+    skip_lines = attrs.read_int(0 if skip_lines is None else skip_lines, "skip_lines")
+    encoding = attrs.read_string("" if encoding is None else encoding, "encoding")
+    quotechar = attrs.read_string("detect" if quotechar is None else quotechar, "quotechar")
+    on_duplicate = attrs.read_string("error" if on_duplicate is None else on_duplicate, "on_duplicate")
+    table_handle = convert(table_handle, dtypes.resource, "table_handle")
+    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute InitializeTableFromDelimitedFile as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.resource, table_handle.dtype,
+        ))
+    filename = convert(filename, dtypes.string, "filename")
+    if not (filename.dtype == dtypes.string):  # filename_dtype
+        raise errors.InvalidArgumentError(message(
+            "cannot compute InitializeTableFromDelimitedFile as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+            dtypes.string, filename.dtype,
+        ))
+    if not (key_index >= -2):  # key_index_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'key_index' of {} must be at least minimum {}",
+            key_index, -2,
+        ))
+    if not (value_index >= -2):  # value_index_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'value_index' of {} must be at least minimum {}",
+            value_index, -2,
+        ))
+    if not (vocab_size >= -1):  # vocab_size_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'vocab_size' of {} must be at least minimum {}",
+            vocab_size, -1,
+        ))
+    if not (offset <= 4611686018427387904):  # offset_range
+        raise errors.InvalidArgumentError(message(
+            "Value for attr 'offset' of {} must be at most {}",
+            offset, 4611686018427387904,
+        ))
+    if not (shapes.length(delimiter) > 0):  # has_delimiter
+        raise errors.InvalidArgumentError("delimiter cannot be empty")
+    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "Lookup table handle must be scalar, but had shape: {}",
+            table_handle.shape,
+        ))
+    if not (shapes.table_kind(table_handle) == 'static'):  # is_static
+        raise errors.InvalidArgumentError(message(
+            "Table of kind {} is not initializable",
+            shapes.table_kind(table_handle),
+        ))
+    if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
+        raise errors.InvalidArgumentError(message(
+            "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
+            shapes.key_shape(table_handle), shapes.value_shape(table_handle),
+        ))
+    if not (shapes.rank(filename) == 0):  # filename_is_scalar
+        raise errors.InvalidArgumentError(message(
+            "filename should be a single string, but got {}",
+            filename.shape,
+        ))
+    if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
+        raise errors.InvalidArgumentError("filename cannot be empty.")
+    if not (key_index != -1 or shapes.key_dtype(table_handle) == dtypes.int64):  # key_line_number
+        raise errors.InvalidArgumentError(message(
+            "Key index for line number requires table key dtype of int64, got {}",
+            shapes.key_dtype(table_handle),
+        ))
+    if not (key_index != -2 or shapes.is_integer(shapes.key_dtype(table_handle)) or shapes.key_dtype(table_handle) == dtypes.string):  # key_whole_line
+        raise errors.InvalidArgumentError(message(
+            "Key index for whole line requires string or integral table key, got {}",
+            shapes.key_dtype(table_handle),
+        ))
+    if not (value_index != -1 or shapes.value_dtype(table_handle) == dtypes.int64):  # value_line_number
+        raise errors.InvalidArgumentError(message(
+            "Value index for line number requires table value dtype of int64, got {}",
+            shapes.value_dtype(table_handle),
+        ))
+    if not (value_index != -2 or shapes.is_integer(shapes.value_dtype(table_handle)) or shapes.value_dtype(table_handle) == dtypes.string):  # value_whole_line
+        raise errors.InvalidArgumentError(message(
+            "Value index for whole line requires table value dtype of integer or string, got {}",
+            shapes.value_dtype(table_handle),
+        ))
+    if not shapes.is_among(shapes.key_dtype(table_handle), dtype_sets.text_column):  # key_column
+        raise errors.InvalidArgumentError(message(
+            "Data type {} not supported.",
+            shapes.key_dtype(table_handle),
+        ))
+    if not shapes.is_among(shapes.value_dtype(table_handle), dtype_sets.text_column):  # value_column
+        raise errors.InvalidArgumentError(message(
+            "Data type {} not supported.",
+            shapes.value_dtype(table_handle),
+        ))
+    if not (skip_lines >= 0):  # skip_lines_range
+        raise errors.InvalidArgumentError(message(
+            "skip_lines must be at least {}, got {}",
+            0, skip_lines,
+        ))
+    if not (shapes.matches(quotechar, '[!-~]?|detect') and quotechar != delimiter):  # one_quote
+        raise errors.InvalidArgumentError(message(
+            "quotechar must be one ASCII character, other than a space or the delimiter; got '{}'",
+            quotechar,
+        ))
+    if not shapes.matches(on_duplicate, 'error|first|last'):  # duplicate_policy
+        raise errors.InvalidArgumentError(message(
+            "on_duplicate must be 'error', 'first' or 'last', got '{}'",
+            on_duplicate,
+        ))
+    if inferring and is_inferring():
+        return
+    try:
+        kernels.initialize_table_from_delimited_file(table_handle, filename, key_index, value_index, vocab_size, delimiter, offset, skip_lines, encoding, quotechar, on_duplicate)
+    except Violation as violation:
+        match violation.args:
+            case ["file_exists", path]:
+                raise errors.NotFoundError(message(
+                    "{}; No such file or directory",
+                    path,
+                )) from None
+            case ["file_is_readable", path, reason]:
+                raise errors.FailedPreconditionError(message(
+                    "{}; {}",
+                    path, reason,
+                )) from None
+            case ["file_is_intact", path, form]:
+                raise errors.DataLossError(message(
+                    "{} begins as {} but is cut short or damaged",
+                    path, form,
+                )) from None
+            case ["known_encoding"]:
+                raise errors.InvalidArgumentError(message(
+                    "There is no text encoding called '{}'",
+                    encoding,
+                )) from None
+            case ["marked_if_wide", path, form]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line 1 holds NUL bytes, as text in {} does. Pass encoding='{}', or encoding='utf-8' if it is not.",
+                    path, form, form,
+                )) from None
+            case ["valid_encoding", path, line, form]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line {} is not valid {}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes.",
+                    path, line, form,
+                )) from None
+            case ["no_blank_line", path, line]:
+                raise errors.InvalidArgumentError(message(
+                    "Invalid content in {}: empty line found at line {}, which would shift the line numbers after it. Remove it, or pass skip_lines if it is part of a header.",
+                    path, line,
+                )) from None
+            case ["quotes_close", path, line]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line {} has a field that begins with {} but does not end with it. If quotes are part of the text, pass quotechar=''.",
+                    path, line, quotechar,
+                )) from None
+            case ["enough_columns", path, line, text, needed, found]:
+                raise errors.InvalidArgumentError(message(
+                    "Invalid number of columns in {} line {} ({}) : expected at least {} got {}, with delimiter '{}'. Pass the file's delimiter, or skip_lines if this is a title.",
+                    path, line, text, needed, found, delimiter,
+                )) from None
+            case ["delimiter_is_used", path, line, other]:
+                raise errors.InvalidArgumentError(message(
+                    "{} never has the delimiter '{}', but has '{}' in line {} and every later one. Pass that delimiter, or the index WHOLE_LINE if lines are not to be split.",
+                    path, delimiter, other, line,
+                )) from None
+            case ["quotes_are_declared", path, line, text]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line {} ({}) looks quoted, as in a CSV file. Pass quotechar='\"' to remove the quotes, or quotechar='' to keep them.",
+                    path, line, text,
+                )) from None
+            case ["valid_number", path, line, field, dtype]:
+                raise errors.InvalidArgumentError(message(
+                    "Field {} in {} line {} is not a valid {}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar.",
+                    field, path, line, dtype,
+                )) from None
+            case ["enough_lines", path, found]:
+                raise errors.InvalidArgumentError(message(
+                    "Invalid vocab_size in {}: expected {} but got {}",
+                    path, vocab_size, found,
+                )) from None
+            case ["one_value_per_key", key, first, later, path, first_line, later_line]:
+                raise errors.FailedPreconditionError(message(
+                    "HashTable has different value for same key. Key {} has {} and trying to add value {}, in {} lines {} and {}. Pass on_duplicate='first' or 'last' to keep one.",
+                    key, first, later, path, first_line, later_line,
+                )) from None
+            case ["same_data"]:
+                raise errors.FailedPreconditionError("Table was already initialized with different data.") from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("InitializeTableFromDelimitedFile", error) from None

@@ -1,0 +1,135 @@
+"""Text files, read whole, with Python's own string methods and its csv module."""
+
+import csv
+import gzip
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mapkit._dtypes import Array, DType
+from mapkit._violation import Violation
+from mapkit.harness.reference.table import Row, Table
+from mapkit.harness.reference.table_access import initialize
+
+
+def initialize_table_from_text_file_v2(table: Table, filename: Array, *attrs: Any) -> None:
+    _load(table, filename.item(), _read_lines(filename.item(), b"bytes"), b"", b"error", *attrs)
+
+
+def initialize_table_from_delimited_file(table: Table, filename: Array, *attrs: Any) -> None:
+    *shared, skip_lines, encoding, quotechar, on_duplicate = attrs
+    path, (key_index, value_index, _, delimiter, _) = filename.item(), shared
+    lines = {n: x.rstrip(b"\r") for n, x in _read_lines(path, encoding).items() if n > skip_lines}
+    if min(key_index, value_index) >= 0:
+        lines = {n: line for n, line in lines.items() if line.replace(delimiter, b"")}
+    filled = {n: line for n, line in lines.items() if line}
+    if max(key_index, value_index) == 0 and not any(delimiter in x for x in filled.values()):
+        for other in (b"\t", b",", b";", b"|", b" ") if len(filled) > 1 else ():
+            if all(other in line for line in filled.values()):
+                raise Violation("delimiter_is_used", path, min(lines), other)
+    if quotechar == b"detect":
+        quotechar = b""
+        _refuse_quoted(path, filled, delimiter if max(key_index, value_index) >= 0 else b"\n")
+    _load(table, path, lines, quotechar, on_duplicate, *shared)
+
+
+def _load(table: Table, path: bytes, lines: dict[int, bytes], *options: Any) -> None:
+    quote, on_duplicate, key_index, value_index, limit, delimiter, offset = options
+    indices = key_index, value_index
+    fields: dict[int, list[bytes]] = {}
+    for number, line in lines.items():
+        if not line or len(fields) == limit:
+            continue
+        if -1 in indices and number > min(lines) + len(fields):
+            raise Violation("no_blank_line", path, min(lines) + len(fields))
+        try:
+            split = [_split(line, b"\n" if i < 0 else delimiter, quote) for i in indices if i != -1]
+        except csv.Error:
+            raise Violation("quotes_close", path, number) from None
+        found = max(map(len, split), default=0)
+        if found <= max(indices):
+            raise Violation("enough_columns", path, number, line, max(indices) + 1, found)
+        fields[number] = [b"" if i == -1 else split.pop(0)[max(i, 0)] for i in indices]
+    columns: list[list[Row]] = [[], []]
+    for side, dtype in enumerate((table.key_dtype, table.value_dtype)):
+        for position, (number, texts) in enumerate(fields.items()):
+            try:
+                item = position + offset if indices[side] == -1 else _parse(texts[side], dtype)
+            except (ValueError, OverflowError):
+                raise Violation("valid_number", path, number, texts[side], dtype) from None
+            columns[side].append((item,))
+    if len(fields) < limit:
+        raise Violation("enough_lines", path, len(fields))
+    pairs = list(zip(*columns, strict=True))
+    if on_duplicate != b"error":
+        kept = dict(pairs if on_duplicate == b"last" else pairs[::-1])
+        pairs = [(key, kept[key]) for key, _ in pairs]
+    initialize(table, pairs, (path, list(fields)))
+
+
+def _split(line: bytes, delimiter: bytes, quote: bytes) -> list[bytes]:
+    if not quote:
+        return line.split(delimiter)
+    text = line.replace(delimiter, b"\0").decode("latin-1")
+    (row,) = csv.reader([text], delimiter="\0", quotechar=quote.decode(), strict=True)
+    return [field.encode("latin-1").replace(b"\0", delimiter) for field in row]
+
+
+def _refuse_quoted(path: bytes, lines: dict[int, bytes], delimiter: bytes) -> None:
+    quoted = {number: line for number, line in lines.items() if b'"' in line}
+    is_evident = len(quoted) == len(lines)
+    for line in quoted.values():
+        inner = [field[1:-1] for field in re.findall(b'"(?:[^"]|"")*+"', line)]
+        rest = re.sub(b'"(?:[^"]|"")*+"', b"\0", line).split(delimiter)
+        if any(b'"' in field or (b"\0" in field and field != b"\0") for field in rest):
+            return
+        is_evident |= any(re.search(b'["\t,;]', x) or delimiter in x for x in inner)
+    if quoted and is_evident:
+        raise Violation("quotes_are_declared", path, *min(quoted.items()))
+
+
+def _read_lines(path: bytes, encoding: bytes) -> dict[int, bytes]:
+    """By their numbers, from 1."""
+    codec = encoding.decode() or "UTF-8"
+    try:
+        "a".encode("ascii" if codec == "bytes" else codec)
+    except LookupError:
+        raise Violation("known_encoding") from None
+    file = Path(os.fsdecode(path))
+    if not file.exists():
+        raise Violation("file_exists", path)
+    if file.is_dir():
+        raise Violation("file_is_readable", path, "Is a directory")
+    content = file.read_bytes()
+    if content[:2] == b"\x1f\x8b":
+        content = gzip.decompress(content)
+    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        try:
+            content = content.decode("utf-16").encode()
+        except UnicodeDecodeError:
+            raise Violation("file_is_intact", path, "UTF-16") from None
+    elif not encoding and content.count(b"\n\0") == content.count(b"\n") > 0:
+        raise Violation("marked_if_wide", path, "utf-16-be" if content[0] == 0 else "utf-16-le")
+    elif codec != "bytes":
+        try:
+            content = content.decode(codec).encode()
+        except UnicodeDecodeError as error:
+            line = content.count(b"\n", 0, error.start) + 1
+            raise Violation("valid_encoding", path, line, codec) from None
+    lines = content.removeprefix(b"\xef\xbb\xbf").split(b"\n" if b"\n" in content else b"\r")
+    return {number: line.removesuffix(b"\r") for number, line in enumerate(lines, 1)}
+
+
+def _parse(field: bytes, dtype: DType) -> Any:
+    if not isinstance(dtype, np.dtype):
+        return field
+    text = field.decode("ascii").strip()
+    if "_" in text:
+        raise ValueError(text)
+    if dtype.kind != "f":
+        return dtype.type(int(text)).item()
+    with np.errstate(over="ignore"):
+        return dtype.type(float.fromhex(text) if re.match("[+-]?0[xX]", text) else text).item()

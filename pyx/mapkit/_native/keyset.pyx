@@ -1,0 +1,337 @@
+"""The engine as a Python object: owns it, locks it, and moves keys in and out."""
+
+import os
+
+cimport numpy as cnp
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcmp, memcpy
+
+from mapkit._native.arrays cimport allocate_array, coordinates, data_of, dense, new_array
+from mapkit._native.engine cimport (
+    NUMBER, OUT_OF_MEMORY, PRESENCE, TOO_MANY_ENTRIES, add_keys, find_all, release_engine,
+    reserve_entries,
+)
+from mapkit._native.index cimport BLOCK, NO_ROW, Bucket, Buckets
+from mapkit._native.keys cimport Key, key_at, stored_key
+from mapkit._native.lock cimport begin_read, begin_write, end_read, end_write, prepare
+from mapkit._native.machine cimport copy_bytes, load_word
+from mapkit._native.memory cimport Block
+from mapkit._native.strings cimport Strings, concatenate
+
+from mapkit._violation import Violation
+from mapkit.errors import DataLossError, FailedPreconditionError
+
+cnp.import_array()
+
+INDEX_LAYOUT = 1  # of the buckets and the hashes; a saved index of another layout is not used
+
+cdef cnp.dtype BYTE = cnp.dtype("uint8"), ROW = cnp.dtype("uint32")
+cdef cnp.dtype BOOL = cnp.dtype("bool"), INT64 = cnp.dtype("int64")
+cdef uint64_t MULTIPLIER = 0xD6E8FEB86659FD93ULL  # the last step of each hash
+cdef uint64_t multiplier = MULTIPLIER
+
+
+def keep_hash_bits(bits):
+    """Test hook: maps made from now on keep only this many bits of each hash, from 0 to 64."""
+    global multiplier
+    multiplier = (<object>MULTIPLIER << (64 - bits)) % (1 << 64)
+
+
+cdef int check(Outcome outcome) except -1:
+    if outcome == TOO_MANY_ENTRIES:
+        raise MemoryError(f"a table holds fewer than {NO_ROW} entries")
+    if outcome == OUT_OF_MEMORY:
+        raise MemoryError
+    return 0
+
+
+cdef cnp.ndarray new_rows(size_t count):
+    cdef cnp.npy_intp length = count
+    return allocate_array(ROW, 1, &length)
+
+
+cdef class KeySet:
+    """Keys, each with a row number. A call that fails changes nothing, and threads may share a set.
+
+    Keys arrive as `Strings` if `key_bytes` is 0, and otherwise as an array that is read as runs of
+    that many bytes.
+    """
+
+    def __cinit__(self, size_t key_bytes, *_):
+        self.key_bytes = key_bytes
+        self.engine.keys.holds_words = key_bytes in (1, 2, 4, 8)
+        cdef bytes seeds = os.urandom(16)
+        self.engine.index.buckets.seed = load_word(seeds)
+        self.engine.keys.seed = load_word(<char*>seeds + 8)
+        self.engine.index.buckets.multiplier = multiplier
+        self.engine.keys.multiplier = multiplier
+        check(reserve_entries(&self.engine, 0, 0))
+
+    def __dealloc__(self):
+        release_engine(&self.engine)
+
+    def __len__(self):
+        begin_read(&self.lock)
+        cdef size_t size = self.engine.size
+        end_read(&self.lock)
+        return size
+
+    @property
+    def nbytes(self):
+        """The memory that is held, or mapped."""
+        cdef const Engine* engine = &self.engine
+        mapped = sum([each.nbytes for each in self.mapped_arrays or () if each is not None])
+        return mapped + (
+            engine.index.block.capacity + engine.keys.rows.capacity + engine.keys.arena.capacity
+            + engine.values.capacity
+        )
+
+    def contains(self, keys):
+        cdef KeyBatch batch
+        keys = self.view(keys, &batch, False)
+        cdef cnp.ndarray found = new_array(BOOL, (batch.count,))
+        cdef Lookup lookup = Lookup(&self.engine, &batch, PRESENCE, "", 0, data_of(found))
+        begin_read(&self.lock)
+        self.look_up(&lookup)
+        end_read(&self.lock)
+        self.check_intact()
+        return found
+
+    def find_rows(self, keys, cnp.ndarray defaults not None):
+        """The keys' rows, as int64. `defaults` is one int64, or one for each key."""
+        cdef KeyBatch batch
+        keys = self.view(keys, &batch, False)
+        defaults = coordinates(defaults.reshape(-1), 1)
+        cdef size_t given = cnp.PyArray_SIZE(defaults)
+        if given != 1 and given != batch.count:
+            raise ValueError("the defaults are not one for each key")
+        cdef cnp.ndarray found = new_array(INT64, (batch.count,))
+        cdef Lookup lookup = Lookup(
+            &self.engine, &batch, NUMBER, data_of(defaults), 0 if given == 1 else 8, data_of(found)
+        )
+        begin_read(&self.lock)
+        self.look_up(&lookup)
+        end_read(&self.lock)
+        self.check_intact()
+        return found
+
+    def add(self, keys):
+        """Add the keys that are new, and give each key's row, as int64."""
+        cdef KeyBatch batch
+        keys = self.view(keys, &batch, True)
+        cdef cnp.ndarray ids = new_array(INT64, (batch.count,))
+        cdef char* out = data_of(ids)
+        cdef Outcome outcome
+        if self.engine.row_bytes > 0:
+            raise TypeError("these keys need values")
+        self.prepare_write()
+        with nogil:
+            begin_write(&self.lock)
+            outcome = add_numbered(&self.engine, &batch, <int64_t*>out)
+            end_write(&self.lock)
+        check(outcome)
+        return ids
+
+    def reserve(self, size_t entries, size_t more_key_bytes=0):
+        """Make room for `entries` in all."""
+        cdef Outcome outcome
+        self.prepare_write()
+        with nogil:
+            begin_write(&self.lock)
+            outcome = reserve_entries(&self.engine, entries, more_key_bytes)
+            end_write(&self.lock)
+        check(outcome)
+
+    def keys_at(self, cnp.ndarray ids not None):
+        """Copies of the keys of these int64 rows, as `Strings` or rows of bytes."""
+        ids = coordinates(ids, 1)
+        cdef size_t count = cnp.PyArray_SIZE(ids), size, i
+        cdef cnp.ndarray rows = new_rows(count)
+        cdef int64_t row = 0
+        begin_read(&self.lock)
+        try:
+            size = self.engine.size
+            for i in range(count):
+                row = (<const int64_t*>data_of(ids))[i]
+                if <size_t>row >= size:
+                    break
+                (<uint32_t*>data_of(rows))[i] = row
+            else:
+                keys = self.copy_keys(<uint32_t*>data_of(rows), count)
+        finally:
+            end_read(&self.lock)
+        if count > 0 and <size_t>row >= size:
+            raise Violation("id_in_range", row, size)
+        self.check_intact()
+        return keys
+
+    def export(self, bint with_index=False):
+        """Copies, from one moment, of the keys, of the values (here None) and of the index."""
+        begin_read(&self.lock)
+        try:
+            keys = self.copy_keys(NULL, self.engine.size)
+            index = self.copy_index() if with_index else None
+        finally:
+            end_read(&self.lock)
+        self.check_intact()
+        return keys, None, index
+
+    def map_saved(
+        self, source, cnp.ndarray index not None, cnp.ndarray keys not None, cnp.ndarray offsets,
+        cnp.ndarray values,
+    ):
+        """Make this new set read, in place, what `export` gave. Nothing there is trusted."""
+        cdef Engine* engine = &self.engine
+        index, keys = dense(index), dense(keys)
+        cdef size_t key_bytes = cnp.PyArray_NBYTES(keys), index_bytes = cnp.PyArray_NBYTES(index)
+        cdef KeyBatch saved = KeyBatch(data_of(keys), NULL, self.key_bytes, 0)
+        if self.key_bytes == 0:
+            offsets = coordinates(<cnp.ndarray?>offsets, 1)
+            saved.offsets, saved.count = <int64_t*>data_of(offsets), cnp.PyArray_SIZE(offsets) - 1
+        else:
+            saved.count = key_bytes // self.key_bytes
+        values = dense(values if values is not None else new_array(BYTE, (0,)))
+        if (
+            engine.size > 0
+            or saved.count >= NO_ROW
+            or <size_t>cnp.PyArray_NBYTES(values) != saved.count * <object>engine.row_bytes
+            or index_bytes < 2 * sizeof(Bucket)
+            or index_bytes % sizeof(Bucket)
+            or <size_t>data_of(index) % 8
+        ):
+            raise ValueError("the keys, the values and the index do not fit each other")
+        cdef const uint64_t* seeds = <const uint64_t*>data_of(index)
+        release_engine(engine)
+        engine.index.buckets = Buckets(
+            <Bucket*>seeds + 1, index_bytes // sizeof(Bucket) - 1, seeds[0], seeds[2]
+        )
+        engine.keys.seed, engine.keys.multiplier = seeds[1], seeds[2]
+        engine.keys.saved, engine.keys.arena_used = saved, key_bytes
+        engine.keys.arena_live = key_bytes
+        engine.values, engine.size = Block(data_of(values), 0), saved.count
+        self.mapped_arrays = index, keys, offsets, values
+        self.freeze(source)
+
+    def freeze(self, source):
+        """Refuse every change from now on, since the entries stand for this mapped file."""
+        self.source, self.is_frozen = source, True
+
+    def require_writable(self):
+        self.prepare_write()
+
+    def positions_of(self, key, keys):
+        """Where the one `key` occurs in `keys`. The set's entries play no part."""
+        cdef KeyBatch one, batch
+        key = self.view(key, &one, False)
+        keys = self.view(keys, &batch, False)
+        if one.count != 1:
+            raise ValueError("expected one key")
+        cdef Key wanted = key_at(&one, 0), each
+        cdef size_t i
+        if batch.width == 8:
+            return [
+                i for i in range(batch.count)
+                if load_word(batch.data + 8 * i) == load_word(wanted.start)
+            ]
+        positions = []
+        for i in range(batch.count):
+            each = key_at(&batch, i)
+            if each.length == wanted.length and memcmp(each.start, wanted.start, each.length) == 0:
+                positions.append(i)
+        return positions
+
+    cdef object view(self, keys, KeyBatch* batch, bint for_storing):
+        """Point `batch` at the keys, and return the object that keeps their memory alive.
+
+        To be stored, a key that is no word is read twice; so it is copied if it could change.
+        """
+        cdef Strings strings
+        cdef cnp.ndarray array
+        if keys is None:
+            raise TypeError("keys are missing")
+        if self.key_bytes == 0:
+            strings = keys
+            if for_storing and strings.lender is not None:
+                strings = concatenate([strings])
+            batch[0] = KeyBatch(strings.data.data, strings.offsets(), 0, strings.count)
+            return strings
+        if for_storing and not self.engine.keys.holds_words:
+            array = cnp.PyArray_NewCopy(<cnp.ndarray?>keys, cnp.NPY_CORDER)
+        else:
+            array = dense(keys)
+        cdef size_t size = cnp.PyArray_NBYTES(array)
+        if size % self.key_bytes:
+            raise ValueError("the keys do not have this map's width")
+        batch[0] = KeyBatch(data_of(array), NULL, self.key_bytes, size // self.key_bytes)
+        return array
+
+    cdef int prepare_write(self) except -1:
+        if self.is_frozen:
+            raise FailedPreconditionError(
+                f"{self.source} was loaded with mmap=True, which is read-only; "
+                "load it without, or change a copy"
+            )
+        prepare(&self.lock)
+        return 0
+
+    cdef void look_up(self, Lookup* lookup) noexcept:
+        """Call with the read lock."""
+        if lookup.batch.count < BLOCK:  # too quick to be worth losing the GIL to another thread
+            find_all(lookup)
+        else:
+            with nogil:
+                find_all(lookup)
+
+    cdef int check_intact(self) except -1:
+        if self.engine.keys.is_damaged:
+            raise DataLossError(f"{self.source} is damaged: a row or an offset is out of bounds")
+        return 0
+
+    cdef object copy_keys(self, const uint32_t* rows, size_t count):
+        """The keys of these rows, or of the first `count`. Call with the read lock."""
+        cdef size_t width = self.key_bytes, i
+        cdef cnp.npy_intp[2] shape = [count, width]
+        cdef cnp.ndarray fixed
+        cdef Strings strings
+        cdef Key key
+        if width > 0:
+            fixed = allocate_array(BYTE, 2, shape)
+            for i in range(count):
+                key = stored_key(&self.engine.keys, i if rows == NULL else rows[i])
+                copy_bytes(data_of(fixed) + i * width, key.start, width)
+            return fixed
+        strings = Strings.__new__(Strings)  # it is not tracked, so no collection runs here
+        if not strings.make_room(count, self.engine.keys.arena_live if rows == NULL else 0):
+            raise MemoryError
+        for i in range(count):
+            key = stored_key(&self.engine.keys, i if rows == NULL else rows[i])
+            if not strings.append(key.start, key.length):
+                raise MemoryError
+        return strings
+
+    cdef object copy_index(self):
+        """One line of seeds, then the buckets. Call with the read lock."""
+        cdef const Buckets* buckets = &self.engine.index.buckets
+        cdef cnp.npy_intp size = (buckets.count + 1) * sizeof(Bucket)
+        cdef cnp.ndarray index = allocate_array(BYTE, 1, &size)
+        cdef uint64_t[8] seeds = [
+            buckets.seed, self.engine.keys.seed, buckets.multiplier, 0, 0, 0, 0, 0
+        ]
+        memcpy(data_of(index), seeds, sizeof(Bucket))
+        memcpy(data_of(index) + sizeof(Bucket), buckets.first, size - sizeof(Bucket))
+        return index
+
+
+cdef Outcome add_numbered(Engine* engine, const KeyBatch* batch, int64_t* ids) noexcept nogil:
+    """The rows are first written to the second half of `ids`, and then widened in place."""
+    cdef uint32_t* rows = <uint32_t*>ids + batch.count
+    cdef Outcome outcome = add_keys(engine, batch, rows)
+    cdef uint32_t[BLOCK] block
+    cdef size_t start = 0, count, i
+    while start < batch.count:
+        count = min(<size_t>BLOCK, batch.count - start)
+        memcpy(block, rows + start, 4 * count)
+        for i in range(count):
+            ids[start + i] = block[i]
+        start += count
+    return outcome

@@ -1,0 +1,211 @@
+- op: LookupTableContains
+  summary: Tells which keys a table has. A reserved key is never there.
+  inputs: &keyed {table_handle: resource, keys: Tin}
+  attrs: &key_attr {Tin: *table_access-Tin}
+  outputs:
+    found: {dtype: bool, shape: "batch_shape(keys, table_handle)"}
+  gradient: none
+  examples:
+    present_and_absent: |
+      t = AnonymousMutableHashTable(Tin, float32)
+      LookupTableInsertV2(t, [1], [5])
+      LookupTableContains(t, [[1, 0]]) == [[True, False]]
+    vector_keys: |
+      t = AnonymousMutableDenseHashTable(int64([0, 0]), int64([1, 1]), int64)
+      LookupTableInsertV2(t, [[0, 1]], [5])
+      LookupTableContains(t, [[0, 0], [0, 1]]) == [False, True]
+    empty: |
+      LookupTableContains(AnonymousVocabulary(string), []) == []
+  constraints:
+    <<: &takes_keys
+      handle_is_scalar: *table_access-handle_is_scalar
+      key_dtype: *table_access-key_dtype
+    key_suffix: *table_access-key_suffix
+    initialized: *table_access-initialized
+
+- op: LookupTableAccumulate
+  summary: >-
+    Adds to the values of keys in a mutable table, in order, so that duplicates add up. `deltas` is
+    one value or one for each key. A new key starts from `initial_value`. Integers wrap around.
+  inputs: {table_handle: resource, keys: Tin, deltas: Tout, initial_value: Tout}
+  attrs:
+    <<: *key_attr
+    Tout: {type: dtype, allowed: number, prefer: value_dtype(table_handle)}
+  gradient: none
+  examples:
+    duplicates_add_up: |
+      t = AnonymousMutableHashTable(Tin, Tout)
+      LookupTableInsertV2(t, [1], [5])
+      LookupTableAccumulate(t, [1, 0, 0], [1, 2, 3], 10)
+      LookupTableFindV2(t, [0, 1], 0) == [15, 6]
+    one_delta_for_all: |
+      t = AnonymousMutableHashTableOfTensors(string, int8, [2])
+      LookupTableAccumulate(t, ["a", "b", "a"], [1, 100], [0, 0])
+      LookupTableFindV2(t, ["a", "b"], [0, 0]) == [[2, -56], [1, 100]]
+    halves_round_and_overflow: |
+      t = AnonymousMutableHashTable(int64, float16)
+      LookupTableAccumulate(t, [1, 1, 2, 3], [1, 1, 65504, -inf], 2048)
+      LookupTableFindV2(t, [1, 2, 3], 0) == [2048, inf, -inf]
+    empty: |
+      t = AnonymousMutableHashTable(int64, float32)
+      LookupTableAccumulate(t, [], [], 0)
+      LookupTableSizeV2(t) == 0
+  constraints:
+    handle_is_scalar: *table_access-handle_is_scalar
+    key_dtype:
+      <<: *table_access-entry_key_dtype
+      violate: keys=int32([1, 0, 0])
+    value_dtype:
+      <<: *table_access-entry_value_dtype
+      violate: deltas=float64(1)
+    key_suffix:
+      <<: *table_access-key_suffix
+      violate: table_handle=AnonymousShapedHashTable(int64, float32, [2])
+    delta_shape:
+      require: shape(deltas) == value_shape(table_handle) or shape(deltas) == result_shape(keys, table_handle)
+      error: "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for deltas, got {shape(deltas)}"
+      violate: deltas=[1]
+    initial_shape:
+      require: value_shape(table_handle) == shape(initial_value)
+      error: "Expected shape {lhs} for initial value, got {rhs}"
+      violate: initial_value=[0]
+    <<: &changes
+      not_a_vocabulary: *table_access-keeps_its_keys
+      is_mutable: *table_access-is_mutable
+    not_reserved: *table_access-not_reserved
+
+- op: LookupTableReserve
+  summary: >-
+    Makes room in a mutable table for `num_entries` in all, so that inserts up to that size do not
+    grow its index. It never shrinks a table.
+  inputs: {table_handle: resource}
+  attrs:
+    num_entries: {type: int}
+  gradient: none
+  examples:
+    keeps_the_entries: |
+      t = AnonymousMutableHashTable(int64, float32)
+      LookupTableInsertV2(t, [1], [5])
+      LookupTableReserve(t, 1000)
+      LookupTableReserve(t, 0)
+      LookupTableExportV2(t, int64, float32) == ([1], [5])
+      LookupTableReserve(t, -1) == fails(count_not_negative)
+  constraints:
+    handle_is_scalar: *table_access-handle_is_scalar
+    count_not_negative:
+      require: num_entries >= 0
+      error: "num_entries must be at least {rhs}, got {lhs}"
+      violate: num_entries=-1
+    <<: *changes
+
+- op: LookupTableFindOrHash
+  summary: >-
+    Looks up int64 ids. A missing key gets the table's size plus its bucket, as StringToHashBucketFast
+    gives it; an integer is hashed as its decimal text. This is TensorFlow's StaticVocabularyTable.
+  inputs: *keyed
+  attrs:
+    Tin: {type: dtype, allowed: vocabulary_key, prefer: key_dtype(table_handle)}
+    num_buckets: {type: int}
+  outputs:
+    ids: {dtype: int64, shape: "shape(keys)"}
+  gradient: none
+  examples:
+    known_and_unknown: |
+      t = AnonymousHashTable(Tin, int64)
+      InitializeTableV2(t, [1, 2], [0, -1])
+      LookupTableFindOrHash(t, [[1, 2], [0, 127]], 1000) == [[0, -1], [737, 222]]
+    colours: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableV2(t, ["red", "green", "blue"], [0, 1, 2])
+      LookupTableFindOrHash(t, ["green", "teal", "plum", "ocre"], 5) == [1, 6, 3, 7]
+    extreme_integers: |
+      LookupTableFindOrHash(AnonymousVocabulary(int64), [-2**63, -1], 1000) == [112, 430]
+      LookupTableFindOrHash(AnonymousVocabulary(uint64), 2**64 - 1, 1000) == 233
+    empty: |
+      LookupTableFindOrHash(AnonymousVocabulary(string), [], 1) == []
+  constraints:
+    <<: *takes_keys
+    holds_ids:
+      require: value_dtype(table_handle) == int64 and value_shape(table_handle) == [] and key_shape(table_handle) == []
+      error: "Buckets need a table of scalar keys and scalar int64 ids, got keys of shape {key_shape(table_handle)} and {value_dtype(table_handle)} values of shape {value_shape(table_handle)}"
+      violate: table_handle=AnonymousMutableHashTable(string, int32)
+    bucket_count:
+      require: num_buckets >= 1 and num_buckets <= 4611686018427387904
+      error: "The number of out-of-vocabulary buckets must be from 1 to 2^62, got {num_buckets}"
+      violate: num_buckets=0
+    initialized:
+      <<: *table_access-initialized
+      violate: table_handle=AnonymousHashTable(string, int64)
+
+- op: StringToHashBucketFast
+  summary: Gives each string's FarmHash Fingerprint64, modulo `num_buckets`.
+  inputs: {input: string}
+  attrs:
+    num_buckets: {type: int}
+  outputs:
+    output: {dtype: int64, shape: "shape(input)"}
+  gradient: none
+  examples:
+    words: |
+      StringToHashBucketFast([["teal", "plum"], ["ocre", ""]], 5) == [[3, 0], [4, 3]]
+    each_range_of_lengths: |
+      StringToHashBucketFast("The", 2**63 - 1) == 398699863598724094
+      StringToHashBucketFast("The qui", 2**63 - 1) == 8879765114474867592
+      StringToHashBucketFast("The quick brown ", 2**63 - 1) == 4320848957565769301
+      StringToHashBucketFast("The quick brown fox jumps over t", 2**63 - 1) == 3916272259504149091
+      StringToHashBucketFast("The quick brown fox jumps over the lazy dog, 0123456789. The qui", 2**63 - 1) == 8900794120108210088
+      StringToHashBucketFast("The quick brown fox jumps over the lazy dog, 0123456789. The quic", 2**63 - 1) == 8780651623046207252
+      StringToHashBucketFast("The quick brown fox jumps over the lazy dog, 0123456789. The quick brown fox jumps over the lazy dog, 0123456789. The quick brown", 2**63 - 1) == 7467260338456243392
+    empty: |
+      StringToHashBucketFast([], 1) == []
+  constraints:
+    has_buckets:
+      require: num_buckets >= 1
+      error: "Value for attr 'num_buckets' of {lhs} must be at least minimum {rhs}"
+      violate: num_buckets=0
+
+- op: VocabularyAdd
+  summary: Gives the ids of keys. Those that are new get the next ids, in order of first sight.
+  inputs: *keyed
+  attrs: *key_attr
+  outputs:
+    ids: {dtype: int64, shape: "shape(keys)"}
+  gradient: none
+  examples:
+    first_sight: |
+      t = AnonymousVocabulary(Tin)
+      VocabularyAdd(t, [[1, 1], [0, 1]]) == [[0, 0], [1, 0]]
+      VocabularyAdd(t, 0) == 1
+    empty: |
+      VocabularyAdd(AnonymousVocabulary(string), []) == []
+  constraints:
+    <<: *takes_keys
+    is_vocabulary: &is_vocabulary
+      require: table_kind(table_handle) == "vocabulary"
+      error: "Expected a vocabulary, got a table of kind {lhs}"
+      violate: table_handle=AnonymousMutableHashTable(int64, int64)
+
+- op: VocabularyKeys
+  summary: Gives the keys that have these ids.
+  inputs: {table_handle: resource, ids: int64}
+  attrs:
+    Tkeys: {type: dtype, allowed: table_key}
+  outputs:
+    keys: {dtype: Tkeys, shape: "shape(ids)"}
+  gradient: none
+  examples:
+    round_trip: |
+      t = AnonymousVocabulary(Tkeys)
+      VocabularyAdd(t, [1, 0]) == [0, 1]
+      VocabularyKeys(t, [[1, 0, 0]], Tkeys) == [[0, 1, 1]]
+      VocabularyKeys(t, -1, Tkeys) == fails(id_in_range)
+    empty: |
+      VocabularyKeys(AnonymousVocabulary(string), [], string) == []
+  constraints:
+    handle_is_scalar: *table_access-handle_is_scalar
+    key_dtype: *table_access-asked_key_dtype
+    is_vocabulary: *is_vocabulary
+    id_in_range:
+      kernel: [given, size]
+      error: "There is no id {given} in a vocabulary of {size} keys"
+      violate: ids=[0, 2]
