@@ -103,7 +103,7 @@ def test_an_entry_point_names_a_backend(folder, monkeypatch):
         ("--known-failures absent.txt", "absent.txt"),
         ("--json absent/out.json", "absent/out.json"),
         ("--mark core,best", "there is no mark 'best'"),
-        ("--cases absent", "no case in absent"),
+        ("--cases absent", "absent is not a folder"),
         ("--timeout nan", "--timeout"),
     ],
 )

@@ -1,6 +1,8 @@
 """The marks agree with TensorFlow's recorded results, and the case files with their schema."""
 
+import copy
 import json
+import random
 import re
 from pathlib import Path
 
@@ -21,6 +23,7 @@ SCHEMA = json.loads((LAYOUT.cases.parent / "schema.json").read_bytes())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 PAGE = (Path(__file__).parent.parent / "docs/cases.md").read_text("utf-8")
 SAMPLE = re.search(r"```json\n(.*?)```", PAGE, re.S)[1]
+SCALAR = '{"dtype": "int32", "shape": [], "data": [1]}'
 
 
 def test_tensorflow_fared_on_every_case_as_its_mark_states():
@@ -87,17 +90,25 @@ def test_the_sample_of_the_docs_runs(tmp_path, capsys):
     ("old", "new", "cause"),
     [
         ('"format": 1', '"format": 2', "its format is 2"),
-        ('"name"', '"title"', "case 1: no key 'name'"),
-        ('"core"', '"optional"', "nothing_left: its mark is 'optional'"),
-        ('"core"', '"fix"', "no key 'why'"),
-        ('"op": "TensorListPopBack",', "", "step 2: no key 'op'"),
-        ('{"output": [0, 0]}', '{"result": 0}', "step 2: unknown kind of argument"),
-        ('{"output": [0, 0]}', '{"file": "../x", "content": ""}', "a file is a bare name"),
-        ('{"dtype": "float32"}', '{"dtype": 3}', "step 1: 3 is no dtype"),
-        ('"int32"', '"int"', "cannot have the dtype 'int'"),
-        ('"shape": [1]', '"shape": [-1]', r"cannot have the shape \[-1\]"),
-        ('"outputs"', '"results"', "either outputs or an error"),
-        ('"class"', '"kind"', "step 2: no key 'class'"),
+        ('"format": 1', '"format": true', "format of the file must be an integer"),
+        (SAMPLE, "[]", r"the file must be an object, not \[\]"),
+        ('"name"', '"title"', "case 1: the case has the unknown key 'title'"),
+        ("/example/", "/", "name must be Op/KIND/NAME"),
+        ('"core"', '"optional"', "nothing_left: mark must be one of core, .* not 'optional'"),
+        ('"core"', '"fix"', "needs the keys 'why' and 'tensorflow'"),
+        ('"op": "TensorListPopBack",', "", "step 2: the step needs the key 'op', with a string"),
+        ('"outputs"', '"arguments": [], "outputs"', "arguments of the step must be an object"),
+        ('"outputs"', '"unorderd": true, "outputs"', "unknown key 'unorderd': use .*unordered"),
+        ('"outputs"', '"weights": [null], "outputs"', "must come together"),
+        ('"handle": true', '"handle": 1', r"outputs\[0\] must be"),
+        ('{"output": [0, 0]}', '{"result": 0}', "input_handle.result is an unknown kind"),
+        ('{"output": [0, 0]}', '{"file": "../x", "content": ""}', "file must be a bare name"),
+        ('{"dtype": "float32"}', '{"dtype": 3}', "step 1: arguments.element_dtype.dtype must be"),
+        ('"int32"', '"int"', "tensor.dtype must be one of .* not 'int'"),
+        ('"shape": [1]', '"shape": [-1]', "tensor.shape must be a list of integers from 0 up"),
+        ('"error"', '"outputs": [], "error"', "either outputs or an error"),
+        ('"class"', '"kind"', "step 2: error has the unknown key 'kind'"),
+        ('"tensorflow"', '"Tensorflow"', "error.wording must be one of tensorflow, mapkit"),
     ],
 )
 def test_the_schema_and_the_loader_both_refuse(tmp_path, old, new, cause):
@@ -112,10 +123,69 @@ def test_the_schema_and_the_loader_both_refuse(tmp_path, old, new, cause):
     [
         ("[0, 0]", "[1, 0]", r"no earlier step has the output \[1, 0\]"),
         ('"data": [2]', '"data": [2, 3]', "step 1: .*size 2"),
-        ('"steps"', '"shapes_of": "other", "ignored"', "no earlier case is called 'other'"),
+        ("]}]}", ']}, {"name": "A/b/c", "mark": "core", "shapes_of": "x"}]}', "is called 'x'"),
+        ('"data": [2]', '"data": [1.7]', r"element_shape.tensor.data\[0\] must be an integer"),
+        ('"data": [2]', '"data": [true]', "must be an integer, not True"),
+        ('"data": [2]', '"data": [2147483648]', "does not fit an array of int32"),
+        ('"int32"', '"string"', r"data\[0\] must be a string"),
+        ('"int32"', '"bool"', r"data\[0\] must be true or false"),
+        ('"int32", "shape": [1], "data": [2]', '"float16", "shape": [], "data": [1e9]', "not fit"),
+        ('"outputs"', '"unordered": true, "outputs"', "unordered needs"),
+        ('[{"handle": true}]', f'[{{"tensor": {SCALAR}}}], "unordered": true', "unordered needs"),
+        ('"outputs"', f'"weights": [{SCALAR}], "gradients": {{}}, "outputs"', "needs an output"),
+        (
+            '"outputs"',
+            f'"weights": [null], "gradients": {{"element_shape": {SCALAR}}}, "outputs"',
+            "gradients.element_shape.shape must be its argument's",
+        ),
+        ('{"output": [0, 0]}', '{"stack": [{"int": 1}]}', r"stack\[0\] must be a handle"),
+        ('{"output": [0, 0]}', '{"element": [{"stack": [{"output": [0, 0]}]}, 1]}', "below 1"),
+        ('{"output": [0, 0]}', '{"file": "..", "content": ""}', "a name that a file can have"),
     ],
 )
 def test_the_loader_refuses_what_a_schema_cannot(tmp_path, old, new, cause):
     (tmp_path / "mine.json").write_text(SAMPLE.replace(old, new))
     with pytest.raises(CaseFileError, match=cause):
         load_cases(tmp_path)
+
+
+def containers(node):
+    if isinstance(node, dict | list) and node:
+        yield node
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from containers(child)
+
+
+def test_the_loader_refuses_whatever_the_schema_does_in_mutated_files(tmp_path):
+    def shortest(key):
+        texts = [json.dumps(case) for case in CASES.values() if "shapes_of" not in case]
+        return json.loads(min((text for text in texts if f'"{key}"' in text), key=len))
+
+    keys = "why gradients unordered element stack content strided int float complex64 error"
+    samples = [shortest(key) for key in keys.split()]
+    oddities = [None, True, -1, 0, 1.5, 10**400, "", "x/", "\u20ac", "\ud800", "nan", [], {}, [[]]]
+    names = [name for each in SCHEMA["$defs"].values() for name in each.get("properties", ())]
+    chance, refused = random.Random(0), 0
+    for _ in range(1000):
+        case = copy.deepcopy(chance.choice(samples))
+        shapes = {"name": "A/shapes/b", "mark": "core", "shapes_of": case["name"]}
+        document = {"format": 1, "cases": [case, shapes]}
+        nodes = list(containers(document))
+        node = chance.choice(nodes)
+        key = chance.choice(list(node) if isinstance(node, dict) else range(len(node)))
+        value = copy.deepcopy(chance.choice(chance.choice([oddities, nodes])))
+        match chance.randrange(4):
+            case 0:
+                del node[key]
+            case 1 if isinstance(node, dict):
+                node[chance.choice(names)] = chance.choice([value, node[key]])
+            case _:
+                node[key] = value
+        (tmp_path / "mine.json").write_text(json.dumps(document))
+        try:
+            load_cases(tmp_path)
+        except CaseFileError:
+            refused += 1
+        else:
+            VALIDATOR.validate(document)
+    assert 500 < refused < 1000
