@@ -146,3 +146,105 @@ def test_ops_lists_and_describes(capsys):
     assert all(part in described for part in ("default_value", "key_suffix", "# hit_and_miss"))
     assert main(["ops", "SparseSlise"]) == 2
     assert "did you mean SparseSlice?" in capsys.readouterr().err
+
+
+def round_trip(dtype, given, expected=None, **options):
+    """A case that puts a vector in a map and takes it out."""
+    value = {"dtype": dtype, "shape": [len(given)], "data": given, **options}
+    key = {"tensor": {"dtype": "int32", "shape": [], "data": [1]}}
+    insert = {"input_handle": {"output": [0, 0]}, "key": key, "value": {"tensor": value}}
+    lookup = {"input_handle": {"output": [1, 0]}, "key": key, "value_dtype": {"dtype": dtype}}
+    output = {"tensor": {**value, "data": expected or given}}
+    steps = [
+        {"op": "EmptyTensorMap", "arguments": {}, "outputs": [{"handle": True}]},
+        {"op": "TensorMapInsert", "arguments": insert, "outputs": [{"handle": True}]},
+        {"op": "TensorMapLookup", "arguments": lookup, "outputs": [output]},
+    ]
+    return {"name": "Mine/example/a", "mark": "core", "steps": steps}
+
+
+def loaded(case, folder):
+    text = json.dumps({"format": 1, "cases": [case]}).replace("-0.0", "-0")
+    (folder / "mine.json").write_text(text)
+    return load_cases(folder)[0]
+
+
+@pytest.mark.parametrize("is_unordered", [False, True])
+@pytest.mark.parametrize(
+    "case",
+    [
+        round_trip("float32", [1, 2, 0.1]),
+        round_trip("complex64", [[1, 0.1]]),
+        round_trip("int64", [2**60, "7", 3.0]),
+        round_trip("int32", [1, 2], strided=True),
+    ],
+)
+def test_any_spelling_of_an_expected_tensor_passes(tmp_path, case, is_unordered):
+    case["steps"][2]["unordered"] = is_unordered
+    assert run_case(loaded(case, tmp_path), MapkitBackend()) is None
+
+
+def test_a_zero_without_a_fraction_keeps_its_sign(tmp_path):
+    case = loaded(round_trip("float32", [0], [-0.0]), tmp_path)
+    assert "expected -0.0, got 0.0" in run_case(case, MapkitBackend()).text
+
+
+def test_a_gradient_case_is_read_by_value_and_its_outputs_are_checked(tmp_path):
+    case = round_trip("float32", [1, 2])
+    weight = {"dtype": "float32", "shape": [2], "data": [0.1, 3], "strided": True}
+    for step in case["steps"]:
+        step.update(weights=[None], gradients={})
+    case["steps"][1]["gradients"], case["steps"][2]["weights"] = {"value": weight}, [weight]
+    assert run_case(loaded(case, tmp_path), MapkitBackend()) is None
+    case["steps"][1]["gradients"] = {"value": {**weight, "data": [0.1, 4]}}
+    assert run_case(case, MapkitBackend()).text.endswith("at [1]: expected 4.0, got 3.0")
+    case["steps"][2]["outputs"][0]["tensor"]["data"] = [99, 2]
+    assert run_case(case, MapkitBackend()).text.startswith("step 3, TensorMapLookup:")
+
+
+def test_a_long_mismatch_gives_its_first_difference():
+    case = round_trip("int32", list(range(300)), [*range(298), 0, 0])
+    text = run_case(case, MapkitBackend()).text
+    assert text.endswith("output 0 first differs at [298]: expected 0, got 298")
+    case["steps"][2]["unordered"] = True
+    assert run_case(case, MapkitBackend()).text.endswith("the expected row 298: [[0]]")
+
+
+@pytest.mark.parametrize(
+    ("change", "ending"),
+    [
+        (lambda out: [2], "got      a handle of type int"),
+        (lambda out: [[2]], "got      a handle of type list"),
+        (lambda out: [np.array(["a"], object)], "a handle of type ndarray of str"),
+        (lambda out: None, "call gave a NoneType, not a list"),
+        (
+            lambda out: {}["nope"],
+            r"KeyError: 'nope'\n  at .*test_harness.py:\d+, in call\n.*lambda>",
+        ),
+        (lambda out: throw(ValueError("no")), "ValueError: no"),
+        (lambda out: throw(type("NotFoundError", (Exception,), {})("no")), "NotFoundError: no"),
+    ],
+)
+def test_a_failure_says_what_the_backend_did(change, ending):
+    failure = run_case(CASES["TensorListLength/example/two"], Tampering("TensorListLength", change))
+    assert re.fullmatch(rf"step 2, TensorListLength:(?s:.*){ending}", failure.text)
+
+
+@pytest.mark.parametrize(
+    ("method", "body", "text"),
+    [
+        ("infer", lambda *_: None, "^step 1, .*infer gave a NoneType"),
+        ("infer", lambda *_: [3], "^step 1, .*'int' object has no attribute 'dtype'"),
+        ("infer", lambda *_: 1 / 0, r"^step 1, .*\n  at .*test_harness.py:\d+"),
+        ("gradient", lambda *_: None, "gradient gave a NoneType"),
+        ("gradient", lambda *_: [], "gradient gave 0 results for 1 sources"),
+        ("gradient", lambda *_: [[1.0]], "(?s)^step 1, .*got      a list"),
+        ("gradient", lambda *_: 1 / 0, r"^the gradient failed: .*\n  at .*test_harness.py:\d+"),
+        ("gradient", lambda program, x, _: program(lambda *_: 1 / 0, x), "^step 1, .*Zero"),
+    ],
+)
+def test_a_faulty_optional_method_is_explained(method, body, text):
+    backend = MapkitBackend()
+    setattr(backend, method, body)
+    case = CASES[f"TensorListGather/{'shapes' if method == 'infer' else method}/repeated"]
+    assert re.search(text, run_case(case, backend).text)

@@ -46,6 +46,13 @@ class InferringBackend(Backend, Protocol):
         """
 
 
+def as_list(returned: Any, method: str) -> list[Any]:
+    """What a backend's method returned, with NumPy scalars as arrays."""
+    if not isinstance(returned, list | tuple):
+        raise TypeError(f"{method} gave a {type(returned).__name__}, not a list")
+    return [np.asarray(each) if isinstance(each, np.generic) else each for each in returned]
+
+
 class MapkitBackend:
     def __init__(self) -> None:
         # Imported here, so that the generator can use this package in an unbuilt checkout.

@@ -2,17 +2,28 @@
 
 import json
 import tempfile
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapkit.harness.backend import Backend, Call, DifferentiatingBackend, InferringBackend
+from mapkit.harness.backend import Backend, Call, DifferentiatingBackend, InferringBackend, as_list
+from mapkit.harness.display import (
+    show_difference,
+    show_error,
+    show_origin,
+    show_outputs,
+    show_tensor,
+    show_type,
+)
 from mapkit.harness.scope import Scope
 from mapkit.harness.soundness import check_soundness
-from mapkit.harness.tensors import Json, decode_tensor, encode_tensor, is_data
+from mapkit.harness.tensors import Json, decode_tensor, encode_tensor, is_data, normalised
 
-_LONGEST_SHOWN = 400
+_BACKWARD = "the gradient"
 
 
 class Failure(NamedTuple):
@@ -21,15 +32,15 @@ class Failure(NamedTuple):
 
 
 def is_supported(case: Json, backend: Backend) -> bool:
-    if _is_about_gradients(case) and not isinstance(backend, DifferentiatingBackend):
+    if is_about_gradients(case) and not isinstance(backend, DifferentiatingBackend):
         return False
     if "shapes_of" in case and not isinstance(backend, InferringBackend):
         return False
     return all(backend.supports(step["op"]) for step in case["steps"])
 
 
-def _is_about_gradients(case: Json) -> bool:
-    return any("gradients" in step for step in case["steps"])
+def is_about_gradients(case: Json) -> bool:
+    return "shapes_of" not in case and any("gradients" in step for step in case["steps"])
 
 
 def run_case(case: Json, backend: Backend, messages: str = "all") -> Failure | None:
@@ -37,90 +48,143 @@ def run_case(case: Json, backend: Backend, messages: str = "all") -> Failure | N
 
     `messages` says which to compare: "all", "tensorflow" for those worded as there, or "none".
     """
-    with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
-        scope = Scope(Path(directory))
-        if _is_about_gradients(case) and isinstance(backend, DifferentiatingBackend):
-            return _run_gradients(case["steps"], backend, scope)
-        if "shapes_of" in case and isinstance(backend, InferringBackend):
-            unsound = check_soundness(case["steps"], backend, scope)
-            return Failure(*unsound) if unsound else None
-        for number, step in enumerate(case["steps"], 1):
-            failure = _run_step(step, backend, scope, messages)
+    return CaseRunner(backend, messages).run(case)
+
+
+@dataclass
+class CaseRunner:
+    backend: Backend
+    messages: str
+    folder: str | None = None  # where each case gets its own
+    announce: Callable[[str], None] = lambda place: None  # hears of each step before it runs
+    _place: str = ""
+
+    def run(self, case: Json) -> Failure | None:
+        steps, backend = case["steps"], self.backend
+        with tempfile.TemporaryDirectory(prefix="mapkit-", dir=self.folder) as name:
+            directory = Path(name)
+            try:
+                if "shapes_of" in case and isinstance(backend, InferringBackend):
+                    unsound = check_soundness(steps, backend, Scope(directory), self._enter)
+                    return Failure(*unsound) if unsound else None
+                failure = self._run_steps(steps, Scope(directory))
+                if is_about_gradients(case) and isinstance(backend, DifferentiatingBackend):
+                    return failure or self._run_gradients(steps, backend, Scope(directory))
+                return failure
+            except Exception as error:  # in reading what the backend returned
+                cause = f"the backend breaks the interface: {show_error(error)}{show_origin(error)}"
+                return Failure("other_result", f"{self._place}: {cause}")
+
+    def _enter(self, place: str) -> None:
+        self._place = place
+        self.announce(place)
+
+    def _run_steps(self, steps: list[Json], scope: Scope) -> Failure | None:
+        for number, step in enumerate(steps, 1):
+            self._enter(f"step {number}, {step['op']}")
+            failure = _run_step(step, self.backend, scope, self.messages)
             if failure is not None:
                 rule = f", constraint {step['error']['constraint']}" if "error" in step else ""
-                return failure._replace(text=f"step {number}, {step['op']}{rule}:{failure.text}")
-    return None
+                return failure._replace(text=f"{self._place}{rule}:{failure.text}")
+        return None
+
+    def _run_gradients(
+        self, steps: list[Json], backend: DifferentiatingBackend, scope: Scope
+    ) -> Failure | None:
+        places = [(number, name) for number, step in enumerate(steps) for name in step["gradients"]]
+
+        def program(call: Call, watched: list[Any]) -> list[Any]:
+            scope.outputs.clear()
+            for number, step in enumerate(steps):
+                self._enter(f"step {number + 1}, {step['op']}, run for the gradient")
+                arguments = {name: scope.resolve(each) for name, each in step["arguments"].items()}
+                for name in step["gradients"]:
+                    arguments[name] = watched[places.index((number, name))]
+                scope.outputs.append(call(step["op"], arguments))
+            self._enter(_BACKWARD)
+            return [
+                output
+                for step, outputs in zip(steps, scope.outputs, strict=True)
+                for output, weight in zip(outputs, step["weights"], strict=True)
+                if weight
+            ]
+
+        sources = [scope.resolve(steps[number]["arguments"][name]) for number, name in places]
+        weights = [decode_tensor(weight) for step in steps for weight in step["weights"] if weight]
+        self._enter(_BACKWARD)
+        try:
+            returned = backend.gradient(program, sources, weights)
+        except Exception as error:
+            cause = scope.abstract(show_error(error)) + show_origin(error)
+            where = f"{_BACKWARD} failed" if self._place == _BACKWARD else self._place
+            return Failure("refuses", f"{where}: {cause}")
+        gradients = as_list(returned, "gradient")
+        if len(gradients) != len(sources):
+            raise ValueError(f"gradient gave {len(gradients)} results for {len(sources)} sources")
+        for (number, name), source, gradient in zip(places, sources, gradients, strict=True):
+            got = np.zeros_like(source) if gradient is None else gradient
+            if failure := _compare_gradient(normalised(steps[number]["gradients"][name]), got):
+                where = f"step {number + 1}, {steps[number]['op']}, gradient of {name}:"
+                return failure._replace(text=where + failure.text)
+        return None
 
 
 def _run_step(step: Json, backend: Backend, scope: Scope, messages: str) -> Failure | None:
     arguments = {name: scope.resolve(value) for name, value in step["arguments"].items()}
     expected = step.get("error")
-    wanted = f"{expected['class']}: {expected['message']}" if expected else _show(step["outputs"])
+    stated = [
+        {"tensor": normalised(each["tensor"])} if "tensor" in each else each
+        for each in step.get("outputs", ())
+    ]
+    wanted = f"{expected['class']}: {expected['message']}" if expected else show_outputs(stated)
     try:
-        outputs = backend.call(step["op"], arguments)
+        returned = backend.call(step["op"], arguments)
     except Exception as error:
         scope.outputs.append([])
-        got = f"{type(error).__name__}: {scope.abstract(str(error))}"
+        got = scope.abstract(show_error(error))
         if not expected or type(error).__name__ != expected["class"]:
-            return _mismatch("other_error" if expected else "refuses", wanted, got)
+            outcome = "other_error" if expected else "refuses"
+            return _mismatch(outcome, wanted, got + show_origin(error))
         is_compared = messages == "all" or messages == expected.get("wording")
         return _mismatch("other_message", wanted, got) if is_compared and got != wanted else None
-    if not isinstance(outputs, list | tuple):
-        raise TypeError(f"call gave a {type(outputs).__name__}, not a list of outputs")
-    outputs = [np.asarray(each) if isinstance(each, np.generic) else each for each in outputs]
+    outputs = as_list(returned, "call")
     scope.outputs.append(outputs)
-    described = describe_outputs(outputs)
-    if not expected and same_outputs(described, step["outputs"], step.get("unordered", False)):
+    described, is_unordered = describe_outputs(outputs), step.get("unordered", False)
+    if not expected and same_outputs(described, stated, is_unordered):
         return None
-    return _mismatch("accepts" if expected else "other_result", wanted, _show(described))
+    got = show_outputs(described, outputs) + _first_difference(stated, described, is_unordered)
+    return _mismatch("accepts" if expected else "other_result", wanted, got)
 
 
-def _run_gradients(
-    steps: list[Json], backend: DifferentiatingBackend, scope: Scope
-) -> Failure | None:
-    places = [(number, name) for number, step in enumerate(steps) for name in step["gradients"]]
-
-    def program(call: Call, watched: list[Any]) -> list[Any]:
-        for number, step in enumerate(steps):
-            arguments = {name: scope.resolve(value) for name, value in step["arguments"].items()}
-            arguments |= {name: watched[places.index((number, name))] for name in step["gradients"]}
-            scope.outputs.append(call(step["op"], arguments))
-        return [
-            output
-            for step, outputs in zip(steps, scope.outputs, strict=True)
-            for output, weight in zip(outputs, step["weights"], strict=True)
-            if weight
-        ]
-
-    try:
-        sources = [scope.resolve(steps[number]["arguments"][name]) for number, name in places]
-        weights = [decode_tensor(weight) for step in steps for weight in step["weights"] if weight]
-        gradients = backend.gradient(program, sources, weights)
-        for (number, name), source, gradient in zip(places, sources, gradients, strict=True):
-            got = encode_tensor(np.zeros_like(source) if gradient is None else gradient)
-            wanted = steps[number]["gradients"][name]
-            if got != wanted:
-                where = f"step {number + 1}, {steps[number]['op']}, gradient of {name}:"
-                failure = _mismatch("other_result", _show_tensor(wanted), _show_tensor(got))
-                return failure._replace(text=where + failure.text)
-    except Exception as error:
-        return Failure("refuses", f"the gradient failed: {type(error).__name__}: {error}")
-    return None
+def _compare_gradient(wanted: Json, gradient: Any) -> Failure | None:
+    """By value: a sum of nothing may be either zero."""
+    if not is_data(gradient):
+        return _mismatch("other_result", show_tensor(wanted), f"a {show_type(gradient)}")
+    got = encode_tensor(gradient)
+    if got == wanted:
+        return None
+    difference = show_difference("it", wanted, got, lambda item: item)
+    return _mismatch("other_result", show_tensor(wanted), show_tensor(got) + difference)
 
 
 def _mismatch(outcome: str, wanted: str, got: str) -> Failure:
     return Failure(outcome, f"\n  expected {wanted}\n  got      {got}")
 
 
-def _show(outputs: list[Json]) -> str:
-    shown = [_show_tensor(each["tensor"]) if "tensor" in each else "a handle" for each in outputs]
-    return "; ".join(shown) or "no error and no outputs"
-
-
-def _show_tensor(tensor: Json) -> str:
-    data = str(tensor["data"][:_LONGEST_SHOWN])
-    shown = data if len(data) <= _LONGEST_SHOWN else f"{data[:_LONGEST_SHOWN]}..."
-    return f"{tensor['dtype']} of shape {tensor['shape']}: {shown}"
+def _first_difference(wanted: list[Json], got: list[Json], is_unordered: bool) -> str:
+    if is_unordered:
+        if _headers(wanted) != _headers(got):
+            return ""
+        unused = Counter(_rows(got))
+        for index, row in enumerate(_rows(wanted)):
+            unused[row] -= 1
+            if unused[row] < 0:
+                return f"\n  nothing matches the expected row {index}: {row}"
+    return "".join(
+        show_difference(f"output {position}", one["tensor"], other["tensor"], json.dumps)
+        for position, (one, other) in enumerate(zip(wanted, got, strict=False))
+        if "tensor" in one and "tensor" in other
+    )
 
 
 def describe_outputs(outputs: list[Any]) -> list[Json]:
@@ -133,18 +197,19 @@ def same_outputs(got: list[Json], wanted: list[Json], is_unordered: bool) -> boo
     """Exact: these ops only move data. Comparing text tells -0.0 from 0.0."""
     if not is_unordered:
         return json.dumps(got, sort_keys=True) == json.dumps(wanted, sort_keys=True)
-    headers = [
-        [(each["tensor"]["dtype"], each["tensor"]["shape"]) for each in side if "tensor" in each]
-        for side in (got, wanted)
-    ]
-    return len(got) == len(wanted) and headers[0] == headers[1] and _rows(got) == _rows(wanted)
+    return _headers(got) == _headers(wanted) and sorted(_rows(got)) == sorted(_rows(wanted))
+
+
+def _headers(outputs: list[Json]) -> list[tuple[str, list[int]] | None]:
+    tensors = [each.get("tensor") for each in outputs]
+    return [(tensor["dtype"], tensor["shape"]) if tensor else None for tensor in tensors]
 
 
 def _rows(outputs: list[Json]) -> list[str]:
-    """Row i of every output, joined, for each i; sorted."""
+    """Row i of every output, joined, for each i."""
     columns = []
     for output in outputs:
         count, data = output["tensor"]["shape"][0], output["tensor"]["data"]
         width = len(data) // max(count, 1)
         columns.append([data[row * width : (row + 1) * width] for row in range(count)])
-    return sorted(json.dumps(row) for row in zip(*columns, strict=True))
+    return [json.dumps(row) for row in zip(*columns, strict=True)]

@@ -1,89 +1,104 @@
 """Checks inference: whatever is hidden of a valid script, it must accept it and agree with it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from mapkit.harness.backend import InferringBackend, Placeholder
-from mapkit.harness.scope import Scope
-from mapkit.harness.tensors import Json
+import numpy as np
 
-_Blanks = dict[tuple[int, str], Placeholder]  # by step and argument
+from mapkit.harness.backend import InferringBackend, Placeholder, as_list
+from mapkit.harness.display import show_error, show_origin
+from mapkit.harness.scope import Scope
+from mapkit.harness.tensors import Json, dtype_of
+
+# For each hidden argument, by its step's number and its name, the shape that is still shown.
+_Hidden = dict[tuple[int, str], tuple[int | None, ...] | None]
 
 
 def check_soundness(
-    steps: list[Json], backend: InferringBackend, scope: Scope
+    steps: list[Json], backend: InferringBackend, scope: Scope, announce: Callable[[str], None]
 ) -> tuple[str, str] | None:
     """None, or else the outcome and what went wrong."""
-    for blanks in _ways_to_hide(steps):
+    for hidden in ways_to_hide(steps):
         scope.outputs.clear()
-        for number, step in enumerate(steps):
-            failure = _infer_step(number, step, blanks, backend, scope)
+        for number, step in enumerate(steps, 1):
+            names = ", ".join(
+                f"{name} of step {n} (shape {shape})"
+                for (n, name), shape in hidden.items()
+                if n <= number
+            )
+            place = f"step {number}, {step['op']}, with {names or 'nothing'} hidden"
+            announce(place)
+            failure = _infer_step(number, step, hidden, backend, scope)
             if failure is not None:
-                hidden = ", ".join(
-                    f"{name} of step {n + 1} (shape {blank.shape})"
-                    for (n, name), blank in blanks.items()
-                    if n <= number
-                )
-                where = f"step {number + 1}, {step['op']}, with {hidden or 'nothing'} hidden"
-                return failure[0], f"{where}: {failure[1]}"
+                return failure[0], f"{place}: {failure[1]}"
     return None
 
 
-def _ways_to_hide(steps: list[Json]) -> Iterator[_Blanks]:
+def ways_to_hide(steps: list[Json]) -> Iterator[_Hidden]:
     """Nothing; all values, all sizes or all ranks; then each of one argument's, or one handle."""
-    tensors = {
-        (number, name): Placeholder(value["tensor"]["dtype"], tuple(value["tensor"]["shape"]))
-        for number, step in enumerate(steps)
+    arguments = {
+        (number, name): value
+        for number, step in enumerate(steps, 1)
         for name, value in step["arguments"].items()
-        if "tensor" in value
     }
+    shapes = {at: tuple(x["tensor"]["shape"]) for at, x in arguments.items() if "tensor" in x}
     yield {}
-    yield tensors
-    yield {at: Placeholder(p.dtype, (None,) * len(p.shape or ())) for at, p in tensors.items()}
-    yield {at: Placeholder(p.dtype, None) for at, p in tensors.items()}
-    for at, (dtype, shape) in tensors.items():
-        sizes = shape or ()
+    yield {**shapes}
+    yield {at: (None,) * len(shape) for at, shape in shapes.items()}
+    yield dict.fromkeys(shapes)
+    for at, sizes in shapes.items():
         blanked = [(*sizes[:axis], None, *sizes[axis + 1 :]) for axis in range(len(sizes))]
-        yield from ({at: Placeholder(dtype, each)} for each in (sizes, None, *blanked))
-    for number, step in enumerate(steps):
-        for name, value in step["arguments"].items():
-            if "output" in value:
-                yield {(number, name): Placeholder("", None)}
+        yield from ({at: each} for each in (sizes, None, *blanked))
+    for at, value in arguments.items():
+        if "output" in value:
+            yield {at: None}
+
+
+def hide(arguments: dict[str, Any], number: int, hidden: _Hidden) -> dict[str, Any]:
+    """The arguments of the step with this number, with a placeholder for each hidden one."""
+    return {
+        name: Placeholder(_dtype_name(value), hidden[number, name])
+        if (number, name) in hidden
+        else value
+        for name, value in arguments.items()
+    }
+
+
+def _dtype_name(value: Any) -> str:
+    return dtype_of(value).name if isinstance(value, np.ndarray) else str(value.dtype)
 
 
 def _infer_step(
-    number: int, step: Json, blanks: _Blanks, backend: InferringBackend, scope: Scope
+    number: int, step: Json, hidden: _Hidden, backend: InferringBackend, scope: Scope
 ) -> tuple[str, str] | None:
     if "error" in step:  # a failed step changes nothing, and inference need not foresee it
         scope.outputs.append([])
         return None
+    arguments = {name: _resolve(value, scope) for name, value in step["arguments"].items()}
     try:
-        arguments = {
-            name: _resolve(value, blanks.get((number, name)), scope)
-            for name, value in step["arguments"].items()
-        }
-        outputs = backend.infer(step["op"], arguments)
-        scope.outputs.append(outputs)
-        for spec, real in zip(outputs, step["outputs"], strict=True):
-            shape = real["tensor"]["shape"] if "tensor" in real else step.get("handle_shape", [])
-            dtypes = [real["tensor"]["dtype"]] if "tensor" in real else ["resource", "variant"]
-            if not (str(spec.dtype) in dtypes and _admits(spec.shape, shape)):
-                result = f"{' or '.join(dtypes)} {shape}"
-                return "other_result", f"inferred {spec.dtype} {spec.shape}, but it is {result}"
+        returned = backend.infer(step["op"], hide(arguments, number, hidden))
     except Exception as error:
-        return "refuses", f"{type(error).__name__}: {error}"
+        return "refuses", scope.abstract(show_error(error)) + show_origin(error)
+    outputs = as_list(returned, "infer")
+    scope.outputs.append(outputs)
+    if len(outputs) != len(step["outputs"]):
+        return "other_result", f"inferred {len(outputs)} outputs, not {len(step['outputs'])}"
+    for spec, real in zip(outputs, step["outputs"], strict=True):
+        shape = real["tensor"]["shape"] if "tensor" in real else step.get("handle_shape", [])
+        dtypes = [real["tensor"]["dtype"]] if "tensor" in real else ["resource", "variant"]
+        if not (str(spec.dtype) in dtypes and _admits(spec.shape, shape)):
+            result = f"{' or '.join(dtypes)} {shape}"
+            return "other_result", f"inferred {spec.dtype} {spec.shape}, but it is {result}"
     return None
 
 
-def _resolve(argument: Json, blank: Placeholder | None, scope: Scope) -> Any:
+def _resolve(argument: Json, scope: Scope) -> Any:
     match argument:
-        case {"output": _} if blank:
-            return blank._replace(dtype=str(scope.resolve(argument).dtype))
         case {"element": [handles, _]}:
-            return Placeholder(str(scope.resolve(handles).dtype), ())
+            return Placeholder(str(_resolve(handles, scope).dtype), ())
         case {"stack": parts}:
-            return Placeholder(str(_resolve(parts[0], None, scope).dtype), (len(parts),))
-    return blank or scope.resolve(argument)
+            return Placeholder(str(_resolve(parts[0], scope).dtype), (len(parts),))
+    return scope.resolve(argument)
 
 
 def _admits(partial: Sequence[int | None] | None, shape: list[int]) -> bool:

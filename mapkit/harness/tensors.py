@@ -53,7 +53,12 @@ def decode_tensor(tensor: Json) -> Array:
     dtype = dtypes.storage_dtype(dtypes.BY_NAME[tensor["dtype"]])
     items = [_decode_item(item, dtype.kind) for item in tensor["data"]]
     array = np.array(items, dtype).reshape(tensor["shape"])
-    return _strided(array) if tensor.get("strided") else array
+    return strided(array) if tensor.get("strided") else array
+
+
+def normalised(tensor: Json) -> Json:
+    """As `encode_tensor` writes it: a file may spell one tensor in many ways, such as 1 and 1.0."""
+    return encode_tensor(decode_tensor(tensor))
 
 
 def _decode_item(item: Any, kind: str) -> object:
@@ -64,7 +69,7 @@ def _decode_item(item: Any, kind: str) -> object:
     return float(item) if kind == "f" else int(item)
 
 
-def _strided(array: Array) -> Array:
+def strided(array: Array) -> Array:
     """An equal array that runs backwards through memory, column first, with gaps."""
     if not array.size or not array.ndim or array.ndim > _MOST_STRIDED_AXES:
         return array
