@@ -1,44 +1,119 @@
 """Writes a case as a program to paste."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 
+from mapkit.harness.runner import is_about_gradients
+from mapkit.harness.soundness import ways_to_hide
 from mapkit.harness.tensors import Json, decode_tensor
+
+_NEW_WORD = "word = 'id' + uuid.uuid4().hex"  # a named table outlives the program that made it
 
 
 def snippet(case: Json) -> str:
     """The case's calls, for a `backend` of the reader's, with NumPy as `np`."""
-    return "\n".join(line for n, step in enumerate(case["steps"], 1) for line in _lines(n, step))
+    steps = case["steps"]
+    text = json.dumps(steps)
+    new_word = [_NEW_WORD] if "$ID" in text else []
+    lines = ["import uuid", *new_word] if new_word else []
+    if '"strided": true' in text:
+        lines.insert(0, "from mapkit.harness.tensors import strided")
+    lines += _inference(steps) if "shapes_of" in case else _calls(steps)
+    if is_about_gradients(case):
+        lines += [*new_word, *_gradients(steps)]
+    return "\n".join(lines)
 
 
-def _lines(number: int, step: Json) -> Iterator[str]:
+def _calls(steps: list[Json]) -> Iterator[str]:
+    for number, step in enumerate(steps, 1):
+        yield from _files(step)
+        call = f"step{number} = backend.call({step['op']!r}, {_arguments(step, {})})"
+        if "error" in step:
+            call = f"try: {call}\nexcept Exception as error: print(repr(error))"
+        yield call
+
+
+def _gradients(steps: list[Json]) -> Iterator[str]:
+    sources: list[str] = []
+    targets: dict[str, str] = {}  # with their weights
+    yield "def program(call, watched):"
+    for number, step in enumerate(steps, 1):
+        watched = {name: f"watched[{i}]" for i, name in enumerate(step["gradients"], len(sources))}
+        sources += [_value(step["arguments"][name]) for name in watched]
+        targets |= {f"step{number}[{i}]": _array(w) for i, w in enumerate(step["weights"]) if w}
+        yield from (f"    {line}" for line in _files(step))
+        yield f"    step{number} = call({step['op']!r}, {_arguments(step, watched)})"
+    yield f"    return {_list(targets)}\n"
+    yield f"sources = {_list(sources)}"
+    yield f"weights = {_list(targets.values())}"
+    yield "print(backend.gradient(program, sources, weights))"
+
+
+def _inference(steps: list[Json]) -> Iterator[str]:
+    yield "from mapkit.harness.soundness import Placeholder, hide"
+    yield f"for hidden in {list(ways_to_hide(steps))}:"
+    yield "    print('hidden:', hidden)"
+    for number, step in enumerate(steps, 1):
+        if "error" not in step:
+            handles = {
+                name: _placeholder(value)
+                for name, value in step["arguments"].items()
+                if "element" in value or "stack" in value
+            }
+            arguments = f"hide({_arguments(step, handles)}, {number}, hidden)"
+            yield from (f"    {line}" for line in _files(step))
+            yield f"    step{number} = backend.infer({step['op']!r}, {arguments})"
+            yield f"    print('  step {number}:', [(str(x.dtype), x.shape) for x in step{number}])"
+
+
+def _placeholder(argument: Json) -> str:
+    shape = (len(argument["stack"]),) if "stack" in argument else ()
+    while "output" not in argument:
+        argument = (argument.get("stack") or argument["element"])[0]
+    return f"Placeholder(str({_value(argument)}.dtype), {shape})"
+
+
+def _files(step: Json) -> Iterator[str]:
     for argument in step["arguments"].values():
         if "content" in argument:
             content = argument["content"].encode("latin-1")
             yield f"with open({argument['file']!r}, 'wb') as file: file.write({content!r})"
-    arguments = ", ".join(f"{name}={_value(value)}" for name, value in step["arguments"].items())
-    call = f"step{number} = backend.call({step['op']!r}, dict({arguments}))"
-    yield f"try: {call}\nexcept Exception as error: print(repr(error))" if "error" in step else call
+
+
+def _arguments(step: Json, replaced: dict[str, str]) -> str:
+    values = {name: _value(value) for name, value in step["arguments"].items()} | replaced
+    return f"dict({', '.join(f'{name}={value}' for name, value in values.items())})"
+
+
+def _list(items: Iterable[str]) -> str:
+    return f"[{', '.join(items)}]"
+
+
+def _array(tensor: Json) -> str:
+    array = decode_tensor(tensor)
+    is_exact = array.dtype.kind not in "fc"  # nan and inf are no literals, so floats are text
+    items = [item if is_exact else str(item) for item in array.ravel().tolist()]
+    text = f"np.array({items}, {array.dtype.name!r}).reshape({array.shape})"
+    return f"strided({text})" if tensor.get("strided") else text
 
 
 def _value(argument: Json) -> str:
     match argument:
         case {"tensor": tensor}:
-            array = decode_tensor(tensor)
-            is_exact = (
-                array.dtype.kind not in "fc"
-            )  # nan and inf are no literals, so floats are text
-            items = [item if is_exact else str(item) for item in array.ravel().tolist()]
-            return f"np.array({items}, {array.dtype.name!r}).reshape({array.shape})"
+            return _array(tensor)
         case {"output": [step, position]}:
             return f"step{step + 1}[{position}]"
         case {"element": [handles, position]}:
             return f"{_value(handles)}[{position}]"
         case {"stack": parts}:
-            return f"np.fromiter([{', '.join(map(_value, parts))}], object)"
+            return f"np.fromiter({_list(map(_value, parts))}, object)"
         case {"file": name}:
-            return f"np.array({name.encode()!r}, object)"
+            return f"np.array({f'./{name}'.encode()!r}, object)"
         case {"int": number}:
-            return str(number)
+            return str(int(number))
+        case {"float": number}:
+            return f"float({number!r})"
         case {"string": text}:
-            return repr(text.replace("$ID", "name"))
+            literal = repr(text.replace("$DIR", "."))
+            return f"{literal}.replace('$ID', word)" if "$ID" in text else literal
     return repr(next(iter(argument.values())))
