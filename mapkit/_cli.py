@@ -2,9 +2,9 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -18,16 +18,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="mapkit", description="mapkit's suite and generator.")
     commands = parser.add_subparsers(dest="command", required=True)
     conformance = commands.add_parser("conformance", help="run the conformance suite")
-    conformance.add_argument(
-        "--op", default="*", metavar="PATTERN", help="only the ops that match, as in 'Sparse*'"
-    )
     add = conformance.add_argument
+    add(
+        "--op",
+        action="append",
+        metavar="PATTERN",
+        help="only the ops that match, as in 'Sparse*'; repeat it for more",
+    )
     add("--backend", default="mapkit", help="a built-in or installed name, or module:attr")
-    add("--mark", metavar="MARKS", help="only the cases with these marks, as in core,fix")
+    add(
+        "--mark",
+        action="append",
+        metavar="MARKS",
+        help="only the cases with these marks, as in core,fix",
+    )
     add(
         "--messages",
         choices=["all", "tensorflow", "none"],
-        help="the error messages to compare: all (the default), those worded as there, or none",
+        help="the error messages to compare: all, those worded as TensorFlow's, or none;"
+        " by default all, but tensorflow for --backend tensorflow",
     )
     add("--cases", type=Path, metavar="FOLDER", help="run the case files there instead")
     add("--known-failures", type=Path, metavar="FILE", help="patterns of cases that may fail")
@@ -43,6 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     ops = commands.add_parser("ops", help="list the ops, or describe one")
     ops.add_argument("name", nargs="?", metavar="NAME")
     options = parser.parse_args(arguments)
+    handler = signal.signal(signal.SIGTERM, _terminate)
     try:
         if options.command == "generate":
             return _generate(options.check)
@@ -51,8 +61,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _conformance(options)
     except (ImportError, OSError, OpError) as error:
         return _fail(error)
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as interrupt:
+        return 128 + int(interrupt.args[0] if interrupt.args else signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+
+
+def _terminate(number: int, frame: object) -> None:
+    raise KeyboardInterrupt(number)  # so that the child is ended and the reports are written
+
+
+def _say(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # the reader has left, as `head` does, and Python flushes again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(cause: object, status: int = 1) -> int:
@@ -72,10 +95,10 @@ def _generate(check: bool) -> int:
         apply_changes(changes)
     for path, content in changes.items():
         action = "out of date:" if check else "removed" if content is None else "wrote"
-        print(action, os.path.relpath(path))
+        _say(f"{action} {os.path.relpath(path)}")
     if check and changes:
         return _fail("run `mapkit generate` to bring these files up to date")
-    print("The generated files match the spec.")
+    _say("The generated files match the spec.")
     return 0
 
 
@@ -89,9 +112,9 @@ def _ops(name: str | None) -> int:
     except SpecError as error:
         return _fail(error)
     if name is None:
-        print("\n".join(f"{op.name}({', '.join(op.parameters)})" for op in spec.ops.values()))
+        _say("\n".join(f"{op.name}({', '.join(op.parameters)})" for op in spec.ops.values()))
     elif name in spec.ops:
-        print("\n\n".join(describe_op(spec.ops[spec.ops[name].canonical_name], spec)))
+        _say("\n\n".join(describe_op(spec.ops[spec.ops[name].canonical_name], spec)))
     else:
         close = "".join(f"; did you mean {each}?" for each in get_close_matches(name, spec.ops, 1))
         return _fail(f"there is no op {name!r}{close}", 2)
@@ -100,11 +123,13 @@ def _ops(name: str | None) -> int:
 
 def _conformance(options: argparse.Namespace) -> int:
     from mapkit.harness import reports, verdicts
-    from mapkit.harness.cases import MARKS, CaseFileError, load_cases
+    from mapkit.harness.cases import MARKS, CaseFileError, is_of_op, load_cases
     from mapkit.harness.discovery import BackendError
     from mapkit.harness.isolation import IsolatedBackend
+    from mapkit.harness.suite import run_suite
 
-    marks = MARKS if options.mark is None else [mark.strip() for mark in options.mark.split(",")]
+    patterns = options.op or ["*"]
+    marks = [mark.strip() for mark in ",".join(options.mark or MARKS).split(",")]
     for mark in (mark for mark in marks if mark not in MARKS):
         return _fail(f"there is no mark {mark!r}: use {', '.join(MARKS)}", 2)
     if not 0 < options.timeout <= _LONGEST_TIMEOUT:
@@ -112,6 +137,11 @@ def _conformance(options: argparse.Namespace) -> int:
     files = [(options.json, reports.as_json), (options.junit, reports.as_junit)]
     for path in (path for path, _ in files if path and (path.is_dir() or not path.parent.is_dir())):
         return _fail(f"{path} is a folder, or is in none that exists", 2)
+    paths = [
+        os.path.realpath(p) for p in (options.json, options.junit, options.known_failures) if p
+    ]
+    if len(set(paths)) < len(paths):
+        return _fail("--json, --junit and --known-failures must name different files", 2)
     try:
         path = options.known_failures
         known = verdicts.read_known_failures(path) if path else []
@@ -119,24 +149,31 @@ def _conformance(options: argparse.Namespace) -> int:
         return _fail(f"cannot read {path} as UTF-8 text: {error}", 2)
     folder = options.cases or Layout.of_this_package().cases
     try:
-        cases = [case for case in load_cases(folder, options.op) if case["mark"] in marks]
+        every_case = load_cases(folder)
     except CaseFileError as error:
         return _fail(error, 2 if options.cases else 1)
-    if not cases:
-        return _fail(f"no case in {folder} matches {options.op!r} and {','.join(marks)}", 2)
-    is_tensorflow = options.backend == "tensorflow"
-    messages = options.messages or ("tensorflow" if is_tensorflow else "all")
+    cases = [
+        case
+        for case in every_case
+        if case["mark"] in marks and any(is_of_op(case, pattern) for pattern in patterns)
+    ]
+    for pattern in (each for each in patterns if not any(is_of_op(case, each) for case in cases)):
+        return _fail(f"no case in {folder} matches {pattern!r} and {','.join(marks)}", 2)
+    messages = options.messages or ("tensorflow" if options.backend == "tensorflow" else "all")
     try:
-        with closing(IsolatedBackend(options.backend, options.timeout, messages)) as backend:
-            results = [
-                (case, verdicts.judge(case, backend, known, follows_marks=is_tensorflow))
-                for case in reports.with_progress(cases, sys.stderr)
-            ]
+        backend = IsolatedBackend(options.backend, options.timeout, messages)
     except BackendError as error:
         return _fail(error, 2)
-    run = reports.Run(options.backend, backend.version, results)
-    print(reports.as_text(run))
-    for path, write in files:
-        if path:
-            path.write_text(write(run), "utf-8")
-    return 1 if any(result.status == "failed" for _, result in results) else 0
+    is_whole = len(cases) == len(every_case)
+    run, interrupt = run_suite(options.backend, backend, cases, known, is_whole)
+    status = int(run.has_failed)
+    for path, write in files:  # first, since printing may block or fail
+        try:
+            if path:
+                path.write_text(write(run), "utf-8")
+        except OSError as error:
+            status = _fail(f"cannot write {path}: {error}")
+    _say(reports.as_text(run))
+    if interrupt:
+        raise interrupt
+    return status

@@ -4,9 +4,11 @@ import os
 import pkgutil
 import sys
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any
 
 from mapkit.harness.backend import Backend
+from mapkit.harness.display import show_error, show_origin
 
 _ENTRY_POINT_GROUP = "mapkit.backends"
 _BUILT_IN = {
@@ -32,7 +34,12 @@ def load_backend(name: str) -> Backend:
         is_factory = isinstance(found, type) or (callable(found) and not hasattr(found, "call"))
         backend: Backend = found() if is_factory else found
     except Exception as error:
-        raise BackendError(f"cannot load backend {name}: {type(error).__name__}: {error}") from None
+        module = name.rpartition(":")[0]
+        if module.endswith(".py") or os.path.dirname(module):
+            cause = f"write a module name, such as {Path(module).stem}, and run from its folder"
+        else:
+            cause = show_error(error) + show_origin(error)
+        raise BackendError(f"cannot load backend {name}: {cause}") from None
     for method in ("supports", "call"):
         if not callable(getattr(backend, method, None)):
             raise BackendError(f"backend {name} has no method {method!r}")

@@ -2,21 +2,19 @@
 
 import multiprocessing
 import signal
-from contextlib import closing
-from multiprocessing.connection import Connection
-from typing import Any, Literal, NamedTuple
+import tempfile
+from typing import Any
 
-from mapkit.harness.discovery import BackendError, load_backend
-from mapkit.harness.runner import is_supported, run_case
+from mapkit.harness.child import Result, serve
+from mapkit.harness.discovery import BackendError
 from mapkit.harness.tensors import Json
 
+__all__ = ["IsolatedBackend", "Result"]
+
+_SPAWN = multiprocessing.get_context("spawn")  # a runtime's threads would not survive fork
 _SECONDS_TO_LOAD = 300
-
-
-class Result(NamedTuple):
-    status: Literal["passed", "failed", "skipped"]
-    outcome: str = ""  # how the backend departed from the case
-    detail: str = ""
+_SECONDS_TO_EXIT = 3
+_LONGEST_PLACE = 4096
 
 
 class _Lost(Exception):
@@ -29,28 +27,40 @@ class IsolatedBackend:
     def __init__(self, name: str, timeout: float, messages: str) -> None:
         self._name, self._timeout, self._messages = name, timeout, messages
         self._child: Any = None
+        self._place: Any = _SPAWN.RawArray("c", _LONGEST_PLACE)  # outlives an abort
         self.version = self._start()
 
     def run(self, case: Json) -> Result:
+        """Raises BackendError if the child was lost and the backend does not load again."""
         if self._child is None:
             self._start()
+        self._place.value = b""
         try:
             result: Result = self._ask(case, self._timeout)
             return result
         except _Lost as loss:
-            return Result("failed", *loss.args)
+            outcome, detail = loss.args
+            place = self._place.value.decode(errors="replace")
+            return Result("failed", outcome, f"{place}: {detail}" if place else detail)
 
     def close(self) -> None:
-        if self._child is not None:
+        if self._child is None:
+            return
+        child, self._child = self._child, None
+        try:
             self._pipe.close()
-            self._child.kill()
-            self._child.join()
-            self._child = None
+            child.join(_SECONDS_TO_EXIT)  # lets the backend flush and clean up
+        finally:
+            child.kill()
+            child.join()
+            self._folder.cleanup()
 
     def _start(self) -> str | None:
-        context = multiprocessing.get_context("spawn")  # a runtime's threads would not survive fork
-        self._pipe, child_pipe = context.Pipe()
-        child = context.Process(target=_serve, args=(self._name, self._messages, child_pipe))
+        self._pipe, child_pipe = _SPAWN.Pipe()
+        # Made here, since a child that aborts cannot remove it.
+        self._folder = tempfile.TemporaryDirectory(prefix="mapkit-", ignore_cleanup_errors=True)
+        arguments = self._name, self._messages, child_pipe, self._folder.name, self._place
+        child = _SPAWN.Process(target=serve, args=arguments)
         child.start()
         self._child = child
         child_pipe.close()
@@ -69,6 +79,7 @@ class IsolatedBackend:
                 self._pipe.send(case)
             if self._pipe.poll(seconds):
                 return self._pipe.recv()
+            self._child.kill()
             loss = _Lost("hangs", f"the backend gave no answer in {seconds:g} s")
         except (EOFError, ConnectionError):
             self._child.join(seconds)
@@ -80,27 +91,3 @@ class IsolatedBackend:
             raise
         self.close()
         raise loss
-
-
-def _serve(name: str, messages: str, pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
-    with closing(pipe):
-        try:
-            backend = load_backend(name)
-        except BackendError as error:
-            return pipe.send(error)
-        pipe.send(str(backend.version) if hasattr(backend, "version") else None)
-        while True:
-            try:
-                case = pipe.recv()
-            except EOFError:
-                return None
-            try:
-                if not is_supported(case, backend):
-                    pipe.send(Result("skipped", "lacks", "the backend lacks what it needs"))
-                    continue
-                failure = run_case(case, backend, messages)
-                pipe.send(Result("failed", *failure) if failure else Result("passed"))
-            except Exception as error:
-                cause = f"the backend breaks the interface: {type(error).__name__}: {error}"
-                pipe.send(Result("failed", "other_result", cause))

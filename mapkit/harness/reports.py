@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import TextIO
 from xml.etree import ElementTree
@@ -22,9 +22,11 @@ class Run:
     backend: str
     version: str | None
     results: _Results
+    notices: list[str]  # for the lines before the closing one
+    has_failed: bool
 
 
-def with_progress(cases: list[Json], stream: TextIO) -> Iterator[Json]:
+def with_progress(cases: list[Json], stream: TextIO) -> Generator[Json, None, None]:
     if not stream.isatty():
         yield from cases
         return
@@ -74,6 +76,7 @@ def as_text(run: Run) -> str:
         rows = [(title, *_STATUSES), *((name, *_counts(r).values()) for name, r in groups.items())]
         lines += [f"{name:{width}}" + "".join(f"{n:>9}" for n in counts) for name, *counts in rows]
         lines.append("")
+    lines += run.notices
     lines.append(", ".join(f"{n} {status}" for status, n in _counts(run.results).items()))
     return _printable("\n".join(lines))
 

@@ -8,6 +8,8 @@ from mapkit.harness.isolation import IsolatedBackend, Result
 from mapkit.harness.snippet import snippet
 from mapkit.harness.tensors import Json
 
+_KNOWN = "a known failure: "
+
 
 def read_known_failures(path: Path) -> list[str]:
     """One shell-style pattern of case names on each line; # starts a comment."""
@@ -28,10 +30,19 @@ def judge(case: Json, backend: IsolatedBackend, known: list[str], follows_marks:
     if result.status != "failed":
         return result
     if any(fnmatchcase(case["name"], pattern) for pattern in known):
-        return Result("skipped", result.outcome, f"a known failure: {result.detail}")
+        return Result("skipped", result.outcome, _KNOWN + result.detail)
     why = f"\n  marked {case['mark']}: {case['why']}" if case["mark"] != "core" else ""
     calls = textwrap.indent(snippet(case), "    ")
     return result._replace(detail=f"{result.detail}{why}\n  its calls:\n{calls}")
+
+
+def is_known_failure(result: Result) -> bool:
+    return result.detail.startswith(_KNOWN)
+
+
+def stale_patterns(known: list[str], results: list[tuple[Json, Result]]) -> list[str]:
+    names = [case["name"] for case, result in results if is_known_failure(result)]
+    return [pattern for pattern in known if not any(fnmatchcase(name, pattern) for name in names)]
 
 
 def _against_mark(case: Json, backend: IsolatedBackend) -> Result:

@@ -1,0 +1,76 @@
+"""The child process of an isolated backend: it runs each case that the parent sends."""
+
+import io
+import multiprocessing
+import os
+import shutil
+import signal
+import sys
+import threading
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection
+from typing import Any, Literal, NamedTuple
+
+from mapkit.harness.backend import Backend
+from mapkit.harness.discovery import BackendError, load_backend
+from mapkit.harness.display import show_error, show_origin
+from mapkit.harness.runner import CaseRunner, is_supported
+from mapkit.harness.tensors import Json
+
+
+class Result(NamedTuple):
+    status: Literal["passed", "failed", "skipped"]
+    outcome: str = ""  # how the backend departed from the case
+    detail: str = ""
+
+
+class _Output(io.FileIO):
+    """A backend's print must not fail its case because the reader has left, as `head` does."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def serve(name: str, messages: str, pipe: Connection, folder: str, place: Any) -> None:
+    """`folder` is for the cases' files, and `place` is shared memory for the running step."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
+    threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
+    if sys.stdout:  # by lines, so that what comes before an abort is seen
+        output = io.BufferedWriter(_Output(sys.stdout.fileno(), "w", closefd=False))
+        encoding = sys.stdout.encoding
+        sys.stdout = io.TextIOWrapper(output, encoding, "backslashreplace", line_buffering=True)
+
+    def announce(text: str) -> None:
+        place.value = text.encode(errors="replace")[: len(place)]
+
+    with closing(pipe), suppress(EOFError, ConnectionError):  # the parent closes the pipe
+        try:
+            backend = load_backend(name)
+        except BackendError as error:
+            return pipe.send(error)
+        pipe.send(str(backend.version) if hasattr(backend, "version") else None)
+        runner = CaseRunner(backend, messages, folder, announce)
+        while True:
+            pipe.send(_run(pipe.recv(), backend, runner))
+
+
+def _run(case: Json, backend: Backend, runner: CaseRunner) -> Result:
+    try:
+        if not is_supported(case, backend):
+            return Result("skipped", "lacks", "the backend lacks what it needs")
+        failure = runner.run(case)
+    except Exception as error:
+        cause = f"the backend breaks the interface: {show_error(error)}{show_origin(error)}"
+        return Result("failed", "other_result", cause)
+    return Result("failed", *failure) if failure else Result("passed")
+
+
+def _end_with_parent(folder: str) -> None:
+    """For a parent that is killed before it can end this process."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(1)
