@@ -199,6 +199,8 @@ def test_a_gradient_case_is_read_by_value_and_its_outputs_are_checked(tmp_path):
     case["steps"][1]["gradients"] = {"value": {**weight, "data": [0.1, 4]}}
     assert run_case(case, MapkitBackend()).text.endswith("at [1]: expected 4.0, got 3.0")
     case["steps"][2]["outputs"][0]["tensor"]["data"] = [99, 2]
+    assert "gradient of value" in run_case(case, MapkitBackend()).text
+    case["steps"][1]["gradients"] = {"value": weight}
     assert run_case(case, MapkitBackend()).text.startswith("step 3, TensorMapLookup:")
 
 

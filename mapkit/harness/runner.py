@@ -67,10 +67,11 @@ class CaseRunner:
                 if "shapes_of" in case and isinstance(backend, InferringBackend):
                     unsound = check_soundness(steps, backend, Scope(directory), self._enter)
                     return Failure(*unsound) if unsound else None
-                failure = self._run_steps(steps, Scope(directory))
+                failure = None
                 if is_about_gradients(case) and isinstance(backend, DifferentiatingBackend):
-                    return failure or self._run_gradients(steps, backend, Scope(directory))
-                return failure
+                    # First, since a gradient case's mark states how the gradient fails.
+                    failure = self._run_gradients(steps, backend, Scope(directory))
+                return failure or self._run_steps(steps, Scope(directory))
             except Exception as error:  # in reading what the backend returned
                 cause = f"the backend breaks the interface: {show_error(error)}{show_origin(error)}"
                 return Failure("other_result", f"{self._place}: {cause}")
@@ -100,7 +101,10 @@ class CaseRunner:
                 arguments = {name: scope.resolve(each) for name, each in step["arguments"].items()}
                 for name in step["gradients"]:
                     arguments[name] = watched[places.index((number, name))]
-                scope.outputs.append(call(step["op"], arguments))
+                outputs = call(step["op"], arguments)
+                if len(outputs) != len(step["outputs"]):
+                    raise ValueError(f"it gave {len(outputs)} outputs, not {len(step['outputs'])}")
+                scope.outputs.append(outputs)
             self._enter(_BACKWARD)
             return [
                 output

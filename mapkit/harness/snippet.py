@@ -18,9 +18,9 @@ def snippet(case: Json) -> str:
     lines = ["import uuid", *new_word] if new_word else []
     if '"strided": true' in text:
         lines.insert(0, "from mapkit.harness.tensors import strided")
-    lines += _inference(steps) if "shapes_of" in case else _calls(steps)
     if is_about_gradients(case):
-        lines += [*new_word, *_gradients(steps)]
+        lines += [*_gradients(steps), *new_word]
+    lines += _inference(steps) if "shapes_of" in case else _calls(steps)
     return "\n".join(lines)
 
 
