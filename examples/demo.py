@@ -50,19 +50,12 @@ def main() -> int:
 
     vocabulary = list(dict.fromkeys(words))
     ids_by_word = {word: position for position, word in enumerate(vocabulary)}
-    table = mk.raw_ops.AnonymousHashTable(key_dtype=mk.string, value_dtype=mk.int64)
-    mk.raw_ops.InitializeTableV2(
-        table_handle=table, keys=vocabulary, values=np.arange(len(vocabulary))
-    )
-
-    def find(keys: list[str] | mk.Tensor) -> mk.Tensor:
-        return mk.raw_ops.LookupTableFindV2(table_handle=table, keys=keys, default_value=-1)
-
+    table = mk.lookup.StaticHashTable(ids_by_word, default_value=-1)
     tensor = mk.constant(words)
     lookups: dict[str, Callable[[], object]] = {
         "dict, from the list of str": lambda: list(map(ids_by_word.get, words)),
-        "mapkit, from the list of str": lambda: find(words),
-        "mapkit, from a ready mk.constant": lambda: find(tensor),
+        "mapkit, from the list of str": lambda: table[words],
+        "mapkit, from a ready mk.constant": lambda: table[tensor],
     }
     expected, *results = (np.asarray(lookup()) for lookup in lookups.values())
     if not all(np.array_equal(ids, expected) for ids in results):

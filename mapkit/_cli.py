@@ -9,13 +9,13 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from mapkit._paths import Layout
-from mapkit.errors import OpError
+from mapkit.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError, OpError
 
 _LONGEST_TIMEOUT = 86_400
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="mapkit", description="mapkit's suite and generator.")
+    parser = argparse.ArgumentParser(prog="mapkit", description="mapkit's tools.")
     commands = parser.add_subparsers(dest="command", required=True)
     conformance = commands.add_parser("conformance", help="run the conformance suite")
     add = conformance.add_argument
@@ -51,6 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     ops = commands.add_parser("ops", help="list the ops, or describe one")
     ops.add_argument("name", nargs="?", metavar="NAME")
+    inspect = commands.add_parser("inspect", help="describe a saved file, and verify its checksums")
+    inspect.add_argument("file", metavar="FILE")
     options = parser.parse_args(arguments)
     handler = signal.signal(signal.SIGTERM, _terminate)
     try:
@@ -58,6 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _generate(options.check)
         if options.command == "ops":
             return _ops(options.name)
+        if options.command == "inspect":
+            return _inspect(options.file)
         return _conformance(options)
     except (ImportError, OSError, OpError) as error:
         return _fail(error)
@@ -118,6 +122,17 @@ def _ops(name: str | None) -> int:
     else:
         close = "".join(f"; did you mean {each}?" for each in get_close_matches(name, spec.ops, 1))
         return _fail(f"there is no op {name!r}{close}", 2)
+    return 0
+
+
+def _inspect(path: str) -> int:
+    from mapkit._saving.inspection import describe_file
+
+    try:
+        for line in describe_file(path):
+            _say(line)
+    except (NotFoundError, FailedPreconditionError, InvalidArgumentError) as error:
+        return _fail(error, 2)
     return 0
 
 

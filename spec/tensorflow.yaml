@@ -8,6 +8,7 @@ guide: |
   | TensorFlow | mapkit |
   | --- | --- |
   | `tf.raw_ops` | `mk.raw_ops`. The V1 table ops, such as `HashTable`, are aliases that run eagerly. |
+  | `tf.lookup`, `tf.lookup.experimental` | [`mk.lookup`](tables.md), whose methods give NumPy arrays. `save` and `mk.load` replace checkpoints. |
   | `tensorflow.python.ops.map_ops`, `list_ops` | [`mk.map_ops`, `mk.list_ops`](containers.md). An update costs O(log n), not a copy. |
   | `m, value = tensor_map_erase(...)` | `tensor_map_pop` |
   | `tf.SparseTensor`, `tf.sparse.slice` | [`mk.sparse.SparseTensor`, `mk.sparse.slice`](sparse.md) |
