@@ -2,8 +2,10 @@
 it; and the time that a new interpreter takes to import and answer.
 """
 
+import os
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 from collections.abc import Iterator
 
@@ -33,15 +35,16 @@ def memory() -> Row:
     return Row("Bytes an entry", figures, *shown, ratio <= 0.5, "{:.1f} B".format)
 
 
-def interpreter(program: str) -> Contender:
+def interpreter(program: str, cache: str) -> Contender:
+    """The warm-up round compiles the bytecode, as pip does when it installs."""
     command = [sys.executable, "-c", f"{program}; print(found)"]
-    return Contender(lambda: int(subprocess.check_output(command)))
+    settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
+    return Contender(lambda: int(subprocess.check_output(command, env=settings)))
 
 
 def run() -> Iterator[Row]:
     yield memory()
-    contenders = {
-        MAPKIT: interpreter(FIRST_LOOKUP),
-        "numpy": interpreter("import numpy; found = 1"),
-    }
-    yield slowdown("Import, and a first lookup", race(contenders, ROUNDS), "numpy", 1.5)
+    programs = {MAPKIT: FIRST_LOOKUP, "numpy": "import numpy; found = 1"}
+    with tempfile.TemporaryDirectory() as cache:
+        times = race({name: interpreter(each, cache) for name, each in programs.items()}, ROUNDS)
+    yield slowdown("Import, and a first lookup", times, "numpy", 1.5)

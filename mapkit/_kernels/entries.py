@@ -21,8 +21,8 @@ class Numbering(KeySet):
     def find(self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...]) -> Array:
         return self.find_rows(keys, defaults).reshape(shape)
 
-    def export(self, with_index: bool = False) -> tuple[Array | Strings, Array, Array | None]:
-        keys, _, index = super().export(with_index)
+    def export(self, lent: bool = False) -> tuple[Array | Strings, Array, Array | None]:
+        keys, _, index = super().export(lent)
         return keys, np.arange(len(keys), dtype=np.int64), index
 
 
@@ -42,8 +42,8 @@ class MappedStrings(KeySet):
         found[rows >= 0] = self._values(rows[rows >= 0])
         return found.reshape(shape)
 
-    def export(self, with_index: bool = False) -> tuple[Array | Strings, Array, Array | None]:
-        keys, _, index = super().export(with_index)
+    def export(self, lent: bool = False) -> tuple[Array | Strings, Array, Array | None]:
+        keys, _, index = super().export(lent)
         return keys, self._values(np.arange(len(keys))), index
 
     def _values(self, rows: Array) -> Array:

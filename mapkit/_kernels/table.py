@@ -133,7 +133,7 @@ def _same_values(first: Array, second: Array) -> Array:
 def _same_entries(current: Entries, fresh: HashMap) -> bool:
     """Compare two maps; `fresh` is used up."""
     keys, values, _ = current.export()
-    if len(values) != len(fresh):
+    if len(keys) != len(fresh):
         return False
     agree = _same_values(fresh.find(keys, values, values.shape), values).all()
     fresh.remove(keys)

@@ -28,8 +28,8 @@ def lookup_table_export_v2(
     table: Table, key_dtype: DType, value_dtype: DType
 ) -> tuple[Tensor, Tensor]:
     keys, values, _ = table.readable().export()
-    key_shape = (len(values), *shapes.exported(table, table.key_shape))
-    value_shape = (len(values), *shapes.exported(table, table.value_shape))
+    key_shape = (len(keys), *shapes.exported(table, table.key_shape))
+    value_shape = (len(keys), *shapes.exported(table, table.value_shape))
     return table.codec.decode(keys, key_shape), adopt(values.reshape(value_shape), value_dtype)
 
 

@@ -109,14 +109,14 @@ class LookupTable(Saveable):
     def _details(self) -> str:
         return ""
 
-    def _state(self, with_index: bool) -> State:
+    def _state(self) -> State:
         from mapkit._saving.entries import put_entries
 
         state = State(self._kind)
         for name, layout in (("key", self._keys), ("value", self._values)):
             state.settings |= {f"{name}_dtype": layout.name, f"{name}_shape": list(layout.shape)}
         state.put("default_value", self._default)
-        put_entries(state, self._handle, with_index)
+        put_entries(state, self._handle)
         return state
 
     @classmethod

@@ -115,8 +115,8 @@ class DenseHashTable(_Mutable, kind="DenseHashTable"):
     insert_or_assign = _Mutable.insert
     erase = _Mutable.remove
 
-    def _state(self, with_index: bool) -> State:
-        state = super()._state(with_index)
+    def _state(self) -> State:
+        state = super()._state()
         for name, key in self._handle.reserved_keys.items():
             state.put(name, key)
         return state

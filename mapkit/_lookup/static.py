@@ -106,8 +106,8 @@ class StaticVocabularyTable(_FilledOnce, kind="StaticVocabularyTable"):
     def _details(self) -> str:
         return f", num_oov_buckets={self._buckets}"
 
-    def _state(self, with_index: bool) -> State:
-        state = super()._state(with_index)
+    def _state(self) -> State:
+        state = super()._state()
         state.settings["num_oov_buckets"] = self._buckets
         return state
 

@@ -9,7 +9,7 @@ import mmap
 import os
 import stat
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -50,23 +50,32 @@ def write_file(path: Any, state: State) -> None:
         raise InvalidArgumentError("Variant values cannot be saved, though they can be pickled")
     # The index first, on a cache line; then wider elements before narrower, so all are aligned.
     names = sorted(state.arrays, key=lambda name: (name != "index", -state.arrays[name].itemsize))
-    contents = {name: state.arrays[name].ravel().view(np.uint8) for name in names}
+    checksums = dict.fromkeys(names, 0)
     with replacing(as_path(path)) as file, ThreadPoolExecutor(1) as helper:
-        checksums = helper.map(zlib.crc32, contents.values())
-        file.seek(len(_header(state, dict.fromkeys(names, 0))))
-        for content in contents.values():
-            for start in range(0, len(content), _PIECE):
-                _write_behind(file, content[start : start + _PIECE])
+        file.seek(len(_header(state, checksums)))
+        for name in names:
+            for piece in _pieces(state.arrays[name]):
+                checksum = helper.submit(zlib.crc32, piece, checksums[name])
+                _write_behind(file, piece)
+                checksums[name] = checksum.result()
         file.seek(0)
-        file.write(_header(state, dict(zip(names, checksums, strict=True))))
+        file.write(_header(state, checksums))
 
 
-def _write_behind(file: BinaryIO, piece: Array) -> None:
+def _pieces(array: Array) -> Iterator[memoryview]:
+    """Its bytes. If it has gaps between its rows, only a piece at a time is copied."""
+    rows = array.reshape(-1) if array.flags.c_contiguous else array
+    step = max(1, _PIECE * len(rows) // max(rows.nbytes, 1))
+    for start in range(0, len(rows), step):
+        yield rows[start : start + step].ravel().view(np.uint8).data
+
+
+def _write_behind(file: BinaryIO, piece: memoryview) -> None:
     """Linux takes this advice on dirty pages as the cue to write them, so the disk starts early."""
     start = file.tell()
-    file.write(piece.data)
-    if len(piece) == _PIECE and hasattr(os, "posix_fadvise"):
-        os.posix_fadvise(file.fileno(), start, _PIECE, os.POSIX_FADV_DONTNEED)
+    file.write(piece)
+    if len(piece) > _PIECE // 2 and hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(file.fileno(), start, len(piece), os.POSIX_FADV_DONTNEED)
 
 
 def _header(state: State, checksums: dict[str, int]) -> bytes:

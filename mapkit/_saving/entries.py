@@ -29,8 +29,8 @@ def put_keys(state: State, codec: KeyCodec, keys: Array | Strings, index: Array 
         state.settings["index_layout"], state.arrays["index"] = INDEX_LAYOUT, index
 
 
-def put_entries(state: State, table: Table, with_index: bool) -> None:
-    keys, values, index = table.readable().export(with_index)
+def put_entries(state: State, table: Table) -> None:
+    keys, values, index = table.readable().export(lent=True)
     put_keys(state, table.codec, keys, index)
     state.put("values", adopt(values.reshape(len(keys), *table.value_shape), table.value_dtype))
 

@@ -22,7 +22,7 @@ class Saveable:
         if kind is not None:
             cls._kind, KINDS[kind] = kind, cls
 
-    def _state(self, with_index: bool) -> State:
+    def _state(self) -> State:
         raise NotImplementedError
 
     @classmethod
@@ -34,12 +34,12 @@ class Saveable:
         from mapkit._saving.container import write_file
 
         with _naming_memory("saving"):
-            write_file(path, self._state(with_index=True))
+            write_file(path, self._state())
 
     def copy(self) -> Self:
         """An independent, writable copy."""
         with _naming_memory("copying"):
-            twin = self._from_state(self._state(with_index=False))
+            twin = self._from_state(self._state())
         vars(twin).update(vars(self))
         return twin
 
@@ -54,7 +54,9 @@ class Saveable:
 
     def __reduce__(self) -> tuple[Any, ...]:
         with _naming_memory("pickling"):
-            state = self._state(with_index=False)
+            state = self._state()
+        state.settings.pop("index_layout", None)
+        state.arrays.pop("index", None)
         arguments = type(self), FORMAT_VERSION, state.settings, state.arrays
         return unpickle, arguments, vars(self) or None
 

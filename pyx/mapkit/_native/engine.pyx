@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memmove
 
 from mapkit._native.index cimport (
-    BLOCK, LOOKAHEAD, NO_ROW, Buckets, Cursor, claim_rows, erase, find_rows, look_ahead, next_row,
+    BLOCK, LOOKAHEAD, NO_ROW, Cursor, claim_rows, erase, find_rows, look_ahead, next_row,
     place, reserve_index, start_search,
 )
 from mapkit._native.keys cimport (
@@ -63,11 +63,12 @@ cdef inline uint32_t search(const Engine* engine, Cursor* cursor, Key key) noexc
     return row
 
 
-cdef void confirm_digests(
+cdef bint confirm_digests(
     const Engine* engine, const KeyBatch* batch, size_t start, size_t count,
     const uint64_t* codes, uint32_t* rows,
 ) noexcept nogil:
-    """Check the rows that were found by digest, one step for all at a time to overlap misses."""
+    """Check the rows that were found by digest, prefetching in steps. False if one was lost."""
+    cdef bint all_found = True
     cdef const KeyStore* keys = &engine.keys
     cdef uint32_t[BLOCK] doubtful
     cdef size_t pending = 0, i, k
@@ -86,6 +87,8 @@ cdef void confirm_digests(
         if not are_same(stored_key(keys, rows[i]), key_at(batch, start + i)):
             cursor = start_search(&engine.index.buckets, codes[i])
             rows[i] = search(engine, &cursor, key_at(batch, start + i))
+            all_found &= rows[i] != NO_ROW
+    return all_found
 
 
 cdef void find_block(
@@ -141,41 +144,57 @@ cdef void find_all(const Lookup* lookup) noexcept nogil:
 cdef void add_block(
     Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
 ) noexcept nogil:
-    cdef const Buckets* buckets = &engine.index.buckets
+    """Claims rows by code alone, and starts again with care if two keys turn out to share one."""
     cdef uint64_t[BLOCK] codes
-    cdef Cursor cursor
-    cdef size_t i
+    cdef size_t old_size = engine.size, old_arena = engine.keys.arena_used, row = old_size, i
     encode(&engine.keys, batch, start, count, codes)
+    engine.size = claim_rows(
+        &engine.index.buckets, codes, count, rows, <uint64_t*>engine.keys.rows.data, old_size
+    )
     if engine.keys.holds_words:
-        engine.size = claim_rows(
-            buckets, codes, count, rows, <uint64_t*>engine.keys.rows.data, engine.size
-        )
         return
     for i in range(count):
-        look_ahead(buckets, codes, i, count)
-        cursor = start_search(buckets, codes[i])
-        rows[i] = search(engine, &cursor, key_at(batch, start + i))
-        if rows[i] == NO_ROW:
-            rows[i] = engine.size
-            engine.size += 1
-            place(buckets, codes[i], cursor.home, rows[i])
-            store_key(&engine.keys, rows[i], key_at(batch, start + i))
+        if rows[i] == row:
+            store_key(&engine.keys, row, key_at(batch, start + i))
+            row += 1
+    if engine.size - old_size < count and not confirm_digests(
+        engine, batch, start, count, codes, rows
+    ):
+        drop_rows_from(engine, old_size)
+        engine.keys.arena_used = old_arena
+        for i in range(count):
+            rows[i] = add_key(engine, codes[i], key_at(batch, start + i))
+
+
+cdef uint32_t add_key(Engine* engine, uint64_t code, Key key) noexcept nogil:
+    cdef Cursor cursor = start_search(&engine.index.buckets, code)
+    cdef uint32_t row = search(engine, &cursor, key)
+    if row == NO_ROW:
+        row = engine.size
+        engine.size += 1
+        place(&engine.index.buckets, code, cursor.home, row)
+        store_key(&engine.keys, row, key)
+    return row
+
+
+cdef void drop_rows_from(Engine* engine, size_t size) noexcept nogil:
+    cdef Cursor cursor
+    while engine.size > size:
+        cursor = cursor_at_row(engine, engine.size - 1)
+        remove_row(engine, &cursor, engine.size - 1)
 
 
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
     """Give each key's row, adding the new ones with unset values. On failure, none is added."""
     cdef size_t old_size = engine.size, start = 0, count
     cdef Outcome outcome
-    cdef Cursor cursor
     while start < batch.count:
         count = min(<size_t>BLOCK, batch.count - start)
         outcome = reserve_entries(
             engine, engine.size + count, key_start(batch, start + count) - key_start(batch, start)
         )
         if outcome != DONE:
-            while engine.size > old_size:
-                cursor = cursor_at_row(engine, engine.size - 1)
-                remove_row(engine, &cursor, engine.size - 1)
+            drop_rows_from(engine, old_size)
             compact(&engine.keys, engine.size)
             return outcome
         add_block(engine, batch, start, count, rows + start)

@@ -7,11 +7,11 @@ from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
-from mapkit._native.arrays cimport allocate_array, data_of, dense, new_array
+from mapkit._native.arrays cimport allocate_array, data_of, dense, new_array, view_memory
 from mapkit._native.engine cimport DONE, VALUE, Engine, Lookup, Outcome, add_keys, remove_keys
 from mapkit._native.keys cimport KeyBatch
 from mapkit._native.keyset cimport KeySet, check, new_rows
-from mapkit._native.lock cimport begin_read, begin_write, end_read, end_write
+from mapkit._native.lock cimport begin_read, end_read, end_write
 from mapkit._native.memory cimport Block, release, reserve
 from mapkit._native.rows cimport exchange, scatter
 from mapkit._native.sums cimport Sums, add_rows
@@ -72,8 +72,9 @@ cdef class HashMap(KeySet):
             source = <char*>memcpy(references.data, source, batch.count * self.engine.row_bytes)
             self.add_references(source, batch.count)
         with nogil:
-            begin_write(&self.lock)
-            outcome = self.write(&batch, source, rows)
+            outcome = self.begin_change()
+            if outcome == DONE:
+                outcome = self.write(&batch, source, rows)
             end_write(&self.lock)
         self.drop_references(source, batch.count)
         release(&references)
@@ -114,9 +115,10 @@ cdef class HashMap(KeySet):
         cdef Outcome outcome
         self.prepare_write()
         with nogil:
-            begin_write(&self.lock)
+            outcome = self.begin_change()
             old_size = self.engine.size
-            outcome = add_keys(&self.engine, &batch, rows)
+            if outcome == DONE:
+                outcome = add_keys(&self.engine, &batch, rows)
             if outcome == DONE:
                 sums.table = self.engine.values.data
                 for row in range(old_size, self.engine.size):
@@ -130,29 +132,26 @@ cdef class HashMap(KeySet):
         keys = self.view(keys, &batch, False)
         self.prepare_write()
         cdef Block references = self.room_for_references(batch.count)
-        cdef size_t removed
+        cdef size_t removed = 0
+        cdef Outcome outcome
         with nogil:
-            begin_write(&self.lock)
-            removed = remove_keys(&self.engine, &batch, references.data)
+            outcome = self.begin_change()
+            if outcome == DONE:
+                removed = remove_keys(&self.engine, &batch, references.data)
             end_write(&self.lock)
         self.drop_references(references.data, removed)
         release(&references)
+        check(outcome)
 
-    def export(self, bint with_index=False):
-        cdef cnp.npy_intp[2] shape
-        cdef cnp.ndarray values
-        begin_read(&self.lock)
-        try:
-            shape[0], shape[1] = self.engine.size, self.row_length
-            keys = self.copy_keys(NULL, self.engine.size)
-            index = self.copy_index() if with_index else None
-            values = allocate_array(self.value_dtype, 2, shape)
-            memcpy(data_of(values), self.engine.values.data, shape[0] * self.engine.row_bytes)
-            self.add_references(data_of(values), shape[0])
-        finally:
-            end_read(&self.lock)
-        self.check_intact()
-        return keys, values, index
+    cdef cnp.ndarray view_values(self, loan):
+        """Objects are copied, since each needs a reference."""
+        cdef cnp.npy_intp count = self.engine.size * self.row_length
+        if not self.holds_objects:
+            return view_memory(self.engine.values.data, self.value_dtype, count, loan)
+        cdef cnp.ndarray values = allocate_array(self.value_dtype, 1, &count)
+        memcpy(data_of(values), self.engine.values.data, count * sizeof(PyObject*))
+        self.add_references(data_of(values), self.engine.size)
+        return values
 
     cdef size_t step_of(self, cnp.ndarray values) noexcept:
         """Zero for a single row, which serves every key."""

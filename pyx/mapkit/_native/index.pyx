@@ -91,9 +91,9 @@ cdef bint reserve_index(Index* index, size_t entries) noexcept nogil:
     if count > 0 and entries * 10 <= count * SLOTS * 6:
         return True
     larger.buckets.count = max((4 if count < SMALL else 2) * count, 2 * entries // SLOTS + 1)
-    if not allocate_zeros(&larger.block, larger.buckets.count * sizeof(Bucket)):
+    if not allocate_zeros(&larger.block, (larger.buckets.count + 1) * sizeof(Bucket)):
         return False
-    larger.buckets.first = <Bucket*>larger.block.data
+    larger.buckets.first = <Bucket*>larger.block.data + 1
     move_entries(index.buckets, larger.buckets)
     release(&index.block)
     index[0] = larger

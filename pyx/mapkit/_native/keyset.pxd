@@ -3,12 +3,14 @@ from libc.stdint cimport uint32_t
 
 from mapkit._native.engine cimport Engine, Lookup, Outcome
 from mapkit._native.keys cimport KeyBatch
+from mapkit._native.loan cimport Shared
 from mapkit._native.lock cimport Lock
 
 
 cdef class KeySet:
     cdef Engine engine
     cdef Lock lock
+    cdef Shared* shared  # NULL unless its memory was lent since the last change
     cdef readonly size_t key_bytes
     cdef readonly object source  # the name of the file that is mapped, or None
     cdef object mapped_arrays
@@ -16,10 +18,13 @@ cdef class KeySet:
 
     cdef object view(self, keys, KeyBatch* batch, bint for_storing)
     cdef int prepare_write(self) except -1
+    cdef Outcome begin_change(self) noexcept nogil
     cdef void look_up(self, Lookup* lookup) noexcept
     cdef int check_intact(self) except -1
     cdef object copy_keys(self, const uint32_t* rows, size_t count)
-    cdef object copy_index(self)
+    cdef object view_keys(self, loan)
+    cdef cnp.ndarray view_index(self, loan)
+    cdef cnp.ndarray view_values(self, loan)
 
 
 cdef int check(Outcome outcome) except -1

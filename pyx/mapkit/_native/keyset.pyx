@@ -6,17 +6,20 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
-from mapkit._native.arrays cimport allocate_array, coordinates, data_of, dense, new_array
+from mapkit._native.arrays cimport (
+    allocate_array, coordinates, data_of, dense, new_array, view_memory,
+)
 from mapkit._native.engine cimport (
-    NUMBER, OUT_OF_MEMORY, PRESENCE, TOO_MANY_ENTRIES, add_keys, find_all, release_engine,
+    DONE, NUMBER, OUT_OF_MEMORY, PRESENCE, TOO_MANY_ENTRIES, add_keys, find_all, release_engine,
     reserve_entries,
 )
 from mapkit._native.index cimport BLOCK, NO_ROW, Bucket, Buckets
 from mapkit._native.keys cimport Key, key_at, stored_key
+from mapkit._native.loan cimport lend, reclaim
 from mapkit._native.lock cimport begin_read, begin_write, end_read, end_write, prepare
 from mapkit._native.machine cimport copy_bytes, load_word
 from mapkit._native.memory cimport Block
-from mapkit._native.strings cimport Strings, concatenate
+from mapkit._native.strings cimport Strings, concatenate, with_room
 
 from mapkit._violation import Violation
 from mapkit.errors import DataLossError, FailedPreconditionError
@@ -68,6 +71,7 @@ cdef class KeySet:
         check(reserve_entries(&self.engine, 0, 0))
 
     def __dealloc__(self):
+        reclaim(&self.shared, &self.engine)
         release_engine(&self.engine)
 
     def __len__(self):
@@ -126,8 +130,9 @@ cdef class KeySet:
             raise TypeError("these keys need values")
         self.prepare_write()
         with nogil:
-            begin_write(&self.lock)
-            outcome = add_numbered(&self.engine, &batch, <int64_t*>out)
+            outcome = self.begin_change()
+            if outcome == DONE:
+                outcome = add_numbered(&self.engine, &batch, <int64_t*>out)
             end_write(&self.lock)
         check(outcome)
         return ids
@@ -137,8 +142,9 @@ cdef class KeySet:
         cdef Outcome outcome
         self.prepare_write()
         with nogil:
-            begin_write(&self.lock)
-            outcome = reserve_entries(&self.engine, entries, more_key_bytes)
+            outcome = self.begin_change()
+            if outcome == DONE:
+                outcome = reserve_entries(&self.engine, entries, more_key_bytes)
             end_write(&self.lock)
         check(outcome)
 
@@ -165,16 +171,27 @@ cdef class KeySet:
         self.check_intact()
         return keys
 
-    def export(self, bint with_index=False):
-        """Copies, from one moment, of the keys, of the values (here None) and of the index."""
+    def export(self, bint lent=False):
+        """The keys, the values in one flat array, and the index, from one moment.
+
+        They are copies, with None for the index; or if `lent`, they may be read-only views.
+        """
+        cdef cnp.ndarray values
+        index = None
         begin_read(&self.lock)
         try:
-            keys = self.copy_keys(NULL, self.engine.size)
-            index = self.copy_index() if with_index else None
+            loan = lend(&self.shared, self)
+            keys = self.view_keys(loan) if lent else self.copy_keys(NULL, self.engine.size)
+            values = self.view_values(loan)
+            if lent:
+                index = self.view_index(loan)
+            elif not cnp.PyArray_ISWRITEABLE(values):
+                values = cnp.PyArray_NewCopy(values, cnp.NPY_CORDER)
+            del loan
         finally:
             end_read(&self.lock)
         self.check_intact()
-        return keys, None, index
+        return keys, values, index
 
     def map_saved(
         self, source, cnp.ndarray index not None, cnp.ndarray keys not None, cnp.ndarray offsets,
@@ -274,6 +291,11 @@ cdef class KeySet:
         prepare(&self.lock)
         return 0
 
+    cdef Outcome begin_change(self) noexcept nogil:
+        """Takes the write lock, whatever the outcome."""
+        begin_write(&self.lock)
+        return DONE if reclaim(&self.shared, &self.engine) else OUT_OF_MEMORY
+
     cdef void look_up(self, Lookup* lookup) noexcept:
         """Call with the read lock."""
         if lookup.batch.count < BLOCK:  # too quick to be worth losing the GIL to another thread
@@ -309,17 +331,37 @@ cdef class KeySet:
                 raise MemoryError
         return strings
 
-    cdef object copy_index(self):
-        """One line of seeds, then the buckets. Call with the read lock."""
+    cdef object view_keys(self, loan):
+        """As `copy_keys`, without the copy where they already lie end to end."""
+        cdef const Engine* engine = &self.engine
+        cdef const char* first = engine.keys.arena.data
+        cdef size_t size = engine.size, row
+        cdef Strings strings
+        cdef Key key
+        if self.key_bytes == 8 and size > 0:
+            first = stored_key(&engine.keys, 0).start
+            return view_memory(first, INT64, size, loan)
+        if self.key_bytes > 0 or first == NULL:
+            return self.copy_keys(NULL, size)
+        strings = with_room(size, 0)
+        for row in range(size):
+            key = stored_key(&engine.keys, row)
+            if key.start != first + strings.offsets()[row]:
+                return self.copy_keys(NULL, size)
+            strings.offsets()[row + 1] = strings.offsets()[row] + key.length
+        strings.borrow(first, size, loan)
+        return strings
+
+    cdef cnp.ndarray view_index(self, loan):
         cdef const Buckets* buckets = &self.engine.index.buckets
-        cdef cnp.npy_intp size = (buckets.count + 1) * sizeof(Bucket)
-        cdef cnp.ndarray index = allocate_array(BYTE, 1, &size)
-        cdef uint64_t[8] seeds = [
-            buckets.seed, self.engine.keys.seed, buckets.multiplier, 0, 0, 0, 0, 0
-        ]
-        memcpy(data_of(index), seeds, sizeof(Bucket))
-        memcpy(data_of(index) + sizeof(Bucket), buckets.first, size - sizeof(Bucket))
-        return index
+        cdef uint64_t* seeds = <uint64_t*>(buckets.first - 1)
+        if self.mapped_arrays is None:
+            seeds[0], seeds[1], seeds[2] = buckets.seed, self.engine.keys.seed, buckets.multiplier
+        return view_memory(seeds, BYTE, (buckets.count + 1) * sizeof(Bucket), loan)
+
+    cdef cnp.ndarray view_values(self, loan):
+        cdef const Engine* engine = &self.engine
+        return view_memory(engine.values.data, BYTE, engine.size * engine.row_bytes, loan)
 
 
 cdef Outcome add_numbered(Engine* engine, const KeyBatch* batch, int64_t* ids) noexcept nogil:

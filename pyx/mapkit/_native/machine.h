@@ -14,6 +14,7 @@
 #define mk_prefetch(address) __builtin_prefetch(address)
 #define mk_lowest_bit(bits) __builtin_ctzll(bits)
 #define mk_atomic_add(counter, amount) __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED)
+#define mk_count_holders(counter, change) __atomic_add_fetch(counter, change, __ATOMIC_ACQ_REL)
 
 static inline uint64_t mk_multiply_high(uint64_t a, uint64_t b) {
     return (uint64_t)(((__uint128_t)a * b) >> 64);

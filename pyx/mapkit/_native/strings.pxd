@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from mapkit._native.machine cimport copy_bytes
-from mapkit._native.memory cimport Block, reserve
+from mapkit._native.memory cimport Block, release, reserve
 
 
 @cython.final
@@ -11,7 +11,7 @@ cdef class Strings:
     cdef Block data
     cdef Block ends  # count + 1 offsets into `data`, the first of them zero
     cdef size_t count
-    cdef object lender  # the array that `data` belongs to, if it is borrowed
+    cdef object lender  # what `data` belongs to, if it is borrowed
 
     cdef inline int64_t* offsets(self) noexcept nogil:
         return <int64_t*>self.ends.data
@@ -27,6 +27,11 @@ cdef class Strings:
         self.count += 1
         self.offsets()[self.count] = used + length
         return True
+
+    cdef inline void borrow(self, const char* data, size_t count, lender) noexcept:
+        """Use these bytes, for offsets that are already written."""
+        release(&self.data)
+        self.data, self.count, self.lender = Block(<char*>data, 0), count, lender
 
 
 cdef Strings with_room(size_t count, size_t size)

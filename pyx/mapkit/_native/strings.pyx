@@ -129,10 +129,7 @@ def borrow(cnp.ndarray data not None, cnp.ndarray offsets not None):
     )
     if not rises or strings.offsets()[count - 1] > cnp.PyArray_NBYTES(data):
         raise ValueError("the offsets of the strings are out of order or out of bounds")
-    release(&strings.data)
-    strings.data = Block(data_of(data), 0)
-    strings.lender = data
-    strings.count = count - 1
+    strings.borrow(data_of(data), count - 1, data)
     return strings
 
 
