@@ -4,6 +4,7 @@ import operator
 from typing import Any
 
 from mapkit import raw_ops
+from mapkit._inference import is_inferring
 from mapkit._native.convert import convert
 from mapkit._native.tensor import Handle, Tensor
 from mapkit._native.tensor_list import TensorList
@@ -21,12 +22,23 @@ class ListIndexError(InvalidArgumentError, IndexError):
     pass
 
 
+def _real_key(key: Any) -> Tensor:
+    tensor = convert(key, None, "key")
+    if not isinstance(tensor, Tensor):
+        raise TypeError(
+            "A spec is no key for [] or `in`: use tensor_map_lookup or tensor_map_has_key"
+        )
+    return tensor
+
+
 def map_contains(handle: TensorMap, key: Any) -> bool:
-    return bool(raw_ops.TensorMapHasKey(handle, key))
+    key = _real_key(key)
+    found = raw_ops.TensorMapHasKey(handle, key)
+    return handle._get(key) is not None if is_inferring() else bool(found)
 
 
 def map_item(handle: TensorMap, key: Any) -> Tensor:
-    key = convert(key, None, "key")
+    key = _real_key(key)
     value = handle._get(key) if map_contains(handle, key) else None
     try:
         return raw_ops.TensorMapLookup(handle, key, key.dtype if value is None else value.dtype)

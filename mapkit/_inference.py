@@ -2,7 +2,10 @@
 
 import threading
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, NoReturn, cast
+
+import numpy as np
 
 from mapkit import _attrs as attrs
 from mapkit import _shapes as shapes
@@ -10,6 +13,7 @@ from mapkit._autodiff.structures import flatten, rebuild
 from mapkit._dtypes import DType, DTypeLike
 from mapkit._native.tensor import Tensor
 from mapkit._shapes import UNKNOWN, PartialShape
+from mapkit.errors import InvalidArgumentError
 
 inferring: list[int] = []  # the threads inside eval_shape: an op tests this, and no more if empty
 
@@ -64,7 +68,8 @@ class TensorSpec:
 class Unvalued:
     """A spec as the rules see it, with UNKNOWN for all that it does not say."""
 
-    def __init__(self, spec: TensorSpec) -> None:
+    def __init__(self, spec: TensorSpec, items: list[Any] | None) -> None:
+        self.items = items  # of a vector that mixes specs and integers
         vars(self).update(dict.fromkeys(shapes.FACTS.values(), UNKNOWN), **spec._facts)
         self.shape = shapes.known(spec.shape)
         self.dtype = spec.dtype
@@ -81,16 +86,28 @@ def as_unvalued(value: object) -> Unvalued | None:
     spec = _as_spec(value)
     if spec is not None and not is_inferring():
         raise TypeError("a TensorSpec stands for a tensor only inside mk.eval_shape")
-    return None if spec is None else Unvalued(spec)
+    if spec is None:
+        return None
+    parts = value if isinstance(value, list | tuple) else ()
+    return Unvalued(spec, [int(x) if isinstance(x, Integral) else UNKNOWN for x in parts] or None)
 
 
 def _as_spec(value: object) -> TensorSpec | None:
     if not isinstance(value, list | tuple):
         return value if isinstance(value, TensorSpec) else None
-    for part in map(_as_spec, value):
-        if part is not None:
-            return TensorSpec(None if part.shape is None else (len(value), *part.shape), part.dtype)
-    return None
+    parts = list(map(_as_spec, value))
+    first = next((part for part in parts if part is not None), None)
+    if first is None:
+        return None
+    shape = first.shape
+    for given, part in zip(value, parts, strict=True):
+        typed = given if part is None else part
+        own = typed.shape if isinstance(typed, Tensor | TensorSpec) else np.shape(given)
+        has_other_dtype = isinstance(typed, Tensor | TensorSpec) and typed.dtype != first.dtype
+        if has_other_dtype or not shapes.compatible(shape, own):
+            raise InvalidArgumentError(f"Cannot stack {typed!r:.80} with {first}")
+        shape = shapes.merge(shape, own)
+    return TensorSpec(None if shape is None else (len(value), *shape), first.dtype)
 
 
 def infer(dtype: DType, shape: Any, like: object = None, **facts: Any) -> Tensor:

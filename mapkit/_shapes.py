@@ -53,6 +53,7 @@ FACTS: Final = {
     "element_dtype": "element_dtype",
     "element_shape": "element_shape",
     "contents": "_contents",
+    "key_contents": "_key_contents",
 }
 
 
@@ -156,8 +157,11 @@ def _is_sized_vector(sizes: Any) -> bool:
 def as_shape(tensor: Any) -> Any:
     """The shape that a tensor spells: -1 is an open size, or alone an open rank."""
     array: Any = tensor.numpy()
+    if array is UNKNOWN and not _is_sized_vector(tensor.shape):
+        return UNKNOWN
     if array is UNKNOWN:
-        return (UNKNOWN,) * tensor.shape[0] if _is_sized_vector(tensor.shape) else UNKNOWN
+        sizes = tensor.items or [UNKNOWN] * tensor.shape[0]
+        return tuple([None if (size == -1) is True else size for size in sizes])
     sizes = array.tolist()
     return tuple([None if size == -1 else size for size in sizes]) if tensor.shape else None
 
@@ -199,8 +203,8 @@ def merge(first: PartialShape, second: PartialShape) -> PartialShape:
 
 def join(first: Any, second: Any) -> Any:
     """What two tensors' shapes have in common. None stands for no tensor."""
-    if first is None:
-        return second
+    if first is None or second is None:
+        return second if first is None else first
     if first is UNKNOWN or second is UNKNOWN or len(first) != len(second):
         return UNKNOWN
     return tuple(a if (a == b) is True else UNKNOWN for a, b in zip(first, second, strict=True))
@@ -301,8 +305,12 @@ def capacity(handle: Any) -> Any:
 
 
 def contents(handle: Any) -> Any:
-    """The `join` of the shapes that were ever written to a list. Only inference keeps it."""
+    """The `join` of the shapes that were written to a list or as a map's values."""
     return getattr(handle, "_contents", UNKNOWN)
+
+
+def key_contents(handle: Any) -> Any:
+    return getattr(handle, "_key_contents", UNKNOWN)
 
 
 def settled(declared: Any, asked: Any, written: Any) -> Any:

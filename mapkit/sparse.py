@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import operator
 from typing import Any, Self
 
 import numpy as np
@@ -32,7 +33,11 @@ class SparseTensor:
         self._indices = _own(indices, dtypes.int64, "indices")
         self._values = _own(values, None, "values")
         self._dense_shape = _own(dense_shape, dtypes.int64, "dense_shape")
-        if self._is_static:
+        if is_inferring():  # the bounds go unchecked, so no real entries may come of this
+            self._indices, self._values = (
+                infer(part.dtype, shapes.known(part.shape))
+                for part in (self._indices, self._values)
+            )
             raw_ops.SparseSlice(self._indices, self._values, self._dense_shape, _VECTOR, _VECTOR)
             self._has_sorted_rows = False
             return
@@ -90,6 +95,7 @@ class SparseTensor:
         """A tuple of ints; under eval_shape, None for what is unknown."""
         if not isinstance(self._dense_shape, Tensor):
             (rank,) = self._dense_shape.shape or (None,)
+            rank = (self._indices.shape or (None, None))[1] if rank is None else rank
             return None if rank is None else (None,) * rank
         return tuple(self._dense_shape._array.tolist())
 
@@ -104,20 +110,21 @@ class SparseTensor:
     def __getitem__(self, index: builtins.slice | tuple[builtins.slice, ...]) -> "SparseTensor":
         """A window, by Python's rules for slices with a step of 1."""
         parts, shape = index if isinstance(index, tuple) else (index,), self.shape
-        if shape is None or None in shape:
-            return slice(self, _VECTOR, _VECTOR)
-        if len(parts) > len(shape):
+        if shape is not None and len(parts) > len(shape):
             raise IndexError(f"Too many slices for a SparseTensor of shape {shape}: {len(parts)}")
-        start, size = np.zeros(len(shape), np.int64), np.array(shape, np.int64)
-        for axis, part in enumerate(parts):
+        for part in parts:
             if not isinstance(part, builtins.slice):
                 raise TypeError(
                     f"A SparseTensor takes only slices, not {type(part).__name__}; "
                     "pick rows with sp[i:i + 1] or mk.sparse.gather_rows"
                 )
-            first, stop, step = part.indices(shape[axis])
-            if step != 1:
-                raise InvalidArgumentError(f"A SparseTensor takes only steps of 1, not {step}")
+            if part.step is not None and operator.index(part.step) != 1:
+                raise InvalidArgumentError(f"A SparseTensor takes only steps of 1, not {part.step}")
+        if shape is None or None in shape:
+            return slice(self, _VECTOR, _VECTOR)
+        start, size = np.zeros(len(shape), np.int64), np.array(shape, np.int64)
+        for axis, part in enumerate(parts):
+            first, stop, _ = part.indices(shape[axis])
             start[axis], size[axis] = first, max(0, stop - first)
         return slice(self, start, size)
 
@@ -148,6 +155,8 @@ class SparseTensor:
         """A copy as a `scipy.sparse.coo_array`, through which no gradient flows."""
         import scipy.sparse
 
+        if self._is_static:
+            raise TypeError("A SparseTensor of specs has no entries to give SciPy")
         if not self.shape or self.dtype in (dtypes.string, dtypes.float16):
             raise InvalidArgumentError(f"SciPy holds no scalars, strings or float16: got {self}")
         entries = self._values._array, tuple(self._indices._array.T)
@@ -208,9 +217,15 @@ def gather_rows(sp: SparseTensor, rows: TensorLike) -> SparseTensor:
     _check_sparse(sp)
     if sp.shape == ():
         raise InvalidArgumentError("A SparseTensor of rank 0 has no rows")
+    given = convert(rows, None, "rows")
+    is_integral = shapes.is_integer(given.dtype) or (isinstance(given, Tensor) and not given.size)
+    if not (shapes.rank(given) == 1 and is_integral):
+        raise InvalidArgumentError(
+            f"rows must be a vector of integers, not {given.dtype} of shape {given.shape}"
+        )
     if is_inferring():  # as for a slice, only the rank and the dtype carry over
         return slice(sp, _VECTOR, _VECTOR)
-    wanted = _row_numbers(rows, sp.shape[0])
+    wanted = _row_numbers(given._array, sp.shape[0])
     sorted_rows, order = sp._row_order
     firsts = sorted_rows.searchsorted(wanted, "left")
     counts = sorted_rows.searchsorted(wanted, "right") - firsts
@@ -224,14 +239,8 @@ def gather_rows(sp: SparseTensor, rows: TensorLike) -> SparseTensor:
     return SparseTensor._unchecked(adopt(indices), sp.values[entries], adopt(shape), True)
 
 
-def _row_numbers(rows: TensorLike, limit: int) -> Array:
-    given = convert(rows, None, "rows")
-    numbers = given._array
-    if given.ndim != 1 or (given.size and numbers.dtype.kind not in "iu"):
-        raise InvalidArgumentError(
-            f"rows must be a vector of integers, not {given.dtype} of shape {given.shape}"
-        )
-    if given.size and not 0 <= int(numbers.min()) <= int(numbers.max()) < limit:
+def _row_numbers(numbers: Array, limit: int) -> Array:
+    if numbers.size and not 0 <= int(numbers.min()) <= int(numbers.max()) < limit:
         place = next(i for i, row in enumerate(numbers.tolist()) if not 0 <= row < limit)
         raise InvalidArgumentError(f"rows[{place}] = {numbers[place]} is not in [0, {limit})")
     return numbers.astype(np.int64, copy=False)

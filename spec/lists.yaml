@@ -793,7 +793,7 @@
       like: input_a
       carries:
         count: choose(rank(input_a) == 0, count(input_a) + count(input_b), unknown)
-        contents: unknown
+        contents: choose(rank(input_a) == 0, join(contents(input_a), contents(input_b)), unknown)
   gradient: [input_a, input_b]
   examples:
     with_itself: |

@@ -1,7 +1,9 @@
 - op: EmptyTensorMap
   summary: Makes a map with no entries.
   outputs:
-    handle: &handle {dtype: variant, shape: "[]", carries: {container_kind: '"map"'}}
+    handle:
+      <<: &handle {dtype: variant, shape: "[]"}
+      carries: {container_kind: &map '"map"', contents: "None", key_contents: "None"}
   gradient: none
   examples:
     empty: |
@@ -35,7 +37,13 @@
   attrs: &dtypes
     key_dtype: &key_dtype {type: dtype, allowed: plain}
     value_dtype: {type: dtype, allowed: any}
-  outputs: {output_handle: *handle}
+  outputs:
+    output_handle:
+      <<: *handle
+      carries:
+        container_kind: *map
+        contents: join(contents(input_handle), shape(value))
+        key_contents: join(key_contents(input_handle), shape(key))
   gradient: [input_handle, value]
   examples:
     insert_and_lookup: |
@@ -87,7 +95,7 @@
   inputs: &keyed {input_handle: variant, key: key_dtype}
   attrs: *dtypes
   outputs:
-    value: &value {dtype: value_dtype, shape: unknown}
+    value: &value {dtype: value_dtype, shape: known(contents(input_handle))}
   gradient: [input_handle]
   examples:
     twice: |
@@ -113,7 +121,8 @@
   summary: Gives the map without a key, which must be there. `value_dtype` plays no part.
   inputs: *keyed
   attrs: *dtypes
-  outputs: {output_handle: *handle}
+  outputs:
+    output_handle: &smaller {<<: *handle, like: input_handle, carries: {container_kind: *map, count: unknown}}
   gradient: [input_handle]
   examples:
     keeps_the_rest: |
@@ -143,7 +152,7 @@
   summary: Gives the map without a key, and the value that the key had.
   inputs: *keyed
   attrs: *dtypes
-  outputs: {output_handle: *handle, value: *value}
+  outputs: {output_handle: *smaller, value: *value}
   gradient: [input_handle]
   examples:
     both_results: |
@@ -177,7 +186,7 @@
   inputs: {input_handle: variant}
   attrs: {key_dtype: *key_dtype}
   outputs:
-    keys: {dtype: key_dtype, shape: "[unknown] + unknown"}
+    keys: {dtype: key_dtype, shape: "[unknown] + known(key_contents(input_handle))"}
   unordered: true
   gradient: none
   examples:

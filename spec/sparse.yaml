@@ -7,9 +7,9 @@
   attrs:
     T: {type: dtype, allowed: plain}
   outputs:
-    output_indices: {dtype: int64, shape: "[unknown, first_known(dim(indices, 1), dim(shape, 0))]"}
+    output_indices: {dtype: int64, shape: "[unknown, first_known(first_known(dim(indices, 1), dim(shape, 0)), first_known(dim(start, 0), dim(size, 0)))]"}
     output_values: {dtype: T, shape: "[unknown]"}
-    output_shape: {dtype: int64, shape: "[first_known(dim(indices, 1), dim(shape, 0))]"}
+    output_shape: {dtype: int64, shape: "[first_known(first_known(dim(indices, 1), dim(shape, 0)), first_known(dim(start, 0), dim(size, 0)))]"}
   gradient: [values]
   examples:
     window: |

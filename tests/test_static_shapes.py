@@ -1,5 +1,6 @@
 """What inference concludes. That it is never wrong is the conformance suite's part."""
 
+import copy
 import re
 import threading
 
@@ -65,7 +66,7 @@ def sparse():
         (lambda: lists.tensor_list_pop_back(rows(5, 3), F)[1], floats(3)),
         (lambda: lists.tensor_list_concat(rows(5, 3, 2), F), floats(N, 2)),
         (lambda: lists.tensor_list_stack(lists.tensor_list_reserve([3], 2, F), F), floats(2, 3)),
-        (lambda: lists.tensor_list_stack(ANY_LIST, F, 2, [ints(), 3]), floats(2, N, N)),
+        (lambda: lists.tensor_list_stack(ANY_LIST, F, 2, [ints(), 3]), floats(2, N, 3)),
         (
             lambda: lists.tensor_list_stack(lists.tensor_list_scatter(floats(2, 3), ints(2)), F),
             floats(N, 3),
@@ -172,3 +173,65 @@ def test_arithmetic_on_a_spec_is_refused(function):
 def test_a_spec_is_no_tensor_outside_eval_shape():
     with pytest.raises(ValueError, match=r"only inside mk\.eval_shape"):
         ops.LookupTableFindV2(STATIC, longs(2), 0)
+
+
+def test_known_sizes_beside_specs_are_kept():
+    def stacked(batch):
+        reserved = mk.list_ops.tensor_list_reserve([batch, 3, None], 2, mk.float32)
+        return mk.list_ops.tensor_list_stack(reserved, mk.float32)
+
+    assert mk.eval_shape(stacked, mk.TensorSpec((), mk.int32)).shape == (2, None, 3, None)
+
+    def listed(*parts):
+        rows = mk.list_ops.tensor_list_from_tensor(list(parts), None)
+        return mk.list_ops.tensor_list_stack(copy.deepcopy(rows), mk.float32)
+
+    assert mk.eval_shape(listed, floats(None), floats(3)).shape == (2, 3)
+    assert mk.eval_shape(listed, mk.TensorSpec(None, mk.float32)).shape is None
+    for misfit in (floats(4), mk.TensorSpec([3], mk.int64), [1.0]):
+        with pytest.raises(mk.errors.InvalidArgumentError, match="Cannot stack"):
+            mk.eval_shape(listed, floats(3), misfit)
+
+
+def test_real_and_joined_lists_tell_their_elements():
+    real = mk.list_ops.tensor_list_from_tensor(np.zeros((5, 3), np.float32), None)
+
+    def joined(x):
+        rows = mk.list_ops.tensor_list_from_tensor(x, None)
+        both = mk.list_ops.tensor_list_concat_lists(real, rows, mk.float32)
+        return real[0], mk.list_ops.tensor_list_stack(both, mk.float32)
+
+    assert mk.eval_shape(joined, floats(2, 3)) == (floats(3), floats(7, 3))
+
+
+def test_a_map_tells_the_shapes_that_went_in():
+    def read(key, value):
+        m = mk.map_ops.tensor_map_insert(mk.map_ops.empty_tensor_map(), key, value)
+        m = mk.map_ops.tensor_map_insert(m, [1.0, 2.0], np.zeros((4, 9), np.float32))
+        m, popped = mk.map_ops.tensor_map_pop(m, key, mk.float32)
+        return mk.map_ops.tensor_map_stack_keys(m, mk.float32), popped
+
+    assert mk.eval_shape(read, floats(2), floats(4, 5)) == (floats(None, 2), floats(4, None))
+    real = mk.map_ops.tensor_map_insert(mk.map_ops.empty_tensor_map(), 1, 2.0)
+    found, has_two = mk.eval_shape(lambda: (real[1], 2 in real))
+    assert (found.dtype, has_two) == (mk.float32, False)
+    with pytest.raises(TypeError, match="use tensor_map_lookup"):
+        mk.eval_shape(real.__getitem__, mk.TensorSpec((), mk.int32))
+
+
+def test_sparse_arguments_are_checked_and_no_unchecked_entries_escape():
+    unchecked = mk.eval_shape(lambda: mk.sparse.SparseTensor([[-1, 0]], [1.0], [2, 2]))
+    assert unchecked.to_dense() == floats(2, 2)
+    parts = mk.TensorSpec((None, 2), mk.int64), floats(None), mk.TensorSpec([None], mk.int64)
+    sp = mk.eval_shape(mk.sparse.SparseTensor, *parts)
+    assert sp.shape == (None, None)
+    for use, error in [
+        (lambda: sp[0], TypeError),
+        (lambda: sp[::2], ValueError),
+        (lambda: sp[:, :, :], IndexError),
+        (lambda: mk.sparse.gather_rows(sp, "junk"), ValueError),
+        (lambda: mk.sparse.gather_rows(sp, floats(2)), ValueError),
+        (sp.to_scipy, TypeError),
+    ]:
+        with pytest.raises(error):
+            mk.eval_shape(use)

@@ -108,9 +108,10 @@ class Table(Handle):
         if len(fresh) < count and on_duplicate != b"last":
             rows = fresh.find_rows(encoded, np.zeros(1, np.int64))
             first = np.unique(rows, return_index=True)[1][rows]
-            agree = _same_values(given[first], given).reshape(count, -1).all(axis=1)
             if on_duplicate == b"first":
-                fresh, agree[:] = self.entries_of(encoded, given[first]), True
+                given = given[first]
+                fresh = self.entries_of(encoded, given)
+            agree = _same_values(given[first], given).reshape(count, -1).all(axis=1)
             for later in np.flatnonzero(~agree)[:1]:
                 key = keys._array.reshape(count, *self.key_shape)[later]
                 clash = key, given[first[later]], given[later]

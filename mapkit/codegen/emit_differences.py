@@ -12,7 +12,7 @@ _PAGE = """\
 {guide}
 Then read the tables below for behaviour that your program relies on. They compare mapkit with
 TensorFlow {version} on a CPU. Each row is shown by [conformance cases](conformance.md#tensorflow)
-that are run on both; the first of them is named."""
+that are run on both, unless TensorFlow's result is undefined; the first of them is named."""
 
 _TITLES = {
     "fix": "Where TensorFlow is wrong",

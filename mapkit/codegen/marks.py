@@ -20,7 +20,7 @@ class Difference:
 
     @property
     def why(self) -> str:
-        return f"{self.tensorflow} In mapkit: {self.mapkit[0].lower()}{self.mapkit[1:]}"
+        return f"TensorFlow: {self.tensorflow} mapkit: {self.mapkit}"
 
 
 class Comparison:

@@ -1503,7 +1503,7 @@ def TensorListConcatLists(
             input_a.shape, input_b.shape,
         ))
     if inferring and is_inferring():
-        return infer(dtypes.variant, shapes.first_known(input_a.shape, input_b.shape), input_a, count=shapes.choose(shapes.rank(input_a) == 0, shapes.count(input_a) + shapes.count(input_b), shapes.UNKNOWN), contents=shapes.UNKNOWN)
+        return infer(dtypes.variant, shapes.first_known(input_a.shape, input_b.shape), input_a, count=shapes.choose(shapes.rank(input_a) == 0, shapes.count(input_a) + shapes.count(input_b), shapes.UNKNOWN), contents=shapes.choose(shapes.rank(input_a) == 0, shapes.join(shapes.contents(input_a), shapes.contents(input_b)), shapes.UNKNOWN))
     try:
         result = kernels.tensor_list_concat_lists(input_a, input_b, element_dtype)
     except Violation as violation:

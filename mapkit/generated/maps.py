@@ -24,7 +24,7 @@ def EmptyTensorMap(
 ) -> Tensor:
     """Makes a map with no entries."""
     if inferring and is_inferring():
-        return infer(dtypes.variant, (), container_kind='map')
+        return infer(dtypes.variant, (), container_kind='map', contents=None, key_contents=None)
     try:
         return kernels.empty_tensor_map()
     except MemoryError as error:
@@ -94,7 +94,7 @@ def TensorMapInsert(
             shapes.container_kind(input_handle),
         ))
     if inferring and is_inferring():
-        return infer(dtypes.variant, (), container_kind='map')
+        return infer(dtypes.variant, (), container_kind='map', contents=shapes.join(shapes.contents(input_handle), value.shape), key_contents=shapes.join(shapes.key_contents(input_handle), key.shape))
     try:
         result = kernels.tensor_map_insert(input_handle, key, value)
     except MemoryError as error:
@@ -136,7 +136,7 @@ def TensorMapLookup(
             shapes.container_kind(input_handle),
         ))
     if inferring and is_inferring():
-        return infer(value_dtype, shapes.UNKNOWN)
+        return infer(value_dtype, shapes.known(shapes.contents(input_handle)))
     try:
         result = kernels.tensor_map_lookup(input_handle, key, value_dtype)
     except Violation as violation:
@@ -196,7 +196,7 @@ def TensorMapErase(
             shapes.container_kind(input_handle),
         ))
     if inferring and is_inferring():
-        return infer(dtypes.variant, (), container_kind='map')
+        return infer(dtypes.variant, (), input_handle, container_kind='map', count=shapes.UNKNOWN)
     try:
         result = kernels.tensor_map_erase(input_handle, key, value_dtype)
     except Violation as violation:
@@ -257,8 +257,8 @@ def TensorMapPop(
         ))
     if inferring and is_inferring():
         return TensorMapPopOutput(
-            infer(dtypes.variant, (), container_kind='map'),
-            infer(value_dtype, shapes.UNKNOWN),
+            infer(dtypes.variant, (), input_handle, container_kind='map', count=shapes.UNKNOWN),
+            infer(value_dtype, shapes.known(shapes.contents(input_handle))),
         )
     try:
         result = TensorMapPopOutput(*kernels.tensor_map_pop(input_handle, key, value_dtype))
@@ -357,7 +357,7 @@ def TensorMapStackKeys(
     if not (shapes.count(input_handle) > 0):  # not_empty
         raise errors.InvalidArgumentError("TensorMapStackKeys cannot be called on empty map.")
     if inferring and is_inferring():
-        return infer(key_dtype, (shapes.UNKNOWN,) + shapes.UNKNOWN)
+        return infer(key_dtype, (shapes.UNKNOWN,) + shapes.known(shapes.key_contents(input_handle)))
     try:
         return kernels.tensor_map_stack_keys(input_handle, key_dtype)
     except Violation as violation:

@@ -124,9 +124,9 @@ def SparseSlice(
         ))
     if inferring and is_inferring():
         return SparseSliceOutput(
-            infer(dtypes.int64, (shapes.UNKNOWN, shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)))),
+            infer(dtypes.int64, (shapes.UNKNOWN, shapes.first_known(shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)), shapes.first_known(shapes.dim(start, 0), shapes.dim(size, 0))))),
             infer(T, (shapes.UNKNOWN,)),
-            infer(dtypes.int64, (shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)),)),
+            infer(dtypes.int64, (shapes.first_known(shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)), shapes.first_known(shapes.dim(start, 0), shapes.dim(size, 0))),)),
         )
     try:
         result = SparseSliceOutput(*kernels.sparse_slice(indices, values, shape, start, size))

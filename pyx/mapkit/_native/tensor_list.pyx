@@ -5,6 +5,8 @@ cost no more than NumPy would. Elements written later go in the trie, which is i
 four bits down. An element in neither is unset, and so a long list costs nothing until it is filled.
 """
 
+import functools
+
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t
@@ -196,6 +198,11 @@ cdef class TensorList(Handle):
         ):
             return [self.usual_shape]
         return [element.shape for _, element in self._entries()]
+
+    @property
+    def _contents(self):
+        """For inference: what the shapes of the set elements have in common."""
+        return functools.reduce(above("_shapes").join, self._set_shapes(), None)
 
     @property
     def _length(self):
