@@ -1,0 +1,98 @@
+"""Every release opens the files and pickles in saved/. Add to them, and never write them again."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mapkit as mk
+from mapkit._cli import main
+
+FOLDER = Path(__file__).parent / "saved" / "v1"
+
+# The class; the dtypes; the keys; the values; keys that miss; what those give.
+TABLES = {
+    "static": (
+        "StaticHashTable",
+        (mk.string, mk.string),
+        ["red", "a longer key", "é\0"],
+        ["rouge", "", "ü"],
+        ["é"],
+        ["?"],
+    ),
+    "buckets": (
+        "StaticVocabularyTable",
+        (mk.string, mk.int64),
+        [b"red", b"green", b"blue"],
+        [0, 1, 2],
+        ["teal", "plum", "ocre"],
+        [6, 3, 7],
+    ),
+    "mutable": (
+        "MutableHashTable",
+        (mk.float32, mk.complex128),
+        [0.5, np.inf, 0.0],
+        [[[1 + 2j, 3]], [[4, 5j]], [[-1, -1j]]],
+        [np.nan],
+        [[[0, 1j]]],
+    ),
+    "dense": (
+        "DenseHashTable",
+        (mk.int16, mk.float16),
+        [[1, 2, 3], [-32768, 0, 32767]],
+        [[1, 2], [0.25, 65504]],
+        [[-1, -1, -2]],
+        [[0.5, -1]],
+    ),
+    "vocabulary": (
+        "Vocabulary",
+        (mk.uint64, mk.int64),
+        [2**64 - 1, 0, 2**63 + 5],
+        [0, 1, 2],
+        [2**63 + 4],
+        [-1],
+    ),
+    "string_vectors": (
+        "MutableHashTable",
+        (mk.string, mk.bool),
+        [[b"\xff", b""], [b"a", b"bc"]],
+        [True, False],
+        [[b"ab", b"c"]],
+        [False],
+    ),
+}
+
+# A later release may rebuild the index, but must then still give these results.
+pytestmark = pytest.mark.filterwarnings("ignore:.*private memory")
+every_route = pytest.mark.parametrize("route", ["read", "mapped", "pickle"])
+
+
+def opened(name, route):
+    if route == "pickle":
+        return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
+    return mk.load(FOLDER / f"{name}.safetensors", mmap=route == "mapped")
+
+
+@every_route
+@pytest.mark.parametrize("name", TABLES)
+def test_version_1(name, route, probe):
+    cls, dtypes, keys, values, absent, defaults = TABLES[name]
+    table = opened(name, route)
+    assert type(table) is getattr(mk.lookup, cls)
+    assert (table.key_dtype, table.value_dtype) == dtypes
+    assert [array.tolist() for array in table.export()] == [keys, values]
+    assert table[keys + absent].tolist() == values + defaults
+    assert table.contains(keys + absent).tolist() == [True] * len(keys) + [False] * len(absent)
+
+
+@every_route
+@pytest.mark.parametrize(("key", "name"), [(-1, "empty_key"), (-2, "deleted_key")])
+def test_reserved_keys(route, key, name):
+    with pytest.raises(mk.errors.InvalidArgumentError, match=name):
+        opened("dense", route).lookup([key] * 3)
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_inspect(name):
+    assert main(["inspect", str(FOLDER / f"{name}.safetensors")]) == 0
