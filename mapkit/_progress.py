@@ -43,7 +43,7 @@ def reporting(progress: Progress, label: str) -> Iterator[None]:
 
 class Bar:
     def __init__(self, label: str) -> None:
-        self._label, self._text, self._due = label, "", 0.0
+        self._label, self._text, self._drawn, self._due = label, "", "", 0.0
         self._is_terminal = sys.stderr.isatty()
 
     def __call__(self, done: int, total: int | None) -> None:
@@ -57,8 +57,9 @@ class Bar:
             self._draw("" if self._is_terminal else "\n")
 
     def close(self) -> None:
-        if self._text:
+        if self._text != self._drawn or (self._text and self._is_terminal):
             self._draw("\n")
 
     def _draw(self, end: str) -> None:
+        self._drawn = self._text
         print("\r" * self._is_terminal + self._text, end=end, file=sys.stderr, flush=True)

@@ -117,6 +117,10 @@ class LookupTable(Saveable):
             state.settings |= {f"{name}_dtype": layout.name, f"{name}_shape": list(layout.shape)}
         state.put("default_value", self._default)
         put_entries(state, self._handle)
+        for name, layout in (("keys", self._keys), ("values", self._values)):
+            if layout.is_text:  # a raw op may have stored bytes that no load would accept
+                count = state.arrays[f"{name}.offsets"].size - 1
+                layout.storable(state.get(name, layout.dtype, (count,)), name)
         return state
 
     @classmethod
@@ -128,7 +132,7 @@ class LookupTable(Saveable):
             Layout.of(state.settings[f"{name}_dtype"], name, state.shape(f"{name}_shape"))
             for name in ("key", "value")
         )
-        default = state.get("default_value", self.value_dtype, self._values.shape)
+        default = state.copy_of("default_value", self.value_dtype, self._values.shape)
         self._default = self._values.kept(default, "default_value")
         self._handle = self._empty_handle(state)
         restore_entries(state, self._handle, self._keys.storable, self._values.storable)

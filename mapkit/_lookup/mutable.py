@@ -123,7 +123,7 @@ class DenseHashTable(_Mutable, kind="DenseHashTable"):
 
     def _empty_handle(self, state: State) -> Tensor:
         empty, deleted = (
-            state.get(name, self.key_dtype, self._keys.shape)
+            state.copy_of(name, self.key_dtype, self._keys.shape)
             for name in ("empty_key", "deleted_key")
         )
         return table_creation.AnonymousMutableDenseHashTable(

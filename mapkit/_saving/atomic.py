@@ -16,12 +16,14 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     folder = os.path.dirname(target)
     draft = os.path.join(folder, f".mapkit-{os.urandom(8).hex()}.tmp")
     try:
-        mode = os.stat(target).st_mode if os.path.exists(target) else None
-        if mode is not None and not stat.S_ISREG(mode):
+        old = os.stat(target) if os.path.exists(target) else None
+        if path.endswith(os.sep) or (old and not stat.S_ISREG(old.st_mode)):
             raise FailedPreconditionError(f"Cannot save to {path}: it is not a regular file")
         with open(draft, "xb") as file:
-            if mode is not None:
-                os.fchmod(file.fileno(), stat.S_IMODE(mode))
+            if old:
+                with suppress(OSError):  # only root may give a file away
+                    os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
             yield file
             file.flush()
             os.fsync(file.fileno())

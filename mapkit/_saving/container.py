@@ -10,7 +10,7 @@ import os
 import stat
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -18,6 +18,7 @@ import numpy as np
 
 from mapkit._dtypes import Array
 from mapkit._saving.atomic import replacing
+from mapkit._saving.background import Background
 from mapkit._saving.saveable import check_version, restoring
 from mapkit._saving.state import FORMAT_VERSION, State
 from mapkit.errors import (
@@ -51,11 +52,11 @@ def write_file(path: Any, state: State) -> None:
     # The index first, on a cache line; then wider elements before narrower, so all are aligned.
     names = sorted(state.arrays, key=lambda name: (name != "index", -state.arrays[name].itemsize))
     checksums = dict.fromkeys(names, 0)
-    with replacing(as_path(path)) as file, ThreadPoolExecutor(1) as helper:
+    with replacing(as_path(path)) as file:
         file.seek(len(_header(state, checksums)))
         for name in names:
             for piece in _pieces(state.arrays[name]):
-                checksum = helper.submit(zlib.crc32, piece, checksums[name])
+                checksum = Background(zlib.crc32, piece, checksums[name])
                 _write_behind(file, piece)
                 checksums[name] = checksum.result()
         file.seek(0)
@@ -174,30 +175,32 @@ class SavedFile:
         self.version = int(metadata["format_version"])
         check_version(self.version, self.path)
         try:
-            safe_open(self.path, "numpy")
-        except (SafetensorError, OSError) as error:
+            with suppress(OSError):  # this opens the file again, which not every system can
+                safe_open(f"/dev/fd/{self._descriptor}", "numpy")
+        except SafetensorError as error:
             raise ValueError(f"it is cut short, or its layout is wrong ({error})") from None
         self.checksum: str = metadata["header_checksum"]
         if _checksum_of(header) != self.checksum:
             raise ValueError("its header does not match its checksum")
         self._checksums = json.loads(metadata["checksums"])
         self.kind, self.settings = metadata["class"], dict(json.loads(metadata["settings"]))
-        self.arrays = {}
+        self.arrays, self._shapes = {}, {}
         for name in header.keys() - {"__metadata__"}:
             dtype, (first, end) = _DTYPES[header[name]["dtype"]], header[name]["data_offsets"]
-            size = (end - first) // dtype.itemsize
+            size, self._shapes[name] = (end - first) // dtype.itemsize, header[name]["shape"]
             self.arrays[name] = _Stored(self._descriptor, 8 + length + first, dtype, size)
 
     def state(self) -> State:
         return State(self.kind, self.settings, self.arrays)
 
-    def mapped_state(self) -> State:
+    def map(self) -> "MappedFile":
         whole = mmap.mmap(self._descriptor, self.nbytes, access=mmap.ACCESS_READ)
         arrays = {
-            name: np.frombuffer(whole, each.dtype, each.size, each.offset)
-            for name, each in self.arrays.items()
+            name: np.frombuffer(whole, x.dtype, x.size, x.offset).reshape(self._shapes[name])
+            for name, x in self.arrays.items()
         }
-        return State(self.kind, self.settings, arrays, self.path)
+        state = State(self.kind, self.settings, arrays, self.path)
+        return MappedFile(os.path.realpath(self.path), self.checksum, state, self._checksums)
 
     def verify(self, names: Iterable[str], is_wanted: Callable[[], bool] = lambda: True) -> None:
         """Compare these arrays with their checksums, for as long as that is wanted."""
@@ -210,5 +213,26 @@ class SavedFile:
                     return
                 array.read_into(buffer[: nbytes - start], start)
                 checksum = zlib.crc32(buffer[: nbytes - start], checksum)
-            if f"{checksum:08x}" != self._checksums[name]:
-                raise ValueError(f"its array {name!r} does not match its checksum")
+            _compare(name, checksum, self._checksums)
+
+
+@dataclass(frozen=True)
+class MappedFile:
+    real_path: str
+    checksum: str  # of the header, and so of everything
+    state: State
+    checksums: dict[str, str]
+
+    def verified_state(self) -> State:
+        with restoring(str(self.state.mapped_from)):
+            for name, array in self.state.arrays.items():
+                checksum = 0
+                for piece in _pieces(array):
+                    checksum = zlib.crc32(piece, checksum)
+                _compare(name, checksum, self.checksums)
+        return State(self.state.kind, self.state.settings, self.state.arrays)
+
+
+def _compare(name: str, found: int, checksums: dict[str, str]) -> None:
+    if f"{found:08x}" != checksums[name]:
+        raise ValueError(f"its array {name!r} does not match its checksum")

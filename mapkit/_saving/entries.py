@@ -36,7 +36,9 @@ def put_entries(state: State, table: Table) -> None:
 
 
 def can_be_mapped(state: State) -> bool:
-    return state.settings.get("index_layout") == INDEX_LAYOUT and "index" in state.arrays
+    if state.settings.get("index_layout") != INDEX_LAYOUT or "index" not in state.arrays:
+        return False
+    return bool(state.arrays["index"].ctypes.data % 8 == 0)  # another writer may have moved it
 
 
 def map_keys(state: State, entries: KeySet, codec: KeyCodec, values: Array | None) -> None:

@@ -5,6 +5,8 @@ from contextlib import closing
 
 from mapkit._messages import show
 from mapkit._saving.container import SavedFile
+from mapkit._saving.entries import can_be_mapped
+from mapkit._saving.loading import class_of
 from mapkit._saving.saveable import restoring
 
 
@@ -19,4 +21,7 @@ def describe_file(path: str) -> Iterator[str]:
         for name, value in facts.items():
             yield show(f"{name}: {value}".encode(errors="backslashreplace"))
         file.verify(file.arrays)
+        state = file.map().state
+        if can_be_mapped(state):
+            class_of(file)._from_state(state)  # for its checks of the settings
         yield "checksums: all match"

@@ -45,6 +45,16 @@ class State:
             return adopt(pairs.view(storage).reshape(shape))
         return adopt(self.flat(name, storage, start, count).reshape(shape), dtype)
 
+    def copy_of(self, name: str, dtype: DType, shape: tuple[int, ...]) -> Tensor:
+        self.require(name, dtype, shape)
+        view = self.get(name, dtype, shape)
+        return adopt(view._array.copy(), dtype)
+
+    def without_index(self) -> "State":
+        settings = {name: each for name, each in self.settings.items() if name != "index_layout"}
+        arrays = {name: each for name, each in self.arrays.items() if name != "index"}
+        return State(self.kind, settings, arrays)
+
     def flat(self, name: str, dtype: DType, start: int = 0, count: int | None = None) -> Array:
         array = self.arrays[name]
         count = array.size if count is None else count

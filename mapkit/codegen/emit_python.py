@@ -30,7 +30,7 @@ _IMPORTS = {
     r"\bshapes\.": "from mapkit import _shapes as shapes",
     r"\berrors\.": "from mapkit import errors",
     r"\bTensorLike\b": "from mapkit._coercion import TensorLike",
-    r"\binferring\b": "from mapkit._inference import infer, inferring, is_inferring",
+    r"\binferring\b": "from mapkit._inference import {infer}inferring, is_inferring",
     r"\bkernels\.": "from mapkit._kernels import {family} as kernels",
     r"\bout_of_memory\(": "from mapkit._messages import message, out_of_memory",
     r"\bconvert\(": "from mapkit._native.convert import convert",
@@ -80,8 +80,11 @@ def _module(family: str, definitions: list[str], gap: str = "\n\n\n") -> str:
     body = gap.join(definitions)
     typing = [name for name in ("NamedTuple", "SupportsIndex") if name in body]
     imports = [f"from typing import {', '.join(typing)}\n"] if typing else []
+    infer = "infer, " * (" infer(" in body)
     imports += [
-        line.format(family=family) for use, line in _IMPORTS.items() if re.search(use, body)
+        line.format(family=family, infer=infer)
+        for use, line in _IMPORTS.items()
+        if re.search(use, body)
     ]
     header = _HEADER.format(family and f"{family}.yaml")
     if "kernels." in body:

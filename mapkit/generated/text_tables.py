@@ -9,7 +9,7 @@ from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
 from mapkit import errors
 from mapkit._coercion import TensorLike
-from mapkit._inference import infer, inferring, is_inferring
+from mapkit._inference import inferring, is_inferring
 from mapkit._kernels import text_tables as kernels
 from mapkit._messages import message, out_of_memory
 from mapkit._native.convert import convert

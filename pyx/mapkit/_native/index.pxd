@@ -109,3 +109,4 @@ cdef inline void erase(const Buckets* buckets, const Cursor* cursor) noexcept no
         buckets.first[position].passed -= buckets.first[position].passed != UINT16_MAX
         position = after(buckets, position)
     buckets.first[position].occupied &= ~(1 << cursor.slot)
+    buckets.first[position].codes[cursor.slot] = 0  # or a saved index would still show the key

@@ -327,6 +327,8 @@ cdef class KeySet:
             raise MemoryError
         for i in range(count):
             key = stored_key(&self.engine.keys, i if rows == NULL else rows[i])
+            if self.engine.keys.is_damaged:
+                break
             if not strings.append(key.start, key.length):
                 raise MemoryError
         return strings
