@@ -185,7 +185,8 @@
 - op: InitializeTableFromDelimitedFile
   summary: >-
     As InitializeTableFromTextFileV2, for files as editors and spreadsheets save them. It skips
-    `skip_lines` lines, and numbers the rest from 0. `encoding` is a codec's name, "bytes" for none,
+    `skip_lines` lines, and numbers the rest from 0; -1 skips none, but refuses what looks like a header.
+    `encoding` is a codec's name, "bytes" for none,
     or empty for UTF-8; a byte order mark overrules it. Fields may be quoted with `quotechar`. If
     that is empty, quotes are text; "detect" means the same, but refuses a file that looks quoted.
     Of a repeated key's values, `on_duplicate`
@@ -193,7 +194,7 @@
   inputs: *inputs
   attrs:
     <<: *attrs
-    skip_lines: {type: int, default: 0}
+    skip_lines: {type: int, default: -1}
     encoding: {type: string, default: ""}
     quotechar: {type: string, default: detect}
     on_duplicate: {type: string, default: error}
@@ -211,7 +212,7 @@
       LookupTableExportV2(t, string, int64) == (["a;b", '"', "café"], [0, 1, 2])
     quotes_as_text: |
       t = AnonymousHashTable(string, int64)
-      InitializeTableFromDelimitedFile(t, file('"a,b"\n"\n'), -2, -1)
+      InitializeTableFromDelimitedFile(t, file('"a,b"\n"\nc\nd\n'), -2, -1)
       LookupTableFindV2(t, ['"a,b"', '"'], -1) == [0, 1]
       u = AnonymousHashTable(string, int64)
       InitializeTableFromDelimitedFile(u, file('"a"\n"b"\n'), -2, -1) == fails(quotes_are_declared)
@@ -231,9 +232,9 @@
   constraints:
     <<: *arguments
     skip_lines_range:
-      require: skip_lines >= 0
+      require: skip_lines >= -1
       error: "skip_lines must be at least {rhs}, got {lhs}"
-      violate: skip_lines=-1
+      violate: skip_lines=-2
     one_quote:
       require: matches(quotechar, "[!-~]?|detect") and quotechar != delimiter
       error: "quotechar must be one ASCII character, other than a space or the delimiter; got '{quotechar}'"
@@ -273,6 +274,10 @@
       kernel: [path, line, text]
       error: "{path} line {line} ({text}) looks quoted, as in a CSV file. Pass quotechar='\"' to remove the quotes, or quotechar='' to keep them."
       violate: filename=file('"1"\t10\n"2"\t20\n')
+    header_is_declared:
+      kernel: [path, title]
+      error: "{path} line 1 looks like a header, with '{title}' over a column of numbers. Pass skip_lines=1, or skip_lines=0 if it is an entry."
+      violate: filename=file("1\t10\tcount\n2\t20\t7\n3\t30\t5\n")
     valid_number:
       <<: *valid_number
       error: "Field {field} in {path} line {line} is not a valid {dtype}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar."

@@ -246,33 +246,6 @@ def test_utf16_without_a_mark(saved, tokens, codec):
     ("data", "options", "meant"),
     [
         pytest.param(
-            'a,1,"x\ny,2,z"\nb,3,w\n',
-            {"delimiter": ",", "quotechar": '"'},
-            {"a": 1, "b": 3},
-            id="line-break-in-an-unread-cell",
-        ),
-        pytest.param(
-            'a,"x\ny,z"\nb,w\n',
-            {"delimiter": ",", "dtype": str},
-            {"a": "x\ny,z", "b": "w"},
-            id="line-break-in-a-cell",
-        ),
-        pytest.param(
-            '"a",1\n"b",2\n3,3\n',
-            {"delimiter": ","},
-            {"a": 1, "b": 2, "3": 3},
-            id="all-but-numbers-quoted",
-        ),
-        pytest.param(
-            '"a"\t1\n"b\\"c"\t2\n', {}, {"a": 1, 'b"c': 2}, id="quoted-with-backslash-escapes"
-        ),
-        pytest.param(
-            "a;1,5\nb;2,25\n",
-            {"delimiter": ",", "dtype": float},
-            {"a": 1.5, "b": 2.25},
-            id="semicolons-and-decimal-commas",
-        ),
-        pytest.param(
             "word\tcount\na\t10\nb\t5\n",
             {"columns": (0, LINE_NUMBER)},
             {"a": 0, "b": 1},

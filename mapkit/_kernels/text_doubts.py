@@ -7,40 +7,55 @@ from mapkit._violation import Violation
 _QUOTED = rb'"(?:[^"]|"")*+"'
 _LINE_WITH_QUOTE = re.compile(rb'^[^"\n]*+"[^\n]*', re.MULTILINE)
 _USUAL_DELIMITERS = b"\t,;| "
+_NUMBER = re.compile(rb"\s*[-+]?([\d.,]++(e[-+]?\d+)?|nan|inf)\s*", re.IGNORECASE)
+_ROWS_SAMPLED = 100
 
 
 class QuoteWatch:
-    """A file is taken for quoted if all its quotes are as a CSV writer puts them, and either every
-    line has some or a field needed them. So one bare `"` shows that quotes are ordinary text."""
+    """A file is taken for quoted if most lines begin with a quote. So it is if all its quotes are
+    as a CSV writer puts them, and either most lines have some or a field needed them. But one bare
+    `"` shows that quotes are ordinary text."""
 
     def __init__(self, delimiter: bytes | None) -> None:
         """`delimiter` is None if lines are not split."""
         between = b"(?!)" if delimiter is None else re.escape(delimiter)
         field = b'(?:%b|(?:(?!%b)[^"])*+)' % (_QUOTED, between)
         self._well_quoted = re.compile(b"%b(?:%b%b)*+" % (field, between, field))
-        self._needs_quotes = re.compile(rb'["\t,;]|' + between)
-        self._is_possible = True
-        self._lines_with_quotes = 0
+        cell = b"(?!)" if delimiter is None else b'"(?!%b)(?:[^"]|"")++' % between
+        self._left_open = re.compile(b"(?:%b%b)*+%b" % (field, between, cell))
+        self._needs_quotes = re.compile(rb'["\n\t,;]|' + between)
+        self._bare_quote = re.compile(b'(?m)^"(?:\\r*$|%b[^"\\n]*+$)' % between)
+        self._is_as_written, self._was_needed, self._has_bare_quote = True, False, False
+        self._lines_with_quotes = self._lines_that_begin_so = 0
         self._first: tuple[int, bytes] | None = None
-        self._was_needed = False
+        self._open_cell = b""  # the start of a row whose cell may go on in a later line
 
     def see(self, block: bytes, first_line: int) -> None:
-        for match in _LINE_WITH_QUOTE.finditer(
-            block if self._is_possible and b'"' in block else b""
-        ):
+        if b'"' not in block:
+            return
+        self._lines_that_begin_so += block.startswith(b'"') + block.count(b'\n"')
+        self._has_bare_quote = self._has_bare_quote or bool(self._bare_quote.search(block))
+        for match in _LINE_WITH_QUOTE.finditer(block if self._is_as_written else b""):
             line = match[0].rstrip(b"\r")
-            if not self._well_quoted.fullmatch(line):
-                self._is_possible = False
+            self._first = self._first or (first_line + block.count(b"\n", 0, match.start()), line)
+            if not self._open_cell and self._left_open.fullmatch(line):
+                self._open_cell = line + b"\n"
+                continue
+            row, self._open_cell = self._open_cell + line, b""
+            if not self._well_quoted.fullmatch(row):
+                self._is_as_written = False
                 return
             self._lines_with_quotes += 1
-            self._first = self._first or (first_line + block.count(b"\n", 0, match.start()), line)
             self._was_needed = self._was_needed or any(
-                self._needs_quotes.search(field[1:-1]) for field in re.findall(_QUOTED, line)
+                self._needs_quotes.search(field[1:-1]) for field in re.findall(_QUOTED, row)
             )
 
     def conclude(self, path: bytes, entries: int) -> None:
-        is_evident = self._was_needed or self._lines_with_quotes == entries
-        if self._first and self._is_possible and is_evident:
+        is_evident = self._was_needed or 2 * self._lines_with_quotes > entries
+        is_usual = 2 * self._lines_that_begin_so > entries > 1 and not self._has_bare_quote
+        if self._first and (
+            is_usual or (self._is_as_written and not self._open_cell and is_evident)
+        ):
             raise Violation("quotes_are_declared", path, *self._first)
 
 
@@ -64,3 +79,28 @@ class DelimiterWatch:
     def conclude(self, path: bytes, entries: int) -> None:
         if self._on_every_line and entries > 1:
             raise Violation("delimiter_is_used", path, self._first_line, self._on_every_line[0])
+
+
+class HeaderWatch:
+    """A header over numbers that are read fails to parse. This finds one over other numbers."""
+
+    def __init__(self, delimiter: bytes, read: tuple[int, int]) -> None:
+        self._delimiter, self._read = delimiter, read
+        self._rows: list[list[bytes]] = []
+
+    def see(self, block: bytes, first_line: int) -> None:
+        if first_line == 1:
+            lines = block.split(b"\n", _ROWS_SAMPLED)[:_ROWS_SAMPLED]
+            self._rows = [line.split(self._delimiter) for line in lines if line.strip()]
+
+    def conclude(self, path: bytes, entries: int) -> None:
+        for index, (title, *rest) in enumerate(zip(*self._rows, strict=False)):
+            if (
+                index in self._read
+                or len(rest) < 2
+                or not title.strip()
+                or _NUMBER.fullmatch(title)
+            ):
+                continue
+            if all(map(_NUMBER.fullmatch, rest)):
+                raise Violation("header_is_declared", path, title.strip())

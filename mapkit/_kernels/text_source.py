@@ -28,8 +28,13 @@ def open_file(path: bytes) -> io.BufferedReader:
         raise Violation("file_is_readable", path, error.strerror) from None
 
 
-def read_lines(path: bytes, file: io.BufferedReader, encoding: bytes) -> Iterator[bytes]:
-    """A fault is raised only after the lines before it, which may be all that is wanted."""
+def read_lines(
+    path: bytes, file: io.BufferedReader, encoding: bytes, is_lenient: bool
+) -> Iterator[bytes]:
+    """A fault is raised only after the lines before it, which may be all that is wanted.
+
+    Lines end in CR if the file has no LF; or, if `is_lenient`, none but at its very end.
+    """
     size = os.fstat(file.fileno()).st_size if file.seekable() else None
     pending: list[bytes] = []
     has_lf, line, done = False, 1, 0
@@ -37,8 +42,11 @@ def read_lines(path: bytes, file: io.BufferedReader, encoding: bytes) -> Iterato
         for text in _decode(path, _read(path, file), encoding):
             whole, lf, rest = text.rpartition(b"\n")
             if lf:
-                yield b"".join([*pending, whole, lf])
-                pending, has_lf, line = [], True, line + whole.count(b"\n") + 1
+                block = b"".join([*pending, whole, lf])
+                is_last = is_lenient and not (has_lf or rest or b"\n" in whole) and not file.peek(1)
+                block = block.rstrip(b"\r\n").replace(b"\r", lf) + lf if is_last else block
+                yield block
+                pending, has_lf, line = [], True, line + block.count(lf)
             pending.append(rest)
             done = done + len(text) if size is None else file.tell()
             report(done, size)
@@ -101,13 +109,13 @@ def _is_text_codec(name: str) -> bool:
 
 
 def _unmarked_utf16(start: bytes) -> str:
-    """It may be valid UTF-8 too, but then it has a NUL beside every line end."""
+    """It may be valid UTF-8 too, but then it has a NUL beside its line ends."""
     if b"\0" in start:
         for form in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
             text = start.decode(form, "ignore")
             ends = text.count("\n") + text.count("\r")
             is_plausible = "\0" not in text and (ends or 2 * start.count(0) >= len(start))
-            has_other_ends = start.count(b"\n") + start.count(b"\r") != ends
+            has_other_ends = start.count(b"\n") + start.count(b"\r") > 8 * ends
             if is_plausible and not (has_other_ends and _is_utf8(start)):
                 return form
     return ""

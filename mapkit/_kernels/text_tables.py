@@ -2,7 +2,7 @@ import numpy as np
 
 from mapkit._dtypes import Array, DType
 from mapkit._kernels.table import Table
-from mapkit._kernels.text_doubts import DelimiterWatch, QuoteWatch
+from mapkit._kernels.text_doubts import DelimiterWatch, HeaderWatch, QuoteWatch
 from mapkit._kernels.text_source import RAW, open_file, read_lines
 from mapkit._native import numerals
 from mapkit._native.strings import Strings
@@ -29,13 +29,15 @@ def initialize_table_from_delimited_file(
     quote = b"" if quotechar == b"detect" else quotechar
     splitter = Splitter(path, key_index, value_index, delimiter, vocab_size, quote, is_careful)
     last_column = max(key_index, value_index)
-    watches: list[QuoteWatch | DelimiterWatch] = []
+    watches: list[DelimiterWatch | QuoteWatch | HeaderWatch] = []
     if is_careful and last_column == 0:
         watches.append(DelimiterWatch(delimiter))
     if quotechar == b"detect":
         watches.append(QuoteWatch(delimiter if last_column >= 0 else None))
+    if skip_lines < 0 <= last_column:
+        watches.append(HeaderWatch(delimiter, (key_index, value_index)))
     with open_file(path) as file:
-        for block in read_lines(path, file, encoding):
+        for block in read_lines(path, file, encoding, is_careful):
             if splitter.line < skip_lines:
                 *skipped, block = block.split(b"\n", skip_lines - splitter.line)
                 splitter.line += len(skipped)

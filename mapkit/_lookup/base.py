@@ -39,7 +39,13 @@ class LookupTable(Saveable):
     @property
     def nbytes(self) -> int:
         """The memory that the table holds or maps, apart from the objects that are its values."""
-        return int(self._handle.entries.nbytes)
+        return int(self._entries.nbytes)
+
+    @property
+    def _entries(self) -> Any:
+        if type(self._handle) is TensorSpec:
+            raise TypeError("A table that was made under eval_shape has no entries")
+        return self._handle.entries
 
     def lookup(self, keys: Any, default: Any = None) -> Array:
         """The keys' values. `default` is one value, or one for each key, for those that miss."""
@@ -89,7 +95,7 @@ class LookupTable(Saveable):
         return bool(found)
 
     def __len__(self) -> int:
-        return len(self._handle.entries)
+        return len(self._entries)
 
     def __iter__(self) -> NoReturn:
         raise TypeError(f"A {type(self).__name__} is not iterable; .export() gives its entries")

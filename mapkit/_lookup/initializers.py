@@ -5,6 +5,7 @@ import enum
 import os
 from typing import Any
 
+from mapkit import _attrs as attrs
 from mapkit._dtypes import DType, DTypeLike
 from mapkit._lookup.layout import Layout, own
 from mapkit._native.tensor import Tensor
@@ -80,6 +81,13 @@ class TextFileIndex(enum.IntEnum):
     LINE_NUMBER = -1
 
 
+class _Default(int):
+    """An int that can be told from the same one given by the caller."""
+
+
+_NONE_SAID = _Default(0)
+
+
 class TextFileInitializer(Initializer):
     """One entry for each line of a file, which is read whenever a table is made.
 
@@ -97,7 +105,7 @@ class TextFileInitializer(Initializer):
         delimiter: str | bytes = "\t",
         *,
         value_index_offset: int = 0,
-        skip_lines: int = 0,
+        skip_lines: int = _NONE_SAID,
         encoding: str | None = None,
         quotechar: str | None = None,
         on_duplicate: str = "error",
@@ -111,6 +119,9 @@ class TextFileInitializer(Initializer):
         is_path = isinstance(filename, str | os.PathLike)
         self._filename = os.fsencode(filename) if is_path else filename
         self._progress = progress
+        if attrs.read_int(skip_lines, "skip_lines") < 0:
+            raise InvalidArgumentError(f"skip_lines must be at least 0, got {skip_lines}")
+        skip_lines = -1 if skip_lines is _NONE_SAID else skip_lines
         self._attrs: tuple[Any, ...] = (
             *(key_index, value_index, vocab_size, delimiter, value_index_offset),
             *(skip_lines, encoding, quotechar, on_duplicate),

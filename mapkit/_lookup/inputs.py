@@ -2,7 +2,8 @@
 key can equal."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,20 +70,15 @@ def read(value: Any, dtype: DType | None, name: str) -> Batch:
 
 def _read(value: Any, dtype: DType | None, name: str) -> Batch:
     given, nulls, is_text = _unwrap(value)
-    unfit = None
     try:
-        data = _coerce(given, dtype)
+        data, unfit = _coerce(given, dtype), None
+        if _needs_a_closer_look(data, dtype, nulls):
+            data, nulls, unfit = _read_objects(given, dtype, nulls) or (data, nulls, None)
     except (TypeError, ValueError):
-        objects = np.array(given, object)
-        keeps_nan = isinstance(dtype, np.dtype) and dtype.kind in "fc"
-        nulls = _flag(objects, lambda item: _is_null(item, keeps_nan)) | (
-            False if nulls is None else nulls
-        )
-        unfit = _flag(objects, lambda item: _is_unfit_integer(item, dtype))
-        if not (nulls | unfit).any():
+        mended = _read_objects(given, dtype, nulls)
+        if mended is None:
             raise
-        objects[nulls | unfit] = b"" if dtype is dtypes.string else _blank_like(objects[~nulls])
-        data = coerce(objects, dtype, narrows=False)
+        data, nulls, unfit = mended
     is_foreign = isinstance(dtype, np.dtype) and data.dtype != dtype
     if is_foreign and isinstance(data, np.ndarray) and data.dtype.kind in "iu":
         data, unfit = _narrowed(data, dtype)
@@ -99,6 +95,38 @@ def _read(value: Any, dtype: DType | None, name: str) -> Batch:
     return Batch(tensor, is_text=is_text)
 
 
+def _needs_a_closer_look(data: Tensor | Array, dtype: DType | None, nulls: Array | None) -> bool:
+    """Nulls alone have any dtype, and floats stay wide beside an integer that would round."""
+    if dtype is None or data.dtype == dtype:
+        return False
+    if nulls is not None and nulls.all():
+        return True
+    is_float = isinstance(data, np.ndarray) and data.dtype.kind == "f"
+    return is_float and (
+        dtype.kind == "f" if isinstance(dtype, np.dtype) else bool(np.isnan(data).all())
+    )
+
+
+def _read_objects(
+    given: Any, dtype: DType | None, nulls: Array | None
+) -> tuple[Tensor | Array, Array, Array] | None:
+    """The slow way: the data, its nulls and its unfit integers. None if it has neither."""
+    objects = np.array(given, object)
+    kinds = np.fromiter(map(id, map(type, objects.flat)), np.intp, objects.size).reshape(
+        objects.shape
+    )
+    nulls = np.array((kinds == id(NoneType)) | (False if nulls is None else nulls))
+    unfit = np.zeros(objects.shape, bool)
+    others = np.asarray(~np.isin(kinds, [id(str), id(bytes), id(NoneType)]))
+    keeps_nan = isinstance(dtype, np.dtype) and dtype.kind in "fc"
+    nulls[others] |= np.array([_is_null(item, keeps_nan) for item in objects[others]], bool)
+    unfit[others] = [_is_unfit_integer(item, dtype) for item in objects[others]]
+    if not (nulls | unfit).any():
+        return None
+    objects[nulls | unfit] = b"" if dtype is dtypes.string else _blank_like(objects[~nulls])
+    return coerce(objects, dtype, narrows=False), nulls, unfit
+
+
 def _unwrap(value: Any) -> tuple[Any, Array | None, bool]:
     """Arrays, tensors or Python's own values; their nulls; whether they are known to be text."""
     if type(value) in (list, str, int, np.ndarray):
@@ -112,11 +140,15 @@ def _unwrap(value: Any) -> tuple[Any, Array | None, bool]:
     if pandas and isinstance(
         value, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray
     ):
-        if isinstance(value.dtype, np.dtype):
-            return np.asarray(value), None, False
+        if isinstance(value.dtype, np.dtype | pandas.SparseDtype):
+            column = np.asarray(value)
+            has_rows = isinstance(next(column.flat, None), list | tuple | np.ndarray)
+            return column.tolist() if has_rows else column, None, False
         value = pandas.Series(value, copy=False)
         if not (sys.modules.get("pyarrow") and hasattr(value, "__arrow_c_stream__")):
             return np.asarray(value.astype(object)), None, False
+    if hasattr(value, "as_py"):  # an Arrow scalar, which NumPy may take for a buffer of bytes
+        return value.as_py(), None, False
     if hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__"):
         from mapkit._lookup.arrow import read_arrow
 
@@ -141,10 +173,6 @@ def _coerce(value: Any, dtype: DType | None) -> Tensor | Array:
             if dtype is dtypes.int64:
                 return adopt(value)
     return coerce(value, dtype, narrows=False)
-
-
-def _flag(objects: Array, test: Callable[[Any], bool]) -> Array:
-    return np.fromiter(map(test, objects.flat), bool, objects.size).reshape(objects.shape)
 
 
 def _is_null(item: Any, keeps_nan: bool) -> bool:

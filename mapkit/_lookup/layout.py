@@ -46,10 +46,12 @@ class Layout:
         return f"{self.name}{list(self.shape) or ''}"
 
     def query(self, value: Any, name: str = "keys") -> Batch:
+        if self.shape and all(self.shape) and type(value) in (list, tuple) and not value:
+            value = np.empty((0, *self.shape))
         return read(value, self.dtype, name)
 
     def storable(self, value: Any, name: str) -> Any:
-        tensor = read(value, self.dtype, name).whole(name)
+        tensor = self.query(value, name).whole(name)
         if self.is_text and isinstance(tensor, Tensor) and tensor.dtype is dtypes.string:
             position = tensor._strings.first_not_utf8()
             if position is not None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import Array
-from mapkit._inference import eval_shape, is_inferring
+from mapkit._inference import TensorSpec, eval_shape, is_inferring
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
 from mapkit._native.tensor import Tensor, adopt
@@ -23,7 +23,9 @@ class _FilledOnce(LookupTable):
     def _prepare(self, source: Initializer, default_value: Any) -> None:
         self._keys, self._values = source._keys, source._values
         default = self._values.kept(default_value, "default_value")
-        if default.shape == () != self._values.shape:
+        if default.shape == () != self._values.shape and is_inferring():
+            default = TensorSpec(self._values.shape, default.dtype)
+        elif default.shape == () != self._values.shape:
             default = adopt(np.full(self._values.shape, default._array), default.dtype)
         if default.shape != self._values.shape:
             raise InvalidArgumentError(

@@ -1,6 +1,5 @@
 """Ids for keys, in order of first sight."""
 
-import itertools
 import os
 from collections.abc import Callable, Iterable, Sized
 from typing import Any, Self
@@ -11,6 +10,7 @@ from mapkit import _attrs as attrs
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import Array, DTypeLike
 from mapkit._inference import TensorSpec, is_inferring
+from mapkit._kernels.entries import pieces
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import TextFileIndex, TextFileInitializer
 from mapkit._lookup.inputs import select
@@ -104,11 +104,15 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
     @classmethod
     def _in_order_of(cls, table: LookupTable, choose: Callable[[Array], Array]) -> Self:
         """The keys of `table` at the positions that `choose` gives for its values."""
+        self = cls(table._keys.name)
+        if is_inferring():
+            return self
         keys, values = table_access.LookupTableExportV2(
             table._handle, table.key_dtype, dtypes.int64
         )
-        self = cls(table._keys.name)
-        self.add(select(keys, choose(values._array)))
+        chosen = choose(values._array)
+        for piece in pieces(len(chosen)):
+            self.add(select(keys, chosen[piece]))
         return self
 
     def _empty_handle(self, state: State) -> Tensor:
@@ -120,14 +124,23 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
 def _count(
     batches: Iterable[Any], specials: list[Any], key_dtype: DTypeLike | None
 ) -> MutableHashTable:
-    """The specials come first. Without a dtype, the first key that is seen settles it."""
+    """The specials come first. Without a dtype, the first batch that has a key settles it."""
+
+    def begin(spelling: DTypeLike) -> MutableHashTable:
+        counts = MutableHashTable(spelling, dtypes.int64, 0)
+        counts.accumulate(specials, 0)
+        return counts
+
     total = len(batches) if isinstance(batches, Sized) else None
-    counts = None if key_dtype is None else MutableHashTable(key_dtype, dtypes.int64, 0)
-    for done, batch in enumerate(itertools.chain([specials], batches)):
+    counts = None if key_dtype is None else begin(key_dtype)
+    report(0, total)
+    for done, batch in enumerate(batches, 1):
         if counts is None:
             layout, batch = Layout.holding(batch, None, "a batch")
-            counts = MutableHashTable(layout.name, dtypes.int64, 0) if batch.size else None
+            counts = None if 0 in (batch.shape or ()) else begin(layout.name)
         if counts is not None:
             counts.accumulate(batch, 1)
         report(done, total)
-    return MutableHashTable(str, dtypes.int64, 0) if counts is None else counts
+    if counts is None:
+        return begin(Layout.holding(specials, None, "specials")[0].name if specials else str)
+    return counts

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from mapkit._inference import is_inferring
 from mapkit._progress import is_from_listener, reporting
 from mapkit._saving.state import FORMAT_VERSION, State
 from mapkit._violation import Violation
@@ -43,6 +44,8 @@ class Saveable:
 
     def _sound_state(self) -> State:
         """Damage in a mapped file must not pass into a copy, where it would get new checksums."""
+        if is_inferring():
+            raise TypeError("A table cannot be saved or pickled under eval_shape")
         with _naming_memory("saving or copying"):
             return self._file.verified_state() if hasattr(self, "_file") else self._state()
 
@@ -58,12 +61,13 @@ class Saveable:
 
     def copy(self) -> Self:
         """An independent, writable copy."""
-        return copy.copy(self)
+        return self if is_inferring() else copy.copy(self)  # inference changes neither
 
     def __reduce__(self) -> tuple[Any, ...]:
         state = self._sound_state().without_index()
-        arguments = type(self), FORMAT_VERSION, state.settings, _Unchanging(state.arrays)
-        return unpickle, arguments, self.__getstate__()
+        arrays = _Unchanging(state.arrays)
+        arrays.source = self._file.state.mapped_from if hasattr(self, "_file") else None
+        return unpickle, (type(self), FORMAT_VERSION, state.settings, arrays), self.__getstate__()
 
     def __getstate__(self) -> Any:
         state = super().__getstate__()
@@ -76,6 +80,8 @@ class Saveable:
 class _Unchanging(dict[str, Any]):
     """Arrays that a deep copy need not copy, since they are only read. It pickles as a dict."""
 
+    source: str | None  # the file that they are in
+
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
@@ -87,7 +93,7 @@ def unpickle(
     cls: type[Saveable], version: int, settings: dict[str, Any], arrays: dict[str, Any]
 ) -> Saveable:
     """Pickles name this function, so it keeps its name and its module."""
-    source = f"The state of this {cls.__name__}"
+    source = getattr(arrays, "source", None) or f"The state of this {cls.__name__}"
     with restoring(source), reporting(None, ""):
         check_version(version, source)
         return cls._from_state(State(cls._kind, settings, arrays))

@@ -37,7 +37,7 @@ def _map_again(path: str, checksum: str) -> Any:
 
 
 class _Replaced:
-    """Fails in the task. An error while it is unpickled would kill the worker, and hang its pool."""
+    """Fails in the task. An error in unpickling would kill the worker, and hang its pool."""
 
     def __init__(self, path: str) -> None:
         self._path = path

@@ -536,7 +536,7 @@ def InitializeTableFromDelimitedFile(
     vocab_size: SupportsIndex | None = -1,
     delimiter: str | bytes | None = "\t",
     offset: SupportsIndex | None = 0,
-    skip_lines: SupportsIndex | None = 0,
+    skip_lines: SupportsIndex | None = -1,
     encoding: str | bytes | None = "",
     quotechar: str | bytes | None = "detect",
     on_duplicate: str | bytes | None = "error",

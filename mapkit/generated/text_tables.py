@@ -186,25 +186,26 @@ def InitializeTableFromDelimitedFile(
     vocab_size: SupportsIndex | None = -1,
     delimiter: str | bytes | None = "\t",
     offset: SupportsIndex | None = 0,
-    skip_lines: SupportsIndex | None = 0,
+    skip_lines: SupportsIndex | None = -1,
     encoding: str | bytes | None = "",
     quotechar: str | bytes | None = "detect",
     on_duplicate: str | bytes | None = "error",
     name: str | None = None,
 ) -> None:
     """As InitializeTableFromTextFileV2, for files as editors and spreadsheets save them. It skips
-    `skip_lines` lines, and numbers the rest from 0. `encoding` is a codec's name, \"bytes\" for
-    none, or empty for UTF-8; a byte order mark overrules it. Fields may be quoted with
-    `quotechar`. If that is empty, quotes are text; \"detect\" means the same, but refuses a
-    file that looks quoted. Of a repeated key's values, `on_duplicate` keeps the \"first\" or
-    the \"last\", or makes a difference between them an \"error\".
+    `skip_lines` lines, and numbers the rest from 0; -1 skips none, but refuses what looks like
+    a header. `encoding` is a codec's name, \"bytes\" for none, or empty for UTF-8; a byte order
+    mark overrules it. Fields may be quoted with `quotechar`. If that is empty, quotes are text;
+    \"detect\" means the same, but refuses a file that looks quoted. Of a repeated key's values,
+    `on_duplicate` keeps the \"first\" or the \"last\", or makes a difference between them an
+    \"error\".
     """
     key_index = attrs.read_int(key_index, "key_index")
     value_index = attrs.read_int(value_index, "value_index")
     vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
     delimiter = attrs.read_string("\t" if delimiter is None else delimiter, "delimiter")
     offset = attrs.read_int(0 if offset is None else offset, "offset")
-    skip_lines = attrs.read_int(0 if skip_lines is None else skip_lines, "skip_lines")
+    skip_lines = attrs.read_int(-1 if skip_lines is None else skip_lines, "skip_lines")
     encoding = attrs.read_string("" if encoding is None else encoding, "encoding")
     quotechar = attrs.read_string("detect" if quotechar is None else quotechar, "quotechar")
     on_duplicate = attrs.read_string("error" if on_duplicate is None else on_duplicate, "on_duplicate")
@@ -294,10 +295,10 @@ def InitializeTableFromDelimitedFile(
             "Data type {} not supported.",
             shapes.value_dtype(table_handle),
         ))
-    if not (skip_lines >= 0):  # skip_lines_range
+    if not (skip_lines >= -1):  # skip_lines_range
         raise errors.InvalidArgumentError(message(
             "skip_lines must be at least {}, got {}",
-            0, skip_lines,
+            -1, skip_lines,
         ))
     if not (shapes.matches(quotechar, '[!-~]?|detect') and quotechar != delimiter):  # one_quote
         raise errors.InvalidArgumentError(message(
@@ -369,6 +370,11 @@ def InitializeTableFromDelimitedFile(
                 raise errors.InvalidArgumentError(message(
                     "{} line {} ({}) looks quoted, as in a CSV file. Pass quotechar='\"' to remove the quotes, or quotechar='' to keep them.",
                     path, line, text,
+                )) from None
+            case ["header_is_declared", path, title]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line 1 looks like a header, with '{}' over a column of numbers. Pass skip_lines=1, or skip_lines=0 if it is an entry.",
+                    path, title,
                 )) from None
             case ["valid_number", path, line, field, dtype]:
                 raise errors.InvalidArgumentError(message(

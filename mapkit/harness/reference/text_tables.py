@@ -23,8 +23,8 @@ def initialize_table_from_delimited_file(table: Table, filename: Array, *attrs: 
     *shared, skip_lines, encoding, quotechar, on_duplicate = attrs
     path, (key_index, value_index, _, delimiter, _) = filename.item(), shared
     lines = {n: x.rstrip(b"\r") for n, x in _read_lines(path, encoding).items() if n > skip_lines}
-    if min(key_index, value_index) >= 0:
-        lines = {n: line for n, line in lines.items() if line.replace(delimiter, b"")}
+    if max(key_index, value_index) >= 0:
+        lines = {n: line if line.replace(delimiter, b"") else b"" for n, line in lines.items()}
     filled = {n: line for n, line in lines.items() if line}
     if max(key_index, value_index) == 0 and not any(delimiter in x for x in filled.values()):
         for other in (b"\t", b",", b";", b"|", b" ") if len(filled) > 1 else ():
@@ -33,6 +33,12 @@ def initialize_table_from_delimited_file(table: Table, filename: Array, *attrs: 
     if quotechar == b"detect":
         quotechar = b""
         _refuse_quoted(path, filled, delimiter if max(key_index, value_index) >= 0 else b"\n")
+    rows = [line.split(delimiter) for line in filled.values()]
+    if skip_lines < 0 <= max(key_index, value_index) and len(rows) > 2:
+        for index, (title, *rest) in enumerate(zip(*rows, strict=False)):
+            is_read = index in (key_index, value_index)
+            if not is_read and title.isalpha() and all(field.isdigit() for field in rest):
+                raise Violation("header_is_declared", path, title)
     _load(table, path, lines, quotechar, on_duplicate, *shared)
 
 
@@ -80,7 +86,7 @@ def _split(line: bytes, delimiter: bytes, quote: bytes) -> list[bytes]:
 
 def _refuse_quoted(path: bytes, lines: dict[int, bytes], delimiter: bytes) -> None:
     quoted = {number: line for number, line in lines.items() if b'"' in line}
-    is_evident = len(quoted) == len(lines)
+    is_evident = 2 * len(quoted) > len(lines)
     for line in quoted.values():
         inner = [field[1:-1] for field in re.findall(b'"(?:[^"]|"")*+"', line)]
         rest = re.sub(b'"(?:[^"]|"")*+"', b"\0", line).split(delimiter)

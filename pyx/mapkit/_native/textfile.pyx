@@ -50,7 +50,7 @@ cdef class Splitter:
     cdef object path
     cdef bytes delimiter, quote
     cdef int64_t key_index, value_index, limit, first_blank
-    cdef bint lenient
+    cdef bint lenient, is_split
 
     def __cinit__(
         self, path, int64_t key_index, int64_t value_index, bytes delimiter not None,
@@ -61,6 +61,7 @@ cdef class Splitter:
         self.keys, self.values, self.path = Strings(), Strings(), path
         self.key_index, self.value_index, self.limit = key_index, value_index, limit
         self.delimiter, self.quote, self.lenient = delimiter, quote, lenient
+        self.is_split = max(key_index, value_index) >= 0
 
     def __dealloc__(self):
         release(&self.lines)
@@ -87,6 +88,8 @@ cdef class Splitter:
                 continue
             if self.first_blank and is_numbered:
                 raise Violation("no_blank_line", self.path, self.first_blank)
+            if len(self.quote) and self.is_split:
+                self.check_quotes(line)
             if self.key_index != LINE_NUMBER:
                 self.add_field(self.keys, self.key_index, line)
             if self.value_index != LINE_NUMBER:
@@ -99,7 +102,7 @@ cdef class Splitter:
 
     cdef inline bint is_blank(self, Text line) noexcept:
         cdef Py_ssize_t length = len(self.delimiter)
-        if self.lenient and min(self.key_index, self.value_index) >= 0:
+        if self.lenient and self.is_split:
             while line.stop - line.start >= length and line.start[0] == (<char*>self.delimiter)[0]:
                 if memcmp(line.start, <char*>self.delimiter, length) != 0:
                     break
@@ -124,6 +127,13 @@ cdef class Splitter:
             field = Text(inner, <const char*>inner + len(inner))
         if not column.append(field.start, field.stop - field.start):
             raise MemoryError
+        return 0
+
+    cdef int check_quotes(self, Text line) except -1:
+        """An open quote, even in a column that is not read, would make the next line an entry."""
+        line.start = self.end_of_field(line, False)
+        while line.start < line.stop:
+            line.start = self.end_of_field(Text(line.start + len(self.delimiter), line.stop), False)
         return 0
 
     cdef inline bint is_quoted(self, Text field) noexcept:
