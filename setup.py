@@ -49,7 +49,8 @@ extensions = [
         depends=[str(header) for header in sorted(NATIVE.glob("*.h"))],
         include_dirs=[str(NATIVE), numpy.get_include()],
         define_macros=MACROS,
-        extra_compile_args=["-O3", "-g0", "-pthread"],
+        # Square roots then vectorise, and no machine fuses a multiplication with an addition.
+        extra_compile_args=["-O3", "-g0", "-pthread", "-fno-math-errno", "-ffp-contract=off"],
         extra_link_args=["-pthread"],
     )
     for source in sorted(NATIVE.glob("*.pyx"))

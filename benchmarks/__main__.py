@@ -20,6 +20,8 @@ GROUPS = (
     "vocabulary",
     "files",
     "footprint",
+    "training",
+    "growth",
     "sparse",
     "rows",
     "latency",
@@ -29,7 +31,17 @@ GROUPS = (
     "gradients",
     "scaling",
 )
-PEERS = ("tensorflow", "pandas", "pyarrow", "polars", "cykhash", "scipy", "immutables")
+PEERS = (
+    "tensorflow",
+    "pandas",
+    "pyarrow",
+    "polars",
+    "cykhash",
+    "scipy",
+    "immutables",
+    "torch",
+    "fbgemm_gpu",
+)
 
 
 def main() -> int:

@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,22 +28,29 @@ class Contender:
     read: Callable[[Any], Sequence[ArrayLike]] = lambda result: [result]
 
 
-def check_equal(results: Mapping[str, Sequence[ArrayLike]]) -> None:
+def check_equal(results: Mapping[str, Sequence[ArrayLike]], tolerance: float = 0) -> None:
+    """`tolerance` is for floats that were summed in another order."""
+    agree = partial(np.allclose, rtol=0, atol=tolerance) if tolerance else np.array_equal
     (first, expected), *others = results.items()
     for name, arrays in others:
-        if len(arrays) != len(expected) or not all(map(np.array_equal, arrays, expected)):
+        if len(arrays) != len(expected) or not all(map(agree, arrays, expected)):
             raise MismatchError(f"the results of {first} and {name} differ")
 
 
 def race(
-    contenders: Mapping[str, Contender], rounds: int, calls: int = 1, *, collector_on: bool = False
+    contenders: Mapping[str, Contender],
+    rounds: int,
+    calls: int = 1,
+    *,
+    collector_on: bool = False,
+    tolerance: float = 0,
 ) -> dict[str, float]:
     """Each contender's median seconds a call.
 
     Work too short to time alone is run `calls` times a round, and then pays for freeing results.
     The garbage collector is off unless `collector_on`.
     """
-    check_equal({name: each.read(each.work()) for name, each in contenders.items()})
+    check_equal({name: each.read(each.work()) for name, each in contenders.items()}, tolerance)
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     gc.collect()
     if not collector_on:

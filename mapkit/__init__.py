@@ -9,6 +9,7 @@ if _typing.TYPE_CHECKING:
     from mapkit import list_ops as list_ops
     from mapkit import lookup as lookup
     from mapkit import map_ops as map_ops
+    from mapkit import optimizers as optimizers
     from mapkit import raw_ops as raw_ops
     from mapkit import sparse as sparse
     from mapkit._autodiff.tape import GradientTape as GradientTape
@@ -32,6 +33,8 @@ if _typing.TYPE_CHECKING:
     from mapkit._dtypes import uint32 as uint32
     from mapkit._dtypes import uint64 as uint64
     from mapkit._dtypes import variant as variant
+    from mapkit._embedding.embedding import Embedding as Embedding
+    from mapkit._embedding.gradient import SparseGradient as SparseGradient
     from mapkit._inference import TensorSpec as TensorSpec
     from mapkit._inference import eval_shape as eval_shape
     from mapkit._native.tensor import Tensor as Tensor
@@ -41,7 +44,8 @@ if _typing.TYPE_CHECKING:
     from mapkit._native.threads import set_num_threads as set_num_threads
     from mapkit._saving.loading import load as load
 
-_SUBMODULES = ("errors", "list_ops", "lookup", "map_ops", "raw_ops", "sparse")
+_SUBMODULES = ("errors", "list_ops", "lookup", "map_ops", "optimizers", "raw_ops", "sparse")
+_EXTRAS = ("torch",)  # not in __all__, since they need more than mapkit does
 _MEMBERS = {
     "_autodiff.tape": "GradientTape custom_gradient stop_gradient",
     "_coercion": "constant",
@@ -49,6 +53,8 @@ _MEMBERS = {
         "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 "
         "complex64 complex128 string variant resource"
     ),
+    "_embedding.embedding": "Embedding",
+    "_embedding.gradient": "SparseGradient",
     "_inference": "TensorSpec eval_shape",
     "_native.tensor": "Tensor",
     "_native.tensor_list": "TensorList",
@@ -62,7 +68,7 @@ if not _typing.TYPE_CHECKING:
     __all__ = sorted([*_SUBMODULES, *_HOMES])
 
     def __getattr__(name: str) -> object:
-        if name in _SUBMODULES:
+        if name in _SUBMODULES or name in _EXTRAS:
             return _importlib.import_module(f"mapkit.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'mapkit' has no attribute {name!r}")

@@ -47,6 +47,7 @@ FACTS: Final = {
     "value_dtype": "value_dtype",
     "key_shape": "key_shape",
     "value_shape": "value_shape",
+    "optimizer_of": "optimizer",
     "container_kind": "_kind",
     "count": "_length",
     "capacity": "max_num_elements",
@@ -85,6 +86,20 @@ def rank(tensor: Any) -> Any:
 def dim(tensor: Any, axis: int) -> Any:
     sizes = tensor.shape
     return UNKNOWN if sizes is UNKNOWN or axis >= len(sizes) else sizes[axis]
+
+
+def last_dim(tensor: Any) -> Any:
+    sizes = tensor.shape
+    return UNKNOWN if sizes is UNKNOWN or not sizes else sizes[-1]
+
+
+def first_fall(tensor: Any) -> Any:
+    """The position of a vector's first element that is less than the one before, or -1."""
+    array = tensor.numpy()
+    if array is UNKNOWN:
+        return UNKNOWN
+    falls = array[1:] < array[:-1]
+    return int(falls.argmax()) + 1 if falls.any() else -1
 
 
 def smallest(tensor: Any) -> Any:
@@ -210,6 +225,10 @@ def join(first: Any, second: Any) -> Any:
     return tuple(a if (a == b) is True else UNKNOWN for a, b in zip(first, second, strict=True))
 
 
+def is_amount(number: float) -> bool:
+    return 0 <= number < math.inf
+
+
 def is_power_of_two(number: int) -> bool:
     return number > 0 and number & (number - 1) == 0
 
@@ -248,6 +267,10 @@ def key_shape(table: Any) -> Any:
 
 def value_shape(table: Any) -> Any:
     return table.value_shape
+
+
+def optimizer_of(embedding: Any) -> Any:
+    return embedding.optimizer
 
 
 def has_key_suffix(keys: Any, table: Any) -> Any:

@@ -7,6 +7,7 @@ dtype_sets:
            complex64, complex128]
   plain: [number, bool, string]
   any: [plain, variant, resource]
+  real: [float32, float64]
   shape_size: [int32, int64]
   table_key: [int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32, float64,
               bool, string]

@@ -153,6 +153,10 @@
     not_reserved: &not_reserved
       <<: *not_reserved_rule
       violate: table_handle=AnonymousMutableDenseHashTable(int64(1), int64(-2), float32)
+    fits_max_size: &fits_max_size
+      kernel: [found, limit]
+      error: "The batch has {found} distinct keys, but the embedding's max_size is {limit}"
+      violate: table_handle=AnonymousEmbedding(int64, float32, 1, max_size=1), values=[[1], [2], [3]]
 
 - op: LookupTableRemoveV2
   summary: Removes keys from a mutable table. A key that is absent is passed over.
@@ -330,6 +334,11 @@
       error: "Expected shape {result_shape(keys, table_handle)} for value, got {shape(values)}"
       violate: keys=[8, 9], values=[1]
     not_a_vocabulary: *not_a_vocabulary
+    not_an_embedding: &not_an_embedding
+      require: table_kind(table_handle) != "embedding"
+      raises: UnimplementedError
+      error: "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
+      violate: table_handle=AnonymousEmbedding(int64, float32, 1), values=[[1], [2]]
     <<: &static_data
       one_value_per_key:
         kernel: [key, first, later]
@@ -362,6 +371,10 @@
       t = AnonymousHashTable(int64, int64)
       InitializeTableV2(t, [1], [1])
       InitializeTableV2(t, [1, 2], [1, 2]) == fails(same_data)
+    first_of_equal_zeros: |
+      t = AnonymousHashTable(int64, float32)
+      InitializeTableV2(t, [1, 1], [0.0, -0.0])
+      LookupTableFindV2(t, 1, 9) == 0.0
     same_data_again: |
       t = AnonymousHashTable(string, int64)
       InitializeTableV2(t, ["a", "b"], [1, 2])

@@ -72,6 +72,9 @@
     <<: &changes
       not_a_vocabulary: *table_access-keeps_its_keys
       is_mutable: *table_access-is_mutable
+    not_an_embedding:
+      <<: *table_access-not_an_embedding
+      violate: table_handle=AnonymousEmbedding(int64, float32, 1), deltas=[1], initial_value=[0]
     not_reserved: *table_access-not_reserved
 
 - op: LookupTableReserve

@@ -8,7 +8,7 @@ import numpy as np
 
 import mapkit._gradients  # noqa: F401  (registers the ops' rules)
 from mapkit._autodiff.refusal import in_custom_gradient
-from mapkit._autodiff.structures import flatten, flatten_like, rebuild
+from mapkit._autodiff.structures import KeyedSource, flatten, flatten_like, rebuild
 from mapkit._autodiff.values import Backward, add_alike, as_gradient, zeros_like
 from mapkit._coercion import TensorLike, constant
 from mapkit._native.convert import convert
@@ -62,9 +62,12 @@ class GradientTape:
         if not self._is_persistent:
             self._recorder.stop()
             self._is_spent = True
-        gradients = self._recorder.backward(seeds, wanted, add_alike)
+        gradients: list[Any] = self._recorder.backward(seeds, wanted, add_alike)
         if self._is_spent:
             self._recorder.clear()
+        for position, source in enumerate(flatten(sources)):
+            if isinstance(source, KeyedSource) and gradients[position] is not None:
+                gradients[position] = source._gradient_from(gradients[position])
         return rebuild(sources, iter(gradients))
 
     def _check_unspent(self) -> None:
@@ -76,7 +79,7 @@ class GradientTape:
 
 
 def _tensors(nest: Any, action: str) -> list[Tensor]:
-    leaves = flatten(nest)
+    leaves = [x._tape_source if isinstance(x, KeyedSource) else x for x in flatten(nest)]
     for leaf in leaves:
         if not isinstance(leaf, Tensor):
             kind = type(leaf).__name__

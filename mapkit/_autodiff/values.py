@@ -60,6 +60,9 @@ def add_alike(first: Tensor, second: Tensor) -> Tensor:
     """The sum of two values of one kind, dtype and shape. Containers may nest to any depth."""
     if type(first) is Tensor and first.dtype is not dtypes.variant:
         total = _add_numbers(first, second)
+    elif isinstance(first, list):  # the parts of a KeyedSource's gradient, which nobody else has
+        first += second
+        return first
     else:
         total = _add_containers(first, second)
     if recording:

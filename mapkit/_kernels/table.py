@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Literal, NoReturn
+from typing import Literal, NoReturn, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from mapkit._native.strings import Strings
 from mapkit._native.tensor import Handle, Tensor
 from mapkit._violation import Violation
 
-Kind = Literal["static", "mutable", "of-tensors", "dense", "vocabulary"]
+Kind = Literal["static", "mutable", "of-tensors", "dense", "vocabulary", "embedding"]
 
 
 class Table(Handle):
@@ -43,7 +43,7 @@ class Table(Handle):
         self.codec = KeyCodec(key_dtype, self.key_shape)
         if kind == "vocabulary":
             self.entries = Numbering(self.codec.key_bytes)
-        elif kind != "static":
+        elif kind not in ("static", "embedding"):
             self.entries = self.new_entries()
 
     def __deepcopy__(self, memo: object) -> NoReturn:
@@ -71,8 +71,7 @@ class Table(Handle):
     def writable(self) -> HashMap:
         entries = self.readable()
         entries.require_writable()
-        assert isinstance(entries, HashMap)
-        return entries
+        return cast(HashMap, entries)  # or an embedding's rows, in the ops that take one
 
     def entries_of(self, keys: Array | Strings, values: Array) -> HashMap:
         """New entries with these pairs. The last duplicate wins."""
@@ -108,14 +107,13 @@ class Table(Handle):
         if len(fresh) < count and on_duplicate != b"last":
             rows = fresh.find_rows(encoded, np.zeros(1, np.int64))
             first = np.unique(rows, return_index=True)[1][rows]
-            if on_duplicate == b"first":
-                given = given[first]
-                fresh = self.entries_of(encoded, given)
             agree = _same_values(given[first], given).reshape(count, -1).all(axis=1)
-            for later in np.flatnonzero(~agree)[:1]:
+            for later in np.flatnonzero(~agree)[:1] if on_duplicate == b"error" else ():
                 key = keys._array.reshape(count, *self.key_shape)[later]
                 clash = key, given[first[later]], given[later]
                 raise Violation("one_value_per_key", *clash, *locate(first[later], later))
+            if on_duplicate == b"first" or given.dtype.kind in "fc":  # 0.0 agrees with -0.0
+                fresh = self.entries_of(encoded, given[first])
         # One atomic step, so that of two threads that initialise a table, one wins.
         current: Entries = vars(self).setdefault("entries", fresh)
         if current is not fresh and not _same_entries(current, fresh):

@@ -123,11 +123,15 @@ class LookupTable(Saveable):
             state.settings |= {f"{name}_dtype": layout.name, f"{name}_shape": list(layout.shape)}
         state.put("default_value", self._default)
         put_entries(state, self._handle)
+        self._check_text(state)
+        return state
+
+    def _check_text(self, state: State) -> None:
+        """A raw op may have stored bytes that no load would accept."""
         for name, layout in (("keys", self._keys), ("values", self._values)):
-            if layout.is_text:  # a raw op may have stored bytes that no load would accept
+            if layout.is_text:
                 count = state.arrays[f"{name}.offsets"].size - 1
                 layout.storable(state.get(name, layout.dtype, (count,)), name)
-        return state
 
     @classmethod
     def _from_state(cls, state: State) -> Self:

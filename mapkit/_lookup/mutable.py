@@ -16,7 +16,20 @@ from mapkit._saving.state import State
 from mapkit.generated import table_access, table_creation, table_extensions
 
 
-class _Mutable(LookupTable):
+class Removing(LookupTable):
+    __slots__ = ()
+
+    def remove(self, keys: Any) -> None:
+        """Remove those of the keys that are there."""
+        batch = self._keys.query(keys)
+        keys = batch.tensor
+        if batch.absent is not None:
+            eval_shape(table_access.LookupTableRemoveV2, self._handle, keys)  # for its checks
+            keys, _ = batch.present(self._keys.shape)
+        table_access.LookupTableRemoveV2(self._handle, keys)
+
+
+class _Mutable(Removing):
     """A call that fails changes nothing."""
 
     __slots__ = ()
@@ -38,15 +51,6 @@ class _Mutable(LookupTable):
         """Add one value, or one for each key. Duplicates add up, starting from the default."""
         pair = self._keys.storable(keys, "keys"), self._values.storable(deltas, "deltas")
         table_extensions.LookupTableAccumulate(self._handle, *pair, self._default)
-
-    def remove(self, keys: Any) -> None:
-        """Remove those of the keys that are there."""
-        batch = self._keys.query(keys)
-        keys = batch.tensor
-        if batch.absent is not None:
-            eval_shape(table_access.LookupTableRemoveV2, self._handle, keys)  # for its checks
-            keys, _ = batch.present(self._keys.shape)
-        table_access.LookupTableRemoveV2(self._handle, keys)
 
     def reserve(self, n: int) -> None:
         """Make room for `n` entries in all."""

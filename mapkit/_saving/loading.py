@@ -6,7 +6,8 @@ import warnings
 from contextlib import closing
 from typing import Any
 
-import mapkit.lookup  # noqa: F401  (registers the kinds of table)
+import mapkit._embedding.embedding
+import mapkit.lookup  # noqa: F401  (these register the kinds of table)
 from mapkit._progress import Progress, reporting
 from mapkit._saving.background import Background
 from mapkit._saving.container import SavedFile

@@ -60,6 +60,9 @@ class State:
         count = array.size if count is None else count
         if array.dtype != dtype or not 0 <= start <= start + count <= array.size:
             raise ValueError(f"{name} has the wrong dtype or size")
+        if isinstance(array, np.ndarray) and not array.flags.c_contiguous:  # copy only those rows
+            width = array.size // len(array)
+            array, start = array[start // width : (start + count) // width + 1], start % width
         part: Array = array.reshape(-1)[start : start + count]
         return part
 

@@ -53,6 +53,10 @@ any: frozenset[dtypes.DType] = frozenset((
     dtypes.variant,
     dtypes.resource,
 ))
+real: frozenset[dtypes.DType] = frozenset((
+    dtypes.float32,
+    dtypes.float64,
+))
 shape_size: frozenset[dtypes.DType] = frozenset((
     dtypes.int32,
     dtypes.int64,

@@ -8,12 +8,21 @@ from mapkit._coercion import TensorLike
 from mapkit._native.tensor import Tensor
 
 __all__ = [
+    "AnonymousEmbedding",
     "AnonymousHashTable",
     "AnonymousMutableDenseHashTable",
     "AnonymousMutableHashTable",
     "AnonymousMutableHashTableOfTensors",
     "AnonymousShapedHashTable",
     "AnonymousVocabulary",
+    "EmbeddingApplyAdagrad",
+    "EmbeddingApplyAdam",
+    "EmbeddingApplySgd",
+    "EmbeddingBags",
+    "EmbeddingBagsGrad",
+    "EmbeddingBagsWeightsGrad",
+    "EmbeddingGrad",
+    "EmbeddingLookup",
     "EmptyTensorList",
     "EmptyTensorMap",
     "HashTable",
@@ -540,5 +549,97 @@ def InitializeTableFromDelimitedFile(
     encoding: str | bytes | None = "",
     quotechar: str | bytes | None = "detect",
     on_duplicate: str | bytes | None = "error",
+    name: str | None = None,
+) -> None: ...
+
+def AnonymousEmbedding(
+    key_dtype: dtypes.DTypeLike,
+    value_dtype: dtypes.DTypeLike,
+    dim: SupportsIndex,
+    optimizer: str | bytes | None = "sgd",
+    init_std: float | None = 0.01,
+    seed: SupportsIndex | None = 0,
+    min_count: SupportsIndex | None = 1,
+    max_size: SupportsIndex | None = -1,
+    counters: SupportsIndex | None = 8388608,
+    name: str | None = None,
+) -> Tensor: ...
+
+def EmbeddingLookup(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    value_dtype: dtypes.DTypeLike,
+    admit: bool | None = True,
+    name: str | None = None,
+) -> Tensor: ...
+
+def EmbeddingBags(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    row_splits: TensorLike,
+    weights: TensorLike,
+    mode: str | bytes | None = "mean",
+    admit: bool | None = True,
+    name: str | None = None,
+) -> Tensor: ...
+
+class EmbeddingGradOutput(NamedTuple):
+    unique_keys: Tensor
+    sums: Tensor
+
+def EmbeddingGrad(
+    keys: TensorLike,
+    gradients: TensorLike,
+    name: str | None = None,
+) -> EmbeddingGradOutput: ...
+
+class EmbeddingBagsGradOutput(NamedTuple):
+    unique_keys: Tensor
+    sums: Tensor
+
+def EmbeddingBagsGrad(
+    keys: TensorLike,
+    gradients: TensorLike,
+    row_splits: TensorLike,
+    weights: TensorLike,
+    mode: str | bytes | None = "mean",
+    name: str | None = None,
+) -> EmbeddingBagsGradOutput: ...
+
+def EmbeddingBagsWeightsGrad(
+    rows: TensorLike,
+    gradients: TensorLike,
+    row_splits: TensorLike,
+    weights: TensorLike,
+    mode: str | bytes | None = "mean",
+    name: str | None = None,
+) -> Tensor: ...
+
+def EmbeddingApplySgd(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    gradients: TensorLike,
+    lr: float,
+    name: str | None = None,
+) -> None: ...
+
+def EmbeddingApplyAdagrad(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    gradients: TensorLike,
+    lr: float,
+    eps: float | None = 1e-10,
+    name: str | None = None,
+) -> None: ...
+
+def EmbeddingApplyAdam(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    gradients: TensorLike,
+    lr: float,
+    weight_decay: float | None = 0.0,
+    beta1: float | None = 0.9,
+    beta2: float | None = 0.999,
+    eps: float | None = 1e-08,
     name: str | None = None,
 ) -> None: ...

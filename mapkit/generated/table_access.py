@@ -190,6 +190,11 @@ def LookupTableInsertV2(
                     "Using the {} as a table key is not allowed",
                     role,
                 )) from None
+            case ["fits_max_size", found, limit]:
+                raise errors.InvalidArgumentError(message(
+                    "The batch has {} distinct keys, but the embedding's max_size is {}",
+                    found, limit,
+                )) from None
         raise
     except MemoryError as error:
         raise out_of_memory("LookupTableInsertV2", error) from None
@@ -427,6 +432,8 @@ def LookupTableImportV2(
         ))
     if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
         raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
+    if not (shapes.table_kind(table_handle) != 'embedding'):  # not_an_embedding
+        raise errors.UnimplementedError("An embedding's rows are set by LookupTableInsertV2 and the optimizers alone")
     if inferring and is_inferring():
         return
     try:

@@ -161,6 +161,8 @@ def LookupTableAccumulate(
         raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
     if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
         raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
+    if not (shapes.table_kind(table_handle) != 'embedding'):  # not_an_embedding
+        raise errors.UnimplementedError("An embedding's rows are set by LookupTableInsertV2 and the optimizers alone")
     if inferring and is_inferring():
         return
     try:

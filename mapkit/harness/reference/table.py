@@ -49,6 +49,9 @@ class Table:
     shape = ()
     dtype = dtypes.resource
 
+    def store(self, pairs: list[tuple[Row, Row]]) -> None:
+        self.entries.update((by_value(key), (key, value)) for key, value in pairs)
+
     def pairs(self, keys: Array, values: Array) -> list[tuple[Row, Row]]:
         key_rows = rows_of(keys, self.key_shape)
         return list(zip(key_rows, rows_of(values, self.value_shape, len(key_rows)), strict=True))

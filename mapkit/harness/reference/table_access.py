@@ -44,7 +44,8 @@ def lookup_table_find_v2(table: Table, keys: Array, default_value: Any) -> Any:
 
 
 def lookup_table_insert_v2(table: Table, keys: Array, values: Array) -> None:
-    table.entries.update(zip(usable_keys(table, keys), table.pairs(keys, values), strict=True))
+    usable_keys(table, keys)
+    table.store(table.pairs(keys, values))
 
 
 def lookup_table_remove_v2(table: Table, keys: Array) -> None:

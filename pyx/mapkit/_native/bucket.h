@@ -116,7 +116,6 @@ MK_DEFINE_LOOPS(portable, )
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define MK_VECTOR __attribute__((target("avx2,bmi,bmi2")))
 #define mk_has_vector_loops() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
 
 MK_VECTOR static inline unsigned mk_match_vector(const mk_bucket *bucket, uint64_t code) {

@@ -23,6 +23,7 @@ cdef enum Answer:  # what a find gives for each key
     VALUE  # its row of values, or a default
     NUMBER  # its row number as an int64, or a default
     PRESENCE  # a bool
+    ROW  # its row number as a uint32, or NO_ROW
 
 
 cdef struct Lookup:
@@ -40,5 +41,6 @@ cdef void find_block(
 ) noexcept nogil
 cdef void find_all(const Lookup* lookup) noexcept nogil
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil
+cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil
 cdef size_t remove_keys(Engine* engine, const KeyBatch* batch, char* removed) noexcept nogil
 cdef void release_engine(Engine* engine) noexcept nogil

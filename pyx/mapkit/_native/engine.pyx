@@ -123,6 +123,8 @@ cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
         if lookup.answer == PRESENCE:
             for i in range(count):
                 lookup.out[start + i] = rows[i] != NO_ROW
+        elif lookup.answer == ROW:
+            memcpy(<uint32_t*>lookup.out + start, rows, count * sizeof(uint32_t))
         elif lookup.answer == NUMBER:
             for i in range(count):
                 default = load_word(defaults + i * lookup.default_step)
@@ -177,11 +179,14 @@ cdef uint32_t add_key(Engine* engine, uint64_t code, Key key) noexcept nogil:
     return row
 
 
+cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil:
+    cdef Cursor cursor = cursor_at_row(engine, row)
+    remove_row(engine, &cursor, row)
+
+
 cdef void drop_rows_from(Engine* engine, size_t size) noexcept nogil:
-    cdef Cursor cursor
     while engine.size > size:
-        cursor = cursor_at_row(engine, engine.size - 1)
-        remove_row(engine, &cursor, engine.size - 1)
+        drop_row(engine, engine.size - 1)
 
 
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:

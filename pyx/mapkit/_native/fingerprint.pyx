@@ -1,7 +1,7 @@
 """FarmHash's Fingerprint64, with which TensorFlow puts strings in buckets. It must never change."""
 
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy
 
 from mapkit._native.arrays cimport data_of, new_array

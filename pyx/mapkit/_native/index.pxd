@@ -46,6 +46,7 @@ cdef struct Cursor:  # walks the slots that hold one code
     int slot
 
 
+cdef bint uses_vector_loops() noexcept nogil
 cdef bint reserve_index(Index* index, size_t entries) noexcept nogil
 cdef void find_rows(
     const Buckets* buckets, const uint64_t* codes, size_t count, uint32_t* rows

@@ -40,6 +40,10 @@ cdef extern from "bucket.h" nogil:
 cdef bint uses_vectors = has_vector_loops()
 
 
+cdef bint uses_vector_loops() noexcept nogil:
+    return uses_vectors
+
+
 def use_vector_probe(enabled):
     """Test hook: choose the loops. Returns whether the vector ones are now in use."""
     global uses_vectors

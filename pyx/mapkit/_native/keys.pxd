@@ -52,6 +52,12 @@ cdef inline Key key_at(const KeyBatch* batch, size_t i) noexcept nogil:
     return Key(batch.data + start, key_start(batch, i + 1) - start)
 
 
+cdef inline KeyBatch one_key(const KeyBatch* batch, size_t i) noexcept nogil:
+    if batch.offsets == NULL:
+        return KeyBatch(batch.data + i * batch.width, NULL, batch.width, 1)
+    return KeyBatch(batch.data, batch.offsets + i, 0, 1)
+
+
 cdef inline const void* place_of(const KeyStore* store, size_t row) noexcept nogil:
     """What `stored_key` reads first."""
     if store.saved.offsets != NULL:

@@ -28,7 +28,7 @@ cnp.import_array()
 
 INDEX_LAYOUT = 1  # of the buckets and the hashes; a saved index of another layout is not used
 
-cdef cnp.dtype BYTE = cnp.dtype("uint8"), ROW = cnp.dtype("uint32")
+cdef cnp.dtype BYTE = cnp.dtype("uint8"), UINT32 = cnp.dtype("uint32")
 cdef cnp.dtype BOOL = cnp.dtype("bool"), INT64 = cnp.dtype("int64")
 cdef uint64_t MULTIPLIER = 0xD6E8FEB86659FD93ULL  # the last step of each hash
 cdef uint64_t multiplier = MULTIPLIER
@@ -50,7 +50,7 @@ cdef int check(Outcome outcome) except -1:
 
 cdef cnp.ndarray new_rows(size_t count):
     cdef cnp.npy_intp length = count
-    return allocate_array(ROW, 1, &length)
+    return allocate_array(UINT32, 1, &length)
 
 
 cdef class KeySet:

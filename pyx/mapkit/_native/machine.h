@@ -60,13 +60,30 @@ static inline void mk_advise_huge_pages(void *start, size_t size) {
 #endif
 }
 
-static inline void *mk_remap(void *start, size_t size, size_t new_size) {
 #ifdef MREMAP_MAYMOVE
-    return mremap(start, size, new_size, MREMAP_MAYMOVE);
+#define MK_CAN_REMAP 1
+#define mk_remap(start, size, new_size) mremap(start, size, new_size, MREMAP_MAYMOVE)
 #else
-    return MAP_FAILED;
+#define MK_CAN_REMAP 0
+#define mk_remap(start, size, new_size) MAP_FAILED
 #endif
-}
+
+#ifdef __x86_64__
+#define MK_VECTOR __attribute__((target("avx2,bmi,bmi2")))
+#else
+#define MK_VECTOR
+#endif
+
+/* Compiles a task and all that it calls once more, with vector instructions. `task_form` chooses. */
+#define MK_WITH_VECTOR_FORM(task)                                                                 \
+    static void task(void *, size_t, size_t);                                                     \
+    MK_VECTOR __attribute__((flatten)) static void task##_vector(void *context, size_t start,     \
+                                                                 size_t stop) {                   \
+        task(context, start, stop);                                                               \
+    }                                                                                             \
+    static inline void (*task##_form(int uses_vectors))(void *, size_t, size_t) {                 \
+        return uses_vectors ? task##_vector : task;                                               \
+    }
 
 /* glibc's default lets a stream of readers starve a writer. */
 static inline void mk_init_rwlock(pthread_rwlock_t *lock) {

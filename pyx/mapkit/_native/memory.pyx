@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.stdlib cimport posix_memalign
 
-from mapkit._native.machine cimport advise_huge_pages, atomic_add, remap
+from mapkit._native.machine cimport CAN_REMAP, advise_huge_pages, atomic_add, remap
 from mapkit._native.threads cimport run_in_chunks
 
 cdef enum:
@@ -89,7 +89,10 @@ cdef bint grow(Block* block, size_t size) noexcept nogil:
     cdef void* moved
     if is_refused(size):
         return False
-    cdef size_t capacity = rounded(max(size, block.capacity + block.capacity // 2))
+    cdef size_t spare = block.capacity // 2
+    if CAN_REMAP:  # then growing costs little, and a large block need not hold much in hand
+        spare = min(spare, max(<size_t>4 * HUGE_PAGE, block.capacity // 256))
+    cdef size_t capacity = rounded(max(size, block.capacity + spare))
     if block.capacity >= HUGE_PAGE:
         moved = remap(block.data, block.capacity, capacity)
         if moved != MAP_FAILED:

@@ -124,6 +124,15 @@ cdef tuple serials_of(tuple values):
     return tuple([(<Tensor>each)._serial if isinstance(each, Tensor) else 0 for each in values])
 
 
+def watch_in_every_tape(Tensor handle not None):
+    """For a source that tapes follow without being asked. Gives whether this thread has any."""
+    cdef Recorder recorder
+    for recorder in running[:]:
+        if recorder.thread == <unsigned long>PyThread_get_thread_ident():
+            recorder.tracked.add(handle._serial)
+    return is_recorded(handle)
+
+
 def is_recorded(value):
     """Whether a tape that is running in this thread follows `value`."""
     cdef Recorder recorder

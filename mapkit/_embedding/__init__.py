@@ -1,0 +1,1 @@
+"""`mapkit.Embedding`, its gradients and its saved form."""

@@ -1,0 +1,80 @@
+"""Gradients by key, and the reads of an embedding that give rise to them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mapkit import _dtypes as dtypes
+from mapkit._dtypes import Array
+from mapkit._lookup.layout import Layout, own
+from mapkit._native.strings import concatenate
+from mapkit._native.tensor import Tensor, adopt, from_strings
+from mapkit.generated import trainable as ops
+
+
+class SparseGradient:
+    """Row `values[i]` is the gradient of the row of `keys[i]`. A tape gives each key once."""
+
+    def __init__(self, keys: Any, values: Any) -> None:
+        self._keys, self.values = keys, values
+        self._layout: Layout | None = None  # while the keys are a tensor of ours
+
+    @classmethod
+    def _of(cls, layout: Layout, keys: Tensor, values: Tensor) -> "SparseGradient":
+        self = cls(keys, values._array)
+        self._layout = layout
+        return self
+
+    @property
+    def keys(self) -> Any:
+        if self._layout is not None:
+            self._keys, self._layout = self._layout.to_array(self._keys), None
+        return self._keys
+
+    def __repr__(self) -> str:
+        return f"SparseGradient(keys={self.keys!r}, values={self.values!r})"
+
+
+SparseGradient.__module__ = "mapkit"
+
+
+class Part(NamedTuple):
+    """Distinct keys, and their gradients."""
+
+    keys: Tensor
+    values: Tensor
+
+
+def merged(parts: Sequence[Part]) -> Part:
+    if len(parts) == 1:
+        return parts[0]
+    values = np.concatenate([part.values._array for part in parts])
+    keys: Tensor | Array
+    if parts[0].keys.dtype is dtypes.string:
+        keys = from_strings(concatenate([part.keys._strings for part in parts]), (len(values),))
+    else:
+        keys = np.concatenate([part.keys._array for part in parts])
+    return Part(*ops.EmbeddingGrad(keys, adopt(values)))
+
+
+class Read(NamedTuple):
+    """The arguments of one lookup, which is of bags if it has splits."""
+
+    keys: Any
+    row_splits: Any = None
+    weights: Any = None
+    mode: str = "mean"
+
+    def kept(self) -> "Read":
+        """Safe from changes to the caller's arrays."""
+        return Read(own(self.keys), own(self.row_splits), own(self.weights), self.mode)
+
+    def rows_gradient(self, gradient: Any) -> Part:
+        if self.row_splits is None:
+            return Part(*ops.EmbeddingGrad(self.keys, gradient))
+        return Part(*ops.EmbeddingBagsGrad(self.keys, gradient, *self[1:]))
+
+    def weights_gradient(self, rows: Any, gradient: Any) -> Tensor:
+        slopes = ops.EmbeddingBagsWeightsGrad(rows, gradient, *self[1:])
+        return slopes if self.weights.shape else adopt(np.asarray(slopes._array.sum()))

@@ -1,0 +1,92 @@
+from mapkit import _shapes as shapes
+from mapkit._dtypes import Array, DType
+from mapkit._kernels.embedding_table import EmbeddingTable, distinct
+from mapkit._kernels.key_codec import KeyCodec
+from mapkit._native.row_math import Mode, merge_gradients, weight_gradients
+from mapkit._native.tensor import Tensor, adopt
+
+_MODES = {b"sum": Mode.SUM, b"mean": Mode.MEAN, b"sqrtn": Mode.SQRTN}
+
+anonymous_embedding = EmbeddingTable
+
+
+def embedding_lookup(
+    table: EmbeddingTable, keys: Tensor, value_dtype: DType, admit: bool
+) -> Tensor:
+    encoded, rows = table.codec.encode(keys), table.entries
+    if admit:
+        rows.require_room(encoded)
+    return adopt(rows.find(encoded, table.zeros, shapes.result_shape(keys, table), admit))
+
+
+def embedding_bags(
+    table: EmbeddingTable,
+    keys: Tensor,
+    row_splits: Tensor,
+    weights: Tensor,
+    mode: bytes,
+    admit: bool,
+) -> Tensor:
+    encoded, rows = table.codec.encode(keys), table.entries
+    if admit:
+        rows.require_room(encoded)
+    return adopt(rows.find_bags(encoded, row_splits._array, weights._array, _MODES[mode], admit))
+
+
+def _merged(keys: Tensor, gradients: Array, *bags: object) -> tuple[Tensor, Tensor]:
+    codec = KeyCodec(keys.dtype, ())
+    seen, ids = distinct(codec.key_bytes, codec.encode(keys))
+    unique = codec.decode(seen.export()[0], (len(seen),))
+    return unique, adopt(merge_gradients(ids, gradients, *bags))
+
+
+def _as_matrix(keys: Tensor, gradients: Tensor) -> Array:
+    return gradients._array.reshape(keys.size, gradients.shape[-1])
+
+
+def embedding_grad(keys: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
+    return _merged(keys, _as_matrix(keys, gradients))
+
+
+def embedding_bags_grad(
+    keys: Tensor, gradients: Tensor, row_splits: Tensor, weights: Tensor, mode: bytes
+) -> tuple[Tensor, Tensor]:
+    return _merged(keys, gradients._array, row_splits._array, weights._array, _MODES[mode])
+
+
+def embedding_bags_weights_grad(
+    rows: Tensor, gradients: Tensor, row_splits: Tensor, weights: Tensor, mode: bytes
+) -> Tensor:
+    arrays = rows._array, gradients._array, row_splits._array, weights._array
+    return adopt(weight_gradients(*arrays, _MODES[mode]))
+
+
+def embedding_apply_sgd(
+    table: EmbeddingTable, keys: Tensor, gradients: Tensor, lr: float, **more: float
+) -> None:
+    """The table knows its own rule; `more` are that rule's other settings."""
+    encoded, sums = table.codec.encode(keys), _as_matrix(keys, gradients)
+    seen, ids = distinct(table.codec.key_bytes, encoded)
+    if len(seen) < len(ids):
+        sums = merge_gradients(ids, sums)
+    table.entries.update(seen.export(lent=True)[0], sums, lr, **more)
+
+
+def embedding_apply_adagrad(
+    table: EmbeddingTable, keys: Tensor, gradients: Tensor, lr: float, eps: float
+) -> None:
+    embedding_apply_sgd(table, keys, gradients, lr, eps=eps)
+
+
+def embedding_apply_adam(
+    table: EmbeddingTable,
+    keys: Tensor,
+    gradients: Tensor,
+    lr: float,
+    weight_decay: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+) -> None:
+    more = {"decay": weight_decay, "beta1": beta1, "beta2": beta2, "eps": eps}
+    embedding_apply_sgd(table, keys, gradients, lr, **more)

@@ -1,0 +1,21 @@
+from enum import IntEnum
+from typing import Any
+
+from mapkit._dtypes import Array
+
+class Mode(IntEnum):
+    SUM = 0
+    MEAN = 1
+    SQRTN = 2
+
+class Rule(IntEnum):
+    SGD = 0
+    ADAGRAD = 1
+    ADAM = 2
+
+def merge_gradients(
+    ids: Array, gradients: Array, splits: Any = None, weights: Any = None, mode: Any = ...
+) -> Array: ...
+def weight_gradients(
+    rows: Array, gradients: Array, splits: Array, weights: Array, mode: int
+) -> Array: ...

@@ -1,0 +1,210 @@
+"""An embedding as a dict, whose order is that of use, with NumPy's arithmetic one row at a time."""
+
+import itertools
+import math
+import statistics
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mapkit._dtypes import Array, DType
+from mapkit._violation import Violation
+from mapkit.harness.reference.fingerprint import fingerprint
+from mapkit.harness.reference.table import Row, Table, array_of, by_value, rows_of
+from mapkit.harness.tensors import dtype_of
+
+_GOLDEN, _WORD, _KNOTS = 0x9E3779B97F4A7C15, 2**64, 4097
+
+
+def _mix(word: int) -> int:
+    word %= _WORD
+    word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9 % _WORD
+    word = (word ^ word >> 27) * 0x94D049BB133111EB % _WORD
+    return word ^ word >> 31
+
+
+def _normal(bits: int) -> float:
+    knot, share = divmod(bits, 2**20)
+    quantile = statistics.NormalDist().inv_cdf
+    low, high = (float(np.float32(quantile((k + 0.5) / _KNOTS))) for k in (knot, knot + 1))
+    return low + share / 2**20 * (high - low)
+
+
+@dataclass(eq=False)
+class Embedding(Table):
+    optimizer: bytes = b""
+    init_std: float = 0
+    seed: int = 0
+    min_count: int = 1
+    max_size: int = -1
+    counters: int = 1
+    counts: dict[int, int] = field(default_factory=dict)
+    moments: dict[Row, Any] = field(default_factory=dict)
+    steps: int = 0
+
+    def stream(self, key: Any) -> int:
+        if isinstance(key, bytes):
+            identity = fingerprint(key)
+        else:
+            identity = int.from_bytes(
+                array_of([(key + 0,)], self.key_dtype, ()).tobytes(), "little"
+            )
+        return _mix(_mix(self.seed + _GOLDEN) ^ identity)
+
+    def new_row(self, key: Any) -> Row:
+        words = (_mix(self.stream(key) + n * _GOLDEN) for n in itertools.count(1))
+        halves = (half for word in words for half in (word % 2**32, word >> 32))
+        numbers = [_normal(bits) for bits in itertools.islice(halves, *self.value_shape)]
+        scaled = [(self.init_std * number or 0.0,) for number in numbers]
+        return tuple(array_of(scaled, self.value_dtype, self.value_shape).tolist())
+
+    def places(self, key: Any) -> list[int]:
+        return [_mix(self.stream(key) - n * _GOLDEN) * self.counters >> 64 for n in range(3)]
+
+    def estimate(self, key: Any) -> int:
+        return min(self.counts.get(place, 0) for place in self.places(key))
+
+    def require_room(self, keys: list[Row]) -> None:
+        if 0 < self.max_size < len(set(map(by_value, keys))):
+            raise Violation("fits_max_size", len(set(map(by_value, keys))), self.max_size)
+
+    def store(self, pairs: list[tuple[Row, Row]]) -> None:
+        self.require_room([key for key, _ in pairs])
+        for key, row in pairs:
+            if self.entries.pop(by_value(key), None) is None:
+                self.moments.pop(by_value(key), None)
+            self.entries[by_value(key)] = key, row
+        while 0 < self.max_size < len(self.entries):
+            del self.entries[next(iter(self.entries))]
+
+    def admit(self, keys: list[Row]) -> None:
+        self.require_room(keys)
+        for (key,) in (key for key in keys if by_value(key) not in self.entries):
+            least = min(self.estimate(key) + 1, self.min_count)
+            self.counts |= {at: max(self.counts.get(at, 0), least) for at in self.places(key)}
+        self.store(
+            [
+                self.entries.get(by_value(key), (key, self.new_row(*key)))
+                for key in keys
+                if by_value(key) in self.entries or self.estimate(*key) >= self.min_count
+            ]
+        )
+
+
+def anonymous_embedding(key_dtype: DType, value_dtype: DType, dim: int, *attrs: Any) -> Embedding:
+    names = "optimizer", "init_std", "seed", "min_count", "max_size", "counters"
+    return Embedding(
+        "embedding", key_dtype, value_dtype, (dim,), **dict(zip(names, attrs, strict=True))
+    )
+
+
+def embedding_lookup(table: Embedding, keys: Array, value_dtype: DType, admit: bool) -> Array:
+    if admit:
+        table.admit(rows_of(keys, ()))
+    zeros = (0,) * table.value_shape[0]
+    rows = [table.entries.get(by_value(key), (key, zeros))[1] for key in rows_of(keys, ())]
+    found: Array = array_of(rows, value_dtype, keys.shape + table.value_shape)
+    return found
+
+
+def _bags(row_splits: Array, weights: Array, mode: bytes) -> list[tuple[range, Array, float]]:
+    """Each bag's keys, all the keys' weights, and the bag's divisor."""
+    weights = np.broadcast_to(weights, row_splits[-1:])
+    bags = []
+    for start, stop in itertools.pairwise(row_splits):
+        own = weights[start:stop].tolist()
+        divisors = {b"sum": 1, b"mean": sum(own), b"sqrtn": math.sqrt(sum(w * w for w in own))}
+        bags.append((range(start, stop), weights, float(divisors[mode])))
+    return bags
+
+
+def embedding_bags(
+    table: Embedding, keys: Array, row_splits: Array, weights: Array, mode: bytes, admit: bool
+) -> Array:
+    rows = embedding_lookup(table, keys, table.value_dtype, admit)
+    totals = np.zeros((len(row_splits) - 1, *table.value_shape), rows.dtype)
+    for total, (members, each, divisor) in zip(
+        totals, _bags(row_splits, weights, mode), strict=True
+    ):
+        if divisor:
+            total[:] = sum((each[i] * rows[i] for i in members), total) / divisor
+    return totals
+
+
+def embedding_grad(keys: Array, gradients: Array) -> tuple[Array, Array]:
+    sums: dict[Row, tuple[Row, Array]] = {}
+    dim = gradients.shape[-1]
+    for key, gradient in zip(rows_of(keys, ()), gradients.reshape(keys.size, dim), strict=True):
+        earlier = sums.get(by_value(key))
+        sums[by_value(key)] = key, gradient if earlier is None else earlier[1] + gradient
+    unique = array_of([key for key, _ in sums.values()], dtype_of(keys), (len(sums),))
+    totals = [tuple(total) for _, total in sums.values()]
+    return unique, array_of(totals, gradients.dtype, (len(sums), dim))
+
+
+def embedding_bags_grad(
+    keys: Array, gradients: Array, row_splits: Array, weights: Array, mode: bytes
+) -> tuple[Array, Array]:
+    spread = np.zeros((len(keys), gradients.shape[1]), gradients.dtype)
+    for bag, (members, each, divisor) in enumerate(_bags(row_splits, weights, mode)):
+        for i in members:
+            spread[i] = (float(each[i]) / divisor if divisor else 0.0) * gradients[bag]
+    return embedding_grad(keys, spread)
+
+
+def embedding_bags_weights_grad(
+    rows: Array, gradients: Array, row_splits: Array, weights: Array, mode: bytes
+) -> Array:
+    slopes = np.zeros(len(rows), rows.dtype)
+    for bag, (members, each, divisor) in enumerate(_bags(row_splits, weights, mode)):
+        products = {i: float(rows[i] @ gradients[bag]) for i in members}
+        for i in members if divisor else ():
+            total = sum(float(each[k]) * products[k] for k in members)
+            of_divisor = {b"sum": 0, b"mean": 1, b"sqrtn": float(each[i]) / divisor}[mode]
+            slopes[i] = (products[i] - of_divisor * total / divisor) / divisor
+    return slopes
+
+
+def _step(table: Embedding, keys: Array, gradients: Array, rule: Any) -> None:
+    """`rule(row, gradient, first moment, second moment)` changes its arrays in place."""
+    unique, sums = embedding_grad(keys, gradients)
+    for key, gradient in zip(rows_of(unique, ()), sums, strict=True):
+        if by_value(key) in table.entries:
+            row = np.array(table.entries[by_value(key)][1], sums.dtype)
+            rule(
+                row,
+                gradient,
+                *table.moments.setdefault(by_value(key), np.zeros((2, len(row)), row.dtype)),
+            )
+            table.entries[by_value(key)] = key, tuple(row.tolist())
+
+
+def embedding_apply_sgd(table: Embedding, keys: Array, gradients: Array, lr: float) -> None:
+    def rule(row: Array, gradient: Array, *_: Array) -> None:
+        row -= lr * gradient
+
+    _step(table, keys, gradients, rule)
+
+
+def embedding_apply_adagrad(
+    table: Embedding, keys: Array, gradients: Array, lr: float, eps: float
+) -> None:
+    def rule(row: Array, gradient: Array, squares: Array, _: Array) -> None:
+        squares += gradient * gradient
+        row -= lr * (gradient / (np.sqrt(squares) + eps))
+
+    _step(table, keys, gradients, rule)
+
+
+def embedding_apply_adam(table: Embedding, keys: Array, gradients: Array, *attrs: float) -> None:
+    lr, weight_decay, beta1, beta2, eps = attrs
+    table.steps += 1
+    rate = lr * math.sqrt(1 - beta2**table.steps) / (1 - beta1**table.steps)
+
+    def rule(row: Array, gradient: Array, mean: Array, square: Array) -> None:
+        mean += (gradient - mean) * (1 - beta1)
+        square += (gradient * gradient - square) * (1 - beta2)
+        row[:] = row * (1 - lr * weight_decay) - rate * (mean / (np.sqrt(square) + eps))
+
+    _step(table, keys, gradients, rule)

@@ -1,0 +1,15 @@
+"""Embeddings keyed by raw ids and strings, as PyTorch modules. Needs the extra `torch`."""
+
+try:
+    import torch as _torch  # noqa: F401
+except ModuleNotFoundError as _error:
+    raise ImportError("mapkit.torch needs PyTorch: install mapkit's extra 'torch'") from _error
+
+from mapkit.torch._modules import Embedding, EmbeddingBag
+from mapkit.torch._optimizer import SparseOptimizer
+from mapkit.torch._sparse import gather_rows, sparse_slice
+
+__all__ = ["Embedding", "EmbeddingBag", "SparseOptimizer", "gather_rows", "sparse_slice"]
+
+for _class in (Embedding, EmbeddingBag, SparseOptimizer):  # for pickles; only this name will stay
+    _class.__module__ = __name__

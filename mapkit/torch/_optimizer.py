@@ -1,0 +1,93 @@
+"""The optimizer that steps mapkit's modules."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import torch
+
+from mapkit._embedding.gradient import Part, merged
+from mapkit._native.tensor import adopt
+from mapkit.errors import InvalidArgumentError
+from mapkit.torch._modules import _Keyed
+
+
+class SparseOptimizer(torch.optim.Optimizer):
+    """Steps every mapkit module in `model` by that module's own rule, at its group's `lr`.
+
+    A step uses the gradients up. With `max_grad_norm`, it clips them first.
+    """
+
+    def __init__(self, model: torch.nn.Module, *, max_grad_norm: float | None = None) -> None:
+        if not isinstance(model, torch.nn.Module):
+            raise InvalidArgumentError("SparseOptimizer takes the model itself, not its parameters")
+        self._modules = [each for each in model.modules() if isinstance(each, _Keyed)]
+        if not self._modules:
+            raise InvalidArgumentError("The model has no mapkit.torch.Embedding or EmbeddingBag")
+        self.max_grad_norm = None if max_grad_norm is None else _checked_norm(max_grad_norm)
+        groups = [{"params": [m.anchor], "lr": m.table.optimizer.lr} for m in self._modules]
+        super().__init__(groups, {"lr": groups[0]["lr"]})
+        for module in self._modules:
+            module._pending.has_optimizer = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = {"_modules": self._modules, "max_grad_norm": self.max_grad_norm}
+        return super().__getstate__() | own
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for module in self._modules:
+            module.zero_grad()
+
+    def _gradients(self) -> list[tuple[_Keyed, float]]:
+        """Merges each table's gradients in its first module. Gives those modules, with `lr`."""
+        firsts: dict[int, tuple[_Keyed, float]] = {}
+        for module, group in zip(self._modules, self.param_groups, strict=False):
+            first, _ = firsts.setdefault(id(module.table), (module, float(group["lr"])))
+            if first is not module:
+                first._pending.parts += module._pending.parts
+                module._pending.clear()
+        waiting = [(module, lr) for module, lr in firsts.values() if module._pending.parts]
+        for module, _ in waiting:
+            module._pending.parts = [merged(module._pending.parts)]
+        return waiting
+
+    def clip_grad_norm_(
+        self, max_norm: float, parameters: Iterable[torch.Tensor] = ()
+    ) -> torch.Tensor:
+        """Scale the rows' gradients, and those of `parameters`, to one L2 norm of at most
+        `max_norm`. Gives the norm that they had."""
+        max_norm = _checked_norm(max_norm)
+        pending = [module._pending for module, _ in self._gradients()]
+        dense = [each.grad for each in parameters if each.grad is not None]
+        squares = [
+            float(np.square(each.parts[0].values._array, dtype=float).sum()) for each in pending
+        ]
+        squares += [float(torch.linalg.vector_norm(each.double())) ** 2 for each in dense]
+        norm = math.sqrt(sum(squares))
+        scale = max_norm / (norm + 1e-6)  # as in torch.nn.utils
+        if scale < 1:
+            for each in pending:
+                keys, values = each.parts[0]
+                each.parts = [Part(keys, adopt(values._array * scale))]
+            for gradient in dense:
+                gradient.detach().mul_(scale)
+        return torch.tensor(norm)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = None
+        if closure is not None:
+            with torch.enable_grad():
+                loss = closure()
+        if self.max_grad_norm is not None:
+            self.clip_grad_norm_(self.max_grad_norm)
+        for module, lr in self._gradients():
+            module.table._step(*module._pending.parts[0], lr)
+            module._pending.clear()
+        return loss
+
+
+def _checked_norm(norm: float) -> float:
+    if not norm >= 0:
+        raise InvalidArgumentError(f"A norm to clip to cannot be {norm}")
+    return float(norm)
