@@ -270,7 +270,7 @@
         <<: *same_dtype
         violate: element_dtype=float64
       <<: *valid_shape
-      shapes_merge:
+      shapes_merge: &shapes_merge
         require: compatible(as_shape(element_shape), element_shape(input_handle))
         error: "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs. {element_shape(input_handle)}"
         violate: element_shape=[7, 7, 7]
@@ -742,8 +742,9 @@
 
 - op: TensorListConcatV2
   summary: >-
-    As TensorListConcat. Where the element shapes do not give the length of unset element i,
-    `leading_dims[i]` does, if there is one.
+    As TensorListConcat, but a first size in `element_shape` must fit the list and its set elements.
+    Where the element shapes do not give the length of unset element i, `leading_dims[i]` does, if
+    there is one.
   inputs: {input_handle: variant, element_shape: shape_type, leading_dims: int64}
   attrs: *dtypes
   outputs:
@@ -757,6 +758,9 @@
     unset_follows_leading_dims: |
       l = TensorListSetItem(TensorListReserve([-1], 3, float32), 1, [5])
       TensorListConcatV2(l, -1, [2, 9, 0], float32) == ([0, 0, 5], [2, 1, 0])
+    another_first_size: |
+      l = TensorListFromTensor([[1.0, 2.0]], [2])
+      TensorListConcatV2(l, [3], [], float32) == fails(shapes_merge)
     negative_length_for_unset: |
       l = TensorListReserve([-1], 2, float32)
       TensorListConcatV2(l, -1, [-1, 2], float32) == fails(leading_dims_not_negative)
@@ -770,6 +774,7 @@
       require: as_shape(element_shape) != [] and element_shape(input_handle) != []
       error: *needs_rows
       violate: element_shape=[]
+    shapes_merge: *shapes_merge
     leading_dims_are_vector:
       require: rank(leading_dims) == 1
       error: "Expected leading_dims to be a vector, but received shape: {shape(leading_dims)}"
@@ -778,6 +783,10 @@
       require: smallest(leading_dims) >= 0
       error: "Invalid value in leading_dims: {lhs}"
       violate: leading_dims=[-1, 2]
+    lengths_fit:
+      kernel: [position, asked, found]
+      error: "First entry of element_shape input does not match the first dim of list element at index: {position} Expected: {asked} Actual: {found}"
+      violate: element_shape=[1]
     <<: *joins
 
 - op: TensorListConcatLists

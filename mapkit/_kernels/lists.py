@@ -161,7 +161,12 @@ def tensor_list_concat(
 def tensor_list_concat_v2(
     handle: TensorList, element_shape: Tensor, leading_dims: Tensor, element_dtype: DType
 ) -> tuple[Tensor, Tensor]:
-    return join_rows(handle, shapes.as_shape(element_shape), leading_dims._array)
+    asked = shapes.as_shape(element_shape)
+    if asked and asked[0] is not None:
+        for index, element in handle._entries():
+            if element.shape and element.shape[0] != asked[0]:
+                raise Violation("lengths_fit", index, asked[0], element.shape[0])
+    return join_rows(handle, asked, leading_dims._array)
 
 
 def tensor_list_concat_lists(input_a: Tensor, input_b: Tensor, element_dtype: DType) -> Tensor:

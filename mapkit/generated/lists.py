@@ -1361,7 +1361,8 @@ def TensorListConcatV2(
     element_dtype: dtypes.DTypeLike,
     name: str | None = None,
 ) -> TensorListConcatV2Output:
-    """As TensorListConcat. Where the element shapes do not give the length of unset element i,
+    """As TensorListConcat, but a first size in `element_shape` must fit the list and its set
+    elements. Where the element shapes do not give the length of unset element i,
     `leading_dims[i]` does, if there is one.
     """
     element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
@@ -1418,6 +1419,11 @@ def TensorListConcatV2(
         ))
     if not (shapes.as_shape(element_shape) != () and shapes.element_shape(input_handle) != ()):  # elements_have_rows
         raise errors.InvalidArgumentError("Concat requires elements to be at least vectors, found scalars instead.")
+    if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
+        raise errors.InvalidArgumentError(message(
+            "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
+            shapes.as_shape(element_shape), shapes.element_shape(input_handle),
+        ))
     if not (shapes.rank(leading_dims) == 1):  # leading_dims_are_vector
         raise errors.InvalidArgumentError(message(
             "Expected leading_dims to be a vector, but received shape: {}",
@@ -1437,6 +1443,11 @@ def TensorListConcatV2(
         result = TensorListConcatV2Output(*kernels.tensor_list_concat_v2(input_handle, element_shape, leading_dims, element_dtype))
     except Violation as violation:
         match violation.args:
+            case ["lengths_fit", position, asked, found]:
+                raise errors.InvalidArgumentError(message(
+                    "First entry of element_shape input does not match the first dim of list element at index: {} Expected: {} Actual: {}",
+                    position, asked, found,
+                )) from None
             case ["no_scalar_element", position]:
                 raise errors.InvalidArgumentError(message(
                     "Concat saw a scalar shape at index {} but requires at least vectors.",

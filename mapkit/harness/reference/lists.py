@@ -201,7 +201,11 @@ def tensor_list_concat(
 def tensor_list_concat_v2(
     handle: List, asked: Array, leading_dims: Array, element_dtype: DType
 ) -> tuple[Array, Array]:
-    return tensor_list_concat(handle, element_dtype, _shape(asked), leading_dims.tolist())
+    shape = _shape(asked)
+    for index, element in sorted(handle.elements.items()):
+        if shape and element.shape and shape[0] not in (None, element.shape[0]):
+            raise Violation("lengths_fit", index, shape[0], element.shape[0])
+    return tensor_list_concat(handle, element_dtype, shape, leading_dims.tolist())
 
 
 def tensor_list_concat_lists(input_a: Any, input_b: Any, element_dtype: DType) -> Any:
