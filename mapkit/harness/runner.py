@@ -141,9 +141,9 @@ def same_outputs(got: list[Json], wanted: list[Json], is_unordered: bool) -> boo
 
 
 def _rows(outputs: list[Json]) -> list[str]:
-    """Row i of every output, joined, for each i; sorted."""
+    """Row i of every output but the handles, joined, for each i; sorted."""
     columns = []
-    for output in outputs:
+    for output in (each for each in outputs if "tensor" in each):
         count, data = output["tensor"]["shape"][0], output["tensor"]["data"]
         width = len(data) // max(count, 1)
         columns.append([data[row * width : (row + 1) * width] for row in range(count)])
