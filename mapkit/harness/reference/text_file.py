@@ -62,6 +62,7 @@ def _parse(field: bytes, dtype: DType) -> Any:
     if not isinstance(dtype, np.dtype):
         return field
     text = field.decode("ascii").strip()
+    text = re.sub(r"(?i)(?<=nan)\(\w*\)$", "", text)  # as in C, a NaN may have a payload
     if "_" in text:
         raise ValueError(text)
     if dtype.kind != "f":
