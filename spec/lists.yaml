@@ -430,6 +430,10 @@
       l = TensorListPushBack(EmptyTensorList([], -1, variant), TensorListFromTensor([1.0], -1))
       both = TensorListStack(TensorListPushBack(l, TensorListFromTensor([2.0], -1)), -1, variant)
       TensorListStack(both[1], -1, float32) == [2]
+    after_popping_another_shape: |
+      l = TensorListPushBack(TensorListFromTensor([1.0], -1), [2, 3])
+      shorter, last = TensorListPopBack(l, -1, float32)
+      TensorListStack(shorter, -1, float32) == [1]
     ragged: |
       l = TensorListPushBack(TensorListFromTensor([[1.0]], -1), [2, 3])
       TensorListStack(l, -1, float32) == fails(elements_merge)
@@ -475,6 +479,8 @@
       both = TensorListGather(l, [1, 1], -1, variant)
       TensorListStack(both[0], -1, float32) == [2]
       TensorListStack(both[1], -1, float32) == [2]
+    out_of_range_among_empty_elements: |
+      TensorListGather(TensorListReserve([0], 1, float32), [5], -1, float32) == fails(indices_in_range)
     empty: |
       TensorListGather(TensorListFromTensor([[1.0]], [1]), [], -1, float32) == zeros(float32, 0, 1)
   constraints:
@@ -522,6 +528,8 @@
     lists_of_lists: |
       l = TensorListScatter([TensorListFromTensor([1.0], -1), EmptyTensorMap(), TensorListFromTensor([2.0], -1)], [3, 0, 3], [])
       TensorListStack(TensorListGetItem(l, 3, -1, variant), -1, float32) == [2]
+    matrix_of_indices: |
+      TensorListScatter([1.0, 2.0], [[0], [1]], -1) == fails(indices_are_vector)
     empty: |
       TensorListLength(TensorListScatter([], [], -1)) == 0
   constraints: &scatters
@@ -707,6 +715,15 @@
       TensorListConcat(l, float32) == ([1, 2, 0, 0], [2, 2])
     unset_follows_the_shape: |
       TensorListConcat(TensorListReserve(-1, 2, float32), float32, [1, 2]) == ([[0, 0], [0, 0]], [1, 1])
+    unset_among_variants: |
+      l = TensorListPushBack(TensorListReserve(-1, 1, variant), [EmptyTensorMap()])
+      TensorListConcat(l, variant) == fails(has_zeros)
+    shape_from_the_list: |
+      TensorListConcat(TensorListFromTensor([[1.0, 2.0]], [2]), float32) == ([1, 2], [2])
+    asked_for_other_rows: |
+      TensorListConcat(TensorListFromTensor([[1.0, 2.0]], [2]), float32, [2, 3]) == fails(elements_merge)
+    asked_for_rows_of_scalars: |
+      TensorListConcat(TensorListFromTensor([1.0], []), float32, [2]) == fails(elements_have_rows)
     empty: |
       TensorListConcat(EmptyTensorList([-1, 2], -1, float32), float32) == (zeros(float32, 0, 2), [])
   constraints:
@@ -758,6 +775,8 @@
     unset_follows_leading_dims: |
       l = TensorListSetItem(TensorListReserve([-1], 3, float32), 1, [5])
       TensorListConcatV2(l, -1, [2, 9, 0], float32) == ([0, 0, 5], [2, 1, 0])
+    element_shape_before_leading_dims: |
+      TensorListConcatV2(TensorListReserve([2], 1, float32), -1, [3], float32) == ([0, 0], [2])
     another_first_size: |
       l = TensorListFromTensor([[1.0, 2.0]], [2])
       TensorListConcatV2(l, [3], [], float32) == fails(shapes_merge)

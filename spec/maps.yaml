@@ -78,6 +78,10 @@
       outer = TensorMapInsert(EmptyTensorMap(), "map", inner)
       TensorListStack(TensorMapLookup(TensorMapLookup(outer, "map", variant), "list", variant), -1, float32) == [1, 2]
       TensorListGetItem(TensorMapLookup(TensorMapLookup(outer, "map", variant), "list", variant), 1, -1, float32) == 2
+    stacked_float_keys: |
+      m = TensorMapInsert(EmptyTensorMap(), 1.0, 2.0)
+      TensorMapStackKeys(m, float32) == [1]
+      TensorMapLookup(m, 1.0, float32) == 2
     list_as_key: |
       TensorMapInsert(EmptyTensorMap(), EmptyTensorList(-1, -1, float32), 1) == fails(key_dtype_allowed)
   constraints: *is_map
@@ -94,6 +98,8 @@
       m = TensorMapInsert(EmptyTensorMap(), key_dtype([1, 0]), value_dtype(5))
       TensorMapLookup(m, key_dtype([1, 0]), value_dtype) == 5
       TensorMapLookup(m, key_dtype([1, 0]), value_dtype) == 5
+    missing_key_is_not_text: |
+      TensorMapLookup(EmptyTensorMap(), b"\xff", float32) == fails(key_exists)
   constraints:
     <<: *is_map
     key_has_this_dtype:

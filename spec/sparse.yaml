@@ -34,6 +34,8 @@
       SparseSlice([[0]], [1], [3], [-2**63], [2**63 - 1]) == (zeros(int64, 0, 1), [], [2**63 - 1])
     huge_dense_shape: |
       SparseSlice([[2**39, 5]], [1], [2**40, 2**40], [2**39, 0], [1, 2**40]) == ([[0, 5]], [1], [1, 2**40])
+    negative_size_past_the_end: |
+      SparseSlice([[0]], [1], [3], [5], [-1]) == fails(size_not_negative)
     negative_index: |
       SparseSlice([[-1]], [1], [3], [0], [9]) == fails(in_bounds)
   constraints:

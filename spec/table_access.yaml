@@ -246,6 +246,11 @@
       LookupTableInsertV2(t, [1, 2, 3], [10, 20, 30])
       LookupTableRemoveV2(t, [2])
       LookupTableExportV2(t, int64, int64) == ([[1], [3]], [[10], [30]])
+    variant_values: |
+      t = AnonymousMutableHashTable(int64, variant)
+      LookupTableInsertV2(t, 1, TensorListFromTensor([5, 6], -1))
+      keys, values = LookupTableExportV2(t, int64, variant)
+      TensorListStack(values[0], -1, int32) == [5, 6]
     dense_vectors: |
       t = AnonymousMutableDenseHashTable(["", ""], ["-", "-"], int32, [3])
       LookupTableInsertV2(t, [["a", "b"]], [[1, 2, 3]])
@@ -297,6 +302,13 @@
       LookupTableImportV2(t, [[6], [5], [-1], [-2]], [[6, 6], [5, 5], [0, 0], [9, 9]])
       LookupTableSizeV2(t) == 2
       LookupTableFindV2(t, [6], [0, 0]) == [[6, 6]]
+    dense_scalar_key: |
+      t = AnonymousMutableDenseHashTable(int64(-1), int64(-2), int64)
+      LookupTableImportV2(t, 6, 60)
+      LookupTableFindV2(t, [6], 0) == [60]
+    dense_keys_too_wide: |
+      t = AnonymousMutableDenseHashTable(int64(-1), int64(-2), int64)
+      LookupTableImportV2(t, [[0, 1], [2, 3], [4, 5], [6, 7]], [[1], [2], [3], [4]]) == fails(value_shape)
     dense_export_is_a_copy: |
       a = AnonymousMutableDenseHashTable(int64([-1, -1]), int64([-2, -2]), int64)
       b = AnonymousMutableDenseHashTable(int64([-1, -1]), int64([-2, -2]), int64)
@@ -358,6 +370,11 @@
       InitializeTableV2(t, ["a", "b"], [1, 2])
       InitializeTableV2(t, ["b", "a"], [2, 1])
       LookupTableSizeV2(t) == 2
+    same_data_with_a_repeat: |
+      t = AnonymousHashTable(int64, int64)
+      InitializeTableV2(t, [1, 1], [5, 5])
+      InitializeTableV2(t, [1, 1], [5, 5])
+      LookupTableSizeV2(t) == 1
     other_data_of_the_same_size: |
       t = AnonymousHashTable(int64, int64)
       InitializeTableV2(t, [1], [1])
@@ -448,10 +465,27 @@
       InitializeTableFromTextFileV2(t, file("0x10"), -1, 0) == fails(valid_number)
       InitializeTableFromTextFileV2(t, file("\tx"), -1, 0) == fails(valid_number)
       InitializeTableFromTextFileV2(t, file("2147483648"), -1, 0) == fails(valid_number)
+    several_faults: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file("a\t1\na\t2\nb\tx\n"), 0, 1) == fails(valid_number)
+    bool_column_of_a_missing_file: |
+      t = AnonymousHashTable(string, bool)
+      InitializeTableFromTextFileV2(t, path("missing.txt"), 0, 1) == fails(value_column)
+    nul_in_a_number: |
+      t = AnonymousHashTable(int64, int64)
+      InitializeTableFromTextFileV2(t, file("1\0x\n"), -1, 0) == fails(valid_number)
+    offset_spares_columns: |
+      t = AnonymousHashTable(int64, int32)
+      InitializeTableFromTextFileV2(t, file("1\n"), -1, 0, offset=5)
+      LookupTableExportV2(t, int64, int32) == ([5], [1])
     floats: |
       t = AnonymousHashTable(int64, float32)
       InitializeTableFromTextFileV2(t, file("1e3\n.5\nnan\n-inf\n0x10\n1e99\n"), -1, 0)
       LookupTableFindV2(t, [0, 1, 2, 3, 4, 5], 0) == [1000, 0.5, nan, -inf, 16, inf]
+    nan_with_a_payload: |
+      t = AnonymousHashTable(int64, float32)
+      InitializeTableFromTextFileV2(t, file("nan(1)\n"), -1, 0)
+      LookupTableFindV2(t, 0, 0) == nan
     rest_is_ignored: |
       t = AnonymousHashTable(string, int64)
       InitializeTableFromTextFileV2(t, file("a\t1\n\nmalformed\n"), 0, 1, vocab_size=1)

@@ -233,6 +233,9 @@
       LookupTableInsertV2(t, [[0, 1]], [5])
       u = MutableDenseHashTableV2(key_dtype([0, 0]), key_dtype([1, 1]), value_dtype, shared_name="$ID")
       LookupTableFindV2(u, [[0, 1], [1, 0]], 0) == [5, 0]
+    checked_when_shared: |
+      MutableDenseHashTableV2(int64(-1), int64(-2), int64, shared_name="$ID")
+      MutableDenseHashTableV2(int64(-1), int64(-2), int64, shared_name="$ID", initial_num_buckets=6) == fails(bucket_count)
   constraints:
     <<: *dense_rules
     <<: *naming_rules

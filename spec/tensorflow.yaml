@@ -71,12 +71,13 @@ differences:
     refuses: [TensorListScatterIntoExistingList/gradient/(grows|leaves_a_gap)]
   reshaped_element_gradient:
     mark: fix
-    tensorflow: Where an element is replaced or read in another shape, a gradient has the wrong shape or fails.
+    tensorflow: Where an element is replaced or read in another shape, or dropped before others are stacked, a gradient has the wrong shape or fails.
     mapkit: Each gradient has the shape of its source.
     other_result: [TensorListSplit/gradient/replaced_by_a_longer_piece]
     refuses:
       - TensorListSetItem/gradient/another_shape
       - TensorListGetItem/gradient/unset_in_two_shapes
+      - TensorListStack/gradient/after_popping_another_shape
   missing_list_gradients:
     mark: fix
     tensorflow: TensorListConcatLists and TensorListPushBackBatch silently drop the gradient.
@@ -119,10 +120,22 @@ differences:
       - TensorList(GetItem|PopBack)/violation/(shapes|elements)_merge
   index_rank:
     mark: fix
-    tensorflow: A vector as the index of GetItem aborts the process, and Gather flattens a matrix of indices.
+    tensorflow: A vector as the index of GetItem aborts the process, and Gather and Scatter flatten a matrix of indices.
     mapkit: An error.
     aborts: [TensorListGetItem/violation/index_is_scalar]
-    accepts: [TensorListGather/violation/indices_are_vector]
+    accepts:
+      - TensorListGather/violation/indices_are_vector
+      - TensorListScatter/example/matrix_of_indices
+  empty_gather_range:
+    mark: fix
+    tensorflow: Gather takes any index if the list's element shape is fully known and has a size of 0.
+    mapkit: An index out of range is an error.
+    accepts: [TensorListGather/example/out_of_range_among_empty_elements]
+  concat_v1_garbage:
+    mark: fix
+    tensorflow: TensorListConcat does not check `element_shape` against the list's, and can give garbage.
+    mapkit: An error.
+    undefined: [TensorListConcat/example/asked_for_(other_rows|rows_of_scalars)]
   leading_dims:
     mark: fix
     tensorflow: TensorListConcatV2 does not check `leading_dims`, and a negative one can abort the process.
@@ -168,6 +181,11 @@ differences:
     tensorflow: SparseSlice keeps or silently drops an index outside the dense shape.
     mapkit: An error.
     accepts: [SparseSlice/violation/in_bounds, SparseSlice/example/negative_index]
+  slice_negative_size:
+    mark: fix
+    tensorflow: SparseSlice takes a negative size if the window lies past the end.
+    mapkit: An error, as anywhere else.
+    accepts: [SparseSlice/example/negative_size_past_the_end]
   dense_removal:
     mark: fix
     tensorflow: After a removal, a dense table may store a key twice, or fail a find.
@@ -193,6 +211,11 @@ differences:
     accepts:
       - InitializeTableV2/example/other_data_of_the_same_size
       - InitializeTableFromTextFileV2/(example/second_file|violation/same_data)
+  repeated_initialisation:
+    mark: fix
+    tensorflow: Initialising again with the same data fails if a key repeats in it.
+    mapkit: It does nothing.
+    refuses: [InitializeTableV2/example/same_data_with_a_repeat]
   repeated_nan:
     mark: fix
     tensorflow: An initializer may not repeat a key whose value is NaN.
@@ -200,10 +223,12 @@ differences:
     refuses: [InitializeTableV2/example/repeated_nan]
   dense_import:
     mark: fix
-    tensorflow: A dense table imports rows as its buckets without rehashing, so keys get lost, and it refuses plain pairs.
+    tensorflow: A dense table imports rows as its buckets without rehashing or checking their width, so keys get lost. It refuses plain pairs, or aborts.
     mapkit: Any pairs load.
     other_result: [LookupTableImportV2/example/dense_bucket_dump]
     refuses: [LookupTableImportV2/example/dense_pairs]
+    aborts: [LookupTableImportV2/example/dense_scalar_key]
+    accepts: [LookupTableImportV2/example/dense_keys_too_wide]
   unnamed_tables:
     mark: fix
     tensorflow: Mutable tables with the same dtypes and no `shared_name` are one table.
@@ -216,6 +241,11 @@ differences:
     accepts:
       - .*/violation/same_(kind|reserved_keys)
       - MutableHashTableV2/example/name_of_a_static_table
+  unchecked_sharing:
+    mark: fix
+    tensorflow: Once a `shared_name` is taken, a table's shapes, reserved keys and sizing are not checked.
+    mapkit: Every call is checked.
+    accepts: [MutableDenseHashTableV2/example/checked_when_shared]
   export_dtype:
     mark: fix
     tensorflow: An export with the wrong dtype aborts the process.
@@ -238,12 +268,27 @@ differences:
     tensorflow: A huge `offset` makes line numbers wrap around.
     mapkit: An offset above 2^62 is an error.
     accepts: [InitializeTableFromTextFileV2/violation/offset_range]
+  offset_in_columns:
+    mark: fix
+    tensorflow: A text file's `offset` is added to every int32 field too.
+    mapkit: It is added only to line numbers.
+    other_result: [InitializeTableFromTextFileV2/example/offset_spares_columns]
+  nul_in_numbers:
+    mark: fix
+    tensorflow: A number in a text file ends at a NUL byte, whatever follows.
+    mapkit: An error.
+    accepts: [InitializeTableFromTextFileV2/example/nul_in_a_number]
+  undecodable_messages:
+    mark: fix
+    tensorflow: An error that quotes bytes which are not UTF-8 turns into UnicodeDecodeError.
+    mapkit: The error keeps its class, and the bytes are escaped.
+    other_error: [TensorMapLookup/example/missing_key_is_not_text]
   traced_key_rank:
     mark: fix
     tensorflow: Tracing refuses an import of a matrix of keys and the removal of a scalar key, which both run eagerly.
     mapkit: Inference and running follow one rule.
     refuses:
-      - LookupTableImportV2/shapes/(static|dense_bucket_dump)
+      - LookupTableImportV2/shapes/(static|dense_bucket_dump|dense_scalar_key)
       - LookupTableRemoveV2/shapes/scalar_key
 
   dense_export:
@@ -258,11 +303,29 @@ differences:
     tensorflow: A file whose lines end in CR alone is one line.
     mapkit: It has several, if it holds no LF.
     other_result: [InitializeTableFromTextFileV2/example/carriage_returns]
+  file_fault_order:
+    mark: differs
+    tensorflow: Of several faults in loading a text file, the first that reading meets gives the error.
+    mapkit: The table's dtypes come first, then the file and its lines, then repeated keys.
+    other_error:
+      - InitializeTableFromTextFileV2/example/(several_faults|bool_column_of_a_missing_file)
   unset_variants:
     mark: differs
     tensorflow: An unset element of dtype variant reads as a value that no op accepts.
     mapkit: Reading it is an error.
-    accepts: [TensorList(PopBack|GetItem|Stack|Gather|ConcatV2)/violation/has_zeros]
+    accepts:
+      - TensorList(PopBack|GetItem|Stack|Gather|ConcatV2)/violation/has_zeros
+      - TensorListConcat/example/unset_among_variants
+  leading_dims_first:
+    mark: differs
+    tensorflow: In TensorListConcatV2, `leading_dims` sizes an unset element even against the element shape.
+    mapkit: The element shape comes first.
+    other_result: [TensorListConcatV2/example/element_shape_before_leading_dims]
+  stacked_keys_gradient:
+    mark: differs
+    tensorflow: A gradient that reaches TensorMapStackKeys raises LookupError.
+    mapkit: Keys get no gradient, as in a lookup.
+    refuses: [TensorMapInsert/gradient/stacked_float_keys]
   conversion_errors:
     mark: differs
     tensorflow: Some ops raise a plain ValueError for a tensor of the wrong dtype.
@@ -323,4 +386,6 @@ differences:
     mark: extension
     tensorflow: TensorListConcat refuses unset elements, and does not use the list's element shape.
     mapkit: It works as TensorListConcatV2 does.
-    refuses: [TensorListConcat/example/(unset_follows_the_shape|empty)]
+    refuses:
+      - TensorListConcat/example/(unset_follows_the_shape|empty)
+      - TensorListConcat/(example|gradient)/shape_from_the_list
