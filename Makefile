@@ -54,6 +54,7 @@ generate: .venv/has-base
 
 tensorflow: build .venv/has-tensorflow
 	$(BIN)/mapkit conformance --backend tensorflow
+	$(BIN)/python -m conformance.differential
 
 record: build .venv/has-tensorflow
 	$(BIN)/mapkit conformance --backend tensorflow --json conformance/tensorflow.json

@@ -12,7 +12,7 @@ from setuptools.command.build_py import build_py
 
 NATIVE = Path("pyx/mapkit/_native")
 DATA = ("spec", "conformance")
-NOT_DATA = shutil.ignore_patterns(".*", "*.py", "__pycache__")
+NOT_DATA = shutil.ignore_patterns(".*", "*.py", "__pycache__", "differential")
 
 
 class BuildWithData(build_py):

@@ -1,0 +1,1 @@
+"""Random programs, run on mapkit and on TensorFlow. docs/conformance.md describes the test."""

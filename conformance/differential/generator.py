@@ -1,0 +1,47 @@
+"""Makes a case from a seed."""
+
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from conformance.differential import lists, maps, sparse, tables
+from conformance.differential.dice import Dice
+from conformance.differential.known import KnownDifferences
+from conformance.differential.program import Program
+from mapkit._paths import Layout
+from mapkit.codegen.gradient_cases import with_gradients
+from mapkit.codegen.loader import load_spec
+from mapkit.codegen.marks import Comparison
+from mapkit.harness.reference.interpreter import Interpreter
+from mapkit.harness.scope import Scope
+from mapkit.harness.tensors import Json
+
+_EVERY_GRADIENT = 8  # one seed in so many
+_DIFFERENTIABLE_MIXES = [[lists], [lists], [lists], [maps], [maps, lists], [sparse]]
+_MIXES = [*_DIFFERENTIABLE_MIXES, *[[tables]] * 4, [maps, lists, tables]]
+
+
+class Generated(NamedTuple):
+    case: Json
+    left_out: list[str]  # for each call left out, the difference that it would show
+
+
+class Generator:
+    def __init__(self) -> None:
+        spec_directory = Layout.of_this_package().spec
+        self.comparison = Comparison(spec_directory)
+        self._interpreter = Interpreter(load_spec(spec_directory))
+        self._known = KnownDifferences(self.comparison)
+
+    def generate(self, seed: int) -> Generated:
+        dice = Dice(seed, for_gradients=seed % _EVERY_GRADIENT == 0)
+        families = dice.choice(_DIFFERENTIABLE_MIXES if dice.for_gradients else _MIXES)
+        length = dice.randint(3, 10 if dice.for_gradients or families == [sparse] else 20)
+        with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
+            program = Program(dice, self._interpreter, self._known, Path(directory))
+            while len(program.steps) < length:
+                dice.choice(families).add_call(program)
+            steps = program.steps
+            if dice.for_gradients:
+                steps = with_gradients(steps, self._interpreter, Scope(Path(directory))) or steps
+        return Generated({"name": f"seed {seed}", "mark": "core", "steps": steps}, program.left_out)

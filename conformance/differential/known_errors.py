@@ -1,0 +1,27 @@
+"""Whether a call's error shows a difference. Each is named as in spec/tensorflow.yaml."""
+
+from conformance.differential.calls import Call
+from conformance.differential.known_text_files import CONTENT_RULES
+from mapkit.harness.tensors import dtype_of
+
+# The ops that raise ValueError for a tensor that lacks the dtype which their signature fixes.
+_CONVERTING_OPS = {
+    *("EmptyTensorList", "TensorListReserve", "TensorListElementShape", "TensorListConcatLists"),
+    *("TensorListConcat", "TensorListConcatV2", "TensorListGather", "TensorListStack"),
+    *("TensorListGetItem", "TensorListPopBack", "LookupTableExportV2"),
+    *("TensorMapErase", "TensorMapLookup", "TensorMapStackKeys"),
+}
+
+
+def conversion_errors(call: Call) -> bool:
+    """Whichever fault mapkit names first."""
+    return call.op in _CONVERTING_OPS and any(
+        dtype_of(call[name]).name != dtype for name, dtype in call.input_dtypes.items()
+    )
+
+
+def undecodable_messages(call: Call) -> bool:
+    """Programs use one such byte. Of a file, TensorFlow may quote another part than mapkit."""
+    if call.broken in (*CONTENT_RULES, "value_column") and b"\xff" in call.file_content:
+        return True
+    return "\\xff" in call.message

@@ -1,0 +1,61 @@
+"""Whether reading a text file shows a difference. Each is named as in spec/tensorflow.yaml."""
+
+import itertools
+
+from conformance.differential.calls import Call
+from mapkit._violation import Violation
+from mapkit.harness.reference.text_file import read_entries
+
+TEXT_FILE = "InitializeTableFromTextFileV2"
+_LINE_RULES = ("no_blank_line", "enough_columns", "valid_number", "enough_lines")
+CONTENT_RULES = (*_LINE_RULES, "one_value_per_key", "same_data")
+
+
+def blank_lines(call: Call) -> bool:
+    if call.op != TEXT_FILE or call.broken not in (None, "one_value_per_key", "same_data"):
+        return False
+    lines = call.file_content.removesuffix(b"\n").split(b"\n")
+    read = lines if call["vocab_size"] == -1 else lines[: call["vocab_size"]]
+    return b"" in read or b"\r" in read
+
+
+def carriage_returns(call: Call) -> bool:
+    if call.op != TEXT_FILE or call.broken not in (None, *CONTENT_RULES):
+        return False
+    return b"\r" in call.file_content and b"\n" not in call.file_content
+
+
+def long_delimiters(call: Call) -> bool:
+    return call.op == TEXT_FILE and len(call["delimiter"]) > 1
+
+
+def offset_in_columns(call: Call) -> bool:
+    if call.op != TEXT_FILE or call.broken or call["offset"] == 0:
+        return False
+    table = call["table_handle"]
+    return "int32" in (table.key_dtype.name, table.value_dtype.name)
+
+
+def nul_in_numbers(call: Call) -> bool:
+    return call.broken == "valid_number" and "\\x00" in call.message
+
+
+def file_fault_order(call: Call) -> bool:
+    if call.broken == "value_column":  # TensorFlow finds this only once it has read a line
+        return call["vocab_size"] == 0 or not call.file_content
+    return call.broken in _LINE_RULES and _repeats_a_key_before_its_bad_line(call)
+
+
+def _repeats_a_key_before_its_bad_line(call: Call) -> bool:
+    table, path, delimiter = call["table_handle"], call["filename"].item(), call["delimiter"]
+    columns = [(call["key_index"], table.key_dtype), (call["value_index"], table.value_dtype)]
+    values: dict[object, object] = {}
+    for count in itertools.count(1):
+        try:
+            *_, (key, value) = read_entries(path, columns, count, delimiter.encode(), 0).values()
+        except Violation:
+            break
+        if key in values and values[key] != value:
+            return True
+        values[key] = value
+    return False
