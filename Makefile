@@ -2,6 +2,7 @@
 #
 #   make demo [FILE=path]    look up the words of a text, then run the conformance suite
 #   make test                run the tests and the conformance suite
+#   make test-extras         install torch and the like, and run the tests that need them
 #   make lint                check style, types, and that the generated files are current
 #   make generate            rewrite the generated files from spec/
 #   make tensorflow          compare mapkit with TensorFlow, which it installs
@@ -30,7 +31,7 @@ LIST_REQUIREMENTS := import sys, tomllib; \
 	extra = project["optional-dependencies"].get(sys.argv[1], ()); \
 	print(*file["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
 
-.PHONY: build demo test lint generate tensorflow record bench clean
+.PHONY: build demo test test-extras lint generate tensorflow record bench clean
 .NOTPARALLEL:
 
 build: .venv/built
@@ -41,6 +42,9 @@ demo: build
 
 test: build .venv/has-test
 	$(BIN)/python -m pytest
+
+test-extras: build .venv/has-test .venv/has-test-extras
+	$(BIN)/python -m pytest tests -m needs --no-skips
 
 lint: .venv/has-lint
 	$(BIN)/ruff check
@@ -54,6 +58,7 @@ generate: .venv/has-base
 
 tensorflow: build .venv/has-tensorflow
 	$(BIN)/mapkit conformance --backend tensorflow
+	$(BIN)/python -m conformance.differential
 
 record: build .venv/has-tensorflow
 	$(BIN)/mapkit conformance --backend tensorflow --json conformance/tensorflow.json
@@ -73,7 +78,7 @@ $(VENV):
 
 # Installs what building and running need, and the extra named by the stem, but not mapkit itself:
 # linting and generating must work while the Cython does not compile.
-$(addprefix .venv/has-,base test lint tensorflow bench): .venv/has-%: pyproject.toml $(VENV)
+$(addprefix .venv/has-,base test test-extras lint tensorflow bench): .venv/has-%: pyproject.toml $(VENV)
 	@$(BIN)/python -c '$(LIST_REQUIREMENTS)' $* > .venv/requirements-$*.txt
 	$(PIP) install -r .venv/requirements-$*.txt
 	@touch $@

@@ -17,7 +17,7 @@ MACROS = [
     ("_GNU_SOURCE", "1"),
 ]
 DATA = ("spec", "conformance")
-NOT_DATA = shutil.ignore_patterns(".*", "*.py", "__pycache__")
+NOT_DATA = shutil.ignore_patterns(".*", "*.py", "__pycache__", "differential")
 
 
 class BuildWithData(build_py):

@@ -270,7 +270,7 @@
         <<: *same_dtype
         violate: element_dtype=float64
       <<: *valid_shape
-      shapes_merge:
+      shapes_merge: &shapes_merge
         require: compatible(as_shape(element_shape), element_shape(input_handle))
         error: "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs. {element_shape(input_handle)}"
         violate: element_shape=[7, 7, 7]
@@ -430,6 +430,10 @@
       l = TensorListPushBack(EmptyTensorList([], -1, variant), TensorListFromTensor([1.0], -1))
       both = TensorListStack(TensorListPushBack(l, TensorListFromTensor([2.0], -1)), -1, variant)
       TensorListStack(both[1], -1, float32) == [2]
+    after_popping_another_shape: |
+      l = TensorListPushBack(TensorListFromTensor([1.0], -1), [2, 3])
+      shorter, last = TensorListPopBack(l, -1, float32)
+      TensorListStack(shorter, -1, float32) == [1]
     ragged: |
       l = TensorListPushBack(TensorListFromTensor([[1.0]], -1), [2, 3])
       TensorListStack(l, -1, float32) == fails(elements_merge)
@@ -475,6 +479,8 @@
       both = TensorListGather(l, [1, 1], -1, variant)
       TensorListStack(both[0], -1, float32) == [2]
       TensorListStack(both[1], -1, float32) == [2]
+    out_of_range_among_empty_elements: |
+      TensorListGather(TensorListReserve([0], 1, float32), [5], -1, float32) == fails(indices_in_range)
     empty: |
       TensorListGather(TensorListFromTensor([[1.0]], [1]), [], -1, float32) == zeros(float32, 0, 1)
   constraints:
@@ -522,6 +528,8 @@
     lists_of_lists: |
       l = TensorListScatter([TensorListFromTensor([1.0], -1), EmptyTensorMap(), TensorListFromTensor([2.0], -1)], [3, 0, 3], [])
       TensorListStack(TensorListGetItem(l, 3, -1, variant), -1, float32) == [2]
+    matrix_of_indices: |
+      TensorListScatter([1.0, 2.0], [[0], [1]], -1) == fails(indices_are_vector)
     empty: |
       TensorListLength(TensorListScatter([], [], -1)) == 0
   constraints: &scatters
@@ -707,6 +715,15 @@
       TensorListConcat(l, float32) == ([1, 2, 0, 0], [2, 2])
     unset_follows_the_shape: |
       TensorListConcat(TensorListReserve(-1, 2, float32), float32, [1, 2]) == ([[0, 0], [0, 0]], [1, 1])
+    unset_among_variants: |
+      l = TensorListPushBack(TensorListReserve(-1, 1, variant), [EmptyTensorMap()])
+      TensorListConcat(l, variant) == fails(has_zeros)
+    shape_from_the_list: |
+      TensorListConcat(TensorListFromTensor([[1.0, 2.0]], [2]), float32) == ([1, 2], [2])
+    asked_for_other_rows: |
+      TensorListConcat(TensorListFromTensor([[1.0, 2.0]], [2]), float32, [2, 3]) == fails(elements_merge)
+    asked_for_rows_of_scalars: |
+      TensorListConcat(TensorListFromTensor([1.0], []), float32, [2]) == fails(elements_have_rows)
     empty: |
       TensorListConcat(EmptyTensorList([-1, 2], -1, float32), float32) == (zeros(float32, 0, 2), [])
   constraints:
@@ -742,8 +759,9 @@
 
 - op: TensorListConcatV2
   summary: >-
-    As TensorListConcat. Where the element shapes do not give the length of unset element i,
-    `leading_dims[i]` does, if there is one.
+    As TensorListConcat, but a first size in `element_shape` must fit the list and its set elements.
+    Where the element shapes do not give the length of unset element i, `leading_dims[i]` does, if
+    there is one.
   inputs: {input_handle: variant, element_shape: shape_type, leading_dims: int64}
   attrs: *dtypes
   outputs:
@@ -757,6 +775,11 @@
     unset_follows_leading_dims: |
       l = TensorListSetItem(TensorListReserve([-1], 3, float32), 1, [5])
       TensorListConcatV2(l, -1, [2, 9, 0], float32) == ([0, 0, 5], [2, 1, 0])
+    element_shape_before_leading_dims: |
+      TensorListConcatV2(TensorListReserve([2], 1, float32), -1, [3], float32) == ([0, 0], [2])
+    another_first_size: |
+      l = TensorListFromTensor([[1.0, 2.0]], [2])
+      TensorListConcatV2(l, [3], [], float32) == fails(shapes_merge)
     negative_length_for_unset: |
       l = TensorListReserve([-1], 2, float32)
       TensorListConcatV2(l, -1, [-1, 2], float32) == fails(leading_dims_not_negative)
@@ -770,6 +793,7 @@
       require: as_shape(element_shape) != [] and element_shape(input_handle) != []
       error: *needs_rows
       violate: element_shape=[]
+    shapes_merge: *shapes_merge
     leading_dims_are_vector:
       require: rank(leading_dims) == 1
       error: "Expected leading_dims to be a vector, but received shape: {shape(leading_dims)}"
@@ -778,6 +802,10 @@
       require: smallest(leading_dims) >= 0
       error: "Invalid value in leading_dims: {lhs}"
       violate: leading_dims=[-1, 2]
+    lengths_fit:
+      kernel: [position, asked, found]
+      error: "First entry of element_shape input does not match the first dim of list element at index: {position} Expected: {asked} Actual: {found}"
+      violate: element_shape=[1]
     <<: *joins
 
 - op: TensorListConcatLists

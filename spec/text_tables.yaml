@@ -37,10 +37,27 @@
       InitializeTableFromTextFileV2(t, file("0x10"), -1, 0) == fails(valid_number)
       InitializeTableFromTextFileV2(t, file("\tx"), -1, 0) == fails(valid_number)
       InitializeTableFromTextFileV2(t, file("2147483648"), -1, 0) == fails(valid_number)
+    several_faults: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromTextFileV2(t, file("a\t1\na\t2\nb\tx\n"), 0, 1) == fails(valid_number)
+    bool_column_of_a_missing_file: |
+      t = AnonymousHashTable(string, bool)
+      InitializeTableFromTextFileV2(t, path("missing.txt"), 0, 1) == fails(value_column)
+    nul_in_a_number: |
+      t = AnonymousHashTable(int64, int64)
+      InitializeTableFromTextFileV2(t, file("1\0x\n"), -1, 0) == fails(valid_number)
+    offset_spares_columns: |
+      t = AnonymousHashTable(int64, int32)
+      InitializeTableFromTextFileV2(t, file("1\n"), -1, 0, offset=5)
+      LookupTableExportV2(t, int64, int32) == ([5], [1])
     floats: |
       t = AnonymousHashTable(int64, float32)
       InitializeTableFromTextFileV2(t, file("1e3\n.5\nnan\n-inf\n0x10\n1e99\n"), -1, 0)
       LookupTableFindV2(t, [0, 1, 2, 3, 4, 5], 0) == [1000, 0.5, nan, -inf, 16, inf]
+    nan_with_a_payload: |
+      t = AnonymousHashTable(int64, float32)
+      InitializeTableFromTextFileV2(t, file("nan(1)\n"), -1, 0)
+      LookupTableFindV2(t, 0, 0) == nan
     rest_is_ignored: |
       t = AnonymousHashTable(string, int64)
       InitializeTableFromTextFileV2(t, file("a\t1\n\nmalformed\n"), 0, 1, vocab_size=1)

@@ -10,7 +10,12 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = {page: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S) for page in PAGES}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCKS[page]], ids=lambda p: p.name)
+def with_needs(page):
+    extras = re.findall(r"^import mapkit\.(torch|ray)$", "".join(BLOCKS[page]), re.M)
+    return pytest.param(page, id=page.name, marks=[pytest.mark.needs(each) for each in extras])
+
+
+@pytest.mark.parametrize("page", [with_needs(page) for page in PAGES if BLOCKS[page]])
 def test_python_blocks(page):
     names = {}
     for block in BLOCKS[page]:

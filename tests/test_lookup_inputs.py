@@ -462,8 +462,10 @@ def test_other_types_are_refused(keys):
         numbered(int, [1])[keys]
 
 
+@pytest.mark.needs("torch")
 def test_torch():
-    torch = pytest.importorskip("torch")
+    import torch
+
     table = MutableHashTable(mk.int16, mk.float32, [0, 0])
     keys = torch.arange(6).reshape(2, 3).T
     values = torch.arange(12.0, requires_grad=True).reshape(3, 2, 2)

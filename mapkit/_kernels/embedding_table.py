@@ -6,9 +6,9 @@ import numpy as np
 
 from mapkit._dtypes import Array, DType
 from mapkit._kernels.table import Table
-from mapkit._native.row_math import Rule
 from mapkit._native.embedding import EmbeddingRows
 from mapkit._native.keyset import KeySet
+from mapkit._native.row_math import Rule
 from mapkit._native.strings import Strings, concatenate
 from mapkit._violation import Violation
 

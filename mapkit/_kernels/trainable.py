@@ -37,7 +37,7 @@ def _merged(keys: Tensor, gradients: Array, *bags: object) -> tuple[Tensor, Tens
     codec = KeyCodec(keys.dtype, ())
     seen, ids = distinct(codec.key_bytes, codec.encode(keys))
     unique = codec.decode(seen.export()[0], (len(seen),))
-    return unique, adopt(merge_gradients(ids, gradients, *bags))
+    return unique, adopt(merge_gradients(ids, len(seen), gradients, *bags))
 
 
 def _as_matrix(keys: Tensor, gradients: Tensor) -> Array:
@@ -65,11 +65,9 @@ def embedding_apply_sgd(
     table: EmbeddingTable, keys: Tensor, gradients: Tensor, lr: float, **more: float
 ) -> None:
     """The table knows its own rule; `more` are that rule's other settings."""
-    encoded, sums = table.codec.encode(keys), _as_matrix(keys, gradients)
-    seen, ids = distinct(table.codec.key_bytes, encoded)
-    if len(seen) < len(ids):
-        sums = merge_gradients(ids, sums)
-    table.entries.update(seen.export(lent=True)[0], sums, lr, **more)
+    if not table.entries.update(table.codec.encode(keys), _as_matrix(keys, gradients), lr, **more):
+        keys, sums = embedding_grad(keys, gradients)
+        table.entries.update(table.codec.encode(keys), sums._array, lr, **more)
 
 
 def embedding_apply_adagrad(

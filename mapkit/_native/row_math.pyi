@@ -14,7 +14,12 @@ class Rule(IntEnum):
     ADAM = 2
 
 def merge_gradients(
-    ids: Array, gradients: Array, splits: Any = None, weights: Any = None, mode: Any = ...
+    ids: Array,
+    distinct: int,
+    gradients: Array,
+    splits: Any = None,
+    weights: Any = None,
+    mode: Any = ...,
 ) -> Array: ...
 def weight_gradients(
     rows: Array, gradients: Array, splits: Array, weights: Array, mode: int

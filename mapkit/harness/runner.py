@@ -210,9 +210,9 @@ def _headers(outputs: list[Json]) -> list[tuple[str, list[int]] | None]:
 
 
 def _rows(outputs: list[Json]) -> list[str]:
-    """Row i of every output, joined, for each i."""
+    """Row i of every output but the handles, joined, for each i."""
     columns = []
-    for output in outputs:
+    for output in (each for each in outputs if "tensor" in each):
         count, data = output["tensor"]["shape"][0], output["tensor"]["data"]
         width = len(data) // max(count, 1)
         columns.append([data[row * width : (row + 1) * width] for row in range(count)])

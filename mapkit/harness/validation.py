@@ -98,9 +98,9 @@ def _check_step(step: Any, earlier: list[Json]) -> None:
                 require(False, f"outputs[{position}]", '{"tensor": T} or {"handle": true}', output)
     _check_sizes(step.get("handle_shape", []), "handle_shape")
     if step.get("unordered"):
-        rows = {tuple(each["tensor"]["shape"][:1]) if "tensor" in each else () for each in outputs}
+        rows = {tuple(each["tensor"]["shape"][:1]) for each in outputs if "tensor" in each}
         if len(rows) != 1 or () in rows:
-            raise ValueError("unordered needs outputs that are tensors with equally many rows")
+            raise ValueError("unordered needs output tensors, with equally many rows")
     if "gradients" in step or "weights" in step:
         _check_gradients(step)
 

@@ -19,7 +19,7 @@ from mapkit._native.keys cimport KeyBatch, KeyStore, compact, key_at, one_key, s
 from mapkit._native.keyset cimport KeySet, check, new_rows
 from mapkit._native.loan cimport lend
 from mapkit._native.lock cimport begin_read, end_read, end_write
-from mapkit._native.machine cimport prefetch
+from mapkit._native.machine cimport multiply_fold, multiply_high, prefetch
 from mapkit._native.memory cimport Block, allocate_zeros, release
 from mapkit._native.recency cimport Links, append, links_at, relink, unlink
 from mapkit._native.row_math cimport (
@@ -31,8 +31,10 @@ cnp.import_array()
 
 cdef enum:
     AHEAD = 16
+    SLOTS_PER_ROW = 4
     BYTES_PER_CHUNK = 1 << 17  # of new rows
 
+cdef uint64_t SCRAMBLE = 0x9E3779B97F4A7C15ULL
 cdef cnp.dtype INT64 = cnp.dtype("int64"), COUNTER = cnp.dtype("uint16")
 
 
@@ -62,6 +64,21 @@ cdef void initialise(void* context, size_t start, size_t stop) noexcept nogil:
         if new.deviation != 0:
             stream = stream_of(new.seed, stored_key(new.keys, row), new.keys.holds_words)
             fill_normal(stream, new.deviation, data, new.table.dim, new.table.is_double)
+
+
+cdef bint are_distinct(const uint32_t* rows, size_t count, uint32_t* slots) noexcept nogil:
+    cdef size_t size = SLOTS_PER_ROW * count, slot, i
+    memset(slots, 0xFF, size * sizeof(uint32_t))
+    for i in range(count):
+        if rows[i] == NO_ROW:
+            continue
+        slot = multiply_high(multiply_fold(rows[i], SCRAMBLE) * SCRAMBLE, size)
+        while slots[slot] != NO_ROW:
+            if slots[slot] == rows[i]:
+                return False
+            slot = 0 if slot + 1 == size else slot + 1
+        slots[slot] = rows[i]
+    return True
 
 
 cdef class EmbeddingRows(KeySet):
@@ -202,27 +219,36 @@ cdef class EmbeddingRows(KeySet):
         self, keys, cnp.ndarray gradients not None, double rate, double eps=0, double beta1=0,
         double beta2=0, double decay=0,
     ):
-        """One step of the optimiser. The keys are distinct; those that are absent are skipped."""
+        """One step of the optimiser. Keys that are absent are skipped.
+
+        Gives False, and does nothing, if a key that is there repeats.
+        """
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)
         gradients = self.as_rows(gradients, batch.count, 1)
         cdef const char* source = data_of(gradients)
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
+        cdef cnp.ndarray slot_array = new_rows(SLOTS_PER_ROW * batch.count)
+        cdef uint32_t* slots = <uint32_t*>data_of(slot_array)
+        cdef bint is_sound = False
         cdef Update update = Update(<Rule>self.rule, rate, eps, beta1, beta2, 1 - rate * decay)
         cdef Outcome outcome
         self.prepare_write()
         with nogil:
             outcome = self.begin_change()
             if outcome == DONE:
+                self.locate(&batch, rows)
+                is_sound = are_distinct(rows, batch.count, slots)
+            if is_sound:
                 self.steps += 1
                 if self.rule == ADAM:
                     update.rate *= sqrt(1 - pow(beta2, self.steps))
                     update.rate /= 1 - pow(beta1, self.steps)
-                self.locate(&batch, rows)
                 update_rows(self.table(), rows, batch.count, source, update)
             end_write(&self.lock)
         check(outcome)
+        return is_sound
 
     def snapshot(self):
         """From one moment: the keys, the whole rows and the index as `export` lends them; the rows
@@ -293,7 +319,7 @@ cdef class EmbeddingRows(KeySet):
         cdef Engine* engine = &self.engine
         cdef size_t old_size = engine.size, row, i
         cdef Outcome outcome
-        outcome = self.add_frequent(batch, rows) if by_count else add_keys(engine, batch, rows)
+        outcome = self.add_frequent(batch, rows) if by_count else self.add_missing(batch, rows)
         if outcome != DONE:
             return outcome
         cdef NewRows new = NewRows(
@@ -312,6 +338,14 @@ cdef class EmbeddingRows(KeySet):
             if rows[i] != NO_ROW:
                 unlink(engine, &self.ends, rows[i])
                 append(engine, &self.ends, rows[i])
+        return DONE
+
+    cdef Outcome add_missing(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
+        cdef size_t i
+        self.locate(batch, rows)
+        for i in range(batch.count):
+            if rows[i] == NO_ROW:
+                return add_keys(&self.engine, batch, rows)
         return DONE
 
     cdef Outcome add_frequent(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:

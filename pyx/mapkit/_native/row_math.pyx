@@ -12,6 +12,7 @@ from libc.string cimport memcpy, memset
 from mapkit._native.arrays cimport coordinates, data_of, dense, new_array
 from mapkit._native.index cimport NO_ROW, uses_vector_loops
 from mapkit._native.machine cimport prefetch
+from mapkit._native.memory cimport Block, release, reserve
 from mapkit._native.threads cimport Task, run_in_chunks
 
 cnp.import_array()
@@ -31,9 +32,14 @@ cdef extern from "machine.h" nogil:
 
 
 cdef enum:
-    AHEAD = 8  # rows between a prefetch and its use
+    AHEAD = 12  # rows between a prefetch and its use
     MOST_PREFETCHED = 1024  # bytes of a row; the processor follows on by itself
-    BYTES_PER_CHUNK = 1 << 20
+    BYTES_PER_CHUNK = 1 << 16  # one core cannot use all the bandwidth, so threads pay early
+
+
+cdef struct Use:  # of a key in a batch
+    size_t bag
+    double scale
 
 
 cdef struct Work:
@@ -45,6 +51,8 @@ cdef struct Work:
     char* out
     Bags bags
     Update update
+    Use* uses  # by key
+    size_t* firsts  # where each key's begin
 
 
 cdef inline size_t width_of(Matrix table) noexcept nogil:
@@ -55,12 +63,16 @@ cdef inline size_t rows_per_chunk(Matrix table) noexcept nogil:
     return max(<size_t>1, BYTES_PER_CHUNK // max(width_of(table), <size_t>64))
 
 
-cdef inline void fetch_ahead(const Work* work, size_t i, size_t length) noexcept nogil:
+cdef inline void fetch(const void* row, size_t length) noexcept nogil:
     cdef size_t offset = 0
+    while offset < min(length, <size_t>MOST_PREFETCHED):
+        prefetch(<const char*>row + offset)
+        offset += 64
+
+
+cdef inline void fetch_ahead(const Work* work, size_t i, size_t length) noexcept nogil:
     if i + AHEAD < work.count and work.rows[i + AHEAD] != NO_ROW:
-        while offset < min(length, <size_t>MOST_PREFETCHED):
-            prefetch(work.table.data + work.rows[i + AHEAD] * work.table.stride + offset)
-            offset += 64
+        fetch(work.table.data + work.rows[i + AHEAD] * work.table.stride, length)
 
 
 cdef void copy_chunk "mk_copy_chunk"(void* context, size_t start, size_t stop) noexcept nogil:
@@ -163,40 +175,54 @@ cdef void combine_rows(Matrix table, const uint32_t* rows, Bags bags, char* out)
     run_in_chunks(combine_task(uses_vector_loops()), &work, bags.count, chunk)
 
 
-cdef inline void merge(const Work* work, const floating* gradients) noexcept nogil:
-    """Rows are numbered in order of first sight, so the first use of each can write it."""
-    cdef const floating* weights = <const floating*>work.bags.weights
-    cdef size_t dim = work.table.dim, seen = 0, bag, i, k
+cdef inline void merge(const Work* work, size_t row, floating* total) noexcept nogil:
+    cdef const floating* gradients = <const floating*>work.source
+    cdef size_t dim = work.table.dim, first = work.firsts[row], i, k
     cdef const floating* gradient
-    cdef floating* total
-    cdef floating scale = 1
-    cdef double divisor = 1
-    cdef bint has_bags = work.bags.splits != NULL
-    for bag in range(work.bags.count):
-        gradient = gradients + bag * work.source_step
-        if has_bags:
-            divisor = divisor_of(weights, work.bags, bag)
-        for i in range(
-            <size_t>work.bags.splits[bag] if has_bags else bag,
-            <size_t>work.bags.splits[bag + 1] if has_bags else bag + 1,
-        ):
-            if has_bags:
-                scale = 0 if divisor == 0 else weights[i * work.bags.weight_step] / divisor
-            total = <floating*>work.out + work.rows[i] * dim
-            if work.rows[i] < seen:
-                add_scaled(total, gradient, scale, dim)
-                continue
-            seen += 1
-            for k in range(dim):
-                total[k] = scale * gradient[k]
+    cdef floating scale
+    for i in range(first, work.firsts[row + 1]):
+        if i + AHEAD < work.count:
+            fetch(gradients + work.uses[i + AHEAD].bag * work.source_step, dim * sizeof(floating))
+        gradient, scale = gradients + work.uses[i].bag * work.source_step, work.uses[i].scale
+        if i > first:
+            add_scaled(total, gradient, scale, dim)
+            continue
+        for k in range(dim):
+            total[k] = scale * gradient[k]
 
 
 cdef void merge_chunk "mk_merge_chunk"(void* context, size_t start, size_t stop) noexcept nogil:
     cdef Work work = (<Work*>context)[0]
-    if work.table.is_double:
-        merge(&work, <const double*>work.source)
-    else:
-        merge(&work, <const float*>work.source)
+    cdef size_t row
+    for row in range(start, stop):
+        if work.table.is_double:
+            merge(&work, row, <double*>work.out + row * work.table.dim)
+        else:
+            merge(&work, row, <float*>work.out + row * work.table.dim)
+
+
+cdef void sort_uses(
+    const Work* work, const int64_t* ids, const floating* weights, size_t distinct
+) noexcept nogil:
+    """Group the uses by id, in order within each. `firsts` comes zeroed, with two to spare."""
+    cdef size_t* ends = work.firsts + 1
+    cdef size_t bag, i
+    cdef double divisor
+    for i in range(work.count):
+        ends[ids[i] + 1] += 1
+    for i in range(distinct):
+        ends[i + 1] += ends[i]
+    for bag in range(work.bags.count):
+        if work.bags.splits == NULL:
+            work.uses[ends[ids[bag]]] = Use(bag, 1)
+            ends[ids[bag]] += 1
+            continue
+        divisor = divisor_of(weights, work.bags, bag)
+        for i in range(<size_t>work.bags.splits[bag], <size_t>work.bags.splits[bag + 1]):
+            work.uses[ends[ids[i]]] = Use(
+                bag, 0 if divisor == 0 else weights[i * work.bags.weight_step] / divisor
+            )
+            ends[ids[i]] += 1
 
 
 cdef cnp.ndarray read_gradients(Work* work, cnp.ndarray gradients):
@@ -212,31 +238,39 @@ cdef cnp.ndarray read_gradients(Work* work, cnp.ndarray gradients):
 
 
 def merge_gradients(
-    cnp.ndarray ids not None, cnp.ndarray gradients not None, splits=None, weights=None,
-    Mode mode=SUM,
+    cnp.ndarray ids not None, size_t distinct, cnp.ndarray gradients not None, splits=None,
+    weights=None, Mode mode=SUM,
 ):
-    """The sum of the gradients of each id. Ids are int64, and count up in order of first sight.
+    """The sum of the gradients of each id. The int64 `ids` are ours alone, and use up `distinct`.
 
     `gradients` has a row for each id given, or with `splits` for each bag.
     """
     cdef Work work
     gradients, ids = read_gradients(&work, gradients), coordinates(ids, 1)
-    cdef size_t bag_count = work.bags.count, distinct = 0, i
-    cdef cnp.ndarray narrow = ids.astype("uint32")
-    work.rows, work.count = <uint32_t*>data_of(narrow), cnp.PyArray_SIZE(narrow)
-    for i in range(work.count):
-        if work.rows[i] > distinct:
-            raise ValueError("the ids are not in order of first sight")
-        distinct += work.rows[i] == distinct
-    work.bags = Bags(NULL, work.count, NULL, 0, SUM)
+    cdef size_t bag_count = work.bags.count, count = cnp.PyArray_SIZE(ids), i
+    cdef const int64_t* id_at = <int64_t*>data_of(ids)
+    work.bags, work.count = Bags(NULL, count, NULL, 0, SUM), count
     if splits is not None:
-        splits = read_bags(&work.bags, splits, weights, mode, work.count, work.table.is_double)
-    if work.bags.count != bag_count:
-        raise ValueError("the gradients do not have one row for each key or bag")
+        splits = read_bags(&work.bags, splits, weights, mode, count, work.table.is_double)
+    cdef bint fits = work.bags.count == bag_count and distinct <= count
+    for i in range(count):
+        fits &= <size_t>id_at[i] < distinct
+    if not fits:
+        raise ValueError("the ids, the bags and the gradients do not fit each other")
     cdef cnp.ndarray totals = new_array(gradients.descr, (distinct, work.table.dim))
-    work.out = data_of(totals)
+    cdef Block block = Block(NULL, 0)
+    if not reserve(&block, count * sizeof(Use) + (distinct + 2) * sizeof(size_t)):
+        raise MemoryError
+    work.out, work.uses = data_of(totals), <Use*>block.data
+    work.firsts = <size_t*>(work.uses + count)
     with nogil:
-        merge_task(uses_vector_loops())(&work, 0, 1)
+        memset(work.firsts, 0, (distinct + 2) * sizeof(size_t))
+        if work.table.is_double:
+            sort_uses(&work, id_at, <const double*>work.bags.weights, distinct)
+        else:
+            sort_uses(&work, id_at, <const float*>work.bags.weights, distinct)
+        run_in_chunks(merge_task(uses_vector_loops()), &work, distinct, rows_per_chunk(work.table))
+    release(&block)
     return totals
 
 
@@ -332,4 +366,4 @@ cdef void update_rows(
     cdef Work work
     work.table, work.rows, work.count = table, rows, count
     work.source, work.update = gradients, update
-    run_in_chunks(update_task(uses_vector_loops()), &work, count, rows_per_chunk(table) // 4 + 1)
+    run_in_chunks(update_task(uses_vector_loops()), &work, count, rows_per_chunk(table))
