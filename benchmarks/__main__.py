@@ -22,6 +22,7 @@ GROUPS = (
     "footprint",
     "training",
     "growth",
+    "sharding",
     "sparse",
     "rows",
     "latency",
@@ -41,6 +42,7 @@ PEERS = (
     "immutables",
     "torch",
     "fbgemm_gpu",
+    "ray",
 )
 
 

@@ -2,6 +2,7 @@
 in a process of its own. Memory is the growth of its resident set, as Linux counts it.
 """
 
+import ctypes
 import multiprocessing
 import re
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ STATUS = Path("/proc/self/status")
 
 
 def status_bytes(name: str) -> int:
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # glibc keeps freed memory otherwise
     return 1024 * int(re.findall(rf"{name}:\s+(\d+)", STATUS.read_text())[0])
 
 

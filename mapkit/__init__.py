@@ -45,7 +45,7 @@ if _typing.TYPE_CHECKING:
     from mapkit._saving.loading import load as load
 
 _SUBMODULES = ("errors", "list_ops", "lookup", "map_ops", "optimizers", "raw_ops", "sparse")
-_EXTRAS = ("torch",)  # not in __all__, since they need more than mapkit does
+_EXTRAS = ("ray", "torch")  # not in __all__, since they need more than mapkit does
 _MEMBERS = {
     "_autodiff.tape": "GradientTape custom_gradient stop_gradient",
     "_coercion": "constant",

@@ -41,6 +41,14 @@ class UnimplementedError(OpError, NotImplementedError):
     """This kind of table does not support the op."""
 
 
+class UnavailableError(OpError, ConnectionError):
+    """A shard is dead, or has lost its entries."""
+
+
+class DeadlineExceededError(OpError, TimeoutError):
+    """A shard gave no answer in time."""
+
+
 # No op raises the rest. They let ported code keep its `except` clauses.
 
 
@@ -50,9 +58,6 @@ class AlreadyExistsError(OpError, FileExistsError): ...
 class CancelledError(OpError, RuntimeError): ...
 
 
-class DeadlineExceededError(OpError, TimeoutError): ...
-
-
 class OutOfRangeError(OpError, IndexError): ...
 
 
@@ -60,9 +65,6 @@ class PermissionDeniedError(OpError, PermissionError): ...
 
 
 class UnauthenticatedError(OpError, PermissionError): ...
-
-
-class UnavailableError(OpError, ConnectionError): ...
 
 
 class UnknownError(OpError, RuntimeError): ...

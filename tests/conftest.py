@@ -1,7 +1,12 @@
+import importlib.util
+import os
+from unittest import mock
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 import mapkit as mk
+from benchmarks.local_ray import loopback_environment
 from mapkit._native import index, keyset, memory
 
 settings.register_profile(
@@ -20,7 +25,33 @@ def pytest_addoption(parser):
 
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
-        pytest.importorskip(*mark.args)
+        if (
+            importlib.util.find_spec(*mark.args) is None
+        ):  # not imported: Ray must wait for its settings
+            pytest.skip(f"{mark.args[0]} is not installed")
+
+
+@pytest.fixture(scope="session")
+def ray_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture(scope="module")
+def loopback_ray(ray_home):
+    """The `ray` module, set so that a Ray which starts, here or in a child, stays on loopback."""
+    with mock.patch.dict(os.environ, loopback_environment(ray_home)):
+        import ray
+
+        yield ray
+        ray.shutdown()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(mark.args == ("ray",) for mark in item.iter_markers("needs")):
+            item.fixturenames = ["loopback_ray", *item.fixturenames]
+            for kind in ("DeprecationWarning", "FutureWarning", "ResourceWarning"):  # Ray's own
+                item.add_marker(pytest.mark.filterwarnings(f"ignore::{kind}"))
 
 
 def refuse_skip(report, config):

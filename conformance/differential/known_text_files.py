@@ -3,10 +3,9 @@
 import dataclasses
 import itertools
 
-from mapkit.harness.reference.text_tables import initialize_table_from_text_file_v2
-
 from conformance.differential.calls import Call
 from mapkit._violation import Violation
+from mapkit.harness.reference.text_tables import initialize_table_from_text_file_v2
 
 TEXT_FILE = "InitializeTableFromTextFileV2"
 _LINE_RULES = ("no_blank_line", "enough_columns", "valid_number", "enough_lines")

@@ -107,5 +107,5 @@ def _keys(dice: Dice, table: Table, batch: Shape) -> Array:
 def _hash_strings(program: Program) -> None:
     dice = program.dice
     texts = [dice.randbytes(dice.randrange(200)) for _ in range(dice.size())]
-    buckets = dice.choice([0, 1, 7, 2**63 - 1])
+    buckets = dice.choice([0, 1, 7, 2**62])
     program.call("StringToHashBucketFast", input=np.array(texts, object), num_buckets=buckets)

@@ -8,7 +8,7 @@ import numpy as np
 from mapkit import _attrs as attrs
 from mapkit import _dtypes as dtypes
 from mapkit import optimizers
-from mapkit._dtypes import Array, DTypeLike
+from mapkit._dtypes import DTypeLike
 from mapkit._embedding.gradient import Read
 from mapkit._embedding.reading import Trainable
 from mapkit._lookup.layout import Layout
@@ -132,10 +132,3 @@ class Embedding(Trainable, Removing, kind="Embedding"):  # type: ignore[misc]  #
 
 
 Embedding.__module__ = "mapkit"  # pickles name a class by its module, and only that one will stay
-
-
-def bags_of_rows(rows: Array, ids: Array, read: Read) -> Tensor:
-    """The bags of `read`, where key i has row `ids[i]` of `rows`."""
-    table = ops.AnonymousEmbedding(dtypes.int64, rows.dtype, rows.shape[1])
-    table_access.LookupTableInsertV2(table, np.arange(len(rows)), rows)
-    return ops.EmbeddingBags(table, ids, *read[1:], admit=False)

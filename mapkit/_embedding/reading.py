@@ -1,5 +1,6 @@
 """How any embedding is read and stepped, whether its rows are in this process or not."""
 
+import os
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,6 +10,8 @@ from mapkit._autodiff.structures import KeyedSource
 from mapkit._dtypes import Array, DType
 from mapkit._embedding.gradient import Part, Read, SparseGradient, merged
 from mapkit._inference import is_inferring
+from mapkit._kernels.embedding_table import bags_of_rows
+from mapkit._kernels.trainable import MODES
 from mapkit._lookup.inputs import Batch
 from mapkit._lookup.layout import Layout
 from mapkit._native.recorder import is_recorded, record, recording, watch_in_every_tape
@@ -88,11 +91,12 @@ class Trainable(KeyedSource):
         if read.row_splits is None:
             found[batch.absent] = 0
             return found
-        from mapkit._embedding.embedding import bags_of_rows
-
         rows = self._find(Read(read.keys), admit=False)._array
         rows[batch.absent] = 0
-        return bags_of_rows(rows, np.arange(len(rows)), read)._array
+        splits, weights = read.row_splits._array, read.weights._array
+        return bags_of_rows(
+            rows, np.arange(len(rows)), splits, weights, MODES[os.fsencode(read.mode)]
+        )
 
     def _gradient_from(self, parts: list[Part]) -> SparseGradient:
         return SparseGradient._of(self._keys, *merged(parts))

@@ -41,7 +41,10 @@ class Rows(EmbeddingRows):
 
     def export(self, lent: bool = False) -> tuple[Array | Strings, Array, Array | None]:
         keys, rows, _ = super().export(lent=True)
-        keys = keys.copy() if isinstance(keys, np.ndarray) else concatenate([keys])
+        if isinstance(keys, Strings):
+            keys = concatenate([keys])
+        else:
+            keys = keys.view(np.uint8).reshape(-1, self.key_bytes).copy()
         return keys, self.split(rows)[0].copy(), None
 
     def split(self, rows: Array) -> tuple[Array, Array]:
@@ -49,6 +52,13 @@ class Rows(EmbeddingRows):
         matrix = rows.reshape(-1, self.row_bytes).view(self.dtype)
         moments = matrix[:, self.dim : self.dim * (1 + self.rule)]
         return matrix[:, : self.dim], moments.reshape(len(matrix), self.rule, self.dim)
+
+
+def bags_of_rows(rows: Array, ids: Array, splits: Array, weights: Array, mode: int) -> Array:
+    """Bags in which key i has the row `rows[ids[i]]`, added up just as an embedding's are."""
+    table = EmbeddingRows(8, rows.dtype, rows.shape[1], Rule.SGD, 0, 0, 1, 0, 0)
+    table.insert(np.arange(len(rows), dtype=np.int64), rows)
+    return table.find_bags(ids, splits, weights, mode, False)
 
 
 class EmbeddingTable(Table):

@@ -61,6 +61,11 @@ def pieces(count: int, most: int = _PIECE) -> Iterator[slice]:
     return (slice(start, min(start + most, count)) for start in range(0, count, most))
 
 
+def rows_at(keys: Array | Strings, positions: Array) -> Array | Strings:
+    """Of keys that are strings, or rows of bytes."""
+    return take(*keys.buffers(), positions) if isinstance(keys, Strings) else keys[positions]
+
+
 def fill(entries: HashMap, keys: Array | Strings, values: Array) -> int:
     """Insert pairs into new entries, making room for all at once. Gives the number of pairs."""
     if isinstance(keys, Strings):

@@ -73,6 +73,9 @@ class Table(Handle):
         entries.require_writable()
         return cast(HashMap, entries)  # or an embedding's rows, in the ops that take one
 
+    def replace(self, fresh: HashMap) -> None:
+        self.entries = fresh
+
     def entries_of(self, keys: Array | Strings, values: Array) -> HashMap:
         """New entries with these pairs. The last duplicate wins."""
         fresh = self.new_entries()

@@ -42,7 +42,7 @@ def lookup_table_import_v2(table: Table, keys: Tensor, values: Tensor) -> None:
     # A dump of TensorFlow's buckets has the reserved keys in its unused rows.
     for key in table.reserved_keys.values():
         fresh.remove(table.codec.encode(key))
-    table.entries = fresh
+    table.replace(fresh)
 
 
 def initialize_table_v2(table: Table, keys: Tensor, values: Tensor) -> None:

@@ -5,7 +5,7 @@ from mapkit._kernels.key_codec import KeyCodec
 from mapkit._native.row_math import Mode, merge_gradients, weight_gradients
 from mapkit._native.tensor import Tensor, adopt
 
-_MODES = {b"sum": Mode.SUM, b"mean": Mode.MEAN, b"sqrtn": Mode.SQRTN}
+MODES = {b"sum": Mode.SUM, b"mean": Mode.MEAN, b"sqrtn": Mode.SQRTN}
 
 anonymous_embedding = EmbeddingTable
 
@@ -30,7 +30,7 @@ def embedding_bags(
     encoded, rows = table.codec.encode(keys), table.entries
     if admit:
         rows.require_room(encoded)
-    return adopt(rows.find_bags(encoded, row_splits._array, weights._array, _MODES[mode], admit))
+    return adopt(rows.find_bags(encoded, row_splits._array, weights._array, MODES[mode], admit))
 
 
 def _merged(keys: Tensor, gradients: Array, *bags: object) -> tuple[Tensor, Tensor]:
@@ -51,29 +51,26 @@ def embedding_grad(keys: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
 def embedding_bags_grad(
     keys: Tensor, gradients: Tensor, row_splits: Tensor, weights: Tensor, mode: bytes
 ) -> tuple[Tensor, Tensor]:
-    return _merged(keys, gradients._array, row_splits._array, weights._array, _MODES[mode])
+    return _merged(keys, gradients._array, row_splits._array, weights._array, MODES[mode])
 
 
 def embedding_bags_weights_grad(
     rows: Tensor, gradients: Tensor, row_splits: Tensor, weights: Tensor, mode: bytes
 ) -> Tensor:
     arrays = rows._array, gradients._array, row_splits._array, weights._array
-    return adopt(weight_gradients(*arrays, _MODES[mode]))
+    return adopt(weight_gradients(*arrays, MODES[mode]))
 
 
 def embedding_apply_sgd(
-    table: EmbeddingTable, keys: Tensor, gradients: Tensor, lr: float, **more: float
+    table: EmbeddingTable, keys: Tensor, gradients: Tensor, *rates: float
 ) -> None:
-    """The table knows its own rule; `more` are that rule's other settings."""
-    if not table.entries.update(table.codec.encode(keys), _as_matrix(keys, gradients), lr, **more):
+    """The table knows its own rule. `rates` are as `EmbeddingRows.update` takes them."""
+    if not table.entries.update(table.codec.encode(keys), _as_matrix(keys, gradients), *rates):
         keys, sums = embedding_grad(keys, gradients)
-        table.entries.update(table.codec.encode(keys), sums._array, lr, **more)
+        table.entries.update(table.codec.encode(keys), sums._array, *rates)
 
 
-def embedding_apply_adagrad(
-    table: EmbeddingTable, keys: Tensor, gradients: Tensor, lr: float, eps: float
-) -> None:
-    embedding_apply_sgd(table, keys, gradients, lr, eps=eps)
+embedding_apply_adagrad = embedding_apply_sgd
 
 
 def embedding_apply_adam(
@@ -86,5 +83,4 @@ def embedding_apply_adam(
     beta2: float,
     eps: float,
 ) -> None:
-    more = {"decay": weight_decay, "beta1": beta1, "beta2": beta2, "eps": eps}
-    embedding_apply_sgd(table, keys, gradients, lr, **more)
+    embedding_apply_sgd(table, keys, gradients, lr, eps, beta1, beta2, weight_decay)

@@ -10,11 +10,11 @@ import mapkit._embedding.embedding
 import mapkit.lookup  # noqa: F401  (these register the kinds of table)
 from mapkit._progress import Progress, reporting
 from mapkit._saving.background import Background
-from mapkit._saving.container import SavedFile
+from mapkit._saving.container import SavedFile, as_path
 from mapkit._saving.entries import can_be_mapped
 from mapkit._saving.saveable import KINDS, Saveable, restoring
 from mapkit._saving.state import State
-from mapkit.errors import DataLossError
+from mapkit.errors import DataLossError, InvalidArgumentError
 
 _SETTINGS = ("default_value", "empty_key", "deleted_key")  # the arrays that are read at once
 
@@ -27,6 +27,9 @@ def load(
     With `mmap`, the result is read-only, opens at once and shares its pages with other processes.
     Its entries are then checked against their bounds as they are used, but not their checksums.
     """
+    if os.path.isdir(as_path(path)):
+        with reporting(progress, "Loading"):
+            return _load_shards(path, mmap)
     with closing(SavedFile(path)) as file, restoring(file.path), reporting(progress, "Loading"):
         if not mmap:
             return _restore_verified(file, file.state())
@@ -46,6 +49,16 @@ def load(
         stacklevel=2,
     )
     return loaded
+
+
+def _load_shards(directory: Any, mmap: bool) -> Any:
+    from mapkit._saving.checkpoint import Checkpoint
+    from mapkit._saving.resharding import load_shard
+
+    checkpoint = Checkpoint.read(directory)
+    if mmap:
+        raise InvalidArgumentError("Shards cannot be mapped: load them, and save them as one file")
+    return load_shard(checkpoint, 0, 1)
 
 
 def class_of(file: SavedFile) -> type[Saveable]:

@@ -5,9 +5,8 @@ go on from these draws, so they must never change.
 """
 
 from libc.stdint cimport uint32_t
-from libc.string cimport memcpy
 
-from mapkit._native.fingerprint cimport fingerprint
+from mapkit._native.identity cimport identity_of, mix
 from mapkit._native.machine cimport multiply_high
 
 import statistics
@@ -24,19 +23,8 @@ cdef float[KNOTS] quantiles
 quantiles = [statistics.NormalDist().inv_cdf((knot + 0.5) / KNOTS) for knot in range(KNOTS)]
 
 
-cdef inline uint64_t mix(uint64_t word) noexcept nogil:
-    word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9ULL
-    word = (word ^ word >> 27) * 0x94D049BB133111EBULL
-    return word ^ word >> 31
-
-
 cdef uint64_t stream_of(uint64_t seed, Key key, bint is_word) noexcept nogil:
-    cdef uint64_t identity = 0
-    if is_word:
-        memcpy(&identity, key.start, key.length)
-    else:
-        identity = fingerprint(key.start, key.length)
-    return mix(mix(seed + GOLDEN) ^ identity)
+    return mix(mix(seed + GOLDEN) ^ identity_of(key, is_word))
 
 
 cdef inline double normal(uint32_t bits) noexcept nogil:

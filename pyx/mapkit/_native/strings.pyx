@@ -44,6 +44,9 @@ cdef class Strings:
         cdef const int64_t* offset = self.offsets() + position
         return PyBytes_FromStringAndSize(self.data.data + offset[0], offset[1] - offset[0])
 
+    def __reduce__(self):
+        return borrow, self.buffers()
+
     def buffers(self):
         """Read-only views of the bytes and of the offsets."""
         return (

@@ -1,0 +1,73 @@
+"""A folder with a saved file for each shard, and a manifest. Reading one needs no Ray."""
+
+import json
+import os
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from mapkit._saving.atomic import replacing
+from mapkit._saving.container import MappedFile, SavedFile, as_path
+from mapkit._saving.saveable import check_version, restoring
+from mapkit._saving.state import FORMAT_VERSION
+from mapkit.errors import DataLossError, FailedPreconditionError, NotFoundError
+
+_MANIFEST, _FORMAT = "manifest.json", "mapkit-shards"
+_LONGEST_MANIFEST = 1 << 24
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: str
+    files: dict[str, str]  # each shard's, in order, with the checksum of its header
+
+    @classmethod
+    def read(cls, directory: Any) -> "Checkpoint":
+        folder = os.path.abspath(as_path(directory))
+        path = os.path.join(folder, _MANIFEST)
+        if not os.path.isfile(path):
+            error = FailedPreconditionError if os.path.exists(folder) else NotFoundError
+            raise error(f"{folder} is no checkpoint of shards: there is no {_MANIFEST} in it")
+        with open(path, "rb") as file, restoring(path):
+            manifest = dict(json.loads(file.read(_LONGEST_MANIFEST)))
+            if manifest.get("format") != _FORMAT:
+                raise DataLossError(f"{path} is not a manifest that mapkit wrote")
+            check_version(manifest["format_version"], path)
+            files = {each["file"]: each["header_checksum"] for each in manifest["shards"]}
+            # The names say their places, so no shard can be dropped or moved unnoticed.
+            token = next(iter(files), "").partition(".")[0]
+            if not token.isalnum() or list(files) != file_names(token, len(files)):
+                raise ValueError("it does not list one whole set of shards")
+        return cls(folder, files)
+
+    def map(self, shard: int) -> MappedFile:
+        name, checksum = list(self.files.items())[shard]
+        path = os.path.join(self.folder, name)
+        if not os.path.exists(path):
+            raise DataLossError(f"{path}, which the manifest lists, is missing")
+        with closing(SavedFile(path)) as file, restoring(path):
+            if file.checksum != checksum:
+                raise ValueError("it is not the file that the manifest lists")
+            return file.map()
+
+    def commit(self) -> None:
+        """Write the manifest, and only then delete the files of the one before."""
+        try:
+            previous = Checkpoint.read(self.folder)
+        except (OSError, FailedPreconditionError):
+            previous = Checkpoint(self.folder, {})
+        shards = [{"file": name, "header_checksum": crc} for name, crc in self.files.items()]
+        manifest = {"format": _FORMAT, "format_version": FORMAT_VERSION, "shards": shards}
+        with replacing(os.path.join(self.folder, _MANIFEST)) as file:
+            file.write(json.dumps(manifest, indent=1).encode())
+        delete_files(self.folder, [name for name in previous.files if name not in self.files])
+
+
+def file_names(token: str, count: int) -> list[str]:
+    return [f"{token}.{shard}-of-{count}.safetensors" for shard in range(count)]
+
+
+def delete_files(folder: str, names: list[str]) -> None:
+    for name in names:
+        with suppress(OSError):
+            os.unlink(os.path.join(folder, name))

@@ -1,0 +1,13 @@
+"""Tables and embeddings whose entries are spread over Ray actors. Needs the extra `ray`."""
+
+try:
+    import ray as _ray  # noqa: F401
+except ModuleNotFoundError as _error:
+    raise ImportError("mapkit.ray needs Ray: install mapkit's extra 'ray'") from _error
+
+from mapkit.ray._tables import ShardedEmbedding, ShardedTable
+
+__all__ = ["ShardedEmbedding", "ShardedTable"]
+
+for _class in (ShardedEmbedding, ShardedTable):
+    _class.__module__ = __name__

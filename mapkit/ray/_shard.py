@@ -1,0 +1,94 @@
+"""The actor: one ordinary table, which holds the keys of one shard."""
+
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from mapkit._dtypes import Array
+from mapkit._kernels.entries import rows_at
+from mapkit._native.row_math import Mode
+from mapkit._native.strings import Strings
+from mapkit._saving.checkpoint import Checkpoint
+from mapkit._saving.container import SavedFile
+from mapkit._saving.resharding import load_shard, sources
+
+
+class NotLoaded(Exception):
+    """A shard that lacks its entries must not answer."""
+
+
+class Shard:
+    def __init__(self) -> None:
+        self._table: Any = None
+        self._checkpoint: str | None = None
+
+    def run(self, method: str, *arguments: Any) -> tuple[Any, Exception | None]:
+        """An error is an answer too, so that it reaches the caller as it is."""
+        try:
+            return getattr(self, method)(*arguments), None
+        except Exception as error:
+            return None, error
+
+    def table(self) -> Any:
+        if self._table is None:
+            raise NotLoaded
+        return self._table
+
+    def make(self, kind: type, settings: dict[str, Any]) -> None:
+        self._table = kind(**settings)
+
+    def adopt(self, answer: tuple[Any, Exception | None]) -> None:
+        self._table, error = answer
+        if error is not None:
+            raise error
+
+    def entries(self, method: str, *arguments: Any) -> Any:
+        found = getattr(self.table()._entries, method)
+        return found(*arguments) if callable(found) else found
+
+    def find(
+        self, keys: Array | Strings, default: Array, wants_presence: bool
+    ) -> tuple[Array, Any]:
+        entries = self.table()._entries
+        values = entries.find(keys, default, (len(keys), default.size))
+        return values, entries.contains(keys) if wants_presence else None
+
+    def admit(self, keys: Array | Strings, uses: Array | None) -> Array:
+        """`uses` are the keys as they occurred, where counts or the order of use matter."""
+        handle = self.table()._handle
+        rows, shape = handle.entries, (len(keys), handle.entries.dim)
+        rows.require_room(keys)
+        if uses is not None:
+            one_bag = np.array([0, len(uses)]), np.ones((), rows.dtype), Mode.SUM
+            rows.find_bags(rows_at(keys, uses), *one_bag, True)
+        found: Array = rows.find(keys, handle.zeros, shape, uses is None)
+        return found
+
+    def insert(self, keys: Array | Strings, values: Array) -> None:
+        self.table()._entries.insert(keys, values)
+
+    def clear(self) -> None:
+        self.table().clear()
+
+    def save(self, path: str, optimizer: Any) -> str:
+        if optimizer is not None:
+            self.table().optimizer = optimizer
+        self.table().save(path)
+        with closing(SavedFile(path)) as file:
+            return file.checksum
+
+    def verify(self, checkpoint: Checkpoint, shard: int, count: int) -> None:
+        for each in sources(checkpoint, shard, count):
+            checkpoint.map(each).verified_state()
+
+    def load(self, checkpoint: Checkpoint, shard: int, count: int) -> None:
+        self._table = None  # so that there is room, and a failure leaves nothing stale
+        self._table = load_shard(checkpoint, shard, count)
+        self._checkpoint = checkpoint.folder
+
+    def note_checkpoint(self, folder: str) -> None:
+        self._checkpoint = folder
+
+    def last_checkpoint(self) -> str | None:
+        return self._checkpoint

@@ -1,0 +1,241 @@
+"""The sharded classes: the one-process ones, with their entries elsewhere."""
+
+import math
+import os
+import uuid
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from mapkit import _attrs as attrs
+from mapkit import _dtypes as dtypes
+from mapkit._dtypes import DTypeLike
+from mapkit._embedding.embedding import Embedding
+from mapkit._lookup.base import LookupTable
+from mapkit._lookup.mutable import MutableHashTable
+from mapkit._saving.checkpoint import Checkpoint, delete_files, file_names
+from mapkit._saving.container import as_path
+from mapkit._saving.resharding import load_empty, share_of
+from mapkit.errors import FailedPreconditionError, InvalidArgumentError
+from mapkit.ray._actors import Actors
+from mapkit.ray._entries import ShardedEntries, ShardedRows
+
+_MOST_SHARDS = 4096
+_TIMEOUT = 60.0
+
+
+class _Sharded(LookupTable):
+    _local: ClassVar[Any]  # the one-process class
+    _actors: Actors
+
+    @staticmethod
+    def _settings_of(table: Any) -> dict[str, Any]:
+        """The arguments that make an empty one-process table like this one."""
+        raise NotImplementedError
+
+    def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
+        raise NotImplementedError
+
+    def _start(
+        self, like: Any, count: int, timeout: float | None, options: Mapping[str, Any] | None
+    ) -> list[dict[str, Any]]:
+        """Start empty actors. Gives the settings of each one's table."""
+        count, settings = attrs.read_int(count, "num_shards"), self._settings_of(like)
+        limit = settings.get("max_size")
+        if not 1 <= count <= min(_MOST_SHARDS, limit or _MOST_SHARDS):
+            raise InvalidArgumentError(
+                f"num_shards must be from 1 to {_MOST_SHARDS}, and at most max_size; got {count}"
+            )
+        if timeout is not None and not 0 < attrs.read_float(timeout, "timeout") < math.inf:
+            raise InvalidArgumentError(
+                f"timeout must be a number of seconds or None, got {timeout}"
+            )
+        self._attach(settings, Actors(count, timeout, options or {}))
+        return [
+            settings | ({"max_size": share_of(limit, n, count)} if limit else {})
+            for n in range(count)
+        ]
+
+    def _make(self, *arguments: Any) -> None:
+        shares = self._start(*arguments)
+        self._actors.call_at_length("make", [(self._local, settings) for settings in shares])
+
+    @property
+    def num_shards(self) -> int:
+        return self._actors.count
+
+    @property
+    def actors(self) -> list[Any]:
+        """Each shard's Ray handle."""
+        return list(self._actors.handles)
+
+    def save(self, directory: str | bytes | os.PathLike[Any]) -> None:
+        """Have each shard write a file there, and then commit them all at once."""
+        folder = os.path.abspath(as_path(directory))
+        os.makedirs(folder, exist_ok=True)
+        names, optimizer = (
+            file_names(uuid.uuid4().hex, self.num_shards),
+            getattr(self, "optimizer", None),
+        )
+        try:
+            paths = [os.path.join(folder, name) for name in names]
+            checksums = self._actors.call_at_length("save", [(path, optimizer) for path in paths])
+            if not all(map(os.path.exists, paths)):
+                raise FailedPreconditionError(f"{folder} must be shared by all the nodes")
+        except BaseException:
+            delete_files(folder, names)
+            raise
+        Checkpoint(folder, dict(zip(names, checksums, strict=True))).commit()
+        self._actors.checkpoint = folder
+        self._actors.call_all("note_checkpoint", folder)
+
+    @classmethod
+    def load(
+        cls,
+        directory: str | bytes | os.PathLike[Any],
+        num_shards: int | None = None,
+        *,
+        timeout: float | None = _TIMEOUT,
+        actor_options: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Open a checkpoint, with any number of shards: by default, as many as it has."""
+        checkpoint, self = Checkpoint.read(directory), cls.__new__(cls)
+        count = len(checkpoint.files) if num_shards is None else num_shards
+        self._start(cls._empty_table_of(checkpoint), count, timeout, actor_options)
+        self._each_shard("load", checkpoint)
+        return self
+
+    def restore(self, directory: str | bytes | os.PathLike[Any] | None = None) -> None:
+        """Replace the shards that died, and bring all back to the last checkpoint or this one."""
+        directory = self._actors.last_checkpoint() if directory is None else directory
+        if directory is None:
+            raise FailedPreconditionError("There is no checkpoint to restore: none was saved")
+        checkpoint = Checkpoint.read(directory)
+        saved, own = self._settings_of(self._empty_table_of(checkpoint)), self._settings_of(self)
+        for name in (name for name in own if not _agree(name, saved[name], own[name])):
+            raise InvalidArgumentError(
+                f"The checkpoint's {name} is {saved[name]}, but this table's is {own[name]}"
+            )
+        self._actors.revive()
+        self._each_shard("verify", checkpoint)  # before any shard lets go of what it has
+        self._each_shard("load", checkpoint)
+
+    @classmethod
+    def _empty_table_of(cls, checkpoint: Checkpoint) -> Any:
+        table = load_empty(checkpoint)
+        if type(table) is not cls._local:
+            raise InvalidArgumentError(
+                f"{checkpoint.folder} holds a {type(table).__name__}, not a {cls._local.__name__}"
+            )
+        return table
+
+    def _each_shard(self, method: str, checkpoint: Checkpoint) -> None:
+        count = self.num_shards
+        self._actors.call_at_length(method, [(checkpoint, shard, count) for shard in range(count)])
+        self._actors.checkpoint = checkpoint.folder if method == "load" else self._actors.checkpoint
+
+    def close(self) -> None:
+        """End the actors now, and not when the last handle is dropped."""
+        self._actors.close()
+
+    def copy(self) -> Self:
+        """An independent table, with actors of its own."""
+        twin, actors = type(self).__new__(type(self)), self._actors
+        twin._start(self, actors.count, actors.timeout, actors.options)
+        len(self)  # names a shard that is dead
+        twin._actors.call_at_length(
+            "adopt", [(each.run.remote("table"),) for each in actors.handles]
+        )
+        return twin
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _handle_of, (type(self), self._settings_of(self), self._actors)
+
+    def __repr__(self) -> str:
+        """It asks the shards nothing, so it works when one is dead."""
+        details = f"num_shards={self.num_shards}{self._details()}"
+        return f"{type(self).__name__}({self._keys} -> {self._values}, {details})"
+
+
+def _handle_of(kind: type[_Sharded], settings: dict[str, Any], actors: Actors) -> _Sharded:
+    table = kind.__new__(kind)
+    table._attach(settings, actors)
+    return table
+
+
+def _agree(name: str, saved: Any, own: Any) -> bool:
+    """An optimizer's rates may have moved on since the checkpoint."""
+    if name == "optimizer":
+        return bool(saved._name == own._name)
+    if name == "default_value":
+        return repr(saved.numpy().tolist()) == repr(own.numpy().tolist())
+    return bool(saved == own)
+
+
+class ShardedTable(_Sharded, MutableHashTable):
+    """A MutableHashTable over `num_shards` actors. Pass it to tasks and actors to share it."""
+
+    _local = MutableHashTable
+
+    def __init__(
+        self,
+        num_shards: int,
+        key_dtype: DTypeLike,
+        value_dtype: DTypeLike,
+        default_value: Any,
+        *,
+        key_shape: attrs.ShapeLike = (),
+        timeout: float | None = _TIMEOUT,
+        actor_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        like = MutableHashTable(key_dtype, value_dtype, default_value, key_shape=key_shape)
+        self._make(like, num_shards, timeout, actor_options)
+
+    @staticmethod
+    def _settings_of(table: Any) -> dict[str, Any]:
+        keys, values = table._keys, table._values
+        dtypes = {"key_dtype": keys.name, "value_dtype": values.name}
+        return dtypes | {"key_shape": keys.shape, "default_value": table._default}
+
+    def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
+        MutableHashTable.__init__(self, **settings)
+        self._actors, handle = actors, self._handle
+        handle.entries = ShardedEntries(
+            actors, handle.codec.key_bytes, math.prod(handle.value_shape)
+        )
+        handle.replace = handle.entries.replace
+
+
+class ShardedEmbedding(_Sharded, Embedding):  # type: ignore[misc]  # an embedding's own lookup
+    """An Embedding over `num_shards` actors, each with its share of `max_size`."""
+
+    _local = Embedding
+
+    def __init__(
+        self,
+        num_shards: int,
+        dim: int,
+        key_dtype: DTypeLike = dtypes.int64,
+        *,
+        timeout: float | None = _TIMEOUT,
+        actor_options: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        self._make(Embedding(dim, key_dtype, **settings), num_shards, timeout, actor_options)
+
+    @staticmethod
+    def _settings_of(table: Any) -> dict[str, Any]:
+        form = {"dim": table.dim, "key_dtype": table._keys.name, "dtype": table.dtype.name}
+        return form | {"optimizer": table.optimizer, **table._settings}
+
+    def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
+        without_counters: dict[str, Any] = settings | {"min_count": 1}  # they are in the shards
+        Embedding.__init__(self, **without_counters)
+        self._settings["min_count"] = settings["min_count"]
+        self._actors, handle = actors, self._handle
+        counts_uses = settings["min_count"] > 1 or settings["max_size"] is not None
+        handle.entries = ShardedRows(actors, handle.codec.key_bytes, handle.zeros, counts_uses)
