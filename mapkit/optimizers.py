@@ -60,15 +60,11 @@ class Adam(_Optimizer):
     betas: tuple[float, float] = (0.9, 0.999)
     eps: float = 1e-8
 
-    def __post_init__(self) -> None:
+    def _step(self, handle: Any, keys: Any, gradients: Any, lr: float) -> None:
         try:
             first, second = self.betas
         except (TypeError, ValueError):
             raise InvalidArgumentError(f"betas must be two numbers, got {self.betas!r}") from None
-        self.betas = first, second
-        super().__post_init__()
-
-    def _step(self, handle: Any, keys: Any, gradients: Any, lr: float) -> None:
         _ops.EmbeddingApplyAdam(
-            handle, keys, gradients, lr, self.weight_decay, *self.betas, self.eps
+            handle, keys, gradients, lr, self.weight_decay, first, second, self.eps
         )

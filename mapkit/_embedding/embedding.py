@@ -48,6 +48,8 @@ class Embedding(Trainable, Removing, kind="Embedding"):  # type: ignore[misc]  #
             raise InvalidArgumentError(
                 f"optimizer must be like mk.optimizers.Adagrad(0.1), got {optimizer!r:.60}"
             )
+        if max_size == -1:  # which the op takes for no limit
+            raise InvalidArgumentError("max_size must be at least 1, or None; got -1")
         self.optimizer = optimizer
         self._keys = Layout.of(key_dtype, "key_dtype")
         self._values = Layout.of(dtype, "dtype", (attrs.read_int(dim, "dim"),))
@@ -97,16 +99,16 @@ class Embedding(Trainable, Removing, kind="Embedding"):  # type: ignore[misc]  #
     def _state(self) -> State:
         from mapkit._embedding.saved_rows import put_rows
 
-        kind = next(name for name, each in _OPTIMIZERS.items() if isinstance(self.optimizer, each))
-        rule = _OPTIMIZERS[kind]
+        kind = next((k for k, each in _OPTIMIZERS.items() if isinstance(self.optimizer, each)), "")
+        rule = _OPTIMIZERS.get(kind)
+        if rule is None or rule._name.encode() != self._handle.optimizer:
+            raise InvalidArgumentError(
+                "An embedding's optimizer cannot be changed for another kind"
+            )
         rates = {
             f.name: np.asarray(getattr(self.optimizer, f.name), float).tolist()
             for f in dataclasses.fields(rule)
         }
-        if rule._name.encode() != self._handle.optimizer:
-            raise InvalidArgumentError(
-                "An embedding's optimizer cannot be changed for another kind"
-            )
         rule(**rates)  # what is saved must load
         state = State(self._kind, {"optimizer": {"class": kind, **rates}, **self._settings})
         state.settings |= {"dim": self.dim, "key_dtype": self._keys.name, "dtype": self.dtype.name}
@@ -117,6 +119,7 @@ class Embedding(Trainable, Removing, kind="Embedding"):  # type: ignore[misc]  #
     @classmethod
     def _from_state(cls, state: State) -> Self:
         from mapkit._embedding.saved_rows import restore_rows
+        from mapkit._saving.entries import can_be_mapped
 
         names = "dim", "key_dtype", "dtype", "init_std", "seed", "min_count", "max_size", "counters"
         settings, rates = (
@@ -125,9 +128,15 @@ class Embedding(Trainable, Removing, kind="Embedding"):  # type: ignore[misc]  #
         )
         if settings["min_count"] != 1:
             state.require("counters", dtypes.uint16, (state.count("counters"),))
+        if "betas" in rates:
+            rates["betas"] = tuple(rates["betas"])
+        is_mapped = state.mapped_from is not None and can_be_mapped(state)
+        serving: dict[str, Any] = {"counters": 1} if is_mapped else {}  # which has no use for them
         self = cls.__new__(cls)
-        Embedding.__init__(self, optimizer=_OPTIMIZERS[rates.pop("class")](**rates), **settings)
-        restore_rows(state, self._handle, self._keys.storable)
+        optimizer = _OPTIMIZERS[rates.pop("class")](**rates)
+        Embedding.__init__(self, optimizer=optimizer, **(settings | serving))
+        self._settings["counters"] = state.count("counters")
+        restore_rows(state, self._handle, self._keys.storable, is_mapped)
         return self
 
 

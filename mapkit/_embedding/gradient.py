@@ -10,6 +10,7 @@ from mapkit._dtypes import Array
 from mapkit._lookup.layout import Layout, own
 from mapkit._native.strings import concatenate
 from mapkit._native.tensor import Tensor, adopt, from_strings
+from mapkit.errors import ResourceExhaustedError
 from mapkit.generated import trainable as ops
 
 
@@ -47,8 +48,13 @@ class Part(NamedTuple):
 
 
 def merged(parts: Sequence[Part]) -> Part:
-    if len(parts) == 1:
-        return parts[0]
+    try:
+        return parts[0] if len(parts) == 1 else _merged(parts)
+    except MemoryError as error:
+        raise ResourceExhaustedError("Out of memory while adding up gradients") from error
+
+
+def _merged(parts: Sequence[Part]) -> Part:
     values = np.concatenate([part.values._array for part in parts])
     keys: Tensor | Array
     if parts[0].keys.dtype is dtypes.string:

@@ -9,13 +9,14 @@ from mapkit import _dtypes as dtypes
 from mapkit._autodiff.structures import KeyedSource
 from mapkit._dtypes import Array, DType
 from mapkit._embedding.gradient import Part, Read, SparseGradient, merged
-from mapkit._inference import is_inferring
-from mapkit._kernels.embedding_table import bags_of_rows
+from mapkit._inference import TensorSpec, eval_shape, is_inferring
 from mapkit._kernels.trainable import MODES
 from mapkit._lookup.inputs import Batch
 from mapkit._lookup.layout import Layout
 from mapkit._native.recorder import is_recorded, record, recording, watch_in_every_tape
-from mapkit._native.tensor import Tensor
+from mapkit._native.row_math import bags_of_rows
+from mapkit._native.tensor import Tensor, adopt
+from mapkit._shapes import is_integer
 from mapkit.errors import InvalidArgumentError
 from mapkit.optimizers import _Optimizer
 
@@ -50,11 +51,22 @@ class Trainable(KeyedSource):
         New keys are admitted. Bag i is `keys[row_splits[i]:row_splits[i + 1]]`.
         """
         read = self._read(self._keys.storable(keys, "keys"), row_splits, mode, weights)
-        found = self._find(read, admit=True)
-        if recording and not is_inferring() and watch_in_every_tape(self._tape_source):
-            rows = self._find(Read(read.keys), admit=False) if is_recorded(read.weights) else None
-            record(_rule, (self._tape_source, read.weights), found, read.kept(), rows)
+        if not recording or is_inferring() or not watch_in_every_tape(self._tape_source):
+            return self._find(read, admit=True)
+        found, rows = self._find_for_backward(read, True, is_recorded(read.weights))
+        source = self._tape_source
+        record(_rule, (source, read.weights), found, source, read.kept(), rows)
         return found
+
+    def _find_for_backward(
+        self, read: Read, admit: bool, weights_learn: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        """The result, and the very rows that it came from if the weights' gradient needs them."""
+        if not weights_learn:
+            return self._find(read, admit), None
+        eval_shape(self._find, read, admit)  # for its checks, before any key is admitted
+        rows = self._find(Read(read.keys), admit)
+        return adopt(_bags(rows._array, read)), rows
 
     def lookup(
         self, keys: Any, *, row_splits: Any = None, mode: str = "mean", weights: Any = None
@@ -82,8 +94,12 @@ class Trainable(KeyedSource):
                 raise InvalidArgumentError("weights are for bags: give row_splits too")
             return Read(keys)
         splits = row_splits._array if isinstance(row_splits, Tensor) else row_splits
+        if isinstance(splits, TensorSpec) and is_integer(splits.dtype):
+            splits = TensorSpec(splits.shape, dtypes.int64)
         factors = Layout(self.dtype).storable(1.0 if weights is None else weights, "weights")
-        return Read(keys, _SPLITS.storable(splits, "row_splits"), factors, mode)
+        return Read(
+            keys, _SPLITS.kept(splits, "row_splits"), factors, "mean" if mode is None else mode
+        )
 
     def _without(self, batch: Batch, read: Read, found: Array) -> Array:
         """Mends a result in which placeholders stood for keys that cannot be there."""
@@ -93,20 +109,22 @@ class Trainable(KeyedSource):
             return found
         rows = self._find(Read(read.keys), admit=False)._array
         rows[batch.absent] = 0
-        splits, weights = read.row_splits._array, read.weights._array
-        return bags_of_rows(
-            rows, np.arange(len(rows)), splits, weights, MODES[os.fsencode(read.mode)]
-        )
+        return _bags(rows, read)
 
     def _gradient_from(self, parts: list[Part]) -> SparseGradient:
         return SparseGradient._of(self._keys, *merged(parts))
 
 
-def _rule(result: Tensor, read: Read, rows: Tensor | None) -> Any:
+def _bags(rows: Array, read: Read) -> Array:
+    splits, weights, mode = read.row_splits._array, read.weights._array, os.fsencode(read.mode)
+    return bags_of_rows(rows, np.arange(len(rows)), splits, weights, MODES[mode])
+
+
+def _rule(result: Tensor, source: Tensor, read: Read, rows: Tensor | None) -> Any:
     def backward(gradient: Tensor) -> tuple[list[Part], Tensor | None]:
         slopes = None if rows is None else read.weights_gradient(rows, gradient)
         if slopes is not None and recording:
-            record(lambda _: _refuse_second_order, (gradient, read.weights), slopes)
+            record(lambda _: _refuse_second_order, (source, gradient, read.weights), slopes)
         return [read.rows_gradient(gradient)], slopes
 
     return backward

@@ -8,7 +8,7 @@ import numpy as np
 from mapkit import _dtypes as dtypes
 from mapkit._kernels.embedding_table import RULES, EmbeddingTable, Rows
 from mapkit._native.tensor import Tensor
-from mapkit._saving.entries import can_be_mapped, map_keys, put_keys, read_keys
+from mapkit._saving.entries import map_keys, put_keys, read_keys
 from mapkit._saving.state import State
 
 
@@ -20,14 +20,17 @@ def put_rows(state: State, table: EmbeddingTable) -> None:
 
 
 def restore_rows(
-    state: State, table: EmbeddingTable, check_keys: Callable[[Tensor, str], Any]
+    state: State, table: EmbeddingTable, check_keys: Callable[[Tensor, str], Any], is_mapped: bool
 ) -> None:
     """Fill a table that is new."""
     rows, size, dtype = table.entries, state.count("size"), table.value_dtype
     state.require("keys", table.key_dtype, (size,))
     state.require("values", dtype, (size, rows.dim))
     state.require("moments", dtype, (size, rows.rule, rows.dim))
-    if state.mapped_from is not None and can_be_mapped(state):
+    steps = state.count("steps")
+    if 0 < rows.max_size < size:
+        raise ValueError("it has more keys than its max_size")
+    if is_mapped:
         weights_alone = RULES[b"sgd"], 0, 0, 1, 0, 0
         table.entries = Rows(table.codec.key_bytes, rows.dtype, rows.dim, *weights_alone)
         map_keys(
@@ -37,11 +40,11 @@ def restore_rows(
             np.require(state.flat("values", dtype), requirements="A"),
         )
         return
-    if 0 < rows.max_size < size:
-        raise ValueError("it has more keys than its max_size")
     for piece, keys in read_keys(state, rows, table.codec, rows.row_bytes):
         weights = state.get("values", dtype, (len(keys), rows.dim), piece.start)
         moments = state.get("moments", dtype, (len(keys), rows.rule, rows.dim), piece.start)
         rows.insert(table.codec.encode(check_keys(keys, "keys")), weights._array, moments._array)
     order, counters = state.flat("recency", dtypes.int64), state.flat("counters", dtypes.uint16)
-    rows.resume(order, counters, state.count("steps"))
+    rows.resume(order, counters, steps)
+    if np.bincount(order).max(initial=1) > 1:
+        raise ValueError("its order of use names a row twice")

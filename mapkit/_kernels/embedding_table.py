@@ -54,13 +54,6 @@ class Rows(EmbeddingRows):
         return matrix[:, : self.dim], moments.reshape(len(matrix), self.rule, self.dim)
 
 
-def bags_of_rows(rows: Array, ids: Array, splits: Array, weights: Array, mode: int) -> Array:
-    """Bags in which key i has the row `rows[ids[i]]`, added up just as an embedding's are."""
-    table = EmbeddingRows(8, rows.dtype, rows.shape[1], Rule.SGD, 0, 0, 1, 0, 0)
-    table.insert(np.arange(len(rows), dtype=np.int64), rows)
-    return table.find_bags(ids, splits, weights, mode, False)
-
-
 class EmbeddingTable(Table):
     entries: Any  # Rows
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from mapkit._dtypes import Array
-from mapkit._kernels.embedding_table import bags_of_rows, distinct
+from mapkit._kernels.embedding_table import distinct
 from mapkit._kernels.entries import rows_at
 from mapkit._native.hashmap import HashMap
 from mapkit._native.keyset import KeySet
 from mapkit._native.partition import deal, gather
+from mapkit._native.row_math import bags_of_rows
 from mapkit._native.strings import Strings, concatenate
 from mapkit.ray._actors import Actors
 

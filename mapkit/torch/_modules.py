@@ -30,10 +30,10 @@ class _Find(torch.autograd.Function):
         read: Read,
         admit: bool,
     ) -> torch.Tensor:
-        found = module.table._find(read, admit)
+        weights_learn = weights is not None and weights.requires_grad
+        found, ctx.rows = module.table._find_for_backward(read, admit, weights_learn)
         ctx.pending, ctx.read = module._pending, read.kept()
-        if weights is not None and weights.requires_grad:
-            ctx.rows = module.table._find(Read(read.keys), admit=False)
+        if weights is not None:
             ctx.weights_form = weights.shape, weights.device, weights.dtype
         return torch.from_numpy(found._array)
 

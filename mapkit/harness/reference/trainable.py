@@ -75,6 +75,7 @@ class Embedding(Table):
             if self.entries.pop(by_value(key), None) is None:
                 self.moments.pop(by_value(key), None)
             self.entries[by_value(key)] = key, row
+            self.counts |= dict.fromkeys(self.places(*key), self.min_count)
         while 0 < self.max_size < len(self.entries):
             del self.entries[next(iter(self.entries))]
 

@@ -14,7 +14,6 @@ import statistics
 cdef enum:
     KNOT_BITS = 12
     KNOTS = (1 << KNOT_BITS) + 1
-    PLACES = 3
 
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
 
@@ -60,10 +59,18 @@ cdef uint16_t estimate(Sketch sketch, uint64_t stream) noexcept nogil:
     return least
 
 
-cdef void count_one(Sketch sketch, uint64_t stream, uint16_t most) noexcept nogil:
-    """Raises only the least of the key's counters, which keeps the others' estimates low."""
-    cdef uint16_t least = estimate(sketch, stream)
+cdef Counts raise_to(Sketch sketch, uint64_t stream, uint16_t count) noexcept nogil:
+    """Raises only the key's counters that are lower, which keeps other keys' estimates low."""
+    cdef Counts before
     cdef int place
-    for place in range(PLACES if least < most else 0):
-        if counter(sketch, stream, place)[0] == least:
-            counter(sketch, stream, place)[0] = least + 1
+    for place in range(PLACES):
+        before.at[place] = counter(sketch, stream, place)[0]
+    for place in range(PLACES):
+        counter(sketch, stream, place)[0] = max(before.at[place], count)
+    return before
+
+
+cdef void put_back(Sketch sketch, uint64_t stream, Counts before) noexcept nogil:
+    cdef int place
+    for place in range(PLACES):
+        counter(sketch, stream, place)[0] = before.at[place]

@@ -1,6 +1,6 @@
 """Keys to trainable rows. A row holds its weights, then its optimiser's moments, then its links.
 
-A call takes the lock once, and makes all its room before it changes anything. Keys are evicted
+A call takes the lock once, and one that fails undoes what it did. Keys are evicted
 last, after the batch has been read, and updates go by key, so no row number outlives a call.
 """
 
@@ -10,9 +10,11 @@ from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from mapkit._native.arrays cimport allocate_array, coordinates, data_of, dense, new_array
-from mapkit._native.chance cimport Sketch, count_one, estimate, fill_normal, stream_of
+from mapkit._native.chance cimport (
+    Counts, Sketch, estimate, fill_normal, put_back, raise_to, stream_of,
+)
 from mapkit._native.engine cimport (
-    DONE, ROW, Engine, Lookup, Outcome, add_keys, drop_row, find_all, find_block, reserve_entries,
+    DONE, OUT_OF_MEMORY, ROW, Lookup, Outcome, Engine, add_keys, drop_row, find_all, find_block,
 )
 from mapkit._native.index cimport NO_ROW
 from mapkit._native.keys cimport KeyBatch, KeyStore, compact, key_at, one_key, stored_key
@@ -20,7 +22,7 @@ from mapkit._native.keyset cimport KeySet, check, new_rows
 from mapkit._native.loan cimport lend
 from mapkit._native.lock cimport begin_read, end_read, end_write
 from mapkit._native.machine cimport multiply_fold, multiply_high, prefetch
-from mapkit._native.memory cimport Block, allocate_zeros, release
+from mapkit._native.memory cimport Block, allocate_zeros, release, reserve
 from mapkit._native.recency cimport Links, append, links_at, relink, unlink
 from mapkit._native.row_math cimport (
     ADAM, Bags, Matrix, Mode, Rule, Update, combine_rows, copy_rows, read_bags, update_rows,
@@ -43,6 +45,12 @@ cdef struct Read:  # what to make of a batch's rows
     const char* defaults
     size_t default_step
     Bags bags  # without splits, the rows are copied
+
+
+cdef struct Counted:  # an occurrence of a key that is not there, and how to undo its count
+    uint64_t stream
+    size_t position
+    Counts before
 
 
 cdef struct NewRows:
@@ -193,6 +201,8 @@ cdef class EmbeddingRows(KeySet):
                     memcpy(row, source + i * width, width)
                     if extra != NULL:
                         memcpy(row + width, extra + i * more, more)
+                    elif self.min_count > 1:  # so that it is not late if it is evicted and returns
+                        raise_to(self.sketch, self.stream_at(&batch, i), self.min_count)
                 self.evict()
             end_write(&self.lock)
         check(outcome)
@@ -350,26 +360,33 @@ cdef class EmbeddingRows(KeySet):
 
     cdef Outcome add_frequent(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
         """The whole batch is counted first, so all occurrences of a key fare alike."""
-        cdef size_t missing = 0, missing_bytes = 0, i
+        cdef Block log = Block(NULL, 0)
+        cdef size_t old_size = self.engine.size, logged = 0, i
+        cdef Outcome outcome = DONE
+        cdef uint64_t stream
         cdef KeyBatch single
         self.locate(batch, rows)
+        if not reserve(&log, batch.count * sizeof(Counted)):
+            return OUT_OF_MEMORY
+        cdef Counted* counted = <Counted*>log.data
         for i in range(batch.count):
             if rows[i] == NO_ROW:
-                missing, missing_bytes = missing + 1, missing_bytes + key_at(batch, i).length
-        cdef Outcome outcome
-        outcome = reserve_entries(&self.engine, self.engine.size + missing, missing_bytes)
-        if outcome != DONE:
-            return outcome
-        for i in range(batch.count):
-            if rows[i] == NO_ROW:
-                count_one(self.sketch, self.stream_at(batch, i), self.min_count)
-        for i in range(batch.count):
-            if rows[i] != NO_ROW:
-                continue
-            if estimate(self.sketch, self.stream_at(batch, i)) >= self.min_count:
-                single = one_key(batch, i)
-                add_keys(&self.engine, &single, rows + i)  # it has room, so it cannot fail
-        return DONE
+                stream = self.stream_at(batch, i)
+                counted[logged] = Counted(stream, i, raise_to(
+                    self.sketch, stream, min(estimate(self.sketch, stream) + 1, self.min_count)
+                ))
+                logged += 1
+        for i in range(logged):
+            if outcome == DONE and estimate(self.sketch, counted[i].stream) >= self.min_count:
+                single = one_key(batch, counted[i].position)
+                outcome = add_keys(&self.engine, &single, rows + counted[i].position)
+        while outcome != DONE and logged > 0:
+            logged -= 1
+            put_back(self.sketch, counted[logged].stream, counted[logged].before)
+        while outcome != DONE and self.engine.size > old_size:
+            drop_row(&self.engine, self.engine.size - 1)
+        release(&log)
+        return outcome
 
     cdef inline uint64_t stream_at(self, const KeyBatch* batch, size_t i) noexcept nogil:
         return stream_of(self.seed, key_at(batch, i), self.engine.keys.holds_words)
