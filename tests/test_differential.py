@@ -107,7 +107,9 @@ def test_a_tampered_backend_is_caught(tampering, failure, tmp_path, monkeypatch,
     assert main([*backend, "--programs", "40"]) == 1
     printed = capsys.readouterr().out
     report = re.match(rf"(--seed \d+ --programs 1): {failure}.*?\n\n", printed, re.S)
-    assert "step1 = backend.call(" in report[0]
+    assert ("backend.gradient(" if tampering == "Gradient" else "step1 = backend.call(") in report[
+        0
+    ]
     if tampering == "Result":
         assert main([*backend, *report[1].split()]) == 1
         assert capsys.readouterr().out.startswith(report[0])
