@@ -106,7 +106,7 @@ def test_a_tampered_backend_is_caught(tampering, failure, tmp_path, monkeypatch,
     backend = ["--backend", f"tampered:{tampering}"]
     assert main([*backend, "--programs", "40"]) == 1
     printed = capsys.readouterr().out
-    report = re.match(rf"(--seed \d+ --programs 1): {failure}.*?\n\n", printed, re.S)
+    report = re.match(rf"(--seed \d+ --programs 1): {failure}.*?backend\..*?\n\n", printed, re.S)
     assert ("backend.gradient(" if tampering == "Gradient" else "step1 = backend.call(") in report[
         0
     ]

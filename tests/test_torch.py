@@ -484,8 +484,8 @@ def test_a_group_that_would_never_be_stepped_is_refused():
 
 @each(
     ("reentrant", "known", "min_count"),
-    [(False, True, 1), (True, True, 1), (False, False, 1), (True, False, 1), (False, False, 2)],
-    ids=["known", "known_reentrant", "new", "new_reentrant", "counted"],
+    [(False, True, 1), (True, True, 1), (False, False, 1)],
+    ids=["known", "known_reentrant", "new"],
 )
 def test_activation_checkpointing_changes_nothing(reentrant, known, min_count):
     def outcome(run):

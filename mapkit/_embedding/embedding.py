@@ -30,6 +30,7 @@ class Embedding(Trainable, Removing, kind="Embedding"):  # type: ignore[misc]  #
     """
 
     __slots__ = ("_settings", "optimizer")
+    _is_sharded = False
 
     def __init__(
         self,
@@ -76,7 +77,7 @@ class Embedding(Trainable, Removing, kind="Embedding"):  # type: ignore[misc]  #
     def _find(self, read: Read, admit: bool) -> Tensor:
         if admit and hasattr(self, "_file"):
             raise FailedPreconditionError(
-                f"{self._entries.source} is mapped, and so read-only; use .lookup()"
+                f"{self._entries.source} is mapped read-only; use lookup(), or eval() in torch"
             )
         if read.row_splits is None:
             return ops.EmbeddingLookup(self._handle, read.keys, self.dtype, admit)

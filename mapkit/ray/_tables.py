@@ -214,6 +214,7 @@ class ShardedEmbedding(_Sharded, Embedding):  # type: ignore[misc]  # an embeddi
     """An Embedding over `num_shards` actors, each with its share of `max_size`."""
 
     _local = Embedding
+    _is_sharded = True
 
     def __init__(
         self,

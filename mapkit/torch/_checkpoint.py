@@ -11,6 +11,16 @@ from mapkit._saving.saveable import unpickle
 from mapkit._saving.state import FORMAT_VERSION
 
 _SETTINGS = "settings"  # JSON, as bytes
+NAMES = (
+    _SETTINGS,
+    "keys",
+    "keys.bytes",
+    "keys.offsets",
+    "values",
+    "moments",
+    "recency",
+    "counters",
+)
 
 
 def to_tensors(table: Embedding) -> dict[str, torch.Tensor]:

@@ -5,55 +5,26 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from torch.autograd.function import once_differentiable
 
 import mapkit as mk
 from mapkit._dtypes import Array, DTypeLike
-from mapkit._embedding.gradient import Read
-from mapkit._embedding.reading import Trainable
 from mapkit._lookup.layout import Layout
+from mapkit._messages import show
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as ops
-from mapkit.torch._checkpoint import load_tensors, to_tensors
+from mapkit.torch._autograd import find
+from mapkit.torch._checkpoint import NAMES, load_tensors, to_tensors
 from mapkit.torch._pending import Pending
 
 _INDICES = Layout(mk.int64)
 
 
-class _Find(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any,
-        anchor: torch.Tensor,
-        weights: torch.Tensor | None,
-        module: "_Keyed",
-        read: Read,
-        admit: bool,
-    ) -> torch.Tensor:
-        weights_learn = weights is not None and weights.requires_grad
-        found, ctx.rows = module.table._find_for_backward(read, admit, weights_learn)
-        ctx.pending, ctx.read = module._pending, read.kept()
-        if weights is not None:
-            ctx.weights_form = weights.shape, weights.device, weights.dtype
-        return torch.from_numpy(found._array)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        array, slopes = gradient.numpy(force=True), None
-        if ctx.needs_input_grad[0]:
-            ctx.pending.add(ctx.read.rows_gradient(array))
-        if ctx.needs_input_grad[1]:
-            shape, device, dtype = ctx.weights_form
-            slopes = torch.from_numpy(ctx.read.weights_gradient(ctx.rows, array)._array)
-            slopes = slopes.reshape(shape).to(device, dtype)
-        return None, slopes, None, None, None
-
-
 class _Keyed(torch.nn.Module):
-    table: Trainable
+    table: mk.Embedding
 
-    def _hold(self, table: Trainable, device: Any = None, dtype: torch.dtype | None = None) -> None:
+    def _hold(
+        self, table: mk.Embedding, device: Any = None, dtype: torch.dtype | None = None
+    ) -> None:
         torch.nn.Module.__init__(self)
         self.table, self._pending = table, Pending()
         # Holds nothing. It draws autograd here, and follows .to() and requires_grad_().
@@ -74,8 +45,8 @@ class _Keyed(torch.nn.Module):
         self._hold(mk.Embedding(dim, key_dtype, dtype=stored, **settings), device, dtype)
 
     @classmethod
-    def _around(cls, table: Trainable) -> Self:
-        if not isinstance(table, Trainable):
+    def _around(cls, table: mk.Embedding) -> Self:
+        if not isinstance(table, mk.Embedding):
             raise InvalidArgumentError(f"Expected a mapkit embedding, got {type(table).__name__}")
         self = cls.__new__(cls)
         self._hold(table)
@@ -87,7 +58,7 @@ class _Keyed(torch.nn.Module):
 
     @property
     def num_embeddings(self) -> int:
-        return len(self.table)  # type: ignore[arg-type]
+        return len(self.table)
 
     def extra_repr(self) -> str:
         return repr(self.table)
@@ -99,24 +70,24 @@ class _Keyed(torch.nn.Module):
         self, keys: Any, row_splits: Any = None, mode: str = "sum", weights: Any = None
     ) -> torch.Tensor:
         table, anchor = self.table, self.anchor
-        learns = torch.is_grad_enabled() and anchor.requires_grad
-        factors = weights if isinstance(weights, torch.Tensor) else None
-        if isinstance(weights, torch.Tensor | np.ndarray):
-            weights = weights.reshape(-1)
-        if learns or (torch.is_grad_enabled() and factors is not None and factors.requires_grad):
-            self._pending.note_forward()
-            read = table._read(table._keys.storable(keys, "input"), row_splits, mode, weights)
-            found: torch.Tensor = _Find.apply(anchor, factors, self, read, learns and self.training)
-        else:
-            found = torch.from_numpy(
-                table.lookup(keys, row_splits=row_splits, mode=mode, weights=weights)
-            )
-        return found.to(anchor.device, anchor.dtype)
+        admit = self.training and anchor.requires_grad
+        flat = weights.reshape(-1) if isinstance(weights, torch.Tensor | np.ndarray) else weights
+        learns = anchor.requires_grad or getattr(weights, "requires_grad", False)
+        if learns and torch.is_grad_enabled():
+            batch = None if admit else table._keys.query(keys, "input")
+            if batch is None or batch.absent is None:
+                self._pending.note_forward()
+                tensor = table._keys.storable(keys, "input") if batch is None else batch.tensor
+                read = table._read(tensor, row_splits, mode, flat)
+                found = find(table, read, admit, anchor, weights, self._pending)
+                return found.to(anchor.device, anchor.dtype)
+        array = table.lookup(keys, row_splits=row_splits, mode=mode, weights=flat)
+        return torch.from_numpy(array).to(anchor.device, anchor.dtype)
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         del destination[f"{prefix}anchor"]
-        if isinstance(self.table, mk.Embedding):
+        if not self.table._is_sharded:
             destination.update({f"{prefix}table.{k}": v for k, v in to_tensors(self.table).items()})
 
     def _load_from_state_dict(
@@ -130,8 +101,8 @@ class _Keyed(torch.nn.Module):
         error_msgs: list[str],
     ) -> None:
         start = f"{prefix}table."
-        names = [name for name in state_dict if name.startswith(start)]
-        if isinstance(self.table, mk.Embedding):
+        names = [start + name for name in NAMES if start + name in state_dict]
+        if not self.table._is_sharded:
             tensors = {name.removeprefix(start): state_dict[name] for name in names}
             state_dict = {name: each for name, each in state_dict.items() if name not in names}
             try:
@@ -142,6 +113,9 @@ class _Keyed(torch.nn.Module):
                     missing_keys.append(f"{start}settings")
             except (ValueError, LookupError, TypeError, AttributeError, OSError) as error:
                 error_msgs.append(f"Cannot load {start[:-1]}: {error}")
+        if self.anchor.is_meta and local_metadata.get("assign_to_params_buffers"):
+            real = torch.empty_like(self.anchor, device="cpu")
+            self.anchor = torch.nn.Parameter(real, self.anchor.requires_grad)
         rest = {**state_dict, f"{prefix}anchor": self.anchor}
         super()._load_from_state_dict(
             rest, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
@@ -166,7 +140,7 @@ class Embedding(_Keyed):
         self._make(dim, key_dtype, device, dtype, settings)
 
     @classmethod
-    def from_table(cls, table: Trainable) -> Self:
+    def from_table(cls, table: mk.Embedding) -> Self:
         """A module around an embedding that exists already."""
         return cls._around(table)
 
@@ -193,7 +167,7 @@ class EmbeddingBag(_Keyed):
 
     @classmethod
     def from_table(
-        cls, table: Trainable, *, mode: str = "mean", include_last_offset: bool = False
+        cls, table: mk.Embedding, *, mode: str = "mean", include_last_offset: bool = False
     ) -> Self:
         """A module around an embedding that exists already."""
         self = cls._around(table)
@@ -201,10 +175,8 @@ class EmbeddingBag(_Keyed):
         return self
 
     def _set_mode(self, mode: str, include_last_offset: bool) -> None:
-        anything = (
-            mk.TensorSpec(None, each) for each in (mk.resource, mk.int64, mk.int64, mk.float32)
-        )
-        mk.eval_shape(ops.EmbeddingBags, *anything, mode)  # for the op's checks
+        anything = mk.TensorSpec(None, mk.int64)
+        _check_bags(anything, anything, mode)
         self.mode, self.include_last_offset = mode, include_last_offset
 
     def extra_repr(self) -> str:
@@ -216,11 +188,14 @@ class EmbeddingBag(_Keyed):
         """Bags are the rows of a matrix, the lists in a list, or a vector cut at `offsets`."""
         weights = per_sample_weights
         if offsets is None and _is_nested(input):
-            splits = np.cumsum([0, *map(len, input)])
+            lengths = [*map(len, input)]
+            is_cut = _is_nested(weights) or getattr(weights, "ndim", 1) > 1
+            if is_cut and [*map(len, weights)] != lengths:
+                raise InvalidArgumentError("per_sample_weights must be cut into bags as input is")
+            splits = np.cumsum([0, *lengths])
+            input = [bag.tolist() if hasattr(bag, "tolist") else bag for bag in input]
             input = list(itertools.chain.from_iterable(input))
-            weights = (
-                list(itertools.chain.from_iterable(weights)) if _is_nested(weights) else weights
-            )
+            weights = _joined(weights) if _is_nested(weights) else weights
             return self._rows(input, splits, self.mode, weights)
         input = (
             input
@@ -248,8 +223,32 @@ class EmbeddingBag(_Keyed):
 
     def _splits(self, offsets: Any, count: int) -> Array:
         starts: Array = _INDICES.kept(offsets, "offsets")._array
-        return starts if self.include_last_offset or starts.ndim != 1 else np.append(starts, count)
+        splits = (
+            starts if self.include_last_offset or starts.ndim != 1 else np.append(starts, count)
+        )
+        try:
+            _check_bags(mk.TensorSpec([count], mk.int64), splits, self.mode)
+        except InvalidArgumentError as error:
+            raise InvalidArgumentError(
+                f"offsets {show(starts)} do not cut {count} keys into bags; as splits, {error}"
+            ) from None
+        return splits
+
+
+def _check_bags(keys: Any, splits: Any, mode: str) -> None:
+    """The op's own checks, with no table."""
+    mk.eval_shape(ops.EmbeddingBags, mk.TensorSpec((), mk.resource), keys, splits, 1.0, mode)
+
+
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
 
 
 def _is_nested(value: Any) -> bool:
-    return isinstance(value, list | tuple) and all(isinstance(bag, list | tuple) for bag in value)
+    return isinstance(value, list | tuple) and all(map(_is_vector, value))
+
+
+def _joined(weights: Any) -> Any:
+    if weights and all(isinstance(bag, torch.Tensor) for bag in weights):
+        return torch.cat(list(weights))
+    return list(itertools.chain.from_iterable(weights))

@@ -35,6 +35,16 @@ class SparseOptimizer(torch.optim.Optimizer):
         own = {"_modules": self._modules, "max_grad_norm": self.max_grad_norm}
         return super().__getstate__() | own
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for module in self._modules:
+            module._pending.has_optimizer = True
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        if len(self.param_groups) >= len(self._modules):
+            raise InvalidArgumentError("A SparseOptimizer steps only its model's mapkit modules")
+        super().add_param_group(param_group)
+
     def zero_grad(self, set_to_none: bool = True) -> None:
         for module in self._modules:
             module.zero_grad()
@@ -53,17 +63,19 @@ class SparseOptimizer(torch.optim.Optimizer):
         return waiting
 
     def clip_grad_norm_(
-        self, max_norm: float, parameters: Iterable[torch.Tensor] = ()
+        self, max_norm: float, parameters: Iterable[torch.Tensor] | torch.Tensor = ()
     ) -> torch.Tensor:
         """Scale the rows' gradients, and those of `parameters`, to one L2 norm of at most
         `max_norm`. Gives the norm that they had."""
         max_norm = _checked_norm(max_norm)
         pending = [module._pending for module, _ in self._gradients()]
+        parameters = [parameters] if isinstance(parameters, torch.Tensor) else parameters
         dense = [each.grad for each in parameters if each.grad is not None]
+        entries = [each.coalesce().values() if each.is_sparse else each for each in dense]
         squares = [
             float(np.square(each.parts[0].values._array, dtype=float).sum()) for each in pending
         ]
-        squares += [float(torch.linalg.vector_norm(each.double())) ** 2 for each in dense]
+        squares += [float(torch.linalg.vector_norm(each.double())) ** 2 for each in entries]
         norm = math.sqrt(sum(squares))
         scale = max_norm / (norm + 1e-6)  # as in torch.nn.utils
         if scale < 1:

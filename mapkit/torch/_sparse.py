@@ -8,6 +8,7 @@ import torch
 
 from mapkit import sparse
 from mapkit._dtypes import Array, int64
+from mapkit._lookup.inputs import read
 from mapkit._lookup.layout import Layout
 from mapkit.errors import InvalidArgumentError
 
@@ -22,7 +23,7 @@ def sparse_slice(x: torch.Tensor, start: Any, size: Any) -> torch.Tensor:
 
 def gather_rows(x: torch.Tensor, rows: Any) -> torch.Tensor:
     """The COO or CSR tensor whose row `i` is row `rows[i]` of `x`. Rows may repeat."""
-    wanted = _INDICES.storable(rows, "rows")
+    wanted = read(rows, None, "rows").whole("rows")  # in its own dtype, so that a mask is refused
     return _rearranged(x, lambda places: sparse.gather_rows(places, wanted))
 
 
