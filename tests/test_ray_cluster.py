@@ -1,0 +1,59 @@
+"""Shards on a local cluster of two nodes, one of which is lost."""
+
+import time
+
+import numpy as np
+import pytest
+
+import mapkit as mk
+from mapkit.errors import UnavailableError
+
+pytestmark = pytest.mark.needs("ray")
+
+
+@pytest.fixture
+def cluster(loopback_ray):
+    from ray.cluster_utils import Cluster
+
+    node = {"num_cpus": 1, "object_store_memory": 100 << 20}
+    cluster = Cluster()
+    try:
+        cluster.add_node(include_dashboard=False, **node)
+        cluster.add_node(**node)
+        loopback_ray.init(address=cluster.address)
+        cluster.wait_for_nodes()
+        yield cluster
+    finally:
+        loopback_ray.shutdown()
+        cluster.shutdown()
+
+
+def test_shards_spread_over_the_nodes_and_survive_the_loss_of_one(loopback_ray, cluster, tmp_path):
+    from mapkit.ray import ShardedTable
+
+    def node_of(_):
+        import ray
+
+        return ray.get_runtime_context().get_node_id()
+
+    def nodes():
+        return loopback_ray.get([each.__ray_call__.remote(node_of) for each in table.actors])
+
+    table, keys = ShardedTable(4, mk.int64, mk.int64, -1), np.arange(100_000)
+    table[keys] = keys * 2
+    (second,), homes = cluster.worker_nodes, nodes()
+    assert set(homes) == {cluster.head_node.node_id, second.node_id}
+    assert homes.count(second.node_id) == 2
+    np.testing.assert_array_equal(table[keys], keys * 2)
+    table.save(tmp_path)
+    table.accumulate(keys, 1)
+
+    cluster.remove_node(second, allow_graceful=False)
+    start = time.monotonic()
+    with pytest.raises(UnavailableError, match=f"Shard {homes.index(second.node_id)} of 4"):
+        while time.monotonic() - start < 45:  # its workers outlive it by a moment
+            table[keys]
+    assert time.monotonic() - start < 45
+    table.restore()
+    assert set(nodes()) == {cluster.head_node.node_id}
+    np.testing.assert_array_equal(table[keys], keys * 2)
