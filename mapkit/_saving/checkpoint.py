@@ -33,7 +33,7 @@ class Checkpoint:
             if manifest.get("format") != _FORMAT:
                 raise DataLossError(f"{path} is not a manifest that mapkit wrote")
             check_version(manifest["format_version"], path)
-            files = {each["file"]: each["header_checksum"] for each in manifest["shards"]}
+            files = {str(each["file"]): each["header_checksum"] for each in manifest["shards"]}
             # The names say their places, so no shard can be dropped or moved unnoticed.
             token = next(iter(files), "").partition(".")[0]
             if not token.isalnum() or list(files) != file_names(token, len(files)):
@@ -52,22 +52,28 @@ class Checkpoint:
 
     def commit(self) -> None:
         """Write the manifest, and only then delete the files of the one before."""
-        try:
-            previous = Checkpoint.read(self.folder)
-        except (OSError, FailedPreconditionError):
-            previous = Checkpoint(self.folder, {})
+        previous = _listed(self.folder)
         shards = [{"file": name, "header_checksum": crc} for name, crc in self.files.items()]
         manifest = {"format": _FORMAT, "format_version": FORMAT_VERSION, "shards": shards}
         with replacing(os.path.join(self.folder, _MANIFEST)) as file:
             file.write(json.dumps(manifest, indent=1).encode())
-        delete_files(self.folder, [name for name in previous.files if name not in self.files])
+        delete_unlisted(self.folder, previous)
 
 
 def file_names(token: str, count: int) -> list[str]:
     return [f"{token}.{shard}-of-{count}.safetensors" for shard in range(count)]
 
 
-def delete_files(folder: str, names: list[str]) -> None:
-    for name in names:
-        with suppress(OSError):
-            os.unlink(os.path.join(folder, name))
+def _listed(folder: str) -> list[str]:
+    try:
+        return list(Checkpoint.read(folder).files)
+    except (DataLossError, FailedPreconditionError, NotFoundError):
+        return []
+
+
+def delete_unlisted(folder: str, names: list[str]) -> None:
+    """Those of these files that the manifest does not list. If it cannot be read, none."""
+    with suppress(OSError):
+        for name in set(names) - set(_listed(folder)):
+            with suppress(FileNotFoundError):
+                os.unlink(os.path.join(folder, name))

@@ -1,5 +1,6 @@
 """The actors of one table: starts them, calls them all at once, and names those that fail."""
 
+import os
 import time
 import uuid
 from collections.abc import Mapping
@@ -8,8 +9,10 @@ from typing import Any
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError
+from ray.experimental import internal_kv
 
-from mapkit.errors import DeadlineExceededError, UnavailableError
+from mapkit._violation import Violation
+from mapkit.errors import DeadlineExceededError, InvalidArgumentError, UnavailableError
 from mapkit.ray._shard import NotLoaded, Shard
 
 _NAMESPACE = "mapkit"
@@ -18,6 +21,9 @@ _NAMESPACE = "mapkit"
 _OPTIONS = {"num_cpus": 0, "max_concurrency": 4, "scheduling_strategy": "SPREAD"}
 _SECONDS_TO_START = 120
 _RemoteShard: Any = ray.remote(Shard)
+_Answer = tuple[Any, Exception | None]
+# Other handles find these by name, which does not keep an actor alive.
+_replacements: dict[tuple[str, int], Any] = {}
 
 
 class Actors:
@@ -25,18 +31,27 @@ class Actors:
         if not ray.is_initialized():
             ray.init(include_dashboard=False)  # joins the cluster that is running, if there is one
         self.count, self.timeout, self.options = count, timeout, dict(options)
-        self.checkpoint: str | None = None
         self._name = uuid.uuid4().hex
         self.handles = [self._start(shard) for shard in range(count)]
-        self._await_start()
+        self._call("ping", dict.fromkeys(range(count), ()), self._seconds_to_start)
+
+    @property
+    def _seconds_to_start(self) -> float | None:
+        return None if self.timeout is None else max(self.timeout, _SECONDS_TO_START)
+
+    @property
+    def checkpoint(self) -> str | None:
+        """The last one that any handle saved or loaded. Ray keeps it, so it outlives the shards."""
+        folder = internal_kv._internal_kv_get(self._name, namespace=_NAMESPACE)
+        return None if folder is None else os.fsdecode(folder)
+
+    @checkpoint.setter
+    def checkpoint(self, folder: str) -> None:
+        internal_kv._internal_kv_put(self._name, os.fsencode(folder), namespace=_NAMESPACE)
 
     def _start(self, shard: int) -> Any:
         naming = {"name": f"{self._name}-{shard}", "namespace": _NAMESPACE}
         return _RemoteShard.options(**_OPTIONS | self.options | naming).remote()
-
-    def _await_start(self) -> list[str | None]:
-        longest = None if self.timeout is None else max(self.timeout, _SECONDS_TO_START)
-        return self._call("last_checkpoint", dict.fromkeys(range(self.count), ()), longest)
 
     def _follow(self, shard: int) -> bool:
         """Take up the actor that another handle's `restore` started, if there is one."""
@@ -56,8 +71,12 @@ class Actors:
         return self.call(method, dict.fromkeys(range(self.count), arguments))
 
     def call_at_length(self, method: str, arguments: list[tuple[Any, ...]]) -> list[Any]:
-        """For work on files, which takes as long as the table is large."""
-        return self._call(method, dict(enumerate(arguments)), None)
+        """For work on the whole table. It may take any time, as long as the shards answer pings."""
+        self.call_all("ping")
+        sent = [self.handles[n].run.remote(method, *each) for n, each in enumerate(arguments)]
+        while ray.wait(sent, num_returns=len(sent), timeout=self.timeout)[1]:
+            self.call_all("ping")
+        return self._values({n: self._answer(n, each, None) for n, each in enumerate(sent)})
 
     def _call(
         self, method: str, arguments: Mapping[int, tuple[Any, ...]], timeout: float | None
@@ -65,20 +84,27 @@ class Actors:
         """Every shard has finished, or failed, before the first failure is raised."""
         deadline = None if timeout is None else time.monotonic() + timeout
         sent = {n: self.handles[n].run.remote(method, *each) for n, each in arguments.items()}
-        answers = [self._answer(n, sent[n], deadline) for n in sent]
-        for position, (shard, (_, error)) in enumerate(zip(sent, answers, strict=True)):
+        answers = {shard: self._answer(shard, each, deadline) for shard, each in sent.items()}
+        for shard, (_, error) in answers.items():
             if isinstance(error, UnavailableError) and self._follow(shard):
                 again = self.handles[shard].run.remote(method, *arguments[shard])
-                answers[position] = self._answer(shard, again, deadline)
-        for shard, (_, error) in zip(sent, answers, strict=True):
+                answers[shard] = self._answer(shard, again, deadline)
+        return self._values(answers)
+
+    def _values(self, answers: Mapping[int, _Answer]) -> list[Any]:
+        for shard, (_, error) in answers.items():
+            if isinstance(error, Violation):  # the one constraint that only a shard can check
+                _, found, limit = error.args
+                raise InvalidArgumentError(
+                    f"Shard {shard} of {self.count} has {found} distinct keys of the batch, "
+                    f"but its share of max_size is {limit}"
+                )
             if error is not None:
                 error.add_note(f"This came from shard {shard} of {self.count}.")
                 raise error
-        return [value for value, _ in answers]
+        return [value for value, _ in answers.values()]
 
-    def _answer(
-        self, shard: int, sent: Any, deadline: float | None
-    ) -> tuple[Any, Exception | None]:
+    def _answer(self, shard: int, sent: Any, deadline: float | None) -> _Answer:
         name, cure = f"Shard {shard} of {self.count}", "restore() goes back to the last checkpoint"
         try:
             left = None if deadline is None else max(deadline - time.monotonic(), 0.01)
@@ -95,32 +121,23 @@ class Actors:
     def revive(self) -> None:
         """Replace each actor that is dead or silent by an empty one, which answers no lookup."""
         for shard in range(self.count):
-            try:
-                self.call("last_checkpoint", {shard: ()})
-            except (UnavailableError, DeadlineExceededError):
-                ray.kill(self.handles[shard])
-                self.handles[shard] = self._restart(shard)
-        self._await_start()
-
-    def _restart(self, shard: int) -> Any:
-        deadline = time.monotonic() + _SECONDS_TO_START
-        while time.monotonic() < deadline:
-            with suppress(ValueError):  # Ray frees a name a moment after the kill
-                return self._start(shard)
-            time.sleep(0.05)
-        return self._start(shard)
-
-    def last_checkpoint(self) -> str | None:
-        """The shards know best, since any handle may have saved."""
-        for shard in range(self.count):
-            with suppress(UnavailableError, DeadlineExceededError):
-                (folder,) = self.call("last_checkpoint", {shard: ()})
-                self.checkpoint = folder or self.checkpoint
-                if folder:
+            deadline, timeout = time.monotonic() + _SECONDS_TO_START, self.timeout
+            while True:  # a replacement may be sent to a node whose death Ray has yet to notice
+                try:
+                    self._call("ping", {shard: ()}, timeout)
                     break
-        return self.checkpoint
+                except (UnavailableError, DeadlineExceededError):
+                    if time.monotonic() > deadline:
+                        raise
+                ray.kill(self.handles[shard])
+                time.sleep(0.1)
+                with suppress(ValueError):  # Ray frees a name a moment after the kill
+                    self.handles[shard] = _replacements[self._name, shard] = self._start(shard)
+                    timeout = self._seconds_to_start
 
     def close(self) -> None:
         for shard in range(self.count):
             self._follow(shard)
             ray.kill(self.handles[shard])
+            _replacements.pop((self._name, shard), None)
+        internal_kv._internal_kv_del(self._name, namespace=_NAMESPACE)

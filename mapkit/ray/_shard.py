@@ -1,6 +1,7 @@
 """The actor: one ordinary table, which holds the keys of one shard."""
 
-from contextlib import closing
+import threading
+from contextlib import closing, nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from mapkit._saving.checkpoint import Checkpoint
 from mapkit._saving.container import SavedFile
 from mapkit._saving.resharding import load_shard, sources
 
+_BESIDE_BATCHES = ("ping", "save", "verify")  # the rest take turns, so that each is atomic
+
 
 class NotLoaded(Exception):
     """A shard that lacks its entries must not answer."""
@@ -21,14 +24,18 @@ class NotLoaded(Exception):
 class Shard:
     def __init__(self) -> None:
         self._table: Any = None
-        self._checkpoint: str | None = None
+        self._turn = threading.Lock()
 
     def run(self, method: str, *arguments: Any) -> tuple[Any, Exception | None]:
         """An error is an answer too, so that it reaches the caller as it is."""
         try:
-            return getattr(self, method)(*arguments), None
+            with nullcontext() if method in _BESIDE_BATCHES else self._turn:
+                return getattr(self, method)(*arguments), None
         except Exception as error:
             return None, error
+
+    def ping(self) -> None:
+        pass
 
     def table(self) -> Any:
         if self._table is None:
@@ -85,10 +92,3 @@ class Shard:
     def load(self, checkpoint: Checkpoint, shard: int, count: int) -> None:
         self._table = None  # so that there is room, and a failure leaves nothing stale
         self._table = load_shard(checkpoint, shard, count)
-        self._checkpoint = checkpoint.folder
-
-    def note_checkpoint(self, folder: str) -> None:
-        self._checkpoint = folder
-
-    def last_checkpoint(self) -> str | None:
-        return self._checkpoint

@@ -12,7 +12,7 @@ from mapkit._dtypes import DTypeLike
 from mapkit._embedding.embedding import Embedding
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.mutable import MutableHashTable
-from mapkit._saving.checkpoint import Checkpoint, delete_files, file_names
+from mapkit._saving.checkpoint import Checkpoint, delete_unlisted, file_names
 from mapkit._saving.container import as_path
 from mapkit._saving.resharding import load_empty, share_of
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
@@ -81,12 +81,11 @@ class _Sharded(LookupTable):
             checksums = self._actors.call_at_length("save", [(path, optimizer) for path in paths])
             if not all(map(os.path.exists, paths)):
                 raise FailedPreconditionError(f"{folder} must be shared by all the nodes")
+            Checkpoint(folder, dict(zip(names, checksums, strict=True))).commit()
         except BaseException:
-            delete_files(folder, names)
+            delete_unlisted(folder, names)
             raise
-        Checkpoint(folder, dict(zip(names, checksums, strict=True))).commit()
         self._actors.checkpoint = folder
-        self._actors.call_all("note_checkpoint", folder)
 
     @classmethod
     def load(
@@ -106,7 +105,7 @@ class _Sharded(LookupTable):
 
     def restore(self, directory: str | bytes | os.PathLike[Any] | None = None) -> None:
         """Replace the shards that died, and bring all back to the last checkpoint or this one."""
-        directory = self._actors.last_checkpoint() if directory is None else directory
+        directory = self._actors.checkpoint if directory is None else directory
         if directory is None:
             raise FailedPreconditionError("There is no checkpoint to restore: none was saved")
         checkpoint = Checkpoint.read(directory)
@@ -131,7 +130,8 @@ class _Sharded(LookupTable):
     def _each_shard(self, method: str, checkpoint: Checkpoint) -> None:
         count = self.num_shards
         self._actors.call_at_length(method, [(checkpoint, shard, count) for shard in range(count)])
-        self._actors.checkpoint = checkpoint.folder if method == "load" else self._actors.checkpoint
+        if method == "load":
+            self._actors.checkpoint = checkpoint.folder
 
     def close(self) -> None:
         """End the actors now, and not when the last handle is dropped."""
