@@ -13,4 +13,5 @@ def loopback_environment(home: Path) -> dict[str, str]:
         "RAY_ADDRESS": "local",  # never a cluster that happens to be running
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this keeps Ray on loopback
         "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "nowhere:",  # a cluster would still report that they are off
     }

@@ -42,7 +42,7 @@ def test_shards_spread_over_the_nodes_and_survive_the_loss_of_one(loopback_ray, 
     table, keys = ShardedTable(4, mk.int64, mk.int64, -1), np.arange(100_000)
     table[keys] = keys * 2
     (second,), homes = cluster.worker_nodes, nodes()
-    assert set(homes) == {cluster.head_node.node_id, second.node_id}
+    assert sorted(homes) == sorted([cluster.head_node.node_id, second.node_id] * 2)
     np.testing.assert_array_equal(table[keys], keys * 2)
     table.save(tmp_path)
     table.accumulate(keys, 1)

@@ -10,6 +10,7 @@ from typing import Any
 import ray
 from ray.exceptions import GetTimeoutError, RayError
 from ray.experimental import internal_kv
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from mapkit._violation import Violation
 from mapkit.errors import DeadlineExceededError, InvalidArgumentError, UnavailableError
@@ -18,7 +19,7 @@ from mapkit.ray._shard import NotLoaded, Shard
 _NAMESPACE = "mapkit"
 # No CPU is set aside, so the trainers keep them all. Threads let lookups go on during a save.
 # Ray restarts no shard, since it would come back empty; `restore` starts another under its name.
-_OPTIONS = {"num_cpus": 0, "max_concurrency": 4, "scheduling_strategy": "SPREAD"}
+_OPTIONS = {"num_cpus": 0, "max_concurrency": 4}
 _SECONDS_TO_START = 120
 _RemoteShard: Any = ray.remote(Shard)
 _Answer = tuple[Any, Exception | None]
@@ -50,8 +51,15 @@ class Actors:
         internal_kv._internal_kv_put(self._name, os.fsencode(folder), namespace=_NAMESPACE)
 
     def _start(self, shard: int) -> Any:
+        """Shards take the nodes in turn. Ray's own spreading is uneven for actors without CPUs."""
+        alive = [node for node in ray.nodes() if node["Alive"]]
+        nodes = sorted(
+            n["NodeID"] for n in [n for n in alive if n["Resources"].get("CPU")] or alive
+        )
+        home = nodes[(int(self._name, 16) + shard) % len(nodes)]
+        place = {"scheduling_strategy": NodeAffinitySchedulingStrategy(home, soft=True)}
         naming = {"name": f"{self._name}-{shard}", "namespace": _NAMESPACE}
-        return _RemoteShard.options(**_OPTIONS | self.options | naming).remote()
+        return _RemoteShard.options(**_OPTIONS | place | self.options | naming).remote()
 
     def _follow(self, shard: int) -> bool:
         """Take up the actor that another handle's `restore` started, if there is one."""
