@@ -57,7 +57,10 @@ class Actors:
             n["NodeID"] for n in [n for n in alive if n["Resources"].get("CPU")] or alive
         )
         home = nodes[(int(self._name, 16) + shard) % len(nodes)]
-        place = {"scheduling_strategy": NodeAffinitySchedulingStrategy(home, soft=True)}
+        # The user's options may ask for what that node lacks.
+        place = {
+            "scheduling_strategy": NodeAffinitySchedulingStrategy(home, soft=bool(self.options))
+        }
         naming = {"name": f"{self._name}-{shard}", "namespace": _NAMESPACE}
         return _RemoteShard.options(**_OPTIONS | place | self.options | naming).remote()
 
