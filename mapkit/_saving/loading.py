@@ -14,7 +14,7 @@ from mapkit._saving.container import SavedFile, as_path
 from mapkit._saving.entries import can_be_mapped
 from mapkit._saving.saveable import KINDS, Saveable, restoring
 from mapkit._saving.state import State
-from mapkit.errors import DataLossError, InvalidArgumentError
+from mapkit.errors import DataLossError, FailedPreconditionError, InvalidArgumentError
 
 _SETTINGS = ("default_value", "empty_key", "deleted_key")  # the arrays that are read at once
 
@@ -55,7 +55,10 @@ def _load_shards(directory: Any, mmap: bool) -> Any:
     from mapkit._saving.checkpoint import Checkpoint
     from mapkit._saving.resharding import load_shard
 
-    checkpoint = Checkpoint.read(directory)
+    try:
+        checkpoint = Checkpoint.read(directory)
+    except FailedPreconditionError as error:
+        raise FailedPreconditionError(f"{error}, and it is not a regular file") from None
     if mmap:
         raise InvalidArgumentError("Shards cannot be mapped: load them, and save them as one file")
     return load_shard(checkpoint, 0, 1)
