@@ -3,6 +3,7 @@
 #   make demo [FILE=path]    look up the words of a text, then run the conformance suite
 #   make test                run the tests and the conformance suite
 #   make test-extras         install torch and the like, and run the tests that need them
+#   make sanitize            run them again, built with AddressSanitizer, UBSan and bounds checks
 #   make lint                check style, types, and that the generated files are current
 #   make generate            rewrite the generated files from spec/
 #   make tensorflow          compare mapkit with TensorFlow, which it installs
@@ -31,7 +32,7 @@ LIST_REQUIREMENTS := import sys, tomllib; \
 	extra = project["optional-dependencies"].get(sys.argv[1], ()); \
 	print(*file["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
 
-.PHONY: build demo test test-extras lint generate tensorflow record bench clean
+.PHONY: build demo test test-extras sanitize lint generate tensorflow record bench clean
 .NOTPARALLEL:
 
 build: .venv/built
@@ -45,6 +46,9 @@ test: build .venv/has-test
 
 test-extras: build .venv/has-test .venv/has-test-extras
 	$(BIN)/python -m pytest tests -m needs --no-skips
+
+sanitize: .venv/has-test
+	PYTHON="$$PWD/$(BIN)/python" .ci/sanitize
 
 lint: .venv/has-lint
 	$(BIN)/ruff check

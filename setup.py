@@ -16,6 +16,12 @@ MACROS = [
     ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
     ("_GNU_SOURCE", "1"),
 ]
+# Square roots then vectorise, and no machine fuses a multiplication with an addition.
+COMPILER_FLAGS = ["-pthread", "-fno-math-errno", "-ffp-contract=off"]
+IS_SANITIZED = bool(os.environ.get("MAPKIT_SANITIZE"))
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if IS_SANITIZED else []
+# Python's own flags make signed overflow wrap, which would hide it from the sanitizer.
+OPTIMIZATION = ["-Og", "-g1", "-fno-wrapv", "-UNDEBUG"] if IS_SANITIZED else ["-O3", "-g0"]
 DATA = ("spec", "conformance")
 NOT_DATA = shutil.ignore_patterns(".*", "*.py", "__pycache__", "differential")
 
@@ -49,9 +55,8 @@ extensions = [
         depends=[str(header) for header in sorted(NATIVE.glob("*.h"))],
         include_dirs=[str(NATIVE), numpy.get_include()],
         define_macros=MACROS,
-        # Square roots then vectorise, and no machine fuses a multiplication with an addition.
-        extra_compile_args=["-O3", "-g0", "-pthread", "-fno-math-errno", "-ffp-contract=off"],
-        extra_link_args=["-pthread"],
+        extra_compile_args=[*OPTIMIZATION, *COMPILER_FLAGS, *SANITIZERS],
+        extra_link_args=["-pthread", *SANITIZERS],
     )
     for source in sorted(NATIVE.glob("*.pyx"))
 ]
@@ -67,7 +72,7 @@ setup(
         annotate=bool(os.environ.get("MAPKIT_ANNOTATE")),
         compiler_directives={
             "language_level": 3,
-            "boundscheck": False,
+            "boundscheck": IS_SANITIZED,
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,

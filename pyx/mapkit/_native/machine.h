@@ -68,6 +68,24 @@ static inline void mk_advise_huge_pages(void *start, size_t size) {
 #define mk_remap(start, size, new_size) MAP_FAILED
 #endif
 
+/* Under AddressSanitizer, the spare room of a block is out of bounds until it is reserved. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+
+#define mk_hide(start, size) __asan_poison_memory_region(start, size)
+
+static inline void mk_reveal(const char *start, size_t size) {
+    size_t tail = 8; /* only the end can be hidden, and blocks often grow a few bytes at a time */
+    while (tail < size && __asan_address_is_poisoned(start + size - tail))
+        tail *= 2;
+    tail = tail < size ? tail : size;
+    __asan_unpoison_memory_region(start + size - tail, tail);
+}
+#else
+#define mk_hide(start, size) ((void)0)
+#define mk_reveal(start, size) ((void)0)
+#endif
+
 #ifdef __x86_64__
 #define MK_VECTOR __attribute__((target("avx2,bmi,bmi2")))
 #else

@@ -12,6 +12,8 @@ cdef extern from "machine.h" nogil:
     uint64_t load_word "mk_load_word"(const char* address)
     void copy_bytes "mk_copy_bytes"(char* target, const char* source, size_t length)
     void advise_huge_pages "mk_advise_huge_pages"(void* start, size_t size)
+    void hide "mk_hide"(const char* start, size_t size)
+    void reveal "mk_reveal"(const char* start, size_t size)
     const bint CAN_REMAP "MK_CAN_REMAP"
     void* remap "mk_remap"(void* start, size_t size, size_t new_size)
 

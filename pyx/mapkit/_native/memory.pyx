@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.stdlib cimport posix_memalign
 
-from mapkit._native.machine cimport CAN_REMAP, advise_huge_pages, atomic_add, remap
+from mapkit._native.machine cimport CAN_REMAP, advise_huge_pages, atomic_add, hide, remap, reveal
 from mapkit._native.threads cimport run_in_chunks
 
 cdef enum:
@@ -81,35 +81,39 @@ cdef bint allocate_zeros(Block* block, size_t size) noexcept nogil:
         memset(block.data, 0, block.capacity)
     else:
         run_in_chunks(touch_pages, block.data, size, HUGE_PAGE)
+    hide(block.data + size, block.capacity - size)
     return True
 
 
 cdef bint grow(Block* block, size_t size) noexcept nogil:
     cdef Block larger
-    cdef void* moved
+    cdef void* moved = MAP_FAILED
     if is_refused(size):
         return False
     cdef size_t spare = block.capacity // 2
     if CAN_REMAP:  # then growing costs little, and a large block need not hold much in hand
         spare = min(spare, max(<size_t>4 * HUGE_PAGE, block.capacity // 256))
     cdef size_t capacity = rounded(max(size, block.capacity + spare))
+    reveal(block.data, block.capacity)
     if block.capacity >= HUGE_PAGE:
         moved = remap(block.data, block.capacity, capacity)
-        if moved != MAP_FAILED:
-            atomic_add(&bytes_held, capacity - block.capacity)
-            block[0] = Block(<char*>moved, capacity)
-            return True
-    if not allocate(&larger, capacity):
+    if moved != MAP_FAILED:
+        atomic_add(&bytes_held, capacity - block.capacity)
+        larger = Block(<char*>moved, capacity)
+    elif allocate(&larger, capacity):
+        if block.data != NULL:
+            memcpy(larger.data, block.data, block.capacity)
+        release(block)
+    else:
         return False
-    if block.data != NULL:
-        memcpy(larger.data, block.data, block.capacity)
-    release(block)
     block[0] = larger
+    hide(block.data + size, capacity - size)
     return True
 
 
 cdef void release(Block* block) noexcept nogil:
     if block.capacity >= HUGE_PAGE:
+        reveal(block.data, block.capacity)
         munmap(block.data, block.capacity)
     elif block.capacity > 0:
         free(block.data)
