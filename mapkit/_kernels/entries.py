@@ -11,7 +11,7 @@ from mapkit._native.keyset import KeySet
 from mapkit._native.strings import Strings, borrow, take
 from mapkit.errors import DataLossError
 
-_MISSING = np.array(-1, np.int64)
+MISSING = np.array(-1, np.int64)
 _PIECE = 1 << 20  # entries between two chances for Ctrl-C
 
 
@@ -37,7 +37,7 @@ class MappedStrings(KeySet):
         return super().nbytes + self._data.nbytes + self._offsets.nbytes
 
     def find(self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...]) -> Array:
-        rows = self.find_rows(keys, _MISSING)
+        rows = self.find_rows(keys, MISSING)
         found = np.broadcast_to(defaults, shape).reshape(len(rows), self._row_length).copy()
         found[rows >= 0] = self._values(rows[rows >= 0])
         return found.reshape(shape)

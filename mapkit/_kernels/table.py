@@ -117,6 +117,7 @@ class Table(Handle):
                 raise Violation("one_value_per_key", *clash, *locate(first[later], later))
             if on_duplicate == b"first" or given.dtype.kind in "fc":  # 0.0 agrees with -0.0
                 fresh = self.entries_of(encoded, given[first])
+        fresh.seal()
         # One atomic step, so that of two threads that initialise a table, one wins.
         current: Entries = vars(self).setdefault("entries", fresh)
         if current is not fresh and not _same_entries(current, fresh):
@@ -133,10 +134,7 @@ def _same_values(first: Array, second: Array) -> Array:
 
 
 def _same_entries(current: Entries, fresh: HashMap) -> bool:
-    """Compare two maps; `fresh` is used up."""
     keys, values, _ = current.export()
-    if len(keys) != len(fresh):
+    if len(keys) != len(fresh) or not fresh.contains(keys).all():
         return False
-    agree = _same_values(fresh.find(keys, values, values.shape), values).all()
-    fresh.remove(keys)
-    return bool(agree) and len(fresh) == 0
+    return bool(_same_values(fresh.find(keys, values, values.shape), values).all())

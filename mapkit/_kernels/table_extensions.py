@@ -2,13 +2,12 @@ import numpy as np
 
 from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
+from mapkit._kernels.entries import MISSING
 from mapkit._kernels.table import Table
 from mapkit._native.fingerprint import buckets_of
 from mapkit._native.numerals import write_integers
 from mapkit._native.strings import take
 from mapkit._native.tensor import Tensor, adopt
-
-_MISSING = np.array(-1, np.int64)
 
 
 def lookup_table_contains(table: Table, keys: Tensor) -> Tensor:
@@ -28,15 +27,15 @@ def lookup_table_reserve(table: Table, num_entries: int) -> None:
 
 def lookup_table_find_or_hash(table: Table, keys: Tensor, num_buckets: int) -> Tensor:
     entries, encoded = table.readable(), table.codec.encode(keys)
-    ids = entries.find(encoded, _MISSING, (keys.size,))
-    missed = np.flatnonzero(ids == _MISSING)
+    ids = entries.find(encoded, MISSING, (keys.size,))
+    missed = np.flatnonzero(ids == MISSING)
     if keys.dtype is dtypes.string:
         texts = take(*keys._strings.buffers(), missed)
         is_stored = entries.contains(texts)  # a key's id may be -1 too
     else:
         integers = keys._array.reshape(-1)[missed]
         texts, is_stored = write_integers(integers), entries.contains(integers)
-    ids[missed] = np.where(is_stored, _MISSING, buckets_of(texts, num_buckets) + len(entries))
+    ids[missed] = np.where(is_stored, MISSING, buckets_of(texts, num_buckets) + len(entries))
     return adopt(ids.reshape(keys.shape))
 
 

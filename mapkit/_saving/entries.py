@@ -90,6 +90,8 @@ def restore_entries(state: State, table: Table, check_keys: _Check, check_values
             entries.insert(encoded, check_values(values, "values")._array)
         elif not np.array_equal(entries.add(encoded), values._array):
             raise ValueError("a vocabulary's ids are not 0, 1, 2...")
+    if table.kind == "static" and isinstance(entries, HashMap):
+        entries.seal()
     table.entries = entries
 
 

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from mapkit._native.index cimport Index
 from mapkit._native.keys cimport KeyBatch, KeyStore
@@ -11,6 +11,8 @@ cdef struct Engine:
     Block values
     size_t row_bytes
     size_t size
+    bint has_inline_values  # see inlining.pxd
+    uint64_t lowest_value
 
 
 cdef enum Outcome:

@@ -4,7 +4,6 @@ New keys take the next rows, so rows are in insertion order until a removal move
 the gap. Nothing here locks or touches a Python object.
 """
 
-from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memmove
 
 from mapkit._native.index cimport (
@@ -15,9 +14,9 @@ from mapkit._native.keys cimport (
     Key, are_same, compact, encode, is_digest, key_at, key_start, place_of, replace_key,
     reserve_keys, store_key, stored_code, stored_key,
 )
-from mapkit._native.machine cimport load_word, prefetch
-from mapkit._native.memory cimport release, reserve
-from mapkit._native.rows cimport gather
+from mapkit._native.machine cimport prefetch
+from mapkit._native.memory cimport release, reserve, trim
+from mapkit._native.rows cimport gather, number
 from mapkit._native.threads cimport run_in_chunks
 
 cdef enum:
@@ -36,7 +35,15 @@ cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_byt
         and reserve_index(&engine.index, entries)
     ):
         return DONE
+    give_back_room(engine)
     return OUT_OF_MEMORY
+
+
+cdef void give_back_room(Engine* engine) noexcept nogil:
+    """After a failure, the process needs the memory more than the table does."""
+    trim(&engine.values, engine.size * engine.row_bytes)
+    trim(&engine.keys.rows, engine.size * sizeof(uint64_t))
+    trim(&engine.keys.arena, engine.keys.arena_used)
 
 
 cdef void release_engine(Engine* engine) noexcept nogil:
@@ -103,7 +110,9 @@ cdef void find_block(
     else:
         encode(&engine.keys, batch, start, count, encoded)
     find_rows(&engine.index.buckets, codes, count, rows)
-    if engine.keys.saved.data != NULL:
+    if engine.keys.saved.data != NULL and not (
+        engine.has_inline_values and engine.keys.holds_words  # then they are no rows
+    ):
         for i in range(count):
             rows[i] = checked(engine, rows[i])
     if not engine.keys.holds_words:
@@ -112,28 +121,31 @@ cdef void find_block(
 
 cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
     cdef Lookup lookup = (<const Lookup*>context)[0]
-    cdef size_t width = lookup.engine.row_bytes, count, i
+    cdef const Engine* engine = lookup.engine
+    cdef size_t width = engine.row_bytes, count, i
     cdef uint32_t[BLOCK + LOOKAHEAD] rows
     cdef const char* defaults
-    cdef int64_t default
     while start < stop:
         count = min(<size_t>BLOCK, stop - start)
         defaults = lookup.defaults + start * lookup.default_step
-        find_block(lookup.engine, lookup.batch, start, count, rows)
+        find_block(engine, lookup.batch, start, count, rows)
         if lookup.answer == PRESENCE:
             for i in range(count):
                 lookup.out[start + i] = rows[i] != NO_ROW
         elif lookup.answer == ROW:
             memcpy(<uint32_t*>lookup.out + start, rows, count * sizeof(uint32_t))
         elif lookup.answer == NUMBER:
-            for i in range(count):
-                default = load_word(defaults + i * lookup.default_step)
-                (<int64_t*>lookup.out)[start + i] = default if rows[i] == NO_ROW else rows[i]
+            number(0, 8, rows, count, defaults, lookup.default_step, lookup.out + start * 8)
+        elif engine.has_inline_values:
+            number(
+                engine.lowest_value, width, rows, count, defaults, lookup.default_step,
+                lookup.out + start * width,
+            )
         else:
             for i in range(<size_t>LOOKAHEAD):
                 rows[count + i] = 0
             gather(
-                lookup.engine.values.data, width, rows, count, defaults, lookup.default_step,
+                engine.values.data, width, rows, count, defaults, lookup.default_step,
                 lookup.out + start * width,
             )
         start += count
@@ -191,7 +203,7 @@ cdef void drop_rows_from(Engine* engine, size_t size) noexcept nogil:
 
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
     """Give each key's row, adding the new ones with unset values. On failure, none is added."""
-    cdef size_t old_size = engine.size, start = 0, count
+    cdef size_t old_size = engine.size, old_arena = engine.keys.arena_used, start = 0, count
     cdef Outcome outcome
     while start < batch.count:
         count = min(<size_t>BLOCK, batch.count - start)
@@ -200,7 +212,8 @@ cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noe
         )
         if outcome != DONE:
             drop_rows_from(engine, old_size)
-            compact(&engine.keys, engine.size)
+            engine.keys.arena_used = old_arena
+            give_back_room(engine)
             return outcome
         add_block(engine, batch, start, count, rows + start)
         start += count

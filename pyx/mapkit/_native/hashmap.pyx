@@ -4,14 +4,15 @@ cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from mapkit._native.arrays cimport allocate_array, data_of, dense, new_array, view_memory
 from mapkit._native.engine cimport DONE, VALUE, Engine, Lookup, Outcome, add_keys, remove_keys
+from mapkit._native.inlining cimport can_inline, inline_values
 from mapkit._native.keys cimport KeyBatch
 from mapkit._native.keyset cimport KeySet, check, new_rows
-from mapkit._native.lock cimport begin_read, end_read, end_write
+from mapkit._native.lock cimport end_write
 from mapkit._native.memory cimport Block, release, reserve
 from mapkit._native.rows cimport exchange, scatter
 from mapkit._native.sums cimport Sums, add_rows
@@ -40,6 +41,17 @@ cdef class HashMap(KeySet):
         if self.holds_objects:
             raise TypeError("objects cannot be mapped")
         KeySet.map_saved(self, *arguments)
+        cdef const uint64_t* seeds = <const uint64_t*>(self.engine.index.buckets.first - 1)
+        if seeds[3] and not can_inline(&self.engine):
+            raise ValueError("the index cannot hold such values")
+        self.engine.has_inline_values, self.engine.lowest_value = seeds[3] != 0, seeds[4]
+
+    def seal(self):
+        """Refuse every change from now on, and in return find faster. Nobody else may have it."""
+        if not (self.is_sealed or self.holds_objects or self.mapped_arrays is not None):
+            with nogil:
+                inline_values(&self.engine)
+        self.is_sealed = True
 
     def find(self, keys, cnp.ndarray defaults not None, tuple shape not None):
         """The keys' values, as an array of `shape`. `defaults` is one row, or one for each key."""
@@ -50,15 +62,15 @@ cdef class HashMap(KeySet):
         cdef cnp.ndarray found = self.as_rows(new_array(self.value_dtype, shape), batch.count)
         cdef char* out = data_of(found)
         cdef Lookup lookup = Lookup(&self.engine, &batch, VALUE, data_of(defaults), step, out)
-        begin_read(&self.lock)
         self.look_up(&lookup)
-        self.add_references(out, batch.count)
-        end_read(&self.lock)
-        self.check_intact()
         return found
 
+    cdef void keep_found(self, const Lookup* lookup) noexcept:
+        if lookup.answer == VALUE:
+            self.add_references(lookup.out, lookup.batch.count)
+
     def insert(self, keys, cnp.ndarray values not None):
-        """Set the keys' values, in order, and return their rows."""
+        """Set the keys' values, in order."""
         cdef KeyBatch batch
         keys = self.view(keys, &batch, True)
         values = self.as_rows(values, batch.count)
@@ -79,7 +91,6 @@ cdef class HashMap(KeySet):
         self.drop_references(source, batch.count)
         release(&references)
         check(outcome)
-        return row_array
 
     cdef Outcome write(self, const KeyBatch* batch, char* values, uint32_t* rows) noexcept nogil:
         cdef Engine* engine = &self.engine

@@ -35,7 +35,7 @@ cdef enum:
 
 cdef struct Index:
     Buckets buckets
-    Block block  # one line that a saved index has its seeds in, then the buckets
+    Block block  # one line for a saved index's seeds and lowest value, then the buckets
 
 
 cdef struct Cursor:  # walks the slots that hold one code

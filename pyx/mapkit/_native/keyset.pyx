@@ -95,10 +95,7 @@ cdef class KeySet:
         keys = self.view(keys, &batch, False)
         cdef cnp.ndarray found = new_array(BOOL, (batch.count,))
         cdef Lookup lookup = Lookup(&self.engine, &batch, PRESENCE, "", 0, data_of(found))
-        begin_read(&self.lock)
         self.look_up(&lookup)
-        end_read(&self.lock)
-        self.check_intact()
         return found
 
     def find_rows(self, keys, cnp.ndarray defaults not None):
@@ -109,14 +106,13 @@ cdef class KeySet:
         cdef size_t given = cnp.PyArray_SIZE(defaults)
         if given != 1 and given != batch.count:
             raise ValueError("the defaults are not one for each key")
+        if self.engine.has_inline_values:
+            raise TypeError("the index holds values, and no rows")
         cdef cnp.ndarray found = new_array(INT64, (batch.count,))
         cdef Lookup lookup = Lookup(
             &self.engine, &batch, NUMBER, data_of(defaults), 0 if given == 1 else 8, data_of(found)
         )
-        begin_read(&self.lock)
         self.look_up(&lookup)
-        end_read(&self.lock)
-        self.check_intact()
         return found
 
     def add(self, keys):
@@ -231,7 +227,7 @@ cdef class KeySet:
 
     def freeze(self, source):
         """Refuse every change from now on, since the entries stand for this mapped file."""
-        self.source, self.is_frozen = source, True
+        self.source = source
 
     def require_writable(self):
         self.prepare_write()
@@ -283,11 +279,13 @@ cdef class KeySet:
         return array
 
     cdef int prepare_write(self) except -1:
-        if self.is_frozen:
+        if self.source is not None:
             raise FailedPreconditionError(
                 f"{self.source} was loaded with mmap=True, which is read-only; "
                 "load it without, or change a copy"
             )
+        if self.is_sealed:
+            raise TypeError("the entries are sealed")
         prepare(&self.lock)
         return 0
 
@@ -296,13 +294,19 @@ cdef class KeySet:
         begin_write(&self.lock)
         return DONE if reclaim(&self.shared, &self.engine) else OUT_OF_MEMORY
 
-    cdef void look_up(self, Lookup* lookup) noexcept:
-        """Call with the read lock."""
+    cdef int look_up(self, Lookup* lookup) except -1:
+        begin_read(&self.lock)
         if lookup.batch.count < BLOCK:  # too quick to be worth losing the GIL to another thread
             find_all(lookup)
         else:
             with nogil:
                 find_all(lookup)
+        self.keep_found(lookup)
+        end_read(&self.lock)
+        return self.check_intact()
+
+    cdef void keep_found(self, const Lookup* lookup) noexcept:
+        """Runs before a writer can drop what was found."""
 
     cdef int check_intact(self) except -1:
         if self.engine.keys.is_damaged:
@@ -359,6 +363,7 @@ cdef class KeySet:
         cdef uint64_t* seeds = <uint64_t*>(buckets.first - 1)
         if self.mapped_arrays is None:
             seeds[0], seeds[1], seeds[2] = buckets.seed, self.engine.keys.seed, buckets.multiplier
+            seeds[3], seeds[4] = self.engine.has_inline_values, self.engine.lowest_value
         return view_memory(seeds, BYTE, (buckets.count + 1) * sizeof(Bucket), loan)
 
     cdef cnp.ndarray view_values(self, loan):

@@ -2,9 +2,11 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from mapkit._native.engine cimport Engine
+from mapkit._native.memory cimport Block
 
 
 cdef struct Shared:
+    Block own  # the memory of this struct
     int64_t holders  # each Loan, and the engine until it changes
     Engine left_behind  # empty until then
 

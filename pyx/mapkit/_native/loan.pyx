@@ -9,12 +9,7 @@ from libc.string cimport memcpy
 from mapkit._native.engine cimport release_engine
 from mapkit._native.index cimport Bucket
 from mapkit._native.machine cimport count_holders
-from mapkit._native.memory cimport Block, reserve
-
-
-cdef extern from "Python.h" nogil:
-    void* PyMem_RawCalloc(size_t count, size_t size)
-    void PyMem_RawFree(void* memory)
+from mapkit._native.memory cimport Block, allocate_zeros, release, reserve
 
 
 @cython.final
@@ -28,19 +23,21 @@ cdef class Loan:
 
 
 cdef void let_go(Shared* shared) noexcept nogil:
+    cdef Block own = shared.own
     if count_holders(&shared.holders, -1) == 0:
         release_engine(&shared.left_behind)
-        PyMem_RawFree(shared)
+        release(&own)
 
 
 cdef Loan lend(Shared** shared, lender):
     """Call with the GIL and the read lock."""
     cdef Loan loan = Loan.__new__(Loan)
+    cdef Block own = Block(NULL, 0)
     if shared[0] == NULL:
-        shared[0] = <Shared*>PyMem_RawCalloc(1, sizeof(Shared))
-        if shared[0] == NULL:
+        if not allocate_zeros(&own, sizeof(Shared)):
             raise MemoryError
-        shared[0].holders = 1
+        shared[0] = <Shared*>own.data
+        shared[0].own, shared[0].holders = own, 1
     count_holders(&shared[0].holders, 1)
     loan.shared, loan.lender = shared[0], lender
     return loan

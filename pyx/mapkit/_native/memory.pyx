@@ -4,6 +4,8 @@ Small blocks come from the C heap. Large ones are mapped on huge pages, grow wit
 the system has mremap, and go back to the system when released.
 """
 
+cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
@@ -13,6 +15,19 @@ from posix.stdlib cimport posix_memalign
 from mapkit._native.machine cimport CAN_REMAP, advise_huge_pages, atomic_add, hide, remap, reveal
 from mapkit._native.threads cimport run_in_chunks
 
+cnp.import_array()
+
+
+cdef extern from "numpy/arrayobject.h":
+    ctypedef struct PyDataMemAllocator:
+        void* (*malloc)(void* context, size_t size) noexcept nogil
+        void* (*calloc)(void* context, size_t count, size_t size) noexcept nogil
+    ctypedef struct PyDataMem_Handler:
+        PyDataMemAllocator allocator
+    object PyDataMem_GetHandler()
+    object PyDataMem_SetHandler(object handler)
+
+
 cdef enum:
     CACHE_LINE = 64
     SMALL_PAGE = 4096
@@ -21,9 +36,16 @@ cdef enum:
 cdef size_t LARGEST_BLOCK = <size_t>1 << 56  # keeps the size arithmetic from overflowing
 
 cdef int64_t bytes_held = 0
-cdef int64_t allocations_before_fault = -1
+cdef int64_t allocations_before_fault = 0
 cdef bint fault_is_armed = False
 cdef bint fault_lasts = False
+
+cdef object usual_handler = PyDataMem_GetHandler()
+cdef PyDataMem_Handler usual_arrays = (
+    <PyDataMem_Handler*>PyCapsule_GetPointer(usual_handler, "mem_handler")
+)[0]
+cdef PyDataMem_Handler failing_arrays = usual_arrays
+failing_arrays.allocator.malloc, failing_arrays.allocator.calloc = allocate_array, allocate_zeroed
 
 
 def allocated_bytes():
@@ -31,12 +53,29 @@ def allocated_bytes():
     return bytes_held
 
 
-def fail_allocation(after, lasting=False):
-    """Test hook: let `after` allocations succeed, then fail one, or all. None disarms it."""
+def fail_allocation(after, lasting=False, arrays=False):
+    """Test hook: let `after` allocations succeed, then fail one, or all. None disarms it.
+
+    With `arrays`, those that NumPy makes in this thread count too. Gives whether one has failed
+    since the last call.
+    """
     global allocations_before_fault, fault_is_armed, fault_lasts
+    cdef bint has_failed = fault_is_armed and allocations_before_fault < 0
+    PyDataMem_SetHandler(
+        PyCapsule_New(&failing_arrays, "mem_handler", NULL) if arrays else usual_handler
+    )
     fault_is_armed = after is not None
     allocations_before_fault = after or 0
     fault_lasts = lasting
+    return has_failed
+
+
+cdef void* allocate_array(void* context, size_t size) noexcept nogil:
+    return NULL if is_refused(size) else usual_arrays.allocator.malloc(context, size)
+
+
+cdef void* allocate_zeroed(void* context, size_t count, size_t size) noexcept nogil:
+    return NULL if is_refused(size) else usual_arrays.allocator.calloc(context, count, size)
 
 
 cdef bint is_refused(size_t size) noexcept nogil:
@@ -109,6 +148,16 @@ cdef bint grow(Block* block, size_t size) noexcept nogil:
     block[0] = larger
     hide(block.data + size, capacity - size)
     return True
+
+
+cdef void trim(Block* block, size_t size) noexcept nogil:
+    """Give back the pages of a mapped block that lie beyond `size`."""
+    cdef size_t kept = rounded(max(size, <size_t>HUGE_PAGE))
+    if block.capacity > kept:
+        reveal(block.data, block.capacity)
+        if munmap(block.data + kept, block.capacity - kept) == 0:
+            atomic_add(&bytes_held, kept - block.capacity)
+            block.capacity = kept
 
 
 cdef void release(Block* block) noexcept nogil:

@@ -1,10 +1,16 @@
 """Moves value rows, which are plain bytes, by row number."""
 
-from libc.stdint cimport uint32_t, uintptr_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 from mapkit._native.index cimport LOOKAHEAD, NO_ROW
 from mapkit._native.machine cimport prefetch, select
+
+ctypedef fused word_t:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
 
 
 cdef inline void _gather(
@@ -34,6 +40,36 @@ cdef inline void gather(
         _gather(table, 1, rows, count, defaults, default_step, out)
     else:
         _gather(table, width, rows, count, defaults, default_step, out)
+
+
+cdef inline void _number(
+    word_t base, const uint32_t* rows, size_t count, const char* defaults, size_t default_step,
+    char* out,
+) noexcept nogil:
+    cdef word_t default, missed, value
+    cdef size_t i
+    memcpy(&default, defaults, sizeof(word_t))
+    for i in range(count):
+        if default_step:
+            memcpy(&default, defaults + i * sizeof(word_t), sizeof(word_t))
+        missed = -<word_t>(rows[i] == NO_ROW)
+        value = default & missed | (base + rows[i]) & ~missed
+        memcpy(out + i * sizeof(word_t), &value, sizeof(word_t))
+
+
+cdef inline void number(
+    uint64_t base, size_t width, const uint32_t* rows, size_t count,
+    const char* defaults, size_t default_step, char* out,
+) noexcept nogil:
+    """As `gather`, where the value of each row is `base` plus its number."""
+    if width == 8:
+        _number(base, rows, count, defaults, default_step, out)
+    elif width == 4:
+        _number(<uint32_t>base, rows, count, defaults, default_step, out)
+    elif width == 2:
+        _number(<uint16_t>base, rows, count, defaults, default_step, out)
+    else:
+        _number(<uint8_t>base, rows, count, defaults, default_step, out)
 
 
 cdef inline void _scatter(

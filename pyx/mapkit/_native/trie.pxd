@@ -9,6 +9,8 @@ from cpython.ref cimport Py_XINCREF
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New
 
+from mapkit._native.memory cimport is_refused
+
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void* container)
@@ -25,6 +27,8 @@ cdef inline object slot_of(node, size_t slot):
 
 cdef inline object with_slot(node, size_t slot, child, size_t limit=WIDTH):
     """A copy of the node with one slot replaced, and those from `limit` on emptied."""
+    if is_refused(WIDTH * sizeof(PyObject*)):  # Python allocates it, but tests fail it as any other
+        raise MemoryError
     cdef tuple copy = PyTuple_New(WIDTH)
     cdef PyObject** items = PySequence_Fast_ITEMS(copy)
     cdef PyObject* item
