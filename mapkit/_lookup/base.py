@@ -1,22 +1,23 @@
 """What every table class has."""
 
-from typing import Any, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
 from mapkit._dtypes import Array, DType
 from mapkit._inference import TensorSpec, eval_shape, is_inferring
-from mapkit._lookup.layout import Layout
+from mapkit._lookup.layout import INT64, Layout
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.saveable import Saveable
 from mapkit._saving.state import State
-from mapkit.generated import table_access, table_extensions
+from mapkit.generated import table_access, table_creation, table_extensions
 
 
 class LookupTable(Saveable):
     """Methods take any array-like, and give new NumPy arrays; under eval_shape, specs."""
 
     __slots__ = ("_default", "_handle", "_keys", "_values")
+    _is_mutable: ClassVar[bool] = True
     _handle: Any
     _keys: Layout
     _values: Layout
@@ -54,9 +55,11 @@ class LookupTable(Saveable):
         if batch.absent is None or is_inferring():
             return self._values.to_array(find(self._handle, batch.tensor, fallback))
         shape = eval_shape(find, self._handle, batch.tensor, fallback).shape
-        present, kept = batch.present(self._keys.shape)
+        kept = batch.present(self._keys.shape)
         found = np.broadcast_to(fallback._array, shape).copy()
-        found[kept] = find(self._handle, present, adopt(found[kept], self.value_dtype))._array
+        found[kept] = find(
+            self._handle, batch.only(kept), adopt(found[kept], self.value_dtype)
+        )._array
         return self._values.to_array(adopt(found, self.value_dtype))
 
     def contains(self, keys: Any) -> Array:
@@ -66,13 +69,13 @@ class LookupTable(Saveable):
         if isinstance(found, Tensor):
             found = found._array
             if batch.absent is not None:
-                found &= batch.present(self._keys.shape)[1]
+                found &= batch.present(self._keys.shape)
         result: Array = found
         return result
 
     def size(self) -> Array:
         """The number of entries, as a scalar int64 array."""
-        return Layout(np.dtype(np.int64)).to_array(table_access.LookupTableSizeV2(self._handle))
+        return INT64.to_array(table_access.LookupTableSizeV2(self._handle))
 
     def export(self) -> tuple[Array, Array]:
         """Copies of the keys and values, in order of insertion until the first removal."""
@@ -150,4 +153,9 @@ class LookupTable(Saveable):
 
     def _empty_handle(self, state: State) -> Tensor:
         """A handle for the saved entries to go in. It also restores a subclass's own settings."""
-        raise NotImplementedError
+        return self._new_handle()
+
+    def _new_handle(self) -> Tensor:
+        return table_creation.AnonymousShapedHashTable(
+            self.key_dtype, self.value_dtype, self._keys.shape, self._values.shape, self._is_mutable
+        )

@@ -39,12 +39,15 @@ class Batch(NamedTuple):
             f"{name}{place} is {shown}, which {self.tensor.dtype} cannot hold exactly"
         )
 
-    def present(self, key_shape: tuple[int, ...]) -> tuple[Tensor, Array]:
-        """The keys that have no absent part, in a vector, and which ones they are."""
+    def present(self, key_shape: tuple[int, ...]) -> Array:
+        """For each key, whether it has no absent part."""
         assert self.absent is not None
-        kept = np.asarray(~self.absent.any(axis=-1) if key_shape else ~self.absent)
-        positions = np.arange(self.absent.size).reshape(self.absent.shape)[kept]
-        return select(self.tensor, positions), kept
+        return np.asarray(~self.absent.any(axis=-1) if key_shape else ~self.absent)
+
+    def only(self, kept: Array) -> Tensor:
+        """The keys that `present` marked, in a vector."""
+        positions = np.arange(self.tensor.size).reshape(self.tensor.shape)
+        return select(self.tensor, positions[kept])
 
 
 def select(tensor: Tensor, positions: Array) -> Tensor:

@@ -83,5 +83,8 @@ class Layout:
             raise DataLossError(f"A table of str holds bytes that are not UTF-8: {error}") from None
 
 
+INT64 = Layout(dtypes.int64)
+
+
 def own(tensor: Any) -> Any:
     return retain(tensor) if isinstance(tensor, Tensor) else tensor

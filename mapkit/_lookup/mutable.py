@@ -25,7 +25,7 @@ class Removing(LookupTable):
         keys = batch.tensor
         if batch.absent is not None:
             eval_shape(table_access.LookupTableRemoveV2, self._handle, keys)  # for its checks
-            keys, _ = batch.present(self._keys.shape)
+            keys = batch.only(batch.present(self._keys.shape))
         table_access.LookupTableRemoveV2(self._handle, keys)
 
 
@@ -83,14 +83,6 @@ class MutableHashTable(_Mutable, kind="MutableHashTable"):
         self._keys = Layout.of(key_dtype, "key_dtype", shape or ())
         self._set_values(value_dtype, default_value)
         self._handle = self._new_handle()
-
-    def _new_handle(self) -> Tensor:
-        return table_creation.AnonymousShapedHashTable(
-            self.key_dtype, self.value_dtype, self._keys.shape, self._values.shape
-        )
-
-    def _empty_handle(self, state: State) -> Tensor:
-        return self._new_handle()
 
 
 class DenseHashTable(_Mutable, kind="DenseHashTable"):

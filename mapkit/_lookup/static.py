@@ -11,41 +11,18 @@ from mapkit._dtypes import Array
 from mapkit._inference import TensorSpec, eval_shape, is_inferring
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
+from mapkit._lookup.layout import Layout
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import State
 from mapkit.errors import InvalidArgumentError
-from mapkit.generated import table_creation, table_extensions
+from mapkit.generated import table_extensions
 
 
-class _FilledOnce(LookupTable):
-    __slots__ = ()
-
-    def _prepare(self, source: Initializer, default_value: Any) -> None:
-        self._keys, self._values = source._keys, source._values
-        default = self._values.kept(default_value, "default_value")
-        if default.shape == () != self._values.shape and is_inferring():
-            default = TensorSpec(self._values.shape, default.dtype)
-        elif default.shape == () != self._values.shape:
-            default = adopt(np.full(self._values.shape, default._array), default.dtype)
-        if default.shape != self._values.shape:
-            raise InvalidArgumentError(
-                f"default_value has shape {default.shape}, but each value {self._values.shape}"
-            )
-        self._default, self._handle = default, self._new_handle()
-
-    def _new_handle(self) -> Tensor:
-        return table_creation.AnonymousShapedHashTable(
-            self.key_dtype, self.value_dtype, self._keys.shape, self._values.shape, False
-        )
-
-    def _empty_handle(self, state: State) -> Tensor:
-        return self._new_handle()
-
-
-class StaticHashTable(_FilledOnce, kind="StaticHashTable"):
+class StaticHashTable(LookupTable, kind="StaticHashTable"):
     """A table that never changes. A key that it lacks gives `default_value`."""
 
     __slots__ = ()
+    _is_mutable = False
 
     def __init__(
         self,
@@ -54,15 +31,32 @@ class StaticHashTable(_FilledOnce, kind="StaticHashTable"):
         name: str | None = None,
     ) -> None:
         source = as_initializer(initializer)
-        self._prepare(source, default_value)
+        self._keys, self._values = source._keys, source._values
+        self._default = _default_of(self._values, default_value)
+        self._handle = self._new_handle()
         source._fill(self._handle)
 
 
-class StaticVocabularyTable(_FilledOnce, kind="StaticVocabularyTable"):
+def _default_of(values: Layout, given: Any) -> Any:
+    """A scalar stands for a whole value of it."""
+    default = values.kept(given, "default_value")
+    if default.shape == values.shape:
+        return default
+    if default.shape != ():
+        raise InvalidArgumentError(
+            f"default_value has shape {default.shape}, but each value {values.shape}"
+        )
+    if is_inferring():
+        return TensorSpec(values.shape, default.dtype)
+    return adopt(np.full(values.shape, default._array), default.dtype)
+
+
+class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
     """Ids for strings or integers. An unknown key is hashed, as in TensorFlow, to one of
     `num_oov_buckets` ids that start at `len(table)`. With no initializer, every string is."""
 
     __slots__ = ("_buckets",)
+    _is_mutable = False
 
     def __init__(
         self,
@@ -73,12 +67,10 @@ class StaticVocabularyTable(_FilledOnce, kind="StaticVocabularyTable"):
         if initializer is None:
             initializer = KeyValueTensorInitializer([], [], dtypes.string, dtypes.int64)
         source = as_initializer(initializer)
-        if source.value_dtype != dtypes.int64:
-            raise InvalidArgumentError(
-                f"A vocabulary's ids must be int64, not {source.value_dtype}"
-            )
-        self._prepare(source, -1)
+        self._keys, self._values = source._keys, source._values
+        self._handle = self._new_handle()
         self._set_buckets(self._handle, num_oov_buckets)
+        self._default = self._values.kept(-1, "default_value")
         source._fill(self._handle)
 
     def _set_buckets(self, handle: Tensor, count: int) -> None:

@@ -14,7 +14,7 @@ from mapkit._kernels.entries import pieces
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import TextFileIndex, TextFileInitializer
 from mapkit._lookup.inputs import select
-from mapkit._lookup.layout import Layout
+from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._lookup.static import StaticHashTable
 from mapkit._native.tensor import Tensor
@@ -23,8 +23,6 @@ from mapkit._saving.state import State
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
 
-_IDS = Layout(dtypes.int64)
-
 
 class Vocabulary(LookupTable, kind="Vocabulary"):
     """Gives keys the ids 0, 1, 2... as they are added. `lookup` gives -1 for any other key."""
@@ -32,21 +30,21 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
     __slots__ = ()
 
     def __init__(self, key_dtype: DTypeLike, name: str | None = None) -> None:
-        self._keys, self._values = Layout.of(key_dtype, "key_dtype"), _IDS
-        self._default = _IDS.kept(-1, "default_value")
+        self._keys, self._values = Layout.of(key_dtype, "key_dtype"), INT64
+        self._default = INT64.kept(-1, "default_value")
         self._handle = table_creation.AnonymousVocabulary(self.key_dtype)
 
     def add(self, keys: Any) -> Array:
         """The keys' ids. Those that are new get the next ones."""
         ids = table_extensions.VocabularyAdd(self._handle, self._keys.storable(keys, "keys"))
-        return _IDS.to_array(ids)
+        return INT64.to_array(ids)
 
     def keys(self, ids: Any = None) -> Array:
         """The keys that have these ids; by default, all of them in order."""
         if ids is None:
             ids = TensorSpec([None], dtypes.int64) if is_inferring() else np.arange(len(self))
         keys = table_extensions.VocabularyKeys(
-            self._handle, _IDS.storable(ids, "ids"), self.key_dtype
+            self._handle, INT64.storable(ids, "ids"), self.key_dtype
         )
         return self._keys.to_array(keys)
 
@@ -69,7 +67,9 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
                 "A Vocabulary's ids start at 0; a StaticHashTable's need not"
             )
         table = StaticHashTable(TextFileInitializer(path, key_dtype, column, *ids, **options), -1)
-        return cls._in_order_of(table, lambda lines: np.argsort(lines, kind="stable"))
+        self = cls(table._keys.name)
+        self._add_from(table, lambda lines: np.argsort(lines, kind="stable"))
+        return self
 
     @classmethod
     def from_corpus(
@@ -93,30 +93,31 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
             raise InvalidArgumentError(f"max_size is {max_size}, too small for the specials")
         with reporting(progress, "Counting"):
             counts = _count(batches, specials, key_dtype)
+        self = cls(counts._keys.name)
+        self.add(specials)
 
         def ranked(seen: Array) -> Array:
-            first = len(set(Vocabulary(counts.key_dtype).add(specials)))
+            first = len(self)  # the specials, which are also the first in `counts`
             order = first + np.argsort(-seen[first:], kind="stable")
-            return np.concatenate([np.arange(first), order[seen[order] >= min_count]])[:max_size]
+            room = None if max_size is None else max_size - first
+            return order[seen[order] >= min_count][:room]
 
-        return cls._in_order_of(counts, ranked)
+        self._add_from(counts, ranked)
+        return self
 
-    @classmethod
-    def _in_order_of(cls, table: LookupTable, choose: Callable[[Array], Array]) -> Self:
-        """The keys of `table` at the positions that `choose` gives for its values."""
-        self = cls(table._keys.name)
+    def _add_from(self, table: LookupTable, choose: Callable[[Array], Array]) -> None:
+        """Add the keys of `table` at the positions that `choose` gives for its values."""
         if is_inferring():
-            return self
+            return
         keys, values = table_access.LookupTableExportV2(
             table._handle, table.key_dtype, dtypes.int64
         )
         chosen = choose(values._array)
         for piece in pieces(len(chosen)):
             self.add(select(keys, chosen[piece]))
-        return self
 
     def _empty_handle(self, state: State) -> Tensor:
-        if self._values != _IDS or self._keys.shape:
+        if self._values != INT64 or self._keys.shape:
             raise ValueError("a vocabulary has scalar keys and int64 ids")
         return table_creation.AnonymousVocabulary(self.key_dtype)
 

@@ -8,15 +8,13 @@ import torch
 
 import mapkit as mk
 from mapkit._dtypes import Array, DTypeLike
-from mapkit._lookup.layout import Layout
+from mapkit._lookup.layout import INT64, Layout
 from mapkit._messages import show
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as ops
 from mapkit.torch._autograd import find
 from mapkit.torch._checkpoint import NAMES, load_tensors, to_tensors
 from mapkit.torch._pending import Pending
-
-_INDICES = Layout(mk.int64)
 
 
 class _Keyed(torch.nn.Module):
@@ -222,7 +220,7 @@ class EmbeddingBag(_Keyed):
         return self._rows(input, self._splits(offsets, shape[0]), self.mode, weights)
 
     def _splits(self, offsets: Any, count: int) -> Array:
-        starts: Array = _INDICES.kept(offsets, "offsets")._array
+        starts: Array = INT64.kept(offsets, "offsets")._array
         splits = (
             starts if self.include_last_offset or starts.ndim != 1 else np.append(starts, count)
         )

@@ -7,17 +7,15 @@ import numpy as np
 import torch
 
 from mapkit import sparse
-from mapkit._dtypes import Array, int64
+from mapkit._dtypes import Array
 from mapkit._lookup.inputs import read
-from mapkit._lookup.layout import Layout
+from mapkit._lookup.layout import INT64
 from mapkit.errors import InvalidArgumentError
-
-_INDICES = Layout(int64)
 
 
 def sparse_slice(x: torch.Tensor, start: Any, size: Any) -> torch.Tensor:
     """The window of `size` at `start` of a COO or CSR tensor, as `mapkit.sparse.slice` gives it."""
-    window = _INDICES.storable(start, "start"), _INDICES.storable(size, "size")
+    window = INT64.storable(start, "start"), INT64.storable(size, "size")
     return _rearranged(x, lambda places: sparse.slice(places, *window))
 
 
