@@ -514,7 +514,7 @@ def test_piled_up_gradients_warn_once(has_optimizer, passes):
     with pytest.warns(UserWarning, match=rf"{passes} backward.*SparseOptimizer\(model\)") as caught:
         for _ in range(20):
             use(module, 1)
-    assert len(caught) == 1
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 @each("remedy", ["step", "zero_grad", "freeze", "no_backward"])

@@ -43,7 +43,8 @@ class _Keyed(torch.nn.Module):
         self._hold(mk.Embedding(dim, key_dtype, dtype=stored, **settings), device, dtype)
 
     @classmethod
-    def _around(cls, table: mk.Embedding) -> Self:
+    def from_table(cls, table: mk.Embedding) -> Self:
+        """A module around an embedding that exists already."""
         if not isinstance(table, mk.Embedding):
             raise InvalidArgumentError(f"Expected a mapkit embedding, got {type(table).__name__}")
         self = cls.__new__(cls)
@@ -137,11 +138,6 @@ class Embedding(_Keyed):
     ) -> None:
         self._make(dim, key_dtype, device, dtype, settings)
 
-    @classmethod
-    def from_table(cls, table: mk.Embedding) -> Self:
-        """A module around an embedding that exists already."""
-        return cls._around(table)
-
     def forward(self, input: Any) -> torch.Tensor:
         return self._rows(input)
 
@@ -168,7 +164,7 @@ class EmbeddingBag(_Keyed):
         cls, table: mk.Embedding, *, mode: str = "mean", include_last_offset: bool = False
     ) -> Self:
         """A module around an embedding that exists already."""
-        self = cls._around(table)
+        self = super().from_table(table)
         self._set_mode(mode, include_last_offset)
         return self
 
@@ -186,22 +182,9 @@ class EmbeddingBag(_Keyed):
         """Bags are the rows of a matrix, the lists in a list, or a vector cut at `offsets`."""
         weights = per_sample_weights
         if offsets is None and _is_nested(input):
-            lengths = [*map(len, input)]
-            is_cut = _is_nested(weights) or getattr(weights, "ndim", 1) > 1
-            if is_cut and [*map(len, weights)] != lengths:
-                raise InvalidArgumentError("per_sample_weights must be cut into bags as input is")
-            splits = np.cumsum([0, *lengths])
-            input = [bag.tolist() if hasattr(bag, "tolist") else bag for bag in input]
-            input = list(itertools.chain.from_iterable(input))
-            weights = _joined(weights) if _is_nested(weights) else weights
-            return self._rows(input, splits, self.mode, weights)
-        input = (
-            input
-            if hasattr(input, "shape")
-            else np.asarray(input, object)
-            if offsets is None
-            else input
-        )
+            return self._bags_of_lists(input, weights)
+        if offsets is None and not hasattr(input, "shape"):
+            input = np.asarray(input, object)
         shape = tuple(input.shape) if hasattr(input, "shape") else (len(input),)
         if len(shape) != (2 if offsets is None else 1):
             raise InvalidArgumentError(
@@ -218,6 +201,16 @@ class EmbeddingBag(_Keyed):
                 input.reshape(-1), np.arange(shape[0] + 1) * shape[1], self.mode, weights
             )
         return self._rows(input, self._splits(offsets, shape[0]), self.mode, weights)
+
+    def _bags_of_lists(self, bags: Any, weights: Any) -> torch.Tensor:
+        lengths = [*map(len, bags)]
+        is_cut = _is_nested(weights) or getattr(weights, "ndim", 1) > 1
+        if is_cut and [*map(len, weights)] != lengths:
+            raise InvalidArgumentError("per_sample_weights must be cut into bags as input is")
+        lists = [bag.tolist() if hasattr(bag, "tolist") else bag for bag in bags]
+        keys = list(itertools.chain.from_iterable(lists))
+        weights = _joined(weights) if _is_nested(weights) else weights
+        return self._rows(keys, np.cumsum([0, *lengths]), self.mode, weights)
 
     def _splits(self, offsets: Any, count: int) -> Array:
         starts: Array = INT64.kept(offsets, "offsets")._array

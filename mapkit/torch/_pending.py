@@ -1,5 +1,6 @@
 """The gradients that wait for an optimizer's step."""
 
+import inspect
 import warnings
 
 from mapkit._embedding.gradient import Part, merged
@@ -39,5 +40,13 @@ class Pending:
                 f"A mapkit embedding has the gradients of {self._passes} backward passes and no "
                 "step, so it is not learning. Make a mapkit.torch.SparseOptimizer(model) and call "
                 "its step(), or freeze the module with requires_grad_(False).",
-                stacklevel=2,
+                stacklevel=_level_of_user(),
             )
+
+
+def _level_of_user() -> int:
+    """The caller's stacklevel for the nearest code that is neither mapkit's nor torch's."""
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("mapkit", "torch"):
+        frame, level = frame.f_back, level + 1
+    return level
