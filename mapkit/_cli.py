@@ -14,7 +14,7 @@ from mapkit.errors import FailedPreconditionError, InvalidArgumentError, NotFoun
 _LONGEST_TIMEOUT = 86_400
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="mapkit", description="mapkit's tools.")
     commands = parser.add_subparsers(dest="command", required=True)
     conformance = commands.add_parser("conformance", help="run the conformance suite")
@@ -53,7 +53,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     ops.add_argument("name", nargs="?", metavar="NAME")
     inspect = commands.add_parser("inspect", help="describe a saved file, and verify its checksums")
     inspect.add_argument("file", metavar="FILE")
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
     handler = signal.signal(signal.SIGTERM, _terminate)
     try:
         if options.command == "generate":

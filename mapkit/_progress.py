@@ -31,7 +31,7 @@ def is_from_listener(error: BaseException) -> bool:
 @contextmanager
 def reporting(progress: Progress, label: str) -> Iterator[None]:
     """True draws a bar on standard error; a function is called with what is done and the total."""
-    bar = Bar(label) if progress and not callable(progress) else None
+    bar = _Bar(label) if progress and not callable(progress) else None
     token = _listener.set(progress if callable(progress) else bar)
     try:
         yield
@@ -41,7 +41,7 @@ def reporting(progress: Progress, label: str) -> Iterator[None]:
             bar.close()
 
 
-class Bar:
+class _Bar:
     def __init__(self, label: str) -> None:
         self._label, self._text, self._drawn, self._due = label, "", "", 0.0
         self._is_terminal = sys.stderr.isatty()

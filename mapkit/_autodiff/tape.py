@@ -49,10 +49,8 @@ class GradientTape:
         on gets None.
         """
         self._check_unspent()
-        wanted, targets = (
-            _tensors(sources, "take a gradient for"),
-            _tensors(target, "differentiate"),
-        )
+        wanted = _tensors(sources, "take a gradient for")
+        targets = _tensors(target, "differentiate")
         weights = flatten_like(target, output_gradients, "output_gradients")
         seeds = [
             (each, _ones_like(each) if weight is None else _gradient_for(each, weight))

@@ -87,15 +87,11 @@ class ShardedEntries:
 
     def accumulate(self, keys: Array | Strings, deltas: Array, initial: Array) -> None:
         """Repeats are kept, so that floats add up in the order that they do in one process."""
-        keys = (
-            keys
-            if isinstance(keys, Strings)
-            else keys.ravel().view(np.uint8).reshape(-1, self.key_bytes)
-        )
+        if not isinstance(keys, Strings):
+            keys = keys.ravel().view(np.uint8).reshape(-1, self.key_bytes)
         order, bounds = deal(KeySet(self.key_bytes), keys, self._actors.count)
-        asked = {}
+        asked, is_shared = {}, deltas.size == self._row_length
         for shard, at in enumerate(np.split(order, bounds[1:-1])):
-            is_shared = deltas.size == self._row_length
             if len(at):
                 own = deltas if is_shared else deltas.reshape(len(order), self._row_length)[at]
                 asked[shard] = "accumulate", rows_at(keys, at), own, initial

@@ -73,6 +73,7 @@ class Shard:
         return found
 
     def insert(self, keys: Array | Strings, values: Array) -> None:
+        """Unlike `entries`, it sends no row numbers back."""
         self.table()._entries.insert(keys, values)
 
     def clear(self) -> None:

@@ -72,10 +72,8 @@ class _Sharded(LookupTable):
         """Have each shard write a file there, and then commit them all at once."""
         folder = os.path.abspath(as_path(directory))
         os.makedirs(folder, exist_ok=True)
-        names, optimizer = (
-            file_names(uuid.uuid4().hex, self.num_shards),
-            getattr(self, "optimizer", None),
-        )
+        names = file_names(uuid.uuid4().hex, self.num_shards)
+        optimizer = getattr(self, "optimizer", None)
         try:
             paths = [os.path.join(folder, name) for name in names]
             checksums = self._actors.call_at_length("save", [(path, optimizer) for path in paths])
@@ -100,7 +98,7 @@ class _Sharded(LookupTable):
         checkpoint, self = Checkpoint.read(directory), cls.__new__(cls)
         count = len(checkpoint.files) if num_shards is None else num_shards
         self._start(cls._empty_table_of(checkpoint), count, timeout, actor_options)
-        self._each_shard("load", checkpoint)
+        self._load(checkpoint)
         return self
 
     def restore(self, directory: str | bytes | os.PathLike[Any] | None = None) -> None:
@@ -116,7 +114,7 @@ class _Sharded(LookupTable):
             )
         self._actors.revive()
         self._each_shard("verify", checkpoint)  # before any shard lets go of what it has
-        self._each_shard("load", checkpoint)
+        self._load(checkpoint)
 
     @classmethod
     def _empty_table_of(cls, checkpoint: Checkpoint) -> Any:
@@ -130,8 +128,10 @@ class _Sharded(LookupTable):
     def _each_shard(self, method: str, checkpoint: Checkpoint) -> None:
         count = self.num_shards
         self._actors.call_at_length(method, [(checkpoint, shard, count) for shard in range(count)])
-        if method == "load":
-            self._actors.checkpoint = checkpoint.folder
+
+    def _load(self, checkpoint: Checkpoint) -> None:
+        self._each_shard("load", checkpoint)
+        self._actors.checkpoint = checkpoint.folder
 
     def close(self) -> None:
         """End the actors now, and not when the last handle is dropped."""
