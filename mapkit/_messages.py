@@ -1,5 +1,8 @@
 """Writes values into error messages as TensorFlow does."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from mapkit.errors import ResourceExhaustedError
@@ -15,6 +18,17 @@ def message(template: str, *values: object) -> str:
 
 def out_of_memory(op: str, error: MemoryError) -> ResourceExhaustedError:
     return ResourceExhaustedError(f"{op} ran out of memory" + (f": {error}" if error.args else ""))
+
+
+@contextmanager
+def naming_memory(action: str) -> Iterator[None]:
+    """For work outside the ops. It costs a microsecond, so a hot path has a `try` of its own."""
+    try:
+        yield
+    except ResourceExhaustedError:
+        raise
+    except MemoryError as error:
+        raise ResourceExhaustedError(f"Out of memory while {action}") from error
 
 
 def show(value: object) -> str:

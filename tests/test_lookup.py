@@ -347,6 +347,34 @@ def test_a_failed_call_changes_nothing(mutable, method, arguments):
     assert entries(mutable) == [list(COLOURS), [0, 1, 2]]
 
 
+@pytest.mark.parametrize(
+    ("make", "methods"),
+    [
+        (lambda: MutableHashTable(int, int, 0), "lookup contains remove insert accumulate"),
+        (lambda: StaticVocabularyTable({1: 0}, 1), "lookup"),
+        (lambda: Vocabulary(int), "add"),
+    ],
+)
+@pytest.mark.parametrize(("key", "given"), [("a", "strings"), (0.5, "float64")])
+def test_keys_of_another_kind_are_named_plainly(make, methods, key, given):
+    words = f"^The keys are {given}, but the table holds int64 keys. Signature mismatch"
+    for method in methods.split():
+        values = [[1]] * (method in ("insert", "accumulate"))
+        with pytest.raises(InvalidArgumentError, match=words):
+            getattr(make(), method)([key], *values)
+
+
+def test_keys_are_not_blamed_for_the_values():
+    with pytest.raises(InvalidArgumentError, match=r"^Signature mismatch"):
+        MutableHashTable(int, int, 0).insert([1], ["a"])
+
+
+@pytest.mark.parametrize("ids", [["x"], [0.5], np.int32([0]), [[0, 1]]], ids=str)
+def test_buckets_need_scalar_int64_ids(ids):
+    with pytest.raises(InvalidArgumentError, match="scalar int64 ids"):
+        StaticVocabularyTable(KeyValueTensorInitializer(["a"], ids), 1)
+
+
 @pytest.mark.parametrize("method", ["insert", "accumulate", "add"])
 def test_running_out_of_memory_changes_nothing(method):
     keys = ["red", *(f"a longer key {i}" for i in range(3000))]

@@ -6,10 +6,13 @@ import numpy as np
 
 from mapkit._dtypes import Array, DType
 from mapkit._inference import TensorSpec, eval_shape, is_inferring
+from mapkit._lookup.inputs import Batch
 from mapkit._lookup.layout import INT64, Layout
+from mapkit._messages import naming_memory
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.saveable import Saveable
 from mapkit._saving.state import State
+from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
 
 
@@ -51,25 +54,40 @@ class LookupTable(Saveable):
     def lookup(self, keys: Any, default: Any = None) -> Array:
         """The keys' values. `default` is one value, or one for each key, for those that miss."""
         fallback = self._default if default is None else self._values.storable(default, "default")
-        batch, find = self._keys.query(keys), table_access.LookupTableFindV2
-        if batch.absent is None or is_inferring():
-            return self._values.to_array(find(self._handle, batch.tensor, fallback))
+        batch = self._keys.query(keys)
+        try:
+            if batch.absent is None or is_inferring():
+                found = table_access.LookupTableFindV2(self._handle, batch.tensor, fallback)
+            else:
+                found = self._find_present(batch, fallback)
+        except InvalidArgumentError as error:
+            self._keys.explain(error, batch.tensor)
+            raise
+        return self._values.to_array(found)
+
+    def _find_present(self, batch: Batch, fallback: Tensor) -> Tensor:
+        """A key with an absent part gets the fallback."""
+        find, dtype = table_access.LookupTableFindV2, self.value_dtype
         shape = eval_shape(find, self._handle, batch.tensor, fallback).shape
-        kept = batch.present(self._keys.shape)
-        found = np.broadcast_to(fallback._array, shape).copy()
-        found[kept] = find(
-            self._handle, batch.only(kept), adopt(found[kept], self.value_dtype)
-        )._array
-        return self._values.to_array(adopt(found, self.value_dtype))
+        with naming_memory("looking keys up"):
+            kept = batch.present(self._keys.shape)
+            found = np.broadcast_to(fallback._array, shape).copy()
+            found[kept] = find(self._handle, batch.only(kept), adopt(found[kept], dtype))._array
+        return adopt(found, dtype)
 
     def contains(self, keys: Any) -> Array:
         """A bool for each key."""
         batch = self._keys.query(keys)
-        found: Any = table_extensions.LookupTableContains(self._handle, batch.tensor)
+        try:
+            found: Any = table_extensions.LookupTableContains(self._handle, batch.tensor)
+        except InvalidArgumentError as error:
+            self._keys.explain(error, batch.tensor)
+            raise
         if isinstance(found, Tensor):
             found = found._array
             if batch.absent is not None:
-                found &= batch.present(self._keys.shape)
+                with naming_memory("looking keys up"):
+                    found &= batch.present(self._keys.shape)
         result: Array = found
         return result
 

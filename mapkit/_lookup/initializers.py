@@ -8,6 +8,7 @@ from typing import Any
 from mapkit import _attrs as attrs
 from mapkit._dtypes import DType, DTypeLike
 from mapkit._lookup.layout import Layout, own
+from mapkit._messages import naming_memory
 from mapkit._native.tensor import Tensor
 from mapkit._progress import Progress, reporting
 from mapkit.errors import InvalidArgumentError
@@ -68,9 +69,10 @@ def as_initializer(source: Any) -> Initializer:
             f"got {type(source).__name__}"
         )
     values = source.values  # a pandas Series has them as an attribute
-    keys, values = (
-        (list(source.keys()), list(values())) if callable(values) else (source.keys(), source)
-    )
+    if not callable(values):
+        return KeyValueTensorInitializer(source.keys(), source)
+    with naming_memory("reading a mapping"):
+        keys, values = list(source.keys()), list(values())
     return KeyValueTensorInitializer(keys, values)
 
 

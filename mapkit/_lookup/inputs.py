@@ -31,7 +31,7 @@ class Batch(NamedTuple):
             return self.tensor
         assert self.fault is not None
         where, number = self.fault
-        place = [int(each) for each in np.argwhere(where)[0]] or ""
+        place = [int(each) for each in np.unravel_index(where.argmax(), where.shape)] or ""
         if number is None:
             raise InvalidArgumentError(f"{name}{place} is null, which a table cannot store")
         shown = "huge" if isinstance(number, int) and number.bit_length() > 256 else number

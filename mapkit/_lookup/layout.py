@@ -11,7 +11,7 @@ from mapkit._dtypes import Array, DType, DTypeLike
 from mapkit._lookup.inputs import Batch, read
 from mapkit._messages import show
 from mapkit._native.tensor import Tensor, retain
-from mapkit.errors import DataLossError, InvalidArgumentError
+from mapkit.errors import DataLossError, InvalidArgumentError, ResourceExhaustedError
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,10 @@ class Layout:
     def storable(self, value: Any, name: str) -> Any:
         tensor = self.query(value, name).whole(name)
         if self.is_text and isinstance(tensor, Tensor) and tensor.dtype is dtypes.string:
-            position = tensor._strings.first_not_utf8()
+            try:
+                position = tensor._strings.first_not_utf8()
+            except MemoryError as error:
+                raise ResourceExhaustedError(f"Out of memory while converting {name}") from error
             if position is not None:
                 raise InvalidArgumentError(
                     f"{name} holds '{show(tensor._strings[position])}', which is not valid UTF-8; "
@@ -75,16 +78,27 @@ class Layout:
         array: Array = result
         if not isinstance(result, Tensor):
             return array
-        if not self.is_text:
-            return result._array
         try:
+            if not self.is_text:
+                return result._array
             return result._strings.to_array(result.shape, as_text=True)
         except UnicodeDecodeError as error:
             raise DataLossError(f"A table of str holds bytes that are not UTF-8: {error}") from None
+        except MemoryError as error:
+            raise ResourceExhaustedError("Out of memory while making the result") from error
+
+    def explain(self, error: InvalidArgumentError, keys: Any) -> None:
+        """An op's words for keys of another dtype are TensorFlow's, so put plain ones first."""
+        if str(error).startswith("Signature mismatch") and keys.dtype != self.dtype:
+            given = "strings" if keys.dtype is dtypes.string else keys.dtype
+            error.args = (f"The keys are {given}, but the table holds {self.name} keys. {error}",)
 
 
 INT64 = Layout(dtypes.int64)
 
 
 def own(tensor: Any) -> Any:
-    return retain(tensor) if isinstance(tensor, Tensor) else tensor
+    try:
+        return retain(tensor) if isinstance(tensor, Tensor) else tensor
+    except MemoryError as error:
+        raise ResourceExhaustedError("Out of memory while copying an argument") from error

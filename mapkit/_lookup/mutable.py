@@ -11,8 +11,10 @@ from mapkit._dtypes import DTypeLike
 from mapkit._inference import eval_shape
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.layout import Layout
+from mapkit._messages import naming_memory
 from mapkit._native.tensor import Tensor
 from mapkit._saving.state import State
+from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
 
 
@@ -25,8 +27,13 @@ class Removing(LookupTable):
         keys = batch.tensor
         if batch.absent is not None:
             eval_shape(table_access.LookupTableRemoveV2, self._handle, keys)  # for its checks
-            keys = batch.only(batch.present(self._keys.shape))
-        table_access.LookupTableRemoveV2(self._handle, keys)
+            with naming_memory("removing keys"):
+                keys = batch.only(batch.present(self._keys.shape))
+        try:
+            table_access.LookupTableRemoveV2(self._handle, keys)
+        except InvalidArgumentError as error:
+            self._keys.explain(error, keys)
+            raise
 
 
 class _Mutable(Removing):
@@ -42,7 +49,11 @@ class _Mutable(Removing):
     def insert(self, keys: Any, values: Any) -> None:
         """Set the keys' values. The last duplicate wins."""
         pair = self._keys.storable(keys, "keys"), self._values.storable(values, "values")
-        table_access.LookupTableInsertV2(self._handle, *pair)
+        try:
+            table_access.LookupTableInsertV2(self._handle, *pair)
+        except InvalidArgumentError as error:
+            self._keys.explain(error, pair[0])
+            raise
 
     def __setitem__(self, keys: Any, values: Any) -> None:
         self.insert(keys, values)
@@ -50,7 +61,11 @@ class _Mutable(Removing):
     def accumulate(self, keys: Any, deltas: Any) -> None:
         """Add one value, or one for each key. Duplicates add up, starting from the default."""
         pair = self._keys.storable(keys, "keys"), self._values.storable(deltas, "deltas")
-        table_extensions.LookupTableAccumulate(self._handle, *pair, self._default)
+        try:
+            table_extensions.LookupTableAccumulate(self._handle, *pair, self._default)
+        except InvalidArgumentError as error:
+            self._keys.explain(error, pair[0])
+            raise
 
     def reserve(self, n: int) -> None:
         """Make room for `n` entries in all."""

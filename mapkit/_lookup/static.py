@@ -12,6 +12,7 @@ from mapkit._inference import TensorSpec, eval_shape, is_inferring
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
 from mapkit._lookup.layout import Layout
+from mapkit._messages import naming_memory
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import State
 from mapkit.errors import InvalidArgumentError
@@ -48,7 +49,8 @@ def _default_of(values: Layout, given: Any) -> Any:
         )
     if is_inferring():
         return TensorSpec(values.shape, default.dtype)
-    return adopt(np.full(values.shape, default._array), default.dtype)
+    with naming_memory("making the default"):
+        return adopt(np.full(values.shape, default._array), default.dtype)
 
 
 class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
@@ -82,12 +84,15 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         if default is not None:
             return super().lookup(keys, default)
         batch, buckets = self._keys.query(keys), self._buckets
-        found = table_extensions.LookupTableFindOrHash(self._handle, batch.tensor, buckets)
+        try:
+            found = table_extensions.LookupTableFindOrHash(self._handle, batch.tensor, buckets)
+        except InvalidArgumentError as error:
+            self._keys.explain(error, batch.tensor)
+            raise
         ids = self._values.to_array(found)
         if batch.absent is not None and not is_inferring():
-            ids[batch.absent] = len(self) + int(
-                table_extensions.StringToHashBucketFast("", buckets)
-            )
+            bucket = int(table_extensions.StringToHashBucketFast("", buckets))
+            np.putmask(ids, batch.absent, len(self) + bucket)
         return ids
 
     def size(self) -> Array:

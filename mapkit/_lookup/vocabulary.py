@@ -17,6 +17,7 @@ from mapkit._lookup.inputs import select
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._lookup.static import StaticHashTable
+from mapkit._messages import naming_memory
 from mapkit._native.tensor import Tensor
 from mapkit._progress import Progress, report, reporting
 from mapkit._saving.state import State
@@ -36,13 +37,21 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
 
     def add(self, keys: Any) -> Array:
         """The keys' ids. Those that are new get the next ones."""
-        ids = table_extensions.VocabularyAdd(self._handle, self._keys.storable(keys, "keys"))
+        keys = self._keys.storable(keys, "keys")
+        try:
+            ids = table_extensions.VocabularyAdd(self._handle, keys)
+        except InvalidArgumentError as error:
+            self._keys.explain(error, keys)
+            raise
         return INT64.to_array(ids)
 
     def keys(self, ids: Any = None) -> Array:
         """The keys that have these ids; by default, all of them in order."""
-        if ids is None:
-            ids = TensorSpec([None], dtypes.int64) if is_inferring() else np.arange(len(self))
+        if ids is None and is_inferring():
+            ids = TensorSpec([None], dtypes.int64)
+        elif ids is None:
+            with naming_memory("listing the keys"):
+                ids = np.arange(len(self))
         keys = table_extensions.VocabularyKeys(
             self._handle, INT64.storable(ids, "ids"), self.key_dtype
         )
@@ -112,9 +121,10 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         keys, values = table_access.LookupTableExportV2(
             table._handle, table.key_dtype, dtypes.int64
         )
-        chosen = choose(values._array)
-        for piece in pieces(len(chosen)):
-            self.add(select(keys, chosen[piece]))
+        with naming_memory("ordering the keys"):
+            chosen = choose(values._array)
+            for piece in pieces(len(chosen)):
+                self.add(select(keys, chosen[piece]))
 
     def _empty_handle(self, state: State) -> Tensor:
         if self._values != INT64 or self._keys.shape:
