@@ -10,10 +10,9 @@ import numpy.typing as npt
 class OpaqueDType:
     """A dtype whose elements are Python objects. It equals only itself."""
 
-    __slots__ = ("name",)
-
     def __init__(self, name: str) -> None:
         self.name = name
+        self.__module__ = "mapkit"  # where a pickle looks for that name
 
     def __repr__(self) -> str:
         return self.name

@@ -64,6 +64,9 @@ class TensorSpec:
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rpow__ = _has_no_values
 
 
+TensorSpec.__module__ = "mapkit"  # pickles name a class by its module, and only that one will stay
+
+
 class Unvalued:
     """A spec as the rules see it, with UNKNOWN for all that it does not say."""
 

@@ -47,6 +47,10 @@ tensor_list_scatter_into_existing_list = _ops.TensorListScatterIntoExistingList
 tensor_list_set_item = _ops.TensorListSetItem
 
 
+def __dir__() -> list[str]:
+    return __all__  # not the imports
+
+
 def _shape(sizes: Any) -> Any:
     if sizes is None:
         return _OPEN_RANK

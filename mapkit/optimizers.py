@@ -14,6 +14,10 @@ from mapkit.generated import trainable as _ops
 __all__ = ["SGD", "Adagrad", "Adam"]
 
 
+def __dir__() -> list[str]:
+    return __all__  # not the imports
+
+
 @dataclass
 class _Optimizer:
     _name: ClassVar[str]  # as AnonymousEmbedding takes it

@@ -23,6 +23,10 @@ __all__ = ["SparseTensor", "gather_rows", "slice"]
 _VECTOR = TensorSpec([None], dtypes.int64)
 
 
+def __dir__() -> list[str]:
+    return __all__  # not the imports
+
+
 class SparseTensor:
     """An immutable tensor of `dense_shape` with `values[i]` at `indices[i]`, and zeros elsewhere.
 

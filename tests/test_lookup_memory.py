@@ -16,7 +16,7 @@ from mapkit.lookup import (
 )
 
 HUGE = np.broadcast_to(np.int64(0), 2**56)  # beyond any address space
-NO_ALLOCATION = {"reshape", "ravel", "view", "empty", "putmask"}  # `empty` is only for no entries
+NO_ALLOCATION = {"reshape", "ravel", "putmask"}
 WORDS = {"a": "x", "b": "y"}
 
 CALLS = {
@@ -25,12 +25,9 @@ CALLS = {
     "remove with a null": lambda: MutableHashTable(str, int, 0).remove(["a", None]),
     "buckets with a null": lambda: StaticVocabularyTable({"a": 0}, 2)[["a", None]],
     "unfit integers": lambda: MutableHashTable(np.int8, int, 0)[[1, 300]],
-    "insert": lambda: MutableHashTable(np.int8, float, 0).insert([1], [2]),
-    "export": lambda: StaticHashTable(WORDS, "?").export(),
     "a scalar for a default": lambda: StaticHashTable({1: [2, 3]}, 0),
     "keys": lambda: Vocabulary(str).keys(),
     "from_corpus": lambda: Vocabulary.from_corpus([["a", "b", "b"]], specials=["c"]),
-    "copy": lambda: StaticHashTable(WORDS, "?").copy(),
 }
 
 

@@ -76,6 +76,9 @@ class GradientTape:
             )
 
 
+GradientTape.__module__ = "mapkit"
+
+
 def _tensors(nest: Any, action: str) -> list[Tensor]:
     leaves = [x._tape_source if isinstance(x, KeyedSource) else x for x in flatten(nest)]
     for leaf in leaves:
