@@ -5,12 +5,11 @@ saved/v1/shards holds `ShardedTable(2, str, mk.int64, -1)` with ENTRIES. Never w
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from common import run_python
 
 import mapkit as mk
 from mapkit._kernels.key_codec import KeyCodec
@@ -90,7 +89,7 @@ def test_the_saved_checkpoint_opens():
 
 def test_opening_it_needs_no_ray():
     code = "import sys; sys.modules['ray'] = None; import mapkit; mapkit.load(sys.argv[1])"
-    subprocess.run([sys.executable, "-c", code, SAVED], check=True, timeout=60)
+    run_python(code, SAVED)
 
 
 def test_it_cannot_be_mapped():

@@ -2,11 +2,10 @@
 
 import array
 import collections
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+from common import run_python, unaligned
 
 import mapkit as mk
 from mapkit import raw_ops as ops
@@ -21,13 +20,6 @@ def table_of(entries, key_dtype=mk.int64, value_dtype=mk.int64):
 
 def find(table, keys, default=-1):
     return ops.LookupTableFindV2(table, keys, default).numpy().tolist()
-
-
-def unaligned(values):
-    moved = np.ndarray(values.shape, values.dtype, bytearray(values.nbytes + 1), offset=1)
-    moved[...] = values
-    assert not moved.flags.aligned
-    return moved
 
 
 LAYOUTS = {
@@ -292,7 +284,5 @@ mk.raw_ops.LookupTableFindV2(table, mk.constant(["a"]), 0)
 mk.raw_ops.SparseSlice([[0]], [1.0], [1], [0], [1])
 print(*sys.modules)
 """
-    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert output.returncode == 0, output.stderr
     unwanted = {"yaml", "mapkit.codegen", "mapkit.harness", "pandas", "pyarrow", "scipy", "torch"}
-    assert not unwanted.intersection(output.stdout.split())
+    assert not unwanted.intersection(run_python(script).split())

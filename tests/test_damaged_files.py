@@ -8,6 +8,7 @@ import zlib
 import numpy as np
 import pytest
 import safetensors.numpy
+from common import both_modes
 
 import mapkit as mk
 from mapkit._cli import main
@@ -15,8 +16,6 @@ from mapkit.errors import DataLossError
 
 KEYS, VALUES = ["a", "a longer key", "é"], ["x", "", "a longer value"]
 CODES = {"uint8": "U8", "int32": "I32", "int64": "I64", "float64": "F64"}
-
-both_modes = pytest.mark.parametrize("mmap", [False, True], ids=["read", "mapped"])
 
 
 @pytest.fixture

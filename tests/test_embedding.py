@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from common import both_key_dtypes, column, finite_differences, whole_state
 from numpy.testing import assert_allclose, assert_array_equal
 
 import mapkit as mk
@@ -16,7 +17,6 @@ from mapkit.optimizers import SGD, Adagrad, Adam
 
 every_mode = pytest.mark.parametrize("mode", ["sum", "mean", "sqrtn"])
 both_dtypes = pytest.mark.parametrize("dtype", [mk.float32, mk.float64], ids=str)
-both_key_dtypes = pytest.mark.parametrize("key_dtype", [mk.int64, str], ids=["int64", "str"])
 
 KEYS, SPLITS = np.array([3, 0, 3, 1, 4, 4, 2, 3]), np.array([0, 0, 3, 4, 4, 8, 8])
 
@@ -32,10 +32,6 @@ def holding(rows, **settings):
     return emb
 
 
-def column(key_dtype, numbers):
-    return [f"{n}é" * (1 + n % 5) for n in numbers] if key_dtype is str else np.asarray(numbers)
-
-
 def by_key(gradient):
     assert len(set(gradient.keys.tolist())) == len(gradient.keys)
     return dict(zip(gradient.keys.tolist(), gradient.values.tolist(), strict=True))
@@ -48,12 +44,6 @@ def plain_bags(rows, splits, weights, mode):
         divisor = {"sum": 1, "mean": own.sum(), "sqrtn": np.sqrt(own @ own)}[mode]
         bag[:] = own @ rows[start:stop] / divisor if divisor else 0
     return bags
-
-
-def finite_differences(function, point):
-    nudges = 1e-6 * np.eye(point.size).reshape(-1, *point.shape)
-    slopes = [(function(point + nudge) - function(point - nudge)) / 2e-6 for nudge in nudges]
-    return np.reshape(slopes, point.shape)
 
 
 def test_a_repeated_key_gets_the_sum_of_its_gradients():
@@ -433,11 +423,6 @@ WRONG_CALLS = {
     "no gradient": (lambda emb: emb.apply_gradients(None), "did not depend"),
     "dense gradient": (lambda emb: emb.apply_gradients(np.ones((2, 2))), "SparseGradient"),
 }
-
-
-def whole_state(emb):
-    state = emb._state().without_index()
-    return state.settings, {name: array.tolist() for name, array in state.arrays.items()}
 
 
 @pytest.mark.parametrize("name", WRONG_CALLS)

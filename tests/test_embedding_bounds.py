@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from common import both_key_dtypes, column, whole_state
 from numpy.testing import assert_allclose, assert_array_equal
 
 import mapkit as mk
@@ -16,22 +17,11 @@ from mapkit._native.memory import allocated_bytes, fail_allocation
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 from mapkit.optimizers import SGD, Adagrad, Adam
 
-both_key_dtypes = pytest.mark.parametrize("key_dtype", [mk.int64, str], ids=["int64", "str"])
-
 
 def make(dim=2, key_dtype=mk.int64, optimizer=None, counters=1 << 14, **settings):
     return mk.Embedding(
         dim, key_dtype, optimizer=optimizer or SGD(1.0), counters=counters, **settings
     )
-
-
-def column(key_dtype, numbers):
-    return [f"{n}é" * (1 + n % 5) if key_dtype is str else int(n) for n in numbers]
-
-
-def whole_state(emb):
-    state = emb._state().without_index()
-    return state.settings, {name: array.tobytes() for name, array in state.arrays.items()}
 
 
 class Model:
@@ -248,7 +238,8 @@ def failures(prepare, call, lasting, may_not_allocate=False):
     assert after > 0 or may_not_allocate, "the call allocated nothing"
     del subject
     yield None, False  # so that the caller lets go of the last one
-    gc.collect()
+    if allocated_bytes() != held:
+        gc.collect()
     assert allocated_bytes() == held
 
 

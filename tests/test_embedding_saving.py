@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+from common import both_key_dtypes, both_modes, column
 from numpy.testing import assert_array_equal
 
 import mapkit as mk
@@ -20,17 +21,10 @@ from mapkit.optimizers import SGD, Adagrad, Adam
 
 FOLDER = Path(__file__).parent / "saved" / "v1"
 
-both_key_dtypes = pytest.mark.parametrize("key_dtype", [mk.int64, str], ids=["int64", "str"])
-both_modes = pytest.mark.parametrize("mmap", [False, True], ids=["read", "mapped"])
-
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "embedding.safetensors"
-
-
-def column(key_dtype, numbers):
-    return [f"{n}é" * (1 + n % 5) if key_dtype is str else int(n) for n in numbers]
 
 
 def make(key_dtype=mk.int64, **changes):

@@ -3,6 +3,7 @@ import random
 
 import numpy as np
 import pytest
+from common import plain
 
 import mapkit as mk
 from mapkit import list_ops as ops
@@ -33,12 +34,6 @@ def gather(elements, indices):
 
 def doubled(elements):
     return ops.tensor_list_concat_lists(elements, elements, elements.element_dtype)
-
-
-def plain(value):
-    if isinstance(value, mk.TensorList):
-        return [plain(each) for each in value]
-    return None if value is None else value.numpy().tolist()
 
 
 def gradient(function, value):

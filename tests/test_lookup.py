@@ -14,6 +14,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from common import entries
 
 import mapkit as mk
 from mapkit import TensorSpec as Spec
@@ -46,10 +47,6 @@ def extremes(dtype):
         return [False, True] if kind == "b" else [1 + 2j, -0.5j]
     limits = np.finfo(dtype) if kind == "f" else np.iinfo(dtype)
     return np.array([limits.min, limits.max], dtype).tolist()
-
-
-def entries(table):
-    return [part.tolist() for part in table.export()]
 
 
 def filled(table):
@@ -355,7 +352,7 @@ def test_a_failed_call_changes_nothing(mutable, method, arguments):
         (lambda: Vocabulary(int), "add"),
     ],
 )
-@pytest.mark.parametrize(("key", "given"), [("a", "strings"), (0.5, "float64")])
+@pytest.mark.parametrize(("key", "given"), [("a", "strings"), (mk.constant(1), "int32")])
 def test_keys_of_another_kind_are_named_plainly(make, methods, key, given):
     words = f"^The keys are {given}, but the table holds int64 keys. Signature mismatch"
     for method in methods.split():

@@ -2,14 +2,13 @@
 
 import array
 import collections
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from common import entries, run_python, unaligned
 from numpy.dtypes import StringDType
 
 import mapkit as mk
@@ -39,10 +38,6 @@ def blanked(items):
 
 def masked(items):
     return np.ma.array(blanked(items), mask=[item is None for item in items])
-
-
-def unaligned(items):
-    return np.frombuffer(b"\0" + np.array(items).tobytes(), np.int64, offset=1)
 
 
 def sliced(make):
@@ -148,10 +143,6 @@ def numbered(dtype, keys, **options):
     table = MutableHashTable(dtype, mk.int64, -1, **options)
     table.insert(keys, range(len(keys)))
     return table
-
-
-def entries(table):
-    return [part.tolist() for part in table.export()]
 
 
 @cases(NULLABLE_WORDS | DENSE_WORDS, NULLABLE | DENSE_NUMBERS)
@@ -265,7 +256,7 @@ def test_nulls_without_pyarrow():
             for column in [*columns, pl.Series([key, None])]:
                 assert table[column].tolist() == [1, -1], column
     """
-    subprocess.run([sys.executable, "-W", "error", "-c", f"if True:{script}"], check=True)
+    run_python(script)
 
 
 @pytest.mark.parametrize("form", [list, lambda x: np.array(x, object), iter])

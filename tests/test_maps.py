@@ -3,6 +3,7 @@ import random
 
 import numpy as np
 import pytest
+from common import plain
 
 import mapkit as mk
 from mapkit._native import tensor_map
@@ -22,12 +23,6 @@ def map_of(entries):
     for key, value in entries.items():
         result = insert(result, key, value)
     return result
-
-
-def plain(value):
-    if isinstance(value, mk.TensorMap):
-        return {key.item(): plain(each) for key, each in value.items()}
-    return None if value is None else value.numpy().tolist()
 
 
 def gradients(function, *values):

@@ -7,14 +7,13 @@ import json
 import os
 import resource
 import stat
-import subprocess
 import sys
-import textwrap
 import threading
 
 import numpy as np
 import pytest
 import safetensors.numpy
+from common import both_modes, run_python
 
 import mapkit as mk
 from mapkit import raw_ops as ops
@@ -35,7 +34,6 @@ KEY_DTYPES = [*INTEGERS, "bool", "float16", "float32", "float64", "str", "string
 VALUE_DTYPES = [*KEY_DTYPES, "complex64", "complex128"]
 CLASSES = [StaticHashTable, StaticVocabularyTable, MutableHashTable, DenseHashTable, Vocabulary]
 
-both_modes = pytest.mark.parametrize("mmap", [False, True], ids=["read", "mapped"])
 every_class = pytest.mark.parametrize("cls", CLASSES)
 
 
@@ -98,13 +96,6 @@ def assert_round_trip(table, path, mmap, queries):
     loaded = mk.load(path, mmap=mmap)
     assert_same(loaded, table, queries)
     return loaded
-
-
-def run(script, *arguments):
-    command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout
 
 
 @both_modes
@@ -305,7 +296,7 @@ def test_a_kill_at_each_step_leaves_a_whole_file(path):
             if status != -signal.SIGKILL:
                 sys.exit(status)
     """
-    ages = run(script, path)
+    ages = run_python(script, path)
     assert [age for age, _ in itertools.groupby(ages.split())] == ["old", "new"]
     assert ages.count("old") > 10
     strays = set(path.parent.iterdir()) - {path}
@@ -376,7 +367,7 @@ def test_after_the_main_thread_has_ended(path, action, later):
         work = lambda: ({action}, print("done"))
         {later}
     """
-    assert run(script, path) == "done\n"
+    assert run_python(script, path) == "done\n"
 
 
 @pytest.mark.parametrize("is_dangling", [False, True])
@@ -468,7 +459,7 @@ def test_running_out_of_descriptors_is_not_called_damage(path, mmap):
                 print(repr(error))
     """
     build(Vocabulary, ["a"]).save(path)
-    output = run(script, path)
+    output = run_python(script, path)
     assert output.endswith("\n1\n") and "DataLossError" not in output
 
 
@@ -592,7 +583,7 @@ def test_ctrl_c_stops_a_load(large):
         except KeyboardInterrupt:
             print(shares[-1] < 1, threading.active_count(), len(mk.load(sys.argv[1])))
     """
-    assert run(script, large) == "True 1 1000000\n"
+    assert run_python(script, large) == "True 1 1000000\n"
 
 
 @every_class

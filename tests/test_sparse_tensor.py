@@ -1,13 +1,12 @@
 """mk.sparse against dense NumPy, SciPy and finite differences."""
 
 import pickle
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
 import pytest
 import scipy.sparse
+from common import finite_differences, run_python
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -123,12 +122,7 @@ def test_scipy_is_imported_only_when_used():
         "import sys, mapkit as mk; mk.sparse.SparseTensor([[0]], [1], [2])[:1].to_dense(); "
         "assert 'scipy' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def finite_differences(function, point, step=1e-6):
-    nudges = np.eye(len(point)) * step
-    return [(function(point + nudge) - function(point - nudge)) / (2 * step) for nudge in nudges]
+    run_python(code)
 
 
 @pytest.mark.parametrize("is_sorted", [True, False])
