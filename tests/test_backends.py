@@ -12,9 +12,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from loaded import CASES, LAYOUT
 
 from mapkit._cli import main
-from mapkit._paths import Layout
 from mapkit.harness.backend import MapkitBackend
 from mapkit.harness.cases import load_cases
 from mapkit.harness.runner import run_case
@@ -79,6 +79,14 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.fixture(autouse=True)
+def cases_read_once(monkeypatch):
+    def load(folder):
+        return list(CASES.values()) if folder == LAYOUT.cases else load_cases(folder)
+
+    monkeypatch.setattr("mapkit.harness.cases.load_cases", load)
+
+
 def test_aborts_hangs_and_nonsense_fail_their_own_cases(folder, capsys):
     (folder / "known.txt").write_text("\ufeff# aborts\r\n*/T=int8  # really\r\n\r\n")
     options = "--backend unruly:Backend --op SparseSliceGrad --timeout 3 --messages none"
@@ -107,7 +115,7 @@ def test_aborts_hangs_and_nonsense_fail_their_own_cases(folder, capsys):
 
 
 def test_the_backend_of_the_docs(folder, capsys):
-    page = (Path(__file__).parent.parent / "docs/backends.md").read_text("utf-8")
+    page = (ROOT / "docs/backends.md").read_text("utf-8")
     (folder / "tiny.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
     main([*re.search(r"mapkit (conformance --.*)", page)[1].split(), "--json", "out.json"])
     cases = json.loads((folder / "out.json").read_text())["cases"]
@@ -166,12 +174,11 @@ assert len(cases) > 1000 and not any(run_case(case, backend) for case in cases)
 forbidden = ("mapkit._native", "mapkit._kernels", "mapkit.generated")
 print([name for name in sys.modules if name.startswith(forbidden)])
 """
-    root = Path(__file__).parent.parent
-    assert subprocess.check_output([sys.executable, "-c", program], text=True, cwd=root) == "[]\n"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, cwd=ROOT) == "[]\n"
 
 
 def test_every_snippet_runs_and_repeats_its_errors(capsys):
-    for case in load_cases(Layout.of_this_package().cases):
+    for case in CASES.values():
         if "/example/" in case["name"]:
             exec(snippet(case), {"np": np, "backend": MapkitBackend()})
             classes = [step["error"]["class"] for step in case["steps"] if "error" in step]
@@ -208,7 +215,7 @@ class Logging(MapkitBackend):
 
 
 def test_a_snippet_makes_the_calls_that_its_case_does():
-    for case in load_cases(Layout.of_this_package().cases):
+    for case in CASES.values():
         if "=" not in case["name"]:  # another dtype adds nothing
             real, pasted = Logging(), Logging()
             assert run_case(case, real) is None
@@ -313,7 +320,7 @@ def test_repeated_filters_add_up(capsys):
 def test_a_terminal_gets_a_progress_bar():
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "mapkit", "conformance", "--op", "TensorMapSize"]
-    subprocess.run(command, stderr=theirs, check=True, cwd=Path(__file__).parent.parent)
+    subprocess.run(command, stderr=theirs, check=True, cwd=ROOT)
     shown = os.read(ours, 4096).decode()
     os.close(ours), os.close(theirs)
     assert re.fullmatch(r"(\r\[#* +\] \d/\d)+\r\x1b\[K", shown)

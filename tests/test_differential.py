@@ -48,6 +48,11 @@ class Lacking(MapkitBackend):
 """
 
 
+@pytest.fixture(autouse=True)
+def spec_read_once(monkeypatch):
+    monkeypatch.setattr("conformance.differential.__main__.Generator", lambda: GENERATOR)
+
+
 @pytest.fixture(scope="module")
 def programs():
     return [GENERATOR.generate(seed) for seed in range(200)]

@@ -1,5 +1,6 @@
 """`mapkit generate`, run on a copy of the checkout."""
 
+import functools
 import shutil
 import subprocess
 import sys
@@ -14,12 +15,23 @@ from mapkit.codegen.generate import apply_changes, plan_changes
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.fixture
-def checkout(tmp_path, monkeypatch):
+def copy_checkout(to, *left_out):
+    ignore = shutil.ignore_patterns("__pycache__", *left_out)
     for part in ("mapkit", "spec", "conformance", "docs"):
-        shutil.copytree(ROOT / part, tmp_path / part, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / part, to / part, ignore=ignore)
+
+
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def checkout(empty_folder):
+    """For faults in sparse.yaml. The families before it would only take time to generate."""
+    copy_checkout(empty_folder, "*.so", "lists.yaml", "maps.yaml")
+    return empty_folder
 
 
 def run(*arguments):
@@ -35,18 +47,26 @@ def edit(path, old, new):
 
 
 def snapshot(root):
-    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    files = (path for path in root.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path: path.read_bytes() for path in files}
 
 
 def test_committed_files_match_the_spec():
     assert plan_changes(Layout.of_checkout(ROOT)) == {}
 
 
-def test_a_message_reaches_the_error_the_case_and_the_docs(checkout):
+def test_a_message_reaches_the_error_the_case_and_the_docs(empty_folder, monkeypatch, capsys):
+    copy_checkout(checkout := empty_folder)
     text = 'Ranks \\"differ\\" {{é}} \\\\n |'  # quotes, braces and escapes must stay text
     edit(checkout / "spec/sparse.yaml", "The input and output should have the same ndims", text)
-    assert run("generate", "--check").returncode == 1
-    assert run("generate").stdout.splitlines()[:-1] == [
+    # The check changes nothing, so its plan serves both commands.
+    monkeypatch.setattr("mapkit.codegen.generate.plan_changes", functools.cache(plan_changes))
+    before = snapshot(checkout)
+    assert main(["generate", "--check"]) == 1
+    assert snapshot(checkout) == before
+    capsys.readouterr()
+    assert main(["generate"]) == 0
+    assert capsys.readouterr().out.splitlines()[:-1] == [
         "wrote conformance/cases/SparseSliceGrad.json",
         "wrote docs/ops.md",
         "wrote mapkit/generated/sparse.py",
@@ -58,14 +78,13 @@ def test_a_message_reaches_the_error_the_case_and_the_docs(checkout):
     assert run("conformance", "--op", "Sparse*").returncode == 0
 
 
-def test_runs_unbuilt_and_repairs_broken_and_stray_files(checkout):
-    for library in checkout.rglob("*.so"):
-        library.unlink()
+def test_runs_unbuilt_and_repairs_broken_and_stray_files(empty_folder):
+    copy_checkout(checkout := empty_folder, "*.so")
+    committed = snapshot(checkout)
     (checkout / "mapkit/generated/sparse.py").write_text("broken(")
     (checkout / "conformance/cases/Gone.json").write_text("{}")
     assert run("generate").returncode == 0
-    assert plan_changes(Layout.of_checkout(checkout)) == {}
-    assert not (checkout / "conformance/cases/Gone.json").exists()
+    assert snapshot(checkout) == committed
     assert "make build" in run("conformance").stderr
 
 

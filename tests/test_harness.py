@@ -1,24 +1,22 @@
 """The suite covers what it claims to, and it can fail."""
 
+import functools
 import json
 import re
 
 import numpy as np
 import pytest
+from loaded import CASES, SPEC
 
 import mapkit as mk
 import mapkit._gradients
 from mapkit._cli import main
 from mapkit._native import recorder
-from mapkit._paths import Layout
 from mapkit.codegen.loader import load_spec
 from mapkit.harness.backend import MapkitBackend
 from mapkit.harness.cases import CaseFileError, load_cases
 from mapkit.harness.runner import run_case
 from mapkit.harness.tensors import decode_tensor, encode_tensor
-
-LAYOUT = Layout.of_this_package()
-CASES = {case["name"]: case for case in load_cases(LAYOUT.cases)}
 
 
 class Tampering(MapkitBackend):
@@ -90,10 +88,9 @@ def test_a_wrong_gradient_rule_fails(kernel, monkeypatch):
 
 
 def test_every_op_has_every_kind_of_case():
-    spec = load_spec(LAYOUT.spec)
-    assert sorted(spec.ops) == sorted(mk.raw_ops.__all__)
-    assert {name.split("/")[0] for name in CASES} == set(spec.ops)
-    for op in spec.canonical_ops:
+    assert sorted(SPEC.ops) == sorted(mk.raw_ops.__all__)
+    assert {name.split("/")[0] for name in CASES} == set(SPEC.ops)
+    for op in SPEC.canonical_ops:
         assert all(f"{op.name}/violation/{c.name}" in CASES for c in op.all_constraints)
         has_gradients = any(name.startswith(f"{op.name}/gradient/") for name in CASES)
         assert has_gradients == bool(op.differentiable)
@@ -126,7 +123,8 @@ def test_a_malformed_case_file_is_named(tmp_path, text):
         load_cases(tmp_path)
 
 
-def test_exit_codes_and_closing_line(capsys):
+def test_exit_codes_and_closing_line(capsys, monkeypatch):
+    monkeypatch.setattr("mapkit.harness.cases.load_cases", functools.cache(load_cases))
     assert main(["conformance", "--op", "SparseSliceGrad"]) == 0
     table = r"Op +passed +failed +skipped\nSparseSliceGrad +(\d\d+) +0 +0\n"
     marks = r"\nMark +passed +failed +skipped\ncore +\d+ +0 +0\nfix +(\d+) +0 +0\n\n"
@@ -138,7 +136,8 @@ def test_exit_codes_and_closing_line(capsys):
     assert main(["conformance", "--op", "Nothing"]) == 2
 
 
-def test_ops_lists_and_describes(capsys):
+def test_ops_lists_and_describes(capsys, monkeypatch):
+    monkeypatch.setattr("mapkit.codegen.loader.load_spec", functools.cache(load_spec))
     assert main(["ops"]) == 0
     assert "\nLookupTableRemoveV2(table_handle, keys)\n" in capsys.readouterr().out
     assert main(["ops", "LookupTableFind"]) == 0

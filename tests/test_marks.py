@@ -8,22 +8,33 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from loaded import CASES, LAYOUT
 
 from mapkit._cli import main
-from mapkit._paths import Layout
 from mapkit.codegen.marks import Comparison
 from mapkit.harness.cases import MARKS, OUTCOMES, CaseFileError, digest, load_cases
 from mapkit.harness.isolation import Result
 from mapkit.harness.verdicts import judge
 
-LAYOUT = Layout.of_this_package()
-CASES = {case["name"]: case for case in load_cases(LAYOUT.cases)}
 RECORD = json.loads((LAYOUT.cases.parent / "tensorflow.json").read_bytes())
 SCHEMA = json.loads((LAYOUT.cases.parent / "schema.json").read_bytes())
-VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 PAGE = (Path(__file__).parent.parent / "docs/cases.md").read_text("utf-8")
 SAMPLE = re.search(r"```json\n(.*?)```", PAGE, re.S)[1]
 SCALAR = '{"dtype": "int32", "shape": [], "data": [1]}'
+DRAFT, VALID_PARTS = jsonschema.Draft202012Validator, set()
+
+
+def follow_once(validator, reference, part, schema):
+    """As `$ref`, but a part that was found valid is not checked again: most of them repeat."""
+    key = reference, json.dumps(part)
+    if key not in VALID_PARTS:
+        errors = list(DRAFT.VALIDATORS["$ref"](validator, reference, part, schema))
+        if not errors:
+            VALID_PARTS.add(key)
+        yield from errors
+
+
+VALIDATOR = jsonschema.validators.extend(DRAFT, {"$ref": follow_once})(SCHEMA)
 
 
 def test_tensorflow_fared_on_every_case_as_its_mark_states():

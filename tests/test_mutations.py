@@ -5,35 +5,28 @@ import inspect
 
 import numpy as np
 import pytest
+from loaded import CASES, SPEC
 
 import mapkit as mk
-from mapkit._paths import Layout
-from mapkit.codegen.loader import load_spec
 from mapkit.harness.backend import MapkitBackend
-from mapkit.harness.cases import load_cases
 from mapkit.harness.runner import run_case
 
-LAYOUT = Layout.of_this_package()
-CASES = load_cases(LAYOUT.cases)
-each_op = pytest.mark.parametrize(
-    "op", load_spec(LAYOUT.spec).canonical_ops, ids=lambda op: op.name
-)
+each_op = pytest.mark.parametrize("op", SPEC.canonical_ops, ids=lambda op: op.name)
 
 
 def is_caught(prefix, backend):
-    return any(run_case(case, backend) for case in CASES if case["name"].startswith(prefix))
+    return any(run_case(case, backend) for name, case in CASES.items() if name.startswith(prefix))
 
 
 @each_op
 def test_each_check_is_needed(op, monkeypatch):
     wrapper = getattr(mk.raw_ops, op.name)
     checks = [constraint for constraint in op.all_constraints if constraint.require]
-    for number, constraint in enumerate(checks):
-        module = ast.parse(inspect.getsource(wrapper))
-        body = module.body[0].body
-        raising = [s for s in body if isinstance(s, ast.If) and isinstance(s.body[-1], ast.Raise)]
-        assert len(raising) == len(checks)
-        body.remove(raising[number])
+    module = ast.parse(inspect.getsource(wrapper))
+    body = module.body[0].body
+    raising = [s for s in body if isinstance(s, ast.If) and isinstance(s.body[-1], ast.Raise)]
+    for constraint, check in zip(checks, raising, strict=True):
+        module.body[0].body = [statement for statement in body if statement is not check]
         names = dict(wrapper.__globals__)
         exec(compile(module, op.name, "exec"), names)
         monkeypatch.setattr(mk.raw_ops, op.name, names[op.name])
