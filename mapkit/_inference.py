@@ -47,10 +47,9 @@ class TensorSpec:
         return self._dtype
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, TensorSpec) and (self.shape, self.dtype) == (
-            other.shape,
-            other.dtype,
-        )
+        if not isinstance(other, TensorSpec):
+            return False
+        return (self.shape, self.dtype) == (other.shape, other.dtype)
 
     def __hash__(self) -> int:
         return hash((self.shape, self.dtype))
@@ -63,6 +62,9 @@ class TensorSpec:
     __lt__ = __le__ = __gt__ = __ge__ = __matmul__ = __rmatmul__ = _has_no_values
     __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __pow__ = _has_no_values
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rpow__ = _has_no_values
+
+
+TensorSpec.__module__ = "mapkit"  # pickles name a class by its module, and only that one will stay
 
 
 class Unvalued:

@@ -49,10 +49,8 @@ class GradientTape:
         on gets None.
         """
         self._check_unspent()
-        wanted, targets = (
-            _tensors(sources, "take a gradient for"),
-            _tensors(target, "differentiate"),
-        )
+        wanted = _tensors(sources, "take a gradient for")
+        targets = _tensors(target, "differentiate")
         weights = flatten_like(target, output_gradients, "output_gradients")
         seeds = [
             (each, _ones_like(each) if weight is None else _gradient_for(each, weight))
@@ -76,6 +74,9 @@ class GradientTape:
                 "A non-persistent GradientTape can only be used to compute one set of gradients; "
                 "make it with persistent=True"
             )
+
+
+GradientTape.__module__ = "mapkit"
 
 
 def _tensors(nest: Any, action: str) -> list[Tensor]:
