@@ -30,7 +30,10 @@ def _reader(expected: str, parse: Callable[[Any], _Value]) -> Callable[[object, 
 
 
 def _parse_int(value: Any) -> int:
-    return int(np.int64(operator.index(value)))
+    number = int(operator.index(value))
+    if not -(2**63) <= number < 2**63:
+        raise OverflowError
+    return number
 
 
 def _parse_float(value: Any) -> float:

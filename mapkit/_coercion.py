@@ -11,14 +11,13 @@ import numpy.typing as npt
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import Array, DType, DTypeLike
 from mapkit._inference import TensorSpec
-from mapkit._native.packing import pack
+from mapkit._native.packing import pack, snapshot
 from mapkit._native.recorder import is_recorded
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
 TensorLike: TypeAlias = Tensor | TensorSpec | npt.ArrayLike | os.PathLike[Any] | Sequence[Any]
 
-_MOST_DIMENSIONS = 64
 _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, TypedArray)  # text, or typed buffers
 _PYTHON_DTYPES: dict[str, list[np.dtype[Any]]] = {"i": [dtypes.int32], "f": [dtypes.float32]}
 
@@ -59,9 +58,9 @@ def coerce(value: Any, wanted: DType | None, narrows: bool = True) -> Tensor | A
     if isinstance(value, os.PathLike):
         value = os.fsencode(value)
     if _is_sequence(type(value)):
-        return _from_sequence(value, wanted, narrows)
+        return _from_sequence(snapshot(value), wanted, narrows)
     _refuse_masks([value])
-    array = np.asarray(value, object if isinstance(value, str | bytes) else None)
+    array = np.asarray(snapshot(value), object if isinstance(value, str | bytes) else None)
     return _from_array(array, wanted, narrows and _is_python_number(value), narrows)
 
 
@@ -92,9 +91,7 @@ def _from_array(
 
 def _from_sequence(nested: Sequence[Any], wanted: DType | None, narrows: bool) -> Tensor | Array:
     first: Any = nested
-    for _ in range(_MOST_DIMENSIONS):
-        if not _is_sequence(type(first)) or not first:
-            break
+    while _is_sequence(type(first)) and first:
         first = first[0]
     if isinstance(first, Tensor):
         return _stacked(nested, first.dtype)
@@ -102,16 +99,16 @@ def _from_sequence(nested: Sequence[Any], wanted: DType | None, narrows: bool) -
         return _from_objects(np.asarray(nested, object), wanted, narrows)
     array = np.asarray(nested)
     leaves, kinds = _leaves(nested)
-    has_integers = int in kinds
+    is_inexact, has_integers = array.dtype.kind in "fc", int in kinds
     if not kinds <= {int, float, bool, complex}:
         for tensor in (leaf for leaf in leaves if isinstance(leaf, Tensor)):
             return _stacked(nested, tensor.dtype)
         _refuse_masks(leaves)
-        has_integers = any(np.asarray(leaf).dtype.kind in "iu" for leaf in leaves)
+        has_integers = is_inexact and any(np.asarray(leaf).dtype.kind in "iu" for leaf in leaves)
     is_python = narrows and (_is_python_number(first) or not leaves)
     if array.dtype.kind in "SUT":  # NumPy turned any numbers among them into text
         array = np.asarray(nested, object)
-    elif array.dtype.kind in "fc" and has_integers:  # or may have rounded an integer
+    elif is_inexact and has_integers:  # or may have rounded an integer
         return _from_numbers(np.asarray(nested, object), wanted, is_python)
     return _from_array(array, wanted, is_python, narrows)
 

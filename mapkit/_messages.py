@@ -17,6 +17,8 @@ def message(template: str, *values: object) -> str:
 
 
 def out_of_memory(op: str, error: MemoryError) -> ResourceExhaustedError:
+    if isinstance(error, ResourceExhaustedError):
+        return error
     return ResourceExhaustedError(f"{op} ran out of memory" + (f": {error}" if error.args else ""))
 
 

@@ -24,6 +24,9 @@ class _Optimizer:
     lr: float
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is None:  # which an op would take for its default
+                raise InvalidArgumentError(f"{name} cannot be None")
         anything = (
             TensorSpec(None, each) for each in (dtypes.resource, dtypes.int64, dtypes.float32)
         )

@@ -1,5 +1,7 @@
+import gc
 import importlib.util
 import os
+import sys
 from unittest import mock
 
 import pytest
@@ -54,6 +56,11 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.filterwarnings(f"ignore::{kind}"))
 
 
+def pytest_collection_finish():
+    gc.collect()
+    gc.freeze()  # the leak checks collect often, and need not walk all that was imported
+
+
 def refuse_skip(report, config):
     if report.skipped and config.getoption("--no-skips"):
         report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr}"
@@ -88,3 +95,11 @@ def probe(request):
     if index.use_vector_probe(wants_vectors) != wants_vectors:
         assert wants_vectors
         pytest.skip("this processor has no vector probe")
+
+
+@pytest.fixture
+def switch_threads_often():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    yield
+    sys.setswitchinterval(interval)

@@ -1,62 +1,18 @@
 """Tables shared between threads, and across fork."""
 
 import contextlib
-import itertools
-import os
-import signal
 import subprocess
 import sys
-import threading
-import traceback
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threads import exit_code_in_child, repeating, together
 
 import mapkit as mk
 from mapkit import raw_ops as ops
 
 WIDTH = 8
-DEADLOCK_SECONDS = 60
-
-
-@pytest.fixture(autouse=True)
-def switch_threads_often():
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-4)
-    yield
-    sys.setswitchinterval(interval)
-
-
-@contextlib.contextmanager
-def repeating(*steps):
-    """Call each step with 0, 1, 2... on a thread of its own, until the block ends."""
-    done, failures = threading.Event(), []
-    started = threading.Barrier(len(steps) + 1)
-
-    def repeat(step):
-        started.wait()
-        try:
-            for turn in itertools.count():
-                step(turn)
-                if done.is_set():
-                    return
-        except Exception as error:
-            failures.append(error)
-
-    threads = [threading.Thread(target=repeat, args=[step], daemon=True) for step in steps]
-    for thread in threads:
-        thread.start()
-    started.wait()
-    try:
-        yield
-    finally:
-        done.set()
-        for thread in threads:
-            thread.join(DEADLOCK_SECONDS)
-    assert not any(thread.is_alive() for thread in threads)
-    if failures:
-        raise failures[0]
+pytestmark = pytest.mark.usefixtures("switch_threads_often")
 
 
 class Versions:
@@ -108,18 +64,6 @@ def test_readers_never_see_a_torn_row_or_half_a_batch(dtype, count, writes):
     assert versions.find() == versions.item(writes - 1)
 
 
-def together(function, count=4):
-    """The results of `function(n)` on `count` threads that start at once."""
-    barrier = threading.Barrier(count)
-
-    def run(n):
-        barrier.wait()
-        return function(n)
-
-    with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(run, range(count)))
-
-
 def test_writers_lose_none_of_each_others_keys():
     table = ops.AnonymousMutableHashTable(mk.int64, mk.int64)
 
@@ -155,21 +99,6 @@ def test_threads_that_ask_for_one_name_get_one_table():
     assert [int(ops.LookupTableSizeV2(table)) for table in together(join)] == [4] * 4
 
 
-def exit_code_in_child(function):
-    pid = os.fork()
-    if pid == 0:
-        try:
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(DEADLOCK_SECONDS)
-            function()
-            os._exit(0)
-        except BaseException:
-            os.write(2, traceback.format_exc().encode())
-        finally:
-            os._exit(1)
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-
-
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 @pytest.mark.parametrize(("dtype", "count"), [(mk.int64, 70_000), (mk.string, 2000)], ids=str)
 def test_fork_while_other_threads_read_and_write(dtype, count):
@@ -185,6 +114,54 @@ def test_fork_while_other_threads_read_and_write(dtype, count):
     with repeating(versions.write, versions.find):
         for _ in range(12):
             assert exit_code_in_child(use_the_table) == 0
+
+
+@pytest.mark.parametrize("key_dtype", [mk.int64, str])
+def test_steady_keys_are_found_while_the_table_grows_and_shrinks(key_dtype):
+    def column(numbers):
+        return numbers if key_dtype is mk.int64 else [f"number {n:09}" for n in numbers]
+
+    table = mk.lookup.MutableHashTable(key_dtype, mk.int64, [-1] * WIDTH)
+    steady, rows = column(np.arange(2000)), np.arange(2000).repeat(WIDTH).reshape(-1, WIDTH)
+    batches = [column(batch) for batch in np.split(np.arange(2000, 62_000), 30)]
+    table[batches[0]], table[steady] = rows, rows  # so that removals move the steady rows
+
+    def read(turn):
+        assert (table[steady] == rows).all()
+
+    def churn(writer):
+        for batch in batches[writer::2]:
+            table[batch] = rows
+        for batch in batches[writer::2]:
+            table.remove(batch)
+
+    with repeating(read, read):
+        together(churn, 2)
+    assert sorted(table.export()[0]) == list(steady)
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_fork_while_other_threads_train_and_save(tmp_path):
+    embedding = mk.Embedding(16, optimizer=mk.optimizers.SGD(1.0), init_std=0, max_size=30_000)
+    keys = np.arange(20_000)
+    gradient = mk.SparseGradient(keys, np.ones((len(keys), 16), np.float32))
+    embedding(keys)
+
+    def train(turn=0):
+        embedding(np.concatenate([keys, len(keys) + 5000 * turn + np.arange(5000)]))
+        embedding.apply_gradients(gradient)
+
+    def use_the_embedding():
+        before = embedding.lookup(keys)
+        train()
+        embedding.save(tmp_path / "child")
+        assert np.ptp(before) == 0
+        assert (mk.load(tmp_path / "child").lookup(keys) == before - 1).all()
+
+    use_the_embedding()  # Python itself cannot fork while another thread imports
+    with repeating(train, lambda _: embedding.save(tmp_path / "parent")):
+        for _ in range(6):
+            assert exit_code_in_child(use_the_embedding) == 0
 
 
 @pytest.mark.parametrize("count", [0, -1, 10**6, 10**30])

@@ -9,6 +9,7 @@ from mapkit import _dtypes as dtypes
 from mapkit._autodiff.refusal import refusing
 from mapkit._autodiff.shaping import combined, fit, reshape, swapaxes
 from mapkit._autodiff.values import Backward, add_alike, as_operand, zeros_like
+from mapkit._native.packing import snapshot
 from mapkit._native.recorder import Bound, is_recorded, record, recording
 from mapkit._native.tensor import Tensor, adopt
 
@@ -151,7 +152,7 @@ def _apply_to_objects(ufunc: np.ufunc, operands: list[Tensor]) -> Tensor:
 
 
 def where(condition: Any, x: Any, y: Any) -> Tensor:
-    mask = np.array(condition, bool)
+    mask = np.array(snapshot(condition), bool)
     choices = [each if isinstance(each, _NUMBERS) else as_operand(each) for each in (x, y)]
     array = np.where(mask, *(c._array if isinstance(c, Tensor) else c for c in choices))
     result = combined(array, [as_operand(choice) for choice in choices])

@@ -11,6 +11,7 @@ from mapkit._autodiff.refusal import in_custom_gradient
 from mapkit._autodiff.structures import KeyedSource, flatten, flatten_like, rebuild
 from mapkit._autodiff.values import Backward, add_alike, as_gradient, zeros_like
 from mapkit._coercion import TensorLike, constant
+from mapkit._messages import naming_memory
 from mapkit._native.convert import convert
 from mapkit._native.recorder import Recorder, is_differentiable, is_recorded, record, recording
 from mapkit._native.tensor import Tensor, adopt, retain
@@ -52,15 +53,16 @@ class GradientTape:
         wanted = _tensors(sources, "take a gradient for")
         targets = _tensors(target, "differentiate")
         weights = flatten_like(target, output_gradients, "output_gradients")
-        seeds = [
-            (each, _ones_like(each) if weight is None else _gradient_for(each, weight))
-            for each, weight in zip(targets, weights, strict=True)
-            if is_differentiable(each)
-        ]
-        if not self._is_persistent:
-            self._recorder.stop()
-            self._is_spent = True
-        gradients: list[Any] = self._recorder.backward(seeds, wanted, add_alike)
+        with naming_memory("computing gradients"):
+            seeds = [
+                (each, _ones_like(each) if weight is None else _gradient_for(each, weight))
+                for each, weight in zip(targets, weights, strict=True)
+                if is_differentiable(each)
+            ]
+            if not self._is_persistent:
+                self._recorder.stop()
+                self._is_spent = True
+            gradients: list[Any] = self._recorder.backward(seeds, wanted, add_alike)
         if self._is_spent:
             self._recorder.clear()
         for position, source in enumerate(flatten(sources)):

@@ -9,6 +9,7 @@ from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
 from mapkit._kernels.variants import variant_array
 from mapkit._native.convert import convert
+from mapkit._native.packing import snapshot
 from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.tensor_list import TensorList, unset_list
@@ -27,7 +28,7 @@ def as_operand(value: Any) -> Tensor:
     tensor = convert(value, None, "an operand")
     if isinstance(value, np.ndarray) or not isinstance(tensor.dtype, np.dtype):
         return tensor
-    own = np.asarray(value).dtype  # Python's numbers are 64 bits wide there
+    own = np.asarray(snapshot(value)).dtype  # Python's numbers are 64 bits wide there
     return tensor if tensor.dtype == own else convert(value, own, "an operand")
 
 

@@ -1,6 +1,7 @@
-"""The embedding whose rows are in this process."""
+"""`mapkit.Embedding`. A sharded one is this class too, with other entries behind its handle."""
 
-import dataclasses
+import os
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -8,21 +9,24 @@ import numpy as np
 from mapkit import _attrs as attrs
 from mapkit import _dtypes as dtypes
 from mapkit import optimizers
-from mapkit._dtypes import DTypeLike
-from mapkit._embedding.gradient import Read
-from mapkit._embedding.reading import Trainable
-from mapkit._lookup.layout import Layout
-from mapkit._lookup.mutable import Removing
-from mapkit._native.tensor import Tensor
+from mapkit._autodiff.structures import KeyedSource
+from mapkit._dtypes import Array, DType, DTypeLike
+from mapkit._embedding.gradient import Part, Read, SparseGradient, merged, read_rule
+from mapkit._inference import TensorSpec, eval_shape, is_inferring
+from mapkit._kernels.trainable import MODES
+from mapkit._lookup.layout import INT64, Layout
+from mapkit._lookup.mutable import Changing
+from mapkit._messages import naming_memory
+from mapkit._native.recorder import is_recorded, record, recording, watch_in_every_tape
+from mapkit._native.row_math import bags_of_rows
+from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import State
+from mapkit._shapes import is_integer
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
-from mapkit.generated import table_access
 from mapkit.generated import trainable as ops
 
-_OPTIMIZERS = {name: getattr(optimizers, name) for name in optimizers.__all__}
 
-
-class Embedding(Trainable, Removing, kind="Embedding"):  # type: ignore[misc]  # its own lookup
+class Embedding(KeyedSource, Changing, kind="Embedding"):
     """A trainable row of `dim` numbers for each key, made when the key is first seen.
 
     A new row depends only on `seed` and the key. A key is admitted by its `min_count`th occurrence,
@@ -65,10 +69,86 @@ class Embedding(Trainable, Removing, kind="Embedding"):  # type: ignore[misc]  #
             self.key_dtype, self.dtype, dim, optimizer._name, **self._settings
         )
 
+    @property
+    def dim(self) -> int:
+        return self._values.shape[0]
+
+    @property
+    def dtype(self) -> DType:
+        return self._values.dtype
+
+    def __call__(
+        self, keys: Any, *, row_splits: Any = None, mode: str = "mean", weights: Any = None
+    ) -> Tensor:
+        """The keys' rows, or with `row_splits` those of their bags, for a tape to follow.
+
+        New keys are admitted. Bag i is `keys[row_splits[i]:row_splits[i + 1]]`.
+        """
+        read = self._read(self._keys.storable(keys, "keys"), row_splits, mode, weights)
+        if not recording or is_inferring() or not watch_in_every_tape(self._tape_source):
+            return self._find(read, admit=True)
+        source, kept = self._tape_source, read.kept()  # first: a failure must admit no key
+        found, rows = self._find_for_backward(kept, True, is_recorded(read.weights))
+        record(read_rule, (source, read.weights), found, source, kept, rows)
+        return found
+
+    def _find_for_backward(
+        self, read: Read, admit: bool, weights_learn: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        """The result, and the very rows that it came from if the weights' gradient needs them."""
+        if not weights_learn:
+            return self._find(read, admit), None
+        eval_shape(self._find, read, admit)  # for its checks, before any key is admitted
+        bags, rows = self._bags(lambda: self._find(Read(read.keys), admit)._array, read)
+        return adopt(bags), adopt(rows)
+
+    def _bags(self, fetch_rows: Callable[[], Array], read: Read) -> tuple[Array, Array]:
+        bags = read.row_splits._array, read.weights._array, MODES[os.fsencode(read.mode)]
+        with naming_memory("adding up bags"):
+            return bags_of_rows(fetch_rows, self.dim, np.arange(read.keys.size), *bags)
+
+    def lookup(  # type: ignore[override]  # it has bags, and no default
+        self, keys: Any, *, row_splits: Any = None, mode: str = "mean", weights: Any = None
+    ) -> Array:
+        """As a call, but it changes nothing and gives an array. An unknown key's row is zeros."""
+        batch = self._keys.query(keys)
+        read = self._read(batch.tensor, row_splits, mode, weights)
+        if batch.absent is None or is_inferring():
+            return self._values.to_array(self._find(read, admit=False))
+        eval_shape(self._find, read, False)  # for its checks
+        rows = self._find(Read(read.keys), admit=False)._array
+        with naming_memory("looking keys up"):
+            rows[batch.absent] = 0  # placeholders stood for these keys
+        return rows if read.row_splits is None else self._bags(lambda: rows, read)[0]
+
+    def apply_gradients(self, gradient: SparseGradient, *, lr: float | None = None) -> None:
+        """One step of the optimizer, at its rate or at `lr`. Keys that are absent are skipped."""
+        if not isinstance(gradient, SparseGradient):
+            hint = ": the target did not depend on this embedding" * (gradient is None)
+            raise InvalidArgumentError(f"Expected a SparseGradient, got {gradient!r:.60}{hint}")
+        keys = self._keys.storable(gradient._keys, "the gradient's keys")
+        values = self._values.storable(gradient.values, "the gradient's values")
+        self._step(keys, values, self.optimizer.lr if lr is None else lr)
+
+    def _read(self, keys: Any, row_splits: Any, mode: str, weights: Any) -> Read:
+        if row_splits is None:
+            if weights is not None:
+                raise InvalidArgumentError("weights are for bags: give row_splits too")
+            return Read(keys)
+        splits = row_splits._array if isinstance(row_splits, Tensor) else row_splits
+        if isinstance(splits, TensorSpec) and is_integer(splits.dtype):
+            splits = TensorSpec(splits.shape, dtypes.int64)
+        factors = Layout(self.dtype).storable(1.0 if weights is None else weights, "weights")
+        return Read(
+            keys, INT64.kept(splits, "row_splits"), factors, "mean" if mode is None else mode
+        )
+
+    def _gradient_from(self, parts: list[Part]) -> SparseGradient:
+        return SparseGradient._of(self._keys, *merged(parts))
+
     def assign(self, keys: Any, rows: Any) -> None:
         """Set the keys' rows, admitting them at once. The moments of a key that is there stay."""
-        pair = self._keys.storable(keys, "keys"), self._values.storable(rows, "rows")
-        table_access.LookupTableInsertV2(self._handle, *pair)
+        self._insert(keys, rows, "rows")
 
     @property
     def _tape_source(self) -> Tensor:
@@ -98,20 +178,10 @@ class Embedding(Trainable, Removing, kind="Embedding"):  # type: ignore[misc]  #
         return f", optimizer={self.optimizer}" + "".join(given)
 
     def _state(self) -> State:
-        from mapkit._embedding.saved_rows import put_rows
+        from mapkit._embedding.saved_rows import describe_optimizer, put_rows
 
-        kind = next((k for k, each in _OPTIMIZERS.items() if isinstance(self.optimizer, each)), "")
-        rule = _OPTIMIZERS.get(kind)
-        if rule is None or rule._name.encode() != self._handle.optimizer:
-            raise InvalidArgumentError(
-                "An embedding's optimizer cannot be changed for another kind"
-            )
-        rates = {
-            f.name: np.asarray(getattr(self.optimizer, f.name), float).tolist()
-            for f in dataclasses.fields(rule)
-        }
-        rule(**rates)  # what is saved must load
-        state = State(self._kind, {"optimizer": {"class": kind, **rates}, **self._settings})
+        optimizer = describe_optimizer(self.optimizer, self._handle)
+        state = State(self._kind, {"optimizer": optimizer, **self._settings})
         state.settings |= {"dim": self.dim, "key_dtype": self._keys.name, "dtype": self.dtype.name}
         put_rows(state, self._handle)
         self._check_text(state)
@@ -119,22 +189,17 @@ class Embedding(Trainable, Removing, kind="Embedding"):  # type: ignore[misc]  #
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        from mapkit._embedding.saved_rows import restore_rows
+        from mapkit._embedding.saved_rows import restore_optimizer, restore_rows
         from mapkit._saving.entries import can_be_mapped
 
         names = "dim", "key_dtype", "dtype", "init_std", "seed", "min_count", "max_size", "counters"
-        settings, rates = (
-            {name: state.settings[name] for name in names},
-            dict(state.settings["optimizer"]),
-        )
+        settings = {name: state.settings[name] for name in names}
         if settings["min_count"] != 1:
             state.require("counters", dtypes.uint16, (state.count("counters"),))
-        if "betas" in rates:
-            rates["betas"] = tuple(rates["betas"])
         is_mapped = state.mapped_from is not None and can_be_mapped(state)
         serving: dict[str, Any] = {"counters": 1} if is_mapped else {}  # which has no use for them
         self = cls.__new__(cls)
-        optimizer = _OPTIMIZERS[rates.pop("class")](**rates)
+        optimizer = restore_optimizer(state.settings["optimizer"])
         Embedding.__init__(self, optimizer=optimizer, **(settings | serving))
         self._settings["counters"] = state.count("counters")
         restore_rows(state, self._handle, self._keys.storable, is_mapped)

@@ -1,16 +1,17 @@
 """Gradients by key, and the reads of an embedding that give rise to them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import Array
 from mapkit._lookup.layout import Layout, own
+from mapkit._messages import naming_memory
+from mapkit._native.recorder import record, recording
 from mapkit._native.strings import concatenate
 from mapkit._native.tensor import Tensor, adopt, from_strings
-from mapkit.errors import ResourceExhaustedError
 from mapkit.generated import trainable as ops
 
 
@@ -48,19 +49,15 @@ class Part(NamedTuple):
 
 
 def merged(parts: Sequence[Part]) -> Part:
-    try:
-        return parts[0] if len(parts) == 1 else _merged(parts)
-    except MemoryError as error:
-        raise ResourceExhaustedError("Out of memory while adding up gradients") from error
-
-
-def _merged(parts: Sequence[Part]) -> Part:
-    values = np.concatenate([part.values._array for part in parts])
+    if len(parts) == 1:
+        return parts[0]
     keys: Tensor | Array
-    if parts[0].keys.dtype is dtypes.string:
-        keys = from_strings(concatenate([part.keys._strings for part in parts]), (len(values),))
-    else:
-        keys = np.concatenate([part.keys._array for part in parts])
+    with naming_memory("adding up gradients"):
+        values = np.concatenate([part.values._array for part in parts])
+        if parts[0].keys.dtype is dtypes.string:
+            keys = from_strings(concatenate([part.keys._strings for part in parts]), (len(values),))
+        else:
+            keys = np.concatenate([part.keys._array for part in parts])
     return Part(*ops.EmbeddingGrad(keys, adopt(values)))
 
 
@@ -84,3 +81,17 @@ class Read(NamedTuple):
     def weights_gradient(self, rows: Any, gradient: Any) -> Tensor:
         slopes = ops.EmbeddingBagsWeightsGrad(rows, gradient, *self[1:])
         return slopes if self.weights.shape else adopt(np.asarray(slopes._array.sum()))
+
+
+def read_rule(result: Tensor, source: Tensor, read: Read, rows: Tensor | None) -> Any:
+    def backward(gradient: Tensor) -> tuple[list[Part], Tensor | None]:
+        slopes = None if rows is None else read.weights_gradient(rows, gradient)
+        if slopes is not None and recording:
+            record(lambda _: _refuse_second_order, (source, gradient, read.weights), slopes)
+        return [read.rows_gradient(gradient)], slopes
+
+    return backward
+
+
+def _refuse_second_order(gradient: Tensor) -> NoReturn:
+    raise TypeError("The gradient of a bag's weights cannot be differentiated again")

@@ -1,15 +1,41 @@
 """Moves an embedding's rows, and all else that a resumed run needs, into a State and back."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from mapkit import _dtypes as dtypes
+from mapkit import optimizers
 from mapkit._kernels.embedding_table import RULES, EmbeddingTable, Rows
 from mapkit._native.tensor import Tensor
 from mapkit._saving.entries import map_keys, put_keys, read_keys
 from mapkit._saving.state import State
+from mapkit.errors import InvalidArgumentError
+
+_OPTIMIZERS = {name: getattr(optimizers, name) for name in optimizers.__all__}
+
+
+def describe_optimizer(optimizer: optimizers._Optimizer, table: EmbeddingTable) -> dict[str, Any]:
+    kind = next((k for k, each in _OPTIMIZERS.items() if isinstance(optimizer, each)), "")
+    rule = _OPTIMIZERS.get(kind)
+    if rule is None or rule._name.encode() != table.optimizer:
+        raise InvalidArgumentError("An embedding's optimizer cannot be changed for another kind")
+    rates = {
+        f.name: np.asarray(getattr(optimizer, f.name), float).tolist()
+        for f in dataclasses.fields(rule)
+    }
+    rule(**rates)  # what is saved must load
+    return {"class": kind, **rates}
+
+
+def restore_optimizer(description: dict[str, Any]) -> optimizers._Optimizer:
+    rates = dict(description)
+    if "betas" in rates:
+        rates["betas"] = tuple(rates["betas"])
+    optimizer: optimizers._Optimizer = _OPTIMIZERS[rates.pop("class")](**rates)
+    return optimizer
 
 
 def put_rows(state: State, table: EmbeddingTable) -> None:

@@ -13,7 +13,7 @@ from mapkit._kernels.entries import Entries, Numbering, fill
 from mapkit._kernels.key_codec import KeyCodec
 from mapkit._native.hashmap import HashMap
 from mapkit._native.strings import Strings
-from mapkit._native.tensor import Handle, Tensor
+from mapkit._native.tensor import Handle, Tensor, retain
 from mapkit._violation import Violation
 
 Kind = Literal["static", "mutable", "of-tensors", "dense", "vocabulary", "embedding"]
@@ -108,6 +108,8 @@ class Table(Handle):
         encoded, given = self.codec.encode(keys), values._array.reshape(count, *self.value_shape)
         fresh = self.entries_of(encoded, given)
         if len(fresh) < count and on_duplicate != b"last":
+            if (own_keys := retain(keys)) is not keys:  # they are read again, and must not differ
+                return self.initialize(own_keys, values, locate, on_duplicate)
             rows = fresh.find_rows(encoded, np.zeros(1, np.int64))
             first = np.unique(rows, return_index=True)[1][rows]
             agree = _same_values(given[first], given).reshape(count, -1).all(axis=1)

@@ -13,7 +13,7 @@ from mapkit._coercion import coerce
 from mapkit._dtypes import Array, DType
 from mapkit._inference import TensorSpec, as_unvalued, inferring
 from mapkit._native.convert import convert
-from mapkit._native.packing import pack, pack_integers
+from mapkit._native.packing import pack, pack_integers, snapshot
 from mapkit._native.strings import take
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
@@ -93,7 +93,10 @@ def _read(value: Any, dtype: DType | None, name: str) -> Batch:
         )
     if unfit is not None and unfit.any():
         return Batch(
-            tensor, np.asarray(unfit), (unfit, np.asarray(given, object)[unfit][0]), is_text
+            tensor,
+            np.asarray(unfit),
+            (unfit, np.asarray(snapshot(given), object)[unfit][0]),
+            is_text,
         )
     return Batch(tensor, is_text=is_text)
 
@@ -114,7 +117,7 @@ def _read_objects(
     given: Any, dtype: DType | None, nulls: Array | None
 ) -> tuple[Tensor | Array, Array, Array] | None:
     """The slow way: the data, its nulls and its unfit integers. None if it has neither."""
-    objects = np.array(given, object)
+    objects = np.array(snapshot(given), object)
     kinds = np.fromiter(map(id, map(type, objects.flat)), np.intp, objects.size).reshape(
         objects.shape
     )

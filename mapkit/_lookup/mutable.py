@@ -18,8 +18,18 @@ from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
 
 
-class Removing(LookupTable):
+class Changing(LookupTable):
+    """A call that fails changes nothing."""
+
     __slots__ = ()
+
+    def _insert(self, keys: Any, values: Any, name: str) -> None:
+        pair = self._keys.storable(keys, "keys"), self._values.storable(values, name)
+        try:
+            table_access.LookupTableInsertV2(self._handle, *pair)
+        except InvalidArgumentError as error:
+            self._keys.explain(error, pair[0])
+            raise
 
     def remove(self, keys: Any) -> None:
         """Remove those of the keys that are there."""
@@ -36,9 +46,7 @@ class Removing(LookupTable):
             raise
 
 
-class _Mutable(Removing):
-    """A call that fails changes nothing."""
-
+class _Mutable(Changing):
     __slots__ = ()
 
     def _set_values(self, value_dtype: DTypeLike, default_value: Any) -> None:
@@ -48,12 +56,7 @@ class _Mutable(Removing):
 
     def insert(self, keys: Any, values: Any) -> None:
         """Set the keys' values. The last duplicate wins."""
-        pair = self._keys.storable(keys, "keys"), self._values.storable(values, "values")
-        try:
-            table_access.LookupTableInsertV2(self._handle, *pair)
-        except InvalidArgumentError as error:
-            self._keys.explain(error, pair[0])
-            raise
+        self._insert(keys, values, "values")
 
     def __setitem__(self, keys: Any, values: Any) -> None:
         self.insert(keys, values)

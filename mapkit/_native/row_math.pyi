@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
 
@@ -24,4 +25,6 @@ def merge_gradients(
 def weight_gradients(
     rows: Array, gradients: Array, splits: Array, weights: Array, mode: int
 ) -> Array: ...
-def bags_of_rows(rows: Array, ids: Array, splits: Array, weights: Array, mode: int) -> Array: ...
+def bags_of_rows(
+    fetch_rows: Callable[[], Array], dim: int, ids: Array, splits: Array, weights: Array, mode: int
+) -> tuple[Array, Array]: ...

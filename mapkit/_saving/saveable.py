@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from mapkit._inference import is_inferring
+from mapkit._messages import naming_memory
 from mapkit._progress import is_from_listener, reporting
 from mapkit._saving.state import FORMAT_VERSION, State
 from mapkit._violation import Violation
-from mapkit.errors import DataLossError, ResourceExhaustedError
+from mapkit.errors import DataLossError
 
 if TYPE_CHECKING:
     from mapkit._saving.container import MappedFile
@@ -46,7 +47,7 @@ class Saveable:
         """Damage in a mapped file must not pass into a copy, where it would get new checksums."""
         if is_inferring():
             raise TypeError("A table cannot be saved or pickled under eval_shape")
-        with _naming_memory("saving or copying"):
+        with naming_memory("saving or copying"):
             return self._file.verified_state() if hasattr(self, "_file") else self._state()
 
     def save(self, path: str | bytes | os.PathLike[Any]) -> None:
@@ -54,9 +55,9 @@ class Saveable:
         from mapkit._saving.container import write_file
 
         state = self._sound_state()
-        if len(state.arrays.get("index", ())) > _MOST_INDEX_BYTES * (state.count("size") + 32):
-            state = unpickle(type(self), FORMAT_VERSION, state.settings, state.arrays)._state()
-        with _naming_memory("saving"):
+        with naming_memory("saving"):
+            if len(state.arrays.get("index", ())) > _MOST_INDEX_BYTES * (state.count("size") + 32):
+                state = unpickle(type(self), FORMAT_VERSION, state.settings, state.arrays)._state()
             write_file(path, state)
 
     def copy(self) -> Self:
@@ -113,18 +114,10 @@ def check_version(version: int, source: str) -> None:
 def restoring(source: str) -> Iterator[None]:
     """Whatever does not fit in a saved State is damage."""
     try:
-        with _naming_memory("loading"):
+        with naming_memory("loading"):
             yield
     except _MISFITS as error:
         if is_from_listener(error):
             raise
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise DataLossError(f"{source} is damaged: {cause}") from None
-
-
-@contextmanager
-def _naming_memory(action: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError as error:
-        raise ResourceExhaustedError(f"Out of memory while {action}") from error

@@ -13,7 +13,7 @@ from mapkit.codegen.rules import names_in, to_python
 _HEADER = "# Written by `mapkit generate` from spec/{}. Do not edit.\n"
 _NARROWING = """\
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="union-attr, arg-type"
 """
 _ANNOTATIONS = {
     "dtype": "dtypes.DTypeLike",
@@ -102,8 +102,10 @@ def _definitions(op: Op, spec: Spec, is_stub: bool = False) -> Iterator[str]:
     if is_stub:
         yield _signature(op) + " ..."
     else:
+        # The checks are inside too, since some read data and so can run out of memory.
+        work = "\n".join([*_checks(op, spec), _inference(op, spec), _kernel_call(op)])
         body = "\n".join(
-            [_docstring(op), *_checks(op, spec), _inference(op, spec), *_kernel_call(op, spec)]
+            [_docstring(op), "try:", textwrap.indent(work, "    "), *_ending(op, spec)]
         )
         yield _signature(op) + "\n" + textwrap.indent(body, "    ")
 
@@ -206,12 +208,14 @@ def _error(constraint: Constraint, spec: Spec) -> str:
     return f"errors.{constraint.raises}(message(\n{arguments}    ))"
 
 
-def _kernel_call(op: Op, spec: Spec) -> Iterator[str]:
+def _kernel_call(op: Op) -> str:
     call = f"kernels.{op.kernel}({', '.join(op.kernel_arguments)})"
-    yield "try:"
     if len(op.outputs) > 1:
         call = f"{_result_type(op)}(*{call})"
-    yield f"    {'result = ' if op.differentiable else 'return ' if op.outputs else ''}{call}"
+    return f"{'result = ' if op.differentiable else 'return ' if op.outputs else ''}{call}"
+
+
+def _ending(op: Op, spec: Spec) -> Iterator[str]:
     raised = [constraint for constraint in op.constraints if constraint.require is None]
     if raised:
         yield "except Violation as violation:\n    match violation.args:"

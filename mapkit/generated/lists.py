@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/lists.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="union-attr, arg-type"
 
 from typing import NamedTuple, SupportsIndex
 
@@ -28,50 +28,50 @@ def EmptyTensorList(
     """Makes a list with no elements. An element shape has -1 for an open size, or is the scalar -1
     for an open rank; it stays as declared. A `max_num_elements` of -1 means no limit.
     """
-    element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
-    element_shape = convert(element_shape, dtypes.int32, "element_shape")
-    shape_type = element_shape.dtype
-    if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
-            shape_type,
-        ))
-    max_num_elements = convert(max_num_elements, dtypes.int32, "max_num_elements")
-    if not (max_num_elements.dtype == dtypes.int32):  # max_num_elements_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmptyTensorList as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, max_num_elements.dtype,
-        ))
-    if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Shape must be at most rank 1 but is rank {}",
-            shapes.rank(element_shape),
-        ))
-    if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
-        raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-    if not (shapes.smallest(element_shape) >= -1):  # element_sizes
-        raise errors.InvalidArgumentError(message(
-            "Dimension {} must be >= -1",
-            shapes.smallest(element_shape),
-        ))
-    if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
-        raise errors.InvalidArgumentError(message(
-            "An element may have at most {} dimensions, got {}",
-            63, shapes.dim(element_shape, 0),
-        ))
-    if not (shapes.rank(max_num_elements) == 0):  # limit_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "max_num_elements expected to be a scalar but got shape: {}",
-            max_num_elements.shape,
-        ))
-    if not (shapes.scalar(max_num_elements) >= -1):  # limit_range
-        raise errors.InvalidArgumentError(message(
-            "max_num_elements must be -1, for no limit, or more, but got {}",
-            shapes.scalar(max_num_elements),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=shapes.scalar(max_num_elements), count=0, contents=None)
     try:
+        element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
+        element_shape = convert(element_shape, dtypes.int32, "element_shape")
+        shape_type = element_shape.dtype
+        if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
+                shape_type,
+            ))
+        max_num_elements = convert(max_num_elements, dtypes.int32, "max_num_elements")
+        if not (max_num_elements.dtype == dtypes.int32):  # max_num_elements_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmptyTensorList as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, max_num_elements.dtype,
+            ))
+        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Shape must be at most rank 1 but is rank {}",
+                shapes.rank(element_shape),
+            ))
+        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+            raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+            raise errors.InvalidArgumentError(message(
+                "Dimension {} must be >= -1",
+                shapes.smallest(element_shape),
+            ))
+        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+            raise errors.InvalidArgumentError(message(
+                "An element may have at most {} dimensions, got {}",
+                63, shapes.dim(element_shape, 0),
+            ))
+        if not (shapes.rank(max_num_elements) == 0):  # limit_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "max_num_elements expected to be a scalar but got shape: {}",
+                max_num_elements.shape,
+            ))
+        if not (shapes.scalar(max_num_elements) >= -1):  # limit_range
+            raise errors.InvalidArgumentError(message(
+                "max_num_elements must be -1, for no limit, or more, but got {}",
+                shapes.scalar(max_num_elements),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=shapes.scalar(max_num_elements), count=0, contents=None)
         return kernels.empty_tensor_list(element_shape, max_num_elements, element_dtype)
     except MemoryError as error:
         raise out_of_memory("EmptyTensorList", error) from None
@@ -84,50 +84,50 @@ def TensorListReserve(
     name: str | None = None,
 ) -> Tensor:
     """Makes a list of unset elements, which read as zeros and cost no memory."""
-    element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
-    element_shape = convert(element_shape, dtypes.int32, "element_shape")
-    shape_type = element_shape.dtype
-    if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
-            shape_type,
-        ))
-    num_elements = convert(num_elements, dtypes.int32, "num_elements")
-    if not (num_elements.dtype == dtypes.int32):  # num_elements_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListReserve as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, num_elements.dtype,
-        ))
-    if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Shape must be at most rank 1 but is rank {}",
-            shapes.rank(element_shape),
-        ))
-    if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
-        raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-    if not (shapes.smallest(element_shape) >= -1):  # element_sizes
-        raise errors.InvalidArgumentError(message(
-            "Dimension {} must be >= -1",
-            shapes.smallest(element_shape),
-        ))
-    if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
-        raise errors.InvalidArgumentError(message(
-            "An element may have at most {} dimensions, got {}",
-            63, shapes.dim(element_shape, 0),
-        ))
-    if not (shapes.rank(num_elements) == 0):  # count_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "The num_elements to reserve must be a tensor size 1, but got {}",
-            num_elements.shape,
-        ))
-    if not (shapes.scalar(num_elements) >= 0):  # count_not_negative
-        raise errors.InvalidArgumentError(message(
-            "The num_elements to reserve must be a non negative number, but got {}",
-            shapes.scalar(num_elements),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.scalar(num_elements), contents=None)
     try:
+        element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
+        element_shape = convert(element_shape, dtypes.int32, "element_shape")
+        shape_type = element_shape.dtype
+        if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
+                shape_type,
+            ))
+        num_elements = convert(num_elements, dtypes.int32, "num_elements")
+        if not (num_elements.dtype == dtypes.int32):  # num_elements_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListReserve as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, num_elements.dtype,
+            ))
+        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Shape must be at most rank 1 but is rank {}",
+                shapes.rank(element_shape),
+            ))
+        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+            raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+            raise errors.InvalidArgumentError(message(
+                "Dimension {} must be >= -1",
+                shapes.smallest(element_shape),
+            ))
+        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+            raise errors.InvalidArgumentError(message(
+                "An element may have at most {} dimensions, got {}",
+                63, shapes.dim(element_shape, 0),
+            ))
+        if not (shapes.rank(num_elements) == 0):  # count_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "The num_elements to reserve must be a tensor size 1, but got {}",
+                num_elements.shape,
+            ))
+        if not (shapes.scalar(num_elements) >= 0):  # count_not_negative
+            raise errors.InvalidArgumentError(message(
+                "The num_elements to reserve must be a non negative number, but got {}",
+                shapes.scalar(num_elements),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.scalar(num_elements), contents=None)
         return kernels.tensor_list_reserve(element_shape, num_elements, element_dtype)
     except MemoryError as error:
         raise out_of_memory("TensorListReserve", error) from None
@@ -139,50 +139,50 @@ def TensorListFromTensor(
     name: str | None = None,
 ) -> Tensor:
     """Makes a list of a tensor's rows."""
-    tensor = convert(tensor, None, "tensor")
-    element_dtype = tensor.dtype
-    element_shape = convert(element_shape, dtypes.int32, "element_shape")
-    shape_type = element_shape.dtype
-    if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
-            shape_type,
-        ))
-    if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Shape must be at most rank 1 but is rank {}",
-            shapes.rank(element_shape),
-        ))
-    if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
-        raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-    if not (shapes.smallest(element_shape) >= -1):  # element_sizes
-        raise errors.InvalidArgumentError(message(
-            "Dimension {} must be >= -1",
-            shapes.smallest(element_shape),
-        ))
-    if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
-        raise errors.InvalidArgumentError(message(
-            "An element may have at most {} dimensions, got {}",
-            63, shapes.dim(element_shape, 0),
-        ))
-    if not (shapes.rank(tensor) >= 1):  # has_rows
-        raise errors.InvalidArgumentError(message(
-            "Tensor must be at least a vector, but saw shape: {}",
-            tensor.shape,
-        ))
-    if not (shapes.dim(tensor, 0) <= 2147483647):  # row_count
-        raise errors.InvalidArgumentError(message(
-            "A list may have at most {} elements, got {}",
-            2147483647, shapes.dim(tensor, 0),
-        ))
-    if not shapes.compatible(shapes.as_shape(element_shape), shapes.tail(tensor.shape)):  # rows_fit
-        raise errors.InvalidArgumentError(message(
-            "Specified a list with shape {} from a tensor with shape {}",
-            shapes.as_shape(element_shape), shapes.tail(tensor.shape),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.dim(tensor, 0), contents=shapes.tail(tensor.shape))
     try:
+        tensor = convert(tensor, None, "tensor")
+        element_dtype = tensor.dtype
+        element_shape = convert(element_shape, dtypes.int32, "element_shape")
+        shape_type = element_shape.dtype
+        if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
+                shape_type,
+            ))
+        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Shape must be at most rank 1 but is rank {}",
+                shapes.rank(element_shape),
+            ))
+        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+            raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+            raise errors.InvalidArgumentError(message(
+                "Dimension {} must be >= -1",
+                shapes.smallest(element_shape),
+            ))
+        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+            raise errors.InvalidArgumentError(message(
+                "An element may have at most {} dimensions, got {}",
+                63, shapes.dim(element_shape, 0),
+            ))
+        if not (shapes.rank(tensor) >= 1):  # has_rows
+            raise errors.InvalidArgumentError(message(
+                "Tensor must be at least a vector, but saw shape: {}",
+                tensor.shape,
+            ))
+        if not (shapes.dim(tensor, 0) <= 2147483647):  # row_count
+            raise errors.InvalidArgumentError(message(
+                "A list may have at most {} elements, got {}",
+                2147483647, shapes.dim(tensor, 0),
+            ))
+        if not shapes.compatible(shapes.as_shape(element_shape), shapes.tail(tensor.shape)):  # rows_fit
+            raise errors.InvalidArgumentError(message(
+                "Specified a list with shape {} from a tensor with shape {}",
+                shapes.as_shape(element_shape), shapes.tail(tensor.shape),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.dim(tensor, 0), contents=shapes.tail(tensor.shape))
         result = kernels.tensor_list_from_tensor(tensor, element_shape)
     except MemoryError as error:
         raise out_of_memory("TensorListFromTensor", error) from None
@@ -196,25 +196,25 @@ def TensorListLength(
     name: str | None = None,
 ) -> Tensor:
     """Counts a list's elements, set or not."""
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListLength as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.int32, ())
     try:
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListLength as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.int32, ())
         return kernels.tensor_list_length(input_handle)
     except MemoryError as error:
         raise out_of_memory("TensorListLength", error) from None
@@ -226,31 +226,31 @@ def TensorListElementShape(
     name: str | None = None,
 ) -> Tensor:
     """Gives the element shape that a list was made with."""
-    shape_type = attrs.read_dtype(shape_type, "shape_type")
-    if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
-            shape_type,
-        ))
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListElementShape as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(shape_type, shapes.UNKNOWN)
     try:
+        shape_type = attrs.read_dtype(shape_type, "shape_type")
+        if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
+                shape_type,
+            ))
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListElementShape as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(shape_type, shapes.UNKNOWN)
         return kernels.tensor_list_element_shape(input_handle, shape_type)
     except Violation as violation:
         match violation.args:
@@ -270,42 +270,42 @@ def TensorListPushBack(
     name: str | None = None,
 ) -> Tensor:
     """Gives the list with one more element at its end."""
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListPushBack as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    tensor = convert(tensor, shapes.element_dtype(input_handle), "tensor")
-    element_dtype = tensor.dtype
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
-        raise errors.InvalidArgumentError(message(
-            "Invalid data types; op elements {} but list elements {}",
-            element_dtype, shapes.element_dtype(input_handle),
-        ))
-    if not shapes.compatible(tensor.shape, shapes.element_shape(input_handle)):  # element_fits
-        raise errors.InvalidArgumentError(message(
-            "Tried to append a tensor with incompatible shape to a list. Op element shape: {} list shape: {}",
-            tensor.shape, shapes.element_shape(input_handle),
-        ))
-    if not (shapes.count(input_handle) < shapes.capacity(input_handle)):  # not_full
-        raise errors.InvalidArgumentError(message(
-            "Tried to push item into a full list list size: {} max_num_elements: {}",
-            shapes.count(input_handle), shapes.capacity(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), input_handle, count=shapes.count(input_handle) + 1, contents=shapes.join(shapes.contents(input_handle), tensor.shape))
     try:
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListPushBack as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        tensor = convert(tensor, shapes.element_dtype(input_handle), "tensor")
+        element_dtype = tensor.dtype
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+            raise errors.InvalidArgumentError(message(
+                "Invalid data types; op elements {} but list elements {}",
+                element_dtype, shapes.element_dtype(input_handle),
+            ))
+        if not shapes.compatible(tensor.shape, shapes.element_shape(input_handle)):  # element_fits
+            raise errors.InvalidArgumentError(message(
+                "Tried to append a tensor with incompatible shape to a list. Op element shape: {} list shape: {}",
+                tensor.shape, shapes.element_shape(input_handle),
+            ))
+        if not (shapes.count(input_handle) < shapes.capacity(input_handle)):  # not_full
+            raise errors.InvalidArgumentError(message(
+                "Tried to push item into a full list list size: {} max_num_elements: {}",
+                shapes.count(input_handle), shapes.capacity(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), input_handle, count=shapes.count(input_handle) + 1, contents=shapes.join(shapes.contents(input_handle), tensor.shape))
         result = kernels.tensor_list_push_back(input_handle, tensor)
     except MemoryError as error:
         raise out_of_memory("TensorListPushBack", error) from None
@@ -320,32 +320,32 @@ def TensorListPushBackBatch(
     name: str | None = None,
 ) -> Tensor:
     """Appends row i of a tensor to list i of a vector of lists."""
-    input_handles = convert(input_handles, dtypes.variant, "input_handles")
-    if not (input_handles.dtype == dtypes.variant):  # input_handles_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListPushBackBatch as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handles.dtype,
-        ))
-    tensor = convert(tensor, shapes.element_dtype(input_handles), "tensor")
-    element_dtype = tensor.dtype
-    if not (shapes.rank(input_handles) == 1):  # handles_are_vector
-        raise errors.InvalidArgumentError(message(
-            "Expected input_handles to be a vector, but saw shape: {}",
-            input_handles.shape,
-        ))
-    if not (shapes.rank(tensor) >= 1):  # has_rows
-        raise errors.InvalidArgumentError(message(
-            "Expected tensor to be at least a vector, but saw shape: {}",
-            tensor.shape,
-        ))
-    if not (shapes.dim(tensor, 0) == shapes.dim(input_handles, 0)):  # one_row_per_list
-        raise errors.InvalidArgumentError(message(
-            "Expected tensor.shape[0] == input_handles.size, but saw {} vs. {}",
-            shapes.dim(tensor, 0), shapes.dim(input_handles, 0),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, input_handles.shape)
     try:
+        input_handles = convert(input_handles, dtypes.variant, "input_handles")
+        if not (input_handles.dtype == dtypes.variant):  # input_handles_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListPushBackBatch as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handles.dtype,
+            ))
+        tensor = convert(tensor, shapes.element_dtype(input_handles), "tensor")
+        element_dtype = tensor.dtype
+        if not (shapes.rank(input_handles) == 1):  # handles_are_vector
+            raise errors.InvalidArgumentError(message(
+                "Expected input_handles to be a vector, but saw shape: {}",
+                input_handles.shape,
+            ))
+        if not (shapes.rank(tensor) >= 1):  # has_rows
+            raise errors.InvalidArgumentError(message(
+                "Expected tensor to be at least a vector, but saw shape: {}",
+                tensor.shape,
+            ))
+        if not (shapes.dim(tensor, 0) == shapes.dim(input_handles, 0)):  # one_row_per_list
+            raise errors.InvalidArgumentError(message(
+                "Expected tensor.shape[0] == input_handles.size, but saw {} vs. {}",
+                shapes.dim(tensor, 0), shapes.dim(input_handles, 0),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, input_handles.shape)
         result = kernels.tensor_list_push_back_batch(input_handles, tensor)
     except Violation as violation:
         match violation.args:
@@ -391,64 +391,64 @@ def TensorListPopBack(
     """Gives the list without its last element, and that element. An unset one reads as zeros, if
     the list's and the op's element shapes together are fully known.
     """
-    element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListPopBack as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    element_shape = convert(element_shape, dtypes.int32, "element_shape")
-    if not (element_shape.dtype == dtypes.int32):  # element_shape_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListPopBack as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, element_shape.dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
-        raise errors.InvalidArgumentError(message(
-            "Invalid data types; op elements {} but list elements {}",
-            element_dtype, shapes.element_dtype(input_handle),
-        ))
-    if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Shape must be at most rank 1 but is rank {}",
-            shapes.rank(element_shape),
-        ))
-    if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
-        raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-    if not (shapes.smallest(element_shape) >= -1):  # element_sizes
-        raise errors.InvalidArgumentError(message(
-            "Dimension {} must be >= -1",
-            shapes.smallest(element_shape),
-        ))
-    if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
-        raise errors.InvalidArgumentError(message(
-            "An element may have at most {} dimensions, got {}",
-            63, shapes.dim(element_shape, 0),
-        ))
-    if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
-        raise errors.InvalidArgumentError(message(
-            "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-            shapes.as_shape(element_shape), shapes.element_shape(input_handle),
-        ))
-    if not (shapes.count(input_handle) > 0):  # not_empty
-        raise errors.InvalidArgumentError("Trying to pop from an empty list.")
-    if inferring and is_inferring():
-        return TensorListPopBackOutput(
-            infer(dtypes.variant, (), input_handle, count=shapes.count(input_handle) - 1),
-            infer(element_dtype, shapes.read_shape(input_handle, element_shape)),
-        )
     try:
+        element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListPopBack as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        element_shape = convert(element_shape, dtypes.int32, "element_shape")
+        if not (element_shape.dtype == dtypes.int32):  # element_shape_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListPopBack as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, element_shape.dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+            raise errors.InvalidArgumentError(message(
+                "Invalid data types; op elements {} but list elements {}",
+                element_dtype, shapes.element_dtype(input_handle),
+            ))
+        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Shape must be at most rank 1 but is rank {}",
+                shapes.rank(element_shape),
+            ))
+        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+            raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+            raise errors.InvalidArgumentError(message(
+                "Dimension {} must be >= -1",
+                shapes.smallest(element_shape),
+            ))
+        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+            raise errors.InvalidArgumentError(message(
+                "An element may have at most {} dimensions, got {}",
+                63, shapes.dim(element_shape, 0),
+            ))
+        if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
+            raise errors.InvalidArgumentError(message(
+                "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
+                shapes.as_shape(element_shape), shapes.element_shape(input_handle),
+            ))
+        if not (shapes.count(input_handle) > 0):  # not_empty
+            raise errors.InvalidArgumentError("Trying to pop from an empty list.")
+        if inferring and is_inferring():
+            return TensorListPopBackOutput(
+                infer(dtypes.variant, (), input_handle, count=shapes.count(input_handle) - 1),
+                infer(element_dtype, shapes.read_shape(input_handle, element_shape)),
+            )
         result = TensorListPopBackOutput(*kernels.tensor_list_pop_back(input_handle, element_shape, element_dtype))
     except Violation as violation:
         match violation.args:
@@ -485,76 +485,76 @@ def TensorListGetItem(
     """Gives one element. An unset one reads as zeros; where the element shapes leave its shape
     open, the list's set elements settle it.
     """
-    element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListGetItem as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    index = convert(index, dtypes.int32, "index")
-    if not (index.dtype == dtypes.int32):  # index_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListGetItem as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, index.dtype,
-        ))
-    element_shape = convert(element_shape, dtypes.int32, "element_shape")
-    Tshape = element_shape.dtype
-    if Tshape not in dtype_sets.shape_size:  # Tshape_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tshape' of {} is not in the list of allowed values: int32, int64",
-            Tshape,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
-        raise errors.InvalidArgumentError(message(
-            "Invalid data types; op elements {} but list elements {}",
-            element_dtype, shapes.element_dtype(input_handle),
-        ))
-    if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Shape must be at most rank 1 but is rank {}",
-            shapes.rank(element_shape),
-        ))
-    if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
-        raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-    if not (shapes.smallest(element_shape) >= -1):  # element_sizes
-        raise errors.InvalidArgumentError(message(
-            "Dimension {} must be >= -1",
-            shapes.smallest(element_shape),
-        ))
-    if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
-        raise errors.InvalidArgumentError(message(
-            "An element may have at most {} dimensions, got {}",
-            63, shapes.dim(element_shape, 0),
-        ))
-    if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
-        raise errors.InvalidArgumentError(message(
-            "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-            shapes.as_shape(element_shape), shapes.element_shape(input_handle),
-        ))
-    if not (shapes.rank(index) == 0):  # index_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "index must be a scalar, but saw shape: {}",
-            index.shape,
-        ))
-    if not (shapes.scalar(index) >= 0 and shapes.scalar(index) < shapes.count(input_handle)):  # index_in_range
-        raise errors.InvalidArgumentError(message(
-            "Trying to access element {} in a list with {} elements.",
-            shapes.scalar(index), shapes.count(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(element_dtype, shapes.read_shape(input_handle, element_shape))
     try:
+        element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListGetItem as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        index = convert(index, dtypes.int32, "index")
+        if not (index.dtype == dtypes.int32):  # index_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListGetItem as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, index.dtype,
+            ))
+        element_shape = convert(element_shape, dtypes.int32, "element_shape")
+        Tshape = element_shape.dtype
+        if Tshape not in dtype_sets.shape_size:  # Tshape_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tshape' of {} is not in the list of allowed values: int32, int64",
+                Tshape,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+            raise errors.InvalidArgumentError(message(
+                "Invalid data types; op elements {} but list elements {}",
+                element_dtype, shapes.element_dtype(input_handle),
+            ))
+        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Shape must be at most rank 1 but is rank {}",
+                shapes.rank(element_shape),
+            ))
+        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+            raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+            raise errors.InvalidArgumentError(message(
+                "Dimension {} must be >= -1",
+                shapes.smallest(element_shape),
+            ))
+        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+            raise errors.InvalidArgumentError(message(
+                "An element may have at most {} dimensions, got {}",
+                63, shapes.dim(element_shape, 0),
+            ))
+        if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
+            raise errors.InvalidArgumentError(message(
+                "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
+                shapes.as_shape(element_shape), shapes.element_shape(input_handle),
+            ))
+        if not (shapes.rank(index) == 0):  # index_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "index must be a scalar, but saw shape: {}",
+                index.shape,
+            ))
+        if not (shapes.scalar(index) >= 0 and shapes.scalar(index) < shapes.count(input_handle)):  # index_in_range
+            raise errors.InvalidArgumentError(message(
+                "Trying to access element {} in a list with {} elements.",
+                shapes.scalar(index), shapes.count(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(element_dtype, shapes.read_shape(input_handle, element_shape))
         result = kernels.tensor_list_get_item(input_handle, index, element_shape, element_dtype)
     except Violation as violation:
         match violation.args:
@@ -591,59 +591,59 @@ def TensorListSetItem(
     """Gives the list with one element replaced. With `resize_if_index_out_of_bounds` the list
     grows to reach it, by unset elements.
     """
-    resize_if_index_out_of_bounds = attrs.read_bool(False if resize_if_index_out_of_bounds is None else resize_if_index_out_of_bounds, "resize_if_index_out_of_bounds")
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListSetItem as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    index = convert(index, dtypes.int32, "index")
-    if not (index.dtype == dtypes.int32):  # index_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListSetItem as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, index.dtype,
-        ))
-    item = convert(item, shapes.element_dtype(input_handle), "item")
-    element_dtype = item.dtype
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
-        raise errors.InvalidArgumentError(message(
-            "Invalid data types; op elements {} but list elements {}",
-            element_dtype, shapes.element_dtype(input_handle),
-        ))
-    if not shapes.compatible(item.shape, shapes.element_shape(input_handle)):  # element_fits
-        raise errors.InvalidArgumentError(message(
-            "Tried to set a tensor with incompatible shape at a list index. Item element shape: {} list shape: {}",
-            item.shape, shapes.element_shape(input_handle),
-        ))
-    if not (shapes.rank(index) == 0):  # index_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "index must be a scalar, but saw shape: {}",
-            index.shape,
-        ))
-    if not (shapes.scalar(index) >= 0 and (shapes.scalar(index) < shapes.count(input_handle) or resize_if_index_out_of_bounds)):  # index_in_range
-        raise errors.InvalidArgumentError(message(
-            "Trying to modify element {} in a list with {} elements.",
-            shapes.scalar(index), shapes.count(input_handle),
-        ))
-    if not (shapes.scalar(index) < shapes.capacity(input_handle)):  # within_limit
-        raise errors.InvalidArgumentError(message(
-            "Trying to modify element {} in a list with max_num_elements {}.",
-            shapes.scalar(index), shapes.capacity(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), input_handle, count=shapes.choose(resize_if_index_out_of_bounds, shapes.choose(shapes.scalar(index) < shapes.count(input_handle), shapes.count(input_handle), shapes.scalar(index) + 1), shapes.count(input_handle)), contents=shapes.join(shapes.contents(input_handle), item.shape))
     try:
+        resize_if_index_out_of_bounds = attrs.read_bool(False if resize_if_index_out_of_bounds is None else resize_if_index_out_of_bounds, "resize_if_index_out_of_bounds")
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListSetItem as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        index = convert(index, dtypes.int32, "index")
+        if not (index.dtype == dtypes.int32):  # index_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListSetItem as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, index.dtype,
+            ))
+        item = convert(item, shapes.element_dtype(input_handle), "item")
+        element_dtype = item.dtype
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+            raise errors.InvalidArgumentError(message(
+                "Invalid data types; op elements {} but list elements {}",
+                element_dtype, shapes.element_dtype(input_handle),
+            ))
+        if not shapes.compatible(item.shape, shapes.element_shape(input_handle)):  # element_fits
+            raise errors.InvalidArgumentError(message(
+                "Tried to set a tensor with incompatible shape at a list index. Item element shape: {} list shape: {}",
+                item.shape, shapes.element_shape(input_handle),
+            ))
+        if not (shapes.rank(index) == 0):  # index_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "index must be a scalar, but saw shape: {}",
+                index.shape,
+            ))
+        if not (shapes.scalar(index) >= 0 and (shapes.scalar(index) < shapes.count(input_handle) or resize_if_index_out_of_bounds)):  # index_in_range
+            raise errors.InvalidArgumentError(message(
+                "Trying to modify element {} in a list with {} elements.",
+                shapes.scalar(index), shapes.count(input_handle),
+            ))
+        if not (shapes.scalar(index) < shapes.capacity(input_handle)):  # within_limit
+            raise errors.InvalidArgumentError(message(
+                "Trying to modify element {} in a list with max_num_elements {}.",
+                shapes.scalar(index), shapes.capacity(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), input_handle, count=shapes.choose(resize_if_index_out_of_bounds, shapes.choose(shapes.scalar(index) < shapes.count(input_handle), shapes.count(input_handle), shapes.scalar(index) + 1), shapes.count(input_handle)), contents=shapes.join(shapes.contents(input_handle), item.shape))
         result = kernels.tensor_list_set_item(input_handle, index, item, resize_if_index_out_of_bounds)
     except MemoryError as error:
         raise out_of_memory("TensorListSetItem", error) from None
@@ -658,43 +658,43 @@ def TensorListResize(
     name: str | None = None,
 ) -> Tensor:
     """Gives the list cut short, or padded with unset elements."""
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListResize as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    size = convert(size, dtypes.int32, "size")
-    if not (size.dtype == dtypes.int32):  # size_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListResize as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, size.dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if not (shapes.rank(size) == 0):  # size_is_scalar
-        raise errors.InvalidArgumentError("size must be a scalar")
-    if not (shapes.scalar(size) >= 0):  # size_not_negative
-        raise errors.InvalidArgumentError(message(
-            "TensorListSlice expects size to be non-negative. Got: {}",
-            shapes.scalar(size),
-        ))
-    if not (shapes.scalar(size) <= shapes.capacity(input_handle)):  # within_limit
-        raise errors.InvalidArgumentError(message(
-            "Trying to resize to {} elements a list with max_num_elements {}.",
-            shapes.scalar(size), shapes.capacity(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), input_handle, count=shapes.scalar(size))
     try:
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListResize as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        size = convert(size, dtypes.int32, "size")
+        if not (size.dtype == dtypes.int32):  # size_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListResize as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, size.dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if not (shapes.rank(size) == 0):  # size_is_scalar
+            raise errors.InvalidArgumentError("size must be a scalar")
+        if not (shapes.scalar(size) >= 0):  # size_not_negative
+            raise errors.InvalidArgumentError(message(
+                "TensorListSlice expects size to be non-negative. Got: {}",
+                shapes.scalar(size),
+            ))
+        if not (shapes.scalar(size) <= shapes.capacity(input_handle)):  # within_limit
+            raise errors.InvalidArgumentError(message(
+                "Trying to resize to {} elements a list with max_num_elements {}.",
+                shapes.scalar(size), shapes.capacity(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), input_handle, count=shapes.scalar(size))
         result = kernels.tensor_list_resize(input_handle, size)
     except MemoryError as error:
         raise out_of_memory("TensorListResize", error) from None
@@ -713,70 +713,70 @@ def TensorListStack(
     """Stacks all the elements, which must share a shape. Unset ones read as zeros. `num_elements`,
     unless it is -1, is the length to expect.
     """
-    element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
-    num_elements = attrs.read_int(-1 if num_elements is None else num_elements, "num_elements")
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListStack as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    element_shape = convert(element_shape, dtypes.int32, "element_shape")
-    if not (element_shape.dtype == dtypes.int32):  # element_shape_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListStack as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, element_shape.dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
-        raise errors.InvalidArgumentError(message(
-            "Invalid data types; op elements {} but list elements {}",
-            element_dtype, shapes.element_dtype(input_handle),
-        ))
-    if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Shape must be at most rank 1 but is rank {}",
-            shapes.rank(element_shape),
-        ))
-    if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
-        raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-    if not (shapes.smallest(element_shape) >= -1):  # element_sizes
-        raise errors.InvalidArgumentError(message(
-            "Dimension {} must be >= -1",
-            shapes.smallest(element_shape),
-        ))
-    if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
-        raise errors.InvalidArgumentError(message(
-            "An element may have at most {} dimensions, got {}",
-            63, shapes.dim(element_shape, 0),
-        ))
-    if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
-        raise errors.InvalidArgumentError(message(
-            "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-            shapes.as_shape(element_shape), shapes.element_shape(input_handle),
-        ))
-    if not (num_elements == -1 or num_elements == shapes.count(input_handle)):  # expected_length
-        raise errors.InvalidArgumentError(message(
-            "Operation expected a list with {} elements but got a list with {} elements.",
-            num_elements, shapes.count(input_handle),
-        ))
-    if not (shapes.count(input_handle) > 0 or shapes.is_fully_known(shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)))):  # empty_shape_is_known
-        raise errors.InvalidArgumentError(message(
-            "Tried to stack elements of an empty list with non-fully-defined element_shape: {}",
-            shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)),
-        ))
-    if inferring and is_inferring():
-        return infer(element_dtype, (shapes.choose(num_elements == -1, shapes.count(input_handle), num_elements),) + shapes.read_shape(input_handle, element_shape))
     try:
+        element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
+        num_elements = attrs.read_int(-1 if num_elements is None else num_elements, "num_elements")
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListStack as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        element_shape = convert(element_shape, dtypes.int32, "element_shape")
+        if not (element_shape.dtype == dtypes.int32):  # element_shape_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListStack as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, element_shape.dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+            raise errors.InvalidArgumentError(message(
+                "Invalid data types; op elements {} but list elements {}",
+                element_dtype, shapes.element_dtype(input_handle),
+            ))
+        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Shape must be at most rank 1 but is rank {}",
+                shapes.rank(element_shape),
+            ))
+        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+            raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+            raise errors.InvalidArgumentError(message(
+                "Dimension {} must be >= -1",
+                shapes.smallest(element_shape),
+            ))
+        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+            raise errors.InvalidArgumentError(message(
+                "An element may have at most {} dimensions, got {}",
+                63, shapes.dim(element_shape, 0),
+            ))
+        if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
+            raise errors.InvalidArgumentError(message(
+                "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
+                shapes.as_shape(element_shape), shapes.element_shape(input_handle),
+            ))
+        if not (num_elements == -1 or num_elements == shapes.count(input_handle)):  # expected_length
+            raise errors.InvalidArgumentError(message(
+                "Operation expected a list with {} elements but got a list with {} elements.",
+                num_elements, shapes.count(input_handle),
+            ))
+        if not (shapes.count(input_handle) > 0 or shapes.is_fully_known(shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)))):  # empty_shape_is_known
+            raise errors.InvalidArgumentError(message(
+                "Tried to stack elements of an empty list with non-fully-defined element_shape: {}",
+                shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)),
+            ))
+        if inferring and is_inferring():
+            return infer(element_dtype, (shapes.choose(num_elements == -1, shapes.count(input_handle), num_elements),) + shapes.read_shape(input_handle, element_shape))
         result = kernels.tensor_list_stack(input_handle, element_shape, element_dtype, num_elements)
     except Violation as violation:
         match violation.args:
@@ -813,85 +813,85 @@ def TensorListGather(
     """Stacks the elements at some indices, which may repeat. Unset ones read as zeros, and borrow
     a shape only from the others gathered.
     """
-    element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListGather as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    indices = convert(indices, dtypes.int32, "indices")
-    if not (indices.dtype == dtypes.int32):  # indices_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListGather as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, indices.dtype,
-        ))
-    element_shape = convert(element_shape, dtypes.int32, "element_shape")
-    if not (element_shape.dtype == dtypes.int32):  # element_shape_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListGather as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, element_shape.dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
-        raise errors.InvalidArgumentError(message(
-            "Invalid data types; op elements {} but list elements {}",
-            element_dtype, shapes.element_dtype(input_handle),
-        ))
-    if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Shape must be at most rank 1 but is rank {}",
-            shapes.rank(element_shape),
-        ))
-    if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
-        raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-    if not (shapes.smallest(element_shape) >= -1):  # element_sizes
-        raise errors.InvalidArgumentError(message(
-            "Dimension {} must be >= -1",
-            shapes.smallest(element_shape),
-        ))
-    if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
-        raise errors.InvalidArgumentError(message(
-            "An element may have at most {} dimensions, got {}",
-            63, shapes.dim(element_shape, 0),
-        ))
-    if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
-        raise errors.InvalidArgumentError(message(
-            "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-            shapes.as_shape(element_shape), shapes.element_shape(input_handle),
-        ))
-    if not (shapes.rank(indices) == 1):  # indices_are_vector
-        raise errors.InvalidArgumentError(message(
-            "Expected indices to be a vector, but received shape: {}",
-            indices.shape,
-        ))
-    if not (shapes.smallest(indices) >= 0):  # indices_not_negative
-        raise errors.InvalidArgumentError(message(
-            "Trying to gather element {} in a list with {} elements.",
-            shapes.smallest(indices), shapes.count(input_handle),
-        ))
-    if not (shapes.largest(indices) < shapes.count(input_handle)):  # indices_in_range
-        raise errors.InvalidArgumentError(message(
-            "Trying to gather element {} in a list with {} elements.",
-            shapes.largest(indices), shapes.count(input_handle),
-        ))
-    if not (shapes.dim(indices, 0) > 0 or shapes.is_fully_known(shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)))):  # empty_shape_is_known
-        raise errors.InvalidArgumentError(message(
-            "Tried to gather 0-elements from a list with non-fully-defined shape: {}",
-            shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)),
-        ))
-    if inferring and is_inferring():
-        return infer(element_dtype, (shapes.dim(indices, 0),) + shapes.read_shape(input_handle, element_shape))
     try:
+        element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListGather as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        indices = convert(indices, dtypes.int32, "indices")
+        if not (indices.dtype == dtypes.int32):  # indices_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListGather as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, indices.dtype,
+            ))
+        element_shape = convert(element_shape, dtypes.int32, "element_shape")
+        if not (element_shape.dtype == dtypes.int32):  # element_shape_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListGather as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, element_shape.dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+            raise errors.InvalidArgumentError(message(
+                "Invalid data types; op elements {} but list elements {}",
+                element_dtype, shapes.element_dtype(input_handle),
+            ))
+        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Shape must be at most rank 1 but is rank {}",
+                shapes.rank(element_shape),
+            ))
+        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+            raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+            raise errors.InvalidArgumentError(message(
+                "Dimension {} must be >= -1",
+                shapes.smallest(element_shape),
+            ))
+        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+            raise errors.InvalidArgumentError(message(
+                "An element may have at most {} dimensions, got {}",
+                63, shapes.dim(element_shape, 0),
+            ))
+        if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
+            raise errors.InvalidArgumentError(message(
+                "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
+                shapes.as_shape(element_shape), shapes.element_shape(input_handle),
+            ))
+        if not (shapes.rank(indices) == 1):  # indices_are_vector
+            raise errors.InvalidArgumentError(message(
+                "Expected indices to be a vector, but received shape: {}",
+                indices.shape,
+            ))
+        if not (shapes.smallest(indices) >= 0):  # indices_not_negative
+            raise errors.InvalidArgumentError(message(
+                "Trying to gather element {} in a list with {} elements.",
+                shapes.smallest(indices), shapes.count(input_handle),
+            ))
+        if not (shapes.largest(indices) < shapes.count(input_handle)):  # indices_in_range
+            raise errors.InvalidArgumentError(message(
+                "Trying to gather element {} in a list with {} elements.",
+                shapes.largest(indices), shapes.count(input_handle),
+            ))
+        if not (shapes.dim(indices, 0) > 0 or shapes.is_fully_known(shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)))):  # empty_shape_is_known
+            raise errors.InvalidArgumentError(message(
+                "Tried to gather 0-elements from a list with non-fully-defined shape: {}",
+                shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)),
+            ))
+        if inferring and is_inferring():
+            return infer(element_dtype, (shapes.dim(indices, 0),) + shapes.read_shape(input_handle, element_shape))
         result = kernels.tensor_list_gather(input_handle, indices, element_shape, element_dtype)
     except Violation as violation:
         match violation.args:
@@ -927,68 +927,68 @@ def TensorListScatter(
     """Makes a list with row i of a tensor at `indices[i]`, just long enough for that. The last
     duplicate wins, and the gaps are unset.
     """
-    tensor = convert(tensor, None, "tensor")
-    element_dtype = tensor.dtype
-    indices = convert(indices, dtypes.int32, "indices")
-    if not (indices.dtype == dtypes.int32):  # indices_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListScatter as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, indices.dtype,
-        ))
-    element_shape = convert(element_shape, dtypes.int32, "element_shape")
-    shape_type = element_shape.dtype
-    if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
-            shape_type,
-        ))
-    if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Shape must be at most rank 1 but is rank {}",
-            shapes.rank(element_shape),
-        ))
-    if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
-        raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-    if not (shapes.smallest(element_shape) >= -1):  # element_sizes
-        raise errors.InvalidArgumentError(message(
-            "Dimension {} must be >= -1",
-            shapes.smallest(element_shape),
-        ))
-    if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
-        raise errors.InvalidArgumentError(message(
-            "An element may have at most {} dimensions, got {}",
-            63, shapes.dim(element_shape, 0),
-        ))
-    if not (shapes.rank(tensor) >= 1):  # has_rows
-        raise errors.InvalidArgumentError(message(
-            "Tensor must be at least a vector, but saw shape: {}",
-            tensor.shape,
-        ))
-    if not shapes.compatible(shapes.as_shape(element_shape), shapes.tail(tensor.shape)):  # rows_fit
-        raise errors.InvalidArgumentError(message(
-            "Specified a list with shape {} from a tensor with shape {}",
-            shapes.as_shape(element_shape), shapes.tail(tensor.shape),
-        ))
-    if not (shapes.rank(indices) == 1):  # indices_are_vector
-        raise errors.InvalidArgumentError(message(
-            "Expected indices to be a vector, but received shape: {}",
-            indices.shape,
-        ))
-    if not (shapes.dim(indices, 0) == shapes.dim(tensor, 0)):  # one_index_per_row
-        raise errors.InvalidArgumentError(message(
-            "Invalid number of rows in input tensor. Expected: {} Actual: {}",
-            shapes.dim(indices, 0), shapes.dim(tensor, 0),
-        ))
-    if not (shapes.smallest(indices) >= 0):  # indices_not_negative
-        raise errors.InvalidArgumentError("Indices in TensorListScatter must all be non-negative.")
-    if not (shapes.largest(indices) < 2147483647):  # length_fits
-        raise errors.InvalidArgumentError(message(
-            "A list may have at most {} elements, got index {}",
-            2147483647, shapes.largest(indices),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.largest(indices) + 1, contents=shapes.tail(tensor.shape))
     try:
+        tensor = convert(tensor, None, "tensor")
+        element_dtype = tensor.dtype
+        indices = convert(indices, dtypes.int32, "indices")
+        if not (indices.dtype == dtypes.int32):  # indices_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListScatter as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, indices.dtype,
+            ))
+        element_shape = convert(element_shape, dtypes.int32, "element_shape")
+        shape_type = element_shape.dtype
+        if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
+                shape_type,
+            ))
+        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Shape must be at most rank 1 but is rank {}",
+                shapes.rank(element_shape),
+            ))
+        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+            raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+            raise errors.InvalidArgumentError(message(
+                "Dimension {} must be >= -1",
+                shapes.smallest(element_shape),
+            ))
+        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+            raise errors.InvalidArgumentError(message(
+                "An element may have at most {} dimensions, got {}",
+                63, shapes.dim(element_shape, 0),
+            ))
+        if not (shapes.rank(tensor) >= 1):  # has_rows
+            raise errors.InvalidArgumentError(message(
+                "Tensor must be at least a vector, but saw shape: {}",
+                tensor.shape,
+            ))
+        if not shapes.compatible(shapes.as_shape(element_shape), shapes.tail(tensor.shape)):  # rows_fit
+            raise errors.InvalidArgumentError(message(
+                "Specified a list with shape {} from a tensor with shape {}",
+                shapes.as_shape(element_shape), shapes.tail(tensor.shape),
+            ))
+        if not (shapes.rank(indices) == 1):  # indices_are_vector
+            raise errors.InvalidArgumentError(message(
+                "Expected indices to be a vector, but received shape: {}",
+                indices.shape,
+            ))
+        if not (shapes.dim(indices, 0) == shapes.dim(tensor, 0)):  # one_index_per_row
+            raise errors.InvalidArgumentError(message(
+                "Invalid number of rows in input tensor. Expected: {} Actual: {}",
+                shapes.dim(indices, 0), shapes.dim(tensor, 0),
+            ))
+        if not (shapes.smallest(indices) >= 0):  # indices_not_negative
+            raise errors.InvalidArgumentError("Indices in TensorListScatter must all be non-negative.")
+        if not (shapes.largest(indices) < 2147483647):  # length_fits
+            raise errors.InvalidArgumentError(message(
+                "A list may have at most {} elements, got index {}",
+                2147483647, shapes.largest(indices),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.largest(indices) + 1, contents=shapes.tail(tensor.shape))
         result = kernels.tensor_list_scatter(tensor, indices, element_shape)
     except MemoryError as error:
         raise out_of_memory("TensorListScatter", error) from None
@@ -1005,86 +1005,86 @@ def TensorListScatterV2(
     name: str | None = None,
 ) -> Tensor:
     """As TensorListScatter, into a list of `num_elements` unless that is -1."""
-    tensor = convert(tensor, None, "tensor")
-    element_dtype = tensor.dtype
-    indices = convert(indices, dtypes.int32, "indices")
-    if not (indices.dtype == dtypes.int32):  # indices_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListScatterV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, indices.dtype,
-        ))
-    element_shape = convert(element_shape, dtypes.int32, "element_shape")
-    shape_type = element_shape.dtype
-    if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
-            shape_type,
-        ))
-    num_elements = convert(num_elements, dtypes.int32, "num_elements")
-    if not (num_elements.dtype == dtypes.int32):  # num_elements_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListScatterV2 as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, num_elements.dtype,
-        ))
-    if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Shape must be at most rank 1 but is rank {}",
-            shapes.rank(element_shape),
-        ))
-    if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
-        raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-    if not (shapes.smallest(element_shape) >= -1):  # element_sizes
-        raise errors.InvalidArgumentError(message(
-            "Dimension {} must be >= -1",
-            shapes.smallest(element_shape),
-        ))
-    if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
-        raise errors.InvalidArgumentError(message(
-            "An element may have at most {} dimensions, got {}",
-            63, shapes.dim(element_shape, 0),
-        ))
-    if not (shapes.rank(tensor) >= 1):  # has_rows
-        raise errors.InvalidArgumentError(message(
-            "Tensor must be at least a vector, but saw shape: {}",
-            tensor.shape,
-        ))
-    if not shapes.compatible(shapes.as_shape(element_shape), shapes.tail(tensor.shape)):  # rows_fit
-        raise errors.InvalidArgumentError(message(
-            "Specified a list with shape {} from a tensor with shape {}",
-            shapes.as_shape(element_shape), shapes.tail(tensor.shape),
-        ))
-    if not (shapes.rank(indices) == 1):  # indices_are_vector
-        raise errors.InvalidArgumentError(message(
-            "Expected indices to be a vector, but received shape: {}",
-            indices.shape,
-        ))
-    if not (shapes.dim(indices, 0) == shapes.dim(tensor, 0)):  # one_index_per_row
-        raise errors.InvalidArgumentError(message(
-            "Invalid number of rows in input tensor. Expected: {} Actual: {}",
-            shapes.dim(indices, 0), shapes.dim(tensor, 0),
-        ))
-    if not (shapes.smallest(indices) >= 0):  # indices_not_negative
-        raise errors.InvalidArgumentError("Indices in TensorListScatter must all be non-negative.")
-    if not (shapes.largest(indices) < 2147483647):  # length_fits
-        raise errors.InvalidArgumentError(message(
-            "A list may have at most {} elements, got index {}",
-            2147483647, shapes.largest(indices),
-        ))
-    if not (shapes.rank(num_elements) == 0):  # count_is_scalar
-        raise errors.InvalidArgumentError("num_elements must be a scalar")
-    if not (shapes.scalar(num_elements) >= -1):  # count_range
-        raise errors.InvalidArgumentError(message(
-            "TensorListScatter expects num_elements >= -1, found: {}",
-            shapes.scalar(num_elements),
-        ))
-    if not (shapes.scalar(num_elements) == -1 or shapes.largest(indices) < shapes.scalar(num_elements)):  # indices_in_range
-        raise errors.InvalidArgumentError(message(
-            "TensorListScatter: Trying to scatter at index {} in list with size {}",
-            shapes.largest(indices), shapes.scalar(num_elements),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.choose(shapes.scalar(num_elements) == -1, shapes.largest(indices) + 1, shapes.scalar(num_elements)), contents=shapes.tail(tensor.shape))
     try:
+        tensor = convert(tensor, None, "tensor")
+        element_dtype = tensor.dtype
+        indices = convert(indices, dtypes.int32, "indices")
+        if not (indices.dtype == dtypes.int32):  # indices_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListScatterV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, indices.dtype,
+            ))
+        element_shape = convert(element_shape, dtypes.int32, "element_shape")
+        shape_type = element_shape.dtype
+        if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
+                shape_type,
+            ))
+        num_elements = convert(num_elements, dtypes.int32, "num_elements")
+        if not (num_elements.dtype == dtypes.int32):  # num_elements_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListScatterV2 as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, num_elements.dtype,
+            ))
+        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Shape must be at most rank 1 but is rank {}",
+                shapes.rank(element_shape),
+            ))
+        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+            raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+            raise errors.InvalidArgumentError(message(
+                "Dimension {} must be >= -1",
+                shapes.smallest(element_shape),
+            ))
+        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+            raise errors.InvalidArgumentError(message(
+                "An element may have at most {} dimensions, got {}",
+                63, shapes.dim(element_shape, 0),
+            ))
+        if not (shapes.rank(tensor) >= 1):  # has_rows
+            raise errors.InvalidArgumentError(message(
+                "Tensor must be at least a vector, but saw shape: {}",
+                tensor.shape,
+            ))
+        if not shapes.compatible(shapes.as_shape(element_shape), shapes.tail(tensor.shape)):  # rows_fit
+            raise errors.InvalidArgumentError(message(
+                "Specified a list with shape {} from a tensor with shape {}",
+                shapes.as_shape(element_shape), shapes.tail(tensor.shape),
+            ))
+        if not (shapes.rank(indices) == 1):  # indices_are_vector
+            raise errors.InvalidArgumentError(message(
+                "Expected indices to be a vector, but received shape: {}",
+                indices.shape,
+            ))
+        if not (shapes.dim(indices, 0) == shapes.dim(tensor, 0)):  # one_index_per_row
+            raise errors.InvalidArgumentError(message(
+                "Invalid number of rows in input tensor. Expected: {} Actual: {}",
+                shapes.dim(indices, 0), shapes.dim(tensor, 0),
+            ))
+        if not (shapes.smallest(indices) >= 0):  # indices_not_negative
+            raise errors.InvalidArgumentError("Indices in TensorListScatter must all be non-negative.")
+        if not (shapes.largest(indices) < 2147483647):  # length_fits
+            raise errors.InvalidArgumentError(message(
+                "A list may have at most {} elements, got index {}",
+                2147483647, shapes.largest(indices),
+            ))
+        if not (shapes.rank(num_elements) == 0):  # count_is_scalar
+            raise errors.InvalidArgumentError("num_elements must be a scalar")
+        if not (shapes.scalar(num_elements) >= -1):  # count_range
+            raise errors.InvalidArgumentError(message(
+                "TensorListScatter expects num_elements >= -1, found: {}",
+                shapes.scalar(num_elements),
+            ))
+        if not (shapes.scalar(num_elements) == -1 or shapes.largest(indices) < shapes.scalar(num_elements)):  # indices_in_range
+            raise errors.InvalidArgumentError(message(
+                "TensorListScatter: Trying to scatter at index {} in list with size {}",
+                shapes.largest(indices), shapes.scalar(num_elements),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.choose(shapes.scalar(num_elements) == -1, shapes.largest(indices) + 1, shapes.scalar(num_elements)), contents=shapes.tail(tensor.shape))
         result = kernels.tensor_list_scatter_v2(tensor, indices, element_shape, num_elements)
     except MemoryError as error:
         raise out_of_memory("TensorListScatterV2", error) from None
@@ -1102,68 +1102,68 @@ def TensorListScatterIntoExistingList(
     """Gives the list with row i of a tensor at `indices[i]`, grown by unset elements if need be.
     The last duplicate wins.
     """
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListScatterIntoExistingList as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    tensor = convert(tensor, shapes.element_dtype(input_handle), "tensor")
-    element_dtype = tensor.dtype
-    indices = convert(indices, dtypes.int32, "indices")
-    if not (indices.dtype == dtypes.int32):  # indices_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListScatterIntoExistingList as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int32, indices.dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
-        raise errors.InvalidArgumentError(message(
-            "Invalid data types; input tensor type: {} list element_type: {}",
-            element_dtype, shapes.element_dtype(input_handle),
-        ))
-    if not (shapes.rank(tensor) >= 1):  # has_rows
-        raise errors.InvalidArgumentError(message(
-            "Tensor must be at least a vector, but saw shape: {}",
-            tensor.shape,
-        ))
-    if not shapes.compatible(shapes.element_shape(input_handle), shapes.tail(tensor.shape)):  # rows_fit
-        raise errors.InvalidArgumentError(message(
-            "Tried to scatter rows of shape {} into a list with element shape {}",
-            shapes.tail(tensor.shape), shapes.element_shape(input_handle),
-        ))
-    if not (shapes.rank(indices) == 1):  # indices_are_vector
-        raise errors.InvalidArgumentError(message(
-            "Expected indices to be a vector, but received shape: {}",
-            indices.shape,
-        ))
-    if not (shapes.dim(indices, 0) == shapes.dim(tensor, 0)):  # one_index_per_row
-        raise errors.InvalidArgumentError(message(
-            "Expected len(indices) == tensor.shape[0], but saw: {} vs. {}",
-            shapes.dim(indices, 0), shapes.dim(tensor, 0),
-        ))
-    if not (shapes.smallest(indices) >= 0):  # indices_not_negative
-        raise errors.InvalidArgumentError(message(
-            "Indices in TensorListScatterIntoExistingList must all be non-negative; got {}",
-            shapes.smallest(indices),
-        ))
-    if not (shapes.largest(indices) < shapes.capacity(input_handle)):  # within_limit
-        raise errors.InvalidArgumentError(message(
-            "TensorListScatterIntoExistingList: index {} is beyond the list's max_num_elements {}",
-            shapes.largest(indices), shapes.capacity(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), input_handle, count=shapes.choose(shapes.largest(indices) < shapes.count(input_handle), shapes.count(input_handle), shapes.largest(indices) + 1), contents=shapes.join(shapes.contents(input_handle), shapes.tail(tensor.shape)))
     try:
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListScatterIntoExistingList as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        tensor = convert(tensor, shapes.element_dtype(input_handle), "tensor")
+        element_dtype = tensor.dtype
+        indices = convert(indices, dtypes.int32, "indices")
+        if not (indices.dtype == dtypes.int32):  # indices_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListScatterIntoExistingList as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int32, indices.dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+            raise errors.InvalidArgumentError(message(
+                "Invalid data types; input tensor type: {} list element_type: {}",
+                element_dtype, shapes.element_dtype(input_handle),
+            ))
+        if not (shapes.rank(tensor) >= 1):  # has_rows
+            raise errors.InvalidArgumentError(message(
+                "Tensor must be at least a vector, but saw shape: {}",
+                tensor.shape,
+            ))
+        if not shapes.compatible(shapes.element_shape(input_handle), shapes.tail(tensor.shape)):  # rows_fit
+            raise errors.InvalidArgumentError(message(
+                "Tried to scatter rows of shape {} into a list with element shape {}",
+                shapes.tail(tensor.shape), shapes.element_shape(input_handle),
+            ))
+        if not (shapes.rank(indices) == 1):  # indices_are_vector
+            raise errors.InvalidArgumentError(message(
+                "Expected indices to be a vector, but received shape: {}",
+                indices.shape,
+            ))
+        if not (shapes.dim(indices, 0) == shapes.dim(tensor, 0)):  # one_index_per_row
+            raise errors.InvalidArgumentError(message(
+                "Expected len(indices) == tensor.shape[0], but saw: {} vs. {}",
+                shapes.dim(indices, 0), shapes.dim(tensor, 0),
+            ))
+        if not (shapes.smallest(indices) >= 0):  # indices_not_negative
+            raise errors.InvalidArgumentError(message(
+                "Indices in TensorListScatterIntoExistingList must all be non-negative; got {}",
+                shapes.smallest(indices),
+            ))
+        if not (shapes.largest(indices) < shapes.capacity(input_handle)):  # within_limit
+            raise errors.InvalidArgumentError(message(
+                "TensorListScatterIntoExistingList: index {} is beyond the list's max_num_elements {}",
+                shapes.largest(indices), shapes.capacity(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), input_handle, count=shapes.choose(shapes.largest(indices) < shapes.count(input_handle), shapes.count(input_handle), shapes.largest(indices) + 1), contents=shapes.join(shapes.contents(input_handle), shapes.tail(tensor.shape)))
         result = kernels.tensor_list_scatter_into_existing_list(input_handle, tensor, indices)
     except MemoryError as error:
         raise out_of_memory("TensorListScatterIntoExistingList", error) from None
@@ -1179,73 +1179,73 @@ def TensorListSplit(
     name: str | None = None,
 ) -> Tensor:
     """Makes a list by cutting a tensor into runs of rows, of the given lengths."""
-    tensor = convert(tensor, None, "tensor")
-    element_dtype = tensor.dtype
-    element_shape = convert(element_shape, dtypes.int32, "element_shape")
-    shape_type = element_shape.dtype
-    if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
-            shape_type,
-        ))
-    lengths = convert(lengths, dtypes.int64, "lengths")
-    if not (lengths.dtype == dtypes.int64):  # lengths_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListSplit as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, lengths.dtype,
-        ))
-    if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Shape must be at most rank 1 but is rank {}",
-            shapes.rank(element_shape),
-        ))
-    if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
-        raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-    if not (shapes.smallest(element_shape) >= -1):  # element_sizes
-        raise errors.InvalidArgumentError(message(
-            "Dimension {} must be >= -1",
-            shapes.smallest(element_shape),
-        ))
-    if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
-        raise errors.InvalidArgumentError(message(
-            "An element may have at most {} dimensions, got {}",
-            63, shapes.dim(element_shape, 0),
-        ))
-    if not (shapes.rank(tensor) >= 1):  # has_rows
-        raise errors.InvalidArgumentError(message(
-            "Tensor must be at least a vector, but saw shape: {}",
-            tensor.shape,
-        ))
-    if not (shapes.as_shape(element_shape) != ()):  # pieces_have_rows
-        raise errors.InvalidArgumentError("TensorListSplit requires element_shape to be at least of rank 1, but saw: []")
-    if not shapes.compatible(shapes.tail(shapes.as_shape(element_shape)), shapes.tail(tensor.shape)):  # rows_fit
-        raise errors.InvalidArgumentError(message(
-            "tensor shape {} is not compatible with element_shape {}",
-            tensor.shape, shapes.as_shape(element_shape),
-        ))
-    if not (shapes.rank(lengths) == 1):  # lengths_are_vector
-        raise errors.InvalidArgumentError(message(
-            "Expected lengths to be a vector, received shape: {}",
-            lengths.shape,
-        ))
-    if not (shapes.smallest(lengths) >= 0):  # lengths_not_negative
-        raise errors.InvalidArgumentError(message(
-            "Invalid value in lengths: {}",
-            shapes.smallest(lengths),
-        ))
-    if not (shapes.total(lengths) <= shapes.dim(tensor, 0)):  # enough_rows
-        raise errors.InvalidArgumentError(message(
-            "Attempting to slice [{}, {}] from tensor with length {}",
-            shapes.total_within(lengths, shapes.dim(tensor, 0)), shapes.total_beyond(lengths, shapes.dim(tensor, 0)), shapes.dim(tensor, 0),
-        ))
-    if not (shapes.total(lengths) >= shapes.dim(tensor, 0)):  # all_rows_used
-        raise errors.InvalidArgumentError(message(
-            "Unused values in tensor. Length of tensor: {} Values used: {}",
-            shapes.dim(tensor, 0), shapes.total(lengths),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.dim(lengths, 0), contents=(shapes.choose(shapes.smallest(lengths) == shapes.largest(lengths), shapes.smallest(lengths), shapes.UNKNOWN),) + shapes.tail(tensor.shape))
     try:
+        tensor = convert(tensor, None, "tensor")
+        element_dtype = tensor.dtype
+        element_shape = convert(element_shape, dtypes.int32, "element_shape")
+        shape_type = element_shape.dtype
+        if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
+                shape_type,
+            ))
+        lengths = convert(lengths, dtypes.int64, "lengths")
+        if not (lengths.dtype == dtypes.int64):  # lengths_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListSplit as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, lengths.dtype,
+            ))
+        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Shape must be at most rank 1 but is rank {}",
+                shapes.rank(element_shape),
+            ))
+        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+            raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+            raise errors.InvalidArgumentError(message(
+                "Dimension {} must be >= -1",
+                shapes.smallest(element_shape),
+            ))
+        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+            raise errors.InvalidArgumentError(message(
+                "An element may have at most {} dimensions, got {}",
+                63, shapes.dim(element_shape, 0),
+            ))
+        if not (shapes.rank(tensor) >= 1):  # has_rows
+            raise errors.InvalidArgumentError(message(
+                "Tensor must be at least a vector, but saw shape: {}",
+                tensor.shape,
+            ))
+        if not (shapes.as_shape(element_shape) != ()):  # pieces_have_rows
+            raise errors.InvalidArgumentError("TensorListSplit requires element_shape to be at least of rank 1, but saw: []")
+        if not shapes.compatible(shapes.tail(shapes.as_shape(element_shape)), shapes.tail(tensor.shape)):  # rows_fit
+            raise errors.InvalidArgumentError(message(
+                "tensor shape {} is not compatible with element_shape {}",
+                tensor.shape, shapes.as_shape(element_shape),
+            ))
+        if not (shapes.rank(lengths) == 1):  # lengths_are_vector
+            raise errors.InvalidArgumentError(message(
+                "Expected lengths to be a vector, received shape: {}",
+                lengths.shape,
+            ))
+        if not (shapes.smallest(lengths) >= 0):  # lengths_not_negative
+            raise errors.InvalidArgumentError(message(
+                "Invalid value in lengths: {}",
+                shapes.smallest(lengths),
+            ))
+        if not (shapes.total(lengths) <= shapes.dim(tensor, 0)):  # enough_rows
+            raise errors.InvalidArgumentError(message(
+                "Attempting to slice [{}, {}] from tensor with length {}",
+                shapes.total_within(lengths, shapes.dim(tensor, 0)), shapes.total_beyond(lengths, shapes.dim(tensor, 0)), shapes.dim(tensor, 0),
+            ))
+        if not (shapes.total(lengths) >= shapes.dim(tensor, 0)):  # all_rows_used
+            raise errors.InvalidArgumentError(message(
+                "Unused values in tensor. Length of tensor: {} Values used: {}",
+                shapes.dim(tensor, 0), shapes.total(lengths),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.dim(lengths, 0), contents=(shapes.choose(shapes.smallest(lengths) == shapes.largest(lengths), shapes.smallest(lengths), shapes.UNKNOWN),) + shapes.tail(tensor.shape))
         result = kernels.tensor_list_split(tensor, element_shape, lengths)
     except Violation as violation:
         match violation.args:
@@ -1277,37 +1277,37 @@ def TensorListConcat(
     element reads as zeros, with the length that the element shapes give, or else the one that
     all set elements share.
     """
-    element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
-    element_shape = attrs.read_shape(element_shape, "element_shape")
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListConcat as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
-        raise errors.InvalidArgumentError(message(
-            "Invalid data types; op elements {} but list elements {}",
-            element_dtype, shapes.element_dtype(input_handle),
-        ))
-    if not (element_shape != () and shapes.element_shape(input_handle) != ()):  # elements_have_rows
-        raise errors.InvalidArgumentError("Concat requires elements to be at least vectors, found scalars instead.")
-    if inferring and is_inferring():
-        return TensorListConcatOutput(
-            infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(shapes.element_shape(input_handle)), shapes.tail(element_shape), shapes.tail(shapes.contents(input_handle)))),
-            infer(dtypes.int64, (shapes.count(input_handle),)),
-        )
     try:
+        element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
+        element_shape = attrs.read_shape(element_shape, "element_shape")
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListConcat as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+            raise errors.InvalidArgumentError(message(
+                "Invalid data types; op elements {} but list elements {}",
+                element_dtype, shapes.element_dtype(input_handle),
+            ))
+        if not (element_shape != () and shapes.element_shape(input_handle) != ()):  # elements_have_rows
+            raise errors.InvalidArgumentError("Concat requires elements to be at least vectors, found scalars instead.")
+        if inferring and is_inferring():
+            return TensorListConcatOutput(
+                infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(shapes.element_shape(input_handle)), shapes.tail(element_shape), shapes.tail(shapes.contents(input_handle)))),
+                infer(dtypes.int64, (shapes.count(input_handle),)),
+            )
         result = TensorListConcatOutput(*kernels.tensor_list_concat(input_handle, element_dtype, element_shape))
     except Violation as violation:
         match violation.args:
@@ -1365,81 +1365,81 @@ def TensorListConcatV2(
     elements. Where the element shapes do not give the length of unset element i,
     `leading_dims[i]` does, if there is one.
     """
-    element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListConcatV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    element_shape = convert(element_shape, dtypes.int32, "element_shape")
-    shape_type = element_shape.dtype
-    if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
-            shape_type,
-        ))
-    leading_dims = convert(leading_dims, dtypes.int64, "leading_dims")
-    if not (leading_dims.dtype == dtypes.int64):  # leading_dims_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListConcatV2 as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, leading_dims.dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input list must be a scalar saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'list'):  # is_list
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a list. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
-        raise errors.InvalidArgumentError(message(
-            "Invalid data types; op elements {} but list elements {}",
-            element_dtype, shapes.element_dtype(input_handle),
-        ))
-    if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Shape must be at most rank 1 but is rank {}",
-            shapes.rank(element_shape),
-        ))
-    if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
-        raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-    if not (shapes.smallest(element_shape) >= -1):  # element_sizes
-        raise errors.InvalidArgumentError(message(
-            "Dimension {} must be >= -1",
-            shapes.smallest(element_shape),
-        ))
-    if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
-        raise errors.InvalidArgumentError(message(
-            "An element may have at most {} dimensions, got {}",
-            63, shapes.dim(element_shape, 0),
-        ))
-    if not (shapes.as_shape(element_shape) != () and shapes.element_shape(input_handle) != ()):  # elements_have_rows
-        raise errors.InvalidArgumentError("Concat requires elements to be at least vectors, found scalars instead.")
-    if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
-        raise errors.InvalidArgumentError(message(
-            "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-            shapes.as_shape(element_shape), shapes.element_shape(input_handle),
-        ))
-    if not (shapes.rank(leading_dims) == 1):  # leading_dims_are_vector
-        raise errors.InvalidArgumentError(message(
-            "Expected leading_dims to be a vector, but received shape: {}",
-            leading_dims.shape,
-        ))
-    if not (shapes.smallest(leading_dims) >= 0):  # leading_dims_not_negative
-        raise errors.InvalidArgumentError(message(
-            "Invalid value in leading_dims: {}",
-            shapes.smallest(leading_dims),
-        ))
-    if inferring and is_inferring():
-        return TensorListConcatV2Output(
-            infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(shapes.element_shape(input_handle)), shapes.tail(shapes.as_shape(element_shape)), shapes.tail(shapes.contents(input_handle)))),
-            infer(dtypes.int64, (shapes.count(input_handle),)),
-        )
     try:
+        element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListConcatV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        element_shape = convert(element_shape, dtypes.int32, "element_shape")
+        shape_type = element_shape.dtype
+        if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
+                shape_type,
+            ))
+        leading_dims = convert(leading_dims, dtypes.int64, "leading_dims")
+        if not (leading_dims.dtype == dtypes.int64):  # leading_dims_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListConcatV2 as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, leading_dims.dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input list must be a scalar saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a list. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+            raise errors.InvalidArgumentError(message(
+                "Invalid data types; op elements {} but list elements {}",
+                element_dtype, shapes.element_dtype(input_handle),
+            ))
+        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Shape must be at most rank 1 but is rank {}",
+                shapes.rank(element_shape),
+            ))
+        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+            raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
+        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+            raise errors.InvalidArgumentError(message(
+                "Dimension {} must be >= -1",
+                shapes.smallest(element_shape),
+            ))
+        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+            raise errors.InvalidArgumentError(message(
+                "An element may have at most {} dimensions, got {}",
+                63, shapes.dim(element_shape, 0),
+            ))
+        if not (shapes.as_shape(element_shape) != () and shapes.element_shape(input_handle) != ()):  # elements_have_rows
+            raise errors.InvalidArgumentError("Concat requires elements to be at least vectors, found scalars instead.")
+        if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
+            raise errors.InvalidArgumentError(message(
+                "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
+                shapes.as_shape(element_shape), shapes.element_shape(input_handle),
+            ))
+        if not (shapes.rank(leading_dims) == 1):  # leading_dims_are_vector
+            raise errors.InvalidArgumentError(message(
+                "Expected leading_dims to be a vector, but received shape: {}",
+                leading_dims.shape,
+            ))
+        if not (shapes.smallest(leading_dims) >= 0):  # leading_dims_not_negative
+            raise errors.InvalidArgumentError(message(
+                "Invalid value in leading_dims: {}",
+                shapes.smallest(leading_dims),
+            ))
+        if inferring and is_inferring():
+            return TensorListConcatV2Output(
+                infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(shapes.element_shape(input_handle)), shapes.tail(shapes.as_shape(element_shape)), shapes.tail(shapes.contents(input_handle)))),
+                infer(dtypes.int64, (shapes.count(input_handle),)),
+            )
         result = TensorListConcatV2Output(*kernels.tensor_list_concat_v2(input_handle, element_shape, leading_dims, element_dtype))
     except Violation as violation:
         match violation.args:
@@ -1495,27 +1495,27 @@ def TensorListConcatLists(
     """Gives each list of `input_a` followed by the matching list of `input_b`. The result keeps
     the first one's `max_num_elements`.
     """
-    element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
-    input_a = convert(input_a, dtypes.variant, "input_a")
-    if not (input_a.dtype == dtypes.variant):  # input_a_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListConcatLists as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_a.dtype,
-        ))
-    input_b = convert(input_b, dtypes.variant, "input_b")
-    if not (input_b.dtype == dtypes.variant):  # input_b_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorListConcatLists as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_b.dtype,
-        ))
-    if not (input_a.shape == input_b.shape):  # same_shape
-        raise errors.InvalidArgumentError(message(
-            "Incompatible input TensorList tensor shapes: {} vs. {}",
-            input_a.shape, input_b.shape,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, shapes.first_known(input_a.shape, input_b.shape), input_a, count=shapes.choose(shapes.rank(input_a) == 0, shapes.count(input_a) + shapes.count(input_b), shapes.UNKNOWN), contents=shapes.choose(shapes.rank(input_a) == 0, shapes.join(shapes.contents(input_a), shapes.contents(input_b)), shapes.UNKNOWN))
     try:
+        element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
+        input_a = convert(input_a, dtypes.variant, "input_a")
+        if not (input_a.dtype == dtypes.variant):  # input_a_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListConcatLists as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_a.dtype,
+            ))
+        input_b = convert(input_b, dtypes.variant, "input_b")
+        if not (input_b.dtype == dtypes.variant):  # input_b_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorListConcatLists as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_b.dtype,
+            ))
+        if not (input_a.shape == input_b.shape):  # same_shape
+            raise errors.InvalidArgumentError(message(
+                "Incompatible input TensorList tensor shapes: {} vs. {}",
+                input_a.shape, input_b.shape,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, shapes.first_known(input_a.shape, input_b.shape), input_a, count=shapes.choose(shapes.rank(input_a) == 0, shapes.count(input_a) + shapes.count(input_b), shapes.UNKNOWN), contents=shapes.choose(shapes.rank(input_a) == 0, shapes.join(shapes.contents(input_a), shapes.contents(input_b)), shapes.UNKNOWN))
         result = kernels.tensor_list_concat_lists(input_a, input_b, element_dtype)
     except Violation as violation:
         match violation.args:

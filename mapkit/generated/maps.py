@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/maps.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="union-attr, arg-type"
 
 from typing import NamedTuple
 
@@ -23,9 +23,9 @@ def EmptyTensorMap(
     name: str | None = None,
 ) -> Tensor:
     """Makes a map with no entries."""
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), container_kind='map', contents=None, key_contents=None)
     try:
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), container_kind='map', contents=None, key_contents=None)
         return kernels.empty_tensor_map()
     except MemoryError as error:
         raise out_of_memory("EmptyTensorMap", error) from None
@@ -36,25 +36,25 @@ def TensorMapSize(
     name: str | None = None,
 ) -> Tensor:
     """Counts a map's entries."""
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorMapSize as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input map must be a scalar. Saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a map. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.int32, ())
     try:
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorMapSize as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input map must be a scalar. Saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a map. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.int32, ())
         return kernels.tensor_map_size(input_handle)
     except MemoryError as error:
         raise out_of_memory("TensorMapSize", error) from None
@@ -69,33 +69,33 @@ def TensorMapInsert(
     """Gives the map with a key set to a value. Two keys are the same if their dtype, shape and
     bytes are. One map may mix dtypes and shapes.
     """
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorMapInsert as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    key = convert(key, None, "key")
-    key_dtype = key.dtype
-    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
-            key_dtype,
-        ))
-    value = convert(value, None, "value")
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input map must be a scalar. Saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a map. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), container_kind='map', contents=shapes.join(shapes.contents(input_handle), value.shape), key_contents=shapes.join(shapes.key_contents(input_handle), key.shape))
     try:
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorMapInsert as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        key = convert(key, None, "key")
+        key_dtype = key.dtype
+        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                key_dtype,
+            ))
+        value = convert(value, None, "value")
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input map must be a scalar. Saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a map. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), container_kind='map', contents=shapes.join(shapes.contents(input_handle), value.shape), key_contents=shapes.join(shapes.key_contents(input_handle), key.shape))
         result = kernels.tensor_map_insert(input_handle, key, value)
     except MemoryError as error:
         raise out_of_memory("TensorMapInsert", error) from None
@@ -111,33 +111,33 @@ def TensorMapLookup(
     name: str | None = None,
 ) -> Tensor:
     """Gives a key's value, which must have the dtype asked for."""
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorMapLookup as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    key = convert(key, None, "key")
-    key_dtype = key.dtype
-    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
-            key_dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input map must be a scalar. Saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a map. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(value_dtype, shapes.known(shapes.contents(input_handle)))
     try:
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorMapLookup as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        key = convert(key, None, "key")
+        key_dtype = key.dtype
+        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                key_dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input map must be a scalar. Saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a map. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(value_dtype, shapes.known(shapes.contents(input_handle)))
         result = kernels.tensor_map_lookup(input_handle, key, value_dtype)
     except Violation as violation:
         match violation.args:
@@ -171,33 +171,33 @@ def TensorMapErase(
     name: str | None = None,
 ) -> Tensor:
     """Gives the map without a key, which must be there. `value_dtype` plays no part."""
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorMapErase as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    key = convert(key, None, "key")
-    key_dtype = key.dtype
-    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
-            key_dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input map must be a scalar. Saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a map. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.variant, (), input_handle, container_kind='map', count=shapes.UNKNOWN)
     try:
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorMapErase as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        key = convert(key, None, "key")
+        key_dtype = key.dtype
+        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                key_dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input map must be a scalar. Saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a map. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.variant, (), input_handle, container_kind='map', count=shapes.UNKNOWN)
         result = kernels.tensor_map_erase(input_handle, key, value_dtype)
     except Violation as violation:
         match violation.args:
@@ -231,36 +231,36 @@ def TensorMapPop(
     name: str | None = None,
 ) -> TensorMapPopOutput:
     """Gives the map without a key, and the value that the key had."""
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorMapPop as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    key = convert(key, None, "key")
-    key_dtype = key.dtype
-    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
-            key_dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input map must be a scalar. Saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a map. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if inferring and is_inferring():
-        return TensorMapPopOutput(
-            infer(dtypes.variant, (), input_handle, container_kind='map', count=shapes.UNKNOWN),
-            infer(value_dtype, shapes.known(shapes.contents(input_handle))),
-        )
     try:
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorMapPop as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        key = convert(key, None, "key")
+        key_dtype = key.dtype
+        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                key_dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input map must be a scalar. Saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a map. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if inferring and is_inferring():
+            return TensorMapPopOutput(
+                infer(dtypes.variant, (), input_handle, container_kind='map', count=shapes.UNKNOWN),
+                infer(value_dtype, shapes.known(shapes.contents(input_handle))),
+            )
         result = TensorMapPopOutput(*kernels.tensor_map_pop(input_handle, key, value_dtype))
     except Violation as violation:
         match violation.args:
@@ -293,32 +293,32 @@ def TensorMapHasKey(
     name: str | None = None,
 ) -> Tensor:
     """Tells whether a map has a key."""
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorMapHasKey as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    key = convert(key, None, "key")
-    key_dtype = key.dtype
-    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
-            key_dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input map must be a scalar. Saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a map. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.bool, ())
     try:
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorMapHasKey as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        key = convert(key, None, "key")
+        key_dtype = key.dtype
+        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                key_dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input map must be a scalar. Saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a map. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.bool, ())
         return kernels.tensor_map_has_key(input_handle, key)
     except MemoryError as error:
         raise out_of_memory("TensorMapHasKey", error) from None
@@ -332,33 +332,33 @@ def TensorMapStackKeys(
     """Stacks a map's keys, which must share a dtype and a shape. The op promises no order;
     mapkit's is the order of first insertion.
     """
-    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
-            key_dtype,
-        ))
-    input_handle = convert(input_handle, dtypes.variant, "input_handle")
-    if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute TensorMapStackKeys as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.variant, input_handle.dtype,
-        ))
-    if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Input map must be a scalar. Saw: {}",
-            input_handle.shape,
-        ))
-    if not (shapes.container_kind(input_handle) == 'map'):  # is_map
-        raise errors.InvalidArgumentError(message(
-            "Input handle is not a map. Saw: a {}",
-            shapes.container_kind(input_handle),
-        ))
-    if not (shapes.count(input_handle) > 0):  # not_empty
-        raise errors.InvalidArgumentError("TensorMapStackKeys cannot be called on empty map.")
-    if inferring and is_inferring():
-        return infer(key_dtype, (shapes.UNKNOWN,) + shapes.known(shapes.key_contents(input_handle)))
     try:
+        key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                key_dtype,
+            ))
+        input_handle = convert(input_handle, dtypes.variant, "input_handle")
+        if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute TensorMapStackKeys as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.variant, input_handle.dtype,
+            ))
+        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Input map must be a scalar. Saw: {}",
+                input_handle.shape,
+            ))
+        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+            raise errors.InvalidArgumentError(message(
+                "Input handle is not a map. Saw: a {}",
+                shapes.container_kind(input_handle),
+            ))
+        if not (shapes.count(input_handle) > 0):  # not_empty
+            raise errors.InvalidArgumentError("TensorMapStackKeys cannot be called on empty map.")
+        if inferring and is_inferring():
+            return infer(key_dtype, (shapes.UNKNOWN,) + shapes.known(shapes.key_contents(input_handle)))
         return kernels.tensor_map_stack_keys(input_handle, key_dtype)
     except Violation as violation:
         match violation.args:

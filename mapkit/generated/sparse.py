@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/sparse.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="union-attr, arg-type"
 
 from typing import NamedTuple
 
@@ -36,99 +36,99 @@ def SparseSlice(
     corner. Order and duplicates are kept. The window is clipped to the dense shape; a negative
     start pads on the left.
     """
-    indices = convert(indices, dtypes.int64, "indices")
-    if not (indices.dtype == dtypes.int64):  # indices_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute SparseSlice as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, indices.dtype,
-        ))
-    values = convert(values, None, "values")
-    T = values.dtype
-    if T not in dtype_sets.plain:  # T_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
-            T,
-        ))
-    shape = convert(shape, dtypes.int64, "shape")
-    if not (shape.dtype == dtypes.int64):  # shape_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute SparseSlice as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, shape.dtype,
-        ))
-    start = convert(start, dtypes.int64, "start")
-    if not (start.dtype == dtypes.int64):  # start_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute SparseSlice as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, start.dtype,
-        ))
-    size = convert(size, dtypes.int64, "size")
-    if not (size.dtype == dtypes.int64):  # size_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute SparseSlice as input #4(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, size.dtype,
-        ))
-    if not (shapes.rank(indices) == 2):  # indices_rank
-        raise errors.InvalidArgumentError(message(
-            "Sparse indices must be rank 2 but is rank {}",
-            shapes.rank(indices),
-        ))
-    if not (shapes.rank(values) == 1):  # values_rank
-        raise errors.InvalidArgumentError(message(
-            "Sparse values must be rank 1 but is rank {}",
-            shapes.rank(values),
-        ))
-    if not (shapes.rank(shape) == 1):  # shape_rank
-        raise errors.InvalidArgumentError(message(
-            "Sparse shape must be rank 1 but is rank {}",
-            shapes.rank(shape),
-        ))
-    if not (shapes.dim(indices, 0) == shapes.dim(values, 0)):  # one_value_per_index
-        raise errors.InvalidArgumentError(message(
-            "Number of elements in indices ({}) and values ({}) do not match",
-            shapes.dim(indices, 0), shapes.dim(values, 0),
-        ))
-    if not (shapes.dim(indices, 1) == shapes.dim(shape, 0)):  # same_rank
-        raise errors.InvalidArgumentError(message(
-            "Index rank ({}) and shape rank ({}) do not match",
-            shapes.dim(indices, 1), shapes.dim(shape, 0),
-        ))
-    if not (shapes.rank(start) == 1):  # start_rank
-        raise errors.InvalidArgumentError(message(
-            "Input start should be a vector but received shape {}",
-            start.shape,
-        ))
-    if not (shapes.rank(size) == 1):  # size_rank
-        raise errors.InvalidArgumentError(message(
-            "Input size should be a vector but received shape {}",
-            size.shape,
-        ))
-    if not (shapes.dim(shape, 0) == shapes.dim(start, 0)):  # start_length
-        raise errors.InvalidArgumentError(message(
-            "Expected start to be a vector of length {} but got length {}",
-            shapes.dim(shape, 0), shapes.dim(start, 0),
-        ))
-    if not (shapes.dim(shape, 0) == shapes.dim(size, 0)):  # size_length
-        raise errors.InvalidArgumentError(message(
-            "Expected size to be a vector of length {} but got length {}",
-            shapes.dim(shape, 0), shapes.dim(size, 0),
-        ))
-    if not (shapes.smallest(shape) >= 0):  # shape_not_negative
-        raise errors.InvalidArgumentError(message(
-            "Expected shape dimensions to be non-negative, got {}",
-            shapes.smallest(shape),
-        ))
-    if not (shapes.smallest(size) >= 0):  # size_not_negative
-        raise errors.InvalidArgumentError(message(
-            "Expected a non-negative size, got {}",
-            shapes.smallest(size),
-        ))
-    if inferring and is_inferring():
-        return SparseSliceOutput(
-            infer(dtypes.int64, (shapes.UNKNOWN, shapes.first_known(shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)), shapes.first_known(shapes.dim(start, 0), shapes.dim(size, 0))))),
-            infer(T, (shapes.UNKNOWN,)),
-            infer(dtypes.int64, (shapes.first_known(shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)), shapes.first_known(shapes.dim(start, 0), shapes.dim(size, 0))),)),
-        )
     try:
+        indices = convert(indices, dtypes.int64, "indices")
+        if not (indices.dtype == dtypes.int64):  # indices_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute SparseSlice as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, indices.dtype,
+            ))
+        values = convert(values, None, "values")
+        T = values.dtype
+        if T not in dtype_sets.plain:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                T,
+            ))
+        shape = convert(shape, dtypes.int64, "shape")
+        if not (shape.dtype == dtypes.int64):  # shape_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute SparseSlice as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, shape.dtype,
+            ))
+        start = convert(start, dtypes.int64, "start")
+        if not (start.dtype == dtypes.int64):  # start_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute SparseSlice as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, start.dtype,
+            ))
+        size = convert(size, dtypes.int64, "size")
+        if not (size.dtype == dtypes.int64):  # size_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute SparseSlice as input #4(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, size.dtype,
+            ))
+        if not (shapes.rank(indices) == 2):  # indices_rank
+            raise errors.InvalidArgumentError(message(
+                "Sparse indices must be rank 2 but is rank {}",
+                shapes.rank(indices),
+            ))
+        if not (shapes.rank(values) == 1):  # values_rank
+            raise errors.InvalidArgumentError(message(
+                "Sparse values must be rank 1 but is rank {}",
+                shapes.rank(values),
+            ))
+        if not (shapes.rank(shape) == 1):  # shape_rank
+            raise errors.InvalidArgumentError(message(
+                "Sparse shape must be rank 1 but is rank {}",
+                shapes.rank(shape),
+            ))
+        if not (shapes.dim(indices, 0) == shapes.dim(values, 0)):  # one_value_per_index
+            raise errors.InvalidArgumentError(message(
+                "Number of elements in indices ({}) and values ({}) do not match",
+                shapes.dim(indices, 0), shapes.dim(values, 0),
+            ))
+        if not (shapes.dim(indices, 1) == shapes.dim(shape, 0)):  # same_rank
+            raise errors.InvalidArgumentError(message(
+                "Index rank ({}) and shape rank ({}) do not match",
+                shapes.dim(indices, 1), shapes.dim(shape, 0),
+            ))
+        if not (shapes.rank(start) == 1):  # start_rank
+            raise errors.InvalidArgumentError(message(
+                "Input start should be a vector but received shape {}",
+                start.shape,
+            ))
+        if not (shapes.rank(size) == 1):  # size_rank
+            raise errors.InvalidArgumentError(message(
+                "Input size should be a vector but received shape {}",
+                size.shape,
+            ))
+        if not (shapes.dim(shape, 0) == shapes.dim(start, 0)):  # start_length
+            raise errors.InvalidArgumentError(message(
+                "Expected start to be a vector of length {} but got length {}",
+                shapes.dim(shape, 0), shapes.dim(start, 0),
+            ))
+        if not (shapes.dim(shape, 0) == shapes.dim(size, 0)):  # size_length
+            raise errors.InvalidArgumentError(message(
+                "Expected size to be a vector of length {} but got length {}",
+                shapes.dim(shape, 0), shapes.dim(size, 0),
+            ))
+        if not (shapes.smallest(shape) >= 0):  # shape_not_negative
+            raise errors.InvalidArgumentError(message(
+                "Expected shape dimensions to be non-negative, got {}",
+                shapes.smallest(shape),
+            ))
+        if not (shapes.smallest(size) >= 0):  # size_not_negative
+            raise errors.InvalidArgumentError(message(
+                "Expected a non-negative size, got {}",
+                shapes.smallest(size),
+            ))
+        if inferring and is_inferring():
+            return SparseSliceOutput(
+                infer(dtypes.int64, (shapes.UNKNOWN, shapes.first_known(shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)), shapes.first_known(shapes.dim(start, 0), shapes.dim(size, 0))))),
+                infer(T, (shapes.UNKNOWN,)),
+                infer(dtypes.int64, (shapes.first_known(shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)), shapes.first_known(shapes.dim(start, 0), shapes.dim(size, 0))),)),
+            )
         result = SparseSliceOutput(*kernels.sparse_slice(indices, values, shape, start, size))
     except Violation as violation:
         match violation.args:
@@ -155,69 +155,69 @@ def SparseSliceGrad(
     """The gradient of SparseSlice with respect to its values. Walks both index lists once, in
     order, pairing input rows with output rows shifted by `input_start`. Unpaired rows get zero.
     """
-    backprop_val_grad = convert(backprop_val_grad, None, "backprop_val_grad")
-    T = backprop_val_grad.dtype
-    if T not in dtype_sets.number:  # T_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
-            T,
-        ))
-    input_indices = convert(input_indices, dtypes.int64, "input_indices")
-    if not (input_indices.dtype == dtypes.int64):  # input_indices_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute SparseSliceGrad as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, input_indices.dtype,
-        ))
-    input_start = convert(input_start, dtypes.int64, "input_start")
-    if not (input_start.dtype == dtypes.int64):  # input_start_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute SparseSliceGrad as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, input_start.dtype,
-        ))
-    output_indices = convert(output_indices, dtypes.int64, "output_indices")
-    if not (output_indices.dtype == dtypes.int64):  # output_indices_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute SparseSliceGrad as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, output_indices.dtype,
-        ))
-    if not (shapes.rank(input_indices) == 2 and shapes.rank(output_indices) == 2):  # indices_are_matrices
-        raise errors.InvalidArgumentError(message(
-            "Input and output indices should be matrices but received shapes: {} and {}",
-            input_indices.shape, output_indices.shape,
-        ))
-    if not (shapes.rank(backprop_val_grad) == 1):  # gradient_is_vector
-        raise errors.InvalidArgumentError(message(
-            "Input backprop_val_grad should be a vector but received shape: {}",
-            backprop_val_grad.shape,
-        ))
-    if not (shapes.dim(input_indices, 1) == shapes.dim(output_indices, 1)):  # same_ndims
-        raise errors.InvalidArgumentError(message(
-            "The input and output should have the same ndims: got: {} and {}",
-            shapes.dim(input_indices, 1), shapes.dim(output_indices, 1),
-        ))
-    if not (shapes.dim(output_indices, 0) <= shapes.dim(input_indices, 0)):  # no_more_outputs_than_inputs
-        raise errors.InvalidArgumentError(message(
-            "# rows of output_indices should be not greater than of input_indices, got {} and {}",
-            shapes.dim(output_indices, 0), shapes.dim(input_indices, 0),
-        ))
-    if not (shapes.dim(backprop_val_grad, 0) == shapes.dim(output_indices, 0)):  # one_gradient_per_output
-        raise errors.InvalidArgumentError(message(
-            "# elements of backprop_val_grad and # rows of output_indices should match (#nnz of sum): got {} and {}",
-            shapes.dim(backprop_val_grad, 0), shapes.dim(output_indices, 0),
-        ))
-    if not (shapes.rank(input_start) == 1):  # start_is_vector
-        raise errors.InvalidArgumentError(message(
-            "The input_start should be a vector but received shape {}",
-            input_start.shape,
-        ))
-    if not (shapes.dim(input_indices, 1) == shapes.dim(input_start, 0)):  # start_length
-        raise errors.InvalidArgumentError(message(
-            "Expected input_start to be a vector of length {} but got length {}",
-            shapes.dim(input_indices, 1), shapes.dim(input_start, 0),
-        ))
-    if inferring and is_inferring():
-        return infer(T, (shapes.dim(input_indices, 0),))
     try:
+        backprop_val_grad = convert(backprop_val_grad, None, "backprop_val_grad")
+        T = backprop_val_grad.dtype
+        if T not in dtype_sets.number:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
+                T,
+            ))
+        input_indices = convert(input_indices, dtypes.int64, "input_indices")
+        if not (input_indices.dtype == dtypes.int64):  # input_indices_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute SparseSliceGrad as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, input_indices.dtype,
+            ))
+        input_start = convert(input_start, dtypes.int64, "input_start")
+        if not (input_start.dtype == dtypes.int64):  # input_start_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute SparseSliceGrad as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, input_start.dtype,
+            ))
+        output_indices = convert(output_indices, dtypes.int64, "output_indices")
+        if not (output_indices.dtype == dtypes.int64):  # output_indices_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute SparseSliceGrad as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, output_indices.dtype,
+            ))
+        if not (shapes.rank(input_indices) == 2 and shapes.rank(output_indices) == 2):  # indices_are_matrices
+            raise errors.InvalidArgumentError(message(
+                "Input and output indices should be matrices but received shapes: {} and {}",
+                input_indices.shape, output_indices.shape,
+            ))
+        if not (shapes.rank(backprop_val_grad) == 1):  # gradient_is_vector
+            raise errors.InvalidArgumentError(message(
+                "Input backprop_val_grad should be a vector but received shape: {}",
+                backprop_val_grad.shape,
+            ))
+        if not (shapes.dim(input_indices, 1) == shapes.dim(output_indices, 1)):  # same_ndims
+            raise errors.InvalidArgumentError(message(
+                "The input and output should have the same ndims: got: {} and {}",
+                shapes.dim(input_indices, 1), shapes.dim(output_indices, 1),
+            ))
+        if not (shapes.dim(output_indices, 0) <= shapes.dim(input_indices, 0)):  # no_more_outputs_than_inputs
+            raise errors.InvalidArgumentError(message(
+                "# rows of output_indices should be not greater than of input_indices, got {} and {}",
+                shapes.dim(output_indices, 0), shapes.dim(input_indices, 0),
+            ))
+        if not (shapes.dim(backprop_val_grad, 0) == shapes.dim(output_indices, 0)):  # one_gradient_per_output
+            raise errors.InvalidArgumentError(message(
+                "# elements of backprop_val_grad and # rows of output_indices should match (#nnz of sum): got {} and {}",
+                shapes.dim(backprop_val_grad, 0), shapes.dim(output_indices, 0),
+            ))
+        if not (shapes.rank(input_start) == 1):  # start_is_vector
+            raise errors.InvalidArgumentError(message(
+                "The input_start should be a vector but received shape {}",
+                input_start.shape,
+            ))
+        if not (shapes.dim(input_indices, 1) == shapes.dim(input_start, 0)):  # start_length
+            raise errors.InvalidArgumentError(message(
+                "Expected input_start to be a vector of length {} but got length {}",
+                shapes.dim(input_indices, 1), shapes.dim(input_start, 0),
+            ))
+        if inferring and is_inferring():
+            return infer(T, (shapes.dim(input_indices, 0),))
         result = kernels.sparse_slice_grad(backprop_val_grad, input_indices, input_start, output_indices)
     except Violation as violation:
         match violation.args:

@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/table_access.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="union-attr, arg-type"
 
 from typing import NamedTuple
 
@@ -27,69 +27,69 @@ def LookupTableFindV2(
     """Looks keys up, in a batch of any shape. A missing key gets the default, which is one value
     or one for each key. Float keys compare by value, and NaN equals NaN.
     """
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute LookupTableFindV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    default_value = convert(default_value, shapes.value_dtype(table_handle), "default_value")
-    Tout = default_value.dtype
-    if Tout not in dtype_sets.table_value:  # Tout_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            Tout,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.key_dtype(table_handle), Tin,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}, {}->{} expected: resource, {}, {}->{}",
-            Tin, Tout, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle), shapes.value_dtype(table_handle),
-        ))
-    if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.value_dtype(table_handle), Tout,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}, {}->{} expected: resource, {}, {}->{}",
-            Tin, Tout, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle), shapes.value_dtype(table_handle),
-        ))
-    if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Expected keys to have suffix {} but saw shape: {}",
-                shapes.key_shape(table_handle), keys.shape,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Input key shape {} must end with the table's key shape {}",
-            keys.shape, shapes.key_shape(table_handle),
-        ))
-    if not (default_value.shape == shapes.value_shape(table_handle) or default_value.shape == shapes.result_shape(keys, table_handle)):  # default_shape
-        raise errors.InvalidArgumentError(message(
-            "Expected shape {} or {} for default value, got {}",
-            shapes.value_shape(table_handle), shapes.result_shape(keys, table_handle), default_value.shape,
-        ))
-    if inferring and is_inferring():
-        return infer(Tout, shapes.result_shape(keys, table_handle))
     try:
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableFindV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        default_value = convert(default_value, shapes.value_dtype(table_handle), "default_value")
+        Tout = default_value.dtype
+        if Tout not in dtype_sets.table_value:  # Tout_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                Tout,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}->{} expected: resource, {}, {}->{}",
+                Tin, Tout, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle), shapes.value_dtype(table_handle),
+            ))
+        if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.value_dtype(table_handle), Tout,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}->{} expected: resource, {}, {}->{}",
+                Tin, Tout, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle), shapes.value_dtype(table_handle),
+            ))
+        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Expected keys to have suffix {} but saw shape: {}",
+                    shapes.key_shape(table_handle), keys.shape,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Input key shape {} must end with the table's key shape {}",
+                keys.shape, shapes.key_shape(table_handle),
+            ))
+        if not (default_value.shape == shapes.value_shape(table_handle) or default_value.shape == shapes.result_shape(keys, table_handle)):  # default_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} or {} for default value, got {}",
+                shapes.value_shape(table_handle), shapes.result_shape(keys, table_handle), default_value.shape,
+            ))
+        if inferring and is_inferring():
+            return infer(Tout, shapes.result_shape(keys, table_handle))
         return kernels.lookup_table_find_v2(table_handle, keys, default_value)
     except Violation as violation:
         match violation.args:
@@ -115,73 +115,73 @@ def LookupTableInsertV2(
     name: str | None = None,
 ) -> None:
     """Sets the values of keys in a mutable table. The last duplicate in the batch wins."""
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute LookupTableInsertV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    values = convert(values, shapes.value_dtype(table_handle), "values")
-    Tout = values.dtype
-    if Tout not in dtype_sets.table_value:  # Tout_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            Tout,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.key_dtype(table_handle), Tin,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
-        ))
-    if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.value_dtype(table_handle), Tout,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
-        ))
-    if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Expected keys to have suffix {} but saw shape: {}",
-                shapes.key_shape(table_handle), keys.shape,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Input key shape {} must end with the table's key shape {}",
-            keys.shape, shapes.key_shape(table_handle),
-        ))
-    if not (shapes.result_shape(keys, table_handle) == values.shape):  # value_shape
-        raise errors.InvalidArgumentError(message(
-            "Expected shape {} for value, got {}",
-            shapes.result_shape(keys, table_handle), values.shape,
-        ))
-    if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
-        raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
-    if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
-        raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
-    if inferring and is_inferring():
-        return
     try:
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableInsertV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        values = convert(values, shapes.value_dtype(table_handle), "values")
+        Tout = values.dtype
+        if Tout not in dtype_sets.table_value:  # Tout_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                Tout,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+            ))
+        if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.value_dtype(table_handle), Tout,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+            ))
+        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Expected keys to have suffix {} but saw shape: {}",
+                    shapes.key_shape(table_handle), keys.shape,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Input key shape {} must end with the table's key shape {}",
+                keys.shape, shapes.key_shape(table_handle),
+            ))
+        if not (shapes.result_shape(keys, table_handle) == values.shape):  # value_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} for value, got {}",
+                shapes.result_shape(keys, table_handle), values.shape,
+            ))
+        if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+            raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
+        if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
+            raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
+        if inferring and is_inferring():
+            return
         kernels.lookup_table_insert_v2(table_handle, keys, values)
     except Violation as violation:
         match violation.args:
@@ -209,51 +209,51 @@ def LookupTableRemoveV2(
     name: str | None = None,
 ) -> None:
     """Removes keys from a mutable table. A key that is absent is passed over."""
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute LookupTableRemoveV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.key_dtype(table_handle), Tin,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}-> expected: resource, {}->",
-            Tin, shapes.key_dtype(table_handle),
-        ))
-    if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Expected keys to have suffix {} but saw shape: {}",
-                shapes.key_shape(table_handle), keys.shape,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Input key shape {} must end with the table's key shape {}",
-            keys.shape, shapes.key_shape(table_handle),
-        ))
-    if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
-        raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
-    if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
-        raise errors.UnimplementedError("Remove not supported by InitializableLookupTable implementations")
-    if inferring and is_inferring():
-        return
     try:
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableRemoveV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}-> expected: resource, {}->",
+                Tin, shapes.key_dtype(table_handle),
+            ))
+        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Expected keys to have suffix {} but saw shape: {}",
+                    shapes.key_shape(table_handle), keys.shape,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Input key shape {} must end with the table's key shape {}",
+                keys.shape, shapes.key_shape(table_handle),
+            ))
+        if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+            raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
+        if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
+            raise errors.UnimplementedError("Remove not supported by InitializableLookupTable implementations")
+        if inferring and is_inferring():
+            return
         kernels.lookup_table_remove_v2(table_handle, keys)
     except Violation as violation:
         match violation.args:
@@ -272,20 +272,20 @@ def LookupTableSizeV2(
     name: str | None = None,
 ) -> Tensor:
     """Counts a table's entries. A static table has none until it is initialised."""
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute LookupTableSizeV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.int64, ())
     try:
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableSizeV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.int64, ())
         return kernels.lookup_table_size_v2(table_handle)
     except MemoryError as error:
         raise out_of_memory("LookupTableSizeV2", error) from None
@@ -308,45 +308,45 @@ def LookupTableExportV2(
     """Copies out a table's entries. A dense table gives its scalars as `[n, 1]`. The op promises
     no order; mapkit's is the order of insertion until the first removal.
     """
-    Tkeys = attrs.read_dtype(Tkeys, "Tkeys")
-    if Tkeys not in dtype_sets.table_key:  # Tkeys_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tkeys' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tkeys,
-        ))
-    Tvalues = attrs.read_dtype(Tvalues, "Tvalues")
-    if Tvalues not in dtype_sets.table_value:  # Tvalues_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tvalues' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            Tvalues,
-        ))
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute LookupTableExportV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (shapes.key_dtype(table_handle) == Tkeys):  # key_dtype
-        raise errors.InvalidArgumentError(message(
-            "Trying to read value with wrong dtype. Expected {} got {}",
-            shapes.key_dtype(table_handle), Tkeys,
-        ))
-    if not (shapes.value_dtype(table_handle) == Tvalues):  # value_dtype
-        raise errors.InvalidArgumentError(message(
-            "Trying to read value with wrong dtype. Expected {} got {}",
-            shapes.value_dtype(table_handle), Tvalues,
-        ))
-    if inferring and is_inferring():
-        return LookupTableExportV2Output(
-            infer(Tkeys, (shapes.UNKNOWN,) + shapes.exported(table_handle, shapes.key_shape(table_handle))),
-            infer(Tvalues, (shapes.UNKNOWN,) + shapes.exported(table_handle, shapes.value_shape(table_handle))),
-        )
     try:
+        Tkeys = attrs.read_dtype(Tkeys, "Tkeys")
+        if Tkeys not in dtype_sets.table_key:  # Tkeys_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tkeys' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tkeys,
+            ))
+        Tvalues = attrs.read_dtype(Tvalues, "Tvalues")
+        if Tvalues not in dtype_sets.table_value:  # Tvalues_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tvalues' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                Tvalues,
+            ))
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableExportV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (shapes.key_dtype(table_handle) == Tkeys):  # key_dtype
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.key_dtype(table_handle), Tkeys,
+            ))
+        if not (shapes.value_dtype(table_handle) == Tvalues):  # value_dtype
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.value_dtype(table_handle), Tvalues,
+            ))
+        if inferring and is_inferring():
+            return LookupTableExportV2Output(
+                infer(Tkeys, (shapes.UNKNOWN,) + shapes.exported(table_handle, shapes.key_shape(table_handle))),
+                infer(Tvalues, (shapes.UNKNOWN,) + shapes.exported(table_handle, shapes.value_shape(table_handle))),
+            )
         return LookupTableExportV2Output(*kernels.lookup_table_export_v2(table_handle, Tkeys, Tvalues))
     except Violation as violation:
         match violation.args:
@@ -370,73 +370,73 @@ def LookupTableImportV2(
     takes the shapes that it exports, and skips rows that hold a reserved key, so it loads a
     dump of TensorFlow's buckets.
     """
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute LookupTableImportV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    values = convert(values, shapes.value_dtype(table_handle), "values")
-    Tout = values.dtype
-    if Tout not in dtype_sets.table_value:  # Tout_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            Tout,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.key_dtype(table_handle), Tin,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
-        ))
-    if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.value_dtype(table_handle), Tout,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
-        ))
-    if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Expected keys to have suffix {} but saw shape: {}",
-                shapes.key_shape(table_handle), keys.shape,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Input key shape {} must end with the table's key shape {}",
-            keys.shape, shapes.key_shape(table_handle),
-        ))
-    if not (shapes.result_shape(keys, table_handle) == values.shape or (keys.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.key_shape(table_handle)) and values.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.value_shape(table_handle)))):  # value_shape
-        raise errors.InvalidArgumentError(message(
-            "Expected shape {} for value, got {}",
-            shapes.result_shape(keys, table_handle), values.shape,
-        ))
-    if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
-        raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
-    if not (shapes.table_kind(table_handle) != 'embedding'):  # not_an_embedding
-        raise errors.UnimplementedError("An embedding's rows are set by LookupTableInsertV2 and the optimizers alone")
-    if inferring and is_inferring():
-        return
     try:
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableImportV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        values = convert(values, shapes.value_dtype(table_handle), "values")
+        Tout = values.dtype
+        if Tout not in dtype_sets.table_value:  # Tout_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                Tout,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+            ))
+        if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.value_dtype(table_handle), Tout,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+            ))
+        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Expected keys to have suffix {} but saw shape: {}",
+                    shapes.key_shape(table_handle), keys.shape,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Input key shape {} must end with the table's key shape {}",
+                keys.shape, shapes.key_shape(table_handle),
+            ))
+        if not (shapes.result_shape(keys, table_handle) == values.shape or (keys.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.key_shape(table_handle)) and values.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.value_shape(table_handle)))):  # value_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} for value, got {}",
+                shapes.result_shape(keys, table_handle), values.shape,
+            ))
+        if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+            raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
+        if not (shapes.table_kind(table_handle) != 'embedding'):  # not_an_embedding
+            raise errors.UnimplementedError("An embedding's rows are set by LookupTableInsertV2 and the optimizers alone")
+        if inferring and is_inferring():
+            return
         kernels.lookup_table_import_v2(table_handle, keys, values)
     except Violation as violation:
         match violation.args:
@@ -464,79 +464,79 @@ def InitializeTableV2(
     """Fills a static table from two vectors. A key may repeat with the same value. Initialising
     again with the same entries does nothing.
     """
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute InitializeTableV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    values = convert(values, shapes.value_dtype(table_handle), "values")
-    Tout = values.dtype
-    if Tout not in dtype_sets.table_value:  # Tout_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            Tout,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (shapes.table_kind(table_handle) == 'static'):  # is_static
-        raise errors.InvalidArgumentError(message(
-            "Table of kind {} is not initializable",
-            shapes.table_kind(table_handle),
-        ))
-    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.key_dtype(table_handle), Tin,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
-        ))
-    if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.value_dtype(table_handle), Tout,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
-        ))
-    if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
-        raise errors.InvalidArgumentError(message(
-            "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
-            shapes.key_shape(table_handle), shapes.value_shape(table_handle),
-        ))
-    if not (shapes.rank(keys) == 1):  # keys_are_vector
-        raise errors.InvalidArgumentError(message(
-            "Keys must be a vector, but received shape{}",
-            keys.shape,
-        ))
-    if not (shapes.rank(values) == 1):  # values_are_vector
-        raise errors.InvalidArgumentError(message(
-            "Values must be a vector, but received shape{}",
-            values.shape,
-        ))
-    if not (shapes.dim(keys, 0) == shapes.dim(values, 0)):  # same_size
-        raise errors.InvalidArgumentError(message(
-            "Keys and values must have the same size {} vs {}",
-            shapes.dim(keys, 0), shapes.dim(values, 0),
-        ))
-    if inferring and is_inferring():
-        return
     try:
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute InitializeTableV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        values = convert(values, shapes.value_dtype(table_handle), "values")
+        Tout = values.dtype
+        if Tout not in dtype_sets.table_value:  # Tout_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                Tout,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (shapes.table_kind(table_handle) == 'static'):  # is_static
+            raise errors.InvalidArgumentError(message(
+                "Table of kind {} is not initializable",
+                shapes.table_kind(table_handle),
+            ))
+        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+            ))
+        if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.value_dtype(table_handle), Tout,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+            ))
+        if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
+            raise errors.InvalidArgumentError(message(
+                "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
+                shapes.key_shape(table_handle), shapes.value_shape(table_handle),
+            ))
+        if not (shapes.rank(keys) == 1):  # keys_are_vector
+            raise errors.InvalidArgumentError(message(
+                "Keys must be a vector, but received shape{}",
+                keys.shape,
+            ))
+        if not (shapes.rank(values) == 1):  # values_are_vector
+            raise errors.InvalidArgumentError(message(
+                "Values must be a vector, but received shape{}",
+                values.shape,
+            ))
+        if not (shapes.dim(keys, 0) == shapes.dim(values, 0)):  # same_size
+            raise errors.InvalidArgumentError(message(
+                "Keys and values must have the same size {} vs {}",
+                shapes.dim(keys, 0), shapes.dim(values, 0),
+            ))
+        if inferring and is_inferring():
+            return
         kernels.initialize_table_v2(table_handle, keys, values)
     except Violation as violation:
         match violation.args:

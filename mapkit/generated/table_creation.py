@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/table_creation.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="union-attr, arg-type"
 
 from typing import SupportsIndex
 
@@ -26,21 +26,21 @@ def AnonymousHashTable(
     """Makes a static table of scalars. It is filled once, by an initializer op or an import, and
     then only read.
     """
-    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            value_dtype,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='static', key_shape=(), value_shape=())
     try:
+        key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                value_dtype,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='static', key_shape=(), value_shape=())
         return kernels.anonymous_hash_table(key_dtype, value_dtype)
     except MemoryError as error:
         raise out_of_memory("AnonymousHashTable", error) from None
@@ -57,34 +57,34 @@ def HashTableV2(
     """As AnonymousHashTable, but calls with the same `container` and `shared_name` give the same
     table, which lives as long as the process. Without a `shared_name` the table is new.
     """
-    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            value_dtype,
-        ))
-    container = attrs.read_string("" if container is None else container, "container")
-    shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
-    use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
-    if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
-        raise errors.InvalidArgumentError(message(
-            "container contains invalid characters: {}",
-            container,
-        ))
-    if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
-        raise errors.InvalidArgumentError(message(
-            "shared_name cannot start with '_':{}",
-            shared_name,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='static', key_shape=(), value_shape=())
     try:
+        key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                value_dtype,
+            ))
+        container = attrs.read_string("" if container is None else container, "container")
+        shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
+        use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
+        if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+            raise errors.InvalidArgumentError(message(
+                "container contains invalid characters: {}",
+                container,
+            ))
+        if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+            raise errors.InvalidArgumentError(message(
+                "shared_name cannot start with '_':{}",
+                shared_name,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='static', key_shape=(), value_shape=())
         return kernels.hash_table_v2(key_dtype, value_dtype, container, shared_name)
     except Violation as violation:
         match violation.args:
@@ -112,21 +112,21 @@ def AnonymousMutableHashTable(
     name: str | None = None,
 ) -> Tensor:
     """Makes an empty mutable table of scalars."""
-    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            value_dtype,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='mutable', key_shape=(), value_shape=())
     try:
+        key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                value_dtype,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='mutable', key_shape=(), value_shape=())
         return kernels.anonymous_mutable_hash_table(key_dtype, value_dtype)
     except MemoryError as error:
         raise out_of_memory("AnonymousMutableHashTable", error) from None
@@ -141,34 +141,34 @@ def MutableHashTableV2(
     name: str | None = None,
 ) -> Tensor:
     """As AnonymousMutableHashTable, shared by name as in HashTableV2."""
-    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            value_dtype,
-        ))
-    container = attrs.read_string("" if container is None else container, "container")
-    shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
-    use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
-    if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
-        raise errors.InvalidArgumentError(message(
-            "container contains invalid characters: {}",
-            container,
-        ))
-    if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
-        raise errors.InvalidArgumentError(message(
-            "shared_name cannot start with '_':{}",
-            shared_name,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='mutable', key_shape=(), value_shape=())
     try:
+        key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                value_dtype,
+            ))
+        container = attrs.read_string("" if container is None else container, "container")
+        shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
+        use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
+        if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+            raise errors.InvalidArgumentError(message(
+                "container contains invalid characters: {}",
+                container,
+            ))
+        if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+            raise errors.InvalidArgumentError(message(
+                "shared_name cannot start with '_':{}",
+                shared_name,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='mutable', key_shape=(), value_shape=())
         return kernels.mutable_hash_table_v2(key_dtype, value_dtype, container, shared_name)
     except Violation as violation:
         match violation.args:
@@ -197,37 +197,37 @@ def AnonymousMutableHashTableOfTensors(
     name: str | None = None,
 ) -> Tensor:
     """Makes an empty mutable table whose values are vectors of one length."""
-    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            value_dtype,
-        ))
-    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
-    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
-        raise errors.InvalidArgumentError(message(
-            "Shape {} is not fully defined",
-            value_shape,
-        ))
-    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
-        raise errors.InvalidArgumentError(message(
-            "A value may have at most {} elements, got shape {}",
-            2147483647, value_shape,
-        ))
-    if not (shapes.length(value_shape) == 1):  # value_is_vector
-        raise errors.InvalidArgumentError(message(
-            "Default value must be a vector, got shape {}",
-            value_shape,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='of-tensors', key_shape=(), value_shape=value_shape)
     try:
+        key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                value_dtype,
+            ))
+        value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
+        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+            raise errors.InvalidArgumentError(message(
+                "Shape {} is not fully defined",
+                value_shape,
+            ))
+        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+            raise errors.InvalidArgumentError(message(
+                "A value may have at most {} elements, got shape {}",
+                2147483647, value_shape,
+            ))
+        if not (shapes.length(value_shape) == 1):  # value_is_vector
+            raise errors.InvalidArgumentError(message(
+                "Default value must be a vector, got shape {}",
+                value_shape,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='of-tensors', key_shape=(), value_shape=value_shape)
         return kernels.anonymous_mutable_hash_table_of_tensors(key_dtype, value_dtype, value_shape)
     except MemoryError as error:
         raise out_of_memory("AnonymousMutableHashTableOfTensors", error) from None
@@ -243,50 +243,50 @@ def MutableHashTableOfTensorsV2(
     name: str | None = None,
 ) -> Tensor:
     """As AnonymousMutableHashTableOfTensors, shared by name as in HashTableV2."""
-    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            value_dtype,
-        ))
-    container = attrs.read_string("" if container is None else container, "container")
-    shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
-    use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
-    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
-    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
-        raise errors.InvalidArgumentError(message(
-            "Shape {} is not fully defined",
-            value_shape,
-        ))
-    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
-        raise errors.InvalidArgumentError(message(
-            "A value may have at most {} elements, got shape {}",
-            2147483647, value_shape,
-        ))
-    if not (shapes.length(value_shape) == 1):  # value_is_vector
-        raise errors.InvalidArgumentError(message(
-            "Default value must be a vector, got shape {}",
-            value_shape,
-        ))
-    if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
-        raise errors.InvalidArgumentError(message(
-            "container contains invalid characters: {}",
-            container,
-        ))
-    if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
-        raise errors.InvalidArgumentError(message(
-            "shared_name cannot start with '_':{}",
-            shared_name,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='of-tensors', key_shape=(), value_shape=value_shape)
     try:
+        key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                value_dtype,
+            ))
+        container = attrs.read_string("" if container is None else container, "container")
+        shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
+        use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
+        value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
+        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+            raise errors.InvalidArgumentError(message(
+                "Shape {} is not fully defined",
+                value_shape,
+            ))
+        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+            raise errors.InvalidArgumentError(message(
+                "A value may have at most {} elements, got shape {}",
+                2147483647, value_shape,
+            ))
+        if not (shapes.length(value_shape) == 1):  # value_is_vector
+            raise errors.InvalidArgumentError(message(
+                "Default value must be a vector, got shape {}",
+                value_shape,
+            ))
+        if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+            raise errors.InvalidArgumentError(message(
+                "container contains invalid characters: {}",
+                container,
+            ))
+        if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+            raise errors.InvalidArgumentError(message(
+                "shared_name cannot start with '_':{}",
+                shared_name,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='of-tensors', key_shape=(), value_shape=value_shape)
         return kernels.mutable_hash_table_of_tensors_v2(key_dtype, value_dtype, container, shared_name, value_shape)
     except Violation as violation:
         match violation.args:
@@ -319,49 +319,49 @@ def AnonymousShapedHashTable(
     """Makes a table whose keys are scalars or vectors, none of them reserved, and whose values
     have any one shape. One that is not mutable is filled by LookupTableImportV2.
     """
-    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            value_dtype,
-        ))
-    key_shape = attrs.read_shape(() if key_shape is None else key_shape, "key_shape")
-    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
-    is_mutable = attrs.read_bool(True if is_mutable is None else is_mutable, "is_mutable")
-    if not (shapes.is_fully_known(key_shape) and shapes.length(key_shape) <= 1):  # key_shape_is_known
-        raise errors.InvalidArgumentError(message(
-            "A key must be a scalar or a vector of a known length, got shape {}",
-            key_shape,
-        ))
-    if not (shapes.num_elements(key_shape) > 0 and shapes.num_elements(key_shape) <= 2147483647):  # key_size
-        raise errors.InvalidArgumentError(message(
-            "A key must have from 1 to 2147483647 elements, got shape {}",
-            key_shape,
-        ))
-    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
-        raise errors.InvalidArgumentError(message(
-            "Shape {} is not fully defined",
-            value_shape,
-        ))
-    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
-        raise errors.InvalidArgumentError(message(
-            "A value may have at most {} elements, got shape {}",
-            2147483647, value_shape,
-        ))
-    if not (shapes.length(value_shape) <= 32):  # value_rank
-        raise errors.InvalidArgumentError(message(
-            "A value may have at most {} dimensions, got {}",
-            32, shapes.length(value_shape),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind=shapes.choose(is_mutable, 'mutable', 'static'), key_shape=key_shape, value_shape=value_shape)
     try:
+        key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                value_dtype,
+            ))
+        key_shape = attrs.read_shape(() if key_shape is None else key_shape, "key_shape")
+        value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
+        is_mutable = attrs.read_bool(True if is_mutable is None else is_mutable, "is_mutable")
+        if not (shapes.is_fully_known(key_shape) and shapes.length(key_shape) <= 1):  # key_shape_is_known
+            raise errors.InvalidArgumentError(message(
+                "A key must be a scalar or a vector of a known length, got shape {}",
+                key_shape,
+            ))
+        if not (shapes.num_elements(key_shape) > 0 and shapes.num_elements(key_shape) <= 2147483647):  # key_size
+            raise errors.InvalidArgumentError(message(
+                "A key must have from 1 to 2147483647 elements, got shape {}",
+                key_shape,
+            ))
+        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+            raise errors.InvalidArgumentError(message(
+                "Shape {} is not fully defined",
+                value_shape,
+            ))
+        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+            raise errors.InvalidArgumentError(message(
+                "A value may have at most {} elements, got shape {}",
+                2147483647, value_shape,
+            ))
+        if not (shapes.length(value_shape) <= 32):  # value_rank
+            raise errors.InvalidArgumentError(message(
+                "A value may have at most {} dimensions, got {}",
+                32, shapes.length(value_shape),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind=shapes.choose(is_mutable, 'mutable', 'static'), key_shape=key_shape, value_shape=value_shape)
         return kernels.anonymous_shaped_hash_table(key_dtype, value_dtype, key_shape, value_shape, is_mutable)
     except MemoryError as error:
         raise out_of_memory("AnonymousShapedHashTable", error) from None
@@ -374,15 +374,15 @@ def AnonymousVocabulary(
     """Makes an empty vocabulary: a table whose values are the int64 ids 0, 1, 2... that
     VocabularyAdd gives to its keys.
     """
-    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=dtypes.int64, table_kind='vocabulary', key_shape=(), value_shape=())
     try:
+        key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=dtypes.int64, table_kind='vocabulary', key_shape=(), value_shape=())
         return kernels.anonymous_vocabulary(key_dtype)
     except MemoryError as error:
         raise out_of_memory("AnonymousVocabulary", error) from None
@@ -401,73 +401,73 @@ def AnonymousMutableDenseHashTable(
     dtype and shape of `empty_key`; that key and `deleted_key` are reserved. The table sizes
     itself, so `initial_num_buckets` and `max_load_factor` are only checked.
     """
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            value_dtype,
-        ))
-    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
-    initial_num_buckets = attrs.read_int(131072 if initial_num_buckets is None else initial_num_buckets, "initial_num_buckets")
-    max_load_factor = attrs.read_float(0.8 if max_load_factor is None else max_load_factor, "max_load_factor")
-    empty_key = convert(empty_key, None, "empty_key")
-    key_dtype = empty_key.dtype
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    deleted_key = convert(deleted_key, key_dtype, "deleted_key")
-    if not (deleted_key.dtype == key_dtype):  # deleted_key_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute AnonymousMutableDenseHashTable as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            key_dtype, deleted_key.dtype,
-        ))
-    if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
-        raise errors.InvalidArgumentError(message(
-            "max_load_factor must be between 0 and 1, got: {}",
-            max_load_factor,
-        ))
-    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
-        raise errors.InvalidArgumentError(message(
-            "Shape {} is not fully defined",
-            value_shape,
-        ))
-    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
-        raise errors.InvalidArgumentError(message(
-            "A value may have at most {} elements, got shape {}",
-            2147483647, value_shape,
-        ))
-    if not (shapes.length(value_shape) <= 1):  # value_rank
-        raise errors.InvalidArgumentError(message(
-            "Empty value must be a scalar or a vector, got shape {}",
-            value_shape,
-        ))
-    if not (shapes.rank(empty_key) <= 1):  # key_rank
-        raise errors.InvalidArgumentError(message(
-            "Empty key must be a scalar or a vector, got shape {}",
-            empty_key.shape,
-        ))
-    if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
-        raise errors.InvalidArgumentError(message(
-            "A key must have at least one element, got shape {}",
-            empty_key.shape,
-        ))
-    if not (empty_key.shape == deleted_key.shape):  # same_key_shape
-        raise errors.InvalidArgumentError(message(
-            "Empty and deleted keys must have same shape, got shapes: {} and {}",
-            empty_key.shape, deleted_key.shape,
-        ))
-    if not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
-        raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
-    if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
-        raise errors.InvalidArgumentError(message(
-            "Number of buckets must be at least 4 and a power of 2, got: {}",
-            initial_num_buckets,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='dense', key_shape=empty_key.shape, value_shape=value_shape)
     try:
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                value_dtype,
+            ))
+        value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
+        initial_num_buckets = attrs.read_int(131072 if initial_num_buckets is None else initial_num_buckets, "initial_num_buckets")
+        max_load_factor = attrs.read_float(0.8 if max_load_factor is None else max_load_factor, "max_load_factor")
+        empty_key = convert(empty_key, None, "empty_key")
+        key_dtype = empty_key.dtype
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        deleted_key = convert(deleted_key, key_dtype, "deleted_key")
+        if not (deleted_key.dtype == key_dtype):  # deleted_key_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute AnonymousMutableDenseHashTable as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                key_dtype, deleted_key.dtype,
+            ))
+        if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
+            raise errors.InvalidArgumentError(message(
+                "max_load_factor must be between 0 and 1, got: {}",
+                max_load_factor,
+            ))
+        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+            raise errors.InvalidArgumentError(message(
+                "Shape {} is not fully defined",
+                value_shape,
+            ))
+        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+            raise errors.InvalidArgumentError(message(
+                "A value may have at most {} elements, got shape {}",
+                2147483647, value_shape,
+            ))
+        if not (shapes.length(value_shape) <= 1):  # value_rank
+            raise errors.InvalidArgumentError(message(
+                "Empty value must be a scalar or a vector, got shape {}",
+                value_shape,
+            ))
+        if not (shapes.rank(empty_key) <= 1):  # key_rank
+            raise errors.InvalidArgumentError(message(
+                "Empty key must be a scalar or a vector, got shape {}",
+                empty_key.shape,
+            ))
+        if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
+            raise errors.InvalidArgumentError(message(
+                "A key must have at least one element, got shape {}",
+                empty_key.shape,
+            ))
+        if not (empty_key.shape == deleted_key.shape):  # same_key_shape
+            raise errors.InvalidArgumentError(message(
+                "Empty and deleted keys must have same shape, got shapes: {} and {}",
+                empty_key.shape, deleted_key.shape,
+            ))
+        if not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
+            raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
+        if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
+            raise errors.InvalidArgumentError(message(
+                "Number of buckets must be at least 4 and a power of 2, got: {}",
+                initial_num_buckets,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='dense', key_shape=empty_key.shape, value_shape=value_shape)
         return kernels.anonymous_mutable_dense_hash_table(empty_key, deleted_key, value_dtype, value_shape)
     except MemoryError as error:
         raise out_of_memory("AnonymousMutableDenseHashTable", error) from None
@@ -486,86 +486,86 @@ def MutableDenseHashTableV2(
     name: str | None = None,
 ) -> Tensor:
     """As AnonymousMutableDenseHashTable, shared by name as in HashTableV2."""
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            value_dtype,
-        ))
-    container = attrs.read_string("" if container is None else container, "container")
-    shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
-    use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
-    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
-    initial_num_buckets = attrs.read_int(131072 if initial_num_buckets is None else initial_num_buckets, "initial_num_buckets")
-    max_load_factor = attrs.read_float(0.8 if max_load_factor is None else max_load_factor, "max_load_factor")
-    empty_key = convert(empty_key, None, "empty_key")
-    key_dtype = empty_key.dtype
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    deleted_key = convert(deleted_key, key_dtype, "deleted_key")
-    if not (deleted_key.dtype == key_dtype):  # deleted_key_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute MutableDenseHashTableV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            key_dtype, deleted_key.dtype,
-        ))
-    if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
-        raise errors.InvalidArgumentError(message(
-            "max_load_factor must be between 0 and 1, got: {}",
-            max_load_factor,
-        ))
-    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
-        raise errors.InvalidArgumentError(message(
-            "Shape {} is not fully defined",
-            value_shape,
-        ))
-    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
-        raise errors.InvalidArgumentError(message(
-            "A value may have at most {} elements, got shape {}",
-            2147483647, value_shape,
-        ))
-    if not (shapes.length(value_shape) <= 1):  # value_rank
-        raise errors.InvalidArgumentError(message(
-            "Empty value must be a scalar or a vector, got shape {}",
-            value_shape,
-        ))
-    if not (shapes.rank(empty_key) <= 1):  # key_rank
-        raise errors.InvalidArgumentError(message(
-            "Empty key must be a scalar or a vector, got shape {}",
-            empty_key.shape,
-        ))
-    if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
-        raise errors.InvalidArgumentError(message(
-            "A key must have at least one element, got shape {}",
-            empty_key.shape,
-        ))
-    if not (empty_key.shape == deleted_key.shape):  # same_key_shape
-        raise errors.InvalidArgumentError(message(
-            "Empty and deleted keys must have same shape, got shapes: {} and {}",
-            empty_key.shape, deleted_key.shape,
-        ))
-    if not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
-        raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
-    if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
-        raise errors.InvalidArgumentError(message(
-            "Number of buckets must be at least 4 and a power of 2, got: {}",
-            initial_num_buckets,
-        ))
-    if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
-        raise errors.InvalidArgumentError(message(
-            "container contains invalid characters: {}",
-            container,
-        ))
-    if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
-        raise errors.InvalidArgumentError(message(
-            "shared_name cannot start with '_':{}",
-            shared_name,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='dense', key_shape=empty_key.shape, value_shape=value_shape)
     try:
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                value_dtype,
+            ))
+        container = attrs.read_string("" if container is None else container, "container")
+        shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
+        use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
+        value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
+        initial_num_buckets = attrs.read_int(131072 if initial_num_buckets is None else initial_num_buckets, "initial_num_buckets")
+        max_load_factor = attrs.read_float(0.8 if max_load_factor is None else max_load_factor, "max_load_factor")
+        empty_key = convert(empty_key, None, "empty_key")
+        key_dtype = empty_key.dtype
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        deleted_key = convert(deleted_key, key_dtype, "deleted_key")
+        if not (deleted_key.dtype == key_dtype):  # deleted_key_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute MutableDenseHashTableV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                key_dtype, deleted_key.dtype,
+            ))
+        if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
+            raise errors.InvalidArgumentError(message(
+                "max_load_factor must be between 0 and 1, got: {}",
+                max_load_factor,
+            ))
+        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+            raise errors.InvalidArgumentError(message(
+                "Shape {} is not fully defined",
+                value_shape,
+            ))
+        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+            raise errors.InvalidArgumentError(message(
+                "A value may have at most {} elements, got shape {}",
+                2147483647, value_shape,
+            ))
+        if not (shapes.length(value_shape) <= 1):  # value_rank
+            raise errors.InvalidArgumentError(message(
+                "Empty value must be a scalar or a vector, got shape {}",
+                value_shape,
+            ))
+        if not (shapes.rank(empty_key) <= 1):  # key_rank
+            raise errors.InvalidArgumentError(message(
+                "Empty key must be a scalar or a vector, got shape {}",
+                empty_key.shape,
+            ))
+        if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
+            raise errors.InvalidArgumentError(message(
+                "A key must have at least one element, got shape {}",
+                empty_key.shape,
+            ))
+        if not (empty_key.shape == deleted_key.shape):  # same_key_shape
+            raise errors.InvalidArgumentError(message(
+                "Empty and deleted keys must have same shape, got shapes: {} and {}",
+                empty_key.shape, deleted_key.shape,
+            ))
+        if not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
+            raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
+        if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
+            raise errors.InvalidArgumentError(message(
+                "Number of buckets must be at least 4 and a power of 2, got: {}",
+                initial_num_buckets,
+            ))
+        if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+            raise errors.InvalidArgumentError(message(
+                "container contains invalid characters: {}",
+                container,
+            ))
+        if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+            raise errors.InvalidArgumentError(message(
+                "shared_name cannot start with '_':{}",
+                shared_name,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='dense', key_shape=empty_key.shape, value_shape=value_shape)
         return kernels.mutable_dense_hash_table_v2(empty_key, deleted_key, value_dtype, container, shared_name, value_shape)
     except Violation as violation:
         match violation.args:
@@ -603,87 +603,87 @@ def MutableDenseHashTable(
     deleted_key: TensorLike | None = None,
 ) -> Tensor:
     """As AnonymousMutableDenseHashTable, shared by name as in HashTableV2."""
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
-            value_dtype,
-        ))
-    container = attrs.read_string("" if container is None else container, "container")
-    shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
-    use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
-    value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
-    initial_num_buckets = attrs.read_int(131072 if initial_num_buckets is None else initial_num_buckets, "initial_num_buckets")
-    max_load_factor = attrs.read_float(0.8 if max_load_factor is None else max_load_factor, "max_load_factor")
-    empty_key = convert(empty_key, None, "empty_key")
-    key_dtype = empty_key.dtype
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    if deleted_key is not None:
-        deleted_key = convert(deleted_key, key_dtype, "deleted_key")
-    if deleted_key is not None and not (deleted_key.dtype == key_dtype):  # deleted_key_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute MutableDenseHashTableV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            key_dtype, deleted_key.dtype,
-        ))
-    if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
-        raise errors.InvalidArgumentError(message(
-            "max_load_factor must be between 0 and 1, got: {}",
-            max_load_factor,
-        ))
-    if not shapes.is_fully_known(value_shape):  # value_shape_is_known
-        raise errors.InvalidArgumentError(message(
-            "Shape {} is not fully defined",
-            value_shape,
-        ))
-    if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
-        raise errors.InvalidArgumentError(message(
-            "A value may have at most {} elements, got shape {}",
-            2147483647, value_shape,
-        ))
-    if not (shapes.length(value_shape) <= 1):  # value_rank
-        raise errors.InvalidArgumentError(message(
-            "Empty value must be a scalar or a vector, got shape {}",
-            value_shape,
-        ))
-    if not (shapes.rank(empty_key) <= 1):  # key_rank
-        raise errors.InvalidArgumentError(message(
-            "Empty key must be a scalar or a vector, got shape {}",
-            empty_key.shape,
-        ))
-    if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
-        raise errors.InvalidArgumentError(message(
-            "A key must have at least one element, got shape {}",
-            empty_key.shape,
-        ))
-    if deleted_key is not None and not (empty_key.shape == deleted_key.shape):  # same_key_shape
-        raise errors.InvalidArgumentError(message(
-            "Empty and deleted keys must have same shape, got shapes: {} and {}",
-            empty_key.shape, deleted_key.shape,
-        ))
-    if deleted_key is not None and not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
-        raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
-    if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
-        raise errors.InvalidArgumentError(message(
-            "Number of buckets must be at least 4 and a power of 2, got: {}",
-            initial_num_buckets,
-        ))
-    if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
-        raise errors.InvalidArgumentError(message(
-            "container contains invalid characters: {}",
-            container,
-        ))
-    if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
-        raise errors.InvalidArgumentError(message(
-            "shared_name cannot start with '_':{}",
-            shared_name,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='dense', key_shape=empty_key.shape, value_shape=value_shape)
     try:
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                value_dtype,
+            ))
+        container = attrs.read_string("" if container is None else container, "container")
+        shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
+        use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
+        value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
+        initial_num_buckets = attrs.read_int(131072 if initial_num_buckets is None else initial_num_buckets, "initial_num_buckets")
+        max_load_factor = attrs.read_float(0.8 if max_load_factor is None else max_load_factor, "max_load_factor")
+        empty_key = convert(empty_key, None, "empty_key")
+        key_dtype = empty_key.dtype
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        if deleted_key is not None:
+            deleted_key = convert(deleted_key, key_dtype, "deleted_key")
+        if deleted_key is not None and not (deleted_key.dtype == key_dtype):  # deleted_key_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute MutableDenseHashTableV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                key_dtype, deleted_key.dtype,
+            ))
+        if not (max_load_factor > 0 and max_load_factor < 1):  # load_factor
+            raise errors.InvalidArgumentError(message(
+                "max_load_factor must be between 0 and 1, got: {}",
+                max_load_factor,
+            ))
+        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+            raise errors.InvalidArgumentError(message(
+                "Shape {} is not fully defined",
+                value_shape,
+            ))
+        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+            raise errors.InvalidArgumentError(message(
+                "A value may have at most {} elements, got shape {}",
+                2147483647, value_shape,
+            ))
+        if not (shapes.length(value_shape) <= 1):  # value_rank
+            raise errors.InvalidArgumentError(message(
+                "Empty value must be a scalar or a vector, got shape {}",
+                value_shape,
+            ))
+        if not (shapes.rank(empty_key) <= 1):  # key_rank
+            raise errors.InvalidArgumentError(message(
+                "Empty key must be a scalar or a vector, got shape {}",
+                empty_key.shape,
+            ))
+        if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
+            raise errors.InvalidArgumentError(message(
+                "A key must have at least one element, got shape {}",
+                empty_key.shape,
+            ))
+        if deleted_key is not None and not (empty_key.shape == deleted_key.shape):  # same_key_shape
+            raise errors.InvalidArgumentError(message(
+                "Empty and deleted keys must have same shape, got shapes: {} and {}",
+                empty_key.shape, deleted_key.shape,
+            ))
+        if deleted_key is not None and not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
+            raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
+        if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
+            raise errors.InvalidArgumentError(message(
+                "Number of buckets must be at least 4 and a power of 2, got: {}",
+                initial_num_buckets,
+            ))
+        if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+            raise errors.InvalidArgumentError(message(
+                "container contains invalid characters: {}",
+                container,
+            ))
+        if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+            raise errors.InvalidArgumentError(message(
+                "shared_name cannot start with '_':{}",
+                shared_name,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='dense', key_shape=empty_key.shape, value_shape=value_shape)
         return kernels.mutable_dense_hash_table_v2(empty_key, deleted_key, value_dtype, container, shared_name, value_shape)
     except Violation as violation:
         match violation.args:

@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/table_extensions.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="union-attr, arg-type"
 
 from typing import SupportsIndex
 
@@ -24,47 +24,47 @@ def LookupTableContains(
     name: str | None = None,
 ) -> Tensor:
     """Tells which keys a table has. A reserved key is never there."""
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute LookupTableContains as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.key_dtype(table_handle), Tin,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}-> expected: resource, {}->",
-            Tin, shapes.key_dtype(table_handle),
-        ))
-    if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Expected keys to have suffix {} but saw shape: {}",
-                shapes.key_shape(table_handle), keys.shape,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Input key shape {} must end with the table's key shape {}",
-            keys.shape, shapes.key_shape(table_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.bool, shapes.batch_shape(keys, table_handle))
     try:
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableContains as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}-> expected: resource, {}->",
+                Tin, shapes.key_dtype(table_handle),
+            ))
+        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Expected keys to have suffix {} but saw shape: {}",
+                    shapes.key_shape(table_handle), keys.shape,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Input key shape {} must end with the table's key shape {}",
+                keys.shape, shapes.key_shape(table_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.bool, shapes.batch_shape(keys, table_handle))
         return kernels.lookup_table_contains(table_handle, keys)
     except Violation as violation:
         match violation.args:
@@ -86,86 +86,86 @@ def LookupTableAccumulate(
     is one value or one for each key. A new key starts from `initial_value`. Integers wrap
     around.
     """
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute LookupTableAccumulate as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    deltas = convert(deltas, shapes.value_dtype(table_handle), "deltas")
-    Tout = deltas.dtype
-    if Tout not in dtype_sets.number:  # Tout_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
-            Tout,
-        ))
-    initial_value = convert(initial_value, Tout, "initial_value")
-    if not (initial_value.dtype == Tout):  # initial_value_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute LookupTableAccumulate as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
-            Tout, initial_value.dtype,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.key_dtype(table_handle), Tin,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
-        ))
-    if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.value_dtype(table_handle), Tout,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-            Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
-        ))
-    if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Expected keys to have suffix {} but saw shape: {}",
-                shapes.key_shape(table_handle), keys.shape,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Input key shape {} must end with the table's key shape {}",
-            keys.shape, shapes.key_shape(table_handle),
-        ))
-    if not (deltas.shape == shapes.value_shape(table_handle) or deltas.shape == shapes.result_shape(keys, table_handle)):  # delta_shape
-        raise errors.InvalidArgumentError(message(
-            "Expected shape {} or {} for deltas, got {}",
-            shapes.value_shape(table_handle), shapes.result_shape(keys, table_handle), deltas.shape,
-        ))
-    if not (shapes.value_shape(table_handle) == initial_value.shape):  # initial_shape
-        raise errors.InvalidArgumentError(message(
-            "Expected shape {} for initial value, got {}",
-            shapes.value_shape(table_handle), initial_value.shape,
-        ))
-    if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
-        raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
-    if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
-        raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
-    if not (shapes.table_kind(table_handle) != 'embedding'):  # not_an_embedding
-        raise errors.UnimplementedError("An embedding's rows are set by LookupTableInsertV2 and the optimizers alone")
-    if inferring and is_inferring():
-        return
     try:
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableAccumulate as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        deltas = convert(deltas, shapes.value_dtype(table_handle), "deltas")
+        Tout = deltas.dtype
+        if Tout not in dtype_sets.number:  # Tout_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
+                Tout,
+            ))
+        initial_value = convert(initial_value, Tout, "initial_value")
+        if not (initial_value.dtype == Tout):  # initial_value_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableAccumulate as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
+                Tout, initial_value.dtype,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+            ))
+        if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.value_dtype(table_handle), Tout,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+            ))
+        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Expected keys to have suffix {} but saw shape: {}",
+                    shapes.key_shape(table_handle), keys.shape,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Input key shape {} must end with the table's key shape {}",
+                keys.shape, shapes.key_shape(table_handle),
+            ))
+        if not (deltas.shape == shapes.value_shape(table_handle) or deltas.shape == shapes.result_shape(keys, table_handle)):  # delta_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} or {} for deltas, got {}",
+                shapes.value_shape(table_handle), shapes.result_shape(keys, table_handle), deltas.shape,
+            ))
+        if not (shapes.value_shape(table_handle) == initial_value.shape):  # initial_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} for initial value, got {}",
+                shapes.value_shape(table_handle), initial_value.shape,
+            ))
+        if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+            raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
+        if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
+            raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
+        if not (shapes.table_kind(table_handle) != 'embedding'):  # not_an_embedding
+            raise errors.UnimplementedError("An embedding's rows are set by LookupTableInsertV2 and the optimizers alone")
+        if inferring and is_inferring():
+            return
         kernels.lookup_table_accumulate(table_handle, keys, deltas, initial_value)
     except Violation as violation:
         match violation.args:
@@ -187,30 +187,30 @@ def LookupTableReserve(
     """Makes room in a mutable table for `num_entries` in all, so that inserts up to that size do
     not grow its index. It never shrinks a table.
     """
-    num_entries = attrs.read_int(num_entries, "num_entries")
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute LookupTableReserve as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (num_entries >= 0):  # count_not_negative
-        raise errors.InvalidArgumentError(message(
-            "num_entries must be at least {}, got {}",
-            0, num_entries,
-        ))
-    if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
-        raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
-    if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
-        raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
-    if inferring and is_inferring():
-        return
     try:
+        num_entries = attrs.read_int(num_entries, "num_entries")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableReserve as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (num_entries >= 0):  # count_not_negative
+            raise errors.InvalidArgumentError(message(
+                "num_entries must be at least {}, got {}",
+                0, num_entries,
+            ))
+        if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+            raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
+        if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
+            raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
+        if inferring and is_inferring():
+            return
         kernels.lookup_table_reserve(table_handle, num_entries)
     except MemoryError as error:
         raise out_of_memory("LookupTableReserve", error) from None
@@ -226,48 +226,48 @@ def LookupTableFindOrHash(
     StringToHashBucketFast gives it; an integer is hashed as its decimal text. This is
     TensorFlow's StaticVocabularyTable.
     """
-    num_buckets = attrs.read_int(num_buckets, "num_buckets")
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute LookupTableFindOrHash as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.vocabulary_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: string, int64, int8, int16, int32, uint8, uint16, uint32, uint64",
-            Tin,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.key_dtype(table_handle), Tin,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}-> expected: resource, {}->",
-            Tin, shapes.key_dtype(table_handle),
-        ))
-    if not (shapes.value_dtype(table_handle) == dtypes.int64 and shapes.value_shape(table_handle) == () and (shapes.key_shape(table_handle) == ())):  # holds_ids
-        raise errors.InvalidArgumentError(message(
-            "Buckets need a table of scalar keys and scalar int64 ids, got keys of shape {} and {} values of shape {}",
-            shapes.key_shape(table_handle), shapes.value_dtype(table_handle), shapes.value_shape(table_handle),
-        ))
-    if not (num_buckets >= 1 and num_buckets <= 4611686018427387904):  # bucket_count
-        raise errors.InvalidArgumentError(message(
-            "The number of out-of-vocabulary buckets must be from 1 to 2^62, got {}",
-            num_buckets,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.int64, keys.shape)
     try:
+        num_buckets = attrs.read_int(num_buckets, "num_buckets")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableFindOrHash as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.vocabulary_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: string, int64, int8, int16, int32, uint8, uint16, uint32, uint64",
+                Tin,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}-> expected: resource, {}->",
+                Tin, shapes.key_dtype(table_handle),
+            ))
+        if not (shapes.value_dtype(table_handle) == dtypes.int64 and shapes.value_shape(table_handle) == () and (shapes.key_shape(table_handle) == ())):  # holds_ids
+            raise errors.InvalidArgumentError(message(
+                "Buckets need a table of scalar keys and scalar int64 ids, got keys of shape {} and {} values of shape {}",
+                shapes.key_shape(table_handle), shapes.value_dtype(table_handle), shapes.value_shape(table_handle),
+            ))
+        if not (num_buckets >= 1 and num_buckets <= 4611686018427387904):  # bucket_count
+            raise errors.InvalidArgumentError(message(
+                "The number of out-of-vocabulary buckets must be from 1 to 2^62, got {}",
+                num_buckets,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.int64, keys.shape)
         return kernels.lookup_table_find_or_hash(table_handle, keys, num_buckets)
     except Violation as violation:
         match violation.args:
@@ -284,21 +284,21 @@ def StringToHashBucketFast(
     name: str | None = None,
 ) -> Tensor:
     """Gives each string's FarmHash Fingerprint64, modulo `num_buckets`."""
-    num_buckets = attrs.read_int(num_buckets, "num_buckets")
-    input = convert(input, dtypes.string, "input")
-    if not (input.dtype == dtypes.string):  # input_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute StringToHashBucketFast as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.string, input.dtype,
-        ))
-    if not (num_buckets >= 1):  # has_buckets
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'num_buckets' of {} must be at least minimum {}",
-            num_buckets, 1,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.int64, input.shape)
     try:
+        num_buckets = attrs.read_int(num_buckets, "num_buckets")
+        input = convert(input, dtypes.string, "input")
+        if not (input.dtype == dtypes.string):  # input_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute StringToHashBucketFast as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.string, input.dtype,
+            ))
+        if not (num_buckets >= 1):  # has_buckets
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'num_buckets' of {} must be at least minimum {}",
+                num_buckets, 1,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.int64, input.shape)
         return kernels.string_to_hash_bucket_fast(input, num_buckets)
     except MemoryError as error:
         raise out_of_memory("StringToHashBucketFast", error) from None
@@ -310,42 +310,42 @@ def VocabularyAdd(
     name: str | None = None,
 ) -> Tensor:
     """Gives the ids of keys. Those that are new get the next ids, in order of first sight."""
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute VocabularyAdd as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
-        if is_inferring():
-            raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.key_dtype(table_handle), Tin,
-            ))
-        raise errors.InvalidArgumentError(message(
-            "Signature mismatch, have: resource, {}-> expected: resource, {}->",
-            Tin, shapes.key_dtype(table_handle),
-        ))
-    if not (shapes.table_kind(table_handle) == 'vocabulary'):  # is_vocabulary
-        raise errors.InvalidArgumentError(message(
-            "Expected a vocabulary, got a table of kind {}",
-            shapes.table_kind(table_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.int64, keys.shape)
     try:
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute VocabularyAdd as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}-> expected: resource, {}->",
+                Tin, shapes.key_dtype(table_handle),
+            ))
+        if not (shapes.table_kind(table_handle) == 'vocabulary'):  # is_vocabulary
+            raise errors.InvalidArgumentError(message(
+                "Expected a vocabulary, got a table of kind {}",
+                shapes.table_kind(table_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.int64, keys.shape)
         return kernels.vocabulary_add(table_handle, keys)
     except MemoryError as error:
         raise out_of_memory("VocabularyAdd", error) from None
@@ -358,42 +358,42 @@ def VocabularyKeys(
     name: str | None = None,
 ) -> Tensor:
     """Gives the keys that have these ids."""
-    Tkeys = attrs.read_dtype(Tkeys, "Tkeys")
-    if Tkeys not in dtype_sets.table_key:  # Tkeys_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tkeys' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tkeys,
-        ))
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute VocabularyKeys as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    ids = convert(ids, dtypes.int64, "ids")
-    if not (ids.dtype == dtypes.int64):  # ids_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute VocabularyKeys as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, ids.dtype,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (shapes.key_dtype(table_handle) == Tkeys):  # key_dtype
-        raise errors.InvalidArgumentError(message(
-            "Trying to read value with wrong dtype. Expected {} got {}",
-            shapes.key_dtype(table_handle), Tkeys,
-        ))
-    if not (shapes.table_kind(table_handle) == 'vocabulary'):  # is_vocabulary
-        raise errors.InvalidArgumentError(message(
-            "Expected a vocabulary, got a table of kind {}",
-            shapes.table_kind(table_handle),
-        ))
-    if inferring and is_inferring():
-        return infer(Tkeys, ids.shape)
     try:
+        Tkeys = attrs.read_dtype(Tkeys, "Tkeys")
+        if Tkeys not in dtype_sets.table_key:  # Tkeys_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tkeys' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tkeys,
+            ))
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute VocabularyKeys as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        ids = convert(ids, dtypes.int64, "ids")
+        if not (ids.dtype == dtypes.int64):  # ids_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute VocabularyKeys as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, ids.dtype,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (shapes.key_dtype(table_handle) == Tkeys):  # key_dtype
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.key_dtype(table_handle), Tkeys,
+            ))
+        if not (shapes.table_kind(table_handle) == 'vocabulary'):  # is_vocabulary
+            raise errors.InvalidArgumentError(message(
+                "Expected a vocabulary, got a table of kind {}",
+                shapes.table_kind(table_handle),
+            ))
+        if inferring and is_inferring():
+            return infer(Tkeys, ids.shape)
         return kernels.vocabulary_keys(table_handle, ids, Tkeys)
     except Violation as violation:
         match violation.args:

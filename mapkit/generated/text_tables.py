@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/text_tables.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="union-attr, arg-type"
 
 from typing import SupportsIndex
 
@@ -31,100 +31,100 @@ def InitializeTableFromTextFileV2(
     line, -1 the line number (from 0) plus `offset`, and 0 or more a column. At most
     `vocab_size` entries are read, and the file must have that many.
     """
-    key_index = attrs.read_int(key_index, "key_index")
-    value_index = attrs.read_int(value_index, "value_index")
-    vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
-    delimiter = attrs.read_string("\t" if delimiter is None else delimiter, "delimiter")
-    offset = attrs.read_int(0 if offset is None else offset, "offset")
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute InitializeTableFromTextFileV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    filename = convert(filename, dtypes.string, "filename")
-    if not (filename.dtype == dtypes.string):  # filename_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute InitializeTableFromTextFileV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.string, filename.dtype,
-        ))
-    if not (key_index >= -2):  # key_index_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_index' of {} must be at least minimum {}",
-            key_index, -2,
-        ))
-    if not (value_index >= -2):  # value_index_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_index' of {} must be at least minimum {}",
-            value_index, -2,
-        ))
-    if not (vocab_size >= -1):  # vocab_size_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'vocab_size' of {} must be at least minimum {}",
-            vocab_size, -1,
-        ))
-    if not (offset <= 4611686018427387904):  # offset_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'offset' of {} must be at most {}",
-            offset, 4611686018427387904,
-        ))
-    if not (shapes.length(delimiter) > 0):  # has_delimiter
-        raise errors.InvalidArgumentError("delimiter cannot be empty")
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (shapes.table_kind(table_handle) == 'static'):  # is_static
-        raise errors.InvalidArgumentError(message(
-            "Table of kind {} is not initializable",
-            shapes.table_kind(table_handle),
-        ))
-    if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
-        raise errors.InvalidArgumentError(message(
-            "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
-            shapes.key_shape(table_handle), shapes.value_shape(table_handle),
-        ))
-    if not (shapes.rank(filename) == 0):  # filename_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "filename should be a single string, but got {}",
-            filename.shape,
-        ))
-    if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
-        raise errors.InvalidArgumentError("filename cannot be empty.")
-    if not (key_index != -1 or shapes.key_dtype(table_handle) == dtypes.int64):  # key_line_number
-        raise errors.InvalidArgumentError(message(
-            "Key index for line number requires table key dtype of int64, got {}",
-            shapes.key_dtype(table_handle),
-        ))
-    if not (key_index != -2 or shapes.is_integer(shapes.key_dtype(table_handle)) or shapes.key_dtype(table_handle) == dtypes.string):  # key_whole_line
-        raise errors.InvalidArgumentError(message(
-            "Key index for whole line requires string or integral table key, got {}",
-            shapes.key_dtype(table_handle),
-        ))
-    if not (value_index != -1 or shapes.value_dtype(table_handle) == dtypes.int64):  # value_line_number
-        raise errors.InvalidArgumentError(message(
-            "Value index for line number requires table value dtype of int64, got {}",
-            shapes.value_dtype(table_handle),
-        ))
-    if not (value_index != -2 or shapes.is_integer(shapes.value_dtype(table_handle)) or shapes.value_dtype(table_handle) == dtypes.string):  # value_whole_line
-        raise errors.InvalidArgumentError(message(
-            "Value index for whole line requires table value dtype of integer or string, got {}",
-            shapes.value_dtype(table_handle),
-        ))
-    if not shapes.is_among(shapes.key_dtype(table_handle), dtype_sets.text_column):  # key_column
-        raise errors.InvalidArgumentError(message(
-            "Data type {} not supported.",
-            shapes.key_dtype(table_handle),
-        ))
-    if not shapes.is_among(shapes.value_dtype(table_handle), dtype_sets.text_column):  # value_column
-        raise errors.InvalidArgumentError(message(
-            "Data type {} not supported.",
-            shapes.value_dtype(table_handle),
-        ))
-    if inferring and is_inferring():
-        return
     try:
+        key_index = attrs.read_int(key_index, "key_index")
+        value_index = attrs.read_int(value_index, "value_index")
+        vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
+        delimiter = attrs.read_string("\t" if delimiter is None else delimiter, "delimiter")
+        offset = attrs.read_int(0 if offset is None else offset, "offset")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute InitializeTableFromTextFileV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        filename = convert(filename, dtypes.string, "filename")
+        if not (filename.dtype == dtypes.string):  # filename_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute InitializeTableFromTextFileV2 as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.string, filename.dtype,
+            ))
+        if not (key_index >= -2):  # key_index_range
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_index' of {} must be at least minimum {}",
+                key_index, -2,
+            ))
+        if not (value_index >= -2):  # value_index_range
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_index' of {} must be at least minimum {}",
+                value_index, -2,
+            ))
+        if not (vocab_size >= -1):  # vocab_size_range
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'vocab_size' of {} must be at least minimum {}",
+                vocab_size, -1,
+            ))
+        if not (offset <= 4611686018427387904):  # offset_range
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'offset' of {} must be at most {}",
+                offset, 4611686018427387904,
+            ))
+        if not (shapes.length(delimiter) > 0):  # has_delimiter
+            raise errors.InvalidArgumentError("delimiter cannot be empty")
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (shapes.table_kind(table_handle) == 'static'):  # is_static
+            raise errors.InvalidArgumentError(message(
+                "Table of kind {} is not initializable",
+                shapes.table_kind(table_handle),
+            ))
+        if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
+            raise errors.InvalidArgumentError(message(
+                "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
+                shapes.key_shape(table_handle), shapes.value_shape(table_handle),
+            ))
+        if not (shapes.rank(filename) == 0):  # filename_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "filename should be a single string, but got {}",
+                filename.shape,
+            ))
+        if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
+            raise errors.InvalidArgumentError("filename cannot be empty.")
+        if not (key_index != -1 or shapes.key_dtype(table_handle) == dtypes.int64):  # key_line_number
+            raise errors.InvalidArgumentError(message(
+                "Key index for line number requires table key dtype of int64, got {}",
+                shapes.key_dtype(table_handle),
+            ))
+        if not (key_index != -2 or shapes.is_integer(shapes.key_dtype(table_handle)) or shapes.key_dtype(table_handle) == dtypes.string):  # key_whole_line
+            raise errors.InvalidArgumentError(message(
+                "Key index for whole line requires string or integral table key, got {}",
+                shapes.key_dtype(table_handle),
+            ))
+        if not (value_index != -1 or shapes.value_dtype(table_handle) == dtypes.int64):  # value_line_number
+            raise errors.InvalidArgumentError(message(
+                "Value index for line number requires table value dtype of int64, got {}",
+                shapes.value_dtype(table_handle),
+            ))
+        if not (value_index != -2 or shapes.is_integer(shapes.value_dtype(table_handle)) or shapes.value_dtype(table_handle) == dtypes.string):  # value_whole_line
+            raise errors.InvalidArgumentError(message(
+                "Value index for whole line requires table value dtype of integer or string, got {}",
+                shapes.value_dtype(table_handle),
+            ))
+        if not shapes.is_among(shapes.key_dtype(table_handle), dtype_sets.text_column):  # key_column
+            raise errors.InvalidArgumentError(message(
+                "Data type {} not supported.",
+                shapes.key_dtype(table_handle),
+            ))
+        if not shapes.is_among(shapes.value_dtype(table_handle), dtype_sets.text_column):  # value_column
+            raise errors.InvalidArgumentError(message(
+                "Data type {} not supported.",
+                shapes.value_dtype(table_handle),
+            ))
+        if inferring and is_inferring():
+            return
         kernels.initialize_table_from_text_file_v2(table_handle, filename, key_index, value_index, vocab_size, delimiter, offset)
     except Violation as violation:
         match violation.args:
@@ -200,119 +200,119 @@ def InitializeTableFromDelimitedFile(
     `on_duplicate` keeps the \"first\" or the \"last\", or makes a difference between them an
     \"error\".
     """
-    key_index = attrs.read_int(key_index, "key_index")
-    value_index = attrs.read_int(value_index, "value_index")
-    vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
-    delimiter = attrs.read_string("\t" if delimiter is None else delimiter, "delimiter")
-    offset = attrs.read_int(0 if offset is None else offset, "offset")
-    skip_lines = attrs.read_int(-1 if skip_lines is None else skip_lines, "skip_lines")
-    encoding = attrs.read_string("" if encoding is None else encoding, "encoding")
-    quotechar = attrs.read_string("detect" if quotechar is None else quotechar, "quotechar")
-    on_duplicate = attrs.read_string("error" if on_duplicate is None else on_duplicate, "on_duplicate")
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute InitializeTableFromDelimitedFile as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    filename = convert(filename, dtypes.string, "filename")
-    if not (filename.dtype == dtypes.string):  # filename_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute InitializeTableFromDelimitedFile as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.string, filename.dtype,
-        ))
-    if not (key_index >= -2):  # key_index_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_index' of {} must be at least minimum {}",
-            key_index, -2,
-        ))
-    if not (value_index >= -2):  # value_index_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_index' of {} must be at least minimum {}",
-            value_index, -2,
-        ))
-    if not (vocab_size >= -1):  # vocab_size_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'vocab_size' of {} must be at least minimum {}",
-            vocab_size, -1,
-        ))
-    if not (offset <= 4611686018427387904):  # offset_range
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'offset' of {} must be at most {}",
-            offset, 4611686018427387904,
-        ))
-    if not (shapes.length(delimiter) > 0):  # has_delimiter
-        raise errors.InvalidArgumentError("delimiter cannot be empty")
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (shapes.table_kind(table_handle) == 'static'):  # is_static
-        raise errors.InvalidArgumentError(message(
-            "Table of kind {} is not initializable",
-            shapes.table_kind(table_handle),
-        ))
-    if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
-        raise errors.InvalidArgumentError(message(
-            "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
-            shapes.key_shape(table_handle), shapes.value_shape(table_handle),
-        ))
-    if not (shapes.rank(filename) == 0):  # filename_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "filename should be a single string, but got {}",
-            filename.shape,
-        ))
-    if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
-        raise errors.InvalidArgumentError("filename cannot be empty.")
-    if not (key_index != -1 or shapes.key_dtype(table_handle) == dtypes.int64):  # key_line_number
-        raise errors.InvalidArgumentError(message(
-            "Key index for line number requires table key dtype of int64, got {}",
-            shapes.key_dtype(table_handle),
-        ))
-    if not (key_index != -2 or shapes.is_integer(shapes.key_dtype(table_handle)) or shapes.key_dtype(table_handle) == dtypes.string):  # key_whole_line
-        raise errors.InvalidArgumentError(message(
-            "Key index for whole line requires string or integral table key, got {}",
-            shapes.key_dtype(table_handle),
-        ))
-    if not (value_index != -1 or shapes.value_dtype(table_handle) == dtypes.int64):  # value_line_number
-        raise errors.InvalidArgumentError(message(
-            "Value index for line number requires table value dtype of int64, got {}",
-            shapes.value_dtype(table_handle),
-        ))
-    if not (value_index != -2 or shapes.is_integer(shapes.value_dtype(table_handle)) or shapes.value_dtype(table_handle) == dtypes.string):  # value_whole_line
-        raise errors.InvalidArgumentError(message(
-            "Value index for whole line requires table value dtype of integer or string, got {}",
-            shapes.value_dtype(table_handle),
-        ))
-    if not shapes.is_among(shapes.key_dtype(table_handle), dtype_sets.text_column):  # key_column
-        raise errors.InvalidArgumentError(message(
-            "Data type {} not supported.",
-            shapes.key_dtype(table_handle),
-        ))
-    if not shapes.is_among(shapes.value_dtype(table_handle), dtype_sets.text_column):  # value_column
-        raise errors.InvalidArgumentError(message(
-            "Data type {} not supported.",
-            shapes.value_dtype(table_handle),
-        ))
-    if not (skip_lines >= -1):  # skip_lines_range
-        raise errors.InvalidArgumentError(message(
-            "skip_lines must be at least {}, got {}",
-            -1, skip_lines,
-        ))
-    if not (shapes.matches(quotechar, '[!-~]?|detect') and quotechar != delimiter):  # one_quote
-        raise errors.InvalidArgumentError(message(
-            "quotechar must be one ASCII character, other than a space or the delimiter; got '{}'",
-            quotechar,
-        ))
-    if not shapes.matches(on_duplicate, 'error|first|last'):  # duplicate_policy
-        raise errors.InvalidArgumentError(message(
-            "on_duplicate must be 'error', 'first' or 'last', got '{}'",
-            on_duplicate,
-        ))
-    if inferring and is_inferring():
-        return
     try:
+        key_index = attrs.read_int(key_index, "key_index")
+        value_index = attrs.read_int(value_index, "value_index")
+        vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
+        delimiter = attrs.read_string("\t" if delimiter is None else delimiter, "delimiter")
+        offset = attrs.read_int(0 if offset is None else offset, "offset")
+        skip_lines = attrs.read_int(-1 if skip_lines is None else skip_lines, "skip_lines")
+        encoding = attrs.read_string("" if encoding is None else encoding, "encoding")
+        quotechar = attrs.read_string("detect" if quotechar is None else quotechar, "quotechar")
+        on_duplicate = attrs.read_string("error" if on_duplicate is None else on_duplicate, "on_duplicate")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute InitializeTableFromDelimitedFile as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        filename = convert(filename, dtypes.string, "filename")
+        if not (filename.dtype == dtypes.string):  # filename_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute InitializeTableFromDelimitedFile as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.string, filename.dtype,
+            ))
+        if not (key_index >= -2):  # key_index_range
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_index' of {} must be at least minimum {}",
+                key_index, -2,
+            ))
+        if not (value_index >= -2):  # value_index_range
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_index' of {} must be at least minimum {}",
+                value_index, -2,
+            ))
+        if not (vocab_size >= -1):  # vocab_size_range
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'vocab_size' of {} must be at least minimum {}",
+                vocab_size, -1,
+            ))
+        if not (offset <= 4611686018427387904):  # offset_range
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'offset' of {} must be at most {}",
+                offset, 4611686018427387904,
+            ))
+        if not (shapes.length(delimiter) > 0):  # has_delimiter
+            raise errors.InvalidArgumentError("delimiter cannot be empty")
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (shapes.table_kind(table_handle) == 'static'):  # is_static
+            raise errors.InvalidArgumentError(message(
+                "Table of kind {} is not initializable",
+                shapes.table_kind(table_handle),
+            ))
+        if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
+            raise errors.InvalidArgumentError(message(
+                "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
+                shapes.key_shape(table_handle), shapes.value_shape(table_handle),
+            ))
+        if not (shapes.rank(filename) == 0):  # filename_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "filename should be a single string, but got {}",
+                filename.shape,
+            ))
+        if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
+            raise errors.InvalidArgumentError("filename cannot be empty.")
+        if not (key_index != -1 or shapes.key_dtype(table_handle) == dtypes.int64):  # key_line_number
+            raise errors.InvalidArgumentError(message(
+                "Key index for line number requires table key dtype of int64, got {}",
+                shapes.key_dtype(table_handle),
+            ))
+        if not (key_index != -2 or shapes.is_integer(shapes.key_dtype(table_handle)) or shapes.key_dtype(table_handle) == dtypes.string):  # key_whole_line
+            raise errors.InvalidArgumentError(message(
+                "Key index for whole line requires string or integral table key, got {}",
+                shapes.key_dtype(table_handle),
+            ))
+        if not (value_index != -1 or shapes.value_dtype(table_handle) == dtypes.int64):  # value_line_number
+            raise errors.InvalidArgumentError(message(
+                "Value index for line number requires table value dtype of int64, got {}",
+                shapes.value_dtype(table_handle),
+            ))
+        if not (value_index != -2 or shapes.is_integer(shapes.value_dtype(table_handle)) or shapes.value_dtype(table_handle) == dtypes.string):  # value_whole_line
+            raise errors.InvalidArgumentError(message(
+                "Value index for whole line requires table value dtype of integer or string, got {}",
+                shapes.value_dtype(table_handle),
+            ))
+        if not shapes.is_among(shapes.key_dtype(table_handle), dtype_sets.text_column):  # key_column
+            raise errors.InvalidArgumentError(message(
+                "Data type {} not supported.",
+                shapes.key_dtype(table_handle),
+            ))
+        if not shapes.is_among(shapes.value_dtype(table_handle), dtype_sets.text_column):  # value_column
+            raise errors.InvalidArgumentError(message(
+                "Data type {} not supported.",
+                shapes.value_dtype(table_handle),
+            ))
+        if not (skip_lines >= -1):  # skip_lines_range
+            raise errors.InvalidArgumentError(message(
+                "skip_lines must be at least {}, got {}",
+                -1, skip_lines,
+            ))
+        if not (shapes.matches(quotechar, '[!-~]?|detect') and quotechar != delimiter):  # one_quote
+            raise errors.InvalidArgumentError(message(
+                "quotechar must be one ASCII character, other than a space or the delimiter; got '{}'",
+                quotechar,
+            ))
+        if not shapes.matches(on_duplicate, 'error|first|last'):  # duplicate_policy
+            raise errors.InvalidArgumentError(message(
+                "on_duplicate must be 'error', 'first' or 'last', got '{}'",
+                on_duplicate,
+            ))
+        if inferring and is_inferring():
+            return
         kernels.initialize_table_from_delimited_file(table_handle, filename, key_index, value_index, vocab_size, delimiter, offset, skip_lines, encoding, quotechar, on_duplicate)
     except Violation as violation:
         match violation.args:

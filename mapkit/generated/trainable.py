@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/trainable.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="arg-type"
+# mypy: disable-error-code="union-attr, arg-type"
 
 from typing import NamedTuple, SupportsIndex
 
@@ -37,58 +37,58 @@ def AnonymousEmbedding(
     that is -1, the least recently used are evicted. The table ops find, insert, remove and
     export its rows.
     """
-    key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-    if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            key_dtype,
-        ))
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.real:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double",
-            value_dtype,
-        ))
-    dim = attrs.read_int(dim, "dim")
-    optimizer = attrs.read_string("sgd" if optimizer is None else optimizer, "optimizer")
-    init_std = attrs.read_float(0.01 if init_std is None else init_std, "init_std")
-    seed = attrs.read_int(0 if seed is None else seed, "seed")
-    min_count = attrs.read_int(1 if min_count is None else min_count, "min_count")
-    max_size = attrs.read_int(-1 if max_size is None else max_size, "max_size")
-    counters = attrs.read_int(8388608 if counters is None else counters, "counters")
-    if not (dim >= 1 and dim <= 16777216):  # dim_range
-        raise errors.InvalidArgumentError(message(
-            "dim must be from 1 to 16777216, got {}",
-            dim,
-        ))
-    if not shapes.matches(optimizer, 'sgd|adagrad|adam'):  # known_optimizer
-        raise errors.InvalidArgumentError(message(
-            "optimizer must be 'sgd', 'adagrad' or 'adam', got '{}'",
-            optimizer,
-        ))
-    if not shapes.is_amount(init_std):  # init_std_range
-        raise errors.InvalidArgumentError(message(
-            "init_std must be finite and not negative, got {}",
-            init_std,
-        ))
-    if not (min_count >= 1 and min_count <= 65535):  # min_count_range
-        raise errors.InvalidArgumentError(message(
-            "min_count must be from 1 to 65535, got {}",
-            min_count,
-        ))
-    if not (max_size >= 1 or max_size == -1):  # max_size_range
-        raise errors.InvalidArgumentError(message(
-            "max_size must be at least 1, got {}",
-            max_size,
-        ))
-    if not (counters >= 1 and counters <= 4294967295):  # counters_range
-        raise errors.InvalidArgumentError(message(
-            "counters must be from 1 to 4294967295, got {}",
-            counters,
-        ))
-    if inferring and is_inferring():
-        return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='embedding', key_shape=(), value_shape=(dim,), optimizer_of=optimizer)
     try:
+        key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
+        if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                key_dtype,
+            ))
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.real:  # value_dtype_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double",
+                value_dtype,
+            ))
+        dim = attrs.read_int(dim, "dim")
+        optimizer = attrs.read_string("sgd" if optimizer is None else optimizer, "optimizer")
+        init_std = attrs.read_float(0.01 if init_std is None else init_std, "init_std")
+        seed = attrs.read_int(0 if seed is None else seed, "seed")
+        min_count = attrs.read_int(1 if min_count is None else min_count, "min_count")
+        max_size = attrs.read_int(-1 if max_size is None else max_size, "max_size")
+        counters = attrs.read_int(8388608 if counters is None else counters, "counters")
+        if not (dim >= 1 and dim <= 16777216):  # dim_range
+            raise errors.InvalidArgumentError(message(
+                "dim must be from 1 to 16777216, got {}",
+                dim,
+            ))
+        if not shapes.matches(optimizer, 'sgd|adagrad|adam'):  # known_optimizer
+            raise errors.InvalidArgumentError(message(
+                "optimizer must be 'sgd', 'adagrad' or 'adam', got '{}'",
+                optimizer,
+            ))
+        if not shapes.is_amount(init_std):  # init_std_range
+            raise errors.InvalidArgumentError(message(
+                "init_std must be finite and not negative, got {}",
+                init_std,
+            ))
+        if not (min_count >= 1 and min_count <= 65535):  # min_count_range
+            raise errors.InvalidArgumentError(message(
+                "min_count must be from 1 to 65535, got {}",
+                min_count,
+            ))
+        if not (max_size >= 1 or max_size == -1):  # max_size_range
+            raise errors.InvalidArgumentError(message(
+                "max_size must be at least 1, got {}",
+                max_size,
+            ))
+        if not (counters >= 1 and counters <= 4294967295):  # counters_range
+            raise errors.InvalidArgumentError(message(
+                "counters must be from 1 to 4294967295, got {}",
+                counters,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='embedding', key_shape=(), value_shape=(dim,), optimizer_of=optimizer)
         return kernels.anonymous_embedding(key_dtype, value_dtype, dim, optimizer, init_std, seed, min_count, max_size, counters)
     except MemoryError as error:
         raise out_of_memory("AnonymousEmbedding", error) from None
@@ -105,54 +105,54 @@ def EmbeddingLookup(
     the whole batch and adds the keys that qualify; then the keys are the most recently used, in
     order.
     """
-    value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-    if value_dtype not in dtype_sets.real:  # value_dtype_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double",
-            value_dtype,
-        ))
-    admit = attrs.read_bool(True if admit is None else admit, "admit")
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmbeddingLookup as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
-        raise errors.InvalidArgumentError(message(
-            "Expected an embedding, got a table of kind {}",
-            shapes.table_kind(table_handle),
-        ))
-    if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
-        if is_inferring():
+    try:
+        value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
+        if value_dtype not in dtype_sets.real:  # value_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double",
+                value_dtype,
+            ))
+        admit = attrs.read_bool(True if admit is None else admit, "admit")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingLookup as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
+            raise errors.InvalidArgumentError(message(
+                "Expected an embedding, got a table of kind {}",
+                shapes.table_kind(table_handle),
+            ))
+        if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "The embedding's keys are {}, but these are {}",
                 shapes.key_dtype(table_handle), Tin,
             ))
-        raise errors.InvalidArgumentError(message(
-            "The embedding's keys are {}, but these are {}",
-            shapes.key_dtype(table_handle), Tin,
-        ))
-    if not (shapes.value_dtype(table_handle) == value_dtype):  # value_dtype
-        raise errors.InvalidArgumentError(message(
-            "Trying to read value with wrong dtype. Expected {} got {}",
-            shapes.value_dtype(table_handle), value_dtype,
-        ))
-    if inferring and is_inferring():
-        return infer(value_dtype, shapes.result_shape(keys, table_handle))
-    try:
+        if not (shapes.value_dtype(table_handle) == value_dtype):  # value_dtype
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                shapes.value_dtype(table_handle), value_dtype,
+            ))
+        if inferring and is_inferring():
+            return infer(value_dtype, shapes.result_shape(keys, table_handle))
         return kernels.embedding_lookup(table_handle, keys, value_dtype, admit)
     except Violation as violation:
         match violation.args:
@@ -181,92 +181,92 @@ def EmbeddingBags(
     of their squares, and \"sum\" by nothing. An empty bag is zeros, and so is one whose divisor
     is zero.
     """
-    mode = attrs.read_string("mean" if mode is None else mode, "mode")
-    admit = attrs.read_bool(True if admit is None else admit, "admit")
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmbeddingBags as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    row_splits = convert(row_splits, dtypes.int64, "row_splits")
-    if not (row_splits.dtype == dtypes.int64):  # row_splits_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmbeddingBags as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, row_splits.dtype,
-        ))
-    weights = convert(weights, shapes.value_dtype(table_handle), "weights")
-    T = weights.dtype
-    if T not in dtype_sets.real:  # T_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'T' of {} is not in the list of allowed values: float, double",
-            T,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
-        raise errors.InvalidArgumentError(message(
-            "Expected an embedding, got a table of kind {}",
-            shapes.table_kind(table_handle),
-        ))
-    if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
-        if is_inferring():
+    try:
+        mode = attrs.read_string("mean" if mode is None else mode, "mode")
+        admit = attrs.read_bool(True if admit is None else admit, "admit")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
             raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
+                "cannot compute EmbeddingBags as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        row_splits = convert(row_splits, dtypes.int64, "row_splits")
+        if not (row_splits.dtype == dtypes.int64):  # row_splits_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingBags as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, row_splits.dtype,
+            ))
+        weights = convert(weights, shapes.value_dtype(table_handle), "weights")
+        T = weights.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
+            raise errors.InvalidArgumentError(message(
+                "Expected an embedding, got a table of kind {}",
+                shapes.table_kind(table_handle),
+            ))
+        if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "The embedding's keys are {}, but these are {}",
                 shapes.key_dtype(table_handle), Tin,
             ))
-        raise errors.InvalidArgumentError(message(
-            "The embedding's keys are {}, but these are {}",
-            shapes.key_dtype(table_handle), Tin,
-        ))
-    if not (shapes.value_dtype(table_handle) == T):  # weights_dtype_matches
-        raise errors.InvalidArgumentError(message(
-            "The embedding's rows are {}, but the weights are {}",
-            shapes.value_dtype(table_handle), T,
-        ))
-    if not (shapes.rank(keys) == 1):  # keys_are_vector
-        raise errors.InvalidArgumentError(message(
-            "The keys of bags must be a vector, got shape {}",
-            keys.shape,
-        ))
-    if not shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
-        raise errors.InvalidArgumentError(message(
-            "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
-            mode,
-        ))
-    if not (shapes.rank(row_splits) == 1 and shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
-        raise errors.InvalidArgumentError(message(
-            "row_splits must be a vector with one element more than there are bags, got shape {}",
-            row_splits.shape,
-        ))
-    if not (shapes.first_fall(row_splits) == -1):  # splits_never_fall
-        raise errors.InvalidArgumentError(message(
-            "row_splits must never fall, but do at position {}",
-            shapes.first_fall(row_splits),
-        ))
-    if not (shapes.smallest(row_splits) == 0 and shapes.largest(row_splits) == shapes.dim(keys, 0)):  # splits_cover_the_keys
-        raise errors.InvalidArgumentError(message(
-            "row_splits must run from 0 to the number of keys, {}, but run from {} to {}",
-            shapes.dim(keys, 0), shapes.smallest(row_splits), shapes.largest(row_splits),
-        ))
-    if not (weights.shape == () or weights.shape == keys.shape):  # one_weight_per_key
-        raise errors.InvalidArgumentError(message(
-            "Expected shape [] or {} for weights, got {}",
-            keys.shape, weights.shape,
-        ))
-    if inferring and is_inferring():
-        return infer(T, (shapes.dim(row_splits, 0) - 1,) + shapes.value_shape(table_handle))
-    try:
+        if not (shapes.value_dtype(table_handle) == T):  # weights_dtype_matches
+            raise errors.InvalidArgumentError(message(
+                "The embedding's rows are {}, but the weights are {}",
+                shapes.value_dtype(table_handle), T,
+            ))
+        if not (shapes.rank(keys) == 1):  # keys_are_vector
+            raise errors.InvalidArgumentError(message(
+                "The keys of bags must be a vector, got shape {}",
+                keys.shape,
+            ))
+        if not shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
+            raise errors.InvalidArgumentError(message(
+                "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
+                mode,
+            ))
+        if not (shapes.rank(row_splits) == 1 and shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
+            raise errors.InvalidArgumentError(message(
+                "row_splits must be a vector with one element more than there are bags, got shape {}",
+                row_splits.shape,
+            ))
+        if not (shapes.first_fall(row_splits) == -1):  # splits_never_fall
+            raise errors.InvalidArgumentError(message(
+                "row_splits must never fall, but do at position {}",
+                shapes.first_fall(row_splits),
+            ))
+        if not (shapes.smallest(row_splits) == 0 and shapes.largest(row_splits) == shapes.dim(keys, 0)):  # splits_cover_the_keys
+            raise errors.InvalidArgumentError(message(
+                "row_splits must run from 0 to the number of keys, {}, but run from {} to {}",
+                shapes.dim(keys, 0), shapes.smallest(row_splits), shapes.largest(row_splits),
+            ))
+        if not (weights.shape == () or weights.shape == keys.shape):  # one_weight_per_key
+            raise errors.InvalidArgumentError(message(
+                "Expected shape [] or {} for weights, got {}",
+                keys.shape, weights.shape,
+            ))
+        if inferring and is_inferring():
+            return infer(T, (shapes.dim(row_splits, 0) - 1,) + shapes.value_shape(table_handle))
         return kernels.embedding_bags(table_handle, keys, row_splits, weights, mode, admit)
     except Violation as violation:
         match violation.args:
@@ -293,31 +293,31 @@ def EmbeddingGrad(
     """The gradient of EmbeddingLookup's rows: the distinct keys in order of first sight, and the
     sum of each one's gradients, added in order.
     """
-    keys = convert(keys, None, "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    gradients = convert(gradients, None, "gradients")
-    T = gradients.dtype
-    if T not in dtype_sets.real:  # T_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'T' of {} is not in the list of allowed values: float, double",
-            T,
-        ))
-    if not (gradients.shape == keys.shape + (shapes.last_dim(gradients),)):  # one_row_per_key
-        raise errors.InvalidArgumentError(message(
-            "Expected a row of gradients for each of the keys, of shape {}, but got shape {}",
-            keys.shape, gradients.shape,
-        ))
-    if inferring and is_inferring():
-        return EmbeddingGradOutput(
-            infer(Tin, (shapes.UNKNOWN,)),
-            infer(T, (shapes.UNKNOWN, shapes.last_dim(gradients))),
-        )
     try:
+        keys = convert(keys, None, "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        gradients = convert(gradients, None, "gradients")
+        T = gradients.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        if not (gradients.shape == keys.shape + (shapes.last_dim(gradients),)):  # one_row_per_key
+            raise errors.InvalidArgumentError(message(
+                "Expected a row of gradients for each of the keys, of shape {}, but got shape {}",
+                keys.shape, gradients.shape,
+            ))
+        if inferring and is_inferring():
+            return EmbeddingGradOutput(
+                infer(Tin, (shapes.UNKNOWN,)),
+                infer(T, (shapes.UNKNOWN, shapes.last_dim(gradients))),
+            )
         return EmbeddingGradOutput(*kernels.embedding_grad(keys, gradients))
     except MemoryError as error:
         raise out_of_memory("EmbeddingGrad", error) from None
@@ -337,74 +337,74 @@ def EmbeddingBagsGrad(
     name: str | None = None,
 ) -> EmbeddingBagsGradOutput:
     """As EmbeddingGrad, for EmbeddingBags. `gradients` has a row for each bag."""
-    mode = attrs.read_string("mean" if mode is None else mode, "mode")
-    keys = convert(keys, None, "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    gradients = convert(gradients, None, "gradients")
-    T = gradients.dtype
-    if T not in dtype_sets.real:  # T_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'T' of {} is not in the list of allowed values: float, double",
-            T,
-        ))
-    row_splits = convert(row_splits, dtypes.int64, "row_splits")
-    if not (row_splits.dtype == dtypes.int64):  # row_splits_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmbeddingBagsGrad as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, row_splits.dtype,
-        ))
-    weights = convert(weights, T, "weights")
-    if not (weights.dtype == T):  # weights_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmbeddingBagsGrad as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
-            T, weights.dtype,
-        ))
-    if not (shapes.rank(keys) == 1):  # keys_are_vector
-        raise errors.InvalidArgumentError(message(
-            "The keys of bags must be a vector, got shape {}",
-            keys.shape,
-        ))
-    if not shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
-        raise errors.InvalidArgumentError(message(
-            "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
-            mode,
-        ))
-    if not (shapes.rank(row_splits) == 1 and shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
-        raise errors.InvalidArgumentError(message(
-            "row_splits must be a vector with one element more than there are bags, got shape {}",
-            row_splits.shape,
-        ))
-    if not (shapes.first_fall(row_splits) == -1):  # splits_never_fall
-        raise errors.InvalidArgumentError(message(
-            "row_splits must never fall, but do at position {}",
-            shapes.first_fall(row_splits),
-        ))
-    if not (shapes.smallest(row_splits) == 0 and shapes.largest(row_splits) == shapes.dim(keys, 0)):  # splits_cover_the_keys
-        raise errors.InvalidArgumentError(message(
-            "row_splits must run from 0 to the number of keys, {}, but run from {} to {}",
-            shapes.dim(keys, 0), shapes.smallest(row_splits), shapes.largest(row_splits),
-        ))
-    if not (weights.shape == () or weights.shape == keys.shape):  # one_weight_per_key
-        raise errors.InvalidArgumentError(message(
-            "Expected shape [] or {} for weights, got {}",
-            keys.shape, weights.shape,
-        ))
-    if not (gradients.shape == (shapes.dim(row_splits, 0) - 1, shapes.dim(gradients, 1))):  # one_row_per_bag
-        raise errors.InvalidArgumentError(message(
-            "Expected a row of gradients for each of {} bags, but got shape {}",
-            shapes.dim(row_splits, 0) - 1, gradients.shape,
-        ))
-    if inferring and is_inferring():
-        return EmbeddingBagsGradOutput(
-            infer(Tin, (shapes.UNKNOWN,)),
-            infer(T, (shapes.UNKNOWN, shapes.last_dim(gradients))),
-        )
     try:
+        mode = attrs.read_string("mean" if mode is None else mode, "mode")
+        keys = convert(keys, None, "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        gradients = convert(gradients, None, "gradients")
+        T = gradients.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        row_splits = convert(row_splits, dtypes.int64, "row_splits")
+        if not (row_splits.dtype == dtypes.int64):  # row_splits_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingBagsGrad as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, row_splits.dtype,
+            ))
+        weights = convert(weights, T, "weights")
+        if not (weights.dtype == T):  # weights_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingBagsGrad as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
+                T, weights.dtype,
+            ))
+        if not (shapes.rank(keys) == 1):  # keys_are_vector
+            raise errors.InvalidArgumentError(message(
+                "The keys of bags must be a vector, got shape {}",
+                keys.shape,
+            ))
+        if not shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
+            raise errors.InvalidArgumentError(message(
+                "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
+                mode,
+            ))
+        if not (shapes.rank(row_splits) == 1 and shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
+            raise errors.InvalidArgumentError(message(
+                "row_splits must be a vector with one element more than there are bags, got shape {}",
+                row_splits.shape,
+            ))
+        if not (shapes.first_fall(row_splits) == -1):  # splits_never_fall
+            raise errors.InvalidArgumentError(message(
+                "row_splits must never fall, but do at position {}",
+                shapes.first_fall(row_splits),
+            ))
+        if not (shapes.smallest(row_splits) == 0 and shapes.largest(row_splits) == shapes.dim(keys, 0)):  # splits_cover_the_keys
+            raise errors.InvalidArgumentError(message(
+                "row_splits must run from 0 to the number of keys, {}, but run from {} to {}",
+                shapes.dim(keys, 0), shapes.smallest(row_splits), shapes.largest(row_splits),
+            ))
+        if not (weights.shape == () or weights.shape == keys.shape):  # one_weight_per_key
+            raise errors.InvalidArgumentError(message(
+                "Expected shape [] or {} for weights, got {}",
+                keys.shape, weights.shape,
+            ))
+        if not (gradients.shape == (shapes.dim(row_splits, 0) - 1, shapes.dim(gradients, 1))):  # one_row_per_bag
+            raise errors.InvalidArgumentError(message(
+                "Expected a row of gradients for each of {} bags, but got shape {}",
+                shapes.dim(row_splits, 0) - 1, gradients.shape,
+            ))
+        if inferring and is_inferring():
+            return EmbeddingBagsGradOutput(
+                infer(Tin, (shapes.UNKNOWN,)),
+                infer(T, (shapes.UNKNOWN, shapes.last_dim(gradients))),
+            )
         return EmbeddingBagsGradOutput(*kernels.embedding_bags_grad(keys, gradients, row_splits, weights, mode))
     except MemoryError as error:
         raise out_of_memory("EmbeddingBagsGrad", error) from None
@@ -419,65 +419,65 @@ def EmbeddingBagsWeightsGrad(
     name: str | None = None,
 ) -> Tensor:
     """The gradient of EmbeddingBags for each key's weight. `rows` are the keys' rows."""
-    mode = attrs.read_string("mean" if mode is None else mode, "mode")
-    rows = convert(rows, None, "rows")
-    T = rows.dtype
-    if T not in dtype_sets.real:  # T_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'T' of {} is not in the list of allowed values: float, double",
-            T,
-        ))
-    gradients = convert(gradients, T, "gradients")
-    if not (gradients.dtype == T):  # gradients_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmbeddingBagsWeightsGrad as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
-            T, gradients.dtype,
-        ))
-    row_splits = convert(row_splits, dtypes.int64, "row_splits")
-    if not (row_splits.dtype == dtypes.int64):  # row_splits_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmbeddingBagsWeightsGrad as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.int64, row_splits.dtype,
-        ))
-    weights = convert(weights, T, "weights")
-    if not (weights.dtype == T):  # weights_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmbeddingBagsWeightsGrad as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
-            T, weights.dtype,
-        ))
-    if not shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
-        raise errors.InvalidArgumentError(message(
-            "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
-            mode,
-        ))
-    if not (shapes.rank(row_splits) == 1 and shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
-        raise errors.InvalidArgumentError(message(
-            "row_splits must be a vector with one element more than there are bags, got shape {}",
-            row_splits.shape,
-        ))
-    if not (shapes.first_fall(row_splits) == -1):  # splits_never_fall
-        raise errors.InvalidArgumentError(message(
-            "row_splits must never fall, but do at position {}",
-            shapes.first_fall(row_splits),
-        ))
-    if not (gradients.shape == (shapes.dim(row_splits, 0) - 1, shapes.dim(gradients, 1))):  # one_row_per_bag
-        raise errors.InvalidArgumentError(message(
-            "Expected a row of gradients for each of {} bags, but got shape {}",
-            shapes.dim(row_splits, 0) - 1, gradients.shape,
-        ))
-    if not (rows.shape == (shapes.first_known(shapes.largest(row_splits), shapes.dim(rows, 0)), shapes.dim(gradients, 1)) and shapes.smallest(row_splits) == 0):  # rows_fit
-        raise errors.InvalidArgumentError(message(
-            "Rows of shape {} do not fit gradients of shape {} and row_splits from {} to {}",
-            rows.shape, gradients.shape, shapes.smallest(row_splits), shapes.largest(row_splits),
-        ))
-    if not (weights.shape == () or weights.shape == (shapes.dim(rows, 0),)):  # one_weight_per_row
-        raise errors.InvalidArgumentError(message(
-            "Expected shape [] or {} for weights, got {}",
-            (shapes.dim(rows, 0),), weights.shape,
-        ))
-    if inferring and is_inferring():
-        return infer(T, (shapes.dim(rows, 0),))
     try:
+        mode = attrs.read_string("mean" if mode is None else mode, "mode")
+        rows = convert(rows, None, "rows")
+        T = rows.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        gradients = convert(gradients, T, "gradients")
+        if not (gradients.dtype == T):  # gradients_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingBagsWeightsGrad as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
+                T, gradients.dtype,
+            ))
+        row_splits = convert(row_splits, dtypes.int64, "row_splits")
+        if not (row_splits.dtype == dtypes.int64):  # row_splits_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingBagsWeightsGrad as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, row_splits.dtype,
+            ))
+        weights = convert(weights, T, "weights")
+        if not (weights.dtype == T):  # weights_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingBagsWeightsGrad as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
+                T, weights.dtype,
+            ))
+        if not shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
+            raise errors.InvalidArgumentError(message(
+                "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
+                mode,
+            ))
+        if not (shapes.rank(row_splits) == 1 and shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
+            raise errors.InvalidArgumentError(message(
+                "row_splits must be a vector with one element more than there are bags, got shape {}",
+                row_splits.shape,
+            ))
+        if not (shapes.first_fall(row_splits) == -1):  # splits_never_fall
+            raise errors.InvalidArgumentError(message(
+                "row_splits must never fall, but do at position {}",
+                shapes.first_fall(row_splits),
+            ))
+        if not (gradients.shape == (shapes.dim(row_splits, 0) - 1, shapes.dim(gradients, 1))):  # one_row_per_bag
+            raise errors.InvalidArgumentError(message(
+                "Expected a row of gradients for each of {} bags, but got shape {}",
+                shapes.dim(row_splits, 0) - 1, gradients.shape,
+            ))
+        if not (rows.shape == (shapes.first_known(shapes.largest(row_splits), shapes.dim(rows, 0)), shapes.dim(gradients, 1)) and shapes.smallest(row_splits) == 0):  # rows_fit
+            raise errors.InvalidArgumentError(message(
+                "Rows of shape {} do not fit gradients of shape {} and row_splits from {} to {}",
+                rows.shape, gradients.shape, shapes.smallest(row_splits), shapes.largest(row_splits),
+            ))
+        if not (weights.shape == () or weights.shape == (shapes.dim(rows, 0),)):  # one_weight_per_row
+            raise errors.InvalidArgumentError(message(
+                "Expected shape [] or {} for weights, got {}",
+                (shapes.dim(rows, 0),), weights.shape,
+            ))
+        if inferring and is_inferring():
+            return infer(T, (shapes.dim(rows, 0),))
         return kernels.embedding_bags_weights_grad(rows, gradients, row_splits, weights, mode)
     except MemoryError as error:
         raise out_of_memory("EmbeddingBagsWeightsGrad", error) from None
@@ -493,70 +493,70 @@ def EmbeddingApplySgd(
     """One step of gradient descent on the keys' rows, with the gradients of a repeated key summed
     first: `row -= lr * g`. A key that is not there is skipped.
     """
-    lr = attrs.read_float(lr, "lr")
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmbeddingApplySgd as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    gradients = convert(gradients, shapes.value_dtype(table_handle), "gradients")
-    T = gradients.dtype
-    if T not in dtype_sets.real:  # T_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'T' of {} is not in the list of allowed values: float, double",
-            T,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
-        raise errors.InvalidArgumentError(message(
-            "Expected an embedding, got a table of kind {}",
-            shapes.table_kind(table_handle),
-        ))
-    if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
-        if is_inferring():
+    try:
+        lr = attrs.read_float(lr, "lr")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
             raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
+                "cannot compute EmbeddingApplySgd as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        gradients = convert(gradients, shapes.value_dtype(table_handle), "gradients")
+        T = gradients.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
+            raise errors.InvalidArgumentError(message(
+                "Expected an embedding, got a table of kind {}",
+                shapes.table_kind(table_handle),
+            ))
+        if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "The embedding's keys are {}, but these are {}",
                 shapes.key_dtype(table_handle), Tin,
             ))
-        raise errors.InvalidArgumentError(message(
-            "The embedding's keys are {}, but these are {}",
-            shapes.key_dtype(table_handle), Tin,
-        ))
-    if not (shapes.value_dtype(table_handle) == T):  # gradient_dtype
-        raise errors.InvalidArgumentError(message(
-            "The embedding's rows are {}, but the gradients are {}",
-            shapes.value_dtype(table_handle), T,
-        ))
-    if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
-        raise errors.InvalidArgumentError(message(
-            "Expected shape {} for the gradients, got {}",
-            shapes.result_shape(keys, table_handle), gradients.shape,
-        ))
-    if not shapes.is_amount(lr):  # lr_range
-        raise errors.InvalidArgumentError(message(
-            "lr must be finite and not negative, got {}",
-            lr,
-        ))
-    if not (shapes.optimizer_of(table_handle) == b'sgd'):  # same_optimizer
-        raise errors.InvalidArgumentError(message(
-            "The embedding was made for the optimizer {}, not {}",
-            shapes.optimizer_of(table_handle), b'sgd',
-        ))
-    if inferring and is_inferring():
-        return
-    try:
+        if not (shapes.value_dtype(table_handle) == T):  # gradient_dtype
+            raise errors.InvalidArgumentError(message(
+                "The embedding's rows are {}, but the gradients are {}",
+                shapes.value_dtype(table_handle), T,
+            ))
+        if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} for the gradients, got {}",
+                shapes.result_shape(keys, table_handle), gradients.shape,
+            ))
+        if not shapes.is_amount(lr):  # lr_range
+            raise errors.InvalidArgumentError(message(
+                "lr must be finite and not negative, got {}",
+                lr,
+            ))
+        if not (shapes.optimizer_of(table_handle) == b'sgd'):  # same_optimizer
+            raise errors.InvalidArgumentError(message(
+                "The embedding was made for the optimizer {}, not {}",
+                shapes.optimizer_of(table_handle), b'sgd',
+            ))
+        if inferring and is_inferring():
+            return
         kernels.embedding_apply_sgd(table_handle, keys, gradients, lr)
     except MemoryError as error:
         raise out_of_memory("EmbeddingApplySgd", error) from None
@@ -571,76 +571,76 @@ def EmbeddingApplyAdagrad(
     name: str | None = None,
 ) -> None:
     """As EmbeddingApplySgd, by Adagrad: `s += g * g; row -= lr * (g / (sqrt(s) + eps))`."""
-    lr = attrs.read_float(lr, "lr")
-    eps = attrs.read_float(1e-10 if eps is None else eps, "eps")
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmbeddingApplyAdagrad as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    gradients = convert(gradients, shapes.value_dtype(table_handle), "gradients")
-    T = gradients.dtype
-    if T not in dtype_sets.real:  # T_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'T' of {} is not in the list of allowed values: float, double",
-            T,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
-        raise errors.InvalidArgumentError(message(
-            "Expected an embedding, got a table of kind {}",
-            shapes.table_kind(table_handle),
-        ))
-    if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
-        if is_inferring():
+    try:
+        lr = attrs.read_float(lr, "lr")
+        eps = attrs.read_float(1e-10 if eps is None else eps, "eps")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
             raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
+                "cannot compute EmbeddingApplyAdagrad as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        gradients = convert(gradients, shapes.value_dtype(table_handle), "gradients")
+        T = gradients.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
+            raise errors.InvalidArgumentError(message(
+                "Expected an embedding, got a table of kind {}",
+                shapes.table_kind(table_handle),
+            ))
+        if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "The embedding's keys are {}, but these are {}",
                 shapes.key_dtype(table_handle), Tin,
             ))
-        raise errors.InvalidArgumentError(message(
-            "The embedding's keys are {}, but these are {}",
-            shapes.key_dtype(table_handle), Tin,
-        ))
-    if not (shapes.value_dtype(table_handle) == T):  # gradient_dtype
-        raise errors.InvalidArgumentError(message(
-            "The embedding's rows are {}, but the gradients are {}",
-            shapes.value_dtype(table_handle), T,
-        ))
-    if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
-        raise errors.InvalidArgumentError(message(
-            "Expected shape {} for the gradients, got {}",
-            shapes.result_shape(keys, table_handle), gradients.shape,
-        ))
-    if not shapes.is_amount(lr):  # lr_range
-        raise errors.InvalidArgumentError(message(
-            "lr must be finite and not negative, got {}",
-            lr,
-        ))
-    if not shapes.is_amount(eps):  # eps_range
-        raise errors.InvalidArgumentError(message(
-            "eps must be finite and not negative, got {}",
-            eps,
-        ))
-    if not (shapes.optimizer_of(table_handle) == b'adagrad'):  # same_optimizer
-        raise errors.InvalidArgumentError(message(
-            "The embedding was made for the optimizer {}, not {}",
-            shapes.optimizer_of(table_handle), b'adagrad',
-        ))
-    if inferring and is_inferring():
-        return
-    try:
+        if not (shapes.value_dtype(table_handle) == T):  # gradient_dtype
+            raise errors.InvalidArgumentError(message(
+                "The embedding's rows are {}, but the gradients are {}",
+                shapes.value_dtype(table_handle), T,
+            ))
+        if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} for the gradients, got {}",
+                shapes.result_shape(keys, table_handle), gradients.shape,
+            ))
+        if not shapes.is_amount(lr):  # lr_range
+            raise errors.InvalidArgumentError(message(
+                "lr must be finite and not negative, got {}",
+                lr,
+            ))
+        if not shapes.is_amount(eps):  # eps_range
+            raise errors.InvalidArgumentError(message(
+                "eps must be finite and not negative, got {}",
+                eps,
+            ))
+        if not (shapes.optimizer_of(table_handle) == b'adagrad'):  # same_optimizer
+            raise errors.InvalidArgumentError(message(
+                "The embedding was made for the optimizer {}, not {}",
+                shapes.optimizer_of(table_handle), b'adagrad',
+            ))
+        if inferring and is_inferring():
+            return
         kernels.embedding_apply_adagrad(table_handle, keys, gradients, lr, eps)
     except MemoryError as error:
         raise out_of_memory("EmbeddingApplyAdagrad", error) from None
@@ -662,89 +662,89 @@ def EmbeddingApplyAdam(
     (sqrt(v) + eps))`, where `rate` is `lr * sqrt(1 - beta2^t) / (1 - beta1^t)`. Other rows and
     their moments stay.
     """
-    lr = attrs.read_float(lr, "lr")
-    weight_decay = attrs.read_float(0.0 if weight_decay is None else weight_decay, "weight_decay")
-    beta1 = attrs.read_float(0.9 if beta1 is None else beta1, "beta1")
-    beta2 = attrs.read_float(0.999 if beta2 is None else beta2, "beta2")
-    eps = attrs.read_float(1e-08 if eps is None else eps, "eps")
-    table_handle = convert(table_handle, dtypes.resource, "table_handle")
-    if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-        raise errors.InvalidArgumentError(message(
-            "cannot compute EmbeddingApplyAdam as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-            dtypes.resource, table_handle.dtype,
-        ))
-    keys = convert(keys, shapes.key_dtype(table_handle), "keys")
-    Tin = keys.dtype
-    if Tin not in dtype_sets.table_key:  # Tin_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-            Tin,
-        ))
-    gradients = convert(gradients, shapes.value_dtype(table_handle), "gradients")
-    T = gradients.dtype
-    if T not in dtype_sets.real:  # T_allowed
-        raise errors.InvalidArgumentError(message(
-            "Value for attr 'T' of {} is not in the list of allowed values: float, double",
-            T,
-        ))
-    if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
-        raise errors.InvalidArgumentError(message(
-            "Lookup table handle must be scalar, but had shape: {}",
-            table_handle.shape,
-        ))
-    if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
-        raise errors.InvalidArgumentError(message(
-            "Expected an embedding, got a table of kind {}",
-            shapes.table_kind(table_handle),
-        ))
-    if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
-        if is_inferring():
+    try:
+        lr = attrs.read_float(lr, "lr")
+        weight_decay = attrs.read_float(0.0 if weight_decay is None else weight_decay, "weight_decay")
+        beta1 = attrs.read_float(0.9 if beta1 is None else beta1, "beta1")
+        beta2 = attrs.read_float(0.999 if beta2 is None else beta2, "beta2")
+        eps = attrs.read_float(1e-08 if eps is None else eps, "eps")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
             raise errors.InvalidArgumentError(message(
-                "Trying to read value with wrong dtype. Expected {} got {}",
+                "cannot compute EmbeddingApplyAdam as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        gradients = convert(gradients, shapes.value_dtype(table_handle), "gradients")
+        T = gradients.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
+            raise errors.InvalidArgumentError(message(
+                "Expected an embedding, got a table of kind {}",
+                shapes.table_kind(table_handle),
+            ))
+        if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    shapes.key_dtype(table_handle), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "The embedding's keys are {}, but these are {}",
                 shapes.key_dtype(table_handle), Tin,
             ))
-        raise errors.InvalidArgumentError(message(
-            "The embedding's keys are {}, but these are {}",
-            shapes.key_dtype(table_handle), Tin,
-        ))
-    if not (shapes.value_dtype(table_handle) == T):  # gradient_dtype
-        raise errors.InvalidArgumentError(message(
-            "The embedding's rows are {}, but the gradients are {}",
-            shapes.value_dtype(table_handle), T,
-        ))
-    if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
-        raise errors.InvalidArgumentError(message(
-            "Expected shape {} for the gradients, got {}",
-            shapes.result_shape(keys, table_handle), gradients.shape,
-        ))
-    if not shapes.is_amount(lr):  # lr_range
-        raise errors.InvalidArgumentError(message(
-            "lr must be finite and not negative, got {}",
-            lr,
-        ))
-    if not shapes.is_amount(eps):  # eps_range
-        raise errors.InvalidArgumentError(message(
-            "eps must be finite and not negative, got {}",
-            eps,
-        ))
-    if not shapes.is_amount(weight_decay):  # decay_range
-        raise errors.InvalidArgumentError(message(
-            "weight_decay must be finite and not negative, got {}",
-            weight_decay,
-        ))
-    if not (beta1 >= 0 and beta1 < 1 and (beta2 >= 0) and (beta2 < 1)):  # beta_range
-        raise errors.InvalidArgumentError(message(
-            "Each beta must be at least 0 and less than 1, got {} and {}",
-            beta1, beta2,
-        ))
-    if not (shapes.optimizer_of(table_handle) == b'adam'):  # same_optimizer
-        raise errors.InvalidArgumentError(message(
-            "The embedding was made for the optimizer {}, not {}",
-            shapes.optimizer_of(table_handle), b'adam',
-        ))
-    if inferring and is_inferring():
-        return
-    try:
+        if not (shapes.value_dtype(table_handle) == T):  # gradient_dtype
+            raise errors.InvalidArgumentError(message(
+                "The embedding's rows are {}, but the gradients are {}",
+                shapes.value_dtype(table_handle), T,
+            ))
+        if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} for the gradients, got {}",
+                shapes.result_shape(keys, table_handle), gradients.shape,
+            ))
+        if not shapes.is_amount(lr):  # lr_range
+            raise errors.InvalidArgumentError(message(
+                "lr must be finite and not negative, got {}",
+                lr,
+            ))
+        if not shapes.is_amount(eps):  # eps_range
+            raise errors.InvalidArgumentError(message(
+                "eps must be finite and not negative, got {}",
+                eps,
+            ))
+        if not shapes.is_amount(weight_decay):  # decay_range
+            raise errors.InvalidArgumentError(message(
+                "weight_decay must be finite and not negative, got {}",
+                weight_decay,
+            ))
+        if not (beta1 >= 0 and beta1 < 1 and (beta2 >= 0) and (beta2 < 1)):  # beta_range
+            raise errors.InvalidArgumentError(message(
+                "Each beta must be at least 0 and less than 1, got {} and {}",
+                beta1, beta2,
+            ))
+        if not (shapes.optimizer_of(table_handle) == b'adam'):  # same_optimizer
+            raise errors.InvalidArgumentError(message(
+                "The embedding was made for the optimizer {}, not {}",
+                shapes.optimizer_of(table_handle), b'adam',
+            ))
+        if inferring and is_inferring():
+            return
         kernels.embedding_apply_adam(table_handle, keys, gradients, lr, weight_decay, beta1, beta2, eps)
     except MemoryError as error:
         raise out_of_memory("EmbeddingApplyAdam", error) from None

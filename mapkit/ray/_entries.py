@@ -149,8 +149,8 @@ class ShardedRows(ShardedEntries):
         self, keys: Array | Strings, splits: Array, weights: Array, mode: int, admit: bool
     ) -> Array:
         batch = self._batch(keys)
-        rows = np.concatenate(self._fetch(batch, admit))
-        return bags_of_rows(rows, batch.places(), splits, weights, mode)
+        bags = len(self._zeros), batch.places(), splits, weights, mode
+        return bags_of_rows(lambda: np.concatenate(self._fetch(batch, admit)), *bags)[0]
 
     def update(self, keys: Array | Strings, gradients: Array, *rates: float) -> bool:
         """Every shard steps, even with no keys, so that all keep one step count."""

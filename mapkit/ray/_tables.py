@@ -210,7 +210,7 @@ class ShardedTable(_Sharded, MutableHashTable):
         handle.replace = handle.entries.replace
 
 
-class ShardedEmbedding(_Sharded, Embedding):  # type: ignore[misc]  # an embedding's own lookup
+class ShardedEmbedding(_Sharded, Embedding):
     """An Embedding over `num_shards` actors, each with its share of `max_size`."""
 
     _local = Embedding

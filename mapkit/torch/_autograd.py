@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch.autograd.function import once_differentiable
 
+from mapkit._embedding.embedding import Embedding
 from mapkit._embedding.gradient import Part, Read
-from mapkit._embedding.reading import Trainable
 from mapkit.torch._pending import Pending
 
 
 def find(
-    table: Trainable, read: Read, admit: bool, anchor: torch.Tensor, weights: Any, pending: Pending
+    table: Embedding, read: Read, admit: bool, anchor: torch.Tensor, weights: Any, pending: Pending
 ) -> torch.Tensor:
     deliver: Callable[[Part], None] = pending.add
     if not getattr(weights, "requires_grad", False):
@@ -30,13 +30,13 @@ class _Find(torch.autograd.Function):
         ctx: Any,
         anchor: torch.Tensor,
         weights: torch.Tensor | None,
-        table: Trainable,
+        table: Embedding,
         read: Read,
         admit: bool,
         deliver: Callable[[Part], None],
     ) -> torch.Tensor:
-        found, ctx.rows = table._find_for_backward(read, admit, weights is not None)
-        ctx.deliver, ctx.read = deliver, read.kept()
+        ctx.deliver, ctx.read = deliver, read.kept()  # first: a failure must admit no key
+        found, ctx.rows = table._find_for_backward(ctx.read, admit, weights is not None)
         if weights is not None:
             ctx.weights_form = weights.shape, weights.device, weights.dtype
         return torch.from_numpy(found._array)

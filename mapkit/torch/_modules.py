@@ -10,6 +10,7 @@ import mapkit as mk
 from mapkit._dtypes import Array, DTypeLike
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._messages import show
+from mapkit._native.packing import snapshot
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as ops
 from mapkit.torch._autograd import find
@@ -184,7 +185,7 @@ class EmbeddingBag(_Keyed):
         if offsets is None and _is_nested(input):
             return self._bags_of_lists(input, weights)
         if offsets is None and not hasattr(input, "shape"):
-            input = np.asarray(input, object)
+            input = np.asarray(snapshot(input), object)
         shape = tuple(input.shape) if hasattr(input, "shape") else (len(input),)
         if len(shape) != (2 if offsets is None else 1):
             raise InvalidArgumentError(
@@ -196,7 +197,8 @@ class EmbeddingBag(_Keyed):
                 f"per_sample_weights must be {shape}, as input is; got {tuple(np.shape(weights))}"
             )
         if offsets is None:
-            weights = np.asarray(weights) if isinstance(weights, list | tuple) else weights
+            if isinstance(weights, list | tuple):
+                weights = np.asarray(snapshot(weights))
             return self._rows(
                 input.reshape(-1), np.arange(shape[0] + 1) * shape[1], self.mode, weights
             )

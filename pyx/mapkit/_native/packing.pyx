@@ -1,15 +1,16 @@
 """Packs the many forms of strings, and lists of Python ints, without making an object for each."""
 
 cimport numpy as cnp
+from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_Check, PyBytes_GET_SIZE
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.object cimport PyObject
-from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
+from cpython.sequence cimport PySequence_Check, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
-from mapkit._native.arrays cimport allocate_array, data_of, dense, items
+from mapkit._native.arrays cimport MOST_DIMENSIONS, allocate_array, data_of, dense, items
 from mapkit._native.machine cimport prefetch
 from mapkit._native.strings cimport Strings, with_room
 
@@ -191,6 +192,31 @@ def pack_views(cnp.ndarray views not None, list buffers not None, cnp.ndarray nu
         if not packed.append(start, view.length):
             raise MemoryError
     return packed
+
+
+def snapshot(value, int depth=0):
+    """Nested sequences as tuples. NumPy crashes on a list that changes while it reads that."""
+    if not is_nest(value):
+        return value
+    if depth >= MOST_DIMENSIONS:
+        raise ValueError(f"it has more than the {MOST_DIMENSIONS} dimensions that an array can")
+    cdef tuple parts = tuple(value)
+    for part in parts:
+        if is_nest(part):
+            return tuple([snapshot(part, depth + 1) for part in parts])
+    return parts
+
+
+cdef inline bint is_nest(value) except -1:
+    if type(value) is list or type(value) is tuple:
+        return True
+    if not PySequence_Check(value) or PyObject_CheckBuffer(value):
+        return False
+    if isinstance(value, (str, range)):
+        return False
+    return hasattr(value, "__len__") and not (
+        hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+    )
 
 
 def pack_integers(list values not None):

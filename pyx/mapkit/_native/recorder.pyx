@@ -13,6 +13,7 @@ from cpython.pythread cimport PyThread_get_thread_ident
 from mapkit._native.tensor cimport Tensor, retain
 
 from mapkit import _dtypes
+from mapkit.errors import ResourceExhaustedError
 
 cnp.import_array()
 
@@ -143,6 +144,14 @@ def is_recorded(value):
     return False
 
 
+cdef object backward_function(rule, result, tuple arguments):
+    try:
+        owned = [retain(each) if isinstance(each, Tensor) else each for each in arguments]
+        return (rules[rule] if type(rule) is str else rule)(result, *owned)
+    except MemoryError as error:
+        raise ResourceExhaustedError("Out of memory while recording on a tape") from error
+
+
 def record(rule, tuple inputs not None, result, *arguments):
     """Tell the tapes that follow any of `inputs` that `result`, new tensors, came from them."""
     cdef tuple serials = serials_of(inputs)
@@ -155,9 +164,7 @@ def record(rule, tuple inputs not None, result, *arguments):
         if step is None:
             if not any(is_differentiable(each) for each in results):
                 return
-            owned = [retain(each) if isinstance(each, Tensor) else each for each in arguments]
-            function = (rules[rule] if type(rule) is str else rule)(result, *owned)
-            step = (function, serials, serials_of(results))
+            step = (backward_function(rule, result, arguments), serials, serials_of(results))
         recorder.steps.append(step)
         for each in results:
             if is_differentiable(each):

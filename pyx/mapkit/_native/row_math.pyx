@@ -175,22 +175,26 @@ cdef void combine_rows(Matrix table, const uint32_t* rows, Bags bags, char* out)
     run_in_chunks(combine_task(uses_vector_loops()), &work, bags.count, chunk)
 
 
-def bags_of_rows(cnp.ndarray rows not None, cnp.ndarray ids not None, splits, weights, Mode mode):
-    """Bags in which key i has the row `rows[ids[i]]`, added up just as an embedding's are."""
-    cdef bint is_double = cnp.PyArray_ITEMSIZE(rows) == 8
-    rows, ids = reals(rows, is_double), coordinates(ids, 1).astype("uint32")
-    if cnp.PyArray_NDIM(rows) != 2 or (len(ids) and ids.max() >= len(rows)):
-        raise ValueError("the ids are not rows of a matrix")
-    cdef size_t dim = cnp.PyArray_DIM(rows, 1)
-    cdef Matrix table = Matrix(data_of(rows), dim * cnp.PyArray_ITEMSIZE(rows), dim, is_double)
+def bags_of_rows(fetch_rows, size_t dim, cnp.ndarray ids not None, splits, weights, Mode mode):
+    """Bags in which key i has the row `fetch_rows()[ids[i]]`, added up just as an embedding's are.
+
+    Fetching may admit keys, so it waits until nothing is left to allocate.
+    """
+    cdef bint is_double = cnp.PyArray_ITEMSIZE(<cnp.ndarray?>weights) == 8
+    ids = coordinates(ids, 1).astype("uint32")
+    cdef size_t needed = int(ids.max()) + 1 if len(ids) else 0
     cdef Bags bags
     splits = read_bags(&bags, splits, weights, mode, len(ids), is_double)
-    cdef cnp.ndarray totals = new_array(rows.descr, (bags.count, dim))
+    cdef cnp.ndarray totals = new_array(weights.dtype, (bags.count, dim))
+    cdef cnp.ndarray rows = reals(fetch_rows(), is_double)
+    if (<object>rows).shape[1:] != (dim,) or <size_t>len(rows) < needed:
+        raise ValueError("the ids are not rows of a matrix")
+    cdef Matrix table = Matrix(data_of(rows), dim * cnp.PyArray_ITEMSIZE(rows), dim, is_double)
     cdef const uint32_t* places = <uint32_t*>data_of(ids)
     cdef char* out = data_of(totals)
     with nogil:
         combine_rows(table, places, bags, out)
-    return totals
+    return totals, rows
 
 
 cdef inline void merge(const Work* work, size_t row, floating* total) noexcept nogil:

@@ -1,0 +1,128 @@
+"""Whichever allocation fails, the error is clear, nothing has changed and nothing leaks."""
+
+import contextlib
+import gc
+import itertools
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scenarios import SCENARIOS, contents
+
+from mapkit._native.memory import allocated_bytes, fail_allocation
+from mapkit.errors import ResourceExhaustedError
+
+
+def held():
+    """The bytes of mapkit's own allocator, and those of the arrays made while tracing."""
+    gc.collect(0)
+    fail_allocation(0, arrays=True)
+    with pytest.raises(MemoryError):  # NumPy traces the last one that failed, as if it were held
+        np.empty(1)
+    fail_allocation(None)
+    arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+    traces = tracemalloc.take_snapshot().filter_traces([arrays]).traces
+    return allocated_bytes(), sum(trace.size for trace in traces)
+
+
+def outcomes(make):
+    subject, call = make()
+    before = contents(subject)
+    call()
+    return before, contents(subject)
+
+
+def fail_one(make, after, lasting, before, expected):
+    """Whether the call made enough allocations to meet the fault."""
+    subject, call = make()
+    fail_allocation(after, lasting, arrays=True)
+    try:
+        call()
+    except ResourceExhaustedError:
+        assert fail_allocation(None)
+        is_unchanged = contents(subject) == before
+        assert is_unchanged, f"allocation {after}"
+        call()
+        has_failed = True
+    else:
+        has_failed = fail_allocation(None)
+    is_done = contents(subject) == expected
+    assert is_done, f"allocation {after}"
+    return has_failed
+
+
+@pytest.mark.parametrize("lasting", [False, True], ids=["once", "lasting"])
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_each_allocation_fails_in_turn(name, lasting, tmp_path):
+    def make():
+        return SCENARIOS[name](1100, tmp_path)
+
+    before, expected = outcomes(make)
+    gc.collect()
+    gc.disable()  # so that all garbage stays in the youngest generation
+    try:
+        for after in itertools.count():
+            if not fail_one(make, after, lasting, before, expected):
+                break
+        assert after > 0, "the call allocated nothing"
+        tracemalloc.start()
+        start = held()
+        for again in range(0, after, 1 + after // 8):
+            fail_one(make, again, lasting, before, expected)
+        assert held() == start
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+
+
+def test_under_a_real_cap():
+    if "libasan" in os.environ.get("LD_PRELOAD", "") or sys.platform != "linux":
+        pytest.skip("needs Linux's limit on address space, which the sanitizer cannot live with")
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    environment["MALLOC_ARENA_MAX"] = "1"  # or each thread's heap has address space to spare
+    command = [sys.executable, "-X", "faulthandler", __file__]
+    finished = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert (finished.returncode, finished.stderr) == (0, "")
+    assert finished.stdout.split() == list(SCENARIOS)
+
+
+def call_with_room(call, room):
+    """Whether it succeeded with this many more bytes of address space."""
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (used, limits[1]))
+    ballast = []
+    with contextlib.suppress(MemoryError):  # takes up what the C library has in hand
+        while True:
+            ballast.append(bytes(60_000))
+    resource.setrlimit(resource.RLIMIT_AS, (used + room, limits[1]))
+    try:
+        call()
+    except ResourceExhaustedError:
+        return False
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+    return True
+
+
+def raise_the_cap_until_it_succeeds(make, folder):
+    outcomes(lambda: make(1100, folder))  # for its imports
+    subject, call = make(100_000, folder)
+    before, room, refusals = contents(subject), 1 << 17, 0
+    while not call_with_room(call, room):
+        assert contents(subject) == before
+        room, refusals = room * 2, refusals + 1
+    assert refusals > 0
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, make in SCENARIOS.items():
+            print(name, flush=True)
+            raise_the_cap_until_it_succeeds(make, Path(scratch))
