@@ -31,6 +31,7 @@ GROUPS = (
     "lists",
     "gradients",
     "scaling",
+    "large",
 )
 PEERS = (
     "tensorflow",

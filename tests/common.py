@@ -1,5 +1,6 @@
 """What several test files use."""
 
+import os
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,12 @@ import pytest
 
 import mapkit as mk
 
+IS_SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
+
+needs_a_memory_cap = pytest.mark.skipif(
+    IS_SANITIZED or sys.platform != "linux",
+    reason="needs Linux's limit on address space, which the sanitizer cannot live with",
+)
 both_key_dtypes = pytest.mark.parametrize("key_dtype", [mk.int64, str], ids=["int64", "str"])
 both_modes = pytest.mark.parametrize("mmap", [False, True], ids=["read", "mapped"])
 

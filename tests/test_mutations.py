@@ -23,10 +23,11 @@ def test_each_check_is_needed(op, monkeypatch):
     wrapper = getattr(mk.raw_ops, op.name)
     checks = [constraint for constraint in op.all_constraints if constraint.require]
     module = ast.parse(inspect.getsource(wrapper))
-    body = module.body[0].body
+    [work] = [statement for statement in module.body[0].body if isinstance(statement, ast.Try)]
+    body = work.body
     raising = [s for s in body if isinstance(s, ast.If) and isinstance(s.body[-1], ast.Raise)]
     for constraint, check in zip(checks, raising, strict=True):
-        module.body[0].body = [statement for statement in body if statement is not check]
+        work.body = [statement for statement in body if statement is not check]
         names = dict(wrapper.__globals__)
         exec(compile(module, op.name, "exec"), names)
         monkeypatch.setattr(mk.raw_ops, op.name, names[op.name])

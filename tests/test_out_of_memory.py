@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from common import needs_a_memory_cap
 from scenarios import SCENARIOS, contents
 
 from mapkit._native.memory import allocated_bytes, fail_allocation
@@ -81,9 +82,8 @@ def test_each_allocation_fails_in_turn(name, lasting, tmp_path):
         gc.enable()
 
 
+@needs_a_memory_cap
 def test_under_a_real_cap():
-    if "libasan" in os.environ.get("LD_PRELOAD", "") or sys.platform != "linux":
-        pytest.skip("needs Linux's limit on address space, which the sanitizer cannot live with")
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     environment["MALLOC_ARENA_MAX"] = "1"  # or each thread's heap has address space to spare
     command = [sys.executable, "-X", "faulthandler", __file__]

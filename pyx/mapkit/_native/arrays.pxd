@@ -22,7 +22,10 @@ cdef inline cnp.ndarray new_array(cnp.dtype dtype, tuple shape):
     cdef cnp.npy_intp[MOST_DIMENSIONS] dimensions
     cdef Py_ssize_t axis
     if len(shape) > MOST_DIMENSIONS:
-        raise ValueError(f"an array has at most {MOST_DIMENSIONS} dimensions")
+        from mapkit.errors import InvalidArgumentError
+        raise InvalidArgumentError(
+            f"The result has rank {len(shape)}, and an array at most {MOST_DIMENSIONS} dimensions"
+        )
     for axis in range(len(shape)):
         dimensions[axis] = shape[axis]
     try:

@@ -42,9 +42,8 @@ cdef class HashMap(KeySet):
             raise TypeError("objects cannot be mapped")
         KeySet.map_saved(self, *arguments)
         cdef const uint64_t* seeds = <const uint64_t*>(self.engine.index.buckets.first - 1)
-        if seeds[3] and not can_inline(&self.engine):
-            raise ValueError("the index cannot hold such values")
-        self.engine.has_inline_values, self.engine.lowest_value = seeds[3] != 0, seeds[4]
+        self.engine.has_inline_values = seeds[3] != 0 and can_inline(&self.engine)
+        self.engine.lowest_value = seeds[4]
 
     def seal(self):
         """Refuse every change from now on, and in return find faster. Nobody else may have it."""

@@ -5,6 +5,7 @@ from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_Check, PyBytes_GET_SIZE
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.object cimport PyObject
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.sequence cimport PySequence_Check, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check
 from libc.stdint cimport int32_t, int64_t, uint32_t
@@ -212,6 +213,8 @@ cdef inline bint is_nest(value) except -1:
         return True
     if not PySequence_Check(value) or PyObject_CheckBuffer(value):
         return False
+    if type(value) is range and value[PY_SSIZE_T_MAX:]:  # NumPy would take it for a scalar
+        raise ValueError("the range is too long")
     if isinstance(value, (str, range)):
         return False
     return hasattr(value, "__len__") and not (
