@@ -1,9 +1,17 @@
 """Compiled modules; their sources are in pyx/."""
 
+import sys
 from importlib.util import find_spec
+from pathlib import Path
 
-if find_spec("mapkit._native.tensor") is None:
+_root = Path(__file__).parent.parent.parent
+# A checkout may be partly built. An installed package has no sources, and is whole.
+_names = sorted(source.stem for source in _root.glob("pyx/mapkit/_native/*.pyx")) or ["tensor"]
+_missing = [name for name in _names if find_spec(f"{__name__}.{name}") is None]
+if _missing:
+    _lack = "" if _missing == _names else f" (it lacks {', '.join(_missing)})"
     raise ImportError(
-        "mapkit's compiled modules are not built for this Python. "
-        "Run `make build` in the checkout, or install it with `pip install .`"
+        f"the mapkit in {_root} is not built for Python {sys.version.split()[0]}{_lack}. "
+        "In the checkout, run `make build` and use .venv/bin/python, "
+        "or run `pip install .` and start Python in another folder."
     )
