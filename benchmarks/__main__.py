@@ -8,11 +8,13 @@ import importlib
 import importlib.util
 import os
 import sys
+from pathlib import Path
 
-from benchmarks import report, timing
+from benchmarks import chart, report, timing
 
 GROUPS = (
     "find",
+    "batches",
     "build",
     "insert",
     "patterns",
@@ -50,7 +52,11 @@ PEERS = (
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(GROUPS)}")
-    names = list(dict.fromkeys(parser.parse_args().names or GROUPS))
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the README's chart too")
+    arguments = parser.parse_args()
+    names = list(dict.fromkeys(arguments.names or GROUPS))
+    if arguments.chart and (lacking := chart.GROUPS - set(names)):
+        parser.error(f"the chart also needs {', '.join(sorted(lacking))}")
     if unknown := [name for name in names if name not in GROUPS]:
         parser.error(f"no group named {unknown[0]!r}; choose from {', '.join(GROUPS)}")
     if missing := [peer for peer in PEERS if importlib.util.find_spec(peer) is None]:
@@ -59,16 +65,18 @@ def main() -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     print(report.describe_machine(("mapkit", "numpy", *PEERS)))
     print(f"\n{timing.METHOD}", flush=True)
-    verdicts: list[bool | None] = []
+    results = {}
     for name in names:
         group = importlib.import_module(f"benchmarks.{name}")
         try:
-            rows = list(group.run())
+            rows = results[name] = list(group.run())
         except timing.MismatchError as error:
             print(f"{name}: {error}", file=sys.stderr)
             return 1
         print(f"\n## {name}\n\n{(group.__doc__ or '').strip()}\n\n{report.table(rows)}", flush=True)
-        verdicts += [row.met for row in rows]
+    if arguments.chart:
+        chart.draw(results, arguments.chart)
+    verdicts = [row.met for rows in results.values() for row in rows]
     print(f"\nTargets: {verdicts.count(True)} met, {verdicts.count(False)} missed")
     return 0
 

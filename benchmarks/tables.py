@@ -80,6 +80,17 @@ class PandasTables(Tables):
         return table.get_indexer(queries)
 
 
+class PandasWithValues(PandasTables):
+    """A miss has the position -1, and so takes the default from the end."""
+
+    def build(self, keys: Any, values: Any) -> Any:
+        return super().build(keys, values), np.append(values, MISSING)
+
+    def find(self, table: Any, queries: Any) -> Any:
+        index, values = table
+        return values.take(index.get_indexer(queries))
+
+
 class CykhashTables(Tables):
     def build(self, keys: Any, values: Any) -> Any:
         return cykhash.Int64toInt64Map_from_buffers(keys, values, size_hint=1.0)
@@ -101,5 +112,6 @@ LIBRARIES: dict[str, Tables] = {
     "pandas": PandasTables(),
     "cykhash": CYKHASH_TABLES,
 }
+WITH_VALUES = LIBRARIES | {"pandas": PandasWithValues()}  # for values that are not positions
 # The targets for finding and building are set against the faster of these.
 BASELINES = ("TensorFlow", "pandas")

@@ -3,13 +3,16 @@
 import gc
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+import mapkit as mk
 
 METHOD = """\
 Contenders take turns in one process. A warm-up round checks that their results are equal; each time
@@ -62,6 +65,16 @@ def race(
     finally:
         gc.enable()
     return {name: statistics.median(seconds) for name, seconds in samples.items()}
+
+
+@contextmanager
+def with_threads(count: int) -> Iterator[None]:
+    before = mk.get_num_threads()
+    mk.set_num_threads(count)
+    try:
+        yield
+    finally:
+        mk.set_num_threads(before)
 
 
 def _seconds_a_call(work: Callable[[], object], calls: int) -> float:

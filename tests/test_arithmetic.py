@@ -262,6 +262,7 @@ def test_dtype_of_one_operand(function):
         assert_like_numpy(function, [array], [mk.constant(array)])
 
 
+@pytest.mark.skipif(np.__version__.startswith("2.0."), reason="NumPy 2.0 refuses such bounds")
 def test_clip_takes_bounds_beyond_an_integer_dtype():
     array = np.array([0, 200], np.uint8)
     assert_same(np.clip(mk.constant(array), -1, 300), np.clip(array, -1, 300))

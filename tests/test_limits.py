@@ -27,7 +27,8 @@ table[1] = 2
 endless = []
 endless += [endless, endless]
 many, sgd = np.broadcast_to(0, 2**32), mk.optimizers.SGD()
-used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+with open("/proc/self/statm") as sizes:
+    used = int(sizes.read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**27, used + 2**27))
 """
 REFUSALS = {

@@ -118,7 +118,7 @@ DENSE_WORDS = DENSE | {
     "bytes": encoded,
     "S": lambda x: np.array(encoded(x)),
     "StringDType": lambda x: np.array(x, StringDType()),
-    "StringDType-strided": lambda x: np.repeat(np.array(x, StringDType()), 2)[::2],
+    "StringDType-strided": lambda x: np.array([y for y in x for _ in "ab"], StringDType())[::2],
 }
 DENSE_NUMBERS = DENSE | {
     "unaligned": unaligned,

@@ -48,18 +48,20 @@ static inline unsigned mk_match_portable(const mk_bucket *bucket, uint64_t code)
 /* Runs `visit` on each code's home bucket, hashing and prefetching MK_LOOKAHEAD codes ahead so
  * that the arithmetic fills the wait for memory. `visit` sees `i`, `code` and `bucket`. */
 #define MK_FOR_EACH_HOME(buckets, codes, count, visit)                                            \
-    mk_bucket *ahead[MK_LOOKAHEAD];                                                               \
-    for (size_t i = 0; i < count && i < MK_LOOKAHEAD; i++) {                                      \
-        ahead[i] = buckets.first + mk_home(&buckets, codes[i]);                                   \
-        mk_prefetch(ahead[i]);                                                                    \
-    }                                                                                             \
-    for (size_t i = 0; i < count; i++) {                                                          \
-        mk_bucket **next = &ahead[i % MK_LOOKAHEAD], *bucket = *next;                             \
+    mk_bucket *homes[MK_LOOKAHEAD];                                                               \
+    size_t i = 0;                                                                                 \
+    for (size_t k = 0; k < count && k < MK_LOOKAHEAD; k++)                                        \
+        mk_prefetch(homes[k] = buckets.first + mk_home(&buckets, codes[k]));                      \
+    for (; i + MK_LOOKAHEAD < count; i++) {                                                       \
+        mk_bucket *bucket = homes[i % MK_LOOKAHEAD];                                              \
         uint64_t code = codes[i];                                                                 \
-        if (i + MK_LOOKAHEAD < count) {                                                           \
-            *next = buckets.first + mk_home(&buckets, codes[i + MK_LOOKAHEAD]);                   \
-            mk_prefetch(*next);                                                                   \
-        }                                                                                         \
+        homes[i % MK_LOOKAHEAD] = buckets.first + mk_home(&buckets, codes[i + MK_LOOKAHEAD]);     \
+        mk_prefetch(homes[i % MK_LOOKAHEAD]);                                                     \
+        visit                                                                                     \
+    }                                                                                             \
+    for (; i < count; i++) {                                                                      \
+        mk_bucket *bucket = homes[i % MK_LOOKAHEAD];                                              \
+        uint64_t code = codes[i];                                                                 \
         visit                                                                                     \
     }
 
@@ -67,18 +69,20 @@ static inline unsigned mk_match_portable(const mk_bucket *bucket, uint64_t code)
     /* Looks each code up in its home bucket alone, without a branch, and flags the misses that   \
      * may lie further on. */                                                                     \
     attributes static inline void mk_probe_##variant(mk_buckets buckets, const uint64_t *codes,   \
-                                                     size_t count, uint32_t *rows,                \
-                                                     uint8_t *unsettled) {                        \
+                                                     size_t count, uint32_t *restrict rows,       \
+                                                     uint8_t *restrict unsettled) {               \
         MK_FOR_EACH_HOME(buckets, codes, count, {                                                 \
             unsigned matches = mk_match_##variant(bucket, code);                                  \
-            uint32_t missed = -(uint32_t)(matches == 0);                                          \
-            uint32_t row;                                                                         \
-            /* A miss reads the four bytes after the last row, then masks them. */                \
+            /* A miss reads the four bytes after the last row: `occupied`, then `passed`. */      \
             size_t slot = mk_lowest_bit(matches | 1u << MK_SLOTS);                                \
-            memcpy(&row, (const char *)bucket + offsetof(mk_bucket, rows) + 4 * slot, 4);         \
-            rows[i] = row | missed;                                                               \
-            unsettled[i] = (missed & bucket->passed) != 0;                                        \
+            memcpy(rows + i, (const char *)bucket + offsetof(mk_bucket, rows) + 4 * slot, 4);     \
+            unsettled[i] = matches;                                                               \
         })                                                                                        \
+        for (i = 0; i < count; i++) { /* apart, since this loop vectorises */                     \
+            uint32_t missed = -(uint32_t)(unsettled[i] == 0);                                     \
+            unsettled[i] = (missed & rows[i]) > UINT16_MAX;                                       \
+            rows[i] |= missed;                                                                    \
+        }                                                                                         \
     }                                                                                             \
                                                                                                   \
     /* For codes that are whole keys: finds each one's row, or gives it the next and records it   \
@@ -91,7 +95,7 @@ static inline unsigned mk_match_portable(const mk_bucket *bucket, uint64_t code)
             unsigned matches = mk_match_##variant(bucket, code);                                  \
             uint32_t row = size;                                                                  \
             /* A bucket that has arrived shows whether its key will need the next one too. */     \
-            const mk_bucket *soon = ahead[(i + MK_LOOKAHEAD / 2) % MK_LOOKAHEAD];                 \
+            const mk_bucket *soon = homes[(i + MK_LOOKAHEAD / 2) % MK_LOOKAHEAD];                 \
             if (i + MK_LOOKAHEAD / 2 < count)                                                     \
                 mk_prefetch(soon + mk_is_crowded(soon));                                          \
             if (matches) {                                                                        \

@@ -104,6 +104,12 @@ cdef bint reserve_index(Index* index, size_t entries) noexcept nogil:
     return True
 
 
+cdef inline uint32_t row_beyond(const Buckets* buckets, uint64_t code, size_t home) noexcept nogil:
+    """For a code that is not in its home bucket."""
+    cdef Cursor cursor = Cursor(code, home, home, 0, 0)
+    return next_row(buckets, &cursor)
+
+
 cdef void find_rows(
     const Buckets* buckets, const uint64_t* codes, size_t count, uint32_t* rows
 ) noexcept nogil:
@@ -112,7 +118,6 @@ cdef void find_rows(
     cdef uint16_t[BLOCK] pending
     cdef size_t total = 0, start = 0, i, k
     cdef uint64_t flags
-    cdef Cursor cursor
     if uses_vectors:
         probe_vector(buckets[0], codes, count, rows, unsettled)
     else:
@@ -128,14 +133,13 @@ cdef void find_rows(
             total += 1
         start += 8
     for k in range(total):
-        cursor = start_search(buckets, codes[pending[k]])
-        rows[pending[k]] = next_row(buckets, &cursor)
+        i = pending[k]
+        rows[i] = row_beyond(buckets, codes[i], home_of(buckets, codes[i]))
 
 
 cdef uint32_t claim_crowded(const Buckets* buckets, uint64_t code, uint32_t new_row) noexcept nogil:
     cdef size_t home = home_of(buckets, code)
-    cdef Cursor cursor = Cursor(code, home, home, 0, 0)
-    cdef uint32_t row = next_row(buckets, &cursor)
+    cdef uint32_t row = row_beyond(buckets, code, home)
     if row != NO_ROW:
         return row
     place(buckets, code, home, new_row)

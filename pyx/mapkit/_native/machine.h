@@ -21,8 +21,7 @@ static inline uint64_t mk_multiply_high(uint64_t a, uint64_t b) {
 }
 
 static inline uint64_t mk_multiply_fold(uint64_t a, uint64_t b) {
-    __uint128_t product = (__uint128_t)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    return a * b ^ mk_multiply_high(a, b); /* gcc moves one wide product through the stack */
 }
 
 /* A choice without a branch, for conditions that cannot be predicted. */

@@ -1,0 +1,37 @@
+"""Find batches of random int64 keys, 90% of them present, in a static table of 1M. Each call has
+other keys, so that none is in the cache from the last. The time is that of a call. mapkit and
+pandas take NumPy arrays, and TensorFlow ready tensors.
+"""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.report import MAPKIT, Row, speedup
+from benchmarks.tables import BASELINES, LIBRARIES, Tables
+from benchmarks.timing import Contender, race, with_threads
+from benchmarks.workloads import Workload, make_workload
+
+SIZES = 1, 32, 1024, 32_768, 262_144
+MOST_CALLS = 1000
+
+
+def calling(tables: Tables, workload: Workload, size: int, calls: int) -> Contender:
+    table = tables.building(workload).work()
+    arrays = np.split(workload.queries[: size * calls], calls)
+    batches = itertools.cycle([tables.prepare(array) for array in arrays])
+    return Contender(lambda: tables.find(table, next(batches)))
+
+
+def run() -> Iterator[Row]:
+    workload = make_workload(1_000_000)
+    for size in SIZES:
+        calls = min(MOST_CALLS, len(workload.queries) // size)
+        contenders = {
+            name: calling(LIBRARIES[name], workload, size, calls) for name in (MAPKIT, *BASELINES)
+        }
+        for threads in (1, 2):
+            with with_threads(threads):
+                times = race(contenders, rounds=9, calls=calls)
+            yield speedup(f"Find {size:,}, threads: {threads}", times, BASELINES)
