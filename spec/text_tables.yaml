@@ -171,6 +171,11 @@
         raises: DataLossError
         error: "{path} begins as {form} but is cut short or damaged"
         violate: filename=file(b"\xff\xfe1\0\t")
+      line_fits:
+        kernel: [path, line, limit]
+        error: "{path} line {line} is longer than the limit of {limit} bytes"
+        # With a table that TensorFlow lacks, so that it is never given this endless file.
+        violate: table_handle=AnonymousShapedHashTable(int64, int64, [], [], False), filename="/dev/zero"
     no_blank_line: &no_blank_line
       kernel: [path, line]
       error: "Invalid content in {path}: empty line found at line {line}, which would shift the line numbers after it"

@@ -286,6 +286,22 @@ def test_blocks_may_end_anywhere(saved, monkeypatch, form, end):
             words(path, column=0, skip_lines=1)
 
 
+@pytest.mark.parametrize("form", ["utf-8", "gzip"])
+def test_line_ends_and_headers_do_not_depend_on_the_blocks(saved, monkeypatch, form):
+    for size in range(4, 12):
+        monkeypatch.setattr(text_source, "_BLOCK", size)
+        assert words(saved(SAVED_AS[form]("a\rbcd\ne\n"))) == ["a\rbcd", "e"]
+        assert words(saved(SAVED_AS[form]("a\rbcd\n"))) == ["a", "bcd"]
+        with refused(path := saved(SAVED_AS[form]("word\tcount\na\t1\nb\t2")), 1, "skip_lines"):
+            words(path, column=0)
+
+
+@pytest.mark.parametrize("encoding", ["idna", "punycode", "unicode_escape"])
+def test_codecs_that_are_not_for_files(saved, encoding):
+    with pytest.raises(InvalidArgumentError, match=f"no text encoding called '{encoding}'"):
+        words(saved("a\\q\n"), encoding=encoding)
+
+
 @pytest.mark.parametrize("shift", range(7))
 def test_a_real_block_boundary(saved, shift):
     tokens = ["x" * (text_source._BLOCK - 2 - shift), "🙂", "y" * 2 * text_source._BLOCK, "z"]

@@ -8,7 +8,7 @@ _QUOTED = rb'"(?:[^"]|"")*+"'
 _LINE_WITH_QUOTE = re.compile(rb'^[^"\n]*+"[^\n]*', re.MULTILINE)
 _USUAL_DELIMITERS = b"\t,;| "
 _NUMBER = re.compile(rb"\s*[-+]?([\d.,]++(e[-+]?\d+)?|nan|inf)\s*", re.IGNORECASE)
-_ROWS_SAMPLED = 100
+_ROWS_SAMPLED, _COLUMNS_SAMPLED = 100, 10_000
 
 
 class QuoteWatch:
@@ -47,7 +47,7 @@ class QuoteWatch:
                 return
             self._lines_with_quotes += 1
             self._was_needed = self._was_needed or any(
-                self._needs_quotes.search(field[1:-1]) for field in re.findall(_QUOTED, row)
+                self._needs_quotes.search(field[0][1:-1]) for field in re.finditer(_QUOTED, row)
             )
 
     def conclude(self, path: bytes, entries: int) -> None:
@@ -89,9 +89,13 @@ class HeaderWatch:
         self._rows: list[list[bytes]] = []
 
     def see(self, block: bytes, first_line: int) -> None:
-        if first_line == 1:
-            lines = block.split(b"\n", _ROWS_SAMPLED)[:_ROWS_SAMPLED]
-            self._rows = [line.split(self._delimiter) for line in lines if line.strip()]
+        if first_line <= _ROWS_SAMPLED:
+            lines = block.split(b"\n", _ROWS_SAMPLED)[: _ROWS_SAMPLED + 1 - first_line]
+            self._rows += [
+                line.split(self._delimiter, _COLUMNS_SAMPLED)[:_COLUMNS_SAMPLED]
+                for line in lines
+                if line.strip()
+            ]
 
     def conclude(self, path: bytes, entries: int) -> None:
         for index, (title, *rest) in enumerate(zip(*self._rows, strict=False)):

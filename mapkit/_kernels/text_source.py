@@ -10,8 +10,11 @@ from mapkit._progress import report
 from mapkit._violation import Violation
 
 RAW, DETECT = b"bytes", b""  # the encodings that are no codec's name
+LONGEST_LINE = 1 << 26  # in bytes of UTF-8
 
 _BLOCK = 1 << 18
+_MOST_UNDECODED = 1 << 20  # UTF-7 holds back a whole run, and scans it again with each block
+_NOT_FOR_FILES = ("idna", "punycode", "unicode-escape")  # they cannot decode a block at a time
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _MARKS = {  # UTF-32 first: its little-endian mark begins with UTF-16's
     "UTF-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
@@ -35,29 +38,68 @@ def read_lines(
 
     Lines end in CR if the file has no LF; or, if `is_lenient`, none but at its very end.
     """
-    size = os.fstat(file.fileno()).st_size if file.seekable() else None
+    texts = _reported(file, _decode(path, _read(path, file), encoding))
     pending: list[bytes] = []
-    has_lf, line, done = False, 1, 0
+    line, length = 1, 0
     try:
-        for text in _decode(path, _read(path, file), encoding):
+        for text in _with_lf_ends(path, _without_last_lf(texts) if is_lenient else texts):
+            length += _length_of_first_line(text)  # a text is too short for the others to matter
+            if length > LONGEST_LINE:
+                raise Violation("line_fits", path, line, LONGEST_LINE)
             whole, lf, rest = text.rpartition(b"\n")
             if lf:
-                block = b"".join([*pending, whole, lf])
-                is_last = is_lenient and not (has_lf or rest or b"\n" in whole) and not file.peek(1)
-                block = block.rstrip(b"\r\n").replace(b"\r", lf) + lf if is_last else block
-                yield block
-                pending, has_lf, line = [], True, line + block.count(lf)
+                yield b"".join([*pending, whole, lf])
+                pending, line, length = [], line + text.count(lf), len(rest)
             pending.append(rest)
-            done = done + len(text) if size is None else file.tell()
-            report(done, size)
     except _Undecodable as fault:
-        line += 0 if has_lf else b"".join(pending).count(b"\r")
         raise Violation("valid_encoding", path, line, *fault.args) from None
-    yield b"".join(pending) if has_lf else b"".join(pending).replace(b"\r", b"\n")
+    yield b"".join(pending)
 
 
 class _Undecodable(Exception):
     """Its argument is the encoding that was tried."""
+
+
+def _length_of_first_line(text: bytes) -> int:
+    return text.index(b"\n") if b"\n" in text else len(text)
+
+
+def _with_lf_ends(path: bytes, texts: Iterator[bytes]) -> Iterator[bytes]:
+    """Texts are held back until the first LF, or until it is too late for one to end a line."""
+    held: list[bytes] = []
+    length, ends_in_lf = 0, False
+    try:
+        for text in texts:
+            held.append(text)
+            length += _length_of_first_line(text)
+            if length > LONGEST_LINE or (ends_in_lf := b"\n" in text):
+                break
+    except _Undecodable as fault:
+        line = 1 + sum(text.count(b"\r") for text in held)
+        raise Violation("valid_encoding", path, line, *fault.args) from None
+    for text in itertools.chain(held, texts):
+        if not ends_in_lf and b"\n" in text:
+            raise Violation("line_fits", path, 1, LONGEST_LINE)
+        yield text if ends_in_lf else text.replace(b"\r", b"\n")
+
+
+def _without_last_lf(texts: Iterator[bytes]) -> Iterator[bytes]:
+    held = b""
+    try:
+        for text in filter(None, texts):
+            yield held + text.removesuffix(b"\n")
+            held = b"\n" if text.endswith(b"\n") else b""
+    except (_Undecodable, Violation):  # so it was not the last
+        yield held
+        raise
+
+
+def _reported(file: io.BufferedReader, texts: Iterator[bytes]) -> Iterator[bytes]:
+    size, done = os.fstat(file.fileno()).st_size if file.seekable() else None, 0
+    for text in texts:
+        yield text
+        done = done + len(text) if size is None else file.tell()
+        report(done, size)
 
 
 def _read(path: bytes, file: io.BufferedReader) -> Iterator[bytes]:
@@ -105,7 +147,7 @@ def _is_text_codec(name: str) -> bool:
         "a".encode(name)
     except (LookupError, ValueError):
         return False
-    return True
+    return codecs.lookup(name).name not in _NOT_FOR_FILES
 
 
 def _unmarked_utf16(start: bytes) -> str:
@@ -133,15 +175,21 @@ def _transcode(blocks: Iterator[bytes], codec: str) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(codec)()
     try:
         for block in blocks:
-            state = decoder.getstate()
-            try:
-                text = decoder.decode(block).encode()
-            except UnicodeError:
-                decoder.setstate(state)
-                for position in range(len(block)):  # up to the fault
-                    yield decoder.decode(block[position : position + 1]).encode()
-                raise
-            yield text
+            yield from _decode_until_fault(decoder, block)
+            if len(decoder.getstate()[0]) > _MOST_UNDECODED:
+                raise UnicodeError
         yield decoder.decode(b"", final=True).encode()
     except UnicodeError:
         raise _Undecodable(codec) from None
+
+
+def _decode_until_fault(decoder: codecs.IncrementalDecoder, block: bytes) -> Iterator[bytes]:
+    state = decoder.getstate()
+    try:
+        yield decoder.decode(block).encode()
+    except UnicodeError:
+        if len(block) < 2:
+            raise
+        decoder.setstate(state)
+        for half in (block[: len(block) // 2], block[len(block) // 2 :]):
+            yield from _decode_until_fault(decoder, half)

@@ -143,6 +143,11 @@ def InitializeTableFromTextFileV2(
                     "{} begins as {} but is cut short or damaged",
                     path, form,
                 )) from None
+            case ["line_fits", path, line, limit]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line {} is longer than the limit of {} bytes",
+                    path, line, limit,
+                )) from None
             case ["no_blank_line", path, line]:
                 raise errors.InvalidArgumentError(message(
                     "Invalid content in {}: empty line found at line {}, which would shift the line numbers after it",
@@ -330,6 +335,11 @@ def InitializeTableFromDelimitedFile(
                 raise errors.DataLossError(message(
                     "{} begins as {} but is cut short or damaged",
                     path, form,
+                )) from None
+            case ["line_fits", path, line, limit]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line {} is longer than the limit of {} bytes",
+                    path, line, limit,
                 )) from None
             case ["known_encoding"]:
                 raise errors.InvalidArgumentError(message(

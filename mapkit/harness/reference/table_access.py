@@ -63,8 +63,11 @@ def lookup_table_export_v2(
     if not table.is_initialized:
         raise Violation("initialized")
     pairs, scalar = list(table.entries.values()), (1,) if table.kind == "dense" else ()
+    keys = [
+        tuple(x + 0.0 if isinstance(x, float) else x for x in key) for key, _ in pairs
+    ]  # never -0.0
     return (
-        array_of([k for k, _ in pairs], key_dtype, (len(pairs), *(table.key_shape or scalar))),
+        array_of(keys, key_dtype, (len(pairs), *(table.key_shape or scalar))),
         array_of([v for _, v in pairs], value_dtype, (len(pairs), *(table.value_shape or scalar))),
     )
 

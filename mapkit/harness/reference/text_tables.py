@@ -1,9 +1,11 @@
 """Text files, read whole, with Python's own string methods and its csv module."""
 
+import codecs
 import csv
 import gzip
 import os
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +16,21 @@ from mapkit._violation import Violation
 from mapkit.harness.reference.table import Row, Table
 from mapkit.harness.reference.table_access import initialize
 
+LONGEST_LINE = 1 << 26
+
+_MARKS = {"UTF-32": (b"\xff\xfe\0\0", b"\0\0\xfe\xff"), "UTF-16": (b"\xff\xfe", b"\xfe\xff")}
+
 
 def initialize_table_from_text_file_v2(table: Table, filename: Array, *attrs: Any) -> None:
-    _load(table, filename.item(), _read_lines(filename.item(), b"bytes"), b"", b"error", *attrs)
+    lines = _lines(filename.item(), _read(filename.item(), b"bytes"))
+    _load(table, filename.item(), lines, b"", b"error", *attrs)
 
 
 def initialize_table_from_delimited_file(table: Table, filename: Array, *attrs: Any) -> None:
     *shared, skip_lines, encoding, quotechar, on_duplicate = attrs
     path, (key_index, value_index, _, delimiter, _) = filename.item(), shared
-    lines = {n: x.rstrip(b"\r") for n, x in _read_lines(path, encoding).items() if n > skip_lines}
+    lines = _lines(path, _read(path, encoding).removesuffix(b"\n"))
+    lines = {n: line.rstrip(b"\r") for n, line in lines.items() if n > skip_lines}
     if max(key_index, value_index) >= 0:
         lines = {n: line if line.replace(delimiter, b"") else b"" for n, line in lines.items()}
     filled = {n: line for n, line in lines.items() if line}
@@ -79,9 +87,19 @@ def _load(table: Table, path: bytes, lines: dict[int, bytes], *options: Any) -> 
 def _split(line: bytes, delimiter: bytes, quote: bytes) -> list[bytes]:
     if not quote:
         return line.split(delimiter)
-    text = line.replace(delimiter, b"\0").decode("latin-1")
-    (row,) = csv.reader([text], delimiter="\0", quotechar=quote.decode(), strict=True)
-    return [field.encode("latin-1").replace(b"\0", delimiter) for field in row]
+    # In hex, since the module has its own uses for some characters.
+    text = ",".join(
+        '"'.join(piece.hex() for piece in part.split(quote)) for part in line.split(delimiter)
+    )
+    usual_limit = csv.field_size_limit(len(text))
+    try:
+        (row,) = csv.reader([text], strict=True)
+    finally:
+        csv.field_size_limit(usual_limit)
+    return [
+        bytes.fromhex(field.replace(",", delimiter.hex()).replace('"', quote.hex()))
+        for field in row
+    ]
 
 
 def _refuse_quoted(path: bytes, lines: dict[int, bytes], delimiter: bytes) -> None:
@@ -97,44 +115,62 @@ def _refuse_quoted(path: bytes, lines: dict[int, bytes], delimiter: bytes) -> No
         raise Violation("quotes_are_declared", path, *min(quoted.items()))
 
 
-def _read_lines(path: bytes, encoding: bytes) -> dict[int, bytes]:
-    """By their numbers, from 1."""
-    codec = encoding.decode() or "UTF-8"
-    try:
-        "a".encode("ascii" if codec == "bytes" else codec)
-    except LookupError:
-        raise Violation("known_encoding") from None
+def _read(path: bytes, encoding: bytes) -> bytes:
     file = Path(os.fsdecode(path))
     if not file.exists():
         raise Violation("file_exists", path)
     if file.is_dir():
         raise Violation("file_is_readable", path, "Is a directory")
-    content = file.read_bytes()
-    if content[:2] == b"\x1f\x8b":
-        content = gzip.decompress(content)
-    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
+    with file.open("rb") as opened:
+        content = opened.read(-1 if file.is_file() else LONGEST_LINE + 1)  # a device has no end
+    if content.startswith(b"\x1f\x8b\x08"):
         try:
-            content = content.decode("utf-16").encode()
+            content = gzip.decompress(content)
+        except (OSError, EOFError, zlib.error):
+            raise Violation("file_is_intact", path, "gzip") from None
+    return _decode(path, content, encoding)
+
+
+def _decode(path: bytes, content: bytes, encoding: bytes) -> bytes:
+    codec = encoding.decode() or "UTF-8"
+    try:
+        "a".encode("ascii" if codec == "bytes" else codec)
+    except (LookupError, ValueError):
+        raise Violation("known_encoding") from None
+    if codec in ("idna", "punycode", "unicode_escape"):
+        raise Violation("known_encoding")
+    for form in (form for form, marks in _MARKS.items() if content.startswith(marks)):
+        try:
+            return content.decode(form).encode()
         except UnicodeDecodeError:
-            raise Violation("file_is_intact", path, "UTF-16") from None
+            raise Violation("file_is_intact", path, form) from None
+    if content.startswith(codecs.BOM_UTF8):
+        content, codec = content.removeprefix(codecs.BOM_UTF8), "UTF-8"
     elif not encoding and content.count(b"\n\0") == content.count(b"\n") > 0:
         raise Violation("marked_if_wide", path, "utf-16-be" if content[0] == 0 else "utf-16-le")
-    elif codec != "bytes":
-        try:
-            content = content.decode(codec).encode()
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise Violation("valid_encoding", path, line, codec) from None
-    lines = content.removeprefix(b"\xef\xbb\xbf").split(b"\n" if b"\n" in content else b"\r")
-    return {number: line.removesuffix(b"\r") for number, line in enumerate(lines, 1)}
+    if encoding == b"bytes":
+        return content
+    try:
+        return codecs.getincrementaldecoder(codec)().decode(content, final=True).encode()
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise Violation("valid_encoding", path, line, codec) from None
+
+
+def _lines(path: bytes, content: bytes) -> dict[int, bytes]:
+    """By their numbers, from 1."""
+    lines = dict(enumerate(content.split(b"\n" if b"\n" in content else b"\r"), 1))
+    for number in (number for number, line in lines.items() if len(line) > LONGEST_LINE):
+        raise Violation("line_fits", path, number, LONGEST_LINE)
+    return {number: line.removesuffix(b"\r") for number, line in lines.items()}
 
 
 def _parse(field: bytes, dtype: DType) -> Any:
     if not isinstance(dtype, np.dtype):
         return field
-    text = field.decode("ascii").strip()
+    text = field.strip().decode("ascii")
     text = re.sub(r"(?i)(?<=nan)\(\w*\)$", "", text)  # as in C, a NaN may have a payload
-    if "_" in text:
+    if not re.fullmatch("[-+.a-zA-Z0-9]+", text):  # Python allows more than C
         raise ValueError(text)
     if dtype.kind != "f":
         return dtype.type(int(text)).item()
