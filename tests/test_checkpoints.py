@@ -7,6 +7,7 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import mapkit as mk
 from mapkit._kernels.key_codec import KeyCodec
 from mapkit._native.keyset import KeySet
 from mapkit._native.partition import deal
+from mapkit._saving.container import SavedFile
 from mapkit.errors import (
     DataLossError,
     FailedPreconditionError,
@@ -166,6 +168,16 @@ def test_an_edited_manifest(folder, name):
 def test_a_missing_shard(folder, shard):
     file_of(folder, shard).unlink()
     refused(folder, f"{shard}-of-2.*missing")
+
+
+@pytest.mark.parametrize("dtypes", [(mk.string, mk.int64), (str, mk.int32)], ids=str)
+def test_shards_of_different_tables(folder, dtypes):
+    path, manifest = file_of(folder, 1), json.loads((folder / "manifest.json").read_bytes())
+    mk.lookup.MutableHashTable(*dtypes, -1).save(path)
+    with closing(SavedFile(path)) as file:
+        manifest["shards"][1]["header_checksum"] = file.checksum
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    refused(folder, "not of one table")
 
 
 def test_swapped_shards(folder):

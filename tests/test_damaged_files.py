@@ -15,6 +15,7 @@ from mapkit.errors import DataLossError
 
 KEYS, VALUES = ["a", "a longer key", "é"], ["x", "", "a longer value"]
 CODES = {"uint8": "U8", "int32": "I32", "int64": "I64", "float64": "F64"}
+CODES |= {"uint16": "U16", "float32": "F32"}
 
 both_modes = pytest.mark.parametrize("mmap", [False, True], ids=["read", "mapped"])
 
@@ -206,6 +207,7 @@ MISFITS = [
     ("dense", {}, {"values": np.zeros((3, 3))}),
     ("dense", {}, {"default_value": [0.0]}),
     ("dense", {}, {"deleted_key": -1}),
+    ("strings", {"value_shape": [0, 2**31, 2**31]}, {"default_value.offsets": [0]}),
     ("strings", {}, {"keys.bytes": None}),
     ("strings", {}, {"keys.offsets": [0, 1, 13]}),
     ("strings", {}, {"keys.offsets": np.int32([0, 1, 13, 15])}),
@@ -221,6 +223,16 @@ def test_settings_and_arrays_that_do_not_fit(path, kind, settings, arrays):
     for mmap in (False, True):
         with pytest.raises(DataLossError, match=path.name):
             mk.load(path, mmap)
+
+
+@both_modes
+def test_a_null_setting_of_an_optimizer(path, mmap):
+    mk.Embedding(2, optimizer=mk.optimizers.Adam()).save(path)
+    metadata = split(path.read_bytes())[0]["__metadata__"]
+    optimizer = json.loads(metadata["settings"])["optimizer"] | {"weight_decay": None}
+    rewrite(path, {"optimizer": optimizer})
+    with pytest.raises(DataLossError, match="a setting of its optimizer is null"):
+        mk.load(path, mmap)
 
 
 @pytest.mark.parametrize("name", ["keys", "values"])

@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from mapkit._bounded import parse_json, read_regular_file
 from mapkit._saving.atomic import replacing
 from mapkit._saving.container import MappedFile, SavedFile, as_path
 from mapkit._saving.saveable import check_version, restoring
@@ -28,8 +29,8 @@ class Checkpoint:
         if not os.path.isfile(path):
             error = FailedPreconditionError if os.path.exists(folder) else NotFoundError
             raise error(f"{folder} is no checkpoint of shards: there is no {_MANIFEST} in it")
-        with open(path, "rb") as file, restoring(path):
-            manifest = dict(json.loads(file.read(_LONGEST_MANIFEST)))
+        with restoring(path):
+            manifest = dict(parse_json(read_regular_file(path, _LONGEST_MANIFEST)))
             if manifest.get("format") != _FORMAT:
                 raise DataLossError(f"{path} is not a manifest that mapkit wrote")
             check_version(manifest["format_version"], path)

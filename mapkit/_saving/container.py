@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from mapkit._bounded import parse_json
 from mapkit._dtypes import Array
 from mapkit._saving.atomic import replacing
 from mapkit._saving.background import Background
@@ -164,11 +165,15 @@ class SavedFile:
             raise FailedPreconditionError(f"{self.path} is not a regular file")
         start, self.nbytes = os.pread(self._descriptor, 9, 0), status.st_size
         length = int.from_bytes(start[:8], "little")
-        if start[8:] != b"{" or length > LONGEST_HEADER:
-            raise DataLossError(f"{self.path} is not a file that mapkit saved, or is damaged")
+        foreign = f"{self.path} is not a file that mapkit saved, or is damaged"
+        if start[8:] != b"{":
+            raise DataLossError(foreign)
+        if length > LONGEST_HEADER:
+            limit = f"the limit of {LONGEST_HEADER >> 20} MiB"
+            raise DataLossError(f"{foreign}: its header of {length:,} bytes is over {limit}")
         if 8 + length > self.nbytes:
             raise ValueError("it is cut short")
-        header = json.loads(os.pread(self._descriptor, length, 8))
+        header = parse_json(os.pread(self._descriptor, length, 8))
         metadata = header.get("__metadata__")
         if not isinstance(metadata, dict) or metadata.get("format") != "mapkit":
             raise DataLossError(f"{self.path} is a safetensors file, but mapkit did not save it")
@@ -182,8 +187,10 @@ class SavedFile:
         self.checksum: str = metadata["header_checksum"]
         if _checksum_of(header) != self.checksum:
             raise ValueError("its header does not match its checksum")
-        self._checksums = json.loads(metadata["checksums"])
-        self.kind, self.settings = metadata["class"], dict(json.loads(metadata["settings"]))
+        self._checksums = parse_json(metadata["checksums"])
+        self.kind, self.settings = metadata["class"], dict(parse_json(metadata["settings"]))
+        if None in dict(self.settings.get("optimizer", {})).values():  # an op would take a default
+            raise ValueError("a setting of its optimizer is null")
         self.arrays, self._shapes = {}, {}
         for name in header.keys() - {"__metadata__"}:
             dtype, (first, end) = _DTYPES[header[name]["dtype"]], header[name]["data_offsets"]

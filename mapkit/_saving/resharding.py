@@ -15,6 +15,7 @@ from mapkit._saving.saveable import KINDS, restoring
 from mapkit._saving.state import State
 
 _BY_ROW = ("keys", "values", "moments")
+_ALIKE = ("key_dtype", "key_shape", "value_dtype", "value_shape", "dtype", "dim")
 
 
 def share_of(total: int, shard: int, count: int) -> int:
@@ -40,8 +41,14 @@ def load_shard(checkpoint: Checkpoint, shard: int, count: int) -> Any:
     with restoring(checkpoint.folder):
         if count == len(checkpoint.files):
             return KINDS[states[0].kind]._from_state(states[0])
+        if any(_layout(each) != _layout(states[0]) for each in states):
+            raise ValueError("its shards are not of one table")
         state = _joined(states, [_rows_of(each, shard, count) for each in states])
         return _restored(state, checkpoint, shard, count)
+
+
+def _layout(state: State) -> list[Any]:
+    return [state.kind, *map(state.settings.get, _ALIKE)]
 
 
 def _rows_of(state: State, shard: int, count: int) -> Array:

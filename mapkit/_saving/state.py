@@ -13,6 +13,8 @@ from mapkit._native.tensor import Tensor, adopt, from_strings
 
 FORMAT_VERSION = 1
 
+_MOST_AXES, _MOST_ELEMENTS = 64, 2**59  # NumPy's, which counts no axis as empty
+
 
 @dataclass
 class State:
@@ -33,6 +35,8 @@ class State:
 
     def get(self, name: str, dtype: DType, shape: tuple[int, ...], first_row: int = 0) -> Tensor:
         """A tensor of `shape`, from that row on. It may be a view of the saved data."""
+        if math.prod(filter(None, shape)) >= _MOST_ELEMENTS:
+            raise ValueError(f"no array can have the shape of {name}, {shape!r:.60}")
         count, start = math.prod(shape), first_row * math.prod(shape[1:])
         if dtype is dtypes.string:
             offsets = self.flat(f"{name}.offsets", dtypes.int64, start, count + 1)
@@ -82,6 +86,6 @@ class State:
 
     def shape(self, name: str) -> tuple[int, ...]:
         sizes = tuple(self.settings[name])
-        if not all(type(size) is int and 0 <= size < 2**63 for size in sizes):
+        if len(sizes) > _MOST_AXES or not all(type(n) is int and 0 <= n < 2**63 for n in sizes):
             raise ValueError(f"{name} is {sizes!r:.40}, which is no shape")
         return sizes
