@@ -2,6 +2,7 @@
 
 import json
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,7 +15,10 @@ from mapkit._paths import Layout
 from mapkit.codegen.loader import load_spec
 from mapkit.harness.backend import MapkitBackend
 from mapkit.harness.cases import CaseFileError, load_cases
+from mapkit.harness.reference.backend import ReferenceBackend
+from mapkit.harness.reports import Run, as_text
 from mapkit.harness.runner import run_case
+from mapkit.harness.snippet import snippet
 from mapkit.harness.tensors import decode_tensor, encode_tensor
 
 LAYOUT = Layout.of_this_package()
@@ -250,3 +254,23 @@ def test_a_faulty_optional_method_is_explained(method, body, text):
     setattr(backend, method, body)
     case = CASES[f"TensorListGather/{'shapes' if method == 'infer' else method}/repeated"]
     assert re.search(text, run_case(case, backend).text)
+
+
+@pytest.mark.parametrize("backend", [MapkitBackend, ReferenceBackend])
+def test_a_key_of_negative_zero_is_exported_as_zero(backend):
+    call, dtypes = backend().call, {"key_dtype": "float64", "value_dtype": "float64"}
+    table, zero = {"table_handle": call("AnonymousHashTable", dtypes)[0]}, np.array([-0.0])
+    call("InitializeTableV2", {**table, "keys": zero, "values": zero})
+    exported = call("LookupTableExportV2", {**table, "Tkeys": "float64", "Tvalues": "float64"})
+    assert np.signbit(exported).tolist() == [[False], [True]]
+
+
+def test_a_snippet_passes_arguments_of_any_name():
+    step = {"op": "Op", "arguments": {"a": {"int": 1}, "in": {"int": 2}, "b c": {"int": 3}}}
+    backend = mock.Mock()
+    exec(snippet({"steps": [step]}), {"backend": backend})
+    backend.call.assert_called_once_with("Op", {"a": 1, "in": 2, "b c": 3})
+
+
+def test_a_run_of_no_cases_has_a_report():
+    assert as_text(Run("mapkit", None, [], [], False)).endswith("0 passed, 0 failed, 0 skipped")

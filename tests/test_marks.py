@@ -140,6 +140,8 @@ def test_the_schema_and_the_loader_both_refuse(tmp_path, old, new, cause):
         ),
         ('{"output": [0, 0]}', '{"stack": [{"int": 1}]}', r"stack\[0\] must be a handle"),
         ('{"output": [0, 0]}', '{"element": [{"stack": [{"output": [0, 0]}]}, 1]}', "below 1"),
+        ('{"output": [0, 0]}', '{"element": [{"output": [0, 0]}, 0]}', "with a handle_shape"),
+        ('"name": "', '"name": "\\u001b\\ud800/', r"case \\x1b\\ud800/TensorListPopBack"),
         ('{"output": [0, 0]}', '{"file": "..", "content": ""}', "a name that a file can have"),
     ],
 )

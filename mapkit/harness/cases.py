@@ -6,6 +6,8 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from mapkit._bounded import parse_json, read_regular_file
+from mapkit.harness.display import readable
 from mapkit.harness.tensors import Json
 from mapkit.harness.validation import check_choice, check_object, check_steps, require
 
@@ -14,6 +16,7 @@ MARKS = ("core", "fix", "differs", "extension")
 # The ways in which a backend can fail a case. A marked case states TensorFlow's.
 OUTCOMES = ("accepts", "refuses", "other_error", "other_result", "aborts", "lacks", "undefined")
 
+_LARGEST_FILE = 1 << 24
 _OPTIONAL: dict[str, type] = {"why": str, "tensorflow": str, "steps": list, "shapes_of": str}
 
 
@@ -29,7 +32,7 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
     for path in sorted(directory.glob("*.json")):
         place = ""
         try:
-            document = json.loads(path.read_bytes(), parse_int=_parse_int)
+            document = parse_json(read_regular_file(path, _LARGEST_FILE), _parse_int)
             check_object(document, "the file", {"format": int, "cases": list}, {})
             if document["format"] != FORMAT_VERSION:
                 raise ValueError(f"its format is {document['format']!r}, not {FORMAT_VERSION}")
@@ -38,8 +41,9 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
                 _check_case(case, cases)
                 source = cases[case["shapes_of"]] if "shapes_of" in case else case
                 cases[case["name"]] = {**case, "steps": source["steps"]}
-        except (OSError, ValueError, RecursionError) as error:
-            raise CaseFileError(f"{path} is not a case file: {place}{error}") from None
+        except (OSError, ValueError) as error:
+            cause = readable(place) + readable(str(error))
+            raise CaseFileError(f"{path} is not a case file: {cause}") from None
     return [case for case in cases.values() if is_of_op(case, pattern)]
 
 

@@ -8,6 +8,7 @@ from typing import TextIO
 from xml.etree import ElementTree
 
 from mapkit.harness.cases import MARKS, digest
+from mapkit.harness.display import printable
 from mapkit.harness.isolation import Result
 from mapkit.harness.tensors import Json
 
@@ -60,25 +61,20 @@ def _counts(results: _Results) -> dict[str, int]:
     return {status: counts[status] for status in _STATUSES}
 
 
-def _printable(text: str) -> str:
-    """A backend's message may hold anything, and neither a terminal nor XML takes that."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-
-
 def as_text(run: Run) -> str:
     lines = [
         f"FAILED {case['name']}, {result.detail}\n"
         for case, result in run.results
         if result.status == "failed"
     ]
-    width = max(len("extension"), *map(len, _by_op(run.results)))
+    width = max(map(len, [*MARKS, *_by_op(run.results)]))
     for title, groups in (("Op", _by_op(run.results)), ("Mark", _by_mark(run.results))):
         rows = [(title, *_STATUSES), *((name, *_counts(r).values()) for name, r in groups.items())]
         lines += [f"{name:{width}}" + "".join(f"{n:>9}" for n in counts) for name, *counts in rows]
         lines.append("")
     lines += run.notices
     lines.append(", ".join(f"{n} {status}" for status, n in _counts(run.results).items()))
-    return _printable("\n".join(lines))
+    return printable("\n".join(lines))
 
 
 def as_json(run: Run) -> str:
@@ -101,17 +97,17 @@ def as_json(run: Run) -> str:
 def as_junit(run: Run) -> str:
     root = ElementTree.Element("testsuites")
     for op, group in _by_op(run.results).items():
-        counts, name = _counts(group), _printable(op)
+        counts, name = _counts(group), printable(op)
         sizes = {"tests": len(group), "failures": counts["failed"], "skipped": counts["skipped"]}
         suite = ElementTree.SubElement(
             root, "testsuite", {k: str(n) for k, n in sizes.items()}, name=name
         )
         for case, result in group:
             test = ElementTree.SubElement(
-                suite, "testcase", classname=name, name=_printable(case["name"])
+                suite, "testcase", classname=name, name=printable(case["name"])
             )
             if result.status != "passed":
                 tag = "failure" if result.status == "failed" else "skipped"
-                text = _printable(result.detail)
+                text = printable(result.detail)
                 ElementTree.SubElement(test, tag, message=text.partition("\n")[0]).text = text
     return ElementTree.tostring(root, "unicode") + "\n"

@@ -21,7 +21,14 @@ from mapkit.harness.display import (
 )
 from mapkit.harness.scope import Scope
 from mapkit.harness.soundness import check_soundness
-from mapkit.harness.tensors import Json, decode_tensor, encode_tensor, is_data, normalised
+from mapkit.harness.tensors import (
+    MOST_ELEMENTS,
+    Json,
+    decode_tensor,
+    encode_tensor,
+    is_data,
+    normalised,
+)
 
 _BACKWARD = "the gradient"
 
@@ -96,11 +103,12 @@ class CaseRunner:
 
         def program(call: Call, watched: list[Any]) -> list[Any]:
             scope.outputs.clear()
+            by_place = dict(zip(places, watched, strict=True))
             for number, step in enumerate(steps):
                 self._enter(f"step {number + 1}, {step['op']}, run for the gradient")
                 arguments = {name: scope.resolve(each) for name, each in step["arguments"].items()}
                 for name in step["gradients"]:
-                    arguments[name] = watched[places.index((number, name))]
+                    arguments[name] = by_place[number, name]
                 outputs = call(step["op"], arguments)
                 if len(outputs) != len(step["outputs"]):
                     raise ValueError(f"it gave {len(outputs)} outputs, not {len(step['outputs'])}")
@@ -153,6 +161,9 @@ def _run_step(step: Json, backend: Backend, scope: Scope, messages: str) -> Fail
         return _mismatch("other_message", wanted, got) if is_compared and got != wanted else None
     outputs = as_list(returned, "call")
     scope.outputs.append(outputs)
+    for each in (each for each in outputs if is_data(each) and each.size > MOST_ELEMENTS):
+        got = f"a tensor of shape {list(each.shape)}, which is more than a case can hold"
+        return _mismatch("accepts" if expected else "other_result", wanted, got)
     described, is_unordered = describe_outputs(outputs), step.get("unordered", False)
     if not expected and same_outputs(described, stated, is_unordered):
         return None

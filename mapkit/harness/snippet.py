@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from mapkit.harness.runner import is_about_gradients
 from mapkit.harness.soundness import ways_to_hide
 from mapkit.harness.tensors import Json, decode_tensor
+from mapkit.harness.validation import is_name
 
 _NEW_WORD = "word = 'id' + uuid.uuid4().hex"  # a named table outlives the program that made it
 
@@ -82,7 +83,11 @@ def _files(step: Json) -> Iterator[str]:
 
 def _arguments(step: Json, replaced: dict[str, str]) -> str:
     values = {name: _value(value) for name, value in step["arguments"].items()} | replaced
-    return f"dict({', '.join(f'{name}={value}' for name, value in values.items())})"
+    pairs = (
+        f"{name}={value}" if is_name(name) else f"**{{{name!r}: {value}}}"
+        for name, value in values.items()
+    )
+    return f"dict({', '.join(pairs)})"
 
 
 def _list(items: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Tensors in a case file: JSON that survives a JavaScript parser, to and from NumPy arrays."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,8 +11,10 @@ from mapkit._dtypes import Array, DType
 
 Json: TypeAlias = dict[str, Any]
 
+MOST_ELEMENTS = 1 << 20
+
 _LARGEST_EXACT_NUMBER = 2**53 - 1
-_MOST_STRIDED_AXES = 8  # the gaps double the memory with each axis
+_AXES_WITH_GAPS = 3  # the gaps double the memory with each axis
 
 
 def dtype_of(value: Any) -> DType:
@@ -40,16 +43,19 @@ def encode_item(item: object) -> object:
     return item
 
 
+def check_size(shape: Sequence[int]) -> None:
+    if math.prod(shape) > MOST_ELEMENTS:
+        limit = f"the limit of {MOST_ELEMENTS} elements"
+        raise ValueError(f"a tensor of shape {list(shape)} is over {limit}")
+
+
 def encode_tensor(array: Array) -> Json:
+    check_size(array.shape)
     data = [encode_item(item) for item in array.ravel().tolist()]
     return {"dtype": dtype_of(array).name, "shape": list(array.shape), "data": data}
 
 
 def decode_tensor(tensor: Json) -> Array:
-    if tensor["dtype"] not in dtypes.BY_NAME or tensor["dtype"] in ("variant", "resource"):
-        raise ValueError(f"a tensor cannot have the dtype {tensor['dtype']!r}")
-    if min(tensor["shape"], default=0) < 0:
-        raise ValueError(f"a tensor cannot have the shape {tensor['shape']}")
     dtype = dtypes.storage_dtype(dtypes.BY_NAME[tensor["dtype"]])
     items = [_decode_item(item, dtype.kind) for item in tensor["data"]]
     array = np.array(items, dtype).reshape(tensor["shape"])
@@ -71,9 +77,10 @@ def _decode_item(item: Any, kind: str) -> object:
 
 def strided(array: Array) -> Array:
     """An equal array that runs backwards through memory, column first, with gaps."""
-    if not array.size or not array.ndim or array.ndim > _MOST_STRIDED_AXES:
+    if not array.size or not array.ndim:
         return array
-    spacious = np.zeros([2 * size for size in array.shape], array.dtype, order="F")
-    view: Array = spacious[(slice(None, None, -2),) * array.ndim]
+    steps = [2 if axis < _AXES_WITH_GAPS else 1 for axis in range(array.ndim)]
+    spacious = np.zeros(np.multiply(steps, array.shape), array.dtype, order="F")
+    view: Array = spacious[tuple(slice(None, None, -step) for step in steps)]
     view[...] = array
     return view

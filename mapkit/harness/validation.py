@@ -3,6 +3,7 @@
 This refuses all that conformance/schema.json does, and more. Each ValueError names its field.
 """
 
+import keyword
 import math
 import re
 import sys
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mapkit import _dtypes as dtypes
-from mapkit.harness.tensors import Json, decode_tensor
+from mapkit.harness.tensors import MOST_ELEMENTS, Json, check_size, decode_tensor
 
 _TYPES = {
     dict: "an object",
@@ -39,11 +40,16 @@ _STEP = {
     "gradients": dict,
 }
 _LONGEST_FILE_NAME = 255
+_MOST_AXES = 32  # not all of NumPy takes more
 
 
 def require(holds: object, field: str, need: str, value: Any) -> None:
     if not holds:
         raise ValueError(f"{field} must be {need}, not {value!r:.60}")
+
+
+def is_name(text: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z]\w*", text, re.ASCII)) and not keyword.iskeyword(text)
 
 
 def check_choice(value: Any, field: str, choices: Collection[str]) -> None:
@@ -67,11 +73,13 @@ def check_object(
 
 def check_steps(steps: list[Any]) -> None:
     require(steps, "steps", "a list of one or more", steps)
+    earlier: list[Json] = []
     for number, step in enumerate(steps, 1):
         try:
-            _check_step(step, steps[: number - 1])
+            _check_step(step, earlier)
         except ValueError as error:
             raise ValueError(f"step {number}: {error}") from None
+        earlier.append(step)
     if len({"gradients" in step for step in steps}) > 1:
         raise ValueError("only some of its steps have gradients")
 
@@ -79,7 +87,7 @@ def check_steps(steps: list[Any]) -> None:
 def _check_step(step: Any, earlier: list[Json]) -> None:
     check_object(step, "the step", {"op": str, "arguments": dict}, _STEP)
     for name, argument in step["arguments"].items():
-        _check_argument(argument, f"arguments.{name}", earlier)
+        check_argument(argument, f"arguments.{name}", earlier)
     if ("error" in step) == ("outputs" in step):
         raise ValueError("it needs either outputs or an error")
     if "error" in step:
@@ -101,6 +109,8 @@ def _check_step(step: Any, earlier: list[Json]) -> None:
         rows = {tuple(each["tensor"]["shape"][:1]) for each in outputs if "tensor" in each}
         if len(rows) != 1 or () in rows:
             raise ValueError("unordered needs output tensors, with equally many rows")
+        [(count,)] = rows  # which no data limits, if the rows are empty
+        require(count <= MOST_ELEMENTS, "unordered rows", f"at most {MOST_ELEMENTS}", count)
     if "gradients" in step or "weights" in step:
         _check_gradients(step)
 
@@ -126,7 +136,7 @@ def _check_like(tensor: Any, field: str, owner: Json, role: str) -> None:
         require(tensor[key] == wanted, f"{field}.{key}", f"its {role}'s, {wanted}", tensor[key])
 
 
-def _check_argument(argument: Any, field: str, earlier: list[Json]) -> None:
+def check_argument(argument: Any, field: str, earlier: list[Json]) -> None:
     require(isinstance(argument, dict), field, "an object", argument)
     if "file" in argument:
         return _check_file(argument, field)
@@ -144,8 +154,10 @@ def _check_argument(argument: Any, field: str, earlier: list[Json]) -> None:
         case "element":
             is_pair = isinstance(value, list) and len(value) == 2
             require(is_pair and _is_size(value[1]), field, "[handles, index]", value)
-            count = _check_handles(value[0], f"{field}[0]", earlier)
-            require(value[1] < count, f"{field}[1]", f"below {count}", value[1])
+            shape = _check_handles(value[0], f"{field}[0]", earlier)
+            need = "a stack, or an output with a handle_shape of one size"
+            require(len(shape) == 1, f"{field}[0]", need, value[0])
+            require(value[1] < shape[0], f"{field}[1]", f"below {shape[0]}", value[1])
         case "stack":
             require(isinstance(value, list) and value, field, "a list of one or more", value)
             for position, part in enumerate(value):
@@ -162,17 +174,16 @@ def _check_argument(argument: Any, field: str, earlier: list[Json]) -> None:
             raise ValueError(f"{field} is an unknown kind of argument")
 
 
-def _check_handles(argument: Any, field: str, earlier: list[Json]) -> float:
-    """How many handles the argument holds: infinity, if the file does not say."""
-    _check_argument(argument, field, earlier)
+def _check_handles(argument: Any, field: str, earlier: list[Json]) -> list[int]:
+    """The shape of the handles that the argument holds."""
+    check_argument(argument, field, earlier)
     match argument:
         case {"stack": parts}:
-            return len(parts)
+            return [len(parts)]
         case {"output": [step, position]} if "handle" in earlier[step]["outputs"][position]:
-            sizes: list[float] = earlier[step].get("handle_shape") or [math.inf]
-            return sizes[0]
+            return list(earlier[step].get("handle_shape", ()))
     require("element" in argument, field, "a handle, or a vector of them", argument)
-    return math.inf
+    return []
 
 
 def _check_file(argument: Json, field: str) -> None:
@@ -190,6 +201,8 @@ def _check_tensor(tensor: Any, field: str) -> None:
     name, shape, data = tensor["dtype"], tensor["shape"], tensor["data"]
     check_choice(name, f"{field}.dtype", _DATA_DTYPES)
     _check_sizes(shape, f"{field}.shape")
+    require(len(shape) <= _MOST_AXES, f"{field}.shape", f"at most {_MOST_AXES} sizes", shape)
+    check_size(shape)
     if len(data) != math.prod(shape):
         raise ValueError(f"{field}.data has size {len(data)}, but the shape is {shape}")
     kind = dtypes.storage_dtype(dtypes.BY_NAME[name]).kind
