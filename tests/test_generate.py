@@ -97,6 +97,11 @@ def test_runs_unbuilt_and_repairs_broken_and_stray_files(checkout):
         ("== [0, 7, 0, 8]", "== [0, 7, 8, 0]", "the reference gives [[0.0, 7.0, 0.0, 8.0]]"),
         ("T([7, 8])", "open('x')", "unknown op 'open'"),
         ("  gradient: [values]", "  gradient: a: b", "not valid YAML"),
+        ("allowed: plain", "allowed: !!bool plain", "cannot read this value"),
+        ("allowed: plain", 'allowed: "\\ud800"', "a surrogate is no character"),
+        ("violate: shape=3", 'violate: shape="\\d"', "invalid escape sequence"),
+        ("violate: shape=3", 'violate: shape=path("a/b")', "shape.file must be a bare name"),
+        ("T([7, 8])", "T([7, 1e99])", "overflow encountered"),
     ],
 )
 def test_a_bad_spec_is_refused_with_file_line_and_cause(checkout, capsys, old, new, cause):

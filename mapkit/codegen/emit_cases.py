@@ -10,8 +10,8 @@ from mapkit import _dtypes as dtypes
 from mapkit._dtypes import DType
 from mapkit.codegen.gradient_cases import with_gradients
 from mapkit.codegen.marks import Comparison
-from mapkit.codegen.model import Constraint, Op, Spec, SpecError
-from mapkit.codegen.scripts import CaseBuilder, blame
+from mapkit.codegen.model import Constraint, Op, Spec, SpecError, blame
+from mapkit.codegen.scripts import CaseBuilder
 from mapkit.harness.cases import FORMAT_VERSION
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope
@@ -71,9 +71,12 @@ class _OpCases:
         for name, script in op.examples.items():
             builder = self.builder()
             builder.run(script, script.statements)
+            if not builder.steps:
+                raise SpecError(script.where, "an example must call an op")
             yield f"{op.name}/example/{name}", builder.steps
             if op.differentiable:
-                steps = with_gradients(builder.steps, self.interpreter, Scope(self.directory))
+                with blame(script.where):
+                    steps = with_gradients(builder.steps, self.interpreter, Scope(self.directory))
                 if steps is not None:
                     yield f"{op.name}/gradient/{name}", steps
                 elif script is self.first:
@@ -110,7 +113,7 @@ class _OpCases:
         builder = self.builder()
         builder.run(self.first, self.first.statements[:position])
         builder.run(constraint.violate, setup)
-        with blame(constraint.violate, last):
+        with blame(constraint.violate.place_of(last)):
             match last:
                 case ast.Expr(ast.Call(args=[], keywords=[_, *_] as overrides)):
                     builder.expect_refusal(call, constraint.name, overrides)

@@ -13,6 +13,8 @@ from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json, decode_tensor, encode_tensor
 
+_MOST_NUDGED = 256  # each element costs two runs of the example
+
 
 def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) -> list[Json] | None:
     """The steps with their weights and expected gradients, or None if they have no floats."""
@@ -36,6 +38,9 @@ def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) ->
         for name in ops[step["op"]].differentiable:
             if _is_float(step["arguments"][name]):
                 array = decode_tensor(step["arguments"][name]["tensor"])
+                if array.size > _MOST_NUDGED:
+                    limit = f"the limit of {_MOST_NUDGED} elements"
+                    raise ValueError(f"{name} has a gradient, and is over {limit}")
                 nudges = np.eye(array.size, dtype=array.dtype).reshape(array.size, *array.shape)
                 slopes = [
                     loss(number, name, np.asarray(array + nudge))

@@ -1,18 +1,32 @@
 """Turns the Python literals of an example into arrays."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import Array, DType
+from mapkit.harness.tensors import MOST_ELEMENTS, check_size
 
+_Literal = TypeVar("_Literal")
 _NATURAL: dict[type, DType] = {bool: dtypes.bool, int: dtypes.int32, float: dtypes.float32}
 
 
 def as_bytes(item: object) -> bytes:
     """Numbers become their text, so that one example serves every dtype."""
     return item if isinstance(item, bytes) else str(item).encode()
+
+
+def within_limits(literal: _Literal) -> _Literal:
+    """With `a = [a, a]`, a script can double a list on each line."""
+    count, level = 0, [literal]
+    while level:
+        lists = [each for each in level if isinstance(each, list | tuple)]
+        count += sum(map(len, lists)) + sum(x.size for x in level if isinstance(x, np.ndarray))
+        level = [item for each in lists for item in each] if count <= MOST_ELEMENTS else []
+    if count > MOST_ELEMENTS:
+        raise ValueError(f"a list is over the limit of {MOST_ELEMENTS} items, with those inside it")
+    return literal
 
 
 def to_array(literal: Any, dtype: DType | None) -> Array:
@@ -32,5 +46,6 @@ def to_array(literal: Any, dtype: DType | None) -> Array:
 
 
 def zeros(dtype: DType, *shape: int) -> Array:
+    check_size(shape)
     zero = to_array(b"" if dtype is dtypes.string else 0, dtype)
     return np.broadcast_to(zero, shape).copy()

@@ -23,6 +23,7 @@ from mapkit.codegen.model import (
     SpecError,
 )
 from mapkit.codegen.rules import parse_message, parse_rule
+from mapkit.codegen.syntax import parse_python
 
 COMPARISON = "tensorflow.yaml"
 _COMMON = "common.yaml"
@@ -45,7 +46,8 @@ def load_spec(directory: Path) -> Spec:
         words = [item.choice([*_dtypes.BY_NAME, *sets], "dtype") for item in members.items()]
         if not words:
             raise members.error(f"dtype set {name!r} is empty")
-        sets[name] = tuple(d for word in words for d in sets.get(word) or [_dtypes.BY_NAME[word]])
+        listed = (d for word in words for d in sets.get(word) or [_dtypes.BY_NAME[word]])
+        sets[name] = tuple(dict.fromkeys(listed))  # or sets of sets could double without end
     ops: dict[str, Op] = {}
     for path in sorted(directory.glob("[!.]*.y*ml")):
         if not re.fullmatch(r"[a-z]\w*\.yaml", path.name, re.ASCII) or path.stem in _TAKEN_FAMILIES:
@@ -65,12 +67,10 @@ def _script(text: str, where: Location, ends_in_arguments: bool = False) -> Scri
     if ends_in_arguments:
         lines[-1] = f"override({lines[-1]})"
     try:
-        statements = ast.parse("\n".join(lines)).body
-    except (SyntaxError, ValueError, RecursionError) as error:
-        line = where.line + (getattr(error, "lineno", None) or 1) - 1
-        raise SpecError(
-            Location(where.path, line), f"cannot parse this call: {error.args[0]}"
-        ) from None
+        statements = parse_python("\n".join(lines), "exec")
+    except SyntaxError as error:
+        place = Location(where.path, where.line + (error.lineno or 1) - 1)
+        raise SpecError(place, f"cannot parse this call: {error.msg}") from None
     return Script(text.rstrip(), tuple(statements), where)
 
 
@@ -133,7 +133,7 @@ class _OpReader:
         in_kernel = [constraint.require is None for constraint in op.constraints]
         if in_kernel != sorted(in_kernel):
             raise self.fields["constraints"].error("constraints of the kernel must come last")
-        implied = {each.name for each in op.all_constraints if each not in op.constraints}
+        implied = {each.name for each in dataclasses.replace(op, constraints=()).all_constraints}
         for each in (each for each in op.constraints if each.name in implied):
             raise SpecError(each.where, f"the signature implies a constraint named {each.name!r}")
         aliases = self.fields["aliases"].items() if "aliases" in self.fields else []

@@ -1,6 +1,7 @@
 """Reads spec/tensorflow.yaml, and marks each case by how TensorFlow fares on it."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,8 +85,9 @@ def _difference(name: str, node: Node) -> Difference:
 
 def _matching(pattern: Node, names: list[str]) -> list[str]:
     try:
-        matches = list(filter(re.compile(pattern.value(str)).fullmatch, names))
-    except (re.error, OverflowError, RecursionError) as error:
+        with warnings.catch_warnings(action="error"):
+            matches = list(filter(re.compile(pattern.value(str)).fullmatch, names))
+    except (re.error, OverflowError, RecursionError, Warning) as error:
         raise pattern.error(f"not a regular expression: {error}") from None
     if not matches:
         raise pattern.error(f"nothing matches {pattern.value(str)!r}")

@@ -2,12 +2,15 @@
 
 import ast
 import re
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from mapkit._dtypes import DType
+from mapkit.harness.display import readable
 
 
 class Location(NamedTuple):
@@ -17,7 +20,19 @@ class Location(NamedTuple):
 
 class SpecError(Exception):
     def __init__(self, where: Location, cause: str) -> None:
-        super().__init__(f"{where.path}:{where.line}: {cause}")
+        super().__init__(f"{where.path}:{where.line}: {readable(cause)}")
+
+
+@contextmanager
+def blame(where: Location) -> Iterator[None]:
+    """Report a failure or a warning as a fault of the spec, at this place."""
+    try:
+        with warnings.catch_warnings(action="error"):
+            yield
+    except SpecError:
+        raise
+    except Exception as error:
+        raise SpecError(where, str(error) or repr(error)) from None
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,9 @@ class Script:
     text: str
     statements: tuple[ast.stmt, ...]
     where: Location
+
+    def place_of(self, statement: ast.stmt) -> Location:
+        return Location(self.where.path, self.where.line + statement.lineno - 1)
 
 
 @dataclass(frozen=True)

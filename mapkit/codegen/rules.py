@@ -8,6 +8,7 @@ from collections.abc import Collection
 
 from mapkit import _dtypes, _shapes
 from mapkit.codegen.model import Location, Message, SpecError
+from mapkit.codegen.syntax import parse_python
 
 HELPERS = {
     name: helper
@@ -24,12 +25,14 @@ _SYNTAX = (
 
 def parse_rule(text: str, names: Collection[str], where: Location) -> ast.expr:
     try:
-        rule = ast.parse(f"({text})", mode="eval").body
-    except (SyntaxError, ValueError, RecursionError):
-        raise SpecError(where, f"cannot parse {text!r}") from None
+        rule: ast.expr = parse_python(f"({text})", "eval")
+    except SyntaxError as error:
+        raise SpecError(where, f"cannot parse {text!r:.200}: {error.msg}") from None
     for node in ast.walk(rule):
         if not isinstance(node, _SYNTAX):
             raise SpecError(where, f"{type(node).__name__} is not allowed in a rule: {text!r}")
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult) and _has_sequence(node):
+            raise SpecError(where, f"`*` is for numbers, not lists or strings: {text!r}")
         if isinstance(node, ast.Call):
             helper = ast.unparse(node.func)
             if helper not in HELPERS:
@@ -42,9 +45,15 @@ def parse_rule(text: str, names: Collection[str], where: Location) -> ast.expr:
     return rule
 
 
+def _has_sequence(node: ast.expr) -> bool:
+    if isinstance(node, ast.BinOp):
+        return _has_sequence(node.left) or _has_sequence(node.right)
+    return isinstance(node, ast.List) or isinstance(getattr(node, "value", 0), str | bytes)
+
+
 def names_in(rule: ast.expr) -> set[str]:
     """The variables that a rule reads. A helper may share its name with one."""
-    called = [node.func for node in ast.walk(rule) if isinstance(node, ast.Call)]
+    called = {node.func for node in ast.walk(rule) if isinstance(node, ast.Call)}
     return {node.id for node in ast.walk(rule) if isinstance(node, ast.Name) and node not in called}
 
 

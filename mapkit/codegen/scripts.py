@@ -2,8 +2,7 @@
 
 import ast
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +10,13 @@ import numpy as np
 
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import DType, OpaqueDType
-from mapkit.codegen.literals import as_bytes, to_array, zeros
-from mapkit.codegen.model import Location, Op, Script, SpecError
+from mapkit.codegen.literals import as_bytes, to_array, within_limits, zeros
+from mapkit.codegen.model import Op, Script, blame
 from mapkit.harness.reference.interpreter import Interpreter, Refusal, operand
 from mapkit.harness.runner import describe_outputs, same_outputs
 from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json, dtype_of, encode_item, encode_tensor, is_data
+from mapkit.harness.validation import check_argument
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,6 @@ class _Argument:
     """A value that is already in the form that a step takes."""
 
     json: Json
-
-
-@contextmanager
-def blame(script: Script, statement: ast.stmt) -> Iterator[None]:
-    """Report a failure as a fault of the spec, at this statement's line."""
-    try:
-        yield
-    except SpecError:
-        raise
-    except Exception as error:
-        where = Location(script.where.path, script.where.line + statement.lineno - 1)
-        raise SpecError(where, str(error) or repr(error)) from None
 
 
 class CaseBuilder:
@@ -50,7 +38,7 @@ class CaseBuilder:
 
     def run(self, script: Script, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
-            with blame(script, statement):
+            with blame(script.place_of(statement)):
                 self._run(statement)
 
     def _run(self, statement: ast.stmt) -> None:
@@ -82,7 +70,8 @@ class CaseBuilder:
             if not same_outputs(
                 describe_outputs(stated), describe_outputs(outputs), op.is_unordered
             ):
-                raise ValueError(f"the reference gives {[each.tolist() for each in outputs]}")
+                shown = [each.tolist() if each.size else each for each in outputs]
+                raise ValueError(f"the reference gives {shown}")
 
     def expect_refusal(self, call: ast.Call, name: str, overrides: list[ast.keyword]) -> None:
         op, arguments = self._arguments(call, overrides)
@@ -134,6 +123,7 @@ class CaseBuilder:
                 rule = each.convert_to
                 dtype = self._interpreter.evaluate(rule, known, op.where) if rule else None
                 arguments[each.name] = _tensor_argument(self._evaluate(given[each.name]), dtype)
+                check_argument(arguments[each.name], each.name, self.steps)
                 known[each.name] = operand(self._scope.resolve(arguments[each.name]))
                 if each.binds:
                     known[each.binds] = known[each.name].dtype
@@ -142,6 +132,7 @@ class CaseBuilder:
                 value = self._evaluate(given[attr.name])
                 value = value.name if attr.type == "dtype" else encode_item(value)
                 arguments[attr.name] = {attr.type: value}
+                check_argument(arguments[attr.name], attr.name, self.steps)
         return op, arguments
 
     def _evaluate(self, node: ast.expr) -> Any:
@@ -149,9 +140,9 @@ class CaseBuilder:
             case ast.Constant(value):
                 return value
             case ast.List(items):
-                return [self._evaluate(item) for item in items]
+                return within_limits([self._evaluate(item) for item in items])
             case ast.Tuple(items):
-                return tuple(self._evaluate(item) for item in items)
+                return within_limits(tuple(self._evaluate(item) for item in items))
             case ast.UnaryOp(ast.USub(), negated):
                 return -self._evaluate(negated)
             case ast.BinOp(ast.Constant(2), ast.Pow(), ast.Constant(int(power))) if power <= 64:
