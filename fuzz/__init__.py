@@ -1,0 +1,1 @@
+"""Fuzzes mapkit's parsers: `python -m fuzz --help`."""

@@ -1,0 +1,85 @@
+"""Feeds a target its inputs, each a folder of files, and keeps those that fail."""
+
+import importlib
+import shutil
+import signal
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from random import Random
+from typing import NoReturn, Protocol, cast
+
+TARGETS = ("text", "saved", "spec", "cases")
+_CPU_SECONDS = 5  # for one input; inputs are small, so only a hang or a rescan takes so long
+
+
+class Target(Protocol):
+    def make(self, random: Random) -> dict[str, bytes]:
+        """The files of one input, by name."""
+
+    def check(self, folder: Path) -> str:
+        """A word for how the input fared. Any exception is a fault."""
+
+
+class Hang(BaseException):
+    """Not an Exception, which the code under test may catch."""
+
+
+def target_called(name: str) -> Target:
+    return cast(Target, importlib.import_module(f"{__package__}.{name}"))
+
+
+def try_input(name: str, seed: int, iteration: int, parent: Path) -> str:
+    """Make and check one input. Its folder stays if it fails, also by a crash."""
+    target, folder = target_called(name), folder_of(name, seed, iteration, parent)
+    files = target.make(Random(f"{seed}/{iteration}"))
+    folder.mkdir()
+    for file, content in files.items():
+        (folder / file).write_bytes(content)
+    try:
+        outcome = check(target, folder)
+    except (Exception, Hang) as error:
+        error.add_note(f"Seed {seed}, iteration {iteration}: the input is in {folder}")
+        raise
+    shutil.rmtree(folder)
+    return outcome
+
+
+def folder_of(name: str, seed: int, iteration: int, parent: Path) -> Path:
+    return parent / f"{name}-seed-{seed}-iteration-{iteration}"
+
+
+def check(target: Target, folder: Path) -> str:
+    with warnings.catch_warnings(record=True) as caught, _time_limit():
+        warnings.simplefilter("always")  # as errors, they could pass for a refusal
+        outcome = target.check(folder)
+    for warning in caught:
+        raise AssertionError(f"{warning.filename}:{warning.lineno} warns: {warning.message}")
+    return outcome
+
+
+def is_readable(error: Exception) -> bool:
+    """Whether a refusal is fit for a terminal."""
+    return len(str(error)) < 10_000 and str(error).replace("\n", "").isprintable()
+
+
+def kind_of(error: BaseException) -> tuple[object, ...]:
+    """Faults of one kind are reported once."""
+    frames = traceback.extract_tb(error.__traceback__)[-2:]
+    return type(error), str(error)[:20], *((each.filename, each.lineno) for each in frames)
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    def give_up(number: int, frame: object) -> NoReturn:
+        raise Hang(f"no result after {_CPU_SECONDS} s of processor time")
+
+    previous = signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)

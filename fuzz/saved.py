@@ -1,0 +1,91 @@
+"""A saved file is refused as damaged, or else gives a table that works, mapped or not."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import mapkit as mk
+from fuzz.saved_inputs import FILE, make
+from mapkit._saving.checkpoint import Checkpoint
+from mapkit._saving.inspection import describe_file
+from mapkit._saving.resharding import load_empty, load_shard
+from mapkit.errors import DataLossError, InvalidArgumentError
+
+__all__ = ["check", "make"]
+
+
+def check(folder: Path) -> str:
+    warnings.filterwarnings("ignore", ".* has no index that this mapkit can map")
+    path, again = folder / FILE, folder / "again"
+    if not path.exists():
+        return _check_checkpoint(folder, again)
+    lines = _unless_damaged(lambda: list(describe_file(str(path))))
+    assert all(line.isprintable() for line in lines or ()), "inspect prints control characters"
+    table = _unless_damaged(mk.load, path)
+    if table is not None:
+        _use(table, again)
+    mapped = _unless_damaged(mk.load, path, True)
+    if mapped is not None:
+        _unless_damaged(_use_mapped, mapped, table, again)
+    return "loaded" if table is not None else "refused" if mapped is None else "only mapped"
+
+
+def _check_checkpoint(folder: Path, again: Path) -> str:
+    table = _unless_damaged(mk.load, folder)
+    checkpoint = _unless_damaged(Checkpoint.read, folder)
+    if checkpoint is not None:
+        _unless_damaged(load_empty, checkpoint)
+        for shard in range(2):
+            _unless_damaged(load_shard, checkpoint, shard, 2)
+    if table is None:
+        return "checkpoint refused"
+    _use(table, again)
+    return "checkpoint loaded"
+
+
+def _unless_damaged(action: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return action(*arguments)
+    except DataLossError:
+        return None
+
+
+def _use(table: Any, again: Path) -> None:
+    """All of it was verified, so nothing may fail now."""
+    repr(table)
+    keys, values = table.export()
+    assert len(keys) == len(table), "the size is wrong"
+    assert table.contains(keys).all(), "a key is lost"
+    assert _same(table.lookup(keys), values), "a key finds another's value"
+    table.save(again)
+    for other in (table.copy(), mk.load(again), mk.load(again, mmap=True)):
+        assert _same(other.export()[0], keys), "a copy has other keys"
+        assert _same(other.lookup(keys), values), "a copy has other values"
+    if isinstance(table, mk.Embedding):
+        with mk.GradientTape() as tape:
+            rows = table([b"new"] * 2 if table.key_dtype is mk.string else np.ones(2, keys.dtype))
+        table.apply_gradients(tape.gradient(rows, table))
+    if hasattr(table, "remove"):
+        table.remove(keys)
+        assert not table.contains(keys).any(), "a removed key stays"
+
+
+def _use_mapped(mapped: Any, table: Any, again: Path) -> None:
+    """Its entries are not verified, so any answer will do."""
+    if table is not None:
+        mapped.lookup(table.export()[0])
+    repr(mapped)
+    keys = mapped.export()[0]
+    try:
+        mapped.lookup(keys)
+    except InvalidArgumentError:  # damage may turn a key into a reserved one
+        assert isinstance(mapped, mk.lookup.DenseHashTable)
+    mapped.save(again)
+    _use(mapped.copy(), again)
+
+
+def _same(one: Any, other: Any) -> bool:
+    return bool(np.array_equal(one, other, equal_nan=one.dtype.kind in "fc"))

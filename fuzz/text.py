@@ -1,0 +1,126 @@
+"""A text file gives what the naive reference gives, however it is cut into blocks."""
+
+import codecs
+import functools
+import gzip
+import json
+import re
+from pathlib import Path
+from random import Random
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from fuzz.driver import is_readable
+from fuzz.mutation import few, mutate_bytes
+from mapkit import errors
+from mapkit._kernels import text_source
+from mapkit.harness.backend import Backend, MapkitBackend
+from mapkit.harness.reference import text_tables as naive
+from mapkit.harness.reference.backend import ReferenceBackend
+from mapkit.harness.runner import describe_outputs
+
+_REFUSALS = errors.InvalidArgumentError, errors.FailedPreconditionError, errors.DataLossError
+# The reference has only a sketch of the doubts.
+_DOUBT = re.compile("holds NUL bytes|looks quoted|looks like a header|never has the delimiter")
+# It meets these first, since it reads the whole file first; mapkit meets them in their turn.
+_OF_THE_FILE = re.compile(r"cut short or damaged|is not valid \S+ Pass|is longer than")
+_WORDS = ["a", "b", "café", "語", "", " ", "a b", "a,b", 'a"b', '"', "#", "\x85", "\0", "\ufeff"]
+_NUMBERS = ["-0", "+7", " 3 ", "007", "1.5", "1e3", "1e999", "nan", "-inf", "0x1p3", "1_0", "٣"]
+_NUMBERS += [str(2**31), str(2**63), str(-(2**63)), str(2**64 + 1), ".", "nan(1)", "0x", "1e"]
+_BYTES = [*(bytes([each]) for each in b'\n\n\r\r\t,""\0\xff\xc3 -+\\\x1c'), b"\r\n", b'""', b"::"]
+_BYTES += [codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF32_BE]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "utf-32-le", "cp1252"]
+_ENCODINGS += ["shift_jis", "iso2022_jp", "gb18030", "utf-7", "cp037"]
+_ODD_ENCODINGS = ["bytes", "hex", "idna", "punycode", "unicode_escape", "undefined", "é", "\0"]
+
+
+def make(random: Random) -> dict[str, bytes]:
+    pick = random.choice
+    delimiter = pick([*"\t\t,,; é", "::", pick('"\r\n\0]')])
+    indices = [pick([-2, -1, 0, 0, 1, 1, 2]) for _ in range(2)]
+    dtypes = [_dtype(random, index) for index in indices]
+    numeric = {max(index, 0) for index, d in zip(indices, dtypes, strict=True) if d != "string"}
+    attrs: dict[str, Any] = {"key_index": indices[0], "value_index": indices[1]}
+    attrs |= {"delimiter": delimiter, "vocab_size": pick([-1] * 6 + [0, 1, 3])}
+    attrs["offset"] = pick([0, 0, 5, -(2**63), 2**62])
+    op, encoding, quote = "InitializeTableFromTextFileV2", "utf-8", ""
+    if random.random() < 0.75:
+        op, quote = "InitializeTableFromDelimitedFile", pick(["", '"', '"', "'"])
+        encoding = pick(["utf-8", pick(_ENCODINGS)])
+        attrs["encoding"] = pick([encoding] * 6 + ["", "", pick(_ENCODINGS + _ODD_ENCODINGS)])
+        attrs["quotechar"] = pick([quote, quote, "detect"])
+        attrs["skip_lines"] = pick([-1, -1, -1, 0, 0, 1, 2, 2**63 - 1])
+        attrs["on_duplicate"] = pick(["error", "first", "last"])
+    width, end = max(indices) + pick([1, 1, 2]), pick(["\n", "\n", "\r\n", "\r"])
+    rows = [
+        delimiter.join(_field(random, column in numeric, quote) for column in range(max(width, 1)))
+        for _ in range(pick([0, 1, 2, 3, 5, 12]))
+    ]
+    data = (end.join(rows) + pick([end, end, "", "\n", end * 2])).encode(encoding, "replace")
+    for _ in few(random) if random.random() < 0.5 else ():
+        data = mutate_bytes(random, data, _BYTES)
+    is_long = random.random() < 0.01  # for work that grows faster than the input
+    if is_long:
+        at = random.randint(0, len(data))
+        data = data[:at] + pick([*_BYTES, data[at : at + 3]]) * 40_000 + data[at:]
+    if random.random() < 0.15:
+        data = gzip.compress(data, mtime=0)
+        data = pick([data, data, data + data, mutate_bytes(random, data)])
+    # Blocks must stay shorter than the longest line, also once they are decoded.
+    sizes = [(5, 1 << 26), (16, 1 << 26)] + [(4, 16)] * (attrs.get("encoding") != "utf-7")
+    block, longest = (4096, 1 << 26) if is_long else pick(sizes)
+    call = {"op": op, "dtypes": dtypes, "attrs": attrs, "block": block, "longest": longest}
+    return {"table.txt": data, "call.json": json.dumps(call).encode()}
+
+
+def _dtype(random: Random, index: int) -> str:
+    floats = ["float32", "float64"] if index >= 0 else []
+    return "int64" if index == -1 else random.choice(["string"] * 3 + ["int32", "int64", *floats])
+
+
+def _field(random: Random, is_number: bool, quote: str) -> str:
+    text = str(random.randrange(50))
+    if random.random() < (0.1 if is_number else 0.7):
+        text = random.choice(_NUMBERS if is_number else _WORDS)
+    is_quoted = quote and random.random() < 0.5
+    return quote + text.replace(quote, quote * 2) + quote if is_quoted else text
+
+
+def check(folder: Path) -> str:
+    call, path = json.loads((folder / "call.json").read_bytes()), folder / "table.txt"
+    mapkit, reference = _backends()
+    with mock.patch.object(naive, "LONGEST_LINE", call["longest"]):
+        wanted = _load(reference, call, path)
+    with mock.patch.multiple(text_source, LONGEST_LINE=call["longest"], _BLOCK=call["block"]):
+        in_pieces = _load(mapkit, call, path)
+    got = _load(mapkit, call, path)
+    if any(_DOUBT.search(each) for each in (got, wanted, in_pieces)):
+        return "doubted"
+    for result in [in_pieces] if "is longer than" in wanted else [in_pieces, got]:
+        may_stop_early = call["attrs"]["vocab_size"] >= 0 or not result.startswith("[")
+        if not (may_stop_early and _OF_THE_FILE.search(wanted)):
+            assert result == wanted, f"{result:.300}\nbut the reference: {wanted:.300}\n{call}"
+    return "loaded" if got.startswith("[") else "refused"
+
+
+def _load(backend: Backend, call: dict[str, Any], path: Path) -> str:
+    """The entries as JSON, or else the error."""
+    dtypes = dict(zip(("key_dtype", "value_dtype"), call["dtypes"], strict=True))
+    (handle,) = backend.call("AnonymousHashTable", dtypes)
+    table, filename = {"table_handle": handle}, np.array(bytes(path), object)
+    try:
+        backend.call(call["op"], {**table, "filename": filename, **call["attrs"]})
+    except _REFUSALS as error:
+        if isinstance(backend, MapkitBackend):
+            assert is_readable(error), "the refusal is not readable"
+            assert handle.entries is None, "the table changed"
+        return f"{type(error).__name__}: {error}"
+    types = {"Tkeys": dtypes["key_dtype"], "Tvalues": dtypes["value_dtype"]}
+    return json.dumps(describe_outputs(backend.call("LookupTableExportV2", table | types)))
+
+
+@functools.cache
+def _backends() -> tuple[Backend, Backend]:
+    return MapkitBackend(), ReferenceBackend()
