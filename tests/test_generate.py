@@ -12,6 +12,7 @@ from mapkit._paths import Layout
 from mapkit.codegen.generate import apply_changes, plan_changes
 
 ROOT = Path(__file__).parent.parent
+TWICE = "{name: Other, optional: [size, size]}"
 
 
 @pytest.fixture
@@ -97,6 +98,8 @@ def test_runs_unbuilt_and_repairs_broken_and_stray_files(checkout):
         ("== [0, 7, 0, 8]", "== [0, 7, 8, 0]", "the reference gives [[0.0, 7.0, 0.0, 8.0]]"),
         ("T([7, 8])", "open('x')", "unknown op 'open'"),
         ("  gradient: [values]", "  gradient: a: b", "not valid YAML"),
+        ("  gradient: [values]", f"  aliases: [{TWICE}]\n  gradient: [values]", "listed twice"),
+        ("    T: {", "    x: {type: float, default: .inf}\n    T: {", "a default must be finite"),
         ("allowed: plain", "allowed: !!bool plain", "cannot read this value"),
         ("allowed: plain", 'allowed: "\\ud800"', "a surrogate is no character"),
         ("violate: shape=3", 'violate: shape="\\d"', "invalid escape sequence"),

@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import math
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -152,6 +153,8 @@ class _OpReader:
         fields = node.fields(["name", "optional"])
         inputs = [each.name for each in op.inputs if not each.binds]
         optional = tuple(item.choice(inputs, "input") for item in fields["optional"].items())
+        if len(set(optional)) < len(optional):
+            raise fields["optional"].error("an input is listed twice")
         return dataclasses.replace(op, name=fields["name"].name(), optional=optional)
 
     def attr(self, name: str, node: Node) -> Attr:
@@ -162,6 +165,8 @@ class _OpReader:
             given = fields.get("default")
             is_open_shape = kind == "shape" and given is not None and given.raw.value == "null"
             default = given.value(_DEFAULT_TYPES[kind]) if given and not is_open_shape else None
+            if isinstance(default, float) and not math.isfinite(default):  # it has no literal
+                raise fields["default"].error("a default must be finite")
             is_ignored = "ignored" in fields and fields["ignored"].value(bool)
             return Attr(name, kind, given is None, default, None, None, is_ignored, ())
         node.fields(["type", "allowed"], ["prefer"])
