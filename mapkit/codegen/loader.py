@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import math
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -23,6 +24,7 @@ from mapkit.codegen.model import (
     SpecError,
 )
 from mapkit.codegen.rules import parse_message, parse_rule
+from mapkit.codegen.syntax import parse_python
 
 COMPARISON = "tensorflow.yaml"
 _COMMON = "common.yaml"
@@ -45,7 +47,8 @@ def load_spec(directory: Path) -> Spec:
         words = [item.choice([*_dtypes.BY_NAME, *sets], "dtype") for item in members.items()]
         if not words:
             raise members.error(f"dtype set {name!r} is empty")
-        sets[name] = tuple(d for word in words for d in sets.get(word) or [_dtypes.BY_NAME[word]])
+        listed = (d for word in words for d in sets.get(word) or [_dtypes.BY_NAME[word]])
+        sets[name] = tuple(dict.fromkeys(listed))  # or sets of sets could double without end
     ops: dict[str, Op] = {}
     for path in sorted(directory.glob("[!.]*.y*ml")):
         if not re.fullmatch(r"[a-z]\w*\.yaml", path.name, re.ASCII) or path.stem in _TAKEN_FAMILIES:
@@ -65,12 +68,10 @@ def _script(text: str, where: Location, ends_in_arguments: bool = False) -> Scri
     if ends_in_arguments:
         lines[-1] = f"override({lines[-1]})"
     try:
-        statements = ast.parse("\n".join(lines)).body
-    except (SyntaxError, ValueError, RecursionError) as error:
-        line = where.line + (getattr(error, "lineno", None) or 1) - 1
-        raise SpecError(
-            Location(where.path, line), f"cannot parse this call: {error.args[0]}"
-        ) from None
+        statements = parse_python("\n".join(lines), "exec")
+    except SyntaxError as error:
+        place = Location(where.path, where.line + (error.lineno or 1) - 1)
+        raise SpecError(place, f"cannot parse this call: {error.msg}") from None
     return Script(text.rstrip(), tuple(statements), where)
 
 
@@ -133,7 +134,7 @@ class _OpReader:
         in_kernel = [constraint.require is None for constraint in op.constraints]
         if in_kernel != sorted(in_kernel):
             raise self.fields["constraints"].error("constraints of the kernel must come last")
-        implied = {each.name for each in op.all_constraints if each not in op.constraints}
+        implied = {each.name for each in dataclasses.replace(op, constraints=()).all_constraints}
         for each in (each for each in op.constraints if each.name in implied):
             raise SpecError(each.where, f"the signature implies a constraint named {each.name!r}")
         aliases = self.fields["aliases"].items() if "aliases" in self.fields else []
@@ -152,6 +153,8 @@ class _OpReader:
         fields = node.fields(["name", "optional"])
         inputs = [each.name for each in op.inputs if not each.binds]
         optional = tuple(item.choice(inputs, "input") for item in fields["optional"].items())
+        if len(set(optional)) < len(optional):
+            raise fields["optional"].error("an input is listed twice")
         return dataclasses.replace(op, name=fields["name"].name(), optional=optional)
 
     def attr(self, name: str, node: Node) -> Attr:
@@ -162,6 +165,8 @@ class _OpReader:
             given = fields.get("default")
             is_open_shape = kind == "shape" and given is not None and given.raw.value == "null"
             default = given.value(_DEFAULT_TYPES[kind]) if given and not is_open_shape else None
+            if isinstance(default, float) and not math.isfinite(default):  # it has no literal
+                raise fields["default"].error("a default must be finite")
             is_ignored = "ignored" in fields and fields["ignored"].value(bool)
             return Attr(name, kind, given is None, default, None, None, is_ignored, ())
         node.fields(["type", "allowed"], ["prefer"])
