@@ -5,10 +5,12 @@
 #   make test-extras         install torch and the like, and run the tests that need them
 #   make sanitize            run them again, built with AddressSanitizer, UBSan and bounds checks
 #   make lint                check style, types, and that the generated files are current
+#   make fuzz [FOR=seconds]  fuzz each parser, by default for ten minutes
+#   make platforms           try wheels on other Pythons, clang, aarch64 and the oldest NumPy
 #   make generate            rewrite the generated files from spec/
 #   make tensorflow          compare mapkit with TensorFlow, which it installs
 #   make record              record TensorFlow's results in conformance/tensorflow.json
-#   make bench [ONLY=names]  time mapkit against its peers (installs TensorFlow)
+#   make bench [ONLY=names]  time mapkit against its peers (installs them); all draw the chart
 #   make build               compile what changed in pyx/ and install mapkit, editable
 #   make clean               remove .venv and everything built
 #
@@ -32,7 +34,7 @@ LIST_REQUIREMENTS := import sys, tomllib; \
 	extra = project["optional-dependencies"].get(sys.argv[1], ()); \
 	print(*file["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
 
-.PHONY: build demo test test-extras sanitize lint generate tensorflow record bench clean
+.PHONY: build demo test test-extras sanitize fuzz platforms lint generate tensorflow record bench clean
 .NOTPARALLEL:
 
 build: .venv/built
@@ -49,6 +51,13 @@ test-extras: build .venv/has-test .venv/has-test-extras
 
 sanitize: .venv/has-test
 	PYTHON="$$PWD/$(BIN)/python" .ci/sanitize
+
+fuzz: build
+	for target in text saved spec cases; do \
+		$(BIN)/python -m fuzz $$target --seconds "$${FOR:-600}" --seed $$$$ || exit; done
+
+platforms:
+	.ci/platforms
 
 lint: .venv/has-lint
 	$(BIN)/ruff check
@@ -68,7 +77,7 @@ record: build .venv/has-tensorflow
 	$(BIN)/mapkit conformance --backend tensorflow --json conformance/tensorflow.json
 
 bench: build .venv/has-bench
-	set -f; $(BIN)/python -m benchmarks $$ONLY
+	set -f; $(BIN)/python -m benchmarks $${ONLY:---chart docs/speed.svg}
 
 clean:
 	rm -rf .venv build dist *.egg-info mapkit/_native/*.so .hypothesis .*_cache

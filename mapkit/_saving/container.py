@@ -32,6 +32,7 @@ from mapkit.errors import (
 LONGEST_HEADER = 1 << 20
 _ALIGNMENT = 64
 _PIECE = 1 << 23
+_LONGEST_READ = 1 << 30  # macOS refuses 2 GiB
 _CODES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
 _CODES |= {f"{sign}{8 * n}": f"<{sign.lower()}{n}" for sign in "IU" for n in (1, 2, 4, 8)}
 _DTYPES = {code: np.dtype(spelling) for code, spelling in _CODES.items()}
@@ -130,7 +131,7 @@ class _Stored:
 
     def read_into(self, buffer: memoryview, start: int) -> None:
         while buffer:
-            count = os.preadv(self.descriptor, [buffer], self.offset + start)
+            count = os.preadv(self.descriptor, [buffer[:_LONGEST_READ]], self.offset + start)
             if count == 0:
                 raise ValueError("it was cut short while it was read")
             buffer, start = buffer[count:], start + count
