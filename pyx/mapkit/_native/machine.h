@@ -11,10 +11,14 @@
 #error "mapkit needs a 64-bit little-endian machine"
 #endif
 
-#define mk_prefetch(address) __builtin_prefetch(address)
 #define mk_lowest_bit(bits) __builtin_ctzll(bits)
 #define mk_atomic_add(counter, amount) __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED)
 #define mk_count_holders(counter, change) __atomic_add_fetch(counter, change, __ATOMIC_ACQ_REL)
+
+static inline void mk_prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile(""); /* or gcc deletes a loop that only prefetches, as having no effect */
+}
 
 static inline uint64_t mk_multiply_high(uint64_t a, uint64_t b) {
     return (uint64_t)(((__uint128_t)a * b) >> 64);
