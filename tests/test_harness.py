@@ -274,3 +274,23 @@ def test_a_snippet_passes_arguments_of_any_name():
 
 def test_a_run_of_no_cases_has_a_report():
     assert as_text(Run("mapkit", None, [], [], False)).endswith("0 passed, 0 failed, 0 skipped")
+
+
+@pytest.mark.parametrize("backend", [MapkitBackend, ReferenceBackend])
+def test_corners_of_text_files(tmp_path, backend):
+    call, path = backend().call, tmp_path / "table.txt"
+
+    def load(text, value_dtype, *indices, **options):
+        path.write_text(text)
+        dtypes = {"key_dtype": "float32", "value_dtype": value_dtype}
+        table = {"table_handle": call("AnonymousHashTable", dtypes)[0]}
+        options |= zip(("key_index", "value_index"), indices, strict=True)
+        filename = np.array(bytes(path), object)
+        call("InitializeTableFromDelimitedFile", {**table, "filename": filename, **options})
+        return call("LookupTableExportV2", {**table, "Tkeys": "float32", "Tvalues": value_dtype})[1]
+
+    assert load("nan\t1\nnan\t2\n", "int64", 0, 1, on_duplicate="first").tolist() == [1]
+    with pytest.raises(mk.errors.FailedPreconditionError, match=r"Key 0\.1 has 0\.2 and"):
+        load("0.1\t0.2\n0.1\t1\n", "float32", 0, 1)
+    with pytest.raises(mk.errors.InvalidArgumentError, match="expected at least 3 got 2"):
+        load('"1"\t2\n', "string", 2, -2, quotechar='"')

@@ -25,7 +25,8 @@ def initialize(
         first = firsts.setdefault(by_value(key), position)
         if by_value(pairs[first][1]) != by_value(value):
             where = (source[0], source[1][first], source[1][position]) if source else ()
-            shown = [row[0] if len(row) == 1 else row for row in (key, pairs[first][1], value)]
+            values = (_shown(row, table.value_dtype) for row in (pairs[first][1], value))
+            shown = _shown(key, table.key_dtype), *values
             raise Violation("one_value_per_key", *shown, *where)
     entries = {key: pairs[position] for key, position in firsts.items()}
     old, new = ({k: by_value(pair[1]) for k, pair in e.items()} for e in (table.entries, entries))
@@ -33,6 +34,12 @@ def initialize(
         table.entries, table.is_initialized = entries, True
     elif old != new:
         raise Violation("same_data")
+
+
+def _shown(row: Row, dtype: DType) -> Any:
+    """In its dtype, so that a float32 prints with no more digits than it has."""
+    items = tuple(map(dtype.type, row)) if isinstance(dtype, np.dtype) else row
+    return items[0] if len(items) == 1 else items
 
 
 def lookup_table_find_v2(table: Table, keys: Array, default_value: Any) -> Any:

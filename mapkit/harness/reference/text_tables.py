@@ -13,7 +13,7 @@ import numpy as np
 
 from mapkit._dtypes import Array, DType
 from mapkit._violation import Violation
-from mapkit.harness.reference.table import Row, Table
+from mapkit.harness.reference.table import Row, Table, by_value
 from mapkit.harness.reference.table_access import initialize
 
 LONGEST_LINE = 1 << 26
@@ -59,14 +59,16 @@ def _load(table: Table, path: bytes, lines: dict[int, bytes], *options: Any) -> 
             continue
         if -1 in indices and number > min(lines) + len(fields):
             raise Violation("no_blank_line", path, min(lines) + len(fields))
-        try:
-            split = [_split(line, b"\n" if i < 0 else delimiter, quote) for i in indices if i != -1]
-        except csv.Error:
-            raise Violation("quotes_close", path, number) from None
-        found = max(map(len, split), default=0)
-        if found <= max(indices):
-            raise Violation("enough_columns", path, number, line, max(indices) + 1, found)
-        fields[number] = [b"" if i == -1 else split.pop(0)[max(i, 0)] for i in indices]
+        fields[number] = []
+        for index in indices:
+            between = b"\n" if index < 0 else delimiter
+            try:
+                split = [b""] if index == -1 else _split(line, between, quote)
+            except csv.Error:
+                raise Violation("quotes_close", path, number) from None
+            if len(split) <= index:
+                raise Violation("enough_columns", path, number, line, max(indices) + 1, len(split))
+            fields[number].append(split[max(index, 0)])
     columns: list[list[Row]] = [[], []]
     for side, dtype in enumerate((table.key_dtype, table.value_dtype)):
         for position, (number, texts) in enumerate(fields.items()):
@@ -79,8 +81,8 @@ def _load(table: Table, path: bytes, lines: dict[int, bytes], *options: Any) -> 
         raise Violation("enough_lines", path, len(fields))
     pairs = list(zip(*columns, strict=True))
     if on_duplicate != b"error":
-        kept = dict(pairs if on_duplicate == b"last" else pairs[::-1])
-        pairs = [(key, kept[key]) for key, _ in pairs]
+        kept = {by_value(k): v for k, v in (pairs if on_duplicate == b"last" else pairs[::-1])}
+        pairs = [(key, kept[by_value(key)]) for key, _ in pairs]
     initialize(table, pairs, (path, list(fields)))
 
 
