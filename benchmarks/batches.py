@@ -1,6 +1,6 @@
-"""Find batches of random int64 keys, 90% of them present, in a static table of 1M. Each call has
-other keys, so that none is in the cache from the last. The time is that of a call. mapkit and
-pandas take NumPy arrays, and TensorFlow ready tensors.
+"""Find batches of random int64 keys, 90% of them present, in a static table of 1M ids. A round
+makes up to 1,000 calls, each with other keys, and the time is that of a call. mapkit and pandas
+take NumPy arrays, and TensorFlow ready tensors.
 """
 
 import itertools

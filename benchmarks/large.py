@@ -1,6 +1,7 @@
 """Each kind of object at the size of the other benchmarks, and at ten times that; the last one's
-keys fill more than 4 GiB. Each runs once, in a process of its own, and its results are checked.
-Memory is the peak growth of the resident set, as Linux counts it. This needs about 10 GB.
+keys fill more than 4 GiB. Each runs once, in a process of its own, and its results are checked
+inside the time. Memory is the peak growth of the resident set, as Linux counts it. This needs about
+10 GB.
 """
 
 import multiprocessing

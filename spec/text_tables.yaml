@@ -174,8 +174,8 @@
       line_fits:
         kernel: [path, line, limit]
         error: "{path} line {line} is longer than the limit of {limit} bytes"
-        # With a table that TensorFlow lacks, so that it is never given this endless file.
-        violate: table_handle=AnonymousShapedHashTable(int64, int64, [], [], False), filename="/dev/zero"
+        # With a table that TensorFlow lacks, since it has no such limit.
+        violate: table_handle=AnonymousShapedHashTable(int64, int64, [], [], False), filename=file("1", 67108865)
     no_blank_line: &no_blank_line
       kernel: [path, line]
       error: "Invalid content in {path}: empty line found at line {line}, which would shift the line numbers after it"

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import itertools
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -185,6 +186,49 @@ def test_a_key_whose_conversion_changes_its_own_list(first, depth, grows):
         with contextlib.suppress(OpError):
             call(hostile())
     assert table.keys().tolist() in ([], first)
+
+
+@pytest.mark.parametrize("call", [mk.Tensor.__getitem__, mk.Tensor.reshape, mk.Tensor.transpose])
+def test_an_index_or_a_shape_that_empties_itself(call):
+    class Emptying:
+        def __index__(self):
+            sizes.clear()
+            return 1
+
+        def __array__(self, dtype=None, copy=None):
+            return np.array(self.__index__(), dtype)
+
+    sizes = [Emptying(), *[1] * 40]
+    with contextlib.suppress(TypeError, ValueError, IndexError):
+        call(mk.constant(np.ones((2,) + (1,) * 40)), sizes)
+    assert not sizes
+
+
+def test_an_array_whose_dtype_a_later_argument_changes():
+    rows = np.ones(2, np.float32)
+
+    def change():
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            rows.dtype = np.int32
+
+    elements = raw_ops.TensorListFromTensor(rows, ActingArray(np.int32(-1), change))
+    assert elements[0].dtype == mk.float32 and elements[0].item() == 1
+
+
+def test_ids_while_another_thread_adds_their_keys():
+    vocabulary = mk.lookup.Vocabulary(mk.int64)
+    with repeating(lambda turn: vocabulary.add(np.arange(500) + 500 * min(turn, 2000))):
+        for _ in range(60):
+            keys = len(vocabulary) + np.arange(5000)
+            ids = raw_ops.LookupTableFindOrHash(vocabulary.resource_handle, keys, 5)
+            assert ids.numpy().min() >= 0
+
+
+@pytest.mark.parametrize("dtype", [mk.string, mk.int64, mk.variant], ids=str)
+def test_a_pickled_tensor_of_other_objects(dtype):
+    restore, _ = mk.constant("a").__reduce__()
+    with pytest.raises(TypeError):
+        restore(np.array([1, None], object), dtype)
 
 
 def test_a_finalizer_that_writes_to_the_table_during_any_call():

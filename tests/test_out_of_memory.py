@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import pytest
 from common import needs_a_memory_cap
 from scenarios import SCENARIOS, contents
 
+import mapkit as mk
 from mapkit._native.memory import allocated_bytes, fail_allocation
 from mapkit.errors import ResourceExhaustedError
 
@@ -82,6 +84,29 @@ def test_each_allocation_fails_in_turn(name, lasting, tmp_path):
         gc.enable()
 
 
+@pytest.mark.parametrize("min_count", [None, 1, 2])
+def test_a_failed_call_gives_back_its_own_room_and_no_other(min_count):
+    keys = np.arange(20_000).repeat(2)
+    for after in itertools.count():
+        if min_count is None:
+            subject = mk.lookup.MutableHashTable(mk.int64, mk.float32, np.zeros(256))
+            subject.reserve(5000)
+            call = partial(subject.accumulate, keys, np.ones(256, np.float32))
+        else:
+            subject = mk.Embedding(256, optimizer=mk.optimizers.SGD(), min_count=min_count)
+            call = partial(subject, keys, row_splits=[0, len(keys)])
+        before = subject.nbytes
+        fail_allocation(3 * after)
+        try:
+            call()
+            break
+        except ResourceExhaustedError:
+            assert before <= subject.nbytes < before + (4 << 20)  # a huge page, and the index
+        finally:
+            fail_allocation(None)
+    assert after > 2 and subject.nbytes > 20 << 20
+
+
 @needs_a_memory_cap
 def test_under_a_real_cap():
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
@@ -113,12 +138,13 @@ def call_with_room(call, room):
 
 def raise_the_cap_until_it_succeeds(make, folder):
     outcomes(lambda: make(1100, folder))  # for its imports
+    _, expected = outcomes(lambda: make(100_000, folder))
     subject, call = make(100_000, folder)
     before, room, refusals = contents(subject), 1 << 17, 0
     while not call_with_room(call, room):
         assert contents(subject) == before
         room, refusals = room * 2, refusals + 1
-    assert refusals > 0
+    assert refusals > 0 and contents(subject) == expected
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ TABLES = {
         ["teal", "plum", "ocre"],
         [6, 3, 7],
     ),
+    "inline": ("StaticHashTable", (mk.int64, mk.int64), [7, 2**40, -3], [102, -5, 101], [8], [-1]),
     "mutable": (
         "MutableHashTable",
         (mk.float32, mk.complex128),

@@ -1,6 +1,5 @@
 """A million mixed calls, some of which fail, leave memory and reference counts where they were."""
 
-import contextlib
 import gc
 import pickle
 import random
@@ -72,9 +71,13 @@ class Workshop:
 
     def work(self, count):
         calls = random.Random(count).choices(self.often() * 30 + self.seldom(), k=count)
+        failing = set()
         for turn, call in enumerate(calls):
-            with contextlib.suppress(OpError):
+            try:
                 call(turn)
+            except OpError:
+                failing.add(call)
+        assert len(failing) == 3
 
     def measure(self):
         """Native bytes, Python's blocks, and references; with the tables in one fixed state."""

@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from mapkit import _dtypes as dtypes
 from mapkit._autodiff.values import add_alike, as_operand, zeros_like
 from mapkit._dtypes import Array, DTypeLike
+from mapkit._native.packing import snapshot
 from mapkit._native.recorder import is_recorded, record, recording
 from mapkit._native.tensor import Tensor, adopt, retain
 
@@ -22,13 +23,16 @@ def follow(result: Tensor, source: Tensor, backward: Callable[[Tensor], Tensor])
     return result
 
 
+def _plain_part(part: Any) -> Any:
+    if isinstance(part, Tensor):
+        return part._array
+    return copy.deepcopy(snapshot(part)) if recording else snapshot(part)
+
+
 def _plain_index(index: Any) -> tuple[Any, ...]:
     """An index of its own, which gives an array even where it picks one element."""
     parts = index if isinstance(index, tuple) else (index,)
-    parts = tuple(
-        part._array if isinstance(part, Tensor) else copy.deepcopy(part) if recording else part
-        for part in parts
-    )
+    parts = tuple(map(_plain_part, parts))
     return parts if any(part is Ellipsis for part in parts) else (*parts, ...)
 
 
@@ -72,7 +76,7 @@ def reshaped_by(function: Callable[[Array, Any], Array], tensor: Tensor, argumen
     """For a NumPy function that keeps the elements in their order."""
     tensor = retain(as_operand(tensor))
     shape = tensor.shape
-    result = adopt(function(tensor._array, argument), tensor.dtype)
+    result = adopt(function(tensor._array, snapshot(argument)), tensor.dtype)
     return follow(result, tensor, lambda gradient: reshape(gradient, shape))
 
 
@@ -81,7 +85,7 @@ def reshape(a: Tensor, shape: Any) -> Tensor:
 
 
 def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
-    a = retain(as_operand(a))
+    a, axes = retain(as_operand(a)), snapshot(axes)
     result = adopt(np.transpose(a._array, axes), a.dtype)
     inverse = None if axes is None else np.argsort([axis % a.ndim for axis in axes]).tolist()
     return follow(result, a, lambda gradient: transpose(gradient, inverse))
@@ -96,7 +100,7 @@ def swapaxes(a: Tensor, axis1: int, axis2: int) -> Tensor:
 
 def broadcast_to(array: Tensor, shape: Any) -> Tensor:
     array = retain(as_operand(array))
-    result = adopt(np.broadcast_to(array._array, shape), array.dtype)
+    result = adopt(np.broadcast_to(array._array, snapshot(shape)), array.dtype)
     return follow(result, array, lambda gradient: fit(gradient, array))
 
 

@@ -2,11 +2,11 @@ import numpy as np
 
 from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
-from mapkit._kernels.entries import MISSING
+from mapkit._kernels.entries import MISSING, rows_at
 from mapkit._kernels.table import Table
 from mapkit._native.fingerprint import buckets_of
 from mapkit._native.numerals import write_integers
-from mapkit._native.strings import take
+from mapkit._native.strings import Strings
 from mapkit._native.tensor import Tensor, adopt
 
 
@@ -29,13 +29,10 @@ def lookup_table_find_or_hash(table: Table, keys: Tensor, num_buckets: int) -> T
     entries, encoded = table.readable(), table.codec.encode(keys)
     ids = entries.find(encoded, MISSING, (keys.size,))
     missed = np.flatnonzero(ids == MISSING)
-    if keys.dtype is dtypes.string:
-        texts = take(*keys._strings.buffers(), missed)
-        is_stored = entries.contains(texts)  # a key's id may be -1 too
-    else:
-        integers = keys._array.reshape(-1)[missed]
-        texts, is_stored = write_integers(integers), entries.contains(integers)
-    ids[missed] = np.where(is_stored, MISSING, buckets_of(texts, num_buckets) + len(entries))
+    absent = rows_at(encoded if isinstance(encoded, Strings) else encoded.reshape(-1), missed)
+    texts = absent if isinstance(absent, Strings) else write_integers(absent)
+    buckets = buckets_of(texts, num_buckets) + len(entries)
+    ids[missed] = entries.find(absent, buckets, missed.shape)  # a stored id may be -1 too
     return adopt(ids.reshape(keys.shape))
 
 

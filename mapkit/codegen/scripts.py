@@ -159,10 +159,11 @@ class CaseBuilder:
                 return zeros(*map(self._evaluate, arguments))
             case ast.Call(ast.Name("path"), [ast.Constant(str(name))]):
                 return _Argument({"file": name})
-            case ast.Call(ast.Name("file"), [ast.Constant(content)]):
+            case ast.Call(ast.Name("file"), [ast.Constant(content), *times]) if len(times) <= 1:
                 self._files += 1
                 text = encode_item(as_bytes(content))
-                return _Argument({"file": f"{self._files}.txt", "content": text})
+                repeat = {"repeat": self._evaluate(times[0])} if times else {}
+                return _Argument({"file": f"{self._files}.txt", "content": text, **repeat})
             case ast.Call(ast.Name(name), [literal]) if _is_dtype(self._names.get(name)):
                 return to_array(self._evaluate(literal), self._names[name])
             case ast.Call():

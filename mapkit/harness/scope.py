@@ -38,7 +38,8 @@ class Scope:
                 return np.fromiter(map(self.resolve, parts), object)
             case {"file": name, **rest}:
                 if "content" in rest:
-                    (self.directory / name).write_bytes(str(rest["content"]).encode("latin-1"))
+                    content = str(rest["content"]).encode("latin-1")
+                    (self.directory / name).write_bytes(content * argument.get("repeat", 1))
                 return np.array(bytes(self.directory) + b"/" + name.encode(), object)
             case {"int": number}:
                 return int(number)

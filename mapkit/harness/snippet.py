@@ -77,8 +77,9 @@ def _placeholder(argument: Json) -> str:
 def _files(step: Json) -> Iterator[str]:
     for argument in step["arguments"].values():
         if "content" in argument:
-            content = argument["content"].encode("latin-1")
-            yield f"with open({argument['file']!r}, 'wb') as file: file.write({content!r})"
+            content = repr(argument["content"].encode("latin-1"))
+            content += f" * {argument['repeat']}" if "repeat" in argument else ""
+            yield f"with open({argument['file']!r}, 'wb') as file: file.write({content})"
 
 
 def _arguments(step: Json, replaced: dict[str, str]) -> str:

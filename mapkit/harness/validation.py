@@ -40,6 +40,7 @@ _STEP = {
     "gradients": dict,
 }
 _LONGEST_FILE_NAME = 255
+_LARGEST_FILE = 1 << 27
 _MOST_AXES = 32  # not all of NumPy takes more
 
 
@@ -187,10 +188,13 @@ def _check_handles(argument: Any, field: str, earlier: list[Json]) -> list[int]:
 
 
 def _check_file(argument: Json, field: str) -> None:
-    check_object(argument, field, {"file": str}, {"content": str})
+    check_object(argument, field, {"file": str}, {"content": str, "repeat": int})
     name, content = argument["file"], argument.get("content", "")
     require(not re.search(r"[/\0\ud800-\udfff]", name), f"{field}.file", "a bare name", name)
     require(_is_item(content, "O"), f"{field}.content", _ITEMS["O"], content)
+    if "repeat" in argument:
+        fits = argument["repeat"] > 0 and 0 < len(content) * argument["repeat"] <= _LARGEST_FILE
+        require(fits, f"{field}.repeat", "a count that gives 1 byte to 128 MiB", argument["repeat"])
     if "content" in argument:
         is_writable = name not in ("", ".", "..") and len(name.encode()) <= _LONGEST_FILE_NAME
         require(is_writable, f"{field}.file", "a name that a file can have", name)

@@ -14,7 +14,8 @@ from mapkit._native.chance cimport (
     Counts, Sketch, estimate, fill_normal, put_back, raise_to, stream_of,
 )
 from mapkit._native.engine cimport (
-    DONE, OUT_OF_MEMORY, ROW, Lookup, Outcome, Engine, add_keys, drop_row, find_all, find_block,
+    DONE, OUT_OF_MEMORY, ROW, Lookup, Outcome, Engine, Mark, add_keys, drop_row, find_all,
+    find_block, mark_of, roll_back,
 )
 from mapkit._native.index cimport NO_ROW
 from mapkit._native.keys cimport KeyBatch, KeyStore, compact, key_at, one_key, stored_key
@@ -361,7 +362,8 @@ cdef class EmbeddingRows(KeySet):
     cdef Outcome add_frequent(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
         """The whole batch is counted first, so all occurrences of a key fare alike."""
         cdef Block log = Block(NULL, 0)
-        cdef size_t old_size = self.engine.size, logged = 0, i
+        cdef Mark mark = mark_of(&self.engine)
+        cdef size_t logged = 0, i
         cdef Outcome outcome = DONE
         cdef uint64_t stream
         cdef KeyBatch single
@@ -383,8 +385,8 @@ cdef class EmbeddingRows(KeySet):
         while outcome != DONE and logged > 0:
             logged -= 1
             put_back(self.sketch, counted[logged].stream, counted[logged].before)
-        while outcome != DONE and self.engine.size > old_size:
-            drop_row(&self.engine, self.engine.size - 1)
+        if outcome != DONE:
+            roll_back(&self.engine, mark)
         release(&log)
         return outcome
 

@@ -15,6 +15,14 @@ cdef struct Engine:
     uint64_t lowest_value
 
 
+cdef struct Mark:  # an engine's extent, for a call that fails to go back to
+    size_t size
+    size_t arena_used
+    size_t value_room
+    size_t key_room
+    size_t arena_room
+
+
 cdef enum Outcome:
     DONE
     OUT_OF_MEMORY
@@ -37,6 +45,14 @@ cdef struct Lookup:
     char* out
 
 
+cdef inline Mark mark_of(const Engine* engine) noexcept nogil:
+    return Mark(
+        engine.size, engine.keys.arena_used, engine.values.capacity, engine.keys.rows.capacity,
+        engine.keys.arena.capacity,
+    )
+
+
+cdef void roll_back(Engine* engine, Mark mark) noexcept nogil
 cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil
 cdef void find_block(
     const Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows

@@ -25,6 +25,7 @@ cdef enum:
 
 cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil:
     """Make room for `entries` in all. The entries present are unchanged, whatever the outcome."""
+    cdef Mark mark = mark_of(engine)
     if entries >= NO_ROW:
         return TOO_MANY_ENTRIES
     if engine.row_bytes > 0 and entries > <size_t>-1 // engine.row_bytes:
@@ -35,15 +36,18 @@ cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_byt
         and reserve_index(&engine.index, entries)
     ):
         return DONE
-    give_back_room(engine)
+    roll_back(engine, mark)
     return OUT_OF_MEMORY
 
 
-cdef void give_back_room(Engine* engine) noexcept nogil:
-    """After a failure, the process needs the memory more than the table does."""
-    trim(&engine.values, engine.size * engine.row_bytes)
-    trim(&engine.keys.rows, engine.size * sizeof(uint64_t))
-    trim(&engine.keys.arena, engine.keys.arena_used)
+cdef void roll_back(Engine* engine, Mark mark) noexcept nogil:
+    """Drop the keys that were added since, and give back the room that was made for them."""
+    while engine.size > mark.size:
+        drop_row(engine, engine.size - 1)
+    engine.keys.arena_used = mark.arena_used
+    trim(&engine.values, mark.value_room)
+    trim(&engine.keys.rows, mark.key_room)
+    trim(&engine.keys.arena, mark.arena_room)
 
 
 cdef void release_engine(Engine* engine) noexcept nogil:
@@ -160,7 +164,8 @@ cdef void add_block(
 ) noexcept nogil:
     """Claims rows by code alone, and starts again with care if two keys turn out to share one."""
     cdef uint64_t[BLOCK] codes
-    cdef size_t old_size = engine.size, old_arena = engine.keys.arena_used, row = old_size, i
+    cdef Mark mark = mark_of(engine)
+    cdef size_t old_size = engine.size, row = old_size, i
     encode(&engine.keys, batch, start, count, codes)
     engine.size = claim_rows(
         &engine.index.buckets, codes, count, rows, <uint64_t*>engine.keys.rows.data, old_size
@@ -174,8 +179,7 @@ cdef void add_block(
     if engine.size - old_size < count and not confirm_digests(
         engine, batch, start, count, codes, rows
     ):
-        drop_rows_from(engine, old_size)
-        engine.keys.arena_used = old_arena
+        roll_back(engine, mark)
         for i in range(count):
             rows[i] = add_key(engine, codes[i], key_at(batch, start + i))
 
@@ -196,14 +200,10 @@ cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil:
     remove_row(engine, &cursor, row)
 
 
-cdef void drop_rows_from(Engine* engine, size_t size) noexcept nogil:
-    while engine.size > size:
-        drop_row(engine, engine.size - 1)
-
-
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
     """Give each key's row, adding the new ones with unset values. On failure, none is added."""
-    cdef size_t old_size = engine.size, old_arena = engine.keys.arena_used, start = 0, count
+    cdef Mark mark = mark_of(engine)
+    cdef size_t start = 0, count
     cdef Outcome outcome
     while start < batch.count:
         count = min(<size_t>BLOCK, batch.count - start)
@@ -211,9 +211,7 @@ cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noe
             engine, engine.size + count, key_start(batch, start + count) - key_start(batch, start)
         )
         if outcome != DONE:
-            drop_rows_from(engine, old_size)
-            engine.keys.arena_used = old_arena
-            give_back_room(engine)
+            roll_back(engine, mark)
             return outcome
         add_block(engine, batch, start, count, rows + start)
         start += count

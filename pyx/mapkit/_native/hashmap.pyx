@@ -4,11 +4,12 @@ cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from mapkit._native.arrays cimport allocate_array, data_of, dense, new_array, view_memory
 from mapkit._native.engine cimport DONE, VALUE, Engine, Lookup, Outcome, add_keys, remove_keys
+from mapkit._native.index cimport Preamble
 from mapkit._native.inlining cimport can_inline, inline_values
 from mapkit._native.keys cimport KeyBatch
 from mapkit._native.keyset cimport KeySet, check, new_rows
@@ -41,9 +42,9 @@ cdef class HashMap(KeySet):
         if self.holds_objects:
             raise TypeError("objects cannot be mapped")
         KeySet.map_saved(self, *arguments)
-        cdef const uint64_t* seeds = <const uint64_t*>(self.engine.index.buckets.first - 1)
-        self.engine.has_inline_values = seeds[3] != 0 and can_inline(&self.engine)
-        self.engine.lowest_value = seeds[4]
+        cdef const Preamble* saved = <const Preamble*>(self.engine.index.buckets.first - 1)
+        self.engine.has_inline_values = saved.has_inline_values != 0 and can_inline(&self.engine)
+        self.engine.lowest_value = saved.lowest_value
 
     def seal(self):
         """Refuse every change from now on, and in return find faster. Nobody else may have it."""

@@ -35,7 +35,15 @@ cdef enum:
 
 cdef struct Index:
     Buckets buckets
-    Block block  # one line for a saved index's seeds and lowest value, then the buckets
+    Block block  # a line that starts with a Preamble, then the buckets
+
+
+cdef struct Preamble:  # what a saved index needs besides its buckets; filled in when it is lent
+    uint64_t seed
+    uint64_t key_seed
+    uint64_t multiplier
+    uint64_t has_inline_values
+    uint64_t lowest_value
 
 
 cdef struct Cursor:  # walks the slots that hold one code

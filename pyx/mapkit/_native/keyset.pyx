@@ -13,7 +13,7 @@ from mapkit._native.engine cimport (
     DONE, NUMBER, OUT_OF_MEMORY, PRESENCE, TOO_MANY_ENTRIES, add_keys, find_all, release_engine,
     reserve_entries,
 )
-from mapkit._native.index cimport BLOCK, NO_ROW, Bucket, Buckets
+from mapkit._native.index cimport BLOCK, NO_ROW, Bucket, Buckets, Preamble
 from mapkit._native.keys cimport Key, key_at, stored_key
 from mapkit._native.loan cimport lend, reclaim
 from mapkit._native.lock cimport begin_read, begin_write, end_read, end_write, prepare
@@ -213,12 +213,12 @@ cdef class KeySet:
             or <size_t>data_of(index) % 8
         ):
             raise ValueError("the keys, the values and the index do not fit each other")
-        cdef const uint64_t* seeds = <const uint64_t*>data_of(index)
+        cdef const Preamble* first = <const Preamble*>data_of(index)
         release_engine(engine)
         engine.index.buckets = Buckets(
-            <Bucket*>seeds + 1, index_bytes // sizeof(Bucket) - 1, seeds[0], seeds[2]
+            <Bucket*>first + 1, index_bytes // sizeof(Bucket) - 1, first.seed, first.multiplier
         )
-        engine.keys.seed, engine.keys.multiplier = seeds[1], seeds[2]
+        engine.keys.seed, engine.keys.multiplier = first.key_seed, first.multiplier
         engine.keys.saved, engine.keys.arena_used = saved, key_bytes
         engine.keys.arena_live = key_bytes
         engine.values, engine.size = Block(data_of(values), 0), saved.count
@@ -359,12 +359,15 @@ cdef class KeySet:
         return strings
 
     cdef cnp.ndarray view_index(self, loan):
-        cdef const Buckets* buckets = &self.engine.index.buckets
-        cdef uint64_t* seeds = <uint64_t*>(buckets.first - 1)
+        cdef const Engine* engine = &self.engine
+        cdef const Buckets* buckets = &engine.index.buckets
+        cdef Preamble* first = <Preamble*>(buckets.first - 1)
         if self.mapped_arrays is None:
-            seeds[0], seeds[1], seeds[2] = buckets.seed, self.engine.keys.seed, buckets.multiplier
-            seeds[3], seeds[4] = self.engine.has_inline_values, self.engine.lowest_value
-        return view_memory(seeds, BYTE, (buckets.count + 1) * sizeof(Bucket), loan)
+            first[0] = Preamble(
+                buckets.seed, engine.keys.seed, buckets.multiplier, engine.has_inline_values,
+                engine.lowest_value,
+            )
+        return view_memory(first, BYTE, (buckets.count + 1) * sizeof(Bucket), loan)
 
     cdef cnp.ndarray view_values(self, loan):
         cdef const Engine* engine = &self.engine

@@ -56,10 +56,11 @@ cdef bint reclaim(Shared** shared, Engine* engine) noexcept nogil:
     if shared[0] == NULL:
         return True
     cdef Engine copy = engine[0]
+    cdef size_t index_bytes = sizeof(Bucket) * (copy.index.buckets.count + 1)
     if count_holders(&shared[0].holders, 0) > 1:
         copy.index.block = copy.keys.rows = copy.keys.arena = copy.values = Block(NULL, 0)
         if not (
-            copy_block(&copy.index.block, &engine.index.block, 64 * (copy.index.buckets.count + 1))
+            copy_block(&copy.index.block, &engine.index.block, index_bytes)
             and copy_block(&copy.keys.rows, &engine.keys.rows, 8 * copy.size)
             and copy_block(&copy.keys.arena, &engine.keys.arena, copy.keys.arena_used)
             and copy_block(&copy.values, &engine.values, copy.row_bytes * copy.size)

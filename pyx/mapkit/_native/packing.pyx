@@ -209,7 +209,7 @@ def snapshot(value, int depth=0):
 
 
 cdef inline bint is_nest(value) except -1:
-    if type(value) is list or type(value) is tuple:
+    if isinstance(value, (list, tuple)):
         return True
     if not PySequence_Check(value) or PyObject_CheckBuffer(value):
         return False

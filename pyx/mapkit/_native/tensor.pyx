@@ -13,6 +13,11 @@ from mapkit._native.packing import pack
 
 cnp.import_array()
 
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_View(cnp.ndarray array, void* dtype, void* type)
+
+
 cdef object STRING = _dtypes.string
 cdef dict modules_above = {}
 cdef int64_t last_serial = 0
@@ -46,7 +51,7 @@ cdef class Tensor:
 
     cdef Strings strings(self):
         if self._packed is None:
-            self._packed = pack(self._data)
+            self._packed = <Strings?>pack(self._data)
         return self._packed
 
     @property
@@ -251,7 +256,7 @@ cdef class Tensor:
     __hash__ = None
 
     def __reduce__(self):
-        return adopt_copy, (self.array(), self.dtype)
+        return adopt_copy, (self.numpy(), self.dtype)
 
     def __copy__(self):
         return self
@@ -310,6 +315,7 @@ cdef inline Tensor wrap(cnp.ndarray array, dtype):
 
 cdef Tensor borrow(cnp.ndarray array):
     """View a caller's numeric array for the length of one op. Whoever keeps it calls `retain`."""
+    array = PyArray_View(array, NULL, NULL)  # whose shape and dtype nobody else can set
     cdef Tensor tensor = wrap(array, array.descr)
     tensor._is_borrowed = True
     return tensor
@@ -330,6 +336,13 @@ cpdef Tensor adopt(cnp.ndarray array, dtype=None):
 
 
 def adopt_copy(cnp.ndarray array not None, dtype):
+    """Pickles name this function."""
+    if dtype is STRING:
+        return from_strings(<Strings?>pack(array), (<object>array).shape)
+    if cnp.PyArray_TYPE(array) == cnp.NPY_OBJECT and not all(
+        isinstance(item, Handle) and item.dtype is dtype for item in array.flat
+    ):
+        raise TypeError(f"these objects are not of the dtype {dtype}")
     return adopt(array.copy(), dtype)
 
 
