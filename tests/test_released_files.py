@@ -97,3 +97,30 @@ def test_reserved_keys(route, key, name):
 @pytest.mark.parametrize("name", TABLES)
 def test_inspect(name):
     assert main(["inspect", str(FOLDER / f"{name}.safetensors")]) == 0
+
+
+def test_pickled_values():
+    values = opened("values", "pickle")
+    assert values["tensor"].dtype == mk.int16 and values["tensor"].numpy().tolist() == [[1, 2]]
+    assert values["map"][7].numpy().tolist() == [b"a", b"\xff"]
+    assert [row.numpy().tolist() for row in values["map"]["rows"]] == [[1, 2], [3, 4], [5, 6]]
+    assert values["sparse"][:, 1:].to_dense().numpy().tolist() == [[1.5], [0]]
+    assert values["spec"] == mk.TensorSpec([None, 3], mk.string)
+    assert values["optimizer"] == mk.optimizers.Adam(0.25)
+    gradient = values["gradient"]
+    assert (gradient.keys.tolist(), gradient.values.tolist()) == ([7], [[0.5]])
+
+
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize("whole", [True, False], ids=["module", "state dict"])
+def test_torch_checkpoints(whole):
+    import torch
+
+    if whole:
+        bag = torch.load(FOLDER / "bag.module.pt", weights_only=False)
+    else:
+        bag = mk.torch.EmbeddingBag(2, str, mode="sum", optimizer=mk.optimizers.SGD(0.5))
+        bag.load_state_dict(torch.load(FOLDER / "bag.state.pt"))
+    bag([["a", "b"]]).sum().backward()
+    mk.torch.SparseOptimizer(bag).step()
+    assert bag([["a", "b"], ["b"]]).tolist() == [[3, 5], [2.5, 3.5]]
