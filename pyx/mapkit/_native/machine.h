@@ -46,10 +46,12 @@ static inline void mk_copy_bytes(char *target, const char *source, size_t length
         memcpy(target, source, length);
     } else if (length >= 4) {
         size_t half = length >> 3 << 2; /* 0, 4 or 8 */
-        memcpy(target, source, 4);
-        memcpy(target + half, source + half, 4);
-        memcpy(target + length - 4 - half, source + length - 4 - half, 4);
-        memcpy(target + length - 4, source + length - 4, 4);
+        size_t places[4] = {0, half, length - 4 - half, length - 4};
+        uint32_t parts[4];
+        for (int k = 0; k < 4; k++) /* all the loads first, or each waits for a store's address */
+            memcpy(parts + k, source + places[k], 4);
+        for (int k = 0; k < 4; k++)
+            memcpy(target + places[k], parts + k, 4);
     } else if (length > 0) {
         target[0] = source[0];
         target[length / 2] = source[length / 2];

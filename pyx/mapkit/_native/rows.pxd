@@ -13,14 +13,21 @@ ctypedef fused word_t:
     uint64_t
 
 
+cdef inline void _fetch(const char* table, size_t width, uint32_t row) noexcept nogil:
+    """A miss fetches row 0, since an address that is not mapped costs a page walk every time."""
+    prefetch(<const char*>(<uintptr_t>table + <size_t>(row & -<uint32_t>(row != NO_ROW)) * width))
+
+
 cdef inline void _gather(
     const char* table, size_t width, const uint32_t* rows, size_t count,
     const char* defaults, size_t default_step, char* out,
 ) noexcept nogil:
     cdef const char* found
     cdef size_t i
+    for i in range(min(count, <size_t>LOOKAHEAD)):
+        _fetch(table, width, rows[i])
     for i in range(count):
-        prefetch(<const char*>(<uintptr_t>table + <size_t>rows[i + LOOKAHEAD] * width))
+        _fetch(table, width, rows[i + LOOKAHEAD])
         found = <const char*>(<uintptr_t>table + <size_t>rows[i] * width)
         found = select(rows[i] == NO_ROW, defaults + i * default_step, found)
         memcpy(out + i * width, found, width)

@@ -110,6 +110,13 @@ cdef class Splitter:
         return line.start == line.stop
 
     cdef inline int add_field(self, Strings column, int64_t index, Text line) except -1:
+        if index != WHOLE_LINE or self.is_quoted(line):
+            return self.add_column(column, index, line)
+        if not column.append(line.start, line.stop - line.start):
+            raise MemoryError
+        return 0
+
+    cdef int add_column(self, Strings column, int64_t index, Text line) except -1:
         cdef Text field = line
         cdef int64_t position = 0
         while True:
