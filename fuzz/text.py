@@ -1,7 +1,6 @@
 """A text file gives what the naive reference gives, however it is cut into blocks."""
 
 import codecs
-import functools
 import gzip
 import json
 import re
@@ -21,6 +20,7 @@ from mapkit.harness.reference import text_tables as naive
 from mapkit.harness.reference.backend import ReferenceBackend
 from mapkit.harness.runner import describe_outputs
 
+_MAPKIT, _REFERENCE = MapkitBackend(), ReferenceBackend()  # now, outside any input's time limit
 _REFUSALS = errors.InvalidArgumentError, errors.FailedPreconditionError, errors.DataLossError
 # The reference has only a sketch of the doubts.
 _DOUBT = re.compile("holds NUL bytes|looks quoted|looks like a header|never has the delimiter")
@@ -90,12 +90,11 @@ def _field(random: Random, is_number: bool, quote: str) -> str:
 
 def check(folder: Path) -> str:
     call, path = json.loads((folder / "call.json").read_bytes()), folder / "table.txt"
-    mapkit, reference = _backends()
     with mock.patch.object(naive, "LONGEST_LINE", call["longest"]):
-        wanted = _load(reference, call, path)
+        wanted = _load(_REFERENCE, call, path)
     with mock.patch.multiple(text_source, LONGEST_LINE=call["longest"], _BLOCK=call["block"]):
-        in_pieces = _load(mapkit, call, path)
-    got = _load(mapkit, call, path)
+        in_pieces = _load(_MAPKIT, call, path)
+    got = _load(_MAPKIT, call, path)
     if any(_DOUBT.search(each) for each in (got, wanted, in_pieces)):
         return "doubted"
     for result in [in_pieces] if "is longer than" in wanted else [in_pieces, got]:
@@ -119,8 +118,3 @@ def _load(backend: Backend, call: dict[str, Any], path: Path) -> str:
         return f"{type(error).__name__}: {error}"
     types = {"Tkeys": dtypes["key_dtype"], "Tvalues": dtypes["value_dtype"]}
     return json.dumps(describe_outputs(backend.call("LookupTableExportV2", table | types)))
-
-
-@functools.cache
-def _backends() -> tuple[Backend, Backend]:
-    return MapkitBackend(), ReferenceBackend()

@@ -117,7 +117,7 @@ def test_aborts_hangs_and_nonsense_fail_their_own_cases(folder, capsys):
 def test_the_backend_of_the_docs(folder, capsys):
     page = (ROOT / "docs/backends.md").read_text("utf-8")
     (folder / "tiny.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
-    main([*re.search(r"mapkit (conformance --.*)", page)[1].split(), "--json", "out.json"])
+    main([*re.search(r"mapkit (conformance --[^#\n]*)", page)[1].split(), "--json", "out.json"])
     cases = json.loads((folder / "out.json").read_text())["cases"]
     statuses = {case["name"].partition("/")[2]: case["status"] for case in cases}
     assert statuses["example/distinct_keys"] == "passed"

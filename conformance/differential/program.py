@@ -14,7 +14,7 @@ from mapkit.codegen.model import Op, SpecError
 from mapkit.errors import OpError
 from mapkit.harness.backend import MapkitBackend
 from mapkit.harness.reference.interpreter import Interpreter
-from mapkit.harness.runner import describe_outputs
+from mapkit.harness.runner import describe_step
 from mapkit.harness.scope import Scope
 from mapkit.harness.snippet import snippet
 from mapkit.harness.tensors import Json, encode_tensor, is_data
@@ -105,7 +105,7 @@ class Program:
                 "message": self._mapkit_scope.abstract(str(error)),
             }
         else:
-            step |= {"outputs": describe_outputs(outputs), "unordered": op.is_unordered}
+            step |= {**describe_step(outputs), "unordered": op.is_unordered}
         if ("error" in step) != bool(call.broken):  # the predicates would be misled from here on
             calls = snippet({"steps": [*self.steps, step]})
             raise AssertionError(f"mapkit and the reference differ on the last call of\n{calls}")

@@ -13,9 +13,9 @@ from mapkit._dtypes import DType, OpaqueDType
 from mapkit.codegen.literals import as_bytes, to_array, within_limits, zeros
 from mapkit.codegen.model import Op, Script, blame
 from mapkit.harness.reference.interpreter import Interpreter, Refusal, operand
-from mapkit.harness.runner import describe_outputs, same_outputs
+from mapkit.harness.runner import describe_outputs, describe_step, same_outputs
 from mapkit.harness.scope import Scope
-from mapkit.harness.tensors import Json, dtype_of, encode_item, encode_tensor, is_data
+from mapkit.harness.tensors import Json, dtype_of, encode_item, encode_tensor
 from mapkit.harness.validation import check_argument
 
 
@@ -90,9 +90,7 @@ class CaseBuilder:
     def _call(self, call: ast.Call) -> Op:
         op, arguments = self._arguments(call, [])
         outputs = self._execute(op, arguments)
-        step: Json = {"op": op.name, "arguments": arguments, "outputs": describe_outputs(outputs)}
-        for batch in (each for each in outputs if not is_data(each) and each.shape):
-            step["handle_shape"] = list(batch.shape)
+        step: Json = {"op": op.name, "arguments": arguments, **describe_step(outputs)}
         self.steps.append({**step, "unordered": True} if op.is_unordered else step)
         self._scope.outputs.append(outputs)
         return op

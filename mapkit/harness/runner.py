@@ -208,6 +208,13 @@ def describe_outputs(outputs: list[Any]) -> list[Json]:
     ]
 
 
+def describe_step(outputs: list[Any]) -> Json:
+    """The keys of a step that give these outputs."""
+    batches = [each for each in outputs if not is_data(each) and getattr(each, "shape", ())]
+    shape = {"handle_shape": list(batches[-1].shape)} if batches else {}
+    return {"outputs": describe_outputs(outputs), **shape}
+
+
 def same_outputs(got: list[Json], wanted: list[Json], is_unordered: bool) -> bool:
     """Exact: these ops only move data. Comparing text tells -0.0 from 0.0."""
     if not is_unordered:
