@@ -13,6 +13,7 @@ from pathlib import Path
 from benchmarks import chart, report, timing
 
 GROUPS = (
+    "floors",
     "find",
     "batches",
     "build",

@@ -47,7 +47,8 @@ def slowdown(work: str, times: Mapping[str, float], against: str, at_most: float
 
 
 def table(rows: Sequence[Row]) -> str:
-    names = list(dict.fromkeys([MAPKIT, *(name for row in rows for name in row.figures)]))
+    names = list(dict.fromkeys(name for row in rows for name in row.figures))
+    names.sort(key=lambda name: name != MAPKIT)
     lines = [["Work", *names, "Ratio", "Target", "Result"]]
     for row in rows:
         figures = [row.show(row.figures[name]) if name in row.figures else "" for name in names]
