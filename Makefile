@@ -3,7 +3,7 @@
 #   make demo [FILE=path]    look up the words of a text, then run the conformance suite
 #   make test                run the tests and the conformance suite
 #   make test-extras         install torch and the like, and run the tests that need them
-#   make sanitize            run them again, built with AddressSanitizer, UBSan and bounds checks
+#   make sanitize            run the tests and the suite, built with ASan, UBSan and bounds checks
 #   make lint                check style, types, and that the generated files are current
 #   make fuzz [FOR=seconds]  fuzz each parser, by default for ten minutes
 #   make platforms           try wheels on other Pythons, clang, aarch64 and the oldest NumPy
@@ -49,8 +49,10 @@ test: build .venv/has-test
 test-extras: build .venv/has-test .venv/has-test-extras
 	$(BIN)/python -m pytest tests -m needs --no-skips
 
+# These tests are of the generator, the runner and the packaging, which are Python alone.
 sanitize: .venv/has-test
-	PYTHON="$$PWD/$(BIN)/python" .ci/sanitize
+	PYTHON="$$PWD/$(BIN)/python" .ci/sanitize -m 'not needs' $(patsubst %,--ignore=tests/test_%.py,\
+		backends differential docs generate harness marks mutations packaging public_surface)
 
 fuzz: build
 	for target in text saved spec cases; do \
@@ -93,7 +95,7 @@ $(VENV):
 # linting and generating must work while the Cython does not compile.
 $(addprefix .venv/has-,base test test-extras lint tensorflow bench): .venv/has-%: pyproject.toml $(VENV)
 	@$(BIN)/python -c '$(LIST_REQUIREMENTS)' $* > .venv/requirements-$*.txt
-	$(PIP) install -r .venv/requirements-$*.txt
+	$(PIP) install --no-compile -r .venv/requirements-$*.txt
 	@touch $@
 
 # An isolated build would see new NumPy headers each time, and so compile everything again.

@@ -11,12 +11,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from common import IS_SANITIZED
 
 import mapkit as mk
 from mapkit import list_ops, map_ops
 
 MILLION = 1_000_000
-DEPTH = 100_000
+# The sanitizer checks each step, so it needs fewer of them; `make test` takes the full number.
+STEPS, DEPTH = (100_000, 20_000) if IS_SANITIZED else (MILLION, 100_000)
 LONGEST = 2**31 - 1
 
 
@@ -26,11 +28,11 @@ def million_step_tape():
     with mk.GradientTape() as tape:
         tape.watch(x)
         elements = list_ops.empty_tensor_list((), mk.float32)
-        for _ in range(MILLION):
+        for _ in range(STEPS):
             elements = list_ops.tensor_list_push_back(elements, x)
         stacked = list_ops.tensor_list_stack(elements, mk.float32)
-    assert stacked.shape == (MILLION,)
-    assert tape.gradient(stacked, x).item() == MILLION
+    assert stacked.shape == (STEPS,)
+    assert tape.gradient(stacked, x).item() == STEPS
 
 
 def nested(wrap, unwrap):
