@@ -27,6 +27,8 @@ def finding(
 
 
 def run() -> Iterator[Row]:
+    # Not reported: TensorFlow's first results land on fresh pages, and take half as long again.
+    list(finding("", LIBRARIES, make_workload(30_000), [None, None]))
     for size, *targets in TARGETS:
         workload, work = make_workload(size), f"Find in {show_count(size)}"
         yield from finding(work, LIBRARIES, workload, targets)

@@ -25,7 +25,6 @@ class Row:
     target: str = ""
     met: bool | None = None
     show: Callable[[float], str] = show_seconds
-    lead: tuple[float, str] | None = None  # how many times as fast as which peer
 
 
 def speedup(
@@ -36,8 +35,8 @@ def speedup(
     ratio = times[peer] / times[MAPKIT]
     text = f"{ratio:.2f}x {peer}"
     if at_least is None:
-        return Row(work, times, text, lead=(ratio, peer))
-    return Row(work, times, text, f"at least {at_least:g}x", ratio >= at_least, lead=(ratio, peer))
+        return Row(work, times, text)
+    return Row(work, times, text, f"at least {at_least:g}x", ratio >= at_least)
 
 
 def slowdown(work: str, times: Mapping[str, float], against: str, at_most: float) -> Row:
