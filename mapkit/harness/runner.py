@@ -210,9 +210,11 @@ def describe_outputs(outputs: list[Any]) -> list[Json]:
 
 def describe_step(outputs: list[Any]) -> Json:
     """The keys of a step that give these outputs."""
-    batches = [each for each in outputs if not is_data(each) and getattr(each, "shape", ())]
-    shape = {"handle_shape": list(batches[-1].shape)} if batches else {}
-    return {"outputs": describe_outputs(outputs), **shape}
+    shapes = [getattr(each, "shape", ()) for each in outputs if not is_data(each)]
+    step: Json = {"outputs": describe_outputs(outputs)}
+    for shape in filter(None, shapes):
+        step["handle_shape"] = list(shape)
+    return step
 
 
 def same_outputs(got: list[Json], wanted: list[Json], is_unordered: bool) -> bool:
