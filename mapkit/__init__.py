@@ -44,6 +44,8 @@ if _typing.TYPE_CHECKING:
     from mapkit._native.threads import set_num_threads as set_num_threads
     from mapkit._saving.loading import load as load
 
+__version__ = "0.1.0"
+
 _SUBMODULES = ("errors", "list_ops", "lookup", "map_ops", "optimizers", "raw_ops", "sparse")
 _EXTRAS = ("ray", "torch")  # not in __all__, since they need more than mapkit does
 _MEMBERS = {

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
+from mapkit import __version__
 from mapkit._paths import Layout
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError, OpError
 
@@ -16,6 +17,7 @@ _LONGEST_TIMEOUT = 86_400
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="mapkit", description="mapkit's tools.")
+    parser.add_argument("--version", action="version", version=f"mapkit {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     conformance = commands.add_parser("conformance", help="run the conformance suite")
     add = conformance.add_argument

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import mapkit
+
 ROOT = Path(__file__).parent.parent
 MODULES = [source.stem for source in ROOT.glob("pyx/mapkit/_native/*.pyx")]
 # The files are empty: nothing may be loaded before the build is found wanting.
@@ -62,3 +64,8 @@ def test_generating_needs_no_build(checkout):
     generated.unlink()
     assert run(checkout, "-m", "mapkit", "generate").returncode == 0
     assert generated.exists()
+
+
+@pytest.mark.parametrize("checkout", ["unbuilt"], indirect=True)
+def test_the_version_needs_no_build(checkout):
+    assert run(checkout, "-m", "mapkit", "--version").stdout == f"mapkit {mapkit.__version__}\n"
