@@ -144,6 +144,8 @@ def _from_objects(objects: Array, wanted: DType | None, narrows: bool) -> Tensor
         return _stacked(objects.tolist(), tensor.dtype)
     if all(isinstance(item, int | float | complex | np.number | np.bool) for item in items):
         return _from_numbers(objects, wanted, narrows)
+    if len({len(item) if isinstance(item, list | tuple) else None for item in items}) > 1:
+        raise ValueError("its rows differ in length")
     found = " and ".join(sorted({type(item).__name__ for item in items}))
     raise TypeError(f"got {found}; expected tensors, numbers or strings, of one kind and shape")
 

@@ -3,8 +3,8 @@
 They hold settings alone, which may be changed between steps. The moments live with the rows.
 """
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from mapkit import _dtypes as dtypes
 from mapkit._inference import TensorSpec, eval_shape
@@ -31,6 +31,16 @@ class _Optimizer:
             TensorSpec(None, each) for each in (dtypes.resource, dtypes.int64, dtypes.float32)
         )
         eval_shape(self._step, *anything, self.lr)  # for the op's checks
+
+    if not TYPE_CHECKING:  # or type checkers would allow every name
+
+        def __setattr__(self, name: str, value: object) -> None:
+            """A misspelt setting would be kept, and do nothing."""
+            if name not in (settings := [field.name for field in fields(self)]):
+                raise AttributeError(
+                    f"{type(self).__name__} has no setting {name!r}; it has {', '.join(settings)}"
+                )
+            super().__setattr__(name, value)
 
     def _step(self, handle: Any, keys: Any, gradients: Any, lr: float) -> None:
         raise NotImplementedError

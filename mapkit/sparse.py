@@ -34,9 +34,12 @@ class SparseTensor:
     """
 
     def __init__(self, indices: TensorLike, values: TensorLike, dense_shape: TensorLike) -> None:
+        self._dense_shape = _own(dense_shape, dtypes.int64, "dense_shape")
+        is_known = isinstance(self._dense_shape, Tensor)
+        if isinstance(indices, list | tuple) and not indices and is_known:
+            indices = np.empty((0, self._dense_shape.size), np.int64)  # [] cannot show its width
         self._indices = _own(indices, dtypes.int64, "indices")
         self._values = _own(values, None, "values")
-        self._dense_shape = _own(dense_shape, dtypes.int64, "dense_shape")
         if is_inferring():  # the bounds go unchecked, so no real entries may come of this
             self._indices, self._values = (
                 infer(part.dtype, shapes.known(part.shape))

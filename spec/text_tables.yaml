@@ -302,7 +302,7 @@
       violate: filename=file("1\t10\tcount\n2\t20\t7\n3\t30\t5\n")
     valid_number:
       <<: *valid_number
-      error: "Field {field} in {path} line {line} is not a valid {dtype}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar."
+      error: "Field '{field}' in {path} line {line} is not a valid {dtype}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar."
     enough_lines: *enough_lines
     one_value_per_key:
       <<: *one_value_per_key

@@ -334,3 +334,9 @@ def test_against_the_csv_module(saved, monkeypatch, delimiter, quoting):
             with contextlib.suppress(InvalidArgumentError):
                 found = pairs(path, str, columns, on_duplicate="last", delimiter=delimiter)
                 assert found == expected
+
+
+def test_an_empty_number_is_shown_as_empty(tmp_path):
+    (tmp_path / "counts").write_text("a\t1\nb\t\n")
+    with pytest.raises(InvalidArgumentError, match=r"^Field '' in .* line 2 is not a valid int64"):
+        StaticHashTable(TextFileInitializer(tmp_path / "counts", str, 0, int, 1), 0)

@@ -413,6 +413,9 @@ WRONG_CALLS = {
     "few weights": (bags(weights=[1]), "for weights"),
     "wide weights": (bags(weights=mk.constant(np.ones(2))), "weights are double"),
     "weights alone": (bags(row_splits=None, weights=[1, 1]), "row_splits"),
+    "mode alone": (bags(row_splits=None, mode="sum"), "row_splits"),
+    "rows of strings": (lambda emb: emb.assign([0], [["a", "b"]]), "The rows are strings"),
+    "strings in a gradient": (step([0], [["a", "b"]]), "The gradients are strings"),
     "narrow rows": (lambda emb: emb.assign([0, 7], [[1], [2]]), "shape"),
     "narrow gradient": (step([0], [[1]]), "for the gradients"),
     "short gradient": (step([0, 1], [[1, 1]]), "for the gradients"),
@@ -480,11 +483,16 @@ def test_wrong_optimizer_settings(when, name, value):
 def test_an_optimizer_may_be_replaced_by_one_of_its_kind_alone():
     emb = holding([[1, 2]])
     emb.optimizer = SGD(2)
+    for other, cause in [(Adam(), "moments of SGD, not Adam"), (None, "must be like")]:
+        with pytest.raises(InvalidArgumentError, match=cause):
+            emb.optimizer = other
     step([0], [[1, 1]])(emb)
-    with pytest.raises(InvalidArgumentError, match="optimizer"):
-        emb.optimizer = Adam()
-        step([0], [[1, 1]])(emb)
     assert emb[0].tolist() == [-1, 0]
+
+
+def test_a_misspelt_setting_is_refused():
+    with pytest.raises(AttributeError, match=r"no setting 'learning_rate'; it has lr, eps$"):
+        Adagrad().learning_rate = 0.5
 
 
 @pytest.mark.parametrize("key_dtype", [np.int64, "U1", "S1", object], ids=str)

@@ -126,11 +126,10 @@ def test_the_file_is_as_documented(path):
     assert len(arrays["counters"]) == 9
 
 
-@pytest.mark.parametrize("name", ["rate", "kind"])
-def test_what_would_not_load_is_not_saved(path, name):
+def test_what_would_not_load_is_not_saved(path):
     emb = make()
-    with pytest.raises(InvalidArgumentError):
-        setattr(*((emb.optimizer, "lr", -1) if name == "rate" else (emb, "optimizer", SGD())))
+    emb.optimizer.lr = -1
+    with pytest.raises(InvalidArgumentError, match="lr"):
         emb.save(path)
     assert not path.exists()
 

@@ -361,9 +361,27 @@ def test_keys_of_another_kind_are_named_plainly(make, methods, key, given):
             getattr(make(), method)([key], *values)
 
 
-def test_keys_are_not_blamed_for_the_values():
-    with pytest.raises(InvalidArgumentError, match=r"^Signature mismatch"):
-        MutableHashTable(int, int, 0).insert([1], ["a"])
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (lambda table, value: table.insert([1], [value]), "values"),
+        (lambda table, value: table.accumulate([1], value), "deltas"),
+        (lambda table, value: table.lookup([1], default=value), "defaults"),
+        (lambda table, value: table.lookup([1, None], default=value), "defaults"),
+    ],
+)
+@pytest.mark.parametrize(("value", "given"), [("a", "strings"), (0.5, "float64")])
+def test_values_of_another_kind_are_named_plainly(call, name, value, given):
+    words = rf"^The {name} are {given}, but the table holds int64 values\. "
+    with pytest.raises(InvalidArgumentError, match=words):
+        call(MutableHashTable(int, int, 0), value)
+
+
+def test_del_removes_those_that_are_there():
+    table = MutableHashTable(str, int, 0)
+    table[["a", "b", "c"]] = [1, 2, 3]
+    del table["a"], table[["c", "d"]]
+    assert [part.tolist() for part in table.export()] == [["b"], [2]]
 
 
 @pytest.mark.parametrize("ids", [["x"], [0.5], np.int32([0]), [[0, 1]]], ids=str)

@@ -381,6 +381,12 @@ def test_ragged_rows_are_refused(rows, form):
         Vocabulary(type(rows[0][0]))[form(rows)]
 
 
+@pytest.mark.parametrize("rows", [[["a"], ["b", "c"]], ["a", ["b"]], [["a", None], ["b"]]])
+def test_ragged_strings_are_called_so(rows):
+    with pytest.raises(InvalidArgumentError, match="its rows differ in length"):
+        Vocabulary(str)[rows]
+
+
 @pytest.mark.parametrize(
     ("dtype", "keys"),
     [

@@ -77,6 +77,11 @@ def test_gather_rows_follows_numpy(sp, data):
     assert_same(dense(gathered[1:3]), dense(sp)[rows][1:3])
 
 
+def test_empty_lists_make_a_tensor_of_zeros():
+    sp = SparseTensor([], [], [1, 2])
+    assert sp.indices.shape == (0, 2) and sp.to_dense().numpy().tolist() == [[0, 0]]
+
+
 def test_strings_and_bools():
     indices = [[0], [2], [2]]
     words = SparseTensor(indices, ["a", "b", "c\0"], [4])

@@ -785,6 +785,7 @@ def test_a_bad_rate_changes_nothing_and_keeps_the_gradients():
         (lambda: embedding(optimizer=torch.optim.SGD), r"mk\.optimizers"),
         (lambda: mt.Embedding.from_table(nn.Embedding(1, 1)), "Expected a mapkit embedding"),
         (lambda: mt.SparseOptimizer(embedding().parameters()), "the model itself"),
+        (lambda: mt.SparseOptimizer([embedding(), bag()]), "ModuleList"),
         (lambda: mt.SparseOptimizer(nn.Linear(1, 1)), "has no mapkit"),
         (lambda: mt.SparseOptimizer(embedding(), max_grad_norm=-1), "cannot be -1"),
         (lambda: counter()[1].clip_grad_norm_(math.nan), "cannot be nan"),

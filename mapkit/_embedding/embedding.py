@@ -33,7 +33,7 @@ class Embedding(KeyedSource, Changing, kind="Embedding"):
     and beyond `max_size` keys the least recently used are evicted.
     """
 
-    __slots__ = ("_settings", "optimizer")
+    __slots__ = ("_optimizer", "_settings")
     _is_sharded = False
 
     def __init__(
@@ -49,13 +49,9 @@ class Embedding(KeyedSource, Changing, kind="Embedding"):
         max_size: int | None = None,
         counters: int = 1 << 23,
     ) -> None:
-        if not isinstance(optimizer, optimizers._Optimizer):
-            raise InvalidArgumentError(
-                f"optimizer must be like mk.optimizers.Adagrad(0.1), got {optimizer!r:.60}"
-            )
+        self._optimizer = _checked_optimizer(optimizer)
         if max_size == -1:  # which the op takes for no limit
             raise InvalidArgumentError("max_size must be at least 1, or None; got -1")
-        self.optimizer = optimizer
         self._keys = Layout.of(key_dtype, "key_dtype")
         self._values = Layout.of(dtype, "dtype", (attrs.read_int(dim, "dim"),))
         self._settings: dict[str, Any] = {
@@ -76,6 +72,20 @@ class Embedding(KeyedSource, Changing, kind="Embedding"):
     @property
     def dtype(self) -> DType:
         return self._values.dtype
+
+    @property
+    def optimizer(self) -> optimizers._Optimizer:
+        """It may be replaced by another of its kind."""
+        return self._optimizer
+
+    @optimizer.setter
+    def optimizer(self, optimizer: optimizers._Optimizer) -> None:
+        if _checked_optimizer(optimizer)._name != self._optimizer._name:
+            raise InvalidArgumentError(
+                "An embedding's optimizer cannot be changed for another kind: its rows have the "
+                f"moments of {type(self._optimizer).__name__}, not {type(optimizer).__name__}"
+            )
+        self._optimizer = optimizer
 
     def __call__(
         self, keys: Any, *, row_splits: Any = None, mode: str = "mean", weights: Any = None
@@ -128,12 +138,16 @@ class Embedding(KeyedSource, Changing, kind="Embedding"):
             raise InvalidArgumentError(f"Expected a SparseGradient, got {gradient!r:.60}{hint}")
         keys = self._keys.storable(gradient._keys, "the gradient's keys")
         values = self._values.storable(gradient.values, "the gradient's values")
-        self._step(keys, values, self.optimizer.lr if lr is None else lr)
+        try:
+            self._step(keys, values, self.optimizer.lr if lr is None else lr)
+        except InvalidArgumentError as error:
+            self._values.explain(error, values, "gradients", "rows")
+            raise
 
     def _read(self, keys: Any, row_splits: Any, mode: str, weights: Any) -> Read:
         if row_splits is None:
-            if weights is not None:
-                raise InvalidArgumentError("weights are for bags: give row_splits too")
+            if weights is not None or not (mode is None or mode == "mean"):
+                raise InvalidArgumentError("mode and weights are for bags: give row_splits too")
             return Read(keys)
         splits = row_splits._array if isinstance(row_splits, Tensor) else row_splits
         if isinstance(splits, TensorSpec) and is_integer(splits.dtype):
@@ -180,7 +194,7 @@ class Embedding(KeyedSource, Changing, kind="Embedding"):
     def _state(self) -> State:
         from mapkit._embedding.saved_rows import describe_optimizer, put_rows
 
-        optimizer = describe_optimizer(self.optimizer, self._handle)
+        optimizer = describe_optimizer(self.optimizer)
         state = State(self._kind, {"optimizer": optimizer, **self._settings})
         state.settings |= {"dim": self.dim, "key_dtype": self._keys.name, "dtype": self.dtype.name}
         put_rows(state, self._handle)
@@ -204,6 +218,14 @@ class Embedding(KeyedSource, Changing, kind="Embedding"):
         self._settings["counters"] = state.count("counters")
         restore_rows(state, self._handle, self._keys.storable, is_mapped)
         return self
+
+
+def _checked_optimizer(optimizer: optimizers._Optimizer) -> optimizers._Optimizer:
+    if not isinstance(optimizer, optimizers._Optimizer):
+        raise InvalidArgumentError(
+            f"optimizer must be like mk.optimizers.Adagrad(0.1), got {optimizer!r:.60}"
+        )
+    return optimizer
 
 
 Embedding.__module__ = "mapkit"  # pickles name a class by its module, and only that one will stay

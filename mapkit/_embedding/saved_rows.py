@@ -12,16 +12,12 @@ from mapkit._kernels.embedding_table import RULES, EmbeddingTable, Rows
 from mapkit._native.tensor import Tensor
 from mapkit._saving.entries import map_keys, put_keys, read_keys
 from mapkit._saving.state import State
-from mapkit.errors import InvalidArgumentError
 
 _OPTIMIZERS = {name: getattr(optimizers, name) for name in optimizers.__all__}
 
 
-def describe_optimizer(optimizer: optimizers._Optimizer, table: EmbeddingTable) -> dict[str, Any]:
-    kind = next((k for k, each in _OPTIMIZERS.items() if isinstance(optimizer, each)), "")
-    rule = _OPTIMIZERS.get(kind)
-    if rule is None or rule._name.encode() != table.optimizer:
-        raise InvalidArgumentError("An embedding's optimizer cannot be changed for another kind")
+def describe_optimizer(optimizer: optimizers._Optimizer) -> dict[str, Any]:
+    kind, rule = next(pair for pair in _OPTIMIZERS.items() if isinstance(optimizer, pair[1]))
     rates = {
         f.name: np.asarray(getattr(optimizer, f.name), float).tolist()
         for f in dataclasses.fields(rule)

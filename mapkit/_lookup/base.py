@@ -61,6 +61,7 @@ class LookupTable(Saveable):
             else:
                 found = self._find_present(batch, fallback)
         except InvalidArgumentError as error:
+            self._values.explain(error, fallback, "defaults", "values")
             self._keys.explain(error, batch.tensor)
             raise
         return self._values.to_array(found)

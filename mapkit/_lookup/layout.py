@@ -87,11 +87,16 @@ class Layout:
         except MemoryError as error:
             raise ResourceExhaustedError("Out of memory while making the result") from error
 
-    def explain(self, error: InvalidArgumentError, keys: Any) -> None:
-        """An op's words for keys of another dtype are TensorFlow's, so put plain ones first."""
-        if str(error).startswith("Signature mismatch") and keys.dtype != self.dtype:
-            given = "strings" if keys.dtype is dtypes.string else keys.dtype
-            error.args = (f"The keys are {given}, but the table holds {self.name} keys. {error}",)
+    def explain(
+        self, error: InvalidArgumentError, given: Any, name: str = "keys", held: str = "keys"
+    ) -> None:
+        """An op's words for another dtype are TensorFlow's, so put plain ones first."""
+        dtype = getattr(given, "dtype", self.dtype)  # a list of specs has none
+        if dtype != self.dtype:
+            kind = "strings" if dtype is dtypes.string else dtype
+            error.args = (
+                f"The {name} are {kind}, but the table holds {self.name} {held}. {error}",
+            )
 
 
 INT64 = Layout(dtypes.int64)

@@ -28,6 +28,7 @@ class Changing(LookupTable):
         try:
             table_access.LookupTableInsertV2(self._handle, *pair)
         except InvalidArgumentError as error:
+            self._values.explain(error, pair[1], name, name)
             self._keys.explain(error, pair[0])
             raise
 
@@ -61,12 +62,16 @@ class _Mutable(Changing):
     def __setitem__(self, keys: Any, values: Any) -> None:
         self.insert(keys, values)
 
+    def __delitem__(self, keys: Any) -> None:
+        self.remove(keys)
+
     def accumulate(self, keys: Any, deltas: Any) -> None:
         """Add one value, or one for each key. Duplicates add up, starting from the default."""
         pair = self._keys.storable(keys, "keys"), self._values.storable(deltas, "deltas")
         try:
             table_extensions.LookupTableAccumulate(self._handle, *pair, self._default)
         except InvalidArgumentError as error:
+            self._values.explain(error, pair[1], "deltas", "values")
             self._keys.explain(error, pair[0])
             raise
 

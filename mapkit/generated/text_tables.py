@@ -388,7 +388,7 @@ def InitializeTableFromDelimitedFile(
                 )) from None
             case ["valid_number", path, line, field, dtype]:
                 raise errors.InvalidArgumentError(message(
-                    "Field {} in {} line {} is not a valid {}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar.",
+                    "Field '{}' in {} line {} is not a valid {}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar.",
                     field, path, line, dtype,
                 )) from None
             case ["enough_lines", path, found]:

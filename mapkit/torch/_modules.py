@@ -67,7 +67,7 @@ class _Keyed(torch.nn.Module):
         self._pending.clear()
 
     def _rows(
-        self, keys: Any, row_splits: Any = None, mode: str = "sum", weights: Any = None
+        self, keys: Any, row_splits: Any = None, mode: str = "mean", weights: Any = None
     ) -> torch.Tensor:
         table, anchor = self.table, self.anchor
         admit = self.training and anchor.requires_grad

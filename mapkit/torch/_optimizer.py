@@ -21,7 +21,10 @@ class SparseOptimizer(torch.optim.Optimizer):
 
     def __init__(self, model: torch.nn.Module, *, max_grad_norm: float | None = None) -> None:
         if not isinstance(model, torch.nn.Module):
-            raise InvalidArgumentError("SparseOptimizer takes the model itself, not its parameters")
+            raise InvalidArgumentError(
+                "SparseOptimizer takes the model itself, not its parameters; "
+                "put several modules in a torch.nn.ModuleList"
+            )
         self._modules = [each for each in model.modules() if isinstance(each, _Keyed)]
         if not self._modules:
             raise InvalidArgumentError("The model has no mapkit.torch.Embedding or EmbeddingBag")
