@@ -24,6 +24,8 @@ PYTHON ?= $(shell test -x $(BIN)/python && echo $(BIN)/python || echo python3)
 override FILE := $(value FILE)
 override ONLY := $(value ONLY)
 export FILE ONLY
+# pip is told not to compile whole packages, so Python must keep what it compiles on import.
+unexport PYTHONDONTWRITEBYTECODE
 
 # A virtual environment is tied to its interpreter and its path, so its stamp is named after both.
 VENV := .venv/made-$(shell "$(PYTHON)" -c \
