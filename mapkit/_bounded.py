@@ -11,7 +11,7 @@ from typing import Any
 
 DEEPEST = 64
 
-_ALL_BUT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^][{}"]++)++', re.DOTALL)
+_ALL_BUT_BRACKETS = re.compile(r'(?>"(?>[^"\\]++|\\.)*+"?|[^][{}"]++)++', re.DOTALL)
 
 
 def read_regular_file(path: str | Path, limit: int) -> bytes:

@@ -4,7 +4,8 @@ import re
 
 from mapkit._violation import Violation
 
-_QUOTED = rb'"(?:[^"]|"")*+"'
+# A group under *+ or ++ is atomic: before Python 3.11.5, another kind may keep a failed repeat.
+_QUOTED = rb'"(?>[^"]|"")*+"'
 _LINE_WITH_QUOTE = re.compile(rb'^[^"\n]*+"[^\n]*', re.MULTILINE)
 _USUAL_DELIMITERS = b"\t,;| "
 _NUMBER = re.compile(rb"\s*[-+]?([\d.,]++(e[-+]?\d+)?|nan|inf)\s*", re.IGNORECASE)
@@ -19,10 +20,10 @@ class QuoteWatch:
     def __init__(self, delimiter: bytes | None) -> None:
         """`delimiter` is None if lines are not split."""
         between = b"(?!)" if delimiter is None else re.escape(delimiter)
-        field = b'(?:%b|(?:(?!%b)[^"])*+)' % (_QUOTED, between)
-        self._well_quoted = re.compile(b"%b(?:%b%b)*+" % (field, between, field))
-        cell = b"(?!)" if delimiter is None else b'"(?!%b)(?:[^"]|"")++' % between
-        self._left_open = re.compile(b"(?:%b%b)*+%b" % (field, between, cell))
+        field = b'(?:%b|(?>(?!%b)[^"])*+)' % (_QUOTED, between)
+        self._well_quoted = re.compile(b"%b(?>%b%b)*+" % (field, between, field))
+        cell = b"(?!)" if delimiter is None else b'"(?!%b)(?>[^"]|"")++' % between
+        self._left_open = re.compile(b"(?>%b%b)*+%b" % (field, between, cell))
         self._needs_quotes = re.compile(rb'["\n\t,;]|' + between)
         self._bare_quote = re.compile(b'(?m)^"(?:\\r*$|%b[^"\\n]*+$)' % between)
         self._is_as_written, self._was_needed, self._has_bare_quote = True, False, False

@@ -108,8 +108,8 @@ def _refuse_quoted(path: bytes, lines: dict[int, bytes], delimiter: bytes) -> No
     quoted = {number: line for number, line in lines.items() if b'"' in line}
     is_evident = 2 * len(quoted) > len(lines)
     for line in quoted.values():
-        inner = [field[1:-1] for field in re.findall(b'"(?:[^"]|"")*+"', line)]
-        rest = re.sub(b'"(?:[^"]|"")*+"', b"\0", line).split(delimiter)
+        inner = [field[1:-1] for field in re.findall(b'"(?>[^"]|"")*+"', line)]
+        rest = re.sub(b'"(?>[^"]|"")*+"', b"\0", line).split(delimiter)
         if any(b'"' in field or (b"\0" in field and field != b"\0") for field in rest):
             return
         is_evident |= any(re.search(b'["\t,;]', x) or delimiter in x for x in inner)
