@@ -51,10 +51,11 @@ test: build .venv/has-test
 test-extras: build .venv/has-test .venv/has-test-extras
 	$(BIN)/python -m pytest tests -m needs --no-skips
 
-# These tests are of the generator, the runner and the packaging, which are Python alone.
+# The tests left out are of the parts that are written in Python.
 sanitize: .venv/has-test
 	PYTHON="$$PWD/$(BIN)/python" .ci/sanitize -m 'not needs' $(patsubst %,--ignore=tests/test_%.py,\
-		backends differential docs generate harness marks mutations packaging public_surface)
+		arithmetic backends checkpoints differential docs examples generate harness marks \
+		mutations packaging public_surface static_shapes)
 
 fuzz: build
 	for target in text saved spec cases; do \

@@ -22,8 +22,17 @@ IS_SANITIZED = bool(os.environ.get("MAPKIT_SANITIZE"))
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if IS_SANITIZED else []
 # Python's own flags make signed overflow wrap, which would hide it from the sanitizer.
 OPTIMIZATION = ["-Og", "-g1", "-fno-wrapv", "-UNDEBUG"] if IS_SANITIZED else ["-O3", "-g0"]
+if os.environ.get("MAPKIT_UNOPTIMIZED"):  # quick to compile, for checks of the packaging
+    OPTIMIZATION = ["-O0", "-g0"]
 DATA = ("spec", "conformance")
 NOT_DATA = shutil.ignore_patterns(".*", "*.py", "__pycache__", "differential")
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": IS_SANITIZED,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+}
 
 
 class BuildWithData(build_py):
@@ -47,6 +56,19 @@ class BuildIncrementally(build_ext):
         if self.editable_mode:
             self.build_lib = "build/editable"  # by default a temporary directory
 
+    def run(self) -> None:
+        """Cython runs here and not on import, so that making an sdist does not wait for it."""
+        translated = cythonize(
+            self.extensions,
+            include_path=["pyx"],
+            build_dir="build/cython",
+            annotate=bool(os.environ.get("MAPKIT_ANNOTATE")),
+            compiler_directives=DIRECTIVES,
+        )
+        for extension, in_c in zip(self.extensions, translated, strict=True):
+            extension.sources, extension.depends = in_c.sources, in_c.depends
+        super().run()
+
 
 extensions = [
     Extension(
@@ -65,19 +87,7 @@ setup(
     packages=find_packages(include=["mapkit", "mapkit.*"]),
     package_data={"": ["*.pyi", "py.typed"]},
     include_package_data=False,
-    ext_modules=cythonize(
-        extensions,
-        include_path=["pyx"],
-        build_dir="build/cython",
-        annotate=bool(os.environ.get("MAPKIT_ANNOTATE")),
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": IS_SANITIZED,
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-        },
-    ),
+    ext_modules=extensions,
     cmdclass={"build_py": BuildWithData, "build_ext": BuildIncrementally},
     options={"build_ext": {"parallel": os.cpu_count()}},
 )
