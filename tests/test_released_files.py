@@ -1,6 +1,7 @@
 """Every release opens the files and pickles in saved/. Add to them, and never write them again."""
 
 import pickle
+import pkgutil
 from pathlib import Path
 
 import numpy as np
@@ -124,3 +125,87 @@ def test_torch_checkpoints(whole):
     bag([["a", "b"]]).sum().backward()
     mk.torch.SparseOptimizer(bag).step()
     assert bag([["a", "b"], ["b"]]).tolist() == [[3, 5], [2.5, 3.5]]
+
+
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize("whole", [True, False], ids=["objects", "state dicts"])
+def test_training_resumes(whole):
+    import torch
+
+    saved = torch.load(FOLDER / "training.pt", weights_only=False)
+    module, optimizer = saved["module"], saved["optimizer"]
+    if not whole:
+        module = mk.torch.Embedding(2, optimizer=mk.optimizers.Adagrad(9.0))
+        optimizer = mk.torch.SparseOptimizer(module)
+        module.load_state_dict(saved["module state"])
+        optimizer.load_state_dict(saved["optimizer state"])
+    module(torch.tensor([7, 8])).sum().backward()  # key 8 was seen once, and is admitted now
+    optimizer.step()
+    assert module.table[[7, 8]][:, 0].tolist() == pytest.approx([-0.5 - 0.5 / 5**0.5, -0.5])
+    assert saved["functions"] == [mk.torch.gather_rows, mk.torch.sparse_slice]
+
+
+@pytest.fixture
+def objects():
+    return opened("objects", "pickle")
+
+
+@pytest.mark.parametrize(
+    ("name", "key_dtype", "keys"), [("ids", mk.int64, [7, 8]), ("text", str, ["a", "é"])]
+)
+def test_gradients_from_a_tape(objects, name, key_dtype, keys):
+    gradient = objects[f"tape gradient of {name}"]
+    embedding = mk.Embedding(1, key_dtype, optimizer=mk.optimizers.SGD(1), init_std=0)
+    embedding(keys)
+    embedding.apply_gradients(gradient)
+    assert embedding[keys].tolist() == [[-2], [-1]]
+    assert gradient.keys.tolist() == keys
+
+
+def test_initializers(objects, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("words.txt").write_text("a\né\n", "utf-8")
+    Path("prices.csv").write_text('item;price\n"é;";1\n"é;";2.5\nbeyond;3\n', "cp1252")
+    tables = [mk.lookup.StaticHashTable(objects[name], 0) for name in ("pairs", "lines", "columns")]
+    assert [[array.tolist() for array in table.export()] for table in tables] == [
+        [["a", "b"], [[1, 2], [3, 4]]],
+        [["a", "é"], [0, 1]],
+        [["é;".encode()], [2.5]],
+    ]
+    assert objects["index"] is mk.lookup.TextFileIndex.LINE_NUMBER
+
+
+def test_inferred_specs(objects):
+    stacked = mk.eval_shape(mk.list_ops.tensor_list_stack, objects["inferred list"], mk.float32)
+    assert stacked == mk.TensorSpec([None, 3], mk.float32)
+    with pytest.raises(mk.errors.InvalidArgumentError, match="Expected string got float"):
+        mk.eval_shape(mk.raw_ops.LookupTableFindV2, objects["inferred table"], 1.5, 0)
+    assert objects["inferred sparse"].shape == (2, 2)
+
+
+def test_other_objects(objects):
+    assert mk.sparse.gather_rows(objects["unsorted sparse"], [0]).values.numpy().tolist() == [2.5]
+    assert objects["optimizers"] == [
+        mk.optimizers.SGD(0.5),
+        mk.optimizers.Adagrad(0.25, eps=0.125),
+        mk.optimizers.Adam(0.5, 0.25, betas=(0.5, 0.75), eps=0.125),
+    ]
+    assert objects["dtypes"] == [mk.string, mk.variant, mk.resource, mk.float16]
+    assert [row.numpy().tolist() for row in objects["unset list"]] == [[0, 0], [5, 6]]
+    assert [float(each[1]) for each in objects["array of maps"]] == [2.5, 2.5]
+    assert objects["outputs"].output_indices.numpy().tolist() == [[0, 0]]
+
+
+def test_errors(objects):
+    assert len(objects["errors"]) == 17
+    for error in objects["errors"]:
+        assert (type(error), error.message) == (getattr(mk.errors, type(error).__name__), "why")
+    for name, built_in in (("missing key", KeyError), ("bad index", IndexError)):
+        assert isinstance(objects[name], built_in)
+        assert isinstance(objects[name], mk.errors.InvalidArgumentError)
+
+
+def test_functions_and_classes():
+    """A pickle names those that a user's object holds, as a `functools.partial` does."""
+    for name, value in opened("callables", "pickle").items():
+        assert value is pkgutil.resolve_name(name)
