@@ -25,8 +25,8 @@ _PYTHON_DTYPES: dict[str, list[np.dtype[Any]]] = {"i": [dtypes.int32], "f": [dty
 def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     """A tensor with a copy of `value`.
 
-    Arrays keep their dtype; Python floats become float32, and ints int32 unless they need more.
-    With `dtype`, no integer may change value and no float may become an integer.
+    Arrays keep their dtype; Python's floats and ints take 32 bits unless they need more range.
+    With `dtype`, no integer may change value, and no float may overflow or become an integer.
     """
     try:
         wanted = None if dtype is None else dtypes.as_dtype(dtype)
@@ -189,8 +189,16 @@ def _in_dtype(array: Array, wanted: DType | None, is_python: bool) -> Array:
     return array
 
 
+def overflowed(floats: Array, narrowed: Array) -> Array:
+    """Where a finite number became infinite."""
+    if narrowed.dtype.kind == "c":
+        return overflowed(floats.real, narrowed.real) | overflowed(floats.imag, narrowed.imag)
+    is_infinite = np.asarray(np.isinf(narrowed))
+    return np.asarray(is_infinite & np.isfinite(floats)) if is_infinite.any() else is_infinite
+
+
 def _cast(array: Array, dtype: np.dtype[Any]) -> Array | None:
-    """None if an integer would change value, or a float would become an integer."""
+    """None if an integer would change value, or a float would overflow or become an integer."""
     kind = array.dtype.kind
     if array.dtype == dtype or array.size == 0 or kind == "b":
         return array.astype(dtype, copy=False)
@@ -198,7 +206,9 @@ def _cast(array: Array, dtype: np.dtype[Any]) -> Array | None:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
         converted = array.astype(dtype)
-    if kind in "fc" or (dtype.kind in "iu" and np.can_cast(array.dtype, dtype)):
+    if kind in "fc":
+        return None if overflowed(array, converted).any() else converted
+    if dtype.kind in "iu" and np.can_cast(array.dtype, dtype):
         return converted
     low, high = int(array.min()), int(array.max())
     if dtype.kind == "b":

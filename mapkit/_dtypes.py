@@ -76,3 +76,10 @@ def as_dtype(spelling: Any) -> DType:
 def storage_dtype(dtype: DType) -> np.dtype[Any]:
     """The dtype of the array that holds such elements."""
     return dtype if isinstance(dtype, np.dtype) else np.dtype(object)
+
+
+def refuse_as_array(value: object, dtype: object, advice: str) -> Array:
+    """`__array__` for a class that is no array. NumPy would take it for a scalar, its own sum."""
+    if dtype != np.dtype(object):
+        raise TypeError(f"A {type(value).__name__} is not an array; {advice}")
+    return np.fromiter([value], object).reshape(())

@@ -12,6 +12,7 @@ from mapkit import _shapes as shapes
 from mapkit._autodiff.structures import flatten, rebuild
 from mapkit._dtypes import DType, DTypeLike
 from mapkit._native.tensor import Tensor
+from mapkit._native.thread_modes import call_in_mode
 from mapkit._shapes import UNKNOWN, PartialShape
 from mapkit.errors import InvalidArgumentError
 
@@ -129,10 +130,6 @@ def eval_shape(fn: Callable[..., Any], /, *specs: Any, **keywords: Any) -> Any:
 
     Every op that `fn` calls checks what it can and runs no kernel, so no table changes.
     """
-    inferring.append(threading.get_ident())
-    try:
-        result = fn(*specs, **keywords)
-    finally:
-        inferring.remove(threading.get_ident())
+    result = call_in_mode(inferring, fn, specs, keywords)
     leaves = (infer(x.dtype, x.shape, x) if isinstance(x, Tensor) else x for x in flatten(result))
     return rebuild(result, leaves)

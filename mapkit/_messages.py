@@ -1,5 +1,7 @@
 """Writes values into error messages as TensorFlow does."""
 
+import inspect
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,10 +12,19 @@ from mapkit.errors import ResourceExhaustedError
 _DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
 _LONGEST_TEXT = 500
 _MOST_ELEMENTS = 64
+# A warning points past the frames of these, at the user's own line.
+_LIBRARIES = {"mapkit", "matplotlib", "numpy", "pandas", "polars", "pyarrow", "sklearn", "torch"}
 
 
 def message(template: str, *values: object) -> str:
     return template.format(*map(show, values))
+
+
+def warn_user(text: str) -> None:
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, stacklevel=level)
 
 
 def out_of_memory(op: str, error: MemoryError) -> ResourceExhaustedError:

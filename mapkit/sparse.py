@@ -114,6 +114,9 @@ class SparseTensor:
         (entries,) = self._values.shape or (None,)
         return f"SparseTensor(shape={self.shape}, dtype={self.dtype}, entries={entries})"
 
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        return dtypes.refuse_as_array(self, dtype, "use its .values or .to_dense()")
+
     def __getitem__(self, index: builtins.slice | tuple[builtins.slice, ...]) -> "SparseTensor":
         """A window, by Python's rules for slices with a step of 1."""
         parts, shape = index if isinstance(index, tuple) else (index,), self.shape

@@ -189,3 +189,24 @@ except ValueError:  # this system's smallest is larger
 threading.Thread(target=work).start()
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "4999\n"
+
+
+@pytest.mark.parametrize("waiter", ["reader", "writer"])
+def test_a_call_waits_only_for_those_that_came_before_it(waiter):
+    table, keys = mk.lookup.MutableHashTable(mk.int64, mk.int64, 0), np.arange(300_000)
+    ops.LookupTableInsertV2(table.resource_handle, keys, keys)
+    done = []
+
+    def crowd(turn):
+        if len(done) < 600:  # so that a starved call ends too
+            table.accumulate(keys, 1) if waiter == "reader" else table[keys]
+            done.append(turn)
+
+    overtaken = []
+    with repeating(crowd, crowd, crowd):
+        for _ in range(20):
+            before = len(done)
+            table[1] if waiter == "reader" else table.remove(-1)
+            overtaken.append(len(done) - before)
+    # Three can be ahead. A few more may end while this thread is off the processor.
+    assert sum(overtaken) < 20 * 10

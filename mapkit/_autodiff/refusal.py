@@ -1,15 +1,17 @@
 """What happens where a tape would lose a gradient."""
 
 import sys
-from contextvars import ContextVar
+import threading
 from typing import NoReturn
 
 from mapkit._autodiff.values import Backward
+from mapkit._messages import warn_user
 from mapkit._native.recorder import is_recorded
 from mapkit._native.tensor import Tensor
 
-# Inside such a function, a missing rule matters only if a higher derivative goes through it.
-in_custom_gradient = ContextVar("in_custom_gradient", default=False)
+# The threads that are inside a custom_gradient function. There, a missing rule matters only if a
+# higher derivative goes through it.
+in_custom_gradient: list[int] = []
 
 
 def no_gradient(what: str) -> TypeError:
@@ -25,20 +27,29 @@ def refusing(what: str) -> Backward:
     def backward(*gradients: object) -> NoReturn:
         raise no_gradient(what)
 
-    if not in_custom_gradient.get():
+    if threading.get_ident() not in in_custom_gradient:
         backward()
     return backward
 
 
 def check_conversion(tensor: Tensor) -> None:
-    """Refuse `__array__` to library code that is about to compute with a followed tensor.
+    """Warn when a followed tensor is turned into an array, or refuse if that is sure to be a loss.
 
-    NumPy does not dispatch on a tensor inside a list, so `np.mean(losses)` arrives only here. The
-    caller's frame is all that tells that from a user's own `np.asarray`.
+    NumPy does not dispatch on a tensor inside a list, so `np.mean(losses)` arrives only here.
+    NumPy's and SciPy's Python code converts in order to compute. From any other frame, a harmless
+    `np.asarray(x)` looks just like `array.dot(x)`.
     """
-    if is_recorded(tensor) and not in_custom_gradient.get():
-        caller = sys._getframe(1).f_globals.get("__name__", "")
-        if caller.startswith(("numpy.", "scipy.")) and not caller.startswith("numpy.testing"):
-            raise no_gradient(
-                f"a conversion in {caller} (make a list of tensors into one with mk.constant first)"
-            )
+    if not is_recorded(tensor) or threading.get_ident() in in_custom_gradient:
+        return
+    caller = sys._getframe(1).f_globals.get("__name__", "")
+    if caller.startswith(("mapkit.", "numpy.testing")):  # these look, and compute nothing from it
+        return
+    if caller.startswith(("numpy.", "scipy.")):
+        raise no_gradient(
+            f"a conversion in {caller} (make a list of tensors into one with mk.constant first)"
+        )
+    warn_user(
+        "A tensor that a tape follows was turned into an array, and no gradient flows through "
+        "that. To keep the gradient, make the array, frame or list beside it a tensor first, with "
+        "mk.constant. To take the value alone, use .numpy() or mk.stop_gradient."
+    )

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from mapkit._messages import naming_memory
 from mapkit._native.convert import convert
 from mapkit._native.recorder import Recorder, is_differentiable, is_recorded, record, recording
 from mapkit._native.tensor import Tensor, adopt, retain
+from mapkit._native.thread_modes import call_in_mode
 
 
-class GradientTape:
+class GradientTape(Recorder):
     """Records, in the thread that enters it, what is computed from the tensors that it watches.
 
     Only a `persistent` tape gives gradients more than once.
@@ -25,23 +26,11 @@ class GradientTape:
 
     def __init__(self, persistent: bool = False) -> None:
         self._is_persistent = persistent
-        self._recorder = Recorder()
-        self._is_spent = False
-
-    def __enter__(self) -> Self:
-        self._check_unspent()
-        if self._recorder in recording:
-            raise RuntimeError("This tape is already recording; nest a second tape instead")
-        self._recorder.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._recorder.stop()
 
     def watch(self, tensor: Any) -> None:
         """Follow a tensor, map or list, or a nest of them. Integers and strings are passed over."""
         for each in _tensors(tensor, "watch"):
-            self._recorder.watch(each)
+            self._watch(each)
 
     def gradient(self, target: Any, sources: Any, output_gradients: Any = None) -> Any:
         """The gradient of the sum of `target` for each of `sources`, in their structure.
@@ -59,23 +48,11 @@ class GradientTape:
                 for each, weight in zip(targets, weights, strict=True)
                 if is_differentiable(each)
             ]
-            if not self._is_persistent:
-                self._recorder.stop()
-                self._is_spent = True
-            gradients: list[Any] = self._recorder.backward(seeds, wanted, add_alike)
-        if self._is_spent:
-            self._recorder.clear()
+            gradients: list[Any] = self._backward(seeds, wanted, add_alike, not self._is_persistent)
         for position, source in enumerate(flatten(sources)):
             if isinstance(source, KeyedSource) and gradients[position] is not None:
                 gradients[position] = source._gradient_from(gradients[position])
         return rebuild(sources, iter(gradients))
-
-    def _check_unspent(self) -> None:
-        if self._is_spent:
-            raise RuntimeError(
-                "A non-persistent GradientTape can only be used to compute one set of gradients; "
-                "make it with persistent=True"
-            )
 
 
 GradientTape.__module__ = "mapkit"
@@ -117,11 +94,7 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
     def wrapper(*arguments: Any, **options: Any) -> Any:
         if any(map(is_recorded, flatten(options))):
             raise TypeError("Pass the tensors that need a custom gradient by position")
-        token = in_custom_gradient.set(True)
-        try:
-            returned = function(*arguments, **options)
-        finally:
-            in_custom_gradient.reset(token)
+        returned = call_in_mode(in_custom_gradient, function, arguments, options)
         if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
             raise TypeError("A custom_gradient function must return (result, gradient function)")
         outputs = tuple(map(stop_gradient, flatten(returned[0])))

@@ -1,5 +1,6 @@
 """`mapkit.Embedding`. A sharded one is this class too, with other entries behind its handle."""
 
+import functools
 import os
 from collections.abc import Callable
 from typing import Any, Self
@@ -109,8 +110,10 @@ class Embedding(KeyedSource, Changing, kind="Embedding"):
         if not weights_learn:
             return self._find(read, admit), None
         eval_shape(self._find, read, admit)  # for its checks, before any key is admitted
-        bags, rows = self._bags(lambda: self._find(Read(read.keys), admit)._array, read)
-        return adopt(bags), adopt(rows)
+        fetch = functools.cache(lambda: self._find(Read(read.keys), admit))
+        bags = adopt(self._bags(lambda: fetch()._array, read)[0])
+        bags._residual = fetch()._residual
+        return bags, fetch()
 
     def _bags(self, fetch_rows: Callable[[], Array], read: Read) -> tuple[Array, Array]:
         bags = read.row_splits._array, read.weights._array, MODES[os.fsencode(read.mode)]

@@ -7,6 +7,9 @@ import numpy as np
 
 from mapkit import _dtypes as dtypes
 from mapkit._dtypes import Array
+from mapkit._kernels.embedding_table import distinct
+from mapkit._kernels.key_codec import KeyCodec
+from mapkit._lookup.inputs import select
 from mapkit._lookup.layout import Layout, own
 from mapkit._messages import naming_memory
 from mapkit._native.recorder import record, recording
@@ -33,6 +36,9 @@ class SparseGradient:
         if self._layout is not None:
             self._keys, self._layout = self._layout.to_array(self._keys), None
         return self._keys
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        return dtypes.refuse_as_array(self, dtype, "use its .values")
 
     def __repr__(self) -> str:
         return f"SparseGradient(keys={self.keys!r}, values={self.values!r})"
@@ -73,10 +79,19 @@ class Read(NamedTuple):
         """Safe from changes to the caller's arrays."""
         return Read(own(self.keys), own(self.row_splits), own(self.weights), self.mode)
 
-    def rows_gradient(self, gradient: Any) -> Part:
+    def rows_gradient(self, gradient: Any, absent: Array | None) -> Part:
+        """The keys that `absent` flags read as zeros, and so get none."""
         if self.row_splits is None:
-            return Part(*ops.EmbeddingGrad(self.keys, gradient))
-        return Part(*ops.EmbeddingBagsGrad(self.keys, gradient, *self[1:]))
+            part = Part(*ops.EmbeddingGrad(self.keys, gradient))
+        else:  # with every key, since absent ones still count towards a bag's divisor
+            part = Part(*ops.EmbeddingBagsGrad(self.keys, gradient, *self[1:]))
+        if absent is None:
+            return part
+        with naming_memory("computing gradients"):
+            codec = KeyCodec(self.keys.dtype, ())
+            _, places = distinct(codec.key_bytes, codec.encode(self.keys))
+            kept = np.flatnonzero(np.bincount(places, absent) == 0)
+            return Part(select(part.keys, kept), adopt(part.values._array[kept]))
 
     def weights_gradient(self, rows: Any, gradient: Any) -> Tensor:
         slopes = ops.EmbeddingBagsWeightsGrad(rows, gradient, *self[1:])
@@ -84,11 +99,13 @@ class Read(NamedTuple):
 
 
 def read_rule(result: Tensor, source: Tensor, read: Read, rows: Tensor | None) -> Any:
+    absent = result._residual
+
     def backward(gradient: Tensor) -> tuple[list[Part], Tensor | None]:
         slopes = None if rows is None else read.weights_gradient(rows, gradient)
         if slopes is not None and recording:
             record(lambda _: _refuse_second_order, (source, gradient, read.weights), slopes)
-        return [read.rows_gradient(gradient)], slopes
+        return [read.rows_gradient(gradient, absent)], slopes
 
     return backward
 

@@ -16,7 +16,7 @@ def embedding_lookup(
     encoded, rows = table.codec.encode(keys), table.entries
     if admit:
         rows.require_room(encoded)
-    return adopt(rows.find(encoded, table.zeros, shapes.result_shape(keys, table), admit))
+    return _result(*rows.read_rows(encoded, table.zeros, shapes.result_shape(keys, table), admit))
 
 
 def embedding_bags(
@@ -30,7 +30,14 @@ def embedding_bags(
     encoded, rows = table.codec.encode(keys), table.entries
     if admit:
         rows.require_room(encoded)
-    return adopt(rows.find_bags(encoded, row_splits._array, weights._array, MODES[mode], admit))
+    return _result(*rows.read_bags(encoded, row_splits._array, weights._array, MODES[mode], admit))
+
+
+def _result(found: Array, absent: Array | None) -> Tensor:
+    """The keys that had no row get no gradient, and only the read itself knows which they were."""
+    result = adopt(found)
+    result._residual = absent
+    return result
 
 
 def _merged(keys: Tensor, gradients: Array, *bags: object) -> tuple[Tensor, Tensor]:

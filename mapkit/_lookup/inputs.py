@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mapkit import _dtypes as dtypes
-from mapkit._coercion import coerce
+from mapkit._coercion import coerce, overflowed
 from mapkit._dtypes import Array, DType
 from mapkit._inference import TensorSpec, as_unvalued, inferring
 from mapkit._native.convert import convert
@@ -83,8 +83,9 @@ def _read(value: Any, dtype: DType | None, name: str) -> Batch:
             raise
         data, nulls, unfit = mended
     is_foreign = isinstance(dtype, np.dtype) and data.dtype != dtype
-    if is_foreign and isinstance(data, np.ndarray) and data.dtype.kind in "iu":
-        data, unfit = _narrowed(data, dtype)
+    if is_foreign and isinstance(data, np.ndarray) and _is_narrowable(data.dtype, dtype):
+        data, changed = _narrowed(data, dtype)
+        unfit = changed if unfit is None else changed | unfit
     tensor = convert(data, dtype, name)
     is_text = is_text or (dtype is None and isinstance(_first_leaf(given), str))
     if nulls is not None and nulls.any():
@@ -109,7 +110,7 @@ def _needs_a_closer_look(data: Tensor | Array, dtype: DType | None, nulls: Array
         return True
     is_float = isinstance(data, np.ndarray) and data.dtype.kind == "f"
     return is_float and (
-        dtype.kind == "f" if isinstance(dtype, np.dtype) else bool(np.isnan(data).all())
+        dtype.kind in "fc" if isinstance(dtype, np.dtype) else bool(np.isnan(data).all())
     )
 
 
@@ -201,13 +202,19 @@ def _blank_like(objects: Array) -> object:
     return b"" if isinstance(next(objects.flat, 0), str | bytes) else False
 
 
-def _narrowed(integers: Array, dtype: Any) -> tuple[Array, Array]:
-    """The integers in `dtype`, and where that changed one."""
+def _is_narrowable(source: np.dtype[Any], target: Any) -> bool:
+    return source.kind in "iu" or source.kind + target.kind in ("ff", "fc", "cc")
+
+
+def _narrowed(numbers: Array, dtype: Any) -> tuple[Array, Array]:
+    """The numbers in `dtype`, and where that changed an integer or overflowed a float."""
     with np.errstate(over="ignore"):
-        converted = integers.astype(dtype)
+        converted = numbers.astype(dtype)
+    if numbers.dtype.kind in "fc":
+        return converted, overflowed(numbers, converted)
     if dtype.kind in "iu":
-        return converted, (integers < np.iinfo(dtype).min) | (integers > np.iinfo(dtype).max)
-    return converted, np.asarray(converted.astype(object) != integers.astype(object))
+        return converted, (numbers < np.iinfo(dtype).min) | (numbers > np.iinfo(dtype).max)
+    return converted, np.asarray(converted.astype(object) != numbers.astype(object))
 
 
 def _first_leaf(value: Any) -> Any:

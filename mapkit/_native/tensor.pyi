@@ -12,6 +12,7 @@ _Axes: TypeAlias = int | tuple[int, ...] | None
 @disjoint_base
 class Tensor:
     __hash__: ClassVar[None]  # type: ignore[assignment]
+    _residual: Any
     def __init__(self, *args: NoReturn, **kwargs: NoReturn) -> None: ...
     @property
     def shape(self) -> tuple[int, ...]: ...

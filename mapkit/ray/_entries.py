@@ -125,32 +125,39 @@ class ShardedRows(ShardedEntries):
     def require_room(self, keys: Array | Strings) -> None:
         """Each shard checks its own."""
 
-    def _fetch(self, batch: _Batch, admit: bool) -> list[Array]:
-        if not admit:
-            asked = {shard: (share, self._zeros, False) for shard, share, _ in batch.shares()}
-            return [rows for rows, _ in self._actors.call("find", asked)]
-        places = batch.places() if self._counts_uses else None
-        admitted: dict[int, tuple[Any, ...]] = {}
-        for shard, share, _ in batch.shares():
-            start, stop = batch.bounds[shard : shard + 2]
-            uses = None if places is None else places[(start <= places) & (places < stop)] - start
-            admitted[shard] = share, uses
-        return self._actors.call("admit", admitted)
+    def _fetch(self, batch: _Batch, admit: bool) -> tuple[list[Array], Array | None]:
+        """Each shard's rows, and a flag for each key as given that had none."""
+        if admit:
+            places = batch.places() if self._counts_uses else None
+            asked: dict[int, tuple[Any, ...]] = {}
+            for shard, share, _ in batch.shares():
+                start, stop = batch.bounds[shard : shard + 2]
+                own = None if places is None else places[(start <= places) & (places < stop)]
+                asked[shard] = share, None if own is None else own - start
+            answers = self._actors.call("admit", asked)
+        else:
+            asked = {shard: (share, self._zeros, True) for shard, share, _ in batch.shares()}
+            answers = [(rows, ~present) for rows, present in self._actors.call("find", asked)]
+        parts = [rows for rows, _ in answers]
+        if all(absent is None for _, absent in answers):
+            return parts, None
+        flags = [np.zeros(len(rows), bool) if each is None else each for rows, each in answers]
+        return parts, batch.gather([each[:, None] for each in flags])[:, 0]
 
-    def find(
-        self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...], admit: bool = False
-    ) -> Array:
-        if not admit:
-            return super().find(keys, defaults, shape)
+    def read_rows(
+        self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...], admit: bool
+    ) -> tuple[Array, Array | None]:
         batch = self._batch(keys)
-        return batch.gather(self._fetch(batch, admit)).reshape(shape)
+        parts, absent = self._fetch(batch, admit)
+        return batch.gather(parts).reshape(shape), absent
 
-    def find_bags(
+    def read_bags(
         self, keys: Array | Strings, splits: Array, weights: Array, mode: int, admit: bool
-    ) -> Array:
+    ) -> tuple[Array, Array | None]:
         batch = self._batch(keys)
+        parts, absent = self._fetch(batch, admit)
         bags = len(self._zeros), batch.places(), splits, weights, mode
-        return bags_of_rows(lambda: np.concatenate(self._fetch(batch, admit)), *bags)[0]
+        return bags_of_rows(lambda: np.concatenate(parts), *bags)[0], absent
 
     def update(self, keys: Array | Strings, gradients: Array, *rates: float) -> bool:
         """Every shard steps, even with no keys, so that all keep one step count."""

@@ -61,15 +61,15 @@ class Shard:
         values = entries.find(keys, default, (len(keys), default.size))
         return values, entries.contains(keys) if wants_presence else None
 
-    def admit(self, keys: Array | Strings, uses: Array | None) -> Array:
+    def admit(self, keys: Array | Strings, uses: Array | None) -> tuple[Array, Array | None]:
         """`uses` are the keys as they occurred, where counts or the order of use matter."""
         handle = self.table()._handle
         rows, shape = handle.entries, (len(keys), handle.entries.dim)
         rows.require_room(keys)
         if uses is not None:
             one_bag = np.array([0, len(uses)]), np.ones((), rows.dtype), Mode.SUM
-            rows.find_bags(rows_at(keys, uses), *one_bag, True)
-        found: Array = rows.find(keys, handle.zeros, shape, uses is None)
+            rows.read_bags(rows_at(keys, uses), *one_bag, True)
+        found: tuple[Array, Array | None] = rows.read_rows(keys, handle.zeros, shape, uses is None)
         return found
 
     def insert(self, keys: Array | Strings, values: Array) -> None:

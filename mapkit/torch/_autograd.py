@@ -37,6 +37,7 @@ class _Find(torch.autograd.Function):
     ) -> torch.Tensor:
         ctx.deliver, ctx.read = deliver, read.kept()  # first: a failure must admit no key
         found, ctx.rows = table._find_for_backward(ctx.read, admit, weights is not None)
+        ctx.absent = found._residual
         if weights is not None:
             ctx.weights_form = weights.shape, weights.device, weights.dtype
         return torch.from_numpy(found._array)
@@ -46,7 +47,7 @@ class _Find(torch.autograd.Function):
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         array, slopes = gradient.numpy(force=True), None
         if ctx.needs_input_grad[0]:
-            ctx.deliver(ctx.read.rows_gradient(array))
+            ctx.deliver(ctx.read.rows_gradient(array, ctx.absent))
         if ctx.needs_input_grad[1]:
             shape, device, dtype = ctx.weights_form
             slopes = torch.from_numpy(ctx.read.weights_gradient(ctx.rows, array)._array)

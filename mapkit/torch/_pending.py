@@ -1,9 +1,7 @@
 """The gradients that wait for an optimizer's step."""
 
-import inspect
-import warnings
-
 from mapkit._embedding.gradient import Part, merged
+from mapkit._messages import warn_user
 
 _MOST_PARTS = 16
 # Backward passes without a step that draw a warning. Accumulation is long, but has an optimizer.
@@ -36,17 +34,8 @@ class Pending:
         most = _MOST_PASSES_WITH_OPTIMIZER if self.has_optimizer else _MOST_PASSES
         if self._passes >= most and not self._has_warned:
             self._has_warned = True
-            warnings.warn(
+            warn_user(
                 f"A mapkit embedding has the gradients of {self._passes} backward passes and no "
                 "step, so it is not learning. Make a mapkit.torch.SparseOptimizer(model) and call "
-                "its step(), or freeze the module with requires_grad_(False).",
-                stacklevel=_level_of_user(),
+                "its step(), or freeze the module with requires_grad_(False)."
             )
-
-
-def _level_of_user() -> int:
-    """The caller's stacklevel for the nearest code that is neither mapkit's nor torch's."""
-    frame, level = inspect.currentframe(), 0
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("mapkit", "torch"):
-        frame, level = frame.f_back, level + 1
-    return level

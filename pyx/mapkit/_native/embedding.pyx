@@ -9,7 +9,9 @@ from libc.math cimport pow, sqrt
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from mapkit._native.arrays cimport allocate_array, coordinates, data_of, dense, new_array
+from mapkit._native.arrays cimport (
+    allocate_array, coordinates, data_of, dense, new_array, view_memory,
+)
 from mapkit._native.chance cimport (
     Counts, Sketch, estimate, fill_normal, put_back, raise_to, stream_of,
 )
@@ -21,7 +23,9 @@ from mapkit._native.index cimport NO_ROW
 from mapkit._native.keys cimport KeyBatch, KeyStore, compact, key_at, one_key, stored_key
 from mapkit._native.keyset cimport KeySet, check, new_rows
 from mapkit._native.loan cimport lend
-from mapkit._native.lock cimport begin_read, end_read, end_write
+from mapkit._native.lock cimport (
+    begin_python_read, begin_read, end_python_read, end_read, end_write, prepare,
+)
 from mapkit._native.machine cimport multiply_fold, multiply_high, prefetch
 from mapkit._native.memory cimport Block, allocate_zeros, release, reserve
 from mapkit._native.recency cimport Links, append, links_at, relink, unlink
@@ -38,7 +42,7 @@ cdef enum:
     BYTES_PER_CHUNK = 1 << 17  # of new rows
 
 cdef uint64_t SCRAMBLE = 0x9E3779B97F4A7C15ULL
-cdef cnp.dtype INT64 = cnp.dtype("int64"), COUNTER = cnp.dtype("uint16")
+cdef cnp.dtype INT64 = cnp.dtype("int64"), COUNTER = cnp.dtype("uint16"), BOOL = cnp.dtype("bool")
 
 
 cdef struct Read:  # what to make of a batch's rows
@@ -90,6 +94,23 @@ cdef bint are_distinct(const uint32_t* rows, size_t count, uint32_t* slots) noex
     return True
 
 
+cdef object flag_absent(cnp.ndarray row_array):
+    """Where the rows are NO_ROW, or None if nowhere.
+
+    The flags overwrite the rows: keys were admitted by now, so no allocation may fail.
+    """
+    cdef char* flags = data_of(row_array)
+    cdef const uint32_t* rows = <const uint32_t*>flags
+    cdef size_t count = cnp.PyArray_SIZE(row_array), absent = 0, i
+    for i in range(count):
+        absent += rows[i] == NO_ROW
+    if absent == 0:
+        return None
+    for i in range(count):
+        flags[i] = rows[i] == NO_ROW
+    return view_memory(flags, BOOL, count, row_array)
+
+
 cdef class EmbeddingRows(KeySet):
     """`max_size` is 0 for no limit. A batch must not have more distinct keys than that."""
 
@@ -132,8 +153,12 @@ cdef class EmbeddingRows(KeySet):
     def row_bytes(self):
         return self.engine.row_bytes
 
-    def find(self, keys, cnp.ndarray defaults not None, tuple shape not None, bint admit=False):
+    def find(self, keys, defaults, shape):
         """The keys' rows, as an array of `shape`. `defaults` is one row, or one for each key."""
+        return self.read_rows(keys, defaults, shape, False)[0]
+
+    def read_rows(self, keys, cnp.ndarray defaults not None, tuple shape not None, bint admit):
+        """As `find`, with a flag for each key that had no row, or None if all had one."""
         cdef KeyBatch batch
         keys = self.view(keys, &batch, admit)
         cdef bint is_shared = <size_t>cnp.PyArray_SIZE(defaults) == self.dim
@@ -142,30 +167,31 @@ cdef class EmbeddingRows(KeySet):
         cdef Read read
         read.out, read.defaults, read.bags.splits = data_of(found), data_of(defaults), NULL
         read.default_step = 0 if is_shared else self.dim * self.dtype.itemsize
-        self.read(&batch, &read, admit)
-        return found
+        return found, self.read(&batch, &read, admit)
 
-    def find_bags(self, keys, splits, weights, Mode mode, bint admit):
+    def read_bags(self, keys, splits, weights, Mode mode, bint admit):
+        """As `read_rows`, with the rows of each bag added up."""
         cdef KeyBatch batch
         cdef Read read
         keys = self.view(keys, &batch, admit)
         splits = read_bags(&read.bags, splits, weights, mode, batch.count, self.is_double)
         cdef cnp.ndarray found = new_array(self.dtype, (read.bags.count, self.dim))
         read.out = data_of(found)
-        self.read(&batch, &read, admit)
-        return found
+        return found, self.read(&batch, &read, admit)
 
-    cdef int read(self, const KeyBatch* batch, const Read* read, bint admit) except -1:
+    cdef object read(self, const KeyBatch* batch, const Read* read, bint admit):
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
         cdef Outcome outcome = DONE
         if not admit:
-            begin_read(&self.lock)
+            prepare(&self.lock)
             with nogil:
+                begin_read(&self.lock)
                 self.locate(batch, rows)
                 self.deliver(rows, batch.count, read)
-            end_read(&self.lock)
-            return self.check_intact()
+                end_read(&self.lock)
+            self.check_intact()
+            return flag_absent(row_array)
         self.prepare_write()
         with nogil:
             outcome = self.begin_change()
@@ -175,7 +201,8 @@ cdef class EmbeddingRows(KeySet):
                 self.deliver(rows, batch.count, read)
                 self.evict()
             end_write(&self.lock)
-        return check(outcome)
+        check(outcome)
+        return flag_absent(row_array)
 
     def insert(self, keys, cnp.ndarray weights not None, cnp.ndarray moments=None):
         """Set the keys' weights, and admit them whatever their counts."""
@@ -268,7 +295,7 @@ cdef class EmbeddingRows(KeySet):
         cdef cnp.ndarray counters = allocate_array(COUNTER, 1, &count), order
         cdef int64_t steps
         cdef uint32_t row = NO_ROW
-        begin_read(&self.lock)
+        begin_python_read(&self.lock)
         try:
             loan = lend(&self.shared, self)
             keys = self.view_keys(loan)
@@ -282,7 +309,7 @@ cdef class EmbeddingRows(KeySet):
                 row = links_at(&self.engine, &self.ends, row).newer
                 (<int64_t*>data_of(order))[i] = row
         finally:
-            end_read(&self.lock)
+            end_python_read(&self.lock)
         return keys, rows, index, order, counters, steps
 
     def resume(self, cnp.ndarray order not None, cnp.ndarray counters not None, int64_t steps):

@@ -2,8 +2,8 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.object cimport PyObject
-from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from cpython.object cimport PyObject, PyTypeObject, traverseproc, visitproc
+from cpython.ref cimport Py_XDECREF
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
@@ -21,13 +21,17 @@ from mapkit._native.sums cimport Sums, add_rows
 cnp.import_array()
 
 
+cdef extern from "Python.h":
+    bint PyObject_IS_GC(PyObject* value)
+
+
 @cython.final
 cdef class HashMap(KeySet):
     """Each value is `row_length` items of `value_dtype`, which may be `object`."""
 
     cdef size_t row_length
     cdef cnp.dtype value_dtype
-    cdef bint holds_objects
+    cdef size_t changes_under_way  # counted with the GIL, for `visit_values`
 
     def __cinit__(self, key_bytes, cnp.dtype value_dtype not None, uint32_t row_length):
         self.row_length = row_length
@@ -65,10 +69,6 @@ cdef class HashMap(KeySet):
         self.look_up(&lookup)
         return found
 
-    cdef void keep_found(self, const Lookup* lookup) noexcept:
-        if lookup.answer == VALUE:
-            self.add_references(lookup.out, lookup.batch.count)
-
     def insert(self, keys, cnp.ndarray values not None):
         """Set the keys' values, in order."""
         cdef KeyBatch batch
@@ -83,11 +83,13 @@ cdef class HashMap(KeySet):
         if self.holds_objects:
             source = <char*>memcpy(references.data, source, batch.count * self.engine.row_bytes)
             self.add_references(source, batch.count)
+        self.changes_under_way += 1
         with nogil:
             outcome = self.begin_change()
             if outcome == DONE:
                 outcome = self.write(&batch, source, rows)
             end_write(&self.lock)
+        self.changes_under_way -= 1
         self.drop_references(source, batch.count)
         release(&references)
         check(outcome)
@@ -107,6 +109,13 @@ cdef class HashMap(KeySet):
         else:
             scatter(engine.values.data, width, rows, batch.count, values)
         return DONE
+
+    def reserve(self, *arguments):
+        self.changes_under_way += 1
+        try:
+            KeySet.reserve(self, *arguments)
+        finally:
+            self.changes_under_way -= 1
 
     def accumulate(self, keys, cnp.ndarray deltas not None, cnp.ndarray initial not None):
         """Add `deltas`, one row or one for each key, in order. A new key starts from `initial`."""
@@ -145,11 +154,13 @@ cdef class HashMap(KeySet):
         cdef Block references = self.room_for_references(batch.count)
         cdef size_t removed = 0
         cdef Outcome outcome
+        self.changes_under_way += 1
         with nogil:
             outcome = self.begin_change()
             if outcome == DONE:
                 removed = remove_keys(&self.engine, &batch, references.data)
             end_write(&self.lock)
+        self.changes_under_way -= 1
         self.drop_references(references.data, removed)
         release(&references)
         check(outcome)
@@ -182,14 +193,30 @@ cdef class HashMap(KeySet):
             raise MemoryError
         return block
 
-    cdef void add_references(self, char* rows, size_t count) noexcept:
-        cdef size_t i
-        if self.holds_objects:
-            for i in range(count * self.row_length):
-                Py_XINCREF((<PyObject**>rows)[i])
-
     cdef void drop_references(self, char* rows, size_t count) noexcept:
         cdef size_t i
         if self.holds_objects:
             for i in range(count * self.row_length):
                 Py_XDECREF((<PyObject**>rows)[i])
+
+
+cdef int visit_values(PyObject* table, visitproc visit, void* context) noexcept:
+    """Show the garbage collector the maps and lists that are values: they may hold this table.
+
+    A change moves the values without the GIL. Hiding them meanwhile only keeps them alive.
+    """
+    cdef int status = visit_attributes(table, visit, context)
+    if not (<HashMap>table).holds_objects or (<HashMap>table).changes_under_way > 0:
+        return status
+    # Strings take no part in collection, so for a table of them the loop ends at once.
+    cdef PyObject** values = <PyObject**>(<HashMap>table).engine.values.data
+    cdef size_t count = (<HashMap>table).engine.size * (<HashMap>table).row_length, i = 0
+    while status == 0 and i < count and values[i] != NULL and PyObject_IS_GC(values[i]):
+        status = visit(values[i], context)
+        i += 1
+    return status
+
+
+# Cython has no syntax for this slot.
+cdef traverseproc visit_attributes = (<PyTypeObject*>HashMap).tp_traverse
+(<PyTypeObject*>HashMap).tp_traverse = <traverseproc>visit_values

@@ -15,12 +15,13 @@ cdef class KeySet:
     cdef readonly object source  # the name of the file that is mapped, or None
     cdef object mapped_arrays
     cdef bint is_sealed
+    cdef bint holds_objects  # whether the values are references to Python objects
 
     cdef object view(self, keys, KeyBatch* batch, bint for_storing)
     cdef int prepare_write(self) except -1
     cdef Outcome begin_change(self) noexcept nogil
     cdef int look_up(self, Lookup* lookup) except -1
-    cdef void keep_found(self, const Lookup* lookup) noexcept
+    cdef void add_references(self, char* rows, size_t count) noexcept
     cdef int check_intact(self) except -1
     cdef object copy_keys(self, const uint32_t* rows, size_t count)
     cdef object view_keys(self, loan)

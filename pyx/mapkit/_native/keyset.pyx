@@ -3,6 +3,8 @@
 import os
 
 cimport numpy as cnp
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_XINCREF
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
@@ -10,13 +12,16 @@ from mapkit._native.arrays cimport (
     allocate_array, coordinates, data_of, dense, new_array, view_memory,
 )
 from mapkit._native.engine cimport (
-    DONE, NUMBER, OUT_OF_MEMORY, PRESENCE, TOO_MANY_ENTRIES, add_keys, find_all, release_engine,
-    reserve_entries,
+    DONE, NUMBER, OUT_OF_MEMORY, PRESENCE, TOO_MANY_ENTRIES, VALUE, add_keys, find_all,
+    release_engine, reserve_entries,
 )
 from mapkit._native.index cimport BLOCK, NO_ROW, Bucket, Buckets, Preamble
 from mapkit._native.keys cimport Key, key_at, stored_key
 from mapkit._native.loan cimport lend, reclaim
-from mapkit._native.lock cimport begin_read, begin_write, end_read, end_write, prepare
+from mapkit._native.lock cimport (
+    begin_python_read, begin_read, begin_write, continue_in_python, end_python_read, end_read,
+    end_write, prepare, try_read,
+)
 from mapkit._native.machine cimport copy_bytes, load_word
 from mapkit._native.memory cimport Block
 from mapkit._native.strings cimport Strings, concatenate, with_room
@@ -75,9 +80,9 @@ cdef class KeySet:
         release_engine(&self.engine)
 
     def __len__(self):
-        begin_read(&self.lock)
+        begin_python_read(&self.lock)
         cdef size_t size = self.engine.size
-        end_read(&self.lock)
+        end_python_read(&self.lock)
         return size
 
     @property
@@ -150,7 +155,7 @@ cdef class KeySet:
         cdef size_t count = cnp.PyArray_SIZE(ids), size, i
         cdef cnp.ndarray rows = new_rows(count)
         cdef int64_t row = 0
-        begin_read(&self.lock)
+        begin_python_read(&self.lock)
         try:
             size = self.engine.size
             for i in range(count):
@@ -161,7 +166,7 @@ cdef class KeySet:
             else:
                 keys = self.copy_keys(<uint32_t*>data_of(rows), count)
         finally:
-            end_read(&self.lock)
+            end_python_read(&self.lock)
         if count > 0 and <size_t>row >= size:
             raise Violation("id_in_range", row, size)
         self.check_intact()
@@ -174,7 +179,7 @@ cdef class KeySet:
         """
         cdef cnp.ndarray values
         index = None
-        begin_read(&self.lock)
+        begin_python_read(&self.lock)
         try:
             loan = lend(&self.shared, self)
             keys = self.view_keys(loan) if lent else self.copy_keys(NULL, self.engine.size)
@@ -185,7 +190,7 @@ cdef class KeySet:
                 values = cnp.PyArray_NewCopy(values, cnp.NPY_CORDER)
             del loan
         finally:
-            end_read(&self.lock)
+            end_python_read(&self.lock)
         self.check_intact()
         return keys, values, index
 
@@ -295,18 +300,32 @@ cdef class KeySet:
         return DONE if reclaim(&self.shared, &self.engine) else OUT_OF_MEMORY
 
     cdef int look_up(self, Lookup* lookup) except -1:
-        begin_read(&self.lock)
-        if lookup.batch.count < BLOCK:  # too quick to be worth losing the GIL to another thread
+        cdef bint finds_objects = self.holds_objects and lookup.answer == VALUE
+        # A small batch is too quick to be worth losing the GIL to another thread.
+        if lookup.batch.count < BLOCK and try_read(&self.lock):
             find_all(lookup)
-        else:
-            with nogil:
-                find_all(lookup)
-        self.keep_found(lookup)
-        end_read(&self.lock)
+            if finds_objects:
+                self.add_references(lookup.out, lookup.batch.count)
+            end_read(&self.lock)
+            return self.check_intact()
+        prepare(&self.lock)
+        with nogil:
+            begin_read(&self.lock)
+            find_all(lookup)
+            if finds_objects:
+                continue_in_python(&self.lock)
+            else:
+                end_read(&self.lock)
+        if finds_objects:  # before a writer can drop what was found
+            self.add_references(lookup.out, lookup.batch.count)
+            end_python_read(&self.lock)
         return self.check_intact()
 
-    cdef void keep_found(self, const Lookup* lookup) noexcept:
-        """Runs before a writer can drop what was found."""
+    cdef void add_references(self, char* rows, size_t count) noexcept:
+        cdef size_t i
+        if self.holds_objects:
+            for i in range(count * self.engine.row_bytes // sizeof(PyObject*)):
+                Py_XINCREF((<PyObject**>rows)[i])
 
     cdef int check_intact(self) except -1:
         if self.engine.keys.is_damaged:

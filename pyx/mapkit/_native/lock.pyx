@@ -1,70 +1,164 @@
-"""A reader-writer lock that survives fork.
+"""A fair reader-writer lock that survives fork and the interpreter's exit.
+
+Callers take a ticket and go in that order, so each waits only for those that came before it.
+Readers that follow each other go in together.
 
 Three rules keep it free of deadlock: nobody waits for a lock while holding the GIL, a writer never
 takes the GIL, and no Python code runs under a lock.
+
+Some readers need the GIL, to make arrays or take references. Once the interpreter is exiting, a
+daemon thread never gets the GIL again, so the exiting thread ends such reads on their behalf.
 
 Writers also pass through one process-wide gate, which fork closes, so a child never sees half an
 update. The threads that held locks do not exist in the child; each lock is made anew there on first
 use, when its generation is found to be stale.
 """
 
-from mapkit._native.machine cimport init_rwlock
+from libc.string cimport memset
 
 
 cdef extern from "<pthread.h>" nogil:
     ctypedef void (*ForkHandler)() noexcept nogil
     int pthread_atfork(ForkHandler before, ForkHandler in_parent, ForkHandler in_child)
-    int pthread_rwlock_rdlock(pthread_rwlock_t*)
-    int pthread_rwlock_tryrdlock(pthread_rwlock_t*)
-    int pthread_rwlock_wrlock(pthread_rwlock_t*)
-    int pthread_rwlock_unlock(pthread_rwlock_t*)
+    int pthread_mutex_init(pthread_mutex_t*, const void* attributes)
+    int pthread_mutex_lock(pthread_mutex_t*)
+    int pthread_mutex_unlock(pthread_mutex_t*)
+    int pthread_cond_init(pthread_cond_t*, const void* attributes)
+    int pthread_cond_wait(pthread_cond_t*, pthread_mutex_t*)
+    int pthread_cond_broadcast(pthread_cond_t*)
 
 
-cdef pthread_rwlock_t gate
+cdef extern from "Python.h" nogil:
+    """
+    #if PY_VERSION_HEX < 0x030D0000
+    #define Py_IsFinalizing _Py_IsFinalizing
+    #endif
+    """
+    bint Py_IsFinalizing()
+    long PyThread_get_thread_ident()
+
+
+cdef Lock gate
 cdef size_t generation = 0
+cdef long exiting_thread = 0
+
+
+cdef void reset(Lock* lock) noexcept nogil:
+    memset(lock, 0, sizeof(Lock))
+    pthread_mutex_init(&lock.mutex, NULL)
+    pthread_cond_init(&lock.changed, NULL)
+    lock.generation = generation
 
 
 cdef void prepare(Lock* lock) noexcept:
-    """Call with the GIL, before releasing it for `begin_write`."""
+    """Call with the GIL, before releasing it for `begin_read` or `begin_write`."""
+    global exiting_thread
     if lock.generation != generation:
-        init_rwlock(&lock.rwlock)
-        lock.generation = generation
+        reset(lock)
+    if Py_IsFinalizing():  # then no other thread has the GIL
+        exiting_thread = PyThread_get_thread_ident()
 
 
-cdef void begin_read(Lock* lock) noexcept:
+cdef inline void wake_and_unlock(Lock* lock) noexcept nogil:
+    if lock.now_serving != lock.next_ticket:
+        pthread_cond_broadcast(&lock.changed)
+    pthread_mutex_unlock(&lock.mutex)
+
+
+cdef void enter(Lock* lock, bint to_write) noexcept nogil:
+    pthread_mutex_lock(&lock.mutex)
+    cdef size_t ticket = lock.next_ticket
+    lock.next_ticket += 1
+    while lock.now_serving != ticket or lock.has_writer or (to_write and lock.readers > 0):
+        if lock.python_readers > 0 and PyThread_get_thread_ident() == exiting_thread:
+            lock.readers -= lock.python_readers
+            lock.python_readers = 0
+            pthread_cond_broadcast(&lock.changed)
+        else:
+            pthread_cond_wait(&lock.changed, &lock.mutex)
+    lock.now_serving += 1
+    if to_write:
+        lock.has_writer = True
+        pthread_mutex_unlock(&lock.mutex)
+    else:
+        lock.readers += 1
+        wake_and_unlock(lock)  # the next in line may be a reader too
+
+
+cdef void leave_writing(Lock* lock) noexcept nogil:
+    pthread_mutex_lock(&lock.mutex)
+    lock.has_writer = False
+    wake_and_unlock(lock)
+
+
+cdef bint try_read(Lock* lock) noexcept:
+    """Begin a read if that needs no wait. The caller must keep the GIL until `end_read`."""
     prepare(lock)
-    if pthread_rwlock_tryrdlock(&lock.rwlock) != 0:
-        with nogil:
-            pthread_rwlock_rdlock(&lock.rwlock)
+    pthread_mutex_lock(&lock.mutex)
+    cdef bint is_free = lock.now_serving == lock.next_ticket and not lock.has_writer
+    lock.readers += is_free
+    pthread_mutex_unlock(&lock.mutex)
+    return is_free
+
+
+cdef void begin_read(Lock* lock) noexcept nogil:
+    """Before the GIL is taken again, call `end_read` or `continue_in_python`."""
+    enter(lock, False)
 
 
 cdef void end_read(Lock* lock) noexcept nogil:
-    pthread_rwlock_unlock(&lock.rwlock)
+    pthread_mutex_lock(&lock.mutex)
+    lock.readers -= 1
+    wake_and_unlock(lock)
+
+
+cdef void begin_python_read(Lock* lock) noexcept:
+    """Begin a read that goes on with the GIL."""
+    if try_read(lock):
+        continue_in_python(lock)
+        return
+    with nogil:
+        begin_read(lock)
+        continue_in_python(lock)
+
+
+cdef void continue_in_python(Lock* lock) noexcept nogil:
+    """Turn a read that has begun into one that `end_python_read` ends."""
+    pthread_mutex_lock(&lock.mutex)
+    lock.python_readers += 1
+    wake_and_unlock(lock)
+
+
+cdef void end_python_read(Lock* lock) noexcept:
+    pthread_mutex_lock(&lock.mutex)
+    lock.python_readers -= 1
+    lock.readers -= 1
+    wake_and_unlock(lock)
 
 
 cdef void begin_write(Lock* lock) noexcept nogil:
     # In this order: a reader may need the GIL to finish, and fork holds the GIL at the gate.
-    pthread_rwlock_wrlock(&lock.rwlock)
-    pthread_rwlock_rdlock(&gate)
+    enter(lock, True)
+    begin_read(&gate)
 
 
 cdef void end_write(Lock* lock) noexcept nogil:
-    pthread_rwlock_unlock(&gate)
-    pthread_rwlock_unlock(&lock.rwlock)
+    end_read(&gate)
+    leave_writing(lock)
 
 
 cdef void close_gate() noexcept nogil:
-    pthread_rwlock_wrlock(&gate)
+    enter(&gate, True)
 
 
 cdef void open_gate() noexcept nogil:
-    pthread_rwlock_unlock(&gate)
+    leave_writing(&gate)
 
 
 cdef void start_generation() noexcept nogil:
     global generation
-    init_rwlock(&gate)
     generation += 1
+    reset(&gate)
 
 
 start_generation()

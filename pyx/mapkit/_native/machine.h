@@ -2,7 +2,6 @@
 #ifndef MAPKIT_MACHINE_H
 #define MAPKIT_MACHINE_H
 
-#include <pthread.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -107,17 +106,5 @@ static inline void mk_reveal(const char *start, size_t size) {
     static inline void (*task##_form(int uses_vectors))(void *, size_t, size_t) {                 \
         return uses_vectors ? task##_vector : task;                                               \
     }
-
-/* glibc's default lets a stream of readers starve a writer. */
-static inline void mk_init_rwlock(pthread_rwlock_t *lock) {
-    pthread_rwlockattr_t attributes;
-    pthread_rwlockattr_init(&attributes);
-#ifdef __GLIBC__
-    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
-#endif
-    memset(lock, 0, sizeof *lock);
-    pthread_rwlock_init(lock, &attributes);
-    pthread_rwlockattr_destroy(&attributes);
-}
 
 #endif

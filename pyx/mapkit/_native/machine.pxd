@@ -16,7 +16,3 @@ cdef extern from "machine.h" nogil:
     void reveal "mk_reveal"(const char* start, size_t size)
     const bint CAN_REMAP "MK_CAN_REMAP"
     void* remap "mk_remap"(void* start, size_t size, size_t new_size)
-
-    ctypedef struct pthread_rwlock_t:
-        pass
-    void init_rwlock "mk_init_rwlock"(pthread_rwlock_t* lock)

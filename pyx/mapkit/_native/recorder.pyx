@@ -50,29 +50,46 @@ cdef class Bound:
         return self.function(*(gradients + self.arguments))
 
 
-@cython.final
 cdef class Recorder:
+    """The base of GradientTape.
+
+    Entry and exit are compiled because Ctrl-C can interrupt any Python function, even at its first
+    line, and would then leave the tape recording for good.
+    """
+
     cdef set tracked
     cdef list steps
     cdef unsigned long thread
+    cdef bint is_spent
 
     def __cinit__(self):
         self.tracked = set()
         self.steps = []
 
-    def start(self):
+    def __enter__(self):
+        self._check_unspent()
+        if self in running:
+            raise RuntimeError("This tape is already recording; nest a second tape instead")
         self.thread = PyThread_get_thread_ident()
         running.append(self)
+        return self
 
-    def stop(self):
+    def __exit__(self, *exception):
+        self.stop()
+
+    cdef int stop(self) except -1:
         if self in running:
             running.remove(self)
+        return 0
 
-    def clear(self):
-        self.tracked = set()
-        self.steps = []
+    cpdef _check_unspent(self):
+        if self.is_spent:
+            raise RuntimeError(
+                "A non-persistent GradientTape can only be used to compute one set of gradients; "
+                "make it with persistent=True"
+            )
 
-    def watch(self, Tensor tensor not None):
+    def _watch(self, Tensor tensor not None):
         if is_differentiable(tensor):
             self.tracked.add(tensor._serial)
 
@@ -83,7 +100,7 @@ cdef class Recorder:
                     return True
         return False
 
-    def backward(self, list seeds not None, list sources not None, add):
+    def _backward(self, list seeds not None, list sources not None, add, bint is_last):
         """The gradient of each source, or None, given (target, gradient) pairs."""
         cdef dict gradients = {}
         cdef set tracked = self.tracked
@@ -92,6 +109,9 @@ cdef class Recorder:
         cdef tuple inputs, outputs, outgoing
         cdef Py_ssize_t position, i
         cdef bint is_reached
+        if is_last:
+            self.stop()
+            self.is_spent, self.tracked, self.steps = True, set(), []
         for target, gradient in seeds:
             if (<Tensor?>target)._serial in tracked:
                 accumulate(gradients, (<Tensor>target)._serial, gradient, add)

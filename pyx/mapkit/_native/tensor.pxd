@@ -13,6 +13,7 @@ cdef class Tensor:
     cdef cnp.ndarray _data  # None for a handle, and for strings until an array is asked for
     cdef Strings _packed
     cdef bint _is_borrowed
+    cdef public object _residual  # what the kernel that made it left for the op's gradient
     cdef object __weakref__
 
     cdef cnp.ndarray array(self)

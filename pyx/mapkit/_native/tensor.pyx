@@ -87,13 +87,18 @@ cdef class Tensor:
         return view
 
     def __array__(self, dtype=None, copy=None):
-        if above("_native.recorder").recording:
-            above("_autodiff.refusal").check_conversion(self)
+        check_conversion(self)
         return np.asarray(self.numpy(), dtype=dtype, copy=copy)
+
+    @property
+    def __pandas_priority__(self):
+        """pandas' operators defer to a tensor that a tape follows, and to no other."""
+        return 5000 if above("_native.recorder").is_recorded(self) else None  # a DataFrame has 4000
 
     def __dlpack__(self, *, copy=None, **options):
         if copy is False:
             raise BufferError("A Tensor is immutable, so DLPack gets a copy")
+        check_conversion(self)
         return self.array().copy().__dlpack__(**options)
 
     def __dlpack_device__(self):
@@ -299,6 +304,12 @@ cdef object above(str module):
     if found is None:
         found = modules_above[module] = importlib.import_module(f"mapkit.{module}")
     return found
+
+
+cdef int check_conversion(Tensor tensor) except -1:
+    if above("_native.recorder").recording:
+        above("_autodiff.refusal").check_conversion(tensor)
+    return 0
 
 
 cdef object apply(ufunc, left, right):

@@ -19,7 +19,7 @@ from mapkit import _dtypes
 
 cnp.import_array()
 
-cdef object VARIANT = _dtypes.variant
+cdef object VARIANT = _dtypes.variant, RESOURCE = _dtypes.resource
 cdef object CLEARED = object()  # in the trie, hides a row of the base
 cdef int64_t LONGEST = <int64_t>1 << 56  # keeps every shift in range
 
@@ -70,7 +70,7 @@ cdef bint has_element(node) except -1:
 
 
 @cython.final
-@cython.no_gc
+@cython.no_gc_clear
 cdef class TensorList(Handle):
     """A list of tensors. It never changes: `mapkit.list_ops` makes new versions."""
 
@@ -244,8 +244,10 @@ cpdef TensorList unset_list(
 cpdef TensorList list_of_rows(Tensor tensor, tuple element_shape):
     cdef TensorList result = unset_list(tensor.dtype, element_shape, len(tensor))
     rows = retain(tensor).array()
-    if tensor.dtype is VARIANT:  # an array of them is freed by recursion; the trie is not
-        elements = [adopt(rows[i, ...], VARIANT) for i in range(len(rows))]
+    # Handles go in the trie: an array of them is freed by recursion, and hides them from the
+    # garbage collector.
+    if tensor.dtype is VARIANT or tensor.dtype is RESOURCE:
+        elements = [adopt(rows[i, ...], tensor.dtype) for i in range(len(rows))]
         return result._with_all(len(rows), enumerate(elements))
     result.usual_shape = tensor.shape[1:]
     result._base = rows if len(rows) else None

@@ -14,7 +14,7 @@ from libc.string cimport memcpy
 from mapkit._native.arrays cimport data_of, dense
 from mapkit._native.strings cimport Strings
 from mapkit._native.tensor cimport Handle, Tensor, above, retain
-from mapkit._native.trie cimport BITS, WIDTH, slot_of, with_slot
+from mapkit._native.trie cimport BITS, WIDTH, slot_of, untrack_unless_cyclic, with_slot
 
 from mapkit import _dtypes
 
@@ -33,7 +33,7 @@ def keep_hash_bits(bits):
 
 
 @cython.final
-@cython.no_gc
+@cython.no_gc_clear
 cdef class Entry:
     cdef uint64_t hash
     cdef bytes identity
@@ -47,6 +47,7 @@ cdef Entry linked(Entry entry, Entry rest):
     cdef Entry copy = Entry.__new__(Entry)
     copy.hash, copy.identity, copy.order = entry.hash, entry.identity, entry.order
     copy.key, copy.value, copy.next = entry.key, entry.value, rest
+    untrack_unless_cyclic(copy, copy.value, rest)
     return copy
 
 
@@ -126,7 +127,7 @@ cdef int collect(node, list entries) except -1:
 
 
 @cython.final
-@cython.no_gc
+@cython.no_gc_clear
 cdef class TensorMap(Handle):
     """A map from tensors to tensors. It never changes: `mapkit.map_ops` makes new versions."""
 
@@ -163,6 +164,7 @@ cdef class TensorMap(Handle):
         new.identity = identify(key)
         new.hash = hash_of(new.identity)
         new.value = retain(value)
+        untrack_unless_cyclic(new, new.value, None)
         cdef Entry old = find(self.root, new.hash, new.identity)
         if old is None:
             new.key, new.order = retain(key), self.insertions

@@ -14,11 +14,21 @@ from mapkit._native.memory cimport is_refused
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void* container)
+    bint PyObject_GC_IsTracked(object value)
 
 
 cdef enum:
     BITS = 4
     WIDTH = 16
+
+
+cdef inline void untrack_unless_cyclic(container, first, second) noexcept:
+    """Spare the garbage collector a container whose parts, these two, cannot lead to a table.
+
+    Only tables change, so every cycle passes through one. Most tries hold plain tensors alone.
+    """
+    if not (PyObject_GC_IsTracked(first) or PyObject_GC_IsTracked(second)):
+        PyObject_GC_UnTrack(<PyObject*>container)
 
 
 cdef inline object slot_of(node, size_t slot):
@@ -38,6 +48,5 @@ cdef inline object with_slot(node, size_t slot, child, size_t limit=WIDTH):
         items[i] = item = <PyObject*>child if i == slot else item
         empty += item == <PyObject*>None
         Py_XINCREF(item)
-    # Nothing in a trie takes part in collection, so the collector need not walk its nodes.
-    PyObject_GC_UnTrack(<PyObject*>copy)
+    untrack_unless_cyclic(copy, node, child)
     return None if empty == WIDTH else copy
