@@ -18,6 +18,7 @@
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+ON_EVERY_CORE := --numprocesses logical --maxprocesses 8 --dist loadfile
 PYTHON ?= $(shell test -x $(BIN)/python && echo $(BIN)/python || echo python3)
 
 # These reach the shell through the environment, so that neither it nor make interprets them.
@@ -46,16 +47,13 @@ demo: build
 	$(BIN)/mapkit conformance
 
 test: build .venv/has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(ON_EVERY_CORE)
 
 test-extras: build .venv/has-test .venv/has-test-extras
-	$(BIN)/python -m pytest tests -m needs --no-skips
+	$(BIN)/python -m pytest tests -m needs --no-skips $(ON_EVERY_CORE)
 
-# The tests left out are of the parts that are written in Python.
 sanitize: .venv/has-test
-	PYTHON="$$PWD/$(BIN)/python" .ci/sanitize -m 'not needs' $(patsubst %,--ignore=tests/test_%.py,\
-		arithmetic backends checkpoints differential docs examples generate harness marks \
-		mutations packaging public_surface static_shapes)
+	PYTHON="$$PWD/$(BIN)/python" .ci/sanitize $(ON_EVERY_CORE)
 
 fuzz: build
 	for target in text saved spec cases; do \

@@ -22,8 +22,6 @@ IS_SANITIZED = bool(os.environ.get("MAPKIT_SANITIZE"))
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if IS_SANITIZED else []
 # Python's own flags make signed overflow wrap, which would hide it from the sanitizer.
 OPTIMIZATION = ["-Og", "-g1", "-fno-wrapv", "-UNDEBUG"] if IS_SANITIZED else ["-O3", "-g0"]
-if os.environ.get("MAPKIT_UNOPTIMIZED"):  # quick to compile, for checks of the packaging
-    OPTIMIZATION = ["-O0", "-g0"]
 DATA = ("spec", "conformance")
 NOT_DATA = shutil.ignore_patterns(".*", "*.py", "__pycache__", "differential")
 DIRECTIVES = {

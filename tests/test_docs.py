@@ -132,7 +132,7 @@ def test_shell_blocks(page, tmp_path):
 def test_ci_runs_the_commands_that_are_left_to_it():
     lines = {line.strip() for line in read(ROOT / ".ci/run").splitlines()}
     assert set(RUN_BY_CI.values()) - lines == set()
-    assert re.search(r"^test:.*\n\t\S+ -m pytest$", read(ROOT / "Makefile"), re.M)
+    assert re.search(r"^test:.*\n\t\S+ -m pytest \$\(ON_EVERY_CORE\)$", read(ROOT / "Makefile"), re.M)
     pytest_options = tomllib.loads(read(ROOT / "pyproject.toml"))["tool"]["pytest"]["ini_options"]
     assert "conformance" in pytest_options["testpaths"]
 
