@@ -12,6 +12,7 @@ from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
 
 from mapkit._native.machine cimport atomic_add
 
+from mapkit._cpus import usable_cpus
 from mapkit.errors import InvalidArgumentError
 
 
@@ -87,8 +88,7 @@ cdef void run_in_chunks(Task task, void* context, size_t count, size_t chunk) no
 cdef object default_thread_count():
     setting = os.environ.get("MAPKIT_NUM_THREADS", "").strip()
     if not setting:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(cores or 1, MOST_DEFAULT_THREADS)
+        return min(usable_cpus(), MOST_DEFAULT_THREADS)
     if not setting.isdecimal() or not 1 <= int(setting) <= MOST_THREADS:
         raise InvalidArgumentError(
             f"MAPKIT_NUM_THREADS must be a whole number from 1 to {MOST_THREADS}, got {setting!r}"
