@@ -107,6 +107,10 @@ def test_aborts_hangs_and_nonsense_fail_their_own_cases(folder, capsys):
     assert details["T=int32"].startswith("step 1, SparseSliceGrad: the backend breaks the")
     assert details["same_ndims"] == details["T=uint8"] == ""
     assert report["failed"] == len(ElementTree.parse(folder / "out.xml").findall(".//failure")) == 3
+    for suite in ElementTree.parse(folder / "out.xml").getroot():
+        tags = dict(tests="testcase", failures="failure", errors="error", skipped="skipped")
+        counts = {name: str(len(suite.findall(f".//{tag}"))) for name, tag in tags.items()}
+        assert suite.attrib == {"name": "SparseSliceGrad", **counts}
     text = capsys.readouterr().out
     assert "\x1b" not in text
     assert "backend.call('SparseSliceGrad'" in text

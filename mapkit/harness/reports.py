@@ -99,8 +99,9 @@ def as_junit(run: Run) -> str:
     for op, group in _by_op(run.results).items():
         counts, name = _counts(group), printable(op)
         sizes = {"tests": len(group), "failures": counts["failed"], "skipped": counts["skipped"]}
+        # The schema requires `errors`. A case that aborts or hangs is a failure, as in the text.
         suite = ElementTree.SubElement(
-            root, "testsuite", {k: str(n) for k, n in sizes.items()}, name=name
+            root, "testsuite", {k: str(n) for k, n in sizes.items()}, errors="0", name=name
         )
         for case, result in group:
             test = ElementTree.SubElement(
