@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from mapkit import __version__
-from mapkit._paths import Layout
+from mapkit._paths import Layout, StraySpecError
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError, OpError
 
 _LONGEST_TIMEOUT = 86_400
@@ -69,6 +69,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if options.command == "inspect":
             return _inspect(options.file)
         return _conformance(options)
+    except StraySpecError as error:
+        return _fail(error, 2)
     except (ImportError, OSError, OpError) as error:
         return _fail(error)
     except KeyboardInterrupt as interrupt:
@@ -93,12 +95,19 @@ def _fail(cause: object, status: int = 1) -> int:
     return status
 
 
+def _find_layout() -> Layout:
+    """Names the spec on standard error, which leaves standard output fit for a pipe."""
+    layout = Layout.around(Path.cwd())
+    print(f"Using the spec in {layout.spec}", file=sys.stderr)
+    return layout
+
+
 def _generate(check: bool) -> int:
     from mapkit.codegen.generate import apply_changes, plan_changes
     from mapkit.codegen.model import SpecError
 
     try:
-        changes = plan_changes(Layout.around(Path.cwd()))
+        changes = plan_changes(_find_layout())
     except SpecError as error:
         return _fail(error)
     if not check:
@@ -118,7 +127,7 @@ def _ops(name: str | None) -> int:
     from mapkit.codegen.model import SpecError
 
     try:
-        spec = load_spec(Layout.of_this_package().spec)
+        spec = load_spec(_find_layout().spec)
     except SpecError as error:
         return _fail(error)
     if name is None:
@@ -168,7 +177,8 @@ def _conformance(options: argparse.Namespace) -> int:
         known = verdicts.read_known_failures(path) if path else []
     except (OSError, UnicodeError) as error:
         return _fail(f"cannot read {path} as UTF-8 text: {error}", 2)
-    folder = options.cases or Layout.of_this_package().cases
+    layout = None if options.cases else Layout.around(Path.cwd())
+    folder = layout.cases if layout else options.cases
     try:
         every_case = load_cases(folder)
     except CaseFileError as error:
@@ -194,6 +204,8 @@ def _conformance(options: argparse.Namespace) -> int:
                 path.write_text(write(run), "utf-8")
         except OSError as error:
             status = _fail(f"cannot write {path}: {error}")
+    if layout:
+        _say(f"Using the spec in {layout.spec}\n")
     _say(reports.as_text(run))
     if interrupt:
         raise interrupt

@@ -6,6 +6,10 @@ from pathlib import Path
 _PACKAGE = Path(__file__).resolve().parent
 
 
+class StraySpecError(Exception):
+    """There is a spec that mapkit cannot use, and must not pass over in silence."""
+
+
 @dataclass(frozen=True)
 class Layout:
     spec: Path
@@ -27,9 +31,19 @@ class Layout:
 
     @classmethod
     def around(cls, directory: Path) -> "Layout":
-        """The checkout that `directory` is in, or else this package."""
+        """The checkout that `directory` is in, or else this package.
+
+        Raises StraySpecError if the nearest spec/ that holds YAML belongs to neither.
+        """
+        package = cls.of_this_package()
         for root in (directory, *directory.parents):
             layout = cls.of_checkout(root)
             if layout.spec.is_dir() and (root / "mapkit" / "codegen").is_dir():
                 return layout
-        return cls.of_this_package()
+            if layout.spec != package.spec and any(layout.spec.glob("[!.]*.y*ml")):
+                raise StraySpecError(
+                    f"{layout.spec} is not in a checkout of mapkit, so it cannot be used. Move its"
+                    f" files to a checkout's spec/ and run this there, or run this outside {root}"
+                    f" to use {package.spec}"
+                )
+        return package

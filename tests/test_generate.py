@@ -79,6 +79,40 @@ def test_a_message_reaches_the_error_the_case_and_the_docs(empty_folder, monkeyp
     assert run("conformance", "--op", "Sparse*").returncode == 0
 
 
+COMMANDS = ["generate", "generate --check", "ops", "conformance --op TensorMapSize"]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("folder", [".", "spec", "src/deep"])
+def test_a_spec_outside_a_checkout_is_refused(empty_folder, monkeypatch, capsys, command, folder):
+    for name in ("spec", "src/deep"):
+        (empty_folder / name).mkdir(parents=True)
+    (empty_folder / "spec/mine.yaml").write_text("- op: Mine")
+    monkeypatch.chdir(folder)
+    assert main(command.split()) == 2
+    printed = capsys.readouterr()
+    assert not printed.out
+    assert f"{empty_folder / 'spec'} is not in a checkout" in printed.err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_spec_folder_without_yaml_is_passed_over(empty_folder, monkeypatch, capsys, command):
+    monkeypatch.setattr("mapkit.codegen.generate.plan_changes", lambda layout: {})
+    (empty_folder / "spec").mkdir()
+    (empty_folder / "spec/user_spec.rb").touch()
+    assert main(command.split()) == 0
+    assert f"Using the spec in {Layout.of_this_package().spec}\n" in "".join(capsys.readouterr())
+
+
+def test_every_command_uses_the_checkout_that_it_is_in(checkout, monkeypatch, capsys):
+    monkeypatch.chdir("docs")
+    assert main(["ops", "TensorMapSize"]) == 2  # this checkout has no maps.yaml
+    assert f"Using the spec in {checkout / 'spec'}" in capsys.readouterr().err
+    for path in (checkout / "conformance/cases").glob("Tensor*.json"):
+        path.unlink()
+    assert main(["conformance", "--op", "TensorMapSize"]) == 2
+
+
 def test_runs_unbuilt_and_repairs_broken_and_stray_files(empty_folder):
     copy_checkout(checkout := empty_folder, "*.so")
     committed = snapshot(checkout)

@@ -130,10 +130,11 @@ def test_a_malformed_case_file_is_named(tmp_path, text):
 def test_exit_codes_and_closing_line(capsys, monkeypatch):
     monkeypatch.setattr("mapkit.harness.cases.load_cases", functools.cache(load_cases))
     assert main(["conformance", "--op", "SparseSliceGrad"]) == 0
+    spec = r"Using the spec in .*/spec\n\n"
     table = r"Op +passed +failed +skipped\nSparseSliceGrad +(\d\d+) +0 +0\n"
     marks = r"\nMark +passed +failed +skipped\ncore +\d+ +0 +0\nfix +(\d+) +0 +0\n\n"
     report = re.fullmatch(
-        table + marks + r"\1 passed, 0 failed, 0 skipped\n", capsys.readouterr().out
+        spec + table + marks + r"\1 passed, 0 failed, 0 skipped\n", capsys.readouterr().out
     )
     assert main(["conformance", "--op", "SparseSliceGrad", "--mark", "fix"]) == 0
     assert capsys.readouterr().out.endswith(f"\n{report[2]} passed, 0 failed, 0 skipped\n")
