@@ -280,6 +280,11 @@ differences:
     tensorflow: A number in a text file ends at a NUL byte, whatever follows.
     mapkit: An error.
     accepts: [InitializeTableFromTextFileV2/example/nul_in_a_number]
+  float_overflow_in_files:
+    mark: fix
+    tensorflow: A finite number in a text file becomes infinite if the table's dtype cannot hold it.
+    mapkit: An error.
+    accepts: [InitializeTableFromTextFileV2/violation/float_fits]
   undecodable_messages:
     mark: fix
     tensorflow: An error that quotes bytes which are not UTF-8 turns into UnicodeDecodeError.

@@ -52,7 +52,7 @@
       LookupTableExportV2(t, int64, int32) == ([5], [1])
     floats: |
       t = AnonymousHashTable(int64, float32)
-      InitializeTableFromTextFileV2(t, file("1e3\n.5\nnan\n-inf\n0x10\n1e99\n"), -1, 0)
+      InitializeTableFromTextFileV2(t, file("1e3\n.5\nnan\n-inf\n0x10\ninf\n"), -1, 0)
       LookupTableFindV2(t, [0, 1, 2, 3, 4, 5], 0) == [1000, 0.5, nan, -inf, 16, inf]
     nan_with_a_payload: |
       t = AnonymousHashTable(int64, float32)
@@ -188,6 +188,10 @@
       kernel: [path, line, field, dtype]
       error: "Field {field} in {path} line {line} is not a valid {dtype}."
       violate: filename=file("1\t10\n2\tx\n")
+    float_fits: &float_fits
+      kernel: [path, line, field, dtype]
+      error: "Field {field} in {path} line {line} is outside the range of {dtype}. Use a dtype that holds it, or write inf or -inf if that is meant."
+      violate: table_handle=AnonymousHashTable(int64, float32), filename=file("1\t10\n2\t1e39\n")
     enough_lines: &enough_lines
       kernel: [path, found]
       error: "Invalid vocab_size in {path}: expected {vocab_size} but got {found}"
@@ -303,6 +307,7 @@
     valid_number:
       <<: *valid_number
       error: "Field '{field}' in {path} line {line} is not a valid {dtype}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar."
+    float_fits: *float_fits
     enough_lines: *enough_lines
     one_value_per_key:
       <<: *one_value_per_key

@@ -121,7 +121,25 @@ def test_a_float_is_rounded_once(path):
     assert numbers(path, [just_past_halfway], mk.float32) == [1 + 2**-23]
 
 
-@pytest.mark.parametrize("field", ["1,5", "1.5x", "1.5\0", "1e", ".", " ", "N/A"])
+@pytest.mark.parametrize(
+    ("dtype", "largest", "too_large"),
+    [
+        ("float16", "65519.9", ["65520", "70000", "-70000", "1e999"]),
+        ("float32", "3.4028235e38", ["3.4028236e38", "1e39", "-0x1p128", "1e999"]),
+        ("float64", "1.7976931348623158e308", ["1.7976931348623159e308", "-1e999", "0x1p9999"]),
+    ],
+)
+def test_a_finite_number_never_becomes_infinite(path, dtype, largest, too_large):
+    allowed = [largest, "inf", " -INF", "+Infinity", "1e-999"]
+    assert numbers(path, allowed, dtype) == [np.finfo(dtype).max, np.inf, -np.inf, np.inf, 0]
+    for field in too_large:
+        with pytest.raises(errors.InvalidArgumentError, match=f"{field} in .* line 2 is outside"):
+            numbers(path, ["inf", field, "x"], dtype)
+        with pytest.raises(errors.InvalidArgumentError, match="line 2 is outside"):
+            load(path, f"1\n{field}\n".encode(), 0, LINE_NUMBER, (dtype, mk.int64))
+
+
+@pytest.mark.parametrize("field", ["1e999x", "1,5", "1.5x", "1.5\0", "1e", ".", " ", "N/A"])
 def test_fields_that_are_not_floats(path, field):
     with pytest.raises(errors.InvalidArgumentError, match="line 2 is not a valid double"):
         numbers(path, ["1", field], mk.float64)

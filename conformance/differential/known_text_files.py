@@ -8,7 +8,7 @@ from mapkit._violation import Violation
 from mapkit.harness.reference.text_tables import initialize_table_from_text_file_v2
 
 TEXT_FILE = "InitializeTableFromTextFileV2"
-_LINE_RULES = ("no_blank_line", "enough_columns", "valid_number", "enough_lines")
+_LINE_RULES = ("no_blank_line", "enough_columns", "valid_number", "float_fits", "enough_lines")
 CONTENT_RULES = (*_LINE_RULES, "one_value_per_key", "same_data")
 
 
@@ -56,5 +56,6 @@ def _repeats_a_key_before_its_bad_line(call: Call) -> bool:
                 table, call["filename"], *indices, count, call["delimiter"].encode(), 0
             )
         except Violation as violation:
-            return bool(violation.args[0] == "one_value_per_key")
+            # TensorFlow reads on past a float that overflows, so a later key may repeat.
+            return violation.args[0] in ("one_value_per_key", "float_fits")
     return False

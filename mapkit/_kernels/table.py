@@ -112,7 +112,7 @@ class Table(Handle):
                 return self.initialize(own_keys, values, locate, on_duplicate)
             rows = fresh.find_rows(encoded, np.zeros(1, np.int64))
             first = np.unique(rows, return_index=True)[1][rows]
-            agree = _same_values(given[first], given).reshape(count, -1).all(axis=1)
+            agree = same_values(given[first], given).reshape(count, -1).all(axis=1)
             for later in np.flatnonzero(~agree)[:1] if on_duplicate == b"error" else ():
                 key = keys._array.reshape(count, *self.key_shape)[later]
                 clash = key, given[first[later]], given[later]
@@ -126,9 +126,9 @@ class Table(Handle):
             raise Violation("same_data")
 
 
-def _same_values(first: Array, second: Array) -> Array:
+def same_values(first: Array, second: Array) -> Array:
     if first.dtype.kind == "c":
-        return _same_values(first.real, second.real) & _same_values(first.imag, second.imag)
+        return same_values(first.real, second.real) & same_values(first.imag, second.imag)
     if first.dtype == object and first.size and isinstance(first.flat[0], Handle):
         return np.fromiter(map(operator.is_, first.flat, second.flat), bool)
     same: Array = (first == second) | ((first != first) & (second != second))
@@ -139,4 +139,4 @@ def _same_entries(current: Entries, fresh: HashMap) -> bool:
     keys, values, _ = current.export()
     if len(keys) != len(fresh) or not fresh.contains(keys).all():
         return False
-    return bool(_same_values(fresh.find(keys, values, values.shape), values).all())
+    return bool(same_values(fresh.find(keys, values, values.shape), values).all())

@@ -1,12 +1,11 @@
-import numpy as np
-
 from mapkit._dtypes import Array, DType
 from mapkit._kernels.table import Table
+from mapkit._kernels.text_columns import parse_column
 from mapkit._kernels.text_doubts import DelimiterWatch, HeaderWatch, QuoteWatch
+from mapkit._kernels.text_repeats import RepeatFilter
 from mapkit._kernels.text_source import RAW, open_file, read_lines
-from mapkit._native import numerals
 from mapkit._native.strings import Strings
-from mapkit._native.tensor import Tensor, adopt, from_strings
+from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.textfile import LINE_NUMBER, Splitter
 from mapkit._violation import Violation
 
@@ -36,6 +35,7 @@ def initialize_table_from_delimited_file(
         watches.append(QuoteWatch(delimiter if last_column >= 0 else None))
     if skip_lines < 0 <= last_column:
         watches.append(HeaderWatch(delimiter, (key_index, value_index)))
+    repeats = RepeatFilter(table, on_duplicate)
     with open_file(path) as file:
         for block in read_lines(path, file, encoding, is_careful):
             if splitter.line < skip_lines:
@@ -47,19 +47,20 @@ def initialize_table_from_delimited_file(
                 watch.see(block[:wanted], first_line)
             if splitter.count == vocab_size:
                 break
+            repeats.apply(splitter)
     lines = splitter.finish()
     for watch in watches:
-        watch.conclude(path, len(lines))
+        watch.conclude(path, splitter.count)
 
     def column(index: int, fields: Strings, dtype: DType) -> Tensor:
         if index == LINE_NUMBER:  # no blank line comes before an entry
-            return adopt(np.arange(offset, offset + len(lines), dtype=np.int64))
+            return adopt(lines + (offset - lines[:1]))
         return _parse(fields, dtype, path, lines)
 
     keys = column(key_index, splitter.keys, table.key_dtype)
     values = column(value_index, splitter.values, table.value_dtype)
-    if len(lines) < vocab_size:
-        raise Violation("enough_lines", path, len(lines))
+    if splitter.count < vocab_size:
+        raise Violation("enough_lines", path, splitter.count)
     table.initialize(
         keys, values, lambda first, later: (path, lines[first], lines[later]), on_duplicate
     )
@@ -79,10 +80,8 @@ def initialize_table_from_text_file_v2(
 
 
 def _parse(fields: Strings, dtype: DType, path: bytes, lines: Array) -> Tensor:
-    if not isinstance(dtype, np.dtype):
-        return from_strings(fields, (len(fields),))
-    parse = numerals.parse_floats if dtype.kind == "f" else numerals.parse_integers
-    numbers = parse(fields, dtype)
-    if len(numbers) < len(fields):
-        raise Violation("valid_number", path, lines[len(numbers)], fields[len(numbers)], dtype)
-    return adopt(numbers)
+    column, overflows = parse_column(fields, dtype)
+    if (bad := column.size) < len(fields):
+        rule = "float_fits" if overflows else "valid_number"
+        raise Violation(rule, path, lines[bad], fields[bad], dtype)
+    return column

@@ -163,6 +163,11 @@ def InitializeTableFromTextFileV2(
                     "Field {} in {} line {} is not a valid {}.",
                     field, path, line, dtype,
                 )) from None
+            case ["float_fits", path, line, field, dtype]:
+                raise errors.InvalidArgumentError(message(
+                    "Field {} in {} line {} is outside the range of {}. Use a dtype that holds it, or write inf or -inf if that is meant.",
+                    field, path, line, dtype,
+                )) from None
             case ["enough_lines", path, found]:
                 raise errors.InvalidArgumentError(message(
                     "Invalid vocab_size in {}: expected {} but got {}",
@@ -389,6 +394,11 @@ def InitializeTableFromDelimitedFile(
             case ["valid_number", path, line, field, dtype]:
                 raise errors.InvalidArgumentError(message(
                     "Field '{}' in {} line {} is not a valid {}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar.",
+                    field, path, line, dtype,
+                )) from None
+            case ["float_fits", path, line, field, dtype]:
+                raise errors.InvalidArgumentError(message(
+                    "Field {} in {} line {} is outside the range of {}. Use a dtype that holds it, or write inf or -inf if that is meant.",
                     field, path, line, dtype,
                 )) from None
             case ["enough_lines", path, found]:

@@ -74,6 +74,8 @@ def _load(table: Table, path: bytes, lines: dict[int, bytes], *options: Any) -> 
         for position, (number, texts) in enumerate(fields.items()):
             try:
                 item = position + offset if indices[side] == -1 else _parse(texts[side], dtype)
+            except FloatingPointError:
+                raise Violation("float_fits", path, number, texts[side], dtype) from None
             except (ValueError, OverflowError):
                 raise Violation("valid_number", path, number, texts[side], dtype) from None
             columns[side].append((item,))
@@ -176,5 +178,11 @@ def _parse(field: bytes, dtype: DType) -> Any:
         raise ValueError(text)
     if dtype.kind != "f":
         return dtype.type(int(text)).item()
-    with np.errstate(over="ignore"):
-        return dtype.type(float.fromhex(text) if re.match("[+-]?0[xX]", text) else text).item()
+    try:
+        with np.errstate(over="ignore"):
+            number = dtype.type(float.fromhex(text) if re.match("[+-]?0[xX]", text) else text)
+    except OverflowError:
+        raise FloatingPointError(text) from None
+    if np.isinf(number) and text.lstrip("+-").lower() not in ("inf", "infinity"):
+        raise FloatingPointError(text)
+    return number.item()

@@ -1,6 +1,7 @@
 """Parses columns of text as numbers, and writes integers as text."""
 
 cimport numpy as cnp
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport UINT64_MAX, uint64_t
 from libc.stdlib cimport strtod, strtof
 
@@ -79,10 +80,15 @@ def parse_integers(Strings column not None, dtype):
 
 
 def parse_floats(Strings column not None, dtype):
-    """The column as numbers, cut short at the first field that is not a float."""
+    """The column as numbers, cut short at the first field that is not a valid `dtype`.
+
+    Also gives whether that field is a finite number that would become infinite.
+    """
     cdef cnp.ndarray out = new_array(np.dtype(np.float64), (column.count,))
     cdef double* numbers = <double*>data_of(out)
     cdef bint single = dtype == np.float32  # rounding twice, through a double, can be off by one
+    cdef double too_large = 65520 if dtype == np.float16 else INFINITY  # the least to round to inf
+    cdef bint overflows = False
     cdef bytes field
     cdef Text text
     cdef char* stop
@@ -95,11 +101,13 @@ def parse_floats(Strings column not None, dtype):
             numbers[i] = strtof(field, &stop) if single else strtod(field, &stop)
             if not field or stop != <char*>field + len(field):
                 break
+            overflows = fabs(numbers[i]) >= too_large and b"inf" not in field.lower()
+            if overflows:
+                break
             i += 1
     finally:
         uselocale(previous)
-    with np.errstate(over="ignore"):
-        return out[:i].astype(dtype)
+    return out[:i].astype(dtype), overflows
 
 
 def write_integers(cnp.ndarray integers not None):

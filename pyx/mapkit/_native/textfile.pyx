@@ -3,12 +3,13 @@
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t
-from libc.string cimport memchr, memcmp
+from libc.string cimport memchr, memcmp, memcpy
 
-from mapkit._native.arrays cimport view_memory
+from mapkit._native.arrays cimport data_of, view_memory
 from mapkit._native.memory cimport Block, release, reserve
 from mapkit._native.strings cimport Strings
 
+from mapkit._native.strings import take
 from mapkit._violation import Violation
 
 cnp.import_array()
@@ -44,7 +45,8 @@ cdef class Splitter:
     """
 
     cdef readonly Strings keys, values
-    cdef readonly int64_t count
+    cdef readonly int64_t count  # how many entries have been read
+    cdef int64_t held  # how many of them `keep` has not dropped
     cdef public int64_t line  # how many have gone by
     cdef Block lines
     cdef object path
@@ -66,10 +68,32 @@ cdef class Splitter:
     def __dealloc__(self):
         release(&self.lines)
 
+    @property
+    def nbytes(self):
+        """The size of the entries that are held."""
+        cdef size_t text = self.keys.offsets()[self.keys.count]
+        text += self.values.offsets()[self.values.count]
+        return text + (self.keys.count + self.values.count + self.held) * sizeof(int64_t)
+
+    def keep(self, cnp.ndarray positions not None):
+        """Drop all the entries that are held but these."""
+        cdef cnp.ndarray lines = self.held_lines().take(positions)
+        if cnp.PyArray_SIZE(lines) > self.held:
+            raise ValueError("there are more positions than entries")
+        self.keys, self.values = [
+            take(*column.buffers(), positions) if column else column
+            for column in (self.keys, self.values)
+        ]
+        self.held = cnp.PyArray_SIZE(lines)
+        memcpy(self.lines.data, data_of(lines), self.held * sizeof(int64_t))
+
     def finish(self):
-        """The line of each entry, counted from 1."""
+        """The line of each entry that is held, counted from 1."""
         self.limit = self.count
-        return view_memory(self.lines.data, cnp.dtype("int64"), self.count, self)
+        return self.held_lines()
+
+    cdef cnp.ndarray held_lines(self):
+        return view_memory(self.lines.data, cnp.dtype("int64"), self.held, self)
 
     def feed(self, bytes block not None):
         """Gives the number of bytes that were wanted."""
@@ -94,9 +118,10 @@ cdef class Splitter:
                 self.add_field(self.keys, self.key_index, line)
             if self.value_index != LINE_NUMBER:
                 self.add_field(self.values, self.value_index, line)
-            if not reserve(&self.lines, (self.count + 1) * sizeof(int64_t)):
+            if not reserve(&self.lines, (self.held + 1) * sizeof(int64_t)):
                 raise MemoryError
-            (<int64_t*>self.lines.data)[self.count] = self.line
+            (<int64_t*>self.lines.data)[self.held] = self.line
+            self.held += 1
             self.count += 1
         return rest.start - <const char*>block
 
