@@ -95,9 +95,9 @@ def _fail(cause: object, status: int = 1) -> int:
     return status
 
 
-def _find_layout() -> Layout:
+def _find_layout(refuses_others: bool = False) -> Layout:
     """Names the spec on standard error, which leaves standard output fit for a pipe."""
-    layout = Layout.around(Path.cwd())
+    layout = Layout.around(Path.cwd(), refuses_others=refuses_others)
     print(f"Using the spec in {layout.spec}", file=sys.stderr)
     return layout
 
@@ -107,7 +107,7 @@ def _generate(check: bool) -> int:
     from mapkit.codegen.model import SpecError
 
     try:
-        changes = plan_changes(_find_layout())
+        changes = plan_changes(_find_layout(refuses_others=True))
     except SpecError as error:
         return _fail(error)
     if not check:

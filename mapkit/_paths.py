@@ -30,17 +30,18 @@ class Layout:
         return cls(data / "spec", data / "conformance" / "cases", _PACKAGE / "generated", None)
 
     @classmethod
-    def around(cls, directory: Path) -> "Layout":
+    def around(cls, directory: Path, *, refuses_others: bool = False) -> "Layout":
         """The checkout that `directory` is in, or else this package.
 
-        Raises StraySpecError if the nearest spec/ that holds YAML belongs to neither.
+        With `refuses_others`, it is an error if the nearest spec/ with YAML belongs to neither.
         """
         package = cls.of_this_package()
         for root in (directory, *directory.parents):
             layout = cls.of_checkout(root)
             if layout.spec.is_dir() and (root / "mapkit" / "codegen").is_dir():
                 return layout
-            if layout.spec != package.spec and any(layout.spec.glob("[!.]*.y*ml")):
+            is_other = layout.spec != package.spec and any(layout.spec.glob("[!.]*.y*ml"))
+            if is_other and refuses_others:
                 raise StraySpecError(
                     f"{layout.spec} is not in a checkout of mapkit, so it cannot be used. Move its"
                     f" files to a checkout's spec/ and run this there, or run this outside {root}"

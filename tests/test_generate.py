@@ -82,7 +82,15 @@ def test_a_message_reaches_the_error_the_case_and_the_docs(empty_folder, monkeyp
 COMMANDS = ["generate", "generate --check", "ops", "conformance --op TensorMapSize"]
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", COMMANDS[2:])
+def test_running_the_suite_beside_another_spec_says_which_is_used(empty_folder, capsys, command):
+    (empty_folder / "spec").mkdir()
+    (empty_folder / "spec/openapi.yaml").write_text("openapi: 3.1.0")
+    assert main(command.split()) == 0
+    assert f"Using the spec in {Layout.of_this_package().spec}\n" in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("command", COMMANDS[:2])
 @pytest.mark.parametrize("folder", [".", "spec", "src/deep"])
 def test_a_spec_outside_a_checkout_is_refused(empty_folder, monkeypatch, capsys, command, folder):
     for name in ("spec", "src/deep"):
