@@ -24,11 +24,11 @@ def read_regular_file(path: str | Path, limit: int) -> bytes:
     return content
 
 
-def parse_json(text: str | bytes, parse_int: Callable[[str], Any] = int) -> Any:
+def parse_json(text: str | bytes, parse_int: Callable[[str], Any] = int, **options: Any) -> Any:
     """The depth is measured first: with a high recursion limit, `json` overruns the C stack."""
     if isinstance(text, bytes):
         text = text.decode(json.detect_encoding(text))
     steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
     if any(depth > DEEPEST for depth in itertools.accumulate(steps)):
         raise ValueError(f"it nests deeper than the limit of {DEEPEST} levels")
-    return json.loads(text, parse_int=parse_int)
+    return json.loads(text, parse_int=parse_int, **options)

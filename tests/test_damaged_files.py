@@ -365,3 +365,67 @@ def test_random_damage_to_a_mapped_file(path, probe, key_dtype, key_shape, value
         if data.tobytes() != whole:
             with pytest.raises(DataLossError):
                 mk.load(path)
+
+
+def change_array(name, **fields):
+    return lambda header: header[name].update(fields)
+
+
+def shift_keys(header):
+    header["keys"]["data_offsets"] = [n + 8 for n in header["keys"]["data_offsets"]]
+
+
+WRONG_LAYOUTS = {
+    **{
+        f"shape {shape}": change_array("keys", shape=shape)
+        for shape in ([4], [], [3.0], [3, True], [-3, -1], 3, "3", None, [[3]], {})
+    },
+    **{
+        f"offsets {span}": change_array("none", data_offsets=span)
+        for span in (
+            [0],
+            [0, 0, 0],
+            [0.0, 0.0],
+            [False, False],
+            [-8, -8],
+            [1, 1],
+            [2**63] * 2,
+            "00",
+        )
+    },
+    **{f"dtype {dtype}": change_array("keys", dtype=dtype) for dtype in ("I32", "i64", None, [])},
+    "too long an axis": change_array("none", shape=[0, 2**64]),
+    "too many elements": change_array("none", shape=[2**40, 2**40, 0]),
+    "shifted": shift_keys,
+    "twice": lambda header: header["none"].update(header["keys"]),
+    "a number in the metadata": lambda header: header["__metadata__"].update(note=1),
+    "half a character": lambda header: header["__metadata__"].update(note="\ud800"),
+    "not a number": change_array("keys", note=float("nan")),
+    "minus zero": (b"[0, ", b"[-0,"),
+    "a repeated field": (b'{"dtype"', b'{"dtype": "U8", "dtype"'),
+}
+
+
+@pytest.mark.parametrize("name", [None, *WRONG_LAYOUTS])
+def test_the_layout_is_checked_as_strictly_as_safetensors_checks_it(path, name):
+    make("dense").save(path)
+    rewrite(path, arrays={"none": np.zeros(0, np.uint8)})
+    whole, change = path.read_bytes(), WRONG_LAYOUTS.get(name)
+    header, start = split(whole)
+    if callable(change):
+        change(header)
+    del header["__metadata__"]["header_checksum"]
+    covered = {n: {k: v for k, v in e.items() if k != "data_offsets"} for n, e in header.items()}
+    checksum = zlib.crc32(json.dumps(covered, sort_keys=True, separators=(",", ":")).encode())
+    header["__metadata__"]["header_checksum"] = f"{checksum:08x}"
+    text = json.dumps(header).encode()
+    text = text.replace(*change, 1) if isinstance(change, tuple) else text
+    path.write_bytes(framed(text) + whole[start:])
+    if name is None:
+        assert mk.load(path)[10].tolist() == safetensors.numpy.load_file(path)["values"][0].tolist()
+        return
+    with pytest.raises(safetensors.SafetensorError):
+        safetensors.safe_open(path, "numpy")
+    for mmap in (False, True):
+        with pytest.raises(DataLossError, match=path.name):
+            mk.load(path, mmap)

@@ -1,32 +1,33 @@
 """Replaces a file in one step, so that a kill, a full disk or a power cut spares the old one."""
 
+import errno
+import fcntl
 import os
-import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import BinaryIO
 
+from mapkit._saving.access import Access
 from mapkit.errors import FailedPreconditionError
 
 
 @contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
-    """A file to write. It keeps the old one's permissions, and a link to that stays a link."""
+def replacing(path: str, access: Access | None = None) -> Iterator[BinaryIO]:
+    """A file to write, with `access` or else the old one's. A link to that stays a link."""
     target = os.path.realpath(path)
     folder = os.path.dirname(target)
     draft = os.path.join(folder, f".mapkit-{os.urandom(8).hex()}.tmp")
     try:
-        old = os.stat(target) if os.path.exists(target) else None
-        if path.endswith(os.sep) or (old and not stat.S_ISREG(old.st_mode)):
+        exists = os.path.exists(target)
+        if path.endswith(os.sep) or (exists and not os.path.isfile(target)):
             raise FailedPreconditionError(f"Cannot save to {path}: it is not a regular file")
-        with open(draft, "xb") as file:
-            if old:
-                with suppress(OSError):  # only root may give a file away
-                    os.fchown(file.fileno(), old.st_uid, old.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+        if access is None and exists:
+            access = Access.of(target)
+        with _create_with(access, draft, path) if access else _create(draft, 0o666) as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         os.replace(draft, target)
     except BaseException as error:
         with suppress(OSError):
@@ -39,10 +40,50 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     sync_folder(folder)
 
 
+def _create_with(access: Access, draft: str, path: str) -> BinaryIO:
+    """An empty file with that access.
+
+    It starts private, since whoever opened it earlier could read all that is written later. Some
+    mounts take a mode only at creation, so the second attempt starts with the final one.
+    """
+    with ExitStack() as opened:
+        file = opened.enter_context(_create(draft, access.mode & 0o600))
+        try:
+            access.give_to(file.fileno())
+        except OSError as error:
+            file.close()
+            os.unlink(draft)
+            file = opened.enter_context(_create(draft, access.mode))
+            if Access.of(file.fileno()) != access:
+                raise FailedPreconditionError(
+                    f"Cannot save to {path} without changing who may use the file that it replaces "
+                    f"(owner {access.owner}, group {access.group}, mode {access.mode:04o}): "
+                    f"{error.strerror}. Save to a new path instead."
+                ) from None
+        opened.pop_all()
+    return file
+
+
+def _create(path: str, mode: int) -> BinaryIO:
+    return open(path, "xb", opener=partial(os.open, mode=mode))
+
+
 def sync_folder(folder: str) -> None:
     with suppress(OSError):  # some file systems cannot, and the new file is in place already
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    """On macOS, fsync leaves the data in the drive's cache. Not every mount there can do better."""
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)

@@ -2,14 +2,16 @@
 
 import json
 import os
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from mapkit._bounded import parse_json, read_regular_file
+from mapkit._saving.access import Access
 from mapkit._saving.atomic import replacing
-from mapkit._saving.container import MappedFile, SavedFile, as_path
-from mapkit._saving.saveable import check_version, restoring
+from mapkit._saving.container import SavedFile, as_path
+from mapkit._saving.saveable import Saveable, check_version, restoring
 from mapkit._saving.state import FORMAT_VERSION
 from mapkit.errors import DataLossError, FailedPreconditionError, NotFoundError
 
@@ -41,15 +43,24 @@ class Checkpoint:
                 raise ValueError("it does not list one whole set of shards")
         return cls(folder, files)
 
-    def map(self, shard: int) -> MappedFile:
+    @contextmanager
+    def open(self, shard: int) -> Iterator[SavedFile]:
         name, checksum = list(self.files.items())[shard]
         path = os.path.join(self.folder, name)
-        if not os.path.exists(path):
-            raise DataLossError(f"{path}, which the manifest lists, is missing")
-        with closing(SavedFile(path)) as file, restoring(path):
+        try:
+            file = SavedFile(path)
+        except NotFoundError:
+            raise DataLossError(f"{path}, which the manifest lists, is missing") from None
+        with closing(file), restoring(path):
             if file.checksum != checksum:
                 raise ValueError("it is not the file that the manifest lists")
-            return file.map()
+            yield file
+
+    def verify(self, shard: int, count: int) -> None:
+        """Compare the checksums of the files that this shard would load."""
+        for each in sources(len(self.files), shard, count):
+            with self.open(each) as file:
+                file.verify(file.arrays)
 
     def commit(self) -> None:
         """Write the manifest, and only then delete the files of the one before."""
@@ -61,8 +72,38 @@ class Checkpoint:
         delete_unlisted(self.folder, previous)
 
 
+def sources(saved: int, shard: int, count: int) -> range:
+    """Those of `saved` shards whose ranges of hashes overlap that of this one, out of `count`."""
+    return range(shard * saved // count, -(-(shard + 1) * saved // count))
+
+
 def file_names(token: str, count: int) -> list[str]:
     return [f"{token}.{shard}-of-{count}.safetensors" for shard in range(count)]
+
+
+def save_shard(table: Saveable, path: str) -> str:
+    """Save to one of `file_names`, and return the checksum for the manifest."""
+    folder, name = os.path.split(path)
+    shard, count = map(int, name.split(".")[1].split("-of-"))
+    table._save(path, _previous_access(folder, shard, count))
+    with closing(SavedFile(path)) as file:
+        return file.checksum
+
+
+def _previous_access(folder: str, shard: int, count: int) -> Access | None:
+    """That of the files which hold this shard's keys now, or failing those of the manifest."""
+    names, found = _listed(folder), set()
+    for each in sources(len(names), shard, count):
+        with suppress(FileNotFoundError):
+            found.add(Access.of(os.path.join(folder, names[each])))
+    if len(found) > 1:
+        raise FailedPreconditionError(
+            f"Cannot save to {folder} with another number of shards: its files differ in owner, "
+            "group or permissions, and their keys would be mixed. Save to a new folder instead."
+        )
+    with suppress(FileNotFoundError):
+        return found.pop() if found else Access.of(os.path.join(folder, _MANIFEST))
+    return None
 
 
 def _listed(folder: str) -> list[str]:

@@ -1,16 +1,19 @@
 """A State as a safetensors file, with a version and checksums.
 
-The library checks that a file is well formed. It neither writes ours nor reads its arrays, since it
-cannot align the index, stream a part of an array or say where in the file one lies.
+The safetensors library is not used. It cannot align the index or stream a part of an array, and it
+maps every file that it opens, which kills the process if the file is cut short meanwhile.
 """
 
+import itertools
 import json
+import math
 import mmap
+import operator
 import os
 import stat
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -18,10 +21,12 @@ import numpy as np
 
 from mapkit._bounded import parse_json
 from mapkit._dtypes import Array
+from mapkit._native.checksum import crc32
+from mapkit._saving.access import Access
 from mapkit._saving.atomic import replacing
-from mapkit._saving.background import Background
 from mapkit._saving.saveable import check_version, restoring
 from mapkit._saving.state import FORMAT_VERSION, State
+from mapkit._saving.stored_array import CACHED_BYTES, StoredArray, compare_checksum
 from mapkit.errors import (
     DataLossError,
     FailedPreconditionError,
@@ -31,8 +36,8 @@ from mapkit.errors import (
 
 LONGEST_HEADER = 1 << 20
 _ALIGNMENT = 64
-_PIECE = 1 << 23
-_LONGEST_READ = 1 << 30  # macOS refuses 2 GiB
+_WRITE_BEHIND = 1 << 23  # bytes that gather before the disk is asked to take them
+_SETTINGS = ("default_value", "empty_key", "deleted_key")
 _CODES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
 _CODES |= {f"{sign}{8 * n}": f"<{sign.lower()}{n}" for sign in "IU" for n in (1, 2, 4, 8)}
 _DTYPES = {code: np.dtype(spelling) for code, spelling in _CODES.items()}
@@ -48,19 +53,21 @@ def as_path(path: Any) -> str:
     return name
 
 
-def write_file(path: Any, state: State) -> None:
+def write_file(path: Any, state: State, access: Access | None = None) -> None:
     if any(array.dtype == object for array in state.arrays.values()):
         raise InvalidArgumentError("Variant values cannot be saved, though they can be pickled")
     # The index first, on a cache line; then wider elements before narrower, so all are aligned.
     names = sorted(state.arrays, key=lambda name: (name != "index", -state.arrays[name].itemsize))
     checksums = dict.fromkeys(names, 0)
-    with replacing(as_path(path)) as file:
-        file.seek(len(_header(state, checksums)))
+    with replacing(as_path(path), access) as file:
+        sent = written = file.seek(len(_header(state, checksums)))
         for name in names:
             for piece in _pieces(state.arrays[name]):
-                checksum = Background(zlib.crc32, piece, checksums[name])
-                _write_behind(file, piece)
-                checksums[name] = checksum.result()
+                checksums[name] = crc32(piece, checksums[name])
+                written += file.write(piece)
+                if written - sent >= _WRITE_BEHIND:
+                    _write_behind(file, sent, written)
+                    sent = written
         file.seek(0)
         file.write(_header(state, checksums))
 
@@ -68,17 +75,16 @@ def write_file(path: Any, state: State) -> None:
 def _pieces(array: Array) -> Iterator[memoryview]:
     """Its bytes. If it has gaps between its rows, only a piece at a time is copied."""
     rows = array.reshape(-1) if array.flags.c_contiguous else array
-    step = max(1, _PIECE * len(rows) // max(rows.nbytes, 1))
+    step = max(1, CACHED_BYTES * len(rows) // max(rows.nbytes, 1))
     for start in range(0, len(rows), step):
         yield rows[start : start + step].ravel().view(np.uint8).data
 
 
-def _write_behind(file: BinaryIO, piece: memoryview) -> None:
+def _write_behind(file: BinaryIO, start: int, stop: int) -> None:
     """Linux takes this advice on dirty pages as the cue to write them, so the disk starts early."""
-    start = file.tell()
-    file.write(piece)
-    if len(piece) > _PIECE // 2 and hasattr(os, "posix_fadvise"):
-        os.posix_fadvise(file.fileno(), start, len(piece), os.POSIX_FADV_DONTNEED)
+    if hasattr(os, "posix_fadvise"):
+        with suppress(OSError):  # some mounts take no advice
+            os.posix_fadvise(file.fileno(), start, stop - start, os.POSIX_FADV_DONTNEED)
 
 
 def _header(state: State, checksums: dict[str, int]) -> bytes:
@@ -112,29 +118,48 @@ def _checksum_of(header: dict[str, Any]) -> str:
     return f"{zlib.crc32(json.dumps(covered, sort_keys=True, separators=(',', ':')).encode()):08x}"
 
 
-@dataclass(frozen=True)
-class _Stored:
-    """An array in an open file, as a vector that reads the slices that are asked for."""
+def _parse_header(text: bytes) -> dict[str, Any]:
+    """As strictly as safetensors, to which -0 is no integer."""
 
-    descriptor: int
-    offset: int
-    dtype: np.dtype[Any]
-    size: int
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(entries := dict(pairs)) < len(pairs):
+            raise ValueError("its header repeats a name")
+        return entries
 
-    def reshape(self, flat: int) -> "_Stored":
-        return self
+    header: dict[str, Any] = parse_json(
+        text.decode(),
+        lambda digits: -0.0 if digits == "-0" else int(digits),
+        object_pairs_hook=without_repeats,
+    )
+    json.dumps(header, allow_nan=False, ensure_ascii=False).encode()  # no NaN, no lone surrogate
+    return header
 
-    def __getitem__(self, part: slice) -> Array:
-        array = np.empty(part.stop - part.start, self.dtype)
-        self.read_into(array.view(np.uint8).data, part.start * self.dtype.itemsize)
-        return array
 
-    def read_into(self, buffer: memoryview, start: int) -> None:
-        while buffer:
-            count = os.preadv(self.descriptor, [buffer[:_LONGEST_READ]], self.offset + start)
-            if count == 0:
-                raise ValueError("it was cut short while it was read")
-            buffer, start = buffer[count:], start + count
+def _check_layout(metadata: dict[str, Any], arrays: dict[str, Any], nbytes: int) -> None:
+    """The rules of safetensors: the arrays fill the `nbytes` after the header, end to end."""
+    if not all(type(each) is str for each in metadata.values()):
+        raise ValueError("its metadata is not all strings")
+    for name, entry in arrays.items():
+        shape, span, itemsize = (
+            entry["shape"],
+            entry["data_offsets"],
+            _DTYPES[entry["dtype"]].itemsize,
+        )
+        if not (
+            type(shape) is type(span) is list
+            and len(span) == 2
+            and all(type(n) is int and 0 <= n < 2**64 for n in shape + span)
+            and all(n < 2**64 for n in itertools.accumulate(shape, operator.mul))
+            and span[1] - span[0] == math.prod(shape) * itemsize
+        ):
+            raise ValueError(f"the shape or the offsets of its array {name!r:.60} are wrong")
+    end = 0
+    for start, stop in sorted(entry["data_offsets"] for entry in arrays.values()):
+        if start != end:
+            raise ValueError("its arrays overlap or leave a gap")
+        end = stop
+    if end != nbytes:
+        raise ValueError("it is cut short" if end > nbytes else "it goes on after its last array")
 
 
 class SavedFile:
@@ -159,8 +184,6 @@ class SavedFile:
         os.close(self._descriptor)
 
     def _read_header(self) -> None:
-        from safetensors import SafetensorError, safe_open
-
         status = os.fstat(self._descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise FailedPreconditionError(f"{self.path} is not a regular file")
@@ -174,17 +197,14 @@ class SavedFile:
             raise DataLossError(f"{foreign}: its header of {length:,} bytes is over {limit}")
         if 8 + length > self.nbytes:
             raise ValueError("it is cut short")
-        header = parse_json(os.pread(self._descriptor, length, 8))
+        header = _parse_header(os.pread(self._descriptor, length, 8))
         metadata = header.get("__metadata__")
         if not isinstance(metadata, dict) or metadata.get("format") != "mapkit":
             raise DataLossError(f"{self.path} is a safetensors file, but mapkit did not save it")
         self.version = int(metadata["format_version"])
         check_version(self.version, self.path)
-        try:
-            with suppress(OSError):  # this opens the file again, which not every system can
-                safe_open(f"/dev/fd/{self._descriptor}", "numpy")
-        except SafetensorError as error:
-            raise ValueError(f"it is cut short, or its layout is wrong ({error})") from None
+        arrays = {name: entry for name, entry in header.items() if name != "__metadata__"}
+        _check_layout(metadata, arrays, self.nbytes - 8 - length)
         self.checksum: str = metadata["header_checksum"]
         if _checksum_of(header) != self.checksum:
             raise ValueError("its header does not match its checksum")
@@ -192,36 +212,63 @@ class SavedFile:
         self.kind, self.settings = metadata["class"], dict(parse_json(metadata["settings"]))
         if None in dict(self.settings.get("optimizer", {})).values():  # an op would take a default
             raise ValueError("a setting of its optimizer is null")
-        self.arrays, self._shapes = {}, {}
-        for name in header.keys() - {"__metadata__"}:
-            dtype, (first, end) = _DTYPES[header[name]["dtype"]], header[name]["data_offsets"]
-            size, self._shapes[name] = (end - first) // dtype.itemsize, header[name]["shape"]
-            self.arrays[name] = _Stored(self._descriptor, 8 + length + first, dtype, size)
+        self.arrays = {
+            name: StoredArray(
+                name,
+                self._descriptor,
+                8 + length + entry["data_offsets"][0],
+                _DTYPES[entry["dtype"]],
+                tuple(entry["shape"]),
+                self._checksums[name],
+            )
+            for name, entry in arrays.items()
+        }
+
+    @contextmanager
+    def verifying(self) -> Iterator[None]:
+        """For reading the entries. On leaving, every array is compared with its checksum."""
+        index = self.arrays.get("index")  # which is rebuilt, and not read
+        with index.checked_meanwhile() if index else nullcontext():
+            yield
+        self.verify(self.arrays)
 
     def state(self) -> State:
+        """Its arrays are read on demand. Use them under `verifying`, or they are not checked."""
         return State(self.kind, self.settings, self.arrays)
 
+    def read(self, names: Iterable[str]) -> dict[str, Array]:
+        """These arrays, whole and verified."""
+        stored = {name: self.arrays[name] for name in names}
+        arrays = {name: x[0 : x.size].reshape(x.shape) for name, x in stored.items()}
+        self.verify(stored)
+        return arrays
+
+    def read_settings(self) -> dict[str, Array]:
+        """The small arrays that describe a table, and hold none of its entries."""
+        return self.read(name for name in self.arrays if name.partition(".")[0] in _SETTINGS)
+
     def map(self) -> "MappedFile":
-        whole = mmap.mmap(self._descriptor, self.nbytes, access=mmap.ACCESS_READ)
-        arrays = {
-            name: np.frombuffer(whole, x.dtype, x.size, x.offset).reshape(self._shapes[name])
-            for name, x in self.arrays.items()
-        }
-        state = State(self.kind, self.settings, arrays, self.path)
+        """Only for those who ask: reading the result kills the process if the file has shrunk."""
+        state = self._laid_over(self._descriptor, mmap.MAP_SHARED)
         return MappedFile(os.path.realpath(self.path), self.checksum, state, self._checksums)
 
-    def verify(self, names: Iterable[str], is_wanted: Callable[[], bool] = lambda: True) -> None:
-        """Compare these arrays with their checksums, for as long as that is wanted."""
-        buffer = memoryview(bytearray(1 << 18))
+    def outline(self) -> State:
+        """The state that `map` gives, but with zeros for the entries. They take no memory."""
+        return self._laid_over(-1, mmap.MAP_PRIVATE)
+
+    def _laid_over(self, descriptor: int, flags: int) -> State:
+        settings = self.read_settings()
+        memory = mmap.mmap(descriptor, self.nbytes, flags, mmap.PROT_READ)
+        arrays = {
+            name: np.frombuffer(memory, x.dtype, x.size, x.offset).reshape(x.shape)
+            for name, x in self.arrays.items()
+        }
+        return State(self.kind, self.settings, arrays | settings, self.path)
+
+    def verify(self, names: Iterable[str]) -> None:
+        """Compare these arrays with their checksums: what was read of them, and the rest."""
         for name in sorted(names):
-            array, checksum = self.arrays[name], 0
-            nbytes = array.size * array.dtype.itemsize
-            for start in range(0, nbytes, len(buffer)):
-                if not is_wanted():
-                    return
-                array.read_into(buffer[: nbytes - start], start)
-                checksum = zlib.crc32(buffer[: nbytes - start], checksum)
-            _compare(name, checksum, self._checksums)
+            self.arrays[name].verify()
 
 
 @dataclass(frozen=True)
@@ -236,11 +283,6 @@ class MappedFile:
             for name, array in self.state.arrays.items():
                 checksum = 0
                 for piece in _pieces(array):
-                    checksum = zlib.crc32(piece, checksum)
-                _compare(name, checksum, self.checksums)
+                    checksum = crc32(piece, checksum)
+                compare_checksum(name, checksum, self.checksums[name])
         return State(self.state.kind, self.state.settings, self.state.arrays)
-
-
-def _compare(name: str, found: int, checksums: dict[str, str]) -> None:
-    if f"{found:08x}" != checksums[name]:
-        raise ValueError(f"its array {name!r} does not match its checksum")

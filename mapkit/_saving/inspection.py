@@ -21,7 +21,7 @@ def describe_file(path: str) -> Iterator[str]:
         for name, value in facts.items():
             yield show(f"{name}: {value}".encode(errors="backslashreplace"))
         file.verify(file.arrays)
-        state = file.map().state
+        state = file.outline()
         if can_be_mapped(state):
             class_of(file)._from_state(state)  # for its checks of the settings
         yield "checksums: all match"

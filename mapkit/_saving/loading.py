@@ -1,7 +1,6 @@
 """`mapkit.load`."""
 
 import os
-import threading
 import warnings
 from contextlib import closing
 from typing import Any
@@ -9,14 +8,11 @@ from typing import Any
 import mapkit._embedding.embedding
 import mapkit.lookup  # noqa: F401  (these register the kinds of table)
 from mapkit._progress import Progress, reporting
-from mapkit._saving.background import Background
 from mapkit._saving.container import SavedFile, as_path
 from mapkit._saving.entries import can_be_mapped
 from mapkit._saving.saveable import KINDS, Saveable, restoring
 from mapkit._saving.state import State
 from mapkit.errors import DataLossError, FailedPreconditionError, InvalidArgumentError
-
-_SETTINGS = ("default_value", "empty_key", "deleted_key")  # the arrays that are read at once
 
 
 def load(
@@ -33,7 +29,6 @@ def load(
     with closing(SavedFile(path)) as file, restoring(file.path), reporting(progress, "Loading"):
         if not mmap:
             return _restore_verified(file, file.state())
-        file.verify(name for name in file.arrays if name.partition(".")[0] in _SETTINGS)
         mapped = file.map()
         if can_be_mapped(mapped.state):
             loaded = class_of(file)._from_state(mapped.state)
@@ -42,7 +37,9 @@ def load(
 
             send_by_name(type(loaded))
             return loaded
-        loaded = _restore_verified(file, mapped.state)
+        unmapped = file.state().without_index()
+        unmapped.mapped_from = file.path  # read-only, like any table that was loaded with mmap
+        loaded = _restore_verified(file, unmapped)
     warnings.warn(
         f"{file.path} has no index that this mapkit can map, so it was loaded into private memory. "
         "Unless its keys are vectors of strings, saving it again mends that.",
@@ -71,13 +68,5 @@ def class_of(file: SavedFile) -> type[Saveable]:
 
 
 def _restore_verified(file: SavedFile, state: State) -> Saveable:
-    """The checksums are compared on another thread meanwhile."""
-    given_up = threading.Event()
-    verified = Background(file.verify, file.arrays, lambda: not given_up.is_set())
-    try:
-        loaded = class_of(file)._from_state(state)
-        verified.result()
-    finally:
-        given_up.set()
-        verified.wait()
-    return loaded
+    with file.verifying():
+        return class_of(file)._from_state(state)

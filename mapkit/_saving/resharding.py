@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._dtypes import Array, as_dtype
+from mapkit._dtypes import Array, as_dtype, string
+from mapkit._kernels.entries import pieces
 from mapkit._kernels.key_codec import KeyCodec
 from mapkit._native.keyset import KeySet
 from mapkit._native.partition import deal
-from mapkit._native.strings import concatenate, take
-from mapkit._saving.checkpoint import Checkpoint
+from mapkit._native.strings import borrow, concatenate, take
+from mapkit._saving.checkpoint import Checkpoint, sources
+from mapkit._saving.container import SavedFile
 from mapkit._saving.saveable import KINDS, restoring
 from mapkit._saving.state import State
 
 _BY_ROW = ("keys", "values", "moments")
 _ALIKE = ("key_dtype", "key_shape", "value_dtype", "value_shape", "dtype", "dim")
+_PIECE_BYTES = 1 << 22  # read at a time, so that a shard needs no room for the keys of others
 
 
 def share_of(total: int, shard: int, count: int) -> int:
@@ -23,28 +26,80 @@ def share_of(total: int, shard: int, count: int) -> int:
     return (total + shard) // count
 
 
-def sources(checkpoint: Checkpoint, shard: int, count: int) -> range:
-    """The saved shards whose ranges of hashes overlap this one's."""
-    saved = len(checkpoint.files)
-    return range(shard * saved // count, -(-(shard + 1) * saved // count))
-
-
 def load_empty(checkpoint: Checkpoint) -> Any:
     """A table with the checkpoint's settings, and none of its entries."""
+    with checkpoint.open(0) as file:
+        state = _with_rows(_without_rows(file), [_read_rows(file, slice(0, 0))], np.zeros(0))
     with restoring(checkpoint.folder):
-        state = _joined([checkpoint.map(0).state], [np.zeros(0, np.int64)])
         return _restored(state, checkpoint, 0, 1)
 
 
 def load_shard(checkpoint: Checkpoint, shard: int, count: int) -> Any:
-    states = [checkpoint.map(each).verified_state() for each in sources(checkpoint, shard, count)]
+    if count == len(checkpoint.files):
+        with checkpoint.open(shard) as file, file.verifying():
+            return KINDS[file.kind]._from_state(file.state())
     with restoring(checkpoint.folder):
-        if count == len(checkpoint.files):
-            return KINDS[states[0].kind]._from_state(states[0])
-        if any(_layout(each) != _layout(states[0]) for each in states):
+        return _restored(_gathered(checkpoint, shard, count), checkpoint, shard, count)
+
+
+def _gathered(checkpoint: Checkpoint, shard: int, count: int) -> State:
+    """This shard's rows of each file, one file's after another's."""
+    joined, parts, ranks = None, [], [np.zeros(0)]
+    for each in sources(len(checkpoint.files), shard, count):
+        with checkpoint.open(each) as file, file.verifying():
+            state, size = _without_rows(file), file.state().count("size")
+            rank = _ranks(file) if state.settings.get("max_size") is not None else None
+            step = max(1, _PIECE_BYTES * size // file.nbytes)
+            for piece in pieces(size, step) if size else [slice(0, 0)]:
+                part = _read_rows(file, piece)
+                rows = _rows_of(part, shard, count)
+                parts.append(_taken(part, rows))
+                if rank is not None:
+                    ranks.append(rank[piece.start + rows])
+        joined = joined or state
+        if _layout(state) != _layout(joined):
             raise ValueError("its shards are not of one table")
-        state = _joined(states, [_rows_of(each, shard, count) for each in states])
-        return _restored(state, checkpoint, shard, count)
+        if "counters" in joined.arrays:
+            # A key was counted in one shard, so the greatest count is never too low.
+            counters = [joined.arrays["counters"], state.arrays["counters"]]
+            joined.arrays["counters"] = np.maximum.reduce(counters)
+            joined.settings["steps"] = max(joined.count("steps"), state.count("steps"))
+    assert joined is not None
+    return _with_rows(joined, parts, np.concatenate(ranks))
+
+
+def _without_rows(file: SavedFile) -> State:
+    arrays = file.read_settings() | file.read(file.arrays.keys() & {"counters"})
+    return State(file.kind, file.settings, arrays).without_index()
+
+
+def _ranks(file: SavedFile) -> Array:
+    """Each row's place in the order of use, from 0 to 1. Shards have no common clock."""
+    order = file.read(["recency"])["recency"]
+    return np.argsort(order) / max(len(order), 1)
+
+
+def _read_rows(file: SavedFile, piece: slice) -> State:
+    state, count = file.state(), piece.stop - piece.start
+    size, part = state.count("size"), State(file.kind, file.settings | {"size": count})
+    for name in _BY_ROW:
+        if name in file.arrays:
+            stored = file.arrays[name]
+            if stored.shape[:1] != (size,):
+                raise ValueError(f"{name} does not have {size} rows")
+            width = math.prod(stored.shape[1:])
+            flat = stored[piece.start * width : piece.stop * width]
+            part.arrays[name] = flat.reshape(count, *stored.shape[1:])
+        elif f"{name}.bytes" in file.arrays:
+            width = _strings_per_row(state, name)
+            state.require(name, string, (size, width))
+            part.put(name, state.get(name, string, (count, width), piece.start))
+    return part
+
+
+def _strings_per_row(state: State, name: str) -> int:
+    setting = f"{name[:-1]}_shape"
+    return math.prod(state.shape(setting)) if setting in state.settings else 1
 
 
 def _layout(state: State) -> list[Any]:
@@ -59,47 +114,46 @@ def _rows_of(state: State, shard: int, count: int) -> Array:
     return order[bounds[shard] : bounds[shard + 1]]
 
 
-def _joined(states: list[State], rows: list[Array]) -> State:
-    """These rows of each state, one state's after another's."""
-    joined = State(states[0].kind, dict(states[0].settings), dict(states[0].arrays)).without_index()
-    joined.settings["size"] = sum(map(len, rows))
-    pairs = list(zip(states, rows, strict=True))
+def _taken(state: State, rows: Array) -> State:
+    """Only the arrays that have a row for each entry, and of those only these rows."""
+    part = State(state.kind, state.settings | {"size": len(rows)})
     for name in _BY_ROW:
-        if name in joined.arrays:
-            joined.arrays[name] = np.concatenate([each.arrays[name][at] for each, at in pairs])
-        elif f"{name}.bytes" in joined.arrays:
-            width = math.prod(joined.settings.get(f"{name[:-1]}_shape", ()))
-            parts = [
-                take(
-                    each.arrays[f"{name}.bytes"],
-                    each.arrays[f"{name}.offsets"],
-                    (at[:, None] * width + np.arange(width)).ravel(),
-                )
-                for each, at in pairs
-            ]
-            joined.arrays[f"{name}.bytes"], joined.arrays[f"{name}.offsets"] = concatenate(
-                parts
-            ).buffers()
-    if "counters" in joined.arrays:  # a key was counted in one shard, so the greatest is never low
-        joined.arrays["counters"] = np.maximum.reduce([each.arrays["counters"] for each in states])
-        joined.settings["steps"] = max(each.count("steps") for each in states)
-    if (
-        joined.settings.get("max_size") is not None
-    ):  # shards have no common clock, so ranks stand in
-        ranks = [
-            np.argsort(each.arrays["recency"])[at] / max(each.count("size"), 1)
-            for each, at in pairs
-        ]
-        joined.arrays["recency"] = np.argsort(np.concatenate(ranks), kind="stable")
+        data, offsets = f"{name}.bytes", f"{name}.offsets"
+        if name in state.arrays:
+            part.arrays[name] = state.arrays[name][rows]
+        elif data in state.arrays:
+            width = _strings_per_row(state, name)
+            positions = (rows[:, None] * width + np.arange(width)).ravel()
+            strings = take(state.arrays[data], state.arrays[offsets], positions)
+            part.arrays[data], part.arrays[offsets] = strings.buffers()
+    return part
+
+
+def _with_rows(state: State, parts: list[State], ranks: Array) -> State:
+    """The state, with the rows of these parts for its entries. `ranks` gives their order of use."""
+    size = sum(part.count("size") for part in parts)
+    joined = State(state.kind, state.settings | {"size": size}, dict(state.arrays))
+    for name in _BY_ROW:
+        data, offsets = f"{name}.bytes", f"{name}.offsets"
+        if name in parts[0].arrays:
+            joined.arrays[name] = np.concatenate([part.arrays[name] for part in parts])
+        elif data in parts[0].arrays:
+            strings = concatenate([borrow(x.arrays[data], x.arrays[offsets]) for x in parts])
+            joined.arrays[data], joined.arrays[offsets] = strings.buffers()
+    if "counters" in joined.arrays:  # only an embedding has these, and an order of use
+        joined.arrays["recency"] = np.argsort(ranks, kind="stable")
     return joined
 
 
 def _restored(state: State, checkpoint: Checkpoint, shard: int, count: int) -> Any:
     if state.settings.get("max_size") is not None:
-        saved = range(len(checkpoint.files))
-        total = sum(checkpoint.map(each).state.count("max_size") for each in saved)
+        total = 0
+        for each in range(len(checkpoint.files)):
+            with checkpoint.open(each) as file:
+                total += file.state().count("max_size")
         limit = share_of(total, shard, count)
         if state.count("size") > limit:
-            state = _joined([state], [state.arrays["recency"][-limit:]])
+            newest = state.arrays["recency"][-limit:]
+            state = _with_rows(state, [_taken(state, newest)], np.arange(len(newest)))
         state.settings["max_size"] = limit
     return KINDS[state.kind]._from_state(state)

@@ -14,6 +14,7 @@ from mapkit._violation import Violation
 from mapkit.errors import DataLossError
 
 if TYPE_CHECKING:
+    from mapkit._saving.access import Access
     from mapkit._saving.container import MappedFile
 
 KINDS: dict[str, type["Saveable"]] = {}  # by their name in a file
@@ -52,13 +53,16 @@ class Saveable:
 
     def save(self, path: str | bytes | os.PathLike[Any]) -> None:
         """Write a file for `mapkit.load`. Whatever happens, an old file there stays whole."""
+        self._save(path, None)
+
+    def _save(self, path: Any, access: "Access | None") -> None:
         from mapkit._saving.container import write_file
 
         state = self._sound_state()
         with naming_memory("saving"):
             if len(state.arrays.get("index", ())) > _MOST_INDEX_BYTES * (state.count("size") + 32):
                 state = unpickle(type(self), FORMAT_VERSION, state.settings, state.arrays)._state()
-            write_file(path, state)
+            write_file(path, state, access)
 
     def copy(self) -> Self:
         """An independent, writable copy."""

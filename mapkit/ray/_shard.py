@@ -1,7 +1,7 @@
 """The actor: one ordinary table, which holds the keys of one shard."""
 
 import threading
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,8 @@ from mapkit._dtypes import Array
 from mapkit._kernels.entries import rows_at
 from mapkit._native.row_math import Mode
 from mapkit._native.strings import Strings
-from mapkit._saving.checkpoint import Checkpoint
-from mapkit._saving.container import SavedFile
-from mapkit._saving.resharding import load_shard, sources
+from mapkit._saving.checkpoint import Checkpoint, save_shard
+from mapkit._saving.resharding import load_shard
 
 _BESIDE_BATCHES = ("ping", "save", "verify")  # the rest take turns, so that each is atomic
 
@@ -82,13 +81,10 @@ class Shard:
     def save(self, path: str, optimizer: Any) -> str:
         if optimizer is not None:
             self.table().optimizer = optimizer
-        self.table().save(path)
-        with closing(SavedFile(path)) as file:
-            return file.checksum
+        return save_shard(self.table(), path)
 
     def verify(self, checkpoint: Checkpoint, shard: int, count: int) -> None:
-        for each in sources(checkpoint, shard, count):
-            checkpoint.map(each).verified_state()
+        checkpoint.verify(shard, count)
 
     def load(self, checkpoint: Checkpoint, shard: int, count: int) -> None:
         self._table = None  # so that there is room, and a failure leaves nothing stale

@@ -1,0 +1,150 @@
+"""Who may read and write a file, and how to give a new file the same answer.
+
+Only root can give a file away, so a file that replaces a teammate's belongs to whoever saved it.
+Where the mode alone would then change someone's access, entries in a POSIX ACL make up for it.
+"""
+
+import errno
+import functools
+import operator
+import os
+import pwd
+import stat
+import struct
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+_ACL, _NFS_ACL = "system.posix_acl_access", "system.nfs4_acl"
+# Linux's encoding, from posix_acl_xattr.h: a version, then a tag, permissions and id per entry.
+_VERSION, _ENTRY, _NO_ID = struct.pack("<I", 2), struct.Struct("<HHI"), 2**32 - 1
+_NAMED_USER, _NAMED_GROUP = 2, 8
+_OWNER, _GROUP, _MASK, _OTHERS = ((tag, _NO_ID) for tag in (1, 4, 16, 32))
+
+_Entries = dict[tuple[int, int], int]  # the bits rwx, by tag and id
+
+
+@dataclass(frozen=True)
+class Access:
+    owner: int
+    group: int
+    mode: int
+    acl: bytes | None = None
+    nfs_acl: bytes | None = None  # copied, but not interpreted
+
+    @classmethod
+    def of(cls, file: str | int) -> "Access":
+        status = os.stat(file)
+        acls = _attribute(file, _ACL), _attribute(file, _NFS_ACL)
+        return cls(status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode), *acls)
+
+    def give_to(self, descriptor: int) -> None:
+        """Give everyone this access to a file of ours, or raise OSError."""
+        for owner in (self.owner, -1):
+            with suppress(OSError):
+                os.fchown(descriptor, owner, self.group)
+                break
+        found = Access.of(descriptor)
+        wanted = self._under(found.owner, found.group)
+        # Only what differs is set, since some mounts refuse every change. The ACL goes first, or
+        # the mode would switch on the entries that the file inherited from its folder.
+        if found.acl != wanted.acl:
+            _set_attribute(descriptor, _ACL, wanted.acl)
+        if Access.of(descriptor).mode != wanted.mode:
+            os.fchmod(descriptor, wanted.mode)
+        if _attribute(descriptor, _NFS_ACL) != wanted.nfs_acl:
+            _set_attribute(descriptor, _NFS_ACL, wanted.nfs_acl)
+        if Access.of(descriptor) != wanted:
+            raise OSError(errno.EPERM, "the file system ignores changes of permissions")
+
+    def _under(self, owner: int, group: int) -> "Access":
+        """The same access, for a file that has this owner and this group."""
+        if (owner, group) == (self.owner, self.group):
+            return self
+        entries = self._entries()
+        owner_had = entries[_OWNER]
+        if owner != self.owner:
+            entries[_OWNER] = _granted(entries, self.group, owner, [os.getegid(), *os.getgroups()])
+            entries.pop((_NAMED_USER, owner), None)
+            if not entries[_OWNER] & (os.R_OK | os.W_OK):
+                raise OSError(errno.EACCES, "you may neither read nor write it")
+        if group != self.group:
+            self._move_group(entries, group)
+        if owner != self.owner:
+            entries.pop((_NAMED_USER, self.owner), None)
+            if self.owner != 0 and _may_get(entries, group, self.owner) != {owner_had}:
+                entries[_NAMED_USER, self.owner] = owner_had
+        acl = None
+        if len(entries) > 3:
+            entries[_MASK] = _union(bits for key, bits in entries.items() if key != _OWNER)
+            acl = _VERSION + b"".join(_ENTRY.pack(t, entries[t, n], n) for t, n in sorted(entries))
+        mode = entries[_OWNER] << 6 | entries.get(_MASK, entries[_GROUP]) << 3 | entries[_OTHERS]
+        return Access(owner, group, mode, acl, self.nfs_acl)
+
+    def _entries(self) -> _Entries:
+        """What each entry grants in effect, so without the mask."""
+        mask = self.mode >> 3 & 7
+        entries = {_GROUP: mask}
+        if self.acl and mask:  # Linux ignores an ACL whose mask is empty
+            listed = _ENTRY.iter_unpack(self.acl[len(_VERSION) :])
+            entries = {(tag, n): bits & mask for tag, bits, n in listed if (tag, n) != _MASK}
+        return entries | {_OWNER: self.mode >> 6 & 7, _OTHERS: self.mode & 7}
+
+    def _move_group(self, entries: _Entries, group: int) -> None:
+        """Name the old group in an entry, and give the new one what its members had."""
+        if set(_of_groups(entries)) == {entries[_OTHERS]}:
+            return
+        old_group = _NAMED_GROUP, self.group
+        entries[old_group] = entries.get(old_group, 0) | entries[_GROUP]
+        if (_NAMED_GROUP, group) in entries:
+            entries[_GROUP] = entries.pop((_NAMED_GROUP, group))
+        elif any(entries[_OTHERS] & ~bits for bits in _of_groups(entries)):
+            # Whoever is in both that group and the new one would gain access.
+            raise OSError(errno.EPERM, "you are not in its group, and it shuts a group out")
+        else:
+            entries[_GROUP] = entries[_OTHERS]
+
+
+def _of_groups(entries: _Entries) -> list[int]:
+    return [bits for key, bits in entries.items() if key == _GROUP or key[0] == _NAMED_GROUP]
+
+
+def _granted(entries: _Entries, file_group: int, user: int, groups: list[int]) -> int:
+    """The permissions of a user who is in these groups, and does not own the file."""
+    if (_NAMED_USER, user) in entries:
+        return entries[_NAMED_USER, user]
+    keys = [(_NAMED_GROUP, each) for each in groups] + [_GROUP] * (file_group in groups)
+    return _union([entries[key] for key in keys if key in entries] or [entries[_OTHERS]])
+
+
+def _may_get(entries: _Entries, file_group: int, user: int) -> set[int]:
+    """The permissions that another user may have. An unknown one could be in any group."""
+    try:
+        account = pwd.getpwuid(user)
+    except KeyError:
+        return {*_of_groups(entries), entries[_OTHERS]}
+    return {_granted(entries, file_group, user, os.getgrouplist(account.pw_name, account.pw_gid))}
+
+
+def _union(permissions: Iterable[int]) -> int:
+    return functools.reduce(operator.or_, permissions)
+
+
+def _attribute(file: str | int, name: str) -> bytes | None:
+    if sys.platform == "linux":
+        try:
+            return os.getxattr(file, name)
+        except OSError as error:
+            if error.errno not in (errno.ENODATA, errno.ENOTSUP, errno.ENOSYS):
+                raise
+    return None
+
+
+def _set_attribute(descriptor: int, name: str, value: bytes | None) -> None:
+    if sys.platform != "linux":
+        raise OSError(errno.ENOTSUP, "that takes an ACL, which mapkit can set only on Linux")
+    if value is None:
+        os.removexattr(descriptor, name)
+    else:
+        os.setxattr(descriptor, name, value)
