@@ -26,7 +26,7 @@ from mapkit._saving.access import Access
 from mapkit._saving.atomic import replacing
 from mapkit._saving.saveable import check_version, restoring
 from mapkit._saving.state import FORMAT_VERSION, State
-from mapkit._saving.stored_array import CACHED_BYTES, StoredArray, compare_checksum
+from mapkit._saving.stored_array import StoredArray, compare_checksum
 from mapkit.errors import (
     DataLossError,
     FailedPreconditionError,
@@ -36,6 +36,7 @@ from mapkit.errors import (
 
 LONGEST_HEADER = 1 << 20
 _ALIGNMENT = 64
+_PIECE = 1 << 20  # written at a time, so that it is still in the cache for its checksum
 _WRITE_BEHIND = 1 << 23  # bytes that gather before the disk is asked to take them
 _SETTINGS = ("default_value", "empty_key", "deleted_key")
 _CODES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
@@ -63,8 +64,8 @@ def write_file(path: Any, state: State, access: Access | None = None) -> None:
         sent = written = file.seek(len(_header(state, checksums)))
         for name in names:
             for piece in _pieces(state.arrays[name]):
-                checksums[name] = crc32(piece, checksums[name])
                 written += file.write(piece)
+                checksums[name] = crc32(piece, checksums[name])
                 if written - sent >= _WRITE_BEHIND:
                     _write_behind(file, sent, written)
                     sent = written
@@ -75,7 +76,7 @@ def write_file(path: Any, state: State, access: Access | None = None) -> None:
 def _pieces(array: Array) -> Iterator[memoryview]:
     """Its bytes. If it has gaps between its rows, only a piece at a time is copied."""
     rows = array.reshape(-1) if array.flags.c_contiguous else array
-    step = max(1, CACHED_BYTES * len(rows) // max(rows.nbytes, 1))
+    step = max(1, _PIECE * len(rows) // max(rows.nbytes, 1))
     for start in range(0, len(rows), step):
         yield rows[start : start + step].ravel().view(np.uint8).data
 

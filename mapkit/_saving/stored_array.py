@@ -11,7 +11,7 @@ import numpy as np
 from mapkit._dtypes import Array
 from mapkit._native.checksum import BackgroundChecksum, crc32
 
-CACHED_BYTES = 1 << 18  # so much stays in the processor's cache between a copy and its checksum
+_PIECE = 1 << 18  # read at a time, so that it is still in the cache for its checksum
 
 
 class StoredArray:
@@ -70,7 +70,7 @@ class StoredArray:
             self._position = nbytes // itemsize
 
     def _skip_to(self, position: int) -> None:
-        count = min(position - self._position, CACHED_BYTES // self.dtype.itemsize)
+        count = min(position - self._position, _PIECE // self.dtype.itemsize)
         buffer = np.empty(count, self.dtype)
         while self._position < position:
             self._read_into(buffer[: position - self._position])
@@ -79,7 +79,7 @@ class StoredArray:
         buffer = array.view(np.uint8).data
         offset = self.offset + self._position * self.dtype.itemsize
         while buffer:
-            count = os.preadv(self._descriptor, [buffer[:CACHED_BYTES]], offset)
+            count = os.preadv(self._descriptor, [buffer[:_PIECE]], offset)
             if count == 0:
                 raise ValueError("it was cut short while it was read")
             self._checksum = crc32(buffer[:count], self._checksum)
