@@ -4,9 +4,7 @@ Ray's shared memory; mapkit also puts its rows in order, in an array of the call
 """
 
 import os
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -14,7 +12,6 @@ import numpy as np
 
 import mapkit as mk
 from benchmarks.growth import status_bytes
-from benchmarks.local_ray import loopback_environment
 from benchmarks.report import MAPKIT, Row, slowdown
 from benchmarks.timing import Contender, race
 from benchmarks.workloads import Int64s, random_keys
@@ -79,10 +76,7 @@ def measure() -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
-    with (
-        tempfile.TemporaryDirectory() as home,
-        mock.patch.dict(os.environ, loopback_environment(Path(home))),
-    ):
+    with mock.patch.dict(os.environ, RAY_ADDRESS="local"):  # never a cluster that is running
         import ray
 
         try:

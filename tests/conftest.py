@@ -8,7 +8,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import mapkit as mk
-from benchmarks.local_ray import loopback_environment
 from mapkit._native import index, keyset, memory
 
 settings.register_profile(
@@ -27,9 +26,7 @@ def pytest_addoption(parser):
 
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
-        if (
-            importlib.util.find_spec(*mark.args) is None
-        ):  # not imported: Ray must wait for its settings
+        if importlib.util.find_spec(*mark.args) is None:
             pytest.skip(f"{mark.args[0]} is not installed")
 
 
@@ -41,9 +38,12 @@ def ray_home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def loopback_ray(ray_home):
     """The `ray` module, set so that a Ray which starts, here or in a child, stays on loopback."""
-    with mock.patch.dict(os.environ, loopback_environment(ray_home)):
-        import ray
+    import ray
 
+    from mapkit.ray._startup import loopback
+
+    # Never a cluster that happens to be running, and no token in the developer's home.
+    with mock.patch.dict(os.environ, RAY_ADDRESS="local", HOME=str(ray_home)), loopback():
         yield ray
         ray.shutdown()
 

@@ -5,9 +5,10 @@ import gc
 import os
 import re
 import runpy
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -469,11 +470,20 @@ def test_restore_never_goes_back_to_an_older_checkpoint_unasked(ray, counts, tmp
     same(counts[IDS], IDS + 1)
     for actor in counts.actors:
         kill(ray, actor)
-    try:
-        counts.restore()
-    except FailedPreconditionError:
-        counts.restore(tmp_path)
+    counts.restore()
     same(counts[IDS], IDS + 1)
+
+
+def test_a_lost_record_of_the_checkpoint_is_an_error_whose_advice_works(ray, counts, tmp_path):
+    other = another_handle(ray, counts)
+    counts.save(tmp_path)
+    kill(ray, counts._record.handles[0])
+    with pytest.raises(FailedPreconditionError, match=r"restore\(directory\)"):
+        counts.restore()
+    counts.restore(tmp_path)
+    counts.clear()
+    other.restore()
+    same(counts[IDS], IDS)
 
 
 def test_a_restored_shard_outlives_the_handle_that_restored_it(ray, counts):
@@ -519,3 +529,131 @@ def test_a_silent_shard_times_out(ray, counts, tmp_path, call):
         finally:
             kill(ray, actor)
     assert isinstance(error, DeadlineExceededError) and "Shard 1 of 2" in str(error)
+
+
+# The order of changes
+
+
+@contextmanager
+def holding_back(ray, actor):
+    """The shard's next call stalls before its turn, and ends with the block. Later calls pass it.
+
+    Gives a function that returns once that call has reached the shard.
+    """
+
+    class Gate:
+        def __init__(self, turn):
+            self.turn, self.first, self.held = turn, threading.Lock(), None
+            self.reached, self.opened, self.left = (threading.Event() for _ in range(3))
+
+        def __enter__(self):
+            if self.first.acquire(blocking=False):
+                self.held = threading.get_ident()
+                self.reached.set()
+                self.opened.wait(PATIENCE)
+            self.turn.__enter__()
+
+        def __exit__(self, *_):
+            self.turn.__exit__()
+            if self.held == threading.get_ident():
+                self.left.set()
+
+    def release(shard):
+        gate, shard._turn = shard._turn, shard._turn.turn
+        gate.opened.set()
+        return gate.left.wait(PATIENCE)
+
+    def inside(function):
+        return ray.get(actor.__ray_call__.remote(function), timeout=2 * PATIENCE)
+
+    inside(lambda shard: setattr(shard, "_turn", Gate(shard._turn)))
+    try:
+        yield lambda: inside(lambda shard: shard._turn.reached.wait(PATIENCE))
+    finally:
+        assert inside(release)
+
+
+def time_out(table, change, *arguments):
+    with mock.patch.object(table._actors, "timeout", 0.2), pytest.raises(DeadlineExceededError):
+        change(*arguments)
+
+
+@pytest.mark.parametrize(
+    "change", [("insert", IDS, IDS), ("accumulate", IDS, 1), ("remove", IDS), ("clear",)]
+)
+@pytest.mark.parametrize("successor", ["the handle", "a later copy of it"])
+def test_a_change_that_timed_out_never_follows_a_later_one(ray, counts, change, successor):
+    with holding_back(ray, counts.actors[1]) as arrival:
+        time_out(counts, getattr(counts, change[0]), *change[1:])
+        arrival()
+        (counts if successor == "the handle" else another_handle(ray, counts))[IDS] = IDS + 100
+    same(counts[IDS], IDS + 100)
+
+
+@pytest.mark.parametrize("change", ["insert", "restore"])
+def test_an_interrupted_change_never_follows_a_later_one(ray, counts, change):
+    get = ray.get
+
+    def interrupt(*_, **__):
+        with mock.patch.object(ray, "get", get):
+            arrival()
+        raise KeyboardInterrupt
+
+    with holding_back(ray, counts.actors[1]) as arrival:
+        if change == "insert":
+            with mock.patch.object(ray, "get", interrupt), pytest.raises(KeyboardInterrupt):
+                counts[IDS] = IDS
+        else:
+            with mock.patch.object(counts, "_each_shard", wraps=counts._each_shard) as each_shard:
+                each_shard.side_effect = [None, mock.DEFAULT]  # straight on to the loading
+                with mock.patch.object(ray, "wait", interrupt), pytest.raises(KeyboardInterrupt):
+                    counts.restore()
+        counts[IDS] = IDS + 100
+    same(counts[IDS], IDS + 100)
+
+
+@pytest.mark.parametrize("later", ["restore", "save", "export"])
+def test_a_change_that_timed_out_never_follows_work_on_the_whole(ray, counts, tmp_path, later):
+    with holding_back(ray, counts.actors[1]) as arrival:
+        time_out(counts, counts.accumulate, IDS, 1)
+        arrival()
+        getattr(counts, later)(*[tmp_path] * (later == "save"))
+    held_back = ray.get(counts.actors[1].run.remote("entries", "export"))[0][1]
+    assert len(held_back) > 0
+    same(counts[held_back.ravel()], held_back.ravel())  # each id is still its own value
+
+
+@pytest.mark.parametrize("change", ["admit", "update"])
+def test_training_that_timed_out_never_follows_a_later_change(ray, embeddings, change):
+    sharded, ones = embeddings[0], np.ones((len(IDS), 4), np.float32)
+    sharded(IDS)
+    with holding_back(ray, sharded.actors[0]) as arrival:
+        if change == "admit":
+            time_out(sharded, sharded, IDS)
+        else:
+            time_out(sharded, sharded.apply_gradients, mk.SparseGradient(IDS, ones))
+        arrival()
+        sharded.remove(IDS)
+        sharded.assign(IDS[:30], ones[:30])
+    assert len(sharded) == 30
+    same(sharded[IDS[:30]], ones[:30])
+
+
+@pytest.mark.parametrize("sharing", ["the handle", "a copy of it"])
+def test_a_write_that_is_still_awaited_applies_once_despite_a_timeout(ray, counts, sharing):
+    writer = counts if sharing == "the handle" else another_handle(ray, counts)
+    with ThreadPoolExecutor(1) as pool:
+        with holding_back(ray, counts.actors[1]) as arrival:
+            writing = pool.submit(writer.accumulate, IDS, 1)
+            arrival()
+            with holding_back(ray, counts.actors[1]):
+                time_out(counts, counts.contains, IDS)
+            counts.accumulate(IDS, 10)
+        writing.result(PATIENCE)
+    same(counts[IDS], IDS + 11)
+
+
+def test_threads_that_share_a_handle_lose_no_write(counts):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: counts.accumulate(IDS, 1), range(200)))
+    same(counts[IDS], IDS + 200)

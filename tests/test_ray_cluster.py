@@ -1,4 +1,4 @@
-"""Shards on a local cluster of two nodes, one of which is lost."""
+"""Shards on a local cluster of two nodes."""
 
 import time
 
@@ -12,14 +12,15 @@ pytestmark = pytest.mark.needs("ray")
 
 
 @pytest.fixture
-def cluster(loopback_ray):
+def cluster(loopback_ray, request):
     from ray.cluster_utils import Cluster
 
     node = {"num_cpus": 1, "object_store_memory": 100 << 20}
+    second = node | {"num_cpus": getattr(request, "param", 1)}
     cluster = Cluster()
     try:
         cluster.add_node(include_dashboard=False, **node)
-        cluster.add_node(**node)
+        cluster.add_node(**second)
         loopback_ray.init(address=cluster.address)
         cluster.wait_for_nodes()
         yield cluster
@@ -55,4 +56,13 @@ def test_shards_spread_over_the_nodes_and_survive_the_loss_of_one(loopback_ray, 
     assert time.monotonic() - start < 45
     table.restore()
     assert set(nodes()) == {cluster.head_node.node_id}
+    np.testing.assert_array_equal(table[keys], keys * 2)
+
+
+@pytest.mark.parametrize("cluster", [3], indirect=True)
+def test_shards_that_reserve_cpus_go_where_some_are_free(cluster):
+    from mapkit.ray import ShardedTable
+
+    table, keys = ShardedTable(4, int, int, -1, actor_options={"num_cpus": 1}), np.arange(100)
+    table[keys] = keys * 2
     np.testing.assert_array_equal(table[keys], keys * 2)

@@ -1,7 +1,6 @@
 """The actor: one ordinary table, which holds the keys of one shard."""
 
 import threading
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,28 +12,57 @@ from mapkit._native.strings import Strings
 from mapkit._saving.checkpoint import Checkpoint, save_shard
 from mapkit._saving.resharding import load_shard
 
-_BESIDE_BATCHES = ("ping", "save", "verify")  # the rest take turns, so that each is atomic
+_BESIDE_BATCHES = ("save", "verify")  # the rest take turns, so that each is atomic
 
 
 class NotLoaded(Exception):
     """A shard that lacks its entries must not answer."""
 
 
+class Outdated(Exception):
+    """The call is from an earlier epoch, and did nothing. The argument is the shard's epoch."""
+
+
 class Shard:
     def __init__(self) -> None:
         self._table: Any = None
         self._turn = threading.Lock()
+        self._epoch = 0
+        self._checkpoint: str | None = None
 
-    def run(self, method: str, *arguments: Any) -> tuple[Any, Exception | None]:
-        """An error is an answer too, so that it reaches the caller as it is."""
+    def run(
+        self, method: str, *arguments: Any, epoch: int | None = None
+    ) -> tuple[Any, Exception | None]:
+        """An error is an answer too, so that it reaches the caller as it is.
+
+        An actor's threads keep no order, so a call that a handle gave up on could land after the
+        handle's next one. A handle that gives up therefore moves to a later epoch, and a shard
+        that has seen that epoch refuses calls from earlier ones. Whoever still waits for such a
+        call sends it again. So one number orders the calls of any number of handles and threads.
+        """
         try:
-            with nullcontext() if method in _BESIDE_BATCHES else self._turn:
-                return getattr(self, method)(*arguments), None
+            call = getattr(self, method)
+            if method != "ping":
+                with self._turn:
+                    if epoch is not None:
+                        if epoch < self._epoch:
+                            return None, Outdated(self._epoch)
+                        self._epoch = epoch
+                    if method not in _BESIDE_BATCHES:
+                        return call(*arguments), None
+            return call(*arguments), None
         except Exception as error:
             return None, error
 
     def ping(self) -> None:
         pass
+
+    def last_checkpoint(self) -> str | None:
+        return self._checkpoint
+
+    def record_checkpoint(self, folder: str) -> None:
+        """Only the actor of a `CheckpointRecord` is told, and it holds no table."""
+        self._checkpoint = folder
 
     def table(self) -> Any:
         if self._table is None:

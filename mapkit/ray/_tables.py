@@ -18,6 +18,7 @@ from mapkit._saving.resharding import load_empty, share_of
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.ray._actors import Actors
 from mapkit.ray._entries import ShardedEntries, ShardedRows
+from mapkit.ray._record import CheckpointRecord
 
 _MOST_SHARDS = 4096
 _TIMEOUT = 60.0
@@ -26,6 +27,7 @@ _TIMEOUT = 60.0
 class _Sharded(LookupTable):
     _local: ClassVar[Any]  # the one-process class
     _actors: Actors
+    _record: CheckpointRecord
 
     @staticmethod
     def _settings_of(table: Any) -> dict[str, Any]:
@@ -50,6 +52,8 @@ class _Sharded(LookupTable):
                 f"timeout must be a number of seconds or None, got {timeout}"
             )
         self._attach(settings, Actors(count, timeout, options or {}))
+        self._record = CheckpointRecord(options or {})
+        self._actors.wait_for_start()
         return [
             settings | ({"max_size": share_of(limit, n, count)} if limit else {})
             for n in range(count)
@@ -83,7 +87,7 @@ class _Sharded(LookupTable):
         except BaseException:
             delete_unlisted(folder, names)
             raise
-        self._actors.checkpoint = folder
+        self._record.write(folder)
 
     @classmethod
     def load(
@@ -103,9 +107,12 @@ class _Sharded(LookupTable):
 
     def restore(self, directory: str | bytes | os.PathLike[Any] | None = None) -> None:
         """Replace the shards that died, and bring all back to the last checkpoint or this one."""
-        directory = self._actors.checkpoint if directory is None else directory
+        directory = self._record.read() if directory is None else directory
         if directory is None:
-            raise FailedPreconditionError("There is no checkpoint to restore: none was saved")
+            raise FailedPreconditionError(
+                "There is no checkpoint on record: none was saved, or the record was lost. "
+                "restore(directory) takes any checkpoint"
+            )
         checkpoint = Checkpoint.read(directory)
         saved, own = self._settings_of(self._empty_table_of(checkpoint)), self._settings_of(self)
         for name in (name for name in own if not _agree(name, saved[name], own[name])):
@@ -131,11 +138,12 @@ class _Sharded(LookupTable):
 
     def _load(self, checkpoint: Checkpoint) -> None:
         self._each_shard("load", checkpoint)
-        self._actors.checkpoint = checkpoint.folder
+        self._record.write(checkpoint.folder)
 
     def close(self) -> None:
         """End the actors now, and not when the last handle is dropped."""
         self._actors.close()
+        self._record.close()
 
     def copy(self) -> Self:
         """An independent table, with actors of its own."""
@@ -153,7 +161,7 @@ class _Sharded(LookupTable):
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _handle_of, (type(self), self._settings_of(self), self._actors)
+        return _handle_of, (type(self), self._settings_of(self), self._actors, self._record)
 
     def __repr__(self) -> str:
         """It asks the shards nothing, so it works when one is dead."""
@@ -161,9 +169,12 @@ class _Sharded(LookupTable):
         return f"{type(self).__name__}({self._keys} -> {self._values}, {details})"
 
 
-def _handle_of(kind: type[_Sharded], settings: dict[str, Any], actors: Actors) -> _Sharded:
+def _handle_of(
+    kind: type[_Sharded], settings: dict[str, Any], actors: Actors, record: CheckpointRecord
+) -> _Sharded:
     table = kind.__new__(kind)
     table._attach(settings, actors)
+    table._record = record
     return table
 
 
