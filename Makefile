@@ -4,7 +4,7 @@
 #   make test                run the tests and the conformance suite
 #   make test-extras         install torch and the like, and run the tests that need them
 #   make sanitize            run the tests and the suite, built with ASan, UBSan and bounds checks
-#   make lint                check style, types, and that the generated files are current
+#   make lint                check style, types, layers, and that the generated files are current
 #   make fuzz [FOR=seconds]  fuzz each parser, by default for ten minutes
 #   make platforms           try wheels on other Pythons, clang, aarch64 and the oldest NumPy
 #   make generate            rewrite the generated files from spec/
@@ -67,6 +67,7 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check
 	PATH="$$PWD/$(BIN):$$PATH" cython-lint pyx
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/python -m mapkit generate --check
 
 generate: .venv/has-base
@@ -83,7 +84,8 @@ bench: build .venv/has-bench
 	set -f; $(BIN)/python -m benchmarks $${ONLY:---chart docs/speed.svg}
 
 clean:
-	rm -rf .venv build dist *.egg-info mapkit/_native/*.so .hypothesis .*_cache
+	rm -rf .venv build dist *.egg-info .hypothesis .*_cache
+	find mapkit -name '*.so' -delete
 	find . -name __pycache__ -prune -exec rm -rf {} +
 
 $(VENV):
@@ -102,7 +104,7 @@ $(addprefix .venv/has-,base test test-extras lint tensorflow bench): .venv/has-%
 # An isolated build would see new NumPy headers each time, and so compile everything again.
 # Cython does not notice a change of directives, so a new setup.py starts afresh.
 .venv/built: .venv/has-base setup.py $(shell find pyx -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
-	$(if $(filter setup.py,$?),rm -rf build)
+	$(if $(filter setup.py,$?),rm -rf build; find mapkit -name '*.so' -delete)
 	@echo "Compiling what changed in pyx/ (the first time, about a minute)"
 	$(PIP) install --no-build-isolation --no-deps --editable .
 	@touch $@

@@ -11,6 +11,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 
 NATIVE = Path("pyx/mapkit/_native")
+HEADERS = sorted(NATIVE.rglob("*.h"))
 MACROS = [
     ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
     ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
@@ -70,15 +71,15 @@ class BuildIncrementally(build_ext):
 
 extensions = [
     Extension(
-        f"mapkit._native.{source.stem}",
+        ".".join(source.relative_to("pyx").with_suffix("").parts),
         [str(source)],
-        depends=[str(header) for header in sorted(NATIVE.glob("*.h"))],
-        include_dirs=[str(NATIVE), numpy.get_include()],
+        depends=[str(header) for header in HEADERS],
+        include_dirs=[*sorted({str(header.parent) for header in HEADERS}), numpy.get_include()],
         define_macros=MACROS,
         extra_compile_args=[*OPTIMIZATION, *COMPILER_FLAGS, *SANITIZERS],
         extra_link_args=["-pthread", *SANITIZERS],
     )
-    for source in sorted(NATIVE.glob("*.pyx"))
+    for source in sorted(NATIVE.rglob("*.pyx"))
 ]
 
 setup(

@@ -13,7 +13,7 @@ import mapkit as mk
 from benchmarks.report import MAPKIT, Row, slowdown
 from benchmarks.timing import Contender, check_equal, race
 from benchmarks.workloads import MISSING, random_words
-from mapkit._native.memory import allocated_bytes
+from mapkit._native.support.memory import allocated_bytes
 
 SIZE = 1_000_000
 ROUNDS = 21

@@ -13,7 +13,7 @@ from benchmarks.report import MAPKIT, Row
 from benchmarks.tables import LIBRARIES
 from benchmarks.timing import check_equal
 from benchmarks.workloads import make_workload
-from mapkit._native.memory import allocated_bytes
+from mapkit._native.support.memory import allocated_bytes
 
 SIZE = 10_000_000
 MOST_BYTES = 44

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mapkit.harness.backend import MapkitBackend
+from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.cases import load_cases
 from mapkit.harness.runner import run_case
 

@@ -11,9 +11,9 @@ from typing import Any
 from fuzz.driver import is_readable
 from fuzz.mutation import DTYPES, few, mutate_bytes, mutate_tree, to_json
 from mapkit import errors
-from mapkit._paths import Layout
+from mapkit._base.paths import ProjectPaths
 from mapkit.harness import reports
-from mapkit.harness.backend import MapkitBackend
+from mapkit.harness.backends.interface import MapkitBackend
 from mapkit.harness.cases import CaseFileError, digest, load_cases
 from mapkit.harness.child import Result
 from mapkit.harness.runner import run_case
@@ -94,7 +94,7 @@ class _Backend(MapkitBackend):
 def _samples() -> list[str]:
     """Each case of the suite, after the one that it names, if any."""
     samples = []
-    for path in sorted(Layout.of_this_package().cases.glob("*.json")):
+    for path in sorted(ProjectPaths.of_this_package().cases.glob("*.json")):
         cases = {case["name"]: case for case in json.loads(path.read_bytes())["cases"]}
         for case in cases.values():
             source = [cases[case["shapes_of"]]] if "shapes_of" in case else []

@@ -9,9 +9,9 @@ import numpy as np
 
 import mapkit as mk
 from fuzz.saved_inputs import FILE, make
-from mapkit._saving.checkpoint import Checkpoint
-from mapkit._saving.inspection import describe_file
-from mapkit._saving.resharding import load_empty, load_shard
+from mapkit._loading.inspect import describe_file
+from mapkit._loading.resharding import load_empty, load_shard
+from mapkit._saving.manifest import Checkpoint
 from mapkit.errors import DataLossError, InvalidArgumentError
 
 __all__ = ["check", "make"]

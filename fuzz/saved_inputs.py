@@ -15,7 +15,7 @@ import safetensors.numpy
 
 import mapkit as mk
 from fuzz.mutation import DTYPES, INTEGERS, few, mutate_bytes, mutate_tree, to_json
-from mapkit._saving.checkpoint import file_names
+from mapkit._saving.manifest import file_names
 from mapkit._saving.saveable import KINDS
 
 FILE = "table.safetensors"

@@ -12,13 +12,13 @@ import yaml
 
 from fuzz.driver import is_readable
 from fuzz.mutation import DTYPES, INTEGERS, few, mutate_bytes, mutate_tree, places_in
-from mapkit._paths import Layout
-from mapkit.codegen.document import Node, read_document
+from mapkit._base.paths import ProjectPaths
+from mapkit._spec.document import Node, read_document
+from mapkit._spec.model import SpecError
 from mapkit.codegen.generate import plan_changes
-from mapkit.codegen.model import SpecError
 from mapkit.harness.cases import load_cases
 
-_REAL = Layout.of_this_package()
+_REAL = ProjectPaths.of_this_package()
 _TOKEN = re.compile(r'\w+|"[^"\n]*"|\S')
 _TOKENS = [*DTYPES, *"()[]{},=-*.\\#\n", "", "not ", "nan", "None", "..."]
 _TOKENS += ["1e999", "1j", "2**64", '"\\d"', '"\\ud800"', 'b"\\xff"', "lambda: 0", "{lhs}", "[]"]
@@ -77,7 +77,7 @@ def check(folder: Path) -> str:
     with tempfile.TemporaryDirectory() as name:
         out = Path(name)
         try:
-            changes = plan_changes(Layout(folder, out, _REAL.generated, out))
+            changes = plan_changes(ProjectPaths(folder, out, _REAL.generated, out))
         except SpecError as error:
             assert re.match(rf"{re.escape(str(folder))}/\w+\.yaml:\d+: .", str(error)), "no place"
             assert is_readable(error), "the refusal is not readable"

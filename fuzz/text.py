@@ -14,10 +14,10 @@ import numpy as np
 from fuzz.driver import is_readable
 from fuzz.mutation import few, mutate_bytes
 from mapkit import errors
-from mapkit._kernels import text_source
-from mapkit.harness.backend import Backend, MapkitBackend
+from mapkit._kernels.text import source
+from mapkit.harness.backends.interface import Backend, MapkitBackend
+from mapkit.harness.backends.reference import ReferenceBackend
 from mapkit.harness.reference import text_tables as naive
-from mapkit.harness.reference.backend import ReferenceBackend
 from mapkit.harness.runner import describe_outputs
 
 _MAPKIT, _REFERENCE = MapkitBackend(), ReferenceBackend()  # now, outside any input's time limit
@@ -92,7 +92,7 @@ def check(folder: Path) -> str:
     call, path = json.loads((folder / "call.json").read_bytes()), folder / "table.txt"
     with mock.patch.object(naive, "LONGEST_LINE", call["longest"]):
         wanted = _load(_REFERENCE, call, path)
-    with mock.patch.multiple(text_source, LONGEST_LINE=call["longest"], _BLOCK=call["block"]):
+    with mock.patch.multiple(source, LONGEST_LINE=call["longest"], _BLOCK=call["block"]):
         in_pieces = _load(_MAPKIT, call, path)
     got = _load(_MAPKIT, call, path)
     if any(_DOUBT.search(each) for each in (got, wanted, in_pieces)):

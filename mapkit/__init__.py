@@ -4,6 +4,10 @@
 import importlib as _importlib
 import typing as _typing
 
+from mapkit._base import moved as _moved
+from mapkit._base.operators import operators as _operators
+from mapkit._base.version import VERSION as _VERSION
+
 if _typing.TYPE_CHECKING:
     from mapkit import errors as errors
     from mapkit import list_ops as list_ops
@@ -15,56 +19,59 @@ if _typing.TYPE_CHECKING:
     from mapkit._autodiff.tape import GradientTape as GradientTape
     from mapkit._autodiff.tape import custom_gradient as custom_gradient
     from mapkit._autodiff.tape import stop_gradient as stop_gradient
-    from mapkit._coercion import constant as constant
-    from mapkit._dtypes import bool as bool
-    from mapkit._dtypes import complex64 as complex64
-    from mapkit._dtypes import complex128 as complex128
-    from mapkit._dtypes import float16 as float16
-    from mapkit._dtypes import float32 as float32
-    from mapkit._dtypes import float64 as float64
-    from mapkit._dtypes import int8 as int8
-    from mapkit._dtypes import int16 as int16
-    from mapkit._dtypes import int32 as int32
-    from mapkit._dtypes import int64 as int64
-    from mapkit._dtypes import resource as resource
-    from mapkit._dtypes import string as string
-    from mapkit._dtypes import uint8 as uint8
-    from mapkit._dtypes import uint16 as uint16
-    from mapkit._dtypes import uint32 as uint32
-    from mapkit._dtypes import uint64 as uint64
-    from mapkit._dtypes import variant as variant
+    from mapkit._base.dtypes import bool as bool
+    from mapkit._base.dtypes import complex64 as complex64
+    from mapkit._base.dtypes import complex128 as complex128
+    from mapkit._base.dtypes import float16 as float16
+    from mapkit._base.dtypes import float32 as float32
+    from mapkit._base.dtypes import float64 as float64
+    from mapkit._base.dtypes import int8 as int8
+    from mapkit._base.dtypes import int16 as int16
+    from mapkit._base.dtypes import int32 as int32
+    from mapkit._base.dtypes import int64 as int64
+    from mapkit._base.dtypes import resource as resource
+    from mapkit._base.dtypes import string as string
+    from mapkit._base.dtypes import uint8 as uint8
+    from mapkit._base.dtypes import uint16 as uint16
+    from mapkit._base.dtypes import uint32 as uint32
+    from mapkit._base.dtypes import uint64 as uint64
+    from mapkit._base.dtypes import variant as variant
     from mapkit._embedding.embedding import Embedding as Embedding
     from mapkit._embedding.gradient import SparseGradient as SparseGradient
-    from mapkit._inference import TensorSpec as TensorSpec
-    from mapkit._inference import eval_shape as eval_shape
+    from mapkit._loading.load import load as load
+    from mapkit._native.support.threads import get_num_threads as get_num_threads
+    from mapkit._native.support.threads import set_num_threads as set_num_threads
     from mapkit._native.tensor import Tensor as Tensor
     from mapkit._native.tensor_list import TensorList as TensorList
     from mapkit._native.tensor_map import TensorMap as TensorMap
-    from mapkit._native.threads import get_num_threads as get_num_threads
-    from mapkit._native.threads import set_num_threads as set_num_threads
-    from mapkit._saving.loading import load as load
+    from mapkit._tensor.convert import constant as constant
+    from mapkit._tensor.inference import TensorSpec as TensorSpec
+    from mapkit._tensor.inference import eval_shape as eval_shape
 
-__version__ = "0.1.0"
+__version__ = _VERSION
 
 _SUBMODULES = ("errors", "list_ops", "lookup", "map_ops", "optimizers", "raw_ops", "sparse")
 _EXTRAS = ("ray", "torch")  # not in __all__, since they need more than mapkit does
 _MEMBERS = {
     "_autodiff.tape": "GradientTape custom_gradient stop_gradient",
-    "_coercion": "constant",
-    "_dtypes": (
+    "_tensor.convert": "constant",
+    "_base.dtypes": (
         "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 "
         "complex64 complex128 string variant resource"
     ),
     "_embedding.embedding": "Embedding",
     "_embedding.gradient": "SparseGradient",
-    "_inference": "TensorSpec eval_shape",
+    "_tensor.inference": "TensorSpec eval_shape",
     "_native.tensor": "Tensor",
     "_native.tensor_list": "TensorList",
     "_native.tensor_map": "TensorMap",
-    "_native.threads": "get_num_threads set_num_threads",
-    "_saving.loading": "load",
+    "_native.support.threads": "get_num_threads set_num_threads",
+    "_loading.load": "load",
 }
 _HOMES = {name: module for module, names in _MEMBERS.items() for name in names.split()}
+
+_operators.load = lambda: _importlib.import_module("mapkit._autodiff.operators")
+_moved.install_old_modules()
 
 if not _typing.TYPE_CHECKING:
     __all__ = sorted([*_SUBMODULES, *_HOMES])

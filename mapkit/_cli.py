@@ -1,5 +1,8 @@
 """The `mapkit` command. It exits with 0 on success, 1 on a failed check and 2 on a wrong call."""
 
+# Each command imports what it needs: YAML is slow to import, and only some need a build.
+# ruff: noqa: PLC0415
+
 import argparse
 import os
 import signal
@@ -8,8 +11,8 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from mapkit import __version__
-from mapkit._paths import Layout, StraySpecError
+from mapkit._base.paths import ProjectPaths, StraySpecError
+from mapkit._base.version import VERSION
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError, OpError
 
 _LONGEST_TIMEOUT = 86_400
@@ -17,7 +20,7 @@ _LONGEST_TIMEOUT = 86_400
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="mapkit", description="mapkit's tools.")
-    parser.add_argument("--version", action="version", version=f"mapkit {__version__}")
+    parser.add_argument("--version", action="version", version=f"mapkit {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True)
     conformance = commands.add_parser("conformance", help="run the conformance suite")
     add = conformance.add_argument
@@ -95,16 +98,16 @@ def _fail(cause: object, status: int = 1) -> int:
     return status
 
 
-def _find_layout(refuses_others: bool = False) -> Layout:
+def _find_layout(refuses_others: bool = False) -> ProjectPaths:
     """Names the spec on standard error, which leaves standard output fit for a pipe."""
-    layout = Layout.around(Path.cwd(), refuses_others=refuses_others)
+    layout = ProjectPaths.around(Path.cwd(), refuses_others=refuses_others)
     print(f"Using the spec in {layout.spec}", file=sys.stderr)
     return layout
 
 
 def _generate(check: bool) -> int:
+    from mapkit._spec.model import SpecError
     from mapkit.codegen.generate import apply_changes, plan_changes
-    from mapkit.codegen.model import SpecError
 
     try:
         changes = plan_changes(_find_layout(refuses_others=True))
@@ -122,9 +125,9 @@ def _generate(check: bool) -> int:
 
 
 def _ops(name: str | None) -> int:
+    from mapkit._spec.loader import load_spec
+    from mapkit._spec.model import SpecError
     from mapkit.codegen.emit_docs import describe_op
-    from mapkit.codegen.loader import load_spec
-    from mapkit.codegen.model import SpecError
 
     try:
         spec = load_spec(_find_layout().spec)
@@ -141,7 +144,7 @@ def _ops(name: str | None) -> int:
 
 
 def _inspect(path: str) -> int:
-    from mapkit._saving.inspection import describe_file
+    from mapkit._loading.inspect import describe_file
 
     try:
         for line in describe_file(path):
@@ -153,8 +156,8 @@ def _inspect(path: str) -> int:
 
 def _conformance(options: argparse.Namespace) -> int:
     from mapkit.harness import reports, verdicts
+    from mapkit.harness.backends.discovery import BackendError
     from mapkit.harness.cases import MARKS, CaseFileError, is_of_op, load_cases
-    from mapkit.harness.discovery import BackendError
     from mapkit.harness.isolation import IsolatedBackend
     from mapkit.harness.suite import run_suite
 
@@ -177,7 +180,7 @@ def _conformance(options: argparse.Namespace) -> int:
         known = verdicts.read_known_failures(path) if path else []
     except (OSError, UnicodeError) as error:
         return _fail(f"cannot read {path} as UTF-8 text: {error}", 2)
-    layout = None if options.cases else Layout.around(Path.cwd())
+    layout = None if options.cases else ProjectPaths.around(Path.cwd())
     folder = layout.cases if layout else options.cases
     try:
         every_case = load_cases(folder)

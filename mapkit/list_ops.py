@@ -7,10 +7,10 @@ sequence of ints, scalar tensors and Nones.
 from typing import Any
 
 from mapkit import raw_ops as _ops
-from mapkit._coercion import TensorLike, constant
-from mapkit._dtypes import DTypeLike, int32, int64
-from mapkit._inference import TensorSpec
+from mapkit._base.dtypes import DTypeLike, int32, int64
 from mapkit._native.tensor import Tensor
+from mapkit._tensor.convert import TensorLike, constant
+from mapkit._tensor.inference import TensorSpec
 
 __all__ = [
     "empty_tensor_list",

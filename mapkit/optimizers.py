@@ -6,8 +6,8 @@ They hold settings alone, which may be changed between steps. The moments live w
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from mapkit import _dtypes as dtypes
-from mapkit._inference import TensorSpec, eval_shape
+from mapkit._base import dtypes
+from mapkit._tensor.inference import TensorSpec, eval_shape
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as _ops
 

@@ -7,15 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
 from mapkit import raw_ops
-from mapkit._autodiff import shaping
-from mapkit._coercion import TensorLike
-from mapkit._dtypes import Array, DType
-from mapkit._inference import TensorSpec, infer, is_inferring
-from mapkit._native.convert import convert
+from mapkit._autodiff.numpy_rules import shaping
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
 from mapkit._native.tensor import Tensor, adopt, retain
+from mapkit._tensor.convert import TensorLike, convert
+from mapkit._tensor.inference import TensorSpec, infer, is_inferring
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
 __all__ = ["SparseTensor", "gather_rows", "slice"]
@@ -68,7 +67,7 @@ class SparseTensor:
     @classmethod
     def from_scipy(cls, matrix: Any) -> Self:
         """A copy of a SciPy sparse array or matrix, in any format."""
-        import scipy.sparse
+        import scipy.sparse  # noqa: PLC0415  (optional)
 
         if not scipy.sparse.issparse(matrix):
             raise TypeError(f"Expected a SciPy sparse array or matrix, not {type(matrix).__name__}")
@@ -163,7 +162,7 @@ class SparseTensor:
 
     def to_scipy(self) -> Any:
         """A copy as a `scipy.sparse.coo_array`, through which no gradient flows."""
-        import scipy.sparse
+        import scipy.sparse  # noqa: PLC0415  (optional)
 
         if self._is_static:
             raise TypeError("A SparseTensor of specs has no entries to give SciPy")

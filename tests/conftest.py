@@ -8,7 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import mapkit as mk
-from mapkit._native import index, keyset, memory
+from mapkit._native.support import memory
+from mapkit._native.table import index, keyset
 
 settings.register_profile(
     "repeatable",

@@ -9,8 +9,8 @@ from contextlib import closing
 
 from conformance.differential.generator import Generator
 from conformance.differential.tally import Tally
-from mapkit.harness.backend import MapkitBackend
-from mapkit.harness.discovery import BackendError
+from mapkit.harness.backends.discovery import BackendError
+from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.isolation import IsolatedBackend
 from mapkit.harness.runner import run_case
 from mapkit.harness.snippet import snippet

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mapkit._dtypes import BY_NAME
-from mapkit.codegen.model import Op
+from mapkit._base.dtypes import BY_NAME
+from mapkit._spec.model import Op
 from mapkit.harness.reference.interpreter import Interpreter, Refusal
 from mapkit.harness.reference.table import Table
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from conformance.differential.dice import Dice
-from mapkit._dtypes import Array
+from conformance.differential.random_values import Dice
+from mapkit._base.dtypes import Array
 from mapkit.harness.tensors import Json, decode_tensor, dtype_of, encode_tensor
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from conformance.differential import lists, maps, sparse, tables
-from conformance.differential.dice import Dice
 from conformance.differential.known import KnownDifferences
 from conformance.differential.program import Program
-from mapkit._paths import Layout
+from conformance.differential.random_values import Dice
+from mapkit._base.paths import ProjectPaths
+from mapkit._spec.loader import load_spec
 from mapkit.codegen.gradient_cases import with_gradients
-from mapkit.codegen.loader import load_spec
 from mapkit.codegen.marks import Comparison
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope
@@ -28,7 +28,7 @@ class Generated(NamedTuple):
 
 class Generator:
     def __init__(self) -> None:
-        spec_directory = Layout.of_this_package().spec
+        spec_directory = ProjectPaths.of_this_package().spec
         self.comparison = Comparison(spec_directory)
         self._interpreter = Interpreter(load_spec(spec_directory))
         self._known = KnownDifferences(self.comparison)

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 
 from conformance.differential.calls import Call
-from mapkit._violation import Violation
+from mapkit._base.violations import Violation
 from mapkit.harness.reference.text_tables import initialize_table_from_text_file_v2
 
 TEXT_FILE = "InitializeTableFromTextFileV2"

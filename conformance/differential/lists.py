@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from conformance.differential.dice import Dice, Shape
 from conformance.differential.program import Handle, Program
-from mapkit._dtypes import Array
+from conformance.differential.random_values import Dice, Shape
+from mapkit._base.dtypes import Array
 from mapkit.harness.reference.lists import List
 
 _SHAPE_TYPES = ["int32", "int64"]

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from conformance.differential.calls import Call, rehearse
-from conformance.differential.dice import Dice, Shape
 from conformance.differential.faults import spoil
 from conformance.differential.known import KnownDifferences
-from mapkit.codegen.model import Op, SpecError
+from conformance.differential.random_values import Dice, Shape
+from mapkit._spec.model import Op, SpecError
 from mapkit.errors import OpError
-from mapkit.harness.backend import MapkitBackend
+from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.runner import describe_step
 from mapkit.harness.scope import Scope

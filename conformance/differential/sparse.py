@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from conformance.differential.dice import NUMBERS
 from conformance.differential.program import Program
+from conformance.differential.random_values import NUMBERS
 
 
 def add_call(program: Program) -> None:

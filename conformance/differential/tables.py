@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from conformance.differential.dice import Dice, Shape
 from conformance.differential.known_tables import VALUE_DTYPES
 from conformance.differential.program import Handle, Program
+from conformance.differential.random_values import Dice, Shape
 from conformance.differential.text_files import text_file_arguments
-from mapkit._dtypes import Array
+from mapkit._base.dtypes import Array
 from mapkit.harness.reference.table import Table
 
 _KINDS = ["HashTable", *VALUE_DTYPES]  # static tables twice: they have the most ways to be filled

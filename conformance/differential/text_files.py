@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from conformance.differential.dice import Dice
+from conformance.differential.random_values import Dice
 from mapkit.harness.reference.table import Table
 
 _WORDS = ["a", "b", "ab", "c", "d", "e f", " ", "\xff", "\xc3\xa9", '"a"', "a\0", "#"]

@@ -5,7 +5,7 @@ import threading
 from typing import NoReturn
 
 from mapkit._autodiff.values import Backward
-from mapkit._messages import warn_user
+from mapkit._base.messages import warn_user
 from mapkit._native.recorder import is_recorded
 from mapkit._native.tensor import Tensor
 

@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-import mapkit._gradients  # noqa: F401  (registers the ops' rules)
+import mapkit._autodiff.op_rules  # noqa: F401  (registers the ops' rules)
 from mapkit._autodiff.refusal import in_custom_gradient
-from mapkit._autodiff.structures import KeyedSource, flatten, flatten_like, rebuild
 from mapkit._autodiff.values import Backward, add_alike, as_gradient, zeros_like
-from mapkit._coercion import TensorLike, constant
-from mapkit._messages import naming_memory
-from mapkit._native.convert import convert
+from mapkit._base.messages import naming_memory
 from mapkit._native.recorder import Recorder, is_differentiable, is_recorded, record, recording
+from mapkit._native.support.thread_modes import call_in_mode
 from mapkit._native.tensor import Tensor, adopt, retain
-from mapkit._native.thread_modes import call_in_mode
+from mapkit._tensor.convert import TensorLike, constant, convert
+from mapkit._tensor.nests import KeyedSource, flatten, flatten_like, rebuild
 
 
 class GradientTape(Recorder):

@@ -5,15 +5,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
-from mapkit._kernels.variants import variant_array
-from mapkit._native.convert import convert
-from mapkit._native.packing import snapshot
+from mapkit._base import dtypes
 from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.tensor_list import TensorList, unset_list
 from mapkit._native.tensor_map import TensorMap
+from mapkit._native.text.packing import snapshot
+from mapkit._tensor.convert import convert
+from mapkit._tensor.variants import variant_array
 from mapkit.errors import InvalidArgumentError
 
 Backward: TypeAlias = Callable[..., Sequence[Tensor | None]]

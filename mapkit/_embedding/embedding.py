@@ -7,27 +7,26 @@ from typing import Any, Self
 
 import numpy as np
 
-from mapkit import _attrs as attrs
-from mapkit import _dtypes as dtypes
 from mapkit import optimizers
-from mapkit._autodiff.structures import KeyedSource
-from mapkit._dtypes import Array, DType, DTypeLike
+from mapkit._base import attrs, dtypes
+from mapkit._base.dtypes import Array, DType, DTypeLike
+from mapkit._base.messages import naming_memory
 from mapkit._embedding.gradient import Part, Read, SparseGradient, merged, read_rule
-from mapkit._inference import TensorSpec, eval_shape, is_inferring
 from mapkit._kernels.trainable import MODES
 from mapkit._lookup.layout import INT64, Layout
-from mapkit._lookup.mutable import Changing
-from mapkit._messages import naming_memory
+from mapkit._lookup.mutable import WritableTable
+from mapkit._native.embedding.row_math import bags_of_rows
 from mapkit._native.recorder import is_recorded, record, recording, watch_in_every_tape
-from mapkit._native.row_math import bags_of_rows
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import State
 from mapkit._shapes import is_integer
+from mapkit._tensor.inference import TensorSpec, eval_shape, is_inferring
+from mapkit._tensor.nests import KeyedSource
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import trainable as ops
 
 
-class Embedding(KeyedSource, Changing, kind="Embedding"):
+class Embedding(KeyedSource, WritableTable, kind="Embedding"):
     """A trainable row of `dim` numbers for each key, made when the key is first seen.
 
     A new row depends only on `seed` and the key. A key is admitted by its `min_count`th occurrence,
@@ -195,7 +194,7 @@ class Embedding(KeyedSource, Changing, kind="Embedding"):
         return f", optimizer={self.optimizer}" + "".join(given)
 
     def _state(self) -> State:
-        from mapkit._embedding.saved_rows import describe_optimizer, put_rows
+        from mapkit._embedding.saved_form import describe_optimizer, put_rows
 
         optimizer = describe_optimizer(self.optimizer)
         state = State(self._kind, {"optimizer": optimizer, **self._settings})
@@ -206,8 +205,8 @@ class Embedding(KeyedSource, Changing, kind="Embedding"):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        from mapkit._embedding.saved_rows import restore_optimizer, restore_rows
-        from mapkit._saving.entries import can_be_mapped
+        from mapkit._embedding.saved_form import restore_optimizer, restore_rows
+        from mapkit._lookup.saved_form import can_be_mapped
 
         names = "dim", "key_dtype", "dtype", "init_std", "seed", "min_count", "max_size", "counters"
         settings = {name: state.settings[name] for name in names}

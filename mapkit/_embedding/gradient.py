@@ -5,16 +5,16 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import Array
-from mapkit._kernels.embedding_table import distinct
-from mapkit._kernels.key_codec import KeyCodec
-from mapkit._lookup.inputs import select
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array
+from mapkit._base.messages import naming_memory
 from mapkit._lookup.layout import Layout, own
-from mapkit._messages import naming_memory
 from mapkit._native.recorder import record, recording
-from mapkit._native.strings import concatenate
 from mapkit._native.tensor import Tensor, adopt, from_strings
+from mapkit._native.text.strings import concatenate
+from mapkit._stores.embedding import distinct
+from mapkit._stores.key_codec import KeyCodec
+from mapkit._tensor.inputs import select
 from mapkit.generated import trainable as ops
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
-from mapkit._dtypes import Array, DType
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.violations import Violation
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.tensor_list import TensorList
 from mapkit._shapes import PartialShape
-from mapkit._violation import Violation
 
 
 def settle(declared: PartialShape, found: Iterable[PartialShape]) -> PartialShape:

@@ -2,15 +2,15 @@ import itertools
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
-from mapkit._dtypes import Array, DType
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.violations import Violation
 from mapkit._kernels.list_reading import blank, join_rows, read_rows, require_zeros, settle
-from mapkit._kernels.variants import variant_array
 from mapkit._native.tensor import Tensor, adopt, retain
 from mapkit._native.tensor_list import TensorList, list_of_rows, unset_list
 from mapkit._shapes import PartialShape
-from mapkit._violation import Violation
+from mapkit._tensor.variants import variant_array
 
 
 def _declared(handle: TensorList, element_shape: Tensor) -> PartialShape:

@@ -2,10 +2,10 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._dtypes import NUMERIC, Array, DType
+from mapkit._base.dtypes import NUMERIC, Array, DType
+from mapkit._base.violations import Violation
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.tensor_map import TensorMap
-from mapkit._violation import Violation
 
 
 def empty_tensor_map() -> TensorMap:

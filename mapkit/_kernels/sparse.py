@@ -1,9 +1,9 @@
 import numpy as np
 
-from mapkit._native.sparse import slice_entries
-from mapkit._native.sparse_gradient import spread_gradient
+from mapkit._base.violations import Violation
+from mapkit._native.sparse.gradient import spread_gradient
+from mapkit._native.sparse.slicing import slice_entries
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._violation import Violation
 
 
 def sparse_slice(

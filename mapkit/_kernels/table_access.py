@@ -1,9 +1,9 @@
 import numpy as np
 
 from mapkit import _shapes as shapes
-from mapkit._dtypes import DType
-from mapkit._kernels.table import Table
+from mapkit._base.dtypes import DType
 from mapkit._native.tensor import Tensor, adopt
+from mapkit._stores.table import Table
 
 
 def lookup_table_find_v2(table: Table, keys: Tensor, default_value: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
-from mapkit._dtypes import DType, int64
-from mapkit._kernels.table import Table
+from mapkit._base.dtypes import DType, int64
+from mapkit._base.violations import Violation
 from mapkit._native.tensor import Tensor, retain
-from mapkit._violation import Violation
+from mapkit._stores.table import Table
 
 _named_tables: dict[tuple[bytes, bytes], Table] = {}
 

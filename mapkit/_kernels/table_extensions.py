@@ -1,13 +1,13 @@
 import numpy as np
 
-from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
-from mapkit._kernels.entries import MISSING, rows_at
-from mapkit._kernels.table import Table
-from mapkit._native.fingerprint import buckets_of
-from mapkit._native.numerals import write_integers
-from mapkit._native.strings import Strings
+from mapkit._base import dtypes
 from mapkit._native.tensor import Tensor, adopt
+from mapkit._native.text.fingerprint import buckets_of
+from mapkit._native.text.parse_numbers import write_integers
+from mapkit._native.text.strings import Strings
+from mapkit._stores.local import MISSING, rows_at
+from mapkit._stores.table import Table
 
 
 def lookup_table_contains(table: Table, keys: Tensor) -> Tensor:

@@ -1,13 +1,13 @@
-from mapkit._dtypes import Array, DType
-from mapkit._kernels.table import Table
-from mapkit._kernels.text_columns import parse_column
-from mapkit._kernels.text_doubts import DelimiterWatch, HeaderWatch, QuoteWatch
-from mapkit._kernels.text_repeats import RepeatFilter
-from mapkit._kernels.text_source import RAW, open_file, read_lines
-from mapkit._native.strings import Strings
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.violations import Violation
+from mapkit._kernels.text.checks import DelimiterWatch, HeaderWatch, QuoteWatch
+from mapkit._kernels.text.columns import parse_column
+from mapkit._kernels.text.repeats import RepeatFilter
+from mapkit._kernels.text.source import RAW, open_file, read_lines
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._native.textfile import LINE_NUMBER, Splitter
-from mapkit._violation import Violation
+from mapkit._native.text.strings import Strings
+from mapkit._native.text.textfile import LINE_NUMBER, Splitter
+from mapkit._stores.table import Table
 
 
 def initialize_table_from_delimited_file(

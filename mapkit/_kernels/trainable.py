@@ -1,9 +1,9 @@
 from mapkit import _shapes as shapes
-from mapkit._dtypes import Array, DType
-from mapkit._kernels.embedding_table import EmbeddingTable, distinct
-from mapkit._kernels.key_codec import KeyCodec
-from mapkit._native.row_math import Mode, merge_gradients, weight_gradients
+from mapkit._base.dtypes import Array, DType
+from mapkit._native.embedding.row_math import Mode, merge_gradients, weight_gradients
 from mapkit._native.tensor import Tensor, adopt
+from mapkit._stores.embedding import EmbeddingTable, distinct
+from mapkit._stores.key_codec import KeyCodec
 
 MODES = {b"sum": Mode.SUM, b"mean": Mode.MEAN, b"sqrtn": Mode.SQRTN}
 

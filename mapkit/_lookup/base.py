@@ -4,14 +4,14 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from mapkit._dtypes import Array, DType
-from mapkit._inference import TensorSpec, eval_shape, is_inferring
-from mapkit._lookup.inputs import Batch
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.messages import naming_memory
 from mapkit._lookup.layout import INT64, Layout
-from mapkit._messages import naming_memory
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.saveable import Saveable
 from mapkit._saving.state import State
+from mapkit._tensor.inference import TensorSpec, eval_shape, is_inferring
+from mapkit._tensor.inputs import Batch
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
 
@@ -138,7 +138,7 @@ class LookupTable(Saveable):
         return ""
 
     def _state(self) -> State:
-        from mapkit._saving.entries import put_entries
+        from mapkit._lookup.saved_form import put_entries
 
         state = State(self._kind)
         for name, layout in (("key", self._keys), ("value", self._values)):
@@ -157,7 +157,7 @@ class LookupTable(Saveable):
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        from mapkit._saving.entries import restore_entries
+        from mapkit._lookup.saved_form import restore_entries
 
         self = cls.__new__(cls)
         self._keys, self._values = (

@@ -5,12 +5,12 @@ import enum
 import os
 from typing import Any
 
-from mapkit import _attrs as attrs
-from mapkit._dtypes import DType, DTypeLike
+from mapkit._base import attrs
+from mapkit._base.dtypes import DType, DTypeLike
+from mapkit._base.messages import naming_memory
+from mapkit._base.progress import Progress, reporting
 from mapkit._lookup.layout import Layout, own
-from mapkit._messages import naming_memory
 from mapkit._native.tensor import Tensor
-from mapkit._progress import Progress, reporting
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access
 

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mapkit import _attrs as attrs
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import Array, DType, DTypeLike
-from mapkit._lookup.inputs import Batch, read
-from mapkit._messages import show
+from mapkit._base import attrs, dtypes
+from mapkit._base.dtypes import Array, DType, DTypeLike
+from mapkit._base.messages import show
 from mapkit._native.tensor import Tensor, retain
+from mapkit._tensor.inputs import Batch, read
 from mapkit.errors import DataLossError, InvalidArgumentError, ResourceExhaustedError
 
 

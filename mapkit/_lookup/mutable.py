@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from mapkit import _attrs as attrs
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import DTypeLike
-from mapkit._inference import eval_shape
+from mapkit._base import attrs, dtypes
+from mapkit._base.dtypes import DTypeLike
+from mapkit._base.messages import naming_memory
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.layout import Layout
-from mapkit._messages import naming_memory
 from mapkit._native.tensor import Tensor
 from mapkit._saving.state import State
+from mapkit._tensor.inference import eval_shape
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
 
 
-class Changing(LookupTable):
+class WritableTable(LookupTable):
     """A call that fails changes nothing."""
 
     __slots__ = ()

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import Array
-from mapkit._inference import TensorSpec, eval_shape, is_inferring
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array
+from mapkit._base.messages import naming_memory
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
 from mapkit._lookup.layout import Layout
-from mapkit._messages import naming_memory
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import State
+from mapkit._tensor.inference import TensorSpec, eval_shape, is_inferring
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_extensions
 

@@ -6,21 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from mapkit import _attrs as attrs
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import Array, DTypeLike
-from mapkit._inference import TensorSpec, is_inferring
-from mapkit._kernels.entries import pieces
+from mapkit._base import attrs, dtypes
+from mapkit._base.dtypes import Array, DTypeLike
+from mapkit._base.messages import naming_memory
+from mapkit._base.progress import Progress, report, reporting
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import TextFileIndex, TextFileInitializer
-from mapkit._lookup.inputs import select
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._lookup.static import StaticHashTable
-from mapkit._messages import naming_memory
 from mapkit._native.tensor import Tensor
-from mapkit._progress import Progress, report, reporting
 from mapkit._saving.state import State
+from mapkit._stores.local import pieces
+from mapkit._tensor.inference import TensorSpec, is_inferring
+from mapkit._tensor.inputs import select
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 _root = Path(__file__).parent.parent.parent
 # A checkout may be partly built. An installed package has no sources, and is whole.
-_names = sorted(source.stem for source in _root.glob("pyx/mapkit/_native/*.pyx")) or ["tensor"]
+_sources = _root / "pyx/mapkit/_native"
+_files = sorted(each.relative_to(_sources).with_suffix("") for each in _sources.rglob("*.pyx"))
+_names = [".".join(file.parts) for file in _files] or ["tensor"]
 _missing = [name for name in _names if find_spec(f"{__name__}.{name}") is None]
 if _missing:
     _lack = "" if _missing == _names else f" (it lacks {', '.join(_missing)})"

@@ -2,7 +2,7 @@ from typing import Any, final
 
 import numpy as np
 
-from mapkit._dtypes import Array
+from mapkit._base.dtypes import Array
 
 @final
 class Chunk:

@@ -1,4 +1,4 @@
-from mapkit._dtypes import DType
+from mapkit._base.dtypes import DType
 from mapkit._native.tensor import Tensor
 
 def convert(value: object, dtype: DType | None, name: str, /) -> Tensor: ...

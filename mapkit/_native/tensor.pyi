@@ -4,8 +4,8 @@ from typing import Any, ClassVar, NoReturn, Self, TypeAlias
 import numpy.typing as npt
 from typing_extensions import CapsuleType, disjoint_base
 
-from mapkit._dtypes import Array, DType, DTypeLike
-from mapkit._native.strings import Strings
+from mapkit._base.dtypes import Array, DType, DTypeLike
+from mapkit._native.text.strings import Strings
 
 _Axes: TypeAlias = int | tuple[int, ...] | None
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import NoReturn, final
 
-from mapkit._dtypes import DType
+from mapkit._base.dtypes import DType
 from mapkit._native.tensor import Handle, Tensor
 
 @final

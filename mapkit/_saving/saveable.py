@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from mapkit._inference import is_inferring
-from mapkit._messages import naming_memory
-from mapkit._progress import is_from_listener, reporting
+from mapkit._base.messages import naming_memory
+from mapkit._base.progress import is_from_listener, reporting
+from mapkit._base.violations import Violation
 from mapkit._saving.state import FORMAT_VERSION, State
-from mapkit._violation import Violation
+from mapkit._tensor.inference import is_inferring
 from mapkit.errors import DataLossError
 
 if TYPE_CHECKING:
     from mapkit._saving.access import Access
-    from mapkit._saving.container import MappedFile
+    from mapkit._saving.file_format import MappedFile
 
 KINDS: dict[str, type["Saveable"]] = {}  # by their name in a file
 
@@ -56,7 +56,7 @@ class Saveable:
         self._save(path, None)
 
     def _save(self, path: Any, access: "Access | None") -> None:
-        from mapkit._saving.container import write_file
+        from mapkit._saving.file_format import write_file
 
         state = self._sound_state()
         with naming_memory("saving"):

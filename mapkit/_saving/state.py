@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import Array, DType
-from mapkit._native.strings import borrow
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
 from mapkit._native.tensor import Tensor, adopt, from_strings
+from mapkit._native.text.strings import borrow
 
 FORMAT_VERSION = 1
 

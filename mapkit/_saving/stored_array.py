@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._dtypes import Array
-from mapkit._native.checksum import BackgroundChecksum, crc32
+from mapkit._base.dtypes import Array
+from mapkit._native.support.checksum import BackgroundChecksum, crc32
 
 _PIECE = 1 << 18  # read at a time, so that it is still in the cache for its checksum
 

@@ -6,11 +6,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import DType
+from mapkit._base import dtypes
+from mapkit._base.dtypes import DType
+from mapkit._spec.model import Constraint, Op, Spec, SpecError, blame
 from mapkit.codegen.gradient_cases import with_gradients
 from mapkit.codegen.marks import Comparison
-from mapkit.codegen.model import Constraint, Op, Spec, SpecError, blame
 from mapkit.codegen.scripts import CaseBuilder
 from mapkit.harness.cases import FORMAT_VERSION
 from mapkit.harness.reference.interpreter import Interpreter

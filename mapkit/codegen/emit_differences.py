@@ -1,8 +1,8 @@
 """Writes docs/tensorflow.md: the porting guide, and the table of differences."""
 
+from mapkit._spec.model import Spec
 from mapkit.codegen.emit_docs import table
 from mapkit.codegen.marks import Comparison, Difference
-from mapkit.codegen.model import Spec
 
 _PAGE = """\
 <!-- Written by `mapkit generate` from spec/tensorflow.yaml. Do not edit. -->

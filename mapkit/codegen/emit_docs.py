@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterator
 
+from mapkit._spec.model import Op, Spec
+from mapkit._spec.rules import describe
 from mapkit.codegen.emit_python import default_text
-from mapkit.codegen.model import Op, Spec
-from mapkit.codegen.rules import describe
 
 _INTRODUCTION = """\
 <!-- Written by `mapkit generate` from spec/. Do not edit. -->

@@ -7,8 +7,8 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from mapkit.codegen.model import Attr, Constraint, Op, Spec
-from mapkit.codegen.rules import names_in, to_python
+from mapkit._spec.model import Attr, Constraint, Op, Spec
+from mapkit._spec.rules import names_in, to_python
 
 _HEADER = "# Written by `mapkit generate` from spec/{}. Do not edit.\n"
 _NARROWING = """\
@@ -25,18 +25,16 @@ _ANNOTATIONS = {
 }
 # Each import, after the pattern that shows a need for it.
 _IMPORTS = {
-    r"\battrs\.": "from mapkit import _attrs as attrs",
-    r"\bdtypes\.": "from mapkit import _dtypes as dtypes",
     r"\bshapes\.": "from mapkit import _shapes as shapes",
     r"\berrors\.": "from mapkit import errors",
-    r"\bTensorLike\b": "from mapkit._coercion import TensorLike",
-    r"\binferring\b": "from mapkit._inference import {infer}inferring, is_inferring",
+    r"\b(attrs|dtypes)\.": "from mapkit._base import {base}",
+    r"\bout_of_memory\(": "from mapkit._base.messages import message, out_of_memory",
+    r"\bViolation\b": "from mapkit._base.violations import Violation",
     r"\bkernels\.": "from mapkit._kernels import {family} as kernels",
-    r"\bout_of_memory\(": "from mapkit._messages import message, out_of_memory",
-    r"\bconvert\(": "from mapkit._native.convert import convert",
     r"\brecord\(": "from mapkit._native.recorder import record, recording",
     r"\bTensor\b": "from mapkit._native.tensor import Tensor",
-    r"\bViolation\b": "from mapkit._violation import Violation",
+    r"\bTensorLike\b": "from mapkit._tensor.convert import TensorLike{convert}",
+    r"\binferring\b": "from mapkit._tensor.inference import {infer}inferring, is_inferring",
     r"\bdtype_sets\.": "from mapkit.generated import dtype_sets",
 }
 
@@ -80,9 +78,10 @@ def _module(family: str, definitions: list[str], gap: str = "\n\n\n") -> str:
     body = gap.join(definitions)
     typing = [name for name in ("NamedTuple", "SupportsIndex") if name in body]
     imports = [f"from typing import {', '.join(typing)}\n"] if typing else []
-    infer = "infer, " * (" infer(" in body)
+    infer, convert = "infer, " * (" infer(" in body), ", convert" * (" convert(" in body)
+    base = ", ".join(name for name in ("attrs", "dtypes") if re.search(rf"\b{name}\.", body))
     imports += [
-        line.format(family=family, infer=infer)
+        line.format(family=family, infer=infer, convert=convert, base=base)
         for use, line in _IMPORTS.items()
         if re.search(use, body)
     ]

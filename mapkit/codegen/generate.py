@@ -4,21 +4,21 @@ import os
 import re
 from pathlib import Path
 
-from mapkit._paths import Layout
+from mapkit._base.paths import ProjectPaths
+from mapkit._spec.loader import load_spec
+from mapkit._spec.model import Op, SpecError
 from mapkit.codegen.emit_cases import emit_cases
 from mapkit.codegen.emit_differences import emit_differences
 from mapkit.codegen.emit_docs import emit_docs
 from mapkit.codegen.emit_python import emit_python
-from mapkit.codegen.loader import load_spec
 from mapkit.codegen.marks import Comparison
-from mapkit.codegen.model import Op, SpecError
 
 
-def plan_changes(layout: Layout) -> dict[Path, bytes | None]:
+def plan_changes(layout: ProjectPaths) -> dict[Path, bytes | None]:
     """The new content of each file that is out of date, or None for one that should go."""
     spec = load_spec(layout.spec)
     for op in spec.canonical_ops:
-        for folder in ("_kernels", "_gradients") if op.differentiable else ("_kernels",):
+        for folder in ("_kernels", "_autodiff/op_rules") if op.differentiable else ("_kernels",):
             _require_function(layout.generated.parent / folder / f"{op.family}.py", op)
     comparison = Comparison(layout.spec)
     texts = {layout.cases / name: text for name, text in emit_cases(spec, comparison).items()}

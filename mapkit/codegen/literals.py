@@ -4,8 +4,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import Array, DType
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
 from mapkit.harness.tensors import MOST_ELEMENTS, check_size
 
 _Literal = TypeVar("_Literal")

@@ -5,8 +5,8 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from mapkit.codegen.document import Node, read_document
-from mapkit.codegen.loader import COMPARISON
+from mapkit._spec.document import Node, read_document
+from mapkit._spec.loader import COMPARISON
 from mapkit.harness.cases import MARKS, OUTCOMES
 from mapkit.harness.tensors import Json
 

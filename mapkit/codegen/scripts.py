@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import DType, OpaqueDType
+from mapkit._base import dtypes
+from mapkit._base.dtypes import DType, OpaqueDType
+from mapkit._spec.model import Op, Script, blame
 from mapkit.codegen.literals import as_bytes, to_array, within_limits, zeros
-from mapkit.codegen.model import Op, Script, blame
 from mapkit.harness.reference.interpreter import Interpreter, Refusal, operand
 from mapkit.harness.runner import describe_outputs, describe_step, same_outputs
 from mapkit.harness.scope import Scope

@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/common.yaml. Do not edit.
 
-from mapkit import _dtypes as dtypes
+from mapkit._base import dtypes
 
 number: frozenset[dtypes.DType] = frozenset((
     dtypes.float32,

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple, SupportsIndex
 
-from mapkit import _attrs as attrs
-from mapkit import _dtypes as dtypes
-from mapkit._coercion import TensorLike
+from mapkit._base import attrs, dtypes
 from mapkit._native.tensor import Tensor
+from mapkit._tensor.convert import TensorLike
 
 __all__ = [
     "AnonymousEmbedding",

@@ -4,17 +4,15 @@
 
 from typing import SupportsIndex
 
-from mapkit import _attrs as attrs
-from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
 from mapkit import errors
-from mapkit._coercion import TensorLike
-from mapkit._inference import infer, inferring, is_inferring
+from mapkit._base import attrs, dtypes
+from mapkit._base.messages import message, out_of_memory
+from mapkit._base.violations import Violation
 from mapkit._kernels import table_extensions as kernels
-from mapkit._messages import message, out_of_memory
-from mapkit._native.convert import convert
 from mapkit._native.tensor import Tensor
-from mapkit._violation import Violation
+from mapkit._tensor.convert import TensorLike, convert
+from mapkit._tensor.inference import infer, inferring, is_inferring
 from mapkit.generated import dtype_sets
 
 

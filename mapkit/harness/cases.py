@@ -6,8 +6,8 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from mapkit._bounded import parse_json, read_regular_file
-from mapkit.harness.display import readable
+from mapkit._base.limits import parse_json, read_regular_file
+from mapkit._base.messages import readable
 from mapkit.harness.tensors import Json
 from mapkit.harness.validation import check_choice, check_object, check_steps, require
 

@@ -11,8 +11,8 @@ from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from typing import Any, Literal, NamedTuple
 
-from mapkit.harness.backend import Backend
-from mapkit.harness.discovery import BackendError, load_backend
+from mapkit.harness.backends.discovery import BackendError, load_backend
+from mapkit.harness.backends.interface import Backend
 from mapkit.harness.display import show_error, show_origin
 from mapkit.harness.runner import CaseRunner, is_supported
 from mapkit.harness.tensors import Json

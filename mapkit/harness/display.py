@@ -10,21 +10,11 @@ import numpy as np
 from mapkit import errors
 from mapkit.harness.tensors import Json
 
-_LONGEST_SHOWN, _LONGEST_CAUSE = 400, 800
+_LONGEST_SHOWN = 400
 # What TensorFlow refuses a call with. These get recorded, so their text must hold no path.
 _REFUSALS = {"ValueError", "LookupError", "UnicodeDecodeError"} | {
     name for name, value in vars(errors).items() if isinstance(value, type)
 }
-
-
-def printable(text: str) -> str:
-    """A message may hold anything, and neither a terminal nor XML takes that."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-
-
-def readable(cause: str) -> str:
-    """Printable, and cut short, since it may quote any part of a file."""
-    return printable(cause[:_LONGEST_CAUSE]) + "..." * (len(cause) > _LONGEST_CAUSE)
 
 
 def show_error(error: Exception) -> str:

@@ -5,8 +5,8 @@ import signal
 import tempfile
 from typing import Any
 
+from mapkit.harness.backends.discovery import BackendError
 from mapkit.harness.child import Result, serve
-from mapkit.harness.discovery import BackendError
 from mapkit.harness.tensors import Json
 
 __all__ = ["IsolatedBackend", "Result"]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TextIO
 from xml.etree import ElementTree
 
+from mapkit._base.messages import printable
 from mapkit.harness.cases import MARKS, digest
-from mapkit.harness.display import printable
 from mapkit.harness.isolation import Result
 from mapkit.harness.tensors import Json
 

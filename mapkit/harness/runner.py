@@ -10,7 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapkit.harness.backend import Backend, Call, DifferentiatingBackend, InferringBackend, as_list
+from mapkit.harness.backends.interface import (
+    Backend,
+    Call,
+    DifferentiatingBackend,
+    InferringBackend,
+    as_list,
+)
 from mapkit.harness.display import (
     show_difference,
     show_error,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mapkit.harness.backend import InferringBackend, Placeholder, as_list
+from mapkit.harness.backends.interface import InferringBackend, Placeholder, as_list
 from mapkit.harness.display import show_error, show_origin
 from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json, dtype_of

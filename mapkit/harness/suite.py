@@ -3,7 +3,7 @@
 import sys
 from contextlib import closing
 
-from mapkit.harness.discovery import BackendError
+from mapkit.harness.backends.discovery import BackendError
 from mapkit.harness.isolation import IsolatedBackend, Result
 from mapkit.harness.reports import Run, with_progress
 from mapkit.harness.tensors import Json

@@ -3,7 +3,6 @@
 This refuses all that conformance/schema.json does, and more. Each ValueError names its field.
 """
 
-import keyword
 import math
 import re
 import sys
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
+from mapkit._base import dtypes
 from mapkit.harness.tensors import MOST_ELEMENTS, Json, check_size, decode_tensor
 
 _TYPES = {
@@ -47,10 +46,6 @@ _MOST_AXES = 32  # not all of NumPy takes more
 def require(holds: object, field: str, need: str, value: Any) -> None:
     if not holds:
         raise ValueError(f"{field} must be {need}, not {value!r:.60}")
-
-
-def is_name(text: str) -> bool:
-    return bool(re.fullmatch(r"[A-Za-z]\w*", text, re.ASCII)) and not keyword.iskeyword(text)
 
 
 def check_choice(value: Any, field: str, choices: Collection[str]) -> None:

@@ -11,7 +11,7 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from mapkit._violation import Violation
+from mapkit._base.violations import Violation
 from mapkit.errors import DeadlineExceededError, InvalidArgumentError, UnavailableError
 from mapkit.ray._shard import NotLoaded, Outdated, Shard
 from mapkit.ray._startup import ensure_ray

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._dtypes import Array
-from mapkit._kernels.entries import rows_at
-from mapkit._native.row_math import Mode
-from mapkit._native.strings import Strings
-from mapkit._saving.checkpoint import Checkpoint, save_shard
-from mapkit._saving.resharding import load_shard
+from mapkit._base.dtypes import Array
+from mapkit._loading.resharding import load_shard
+from mapkit._native.embedding.row_math import Mode
+from mapkit._native.text.strings import Strings
+from mapkit._saving.manifest import Checkpoint, save_shard
+from mapkit._stores.local import rows_at
 
 _BESIDE_BATCHES = ("save", "verify")  # the rest take turns, so that each is atomic
 

@@ -6,19 +6,18 @@ import uuid
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-from mapkit import _attrs as attrs
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import DTypeLike
+from mapkit._base import attrs, dtypes
+from mapkit._base.dtypes import DTypeLike
 from mapkit._embedding.embedding import Embedding
+from mapkit._loading.resharding import load_empty, share_of
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.mutable import MutableHashTable
-from mapkit._saving.checkpoint import Checkpoint, delete_unlisted, file_names
-from mapkit._saving.container import as_path
-from mapkit._saving.resharding import load_empty, share_of
+from mapkit._saving.file_format import as_path
+from mapkit._saving.manifest import Checkpoint, delete_unlisted, file_names
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.ray._actors import Actors
-from mapkit.ray._entries import ShardedEntries, ShardedRows
 from mapkit.ray._record import CheckpointRecord
+from mapkit.ray._stores import ShardedEntries, ShardedRows
 
 _MOST_SHARDS = 4096
 _TIMEOUT = 60.0

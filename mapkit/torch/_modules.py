@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 import mapkit as mk
-from mapkit._dtypes import Array, DTypeLike
+from mapkit._base.dtypes import Array, DTypeLike
+from mapkit._base.messages import show
 from mapkit._lookup.layout import INT64, Layout
-from mapkit._messages import show
-from mapkit._native.packing import snapshot
+from mapkit._native.text.packing import snapshot
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as ops
 from mapkit.torch._autograd import find

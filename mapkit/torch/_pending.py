@@ -1,7 +1,7 @@
 """The gradients that wait for an optimizer's step."""
 
+from mapkit._base.messages import warn_user
 from mapkit._embedding.gradient import Part, merged
-from mapkit._messages import warn_user
 
 _MOST_PARTS = 16
 # Backward passes without a step that draw a warning. Accumulation is long, but has an optimizer.

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from mapkit import _attrs, _dtypes, _shapes
-from mapkit._dtypes import Array, DType
-from mapkit._messages import message
-from mapkit._violation import Violation
-from mapkit.codegen.model import Constraint, Location, Op, Spec, SpecError
-from mapkit.codegen.rules import names_in, to_python
+from mapkit import _shapes
+from mapkit._base import attrs, dtypes
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.messages import message
+from mapkit._base.violations import Violation
+from mapkit._spec.model import Constraint, Location, Op, Spec, SpecError
+from mapkit._spec.rules import names_in, to_python
 from mapkit.harness.tensors import dtype_of
 
 
@@ -51,7 +52,7 @@ class Interpreter:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         sets = SimpleNamespace(**{name: set(members) for name, members in spec.dtype_sets.items()})
-        self._modules = {"shapes": _shapes, "dtypes": _dtypes, "dtype_sets": sets}
+        self._modules = {"shapes": _shapes, "dtypes": dtypes, "dtype_sets": sets}
 
     def evaluate(self, rule: ast.expr, names: dict[str, Any], where: Location) -> Any:
         try:
@@ -63,7 +64,7 @@ class Interpreter:
         """The op's outputs. Raises Refusal for the first constraint that is broken."""
         values = {each.name: arguments.get(each.name) for each in op.inputs}
         for attr in op.attrs:
-            read = getattr(_attrs, f"read_{attr.type}")
+            read = getattr(attrs, f"read_{attr.type}")
             values[attr.name] = read(arguments.get(attr.name, attr.default), attr.name)
         names = {name: operand(value) for name, value in values.items()}
         names |= {each.binds: names[each.name].dtype for each in op.inputs if each.binds}

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
 from mapkit import _shapes as shapes
-from mapkit._dtypes import Array, DType
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.violations import Violation
 from mapkit._shapes import PartialShape
-from mapkit._violation import Violation
 from mapkit.harness.tensors import dtype_of
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import Array, DType
-from mapkit._violation import Violation
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.violations import Violation
 from mapkit.harness.tensors import dtype_of
 
 

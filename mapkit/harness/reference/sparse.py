@@ -1,7 +1,7 @@
 import numpy as np
 
-from mapkit._dtypes import Array
-from mapkit._violation import Violation
+from mapkit._base.dtypes import Array
+from mapkit._base.violations import Violation
 
 
 def sparse_slice(

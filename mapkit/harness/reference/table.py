@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mapkit import _dtypes as dtypes
-from mapkit._dtypes import Array, DType
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
 
 Row: TypeAlias = tuple[Any, ...]
 

@@ -2,8 +2,8 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._dtypes import Array, DType
-from mapkit._violation import Violation
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.violations import Violation
 from mapkit.harness.reference.table import Row, Table, array_of, boxed, by_value, rows_of
 
 

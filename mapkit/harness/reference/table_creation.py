@@ -1,8 +1,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from mapkit._dtypes import Array, DType, int64
-from mapkit._violation import Violation
+from mapkit._base.dtypes import Array, DType, int64
+from mapkit._base.violations import Violation
 from mapkit.harness.reference.table import Table, by_value
 from mapkit.harness.tensors import dtype_of
 

@@ -1,7 +1,7 @@
 import numpy as np
 
-from mapkit._dtypes import Array, DType, int64
-from mapkit._violation import Violation
+from mapkit._base.dtypes import Array, DType, int64
+from mapkit._base.violations import Violation
 from mapkit.harness.reference.fingerprint import fingerprint
 from mapkit.harness.reference.table import Table, array_of, by_value, rows_of
 from mapkit.harness.reference.table_access import usable_keys

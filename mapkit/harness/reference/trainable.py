@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._dtypes import Array, DType
-from mapkit._violation import Violation
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.violations import Violation
 from mapkit.harness.reference.fingerprint import fingerprint
 from mapkit.harness.reference.table import Row, Table, array_of, by_value, rows_of
 from mapkit.harness.tensors import dtype_of

@@ -8,7 +8,7 @@ cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t
 
-from mapkit._native.arrays cimport new_array, view_memory
+from mapkit._native.support.arrays cimport new_array, view_memory
 
 cnp.import_array()
 

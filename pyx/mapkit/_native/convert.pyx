@@ -3,21 +3,24 @@
 cimport numpy as cnp
 from libc.stdint cimport int32_t
 
-from mapkit._native.arrays cimport data_of, new_array
-from mapkit._native.strings cimport Strings
+from mapkit._native.support.arrays cimport data_of, new_array
+from mapkit._native.text.strings cimport Strings
 from mapkit._native.tensor cimport Tensor, adopt, borrow, from_strings
 
-from mapkit import _coercion, _dtypes, _inference, _shapes
-from mapkit._native.packing import pack
+from mapkit import _shapes
+from mapkit._tensor import convert
+from mapkit._base import dtypes
+from mapkit._tensor import inference
+from mapkit._native.text.packing import pack
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
 cnp.import_array()
 
-cdef object TensorSpec = _inference.TensorSpec, as_unvalued = _inference.as_unvalued
+cdef object TensorSpec = inference.TensorSpec, as_abstract = inference.as_abstract
 cdef object UNKNOWN = _shapes.UNKNOWN
-cdef list inferring = _inference.inferring
-cdef cnp.dtype INT32 = _dtypes.int32
-cdef frozenset NUMERIC = frozenset(_dtypes.NUMERIC)
+cdef list inferring = inference.inferring
+cdef cnp.dtype INT32 = dtypes.int32
+cdef frozenset NUMERIC = frozenset(dtypes.NUMERIC)
 
 
 def convert(value, dtype, str name, /):
@@ -30,9 +33,9 @@ def convert(value, dtype, str name, /):
         return value
     try:
         if inferring or type(value) is TensorSpec:
-            unvalued = as_unvalued(value)
-            if unvalued is not None:
-                return unvalued
+            abstract = as_abstract(value)
+            if abstract is not None:
+                return abstract
         return convert_foreign(value, None if dtype is UNKNOWN else dtype)
     except MemoryError as error:
         raise ResourceExhaustedError(f"Out of memory while converting {name}") from error
@@ -56,5 +59,5 @@ cdef Tensor convert_foreign(value, dtype):
         strings = pack(value)
         if strings is not None:
             return from_strings(strings, (strings.count,))
-    result = _coercion.coerce(value, dtype)
+    result = convert.coerce(value, dtype)
     return result if isinstance(result, Tensor) else borrow(result)

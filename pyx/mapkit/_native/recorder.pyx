@@ -12,14 +12,14 @@ from cpython.pythread cimport PyThread_get_thread_ident
 
 from mapkit._native.tensor cimport Tensor, retain
 
-from mapkit import _dtypes
+from mapkit._base import dtypes
+from mapkit._native.support.thread_modes import recording
 from mapkit.errors import ResourceExhaustedError
 
 cnp.import_array()
 
-cdef object VARIANT = _dtypes.variant
+cdef object VARIANT = dtypes.variant
 
-recording = []  # the running recorders of all threads: an op tests this, and no more if it is empty
 rules = {}  # op kernel's name -> rule
 cdef list running = recording
 

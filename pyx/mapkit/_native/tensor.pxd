@@ -2,7 +2,7 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
-from mapkit._native.strings cimport Strings
+from mapkit._native.text.strings cimport Strings
 
 
 @cython.no_gc
@@ -26,7 +26,6 @@ cdef class Handle(Tensor):
     pass
 
 
-cdef object above(str module)
 cdef Tensor borrow(cnp.ndarray array)
 cpdef Tensor adopt(cnp.ndarray array, dtype=*)
 cpdef Tensor from_strings(Strings strings, tuple shape)

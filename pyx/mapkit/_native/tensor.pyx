@@ -1,6 +1,5 @@
 """The immutable array that ops take and return."""
 
-import importlib
 import math
 
 import numpy as np
@@ -8,8 +7,10 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 
-from mapkit import _dtypes
-from mapkit._native.packing import pack
+from mapkit._base import dtypes
+from mapkit._base.operators import operators
+from mapkit._native.support.thread_modes import recording
+from mapkit._native.text.packing import pack
 
 cnp.import_array()
 
@@ -18,8 +19,7 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_View(cnp.ndarray array, void* dtype, void* type)
 
 
-cdef object STRING = _dtypes.string
-cdef dict modules_above = {}
+cdef object STRING = dtypes.string
 cdef int64_t last_serial = 0
 
 
@@ -87,18 +87,20 @@ cdef class Tensor:
         return view
 
     def __array__(self, dtype=None, copy=None):
-        check_conversion(self)
+        if recording:
+            operators.check_conversion(self)
         return np.asarray(self.numpy(), dtype=dtype, copy=copy)
 
     @property
     def __pandas_priority__(self):
         """pandas' operators defer to a tensor that a tape follows, and to no other."""
-        return 5000 if above("_native.recorder").is_recorded(self) else None  # a DataFrame has 4000
+        return 5000 if recording and operators.is_recorded(self) else None  # a DataFrame has 4000
 
     def __dlpack__(self, *, copy=None, **options):
         if copy is False:
             raise BufferError("A Tensor is immutable, so DLPack gets a copy")
-        check_conversion(self)
+        if recording:
+            operators.check_conversion(self)
         return self.array().copy().__dlpack__(**options)
 
     def __dlpack_device__(self):
@@ -132,23 +134,23 @@ cdef class Tensor:
         return self.array().item()
 
     def __iter__(self):
-        return above("_autodiff.shaping").rows(self)
+        return operators.rows(self)
 
     def __getitem__(self, index):
-        return above("_autodiff.shaping").take(self, index)
+        return operators.take(self, index)
 
     def __array_ufunc__(self, ufunc, method, *operands, **options):
-        return above("_autodiff.dispatch").call_ufunc(ufunc, method, operands, options)
+        return operators.call_ufunc(ufunc, method, operands, options)
 
     def __array_function__(self, function, types, arguments, options):
-        return above("_autodiff.dispatch").call_function(function, arguments, options)
+        return operators.call_function(function, arguments, options)
 
     @property
     def T(self):
         return np.transpose(self)
 
     def astype(self, dtype):
-        return above("_autodiff.shaping").cast(self, dtype)
+        return operators.cast(self, dtype)
 
     def reshape(self, *shape):
         return np.reshape(self, shape[0] if len(shape) == 1 else shape)
@@ -169,82 +171,82 @@ cdef class Tensor:
         return np.min(self, *arguments, **options)
 
     def __add__(self, other):
-        return apply(np.add, self, other)
+        return operators.apply(np.add, self, other)
 
     def __radd__(self, other):
-        return apply(np.add, other, self)
+        return operators.apply(np.add, other, self)
 
     def __sub__(self, other):
-        return apply(np.subtract, self, other)
+        return operators.apply(np.subtract, self, other)
 
     def __rsub__(self, other):
-        return apply(np.subtract, other, self)
+        return operators.apply(np.subtract, other, self)
 
     def __mul__(self, other):
-        return apply(np.multiply, self, other)
+        return operators.apply(np.multiply, self, other)
 
     def __rmul__(self, other):
-        return apply(np.multiply, other, self)
+        return operators.apply(np.multiply, other, self)
 
     def __truediv__(self, other):
-        return apply(np.divide, self, other)
+        return operators.apply(np.divide, self, other)
 
     def __rtruediv__(self, other):
-        return apply(np.divide, other, self)
+        return operators.apply(np.divide, other, self)
 
     def __floordiv__(self, other):
-        return apply(np.floor_divide, self, other)
+        return operators.apply(np.floor_divide, self, other)
 
     def __rfloordiv__(self, other):
-        return apply(np.floor_divide, other, self)
+        return operators.apply(np.floor_divide, other, self)
 
     def __mod__(self, other):
-        return apply(np.remainder, self, other)
+        return operators.apply(np.remainder, self, other)
 
     def __rmod__(self, other):
-        return apply(np.remainder, other, self)
+        return operators.apply(np.remainder, other, self)
 
     def __matmul__(self, other):
-        return apply(np.matmul, self, other)
+        return operators.apply(np.matmul, self, other)
 
     def __rmatmul__(self, other):
-        return apply(np.matmul, other, self)
+        return operators.apply(np.matmul, other, self)
 
     def __and__(self, other):
-        return apply(np.bitwise_and, self, other)
+        return operators.apply(np.bitwise_and, self, other)
 
     def __rand__(self, other):
-        return apply(np.bitwise_and, other, self)
+        return operators.apply(np.bitwise_and, other, self)
 
     def __or__(self, other):
-        return apply(np.bitwise_or, self, other)
+        return operators.apply(np.bitwise_or, self, other)
 
     def __ror__(self, other):
-        return apply(np.bitwise_or, other, self)
+        return operators.apply(np.bitwise_or, other, self)
 
     def __pow__(self, other):
-        return apply(np.power, self, other)
+        return operators.apply(np.power, self, other)
 
     def __rpow__(self, other):
-        return apply(np.power, other, self)
+        return operators.apply(np.power, other, self)
 
     def __lt__(self, other):
-        return apply(np.less, self, other)
+        return operators.apply(np.less, self, other)
 
     def __le__(self, other):
-        return apply(np.less_equal, self, other)
+        return operators.apply(np.less_equal, self, other)
 
     def __gt__(self, other):
-        return apply(np.greater, self, other)
+        return operators.apply(np.greater, self, other)
 
     def __ge__(self, other):
-        return apply(np.greater_equal, self, other)
+        return operators.apply(np.greater_equal, self, other)
 
     def __eq__(self, other):
-        return apply(np.equal, self, other)
+        return operators.apply(np.equal, self, other)
 
     def __ne__(self, other):
-        return apply(np.not_equal, self, other)
+        return operators.apply(np.not_equal, self, other)
 
     def __neg__(self):
         return np.negative(self)
@@ -296,24 +298,6 @@ cdef object scalar(Tensor tensor):
             f"this Tensor has shape {tensor.shape} and dtype {tensor.dtype}"
         )
     return tensor.array()
-
-
-cdef object above(str module):
-    """A module that is built on ops, and so on this one. It is imported on first use."""
-    found = modules_above.get(module)
-    if found is None:
-        found = modules_above[module] = importlib.import_module(f"mapkit.{module}")
-    return found
-
-
-cdef int check_conversion(Tensor tensor) except -1:
-    if above("_native.recorder").recording:
-        above("_autodiff.refusal").check_conversion(tensor)
-    return 0
-
-
-cdef object apply(ufunc, left, right):
-    return above("_autodiff.elementwise").apply(ufunc, left, right)
 
 
 cdef inline Tensor wrap(cnp.ndarray array, dtype):

@@ -11,15 +11,17 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
-from mapkit._native.arrays cimport coordinates, data_of
-from mapkit._native.tensor cimport Handle, Tensor, above, adopt, retain
+from mapkit._native.support.arrays cimport coordinates, data_of
+from mapkit._native.tensor cimport Handle, Tensor, adopt, retain
 from mapkit._native.trie cimport BITS, WIDTH, slot_of, with_slot
 
-from mapkit import _dtypes
+from mapkit._base import dtypes
+from mapkit._base.operators import operators
+from mapkit._shapes import join
 
 cnp.import_array()
 
-cdef object VARIANT = _dtypes.variant, RESOURCE = _dtypes.resource
+cdef object VARIANT = dtypes.variant, RESOURCE = dtypes.resource
 cdef object CLEARED = object()  # in the trie, hides a row of the base
 cdef int64_t LONGEST = <int64_t>1 << 56  # keeps every shift in range
 
@@ -202,7 +204,7 @@ cdef class TensorList(Handle):
     @property
     def _contents(self):
         """For inference: what the shapes of the set elements have in common."""
-        return functools.reduce(above("_shapes").join, self._set_shapes(), None)
+        return functools.reduce(join, self._set_shapes(), None)
 
     @property
     def _length(self):
@@ -215,7 +217,7 @@ cdef class TensorList(Handle):
         return self.length > 0
 
     def __getitem__(self, index):
-        return above("_containers").list_item(self, index)
+        return operators.list_item(self, index)
 
     def __iter__(self):
         return map(self.__getitem__, range(self.length))
@@ -228,7 +230,7 @@ cdef class TensorList(Handle):
         return restore_list, (settings, base, self.length, self._written())
 
     def __repr__(self):
-        return above("_containers").describe_list(self)
+        return operators.describe_list(self)
 
 
 cpdef TensorList unset_list(

@@ -11,17 +11,18 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from mapkit._native.arrays cimport data_of, dense
-from mapkit._native.strings cimport Strings
-from mapkit._native.tensor cimport Handle, Tensor, above, retain
+from mapkit._native.support.arrays cimport data_of, dense
+from mapkit._native.text.strings cimport Strings
+from mapkit._native.tensor cimport Handle, Tensor, retain
 from mapkit._native.trie cimport BITS, WIDTH, slot_of, untrack_unless_cyclic, with_slot
 
-from mapkit import _dtypes
+from mapkit._base import dtypes
+from mapkit._base.operators import operators
 
 cnp.import_array()
 
-cdef object STRING = _dtypes.string
-cdef object VARIANT = _dtypes.variant
+cdef object STRING = dtypes.string
+cdef object VARIANT = dtypes.variant
 cdef frozenset NO_DTYPES = frozenset()
 cdef uint64_t hash_mask = <uint64_t>-1
 
@@ -216,10 +217,10 @@ cdef class TensorMap(Handle):
         return self.count > 0
 
     def __contains__(self, key):
-        return above("_containers").map_contains(self, key)
+        return operators.map_contains(self, key)
 
     def __getitem__(self, key):
-        return above("_containers").map_item(self, key)
+        return operators.map_item(self, key)
 
     def __iter__(self):
         raise TypeError(
@@ -231,7 +232,7 @@ cdef class TensorMap(Handle):
         return map_of, (self._entries(),)
 
     def __repr__(self):
-        return above("_containers").describe_map(self)
+        return operators.describe_map(self)
 
 
 def map_of(entries):

@@ -9,7 +9,7 @@ from cpython.ref cimport Py_XINCREF
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New
 
-from mapkit._native.memory cimport is_refused
+from mapkit._native.support.memory cimport is_refused
 
 
 cdef extern from "Python.h":

@@ -1,0 +1,84 @@
+"""The Python protocols of TensorMap and TensorList, in terms of their ops."""
+
+import operator
+from typing import Any
+
+from mapkit import raw_ops
+from mapkit._native.tensor import Handle, Tensor
+from mapkit._native.tensor_list import TensorList
+from mapkit._native.tensor_map import TensorMap
+from mapkit._tensor.convert import convert
+from mapkit._tensor.inference import is_inferring
+from mapkit.errors import InvalidArgumentError
+
+_ENTRIES_SHOWN = 6
+
+
+class MissingKeyError(InvalidArgumentError, KeyError):
+    __str__ = Exception.__str__  # KeyError's would put the message in quotes
+
+
+class ListIndexError(InvalidArgumentError, IndexError):
+    pass
+
+
+def _real_key(key: Any) -> Tensor:
+    tensor = convert(key, None, "key")
+    if not isinstance(tensor, Tensor):
+        raise TypeError(
+            "A spec is no key for [] or `in`: use tensor_map_lookup or tensor_map_has_key"
+        )
+    return tensor
+
+
+def map_contains(handle: TensorMap, key: Any) -> bool:
+    key = _real_key(key)
+    found = raw_ops.TensorMapHasKey(handle, key)
+    return handle._get(key) is not None if is_inferring() else bool(found)
+
+
+def map_item(handle: TensorMap, key: Any) -> Tensor:
+    key = _real_key(key)
+    value = handle._get(key) if map_contains(handle, key) else None
+    try:
+        return raw_ops.TensorMapLookup(handle, key, key.dtype if value is None else value.dtype)
+    except InvalidArgumentError as error:
+        raise MissingKeyError(*error.args) from None
+
+
+def list_item(handle: TensorList, index: Any) -> Tensor:
+    if isinstance(index, slice):
+        raise TypeError("A TensorList takes one index; tensor_list_gather reads several elements")
+    position = operator.index(index)
+    if -len(handle) <= position < len(handle):
+        return raw_ops.TensorListGetItem(handle, position % len(handle), -1, handle.element_dtype)
+    raise ListIndexError(f"Index {position} is out of range for a list of {len(handle)} elements")
+
+
+def _brief(value: Tensor | None) -> str:
+    if value is None:
+        return "unset"
+    if isinstance(value, Handle):
+        return f"<{type(value).__name__}>"
+    if value.size > _ENTRIES_SHOWN or value.dtype.name == "variant":
+        return f"<{value.dtype} of shape {value.shape}>"
+    return str(
+        value.numpy().tolist() if value.shape or value.dtype.name == "string" else value.numpy()
+    )
+
+
+def _listed(parts: list[str], count: int) -> str:
+    return ", ".join(parts + ["..."] * (count > len(parts)))
+
+
+def describe_map(handle: TensorMap) -> str:
+    shown = [f"{_brief(k)}: {_brief(v)}" for k, v in handle._entries()[:_ENTRIES_SHOWN]]
+    return f"TensorMap({{{_listed(shown, len(handle))}}}, size={len(handle)})"
+
+
+def describe_list(handle: TensorList) -> str:
+    shown = [_brief(handle._get(index)) for index in range(min(len(handle), _ENTRIES_SHOWN))]
+    return (
+        f"TensorList([{_listed(shown, len(handle))}], length={len(handle)}, "
+        f"element_dtype={handle.element_dtype}, element_shape={handle.element_shape})"
+    )

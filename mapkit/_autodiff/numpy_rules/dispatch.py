@@ -1,0 +1,110 @@
+"""NumPy's dispatch protocols: a call goes to its rule, or else must not lose a gradient."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mapkit._autodiff.numpy_rules import elementwise, reductions, shaping
+from mapkit._autodiff.refusal import no_gradient, refusing
+from mapkit._autodiff.values import as_operand
+from mapkit._native.recorder import is_recorded, record
+from mapkit._native.tensor import Tensor
+from mapkit._tensor.convert import constant
+from mapkit._tensor.nests import flatten, rebuild
+
+
+def _dot(a: Any, b: Any) -> Any:
+    a, b = as_operand(a), as_operand(b)
+    if b.ndim > 2 and a.ndim > 0:
+        return NotImplemented
+    return a @ b if a.ndim and b.ndim else a * b
+
+
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    a_min, a_max = min if a_min is None else a_min, max if a_max is None else a_max
+    if not any(map(is_recorded, flatten([a, a_min, a_max]))):
+        return constant(_call_on_arrays(np.clip, "np.clip", (a, a_min, a_max), {}))
+    a = a if a_min is None else np.maximum(a, a_min)
+    return a if a_max is None else np.minimum(a, a_max)
+
+
+_RULES: dict[Callable[..., Any], Callable[..., Any]] = {
+    np.sum: reductions.total,
+    np.mean: reductions.mean,
+    np.max: reductions.maximum,
+    np.amax: reductions.maximum,
+    np.min: reductions.minimum,
+    np.amin: reductions.minimum,
+    np.reshape: shaping.reshape,
+    np.ravel: lambda a: shaping.reshape(a, -1),
+    np.squeeze: lambda a, axis=None: shaping.reshaped_by(np.squeeze, a, axis),
+    np.expand_dims: lambda a, axis: shaping.reshaped_by(np.expand_dims, a, axis),
+    np.transpose: shaping.transpose,
+    np.swapaxes: shaping.swapaxes,
+    np.broadcast_to: shaping.broadcast_to,
+    np.stack: shaping.stack,
+    np.concatenate: shaping.concatenate,
+    np.astype: shaping.cast,
+    np.where: elementwise.where,
+    np.clip: _clip,
+    np.dot: _dot,
+}
+_SIGNATURES = {function: inspect.signature(rule) for function, rule in _RULES.items()}
+_READ_NO_VALUES = (np.zeros_like, np.ones_like, np.empty_like, np.result_type, np.array2string)
+
+
+def call_function(
+    function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    if function in _RULES and _binds(_SIGNATURES[function], arguments, options):
+        result = _RULES[function](*arguments, **options)
+        if result is not NotImplemented:
+            return result
+    return _call_on_arrays(function, _name(function), arguments, options)
+
+
+def call_ufunc(
+    ufunc: np.ufunc, method: str, operands: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    if method == "__call__" and not options and ufunc.nout == 1:
+        return elementwise.apply(ufunc, *operands)
+    name = f"np.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
+    if method == "at" and isinstance(operands[0], Tensor):  # NumPy would ignore the read-only flag
+        raise ValueError(f"{name} cannot change a Tensor, which is read-only")
+    if ("out" in options or method == "at") and any(map(is_recorded, operands)):
+        raise no_gradient(f"{name} into an array (write `a = a + t`, not `a += t`)")
+    return _call_on_arrays(getattr(ufunc, method), name, operands, options)
+
+
+def _name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
+
+
+def _binds(
+    signature: inspect.Signature, arguments: tuple[Any, ...], options: dict[str, Any]
+) -> bool:
+    try:
+        signature.bind(*arguments, **options)
+    except TypeError:
+        return False
+    return True
+
+
+def _call_on_arrays(
+    function: Callable[..., Any], name: str, arguments: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    """NumPy's own result. With a followed argument it may hold only integers and truth values."""
+    given = flatten((arguments, options))
+    arrays = (each.numpy() if isinstance(each, Tensor) else each for each in given)
+    arguments, options = rebuild((arguments, options), arrays)
+    result = function(*arguments, **options)
+    if function not in _READ_NO_VALUES and any(map(is_recorded, given)):
+        kinds = {np.asarray(part).dtype.kind for part in flatten(result)}
+        if not kinds <= set("biu"):
+            backward = refusing(name + " with these arguments" * (function in _RULES))
+            tensors = tuple(map(constant, flatten(result)))
+            record(lambda _: backward, tuple(given), tensors)
+            return rebuild(result, iter(tensors))
+    return result

@@ -1,0 +1,47 @@
+"""Sums, means and extremes."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mapkit._autodiff.numpy_rules.shaping import broadcast_to, follow, reshape
+from mapkit._base.dtypes import Array
+from mapkit._native.recorder import recording
+from mapkit._native.tensor import Tensor, adopt
+
+Axes = int | tuple[int, ...] | None
+
+
+def _reduction(
+    reduce: Callable[..., Any], share: Callable[[Array, Array, Axes], Any] | None
+) -> Callable[..., Tensor]:
+    """`share` gives each element's part in the result, from the elements and the result."""
+
+    def reduced(a: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+        if not isinstance(a.dtype, np.dtype):
+            raise TypeError(f"np.{reduce.__name__} does not apply to {a.dtype}")
+        axis = copy.deepcopy(axis) if recording else axis
+        kept = np.asarray(reduce(a._array, axis, keepdims=True))
+        result = adopt(kept if keepdims else kept.squeeze(axis if kept.ndim else None))
+
+        def backward(gradient: Tensor) -> Tensor:
+            spread = broadcast_to(reshape(gradient, kept.shape), a.shape)
+            return spread if share is None else spread * share(a._array, kept, axis)
+
+        return follow(result, a, backward)
+
+    return reduced
+
+
+def _share_of_ties(elements: Array, extreme: Array, axis: Axes) -> Array:
+    is_extreme = (elements == extreme) | np.isnan(elements)
+    shares: Array = np.asarray(is_extreme / is_extreme.sum(axis, keepdims=True), elements.dtype)
+    return shares
+
+
+total = _reduction(np.sum, None)
+mean = _reduction(np.mean, lambda elements, result, axis: result.size / max(elements.size, 1))
+maximum = _reduction(np.max, _share_of_ties)
+minimum = _reduction(np.min, _share_of_ties)

@@ -1,0 +1,75 @@
+"""Writes values into error messages as TensorFlow does."""
+
+import inspect
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from mapkit.errors import ResourceExhaustedError
+
+_DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
+_LONGEST_TEXT, _LONGEST_CAUSE = 500, 800
+_MOST_ELEMENTS = 64
+# A warning points past the frames of these, at the user's own line.
+_LIBRARIES = {"mapkit", "matplotlib", "numpy", "pandas", "polars", "pyarrow", "sklearn", "torch"}
+
+
+def message(template: str, *values: object) -> str:
+    return template.format(*map(show, values))
+
+
+def warn_user(text: str) -> None:
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, stacklevel=level)
+
+
+def out_of_memory(op: str, error: MemoryError) -> ResourceExhaustedError:
+    if isinstance(error, ResourceExhaustedError):
+        return error
+    return ResourceExhaustedError(f"{op} ran out of memory" + (f": {error}" if error.args else ""))
+
+
+@contextmanager
+def naming_memory(action: str) -> Iterator[None]:
+    """For work outside the ops. It costs a microsecond, so a hot path has a `try` of its own."""
+    try:
+        yield
+    except ResourceExhaustedError:
+        raise
+    except MemoryError as error:
+        raise ResourceExhaustedError(f"Out of memory while {action}") from error
+
+
+def show(value: object) -> str:
+    if value is None:
+        return "<unknown>"
+    if isinstance(value, np.ndarray):
+        if value.size > _MOST_ELEMENTS:
+            return f"{show(value.flat[:_MOST_ELEMENTS])[:-1]},...] of shape {show(value.shape)}"
+        return show(tuple(value) if value.ndim else value[()])
+    if isinstance(value, tuple):
+        return "[" + ",".join("?" if item is None else show(item) for item in value) + "]"
+    if isinstance(value, np.dtype):
+        return _DTYPE_NAMES.get(value.name, value.name)
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    if isinstance(value, bytes):
+        # Escaped and cut short: this is a user's data, on its way to a terminal or a log.
+        text = value[:_LONGEST_TEXT].decode(errors="backslashreplace")
+        text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+        return text + "..." * (len(value) > _LONGEST_TEXT)
+    return str(value)
+
+
+def printable(text: str) -> str:
+    """Escapes what neither a terminal nor XML takes."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def readable(cause: str) -> str:
+    """Printable, and cut short, since it may quote any part of a file."""
+    return printable(cause[:_LONGEST_CAUSE]) + "..." * (len(cause) > _LONGEST_CAUSE)

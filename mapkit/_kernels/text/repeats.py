@@ -1,0 +1,66 @@
+"""Drops a text file's repeated keys while it is read, so that memory follows the distinct ones.
+
+Every row that could decide the result or the error stays, so the load ends as it would with all.
+"""
+
+import math
+import random
+
+import numpy as np
+
+from mapkit._base.dtypes import Array
+from mapkit._kernels.text.columns import parse_column
+from mapkit._native.table.keyset import KeySet
+from mapkit._native.text.strings import Strings, take
+from mapkit._native.text.textfile import Splitter
+from mapkit._stores.table import Table, same_values
+
+_FIRST_CHECK = 1 << 24  # bytes that the splitter holds
+
+
+class RepeatFilter:
+    """Looks for repeats each time that the splitter's memory has doubled."""
+
+    def __init__(self, table: Table, on_duplicate: bytes) -> None:
+        self._table, self._on_duplicate = table, on_duplicate
+        self._next_check = _FIRST_CHECK
+
+    def apply(self, splitter: Splitter) -> None:
+        if splitter.nbytes < self._next_check or not splitter.keys:  # line numbers never repeat
+            return
+        if self._has_many_repeats(splitter.keys):
+            splitter.keep(self._rows_that_matter(splitter.keys, splitter.values))
+        self._next_check = max(_FIRST_CHECK, 2 * splitter.nbytes)
+
+    def _has_many_repeats(self, keys: Strings) -> bool:
+        """Judges by a sample, so that a file of distinct keys is not hashed twice.
+
+        If two thirds of n rows are repeats, 4 * sqrt(n) random ones hold about 16 repeats or more.
+        """
+        is_chosen = np.zeros(len(keys), bool)
+        draws = np.frombuffer(random.Random(0).randbytes(8 * 4 * math.isqrt(len(keys))), np.int64)
+        is_chosen[draws % len(keys)] = True
+        sample = take(*keys.buffers(), np.flatnonzero(is_chosen))
+        distinct = self._ids(sample).max(initial=-1) + 1
+        return bool(len(sample) - distinct >= min(16, len(sample) // 2))  # long lines make few rows
+
+    def _ids(self, keys: Strings) -> Array:
+        """Numbers the keys in order of first sight, stopping at one that does not parse."""
+        codec = self._table.codec
+        return KeySet(codec.key_bytes).add(codec.encode(parse_column(keys, codec.dtype)[0]))
+
+    def _rows_that_matter(self, keys: Strings, fields: Strings) -> Array:
+        ids, rows = self._ids(keys), np.arange(len(keys))
+        # Without fields, the values are line numbers, which all differ as the rows do.
+        values = parse_column(fields, self._table.value_dtype)[0]._array if fields else rows
+        if bad := {len(ids), len(values)} - {len(rows)}:  # the load will fail at one of these
+            return np.array(sorted(bad))
+        # A key's first row gives its place in the table, whichever value it ends with.
+        matters = np.diff(np.maximum.accumulate(ids), prepend=-1) > 0
+        first = np.flatnonzero(matters)
+        if self._on_duplicate == b"last":
+            np.maximum.at(last := first.copy(), ids, rows)
+            matters[last] = True
+        elif self._on_duplicate == b"error":  # only the earliest clash is reported
+            matters[np.flatnonzero(~same_values(values[first[ids]], values))[:1]] = True
+        return np.flatnonzero(matters)

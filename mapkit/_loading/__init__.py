@@ -1,0 +1,1 @@
+"""Opens saved files and checkpoints, as objects of the classes that saved them."""

@@ -1,0 +1,27 @@
+"""`mapkit inspect`."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from mapkit._base.messages import show
+from mapkit._loading.load import class_of
+from mapkit._lookup.saved_form import can_be_mapped
+from mapkit._saving.file_format import SavedFile
+from mapkit._saving.saveable import restoring
+
+
+def describe_file(path: str) -> Iterator[str]:
+    """What the header says, then the verdict on every checksum. It needs little memory."""
+    with closing(SavedFile(path)) as file, restoring(file.path):
+        facts = {"class": file.kind, "format version": file.version, **file.settings}
+        facts["file size"] = f"{file.nbytes:,} bytes"
+        facts["arrays"] = ", ".join(
+            f"{name} ({each.size:,} {each.dtype})" for name, each in sorted(file.arrays.items())
+        )
+        for name, value in facts.items():
+            yield show(f"{name}: {value}".encode(errors="backslashreplace"))
+        file.verify(file.arrays)
+        state = file.outline()
+        if can_be_mapped(state):
+            class_of(file)._from_state(state)  # for its checks of the settings
+        yield "checksums: all match"

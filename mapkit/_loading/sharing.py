@@ -1,0 +1,55 @@
+"""Lets multiprocessing send a worker a mapped file's name, in place of its entries."""
+
+from contextlib import closing
+from multiprocessing.reduction import ForkingPickler
+from typing import Any, NoReturn
+
+import mapkit
+from mapkit._saving.file_format import SavedFile
+from mapkit._saving.saveable import Saveable
+from mapkit.errors import FailedPreconditionError
+
+
+def send_by_name(kind: type[Saveable]) -> None:
+    ForkingPickler.register(kind, _reduce)
+
+
+def _reduce(table: Saveable) -> Any:
+    if hasattr(table, "_file") and _is_unchanged(table._file.real_path, table._file.checksum):
+        return _map_again, (table._file.real_path, table._file.checksum), table.__getstate__()
+    return table.__reduce__()
+
+
+def _is_unchanged(path: str, checksum: str) -> bool:
+    try:
+        with closing(SavedFile(path)) as file:
+            return file.checksum == checksum
+    except (OSError, FailedPreconditionError):
+        return False
+
+
+def _map_again(path: str, checksum: str) -> Any:
+    try:
+        loaded = mapkit.load(path, mmap=True)
+    except (OSError, FailedPreconditionError):
+        return _Replaced(path)
+    return loaded if loaded._file.checksum == checksum else _Replaced(path)
+
+
+class _Replaced:
+    """Fails in the task. An error in unpickling would kill the worker, and hang its pool."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __getattr__(self, name: object) -> NoReturn:
+        if name == "__setstate__":
+            raise AttributeError(name)
+        self()
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise FailedPreconditionError(
+            f"{self._path} was replaced or removed while its table was on the way to this worker"
+        )
+
+    __getitem__ = __contains__ = __len__ = __call__

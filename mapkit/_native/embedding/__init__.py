@@ -1,0 +1,1 @@
+"""Trainable rows, and their arithmetic."""

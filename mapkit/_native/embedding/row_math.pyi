@@ -1,0 +1,30 @@
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any
+
+from mapkit._base.dtypes import Array
+
+class Mode(IntEnum):
+    SUM = 0
+    MEAN = 1
+    SQRTN = 2
+
+class Rule(IntEnum):
+    SGD = 0
+    ADAGRAD = 1
+    ADAM = 2
+
+def merge_gradients(
+    ids: Array,
+    distinct: int,
+    gradients: Array,
+    splits: Any = None,
+    weights: Any = None,
+    mode: Any = ...,
+) -> Array: ...
+def weight_gradients(
+    rows: Array, gradients: Array, splits: Array, weights: Array, mode: int
+) -> Array: ...
+def bags_of_rows(
+    fetch_rows: Callable[[], Array], dim: int, ids: Array, splits: Array, weights: Array, mode: int
+) -> tuple[Array, Array]: ...

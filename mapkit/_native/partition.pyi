@@ -1,6 +1,0 @@
-from mapkit._dtypes import Array
-from mapkit._native.keyset import KeySet
-from mapkit._native.strings import Strings
-
-def deal(like: KeySet, keys: Array | Strings, shards: int) -> tuple[Array, Array]: ...
-def gather(parts: list[Array], order: Array, ids: Array) -> Array: ...

@@ -1,0 +1,1 @@
+"""Slices of sparse tensors, and their gradient."""

@@ -1,0 +1,6 @@
+from mapkit._base.dtypes import Array
+from mapkit._native.table.keyset import KeySet
+from mapkit._native.text.strings import Strings
+
+def deal(like: KeySet, keys: Array | Strings, shards: int) -> tuple[Array, Array]: ...
+def gather(parts: list[Array], order: Array, ids: Array) -> Array: ...

@@ -1,0 +1,1 @@
+"""Packed strings: reading, hashing and parsing them."""

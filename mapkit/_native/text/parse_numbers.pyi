@@ -1,0 +1,10 @@
+from typing import Any
+
+import numpy as np
+
+from mapkit._base.dtypes import Array
+from mapkit._native.text.strings import Strings
+
+def parse_integers(column: Strings, dtype: np.dtype[Any]) -> Array: ...
+def parse_floats(column: Strings, dtype: np.dtype[Any]) -> tuple[Array, bool]: ...
+def write_integers(integers: Array) -> Strings: ...

@@ -1,9 +1,0 @@
-from collections.abc import Callable
-from typing import Any
-
-def call_in_mode(
-    threads: list[int],
-    function: Callable[..., Any],
-    arguments: tuple[Any, ...],
-    options: dict[str, Any],
-) -> Any: ...

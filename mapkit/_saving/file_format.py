@@ -1,0 +1,289 @@
+"""A State as a safetensors file, with a version and checksums.
+
+The safetensors library is not used. It cannot align the index or stream a part of an array, and it
+maps every file that it opens, which kills the process if the file is cut short meanwhile.
+"""
+
+import itertools
+import json
+import math
+import mmap
+import operator
+import os
+import stat
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from mapkit._base.dtypes import Array
+from mapkit._base.limits import parse_json
+from mapkit._native.support.checksum import crc32
+from mapkit._saving.access import Access
+from mapkit._saving.atomic import replacing
+from mapkit._saving.saveable import check_version, restoring
+from mapkit._saving.state import FORMAT_VERSION, State
+from mapkit._saving.stored_array import StoredArray, compare_checksum
+from mapkit.errors import (
+    DataLossError,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    NotFoundError,
+)
+
+LONGEST_HEADER = 1 << 20
+_ALIGNMENT = 64
+_PIECE = 1 << 20  # written at a time, so that it is still in the cache for its checksum
+_WRITE_BEHIND = 1 << 23  # bytes that gather before the disk is asked to take them
+_SETTINGS = ("default_value", "empty_key", "deleted_key")
+_CODES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
+_CODES |= {f"{sign}{8 * n}": f"<{sign.lower()}{n}" for sign in "IU" for n in (1, 2, 4, 8)}
+_DTYPES = {code: np.dtype(spelling) for code, spelling in _CODES.items()}
+
+
+def as_path(path: Any) -> str:
+    try:
+        name = os.fsdecode(path)
+    except TypeError:
+        raise InvalidArgumentError(f"Expected a path, got {type(path).__name__}") from None
+    if not name or "\0" in name:
+        raise InvalidArgumentError(f"{name!r} is not a path")
+    return name
+
+
+def write_file(path: Any, state: State, access: Access | None = None) -> None:
+    if any(array.dtype == object for array in state.arrays.values()):
+        raise InvalidArgumentError("Variant values cannot be saved, though they can be pickled")
+    # The index first, on a cache line; then wider elements before narrower, so all are aligned.
+    names = sorted(state.arrays, key=lambda name: (name != "index", -state.arrays[name].itemsize))
+    checksums = dict.fromkeys(names, 0)
+    with replacing(as_path(path), access) as file:
+        sent = written = file.seek(len(_header(state, checksums)))
+        for name in names:
+            for piece in _pieces(state.arrays[name]):
+                written += file.write(piece)
+                checksums[name] = crc32(piece, checksums[name])
+                if written - sent >= _WRITE_BEHIND:
+                    _write_behind(file, sent, written)
+                    sent = written
+        file.seek(0)
+        file.write(_header(state, checksums))
+
+
+def _pieces(array: Array) -> Iterator[memoryview]:
+    """Its bytes. If it has gaps between its rows, only a piece at a time is copied."""
+    rows = array.reshape(-1) if array.flags.c_contiguous else array
+    step = max(1, _PIECE * len(rows) // max(rows.nbytes, 1))
+    for start in range(0, len(rows), step):
+        yield rows[start : start + step].ravel().view(np.uint8).data
+
+
+def _write_behind(file: BinaryIO, start: int, stop: int) -> None:
+    """Linux takes this advice on dirty pages as the cue to write them, so the disk starts early."""
+    if hasattr(os, "posix_fadvise"):
+        with suppress(OSError):  # some mounts take no advice
+            os.posix_fadvise(file.fileno(), start, stop - start, os.POSIX_FADV_DONTNEED)
+
+
+def _header(state: State, checksums: dict[str, int]) -> bytes:
+    """Its length does not depend on the checksums."""
+    header: dict[str, Any] = {}
+    start = 0
+    for name in checksums:
+        array = state.arrays[name]
+        code = next(code for code, dtype in _DTYPES.items() if dtype == array.dtype)
+        span = [start, start + array.nbytes]
+        header[name], start = {"dtype": code, "shape": array.shape, "data_offsets": span}, span[1]
+    header["__metadata__"] = {
+        "format": "mapkit",
+        "format_version": str(FORMAT_VERSION),
+        "class": state.kind,
+        "settings": json.dumps(state.settings),
+        "checksums": json.dumps({name: f"{crc:08x}" for name, crc in checksums.items()}),
+    }
+    header["__metadata__"]["header_checksum"] = _checksum_of(header)
+    text = json.dumps(header).encode()
+    text += b" " * (-(8 + len(text)) % _ALIGNMENT)
+    return len(text).to_bytes(8, "little") + text
+
+
+def _checksum_of(header: dict[str, Any]) -> str:
+    """Of all but itself and the offsets, which the arrays' own checksums cover."""
+    covered = {
+        name: {k: v for k, v in entry.items() if k not in ("header_checksum", "data_offsets")}
+        for name, entry in header.items()
+    }
+    return f"{zlib.crc32(json.dumps(covered, sort_keys=True, separators=(',', ':')).encode()):08x}"
+
+
+def _parse_header(text: bytes) -> dict[str, Any]:
+    """As strictly as safetensors, to which -0 is no integer."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(entries := dict(pairs)) < len(pairs):
+            raise ValueError("its header repeats a name")
+        return entries
+
+    header: dict[str, Any] = parse_json(
+        text.decode(),
+        lambda digits: -0.0 if digits == "-0" else int(digits),
+        object_pairs_hook=without_repeats,
+    )
+    json.dumps(header, allow_nan=False, ensure_ascii=False).encode()  # no NaN, no lone surrogate
+    return header
+
+
+def _check_layout(metadata: dict[str, Any], arrays: dict[str, Any], nbytes: int) -> None:
+    """The rules of safetensors: the arrays fill the `nbytes` after the header, end to end."""
+    if not all(type(each) is str for each in metadata.values()):
+        raise ValueError("its metadata is not all strings")
+    for name, entry in arrays.items():
+        shape, span, itemsize = (
+            entry["shape"],
+            entry["data_offsets"],
+            _DTYPES[entry["dtype"]].itemsize,
+        )
+        if not (
+            type(shape) is type(span) is list
+            and len(span) == 2
+            and all(type(n) is int and 0 <= n < 2**64 for n in shape + span)
+            and all(n < 2**64 for n in itertools.accumulate(shape, operator.mul))
+            and span[1] - span[0] == math.prod(shape) * itemsize
+        ):
+            raise ValueError(f"the shape or the offsets of its array {name!r:.60} are wrong")
+    end = 0
+    for start, stop in sorted(entry["data_offsets"] for entry in arrays.values()):
+        if start != end:
+            raise ValueError("its arrays overlap or leave a gap")
+        end = stop
+    if end != nbytes:
+        raise ValueError("it is cut short" if end > nbytes else "it goes on after its last array")
+
+
+class SavedFile:
+    """An open file whose header is sound. Close it when its State has been restored."""
+
+    def __init__(self, path: Any) -> None:
+        self.path = as_path(path)
+        try:
+            self._descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)  # a pipe would block
+        except FileNotFoundError:
+            raise NotFoundError(f"{self.path}; No such file or directory") from None
+        except OSError as error:
+            raise FailedPreconditionError(f"{self.path}; {error.strerror}") from None
+        try:
+            with restoring(self.path):
+                self._read_header()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    def _read_header(self) -> None:
+        status = os.fstat(self._descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise FailedPreconditionError(f"{self.path} is not a regular file")
+        start, self.nbytes = os.pread(self._descriptor, 9, 0), status.st_size
+        length = int.from_bytes(start[:8], "little")
+        foreign = f"{self.path} is not a file that mapkit saved, or is damaged"
+        if start[8:] != b"{":
+            raise DataLossError(foreign)
+        if length > LONGEST_HEADER:
+            limit = f"the limit of {LONGEST_HEADER >> 20} MiB"
+            raise DataLossError(f"{foreign}: its header of {length:,} bytes is over {limit}")
+        if 8 + length > self.nbytes:
+            raise ValueError("it is cut short")
+        header = _parse_header(os.pread(self._descriptor, length, 8))
+        metadata = header.get("__metadata__")
+        if not isinstance(metadata, dict) or metadata.get("format") != "mapkit":
+            raise DataLossError(f"{self.path} is a safetensors file, but mapkit did not save it")
+        self.version = int(metadata["format_version"])
+        check_version(self.version, self.path)
+        arrays = {name: entry for name, entry in header.items() if name != "__metadata__"}
+        _check_layout(metadata, arrays, self.nbytes - 8 - length)
+        self.checksum: str = metadata["header_checksum"]
+        if _checksum_of(header) != self.checksum:
+            raise ValueError("its header does not match its checksum")
+        self._checksums = parse_json(metadata["checksums"])
+        self.kind, self.settings = metadata["class"], dict(parse_json(metadata["settings"]))
+        if None in dict(self.settings.get("optimizer", {})).values():  # an op would take a default
+            raise ValueError("a setting of its optimizer is null")
+        self.arrays = {
+            name: StoredArray(
+                name,
+                self._descriptor,
+                8 + length + entry["data_offsets"][0],
+                _DTYPES[entry["dtype"]],
+                tuple(entry["shape"]),
+                self._checksums[name],
+            )
+            for name, entry in arrays.items()
+        }
+
+    @contextmanager
+    def verifying(self) -> Iterator[None]:
+        """For reading the entries. On leaving, every array is compared with its checksum."""
+        index = self.arrays.get("index")  # which is rebuilt, and not read
+        with index.checked_meanwhile() if index else nullcontext():
+            yield
+        self.verify(self.arrays)
+
+    def state(self) -> State:
+        """Its arrays are read on demand. Use them under `verifying`, or they are not checked."""
+        return State(self.kind, self.settings, self.arrays)
+
+    def read(self, names: Iterable[str]) -> dict[str, Array]:
+        """These arrays, whole and verified."""
+        stored = {name: self.arrays[name] for name in names}
+        arrays = {name: x[0 : x.size].reshape(x.shape) for name, x in stored.items()}
+        self.verify(stored)
+        return arrays
+
+    def read_settings(self) -> dict[str, Array]:
+        """The small arrays that describe a table, and hold none of its entries."""
+        return self.read(name for name in self.arrays if name.partition(".")[0] in _SETTINGS)
+
+    def map(self) -> "MappedFile":
+        """Only for those who ask: reading the result kills the process if the file has shrunk."""
+        state = self._laid_over(self._descriptor, mmap.MAP_SHARED)
+        return MappedFile(os.path.realpath(self.path), self.checksum, state, self._checksums)
+
+    def outline(self) -> State:
+        """The state that `map` gives, but with zeros for the entries. They take no memory."""
+        return self._laid_over(-1, mmap.MAP_PRIVATE)
+
+    def _laid_over(self, descriptor: int, flags: int) -> State:
+        settings = self.read_settings()
+        memory = mmap.mmap(descriptor, self.nbytes, flags, mmap.PROT_READ)
+        arrays = {
+            name: np.frombuffer(memory, x.dtype, x.size, x.offset).reshape(x.shape)
+            for name, x in self.arrays.items()
+        }
+        return State(self.kind, self.settings, arrays | settings, self.path)
+
+    def verify(self, names: Iterable[str]) -> None:
+        """Compare these arrays with their checksums: what was read of them, and the rest."""
+        for name in sorted(names):
+            self.arrays[name].verify()
+
+
+@dataclass(frozen=True)
+class MappedFile:
+    real_path: str
+    checksum: str  # of the header, and so of everything
+    state: State
+    checksums: dict[str, str]
+
+    def verified_state(self) -> State:
+        with restoring(str(self.state.mapped_from)):
+            for name, array in self.state.arrays.items():
+                checksum = 0
+                for piece in _pieces(array):
+                    checksum = crc32(piece, checksum)
+                compare_checksum(name, checksum, self.checksums[name])
+        return State(self.state.kind, self.state.settings, self.state.arrays)

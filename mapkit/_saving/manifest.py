@@ -1,0 +1,121 @@
+"""A folder with a saved file for each shard, and a manifest. Reading one needs no Ray."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from mapkit._base.limits import parse_json, read_regular_file
+from mapkit._saving.access import Access
+from mapkit._saving.atomic import replacing
+from mapkit._saving.file_format import SavedFile, as_path
+from mapkit._saving.saveable import Saveable, check_version, restoring
+from mapkit._saving.state import FORMAT_VERSION
+from mapkit.errors import DataLossError, FailedPreconditionError, NotFoundError
+
+_MANIFEST, _FORMAT = "manifest.json", "mapkit-shards"
+_LONGEST_MANIFEST = 1 << 24
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: str
+    files: dict[str, str]  # each shard's, in order, with the checksum of its header
+
+    @classmethod
+    def read(cls, directory: Any) -> "Checkpoint":
+        folder = os.path.abspath(as_path(directory))
+        path = os.path.join(folder, _MANIFEST)
+        if not os.path.isfile(path):
+            error = FailedPreconditionError if os.path.exists(folder) else NotFoundError
+            raise error(f"{folder} is no checkpoint of shards: there is no {_MANIFEST} in it")
+        with restoring(path):
+            manifest = dict(parse_json(read_regular_file(path, _LONGEST_MANIFEST)))
+            if manifest.get("format") != _FORMAT:
+                raise DataLossError(f"{path} is not a manifest that mapkit wrote")
+            check_version(manifest["format_version"], path)
+            files = {str(each["file"]): each["header_checksum"] for each in manifest["shards"]}
+            # The names say their places, so no shard can be dropped or moved unnoticed.
+            token = next(iter(files), "").partition(".")[0]
+            if not token.isalnum() or list(files) != file_names(token, len(files)):
+                raise ValueError("it does not list one whole set of shards")
+        return cls(folder, files)
+
+    @contextmanager
+    def open(self, shard: int) -> Iterator[SavedFile]:
+        name, checksum = list(self.files.items())[shard]
+        path = os.path.join(self.folder, name)
+        try:
+            file = SavedFile(path)
+        except NotFoundError:
+            raise DataLossError(f"{path}, which the manifest lists, is missing") from None
+        with closing(file), restoring(path):
+            if file.checksum != checksum:
+                raise ValueError("it is not the file that the manifest lists")
+            yield file
+
+    def verify(self, shard: int, count: int) -> None:
+        """Compare the checksums of the files that this shard would load."""
+        for each in sources(len(self.files), shard, count):
+            with self.open(each) as file:
+                file.verify(file.arrays)
+
+    def commit(self) -> None:
+        """Write the manifest, and only then delete the files of the one before."""
+        previous = _listed(self.folder)
+        shards = [{"file": name, "header_checksum": crc} for name, crc in self.files.items()]
+        manifest = {"format": _FORMAT, "format_version": FORMAT_VERSION, "shards": shards}
+        with replacing(os.path.join(self.folder, _MANIFEST)) as file:
+            file.write(json.dumps(manifest, indent=1).encode())
+        delete_unlisted(self.folder, previous)
+
+
+def sources(saved: int, shard: int, count: int) -> range:
+    """Those of `saved` shards whose ranges of hashes overlap that of this one, out of `count`."""
+    return range(shard * saved // count, -(-(shard + 1) * saved // count))
+
+
+def file_names(token: str, count: int) -> list[str]:
+    return [f"{token}.{shard}-of-{count}.safetensors" for shard in range(count)]
+
+
+def save_shard(table: Saveable, path: str) -> str:
+    """Save to one of `file_names`, and return the checksum for the manifest."""
+    folder, name = os.path.split(path)
+    shard, count = map(int, name.split(".")[1].split("-of-"))
+    table._save(path, _previous_access(folder, shard, count))
+    with closing(SavedFile(path)) as file:
+        return file.checksum
+
+
+def _previous_access(folder: str, shard: int, count: int) -> Access | None:
+    """That of the files which hold this shard's keys now, or failing those of the manifest."""
+    names, found = _listed(folder), set()
+    for each in sources(len(names), shard, count):
+        with suppress(FileNotFoundError):
+            found.add(Access.of(os.path.join(folder, names[each])))
+    if len(found) > 1:
+        raise FailedPreconditionError(
+            f"Cannot save to {folder} with another number of shards: its files differ in owner, "
+            "group or permissions, and their keys would be mixed. Save to a new folder instead."
+        )
+    with suppress(FileNotFoundError):
+        return found.pop() if found else Access.of(os.path.join(folder, _MANIFEST))
+    return None
+
+
+def _listed(folder: str) -> list[str]:
+    try:
+        return list(Checkpoint.read(folder).files)
+    except (DataLossError, FailedPreconditionError, NotFoundError):
+        return []
+
+
+def delete_unlisted(folder: str, names: list[str]) -> None:
+    """Those of these files that the manifest does not list. If it cannot be read, none."""
+    with suppress(OSError):
+        for name in set(names) - set(_listed(folder)):
+            with suppress(FileNotFoundError):
+                os.unlink(os.path.join(folder, name))

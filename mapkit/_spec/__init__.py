@@ -1,0 +1,1 @@
+"""Reads spec/*.yaml into a checked model. It needs no compiled module."""

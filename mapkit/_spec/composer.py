@@ -1,0 +1,98 @@
+"""Turns a YAML file into nodes, within limits, and with the anchors of earlier files."""
+
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from mapkit._base.limits import DEEPEST, read_regular_file
+from mapkit._spec.model import Location, SpecError
+
+_LARGEST = 1 << 20  # a file in bytes; and, with its aliases written out, in values and characters
+_LONGEST_NUMBER = 100  # reading one takes quadratic time
+_NUMBERS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class _Extent(NamedTuple):
+    size: int
+    depth: int
+
+
+def compose(path: Path) -> yaml.Node | None:
+    return _compose(path, {}, {})
+
+
+def _compose(
+    path: Path, anchors: dict[Path, dict[str, yaml.Node]], extents: dict[yaml.Node, _Extent]
+) -> yaml.Node | None:
+    try:
+        return _Composer(path, anchors, extents).get_single_node()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise SpecError(Location(path, line), f"not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, OSError, ValueError, OverflowError, RecursionError) as error:
+        raise SpecError(Location(path, 1), f"cannot be read: {error}") from None
+
+
+class _Composer(yaml.SafeLoader):
+    """Lets `*family-name` stand for the anchor `name` of a file that sorts before this one."""
+
+    def __init__(
+        self,
+        path: Path,
+        anchors: dict[Path, dict[str, yaml.Node]],
+        extents: dict[yaml.Node, _Extent],
+    ) -> None:
+        """The two dicts are shared by all the files that one needs, so each is read once."""
+        super().__init__(read_regular_file(path, _LARGEST))
+        self.name, self._path, self._depth = str(path), path, 0
+        self._anchors_of, self._extents = anchors, extents
+        anchors[path] = self.anchors  # the base class lets go of them at the end
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        where = Location(self._path, event.start_mark.line + 1)
+        is_alias = isinstance(event, yaml.AliasEvent)
+        if is_alias and "-" in event.anchor:
+            self._borrow(event.anchor)
+        self._check(_Extent(0, 0), where)
+        self._depth += 1
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
+        if not is_alias:
+            self._extents[node] = self._measure(node, where)
+        elif node not in self._extents:
+            raise SpecError(where, f"the alias *{event.anchor} is inside its own anchor")
+        self._check(self._extents[node], where)
+        return node
+
+    def _borrow(self, anchor: str) -> None:
+        family, _, name = anchor.partition("-")
+        path = self._path.with_name(f"{family}.yaml")
+        if path < self._path and path.is_file():
+            if path not in self._anchors_of:
+                _compose(path, self._anchors_of, self._extents)
+            if name in self._anchors_of[path]:
+                self.anchors[anchor] = self._anchors_of[path][name]
+
+    def _measure(self, node: yaml.Node, where: Location) -> _Extent:
+        if isinstance(node, yaml.ScalarNode):
+            if node.tag in _NUMBERS and len(node.value) > _LONGEST_NUMBER:
+                raise SpecError(where, f"a number is over the limit of {_LONGEST_NUMBER} digits")
+            if _SURROGATE.search(node.value):
+                raise SpecError(where, "a surrogate is no character")
+            return _Extent(1 + len(node.value), 0)
+        is_mapping = isinstance(node, yaml.MappingNode)
+        children = [each for pair in node.value for each in pair] if is_mapping else node.value
+        extents = [self._extents[child] for child in children]
+        depth = max((each.depth for each in extents), default=0)
+        return _Extent(1 + sum(each.size for each in extents), 1 + depth)
+
+    def _check(self, extent: _Extent, where: Location) -> None:
+        if self._depth + extent.depth > DEEPEST:
+            raise SpecError(where, f"it nests deeper than the limit of {DEEPEST} levels")
+        if extent.size > _LARGEST:
+            limit = f"the limit of {_LARGEST >> 20} MiB"
+            raise SpecError(where, f"with its aliases written out, it is larger than {limit}")

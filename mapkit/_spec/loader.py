@@ -1,0 +1,257 @@
+"""Reads spec/*.yaml into the model, refusing anything that it does not understand."""
+
+import ast
+import dataclasses
+import math
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from mapkit import errors
+from mapkit._base import dtypes
+from mapkit._base.dtypes import DType
+from mapkit._base.messages import show
+from mapkit._shapes import FACTS
+from mapkit._spec.document import Node, read_document
+from mapkit._spec.model import (
+    Attr,
+    Constraint,
+    Input,
+    Location,
+    Op,
+    Output,
+    Script,
+    Spec,
+    SpecError,
+)
+from mapkit._spec.rules import parse_message, parse_rule
+from mapkit._spec.syntax import parse_python
+
+COMPARISON = "tensorflow.yaml"
+_COMMON = "common.yaml"
+_ERROR_CLASSES = [name for name in vars(errors) if name.endswith("Error")]
+_TAKEN_FAMILIES = ("raw_ops", "dtype_sets", "differentiable")
+_DEFAULT_ERROR = "InvalidArgumentError"
+_DEFAULT_TYPES = {"int": int, "float": float, "bool": bool, "string": str, "shape": list}
+# Names that generated code has other uses for.
+_RESERVED = {
+    *("name", "unknown", "lhs", "rhs", "attrs", "convert", "dtypes", "dtype_sets", "errors"),
+    *("kernels", "message", "shapes", "violation", "error", "out_of_memory", "result"),
+    *("infer", "inferring", "is_inferring", "record", "recording", *dtypes.BY_NAME),
+}
+
+
+def load_spec(directory: Path) -> Spec:
+    common = read_document(directory / _COMMON).fields(["dtype_sets", "dtype_errors", "handle"])
+    sets: dict[str, tuple[DType, ...]] = {}
+    for name, members in common["dtype_sets"].entries().items():
+        words = [item.choice([*dtypes.BY_NAME, *sets], "dtype") for item in members.items()]
+        if not words:
+            raise members.error(f"dtype set {name!r} is empty")
+        listed = (d for word in words for d in sets.get(word) or [dtypes.BY_NAME[word]])
+        sets[name] = tuple(dict.fromkeys(listed))  # or sets of sets could double without end
+    ops: dict[str, Op] = {}
+    for path in sorted(directory.glob("[!.]*.y*ml")):
+        if not re.fullmatch(r"[a-z]\w*\.yaml", path.name, re.ASCII) or path.stem in _TAKEN_FAMILIES:
+            cause = (
+                f"name a spec file like a module, in .yaml, but not {' or '.join(_TAKEN_FAMILIES)}"
+            )
+            raise SpecError(Location(path, 1), cause)
+        for entry in read_document(path).items() if path.name not in (_COMMON, COMPARISON) else ():
+            for op in _OpReader(entry, sets, common).read():
+                if ops.setdefault(op.name, op) is not op:
+                    raise entry.error(f"repeated op {op.name!r}")
+    return Spec(ops, sets)
+
+
+def _script(text: str, where: Location, ends_in_arguments: bool = False) -> Script:
+    lines = text.rstrip().split("\n")
+    if ends_in_arguments:
+        lines[-1] = f"override({lines[-1]})"
+    try:
+        statements = parse_python("\n".join(lines), "exec")
+    except SyntaxError as error:
+        place = Location(where.path, where.line + (error.lineno or 1) - 1)
+        raise SpecError(place, f"cannot parse this call: {error.msg}") from None
+    return Script(text.rstrip(), tuple(statements), where)
+
+
+class _OpReader:
+    def __init__(
+        self, entry: Node, sets: dict[str, tuple[DType, ...]], common: dict[str, Node]
+    ) -> None:
+        self.entry = entry
+        self.sets = sets
+        self.dtype_errors = common["dtype_errors"].fields(["input", "attr"])
+        self.handle = common["handle"].value(str)
+        self.fields = entry.fields(
+            ["op", "summary", "gradient", "examples"],
+            ["aliases", "inputs", "attrs", "outputs", "unordered", "vary", "constraints"],
+        )
+        self.name = self.fields["op"].name()
+        self.names = set(sets)
+        for name, node in [*self.section("inputs").items(), *self.section("attrs").items()]:
+            if name in self.names or name in _RESERVED:
+                raise node.error(f"the name {name!r} is taken")
+            self.names.add(name)
+
+    def section(self, key: str) -> dict[str, Node]:
+        return self.fields[key].entries() if key in self.fields else {}
+
+    def rule(self, node: Node) -> ast.expr:
+        return parse_rule(node.value(str), self.names, node.where)
+
+    def read(self) -> list[Op]:
+        """The op, then its aliases."""
+        attrs = {name: self.attr(name, node) for name, node in self.section("attrs").items()}
+        inputs = self.inputs(attrs)
+        inferred = {each.binds for each in inputs}
+        varied = {name: attr.allowed for name, attr in attrs.items() if attr.allowed}
+        varied |= {k: v.choice(self.sets, "dtype set") for k, v in self.section("vary").items()}
+        examples = {k: _script(v.value(str), v.where) for k, v in self.section("examples").items()}
+        if not examples:
+            raise self.fields["examples"].error("an op needs an example")
+        op = Op(
+            name=self.name,
+            canonical_name=self.name,
+            family=self.entry.path.stem,
+            summary=self.fields["summary"].value(str),
+            inputs=inputs,
+            attrs=tuple(attr for attr in attrs.values() if attr.name not in inferred),
+            optional=(),
+            outputs=tuple(self.output(*item) for item in self.section("outputs").items()),
+            is_unordered="unordered" in self.fields and self.fields["unordered"].value(bool),
+            constraints=tuple(
+                self.constraint(*item) for item in self.section("constraints").items()
+            ),
+            differentiable=self.differentiable(),
+            examples=examples,
+            varied=varied,
+            where=self.entry.where,
+        )
+        has_default = [not attr.is_required for attr in op.attrs]
+        if has_default != sorted(has_default):
+            raise self.fields["attrs"].error("attrs with a default must come last")
+        in_kernel = [constraint.require is None for constraint in op.constraints]
+        if in_kernel != sorted(in_kernel):
+            raise self.fields["constraints"].error("constraints of the kernel must come last")
+        implied = {each.name for each in dataclasses.replace(op, constraints=()).all_constraints}
+        for each in (each for each in op.constraints if each.name in implied):
+            raise SpecError(each.where, f"the signature implies a constraint named {each.name!r}")
+        aliases = self.fields["aliases"].items() if "aliases" in self.fields else []
+        return [op, *(self.alias(op, node) for node in aliases)]
+
+    def differentiable(self) -> tuple[str, ...]:
+        node = self.fields["gradient"]
+        if isinstance(node.raw.value, str):
+            node.choice(["none"], "gradient")
+            return ()
+        return tuple(item.choice(self.section("inputs"), "input") for item in node.items())
+
+    def alias(self, op: Op, node: Node) -> Op:
+        if isinstance(node.raw.value, str):
+            return dataclasses.replace(op, name=node.name())
+        fields = node.fields(["name", "optional"])
+        inputs = [each.name for each in op.inputs if not each.binds]
+        optional = tuple(item.choice(inputs, "input") for item in fields["optional"].items())
+        if len(set(optional)) < len(optional):
+            raise fields["optional"].error("an input is listed twice")
+        return dataclasses.replace(op, name=fields["name"].name(), optional=optional)
+
+    def attr(self, name: str, node: Node) -> Attr:
+        fields = node.fields(["type"], ["default", "ignored", "allowed", "prefer"])
+        kind = fields["type"].choice(["dtype", *_DEFAULT_TYPES], "attr type")
+        if kind != "dtype":
+            node.fields(["type"], ["default", "ignored"])
+            given = fields.get("default")
+            is_open_shape = kind == "shape" and given is not None and given.raw.value == "null"
+            default = given.value(_DEFAULT_TYPES[kind]) if given and not is_open_shape else None
+            if isinstance(default, float) and not math.isfinite(default):  # it has no literal
+                raise fields["default"].error("a default must be finite")
+            is_ignored = "ignored" in fields and fields["ignored"].value(bool)
+            return Attr(name, kind, given is None, default, None, None, is_ignored, ())
+        node.fields(["type", "allowed"], ["prefer"])
+        allowed = fields["allowed"].choice(self.sets, "dtype set")
+        prefer = self.rule(fields["prefer"]) if "prefer" in fields else None
+        users = [k for k, v in self.section("inputs").items() if v.value(str) == name]
+        members = self.sets[allowed]
+        outsider = next((d for d in (*dtypes.NUMERIC, dtypes.resource) if d not in members), None)
+        checks = []
+        if outsider is not None:
+            tensor = self.handle if outsider is dtypes.resource else f"zeros({outsider})"
+            check = self.dtype_check(
+                f"{name}_allowed",
+                f"{name} in {allowed}",
+                f"{users[0]}={tensor}" if users else f"{name}={outsider}",
+                "attr",
+                attr=name,
+                actual=f"{{{name}}}",
+                allowed=", ".join(map(show, members)),
+            )
+            checks.append(check)
+        return Attr(name, kind, True, None, allowed, prefer, False, tuple(checks))
+
+    def inputs(self, attrs: dict[str, Attr]) -> tuple[Input, ...]:
+        variables = [name for name, attr in attrs.items() if attr.type == "dtype"]
+        inputs: list[Input] = []
+        for position, (name, node) in enumerate(self.section("inputs").items()):
+            dtype = node.choice([*dtypes.BY_NAME, *variables], "dtype")
+            if dtype in variables and all(each.binds != dtype for each in inputs):
+                inputs.append(Input(name, attrs[dtype].prefer, dtype, attrs[dtype].checks))
+                continue
+            check = self.dtype_check(
+                f"{name}_dtype",
+                f"dtype({name}) == {dtype}",
+                f"{name}=zeros({'int32' if dtype == 'complex64' else 'complex64'})",
+                "input",
+                op=self.name,
+                position=str(position),
+                expected="{rhs}",
+                actual="{lhs}",
+            )
+            inputs.append(Input(name, self.rule(node), None, (check,)))
+        return tuple(inputs)
+
+    def dtype_check(
+        self, name: str, require: str, violate: str, kind: str, /, **words: str
+    ) -> Constraint:
+        """A constraint that the signature implies, worded as common.yaml says."""
+        node = self.dtype_errors[kind]
+        wording = parse_message(node.value(str), words, None, node.where)
+        text = wording.template.format(*(words.get(ast.unparse(f), "") for f in wording.fields))
+        rule = parse_rule(require, self.names, self.entry.where)
+        message = parse_message(text, self.names, rule, node.where)
+        script = _script(violate, self.entry.where, ends_in_arguments=True)
+        return Constraint(name, rule, (), _DEFAULT_ERROR, message, None, script, self.entry.where)
+
+    def output(self, name: str, node: Node) -> Output:
+        fields = node.fields(["dtype", "shape"], ["like", "carries"])
+        like = fields["like"].choice(self.section("inputs"), "input") if "like" in fields else None
+        facts = fields["carries"].fields([], FACTS) if "carries" in fields else {}
+        carries = {helper: self.rule(rule) for helper, rule in facts.items()}
+        dtype, shape = self.rule(fields["dtype"]), self.rule(fields["shape"])
+        return Output(name, dtype, shape, like, carries, node.where)
+
+    def constraint(self, name: str, node: Node) -> Constraint:
+        fields = node.fields(["error"], ["require", "kernel", "raises", "static_error", "violate"])
+        if "violate" not in fields:
+            raise node.error(f"constraint {name!r} has no violating case: add 'violate'")
+        if ("require" in fields) == ("kernel" in fields):
+            raise node.error(f"constraint {name!r} needs either 'require' or 'kernel'")
+        rule = self.rule(fields["require"]) if "require" in fields else None
+        values = [item.name() for item in fields["kernel"].items()] if rule is None else []
+        if len(set(values) - self.names - _RESERVED) < len(values):
+            raise fields["kernel"].error("each value needs a name that is not taken")
+        names: Collection[str] = {*self.names, *values}
+        error, static, violate = fields["error"], fields.get("static_error"), fields["violate"]
+        raises = fields["raises"].choice(_ERROR_CLASSES, "error") if "raises" in fields else None
+        return Constraint(
+            name,
+            rule,
+            tuple(values),
+            raises or _DEFAULT_ERROR,
+            parse_message(error.value(str), names, rule, error.where),
+            parse_message(static.value(str), names, rule, static.where) if static else None,
+            _script(violate.value(str), violate.where, ends_in_arguments=True),
+            fields.get("require", error).where,
+        )

@@ -1,0 +1,147 @@
+"""The spec, parsed and checked. Emitters work from these classes alone."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from mapkit._base.dtypes import DType
+from mapkit._base.messages import readable
+
+
+class Location(NamedTuple):
+    path: Path
+    line: int
+
+
+class SpecError(Exception):
+    def __init__(self, where: Location, cause: str) -> None:
+        super().__init__(f"{where.path}:{where.line}: {readable(cause)}")
+
+
+@contextmanager
+def blame(where: Location) -> Iterator[None]:
+    """Report a failure or a warning as a fault of the spec, at this place."""
+    try:
+        with warnings.catch_warnings(action="error"):
+            yield
+    except SpecError:
+        raise
+    except Exception as error:
+        raise SpecError(where, str(error) or repr(error)) from None
+
+
+@dataclass(frozen=True)
+class Message:
+    template: str  # for str.format, with one {} for each field
+    fields: tuple[ast.expr, ...]
+
+
+@dataclass(frozen=True)
+class Script:
+    """Op calls written as Python statements; see `scripts`."""
+
+    text: str
+    statements: tuple[ast.stmt, ...]
+    where: Location
+
+    def place_of(self, statement: ast.stmt) -> Location:
+        return Location(self.where.path, self.where.line + statement.lineno - 1)
+
+
+@dataclass(frozen=True)
+class Constraint:
+    name: str
+    require: ast.expr | None  # None if the kernel checks it
+    kernel_values: tuple[str, ...]
+    raises: str
+    message: Message
+    static_message: Message | None  # if inference words it otherwise
+    violate: Script  # its last statement holds the arguments that replace the first example's
+    where: Location
+
+
+@dataclass(frozen=True)
+class Attr:
+    name: str
+    type: str
+    is_required: bool
+    default: object
+    allowed: str | None  # the name of a dtype set
+    prefer: ast.expr | None
+    is_ignored: bool
+    checks: tuple[Constraint, ...]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    convert_to: ast.expr | None
+    binds: str | None  # the dtype attr that this input is the first to use
+    checks: tuple[Constraint, ...]  # on its dtype; they run before the next input is converted
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    dtype: ast.expr
+    shape: ast.expr
+    like: str | None  # the input handle whose facts this one keeps
+    carries: Mapping[str, ast.expr]  # the facts that differ, by the helper that reads each
+    where: Location
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    canonical_name: str  # differs from `name` for an alias
+    family: str
+    summary: str
+    inputs: tuple[Input, ...]
+    attrs: tuple[Attr, ...]  # those that the caller gives; the others follow from the inputs
+    optional: tuple[str, ...]  # inputs that an alias may leave out
+    outputs: tuple[Output, ...]
+    is_unordered: bool
+    differentiable: tuple[str, ...]  # the inputs that get a gradient
+    constraints: tuple[Constraint, ...]
+    examples: Mapping[str, Script]
+    varied: Mapping[str, str]  # dtype variable of the first example -> dtype set
+    where: Location
+
+    @property
+    def kernel(self) -> str:
+        return re.sub(r"(?<!^)(?=[A-Z])", "_", self.canonical_name).lower()
+
+    @property
+    def kernel_arguments(self) -> list[str]:
+        used = [attr.name for attr in self.attrs if not attr.is_ignored]
+        return [each.name for each in self.inputs] + used
+
+    @property
+    def parameters(self) -> list[str]:
+        """Those that may be given by position."""
+        inputs = [each.name for each in self.inputs if each.name not in self.optional]
+        return inputs + [attr.name for attr in self.attrs]
+
+    @property
+    def all_constraints(self) -> list[Constraint]:
+        """In the order in which they are checked, apart from the kernel's, which come last."""
+        arguments: list[Attr | Input] = [*self.attrs, *self.inputs]
+        return [check for each in arguments for check in each.checks] + list(self.constraints)
+
+
+@dataclass(frozen=True)
+class Spec:
+    ops: Mapping[str, Op]  # aliases included
+    dtype_sets: Mapping[str, tuple[DType, ...]]
+
+    @property
+    def canonical_ops(self) -> list[Op]:
+        return [op for op in self.ops.values() if op.name == op.canonical_name]
+
+    def aliases_of(self, op: Op) -> list[Op]:
+        return [each for each in self.ops.values() if each.canonical_name == op.name != each.name]

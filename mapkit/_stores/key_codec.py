@@ -1,0 +1,48 @@
+"""Turns key tensors into the bytes that a HashMap compares, and back."""
+
+import marshal
+import math
+
+import numpy as np
+
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
+from mapkit._native.tensor import Tensor, adopt, from_strings
+from mapkit._native.text.packing import pack
+from mapkit._native.text.strings import Strings
+
+# The oldest marshal format has no back-references, so equal tuples of bytes give equal bytes.
+_MARSHAL_VERSION = 0
+
+
+class KeyCodec:
+    def __init__(self, dtype: DType, shape: tuple[int, ...]) -> None:
+        self.dtype = dtype
+        self.shape = shape
+        self._length = math.prod(shape)
+        self._kind = dtypes.storage_dtype(dtype).kind
+        self.key_bytes = dtype.itemsize * self._length if isinstance(dtype, np.dtype) else 0
+        self.stores_keys_as_given = self.key_bytes > 0 or self._length == 1
+
+    def encode(self, keys: Tensor) -> Array | Strings:
+        if self._kind in "iu":
+            return keys._array
+        if self._kind == "b":  # any byte but zero is True
+            return np.asarray(keys._array.view(np.uint8) != 0)
+        if self._kind == "f":  # one NaN and one zero
+            with np.errstate(invalid="ignore"):
+                return np.where(np.isnan(keys._array), np.nan, keys._array + 0)
+        if self._length == 1:
+            return keys._strings
+        vectors = keys._array.reshape(-1, self._length).tolist()
+        packed = pack([marshal.dumps(vector, _MARSHAL_VERSION) for vector in vectors])
+        assert packed is not None
+        return packed
+
+    def decode(self, keys: Array | Strings, shape: tuple[int, ...]) -> Tensor:
+        if not isinstance(keys, Strings):
+            return adopt(keys.view(dtypes.storage_dtype(self.dtype)).reshape(shape))
+        if self._length == 1:
+            return from_strings(keys, shape)
+        vectors = [marshal.loads(keys[i]) for i in range(len(keys))]
+        return adopt(np.array(vectors, object).reshape(shape), dtypes.string)

@@ -1,0 +1,86 @@
+"""The forms that a table's entries take, besides a HashMap."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from mapkit._base.dtypes import Array
+from mapkit._native.table.hashmap import HashMap
+from mapkit._native.table.keyset import KeySet
+from mapkit._native.text.strings import Strings, borrow, take
+from mapkit.errors import DataLossError
+
+MISSING = np.array(-1, np.int64)
+_PIECE = 1 << 20  # entries between two chances for Ctrl-C
+
+
+class Numbering(KeySet):
+    """A vocabulary. Each key's value is its row, so none is stored."""
+
+    def find(self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...]) -> Array:
+        return self.find_rows(keys, defaults).reshape(shape)
+
+    def export(self, lent: bool = False) -> tuple[Array | Strings, Array, Array | None]:
+        keys, _, index = super().export(lent)
+        return keys, np.arange(len(keys), dtype=np.int64), index
+
+
+class MappedStrings(KeySet):
+    """Keys whose values are strings in a mapped file, `row_length` of them for each."""
+
+    def __init__(self, key_bytes: int, data: Array, offsets: Array, row_length: int) -> None:
+        self._data, self._offsets, self._row_length = data, offsets, row_length
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + self._data.nbytes + self._offsets.nbytes
+
+    def find(self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...]) -> Array:
+        rows = self.find_rows(keys, MISSING)
+        found = np.broadcast_to(defaults, shape).reshape(len(rows), self._row_length).copy()
+        found[rows >= 0] = self._values(rows[rows >= 0])
+        return found.reshape(shape)
+
+    def export(self, lent: bool = False) -> tuple[Array | Strings, Array, Array | None]:
+        keys, _, index = super().export(lent)
+        return keys, self._values(np.arange(len(keys))), index
+
+    def _values(self, rows: Array) -> Array:
+        positions = rows[:, None] * self._row_length + np.arange(self._row_length)
+        try:
+            return take(self._data, self._offsets, positions.ravel()).to_array(positions.shape)
+        except ValueError as error:
+            raise DataLossError(f"{self.source} is damaged: {error}") from None
+
+
+Entries: TypeAlias = HashMap | Numbering | MappedStrings
+
+
+def pieces(count: int, most: int = _PIECE) -> Iterator[slice]:
+    return (slice(start, min(start + most, count)) for start in range(0, count, most))
+
+
+def rows_at(keys: Array | Strings, positions: Array) -> Array | Strings:
+    """Of keys that are strings, or rows of bytes."""
+    return take(*keys.buffers(), positions) if isinstance(keys, Strings) else keys[positions]
+
+
+def fill(entries: HashMap, keys: Array | Strings, values: Array) -> int:
+    """Insert pairs into new entries, making room for all at once. Gives the number of pairs."""
+    if isinstance(keys, Strings):
+        count, (data, offsets) = len(keys), keys.buffers()
+    else:
+        data = keys.ravel().view(np.uint8).reshape(-1, entries.key_bytes)
+        count = len(data)
+    entries.reserve(count, data.nbytes)
+    if count <= _PIECE:
+        entries.insert(keys, values)
+        return count
+    for piece in pieces(count):
+        if isinstance(keys, Strings):
+            bounds = offsets[piece.start : piece.stop + 1]
+            entries.insert(borrow(data[bounds[0] :], bounds), values.reshape(count, -1)[piece])
+        else:
+            entries.insert(data[piece], values.reshape(count, -1)[piece])
+    return count

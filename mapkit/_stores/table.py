@@ -1,0 +1,142 @@
+"""The object behind a table handle. Every kind of table is the one engine."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Literal, NoReturn, cast
+
+import numpy as np
+
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.violations import Violation
+from mapkit._native.table.hashmap import HashMap
+from mapkit._native.tensor import Handle, Tensor, retain
+from mapkit._native.text.strings import Strings
+from mapkit._stores.key_codec import KeyCodec
+from mapkit._stores.local import Entries, Numbering, fill
+
+Kind = Literal["static", "mutable", "of-tensors", "dense", "vocabulary", "embedding"]
+
+
+class Table(Handle):
+    """A scalar resource tensor that stands for a table."""
+
+    entries: Entries | None = None  # None until a static table is initialised
+
+    def __init__(
+        self,
+        kind: Kind,
+        key_dtype: DType,
+        value_dtype: DType,
+        value_shape: tuple[int, ...] = (),
+        key_shape: tuple[int, ...] = (),
+        reserved_keys: dict[str, Tensor] | None = None,
+    ) -> None:
+        super().__init__(dtypes.resource)
+        self.kind = kind
+        self.key_dtype = key_dtype
+        self.value_dtype = value_dtype
+        self.reserved_keys = reserved_keys or {}
+        self.key_shape = key_shape
+        self.value_shape = value_shape
+        self.codec = KeyCodec(key_dtype, self.key_shape)
+        if kind == "vocabulary":
+            self.entries = Numbering(self.codec.key_bytes)
+        elif kind not in ("static", "embedding"):
+            self.entries = self.new_entries()
+
+    def __deepcopy__(self, memo: object) -> NoReturn:
+        raise TypeError(
+            "A table handle cannot be deep-copied: export it, and import it into another"
+        )
+
+    def __repr__(self) -> str:
+        size = "uninitialised" if self.entries is None else f"size {len(self.entries)}"
+        return (
+            f"<{self.kind} table: {self.key_dtype}{list(self.key_shape) or ''} -> "
+            f"{self.value_dtype}{list(self.value_shape) or ''}, {size}>"
+        )
+
+    def new_entries(self) -> HashMap:
+        storage = dtypes.storage_dtype(self.value_dtype)
+        return HashMap(self.codec.key_bytes, storage, math.prod(self.value_shape))
+
+    def readable(self) -> Entries:
+        entries = self.entries
+        if entries is None:
+            raise Violation("initialized")
+        return entries
+
+    def writable(self) -> HashMap:
+        entries = self.readable()
+        entries.require_writable()
+        return cast(HashMap, entries)  # or an embedding's rows, in the ops that take one
+
+    def replace(self, fresh: HashMap) -> None:
+        self.entries = fresh
+
+    def entries_of(self, keys: Array | Strings, values: Array) -> HashMap:
+        """New entries with these pairs. The last duplicate wins."""
+        fresh = self.new_entries()
+        count = fill(fresh, keys, values)
+        if 4 * len(fresh) < 3 * count:  # many duplicates: give back the room made for them
+            (keys, values, _), fresh = fresh.export(), self.new_entries()
+            fill(fresh, keys, values)
+        return fresh
+
+    def encode(self, keys: Tensor) -> Array | Strings:
+        """The keys as the entries take them. None of them may be reserved."""
+        encoded = self.codec.encode(keys)
+        for name in self.reserved_keys:
+            if self.positions_of_reserved(name, encoded):
+                raise Violation("not_reserved", name)
+        return encoded
+
+    def positions_of_reserved(self, name: str, encoded: Array | Strings) -> list[int]:
+        return self.readable().positions_of(self.codec.encode(self.reserved_keys[name]), encoded)
+
+    def initialize(
+        self,
+        keys: Tensor,
+        values: Tensor,
+        locate: Callable[[int, int], tuple[object, ...]] = lambda first, later: (),
+        on_duplicate: bytes = b"error",
+    ) -> None:
+        """Fill a static table. `locate` says where two clashing entries came from."""
+        count = keys.size // math.prod(self.key_shape)
+        encoded, given = self.codec.encode(keys), values._array.reshape(count, *self.value_shape)
+        fresh = self.entries_of(encoded, given)
+        if len(fresh) < count and on_duplicate != b"last":
+            if (own_keys := retain(keys)) is not keys:  # they are read again, and must not differ
+                return self.initialize(own_keys, values, locate, on_duplicate)
+            rows = fresh.find_rows(encoded, np.zeros(1, np.int64))
+            first = np.unique(rows, return_index=True)[1][rows]
+            agree = same_values(given[first], given).reshape(count, -1).all(axis=1)
+            for later in np.flatnonzero(~agree)[:1] if on_duplicate == b"error" else ():
+                key = keys._array.reshape(count, *self.key_shape)[later]
+                clash = key, given[first[later]], given[later]
+                raise Violation("one_value_per_key", *clash, *locate(first[later], later))
+            if on_duplicate == b"first" or given.dtype.kind in "fc":  # 0.0 agrees with -0.0
+                fresh = self.entries_of(encoded, given[first])
+        fresh.seal()
+        # One atomic step, so that of two threads that initialise a table, one wins.
+        current: Entries = vars(self).setdefault("entries", fresh)
+        if current is not fresh and not _same_entries(current, fresh):
+            raise Violation("same_data")
+
+
+def same_values(first: Array, second: Array) -> Array:
+    if first.dtype.kind == "c":
+        return same_values(first.real, second.real) & same_values(first.imag, second.imag)
+    if first.dtype == object and first.size and isinstance(first.flat[0], Handle):
+        return np.fromiter(map(operator.is_, first.flat, second.flat), bool)
+    same: Array = (first == second) | ((first != first) & (second != second))
+    return same
+
+
+def _same_entries(current: Entries, fresh: HashMap) -> bool:
+    keys, values, _ = current.export()
+    if len(keys) != len(fresh) or not fresh.contains(keys).all():
+        return False
+    return bool(same_values(fresh.find(keys, values, values.shape), values).all())

@@ -1,0 +1,1 @@
+"""Turns what users hold into tensors, and infers shapes without running a kernel."""

@@ -1,0 +1,13 @@
+"""Arrays of maps and lists."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from mapkit._base import dtypes
+from mapkit._native.tensor import Tensor, adopt
+
+
+def variant_array(containers: Iterable[Tensor], shape: tuple[int, ...]) -> Tensor:
+    # np.fromiter, since np.array would look inside the containers.
+    return adopt(np.fromiter(containers, object).reshape(shape), dtypes.variant)

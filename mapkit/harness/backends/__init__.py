@@ -1,0 +1,1 @@
+"""The interface that a backend has, and the built-in backends."""

@@ -1,0 +1,46 @@
+"""Finds a backend by its name."""
+
+import os
+import pkgutil
+import sys
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from mapkit.harness.backends.interface import Backend
+from mapkit.harness.display import show_error, show_origin
+
+_ENTRY_POINT_GROUP = "mapkit.backends"
+_BUILT_IN = {
+    "mapkit": "mapkit.harness.backends.mapkit:MapkitBackend",
+    "reference": "mapkit.harness.backends.reference:ReferenceBackend",
+    "tensorflow": "mapkit.harness.backends.tensorflow:TensorFlowBackend",
+}
+
+
+class BackendError(Exception):
+    pass
+
+
+def load_backend(name: str) -> Backend:
+    """A built-in backend, an installed one, or `module:attr`: a backend, or what makes one."""
+    known = {each.name: each.value for each in entry_points(group=_ENTRY_POINT_GROUP)} | _BUILT_IN
+    if name not in known and ":" not in name:
+        raise BackendError(f"no backend {name!r}: use {', '.join(sorted(known))} or module:attr")
+    if name not in known:
+        sys.path.insert(0, os.getcwd())
+    try:
+        found: Any = pkgutil.resolve_name(known.get(name, name))
+        is_factory = isinstance(found, type) or (callable(found) and not hasattr(found, "call"))
+        backend: Backend = found() if is_factory else found
+    except Exception as error:
+        module = name.rpartition(":")[0]
+        if module.endswith(".py") or os.path.dirname(module):
+            cause = f"write a module name, such as {Path(module).stem}, and run from its folder"
+        else:
+            cause = show_error(error) + show_origin(error)
+        raise BackendError(f"cannot load backend {name}: {cause}") from None
+    for method in ("supports", "call"):
+        if not callable(getattr(backend, method, None)):
+            raise BackendError(f"backend {name} has no method {method!r}")
+    return backend

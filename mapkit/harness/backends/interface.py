@@ -1,0 +1,52 @@
+"""What the runner needs of an implementation."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+
+from mapkit._base.dtypes import Array
+
+Call: TypeAlias = Callable[[str, dict[str, Any]], list[Any]]
+Program: TypeAlias = Callable[[Call, list[Any]], list[Any]]
+
+
+class Backend(Protocol):
+    def supports(self, op: str) -> bool: ...
+
+    def call(self, op: str, arguments: dict[str, Any]) -> list[Any]:
+        """Run one op. Tensors go in and out as NumPy arrays; a handle may be any other object."""
+
+
+@runtime_checkable
+class DifferentiatingBackend(Backend, Protocol):
+    def gradient(
+        self, program: Program, sources: list[Array], weights: list[Array]
+    ) -> list[Array | None]:
+        """The gradients of the weighted sum of `program(call, watched sources)`.
+
+        `call` is as the method of that name, but may give the backend's own tensors.
+        """
+
+
+class Placeholder(NamedTuple):
+    """A tensor whose values are hidden, and its rank or some sizes too, where there is None."""
+
+    dtype: str
+    shape: tuple[int | None, ...] | None
+
+
+@runtime_checkable
+class InferringBackend(Backend, Protocol):
+    def infer(self, op: str, arguments: dict[str, Any]) -> list[Any]:
+        """As `call`, with placeholders and earlier results among the arguments.
+
+        Each result has a `shape` like a placeholder's, and a `dtype` that prints as its name.
+        """
+
+
+def as_list(returned: Any, method: str) -> list[Any]:
+    """What a backend's method returned, with NumPy scalars as arrays."""
+    if not isinstance(returned, list | tuple):
+        raise TypeError(f"{method} gave a {type(returned).__name__}, not a list")
+    return [np.asarray(each) if isinstance(each, np.generic) else each for each in returned]

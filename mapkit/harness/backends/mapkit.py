@@ -1,0 +1,47 @@
+"""mapkit's own ops, as a backend."""
+
+from typing import Any
+
+import numpy as np
+
+from mapkit import raw_ops
+from mapkit._autodiff.tape import GradientTape
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array
+from mapkit._tensor.convert import constant, convert
+from mapkit._tensor.inference import TensorSpec, eval_shape
+from mapkit.harness.backends.interface import Placeholder, Program
+
+
+class MapkitBackend:
+    def supports(self, op: str) -> bool:
+        return True  # an op that the suite has and mapkit lacks is a failure
+
+    def call(self, op: str, arguments: dict[str, Any]) -> list[Any]:
+        outputs = self._apply(op, arguments)
+        return [x if x.dtype in (dtypes.resource, dtypes.variant) else x.numpy() for x in outputs]
+
+    def gradient(
+        self, program: Program, sources: list[Array], weights: list[Array]
+    ) -> list[Array | None]:
+        watched = [constant(source) for source in sources]
+        with GradientTape() as tape:
+            tape.watch(watched)
+            targets = program(self._apply, watched)
+        return [None if g is None else g.numpy() for g in tape.gradient(targets, watched, weights)]
+
+    def infer(self, op: str, arguments: dict[str, Any]) -> list[Any]:
+        specs = {
+            name: TensorSpec(value.shape, value.dtype) if isinstance(value, Placeholder) else value
+            for name, value in arguments.items()
+        }
+        return list(eval_shape(self._apply, op, specs))
+
+    def _apply(self, op: str, arguments: dict[str, Any]) -> list[Any]:
+        # As tensors, which ops never cast; converted without a copy, which keeps their strides.
+        tensors = {
+            name: convert(value, None, name) if isinstance(value, np.ndarray) else value
+            for name, value in arguments.items()
+        }
+        result = getattr(raw_ops, op)(**tensors)
+        return [] if result is None else list(result) if isinstance(result, tuple) else [result]

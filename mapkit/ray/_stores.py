@@ -1,0 +1,169 @@
+"""Entries that live in the shards. They stand where a table's own would, under its ops."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mapkit._base.dtypes import Array
+from mapkit._native.embedding.row_math import bags_of_rows
+from mapkit._native.table.hashmap import HashMap
+from mapkit._native.table.keyset import KeySet
+from mapkit._native.table.partition import deal, gather
+from mapkit._native.text.strings import Strings, concatenate
+from mapkit._stores.embedding import distinct
+from mapkit._stores.local import rows_at
+from mapkit.ray._actors import Actors
+
+
+class _Batch:
+    """A batch's distinct keys, dealt out to the shards."""
+
+    def __init__(self, key_bytes: int, keys: Array | Strings, shards: int) -> None:
+        self.seen, self.ids = distinct(key_bytes, keys)
+        self.order, self.bounds = deal(self.seen, self.seen.export(lent=True)[0], shards)
+
+    def shares(self, even_empty: bool = False) -> Iterator[tuple[int, Array | Strings, Array]]:
+        """Each shard that has keys, those keys, and their ids. An empty batch goes to one shard."""
+        for shard, (start, stop) in enumerate(itertools.pairwise(self.bounds)):
+            if start < stop or even_empty or shard == len(self.order) == 0:
+                yield shard, self.seen.keys_at(self.order[start:stop]), self.order[start:stop]
+
+    def places(self) -> Array:
+        """For each key as given, its place in the shards' answers, end to end."""
+        return np.argsort(self.order)[self.ids]
+
+    def gather(self, answers: list[Array]) -> Array:
+        if answers[0].dtype == object:
+            return np.concatenate(answers)[self.places()]
+        return gather(answers, self.order, self.ids)
+
+
+class ShardedEntries:
+    source = None
+
+    def __init__(self, actors: Actors, key_bytes: int, row_length: int) -> None:
+        self._actors, self.key_bytes, self._row_length = actors, key_bytes, row_length
+
+    def _batch(self, keys: Array | Strings) -> _Batch:
+        return _Batch(self.key_bytes, keys, self._actors.count)
+
+    def __len__(self) -> int:
+        return sum(self._actors.call_all("entries", "__len__"))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(self._actors.call_all("entries", "nbytes"))
+
+    def require_writable(self) -> None:
+        pass
+
+    def find(self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...]) -> Array:
+        batch, is_shared = self._batch(keys), defaults.size == self._row_length
+        if not is_shared and defaults.size == 0:
+            return np.empty(shape, defaults.dtype)
+        default = defaults.reshape(-1)[: self._row_length]
+        asked = {shard: (share, default, not is_shared) for shard, share, _ in batch.shares()}
+        values, presence = zip(*self._actors.call("find", asked), strict=True)
+        found = batch.gather(list(values))
+        if not is_shared:
+            missed = ~batch.gather([each[:, None] for each in presence])[:, 0]
+            found[missed] = defaults.reshape(found.shape)[missed]
+        return found.reshape(shape)
+
+    def contains(self, keys: Array | Strings) -> Array:
+        batch = self._batch(keys)
+        asked = {shard: ("contains", share) for shard, share, _ in batch.shares()}
+        return batch.gather([each[:, None] for each in self._actors.call("entries", asked)])[:, 0]
+
+    def insert(self, keys: Array | Strings, values: Array) -> None:
+        batch = self._batch(keys)
+        last = np.zeros(len(batch.order), np.int64)
+        np.maximum.at(last, batch.ids, np.arange(len(batch.ids)))
+        rows = values.reshape(len(batch.ids), self._row_length)
+        asked = {shard: (share, rows[last[ids]]) for shard, share, ids in batch.shares()}
+        self._actors.call("insert", asked)
+
+    def accumulate(self, keys: Array | Strings, deltas: Array, initial: Array) -> None:
+        """Repeats are kept, so that floats add up in the order that they do in one process."""
+        if not isinstance(keys, Strings):
+            keys = keys.ravel().view(np.uint8).reshape(-1, self.key_bytes)
+        order, bounds = deal(KeySet(self.key_bytes), keys, self._actors.count)
+        asked, is_shared = {}, deltas.size == self._row_length
+        for shard, at in enumerate(np.split(order, bounds[1:-1])):
+            if len(at):
+                own = deltas if is_shared else deltas.reshape(len(order), self._row_length)[at]
+                asked[shard] = "accumulate", rows_at(keys, at), own, initial
+        self._actors.call("entries", asked)
+
+    def remove(self, keys: Array | Strings) -> None:
+        asked = {shard: ("remove", share) for shard, share, _ in self._batch(keys).shares()}
+        self._actors.call("entries", asked)
+
+    def reserve(self, entries: int) -> None:
+        self._actors.call_all("entries", "reserve", -(-entries // self._actors.count))
+
+    def export(self) -> tuple[Array | Strings, Array, None]:
+        parts = self._actors.call_at_length("entries", [("export",)] * self._actors.count)
+        keys, values, _ = map(list, zip(*parts, strict=True))
+        joined = concatenate(keys) if self.key_bytes == 0 else np.concatenate(keys)
+        return joined, np.concatenate(values), None
+
+    def replace(self, fresh: HashMap) -> None:
+        self._actors.call_all("clear")
+        self.insert(*fresh.export()[:2])
+
+
+class ShardedRows(ShardedEntries):
+    """An embedding's. Bags are added up here, from the rows of the distinct keys."""
+
+    def __init__(self, actors: Actors, key_bytes: int, zeros: Array, counts_uses: bool) -> None:
+        super().__init__(actors, key_bytes, len(zeros))
+        self._zeros, self._counts_uses = zeros, counts_uses
+
+    def require_room(self, keys: Array | Strings) -> None:
+        """Each shard checks its own."""
+
+    def _fetch(self, batch: _Batch, admit: bool) -> tuple[list[Array], Array | None]:
+        """Each shard's rows, and a flag for each key as given that had none."""
+        if admit:
+            places = batch.places() if self._counts_uses else None
+            asked: dict[int, tuple[Any, ...]] = {}
+            for shard, share, _ in batch.shares():
+                start, stop = batch.bounds[shard : shard + 2]
+                own = None if places is None else places[(start <= places) & (places < stop)]
+                asked[shard] = share, None if own is None else own - start
+            answers = self._actors.call("admit", asked)
+        else:
+            asked = {shard: (share, self._zeros, True) for shard, share, _ in batch.shares()}
+            answers = [(rows, ~present) for rows, present in self._actors.call("find", asked)]
+        parts = [rows for rows, _ in answers]
+        if all(absent is None for _, absent in answers):
+            return parts, None
+        flags = [np.zeros(len(rows), bool) if each is None else each for rows, each in answers]
+        return parts, batch.gather([each[:, None] for each in flags])[:, 0]
+
+    def read_rows(
+        self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...], admit: bool
+    ) -> tuple[Array, Array | None]:
+        batch = self._batch(keys)
+        parts, absent = self._fetch(batch, admit)
+        return batch.gather(parts).reshape(shape), absent
+
+    def read_bags(
+        self, keys: Array | Strings, splits: Array, weights: Array, mode: int, admit: bool
+    ) -> tuple[Array, Array | None]:
+        batch = self._batch(keys)
+        parts, absent = self._fetch(batch, admit)
+        bags = len(self._zeros), batch.places(), splits, weights, mode
+        return bags_of_rows(lambda: np.concatenate(parts), *bags)[0], absent
+
+    def update(self, keys: Array | Strings, gradients: Array, *rates: float) -> bool:
+        """Every shard steps, even with no keys, so that all keep one step count."""
+        batch = self._batch(keys)
+        if len(batch.order) < len(batch.ids):
+            return False
+        shares = batch.shares(even_empty=True)
+        asked = {shard: ("update", share, gradients[ids], *rates) for shard, share, ids in shares}
+        return all(self._actors.call("entries", asked))

@@ -1,0 +1,99 @@
+"""Splits a large batch over threads.
+
+Helper threads live for one call. That costs some tens of microseconds, which only large batches
+pay, and leaves no pool to repair after a fork.
+"""
+
+import operator
+import os
+
+from libc.stdint cimport int64_t
+from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
+
+from mapkit._native.support.machine cimport atomic_add
+
+from mapkit._base.cpus import usable_cpus
+from mapkit.errors import InvalidArgumentError
+
+
+cdef extern from "<pthread.h>" nogil:
+    ctypedef struct pthread_t:
+        pass
+    int pthread_create(pthread_t*, const void*, void* (*)(void*) noexcept nogil, void*)
+    int pthread_join(pthread_t, void**)
+
+
+cdef extern from "<signal.h>" nogil:
+    int pthread_sigmask(int, const sigset_t*, sigset_t*)
+
+
+cdef enum:
+    MOST_THREADS = 256
+    MOST_DEFAULT_THREADS = 8  # the kernels wait on memory, so more cores add little
+    CHUNKS_PER_THREAD = 4  # with less to do, a thread costs more than it saves
+
+
+cdef struct Job:
+    Task task
+    void* context
+    size_t count
+    size_t chunk
+    int64_t claimed
+
+
+cdef size_t thread_count = 1
+
+
+def get_num_threads():
+    """The most threads that one call uses."""
+    return thread_count
+
+
+def set_num_threads(count):
+    """Set the most threads that one call uses. Results never depend on it."""
+    global thread_count
+    if not 1 <= operator.index(count) <= MOST_THREADS:
+        raise InvalidArgumentError(f"The thread count must be 1 to {MOST_THREADS}, got {count}")
+    thread_count = count
+
+
+cdef void* work(void* argument) noexcept nogil:
+    cdef Job* job = <Job*>argument
+    cdef size_t start = atomic_add(&job.claimed, job.chunk)
+    while start < job.count:
+        job.task(job.context, start, min(start + job.chunk, job.count))
+        start = atomic_add(&job.claimed, job.chunk)
+    return NULL
+
+
+cdef void run_in_chunks(Task task, void* context, size_t count, size_t chunk) noexcept nogil:
+    """Call `task` on each run of `chunk` items in range(count), in any order."""
+    cdef Job job = Job(task, context, count, chunk, 0)
+    cdef pthread_t[MOST_THREADS] helpers
+    cdef sigset_t everything, previous
+    cdef size_t wanted = min(thread_count, count // (chunk * CHUNKS_PER_THREAD))
+    cdef size_t started = 0, i
+    if wanted > 1:
+        # Helpers inherit a full mask, so signals go to threads that Python knows.
+        sigfillset(&everything)
+        pthread_sigmask(SIG_SETMASK, &everything, &previous)
+        while started + 1 < wanted and pthread_create(&helpers[started], NULL, work, &job) == 0:
+            started += 1
+        pthread_sigmask(SIG_SETMASK, &previous, NULL)
+    work(&job)
+    for i in range(started):
+        pthread_join(helpers[i], NULL)
+
+
+cdef object default_thread_count():
+    setting = os.environ.get("MAPKIT_NUM_THREADS", "").strip()
+    if not setting:
+        return min(usable_cpus(), MOST_DEFAULT_THREADS)
+    if not setting.isdecimal() or not 1 <= int(setting) <= MOST_THREADS:
+        raise InvalidArgumentError(
+            f"MAPKIT_NUM_THREADS must be a whole number from 1 to {MOST_THREADS}, got {setting!r}"
+        )
+    return int(setting)
+
+
+set_num_threads(default_thread_count())

@@ -1,0 +1,64 @@
+from libc.stdint cimport uint32_t, uint64_t
+
+from mapkit._native.table.index cimport Index
+from mapkit._native.table.keys cimport KeyBatch, KeyStore
+from mapkit._native.support.memory cimport Block
+
+
+cdef struct Engine:
+    Index index
+    KeyStore keys
+    Block values
+    size_t row_bytes
+    size_t size
+    bint has_inline_values  # see inlining.pxd
+    uint64_t lowest_value
+
+
+cdef struct Mark:  # an engine's extent, for a call that fails to go back to
+    size_t size
+    size_t arena_used
+    size_t value_room
+    size_t key_room
+    size_t arena_room
+
+
+cdef enum Outcome:
+    DONE
+    OUT_OF_MEMORY
+    TOO_MANY_ENTRIES
+
+
+cdef enum Answer:  # what a find gives for each key
+    VALUE  # its row of values, or a default
+    NUMBER  # its row number as an int64, or a default
+    PRESENCE  # a bool
+    ROW  # its row number as a uint32, or NO_ROW
+
+
+cdef struct Lookup:
+    const Engine* engine
+    const KeyBatch* batch
+    Answer answer
+    const char* defaults
+    size_t default_step
+    char* out
+
+
+cdef inline Mark mark_of(const Engine* engine) noexcept nogil:
+    return Mark(
+        engine.size, engine.keys.arena_used, engine.values.capacity, engine.keys.rows.capacity,
+        engine.keys.arena.capacity,
+    )
+
+
+cdef void roll_back(Engine* engine, Mark mark) noexcept nogil
+cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil
+cdef void find_block(
+    const Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
+) noexcept nogil
+cdef void find_all(const Lookup* lookup) noexcept nogil
+cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil
+cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil
+cdef size_t remove_keys(Engine* engine, const KeyBatch* batch, char* removed) noexcept nogil
+cdef void release_engine(Engine* engine) noexcept nogil

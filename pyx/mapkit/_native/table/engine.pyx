@@ -1,0 +1,259 @@
+"""The engine under every table: an index, keys and value rows, with rows 0 to size - 1 in use.
+
+New keys take the next rows, so rows are in insertion order until a removal moves the last row into
+the gap. Nothing here locks or touches a Python object.
+"""
+
+from libc.string cimport memcpy, memmove
+
+from mapkit._native.table.index cimport (
+    BLOCK, LOOKAHEAD, NO_ROW, Cursor, claim_rows, erase, find_rows, look_ahead, next_row,
+    place, reserve_index, start_search,
+)
+from mapkit._native.table.keys cimport (
+    Key, are_same, compact, encode, is_digest, key_at, key_start, place_of, replace_key,
+    reserve_keys, store_key, stored_code, stored_key,
+)
+from mapkit._native.support.machine cimport prefetch
+from mapkit._native.support.memory cimport release, reserve, trim
+from mapkit._native.table.rows cimport gather, number
+from mapkit._native.support.threads cimport run_in_chunks
+
+cdef enum:
+    KEYS_PER_CHUNK = 8 * BLOCK
+
+
+cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil:
+    """Make room for `entries` in all. The entries present are unchanged, whatever the outcome."""
+    cdef Mark mark = mark_of(engine)
+    if entries >= NO_ROW:
+        return TOO_MANY_ENTRIES
+    if engine.row_bytes > 0 and entries > <size_t>-1 // engine.row_bytes:
+        return OUT_OF_MEMORY
+    if (
+        reserve(&engine.values, entries * engine.row_bytes)
+        and reserve_keys(&engine.keys, entries, more_key_bytes)
+        and reserve_index(&engine.index, entries)
+    ):
+        return DONE
+    roll_back(engine, mark)
+    return OUT_OF_MEMORY
+
+
+cdef void roll_back(Engine* engine, Mark mark) noexcept nogil:
+    """Drop the keys that were added since, and give back the room that was made for them."""
+    while engine.size > mark.size:
+        drop_row(engine, engine.size - 1)
+    engine.keys.arena_used = mark.arena_used
+    trim(&engine.values, mark.value_room)
+    trim(&engine.keys.rows, mark.key_room)
+    trim(&engine.keys.arena, mark.arena_room)
+
+
+cdef void release_engine(Engine* engine) noexcept nogil:
+    release(&engine.index.block)
+    release(&engine.keys.rows)
+    release(&engine.keys.arena)
+    release(&engine.values)
+
+
+cdef inline uint32_t checked(const Engine* engine, uint32_t row) noexcept nogil:
+    """A mapped index may name any row."""
+    if row < engine.size or row == NO_ROW:
+        return row
+    (<Engine*>engine).keys.is_damaged = True
+    return NO_ROW
+
+
+cdef inline uint32_t search(const Engine* engine, Cursor* cursor, Key key) noexcept nogil:
+    """Move the cursor to the key and give its row, or NO_ROW."""
+    cdef uint32_t row = checked(engine, next_row(&engine.index.buckets, cursor))
+    if is_digest(&engine.keys, cursor.code):
+        while row != NO_ROW and not are_same(stored_key(&engine.keys, row), key):
+            row = checked(engine, next_row(&engine.index.buckets, cursor))
+    return row
+
+
+cdef bint confirm_digests(
+    const Engine* engine, const KeyBatch* batch, size_t start, size_t count,
+    const uint64_t* codes, uint32_t* rows,
+) noexcept nogil:
+    """Check the rows that were found by digest, prefetching in steps. False if one was lost."""
+    cdef bint all_found = True
+    cdef const KeyStore* keys = &engine.keys
+    cdef uint32_t[BLOCK] doubtful
+    cdef size_t pending = 0, i, k
+    cdef Cursor cursor
+    for i in range(count):
+        doubtful[pending] = i
+        pending += (codes[i] >> 63) & (rows[i] != NO_ROW)
+    for k in range(min(pending, <size_t>LOOKAHEAD)):
+        prefetch(place_of(keys, rows[doubtful[k]]))
+    for k in range(pending):
+        if k + LOOKAHEAD < pending:
+            prefetch(place_of(keys, rows[doubtful[k + LOOKAHEAD]]))
+        if k + LOOKAHEAD // 2 < pending:
+            prefetch(stored_key(keys, rows[doubtful[k + LOOKAHEAD // 2]]).start)
+        i = doubtful[k]
+        if not are_same(stored_key(keys, rows[i]), key_at(batch, start + i)):
+            cursor = start_search(&engine.index.buckets, codes[i])
+            rows[i] = search(engine, &cursor, key_at(batch, start + i))
+            all_found &= rows[i] != NO_ROW
+    return all_found
+
+
+cdef void find_block(
+    const Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
+) noexcept nogil:
+    """Give the row, or NO_ROW, of up to BLOCK keys."""
+    cdef uint64_t[BLOCK] encoded
+    cdef const uint64_t* codes = encoded
+    cdef size_t i
+    if batch.width == 8 and <size_t>batch.data % 8 == 0:
+        codes = <const uint64_t*>batch.data + start
+    else:
+        encode(&engine.keys, batch, start, count, encoded)
+    find_rows(&engine.index.buckets, codes, count, rows)
+    if engine.keys.saved.data != NULL and not (
+        engine.has_inline_values and engine.keys.holds_words  # then they are no rows
+    ):
+        for i in range(count):
+            rows[i] = checked(engine, rows[i])
+    if not engine.keys.holds_words:
+        confirm_digests(engine, batch, start, count, codes, rows)
+
+
+cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef Lookup lookup = (<const Lookup*>context)[0]
+    cdef const Engine* engine = lookup.engine
+    cdef size_t width = engine.row_bytes, count, i
+    cdef uint32_t[BLOCK + LOOKAHEAD] rows
+    cdef const char* defaults
+    while start < stop:
+        count = min(<size_t>BLOCK, stop - start)
+        defaults = lookup.defaults + start * lookup.default_step
+        find_block(engine, lookup.batch, start, count, rows)
+        if lookup.answer == PRESENCE:
+            for i in range(count):
+                lookup.out[start + i] = rows[i] != NO_ROW
+        elif lookup.answer == ROW:
+            memcpy(<uint32_t*>lookup.out + start, rows, count * sizeof(uint32_t))
+        elif lookup.answer == NUMBER:
+            number(0, 8, rows, count, defaults, lookup.default_step, lookup.out + start * 8)
+        elif engine.has_inline_values:
+            number(
+                engine.lowest_value, width, rows, count, defaults, lookup.default_step,
+                lookup.out + start * width,
+            )
+        else:
+            for i in range(<size_t>LOOKAHEAD):
+                rows[count + i] = 0
+            gather(
+                engine.values.data, width, rows, count, defaults, lookup.default_step,
+                lookup.out + start * width,
+            )
+        start += count
+
+
+cdef void find_all(const Lookup* lookup) noexcept nogil:
+    run_in_chunks(find_chunk, <void*>lookup, lookup.batch.count, KEYS_PER_CHUNK)
+
+
+cdef void add_block(
+    Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
+) noexcept nogil:
+    """Claims rows by code alone, and starts again with care if two keys turn out to share one."""
+    cdef uint64_t[BLOCK] codes
+    cdef Mark mark = mark_of(engine)
+    cdef size_t old_size = engine.size, row = old_size, i
+    encode(&engine.keys, batch, start, count, codes)
+    engine.size = claim_rows(
+        &engine.index.buckets, codes, count, rows, <uint64_t*>engine.keys.rows.data, old_size
+    )
+    if engine.keys.holds_words:
+        return
+    for i in range(count):
+        if rows[i] == row:
+            store_key(&engine.keys, row, key_at(batch, start + i))
+            row += 1
+    if engine.size - old_size < count and not confirm_digests(
+        engine, batch, start, count, codes, rows
+    ):
+        roll_back(engine, mark)
+        for i in range(count):
+            rows[i] = add_key(engine, codes[i], key_at(batch, start + i))
+
+
+cdef uint32_t add_key(Engine* engine, uint64_t code, Key key) noexcept nogil:
+    cdef Cursor cursor = start_search(&engine.index.buckets, code)
+    cdef uint32_t row = search(engine, &cursor, key)
+    if row == NO_ROW:
+        row = engine.size
+        engine.size += 1
+        place(&engine.index.buckets, code, cursor.home, row)
+        store_key(&engine.keys, row, key)
+    return row
+
+
+cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil:
+    cdef Cursor cursor = cursor_at_row(engine, row)
+    remove_row(engine, &cursor, row)
+
+
+cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
+    """Give each key's row, adding the new ones with unset values. On failure, none is added."""
+    cdef Mark mark = mark_of(engine)
+    cdef size_t start = 0, count
+    cdef Outcome outcome
+    while start < batch.count:
+        count = min(<size_t>BLOCK, batch.count - start)
+        outcome = reserve_entries(
+            engine, engine.size + count, key_start(batch, start + count) - key_start(batch, start)
+        )
+        if outcome != DONE:
+            roll_back(engine, mark)
+            return outcome
+        add_block(engine, batch, start, count, rows + start)
+        start += count
+    return DONE
+
+
+cdef Cursor cursor_at_row(const Engine* engine, uint32_t row) noexcept nogil:
+    cdef uint64_t code = stored_code(&engine.keys, row)
+    cdef Cursor cursor = start_search(&engine.index.buckets, code)
+    while next_row(&engine.index.buckets, &cursor) != row:
+        pass
+    return cursor
+
+
+cdef void remove_row(Engine* engine, const Cursor* cursor, uint32_t row) noexcept nogil:
+    cdef size_t last = engine.size - 1, width = engine.row_bytes
+    cdef Cursor moved = cursor_at_row(engine, last)
+    engine.index.buckets.first[moved.bucket].rows[moved.slot] = row
+    erase(&engine.index.buckets, cursor)
+    replace_key(&engine.keys, row, last)
+    memmove(engine.values.data + row * width, engine.values.data + last * width, width)
+    engine.size = last
+
+
+cdef size_t remove_keys(Engine* engine, const KeyBatch* batch, char* removed) noexcept nogil:
+    """Remove the keys that are present and count them. Their values go to `removed`, if given."""
+    cdef uint64_t[BLOCK] codes
+    cdef size_t width = engine.row_bytes, total = 0, start = 0, count, i
+    cdef Cursor cursor
+    cdef uint32_t row
+    while start < batch.count:
+        count = min(<size_t>BLOCK, batch.count - start)
+        encode(&engine.keys, batch, start, count, codes)
+        for i in range(count):
+            look_ahead(&engine.index.buckets, codes, i, count)
+            cursor = start_search(&engine.index.buckets, codes[i])
+            row = search(engine, &cursor, key_at(batch, start + i))
+            if row != NO_ROW:
+                if removed != NULL:
+                    memcpy(removed + total * width, engine.values.data + row * width, width)
+                remove_row(engine, &cursor, row)
+                total += 1
+        start += count
+    compact(&engine.keys, engine.size)
+    return total

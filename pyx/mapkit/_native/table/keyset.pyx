@@ -1,0 +1,408 @@
+"""The engine as a Python object: owns it, locks it, and moves keys in and out."""
+
+import os
+
+cimport numpy as cnp
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_XINCREF
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcmp, memcpy
+
+from mapkit._native.support.arrays cimport (
+    allocate_array, coordinates, data_of, dense, new_array, view_memory,
+)
+from mapkit._native.table.engine cimport (
+    DONE, NUMBER, OUT_OF_MEMORY, PRESENCE, TOO_MANY_ENTRIES, VALUE, add_keys, find_all,
+    release_engine, reserve_entries,
+)
+from mapkit._native.table.index cimport BLOCK, NO_ROW, Bucket, Buckets, Preamble
+from mapkit._native.table.keys cimport Key, key_at, stored_key
+from mapkit._native.table.copy_on_write cimport lend, reclaim
+from mapkit._native.support.lock cimport (
+    begin_python_read, begin_read, begin_write, continue_in_python, end_python_read, end_read,
+    end_write, prepare, try_read,
+)
+from mapkit._native.support.machine cimport copy_bytes, load_word
+from mapkit._native.support.memory cimport Block
+from mapkit._native.text.strings cimport Strings, concatenate, with_room
+
+from mapkit._base.violations import Violation
+from mapkit.errors import DataLossError, FailedPreconditionError
+
+cnp.import_array()
+
+INDEX_LAYOUT = 1  # of the buckets and the hashes; a saved index of another layout is not used
+
+cdef cnp.dtype BYTE = cnp.dtype("uint8"), UINT32 = cnp.dtype("uint32")
+cdef cnp.dtype BOOL = cnp.dtype("bool"), INT64 = cnp.dtype("int64")
+cdef uint64_t MULTIPLIER = 0xD6E8FEB86659FD93ULL  # the last step of each hash
+cdef uint64_t multiplier = MULTIPLIER
+
+
+def keep_hash_bits(bits):
+    """Test hook: maps made from now on keep only this many bits of each hash, from 0 to 64."""
+    global multiplier
+    multiplier = (<object>MULTIPLIER << (64 - bits)) % (1 << 64)
+
+
+cdef int check(Outcome outcome) except -1:
+    if outcome == TOO_MANY_ENTRIES:
+        raise MemoryError(f"a table holds fewer than {NO_ROW} entries")
+    if outcome == OUT_OF_MEMORY:
+        raise MemoryError
+    return 0
+
+
+cdef cnp.ndarray new_rows(size_t count):
+    cdef cnp.npy_intp length = count
+    return allocate_array(UINT32, 1, &length)
+
+
+cdef class KeySet:
+    """Keys, each with a row number. A call that fails changes nothing, and threads may share a set.
+
+    Keys arrive as `Strings` if `key_bytes` is 0, and otherwise as an array that is read as runs of
+    that many bytes.
+    """
+
+    def __cinit__(self, size_t key_bytes, *_):
+        self.key_bytes = key_bytes
+        self.engine.keys.holds_words = key_bytes in (1, 2, 4, 8)
+        cdef bytes seeds = os.urandom(16)
+        self.engine.index.buckets.seed = load_word(seeds)
+        self.engine.keys.seed = load_word(<char*>seeds + 8)
+        self.engine.index.buckets.multiplier = multiplier
+        self.engine.keys.multiplier = multiplier
+        check(reserve_entries(&self.engine, 0, 0))
+
+    def __dealloc__(self):
+        reclaim(&self.shared, &self.engine)
+        release_engine(&self.engine)
+
+    def __len__(self):
+        begin_python_read(&self.lock)
+        cdef size_t size = self.engine.size
+        end_python_read(&self.lock)
+        return size
+
+    @property
+    def nbytes(self):
+        """The memory that is held, or mapped."""
+        cdef const Engine* engine = &self.engine
+        mapped = sum([each.nbytes for each in self.mapped_arrays or () if each is not None])
+        return mapped + (
+            engine.index.block.capacity + engine.keys.rows.capacity + engine.keys.arena.capacity
+            + engine.values.capacity
+        )
+
+    def contains(self, keys):
+        cdef KeyBatch batch
+        keys = self.view(keys, &batch, False)
+        cdef cnp.ndarray found = new_array(BOOL, (batch.count,))
+        cdef Lookup lookup = Lookup(&self.engine, &batch, PRESENCE, "", 0, data_of(found))
+        self.look_up(&lookup)
+        return found
+
+    def find_rows(self, keys, cnp.ndarray defaults not None):
+        """The keys' rows, as int64. `defaults` is one int64, or one for each key."""
+        cdef KeyBatch batch
+        keys = self.view(keys, &batch, False)
+        defaults = coordinates(defaults.reshape(-1), 1)
+        cdef size_t given = cnp.PyArray_SIZE(defaults)
+        if given != 1 and given != batch.count:
+            raise ValueError("the defaults are not one for each key")
+        if self.engine.has_inline_values:
+            raise TypeError("the index holds values, and no rows")
+        cdef cnp.ndarray found = new_array(INT64, (batch.count,))
+        cdef Lookup lookup = Lookup(
+            &self.engine, &batch, NUMBER, data_of(defaults), 0 if given == 1 else 8, data_of(found)
+        )
+        self.look_up(&lookup)
+        return found
+
+    def add(self, keys):
+        """Add the keys that are new, and give each key's row, as int64."""
+        cdef KeyBatch batch
+        keys = self.view(keys, &batch, True)
+        cdef cnp.ndarray ids = new_array(INT64, (batch.count,))
+        cdef char* out = data_of(ids)
+        cdef Outcome outcome
+        if self.engine.row_bytes > 0:
+            raise TypeError("these keys need values")
+        self.prepare_write()
+        with nogil:
+            outcome = self.begin_change()
+            if outcome == DONE:
+                outcome = add_numbered(&self.engine, &batch, <int64_t*>out)
+            end_write(&self.lock)
+        check(outcome)
+        return ids
+
+    def reserve(self, size_t entries, size_t more_key_bytes=0):
+        """Make room for `entries` in all."""
+        cdef Outcome outcome
+        self.prepare_write()
+        with nogil:
+            outcome = self.begin_change()
+            if outcome == DONE:
+                outcome = reserve_entries(&self.engine, entries, more_key_bytes)
+            end_write(&self.lock)
+        check(outcome)
+
+    def keys_at(self, cnp.ndarray ids not None):
+        """Copies of the keys of these int64 rows, as `Strings` or rows of bytes."""
+        ids = coordinates(ids, 1)
+        cdef size_t count = cnp.PyArray_SIZE(ids), size, i
+        cdef cnp.ndarray rows = new_rows(count)
+        cdef int64_t row = 0
+        begin_python_read(&self.lock)
+        try:
+            size = self.engine.size
+            for i in range(count):
+                row = (<const int64_t*>data_of(ids))[i]
+                if <size_t>row >= size:
+                    break
+                (<uint32_t*>data_of(rows))[i] = row
+            else:
+                keys = self.copy_keys(<uint32_t*>data_of(rows), count)
+        finally:
+            end_python_read(&self.lock)
+        if count > 0 and <size_t>row >= size:
+            raise Violation("id_in_range", row, size)
+        self.check_intact()
+        return keys
+
+    def export(self, bint lent=False):
+        """The keys, the values in one flat array, and the index, from one moment.
+
+        They are copies, with None for the index; or if `lent`, they may be read-only views.
+        """
+        cdef cnp.ndarray values
+        index = None
+        begin_python_read(&self.lock)
+        try:
+            loan = lend(&self.shared, self)
+            keys = self.view_keys(loan) if lent else self.copy_keys(NULL, self.engine.size)
+            values = self.view_values(loan)
+            if lent:
+                index = self.view_index(loan)
+            elif not cnp.PyArray_ISWRITEABLE(values):
+                values = cnp.PyArray_NewCopy(values, cnp.NPY_CORDER)
+            del loan
+        finally:
+            end_python_read(&self.lock)
+        self.check_intact()
+        return keys, values, index
+
+    def map_saved(
+        self, source, cnp.ndarray index not None, cnp.ndarray keys not None, cnp.ndarray offsets,
+        cnp.ndarray values,
+    ):
+        """Make this new set read, in place, what `export` gave. Nothing there is trusted."""
+        cdef Engine* engine = &self.engine
+        index, keys = dense(index), dense(keys)
+        cdef size_t key_bytes = cnp.PyArray_NBYTES(keys), index_bytes = cnp.PyArray_NBYTES(index)
+        cdef KeyBatch saved = KeyBatch(data_of(keys), NULL, self.key_bytes, 0)
+        if self.key_bytes == 0:
+            offsets = coordinates(<cnp.ndarray?>offsets, 1)
+            saved.offsets, saved.count = <int64_t*>data_of(offsets), cnp.PyArray_SIZE(offsets) - 1
+        else:
+            saved.count = key_bytes // self.key_bytes
+        values = dense(values if values is not None else new_array(BYTE, (0,)))
+        if (
+            engine.size > 0
+            or saved.count >= NO_ROW
+            or <size_t>cnp.PyArray_NBYTES(values) != saved.count * <object>engine.row_bytes
+            or index_bytes < 2 * sizeof(Bucket)
+            or index_bytes % sizeof(Bucket)
+            or <size_t>data_of(index) % 8
+        ):
+            raise ValueError("the keys, the values and the index do not fit each other")
+        cdef const Preamble* first = <const Preamble*>data_of(index)
+        release_engine(engine)
+        engine.index.buckets = Buckets(
+            <Bucket*>first + 1, index_bytes // sizeof(Bucket) - 1, first.seed, first.multiplier
+        )
+        engine.keys.seed, engine.keys.multiplier = first.key_seed, first.multiplier
+        engine.keys.saved, engine.keys.arena_used = saved, key_bytes
+        engine.keys.arena_live = key_bytes
+        engine.values, engine.size = Block(data_of(values), 0), saved.count
+        self.mapped_arrays = index, keys, offsets, values
+        self.freeze(source)
+
+    def freeze(self, source):
+        """Refuse every change from now on, since the entries stand for this mapped file."""
+        self.source = source
+
+    def require_writable(self):
+        self.prepare_write()
+
+    def positions_of(self, key, keys):
+        """Where the one `key` occurs in `keys`. The set's entries play no part."""
+        cdef KeyBatch one, batch
+        key = self.view(key, &one, False)
+        keys = self.view(keys, &batch, False)
+        if one.count != 1:
+            raise ValueError("expected one key")
+        cdef Key wanted = key_at(&one, 0), each
+        cdef size_t i
+        if batch.width == 8:
+            return [
+                i for i in range(batch.count)
+                if load_word(batch.data + 8 * i) == load_word(wanted.start)
+            ]
+        positions = []
+        for i in range(batch.count):
+            each = key_at(&batch, i)
+            if each.length == wanted.length and memcmp(each.start, wanted.start, each.length) == 0:
+                positions.append(i)
+        return positions
+
+    cdef object view(self, keys, KeyBatch* batch, bint for_storing):
+        """Point `batch` at the keys, and return the object that keeps their memory alive.
+
+        To be stored, a key that is no word is read twice; so it is copied if it could change.
+        """
+        cdef Strings strings
+        cdef cnp.ndarray array
+        if keys is None:
+            raise TypeError("keys are missing")
+        if self.key_bytes == 0:
+            strings = keys
+            if for_storing and strings.lender is not None:
+                strings = concatenate([strings])
+            batch[0] = KeyBatch(strings.data.data, strings.offsets(), 0, strings.count)
+            return strings
+        if for_storing and not self.engine.keys.holds_words:
+            array = cnp.PyArray_NewCopy(<cnp.ndarray?>keys, cnp.NPY_CORDER)
+        else:
+            array = dense(keys)
+        cdef size_t size = cnp.PyArray_NBYTES(array)
+        if size % self.key_bytes:
+            raise ValueError("the keys do not have this map's width")
+        batch[0] = KeyBatch(data_of(array), NULL, self.key_bytes, size // self.key_bytes)
+        return array
+
+    cdef int prepare_write(self) except -1:
+        if self.source is not None:
+            raise FailedPreconditionError(
+                f"{self.source} was loaded with mmap=True, which is read-only; "
+                "load it without, or change a copy"
+            )
+        if self.is_sealed:
+            raise TypeError("the entries are sealed")
+        prepare(&self.lock)
+        return 0
+
+    cdef Outcome begin_change(self) noexcept nogil:
+        """Takes the write lock, whatever the outcome."""
+        begin_write(&self.lock)
+        return DONE if reclaim(&self.shared, &self.engine) else OUT_OF_MEMORY
+
+    cdef int look_up(self, Lookup* lookup) except -1:
+        cdef bint finds_objects = self.holds_objects and lookup.answer == VALUE
+        # A small batch is too quick to be worth losing the GIL to another thread.
+        if lookup.batch.count < BLOCK and try_read(&self.lock):
+            find_all(lookup)
+            if finds_objects:
+                self.add_references(lookup.out, lookup.batch.count)
+            end_read(&self.lock)
+            return self.check_intact()
+        prepare(&self.lock)
+        with nogil:
+            begin_read(&self.lock)
+            find_all(lookup)
+            if finds_objects:
+                continue_in_python(&self.lock)
+            else:
+                end_read(&self.lock)
+        if finds_objects:  # before a writer can drop what was found
+            self.add_references(lookup.out, lookup.batch.count)
+            end_python_read(&self.lock)
+        return self.check_intact()
+
+    cdef void add_references(self, char* rows, size_t count) noexcept:
+        cdef size_t i
+        if self.holds_objects:
+            for i in range(count * self.engine.row_bytes // sizeof(PyObject*)):
+                Py_XINCREF((<PyObject**>rows)[i])
+
+    cdef int check_intact(self) except -1:
+        if self.engine.keys.is_damaged:
+            raise DataLossError(f"{self.source} is damaged: a row or an offset is out of bounds")
+        return 0
+
+    cdef object copy_keys(self, const uint32_t* rows, size_t count):
+        """The keys of these rows, or of the first `count`. Call with the read lock."""
+        cdef size_t width = self.key_bytes, i
+        cdef cnp.npy_intp[2] shape = [count, width]
+        cdef cnp.ndarray fixed
+        cdef Strings strings
+        cdef Key key
+        if width > 0:
+            fixed = allocate_array(BYTE, 2, shape)
+            for i in range(count):
+                key = stored_key(&self.engine.keys, i if rows == NULL else rows[i])
+                copy_bytes(data_of(fixed) + i * width, key.start, width)
+            return fixed
+        strings = Strings.__new__(Strings)  # it is not tracked, so no collection runs here
+        if not strings.make_room(count, self.engine.keys.arena_live if rows == NULL else 0):
+            raise MemoryError
+        for i in range(count):
+            key = stored_key(&self.engine.keys, i if rows == NULL else rows[i])
+            if self.engine.keys.is_damaged:
+                break
+            if not strings.append(key.start, key.length):
+                raise MemoryError
+        return strings
+
+    cdef object view_keys(self, loan):
+        """As `copy_keys`, without the copy where they already lie end to end."""
+        cdef const Engine* engine = &self.engine
+        cdef const char* first = engine.keys.arena.data
+        cdef size_t size = engine.size, row
+        cdef Strings strings
+        cdef Key key
+        if self.key_bytes == 8 and size > 0:
+            first = stored_key(&engine.keys, 0).start
+            return view_memory(first, INT64, size, loan)
+        if self.key_bytes > 0 or first == NULL:
+            return self.copy_keys(NULL, size)
+        strings = with_room(size, 0)
+        for row in range(size):
+            key = stored_key(&engine.keys, row)
+            if key.start != first + strings.offsets()[row]:
+                return self.copy_keys(NULL, size)
+            strings.offsets()[row + 1] = strings.offsets()[row] + key.length
+        strings.borrow(first, size, loan)
+        return strings
+
+    cdef cnp.ndarray view_index(self, loan):
+        cdef const Engine* engine = &self.engine
+        cdef const Buckets* buckets = &engine.index.buckets
+        cdef Preamble* first = <Preamble*>(buckets.first - 1)
+        if self.mapped_arrays is None:
+            first[0] = Preamble(
+                buckets.seed, engine.keys.seed, buckets.multiplier, engine.has_inline_values,
+                engine.lowest_value,
+            )
+        return view_memory(first, BYTE, (buckets.count + 1) * sizeof(Bucket), loan)
+
+    cdef cnp.ndarray view_values(self, loan):
+        cdef const Engine* engine = &self.engine
+        return view_memory(engine.values.data, BYTE, engine.size * engine.row_bytes, loan)
+
+
+cdef Outcome add_numbered(Engine* engine, const KeyBatch* batch, int64_t* ids) noexcept nogil:
+    """The rows are first written to the second half of `ids`, and then widened in place."""
+    cdef uint32_t* rows = <uint32_t*>ids + batch.count
+    cdef Outcome outcome = add_keys(engine, batch, rows)
+    cdef uint32_t[BLOCK] block
+    cdef size_t start = 0, count, i
+    while start < batch.count:
+        count = min(<size_t>BLOCK, batch.count - start)
+        memcpy(block, rows + start, 4 * count)
+        for i in range(count):
+            ids[start + i] = block[i]
+        start += count
+    return outcome

@@ -1,0 +1,239 @@
+"""Packs the many forms of strings, and lists of Python ints, without making an object for each."""
+
+cimport numpy as cnp
+from cpython.buffer cimport PyObject_CheckBuffer
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_Check, PyBytes_GET_SIZE
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
+from cpython.object cimport PyObject
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from cpython.sequence cimport PySequence_Check, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memcpy
+
+from mapkit._native.support.arrays cimport MOST_DIMENSIONS, allocate_array, data_of, dense, items
+from mapkit._native.support.machine cimport prefetch
+from mapkit._native.text.strings cimport Strings, with_room
+
+cnp.import_array()
+
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_COMPACT_ASCII(object text)
+    void* PyUnicode_DATA(object text)
+    Py_ssize_t PyUnicode_GET_LENGTH(object text)
+
+
+cdef extern from "numpy/arrayobject.h":
+    ctypedef struct npy_string_allocator:
+        pass
+    ctypedef struct npy_packed_static_string:
+        pass
+    ctypedef struct npy_static_string:
+        size_t size
+        const char* buf
+    ctypedef struct PyArray_StringDTypeObject:
+        pass
+    npy_string_allocator* NpyString_acquire_allocator(const PyArray_StringDTypeObject*)
+    void NpyString_release_allocator(npy_string_allocator*)
+    int NpyString_load(npy_string_allocator*, const npy_packed_static_string*, npy_static_string*)
+
+
+cdef enum:
+    LOOKAHEAD = 32
+    TYPICAL_LENGTH = 8
+    LONGEST_INLINE_VIEW = 12
+
+
+cdef struct View:  # Arrow's
+    int32_t length
+    int32_t prefix
+    int32_t buffer
+    int32_t offset
+
+
+cdef cnp.dtype INT64 = cnp.dtype("int64")
+
+
+def pack(values):
+    """Pack a flat list or tuple of str and bytes, or an array of strings of any kind.
+
+    None if it holds anything else, or a null.
+    """
+    cdef Strings packed = Strings()  # first: making it may run code that changes `values`
+    if type(values) is list or type(values) is tuple:
+        return pack_objects(packed, PySequence_Fast_ITEMS(values), PySequence_Fast_GET_SIZE(values))
+    if not cnp.PyArray_Check(values) or values.dtype.kind not in "OSUT":
+        return None
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    cdef cnp.ndarray array = dense(values)
+    kind = array.dtype.kind
+    if kind == "O":
+        return pack_objects(packed, <PyObject**>data_of(array), cnp.PyArray_SIZE(array))
+    if not packed.make_room(cnp.PyArray_SIZE(array), 0):
+        raise MemoryError
+    if kind == "T":
+        return pack_variable(packed, array)
+    return pack_padded_bytes(packed, array) if kind == "S" else pack_code_points(packed, array)
+
+
+cdef Strings pack_objects(Strings packed, PyObject** objects, Py_ssize_t count):
+    cdef const char* start
+    cdef Py_ssize_t length, i
+    if not packed.make_room(count, count * TYPICAL_LENGTH):
+        raise MemoryError
+    for i in range(count):
+        if i + LOOKAHEAD < count:
+            prefetch(objects[i + LOOKAHEAD])
+            prefetch(<char*>objects[i + LOOKAHEAD] + 56)  # the text, if it starts a new cache line
+        if objects[i] == NULL:
+            return None
+        elif PyBytes_Check(<object>objects[i]):
+            start = PyBytes_AS_STRING(<object>objects[i])
+            length = PyBytes_GET_SIZE(<object>objects[i])
+        elif not PyUnicode_Check(<object>objects[i]):
+            return None
+        elif PyUnicode_IS_COMPACT_ASCII(<object>objects[i]):
+            start = <const char*>PyUnicode_DATA(<object>objects[i])
+            length = PyUnicode_GET_LENGTH(<object>objects[i])
+        else:
+            start = PyUnicode_AsUTF8AndSize(<object>objects[i], &length)
+        if not packed.append(start, length):
+            raise MemoryError
+    return packed
+
+
+cdef Strings pack_padded_bytes(Strings packed, cnp.ndarray array):
+    cdef size_t width = cnp.PyArray_ITEMSIZE(array), length, i
+    cdef const char* start
+    for i in range(<size_t>cnp.PyArray_SIZE(array)):
+        start, length = data_of(array) + i * width, width
+        while length > 0 and start[length - 1] == 0:
+            length -= 1
+        if not packed.append(start, length):
+            raise MemoryError
+    return packed
+
+
+cdef Strings pack_code_points(Strings packed, cnp.ndarray array):
+    cdef size_t width = cnp.PyArray_ITEMSIZE(array) // 4, used = 0, length, i, k
+    cdef const uint32_t* points
+    cdef uint32_t point
+    for i in range(<size_t>cnp.PyArray_SIZE(array)):
+        points, length = <const uint32_t*>data_of(array) + i * width, width
+        while length > 0 and points[length - 1] == 0:
+            length -= 1
+        if not packed.make_room(i + 1, used + 4 * length):
+            raise MemoryError
+        for k in range(length):
+            point = points[k]
+            if point > 0x10FFFF or 0xD800 <= point <= 0xDFFF:
+                raise ValueError(f"string {i} holds U+{point:04X}, which UTF-8 cannot encode")
+            used += write_utf8(point, <unsigned char*>packed.data.data + used)
+        packed.count += 1
+        packed.offsets()[packed.count] = used
+    return packed
+
+
+cdef inline size_t write_utf8(uint32_t point, unsigned char* out) noexcept nogil:
+    if point < 0x80:
+        out[0] = point
+        return 1
+    cdef size_t length = 2 + (point >= 0x800) + (point >= 0x10000), k
+    for k in range(length - 1, 0, -1):
+        out[k] = 0x80 | point & 0x3F
+        point >>= 6
+    out[0] = 0xF00 >> length | point
+    return length
+
+
+cdef Strings pack_variable(Strings packed, cnp.ndarray array):
+    cdef size_t width = cnp.PyArray_ITEMSIZE(array), i
+    cdef npy_static_string text = npy_static_string(0, NULL)
+    cdef const char* item
+    cdef npy_string_allocator* allocator = NpyString_acquire_allocator(
+        <PyArray_StringDTypeObject*>cnp.PyArray_DESCR(array)
+    )
+    try:
+        for i in range(<size_t>cnp.PyArray_SIZE(array)):
+            item = data_of(array) + i * width
+            if NpyString_load(allocator, <const npy_packed_static_string*>item, &text) != 0:
+                return None
+            if not packed.append(text.buf, text.size):
+                raise MemoryError
+    finally:
+        NpyString_release_allocator(allocator)
+    return packed
+
+
+def pack_views(cnp.ndarray views not None, list buffers not None, cnp.ndarray nulls):
+    """Pack Arrow's string views. Those that `nulls` flags may hold anything, and become empty."""
+    cdef size_t count = cnp.PyArray_NBYTES(views) // sizeof(View), i
+    cdef Strings packed = with_room(count, count * TYPICAL_LENGTH)
+    cdef const char* start
+    cdef cnp.ndarray buffer
+    cdef View view
+    views, buffers = dense(views), [dense(<cnp.ndarray?>each) for each in buffers]
+    if nulls is not None:
+        nulls = items(nulls, count)
+    for i in range(count):
+        start = data_of(views) + i * sizeof(View)
+        memcpy(&view, start, sizeof(View))
+        start += sizeof(view.length)
+        if nulls is not None and data_of(nulls)[i]:
+            view.length = 0
+        if not 0 <= view.length <= LONGEST_INLINE_VIEW:
+            if min(view.length, view.buffer, view.offset) < 0 or view.buffer >= len(buffers):
+                raise ValueError(f"string view {i} is damaged")
+            buffer = <cnp.ndarray>buffers[view.buffer]
+            if <int64_t>view.offset + view.length > cnp.PyArray_NBYTES(buffer):
+                raise ValueError(f"string view {i} is damaged")
+            start = data_of(buffer) + view.offset
+        if not packed.append(start, view.length):
+            raise MemoryError
+    return packed
+
+
+def snapshot(value, int depth=0):
+    """Nested sequences as tuples. NumPy crashes on a list that changes while it reads that."""
+    if not is_nest(value):
+        return value
+    if depth >= MOST_DIMENSIONS:
+        raise ValueError(f"it has more than the {MOST_DIMENSIONS} dimensions that an array can")
+    cdef tuple parts = tuple(value)
+    for part in parts:
+        if is_nest(part):
+            return tuple([snapshot(part, depth + 1) for part in parts])
+    return parts
+
+
+cdef inline bint is_nest(value) except -1:
+    if isinstance(value, (list, tuple)):
+        return True
+    if not PySequence_Check(value) or PyObject_CheckBuffer(value):
+        return False
+    if type(value) is range and value[PY_SSIZE_T_MAX:]:  # NumPy would take it for a scalar
+        raise ValueError("the range is too long")
+    if isinstance(value, (str, range)):
+        return False
+    return hasattr(value, "__len__") and not (
+        hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+    )
+
+
+def pack_integers(list values not None):
+    """A flat list of Python ints as an int64 array. None if it holds anything else."""
+    cdef cnp.npy_intp count = len(values), i
+    cdef cnp.ndarray array = allocate_array(INT64, 1, &count)
+    cdef PyObject** objects = PySequence_Fast_ITEMS(values)
+    cdef int overflow = 0
+    for i in range(count):
+        if i + LOOKAHEAD < count:
+            prefetch(objects[i + LOOKAHEAD])
+        if not PyLong_CheckExact(<object>objects[i]):
+            return None
+        (<int64_t*>data_of(array))[i] = PyLong_AsLongLongAndOverflow(<object>objects[i], &overflow)
+        if overflow:
+            return None
+    return array

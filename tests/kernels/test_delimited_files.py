@@ -1,0 +1,342 @@
+"""TextFileInitializer and Vocabulary.from_file: a file is read rightly, or the error helps."""
+
+import codecs
+import contextlib
+import csv
+import gzip
+import io
+import os
+import random
+
+import pytest
+
+import mapkit as mk
+from mapkit._kernels.text import source
+from mapkit.errors import DataLossError, InvalidArgumentError, NotFoundError, OpError
+from mapkit.lookup import (
+    StaticHashTable,
+    StaticVocabularyTable,
+    TextFileIndex,
+    TextFileInitializer,
+    Vocabulary,
+)
+
+WHOLE_LINE, LINE_NUMBER = TextFileIndex.WHOLE_LINE, TextFileIndex.LINE_NUMBER
+TOKENS = [
+    "[PAD]",
+    '"',
+    "nan",
+    "null",
+    "#",
+    "##s",
+    "a\u2028b",
+    "\xa0",
+    " a ",
+    "\x0c\x85",
+    "上",
+    "🙂",
+]
+PRICES = {"tea": 2.5, "café": -1.0, "green tea": 1200.0, "null": 0.0}
+SAVED_AS = {
+    "utf-8": str.encode,
+    "utf-8-bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16-le": lambda text: codecs.BOM_UTF16_LE + text.encode("utf-16-le"),
+    "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "gzip-utf-16": lambda text: gzip.compress(text.encode("utf-16")),
+    "gzip-joined": lambda text: b"".join(gzip.compress(p.encode()) for p in (text[:3], text[3:])),
+}
+ENDS = ["\n", "\r\n", "\r", "\r\r\n"]  # the last is from csv.writer on Windows, without newline=""
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(data):
+        path = tmp_path / "données 1.txt"
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+        return path
+
+    return save
+
+
+def words(path, **options):
+    return Vocabulary.from_file(path, **options).keys().tolist()
+
+
+def pairs(path, dtype=int, columns=(0, 1), **options):
+    lines = TextFileInitializer(path, str, columns[0], dtype, columns[1], **options)
+    keys, values = StaticHashTable(lines, dtype(0) if dtype is not str else "").export()
+    return dict(zip(keys.tolist(), values.tolist(), strict=True))
+
+
+@contextlib.contextmanager
+def refused(path, lines, option):
+    with pytest.raises(OpError, match=rf"\blines? {lines}\b") as caught:
+        yield
+    assert str(path) in str(caught.value) and option in str(caught.value)
+
+
+@pytest.mark.parametrize("end", ENDS)
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_files_as_they_are_saved(saved, form, end):
+    rows = [f"{key}\t{value}" for key, value in PRICES.items()]
+    for tail in ("", end, end * 3):
+        assert words(saved(SAVED_AS[form](end.join(TOKENS) + tail))) == TOKENS
+        assert pairs(saved(SAVED_AS[form](end.join(rows) + tail)), float) == PRICES
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "|", "::", "→", "\0", ".*"])
+def test_a_spreadsheet(saved, delimiter):
+    rows = [["Prices", "", ""], ["item", "price", "note"], ["", "", ""]]
+    rows += [[key, f" {value} ", "x"] for key, value in PRICES.items()] + [["", "", ""]] * 2
+    path = saved("".join(delimiter.join(row) + "\r\n" for row in rows).encode("utf-8-sig"))
+    assert pairs(path, float, delimiter=delimiter, skip_lines=2) == PRICES
+
+
+@pytest.mark.parametrize("tail", [",\r\n", ",\r\n,\r\n"])
+def test_emptied_rows_of_a_spreadsheet_are_no_tokens(saved, tail):
+    assert words(saved("a,9\r\nb,8\r\n" + tail), column=0, delimiter=",") == ["a", "b"]
+
+
+def test_columns_and_line_numbers(saved):
+    path = saved("title\n7\ta\n8\tb\n")
+    assert pairs(path, columns=(1, 0), skip_lines=1) == {"a": 7, "b": 8}
+    numbered = {"columns": (WHOLE_LINE, LINE_NUMBER), "value_index_offset": 2}
+    assert pairs(path, **numbered, skip_lines=1) == {"7\ta": 2, "8\tb": 3}
+    assert words(path, column=0, key_dtype=mk.uint8, skip_lines=1) == [7, 8]
+    assert words(path, column=1, key_dtype=bytes, skip_lines=1) == [b"a", b"b"]
+    inverse = TextFileInitializer(path, mk.int64, LINE_NUMBER, str, 1, skip_lines=1)
+    assert StaticHashTable(inverse, "?")[[1, 2]].tolist() == ["b", "?"]
+    with pytest.raises(InvalidArgumentError, match="start at 0"):
+        words(path, value_index_offset=1)
+
+
+@pytest.mark.parametrize("form", [lambda path: path, str, os.fsencode])
+def test_a_rewritten_file_gives_its_new_contents(saved, form):
+    path = saved("red\ngreen\nblue\n")
+    lines = TextFileInitializer(form(path), str, WHOLE_LINE, mk.int64, LINE_NUMBER)
+    old = StaticVocabularyTable(lines, 5)
+    saved("teal\ngreen\nred\n")
+    assert StaticVocabularyTable(lines, 5)[["teal", "red"]].tolist() == [0, 2]
+    assert old[["teal", "red"]].tolist() == [6, 0]
+
+
+def test_vocab_size_ignores_the_rest(saved):
+    assert words(saved(b'a\nb\n\na\n"c,"\n\xff\n'), vocab_size=2) == ["a", "b"]
+    with pytest.raises(InvalidArgumentError, match="expected 3 but got 2"):
+        words(saved("a\nb\n\n"), vocab_size=3)
+
+
+def test_empty_missing_and_damaged_files(saved, tmp_path):
+    for save in SAVED_AS.values():
+        assert words(saved(save(""))) == words(saved(save("\r\n"))) == []
+    with pytest.raises(NotFoundError, match="absent"):
+        words(tmp_path / "absent")
+    with pytest.raises(OpError, match="directory"):
+        words(tmp_path)
+    for data in (gzip.compress(b"a\nb\n"), "a\nb\n".encode("utf-16")):
+        with pytest.raises(DataLossError, match=r"1\.txt"):
+            words(saved(data[:-1]))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "good", "bad"),
+    [
+        (int, {" +7 ": 7, "010": 10, f"{-(2**63)}": -(2**63)}, ["1.0", "1,0", "0x1", "", 2**63]),
+        (mk.uint8.type, {"255": 255}, ["256", "-1"]),
+        (mk.uint64.type, {f"{2**64 - 1}": 2**64 - 1}, [2**64]),
+        (float, {"1E+3": 1e3, ".5": 0.5, "-inf": -float("inf"), "0x10": 16}, ["1,5", "n/a", ""]),
+    ],
+)
+def test_numbers(saved, dtype, good, bad):
+    assert pairs(saved("".join(f"{text}\t{text}\n" for text in good)), dtype) == good
+    for text in bad:
+        with refused(path := saved(f"a\t1\n\nb\t{text}\n"), 3, "not a valid"):
+            pairs(path, dtype)
+
+
+CLEAN = {"café": 1, "b": 2}
+TEXT = "café\t1\r\nb\t2\r\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "lines", "options"),
+    [
+        ("word\tid\n" + TEXT, 1, {"skip_lines": 1}),
+        ("# Exported today\n" + TEXT, 1, {"skip_lines": 1}),
+        ("café,1\nb,2\n", 1, {"delimiter": ","}),
+        ("café 1\nb 2\n", 1, {"delimiter": " "}),
+        ('"café"\t1\n"b"\t2\n', 1, {"quotechar": '"'}),
+        ('"café"\t"1"\r\n"b"\t"2"\r\n', 1, {"quotechar": '"'}),
+        ('café\t1\nb\t2\t"x\ty"\n', 2, {"quotechar": '"'}),
+        (TEXT + "café\t3\n", "1 and 3", {"on_duplicate": "first"}),
+        ("\nb\t3\n" + TEXT, "2 and 4", {"on_duplicate": "last"}),
+        ("b\t2\rcafé\t1\r".encode("mac-roman"), 2, {"encoding": "mac-roman"}),
+        *(
+            (TEXT.encode(codec), 1, {"encoding": codec})
+            for codec in ("cp1252", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+        ),
+    ],
+)
+def test_each_doubt_in_two_columns(saved, data, lines, options):
+    with refused(path := saved(data), lines, *options):
+        pairs(path)
+    assert pairs(path, **options) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("data", "lines", "options", "expected"),
+    [
+        *((f"a{d}9\nb{d}8\n", 1, {"delimiter": d}, ["a", "b"]) for d in ",;| "),
+        ('a\n"b,c"\n', 2, {"quotechar": '"'}, ["a", "b,c"]),
+        ('a\n""""\n', 2, {"quotechar": '"'}, ["a", '"']),
+        ('"a"\n"b"\n', 1, {"quotechar": ""}, ['"a"', '"b"']),
+        ("a\nb\na\nc\n", "1 and 3", {"on_duplicate": "first"}, ["a", "b", "c"]),
+        ("a\nb\na\nc\n", "1 and 3", {"on_duplicate": "last"}, ["b", "a", "c"]),
+        ("title\n\na\n", 2, {"skip_lines": 2}, ["a"]),
+        ("a\n日本\n".encode("shift-jis"), 2, {"encoding": "shift-jis"}, ["a", "日本"]),
+    ],
+)
+def test_each_doubt_in_a_vocabulary(saved, data, lines, options, expected):
+    with refused(path := saved(data), lines, *options):
+        words(path, column=0)
+    assert words(path, column=0, **options) == expected
+
+
+@pytest.mark.parametrize(
+    "tokens",
+    [['"a,b"', '"'], ['"a"', "b"], ['5"', '6"'], ["a,b", "c"], ["a\0", "b"], ["a\rb", "\ufeff"]],
+)
+def test_ordinary_tokens_raise_no_doubt(saved, tokens):
+    path = saved("\n".join(tokens) + "\n")
+    assert words(path) == words(path, column=0) == tokens
+
+
+def test_encodings(saved):
+    assert words(saved("é\n".encode("utf-8-sig")), encoding="cp1252") == ["é"]
+    assert words(saved(b"\xff\n\0\n"), encoding="bytes", key_dtype=bytes) == [b"\xff", b"\0"]
+    assert pairs(saved("a§1\n".encode("cp1252")), delimiter="§", encoding="cp1252") == {"a": 1}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"encoding": name} for name in ("utf-9", "hex", "bytes")),
+        *({"quotechar": quote} for quote in ('""', "«", "\t")),
+        *({"delimiter": ""}, {"skip_lines": -1}, {"on_duplicate": "keep"}),
+    ],
+    ids=str,
+)
+def test_bad_options(saved, options):
+    with pytest.raises(InvalidArgumentError, match=next(iter(options))):
+        pairs(saved(TEXT), **options)
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("tokens", [["the", "мир"], ["the", "不"], ["the", "上", "of"]], ids=ascii)
+def test_utf16_without_a_mark(saved, tokens, codec):
+    """Each of 不 (U+4E0D) and 上 (U+4E0A) has a byte that would end a line."""
+    with refused(path := saved("".join(f"{t}\n" for t in tokens).encode(codec)), 1, "encoding"):
+        words(path)
+    assert words(path, encoding=codec) == tokens
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "meant"),
+    [
+        pytest.param(
+            "word\tcount\na\t10\nb\t5\n",
+            {"columns": (0, LINE_NUMBER)},
+            {"a": 0, "b": 1},
+            id="header-over-unread-numbers",
+        ),
+        pytest.param(
+            "a\tx\rb\ty\rc\tz\n",
+            {"dtype": str},
+            {"a": "x", "b": "y", "c": "z"},
+            id="cr-with-a-final-lf",
+        ),
+    ],
+)
+def test_no_silent_misread(saved, data, options, meant):
+    path = saved(data)
+    try:
+        found = pairs(path, **options)
+    except OpError as error:
+        assert f"{path} line" in str(error)
+    else:
+        assert found == meant
+
+
+@pytest.mark.parametrize("end", ENDS)
+@pytest.mark.parametrize("form", ["utf-8", "utf-8-bom", "utf-16-be", "gzip"])
+def test_blocks_may_end_anywhere(saved, monkeypatch, form, end):
+    def file(*lines):
+        return saved(SAVED_AS[form]("".join(line + end for line in lines)))
+
+    for size in range(4, 12):
+        monkeypatch.setattr(source, "_BLOCK", size)
+        assert words(file("one", "two 🙂", *TOKENS, "", ""), skip_lines=2) == TOKENS
+        with refused(path := file("title", *TOKENS, "nan"), "4 and 14", "on_duplicate"):
+            words(path, skip_lines=1)
+        with refused(path := file("é", "second", '"b,c"', "d"), 3, "quotechar"):
+            words(path)
+        with refused(path := file("title", "a,1", "long word,2"), 2, "delimiter"):
+            words(path, column=0, skip_lines=1)
+
+
+@pytest.mark.parametrize("form", ["utf-8", "gzip"])
+def test_line_ends_and_headers_do_not_depend_on_the_blocks(saved, monkeypatch, form):
+    for size in range(4, 12):
+        monkeypatch.setattr(source, "_BLOCK", size)
+        assert words(saved(SAVED_AS[form]("a\rbcd\ne\n"))) == ["a\rbcd", "e"]
+        assert words(saved(SAVED_AS[form]("a\rbcd\n"))) == ["a", "bcd"]
+        with refused(path := saved(SAVED_AS[form]("word\tcount\na\t1\nb\t2")), 1, "skip_lines"):
+            words(path, column=0)
+
+
+@pytest.mark.parametrize("encoding", ["idna", "punycode", "unicode_escape"])
+def test_codecs_that_are_not_for_files(saved, encoding):
+    with pytest.raises(InvalidArgumentError, match=f"no text encoding called '{encoding}'"):
+        words(saved("a\\q\n"), encoding=encoding)
+
+
+@pytest.mark.parametrize("shift", range(7))
+def test_a_real_block_boundary(saved, shift):
+    tokens = ["x" * (source._BLOCK - 2 - shift), "🙂", "y" * 2 * source._BLOCK, "z"]
+    data = "".join(f"{token}\r\n" for token in tokens).encode()
+    assert words(saved(data)) == tokens
+    with refused(path := saved(data + b"caf\xe9\r\n"), 5, "encoding"):
+        words(path)
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("delimiter", ",;\t ")
+def test_against_the_csv_module(saved, monkeypatch, delimiter, quoting):
+    rng = random.Random(f"{delimiter}{quoting}")
+
+    def cell(shortest):
+        return "".join(rng.choices("abcde,;\t \"'\\é🙂\u2028", k=rng.randint(shortest, 4)))
+
+    for _ in range(60):
+        monkeypatch.setattr(source, "_BLOCK", rng.choice([5, 64, 1 << 18]))
+        rows = [[cell(1), cell(0), cell(1)] for _ in range(rng.randint(1, 6))]
+        quote, columns = rng.choice('""\''), rng.choice([(0, 1), (0, 2), (2, 1), (2, 0)])
+        dialect = {"delimiter": delimiter, "quotechar": quote}
+        text = io.StringIO()
+        end = rng.choice(ENDS)
+        csv.writer(text, quoting=quoting, lineterminator=end, **dialect).writerows(rows)
+        path = saved(rng.choice(list(SAVED_AS.values()))(text.getvalue()))
+        expected = {row[columns[0]]: row[columns[1]] for row in rows}
+        assert pairs(path, str, columns, on_duplicate="last", **dialect) == expected
+        if quote == '"':  # left undeclared, it is noticed or makes no difference
+            with contextlib.suppress(InvalidArgumentError):
+                found = pairs(path, str, columns, on_duplicate="last", delimiter=delimiter)
+                assert found == expected
+
+
+def test_an_empty_number_is_shown_as_empty(tmp_path):
+    (tmp_path / "counts").write_text("a\t1\nb\t\n")
+    with pytest.raises(InvalidArgumentError, match=r"^Field '' in .* line 2 is not a valid int64"):
+        StaticHashTable(TextFileInitializer(tmp_path / "counts", str, 0, int, 1), 0)

@@ -1,0 +1,158 @@
+"""The public names are those of the docs: no more, since each must be kept, and no fewer."""
+
+import ast
+import importlib
+import io
+import pickle
+import pkgutil
+import re
+from pathlib import Path
+
+import pytest
+
+import mapkit as mk
+from mapkit import list_ops, lookup, map_ops
+
+ROOT = Path(__file__).parents[2]
+TOOLS = {"codegen", "generated", "harness"}  # packages that the command line runs
+TENSOR, TABLE = "tensors gradients", "tables saving text-files"
+# The pages that describe each module, and its classes.
+PAGES = {
+    "mapkit": f"{TENSOR} {TABLE} containers embeddings shapes sparse table-ops",
+    "mapkit.errors": "tensors",
+    "mapkit.list_ops": "containers",
+    "mapkit.lookup": TABLE,
+    "mapkit.map_ops": "containers",
+    "mapkit.optimizers": "embeddings",
+    "mapkit.raw_ops": "ops",
+    "mapkit.sparse": "sparse",
+    "mapkit.ray": "ray tables embeddings",
+    "mapkit.torch": "torch",
+}
+# Pickles outlive releases, so whatever they name must stay, even where it is private.
+PRIVATE_IN_PICKLES = {
+    "mapkit._native.tensor.adopt_copy",
+    "mapkit._native.tensor_list.restore_list",
+    "mapkit._native.tensor_map.map_of",
+    "mapkit._saving.saveable.unpickle",
+    "mapkit.torch._pending.Pending",
+}
+
+
+def modules(*names):
+    extras = {f"mapkit.{extra}": [pytest.mark.needs(extra)] for extra in ("ray", "torch")}
+    return pytest.mark.parametrize(
+        "name", [pytest.param(name, marks=extras.get(name, ())) for name in names]
+    )
+
+
+def described(pages):
+    """The words that the pages set as code, outside their examples."""
+    text = "".join((ROOT / "docs" / f"{page}.md").read_text("utf-8") for page in pages.split())
+    code = " ".join(re.findall(r"`([^`]+)`", re.sub(r"```.*?```", "", text, flags=re.S)))
+    words = set(re.findall(r"\w+", code))
+    for stem, widths in re.findall(r"([a-z]+)(\d+(?:/\d+)+)", code):  # as in float16/32/64
+        words |= {stem + width for width in widths.split("/")}
+    if "tensor_list_" in words:
+        words |= {f"tensor_list_{word}" for word in words}
+    return words | set(re.findall(r"^#+ (\w+)$", text, re.M))
+
+
+def public(names):
+    return {name for name in names if not name.startswith("_")}
+
+
+def attributes(value):
+    """Of a class or an instance, apart from those of the bases that are not mapkit's."""
+    cls = value if isinstance(value, type) else type(value)
+    foreign = [base for base in cls.__mro__ if not base.__module__.startswith("mapkit")]
+    return public(dir(value)) - {name for base in foreign for name in vars(base)}
+
+
+def samples(name):
+    """Objects of a module's classes, for what their constructors set and their pickles name."""
+    embedding = mk.Embedding(2, str, optimizer=mk.optimizers.Adam())
+    if name == "mapkit":
+        rows = list_ops.tensor_list_from_tensor([1, 2], [])
+        entries = map_ops.tensor_map_insert(map_ops.empty_tensor_map(), "a", rows)
+        spec, gradient = mk.TensorSpec([None], mk.string), mk.SparseGradient([1], [[1.0]])
+        return [mk.constant("a"), mk.resource, rows, entries, spec, embedding, gradient]
+    if name == "mapkit.lookup":
+        return [
+            lookup.StaticHashTable({"a": 0}, -1),
+            lookup.StaticVocabularyTable({"a": 0}, 1),
+            lookup.MutableHashTable(str, int, 0),
+            lookup.DenseHashTable(int, int, 0, -1, -2),
+            lookup.Vocabulary(str),
+            lookup.TextFileIndex.WHOLE_LINE,
+        ]
+    if name == "mapkit.optimizers":
+        return [mk.optimizers.SGD(), mk.optimizers.Adagrad(), mk.optimizers.Adam()]
+    if name == "mapkit.sparse":
+        return [mk.sparse.SparseTensor([[0]], ["a"], [1])]
+    bag = mk.torch.EmbeddingBag.from_table(embedding)
+    return [mk.torch.Embedding.from_table(embedding), bag, mk.torch.SparseOptimizer(bag)]
+
+
+with_samples = modules(
+    "mapkit", "mapkit.lookup", "mapkit.optimizers", "mapkit.sparse", "mapkit.torch"
+)
+
+
+def test_there_is_no_other_module():
+    found = public(each.name for each in pkgutil.iter_modules(mk.__path__))
+    assert {"mapkit", *(f"mapkit.{name}" for name in found - TOOLS)} == set(PAGES)
+
+
+@modules(*PAGES)
+def test_a_module_shows_only_what_is_described(name):
+    module, words = importlib.import_module(name), described(PAGES[name])
+    assert sorted(public(dir(module))) == sorted(module.__all__)
+    assert set(module.__all__) - words == set()
+    for member in (getattr(module, each) for each in module.__all__):
+        if isinstance(member, type):
+            assert attributes(member) - words == set(), member
+            assert member.__module__ == name or issubclass(member, mk.Tensor)  # which is compiled
+
+
+@with_samples
+def test_an_object_shows_only_what_is_described(name):
+    from_torch = {"training", "defaults", "param_groups", "state"}
+    words = described(PAGES[name]) | (from_torch if name == "mapkit.torch" else set())
+    for sample in samples(name):
+        assert attributes(sample) - words == set(), type(sample)
+
+
+@with_samples
+def test_pickles_name_only_what_will_stay(name):
+    named = set()
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, member):
+            if module.startswith("mapkit") and module not in PAGES:
+                named.add(f"{module}.{member}")
+            return super().find_class(module, member)
+
+    Noting(io.BytesIO(pickle.dumps(samples(name)))).load()
+    assert named - PRIVATE_IN_PICKLES == set()
+
+
+@modules("mapkit", "mapkit.ray", "mapkit.torch")
+def test_what_the_docs_name_exists(name):
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    text = "".join(page.read_text("utf-8") for page in pages)
+    paths = set(re.findall(r"(?<![\w./-])(?:mk|mapkit)((?:\.\w+)+)", text))
+    paths.remove(".backends")  # a group of entry points
+    for path in (f"mapkit{path}" for path in paths):
+        extra = re.match(r"mapkit\.(ray|torch)\b", path)
+        if name == (extra[0] if extra else "mapkit"):
+            pkgutil.resolve_name(path)
+
+
+def test_type_checkers_see_the_names_that_are_resolved_lazily():
+    nodes = ast.walk(ast.parse(Path(mk.__file__).read_text("utf-8")))
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    homes = {alias.asname: node.module for node in imports for alias in node.names}
+    assert sorted(homes) == mk.__all__
+    for name, home in homes.items():
+        assert getattr(importlib.import_module(home), name) is getattr(mk, name)

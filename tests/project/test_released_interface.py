@@ -1,0 +1,114 @@
+"""A call that worked in a release still works. The JSON file is `interface()` of 0.1.0."""
+
+import argparse
+import importlib
+import inspect
+import json
+import pkgutil
+from pathlib import Path
+
+import pytest
+
+from mapkit._cli import _parser
+
+RELEASED = Path(__file__).parents[1] / "saved" / "v1" / "interface.json"
+MODULES = ["mapkit"] + [
+    f"mapkit.{name}"
+    for name in ("errors", "list_ops", "lookup", "map_ops", "optimizers", "raw_ops", "sparse")
+]
+EXTRAS = ["mapkit.ray", "mapkit.torch"]
+BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+
+
+def parameters(value):
+    """Each as [name, kind, default]. None for what is not called, or is a built-in slot."""
+    if not callable(value) or isinstance(value, type) or "wrapper" in type(value).__name__:
+        return None
+    try:
+        found = inspect.signature(value).parameters.values()
+    except ValueError:
+        return None
+    return [
+        [each.name, each.kind.name, None if each.default is each.empty else repr(each.default)]
+        for each in found
+        if each.name != "self"
+    ]
+
+
+def members(cls):
+    own = [base for base in cls.__mro__ if base.__module__.startswith("mapkit")]
+    names = {name for base in own for name in vars(base)}
+    called = {name for name in names if name.endswith("__") and callable(getattr(cls, name, 0))}
+    private = {"__new__", "__init_subclass__", "__post_init__", "__setattr__", "__getstate__"}
+    return sorted({name for name in names if not name.startswith("_")} | called - private)
+
+
+def interface(module_name):
+    module, found = importlib.import_module(module_name), {}
+    for name in module.__all__:
+        value = getattr(module, name)
+        found[name] = parameters(value)
+        for member in members(value) if isinstance(value, type) else ():
+            is_operator = member.endswith("__") and member not in ("__init__", "__call__")
+            found[f"{name}.{member}"] = None if is_operator else parameters(getattr(value, member))
+    return found
+
+
+def flags():
+    (commands,) = (a for a in _parser()._actions if isinstance(a, argparse._SubParsersAction))
+    parsers = {"": _parser(), **commands.choices}
+    return {name: sorted(parser._option_string_actions) for name, parser in parsers.items()}
+
+
+def breaks(released, current):
+    """Why a call that fitted the released parameters would no longer mean the same."""
+    by_name = {name: (position, *rest) for position, (name, *rest) in enumerate(current)}
+    for position, (name, kind, default) in enumerate(released):
+        if kind.startswith("VAR_"):
+            if kind not in [each[1] for each in current]:
+                yield f"*{name} is gone"
+        elif name not in by_name:
+            yield f"{name} is gone"
+        else:
+            new_position, new_kind, new_default = by_name[name]
+            if new_kind not in (kind, "POSITIONAL_OR_KEYWORD"):
+                yield f"{name} is now {new_kind}"
+            if kind in BY_POSITION and new_position != position:
+                yield f"{name} has moved"
+            if default not in (None, new_default):
+                yield f"{name} has another default"
+    for name, kind, default in current:
+        if default is None and not kind.startswith("VAR_") and name not in [p[0] for p in released]:
+            yield f"{name} is new and required"
+
+
+@pytest.mark.parametrize(
+    "module",
+    MODULES + [pytest.param(m, marks=pytest.mark.needs(m.partition(".")[2])) for m in EXTRAS],
+)
+def test_released_calls_still_fit(module):
+    for name, released in json.loads(RELEASED.read_text())["modules"][module].items():
+        value = pkgutil.resolve_name(f"{module}.{name}")
+        if released is not None:
+            assert list(breaks(released, parameters(value))) == [], name
+
+
+def test_released_flags_still_exist():
+    current = flags()
+    for command, released in json.loads(RELEASED.read_text())["flags"].items():
+        assert set(released) <= set(current[command])
+
+
+@pytest.mark.parametrize(
+    ("changed", "why"),
+    [
+        (lambda a, b=1, d=3, *, c=2, e=4: None, []),
+        (lambda a, b=1: None, ["c is gone"]),
+        (lambda a, *, b=1, c=2: None, ["b is now KEYWORD_ONLY"]),
+        (lambda a, d=3, b=1, *, c=2: None, ["b has moved"]),
+        (lambda a, b=5, *, c=2: None, ["b has another default"]),
+        (lambda a, b=1, *, c=2, e: None, ["e is new and required"]),
+    ],
+)
+def test_each_kind_of_break_is_noticed(changed, why):
+    assert list(breaks(parameters(lambda a, b=1, *, c=2: None), parameters(changed))) == why
