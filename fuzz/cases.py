@@ -13,7 +13,7 @@ from fuzz.mutation import DTYPES, few, mutate_bytes, mutate_tree, to_json
 from mapkit import errors
 from mapkit._base.paths import ProjectPaths
 from mapkit.harness import reports
-from mapkit.harness.backends.interface import MapkitBackend
+from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.cases import CaseFileError, digest, load_cases
 from mapkit.harness.child import Result
 from mapkit.harness.runner import run_case

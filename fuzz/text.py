@@ -15,7 +15,8 @@ from fuzz.driver import is_readable
 from fuzz.mutation import few, mutate_bytes
 from mapkit import errors
 from mapkit._kernels.text import source
-from mapkit.harness.backends.interface import Backend, MapkitBackend
+from mapkit.harness.backends.interface import Backend
+from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.backends.reference import ReferenceBackend
 from mapkit.harness.reference import text_tables as naive
 from mapkit.harness.runner import describe_outputs
@@ -114,7 +115,7 @@ def _load(backend: Backend, call: dict[str, Any], path: Path) -> str:
     except _REFUSALS as error:
         if isinstance(backend, MapkitBackend):
             assert is_readable(error), "the refusal is not readable"
-            assert handle.entries is None, "the table changed"
+            assert handle.store is None, "the table changed"
         return f"{type(error).__name__}: {error}"
     types = {"Tkeys": dtypes["key_dtype"], "Tvalues": dtypes["value_dtype"]}
     return json.dumps(describe_outputs(backend.call("LookupTableExportV2", table | types)))

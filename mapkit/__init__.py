@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
     from mapkit import optimizers as optimizers
     from mapkit import raw_ops as raw_ops
     from mapkit import sparse as sparse
+    from mapkit._autodiff.sparse_gradient import SparseGradient as SparseGradient
     from mapkit._autodiff.tape import GradientTape as GradientTape
     from mapkit._autodiff.tape import custom_gradient as custom_gradient
     from mapkit._autodiff.tape import stop_gradient as stop_gradient
@@ -37,7 +38,6 @@ if _typing.TYPE_CHECKING:
     from mapkit._base.dtypes import uint64 as uint64
     from mapkit._base.dtypes import variant as variant
     from mapkit._embedding.embedding import Embedding as Embedding
-    from mapkit._embedding.gradient import SparseGradient as SparseGradient
     from mapkit._loading.load import load as load
     from mapkit._native.support.threads import get_num_threads as get_num_threads
     from mapkit._native.support.threads import set_num_threads as set_num_threads
@@ -60,7 +60,7 @@ _MEMBERS = {
         "complex64 complex128 string variant resource"
     ),
     "_embedding.embedding": "Embedding",
-    "_embedding.gradient": "SparseGradient",
+    "_autodiff.sparse_gradient": "SparseGradient",
     "_tensor.inference": "TensorSpec eval_shape",
     "_native.tensor": "Tensor",
     "_native.tensor_list": "TensorList",

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from mapkit._base import dtypes
-from mapkit._tensor.inference import TensorSpec, eval_shape
+from mapkit._tensor.inference import TensorSpec, validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as _ops
 
@@ -30,7 +30,7 @@ class _Optimizer:
         anything = (
             TensorSpec(None, each) for each in (dtypes.resource, dtypes.int64, dtypes.float32)
         )
-        eval_shape(self._step, *anything, self.lr)  # for the op's checks
+        validate(self._step, *anything, self.lr)
 
     if not TYPE_CHECKING:  # or type checkers would allow every name
 

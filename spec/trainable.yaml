@@ -85,7 +85,7 @@
     admit: &admit {type: bool, default: true}
   outputs:
     rows: {dtype: value_dtype, shape: "result_shape(keys, table_handle)"}
-  gradient: none
+  gradient: [table_handle]
   examples:
     with_and_without_admitting: |
       t = AnonymousEmbedding(Tin, value_dtype, 2, init_std=0.0)
@@ -130,7 +130,7 @@
     admit: *admit
   outputs:
     bags: {dtype: T, shape: "[dim(row_splits, 0) - 1] + value_shape(table_handle)"}
-  gradient: none
+  gradient: [table_handle, weights]
   examples:
     modes: |
       t = AnonymousEmbedding(Tin, T, 2, init_std=0.0)

@@ -8,13 +8,14 @@ import numpy as np
 
 import mapkit._autodiff.op_rules  # noqa: F401  (registers the ops' rules)
 from mapkit._autodiff.refusal import in_custom_gradient
+from mapkit._autodiff.sparse_gradient import KeyedSource, sparse_gradient
 from mapkit._autodiff.values import Backward, add_alike, as_gradient, zeros_like
 from mapkit._base.messages import naming_memory
 from mapkit._native.recorder import Recorder, is_differentiable, is_recorded, record, recording
 from mapkit._native.support.thread_modes import call_in_mode
 from mapkit._native.tensor import Tensor, adopt, retain
 from mapkit._tensor.convert import TensorLike, constant, convert
-from mapkit._tensor.nests import KeyedSource, flatten, flatten_like, rebuild
+from mapkit._tensor.nests import flatten, flatten_like, rebuild
 
 
 class GradientTape(Recorder):
@@ -49,8 +50,8 @@ class GradientTape(Recorder):
             ]
             gradients: list[Any] = self._backward(seeds, wanted, add_alike, not self._is_persistent)
         for position, source in enumerate(flatten(sources)):
-            if isinstance(source, KeyedSource) and gradients[position] is not None:
-                gradients[position] = source._gradient_from(gradients[position])
+            if isinstance(gradients[position], list):
+                gradients[position] = sparse_gradient(source, gradients[position])
         return rebuild(sources, iter(gradients))
 
 
@@ -58,7 +59,7 @@ GradientTape.__module__ = "mapkit"
 
 
 def _tensors(nest: Any, action: str) -> list[Tensor]:
-    leaves = [x._tape_source if isinstance(x, KeyedSource) else x for x in flatten(nest)]
+    leaves = [x._handle if isinstance(x, KeyedSource) else x for x in flatten(nest)]
     for leaf in leaves:
         if not isinstance(leaf, Tensor):
             kind = type(leaf).__name__

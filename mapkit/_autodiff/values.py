@@ -11,25 +11,12 @@ from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.tensor_list import TensorList, unset_list
 from mapkit._native.tensor_map import TensorMap
-from mapkit._native.text.packing import snapshot
-from mapkit._tensor.convert import convert
 from mapkit._tensor.variants import variant_array
 from mapkit.errors import InvalidArgumentError
 
 Backward: TypeAlias = Callable[..., Sequence[Tensor | None]]
 # Yields the pairs whose sums it needs, and is sent those sums.
 _Summation: TypeAlias = Generator[tuple[Tensor, Tensor], Tensor, Tensor]
-
-
-def as_operand(value: Any) -> Tensor:
-    """A tensor with the dtype that NumPy would give `value`. It may borrow an array."""
-    if isinstance(value, Tensor):
-        return value
-    tensor = convert(value, None, "an operand")
-    if isinstance(value, np.ndarray) or not isinstance(tensor.dtype, np.dtype):
-        return tensor
-    own = np.asarray(snapshot(value)).dtype  # Python's numbers are 64 bits wide there
-    return tensor if tensor.dtype == own else convert(value, own, "an operand")
 
 
 def zeros_like(like: Tensor) -> Tensor:
@@ -61,7 +48,7 @@ def add_alike(first: Tensor, second: Tensor) -> Tensor:
     """The sum of two values of one kind, dtype and shape. Containers may nest to any depth."""
     if type(first) is Tensor and first.dtype is not dtypes.variant:
         total = _add_numbers(first, second)
-    elif isinstance(first, list):  # the parts of a KeyedSource's gradient, which nobody else has
+    elif isinstance(first, list):  # an embedding's KeyGradients; nobody else has this list
         first += second
         return first
     else:

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from mapkit.errors import ResourceExhaustedError
+from mapkit.errors import InvalidArgumentError, OpError, ResourceExhaustedError
+
+CONVERSION_ERRORS = (MemoryError, TypeError, ValueError, RecursionError)
 
 _DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
 _LONGEST_TEXT, _LONGEST_CAUSE = 500, 800
@@ -27,21 +29,28 @@ def warn_user(text: str) -> None:
     warnings.warn(text, stacklevel=level)
 
 
-def out_of_memory(op: str, error: MemoryError) -> ResourceExhaustedError:
-    if isinstance(error, ResourceExhaustedError):
+def out_of_memory(action: str, error: MemoryError) -> ResourceExhaustedError:
+    """The error to raise in place of any MemoryError. `action` is as in "saving"."""
+    if isinstance(error, ResourceExhaustedError):  # it already names a step nearer the cause
         return error
-    return ResourceExhaustedError(f"{op} ran out of memory" + (f": {error}" if error.args else ""))
+    cause = f": {error}" if error.args else ""
+    return ResourceExhaustedError(f"Out of memory while {action}{cause}")
 
 
 @contextmanager
 def naming_memory(action: str) -> Iterator[None]:
-    """For work outside the ops. It costs a microsecond, so a hot path has a `try` of its own."""
+    """`out_of_memory` for a block. It costs a microsecond, so a hot path has its own `try`."""
     try:
         yield
-    except ResourceExhaustedError:
-        raise
     except MemoryError as error:
-        raise ResourceExhaustedError(f"Out of memory while {action}") from error
+        raise out_of_memory(action, error) from None
+
+
+def conversion_error(name: str, error: Exception) -> OpError:
+    """The error to raise in place of one of CONVERSION_ERRORS."""
+    if isinstance(error, MemoryError):
+        return out_of_memory(f"converting {name}", error)
+    return InvalidArgumentError(f"Cannot convert {name} to a tensor: {error}")
 
 
 def show(value: object) -> str:

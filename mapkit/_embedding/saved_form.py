@@ -2,16 +2,18 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from mapkit import optimizers
-from mapkit._base import dtypes
+from mapkit._base import attrs, dtypes
+from mapkit._base.dtypes import Array
 from mapkit._lookup.saved_form import map_keys, put_keys, read_keys
 from mapkit._native.tensor import Tensor
-from mapkit._saving.state import State
-from mapkit._stores.embedding import RULES, EmbeddingTable, Rows
+from mapkit._saving.state import SavedArray, State
+from mapkit._stores.embedding import RULES, EmbeddingTable, Rows, new_rows
+from mapkit._stores.key_codec import KeyCodec
 
 _OPTIMIZERS = {name: getattr(optimizers, name) for name in optimizers.__all__}
 
@@ -34,39 +36,70 @@ def restore_optimizer(description: dict[str, Any]) -> optimizers._Optimizer:
     return optimizer
 
 
+def saved_arrays(state: State) -> list[SavedArray]:
+    settings, dim = state.settings, state.count("dim")
+    key_dtype, dtype = (attrs.read_dtype(settings[name], name) for name in ("key_dtype", "dtype"))
+    moments = int(RULES[_OPTIMIZERS[settings["optimizer"]["class"]]._name.encode()])
+    ordered = 0 if settings["max_size"] is None else state.count("size")
+    counters = 0 if settings["min_count"] == 1 else state.count("counters")
+    return [
+        SavedArray("keys", key_dtype, (), per_entry=True),
+        SavedArray("values", dtype, (dim,), per_entry=True),
+        SavedArray("moments", dtype, (moments, dim), per_entry=True),
+        SavedArray("recency", dtypes.int64, (ordered,), merge=_interleaved),
+        SavedArray("counters", dtypes.uint16, (counters,), merge=_greatest),
+    ]
+
+
+def _interleaved(orders: list[Array], kept: list[Array]) -> Array:
+    """Shards have no common clock, so a row's place in its own order of use stands in for one."""
+    if not any(map(len, orders)):  # there is no max_size, or there are no rows
+        return orders[0]
+    pairs = zip(orders, kept, strict=True)
+    ranks = [np.argsort(order)[rows] / max(len(order), 1) for order, rows in pairs]
+    return np.argsort(np.concatenate(ranks), kind="stable")
+
+
+def _greatest(counters: list[Array], kept: list[Array]) -> Array:
+    """A key was counted in one shard, so the greatest count is never too low."""
+    greatest: Array = np.maximum.reduce(counters)
+    return greatest
+
+
 def put_rows(state: State, table: EmbeddingTable) -> None:
-    keys, rows, index, order, counters, state.settings["steps"] = table.entries.snapshot()
+    store = cast("Rows", table.store)  # each shard of a sharded embedding saves itself
+    keys, rows, index, order, counters, state.settings["steps"] = store.snapshot()
     put_keys(state, table.codec, keys, index)
-    state.arrays["values"], state.arrays["moments"] = table.entries.split(rows)
+    state.arrays["values"], state.arrays["moments"] = store.split(rows)
     state.arrays |= {"recency": order, "counters": counters}
 
 
+def map_rows(state: State) -> Rows:
+    """A store that reads the weights where they are. Serving needs no moments and no counters."""
+    _check_counts(state)
+    keys, values = saved_arrays(state)[:2]
+    store = new_rows(keys.dtype, dtypes.storage_dtype(values.dtype), values.shape[0])
+    weights = np.require(state.flat("values", values.dtype), requirements="A")
+    map_keys(state, store, KeyCodec(keys.dtype, ()), weights)
+    return store
+
+
 def restore_rows(
-    state: State, table: EmbeddingTable, check_keys: Callable[[Tensor, str], Any], is_mapped: bool
+    state: State, table: EmbeddingTable, check_keys: Callable[[Tensor, str], Any]
 ) -> None:
     """Fill a table that is new."""
-    rows, size, dtype = table.entries, state.count("size"), table.value_dtype
-    state.require("keys", table.key_dtype, (size,))
-    state.require("values", dtype, (size, rows.dim))
-    state.require("moments", dtype, (size, rows.rule, rows.dim))
-    steps = state.count("steps")
-    if 0 < rows.max_size < size:
-        raise ValueError("it has more keys than its max_size")
-    if is_mapped:
-        weights_alone = RULES[b"sgd"], 0, 0, 1, 0, 0
-        table.entries = Rows(table.codec.key_bytes, rows.dtype, rows.dim, *weights_alone)
-        map_keys(
-            state,
-            table.entries,
-            table.codec,
-            np.require(state.flat("values", dtype), requirements="A"),
-        )
-        return
-    for piece, keys in read_keys(state, rows, table.codec, rows.row_bytes):
-        weights = state.get("values", dtype, (len(keys), rows.dim), piece.start)
-        moments = state.get("moments", dtype, (len(keys), rows.rule, rows.dim), piece.start)
-        rows.insert(table.codec.encode(check_keys(keys, "keys")), weights._array, moments._array)
+    _check_counts(state)
+    store, columns = cast("Rows", table.store), saved_arrays(state)[1:3]
+    for piece, keys in read_keys(state, store, table.codec, store.row_bytes):
+        rows = [state.get(c.name, c.dtype, (len(keys), *c.shape), piece.start) for c in columns]
+        store.insert(table.codec.encode(check_keys(keys, "keys")), rows[0]._array, rows[1]._array)
     order, counters = state.flat("recency", dtypes.int64), state.flat("counters", dtypes.uint16)
-    rows.resume(order, counters, steps)
+    store.resume(order, counters, state.count("steps"))
     if np.bincount(order).max(initial=1) > 1:
         raise ValueError("its order of use names a row twice")
+
+
+def _check_counts(state: State) -> None:
+    state.count("steps")
+    if state.settings["max_size"] is not None and state.count("max_size") < state.count("size"):
+        raise ValueError("it has more keys than its max_size")

@@ -21,7 +21,7 @@ def lookup_table_remove_v2(table: Table, keys: Tensor) -> None:
 
 
 def lookup_table_size_v2(table: Table) -> Tensor:
-    return adopt(np.array(len(table.entries or ()), np.int64))
+    return adopt(np.array(len(table.store or ()), np.int64))
 
 
 def lookup_table_export_v2(
@@ -37,12 +37,12 @@ def lookup_table_import_v2(table: Table, keys: Tensor, values: Tensor) -> None:
     if table.kind == "static":
         table.initialize(keys, values)
         return
-    table.writable()
-    fresh = table.entries_of(table.codec.encode(keys), values._array)
+    store = table.writable()
+    fresh = table.store_of(table.codec.encode(keys), values._array)
     # A dump of TensorFlow's buckets has the reserved keys in its unused rows.
     for key in table.reserved_keys.values():
         fresh.remove(table.codec.encode(key))
-    table.replace(fresh)
+    table.store = store.replaced_by(fresh)
 
 
 def initialize_table_v2(table: Table, keys: Tensor, values: Tensor) -> None:

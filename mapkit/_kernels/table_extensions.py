@@ -1,3 +1,5 @@
+from typing import cast
+
 import numpy as np
 
 from mapkit import _shapes as shapes
@@ -6,7 +8,7 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.text.fingerprint import buckets_of
 from mapkit._native.text.parse_numbers import write_integers
 from mapkit._native.text.strings import Strings
-from mapkit._stores.local import MISSING, rows_at
+from mapkit._stores.local import MISSING, Numbering, keys_at
 from mapkit._stores.table import Table
 
 
@@ -26,22 +28,26 @@ def lookup_table_reserve(table: Table, num_entries: int) -> None:
 
 
 def lookup_table_find_or_hash(table: Table, keys: Tensor, num_buckets: int) -> Tensor:
-    entries, encoded = table.readable(), table.codec.encode(keys)
-    ids = entries.find(encoded, MISSING, (keys.size,))
+    store, encoded = table.readable(), table.codec.encode(keys)
+    ids = store.find(encoded, MISSING, (keys.size,))
     missed = np.flatnonzero(ids == MISSING)
-    absent = rows_at(encoded if isinstance(encoded, Strings) else encoded.reshape(-1), missed)
+    absent = keys_at(encoded if isinstance(encoded, Strings) else encoded.reshape(-1), missed)
     texts = absent if isinstance(absent, Strings) else write_integers(absent)
-    buckets = buckets_of(texts, num_buckets) + len(entries)
-    ids[missed] = entries.find(absent, buckets, missed.shape)  # a stored id may be -1 too
+    buckets = buckets_of(texts, num_buckets) + len(store)
+    ids[missed] = store.find(absent, buckets, missed.shape)  # a stored id may be -1 too
     return adopt(ids.reshape(keys.shape))
 
 
+def _numbering(vocabulary: Table) -> Numbering:
+    return cast("Numbering", vocabulary.store)
+
+
 def vocabulary_add(table: Table, keys: Tensor) -> Tensor:
-    return adopt(table.readable().add(table.codec.encode(keys)).reshape(keys.shape))
+    return adopt(_numbering(table).add(table.codec.encode(keys)).reshape(keys.shape))
 
 
 def vocabulary_keys(table: Table, ids: Tensor, key_dtype: dtypes.DType) -> Tensor:
-    return table.codec.decode(table.readable().keys_at(ids._array.reshape(-1)), ids.shape)
+    return table.codec.decode(_numbering(table).keys_at(ids._array.reshape(-1)), ids.shape)
 
 
 def string_to_hash_bucket_fast(strings: Tensor, num_buckets: int) -> Tensor:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from mapkit._base.messages import show
-from mapkit._loading.load import class_of
+from mapkit._loading.classes import class_of, setting_arrays
 from mapkit._lookup.saved_form import can_be_mapped
 from mapkit._saving.file_format import SavedFile
-from mapkit._saving.saveable import restoring
+from mapkit._saving.state import restoring
 
 
 def describe_file(path: str) -> Iterator[str]:
@@ -21,7 +21,7 @@ def describe_file(path: str) -> Iterator[str]:
         for name, value in facts.items():
             yield show(f"{name}: {value}".encode(errors="backslashreplace"))
         file.verify(file.arrays)
-        state = file.outline()
+        state = file.outline(setting_arrays(file))
         if can_be_mapped(state):
             class_of(file)._from_state(state)  # for its checks of the settings
         yield "checksums: all match"

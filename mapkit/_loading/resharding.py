@@ -1,24 +1,33 @@
 """Makes one shard of any number from a checkpoint of any other number."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapkit._base.dtypes import Array, as_dtype, string
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array
+from mapkit._loading.classes import class_of
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.table.partition import deal
-from mapkit._native.text.strings import borrow, concatenate, take
+from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.file_format import SavedFile
 from mapkit._saving.manifest import Checkpoint, sources
-from mapkit._saving.saveable import KINDS, restoring
-from mapkit._saving.state import State
+from mapkit._saving.saveable import KINDS
+from mapkit._saving.state import SavedArray, State, restoring
 from mapkit._stores.key_codec import KeyCodec
 from mapkit._stores.local import pieces
+from mapkit._tensor.column import concatenate, select
 
-_BY_ROW = ("keys", "values", "moments")
-_ALIKE = ("key_dtype", "key_shape", "value_dtype", "value_shape", "dtype", "dim")
 _PIECE_BYTES = 1 << 22  # read at a time, so that a shard needs no room for the keys of others
+
+
+class _Share(NamedTuple):
+    """What a shard takes from one file."""
+
+    state: State  # the settings, and the arrays that are not per entry
+    rows: Array  # the entries that it takes
+    entries: dict[str, list[Tensor]]  # their rows of each other array, in pieces
 
 
 def share_of(total: int, shard: int, count: int) -> int:
@@ -29,131 +38,97 @@ def share_of(total: int, shard: int, count: int) -> int:
 def load_empty(checkpoint: Checkpoint) -> Any:
     """A table with the checkpoint's settings, and none of its entries."""
     with checkpoint.open(0) as file:
-        state = _with_rows(_without_rows(file), [_read_rows(file, slice(0, 0))], np.zeros(0))
+        share = _read_share(file, 0, 1, [slice(0, 0)])
     with restoring(checkpoint.folder):
-        return _restored(state, checkpoint, 0, 1)
+        return _restored(_joined([share]), checkpoint, 0, 1)
 
 
 def load_shard(checkpoint: Checkpoint, shard: int, count: int) -> Any:
     if count == len(checkpoint.files):
         with checkpoint.open(shard) as file, file.verifying():
-            return KINDS[file.kind]._from_state(file.state())
-    with restoring(checkpoint.folder):
-        return _restored(_gathered(checkpoint, shard, count), checkpoint, shard, count)
-
-
-def _gathered(checkpoint: Checkpoint, shard: int, count: int) -> State:
-    """This shard's rows of each file, one file's after another's."""
-    joined, parts, ranks = None, [], [np.zeros(0)]
+            return class_of(file)._from_state(file.state())
+    shares = []
     for each in sources(len(checkpoint.files), shard, count):
         with checkpoint.open(each) as file, file.verifying():
-            state, size = _without_rows(file), file.state().count("size")
-            rank = _ranks(file) if state.settings.get("max_size") is not None else None
-            step = max(1, _PIECE_BYTES * size // file.nbytes)
-            for piece in pieces(size, step) if size else [slice(0, 0)]:
-                part = _read_rows(file, piece)
-                rows = _rows_of(part, shard, count)
-                parts.append(_taken(part, rows))
-                if rank is not None:
-                    ranks.append(rank[piece.start + rows])
-        joined = joined or state
-        if _layout(state) != _layout(joined):
-            raise ValueError("its shards are not of one table")
-        if "counters" in joined.arrays:
-            # A key was counted in one shard, so the greatest count is never too low.
-            counters = [joined.arrays["counters"], state.arrays["counters"]]
-            joined.arrays["counters"] = np.maximum.reduce(counters)
-            joined.settings["steps"] = max(joined.count("steps"), state.count("steps"))
-    assert joined is not None
-    return _with_rows(joined, parts, np.concatenate(ranks))
+            size = file.state().count("size")
+            spans = list(pieces(size, max(1, _PIECE_BYTES * size // file.nbytes)))
+            shares.append(_read_share(file, shard, count, spans or [slice(0, 0)]))
+    with restoring(checkpoint.folder):
+        return _restored(_joined(shares), checkpoint, shard, count)
 
 
-def _without_rows(file: SavedFile) -> State:
-    arrays = file.read_settings() | file.read(file.arrays.keys() & {"counters"})
-    return State(file.kind, file.settings, arrays).without_index()
+def _read_share(file: SavedFile, shard: int, count: int, spans: list[slice]) -> _Share:
+    state = file.state()
+    class_of(file)._require_arrays(state)
+    whole = [name for a in _arrays(state) if not a.per_entry for name in a.stored_names]
+    per_entry = [array for array in _arrays(state) if array.per_entry]
+    codec = KeyCodec(per_entry[0].dtype, per_entry[0].shape)
+    rows, entries = [], {array.name: list[Tensor]() for array in per_entry}
+    for span in spans:
+        parts = [_read_rows(state, array, span) for array in per_entry]
+        order, bounds = deal(KeySet(codec.key_bytes), codec.encode(parts[0]), count)
+        own = order[bounds[shard] : bounds[shard + 1]]
+        rows.append(span.start + own)
+        for array, part in zip(per_entry, parts, strict=True):
+            entries[array.name].append(_take_rows(part, own))
+    others = State(file.kind, file.settings, file.read(whole)).without_index()
+    return _Share(others, np.concatenate(rows), entries)
 
 
-def _ranks(file: SavedFile) -> Array:
-    """Each row's place in the order of use, from 0 to 1. Shards have no common clock."""
-    order = file.read(["recency"])["recency"]
-    return np.argsort(order) / max(len(order), 1)
+def _arrays(state: State) -> list[SavedArray]:
+    return KINDS[state.kind]._saved_arrays(state)
 
 
-def _read_rows(file: SavedFile, piece: slice) -> State:
-    state, count = file.state(), piece.stop - piece.start
-    size, part = state.count("size"), State(file.kind, file.settings | {"size": count})
-    for name in _BY_ROW:
-        if name in file.arrays:
-            stored = file.arrays[name]
-            if stored.shape[:1] != (size,):
-                raise ValueError(f"{name} does not have {size} rows")
-            width = math.prod(stored.shape[1:])
-            flat = stored[piece.start * width : piece.stop * width]
-            part.arrays[name] = flat.reshape(count, *stored.shape[1:])
-        elif f"{name}.bytes" in file.arrays:
-            width = _strings_per_row(state, name)
-            state.require(name, string, (size, width))
-            part.put(name, state.get(name, string, (count, width), piece.start))
-    return part
+def _read_rows(state: State, array: SavedArray, span: slice) -> Tensor:
+    return state.get(array.name, array.dtype, (span.stop - span.start, *array.shape), span.start)
 
 
-def _strings_per_row(state: State, name: str) -> int:
-    setting = f"{name[:-1]}_shape"
-    return math.prod(state.shape(setting)) if setting in state.settings else 1
+def _take_rows(tensor: Tensor, rows: Array) -> Tensor:
+    if tensor.dtype is not dtypes.string:
+        return adopt(tensor._array[rows])
+    width = math.prod(tensor.shape[1:])
+    positions = rows[:, None] * width + np.arange(width)
+    return select(tensor, positions.reshape(len(rows), *tensor.shape[1:]))
 
 
-def _layout(state: State) -> list[Any]:
-    return [state.kind, *map(state.settings.get, _ALIKE)]
-
-
-def _rows_of(state: State, shard: int, count: int) -> Array:
-    shape = state.shape("key_shape") if "key_shape" in state.settings else ()
-    codec = KeyCodec(as_dtype(state.settings["key_dtype"]), shape)
-    keys = codec.encode(state.get("keys", codec.dtype, (state.count("size"), *shape)))
-    order, bounds = deal(KeySet(codec.key_bytes), keys, count)
-    return order[bounds[shard] : bounds[shard + 1]]
-
-
-def _taken(state: State, rows: Array) -> State:
-    """Only the arrays that have a row for each entry, and of those only these rows."""
-    part = State(state.kind, state.settings | {"size": len(rows)})
-    for name in _BY_ROW:
-        data, offsets = f"{name}.bytes", f"{name}.offsets"
-        if name in state.arrays:
-            part.arrays[name] = state.arrays[name][rows]
-        elif data in state.arrays:
-            width = _strings_per_row(state, name)
-            positions = (rows[:, None] * width + np.arange(width)).ravel()
-            strings = take(state.arrays[data], state.arrays[offsets], positions)
-            part.arrays[data], part.arrays[offsets] = strings.buffers()
-    return part
-
-
-def _with_rows(state: State, parts: list[State], ranks: Array) -> State:
-    """The state, with the rows of these parts for its entries. `ranks` gives their order of use."""
-    size = sum(part.count("size") for part in parts)
-    joined = State(state.kind, state.settings | {"size": size}, dict(state.arrays))
-    for name in _BY_ROW:
-        data, offsets = f"{name}.bytes", f"{name}.offsets"
-        if name in parts[0].arrays:
-            joined.arrays[name] = np.concatenate([part.arrays[name] for part in parts])
-        elif data in parts[0].arrays:
-            strings = concatenate([borrow(x.arrays[data], x.arrays[offsets]) for x in parts])
-            joined.arrays[data], joined.arrays[offsets] = strings.buffers()
-    if "counters" in joined.arrays:  # only an embedding has these, and an order of use
-        joined.arrays["recency"] = np.argsort(ranks, kind="stable")
+def _joined(shares: list[_Share]) -> State:
+    """One file's entries after another's."""
+    states, rows = [share.state for share in shares], [share.rows for share in shares]
+    if any(_form(state) != _form(states[0]) for state in states):
+        raise ValueError("its shards are not of one table")
+    settings = KINDS[states[0].kind]._merged_settings(states) | {"size": sum(map(len, rows))}
+    joined = State(states[0].kind, settings, dict(states[0].arrays))
+    for array in _arrays(states[0]):
+        if array.per_entry:
+            parts = [part for share in shares for part in share.entries[array.name]]
+            joined.put(array.name, concatenate(parts))
+        elif array.merge:
+            arrays = [state.flat(array.name, array.dtype) for state in states]
+            joined.arrays[array.name] = array.merge(arrays, rows)
     return joined
 
 
+def _form(state: State) -> list[Any]:
+    """What all the shards of one table have in common."""
+    dtype_names = [state.settings.get(name) for name in ("key_dtype", "value_dtype")]
+    return [state.kind, *dtype_names, *(array for array in _arrays(state) if array.per_entry)]
+
+
 def _restored(state: State, checkpoint: Checkpoint, shard: int, count: int) -> Any:
+    """A shard of an embedding gets its share of `max_size`, and drops its oldest keys to fit."""
     if state.settings.get("max_size") is not None:
         total = 0
         for each in range(len(checkpoint.files)):
             with checkpoint.open(each) as file:
                 total += file.state().count("max_size")
-        limit = share_of(total, shard, count)
-        if state.count("size") > limit:
+        limit, everything = share_of(total, shard, count), slice(0, state.count("size"))
+        if everything.stop > limit:
             newest = state.arrays["recency"][-limit:]
-            state = _with_rows(state, [_taken(state, newest)], np.arange(len(newest)))
+            entries = {
+                array.name: [_take_rows(_read_rows(state, array, everything), newest)]
+                for array in _arrays(state)
+                if array.per_entry
+            }
+            state = _joined([_Share(state, newest, entries)])
         state.settings["max_size"] = limit
     return KINDS[state.kind]._from_state(state)

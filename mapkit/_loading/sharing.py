@@ -1,17 +1,20 @@
 """Lets multiprocessing send a worker a mapped file's name, in place of its entries."""
 
 from contextlib import closing
-from multiprocessing.reduction import ForkingPickler
 from typing import Any, NoReturn
 
-import mapkit
+from mapkit._loading.single_file import map_file
 from mapkit._saving.file_format import SavedFile
 from mapkit._saving.saveable import Saveable
 from mapkit.errors import FailedPreconditionError
 
 
-def send_by_name(kind: type[Saveable]) -> None:
-    ForkingPickler.register(kind, _reduce)
+def map_for_sharing(path: Any) -> Any:
+    from multiprocessing.reduction import ForkingPickler  # noqa: PLC0415  (slow)
+
+    table = map_file(path)
+    ForkingPickler.register(type(table), _reduce)
+    return table
 
 
 def _reduce(table: Saveable) -> Any:
@@ -30,7 +33,7 @@ def _is_unchanged(path: str, checksum: str) -> bool:
 
 def _map_again(path: str, checksum: str) -> Any:
     try:
-        loaded = mapkit.load(path, mmap=True)
+        loaded = map_for_sharing(path)
     except (OSError, FailedPreconditionError):
         return _Replaced(path)
     return loaded if loaded._file.checksum == checksum else _Replaced(path)

@@ -1,18 +1,19 @@
 """What every table class has."""
 
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.messages import naming_memory
 from mapkit._lookup.layout import INT64, Layout
+from mapkit._lookup.saved_form import put_entries, restore_entries
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.saveable import Saveable
-from mapkit._saving.state import State
-from mapkit._tensor.inference import TensorSpec, eval_shape, is_inferring
-from mapkit._tensor.inputs import Batch
-from mapkit.errors import InvalidArgumentError
+from mapkit._saving.state import SavedArray, State
+from mapkit._stores.protocols import Store
+from mapkit._tensor.convert import Batch
+from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.generated import table_access, table_creation, table_extensions
 
 
@@ -43,33 +44,31 @@ class LookupTable(Saveable):
     @property
     def nbytes(self) -> int:
         """The memory that the table holds or maps, apart from the objects that are its values."""
-        return int(self._entries.nbytes)
+        return self._store.nbytes
 
     @property
-    def _entries(self) -> Any:
+    def _store(self) -> Store:
         if type(self._handle) is TensorSpec:
             raise TypeError("A table that was made under eval_shape has no entries")
-        return self._handle.entries
+        store: Store = self._handle.store
+        return store
 
     def lookup(self, keys: Any, default: Any = None) -> Array:
         """The keys' values. `default` is one value, or one for each key, for those that miss."""
-        fallback = self._default if default is None else self._values.storable(default, "default")
+        fallback = self._default
+        if default is not None:
+            fallback = self._values.storable(default, "defaults", "values")
         batch = self._keys.query(keys)
-        try:
-            if batch.absent is None or is_inferring():
-                found = table_access.LookupTableFindV2(self._handle, batch.tensor, fallback)
-            else:
-                found = self._find_present(batch, fallback)
-        except InvalidArgumentError as error:
-            self._values.explain(error, fallback, "defaults", "values")
-            self._keys.explain(error, batch.tensor)
-            raise
+        if batch.absent is None or is_inferring():
+            found = table_access.LookupTableFindV2(self._handle, batch.tensor, fallback)
+        else:
+            found = self._find_present(batch, fallback)
         return self._values.to_array(found)
 
     def _find_present(self, batch: Batch, fallback: Tensor) -> Tensor:
         """A key with an absent part gets the fallback."""
         find, dtype = table_access.LookupTableFindV2, self.value_dtype
-        shape = eval_shape(find, self._handle, batch.tensor, fallback).shape
+        shape = validate(find, self._handle, batch.tensor, fallback).shape
         with naming_memory("looking keys up"):
             kept = batch.present(self._keys.shape)
             found = np.broadcast_to(fallback._array, shape).copy()
@@ -79,11 +78,7 @@ class LookupTable(Saveable):
     def contains(self, keys: Any) -> Array:
         """A bool for each key."""
         batch = self._keys.query(keys)
-        try:
-            found: Any = table_extensions.LookupTableContains(self._handle, batch.tensor)
-        except InvalidArgumentError as error:
-            self._keys.explain(error, batch.tensor)
-            raise
+        found: Any = table_extensions.LookupTableContains(self._handle, batch.tensor)
         if isinstance(found, Tensor):
             found = found._array
             if batch.absent is not None:
@@ -117,7 +112,7 @@ class LookupTable(Saveable):
         return bool(found)
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._store)
 
     def __iter__(self) -> NoReturn:
         raise TypeError(f"A {type(self).__name__} is not iterable; .export() gives its entries")
@@ -130,7 +125,7 @@ class LookupTable(Saveable):
     def __repr__(self) -> str:
         is_real = type(self._handle) is not TensorSpec
         size = f", size={len(self)}" if is_real else ""
-        source = self._handle.entries.source if is_real else None
+        source = self._store.source if is_real else None
         details = self._details() + ("" if source is None else f", mapped from {source!r}")
         return f"{type(self).__name__}({self._keys} -> {self._values}{size}{details})"
 
@@ -138,8 +133,6 @@ class LookupTable(Saveable):
         return ""
 
     def _state(self) -> State:
-        from mapkit._lookup.saved_form import put_entries
-
         state = State(self._kind)
         for name, layout in (("key", self._keys), ("value", self._values)):
             state.settings |= {f"{name}_dtype": layout.name, f"{name}_shape": list(layout.shape)}
@@ -156,19 +149,20 @@ class LookupTable(Saveable):
                 layout.storable(state.get(name, layout.dtype, (count,)), name)
 
     @classmethod
-    def _from_state(cls, state: State) -> Self:
-        from mapkit._lookup.saved_form import restore_entries
+    def _saved_arrays(cls, state: State) -> list[SavedArray]:
+        keys, values = _saved_layouts(state)
+        return [
+            SavedArray("keys", keys.dtype, keys.shape, per_entry=True),
+            SavedArray("values", values.dtype, values.shape, per_entry=True),
+            SavedArray("default_value", values.dtype, values.shape),
+        ]
 
-        self = cls.__new__(cls)
-        self._keys, self._values = (
-            Layout.of(state.settings[f"{name}_dtype"], name, state.shape(f"{name}_shape"))
-            for name in ("key", "value")
-        )
+    def _restore(self, state: State) -> None:
+        self._keys, self._values = _saved_layouts(state)
         default = state.copy_of("default_value", self.value_dtype, self._values.shape)
         self._default = self._values.kept(default, "default_value")
         self._handle = self._empty_handle(state)
         restore_entries(state, self._handle, self._keys.storable, self._values.storable)
-        return self
 
     def _empty_handle(self, state: State) -> Tensor:
         """A handle for the saved entries to go in. It also restores a subclass's own settings."""
@@ -178,3 +172,10 @@ class LookupTable(Saveable):
         return table_creation.AnonymousShapedHashTable(
             self.key_dtype, self.value_dtype, self._keys.shape, self._values.shape, self._is_mutable
         )
+
+
+def _saved_layouts(state: State) -> list[Layout]:
+    return [
+        Layout.of(state.settings[f"{name}_dtype"], name, state.shape(f"{name}_shape"))
+        for name in ("key", "value")
+    ]

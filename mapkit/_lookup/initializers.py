@@ -11,6 +11,7 @@ from mapkit._base.messages import naming_memory
 from mapkit._base.progress import Progress, reporting
 from mapkit._lookup.layout import Layout, own
 from mapkit._native.tensor import Tensor
+from mapkit._tensor.libraries import is_from
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access
 
@@ -68,11 +69,10 @@ def as_initializer(source: Any) -> Initializer:
             "Expected a KeyValueTensorInitializer, a TextFileInitializer or a mapping, "
             f"got {type(source).__name__}"
         )
-    values = source.values  # a pandas Series has them as an attribute
-    if not callable(values):
-        return KeyValueTensorInitializer(source.keys(), source)
+    if is_from("pandas", source, "Series", "DataFrame"):
+        return KeyValueTensorInitializer(source.index, source)
     with naming_memory("reading a mapping"):
-        keys, values = list(source.keys()), list(values())
+        keys, values = list(source.keys()), list(source.values())
     return KeyValueTensorInitializer(keys, values)
 
 
@@ -130,7 +130,8 @@ class TextFileInitializer(Initializer):
         )
 
     def _fill(self, handle: Tensor) -> None:
-        from mapkit.generated.text_tables import InitializeTableFromDelimitedFile
+        # The text reader is slow to import, and most programs never need it.
+        from mapkit.generated.text_tables import InitializeTableFromDelimitedFile  # noqa: PLC0415
 
         with reporting(self._progress, "Reading"):
             InitializeTableFromDelimitedFile(handle, self._filename, *self._attrs)

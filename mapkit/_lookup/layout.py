@@ -7,14 +7,16 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DType, DTypeLike
-from mapkit._base.messages import show
+from mapkit._base.messages import out_of_memory, show
 from mapkit._native.tensor import Tensor, retain
-from mapkit._tensor.inputs import Batch, read
-from mapkit.errors import DataLossError, InvalidArgumentError, ResourceExhaustedError
+from mapkit._tensor.convert import Batch, read
+from mapkit.errors import DataLossError, InvalidArgumentError
 
 
 @dataclass(frozen=True)
 class Layout:
+    """Released pickles name this class and its fields."""
+
     dtype: DType
     is_text: bool = False  # strings are valid UTF-8, and come out as str
     shape: tuple[int, ...] = ()
@@ -34,7 +36,7 @@ class Layout:
             return layout, layout.storable(value, name)
         batch = read(value, None, name)
         tensor = batch.whole(name)
-        layout = cls(tensor.dtype, batch.is_text and tensor.dtype is dtypes.string)
+        layout = cls(tensor.dtype, batch.source is not None and batch.source.is_text)
         return layout, layout.storable(tensor, name)
 
     @property
@@ -44,18 +46,32 @@ class Layout:
     def __str__(self) -> str:
         return f"{self.name}{list(self.shape) or ''}"
 
-    def query(self, value: Any, name: str = "keys") -> Batch:
+    def query(self, value: Any, name: str = "keys", held: str | None = "keys") -> Batch:
+        """`value` in this dtype. An op would refuse another too, but in TensorFlow's words.
+
+        `held` says what the table keeps in this layout, or is None if that is nothing.
+        """
         if self.shape and all(self.shape) and type(value) in (list, tuple) and not value:
             value = np.empty((0, *self.shape))
-        return read(value, self.dtype, name)
+        batch = read(value, self.dtype, name)
+        found = batch.tensor.dtype
+        if found is not self.dtype and found != self.dtype:
+            kind = "strings" if found is dtypes.string else found
+            raise InvalidArgumentError(
+                f"The {name} are {kind}, but the table holds {self.name} {held}."
+                if held
+                else f"{name} is {found}, which does not convert to {self.name} exactly"
+            )
+        return batch
 
-    def storable(self, value: Any, name: str) -> Any:
-        tensor = self.query(value, name).whole(name)
-        if self.is_text and isinstance(tensor, Tensor) and tensor.dtype is dtypes.string:
+    def storable(self, value: Any, name: str, held: str | None = None) -> Any:
+        """As `query`, for a use that allows no nulls. Gives the tensor."""
+        tensor = self.query(value, name, held).whole(name)
+        if self.is_text and isinstance(tensor, Tensor):
             try:
                 position = tensor._strings.first_not_utf8()
             except MemoryError as error:
-                raise ResourceExhaustedError(f"Out of memory while converting {name}") from error
+                raise out_of_memory(f"converting {name}", error) from None
             if position is not None:
                 raise InvalidArgumentError(
                     f"{name} holds '{show(tensor._strings[position])}', which is not valid UTF-8; "
@@ -65,12 +81,7 @@ class Layout:
 
     def kept(self, value: Any, name: str) -> Any:
         """As `storable`, but safe from later changes to the caller's array."""
-        tensor = self.storable(value, name)
-        if isinstance(tensor, Tensor) and tensor.dtype != self.dtype:
-            raise InvalidArgumentError(
-                f"{name} is {tensor.dtype}, which does not convert to {self.name} exactly"
-            )
-        return own(tensor)
+        return own(self.storable(value, name))
 
     def to_array(self, result: Any) -> Array:
         """An op's new tensor as a writable array. A spec stays as it is."""
@@ -84,25 +95,15 @@ class Layout:
         except UnicodeDecodeError as error:
             raise DataLossError(f"A table of str holds bytes that are not UTF-8: {error}") from None
         except MemoryError as error:
-            raise ResourceExhaustedError("Out of memory while making the result") from error
-
-    def explain(
-        self, error: InvalidArgumentError, given: Any, name: str = "keys", held: str = "keys"
-    ) -> None:
-        """An op's words for another dtype are TensorFlow's, so put plain ones first."""
-        dtype = getattr(given, "dtype", self.dtype)  # a list of specs has none
-        if dtype != self.dtype:
-            kind = "strings" if dtype is dtypes.string else dtype
-            error.args = (
-                f"The {name} are {kind}, but the table holds {self.name} {held}. {error}",
-            )
+            raise out_of_memory("making the result", error) from None
 
 
 INT64 = Layout(dtypes.int64)
 
 
 def own(tensor: Any) -> Any:
+    """A copy if the tensor borrows the caller's array. A spec or None stays as it is."""
     try:
         return retain(tensor) if isinstance(tensor, Tensor) else tensor
     except MemoryError as error:
-        raise ResourceExhaustedError("Out of memory while copying an argument") from error
+        raise out_of_memory("copying an argument", error) from None

@@ -11,10 +11,11 @@ from mapkit._base.messages import naming_memory
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.layout import Layout
 from mapkit._native.tensor import Tensor
-from mapkit._saving.state import State
-from mapkit._tensor.inference import eval_shape
-from mapkit.errors import InvalidArgumentError
+from mapkit._saving.state import SavedArray, State
+from mapkit._tensor.inference import validate
 from mapkit.generated import table_access, table_creation, table_extensions
+
+_RESERVED = ("empty_key", "deleted_key")
 
 
 class WritableTable(LookupTable):
@@ -23,30 +24,22 @@ class WritableTable(LookupTable):
     __slots__ = ()
 
     def _insert(self, keys: Any, values: Any, name: str) -> None:
-        pair = self._keys.storable(keys, "keys"), self._values.storable(values, name)
-        try:
-            table_access.LookupTableInsertV2(self._handle, *pair)
-        except InvalidArgumentError as error:
-            self._values.explain(error, pair[1], name, name)
-            self._keys.explain(error, pair[0])
-            raise
+        keys = self._keys.storable(keys, "keys", "keys")
+        values = self._values.storable(values, name, name)
+        table_access.LookupTableInsertV2(self._handle, keys, values)
 
     def remove(self, keys: Any) -> None:
         """Remove those of the keys that are there."""
         batch = self._keys.query(keys)
         keys = batch.tensor
         if batch.absent is not None:
-            eval_shape(table_access.LookupTableRemoveV2, self._handle, keys)  # for its checks
+            validate(table_access.LookupTableRemoveV2, self._handle, keys)
             with naming_memory("removing keys"):
                 keys = batch.only(batch.present(self._keys.shape))
-        try:
-            table_access.LookupTableRemoveV2(self._handle, keys)
-        except InvalidArgumentError as error:
-            self._keys.explain(error, keys)
-            raise
+        table_access.LookupTableRemoveV2(self._handle, keys)
 
 
-class _Mutable(Changing):
+class _Mutable(WritableTable):
     __slots__ = ()
 
     def _set_values(self, value_dtype: DTypeLike, default_value: Any) -> None:
@@ -66,13 +59,9 @@ class _Mutable(Changing):
 
     def accumulate(self, keys: Any, deltas: Any) -> None:
         """Add one value, or one for each key. Duplicates add up, starting from the default."""
-        pair = self._keys.storable(keys, "keys"), self._values.storable(deltas, "deltas")
-        try:
-            table_extensions.LookupTableAccumulate(self._handle, *pair, self._default)
-        except InvalidArgumentError as error:
-            self._values.explain(error, pair[1], "deltas", "values")
-            self._keys.explain(error, pair[0])
-            raise
+        keys = self._keys.storable(keys, "keys", "keys")
+        deltas = self._values.storable(deltas, "deltas", "values")
+        table_extensions.LookupTableAccumulate(self._handle, keys, deltas, self._default)
 
     def reserve(self, n: int) -> None:
         """Make room for `n` entries in all."""
@@ -133,6 +122,11 @@ class DenseHashTable(_Mutable, kind="DenseHashTable"):
     insert_or_assign = _Mutable.insert
     erase = _Mutable.remove
 
+    @classmethod
+    def _saved_arrays(cls, state: State) -> list[SavedArray]:
+        keys, *others = super()._saved_arrays(state)
+        return [keys, *others, *(SavedArray(name, keys.dtype, keys.shape) for name in _RESERVED)]
+
     def _state(self) -> State:
         state = super()._state()
         for name, key in self._handle.reserved_keys.items():
@@ -141,8 +135,7 @@ class DenseHashTable(_Mutable, kind="DenseHashTable"):
 
     def _empty_handle(self, state: State) -> Tensor:
         empty, deleted = (
-            state.copy_of(name, self.key_dtype, self._keys.shape)
-            for name in ("empty_key", "deleted_key")
+            state.copy_of(name, self.key_dtype, self._keys.shape) for name in _RESERVED
         )
         return table_creation.AnonymousMutableDenseHashTable(
             empty, deleted, self.value_dtype, self._values.shape

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.text.strings import Strings
 from mapkit._saving.state import State
 from mapkit._stores.key_codec import KeyCodec
-from mapkit._stores.local import Entries, MappedStrings, Numbering, pieces
+from mapkit._stores.local import MappedStrings, Numbering, pieces
+from mapkit._stores.protocols import Store
 from mapkit._stores.table import Table
 
 _Check = Callable[[Tensor, str], Any]
@@ -73,12 +74,10 @@ def read_keys(
 
 def restore_entries(state: State, table: Table, check_keys: _Check, check_values: _Check) -> None:
     """Fill a table that is new."""
-    size, codec = state.count("size"), table.codec
-    state.require("keys", table.key_dtype, (size, *table.key_shape))
-    state.require("values", table.value_dtype, (size, *table.value_shape))
-    entries = table.entries if table.entries is not None else table.new_entries()
+    codec = table.codec
+    entries = cast("HashMap | Numbering", table.new_store() if table.store is None else table.store)
     if state.mapped_from is not None and can_be_mapped(state):
-        table.entries = _mapped(state, table, entries)
+        table.store = _mapped(state, table, entries)
         return
     row_bytes = math.prod(table.value_shape) * dtypes.storage_dtype(table.value_dtype).itemsize
     for piece, keys in read_keys(state, entries, codec, row_bytes):
@@ -92,10 +91,10 @@ def restore_entries(state: State, table: Table, check_keys: _Check, check_values
             raise ValueError("a vocabulary's ids are not 0, 1, 2...")
     if table.kind == "static" and isinstance(entries, HashMap):
         entries.seal()
-    table.entries = entries
+    table.store = entries
 
 
-def _mapped(state: State, table: Table, entries: Entries) -> Entries:
+def _mapped(state: State, table: Table, entries: HashMap | Numbering | MappedStrings) -> Store:
     values = None
     if table.value_dtype is dtypes.string:
         texts = state.flat("values.bytes", dtypes.uint8), state.flat("values.offsets", dtypes.int64)

@@ -14,7 +14,7 @@ from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, 
 from mapkit._lookup.layout import Layout
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import State
-from mapkit._tensor.inference import TensorSpec, eval_shape, is_inferring
+from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_extensions
 
@@ -76,7 +76,7 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         source._fill(self._handle)
 
     def _set_buckets(self, handle: Tensor, count: int) -> None:
-        eval_shape(table_extensions.LookupTableFindOrHash, handle, [], count)  # for its checks
+        validate(table_extensions.LookupTableFindOrHash, handle, [], count)
         self._buckets = operator.index(count)
 
     def lookup(self, keys: Any, default: Any = None) -> Array:
@@ -84,11 +84,7 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         if default is not None:
             return super().lookup(keys, default)
         batch, buckets = self._keys.query(keys), self._buckets
-        try:
-            found = table_extensions.LookupTableFindOrHash(self._handle, batch.tensor, buckets)
-        except InvalidArgumentError as error:
-            self._keys.explain(error, batch.tensor)
-            raise
+        found = table_extensions.LookupTableFindOrHash(self._handle, batch.tensor, buckets)
         ids = self._values.to_array(found)
         if batch.absent is not None and not is_inferring():
             bucket = int(table_extensions.StringToHashBucketFast("", buckets))

@@ -18,8 +18,9 @@ from mapkit._lookup.static import StaticHashTable
 from mapkit._native.tensor import Tensor
 from mapkit._saving.state import State
 from mapkit._stores.local import pieces
+from mapkit._tensor.column import select
 from mapkit._tensor.inference import TensorSpec, is_inferring
-from mapkit._tensor.inputs import select
+from mapkit._tensor.libraries import is_from
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
 
@@ -36,13 +37,8 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
 
     def add(self, keys: Any) -> Array:
         """The keys' ids. Those that are new get the next ones."""
-        keys = self._keys.storable(keys, "keys")
-        try:
-            ids = table_extensions.VocabularyAdd(self._handle, keys)
-        except InvalidArgumentError as error:
-            self._keys.explain(error, keys)
-            raise
-        return INT64.to_array(ids)
+        keys = self._keys.storable(keys, "keys", "keys")
+        return INT64.to_array(table_extensions.VocabularyAdd(self._handle, keys))
 
     def keys(self, ids: Any = None) -> Array:
         """The keys that have these ids; by default, all of them in order."""
@@ -96,6 +92,8 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
             raise InvalidArgumentError(
                 "batches and specials are collections of keys, not one string"
             )
+        if is_from("pandas", batches, "DataFrame"):  # iterating would give its columns' names
+            batches = [batches]
         specials, min_count = list(specials), attrs.read_int(min_count, "min_count")
         if max_size is not None and attrs.read_int(max_size, "max_size") < len(set(specials)):
             raise InvalidArgumentError(f"max_size is {max_size}, too small for the specials")

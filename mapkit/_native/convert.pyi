@@ -1,4 +1,9 @@
+from collections.abc import Callable
+from typing import Any
+
 from mapkit._base.dtypes import DType
 from mapkit._native.tensor import Tensor
 
+def set_general_converter(function: Callable[[Any, DType | None], object]) -> None: ...
 def convert(value: object, dtype: DType | None, name: str, /) -> Tensor: ...
+def convert_common(value: object, dtype: DType | None) -> Tensor | None: ...

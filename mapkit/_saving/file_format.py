@@ -24,8 +24,7 @@ from mapkit._base.limits import parse_json
 from mapkit._native.support.checksum import crc32
 from mapkit._saving.access import Access
 from mapkit._saving.atomic import replacing
-from mapkit._saving.saveable import check_version, restoring
-from mapkit._saving.state import FORMAT_VERSION, State
+from mapkit._saving.state import FORMAT_VERSION, State, check_version, restoring
 from mapkit._saving.stored_array import StoredArray, compare_checksum
 from mapkit.errors import (
     DataLossError,
@@ -38,7 +37,6 @@ LONGEST_HEADER = 1 << 20
 _ALIGNMENT = 64
 _PIECE = 1 << 20  # written at a time, so that it is still in the cache for its checksum
 _WRITE_BEHIND = 1 << 23  # bytes that gather before the disk is asked to take them
-_SETTINGS = ("default_value", "empty_key", "deleted_key")
 _CODES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
 _CODES |= {f"{sign}{8 * n}": f"<{sign.lower()}{n}" for sign in "IU" for n in (1, 2, 4, 8)}
 _DTYPES = {code: np.dtype(spelling) for code, spelling in _CODES.items()}
@@ -244,21 +242,20 @@ class SavedFile:
         self.verify(stored)
         return arrays
 
-    def read_settings(self) -> dict[str, Array]:
-        """The small arrays that describe a table, and hold none of its entries."""
-        return self.read(name for name in self.arrays if name.partition(".")[0] in _SETTINGS)
+    def map(self, copied: Iterable[str]) -> "MappedFile":
+        """Only for those who ask: reading the result kills the process if the file has shrunk.
 
-    def map(self) -> "MappedFile":
-        """Only for those who ask: reading the result kills the process if the file has shrunk."""
-        state = self._laid_over(self._descriptor, mmap.MAP_SHARED)
+        The arrays named in `copied` are read and verified instead.
+        """
+        state = self._laid_over(self._descriptor, mmap.MAP_SHARED, copied)
         return MappedFile(os.path.realpath(self.path), self.checksum, state, self._checksums)
 
-    def outline(self) -> State:
+    def outline(self, copied: Iterable[str]) -> State:
         """The state that `map` gives, but with zeros for the entries. They take no memory."""
-        return self._laid_over(-1, mmap.MAP_PRIVATE)
+        return self._laid_over(-1, mmap.MAP_PRIVATE, copied)
 
-    def _laid_over(self, descriptor: int, flags: int) -> State:
-        settings = self.read_settings()
+    def _laid_over(self, descriptor: int, flags: int, copied: Iterable[str]) -> State:
+        settings = self.read(copied)
         memory = mmap.mmap(descriptor, self.nbytes, flags, mmap.PROT_READ)
         arrays = {
             name: np.frombuffer(memory, x.dtype, x.size, x.offset).reshape(x.shape)

@@ -11,8 +11,8 @@ from mapkit._base.limits import parse_json, read_regular_file
 from mapkit._saving.access import Access
 from mapkit._saving.atomic import replacing
 from mapkit._saving.file_format import SavedFile, as_path
-from mapkit._saving.saveable import Saveable, check_version, restoring
-from mapkit._saving.state import FORMAT_VERSION
+from mapkit._saving.saveable import Saveable
+from mapkit._saving.state import FORMAT_VERSION, check_version, restoring
 from mapkit.errors import DataLossError, FailedPreconditionError, NotFoundError
 
 _MANIFEST, _FORMAT = "manifest.json", "mapkit-shards"

@@ -2,32 +2,25 @@
 
 import copy
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from mapkit._base.messages import naming_memory
-from mapkit._base.progress import is_from_listener, reporting
-from mapkit._base.violations import Violation
-from mapkit._saving.state import FORMAT_VERSION, State
+from mapkit._base.progress import reporting
+from mapkit._saving.access import Access
+from mapkit._saving.file_format import MappedFile, write_file
+from mapkit._saving.state import FORMAT_VERSION, SavedArray, State, check_version, restoring
 from mapkit._tensor.inference import is_inferring
-from mapkit.errors import DataLossError
-
-if TYPE_CHECKING:
-    from mapkit._saving.access import Access
-    from mapkit._saving.file_format import MappedFile
 
 KINDS: dict[str, type["Saveable"]] = {}  # by their name in a file
 
 _OWN_SLOTS = {"_file"}  # what a State restores, unlike the attributes that users add
-_MISFITS = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, Violation)
 _MOST_INDEX_BYTES = 128  # for each entry; a table has more only after removals or a reserve
 
 
 class Saveable:
     __slots__ = ("__dict__", "__weakref__", "_file")
     _kind: ClassVar[str]
-    _file: "MappedFile"  # only if it is mapped
+    _file: MappedFile  # only if it is mapped
 
     def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -37,12 +30,36 @@ class Saveable:
                 slot for base in cls.__mro__ for slot in vars(base).get("__slots__", ())
             )
 
+    @classmethod
+    def _saved_arrays(cls, state: State) -> list[SavedArray]:
+        """The arrays that go with the settings of `state`, with the keys first."""
+        raise NotImplementedError
+
     def _state(self) -> State:
         raise NotImplementedError
 
+    def _restore(self, state: State) -> None:
+        """Stands in for `__init__`. The arrays have the sizes that `_saved_arrays` declares."""
+        raise NotImplementedError
+
+    @classmethod
+    def _merged_settings(cls, states: list[State]) -> dict[str, Any]:
+        """Those of a shard that is made from these."""
+        return states[0].settings
+
+    @classmethod
+    def _require_arrays(cls, state: State) -> None:
+        """Check their sizes before any room is made for them."""
+        for array in cls._saved_arrays(state):
+            entries = (state.count("size"),) if array.per_entry else ()
+            state.require(array.name, array.dtype, entries + array.shape)
+
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        raise NotImplementedError
+        cls._require_arrays(state)
+        self = cls.__new__(cls)
+        self._restore(state)
+        return self
 
     def _sound_state(self) -> State:
         """Damage in a mapped file must not pass into a copy, where it would get new checksums."""
@@ -55,9 +72,7 @@ class Saveable:
         """Write a file for `mapkit.load`. Whatever happens, an old file there stays whole."""
         self._save(path, None)
 
-    def _save(self, path: Any, access: "Access | None") -> None:
-        from mapkit._saving.file_format import write_file
-
+    def _save(self, path: Any, access: Access | None) -> None:
         state = self._sound_state()
         with naming_memory("saving"):
             if len(state.arrays.get("index", ())) > _MOST_INDEX_BYTES * (state.count("size") + 32):
@@ -102,26 +117,3 @@ def unpickle(
     with restoring(source), reporting(None, ""):
         check_version(version, source)
         return cls._from_state(State(cls._kind, settings, arrays))
-
-
-def check_version(version: int, source: str) -> None:
-    if version < 1:
-        raise ValueError(f"there is no format version {version}")
-    if version > FORMAT_VERSION:
-        raise DataLossError(
-            f"{source} is in format version {version}, and this mapkit reads up to "
-            f"{FORMAT_VERSION}; upgrade mapkit"
-        )
-
-
-@contextmanager
-def restoring(source: str) -> Iterator[None]:
-    """Whatever does not fit in a saved State is damage."""
-    try:
-        with naming_memory("loading"):
-            yield
-    except _MISFITS as error:
-        if is_from_listener(error):
-            raise
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise DataLossError(f"{source} is damaged: {cause}") from None

@@ -1,6 +1,8 @@
 """An object as settings and named arrays: what a file and a pickle both hold."""
 
 import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,12 +10,38 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
+from mapkit._base.messages import naming_memory
+from mapkit._base.progress import is_from_listener
+from mapkit._base.violations import Violation
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text.strings import borrow
+from mapkit.errors import DataLossError
 
 FORMAT_VERSION = 1
 
+_MISFITS = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, Violation)
 _MOST_AXES, _MOST_ELEMENTS = 64, 2**59  # NumPy's, which counts no axis as empty
+
+
+@dataclass(frozen=True)
+class SavedArray:
+    """An array that a class saves. Loading, resharding and state dicts all work from these.
+
+    One that is `per_entry` has a row of `shape` for each entry, and follows its key to a shard. Any
+    other has `shape` as a whole. Shards then each hold the same, unless it has a `merge`.
+    """
+
+    name: str
+    dtype: DType
+    shape: tuple[int, ...]
+    per_entry: bool = False
+    # Makes one shard's array from those of several, given the rows that it keeps of each.
+    merge: Callable[[list[Array], list[Array]], Array] | None = None
+
+    @property
+    def stored_names(self) -> list[str]:
+        is_string = self.dtype is dtypes.string
+        return [f"{self.name}.bytes", f"{self.name}.offsets"] if is_string else [self.name]
 
 
 @dataclass
@@ -50,7 +78,6 @@ class State:
         return adopt(self.flat(name, storage, start, count).reshape(shape), dtype)
 
     def copy_of(self, name: str, dtype: DType, shape: tuple[int, ...]) -> Tensor:
-        self.require(name, dtype, shape)
         view = self.get(name, dtype, shape)
         return adopt(view._array.copy(), dtype)
 
@@ -71,7 +98,6 @@ class State:
         return part
 
     def require(self, name: str, dtype: DType, shape: tuple[int, ...]) -> None:
-        """Check an array's size before any room is made for it."""
         count = math.prod(shape) * (2 if dtypes.storage_dtype(dtype).kind == "c" else 1)
         if dtype is dtypes.string:
             name, count = f"{name}.offsets", count + 1
@@ -89,3 +115,26 @@ class State:
         if len(sizes) > _MOST_AXES or not all(type(n) is int and 0 <= n < 2**63 for n in sizes):
             raise ValueError(f"{name} is {sizes!r:.40}, which is no shape")
         return sizes
+
+
+def check_version(version: int, source: str) -> None:
+    if version < 1:
+        raise ValueError(f"there is no format version {version}")
+    if version > FORMAT_VERSION:
+        raise DataLossError(
+            f"{source} is in format version {version}, and this mapkit reads up to "
+            f"{FORMAT_VERSION}; upgrade mapkit"
+        )
+
+
+@contextmanager
+def restoring(source: str) -> Iterator[None]:
+    """Whatever does not fit in a saved State is damage."""
+    try:
+        with naming_memory("loading"):
+            yield
+    except _MISFITS as error:
+        if is_from_listener(error):
+            raise
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise DataLossError(f"{source} is damaged: {cause}") from None

@@ -1,4 +1,4 @@
-"""The object behind an embedding's handle."""
+"""The object behind an embedding's handle, and its store in this process."""
 
 from typing import Any
 
@@ -8,38 +8,27 @@ from mapkit._base.dtypes import Array, DType
 from mapkit._base.violations import Violation
 from mapkit._native.embedding.row_math import Rule
 from mapkit._native.embedding.rows import EmbeddingRows
-from mapkit._native.table.keyset import KeySet
 from mapkit._native.text.strings import Strings, concatenate
+from mapkit._stores.key_codec import KeyCodec
+from mapkit._stores.local import count_keys, distinct
+from mapkit._stores.protocols import Keys, RowStore
 from mapkit._stores.table import Table
 
 RULES = {b"sgd": Rule.SGD, b"adagrad": Rule.ADAGRAD, b"adam": Rule.ADAM}
 
-_MOST_RESERVED = 1 << 15  # a longer batch may be mostly repeats
-
-
-def _count(key_bytes: int, keys: Array | Strings) -> int:
-    return len(keys) if isinstance(keys, Strings) else keys.nbytes // key_bytes
-
-
-def distinct(key_bytes: int, keys: Array | Strings) -> tuple[KeySet, Array]:
-    """The keys that occur, in order of first sight, and the place of each among them."""
-    seen = KeySet(key_bytes)
-    seen.reserve(min(_count(key_bytes, keys), _MOST_RESERVED))
-    return seen, seen.add(keys)
-
 
 class Rows(EmbeddingRows):
-    def require_room(self, keys: Array | Strings) -> None:
-        if 0 < self.max_size < _count(self.key_bytes, keys):
+    def require_room(self, keys: Keys) -> None:
+        if 0 < self.max_size < count_keys(self.key_bytes, keys):
             count = len(distinct(self.key_bytes, keys)[0])
             if count > self.max_size:
                 raise Violation("fits_max_size", count, self.max_size)
 
-    def insert(self, keys: Array | Strings, weights: Array, moments: Array | None = None) -> None:
+    def insert(self, keys: Keys, weights: Array, moments: Array | None = None) -> None:
         self.require_room(keys)
         super().insert(keys, weights, moments)
 
-    def export(self, lent: bool = False) -> tuple[Array | Strings, Array, Array | None]:
+    def export(self, lent: bool = False) -> tuple[Keys, Array, Array | None]:
         keys, rows, _ = super().export(lent=True)
         if isinstance(keys, Strings):
             keys = concatenate([keys])
@@ -55,23 +44,26 @@ class Rows(EmbeddingRows):
 
 
 class EmbeddingTable(Table):
-    entries: Any  # Rows
+    store: RowStore
 
     def __init__(
-        self,
-        key_dtype: DType,
-        value_dtype: np.dtype[Any],
-        dim: int,
-        optimizer: bytes,
-        init_std: float,
-        seed: int,
-        min_count: int,
-        max_size: int,
-        counters: int,
+        self, key_dtype: DType, dtype: np.dtype[Any], dim: int, optimizer: bytes, store: RowStore
     ) -> None:
-        super().__init__("embedding", key_dtype, value_dtype, (dim,))
-        self.optimizer, self.zeros = optimizer, np.zeros(dim, value_dtype)
-        drawing, bounds = (init_std, seed % 2**64), (min_count, max(max_size, 0), counters)
-        self.entries = Rows(
-            self.codec.key_bytes, value_dtype, dim, RULES[optimizer], *drawing, *bounds
-        )
+        super().__init__("embedding", key_dtype, dtype, (dim,), store=store)
+        self.optimizer, self.zeros = optimizer, np.zeros(dim, dtype)
+
+
+def new_rows(
+    key_dtype: DType,
+    dtype: np.dtype[Any],
+    dim: int,
+    optimizer: bytes = b"sgd",
+    init_std: float = 0,
+    seed: int = 0,
+    min_count: int = 1,
+    max_size: int = -1,
+    counters: int = 0,
+) -> Rows:
+    """Takes the attrs of AnonymousEmbedding. By default, a row holds its weights alone."""
+    drawing, bounds = (init_std, seed % 2**64), (min_count, max(max_size, 0), counters)
+    return Rows(KeyCodec(key_dtype, ()).key_bytes, dtype, dim, RULES[optimizer], *drawing, *bounds)

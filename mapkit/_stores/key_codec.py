@@ -6,10 +6,11 @@ import math
 import numpy as np
 
 from mapkit._base import dtypes
-from mapkit._base.dtypes import Array, DType
+from mapkit._base.dtypes import DType
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text.packing import pack
 from mapkit._native.text.strings import Strings
+from mapkit._stores.protocols import Keys
 
 # The oldest marshal format has no back-references, so equal tuples of bytes give equal bytes.
 _MARSHAL_VERSION = 0
@@ -24,7 +25,7 @@ class KeyCodec:
         self.key_bytes = dtype.itemsize * self._length if isinstance(dtype, np.dtype) else 0
         self.stores_keys_as_given = self.key_bytes > 0 or self._length == 1
 
-    def encode(self, keys: Tensor) -> Array | Strings:
+    def encode(self, keys: Tensor) -> Keys:
         if self._kind in "iu":
             return keys._array
         if self._kind == "b":  # any byte but zero is True
@@ -39,7 +40,7 @@ class KeyCodec:
         assert packed is not None
         return packed
 
-    def decode(self, keys: Array | Strings, shape: tuple[int, ...]) -> Tensor:
+    def decode(self, keys: Keys, shape: tuple[int, ...]) -> Tensor:
         if not isinstance(keys, Strings):
             return adopt(keys.view(dtypes.storage_dtype(self.dtype)).reshape(shape))
         if self._length == 1:

@@ -1,7 +1,6 @@
-"""The forms that a table's entries take, besides a HashMap."""
+"""The stores in this process, besides a HashMap, and what fills them."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -9,19 +8,21 @@ from mapkit._base.dtypes import Array
 from mapkit._native.table.hashmap import HashMap
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.text.strings import Strings, borrow, take
+from mapkit._stores.protocols import Keys
 from mapkit.errors import DataLossError
 
 MISSING = np.array(-1, np.int64)
+_MOST_RESERVED = 1 << 15  # by `distinct`: a longer batch may be mostly repeats
 _PIECE = 1 << 20  # entries between two chances for Ctrl-C
 
 
 class Numbering(KeySet):
     """A vocabulary. Each key's value is its row, so none is stored."""
 
-    def find(self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...]) -> Array:
+    def find(self, keys: Keys, defaults: Array, shape: tuple[int, ...]) -> Array:
         return self.find_rows(keys, defaults).reshape(shape)
 
-    def export(self, lent: bool = False) -> tuple[Array | Strings, Array, Array | None]:
+    def export(self, lent: bool = False) -> tuple[Keys, Array, Array | None]:
         keys, _, index = super().export(lent)
         return keys, np.arange(len(keys), dtype=np.int64), index
 
@@ -36,13 +37,13 @@ class MappedStrings(KeySet):
     def nbytes(self) -> int:
         return super().nbytes + self._data.nbytes + self._offsets.nbytes
 
-    def find(self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...]) -> Array:
+    def find(self, keys: Keys, defaults: Array, shape: tuple[int, ...]) -> Array:
         rows = self.find_rows(keys, MISSING)
         found = np.broadcast_to(defaults, shape).reshape(len(rows), self._row_length).copy()
         found[rows >= 0] = self._values(rows[rows >= 0])
         return found.reshape(shape)
 
-    def export(self, lent: bool = False) -> tuple[Array | Strings, Array, Array | None]:
+    def export(self, lent: bool = False) -> tuple[Keys, Array, Array | None]:
         keys, _, index = super().export(lent)
         return keys, self._values(np.arange(len(keys))), index
 
@@ -54,19 +55,27 @@ class MappedStrings(KeySet):
             raise DataLossError(f"{self.source} is damaged: {error}") from None
 
 
-Entries: TypeAlias = HashMap | Numbering | MappedStrings
-
-
 def pieces(count: int, most: int = _PIECE) -> Iterator[slice]:
     return (slice(start, min(start + most, count)) for start in range(0, count, most))
 
 
-def rows_at(keys: Array | Strings, positions: Array) -> Array | Strings:
-    """Of keys that are strings, or rows of bytes."""
+def count_keys(key_bytes: int, keys: Keys) -> int:
+    return len(keys) if isinstance(keys, Strings) else keys.nbytes // key_bytes
+
+
+def distinct(key_bytes: int, keys: Keys) -> tuple[KeySet, Array]:
+    """The keys that occur, in order of first sight, and the place of each among them."""
+    seen = KeySet(key_bytes)
+    seen.reserve(min(count_keys(key_bytes, keys), _MOST_RESERVED))
+    return seen, seen.add(keys)
+
+
+def keys_at(keys: Keys, positions: Array) -> Keys:
+    """The keys at these positions. An array must have one row for each key."""
     return take(*keys.buffers(), positions) if isinstance(keys, Strings) else keys[positions]
 
 
-def fill(entries: HashMap, keys: Array | Strings, values: Array) -> int:
+def fill(entries: HashMap, keys: Keys, values: Array) -> int:
     """Insert pairs into new entries, making room for all at once. Gives the number of pairs."""
     if isinstance(keys, Strings):
         count, (data, offsets) = len(keys), keys.buffers()

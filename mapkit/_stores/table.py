@@ -12,9 +12,9 @@ from mapkit._base.dtypes import Array, DType
 from mapkit._base.violations import Violation
 from mapkit._native.table.hashmap import HashMap
 from mapkit._native.tensor import Handle, Tensor, retain
-from mapkit._native.text.strings import Strings
 from mapkit._stores.key_codec import KeyCodec
-from mapkit._stores.local import Entries, Numbering, fill
+from mapkit._stores.local import Numbering, fill
+from mapkit._stores.protocols import Keys, Store, ValueStore
 
 Kind = Literal["static", "mutable", "of-tensors", "dense", "vocabulary", "embedding"]
 
@@ -22,7 +22,7 @@ Kind = Literal["static", "mutable", "of-tensors", "dense", "vocabulary", "embedd
 class Table(Handle):
     """A scalar resource tensor that stands for a table."""
 
-    entries: Entries | None = None  # None until a static table is initialised
+    store: Store | None = None  # None until a static table is initialised
 
     def __init__(
         self,
@@ -32,7 +32,9 @@ class Table(Handle):
         value_shape: tuple[int, ...] = (),
         key_shape: tuple[int, ...] = (),
         reserved_keys: dict[str, Tensor] | None = None,
+        store: Store | None = None,
     ) -> None:
+        """Without a `store`, the entries live in this process."""
         super().__init__(dtypes.resource)
         self.kind = kind
         self.key_dtype = key_dtype
@@ -41,10 +43,12 @@ class Table(Handle):
         self.key_shape = key_shape
         self.value_shape = value_shape
         self.codec = KeyCodec(key_dtype, self.key_shape)
-        if kind == "vocabulary":
-            self.entries = Numbering(self.codec.key_bytes)
-        elif kind not in ("static", "embedding"):
-            self.entries = self.new_entries()
+        if store is not None:
+            self.store = store
+        elif kind == "vocabulary":
+            self.store = Numbering(self.codec.key_bytes)
+        elif kind != "static":
+            self.store = self.new_store()
 
     def __deepcopy__(self, memo: object) -> NoReturn:
         raise TypeError(
@@ -52,40 +56,38 @@ class Table(Handle):
         )
 
     def __repr__(self) -> str:
-        size = "uninitialised" if self.entries is None else f"size {len(self.entries)}"
+        size = "uninitialised" if self.store is None else f"size {len(self.store)}"
         return (
             f"<{self.kind} table: {self.key_dtype}{list(self.key_shape) or ''} -> "
             f"{self.value_dtype}{list(self.value_shape) or ''}, {size}>"
         )
 
-    def new_entries(self) -> HashMap:
+    def new_store(self) -> HashMap:
         storage = dtypes.storage_dtype(self.value_dtype)
         return HashMap(self.codec.key_bytes, storage, math.prod(self.value_shape))
 
-    def readable(self) -> Entries:
-        entries = self.entries
-        if entries is None:
+    def readable(self) -> Store:
+        store = self.store
+        if store is None:
             raise Violation("initialized")
-        return entries
+        return store
 
-    def writable(self) -> HashMap:
-        entries = self.readable()
-        entries.require_writable()
-        return cast(HashMap, entries)  # or an embedding's rows, in the ops that take one
+    def writable(self) -> ValueStore:
+        """An embedding's store is only a WritableStore, and the spec keeps it to those methods."""
+        store = self.readable()
+        store.require_writable()
+        return cast("ValueStore", store)
 
-    def replace(self, fresh: HashMap) -> None:
-        self.entries = fresh
-
-    def entries_of(self, keys: Array | Strings, values: Array) -> HashMap:
-        """New entries with these pairs. The last duplicate wins."""
-        fresh = self.new_entries()
+    def store_of(self, keys: Keys, values: Array) -> HashMap:
+        """A new store with these pairs. The last duplicate wins."""
+        fresh = self.new_store()
         count = fill(fresh, keys, values)
         if 4 * len(fresh) < 3 * count:  # many duplicates: give back the room made for them
-            (keys, values, _), fresh = fresh.export(), self.new_entries()
+            (keys, values, _), fresh = fresh.export(), self.new_store()
             fill(fresh, keys, values)
         return fresh
 
-    def encode(self, keys: Tensor) -> Array | Strings:
+    def encode(self, keys: Tensor) -> Keys:
         """The keys as the entries take them. None of them may be reserved."""
         encoded = self.codec.encode(keys)
         for name in self.reserved_keys:
@@ -93,8 +95,9 @@ class Table(Handle):
                 raise Violation("not_reserved", name)
         return encoded
 
-    def positions_of_reserved(self, name: str, encoded: Array | Strings) -> list[int]:
-        return self.readable().positions_of(self.codec.encode(self.reserved_keys[name]), encoded)
+    def positions_of_reserved(self, name: str, encoded: Keys) -> list[int]:
+        store = cast("HashMap", self.store)  # only dense tables reserve keys, and they are local
+        return store.positions_of(self.codec.encode(self.reserved_keys[name]), encoded)
 
     def initialize(
         self,
@@ -106,7 +109,7 @@ class Table(Handle):
         """Fill a static table. `locate` says where two clashing entries came from."""
         count = keys.size // math.prod(self.key_shape)
         encoded, given = self.codec.encode(keys), values._array.reshape(count, *self.value_shape)
-        fresh = self.entries_of(encoded, given)
+        fresh = self.store_of(encoded, given)
         if len(fresh) < count and on_duplicate != b"last":
             if (own_keys := retain(keys)) is not keys:  # they are read again, and must not differ
                 return self.initialize(own_keys, values, locate, on_duplicate)
@@ -118,10 +121,10 @@ class Table(Handle):
                 clash = key, given[first[later]], given[later]
                 raise Violation("one_value_per_key", *clash, *locate(first[later], later))
             if on_duplicate == b"first" or given.dtype.kind in "fc":  # 0.0 agrees with -0.0
-                fresh = self.entries_of(encoded, given[first])
+                fresh = self.store_of(encoded, given[first])
         fresh.seal()
         # One atomic step, so that of two threads that initialise a table, one wins.
-        current: Entries = vars(self).setdefault("entries", fresh)
+        current: Store = vars(self).setdefault("store", fresh)
         if current is not fresh and not _same_entries(current, fresh):
             raise Violation("same_data")
 
@@ -135,7 +138,7 @@ def same_values(first: Array, second: Array) -> Array:
     return same
 
 
-def _same_entries(current: Entries, fresh: HashMap) -> bool:
+def _same_entries(current: Store, fresh: HashMap) -> bool:
     keys, values, _ = current.export()
     if len(keys) != len(fresh) or not fresh.contains(keys).all():
         return False

@@ -86,7 +86,7 @@ class AbstractTensor:
 
 def as_abstract(value: object) -> AbstractTensor | None:
     """For an op's argument that is a spec, or a list with specs in it."""
-    spec = _as_spec(value)
+    spec = as_spec(value)
     if spec is not None and not is_inferring():
         raise TypeError("a TensorSpec stands for a tensor only inside mk.eval_shape")
     if spec is None:
@@ -97,10 +97,11 @@ def as_abstract(value: object) -> AbstractTensor | None:
     )
 
 
-def _as_spec(value: object) -> TensorSpec | None:
+def as_spec(value: object) -> TensorSpec | None:
+    """The spec that `value` is, or that a list with specs in it stacks to. Otherwise None."""
     if not isinstance(value, list | tuple):
         return value if isinstance(value, TensorSpec) else None
-    parts = list(map(_as_spec, value))
+    parts = list(map(as_spec, value))
     first = next((part for part in parts if part is not None), None)
     if first is None:
         return None
@@ -125,6 +126,11 @@ def infer(dtype: DType, shape: Any, like: object = None, **facts: Any) -> Tensor
     spec._facts = {name: getattr(like, name, UNKNOWN) for name in shapes.FACTS.values()}
     spec._facts.update((shapes.FACTS[helper], value) for helper, value in facts.items())
     return cast(Tensor, spec)
+
+
+def validate(op: Callable[..., Any], *arguments: Any) -> Any:
+    """Run an op's checks and not its kernel. Gives the specs of its outputs."""
+    return call_in_mode(inferring, op, arguments, {})
 
 
 def eval_shape(fn: Callable[..., Any], /, *specs: Any, **keywords: Any) -> Any:

@@ -9,20 +9,6 @@ from mapkit._native.tensor import Tensor
 _NESTS = (list, tuple, deque, Mapping)
 
 
-class KeyedSource:
-    """What has a gradient but is no tensor: an embedding. A tape gathers it as a list of parts."""
-
-    __slots__ = ()
-
-    @property
-    def _tape_source(self) -> Tensor:
-        """The tensor that a tape knows it by."""
-        raise NotImplementedError
-
-    def _gradient_from(self, parts: list[Any]) -> Any:
-        raise NotImplementedError
-
-
 def flatten(nest: Any) -> list[Any]:
     if not isinstance(nest, _NESTS):
         return [nest]

@@ -74,7 +74,7 @@ class _OpCases:
             if not builder.steps:
                 raise SpecError(script.where, "an example must call an op")
             yield f"{op.name}/example/{name}", builder.steps
-            if op.differentiable:
+            if op.differentiable and "table_handle" not in op.differentiable:
                 with blame(script.where):
                     steps = with_gradients(builder.steps, self.interpreter, Scope(self.directory))
                 if steps is not None:

@@ -223,7 +223,8 @@ def _ending(op: Op, spec: Spec) -> Iterator[str]:
             yield f"        case [{pattern}]:"
             yield textwrap.indent(f"    raise {_error(constraint, spec)} from None", " " * 8)
         yield "    raise"
-    yield f'except MemoryError as error:\n    raise out_of_memory("{op.name}", error) from None'
+    yield "except MemoryError as error:"
+    yield f'    raise out_of_memory("running {op.name}", error) from None'
     if op.differentiable:
         inputs = ", ".join(op.differentiable) + "," * (len(op.differentiable) == 1)
         arguments = ", ".join(op.kernel_arguments)

@@ -23,4 +23,6 @@ KERNELS = (
     ("maps", "tensor_map_pop"),
     ("sparse", "sparse_slice"),
     ("sparse", "sparse_slice_grad"),
+    ("trainable", "embedding_lookup"),
+    ("trainable", "embedding_bags"),
 )

@@ -72,7 +72,7 @@ def EmptyTensorList(
             return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=shapes.scalar(max_num_elements), count=0, contents=None)
         return kernels.empty_tensor_list(element_shape, max_num_elements, element_dtype)
     except MemoryError as error:
-        raise out_of_memory("EmptyTensorList", error) from None
+        raise out_of_memory("running EmptyTensorList", error) from None
 
 
 def TensorListReserve(
@@ -128,7 +128,7 @@ def TensorListReserve(
             return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.scalar(num_elements), contents=None)
         return kernels.tensor_list_reserve(element_shape, num_elements, element_dtype)
     except MemoryError as error:
-        raise out_of_memory("TensorListReserve", error) from None
+        raise out_of_memory("running TensorListReserve", error) from None
 
 
 def TensorListFromTensor(
@@ -183,7 +183,7 @@ def TensorListFromTensor(
             return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.dim(tensor, 0), contents=shapes.tail(tensor.shape))
         result = kernels.tensor_list_from_tensor(tensor, element_shape)
     except MemoryError as error:
-        raise out_of_memory("TensorListFromTensor", error) from None
+        raise out_of_memory("running TensorListFromTensor", error) from None
     if recording:
         record("tensor_list_from_tensor", (tensor,), result, tensor, element_shape)
     return result
@@ -215,7 +215,7 @@ def TensorListLength(
             return infer(dtypes.int32, ())
         return kernels.tensor_list_length(input_handle)
     except MemoryError as error:
-        raise out_of_memory("TensorListLength", error) from None
+        raise out_of_memory("running TensorListLength", error) from None
 
 
 def TensorListElementShape(
@@ -259,7 +259,7 @@ def TensorListElementShape(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorListElementShape", error) from None
+        raise out_of_memory("running TensorListElementShape", error) from None
 
 
 def TensorListPushBack(
@@ -306,7 +306,7 @@ def TensorListPushBack(
             return infer(dtypes.variant, (), input_handle, count=shapes.count(input_handle) + 1, contents=shapes.join(shapes.contents(input_handle), tensor.shape))
         result = kernels.tensor_list_push_back(input_handle, tensor)
     except MemoryError as error:
-        raise out_of_memory("TensorListPushBack", error) from None
+        raise out_of_memory("running TensorListPushBack", error) from None
     if recording:
         record("tensor_list_push_back", (input_handle, tensor), result, input_handle, tensor)
     return result
@@ -369,7 +369,7 @@ def TensorListPushBackBatch(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorListPushBackBatch", error) from None
+        raise out_of_memory("running TensorListPushBackBatch", error) from None
     if recording:
         record("tensor_list_push_back_batch", (input_handles, tensor), result, input_handles, tensor)
     return result
@@ -467,7 +467,7 @@ def TensorListPopBack(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorListPopBack", error) from None
+        raise out_of_memory("running TensorListPopBack", error) from None
     if recording:
         record("tensor_list_pop_back", (input_handle,), result, input_handle, element_shape, element_dtype)
     return result
@@ -573,7 +573,7 @@ def TensorListGetItem(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorListGetItem", error) from None
+        raise out_of_memory("running TensorListGetItem", error) from None
     if recording:
         record("tensor_list_get_item", (input_handle,), result, input_handle, index, element_shape, element_dtype)
     return result
@@ -644,7 +644,7 @@ def TensorListSetItem(
             return infer(dtypes.variant, (), input_handle, count=shapes.choose(resize_if_index_out_of_bounds, shapes.choose(shapes.scalar(index) < shapes.count(input_handle), shapes.count(input_handle), shapes.scalar(index) + 1), shapes.count(input_handle)), contents=shapes.join(shapes.contents(input_handle), item.shape))
         result = kernels.tensor_list_set_item(input_handle, index, item, resize_if_index_out_of_bounds)
     except MemoryError as error:
-        raise out_of_memory("TensorListSetItem", error) from None
+        raise out_of_memory("running TensorListSetItem", error) from None
     if recording:
         record("tensor_list_set_item", (input_handle, item), result, input_handle, index, item, resize_if_index_out_of_bounds)
     return result
@@ -695,7 +695,7 @@ def TensorListResize(
             return infer(dtypes.variant, (), input_handle, count=shapes.scalar(size))
         result = kernels.tensor_list_resize(input_handle, size)
     except MemoryError as error:
-        raise out_of_memory("TensorListResize", error) from None
+        raise out_of_memory("running TensorListResize", error) from None
     if recording:
         record("tensor_list_resize", (input_handle,), result, input_handle, size)
     return result
@@ -795,7 +795,7 @@ def TensorListStack(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorListStack", error) from None
+        raise out_of_memory("running TensorListStack", error) from None
     if recording:
         record("tensor_list_stack", (input_handle,), result, input_handle, element_shape, element_dtype, num_elements)
     return result
@@ -910,7 +910,7 @@ def TensorListGather(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorListGather", error) from None
+        raise out_of_memory("running TensorListGather", error) from None
     if recording:
         record("tensor_list_gather", (input_handle,), result, input_handle, indices, element_shape, element_dtype)
     return result
@@ -989,7 +989,7 @@ def TensorListScatter(
             return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.largest(indices) + 1, contents=shapes.tail(tensor.shape))
         result = kernels.tensor_list_scatter(tensor, indices, element_shape)
     except MemoryError as error:
-        raise out_of_memory("TensorListScatter", error) from None
+        raise out_of_memory("running TensorListScatter", error) from None
     if recording:
         record("tensor_list_scatter", (tensor,), result, tensor, indices, element_shape)
     return result
@@ -1085,7 +1085,7 @@ def TensorListScatterV2(
             return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.choose(shapes.scalar(num_elements) == -1, shapes.largest(indices) + 1, shapes.scalar(num_elements)), contents=shapes.tail(tensor.shape))
         result = kernels.tensor_list_scatter_v2(tensor, indices, element_shape, num_elements)
     except MemoryError as error:
-        raise out_of_memory("TensorListScatterV2", error) from None
+        raise out_of_memory("running TensorListScatterV2", error) from None
     if recording:
         record("tensor_list_scatter_v2", (tensor,), result, tensor, indices, element_shape, num_elements)
     return result
@@ -1164,7 +1164,7 @@ def TensorListScatterIntoExistingList(
             return infer(dtypes.variant, (), input_handle, count=shapes.choose(shapes.largest(indices) < shapes.count(input_handle), shapes.count(input_handle), shapes.largest(indices) + 1), contents=shapes.join(shapes.contents(input_handle), shapes.tail(tensor.shape)))
         result = kernels.tensor_list_scatter_into_existing_list(input_handle, tensor, indices)
     except MemoryError as error:
-        raise out_of_memory("TensorListScatterIntoExistingList", error) from None
+        raise out_of_memory("running TensorListScatterIntoExistingList", error) from None
     if recording:
         record("tensor_list_scatter_into_existing_list", (input_handle, tensor), result, input_handle, tensor, indices)
     return result
@@ -1254,7 +1254,7 @@ def TensorListSplit(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorListSplit", error) from None
+        raise out_of_memory("running TensorListSplit", error) from None
     if recording:
         record("tensor_list_split", (tensor,), result, tensor, element_shape, lengths)
     return result
@@ -1341,7 +1341,7 @@ def TensorListConcat(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorListConcat", error) from None
+        raise out_of_memory("running TensorListConcat", error) from None
     if recording:
         record("tensor_list_concat", (input_handle,), result, input_handle, element_dtype, element_shape)
     return result
@@ -1478,7 +1478,7 @@ def TensorListConcatV2(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorListConcatV2", error) from None
+        raise out_of_memory("running TensorListConcatV2", error) from None
     if recording:
         record("tensor_list_concat_v2", (input_handle,), result, input_handle, element_shape, leading_dims, element_dtype)
     return result
@@ -1539,7 +1539,7 @@ def TensorListConcatLists(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorListConcatLists", error) from None
+        raise out_of_memory("running TensorListConcatLists", error) from None
     if recording:
         record("tensor_list_concat_lists", (input_a, input_b), result, input_a, input_b, element_dtype)
     return result

@@ -26,7 +26,7 @@ def EmptyTensorMap(
             return infer(dtypes.variant, (), container_kind='map', contents=None, key_contents=None)
         return kernels.empty_tensor_map()
     except MemoryError as error:
-        raise out_of_memory("EmptyTensorMap", error) from None
+        raise out_of_memory("running EmptyTensorMap", error) from None
 
 
 def TensorMapSize(
@@ -55,7 +55,7 @@ def TensorMapSize(
             return infer(dtypes.int32, ())
         return kernels.tensor_map_size(input_handle)
     except MemoryError as error:
-        raise out_of_memory("TensorMapSize", error) from None
+        raise out_of_memory("running TensorMapSize", error) from None
 
 
 def TensorMapInsert(
@@ -96,7 +96,7 @@ def TensorMapInsert(
             return infer(dtypes.variant, (), container_kind='map', contents=shapes.join(shapes.contents(input_handle), value.shape), key_contents=shapes.join(shapes.key_contents(input_handle), key.shape))
         result = kernels.tensor_map_insert(input_handle, key, value)
     except MemoryError as error:
-        raise out_of_memory("TensorMapInsert", error) from None
+        raise out_of_memory("running TensorMapInsert", error) from None
     if recording:
         record("tensor_map_insert", (input_handle, value), result, input_handle, key, value)
     return result
@@ -156,7 +156,7 @@ def TensorMapLookup(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorMapLookup", error) from None
+        raise out_of_memory("running TensorMapLookup", error) from None
     if recording:
         record("tensor_map_lookup", (input_handle,), result, input_handle, key, value_dtype)
     return result
@@ -211,7 +211,7 @@ def TensorMapErase(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorMapErase", error) from None
+        raise out_of_memory("running TensorMapErase", error) from None
     if recording:
         record("tensor_map_erase", (input_handle,), result, input_handle, key, value_dtype)
     return result
@@ -279,7 +279,7 @@ def TensorMapPop(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorMapPop", error) from None
+        raise out_of_memory("running TensorMapPop", error) from None
     if recording:
         record("tensor_map_pop", (input_handle,), result, input_handle, key, value_dtype)
     return result
@@ -319,7 +319,7 @@ def TensorMapHasKey(
             return infer(dtypes.bool, ())
         return kernels.tensor_map_has_key(input_handle, key)
     except MemoryError as error:
-        raise out_of_memory("TensorMapHasKey", error) from None
+        raise out_of_memory("running TensorMapHasKey", error) from None
 
 
 def TensorMapStackKeys(
@@ -366,4 +366,4 @@ def TensorMapStackKeys(
                 raise errors.InvalidArgumentError("Keys must all have the same shape.") from None
         raise
     except MemoryError as error:
-        raise out_of_memory("TensorMapStackKeys", error) from None
+        raise out_of_memory("running TensorMapStackKeys", error) from None

@@ -138,7 +138,7 @@ def SparseSlice(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("SparseSlice", error) from None
+        raise out_of_memory("running SparseSlice", error) from None
     if recording:
         record("sparse_slice", (values,), result, indices, values, shape, start, size)
     return result
@@ -227,7 +227,7 @@ def SparseSliceGrad(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("SparseSliceGrad", error) from None
+        raise out_of_memory("running SparseSliceGrad", error) from None
     if recording:
         record("sparse_slice_grad", (backprop_val_grad,), result, backprop_val_grad, input_indices, input_start, output_indices)
     return result

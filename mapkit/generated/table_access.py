@@ -100,7 +100,7 @@ def LookupTableFindV2(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("LookupTableFindV2", error) from None
+        raise out_of_memory("running LookupTableFindV2", error) from None
 
 
 LookupTableFind = LookupTableFindV2
@@ -195,7 +195,7 @@ def LookupTableInsertV2(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("LookupTableInsertV2", error) from None
+        raise out_of_memory("running LookupTableInsertV2", error) from None
 
 
 LookupTableInsert = LookupTableInsertV2
@@ -262,7 +262,7 @@ def LookupTableRemoveV2(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("LookupTableRemoveV2", error) from None
+        raise out_of_memory("running LookupTableRemoveV2", error) from None
 
 
 def LookupTableSizeV2(
@@ -286,7 +286,7 @@ def LookupTableSizeV2(
             return infer(dtypes.int64, ())
         return kernels.lookup_table_size_v2(table_handle)
     except MemoryError as error:
-        raise out_of_memory("LookupTableSizeV2", error) from None
+        raise out_of_memory("running LookupTableSizeV2", error) from None
 
 
 LookupTableSize = LookupTableSizeV2
@@ -352,7 +352,7 @@ def LookupTableExportV2(
                 raise errors.AbortedError("HashTable is not initialized.") from None
         raise
     except MemoryError as error:
-        raise out_of_memory("LookupTableExportV2", error) from None
+        raise out_of_memory("running LookupTableExportV2", error) from None
 
 
 LookupTableExport = LookupTableExportV2
@@ -447,7 +447,7 @@ def LookupTableImportV2(
                 raise errors.FailedPreconditionError("Table was already initialized with different data.") from None
         raise
     except MemoryError as error:
-        raise out_of_memory("LookupTableImportV2", error) from None
+        raise out_of_memory("running LookupTableImportV2", error) from None
 
 
 LookupTableImport = LookupTableImportV2
@@ -547,7 +547,7 @@ def InitializeTableV2(
                 raise errors.FailedPreconditionError("Table was already initialized with different data.") from None
         raise
     except MemoryError as error:
-        raise out_of_memory("InitializeTableV2", error) from None
+        raise out_of_memory("running InitializeTableV2", error) from None
 
 
 InitializeTable = InitializeTableV2

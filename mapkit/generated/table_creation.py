@@ -41,7 +41,7 @@ def AnonymousHashTable(
             return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='static', key_shape=(), value_shape=())
         return kernels.anonymous_hash_table(key_dtype, value_dtype)
     except MemoryError as error:
-        raise out_of_memory("AnonymousHashTable", error) from None
+        raise out_of_memory("running AnonymousHashTable", error) from None
 
 
 def HashTableV2(
@@ -98,7 +98,7 @@ def HashTableV2(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("HashTableV2", error) from None
+        raise out_of_memory("running HashTableV2", error) from None
 
 
 HashTable = HashTableV2
@@ -127,7 +127,7 @@ def AnonymousMutableHashTable(
             return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='mutable', key_shape=(), value_shape=())
         return kernels.anonymous_mutable_hash_table(key_dtype, value_dtype)
     except MemoryError as error:
-        raise out_of_memory("AnonymousMutableHashTable", error) from None
+        raise out_of_memory("running AnonymousMutableHashTable", error) from None
 
 
 def MutableHashTableV2(
@@ -182,7 +182,7 @@ def MutableHashTableV2(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("MutableHashTableV2", error) from None
+        raise out_of_memory("running MutableHashTableV2", error) from None
 
 
 MutableHashTable = MutableHashTableV2
@@ -228,7 +228,7 @@ def AnonymousMutableHashTableOfTensors(
             return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='of-tensors', key_shape=(), value_shape=value_shape)
         return kernels.anonymous_mutable_hash_table_of_tensors(key_dtype, value_dtype, value_shape)
     except MemoryError as error:
-        raise out_of_memory("AnonymousMutableHashTableOfTensors", error) from None
+        raise out_of_memory("running AnonymousMutableHashTableOfTensors", error) from None
 
 
 def MutableHashTableOfTensorsV2(
@@ -300,7 +300,7 @@ def MutableHashTableOfTensorsV2(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("MutableHashTableOfTensorsV2", error) from None
+        raise out_of_memory("running MutableHashTableOfTensorsV2", error) from None
 
 
 MutableHashTableOfTensors = MutableHashTableOfTensorsV2
@@ -362,7 +362,7 @@ def AnonymousShapedHashTable(
             return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind=shapes.choose(is_mutable, 'mutable', 'static'), key_shape=key_shape, value_shape=value_shape)
         return kernels.anonymous_shaped_hash_table(key_dtype, value_dtype, key_shape, value_shape, is_mutable)
     except MemoryError as error:
-        raise out_of_memory("AnonymousShapedHashTable", error) from None
+        raise out_of_memory("running AnonymousShapedHashTable", error) from None
 
 
 def AnonymousVocabulary(
@@ -383,7 +383,7 @@ def AnonymousVocabulary(
             return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=dtypes.int64, table_kind='vocabulary', key_shape=(), value_shape=())
         return kernels.anonymous_vocabulary(key_dtype)
     except MemoryError as error:
-        raise out_of_memory("AnonymousVocabulary", error) from None
+        raise out_of_memory("running AnonymousVocabulary", error) from None
 
 
 def AnonymousMutableDenseHashTable(
@@ -468,7 +468,7 @@ def AnonymousMutableDenseHashTable(
             return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='dense', key_shape=empty_key.shape, value_shape=value_shape)
         return kernels.anonymous_mutable_dense_hash_table(empty_key, deleted_key, value_dtype, value_shape)
     except MemoryError as error:
-        raise out_of_memory("AnonymousMutableDenseHashTable", error) from None
+        raise out_of_memory("running AnonymousMutableDenseHashTable", error) from None
 
 
 def MutableDenseHashTableV2(
@@ -584,7 +584,7 @@ def MutableDenseHashTableV2(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("MutableDenseHashTableV2", error) from None
+        raise out_of_memory("running MutableDenseHashTableV2", error) from None
 
 
 def MutableDenseHashTable(
@@ -702,4 +702,4 @@ def MutableDenseHashTable(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("MutableDenseHashTable", error) from None
+        raise out_of_memory("running MutableDenseHashTable", error) from None

@@ -70,7 +70,7 @@ def LookupTableContains(
                 raise errors.FailedPreconditionError("Table not initialized.") from None
         raise
     except MemoryError as error:
-        raise out_of_memory("LookupTableContains", error) from None
+        raise out_of_memory("running LookupTableContains", error) from None
 
 
 def LookupTableAccumulate(
@@ -174,7 +174,7 @@ def LookupTableAccumulate(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("LookupTableAccumulate", error) from None
+        raise out_of_memory("running LookupTableAccumulate", error) from None
 
 
 def LookupTableReserve(
@@ -211,7 +211,7 @@ def LookupTableReserve(
             return
         kernels.lookup_table_reserve(table_handle, num_entries)
     except MemoryError as error:
-        raise out_of_memory("LookupTableReserve", error) from None
+        raise out_of_memory("running LookupTableReserve", error) from None
 
 
 def LookupTableFindOrHash(
@@ -273,7 +273,7 @@ def LookupTableFindOrHash(
                 raise errors.FailedPreconditionError("Table not initialized.") from None
         raise
     except MemoryError as error:
-        raise out_of_memory("LookupTableFindOrHash", error) from None
+        raise out_of_memory("running LookupTableFindOrHash", error) from None
 
 
 def StringToHashBucketFast(
@@ -299,7 +299,7 @@ def StringToHashBucketFast(
             return infer(dtypes.int64, input.shape)
         return kernels.string_to_hash_bucket_fast(input, num_buckets)
     except MemoryError as error:
-        raise out_of_memory("StringToHashBucketFast", error) from None
+        raise out_of_memory("running StringToHashBucketFast", error) from None
 
 
 def VocabularyAdd(
@@ -346,7 +346,7 @@ def VocabularyAdd(
             return infer(dtypes.int64, keys.shape)
         return kernels.vocabulary_add(table_handle, keys)
     except MemoryError as error:
-        raise out_of_memory("VocabularyAdd", error) from None
+        raise out_of_memory("running VocabularyAdd", error) from None
 
 
 def VocabularyKeys(
@@ -402,4 +402,4 @@ def VocabularyKeys(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("VocabularyKeys", error) from None
+        raise out_of_memory("running VocabularyKeys", error) from None

@@ -180,7 +180,7 @@ def InitializeTableFromTextFileV2(
                 raise errors.FailedPreconditionError("Table was already initialized with different data.") from None
         raise
     except MemoryError as error:
-        raise out_of_memory("InitializeTableFromTextFileV2", error) from None
+        raise out_of_memory("running InitializeTableFromTextFileV2", error) from None
 
 
 InitializeTableFromTextFile = InitializeTableFromTextFileV2
@@ -413,4 +413,4 @@ def InitializeTableFromDelimitedFile(
                 raise errors.FailedPreconditionError("Table was already initialized with different data.") from None
         raise
     except MemoryError as error:
-        raise out_of_memory("InitializeTableFromDelimitedFile", error) from None
+        raise out_of_memory("running InitializeTableFromDelimitedFile", error) from None

@@ -10,6 +10,7 @@ from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
 from mapkit._kernels import trainable as kernels
+from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.convert import TensorLike, convert
 from mapkit._tensor.inference import infer, inferring, is_inferring
@@ -89,7 +90,7 @@ def AnonymousEmbedding(
             return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind='embedding', key_shape=(), value_shape=(dim,), optimizer_of=optimizer)
         return kernels.anonymous_embedding(key_dtype, value_dtype, dim, optimizer, init_std, seed, min_count, max_size, counters)
     except MemoryError as error:
-        raise out_of_memory("AnonymousEmbedding", error) from None
+        raise out_of_memory("running AnonymousEmbedding", error) from None
 
 
 def EmbeddingLookup(
@@ -151,7 +152,7 @@ def EmbeddingLookup(
             ))
         if inferring and is_inferring():
             return infer(value_dtype, shapes.result_shape(keys, table_handle))
-        return kernels.embedding_lookup(table_handle, keys, value_dtype, admit)
+        result = kernels.embedding_lookup(table_handle, keys, value_dtype, admit)
     except Violation as violation:
         match violation.args:
             case ["fits_max_size", found, limit]:
@@ -161,7 +162,10 @@ def EmbeddingLookup(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("EmbeddingLookup", error) from None
+        raise out_of_memory("running EmbeddingLookup", error) from None
+    if recording:
+        record("embedding_lookup", (table_handle,), result, table_handle, keys, value_dtype, admit)
+    return result
 
 
 def EmbeddingBags(
@@ -265,7 +269,7 @@ def EmbeddingBags(
             ))
         if inferring and is_inferring():
             return infer(T, (shapes.dim(row_splits, 0) - 1,) + shapes.value_shape(table_handle))
-        return kernels.embedding_bags(table_handle, keys, row_splits, weights, mode, admit)
+        result = kernels.embedding_bags(table_handle, keys, row_splits, weights, mode, admit)
     except Violation as violation:
         match violation.args:
             case ["fits_max_size", found, limit]:
@@ -275,7 +279,10 @@ def EmbeddingBags(
                 )) from None
         raise
     except MemoryError as error:
-        raise out_of_memory("EmbeddingBags", error) from None
+        raise out_of_memory("running EmbeddingBags", error) from None
+    if recording:
+        record("embedding_bags", (table_handle, weights), result, table_handle, keys, row_splits, weights, mode, admit)
+    return result
 
 
 class EmbeddingGradOutput(NamedTuple):
@@ -318,7 +325,7 @@ def EmbeddingGrad(
             )
         return EmbeddingGradOutput(*kernels.embedding_grad(keys, gradients))
     except MemoryError as error:
-        raise out_of_memory("EmbeddingGrad", error) from None
+        raise out_of_memory("running EmbeddingGrad", error) from None
 
 
 class EmbeddingBagsGradOutput(NamedTuple):
@@ -405,7 +412,7 @@ def EmbeddingBagsGrad(
             )
         return EmbeddingBagsGradOutput(*kernels.embedding_bags_grad(keys, gradients, row_splits, weights, mode))
     except MemoryError as error:
-        raise out_of_memory("EmbeddingBagsGrad", error) from None
+        raise out_of_memory("running EmbeddingBagsGrad", error) from None
 
 
 def EmbeddingBagsWeightsGrad(
@@ -478,7 +485,7 @@ def EmbeddingBagsWeightsGrad(
             return infer(T, (shapes.dim(rows, 0),))
         return kernels.embedding_bags_weights_grad(rows, gradients, row_splits, weights, mode)
     except MemoryError as error:
-        raise out_of_memory("EmbeddingBagsWeightsGrad", error) from None
+        raise out_of_memory("running EmbeddingBagsWeightsGrad", error) from None
 
 
 def EmbeddingApplySgd(
@@ -557,7 +564,7 @@ def EmbeddingApplySgd(
             return
         kernels.embedding_apply_sgd(table_handle, keys, gradients, lr)
     except MemoryError as error:
-        raise out_of_memory("EmbeddingApplySgd", error) from None
+        raise out_of_memory("running EmbeddingApplySgd", error) from None
 
 
 def EmbeddingApplyAdagrad(
@@ -641,7 +648,7 @@ def EmbeddingApplyAdagrad(
             return
         kernels.embedding_apply_adagrad(table_handle, keys, gradients, lr, eps)
     except MemoryError as error:
-        raise out_of_memory("EmbeddingApplyAdagrad", error) from None
+        raise out_of_memory("running EmbeddingApplyAdagrad", error) from None
 
 
 def EmbeddingApplyAdam(
@@ -745,4 +752,4 @@ def EmbeddingApplyAdam(
             return
         kernels.embedding_apply_adam(table_handle, keys, gradients, lr, weight_decay, beta1, beta2, eps)
     except MemoryError as error:
-        raise out_of_memory("EmbeddingApplyAdam", error) from None
+        raise out_of_memory("running EmbeddingApplyAdam", error) from None

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterable, Iterator
 
+from mapkit._base.limits import is_name
 from mapkit.harness.runner import is_about_gradients
 from mapkit.harness.soundness import ways_to_hide
 from mapkit.harness.tensors import Json, decode_tensor
-from mapkit.harness.validation import is_name
 
 _NEW_WORD = "word = 'id' + uuid.uuid4().hex"  # a named table outlives the program that made it
 

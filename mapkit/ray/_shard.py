@@ -8,9 +8,9 @@ import numpy as np
 from mapkit._base.dtypes import Array
 from mapkit._loading.resharding import load_shard
 from mapkit._native.embedding.row_math import Mode
-from mapkit._native.text.strings import Strings
 from mapkit._saving.manifest import Checkpoint, save_shard
-from mapkit._stores.local import rows_at
+from mapkit._stores.local import keys_at
+from mapkit._stores.protocols import Keys
 
 _BESIDE_BATCHES = ("save", "verify")  # the rest take turns, so that each is atomic
 
@@ -77,31 +77,29 @@ class Shard:
         if error is not None:
             raise error
 
-    def entries(self, method: str, *arguments: Any) -> Any:
-        found = getattr(self.table()._entries, method)
+    def call_store(self, method: str, *arguments: Any) -> Any:
+        found = getattr(self.table()._store, method)
         return found(*arguments) if callable(found) else found
 
-    def find(
-        self, keys: Array | Strings, default: Array, wants_presence: bool
-    ) -> tuple[Array, Any]:
-        entries = self.table()._entries
+    def find(self, keys: Keys, default: Array, wants_presence: bool) -> tuple[Array, Any]:
+        entries = self.table()._store
         values = entries.find(keys, default, (len(keys), default.size))
         return values, entries.contains(keys) if wants_presence else None
 
-    def admit(self, keys: Array | Strings, uses: Array | None) -> tuple[Array, Array | None]:
+    def admit(self, keys: Keys, uses: Array | None) -> tuple[Array, Array | None]:
         """`uses` are the keys as they occurred, where counts or the order of use matter."""
         handle = self.table()._handle
-        rows, shape = handle.entries, (len(keys), handle.entries.dim)
+        rows, shape = handle.store, (len(keys), handle.store.dim)
         rows.require_room(keys)
         if uses is not None:
             one_bag = np.array([0, len(uses)]), np.ones((), rows.dtype), Mode.SUM
-            rows.read_bags(rows_at(keys, uses), *one_bag, True)
+            rows.read_bags(keys_at(keys, uses), *one_bag, True)
         found: tuple[Array, Array | None] = rows.read_rows(keys, handle.zeros, shape, uses is None)
         return found
 
-    def insert(self, keys: Array | Strings, values: Array) -> None:
-        """Unlike `entries`, it sends no row numbers back."""
-        self.table()._entries.insert(keys, values)
+    def insert(self, keys: Keys, values: Array) -> None:
+        """Unlike `call_store`, it sends nothing back."""
+        self.table()._store.insert(keys, values)
 
     def clear(self) -> None:
         self.table().clear()

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import ray
+from ray._private import ray_constants
 
 _CONFIG = "ray_bootstrap_config.yaml"
 _starting = threading.Lock()
@@ -45,8 +46,6 @@ def loopback() -> Iterator[None]:
     """A Ray that starts in this block listens on loopback only, and contacts nothing."""
     # Ray reads its switch for loopback once, on import, and has no argument for it: it replaces a
     # node address of 127.0.0.1 by the network's. So the value that it read has to be changed too.
-    from ray._private import ray_constants
-
     settings = {
         "HOME": _stand_in_home(),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this is that switch

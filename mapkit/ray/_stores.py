@@ -1,8 +1,8 @@
-"""Entries that live in the shards. They stand where a table's own would, under its ops."""
+"""The stores of sharded tables and embeddings: each call goes out to the shards."""
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,19 +12,19 @@ from mapkit._native.table.hashmap import HashMap
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.table.partition import deal, gather
 from mapkit._native.text.strings import Strings, concatenate
-from mapkit._stores.embedding import distinct
-from mapkit._stores.local import rows_at
+from mapkit._stores.local import distinct, keys_at
+from mapkit._stores.protocols import Keys
 from mapkit.ray._actors import Actors
 
 
 class _Batch:
     """A batch's distinct keys, dealt out to the shards."""
 
-    def __init__(self, key_bytes: int, keys: Array | Strings, shards: int) -> None:
+    def __init__(self, key_bytes: int, keys: Keys, shards: int) -> None:
         self.seen, self.ids = distinct(key_bytes, keys)
         self.order, self.bounds = deal(self.seen, self.seen.export(lent=True)[0], shards)
 
-    def shares(self, even_empty: bool = False) -> Iterator[tuple[int, Array | Strings, Array]]:
+    def shares(self, even_empty: bool = False) -> Iterator[tuple[int, Keys, Array]]:
         """Each shard that has keys, those keys, and their ids. An empty batch goes to one shard."""
         for shard, (start, stop) in enumerate(itertools.pairwise(self.bounds)):
             if start < stop or even_empty or shard == len(self.order) == 0:
@@ -40,26 +40,26 @@ class _Batch:
         return gather(answers, self.order, self.ids)
 
 
-class ShardedEntries:
+class ShardedStore:
     source = None
 
     def __init__(self, actors: Actors, key_bytes: int, row_length: int) -> None:
         self._actors, self.key_bytes, self._row_length = actors, key_bytes, row_length
 
-    def _batch(self, keys: Array | Strings) -> _Batch:
+    def _batch(self, keys: Keys) -> _Batch:
         return _Batch(self.key_bytes, keys, self._actors.count)
 
     def __len__(self) -> int:
-        return sum(self._actors.call_all("entries", "__len__"))
+        return sum(self._actors.call_all("call_store", "__len__"))
 
     @property
     def nbytes(self) -> int:
-        return sum(self._actors.call_all("entries", "nbytes"))
+        return sum(self._actors.call_all("call_store", "nbytes"))
 
     def require_writable(self) -> None:
         pass
 
-    def find(self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...]) -> Array:
+    def find(self, keys: Keys, defaults: Array, shape: tuple[int, ...]) -> Array:
         batch, is_shared = self._batch(keys), defaults.size == self._row_length
         if not is_shared and defaults.size == 0:
             return np.empty(shape, defaults.dtype)
@@ -72,12 +72,14 @@ class ShardedEntries:
             found[missed] = defaults.reshape(found.shape)[missed]
         return found.reshape(shape)
 
-    def contains(self, keys: Array | Strings) -> Array:
+    def contains(self, keys: Keys) -> Array:
         batch = self._batch(keys)
         asked = {shard: ("contains", share) for shard, share, _ in batch.shares()}
-        return batch.gather([each[:, None] for each in self._actors.call("entries", asked)])[:, 0]
+        return batch.gather([each[:, None] for each in self._actors.call("call_store", asked)])[
+            :, 0
+        ]
 
-    def insert(self, keys: Array | Strings, values: Array) -> None:
+    def insert(self, keys: Keys, values: Array) -> None:
         batch = self._batch(keys)
         last = np.zeros(len(batch.order), np.int64)
         np.maximum.at(last, batch.ids, np.arange(len(batch.ids)))
@@ -85,7 +87,7 @@ class ShardedEntries:
         asked = {shard: (share, rows[last[ids]]) for shard, share, ids in batch.shares()}
         self._actors.call("insert", asked)
 
-    def accumulate(self, keys: Array | Strings, deltas: Array, initial: Array) -> None:
+    def accumulate(self, keys: Keys, deltas: Array, initial: Array) -> None:
         """Repeats are kept, so that floats add up in the order that they do in one process."""
         if not isinstance(keys, Strings):
             keys = keys.ravel().view(np.uint8).reshape(-1, self.key_bytes)
@@ -94,35 +96,36 @@ class ShardedEntries:
         for shard, at in enumerate(np.split(order, bounds[1:-1])):
             if len(at):
                 own = deltas if is_shared else deltas.reshape(len(order), self._row_length)[at]
-                asked[shard] = "accumulate", rows_at(keys, at), own, initial
-        self._actors.call("entries", asked)
+                asked[shard] = "accumulate", keys_at(keys, at), own, initial
+        self._actors.call("call_store", asked)
 
-    def remove(self, keys: Array | Strings) -> None:
+    def remove(self, keys: Keys) -> None:
         asked = {shard: ("remove", share) for shard, share, _ in self._batch(keys).shares()}
-        self._actors.call("entries", asked)
+        self._actors.call("call_store", asked)
 
     def reserve(self, entries: int) -> None:
-        self._actors.call_all("entries", "reserve", -(-entries // self._actors.count))
+        self._actors.call_all("call_store", "reserve", -(-entries // self._actors.count))
 
-    def export(self) -> tuple[Array | Strings, Array, None]:
-        parts = self._actors.call_at_length("entries", [("export",)] * self._actors.count)
+    def export(self, lent: bool = False) -> tuple[Keys, Array, None]:
+        parts = self._actors.call_at_length("call_store", [("export",)] * self._actors.count)
         keys, values, _ = map(list, zip(*parts, strict=True))
         joined = concatenate(keys) if self.key_bytes == 0 else np.concatenate(keys)
         return joined, np.concatenate(values), None
 
-    def replace(self, fresh: HashMap) -> None:
+    def replaced_by(self, fresh: HashMap) -> Self:
         self._actors.call_all("clear")
         self.insert(*fresh.export()[:2])
+        return self
 
 
-class ShardedRows(ShardedEntries):
+class ShardedRows(ShardedStore):
     """An embedding's. Bags are added up here, from the rows of the distinct keys."""
 
     def __init__(self, actors: Actors, key_bytes: int, zeros: Array, counts_uses: bool) -> None:
         super().__init__(actors, key_bytes, len(zeros))
         self._zeros, self._counts_uses = zeros, counts_uses
 
-    def require_room(self, keys: Array | Strings) -> None:
+    def require_room(self, keys: Keys) -> None:
         """Each shard checks its own."""
 
     def _fetch(self, batch: _Batch, admit: bool) -> tuple[list[Array], Array | None]:
@@ -145,25 +148,25 @@ class ShardedRows(ShardedEntries):
         return parts, batch.gather([each[:, None] for each in flags])[:, 0]
 
     def read_rows(
-        self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...], admit: bool
+        self, keys: Keys, defaults: Array, shape: tuple[int, ...], admit: bool
     ) -> tuple[Array, Array | None]:
         batch = self._batch(keys)
         parts, absent = self._fetch(batch, admit)
         return batch.gather(parts).reshape(shape), absent
 
     def read_bags(
-        self, keys: Array | Strings, splits: Array, weights: Array, mode: int, admit: bool
+        self, keys: Keys, splits: Array, weights: Array, mode: int, admit: bool
     ) -> tuple[Array, Array | None]:
         batch = self._batch(keys)
         parts, absent = self._fetch(batch, admit)
         bags = len(self._zeros), batch.places(), splits, weights, mode
         return bags_of_rows(lambda: np.concatenate(parts), *bags)[0], absent
 
-    def update(self, keys: Array | Strings, gradients: Array, *rates: float) -> bool:
+    def update(self, keys: Keys, gradients: Array, *rates: float) -> bool:
         """Every shard steps, even with no keys, so that all keep one step count."""
         batch = self._batch(keys)
         if len(batch.order) < len(batch.ids):
             return False
         shares = batch.shares(even_empty=True)
         asked = {shard: ("update", share, gradients[ids], *rates) for shard, share, ids in shares}
-        return all(self._actors.call("entries", asked))
+        return all(self._actors.call("call_store", asked))

@@ -1,10 +1,12 @@
-"""The sharded classes: the one-process ones, with their entries elsewhere."""
+"""The sharded classes: the one-process ones, with a store that is elsewhere."""
 
 import math
 import os
 import uuid
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import DTypeLike
@@ -14,10 +16,12 @@ from mapkit._lookup.base import LookupTable
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._saving.file_format import as_path
 from mapkit._saving.manifest import Checkpoint, delete_unlisted, file_names
+from mapkit._stores.key_codec import KeyCodec
+from mapkit._stores.table import Table
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.ray._actors import Actors
 from mapkit.ray._record import CheckpointRecord
-from mapkit.ray._stores import ShardedEntries, ShardedRows
+from mapkit.ray._stores import ShardedRows, ShardedStore
 
 _MOST_SHARDS = 4096
 _TIMEOUT = 60.0
@@ -213,18 +217,16 @@ class ShardedTable(_Sharded, MutableHashTable):
 
     def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
         MutableHashTable.__init__(self, **settings)
-        self._actors, handle = actors, self._handle
-        handle.entries = ShardedEntries(
-            actors, handle.codec.key_bytes, math.prod(handle.value_shape)
-        )
-        handle.replace = handle.entries.replace
+        keys, values = self._keys, self._values
+        store = ShardedStore(actors, self._handle.codec.key_bytes, math.prod(values.shape))
+        form = keys.dtype, values.dtype, values.shape, keys.shape
+        self._actors, self._handle = actors, Table("mutable", *form, store=store)
 
 
 class ShardedEmbedding(_Sharded, Embedding):
     """An Embedding over `num_shards` actors, each with its share of `max_size`."""
 
     _local = Embedding
-    _is_sharded = True
 
     def __init__(
         self,
@@ -240,13 +242,12 @@ class ShardedEmbedding(_Sharded, Embedding):
 
     @staticmethod
     def _settings_of(table: Any) -> dict[str, Any]:
-        form = {"dim": table.dim, "key_dtype": table._keys.name, "dtype": table.dtype.name}
-        return form | {"optimizer": table.optimizer, **table._settings}
+        settings: dict[str, Any] = table._arguments()
+        return settings
 
     def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
-        without_counters: dict[str, Any] = settings | {"min_count": 1}  # they are in the shards
-        Embedding.__init__(self, **without_counters)
-        self._settings["min_count"] = settings["min_count"]
-        self._actors, handle = actors, self._handle
+        key_bytes = KeyCodec(dtypes.as_dtype(settings["key_dtype"]), ()).key_bytes
+        zeros = np.zeros(settings["dim"], settings["dtype"])
         counts_uses = settings["min_count"] > 1 or settings["max_size"] is not None
-        handle.entries = ShardedRows(actors, handle.codec.key_bytes, handle.zeros, counts_uses)
+        self._set_up(ShardedRows(actors, key_bytes, zeros, counts_uses), **settings)
+        self._actors = actors

@@ -6,21 +6,19 @@ from typing import Any
 import torch
 from torch.autograd.function import once_differentiable
 
-from mapkit._embedding.embedding import Embedding
-from mapkit._embedding.gradient import Part, Read
+from mapkit._autodiff.sparse_gradient import KeyGradients
+from mapkit._embedding.training import Lookup
 from mapkit.torch._pending import Pending
 
 
-def find(
-    table: Embedding, read: Read, admit: bool, anchor: torch.Tensor, weights: Any, pending: Pending
-) -> torch.Tensor:
-    deliver: Callable[[Part], None] = pending.add
+def find(lookup: Lookup, anchor: torch.Tensor, weights: Any, pending: Pending) -> torch.Tensor:
+    deliver: Callable[[KeyGradients], None] = pending.add
     if not getattr(weights, "requires_grad", False):
         weights = None
     elif anchor.requires_grad:  # a backward pass may then be for the weights alone
-        held: list[Part] = []
+        held: list[KeyGradients] = []
         anchor, deliver = _Deliver.apply(anchor, held, pending), held.append
-    found: torch.Tensor = _Find.apply(anchor, weights, table, read, admit, deliver)
+    found: torch.Tensor = _Find.apply(anchor, weights, lookup, deliver)
     return found
 
 
@@ -30,36 +28,35 @@ class _Find(torch.autograd.Function):
         ctx: Any,
         anchor: torch.Tensor,
         weights: torch.Tensor | None,
-        table: Embedding,
-        read: Read,
-        admit: bool,
-        deliver: Callable[[Part], None],
+        lookup: Lookup,
+        deliver: Callable[[KeyGradients], None],
     ) -> torch.Tensor:
-        ctx.deliver, ctx.read = deliver, read.kept()  # first: a failure must admit no key
-        found, ctx.rows = table._find_for_backward(ctx.read, admit, weights is not None)
-        ctx.absent = found._residual
+        ctx.deliver = deliver
+        found, ctx.gradients = lookup.run(weights_learn=weights is not None)
         if weights is not None:
             ctx.weights_form = weights.shape, weights.device, weights.dtype
-        return torch.from_numpy(found._array)
+        return torch.from_numpy(found)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         array, slopes = gradient.numpy(force=True), None
         if ctx.needs_input_grad[0]:
-            ctx.deliver(ctx.read.rows_gradient(array, ctx.absent))
+            ctx.deliver(ctx.gradients.of_rows(array))
         if ctx.needs_input_grad[1]:
             shape, device, dtype = ctx.weights_form
-            slopes = torch.from_numpy(ctx.read.weights_gradient(ctx.rows, array)._array)
+            slopes = torch.from_numpy(ctx.gradients.of_weights(array)._array)
             slopes = slopes.reshape(shape).to(device, dtype)
-        return None, slopes, None, None, None, None
+        return None, slopes, None, None
 
 
 class _Deliver(torch.autograd.Function):
     """Autograd runs its backward only in a pass that wants the anchor's gradient."""
 
     @staticmethod
-    def forward(ctx: Any, anchor: torch.Tensor, held: list[Part], pending: Pending) -> torch.Tensor:
+    def forward(
+        ctx: Any, anchor: torch.Tensor, held: list[KeyGradients], pending: Pending
+    ) -> torch.Tensor:
         ctx.held, ctx.pending = held, pending
         return anchor.clone()
 

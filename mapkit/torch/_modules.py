@@ -6,27 +6,30 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-import mapkit as mk
+from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._base.messages import show
+from mapkit._embedding import embedding, training
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._native.text.packing import snapshot
+from mapkit._tensor.inference import TensorSpec, validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as ops
 from mapkit.torch._autograd import find
-from mapkit.torch._checkpoint import NAMES, load_tensors, to_tensors
+from mapkit.torch._checkpoint import SETTINGS, load_tensors, to_tensors
 from mapkit.torch._pending import Pending
 
 
 class _Keyed(torch.nn.Module):
-    table: mk.Embedding
+    table: embedding.Embedding
 
     def _hold(
-        self, table: mk.Embedding, device: Any = None, dtype: torch.dtype | None = None
+        self, table: embedding.Embedding, device: Any = None, dtype: torch.dtype | None = None
     ) -> None:
         torch.nn.Module.__init__(self)
         self.table, self._pending = table, Pending()
-        # Holds nothing. It draws autograd here, and follows .to() and requires_grad_().
+        # An empty parameter, so that autograd calls this module's backward. It also follows .to()
+        # and requires_grad_().
         dtype = dtype or getattr(torch, table.dtype.name)
         self.anchor = torch.nn.Parameter(torch.empty(0, device=device, dtype=dtype))
 
@@ -40,13 +43,13 @@ class _Keyed(torch.nn.Module):
         dtype = torch.get_default_dtype() if dtype is None else dtype
         if not getattr(dtype, "is_floating_point", False):
             raise InvalidArgumentError(f"An embedding's dtype must be a float, got {dtype}")
-        stored = mk.float64 if dtype == torch.float64 else mk.float32
-        self._hold(mk.Embedding(dim, key_dtype, dtype=stored, **settings), device, dtype)
+        stored = dtypes.float64 if dtype == torch.float64 else dtypes.float32
+        self._hold(embedding.Embedding(dim, key_dtype, dtype=stored, **settings), device, dtype)
 
     @classmethod
-    def from_table(cls, table: mk.Embedding) -> Self:
+    def from_table(cls, table: embedding.Embedding) -> Self:
         """A module around an embedding that exists already."""
-        if not isinstance(table, mk.Embedding):
+        if not isinstance(table, embedding.Embedding):
             raise InvalidArgumentError(f"Expected a mapkit embedding, got {type(table).__name__}")
         self = cls.__new__(cls)
         self._hold(table)
@@ -74,12 +77,10 @@ class _Keyed(torch.nn.Module):
         flat = weights.reshape(-1) if isinstance(weights, torch.Tensor | np.ndarray) else weights
         learns = anchor.requires_grad or getattr(weights, "requires_grad", False)
         if learns and torch.is_grad_enabled():
-            batch = None if admit else table._keys.query(keys, "input")
-            if batch is None or batch.absent is None:
+            lookup = training.Lookup(table, keys, row_splits, mode, flat, admit)
+            if lookup.is_differentiable:
                 self._pending.note_forward()
-                tensor = table._keys.storable(keys, "input") if batch is None else batch.tensor
-                read = table._read(tensor, row_splits, mode, flat)
-                found = find(table, read, admit, anchor, weights, self._pending)
+                found = find(lookup, anchor, weights, self._pending)
                 return found.to(anchor.device, anchor.dtype)
         array = table.lookup(keys, row_splits=row_splits, mode=mode, weights=flat)
         return torch.from_numpy(array).to(anchor.device, anchor.dtype)
@@ -87,7 +88,7 @@ class _Keyed(torch.nn.Module):
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         del destination[f"{prefix}anchor"]
-        if not self.table._is_sharded:
+        if training.is_local(self.table):
             destination.update({f"{prefix}table.{k}": v for k, v in to_tensors(self.table).items()})
 
     def _load_from_state_dict(
@@ -101,16 +102,17 @@ class _Keyed(torch.nn.Module):
         error_msgs: list[str],
     ) -> None:
         start = f"{prefix}table."
-        names = [start + name for name in NAMES if start + name in state_dict]
-        if not self.table._is_sharded:
-            tensors = {name.removeprefix(start): state_dict[name] for name in names}
-            state_dict = {name: each for name, each in state_dict.items() if name not in names}
+        if training.is_local(self.table):
+            tensors = {
+                k.removeprefix(start): v for k, v in state_dict.items() if k.startswith(start)
+            }
+            state_dict = {k: v for k, v in state_dict.items() if not k.startswith(start)}
             try:
-                if "settings" in tensors:
-                    load_tensors(self.table, tensors)
+                if SETTINGS in tensors:
+                    unexpected_keys += [start + name for name in load_tensors(self.table, tensors)]
                     self._pending.clear()
                 else:
-                    missing_keys.append(f"{start}settings")
+                    missing_keys.append(start + SETTINGS)
             except (ValueError, LookupError, TypeError, AttributeError, OSError) as error:
                 error_msgs.append(f"Cannot load {start[:-1]}: {error}")
         if self.anchor.is_meta and local_metadata.get("assign_to_params_buffers"):
@@ -131,7 +133,7 @@ class Embedding(_Keyed):
     def __init__(
         self,
         dim: int,
-        key_dtype: DTypeLike | torch.dtype = mk.int64,
+        key_dtype: DTypeLike | torch.dtype = dtypes.int64,
         *,
         device: Any = None,
         dtype: DTypeLike | torch.dtype | None = None,
@@ -149,7 +151,7 @@ class EmbeddingBag(_Keyed):
     def __init__(
         self,
         dim: int,
-        key_dtype: DTypeLike | torch.dtype = mk.int64,
+        key_dtype: DTypeLike | torch.dtype = dtypes.int64,
         *,
         mode: str = "mean",
         include_last_offset: bool = False,
@@ -162,7 +164,7 @@ class EmbeddingBag(_Keyed):
 
     @classmethod
     def from_table(
-        cls, table: mk.Embedding, *, mode: str = "mean", include_last_offset: bool = False
+        cls, table: embedding.Embedding, *, mode: str = "mean", include_last_offset: bool = False
     ) -> Self:
         """A module around an embedding that exists already."""
         self = super().from_table(table)
@@ -170,7 +172,7 @@ class EmbeddingBag(_Keyed):
         return self
 
     def _set_mode(self, mode: str, include_last_offset: bool) -> None:
-        anything = mk.TensorSpec(None, mk.int64)
+        anything = TensorSpec(None, dtypes.int64)
         _check_bags(anything, anything, mode)
         self.mode, self.include_last_offset = mode, include_last_offset
 
@@ -202,7 +204,7 @@ class EmbeddingBag(_Keyed):
             return self._rows(
                 input.reshape(-1), np.arange(shape[0] + 1) * shape[1], self.mode, weights
             )
-        return self._rows(input, self._splits(offsets, shape[0]), self.mode, weights)
+        return self._bags_at_offsets(input, shape[0], offsets, weights)
 
     def _bags_of_lists(self, bags: Any, weights: Any) -> torch.Tensor:
         lengths = [*map(len, bags)]
@@ -214,23 +216,29 @@ class EmbeddingBag(_Keyed):
         weights = _joined(weights) if _is_nested(weights) else weights
         return self._rows(keys, np.cumsum([0, *lengths]), self.mode, weights)
 
-    def _splits(self, offsets: Any, count: int) -> Array:
+    def _bags_at_offsets(self, keys: Any, count: int, offsets: Any, weights: Any) -> torch.Tensor:
         starts: Array = INT64.kept(offsets, "offsets")._array
-        splits = (
-            starts if self.include_last_offset or starts.ndim != 1 else np.append(starts, count)
-        )
+        is_complete = self.include_last_offset or starts.ndim != 1
+        splits = starts if is_complete else np.append(starts, count)
         try:
-            _check_bags(mk.TensorSpec([count], mk.int64), splits, self.mode)
-        except InvalidArgumentError as error:
-            raise InvalidArgumentError(
-                f"offsets {show(starts)} do not cut {count} keys into bags; as splits, {error}"
-            ) from None
-        return splits
+            return self._rows(keys, splits, self.mode, weights)
+        except InvalidArgumentError:
+            _blame_offsets(starts, splits, count)  # only now, since the op has made the same checks
+            raise
+
+
+def _blame_offsets(offsets: Array, splits: Array, count: int) -> None:
+    try:
+        _check_bags(TensorSpec([count], dtypes.int64), splits, "sum")
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(
+            f"offsets {show(offsets)} do not cut {count} keys into bags; as splits, {error}"
+        ) from None
 
 
 def _check_bags(keys: Any, splits: Any, mode: str) -> None:
     """The op's own checks, with no table."""
-    mk.eval_shape(ops.EmbeddingBags, mk.TensorSpec((), mk.resource), keys, splits, 1.0, mode)
+    validate(ops.EmbeddingBags, TensorSpec((), dtypes.resource), keys, splits, 1.0, mode)
 
 
 def _is_vector(value: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from mapkit._embedding.gradient import Part, merged
+from mapkit._autodiff.sparse_gradient import KeyGradients, SparseGradient, merged
 from mapkit._native.tensor import adopt
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch._modules import _Keyed
@@ -84,7 +84,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         if scale < 1:
             for each in pending:
                 keys, values = each.parts[0]
-                each.parts = [Part(keys, adopt(values._array * scale))]
+                each.parts = [KeyGradients(keys, adopt(values._array * scale))]
             for gradient in dense:
                 gradient.detach().mul_(scale)
         return torch.tensor(norm)
@@ -97,7 +97,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         if self.max_grad_norm is not None:
             self.clip_grad_norm_(self.max_grad_norm)
         for module, lr in self._gradients():
-            module.table._step(*module._pending.parts[0], lr)
+            module.table.apply_gradients(SparseGradient(*module._pending.parts[0]), lr=lr)
             module._pending.clear()
         return loss
 

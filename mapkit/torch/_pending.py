@@ -1,7 +1,7 @@
 """The gradients that wait for an optimizer's step."""
 
+from mapkit._autodiff.sparse_gradient import KeyGradients, merged
 from mapkit._base.messages import warn_user
-from mapkit._embedding.gradient import Part, merged
 
 _MOST_PARTS = 16
 # Backward passes without a step that draw a warning. Accumulation is long, but has an optimizer.
@@ -17,10 +17,10 @@ class Pending:
         return Pending, ()  # as with parameters, a copy has no gradients
 
     def clear(self) -> None:
-        self.parts: list[Part] = []
+        self.parts: list[KeyGradients] = []
         self._passes, self._is_in_backward = 0, False
 
-    def add(self, part: Part) -> None:
+    def add(self, part: KeyGradients) -> None:
         """Merges now and then, so that memory follows the distinct keys and not the passes."""
         self._is_in_backward = True
         self.parts.append(part)

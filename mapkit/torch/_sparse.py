@@ -9,7 +9,7 @@ import torch
 from mapkit import sparse
 from mapkit._base.dtypes import Array
 from mapkit._lookup.layout import INT64
-from mapkit._tensor.inputs import read
+from mapkit._tensor.convert import read
 from mapkit.errors import InvalidArgumentError
 
 

@@ -33,8 +33,8 @@ resource.setrlimit(resource.RLIMIT_AS, (used + 2**27, used + 2**27))
 """
 REFUSALS = {
     "table.reserve(2**32 - 1)": "fewer than 4294967295 entries",
-    "table.reserve(2**32 - 2)": "ran out of memory",
-    "table.insert(many, many)": "ran out of memory",
+    "table.reserve(2**32 - 2)": "Out of memory while running",
+    "table.insert(many, many)": "Out of memory while running",
     "table[range(2**40)]": "Out of memory while converting keys",
     "table[range(2**70)]": "too long",
     "table[nest(65)]": "64 dimensions",

@@ -8,10 +8,9 @@ import numpy as np
 
 from mapkit._autodiff.numpy_rules import elementwise, reductions, shaping
 from mapkit._autodiff.refusal import no_gradient, refusing
-from mapkit._autodiff.values import as_operand
 from mapkit._native.recorder import is_recorded, record
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.convert import constant
+from mapkit._tensor.convert import as_operand, constant
 from mapkit._tensor.nests import flatten, rebuild
 
 

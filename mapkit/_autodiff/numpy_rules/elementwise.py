@@ -7,11 +7,12 @@ import numpy as np
 
 from mapkit._autodiff.numpy_rules.shaping import combined, fit, reshape, swapaxes
 from mapkit._autodiff.refusal import refusing
-from mapkit._autodiff.values import Backward, add_alike, as_operand, zeros_like
+from mapkit._autodiff.values import Backward, add_alike, zeros_like
 from mapkit._base import dtypes
 from mapkit._native.recorder import Bound, is_recorded, record, recording
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.text.packing import snapshot
+from mapkit._tensor.convert import as_operand
 
 _NUMBERS = (int, float, complex)  # left as they are, so that they take the other operand's dtype
 _OPERANDS = (np.ndarray, np.generic, Sequence)

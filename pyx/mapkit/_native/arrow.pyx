@@ -6,7 +6,8 @@ The interface gives no buffer sizes: they follow from the producer's lengths and
 cimport cython
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
 from mapkit._native.support.arrays cimport new_array, view_memory
 
@@ -73,6 +74,21 @@ cdef class Chunk:
     def __init__(self):
         raise TypeError("chunks come from receive()")
 
+    def metadata(self):
+        """The schema's keys and values, as bytes."""
+        cdef const char* at = self.schema.metadata
+        cdef int32_t pairs, length
+        cdef list texts = []
+        if at == NULL:
+            return {}
+        memcpy(&pairs, at, sizeof(pairs))
+        at += sizeof(pairs)
+        for _ in range(2 * <int64_t>pairs):  # each text follows its length
+            memcpy(&length, at, sizeof(length))
+            texts.append(at[sizeof(length):sizeof(length) + length])
+            at += sizeof(length) + length
+        return dict(zip(texts[::2], texts[1::2]))
+
     def buffer(self, int64_t position, cnp.dtype dtype not None, int64_t start, int64_t count):
         """A view of `count` items from `start`."""
         if count == 0:
@@ -109,19 +125,23 @@ cdef Chunk chunk_of(const ArrowSchema* schema, const ArrowArray* array, owner):
     return chunk
 
 
-def receive(source):
-    """The chunks, at least one, of an object with `__arrow_c_array__` or `__arrow_c_stream__`."""
+def receive(source, check_type):
+    """The chunks, at least one, of an object with `__arrow_c_array__` or `__arrow_c_stream__`.
+
+    `check_type` first gets an empty chunk of that type, so a stream that it refuses is not used up.
+    """
     if not hasattr(source, "__arrow_c_array__"):
-        return receive_stream(source.__arrow_c_stream__())
+        return receive_stream(source.__arrow_c_stream__(), check_type)
     first, second = source.__arrow_c_array__()
     cdef ArrowSchema* schema = <ArrowSchema*>PyCapsule_GetPointer(first, "arrow_schema")
     cdef ArrowArray* array = <ArrowArray*>PyCapsule_GetPointer(second, "arrow_array")
     if schema.release == NULL or array.release == NULL:
         raise ValueError("the Arrow array was already released")
+    check_type(chunk_of(schema, NULL, first))
     return [chunk_of(schema, array, (first, second))]
 
 
-cdef list receive_stream(capsule):
+cdef list receive_stream(capsule, check_type):
     cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
         capsule, "arrow_array_stream"
     )
@@ -131,6 +151,8 @@ cdef list receive_stream(capsule):
     if stream.release == NULL:
         raise ValueError("the Arrow stream was already released")
     status = stream.get_schema(stream, &header.schema)
+    if status == 0:
+        check_type(chunk_of(&header.schema, NULL, header))
     while status == 0:
         part = Received()
         with nogil:  # the producer's threads may need the GIL

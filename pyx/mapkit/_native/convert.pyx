@@ -1,63 +1,67 @@
-"""Turns an op's argument into a Tensor. The common cases are here; `_coercion` has the rules."""
+"""The converter's compiled path, for the commonest inputs. `_tensor.convert` has the rules."""
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 
 from mapkit._native.support.arrays cimport data_of, new_array
-from mapkit._native.text.strings cimport Strings
 from mapkit._native.tensor cimport Tensor, adopt, borrow, from_strings
+from mapkit._native.text.strings cimport Strings
 
-from mapkit import _shapes
-from mapkit._tensor import convert
 from mapkit._base import dtypes
-from mapkit._tensor import inference
-from mapkit._native.text.packing import pack
-from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
+from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
+from mapkit._native.text.packing import pack, pack_integers
 
 cnp.import_array()
 
-cdef object TensorSpec = inference.TensorSpec, as_abstract = inference.as_abstract
-cdef object UNKNOWN = _shapes.UNKNOWN
-cdef list inferring = inference.inferring
-cdef cnp.dtype INT32 = dtypes.int32
+cdef cnp.dtype INT32 = dtypes.int32, INT64 = dtypes.int64
 cdef frozenset NUMERIC = frozenset(dtypes.NUMERIC)
+cdef object convert_general = None
+
+
+def set_general_converter(function):
+    """Register the function that `convert` calls for every other input."""
+    global convert_general
+    convert_general = function
 
 
 def convert(value, dtype, str name, /):
-    """`value` as a Tensor: of `dtype` if it converts without loss, or else of its own dtype.
+    """An op's argument as a Tensor: of `dtype` if it converts without loss, or else of its own.
 
     A Tensor is never cast, and a NumPy array that needs no cast is borrowed. Under eval_shape, a
-    spec becomes the stand-in that the rules read.
+    spec becomes the AbstractTensor that the rules read.
     """
     if isinstance(value, Tensor):
         return value
     try:
-        if inferring or type(value) is TensorSpec:
-            abstract = as_abstract(value)
-            if abstract is not None:
-                return abstract
-        return convert_foreign(value, None if dtype is UNKNOWN else dtype)
-    except MemoryError as error:
-        raise ResourceExhaustedError(f"Out of memory while converting {name}") from error
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InvalidArgumentError(f"Cannot convert {name} to a tensor: {error}") from None
+        tensor = convert_common(value, dtype)
+        return convert_general(value, dtype) if tensor is None else tensor
+    except CONVERSION_ERRORS as error:
+        raise conversion_error(name, error) from None
 
 
-cdef Tensor convert_foreign(value, dtype):
+cpdef Tensor convert_common(value, dtype):
+    """As `convert`, for an array of that dtype, an int, a string or a flat list. Otherwise None."""
     cdef Strings strings
+    cdef cnp.ndarray array
     if type(value) is cnp.ndarray:
         own = (<cnp.ndarray>value).descr
         if own is dtype or (dtype is None and own in NUMERIC):
             return borrow(value)
-    elif type(value) is int and (dtype is None or dtype is INT32) and abs(value) <= 0x7FFFFFFF:
-        array = new_array(INT32, ())
-        (<int32_t*>data_of(array))[0] = value
-        return adopt(array)
+    elif type(value) is int:
+        if (dtype is None or dtype is INT32) and abs(value) <= INT32_MAX:
+            array = new_array(INT32, ())
+            (<int32_t*>data_of(array))[0] = value
+            return adopt(array)
+        if dtype is INT64 and abs(value) <= INT64_MAX:
+            array = new_array(INT64, ())
+            (<int64_t*>data_of(array))[0] = value
+            return adopt(array)
     elif isinstance(value, (str, bytes)):
         return from_strings(pack((value,)), ())
-    elif type(value) is list and value and isinstance(value[0], (str, bytes)):
-        strings = pack(value)
-        if strings is not None:
-            return from_strings(strings, (strings.count,))
-    result = convert.coerce(value, dtype)
-    return result if isinstance(result, Tensor) else borrow(result)
+    elif type(value) is list and value:
+        if isinstance(value[0], (str, bytes)):
+            strings = pack(value)
+            return None if strings is None else from_strings(strings, (strings.count,))
+        array = pack_integers(value) if dtype is INT64 else None
+        return None if array is None else adopt(array)
+    return None

@@ -13,12 +13,12 @@ from cpython.pythread cimport PyThread_get_thread_ident
 from mapkit._native.tensor cimport Tensor, retain
 
 from mapkit._base import dtypes
+from mapkit._base.messages import out_of_memory
 from mapkit._native.support.thread_modes import recording
-from mapkit.errors import ResourceExhaustedError
 
 cnp.import_array()
 
-cdef object VARIANT = dtypes.variant
+cdef object VARIANT = dtypes.variant, RESOURCE = dtypes.resource
 
 rules = {}  # op kernel's name -> rule
 cdef list running = recording
@@ -90,7 +90,7 @@ cdef class Recorder:
             )
 
     def _watch(self, Tensor tensor not None):
-        if is_differentiable(tensor):
+        if is_differentiable(tensor) or getattr(tensor, "kind", None) == "embedding":
             self.tracked.add(tensor._serial)
 
     cdef bint follows(self, tuple serials) except -1:
@@ -136,6 +136,8 @@ cdef class Recorder:
 
 
 cdef int accumulate(dict gradients, serial, gradient, add) except -1:
+    if isinstance(gradient, Tensor) and (<Tensor>gradient).dtype is RESOURCE:
+        return 0  # a handle that was put in a map or a list gets no gradient from there
     earlier = gradients.get(serial)
     gradients[serial] = gradient if earlier is None else add(earlier, gradient)
     return 0
@@ -146,12 +148,11 @@ cdef tuple serials_of(tuple values):
 
 
 def watch_in_every_tape(Tensor handle not None):
-    """For a source that tapes follow without being asked. Gives whether this thread has any."""
+    """For a source that this thread's tapes follow without being asked."""
     cdef Recorder recorder
     for recorder in running[:]:
         if recorder.thread == <unsigned long>PyThread_get_thread_ident():
             recorder.tracked.add(handle._serial)
-    return is_recorded(handle)
 
 
 def is_recorded(value):
@@ -169,7 +170,7 @@ cdef object backward_function(rule, result, tuple arguments):
         owned = [retain(each) if isinstance(each, Tensor) else each for each in arguments]
         return (rules[rule] if type(rule) is str else rule)(result, *owned)
     except MemoryError as error:
-        raise ResourceExhaustedError("Out of memory while recording on a tape") from error
+        raise out_of_memory("recording on a tape", error) from None
 
 
 def record(rule, tuple inputs not None, result, *arguments):

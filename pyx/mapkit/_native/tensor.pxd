@@ -26,7 +26,7 @@ cdef class Handle(Tensor):
     pass
 
 
-cdef Tensor borrow(cnp.ndarray array)
+cpdef Tensor borrow(cnp.ndarray array)
 cpdef Tensor adopt(cnp.ndarray array, dtype=*)
 cpdef Tensor from_strings(Strings strings, tuple shape)
 cpdef Tensor retain(Tensor tensor)

@@ -308,7 +308,7 @@ cdef inline Tensor wrap(cnp.ndarray array, dtype):
     return tensor
 
 
-cdef Tensor borrow(cnp.ndarray array):
+cpdef Tensor borrow(cnp.ndarray array):
     """View a caller's numeric array for the length of one op. Whoever keeps it calls `retain`."""
     array = PyArray_View(array, NULL, NULL)  # whose shape and dtype nobody else can set
     cdef Tensor tensor = wrap(array, array.descr)

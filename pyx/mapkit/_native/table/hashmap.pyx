@@ -50,6 +50,9 @@ cdef class HashMap(KeySet):
         self.engine.has_inline_values = saved.has_inline_values != 0 and can_inline(&self.engine)
         self.engine.lowest_value = saved.lowest_value
 
+    def replaced_by(self, fresh):
+        return fresh
+
     def seal(self):
         """Refuse every change from now on, and in return find faster. Nobody else may have it."""
         if not (self.is_sealed or self.holds_objects or self.mapped_arrays is not None):

@@ -152,6 +152,8 @@ cdef Strings pack_variable(Strings packed, cnp.ndarray array):
     cdef size_t width = cnp.PyArray_ITEMSIZE(array), i
     cdef npy_static_string text = npy_static_string(0, NULL)
     cdef const char* item
+    missing = getattr(array.dtype, "na_object", None)
+    cdef bytes missing_text = missing.encode() if isinstance(missing, str) else None
     cdef npy_string_allocator* allocator = NpyString_acquire_allocator(
         <PyArray_StringDTypeObject*>cnp.PyArray_DESCR(array)
     )
@@ -159,7 +161,9 @@ cdef Strings pack_variable(Strings packed, cnp.ndarray array):
         for i in range(<size_t>cnp.PyArray_SIZE(array)):
             item = data_of(array) + i * width
             if NpyString_load(allocator, <const npy_packed_static_string*>item, &text) != 0:
-                return None
+                if missing_text is None:
+                    return None
+                text = npy_static_string(len(missing_text), missing_text)  # NumPy's rule too
             if not packed.append(text.buf, text.size):
                 raise MemoryError
     finally:

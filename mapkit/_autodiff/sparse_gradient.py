@@ -1,0 +1,67 @@
+"""Gradients by key, which is the form that an embedding's take."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array
+from mapkit._base.messages import naming_memory
+from mapkit._native.tensor import Tensor
+from mapkit._tensor.column import concatenate
+from mapkit.generated import trainable as ops
+
+
+class SparseGradient:
+    """Row `values[i]` is the gradient of the row of `keys[i]`. A tape gives each key once."""
+
+    def __init__(self, keys: Any, values: Any) -> None:
+        self._keys, self.values = keys, values
+        # A tape's keys stay a tensor until they are asked for. This then turns them into an array.
+        self._layout: Any = None
+
+    @property
+    def keys(self) -> Any:
+        if self._layout is not None:
+            self._keys, self._layout = self._layout.to_array(self._keys), None
+        return self._keys
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        return dtypes.refuse_as_array(self, dtype, "use its .values")
+
+    def __repr__(self) -> str:
+        return f"SparseGradient(keys={self.keys!r}, values={self.values!r})"
+
+
+SparseGradient.__module__ = "mapkit"
+
+
+class KeyGradients(NamedTuple):
+    """Distinct keys, and their gradients. A tape gathers a list of these, one for each read."""
+
+    keys: Tensor
+    values: Tensor
+
+
+def merged(parts: Sequence[KeyGradients]) -> KeyGradients:
+    if len(parts) == 1:
+        return parts[0]
+    with naming_memory("adding up gradients"):
+        keys, values = (concatenate(list(column)) for column in zip(*parts, strict=True))
+    return KeyGradients(*ops.EmbeddingGrad(keys, values))
+
+
+class KeyedSource:
+    """What a tape takes as a source in place of an embedding's handle: the Embedding class."""
+
+    __slots__ = ()
+    _handle: Any
+    _keys: Any  # its Layout
+
+
+def sparse_gradient(source: KeyedSource | Tensor, parts: list[KeyGradients]) -> SparseGradient:
+    keys, values = merged(parts)
+    if not isinstance(source, KeyedSource):
+        return SparseGradient(keys._array, values._array)
+    gradient = SparseGradient(keys, values._array)
+    gradient._layout = source._keys
+    return gradient

@@ -1,0 +1,19 @@
+"""Finds the class that saved a file."""
+
+import mapkit._embedding.embedding
+import mapkit._lookup.vocabulary  # noqa: F401  (these two import, and so register, every class)
+from mapkit._saving.file_format import SavedFile
+from mapkit._saving.saveable import KINDS, Saveable
+from mapkit.errors import DataLossError
+
+
+def class_of(file: SavedFile) -> type[Saveable]:
+    if file.kind not in KINDS:
+        raise DataLossError(f"{file.path} holds a {file.kind!r:.60}; upgrade mapkit to open it")
+    return KINDS[file.kind]
+
+
+def setting_arrays(file: SavedFile) -> list[str]:
+    """The small arrays that describe a table, such as its default, and hold none of its entries."""
+    arrays = class_of(file)._saved_arrays(file.state())
+    return [name for a in arrays if not (a.per_entry or a.merge) for name in a.stored_names]

@@ -1,0 +1,80 @@
+"""Casts numbers, and says which of them the new dtype cannot hold."""
+
+from typing import Any
+
+import numpy as np
+
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array
+
+
+def cast(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | None:
+    """The numbers in `dtype`, and where an integer changed or a float overflowed, if anywhere.
+
+    None if they are of a kind that never converts: floats to integers, or complex to real.
+    """
+    kind = numbers.dtype.kind
+    if numbers.dtype == dtype or numbers.size == 0 or kind == "b":
+        return numbers.astype(dtype, copy=False), None
+    if kind == "O":
+        return _cast_python_numbers(numbers, dtype)
+    if kind in "fc" and dtype.kind not in ("c", kind):
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        converted = numbers.astype(dtype)
+    if kind in "fc":
+        return converted, _if_any(_overflowed(numbers, converted))
+    low, high = _exact_range(dtype)
+    is_wider = low <= np.iinfo(numbers.dtype).min and np.iinfo(numbers.dtype).max <= high
+    if is_wider or low <= int(numbers.min()) <= int(numbers.max()) <= high:
+        return converted, None
+    if dtype.kind in "fc":  # beyond that range, a float holds only some integers
+        return converted, _if_any(converted.astype(object) != numbers.astype(object))
+    return converted, np.asarray((numbers < low) | (numbers > high))
+
+
+def own_dtype(numbers: Array) -> np.dtype[Any]:
+    """The array's dtype or, if it holds Python's numbers, the widest of their kind."""
+    if numbers.dtype.kind != "O":
+        return numbers.dtype
+    if any(isinstance(number, complex) for number in numbers.flat):
+        return dtypes.complex128
+    return dtypes.int64 if all(isinstance(n, int) for n in numbers.flat) else dtypes.float64
+
+
+def _cast_python_numbers(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | None:
+    flat, own = numbers.ravel(), own_dtype(numbers)
+    if own.kind != "i" and dtype.kind not in ("c", own.kind):
+        return None
+    is_integer = np.array([isinstance(number, int) for number in flat.tolist()])
+    largest = int(np.finfo(dtype).max) if dtype.kind in "fc" else 0
+    low, high = (-largest, largest) if largest else _exact_range(dtype)
+    integers = np.where(is_integer, flat, 0)
+    unfit = (integers < low) | (integers > high)
+    flat = np.where(unfit, 0, flat)
+    with np.errstate(over="ignore", invalid="ignore"):
+        converted = flat.astype(dtype)
+        if largest:
+            unfit |= is_integer & (converted.astype(object) != flat)
+            unfit |= _overflowed(flat.astype(dtypes.complex128), converted)
+    return converted.reshape(numbers.shape), _if_any(unfit.reshape(numbers.shape))
+
+
+def _exact_range(dtype: np.dtype[Any]) -> tuple[int, int]:
+    """The ends of the run of integers that `dtype` holds without a gap."""
+    if dtype.kind in "fc":
+        largest = 1 << (np.finfo(dtype).nmant + 1)
+        return -largest, largest
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def _overflowed(floats: Array, narrowed: Array) -> Array:
+    """Where a finite number became infinite."""
+    if narrowed.dtype.kind == "c":
+        return _overflowed(floats.real, narrowed.real) | _overflowed(floats.imag, narrowed.imag)
+    is_infinite: Array = np.isinf(narrowed)
+    return is_infinite & np.isfinite(floats) if is_infinite.any() else is_infinite
+
+
+def _if_any(flags: Array) -> Array | None:
+    return np.asarray(flags) if np.any(flags) else None

@@ -1,0 +1,156 @@
+"""Reads Python's own values, nests of them, and NumPy arrays."""
+
+import os
+from array import array as TypedArray
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
+from mapkit._native.tensor import Tensor, from_strings
+from mapkit._native.text.packing import pack, pack_integers, snapshot
+from mapkit._tensor.column import Column
+
+_FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, TypedArray)  # text, or typed buffers
+_NUMBERS = (int, float, complex, np.number, np.bool)
+_NULLS = ("NoneType", "NAType", "MaskedConstant")  # by name, so that pandas need not be imported
+
+
+class HoldsTensors(Exception):
+    """Raised as `HoldsTensors(nest, dtype)`: the nest must be stacked, so that a tape follows."""
+
+
+def read_values(value: Any, wanted: DType | None) -> Column:
+    """`wanted` only says whether NaN is a number or a null."""
+    if type(value) is list and value and (integers := pack_integers(value)) is not None:
+        return Column(integers, is_python=True)
+    if isinstance(value, os.PathLike):
+        value = os.fsencode(value)
+    if is_sequence(type(value)):
+        return _read_sequence(snapshot(value), wanted)
+    array = np.asarray(snapshot(value), object if isinstance(value, str | bytes) else None)
+    if not _is_masked(value):
+        return _read_array(array, wanted, _is_python_number(value))
+    mask = np.ma.getmaskarray(value)
+    column = _read_array(with_none(array, mask) if array.dtype == object else array, wanted)
+    return column._replace(nulls=mask if column.nulls is None else mask | column.nulls)
+
+
+def is_sequence(kind: type) -> bool:
+    return issubclass(kind, Sequence) and not issubclass(kind, _FLAT_SEQUENCES)
+
+
+def with_none(objects: Array, nulls: Array) -> Array:
+    return np.where(nulls, np.array(None), objects)
+
+
+def _is_python_number(value: object) -> bool:
+    return isinstance(value, int | float | complex) and not isinstance(value, np.generic)
+
+
+def _is_masked(value: Any) -> bool:
+    return hasattr(value, "_mask") and np.ma.is_masked(value)  # np.ma is slow to import
+
+
+def _read_array(array: Array, wanted: DType | None, is_python: bool = False) -> Column:
+    if array.dtype.kind in "OSUT":
+        return _read_objects(array, wanted)
+    if array.size == 0 and wanted is not None:  # whatever its dtype, it has nothing to convert
+        return Column(np.empty(array.shape))
+    native = dtypes.storage_dtype(dtypes.as_dtype(array.dtype))
+    return Column(array.astype(native, copy=False), is_python=is_python)
+
+
+def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
+    first: Any = nested
+    while is_sequence(type(first)) and first:
+        first = first[0]
+    if isinstance(first, Tensor):
+        raise HoldsTensors(nested, first.dtype)
+    if isinstance(first, str | bytes):  # by way of objects: fixed-width strings drop trailing NULs
+        return _read_objects(np.asarray(nested, object), wanted)
+    array = np.asarray(nested)
+    leaves, kinds = _leaves(nested)
+    is_inexact, has_integers = array.dtype.kind in "fc", int in kinds
+    if not kinds <= {int, float, bool, complex}:
+        for tensor in (leaf for leaf in leaves if isinstance(leaf, Tensor)):
+            raise HoldsTensors(nested, tensor.dtype)
+        if any(map(_is_masked, leaves)):
+            return _read_objects(np.asarray(_with_none_for_masked(nested), object), wanted)
+        has_integers = is_inexact and any(np.asarray(leaf).dtype.kind in "iu" for leaf in leaves)
+    is_python = _is_python_number(first) or not leaves
+    if array.dtype.kind in "SUT":  # NumPy turned any numbers among them into text
+        return _read_objects(np.asarray(nested, object), wanted)
+    if is_inexact and has_integers:  # NumPy may have rounded an integer
+        return Column(_exact_numbers(np.asarray(nested, object)), is_python=is_python)
+    return _read_array(array, wanted, is_python)
+
+
+def _leaves(level: Sequence[Any]) -> tuple[Sequence[Any], set[type]]:
+    """The innermost items of a nest that NumPy has accepted, and their types."""
+    while True:
+        kinds = set(map(type, level))
+        nests = set(filter(is_sequence, kinds))
+        if not nests:
+            return level, kinds
+        level = [leaf for item in level for leaf in (item if type(item) in nests else (item,))]
+
+
+def _with_none_for_masked(nested: Any) -> Any:
+    if is_sequence(type(nested)):
+        return list(map(_with_none_for_masked, nested))
+    return nested.tolist() if _is_masked(nested) else nested
+
+
+def _read_objects(objects: Array, wanted: DType | None) -> Column:
+    strings = pack(objects)
+    if strings is not None:
+        is_text = isinstance(next(objects.flat, None), str)
+        return Column(from_strings(strings, objects.shape), is_text=is_text)
+    items = objects.ravel().tolist()
+    kinds = set(map(type, items))
+    if any(issubclass(kind, Tensor) for kind in kinds):
+        tensor = next(item for item in items if isinstance(item, Tensor))
+        raise HoldsTensors(objects.tolist(), tensor.dtype)
+    if all(issubclass(kind, _NUMBERS) for kind in kinds):
+        return Column(_exact_numbers(objects), is_python=True)
+    nulls = _find_nulls(items, kinds, wanted)
+    if nulls.any():
+        filled = objects.astype(object).reshape(-1)
+        other = items[nulls.argmin()]
+        filled[nulls] = other[:0] if isinstance(other, str | bytes) else False
+        column = _read_objects(filled.reshape(objects.shape), wanted)
+        return column._replace(nulls=nulls.reshape(objects.shape))
+    if len({len(item) if isinstance(item, list | tuple) else None for item in items}) > 1:
+        raise ValueError("its rows differ in length")
+    found = " and ".join(sorted(kind.__name__ for kind in kinds))
+    raise TypeError(f"got {found}; expected tensors, numbers or strings, of one kind and shape")
+
+
+def _find_nulls(items: list[Any], kinds: set[type], wanted: DType | None) -> Array:
+    null_kinds = {kind for kind in kinds if kind.__name__ in _NULLS}
+    nulls = np.array([type(item) in null_kinds for item in items], bool)
+    keeps_nan = isinstance(wanted, np.dtype) and wanted.kind in "fc"
+    if not keeps_nan and any(issubclass(kind, float) for kind in kinds):  # pandas' null for text
+        nulls |= [isinstance(item, float) and item != item for item in items]
+    return nulls
+
+
+def _exact_numbers(objects: Array) -> Array:
+    """The numbers in the widest dtype of their kind, or as objects if an integer might change."""
+    numbers = [x if type(x) in (int, float) else np.asarray(x).item() for x in objects.flat]
+    kinds = set(map(type, numbers))
+    candidates: list[Any] = [dtypes.int64, dtypes.uint64] if kinds <= {int, bool} else []
+    if int not in kinds or (not candidates and all(map(_suits_every_float, numbers))):
+        candidates = [complex if complex in kinds else bool if kinds == {bool} else float]
+    for dtype in candidates:
+        with suppress(OverflowError):
+            return np.array(numbers, dtype).reshape(objects.shape)
+    return np.array(numbers, object).reshape(objects.shape)
+
+
+def _suits_every_float(number: Any) -> bool:
+    return type(number) is not int or abs(number) <= 2048  # float16 has gaps beyond that
