@@ -23,3 +23,89 @@ dtype_errors:
 
 # A resource tensor, for the cases that break such a constraint where every number is allowed.
 handle: AnonymousHashTable(int64, int64)
+
+# Constraints, and parts of entries, that several families use. Each is `*common-NAME` in any file.
+shared:
+  table_key_attr: &table_key_attr {type: dtype, allowed: table_key, prefer: key_dtype(table_handle)}
+  wrong_dtype_error: &wrong_dtype_error "Trying to read value with wrong dtype. Expected {lhs} got {rhs}"
+  asked_key_dtype: &asked_key_dtype
+    require: key_dtype(table_handle) == Tkeys
+    error: *wrong_dtype_error
+    violate: Tkeys=string
+  entry_signature_error: &entry_signature_error "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource, {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
+  other_dtype_error: &other_dtype_error "Trying to read value with wrong dtype. Expected {rhs} got {lhs}"
+  entry_key_dtype: &entry_key_dtype
+    require: Tin == key_dtype(table_handle)
+    error: *entry_signature_error
+    static_error: *other_dtype_error
+    violate: table_handle=AnonymousMutableHashTable(int32, float32), keys=int64([1]), values=[1]
+  entry_value_dtype: &entry_value_dtype
+    require: Tout == value_dtype(table_handle)
+    error: *entry_signature_error
+    static_error: *other_dtype_error
+    violate: keys=[1], values=float64([1])
+  fits_max_size: &fits_max_size
+    kernel: [found, limit]
+    error: "The batch has {found} distinct keys, but the embedding's max_size is {limit}"
+    violate: table_handle=AnonymousEmbedding(int64, float32, 1, max_size=1), values=[[1], [2], [3]]
+  handle_is_scalar: &handle_is_scalar
+    require: rank(table_handle) == 0
+    error: "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+    violate: table_handle=[t, t]
+  holds_scalars: &holds_scalars
+    require: key_shape(table_handle) == [] and value_shape(table_handle) == []
+    error: "An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and its values {value_shape(table_handle)}; use LookupTableImportV2"
+    violate: table_handle=AnonymousShapedHashTable(int64, float32, [], [2], False)
+  initialized: &initialized
+    kernel: []
+    raises: FailedPreconditionError
+    error: "Table not initialized."
+    violate: table_handle=AnonymousHashTable(int64, float32)
+  is_mutable: &is_mutable
+    require: table_kind(table_handle) != "static"
+    raises: UnimplementedError
+    error: "Insert not supported by InitializableLookupTable implementations"
+    violate: table_handle=AnonymousHashTable(int64, float32)
+  is_static: &is_static
+    require: table_kind(table_handle) == "static"
+    error: "Table of kind {lhs} is not initializable"
+    violate: table_handle=AnonymousMutableHashTable(int64, float32)
+  not_a_vocabulary: &not_a_vocabulary
+    require: table_kind(table_handle) != "vocabulary"
+    raises: UnimplementedError
+    error: "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+    violate: table_handle=AnonymousVocabulary(int64), keys=[1], values=[1]
+  vocabulary_keeps_its_keys: &vocabulary_keeps_its_keys
+    <<: *not_a_vocabulary
+    violate: table_handle=AnonymousVocabulary(int64)
+  key_dtype: &key_dtype
+    require: Tin == key_dtype(table_handle)
+    error: "Signature mismatch, have: resource, {lhs}-> expected: resource, {rhs}->"
+    static_error: *other_dtype_error
+    violate: keys=int32([0])
+  key_suffix: &key_suffix
+    require: has_key_suffix(keys, table_handle)
+    error: "Input key shape {shape(keys)} must end with the table's key shape {key_shape(table_handle)}"
+    static_error: "Expected keys to have suffix {key_shape(table_handle)} but saw shape: {shape(keys)}"
+    violate: table_handle=AnonymousMutableDenseHashTable(int64([0, 0, 0]), int64([1, 1, 1]), float32)
+  not_an_embedding: &not_an_embedding
+    require: table_kind(table_handle) != "embedding"
+    raises: UnimplementedError
+    error: "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
+    violate: table_handle=AnonymousEmbedding(int64, float32, 1), values=[[1], [2]]
+  not_reserved_rule: &not_reserved_rule
+    kernel: [role]
+    error: "Using the {role} as a table key is not allowed"
+  not_reserved: &not_reserved
+    <<: *not_reserved_rule
+    violate: table_handle=AnonymousMutableDenseHashTable(int64(1), int64(-2), float32)
+  same_data: &same_data
+    kernel: []
+    raises: FailedPreconditionError
+    error: "Table was already initialized with different data."
+    violate: |
+      full = AnonymousHashTable(int64, float32)
+      InitializeTableV2(full, [7, 8, 9], [7, 8, 9])
+      table_handle=full, keys=[7], values=[7]
+  dtype_facts: &dtype_facts {key_dtype: key_dtype, value_dtype: value_dtype}
+  table_handle: &table_handle {dtype: resource, shape: "[]"}

@@ -5,7 +5,7 @@
     one for each key. Float keys compare by value, and NaN equals NaN.
   inputs: {table_handle: resource, keys: Tin, default_value: Tout}
   attrs: &table_dtypes
-    Tin: &Tin {type: dtype, allowed: table_key, prefer: key_dtype(table_handle)}
+    Tin: *common-table_key_attr
     Tout: {type: dtype, allowed: table_value, prefer: value_dtype(table_handle)}
   outputs:
     values: {dtype: Tout, shape: "result_shape(keys, table_handle)"}
@@ -51,38 +51,25 @@
     empty: |
       LookupTableFindV2(AnonymousMutableHashTable(int64, float32), zeros(int64, 2, 0), 0) == [[], []]
   constraints:
-    handle_is_scalar: &handle_is_scalar
-      require: rank(table_handle) == 0
-      error: "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-      violate: table_handle=[t, t]
+    handle_is_scalar: *common-handle_is_scalar
     key_dtype:
       require: Tin == key_dtype(table_handle)
       error: &find_signature "Signature mismatch, have: resource, {Tin}, {Tout}->{Tout} expected: resource, {key_dtype(table_handle)}, {value_dtype(table_handle)}->{value_dtype(table_handle)}"
-      static_error: &other_dtype "Trying to read value with wrong dtype. Expected {rhs} got {lhs}"
+      static_error: *common-other_dtype_error
       violate: keys=int32([1])
     value_dtype:
       require: Tout == value_dtype(table_handle)
       error: *find_signature
-      static_error: *other_dtype
+      static_error: *common-other_dtype_error
       violate: default_value=float64(0)
-    key_suffix: &key_suffix
-      require: has_key_suffix(keys, table_handle)
-      error: "Input key shape {shape(keys)} must end with the table's key shape {key_shape(table_handle)}"
-      static_error: "Expected keys to have suffix {key_shape(table_handle)} but saw shape: {shape(keys)}"
-      violate: table_handle=AnonymousMutableDenseHashTable(int64([0, 0, 0]), int64([1, 1, 1]), float32)
+    key_suffix: *common-key_suffix
     default_shape:
       require: shape(default_value) == value_shape(table_handle) or shape(default_value) == result_shape(keys, table_handle)
       error: "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for default value, got {shape(default_value)}"
       violate: default_value=[0]
-    initialized: &initialized
-      kernel: []
-      raises: FailedPreconditionError
-      error: "Table not initialized."
-      violate: table_handle=AnonymousHashTable(int64, float32)
+    initialized: *common-initialized
     not_reserved:
-      <<: &not_reserved_rule
-        kernel: [role]
-        error: "Using the {role} as a table key is not allowed"
+      <<: *common-not_reserved_rule
       violate: table_handle=AnonymousMutableDenseHashTable(int64(1), int64(-2), float32), keys=[1]
 
 - op: LookupTableInsertV2
@@ -121,47 +108,26 @@
       LookupTableInsertV2(t, [], [])
       LookupTableSizeV2(t) == 0
   constraints:
-    handle_is_scalar: *handle_is_scalar
+    handle_is_scalar: *common-handle_is_scalar
     <<: &entry_dtypes
-      key_dtype: &entry_key_dtype
-        require: Tin == key_dtype(table_handle)
-        error: &entry_signature "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource, {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
-        static_error: *other_dtype
-        violate: table_handle=AnonymousMutableHashTable(int32, float32), keys=int64([1]), values=[1]
-      value_dtype: &entry_value_dtype
-        require: Tout == value_dtype(table_handle)
-        error: *entry_signature
-        static_error: *other_dtype
-        violate: keys=[1], values=float64([1])
+      key_dtype: *common-entry_key_dtype
+      value_dtype: *common-entry_value_dtype
     key_suffix:
-      <<: *key_suffix
+      <<: *common-key_suffix
       violate: table_handle=AnonymousMutableDenseHashTable(int64([0, 0]), int64([1, 1]), float32)
     value_shape: &value_shape
       require: result_shape(keys, table_handle) == shape(values)
       error: "Expected shape {lhs} for value, got {rhs}"
       violate: keys=[8, 9], values=[1]
-    not_a_vocabulary: &not_a_vocabulary
-      require: table_kind(table_handle) != "vocabulary"
-      raises: UnimplementedError
-      error: "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-      violate: table_handle=AnonymousVocabulary(int64), keys=[1], values=[1]
-    is_mutable: &is_mutable
-      require: table_kind(table_handle) != "static"
-      raises: UnimplementedError
-      error: "Insert not supported by InitializableLookupTable implementations"
-      violate: table_handle=AnonymousHashTable(int64, float32)
-    not_reserved: &not_reserved
-      <<: *not_reserved_rule
-      violate: table_handle=AnonymousMutableDenseHashTable(int64(1), int64(-2), float32)
-    fits_max_size: &fits_max_size
-      kernel: [found, limit]
-      error: "The batch has {found} distinct keys, but the embedding's max_size is {limit}"
-      violate: table_handle=AnonymousEmbedding(int64, float32, 1, max_size=1), values=[[1], [2], [3]]
+    not_a_vocabulary: *common-not_a_vocabulary
+    is_mutable: *common-is_mutable
+    not_reserved: *common-not_reserved
+    fits_max_size: *common-fits_max_size
 
 - op: LookupTableRemoveV2
   summary: Removes keys from a mutable table. A key that is absent is passed over.
   inputs: {table_handle: resource, keys: Tin}
-  attrs: {Tin: *Tin}
+  attrs: {Tin: *common-table_key_attr}
   gradient: none
   examples:
     present_and_absent: |
@@ -200,22 +166,16 @@
       LookupTableRemoveV2(t, [])
       LookupTableSizeV2(t) == 1
   constraints:
-    handle_is_scalar: *handle_is_scalar
-    key_dtype: &key_dtype
-      require: Tin == key_dtype(table_handle)
-      error: "Signature mismatch, have: resource, {lhs}-> expected: resource, {rhs}->"
-      static_error: *other_dtype
-      violate: keys=int32([0])
-    key_suffix: *key_suffix
-    not_a_vocabulary: &keeps_its_keys
-      <<: *not_a_vocabulary
-      violate: table_handle=AnonymousVocabulary(int64)
+    handle_is_scalar: *common-handle_is_scalar
+    key_dtype: *common-key_dtype
+    key_suffix: *common-key_suffix
+    not_a_vocabulary: *common-vocabulary_keeps_its_keys
     is_mutable:
       require: table_kind(table_handle) != "static"
       raises: UnimplementedError
       error: "Remove not supported by InitializableLookupTable implementations"
       violate: table_handle=AnonymousHashTable(int64, float32)
-    not_reserved: *not_reserved
+    not_reserved: *common-not_reserved
 
 - op: LookupTableSizeV2
   aliases: [LookupTableSize]
@@ -232,7 +192,7 @@
     uninitialized: |
       LookupTableSizeV2(AnonymousHashTable(int64, float32)) == 0
   constraints:
-    handle_is_scalar: *handle_is_scalar
+    handle_is_scalar: *common-handle_is_scalar
 
 - op: LookupTableExportV2
   aliases: [LookupTableExport]
@@ -271,14 +231,11 @@
       t = AnonymousMutableHashTableOfTensors(string, float32, [3])
       LookupTableExportV2(t, string, float32) == ([], zeros(float32, 0, 3))
   constraints:
-    handle_is_scalar: *handle_is_scalar
-    key_dtype: &asked_key_dtype
-      require: key_dtype(table_handle) == Tkeys
-      error: &wrong_dtype "Trying to read value with wrong dtype. Expected {lhs} got {rhs}"
-      violate: Tkeys=string
+    handle_is_scalar: *common-handle_is_scalar
+    key_dtype: *common-asked_key_dtype
     value_dtype:
       require: value_dtype(table_handle) == Tvalues
-      error: *wrong_dtype
+      error: *common-wrong_dtype_error
       violate: Tvalues=int64
     initialized:
       kernel: []
@@ -335,9 +292,9 @@
       LookupTableImportV2(t, [], [])
       LookupTableSizeV2(t) == 0
   constraints:
-    handle_is_scalar: *handle_is_scalar
+    handle_is_scalar: *common-handle_is_scalar
     <<: *entry_dtypes
-    key_suffix: *key_suffix
+    key_suffix: *common-key_suffix
     value_shape:
       require: >-
         result_shape(keys, table_handle) == shape(values)
@@ -345,26 +302,15 @@
         and shape(values) == [dim(keys, 0)] + exported(table_handle, value_shape(table_handle))
       error: "Expected shape {result_shape(keys, table_handle)} for value, got {shape(values)}"
       violate: keys=[8, 9], values=[1]
-    not_a_vocabulary: *not_a_vocabulary
-    not_an_embedding: &not_an_embedding
-      require: table_kind(table_handle) != "embedding"
-      raises: UnimplementedError
-      error: "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
-      violate: table_handle=AnonymousEmbedding(int64, float32, 1), values=[[1], [2]]
+    not_a_vocabulary: *common-not_a_vocabulary
+    not_an_embedding: *common-not_an_embedding
     <<: &static_data
       one_value_per_key:
         kernel: [key, first, later]
         raises: FailedPreconditionError
         error: "HashTable has different value for same key. Key {key} has {first} and trying to add value {later}"
         violate: table_handle=AnonymousHashTable(int64, float32), keys=[1, 2, 1], values=[1.5, 2, 3]
-      same_data: &same_data
-        kernel: []
-        raises: FailedPreconditionError
-        error: "Table was already initialized with different data."
-        violate: |
-          full = AnonymousHashTable(int64, float32)
-          InitializeTableV2(full, [7, 8, 9], [7, 8, 9])
-          table_handle=full, keys=[7], values=[7]
+      same_data: *common-same_data
 
 - op: InitializeTableV2
   aliases: [InitializeTable]
@@ -418,26 +364,20 @@
       LookupTableFindV2(t, [1], 9) == [9]
   constraints:
     handle_is_scalar:
-      <<: *handle_is_scalar
+      <<: *common-handle_is_scalar
       violate: table_handle=[t, t], keys=int64([1, 0, 1]), values=[5.0, 0.0, 5.0]
-    is_static: &is_static
-      require: table_kind(table_handle) == "static"
-      error: "Table of kind {lhs} is not initializable"
-      violate: table_handle=AnonymousMutableHashTable(int64, float32)
+    is_static: *common-is_static
     key_dtype:
       require: Tin == key_dtype(table_handle)
-      error: *entry_signature
-      static_error: *other_dtype
+      error: *common-entry_signature_error
+      static_error: *common-other_dtype_error
       violate: keys=int32([1, 0, 1])
     value_dtype:
       require: Tout == value_dtype(table_handle)
-      error: *entry_signature
-      static_error: *other_dtype
+      error: *common-entry_signature_error
+      static_error: *common-other_dtype_error
       violate: values=float64([5, 0, 5])
-    holds_scalars: &holds_scalars
-      require: key_shape(table_handle) == [] and value_shape(table_handle) == []
-      error: "An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and its values {value_shape(table_handle)}; use LookupTableImportV2"
-      violate: table_handle=AnonymousShapedHashTable(int64, float32, [], [2], False)
+    holds_scalars: *common-holds_scalars
     keys_are_vector:
       require: rank(keys) == 1
       error: "Keys must be a vector, but received shape{shape(keys)}"

@@ -7,9 +7,9 @@
     value_dtype: &value_dtype {type: dtype, allowed: table_value}
   outputs: &static
     table_handle:
-      <<: &handle {dtype: resource, shape: "[]"}
+      <<: *common-table_handle
       carries:
-        <<: &dtype_facts {key_dtype: key_dtype, value_dtype: value_dtype}
+        <<: *common-dtype_facts
         table_kind: '"static"'
         key_shape: "[]"
         value_shape: "[]"
@@ -71,8 +71,8 @@
   attrs: *dtypes
   outputs: &mutable
     table_handle:
-      <<: *handle
-      carries: {<<: *dtype_facts, table_kind: '"mutable"', key_shape: "[]", value_shape: "[]"}
+      <<: *common-table_handle
+      carries: {<<: *common-dtype_facts, table_kind: '"mutable"', key_shape: "[]", value_shape: "[]"}
   gradient: none
   examples:
     insert_and_find: |
@@ -106,8 +106,8 @@
     value_shape: &value_shape {type: shape, default: []}
   outputs: &of_tensors
     table_handle:
-      <<: *handle
-      carries: {<<: *dtype_facts, table_kind: '"of-tensors"', key_shape: "[]", value_shape: value_shape}
+      <<: *common-table_handle
+      carries: {<<: *common-dtype_facts, table_kind: '"of-tensors"', key_shape: "[]", value_shape: value_shape}
   gradient: none
   examples:
     insert_and_find: |
@@ -163,9 +163,9 @@
     is_mutable: {type: bool, default: true}
   outputs:
     table_handle:
-      <<: *handle
+      <<: *common-table_handle
       carries:
-        <<: *dtype_facts
+        <<: *common-dtype_facts
         table_kind: choose(is_mutable, "mutable", "static")
         key_shape: key_shape
         value_shape: value_shape
@@ -203,7 +203,7 @@
     key_dtype: {type: dtype, allowed: table_key}
   outputs:
     table_handle:
-      <<: *handle
+      <<: *common-table_handle
       carries: {key_dtype: key_dtype, value_dtype: int64, table_kind: '"vocabulary"', key_shape: "[]", value_shape: "[]"}
   gradient: none
   examples:
@@ -227,8 +227,8 @@
       max_load_factor: {type: float, default: 0.8, ignored: true}
   outputs: &dense
     table_handle:
-      <<: *handle
-      carries: {<<: *dtype_facts, table_kind: '"dense"', key_shape: shape(empty_key), value_shape: value_shape}
+      <<: *common-table_handle
+      carries: {<<: *common-dtype_facts, table_kind: '"dense"', key_shape: shape(empty_key), value_shape: value_shape}
   gradient: none
   examples:
     vector_keys: |

@@ -1,7 +1,7 @@
 - op: LookupTableContains
   summary: Tells which keys a table has. A reserved key is never there.
   inputs: &keyed {table_handle: resource, keys: Tin}
-  attrs: &key_attr {Tin: *table_access-Tin}
+  attrs: &key_attr {Tin: *common-table_key_attr}
   outputs:
     found: {dtype: bool, shape: "batch_shape(keys, table_handle)"}
   gradient: none
@@ -18,10 +18,10 @@
       LookupTableContains(AnonymousVocabulary(string), []) == []
   constraints:
     <<: &takes_keys
-      handle_is_scalar: *table_access-handle_is_scalar
-      key_dtype: *table_access-key_dtype
-    key_suffix: *table_access-key_suffix
-    initialized: *table_access-initialized
+      handle_is_scalar: *common-handle_is_scalar
+      key_dtype: *common-key_dtype
+    key_suffix: *common-key_suffix
+    initialized: *common-initialized
 
 - op: LookupTableAccumulate
   summary: >-
@@ -51,15 +51,15 @@
       LookupTableAccumulate(t, [], [], 0)
       LookupTableSizeV2(t) == 0
   constraints:
-    handle_is_scalar: *table_access-handle_is_scalar
+    handle_is_scalar: *common-handle_is_scalar
     key_dtype:
-      <<: *table_access-entry_key_dtype
+      <<: *common-entry_key_dtype
       violate: keys=int32([1, 0, 0])
     value_dtype:
-      <<: *table_access-entry_value_dtype
+      <<: *common-entry_value_dtype
       violate: deltas=float64(1)
     key_suffix:
-      <<: *table_access-key_suffix
+      <<: *common-key_suffix
       violate: table_handle=AnonymousShapedHashTable(int64, float32, [2])
     delta_shape:
       require: shape(deltas) == value_shape(table_handle) or shape(deltas) == result_shape(keys, table_handle)
@@ -70,12 +70,12 @@
       error: "Expected shape {lhs} for initial value, got {rhs}"
       violate: initial_value=[0]
     <<: &changes
-      not_a_vocabulary: *table_access-keeps_its_keys
-      is_mutable: *table_access-is_mutable
+      not_a_vocabulary: *common-vocabulary_keeps_its_keys
+      is_mutable: *common-is_mutable
     not_an_embedding:
-      <<: *table_access-not_an_embedding
+      <<: *common-not_an_embedding
       violate: table_handle=AnonymousEmbedding(int64, float32, 1), deltas=[1], initial_value=[0]
-    not_reserved: *table_access-not_reserved
+    not_reserved: *common-not_reserved
 
 - op: LookupTableReserve
   summary: >-
@@ -94,7 +94,7 @@
       LookupTableExportV2(t, int64, float32) == ([1], [5])
       LookupTableReserve(t, -1) == fails(count_not_negative)
   constraints:
-    handle_is_scalar: *table_access-handle_is_scalar
+    handle_is_scalar: *common-handle_is_scalar
     count_not_negative:
       require: num_entries >= 0
       error: "num_entries must be at least {rhs}, got {lhs}"
@@ -137,7 +137,7 @@
       error: "The number of out-of-vocabulary buckets must be from 1 to 2^62, got {num_buckets}"
       violate: num_buckets=0
     initialized:
-      <<: *table_access-initialized
+      <<: *common-initialized
       violate: table_handle=AnonymousHashTable(string, int64)
 
 - op: StringToHashBucketFast
@@ -205,8 +205,8 @@
     empty: |
       VocabularyKeys(AnonymousVocabulary(string), [], string) == []
   constraints:
-    handle_is_scalar: *table_access-handle_is_scalar
-    key_dtype: *table_access-asked_key_dtype
+    handle_is_scalar: *common-handle_is_scalar
+    key_dtype: *common-asked_key_dtype
     is_vocabulary: *is_vocabulary
     id_in_range:
       kernel: [given, size]

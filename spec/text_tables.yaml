@@ -120,9 +120,9 @@
         require: length(delimiter) > 0
         error: "delimiter cannot be empty"
         violate: delimiter=""
-      handle_is_scalar: *table_access-handle_is_scalar
-      is_static: *table_access-is_static
-      holds_scalars: *table_access-holds_scalars
+      handle_is_scalar: *common-handle_is_scalar
+      is_static: *common-is_static
+      holds_scalars: *common-holds_scalars
       filename_is_scalar:
         require: rank(filename) == 0
         error: "filename should be a single string, but got {shape(filename)}"
@@ -202,7 +202,7 @@
       error: "HashTable has different value for same key. Key {key} has {first} and trying to add value {later}, in {path} lines {first_line} and {later_line}"
       violate: filename=file("1\t10\n2\t20\n1\t30\n")
     same_data: &same_data
-      <<: *table_access-same_data
+      <<: *common-same_data
       violate: |
         full = AnonymousHashTable(int64, int64)
         InitializeTableV2(full, [7], [7])

@@ -17,9 +17,9 @@
     counters: {type: int, default: 8388608}
   outputs:
     table_handle:
-      <<: *table_creation-handle
+      <<: *common-table_handle
       carries:
-        <<: *table_creation-dtype_facts
+        <<: *common-dtype_facts
         table_kind: '"embedding"'
         key_shape: "[]"
         value_shape: "[dim]"
@@ -80,7 +80,7 @@
     whole batch and adds the keys that qualify; then the keys are the most recently used, in order.
   inputs: {table_handle: resource, keys: Tin}
   attrs:
-    Tin: *table_access-Tin
+    Tin: *common-table_key_attr
     value_dtype: *real
     admit: &admit {type: bool, default: true}
   outputs:
@@ -98,7 +98,7 @@
       EmbeddingLookup(AnonymousEmbedding(int64, float32, 2), [], float32) == zeros(float32, 0, 2)
   constraints:
     <<: &takes_keys
-      handle_is_scalar: *table_access-handle_is_scalar
+      handle_is_scalar: *common-handle_is_scalar
       is_embedding:
         require: table_kind(table_handle) == "embedding"
         error: "Expected an embedding, got a table of kind {lhs}"
@@ -106,14 +106,14 @@
       key_dtype:
         require: key_dtype(table_handle) == Tin
         error: "The embedding's keys are {lhs}, but these are {rhs}"
-        static_error: *table_access-wrong_dtype
+        static_error: *common-wrong_dtype_error
         violate: table_handle=AnonymousEmbedding(string, float32, 2), keys=int64([1, 0, 1])
     value_dtype:
       require: value_dtype(table_handle) == value_dtype
-      error: *table_access-wrong_dtype
+      error: *common-wrong_dtype_error
       violate: value_dtype=float64
     fits_max_size: &fits
-      <<: *table_access-fits_max_size
+      <<: *common-fits_max_size
       violate: table_handle=AnonymousEmbedding(int64, float32, 2, max_size=1), admit=True
 
 - op: EmbeddingBags
@@ -124,7 +124,7 @@
     squares, and "sum" by nothing. An empty bag is zeros, and so is one whose divisor is zero.
   inputs: {table_handle: resource, keys: Tin, row_splits: int64, weights: T}
   attrs:
-    Tin: *table_access-Tin
+    Tin: *common-table_key_attr
     T: &table_real {type: dtype, allowed: real, prefer: value_dtype(table_handle)}
     mode: &mode {type: string, default: mean}
     admit: *admit
@@ -254,7 +254,7 @@
     first: `row -= lr * g`. A key that is not there is skipped.
   inputs: &gradient_of_keys {table_handle: resource, keys: Tin, gradients: T}
   attrs: &step
-    Tin: *table_access-Tin
+    Tin: *common-table_key_attr
     T: *table_real
     lr: {type: float}
   gradient: none

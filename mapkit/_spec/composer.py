@@ -1,4 +1,4 @@
-"""Turns a YAML file into nodes, within limits, and with the anchors of earlier files."""
+"""Turns a YAML file into nodes, within limits, and with the anchors of common.yaml."""
 
 import re
 from pathlib import Path
@@ -8,6 +8,8 @@ import yaml
 
 from mapkit._base.limits import DEEPEST, read_regular_file
 from mapkit._spec.model import Location, SpecError
+
+COMMON, _PREFIX = "common.yaml", "common-"
 
 _LARGEST = 1 << 20  # a file in bytes; and, with its aliases written out, in values and characters
 _LONGEST_NUMBER = 100  # reading one takes quadratic time
@@ -21,14 +23,13 @@ class _Extent(NamedTuple):
 
 
 def compose(path: Path) -> yaml.Node | None:
-    return _compose(path, {}, {})
+    return _compose(path)[0]
 
 
-def _compose(
-    path: Path, anchors: dict[Path, dict[str, yaml.Node]], extents: dict[yaml.Node, _Extent]
-) -> yaml.Node | None:
+def _compose(path: Path) -> tuple[yaml.Node | None, "_Composer"]:
     try:
-        return _Composer(path, anchors, extents).get_single_node()
+        composer = _Composer(path)
+        return composer.get_single_node(), composer
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise SpecError(Location(path, line), f"not valid YAML: {error.problem}") from None
@@ -37,26 +38,21 @@ def _compose(
 
 
 class _Composer(yaml.SafeLoader):
-    """Lets `*family-name` stand for the anchor `name` of a file that sorts before this one."""
+    """Lets `*common-name` stand for the anchor `name` of common.yaml."""
 
-    def __init__(
-        self,
-        path: Path,
-        anchors: dict[Path, dict[str, yaml.Node]],
-        extents: dict[yaml.Node, _Extent],
-    ) -> None:
-        """The two dicts are shared by all the files that one needs, so each is read once."""
+    def __init__(self, path: Path) -> None:
         super().__init__(read_regular_file(path, _LARGEST))
         self.name, self._path, self._depth = str(path), path, 0
-        self._anchors_of, self._extents = anchors, extents
-        anchors[path] = self.anchors  # the base class lets go of them at the end
+        self._extents: dict[yaml.Node, _Extent] = {}
+        self._anchors = self.anchors  # the base class lets go of them at the end
+        self._has_common = False
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
         where = Location(self._path, event.start_mark.line + 1)
         is_alias = isinstance(event, yaml.AliasEvent)
-        if is_alias and "-" in event.anchor:
-            self._borrow(event.anchor)
+        if is_alias and event.anchor.startswith(_PREFIX) and self._path.name != COMMON:
+            self._add_common_anchors()
         self._check(_Extent(0, 0), where)
         self._depth += 1
         node: Any = super().compose_node(parent, index)
@@ -68,14 +64,12 @@ class _Composer(yaml.SafeLoader):
         self._check(self._extents[node], where)
         return node
 
-    def _borrow(self, anchor: str) -> None:
-        family, _, name = anchor.partition("-")
-        path = self._path.with_name(f"{family}.yaml")
-        if path < self._path and path.is_file():
-            if path not in self._anchors_of:
-                _compose(path, self._anchors_of, self._extents)
-            if name in self._anchors_of[path]:
-                self.anchors[anchor] = self._anchors_of[path][name]
+    def _add_common_anchors(self) -> None:
+        if not self._has_common:
+            _, common = _compose(self._path.with_name(COMMON))
+            self.anchors.update({_PREFIX + name: node for name, node in common._anchors.items()})
+            self._extents |= common._extents
+            self._has_common = True
 
     def _measure(self, node: yaml.Node, where: Location) -> _Extent:
         if isinstance(node, yaml.ScalarNode):

@@ -12,6 +12,7 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
 from mapkit._base.messages import show
 from mapkit._shapes import FACTS
+from mapkit._spec.composer import COMMON
 from mapkit._spec.document import Node, read_document
 from mapkit._spec.model import (
     Attr,
@@ -28,7 +29,6 @@ from mapkit._spec.rules import parse_message, parse_rule
 from mapkit._spec.syntax import parse_python
 
 COMPARISON = "tensorflow.yaml"
-_COMMON = "common.yaml"
 _ERROR_CLASSES = [name for name in vars(errors) if name.endswith("Error")]
 _TAKEN_FAMILIES = ("raw_ops", "dtype_sets", "differentiable")
 _DEFAULT_ERROR = "InvalidArgumentError"
@@ -42,7 +42,9 @@ _RESERVED = {
 
 
 def load_spec(directory: Path) -> Spec:
-    common = read_document(directory / _COMMON).fields(["dtype_sets", "dtype_errors", "handle"])
+    common = read_document(directory / COMMON).fields(
+        ["dtype_sets", "dtype_errors", "handle"], ["shared"]
+    )
     sets: dict[str, tuple[DType, ...]] = {}
     for name, members in common["dtype_sets"].entries().items():
         words = [item.choice([*dtypes.BY_NAME, *sets], "dtype") for item in members.items()]
@@ -57,7 +59,7 @@ def load_spec(directory: Path) -> Spec:
                 f"name a spec file like a module, in .yaml, but not {' or '.join(_TAKEN_FAMILIES)}"
             )
             raise SpecError(Location(path, 1), cause)
-        for entry in read_document(path).items() if path.name not in (_COMMON, COMPARISON) else ():
+        for entry in read_document(path).items() if path.name not in (COMMON, COMPARISON) else ():
             for op in _OpReader(entry, sets, common).read():
                 if ops.setdefault(op.name, op) is not op:
                     raise entry.error(f"repeated op {op.name!r}")

@@ -88,9 +88,10 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     """
     try:
         wanted = None if dtype is None else dtypes.as_dtype(dtype)
-        tensor = value if isinstance(value, Tensor) else _for_op(value, wanted)
-        if wanted is not None and tensor.dtype != wanted:  # it was a tensor, or a list of them
-            converted = _for_op(tensor._array, wanted)
+        column = Column(value) if isinstance(value, Tensor) else _read_column(value, wanted, True)
+        tensor = _as_tensor(column, wanted)
+        if tensor is column.data and wanted is not None and tensor.dtype != wanted:
+            converted = _for_op(tensor._array, wanted)  # unlike an op, this does cast a tensor
             is_followed = is_recorded(tensor) and converted.dtype in dtypes.NUMERIC
             tensor = tensor.astype(converted.dtype) if is_followed else converted
         tensor = retain(tensor)
@@ -136,7 +137,11 @@ def _read_column(value: Any, dtype: DType | None, for_op: bool) -> Column:
 
 
 def _for_op(value: Any, dtype: DType | None, narrows: bool = True) -> Tensor:
-    data, nulls, _, is_python = _read_column(value, dtype, for_op=True)
+    return _as_tensor(_read_column(value, dtype, for_op=True), dtype, narrows)
+
+
+def _as_tensor(column: Column, dtype: DType | None, narrows: bool = True) -> Tensor:
+    data, nulls, _, is_python = column
     if nulls is not None:
         place = f"element {_first(nulls)}" if nulls.ndim else "it"
         raise ValueError(f"{place} is None, NA or masked; fill or drop such entries first")

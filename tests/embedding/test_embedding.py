@@ -391,9 +391,9 @@ def step(keys, values, **options):
 
 
 WRONG_CALLS = {
-    "float keys": (lambda emb: emb([7.0]), "keys are int64"),
-    "string keys": (lambda emb: emb(["7"]), "keys are int64"),
-    "int32 tensor": (lambda emb: emb(mk.constant(np.int32([7]))), "keys are int64"),
+    "float keys": (lambda emb: emb([7.0]), "are float64, but the table holds int64 keys"),
+    "string keys": (lambda emb: emb(["7"]), "are strings, but the table holds int64 keys"),
+    "int32 tensor": (lambda emb: emb(mk.constant(np.int32([7]))), "are int32, but .* int64 keys"),
     "huge key": (lambda emb: emb([7, 2**63]), "cannot hold"),
     "ragged keys": (lambda emb: emb([[7], [7, 8]]), "Cannot convert keys"),
     "too many keys": (lambda emb: emb([0, 7, 7, 8, 9]), "4 distinct keys.*max_size is 3"),
@@ -411,7 +411,7 @@ WRONG_CALLS = {
     "float splits": (bags(row_splits=[0.0, 2.0]), "int64"),
     "mode": (bags(mode="max"), "mode must be"),
     "few weights": (bags(weights=[1]), "for weights"),
-    "wide weights": (bags(weights=mk.constant(np.ones(2))), "weights are double"),
+    "wide weights": (bags(weights=mk.constant(np.ones(2))), "weights are float64"),
     "weights alone": (bags(row_splits=None, weights=[1, 1]), "row_splits"),
     "mode alone": (bags(row_splits=None, mode="sum"), "row_splits"),
     "rows of strings": (lambda emb: emb.assign([0], [["a", "b"]]), "The rows are strings"),
@@ -419,8 +419,8 @@ WRONG_CALLS = {
     "narrow rows": (lambda emb: emb.assign([0, 7], [[1], [2]]), "shape"),
     "narrow gradient": (step([0], [[1]]), "for the gradients"),
     "short gradient": (step([0, 1], [[1, 1]]), "for the gradients"),
-    "wide gradient": (step([0], mk.constant(np.ones((1, 2)))), "gradients are double"),
-    "gradient of strings": (step(["0"], [[1, 1]]), "keys are int64"),
+    "wide gradient": (step([0], mk.constant(np.ones((1, 2)))), "gradients are float64"),
+    "gradient of strings": (step(["0"], [[1, 1]]), "are strings, but .* int64 keys"),
     "negative rate": (step([0], [[1, 1]], lr=-1), "lr must be"),
     "nan rate": (step([0], [[1, 1]], lr=np.nan), "lr must be"),
     "no gradient": (lambda emb: emb.apply_gradients(None), "did not depend"),

@@ -354,7 +354,7 @@ def test_a_failed_call_changes_nothing(mutable, method, arguments):
 )
 @pytest.mark.parametrize(("key", "given"), [("a", "strings"), (mk.constant(1), "int32")])
 def test_keys_of_another_kind_are_named_plainly(make, methods, key, given):
-    words = f"^The keys are {given}, but the table holds int64 keys. Signature mismatch"
+    words = f"^The keys are {given}, but the table holds int64 keys.$"
     for method in methods.split():
         values = [[1]] * (method in ("insert", "accumulate"))
         with pytest.raises(InvalidArgumentError, match=words):
@@ -372,7 +372,7 @@ def test_keys_of_another_kind_are_named_plainly(make, methods, key, given):
 )
 @pytest.mark.parametrize(("value", "given"), [("a", "strings"), (0.5, "float64")])
 def test_values_of_another_kind_are_named_plainly(call, name, value, given):
-    words = rf"^The {name} are {given}, but the table holds int64 values\. "
+    words = rf"^The {name} are {given}, but the table holds int64 values\.$"
     with pytest.raises(InvalidArgumentError, match=words):
         call(MutableHashTable(int, int, 0), value)
 
