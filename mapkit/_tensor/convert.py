@@ -6,6 +6,8 @@ have no such mask, so `convert` refuses nulls, and leaves such numbers in their 
 to refuse. Both try the compiled path for common inputs first.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -81,10 +83,33 @@ def read(value: Any, dtype: DType | None, name: str) -> Batch:
 
 
 def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    """A tensor with a copy of `value`.
+    """Make a tensor from a copy of `value`.
 
-    Arrays keep their dtype; Python's floats and ints take 32 bits unless they need more range.
-    With `dtype`, no integer may change value, and no float may overflow or become an integer.
+    Parameters
+    ----------
+    value : array_like
+        Numbers, strings or tensors, in nested lists, an array, a column or a frame.
+    dtype : dtype, optional
+        By default an array keeps its dtype, and Python's floats and ints take 32 bits unless they
+        are too large for that.
+
+    Returns
+    -------
+    Tensor
+        If `value` holds tensors that a tape follows, the tape follows this one too.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `value` is ragged or holds a null; or if `dtype` would change an integer, make a float an
+        integer, or make a finite number infinite.
+
+    Examples
+    --------
+    >>> mk.constant([1, 2])
+    Tensor([1, 2], shape=(2,), dtype=int32)
+    >>> mk.constant([1, 2], mk.float64).numpy()
+    array([1., 2.])
     """
     try:
         wanted = None if dtype is None else dtypes.as_dtype(dtype)

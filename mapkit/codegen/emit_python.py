@@ -5,16 +5,21 @@ import dataclasses
 import json
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from mapkit._spec.model import Attr, Constraint, Op, Spec
 from mapkit._spec.rules import names_in, to_python
+from mapkit.codegen.docstrings import docstring
+from mapkit.harness.tensors import Json
 
 _HEADER = "# Written by `mapkit generate` from spec/{}. Do not edit.\n"
 _NARROWING = """\
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="union-attr, arg-type"
 """
+_LAZY_ANNOTATIONS = (
+    "\nfrom __future__ import annotations  # for a readable help()\n"
+)
 _ANNOTATIONS = {
     "dtype": "dtypes.DTypeLike",
     "int": "SupportsIndex",
@@ -39,12 +44,15 @@ _IMPORTS = {
 }
 
 
-def emit_python(spec: Spec) -> dict[str, str]:
+def emit_python(spec: Spec, examples: Mapping[str, list[Json]]) -> dict[str, str]:
+    """`examples` has the steps of each op's first case, for its docstring."""
     families: dict[str, list[Op]] = {}
     for op in spec.ops.values():
         families.setdefault(op.family, []).append(op)
     files = {
-        f"{family}.py": _module(family, [part for op in ops for part in _definitions(op, spec)])
+        f"{family}.py": _module(
+            family, [part for op in ops for part in _definitions(op, spec, examples)]
+        )
         for family, ops in families.items()
     }
     exports = "__all__ = [\n" + "".join(f'    "{name}",\n' for name in sorted(spec.ops)) + "]"
@@ -54,7 +62,7 @@ def emit_python(spec: Spec) -> dict[str, str]:
         + ")"
         for family, ops in families.items()
     ]
-    stubs = [part for op in spec.ops.values() for part in _definitions(op, spec, is_stub=True)]
+    stubs = [part for op in spec.ops.values() for part in _definitions(op, spec, None)]
     sets = [
         f"{name}: frozenset[dtypes.DType] = frozenset((\n"
         + "".join(f"    dtypes.{dtype.name},\n" for dtype in members)
@@ -87,24 +95,30 @@ def _module(family: str, definitions: list[str], gap: str = "\n\n\n") -> str:
     ]
     header = _HEADER.format(family and f"{family}.yaml")
     if "kernels." in body:
-        header += _NARROWING
+        header += _NARROWING + _LAZY_ANNOTATIONS
     return header + "\n" + "\n".join(imports) + f"{gap}{body}\n"
 
 
-def _definitions(op: Op, spec: Spec, is_stub: bool = False) -> Iterator[str]:
+def _definitions(op: Op, spec: Spec, examples: Mapping[str, list[Json]] | None) -> Iterator[str]:
+    """Without `examples`, those of the stub."""
     if op.name != op.canonical_name and not op.optional:
         yield f"{op.name} = {op.canonical_name}"
         return
     if len(op.outputs) > 1:
         fields = "".join(f"\n    {output.name}: Tensor" for output in op.outputs)
         yield f"class {_result_type(op)}(NamedTuple):{fields}"
-    if is_stub:
+    if examples is None:
         yield _signature(op) + " ..."
     else:
         # The checks are inside too, since some read data and so can run out of memory.
         work = "\n".join([*_checks(op, spec), _inference(op, spec), _kernel_call(op)])
         body = "\n".join(
-            [_docstring(op), "try:", textwrap.indent(work, "    "), *_ending(op, spec)]
+            [
+                _docstring(op, spec, examples[op.canonical_name]),
+                "try:",
+                textwrap.indent(work, "    "),
+                *_ending(op, spec),
+            ]
         )
         yield _signature(op) + "\n" + textwrap.indent(body, "    ")
 
@@ -135,9 +149,10 @@ def _signature(op: Op) -> str:
     return f"def {op.name}(\n{listed}) -> {_result_type(op)}:"
 
 
-def _docstring(op: Op) -> str:
-    text = textwrap.fill(_quote(op.summary)[1:-1], 92, break_long_words=False)
-    return f'"""{text}\n"""' if "\n" in text else f'"""{text}"""'
+def _docstring(op: Op, spec: Spec, example: list[Json]) -> str:
+    lines = docstring(op, spec, example).split("\n")
+    escaped = "\n".join(_quote(line)[1:-1].replace('\\"', '"') for line in lines)
+    return '"""' + re.sub('"(?="")', r'\\"', escaped) + '\n"""'
 
 
 def _checks(op: Op, spec: Spec) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Builds every generated file in memory, then compares them with the tree or writes them."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -12,6 +13,7 @@ from mapkit.codegen.emit_differences import emit_differences
 from mapkit.codegen.emit_docs import emit_docs
 from mapkit.codegen.emit_python import emit_python
 from mapkit.codegen.marks import Comparison
+from mapkit.harness.tensors import Json
 
 
 def plan_changes(layout: ProjectPaths) -> dict[Path, bytes | None]:
@@ -21,8 +23,10 @@ def plan_changes(layout: ProjectPaths) -> dict[Path, bytes | None]:
         for folder in ("_kernels", "_autodiff/op_rules") if op.differentiable else ("_kernels",):
             _require_function(layout.generated.parent / folder / f"{op.family}.py", op)
     comparison = Comparison(layout.spec)
-    texts = {layout.cases / name: text for name, text in emit_cases(spec, comparison).items()}
-    texts |= {layout.generated / name: text for name, text in emit_python(spec).items()}
+    cases = emit_cases(spec, comparison)
+    examples = {op.name: _first_steps(cases[f"{op.name}.json"]) for op in spec.canonical_ops}
+    texts = {layout.cases / name: text for name, text in cases.items()}
+    texts |= {layout.generated / name: text for name, text in emit_python(spec, examples).items()}
     if layout.docs is not None:
         texts[layout.docs / "ops.md"] = emit_docs(spec)
         texts[layout.docs / "tensorflow.md"] = emit_differences(spec, comparison)
@@ -35,6 +39,11 @@ def plan_changes(layout: ProjectPaths) -> dict[Path, bytes | None]:
         changes |= {path: None for path in layout.generated.glob(pattern) if path not in texts}
     changes |= {path: None for path in layout.cases.glob("*.json") if path not in texts}
     return dict(sorted(changes.items()))
+
+
+def _first_steps(case_file: str) -> list[Json]:
+    steps: list[Json] = json.loads(case_file)["cases"][0]["steps"]
+    return steps
 
 
 def _require_function(module: Path, op: Op) -> None:

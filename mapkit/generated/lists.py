@@ -2,6 +2,8 @@
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="union-attr, arg-type"
 
+from __future__ import annotations  # for a readable help()
+
 from typing import NamedTuple, SupportsIndex
 
 from mapkit import _shapes as shapes
@@ -25,6 +27,48 @@ def EmptyTensorList(
 ) -> Tensor:
     """Makes a list with no elements. An element shape has -1 for an open size, or is the scalar -1
     for an open rank; it stays as declared. A `max_num_elements` of -1 means no limit.
+
+    Parameters
+    ----------
+    element_shape : array_like of shape_type
+        shape_type is one of int32, int64.
+    max_num_elements : array_like of int32
+    element_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
+        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        "Dimension {smallest(element_shape)} must be >= -1"
+        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
+        "max_num_elements expected to be a scalar but got shape: {shape(max_num_elements)}"
+        "max_num_elements must be -1, for no limit, or more, but got {scalar(max_num_elements)}"
+
+    Examples
+    --------
+    >>> handle = mk.raw_ops.EmptyTensorList(
+    ...     element_shape=mk.constant([2], mk.int32),
+    ...     max_num_elements=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor = mk.raw_ops.TensorListStack(
+    ...     input_handle=handle,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    []
     """
     try:
         element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
@@ -81,7 +125,51 @@ def TensorListReserve(
     element_dtype: dtypes.DTypeLike,
     name: str | None = None,
 ) -> Tensor:
-    """Makes a list of unset elements, which read as zeros and cost no memory."""
+    """Makes a list of unset elements, which read as zeros and cost no memory.
+
+    Parameters
+    ----------
+    element_shape : array_like of shape_type
+        shape_type is one of int32, int64.
+    num_elements : array_like of int32
+    element_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
+        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        "Dimension {smallest(element_shape)} must be >= -1"
+        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
+        "The num_elements to reserve must be a tensor size 1, but got {shape(num_elements)}"
+        "The num_elements to reserve must be a non negative number, but got
+          {scalar(num_elements)}"
+
+    Examples
+    --------
+    >>> handle = mk.raw_ops.TensorListReserve(
+    ...     element_shape=mk.constant([1], mk.int32),
+    ...     num_elements=mk.constant(2, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor = mk.raw_ops.TensorListStack(
+    ...     input_handle=handle,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [[0.0], [0.0]]
+    """
     try:
         element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
         element_shape = convert(element_shape, dtypes.int32, "element_shape")
@@ -136,7 +224,51 @@ def TensorListFromTensor(
     element_shape: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Makes a list of a tensor's rows."""
+    """Makes a list of a tensor's rows.
+
+    Parameters
+    ----------
+    tensor : array_like of element_dtype
+        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+    element_shape : array_like of shape_type
+        shape_type is one of int32, int64.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
+        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        "Dimension {smallest(element_shape)} must be >= -1"
+        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
+        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
+        "A list may have at most {2147483647} elements, got {dim(tensor, 0)}"
+        "Specified a list with shape {as_shape(element_shape)} from a tensor with shape
+          {tail(shape(tensor))}"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([[1.0, 0.0], [3.0, 4.0]], mk.float32),
+    ...     element_shape=mk.constant([-1], mk.int32),
+    ... )
+    >>> item = mk.raw_ops.TensorListGetItem(
+    ...     input_handle=output_handle,
+    ...     index=mk.constant(1, mk.int32),
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> item.numpy().tolist()
+    [3.0, 4.0]
+    """
     try:
         tensor = convert(tensor, None, "tensor")
         element_dtype = tensor.dtype
@@ -193,7 +325,36 @@ def TensorListLength(
     input_handle: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Counts a list's elements, set or not."""
+    """Counts a list's elements, set or not.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    length : Tensor of int32
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([1, 2], mk.int32),
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ... )
+    >>> length = mk.raw_ops.TensorListLength(input_handle=output_handle)
+    >>> length.numpy().tolist()
+    2
+    """
     try:
         input_handle = convert(input_handle, dtypes.variant, "input_handle")
         if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
@@ -223,7 +384,42 @@ def TensorListElementShape(
     shape_type: dtypes.DTypeLike,
     name: str | None = None,
 ) -> Tensor:
-    """Gives the element shape that a list was made with."""
+    """Gives the element shape that a list was made with.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    shape_type : dtype
+        Is one of int32, int64.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    element_shape : Tensor of shape_type
+        Its shape is `unknown`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        "The element shape {sizes} does not fit in {shape_type}"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([[[1, 2]]], mk.int32),
+    ...     element_shape=mk.constant([-1, 2], mk.int32),
+    ... )
+    >>> element_shape = mk.raw_ops.TensorListElementShape(
+    ...     input_handle=output_handle,
+    ...     shape_type=mk.int32,
+    ... )
+    >>> element_shape.numpy().tolist()
+    [-1, 2]
+    """
     try:
         shape_type = attrs.read_dtype(shape_type, "shape_type")
         if shape_type not in dtype_sets.shape_size:  # shape_type_allowed
@@ -267,7 +463,56 @@ def TensorListPushBack(
     tensor: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Gives the list with one more element at its end."""
+    """Gives the list with one more element at its end.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    tensor : array_like of element_dtype
+        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        "Invalid data types; op elements {element_dtype} but list elements
+          {element_dtype(input_handle)}"
+        "Tried to append a tensor with incompatible shape to a list. Op element shape:
+          {shape(tensor)} list shape: {element_shape(input_handle)}"
+        "Tried to push item into a full list list size: {count(input_handle)} max_num_elements:
+          {capacity(input_handle)}"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([[1.0, 0.0]], mk.float32),
+    ...     element_shape=mk.constant([2], mk.int32),
+    ... )
+    >>> output_handle_2 = mk.raw_ops.TensorListPushBack(
+    ...     input_handle=output_handle,
+    ...     tensor=mk.constant([3.0, 4.0], mk.float32),
+    ... )
+    >>> tensor = mk.raw_ops.TensorListStack(
+    ...     input_handle=output_handle_2,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [[1.0, 0.0], [3.0, 4.0]]
+    >>> length = mk.raw_ops.TensorListLength(input_handle=output_handle)
+    >>> length.numpy().tolist()
+    1
+    """
     try:
         input_handle = convert(input_handle, dtypes.variant, "input_handle")
         if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
@@ -317,7 +562,60 @@ def TensorListPushBackBatch(
     tensor: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Appends row i of a tensor to list i of a vector of lists."""
+    """Appends row i of a tensor to list i of a vector of lists.
+
+    Parameters
+    ----------
+    input_handles : array_like of variant
+    tensor : array_like of element_dtype
+        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handles : Tensor of variant
+        Its shape is `shape(input_handles)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Expected input_handles to be a vector, but saw shape: {shape(input_handles)}"
+        "Expected tensor to be at least a vector, but saw shape: {shape(tensor)}"
+        "Expected tensor.shape[0] == input_handles.size, but saw {dim(tensor, 0)} vs.
+          {dim(input_handles, 0)}"
+        "Input handle at index {position} is not a list. Saw: a {kind}"
+        "Invalid data type at index {position}; op elements {element_dtype} but list elements
+          {stored}"
+        "Tried to append a tensor with incompatible shape to a list at index {position}. Op
+          element shape: {tail(shape(tensor))} list shape: {sizes}"
+        "Tried to push item into a full list at index {position}; max_num_elements: {limit}"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([1.0], mk.float32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ... )
+    >>> handle = mk.raw_ops.EmptyTensorList(
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ...     max_num_elements=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> output_handles = mk.raw_ops.TensorListPushBackBatch(
+    ...     input_handles=[output_handle, handle],
+    ...     tensor=mk.constant([0.0, 3.0], mk.float32),
+    ... )
+    >>> tensor = mk.raw_ops.TensorListStack(
+    ...     input_handle=output_handles[0],
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [1.0, 0.0]
+    """
     try:
         input_handles = convert(input_handles, dtypes.variant, "input_handles")
         if not (input_handles.dtype == dtypes.variant):  # input_handles_dtype
@@ -388,6 +686,68 @@ def TensorListPopBack(
 ) -> TensorListPopBackOutput:
     """Gives the list without its last element, and that element. An unset one reads as zeros, if
     the list's and the op's element shapes together are fully known.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    element_shape : array_like of int32
+    element_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+    tensor : Tensor of element_dtype
+        Its shape is `read_shape(input_handle, element_shape)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        "Invalid data types; op elements {element_dtype} but list elements
+          {element_dtype(input_handle)}"
+        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
+        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        "Dimension {smallest(element_shape)} must be >= -1"
+        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
+        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
+          {element_shape(input_handle)}"
+        "Trying to pop from an empty list."
+        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        "Trying to read an uninitialized tensor but element_shape is not fully defined: {sizes}"
+        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([1.0, 0.0, 3.0], mk.float32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ... )
+    >>> output_handle_2, tensor = mk.raw_ops.TensorListPopBack(
+    ...     input_handle=output_handle,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    3.0
+    >>> output_handle_3 = mk.raw_ops.TensorListSetItem(
+    ...     input_handle=output_handle_2,
+    ...     index=mk.constant(0, mk.int32),
+    ...     item=tensor,
+    ... )
+    >>> tensor_2 = mk.raw_ops.TensorListStack(
+    ...     input_handle=output_handle_3,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor_2.numpy().tolist()
+    [3.0, 0.0]
     """
     try:
         element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
@@ -482,6 +842,68 @@ def TensorListGetItem(
 ) -> Tensor:
     """Gives one element. An unset one reads as zeros; where the element shapes leave its shape
     open, the list's set elements settle it.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    index : array_like of int32
+    element_shape : array_like of Tshape
+        Tshape is one of int32, int64.
+    element_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    item : Tensor of element_dtype
+        Its shape is `read_shape(input_handle, element_shape)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        "Invalid data types; op elements {element_dtype} but list elements
+          {element_dtype(input_handle)}"
+        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
+        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        "Dimension {smallest(element_shape)} must be >= -1"
+        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
+        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
+          {element_shape(input_handle)}"
+        "index must be a scalar, but saw shape: {shape(index)}"
+        "Trying to access element {scalar(index)} in a list with {count(input_handle)}
+          elements."
+        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        "Trying to read an uninitialized tensor but element_shape is not fully defined: {sizes}
+          and no list element is set."
+        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([0.0, 2.0], mk.float32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ... )
+    >>> item = mk.raw_ops.TensorListGetItem(
+    ...     input_handle=output_handle,
+    ...     index=mk.constant(1, mk.int32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> item.numpy().tolist()
+    2.0
+    >>> item_2 = mk.raw_ops.TensorListGetItem(
+    ...     input_handle=output_handle,
+    ...     index=mk.constant(1, mk.int32),
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> item_2.numpy().tolist()
+    2.0
     """
     try:
         element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
@@ -588,6 +1010,64 @@ def TensorListSetItem(
 ) -> Tensor:
     """Gives the list with one element replaced. With `resize_if_index_out_of_bounds` the list
     grows to reach it, by unset elements.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    index : array_like of int32
+    item : array_like of element_dtype
+        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+    resize_if_index_out_of_bounds : bool, default False
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        "Invalid data types; op elements {element_dtype} but list elements
+          {element_dtype(input_handle)}"
+        "Tried to set a tensor with incompatible shape at a list index. Item element shape:
+          {shape(item)} list shape: {element_shape(input_handle)}"
+        "index must be a scalar, but saw shape: {shape(index)}"
+        "Trying to modify element {scalar(index)} in a list with {count(input_handle)}
+          elements."
+        "Trying to modify element {scalar(index)} in a list with max_num_elements
+          {capacity(input_handle)}."
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([[1.0], [2.0]], mk.float32),
+    ...     element_shape=mk.constant([1], mk.int32),
+    ... )
+    >>> output_handle_2 = mk.raw_ops.TensorListSetItem(
+    ...     input_handle=output_handle,
+    ...     index=mk.constant(1, mk.int32),
+    ...     item=mk.constant([0.0], mk.float32),
+    ... )
+    >>> tensor = mk.raw_ops.TensorListStack(
+    ...     input_handle=output_handle_2,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [[1.0], [0.0]]
+    >>> tensor_2 = mk.raw_ops.TensorListStack(
+    ...     input_handle=output_handle,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor_2.numpy().tolist()
+    [[1.0], [2.0]]
     """
     try:
         resize_if_index_out_of_bounds = attrs.read_bool(False if resize_if_index_out_of_bounds is None else resize_if_index_out_of_bounds, "resize_if_index_out_of_bounds")
@@ -655,7 +1135,53 @@ def TensorListResize(
     size: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Gives the list cut short, or padded with unset elements."""
+    """Gives the list cut short, or padded with unset elements.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    size : array_like of int32
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        "size must be a scalar"
+        "TensorListSlice expects size to be non-negative. Got: {scalar(size)}"
+        "Trying to resize to {scalar(size)} elements a list with max_num_elements
+          {capacity(input_handle)}."
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([1.0, 2.0, 3.0], mk.float32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ... )
+    >>> output_handle_2 = mk.raw_ops.TensorListResize(
+    ...     input_handle=output_handle,
+    ...     size=mk.constant(1, mk.int32),
+    ... )
+    >>> output_handle_3 = mk.raw_ops.TensorListResize(
+    ...     input_handle=output_handle_2,
+    ...     size=mk.constant(3, mk.int32),
+    ... )
+    >>> tensor = mk.raw_ops.TensorListStack(
+    ...     input_handle=output_handle_3,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [1.0, 0.0, 0.0]
+    """
     try:
         input_handle = convert(input_handle, dtypes.variant, "input_handle")
         if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
@@ -710,6 +1236,64 @@ def TensorListStack(
 ) -> Tensor:
     """Stacks all the elements, which must share a shape. Unset ones read as zeros. `num_elements`,
     unless it is -1, is the length to expect.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    element_shape : array_like of int32
+    element_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    num_elements : int, default -1
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    tensor : Tensor of element_dtype
+        Its shape is `[choose(num_elements == -1, count(input_handle), num_elements)] +
+        read_shape(input_handle, element_shape)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        "Invalid data types; op elements {element_dtype} but list elements
+          {element_dtype(input_handle)}"
+        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
+        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        "Dimension {smallest(element_shape)} must be >= -1"
+        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
+        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
+          {element_shape(input_handle)}"
+        "Operation expected a list with {num_elements} elements but got a list with
+          {count(input_handle)} elements."
+        "Tried to stack elements of an empty list with non-fully-defined element_shape:
+          {merge(element_shape(input_handle), as_shape(element_shape))}"
+        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        "Tried to stack list which only contains uninitialized tensors and has a non-fully-
+          defined element_shape: {sizes}"
+        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([1.0, 0.0], mk.float32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ... )
+    >>> output_handle_2 = mk.raw_ops.TensorListPushBack(
+    ...     input_handle=output_handle,
+    ...     tensor=mk.constant(3.0, mk.float32),
+    ... )
+    >>> tensor = mk.raw_ops.TensorListStack(
+    ...     input_handle=output_handle_2,
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [1.0, 0.0, 3.0]
     """
     try:
         element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
@@ -810,6 +1394,63 @@ def TensorListGather(
 ) -> Tensor:
     """Stacks the elements at some indices, which may repeat. Unset ones read as zeros, and borrow
     a shape only from the others gathered.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    indices : array_like of int32
+    element_shape : array_like of int32
+    element_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    values : Tensor of element_dtype
+        Its shape is `[dim(indices, 0)] + read_shape(input_handle, element_shape)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        "Invalid data types; op elements {element_dtype} but list elements
+          {element_dtype(input_handle)}"
+        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
+        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        "Dimension {smallest(element_shape)} must be >= -1"
+        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
+        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
+          {element_shape(input_handle)}"
+        "Expected indices to be a vector, but received shape: {shape(indices)}"
+        "Trying to gather element {smallest(indices)} in a list with {count(input_handle)}
+          elements."
+        "Trying to gather element {largest(indices)} in a list with {count(input_handle)}
+          elements."
+        "Tried to gather 0-elements from a list with non-fully-defined shape:
+          {merge(element_shape(input_handle), as_shape(element_shape))}"
+        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        "Tried to gather uninitialized tensors from a list with non-fully-defined element_shape:
+          {sizes}"
+        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([1.0, 0.0, 3.0], mk.float32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ... )
+    >>> values = mk.raw_ops.TensorListGather(
+    ...     input_handle=output_handle,
+    ...     indices=mk.constant([0, 2, 0], mk.int32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> values.numpy().tolist()
+    [1.0, 3.0, 1.0]
     """
     try:
         element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
@@ -924,6 +1565,54 @@ def TensorListScatter(
 ) -> Tensor:
     """Makes a list with row i of a tensor at `indices[i]`, just long enough for that. The last
     duplicate wins, and the gaps are unset.
+
+    Parameters
+    ----------
+    tensor : array_like of element_dtype
+        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+    indices : array_like of int32
+    element_shape : array_like of shape_type
+        shape_type is one of int32, int64.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
+        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        "Dimension {smallest(element_shape)} must be >= -1"
+        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
+        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
+        "Specified a list with shape {as_shape(element_shape)} from a tensor with shape
+          {tail(shape(tensor))}"
+        "Expected indices to be a vector, but received shape: {shape(indices)}"
+        "Invalid number of rows in input tensor. Expected: {dim(indices, 0)} Actual:
+          {dim(tensor, 0)}"
+        "Indices in TensorListScatter must all be non-negative."
+        "A list may have at most {2147483647} elements, got index {largest(indices)}"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListScatter(
+    ...     tensor=mk.constant([0.0, 2.0, 3.0], mk.float32),
+    ...     indices=mk.constant([2, 0, 2], mk.int32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ... )
+    >>> tensor = mk.raw_ops.TensorListStack(
+    ...     input_handle=output_handle,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [2.0, 0.0, 3.0]
     """
     try:
         tensor = convert(tensor, None, "tensor")
@@ -1002,7 +1691,62 @@ def TensorListScatterV2(
     num_elements: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """As TensorListScatter, into a list of `num_elements` unless that is -1."""
+    """As TensorListScatter, into a list of `num_elements` unless that is -1.
+
+    Parameters
+    ----------
+    tensor : array_like of element_dtype
+        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+    indices : array_like of int32
+    element_shape : array_like of shape_type
+        shape_type is one of int32, int64.
+    num_elements : array_like of int32
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
+        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        "Dimension {smallest(element_shape)} must be >= -1"
+        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
+        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
+        "Specified a list with shape {as_shape(element_shape)} from a tensor with shape
+          {tail(shape(tensor))}"
+        "Expected indices to be a vector, but received shape: {shape(indices)}"
+        "Invalid number of rows in input tensor. Expected: {dim(indices, 0)} Actual:
+          {dim(tensor, 0)}"
+        "Indices in TensorListScatter must all be non-negative."
+        "A list may have at most {2147483647} elements, got index {largest(indices)}"
+        "num_elements must be a scalar"
+        "TensorListScatter expects num_elements >= -1, found: {scalar(num_elements)}"
+        "TensorListScatter: Trying to scatter at index {largest(indices)} in list with size
+          {scalar(num_elements)}"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListScatterV2(
+    ...     tensor=mk.constant([0.0, 2.0, 3.0], mk.float32),
+    ...     indices=mk.constant([2, 0, 2], mk.int32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ...     num_elements=mk.constant(4, mk.int32),
+    ... )
+    >>> tensor = mk.raw_ops.TensorListStack(
+    ...     input_handle=output_handle,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [2.0, 0.0, 3.0, 0.0]
+    """
     try:
         tensor = convert(tensor, None, "tensor")
         element_dtype = tensor.dtype
@@ -1099,6 +1843,59 @@ def TensorListScatterIntoExistingList(
 ) -> Tensor:
     """Gives the list with row i of a tensor at `indices[i]`, grown by unset elements if need be.
     The last duplicate wins.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    tensor : array_like of element_dtype
+        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+    indices : array_like of int32
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        "Invalid data types; input tensor type: {element_dtype} list element_type:
+          {element_dtype(input_handle)}"
+        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
+        "Tried to scatter rows of shape {tail(shape(tensor))} into a list with element shape
+          {element_shape(input_handle)}"
+        "Expected indices to be a vector, but received shape: {shape(indices)}"
+        "Expected len(indices) == tensor.shape[0], but saw: {dim(indices, 0)} vs. {dim(tensor,
+          0)}"
+        "Indices in TensorListScatterIntoExistingList must all be non-negative; got
+          {smallest(indices)}"
+        "TensorListScatterIntoExistingList: index {largest(indices)} is beyond the list's
+          max_num_elements {capacity(input_handle)}"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([1.0, 2.0, 3.0, 4.0], mk.float32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ... )
+    >>> output_handle_2 = mk.raw_ops.TensorListScatterIntoExistingList(
+    ...     input_handle=output_handle,
+    ...     tensor=mk.constant([7.0, 0.0, 9.0], mk.float32),
+    ...     indices=mk.constant([3, 1, 0], mk.int32),
+    ... )
+    >>> tensor = mk.raw_ops.TensorListStack(
+    ...     input_handle=output_handle_2,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [9.0, 0.0, 3.0, 7.0]
     """
     try:
         input_handle = convert(input_handle, dtypes.variant, "input_handle")
@@ -1176,7 +1973,69 @@ def TensorListSplit(
     lengths: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Makes a list by cutting a tensor into runs of rows, of the given lengths."""
+    """Makes a list by cutting a tensor into runs of rows, of the given lengths.
+
+    Parameters
+    ----------
+    tensor : array_like of element_dtype
+        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+    element_shape : array_like of shape_type
+        shape_type is one of int32, int64.
+    lengths : array_like of int64
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
+        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        "Dimension {smallest(element_shape)} must be >= -1"
+        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
+        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
+        "TensorListSplit requires element_shape to be at least of rank 1, but saw: []"
+        "tensor shape {shape(tensor)} is not compatible with element_shape
+          {as_shape(element_shape)}"
+        "Expected lengths to be a vector, received shape: {shape(lengths)}"
+        "Invalid value in lengths: {smallest(lengths)}"
+        "Attempting to slice [{total_within(lengths, dim(tensor, 0))}, {total_beyond(lengths,
+          dim(tensor, 0))}] from tensor with length {dim(tensor, 0)}"
+        "Unused values in tensor. Length of tensor: {dim(tensor, 0)} Values used:
+          {total(lengths)}"
+        "A piece of length {piece} is not compatible with element_shape
+          {as_shape(element_shape)}"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListSplit(
+    ...     tensor=mk.constant([1.0, 0.0, 3.0], mk.float32),
+    ...     element_shape=mk.constant([-1], mk.int32),
+    ...     lengths=mk.constant([1, 0, 2], mk.int64),
+    ... )
+    >>> item = mk.raw_ops.TensorListGetItem(
+    ...     input_handle=output_handle,
+    ...     index=mk.constant(2, mk.int32),
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> item.numpy().tolist()
+    [0.0, 3.0]
+    >>> item_2 = mk.raw_ops.TensorListGetItem(
+    ...     input_handle=output_handle,
+    ...     index=mk.constant(1, mk.int32),
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> item_2.numpy().tolist()
+    []
+    """
     try:
         tensor = convert(tensor, None, "tensor")
         element_dtype = tensor.dtype
@@ -1274,6 +2133,62 @@ def TensorListConcat(
     """Joins the elements along their first axis, and gives each one's length there. An unset
     element reads as zeros, with the length that the element shapes give, or else the one that
     all set elements share.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    element_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    element_shape : shape, default None
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    tensor : Tensor of element_dtype
+        Its shape is `[unknown] + settled(tail(element_shape(input_handle)),
+        tail(element_shape), tail(contents(input_handle)))`.
+    lengths : Tensor of int64
+        Its shape is `[count(input_handle)]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        "Invalid data types; op elements {element_dtype} but list elements
+          {element_dtype(input_handle)}"
+        "Concat requires elements to be at least vectors, found scalars instead."
+        "Concat saw a scalar shape at index {position} but requires at least vectors."
+        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        "All except the first dimension must be fully defined when concating an empty tensor
+          list. element_shape: {sizes}"
+        "Trying to concat list with only uninitialized tensors but
+          element_shape_except_first_dim is not fully defined: {sizes}"
+        "List contains uninitialized tensor at index {position} but leading_dims has only
+          {given} elements."
+        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([[1.0]], mk.float32),
+    ...     element_shape=mk.constant([-1], mk.int32),
+    ... )
+    >>> output_handle_2 = mk.raw_ops.TensorListPushBack(
+    ...     input_handle=output_handle,
+    ...     tensor=mk.constant([0.0, 3.0], mk.float32),
+    ... )
+    >>> tensor, lengths = mk.raw_ops.TensorListConcat(
+    ...     input_handle=output_handle_2,
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [1.0, 0.0, 3.0]
+    >>> lengths.numpy().tolist()
+    [1, 2]
     """
     try:
         element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
@@ -1362,6 +2277,76 @@ def TensorListConcatV2(
     """As TensorListConcat, but a first size in `element_shape` must fit the list and its set
     elements. Where the element shapes do not give the length of unset element i,
     `leading_dims[i]` does, if there is one.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    element_shape : array_like of shape_type
+        shape_type is one of int32, int64.
+    leading_dims : array_like of int64
+    element_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    tensor : Tensor of element_dtype
+        Its shape is `[unknown] + settled(tail(element_shape(input_handle)),
+        tail(as_shape(element_shape)), tail(contents(input_handle)))`.
+    lengths : Tensor of int64
+        Its shape is `[count(input_handle)]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input list must be a scalar saw: {shape(input_handle)}"
+        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        "Invalid data types; op elements {element_dtype} but list elements
+          {element_dtype(input_handle)}"
+        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
+        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        "Dimension {smallest(element_shape)} must be >= -1"
+        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
+        "Concat requires elements to be at least vectors, found scalars instead."
+        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
+          {element_shape(input_handle)}"
+        "Expected leading_dims to be a vector, but received shape: {shape(leading_dims)}"
+        "Invalid value in leading_dims: {smallest(leading_dims)}"
+        "First entry of element_shape input does not match the first dim of list element at
+          index: {position} Expected: {asked} Actual: {found}"
+        "Concat saw a scalar shape at index {position} but requires at least vectors."
+        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        "All except the first dimension must be fully defined when concating an empty tensor
+          list. element_shape: {sizes}"
+        "Trying to concat list with only uninitialized tensors but
+          element_shape_except_first_dim is not fully defined: {sizes}"
+        "List contains uninitialized tensor at index {position} but leading_dims has only
+          {given} elements."
+        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([[1.0]], mk.float32),
+    ...     element_shape=mk.constant([-1], mk.int32),
+    ... )
+    >>> output_handle_2 = mk.raw_ops.TensorListPushBack(
+    ...     input_handle=output_handle,
+    ...     tensor=mk.constant([0.0, 3.0], mk.float32),
+    ... )
+    >>> tensor, lengths = mk.raw_ops.TensorListConcatV2(
+    ...     input_handle=output_handle_2,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     leading_dims=mk.constant([9, 9], mk.int64),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [1.0, 0.0, 3.0]
+    >>> lengths.numpy().tolist()
+    [1, 2]
     """
     try:
         element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
@@ -1492,6 +2477,52 @@ def TensorListConcatLists(
 ) -> Tensor:
     """Gives each list of `input_a` followed by the matching list of `input_b`. The result keeps
     the first one's `max_num_elements`.
+
+    Parameters
+    ----------
+    input_a : array_like of variant
+    input_b : array_like of variant
+    element_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output : Tensor of variant
+        Its shape is `first_known(shape(input_a), shape(input_b))`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Incompatible input TensorList tensor shapes: {shape(input_a)} vs. {shape(input_b)}"
+        "input_{side} is not a TensorList at index {position}.  Saw: a {kind}"
+        "input_{side}[{position}].dtype != element_dtype.  Saw: {stored} vs. {element_dtype}"
+        "input_a and input_b TensorList element shapes are not identical at index {position}.
+          Saw {first} vs. {second}"
+        "Trying to concat to {total} elements, at index {position}, a list with max_num_elements
+          {limit}."
+
+    Examples
+    --------
+    >>> output_handle = mk.raw_ops.TensorListFromTensor(
+    ...     tensor=mk.constant([1.0, 0.0], mk.float32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
+    ... )
+    >>> output = mk.raw_ops.TensorListConcatLists(
+    ...     input_a=output_handle,
+    ...     input_b=output_handle,
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor = mk.raw_ops.TensorListStack(
+    ...     input_handle=output,
+    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_dtype=mk.float32,
+    ... )
+    >>> tensor.numpy().tolist()
+    [1.0, 0.0, 1.0, 0.0]
     """
     try:
         element_dtype = attrs.read_dtype(element_dtype, "element_dtype")

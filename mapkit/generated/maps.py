@@ -2,6 +2,8 @@
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="union-attr, arg-type"
 
+from __future__ import annotations  # for a readable help()
+
 from typing import NamedTuple
 
 from mapkit import _shapes as shapes
@@ -20,7 +22,25 @@ from mapkit.generated import dtype_sets
 def EmptyTensorMap(
     name: str | None = None,
 ) -> Tensor:
-    """Makes a map with no entries."""
+    """Makes a map with no entries.
+
+    Parameters
+    ----------
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    handle : Tensor of variant
+        Its shape is `[]`.
+
+    Examples
+    --------
+    >>> handle = mk.raw_ops.EmptyTensorMap()
+    >>> size = mk.raw_ops.TensorMapSize(input_handle=handle)
+    >>> size.numpy().tolist()
+    0
+    """
     try:
         if inferring and is_inferring():
             return infer(dtypes.variant, (), container_kind='map', contents=None, key_contents=None)
@@ -33,7 +53,38 @@ def TensorMapSize(
     input_handle: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Counts a map's entries."""
+    """Counts a map's entries.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    size : Tensor of int32
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input map must be a scalar. Saw: {shape(input_handle)}"
+        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+
+    Examples
+    --------
+    >>> handle = mk.raw_ops.EmptyTensorMap()
+    >>> output_handle = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=handle,
+    ...     key=mk.constant(1, mk.int32),
+    ...     value=mk.constant(2.0, mk.float32),
+    ... )
+    >>> size = mk.raw_ops.TensorMapSize(input_handle=output_handle)
+    >>> size.numpy().tolist()
+    1
+    """
     try:
         input_handle = convert(input_handle, dtypes.variant, "input_handle")
         if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
@@ -66,6 +117,46 @@ def TensorMapInsert(
 ) -> Tensor:
     """Gives the map with a key set to a value. Two keys are the same if their dtype, shape and
     bytes are. One map may mix dtypes and shapes.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    key : array_like of key_dtype
+        key_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string.
+    value : array_like of value_dtype
+        value_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input map must be a scalar. Saw: {shape(input_handle)}"
+        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+
+    Examples
+    --------
+    >>> handle = mk.raw_ops.EmptyTensorMap()
+    >>> output_handle = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=handle,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value=mk.constant([5.0, 0.0], mk.float32),
+    ... )
+    >>> value = mk.raw_ops.TensorMapLookup(
+    ...     input_handle=output_handle,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> value.numpy().tolist()
+    [5.0, 0.0]
     """
     try:
         input_handle = convert(input_handle, dtypes.variant, "input_handle")
@@ -108,7 +199,59 @@ def TensorMapLookup(
     value_dtype: dtypes.DTypeLike,
     name: str | None = None,
 ) -> Tensor:
-    """Gives a key's value, which must have the dtype asked for."""
+    """Gives a key's value, which must have the dtype asked for.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    key : array_like of key_dtype
+        key_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    value : Tensor of value_dtype
+        Its shape is `known(contents(input_handle))`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input map must be a scalar. Saw: {shape(input_handle)}"
+        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        "Trying to lookup non-existent key. Could not find key "{missing}". The map has it as
+          {stored}, but it was given as {key_dtype}."
+        "Trying to lookup non-existent key. Could not find key "{missing}"."
+        "Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}"
+
+    Examples
+    --------
+    >>> handle = mk.raw_ops.EmptyTensorMap()
+    >>> output_handle = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=handle,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value=mk.constant(5.0, mk.float32),
+    ... )
+    >>> value = mk.raw_ops.TensorMapLookup(
+    ...     input_handle=output_handle,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> value.numpy().tolist()
+    5.0
+    >>> value_2 = mk.raw_ops.TensorMapLookup(
+    ...     input_handle=output_handle,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> value_2.numpy().tolist()
+    5.0
+    """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
         input_handle = convert(input_handle, dtypes.variant, "input_handle")
@@ -168,7 +311,71 @@ def TensorMapErase(
     value_dtype: dtypes.DTypeLike,
     name: str | None = None,
 ) -> Tensor:
-    """Gives the map without a key, which must be there. `value_dtype` plays no part."""
+    """Gives the map without a key, which must be there. `value_dtype` plays no part.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    key : array_like of key_dtype
+        key_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input map must be a scalar. Saw: {shape(input_handle)}"
+        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        "Trying to erase non-existent item. Could not find key "{missing}". The map has it as
+          {stored}, but it was given as {key_dtype}."
+        "Trying to erase non-existent item. Could not find key "{missing}"."
+
+    Examples
+    --------
+    >>> handle = mk.raw_ops.EmptyTensorMap()
+    >>> output_handle = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=handle,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value=mk.constant(5.0, mk.float32),
+    ... )
+    >>> output_handle_2 = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=output_handle,
+    ...     key=mk.constant(b'other', mk.string),
+    ...     value=mk.constant(6.0, mk.float32),
+    ... )
+    >>> output_handle_3 = mk.raw_ops.TensorMapErase(
+    ...     input_handle=output_handle_2,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> size = mk.raw_ops.TensorMapSize(input_handle=output_handle_3)
+    >>> size.numpy().tolist()
+    1
+    >>> value = mk.raw_ops.TensorMapLookup(
+    ...     input_handle=output_handle_3,
+    ...     key=mk.constant(b'other', mk.string),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> value.numpy().tolist()
+    6.0
+    >>> value_2 = mk.raw_ops.TensorMapLookup(
+    ...     input_handle=output_handle_2,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> value_2.numpy().tolist()
+    5.0
+    """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
         input_handle = convert(input_handle, dtypes.variant, "input_handle")
@@ -228,7 +435,81 @@ def TensorMapPop(
     value_dtype: dtypes.DTypeLike,
     name: str | None = None,
 ) -> TensorMapPopOutput:
-    """Gives the map without a key, and the value that the key had."""
+    """Gives the map without a key, and the value that the key had.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    key : array_like of key_dtype
+        key_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant, resource.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of variant
+        Its shape is `[]`.
+    value : Tensor of value_dtype
+        Its shape is `known(contents(input_handle))`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input map must be a scalar. Saw: {shape(input_handle)}"
+        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        "Trying to erase non-existent item. Could not find key "{missing}". The map has it as
+          {stored}, but it was given as {key_dtype}."
+        "Trying to erase non-existent item. Could not find key "{missing}"."
+        "Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}"
+
+    Examples
+    --------
+    >>> handle = mk.raw_ops.EmptyTensorMap()
+    >>> output_handle = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=handle,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value=mk.constant(5.0, mk.float32),
+    ... )
+    >>> output_handle_2 = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=output_handle,
+    ...     key=mk.constant(b'other', mk.string),
+    ...     value=mk.constant(6.0, mk.float32),
+    ... )
+    >>> output_handle_3, value = mk.raw_ops.TensorMapPop(
+    ...     input_handle=output_handle_2,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> value.numpy().tolist()
+    5.0
+    >>> output_handle_4 = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=output_handle_3,
+    ...     key=mk.constant(b'moved', mk.string),
+    ...     value=value,
+    ... )
+    >>> value_2 = mk.raw_ops.TensorMapLookup(
+    ...     input_handle=output_handle_4,
+    ...     key=mk.constant(b'moved', mk.string),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> value_2.numpy().tolist()
+    5.0
+    >>> value_3 = mk.raw_ops.TensorMapLookup(
+    ...     input_handle=output_handle_3,
+    ...     key=mk.constant(b'other', mk.string),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> value_3.numpy().tolist()
+    6.0
+    >>> size = mk.raw_ops.TensorMapSize(input_handle=output_handle_3)
+    >>> size.numpy().tolist()
+    1
+    """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
         input_handle = convert(input_handle, dtypes.variant, "input_handle")
@@ -290,7 +571,50 @@ def TensorMapHasKey(
     key: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Tells whether a map has a key."""
+    """Tells whether a map has a key.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    key : array_like of key_dtype
+        key_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    has_key : Tensor of bool
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input map must be a scalar. Saw: {shape(input_handle)}"
+        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+
+    Examples
+    --------
+    >>> handle = mk.raw_ops.EmptyTensorMap()
+    >>> output_handle = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=handle,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value=mk.constant(5.0, mk.float32),
+    ... )
+    >>> has_key = mk.raw_ops.TensorMapHasKey(
+    ...     input_handle=output_handle,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ... )
+    >>> has_key.numpy().tolist()
+    True
+    >>> has_key_2 = mk.raw_ops.TensorMapHasKey(
+    ...     input_handle=output_handle,
+    ...     key=mk.constant([0.0, 1.0], mk.float32),
+    ... )
+    >>> has_key_2.numpy().tolist()
+    False
+    """
     try:
         input_handle = convert(input_handle, dtypes.variant, "input_handle")
         if not (input_handle.dtype == dtypes.variant):  # input_handle_dtype
@@ -329,6 +653,47 @@ def TensorMapStackKeys(
 ) -> Tensor:
     """Stacks a map's keys, which must share a dtype and a shape. The op promises no order;
     mapkit's is the order of first insertion.
+
+    Parameters
+    ----------
+    input_handle : array_like of variant
+    key_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    keys : Tensor of key_dtype
+        Its shape is `[unknown] + known(key_contents(input_handle))`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input map must be a scalar. Saw: {shape(input_handle)}"
+        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        "TensorMapStackKeys cannot be called on empty map."
+        "Key does not match requested dtype."
+        "Keys must all have the same shape."
+
+    Examples
+    --------
+    >>> handle = mk.raw_ops.EmptyTensorMap()
+    >>> output_handle = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=handle,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value=mk.constant(5.0, mk.float32),
+    ... )
+    >>> output_handle_2 = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=output_handle,
+    ...     key=mk.constant([0.0, 1.0], mk.float32),
+    ...     value=mk.constant(6.0, mk.float32),
+    ... )
+    >>> keys = mk.raw_ops.TensorMapStackKeys(input_handle=output_handle_2, key_dtype=mk.float32)
+    >>> keys.numpy().tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
     """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")

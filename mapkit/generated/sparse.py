@@ -2,6 +2,8 @@
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="union-attr, arg-type"
 
+from __future__ import annotations  # for a readable help()
+
 from typing import NamedTuple
 
 from mapkit import _shapes as shapes
@@ -34,6 +36,63 @@ def SparseSlice(
     """Keeps the entries of a sparse tensor that lie in a window, and shifts their indices to its
     corner. Order and duplicates are kept. The window is clipped to the dense shape; a negative
     start pads on the left.
+
+    Parameters
+    ----------
+    indices : array_like of int64
+    values : array_like of T
+        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string.
+    shape : array_like of int64
+    start : array_like of int64
+    size : array_like of int64
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_indices : Tensor of int64
+        Its shape is `[unknown, first_known(first_known(dim(indices, 1), dim(shape, 0)),
+        first_known(dim(start, 0), dim(size, 0)))]`.
+    output_values : Tensor of T
+        Its shape is `[unknown]`.
+    output_shape : Tensor of int64
+        Its shape is `[first_known(first_known(dim(indices, 1), dim(shape, 0)),
+        first_known(dim(start, 0), dim(size, 0)))]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Sparse indices must be rank 2 but is rank {rank(indices)}"
+        "Sparse values must be rank 1 but is rank {rank(values)}"
+        "Sparse shape must be rank 1 but is rank {rank(shape)}"
+        "Number of elements in indices ({dim(indices, 0)}) and values ({dim(values, 0)}) do not
+          match"
+        "Index rank ({dim(indices, 1)}) and shape rank ({dim(shape, 0)}) do not match"
+        "Input start should be a vector but received shape {shape(start)}"
+        "Input size should be a vector but received shape {shape(size)}"
+        "Expected start to be a vector of length {dim(shape, 0)} but got length {dim(start, 0)}"
+        "Expected size to be a vector of length {dim(shape, 0)} but got length {dim(size, 0)}"
+        "Expected shape dimensions to be non-negative, got {smallest(shape)}"
+        "Expected a non-negative size, got {smallest(size)}"
+        "indices[{row}] = {index} is out of bounds: need 0 <= index < {dense_shape}"
+
+    Examples
+    --------
+    >>> output_indices, output_values, output_shape = mk.raw_ops.SparseSlice(
+    ...     indices=mk.constant([[0, 0], [0, 2], [1, 1], [2, 2]], mk.int64),
+    ...     values=mk.constant([1.0, 2.0, 0.0, 4.0], mk.float32),
+    ...     shape=mk.constant([3, 3], mk.int64),
+    ...     start=mk.constant([0, 1], mk.int64),
+    ...     size=mk.constant([2, 2], mk.int64),
+    ... )
+    >>> output_indices.numpy().tolist()
+    [[0, 1], [1, 0]]
+    >>> output_values.numpy().tolist()
+    [2.0, 0.0]
+    >>> output_shape.numpy().tolist()
+    [2, 2]
     """
     try:
         indices = convert(indices, dtypes.int64, "indices")
@@ -153,6 +212,54 @@ def SparseSliceGrad(
 ) -> Tensor:
     """The gradient of SparseSlice with respect to its values. Walks both index lists once, in
     order, pairing input rows with output rows shifted by `input_start`. Unpaired rows get zero.
+
+    Parameters
+    ----------
+    backprop_val_grad : array_like of T
+        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128.
+    input_indices : array_like of int64
+    input_start : array_like of int64
+    output_indices : array_like of int64
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    val_grad : Tensor of T
+        Its shape is `[dim(input_indices, 0)]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Input and output indices should be matrices but received shapes: {shape(input_indices)}
+          and {shape(output_indices)}"
+        "Input backprop_val_grad should be a vector but received shape:
+          {shape(backprop_val_grad)}"
+        "The input and output should have the same ndims: got: {dim(input_indices, 1)} and
+          {dim(output_indices, 1)}"
+        "# rows of output_indices should be not greater than of input_indices, got
+          {dim(output_indices, 0)} and {dim(input_indices, 0)}"
+        "# elements of backprop_val_grad and # rows of output_indices should match (#nnz of
+          sum): got {dim(backprop_val_grad, 0)} and {dim(output_indices, 0)}"
+        "The input_start should be a vector but received shape {shape(input_start)}"
+        "Expected input_start to be a vector of length {dim(input_indices, 1)} but got length
+          {dim(input_start, 0)}"
+    InternalError
+        "Elements of backprop_val_grad aren't all propagated. Num elements:{total}, used:
+          {used}"
+
+    Examples
+    --------
+    >>> val_grad = mk.raw_ops.SparseSliceGrad(
+    ...     backprop_val_grad=mk.constant([7.0, 8.0], mk.float32),
+    ...     input_indices=mk.constant([[0, 0], [1, 1], [1, 0], [2, 1]], mk.int64),
+    ...     input_start=mk.constant([1, 1], mk.int64),
+    ...     output_indices=mk.constant([[0, 0], [1, 0]], mk.int64),
+    ... )
+    >>> val_grad.numpy().tolist()
+    [0.0, 7.0, 0.0, 8.0]
     """
     try:
         backprop_val_grad = convert(backprop_val_grad, None, "backprop_val_grad")

@@ -2,6 +2,8 @@
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="union-attr, arg-type"
 
+from __future__ import annotations  # for a readable help()
+
 from typing import NamedTuple
 
 from mapkit import _shapes as shapes
@@ -24,6 +26,57 @@ def LookupTableFindV2(
 ) -> Tensor:
     """Looks keys up, in a batch of any shape. A missing key gets the default, which is one value
     or one for each key. Float keys compare by value, and NaN equals NaN.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    default_value : array_like of Tout
+        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    values : Tensor of Tout
+        Its shape is `result_shape(keys, table_handle)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Signature mismatch, have: resource, {Tin}, {Tout}->{Tout} expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->{value_dtype(table_handle)}"
+        "Input key shape {shape(keys)} must end with the table's key shape
+          {key_shape(table_handle)}"
+        "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          default value, got {shape(default_value)}"
+        "Using the {role} as a table key is not allowed"
+    FailedPreconditionError
+        "Table not initialized."
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([[1, 0], [0, 1]], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [[5.0, 0.0], [0.0, 5.0]]
     """
     try:
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
@@ -112,7 +165,58 @@ def LookupTableInsertV2(
     values: TensorLike,
     name: str | None = None,
 ) -> None:
-    """Sets the values of keys in a mutable table. The last duplicate in the batch wins."""
+    """Sets the values of keys in a mutable table. The last duplicate in the batch wins.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    values : array_like of Tout
+        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
+        "Input key shape {shape(keys)} must end with the table's key shape
+          {key_shape(table_handle)}"
+        "Expected shape {result_shape(keys, table_handle)} for value, got {shape(values)}"
+        "Using the {role} as a table key is not allowed"
+        "The batch has {found} distinct keys, but the embedding's max_size is {limit}"
+    UnimplementedError
+        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        "Insert not supported by InitializableLookupTable implementations"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     values=mk.constant([0.0, 6.0, 7.0], mk.float32),
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([0, 1], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [6.0, 7.0]
+    >>> size = mk.raw_ops.LookupTableSizeV2(table_handle=table_handle)
+    >>> size.numpy().tolist()
+    2
+    """
     try:
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
         if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
@@ -206,7 +310,54 @@ def LookupTableRemoveV2(
     keys: TensorLike,
     name: str | None = None,
 ) -> None:
-    """Removes keys from a mutable table. A key that is absent is passed over."""
+    """Removes keys from a mutable table. A key that is absent is passed over.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->"
+        "Input key shape {shape(keys)} must end with the table's key shape
+          {key_shape(table_handle)}"
+        "Using the {role} as a table key is not allowed"
+    UnimplementedError
+        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        "Remove not supported by InitializableLookupTable implementations"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     values=mk.constant([5.0, 6.0], mk.float32),
+    ... )
+    >>> mk.raw_ops.LookupTableRemoveV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 1], mk.int64),
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     default_value=mk.constant(-1.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [-1.0, 6.0]
+    """
     try:
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
         if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
@@ -269,7 +420,40 @@ def LookupTableSizeV2(
     table_handle: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Counts a table's entries. A static table has none until it is initialised."""
+    """Counts a table's entries. A static table has none until it is initialised.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    size : Tensor of int64
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 2, 1], mk.int64),
+    ...     values=mk.constant([0.0, 0.0, 0.0], mk.float32),
+    ... )
+    >>> size = mk.raw_ops.LookupTableSizeV2(table_handle=table_handle)
+    >>> size.numpy().tolist()
+    2
+    """
     try:
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
         if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
@@ -305,6 +489,57 @@ def LookupTableExportV2(
 ) -> LookupTableExportV2Output:
     """Copies out a table's entries. A dense table gives its scalars as `[n, 1]`. The op promises
     no order; mapkit's is the order of insertion until the first removal.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    Tkeys : dtype
+        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
+        float64, bool, string.
+    Tvalues : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    keys : Tensor of Tkeys
+        Its shape is `[unknown] + exported(table_handle, key_shape(table_handle))`.
+    values : Tensor of Tvalues
+        Its shape is `[unknown] + exported(table_handle, value_shape(table_handle))`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got {Tkeys}"
+        "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
+          {Tvalues}"
+    AbortedError
+        "HashTable is not initialized."
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     values=mk.constant([0.0, 6.0], mk.float32),
+    ... )
+    >>> keys, values = mk.raw_ops.LookupTableExportV2(
+    ...     table_handle=table_handle,
+    ...     Tkeys=mk.int64,
+    ...     Tvalues=mk.float32,
+    ... )
+    >>> keys.numpy().tolist()
+    [1, 0]
+    >>> values.numpy().tolist()
+    [0.0, 6.0]
     """
     try:
         Tkeys = attrs.read_dtype(Tkeys, "Tkeys")
@@ -367,6 +602,60 @@ def LookupTableImportV2(
     """Replaces all the entries of a mutable table, or initialises a static one. A dense table also
     takes the shapes that it exports, and skips rows that hold a reserved key, so it loads a
     dump of TensorFlow's buckets.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    values : array_like of Tout
+        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
+        "Input key shape {shape(keys)} must end with the table's key shape
+          {key_shape(table_handle)}"
+        "Expected shape {result_shape(keys, table_handle)} for value, got {shape(values)}"
+    UnimplementedError
+        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
+    FailedPreconditionError
+        "HashTable has different value for same key. Key {key} has {first} and trying to add
+          value {later}"
+        "Table was already initialized with different data."
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([0], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> mk.raw_ops.LookupTableImportV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 1], mk.int64),
+    ...     values=mk.constant([0.0, 7.0], mk.float32),
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([0, 1], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [0.0, 7.0]
     """
     try:
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
@@ -461,6 +750,52 @@ def InitializeTableV2(
 ) -> None:
     """Fills a static table from two vectors. A key may repeat with the same value. Initialising
     again with the same entries does nothing.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    values : array_like of Tout
+        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Table of kind {table_kind(table_handle)} is not initializable"
+        "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
+        "An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and
+          its values {value_shape(table_handle)}; use LookupTableImportV2"
+        "Keys must be a vector, but received shape{shape(keys)}"
+        "Values must be a vector, but received shape{shape(values)}"
+        "Keys and values must have the same size {dim(keys, 0)} vs {dim(values, 0)}"
+    FailedPreconditionError
+        "HashTable has different value for same key. Key {key} has {first} and trying to add
+          value {later}"
+        "Table was already initialized with different data."
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousHashTable(key_dtype=mk.int64, value_dtype=mk.float32)
+    >>> mk.raw_ops.InitializeTableV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     values=mk.constant([5.0, 0.0, 5.0], mk.float32),
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     default_value=mk.constant(1.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [5.0, 0.0]
     """
     try:
         table_handle = convert(table_handle, dtypes.resource, "table_handle")

@@ -2,6 +2,8 @@
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="union-attr, arg-type"
 
+from __future__ import annotations  # for a readable help()
+
 from typing import SupportsIndex
 
 from mapkit import _shapes as shapes
@@ -23,6 +25,43 @@ def AnonymousHashTable(
 ) -> Tensor:
     """Makes a static table of scalars. It is filled once, by an initializer op or an import, and
     then only read.
+
+    Parameters
+    ----------
+    key_dtype : dtype
+        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
+        float64, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousHashTable(key_dtype=mk.int64, value_dtype=mk.float32)
+    >>> mk.raw_ops.InitializeTableV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [5.0, 0.0]
     """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
@@ -54,6 +93,62 @@ def HashTableV2(
 ) -> Tensor:
     """As AnonymousHashTable, but calls with the same `container` and `shared_name` give the same
     table, which lives as long as the process. Without a `shared_name` the table is new.
+
+    Parameters
+    ----------
+    key_dtype : dtype
+        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
+        float64, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant.
+    container : string, default ''
+    shared_name : string, default ''
+    use_node_name_sharing : bool, default False
+        Ignored.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "container contains invalid characters: {container}"
+        "shared_name cannot start with '_':{shared_name}"
+        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}"
+        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
+          {first_kind} with value shape {first_shape}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.HashTableV2(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     shared_name='my HashTableV2',
+    ... )
+    >>> mk.raw_ops.InitializeTableV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> table_handle_2 = mk.raw_ops.HashTableV2(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     shared_name='my HashTableV2',
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle_2,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [5.0, 0.0]
     """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
@@ -109,7 +204,48 @@ def AnonymousMutableHashTable(
     value_dtype: dtypes.DTypeLike,
     name: str | None = None,
 ) -> Tensor:
-    """Makes an empty mutable table of scalars."""
+    """Makes an empty mutable table of scalars.
+
+    Parameters
+    ----------
+    key_dtype : dtype
+        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
+        float64, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [5.0, 0.0]
+    """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
         if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
@@ -138,7 +274,64 @@ def MutableHashTableV2(
     use_node_name_sharing: bool | None = False,
     name: str | None = None,
 ) -> Tensor:
-    """As AnonymousMutableHashTable, shared by name as in HashTableV2."""
+    """As AnonymousMutableHashTable, shared by name as in HashTableV2.
+
+    Parameters
+    ----------
+    key_dtype : dtype
+        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
+        float64, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant.
+    container : string, default ''
+    shared_name : string, default ''
+    use_node_name_sharing : bool, default False
+        Ignored.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "container contains invalid characters: {container}"
+        "shared_name cannot start with '_':{shared_name}"
+        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}"
+        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
+          {first_kind} with value shape {first_shape}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.MutableHashTableV2(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     shared_name='my MutableHashTableV2',
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> table_handle_2 = mk.raw_ops.MutableHashTableV2(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     shared_name='my MutableHashTableV2',
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle_2,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [5.0, 0.0]
+    """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
         if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
@@ -194,7 +387,53 @@ def AnonymousMutableHashTableOfTensors(
     value_shape: attrs.ShapeLike | None = (),
     name: str | None = None,
 ) -> Tensor:
-    """Makes an empty mutable table whose values are vectors of one length."""
+    """Makes an empty mutable table whose values are vectors of one length.
+
+    Parameters
+    ----------
+    key_dtype : dtype
+        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
+        float64, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant.
+    value_shape : shape, default []
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Shape {value_shape} is not fully defined"
+        "A value may have at most {2147483647} elements, got shape {value_shape}"
+        "Default value must be a vector, got shape {value_shape}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTableOfTensors(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     value_shape=[2],
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[5.0, 0.0]], mk.float32),
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     default_value=mk.constant([0.0, 7.0], mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [[5.0, 0.0], [0.0, 7.0]]
+    """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
         if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
@@ -240,7 +479,70 @@ def MutableHashTableOfTensorsV2(
     value_shape: attrs.ShapeLike | None = (),
     name: str | None = None,
 ) -> Tensor:
-    """As AnonymousMutableHashTableOfTensors, shared by name as in HashTableV2."""
+    """As AnonymousMutableHashTableOfTensors, shared by name as in HashTableV2.
+
+    Parameters
+    ----------
+    key_dtype : dtype
+        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
+        float64, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant.
+    container : string, default ''
+    shared_name : string, default ''
+    use_node_name_sharing : bool, default False
+        Ignored.
+    value_shape : shape, default []
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Shape {value_shape} is not fully defined"
+        "A value may have at most {2147483647} elements, got shape {value_shape}"
+        "Default value must be a vector, got shape {value_shape}"
+        "container contains invalid characters: {container}"
+        "shared_name cannot start with '_':{shared_name}"
+        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}"
+        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
+          {first_kind} with value shape {first_shape}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.MutableHashTableOfTensorsV2(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     shared_name='my MutableHashTableOfTensorsV2',
+    ...     value_shape=[2],
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[5.0, 0.0]], mk.float32),
+    ... )
+    >>> table_handle_2 = mk.raw_ops.MutableHashTableOfTensorsV2(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     shared_name='my MutableHashTableOfTensorsV2',
+    ...     value_shape=[2],
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle_2,
+    ...     keys=mk.constant(1, mk.int64),
+    ...     default_value=mk.constant([0.0, 0.0], mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [5.0, 0.0]
+    """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
         if key_dtype not in dtype_sets.table_key:  # key_dtype_allowed
@@ -316,6 +618,56 @@ def AnonymousShapedHashTable(
 ) -> Tensor:
     """Makes a table whose keys are scalars or vectors, none of them reserved, and whose values
     have any one shape. One that is not mutable is filled by LookupTableImportV2.
+
+    Parameters
+    ----------
+    key_dtype : dtype
+        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
+        float64, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant.
+    key_shape : shape, default []
+    value_shape : shape, default []
+    is_mutable : bool, default True
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "A key must be a scalar or a vector of a known length, got shape {key_shape}"
+        "A key must have from 1 to 2147483647 elements, got shape {key_shape}"
+        "Shape {value_shape} is not fully defined"
+        "A value may have at most {2147483647} elements, got shape {value_shape}"
+        "A value may have at most {32} dimensions, got {length(value_shape)}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousShapedHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     key_shape=[2],
+    ...     value_shape=[1, 2],
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([[0, 1]], mk.int64),
+    ...     values=mk.constant([[[5.0, 0.0]]], mk.float32),
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([[0, 1], [1, 0]], mk.int64),
+    ...     default_value=mk.constant([[0.0, 7.0]], mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [[[5.0, 0.0]], [[0.0, 7.0]]]
     """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
@@ -371,6 +723,50 @@ def AnonymousVocabulary(
 ) -> Tensor:
     """Makes an empty vocabulary: a table whose values are the int64 ids 0, 1, 2... that
     VocabularyAdd gives to its keys.
+
+    Parameters
+    ----------
+    key_dtype : dtype
+        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
+        float64, bool, string.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousVocabulary(key_dtype=mk.int64)
+    >>> ids = mk.raw_ops.VocabularyAdd(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ... )
+    >>> ids.numpy().tolist()
+    [0]
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([0, 1], mk.int64),
+    ...     default_value=mk.constant([-1, -2], mk.int64),
+    ... )
+    >>> values.numpy().tolist()
+    [-1, 0]
+    >>> keys, values_2 = mk.raw_ops.LookupTableExportV2(
+    ...     table_handle=table_handle,
+    ...     Tkeys=mk.int64,
+    ...     Tvalues=mk.int64,
+    ... )
+    >>> keys.numpy().tolist()
+    [1]
+    >>> values_2.numpy().tolist()
+    [0]
     """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
@@ -398,6 +794,63 @@ def AnonymousMutableDenseHashTable(
     """Makes an empty mutable table whose keys and values are scalars or vectors. Keys have the
     dtype and shape of `empty_key`; that key and `deleted_key` are reserved. The table sizes
     itself, so `initial_num_buckets` and `max_load_factor` are only checked.
+
+    Parameters
+    ----------
+    empty_key : array_like of key_dtype
+        key_dtype is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    deleted_key : array_like of key_dtype
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant.
+    value_shape : shape, default []
+    initial_num_buckets : int, default 131072
+        Ignored.
+    max_load_factor : float, default 0.8
+        Ignored.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "max_load_factor must be between 0 and 1, got: {max_load_factor}"
+        "Shape {value_shape} is not fully defined"
+        "A value may have at most {2147483647} elements, got shape {value_shape}"
+        "Empty value must be a scalar or a vector, got shape {value_shape}"
+        "Empty key must be a scalar or a vector, got shape {shape(empty_key)}"
+        "A key must have at least one element, got shape {shape(empty_key)}"
+        "Empty and deleted keys must have same shape, got shapes: {shape(empty_key)} and
+          {shape(deleted_key)}"
+        "Empty and deleted keys cannot be equal"
+        "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableDenseHashTable(
+    ...     empty_key=mk.constant([0, 0], mk.int64),
+    ...     deleted_key=mk.constant([1, 1], mk.int64),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([[0, 1]], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([[0, 1], [1, 0]], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [5.0, 0.0]
     """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
@@ -483,7 +936,83 @@ def MutableDenseHashTableV2(
     max_load_factor: float | None = 0.8,
     name: str | None = None,
 ) -> Tensor:
-    """As AnonymousMutableDenseHashTable, shared by name as in HashTableV2."""
+    """As AnonymousMutableDenseHashTable, shared by name as in HashTableV2.
+
+    Parameters
+    ----------
+    empty_key : array_like of key_dtype
+        key_dtype is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    deleted_key : array_like of key_dtype
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant.
+    container : string, default ''
+    shared_name : string, default ''
+    use_node_name_sharing : bool, default False
+        Ignored.
+    value_shape : shape, default []
+    initial_num_buckets : int, default 131072
+        Ignored.
+    max_load_factor : float, default 0.8
+        Ignored.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "max_load_factor must be between 0 and 1, got: {max_load_factor}"
+        "Shape {value_shape} is not fully defined"
+        "A value may have at most {2147483647} elements, got shape {value_shape}"
+        "Empty value must be a scalar or a vector, got shape {value_shape}"
+        "Empty key must be a scalar or a vector, got shape {shape(empty_key)}"
+        "A key must have at least one element, got shape {shape(empty_key)}"
+        "Empty and deleted keys must have same shape, got shapes: {shape(empty_key)} and
+          {shape(deleted_key)}"
+        "Empty and deleted keys cannot be equal"
+        "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
+        "container contains invalid characters: {container}"
+        "shared_name cannot start with '_':{shared_name}"
+        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}"
+        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
+          {first_kind} with value shape {first_shape}"
+        "Conflicting empty_key or deleted_key for table {shared_name}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.MutableDenseHashTableV2(
+    ...     empty_key=mk.constant([0, 0], mk.int64),
+    ...     deleted_key=mk.constant([1, 1], mk.int64),
+    ...     value_dtype=mk.float32,
+    ...     shared_name='my MutableDenseHashTableV2',
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([[0, 1]], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> table_handle_2 = mk.raw_ops.MutableDenseHashTableV2(
+    ...     empty_key=mk.constant([0, 0], mk.int64),
+    ...     deleted_key=mk.constant([1, 1], mk.int64),
+    ...     value_dtype=mk.float32,
+    ...     shared_name='my MutableDenseHashTableV2',
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle_2,
+    ...     keys=mk.constant([[0, 1], [1, 0]], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [5.0, 0.0]
+    """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
         if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
@@ -600,7 +1129,83 @@ def MutableDenseHashTable(
     *,
     deleted_key: TensorLike | None = None,
 ) -> Tensor:
-    """As AnonymousMutableDenseHashTable, shared by name as in HashTableV2."""
+    """As AnonymousMutableDenseHashTable, shared by name as in HashTableV2.
+
+    Parameters
+    ----------
+    empty_key : array_like of key_dtype
+        key_dtype is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    deleted_key : array_like of key_dtype, optional
+    value_dtype : dtype
+        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
+        uint64, complex64, complex128, bool, string, variant.
+    container : string, default ''
+    shared_name : string, default ''
+    use_node_name_sharing : bool, default False
+        Ignored.
+    value_shape : shape, default []
+    initial_num_buckets : int, default 131072
+        Ignored.
+    max_load_factor : float, default 0.8
+        Ignored.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "max_load_factor must be between 0 and 1, got: {max_load_factor}"
+        "Shape {value_shape} is not fully defined"
+        "A value may have at most {2147483647} elements, got shape {value_shape}"
+        "Empty value must be a scalar or a vector, got shape {value_shape}"
+        "Empty key must be a scalar or a vector, got shape {shape(empty_key)}"
+        "A key must have at least one element, got shape {shape(empty_key)}"
+        "Empty and deleted keys must have same shape, got shapes: {shape(empty_key)} and
+          {shape(deleted_key)}"
+        "Empty and deleted keys cannot be equal"
+        "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
+        "container contains invalid characters: {container}"
+        "shared_name cannot start with '_':{shared_name}"
+        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}"
+        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
+          {first_kind} with value shape {first_shape}"
+        "Conflicting empty_key or deleted_key for table {shared_name}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.MutableDenseHashTableV2(
+    ...     empty_key=mk.constant([0, 0], mk.int64),
+    ...     deleted_key=mk.constant([1, 1], mk.int64),
+    ...     value_dtype=mk.float32,
+    ...     shared_name='my MutableDenseHashTable',
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([[0, 1]], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> table_handle_2 = mk.raw_ops.MutableDenseHashTableV2(
+    ...     empty_key=mk.constant([0, 0], mk.int64),
+    ...     deleted_key=mk.constant([1, 1], mk.int64),
+    ...     value_dtype=mk.float32,
+    ...     shared_name='my MutableDenseHashTable',
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle_2,
+    ...     keys=mk.constant([[0, 1], [1, 0]], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [5.0, 0.0]
+    """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
         if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed

@@ -2,6 +2,8 @@
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="union-attr, arg-type"
 
+from __future__ import annotations  # for a readable help()
+
 from typing import SupportsIndex
 
 from mapkit import _shapes as shapes
@@ -21,7 +23,52 @@ def LookupTableContains(
     keys: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Tells which keys a table has. A reserved key is never there."""
+    """Tells which keys a table has. A reserved key is never there.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    found : Tensor of bool
+        Its shape is `batch_shape(keys, table_handle)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->"
+        "Input key shape {shape(keys)} must end with the table's key shape
+          {key_shape(table_handle)}"
+    FailedPreconditionError
+        "Table not initialized."
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> found = mk.raw_ops.LookupTableContains(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([[1, 0]], mk.int64),
+    ... )
+    >>> found.numpy().tolist()
+    [[True, False]]
+    """
     try:
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
         if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
@@ -83,6 +130,63 @@ def LookupTableAccumulate(
     """Adds to the values of keys in a mutable table, in order, so that duplicates add up. `deltas`
     is one value or one for each key. A new key starts from `initial_value`. Integers wrap
     around.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    deltas : array_like of Tout
+        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128.
+    initial_value : array_like of Tout
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
+        "Input key shape {shape(keys)} must end with the table's key shape
+          {key_shape(table_handle)}"
+        "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          deltas, got {shape(deltas)}"
+        "Expected shape {value_shape(table_handle)} for initial value, got
+          {shape(initial_value)}"
+        "Using the {role} as a table key is not allowed"
+    UnimplementedError
+        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        "Insert not supported by InitializableLookupTable implementations"
+        "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> mk.raw_ops.LookupTableAccumulate(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 0], mk.int64),
+    ...     deltas=mk.constant([1.0, 2.0, 3.0], mk.float32),
+    ...     initial_value=mk.constant(10.0, mk.float32),
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([0, 1], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [15.0, 6.0]
     """
     try:
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
@@ -184,6 +288,46 @@ def LookupTableReserve(
 ) -> None:
     """Makes room in a mutable table for `num_entries` in all, so that inserts up to that size do
     not grow its index. It never shrinks a table.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    num_entries : int
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "num_entries must be at least {0}, got {num_entries}"
+    UnimplementedError
+        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        "Insert not supported by InitializableLookupTable implementations"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> mk.raw_ops.LookupTableReserve(table_handle=table_handle, num_entries=1000)
+    >>> mk.raw_ops.LookupTableReserve(table_handle=table_handle, num_entries=0)
+    >>> keys, values = mk.raw_ops.LookupTableExportV2(
+    ...     table_handle=table_handle,
+    ...     Tkeys=mk.int64,
+    ...     Tvalues=mk.float32,
+    ... )
+    >>> keys.numpy().tolist()
+    [1]
+    >>> values.numpy().tolist()
+    [5.0]
     """
     try:
         num_entries = attrs.read_int(num_entries, "num_entries")
@@ -223,6 +367,50 @@ def LookupTableFindOrHash(
     """Looks up int64 ids. A missing key gets the table's size plus its bucket, as
     StringToHashBucketFast gives it; an integer is hashed as its decimal text. This is
     TensorFlow's StaticVocabularyTable.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of string, int64, int8, int16, int32, uint8, uint16, uint32, uint64.
+    num_buckets : int
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    ids : Tensor of int64
+        Its shape is `shape(keys)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->"
+        "Buckets need a table of scalar keys and scalar int64 ids, got keys of shape
+          {key_shape(table_handle)} and {value_dtype(table_handle)} values of shape
+          {value_shape(table_handle)}"
+        "The number of out-of-vocabulary buckets must be from 1 to 2^62, got {num_buckets}"
+    FailedPreconditionError
+        "Table not initialized."
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousHashTable(key_dtype=mk.string, value_dtype=mk.int64)
+    >>> mk.raw_ops.InitializeTableV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([b'1', b'2'], mk.string),
+    ...     values=mk.constant([0, -1], mk.int64),
+    ... )
+    >>> ids = mk.raw_ops.LookupTableFindOrHash(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([[b'1', b'2'], [b'0', b'127']], mk.string),
+    ...     num_buckets=1000,
+    ... )
+    >>> ids.numpy().tolist()
+    [[0, -1], [737, 222]]
     """
     try:
         num_buckets = attrs.read_int(num_buckets, "num_buckets")
@@ -281,7 +469,35 @@ def StringToHashBucketFast(
     num_buckets: SupportsIndex,
     name: str | None = None,
 ) -> Tensor:
-    """Gives each string's FarmHash Fingerprint64, modulo `num_buckets`."""
+    """Gives each string's FarmHash Fingerprint64, modulo `num_buckets`.
+
+    Parameters
+    ----------
+    input : array_like of string
+    num_buckets : int
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output : Tensor of int64
+        Its shape is `shape(input)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Value for attr 'num_buckets' of {num_buckets} must be at least minimum {1}"
+
+    Examples
+    --------
+    >>> output = mk.raw_ops.StringToHashBucketFast(
+    ...     input=mk.constant([[b'teal', b'plum'], [b'ocre', b'']], mk.string),
+    ...     num_buckets=5,
+    ... )
+    >>> output.numpy().tolist()
+    [[3, 0], [4, 3]]
+    """
     try:
         num_buckets = attrs.read_int(num_buckets, "num_buckets")
         input = convert(input, dtypes.string, "input")
@@ -307,7 +523,47 @@ def VocabularyAdd(
     keys: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Gives the ids of keys. Those that are new get the next ids, in order of first sight."""
+    """Gives the ids of keys. Those that are new get the next ids, in order of first sight.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    ids : Tensor of int64
+        Its shape is `shape(keys)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->"
+        "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousVocabulary(key_dtype=mk.int64)
+    >>> ids = mk.raw_ops.VocabularyAdd(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([[1, 1], [0, 1]], mk.int64),
+    ... )
+    >>> ids.numpy().tolist()
+    [[0, 0], [1, 0]]
+    >>> ids_2 = mk.raw_ops.VocabularyAdd(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant(0, mk.int64),
+    ... )
+    >>> ids_2.numpy().tolist()
+    1
+    """
     try:
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
         if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
@@ -355,7 +611,49 @@ def VocabularyKeys(
     Tkeys: dtypes.DTypeLike,
     name: str | None = None,
 ) -> Tensor:
-    """Gives the keys that have these ids."""
+    """Gives the keys that have these ids.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    ids : array_like of int64
+    Tkeys : dtype
+        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
+        float64, bool, string.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    keys : Tensor of Tkeys
+        Its shape is `shape(ids)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got {Tkeys}"
+        "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
+        "There is no id {given} in a vocabulary of {size} keys"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousVocabulary(key_dtype=mk.int64)
+    >>> ids = mk.raw_ops.VocabularyAdd(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ... )
+    >>> ids.numpy().tolist()
+    [0, 1]
+    >>> keys = mk.raw_ops.VocabularyKeys(
+    ...     table_handle=table_handle,
+    ...     ids=mk.constant([[1, 0, 0]], mk.int64),
+    ...     Tkeys=mk.int64,
+    ... )
+    >>> keys.numpy().tolist()
+    [[0, 1, 1]]
+    """
     try:
         Tkeys = attrs.read_dtype(Tkeys, "Tkeys")
         if Tkeys not in dtype_sets.table_key:  # Tkeys_allowed

@@ -2,6 +2,8 @@
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="union-attr, arg-type"
 
+from __future__ import annotations  # for a readable help()
+
 from typing import SupportsIndex
 
 from mapkit import _shapes as shapes
@@ -28,6 +30,81 @@ def InitializeTableFromTextFileV2(
     """Fills a static table with one entry for each line of a file. An index of -2 takes the whole
     line, -1 the line number (from 0) plus `offset`, and 0 or more a column. At most
     `vocab_size` entries are read, and the file must have that many.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    filename : array_like of string
+    key_index : int
+    value_index : int
+    vocab_size : int, default -1
+    delimiter : string, default '\\t'
+    offset : int, default 0
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Value for attr 'key_index' of {key_index} must be at least minimum {-2}"
+        "Value for attr 'value_index' of {value_index} must be at least minimum {-2}"
+        "Value for attr 'vocab_size' of {vocab_size} must be at least minimum {-1}"
+        "Value for attr 'offset' of {offset} must be at most {4611686018427387904}"
+        "delimiter cannot be empty"
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Table of kind {table_kind(table_handle)} is not initializable"
+        "An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and
+          its values {value_shape(table_handle)}; use LookupTableImportV2"
+        "filename should be a single string, but got {shape(filename)}"
+        "filename cannot be empty."
+        "Key index for line number requires table key dtype of int64, got
+          {key_dtype(table_handle)}"
+        "Key index for whole line requires string or integral table key, got
+          {key_dtype(table_handle)}"
+        "Value index for line number requires table value dtype of int64, got
+          {value_dtype(table_handle)}"
+        "Value index for whole line requires table value dtype of integer or string, got
+          {value_dtype(table_handle)}"
+        "Data type {key_dtype(table_handle)} not supported."
+        "Data type {value_dtype(table_handle)} not supported."
+        "{path} line {line} is longer than the limit of {limit} bytes"
+        "Invalid content in {path}: empty line found at line {line}, which would shift the line
+          numbers after it"
+        "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed}
+          got {found}, with delimiter '{delimiter}'"
+        "Field {field} in {path} line {line} is not a valid {dtype}."
+        "Field {field} in {path} line {line} is outside the range of {dtype}. Use a dtype that
+          holds it, or write inf or -inf if that is meant."
+        "Invalid vocab_size in {path}: expected {vocab_size} but got {found}"
+    NotFoundError
+        "{path}; No such file or directory"
+    FailedPreconditionError
+        "{path}; {reason}"
+        "HashTable has different value for same key. Key {key} has {first} and trying to add
+          value {later}, in {path} lines {first_line} and {later_line}"
+        "Table was already initialized with different data."
+    DataLossError
+        "{path} begins as {form} but is cut short or damaged"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousHashTable(key_dtype=mk.int64, value_dtype=mk.int64)
+    >>> with open('1.txt', 'wb') as file:
+    ...     _ = file.write(b'1\\t10\\textra\\n2\\t20\\n')
+    >>> mk.raw_ops.InitializeTableFromTextFileV2(
+    ...     table_handle=table_handle,
+    ...     filename='1.txt',
+    ...     key_index=0,
+    ...     value_index=1,
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([2, 1, 3], mk.int64),
+    ...     default_value=mk.constant(0, mk.int64),
+    ... )
+    >>> values.numpy().tolist()
+    [20, 10, 0]
     """
     try:
         key_index = attrs.read_int(key_index, "key_index")
@@ -202,11 +279,111 @@ def InitializeTableFromDelimitedFile(
 ) -> None:
     """As InitializeTableFromTextFileV2, for files as editors and spreadsheets save them. It skips
     `skip_lines` lines, and numbers the rest from 0; -1 skips none, but refuses what looks like
-    a header. `encoding` is a codec's name, \"bytes\" for none, or empty for UTF-8; a byte order
+    a header. `encoding` is a codec's name, "bytes" for none, or empty for UTF-8; a byte order
     mark overrules it. Fields may be quoted with `quotechar`. If that is empty, quotes are text;
-    \"detect\" means the same, but refuses a file that looks quoted. Of a repeated key's values,
-    `on_duplicate` keeps the \"first\" or the \"last\", or makes a difference between them an
-    \"error\".
+    "detect" means the same, but refuses a file that looks quoted. Of a repeated key's values,
+    `on_duplicate` keeps the "first" or the "last", or makes a difference between them an
+    "error".
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    filename : array_like of string
+    key_index : int
+    value_index : int
+    vocab_size : int, default -1
+    delimiter : string, default '\\t'
+    offset : int, default 0
+    skip_lines : int, default -1
+    encoding : string, default ''
+    quotechar : string, default 'detect'
+    on_duplicate : string, default 'error'
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Value for attr 'key_index' of {key_index} must be at least minimum {-2}"
+        "Value for attr 'value_index' of {value_index} must be at least minimum {-2}"
+        "Value for attr 'vocab_size' of {vocab_size} must be at least minimum {-1}"
+        "Value for attr 'offset' of {offset} must be at most {4611686018427387904}"
+        "delimiter cannot be empty"
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Table of kind {table_kind(table_handle)} is not initializable"
+        "An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and
+          its values {value_shape(table_handle)}; use LookupTableImportV2"
+        "filename should be a single string, but got {shape(filename)}"
+        "filename cannot be empty."
+        "Key index for line number requires table key dtype of int64, got
+          {key_dtype(table_handle)}"
+        "Key index for whole line requires string or integral table key, got
+          {key_dtype(table_handle)}"
+        "Value index for line number requires table value dtype of int64, got
+          {value_dtype(table_handle)}"
+        "Value index for whole line requires table value dtype of integer or string, got
+          {value_dtype(table_handle)}"
+        "Data type {key_dtype(table_handle)} not supported."
+        "Data type {value_dtype(table_handle)} not supported."
+        "skip_lines must be at least {-1}, got {skip_lines}"
+        "quotechar must be one ASCII character, other than a space or the delimiter; got
+          '{quotechar}'"
+        "on_duplicate must be 'error', 'first' or 'last', got '{on_duplicate}'"
+        "{path} line {line} is longer than the limit of {limit} bytes"
+        "There is no text encoding called '{encoding}'"
+        "{path} line 1 holds NUL bytes, as text in {form} does. Pass encoding='{form}', or
+          encoding='utf-8' if it is not."
+        "{path} line {line} is not valid {form}. Pass the file's encoding, as in
+          encoding='cp1252', or encoding='bytes' for string columns of raw bytes."
+        "Invalid content in {path}: empty line found at line {line}, which would shift the line
+          numbers after it. Remove it, or pass skip_lines if it is part of a header."
+        "{path} line {line} has a field that begins with {quotechar} but does not end with it.
+          If quotes are part of the text, pass quotechar=''."
+        "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed}
+          got {found}, with delimiter '{delimiter}'. Pass the file's delimiter, or skip_lines if
+          this is a title."
+        "{path} never has the delimiter '{delimiter}', but has '{other}' in line {line} and
+          every later one. Pass that delimiter, or the index WHOLE_LINE if lines are not to be
+          split."
+        "{path} line {line} ({text}) looks quoted, as in a CSV file. Pass quotechar='"' to
+          remove the quotes, or quotechar='' to keep them."
+        "{path} line 1 looks like a header, with '{title}' over a column of numbers. Pass
+          skip_lines=1, or skip_lines=0 if it is an entry."
+        "Field '{field}' in {path} line {line} is not a valid {dtype}. If the line is a header,
+          pass skip_lines; or else check the delimiter and quotechar."
+        "Field {field} in {path} line {line} is outside the range of {dtype}. Use a dtype that
+          holds it, or write inf or -inf if that is meant."
+        "Invalid vocab_size in {path}: expected {vocab_size} but got {found}"
+    NotFoundError
+        "{path}; No such file or directory"
+    FailedPreconditionError
+        "{path}; {reason}"
+        "HashTable has different value for same key. Key {key} has {first} and trying to add
+          value {later}, in {path} lines {first_line} and {later_line}. Pass
+          on_duplicate='first' or 'last' to keep one."
+        "Table was already initialized with different data."
+    DataLossError
+        "{path} begins as {form} but is cut short or damaged"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousHashTable(key_dtype=mk.int64, value_dtype=mk.int64)
+    >>> with open('1.txt', 'wb') as file:
+    ...     _ = file.write(b'1\\t10\\r\\r\\n\\t\\n2\\t20\\n')
+    >>> mk.raw_ops.InitializeTableFromDelimitedFile(
+    ...     table_handle=table_handle,
+    ...     filename='1.txt',
+    ...     key_index=0,
+    ...     value_index=1,
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([2, 1, 3], mk.int64),
+    ...     default_value=mk.constant(0, mk.int64),
+    ... )
+    >>> values.numpy().tolist()
+    [20, 10, 0]
     """
     try:
         key_index = attrs.read_int(key_index, "key_index")

@@ -2,6 +2,8 @@
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="union-attr, arg-type"
 
+from __future__ import annotations  # for a readable help()
+
 from typing import NamedTuple, SupportsIndex
 
 from mapkit import _shapes as shapes
@@ -35,6 +37,70 @@ def AnonymousEmbedding(
     `counters` shared counters estimate, so it may come early. Beyond `max_size` keys, unless
     that is -1, the least recently used are evicted. The table ops find, insert, remove and
     export its rows.
+
+    Parameters
+    ----------
+    key_dtype : dtype
+        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
+        float64, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64.
+    dim : int
+    optimizer : string, default 'sgd'
+    init_std : float, default 0.01
+    seed : int, default 0
+    min_count : int, default 1
+    max_size : int, default -1
+    counters : int, default 8388608
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    table_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "dim must be from 1 to 16777216, got {dim}"
+        "optimizer must be 'sgd', 'adagrad' or 'adam', got '{optimizer}'"
+        "init_std must be finite and not negative, got {init_std}"
+        "min_count must be from 1 to 65535, got {min_count}"
+        "max_size must be at least 1, got {max_size}"
+        "counters must be from 1 to 4294967295, got {counters}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=2,
+    ...     optimizer='adam',
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     values=mk.constant([[1.0, 2.0], [3.0, 4.0]], mk.float32),
+    ... )
+    >>> mk.raw_ops.LookupTableRemoveV2(table_handle=table_handle, keys=mk.constant(0, mk.int64))
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([0, 1], mk.int64),
+    ...     default_value=mk.constant([7.0, 7.0], mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [[7.0, 7.0], [1.0, 2.0]]
+    >>> keys, values_2 = mk.raw_ops.LookupTableExportV2(
+    ...     table_handle=table_handle,
+    ...     Tkeys=mk.int64,
+    ...     Tvalues=mk.float32,
+    ... )
+    >>> keys.numpy().tolist()
+    [1]
+    >>> values_2.numpy().tolist()
+    [[1.0, 2.0]]
     """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
@@ -103,6 +169,69 @@ def EmbeddingLookup(
     """Gives the keys' rows, and zeros for a key that is not there. With `admit`, it first counts
     the whole batch and adds the keys that qualify; then the keys are the most recently used, in
     order.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    value_dtype : dtype
+        Is one of float32, float64.
+    admit : bool, default True
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    rows : Tensor of value_dtype
+        Its shape is `result_shape(keys, table_handle)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
+          {value_dtype}"
+        "The batch has {found} distinct keys, but the embedding's max_size is {limit}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=2,
+    ...     init_std=0.0,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[5.0, 6.0]], mk.float32),
+    ... )
+    >>> rows = mk.raw_ops.EmbeddingLookup(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([[1, 0]], mk.int64),
+    ...     value_dtype=mk.float32,
+    ...     admit=False,
+    ... )
+    >>> rows.numpy().tolist()
+    [[[5.0, 6.0], [0.0, 0.0]]]
+    >>> size = mk.raw_ops.LookupTableSizeV2(table_handle=table_handle)
+    >>> size.numpy().tolist()
+    1
+    >>> rows_2 = mk.raw_ops.EmbeddingLookup(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant(0, mk.int64),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> rows_2.numpy().tolist()
+    [0.0, 0.0]
+    >>> size_2 = mk.raw_ops.LookupTableSizeV2(table_handle=table_handle)
+    >>> size_2.numpy().tolist()
+    2
     """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
@@ -179,9 +308,86 @@ def EmbeddingBags(
 ) -> Tensor:
     """As EmbeddingLookup, but adds up the rows of each bag, each times its key's weight. Bag i is
     `keys[row_splits[i]:row_splits[i + 1]]`. `weights` is one number, or one for each key. The
-    mode \"mean\" then divides by the sum of the bag's weights, \"sqrtn\" by the root of the sum
-    of their squares, and \"sum\" by nothing. An empty bag is zeros, and so is one whose divisor
-    is zero.
+    mode "mean" then divides by the sum of the bag's weights, "sqrtn" by the root of the sum of
+    their squares, and "sum" by nothing. An empty bag is zeros, and so is one whose divisor is
+    zero.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    row_splits : array_like of int64
+    weights : array_like of T
+        T is one of float32, float64.
+    mode : string, default 'mean'
+    admit : bool, default True
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    bags : Tensor of T
+        Its shape is `[dim(row_splits, 0) - 1] + value_shape(table_handle)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
+        "The keys of bags must be a vector, got shape {shape(keys)}"
+        "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
+        "row_splits must be a vector with one element more than there are bags, got shape
+          {shape(row_splits)}"
+        "row_splits must never fall, but do at position {first_fall(row_splits)}"
+        "row_splits must run from 0 to the number of keys, {dim(keys, 0)}, but run from
+          {smallest(row_splits)} to {largest(row_splits)}"
+        "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
+        "The batch has {found} distinct keys, but the embedding's max_size is {limit}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=2,
+    ...     init_std=0.0,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[10.0, 20.0]], mk.float32),
+    ... )
+    >>> bags = mk.raw_ops.EmbeddingBags(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     row_splits=mk.constant([0, 2, 2, 3], mk.int64),
+    ...     weights=mk.constant(1.0, mk.float32),
+    ... )
+    >>> bags.numpy().tolist()
+    [[5.0, 10.0], [0.0, 0.0], [10.0, 20.0]]
+    >>> bags_2 = mk.raw_ops.EmbeddingBags(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     row_splits=mk.constant([0, 2, 3], mk.int64),
+    ...     weights=mk.constant([3.0, 4.0, 0.0], mk.float32),
+    ...     mode='sqrtn',
+    ... )
+    >>> bags_2.numpy().tolist()
+    [[6.0, 12.0], [0.0, 0.0]]
+    >>> bags_3 = mk.raw_ops.EmbeddingBags(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     row_splits=mk.constant([0, 3], mk.int64),
+    ...     weights=mk.constant([3.0, 4.0, -1.0], mk.float32),
+    ...     mode='sum',
+    ... )
+    >>> bags_3.numpy().tolist()
+    [[20.0, 40.0]]
     """
     try:
         mode = attrs.read_string("mean" if mode is None else mode, "mode")
@@ -297,6 +503,41 @@ def EmbeddingGrad(
 ) -> EmbeddingGradOutput:
     """The gradient of EmbeddingLookup's rows: the distinct keys in order of first sight, and the
     sum of each one's gradients, added in order.
+
+    Parameters
+    ----------
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    gradients : array_like of T
+        T is one of float32, float64.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    unique_keys : Tensor of Tin
+        Its shape is `[unknown]`.
+    sums : Tensor of T
+        Its shape is `[unknown, last_dim(gradients)]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Expected a row of gradients for each of the keys, of shape {shape(keys)}, but got shape
+          {shape(gradients)}"
+
+    Examples
+    --------
+    >>> unique_keys, sums = mk.raw_ops.EmbeddingGrad(
+    ...     keys=mk.constant([[1, 0, 1]], mk.int64),
+    ...     gradients=mk.constant([[[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]], mk.float32),
+    ... )
+    >>> unique_keys.numpy().tolist()
+    [1, 0]
+    >>> sums.numpy().tolist()
+    [[6.0, 8.0], [3.0, 4.0]]
     """
     try:
         keys = convert(keys, None, "keys")
@@ -341,7 +582,78 @@ def EmbeddingBagsGrad(
     mode: str | bytes | None = "mean",
     name: str | None = None,
 ) -> EmbeddingBagsGradOutput:
-    """As EmbeddingGrad, for EmbeddingBags. `gradients` has a row for each bag."""
+    """As EmbeddingGrad, for EmbeddingBags. `gradients` has a row for each bag.
+
+    Parameters
+    ----------
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    gradients : array_like of T
+        T is one of float32, float64.
+    row_splits : array_like of int64
+    weights : array_like of T
+    mode : string, default 'mean'
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    unique_keys : Tensor of Tin
+        Its shape is `[unknown]`.
+    sums : Tensor of T
+        Its shape is `[unknown, last_dim(gradients)]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "The keys of bags must be a vector, got shape {shape(keys)}"
+        "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
+        "row_splits must be a vector with one element more than there are bags, got shape
+          {shape(row_splits)}"
+        "row_splits must never fall, but do at position {first_fall(row_splits)}"
+        "row_splits must run from 0 to the number of keys, {dim(keys, 0)}, but run from
+          {smallest(row_splits)} to {largest(row_splits)}"
+        "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
+        "Expected a row of gradients for each of {dim(row_splits, 0) - 1} bags, but got shape
+          {shape(gradients)}"
+
+    Examples
+    --------
+    >>> unique_keys, sums = mk.raw_ops.EmbeddingBagsGrad(
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     gradients=mk.constant([[4.0], [9.0], [1.0]], mk.float32),
+    ...     row_splits=mk.constant([0, 2, 2, 3], mk.int64),
+    ...     weights=mk.constant(1.0, mk.float32),
+    ... )
+    >>> unique_keys.numpy().tolist()
+    [1, 0]
+    >>> sums.numpy().tolist()
+    [[3.0], [2.0]]
+    >>> unique_keys_2, sums_2 = mk.raw_ops.EmbeddingBagsGrad(
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     gradients=mk.constant([[5.0], [9.0]], mk.float32),
+    ...     row_splits=mk.constant([0, 2, 3], mk.int64),
+    ...     weights=mk.constant([0.0, 4.0, 0.0], mk.float32),
+    ...     mode='sqrtn',
+    ... )
+    >>> unique_keys_2.numpy().tolist()
+    [1, 0]
+    >>> sums_2.numpy().tolist()
+    [[0.0], [5.0]]
+    >>> unique_keys_3, sums_3 = mk.raw_ops.EmbeddingBagsGrad(
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     gradients=mk.constant([[2.0]], mk.float32),
+    ...     row_splits=mk.constant([0, 3], mk.int64),
+    ...     weights=mk.constant([3.0, 4.0, -1.0], mk.float32),
+    ...     mode='sum',
+    ... )
+    >>> unique_keys_3.numpy().tolist()
+    [1, 0]
+    >>> sums_3.numpy().tolist()
+    [[4.0], [8.0]]
+    """
     try:
         mode = attrs.read_string("mean" if mode is None else mode, "mode")
         keys = convert(keys, None, "keys")
@@ -423,7 +735,67 @@ def EmbeddingBagsWeightsGrad(
     mode: str | bytes | None = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """The gradient of EmbeddingBags for each key's weight. `rows` are the keys' rows."""
+    """The gradient of EmbeddingBags for each key's weight. `rows` are the keys' rows.
+
+    Parameters
+    ----------
+    rows : array_like of T
+        T is one of float32, float64.
+    gradients : array_like of T
+    row_splits : array_like of int64
+    weights : array_like of T
+    mode : string, default 'mean'
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    weight_gradients : Tensor of T
+        Its shape is `[dim(rows, 0)]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
+        "row_splits must be a vector with one element more than there are bags, got shape
+          {shape(row_splits)}"
+        "row_splits must never fall, but do at position {first_fall(row_splits)}"
+        "Expected a row of gradients for each of {dim(row_splits, 0) - 1} bags, but got shape
+          {shape(gradients)}"
+        "Rows of shape {shape(rows)} do not fit gradients of shape {shape(gradients)} and
+          row_splits from {smallest(row_splits)} to {largest(row_splits)}"
+        "Expected shape [] or {[dim(rows, 0)]} for weights, got {shape(weights)}"
+
+    Examples
+    --------
+    >>> weight_gradients = mk.raw_ops.EmbeddingBagsWeightsGrad(
+    ...     rows=mk.constant([[8.0], [4.0], [7.0]], mk.float32),
+    ...     gradients=mk.constant([[1.0], [1.0]], mk.float32),
+    ...     row_splits=mk.constant([0, 2, 3], mk.int64),
+    ...     weights=mk.constant([1.0, 3.0, 0.0], mk.float32),
+    ... )
+    >>> weight_gradients.numpy().tolist()
+    [0.75, -0.25, 0.0]
+    >>> weight_gradients_2 = mk.raw_ops.EmbeddingBagsWeightsGrad(
+    ...     rows=mk.constant([[8.0], [4.0]], mk.float32),
+    ...     gradients=mk.constant([[1.0]], mk.float32),
+    ...     row_splits=mk.constant([0, 2], mk.int64),
+    ...     weights=mk.constant([2.0, 0.0], mk.float32),
+    ...     mode='sqrtn',
+    ... )
+    >>> weight_gradients_2.numpy().tolist()
+    [0.0, 2.0]
+    >>> weight_gradients_3 = mk.raw_ops.EmbeddingBagsWeightsGrad(
+    ...     rows=mk.constant([[1.0, 2.0], [3.0, 4.0]], mk.float32),
+    ...     gradients=mk.constant([[1.0, 10.0]], mk.float32),
+    ...     row_splits=mk.constant([0, 2], mk.int64),
+    ...     weights=mk.constant(5.0, mk.float32),
+    ...     mode='sum',
+    ... )
+    >>> weight_gradients_3.numpy().tolist()
+    [21.0, 43.0]
+    """
     try:
         mode = attrs.read_string("mean" if mode is None else mode, "mode")
         rows = convert(rows, None, "rows")
@@ -497,6 +869,59 @@ def EmbeddingApplySgd(
 ) -> None:
     """One step of gradient descent on the keys' rows, with the gradients of a repeated key summed
     first: `row -= lr * g`. A key that is not there is skipped.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    gradients : array_like of T
+        T is one of float32, float64.
+    lr : float
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
+        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {shape(gradients)}"
+        "lr must be finite and not negative, got {lr}"
+        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not {b'sgd'}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=2,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[0.0, 10.0]], mk.float32),
+    ... )
+    >>> mk.raw_ops.EmbeddingApplySgd(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     gradients=mk.constant([[1.0, 2.0], [9.0, 9.0], [1.0, 4.0]], mk.float32),
+    ...     lr=0.5,
+    ... )
+    >>> keys, values = mk.raw_ops.LookupTableExportV2(
+    ...     table_handle=table_handle,
+    ...     Tkeys=mk.int64,
+    ...     Tvalues=mk.float32,
+    ... )
+    >>> keys.numpy().tolist()
+    [1]
+    >>> values.numpy().tolist()
+    [[-1.0, 7.0]]
     """
     try:
         lr = attrs.read_float(lr, "lr")
@@ -575,7 +1000,73 @@ def EmbeddingApplyAdagrad(
     eps: float | None = 1e-10,
     name: str | None = None,
 ) -> None:
-    """As EmbeddingApplySgd, by Adagrad: `s += g * g; row -= lr * (g / (sqrt(s) + eps))`."""
+    """As EmbeddingApplySgd, by Adagrad: `s += g * g; row -= lr * (g / (sqrt(s) + eps))`.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    gradients : array_like of T
+        T is one of float32, float64.
+    lr : float
+    eps : float, default 1e-10
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
+        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {shape(gradients)}"
+        "lr must be finite and not negative, got {lr}"
+        "eps must be finite and not negative, got {eps}"
+        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+          {b'adagrad'}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=2,
+    ...     optimizer='adagrad',
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[0.0, 10.0]], mk.float32),
+    ... )
+    >>> mk.raw_ops.EmbeddingApplyAdagrad(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     gradients=mk.constant([[1.0, 1.0], [9.0, 9.0], [2.0, -5.0]], mk.float32),
+    ...     lr=5.0,
+    ...     eps=0.0,
+    ... )
+    >>> mk.raw_ops.EmbeddingApplyAdagrad(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     gradients=mk.constant([[4.0, 3.0]], mk.float32),
+    ...     lr=5.0,
+    ...     eps=0.0,
+    ... )
+    >>> keys, values = mk.raw_ops.LookupTableExportV2(
+    ...     table_handle=table_handle,
+    ...     Tkeys=mk.int64,
+    ...     Tvalues=mk.float32,
+    ... )
+    >>> keys.numpy().tolist()
+    [1]
+    >>> values.numpy().tolist()
+    [[-9.0, 12.0]]
+    """
     try:
         lr = attrs.read_float(lr, "lr")
         eps = attrs.read_float(1e-10 if eps is None else eps, "eps")
@@ -666,6 +1157,69 @@ def EmbeddingApplyAdam(
     beta1); v += (g * g - v) * (1 - beta2); row = row * (1 - lr * weight_decay) - rate * (m /
     (sqrt(v) + eps))`, where `rate` is `lr * sqrt(1 - beta2^t) / (1 - beta1^t)`. Other rows and
     their moments stay.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    gradients : array_like of T
+        T is one of float32, float64.
+    lr : float
+    weight_decay : float, default 0.0
+    beta1 : float, default 0.9
+    beta2 : float, default 0.999
+    eps : float, default 1e-08
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
+        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {shape(gradients)}"
+        "lr must be finite and not negative, got {lr}"
+        "eps must be finite and not negative, got {eps}"
+        "weight_decay must be finite and not negative, got {weight_decay}"
+        "Each beta must be at least 0 and less than 1, got {beta1} and {beta2}"
+        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not {b'adam'}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=2,
+    ...     optimizer='adam',
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     values=mk.constant([[0.0, 16.0], [8.0, 8.0]], mk.float32),
+    ... )
+    >>> mk.raw_ops.EmbeddingApplyAdam(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 1, 1], mk.int64),
+    ...     gradients=mk.constant([[1.0, 1.0], [1.0, 0.0], [2.0, -5.0]], mk.float32),
+    ...     lr=2.0,
+    ...     weight_decay=0.25,
+    ...     beta1=0.5,
+    ...     beta2=0.75,
+    ...     eps=0.0,
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     default_value=mk.constant([0.0, 0.0], mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [[-2.0, 10.0], [8.0, 8.0]]
     """
     try:
         lr = attrs.read_float(lr, "lr")

@@ -53,3 +53,18 @@ def test_in_torch(make, is_bag):
     table.assign([8], [[0.0]])
     optimizer.step()
     assert table[[1, 7, 8]].tolist() == [[-3], [0], [0]]
+
+
+def test_through_the_raw_ops():
+    ops = mk.raw_ops
+    handle = ops.AnonymousEmbedding(mk.string, mk.float32, 1, init_std=0.0, min_count=2)
+    ops.LookupTableInsertV2(handle, ["a"], [[3.0]])
+    weights = mk.constant([2.0, 5.0])
+    with mk.GradientTape() as tape:
+        tape.watch([handle, weights])
+        held = mk.map_ops.tensor_map_insert(mk.TensorMap(), 0, handle)  # which adds no gradient
+        loss = np.sum(ops.EmbeddingLookup(handle, ["a", "b"], mk.float32))
+        loss += np.sum(ops.EmbeddingBags(held[0], ["a", "c"], [0, 2], weights, "sum"))
+    rows, slopes = tape.gradient(loss, [handle, weights])
+    assert (rows.keys.tolist(), rows.values.tolist()) == ([b"a"], [[3]])
+    assert slopes.numpy().tolist() == [3, 0]
