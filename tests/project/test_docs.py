@@ -24,7 +24,7 @@ from mapkit.harness.runner import run_case
 ROOT = Path(__file__).parents[2]
 README, DOCS = ROOT / "README.md", ROOT / "docs"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
-TUTORIAL = DOCS / "adding-an-op.md"
+TUTORIAL, ARCHITECTURE = DOCS / "adding-an-op.md", DOCS / "architecture.md"
 FENCED = re.compile(r"^[ >]*(`{3,}|~{3,})([^\n]*)\n(.*?)^[ >]*\1$", re.M | re.S)
 # Commands that are too slow to run twice, each with the line of .ci/run that stands for it.
 RUN_BY_CI = {
@@ -104,8 +104,8 @@ def assert_totals_are_as_quoted(page, outputs):
 
 @each(PAGES)
 def test_every_block_is_of_a_kind_that_is_checked(page):
-    own = {"ops.md": {"text"}, "spec.md": {"yaml"}, TUTORIAL.name: {"yaml"}}.get(page.name, set())
-    known = {"python", "sh"} | own | (set() if page == TUTORIAL else {"json"})
+    own = {"ops.md": "text", ARCHITECTURE.name: "text", "spec.md": "yaml", TUTORIAL.name: "yaml"}
+    known = {"python", "sh", own.get(page.name)} | (set() if page == TUTORIAL else {"json"})
     assert {block.kind for block in BLOCKS[page]} - known == set()
     assert not re.search("```|~~~", prose(page)), "a fence is not closed, or not on its own line"
 
@@ -171,6 +171,13 @@ def test_the_op_reference_shows_the_examples_that_the_suite_runs():
         for op, kind, example in [name.split("/")]
         if kind == "example"
     }
+
+
+def test_the_diagram_has_the_layers_that_lint_enforces():
+    [diagram] = blocks(ARCHITECTURE, "text")
+    drawn = [line.split("  ")[0].replace(", ", " | ") for line in diagram.splitlines()[2:]]
+    contracts = tomllib.loads(read(ROOT / "pyproject.toml"))["tool"]["importlinter"]["contracts"]
+    assert [drawn] == [contract["layers"] for contract in contracts if "layers" in contract]
 
 
 def test_following_the_tutorial_adds_an_op(tmp_path):

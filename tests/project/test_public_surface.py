@@ -12,6 +12,7 @@ import pytest
 
 import mapkit as mk
 from mapkit import list_ops, lookup, map_ops
+from mapkit._base.moved import _MOVED
 
 ROOT = Path(__file__).parents[2]
 TOOLS = {"codegen", "generated", "harness"}  # packages that the command line runs
@@ -31,10 +32,12 @@ PAGES = {
 }
 # Pickles outlive releases, so whatever they name must stay, even where it is private.
 PRIVATE_IN_PICKLES = {
+    "mapkit._lookup.layout.Layout",
     "mapkit._native.tensor.adopt_copy",
     "mapkit._native.tensor_list.restore_list",
     "mapkit._native.tensor_map.map_of",
     "mapkit._saving.saveable.unpickle",
+    "mapkit._shapes.UNKNOWN",
     "mapkit.torch._pending.Pending",
 }
 
@@ -76,7 +79,10 @@ def samples(name):
         rows = list_ops.tensor_list_from_tensor([1, 2], [])
         entries = map_ops.tensor_map_insert(map_ops.empty_tensor_map(), "a", rows)
         spec, gradient = mk.TensorSpec([None], mk.string), mk.SparseGradient([1], [[1.0]])
-        return [mk.constant("a"), mk.resource, rows, entries, spec, embedding, gradient]
+        with mk.GradientTape() as tape:
+            found = embedding(["a"])
+        derived = [tape.gradient(found, embedding), mk.eval_shape(map_ops.empty_tensor_map)]
+        return [mk.constant("a"), mk.resource, rows, entries, spec, embedding, gradient, *derived]
     if name == "mapkit.lookup":
         return [
             lookup.StaticHashTable({"a": 0}, -1),
@@ -85,6 +91,8 @@ def samples(name):
             lookup.DenseHashTable(int, int, 0, -1, -2),
             lookup.Vocabulary(str),
             lookup.TextFileIndex.WHOLE_LINE,
+            lookup.KeyValueTensorInitializer(["a"], [0]),
+            lookup.TextFileInitializer("words.txt", str, 0, int, 1),
         ]
     if name == "mapkit.optimizers":
         return [mk.optimizers.SGD(), mk.optimizers.Adagrad(), mk.optimizers.Adam()]
@@ -135,6 +143,16 @@ def test_pickles_name_only_what_will_stay(name):
 
     Noting(io.BytesIO(pickle.dumps(samples(name)))).load()
     assert named - PRIVATE_IN_PICKLES == set()
+
+
+def test_the_architecture_page_lists_what_pickles_name():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    section = page.partition("## What released pickles name")[2]
+    rows = re.findall(r"^\| `([\w.]+)` \|([^|]+)", section, re.M)
+    listed = {f"mapkit.{module}": re.findall(r"`(\w+)`", names) for module, names in rows}
+    paths = {f"{module}.{name}" for module, names in listed.items() for name in names}
+    assert PRIVATE_IN_PICKLES - paths == set()
+    assert set(_MOVED) - set(listed) == set()
 
 
 @modules("mapkit", "mapkit.ray", "mapkit.torch")
