@@ -168,8 +168,9 @@ def test_what_the_docs_name_exists(name):
 
 
 def test_type_checkers_see_the_names_that_are_resolved_lazily():
-    nodes = ast.walk(ast.parse(Path(mk.__file__).read_text("utf-8")))
-    imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    body = ast.parse(Path(mk.__file__).read_text("utf-8")).body
+    branches = {ast.unparse(node.test): node.body for node in body if isinstance(node, ast.If)}
+    imports = branches["_typing.TYPE_CHECKING"]
     homes = {alias.asname: node.module for node in imports for alias in node.names}
     assert sorted(homes) == mk.__all__
     for name, home in homes.items():
