@@ -9,7 +9,7 @@ import numpy as np
 
 from mapkit.errors import InvalidArgumentError, OpError, ResourceExhaustedError
 
-CONVERSION_ERRORS = (MemoryError, TypeError, ValueError, RecursionError)
+CONVERSION_ERRORS = (MemoryError, TypeError, ValueError, RecursionError, NotImplementedError)
 
 _DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
 _LONGEST_TEXT, _LONGEST_CAUSE = 500, 800

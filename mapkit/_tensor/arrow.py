@@ -59,7 +59,7 @@ def _check_type(chunk: Chunk) -> None:
     if inner is not None:
         _check_type(inner)
     elif form == "+s":
-        raise TypeError("a table or a struct has several columns; pass one column")
+        raise TypeError("it is a table or a struct; pass one column of it")
     elif not (form in _FLAT or form.startswith("w:")):
         kind = _OTHER_TYPES.get(form[:2], "this type")
         raise TypeError(f"a column of {kind} is not supported; {_CAST}")

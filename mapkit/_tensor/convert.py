@@ -22,6 +22,7 @@ from mapkit._native.convert import convert as convert
 from mapkit._native.convert import convert_common, set_general_converter
 from mapkit._native.recorder import is_recorded
 from mapkit._native.tensor import Tensor, adopt, borrow, retain
+from mapkit._native.text.packing import snapshot
 from mapkit._shapes import UNKNOWN
 from mapkit._tensor.casting import cast, own_dtype
 from mapkit._tensor.column import Column, select
@@ -53,8 +54,9 @@ class Batch(NamedTuple):
             raise InvalidArgumentError(f"{name}{_first(nulls)} is null, which a table cannot store")
         number = np.asarray(data)[self.absent][:1].item()
         shown = "huge" if isinstance(number, int) and number.bit_length() > 256 else number
+        fault = "cannot hold" + " exactly" * isinstance(number, int)  # a float may round
         raise InvalidArgumentError(
-            f"{name}{_first(self.absent)} is {shown}, which {self.tensor.dtype} cannot hold exactly"
+            f"{name}{_first(self.absent)} is {shown}, which {self.tensor.dtype} {fault}"
         )
 
     def present(self, key_shape: tuple[int, ...]) -> Array:
@@ -133,12 +135,12 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
 
 def as_operand(value: Any) -> Tensor:
     """A tensor with the dtype that NumPy would give `value`. It may borrow an array."""
-    if isinstance(value, Tensor | np.ndarray | TensorSpec):
-        return convert(value, None, "an operand")
-    try:
-        return _for_op(value, None, narrows=False)
-    except CONVERSION_ERRORS as error:
-        raise conversion_error("an operand", error) from None
+    tensor = convert(value, None, "an operand")
+    is_python = isinstance(value, int | float) or is_sequence(type(value))
+    if not (is_python and isinstance(tensor.dtype, np.dtype)):
+        return tensor
+    own = np.asarray(snapshot(value)).dtype  # Python's numbers are 64 bits wide there
+    return tensor if tensor.dtype == own else convert(value, own, "an operand")
 
 
 def _convert_general(value: Any, dtype: DType | None) -> Tensor | AbstractTensor:
@@ -155,17 +157,19 @@ def _read_column(value: Any, dtype: DType | None, for_op: bool) -> Column:
     try:
         column = read_any(value, dtype, for_op)
     except HoldsTensors as nest:
-        return Column(_stacked(*nest.args))
+        parts = nest.args[0]
+        is_text = is_sequence(type(parts)) and isinstance(parts[0], str)
+        return Column(_stacked(*nest.args), is_text=is_text)
     if column.data.size == 0 and dtype is not None:
         return Column(_blank(column.data.shape, dtype))
     return column if column.nulls is None or column.nulls.any() else column._replace(nulls=None)
 
 
-def _for_op(value: Any, dtype: DType | None, narrows: bool = True) -> Tensor:
-    return _as_tensor(_read_column(value, dtype, for_op=True), dtype, narrows)
+def _for_op(value: Any, dtype: DType | None) -> Tensor:
+    return _as_tensor(_read_column(value, dtype, for_op=True), dtype)
 
 
-def _as_tensor(column: Column, dtype: DType | None, narrows: bool = True) -> Tensor:
+def _as_tensor(column: Column, dtype: DType | None) -> Tensor:
     data, nulls, _, is_python = column
     if nulls is not None:
         place = f"element {_first(nulls)}" if nulls.ndim else "it"
@@ -173,7 +177,7 @@ def _as_tensor(column: Column, dtype: DType | None, narrows: bool = True) -> Ten
     if isinstance(data, Tensor):
         return data
     own = own_dtype(data)
-    narrow = _NARROW.get(own.kind, []) if is_python and narrows else []
+    narrow = _NARROW.get(own.kind, []) if is_python else []
     return _in_first_that_fits(
         data, [*([dtype] if isinstance(dtype, np.dtype) else []), *narrow, own]
     )

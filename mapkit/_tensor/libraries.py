@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.arrow import is_arrow, read_arrow
 from mapkit._tensor.casting import cast
 from mapkit._tensor.column import Column, select
-from mapkit._tensor.python_values import read_values, with_none
+from mapkit._tensor.python_values import HoldsColumns, read_values, with_none
+
+_PLAIN = ("string", "bytes", "integer", "floating", "boolean")  # pandas' names for kinds of value
 
 
 def is_from(library: str, value: object, *classes: str) -> bool:
@@ -21,7 +24,14 @@ def is_from(library: str, value: object, *classes: str) -> bool:
 
 
 def read_any(value: Any, wanted: DType | None, for_op: bool) -> Column:
-    """A table takes any iterable. An op takes Arrow's tables, as NumPy does."""
+    """A table takes any iterable. An op takes whatever these libraries would give NumPy."""
+    try:
+        return _read(value, wanted, for_op)
+    except HoldsColumns as nest:
+        return _joined([read_any(part, wanted, for_op) for part in nest.args[0]], wanted, axis=0)
+
+
+def _read(value: Any, wanted: DType | None, for_op: bool) -> Column:
     if type(value) in (list, tuple, str, int, float, np.ndarray):
         return read_values(value, wanted)
     if is_from("torch", value, "Tensor"):
@@ -29,10 +39,12 @@ def read_any(value: Any, wanted: DType | None, for_op: bool) -> Column:
         return read_values((value.float() if is_bfloat else value).numpy(force=True), wanted)
     columns = _columns_of(value, for_op)
     if columns:
-        return _side_by_side([read_any(each, wanted, for_op) for each in columns], wanted)
+        return _joined([read_any(each, wanted, for_op) for each in columns], wanted, axis=1)
+    if for_op and is_from("pyarrow", value, "RunEndEncodedArray"):
+        return read_values(np.asarray(value), wanted)
     column = _read_typed_column(value, wanted)
     if column is not None:
-        return _with_nan_for_nulls(column) if for_op else column
+        return _with_nan_for_nulls(column, wanted) if for_op else column
     if hasattr(value, "as_py"):  # an Arrow scalar, which NumPy may take for a buffer of bytes
         value = value.as_py()
     elif not for_op and _is_plain_iterable(value):
@@ -53,6 +65,8 @@ def _columns_of(value: Any, for_op: bool) -> list[Any]:
         return [] if is_one_array else [column for _, column in value.items()]
     if is_from("polars", value, "DataFrame"):
         return list(value)
+    if for_op and is_from("polars", value, "Series") and hasattr(value.dtype, "fields"):
+        return list(value.struct.unnest())
     return value.columns if for_op and is_from("pyarrow", value, "Table", "RecordBatch") else []
 
 
@@ -79,32 +93,32 @@ def _read_pandas(pandas: Any, column: Any, wanted: DType | None) -> Column:
     array = getattr(column, "array", column)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return read_arrow(array.__arrow_array__())
-    if isinstance(array, pandas.Categorical) and len(array.categories):
-        return _decoded(_read_pandas(pandas, array.categories, wanted), array.codes)
+    categories: Any = array.categories if isinstance(array, pandas.Categorical) else ()
+    if len(categories) and categories.inferred_type in _PLAIN:
+        return _decoded(_read_pandas(pandas, categories, wanted), array.codes)
     if array.dtype.kind in "biuf" and hasattr(array.dtype, "numpy_dtype"):  # Int64 and the like
         dtype = array.dtype.numpy_dtype
         return Column(array.to_numpy(dtype, na_value=dtype.type(0)), array.isna())
-    return read_values(array.to_numpy(object, na_value=None), wanted)
+    return _read_pandas(
+        pandas, pandas.Series(array.to_numpy(object, na_value=None), dtype=object), wanted
+    )
 
 
 def _decoded(categories: Column, codes: Array) -> Column:
     """The category of each code. The code -1 is a null."""
-    positions = np.arange(categories.data.size).reshape(categories.data.shape)[codes]
-    is_null = (codes < 0).reshape(-1, *[1] * (positions.ndim - 1))
-    data = categories.data
-    data = select(data, positions) if isinstance(data, Tensor) else data.reshape(-1)[positions]
-    return categories._replace(data=data, nulls=np.broadcast_to(is_null, positions.shape))
+    data, positions = categories.data, np.maximum(codes, 0, dtype=np.int64)
+    data = select(data, positions) if isinstance(data, Tensor) else data[positions]
+    return categories._replace(data=data, nulls=codes < 0)
 
 
-def _with_nan_for_nulls(column: Column) -> Column:
-    """What these libraries give NumPy for a column of floats."""
-    data = column.data
-    is_typed_float = (
-        isinstance(data, np.ndarray) and data.dtype.kind == "f" and not column.is_python
-    )
-    if column.nulls is None or not is_typed_float:
+def _with_nan_for_nulls(column: Column, wanted: DType | None) -> Column:
+    """What these libraries give NumPy for numbers with nulls, unless that rounds an integer."""
+    data, nulls, _, is_python = column
+    if nulls is None or is_python or isinstance(data, Tensor) or data.dtype.kind not in "iuf":
         return column
-    return Column(np.where(column.nulls, np.nan, data))
+    if not nulls.any() or not _stays_exact(np.where(nulls, 0, data), dtypes.float64, wanted):
+        return column
+    return Column(np.where(nulls, np.nan, data))
 
 
 def _stays_exact(array: Array, common: np.dtype[Any], wanted: DType | None) -> bool:
@@ -116,12 +130,19 @@ def _stays_exact(array: Array, common: np.dtype[Any], wanted: DType | None) -> b
     return not is_integer_wanted and all(each and each[1] is None for each in casts)
 
 
-def _side_by_side(columns: list[Column], wanted: DType | None) -> Column:
-    nulls = [np.zeros(c.data.shape, bool) if c.nulls is None else c.nulls for c in columns]
-    arrays = [c.data._array if isinstance(c.data, Tensor) else c.data for c in columns]
+def _joined(columns: list[Column], wanted: DType | None, axis: int) -> Column:
+    """The columns, stacked along a new axis."""
+    masks = [np.zeros(c.data.shape, bool) if c.nulls is None else c.nulls for c in columns]
+    nulls, arrays = np.stack(masks, axis), list(map(_as_array, columns))
     common = np.result_type(*arrays)
-    if common.kind != "O" and all(_stays_exact(array, common, wanted) for array in arrays):
-        return Column(np.stack(arrays, 1), np.stack(nulls, 1))
-    objects = with_none(np.stack([a.astype(object) for a in arrays], 1), np.stack(nulls, 1))
-    is_text = any(column.is_text for column in columns)
-    return read_values(objects, wanted)._replace(is_text=is_text, is_python=False)
+    # NumPy's common dtype for int64 and uint64 is a float.
+    keeps_kind = common.kind != "O" and any(array.dtype.kind == common.kind for array in arrays)
+    if keeps_kind and all(_stays_exact(array, common, wanted) for array in arrays):
+        return Column(np.stack(arrays, axis), nulls)
+    objects = with_none(np.stack([array.astype(object) for array in arrays], axis), nulls)
+    return read_values(objects, wanted)._replace(is_python=False)
+
+
+def _as_array(column: Column) -> Array:
+    data = column.data
+    return data._strings.to_array(data.shape, column.is_text) if isinstance(data, Tensor) else data

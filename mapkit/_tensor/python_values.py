@@ -23,6 +23,10 @@ class HoldsTensors(Exception):
     """Raised as `HoldsTensors(nest, dtype)`: the nest must be stacked, so that a tape follows."""
 
 
+class HoldsColumns(Exception):
+    """Raised as `HoldsColumns(nest)`: its parts are read apart, since NumPy loses their nulls."""
+
+
 def read_values(value: Any, wanted: DType | None) -> Column:
     """`wanted` only says whether NaN is a number or a null."""
     if type(value) is list and value and (integers := pack_integers(value)) is not None:
@@ -55,6 +59,11 @@ def _is_masked(value: Any) -> bool:
     return hasattr(value, "_mask") and np.ma.is_masked(value)  # np.ma is slow to import
 
 
+def _is_column(value: object) -> bool:
+    library = type(value).__module__.partition(".")[0]
+    return library in ("pandas", "polars", "pyarrow") and hasattr(value, "__array__")
+
+
 def _read_array(array: Array, wanted: DType | None, is_python: bool = False) -> Column:
     if array.dtype.kind in "OSUT":
         return _read_objects(array, wanted)
@@ -78,8 +87,8 @@ def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
     if not kinds <= {int, float, bool, complex}:
         for tensor in (leaf for leaf in leaves if isinstance(leaf, Tensor)):
             raise HoldsTensors(nested, tensor.dtype)
-        if any(map(_is_masked, leaves)):
-            return _read_objects(np.asarray(_with_none_for_masked(nested), object), wanted)
+        if any(_is_masked(leaf) or _is_column(leaf) for leaf in leaves):
+            raise HoldsColumns(nested)
         has_integers = is_inexact and any(np.asarray(leaf).dtype.kind in "iu" for leaf in leaves)
     is_python = _is_python_number(first) or not leaves
     if array.dtype.kind in "SUT":  # NumPy turned any numbers among them into text
@@ -97,12 +106,6 @@ def _leaves(level: Sequence[Any]) -> tuple[Sequence[Any], set[type]]:
         if not nests:
             return level, kinds
         level = [leaf for item in level for leaf in (item if type(item) in nests else (item,))]
-
-
-def _with_none_for_masked(nested: Any) -> Any:
-    if is_sequence(type(nested)):
-        return list(map(_with_none_for_masked, nested))
-    return nested.tolist() if _is_masked(nested) else nested
 
 
 def _read_objects(objects: Array, wanted: DType | None) -> Column:

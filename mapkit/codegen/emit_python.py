@@ -17,9 +17,7 @@ _NARROWING = """\
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="union-attr, arg-type"
 """
-_LAZY_ANNOTATIONS = (
-    "\nfrom __future__ import annotations  # for a readable help()\n"
-)
+_LAZY_ANNOTATIONS = "\nfrom __future__ import annotations  # for a readable help()\n"
 _ANNOTATIONS = {
     "dtype": "dtypes.DTypeLike",
     "int": "SupportsIndex",

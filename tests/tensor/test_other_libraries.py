@@ -166,3 +166,34 @@ def test_no_class_speaks_of_signatures():
     ):
         with pytest.raises(InvalidArgumentError, match=r"but the table holds|does not convert"):
             call()
+
+
+@pytest.mark.parametrize(
+    "form", [pd.array, pl.Series, pa.array, lambda x: pd.DataFrame(pd.array(x))[0]]
+)
+def test_columns_inside_a_list_keep_their_integers_and_nulls(form):
+    rows = [[1, 2], form([2**53 + 1, None])]
+    assert StaticHashTable({2**53 + 1: 1, 2**53: 2}, -1)[rows].tolist() == [[-1, -1], [1, -1]]
+    for read in (as_values, as_tensor):
+        with pytest.raises(InvalidArgumentError, match=r"\[1, 1\] is (null|None)"):
+            read(rows)
+        assert read([form([2**53 + 1, 1])]) == [[2**53 + 1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("data", "dtype", "expected"),
+    [
+        (pd.array([1, None]), None, np.array([1, np.nan])),
+        (pl.Series([1, None]), mk.float32, np.array([1, np.nan], np.float32)),
+        (pd.DataFrame({"a": [1], "b": np.uint64([2])}), None, np.array([[1, 2]])),
+        (pl.Series([{"a": 1, "b": 2}]), None, np.array([[1, 2]])),
+        (pa.RunEndEncodedArray.from_arrays([1, 3], [7, 8]), None, np.array([7, 8, 8])),
+        (pd.Categorical([1, 2], categories=[1, 2, "x"]), mk.int64, np.array([1, 2])),
+    ],
+)
+def test_an_op_takes_what_numpy_would_if_no_integer_changes(data, dtype, expected):
+    np.testing.assert_array_equal(mk.constant(data, dtype).numpy(), expected, strict=True)
+
+
+def test_an_operand_has_numpys_dtype():
+    assert (mk.constant(1.0) * [np.float32(0.5), np.int16(2)]).dtype == mk.float32
