@@ -20,5 +20,6 @@ __all__ = [
     "Vocabulary",
 ]
 
-for _name in __all__:  # pickles name a class by its module, and only this one will stay
+# Pickles record a class's module, so give them the public one, which will not move.
+for _name in __all__:
     globals()[_name].__module__ = __name__

@@ -1,7 +1,10 @@
-"""The rules by which an Embedding learns, with the formulas and defaults of PyTorch's.
+"""Optimizers for `mapkit.Embedding`, with PyTorch's formulas and defaults.
 
-They hold settings alone, which may be changed between steps. The moments live with the rows.
+An optimizer holds only settings, which may be changed between steps. Its state, such as Adam's
+moments, is stored in the embedding beside each row.
 """
+
+from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -15,7 +18,7 @@ __all__ = ["SGD", "Adagrad", "Adam"]
 
 
 def __dir__() -> list[str]:
-    return __all__  # not the imports
+    return __all__  # hides the imported names
 
 
 @dataclass
@@ -25,17 +28,18 @@ class _Optimizer:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is None:  # which an op would take for its default
+            # An op would silently replace None with its default.
+            if value is None:
                 raise InvalidArgumentError(f"{name} cannot be None")
         anything = (
             TensorSpec(None, each) for each in (dtypes.resource, dtypes.int64, dtypes.float32)
         )
         validate(self._step, *anything, self.lr)
 
-    if not TYPE_CHECKING:  # or type checkers would allow every name
+    if not TYPE_CHECKING:  # type checkers allow any attribute once they see __setattr__
 
         def __setattr__(self, name: str, value: object) -> None:
-            """A misspelt setting would be kept, and do nothing."""
+            """Refuse a misspelt setting, which would otherwise be silently ignored."""
             if name not in (settings := [field.name for field in fields(self)]):
                 raise AttributeError(
                     f"{type(self).__name__} has no setting {name!r}; it has {', '.join(settings)}"
@@ -48,6 +52,27 @@ class _Optimizer:
 
 @dataclass
 class SGD(_Optimizer):
+    """Stochastic gradient descent for an Embedding. It keeps no state.
+
+    Parameters
+    ----------
+    lr : float, default 0.001
+        The learning rate.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `lr` is negative or not a finite number.
+
+    Examples
+    --------
+    >>> emb = mk.Embedding(1, optimizer=mk.optimizers.SGD(lr=0.5), init_std=0)
+    >>> rows = emb([7])
+    >>> emb.apply_gradients(mk.SparseGradient([7], [[4.0]]))
+    >>> emb.lookup([7])
+    array([[-2.]], dtype=float32)
+    """
+
     _name = "sgd"
     lr: float = 1e-3
 
@@ -57,6 +82,29 @@ class SGD(_Optimizer):
 
 @dataclass
 class Adagrad(_Optimizer):
+    """The Adagrad optimizer for an Embedding. It keeps a sum of squared gradients for each weight.
+
+    Parameters
+    ----------
+    lr : float, default 0.01
+        The learning rate.
+    eps : float, default 1e-10
+        Added to the denominator, for numerical stability.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If a setting is negative or not a finite number.
+
+    Examples
+    --------
+    >>> emb = mk.Embedding(1, optimizer=mk.optimizers.Adagrad(lr=0.5), init_std=0)
+    >>> rows = emb([7])
+    >>> emb.apply_gradients(mk.SparseGradient([7], [[4.0]]))
+    >>> emb.lookup([7])
+    array([[-0.5]], dtype=float32)
+    """
+
     _name = "adagrad"
     lr: float = 1e-2
     _: KW_ONLY
@@ -68,7 +116,34 @@ class Adagrad(_Optimizer):
 
 @dataclass
 class Adam(_Optimizer):
-    """As SparseAdam: a step changes only its own rows. So does the decay, which is decoupled."""
+    """The Adam optimizer for an Embedding. It keeps two moments for each weight.
+
+    As in `torch.optim.SparseAdam`, a step changes only the rows that have a gradient.
+
+    Parameters
+    ----------
+    lr : float, default 0.001
+        The learning rate.
+    weight_decay : float, default 0
+        Decoupled weight decay, as in AdamW. It too applies only to the rows in the step.
+    betas : (float, float), default (0.9, 0.999)
+        The decay rates of the running averages of the gradient and of its square.
+    eps : float, default 1e-8
+        Added to the denominator, for numerical stability.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If a setting is negative or not a finite number, or `betas` is not two numbers below 1.
+
+    Examples
+    --------
+    >>> emb = mk.Embedding(1, optimizer=mk.optimizers.Adam(lr=0.5), init_std=0)
+    >>> rows = emb([7])
+    >>> emb.apply_gradients(mk.SparseGradient([7], [[4.0]]))
+    >>> emb.lookup([7]).round(3)
+    array([[-0.5]], dtype=float32)
+    """
 
     _name = "adam"
     lr: float = 1e-3

@@ -1,4 +1,6 @@
-"""Gradients by key, which is the form that an embedding's take."""
+"""The gradient of an embedding, as keys and their rows."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,15 +14,36 @@ from mapkit.generated import trainable as ops
 
 
 class SparseGradient:
-    """Row `values[i]` is the gradient of the row of `keys[i]`. A tape gives each key once."""
+    """The gradient of an Embedding: a row of values for each key that was read.
+
+    `tape.gradient(loss, embedding)` returns one in which the keys are distinct.
+    `Embedding.apply_gradients` takes one, and checks it.
+
+    Parameters
+    ----------
+    keys : array_like
+        The keys. The gradients of a repeated key are summed.
+    values : array_like
+        `values[i]` is the gradient of the row of `keys[i]`. It is kept as the attribute `values`.
+
+    Examples
+    --------
+    >>> emb = mk.Embedding(1, optimizer=mk.optimizers.SGD())
+    >>> with mk.GradientTape() as tape:
+    ...     loss = np.sum(emb([7, 3, 7]))
+    >>> gradient = tape.gradient(loss, emb)
+    >>> gradient.keys.tolist(), gradient.values.tolist()
+    ([7, 3], [[2.0], [1.0]])
+    """
 
     def __init__(self, keys: Any, values: Any) -> None:
         self._keys, self.values = keys, values
-        # A tape's keys stay a tensor until they are asked for. This then turns them into an array.
+        # A tape leaves the keys as a tensor. This layout converts them on first access.
         self._layout: Any = None
 
     @property
     def keys(self) -> Any:
+        """The keys whose rows have a gradient."""
         if self._layout is not None:
             self._keys, self._layout = self._layout.to_array(self._keys), None
         return self._keys
@@ -51,7 +74,7 @@ def merged(parts: Sequence[KeyGradients]) -> KeyGradients:
 
 
 class KeyedSource:
-    """What a tape takes as a source in place of an embedding's handle: the Embedding class."""
+    """The base class by which a tape recognizes an Embedding, which it cannot import."""
 
     __slots__ = ()
     _handle: Any

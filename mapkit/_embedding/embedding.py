@@ -1,11 +1,12 @@
-"""`mapkit.Embedding`. A sharded one is this class too, with another store behind its handle."""
+"""`mapkit.Embedding`. A sharded embedding uses this class too, with a remote store."""
+
+from __future__ import annotations
 
 import os
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapkit import optimizers
 from mapkit._autodiff.sparse_gradient import KeyedSource, SparseGradient
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DType, DTypeLike
@@ -25,6 +26,7 @@ from mapkit._stores.protocols import RowStore
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import trainable as ops
+from mapkit.optimizers import SGD, Adagrad, Adam, _Optimizer
 
 # The constructor's arguments that go straight to AnonymousEmbedding, and the reader of each.
 _SETTINGS = {
@@ -37,7 +39,7 @@ _SETTINGS = {
 
 
 class Bags(NamedTuple):
-    """How a lookup adds up its rows."""
+    """The arguments that group a lookup's rows into bags and pool them."""
 
     row_splits: Any
     weights: Any
@@ -45,10 +47,45 @@ class Bags(NamedTuple):
 
 
 class Embedding(KeyedSource, WritableTable, kind="Embedding"):
-    """A trainable row of `dim` numbers for each key, made when the key is first seen.
+    """A trainable embedding table that grows a row for each new id or string.
 
-    A new row depends only on `seed` and the key. A key is admitted by its `min_count`th occurrence,
-    and beyond `max_size` keys the least recently used are evicted.
+    Call it to read rows for training, and use `lookup` to read them without changing anything.
+
+    Parameters
+    ----------
+    dim : int
+        The length of a row.
+    key_dtype : dtype, default int64
+        The dtype of the keys, such as `mk.int64` or `str`.
+    optimizer : SGD, Adagrad or Adam
+        The update rule, from `mapkit.optimizers`.
+    dtype : {float32, float64}, default float32
+        The dtype of the rows.
+    init_std : float, default 0.01
+        The standard deviation of the truncated normal distribution of new rows.
+    seed : int, default 0
+        A new row depends only on this seed and its key.
+    min_count : int, default 1
+        A key is admitted, and gets a row, by this occurrence. Until then it reads as zeros.
+    max_size : int, optional
+        The largest number of rows. Beyond it, the least recently used keys are evicted.
+    counters : int, default 2**23
+        The size of the count-min sketch behind `min_count`. With too few counters for the
+        distinct keys, some keys are admitted early.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If a setting is out of range, a dtype is not supported, or `optimizer` is not mapkit's.
+
+    Examples
+    --------
+    >>> emb = mk.Embedding(1, str, optimizer=mk.optimizers.SGD(0.5), init_std=0)
+    >>> with mk.GradientTape() as tape:
+    ...     loss = np.sum(emb(["u1", "u2", "u1"]))
+    >>> emb.apply_gradients(tape.gradient(loss, emb))
+    >>> emb.lookup(["u1", "u2", "u3"]).tolist()
+    [[-1.0], [-0.5], [0.0]]
     """
 
     __slots__ = ("_optimizer", "_settings")
@@ -58,7 +95,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         dim: int,
         key_dtype: DTypeLike = dtypes.int64,
         *,
-        optimizer: optimizers._Optimizer,
+        optimizer: SGD | Adagrad | Adam,
         dtype: DTypeLike = dtypes.float32,
         init_std: float = 0.01,
         seed: int = 0,
@@ -77,12 +114,13 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         dim: int,
         key_dtype: DTypeLike,
         dtype: DTypeLike,
-        optimizer: optimizers._Optimizer,
+        optimizer: SGD | Adagrad | Adam,
         **settings: Any,
     ) -> None:
-        """The constructor, for rows that live in `store`, or else in a new one."""
+        """Initialize the embedding over `store`, or over a new local store if that is None."""
         self._optimizer = _checked_optimizer(optimizer)
-        if settings["max_size"] == -1:  # which the op takes for no limit
+        # The op would read -1 as no limit.
+        if settings["max_size"] == -1:
             raise InvalidArgumentError("max_size must be at least 1, or None; got -1")
         self._keys = Layout.of(key_dtype, "key_dtype")
         self._values = Layout.of(dtype, "dtype", (attrs.read_int(dim, "dim"),))
@@ -97,25 +135,27 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
             self._handle = EmbeddingTable(form[0], form[1], form[2], form[3], store)
 
     def _arguments(self) -> dict[str, Any]:
-        """Those that make an empty embedding like this one."""
+        """The constructor arguments for an empty embedding with the same settings."""
         form = {"dim": self.dim, "key_dtype": self._keys.name, "dtype": self.dtype.name}
         return {"optimizer": self.optimizer, **self._settings, **form}
 
     @property
     def dim(self) -> int:
+        """The length of a row."""
         return self._values.shape[0]
 
     @property
     def dtype(self) -> DType:
+        """The dtype of the rows."""
         return self._values.dtype
 
     @property
-    def optimizer(self) -> optimizers._Optimizer:
-        """It may be replaced by another of its kind."""
+    def optimizer(self) -> SGD | Adagrad | Adam:
+        """The optimizer. It may be replaced, but only by another of the same class."""
         return self._optimizer
 
     @optimizer.setter
-    def optimizer(self, optimizer: optimizers._Optimizer) -> None:
+    def optimizer(self, optimizer: SGD | Adagrad | Adam) -> None:
         if _checked_optimizer(optimizer)._name != self._optimizer._name:
             raise InvalidArgumentError(
                 "An embedding's optimizer cannot be changed for another kind: its rows have the "
@@ -126,9 +166,32 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
     def __call__(
         self, keys: Any, *, row_splits: Any = None, mode: str = "mean", weights: Any = None
     ) -> Tensor:
-        """The keys' rows, or with `row_splits` those of their bags, for a tape to follow.
+        """Read rows for training: admit new keys, and record the read on any running tape.
 
-        New keys are admitted. Bag i is `keys[row_splits[i]:row_splits[i + 1]]`.
+        Parameters
+        ----------
+        keys : array_like
+            Keys, in any shape.
+        row_splits : array_like of int, optional
+            Groups a vector of keys into bags: bag `i` is `keys[row_splits[i]:row_splits[i + 1]]`.
+        mode : {"mean", "sum", "sqrtn"}, default "mean"
+            A bag is the weighted sum of its rows. "mean" divides that by the sum of the weights,
+            and "sqrtn" by the root of the sum of their squares. An empty bag is zeros.
+        weights : array_like, optional
+            The weight of each key in its bag. The default is 1.
+
+        Returns
+        -------
+        Tensor
+            A row for each key or, with `row_splits`, for each bag.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a key is null or does not fit the dtype, the bags are invalid, or the batch has
+            more than `max_size` distinct keys.
+        FailedPreconditionError
+            If the embedding was loaded with `mmap=True`.
         """
         keys, bags = (
             self._keys.storable(keys, "keys", "keys"),
@@ -142,21 +205,75 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
     def lookup(  # type: ignore[override]  # it has bags, and no default
         self, keys: Any, *, row_splits: Any = None, mode: str = "mean", weights: Any = None
     ) -> Array:
-        """As a call, but it changes nothing and gives an array. An unknown key's row is zeros."""
+        """Read rows without admitting keys or recording gradients.
+
+        Parameters
+        ----------
+        keys : array_like
+            Keys, in any shape. An unknown or null key reads as a row of zeros.
+        row_splits : array_like of int, optional
+            Groups a vector of keys into bags: bag `i` is `keys[row_splits[i]:row_splits[i + 1]]`.
+        mode : {"mean", "sum", "sqrtn"}, default "mean"
+            A bag is the weighted sum of its rows. "mean" divides that by the sum of the weights,
+            and "sqrtn" by the root of the sum of their squares. An empty bag is zeros.
+        weights : array_like, optional
+            The weight of each key in its bag. The default is 1.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row for each key or, with `row_splits`, for each bag.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the keys do not fit the dtype, or the bags are invalid.
+
+        Examples
+        --------
+        >>> emb = mk.Embedding(1, str, optimizer=mk.optimizers.SGD())
+        >>> emb.assign(["a", "b"], [[2], [6]])
+        >>> emb.lookup(["a", "b", "b"], row_splits=[0, 2, 3]).tolist()
+        [[4.0], [6.0]]
+        """
         batch, bags = self._keys.query(keys), self._bags(row_splits, mode, weights)
         if batch.absent is None or is_inferring():
             return self._values.to_array(self._find(batch.tensor, bags, admit=False))
         validate(self._find, batch.tensor, bags, False)
         rows = self._find(batch.tensor, None, admit=False)._array
         with naming_memory("looking keys up"):
-            rows[batch.absent] = 0  # placeholders stood for these keys
+            # Null and out-of-range keys were looked up as placeholders, which may have rows.
+            rows[batch.absent] = 0
             if bags is None:
                 return rows
             how = bags.row_splits._array, bags.weights._array, MODES[os.fsencode(bags.mode)]
             return bags_of_rows(lambda: rows, self.dim, np.arange(len(rows)), *how)[0]
 
     def apply_gradients(self, gradient: SparseGradient, *, lr: float | None = None) -> None:
-        """One step of the optimizer, at its rate or at `lr`. Keys that are absent are skipped."""
+        """Take one optimizer step.
+
+        Parameters
+        ----------
+        gradient : SparseGradient
+            Usually `tape.gradient(loss, embedding)`. Keys that have no row are skipped.
+        lr : float, optional
+            The learning rate for this step, instead of the optimizer's.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `gradient` is not a SparseGradient that fits the embedding, or `lr` is invalid.
+        FailedPreconditionError
+            If the embedding was loaded with `mmap=True`.
+
+        Examples
+        --------
+        >>> emb = mk.Embedding(2, optimizer=mk.optimizers.SGD())
+        >>> emb.assign([7], [[1, 1]])
+        >>> emb.apply_gradients(mk.SparseGradient([7], [[2, 4]]), lr=0.25)
+        >>> emb.lookup(7).tolist()
+        [0.5, 0.0]
+        """
         if not isinstance(gradient, SparseGradient):
             hint = ": the target did not depend on this embedding" * (gradient is None)
             raise InvalidArgumentError(f"Expected a SparseGradient, got {gradient!r:.60}{hint}")
@@ -165,7 +282,30 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         self.optimizer._step(self._handle, keys, values, self.optimizer.lr if lr is None else lr)
 
     def assign(self, keys: Any, rows: Any) -> None:
-        """Set the keys' rows, admitting them at once. The moments of a key that is there stay."""
+        """Set the rows of keys, for example to pretrained vectors.
+
+        Parameters
+        ----------
+        keys : array_like
+            New keys are admitted whatever `min_count` is. The others keep their optimizer state.
+        rows : array_like
+            A row of length `dim` for each key.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a key is null, the arguments do not fit the embedding's dtypes or shapes, or there
+            are more than `max_size` distinct keys.
+        FailedPreconditionError
+            If the embedding was loaded with `mmap=True`.
+
+        Examples
+        --------
+        >>> emb = mk.Embedding(2, str, optimizer=mk.optimizers.SGD())
+        >>> emb.assign(["cat"], [[0.5, 1.5]])
+        >>> emb.lookup("cat").tolist()
+        [0.5, 1.5]
+        """
         self._insert(keys, rows, "rows")
 
     def _bags(self, row_splits: Any, mode: str, weights: Any) -> Bags | None:
@@ -223,16 +363,20 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
 
 
 def owned(keys: Tensor, bags: Bags | None) -> tuple[Tensor, Bags | None]:
-    """Copies for a gradient to keep. Make them before the read: a failure must admit no key."""
+    """Copy the keys and weights, so that the backward pass sees no later change to them.
+
+    Call this before the lookup, so that no key has been admitted if the copy fails.
+    """
     return own(keys), bags and bags._replace(weights=own(bags.weights))
 
 
-def _checked_optimizer(optimizer: optimizers._Optimizer) -> optimizers._Optimizer:
-    if not isinstance(optimizer, optimizers._Optimizer):
+def _checked_optimizer(optimizer: SGD | Adagrad | Adam) -> SGD | Adagrad | Adam:
+    if not isinstance(optimizer, _Optimizer):
         raise InvalidArgumentError(
             f"optimizer must be like mk.optimizers.Adagrad(0.1), got {optimizer!r:.60}"
         )
     return optimizer
 
 
-Embedding.__module__ = "mapkit"  # pickles name a class by its module, and only that one will stay
+# Pickles record a class's module, so give them the public one, which will not move.
+Embedding.__module__ = "mapkit"

@@ -1,4 +1,4 @@
-"""All that another framework's autograd needs of an embedding, beyond its public methods."""
+"""The internals of an embedding that another framework, such as PyTorch, needs to train it."""
 
 from typing import Any
 
@@ -25,9 +25,10 @@ class Lookup:
         self._table, self._admit = table, admit
 
     def run(self, weights_learn: bool) -> tuple[Array, LookupGradient]:
-        """The rows or bags, and what gives their gradients."""
+        """Return the rows or bags, and the object that computes their gradients."""
         if weights_learn and self._bags:
-            with GradientTape() as tape:  # the op keeps the rows only for weights that are followed
+            # The weights' gradient needs the rows, which the op keeps only if a tape is watching.
+            with GradientTape() as tape:
                 tape.watch(self._bags.weights)
                 found = self._table._find(self._keys, self._bags, self._admit)
         else:
@@ -45,7 +46,7 @@ def state_of(table: Embedding) -> State:
 
 
 def array_names(settings: dict[str, Any]) -> list[str]:
-    """The arrays that go with these saved settings."""
+    """The names of the arrays that are saved with these settings."""
     arrays = Embedding._saved_arrays(State(Embedding._kind, settings))
     return [name for array in arrays for name in array.stored_names]
 

@@ -11,7 +11,7 @@ from mapkit._saving.state import restoring
 
 
 def describe_file(path: str) -> Iterator[str]:
-    """What the header says, then the verdict on every checksum. It needs little memory."""
+    """Yield lines that describe the header, then verify every checksum, using little memory."""
     with closing(SavedFile(path)) as file, restoring(file.path):
         facts = {"class": file.kind, "format version": file.version, **file.settings}
         facts["file size"] = f"{file.nbytes:,} bytes"

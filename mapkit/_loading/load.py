@@ -1,5 +1,7 @@
 """`mapkit.load`."""
 
+from __future__ import annotations
+
 import os
 from typing import Any
 
@@ -15,10 +17,41 @@ from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 def load(
     path: str | bytes | os.PathLike[Any], mmap: bool = False, *, progress: Progress = None
 ) -> Any:
-    """Open what `save` wrote. Loading runs no code from the file.
+    """Load a saved table, vocabulary or embedding. No code from the file is run.
 
-    With `mmap`, the result is read-only, opens at once and shares its pages with other processes.
-    Its entries are then checked against their bounds as they are used, but not their checksums.
+    Parameters
+    ----------
+    path : str, bytes or path-like
+        A file that `save` wrote, or the folder of a sharded checkpoint, whose shards are merged.
+    mmap : bool, default False
+        Memory-map the file instead of reading it. The result is read-only, opens at once and
+        shares its pages with other processes. The entries' checksums are not verified.
+    progress : bool or callable, optional
+        True draws a tqdm bar on standard error. A function is called with `(done, total)`,
+        in entries.
+
+    Returns
+    -------
+    object
+        An instance of the mapkit class that was saved. A sharded checkpoint gives a
+        MutableHashTable or an Embedding.
+
+    Raises
+    ------
+    NotFoundError
+        If `path` does not exist.
+    DataLossError
+        If the file is damaged, was not saved by mapkit, or has a newer format.
+    FailedPreconditionError
+        If `path` cannot be opened, or is neither a regular file nor a checkpoint.
+    InvalidArgumentError
+        If `mmap` is used with a sharded checkpoint.
+
+    Examples
+    --------
+    >>> mk.lookup.Vocabulary.from_corpus([["to", "be"]]).save("words.safetensors")
+    >>> mk.load("words.safetensors", mmap=True)[["be", "or"]]
+    array([ 1, -1])
     """
     with reporting(progress, "Loading"):
         if os.path.isdir(as_path(path)):

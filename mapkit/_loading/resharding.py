@@ -1,4 +1,4 @@
-"""Makes one shard of any number from a checkpoint of any other number."""
+"""Loads one shard from a checkpoint, which may have been saved with another number of shards."""
 
 import math
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ class _Share(NamedTuple):
 
 
 def share_of(total: int, shard: int, count: int) -> int:
-    """The shares add up to the total."""
+    """One shard's part of `total`, rounded so that the parts add up to it exactly."""
     return (total + shard) // count
 
 
@@ -92,7 +92,7 @@ def _take_rows(tensor: Tensor, rows: Array) -> Tensor:
 
 
 def _joined(shares: list[_Share]) -> State:
-    """One file's entries after another's."""
+    """Concatenate the entries taken from several files into one State."""
     states, rows = [share.state for share in shares], [share.rows for share in shares]
     if any(_form(state) != _form(states[0]) for state in states):
         raise ValueError("its shards are not of one table")
@@ -115,7 +115,7 @@ def _form(state: State) -> list[Any]:
 
 
 def _restored(state: State, checkpoint: Checkpoint, shard: int, count: int) -> Any:
-    """A shard of an embedding gets its share of `max_size`, and drops its oldest keys to fit."""
+    """Build the shard. An embedding gets its share of `max_size`, and evicts keys to fit it."""
     if state.settings.get("max_size") is not None:
         total = 0
         for each in range(len(checkpoint.files)):

@@ -10,7 +10,7 @@ from mapkit.errors import FailedPreconditionError
 
 
 def map_for_sharing(path: Any) -> Any:
-    from multiprocessing.reduction import ForkingPickler  # noqa: PLC0415  (slow)
+    from multiprocessing.reduction import ForkingPickler  # noqa: PLC0415  (slow to import)
 
     table = map_file(path)
     ForkingPickler.register(type(table), _reduce)
@@ -40,7 +40,10 @@ def _map_again(path: str, checksum: str) -> Any:
 
 
 class _Replaced:
-    """Fails in the task. An error in unpickling would kill the worker, and hang its pool."""
+    """Stands in for a table whose file changed in transit, and raises an error when it is used.
+
+    Raising during unpickling instead would kill the worker and hang its pool.
+    """
 
     def __init__(self, path: str) -> None:
         self._path = path

@@ -1,4 +1,6 @@
-"""What every table class has."""
+"""The base class of all tables: lookups, size, export and saved state."""
+
+from __future__ import annotations
 
 from typing import Any, ClassVar, NoReturn
 
@@ -18,7 +20,10 @@ from mapkit.generated import table_access, table_creation, table_extensions
 
 
 class LookupTable(Saveable):
-    """Methods take any array-like, and give new NumPy arrays; under eval_shape, specs."""
+    """A table whose methods take array-likes and return new NumPy arrays.
+
+    Under `eval_shape` they return TensorSpecs instead.
+    """
 
     __slots__ = ("_default", "_handle", "_keys", "_values")
     _is_mutable: ClassVar[bool] = True
@@ -29,21 +34,23 @@ class LookupTable(Saveable):
 
     @property
     def resource_handle(self) -> Tensor:
-        """The table, as `mapkit.raw_ops` take it."""
+        """The handle by which the ops in `mapkit.raw_ops` take this table."""
         handle: Tensor = self._handle
         return handle
 
     @property
     def key_dtype(self) -> DType:
+        """The dtype of the keys."""
         return self._keys.dtype
 
     @property
     def value_dtype(self) -> DType:
+        """The dtype of the values."""
         return self._values.dtype
 
     @property
     def nbytes(self) -> int:
-        """The memory that the table holds or maps, apart from the objects that are its values."""
+        """The bytes held or mapped. A value that is a Python object counts as 8."""
         return self._store.nbytes
 
     @property
@@ -54,7 +61,31 @@ class LookupTable(Saveable):
         return store
 
     def lookup(self, keys: Any, default: Any = None) -> Array:
-        """The keys' values. `default` is one value, or one for each key, for those that miss."""
+        """Look up a batch of keys. `table[keys]` does the same.
+
+        Parameters
+        ----------
+        keys : array_like
+            Keys, in any shape. A null key counts as missing.
+        default : array_like, optional
+            One value for all missing keys, or one for each key. It overrides the table's default.
+
+        Returns
+        -------
+        numpy.ndarray
+            The value of each key, arranged as the keys are.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `keys` or `default` does not fit the table's dtypes or shapes.
+
+        Examples
+        --------
+        >>> table = mk.lookup.StaticHashTable({"red": 0, "green": 1}, default_value=-1)
+        >>> table.lookup(["green", "teal"], default=9)
+        array([1, 9])
+        """
         fallback = self._default
         if default is not None:
             fallback = self._values.storable(default, "defaults", "values")
@@ -66,7 +97,7 @@ class LookupTable(Saveable):
         return self._values.to_array(found)
 
     def _find_present(self, batch: Batch, fallback: Tensor) -> Tensor:
-        """A key with an absent part gets the fallback."""
+        """Look up a batch with null or out-of-range keys, which get the fallback."""
         find, dtype = table_access.LookupTableFindV2, self.value_dtype
         shape = validate(find, self._handle, batch.tensor, fallback).shape
         with naming_memory("looking keys up"):
@@ -76,7 +107,28 @@ class LookupTable(Saveable):
         return adopt(found, dtype)
 
     def contains(self, keys: Any) -> Array:
-        """A bool for each key."""
+        """Test which keys are in the table. For a single key, `key in table` works too.
+
+        Parameters
+        ----------
+        keys : array_like
+            Keys, in any shape.
+
+        Returns
+        -------
+        numpy.ndarray of bool
+            True for each key that is present.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the keys do not fit the table's key dtype or key shape.
+
+        Examples
+        --------
+        >>> mk.lookup.StaticHashTable({"red": 0}, -1).contains(["red", "teal"])
+        array([ True, False])
+        """
         batch = self._keys.query(keys)
         found: Any = table_extensions.LookupTableContains(self._handle, batch.tensor)
         if isinstance(found, Tensor):
@@ -88,11 +140,28 @@ class LookupTable(Saveable):
         return result
 
     def size(self) -> Array:
-        """The number of entries, as a scalar int64 array."""
+        """Count the entries. `len(table)` gives the count as an int.
+
+        Returns
+        -------
+        numpy.ndarray
+            An int64 scalar.
+        """
         return INT64.to_array(table_access.LookupTableSizeV2(self._handle))
 
     def export(self) -> tuple[Array, Array]:
-        """Copies of the keys and values, in order of insertion until the first removal."""
+        """Copy out all the entries, which keep their insertion order until the first removal.
+
+        Returns
+        -------
+        keys, values : numpy.ndarray
+            Entry `i` is `keys[i]` and `values[i]`.
+
+        Examples
+        --------
+        >>> mk.lookup.StaticHashTable({7: 0.5, 3: 1.5}, 0).export()
+        (array([7, 3]), array([0.5, 1.5]))
+        """
         pair = table_access.LookupTableExportV2(self._handle, self.key_dtype, self.value_dtype)
         keys, values = (
             layout.to_array(part).reshape(len(part), *layout.shape)
@@ -142,7 +211,7 @@ class LookupTable(Saveable):
         return state
 
     def _check_text(self, state: State) -> None:
-        """A raw op may have stored bytes that no load would accept."""
+        """Refuse to save invalid UTF-8, which a raw op can store but `load` would reject."""
         for name, layout in (("keys", self._keys), ("values", self._values)):
             if layout.is_text:
                 count = state.arrays[f"{name}.offsets"].size - 1
@@ -165,7 +234,7 @@ class LookupTable(Saveable):
         restore_entries(state, self._handle, self._keys.storable, self._values.storable)
 
     def _empty_handle(self, state: State) -> Tensor:
-        """A handle for the saved entries to go in. It also restores a subclass's own settings."""
+        """Make the table that saved entries go into. Subclasses restore their settings here."""
         return self._new_handle()
 
     def _new_handle(self) -> Tensor:

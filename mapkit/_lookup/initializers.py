@@ -1,5 +1,7 @@
 """The sources of a static table's entries."""
 
+from __future__ import annotations
+
 import dataclasses
 import enum
 import os
@@ -17,15 +19,19 @@ from mapkit.generated import table_access
 
 
 class Initializer:
+    """The base class of the sources that fill a static table."""
+
     _keys: Layout
     _values: Layout
 
     @property
     def key_dtype(self) -> DType:
+        """The dtype of the keys."""
         return self._keys.dtype
 
     @property
     def value_dtype(self) -> DType:
+        """The dtype of the values."""
         return self._values.dtype
 
     def _fill(self, handle: Tensor) -> None:
@@ -33,7 +39,29 @@ class Initializer:
 
 
 class KeyValueTensorInitializer(Initializer):
-    """Entry `i` is `keys[i]` and `values[i]`. A dtype that is not given is that of the data."""
+    """The entries of a static table, given as an array of keys and an array of values.
+
+    Parameters
+    ----------
+    keys, values : array_like
+        Entry `i` is `keys[i]` and `values[i]`. A key may repeat only with the same value, which
+        is checked when a table is made.
+    key_dtype, value_dtype : dtype, optional
+        By default, the dtypes of the data.
+    name : str, optional
+        Ignored. It is accepted for code ported from TensorFlow.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If the data has nulls or does not fit its dtype, or is an empty list with no dtype.
+
+    Examples
+    --------
+    >>> entries = mk.lookup.KeyValueTensorInitializer(["a", "b"], [1, 2], value_dtype=mk.int32)
+    >>> mk.lookup.StaticHashTable(entries, default_value=0)[["b", "z"]]
+    array([2, 0], dtype=int32)
+    """
 
     def __init__(
         self,
@@ -77,23 +105,93 @@ def as_initializer(source: Any) -> Initializer:
 
 
 class TextFileIndex(enum.IntEnum):
-    """What a TextFileInitializer reads in place of a column."""
+    r"""The special column indices of a TextFileInitializer.
+
+    Attributes
+    ----------
+    WHOLE_LINE
+        Use the whole line, without splitting it.
+    LINE_NUMBER
+        Use the line's number, counted from 0.
+
+    Examples
+    --------
+    >>> from mapkit.lookup import StaticHashTable, TextFileIndex, TextFileInitializer
+    >>> with open("words.txt", "w") as file:
+    ...     print("to", "be", sep="\n", file=file)
+    >>> lines = TextFileInitializer(
+    ...     "words.txt", str, TextFileIndex.WHOLE_LINE, mk.int64, TextFileIndex.LINE_NUMBER
+    ... )
+    >>> StaticHashTable(lines, default_value=-1)[["be", "or"]]
+    array([ 1, -1])
+    """
 
     WHOLE_LINE = -2
     LINE_NUMBER = -1
 
 
 class _Default(int):
-    """An int that can be told from the same one given by the caller."""
+    """An int whose identity shows that the caller left the argument out."""
 
 
-_NONE_SAID = _Default(0)
+_NOT_GIVEN = _Default(0)
 
 
 class TextFileInitializer(Initializer):
-    """One entry for each line of a file, which is read whenever a table is made.
+    r"""The entries of a static table, read from a text file with one entry on each line.
 
-    An index is a column, from 0, or a TextFileIndex. docs/text-files.md explains the options.
+    The file is read each time a table is made from the initializer, so errors in the file are
+    raised then. It may be compressed with gzip.
+
+    Parameters
+    ----------
+    filename : str, bytes or path-like
+        The file to read.
+    key_dtype, value_dtype : dtype
+        The dtypes to parse keys and values as.
+    key_index, value_index : int or TextFileIndex
+        The columns of the keys and values, counted from 0.
+    vocab_size : int, optional
+        Read exactly this many entries, and ignore the rest.
+    delimiter : str or bytes, default "\t"
+        The text between columns.
+    value_index_offset : int, default 0
+        Added to line numbers.
+    skip_lines : int, default 0
+        The number of header lines. If it is left out, a file that seems to have a header is
+        refused.
+    encoding : str, optional
+        A Python codec, or "bytes" to keep the bytes as they are. The default is UTF-8.
+    quotechar : str, optional
+        The character that quotes fields, as in CSV. A quoted field may hold delimiters and line
+        breaks. With "", quotes are plain text. If it is left out, a file that looks quoted is
+        refused.
+    on_duplicate : {"error", "first", "last"}, default "error"
+        Which value to keep when a key repeats with different values.
+    progress : bool or callable, optional
+        True draws a tqdm bar on standard error. A function is called with `(done, total)`,
+        in bytes.
+    name : str, optional
+        Ignored. It is accepted for code ported from TensorFlow.
+
+    Raises
+    ------
+    NotFoundError
+        If the file does not exist.
+    InvalidArgumentError
+        If an option is invalid, or a line cannot be parsed.
+    FailedPreconditionError
+        If a key has two different values and `on_duplicate` is "error".
+
+    Examples
+    --------
+    >>> with open("prices.csv", "w") as file:
+    ...     print("item,price", "tea,2.5", "cake,4", sep="\n", file=file)
+    >>> lines = mk.lookup.TextFileInitializer(
+    ...     "prices.csv", str, 0, mk.float64, 1, delimiter=",", skip_lines=1
+    ... )
+    >>> mk.lookup.StaticHashTable(lines, default_value=0)[["cake", "tea"]]
+    array([4. , 2.5])
     """
 
     def __init__(
@@ -107,7 +205,7 @@ class TextFileInitializer(Initializer):
         delimiter: str | bytes = "\t",
         *,
         value_index_offset: int = 0,
-        skip_lines: int = _NONE_SAID,
+        skip_lines: int = _NOT_GIVEN,
         encoding: str | None = None,
         quotechar: str | None = None,
         on_duplicate: str = "error",
@@ -123,7 +221,7 @@ class TextFileInitializer(Initializer):
         self._progress = progress
         if attrs.read_int(skip_lines, "skip_lines") < 0:
             raise InvalidArgumentError(f"skip_lines must be at least 0, got {skip_lines}")
-        skip_lines = -1 if skip_lines is _NONE_SAID else skip_lines
+        skip_lines = -1 if skip_lines is _NOT_GIVEN else skip_lines
         self._attrs: tuple[Any, ...] = (
             *(key_index, value_index, vocab_size, delimiter, value_index_offset),
             *(skip_lines, encoding, quotechar, on_duplicate),

@@ -1,4 +1,4 @@
-"""What the keys, or the values, of a table are; and how they go in and come out."""
+"""Describes a table's keys or values, and converts them on the way in and out."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from mapkit.errors import DataLossError, InvalidArgumentError
 
 @dataclass(frozen=True)
 class Layout:
-    """Released pickles name this class and its fields."""
+    """The dtype and shape of one key or value. Released pickles name this class and its fields."""
 
     dtype: DType
     is_text: bool = False  # strings are valid UTF-8, and come out as str
@@ -30,7 +30,7 @@ class Layout:
 
     @classmethod
     def holding(cls, value: Any, spelling: DTypeLike | None, name: str) -> tuple["Layout", Any]:
-        """The layout that is named, or else that of `value`; and `value` ready to be stored."""
+        """Return a layout, and `value` converted to it. Without a dtype, the data decides."""
         if spelling is not None:
             layout = cls.of(spelling, f"the dtype of {name}")
             return layout, layout.storable(value, name)
@@ -47,9 +47,10 @@ class Layout:
         return f"{self.name}{list(self.shape) or ''}"
 
     def query(self, value: Any, name: str = "keys", held: str | None = "keys") -> Batch:
-        """`value` in this dtype. An op would refuse another too, but in TensorFlow's words.
+        """Convert `value` to this dtype, allowing nulls.
 
-        `held` says what the table keeps in this layout, or is None if that is nothing.
+        The ops check dtypes too, but with TensorFlow's less clear messages. In ours, `name`
+        is the argument and `held` is what the table calls such data, or None for a setting.
         """
         if self.shape and all(self.shape) and type(value) in (list, tuple) and not value:
             value = np.empty((0, *self.shape))
@@ -65,7 +66,7 @@ class Layout:
         return batch
 
     def storable(self, value: Any, name: str, held: str | None = None) -> Any:
-        """As `query`, for a use that allows no nulls. Gives the tensor."""
+        """Convert `value` to a tensor that can be stored, so with no nulls and no invalid text."""
         tensor = self.query(value, name, held).whole(name)
         if self.is_text and isinstance(tensor, Tensor):
             try:
@@ -80,11 +81,11 @@ class Layout:
         return tensor
 
     def kept(self, value: Any, name: str) -> Any:
-        """As `storable`, but safe from later changes to the caller's array."""
+        """Like `storable`, but copied if later changes to the caller's array would show in it."""
         return own(self.storable(value, name))
 
     def to_array(self, result: Any) -> Array:
-        """An op's new tensor as a writable array. A spec stays as it is."""
+        """Turn an op's result into a writable array. A TensorSpec is returned as it is."""
         array: Array = result
         if not isinstance(result, Tensor):
             return array
@@ -102,7 +103,7 @@ INT64 = Layout(dtypes.int64)
 
 
 def own(tensor: Any) -> Any:
-    """A copy if the tensor borrows the caller's array. A spec or None stays as it is."""
+    """Copy a tensor that borrows the caller's array. Anything else is returned as it is."""
     try:
         return retain(tensor) if isinstance(tensor, Tensor) else tensor
     except MemoryError as error:

@@ -1,4 +1,6 @@
-"""Tables that change."""
+"""Tables that take inserts and removals."""
+
+from __future__ import annotations
 
 import dataclasses
 from typing import Any
@@ -6,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mapkit._base import attrs, dtypes
+from mapkit._base.attrs import ShapeLike
 from mapkit._base.dtypes import DTypeLike
 from mapkit._base.messages import naming_memory
 from mapkit._lookup.base import LookupTable
@@ -19,7 +22,7 @@ _RESERVED = ("empty_key", "deleted_key")
 
 
 class WritableTable(LookupTable):
-    """A call that fails changes nothing."""
+    """The base class of mutable tables and embeddings. A call that fails changes nothing."""
 
     __slots__ = ()
 
@@ -29,7 +32,28 @@ class WritableTable(LookupTable):
         table_access.LookupTableInsertV2(self._handle, keys, values)
 
     def remove(self, keys: Any) -> None:
-        """Remove those of the keys that are there."""
+        """Remove keys and their values.
+
+        Parameters
+        ----------
+        keys : array_like
+            The keys to remove. Those that are not present are ignored.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the keys do not fit the table's key dtype or key shape.
+        FailedPreconditionError
+            If the table was loaded with `mmap=True`.
+
+        Examples
+        --------
+        >>> table = mk.lookup.MutableHashTable(mk.int64, mk.int64, default_value=0)
+        >>> table.insert([1, 2], [10, 20])
+        >>> table.remove([2, 3])
+        >>> len(table)
+        1
+        """
         batch = self._keys.query(keys)
         keys = batch.tensor
         if batch.absent is not None:
@@ -39,7 +63,9 @@ class WritableTable(LookupTable):
         table_access.LookupTableRemoveV2(self._handle, keys)
 
 
-class _Mutable(WritableTable):
+class MutableTable(WritableTable):
+    """The methods that MutableHashTable and DenseHashTable share."""
+
     __slots__ = ()
 
     def _set_values(self, value_dtype: DTypeLike, default_value: Any) -> None:
@@ -48,7 +74,29 @@ class _Mutable(WritableTable):
         self._values = dataclasses.replace(values, shape=self._default.shape)
 
     def insert(self, keys: Any, values: Any) -> None:
-        """Set the keys' values. The last duplicate wins."""
+        """Insert entries, overwriting existing values. `table[keys] = values` does the same.
+
+        Parameters
+        ----------
+        keys : array_like
+            The keys. If one repeats, its last value wins.
+        values : array_like
+            One value for each key.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a key is null, or the keys or values do not fit the table's dtypes or shapes.
+        FailedPreconditionError
+            If the table was loaded with `mmap=True`.
+
+        Examples
+        --------
+        >>> table = mk.lookup.MutableHashTable(str, mk.int64, default_value=0)
+        >>> table.insert(["a", "b", "a"], [1, 2, 3])
+        >>> table[["a", "b"]]
+        array([3, 2])
+        """
         self._insert(keys, values, "values")
 
     def __setitem__(self, keys: Any, values: Any) -> None:
@@ -58,17 +106,53 @@ class _Mutable(WritableTable):
         self.remove(keys)
 
     def accumulate(self, keys: Any, deltas: Any) -> None:
-        """Add one value, or one for each key. Duplicates add up, starting from the default."""
+        """Add to the values of keys. A new key starts from the default value.
+
+        Parameters
+        ----------
+        keys : array_like
+            The keys. Every occurrence of a key adds to its value.
+        deltas : array_like
+            One value to add for all keys, or one for each key.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a key is null, the values are not numbers, or the arguments do not fit the table's
+            dtypes or shapes.
+        FailedPreconditionError
+            If the table was loaded with `mmap=True`.
+
+        Examples
+        --------
+        >>> counts = mk.lookup.MutableHashTable(str, mk.int64, default_value=0)
+        >>> counts.accumulate(["to", "be", "to"], 1)
+        >>> counts[["to", "be"]]
+        array([2, 1])
+        """
         keys = self._keys.storable(keys, "keys", "keys")
         deltas = self._values.storable(deltas, "deltas", "values")
         table_extensions.LookupTableAccumulate(self._handle, keys, deltas, self._default)
 
     def reserve(self, n: int) -> None:
-        """Make room for `n` entries in all."""
+        """Allocate room in advance, so that the table need not grow during inserts.
+
+        Parameters
+        ----------
+        n : int
+            The total number of entries to make room for.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `n` is negative.
+        ResourceExhaustedError
+            If there is not enough memory.
+        """
         table_extensions.LookupTableReserve(self._handle, n)
 
     def clear(self) -> None:
-        """Remove every entry, and give back the memory."""
+        """Remove every entry and free its memory."""
         keys, values = (
             np.empty((0, *layout.shape), dtypes.storage_dtype(layout.dtype))
             for layout in (self._keys, self._values)
@@ -76,8 +160,38 @@ class _Mutable(WritableTable):
         table_access.LookupTableImportV2(self._handle, keys, values)
 
 
-class MutableHashTable(_Mutable, kind="MutableHashTable"):
-    """A table whose values have the shape of `default_value`. Keys are scalars or vectors."""
+class MutableHashTable(MutableTable, kind="MutableHashTable"):
+    """A hash table that takes inserts and removals, a batch at a time.
+
+    It is safe to use from several threads, and a call that fails changes nothing.
+
+    Parameters
+    ----------
+    key_dtype : dtype
+        An integer, bool, float or string dtype.
+    value_dtype : dtype
+        Any dtype. Strings come back as `str` with the dtype `str`, and as bytes with `mk.string`.
+    default_value : array_like
+        The value of a missing key. Every value has its shape.
+    name : str, optional
+        Ignored. It is accepted for code ported from TensorFlow.
+    key_shape : tuple of int, default ()
+        `()` for scalar keys, or `(n,)` for keys that are vectors.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If a dtype or `key_shape` is not supported, or the default does not fit `value_dtype`.
+
+    Examples
+    --------
+    >>> table = mk.lookup.MutableHashTable(str, mk.int64, default_value=[0, 0])
+    >>> table["a"] = [1, 2]
+    >>> table[["a", "b"]]
+    array([[1, 2],
+           [0, 0]])
+    >>> del table["a"]
+    """
 
     __slots__ = ()
 
@@ -88,7 +202,7 @@ class MutableHashTable(_Mutable, kind="MutableHashTable"):
         default_value: Any,
         name: str | None = None,
         *,
-        key_shape: attrs.ShapeLike = (),
+        key_shape: ShapeLike = (),
     ) -> None:
         shape: Any = attrs.read_shape(key_shape, "key_shape")
         self._keys = Layout.of(key_dtype, "key_dtype", shape or ())
@@ -96,8 +210,37 @@ class MutableHashTable(_Mutable, kind="MutableHashTable"):
         self._handle = self._new_handle()
 
 
-class DenseHashTable(_Mutable, kind="DenseHashTable"):
-    """As TensorFlow's: keys have the shape of `empty_key`, and it and `deleted_key` are refused."""
+class DenseHashTable(MutableTable, kind="DenseHashTable"):
+    """A mutable hash table with two reserved keys, for code ported from TensorFlow.
+
+    New code can use MutableHashTable, which reserves no keys.
+
+    Parameters
+    ----------
+    key_dtype, value_dtype : dtype
+        The dtypes of the keys and values.
+    default_value : array_like
+        The value of a missing key: a scalar or a vector. Every value has its shape.
+    empty_key, deleted_key : array_like
+        Two different keys that may not be looked up, inserted or removed. Every key has their
+        shape.
+    initial_num_buckets : int, optional
+        A power of two, as in TensorFlow. The table grows as needed.
+    name : str, optional
+        Ignored. It is accepted for code ported from TensorFlow.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If the reserved keys are equal or differ in shape, or another argument is invalid.
+
+    Examples
+    --------
+    >>> table = mk.lookup.DenseHashTable(mk.int64, mk.int64, 0, empty_key=-1, deleted_key=-2)
+    >>> table.insert_or_assign([5], [50])
+    >>> table[[5, 6]]
+    array([50,  0])
+    """
 
     __slots__ = ()
 
@@ -119,8 +262,8 @@ class DenseHashTable(_Mutable, kind="DenseHashTable"):
             *reserved, self.value_dtype, self._values.shape, initial_num_buckets
         )
 
-    insert_or_assign = _Mutable.insert
-    erase = _Mutable.remove
+    insert_or_assign = MutableTable.insert
+    erase = MutableTable.remove
 
     @classmethod
     def _saved_arrays(cls, state: State) -> list[SavedArray]:

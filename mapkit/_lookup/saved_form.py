@@ -39,7 +39,8 @@ def put_entries(state: State, table: Table) -> None:
 def can_be_mapped(state: State) -> bool:
     if state.settings.get("index_layout") != INDEX_LAYOUT or "index" not in state.arrays:
         return False
-    return bool(state.arrays["index"].ctypes.data % 8 == 0)  # another writer may have moved it
+    # A file that another tool rewrote may have its index at an unaligned offset.
+    return bool(state.arrays["index"].ctypes.data % 8 == 0)
 
 
 def map_keys(state: State, entries: KeySet, codec: KeyCodec, values: Array | None) -> None:
@@ -73,7 +74,7 @@ def read_keys(
 
 
 def restore_entries(state: State, table: Table, check_keys: _Check, check_values: _Check) -> None:
-    """Fill a table that is new."""
+    """Fill a new table with the saved entries, or map them if the state allows it."""
     codec = table.codec
     entries = cast("HashMap | Numbering", table.new_store() if table.store is None else table.store)
     if state.mapped_from is not None and can_be_mapped(state):

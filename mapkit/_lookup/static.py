@@ -1,5 +1,7 @@
 """Tables that are filled once."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Mapping
 from typing import Any
@@ -20,7 +22,30 @@ from mapkit.generated import table_extensions
 
 
 class StaticHashTable(LookupTable, kind="StaticHashTable"):
-    """A table that never changes. A key that it lacks gives `default_value`."""
+    """An immutable hash table, filled once when it is made.
+
+    Parameters
+    ----------
+    initializer : mapping, pandas.Series, KeyValueTensorInitializer or TextFileInitializer
+        The entries.
+    default_value : array_like
+        The value of a missing key. A scalar is broadcast to the shape of a value.
+    name : str, optional
+        Ignored. It is accepted for code ported from TensorFlow.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If the entries are invalid, or the default does not fit the values' dtype or shape.
+    FailedPreconditionError
+        If a key has two different values.
+
+    Examples
+    --------
+    >>> table = mk.lookup.StaticHashTable({"red": 0, "green": 1}, default_value=-1)
+    >>> table[["green", "teal"]]
+    array([ 1, -1])
+    """
 
     __slots__ = ()
     _is_mutable = False
@@ -39,7 +64,7 @@ class StaticHashTable(LookupTable, kind="StaticHashTable"):
 
 
 def _default_of(values: Layout, given: Any) -> Any:
-    """A scalar stands for a whole value of it."""
+    """Convert the default value, and broadcast a scalar to the shape of a value."""
     default = values.kept(given, "default_value")
     if default.shape == values.shape:
         return default
@@ -54,8 +79,32 @@ def _default_of(values: Layout, given: Any) -> Any:
 
 
 class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
-    """Ids for strings or integers. An unknown key is hashed, as in TensorFlow, to one of
-    `num_oov_buckets` ids that start at `len(table)`. With no initializer, every string is."""
+    """An immutable table of ids that hashes unknown keys into out-of-vocabulary buckets.
+
+    An unknown key gets the id `len(table) + bucket`, with the same bucket as in TensorFlow.
+
+    Parameters
+    ----------
+    initializer : mapping, KeyValueTensorInitializer, TextFileInitializer or None
+        String or integer keys, and their int64 ids. With None, every string is hashed.
+    num_oov_buckets : int
+        The number of buckets, at least 1.
+    name : str, optional
+        Ignored. It is accepted for code ported from TensorFlow.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `num_oov_buckets` is less than 1, or the keys or ids have another dtype.
+    FailedPreconditionError
+        If a key has two different ids.
+
+    Examples
+    --------
+    >>> table = mk.lookup.StaticVocabularyTable({"red": 0, "green": 1}, num_oov_buckets=1)
+    >>> table[["green", "teal"]]
+    array([1, 2])
+    """
 
     __slots__ = ("_buckets",)
     _is_mutable = False
@@ -80,7 +129,31 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         self._buckets = operator.index(count)
 
     def lookup(self, keys: Any, default: Any = None) -> Array:
-        """The keys' ids. A `default` takes the place of the buckets."""
+        """Look up the ids of a batch of keys. `table[keys]` does the same.
+
+        Parameters
+        ----------
+        keys : array_like
+            Keys, in any shape. A null key gets the bucket of the empty string.
+        default : array_like, optional
+            One id for all unknown keys, or one for each key, to use instead of the buckets.
+
+        Returns
+        -------
+        numpy.ndarray of int64
+            The ids, in the shape of `keys`.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `keys` or `default` does not fit the table's dtypes or shapes.
+
+        Examples
+        --------
+        >>> table = mk.lookup.StaticVocabularyTable({"red": 0}, num_oov_buckets=10)
+        >>> table.lookup(["red", "teal"], default=-1)
+        array([ 0, -1])
+        """
         if default is not None:
             return super().lookup(keys, default)
         batch, buckets = self._keys.query(keys), self._buckets
@@ -92,7 +165,13 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         return ids
 
     def size(self) -> Array:
-        """The number of ids: the entries and the buckets."""
+        """Count the entries plus the buckets. `len(table)` counts only the entries.
+
+        Returns
+        -------
+        numpy.ndarray
+            An int64 scalar.
+        """
         size = super().size()
         if not is_inferring():
             size += self._buckets

@@ -1,4 +1,6 @@
-"""Ids for keys, in order of first sight."""
+"""A table that numbers its keys in the order in which they are added."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sized
@@ -26,7 +28,30 @@ from mapkit.generated import table_access, table_creation, table_extensions
 
 
 class Vocabulary(LookupTable, kind="Vocabulary"):
-    """Gives keys the ids 0, 1, 2... as they are added. `lookup` gives -1 for any other key."""
+    """A growing, two-way mapping between keys and the ids 0, 1, 2...
+
+    Keys get their ids in the order in which they are added. Looking up any other key gives -1.
+
+    Parameters
+    ----------
+    key_dtype : dtype
+        The dtype of the keys, such as `str` or `mk.int64`.
+    name : str, optional
+        Ignored. It is accepted for code ported from TensorFlow.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If keys cannot have this dtype.
+
+    Examples
+    --------
+    >>> words = mk.lookup.Vocabulary(str)
+    >>> words.add(["to", "be", "to"])
+    array([0, 1, 0])
+    >>> words[["be", "or"]]
+    array([ 1, -1])
+    """
 
     __slots__ = ()
 
@@ -36,12 +61,56 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         self._handle = table_creation.AnonymousVocabulary(self.key_dtype)
 
     def add(self, keys: Any) -> Array:
-        """The keys' ids. Those that are new get the next ones."""
+        """Give each new key the next id, and return the ids of all the keys.
+
+        Parameters
+        ----------
+        keys : array_like
+            Keys, in any shape.
+
+        Returns
+        -------
+        numpy.ndarray of int64
+            The ids, in the shape of `keys`.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a key is null or does not fit the key dtype.
+        FailedPreconditionError
+            If the table was loaded with `mmap=True`.
+
+        Examples
+        --------
+        >>> mk.lookup.Vocabulary(mk.int64).add([700, 30, 700])
+        array([0, 1, 0])
+        """
         keys = self._keys.storable(keys, "keys", "keys")
         return INT64.to_array(table_extensions.VocabularyAdd(self._handle, keys))
 
     def keys(self, ids: Any = None) -> Array:
-        """The keys that have these ids; by default, all of them in order."""
+        """Turn ids back into keys.
+
+        Parameters
+        ----------
+        ids : array_like of int, optional
+            Ids, in any shape. The default is every id, in order.
+
+        Returns
+        -------
+        numpy.ndarray
+            The keys, in the shape of `ids`.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If an id is negative, or not less than `len(vocabulary)`.
+
+        Examples
+        --------
+        >>> mk.lookup.Vocabulary.from_corpus([["to", "be"]]).keys([1, 0])
+        array(['be', 'to'], dtype=object)
+        """
         if ids is None and is_inferring():
             ids = TensorSpec([None], dtypes.int64)
         elif ids is None:
@@ -61,9 +130,40 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         column: int = TextFileIndex.WHOLE_LINE,
         **options: Any,
     ) -> Self:
-        """One key from each line. `options` are TextFileInitializer's.
+        r"""Read a vocabulary from a text file with one key on each line.
 
-        With `on_duplicate`, a repeated key keeps its first or last place, and later ids close up.
+        Parameters
+        ----------
+        path : str, bytes or path-like
+            The file to read.
+        key_dtype : dtype, default str
+            The dtype to parse keys as.
+        column : int, optional
+            The column of the keys, counted from 0. The default is the whole line.
+        **options
+            The options of TextFileInitializer, except `value_index_offset`. With `on_duplicate`,
+            a repeated key keeps its first or last position, and the ids stay consecutive.
+
+        Returns
+        -------
+        Vocabulary
+            The keys, numbered in the order of the file.
+
+        Raises
+        ------
+        NotFoundError
+            If the file does not exist.
+        InvalidArgumentError
+            If an option is invalid, or a line cannot be parsed.
+        FailedPreconditionError
+            If a key repeats and `on_duplicate` is "error", the default.
+
+        Examples
+        --------
+        >>> with open("words.txt", "w") as file:
+        ...     print("to", "be", sep="\n", file=file)
+        >>> mk.lookup.Vocabulary.from_file("words.txt")[["be", "or"]]
+        array([ 1, -1])
         """
         ids = dtypes.int64, TextFileIndex.LINE_NUMBER
         if "value_index_offset" in options:
@@ -86,8 +186,41 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         key_dtype: DTypeLike | None = None,
         progress: Progress = None,
     ) -> Self:
-        """`specials`, then the keys seen `min_count` times, by falling count and then by first
-        sight, up to `max_size` in all. Each batch is any array-like of keys."""
+        """Count the keys of a corpus, and build a vocabulary with the most frequent first.
+
+        Parameters
+        ----------
+        batches : iterable of array_like
+            The corpus, as batches of keys. It is read once.
+        min_count : int, default 1
+            Leave out keys that occur fewer times than this.
+        max_size : int, optional
+            The largest number of keys to keep, including the specials.
+        specials : iterable, optional
+            Keys that get the first ids whatever their counts, such as "<pad>".
+        key_dtype : dtype, optional
+            By default, the dtype of the first batch that is not empty.
+        progress : bool or callable, optional
+            True draws a tqdm bar on standard error. A function is called with `(done, total)`,
+            in batches. `total` is None if `batches` has no length.
+
+        Returns
+        -------
+        Vocabulary
+            The specials, then the other keys by descending count. Ties go to the key seen first.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `batches` or `specials` is a single string, `max_size` is too small for the
+            specials, or a key is null or does not fit the dtype.
+
+        Examples
+        --------
+        >>> corpus = [["be", "to"], ["or", "to"]]
+        >>> mk.lookup.Vocabulary.from_corpus(corpus, max_size=3, specials=["<pad>"]).keys()
+        array(['<pad>', 'to', 'be'], dtype=object)
+        """
         if isinstance(batches, str | bytes) or isinstance(specials, str | bytes):
             raise InvalidArgumentError(
                 "batches and specials are collections of keys, not one string"
@@ -103,7 +236,8 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         self.add(specials)
 
         def ranked(seen: Array) -> Array:
-            first = len(self)  # the specials, which are also the first in `counts`
+            # The specials are already added, and are also the first entries of `counts`.
+            first = len(self)
             order = first + np.argsort(-seen[first:], kind="stable")
             room = None if max_size is None else max_size - first
             return order[seen[order] >= min_count][:room]
@@ -132,7 +266,10 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
 def _count(
     batches: Iterable[Any], specials: list[Any], key_dtype: DTypeLike | None
 ) -> MutableHashTable:
-    """The specials come first. Without a dtype, the first batch that has a key settles it."""
+    """Count each key, with the specials as the first entries.
+
+    Without a dtype, the first batch that is not empty decides it.
+    """
 
     def begin(spelling: DTypeLike) -> MutableHashTable:
         counts = MutableHashTable(spelling, dtypes.int64, 0)

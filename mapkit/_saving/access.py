@@ -1,4 +1,4 @@
-"""Who may read and write a file, and how to give a new file the same answer.
+"""Reads a file's owner, mode and ACLs, and gives a new file the same access.
 
 Only root can give a file away, so a file that replaces a teammate's belongs to whoever saved it.
 Where the mode alone would then change someone's access, entries in a POSIX ACL make up for it.
@@ -40,7 +40,7 @@ class Access:
         return cls(status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode), *acls)
 
     def give_to(self, descriptor: int) -> None:
-        """Give everyone this access to a file of ours, or raise OSError."""
+        """Apply this access to an open file that we own, or raise OSError."""
         for owner in (self.owner, -1):
             with suppress(OSError):
                 os.fchown(descriptor, owner, self.group)
@@ -59,7 +59,7 @@ class Access:
             raise OSError(errno.EPERM, "the file system ignores changes of permissions")
 
     def _under(self, owner: int, group: int) -> "Access":
-        """The same access, for a file that has this owner and this group."""
+        """The mode and ACL that grant the same access on a file with another owner or group."""
         if (owner, group) == (self.owner, self.group):
             return self
         entries = self._entries()
@@ -83,7 +83,7 @@ class Access:
         return Access(owner, group, mode, acl, self.nfs_acl)
 
     def _entries(self) -> _Entries:
-        """What each entry grants in effect, so without the mask."""
+        """The effective permissions of each ACL entry, with the mask already applied."""
         mask = self.mode >> 3 & 7
         entries = {_GROUP: mask}
         if self.acl and mask:  # Linux ignores an ACL whose mask is empty
@@ -92,7 +92,7 @@ class Access:
         return entries | {_OWNER: self.mode >> 6 & 7, _OTHERS: self.mode & 7}
 
     def _move_group(self, entries: _Entries, group: int) -> None:
-        """Name the old group in an entry, and give the new one what its members had."""
+        """Change the file's group, keeping the permissions of both groups' members."""
         if set(_of_groups(entries)) == {entries[_OTHERS]}:
             return
         old_group = _NAMED_GROUP, self.group
@@ -119,7 +119,7 @@ def _granted(entries: _Entries, file_group: int, user: int, groups: list[int]) -
 
 
 def _may_get(entries: _Entries, file_group: int, user: int) -> set[int]:
-    """The permissions that another user may have. An unknown one could be in any group."""
+    """The permissions that a user might end up with. An unknown user could be in any group."""
     try:
         account = pwd.getpwuid(user)
     except KeyError:

@@ -14,7 +14,10 @@ from mapkit.errors import FailedPreconditionError
 
 @contextmanager
 def replacing(path: str, access: Access | None = None) -> Iterator[BinaryIO]:
-    """A file to write, with `access` or else the old one's. A link to that stays a link."""
+    """Yield a temporary file that replaces `path` when the block succeeds.
+
+    It gets `access`, or else that of the old file. If `path` is a symlink, its target is replaced.
+    """
     target = os.path.realpath(path)
     folder = os.path.dirname(target)
     draft = os.path.join(folder, f".mapkit-{os.urandom(8).hex()}.tmp")
@@ -33,18 +36,17 @@ def replacing(path: str, access: Access | None = None) -> Iterator[BinaryIO]:
         with suppress(OSError):
             os.unlink(draft)
         if isinstance(error, OSError) and error.errno:
-            raise OSError(
-                error.errno, error.strerror, path
-            ) from None  # the draft's name is no help
+            # Name the user's path in the error, instead of the temporary file.
+            raise OSError(error.errno, error.strerror, path) from None
         raise
     sync_folder(folder)
 
 
 def _create_with(access: Access, draft: str, path: str) -> BinaryIO:
-    """An empty file with that access.
+    """Create an empty file with the given access.
 
-    It starts private, since whoever opened it earlier could read all that is written later. Some
-    mounts take a mode only at creation, so the second attempt starts with the final one.
+    It starts private, because anyone who opened it early could read all that is written later. Some
+    mounts accept a mode only at creation, so a second attempt creates it with the final mode.
     """
     with ExitStack() as opened:
         file = opened.enter_context(_create(draft, access.mode & 0o600))
@@ -78,7 +80,7 @@ def sync_folder(folder: str) -> None:
 
 
 def _sync(descriptor: int) -> None:
-    """On macOS, fsync leaves the data in the drive's cache. Not every mount there can do better."""
+    """Flush a file to disk. macOS needs F_FULLFSYNC for that, which some mounts do not support."""
     if hasattr(fcntl, "F_FULLFSYNC"):
         try:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)

@@ -72,7 +72,7 @@ def write_file(path: Any, state: State, access: Access | None = None) -> None:
 
 
 def _pieces(array: Array) -> Iterator[memoryview]:
-    """Its bytes. If it has gaps between its rows, only a piece at a time is copied."""
+    """Yield an array's bytes in pieces, so that a strided array is never copied whole."""
     rows = array.reshape(-1) if array.flags.c_contiguous else array
     step = max(1, _PIECE * len(rows) // max(rows.nbytes, 1))
     for start in range(0, len(rows), step):
@@ -80,14 +80,14 @@ def _pieces(array: Array) -> Iterator[memoryview]:
 
 
 def _write_behind(file: BinaryIO, start: int, stop: int) -> None:
-    """Linux takes this advice on dirty pages as the cue to write them, so the disk starts early."""
+    """Ask the disk to start on a range now. On Linux, DONTNEED starts writing its dirty pages."""
     if hasattr(os, "posix_fadvise"):
         with suppress(OSError):  # some mounts take no advice
             os.posix_fadvise(file.fileno(), start, stop - start, os.POSIX_FADV_DONTNEED)
 
 
 def _header(state: State, checksums: dict[str, int]) -> bytes:
-    """Its length does not depend on the checksums."""
+    """Encode the header. Its length does not depend on the checksums, so it can be written last."""
     header: dict[str, Any] = {}
     start = 0
     for name in checksums:
@@ -109,7 +109,7 @@ def _header(state: State, checksums: dict[str, int]) -> bytes:
 
 
 def _checksum_of(header: dict[str, Any]) -> str:
-    """Of all but itself and the offsets, which the arrays' own checksums cover."""
+    """The header's checksum. It skips the offsets, since a wrong one fails its array's checksum."""
     covered = {
         name: {k: v for k, v in entry.items() if k not in ("header_checksum", "data_offsets")}
         for name, entry in header.items()
@@ -118,7 +118,7 @@ def _checksum_of(header: dict[str, Any]) -> str:
 
 
 def _parse_header(text: bytes) -> dict[str, Any]:
-    """As strictly as safetensors, to which -0 is no integer."""
+    """Parse the header as strictly as safetensors does, which does not take -0 as an integer."""
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(entries := dict(pairs)) < len(pairs):
@@ -162,7 +162,7 @@ def _check_layout(metadata: dict[str, Any], arrays: dict[str, Any], nbytes: int)
 
 
 class SavedFile:
-    """An open file whose header is sound. Close it when its State has been restored."""
+    """An open file with a validated header. Close it when its State has been restored."""
 
     def __init__(self, path: Any) -> None:
         self.path = as_path(path)
@@ -225,8 +225,9 @@ class SavedFile:
 
     @contextmanager
     def verifying(self) -> Iterator[None]:
-        """For reading the entries. On leaving, every array is compared with its checksum."""
-        index = self.arrays.get("index")  # which is rebuilt, and not read
+        """Read the entries in this block. At its end, every array's checksum is verified."""
+        # Loading rebuilds the index, so the saved one is read only for its checksum.
+        index = self.arrays.get("index")
         with index.checked_meanwhile() if index else nullcontext():
             yield
         self.verify(self.arrays)
@@ -236,25 +237,25 @@ class SavedFile:
         return State(self.kind, self.settings, self.arrays)
 
     def read(self, names: Iterable[str]) -> dict[str, Array]:
-        """These arrays, whole and verified."""
+        """Read these arrays in full, and verify their checksums."""
         stored = {name: self.arrays[name] for name in names}
         arrays = {name: x[0 : x.size].reshape(x.shape) for name, x in stored.items()}
         self.verify(stored)
         return arrays
 
     def map(self, copied: Iterable[str]) -> "MappedFile":
-        """Only for those who ask: reading the result kills the process if the file has shrunk.
+        """Memory-map the arrays, except those in `copied`, which are read and verified.
 
-        The arrays named in `copied` are read and verified instead.
+        Use it only on request, since reading a mapped file that has shrunk kills the process.
         """
-        state = self._laid_over(self._descriptor, mmap.MAP_SHARED, copied)
+        state = self._state_over_mmap(self._descriptor, mmap.MAP_SHARED, copied)
         return MappedFile(os.path.realpath(self.path), self.checksum, state, self._checksums)
 
     def outline(self, copied: Iterable[str]) -> State:
         """The state that `map` gives, but with zeros for the entries. They take no memory."""
-        return self._laid_over(-1, mmap.MAP_PRIVATE, copied)
+        return self._state_over_mmap(-1, mmap.MAP_PRIVATE, copied)
 
-    def _laid_over(self, descriptor: int, flags: int, copied: Iterable[str]) -> State:
+    def _state_over_mmap(self, descriptor: int, flags: int, copied: Iterable[str]) -> State:
         settings = self.read(copied)
         memory = mmap.mmap(descriptor, self.nbytes, flags, mmap.PROT_READ)
         arrays = {
@@ -264,7 +265,7 @@ class SavedFile:
         return State(self.kind, self.settings, arrays | settings, self.path)
 
     def verify(self, names: Iterable[str]) -> None:
-        """Compare these arrays with their checksums: what was read of them, and the rest."""
+        """Verify the checksums of these arrays, reading whatever part has not been read yet."""
         for name in sorted(names):
             self.arrays[name].verify()
 
@@ -272,7 +273,7 @@ class SavedFile:
 @dataclass(frozen=True)
 class MappedFile:
     real_path: str
-    checksum: str  # of the header, and so of everything
+    checksum: str  # the header's, which covers the checksum of every array
     state: State
     checksums: dict[str, str]
 

@@ -22,7 +22,7 @@ _LONGEST_MANIFEST = 1 << 24
 @dataclass(frozen=True)
 class Checkpoint:
     folder: str
-    files: dict[str, str]  # each shard's, in order, with the checksum of its header
+    files: dict[str, str]  # each shard's file name, in order, and the checksum of its header
 
     @classmethod
     def read(cls, directory: Any) -> "Checkpoint":
@@ -37,7 +37,7 @@ class Checkpoint:
                 raise DataLossError(f"{path} is not a manifest that mapkit wrote")
             check_version(manifest["format_version"], path)
             files = {str(each["file"]): each["header_checksum"] for each in manifest["shards"]}
-            # The names say their places, so no shard can be dropped or moved unnoticed.
+            # Each name has its shard's number and the count, so a missing or moved one shows.
             token = next(iter(files), "").partition(".")[0]
             if not token.isalnum() or list(files) != file_names(token, len(files)):
                 raise ValueError("it does not list one whole set of shards")
@@ -73,7 +73,7 @@ class Checkpoint:
 
 
 def sources(saved: int, shard: int, count: int) -> range:
-    """Those of `saved` shards whose ranges of hashes overlap that of this one, out of `count`."""
+    """The saved shards, out of `saved`, that may hold keys of `shard` out of `count`."""
     return range(shard * saved // count, -(-(shard + 1) * saved // count))
 
 
@@ -91,7 +91,7 @@ def save_shard(table: Saveable, path: str) -> str:
 
 
 def _previous_access(folder: str, shard: int, count: int) -> Access | None:
-    """That of the files which hold this shard's keys now, or failing those of the manifest."""
+    """The access of the files that now hold this shard's keys, or else that of the manifest."""
     names, found = _listed(folder), set()
     for each in sources(len(names), shard, count):
         with suppress(FileNotFoundError):
@@ -114,7 +114,7 @@ def _listed(folder: str) -> list[str]:
 
 
 def delete_unlisted(folder: str, names: list[str]) -> None:
-    """Those of these files that the manifest does not list. If it cannot be read, none."""
+    """Delete those named files that the manifest does not list. An I/O error stops it quietly."""
     with suppress(OSError):
         for name in set(names) - set(_listed(folder)):
             with suppress(FileNotFoundError):

@@ -1,5 +1,7 @@
 """Saving, copying and pickling, for any class that can turn itself into a State and back."""
 
+from __future__ import annotations
+
 import copy
 import os
 from typing import Any, ClassVar, Self
@@ -11,10 +13,12 @@ from mapkit._saving.file_format import MappedFile, write_file
 from mapkit._saving.state import FORMAT_VERSION, SavedArray, State, check_version, restoring
 from mapkit._tensor.inference import is_inferring
 
-KINDS: dict[str, type["Saveable"]] = {}  # by their name in a file
+KINDS: dict[str, type[Saveable]] = {}  # by their name in a file
 
-_OWN_SLOTS = {"_file"}  # what a State restores, unlike the attributes that users add
-_MOST_INDEX_BYTES = 128  # for each entry; a table has more only after removals or a reserve
+# A State restores these slots. Any other attribute was added by a user, and is pickled as usual.
+_OWN_SLOTS = {"_file"}
+# An index with more bytes per entry than this, after removals or `reserve`, is rebuilt for saving.
+_MOST_INDEX_BYTES = 128
 
 
 class Saveable:
@@ -39,17 +43,17 @@ class Saveable:
         raise NotImplementedError
 
     def _restore(self, state: State) -> None:
-        """Stands in for `__init__`. The arrays have the sizes that `_saved_arrays` declares."""
+        """Initialize from a saved state, in place of `__init__`. Its sizes are already checked."""
         raise NotImplementedError
 
     @classmethod
     def _merged_settings(cls, states: list[State]) -> dict[str, Any]:
-        """Those of a shard that is made from these."""
+        """The settings of a shard that takes its entries from these states."""
         return states[0].settings
 
     @classmethod
     def _require_arrays(cls, state: State) -> None:
-        """Check their sizes before any room is made for them."""
+        """Check the sizes of the saved arrays, before any memory is allocated for them."""
         for array in cls._saved_arrays(state):
             entries = (state.count("size"),) if array.per_entry else ()
             state.require(array.name, array.dtype, entries + array.shape)
@@ -62,14 +66,38 @@ class Saveable:
         return self
 
     def _sound_state(self) -> State:
-        """Damage in a mapped file must not pass into a copy, where it would get new checksums."""
+        """The state to save or copy. A mapped file is verified first, so no damage is passed on."""
         if is_inferring():
             raise TypeError("A table cannot be saved or pickled under eval_shape")
         with naming_memory("saving or copying"):
             return self._file.verified_state() if hasattr(self, "_file") else self._state()
 
     def save(self, path: str | bytes | os.PathLike[Any]) -> None:
-        """Write a file for `mapkit.load`. Whatever happens, an old file there stays whole."""
+        """Save to a safetensors file that `mapkit.load` opens.
+
+        An existing file is replaced atomically and keeps its permissions, so a failed or
+        interrupted save leaves it whole.
+
+        Parameters
+        ----------
+        path : str, bytes or path-like
+            The file to write. Its folder must exist.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the values are maps or lists, which can be pickled but not saved.
+        FailedPreconditionError
+            If `path` is not a regular file, or its permissions cannot be kept.
+        OSError
+            If the file cannot be written.
+
+        Examples
+        --------
+        >>> mk.lookup.StaticHashTable({"a": 1}, default_value=0).save("table.safetensors")
+        >>> mk.load("table.safetensors")[["a", "b"]]
+        array([1, 0])
+        """
         self._save(path, None)
 
     def _save(self, path: Any, access: Access | None) -> None:
@@ -80,12 +108,24 @@ class Saveable:
             write_file(path, state, access)
 
     def copy(self) -> Self:
-        """An independent, writable copy."""
-        return self if is_inferring() else copy.copy(self)  # inference changes neither
+        """Make an independent copy in memory.
+
+        Returns
+        -------
+        Self
+            The copy. Unless the table is static it is writable, even if the original is mapped.
+
+        Raises
+        ------
+        DataLossError
+            If the original is mapped from a damaged file.
+        """
+        # Under eval_shape no table changes, so the original can serve as the copy.
+        return self if is_inferring() else copy.copy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         state = self._sound_state().without_index()
-        arrays = _Unchanging(state.arrays)
+        arrays = _ReadOnlyArrays(state.arrays)
         arrays.source = self._file.state.mapped_from if hasattr(self, "_file") else None
         return unpickle, (type(self), FORMAT_VERSION, state.settings, arrays), self.__getstate__()
 
@@ -97,8 +137,8 @@ class Saveable:
         return (state[0], slots) if slots else state[0]
 
 
-class _Unchanging(dict[str, Any]):
-    """Arrays that a deep copy need not copy, since they are only read. It pickles as a dict."""
+class _ReadOnlyArrays(dict[str, Any]):
+    """Read-only arrays, which a deep copy can share. It pickles as a plain dict."""
 
     source: str | None  # the file that they are in
 
@@ -112,7 +152,7 @@ class _Unchanging(dict[str, Any]):
 def unpickle(
     cls: type[Saveable], version: int, settings: dict[str, Any], arrays: dict[str, Any]
 ) -> Saveable:
-    """Pickles name this function, so it keeps its name and its module."""
+    """Rebuild a pickled table. Pickles name this function, so it must not move or be renamed."""
     source = getattr(arrays, "source", None) or f"The state of this {cls.__name__}"
     with restoring(source), reporting(None, ""):
         check_version(version, source)

@@ -19,16 +19,17 @@ from mapkit.errors import DataLossError
 
 FORMAT_VERSION = 1
 
-_MISFITS = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, Violation)
-_MOST_AXES, _MOST_ELEMENTS = 64, 2**59  # NumPy's, which counts no axis as empty
+_BAD_DATA_ERRORS = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, Violation)
+# NumPy's limits. It applies the second to the product of the nonzero sizes, even in an empty array.
+_MOST_AXES, _MOST_ELEMENTS = 64, 2**59
 
 
 @dataclass(frozen=True)
 class SavedArray:
-    """An array that a class saves. Loading, resharding and state dicts all work from these.
+    """Describes an array that a class saves, for loading, resharding and state dicts.
 
-    One that is `per_entry` has a row of `shape` for each entry, and follows its key to a shard. Any
-    other has `shape` as a whole. Shards then each hold the same, unless it has a `merge`.
+    A `per_entry` array has a row of `shape` for each entry, which goes to the shard of its key. Any
+    other array has `shape` as a whole, and is the same in every shard unless it has a `merge`.
     """
 
     name: str
@@ -46,7 +47,7 @@ class SavedArray:
 
 @dataclass
 class State:
-    """When it comes from outside, nothing is trusted: a misfit raises ValueError or the like."""
+    """An object's settings and arrays. Loaded ones are not trusted, so the readers check them."""
 
     kind: str
     settings: dict[str, Any] = field(default_factory=dict)
@@ -62,7 +63,7 @@ class State:
             self.arrays[name] = tensor._array
 
     def get(self, name: str, dtype: DType, shape: tuple[int, ...], first_row: int = 0) -> Tensor:
-        """A tensor of `shape`, from that row on. It may be a view of the saved data."""
+        """Read a tensor of `shape`, starting at `first_row`. It may be a view of the saved data."""
         if math.prod(filter(None, shape)) >= _MOST_ELEMENTS:
             raise ValueError(f"no array can have the shape of {name}, {shape!r:.60}")
         count, start = math.prod(shape), first_row * math.prod(shape[1:])
@@ -129,11 +130,11 @@ def check_version(version: int, source: str) -> None:
 
 @contextmanager
 def restoring(source: str) -> Iterator[None]:
-    """Whatever does not fit in a saved State is damage."""
+    """Report any error that bad saved data can cause as a DataLossError that names `source`."""
     try:
         with naming_memory("loading"):
             yield
-    except _MISFITS as error:
+    except _BAD_DATA_ERRORS as error:
         if is_from_listener(error):
             raise
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error

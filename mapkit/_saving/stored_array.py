@@ -60,7 +60,7 @@ class StoredArray:
 
     @contextmanager
     def checked_meanwhile(self) -> Iterator[None]:
-        """Gives `verify` a head start, for an array that nothing reads."""
+        """Start the checksum on a background thread, for an array that nothing else reads."""
         itemsize = self.dtype.itemsize
         background = BackgroundChecksum(self._descriptor, self.offset, self.size * itemsize)
         try:

@@ -30,7 +30,8 @@ class KeyCodec:
             return keys._array
         if self._kind == "b":  # any byte but zero is True
             return np.asarray(keys._array.view(np.uint8) != 0)
-        if self._kind == "f":  # one NaN and one zero
+        # Give every NaN the same bits, and turn -0.0 into 0.0.
+        if self._kind == "f":
             with np.errstate(invalid="ignore"):
                 return np.where(np.isnan(keys._array), np.nan, keys._array + 0)
         if self._length == 1:

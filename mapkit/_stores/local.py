@@ -1,4 +1,4 @@
-"""The stores in this process, besides a HashMap, and what fills them."""
+"""The in-process stores other than HashMap, and helpers for batches of keys."""
 
 from collections.abc import Iterator
 
@@ -12,12 +12,14 @@ from mapkit._stores.protocols import Keys
 from mapkit.errors import DataLossError
 
 MISSING = np.array(-1, np.int64)
-_MOST_RESERVED = 1 << 15  # by `distinct`: a longer batch may be mostly repeats
-_PIECE = 1 << 20  # entries between two chances for Ctrl-C
+# `distinct` reserves room for at most this many keys, since a long batch may be mostly repeats.
+_MOST_RESERVED = 1 << 15
+# Long work is split into pieces of this many entries, so that Ctrl-C can interrupt it.
+_PIECE = 1 << 20
 
 
 class Numbering(KeySet):
-    """A vocabulary. Each key's value is its row, so none is stored."""
+    """A vocabulary's store. A key's id is its row number, so no values are stored."""
 
     def find(self, keys: Keys, defaults: Array, shape: tuple[int, ...]) -> Array:
         return self.find_rows(keys, defaults).reshape(shape)
@@ -64,7 +66,7 @@ def count_keys(key_bytes: int, keys: Keys) -> int:
 
 
 def distinct(key_bytes: int, keys: Keys) -> tuple[KeySet, Array]:
-    """The keys that occur, in order of first sight, and the place of each among them."""
+    """Return the distinct keys in order of first occurrence, and each key's index among them."""
     seen = KeySet(key_bytes)
     seen.reserve(min(count_keys(key_bytes, keys), _MOST_RESERVED))
     return seen, seen.add(keys)
@@ -76,7 +78,7 @@ def keys_at(keys: Keys, positions: Array) -> Keys:
 
 
 def fill(entries: HashMap, keys: Keys, values: Array) -> int:
-    """Insert pairs into new entries, making room for all at once. Gives the number of pairs."""
+    """Insert entries into an empty map, reserving room first. Return how many were given."""
     if isinstance(keys, Strings):
         count, (data, offsets) = len(keys), keys.buffers()
     else:

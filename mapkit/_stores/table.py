@@ -1,4 +1,4 @@
-"""The object behind a table handle. Every kind of table is the one engine."""
+"""The object behind a table handle. All kinds of table use the same hash engine."""
 
 import math
 import operator
@@ -73,13 +73,13 @@ class Table(Handle):
         return store
 
     def writable(self) -> ValueStore:
-        """An embedding's store is only a WritableStore, and the spec keeps it to those methods."""
+        """The store, for a change. An embedding's lacks some methods, but no op calls those."""
         store = self.readable()
         store.require_writable()
         return cast("ValueStore", store)
 
     def store_of(self, keys: Keys, values: Array) -> HashMap:
-        """A new store with these pairs. The last duplicate wins."""
+        """Make a new store of these entries. If a key repeats, its last value wins."""
         fresh = self.new_store()
         count = fill(fresh, keys, values)
         if 4 * len(fresh) < 3 * count:  # many duplicates: give back the room made for them
@@ -88,7 +88,7 @@ class Table(Handle):
         return fresh
 
     def encode(self, keys: Tensor) -> Keys:
-        """The keys as the entries take them. None of them may be reserved."""
+        """Encode keys for the store, and refuse any that is reserved."""
         encoded = self.codec.encode(keys)
         for name in self.reserved_keys:
             if self.positions_of_reserved(name, encoded):
@@ -111,7 +111,8 @@ class Table(Handle):
         encoded, given = self.codec.encode(keys), values._array.reshape(count, *self.value_shape)
         fresh = self.store_of(encoded, given)
         if len(fresh) < count and on_duplicate != b"last":
-            if (own_keys := retain(keys)) is not keys:  # they are read again, and must not differ
+            # The keys are read twice, so work on a copy that no other thread can change.
+            if (own_keys := retain(keys)) is not keys:
                 return self.initialize(own_keys, values, locate, on_duplicate)
             rows = fresh.find_rows(encoded, np.zeros(1, np.int64))
             first = np.unique(rows, return_index=True)[1][rows]
@@ -120,7 +121,8 @@ class Table(Handle):
                 key = keys._array.reshape(count, *self.key_shape)[later]
                 clash = key, given[first[later]], given[later]
                 raise Violation("one_value_per_key", *clash, *locate(first[later], later))
-            if on_duplicate == b"first" or given.dtype.kind in "fc":  # 0.0 agrees with -0.0
+            # Equal floats can differ in their bits, as 0.0 and -0.0 do, so keep the first.
+            if on_duplicate == b"first" or given.dtype.kind in "fc":
                 fresh = self.store_of(encoded, given[first])
         fresh.seal()
         # One atomic step, so that of two threads that initialise a table, one wins.

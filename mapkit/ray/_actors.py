@@ -24,7 +24,7 @@ _RESERVATIONS = ("num_cpus", "num_gpus", "memory", "resources", "accelerator_typ
 SECONDS_TO_START = 120
 _RemoteShard: Any = ray.remote(Shard)
 _Answer = tuple[Any, Exception | None]
-# Other handles find these by name, which does not keep an actor alive.
+# Keeps replacement actors alive. Other handles find them by name, which holds no reference.
 _replacements: dict[tuple[str, int], Any] = {}
 _epoch_lock = threading.RLock()  # a signal handler may use a table too
 
@@ -65,21 +65,21 @@ class Actors:
         return _RemoteShard.options(**_OPTIONS | place | self.options | naming).remote()
 
     def _follow(self, shard: int) -> None:
-        """Take up the actor that another handle's `restore` started, if there is one."""
+        """Switch to the replacement actor, if another handle's `restore` has started one."""
         with suppress(ValueError):
             found = ray.get_actor(f"{self._name}-{shard}", _NAMESPACE)
             if found != self.handles[shard]:
                 self.handles[shard] = found
 
     def call(self, method: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
-        """The answers of the shards that have arguments."""
+        """Call `method` on each shard that is a key of `arguments`, and return their results."""
         return self._call(method, arguments, self.timeout)
 
     def call_all(self, method: str, *arguments: Any) -> list[Any]:
         return self.call(method, dict.fromkeys(range(self.count), arguments))
 
     def call_at_length(self, method: str, arguments: list[tuple[Any, ...]]) -> list[Any]:
-        """For work on the whole table. It may take any time, as long as the shards answer pings."""
+        """Call every shard for long work, with no time limit as long as all answer pings."""
         self.call_all("ping")
         return self._call(method, dict(enumerate(arguments)), None, pings=True)
 
@@ -90,7 +90,7 @@ class Actors:
         timeout: float | None,
         pings: bool = False,
     ) -> list[Any]:
-        """Every shard has finished, or failed, before the first failure is raised."""
+        """Call the shards in parallel. Wait for all of them before raising the first error."""
         if not ray.is_initialized():  # any call into Ray would start one, with Ray's defaults
             raise UnavailableError("Ray was shut down; load() makes a table from a checkpoint")
         answers: dict[int, _Answer] = {}
@@ -128,14 +128,15 @@ class Actors:
             self.call_all("ping")
 
     def _give_up(self, shards: Iterable[int]) -> None:
-        """What was sent to these shards may yet run, but not after this handle's next call."""
+        """Start a new epoch, so that abandoned calls cannot run after this handle's next call."""
         with _epoch_lock:
             for shard in shards:
                 self._epochs[shard] += 1
 
     def _values(self, answers: Mapping[int, _Answer]) -> list[Any]:
         for shard, (_, error) in answers.items():
-            if isinstance(error, Violation):  # the one constraint that only a shard can check
+            # Only max_size is checked by the shards; the caller checks every other constraint.
+            if isinstance(error, Violation):
                 _, found, limit = error.args
                 raise InvalidArgumentError(
                     f"Shard {shard} of {self.count} has {found} distinct keys of the batch, "
@@ -161,7 +162,7 @@ class Actors:
         return value, error
 
     def revive(self) -> None:
-        """Replace each actor that is dead or silent by an empty one, which answers no lookup."""
+        """Replace each dead or silent actor with an empty one, which refuses calls until loaded."""
         for shard in range(self.count):
             deadline, timeout = time.monotonic() + SECONDS_TO_START, self.timeout
             while True:  # a replacement may be sent to a node whose death Ray has yet to notice

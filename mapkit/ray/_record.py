@@ -15,7 +15,7 @@ class CheckpointRecord(Actors):
         super().__init__(1, SECONDS_TO_START, shared)
 
     def _placement(self, shard: int) -> Any:
-        """Beside the process that owns the table, so that the loss of other nodes spares it."""
+        """Use the node of the table's owner, so that the record survives the loss of any other."""
         return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
 
     def _describe(self, shard: int) -> str:

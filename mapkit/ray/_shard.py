@@ -12,11 +12,12 @@ from mapkit._saving.manifest import Checkpoint, save_shard
 from mapkit._stores.local import keys_at
 from mapkit._stores.protocols import Keys
 
-_BESIDE_BATCHES = ("save", "verify")  # the rest take turns, so that each is atomic
+# These run alongside other calls. All the others hold a lock, so that each is atomic.
+_CONCURRENT_METHODS = ("save", "verify")
 
 
 class NotLoaded(Exception):
-    """A shard that lacks its entries must not answer."""
+    """The shard has no table yet, so any answer from it would be wrong."""
 
 
 class Outdated(Exception):
@@ -33,12 +34,12 @@ class Shard:
     def run(
         self, method: str, *arguments: Any, epoch: int | None = None
     ) -> tuple[Any, Exception | None]:
-        """An error is an answer too, so that it reaches the caller as it is.
+        """Call a method and return `(result, error)`, so that Ray does not wrap the error.
 
-        An actor's threads keep no order, so a call that a handle gave up on could land after the
-        handle's next one. A handle that gives up therefore moves to a later epoch, and a shard
-        that has seen that epoch refuses calls from earlier ones. Whoever still waits for such a
-        call sends it again. So one number orders the calls of any number of handles and threads.
+        An actor's threads run calls in any order, so a call that a handle abandoned could run after
+        the handle's next one. To prevent that, each call carries an epoch number, which a handle
+        raises when it abandons a call. A shard refuses calls from epochs before the latest that it
+        has seen, and a caller that is still waiting for such a call sends it again.
         """
         try:
             call = getattr(self, method)
@@ -48,7 +49,7 @@ class Shard:
                         if epoch < self._epoch:
                             return None, Outdated(self._epoch)
                         self._epoch = epoch
-                    if method not in _BESIDE_BATCHES:
+                    if method not in _CONCURRENT_METHODS:
                         return call(*arguments), None
             return call(*arguments), None
         except Exception as error:
@@ -61,7 +62,7 @@ class Shard:
         return self._checkpoint
 
     def record_checkpoint(self, folder: str) -> None:
-        """Only the actor of a `CheckpointRecord` is told, and it holds no table."""
+        """Remember the last checkpoint. Only the actor of a `CheckpointRecord` gets this call."""
         self._checkpoint = folder
 
     def table(self) -> Any:
@@ -87,7 +88,11 @@ class Shard:
         return values, entries.contains(keys) if wants_presence else None
 
     def admit(self, keys: Keys, uses: Array | None) -> tuple[Array, Array | None]:
-        """`uses` are the keys as they occurred, where counts or the order of use matter."""
+        """Admit distinct keys, and return their rows and which of them have none.
+
+        `uses` indexes `keys` in the order of the original batch, with repeats. It is given only if
+        `min_count` or `max_size` makes the counts or the order matter.
+        """
         handle = self.table()._handle
         rows, shape = handle.store, (len(keys), handle.store.dim)
         rows.require_room(keys)
@@ -98,7 +103,7 @@ class Shard:
         return found
 
     def insert(self, keys: Keys, values: Array) -> None:
-        """Unlike `call_store`, it sends nothing back."""
+        """Insert entries. Going through `call_store` would send back a result that nobody needs."""
         self.table()._store.insert(keys, values)
 
     def clear(self) -> None:
@@ -113,5 +118,6 @@ class Shard:
         checkpoint.verify(shard, count)
 
     def load(self, checkpoint: Checkpoint, shard: int, count: int) -> None:
-        self._table = None  # so that there is room, and a failure leaves nothing stale
+        # Drop the old table first, to free its memory and so that a failure leaves no stale data.
+        self._table = None
         self._table = load_shard(checkpoint, shard, count)

@@ -34,7 +34,10 @@ def ensure_ray() -> None:
 
 
 def _has_cluster() -> bool:
-    """Whether a plain `ray.init()` would join one. "auto" alone would take any program's Ray."""
+    """Whether a plain `ray.init()` would join a cluster.
+
+    Trying `address="auto"` is no test of that, since it also joins another program's private Ray.
+    """
     if address := os.environ.get("RAY_ADDRESS"):
         return address != "local"
     temporary = os.environ.get("TMPDIR", "/tmp") if sys.platform == "linux" else "/tmp"
@@ -66,7 +69,7 @@ def loopback() -> Iterator[None]:
 
 
 def _stand_in_home() -> str:
-    """A folder of links to all that is in the user's home, with one file more.
+    """Make a temporary home with links to everything in the user's, plus a Ray config file.
 
     Without that file Ray asks the cloud providers' metadata addresses where it is running, even
     with usage statistics and the dashboard off. Ray may read it at any time after `init`, so the
@@ -87,4 +90,5 @@ def _ensure_token(folder: Path) -> None:
         with tempfile.NamedTemporaryFile("w", dir=folder) as file:  # only its owner may read it
             file.write(secrets.token_hex(32))
             file.flush()
-            os.link(file.name, folder / "auth_token")  # whole, and never in place of another
+            # A link appears atomically, and never overwrites an existing token.
+            os.link(file.name, folder / "auth_token")

@@ -18,20 +18,20 @@ from mapkit.ray._actors import Actors
 
 
 class _Batch:
-    """A batch's distinct keys, dealt out to the shards."""
+    """A batch's distinct keys, partitioned by shard."""
 
     def __init__(self, key_bytes: int, keys: Keys, shards: int) -> None:
         self.seen, self.ids = distinct(key_bytes, keys)
         self.order, self.bounds = deal(self.seen, self.seen.export(lent=True)[0], shards)
 
     def shares(self, even_empty: bool = False) -> Iterator[tuple[int, Keys, Array]]:
-        """Each shard that has keys, those keys, and their ids. An empty batch goes to one shard."""
+        """Yield `(shard, keys, ids)` for each shard with keys. An empty batch goes to shard 0."""
         for shard, (start, stop) in enumerate(itertools.pairwise(self.bounds)):
             if start < stop or even_empty or shard == len(self.order) == 0:
                 yield shard, self.seen.keys_at(self.order[start:stop]), self.order[start:stop]
 
     def places(self) -> Array:
-        """For each key as given, its place in the shards' answers, end to end."""
+        """For each key of the original batch, its row in the shards' concatenated results."""
         return np.argsort(self.order)[self.ids]
 
     def gather(self, answers: list[Array]) -> Array:
@@ -119,17 +119,17 @@ class ShardedStore:
 
 
 class ShardedRows(ShardedStore):
-    """An embedding's. Bags are added up here, from the rows of the distinct keys."""
+    """The store of a sharded embedding. It fetches each distinct row once, and pools bags here."""
 
     def __init__(self, actors: Actors, key_bytes: int, zeros: Array, counts_uses: bool) -> None:
         super().__init__(actors, key_bytes, len(zeros))
         self._zeros, self._counts_uses = zeros, counts_uses
 
     def require_room(self, keys: Keys) -> None:
-        """Each shard checks its own."""
+        """Do nothing, since each shard checks its own share of `max_size`."""
 
     def _fetch(self, batch: _Batch, admit: bool) -> tuple[list[Array], Array | None]:
-        """Each shard's rows, and a flag for each key as given that had none."""
+        """Return each shard's rows, and a mask of the batch's keys that have no row, or None."""
         if admit:
             places = batch.places() if self._counts_uses else None
             asked: dict[int, tuple[Any, ...]] = {}

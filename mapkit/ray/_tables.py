@@ -1,4 +1,6 @@
-"""The sharded classes: the one-process ones, with a store that is elsewhere."""
+"""The sharded classes. Each is its one-process class, with a store that calls Ray actors."""
+
+from __future__ import annotations
 
 import math
 import os
@@ -9,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from mapkit._base import attrs, dtypes
+from mapkit._base.attrs import ShapeLike
 from mapkit._base.dtypes import DTypeLike
 from mapkit._embedding.embedding import Embedding
 from mapkit._loading.resharding import load_empty, share_of
@@ -28,6 +31,8 @@ _TIMEOUT = 60.0
 
 
 class _Sharded(LookupTable):
+    """What sharded tables and embeddings share: their actors, checkpoints and copies."""
+
     _local: ClassVar[Any]  # the one-process class
     _actors: Actors
     _record: CheckpointRecord
@@ -43,7 +48,7 @@ class _Sharded(LookupTable):
     def _start(
         self, like: Any, count: int, timeout: float | None, options: Mapping[str, Any] | None
     ) -> list[dict[str, Any]]:
-        """Start empty actors. Gives the settings of each one's table."""
+        """Start empty actors, and return the settings for each one's table."""
         count, settings = attrs.read_int(count, "num_shards"), self._settings_of(like)
         limit = settings.get("max_size")
         if not 1 <= count <= min(_MOST_SHARDS, limit or _MOST_SHARDS):
@@ -68,15 +73,31 @@ class _Sharded(LookupTable):
 
     @property
     def num_shards(self) -> int:
+        """The number of shards."""
         return self._actors.count
 
     @property
     def actors(self) -> list[Any]:
-        """Each shard's Ray handle."""
+        """The Ray actor handle of each shard."""
         return list(self._actors.handles)
 
     def save(self, directory: str | bytes | os.PathLike[Any]) -> None:
-        """Have each shard write a file there, and then commit them all at once."""
+        """Save a checkpoint, with a file for each shard and a manifest.
+
+        A previous checkpoint in the folder stays whole until the new one is complete.
+
+        Parameters
+        ----------
+        directory : str, bytes or path-like
+            A folder that all the nodes share. It is created if needed.
+
+        Raises
+        ------
+        FailedPreconditionError
+            If the nodes do not share the folder.
+        UnavailableError, DeadlineExceededError
+            If a shard is dead, or does not answer in time.
+        """
         folder = os.path.abspath(as_path(directory))
         os.makedirs(folder, exist_ok=True)
         names = file_names(uuid.uuid4().hex, self.num_shards)
@@ -101,7 +122,34 @@ class _Sharded(LookupTable):
         timeout: float | None = _TIMEOUT,
         actor_options: Mapping[str, Any] | None = None,
     ) -> Self:
-        """Open a checkpoint, with any number of shards: by default, as many as it has."""
+        """Load a checkpoint into new actors.
+
+        Parameters
+        ----------
+        directory : str, bytes or path-like
+            The folder that `save` wrote.
+        num_shards : int, optional
+            The number of shards to spread the entries over. The default is the checkpoint's.
+        timeout : float or None, default 60
+            The seconds that a shard may take over a batch, or stay silent during longer work.
+            None is no limit.
+        actor_options : mapping, optional
+            Ray's options for each actor, such as `{"num_cpus": 1}`.
+
+        Returns
+        -------
+        Self
+            The table or embedding.
+
+        Raises
+        ------
+        NotFoundError, FailedPreconditionError
+            If the folder does not exist, or holds no checkpoint.
+        DataLossError
+            If the checkpoint is damaged.
+        InvalidArgumentError
+            If the checkpoint is of the other sharded class, or an argument is out of range.
+        """
         checkpoint, self = Checkpoint.read(directory), cls.__new__(cls)
         count = len(checkpoint.files) if num_shards is None else num_shards
         self._start(cls._empty_table_of(checkpoint), count, timeout, actor_options)
@@ -109,7 +157,24 @@ class _Sharded(LookupTable):
         return self
 
     def restore(self, directory: str | bytes | os.PathLike[Any] | None = None) -> None:
-        """Replace the shards that died, and bring all back to the last checkpoint or this one."""
+        """Replace dead or silent shards, and roll every shard back to a checkpoint.
+
+        The calling process owns the new actors, so it must live as long as the table.
+
+        Parameters
+        ----------
+        directory : str, bytes or path-like, optional
+            The checkpoint. The default is the one that was last saved or loaded.
+
+        Raises
+        ------
+        FailedPreconditionError
+            If there is no checkpoint to go back to.
+        InvalidArgumentError
+            If the checkpoint's settings differ from this table's.
+        DataLossError
+            If the checkpoint is damaged.
+        """
         directory = self._record.read() if directory is None else directory
         if directory is None:
             raise FailedPreconditionError(
@@ -123,7 +188,8 @@ class _Sharded(LookupTable):
                 f"The checkpoint's {name} is {saved[name]}, but this table's is {own[name]}"
             )
         self._actors.revive()
-        self._each_shard("verify", checkpoint)  # before any shard lets go of what it has
+        # Verify the files before any shard drops its current entries.
+        self._each_shard("verify", checkpoint)
         self._load(checkpoint)
 
     @classmethod
@@ -144,15 +210,26 @@ class _Sharded(LookupTable):
         self._record.write(checkpoint.folder)
 
     def close(self) -> None:
-        """End the actors now, and not when the last handle is dropped."""
+        """Stop the actors now, for every handle. Entries that were not saved are lost."""
         self._actors.close()
         self._record.close()
 
     def copy(self) -> Self:
-        """An independent table, with actors of its own."""
+        """Make an independent copy.
+
+        Returns
+        -------
+        Self
+            A table or embedding with the same entries, in new actors.
+
+        Raises
+        ------
+        UnavailableError, DeadlineExceededError
+            If a shard is dead, or does not answer in time.
+        """
         twin, actors = type(self).__new__(type(self)), self._actors
         twin._start(self, actors.count, actors.timeout, actors.options)
-        len(self)  # names a shard that is dead
+        len(self)  # raises an error that names any dead shard
         twin._actors.call_at_length(
             "adopt", [(each.run.remote("table"),) for each in actors.handles]
         )
@@ -167,7 +244,7 @@ class _Sharded(LookupTable):
         return _handle_of, (type(self), self._settings_of(self), self._actors, self._record)
 
     def __repr__(self) -> str:
-        """It asks the shards nothing, so it works when one is dead."""
+        """Describe the table without calling its shards, which may be dead."""
         details = f"num_shards={self.num_shards}{self._details()}"
         return f"{type(self).__name__}({self._keys} -> {self._values}, {details})"
 
@@ -182,7 +259,7 @@ def _handle_of(
 
 
 def _agree(name: str, saved: Any, own: Any) -> bool:
-    """An optimizer's rates may have moved on since the checkpoint."""
+    """Compare a saved setting with the table's. Optimizers need only be of the same kind."""
     if name == "optimizer":
         return bool(saved._name == own._name)
     if name == "default_value":
@@ -191,7 +268,42 @@ def _agree(name: str, saved: Any, own: Any) -> bool:
 
 
 class ShardedTable(_Sharded, MutableHashTable):
-    """A MutableHashTable over `num_shards` actors. Pass it to tasks and actors to share it."""
+    """A MutableHashTable whose entries are spread over Ray actors.
+
+    Pass it to Ray tasks and actors to share it. A call is atomic within each shard, but not across
+    shards. If Ray is not initialized, mapkit joins a running cluster or starts Ray on loopback.
+
+    Parameters
+    ----------
+    num_shards : int
+        The number of actors, from 1 to 4096.
+    key_dtype, value_dtype : dtype
+        The dtypes of the keys and values.
+    default_value : array_like
+        The value of a missing key. Every value has its shape.
+    key_shape : tuple of int, default ()
+        `()` for scalar keys, or `(n,)` for keys that are vectors.
+    timeout : float or None, default 60
+        The seconds that a shard may take over a batch, or stay silent during longer work.
+        None is no limit.
+    actor_options : mapping, optional
+        Ray's options for each actor, such as `{"num_cpus": 1}`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `num_shards` or `timeout` is out of range, or MutableHashTable refuses an argument.
+    UnavailableError, DeadlineExceededError
+        From any call that meets a dead or silent shard. `restore` recovers from both.
+
+    Examples
+    --------
+    >>> counts = mk.ray.ShardedTable(2, str, mk.int64, default_value=0)
+    >>> counts.accumulate(["to", "be", "to"], 1)
+    >>> counts[["to", "or"]]
+    array([2, 0])
+    >>> counts.close()
+    """
 
     _local = MutableHashTable
 
@@ -202,7 +314,7 @@ class ShardedTable(_Sharded, MutableHashTable):
         value_dtype: DTypeLike,
         default_value: Any,
         *,
-        key_shape: attrs.ShapeLike = (),
+        key_shape: ShapeLike = (),
         timeout: float | None = _TIMEOUT,
         actor_options: Mapping[str, Any] | None = None,
     ) -> None:
@@ -224,7 +336,44 @@ class ShardedTable(_Sharded, MutableHashTable):
 
 
 class ShardedEmbedding(_Sharded, Embedding):
-    """An Embedding over `num_shards` actors, each with its share of `max_size`."""
+    """An Embedding whose rows are spread over Ray actors.
+
+    Pass it to Ray tasks and actors to share it. A call is atomic within each shard, but not across
+    shards. If Ray is not initialized, mapkit joins a running cluster or starts Ray on loopback.
+
+    Parameters
+    ----------
+    num_shards : int
+        The number of actors, from 1 to 4096, and at most `max_size`.
+    dim : int
+        The length of a row.
+    key_dtype : dtype, default int64
+        The dtype of the keys.
+    timeout : float or None, default 60
+        The seconds that a shard may take over a batch, or stay silent during longer work.
+        None is no limit.
+    actor_options : mapping, optional
+        Ray's options for each actor, such as `{"num_cpus": 1}`.
+    **settings
+        The keyword arguments of Embedding, of which `optimizer` is required. Each shard gets an
+        equal share of `max_size`, and its own `counters`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `num_shards` or `timeout` is out of range, or Embedding refuses an argument.
+    UnavailableError, DeadlineExceededError
+        From any call that meets a dead or silent shard. `restore` recovers from both.
+
+    Examples
+    --------
+    >>> emb = mk.ray.ShardedEmbedding(2, 8, str, optimizer=mk.optimizers.Adagrad())
+    >>> emb(["u1", "u2", "u1"]).shape
+    (3, 8)
+    >>> len(emb)
+    2
+    >>> emb.close()
+    """
 
     _local = Embedding
 
