@@ -1,4 +1,4 @@
-"""What ops raise: TensorFlow's error classes, each also the fitting built-in."""
+"""The errors that ops raise: TensorFlow's classes, each also a subclass of a built-in error."""
 
 __all__ = [
     "AbortedError",
@@ -22,10 +22,11 @@ __all__ = [
 
 
 class OpError(Exception):
-    """The base of every error that an op raises."""
+    """The base class of the errors that ops raise."""
 
     @property
     def message(self) -> str:
+        """The text of the error."""
         return str(self)
 
 
@@ -38,7 +39,7 @@ class FailedPreconditionError(OpError, RuntimeError):
 
 
 class AbortedError(OpError, RuntimeError):
-    """The op gave up before it began."""
+    """An op could not start, as when a static table is exported before it is initialised."""
 
 
 class InternalError(OpError, RuntimeError):
@@ -69,22 +70,43 @@ class DeadlineExceededError(OpError, TimeoutError):
     """A shard gave no answer in time."""
 
 
-# No op raises the rest. They let ported code keep its `except` clauses.
+class AlreadyExistsError(OpError, FileExistsError):
+    """Something to be created exists already.
+
+    mapkit never raises it. It lets code ported from TensorFlow keep its `except` clauses.
+    """
 
 
-class AlreadyExistsError(OpError, FileExistsError): ...
+class CancelledError(OpError, RuntimeError):
+    """An operation was cancelled.
+
+    mapkit never raises it. It lets code ported from TensorFlow keep its `except` clauses.
+    """
 
 
-class CancelledError(OpError, RuntimeError): ...
+class OutOfRangeError(OpError, IndexError):
+    """An operation went past the end of its input.
+
+    mapkit never raises it. It lets code ported from TensorFlow keep its `except` clauses.
+    """
 
 
-class OutOfRangeError(OpError, IndexError): ...
+class PermissionDeniedError(OpError, PermissionError):
+    """The caller lacks a permission.
+
+    mapkit never raises it. It lets code ported from TensorFlow keep its `except` clauses.
+    """
 
 
-class PermissionDeniedError(OpError, PermissionError): ...
+class UnauthenticatedError(OpError, PermissionError):
+    """The caller has no valid credentials.
+
+    mapkit never raises it. It lets code ported from TensorFlow keep its `except` clauses.
+    """
 
 
-class UnauthenticatedError(OpError, PermissionError): ...
+class UnknownError(OpError, RuntimeError):
+    """An error of no other class.
 
-
-class UnknownError(OpError, RuntimeError): ...
+    mapkit never raises it. It lets code ported from TensorFlow keep its `except` clauses.
+    """

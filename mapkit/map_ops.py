@@ -1,4 +1,4 @@
-"""The functions of TensorFlow's `map_ops`. A map is a value: each update gives a new one."""
+"""Functions on `TensorMap`, as in TensorFlow's `map_ops`. Each update returns a new map."""
 
 from mapkit import raw_ops as _ops
 

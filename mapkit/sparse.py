@@ -1,5 +1,7 @@
 """Sparse tensors in coordinate form, of any rank, differentiable in their values."""
 
+from __future__ import annotations
+
 import builtins
 import functools
 import operator
@@ -23,23 +25,47 @@ _VECTOR = TensorSpec([None], dtypes.int64)
 
 
 def __dir__() -> list[str]:
-    return __all__  # not the imports
+    return __all__  # Keeps imported names out of dir() and tab completion.
 
 
 class SparseTensor:
-    """An immutable tensor of `dense_shape` with `values[i]` at `indices[i]`, and zeros elsewhere.
+    """An immutable sparse tensor in coordinate (COO) form.
 
-    Entries may come in any order and may repeat. Rows are found fastest when they are sorted.
+    It has `values[i]` at `indices[i]`, and zeros elsewhere. Entries may come in any order and may
+    repeat; slicing is fastest when they are sorted by row. `sp[a:b, c:d]` slices by Python's rules,
+    with steps of 1 only.
+
+    Parameters
+    ----------
+    indices : array_like of int64, shape (n, rank)
+        The coordinates of each entry.
+    values : array_like, shape (n,)
+        The value of each entry.
+    dense_shape : array_like of int64, shape (rank,)
+        The shape of the tensor.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If the arguments' shapes disagree, or an index is outside `dense_shape`.
+
+    Examples
+    --------
+    >>> sp = mk.sparse.SparseTensor([[0, 0], [1, 2]], [1, 2], dense_shape=[2, 3])
+    >>> sp[:, 1:].to_dense().numpy().tolist()
+    [[0, 0], [0, 2]]
     """
 
     def __init__(self, indices: TensorLike, values: TensorLike, dense_shape: TensorLike) -> None:
-        self._dense_shape = _own(dense_shape, dtypes.int64, "dense_shape")
+        self._dense_shape = _private_copy(dense_shape, dtypes.int64, "dense_shape")
         is_known = isinstance(self._dense_shape, Tensor)
         if isinstance(indices, list | tuple) and not indices and is_known:
-            indices = np.empty((0, self._dense_shape.size), np.int64)  # [] cannot show its width
-        self._indices = _own(indices, dtypes.int64, "indices")
-        self._values = _own(values, None, "values")
-        if is_inferring():  # the bounds go unchecked, so no real entries may come of this
+            # An empty list has shape (0,), but the indices need shape (0, rank).
+            indices = np.empty((0, self._dense_shape.size), np.int64)
+        self._indices = _private_copy(indices, dtypes.int64, "indices")
+        self._values = _private_copy(values, None, "values")
+        if is_inferring():
+            # Inference does not check bounds, so keep specs and drop any real entries.
             self._indices, self._values = (
                 infer(part.dtype, shapes.known(part.shape))
                 for part in (self._indices, self._values)
@@ -66,7 +92,23 @@ class SparseTensor:
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> Self:
-        """A copy of a SciPy sparse array or matrix, in any format."""
+        """Copy a SciPy sparse array or matrix.
+
+        Parameters
+        ----------
+        matrix : scipy.sparse.sparray or scipy.sparse.spmatrix
+            The matrix, in any format.
+
+        Returns
+        -------
+        SparseTensor
+            A tensor with the same shape and entries.
+
+        Raises
+        ------
+        TypeError
+            If `matrix` is not a SciPy sparse array or matrix.
+        """
         import scipy.sparse  # noqa: PLC0415  (optional)
 
         if not scipy.sparse.issparse(matrix):
@@ -91,14 +133,14 @@ class SparseTensor:
         return self._dense_shape
 
     @property
-    def _is_static(self) -> bool:
+    def _is_abstract(self) -> bool:
         """Whether it was made from specs, under eval_shape."""
         parts = self._indices, self._values, self._dense_shape
         return not all(isinstance(part, Tensor) for part in parts)
 
     @property
     def shape(self) -> Any:
-        """A tuple of ints; under eval_shape, None for what is unknown."""
+        """The shape, as a tuple of ints. Under `eval_shape`, an unknown size or rank is None."""
         if not isinstance(self._dense_shape, Tensor):
             (rank,) = self._dense_shape.shape or (None,)
             rank = (self._indices.shape or (None, None))[1] if rank is None else rank
@@ -107,6 +149,7 @@ class SparseTensor:
 
     @property
     def dtype(self) -> DType:
+        """The dtype of the values."""
         return self._values.dtype
 
     def __repr__(self) -> str:
@@ -116,8 +159,8 @@ class SparseTensor:
     def __array__(self, dtype: object = None, copy: object = None) -> Array:
         return dtypes.refuse_as_array(self, dtype, "use its .values or .to_dense()")
 
-    def __getitem__(self, index: builtins.slice | tuple[builtins.slice, ...]) -> "SparseTensor":
-        """A window, by Python's rules for slices with a step of 1."""
+    def __getitem__(self, index: builtins.slice | tuple[builtins.slice, ...]) -> SparseTensor:
+        """Slice by Python's rules. Only slices with a step of 1 are accepted."""
         parts, shape = index if isinstance(index, tuple) else (index,), self.shape
         if shape is not None and len(parts) > len(shape):
             raise IndexError(f"Too many slices for a SparseTensor of shape {shape}: {len(parts)}")
@@ -138,9 +181,27 @@ class SparseTensor:
         return slice(self, start, size)
 
     def to_dense(self) -> Tensor:
-        """The full tensor. Duplicates are summed: bools are or-ed, and strings joined in order."""
+        """Convert to a dense tensor.
+
+        Duplicate entries are summed: bools are or-ed, and strings are joined in order.
+
+        Returns
+        -------
+        Tensor
+            A tensor of `shape`, with 0, False or b"" where there is no entry.
+
+        Raises
+        ------
+        ResourceExhaustedError
+            If the dense tensor is too large to allocate.
+
+        Examples
+        --------
+        >>> mk.sparse.SparseTensor([[2], [2]], [1, 4], [3]).to_dense().numpy().tolist()
+        [0, 0, 5]
+        """
         shape = self.shape
-        if self._is_static:
+        if self._is_abstract:
             return infer(self.dtype, shapes.known(shape))
         try:
             if isinstance(self.dtype, np.dtype):
@@ -161,10 +222,21 @@ class SparseTensor:
             raise _too_large(shape) from error
 
     def to_scipy(self) -> Any:
-        """A copy as a `scipy.sparse.coo_array`, through which no gradient flows."""
+        """Copy to a SciPy sparse array, through which no gradient flows.
+
+        Returns
+        -------
+        scipy.sparse.coo_array
+            An array with the same shape and entries.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the tensor has rank 0, or holds strings or float16.
+        """
         import scipy.sparse  # noqa: PLC0415  (optional)
 
-        if self._is_static:
+        if self._is_abstract:
             raise TypeError("A SparseTensor of specs has no entries to give SciPy")
         if not self.shape or self.dtype in (dtypes.string, dtypes.float16):
             raise InvalidArgumentError(f"SciPy holds no scalars, strings or float16: got {self}")
@@ -173,9 +245,9 @@ class SparseTensor:
 
     @functools.cached_property
     def _row_order(self) -> tuple[Array, Array | None]:
-        """Each entry's row in rising order, and the order of entries that gives it if not theirs.
+        """The entries' row numbers, sorted, and the permutation that sorts them (None if sorted).
 
-        np.searchsorted reads a strided column in place, as long as it is given int64 to look for.
+        The column needs no copy: np.searchsorted reads strided data in place if it is given int64.
         """
         rows = self._indices._array[:, 0]
         if self._has_sorted_rows:
@@ -184,7 +256,8 @@ class SparseTensor:
         return rows[order], order
 
 
-def _own(value: TensorLike, dtype: DType | None, name: str) -> Tensor:
+def _private_copy(value: TensorLike, dtype: DType | None, name: str) -> Tensor:
+    """Convert `value` to a tensor that shares no memory with the caller, or to a spec."""
     tensor = convert(value, dtype, name)
     return retain(tensor) if isinstance(tensor, Tensor) else infer(tensor.dtype, tensor.shape)
 
@@ -199,9 +272,35 @@ def _check_sparse(sp: object) -> None:
 
 
 def slice(sp: SparseTensor, start: TensorLike, size: TensorLike) -> SparseTensor:
-    """The window of `size` at `start`, as in TensorFlow.
+    """Slice a sparse tensor, as `tf.sparse.slice` does.
 
-    It is clipped to the dense shape, and a negative start pads on the left.
+    Parameters
+    ----------
+    sp : SparseTensor
+        The tensor to slice.
+    start : array_like of int64, shape (rank,)
+        The first coordinate on each axis. A negative one pads with zeros at the front; it does not
+        count from the end.
+    size : array_like of int64, shape (rank,)
+        The size on each axis. It is clipped at the end of `sp`.
+
+    Returns
+    -------
+    SparseTensor
+        The entries inside the slice, with coordinates relative to `start`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `start` or `size` does not have one integer for each axis.
+    TypeError
+        If `sp` is not a SparseTensor.
+
+    Examples
+    --------
+    >>> sp = mk.sparse.SparseTensor([[0, 0], [1, 2]], [1, 2], dense_shape=[2, 3])
+    >>> mk.sparse.slice(sp, start=[1, 1], size=[1, 5]).to_dense().numpy().tolist()
+    [[0, 2]]
     """
     _check_sparse(sp)
     if is_inferring():
@@ -222,7 +321,33 @@ def slice(sp: SparseTensor, start: TensorLike, size: TensorLike) -> SparseTensor
 
 
 def gather_rows(sp: SparseTensor, rows: TensorLike) -> SparseTensor:
-    """The sparse tensor whose row `i` is row `rows[i]` of `sp`. Rows may repeat."""
+    """Select rows of a sparse tensor.
+
+    Parameters
+    ----------
+    sp : SparseTensor
+        The tensor to select from.
+    rows : array_like of int
+        A vector of row numbers in `[0, sp.shape[0])`, which may repeat.
+
+    Returns
+    -------
+    SparseTensor
+        A tensor whose row `i` is row `rows[i]` of `sp`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `rows` is not a vector of integers in range, or `sp` has rank 0.
+    TypeError
+        If `sp` is not a SparseTensor.
+
+    Examples
+    --------
+    >>> sp = mk.sparse.SparseTensor([[0, 0], [1, 2]], [1, 2], dense_shape=[2, 3])
+    >>> mk.sparse.gather_rows(sp, [1, 1, 0]).to_dense().numpy().tolist()
+    [[0, 0, 2], [0, 0, 2], [1, 0, 0]]
+    """
     _check_sparse(sp)
     if sp.shape == ():
         raise InvalidArgumentError("A SparseTensor of rank 0 has no rows")
@@ -232,7 +357,7 @@ def gather_rows(sp: SparseTensor, rows: TensorLike) -> SparseTensor:
         raise InvalidArgumentError(
             f"rows must be a vector of integers, not {given.dtype} of shape {given.shape}"
         )
-    if is_inferring():  # as for a slice, only the rank and the dtype carry over
+    if is_inferring():  # Only the rank and the dtype are known, just as for a slice.
         return slice(sp, _VECTOR, _VECTOR)
     wanted = _row_numbers(given._array, sp.shape[0])
     sorted_rows, order = sp._row_order

@@ -1,4 +1,6 @@
-"""The gradient tape, and the two ways to overrule it."""
+"""GradientTape, stop_gradient and custom_gradient."""
+
+from __future__ import annotations
 
 import functools
 from collections.abc import Callable
@@ -19,24 +21,86 @@ from mapkit._tensor.nests import flatten, flatten_like, rebuild
 
 
 class GradientTape(Recorder):
-    """Records, in the thread that enters it, what is computed from the tensors that it watches.
+    """Record operations on tensors, for reverse-mode automatic differentiation.
 
-    Only a `persistent` tape gives gradients more than once.
+    Inside its `with` block, in the thread that entered it, a tape records what is computed from the
+    tensors that it watches. Nest tapes for higher derivatives.
+
+    Parameters
+    ----------
+    persistent : bool, default False
+        Whether `gradient` may be called more than once.
+
+    Raises
+    ------
+    RuntimeError
+        On entering a tape that is already recording, or a non-persistent one after `gradient`.
+
+    Examples
+    --------
+    >>> x = mk.constant([1.0, 2.0])
+    >>> with mk.GradientTape() as tape:
+    ...     tape.watch(x)
+    ...     loss = np.sum(x**3)
+    >>> tape.gradient(loss, x).numpy().tolist()
+    [3.0, 12.0]
     """
 
     def __init__(self, persistent: bool = False) -> None:
         self._is_persistent = persistent
 
     def watch(self, tensor: Any) -> None:
-        """Follow a tensor, map or list, or a nest of them. Integers and strings are passed over."""
+        """Start recording what is computed from a tensor.
+
+        Parameters
+        ----------
+        tensor : Tensor, or nested lists, tuples and dicts of Tensor
+            What to watch, which may include maps and lists. Integer and string tensors are ignored.
+
+        Raises
+        ------
+        TypeError
+            If given something other than tensors, such as a NumPy array.
+        """
         for each in _tensors(tensor, "watch"):
             self._watch(each)
 
     def gradient(self, target: Any, sources: Any, output_gradients: Any = None) -> Any:
-        """The gradient of the sum of `target` for each of `sources`, in their structure.
+        """Compute the gradient of the sum of `target` with respect to each source.
 
-        `output_gradients` weighs the target's elements. A source that the target does not depend
-        on gets None.
+        Parameters
+        ----------
+        target : Tensor, or nested lists, tuples and dicts of Tensor
+            What to differentiate.
+        sources : Tensor or Embedding, or nested lists, tuples and dicts of them
+            What to differentiate with respect to.
+        output_gradients : array_like, optional
+            A weight for each element of `target`, in the same structure. The default is ones.
+            Required if the target is a map or a list.
+
+        Returns
+        -------
+        Tensor, SparseGradient or None, in the structure of `sources`
+            An embedding gets a SparseGradient. A source that was not watched, or that the target
+            does not depend on, gets None.
+
+        Raises
+        ------
+        RuntimeError
+            If the tape is not persistent and has given gradients already.
+        TypeError
+            If a target or source is not a tensor, or a map or list lacks its `output_gradients`.
+        ValueError
+            If `output_gradients` does not match `target` in structure, shape or dtype.
+
+        Examples
+        --------
+        >>> x, unused = mk.constant(3.0), mk.constant(1.0)
+        >>> with mk.GradientTape() as tape:
+        ...     tape.watch([x, unused])
+        ...     y = x * x
+        >>> tape.gradient(y, [x, unused])
+        [Tensor(6., shape=(), dtype=float32), None]
         """
         self._check_unspent()
         wanted = _tensors(sources, "take a gradient for")
@@ -79,15 +143,62 @@ def _gradient_for(value: Tensor, given: Any) -> Tensor:
 
 
 def stop_gradient(value: TensorLike) -> Tensor:
-    """The same value, through which no gradient flows."""
+    """Return a value as a constant, through which no gradient flows.
+
+    Parameters
+    ----------
+    value : array_like
+        A tensor, or anything that `constant` accepts.
+
+    Returns
+    -------
+    Tensor
+        The same value, which no tape is watching.
+
+    Examples
+    --------
+    >>> x = mk.constant(3.0)
+    >>> with mk.GradientTape() as tape:
+    ...     tape.watch(x)
+    ...     y = x * mk.stop_gradient(x)
+    >>> float(tape.gradient(y, x))
+    3.0
+    """
     return constant(value)._twin()
 
 
 def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
-    """Decorate a function that returns its result and a function for its gradient.
+    """Decorate a function so that it supplies its own gradient.
 
-    That one takes a gradient for each tensor of the result, and returns one, or None, for each
-    positional argument. Gradients reach those arguments alone.
+    Parameters
+    ----------
+    function : callable
+        Returns `(result, backward)`. `backward` takes a gradient for each tensor in `result`, and
+        returns a gradient or None for each positional argument of `function`. No gradient reaches a
+        tensor that `function` only closes over.
+
+    Returns
+    -------
+    callable
+        A function with the same arguments, which returns `result` as tensors.
+
+    Raises
+    ------
+    TypeError
+        From the decorated function, if `function` does not return such a pair, or a watched tensor
+        is passed by keyword.
+
+    Examples
+    --------
+    >>> @mk.custom_gradient
+    ... def rounded(x):
+    ...     return np.round(x), lambda gradient: gradient
+    >>> x = mk.constant(1.3)
+    >>> with mk.GradientTape() as tape:
+    ...     tape.watch(x)
+    ...     y = 2 * rounded(x)
+    >>> float(y), float(tape.gradient(y, x))
+    (2.0, 2.0)
     """
 
     @functools.wraps(function)
@@ -109,14 +220,14 @@ def _custom_rule(
     outputs: tuple[Tensor, ...], arguments: tuple[Any, ...], function: Callable[..., Any]
 ) -> Backward:
     inputs = [each if is_recorded(each) else None for each in flatten(arguments)]
-    form = rebuild(arguments, iter(inputs))  # the caller may change its lists afterwards
+    structure = rebuild(arguments, iter(inputs))  # A copy, since the caller may change its lists.
 
     def backward(*gradients: Tensor | None) -> list[Tensor | None]:
         pairs = zip(gradients, outputs, strict=True)
         returned = function(*(zeros_like(output) if g is None else g for g, output in pairs))
-        if len(form) == 1 and not (isinstance(returned, tuple) and len(returned) == 1):
+        if len(structure) == 1 and not (isinstance(returned, tuple) and len(returned) == 1):
             returned = (returned,)
-        given = flatten_like(form, returned, "The gradients from a custom_gradient function")
+        given = flatten_like(structure, returned, "The gradients from a custom_gradient function")
         return [
             None if each is None or gradient is None else _gradient_for(each, gradient)
             for each, gradient in zip(inputs, given, strict=True)

@@ -1,4 +1,6 @@
-"""Static shapes. Under `eval_shape` a wrapper runs its checks as ever, then its output rules."""
+"""Shape inference: under `eval_shape`, an op runs its checks and shape rules but no kernel."""
+
+from __future__ import annotations
 
 import threading
 from collections.abc import Callable
@@ -16,7 +18,8 @@ from mapkit._shapes import UNKNOWN, PartialShape
 from mapkit._tensor.nests import flatten, rebuild
 from mapkit.errors import InvalidArgumentError
 
-inferring: list[int] = []  # the threads inside eval_shape: an op tests this, and no more if empty
+# The threads that are inside eval_shape. While it is empty, an op skips inference with one test.
+inferring: list[int] = []
 
 
 def is_inferring() -> bool:
@@ -24,6 +27,7 @@ def is_inferring() -> bool:
 
 
 def _has_no_values(*_: object, **__: object) -> NoReturn:
+    """Raise a TypeError, since a TensorSpec has no values."""
     raise TypeError(
         "A TensorSpec has no values: eval_shape covers mapkit's ops and the functions over them, "
         "not arithmetic, indexing or conversion"
@@ -31,8 +35,28 @@ def _has_no_values(*_: object, **__: object) -> NoReturn:
 
 
 class TensorSpec:
-    """A tensor's shape and dtype. The shape is None if its rank is unknown, and has None for each
-    unknown size. A handle that an op gave also carries what is known of its contents."""
+    """The shape and dtype of a tensor, without its values, for use with `eval_shape`.
+
+    Specs are equal if their shapes and dtypes are. Arithmetic, indexing and conversion to an array
+    raise a `TypeError`.
+
+    Parameters
+    ----------
+    shape : sequence of int, or None
+        The size of each axis. None stands for an unknown size, or for an unknown rank.
+    dtype : dtype
+        The dtype of the elements.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `shape` is not a shape, or `dtype` is not a dtype that mapkit supports.
+
+    Examples
+    --------
+    >>> mk.TensorSpec([None, 3], mk.float32)
+    TensorSpec((None, 3), float32)
+    """
 
     def __init__(self, shape: attrs.ShapeLike, dtype: DTypeLike) -> None:
         self._shape = attrs.read_shape(shape, "shape")
@@ -41,10 +65,12 @@ class TensorSpec:
 
     @property
     def shape(self) -> PartialShape:
+        """A tuple with None for each unknown size, or None if the rank is unknown."""
         return self._shape
 
     @property
     def dtype(self) -> DType:
+        """The dtype of the elements."""
         return self._dtype
 
     def __eq__(self, other: object) -> bool:
@@ -65,14 +91,14 @@ class TensorSpec:
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rpow__ = _has_no_values
 
 
-TensorSpec.__module__ = "mapkit"  # pickles name a class by its module, and only that one will stay
+TensorSpec.__module__ = "mapkit"  # Pickles then use the public name, which never moves.
 
 
 class AbstractTensor:
-    """A spec as the rules see it, with UNKNOWN for all that it does not say."""
+    """A TensorSpec in the form that shape rules read, with UNKNOWN for whatever it leaves open."""
 
     def __init__(self, spec: TensorSpec, items: list[Any] | None) -> None:
-        self.items = items  # of a vector that mixes specs and integers
+        self.items = items  # The elements, if this is a vector that mixes specs and integers.
         vars(self).update(dict.fromkeys(shapes.FACTS.values(), UNKNOWN), **spec._facts)
         self.shape = shapes.known(spec.shape)
         self.dtype = spec.dtype
@@ -85,7 +111,7 @@ class AbstractTensor:
 
 
 def as_abstract(value: object) -> AbstractTensor | None:
-    """For an op's argument that is a spec, or a list with specs in it."""
+    """Convert an op's argument if it is a spec or a list with specs in it. Otherwise None."""
     spec = as_spec(value)
     if spec is not None and not is_inferring():
         raise TypeError("a TensorSpec stands for a tensor only inside mk.eval_shape")
@@ -117,9 +143,10 @@ def as_spec(value: object) -> TensorSpec | None:
 
 
 def infer(dtype: DType, shape: Any, like: object = None, **facts: Any) -> Tensor:
-    """An output's spec, typed as the tensor that it stands for.
+    """Make the spec of an op's output, cast to Tensor for the type checker.
 
-    It carries `facts`, and for the rest those of the handle `like`.
+    For a handle, `facts` says what is known of its contents, such as its key dtype. Facts that are
+    not given are copied from the handle `like`.
     """
     sizes = None if shape is UNKNOWN else [None if size is UNKNOWN else size for size in shape]
     spec = TensorSpec(sizes, dtype)
@@ -134,9 +161,37 @@ def validate(op: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def eval_shape(fn: Callable[..., Any], /, *specs: Any, **keywords: Any) -> Any:
-    """Call `fn` on specs, and give its result with a spec for each tensor.
+    """Infer the shapes and dtypes of a function's results without computing them.
 
-    Every op that `fn` calls checks what it can and runs no kernel, so no table changes.
+    Each op that `fn` calls checks its arguments as far as it can and runs no kernel, so no table
+    changes.
+
+    Parameters
+    ----------
+    fn : callable
+        A function built from mapkit's ops, table methods and sparse functions.
+    *specs, **keywords
+        The arguments of `fn`. Specs may be mixed with real tensors and Python values.
+
+    Returns
+    -------
+    object
+        The result of `fn`, with a TensorSpec in place of each tensor.
+
+    Raises
+    ------
+    OpError
+        The error that an op would raise, if it is sure to fail on arguments like these.
+    TypeError
+        If `fn` needs a spec's values, as for arithmetic or indexing.
+
+    Examples
+    --------
+    >>> def first_row(x):
+    ...     rows = mk.list_ops.tensor_list_from_tensor(x, None)
+    ...     return mk.list_ops.tensor_list_get_item(rows, 0, x.dtype)
+    >>> mk.eval_shape(first_row, mk.TensorSpec([None, 3], mk.float32))
+    TensorSpec((3,), float32)
     """
     result = call_in_mode(inferring, fn, specs, keywords)
     leaves = (infer(x.dtype, x.shape, x) if isinstance(x, Tensor) else x for x in flatten(result))

@@ -1,4 +1,4 @@
-"""Nests of lists, tuples and dicts."""
+"""Flattens and rebuilds nested lists, tuples and dicts."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ def flatten(nest: Any) -> list[Any]:
         return [nest]
     leaves = []
     for part in nest.values() if isinstance(nest, Mapping) else nest:
-        if type(part) is Tensor:  # most are, and a test for Mapping is slow
+        if type(part) is Tensor:  # The usual case skips the slow isinstance test for Mapping.
             leaves.append(part)
         else:
             leaves += flatten(part)
@@ -22,7 +22,7 @@ def flatten(nest: Any) -> list[Any]:
 
 
 def rebuild(nest: Any, leaves: Iterator[Any]) -> Any:
-    """A nest of the same form, with the next of `leaves` for each of its own."""
+    """Return a copy of `nest` in which each leaf is replaced by the next of `leaves`."""
     if isinstance(nest, Mapping):
         return {key: rebuild(part, leaves) for key, part in nest.items()}
     if not isinstance(nest, _NESTS):

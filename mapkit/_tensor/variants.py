@@ -9,5 +9,5 @@ from mapkit._native.tensor import Tensor, adopt
 
 
 def variant_array(containers: Iterable[Tensor], shape: tuple[int, ...]) -> Tensor:
-    # np.fromiter, since np.array would look inside the containers.
+    # np.array would treat the containers as sequences and unpack them; np.fromiter does not.
     return adopt(np.fromiter(containers, object).reshape(shape), dtypes.variant)

@@ -11,5 +11,6 @@ from mapkit.torch._sparse import gather_rows, sparse_slice
 
 __all__ = ["Embedding", "EmbeddingBag", "SparseOptimizer", "gather_rows", "sparse_slice"]
 
-for _class in (Embedding, EmbeddingBag, SparseOptimizer):  # for pickles; only this name will stay
+# Pickles then use the public names, which never move.
+for _class in (Embedding, EmbeddingBag, SparseOptimizer):
     _class.__module__ = __name__

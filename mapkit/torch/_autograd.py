@@ -1,4 +1,8 @@
-"""Joins a lookup to torch's autograd. The rows' gradient goes to a Pending."""
+"""Connects a lookup to torch's autograd.
+
+The rows are not torch parameters, so their gradients go to the module's `Pending`. `anchor` is the
+module's empty parameter, which stands for the rows in autograd's graph.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +19,9 @@ def find(lookup: Lookup, anchor: torch.Tensor, weights: Any, pending: Pending) -
     deliver: Callable[[KeyGradients], None] = pending.add
     if not getattr(weights, "requires_grad", False):
         weights = None
-    elif anchor.requires_grad:  # a backward pass may then be for the weights alone
+    elif anchor.requires_grad:
+        # A backward pass may ask for the weights' gradient alone, so hold back that of the rows
+        # until autograd reaches the anchor.
         held: list[KeyGradients] = []
         anchor, deliver = _Deliver.apply(anchor, held, pending), held.append
     found: torch.Tensor = _Find.apply(anchor, weights, lookup, deliver)
@@ -34,24 +40,24 @@ class _Find(torch.autograd.Function):
         ctx.deliver = deliver
         found, ctx.gradients = lookup.run(weights_learn=weights is not None)
         if weights is not None:
-            ctx.weights_form = weights.shape, weights.device, weights.dtype
+            ctx.weights_metadata = weights.shape, weights.device, weights.dtype
         return torch.from_numpy(found)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        array, slopes = gradient.numpy(force=True), None
+        array, weights_gradient = gradient.numpy(force=True), None
         if ctx.needs_input_grad[0]:
             ctx.deliver(ctx.gradients.of_rows(array))
         if ctx.needs_input_grad[1]:
-            shape, device, dtype = ctx.weights_form
-            slopes = torch.from_numpy(ctx.gradients.of_weights(array)._array)
-            slopes = slopes.reshape(shape).to(device, dtype)
-        return None, slopes, None, None
+            shape, device, dtype = ctx.weights_metadata
+            weights_gradient = torch.from_numpy(ctx.gradients.of_weights(array)._array)
+            weights_gradient = weights_gradient.reshape(shape).to(device, dtype)
+        return None, weights_gradient, None, None
 
 
 class _Deliver(torch.autograd.Function):
-    """Autograd runs its backward only in a pass that wants the anchor's gradient."""
+    """Passes the held gradient to `pending`, if the backward pass reaches the anchor."""
 
     @staticmethod
     def forward(
@@ -62,6 +68,6 @@ class _Deliver(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[None, None, None]:
-        ctx.pending.add(ctx.held[-1])  # the latest
+        ctx.pending.add(ctx.held[-1])  # Earlier ones are from passes for the weights alone.
         ctx.held.clear()
         return None, None, None

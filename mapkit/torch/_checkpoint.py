@@ -1,4 +1,4 @@
-"""An embedding as the tensors of a state_dict, and back."""
+"""Converts an embedding to the tensors of a state_dict, and back."""
 
 import json
 from typing import Any
@@ -10,7 +10,7 @@ from mapkit._embedding import training
 from mapkit._embedding.embedding import Embedding
 from mapkit._saving.state import FORMAT_VERSION, check_version
 
-SETTINGS = "settings"  # JSON, as bytes
+SETTINGS = "settings"  # The name of the uint8 tensor that holds the settings as JSON.
 
 
 def to_tensors(table: Embedding) -> dict[str, torch.Tensor]:
@@ -21,7 +21,7 @@ def to_tensors(table: Embedding) -> dict[str, torch.Tensor]:
 
 
 def load_tensors(table: Embedding, tensors: dict[str, Any]) -> list[str]:
-    """Gives the names of the tensors that are no part of an embedding."""
+    """Load `tensors` into `table`, and return the names of any that it has no use for."""
     settings = json.loads(tensors[SETTINGS].numpy(force=True).tobytes())
     version = settings.pop("format_version")
     check_version(version, "The state of this Embedding")

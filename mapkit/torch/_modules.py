@@ -1,4 +1,6 @@
-"""The modules. Their rows are in a mapkit embedding, and their gradients wait beside it."""
+"""Embedding and EmbeddingBag: PyTorch modules that keep their rows in a mapkit embedding."""
+
+from __future__ import annotations
 
 import itertools
 from typing import Any, Self
@@ -20,10 +22,12 @@ from mapkit.torch._checkpoint import SETTINGS, load_tensors, to_tensors
 from mapkit.torch._pending import Pending
 
 
-class _Keyed(torch.nn.Module):
+class _EmbeddingModule(torch.nn.Module):
+    """What Embedding and EmbeddingBag share: the table, its pending gradients and its state."""
+
     table: embedding.Embedding
 
-    def _hold(
+    def _init_from_table(
         self, table: embedding.Embedding, device: Any = None, dtype: torch.dtype | None = None
     ) -> None:
         torch.nn.Module.__init__(self)
@@ -33,7 +37,7 @@ class _Keyed(torch.nn.Module):
         dtype = dtype or getattr(torch, table.dtype.name)
         self.anchor = torch.nn.Parameter(torch.empty(0, device=device, dtype=dtype))
 
-    def _make(
+    def _init_from_settings(
         self, dim: int, key_dtype: Any, device: Any, dtype: Any, settings: dict[str, Any]
     ) -> None:
         if isinstance(key_dtype, torch.dtype):
@@ -44,32 +48,60 @@ class _Keyed(torch.nn.Module):
         if not getattr(dtype, "is_floating_point", False):
             raise InvalidArgumentError(f"An embedding's dtype must be a float, got {dtype}")
         stored = dtypes.float64 if dtype == torch.float64 else dtypes.float32
-        self._hold(embedding.Embedding(dim, key_dtype, dtype=stored, **settings), device, dtype)
+        self._init_from_table(
+            embedding.Embedding(dim, key_dtype, dtype=stored, **settings), device, dtype
+        )
 
     @classmethod
     def from_table(cls, table: embedding.Embedding) -> Self:
-        """A module around an embedding that exists already."""
+        """Make a module that shares an existing embedding.
+
+        Parameters
+        ----------
+        table : mapkit.Embedding
+            The embedding, which is not copied.
+
+        Returns
+        -------
+        Embedding
+            A module whose `table` is `table`.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `table` is not a mapkit embedding.
+        """
         if not isinstance(table, embedding.Embedding):
             raise InvalidArgumentError(f"Expected a mapkit embedding, got {type(table).__name__}")
         self = cls.__new__(cls)
-        self._hold(table)
+        self._init_from_table(table)
         return self
 
     @property
     def embedding_dim(self) -> int:
+        """The length of each row."""
         return self.table.dim
 
     @property
     def num_embeddings(self) -> int:
+        """The number of keys that have a row now."""
         return len(self.table)
 
     def extra_repr(self) -> str:
+        """Describe the table, for the module's repr."""
         return repr(self.table)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the rows' pending gradients. A parent module's `zero_grad` does not do this.
+
+        Parameters
+        ----------
+        set_to_none : bool, default True
+            Ignored; accepted for compatibility with PyTorch.
+        """
         self._pending.clear()
 
-    def _rows(
+    def _look_up(
         self, keys: Any, row_splits: Any = None, mode: str = "mean", weights: Any = None
     ) -> torch.Tensor:
         table, anchor = self.table, self.anchor
@@ -124,10 +156,43 @@ class _Keyed(torch.nn.Module):
         )
 
 
-class Embedding(_Keyed):
-    """As `nn.Embedding`, for any ids or strings. `settings` are those of `mapkit.Embedding`.
+class Embedding(_EmbeddingModule):
+    """An embedding module like `torch.nn.Embedding`, keyed by arbitrary ids or strings.
 
-    It admits new keys only while training with gradients on. A SparseOptimizer steps it.
+    New keys get rows only in training mode with gradients enabled; otherwise they read as zeros.
+    The rows are not among `parameters()`: train them with a `SparseOptimizer`.
+
+    Parameters
+    ----------
+    dim : int
+        The length of each row.
+    key_dtype : dtype, default int64
+        The dtype of the keys: an integer dtype, or `str`.
+    device : torch.device, optional
+        The device of the results. The rows stay in host memory.
+    dtype : torch.dtype, optional
+        The float dtype of the results; by default, torch's. Rows are stored as float64 if this is
+        float64, and otherwise as float32.
+    **settings
+        The keyword arguments of `mapkit.Embedding`. `optimizer` is required.
+
+    Attributes
+    ----------
+    table : mapkit.Embedding
+        The embedding that holds the rows.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If a dtype is not supported, or `dim` or a setting is out of range.
+
+    Examples
+    --------
+    >>> module = mk.torch.Embedding(4, str, optimizer=mk.optimizers.SGD(0.1))
+    >>> module(["cat", "dog", "cat"]).shape
+    torch.Size([3, 4])
+    >>> module.num_embeddings
+    2
     """
 
     def __init__(
@@ -139,14 +204,68 @@ class Embedding(_Keyed):
         dtype: DTypeLike | torch.dtype | None = None,
         **settings: Any,
     ) -> None:
-        self._make(dim, key_dtype, device, dtype, settings)
+        self._init_from_settings(dim, key_dtype, device, dtype, settings)
 
     def forward(self, input: Any) -> torch.Tensor:
-        return self._rows(input)
+        """Look up the row of each key.
+
+        Parameters
+        ----------
+        input : torch.Tensor or array_like
+            Keys, of any shape.
+
+        Returns
+        -------
+        torch.Tensor
+            The rows, in the shape of `input` with a last axis of size `dim`.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the keys do not convert to the key dtype.
+        """
+        return self._look_up(input)
 
 
-class EmbeddingBag(_Keyed):
-    """As `nn.EmbeddingBag`, and otherwise as Embedding. The modes are "sum", "mean" and "sqrtn"."""
+class EmbeddingBag(_EmbeddingModule):
+    """A pooled embedding like `torch.nn.EmbeddingBag`, keyed by arbitrary ids or strings.
+
+    It admits keys and is trained as `mapkit.torch.Embedding` is.
+
+    Parameters
+    ----------
+    dim : int
+        The length of each row.
+    key_dtype : dtype, default int64
+        The dtype of the keys: an integer dtype, or `str`.
+    mode : {"mean", "sum", "sqrtn"}, default "mean"
+        How the rows of a bag are combined.
+    include_last_offset : bool, default False
+        Whether `offsets` ends with the number of keys, as in `torch.nn.EmbeddingBag`.
+    device : torch.device, optional
+        The device of the results. The rows stay in host memory.
+    dtype : torch.dtype, optional
+        The float dtype of the results; by default, torch's. Rows are stored as float64 if this is
+        float64, and otherwise as float32.
+    **settings
+        The keyword arguments of `mapkit.Embedding`. `optimizer` is required.
+
+    Attributes
+    ----------
+    table : mapkit.Embedding
+        The embedding that holds the rows.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `mode` or a dtype is not supported, or `dim` or a setting is out of range.
+
+    Examples
+    --------
+    >>> bag = mk.torch.EmbeddingBag(4, str, mode="sum", optimizer=mk.optimizers.SGD(0.1))
+    >>> bag([["good", "film"], ["dull"]]).shape
+    torch.Size([2, 4])
+    """
 
     def __init__(
         self,
@@ -159,14 +278,34 @@ class EmbeddingBag(_Keyed):
         dtype: DTypeLike | torch.dtype | None = None,
         **settings: Any,
     ) -> None:
-        self._make(dim, key_dtype, device, dtype, settings)
+        self._init_from_settings(dim, key_dtype, device, dtype, settings)
         self._set_mode(mode, include_last_offset)
 
     @classmethod
     def from_table(
         cls, table: embedding.Embedding, *, mode: str = "mean", include_last_offset: bool = False
     ) -> Self:
-        """A module around an embedding that exists already."""
+        """Make a module that shares an existing embedding.
+
+        Parameters
+        ----------
+        table : mapkit.Embedding
+            The embedding, which is not copied.
+        mode : {"mean", "sum", "sqrtn"}, default "mean"
+            How the rows of a bag are combined.
+        include_last_offset : bool, default False
+            Whether `offsets` ends with the number of keys, as in `torch.nn.EmbeddingBag`.
+
+        Returns
+        -------
+        EmbeddingBag
+            A module whose `table` is `table`.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `table` is not a mapkit embedding, or `mode` is unknown.
+        """
         self = super().from_table(table)
         self._set_mode(mode, include_last_offset)
         return self
@@ -177,12 +316,40 @@ class EmbeddingBag(_Keyed):
         self.mode, self.include_last_offset = mode, include_last_offset
 
     def extra_repr(self) -> str:
+        """Describe the table and the mode, for the module's repr."""
         return f"{self.table!r}, mode={self.mode!r}"
 
     def forward(
         self, input: Any, offsets: Any = None, per_sample_weights: Any = None
     ) -> torch.Tensor:
-        """Bags are the rows of a matrix, the lists in a list, or a vector cut at `offsets`."""
+        """Look up bags of keys, and combine the rows of each bag.
+
+        Parameters
+        ----------
+        input : torch.Tensor or array_like
+            A matrix with a bag in each row, a list of bags, or a vector of keys with `offsets`.
+        offsets : torch.Tensor or array_like of int, optional
+            The position in `input` at which each bag starts.
+        per_sample_weights : torch.Tensor or array_like, optional
+            A weight for each key, laid out as `input` is. Every mode accepts weights.
+
+        Returns
+        -------
+        torch.Tensor
+            One row of size `dim` for each bag.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the keys do not convert to the key dtype, or the offsets or weights do not match
+            `input`.
+
+        Examples
+        --------
+        >>> bag = mk.torch.EmbeddingBag(4, optimizer=mk.optimizers.SGD(0.1))
+        >>> bag([7, 10**12, 7], offsets=[0, 2]).shape
+        torch.Size([2, 4])
+        """
         weights = per_sample_weights
         if offsets is None and _is_nested(input):
             return self._bags_of_lists(input, weights)
@@ -201,33 +368,34 @@ class EmbeddingBag(_Keyed):
         if offsets is None:
             if isinstance(weights, list | tuple):
                 weights = np.asarray(snapshot(weights))
-            return self._rows(
+            return self._look_up(
                 input.reshape(-1), np.arange(shape[0] + 1) * shape[1], self.mode, weights
             )
         return self._bags_at_offsets(input, shape[0], offsets, weights)
 
     def _bags_of_lists(self, bags: Any, weights: Any) -> torch.Tensor:
         lengths = [*map(len, bags)]
-        is_cut = _is_nested(weights) or getattr(weights, "ndim", 1) > 1
-        if is_cut and [*map(len, weights)] != lengths:
+        has_bags = _is_nested(weights) or getattr(weights, "ndim", 1) > 1
+        if has_bags and [*map(len, weights)] != lengths:
             raise InvalidArgumentError("per_sample_weights must be cut into bags as input is")
         lists = [bag.tolist() if hasattr(bag, "tolist") else bag for bag in bags]
         keys = list(itertools.chain.from_iterable(lists))
-        weights = _joined(weights) if _is_nested(weights) else weights
-        return self._rows(keys, np.cumsum([0, *lengths]), self.mode, weights)
+        weights = _concatenate_weights(weights) if _is_nested(weights) else weights
+        return self._look_up(keys, np.cumsum([0, *lengths]), self.mode, weights)
 
     def _bags_at_offsets(self, keys: Any, count: int, offsets: Any, weights: Any) -> torch.Tensor:
         starts: Array = INT64.kept(offsets, "offsets")._array
         is_complete = self.include_last_offset or starts.ndim != 1
         splits = starts if is_complete else np.append(starts, count)
         try:
-            return self._rows(keys, splits, self.mode, weights)
+            return self._look_up(keys, splits, self.mode, weights)
         except InvalidArgumentError:
-            _blame_offsets(starts, splits, count)  # only now, since the op has made the same checks
+            # If the offsets were the cause, say so. The op's message calls them row splits.
+            _check_offsets(starts, splits, count)
             raise
 
 
-def _blame_offsets(offsets: Array, splits: Array, count: int) -> None:
+def _check_offsets(offsets: Array, splits: Array, count: int) -> None:
     try:
         _check_bags(TensorSpec([count], dtypes.int64), splits, "sum")
     except InvalidArgumentError as error:
@@ -237,7 +405,7 @@ def _blame_offsets(offsets: Array, splits: Array, count: int) -> None:
 
 
 def _check_bags(keys: Any, splits: Any, mode: str) -> None:
-    """The op's own checks, with no table."""
+    """Run the argument checks of the EmbeddingBags op, which need no real table."""
     validate(ops.EmbeddingBags, TensorSpec((), dtypes.resource), keys, splits, 1.0, mode)
 
 
@@ -249,7 +417,7 @@ def _is_nested(value: Any) -> bool:
     return isinstance(value, list | tuple) and all(map(_is_vector, value))
 
 
-def _joined(weights: Any) -> Any:
+def _concatenate_weights(weights: Any) -> Any:
     if weights and all(isinstance(bag, torch.Tensor) for bag in weights):
         return torch.cat(list(weights))
     return list(itertools.chain.from_iterable(weights))

@@ -1,5 +1,7 @@
 """The optimizer that steps mapkit's modules."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -10,13 +12,35 @@ import torch
 from mapkit._autodiff.sparse_gradient import KeyGradients, SparseGradient, merged
 from mapkit._native.tensor import adopt
 from mapkit.errors import InvalidArgumentError
-from mapkit.torch._modules import _Keyed
+from mapkit.torch._modules import _EmbeddingModule
 
 
 class SparseOptimizer(torch.optim.Optimizer):
-    """Steps every mapkit module in `model` by that module's own rule, at its group's `lr`.
+    """A PyTorch optimizer for the rows of a model's mapkit modules.
 
-    A step uses the gradients up. With `max_grad_norm`, it clips them first.
+    Each module is updated by its own mapkit optimizer, at the `lr` of its parameter group, so
+    learning-rate schedulers work. The model's other parameters need an optimizer of their own.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        The model itself, not its parameters.
+    max_grad_norm : float, optional
+        If given, each step first clips the rows' gradients to this L2 norm.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `model` is not a module or contains no mapkit module, or `max_grad_norm` is negative.
+
+    Examples
+    --------
+    >>> module = mk.torch.Embedding(2, optimizer=mk.optimizers.SGD(0.5), init_std=0.0)
+    >>> optimizer = mk.torch.SparseOptimizer(module)
+    >>> module([7]).sum().backward()
+    >>> optimizer.step()
+    >>> module([7]).tolist()
+    [[-0.5, -0.5]]
     """
 
     def __init__(self, model: torch.nn.Module, *, max_grad_norm: float | None = None) -> None:
@@ -25,7 +49,7 @@ class SparseOptimizer(torch.optim.Optimizer):
                 "SparseOptimizer takes the model itself, not its parameters; "
                 "put several modules in a torch.nn.ModuleList"
             )
-        self._modules = [each for each in model.modules() if isinstance(each, _Keyed)]
+        self._modules = [each for each in model.modules() if isinstance(each, _EmbeddingModule)]
         if not self._modules:
             raise InvalidArgumentError("The model has no mapkit.torch.Embedding or EmbeddingBag")
         self.max_grad_norm = None if max_grad_norm is None else _checked_norm(max_grad_norm)
@@ -44,17 +68,39 @@ class SparseOptimizer(torch.optim.Optimizer):
             module._pending.has_optimizer = True
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Refuse further groups: the constructor makes one for each mapkit module.
+
+        Parameters
+        ----------
+        param_group : dict
+            The group, as for `torch.optim.Optimizer`.
+
+        Raises
+        ------
+        InvalidArgumentError
+            Always, once the optimizer is constructed.
+        """
         if len(self.param_groups) >= len(self._modules):
             raise InvalidArgumentError("A SparseOptimizer steps only its model's mapkit modules")
         super().add_param_group(param_group)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the pending gradients of every mapkit module.
+
+        Parameters
+        ----------
+        set_to_none : bool, default True
+            Ignored; accepted for compatibility with PyTorch.
+        """
         for module in self._modules:
             module.zero_grad()
 
-    def _gradients(self) -> list[tuple[_Keyed, float]]:
-        """Merges each table's gradients in its first module. Gives those modules, with `lr`."""
-        firsts: dict[int, tuple[_Keyed, float]] = {}
+    def _gradients(self) -> list[tuple[_EmbeddingModule, float]]:
+        """Merge each table's gradients into the first module that uses the table.
+
+        Returns the modules that then have gradients, each with its learning rate.
+        """
+        firsts: dict[int, tuple[_EmbeddingModule, float]] = {}
         for module, group in zip(self._modules, self.param_groups, strict=False):
             first, _ = firsts.setdefault(id(module.table), (module, float(group["lr"])))
             if first is not module:
@@ -68,8 +114,25 @@ class SparseOptimizer(torch.optim.Optimizer):
     def clip_grad_norm_(
         self, max_norm: float, parameters: Iterable[torch.Tensor] | torch.Tensor = ()
     ) -> torch.Tensor:
-        """Scale the rows' gradients, and those of `parameters`, to one L2 norm of at most
-        `max_norm`. Gives the norm that they had."""
+        """Clip the rows' gradients, together with those of `parameters`, in place.
+
+        Parameters
+        ----------
+        max_norm : float
+            The greatest L2 norm that all the gradients may have, taken as one vector.
+        parameters : torch.Tensor or iterable of torch.Tensor, optional
+            Dense parameters whose gradients count towards the norm and are scaled too.
+
+        Returns
+        -------
+        torch.Tensor
+            The norm before clipping.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `max_norm` is negative or NaN.
+        """
         max_norm = _checked_norm(max_norm)
         pending = [module._pending for module, _ in self._gradients()]
         parameters = [parameters] if isinstance(parameters, torch.Tensor) else parameters
@@ -90,6 +153,18 @@ class SparseOptimizer(torch.optim.Optimizer):
         return torch.tensor(norm)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Apply the gradients accumulated since the last step, and then drop them.
+
+        Parameters
+        ----------
+        closure : callable, optional
+            Called first, with gradients enabled, to compute the loss.
+
+        Returns
+        -------
+        object
+            What `closure` returned, or None.
+        """
         loss = None
         if closure is not None:
             with torch.enable_grad():

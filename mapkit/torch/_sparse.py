@@ -1,4 +1,9 @@
-"""Windows and rows of sparse tensors. mapkit picks the entries; torch moves their values."""
+"""Slices and rows of torch's sparse tensors.
+
+mapkit works out which entries to keep, and torch gathers their values so that autograd sees it.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
@@ -14,18 +19,72 @@ from mapkit.errors import InvalidArgumentError
 
 
 def sparse_slice(x: torch.Tensor, start: Any, size: Any) -> torch.Tensor:
-    """The window of `size` at `start` of a COO or CSR tensor, as `mapkit.sparse.slice` gives it."""
+    """Slice a PyTorch sparse tensor, by the rules of `mapkit.sparse.slice`.
+
+    Parameters
+    ----------
+    x : torch.Tensor
+        A sparse COO tensor or CSR matrix. Gradients flow back to it.
+    start : array_like of int
+        The first coordinate on each sparse axis. A negative one pads with zeros at the front.
+    size : array_like of int
+        The size on each sparse axis. It is clipped at the end of `x`.
+
+    Returns
+    -------
+    torch.Tensor
+        The slice, coalesced and in the layout of `x`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `x` has another layout, or `start` or `size` lacks one integer for each sparse axis.
+
+    Examples
+    --------
+    >>> import torch
+    >>> x = torch.tensor([[1, 0], [0, 2]]).to_sparse()
+    >>> mk.torch.sparse_slice(x, start=[0, 1], size=[2, 1]).to_dense().tolist()
+    [[0], [2]]
+    """
     window = INT64.storable(start, "start"), INT64.storable(size, "size")
     return _rearranged(x, lambda places: sparse.slice(places, *window))
 
 
 def gather_rows(x: torch.Tensor, rows: Any) -> torch.Tensor:
-    """The COO or CSR tensor whose row `i` is row `rows[i]` of `x`. Rows may repeat."""
-    wanted = read(rows, None, "rows").whole("rows")  # in its own dtype, so that a mask is refused
+    """Select rows of a PyTorch sparse tensor.
+
+    Parameters
+    ----------
+    x : torch.Tensor
+        A sparse COO tensor or CSR matrix. Gradients flow back to it.
+    rows : array_like of int
+        A vector of row numbers in `[0, x.shape[0])`, which may repeat.
+
+    Returns
+    -------
+    torch.Tensor
+        A coalesced tensor in the layout of `x`, whose row `i` is row `rows[i]` of `x`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `x` has another layout, or `rows` is not a vector of integers in range.
+
+    Examples
+    --------
+    >>> import torch
+    >>> x = torch.tensor([[1, 0], [0, 2]]).to_sparse()
+    >>> mk.torch.gather_rows(x, [1, 1]).to_dense().tolist()
+    [[0, 2], [0, 2]]
+    """
+    # Keep the dtype of `rows`, so that a boolean mask is refused and not read as 0s and 1s.
+    wanted = read(rows, None, "rows").whole("rows")
     return _rearranged(x, lambda places: sparse.gather_rows(places, wanted))
 
 
 def _rearranged(x: torch.Tensor, pick: Callable[[sparse.SparseTensor], Any]) -> torch.Tensor:
+    """Apply `pick` to a SparseTensor of the entries' positions, then gather their values."""
     is_csr = getattr(x, "layout", None) == torch.sparse_csr
     if not (is_csr and x.crow_indices().ndim == 1) and not getattr(x, "is_sparse", False):
         kind = getattr(x, "layout", type(x).__name__)
@@ -42,7 +101,7 @@ def _rearranged(x: torch.Tensor, pick: Callable[[sparse.SparseTensor], Any]) -> 
         coordinates,
         entries.values()[places],
         (*picked.shape, *x.shape[rank:]),
-        is_coalesced=True,  # both keep the order of entries within a row
+        is_coalesced=True,  # Slicing and gathering both keep the entries sorted.
         check_invariants=False,
     )
     return result.to_sparse_csr() if is_csr else result

@@ -20,7 +20,7 @@ cnp.import_array()
 
 cdef object VARIANT = dtypes.variant, RESOURCE = dtypes.resource
 
-rules = {}  # op kernel's name -> rule
+rules = {}  # The gradient rule of each op, by the name of its kernel.
 cdef list running = recording
 
 
@@ -115,7 +115,7 @@ cdef class Recorder:
         for target, gradient in seeds:
             if (<Tensor?>target)._serial in tracked:
                 accumulate(gradients, (<Tensor>target)._serial, gradient, add)
-        # A persistent tape that is still running records this pass too, beyond `position`.
+        # A persistent tape that is still recording appends steps meanwhile; the loop skips them.
         for position in range(len(steps) - 1, -1, -1):
             function, inputs, outputs = <tuple>steps[position]
             incoming = []
@@ -137,7 +137,7 @@ cdef class Recorder:
 
 cdef int accumulate(dict gradients, serial, gradient, add) except -1:
     if isinstance(gradient, Tensor) and (<Tensor>gradient).dtype is RESOURCE:
-        return 0  # a handle that was put in a map or a list gets no gradient from there
+        return 0  # No gradient reaches a table through a map or a list that holds it.
     earlier = gradients.get(serial)
     gradients[serial] = gradient if earlier is None else add(earlier, gradient)
     return 0
@@ -148,7 +148,7 @@ cdef tuple serials_of(tuple values):
 
 
 def watch_in_every_tape(Tensor handle not None):
-    """For a source that this thread's tapes follow without being asked."""
+    """Make every tape that is recording in this thread watch `handle`."""
     cdef Recorder recorder
     for recorder in running[:]:
         if recorder.thread == <unsigned long>PyThread_get_thread_ident():
@@ -174,7 +174,7 @@ cdef object backward_function(rule, result, tuple arguments):
 
 
 def record(rule, tuple inputs not None, result, *arguments):
-    """Tell the tapes that follow any of `inputs` that `result`, new tensors, came from them."""
+    """Add a step to each tape that watches one of `inputs`. `result` must hold new tensors."""
     cdef tuple serials = serials_of(inputs)
     cdef tuple results = tuple(result) if isinstance(result, tuple) else (result,)
     cdef Recorder recorder

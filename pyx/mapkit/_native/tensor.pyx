@@ -25,7 +25,31 @@ cdef int64_t last_serial = 0
 
 @cython.no_gc
 cdef class Tensor:
-    """An immutable array. Make one with `mapkit.constant`."""
+    """An immutable array, with NumPy's arithmetic and indexing.
+
+    Ops return tensors, and `mapkit.constant` makes one. A `GradientTape` can differentiate what is
+    computed from them. `==` is elementwise, so a tensor cannot be hashed.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The size of each axis.
+    dtype : dtype
+        A NumPy dtype, or `mk.string`, `mk.variant` or `mk.resource`.
+
+    Raises
+    ------
+    TypeError
+        If the class is called directly.
+
+    Examples
+    --------
+    >>> t = mk.constant([[1, 2], [3, 4]])
+    >>> t[0] * 10
+    Tensor([10, 20], shape=(2,), dtype=int32)
+    >>> int(np.sum(t))
+    10
+    """
 
     def __cinit__(self):
         global last_serial
@@ -40,7 +64,7 @@ cdef class Tensor:
             if self._packed is None:
                 box = np.empty((), object)
                 box[()] = self
-                return box  # not kept: a cycle through an array is never collected
+                return box  # Caching it would make a cycle that is never collected.
             self._data = self._packed.to_array(self.shape)
         return self._data
 
@@ -59,7 +83,7 @@ cdef class Tensor:
         return self.strings()
 
     cpdef Tensor _twin(self):
-        """The same value, as a tensor that no tape knows."""
+        """Return the same value as a new tensor, which no tape is watching."""
         cdef Tensor twin = Tensor.__new__(Tensor)
         twin.shape = self.shape
         twin.dtype = self.dtype
@@ -70,17 +94,31 @@ cdef class Tensor:
 
     @property
     def ndim(self):
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self):
+        """The number of elements."""
         return math.prod(self.shape)
 
     def numpy(self):
-        """A read-only view of the data. Strings are bytes in an object array."""
+        """Return a read-only view of the data, through which no gradient flows.
+
+        Returns
+        -------
+        numpy.ndarray
+            The elements. Strings are `bytes` in an object array.
+
+        Examples
+        --------
+        >>> mk.constant(["a", "b"]).numpy()
+        array([b'a', b'b'], dtype=object)
+        """
         cdef cnp.ndarray array = self.array()
         cdef cnp.ndarray view = array.view()
-        owner = (<object>view).base  # while that is writable, NumPy lets a view become so again
+        # Lock the base array too, or NumPy would let the caller make the view writable again.
+        owner = (<object>view).base
         if not self._is_borrowed and isinstance(owner, cnp.ndarray):
             cnp.PyArray_CLEARFLAGS(owner, cnp.NPY_ARRAY_WRITEABLE)
         cnp.PyArray_CLEARFLAGS(view, cnp.NPY_ARRAY_WRITEABLE)
@@ -93,7 +131,7 @@ cdef class Tensor:
 
     @property
     def __pandas_priority__(self):
-        """pandas' operators defer to a tensor that a tape follows, and to no other."""
+        """Make pandas' operators defer to this tensor, but only while a tape is watching it."""
         return 5000 if recording and operators.is_recorded(self) else None  # a DataFrame has 4000
 
     def __dlpack__(self, *, copy=None, **options):
@@ -130,7 +168,18 @@ cdef class Tensor:
         return format(scalar(self)[()], style) if style else repr(self)
 
     def item(self):
-        """The one element, as a Python value."""
+        """Return the only element as a Python value.
+
+        Returns
+        -------
+        bool, int, float, complex or bytes
+            The element.
+
+        Raises
+        ------
+        ValueError
+            If the tensor does not have exactly one element.
+        """
         return self.array().item()
 
     def __iter__(self):
@@ -147,27 +196,132 @@ cdef class Tensor:
 
     @property
     def T(self):
+        """The tensor with its axes reversed."""
         return np.transpose(self)
 
     def astype(self, dtype):
+        """Cast the elements to another numeric dtype.
+
+        Parameters
+        ----------
+        dtype : dtype
+            The dtype of the result.
+
+        Returns
+        -------
+        Tensor
+            A tensor of the same shape.
+
+        Raises
+        ------
+        TypeError
+            If the dtypes differ and either is not numeric.
+
+        Examples
+        --------
+        >>> mk.constant([1, 2]).astype(mk.float32)
+        Tensor([1., 2.], shape=(2,), dtype=float32)
+        """
         return operators.cast(self, dtype)
 
     def reshape(self, *shape):
+        """Give the elements a new shape, as `numpy.reshape` does.
+
+        Parameters
+        ----------
+        *shape : int or tuple of int
+            The new sizes. One may be -1, to be inferred from the others.
+
+        Returns
+        -------
+        Tensor
+            The same elements, in the same order.
+
+        Raises
+        ------
+        ValueError
+            If the shape has a different number of elements.
+        """
         return np.reshape(self, shape[0] if len(shape) == 1 else shape)
 
     def transpose(self, *axes):
+        """Permute the axes, as `numpy.transpose` does.
+
+        Parameters
+        ----------
+        *axes : int or tuple of int
+            The new order of the axes. By default they are reversed.
+
+        Returns
+        -------
+        Tensor
+            The transposed tensor.
+
+        Raises
+        ------
+        ValueError
+            If `axes` is not a permutation of the tensor's axes.
+        """
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     def sum(self, *arguments, **options):
+        """Return the sum of the elements, as `numpy.sum` does.
+
+        Parameters
+        ----------
+        *arguments, **options
+            Passed to `numpy.sum`. The gradient supports `axis` and `keepdims`.
+
+        Returns
+        -------
+        Tensor
+            The sum over `axis`, or over all axes.
+        """
         return np.sum(self, *arguments, **options)
 
     def mean(self, *arguments, **options):
+        """Return the mean of the elements, as `numpy.mean` does.
+
+        Parameters
+        ----------
+        *arguments, **options
+            Passed to `numpy.mean`. The gradient supports `axis` and `keepdims`.
+
+        Returns
+        -------
+        Tensor
+            The mean over `axis`, or over all axes.
+        """
         return np.mean(self, *arguments, **options)
 
     def max(self, *arguments, **options):
+        """Return the maximum of the elements, as `numpy.max` does.
+
+        Parameters
+        ----------
+        *arguments, **options
+            Passed to `numpy.max`. The gradient supports `axis` and `keepdims`.
+
+        Returns
+        -------
+        Tensor
+            The maximum over `axis`, or over all axes.
+        """
         return np.max(self, *arguments, **options)
 
     def min(self, *arguments, **options):
+        """Return the minimum of the elements, as `numpy.min` does.
+
+        Parameters
+        ----------
+        *arguments, **options
+            Passed to `numpy.min`. The gradient supports `axis` and `keepdims`.
+
+        Returns
+        -------
+        Tensor
+            The minimum over `axis`, or over all axes.
+        """
         return np.min(self, *arguments, **options)
 
     def __add__(self, other):
@@ -278,7 +432,7 @@ cdef class Tensor:
 
 @cython.no_gc
 cdef class Handle(Tensor):
-    """A scalar tensor that is its own single element: a table, a map or a list."""
+    """A scalar tensor whose only element is itself: a table, a map or a list."""
 
     def __init__(self, dtype):
         self.shape = ()
@@ -309,15 +463,15 @@ cdef inline Tensor wrap(cnp.ndarray array, dtype):
 
 
 cpdef Tensor borrow(cnp.ndarray array):
-    """View a caller's numeric array for the length of one op. Whoever keeps it calls `retain`."""
-    array = PyArray_View(array, NULL, NULL)  # whose shape and dtype nobody else can set
+    """Wrap a caller's numeric array for one op, with no copy. To keep it longer, call `retain`."""
+    array = PyArray_View(array, NULL, NULL)  # The caller cannot reshape or retype a private view.
     cdef Tensor tensor = wrap(array, array.descr)
     tensor._is_borrowed = True
     return tensor
 
 
 cpdef Tensor retain(Tensor tensor):
-    """The tensor, or a copy if its array still belongs to the caller."""
+    """Return a tensor that is safe to keep: a copy if the array still belongs to the caller."""
     return adopt(tensor._data.copy()) if tensor._is_borrowed else tensor
 
 
@@ -331,7 +485,7 @@ cpdef Tensor adopt(cnp.ndarray array, dtype=None):
 
 
 def adopt_copy(cnp.ndarray array not None, dtype):
-    """Pickles name this function."""
+    """Rebuild a tensor from a pickle. Saved pickles name this function, so it must not move."""
     if dtype is STRING:
         return from_strings(<Strings?>pack(array), (<object>array).shape)
     if cnp.PyArray_TYPE(array) == cnp.NPY_OBJECT and not all(

@@ -22,8 +22,8 @@ from mapkit._shapes import join
 cnp.import_array()
 
 cdef object VARIANT = dtypes.variant, RESOURCE = dtypes.resource
-cdef object CLEARED = object()  # in the trie, hides a row of the base
-cdef int64_t LONGEST = <int64_t>1 << 56  # keeps every shift in range
+cdef object CLEARED = object()  # A leaf that marks a row of the base array as unset.
+cdef int64_t MAX_LENGTH = <int64_t>1 << 56  # A longer list would need shifts of 64 bits or more.
 
 
 cdef object store(node, int shift, int64_t index, leaf):
@@ -33,12 +33,12 @@ cdef object store(node, int shift, int64_t index, leaf):
     return with_slot(node, slot, leaf)
 
 
-cdef object cut(node, int shift, int64_t length):
+cdef object truncate_node(node, int shift, int64_t length):
     """The node without the leaves from `length` on."""
     cdef size_t slot = (length >> shift) % WIDTH
     if node is None:
         return None
-    partial = cut(slot_of(node, slot), shift - BITS, length) if shift > 0 else None
+    partial = truncate_node(slot_of(node, slot), shift - BITS, length) if shift > 0 else None
     return with_slot(node, slot, partial, slot)
 
 
@@ -74,19 +74,47 @@ cdef bint has_element(node) except -1:
 @cython.final
 @cython.no_gc_clear
 cdef class TensorList(Handle):
-    """A list of tensors. It never changes: `mapkit.list_ops` makes new versions."""
+    """An immutable list of tensors of one dtype, through which gradients flow.
+
+    The functions of `mapkit.list_ops` make lists and return updated versions, leaving the old ones
+    as they were. Elements that were never set take no memory and read as zeros.
+
+    A list supports `len`, iteration and indexing by one integer, which may be negative. An index
+    out of range raises an `IndexError`.
+
+    Attributes
+    ----------
+    element_dtype : dtype
+        The dtype of every element.
+    element_shape : tuple or None
+        The shape that every element must fit. None stands for an unknown size or rank.
+    max_num_elements : int
+        The greatest length allowed, or -1 for no limit.
+
+    Raises
+    ------
+    TypeError
+        If the class is called directly.
+
+    Examples
+    --------
+    >>> first = mk.list_ops.tensor_list_from_tensor([1, 2], element_shape=[])
+    >>> second = mk.list_ops.tensor_list_push_back(first, 3)
+    >>> len(first), [int(element) for element in second]
+    (2, [1, 2, 3])
+    """
 
     cdef readonly object element_dtype
     cdef readonly tuple element_shape  # None for an open rank or size
     cdef readonly int64_t max_num_elements  # -1 for no limit
     cdef readonly cnp.ndarray _base
     cdef readonly int64_t _base_length  # the rows of the base that are still in the list
-    cdef readonly int64_t _weight  # at least the number of set elements
+    cdef readonly int64_t _weight  # An upper bound on the number of set elements.
     cdef int64_t length
     cdef object root
-    cdef int shift  # of the root's digit
-    cdef tuple usual_shape  # of the first element ever set
-    cdef bint is_ragged  # whether one of another shape was ever set
+    cdef int shift  # An index is shifted right by this much to find its slot in the root.
+    cdef tuple first_shape  # The shape of the first element that was ever set.
+    cdef bint is_ragged  # Whether an element of any other shape was ever set.
 
     _kind = "list"
 
@@ -103,7 +131,7 @@ cdef class TensorList(Handle):
         twin.max_num_elements, twin.length = self.max_num_elements, self.length
         twin._base, twin._base_length, twin._weight = self._base, self._base_length, self._weight
         twin.root, twin.shift = self.root, self.shift
-        twin.usual_shape, twin.is_ragged = self.usual_shape, self.is_ragged
+        twin.first_shape, twin.is_ragged = self.first_shape, self.is_ragged
         return twin
 
     cdef object leaf(self, int64_t index):
@@ -114,13 +142,13 @@ cdef class TensorList(Handle):
             shift -= BITS
         return node
 
-    # `resize` and `write` are for a twin that nobody else has yet.
+    # `resize` and `write` change the list in place, so call them only on a fresh, unshared copy.
 
     cdef int resize(self, int64_t length) except -1:
-        if not 0 <= length <= LONGEST:
+        if not 0 <= length <= MAX_LENGTH:
             raise ValueError("the length is out of range")
         if length < self.length and length >> self.shift < WIDTH:
-            self.root = cut(self.root, self.shift, length)
+            self.root = truncate_node(self.root, self.shift, length)
         self.length = length
         self._weight = min(self._weight, length)
         self._base_length = min(self._base_length, length)
@@ -138,9 +166,9 @@ cdef class TensorList(Handle):
             leaf = CLEARED if index < self._base_length else None
         else:
             leaf = retain(element)
-            if self.usual_shape is None:
-                self.usual_shape = element.shape
-            self.is_ragged |= element.shape != self.usual_shape
+            if self.first_shape is None:
+                self.first_shape = element.shape
+            self.is_ragged |= element.shape != self.first_shape
             self._weight = min(self._weight + 1, self.length)
         self.root = store(self.root, self.shift, index, leaf)
         return 0
@@ -153,7 +181,10 @@ cdef class TensorList(Handle):
         return None if leaf is None or leaf is CLEARED else (<Tensor>leaf)._twin()
 
     def _with(self, int64_t length, int64_t index, Tensor element):
-        """The list at `length`, with one element set, or unset by None, if it is within that."""
+        """Return the list resized to `length`, with `element` at `index` if that is in range.
+
+        An `element` of None unsets that position.
+        """
         cdef TensorList result = <TensorList>self._twin()
         result.resize(length)
         if index < length:
@@ -169,13 +200,13 @@ cdef class TensorList(Handle):
         return result
 
     def _written(self, int64_t start=0):
-        """The indices that the trie holds from `start` on, in order, and their elements or None."""
+        """Return the trie's indices from `start` on, in order, and their elements (None if unset)."""
         cdef list indices = [], elements = []
         collect(self.root, self.shift, 0, start, indices, elements)
         return indices, elements
 
     def _written_at(self, cnp.ndarray indices not None):
-        """As `_written`, with positions in the int64 `indices` for indices."""
+        """Like `_written`, but for the int64 `indices` alone, and returns positions in `indices`."""
         indices = coordinates(indices, 1)
         cdef list positions = [], elements = []
         cdef Py_ssize_t position
@@ -194,11 +225,11 @@ cdef class TensorList(Handle):
         return [pair for pair in elements if pair[1] is not None]
 
     def _set_shapes(self):
-        """The shapes of the set elements; without a search, if they have always been alike."""
+        """Return the shapes of the set elements. Only a list that has mixed shapes is searched."""
         if not self.is_ragged and (
             (self._base_length > 0 and self.leaf(0) is None) or has_element(self.root)
         ):
-            return [self.usual_shape]
+            return [self.first_shape]
         return [element.shape for _, element in self._entries()]
 
     @property
@@ -251,13 +282,14 @@ cpdef TensorList list_of_rows(Tensor tensor, tuple element_shape):
     if tensor.dtype is VARIANT or tensor.dtype is RESOURCE:
         elements = [adopt(rows[i, ...], tensor.dtype) for i in range(len(rows))]
         return result._with_all(len(rows), enumerate(elements))
-    result.usual_shape = tensor.shape[1:]
+    result.first_shape = tensor.shape[1:]
     result._base = rows if len(rows) else None
     result._base_length = result._weight = len(rows)
     return result
 
 
 def restore_list(settings, base, length, written):
+    """Rebuild a list from a pickle. Saved pickles name this function, so it must not move."""
     dtype, shape, max_num_elements = settings
     cdef TensorList result = unset_list(dtype, shape, 0)
     if base is not None:

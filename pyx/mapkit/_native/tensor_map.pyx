@@ -1,8 +1,8 @@
 """TensorMap: a persistent hash trie.
 
 Each level uses four more bits of the key's hash. A slot holds None, a deeper node, or an Entry,
-which sits as high as it can. Keys with the very same hash are chained.
-An update copies one path.
+which is stored as near the root as it can be. Keys with equal hashes are chained. An update copies
+only the nodes on the path from the root to its entry.
 """
 
 cimport cython
@@ -40,11 +40,12 @@ cdef class Entry:
     cdef bytes identity
     cdef Tensor key
     cdef Tensor value
-    cdef int64_t order  # of first insertion
+    cdef int64_t order  # Rises with each new key, to keep the order of insertion.
     cdef Entry next
 
 
-cdef Entry linked(Entry entry, Entry rest):
+cdef Entry prepend(Entry entry, Entry rest):
+    """Return a copy of `entry` at the head of the collision chain `rest`."""
     cdef Entry copy = Entry.__new__(Entry)
     copy.hash, copy.identity, copy.order = entry.hash, entry.identity, entry.order
     copy.key, copy.value, copy.next = entry.key, entry.value, rest
@@ -52,8 +53,8 @@ cdef Entry linked(Entry entry, Entry rest):
     return copy
 
 
-cdef bytes identify(Tensor key):
-    """The key's dtype, shape and bytes, as one string."""
+cdef bytes encode_key(Tensor key):
+    """Encode the key's dtype, shape and data as bytes, which are equal only for equal keys."""
     cdef size_t rank = len(key.shape), offset_bytes = 0, size, axis
     cdef const char* data
     cdef Strings strings = None
@@ -83,7 +84,7 @@ cdef bytes identify(Tensor key):
 
 
 cdef inline uint64_t hash_of(bytes identity) except? 0:
-    return <uint64_t>hash(identity) & hash_mask  # seeded by Python
+    return <uint64_t>hash(identity) & hash_mask  # Python randomises this hash in each process.
 
 
 cdef Entry find(node, uint64_t hash, bytes identity):
@@ -98,7 +99,7 @@ cdef Entry find(node, uint64_t hash, bytes identity):
 
 
 cdef object replace(node, int shift, Entry old, Entry new):
-    """The node without `old` and with `new`, which have one key. Either may be None."""
+    """Return the node with `old` replaced by `new`, which has the same key. Either may be None."""
     cdef uint64_t hash = new.hash if old is None else old.hash
     cdef Entry chain, entry
     cdef size_t slot
@@ -108,7 +109,7 @@ cdef object replace(node, int shift, Entry old, Entry new):
             chain = new
             while entry is not None:
                 if entry is not old:
-                    chain = linked(entry, chain)
+                    chain = prepend(entry, chain)
                 entry = entry.next
             return chain
         node = with_slot(None, (entry.hash >> shift) % WIDTH, entry)
@@ -130,12 +131,26 @@ cdef int collect(node, list entries) except -1:
 @cython.final
 @cython.no_gc_clear
 cdef class TensorMap(Handle):
-    """A map from tensors to tensors. It never changes: `mapkit.map_ops` makes new versions."""
+    """An immutable map from tensors to tensors, through which gradients flow.
+
+    `TensorMap()` is empty. The functions of `mapkit.map_ops` return updated versions in O(log n),
+    and leave the old ones as they were. Two keys are equal if their dtype, shape and bytes are.
+
+    A map supports `len(m)`, `key in m` and `m[key]`, which raises a `KeyError` for a missing key.
+    To iterate, use `keys`, `values` or `items`.
+
+    Examples
+    --------
+    >>> empty = mk.TensorMap()
+    >>> m = mk.map_ops.tensor_map_insert(empty, "a", 1.5)
+    >>> float(m["a"]), "b" in m, len(empty)
+    (1.5, False, 0)
+    """
 
     cdef object root
     cdef Py_ssize_t count
     cdef int64_t insertions
-    cdef readonly frozenset _key_dtypes  # of every key that this version or an earlier one had
+    cdef readonly frozenset _key_dtypes  # Includes the dtypes of keys that were erased.
 
     _kind = "map"
 
@@ -155,14 +170,14 @@ cdef class TensorMap(Handle):
 
     def _get(self, Tensor key not None):
         """The key's value, or None."""
-        cdef bytes identity = identify(key)
+        cdef bytes identity = encode_key(key)
         cdef Entry entry = find(self.root, hash_of(identity), identity)
         return None if entry is None else entry.value._twin()
 
     def _with(self, Tensor key not None, Tensor value not None):
         cdef TensorMap result = <TensorMap>self._twin()
         cdef Entry new = Entry.__new__(Entry)
-        new.identity = identify(key)
+        new.identity = encode_key(key)
         new.hash = hash_of(new.identity)
         new.value = retain(value)
         untrack_unless_cyclic(new, new.value, None)
@@ -181,7 +196,7 @@ cdef class TensorMap(Handle):
     def _without(self, Tensor key not None):
         """The map without the key, and the value that it had, or None."""
         cdef TensorMap result = <TensorMap>self._twin()
-        cdef bytes identity = identify(key)
+        cdef bytes identity = encode_key(key)
         cdef Entry old = find(self.root, hash_of(identity), identity)
         if old is None:
             return result, None
@@ -190,20 +205,40 @@ cdef class TensorMap(Handle):
         return result, old.value._twin()
 
     def _entries(self):
-        """(key, value) pairs in order of insertion, which no tape follows from the map."""
+        """Return the (key, value) pairs in order of insertion, without recording on any tape."""
         cdef list entries = []
         collect(self.root, entries)
         entries.sort()  # the orders differ, so tensors are never compared
         return [((<Tensor>key)._twin(), (<Tensor>value)._twin()) for _, key, value in entries]
 
     def keys(self):
-        """The keys, in order of first insertion."""
+        """Return the keys, in order of first insertion.
+
+        Returns
+        -------
+        list of Tensor
+            One tensor for each entry.
+        """
         return [key for key, _ in self._entries()]
 
     def values(self):
+        """Return the values, in the order of `keys`.
+
+        Returns
+        -------
+        list of Tensor
+            One tensor for each entry. Gradients flow from them to the map.
+        """
         return [self[key] for key in self.keys()]
 
     def items(self):
+        """Return the entries, in the order of `keys`.
+
+        Returns
+        -------
+        list of (Tensor, Tensor)
+            The (key, value) pairs.
+        """
         return [(key, self[key]) for key in self.keys()]
 
     @property
@@ -236,6 +271,7 @@ cdef class TensorMap(Handle):
 
 
 def map_of(entries):
+    """Rebuild a map from a pickle. Saved pickles name this function, so it must not move."""
     result = TensorMap()
     for key, value in entries:
         result = result._with(key, value)
