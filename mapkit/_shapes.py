@@ -1,8 +1,8 @@
 """The helpers that the spec's rules may call: every public function here, and nothing else.
 
 A rule serves both a real call and inference, where a rank, a size or a value may be UNKNOWN. Any
-operation on UNKNOWN gives UNKNOWN, which is true, so a rule passes unless it is sure to fail. That
-is why rules have no `not`.
+operation on UNKNOWN gives UNKNOWN, which counts as true, so a rule passes unless it is sure to
+fail. Rules have no `not`, since it would turn UNKNOWN into a failure.
 
 Helpers read attributes and never test classes, so they work on mapkit's tensors and on the
 reference implementation's values alike. A shape attr has None for an open size or an open rank.
@@ -17,8 +17,8 @@ import numpy as np
 
 PartialShape: TypeAlias = tuple[int | None, ...] | None
 
-_FEW = 32  # elements that Python goes through faster than NumPy starts
-_LONGEST_LIST = 2**31 - 1  # a length is an int32
+_SMALL_ARRAY = 32  # Up to this many elements, Python's min and max are faster than NumPy's.
+_MAX_LIST_LENGTH = 2**31 - 1  # A list's length is an int32.
 
 
 class _Unknown:
@@ -40,7 +40,7 @@ class _Unknown:
 
 UNKNOWN: Final[Any] = _Unknown()
 
-# What a handle carries under inference: the helper that reads each fact, and its attribute.
+# What inference knows about a handle. Maps the helper that reads each fact to its attribute.
 FACTS: Final = {
     "table_kind": "kind",
     "key_dtype": "key_dtype",
@@ -63,7 +63,7 @@ def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 def first_known(first: Any, second: Any) -> Any:
-    """For two ways to the same number."""
+    """`first`, or `second` if that is UNKNOWN. Both must describe the same value."""
     return second if first is UNKNOWN else first
 
 
@@ -115,7 +115,7 @@ def _extreme(tensor: Any, of_few: Any, of_many: Any) -> Any:
     array = tensor.numpy()
     if array is UNKNOWN:
         return UNKNOWN
-    if array.size > _FEW:
+    if array.size > _SMALL_ARRAY:
         return int(of_many(array))
     return of_few(array.ravel().tolist(), default=UNKNOWN)
 
@@ -170,7 +170,7 @@ def _is_sized_vector(sizes: Any) -> bool:
 
 
 def as_shape(tensor: Any) -> Any:
-    """The shape that a tensor spells: -1 is an open size, or alone an open rank."""
+    """Read a tensor as a shape: a size of -1 is unknown, and the scalar -1 is an unknown rank."""
     array: Any = tensor.numpy()
     if array is UNKNOWN and not _is_sized_vector(tensor.shape):
         return UNKNOWN
@@ -187,7 +187,7 @@ def shape_vector(sizes: PartialShape) -> int | list[int]:
 
 
 def known(sizes: PartialShape) -> Any:
-    """What a partial shape tells about the shape of a tensor that fits it."""
+    """Convert a partial shape to the rules' form, with UNKNOWN in place of None."""
     if sizes is None or sizes is UNKNOWN:
         return UNKNOWN
     return tuple(UNKNOWN if size is None else size for size in sizes)
@@ -206,7 +206,7 @@ def compatible(first: Any, second: Any) -> Any:
 
 
 def merge(first: PartialShape, second: PartialShape) -> PartialShape:
-    """All that two compatible shapes say."""
+    """Combine two compatible shapes, taking each size from whichever knows it."""
     if first is None or second is None:
         return second if first is None else first
     if first is UNKNOWN or second is UNKNOWN:
@@ -253,7 +253,7 @@ def table_kind(table: Any) -> Any:
 
 
 def key_dtype(table: Any) -> Any:
-    """None for a tensor that is not one table: inputs are converted before that is checked."""
+    """The table's key dtype, or None if it is not a table: conversion runs before that check."""
     return getattr(table, "key_dtype", None)
 
 
@@ -312,7 +312,7 @@ def count(container: Any) -> Any:
 
 
 def element_dtype(handles: Any) -> Any:
-    """Of a list, or the first of a batch. None for anything else, as in `key_dtype`."""
+    """The element dtype of a list, or of the first in a batch of lists. Otherwise None."""
     if handles.shape and not hasattr(handles, "element_dtype"):
         handles = next(handles.numpy().flat, None)
     return getattr(handles, "element_dtype", None)
@@ -324,7 +324,7 @@ def element_shape(handle: Any) -> Any:
 
 def capacity(handle: Any) -> Any:
     limit = handle.max_num_elements
-    return _LONGEST_LIST if limit is not UNKNOWN and limit < 0 else limit
+    return _MAX_LIST_LENGTH if limit is not UNKNOWN and limit < 0 else limit
 
 
 def contents(handle: Any) -> Any:
@@ -337,9 +337,10 @@ def key_contents(handle: Any) -> Any:
 
 
 def settled(declared: Any, asked: Any, written: Any) -> Any:
-    """The shape of an element that is read, from the list's, the op's and those of set elements.
+    """The shape of an element that an op reads.
 
-    Where the first two leave it open, it can only come from the third.
+    It merges the list's `declared` shape with the one that the op `asked` for. If that leaves sizes
+    unknown, they come from `written`, the common shape of the elements that are set.
     """
     if not compatible(declared, asked):
         return UNKNOWN

@@ -55,7 +55,7 @@ def list_item(handle: TensorList, index: Any) -> Tensor:
     raise ListIndexError(f"Index {position} is out of range for a list of {len(handle)} elements")
 
 
-def _brief(value: Tensor | None) -> str:
+def _abbreviate(value: Tensor | None) -> str:
     if value is None:
         return "unset"
     if isinstance(value, Handle):
@@ -67,18 +67,18 @@ def _brief(value: Tensor | None) -> str:
     )
 
 
-def _listed(parts: list[str], count: int) -> str:
+def _join_with_ellipsis(parts: list[str], count: int) -> str:
     return ", ".join(parts + ["..."] * (count > len(parts)))
 
 
 def describe_map(handle: TensorMap) -> str:
-    shown = [f"{_brief(k)}: {_brief(v)}" for k, v in handle._entries()[:_ENTRIES_SHOWN]]
-    return f"TensorMap({{{_listed(shown, len(handle))}}}, size={len(handle)})"
+    shown = [f"{_abbreviate(k)}: {_abbreviate(v)}" for k, v in handle._entries()[:_ENTRIES_SHOWN]]
+    return f"TensorMap({{{_join_with_ellipsis(shown, len(handle))}}}, size={len(handle)})"
 
 
 def describe_list(handle: TensorList) -> str:
-    shown = [_brief(handle._get(index)) for index in range(min(len(handle), _ENTRIES_SHOWN))]
+    shown = [_abbreviate(handle._get(index)) for index in range(min(len(handle), _ENTRIES_SHOWN))]
     return (
-        f"TensorList([{_listed(shown, len(handle))}], length={len(handle)}, "
+        f"TensorList([{_join_with_ellipsis(shown, len(handle))}], length={len(handle)}, "
         f"element_dtype={handle.element_dtype}, element_shape={handle.element_shape})"
     )

@@ -1,4 +1,4 @@
-"""What happens where a tape would lose a gradient."""
+"""Raises or warns wherever a tape would otherwise lose a gradient silently."""
 
 import sys
 import threading
@@ -22,7 +22,10 @@ def no_gradient(what: str) -> TypeError:
 
 
 def refusing(what: str) -> Backward:
-    """Raise now or, inside a custom gradient, give a backward function that will."""
+    """Raise that `what` has no gradient.
+
+    Inside a custom_gradient function, return a backward function that raises when it is called.
+    """
 
     def backward(*gradients: object) -> NoReturn:
         raise no_gradient(what)
@@ -42,7 +45,7 @@ def check_conversion(tensor: Tensor) -> None:
     if not is_recorded(tensor) or threading.get_ident() in in_custom_gradient:
         return
     caller = sys._getframe(1).f_globals.get("__name__", "")
-    if caller.startswith(("mapkit.", "numpy.testing")):  # these look, and compute nothing from it
+    if caller.startswith(("mapkit.", "numpy.testing")):  # These only inspect the values.
         return
     if caller.startswith(("numpy.", "scipy.")):
         raise no_gradient(

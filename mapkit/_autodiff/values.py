@@ -1,4 +1,4 @@
-"""What every kind of value gives the tape: its zero and its sum."""
+"""Zeros and sums for every kind of gradient: arrays, maps, lists and arrays of those."""
 
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeAlias
@@ -15,7 +15,8 @@ from mapkit._tensor.variants import variant_array
 from mapkit.errors import InvalidArgumentError
 
 Backward: TypeAlias = Callable[..., Sequence[Tensor | None]]
-# Yields the pairs whose sums it needs, and is sent those sums.
+# A generator that adds two containers. It yields each pair of elements to add and is sent their
+# sum, so that deep nesting needs no recursion.
 _Summation: TypeAlias = Generator[tuple[Tensor, Tensor], Tensor, Tensor]
 
 
@@ -32,14 +33,14 @@ def zeros_like(like: Tensor) -> Tensor:
 
 
 def as_gradient(gradient: Tensor | None, like: Tensor) -> Tensor:
-    """Zeros for None. Anything else must match `like`, since it may have come from a user."""
+    """Return `gradient`, or zeros for None. It may come from a user, so check it against `like`."""
     if gradient is None:
         return zeros_like(like)
     if type(like) is Tensor and gradient.dtype is like.dtype and gradient.shape == like.shape:
         return gradient
-    if _outline(gradient) != _outline(like):
+    if _describe(gradient) != _describe(like):
         raise InvalidArgumentError(
-            f"The gradient for {_outline(like)} cannot be {_outline(gradient)}"
+            f"The gradient for {_describe(like)} cannot be {_describe(gradient)}"
         )
     return gradient
 
@@ -48,7 +49,8 @@ def add_alike(first: Tensor, second: Tensor) -> Tensor:
     """The sum of two values of one kind, dtype and shape. Containers may nest to any depth."""
     if type(first) is Tensor and first.dtype is not dtypes.variant:
         total = _add_numbers(first, second)
-    elif isinstance(first, list):  # an embedding's KeyGradients; nobody else has this list
+    elif isinstance(first, list):
+        # An embedding's gradient is a list of KeyGradients. Only the tape holds it, so extend it.
         first += second
         return first
     else:
@@ -63,7 +65,7 @@ def _pass_to_both(total: Tensor) -> Backward:
 
 
 def _mismatch(first: Tensor, second: Tensor) -> InvalidArgumentError:
-    return InvalidArgumentError(f"Cannot add {_outline(first)} to {_outline(second)}")
+    return InvalidArgumentError(f"Cannot add {_describe(first)} to {_describe(second)}")
 
 
 def _check_shapes(first: shapes.PartialShape, second: shapes.PartialShape) -> None:
@@ -71,7 +73,7 @@ def _check_shapes(first: shapes.PartialShape, second: shapes.PartialShape) -> No
         raise InvalidArgumentError(f"Cannot add lists with elements of shapes {first} and {second}")
 
 
-def _outline(value: Tensor) -> str:
+def _describe(value: Tensor) -> str:
     if isinstance(value, TensorList):
         return f"a TensorList of {len(value)} {value.element_dtype}"
     return (
@@ -106,7 +108,7 @@ def _add_containers(first: Tensor, second: Tensor) -> Tensor:
 
 
 def _summation(first: Tensor, second: Tensor) -> _Summation:
-    """The smaller goes into the larger, so a sparse gradient costs its own size."""
+    """Add the smaller container into the larger, so that the cost is that of the smaller."""
     if isinstance(first, TensorMap) and isinstance(second, TensorMap):
         return _sum_maps(first, second) if len(first) >= len(second) else _sum_maps(second, first)
     if isinstance(first, TensorList) and isinstance(second, TensorList):

@@ -13,7 +13,7 @@ from mapkit._native.tensor_list import TensorList
 from mapkit._shapes import PartialShape
 
 
-def settle(declared: PartialShape, found: Iterable[PartialShape]) -> PartialShape:
+def merge_shapes(declared: PartialShape, found: Iterable[PartialShape]) -> PartialShape:
     for shape in dict.fromkeys(found):
         if not shapes.compatible(declared, shape):
             raise Violation("elements_merge", declared, shape)
@@ -21,8 +21,8 @@ def settle(declared: PartialShape, found: Iterable[PartialShape]) -> PartialShap
     return declared
 
 
-def blank(shape: PartialShape, dtype: DType, leading: tuple[int, ...] = ()) -> Array:
-    """Zeros of `leading + shape`; for handles, which have no zeros, an array to be filled."""
+def allocate_zeros(shape: PartialShape, dtype: DType, leading: tuple[int, ...] = ()) -> Array:
+    """Zeros of shape `leading + shape`. Handles have no zeros, so the caller must fill those in."""
     if not shapes.is_fully_known(shape):
         raise Violation("shape_is_known", shape)
     try:
@@ -40,6 +40,7 @@ def require_zeros(dtype: DType) -> None:
 
 
 def set_mask(handle: TensorList, indices: Array) -> Array:
+    """Whether the element at each of `indices` is set."""
     mask: Array = indices < handle._base_length
     positions, elements = handle._written_at(indices.astype(np.int64))
     mask[positions] = [element is not None for element in elements]
@@ -62,11 +63,11 @@ def read_rows(handle: TensorList, indices: Array | None, declared: PartialShape)
     found = [array.shape for array in arrays]
     if base is not None and from_base.any():
         found.insert(places.searchsorted(from_base.argmax()), base.shape[1:])
-    shape = settle(declared, found)
+    shape = merge_shapes(declared, found)
     covered = len(places) + np.count_nonzero(from_base)
     if base is not None and covered == count > 0 and not positions:
         return adopt(base[:count] if indices is None else base.take(indices, axis=0), dtype)
-    rows = blank(shape, dtype, (count,))
+    rows = allocate_zeros(shape, dtype, (count,))
     if covered < count:
         require_zeros(dtype)
     if base is not None and from_base.any():
@@ -86,7 +87,7 @@ def join_rows(
         if not element.shape:
             raise Violation("no_scalar_element", index)
     tails = [shapes.tail(asked), *(element.shape[1:] for _, element in entries)]
-    tail = settle(shapes.tail(handle.element_shape), tails)
+    tail = merge_shapes(shapes.tail(handle.element_shape), tails)
     if not shapes.is_fully_known(tail):
         if handle:
             raise Violation("shape_is_known", tail)
@@ -96,7 +97,7 @@ def join_rows(
         require_zeros(dtype)
     # Summed as floats first: the exact sum may overflow.
     total = int(lengths.sum()) if lengths.sum(dtype=float) < 2**62 else 2**63
-    rows, ends = blank(tail, dtype, (total,)), np.cumsum(lengths)
+    rows, ends = allocate_zeros(tail, dtype, (total,)), np.cumsum(lengths)
     for index, element in entries:
         rows[ends[index] - element.shape[0] : ends[index]] = element._array
     return adopt(rows, dtype), adopt(lengths)

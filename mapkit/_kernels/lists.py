@@ -1,3 +1,5 @@
+"""Kernels of the list ops."""
+
 import itertools
 
 import numpy as np
@@ -6,25 +8,32 @@ from mapkit import _shapes as shapes
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.violations import Violation
-from mapkit._kernels.list_reading import blank, join_rows, read_rows, require_zeros, settle
+from mapkit._kernels.list_reading import (
+    allocate_zeros,
+    join_rows,
+    merge_shapes,
+    read_rows,
+    require_zeros,
+)
 from mapkit._native.tensor import Tensor, adopt, retain
 from mapkit._native.tensor_list import TensorList, list_of_rows, unset_list
 from mapkit._shapes import PartialShape
 from mapkit._tensor.variants import variant_array
 
 
-def _declared(handle: TensorList, element_shape: Tensor) -> PartialShape:
+def _declared_shape(handle: TensorList, element_shape: Tensor) -> PartialShape:
     return shapes.merge(handle.element_shape, shapes.as_shape(element_shape))
 
 
-def _read(handle: TensorList, index: int, element_shape: Tensor, borrows: bool) -> Tensor:
-    element, shape = handle._get(index), _declared(handle, element_shape)
+def _read(handle: TensorList, index: int, element_shape: Tensor, infers_shape: bool) -> Tensor:
+    """Read one element. With `infers_shape`, an unset one may take its shape from the others."""
+    element, shape = handle._get(index), _declared_shape(handle, element_shape)
     if element is not None:
-        settle(shape, [element.shape])
+        merge_shapes(shape, [element.shape])
         return element
-    if borrows and not shapes.is_fully_known(shape):
-        shape = settle(shape, handle._set_shapes())
-    zeros = blank(shape, handle.element_dtype)
+    if infers_shape and not shapes.is_fully_known(shape):
+        shape = merge_shapes(shape, handle._set_shapes())
+    zeros = allocate_zeros(shape, handle.element_dtype)
     require_zeros(handle.element_dtype)
     return adopt(zeros, handle.element_dtype)
 
@@ -81,13 +90,13 @@ def tensor_list_pop_back(
     handle: TensorList, element_shape: Tensor, element_dtype: DType
 ) -> tuple[TensorList, Tensor]:
     last = len(handle) - 1
-    return handle._with_all(last), _read(handle, last, element_shape, borrows=False)
+    return handle._with_all(last), _read(handle, last, element_shape, infers_shape=False)
 
 
 def tensor_list_get_item(
     handle: TensorList, index: Tensor, element_shape: Tensor, element_dtype: DType
 ) -> Tensor:
-    return _read(handle, index.item(), element_shape, borrows=True)
+    return _read(handle, index.item(), element_shape, infers_shape=True)
 
 
 def tensor_list_set_item(
@@ -104,20 +113,20 @@ def tensor_list_resize(handle: TensorList, size: Tensor) -> TensorList:
 def tensor_list_stack(
     handle: TensorList, element_shape: Tensor, element_dtype: DType, num_elements: int
 ) -> Tensor:
-    return read_rows(handle, None, _declared(handle, element_shape))
+    return read_rows(handle, None, _declared_shape(handle, element_shape))
 
 
 def tensor_list_gather(
     handle: TensorList, indices: Tensor, element_shape: Tensor, element_dtype: DType
 ) -> Tensor:
-    return read_rows(handle, indices._array, _declared(handle, element_shape))
+    return read_rows(handle, indices._array, _declared_shape(handle, element_shape))
 
 
 def _scatter(handle: TensorList, tensor: Tensor, indices: Array) -> TensorList:
     length = max(len(handle), int(indices.max(initial=-1)) + 1)
     if length <= len(indices) and handle.max_num_elements < 0:
         sources = np.full(length, -1)
-        np.maximum.at(sources, indices, np.arange(len(indices)))  # the last duplicate
+        np.maximum.at(sources, indices, np.arange(len(indices)))  # The last duplicate wins.
         if sources.min(initial=0) >= 0:  # every element is written, so one array holds them all
             return list_of_rows(adopt(tensor._array[sources], tensor.dtype), handle.element_shape)
     return handle._with_all(length, zip(indices.tolist(), _rows(tensor), strict=True))

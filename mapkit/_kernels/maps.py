@@ -1,3 +1,5 @@
+"""Kernels of the map ops."""
+
 from typing import Any
 
 import numpy as np
@@ -25,7 +27,7 @@ def tensor_map_insert(handle: TensorMap, key: Tensor, value: Tensor) -> TensorMa
 
 
 def tensor_map_lookup(handle: TensorMap, key: Tensor, value_dtype: DType) -> Tensor:
-    return _as_asked(handle._get(key), handle, key, value_dtype)
+    return _checked_value(handle._get(key), handle, key, value_dtype)
 
 
 def tensor_map_erase(handle: TensorMap, key: Tensor, value_dtype: DType) -> TensorMap:
@@ -37,7 +39,7 @@ def tensor_map_erase(handle: TensorMap, key: Tensor, value_dtype: DType) -> Tens
 
 def tensor_map_pop(handle: TensorMap, key: Tensor, value_dtype: DType) -> tuple[TensorMap, Tensor]:
     smaller, value = handle._without(key)
-    return smaller, _as_asked(value, handle, key, value_dtype)
+    return smaller, _checked_value(value, handle, key, value_dtype)
 
 
 def tensor_map_stack_keys(handle: TensorMap, key_dtype: DType) -> Tensor:
@@ -49,7 +51,7 @@ def tensor_map_stack_keys(handle: TensorMap, key_dtype: DType) -> Tensor:
     return adopt(np.stack([key._array for key in keys]), key_dtype)
 
 
-def _as_asked(value: Tensor | None, handle: TensorMap, key: Tensor, dtype: DType) -> Tensor:
+def _checked_value(value: Tensor | None, handle: TensorMap, key: Tensor, dtype: DType) -> Tensor:
     if value is None:
         raise _missing(handle, key)
     if value.dtype != dtype:
@@ -58,17 +60,20 @@ def _as_asked(value: Tensor | None, handle: TensorMap, key: Tensor, dtype: DType
 
 
 def _missing(handle: TensorMap, key: Tensor) -> Violation:
+    """The error for a missing key, which says so if the map has that key in another dtype."""
     others = handle._key_dtypes - {key.dtype}
     for dtype in (dtype for dtype in NUMERIC if dtype in others and key.dtype in NUMERIC):
-        if any(handle._get(adopt(each)) is not None for each in _spellings(key._array, dtype)):
+        if any(
+            handle._get(adopt(each)) is not None for each in _equivalent_keys(key._array, dtype)
+        ):
             return Violation("key_has_this_dtype", key._array, dtype)
     return Violation("key_exists", key._array)
 
 
-def _spellings(key: Array, dtype: np.dtype[Any]) -> list[Array]:
+def _equivalent_keys(key: Array, dtype: np.dtype[Any]) -> list[Array]:
     """The arrays of `dtype` that a user could mean by `key`."""
     with np.errstate(all="ignore"):
         cast = np.asarray(key if dtype.kind == "c" else key.real).astype(dtype)
-        if key.dtype.kind == dtype.kind == "f":  # by way of text, 0.1 stays 0.1 at any precision
+        if key.dtype.kind == dtype.kind == "f":  # Going through text keeps 0.1 as 0.1.
             return [cast, key.astype(str).astype(dtype)]
     return [cast] if cast.tolist() == key.tolist() else []

@@ -1,3 +1,5 @@
+"""Kernels of SparseSlice and SparseSliceGrad."""
+
 import numpy as np
 
 from mapkit._base.violations import Violation
@@ -9,7 +11,7 @@ from mapkit._native.tensor import Tensor, adopt
 def sparse_slice(
     indices: Tensor, values: Tensor, shape: Tensor, start: Tensor, size: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    # In Python's integers, where `limit - first` cannot overflow.
+    # Use Python's integers, since `limit - first` could overflow int64.
     windows = zip(shape._array.tolist(), start._array.tolist(), size._array.tolist(), strict=True)
     extent = np.array([max(0, min(n, limit - first)) for limit, first, n in windows], np.int64)
     is_numeric = isinstance(values.dtype, np.dtype)

@@ -27,7 +27,6 @@ def is_inferring() -> bool:
 
 
 def _has_no_values(*_: object, **__: object) -> NoReturn:
-    """Raise a TypeError, since a TensorSpec has no values."""
     raise TypeError(
         "A TensorSpec has no values: eval_shape covers mapkit's ops and the functions over them, "
         "not arithmetic, indexing or conversion"
@@ -73,6 +72,10 @@ class TensorSpec:
         """The dtype of the elements."""
         return self._dtype
 
+    def numpy(self) -> NoReturn:
+        """Raise a TypeError, since a spec has no values."""
+        _has_no_values()
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, TensorSpec):
             return False
@@ -84,7 +87,7 @@ class TensorSpec:
     def __repr__(self) -> str:
         return f"TensorSpec({self.shape}, {self.dtype})"
 
-    __array__ = __array_ufunc__ = __array_function__ = __getitem__ = numpy = _has_no_values
+    __array__ = __array_ufunc__ = __array_function__ = __getitem__ = _has_no_values
     __bool__ = __int__ = __float__ = __neg__ = __abs__ = _has_no_values
     __lt__ = __le__ = __gt__ = __ge__ = __matmul__ = __rmatmul__ = _has_no_values
     __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __pow__ = _has_no_values

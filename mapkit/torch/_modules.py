@@ -167,7 +167,7 @@ class Embedding(_EmbeddingModule):
     dim : int
         The length of each row.
     key_dtype : dtype, default int64
-        The dtype of the keys: an integer dtype, or `str`.
+        The dtype of the keys, such as `mk.int64` or `str`.
     device : torch.device, optional
         The device of the results. The rows stay in host memory.
     dtype : torch.dtype, optional
@@ -237,7 +237,7 @@ class EmbeddingBag(_EmbeddingModule):
     dim : int
         The length of each row.
     key_dtype : dtype, default int64
-        The dtype of the keys: an integer dtype, or `str`.
+        The dtype of the keys, such as `mk.int64` or `str`.
     mode : {"mean", "sum", "sqrtn"}, default "mean"
         How the rows of a bag are combined.
     include_last_offset : bool, default False

@@ -1,4 +1,4 @@
-"""NumPy's dispatch protocols: a call goes to its rule, or else must not lose a gradient."""
+"""NumPy's dispatch protocols: a call goes to its gradient rule, or else runs on plain arrays."""
 
 import inspect
 from collections.abc import Callable
@@ -51,7 +51,7 @@ _RULES: dict[Callable[..., Any], Callable[..., Any]] = {
     np.dot: _dot,
 }
 _SIGNATURES = {function: inspect.signature(rule) for function, rule in _RULES.items()}
-_READ_NO_VALUES = (np.zeros_like, np.ones_like, np.empty_like, np.result_type, np.array2string)
+_NEED_NO_GRADIENT = (np.zeros_like, np.ones_like, np.empty_like, np.result_type, np.array2string)
 
 
 def call_function(
@@ -94,12 +94,16 @@ def _binds(
 def _call_on_arrays(
     function: Callable[..., Any], name: str, arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
-    """NumPy's own result. With a followed argument it may hold only integers and truth values."""
+    """Call a NumPy function that has no gradient rule.
+
+    If a tape is watching an argument, any result but integers and bools is refused, since it would
+    lose its gradient.
+    """
     given = flatten((arguments, options))
     arrays = (each.numpy() if isinstance(each, Tensor) else each for each in given)
     arguments, options = rebuild((arguments, options), arrays)
     result = function(*arguments, **options)
-    if function not in _READ_NO_VALUES and any(map(is_recorded, given)):
+    if function not in _NEED_NO_GRADIENT and any(map(is_recorded, given)):
         kinds = {np.asarray(part).dtype.kind for part in flatten(result)}
         if not kinds <= set("biu"):
             backward = refusing(name + " with these arguments" * (function in _RULES))

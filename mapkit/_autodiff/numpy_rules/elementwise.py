@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._autodiff.numpy_rules.shaping import combined, fit, reshape, swapaxes
+from mapkit._autodiff.numpy_rules.shaping import reshape, swapaxes, unbroadcast, wrap_combined
 from mapkit._autodiff.refusal import refusing
 from mapkit._autodiff.values import Backward, add_alike, zeros_like
 from mapkit._base import dtypes
@@ -14,7 +14,8 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.text.packing import snapshot
 from mapkit._tensor.convert import as_operand
 
-_NUMBERS = (int, float, complex)  # left as they are, so that they take the other operand's dtype
+# Python numbers are not converted, so that they take the other operand's dtype.
+_NUMBERS = (int, float, complex)
 _OPERANDS = (np.ndarray, np.generic, Sequence)
 
 
@@ -34,7 +35,7 @@ def _as_matrix(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return reshape(g, (*shape[:-1], 1, shape[-1]) if x.ndim == 1 else shape)
 
 
-def _like(result: Tensor, operand: Any) -> Any:
+def _promoted(result: Tensor, operand: Any) -> Any:
     """The operand in the result's dtype, as the ufunc itself saw it."""
     return operand.astype(result.dtype) if isinstance(operand, Tensor) else operand
 
@@ -43,11 +44,12 @@ def _power_base(g: Tensor, x: Any, y: Any) -> Any:
     return g * y * x ** (y - 1 + ((x == 0) & (y == 0)))  # 0 ** 0 must not lead to 0 ** -1
 
 
-def _gave(operand: Any, extreme: Tensor) -> Any:
+def _is_selected(operand: Any, extreme: Tensor) -> Any:
+    """Where np.maximum or np.minimum returned this operand, as it always does for a NaN."""
     return (operand == extreme) | (operand != operand)
 
 
-def _share(own: Any, other: Any) -> Any:
+def _softmax_weight(own: Any, other: Any) -> Any:
     """exp(own) / (exp(own) + exp(other)), with no overflow and no loss at huge values."""
     is_tie = (own == other) & np.isinf(own)  # where the difference would be NaN
     if np.any(is_tie):
@@ -55,27 +57,29 @@ def _share(own: Any, other: Any) -> Any:
     return np.exp(-np.logaddexp(0, other - own))
 
 
-# One entry for each operand: (g, result, *operands) -> its gradient, before `fit`.
+# For each ufunc, one function for each operand. It takes the result's gradient g, the result r and
+# the operands, and returns that operand's gradient before `unbroadcast`.
 GRADIENTS: dict[np.ufunc, tuple[Callable[..., Any], ...]] = {
     np.add: (lambda g, r, x, y: g, lambda g, r, x, y: g),
     np.subtract: (lambda g, r, x, y: g, lambda g, r, x, y: -g),
     np.multiply: (lambda g, r, x, y: g * y, lambda g, r, x, y: g * x),
     np.divide: (lambda g, r, x, y: g / y, lambda g, r, x, y: -g * r / y),
     np.power: (
-        lambda g, r, x, y: _power_base(g, _like(r, x), _like(r, y)),
-        lambda g, r, x, y: g * r * np.log(_like(r, x) + (x == 0)),  # at 0, r is 0 already
+        lambda g, r, x, y: _power_base(g, _promoted(r, x), _promoted(r, y)),
+        # Where x is 0, take log(1), since 0 * log(0) would be NaN.
+        lambda g, r, x, y: g * r * np.log(_promoted(r, x) + (x == 0)),
     ),
     np.matmul: (
         lambda g, r, x, y: _matmul_left(g, x, y),
         lambda g, r, x, y: _matmul_right(g, x, y),
     ),
     np.maximum: (
-        lambda g, r, x, y: where(_gave(x, r), g, 0),
-        lambda g, r, x, y: where(_gave(x, r), 0, g),
+        lambda g, r, x, y: where(_is_selected(x, r), g, 0),
+        lambda g, r, x, y: where(_is_selected(x, r), 0, g),
     ),
     np.logaddexp: (
-        lambda g, r, x, y: g * _share(_like(r, x), y),
-        lambda g, r, x, y: g * _share(_like(r, y), x),
+        lambda g, r, x, y: g * _softmax_weight(_promoted(r, x), y),
+        lambda g, r, x, y: g * _softmax_weight(_promoted(r, y), x),
     ),
     np.negative: (lambda g, r, x: -g,),
     np.positive: (lambda g, r, x: g,),
@@ -133,7 +137,7 @@ def _backward(
     g: Tensor, ufunc: np.ufunc, wanted: tuple[bool, ...], result: Tensor, operands: tuple[Any, ...]
 ) -> list[Tensor | None]:
     return [
-        fit(gradient(g, result, *operands), operand) if is_wanted else None
+        unbroadcast(gradient(g, result, *operands), operand) if is_wanted else None
         for gradient, operand, is_wanted in zip(GRADIENTS[ufunc], operands, wanted, strict=True)
     ]
 
@@ -156,15 +160,15 @@ def where(condition: Any, x: Any, y: Any) -> Tensor:
     mask = np.array(snapshot(condition), bool)
     choices = [each if isinstance(each, _NUMBERS) else as_operand(each) for each in (x, y)]
     array = np.where(mask, *(c._array if isinstance(c, Tensor) else c for c in choices))
-    result = combined(array, [as_operand(choice) for choice in choices])
+    result = wrap_combined(array, [as_operand(choice) for choice in choices])
 
     def rule(result: Tensor, x: Any, y: Any) -> Backward:
         if result.dtype is dtypes.variant:
             return refusing("np.where of maps and lists")
         wants_x, wants_y = is_recorded(x), is_recorded(y)
         return lambda g: (
-            fit(where(mask, g, zeros_like(g)), x) if wants_x else None,
-            fit(where(mask, zeros_like(g), g), y) if wants_y else None,
+            unbroadcast(where(mask, g, zeros_like(g)), x) if wants_x else None,
+            unbroadcast(where(mask, zeros_like(g), g), y) if wants_y else None,
         )
 
     if recording:

@@ -1,4 +1,4 @@
-"""Sums, means and extremes."""
+"""np.sum, np.mean, np.max and np.min on tensors, with their gradients."""
 
 import copy
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._autodiff.numpy_rules.shaping import broadcast_to, follow, reshape
+from mapkit._autodiff.numpy_rules.shaping import broadcast_to, record_unary, reshape
 from mapkit._base.dtypes import Array
 from mapkit._native.recorder import recording
 from mapkit._native.tensor import Tensor, adopt
@@ -17,7 +17,10 @@ Axes = int | tuple[int, ...] | None
 def _reduction(
     reduce: Callable[..., Any], share: Callable[[Array, Array, Axes], Any] | None
 ) -> Callable[..., Tensor]:
-    """`share` gives each element's part in the result, from the elements and the result."""
+    """Make a differentiable reduction.
+
+    `share(elements, result, axis)` is the derivative of the result by each element. None means 1.
+    """
 
     def reduced(a: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
         if not isinstance(a.dtype, np.dtype):
@@ -30,7 +33,7 @@ def _reduction(
             spread = broadcast_to(reshape(gradient, kept.shape), a.shape)
             return spread if share is None else spread * share(a._array, kept, axis)
 
-        return follow(result, a, backward)
+        return record_unary(result, a, backward)
 
     return reduced
 

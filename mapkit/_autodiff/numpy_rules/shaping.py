@@ -17,35 +17,35 @@ from mapkit._native.text.packing import snapshot
 from mapkit._tensor.convert import as_operand
 
 
-def follow(result: Tensor, source: Tensor, backward: Callable[[Tensor], Tensor]) -> Tensor:
+def record_unary(result: Tensor, source: Tensor, backward: Callable[[Tensor], Tensor]) -> Tensor:
     """Record that `result` came from `source` alone."""
     if recording:
         record(lambda _: lambda gradient: (backward(gradient),), (source,), result)
     return result
 
 
-def _plain_part(part: Any) -> Any:
+def _copy_index_part(part: Any) -> Any:
     if isinstance(part, Tensor):
         return part._array
     return copy.deepcopy(snapshot(part)) if recording else snapshot(part)
 
 
-def _plain_index(index: Any) -> tuple[Any, ...]:
-    """An index of its own, which gives an array even where it picks one element."""
+def _copy_index(index: Any) -> tuple[Any, ...]:
+    """Copy an index, adding an ellipsis so that even one element comes back as an array."""
     parts = index if isinstance(index, tuple) else (index,)
-    parts = tuple(map(_plain_part, parts))
+    parts = tuple(map(_copy_index_part, parts))
     return parts if any(part is Ellipsis for part in parts) else (*parts, ...)
 
 
 def take(tensor: Tensor, index: Any) -> Tensor:
-    index = _plain_index(index)
+    index = _copy_index(index)
     result = adopt(tensor._array[index], tensor.dtype)
-    return follow(result, tensor, lambda gradient: scatter_add(gradient, index, tensor))
+    return record_unary(result, tensor, lambda gradient: scatter_add(gradient, index, tensor))
 
 
 def scatter_add(values: Tensor, index: Any, like: Tensor) -> Tensor:
     """Zeros like `like`, with `values` added at `index`: the transpose of `take`."""
-    index = _plain_index(index)
+    index = _copy_index(index)
     total = zeros_like(like)._array
     if like.dtype is dtypes.variant:
         positions = np.arange(total.size).reshape(total.shape)[index]
@@ -54,13 +54,13 @@ def scatter_add(values: Tensor, index: Any, like: Tensor) -> Tensor:
             flat[position] = add_alike(flat[position], value._twin())
     elif all(part is None or part is ... or isinstance(part, int | slice) for part in index):
         total[index] = values._array
-    elif like.dtype == dtypes.float16:  # whose sums stall at 2048
+    elif like.dtype == dtypes.float16:  # Sum in float32: in float16, 2048 + 1 is 2048.
         wide = total.astype(np.float32)
         np.add.at(wide, index, values._array)
         total[...] = wide
     else:
         np.add.at(total, index, values._array)
-    return follow(adopt(total, like.dtype), values, lambda gradient: take(gradient, index))
+    return record_unary(adopt(total, like.dtype), values, lambda gradient: take(gradient, index))
 
 
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
@@ -70,15 +70,15 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     if not (isinstance(source, np.dtype) and isinstance(target, np.dtype)):
         raise TypeError(f"Cannot cast {source} to {target}: only numbers can be cast")
     array = x._array.real if source.kind == "c" and target.kind not in "cb" else x._array
-    return follow(adopt(array.astype(target)), x, lambda gradient: cast(gradient, source))
+    return record_unary(adopt(array.astype(target)), x, lambda gradient: cast(gradient, source))
 
 
 def reshaped_by(function: Callable[[Array, Any], Array], tensor: Tensor, argument: Any) -> Tensor:
-    """For a NumPy function that keeps the elements in their order."""
+    """Apply a NumPy function that changes the shape and keeps the elements in their order."""
     tensor = retain(as_operand(tensor))
     shape = tensor.shape
     result = adopt(function(tensor._array, snapshot(argument)), tensor.dtype)
-    return follow(result, tensor, lambda gradient: reshape(gradient, shape))
+    return record_unary(result, tensor, lambda gradient: reshape(gradient, shape))
 
 
 def reshape(a: Tensor, shape: Any) -> Tensor:
@@ -89,7 +89,7 @@ def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
     a, axes = retain(as_operand(a)), snapshot(axes)
     result = adopt(np.transpose(a._array, axes), a.dtype)
     inverse = None if axes is None else np.argsort([axis % a.ndim for axis in axes]).tolist()
-    return follow(result, a, lambda gradient: transpose(gradient, inverse))
+    return record_unary(result, a, lambda gradient: transpose(gradient, inverse))
 
 
 def swapaxes(a: Tensor, axis1: int, axis2: int) -> Tensor:
@@ -102,11 +102,11 @@ def swapaxes(a: Tensor, axis1: int, axis2: int) -> Tensor:
 def broadcast_to(array: Tensor, shape: Any) -> Tensor:
     array = retain(as_operand(array))
     result = adopt(np.broadcast_to(array._array, snapshot(shape)), array.dtype)
-    return follow(result, array, lambda gradient: fit(gradient, array))
+    return record_unary(result, array, lambda gradient: unbroadcast(gradient, array))
 
 
-def fit(gradient: Tensor, like: Tensor) -> Tensor:
-    """Undo the broadcasting and promotion of `like`."""
+def unbroadcast(gradient: Tensor, like: Tensor) -> Tensor:
+    """Sum and cast a gradient back to the shape and dtype of the operand `like`."""
     if gradient.shape != like.shape:
         if like.dtype is dtypes.variant:
             positions = np.arange(like.size).reshape(like.shape)
@@ -115,21 +115,21 @@ def fit(gradient: Tensor, like: Tensor) -> Tensor:
             return reshape(summed, like.shape)
         added = gradient.ndim - like.ndim
         axes = (*range(added), *(added + i for i, size in enumerate(like.shape) if size == 1))
-        if gradient.dtype == dtypes.float16:  # whose sums stall at 2048
+        if gradient.dtype == dtypes.float16:  # Sum in float32: in float16, 2048 + 1 is 2048.
             gradient = cast(gradient, dtypes.float32)
         gradient = reshape(gradient.sum(axes), like.shape)
     return gradient if gradient.dtype is like.dtype else cast(gradient, like.dtype)
 
 
-def combined(array: Array, parts: Sequence[Tensor]) -> Tensor:
+def wrap_combined(array: Array, parts: Sequence[Tensor]) -> Tensor:
     """Wrap an array that was made of the elements of `parts`."""
     if array.dtype == object and len({part.dtype for part in parts}) > 1:
         raise TypeError(f"Cannot mix {', '.join(sorted({str(part.dtype) for part in parts}))}")
     return adopt(array, parts[0].dtype)
 
 
-def _pieces(tensor: Tensor, axis: int, places: Sequence[int | slice]) -> tuple[Tensor, ...]:
-    """Cut a tensor up, as one step: the transpose of `_joined`."""
+def _split(tensor: Tensor, axis: int, places: Sequence[int | slice]) -> tuple[Tensor, ...]:
+    """Split a tensor along `axis`, as one step on the tape. Its gradient joins the pieces."""
     array, dtype, before = retain(tensor)._array, tensor.dtype, (slice(None),) * axis
     pieces = tuple([adopt(array[(*before, place, ...)], dtype) for place in places])
 
@@ -145,18 +145,23 @@ def _pieces(tensor: Tensor, axis: int, places: Sequence[int | slice]) -> tuple[T
 
 def rows(tensor: Tensor) -> Iterator[Tensor]:
     places = range(len(tensor))
-    if is_recorded(tensor):  # one step for all: a step each would cost the whole tensor each
-        return iter(_pieces(tensor, 0, places))
+    if is_recorded(tensor):
+        # Record one step for all rows. With a step for each, every row's gradient would be as
+        # large as the whole tensor.
+        return iter(_split(tensor, 0, places))
     return (take(tensor, place) for place in places)
 
 
-def _joined(array: Array, parts: list[Tensor], axis: int, places: Sequence[int | slice]) -> Tensor:
-    result, kinds = combined(array, parts), [part.dtype for part in parts]
+def _record_join(
+    array: Array, parts: list[Tensor], axis: int, places: Sequence[int | slice]
+) -> Tensor:
+    result, kinds = wrap_combined(array, parts), [part.dtype for part in parts]
 
     def backward(gradient: Tensor) -> list[Tensor | None]:
-        pairs = zip(_pieces(gradient, axis % gradient.ndim, places), kinds, strict=True)
+        pairs = zip(_split(gradient, axis % gradient.ndim, places), kinds, strict=True)
         return [
-            piece if piece.dtype is dtype else _narrowed(piece, dtype) for piece, dtype in pairs
+            piece if piece.dtype is dtype else _cast_gradient(piece, dtype)
+            for piece, dtype in pairs
         ]
 
     if recording:
@@ -164,16 +169,16 @@ def _joined(array: Array, parts: list[Tensor], axis: int, places: Sequence[int |
     return result
 
 
-def _narrowed(gradient: Tensor, dtype: dtypes.DType) -> Tensor | None:
+def _cast_gradient(gradient: Tensor, dtype: dtypes.DType) -> Tensor | None:
     return cast(gradient, dtype) if dtypes.storage_dtype(dtype).kind in "fcO" else None
 
 
 def stack(arrays: Sequence[Any], axis: int = 0) -> Tensor:
     parts = [each if type(each) is Tensor else as_operand(each) for each in arrays]
-    data, forms = [part._array for part in parts], {(part.shape, part.dtype) for part in parts}
-    is_plain = axis == 0 and len(forms) == 1 and data[0].dtype != object
-    array = np.array(data) if is_plain else np.stack(data, axis)  # the first is much faster
-    return _joined(array, parts, axis, range(len(parts)))
+    data, signatures = [part._array for part in parts], {(part.shape, part.dtype) for part in parts}
+    is_plain = axis == 0 and len(signatures) == 1 and data[0].dtype != object
+    array = np.array(data) if is_plain else np.stack(data, axis)  # np.array is much faster.
+    return _record_join(array, parts, axis, range(len(parts)))
 
 
 def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Tensor:
@@ -182,4 +187,4 @@ def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Tensor:
     parts = [as_operand(each) for each in arrays]
     array = np.concatenate([part._array for part in parts], axis)
     bounds = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
-    return _joined(array, parts, axis, [slice(*span) for span in itertools.pairwise(bounds)])
+    return _record_join(array, parts, axis, [slice(*span) for span in itertools.pairwise(bounds)])

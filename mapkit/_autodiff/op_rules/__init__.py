@@ -1,6 +1,7 @@
-"""The gradient rule of each differentiable op, named after it, in its spec file's module.
+"""The gradient rules of the differentiable ops.
 
-A rule takes the op's result and its kernel's arguments; `_native.recorder` has the rest. The
+Each rule is named after its op's kernel, and each module after a spec file. A rule takes the op's
+result and its kernel's arguments, and returns a backward function (see `_native.recorder`). The
 gradient of a map is a map and that of a list is a list, where an absent entry means zero.
 """
 

@@ -1,4 +1,7 @@
-"""Linear steps on gradient lists. Each one's transpose is another of them, so any order works."""
+"""The linear operations that list gradients are built from.
+
+The gradient of each is another of them, so derivatives of any order work.
+"""
 
 from collections.abc import Sequence
 
@@ -10,7 +13,7 @@ from mapkit._native.tensor_list import TensorList, unset_list
 
 
 def put(elements: TensorList, length: int, index: int, value: Tensor | None) -> TensorList:
-    """The list at `length`, with one element set, or unset by None."""
+    """Resize the list to `length` and set the element at `index`. A `value` of None unsets it."""
     result = elements._with(length, index, value)
     if recording:
         record(put_rule, (elements, value), result, len(elements), index, value)
@@ -24,7 +27,7 @@ def put_rule(result: TensorList, old_length: int, index: int, value: Tensor | No
 
 
 def take(elements: TensorList, length: int, index: int, like: Tensor) -> tuple[TensorList, Tensor]:
-    """The list at `length` with one element unset, and that element, or zeros."""
+    """Return the list resized to `length` with `index` unset, and that element or zeros."""
     value = elements._get(index)
     result = elements._with(length, index, None), as_gradient(value, like)
     if recording:
@@ -46,7 +49,7 @@ def _put_back(
 
 
 def trim(elements: TensorList, length: int, cleared: Sequence[int] = ()) -> TensorList:
-    """The list at `length`, with some elements unset."""
+    """Resize the list to `length` and unset the elements at `cleared`."""
     result = elements._with_all(length, [(index, None) for index in cleared if index < length])
     if recording:
         old_length = len(elements)
@@ -55,7 +58,7 @@ def trim(elements: TensorList, length: int, cleared: Sequence[int] = ()) -> Tens
 
 
 def shift(elements: TensorList, length: int, offset: int) -> TensorList:
-    """A list of `length` in which element i is at i + offset, if there is such a place."""
+    """Move element i to i + offset in a list of `length`, dropping those that fall outside."""
     entries = elements._with_all(min(len(elements), length - offset))._entries(max(-offset, 0))
     unset = unset_list(elements.element_dtype, elements.element_shape, 0)
     result = unset._with_all(length, [(index + offset, element) for index, element in entries])

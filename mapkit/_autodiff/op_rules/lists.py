@@ -1,4 +1,7 @@
-"""No rule keeps the list that it was given, so a tape holds on to no old versions."""
+"""Gradient rules of the list ops.
+
+No rule keeps the list that it was given, so a tape does not keep old versions alive.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,16 +28,18 @@ def _unset_and_open(handle: TensorList, indices: Array | None) -> Array:
     return np.flatnonzero(~set_mask(handle, np.arange(len(handle)) if indices is None else indices))
 
 
-def _readable(gradient: Tensor, like: Tensor, make_list: Callable[[Tensor], Tensor]) -> Tensor:
-    """Unset maps and lists do not read as zeros, so add a list that has theirs."""
+def _fill_unset(gradient: Tensor, like: Tensor, make_list: Callable[[Tensor], Tensor]) -> Tensor:
+    """Add explicit zeros to a list of maps or lists, whose unset elements cannot be read."""
     is_nested = like.dtype is dtypes.variant
     return add_alike(gradient, make_list(zeros_like(like))) if is_nested else gradient
 
 
 def _rows_at(gradient: TensorList, indices: Array, like: Tensor) -> Tensor:
-    """The gradient of the rows that were written at `indices`. The last duplicate has it all."""
+    """The gradient of rows written at `indices`. Where an index repeats, only the last has one."""
     length = len(gradient)
-    full = _readable(gradient, like, lambda z: raw_ops.TensorListScatterV2(z, indices, -1, length))
+    full = _fill_unset(
+        gradient, like, lambda z: raw_ops.TensorListScatterV2(z, indices, -1, length)
+    )
     last = len(indices) - 1 - np.unique(indices[::-1], return_index=True)[1]
     if len(last) == len(indices):
         return raw_ops.TensorListGather(full, indices, like.shape[1:], like.dtype)
@@ -42,11 +47,11 @@ def _rows_at(gradient: TensorList, indices: Array, like: Tensor) -> Tensor:
     return shaping.scatter_add(rows, last, like)
 
 
-def _each(handles: Tensor) -> list[Any]:
+def _unstack(handles: Tensor) -> list[Any]:
     return list(handles.reshape(-1)) if handles.shape else [handles]
 
 
-def _together(parts: Sequence[Tensor], shape: tuple[int, ...]) -> Tensor | None:
+def _restack(parts: Sequence[Tensor], shape: tuple[int, ...]) -> Tensor | None:
     if not shape:
         return parts[0]
     return shaping.reshape(shaping.stack(parts), shape) if parts else None
@@ -81,7 +86,7 @@ def tensor_list_resize(result: TensorList, handle: TensorList, size: Tensor) -> 
 
 def tensor_list_from_tensor(result: TensorList, tensor: Tensor, _: Tensor) -> Backward:
     def backward(gradient: TensorList) -> tuple[Tensor]:
-        full = _readable(gradient, tensor, lambda zeros: raw_ops.TensorListFromTensor(zeros, -1))
+        full = _fill_unset(gradient, tensor, lambda zeros: raw_ops.TensorListFromTensor(zeros, -1))
         return (raw_ops.TensorListStack(full, tensor.shape[1:], tensor.dtype),)
 
     return backward
@@ -132,7 +137,7 @@ def tensor_list_scatter_into_existing_list(
 
 def tensor_list_split(result: TensorList, tensor: Tensor, _: Tensor, lengths: Tensor) -> Backward:
     def backward(gradient: TensorList) -> tuple[Tensor]:
-        full = _readable(gradient, tensor, lambda z: raw_ops.TensorListSplit(z, -1, lengths))
+        full = _fill_unset(gradient, tensor, lambda z: raw_ops.TensorListSplit(z, -1, lengths))
         shape = (-1, *tensor.shape[1:])
         return (raw_ops.TensorListConcatV2(full, shape, lengths, tensor.dtype).tensor,)
 
@@ -159,10 +164,10 @@ def tensor_list_concat_lists(
     lengths_a, lengths_b = ([len(each) for each in x._array.flat] for x in (input_a, input_b))
 
     def backward(gradient: Tensor) -> list[Tensor | None]:
-        parts = list(zip(_each(gradient), lengths_a, lengths_b, strict=True))
+        parts = list(zip(_unstack(gradient), lengths_a, lengths_b, strict=True))
         heads = [steps.trim(each, a) for each, a, _ in parts]
         tails = [steps.shift(each, b, -a) for each, a, b in parts]
-        return [_together(heads, gradient.shape), _together(tails, gradient.shape)]
+        return [_restack(heads, gradient.shape), _restack(tails, gradient.shape)]
 
     return backward
 
@@ -171,9 +176,9 @@ def tensor_list_push_back_batch(result: Tensor, handles: Tensor, tensor: Tensor)
     lengths = [len(each) for each in handles._array]
 
     def backward(gradient: Tensor) -> list[Tensor | None]:
-        parts = zip(_each(gradient), lengths, tensor._twin(), strict=True)
+        parts = zip(_unstack(gradient), lengths, tensor._twin(), strict=True)
         taken = [steps.take(each, length, length, like) for each, length, like in parts]
         rests, rows = [rest for rest, _ in taken], [row for _, row in taken]
-        return [_together(rests, gradient.shape), _together(rows, tensor.shape)]
+        return [_restack(rests, gradient.shape), _restack(rows, tensor.shape)]
 
     return backward

@@ -1,4 +1,7 @@
-"""Putting an entry in and taking one out are each other's transposes, so any order works."""
+"""Gradient rules of the map ops.
+
+`_put` and `_take` are each other's gradients, so derivatives of any order work.
+"""
 
 from mapkit._autodiff.values import Backward, as_gradient
 from mapkit._native.recorder import Bound, record, recording
@@ -9,7 +12,7 @@ _EMPTY = TensorMap()
 
 
 def _put(entries: TensorMap | None, key: Tensor, value: Tensor | None) -> TensorMap:
-    """With no value, the key is taken out."""
+    """Set `key` to `value`, or remove it if `value` is None."""
     entries = _EMPTY if entries is None else entries
     result = entries._without(key)[0] if value is None else entries._with(key, value)
     if recording:

@@ -1,3 +1,5 @@
+"""Gradient rules of SparseSlice and SparseSliceGrad."""
+
 import numpy as np
 
 from mapkit import raw_ops

@@ -1,4 +1,7 @@
-"""The gradient of an embedding's handle is a list of KeyGradients, which add by joining."""
+"""Gradient rules of the embedding ops.
+
+The gradient of an embedding is a list of KeyGradients, and two are added by concatenation.
+"""
 
 from typing import Any, NoReturn
 
@@ -37,11 +40,15 @@ class LookupGradient:
             return KeyGradients(select(keys, kept), adopt(sums._array[kept]))
 
     def of_weights(self, gradient: Any) -> Tensor | None:
-        """None unless a tape followed the weights during the read."""
+        """The gradient of the bags' weights, or None if they were not watched during the read."""
         if self._rows is None:
             return None
-        slopes = ops.EmbeddingBagsWeightsGrad(self._rows, gradient, *self._bags)
-        return slopes if self._bags[1].shape else adopt(np.asarray(slopes._array.sum()))
+        weights_gradient = ops.EmbeddingBagsWeightsGrad(self._rows, gradient, *self._bags)
+        return (
+            weights_gradient
+            if self._bags[1].shape
+            else adopt(np.asarray(weights_gradient._array.sum()))
+        )
 
 
 def embedding_lookup(result: Tensor, handle: Tensor, keys: Tensor, *_: object) -> Any:
@@ -61,10 +68,10 @@ def embedding_bags(
     lookup = LookupGradient(result, keys, row_splits, weights, mode)
 
     def backward(gradient: Tensor) -> tuple[list[KeyGradients], Tensor | None]:
-        slopes = lookup.of_weights(gradient)
-        if slopes is not None and recording:
-            record(lambda _: _refuse_second_order, (handle, gradient, weights), slopes)
-        return [lookup.of_rows(gradient)], slopes
+        weights_gradient = lookup.of_weights(gradient)
+        if weights_gradient is not None and recording:
+            record(lambda _: _refuse_second_order, (handle, gradient, weights), weights_gradient)
+        return [lookup.of_rows(gradient)], weights_gradient
 
     return backward
 

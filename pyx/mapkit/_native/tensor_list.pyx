@@ -200,13 +200,13 @@ cdef class TensorList(Handle):
         return result
 
     def _written(self, int64_t start=0):
-        """Return the trie's indices from `start` on, in order, and their elements (None if unset)."""
+        """Return the trie's indices from `start` on, sorted, and their elements or None."""
         cdef list indices = [], elements = []
         collect(self.root, self.shift, 0, start, indices, elements)
         return indices, elements
 
     def _written_at(self, cnp.ndarray indices not None):
-        """Like `_written`, but for the int64 `indices` alone, and returns positions in `indices`."""
+        """Like `_written`, for the int64 `indices` alone. Returns positions in `indices`."""
         indices = coordinates(indices, 1)
         cdef list positions = [], elements = []
         cdef Py_ssize_t position
@@ -225,7 +225,7 @@ cdef class TensorList(Handle):
         return [pair for pair in elements if pair[1] is not None]
 
     def _set_shapes(self):
-        """Return the shapes of the set elements. Only a list that has mixed shapes is searched."""
+        """Return the shapes of the set elements. Only a list of mixed shapes is searched."""
         if not self.is_ragged and (
             (self._base_length > 0 and self.leaf(0) is None) or has_element(self.root)
         ):
