@@ -259,6 +259,8 @@ class SparseTensor:
 def _private_copy(value: TensorLike, dtype: DType | None, name: str) -> Tensor:
     """Convert `value` to a tensor that shares no memory with the caller, or to a spec."""
     tensor = convert(value, dtype, name)
+    if dtype is not None and tensor.dtype != dtype:
+        raise InvalidArgumentError(f"{name} must be {dtype}, not {tensor.dtype}")
     return retain(tensor) if isinstance(tensor, Tensor) else infer(tensor.dtype, tensor.shape)
 
 

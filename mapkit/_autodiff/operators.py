@@ -3,7 +3,6 @@
 from mapkit._autodiff import containers, refusal
 from mapkit._autodiff.numpy_rules import dispatch, elementwise, shaping
 from mapkit._base.operators import operators
-from mapkit._native.recorder import is_recorded
 
 operators.register(
     apply=elementwise.apply,
@@ -13,7 +12,8 @@ operators.register(
     rows=shaping.rows,
     take=shaping.take,
     check_conversion=refusal.check_conversion,
-    is_recorded=is_recorded,
+    check_number=refusal.check_number,
+    pandas_priority=refusal.pandas_priority,
     describe_list=containers.describe_list,
     describe_map=containers.describe_map,
     list_item=containers.list_item,

@@ -1,5 +1,6 @@
 """Raises or warns wherever a tape would otherwise lose a gradient silently."""
 
+import opcode
 import sys
 import threading
 from typing import NoReturn
@@ -12,6 +13,12 @@ from mapkit._native.tensor import Tensor
 # The threads that are inside a custom_gradient function. There, a missing rule matters only if a
 # higher derivative goes through it.
 in_custom_gradient: list[int] = []
+
+_LOST = (
+    "A tensor that a tape follows was turned into an array, and no gradient flows through that. "
+    "To keep the gradient, make the array, frame or list beside it a tensor first, with "
+    "mk.constant. To take the value alone, use .numpy() or mk.stop_gradient."
+)
 
 
 def no_gradient(what: str) -> TypeError:
@@ -51,8 +58,24 @@ def check_conversion(tensor: Tensor) -> None:
         raise no_gradient(
             f"a conversion in {caller} (make a list of tensors into one with mk.constant first)"
         )
-    warn_user(
-        "A tensor that a tape follows was turned into an array, and no gradient flows through "
-        "that. To keep the gradient, make the array, frame or list beside it a tensor first, with "
-        "mk.constant. To take the value alone, use .numpy() or mk.stop_gradient."
-    )
+    warn_user(_LOST)
+
+
+def check_number(tensor: Tensor) -> None:
+    """Warn when `float(tensor)` was not the user's choice: in `array[i] = tensor`, or in polars."""
+    if is_recorded(tensor) and threading.get_ident() not in in_custom_gradient:
+        caller = sys._getframe(1)
+        instruction = opcode.opname[caller.f_code.co_code[caller.f_lasti]]
+        is_stored = instruction in ("STORE_SUBSCR", "STORE_SLICE")
+        if is_stored or caller.f_globals.get("__name__", "").startswith("polars."):
+            warn_user(_LOST)
+
+
+def pandas_priority(tensor: Tensor) -> int | None:
+    """High enough for pandas' operators to defer to `tensor` if a tape follows it."""
+    if not is_recorded(tensor):
+        return None
+    caller = sys._getframe(1).f_back
+    if caller and caller.f_code.co_name == "_inplace_method":  # which cannot defer
+        raise no_gradient("a change to a pandas object (write `a = a + t`, not `a += t`)")
+    return 5000  # A DataFrame has 4000.

@@ -25,6 +25,7 @@ from mapkit._stores.embedding import EmbeddingTable
 from mapkit._stores.protocols import RowStore
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
+from mapkit.generated import dtype_sets
 from mapkit.generated import trainable as ops
 from mapkit.optimizers import SGD, Adagrad, Adam, _Optimizer
 
@@ -124,6 +125,8 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
             raise InvalidArgumentError("max_size must be at least 1, or None; got -1")
         self._keys = Layout.of(key_dtype, "key_dtype")
         self._values = Layout.of(dtype, "dtype", (attrs.read_int(dim, "dim"),))
+        self._values.among(dtype_sets.real, "Rows")
+        self._check_dtypes()
         self._settings: dict[str, Any] = {
             name: read(settings[name], name) for name, read in _SETTINGS.items()
         }

@@ -16,7 +16,7 @@ from mapkit._saving.state import SavedArray, State
 from mapkit._stores.protocols import Store
 from mapkit._tensor.convert import Batch
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
-from mapkit.generated import table_access, table_creation, table_extensions
+from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
 
 
 class LookupTable(Saveable):
@@ -237,7 +237,12 @@ class LookupTable(Saveable):
         """Make the table that saved entries go into. Subclasses restore their settings here."""
         return self._new_handle()
 
+    def _check_dtypes(self) -> None:
+        self._keys.among(dtype_sets.table_key, "Keys")
+        self._values.among(dtype_sets.table_value, "Values")
+
     def _new_handle(self) -> Tensor:
+        self._check_dtypes()
         return table_creation.AnonymousShapedHashTable(
             self.key_dtype, self.value_dtype, self._keys.shape, self._values.shape, self._is_mutable
         )

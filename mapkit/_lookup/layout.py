@@ -46,6 +46,13 @@ class Layout:
     def __str__(self) -> str:
         return f"{self.name}{list(self.shape) or ''}"
 
+    def among(self, allowed: frozenset[DType], what: str) -> "Layout":
+        """This layout, if its dtype is in one of the spec's sets. The op's error names an attr."""
+        if self.dtype not in allowed:
+            names = ", ".join(name for name, each in dtypes.BY_NAME.items() if each in allowed)
+            raise InvalidArgumentError(f"{what} cannot be {self.name}; use one of {names}")
+        return self
+
     def query(self, value: Any, name: str = "keys", held: str | None = "keys") -> Batch:
         """Convert `value` to this dtype, allowing nulls.
 

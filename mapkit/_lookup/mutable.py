@@ -16,7 +16,7 @@ from mapkit._lookup.layout import Layout
 from mapkit._native.tensor import Tensor
 from mapkit._saving.state import SavedArray, State
 from mapkit._tensor.inference import validate
-from mapkit.generated import table_access, table_creation, table_extensions
+from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
 
 _RESERVED = ("empty_key", "deleted_key")
 
@@ -131,7 +131,8 @@ class MutableTable(WritableTable):
         array([2, 1])
         """
         keys = self._keys.storable(keys, "keys", "keys")
-        deltas = self._values.storable(deltas, "deltas", "values")
+        values = self._values.among(dtype_sets.number, "Values that accumulate")
+        deltas = values.storable(deltas, "deltas", "values")
         table_extensions.LookupTableAccumulate(self._handle, keys, deltas, self._default)
 
     def reserve(self, n: int) -> None:
@@ -149,7 +150,7 @@ class MutableTable(WritableTable):
         ResourceExhaustedError
             If there is not enough memory.
         """
-        table_extensions.LookupTableReserve(self._handle, n)
+        table_extensions.LookupTableReserve(self._handle, attrs.read_int(n, "n"))
 
     def clear(self) -> None:
         """Remove every entry and free its memory."""
@@ -258,6 +259,7 @@ class DenseHashTable(MutableTable, kind="DenseHashTable"):
         reserved = keys.kept(empty_key, "empty_key"), keys.kept(deleted_key, "deleted_key")
         self._keys = dataclasses.replace(keys, shape=reserved[0].shape)
         self._set_values(value_dtype, default_value)
+        self._check_dtypes()
         self._handle = table_creation.AnonymousMutableDenseHashTable(
             *reserved, self.value_dtype, self._values.shape, initial_num_buckets
         )

@@ -18,7 +18,7 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import State
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.errors import InvalidArgumentError
-from mapkit.generated import table_extensions
+from mapkit.generated import dtype_sets, table_extensions
 
 
 class StaticHashTable(LookupTable, kind="StaticHashTable"):
@@ -125,6 +125,8 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         source._fill(self._handle)
 
     def _set_buckets(self, handle: Tensor, count: int) -> None:
+        self._keys.among(dtype_sets.vocabulary_key, "Keys with buckets")
+        self._values.among(frozenset([dtypes.int64]), "Ids")
         validate(table_extensions.LookupTableFindOrHash, handle, [], count)
         self._buckets = operator.index(count)
 

@@ -58,6 +58,7 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
     def __init__(self, key_dtype: DTypeLike, name: str | None = None) -> None:
         self._keys, self._values = Layout.of(key_dtype, "key_dtype"), INT64
         self._default = INT64.kept(-1, "default_value")
+        self._check_dtypes()
         self._handle = table_creation.AnonymousVocabulary(self.key_dtype)
 
     def add(self, keys: Any) -> Array:
@@ -227,6 +228,8 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
             )
         if is_from("pandas", batches, "DataFrame"):  # iterating would give its columns' names
             batches = [batches]
+        if is_from("pandas", specials, "DataFrame"):
+            specials = np.asarray(specials, object).ravel()
         specials, min_count = list(specials), attrs.read_int(min_count, "min_count")
         if max_size is not None and attrs.read_int(max_size, "max_size") < len(set(specials)):
             raise InvalidArgumentError(f"max_size is {max_size}, too small for the specials")

@@ -353,7 +353,7 @@ class EmbeddingBag(_EmbeddingModule):
         weights = per_sample_weights
         if offsets is None and _is_nested(input):
             return self._bags_of_lists(input, weights)
-        if offsets is None and not hasattr(input, "shape"):
+        if offsets is None and not hasattr(input, "reshape"):  # a list or a frame
             input = np.asarray(snapshot(input), object)
         shape = tuple(input.shape) if hasattr(input, "shape") else (len(input),)
         if len(shape) != (2 if offsets is None else 1):

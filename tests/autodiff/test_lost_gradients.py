@@ -85,3 +85,30 @@ def test_numpy_does_not_take_a_sparse_object_for_a_scalar(function):
         with pytest.raises(TypeError, match=r"not an array; use its \.values"):
             function(sparse)
         assert np.array([sparse, sparse], object)[1] is sparse
+
+
+def test_a_comparison_with_a_followed_tensor_is_still_a_pandas_mask():
+    y, limit = pd.Series([5.0, 7.0, 2.0]), mk.constant(6.0)
+    with mk.GradientTape() as tape:
+        tape.watch(limit)
+        assert y.loc[y > limit].tolist() == [7]
+        assert y.to_frame()[y <= limit].index.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("y", [pd.Series([5.0, 5.0]), FRAME])
+def test_pandas_cannot_be_changed_in_place_by_a_followed_tensor(w, y):
+    with pytest.raises(TypeError, match="write `a = a \\+ t`"):
+        gradient_of(lambda w: operator.isub(y.copy(), w), w)
+
+
+def stored(w):
+    array = np.zeros(2)
+    array[0] = w[0]
+    return array
+
+
+@pytest.mark.parametrize("lossy", [stored, lambda w: (pl.Series([5.0]) * w[0]).sum()])
+def test_a_number_that_the_user_did_not_ask_for_warns(w, lossy):
+    with pytest.warns(UserWarning, match="no gradient flows") as caught:
+        gradient_of(lossy, w)
+    assert {each.filename for each in caught} == {__file__}

@@ -155,17 +155,28 @@ def test_a_missing_string_that_is_a_string_is_that_string():
     assert as_tensor(words) == [b"a", b"n/a"]
 
 
-def test_no_class_speaks_of_signatures():
-    table = MutableHashTable(str, int, 0)
-    for call in (
-        lambda: table[[1]],
-        lambda: table.insert(["a"], ["b"]),
-        lambda: StaticHashTable(KeyValueTensorInitializer([1.5], [1], int), 0),
-        lambda: Vocabulary(str).keys([0.5]),
-        lambda: mk.eval_shape(table.lookup, mk.TensorSpec([1], mk.int32)),
-    ):
-        with pytest.raises(InvalidArgumentError, match=r"but the table holds|does not convert"):
-            call()
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: MutableHashTable(str, int, 0)[[1]], "keys are int64, but the table holds str"),
+        (lambda: KeyValueTensorInitializer([1.5], [1], int), "keys is float64, which does not"),
+        (lambda: Vocabulary(str).keys([0.5]), "ids is float64, which does not convert to int64"),
+        (lambda: mk.eval_shape(Vocabulary(str).add, mk.TensorSpec([], int)), "the table holds str"),
+        (lambda: MutableHashTable(int, str, "").accumulate(1, "a"), "accumulate cannot be str"),
+        (lambda: MutableHashTable(complex, int, 0), "Keys cannot be complex128; use one of bool"),
+        (lambda: Vocabulary(complex), "Keys cannot be complex128"),
+        (lambda: mk.lookup.StaticVocabularyTable({0.5: 1}, 1), "buckets cannot be float64"),
+        (lambda: mk.lookup.StaticVocabularyTable({1: 0.5}, 1), "Ids cannot be float64"),
+        (
+            lambda: mk.Embedding(1, dtype="float16", optimizer=mk.optimizers.SGD()),
+            "Rows cannot be float16; use one of float32, float64$",
+        ),
+        (lambda: mk.sparse.SparseTensor([[0.5]], [1], [3]), "indices must be int64, not float32"),
+    ],
+)
+def test_classes_name_a_wrong_dtype_in_the_users_words(call, words):
+    with pytest.raises(InvalidArgumentError, match=words):
+        call()
 
 
 @pytest.mark.parametrize(

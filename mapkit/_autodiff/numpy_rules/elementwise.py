@@ -95,6 +95,7 @@ GRADIENTS: dict[np.ufunc, tuple[Callable[..., Any], ...]] = {
     np.cos: (lambda g, r, x: -g * np.sin(x),),
 }
 GRADIENTS[np.minimum] = GRADIENTS[np.maximum]
+_COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 _REAL_LINEAR = (np.add, np.subtract, np.negative, np.positive)
 
 
@@ -110,6 +111,10 @@ def apply(ufunc: np.ufunc, *given: Any) -> Any:
                 return adopt(np.full(given[1 - position].shape, ufunc is np.not_equal))
             if not (isinstance(operand, _OPERANDS) or hasattr(operand, "__array__")):
                 return NotImplemented
+            is_pandas = hasattr(operand, "__pandas_priority__")
+            if is_pandas and ufunc in _COMPARISONS and any(map(is_recorded, given)):
+                # pandas deferred to us, but takes only its own booleans for a mask.
+                return ufunc(*(x.numpy() if isinstance(x, Tensor) else x for x in given))
             operand = operands[position] = as_operand(operand)
         arrays[position] = operand._array
         has_objects |= type(operand.dtype) is dtypes.OpaqueDType

@@ -132,7 +132,7 @@ cdef class Tensor:
     @property
     def __pandas_priority__(self):
         """Make pandas' operators defer to this tensor, but only while a tape is watching it."""
-        return 5000 if recording and operators.is_recorded(self) else None  # a DataFrame has 4000
+        return operators.pandas_priority(self) if recording else None
 
     def __dlpack__(self, *, copy=None, **options):
         if copy is False:
@@ -156,6 +156,8 @@ cdef class Tensor:
         return int(scalar(self))
 
     def __float__(self):
+        if recording:
+            operators.check_number(self)
         return float(scalar(self))
 
     def __complex__(self):
