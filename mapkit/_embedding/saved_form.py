@@ -39,7 +39,7 @@ def restore_optimizer(description: dict[str, Any]) -> optimizers._Optimizer:
 def saved_arrays(state: State) -> list[SavedArray]:
     settings, dim = state.settings, state.count("dim")
     key_dtype, dtype = (attrs.read_dtype(settings[name], name) for name in ("key_dtype", "dtype"))
-    moments = int(RULES[_OPTIMIZERS[settings["optimizer"]["class"]]._name.encode()])
+    moments = RULES[_OPTIMIZERS[settings["optimizer"]["class"]]._name.encode()].moments
     ordered = 0 if settings["max_size"] is None else state.count("size")
     counters = 0 if settings["min_count"] == 1 else state.count("counters")
     return [

@@ -6,15 +6,13 @@ import numpy as np
 
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.violations import Violation
-from mapkit._native.embedding.row_math import Rule
+from mapkit._native.embedding.row_math import RULES as RULES
 from mapkit._native.embedding.rows import EmbeddingRows
 from mapkit._native.text.strings import Strings, concatenate
 from mapkit._stores.key_codec import KeyCodec
 from mapkit._stores.local import count_keys, distinct
 from mapkit._stores.protocols import Keys, RowStore
 from mapkit._stores.table import Table
-
-RULES = {b"sgd": Rule.SGD, b"adagrad": Rule.ADAGRAD, b"adam": Rule.ADAM}
 
 
 class Rows(EmbeddingRows):
@@ -35,12 +33,6 @@ class Rows(EmbeddingRows):
         else:
             keys = keys.view(np.uint8).reshape(-1, self.key_bytes).copy()
         return keys, self.split(rows)[0].copy(), None
-
-    def split(self, rows: Array) -> tuple[Array, Array]:
-        """Views of the weights and of the moments, in the bytes of whole rows."""
-        matrix = rows.reshape(-1, self.row_bytes).view(self.dtype)
-        moments = matrix[:, self.dim : self.dim * (1 + self.rule)]
-        return matrix[:, : self.dim], moments.reshape(len(matrix), self.rule, self.dim)
 
 
 class EmbeddingTable(Table):
@@ -64,6 +56,6 @@ def new_rows(
     max_size: int = -1,
     counters: int = 0,
 ) -> Rows:
-    """Takes the attrs of AnonymousEmbedding. By default, a row holds its weights alone."""
+    """Make a store from AnonymousEmbedding's attrs. By default, a row holds only its weights."""
     drawing, bounds = (init_std, seed % 2**64), (min_count, max(max_size, 0), counters)
-    return Rows(KeyCodec(key_dtype, ()).key_bytes, dtype, dim, RULES[optimizer], *drawing, *bounds)
+    return Rows(KeyCodec(key_dtype, ()).key_bytes, dtype, dim, optimizer, *drawing, *bounds)

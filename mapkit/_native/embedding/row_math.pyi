@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from mapkit._base.dtypes import Array
 
@@ -9,10 +9,11 @@ class Mode(IntEnum):
     MEAN = 1
     SQRTN = 2
 
-class Rule(IntEnum):
-    SGD = 0
-    ADAGRAD = 1
-    ADAM = 2
+class Optimizer(NamedTuple):
+    rule: int
+    moments: int
+
+RULES: dict[bytes, Optimizer]
 
 def merge_gradients(
     ids: Array,

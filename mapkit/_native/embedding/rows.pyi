@@ -9,7 +9,6 @@ from mapkit._native.text.strings import Strings
 class EmbeddingRows(KeySet):
     dtype: np.dtype[Any]
     dim: int
-    rule: int
     max_size: int
     steps: int
     def __new__(
@@ -17,7 +16,7 @@ class EmbeddingRows(KeySet):
         key_bytes: int,
         dtype: np.dtype[Any],
         dim: int,
-        rule: int,
+        optimizer: bytes,
         deviation: float,
         seed: int,
         min_count: int,
@@ -26,6 +25,7 @@ class EmbeddingRows(KeySet):
     ) -> Self: ...
     @property
     def row_bytes(self) -> int: ...
+    def split(self, rows: Array) -> tuple[Array, Array]: ...
     def find(self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...]) -> Array: ...
     def read_rows(
         self, keys: Array | Strings, defaults: Array, shape: tuple[int, ...], admit: bool

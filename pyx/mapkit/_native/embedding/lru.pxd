@@ -1,36 +1,38 @@
-"""The order in which rows were last used: a list, linked through the end of each row."""
+"""The order in which rows were last used, as a doubly linked list whose links are in the rows."""
 
 from libc.stdint cimport uint32_t
 
-from mapkit._native.table.engine cimport Engine
+from mapkit._native.embedding.row_layout cimport Links, RowLayout
+from mapkit._native.support.memory cimport Block
 from mapkit._native.table.index cimport NO_ROW
 
 
-cdef struct Links:
-    uint32_t older
-    uint32_t newer
+cdef struct Lru:
+    const Block* rows
+    RowLayout layout
+    Links ends  # NO_ROW's links, which close the ring: `newer` is the least recently used row
 
 
-cdef inline Links* links_at(const Engine* engine, Links* ends, uint32_t row) noexcept nogil:
-    """The list is a ring through `ends`, which stands for NO_ROW: its `newer` is the oldest row."""
+cdef inline Links* links_at(Lru* lru, uint32_t row) noexcept nogil:
     if row == NO_ROW:
-        return ends
-    return <Links*>(engine.values.data + (<size_t>row + 1) * engine.row_bytes) - 1
+        return &lru.ends
+    return <Links*>(lru.rows.data + row * lru.layout.row_bytes + lru.layout.links_offset)
 
 
-cdef inline void unlink(const Engine* engine, Links* ends, uint32_t row) noexcept nogil:
-    cdef Links links = links_at(engine, ends, row)[0]
-    links_at(engine, ends, links.older).newer = links.newer
-    links_at(engine, ends, links.newer).older = links.older
+cdef inline void unlink(Lru* lru, uint32_t row) noexcept nogil:
+    cdef Links links = links_at(lru, row)[0]
+    links_at(lru, links.older).newer = links.newer
+    links_at(lru, links.newer).older = links.older
 
 
-cdef inline void relink(const Engine* engine, Links* ends, uint32_t row) noexcept nogil:
+cdef inline void relink(Lru* lru, uint32_t row) noexcept nogil:
     """Point the neighbours of a row at it, after it has moved."""
-    cdef Links links = links_at(engine, ends, row)[0]
-    links_at(engine, ends, links.older).newer = row
-    links_at(engine, ends, links.newer).older = row
+    cdef Links links = links_at(lru, row)[0]
+    links_at(lru, links.older).newer = row
+    links_at(lru, links.newer).older = row
 
 
-cdef inline void append(const Engine* engine, Links* ends, uint32_t row) noexcept nogil:
-    links_at(engine, ends, row)[0] = Links(ends.older, NO_ROW)
-    relink(engine, ends, row)
+cdef inline void append(Lru* lru, uint32_t row) noexcept nogil:
+    """Make a row that is not in the list the most recently used."""
+    links_at(lru, row)[0] = Links(lru.ends.older, NO_ROW)
+    relink(lru, row)

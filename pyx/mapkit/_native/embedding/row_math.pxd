@@ -1,11 +1,11 @@
 from libc.stdint cimport int64_t, uint32_t
 
+from mapkit._native.embedding.row_layout cimport RowLayout
 
-cdef struct Matrix:  # rows of `dim` float32 or float64 numbers
+
+cdef struct Matrix:
     char* data
-    size_t stride
-    size_t dim
-    bint is_double
+    RowLayout layout
 
 
 cpdef enum Mode:
@@ -15,14 +15,14 @@ cpdef enum Mode:
 
 
 cdef struct Bags:
-    const int64_t* splits  # count + 1 of them, from 0 and never falling
+    const int64_t* splits  # count + 1 of them, ascending from 0
     size_t count
     const char* weights
     size_t weight_step  # 0 if one weight serves every key, or else 1
     Mode mode
 
 
-cpdef enum Rule:  # each one's number is that of its moments
+cdef enum Rule:
     SGD
     ADAGRAD
     ADAM
@@ -34,10 +34,14 @@ cdef struct Update:
     double eps
     double beta1
     double beta2
-    double kept  # the share of a weight that decay leaves
+    double kept  # the fraction of a weight that is left after weight decay
 
 
-cdef object read_bags(Bags* bags, splits, weights, Mode mode, size_t keys, bint is_double)
+cdef inline char* row_at(Matrix table, size_t row) noexcept nogil:
+    return table.data + row * table.layout.row_bytes
+
+
+cdef object read_bags(Bags* bags, splits, weights, Mode mode, size_t keys, RowLayout layout)
 cdef void copy_rows(
     Matrix table, const uint32_t* rows, size_t count, const char* defaults, size_t default_step,
     char* out,

@@ -1,8 +1,8 @@
 """The loop of SparseSliceGrad: one walk over both index lists, in order.
 
-To share that walk, each chunk of the input guesses where in the output it starts, by a binary
-search that is right when the indices are sorted. A chunk whose guess is not where the one before
-it ended is walked again, so the result is that of the plain walk for any input.
+To split that walk over threads, each chunk of the input guesses where in the output it starts, by
+a binary search that is right when the indices are sorted. A chunk is walked again if its guess is
+not where the previous chunk ended, so for any input the result is that of a single walk.
 """
 
 cimport numpy as cnp
@@ -116,7 +116,7 @@ def spread_gradient(
     cnp.ndarray gradients not None, cnp.ndarray input_indices not None, cnp.ndarray start not None,
     cnp.ndarray output_indices not None,
 ):
-    """Give each input row the gradient of its output row, or zero. Also counts the rows used."""
+    """Give each input row the gradient of its output row, or zero. Also count the rows used."""
     input_indices = coordinates(input_indices, 2)
     output_indices = coordinates(output_indices, 2)
     cdef size_t count = input_indices.shape[0], rank = input_indices.shape[1]

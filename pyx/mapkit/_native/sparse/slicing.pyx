@@ -27,8 +27,10 @@ cdef struct Slice:
     const uint64_t* shape
     const uint64_t* start
     const uint64_t* extent
-    uint64_t* kept  # one bit an entry
-    int64_t* tallies  # for each chunk: its kept entries or -1 for a bad index, then its offset
+    uint64_t* kept  # a bitmap of the entries that are in the window
+    # For each chunk, `mark` writes how many entries it keeps, or -1 if it has a bad index.
+    # Before copying, each count is replaced by the chunk's offset in the output.
+    int64_t* tallies
     uint64_t* out_indices
     char* out_values
 

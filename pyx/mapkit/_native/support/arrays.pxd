@@ -1,4 +1,4 @@
-"""NumPy's C API at the per-call boundary, where memoryviews would cost a microsecond."""
+"""Array helpers on NumPy's C API. Cython's memoryviews would add a microsecond to each call."""
 
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
@@ -14,7 +14,7 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef inline cnp.ndarray allocate_array(cnp.dtype dtype, int rank, const cnp.npy_intp* dimensions):
     """An unfilled array; the items of an object array are NULL. Runs no Python code."""
-    Py_INCREF(dtype)  # the call steals it
+    Py_INCREF(dtype)  # PyArray_NewFromDescr steals a reference
     return PyArray_NewFromDescr(cnp.ndarray, dtype, rank, dimensions, NULL, NULL, 0, NULL)
 
 

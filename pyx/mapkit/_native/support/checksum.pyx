@@ -110,13 +110,13 @@ cdef void* scan_pieces(void* argument) noexcept nogil:
 cdef class BackgroundChecksum:
     """Checksums a range of a file on a native thread, which takes no lock and needs no GIL.
 
-    It promises no progress: the caller does what is left, and so also meets any error in reading.
+    The thread may stop anywhere. The caller checksums the rest, and so sees any read error itself.
     """
 
     cdef Scan scan
     cdef bytearray buffer
     cdef pthread_t thread
-    cdef pid_t process  # the one that has the thread, which a forked child does not
+    cdef pid_t process  # the process that started the thread; a forked child must not join it
 
     def __cinit__(self, int descriptor, off_t offset, size_t size):
         cdef sigset_t everything, previous
@@ -124,7 +124,7 @@ cdef class BackgroundChecksum:
             return
         self.buffer = bytearray(64 + PIECE)
         self.scan = Scan(descriptor, offset, size, 0, self.buffer, 0)
-        # The thread inherits a full mask, so signals go to threads that Python knows.
+        # The thread starts with all signals blocked, so that signals reach Python's threads.
         sigfillset(&everything)
         pthread_sigmask(SIG_SETMASK, &everything, &previous)
         if pthread_create(&self.thread, NULL, scan_pieces, &self.scan) == 0:

@@ -13,7 +13,7 @@ cdef struct Lock:  # starts as all zeros, and `prepare` sets it up
     size_t readers
     size_t python_readers  # those of the readers that need the GIL to finish
     bint has_writer
-    size_t generation
+    size_t generation  # differs from the process's after a fork, and before the first use
 
 
 cdef void prepare(Lock* lock) noexcept

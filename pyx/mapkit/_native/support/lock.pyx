@@ -9,9 +9,9 @@ takes the GIL, and no Python code runs under a lock.
 Some readers need the GIL, to make arrays or take references. Once the interpreter is exiting, a
 daemon thread never gets the GIL again, so the exiting thread ends such reads on their behalf.
 
-Writers also pass through one process-wide gate, which fork closes, so a child never sees half an
-update. The threads that held locks do not exist in the child; each lock is made anew there on first
-use, when its generation is found to be stale.
+Writers also hold one process-wide lock, the gate, for reading. Fork takes it for writing, so a
+child never sees half an update. The threads that held locks do not exist in the child, so each lock
+is reset there on first use, when its generation is found to be stale.
 """
 
 from libc.string cimport memset
@@ -113,7 +113,7 @@ cdef void end_read(Lock* lock) noexcept nogil:
 
 
 cdef void begin_python_read(Lock* lock) noexcept:
-    """Begin a read that goes on with the GIL."""
+    """Begin a read during which the caller holds the GIL. End it with `end_python_read`."""
     if try_read(lock):
         continue_in_python(lock)
         return
@@ -137,7 +137,8 @@ cdef void end_python_read(Lock* lock) noexcept:
 
 
 cdef void begin_write(Lock* lock) noexcept nogil:
-    # In this order: a reader may need the GIL to finish, and fork holds the GIL at the gate.
+    # The gate comes second. Fork holds the GIL while it waits for the gate, and a reader may need
+    # the GIL to finish, so waiting for readers while holding the gate could deadlock.
     enter(lock, True)
     begin_read(&gate)
 

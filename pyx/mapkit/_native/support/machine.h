@@ -1,4 +1,4 @@
-/* What Cython cannot spell: compiler built-ins and calls that only some systems have. */
+/* What Cython cannot express: compiler built-ins and calls that only some systems have. */
 #ifndef MAPKIT_MACHINE_H
 #define MAPKIT_MACHINE_H
 
@@ -12,11 +12,11 @@
 
 #define mk_lowest_bit(bits) __builtin_ctzll(bits)
 #define mk_atomic_add(counter, amount) __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED)
-#define mk_count_holders(counter, change) __atomic_add_fetch(counter, change, __ATOMIC_ACQ_REL)
+#define mk_add_to_refcount(counter, change) __atomic_add_fetch(counter, change, __ATOMIC_ACQ_REL)
 
 static inline void mk_prefetch(const void *address) {
     __builtin_prefetch(address);
-    __asm__ volatile(""); /* or gcc deletes a loop that only prefetches, as having no effect */
+    __asm__ volatile(""); /* stops gcc from deleting a loop that only prefetches */
 }
 
 static inline uint64_t mk_multiply_high(uint64_t a, uint64_t b) {
@@ -24,12 +24,12 @@ static inline uint64_t mk_multiply_high(uint64_t a, uint64_t b) {
 }
 
 static inline uint64_t mk_multiply_fold(uint64_t a, uint64_t b) {
-    return a * b ^ mk_multiply_high(a, b); /* gcc moves one wide product through the stack */
+    return a * b ^ mk_multiply_high(a, b); /* gcc would spill a single 128-bit product */
 }
 
 /* A choice without a branch, for conditions that cannot be predicted. */
 static inline const char *mk_select(int condition, const char *if_true, const char *if_false) {
-    __asm__("" : "+r"(if_true), "+r"(if_false)); /* or the compiler computes each in a branch */
+    __asm__("" : "+r"(if_true), "+r"(if_false)); /* stops the compiler from adding a branch */
     return condition ? if_true : if_false;
 }
 
@@ -39,7 +39,7 @@ static inline uint64_t mk_load_word(const char *address) {
     return word;
 }
 
-/* memcpy for text, which is mostly short: moves that may overlap cost less than a call. */
+/* memcpy for text, which is mostly short: a few overlapping moves cost less than a call. */
 static inline void mk_copy_bytes(char *target, const char *source, size_t length) {
     if (length > 16) {
         memcpy(target, source, length);
@@ -47,7 +47,7 @@ static inline void mk_copy_bytes(char *target, const char *source, size_t length
         size_t half = length >> 3 << 2; /* 0, 4 or 8 */
         size_t places[4] = {0, half, length - 4 - half, length - 4};
         uint32_t parts[4];
-        for (int k = 0; k < 4; k++) /* all the loads first, or each waits for a store's address */
+        for (int k = 0; k < 4; k++) /* load everything first, so that no load waits on a store */
             memcpy(parts + k, source + places[k], 4);
         for (int k = 0; k < 4; k++)
             memcpy(target + places[k], parts + k, 4);
@@ -96,7 +96,8 @@ static inline void mk_reveal(const char *start, size_t size) {
 #define MK_VECTOR
 #endif
 
-/* Compiles a task and all that it calls once more, with vector instructions. `task_form` chooses. */
+/* Compiles a second copy of a task, and of all that it calls, with vector instructions.
+ * `<task>_form(uses_vectors)` returns one copy or the other. */
 #define MK_WITH_VECTOR_FORM(task)                                                                 \
     static void task(void *, size_t, size_t);                                                     \
     MK_VECTOR __attribute__((flatten)) static void task##_vector(void *context, size_t start,     \

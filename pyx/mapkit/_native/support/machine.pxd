@@ -5,7 +5,7 @@ cdef extern from "machine.h" nogil:
     void prefetch "mk_prefetch"(const void* address)
     int lowest_bit "mk_lowest_bit"(uint64_t bits)
     int64_t atomic_add "mk_atomic_add"(int64_t* counter, int64_t amount)  # gives the old value
-    int64_t count_holders "mk_count_holders"(int64_t* counter, int64_t change)  # the new value
+    int64_t add_to_refcount "mk_add_to_refcount"(int64_t* counter, int64_t change)  # the new value
     uint64_t multiply_high "mk_multiply_high"(uint64_t a, uint64_t b)
     uint64_t multiply_fold "mk_multiply_fold"(uint64_t a, uint64_t b)
     const char* select "mk_select"(bint condition, const char* if_true, const char* if_false)

@@ -12,7 +12,9 @@ from libc.string cimport memcpy, memset
 from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.stdlib cimport posix_memalign
 
-from mapkit._native.support.machine cimport CAN_REMAP, advise_huge_pages, atomic_add, hide, remap, reveal
+from mapkit._native.support.machine cimport (
+    CAN_REMAP, advise_huge_pages, atomic_add, hide, remap, reveal,
+)
 from mapkit._native.support.threads cimport run_in_chunks
 
 cnp.import_array()
@@ -54,10 +56,10 @@ def allocated_bytes():
 
 
 def fail_allocation(after, lasting=False, arrays=False):
-    """Test hook: let `after` allocations succeed, then fail one, or all. None disarms it.
+    """Test hook: let `after` allocations succeed, then fail the next, or with `lasting` all others.
 
-    With `arrays`, those that NumPy makes in this thread count too. Gives whether one has failed
-    since the last call.
+    `after=None` turns this off. With `arrays`, NumPy's allocations in this thread count too.
+    Returns whether an allocation was made to fail since the last call.
     """
     global allocations_before_fault, fault_is_armed, fault_lasts
     cdef bint has_failed = fault_is_armed and allocations_before_fault < 0
@@ -130,7 +132,7 @@ cdef bint grow(Block* block, size_t size) noexcept nogil:
     if is_refused(size):
         return False
     cdef size_t spare = block.capacity // 2
-    if CAN_REMAP:  # then growing costs little, and a large block need not hold much in hand
+    if CAN_REMAP:  # growing is then cheap, so a large block needs little spare room
         spare = min(spare, max(<size_t>4 * HUGE_PAGE, block.capacity // 256))
     cdef size_t capacity = rounded(max(size, block.capacity + spare))
     reveal(block.data, block.capacity)

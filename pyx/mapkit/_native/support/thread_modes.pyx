@@ -1,6 +1,7 @@
 """The modes that a thread can be in, such as recording on a tape or inferring shapes.
 
-Each mode has a list, which is empty unless some thread is in it. So an op pays one test for each.
+Each mode has a list, which is empty unless some thread is in that mode. So an op can rule a mode
+out with one cheap test.
 """
 
 from cpython.pythread cimport PyThread_get_thread_ident

@@ -45,12 +45,56 @@ cdef size_t thread_count = 1
 
 
 def get_num_threads():
-    """The most threads that one call uses."""
+    """Return the largest number of threads that one mapkit call may use.
+
+    Returns
+    -------
+    int
+        The limit for this process. It starts as the environment variable ``MAPKIT_NUM_THREADS``
+        or, if that is not set, as the number of usable CPUs, up to 8.
+
+    See Also
+    --------
+    set_num_threads : Change the limit.
+
+    Examples
+    --------
+    >>> mk.get_num_threads() >= 1
+    True
+    """
     return thread_count
 
 
 def set_num_threads(count):
-    """Set the most threads that one call uses. Results never depend on it."""
+    """Set the largest number of threads that one mapkit call may use.
+
+    The limit holds for the whole process. Only large batches are split over threads, and results
+    never depend on how many there are.
+
+    Parameters
+    ----------
+    count : int
+        The new limit, from 1 to 256. With 1, all work is done on the calling thread.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `count` is outside that range.
+    TypeError
+        If `count` is not an integer.
+
+    See Also
+    --------
+    get_num_threads : Read the limit.
+
+    Examples
+    --------
+    >>> previous = mk.get_num_threads()
+    >>> mk.set_num_threads(2)
+    >>> mk.get_num_threads()
+    2
+    >>> mk.set_num_threads(previous)
+    """
     global thread_count
     if not 1 <= operator.index(count) <= MOST_THREADS:
         raise InvalidArgumentError(f"The thread count must be 1 to {MOST_THREADS}, got {count}")
@@ -74,7 +118,7 @@ cdef void run_in_chunks(Task task, void* context, size_t count, size_t chunk) no
     cdef size_t wanted = min(thread_count, count // (chunk * CHUNKS_PER_THREAD))
     cdef size_t started = 0, i
     if wanted > 1:
-        # Helpers inherit a full mask, so signals go to threads that Python knows.
+        # The new threads start with all signals blocked, so that signals reach Python's threads.
         sigfillset(&everything)
         pthread_sigmask(SIG_SETMASK, &everything, &previous)
         while started + 1 < wanted and pthread_create(&helpers[started], NULL, work, &job) == 0:

@@ -78,7 +78,7 @@ static inline unsigned mk_match_portable(const mk_bucket *bucket, uint64_t code)
             memcpy(rows + i, (const char *)bucket + offsetof(mk_bucket, rows) + 4 * slot, 4);     \
             unsettled[i] = matches;                                                               \
         })                                                                                        \
-        for (i = 0; i < count; i++) { /* apart, since this loop vectorises */                     \
+        for (i = 0; i < count; i++) { /* separate, so that it vectorises */                       \
             uint32_t missed = -(uint32_t)(unsettled[i] == 0);                                     \
             unsettled[i] = (missed & rows[i]) > UINT16_MAX;                                       \
             rows[i] |= missed;                                                                    \
@@ -94,7 +94,7 @@ static inline unsigned mk_match_portable(const mk_bucket *bucket, uint64_t code)
         MK_FOR_EACH_HOME(buckets, codes, count, {                                                 \
             unsigned matches = mk_match_##variant(bucket, code);                                  \
             uint32_t row = size;                                                                  \
-            /* A bucket that has arrived shows whether its key will need the next one too. */     \
+            /* A bucket already in cache shows whether to prefetch the one after it too. */       \
             const mk_bucket *soon = homes[(i + MK_LOOKAHEAD / 2) % MK_LOOKAHEAD];                 \
             if (i + MK_LOOKAHEAD / 2 < count)                                                     \
                 mk_prefetch(soon + mk_is_crowded(soon));                                          \

@@ -5,18 +5,18 @@ from mapkit._native.table.engine cimport Engine
 from mapkit._native.support.memory cimport Block
 
 
-cdef struct Shared:
-    Block own  # the memory of this struct
-    int64_t holders  # each Loan, and the engine until it changes
-    Engine left_behind  # empty until then
+cdef struct SharedMemory:
+    Block block  # the allocation that holds this struct
+    int64_t references  # one for each ViewOwner, and one for the engine until it changes
+    Engine old_engine  # the memory that the views keep after that change; empty before it
 
 
 @cython.final
 @cython.no_gc
-cdef class Loan:
-    cdef Shared* shared
-    cdef object lender
+cdef class ViewOwner:
+    cdef SharedMemory* shared
+    cdef object table
 
 
-cdef Loan lend(Shared** shared, lender)
-cdef bint reclaim(Shared** shared, Engine* engine) noexcept nogil
+cdef ViewOwner share_memory(SharedMemory** shared, table)
+cdef bint unshare_memory(SharedMemory** shared, Engine* engine) noexcept nogil

@@ -1,6 +1,7 @@
 """Lets arrays view an engine's memory, so that saving copies nothing.
 
-A change while such views live first moves the engine to a copy, and leaves them the old memory.
+If the table changes while such views exist, the engine first moves to a copy of its memory, and
+the views keep the original.
 """
 
 cimport cython
@@ -8,39 +9,39 @@ from libc.string cimport memcpy
 
 from mapkit._native.table.engine cimport release_engine
 from mapkit._native.table.index cimport Bucket
-from mapkit._native.support.machine cimport count_holders
+from mapkit._native.support.machine cimport add_to_refcount
 from mapkit._native.support.memory cimport Block, allocate_zeros, release, reserve
 
 
 @cython.final
 @cython.no_gc
-cdef class Loan:
-    """The base of the arrays that view the memory."""
+cdef class ViewOwner:
+    """The `base` of the arrays that view an engine's memory. It keeps that memory alive."""
 
     def __dealloc__(self):
         if self.shared != NULL:
-            let_go(self.shared)
+            drop_reference(self.shared)
 
 
-cdef void let_go(Shared* shared) noexcept nogil:
-    cdef Block own = shared.own
-    if count_holders(&shared.holders, -1) == 0:
-        release_engine(&shared.left_behind)
-        release(&own)
+cdef void drop_reference(SharedMemory* shared) noexcept nogil:
+    cdef Block block = shared.block
+    if add_to_refcount(&shared.references, -1) == 0:
+        release_engine(&shared.old_engine)
+        release(&block)
 
 
-cdef Loan lend(Shared** shared, lender):
-    """Call with the GIL and the read lock."""
-    cdef Loan loan = Loan.__new__(Loan)
-    cdef Block own = Block(NULL, 0)
+cdef ViewOwner share_memory(SharedMemory** shared, table):
+    """Return an owner for new views of the table's memory. Call with the GIL and the read lock."""
+    cdef ViewOwner owner = ViewOwner.__new__(ViewOwner)
+    cdef Block block = Block(NULL, 0)
     if shared[0] == NULL:
-        if not allocate_zeros(&own, sizeof(Shared)):
+        if not allocate_zeros(&block, sizeof(SharedMemory)):
             raise MemoryError
-        shared[0] = <Shared*>own.data
-        shared[0].own, shared[0].holders = own, 1
-    count_holders(&shared[0].holders, 1)
-    loan.shared, loan.lender = shared[0], lender
-    return loan
+        shared[0] = <SharedMemory*>block.data
+        shared[0].block, shared[0].references = block, 1
+    add_to_refcount(&shared[0].references, 1)
+    owner.shared, owner.table = shared[0], table
+    return owner
 
 
 cdef bint copy_block(Block* target, const Block* source, size_t used) noexcept nogil:
@@ -51,13 +52,16 @@ cdef bint copy_block(Block* target, const Block* source, size_t used) noexcept n
     return True
 
 
-cdef bint reclaim(Shared** shared, Engine* engine) noexcept nogil:
-    """Call with the write lock, before a change. False if there is no memory for the copy."""
+cdef bint unshare_memory(SharedMemory** shared, Engine* engine) noexcept nogil:
+    """Move the engine to a copy if views share its memory. Returns False if the copy fails.
+
+    Call with the write lock, before any change.
+    """
     if shared[0] == NULL:
         return True
     cdef Engine copy = engine[0]
     cdef size_t index_bytes = sizeof(Bucket) * (copy.index.buckets.count + 1)
-    if count_holders(&shared[0].holders, 0) > 1:
+    if add_to_refcount(&shared[0].references, 0) > 1:
         copy.index.block = copy.keys.rows = copy.keys.arena = copy.values = Block(NULL, 0)
         if not (
             copy_block(&copy.index.block, &engine.index.block, index_bytes)
@@ -68,7 +72,7 @@ cdef bint reclaim(Shared** shared, Engine* engine) noexcept nogil:
             release_engine(&copy)
             return False
         copy.index.buckets.first = <Bucket*>copy.index.block.data + 1
-        shared[0].left_behind, engine[0] = engine[0], copy
-    let_go(shared[0])
+        shared[0].old_engine, engine[0] = engine[0], copy
+    drop_reference(shared[0])
     shared[0] = NULL
     return True

@@ -15,7 +15,7 @@ cdef struct Engine:
     uint64_t lowest_value
 
 
-cdef struct Mark:  # an engine's extent, for a call that fails to go back to
+cdef struct Savepoint:  # an engine's sizes, which `roll_back` restores when a call fails
     size_t size
     size_t arena_used
     size_t value_room
@@ -29,7 +29,7 @@ cdef enum Outcome:
     TOO_MANY_ENTRIES
 
 
-cdef enum Answer:  # what a find gives for each key
+cdef enum Answer:  # what a lookup returns for each key
     VALUE  # its row of values, or a default
     NUMBER  # its row number as an int64, or a default
     PRESENCE  # a bool
@@ -45,14 +45,14 @@ cdef struct Lookup:
     char* out
 
 
-cdef inline Mark mark_of(const Engine* engine) noexcept nogil:
-    return Mark(
+cdef inline Savepoint savepoint_of(const Engine* engine) noexcept nogil:
+    return Savepoint(
         engine.size, engine.keys.arena_used, engine.values.capacity, engine.keys.rows.capacity,
         engine.keys.arena.capacity,
     )
 
 
-cdef void roll_back(Engine* engine, Mark mark) noexcept nogil
+cdef void roll_back(Engine* engine, Savepoint savepoint) noexcept nogil
 cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil
 cdef void find_block(
     const Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows

@@ -16,7 +16,7 @@ from mapkit._native.table.keys cimport (
 )
 from mapkit._native.support.machine cimport prefetch
 from mapkit._native.support.memory cimport release, reserve, trim
-from mapkit._native.table.rows cimport gather, number
+from mapkit._native.table.rows cimport gather, gather_inline
 from mapkit._native.support.threads cimport run_in_chunks
 
 cdef enum:
@@ -25,7 +25,7 @@ cdef enum:
 
 cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil:
     """Make room for `entries` in all. The entries present are unchanged, whatever the outcome."""
-    cdef Mark mark = mark_of(engine)
+    cdef Savepoint savepoint = savepoint_of(engine)
     if entries >= NO_ROW:
         return TOO_MANY_ENTRIES
     if engine.row_bytes > 0 and entries > <size_t>-1 // engine.row_bytes:
@@ -36,18 +36,18 @@ cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_byt
         and reserve_index(&engine.index, entries)
     ):
         return DONE
-    roll_back(engine, mark)
+    roll_back(engine, savepoint)
     return OUT_OF_MEMORY
 
 
-cdef void roll_back(Engine* engine, Mark mark) noexcept nogil:
-    """Drop the keys that were added since, and give back the room that was made for them."""
-    while engine.size > mark.size:
+cdef void roll_back(Engine* engine, Savepoint savepoint) noexcept nogil:
+    """Drop the keys added since the savepoint, and free the room that was made for them."""
+    while engine.size > savepoint.size:
         drop_row(engine, engine.size - 1)
-    engine.keys.arena_used = mark.arena_used
-    trim(&engine.values, mark.value_room)
-    trim(&engine.keys.rows, mark.key_room)
-    trim(&engine.keys.arena, mark.arena_room)
+    engine.keys.arena_used = savepoint.arena_used
+    trim(&engine.values, savepoint.value_room)
+    trim(&engine.keys.rows, savepoint.key_room)
+    trim(&engine.keys.arena, savepoint.arena_room)
 
 
 cdef void release_engine(Engine* engine) noexcept nogil:
@@ -58,7 +58,7 @@ cdef void release_engine(Engine* engine) noexcept nogil:
 
 
 cdef inline uint32_t checked(const Engine* engine, uint32_t row) noexcept nogil:
-    """A mapped index may name any row."""
+    """Treat a row that is out of range as a miss, and note it: a mapped file may be damaged."""
     if row < engine.size or row == NO_ROW:
         return row
     (<Engine*>engine).keys.is_damaged = True
@@ -78,7 +78,10 @@ cdef bint confirm_digests(
     const Engine* engine, const KeyBatch* batch, size_t start, size_t count,
     const uint64_t* codes, uint32_t* rows,
 ) noexcept nogil:
-    """Check the rows that were found by digest, prefetching in steps. False if one was lost."""
+    """Compare the keys that matched only by digest, and search again for those that differ.
+
+    Returns False if one of them turns out to be absent.
+    """
     cdef bint all_found = True
     cdef const KeyStore* keys = &engine.keys
     cdef uint32_t[BLOCK] doubtful
@@ -115,7 +118,7 @@ cdef void find_block(
         encode(&engine.keys, batch, start, count, encoded)
     find_rows(&engine.index.buckets, codes, count, rows)
     if engine.keys.saved.data != NULL and not (
-        engine.has_inline_values and engine.keys.holds_words  # then they are no rows
+        engine.has_inline_values and engine.keys.holds_words  # then `rows` holds values
     ):
         for i in range(count):
             rows[i] = checked(engine, rows[i])
@@ -139,9 +142,9 @@ cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
         elif lookup.answer == ROW:
             memcpy(<uint32_t*>lookup.out + start, rows, count * sizeof(uint32_t))
         elif lookup.answer == NUMBER:
-            number(0, 8, rows, count, defaults, lookup.default_step, lookup.out + start * 8)
+            gather_inline(0, 8, rows, count, defaults, lookup.default_step, lookup.out + start * 8)
         elif engine.has_inline_values:
-            number(
+            gather_inline(
                 engine.lowest_value, width, rows, count, defaults, lookup.default_step,
                 lookup.out + start * width,
             )
@@ -162,9 +165,9 @@ cdef void find_all(const Lookup* lookup) noexcept nogil:
 cdef void add_block(
     Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
 ) noexcept nogil:
-    """Claims rows by code alone, and starts again with care if two keys turn out to share one."""
+    """Add up to BLOCK keys by their codes alone. If two share a code, redo it key by key."""
     cdef uint64_t[BLOCK] codes
-    cdef Mark mark = mark_of(engine)
+    cdef Savepoint savepoint = savepoint_of(engine)
     cdef size_t old_size = engine.size, row = old_size, i
     encode(&engine.keys, batch, start, count, codes)
     engine.size = claim_rows(
@@ -179,7 +182,7 @@ cdef void add_block(
     if engine.size - old_size < count and not confirm_digests(
         engine, batch, start, count, codes, rows
     ):
-        roll_back(engine, mark)
+        roll_back(engine, savepoint)
         for i in range(count):
             rows[i] = add_key(engine, codes[i], key_at(batch, start + i))
 
@@ -202,7 +205,7 @@ cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil:
 
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
     """Give each key's row, adding the new ones with unset values. On failure, none is added."""
-    cdef Mark mark = mark_of(engine)
+    cdef Savepoint savepoint = savepoint_of(engine)
     cdef size_t start = 0, count
     cdef Outcome outcome
     while start < batch.count:
@@ -211,7 +214,7 @@ cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noe
             engine, engine.size + count, key_start(batch, start + count) - key_start(batch, start)
         )
         if outcome != DONE:
-            roll_back(engine, mark)
+            roll_back(engine, savepoint)
             return outcome
         add_block(engine, batch, start, count, rows + start)
         start += count

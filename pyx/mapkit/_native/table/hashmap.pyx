@@ -1,4 +1,4 @@
-"""Keys to rows of values: what every table is."""
+"""The hash map from keys to rows of values that every lookup table is built on."""
 
 cimport cython
 cimport numpy as cnp
@@ -31,7 +31,7 @@ cdef class HashMap(KeySet):
 
     cdef size_t row_length
     cdef cnp.dtype value_dtype
-    cdef size_t changes_under_way  # counted with the GIL, for `visit_values`
+    cdef size_t changes_under_way  # writes in progress, counted under the GIL for `visit_values`
 
     def __cinit__(self, key_bytes, cnp.dtype value_dtype not None, uint32_t row_length):
         self.row_length = row_length
@@ -54,7 +54,7 @@ cdef class HashMap(KeySet):
         return fresh
 
     def seal(self):
-        """Refuse every change from now on, and in return find faster. Nobody else may have it."""
+        """Make the map read-only, which speeds lookups up. No other thread may have it yet."""
         if not (self.is_sealed or self.holds_objects or self.mapped_arrays is not None):
             with nogil:
                 inline_values(&self.engine)
@@ -168,18 +168,18 @@ cdef class HashMap(KeySet):
         release(&references)
         check(outcome)
 
-    cdef cnp.ndarray view_values(self, loan):
-        """Objects are copied, since each needs a reference."""
+    cdef cnp.ndarray view_values(self, owner):
+        """A view of the values, or a copy if they are objects, since each needs a reference."""
         cdef cnp.npy_intp count = self.engine.size * self.row_length
         if not self.holds_objects:
-            return view_memory(self.engine.values.data, self.value_dtype, count, loan)
+            return view_memory(self.engine.values.data, self.value_dtype, count, owner)
         cdef cnp.ndarray values = allocate_array(self.value_dtype, 1, &count)
         memcpy(data_of(values), self.engine.values.data, count * sizeof(PyObject*))
         self.add_references(data_of(values), self.engine.size)
         return values
 
     cdef size_t step_of(self, cnp.ndarray values) noexcept:
-        """Zero for a single row, which serves every key."""
+        """The bytes from one key's row to the next: zero if a single row serves every key."""
         return 0 if <size_t>cnp.PyArray_SIZE(values) == self.row_length else self.engine.row_bytes
 
     cdef cnp.ndarray as_rows(self, cnp.ndarray values, size_t count):
@@ -190,7 +190,7 @@ cdef class HashMap(KeySet):
         return dense(values)
 
     cdef Block room_for_references(self, size_t rows) except *:
-        """Holds the objects that a write displaces, to be dropped once the lock is released."""
+        """Allocate room for the objects that a write replaces, to drop them after unlocking."""
         cdef Block block = Block(NULL, 0)
         if self.holds_objects and not reserve(&block, rows * self.engine.row_bytes):
             raise MemoryError
@@ -206,7 +206,8 @@ cdef class HashMap(KeySet):
 cdef int visit_values(PyObject* table, visitproc visit, void* context) noexcept:
     """Show the garbage collector the maps and lists that are values: they may hold this table.
 
-    A change moves the values without the GIL. Hiding them meanwhile only keeps them alive.
+    A write moves the values without the GIL, so they are skipped while one is in progress. That is
+    safe: it only keeps them alive for longer.
     """
     cdef int status = visit_attributes(table, visit, context)
     if not (<HashMap>table).holds_objects or (<HashMap>table).changes_under_way > 0:

@@ -35,10 +35,10 @@ cdef enum:
 
 cdef struct Index:
     Buckets buckets
-    Block block  # a line that starts with a Preamble, then the buckets
+    Block block  # one cache line that holds a Preamble, and then the buckets
 
 
-cdef struct Preamble:  # what a saved index needs besides its buckets; filled in when it is lent
+cdef struct Preamble:  # what a saved index needs besides its buckets; filled in on export
     uint64_t seed
     uint64_t key_seed
     uint64_t multiplier
@@ -50,7 +50,7 @@ cdef struct Cursor:  # walks the slots that hold one code
     uint64_t code
     size_t home
     size_t bucket
-    unsigned matches  # in this bucket, not yet visited
+    unsigned matches  # a bit for each matching slot of this bucket that is not yet visited
     int slot
 
 
@@ -118,4 +118,4 @@ cdef inline void erase(const Buckets* buckets, const Cursor* cursor) noexcept no
         buckets.first[position].passed -= buckets.first[position].passed != UINT16_MAX
         position = after(buckets, position)
     buckets.first[position].occupied &= ~(1 << cursor.slot)
-    buckets.first[position].codes[cursor.slot] = 0  # or a saved index would still show the key
+    buckets.first[position].codes[cursor.slot] = 0  # so that a saved index omits the key

@@ -5,8 +5,8 @@ and no code is reserved. An entry lives in its home bucket or, if that was full,
 with a free slot. Each bucket counts the entries that passed it by: a search ends at the first
 bucket whose count is zero, and a removal lowers the counts again, so there are no tombstones.
 
-A home is the hash scaled to the number of buckets. Any size works, and growing reads the old
-buckets and writes the new ones in the same order.
+A code's home bucket is its hash scaled to the number of buckets. So any number of buckets works,
+and growing reads the old buckets and writes the new ones in the same order.
 
 Saved indexes are these buckets: a change to them or to the hash needs a new `keyset.INDEX_LAYOUT`.
 """
@@ -52,7 +52,10 @@ def use_vector_probe(enabled):
 
 
 cdef void move_chunk(void* context, size_t start, size_t stop) noexcept nogil:
-    """Move the entries of some old buckets that land in their own share of the new ones."""
+    """Move the entries of a range of old buckets into the matching range of new ones.
+
+    An entry that might land outside it, in another thread's range, is left for `move_entries`.
+    """
     cdef Buckets old = (<Buckets*>context)[0], new = (<Buckets*>context)[1]
     cdef size_t first = start * new.count // old.count, end = stop * new.count // old.count
     cdef size_t position, home
@@ -79,7 +82,7 @@ cdef void move_entries(Buckets old, Buckets new) noexcept nogil:
     cdef size_t position, slot, home
     both[0], both[1] = old, new
     run_in_chunks(move_chunk, both, old.count, BUCKETS_PER_CHUNK)
-    for position in range(old.count):  # the few that cross from one share to another
+    for position in range(old.count):  # the few entries that `move_chunk` left
         bucket = old.first + position
         for slot in range(SLOTS if bucket.occupied else 0):
             if bucket.occupied >> slot & 1:
@@ -91,7 +94,7 @@ cdef bint reserve_index(Index* index, size_t entries) noexcept nogil:
     """Make room for `entries` in all. On failure the index is unchanged."""
     cdef Index larger = index[0]
     cdef size_t count = index.buckets.count
-    # Half full when sized for a known count; otherwise grown at 60%.
+    # The index grows when it would be over 60% full, to a size that is at most half full.
     if count > 0 and entries * 10 <= count * SLOTS * 6:
         return True
     larger.buckets.count = max((4 if count < SMALL else 2) * count, 2 * entries // SLOTS + 1)
@@ -105,7 +108,7 @@ cdef bint reserve_index(Index* index, size_t entries) noexcept nogil:
 
 
 cdef inline uint32_t row_beyond(const Buckets* buckets, uint64_t code, size_t home) noexcept nogil:
-    """For a code that is not in its home bucket."""
+    """Find the row of a code that is known not to be in its home bucket, or NO_ROW."""
     cdef Cursor cursor = Cursor(code, home, home, 0, 0)
     return next_row(buckets, &cursor)
 
@@ -150,7 +153,7 @@ cdef size_t claim_rows(
     const Buckets* buckets, const uint64_t* codes, size_t count, uint32_t* rows,
     uint64_t* words, size_t size,
 ) noexcept nogil:
-    """Give each code's row; new ones get rows from `size` on, and go in `words` by row.
+    """Find each code's row. New codes get rows from `size` on, and are stored in `words[row]`.
 
     Returns the new size. There must be room for `count` more entries.
     """

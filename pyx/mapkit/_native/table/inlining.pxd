@@ -1,9 +1,9 @@
 """Lets the index of a table that will never change hold its values, in place of their rows.
 
-A hit then costs one memory access, not two. A slot has 32 bits, and keeps the value's distance from
-the lowest one. So this serves values of up to eight bytes that, read as integers, lie within 2^32
-of each other: ids, counts, and all narrower dtypes. A key that is no word needs its row to be
-compared, and so gains only where each distance is the row itself, as in a vocabulary.
+A hit then costs one memory access, not two. A slot has 32 bits, and holds the value minus the
+lowest value. So this works for values of up to eight bytes that, read as integers, lie within 2^32
+of each other: ids, counts, and all narrower dtypes. A key that is not a word needs its row number
+for the comparison of keys, so it gains only if that difference equals the row, as in a vocabulary.
 """
 
 from libc.stdint cimport (
@@ -51,17 +51,17 @@ cdef inline void _inline_chunk(void* context, size_t start, size_t stop) noexcep
 
 
 cdef inline void inline_values(Engine* engine) noexcept nogil:
-    """Does nothing if the values do not suit. Afterwards, no slot can be taken for a row."""
+    """Put the values in the index if they fit. Its slots must then not be read as row numbers."""
     cdef const char* values = engine.values.data
     cdef size_t width = engine.row_bytes, size = engine.size, row
     cdef int64_t lowest = INT64_MAX, highest = INT64_MIN
-    cdef uint64_t strays = 0
+    cdef uint64_t mismatches = 0
     if not can_inline(engine) or size == 0:
         return
     cdef uint64_t first = _value_at(values, width, 0)
     for row in range(size):
-        strays |= <uint64_t>_value_at(values, width, row) - row - first
-    if not strays:  # the rows are the distances already
+        mismatches |= <uint64_t>_value_at(values, width, row) - row - first
+    if not mismatches:  # each value is `first` plus its row, so the slots are already right
         engine.has_inline_values, engine.lowest_value = True, first
     elif engine.keys.holds_words:
         for row in range(size):

@@ -6,7 +6,7 @@ from mapkit._native.support.memory cimport Block
 
 cdef enum:
     LENGTH_BITS = 24
-    LONG = (1 << LENGTH_BITS) - 1  # this length or more is written in the word before the key
+    LONG = (1 << LENGTH_BITS) - 1  # a key this long or longer has its length stored just before it
 
 
 cdef struct KeyBatch:
@@ -22,14 +22,14 @@ cdef struct Key:
 
 
 cdef struct KeyStore:
-    bint holds_words
-    Block rows  # a word for each row: the key, or its place in the arena above its length
+    bint holds_words  # whether the keys are "words": 1, 2, 4 or 8 bytes each
+    Block rows  # 64 bits a row: the key itself, or its arena offset << LENGTH_BITS | its length
     Block arena
     size_t arena_used
     size_t arena_live
     uint64_t seed
     uint64_t multiplier
-    KeyBatch saved  # in a mapped file, the keys by row, in place of `rows` and `arena`
+    KeyBatch saved  # a mapped file's keys in row order, used instead of `rows` and `arena`
     bint is_damaged  # a row or an offset of that file was out of bounds
 
 
@@ -59,14 +59,14 @@ cdef inline KeyBatch one_key(const KeyBatch* batch, size_t i) noexcept nogil:
 
 
 cdef inline const void* place_of(const KeyStore* store, size_t row) noexcept nogil:
-    """What `stored_key` reads first."""
+    """The address that `stored_key` reads first, for prefetching."""
     if store.saved.offsets != NULL:
         return store.saved.offsets + row
     return store if store.saved.data != NULL else <const void*>(store.rows.data + 8 * row)
 
 
 cdef inline Key stored_key(const KeyStore* store, size_t row) noexcept nogil:
-    """The key of a row that exists. A word comes with its padding, unless it is mapped."""
+    """The key of a row that exists. A word is padded to 8 bytes, unless it is mapped."""
     cdef size_t start, stop
     cdef uint64_t span
     cdef Key key
@@ -91,7 +91,7 @@ cdef inline bint is_digest(const KeyStore* store, uint64_t code) noexcept nogil:
 
 
 cdef inline bint are_same(Key first, Key second) noexcept nogil:
-    """`second` has a digest, so it has at least eight bytes."""
+    """Compare two keys. `second` must have at least 8 bytes, as any key with a digest does."""
     cdef size_t last = second.length - 8
     if first.length != second.length:
         return False

@@ -43,7 +43,7 @@ cdef inline uint64_t code_of(const KeyStore* store, Key key, const char* buffer_
         if key.length > 0:
             memcpy(&word, key.start, key.length)
         return word | <uint64_t>key.length << 56
-    # Both codes are computed: the lengths of words are too random to branch on.
+    # Both codes are computed: the lengths of real text are too random for branch prediction.
     word = load_word(key.start) & ((<uint64_t>1 << 8 * (key.length & 7)) - 1)
     word |= <uint64_t>key.length << 56
     cdef const char* last_word = key.start + ((key.length - 8) & ~is_short)
@@ -97,7 +97,7 @@ cdef bint reserve_keys(KeyStore* store, size_t rows, size_t more_bytes) noexcept
 
 
 cdef void store_key(KeyStore* store, uint32_t row, Key key) noexcept nogil:
-    """For a key that is no word. There must be room for it."""
+    """Copy a key that is not a word into the arena, which must have room for it."""
     if key.length >= LONG:
         memcpy(store.arena.data + store.arena_used, &key.length, 8)
         store.arena_used += 8
@@ -109,7 +109,7 @@ cdef void store_key(KeyStore* store, uint32_t row, Key key) noexcept nogil:
 
 
 cdef void replace_key(KeyStore* store, uint32_t row, uint32_t last) noexcept nogil:
-    """Drop the key of `row`, and move that of `last` there."""
+    """Drop the key of `row`, and move the key of row `last` into its place."""
     cdef uint64_t* words = <uint64_t*>store.rows.data
     if not store.holds_words:
         store.arena_live -= stored_key(store, row).length

@@ -3,14 +3,14 @@ from libc.stdint cimport uint32_t
 
 from mapkit._native.table.engine cimport Engine, Lookup, Outcome
 from mapkit._native.table.keys cimport KeyBatch
-from mapkit._native.table.copy_on_write cimport Shared
+from mapkit._native.table.copy_on_write cimport SharedMemory
 from mapkit._native.support.lock cimport Lock
 
 
 cdef class KeySet:
     cdef Engine engine
     cdef Lock lock
-    cdef Shared* shared  # NULL unless its memory was lent since the last change
+    cdef SharedMemory* shared  # NULL unless views were made since the last change
     cdef readonly size_t key_bytes
     cdef readonly object source  # the name of the file that is mapped, or None
     cdef object mapped_arrays
@@ -24,9 +24,9 @@ cdef class KeySet:
     cdef void add_references(self, char* rows, size_t count) noexcept
     cdef int check_intact(self) except -1
     cdef object copy_keys(self, const uint32_t* rows, size_t count)
-    cdef object view_keys(self, loan)
-    cdef cnp.ndarray view_index(self, loan)
-    cdef cnp.ndarray view_values(self, loan)
+    cdef object view_keys(self, owner)
+    cdef cnp.ndarray view_index(self, owner)
+    cdef cnp.ndarray view_values(self, owner)
 
 
 cdef int check(Outcome outcome) except -1

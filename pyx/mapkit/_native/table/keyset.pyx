@@ -17,7 +17,7 @@ from mapkit._native.table.engine cimport (
 )
 from mapkit._native.table.index cimport BLOCK, NO_ROW, Bucket, Buckets, Preamble
 from mapkit._native.table.keys cimport Key, key_at, stored_key
-from mapkit._native.table.copy_on_write cimport lend, reclaim
+from mapkit._native.table.copy_on_write cimport share_memory, unshare_memory
 from mapkit._native.support.lock cimport (
     begin_python_read, begin_read, begin_write, continue_in_python, end_python_read, end_read,
     end_write, prepare, try_read,
@@ -31,7 +31,7 @@ from mapkit.errors import DataLossError, FailedPreconditionError
 
 cnp.import_array()
 
-INDEX_LAYOUT = 1  # of the buckets and the hashes; a saved index of another layout is not used
+INDEX_LAYOUT = 1  # the version of the buckets and hashes; a saved index of another is not used
 
 cdef cnp.dtype BYTE = cnp.dtype("uint8"), UINT32 = cnp.dtype("uint32")
 cdef cnp.dtype BOOL = cnp.dtype("bool"), INT64 = cnp.dtype("int64")
@@ -76,7 +76,7 @@ cdef class KeySet:
         check(reserve_entries(&self.engine, 0, 0))
 
     def __dealloc__(self):
-        reclaim(&self.shared, &self.engine)
+        unshare_memory(&self.shared, &self.engine)
         release_engine(&self.engine)
 
     def __len__(self):
@@ -87,7 +87,7 @@ cdef class KeySet:
 
     @property
     def nbytes(self):
-        """The memory that is held, or mapped."""
+        """The bytes of memory that are allocated or mapped."""
         cdef const Engine* engine = &self.engine
         mapped = sum([each.nbytes for each in self.mapped_arrays or () if each is not None])
         return mapped + (
@@ -173,22 +173,22 @@ cdef class KeySet:
         return keys
 
     def export(self, bint lent=False):
-        """The keys, the values in one flat array, and the index, from one moment.
+        """Return the keys, the values in one flat array, and the index, all consistent.
 
-        They are copies, with None for the index; or if `lent`, they may be read-only views.
+        By default they are copies and the index is None. With `lent`, they may be read-only views.
         """
         cdef cnp.ndarray values
         index = None
         begin_python_read(&self.lock)
         try:
-            loan = lend(&self.shared, self)
-            keys = self.view_keys(loan) if lent else self.copy_keys(NULL, self.engine.size)
-            values = self.view_values(loan)
+            owner = share_memory(&self.shared, self)
+            keys = self.view_keys(owner) if lent else self.copy_keys(NULL, self.engine.size)
+            values = self.view_values(owner)
             if lent:
-                index = self.view_index(loan)
+                index = self.view_index(owner)
             elif not cnp.PyArray_ISWRITEABLE(values):
                 values = cnp.PyArray_NewCopy(values, cnp.NPY_CORDER)
-            del loan
+            del owner
         finally:
             end_python_read(&self.lock)
         self.check_intact()
@@ -198,7 +198,7 @@ cdef class KeySet:
         self, source, cnp.ndarray index not None, cnp.ndarray keys not None, cnp.ndarray offsets,
         cnp.ndarray values,
     ):
-        """Make this new set read, in place, what `export` gave. Nothing there is trusted."""
+        """Make this empty set read exported arrays in place. Their contents are not trusted."""
         cdef Engine* engine = &self.engine
         index, keys = dense(index), dense(keys)
         cdef size_t key_bytes = cnp.PyArray_NBYTES(keys), index_bytes = cnp.PyArray_NBYTES(index)
@@ -231,7 +231,7 @@ cdef class KeySet:
         self.freeze(source)
 
     def freeze(self, source):
-        """Refuse every change from now on, since the entries stand for this mapped file."""
+        """Refuse every change from now on, because the entries came from mapped file `source`."""
         self.source = source
 
     def require_writable(self):
@@ -261,7 +261,7 @@ cdef class KeySet:
     cdef object view(self, keys, KeyBatch* batch, bint for_storing):
         """Point `batch` at the keys, and return the object that keeps their memory alive.
 
-        To be stored, a key that is no word is read twice; so it is copied if it could change.
+        Storing reads a key twice unless it is a word, so such keys are copied if they could change.
         """
         cdef Strings strings
         cdef cnp.ndarray array
@@ -295,9 +295,9 @@ cdef class KeySet:
         return 0
 
     cdef Outcome begin_change(self) noexcept nogil:
-        """Takes the write lock, whatever the outcome."""
+        """Take the write lock and stop sharing memory. The lock is held even if this fails."""
         begin_write(&self.lock)
-        return DONE if reclaim(&self.shared, &self.engine) else OUT_OF_MEMORY
+        return DONE if unshare_memory(&self.shared, &self.engine) else OUT_OF_MEMORY
 
     cdef int look_up(self, Lookup* lookup) except -1:
         cdef bint finds_objects = self.holds_objects and lookup.answer == VALUE
@@ -316,7 +316,7 @@ cdef class KeySet:
                 continue_in_python(&self.lock)
             else:
                 end_read(&self.lock)
-        if finds_objects:  # before a writer can drop what was found
+        if finds_objects:  # take references before a writer can drop the objects that were found
             self.add_references(lookup.out, lookup.batch.count)
             end_python_read(&self.lock)
         return self.check_intact()
@@ -345,7 +345,7 @@ cdef class KeySet:
                 key = stored_key(&self.engine.keys, i if rows == NULL else rows[i])
                 copy_bytes(data_of(fixed) + i * width, key.start, width)
             return fixed
-        strings = Strings.__new__(Strings)  # it is not tracked, so no collection runs here
+        strings = Strings.__new__(Strings)  # not GC-tracked, so this starts no collection
         if not strings.make_room(count, self.engine.keys.arena_live if rows == NULL else 0):
             raise MemoryError
         for i in range(count):
@@ -356,8 +356,8 @@ cdef class KeySet:
                 raise MemoryError
         return strings
 
-    cdef object view_keys(self, loan):
-        """As `copy_keys`, without the copy where they already lie end to end."""
+    cdef object view_keys(self, owner):
+        """All the keys: a view if they are contiguous in memory, or else a copy."""
         cdef const Engine* engine = &self.engine
         cdef const char* first = engine.keys.arena.data
         cdef size_t size = engine.size, row
@@ -365,7 +365,7 @@ cdef class KeySet:
         cdef Key key
         if self.key_bytes == 8 and size > 0:
             first = stored_key(&engine.keys, 0).start
-            return view_memory(first, INT64, size, loan)
+            return view_memory(first, INT64, size, owner)
         if self.key_bytes > 0 or first == NULL:
             return self.copy_keys(NULL, size)
         strings = with_room(size, 0)
@@ -374,10 +374,10 @@ cdef class KeySet:
             if key.start != first + strings.offsets()[row]:
                 return self.copy_keys(NULL, size)
             strings.offsets()[row + 1] = strings.offsets()[row] + key.length
-        strings.borrow(first, size, loan)
+        strings.borrow(first, size, owner)
         return strings
 
-    cdef cnp.ndarray view_index(self, loan):
+    cdef cnp.ndarray view_index(self, owner):
         cdef const Engine* engine = &self.engine
         cdef const Buckets* buckets = &engine.index.buckets
         cdef Preamble* first = <Preamble*>(buckets.first - 1)
@@ -386,11 +386,11 @@ cdef class KeySet:
                 buckets.seed, engine.keys.seed, buckets.multiplier, engine.has_inline_values,
                 engine.lowest_value,
             )
-        return view_memory(first, BYTE, (buckets.count + 1) * sizeof(Bucket), loan)
+        return view_memory(first, BYTE, (buckets.count + 1) * sizeof(Bucket), owner)
 
-    cdef cnp.ndarray view_values(self, loan):
+    cdef cnp.ndarray view_values(self, owner):
         cdef const Engine* engine = &self.engine
-        return view_memory(engine.values.data, BYTE, engine.size * engine.row_bytes, loan)
+        return view_memory(engine.values.data, BYTE, engine.size * engine.row_bytes, owner)
 
 
 cdef Outcome add_numbered(Engine* engine, const KeyBatch* batch, int64_t* ids) noexcept nogil:

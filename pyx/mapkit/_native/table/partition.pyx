@@ -1,6 +1,6 @@
-"""Deals keys out to shards, and gathers the shards' answers.
+"""Assigns keys to shards, and gathers the shards' answers.
 
-A key's shard is that of its hash's place among equal ranges. Checkpoints depend on the hash, which
+The 64-bit hashes are cut into one equal range for each shard. Checkpoints depend on the hash, which
 docs/ray.md states, so it must never change.
 """
 
@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from mapkit._native.support.arrays cimport coordinates, data_of, dense, new_array
-from mapkit._native.table.stable_hash cimport identity_of, mix
+from mapkit._native.table.stable_hash cimport key_bits, mix
 from mapkit._native.table.keys cimport KeyBatch, key_at
 from mapkit._native.table.keyset cimport KeySet
 from mapkit._native.support.machine cimport multiply_high, prefetch
@@ -25,9 +25,9 @@ cdef cnp.dtype INT64 = cnp.dtype("int64"), ADDRESS = cnp.dtype("uintp")
 
 
 def deal(KeySet like not None, keys, uint32_t shards):
-    """The keys' positions, by shard and then in order; and where each shard's begin and end.
+    """Return the keys' positions, stably sorted by shard, and the bounds of each shard's run.
 
-    The keys are as the set `like` takes them.
+    The keys must be in the form that the set `like` takes.
     """
     cdef KeyBatch batch
     keys = like.view(keys, &batch, False)
@@ -44,7 +44,7 @@ def deal(KeySet like not None, keys, uint32_t shards):
     cdef size_t i
     with nogil:
         for i in range(batch.count):
-            home[i] = multiply_high(mix(identity_of(key_at(&batch, i), is_word)), shards)
+            home[i] = multiply_high(mix(key_bits(key_at(&batch, i), is_word)), shards)
             ends[home[i] + 1] += 1
         for i in range(shards):
             ends[i + 1] += ends[i]
@@ -54,15 +54,15 @@ def deal(KeySet like not None, keys, uint32_t shards):
     return order, bounds[: <size_t>shards + 1]
 
 
-cdef struct Gathering:
-    const char** sources  # by id
+cdef struct GatherJob:
+    const char** sources  # the address of each id's row
     const int64_t* ids
     size_t width
     char* out
 
 
 cdef void gather_chunk(void* context, size_t start, size_t stop) noexcept nogil:
-    cdef Gathering work = (<Gathering*>context)[0]
+    cdef GatherJob work = (<GatherJob*>context)[0]
     cdef size_t i
     for i in range(start, stop):
         if i + AHEAD < stop:
@@ -71,9 +71,10 @@ cdef void gather_chunk(void* context, size_t start, size_t stop) noexcept nogil:
 
 
 def gather(list parts not None, cnp.ndarray order not None, cnp.ndarray ids not None):
-    """Row `i` is that of id `ids[i]`. The matrices `parts` have the rows of the ids in `order`.
+    """Return a matrix whose row `i` is the row of id `ids[i]`.
 
-    Nobody else may have `order` and `ids`.
+    Stacked, the matrices `parts` hold one row for each id in `order`. No other thread may change
+    `order` or `ids`.
     """
     order, ids = coordinates(order, 1), coordinates(ids, 1)
     parts = [dense(<cnp.ndarray?>part) for part in parts]
@@ -86,7 +87,7 @@ def gather(list parts not None, cnp.ndarray order not None, cnp.ndarray ids not 
     cdef cnp.ndarray out = new_array(part.descr, (count, cnp.PyArray_DIM(part, 1)))
     cdef cnp.ndarray addresses = new_array(ADDRESS, (distinct,))
     addresses.fill(0)
-    cdef Gathering work = Gathering(
+    cdef GatherJob work = GatherJob(
         <const char**>data_of(addresses), <int64_t*>data_of(ids),
         cnp.PyArray_DIM(part, 1) * cnp.PyArray_ITEMSIZE(part), data_of(out),
     )

@@ -14,7 +14,7 @@ ctypedef fused word_t:
 
 
 cdef inline void _fetch(const char* table, size_t width, uint32_t row) noexcept nogil:
-    """A miss fetches row 0, since an address that is not mapped costs a page walk every time."""
+    """Prefetch a row, or row 0 for a miss: an unmapped address costs a page walk every time."""
     prefetch(<const char*>(<uintptr_t>table + <size_t>(row & -<uint32_t>(row != NO_ROW)) * width))
 
 
@@ -49,7 +49,7 @@ cdef inline void gather(
         _gather(table, width, rows, count, defaults, default_step, out)
 
 
-cdef inline void _number(
+cdef inline void _gather_inline(
     word_t base, const uint32_t* rows, size_t count, const char* defaults, size_t default_step,
     char* out,
 ) noexcept nogil:
@@ -64,19 +64,19 @@ cdef inline void _number(
         memcpy(out + i * sizeof(word_t), &value, sizeof(word_t))
 
 
-cdef inline void number(
+cdef inline void gather_inline(
     uint64_t base, size_t width, const uint32_t* rows, size_t count,
     const char* defaults, size_t default_step, char* out,
 ) noexcept nogil:
-    """As `gather`, where the value of each row is `base` plus its number."""
+    """Like `gather`, but each value is computed as `base + rows[i]` and not read from memory."""
     if width == 8:
-        _number(base, rows, count, defaults, default_step, out)
+        _gather_inline(base, rows, count, defaults, default_step, out)
     elif width == 4:
-        _number(<uint32_t>base, rows, count, defaults, default_step, out)
+        _gather_inline(<uint32_t>base, rows, count, defaults, default_step, out)
     elif width == 2:
-        _number(<uint16_t>base, rows, count, defaults, default_step, out)
+        _gather_inline(<uint16_t>base, rows, count, defaults, default_step, out)
     else:
-        _number(<uint8_t>base, rows, count, defaults, default_step, out)
+        _gather_inline(<uint8_t>base, rows, count, defaults, default_step, out)
 
 
 cdef inline void _scatter(

@@ -16,7 +16,7 @@ cdef struct Half:
     uint16_t bits
 
 
-ctypedef fused number_t:  # signed integers wrap as these do, and a complex number is two floats
+ctypedef fused number_t:  # signed integers add as unsigned ones, and complex as two floats
     uint8_t
     uint16_t
     uint32_t
