@@ -90,7 +90,7 @@ def test_create(sweep, create):
 
 def test_a_failed_creation_does_not_claim_the_name():
     fail_allocation(0)
-    with pytest.raises(mk.errors.ResourceExhaustedError, match="MutableHashTableV2 ran out"):
+    with pytest.raises(mk.errors.ResourceExhaustedError, match="running MutableHashTableV2"):
         ops.MutableHashTableV2(mk.int64, mk.int64, shared_name="never made")
     ops.HashTableV2(mk.int32, mk.int32, shared_name="never made")
 

@@ -28,8 +28,10 @@ RULES = {b"sgd": Optimizer(SGD, 0), b"adagrad": Optimizer(ADAGRAD, 1), b"adam": 
 cdef extern from "machine.h" nogil:
     """
     MK_WITH_VECTOR_FORM(mk_run_chunk)
+    MK_WITH_VECTOR_FORM(mk_combine_chunk)
     """
     Task chunk_task "mk_run_chunk_form"(bint uses_vectors)
+    Task combine_task "mk_combine_chunk_form"(bint uses_vectors)
 
 
 cdef enum:
@@ -99,6 +101,13 @@ cdef void run_chunk "mk_run_chunk"(void* context, size_t start, size_t stop) noe
         run_kernel(&work, <double*>work.out, start, stop)
     else:
         run_kernel(&work, <float*>work.out, start, stop)
+
+
+cdef void combine_chunk "mk_combine_chunk"(void* context, size_t start, size_t stop) noexcept nogil:
+    """A copy with the kernel known: compiled beside the others, the loop over bags is slower."""
+    cdef Work work = (<Work*>context)[0]
+    work.kernel = COMBINE
+    run_chunk(&work, start, stop)
 
 
 cdef void run(Kernel kernel, Work* work, size_t count, size_t chunk) noexcept nogil:
@@ -204,7 +213,7 @@ cdef void combine_rows(Matrix table, const uint32_t* rows, Bags bags, char* out)
     work.table, work.rows, work.count = table, rows, bags.splits[bags.count]
     work.bags, work.out = bags, out
     cdef size_t chunk = 1 + rows_per_chunk(table) * bags.count // (work.count + bags.count + 1)
-    run(COMBINE, &work, bags.count, chunk)
+    run_in_chunks(combine_task(uses_vector_loops()), &work, bags.count, chunk)
 
 
 def bags_of_rows(fetch_rows, size_t dim, cnp.ndarray ids not None, splits, weights, Mode mode):
