@@ -1,3 +1,6 @@
+"""The naive reference as a backend, with the spec of the checkout that it is run in."""
+
+from pathlib import Path
 from typing import Any
 
 from mapkit import errors
@@ -8,7 +11,7 @@ from mapkit.harness.reference.interpreter import Interpreter, Refusal
 
 class ReferenceBackend:
     def __init__(self) -> None:
-        self._interpreter = Interpreter(load_spec(ProjectPaths.of_this_package().spec))
+        self._interpreter = Interpreter(load_spec(ProjectPaths.around(Path.cwd()).spec))
 
     def supports(self, op: str) -> bool:
         return op in self._interpreter.spec.ops
