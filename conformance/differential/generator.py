@@ -7,7 +7,7 @@ from typing import NamedTuple
 from conformance.differential import lists, maps, sparse, tables
 from conformance.differential.known import KnownDifferences
 from conformance.differential.program import Program
-from conformance.differential.random_values import Dice
+from conformance.differential.random_values import RandomValues
 from mapkit._base.paths import ProjectPaths
 from mapkit._spec.loader import load_spec
 from mapkit.codegen.gradient_cases import with_gradients
@@ -34,15 +34,15 @@ class Generator:
         self._known = KnownDifferences(self.comparison)
 
     def generate(self, seed: int) -> Generated:
-        dice = Dice(seed, for_gradients=seed % _EVERY_GRADIENT == 0)
-        families = dice.choice(_DIFFERENTIABLE_MIXES if dice.for_gradients else _MIXES)
-        length = dice.randint(3, 10 if dice.for_gradients or families == [sparse] else 20)
+        rng = RandomValues(seed, for_gradients=seed % _EVERY_GRADIENT == 0)
+        families = rng.choice(_DIFFERENTIABLE_MIXES if rng.for_gradients else _MIXES)
+        length = rng.randint(3, 10 if rng.for_gradients or families == [sparse] else 20)
         with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
-            program = Program(dice, self._interpreter, self._known, Path(directory))
+            program = Program(rng, self._interpreter, self._known, Path(directory))
             while len(program.steps) < length:
-                dice.choice(families).add_call(program)
+                rng.choice(families).add_call(program)
             steps = program.steps
-            if dice.for_gradients:
+            if rng.for_gradients:
                 steps = with_gradients(steps, self._interpreter, Scope(Path(directory))) or steps
         return Generated(
             {"name": f"Random/seed/{seed}", "mark": "core", "steps": steps}, program.left_out

@@ -8,24 +8,24 @@ _WEIGHTS = {"Insert": 8, "Lookup": 5, "Erase": 2, "HasKey": 1, "Size": 1, "Stack
 
 
 def add_call(program: Program) -> None:
-    dice, handle = program.dice, program.pick(Map)
-    if handle is None or dice.chance(0.03):
+    rng, handle = program.rng, program.pick(Map)
+    if handle is None or rng.chance(0.03):
         return program.call("EmptyTensorMap")
     entries = list(handle.model.entries.values())
-    (action,) = dice.choices(list(_WEIGHTS), list(_WEIGHTS.values()))
-    if not entries and dice.chance(0.8):
+    (action,) = rng.choices(list(_WEIGHTS), list(_WEIGHTS.values()))
+    if not entries and rng.chance(0.8):
         action = "Insert"
-    key, value_dtype = dice.tensor(dice.dtype(), dice.shape()), dice.value_dtype()
-    if entries and dice.chance(0.9):
-        key, value = dice.choice(entries)
+    key, value_dtype = rng.tensor(rng.dtype(), rng.shape()), rng.value_dtype()
+    if entries and rng.chance(0.9):
+        key, value = rng.choice(entries)
         value_dtype = dtype_of(value).name
-        if dice.chance(0.7 if action in ("Insert", "HasKey") else 0.1):
-            key = dice.tensor(dtype_of(key).name, key.shape)
+        if rng.chance(0.7 if action in ("Insert", "HasKey") else 0.1):
+            key = rng.tensor(dtype_of(key).name, key.shape)
     op = f"TensorMap{action}"
     match action:
         case "Insert":
-            dtype = "variant" if dice.chance(0.15) else dice.value_dtype()
-            value = program.value(dtype, () if dtype == "variant" else dice.shape())
+            dtype = "variant" if rng.chance(0.15) else rng.value_dtype()
+            value = program.value(dtype, () if dtype == "variant" else rng.shape())
             program.call(op, input_handle=handle, key=key, value=value)
         case "Lookup" | "Erase":
             program.call(op, input_handle=handle, key=key, value_dtype=value_dtype)

@@ -9,7 +9,7 @@ import numpy as np
 from conformance.differential.calls import Call, rehearse
 from conformance.differential.faults import spoil
 from conformance.differential.known import KnownDifferences
-from conformance.differential.random_values import Dice, Shape
+from conformance.differential.random_values import RandomValues, Shape
 from mapkit._spec.model import Op, SpecError
 from mapkit.errors import OpError
 from mapkit.harness.backends.mapkit import MapkitBackend
@@ -29,9 +29,9 @@ class Handle(NamedTuple):
 
 class Program:
     def __init__(
-        self, dice: Dice, interpreter: Interpreter, known: KnownDifferences, directory: Path
+        self, rng: RandomValues, interpreter: Interpreter, known: KnownDifferences, directory: Path
     ) -> None:
-        self.dice = dice
+        self.rng = rng
         self.steps: list[Json] = []
         self.left_out: list[str] = []  # for each call left out, the difference that it would show
         self._interpreter, self._known = interpreter, known
@@ -49,18 +49,18 @@ class Program:
         handles = self.handles(*kinds)
         if not handles:
             return None
-        return handles[-1] if self.dice.chance(0.6) else self.dice.choice(handles)
+        return handles[-1] if self.rng.chance(0.6) else self.rng.choice(handles)
 
     def value(self, dtype: str, shape: Shape) -> Any:
         """A tensor. Variants are earlier maps and lists: one, or a vector of them."""
         if dtype != "variant":
-            return self.dice.tensor(dtype, shape)
+            return self.rng.tensor(dtype, shape)
         variants = [each.argument for each in self._handles if each.model.dtype.name == dtype]
         if not variants:
-            return self.dice.tensor("float32", shape)
+            return self.rng.tensor("float32", shape)
         if not shape or not shape[0]:
-            return self.dice.choice(variants)
-        return {"stack": self.dice.choices(variants, k=shape[0])}
+            return self.rng.choice(variants)
+        return {"stack": self.rng.choices(variants, k=shape[0])}
 
     def call(self, name: str, **given: Any) -> None:
         """Adds the call, perhaps spoiled, unless TensorFlow is known to treat it otherwise."""
@@ -71,8 +71,8 @@ class Program:
         self._try(self._interpreter.spec.ops[step["op"]], step["arguments"])
 
     def _try(self, op: Op, arguments: Json) -> None:
-        if not self.dice.for_gradients and self.dice.chance(_SHARE_SPOILED):
-            arguments = spoil(self.dice, arguments, [each.argument for each in self._handles])
+        if not self.rng.for_gradients and self.rng.chance(_SHARE_SPOILED):
+            arguments = spoil(self.rng, arguments, [each.argument for each in self._handles])
         values = _resolve(arguments, self._model_scope)
         if values.get("shared_name") in self._spent_names:
             return
@@ -82,9 +82,9 @@ class Program:
             if re.search(r"give \[variant, .* the reference \(string, ", str(error)):
                 return  # the reference takes an array of no handles for one of strings
             raise
-        if call.broken and self.dice.for_gradients:
+        if call.broken and self.rng.for_gradients:
             return
-        if difference := self._known.shown_by(call, self.dice.for_gradients):
+        if difference := self._known.shown_by(call, self.rng.for_gradients):
             self.left_out.append(difference)
             if values.get("shared_name") and not call.broken:
                 self._spent_names.add(values["shared_name"])

@@ -19,7 +19,7 @@ _STRINGS = [b"", b"a", b"b", b"ab", b"a\0", b"\xff", b"longer than a word, and t
 _ODD_FLOATS = [-0.0, 0.5, math.nan, math.inf, -math.inf]
 
 
-class Dice(Random):
+class RandomValues(Random):
     def __init__(self, seed: int, for_gradients: bool) -> None:
         """For gradients, values are small whole floats, whose finite differences are exact."""
         super().__init__(seed)

@@ -7,29 +7,29 @@ from conformance.differential.random_values import NUMBERS
 
 
 def add_call(program: Program) -> None:
-    dice = program.dice
-    shape = [dice.randrange(6) for _ in range(dice.size())]
-    count = dice.randrange(8) if all(shape) else 0
-    rows = [[dice.randrange(size) for size in shape] for _ in range(count)]
-    indices = np.array(sorted(rows) if dice.chance(0.5) else rows, np.int64)
+    rng = program.rng
+    shape = [rng.randrange(6) for _ in range(rng.size())]
+    count = rng.randrange(8) if all(shape) else 0
+    rows = [[rng.randrange(size) for size in shape] for _ in range(count)]
+    indices = np.array(sorted(rows) if rng.chance(0.5) else rows, np.int64)
     indices = indices.reshape(count, len(shape))
-    start = np.array([dice.choice([0, 0, dice.randint(-2, size + 1)]) for size in shape], np.int64)
-    size = np.array([dice.randrange(8) for _ in shape], np.int64)
-    if dice.chance(0.55):
+    start = np.array([rng.choice([0, 0, rng.randint(-2, size + 1)]) for size in shape], np.int64)
+    size = np.array([rng.randrange(8) for _ in shape], np.int64)
+    if rng.chance(0.55):
         return program.call(
             "SparseSlice",
             indices=indices,
-            values=dice.tensor(dice.value_dtype(), (count,)),
+            values=rng.tensor(rng.value_dtype(), (count,)),
             shape=np.array(shape, np.int64),
             start=start,
             size=size,
         )
-    kept = [row for row in range(count) if dice.chance(0.6)]
-    if dice.chance(0.1):
-        dice.shuffle(kept)
+    kept = [row for row in range(count) if rng.chance(0.6)]
+    if rng.chance(0.1):
+        rng.shuffle(kept)
     program.call(
         "SparseSliceGrad",
-        backprop_val_grad=dice.tensor(dice.choice(NUMBERS), (len(kept),)),
+        backprop_val_grad=rng.tensor(rng.choice(NUMBERS), (len(kept),)),
         input_indices=indices,
         input_start=start,
         output_indices=indices[kept] - start,

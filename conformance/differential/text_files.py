@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from conformance.differential.random_values import Dice
+from conformance.differential.random_values import RandomValues
 from mapkit.harness.reference.table import Table
 
 _WORDS = ["a", "b", "ab", "c", "d", "e f", " ", "\xff", "\xc3\xa9", '"a"', "a\0", "#"]
@@ -16,7 +16,7 @@ _ODD_FIELDS = [
 ]
 
 
-def text_file_arguments(dice: Dice, table: Table, name: str) -> dict[str, Any]:
+def text_file_arguments(dice: RandomValues, table: Table, name: str) -> dict[str, Any]:
     dtypes = table.key_dtype.name, table.value_dtype.name
     indices = [_index(dice, dtype) for dtype in dtypes]
     if -2 in indices and dice.chance(0.8):  # a line of several columns is no number
@@ -42,13 +42,13 @@ def text_file_arguments(dice: Dice, table: Table, name: str) -> dict[str, Any]:
     }
 
 
-def _index(dice: Dice, dtype: str) -> int:
+def _index(dice: RandomValues, dtype: str) -> int:
     whole_line = [-2] if dtype in ("string", "int32", "int64") else []
     line_number = [-1, -1] if dtype == "int64" else []
     return dice.choice([0, 1, 2, *whole_line, *line_number])
 
 
-def _field(dice: Dice, dtype: str) -> str:
+def _field(dice: RandomValues, dtype: str) -> str:
     if dice.chance(0.15 if dtype.startswith("float") else 0.06):
         return dice.choice(_ODD_FIELDS)
     if dtype == "string":
