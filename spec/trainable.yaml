@@ -94,6 +94,12 @@
       LookupTableSizeV2(t) == 1
       EmbeddingLookup(t, 0, value_dtype) == [0, 0]
       LookupTableSizeV2(t) == 2
+    not_yet_admitted: |
+      t = AnonymousEmbedding(string, float32, 2, init_std=0.0, min_count=2, counters=1024)
+      EmbeddingLookup(t, ["a", "b", "a", "c"], float32)
+      LookupTableContains(t, ["a", "b", "c"]) == [True, False, False]
+      EmbeddingLookup(t, ["b", "a"], float32)
+      LookupTableContains(t, ["a", "b", "c"]) == [True, True, False]
     empty: |
       EmbeddingLookup(AnonymousEmbedding(int64, float32, 2), [], float32) == zeros(float32, 0, 2)
   constraints:
@@ -143,6 +149,13 @@
       LookupTableInsertV2(t, ["a"], [[6]])
       EmbeddingBags(t, ["a", "b"], [0, 2], 1, admit=False) == [[3]]
       LookupTableSizeV2(t) == 1
+    not_yet_admitted: |
+      t = AnonymousEmbedding(int64, float32, 2, init_std=0.0, min_count=9, counters=1024)
+      LookupTableInsertV2(t, [1, 2], [[4, 8], [-8, 16]])
+      EmbeddingBags(t, [1, 7, 2, 1], [0, 3, 4], [2, 5, -1, 3], "sum") == [[16, 0], [12, 24]]
+      EmbeddingBags(t, [2, 2], [0, 2], 3, "sum") == [[-48, 96]]
+      EmbeddingBags(t, [1, 7, 2], [0, 3], [1, 1, 2], "mean") == [[-3, 10]]
+      EmbeddingBags(t, [1, 7, 2, 1], [0, 4], 1, "sqrtn") == [[0, 16]]
     empty: |
       EmbeddingBags(AnonymousEmbedding(int64, float32, 2), [], [0], []) == zeros(float32, 0, 2)
   constraints:

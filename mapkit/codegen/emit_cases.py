@@ -1,4 +1,4 @@
-"""Writes conformance/cases: one file for each op, with every case that its spec entry implies."""
+"""Writes conformance/cases: for each op, every case that its spec entry implies."""
 
 import ast
 import json
@@ -12,7 +12,7 @@ from mapkit._spec.model import Constraint, Op, Spec, SpecError, blame
 from mapkit.codegen.gradient_cases import with_gradients
 from mapkit.codegen.marks import Comparison
 from mapkit.codegen.scripts import CaseBuilder
-from mapkit.harness.cases import FORMAT_VERSION
+from mapkit.harness.cases import FORMAT_VERSION, format_of
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json
@@ -20,17 +20,20 @@ from mapkit.harness.tensors import Json
 
 def emit_cases(spec: Spec, comparison: Comparison) -> dict[str, str]:
     interpreter = Interpreter(spec)
+    files: dict[str, list[Json]] = {}
     with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
-        files = {
-            f"{op.name}.json": _with_shapes(_OpCases(op, interpreter, Path(directory)).all())
-            for op in spec.canonical_ops
-        }
+        for op in spec.canonical_ops:
+            for case in _with_shapes(_OpCases(op, interpreter, Path(directory)).all()):
+                # A case of a newer format goes in a file apart, so older runners can read the rest.
+                version = format_of(case)
+                suffix = "" if version == FORMAT_VERSION else f".format{version}"
+                files.setdefault(f"{op.name}{suffix}.json", []).append(case)
     comparison.mark([case for cases in files.values() for case in cases])
     return {name: _document(cases) for name, cases in files.items()}
 
 
 def _with_shapes(scripts: Iterator[tuple[str, list[Json]]]) -> list[Json]:
-    """The cases, and one of inference for each that is not a rerun of another's valid calls."""
+    """The cases, followed by a shape inference case for each example, dtype and alias case."""
     cases: list[Json] = [{"name": name, "steps": steps} for name, steps in scripts]
     return cases + [
         {"name": f"{op}/shapes/{rest}", "shapes_of": case["name"]}
@@ -47,7 +50,7 @@ def _document(cases: list[Json]) -> str:
         head = json.dumps({key: value for key, value in case.items() if key != "steps"})
         steps = [" " + json.dumps(step, separators=(",", ":")) for step in case.get("steps", ())]
         listed.append(head[:-1] + ', "steps": [\n' + ",\n".join(steps) + "\n]}" if steps else head)
-    return f'{{"format": {FORMAT_VERSION}, "cases": [\n' + ",\n".join(listed) + "\n]}\n"
+    return f'{{"format": {format_of(cases[0])}, "cases": [\n' + ",\n".join(listed) + "\n]}\n"
 
 
 class _OpCases:
@@ -74,7 +77,7 @@ class _OpCases:
             if not builder.steps:
                 raise SpecError(script.where, "an example must call an op")
             yield f"{op.name}/example/{name}", builder.steps
-            if op.differentiable and "table_handle" not in op.differentiable:
+            if op.differentiable:
                 with blame(script.where):
                     steps = with_gradients(builder.steps, self.interpreter, Scope(self.directory))
                 if steps is not None:

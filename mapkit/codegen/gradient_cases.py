@@ -1,7 +1,8 @@
 """Turns an example into a gradient case, by finite differences on the reference.
 
 The loss is a weighted sum of every float output of every step. The ops are linear and the numbers
-are small integers, so a central difference with a step of one is exact.
+are small integers, so a central difference with a step of one is exact. The exception is a bag that
+is divided by its weights, whose weights therefore get no expected gradient.
 """
 
 import itertools
@@ -9,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from mapkit._spec.model import Op
+from mapkit.codegen.row_gradients import add_row_gradients, reads_rows
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json, decode_tensor, encode_tensor
@@ -17,10 +20,12 @@ _MOST_NUDGED = 256  # each element costs two runs of the example
 
 
 def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) -> list[Json] | None:
-    """The steps with their weights and expected gradients, or None if they have no floats."""
+    """The steps with their weights and expected gradients, or None if every gradient is zero."""
     ops = interpreter.spec.ops
     steps = list(itertools.takewhile(lambda step: "error" not in step, steps))
     weighted = [{**step, "weights": _weights(step, number)} for number, step in enumerate(steps)]
+    if any(reads_rows(ops[step["op"]]) for step in steps):
+        add_row_gradients(weighted, interpreter, scope)
 
     def loss(number: int, name: str, array: Any) -> float:
         scope.outputs.clear()
@@ -35,7 +40,7 @@ def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) ->
 
     for number, step in enumerate(weighted):
         step["gradients"] = {}
-        for name in ops[step["op"]].differentiable:
+        for name in _linear_inputs(ops[step["op"]], step):
             if _is_float(step["arguments"][name]):
                 array = decode_tensor(step["arguments"][name]["tensor"])
                 if array.size > _MOST_NUDGED:
@@ -49,8 +54,14 @@ def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) ->
                 ]
                 gradient = np.array([slope / 2 for slope in slopes], array.dtype)
                 step["gradients"][name] = encode_tensor(gradient.reshape(array.shape))
-    flows = any(any(each["data"]) for step in weighted for each in step["gradients"].values())
-    return weighted if flows else None
+    gradients = [each for step in weighted for each in step["gradients"].values()]
+    gradients += [step["row_gradients"]["values"] for step in weighted if "row_gradients" in step]
+    return weighted if any(any(each["data"]) for each in gradients) else None
+
+
+def _linear_inputs(op: Op, step: Json) -> tuple[str, ...]:
+    is_divided = reads_rows(op) and step["arguments"].get("mode") != {"string": "sum"}
+    return () if is_divided else op.differentiable
 
 
 def _is_float(value: Json) -> bool:

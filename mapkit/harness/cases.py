@@ -12,6 +12,7 @@ from mapkit.harness.tensors import Json
 from mapkit.harness.validation import check_choice, check_object, check_steps, require
 
 FORMAT_VERSION = 1
+_ROW_GRADIENTS_FORMAT = 2
 MARKS = ("core", "fix", "differs", "extension")
 # The ways in which a backend can fail a case. A marked case states TensorFlow's.
 OUTCOMES = ("accepts", "refuses", "other_error", "other_result", "aborts", "lacks", "undefined")
@@ -34,11 +35,13 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
         try:
             document = parse_json(read_regular_file(path, _LARGEST_FILE), _parse_int)
             check_object(document, "the file", {"format": int, "cases": list}, {})
-            if document["format"] != FORMAT_VERSION:
-                raise ValueError(f"its format is {document['format']!r}, not {FORMAT_VERSION}")
+            if document["format"] not in (FORMAT_VERSION, _ROW_GRADIENTS_FORMAT):
+                raise ValueError(f"its format is {document['format']!r}, not 1 or 2")
             for number, case in enumerate(document["cases"], 1):
                 place = f"case {case.get('name', number) if isinstance(case, dict) else number}: "
                 _check_case(case, cases)
+                if format_of(case) > document["format"]:
+                    raise ValueError(f"row_gradients needs format {_ROW_GRADIENTS_FORMAT}")
                 source = cases[case["shapes_of"]] if "shapes_of" in case else case
                 cases[case["name"]] = {**case, "steps": source["steps"]}
         except (OSError, ValueError) as error:
@@ -47,12 +50,18 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
     return [case for case in cases.values() if is_of_op(case, pattern)]
 
 
+def format_of(case: Json) -> int:
+    """The oldest format that can hold the case."""
+    has_rows = any("row_gradients" in step for step in case.get("steps", ()))
+    return _ROW_GRADIENTS_FORMAT if has_rows else FORMAT_VERSION
+
+
 def is_of_op(case: Json, pattern: str) -> bool:
     return fnmatchcase(case["name"].partition("/")[0], pattern)
 
 
 def digest(case: Json) -> str:
-    """Changes with the steps, so that a recorded result can be matched with its case."""
+    """A short hash of the steps, by which a recorded result is matched with its case."""
     return hashlib.sha256(json.dumps(case["steps"], sort_keys=True).encode()).hexdigest()[:8]
 
 

@@ -14,6 +14,7 @@ from mapkit.harness.backends.interface import (
     Backend,
     Call,
     DifferentiatingBackend,
+    EmbeddingBackend,
     InferringBackend,
     as_list,
 )
@@ -45,7 +46,10 @@ class Failure(NamedTuple):
 
 
 def is_supported(case: Json, backend: Backend) -> bool:
+    has_embeddings = isinstance(backend, EmbeddingBackend)
     if is_about_gradients(case) and not isinstance(backend, DifferentiatingBackend):
+        return False
+    if is_about_gradients(case) and with_rows(case["steps"]) and not has_embeddings:
         return False
     if "shapes_of" in case and not isinstance(backend, InferringBackend):
         return False
@@ -54,6 +58,11 @@ def is_supported(case: Json, backend: Backend) -> bool:
 
 def is_about_gradients(case: Json) -> bool:
     return "shapes_of" not in case and any("gradients" in step for step in case["steps"])
+
+
+def with_rows(steps: list[Json]) -> list[int]:
+    """The positions of the steps that state the gradient of an embedding's rows."""
+    return [number for number, step in enumerate(steps) if "row_gradients" in step]
 
 
 def run_case(case: Json, backend: Backend, messages: str = "all") -> Failure | None:
@@ -68,8 +77,8 @@ def run_case(case: Json, backend: Backend, messages: str = "all") -> Failure | N
 class CaseRunner:
     backend: Backend
     messages: str
-    folder: str | None = None  # where each case gets its own
-    announce: Callable[[str], None] = lambda place: None  # hears of each step before it runs
+    folder: str | None = None  # each case gets a temporary folder inside this one
+    announce: Callable[[str], None] = lambda place: None  # called before each step runs
     _place: str = ""
 
     def run(self, case: Json) -> Failure | None:
@@ -82,10 +91,10 @@ class CaseRunner:
                     return Failure(*unsound) if unsound else None
                 failure = None
                 if is_about_gradients(case) and isinstance(backend, DifferentiatingBackend):
-                    # First, since a gradient case's mark states how the gradient fails.
+                    # Gradients come first, since the case's mark states how they fail.
                     failure = self._run_gradients(steps, backend, Scope(directory))
                 return failure or self._run_steps(steps, Scope(directory))
-            except Exception as error:  # in reading what the backend returned
+            except Exception as error:  # raised while reading what the backend returned
                 cause = f"the backend breaks the interface: {show_error(error)}{show_origin(error)}"
                 return Failure("other_result", f"{self._place}: {cause}")
 
@@ -107,7 +116,7 @@ class CaseRunner:
     ) -> Failure | None:
         places = [(number, name) for number, step in enumerate(steps) for name in step["gradients"]]
 
-        def program(call: Call, watched: list[Any]) -> list[Any]:
+        def program(call: Call, watched: list[Any], watch: Any = None) -> list[Any]:
             scope.outputs.clear()
             by_place = dict(zip(places, watched, strict=True))
             for number, step in enumerate(steps):
@@ -118,6 +127,8 @@ class CaseRunner:
                 outputs = call(step["op"], arguments)
                 if len(outputs) != len(step["outputs"]):
                     raise ValueError(f"it gave {len(outputs)} outputs, not {len(step['outputs'])}")
+                if "row_gradients" in step:
+                    watch(outputs[0])
                 scope.outputs.append(outputs)
             self._enter(_BACKWARD)
             return [
@@ -130,16 +141,24 @@ class CaseRunner:
         sources = [scope.resolve(steps[number]["arguments"][name]) for number, name in places]
         weights = [decode_tensor(weight) for step in steps for weight in step["weights"] if weight]
         self._enter(_BACKWARD)
+        tables = with_rows(steps)
         try:
-            returned = backend.gradient(program, sources, weights)
+            if tables and isinstance(backend, EmbeddingBackend):
+                returned = backend.embedding_gradient(program, sources, weights)
+            else:
+                returned = backend.gradient(program, sources, weights)
         except Exception as error:
             cause = scope.abstract(show_error(error)) + show_origin(error)
             where = f"{_BACKWARD} failed" if self._place == _BACKWARD else self._place
             return Failure("refuses", f"{where}: {cause}")
         gradients = as_list(returned, "gradient")
-        if len(gradients) != len(sources):
-            raise ValueError(f"gradient gave {len(gradients)} results for {len(sources)} sources")
-        for (number, name), source, gradient in zip(places, sources, gradients, strict=True):
+        if len(gradients) != (count := len(sources) + len(tables)):
+            raise ValueError(f"gradient gave {len(gradients)} results for {count} sources")
+        for number, pair in zip(tables, gradients[len(sources) :], strict=True):
+            if failure := _compare_rows(steps[number]["row_gradients"], pair):
+                where = f"step {number + 1}, {steps[number]['op']}, gradient of the rows:"
+                return failure._replace(text=where + failure.text)
+        for (number, name), source, gradient in zip(places, sources, gradients, strict=False):
             got = np.zeros_like(source) if gradient is None else gradient
             if failure := _compare_gradient(normalised(steps[number]["gradients"][name]), got):
                 where = f"step {number + 1}, {steps[number]['op']}, gradient of {name}:"
@@ -178,7 +197,7 @@ def _run_step(step: Json, backend: Backend, scope: Scope, messages: str) -> Fail
 
 
 def _compare_gradient(wanted: Json, gradient: Any) -> Failure | None:
-    """By value: a sum of nothing may be either zero."""
+    """Compare by value, since a gradient of zero may have either sign."""
     if not is_data(gradient):
         return _mismatch("other_result", show_tensor(wanted), f"a {show_type(gradient)}")
     got = encode_tensor(gradient)
@@ -186,6 +205,20 @@ def _compare_gradient(wanted: Json, gradient: Any) -> Failure | None:
         return None
     difference = show_difference("it", wanted, got, lambda item: item)
     return _mismatch("other_result", show_tensor(wanted), show_tensor(got) + difference)
+
+
+def _compare_rows(wanted: Json, pair: Any) -> Failure | None:
+    """Compare by key, in any order. A row of zeros counts as no row."""
+
+    def listed(keys: Any, values: Any) -> tuple[str, list[Any]]:
+        rows = zip(encode_tensor(keys)["data"], values.tolist(), strict=True)
+        return values.dtype.name, sorted(((key, row) for key, row in rows if any(row)), key=repr)
+
+    expected = listed(decode_tensor(wanted["keys"]), decode_tensor(wanted["values"]))
+    got = (expected[0], []) if pair is None else listed(*pair)
+    if got == expected:
+        return None
+    return _mismatch("other_result", f"{expected[0]} {expected[1]}", f"{got[0]} {got[1]}")
 
 
 def _mismatch(outcome: str, wanted: str, got: str) -> Failure:
@@ -224,7 +257,7 @@ def describe_step(outputs: list[Any]) -> Json:
 
 
 def same_outputs(got: list[Json], wanted: list[Json], is_unordered: bool) -> bool:
-    """Exact: these ops only move data. Comparing text tells -0.0 from 0.0."""
+    """Compare exactly. The comparison is of JSON text, which tells -0.0 from 0.0."""
     if not is_unordered:
         return json.dumps(got, sort_keys=True) == json.dumps(wanted, sort_keys=True)
     return _headers(got) == _headers(wanted) and sorted(_rows(got)) == sorted(_rows(wanted))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from mapkit._base.limits import is_name
-from mapkit.harness.runner import is_about_gradients
+from mapkit.harness.runner import is_about_gradients, with_rows
 from mapkit.harness.soundness import ways_to_hide
 from mapkit.harness.tensors import Json, decode_tensor
 
@@ -36,18 +36,22 @@ def _calls(steps: list[Json]) -> Iterator[str]:
 
 def _gradients(steps: list[Json]) -> Iterator[str]:
     sources: list[str] = []
-    targets: dict[str, str] = {}  # with their weights
-    yield "def program(call, watched):"
+    targets: dict[str, str] = {}  # each target's code, and its weight's
+    has_rows = bool(with_rows(steps))
+    yield f"def program(call, watched{', watch' if has_rows else ''}):"
     for number, step in enumerate(steps, 1):
         watched = {name: f"watched[{i}]" for i, name in enumerate(step["gradients"], len(sources))}
         sources += [_value(step["arguments"][name]) for name in watched]
         targets |= {f"step{number}[{i}]": _array(w) for i, w in enumerate(step["weights"]) if w}
         yield from (f"    {line}" for line in _files(step))
         yield f"    step{number} = call({step['op']!r}, {_arguments(step, watched)})"
+        if "row_gradients" in step:
+            yield f"    watch(step{number}[0])"
     yield f"    return {_list(targets)}\n"
     yield f"sources = {_list(sources)}"
     yield f"weights = {_list(targets.values())}"
-    yield "print(backend.gradient(program, sources, weights))"
+    method = "embedding_gradient" if has_rows else "gradient"
+    yield f"print(backend.{method}(program, sources, weights))"
 
 
 def _inference(steps: list[Json]) -> Iterator[str]:

@@ -37,6 +37,7 @@ _STEP = {
     "handle_shape": list,
     "weights": list,
     "gradients": dict,
+    "row_gradients": dict,
 }
 _LONGEST_FILE_NAME = 255
 _LARGEST_FILE = 1 << 27
@@ -105,10 +106,24 @@ def _check_step(step: Any, earlier: list[Json]) -> None:
         rows = {tuple(each["tensor"]["shape"][:1]) for each in outputs if "tensor" in each}
         if len(rows) != 1 or () in rows:
             raise ValueError("unordered needs output tensors, with equally many rows")
-        [(count,)] = rows  # which no data limits, if the rows are empty
+        [(count,)] = rows  # empty rows hold no data, so nothing else limits their number
         require(count <= MOST_ELEMENTS, "unordered rows", f"at most {MOST_ELEMENTS}", count)
     if "gradients" in step or "weights" in step:
         _check_gradients(step)
+    if "row_gradients" in step:
+        _check_row_gradients(step)
+
+
+def _check_row_gradients(step: Json) -> None:
+    if "gradients" not in step or step["outputs"] != [{"handle": True}]:
+        raise ValueError("row_gradients needs gradients, and one output, which is a handle")
+    rows = step["row_gradients"]
+    check_object(rows, "row_gradients", {"keys": dict, "values": dict}, {})
+    for name, tensor in rows.items():
+        _check_tensor(tensor, f"row_gradients.{name}")
+    keys, values = rows["keys"]["shape"], rows["values"]["shape"]
+    if len(values) != 2 or keys != values[:1]:
+        raise ValueError("row_gradients needs a vector of keys, and a row of values for each")
 
 
 def _check_gradients(step: Json) -> None:

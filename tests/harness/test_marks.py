@@ -100,7 +100,7 @@ def test_the_sample_of_the_docs_runs(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format": 1', '"format": 2', "its format is 2"),
+        ('"format": 1', '"format": 3', "its format is 3"),
         ('"format": 1', '"format": true', "format of the file must be an integer"),
         (SAMPLE, "[]", r"the file must be an object, not \[\]"),
         ('"name"', '"title"', "case 1: the case has the unknown key 'title'"),

@@ -9,6 +9,7 @@ from mapkit._base.dtypes import Array
 
 Call: TypeAlias = Callable[[str, dict[str, Any]], list[Any]]
 Program: TypeAlias = Callable[[Call, list[Any]], list[Any]]
+EmbeddingProgram: TypeAlias = Callable[[Call, list[Any], Callable[[Any], None]], list[Any]]
 
 
 class Backend(Protocol):
@@ -29,8 +30,19 @@ class DifferentiatingBackend(Backend, Protocol):
         """
 
 
+@runtime_checkable
+class EmbeddingBackend(DifferentiatingBackend, Protocol):
+    def embedding_gradient(
+        self, program: EmbeddingProgram, sources: list[Array], weights: list[Array]
+    ) -> list[Any]:
+        """Like `gradient`, for a program that passes each embedding's handle to a third argument.
+
+        After the sources' gradients comes a pair of keys and rows, or None, for each such handle.
+        """
+
+
 class Placeholder(NamedTuple):
-    """A tensor whose values are hidden, and its rank or some sizes too, where there is None."""
+    """A tensor whose values are hidden. None stands for a hidden size, or for a hidden rank."""
 
     dtype: str
     shape: tuple[int | None, ...] | None

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from mapkit import raw_ops
+from mapkit._autodiff.sparse_gradient import SparseGradient
 from mapkit._autodiff.tape import GradientTape
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._tensor.convert import constant, convert
 from mapkit._tensor.inference import TensorSpec, eval_shape
-from mapkit.harness.backends.interface import Placeholder, Program
+from mapkit.harness.backends.interface import EmbeddingProgram, Placeholder, Program
 
 
 class MapkitBackend:
@@ -24,11 +25,24 @@ class MapkitBackend:
     def gradient(
         self, program: Program, sources: list[Array], weights: list[Array]
     ) -> list[Array | None]:
+        return self.embedding_gradient(lambda call, xs, _: program(call, xs), sources, weights)
+
+    def embedding_gradient(
+        self, program: EmbeddingProgram, sources: list[Array], weights: list[Array]
+    ) -> list[Any]:
         watched = [constant(source) for source in sources]
+
+        def watch(handle: Any) -> None:
+            tape.watch(handle)
+            watched.append(handle)
+
         with GradientTape() as tape:
             tape.watch(watched)
-            targets = program(self._apply, watched)
-        return [None if g is None else g.numpy() for g in tape.gradient(targets, watched, weights)]
+            targets = program(self._apply, list(watched), watch)
+        return [
+            (g.keys, g.values) if isinstance(g, SparseGradient) else g if g is None else g.numpy()
+            for g in tape.gradient(targets, watched, weights)
+        ]
 
     def infer(self, op: str, arguments: dict[str, Any]) -> list[Any]:
         specs = {
@@ -38,7 +52,7 @@ class MapkitBackend:
         return list(eval_shape(self._apply, op, specs))
 
     def _apply(self, op: str, arguments: dict[str, Any]) -> list[Any]:
-        # As tensors, which ops never cast; converted without a copy, which keeps their strides.
+        # Ops never cast a tensor, so pass tensors. Converting makes no copy, so the strides stay.
         tensors = {
             name: convert(value, None, name) if isinstance(value, np.ndarray) else value
             for name, value in arguments.items()
