@@ -72,7 +72,7 @@ def check(folder: Path) -> str:
         compile(snippet(case), "snippet", "exec")
         failure = run_case(case, _Backend())
         blames = re.search("breaks the interface: (.*)", failure.text if failure else "")
-        if blames and "handle_shape" not in json.dumps(case):  # which only a run can refute
+        if blames and "handle_shape" not in json.dumps(case):  # only a run can check that shape
             raise AssertionError(f"{blames[1]}, for which the backend is blamed")
         results.append((case, Result("failed", *failure) if failure else Result("passed")))
     run = reports.Run("mapkit", None, results, [], False)

@@ -109,7 +109,7 @@ def _samples() -> list[str]:
 def _spec_around(name: str, ops: dict[str, Any], common: Any) -> dict[str, Any]:
     trees: dict[str, Any] = {}
     needed = [name]
-    for each in needed:  # which grows
+    for each in needed:  # the list grows during the loop
         file, op = ops[each]
         op = {**op, "examples": dict(list(op["examples"].items())[:1])}
         if each != name:
@@ -124,7 +124,7 @@ def _spec_around(name: str, ops: dict[str, Any], common: Any) -> dict[str, Any]:
 
 
 def _plain(node: Node) -> Any:
-    """With aliases and splices written out."""
+    """Convert a YAML node to plain data, with its aliases and splices expanded."""
     if isinstance(node.raw, yaml.MappingNode):
         return {name: _plain(value) for name, value in node.entries().items()}
     if isinstance(node.raw, yaml.SequenceNode):

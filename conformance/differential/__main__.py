@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.seed < 0 or options.programs < 1:
         parser.error("--seed must be at least 0, and --programs at least 1")
     try:
-        # Messages are the suite's concern: of several faults, each side may name another.
+        # Messages are not compared: if a call has several faults, each side may name another.
         with closing(IsolatedBackend(options.backend, _SECONDS_FOR_A_PROGRAM, "none")) as backend:
             return _compare(backend, range(options.seed, options.seed + options.programs))
     except BackendError as error:
@@ -72,7 +72,7 @@ def _disagreement(case: Json, backend: IsolatedBackend) -> str | None:
     if "gradients" in case["steps"][0] and (failure := run_case(case, MapkitBackend())):
         return f"in mapkit itself: {failure.text}"
     result = backend.run(case)
-    # A backend may lack gradients, as the reference does; a lacking op must not pass for agreement.
+    # A backend may lack gradients, but a missing op must not count as agreement.
     lacks_gradients = result.status == "skipped" and "gradients" in case["steps"][0]
     if result.status == "passed" or lacks_gradients:
         return None

@@ -28,7 +28,7 @@ class Call:
 
     @property
     def file_content(self) -> bytes:
-        """Of the text file that the call names; empty if it names none that can be read."""
+        """Read the text file that the call names. The result is empty if there is none."""
         name = self.arguments.get("filename")
         if name is None or name.shape or name.dtype != object:
             return b""

@@ -16,7 +16,7 @@ from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json
 
-_EVERY_GRADIENT = 8  # one seed in so many
+_EVERY_GRADIENT = 8  # one seed in this many makes a gradient case
 _DIFFERENTIABLE_MIXES = [[lists], [lists], [lists], [maps], [maps, lists], [sparse]]
 _MIXES = [*_DIFFERENTIABLE_MIXES, *[[tables]] * 4, [maps, lists, tables]]
 

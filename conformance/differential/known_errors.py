@@ -14,14 +14,14 @@ _CONVERTING_OPS = {
 
 
 def conversion_errors(call: Call) -> bool:
-    """Whichever fault mapkit names first."""
+    """This applies even if mapkit reports another fault of the call first."""
     return call.op in _CONVERTING_OPS and any(
         dtype_of(call[name]).name != dtype for name, dtype in call.input_dtypes.items()
     )
 
 
 def undecodable_messages(call: Call) -> bool:
-    """Programs use one such byte. Of a file, TensorFlow may quote another part than mapkit."""
+    """Programs use only one invalid byte. TensorFlow may quote a different part of a file."""
     if call.broken in (*CONTENT_RULES, "value_column") and b"\xff" in call.file_content:
         return True
     return "\\xff" in call.message

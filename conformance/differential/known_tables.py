@@ -49,7 +49,7 @@ def unchecked_sharing(call: Call) -> bool:
 
 
 def array_of_tables(call: Call) -> bool:
-    """Whichever fault mapkit names first."""
+    """This applies even if mapkit reports another fault of the call first."""
     handle = call.arguments.get("table_handle")
     return handle is not None and dtype_of(handle).name == "resource" and handle.shape != ()
 

@@ -118,7 +118,7 @@ def _read(program: Program, handle: Handle) -> None:
 
 
 def _fitting_shape(rng: RandomValues, model: List) -> Shape:
-    """Mostly that of a set element, so that the list can be stacked."""
+    """Usually pick the shape of an element that is set, so that the list can be stacked."""
     if model.elements and rng.chance(0.8):
         return tuple(rng.choice(list(model.elements.values())).shape)
     if model.element_shape is None:

@@ -45,7 +45,7 @@ class Program:
         return [handle for handle in self._handles if isinstance(handle.model, kinds)]
 
     def pick(self, *kinds: type) -> Handle | None:
-        """Mostly the newest handle, so that updates pile up, but old versions too."""
+        """Usually pick the newest handle, so that updates pile up, and sometimes an older one."""
         handles = self.handles(*kinds)
         if not handles:
             return None

@@ -55,7 +55,7 @@ def _create(program: Program) -> None:
 
 
 def _reserved_key(rng: RandomValues, dtype: str, shape: Shape, unusual: int) -> Array:
-    """Mostly out of the way: a batch that meets it can end the table's use in the program."""
+    """Usually pick an unlikely key, since a batch that holds it can make the table unusable."""
     key = rng.tensor(dtype, shape)
     if rng.chance(0.85):
         key.flat[0] = str(unusual).encode() if dtype == "string" else unusual
@@ -94,7 +94,7 @@ def _access(program: Program, handle: Handle) -> None:
 
 
 def _keys(rng: RandomValues, table: Table, batch: Shape) -> Array:
-    """About half are in the table, if it has any."""
+    """Pick keys, about half of which are in the table unless it is empty."""
     keys = rng.tensor(table.key_dtype.name, batch + table.key_shape)
     stored = [key for key, _ in table.entries.values()]
     for place in np.ndindex(batch):

@@ -11,7 +11,8 @@ from mapkit._spec.model import Location, SpecError
 
 COMMON, _PREFIX = "common.yaml", "common-"
 
-_LARGEST = 1 << 20  # a file in bytes; and, with its aliases written out, in values and characters
+# The limit on a file's bytes, and on its values and characters once aliases are expanded.
+_LARGEST = 1 << 20
 _LONGEST_NUMBER = 100  # reading one takes quadratic time
 _NUMBERS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -44,7 +45,7 @@ class _Composer(yaml.SafeLoader):
         super().__init__(read_regular_file(path, _LARGEST))
         self.name, self._path, self._depth = str(path), path, 0
         self._extents: dict[yaml.Node, _Extent] = {}
-        self._anchors = self.anchors  # the base class lets go of them at the end
+        self._anchors = self.anchors  # the base class drops its reference when it finishes
         self._has_common = False
 
     def compose_node(self, parent: Any, index: Any) -> Any:

@@ -33,7 +33,7 @@ _ERROR_CLASSES = [name for name in vars(errors) if name.endswith("Error")]
 _TAKEN_FAMILIES = ("raw_ops", "dtype_sets", "differentiable")
 _DEFAULT_ERROR = "InvalidArgumentError"
 _DEFAULT_TYPES = {"int": int, "float": float, "bool": bool, "string": str, "shape": list}
-# Names that generated code has other uses for.
+# A spec cannot use these names, because the generated code does.
 _RESERVED = {
     *("name", "unknown", "lhs", "rhs", "attrs", "convert", "dtypes", "dtype_sets", "errors"),
     *("kernels", "message", "shapes", "violation", "error", "out_of_memory", "result"),
@@ -51,7 +51,7 @@ def load_spec(directory: Path) -> Spec:
         if not words:
             raise members.error(f"dtype set {name!r} is empty")
         listed = (d for word in words for d in sets.get(word) or [dtypes.BY_NAME[word]])
-        sets[name] = tuple(dict.fromkeys(listed))  # or sets of sets could double without end
+        sets[name] = tuple(dict.fromkeys(listed))  # repeats would let nested sets keep doubling
     ops: dict[str, Op] = {}
     for path in sorted(directory.glob("[!.]*.y*ml")):
         if not re.fullmatch(r"[a-z]\w*\.yaml", path.name, re.ASCII) or path.stem in _TAKEN_FAMILIES:

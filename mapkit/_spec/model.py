@@ -60,7 +60,7 @@ class Constraint:
     kernel_values: tuple[str, ...]
     raises: str
     message: Message
-    static_message: Message | None  # if inference words it otherwise
+    static_message: Message | None  # set if shape inference gives a different message
     violate: Script  # its last statement holds the arguments that replace the first example's
     where: Location
 
@@ -123,13 +123,13 @@ class Op:
 
     @property
     def parameters(self) -> list[str]:
-        """Those that may be given by position."""
+        """The names of the arguments that may be given by position."""
         inputs = [each.name for each in self.inputs if each.name not in self.optional]
         return inputs + [attr.name for attr in self.attrs]
 
     @property
     def all_constraints(self) -> list[Constraint]:
-        """In the order in which they are checked, apart from the kernel's, which come last."""
+        """Every constraint, in the order of checking. Those that the kernel checks come last."""
         arguments: list[Attr | Input] = [*self.attrs, *self.inputs]
         return [check for each in arguments for check in each.checks] + list(self.constraints)
 

@@ -1,4 +1,4 @@
-"""Parses the Python in a spec, within limits, so that what walks it later may recurse."""
+"""Parses the Python in a spec, and limits its depth so that recursing over it is safe."""
 
 import ast
 import warnings
@@ -13,9 +13,9 @@ _MOST_BITS = 128
 def parse_python(text: str, mode: str) -> Any:
     """The body of what `ast.parse` gives. It raises SyntaxError, whatever is wrong."""
     try:
-        with warnings.catch_warnings(action="error"):  # as of an unknown escape
+        with warnings.catch_warnings(action="error"):  # such as for an unknown escape
             tree: Any = ast.parse(text, mode=mode)
-    except (RecursionError, MemoryError):  # the latter is the parser's stack
+    except (RecursionError, MemoryError):  # MemoryError means the parser's stack is full
         raise SyntaxError(_TOO_DEEP) from None
     except ValueError as error:
         raise SyntaxError(str(error)) from None

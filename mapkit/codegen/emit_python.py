@@ -23,7 +23,7 @@ _ANNOTATIONS = {
     "string": "str | bytes",
     "shape": "attrs.ShapeLike",
 }
-# Each import, after the pattern that shows a need for it.
+# Pairs of a pattern and an import. A module gets the import if its code matches the pattern.
 _IMPORTS = {
     r"\bshapes\.": "from mapkit import _shapes as shapes",
     r"\berrors\.": "from mapkit import errors",
@@ -170,7 +170,7 @@ def _check(constraint: Constraint, op: Op, spec: Spec) -> str:
             failed = to_python(ast.Compare(left, [ast.NotIn()], right), spec.dtype_sets)
         case ast.Call() as call:
             failed = f"not {to_python(call, spec.dtype_sets)}"
-        case rule:  # not turned round: with an unknown size, both `==` and `!=` may hold
+        case rule:  # keep the operator: with an unknown size, both `==` and `!=` may hold
             failed = f"not ({to_python(rule, spec.dtype_sets)})"
     given = [f"{name} is not None" for name in op.optional if name in names_in(constraint.require)]
     condition = " and ".join([*given, failed])

@@ -38,7 +38,7 @@ def plan_changes(layout: ProjectPaths) -> dict[Path, bytes | None]:
 
 
 def _require_function(module: Path, op: Op) -> None:
-    """Looks at the text, since the module cannot be imported before the package is built."""
+    """Search the module's text for the function, since it cannot be imported before a build."""
     source = module.read_text("utf-8") if module.is_file() else ""
     if not re.search(rf"^(def {op.kernel}\(|{op.kernel} = )", source, re.MULTILINE):
         raise SpecError(op.where, f"{op.name} needs a function {op.kernel} in {module}")

@@ -13,12 +13,12 @@ _NATURAL: dict[type, DType] = {bool: dtypes.bool, int: dtypes.int32, float: dtyp
 
 
 def as_bytes(item: object) -> bytes:
-    """Numbers become their text, so that one example serves every dtype."""
+    """Convert to bytes. A number becomes its text, so that one example serves every dtype."""
     return item if isinstance(item, bytes) else str(item).encode()
 
 
 def within_limits(literal: _Literal) -> _Literal:
-    """With `a = [a, a]`, a script can double a list on each line."""
+    """Refuse a literal that is too large: with `a = [a, a]`, each line can double a list."""
     count, level = 0, [literal]
     while level:
         lists = [each for each in level if isinstance(each, list | tuple)]

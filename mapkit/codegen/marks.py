@@ -33,7 +33,7 @@ class Comparison:
         self.guide = fields["guide"].value(str)
         self.ops = {item.name() for item in fields["ops"].items()}
         self.differences = [_difference(*item) for item in fields["differences"].entries().items()]
-        self.cases: dict[str, list[str]] = {}  # of each difference, once they are marked
+        self.cases: dict[str, list[str]] = {}  # each difference's cases, filled in by `mark`
         self._own_wording = fields["own_wording"].items()
 
     def mark(self, cases: list[Json]) -> None:

@@ -38,7 +38,7 @@ def serve(name: str, messages: str, pipe: Connection, folder: str, place: Any) -
     """`folder` is for the cases' files, and `place` is shared memory for the running step."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
-    if sys.stdout:  # by lines, so that what comes before an abort is seen
+    if sys.stdout:  # flush each line, so that output before an abort is not lost
         output = io.BufferedWriter(_Output(sys.stdout.fileno(), "w", closefd=False))
         encoding = sys.stdout.encoding
         sys.stdout = io.TextIOWrapper(output, encoding, "backslashreplace", line_buffering=True)
@@ -69,7 +69,7 @@ def _run(case: Json, backend: Backend, runner: CaseRunner) -> Result:
 
 
 def _end_with_parent(folder: str) -> None:
-    """For a parent that is killed before it can end this process."""
+    """Exit when the parent dies, in case it was killed before it could end this process."""
     if parent := multiprocessing.parent_process():
         parent.join()
         shutil.rmtree(folder, ignore_errors=True)

@@ -11,7 +11,7 @@ from mapkit import errors
 from mapkit.harness.tensors import Json
 
 _LONGEST_SHOWN = 400
-# What TensorFlow refuses a call with. These get recorded, so their text must hold no path.
+# TensorFlow refuses calls with these errors. They are recorded, so they must show no path.
 _REFUSALS = {"ValueError", "LookupError", "UnicodeDecodeError"} | {
     name for name, value in vars(errors).items() if isinstance(value, type)
 }
@@ -22,7 +22,7 @@ def show_error(error: Exception) -> str:
 
 
 def show_origin(error: Exception) -> str:
-    """For what looks like a bug: lines for the backend's outermost and innermost frames."""
+    """If the error looks like a bug, show the backend's outermost and innermost frames."""
     if type(error).__name__ in _REFUSALS:
         return ""
     frames = [
@@ -41,7 +41,7 @@ def _is_the_backends(path: Path) -> bool:
 
 
 def show_outputs(outputs: list[Json], values: list[Any] | None = None) -> str:
-    """Given the values too, this says what it took for a handle."""
+    """Describe the outputs. Given their values too, name the type of each handle."""
     shown = [
         show_tensor(each["tensor"])
         if "tensor" in each
@@ -64,7 +64,7 @@ def show_tensor(tensor: Json) -> str:
 
 
 def show_difference(name: str, wanted: Json, got: Json, key: Callable[[Any], object]) -> str:
-    """A line for the first item with another key, which a tensor cut short may not show."""
+    """Describe the first item that differs by `key`, since a shortened tensor may hide it."""
     if (wanted["dtype"], wanted["shape"]) == (got["dtype"], got["shape"]) and wanted["shape"]:
         for position, (one, other) in enumerate(zip(wanted["data"], got["data"], strict=True)):
             if key(one) != key(other):

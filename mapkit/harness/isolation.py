@@ -18,7 +18,7 @@ _LONGEST_PLACE = 4096
 
 
 class _Lost(Exception):
-    """The child is dead, or as good as; the arguments are an outcome and its detail."""
+    """The child has died or stopped answering. The arguments are an outcome and its detail."""
 
 
 class IsolatedBackend:
@@ -27,7 +27,7 @@ class IsolatedBackend:
     def __init__(self, name: str, timeout: float, messages: str) -> None:
         self._name, self._timeout, self._messages = name, timeout, messages
         self._child: Any = None
-        self._place: Any = _SPAWN.RawArray("c", _LONGEST_PLACE)  # outlives an abort
+        self._place: Any = _SPAWN.RawArray("c", _LONGEST_PLACE)  # readable after an abort
         self.version = self._start()
 
     def run(self, case: Json) -> Result:

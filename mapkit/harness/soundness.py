@@ -17,7 +17,7 @@ _Hidden = dict[tuple[int, str], tuple[int | None, ...] | None]
 def check_soundness(
     steps: list[Json], backend: InferringBackend, scope: Scope, announce: Callable[[str], None]
 ) -> tuple[str, str] | None:
-    """None, or else the outcome and what went wrong."""
+    """Return None if inference is sound, or else the outcome and what went wrong."""
     for hidden in ways_to_hide(steps):
         scope.outputs.clear()
         for number, step in enumerate(steps, 1):
@@ -35,7 +35,7 @@ def check_soundness(
 
 
 def ways_to_hide(steps: list[Json]) -> Iterator[_Hidden]:
-    """Nothing; all values, all sizes or all ranks; then each of one argument's, or one handle."""
+    """Hide nothing; then all values, all sizes and all ranks; then one argument at a time."""
     arguments = {
         (number, name): value
         for number, step in enumerate(steps, 1)

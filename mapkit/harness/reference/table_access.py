@@ -37,7 +37,7 @@ def initialize(
 
 
 def _shown(row: Row, dtype: DType) -> Any:
-    """In its dtype, so that a float32 prints with no more digits than it has."""
+    """Keep the value in its dtype, so that a float32 prints with no extra digits."""
     items = tuple(map(dtype.type, row)) if isinstance(dtype, np.dtype) else row
     return items[0] if len(items) == 1 else items
 

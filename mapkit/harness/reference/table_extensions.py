@@ -25,7 +25,7 @@ def lookup_table_accumulate(table: Table, keys: Array, deltas: Array, initial_va
 
 
 def lookup_table_reserve(table: Table, num_entries: int) -> None:
-    """A dict makes its own room."""
+    """Do nothing, since a dict grows as it needs to."""
 
 
 def lookup_table_find_or_hash(table: Table, keys: Array, num_buckets: int) -> Array:
