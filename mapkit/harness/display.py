@@ -36,7 +36,8 @@ def show_origin(error: Exception) -> str:
 def _is_the_backends(path: Path) -> bool:
     """False for the harness, and for the standard library, which imports the backend."""
     library = Path(traceback.__file__).parent
-    others = (Path(__file__).parent, library, library / "importlib")
+    harness = Path(__file__).parent
+    others = (harness, harness / "backends", library, library / "importlib")
     return path.parent not in others and not path.name.startswith("<frozen")
 
 

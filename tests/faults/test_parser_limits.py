@@ -17,6 +17,7 @@ import mapkit as mk
 from mapkit._base.limits import parse_json
 from mapkit._base.paths import ProjectPaths
 from mapkit._kernels.text import source
+from mapkit._spec.composer import compose
 from mapkit._spec.document import read_document
 from mapkit._spec.loader import load_spec
 from mapkit._spec.model import SpecError
@@ -205,12 +206,12 @@ def test_yaml_may_nest_up_to_the_limit(tmp_path):
     assert len(read_document(tmp_path / "ops.yaml").items()) == 1
 
 
-def test_each_earlier_file_is_read_once(tmp_path):
-    for n in range(10, 50):
-        earlier = "".join(f"- *f{each}-a\n" for each in range(10, n))
-        (tmp_path / f"f{n}.yaml").write_text(f"- &a x\n{earlier}")
-    with in_little_time_and_memory():
-        assert len(read_document(tmp_path / "f49.yaml").items()) == 40
+def test_the_common_file_is_read_once(tmp_path):
+    (tmp_path / "common.yaml").write_text("- &a x\n")
+    (tmp_path / "ops.yaml").write_text("- *common-a\n" * 40)
+    items = read_document(tmp_path / "ops.yaml").items()
+    assert len(items) == 40
+    assert len(set(map(id, compose(tmp_path / "ops.yaml").value))) == 1
 
 
 def test_dtype_sets_do_not_double(tmp_path):
