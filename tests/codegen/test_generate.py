@@ -195,7 +195,7 @@ def test_a_spec_file_is_named_like_a_module(checkout, capsys, name):
     assert f"{name}:1: name a spec file like a module" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("folder", ["_kernels", "_gradients"])
+@pytest.mark.parametrize("folder", ["_kernels", "_autodiff/op_rules"])
 def test_an_op_needs_its_functions(checkout, capsys, folder):
     (checkout / "mapkit" / folder / "sparse.py").unlink()
     assert main(["generate"]) == 1
