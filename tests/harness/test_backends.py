@@ -176,7 +176,8 @@ backend = load_backend("reference")
 cases = [c for c in load_cases(ProjectPaths.of_this_package().cases) if is_supported(c, backend)]
 assert len(cases) > 1000 and not any(run_case(case, backend) for case in cases)
 forbidden = ("mapkit._native", "mapkit._kernels", "mapkit.generated")
-print([name for name in sys.modules if name.startswith(forbidden)])
+# The stand-in for a module that has moved has no __spec__, and loads nothing.
+print([name for name, x in sys.modules.items() if name.startswith(forbidden) and x.__spec__])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True, cwd=ROOT) == "[]\n"
 
