@@ -257,7 +257,7 @@ def outcomes():
 def test_a_backend_prints_and_cleans_up(start):
     text, _ = start("Talking").communicate()
     assert text.startswith("called TensorListFromTensor\n")
-    assert "\ncleaned up\nOp " in text
+    assert re.search(r"\ncleaned up\nUsing the spec in .*\n\nOp ", text)
 
 
 def test_a_reader_that_leaves_changes_nothing(start):
