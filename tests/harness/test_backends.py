@@ -176,7 +176,8 @@ backend = load_backend("reference")
 cases = [c for c in load_cases(ProjectPaths.of_this_package().cases) if is_supported(c, backend)]
 assert len(cases) > 1000 and not any(run_case(case, backend) for case in cases)
 forbidden = ("mapkit._native", "mapkit._kernels", "mapkit.generated")
-print([name for name in sys.modules if name.startswith(forbidden)])
+# The stand-in for a module that has moved has no __spec__, and loads nothing.
+print([name for name, x in sys.modules.items() if name.startswith(forbidden) and x.__spec__])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True, cwd=ROOT) == "[]\n"
 
@@ -256,7 +257,7 @@ def outcomes():
 def test_a_backend_prints_and_cleans_up(start):
     text, _ = start("Talking").communicate()
     assert text.startswith("called TensorListFromTensor\n")
-    assert "\ncleaned up\nOp " in text
+    assert re.search(r"\ncleaned up\nUsing the spec in .*\n\nOp ", text)
 
 
 def test_a_reader_that_leaves_changes_nothing(start):
