@@ -1,16 +1,16 @@
 """Lets long work say how far it is, to whoever asked further up the stack."""
 
+import functools
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 _Listener: TypeAlias = Callable[[int, int | None], object]
 Progress: TypeAlias = bool | _Listener | None
 
-_WIDTH = 30
 _listener: ContextVar[_Listener | None] = ContextVar("listener", default=None)
 
 
@@ -31,35 +31,29 @@ def is_from_listener(error: BaseException) -> bool:
 @contextmanager
 def reporting(progress: Progress, label: str) -> Iterator[None]:
     """True draws a bar on standard error; a function is called with what is done and the total."""
-    bar = _Bar(label) if progress and not callable(progress) else None
-    token = _listener.set(progress if callable(progress) else bar)
-    try:
+    with ExitStack() as stack:
+        listener = progress if callable(progress) else None
+        if progress and listener is None:
+            listener = functools.partial(_advance, stack.enter_context(progress_bar(desc=label)))
+        stack.callback(_listener.reset, _listener.set(listener))
         yield
-    finally:
-        _listener.reset(token)
-        if bar:
-            bar.close()
 
 
-class _Bar:
-    def __init__(self, label: str) -> None:
-        self._label, self._text, self._drawn, self._due = label, "", "", 0.0
-        self._is_terminal = sys.stderr.isatty()
+def progress_bar(*arguments: Any, **options: Any) -> Any:
+    """A tqdm bar on standard error. If that is a log, it is redrawn only now and then."""
+    interval = 0.1 if sys.stderr.isatty() else 10
+    return _bar_class()(*arguments, mininterval=interval, miniters=1, **options)
 
-    def __call__(self, done: int, total: int | None) -> None:
-        share = min(done / total, 1) if total else None
-        shown = (
-            f"{done:,}" if share is None else f"[{'#' * int(share * _WIDTH):{_WIDTH}}] {share:4.0%}"
-        )
-        self._text = f"{self._label} {shown}"
-        if time.monotonic() >= self._due:  # a log gets a line now and then
-            self._due = time.monotonic() + (0.1 if self._is_terminal else 10)
-            self._draw("" if self._is_terminal else "\n")
 
-    def close(self) -> None:
-        if self._text != self._drawn or (self._text and self._is_terminal):
-            self._draw("\n")
+def _advance(bar: Any, done: int, total: int | None) -> None:
+    bar.total = total
+    bar.update(done - bar.n)
 
-    def _draw(self, end: str) -> None:
-        self._drawn = self._text
-        print("\r" * self._is_terminal + self._text, end=end, file=sys.stderr, flush=True)
+
+@functools.cache
+def _bar_class() -> Any:
+    from tqdm import tqdm  # noqa: PLC0415  (slow)
+
+    # By default tqdm starts a thread that outlives the bar, and makes a multiprocessing lock,
+    # which fixes the program's start method. A subclass avoids both, and spares the user's bars.
+    return type("Bar", (tqdm,), {"monitor_interval": 0, "_lock": threading.RLock()})

@@ -2,9 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TextIO
 from xml.etree import ElementTree
 
 from mapkit._base.messages import printable
@@ -13,7 +12,6 @@ from mapkit.harness.isolation import Result
 from mapkit.harness.tensors import Json
 
 _STATUSES = ("passed", "failed", "skipped")
-_BAR_WIDTH = 40
 
 _Results = list[tuple[Json, Result]]
 
@@ -25,19 +23,6 @@ class Run:
     results: _Results
     notices: list[str]  # for the lines before the closing one
     has_failed: bool
-
-
-def with_progress(cases: list[Json], stream: TextIO) -> Generator[Json, None, None]:
-    if not stream.isatty():
-        yield from cases
-        return
-    try:
-        for done, case in enumerate(cases):
-            bar = "#" * (_BAR_WIDTH * done // len(cases))
-            print(f"\r[{bar:{_BAR_WIDTH}}] {done}/{len(cases)}", end="", file=stream, flush=True)
-            yield case
-    finally:
-        print("\r\x1b[K", end="", file=stream, flush=True)
 
 
 def _grouped(results: _Results, key: Callable[[Json], str]) -> dict[str, _Results]:

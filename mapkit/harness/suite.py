@@ -1,11 +1,11 @@
 """Runs many cases and sums them up, also when the run is cut short."""
 
-import sys
 from contextlib import closing
 
+from mapkit._base.progress import progress_bar
 from mapkit.harness.backends.discovery import BackendError
 from mapkit.harness.isolation import IsolatedBackend, Result
-from mapkit.harness.reports import Run, with_progress
+from mapkit.harness.reports import Run
 from mapkit.harness.tensors import Json
 from mapkit.harness.verdicts import is_known_failure, judge, stale_patterns
 
@@ -17,7 +17,7 @@ def run_suite(
     results: list[tuple[Json, Result]] = []
     stop = interrupt = None
     try:
-        with closing(backend), closing(with_progress(cases, sys.stderr)) as pending:
+        with closing(backend), progress_bar(cases, leave=False, disable=None) as pending:
             for case in pending:
                 results.append((case, judge(case, backend, known, name == "tensorflow")))
     except KeyboardInterrupt as error:

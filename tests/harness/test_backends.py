@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import termios
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -323,8 +324,9 @@ def test_repeated_filters_add_up(capsys):
 
 def test_a_terminal_gets_a_progress_bar():
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
     command = [sys.executable, "-m", "mapkit", "conformance", "--op", "TensorMapSize"]
     subprocess.run(command, stderr=theirs, check=True, cwd=ROOT)
     shown = os.read(ours, 4096).decode()
     os.close(ours), os.close(theirs)
-    assert re.fullmatch(r"(\r\[#* +\] \d/\d)+\r\x1b\[K", shown)
+    assert re.fullmatch(r"(\r +\d+%\|.*\| \d/\d [^\r]*)+\r +\r", shown)

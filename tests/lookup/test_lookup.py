@@ -583,7 +583,20 @@ def test_the_bar_goes_to_standard_error_when_asked(capsys):
     for progress in (None, False, True):
         Vocabulary.from_corpus([["a"]], progress=progress)
         out, err = capsys.readouterr()
-        assert not out and (err.endswith("100%\n") if progress else not err)
+        assert not out and ("100%" in err.split("\r")[-1] if progress else not err)
+
+
+def test_the_bar_is_imported_late_and_leaves_nothing_behind():
+    script = """if True:
+        import multiprocessing, sys, threading
+        from mapkit.lookup import Vocabulary
+        Vocabulary.from_corpus([["a"]], progress=lambda done, total: None)
+        assert "tqdm" not in sys.modules
+        Vocabulary.from_corpus([["a"]], progress=True)
+        assert threading.active_count() == 1 and sys.modules["tqdm"].tqdm.monitor_interval
+        assert multiprocessing.get_start_method(allow_none=True) is None
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError, OSError, UnicodeError])

@@ -544,7 +544,7 @@ def test_progress_counts_entries(large, capsys):
     assert capsys.readouterr() == ("", "")
     mk.load(large, progress=True)
     output = capsys.readouterr()
-    assert output.out == "" and output.err.endswith("100%\n")
+    assert output.out == "" and "100%" in output.err.split("\r")[-1]
 
 
 @pytest.mark.parametrize("error", [ValueError, KeyError, KeyboardInterrupt])
