@@ -4,6 +4,7 @@ import codecs
 import gzip
 import json
 import re
+import warnings
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -23,11 +24,10 @@ from mapkit.harness.runner import describe_outputs
 
 _MAPKIT, _REFERENCE = MapkitBackend(), ReferenceBackend()  # now, outside any input's time limit
 _REFUSALS = errors.InvalidArgumentError, errors.FailedPreconditionError, errors.DataLossError
-# The reference has only a sketch of the doubts.
-_DOUBT = re.compile("holds NUL bytes|looks quoted|looks like a header|never has the delimiter")
-# It meets these first, since it reads the whole file first; mapkit meets them in their turn.
+# The reference meets these first, since it reads the whole file; mapkit meets them in their turn.
 _OF_THE_FILE = re.compile(r"cut short or damaged|is not valid \S+ Pass|is longer than")
 _WORDS = ["a", "b", "café", "語", "", " ", "a b", "a,b", 'a"b', '"', "#", "\x85", "\0", "\ufeff"]
+_WORDS += ["a\nb", "\r\n", "n/a"]
 _NUMBERS = ["-0", "+7", " 3 ", "007", "1.5", "1e3", "1e999", "nan", "-inf", "0x1p3", "1_0", "٣"]
 _NUMBERS += [str(2**31), str(2**63), str(-(2**63)), str(2**64 + 1), ".", "nan(1)", "0x", "1e"]
 _BYTES = [*(bytes([each]) for each in b'\n\n\r\r\t,""\0\xff\xc3 -+\\\x1c'), b"\r\n", b'""', b"::"]
@@ -96,8 +96,6 @@ def check(folder: Path) -> str:
     with mock.patch.multiple(source, LONGEST_LINE=call["longest"], _BLOCK=call["block"]):
         in_pieces = _load(_MAPKIT, call, path)
     got = _load(_MAPKIT, call, path)
-    if any(_DOUBT.search(each) for each in (got, wanted, in_pieces)):
-        return "doubted"
     for result in [in_pieces] if "is longer than" in wanted else [in_pieces, got]:
         may_stop_early = call["attrs"]["vocab_size"] >= 0 or not result.startswith("[")
         if not (may_stop_early and _OF_THE_FILE.search(wanted)):
@@ -106,16 +104,18 @@ def check(folder: Path) -> str:
 
 
 def _load(backend: Backend, call: dict[str, Any], path: Path) -> str:
-    """The entries as JSON, or else the error."""
+    """As JSON, whether a header drew a warning, and the entries. Or else the error."""
     dtypes = dict(zip(("key_dtype", "value_dtype"), call["dtypes"], strict=True))
     (handle,) = backend.call("AnonymousHashTable", dtypes)
     table, filename = {"table_handle": handle}, np.array(bytes(path), object)
     try:
-        backend.call(call["op"], {**table, "filename": filename, **call["attrs"]})
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            backend.call(call["op"], {**table, "filename": filename, **call["attrs"]})
     except _REFUSALS as error:
         if isinstance(backend, MapkitBackend):
             assert is_readable(error), "the refusal is not readable"
             assert handle.store is None, "the table changed"
         return f"{type(error).__name__}: {error}"
     types = {"Tkeys": dtypes["key_dtype"], "Tvalues": dtypes["value_dtype"]}
-    return json.dumps(describe_outputs(backend.call("LookupTableExportV2", table | types)))
+    entries = describe_outputs(backend.call("LookupTableExportV2", table | types))
+    return json.dumps([any("like a header" in str(each.message) for each in caught), entries])

@@ -211,10 +211,10 @@
 - op: InitializeTableFromDelimitedFile
   summary: >-
     As InitializeTableFromTextFileV2, for files as editors and spreadsheets save them. It skips
-    `skip_lines` lines, and numbers the rest from 0; -1 skips none, but refuses what looks like a header.
+    `skip_lines` lines, and numbers the rest from 0; -1 skips none, but warns of what looks like a header.
     `encoding` is a codec's name, "bytes" for none,
-    or empty for UTF-8; a byte order mark overrules it. Fields may be quoted with `quotechar`. If
-    that is empty, quotes are text; "detect" means the same, but refuses a file that looks quoted.
+    or empty for UTF-8; a byte order mark overrules it. Fields may be quoted with `quotechar`,
+    and then hold line breaks. If that is empty, quotes are text; "detect" means the same, but refuses a file that looks quoted.
     Of a repeated key's values, `on_duplicate`
     keeps the "first" or the "last", or makes a difference between them an "error".
   inputs: *inputs
@@ -236,6 +236,18 @@
       f = file(b'word;note\r\n"a;b";x\r\n"""";y\r\ncaf\xe9;z\r\n')
       InitializeTableFromDelimitedFile(t, f, 0, -1, delimiter=";", skip_lines=1, encoding="cp1252", quotechar='"')
       LookupTableExportV2(t, string, int64) == (["a;b", '"', "café"], [0, 1, 2])
+    quoted_line_break: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromDelimitedFile(t, file('"a\nb",x\nc,y\n'), 0, -1, delimiter=",", quotechar='"')
+      LookupTableExportV2(t, string, int64) == (["a\nb", "c"], [0, 1])
+    missing_value_in_an_unread_column: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromDelimitedFile(t, file("apple\tn/a\npear\t3\nfig\t4\n"), 0, -1)
+      LookupTableExportV2(t, string, int64) == (["apple", "pear", "fig"], [0, 1, 2])
+    some_lines_begin_with_quotes: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromDelimitedFile(t, file('"hi"\n"yo" x\nx\n'), -2, -1)
+      LookupTableExportV2(t, string, int64) == (['"hi"', '"yo" x', "x"], [0, 1, 2])
     quotes_as_text: |
       t = AnonymousHashTable(string, int64)
       InitializeTableFromDelimitedFile(t, file('"a,b"\n"\nc\nd\n'), -2, -1)
@@ -274,13 +286,9 @@
       kernel: []
       error: "There is no text encoding called '{encoding}'"
       violate: encoding="rot13"
-    marked_if_wide:
-      kernel: [path, form]
-      error: "{path} line 1 holds NUL bytes, as text in {form} does. Pass encoding='{form}', or encoding='utf-8' if it is not."
-      violate: filename=file(b"1\0\t\x001\0\n\0")
     valid_encoding:
       kernel: [path, line, form]
-      error: "{path} line {line} is not valid {form}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes."
+      error: "{path} line {line} is not valid {form}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is an archive or is compressed other than with gzip, unpack it first."
       violate: filename=file(b"1\t10\n2\t20\xe9\n")
     no_blank_line:
       <<: *no_blank_line
@@ -291,7 +299,7 @@
       violate: filename=file('1\t10\n"2\t20\n'), quotechar='"'
     enough_columns:
       <<: *enough_columns
-      error: "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed} got {found}, with delimiter '{delimiter}'. Pass the file's delimiter, or skip_lines if this is a title."
+      error: "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed} got {found}, with delimiter '{delimiter}'. Pass the file's delimiter, or skip_lines if this is a title, or quotechar if quoted fields hold line breaks."
     delimiter_is_used:
       kernel: [path, line, other]
       error: "{path} never has the delimiter '{delimiter}', but has '{other}' in line {line} and every later one. Pass that delimiter, or the index WHOLE_LINE if lines are not to be split."
@@ -300,10 +308,6 @@
       kernel: [path, line, text]
       error: "{path} line {line} ({text}) looks quoted, as in a CSV file. Pass quotechar='\"' to remove the quotes, or quotechar='' to keep them."
       violate: filename=file('"1"\t10\n"2"\t20\n')
-    header_is_declared:
-      kernel: [path, title]
-      error: "{path} line 1 looks like a header, with '{title}' over a column of numbers. Pass skip_lines=1, or skip_lines=0 if it is an entry."
-      violate: filename=file("1\t10\tcount\n2\t20\t7\n3\t30\t5\n")
     valid_number:
       <<: *valid_number
       error: "Field '{field}' in {path} line {line} is not a valid {dtype}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar."

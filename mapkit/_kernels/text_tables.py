@@ -1,7 +1,10 @@
-from mapkit._base.dtypes import Array, DType
+from collections.abc import Iterator
+
+from mapkit._base.dtypes import DType
 from mapkit._base.violations import Violation
-from mapkit._kernels.text.checks import DelimiterWatch, HeaderWatch, QuoteWatch
+from mapkit._kernels.text.checks import Checks
 from mapkit._kernels.text.columns import parse_column
+from mapkit._kernels.text.quoted import split_quoted
 from mapkit._kernels.text.repeats import RepeatFilter
 from mapkit._kernels.text.source import RAW, open_file, read_lines
 from mapkit._native.tensor import Tensor, adopt
@@ -25,37 +28,46 @@ def initialize_table_from_delimited_file(
     is_careful: bool = True,
 ) -> None:
     path: bytes = filename._array.item()
-    quote = b"" if quotechar == b"detect" else quotechar
-    splitter = Splitter(path, key_index, value_index, delimiter, vocab_size, quote, is_careful)
-    last_column = max(key_index, value_index)
-    watches: list[DelimiterWatch | QuoteWatch | HeaderWatch] = []
-    if is_careful and last_column == 0:
-        watches.append(DelimiterWatch(delimiter))
-    if quotechar == b"detect":
-        watches.append(QuoteWatch(delimiter if last_column >= 0 else None))
-    if skip_lines < 0 <= last_column:
-        watches.append(HeaderWatch(delimiter, (key_index, value_index)))
+    indices = key_index, value_index
+    splitter = Splitter(path, *indices, delimiter, vocab_size, is_careful)
+    checks = Checks(indices, delimiter, skip_lines < 0, quotechar == b"detect")
     repeats = RepeatFilter(table, on_duplicate)
-    with open_file(path) as file:
-        for block in read_lines(path, file, encoding, is_careful):
+
+    def wanted(blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """The blocks after the header, until the splitter is full. The caller splits each."""
+        for block in blocks:
             if splitter.line < skip_lines:
                 *skipped, block = block.split(b"\n", skip_lines - splitter.line)
                 splitter.line += len(skipped)
                 block = block if splitter.line == skip_lines else b""
-            first_line, wanted = splitter.line + 1, splitter.feed(block)
-            for watch in watches if wanted else ():
-                watch.see(block[:wanted], first_line)
-            if splitter.count == vocab_size:
-                break
+            before = splitter.line
+            yield block
+            if splitter.is_full:  # the checks must not judge lines that were not read
+                block = b"\n".join(block.split(b"\n")[: splitter.line - before])
+            checks.see(block, before + 1)
+            if splitter.is_full:
+                return
             repeats.apply(splitter)
+
+    with open_file(path) as file:
+        blocks = wanted(read_lines(path, file, encoding, is_careful, b"\0" in delimiter))
+        if quotechar in (b"", b"detect"):
+            for block in blocks:
+                splitter.feed(block)
+        else:
+            split_quoted(path, blocks, splitter, indices, delimiter, quotechar)
     lines = splitter.finish()
-    for watch in watches:
-        watch.conclude(path, splitter.count)
+    if is_careful:
+        checks.conclude(path, splitter.count)
 
     def column(index: int, fields: Strings, dtype: DType) -> Tensor:
-        if index == LINE_NUMBER:  # no blank line comes before an entry
-            return adopt(lines + (offset - lines[:1]))
-        return _parse(fields, dtype, path, lines)
+        if index == LINE_NUMBER:
+            return adopt(splitter.entry_numbers(offset))
+        parsed, overflows = parse_column(fields, dtype)
+        if (bad := parsed.size) < len(fields):
+            rule = "float_fits" if overflows else "valid_number"
+            raise Violation(rule, path, lines[bad], fields[bad], dtype)
+        return parsed
 
     keys = column(key_index, splitter.keys, table.key_dtype)
     values = column(value_index, splitter.values, table.value_dtype)
@@ -77,11 +89,3 @@ def initialize_table_from_text_file_v2(
 ) -> None:
     shared = table, filename, key_index, value_index, vocab_size, delimiter, offset
     initialize_table_from_delimited_file(*shared, 0, RAW, b"", b"error", is_careful=False)
-
-
-def _parse(fields: Strings, dtype: DType, path: bytes, lines: Array) -> Tensor:
-    column, overflows = parse_column(fields, dtype)
-    if (bad := column.size) < len(fields):
-        rule = "float_fits" if overflows else "valid_number"
-        raise Violation(rule, path, lines[bad], fields[bad], dtype)
-    return column

@@ -201,12 +201,12 @@ def InitializeTableFromDelimitedFile(
     name: str | None = None,
 ) -> None:
     """As InitializeTableFromTextFileV2, for files as editors and spreadsheets save them. It skips
-    `skip_lines` lines, and numbers the rest from 0; -1 skips none, but refuses what looks like
+    `skip_lines` lines, and numbers the rest from 0; -1 skips none, but warns of what looks like
     a header. `encoding` is a codec's name, \"bytes\" for none, or empty for UTF-8; a byte order
-    mark overrules it. Fields may be quoted with `quotechar`. If that is empty, quotes are text;
-    \"detect\" means the same, but refuses a file that looks quoted. Of a repeated key's values,
-    `on_duplicate` keeps the \"first\" or the \"last\", or makes a difference between them an
-    \"error\".
+    mark overrules it. Fields may be quoted with `quotechar`, and then hold line breaks. If that
+    is empty, quotes are text; \"detect\" means the same, but refuses a file that looks quoted.
+    Of a repeated key's values, `on_duplicate` keeps the \"first\" or the \"last\", or makes a
+    difference between them an \"error\".
     """
     try:
         key_index = attrs.read_int(key_index, "key_index")
@@ -349,14 +349,9 @@ def InitializeTableFromDelimitedFile(
                     "There is no text encoding called '{}'",
                     encoding,
                 )) from None
-            case ["marked_if_wide", path, form]:
-                raise errors.InvalidArgumentError(message(
-                    "{} line 1 holds NUL bytes, as text in {} does. Pass encoding='{}', or encoding='utf-8' if it is not.",
-                    path, form, form,
-                )) from None
             case ["valid_encoding", path, line, form]:
                 raise errors.InvalidArgumentError(message(
-                    "{} line {} is not valid {}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes.",
+                    "{} line {} is not valid {}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is an archive or is compressed other than with gzip, unpack it first.",
                     path, line, form,
                 )) from None
             case ["no_blank_line", path, line]:
@@ -371,7 +366,7 @@ def InitializeTableFromDelimitedFile(
                 )) from None
             case ["enough_columns", path, line, text, needed, found]:
                 raise errors.InvalidArgumentError(message(
-                    "Invalid number of columns in {} line {} ({}) : expected at least {} got {}, with delimiter '{}'. Pass the file's delimiter, or skip_lines if this is a title.",
+                    "Invalid number of columns in {} line {} ({}) : expected at least {} got {}, with delimiter '{}'. Pass the file's delimiter, or skip_lines if this is a title, or quotechar if quoted fields hold line breaks.",
                     path, line, text, needed, found, delimiter,
                 )) from None
             case ["delimiter_is_used", path, line, other]:
@@ -383,11 +378,6 @@ def InitializeTableFromDelimitedFile(
                 raise errors.InvalidArgumentError(message(
                     "{} line {} ({}) looks quoted, as in a CSV file. Pass quotechar='\"' to remove the quotes, or quotechar='' to keep them.",
                     path, line, text,
-                )) from None
-            case ["header_is_declared", path, title]:
-                raise errors.InvalidArgumentError(message(
-                    "{} line 1 looks like a header, with '{}' over a column of numbers. Pass skip_lines=1, or skip_lines=0 if it is an entry.",
-                    path, title,
                 )) from None
             case ["valid_number", path, line, field, dtype]:
                 raise errors.InvalidArgumentError(message(

@@ -24,7 +24,7 @@ def outcomes(target, folder):
 @pytest.mark.parametrize(
     ("target", "reached"),
     [
-        ("text", {"loaded", "refused", "doubted"}),
+        ("text", {"loaded", "refused"}),
         ("saved", {"loaded", "refused", "only mapped", "checkpoint loaded", "checkpoint refused"}),
         ("spec", {"generated", "refused"}),
         ("cases", {"passed", "failed", "refused"}),

@@ -1,5 +1,6 @@
 """TextFileInitializer and Vocabulary.from_file: a file is read rightly, or the error helps."""
 
+import bz2
 import codecs
 import contextlib
 import csv
@@ -179,6 +180,7 @@ TEXT = "café\t1\r\nb\t2\r\n"
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*holds NUL")
 def test_each_doubt_in_two_columns(saved, data, lines, options):
     with refused(path := saved(data), lines, *options):
         pairs(path)
@@ -206,7 +208,15 @@ def test_each_doubt_in_a_vocabulary(saved, data, lines, options, expected):
 
 @pytest.mark.parametrize(
     "tokens",
-    [['"a,b"', '"'], ['"a"', "b"], ['5"', '6"'], ["a,b", "c"], ["a\0", "b"], ["a\rb", "\ufeff"]],
+    [
+        ['"hi"', '"yo" x', "x"],
+        ['"', "a", '##"'],
+        ['"a,b"', '"'],
+        ['"a"', "b"],
+        ['5"', '6"'],
+        ["a,b", "c"],
+        ["a\rb", "\ufeff"],
+    ],
 )
 def test_ordinary_tokens_raise_no_doubt(saved, tokens):
     path = saved("\n".join(tokens) + "\n")
@@ -237,36 +247,91 @@ def test_bad_options(saved, options):
 @pytest.mark.parametrize("tokens", [["the", "мир"], ["the", "不"], ["the", "上", "of"]], ids=ascii)
 def test_utf16_without_a_mark(saved, tokens, codec):
     """Each of 不 (U+4E0D) and 上 (U+4E0A) has a byte that would end a line."""
-    with refused(path := saved("".join(f"{t}\n" for t in tokens).encode(codec)), 1, "encoding"):
-        words(path)
+    path = saved("".join(f"{t}\n" for t in tokens).encode(codec))
+    for wrong in (None, "cp1252"):
+        with pytest.warns(UserWarning, match="NUL.*encoding="), contextlib.suppress(OpError):
+            words(path, encoding=wrong)
     assert words(path, encoding=codec) == tokens
 
 
-@pytest.mark.parametrize(
-    ("data", "options", "meant"),
-    [
-        pytest.param(
-            "word\tcount\na\t10\nb\t5\n",
-            {"columns": (0, LINE_NUMBER)},
-            {"a": 0, "b": 1},
-            id="header-over-unread-numbers",
-        ),
-        pytest.param(
-            "a\tx\rb\ty\rc\tz\n",
-            {"dtype": str},
-            {"a": "x", "b": "y", "c": "z"},
-            id="cr-with-a-final-lf",
-        ),
-    ],
-)
-def test_no_silent_misread(saved, data, options, meant):
-    path = saved(data)
-    try:
-        found = pairs(path, **options)
-    except OpError as error:
-        assert f"{path} line" in str(error)
-    else:
-        assert found == meant
+def test_nuls_draw_one_warning_at_the_users_line(saved, monkeypatch):
+    monkeypatch.setattr(source, "_BLOCK", 4)
+    tokens = ["first", "a\0", "other", "\0b"]
+    with pytest.warns(UserWarning, match="encoding='utf-8'") as caught:
+        assert words(path := saved("\n".join(tokens))) == tokens
+    assert [each.filename for each in caught] == [__file__]
+    assert words(path, encoding="utf-8") == tokens
+
+
+@pytest.mark.parametrize("data", [b"a\ncaf\xe9\n", bz2.compress(b"a\n" * 99)], ids=["text", "bz2"])
+@pytest.mark.filterwarnings("ignore:.*holds NUL")
+def test_one_message_for_bytes_that_do_not_decode(saved, data):
+    with pytest.raises(InvalidArgumentError, match=r"is not valid UTF-8.*encoding=.*unpack"):
+        words(saved(data))
+
+
+@pytest.mark.parametrize("codec", ["utf-16", "utf-16-be", "utf-32-le"])
+def test_vocab_size_stops_before_bytes_that_do_not_decode(saved, codec):
+    path = saved("a\nb\n\ud800c\n".encode(codec, "surrogatepass"))
+    assert words(path, encoding=codec, vocab_size=2) == ["a", "b"]
+    with pytest.raises(OpError, match=r"line 3 is not valid|damaged"):
+        words(path, encoding=codec)
+
+
+def test_cr_lines_with_a_final_lf(saved):
+    assert pairs(saved("a\tx\rb\ty\rc\tz\n"), str) == {"a": "x", "b": "y", "c": "z"}
+
+
+@pytest.mark.parametrize("title", ["count", "Price ($)", '"n"'])
+def test_a_word_over_unread_numbers_draws_a_warning(saved, title):
+    path = saved(f"word\t{title}\na\t10\nb\tn/a\nc\t5\n")
+    with pytest.warns(UserWarning, match="line 1 looks like a header.*skip_lines=1"):
+        assert words(path, column=0) == ["word", "a", "b", "c"]
+    assert words(path, column=0, skip_lines=0) == ["word", "a", "b", "c"]
+    assert words(path, column=0, skip_lines=1) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("missing", ["n/a", "NA", "", "NaN", "-"])
+def test_a_missing_value_is_no_header(saved, missing):
+    path = saved(f"apple\t{missing}\npear\t3\nfig\t4\n")
+    assert words(path, column=0) == ["apple", "pear", "fig"]
+
+
+@pytest.mark.parametrize("delimiter", [",", "::", "→"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_quoted_line_breaks(saved, monkeypatch, delimiter, end):
+    keys = [f"a{end}{end}b{delimiter}", "c\rd", f'e"{end}no quote{end}', "f"]
+    text = '"{}"{d}1{e}{}{d}2{e}"{}"{d}3{e}{}{d}4{e}'.format(
+        *(key.replace('"', '""') for key in keys), d=delimiter, e=end
+    )
+    options = {"delimiter": delimiter, "quotechar": '"'}
+    for size in (4, 7, 1 << 18):
+        monkeypatch.setattr(source, "_BLOCK", size)
+        assert pairs(saved(text), **options) == dict(zip(keys, range(1, 5), strict=True))
+        numbered = pairs(saved(text), columns=(0, LINE_NUMBER), **options)
+        assert numbered == dict(zip(keys, range(4), strict=True))
+        assert words(saved(text + '"open'), column=0, vocab_size=4, **options) == keys
+        with refused(path := saved(text + f'"open{end}g{end}'), 9, "quotechar"):
+            pairs(path, **options)
+
+
+def test_undeclared_quoted_line_breaks_are_refused(saved):
+    with refused(path := saved('a,x\nb,"y\nz"\nc,x\nd,x\n'), 2, "quotechar"):
+        words(path, column=0, delimiter=",")
+
+
+def test_quoted_whole_lines_and_raw_bytes(saved):
+    assert words(saved('"a\tb"\nc\t"d"\n"e\nf"\n'), quotechar='"') == ["a\tb", 'c\t"d"', "e\nf"]
+    options = {"encoding": "bytes", "key_dtype": bytes, "delimiter": b"\xfe", "quotechar": "'"}
+    assert words(saved(b"'\xff\xfe\0'\xfex\n"), column=0, **options) == [b"\xff\xfe\0"]
+
+
+def test_long_quoted_fields_leave_the_limit_of_csv_alone(saved):
+    usual, seen = csv.field_size_limit(), set()
+    token = "x" * 5 * source._BLOCK
+    options = {"quotechar": '"', "progress": lambda *_: seen.add(csv.field_size_limit())}
+    assert words(saved(f'"{token}"\n'), **options) == [token]
+    assert seen == {usual} and usual < len(token)
 
 
 @pytest.mark.parametrize("end", ENDS)
@@ -292,8 +357,8 @@ def test_line_ends_and_headers_do_not_depend_on_the_blocks(saved, monkeypatch, f
         monkeypatch.setattr(source, "_BLOCK", size)
         assert words(saved(SAVED_AS[form]("a\rbcd\ne\n"))) == ["a\rbcd", "e"]
         assert words(saved(SAVED_AS[form]("a\rbcd\n"))) == ["a", "bcd"]
-        with refused(path := saved(SAVED_AS[form]("word\tcount\na\t1\nb\t2")), 1, "skip_lines"):
-            words(path, column=0)
+        with pytest.warns(UserWarning, match="skip_lines"):
+            words(saved(SAVED_AS[form]("word\tcount\na\t1\nb\t2")), column=0)
 
 
 @pytest.mark.parametrize("encoding", ["idna", "punycode", "unicode_escape"])

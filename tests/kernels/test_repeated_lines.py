@@ -51,6 +51,7 @@ def test_memory_does_not_follow_the_lines(tmp_path, monkeypatch, columns, on_dup
 def test_dropping_repeats_changes_no_result_or_error(tmp_path, monkeypatch, on_duplicate):
     monkeypatch.setattr(source, "_BLOCK", 256)
     odd_lines = ["", "x\t1", "1\tx", "1\t1e99", "1e99\t1", "1", "1\t2", "2\tnan", "0\t-0", "01\t1"]
+    odd_lines += ['"1\n"\t1', '"2"\t2']
     for seed in range(150):
         chance, path = random.Random(seed), tmp_path / f"{seed}.txt"
         lines = [f"{n}\t{n}" for n in chance.choices(range(chance.choice([3, 40])), k=400)]
@@ -63,6 +64,7 @@ def test_dropping_repeats_changes_no_result_or_error(tmp_path, monkeypatch, on_d
             vocab_size=chance.choice([None, None, 300, 500]),
             skip_lines=chance.choice([0, 3]),
             value_index_offset=5,
+            quotechar=chance.choice([None, '"']),
             on_duplicate=on_duplicate,
         )
         monkeypatch.setattr(repeats, "_FIRST_CHECK", 1 << 30)

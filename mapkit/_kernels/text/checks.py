@@ -1,111 +1,87 @@
-"""Notices files that would load without an error, but not as their author meant."""
+"""Notices files that would load, but not as their author meant. See docs/text-files.md."""
 
+import io
 import re
 
+from mapkit._base.messages import message, warn_user
 from mapkit._base.violations import Violation
 
-# A group under *+ or ++ is atomic: before Python 3.11.5, another kind may keep a failed repeat.
-_QUOTED = rb'"(?>[^"]|"")*+"'
 _LINE_WITH_QUOTE = re.compile(rb'^[^"\n]*+"[^\n]*', re.MULTILINE)
-_USUAL_DELIMITERS = b"\t,;| "
-_NUMBER = re.compile(rb"\s*[-+]?([\d.,]++(e[-+]?\d+)?|nan|inf)\s*", re.IGNORECASE)
+_QUOTED_FIELD = re.compile(rb'(?:"[^"]*+")++')  # a doubled quote closes it and opens it again
+_NUMBER = re.compile(rb"[-+]?([\d.,]++(e[-+]?\d+)?|inf)")
+_MISSING = (b"", b"na", b"n/a", b"#n/a", b"nan", b"null", b"none", b"-", b"?")
 _ROWS_SAMPLED, _COLUMNS_SAMPLED = 100, 10_000
+_HEADER = (
+    "{} line 1 looks like a header, with '{}' over a column of numbers, but is read as an entry."
+    " Pass skip_lines=1, or skip_lines=0 if it is one."
+)
 
 
-class QuoteWatch:
-    """A file is taken for quoted if most lines begin with a quote. So it is if all its quotes are
-    as a CSV writer puts them, and either most lines have some or a field needed them. But one bare
-    `"` shows that quotes are ordinary text."""
+class Checks:
+    """Sees each block of lines that was read, and then concludes."""
 
-    def __init__(self, delimiter: bytes | None) -> None:
-        """`delimiter` is None if lines are not split."""
-        between = b"(?!)" if delimiter is None else re.escape(delimiter)
-        field = b'(?:%b|(?>(?!%b)[^"])*+)' % (_QUOTED, between)
-        self._well_quoted = re.compile(b"%b(?>%b%b)*+" % (field, between, field))
-        cell = b"(?!)" if delimiter is None else b'"(?!%b)(?>[^"]|"")++' % between
-        self._left_open = re.compile(b"(?>%b%b)*+%b" % (field, between, cell))
-        self._needs_quotes = re.compile(rb'["\n\t,;]|' + between)
-        self._bare_quote = re.compile(b'(?m)^"(?:\\r*$|%b[^"\\n]*+$)' % between)
-        self._is_as_written, self._was_needed, self._has_bare_quote = True, False, False
-        self._lines_with_quotes = self._lines_that_begin_so = 0
-        self._first: tuple[int, bytes] | None = None
-        self._open_cell = b""  # the start of a row whose cell may go on in a later line
+    def __init__(
+        self, indices: tuple[int, int], delimiter: bytes, for_header: bool, for_quotes: bool
+    ) -> None:
+        self._indices, self._delimiter = indices, delimiter if max(indices) >= 0 else b"\n"
+        self._for_quotes = for_quotes and b'"' not in delimiter
+        # The usual delimiters that every line has had, while none has had the given one.
+        self._others = [b"\t", b",", b";", b"|", b" "] if max(indices) == 0 else []
+        self._sample: list[list[bytes]] = []  # the first rows, in which to look for a header
+        self._sample_size = _ROWS_SAMPLED if for_header and max(indices) >= 0 else 0
+        self._first_line = self._quoted_starts = self._quoted_rows = 0
+        self._first_quote: tuple[int, bytes] | None = None  # a line's number and text
+        self._open_row = b""  # a line with a quote that a later line may close
+        self._is_csv, self._needs_quotes = True, False
 
     def see(self, block: bytes, first_line: int) -> None:
-        if b'"' not in block:
-            return
-        self._lines_that_begin_so += block.startswith(b'"') + block.count(b'\n"')
-        self._has_bare_quote = self._has_bare_quote or bool(self._bare_quote.search(block))
-        for match in _LINE_WITH_QUOTE.finditer(block if self._is_as_written else b""):
-            line = match[0].rstrip(b"\r")
-            self._first = self._first or (first_line + block.count(b"\n", 0, match.start()), line)
-            if not self._open_cell and self._left_open.fullmatch(line):
-                self._open_cell = line + b"\n"
+        for number, line in enumerate(io.BytesIO(block), first_line):
+            if not self._others and len(self._sample) == self._sample_size:
+                break
+            if line := line.rstrip(b"\r\n"):
+                self._first_line = self._first_line or number
+                row = line.split(self._delimiter, _COLUMNS_SAMPLED)[:_COLUMNS_SAMPLED]
+                self._others = [other for other in self._others if len(row) == 1 and other in line]
+                if any(row) and len(self._sample) < self._sample_size:
+                    self._sample.append(row)
+        if self._for_quotes and b'"' in block:
+            self._see_quotes(block, first_line)
+
+    def _see_quotes(self, block: bytes, first_line: int) -> None:
+        """A file is CSV if all its quotes enclose whole fields."""
+        self._quoted_starts += len(re.findall(rb'\n"[^"\n]*+"', b"\n" + block))
+        for match in _LINE_WITH_QUOTE.finditer(block if self._is_csv else b""):
+            row = self._open_row + match[0].rstrip(b"\r")
+            if not self._first_quote:
+                self._first_quote = first_line + block.count(b"\n", 0, match.start()), row
+            if row.count(b'"') % 2:
+                self._open_row = self._open_row or row + b"\n"
                 continue
-            row, self._open_cell = self._open_cell + line, b""
-            if not self._well_quoted.fullmatch(row):
-                self._is_as_written = False
+            self._open_row, self._quoted_rows = b"", self._quoted_rows + 1
+            fields = _QUOTED_FIELD.sub(b'"', row).split(self._delimiter)
+            self._is_csv = all(field == b'"' or b'"' not in field for field in fields)
+            for text in (field[1:-1] for field in _QUOTED_FIELD.findall(row)):
+                self._needs_quotes |= self._delimiter in text or bool(re.search(b'["\n\t,;]', text))
+                if b"\n" in text and text.startswith((b"\n", self._delimiter)):
+                    self._is_csv = False  # a quote alone in its field is a token, as in BERT
+            if not self._is_csv:
                 return
-            self._lines_with_quotes += 1
-            self._was_needed = self._was_needed or any(
-                self._needs_quotes.search(field[0][1:-1]) for field in re.finditer(_QUOTED, row)
-            )
 
     def conclude(self, path: bytes, entries: int) -> None:
-        is_evident = self._was_needed or 2 * self._lines_with_quotes > entries
-        is_usual = 2 * self._lines_that_begin_so > entries > 1 and not self._has_bare_quote
-        if self._first and (
-            is_usual or (self._is_as_written and not self._open_cell and is_evident)
-        ):
-            raise Violation("quotes_are_declared", path, *self._first)
+        if self._others and entries > 1:
+            raise Violation("delimiter_is_used", path, self._first_line, self._others[0])
+        is_evident = self._needs_quotes or 2 * self._quoted_rows > entries
+        is_csv = self._is_csv and not self._open_row and is_evident
+        if self._first_quote and (is_csv or self._quoted_starts == entries > 1):
+            raise Violation("quotes_are_declared", path, *self._first_quote)
+        # A header over numbers that are read fails to parse, so only the others need a look.
+        for index, column in enumerate(zip(*self._sample, strict=False)):
+            if index not in self._indices and _is_word_over_numbers(column):
+                return warn_user(message(_HEADER, path, column[0].strip()))
 
 
-class DelimiterWatch:
-    """When only the first column is read, a wrong delimiter would make that the whole line."""
-
-    def __init__(self, delimiter: bytes) -> None:
-        self._delimiter = delimiter
-        self._on_every_line = [bytes([each]) for each in _USUAL_DELIMITERS]
-        self._first_line = 0
-
-    def see(self, block: bytes, first_line: int) -> None:
-        self._first_line = self._first_line or first_line
-        self._on_every_line = [
-            other
-            for other in self._on_every_line
-            if self._delimiter not in block
-            and not re.search(rb"(?m)^[^%b\r\n]++\r*$" % re.escape(other), block)
-        ]
-
-    def conclude(self, path: bytes, entries: int) -> None:
-        if self._on_every_line and entries > 1:
-            raise Violation("delimiter_is_used", path, self._first_line, self._on_every_line[0])
-
-
-class HeaderWatch:
-    """A header over numbers that are read fails to parse. This finds one over other numbers."""
-
-    def __init__(self, delimiter: bytes, read: tuple[int, int]) -> None:
-        self._delimiter, self._read = delimiter, read
-        self._rows: list[list[bytes]] = []
-
-    def see(self, block: bytes, first_line: int) -> None:
-        if first_line <= _ROWS_SAMPLED:
-            lines = block.split(b"\n", _ROWS_SAMPLED)[: _ROWS_SAMPLED + 1 - first_line]
-            self._rows += [
-                line.split(self._delimiter, _COLUMNS_SAMPLED)[:_COLUMNS_SAMPLED]
-                for line in lines
-                if line.strip()
-            ]
-
-    def conclude(self, path: bytes, entries: int) -> None:
-        for index, (title, *rest) in enumerate(zip(*self._rows, strict=False)):
-            if (
-                index in self._read
-                or len(rest) < 2
-                or not title.strip()
-                or _NUMBER.fullmatch(title)
-            ):
-                continue
-            if all(map(_NUMBER.fullmatch, rest)):
-                raise Violation("header_is_declared", path, title.strip())
+def _is_word_over_numbers(column: tuple[bytes, ...]) -> bool:
+    title, *below = (field.strip(b' "').lower() for field in column)
+    is_word = title not in _MISSING and not _NUMBER.fullmatch(title)
+    present = [field for field in below if field not in _MISSING]
+    return is_word and len(present) > 1 and all(map(_NUMBER.fullmatch, present))

@@ -9,6 +9,8 @@ from mapkit._native.support.arrays cimport data_of, view_memory
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.text.strings cimport Strings
 
+import numpy as np
+
 from mapkit._native.text.strings import take
 from mapkit._base.violations import Violation
 
@@ -22,6 +24,10 @@ cpdef enum:
 cdef struct Text:
     const char* start
     const char* stop
+
+
+cdef inline Text text_of(bytes data) except *:
+    return Text(data, <const char*>data + len(data))
 
 
 cdef inline const char* find(Text text, const char* needle, Py_ssize_t length) noexcept:
@@ -47,26 +53,31 @@ cdef class Splitter:
     cdef readonly Strings keys, values
     cdef readonly int64_t count  # how many entries have been read
     cdef int64_t held  # how many of them `keep` has not dropped
-    cdef public int64_t line  # how many have gone by
-    cdef Block lines
+    cdef public int64_t line  # how many lines have been read
+    cdef Block lines  # the line on which each held entry begins
+    cdef object kept  # the `entry_numbers` of those that `keep` last left
     cdef object path
-    cdef bytes delimiter, quote
+    cdef bytes delimiter
     cdef int64_t key_index, value_index, limit, first_blank
     cdef bint lenient, is_split
 
     def __cinit__(
         self, path, int64_t key_index, int64_t value_index, bytes delimiter not None,
-        int64_t limit, bytes quote not None, bint lenient,
+        int64_t limit, bint lenient,
     ):
-        if not delimiter or len(quote) > 1:
-            raise ValueError("the delimiter is empty, or the quote is not one byte")
+        if not delimiter:
+            raise ValueError("the delimiter is empty")
         self.keys, self.values, self.path = Strings(), Strings(), path
         self.key_index, self.value_index, self.limit = key_index, value_index, limit
-        self.delimiter, self.quote, self.lenient = delimiter, quote, lenient
+        self.delimiter, self.lenient, self.kept = delimiter, lenient, np.empty(0, np.int64)
         self.is_split = max(key_index, value_index) >= 0
 
     def __dealloc__(self):
         release(&self.lines)
+
+    @property
+    def is_full(self):
+        return self.count == self.limit
 
     @property
     def nbytes(self):
@@ -84,8 +95,15 @@ cdef class Splitter:
             take(*column.buffers(), positions) if column else column
             for column in (self.keys, self.values)
         ]
+        self.kept = self.entry_numbers(0).take(positions)
         self.held = cnp.PyArray_SIZE(lines)
         memcpy(self.lines.data, data_of(lines), self.held * sizeof(int64_t))
+
+    def entry_numbers(self, start):
+        """The position of each held entry among all that were read, counted from `start`."""
+        numbers = np.arange(start + self.count - self.held, start + self.count, dtype=np.int64)
+        numbers[:len(self.kept)] = self.kept + start
+        return numbers
 
     def finish(self):
         """The line of each entry that is held, counted from 1."""
@@ -96,9 +114,8 @@ cdef class Splitter:
         return view_memory(self.lines.data, cnp.dtype("int64"), self.held, self)
 
     def feed(self, bytes block not None):
-        """Gives the number of bytes that were wanted."""
-        cdef Text rest = Text(block, <const char*>block + len(block)), line
-        cdef bint is_numbered = LINE_NUMBER in (self.key_index, self.value_index)
+        """Add an entry for each line. Quotes are ordinary text here."""
+        cdef Text rest = text_of(block), line
         while rest.start < rest.stop and self.count != self.limit:
             self.line += 1
             line = Text(rest.start, find(rest, "\n", 1))
@@ -107,23 +124,29 @@ cdef class Splitter:
                 line.stop -= 1
                 if not self.lenient:
                     break
-            if self.is_blank(line):
-                self.first_blank = self.first_blank or self.line
-                continue
-            if self.first_blank and is_numbered:
-                raise Violation("no_blank_line", self.path, self.first_blank)
-            if len(self.quote) and self.is_split:
-                self.check_quotes(line)
-            if self.key_index != LINE_NUMBER:
-                self.add_field(self.keys, self.key_index, line)
-            if self.value_index != LINE_NUMBER:
-                self.add_field(self.values, self.value_index, line)
-            if not reserve(&self.lines, (self.held + 1) * sizeof(int64_t)):
-                raise MemoryError
-            (<int64_t*>self.lines.data)[self.held] = self.line
-            self.held += 1
-            self.count += 1
-        return rest.start - <const char*>block
+            self.add_entry(line, self.line, None)
+
+    def add_row(self, bytes text not None, list fields not None, int64_t number):
+        """Add an entry whose `text` begins on line `number`, and is already split into `fields`."""
+        if self.count != self.limit:
+            self.add_entry(text_of(text), number, fields)
+
+    cdef inline int add_entry(self, Text line, int64_t number, list fields) except -1:
+        if self.is_blank(line):
+            self.first_blank = self.first_blank or number
+            return 0
+        if self.first_blank and LINE_NUMBER in (self.key_index, self.value_index):
+            raise Violation("no_blank_line", self.path, self.first_blank)
+        if self.key_index != LINE_NUMBER:
+            self.add_field(self.keys, self.key_index, line, number, fields)
+        if self.value_index != LINE_NUMBER:
+            self.add_field(self.values, self.value_index, line, number, fields)
+        if not reserve(&self.lines, (self.held + 1) * sizeof(int64_t)):
+            raise MemoryError
+        (<int64_t*>self.lines.data)[self.held] = number
+        self.held += 1
+        self.count += 1
+        return 0
 
     cdef inline bint is_blank(self, Text line) noexcept:
         cdef Py_ssize_t length = len(self.delimiter)
@@ -134,54 +157,25 @@ cdef class Splitter:
                 line.start += length
         return line.start == line.stop
 
-    cdef inline int add_field(self, Strings column, int64_t index, Text line) except -1:
-        if index != WHOLE_LINE or self.is_quoted(line):
-            return self.add_column(column, index, line)
-        if not column.append(line.start, line.stop - line.start):
-            raise MemoryError
-        return 0
-
-    cdef int add_column(self, Strings column, int64_t index, Text line) except -1:
+    cdef inline int add_field(
+        self, Strings column, int64_t index, Text line, int64_t number, list fields
+    ) except -1:
         cdef Text field = line
-        cdef int64_t position = 0
-        while True:
-            field.stop = self.end_of_field(Text(field.start, line.stop), index == WHOLE_LINE)
-            if position >= index:
-                break
-            position += 1
-            if field.stop == line.stop:
-                text = line.start[:line.stop - line.start]
-                needed = <object>max(self.key_index, self.value_index) + 1
-                raise Violation("enough_columns", self.path, self.line, text, needed, position)
-            field.start = field.stop + len(self.delimiter)
-        if self.is_quoted(field):
-            inner = field.start[1:field.stop - field.start - 1].replace(self.quote * 2, self.quote)
-            field = Text(inner, <const char*>inner + len(inner))
+        cdef int64_t found = 1  # how many fields the line is known to have
+        if fields is not None:
+            found = len(fields)
+            if 0 <= index < found or found == 1:  # a whole line may be one quoted field
+                field = text_of(fields[index if 0 <= index < found else 0])
+        elif index != WHOLE_LINE:
+            field.stop = find(line, self.delimiter, len(self.delimiter))
+            while found <= index and field.stop < line.stop:
+                field = Text(field.stop + len(self.delimiter), line.stop)
+                field.stop = find(field, self.delimiter, len(self.delimiter))
+                found += 1
+        if found <= index:
+            text = line.start[:line.stop - line.start]
+            needed = <object>max(self.key_index, self.value_index) + 1
+            raise Violation("enough_columns", self.path, number, text, needed, found)
         if not column.append(field.start, field.stop - field.start):
             raise MemoryError
         return 0
-
-    cdef int check_quotes(self, Text line) except -1:
-        """An open quote, even in a column that is not read, would make the next line an entry."""
-        line.start = self.end_of_field(line, False)
-        while line.start < line.stop:
-            line.start = self.end_of_field(Text(line.start + len(self.delimiter), line.stop), False)
-        return 0
-
-    cdef inline bint is_quoted(self, Text field) noexcept:
-        return len(self.quote) and field.start < field.stop and field.start[0] == self.quote[0]
-
-    cdef inline const char* end_of_field(self, Text rest, bint is_whole_line) except NULL:
-        cdef Py_ssize_t length = len(self.delimiter)
-        if not self.is_quoted(rest):
-            return rest.stop if is_whole_line else find(rest, self.delimiter, length)
-        while self.is_quoted(rest):  # a doubled quote closes the field and opens it again
-            rest.start = find(Text(rest.start + 1, rest.stop), self.quote, 1)
-            if rest.start == rest.stop:
-                raise Violation("quotes_close", self.path, self.line)
-            rest.start += 1
-        if rest.start < rest.stop and (
-            is_whole_line or find(rest, self.delimiter, length) != rest.start
-        ):
-            raise Violation("quotes_close", self.path, self.line)
-        return rest.start
