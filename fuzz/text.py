@@ -96,7 +96,8 @@ def check(folder: Path) -> str:
     with mock.patch.multiple(source, LONGEST_LINE=call["longest"], _BLOCK=call["block"]):
         in_pieces = _load(_MAPKIT, call, path)
     got = _load(_MAPKIT, call, path)
-    for result in [in_pieces] if "is longer than" in wanted else [in_pieces, got]:
+    may_be_too_long = re.search("is longer than|does not end with it", wanted)
+    for result in [in_pieces] if may_be_too_long else [in_pieces, got]:
         may_stop_early = call["attrs"]["vocab_size"] >= 0 or not result.startswith("[")
         if not (may_stop_early and _OF_THE_FILE.search(wanted)):
             assert result == wanted, f"{result:.300}\nbut the reference: {wanted:.300}\n{call}"

@@ -38,7 +38,7 @@ def test_seeded_inputs_find_no_fault(tmp_path, target, reached):
 @pytest.mark.parametrize(
     ("target", "owner", "name", "bug"),
     [
-        ("text", source, "_with_lf_ends", lambda path, texts: texts),
+        ("text", source, "_with_lf_ends", lambda path, texts, is_lenient: texts),
         ("saved", file_format.MappedFile, "verified_state", lambda self: 1 / 0),
         ("spec", document.Node, "error", lambda self, cause: ValueError(cause)),
         ("cases", validation, "_check_tensor", lambda tensor, field: None),

@@ -19,7 +19,7 @@ def _private_csv() -> Any:
     spec: Any = importlib.util.find_spec("_csv")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    module.field_size_limit(source.LONGEST_LINE)
+    module.field_size_limit(2**31 - 1)  # `split_quoted` limits the whole row
     return module
 
 

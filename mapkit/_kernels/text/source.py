@@ -48,10 +48,7 @@ def open_file(path: bytes) -> io.BufferedReader:
 def read_lines(
     path: bytes, file: io.BufferedReader, encoding: bytes, is_lenient: bool, allow_nul: bool
 ) -> Iterator[bytes]:
-    """A fault is raised only after the lines before it, which may be all that is wanted.
-
-    Lines end in CR if the file has no LF; or, if `is_lenient`, none but at its very end.
-    """
+    """A fault is raised only after the lines before it, which may be all that is wanted."""
     if encoding not in (RAW, DEFAULT) and not _is_text_codec(encoding):
         raise Violation("known_encoding")
     blocks = _read(path, file)
@@ -62,9 +59,9 @@ def read_lines(
     blocks = itertools.chain([first.removeprefix(codecs.BOM_UTF8)], blocks)
     texts = _reported(file, _decode(blocks, codec) if is_decoded else blocks)
     pending: list[bytes] = []  # the pieces of a line that has not ended yet
-    line, length = 1, 0
+    line, length = np.intp(1), 0
     allow_nul = allow_nul or encoding.lower() in (RAW, b"utf-8", b"utf8")
-    for text in _with_lf_ends(path, _without_last_lf(texts) if is_lenient else texts):
+    for text in _with_lf_ends(path, texts, is_lenient):
         if not allow_nul and b"\0" in text:
             warn_user(message(_HOLDS_NUL, path))
             allow_nul = True
@@ -74,7 +71,8 @@ def read_lines(
         whole, lf, rest = text.rpartition(b"\n")
         if lf:
             yield b"".join([*pending, whole, lf])
-            pending, line, length = [], line + _count_lines(text), len(rest)
+            line += np.count_nonzero(np.frombuffer(text, np.uint8) == 10)  # bytes.count is slower
+            pending, length = [], len(rest)
         pending.append(rest)
         if is_decoded and rest.endswith(_UNDECODABLE):
             if is_wide:  # the mark overrules `encoding`, so passing another would not help
@@ -83,34 +81,26 @@ def read_lines(
     yield b"".join(pending)
 
 
-def _count_lines(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == 10))  # `count` is 10x slower
-
-
 def _length_of_first_line(text: bytes) -> int:
     return text.index(b"\n") if b"\n" in text else len(text)
 
 
-def _with_lf_ends(path: bytes, texts: Iterator[bytes]) -> Iterator[bytes]:
-    """Texts are held back until the first LF, or until it is too late for one to end a line."""
-    held: list[bytes] = []
-    length, ends_in_lf = 0, False
-    for text in texts:
-        held.append(text)
-        length += _length_of_first_line(text)
-        if length > LONGEST_LINE or (ends_in_lf := b"\n" in text):
-            break
-    for text in itertools.chain(held, texts):
-        if not ends_in_lf and b"\n" in text:
-            raise Violation("line_fits", path, 1, LONGEST_LINE)
-        yield text if ends_in_lf else text.replace(b"\r", b"\n")
-
-
-def _without_last_lf(texts: Iterator[bytes]) -> Iterator[bytes]:
-    held = b""
+def _with_lf_ends(path: bytes, texts: Iterator[bytes], is_lenient: bool) -> Iterator[bytes]:
+    """Lines end in CR if the file has no LF; or, if `is_lenient`, none but at its very end."""
+    held: list[bytes] = []  # until an LF shows how lines end, or it is too late for one
+    length, ends_in_lf, last_lf = 0, False, b""
     for text in filter(None, texts):
-        yield held + text.removesuffix(b"\n")
-        held = b"\n" if text.endswith(b"\n") else b""
+        if is_lenient:  # an LF counts only once something follows it
+            text, last_lf = last_lf + text.removesuffix(b"\n"), b"\n" * text.endswith(b"\n")
+        if not ends_in_lf:
+            length += _length_of_first_line(text)
+            if (ends_in_lf := b"\n" in text) and length > LONGEST_LINE:
+                raise Violation("line_fits", path, 1, LONGEST_LINE)
+        held.append(text)
+        if ends_in_lf or length > LONGEST_LINE:
+            yield from (each if ends_in_lf else each.replace(b"\r", b"\n") for each in held)
+            held.clear()
+    yield from (each.replace(b"\r", b"\n") for each in held)
 
 
 def _reported(file: io.BufferedReader, texts: Iterator[bytes]) -> Iterator[bytes]:
