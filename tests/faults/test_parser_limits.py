@@ -68,6 +68,7 @@ def bomb(path, start, filler):
     return path
 
 
+@pytest.mark.filterwarnings("ignore:.*holds NUL")
 def test_an_endless_line():
     message = "^/dev/zero line 1 is longer than the limit of 67108864 bytes$"
     with refused(InvalidArgumentError, message):
@@ -117,6 +118,7 @@ def test_an_endless_run_of_utf7(tmp_path):
         Vocabulary.from_file(path, encoding="utf-7")
 
 
+@pytest.mark.filterwarnings("ignore:.*holds NUL")
 def test_a_fault_after_a_run_of_utf7_is_found_without_rescans(tmp_path):
     (tmp_path / "run.txt").write_bytes(b"a\n+" + b"A" * 250_000 + b"\xff")
     with refused(InvalidArgumentError, "line 2 is not valid utf-7"):

@@ -320,6 +320,12 @@ def test_undeclared_quoted_line_breaks_are_refused(saved):
         words(path, column=0, delimiter=",")
 
 
+def test_two_stray_quotes_are_no_quoted_line_break(saved):
+    tokens = ["a", '"hello', 'world"']
+    assert words(saved("\n".join(tokens))) == tokens
+    assert words(saved("".join(f"{token}\t1\n" for token in tokens)), column=0) == tokens
+
+
 def test_quoted_whole_lines_and_raw_bytes(saved):
     assert words(saved('"a\tb"\nc\t"d"\n"e\nf"\n'), quotechar='"') == ["a\tb", 'c\t"d"', "e\nf"]
     options = {"encoding": "bytes", "key_dtype": bytes, "delimiter": b"\xfe", "quotechar": "'"}

@@ -61,7 +61,7 @@ def split_quoted(
         for row in _csv.reader(
             lines(), delimiter=_DELIMITER, quotechar=quote.decode(), strict=True
         ):
-            if WHOLE_LINE in indices and len(row) > 1 and text.startswith(quote):
+            if WHOLE_LINE in indices and len(row) > max(*indices, 1) and text.startswith(quote):
                 raise Violation("quotes_close", path, first_line)  # only a part of it is quoted
             fields = [
                 field.replace(_DELIMITER, between).replace(_CR, "\r").encode("latin-1")

@@ -71,7 +71,7 @@ def _rows(
                 text += b"\n" + lines[last]
                 if len(text) > LONGEST_LINE:
                     raise Violation("quotes_close", path, number) from None
-        if -2 in indices and quote and line.startswith(quote) and len(fields) > 1:
+        if -2 in indices and quote and line.startswith(quote) and len(fields) > max(*indices, 1):
             raise Violation("quotes_close", path, number)
         if not (line.replace(delimiter, b"") if is_lenient and is_split else line):
             first_blank = first_blank or number
@@ -123,12 +123,14 @@ def _check_quotes(path: bytes, lines: dict[int, bytes], entries: int, delimiter:
         except (EOFError, ValueError):
             is_csv = False
             break
+        if b"\n" in row:  # unless each line is as wide as the file's first, and so a row by itself
+            width = lines[min(lines)].count(delimiter)
+            is_csv &= any(line.count(delimiter) != width for line in row.split(b"\n"))
         for index, field in enumerate(fields):  # writing the fields again must give the row
             with_quotes = b'"' + field.replace(b'"', b'""') + b'"'
             row = row.removeprefix(delimiter) if index else row
             if row.startswith(b'"'):
                 is_evident |= any(x in field for x in (b'"', b"\n", b"\t", b",", b";", delimiter))
-                is_csv &= not (b"\n" in field and field.startswith((b"\n", delimiter)))
             else:
                 is_csv &= b'"' not in field
             row = row.removeprefix(with_quotes if row.startswith(b'"') else field)
