@@ -16,41 +16,41 @@ _ODD_FIELDS = [
 ]
 
 
-def text_file_arguments(dice: RandomValues, table: Table, name: str) -> dict[str, Any]:
+def text_file_arguments(rng: RandomValues, table: Table, name: str) -> dict[str, Any]:
     dtypes = table.key_dtype.name, table.value_dtype.name
-    indices = [_index(dice, dtype) for dtype in dtypes]
-    if -2 in indices and dice.chance(0.8):  # a line of several columns is no number
+    indices = [_index(rng, dtype) for dtype in dtypes]
+    if -2 in indices and rng.chance(0.8):  # a line of several columns is no number
         indices = [min(index, 0) for index in indices]
-    delimiter = dice.choice(["\t", "\t", ",", ",", " "])
+    delimiter = rng.choice(["\t", "\t", ",", ",", " "])
     column_dtypes = dict(zip(indices, dtypes, strict=True))
     lines = []
-    for _ in range(dice.choice([0, *range(1, 6), *range(1, 6)])):
-        width = max(*indices, 0) + 1 + dice.choice([*[0] * 18, -1, 1])
+    for _ in range(rng.choice([0, *range(1, 6), *range(1, 6)])):
+        width = max(*indices, 0) + 1 + rng.choice([*[0] * 18, -1, 1])
         fields = [
-            _field(dice, column_dtypes.get(column, column_dtypes.get(-2, "string")))
+            _field(rng, column_dtypes.get(column, column_dtypes.get(-2, "string")))
             for column in range(width)
         ]
         lines.append(delimiter.join(fields))
-    ending = dice.choice(["\n", "\n", "\r\n"])
+    ending = rng.choice(["\n", "\n", "\r\n"])
     return {
-        "filename": {"file": name, "content": ending.join(lines) + dice.choice([ending, ""])},
+        "filename": {"file": name, "content": ending.join(lines) + rng.choice([ending, ""])},
         "key_index": indices[0],
         "value_index": indices[1],
-        "vocab_size": dice.choice([-1, -1, len(lines), dice.randrange(6)]),
+        "vocab_size": rng.choice([-1, -1, len(lines), rng.randrange(6)]),
         "delimiter": delimiter,
-        "offset": dice.choice([0, 0, -2, 5]),
+        "offset": rng.choice([0, 0, -2, 5]),
     }
 
 
-def _index(dice: RandomValues, dtype: str) -> int:
+def _index(rng: RandomValues, dtype: str) -> int:
     whole_line = [-2] if dtype in ("string", "int32", "int64") else []
     line_number = [-1, -1] if dtype == "int64" else []
-    return dice.choice([0, 1, 2, *whole_line, *line_number])
+    return rng.choice([0, 1, 2, *whole_line, *line_number])
 
 
-def _field(dice: RandomValues, dtype: str) -> str:
-    if dice.chance(0.15 if dtype.startswith("float") else 0.06):
-        return dice.choice(_ODD_FIELDS)
+def _field(rng: RandomValues, dtype: str) -> str:
+    if rng.chance(0.15 if dtype.startswith("float") else 0.06):
+        return rng.choice(_ODD_FIELDS)
     if dtype == "string":
-        return dice.choice(_WORDS) + dice.choice(["", "x", "y", "z"])
-    return str(dice.randrange(30))
+        return rng.choice(_WORDS) + rng.choice(["", "x", "y", "z"])
+    return str(rng.randrange(30))

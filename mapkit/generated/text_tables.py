@@ -278,12 +278,12 @@ def InitializeTableFromDelimitedFile(
     name: str | None = None,
 ) -> None:
     """As InitializeTableFromTextFileV2, for files as editors and spreadsheets save them. It skips
-    `skip_lines` lines, and numbers the rest from 0; -1 skips none, but refuses what looks like
+    `skip_lines` lines, and numbers the rest from 0; -1 skips none, but warns of what looks like
     a header. `encoding` is a codec's name, "bytes" for none, or empty for UTF-8; a byte order
-    mark overrules it. Fields may be quoted with `quotechar`. If that is empty, quotes are text;
-    "detect" means the same, but refuses a file that looks quoted. Of a repeated key's values,
-    `on_duplicate` keeps the "first" or the "last", or makes a difference between them an
-    "error".
+    mark overrules it. Fields may be quoted with `quotechar`, and then hold line breaks. If that
+    is empty, quotes are text; "detect" means the same, but refuses a file that looks quoted. Of
+    a repeated key's values, `on_duplicate` keeps the "first" or the "last", or makes a
+    difference between them an "error".
 
     Parameters
     ----------
@@ -332,24 +332,21 @@ def InitializeTableFromDelimitedFile(
         "on_duplicate must be 'error', 'first' or 'last', got '{on_duplicate}'"
         "{path} line {line} is longer than the limit of {limit} bytes"
         "There is no text encoding called '{encoding}'"
-        "{path} line 1 holds NUL bytes, as text in {form} does. Pass encoding='{form}', or
-          encoding='utf-8' if it is not."
         "{path} line {line} is not valid {form}. Pass the file's encoding, as in
-          encoding='cp1252', or encoding='bytes' for string columns of raw bytes."
+          encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is
+          an archive or is compressed other than with gzip, unpack it first."
         "Invalid content in {path}: empty line found at line {line}, which would shift the line
           numbers after it. Remove it, or pass skip_lines if it is part of a header."
         "{path} line {line} has a field that begins with {quotechar} but does not end with it.
           If quotes are part of the text, pass quotechar=''."
         "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed}
           got {found}, with delimiter '{delimiter}'. Pass the file's delimiter, or skip_lines if
-          this is a title."
+          this is a title, or quotechar if quoted fields hold line breaks."
         "{path} never has the delimiter '{delimiter}', but has '{other}' in line {line} and
           every later one. Pass that delimiter, or the index WHOLE_LINE if lines are not to be
           split."
         "{path} line {line} ({text}) looks quoted, as in a CSV file. Pass quotechar='"' to
           remove the quotes, or quotechar='' to keep them."
-        "{path} line 1 looks like a header, with '{title}' over a column of numbers. Pass
-          skip_lines=1, or skip_lines=0 if it is an entry."
         "Field '{field}' in {path} line {line} is not a valid {dtype}. If the line is a header,
           pass skip_lines; or else check the delimiter and quotechar."
         "Field {field} in {path} line {line} is outside the range of {dtype}. Use a dtype that
@@ -526,14 +523,9 @@ def InitializeTableFromDelimitedFile(
                     "There is no text encoding called '{}'",
                     encoding,
                 )) from None
-            case ["marked_if_wide", path, form]:
-                raise errors.InvalidArgumentError(message(
-                    "{} line 1 holds NUL bytes, as text in {} does. Pass encoding='{}', or encoding='utf-8' if it is not.",
-                    path, form, form,
-                )) from None
             case ["valid_encoding", path, line, form]:
                 raise errors.InvalidArgumentError(message(
-                    "{} line {} is not valid {}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes.",
+                    "{} line {} is not valid {}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is an archive or is compressed other than with gzip, unpack it first.",
                     path, line, form,
                 )) from None
             case ["no_blank_line", path, line]:
@@ -548,7 +540,7 @@ def InitializeTableFromDelimitedFile(
                 )) from None
             case ["enough_columns", path, line, text, needed, found]:
                 raise errors.InvalidArgumentError(message(
-                    "Invalid number of columns in {} line {} ({}) : expected at least {} got {}, with delimiter '{}'. Pass the file's delimiter, or skip_lines if this is a title.",
+                    "Invalid number of columns in {} line {} ({}) : expected at least {} got {}, with delimiter '{}'. Pass the file's delimiter, or skip_lines if this is a title, or quotechar if quoted fields hold line breaks.",
                     path, line, text, needed, found, delimiter,
                 )) from None
             case ["delimiter_is_used", path, line, other]:
@@ -560,11 +552,6 @@ def InitializeTableFromDelimitedFile(
                 raise errors.InvalidArgumentError(message(
                     "{} line {} ({}) looks quoted, as in a CSV file. Pass quotechar='\"' to remove the quotes, or quotechar='' to keep them.",
                     path, line, text,
-                )) from None
-            case ["header_is_declared", path, title]:
-                raise errors.InvalidArgumentError(message(
-                    "{} line 1 looks like a header, with '{}' over a column of numbers. Pass skip_lines=1, or skip_lines=0 if it is an entry.",
-                    path, title,
                 )) from None
             case ["valid_number", path, line, field, dtype]:
                 raise errors.InvalidArgumentError(message(
