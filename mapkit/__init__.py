@@ -1,4 +1,4 @@
-"""Hash tables, maps, lists and sparse slices for NumPy that gradients flow through."""
+"""Hash tables, embeddings, maps, lists and sparse tensors that gradients flow through."""
 
 # Names are resolved on first use, so that `mapkit generate` runs in an unbuilt checkout.
 import importlib as _importlib

@@ -34,7 +34,11 @@ def reporting(progress: Progress, label: str) -> Iterator[None]:
     with ExitStack() as stack:
         listener = progress if callable(progress) else None
         if progress and listener is None:
-            listener = functools.partial(_advance, stack.enter_context(progress_bar(desc=label)))
+            # Made by the first report, so that work which reports nothing draws nothing.
+            bar = functools.cache(
+                lambda: stack.enter_context(progress_bar(desc=label, unit="", unit_scale=True))
+            )
+            listener = functools.partial(_advance, bar)
         stack.callback(_listener.reset, _listener.set(listener))
         yield
 
@@ -45,7 +49,8 @@ def progress_bar(*arguments: Any, **options: Any) -> Any:
     return _bar_class()(*arguments, mininterval=interval, miniters=1, **options)
 
 
-def _advance(bar: Any, done: int, total: int | None) -> None:
+def _advance(get_bar: Callable[[], Any], done: int, total: int | None) -> None:
+    bar = get_bar()
     bar.total = total
     bar.update(done - bar.n)
 

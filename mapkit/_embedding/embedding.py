@@ -125,7 +125,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
             raise InvalidArgumentError("max_size must be at least 1, or None; got -1")
         self._keys = Layout.of(key_dtype, "key_dtype")
         self._values = Layout.of(dtype, "dtype", (attrs.read_int(dim, "dim"),))
-        self._values.among(dtype_sets.real, "Rows")
+        self._values.among(dtype_sets.real, "dtype")
         self._check_dtypes()
         self._settings: dict[str, Any] = {
             name: read(settings[name], name) for name, read in _SETTINGS.items()

@@ -238,8 +238,8 @@ class LookupTable(Saveable):
         return self._new_handle()
 
     def _check_dtypes(self) -> None:
-        self._keys.among(dtype_sets.table_key, "Keys")
-        self._values.among(dtype_sets.table_value, "Values")
+        self._keys.among(dtype_sets.table_key, "key_dtype")
+        self._values.among(dtype_sets.table_value, "value_dtype")
 
     def _new_handle(self) -> Tensor:
         self._check_dtypes()

@@ -158,8 +158,8 @@ class TextFileInitializer(Initializer):
     value_index_offset : int, default 0
         Added to line numbers.
     skip_lines : int, default 0
-        The number of header lines. If it is left out, a file that seems to have a header is
-        refused.
+        The number of header lines. If it is left out, a file that seems to have a header draws a
+        warning or an error.
     encoding : str, optional
         A Python codec, or "bytes" to keep the bytes as they are. The default is UTF-8.
     quotechar : str, optional

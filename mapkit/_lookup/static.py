@@ -126,7 +126,6 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
 
     def _set_buckets(self, handle: Tensor, count: int) -> None:
         self._keys.among(dtype_sets.vocabulary_key, "Keys with buckets")
-        self._values.among(frozenset([dtypes.int64]), "Ids")
         validate(table_extensions.LookupTableFindOrHash, handle, [], count)
         self._buckets = operator.index(count)
 

@@ -4,6 +4,7 @@ The safetensors library is not used. It cannot align the index or stream a part 
 maps every file that it opens, which kills the process if the file is cut short meanwhile.
 """
 
+import errno
 import itertools
 import json
 import math
@@ -257,7 +258,10 @@ class SavedFile:
 
     def _state_over_mmap(self, descriptor: int, flags: int, copied: Iterable[str]) -> State:
         settings = self.read(copied)
-        memory = mmap.mmap(descriptor, self.nbytes, flags, mmap.PROT_READ)
+        try:
+            memory = mmap.mmap(descriptor, self.nbytes, flags, mmap.PROT_READ)
+        except OSError as error:
+            raise MemoryError if error.errno == errno.ENOMEM else error from None
         arrays = {
             name: np.frombuffer(memory, x.dtype, x.size, x.offset).reshape(x.shape)
             for name, x in self.arrays.items()

@@ -72,8 +72,14 @@ class TensorSpec:
         """The dtype of the elements."""
         return self._dtype
 
-    def numpy(self) -> NoReturn:
-        """Raise a TypeError, since a spec has no values."""
+    def numpy(self, *_: object, **__: object) -> NoReturn:
+        """Raise a TypeError, since a spec has no values.
+
+        Parameters
+        ----------
+        *_, **__
+            Ignored.
+        """
         _has_no_values()
 
     def __eq__(self, other: object) -> bool:

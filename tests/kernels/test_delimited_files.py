@@ -260,7 +260,8 @@ def test_nuls_draw_one_warning_at_the_users_line(saved, monkeypatch):
     with pytest.warns(UserWarning, match="encoding='utf-8'") as caught:
         assert words(path := saved("\n".join(tokens))) == tokens
     assert [each.filename for each in caught] == [__file__]
-    assert words(path, encoding="utf-8") == tokens
+    assert words(path, encoding="utf-8") == words(path, encoding="utf_8") == tokens
+    assert words(saved("\n".join(tokens).encode("utf-16"))) == tokens
 
 
 @pytest.mark.parametrize("data", [b"a\ncaf\xe9\n", bz2.compress(b"a\n" * 99)], ids=["text", "bz2"])
@@ -323,7 +324,14 @@ def test_undeclared_quoted_line_breaks_are_refused(saved):
 def test_two_stray_quotes_are_no_quoted_line_break(saved):
     tokens = ["a", '"hello', 'world"']
     assert words(saved("\n".join(tokens))) == tokens
-    assert words(saved("".join(f"{token}\t1\n" for token in tokens)), column=0) == tokens
+    assert words(saved('[PAD]\n"\t1\nb\t3\n##"\t4\tx\n'), column=0) == ["[PAD]", '"', "b", '##"']
+
+
+def test_a_quoted_line_break_is_noticed_even_if_both_lines_look_like_rows(saved):
+    with refused(path := saved('ann,"12 High St\nLeeds, UK"\r\nbob,York\r\n'), 1, "quotechar"):
+        pairs(path, str, delimiter=",")
+    with refused(path := saved('"a\nb"\r\n"c,d"\r\ne\r\n'), 1, "quotechar"):
+        words(path)
 
 
 def test_quoted_whole_lines_and_raw_bytes(saved):

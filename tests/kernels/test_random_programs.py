@@ -400,7 +400,9 @@ def run(program, x):
     values = [Value(box({}), map_ops.empty_tensor_map() if is_real else None)]
     for offset, shape in enumerate(INPUT_SHAPES):
         places = (np.arange(np.prod(shape, dtype=int)) + offset).reshape(shape) % INPUT_SIZE
-        values.append(Value(np.asarray(np.asarray(x)[places]), x[places] if is_real else None))
+        values.append(
+            Value(np.asarray((x.numpy() if is_real else x)[places]), x[places] if is_real else None)
+        )
     taken = []
     for name, first_seed in program:
         for seed in range(first_seed, first_seed + 5):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 torch = pytest.importorskip("torch")
-pytestmark = [pytest.mark.needs(name) for name in ("torch", "matplotlib", "tqdm")]
+pytestmark = [pytest.mark.needs(name) for name in ("torch", "matplotlib")]
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "text_classifier.py"
 TSV = "good\tA fine film\nbad\tDull, naïve\ngood\tfine\nbad\t?!\n"

@@ -29,7 +29,7 @@ class Checks:
         self._others = [b"\t", b",", b";", b"|", b" "] if max(indices) == 0 else []
         self._sample: list[list[bytes]] = []  # the first rows, in which to look for a header
         self._sample_size = _ROWS_SAMPLED if for_header and max(indices) >= 0 else 0
-        self._first_line = self._first_width = self._quoted_starts = self._quoted_rows = 0
+        self._first_line = self._quoted_starts = self._quoted_rows = 0
         self._first_quote: tuple[int, bytes] | None = None  # a line's number and text
         self._open_row = b""  # a line with a quote that a later line may close
         self._is_csv, self._needs_quotes = True, False
@@ -39,8 +39,7 @@ class Checks:
             if self._first_line and not self._others and len(self._sample) == self._sample_size:
                 break
             if line := line.rstrip(b"\r\n"):
-                if not self._first_line:
-                    self._first_line, self._first_width = number, line.count(self._delimiter)
+                self._first_line = self._first_line or number
                 row = line.split(self._delimiter, _COLUMNS_SAMPLED)[:_COLUMNS_SAMPLED]
                 self._others = [other for other in self._others if len(row) == 1 and other in line]
                 if any(row) and len(self._sample) < self._sample_size:
@@ -58,14 +57,14 @@ class Checks:
             if row.count(b'"') % 2:
                 self._open_row = self._open_row or row + b"\n"
                 continue
-            self._open_row, self._quoted_rows = b"", self._quoted_rows + 1
+            opened, self._open_row = self._open_row, b""
+            if opened and (self._delimiter == b"\n" or b'"' in opened[:-1].split(self._delimiter)):
+                continue  # two stray quotes, as in a vocabulary, rather than a quoted line break
+            self._quoted_rows += 1
             fields = _QUOTED_FIELD.sub(b'"', row).split(self._delimiter)
             self._is_csv = all(field == b'"' or b'"' not in field for field in fields)
             for text in (field[1:-1] for field in _QUOTED_FIELD.findall(row)):
                 self._needs_quotes |= self._delimiter in text or bool(re.search(b'["\n\t,;]', text))
-            # Lines that are full rows by themselves hold two stray quotes, not a line break.
-            widths = [line.count(self._delimiter) for line in row.split(b"\n")]
-            self._is_csv &= widths != [self._first_width] * 2
             if not self._is_csv:
                 return
 

@@ -41,11 +41,15 @@ def split_quoted(
     def lines() -> Iterator[str]:
         nonlocal first_line
         for block in blocks:
-            if not text and quote not in block:  # the splitter alone is many times faster
-                splitter.feed(block)
-                continue
-            for line in io.BytesIO(block):
-                if splitter.is_full:
+            stream = io.BytesIO(block)
+            while not splitter.is_full:
+                if not text:  # up to the next line with a quote, the splitter alone is much faster
+                    start = stream.tell()
+                    found = block.find(quote, start)
+                    stop = len(block) if found < 0 else block.rfind(b"\n", start, found) + 1
+                    if stop > start:
+                        splitter.feed(stream.read(stop - start))
+                if splitter.is_full or not (line := stream.readline()):
                     break
                 splitter.line += 1
                 first_line = first_line if text else splitter.line

@@ -28,7 +28,7 @@ _MARKS = {  # UTF-32 first: its little-endian mark begins with UTF-16's
 _UNDECODABLE = b"\xff"  # never occurs in UTF-8, so it can stand where decoding failed
 _HOLDS_NUL = (
     "{} holds NUL characters, as UTF-16 does when it is misread. Pass the file's encoding, as in"
-    " encoding='utf-16-le', or encoding='utf-8' if they belong in the text."
+    " encoding='utf-16-le' or 'utf-16-be', or encoding='utf-8' if they belong in the text."
 )
 
 # Puts a lone surrogate for bytes that do not decode, so that the text before them is not lost.
@@ -60,7 +60,10 @@ def read_lines(
     texts = _reported(file, _decode(blocks, codec) if is_decoded else blocks)
     pending: list[bytes] = []  # the pieces of a line that has not ended yet
     line, length = np.intp(1), 0
-    allow_nul = allow_nul or encoding.lower() in (RAW, b"utf-8", b"utf8")
+    is_stated = bool(encoding) and (
+        encoding == RAW or codecs.lookup(codec).name.startswith("utf-8")
+    )
+    allow_nul = allow_nul or is_wide or is_stated
     for text in _with_lf_ends(path, texts, is_lenient):
         if not allow_nul and b"\0" in text:
             warn_user(message(_HOLDS_NUL, path))

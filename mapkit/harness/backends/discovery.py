@@ -38,7 +38,7 @@ def load_backend(name: str) -> Backend:
         if module.endswith(".py") or os.path.dirname(module):
             cause = f"write a module name, such as {Path(module).stem}, and run from its folder"
         else:
-            cause = show_error(error) + show_origin(error)
+            cause = show_error(error) + ("" if name in _BUILT_IN else show_origin(error))
         raise BackendError(f"cannot load backend {name}: {cause}") from None
     for method in ("supports", "call"):
         if not callable(getattr(backend, method, None)):

@@ -115,7 +115,9 @@ def _check_quotes(path: bytes, lines: dict[int, bytes], entries: int, delimiter:
         if not rows or rows[-1].count(b'"') % 2 == 0:
             rows.append(line)
         elif line.count(b'"') % 2:  # it closes the field that an earlier line left open
-            rows[-1] += b"\n" + line
+            opened = rows.pop()
+            if delimiter != b"\n" and b'"' not in opened.split(delimiter):  # else both are stray
+                rows.append(opened + b"\n" + line)
     is_csv, is_evident = True, 2 * len(rows) > entries
     for row in rows:
         try:
@@ -123,9 +125,6 @@ def _check_quotes(path: bytes, lines: dict[int, bytes], entries: int, delimiter:
         except (EOFError, ValueError):
             is_csv = False
             break
-        if b"\n" in row:  # unless each line is as wide as the file's first, and so a row by itself
-            width = lines[min(lines)].count(delimiter)
-            is_csv &= any(line.count(delimiter) != width for line in row.split(b"\n"))
         for index, field in enumerate(fields):  # writing the fields again must give the row
             with_quotes = b'"' + field.replace(b'"', b'""') + b'"'
             row = row.removeprefix(delimiter) if index else row
