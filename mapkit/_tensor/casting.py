@@ -1,5 +1,6 @@
 """Casts numbers, and says which of them the new dtype cannot hold."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,16 @@ def cast(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | N
         return _cast_python_numbers(numbers, dtype)
     if kind in "fc" and dtype.kind not in ("c", kind):
         return None
-    with np.errstate(over="ignore", invalid="ignore"):
+    overflows: list[object] = []  # the processor flags these, which spares a search for them
+    with np.errstate(all="ignore", over="call", call=lambda *flag: overflows.append(flag)):
         converted = numbers.astype(dtype)
     if kind in "fc":
-        return converted, _if_any(_overflowed(numbers, converted))
+        return converted, _if_any(_overflowed(numbers, converted)) if overflows else None
     low, high = _exact_range(dtype)
-    is_wider = low <= np.iinfo(numbers.dtype).min and np.iinfo(numbers.dtype).max <= high
-    if is_wider or low <= int(numbers.min()) <= int(numbers.max()) <= high:
+    own_low, own_high = _exact_range(numbers.dtype)
+    if (low <= own_low and own_high <= high) or low <= int(numbers.min()) <= int(
+        numbers.max()
+    ) <= high:
         return converted, None
     if dtype.kind in "fc":  # beyond that range, a float holds only some integers
         return converted, _if_any(converted.astype(object) != numbers.astype(object))
@@ -60,6 +64,7 @@ def _cast_python_numbers(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, A
     return converted.reshape(numbers.shape), _if_any(unfit.reshape(numbers.shape))
 
 
+@functools.cache
 def _exact_range(dtype: np.dtype[Any]) -> tuple[int, int]:
     """The ends of the run of integers that `dtype` holds without a gap."""
     if dtype.kind in "fc":
@@ -72,8 +77,8 @@ def _overflowed(floats: Array, narrowed: Array) -> Array:
     """Where a finite number became infinite."""
     if narrowed.dtype.kind == "c":
         return _overflowed(floats.real, narrowed.real) | _overflowed(floats.imag, narrowed.imag)
-    is_infinite: Array = np.isinf(narrowed)
-    return is_infinite & np.isfinite(floats) if is_infinite.any() else is_infinite
+    overflowed: Array = np.isinf(narrowed) & np.isfinite(floats)
+    return overflowed
 
 
 def _if_any(flags: Array) -> Array | None:

@@ -115,7 +115,8 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     """
     try:
         wanted = None if dtype is None else dtypes.as_dtype(dtype)
-        column = Column(value) if isinstance(value, Tensor) else _read_column(value, wanted, True)
+        ready = value if isinstance(value, Tensor) else convert_common(value, wanted)
+        column = _read_column(value, wanted, True) if ready is None else Column(ready)
         tensor = _as_tensor(column, wanted)
         if tensor is column.data and wanted is not None and tensor.dtype != wanted:
             converted = _for_op(tensor._array, wanted)  # unlike an op, this does cast a tensor

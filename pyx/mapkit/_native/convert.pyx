@@ -1,6 +1,7 @@
 """The converter's compiled path, for the commonest inputs. `_tensor.convert` has the rules."""
 
 cimport numpy as cnp
+from libc.float cimport FLT_MAX
 from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 
 from mapkit._native.support.arrays cimport data_of, new_array
@@ -13,7 +14,7 @@ from mapkit._native.text.packing import pack, pack_integers
 
 cnp.import_array()
 
-cdef cnp.dtype INT32 = dtypes.int32, INT64 = dtypes.int64
+cdef cnp.dtype INT32 = dtypes.int32, INT64 = dtypes.int64, FLOAT32 = dtypes.float32
 cdef frozenset NUMERIC = frozenset(dtypes.NUMERIC)
 cdef object convert_general = None
 
@@ -40,7 +41,7 @@ def convert(value, dtype, str name, /):
 
 
 cpdef Tensor convert_common(value, dtype):
-    """As `convert`, for an array of that dtype, an int, a string or a flat list. Otherwise None."""
+    """As `convert`, for an array of that dtype, a number, a string or a flat list; or else None."""
     cdef Strings strings
     cdef cnp.ndarray array
     if type(value) is cnp.ndarray:
@@ -55,6 +56,11 @@ cpdef Tensor convert_common(value, dtype):
         if dtype is INT64 and abs(value) <= INT64_MAX:
             array = new_array(INT64, ())
             (<int64_t*>data_of(array))[0] = value
+            return adopt(array)
+    elif type(value) is float:
+        if (dtype is None or dtype is FLOAT32) and abs(<double>value) <= FLT_MAX:
+            array = new_array(FLOAT32, ())
+            (<float*>data_of(array))[0] = value
             return adopt(array)
     elif isinstance(value, (str, bytes)):
         return from_strings(pack((value,)), ())

@@ -160,13 +160,20 @@ cdef class Splitter:
     cdef inline int add_field(
         self, Strings column, int64_t index, Text line, int64_t number, list fields
     ) except -1:
+        if index != WHOLE_LINE or fields is not None:
+            line = self.find_field(index, line, number, fields)
+        if not column.append(line.start, line.stop - line.start):
+            raise MemoryError
+        return 0
+
+    cdef Text find_field(self, int64_t index, Text line, int64_t number, list fields) except *:
         cdef Text field = line
         cdef int64_t found = 1  # how many fields the line is known to have
         if fields is not None:
             found = len(fields)
             if 0 <= index < found or found == 1:  # a whole line may be one quoted field
                 field = text_of(fields[index if 0 <= index < found else 0])
-        elif index != WHOLE_LINE:
+        else:
             field.stop = find(line, self.delimiter, len(self.delimiter))
             while found <= index and field.stop < line.stop:
                 field = Text(field.stop + len(self.delimiter), line.stop)
@@ -176,6 +183,4 @@ cdef class Splitter:
             text = line.start[:line.stop - line.start]
             needed = <object>max(self.key_index, self.value_index) + 1
             raise Violation("enough_columns", self.path, number, text, needed, found)
-        if not column.append(field.start, field.stop - field.start):
-            raise MemoryError
-        return 0
+        return field
