@@ -124,14 +124,18 @@ cdef class Splitter:
                 line.stop -= 1
                 if not self.lenient:
                     break
-            self.add_entry(line, self.line, None)
+            self.add_entry(line.start, line.stop, self.line, None)
 
     def add_row(self, bytes text not None, list fields not None, int64_t number):
         """Add an entry whose `text` begins on line `number`, and is already split into `fields`."""
         if self.count != self.limit:
-            self.add_entry(text_of(text), number, fields)
+            self.add_entry(text, text_of(text).stop, number, fields)
 
-    cdef inline int add_entry(self, Text line, int64_t number, list fields) except -1:
+    cdef inline int add_entry(
+        self, const char* start, const char* stop, int64_t number, list fields
+    ) except -1:
+        """The line comes as two pointers: gcc stalls in reading a Text back from the stack."""
+        cdef Text line = Text(start, stop)
         if self.is_blank(line):
             self.first_blank = self.first_blank or number
             return 0
@@ -161,12 +165,14 @@ cdef class Splitter:
         self, Strings column, int64_t index, Text line, int64_t number, list fields
     ) except -1:
         if index != WHOLE_LINE or fields is not None:
-            line = self.find_field(index, line, number, fields)
+            return self.add_column(column, index, line, number, fields)
         if not column.append(line.start, line.stop - line.start):
             raise MemoryError
         return 0
 
-    cdef Text find_field(self, int64_t index, Text line, int64_t number, list fields) except *:
+    cdef int add_column(
+        self, Strings column, int64_t index, Text line, int64_t number, list fields
+    ) except -1:
         cdef Text field = line
         cdef int64_t found = 1  # how many fields the line is known to have
         if fields is not None:
@@ -183,4 +189,6 @@ cdef class Splitter:
             text = line.start[:line.stop - line.start]
             needed = <object>max(self.key_index, self.value_index) + 1
             raise Violation("enough_columns", self.path, number, text, needed, found)
-        return field
+        if not column.append(field.start, field.stop - field.start):
+            raise MemoryError
+        return 0
