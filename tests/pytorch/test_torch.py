@@ -716,8 +716,8 @@ def test_a_mapped_table_in_spawned_workers(tmp_path):
 @each(
     ("arguments", "cause"),
     [
-        ((tensor([[1.0]]),), "keys are int64, but these are float"),
-        (([["a"]],), "keys are int64, but these are string"),
+        ((tensor([[1.0]]),), "are float32, but the table holds int64 keys"),
+        (([["a"]],), "are strings, but the table holds int64 keys"),
         (([2, 3],), r"shape \(2,\) without offsets"),
         ((tensor([[2, 3]]), [0]), r"shape \(1, 2\) with offsets"),
         (([2, 3], tensor([0.5])), "offsets"),

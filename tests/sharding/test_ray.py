@@ -618,7 +618,7 @@ def test_a_change_that_timed_out_never_follows_work_on_the_whole(ray, counts, tm
         time_out(counts, counts.accumulate, IDS, 1)
         arrival()
         getattr(counts, later)(*[tmp_path] * (later == "save"))
-    held_back = ray.get(counts.actors[1].run.remote("entries", "export"))[0][1]
+    held_back = ray.get(counts.actors[1].run.remote("call_store", "export"))[0][1]
     assert len(held_back) > 0
     same(counts[held_back.ravel()], held_back.ravel())  # each id is still its own value
 
