@@ -38,7 +38,7 @@ def fill(table: Any, keys: Int64s) -> None:
 
 def balance(work: str, table: Any, ray: Any) -> Row:
     sizes = [
-        size for size, _ in ray.get([a.run.remote("entries", "__len__") for a in table.actors])
+        size for size, _ in ray.get([a.run.remote("call_store", "__len__") for a in table.actors])
     ]
     worst = max(abs(size * SHARDS / len(table) - 1) for size in sizes)
     return Row(work, {MAPKIT: worst}, "", "at most 10%", worst <= 0.1, "{:.2%}".format)
