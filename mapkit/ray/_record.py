@@ -15,8 +15,11 @@ class CheckpointRecord(Actors):
         super().__init__(1, SECONDS_TO_START, shared)
 
     def _placement(self, shard: int) -> Any:
-        """Use the node of the table's owner, so that the record survives the loss of any other."""
-        return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+        """Use the node of the table's owner, so that the record survives the loss of any other.
+
+        The affinity is hard, since Ray may pass over a soft one while the node is busy.
+        """
+        return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
 
     def _describe(self, shard: int) -> str:
         return "The actor that records the last checkpoint"
