@@ -14,12 +14,14 @@ from benchmarks import chart, report, timing
 
 GROUPS = (
     "floors",
+    "calls",
     "find",
     "batches",
     "build",
     "insert",
     "patterns",
     "strings",
+    "columns",
     "vocabulary",
     "files",
     "footprint",
@@ -41,6 +43,7 @@ PEERS = (
     "pandas",
     "pyarrow",
     "polars",
+    "arraykit",
     "cykhash",
     "scipy",
     "immutables",

@@ -1,6 +1,7 @@
-"""Build a static table from random int64 pairs. pandas hashes the keys but stores no values.
-pyarrow's `index_in` keeps no table between calls, so it appears only where one is built and used.
-Shuffled ids cost mapkit a pass that moves them into its index, and pandas a copy.
+"""Build a static table from random int64 pairs. pandas and arraykit hash the keys but store no
+values, so shuffled ids cost them a copy. mapkit goes through its ops, except where the class is
+named. pyarrow's `index_in` keeps no table between calls, so it appears only where one is built and
+used.
 """
 
 from collections.abc import Iterator
@@ -10,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarks.report import Row, speedup
-from benchmarks.tables import BASELINES, LIBRARIES, WITH_VALUES, Tables
+from benchmarks.report import MAPKIT, Row, speedup
+from benchmarks.tables import LIBRARIES, WITH_VALUES, ClassTables, Tables
 from benchmarks.timing import Contender, race
 from benchmarks.workloads import MISSING, Workload, make_workload, show_count
 
@@ -30,18 +31,21 @@ def arrow_index_in(workload: Workload) -> Contender:
     )
 
 
+def building(libraries: dict[str, Tables], workload: Workload, rounds: int) -> dict[str, float]:
+    return race({name: tables.building(workload) for name, tables in libraries.items()}, rounds)
+
+
 def run() -> Iterator[Row]:
-    for size, rounds in [(1_000_000, 15), (10_000_000, 5)]:
-        workload = make_workload(size)
-        contenders = {name: tables.building(workload) for name, tables in LIBRARIES.items()}
-        yield speedup(f"Build from {show_count(size)}", race(contenders, rounds), BASELINES, 2)
+    for size, rounds, target in [(30_000, 101, 1), (1_000_000, 15, 2), (10_000_000, 5, 1)]:
+        workload, work = make_workload(size), f"Build from {show_count(size)}"
+        yield speedup(work, building(LIBRARIES, workload, rounds), at_least=target)
+        times = building(LIBRARIES | {MAPKIT: ClassTables()}, workload, rounds)
+        yield speedup(f"{work}, as a class", times)
         workload = replace(workload, values=np.random.default_rng(2).permutation(size))
-        contenders = {name: tables.building(workload) for name, tables in WITH_VALUES.items()}
-        work = f"Build from {show_count(size)}, shuffled ids"
-        yield speedup(work, race(contenders, rounds), BASELINES, 2)
+        yield speedup(f"{work}, shuffled ids", building(WITH_VALUES, workload, rounds))
 
     workload = make_workload(1_000_000)
     contenders = {name: building_and_finding(each, workload) for name, each in LIBRARIES.items()}
     contenders["pyarrow"] = arrow_index_in(workload)
     times = race(contenders, rounds=7)
-    yield speedup("Build from 1M, find 2M, free", times, [*BASELINES, "pyarrow"])
+    yield speedup("Build from 1M, find 2M, free", times)

@@ -16,4 +16,4 @@ def run() -> Iterator[Row]:
     libraries = {MAPKIT: MAPKIT_LIBRARY, "TensorFlow": tensorflow_library()}
     for work, program in PROGRAMS.items():
         contenders = {name: program(library, STEPS) for name, library in libraries.items()}
-        yield speedup(f"{STEPS:,} {work}", race(contenders, rounds=3), ["TensorFlow"], 20)
+        yield speedup(f"{STEPS:,} {work}", race(contenders, rounds=5), at_least=30)

@@ -33,4 +33,4 @@ def run() -> Iterator[Row]:
             "TensorFlow": calling(TENSORFLOW_TABLES, workload, tensorflow_keys),
         }
         times = race(contenders, rounds=15, calls=2_000)
-        yield speedup(f"Find 8 keys in {form}", times, ["TensorFlow"], 5)
+        yield speedup(f"Find 8 keys in {form}", times, at_least=10)

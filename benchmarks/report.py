@@ -12,6 +12,8 @@ MAPKIT = "mapkit"
 
 
 def show_seconds(seconds: float) -> str:
+    if seconds < 1e-6:
+        return f"{seconds * 1e9:,.1f} ns"
     return f"{seconds * 1e3:,.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:,.2f} us"
 
 
@@ -28,10 +30,13 @@ class Row:
 
 
 def speedup(
-    work: str, times: Mapping[str, float], against: Iterable[str], at_least: float | None = None
+    work: str,
+    times: Mapping[str, float],
+    against: Iterable[str] | None = None,
+    at_least: float | None = None,
 ) -> Row:
-    """How many times as fast mapkit is as the fastest of the peers `against`."""
-    peer = min(against, key=times.__getitem__)
+    """How many times as fast mapkit is as the fastest of the peers `against`, by default all."""
+    peer = min(set(against or times) & set(times) - {MAPKIT}, key=times.__getitem__)
     ratio = times[peer] / times[MAPKIT]
     text = f"{ratio:.2f}x {peer}"
     if at_least is None:

@@ -21,7 +21,7 @@ from benchmarks.workloads import MISSING, make_workload, random_words, show_coun
 ROUNDS = 9
 TOKENS = 1_000_000
 # Vocabulary size, then the least speed-up from a list and from Arrow.
-TARGETS = [(30_000, 2, 1.5), (1_000_000, 2, 2)]
+TARGETS = [(30_000, 3, 1.5), (1_000_000, 2, 2)]
 
 
 def compare(size: int, from_list: float, from_arrow: float) -> Iterator[Row]:
@@ -38,7 +38,7 @@ def compare(size: int, from_list: float, from_arrow: float) -> Iterator[Row]:
         "TensorFlow": Contender(lambda: theirs.lookup(tf.constant(tokens))),
     }
     times = race(contenders, ROUNDS)
-    yield speedup(f"A list, in {show_count(size)}", times, list(times)[1:], from_list)
+    yield speedup(f"A list, in {show_count(size)}", times, at_least=from_list)
 
     column, known, tensor = pa.array(tokens), pa.array(words), tf.constant(tokens)
     series, categories = pl.Series(tokens), pl.Enum(words)
@@ -54,7 +54,7 @@ def compare(size: int, from_list: float, from_arrow: float) -> Iterator[Row]:
         ),
     }
     times = race(contenders, ROUNDS)
-    yield speedup(f"An Arrow array, in {show_count(size)}", times, list(times)[1:], from_arrow)
+    yield speedup(f"An Arrow array, in {show_count(size)}", times, at_least=from_arrow)
 
 
 def run() -> Iterator[Row]:

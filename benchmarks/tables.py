@@ -1,16 +1,20 @@
 """Each library's int64 -> int64 table behind one interface."""
 
+import sys
+import weakref
 from abc import ABC, abstractmethod
 from functools import partial
 from types import ModuleType
 from typing import Any
 
+import arraykit
 import cykhash
 import numpy as np
 import pandas as pd
 import tensorflow as tf
 
 import mapkit as mk
+from benchmarks.boost import load_driver
 from benchmarks.report import MAPKIT
 from benchmarks.timing import Contender
 from benchmarks.workloads import MISSING, Int64s, Workload
@@ -63,6 +67,16 @@ class RawOpTables(Tables):
         )
 
 
+class ClassTables(Tables):
+    """mapkit's class. Its initializer copies the keys and the values, which the ops do not."""
+
+    def build(self, keys: Any, values: Any) -> Any:
+        return mk.lookup.StaticHashTable(mk.lookup.KeyValueTensorInitializer(keys, values), MISSING)
+
+    def find(self, table: Any, queries: Any) -> Any:
+        return table.lookup(queries)
+
+
 class TensorFlowTables(RawOpTables):
     def prepare(self, array: Int64s) -> Any:
         return tf.constant(array)
@@ -80,17 +94,6 @@ class PandasTables(Tables):
         return table.get_indexer(queries)
 
 
-class PandasWithValues(PandasTables):
-    """A miss has the position -1, and so takes the default from the end."""
-
-    def build(self, keys: Any, values: Any) -> Any:
-        return super().build(keys, values), np.append(values, MISSING)
-
-    def find(self, table: Any, queries: Any) -> Any:
-        index, values = table
-        return values.take(index.get_indexer(queries))
-
-
 class CykhashTables(Tables):
     def build(self, keys: Any, values: Any) -> Any:
         return cykhash.Int64toInt64Map_from_buffers(keys, values, size_hint=1.0)
@@ -103,6 +106,54 @@ class CykhashTables(Tables):
         return found
 
 
+class ArraykitTables(Tables):
+    """Like pandas, it maps keys to positions, and shares an array of keys that is read-only."""
+
+    def prepare(self, array: Int64s) -> Any:
+        frozen = array.copy()
+        frozen.flags.writeable = False
+        return frozen
+
+    def build(self, keys: Any, values: Any) -> Any:
+        return arraykit.FrozenAutoMap(keys)
+
+    def find(self, table: Any, queries: Any) -> Any:
+        return table.get_all_fill(queries)
+
+
+class WithValues(Tables):
+    """Adds values to a library that gives positions. A miss is -1, so the default comes last."""
+
+    def __init__(self, positions: Tables) -> None:
+        self.positions = positions
+
+    def prepare(self, array: Int64s) -> Any:
+        return self.positions.prepare(array)
+
+    def build(self, keys: Any, values: Any) -> Any:
+        return self.positions.build(keys, values), np.append(values, MISSING)
+
+    def find(self, table: Any, queries: Any) -> Any:
+        index, values = table
+        return values.take(self.positions.find(index, queries))
+
+
+class BoostMap:
+    def __init__(self, keys: Int64s, values: Int64s) -> None:
+        self.address = BOOST.build(keys, values, len(keys))
+        weakref.finalize(self, BOOST.destroy, self.address)
+
+
+class BoostTables(Tables):
+    def build(self, keys: Any, values: Any) -> Any:
+        return BoostMap(keys, values)
+
+    def find(self, table: Any, queries: Any) -> Any:
+        found = np.empty_like(queries)
+        BOOST.find(table.address, queries, len(queries), MISSING, found)
+        return found
+
+
 MAPKIT_TABLES = RawOpTables(mk)
 TENSORFLOW_TABLES = TensorFlowTables(tf)
 CYKHASH_TABLES = CykhashTables()
@@ -110,8 +161,13 @@ LIBRARIES: dict[str, Tables] = {
     MAPKIT: MAPKIT_TABLES,
     "TensorFlow": TENSORFLOW_TABLES,
     "pandas": PandasTables(),
+    "arraykit": ArraykitTables(),
     "cykhash": CYKHASH_TABLES,
 }
-WITH_VALUES = LIBRARIES | {"pandas": PandasWithValues()}  # for values that are not positions
-# The targets for finding and building are set against the faster of these.
-BASELINES = ("TensorFlow", "pandas")
+BOOST: Any = load_driver()
+if BOOST is None:
+    print("Boost is left out: it needs g++ and Boost 1.81 or later", file=sys.stderr)
+else:
+    LIBRARIES["Boost"] = BoostTables()
+# For values that are not positions.
+WITH_VALUES = LIBRARIES | {name: WithValues(LIBRARIES[name]) for name in ("pandas", "arraykit")}

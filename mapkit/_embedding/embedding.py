@@ -239,16 +239,16 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         >>> emb.lookup(["a", "b", "b"], row_splits=[0, 2, 3]).tolist()
         [[4.0], [6.0]]
         """
-        batch, bags = self._keys.query(keys), self._bags(row_splits, mode, weights)
+        batch, bags = self._query(keys, row_splits is None), self._bags(row_splits, mode, weights)
         if batch.absent is None or is_inferring():
-            return self._values.to_array(self._find(batch.tensor, bags, admit=False))
+            return batch.spread(self._values.to_array(self._find(batch.tensor, bags, admit=False)))
         validate(self._find, batch.tensor, bags, False)
         rows = self._find(batch.tensor, None, admit=False)._array
         with naming_memory("looking keys up"):
             # Null and out-of-range keys were looked up as placeholders, which may have rows.
             rows[batch.absent] = 0
             if bags is None:
-                return rows
+                return batch.spread(rows)
             how = bags.row_splits._array, bags.weights._array, MODES[os.fsencode(bags.mode)]
             return bags_of_rows(lambda: rows, self.dim, np.arange(len(rows)), *how)[0]
 

@@ -17,14 +17,8 @@ def _shared(table: Table, container: bytes, name: bytes) -> Table:
         )
     if (first.kind, first.value_shape) != (table.kind, table.value_shape):
         raise Violation("same_kind", table.kind, table.value_shape, first.kind, first.value_shape)
-    if (
-        first.key_shape != table.key_shape
-        or first.reserved_keys.keys() != table.reserved_keys.keys()
-    ):
+    if (first.key_shape, first.reserved) != (table.key_shape, table.reserved):
         raise Violation("same_reserved_keys")
-    for role, key in table.reserved_keys.items():
-        if not first.positions_of_reserved(role, table.codec.encode(key)):
-            raise Violation("same_reserved_keys")
     return first
 
 

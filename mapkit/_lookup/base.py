@@ -2,35 +2,47 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
+from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.messages import naming_memory
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.saved_form import put_entries, restore_entries
+from mapkit._native.table.shortcuts import Shortcuts
 from mapkit._native.tensor import Tensor, adopt
+from mapkit._native.tensor_map import TensorMap
 from mapkit._saving.saveable import Saveable
 from mapkit._saving.state import SavedArray, State
 from mapkit._stores.protocols import Store
-from mapkit._tensor.convert import Batch
+from mapkit._stores.table import same_values
+from mapkit._tensor.batch import Batch
+from mapkit._tensor.column import concatenate
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
+from mapkit._tensor.variants import variant_array
 from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
 
 
-class LookupTable(Saveable):
+class LookupTable(Shortcuts, Saveable):
     """A table whose methods take array-likes and return new NumPy arrays.
 
     Under `eval_shape` they return TensorSpecs instead.
     """
 
-    __slots__ = ("_default", "_handle", "_keys", "_values")
+    __slots__ = ("__dict__", "__weakref__", "_file", "_keys", "_values")
     _is_mutable: ClassVar[bool] = True
-    _handle: Any
+    _reserves_keys: ClassVar[bool] = False
     _keys: Layout
     _values: Layout
-    _default: Tensor
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # The compiled `in` would pass over a subclass's own `contains`.
+        if cls.contains is not LookupTable.contains and cls.__contains__ is Shortcuts.__contains__:
+            cls.__contains__ = LookupTable._contains_one  # type: ignore[method-assign]
 
     @property
     def resource_handle(self) -> Tensor:
@@ -86,25 +98,60 @@ class LookupTable(Saveable):
         >>> table.lookup(["green", "teal"], default=9)
         array([1, 9])
         """
-        fallback = self._default
-        if default is not None:
-            fallback = self._values.storable(default, "defaults", "values")
-        batch = self._keys.query(keys)
+        given = None if default is None else self._values.storable(default, "defaults", "values")
+        if (values := self._try_lookup(keys, given)) is not None:
+            return values
+        fallback = self._default if given is None else given
+        batch = self._query(keys, by_category=fallback.shape == self._values.shape)
         if batch.absent is None or is_inferring():
             found = table_access.LookupTableFindV2(self._handle, batch.tensor, fallback)
         else:
             found = self._find_present(batch, fallback)
-        return self._values.to_array(found)
+        return batch.spread(self._values.to_array(found))
+
+    def _query(self, keys: Any, by_category: bool = True) -> Batch:
+        """Convert keys. A category that no row has may be a reserved key, so those go by row."""
+        return self._keys.query(keys, by_category=by_category and not self._reserves_keys)
 
     def _find_present(self, batch: Batch, fallback: Tensor) -> Tensor:
         """Look up a batch with null or out-of-range keys, which get the fallback."""
-        find, dtype = table_access.LookupTableFindV2, self.value_dtype
-        shape = validate(find, self._handle, batch.tensor, fallback).shape
+        find, keys, dtype = table_access.LookupTableFindV2, batch.tensor, self.value_dtype
+        shape = validate(find, self._handle, keys, fallback).shape
         with naming_memory("looking keys up"):
-            kept = batch.present(self._keys.shape)
-            found = np.broadcast_to(fallback._array, shape).copy()
-            found[kept] = find(self._handle, batch.only(kept), adopt(found[kept], dtype))._array
+            kept, defaults = (
+                batch.present(self._keys.shape),
+                np.broadcast_to(fallback._array, shape),
+            )
+            if self._reserves_keys:  # a placeholder may be one of them
+                found = defaults.copy()
+                found[kept] = find(self._handle, batch.only(kept), adopt(found[kept], dtype))._array
+            else:
+                found = find(self._handle, keys, fallback)._array
+                found[~kept] = defaults[~kept]
         return adopt(found, dtype)
+
+    def _get_one(self, key: Any, default: Any) -> Any:
+        """`get`, for the calls that have no shortcut.
+
+        It asks for the key twice in one call, with two different defaults. So one atomic lookup
+        tells both the value and whether there is one.
+        """
+        batch, values = self._keys.query(key), self._values
+        if validate(table_extensions.LookupTableContains, self._handle, batch.tensor).shape:
+            raise TypeError("get takes one key; .lookup(keys) takes several")
+        if is_inferring():
+            raise TypeError("get needs a real answer, which eval_shape cannot give; use .lookup")
+        if batch.absent is not None or 0 in values.shape:
+            is_present = batch.absent is None and batch.tensor in self
+            return np.empty(values.shape).tolist() if is_present else default
+        with naming_memory("looking a key up"):
+            twice, marks = batch.only(np.array(True)), _two_different_values(values)
+            twice = concatenate([twice, twice])
+        found = table_access.LookupTableFindV2(self._handle, twice, marks)
+        if not same_values(found._array[:1], found._array[1:]).all():
+            return default
+        value = values.to_array(found)[:1].tolist()[0]
+        return value._twin() if isinstance(value, Tensor) else value  # as an op's result is new
 
     def contains(self, keys: Any) -> Array:
         """Test which keys are in the table. For a single key, `key in table` works too.
@@ -129,15 +176,16 @@ class LookupTable(Saveable):
         >>> mk.lookup.StaticHashTable({"red": 0}, -1).contains(["red", "teal"])
         array([ True, False])
         """
-        batch = self._keys.query(keys)
+        if (flags := self._try_contains(keys)) is not None:
+            return flags
+        batch = self._keys.query(keys, by_category=True)
         found: Any = table_extensions.LookupTableContains(self._handle, batch.tensor)
         if isinstance(found, Tensor):
             found = found._array
             if batch.absent is not None:
                 with naming_memory("looking keys up"):
                     found &= batch.present(self._keys.shape)
-        result: Array = found
-        return result
+        return batch.spread(found)
 
     def size(self) -> Array:
         """Count the entries. `len(table)` gives the count as an int.
@@ -174,7 +222,8 @@ class LookupTable(Saveable):
     def __getitem__(self, keys: Any) -> Array:
         return self.lookup(keys)
 
-    def __contains__(self, key: Any) -> bool:
+    def _contains_one(self, key: Any) -> bool:
+        """`in`, for the calls that have no shortcut."""
         found = self.contains(key)
         if found.shape:
             raise TypeError("`in` takes one key; .contains(keys) takes several")
@@ -246,6 +295,15 @@ class LookupTable(Saveable):
         return table_creation.AnonymousShapedHashTable(
             self.key_dtype, self.value_dtype, self._keys.shape, self._values.shape, self._is_mutable
         )
+
+
+def _two_different_values(values: Layout) -> Tensor:
+    if values.dtype is dtypes.variant:
+        pair = variant_array([TensorMap(), TensorMap()], (2,))._array
+    else:
+        items = [b"", b"1"] if values.dtype is dtypes.string else [0, 1]
+        pair = np.array(items, dtypes.storage_dtype(values.dtype))
+    return adopt(pair.repeat(math.prod(values.shape)).reshape(2, *values.shape), values.dtype)
 
 
 def _saved_layouts(state: State) -> list[Layout]:

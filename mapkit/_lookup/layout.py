@@ -9,7 +9,8 @@ from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DType, DTypeLike
 from mapkit._base.messages import out_of_memory, show
 from mapkit._native.tensor import Tensor, retain
-from mapkit._tensor.convert import Batch, read
+from mapkit._tensor.batch import Batch
+from mapkit._tensor.convert import read
 from mapkit.errors import DataLossError, InvalidArgumentError
 
 
@@ -35,9 +36,12 @@ class Layout:
             layout = cls.of(spelling, f"the dtype of {name}")
             return layout, layout.storable(value, name)
         batch = read(value, None, name)
-        tensor = batch.whole(name)
-        layout = cls(tensor.dtype, batch.source is not None and batch.source.is_text)
-        return layout, layout.storable(tensor, name)
+        layout = cls.matching(batch)
+        return layout, layout.storable(batch, name)
+
+    @classmethod
+    def matching(cls, batch: Batch) -> "Layout":
+        return cls(batch.tensor.dtype, batch.source is not None and batch.source.is_text)
 
     @property
     def name(self) -> str:
@@ -53,7 +57,9 @@ class Layout:
             raise InvalidArgumentError(f"{what} cannot be {self.name}; use one of {names}")
         return self
 
-    def query(self, value: Any, name: str = "keys", held: str | None = "keys") -> Batch:
+    def query(
+        self, value: Any, name: str = "keys", held: str | None = "keys", by_category: bool = False
+    ) -> Batch:
         """Convert `value` to this dtype, allowing nulls.
 
         The ops check dtypes too, but with TensorFlow's less clear messages. In ours, `name`
@@ -61,7 +67,7 @@ class Layout:
         """
         if self.shape and all(self.shape) and type(value) in (list, tuple) and not value:
             value = np.empty((0, *self.shape))
-        batch = read(value, self.dtype, name)
+        batch = read(value, self.dtype, name, by_category and not self.shape)
         found = batch.tensor.dtype
         if found is not self.dtype and found != self.dtype:
             kind = "strings" if found is dtypes.string else found

@@ -15,6 +15,7 @@ from mapkit._lookup.base import LookupTable
 from mapkit._lookup.layout import Layout
 from mapkit._native.tensor import Tensor
 from mapkit._saving.state import SavedArray, State
+from mapkit._shapes import is_integer
 from mapkit._tensor.inference import validate
 from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
 
@@ -54,6 +55,8 @@ class WritableTable(LookupTable):
         >>> len(table)
         1
         """
+        if self._try_remove(keys):
+            return
         batch = self._keys.query(keys)
         keys = batch.tensor
         if batch.absent is not None:
@@ -97,7 +100,8 @@ class MutableTable(WritableTable):
         >>> table[["a", "b"]]
         array([3, 2])
         """
-        self._insert(keys, values, "values")
+        if not self._try_write(keys, values, False):
+            self._insert(keys, values, "values")
 
     def __setitem__(self, keys: Any, values: Any) -> None:
         self.insert(keys, values)
@@ -130,9 +134,17 @@ class MutableTable(WritableTable):
         >>> counts[["to", "be"]]
         array([2, 1])
         """
-        keys = self._keys.storable(keys, "keys", "keys")
+        if self._try_write(keys, deltas, True):
+            return
+        batch: Any = self._query(keys)
         values = self._values.among(dtype_sets.number, "Values that accumulate")
         deltas = values.storable(deltas, "deltas", "values")
+        # Adding a float n times rounds otherwise than multiplying it by n, so floats go by row.
+        if batch.codes is not None and deltas.shape == values.shape and is_integer(values.dtype):
+            batch, _, counts = batch.tally("keys")
+            with naming_memory("counting categories"):
+                deltas = np.multiply.outer(counts.astype(deltas.dtype), deltas._array)
+        keys = self._keys.storable(batch, "keys", "keys")
         table_extensions.LookupTableAccumulate(self._handle, keys, deltas, self._default)
 
     def reserve(self, n: int) -> None:
@@ -244,6 +256,7 @@ class DenseHashTable(MutableTable, kind="DenseHashTable"):
     """
 
     __slots__ = ()
+    _reserves_keys = True
 
     def __init__(
         self,

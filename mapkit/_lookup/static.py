@@ -157,13 +157,16 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         """
         if default is not None:
             return super().lookup(keys, default)
-        batch, buckets = self._keys.query(keys), self._buckets
+        buckets = self._buckets
+        if (ids := self._try_lookup_or_hash(keys, buckets)) is not None:
+            return ids
+        batch = self._query(keys)
         found = table_extensions.LookupTableFindOrHash(self._handle, batch.tensor, buckets)
         ids = self._values.to_array(found)
         if batch.absent is not None and not is_inferring():
             bucket = int(table_extensions.StringToHashBucketFast("", buckets))
             np.putmask(ids, batch.absent, len(self) + bucket)
-        return ids
+        return batch.spread(ids)
 
     def size(self) -> Array:
         """Count the entries plus the buckets. `len(table)` counts only the entries.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any, Self
 
 import numpy as np
@@ -17,14 +17,19 @@ from mapkit._lookup.initializers import TextFileIndex, TextFileInitializer
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._lookup.static import StaticHashTable
-from mapkit._native.tensor import Tensor
+from mapkit._native.categories import spread
+from mapkit._native.sequences import join_lists
+from mapkit._native.tensor import Tensor, from_strings
 from mapkit._saving.state import State
 from mapkit._stores.local import pieces
 from mapkit._tensor.column import select
+from mapkit._tensor.convert import read
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit._tensor.libraries import is_from
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
+
+_RUN = 1 << 13  # strings, which are then still in the cache when they are counted
 
 
 class Vocabulary(LookupTable, kind="Vocabulary"):
@@ -86,8 +91,20 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         >>> mk.lookup.Vocabulary(mk.int64).add([700, 30, 700])
         array([0, 1, 0])
         """
-        keys = self._keys.storable(keys, "keys", "keys")
-        return INT64.to_array(table_extensions.VocabularyAdd(self._handle, keys))
+        if (ids := self._try_add(keys)) is not None:
+            return ids
+        batch = self._query(keys)
+        if batch.codes is None:
+            keys = self._keys.storable(batch, "keys", "keys")
+            return INT64.to_array(table_extensions.VocabularyAdd(self._handle, keys))
+        keys, positions, _ = batch.tally("keys")
+        with naming_memory("adding keys"):  # first, since nothing may fail once keys are added
+            ids, result = (
+                np.zeros(len(batch.tensor), np.int64),
+                np.empty(len(batch.codes), np.int64),
+            )
+        ids[positions] = Vocabulary.add(self, keys)
+        return spread(ids, batch.codes, result)
 
     def keys(self, ids: Any = None) -> Array:
         """Turn ids back into keys.
@@ -234,7 +251,7 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         if max_size is not None and attrs.read_int(max_size, "max_size") < len(set(specials)):
             raise InvalidArgumentError(f"max_size is {max_size}, too small for the specials")
         with reporting(progress, "Counting"):
-            counts = _count(batches, specials, key_dtype)
+            counts = _count(batches, specials, key_dtype, callable(progress))
         self = cls(counts._keys.name)
         self.add(specials)
 
@@ -267,7 +284,7 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
 
 
 def _count(
-    batches: Iterable[Any], specials: list[Any], key_dtype: DTypeLike | None
+    batches: Iterable[Any], specials: list[Any], key_dtype: DTypeLike | None, reports_each: bool
 ) -> MutableHashTable:
     """Count each key, with the specials as the first entries.
 
@@ -279,16 +296,33 @@ def _count(
         counts.accumulate(specials, 0)
         return counts
 
-    total = len(batches) if isinstance(batches, Sized) else None
-    counts = None if key_dtype is None else begin(key_dtype)
+    total, done = len(batches) if isinstance(batches, Sized) else None, 0
+    counts, rest = None if key_dtype is None else begin(key_dtype), iter(batches)
     report(0, total)
-    for done, batch in enumerate(batches, 1):
+    for batch in rest:
         if counts is None:
-            layout, batch = Layout.holding(batch, None, "a batch")
-            counts = None if 0 in (batch.shape or ()) else begin(layout.name)
+            batch = read(batch, None, "a batch", by_category=True)
+            if 0 not in (batch.tensor.shape or ()):
+                counts = begin(Layout.matching(batch).name)
         if counts is not None:
             counts.accumulate(batch, 1)
-        report(done, total)
+        report(done := done + 1, total)
+        if counts is not None and counts.key_dtype is dtypes.string and not reports_each:
+            for joined, count in _in_runs(rest):
+                counts.accumulate(joined, 1)
+                report(done := done + count, total)
     if counts is None:
         return begin(Layout.holding(specials, None, "specials")[0].name if specials else str)
     return counts
+
+
+def _in_runs(batches: Iterator[Any]) -> Iterator[tuple[Any, int]]:
+    """Join short lists of strings into long batches. Each comes with how many it stands for."""
+    while True:
+        with naming_memory("joining batches"):
+            strings, count, others = join_lists(batches, _RUN)
+        if count:
+            yield from_strings(strings, (len(strings),)), count
+        elif not others:
+            return
+        yield from ((batch, 1) for batch in others)

@@ -16,13 +16,13 @@ from mapkit._tensor.inference import is_inferring
 KINDS: dict[str, type[Saveable]] = {}  # by their name in a file
 
 # A State restores these slots. Any other attribute was added by a user, and is pickled as usual.
-_OWN_SLOTS = {"_file"}
+_OWN_SLOTS: set[str] = set()
 # An index with more bytes per entry than this, after removals or `reserve`, is rebuilt for saving.
 _MOST_INDEX_BYTES = 128
 
 
 class Saveable:
-    __slots__ = ("__dict__", "__weakref__", "_file")
+    __slots__ = ()  # a subclass has the slot for `_file`, so that it may have a compiled base too
     _kind: ClassVar[str]
     _file: MappedFile  # only if it is mapped
 

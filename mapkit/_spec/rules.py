@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import functools
 import inspect
 import string
 from collections.abc import Collection
@@ -88,15 +89,33 @@ def describe(message: Message) -> str:
     return message.template.format(*(f"{{{ast.unparse(field)}}}" for field in message.fields))
 
 
+@functools.cache
+def _attribute_read_by(helper: str) -> str | None:
+    """The attribute's name, if all that the helper does is to return it."""
+    match ast.parse(inspect.getsource(HELPERS[helper])).body:
+        case [ast.FunctionDef(body=[ast.Return(ast.Attribute(ast.Name(), attribute))])]:
+            return attribute
+    return None
+
+
 def to_python(rule: ast.expr, dtype_sets: Collection[str]) -> str:
     """The rule as code that needs the modules `shapes`, `dtypes` and `dtype_sets`."""
 
     class Qualifier(ast.NodeTransformer):
         def visit_Call(self, node: ast.Call) -> ast.expr:
-            if ast.unparse(node.func) in ("dtype", "shape"):  # shorter, and saves a call
-                return ast.Attribute(self.visit(node.args[0]), ast.unparse(node.func))
+            if attribute := _attribute_read_by(ast.unparse(node.func)):  # shorter, and saves a call
+                return ast.Attribute(self.visit(node.args[0]), attribute)
             helper = ast.Name(f"shapes.{ast.unparse(node.func)}")
             return ast.Call(helper, [self.visit(argument) for argument in node.args], [])
+
+        def visit_Compare(self, node: ast.Compare) -> ast.AST:
+            match node:  # the commonest rule of all, which needs no call either
+                case ast.Compare(
+                    ast.Call(ast.Name("rank"), [tensor]), [ast.Eq()], [ast.Constant(0)]
+                ):
+                    shape = ast.Attribute(self.visit(tensor), "shape")
+                    return ast.Compare(shape, [ast.Eq()], [ast.Tuple([])])
+            return self.generic_visit(node)
 
         def visit_List(self, node: ast.List) -> ast.expr:
             return ast.Tuple([self.visit(item) for item in node.elts])

@@ -41,6 +41,11 @@ class KeyCodec:
         assert packed is not None
         return packed
 
+    def bytes_of(self, key: Tensor) -> bytes:
+        """One key, encoded."""
+        encoded = self.encode(key)
+        return encoded[0] if isinstance(encoded, Strings) else encoded.tobytes()
+
     def decode(self, keys: Keys, shape: tuple[int, ...]) -> Tensor:
         if not isinstance(keys, Strings):
             return adopt(keys.view(dtypes.storage_dtype(self.dtype)).reshape(shape))

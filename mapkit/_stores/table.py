@@ -10,6 +10,7 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.violations import Violation
+from mapkit._native.table.handle import TableHandle
 from mapkit._native.table.hashmap import HashMap
 from mapkit._native.tensor import Handle, Tensor, retain
 from mapkit._stores.key_codec import KeyCodec
@@ -17,12 +18,13 @@ from mapkit._stores.local import Numbering, fill
 from mapkit._stores.protocols import Keys, Store, ValueStore
 
 Kind = Literal["static", "mutable", "of-tensors", "dense", "vocabulary", "embedding"]
+Locate = Callable[[int, int], tuple[object, ...]]
 
 
-class Table(Handle):
+class Table(TableHandle):
     """A scalar resource tensor that stands for a table."""
 
-    store: Store | None = None  # None until a static table is initialised
+    store: Store | None
 
     def __init__(
         self,
@@ -35,14 +37,10 @@ class Table(Handle):
         store: Store | None = None,
     ) -> None:
         """Without a `store`, the entries live in this process."""
-        super().__init__(dtypes.resource)
-        self.kind = kind
-        self.key_dtype = key_dtype
-        self.value_dtype = value_dtype
+        self.codec = KeyCodec(key_dtype, key_shape)
         self.reserved_keys = reserved_keys or {}
-        self.key_shape = key_shape
-        self.value_shape = value_shape
-        self.codec = KeyCodec(key_dtype, self.key_shape)
+        reserved = {role: self.codec.bytes_of(key) for role, key in self.reserved_keys.items()}
+        super().__init__(kind, key_dtype, value_dtype, key_shape, value_shape, reserved)
         if store is not None:
             self.store = store
         elif kind == "vocabulary":
@@ -90,45 +88,49 @@ class Table(Handle):
     def encode(self, keys: Tensor) -> Keys:
         """Encode keys for the store, and refuse any that is reserved."""
         encoded = self.codec.encode(keys)
-        for name in self.reserved_keys:
-            if self.positions_of_reserved(name, encoded):
-                raise Violation("not_reserved", name)
+        if self.reserved and (role := self.reserved_among(encoded)):
+            raise Violation("not_reserved", role)
         return encoded
-
-    def positions_of_reserved(self, name: str, encoded: Keys) -> list[int]:
-        store = cast("HashMap", self.store)  # only dense tables reserve keys, and they are local
-        return store.positions_of(self.codec.encode(self.reserved_keys[name]), encoded)
 
     def initialize(
         self,
         keys: Tensor,
         values: Tensor,
-        locate: Callable[[int, int], tuple[object, ...]] = lambda first, later: (),
+        locate: Locate = lambda first, later: (),
         on_duplicate: bytes = b"error",
     ) -> None:
         """Fill a static table. `locate` says where two clashing entries came from."""
+        fresh = self.new_store()
+        if not fresh.fill_and_seal(self.codec.encode(keys), values._array):
+            del fresh  # so that two indexes are never held at once
+            fresh = self._merged(keys, values, locate, on_duplicate)
+            fresh.seal()
+        # Of two threads that initialise a table, one wins.
+        current: Store = self.set_first_store(fresh)
+        if current is not fresh and not _same_entries(current, fresh):
+            raise Violation("same_data")
+
+    def _merged(self, keys: Tensor, values: Tensor, locate: Locate, on_duplicate: bytes) -> HashMap:
+        """A new store of these entries, in which `on_duplicate` settles a key that repeats."""
         count = keys.size // math.prod(self.key_shape)
         encoded, given = self.codec.encode(keys), values._array.reshape(count, *self.value_shape)
         fresh = self.store_of(encoded, given)
-        if len(fresh) < count and on_duplicate != b"last":
-            # The keys are read twice, so work on a copy that no other thread can change.
-            if (own_keys := retain(keys)) is not keys:
-                return self.initialize(own_keys, values, locate, on_duplicate)
-            rows = fresh.find_rows(encoded, np.zeros(1, np.int64))
-            first = np.unique(rows, return_index=True)[1][rows]
-            agree = same_values(given[first], given).reshape(count, -1).all(axis=1)
-            for later in np.flatnonzero(~agree)[:1] if on_duplicate == b"error" else ():
-                key = keys._array.reshape(count, *self.key_shape)[later]
-                clash = key, given[first[later]], given[later]
-                raise Violation("one_value_per_key", *clash, *locate(first[later], later))
-            # Equal floats can differ in their bits, as 0.0 and -0.0 do, so keep the first.
-            if on_duplicate == b"first" or given.dtype.kind in "fc":
-                fresh = self.store_of(encoded, given[first])
-        fresh.seal()
-        # One atomic step, so that of two threads that initialise a table, one wins.
-        current: Store = vars(self).setdefault("store", fresh)
-        if current is not fresh and not _same_entries(current, fresh):
-            raise Violation("same_data")
+        if len(fresh) == count or on_duplicate == b"last":
+            return fresh
+        # The keys are read twice, so work on a copy that no other thread can change.
+        if (own_keys := retain(keys)) is not keys:
+            return self._merged(own_keys, values, locate, on_duplicate)
+        rows = fresh.find_rows(encoded, np.zeros(1, np.int64))
+        first = np.unique(rows, return_index=True)[1][rows]
+        agree = same_values(given[first], given).reshape(count, -1).all(axis=1)
+        for later in np.flatnonzero(~agree)[:1] if on_duplicate == b"error" else ():
+            key = keys._array.reshape(count, *self.key_shape)[later]
+            clash = key, given[first[later]], given[later]
+            raise Violation("one_value_per_key", *clash, *locate(first[later], later))
+        # Equal floats can differ in their bits, as 0.0 and -0.0 do, so keep the first.
+        if on_duplicate == b"first" or given.dtype.kind in "fc":
+            return self.store_of(encoded, given[first])
+        return fresh
 
 
 def same_values(first: Array, second: Array) -> Array:

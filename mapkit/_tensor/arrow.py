@@ -1,7 +1,7 @@
 """Reads Arrow data, and so pandas' and polars' columns, without importing any of them."""
 
 import json
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +9,11 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.messages import show
 from mapkit._native.arrow import Chunk, receive
-from mapkit._native.tensor import from_strings
+from mapkit._native.tensor import Tensor, from_strings
 from mapkit._native.text import strings
 from mapkit._native.text.packing import pack_views
 from mapkit._native.text.strings import Strings
-from mapkit._tensor.column import Column
+from mapkit._tensor.column import Column, categorical, concatenate
 
 _NUMBERS = dict(zip("csilCSILefg", dtypes.NUMERIC[1:12], strict=True))  # by Arrow's format
 _OFFSETS: dict[str, np.dtype[Any]] = {"u": dtypes.int32, "z": dtypes.int32, "+l": dtypes.int32}
@@ -25,6 +25,7 @@ _VIEW_BYTES = 16
 _OTHER_TYPES = {"td": "dates", "tt": "times", "ts": "timestamps", "tD": "durations", "+m": "maps"}
 _OTHER_TYPES |= {"ti": "intervals", "d:": "decimals", "+u": "unions", "+v": "list views"}
 _OTHER_TYPES |= {"+r": "run-end encoded values", "_p": "128-bit integers"}
+_BAD_DICTIONARY = "an Arrow dictionary must map integers to numbers or strings"
 _CAST = "cast it to numbers or strings"
 # An extension gives its storage another meaning, so only those that we know are read.
 _EXTENSION, _EXTENSION_SETTINGS = b"ARROW:extension:name", b"ARROW:extension:metadata"
@@ -32,23 +33,31 @@ _BOOL8, _TENSOR = b"arrow.bool8", b"arrow.fixed_shape_tensor"
 _KNOWN_EXTENSIONS = (_BOOL8, _TENSOR, b"arrow.json", b"arrow.uuid")
 
 
-class _Part(NamedTuple):
-    flat: Array | Strings
-    nulls: Array | None  # one for each element of `flat`
-    shape: tuple[int, ...]
-    is_text: bool = False
-
-
 def is_arrow(value: object) -> bool:
     return hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__")
 
 
 def read_arrow(source: object) -> Column:
-    parts = [_read(chunk, 0, chunk.length) for chunk in receive(source, _check_type)]
-    parts = [part for part in parts if part.shape[0]] or parts[:1]
-    flat, nulls, shape, is_text = parts[0] if len(parts) == 1 else _joined(parts)
-    data = from_strings(flat, shape) if isinstance(flat, Strings) else flat.reshape(shape)
-    return Column(data, None if nulls is None else nulls.reshape(shape), is_text)
+    """A dictionary column with fewer categories than rows keeps its codes."""
+    chunks = receive(source, _check_type)
+    chunks = [chunk for chunk in chunks if chunk.length] or chunks[:1]
+    dictionaries = [each for chunk in chunks if (each := chunk.dictionary()) is not None]
+    if 0 < sum(each.length for each in dictionaries) < sum(chunk.length for chunk in chunks):
+        return _read_categorical(chunks, dictionaries)
+    return _joined([_read(chunk, 0, chunk.length) for chunk in chunks])
+
+
+def _read_categorical(chunks: list[Chunk], dictionaries: list[Chunk]) -> Column:
+    """Each chunk has a dictionary of its own, so the categories are all of those in a row."""
+    categories = _joined([_categories(each, None) for each in dictionaries])
+    dtype, parts, first = np.min_scalar_type(-len(categories.data) - 1), [], 0
+    for chunk, dictionary in zip(chunks, dictionaries, strict=True):
+        nulls = _nulls(chunk, chunk.offset, chunk.length)
+        codes = _codes(chunk, chunk.offset, chunk.length, nulls, dictionary).astype(dtype)
+        codes += first
+        parts.append(codes if nulls is None else np.where(nulls, -1, codes))
+        first += dictionary.length
+    return categorical(categories, np.concatenate(parts))
 
 
 def _check_type(chunk: Chunk) -> None:
@@ -65,68 +74,72 @@ def _check_type(chunk: Chunk) -> None:
         raise TypeError(f"a column of {kind} is not supported; {_CAST}")
 
 
-def _joined(parts: list[_Part]) -> _Part:
-    if len({part.shape[1:] for part in parts}) > 1:
+def _joined(parts: list[Column]) -> Column:
+    if len(parts) == 1:
+        return parts[0]
+    if len({part.data.shape[1:] for part in parts}) > 1:
         raise ValueError("its lists differ in length")
-    texts = [part.flat for part in parts if isinstance(part.flat, Strings)]
-    arrays = [part.flat for part in parts if not isinstance(part.flat, Strings)]
     nulls = None
     if any(part.nulls is not None for part in parts):
-        masks = [np.zeros(len(p.flat), bool) if p.nulls is None else p.nulls for p in parts]
+        masks = [np.zeros(p.data.shape, bool) if p.nulls is None else p.nulls for p in parts]
         nulls = np.concatenate(masks)
-    shape = (sum(part.shape[0] for part in parts), *parts[0].shape[1:])
-    flat = strings.concatenate(texts) if texts else np.concatenate(arrays)
-    return _Part(flat, nulls, shape, parts[0].is_text)
+    data: list[Any] = [part.data for part in parts]
+    joined = concatenate(data) if isinstance(data[0], Tensor) else np.concatenate(data)
+    return Column(joined, nulls, parts[0].is_text)
 
 
-def _read(chunk: Chunk, start: int, count: int) -> _Part:
-    part, metadata = _read_storage(chunk, start, count), chunk.metadata()
+def _read(chunk: Chunk, start: int, count: int, picks: Array | None = None) -> Column:
+    """`count` rows from `start`. With `picks`, only those of them, without a pass over the rest."""
+    column, metadata = _read_storage(chunk, start, count, picks), chunk.metadata()
     if metadata.get(_EXTENSION) == _BOOL8:
-        return part._replace(flat=np.asarray(part.flat) != 0)
+        return column._replace(data=np.asarray(column.data) != 0)
     if metadata.get(_EXTENSION) == _TENSOR:
-        return _as_tensors(part, json.loads(metadata[_EXTENSION_SETTINGS]))
-    return part
+        return _as_tensors(column, json.loads(metadata[_EXTENSION_SETTINGS]))
+    return column
 
 
-def _as_tensors(rows: _Part, settings: dict[str, Any]) -> _Part:
+def _as_tensors(rows: Column, settings: dict[str, Any]) -> Column:
     """Each row is stored in `shape`, and means that with its axes in the order of `permutation`."""
     shape = settings["shape"]
     axes = settings.get("permutation") or range(len(shape))
-    stored = np.arange(len(rows.flat)).reshape(rows.shape[0], *shape)
-    positions = stored.transpose(0, *(axis + 1 for axis in axes))
-    return _taken(rows, positions.ravel())._replace(shape=positions.shape)
+    stored = np.arange(rows.data.size).reshape(len(rows.data), *shape)
+    return rows.reshape((rows.data.size,)).at(stored.transpose(0, *(axis + 1 for axis in axes)))
 
 
-def _taken(part: _Part, positions: Array) -> _Part:
-    flat = part.flat
-    flat = (
-        strings.take(*flat.buffers(), positions) if isinstance(flat, Strings) else flat[positions]
-    )
-    nulls = None if part.nulls is None else part.nulls[positions]
-    return _Part(flat, nulls, positions.shape, part.is_text)
-
-
-def _read_storage(chunk: Chunk, start: int, count: int) -> _Part:
+def _read_storage(chunk: Chunk, start: int, count: int, picks: Array | None) -> Column:
     if start < 0 or start + count > chunk.length:
         raise ValueError("an Arrow list reaches outside its values")
-    form, start = chunk.format, chunk.offset + start
+    form, start, length = chunk.format, chunk.offset + start, count if picks is None else len(picks)
     if form == "n":
-        return _Part(np.zeros(count, bool), np.ones(count, bool) if count else None, (count,))
-    has_nulls = chunk.null_count != 0 and chunk.has_buffer(0)
-    nulls = ~_bits(chunk, 0, start, count) if has_nulls else None
-    nulls = nulls if nulls is not None and nulls.any() else None
+        return Column(np.zeros(length, bool), np.ones(length, bool) if length else None)
+    nulls = _nulls(chunk, start, count, picks)
     if form.startswith(_LISTS):
         return _read_lists(chunk, start, count, nulls)
-    part = _Part(_read_flat(chunk, start, count, nulls), nulls, (count,), form in ("u", "U", "vu"))
-    dictionary = chunk.dictionary()
-    return part if dictionary is None else _decoded(part, _read(dictionary, 0, dictionary.length))
+    if (dictionary := chunk.dictionary()) is not None:
+        codes = _codes(chunk, start, count, nulls, dictionary, picks)
+        if dictionary.length == 0:  # then every row is null
+            return _blank_like(_categories(dictionary, None), length).with_nulls(nulls)
+        return _categories(dictionary, codes.astype(np.int64)).with_nulls(nulls)
+    flat = _read_flat(chunk, start, count, nulls, picks)
+    data = from_strings(flat, (length,)) if isinstance(flat, Strings) else flat
+    return Column(data, nulls, form in ("u", "U", "vu"))
 
 
-def _bits(chunk: Chunk, position: int, start: int, count: int) -> Array:
-    octets = chunk.buffer(
-        position, dtypes.uint8, start // 8, count and (start % 8 + count + 7) // 8
-    )
-    return np.unpackbits(octets, bitorder="little")[start % 8 :][:count].view(bool)
+def _nulls(chunk: Chunk, start: int, count: int, picks: Array | None = None) -> Array | None:
+    if chunk.null_count == 0 or not chunk.has_buffer(0):
+        return None
+    nulls = ~_bits(chunk, 0, start, count, picks)
+    return nulls if nulls.any() else None
+
+
+def _bits(chunk: Chunk, position: int, start: int, count: int, picks: Array | None) -> Array:
+    skipped = start % 8
+    octets = chunk.buffer(position, dtypes.uint8, start // 8, count and (skipped + count + 7) // 8)
+    if picks is None:
+        return np.unpackbits(octets, bitorder="little")[skipped:][:count].view(bool)
+    whole, rest = np.divmod(picks + skipped, 8)
+    bits: Array = octets[whole] >> rest & 1 == 1
+    return bits
 
 
 def _offsets(chunk: Chunk, start: int, count: int) -> Array:
@@ -134,27 +147,30 @@ def _offsets(chunk: Chunk, start: int, count: int) -> Array:
     return chunk.buffer(1, dtype, start, count + 1) if count else np.zeros(1, dtype)
 
 
-def _read_flat(chunk: Chunk, start: int, count: int, nulls: Array | None) -> Array | Strings:
-    form = chunk.format
+def _read_flat(
+    chunk: Chunk, start: int, count: int, nulls: Array | None, picks: Array | None
+) -> Array | Strings:
+    form, chosen = chunk.format, slice(None) if picks is None else picks
     if form in _NUMBERS:
-        return chunk.buffer(1, _NUMBERS[form], start, count)
+        return chunk.buffer(1, _NUMBERS[form], start, count)[chosen]
     if form == "b":
-        return _bits(chunk, 1, start, count)
+        return _bits(chunk, 1, start, count, picks)
     if form in _OFFSETS:
         offsets = _offsets(chunk, start, count)
         first, last = int(offsets[0]), int(offsets[-1])
+        if picks is not None:
+            return strings.take(chunk.buffer(2, dtypes.uint8, 0, last), offsets, picks)
         return strings.borrow(chunk.buffer(2, dtypes.uint8, first, last - first), offsets)
+    width = int(form[2:]) if form.startswith("w:") else _VIEW_BYTES
+    rows = chunk.buffer(1, dtypes.uint8, start * width, count * width).reshape(count, width)[chosen]
     if form.startswith("w:"):
-        width = int(form[2:])
-        data = chunk.buffer(1, dtypes.uint8, start * width, count * width)
-        return strings.borrow(data, np.arange(count + 1) * width)
-    views = chunk.buffer(1, dtypes.uint8, start * _VIEW_BYTES, count * _VIEW_BYTES)
+        return strings.borrow(rows, np.arange(len(rows) + 1) * width)
     sizes = chunk.buffer(chunk.buffer_count - 1, dtypes.int64, 0, max(chunk.buffer_count - 3, 0))
     buffers = [chunk.buffer(2 + i, dtypes.uint8, 0, size) for i, size in enumerate(sizes)]
-    return pack_views(views, buffers, nulls)
+    return pack_views(rows, buffers, nulls)
 
 
-def _read_lists(chunk: Chunk, start: int, count: int, nulls: Array | None) -> _Part:
+def _read_lists(chunk: Chunk, start: int, count: int, nulls: Array | None) -> Column:
     if chunk.format.startswith("+w:"):
         width = int(chunk.format[3:])
         first = start * width
@@ -164,28 +180,38 @@ def _read_lists(chunk: Chunk, start: int, count: int, nulls: Array | None) -> _P
         if (np.diff(offsets) != width).any():
             raise ValueError("its lists differ in length, or one is null")
     inner = _read(chunk.child(), first, count * width)
-    if nulls is not None:
-        nulls = np.repeat(nulls, len(inner.flat) // count)
-        inner = inner._replace(nulls=nulls if inner.nulls is None else nulls | inner.nulls)
-    return inner._replace(shape=(count, width, *inner.shape[1:]))
-
-
-def _decoded(indices: _Part, dictionary: _Part) -> _Part:
-    if len(dictionary.shape) > 1 or isinstance(indices.flat, Strings):
-        raise TypeError("an Arrow dictionary must map integers to numbers or strings")
-    nulls = indices.nulls
-    if len(dictionary.flat) == 0 and nulls is not None and nulls.all():
-        dictionary = dictionary._replace(flat=_one_blank(dictionary.flat), nulls=None)
-    codes = (indices.flat if nulls is None else np.where(nulls, 0, indices.flat)).astype(np.int64)
-    if len(codes) and not 0 <= codes.min() <= codes.max() < len(dictionary.flat):
-        raise ValueError("an index lies outside its Arrow dictionary")
-    part = _taken(dictionary, codes)
+    rows = inner.reshape((count, width, *inner.data.shape[1:]))
     if nulls is None:
-        return part
-    return part._replace(nulls=nulls if part.nulls is None else nulls | part.nulls)
+        return rows
+    return rows.with_nulls(np.repeat(nulls, rows.data.size // count).reshape(rows.data.shape))
 
 
-def _one_blank(like: Array | Strings) -> Array | Strings:
-    if isinstance(like, Strings):
-        return strings.borrow(np.zeros(0, np.uint8), np.zeros(2, np.int64))
-    return np.zeros(1, like.dtype)
+def _codes(
+    chunk: Chunk,
+    start: int,
+    count: int,
+    nulls: Array | None,
+    dictionary: Chunk,
+    picks: Array | None = None,
+) -> Array:
+    """Each row's position in the dictionary, or 0 for a null."""
+    codes = _read_flat(chunk, start, count, nulls, picks)
+    if isinstance(codes, Strings) or codes.dtype.kind not in "iu":
+        raise TypeError(_BAD_DICTIONARY)
+    used = codes if nulls is None else codes[~nulls]
+    if len(used) and not 0 <= used.min() <= used.max() < dictionary.length:
+        raise ValueError("an index lies outside its Arrow dictionary")
+    return codes if nulls is None else np.where(nulls, 0, codes)
+
+
+def _categories(dictionary: Chunk, picks: Array | None) -> Column:
+    if dictionary.format.startswith(_LISTS):
+        raise TypeError(_BAD_DICTIONARY)
+    return _read(dictionary, 0, dictionary.length, picks)
+
+
+def _blank_like(column: Column, length: int) -> Column:
+    if not isinstance(column.data, Tensor):
+        return Column(np.zeros(length, column.data.dtype))
+    empty = strings.borrow(np.zeros(0, np.uint8), np.zeros(length + 1, np.int64))
+    return column._replace(data=from_strings(empty, (length,)))

@@ -20,6 +20,44 @@ class Column(NamedTuple):
     nulls: Array | None = None  # where `data` has only a placeholder
     is_text: bool = False  # whether its strings came as str rather than bytes
     is_python: bool = False  # whether its numbers came without a width of their own
+    codes: Array | None = None  # if given, `data` is a vector of categories, and -1 is the last
+
+    def at(self, positions: Array) -> "Column":
+        """The elements of a vector's `data` at these positions."""
+        positions = positions.astype(np.int64)
+        positions[positions == -1] += len(self.data)
+        data = (
+            select(self.data, positions) if isinstance(self.data, Tensor) else self.data[positions]
+        )
+        nulls = None if self.nulls is None else self.nulls[positions]
+        return Column(data, nulls, self.is_text, self.is_python)
+
+    def reshape(self, shape: tuple[int, ...]) -> "Column":
+        data, nulls = self.data, self.nulls
+        data = (
+            from_strings(data._strings, shape) if isinstance(data, Tensor) else data.reshape(shape)
+        )
+        return self._replace(data=data, nulls=None if nulls is None else nulls.reshape(shape))
+
+    def decoded(self) -> "Column":
+        """The same column, with an element for each row."""
+        return self if self.codes is None else self.at(self.codes)
+
+    def with_nulls(self, nulls: Array | None) -> "Column":
+        """The same column, in which these elements are null too."""
+        if nulls is None:
+            return self
+        return self._replace(nulls=nulls if self.nulls is None else nulls | self.nulls)
+
+
+def categorical(categories: Column, codes: Array) -> Column:
+    """The column with these codes, where -1 is a null. There is at least one category."""
+    count = len(categories.data)
+    if codes.min() == -1:  # a null is then a category of its own, the last
+        with_extra = categories.at(np.arange(count + 1) % count)
+        categories = with_extra.with_nulls(np.arange(count + 1) == count)
+    column = categories._replace(codes=codes)
+    return column if codes.max() >= 0 else column.decoded()  # nulls alone suit a table of any dtype
 
 
 def select(tensor: Tensor, positions: Array) -> Tensor:

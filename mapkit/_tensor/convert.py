@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -21,13 +21,21 @@ from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, out_of_me
 from mapkit._native.convert import convert as convert
 from mapkit._native.convert import convert_common, set_general_converter
 from mapkit._native.recorder import is_recorded
+from mapkit._native.sequences import snapshot
 from mapkit._native.tensor import Tensor, adopt, borrow, retain
-from mapkit._native.text.packing import snapshot
 from mapkit._shapes import UNKNOWN
+from mapkit._tensor.batch import Batch, first_flagged
 from mapkit._tensor.casting import cast, own_dtype
-from mapkit._tensor.column import Column, select
-from mapkit._tensor.inference import AbstractTensor, TensorSpec, as_abstract, as_spec, inferring
-from mapkit._tensor.libraries import read_any
+from mapkit._tensor.column import Column
+from mapkit._tensor.inference import (
+    AbstractTensor,
+    TensorSpec,
+    as_abstract,
+    as_spec,
+    inferring,
+    is_inferring,
+)
+from mapkit._tensor.libraries import read_any, read_by_category
 from mapkit._tensor.python_values import HoldsTensors, is_sequence
 from mapkit.errors import InvalidArgumentError
 
@@ -35,51 +43,23 @@ TensorLike: TypeAlias = Tensor | TensorSpec | npt.ArrayLike | os.PathLike[Any] |
 
 # What Python's numbers become in an op, as in TensorFlow, unless they need 64 bits.
 _NARROW: dict[str, list[np.dtype[Any]]] = {"i": [dtypes.int32], "f": [dtypes.float32]}
+_READY = (Tensor, TensorSpec, Batch)
 
 
-class Batch(NamedTuple):
-    """An argument of a table's method."""
+def read(value: Any, dtype: DType | None, name: str, by_category: bool = False) -> Batch:
+    """`value` in `dtype` if that is of its kind, or else in its own. A Tensor is never cast.
 
-    tensor: Any  # a Tensor; under eval_shape, it may be a TensorSpec
-    absent: Array | None = None  # where `tensor` has only a placeholder
-    source: Column | None = None  # what it was made from, unless it took the compiled path
-
-    def whole(self, name: str) -> Any:
-        """The tensor, for a use that cannot pass over an absent element."""
-        if self.absent is None:
-            return self.tensor
-        assert self.source is not None
-        data, nulls = self.source.data, self.source.nulls
-        if nulls is not None:
-            raise InvalidArgumentError(f"{name}{_first(nulls)} is null, which a table cannot store")
-        number = np.asarray(data)[self.absent][:1].item()
-        shown = "huge" if isinstance(number, int) and number.bit_length() > 256 else number
-        fault = "cannot hold" + " exactly" * isinstance(number, int)  # a float may round
-        raise InvalidArgumentError(
-            f"{name}{_first(self.absent)} is {shown}, which {self.tensor.dtype} {fault}"
-        )
-
-    def present(self, key_shape: tuple[int, ...]) -> Array:
-        """For each key, whether it has no absent part."""
-        assert self.absent is not None
-        return np.asarray(~self.absent.any(axis=-1) if key_shape else ~self.absent)
-
-    def only(self, kept: Array) -> Tensor:
-        """The keys that `present` marked, in a vector."""
-        positions = np.arange(self.tensor.size).reshape(self.tensor.shape)
-        return select(self.tensor, positions[kept])
-
-
-def read(value: Any, dtype: DType | None, name: str) -> Batch:
-    """`value` in `dtype` if that is of its kind, or else in its own. A Tensor is never cast."""
-    if isinstance(value, Tensor | TensorSpec):
-        return Batch(value)
+    With `by_category`, the batch may hold a categorical's categories in place of its rows.
+    """
+    if isinstance(value, _READY):
+        return value if type(value) is Batch else Batch(value)
     try:
         if dtype is not None and (tensor := convert_common(value, dtype)) is not None:
             return Batch(tensor)
         if inferring and (spec := as_spec(value)) is not None:
             return Batch(spec)
-        return _as_batch(_read_column(value, dtype, for_op=False), dtype)
+        keeps_codes = by_category and not (inferring and is_inferring())
+        return _as_batch(_read_column(value, dtype, False, keeps_codes), dtype)
     except CONVERSION_ERRORS as error:
         raise conversion_error(name, error) from None
 
@@ -154,9 +134,11 @@ def _convert_general(value: Any, dtype: DType | None) -> Tensor | AbstractTensor
 set_general_converter(_convert_general)
 
 
-def _read_column(value: Any, dtype: DType | None, for_op: bool) -> Column:
+def _read_column(
+    value: Any, dtype: DType | None, for_op: bool, keeps_codes: bool = False
+) -> Column:
     try:
-        column = read_any(value, dtype, for_op)
+        column = (read_by_category if keeps_codes else read_any)(value, dtype, for_op)
     except HoldsTensors as nest:
         parts = nest.args[0]
         is_text = is_sequence(type(parts)) and isinstance(parts[0], str)
@@ -171,9 +153,9 @@ def _for_op(value: Any, dtype: DType | None) -> Tensor:
 
 
 def _as_tensor(column: Column, dtype: DType | None) -> Tensor:
-    data, nulls, _, is_python = column
+    data, nulls, is_python = column.data, column.nulls, column.is_python
     if nulls is not None:
-        place = f"element {_first(nulls)}" if nulls.ndim else "it"
+        place = f"element {first_flagged(nulls)}" if nulls.ndim else "it"
         raise ValueError(f"{place} is None, NA or masked; fill or drop such entries first")
     if isinstance(data, Tensor):
         return data
@@ -225,8 +207,3 @@ def _stacked(nested: Any, dtype: DType) -> Tensor:
         raise TypeError(f"tensors are never cast, and these are {dtype} and {stacked.dtype}")
     result: Tensor = stacked
     return result
-
-
-def _first(flags: Array) -> str:
-    """The position of the first flag that is set, as an index; nothing for a scalar."""
-    return str([int(each) for each in np.unravel_index(flags.argmax(), flags.shape)] or "")

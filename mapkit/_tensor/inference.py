@@ -13,13 +13,11 @@ from mapkit import _shapes as shapes
 from mapkit._base import attrs
 from mapkit._base.dtypes import DType, DTypeLike
 from mapkit._native.support.thread_modes import call_in_mode
+from mapkit._native.support.thread_modes import inferring as inferring
 from mapkit._native.tensor import Tensor
 from mapkit._shapes import UNKNOWN, PartialShape
 from mapkit._tensor.nests import flatten, rebuild
 from mapkit.errors import InvalidArgumentError
-
-# The threads that are inside eval_shape. While it is empty, an op skips inference with one test.
-inferring: list[int] = []
 
 
 def is_inferring() -> bool:

@@ -11,7 +11,7 @@ from mapkit._base.dtypes import Array, DType
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.arrow import is_arrow, read_arrow
 from mapkit._tensor.casting import cast
-from mapkit._tensor.column import Column, select
+from mapkit._tensor.column import Column, categorical
 from mapkit._tensor.python_values import HoldsColumns, read_values, with_none
 
 _PLAIN = ("string", "bytes", "integer", "floating", "boolean")  # pandas' names for kinds of value
@@ -25,6 +25,11 @@ def is_from(library: str, value: object, *classes: str) -> bool:
 
 def read_any(value: Any, wanted: DType | None, for_op: bool) -> Column:
     """A table takes any iterable. An op takes whatever these libraries would give NumPy."""
+    return read_by_category(value, wanted, for_op).decoded()
+
+
+def read_by_category(value: Any, wanted: DType | None, for_op: bool = False) -> Column:
+    """As `read_any`, but a categorical with fewer categories than rows keeps its codes."""
     try:
         return _read(value, wanted, for_op)
     except HoldsColumns as nest:
@@ -44,7 +49,7 @@ def _read(value: Any, wanted: DType | None, for_op: bool) -> Column:
         return read_values(np.asarray(value), wanted)
     column = _read_typed_column(value, wanted)
     if column is not None:
-        return _with_nan_for_nulls(column, wanted) if for_op else column
+        return _with_nan_for_nulls(column.decoded(), wanted) if for_op else column
     if hasattr(value, "as_py"):  # an Arrow scalar, which NumPy may take for a buffer of bytes
         value = value.as_py()
     elif not for_op and _is_plain_iterable(value):
@@ -79,8 +84,12 @@ def _read_typed_column(value: Any, wanted: DType | None) -> Column | None:
         value, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray
     ):
         return _read_pandas(pandas, value, wanted)
-    if is_from("polars", value, "Series") and value.dtype == sys.modules["polars"].Object:
-        return read_values(value.to_list(), wanted)
+    if is_from("polars", value, "Series"):
+        polars, dtype = sys.modules["polars"], value.dtype
+        if dtype == polars.Object:
+            return read_values(value.to_list(), wanted)
+        if isinstance(dtype, polars.Enum) and len(dtype.categories) >= len(value):
+            value = value.cast(polars.String)  # or polars would export every category
     return read_arrow(value) if is_arrow(value) else None
 
 
@@ -95,7 +104,11 @@ def _read_pandas(pandas: Any, column: Any, wanted: DType | None) -> Column:
         return read_arrow(array.__arrow_array__())
     categories: Any = array.categories if isinstance(array, pandas.Categorical) else ()
     if len(categories) and categories.inferred_type in _PLAIN:
-        return _decoded(_read_pandas(pandas, categories, wanted), array.codes)
+        codes = array.codes
+        if len(categories) < len(codes):
+            return categorical(_read_pandas(pandas, categories, wanted), codes)
+        rows = _read_pandas(pandas, categories.take(np.maximum(codes, 0)), wanted)
+        return rows.with_nulls(codes < 0)
     if array.dtype.kind in "biuf" and hasattr(array.dtype, "numpy_dtype"):  # Int64 and the like
         dtype = array.dtype.numpy_dtype
         return Column(array.to_numpy(dtype, na_value=dtype.type(0)), array.isna())
@@ -104,16 +117,9 @@ def _read_pandas(pandas: Any, column: Any, wanted: DType | None) -> Column:
     )
 
 
-def _decoded(categories: Column, codes: Array) -> Column:
-    """The category of each code. The code -1 is a null."""
-    data, positions = categories.data, np.maximum(codes, 0, dtype=np.int64)
-    data = select(data, positions) if isinstance(data, Tensor) else data[positions]
-    return categories._replace(data=data, nulls=codes < 0)
-
-
 def _with_nan_for_nulls(column: Column, wanted: DType | None) -> Column:
     """What these libraries give NumPy for numbers with nulls, unless that rounds an integer."""
-    data, nulls, _, is_python = column
+    data, nulls, is_python = column.data, column.nulls, column.is_python
     if nulls is None or is_python or isinstance(data, Tensor) or data.dtype.kind not in "iuf":
         return column
     if not nulls.any() or not _stays_exact(np.where(nulls, 0, data), dtypes.float64, wanted):

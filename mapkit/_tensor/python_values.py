@@ -10,8 +10,10 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
+from mapkit._native.sequences import read_flat, snapshot
 from mapkit._native.tensor import Tensor, from_strings
-from mapkit._native.text.packing import pack, pack_integers, snapshot
+from mapkit._native.text.packing import pack
+from mapkit._native.text.strings import Strings
 from mapkit._tensor.column import Column
 
 _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, TypedArray)  # text, or typed buffers
@@ -29,8 +31,8 @@ class HoldsColumns(Exception):
 
 def read_values(value: Any, wanted: DType | None) -> Column:
     """`wanted` only says whether NaN is a number or a null."""
-    if type(value) is list and value and (integers := pack_integers(value)) is not None:
-        return Column(integers, is_python=True)
+    if (column := _read_plain(value)) is not None:
+        return column
     if isinstance(value, os.PathLike):
         value = os.fsencode(value)
     if is_sequence(type(value)):
@@ -40,7 +42,22 @@ def read_values(value: Any, wanted: DType | None) -> Column:
         return _read_array(array, wanted, _is_python_number(value))
     mask = np.ma.getmaskarray(value)
     column = _read_array(with_none(array, mask) if array.dtype == object else array, wanted)
-    return column._replace(nulls=mask if column.nulls is None else mask | column.nulls)
+    return column.with_nulls(mask)
+
+
+def _read_plain(values: Any) -> Column | None:
+    """The compiled path, for a flat list or an array of objects that are all of one kind."""
+    shape = values.shape if type(values) is np.ndarray else None
+    if (flat := read_flat(values)) is None:
+        return None
+    data, nulls, sample = flat
+    # As in `_read_sequence`, NumPy's scalars keep their width only in a list with no nulls.
+    is_python = shape is not None or nulls is not None or _is_python_number(sample)
+    if isinstance(data, Strings):
+        column = Column(from_strings(data, (len(data),)), nulls, is_text=isinstance(sample, str))
+    else:
+        column = Column(data, nulls, is_python=is_python)
+    return column if shape is None else column.reshape(shape)
 
 
 def is_sequence(kind: type) -> bool:

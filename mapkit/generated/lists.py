@@ -102,7 +102,7 @@ def EmptyTensorList(
                 "An element may have at most {} dimensions, got {}",
                 63, shapes.dim(element_shape, 0),
             ))
-        if not (shapes.rank(max_num_elements) == 0):  # limit_is_scalar
+        if not (max_num_elements.shape == ()):  # limit_is_scalar
             raise errors.InvalidArgumentError(message(
                 "max_num_elements expected to be a scalar but got shape: {}",
                 max_num_elements.shape,
@@ -202,7 +202,7 @@ def TensorListReserve(
                 "An element may have at most {} dimensions, got {}",
                 63, shapes.dim(element_shape, 0),
             ))
-        if not (shapes.rank(num_elements) == 0):  # count_is_scalar
+        if not (num_elements.shape == ()):  # count_is_scalar
             raise errors.InvalidArgumentError(message(
                 "The num_elements to reserve must be a tensor size 1, but got {}",
                 num_elements.shape,
@@ -362,15 +362,15 @@ def TensorListLength(
                 "cannot compute TensorListLength as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if inferring and is_inferring():
             return infer(dtypes.int32, ())
@@ -433,15 +433,15 @@ def TensorListElementShape(
                 "cannot compute TensorListElementShape as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if inferring and is_inferring():
             return infer(shape_type, shapes.UNKNOWN)
@@ -522,25 +522,25 @@ def TensorListPushBack(
             ))
         tensor = convert(tensor, shapes.element_dtype(input_handle), "tensor")
         element_dtype = tensor.dtype
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; op elements {} but list elements {}",
                 element_dtype, shapes.element_dtype(input_handle),
             ))
-        if not shapes.compatible(tensor.shape, shapes.element_shape(input_handle)):  # element_fits
+        if not shapes.compatible(tensor.shape, input_handle.element_shape):  # element_fits
             raise errors.InvalidArgumentError(message(
                 "Tried to append a tensor with incompatible shape to a list. Op element shape: {} list shape: {}",
-                tensor.shape, shapes.element_shape(input_handle),
+                tensor.shape, input_handle.element_shape,
             ))
         if not (shapes.count(input_handle) < shapes.capacity(input_handle)):  # not_full
             raise errors.InvalidArgumentError(message(
@@ -763,15 +763,15 @@ def TensorListPopBack(
                 "cannot compute TensorListPopBack as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int32, element_shape.dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
@@ -795,10 +795,10 @@ def TensorListPopBack(
                 "An element may have at most {} dimensions, got {}",
                 63, shapes.dim(element_shape, 0),
             ))
-        if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
+        if not shapes.compatible(shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
             raise errors.InvalidArgumentError(message(
                 "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-                shapes.as_shape(element_shape), shapes.element_shape(input_handle),
+                shapes.as_shape(element_shape), input_handle.element_shape,
             ))
         if not (shapes.count(input_handle) > 0):  # not_empty
             raise errors.InvalidArgumentError("Trying to pop from an empty list.")
@@ -926,15 +926,15 @@ def TensorListGetItem(
                 "Value for attr 'Tshape' of {} is not in the list of allowed values: int32, int64",
                 Tshape,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
@@ -958,12 +958,12 @@ def TensorListGetItem(
                 "An element may have at most {} dimensions, got {}",
                 63, shapes.dim(element_shape, 0),
             ))
-        if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
+        if not shapes.compatible(shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
             raise errors.InvalidArgumentError(message(
                 "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-                shapes.as_shape(element_shape), shapes.element_shape(input_handle),
+                shapes.as_shape(element_shape), input_handle.element_shape,
             ))
-        if not (shapes.rank(index) == 0):  # index_is_scalar
+        if not (index.shape == ()):  # index_is_scalar
             raise errors.InvalidArgumentError(message(
                 "index must be a scalar, but saw shape: {}",
                 index.shape,
@@ -1085,27 +1085,27 @@ def TensorListSetItem(
             ))
         item = convert(item, shapes.element_dtype(input_handle), "item")
         element_dtype = item.dtype
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; op elements {} but list elements {}",
                 element_dtype, shapes.element_dtype(input_handle),
             ))
-        if not shapes.compatible(item.shape, shapes.element_shape(input_handle)):  # element_fits
+        if not shapes.compatible(item.shape, input_handle.element_shape):  # element_fits
             raise errors.InvalidArgumentError(message(
                 "Tried to set a tensor with incompatible shape at a list index. Item element shape: {} list shape: {}",
-                item.shape, shapes.element_shape(input_handle),
+                item.shape, input_handle.element_shape,
             ))
-        if not (shapes.rank(index) == 0):  # index_is_scalar
+        if not (index.shape == ()):  # index_is_scalar
             raise errors.InvalidArgumentError(message(
                 "index must be a scalar, but saw shape: {}",
                 index.shape,
@@ -1195,17 +1195,17 @@ def TensorListResize(
                 "cannot compute TensorListResize as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int32, size.dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
-        if not (shapes.rank(size) == 0):  # size_is_scalar
+        if not (size.shape == ()):  # size_is_scalar
             raise errors.InvalidArgumentError("size must be a scalar")
         if not (shapes.scalar(size) >= 0):  # size_not_negative
             raise errors.InvalidArgumentError(message(
@@ -1310,15 +1310,15 @@ def TensorListStack(
                 "cannot compute TensorListStack as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int32, element_shape.dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
@@ -1342,20 +1342,20 @@ def TensorListStack(
                 "An element may have at most {} dimensions, got {}",
                 63, shapes.dim(element_shape, 0),
             ))
-        if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
+        if not shapes.compatible(shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
             raise errors.InvalidArgumentError(message(
                 "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-                shapes.as_shape(element_shape), shapes.element_shape(input_handle),
+                shapes.as_shape(element_shape), input_handle.element_shape,
             ))
         if not (num_elements == -1 or num_elements == shapes.count(input_handle)):  # expected_length
             raise errors.InvalidArgumentError(message(
                 "Operation expected a list with {} elements but got a list with {} elements.",
                 num_elements, shapes.count(input_handle),
             ))
-        if not (shapes.count(input_handle) > 0 or shapes.is_fully_known(shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)))):  # empty_shape_is_known
+        if not (shapes.count(input_handle) > 0 or shapes.is_fully_known(shapes.merge(input_handle.element_shape, shapes.as_shape(element_shape)))):  # empty_shape_is_known
             raise errors.InvalidArgumentError(message(
                 "Tried to stack elements of an empty list with non-fully-defined element_shape: {}",
-                shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)),
+                shapes.merge(input_handle.element_shape, shapes.as_shape(element_shape)),
             ))
         if inferring and is_inferring():
             return infer(element_dtype, (shapes.choose(num_elements == -1, shapes.count(input_handle), num_elements),) + shapes.read_shape(input_handle, element_shape))
@@ -1472,15 +1472,15 @@ def TensorListGather(
                 "cannot compute TensorListGather as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int32, element_shape.dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
@@ -1504,10 +1504,10 @@ def TensorListGather(
                 "An element may have at most {} dimensions, got {}",
                 63, shapes.dim(element_shape, 0),
             ))
-        if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
+        if not shapes.compatible(shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
             raise errors.InvalidArgumentError(message(
                 "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-                shapes.as_shape(element_shape), shapes.element_shape(input_handle),
+                shapes.as_shape(element_shape), input_handle.element_shape,
             ))
         if not (shapes.rank(indices) == 1):  # indices_are_vector
             raise errors.InvalidArgumentError(message(
@@ -1524,10 +1524,10 @@ def TensorListGather(
                 "Trying to gather element {} in a list with {} elements.",
                 shapes.largest(indices), shapes.count(input_handle),
             ))
-        if not (shapes.dim(indices, 0) > 0 or shapes.is_fully_known(shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)))):  # empty_shape_is_known
+        if not (shapes.dim(indices, 0) > 0 or shapes.is_fully_known(shapes.merge(input_handle.element_shape, shapes.as_shape(element_shape)))):  # empty_shape_is_known
             raise errors.InvalidArgumentError(message(
                 "Tried to gather 0-elements from a list with non-fully-defined shape: {}",
-                shapes.merge(shapes.element_shape(input_handle), shapes.as_shape(element_shape)),
+                shapes.merge(input_handle.element_shape, shapes.as_shape(element_shape)),
             ))
         if inferring and is_inferring():
             return infer(element_dtype, (shapes.dim(indices, 0),) + shapes.read_shape(input_handle, element_shape))
@@ -1813,7 +1813,7 @@ def TensorListScatterV2(
                 "A list may have at most {} elements, got index {}",
                 2147483647, shapes.largest(indices),
             ))
-        if not (shapes.rank(num_elements) == 0):  # count_is_scalar
+        if not (num_elements.shape == ()):  # count_is_scalar
             raise errors.InvalidArgumentError("num_elements must be a scalar")
         if not (shapes.scalar(num_elements) >= -1):  # count_range
             raise errors.InvalidArgumentError(message(
@@ -1912,15 +1912,15 @@ def TensorListScatterIntoExistingList(
                 "cannot compute TensorListScatterIntoExistingList as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int32, indices.dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
@@ -1932,10 +1932,10 @@ def TensorListScatterIntoExistingList(
                 "Tensor must be at least a vector, but saw shape: {}",
                 tensor.shape,
             ))
-        if not shapes.compatible(shapes.element_shape(input_handle), shapes.tail(tensor.shape)):  # rows_fit
+        if not shapes.compatible(input_handle.element_shape, shapes.tail(tensor.shape)):  # rows_fit
             raise errors.InvalidArgumentError(message(
                 "Tried to scatter rows of shape {} into a list with element shape {}",
-                shapes.tail(tensor.shape), shapes.element_shape(input_handle),
+                shapes.tail(tensor.shape), input_handle.element_shape,
             ))
         if not (shapes.rank(indices) == 1):  # indices_are_vector
             raise errors.InvalidArgumentError(message(
@@ -2199,26 +2199,26 @@ def TensorListConcat(
                 "cannot compute TensorListConcat as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; op elements {} but list elements {}",
                 element_dtype, shapes.element_dtype(input_handle),
             ))
-        if not (element_shape != () and shapes.element_shape(input_handle) != ()):  # elements_have_rows
+        if not (element_shape != () and input_handle.element_shape != ()):  # elements_have_rows
             raise errors.InvalidArgumentError("Concat requires elements to be at least vectors, found scalars instead.")
         if inferring and is_inferring():
             return TensorListConcatOutput(
-                infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(shapes.element_shape(input_handle)), shapes.tail(element_shape), shapes.tail(shapes.contents(input_handle)))),
+                infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(input_handle.element_shape), shapes.tail(element_shape), shapes.tail(shapes.contents(input_handle)))),
                 infer(dtypes.int64, (shapes.count(input_handle),)),
             )
         result = TensorListConcatOutput(*kernels.tensor_list_concat(input_handle, element_dtype, element_shape))
@@ -2369,15 +2369,15 @@ def TensorListConcatV2(
                 "cannot compute TensorListConcatV2 as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int64, leading_dims.dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input list must be a scalar saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'list'):  # is_list
+        if not (input_handle._kind == 'list'):  # is_list
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a list. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
@@ -2401,12 +2401,12 @@ def TensorListConcatV2(
                 "An element may have at most {} dimensions, got {}",
                 63, shapes.dim(element_shape, 0),
             ))
-        if not (shapes.as_shape(element_shape) != () and shapes.element_shape(input_handle) != ()):  # elements_have_rows
+        if not (shapes.as_shape(element_shape) != () and input_handle.element_shape != ()):  # elements_have_rows
             raise errors.InvalidArgumentError("Concat requires elements to be at least vectors, found scalars instead.")
-        if not shapes.compatible(shapes.as_shape(element_shape), shapes.element_shape(input_handle)):  # shapes_merge
+        if not shapes.compatible(shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
             raise errors.InvalidArgumentError(message(
                 "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-                shapes.as_shape(element_shape), shapes.element_shape(input_handle),
+                shapes.as_shape(element_shape), input_handle.element_shape,
             ))
         if not (shapes.rank(leading_dims) == 1):  # leading_dims_are_vector
             raise errors.InvalidArgumentError(message(
@@ -2420,7 +2420,7 @@ def TensorListConcatV2(
             ))
         if inferring and is_inferring():
             return TensorListConcatV2Output(
-                infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(shapes.element_shape(input_handle)), shapes.tail(shapes.as_shape(element_shape)), shapes.tail(shapes.contents(input_handle)))),
+                infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(input_handle.element_shape), shapes.tail(shapes.as_shape(element_shape)), shapes.tail(shapes.contents(input_handle)))),
                 infer(dtypes.int64, (shapes.count(input_handle),)),
             )
         result = TensorListConcatV2Output(*kernels.tensor_list_concat_v2(input_handle, element_shape, leading_dims, element_dtype))
@@ -2544,7 +2544,7 @@ def TensorListConcatLists(
                 input_a.shape, input_b.shape,
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, shapes.first_known(input_a.shape, input_b.shape), input_a, count=shapes.choose(shapes.rank(input_a) == 0, shapes.count(input_a) + shapes.count(input_b), shapes.UNKNOWN), contents=shapes.choose(shapes.rank(input_a) == 0, shapes.join(shapes.contents(input_a), shapes.contents(input_b)), shapes.UNKNOWN))
+            return infer(dtypes.variant, shapes.first_known(input_a.shape, input_b.shape), input_a, count=shapes.choose(input_a.shape == (), shapes.count(input_a) + shapes.count(input_b), shapes.UNKNOWN), contents=shapes.choose(input_a.shape == (), shapes.join(shapes.contents(input_a), shapes.contents(input_b)), shapes.UNKNOWN))
         result = kernels.tensor_list_concat_lists(input_a, input_b, element_dtype)
     except Violation as violation:
         match violation.args:

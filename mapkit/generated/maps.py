@@ -92,15 +92,15 @@ def TensorMapSize(
                 "cannot compute TensorMapSize as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input map must be a scalar. Saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        if not (input_handle._kind == 'map'):  # is_map
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a map. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if inferring and is_inferring():
             return infer(dtypes.int32, ())
@@ -173,15 +173,15 @@ def TensorMapInsert(
                 key_dtype,
             ))
         value = convert(value, None, "value")
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input map must be a scalar. Saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        if not (input_handle._kind == 'map'):  # is_map
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a map. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if inferring and is_inferring():
             return infer(dtypes.variant, (), container_kind='map', contents=shapes.join(shapes.contents(input_handle), value.shape), key_contents=shapes.join(shapes.key_contents(input_handle), key.shape))
@@ -267,15 +267,15 @@ def TensorMapLookup(
                 "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 key_dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input map must be a scalar. Saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        if not (input_handle._kind == 'map'):  # is_map
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a map. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if inferring and is_inferring():
             return infer(value_dtype, shapes.known(shapes.contents(input_handle)))
@@ -391,15 +391,15 @@ def TensorMapErase(
                 "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 key_dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input map must be a scalar. Saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        if not (input_handle._kind == 'map'):  # is_map
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a map. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if inferring and is_inferring():
             return infer(dtypes.variant, (), input_handle, container_kind='map', count=shapes.UNKNOWN)
@@ -525,15 +525,15 @@ def TensorMapPop(
                 "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 key_dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input map must be a scalar. Saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        if not (input_handle._kind == 'map'):  # is_map
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a map. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if inferring and is_inferring():
             return TensorMapPopOutput(
@@ -629,15 +629,15 @@ def TensorMapHasKey(
                 "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 key_dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input map must be a scalar. Saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        if not (input_handle._kind == 'map'):  # is_map
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a map. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if inferring and is_inferring():
             return infer(dtypes.bool, ())
@@ -708,15 +708,15 @@ def TensorMapStackKeys(
                 "cannot compute TensorMapStackKeys as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
-        if not (shapes.rank(input_handle) == 0):  # handle_is_scalar
+        if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Input map must be a scalar. Saw: {}",
                 input_handle.shape,
             ))
-        if not (shapes.container_kind(input_handle) == 'map'):  # is_map
+        if not (input_handle._kind == 'map'):  # is_map
             raise errors.InvalidArgumentError(message(
                 "Input handle is not a map. Saw: a {}",
-                shapes.container_kind(input_handle),
+                input_handle._kind,
             ))
         if not (shapes.count(input_handle) > 0):  # not_empty
             raise errors.InvalidArgumentError("TensorMapStackKeys cannot be called on empty map.")

@@ -99,7 +99,7 @@ def LookupTableFindV2(
                 "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 Tout,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -128,16 +128,16 @@ def LookupTableFindV2(
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
-                    shapes.key_shape(table_handle), keys.shape,
+                    table_handle.key_shape, keys.shape,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Input key shape {} must end with the table's key shape {}",
-                keys.shape, shapes.key_shape(table_handle),
+                keys.shape, table_handle.key_shape,
             ))
-        if not (default_value.shape == shapes.value_shape(table_handle) or default_value.shape == shapes.result_shape(keys, table_handle)):  # default_shape
+        if not (default_value.shape == table_handle.value_shape or default_value.shape == shapes.result_shape(keys, table_handle)):  # default_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} or {} for default value, got {}",
-                shapes.value_shape(table_handle), shapes.result_shape(keys, table_handle), default_value.shape,
+                table_handle.value_shape, shapes.result_shape(keys, table_handle), default_value.shape,
             ))
         if inferring and is_inferring():
             return infer(Tout, shapes.result_shape(keys, table_handle))
@@ -238,7 +238,7 @@ def LookupTableInsertV2(
                 "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 Tout,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -267,20 +267,20 @@ def LookupTableInsertV2(
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
-                    shapes.key_shape(table_handle), keys.shape,
+                    table_handle.key_shape, keys.shape,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Input key shape {} must end with the table's key shape {}",
-                keys.shape, shapes.key_shape(table_handle),
+                keys.shape, table_handle.key_shape,
             ))
         if not (shapes.result_shape(keys, table_handle) == values.shape):  # value_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} for value, got {}",
                 shapes.result_shape(keys, table_handle), values.shape,
             ))
-        if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+        if not (table_handle.kind != 'vocabulary'):  # not_a_vocabulary
             raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
-        if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
+        if not (table_handle.kind != 'static'):  # is_mutable
             raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
         if inferring and is_inferring():
             return
@@ -372,7 +372,7 @@ def LookupTableRemoveV2(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -391,15 +391,15 @@ def LookupTableRemoveV2(
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
-                    shapes.key_shape(table_handle), keys.shape,
+                    table_handle.key_shape, keys.shape,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Input key shape {} must end with the table's key shape {}",
-                keys.shape, shapes.key_shape(table_handle),
+                keys.shape, table_handle.key_shape,
             ))
-        if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+        if not (table_handle.kind != 'vocabulary'):  # not_a_vocabulary
             raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
-        if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
+        if not (table_handle.kind != 'static'):  # is_mutable
             raise errors.UnimplementedError("Remove not supported by InitializableLookupTable implementations")
         if inferring and is_inferring():
             return
@@ -461,7 +461,7 @@ def LookupTableSizeV2(
                 "cannot compute LookupTableSizeV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -560,7 +560,7 @@ def LookupTableExportV2(
                 "cannot compute LookupTableExportV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -577,8 +577,8 @@ def LookupTableExportV2(
             ))
         if inferring and is_inferring():
             return LookupTableExportV2Output(
-                infer(Tkeys, (shapes.UNKNOWN,) + shapes.exported(table_handle, shapes.key_shape(table_handle))),
-                infer(Tvalues, (shapes.UNKNOWN,) + shapes.exported(table_handle, shapes.value_shape(table_handle))),
+                infer(Tkeys, (shapes.UNKNOWN,) + shapes.exported(table_handle, table_handle.key_shape)),
+                infer(Tvalues, (shapes.UNKNOWN,) + shapes.exported(table_handle, table_handle.value_shape)),
             )
         return LookupTableExportV2Output(*kernels.lookup_table_export_v2(table_handle, Tkeys, Tvalues))
     except Violation as violation:
@@ -678,7 +678,7 @@ def LookupTableImportV2(
                 "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 Tout,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -707,20 +707,20 @@ def LookupTableImportV2(
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
-                    shapes.key_shape(table_handle), keys.shape,
+                    table_handle.key_shape, keys.shape,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Input key shape {} must end with the table's key shape {}",
-                keys.shape, shapes.key_shape(table_handle),
+                keys.shape, table_handle.key_shape,
             ))
-        if not (shapes.result_shape(keys, table_handle) == values.shape or (keys.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.key_shape(table_handle)) and values.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, shapes.value_shape(table_handle)))):  # value_shape
+        if not (shapes.result_shape(keys, table_handle) == values.shape or (keys.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, table_handle.key_shape) and values.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, table_handle.value_shape))):  # value_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} for value, got {}",
                 shapes.result_shape(keys, table_handle), values.shape,
             ))
-        if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+        if not (table_handle.kind != 'vocabulary'):  # not_a_vocabulary
             raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
-        if not (shapes.table_kind(table_handle) != 'embedding'):  # not_an_embedding
+        if not (table_handle.kind != 'embedding'):  # not_an_embedding
             raise errors.UnimplementedError("An embedding's rows are set by LookupTableInsertV2 and the optimizers alone")
         if inferring and is_inferring():
             return
@@ -818,15 +818,15 @@ def InitializeTableV2(
                 "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 Tout,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (shapes.table_kind(table_handle) == 'static'):  # is_static
+        if not (table_handle.kind == 'static'):  # is_static
             raise errors.InvalidArgumentError(message(
                 "Table of kind {} is not initializable",
-                shapes.table_kind(table_handle),
+                table_handle.kind,
             ))
         if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
             if is_inferring():
@@ -848,10 +848,10 @@ def InitializeTableV2(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
                 Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
             ))
-        if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
+        if not (table_handle.key_shape == () and table_handle.value_shape == ()):  # holds_scalars
             raise errors.InvalidArgumentError(message(
                 "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
-                shapes.key_shape(table_handle), shapes.value_shape(table_handle),
+                table_handle.key_shape, table_handle.value_shape,
             ))
         if not (shapes.rank(keys) == 1):  # keys_are_vector
             raise errors.InvalidArgumentError(message(

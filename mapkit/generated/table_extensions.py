@@ -83,7 +83,7 @@ def LookupTableContains(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -102,11 +102,11 @@ def LookupTableContains(
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
-                    shapes.key_shape(table_handle), keys.shape,
+                    table_handle.key_shape, keys.shape,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Input key shape {} must end with the table's key shape {}",
-                keys.shape, shapes.key_shape(table_handle),
+                keys.shape, table_handle.key_shape,
             ))
         if inferring and is_inferring():
             return infer(dtypes.bool, shapes.batch_shape(keys, table_handle))
@@ -215,7 +215,7 @@ def LookupTableAccumulate(
                 "cannot compute LookupTableAccumulate as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
                 Tout, initial_value.dtype,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -244,27 +244,27 @@ def LookupTableAccumulate(
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
-                    shapes.key_shape(table_handle), keys.shape,
+                    table_handle.key_shape, keys.shape,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Input key shape {} must end with the table's key shape {}",
-                keys.shape, shapes.key_shape(table_handle),
+                keys.shape, table_handle.key_shape,
             ))
-        if not (deltas.shape == shapes.value_shape(table_handle) or deltas.shape == shapes.result_shape(keys, table_handle)):  # delta_shape
+        if not (deltas.shape == table_handle.value_shape or deltas.shape == shapes.result_shape(keys, table_handle)):  # delta_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} or {} for deltas, got {}",
-                shapes.value_shape(table_handle), shapes.result_shape(keys, table_handle), deltas.shape,
+                table_handle.value_shape, shapes.result_shape(keys, table_handle), deltas.shape,
             ))
-        if not (shapes.value_shape(table_handle) == initial_value.shape):  # initial_shape
+        if not (table_handle.value_shape == initial_value.shape):  # initial_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} for initial value, got {}",
-                shapes.value_shape(table_handle), initial_value.shape,
+                table_handle.value_shape, initial_value.shape,
             ))
-        if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+        if not (table_handle.kind != 'vocabulary'):  # not_a_vocabulary
             raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
-        if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
+        if not (table_handle.kind != 'static'):  # is_mutable
             raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
-        if not (shapes.table_kind(table_handle) != 'embedding'):  # not_an_embedding
+        if not (table_handle.kind != 'embedding'):  # not_an_embedding
             raise errors.UnimplementedError("An embedding's rows are set by LookupTableInsertV2 and the optimizers alone")
         if inferring and is_inferring():
             return
@@ -337,7 +337,7 @@ def LookupTableReserve(
                 "cannot compute LookupTableReserve as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -347,9 +347,9 @@ def LookupTableReserve(
                 "num_entries must be at least {}, got {}",
                 0, num_entries,
             ))
-        if not (shapes.table_kind(table_handle) != 'vocabulary'):  # not_a_vocabulary
+        if not (table_handle.kind != 'vocabulary'):  # not_a_vocabulary
             raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
-        if not (shapes.table_kind(table_handle) != 'static'):  # is_mutable
+        if not (table_handle.kind != 'static'):  # is_mutable
             raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
         if inferring and is_inferring():
             return
@@ -427,7 +427,7 @@ def LookupTableFindOrHash(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: string, int64, int8, int16, int32, uint8, uint16, uint32, uint64",
                 Tin,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -442,10 +442,10 @@ def LookupTableFindOrHash(
                 "Signature mismatch, have: resource, {}-> expected: resource, {}->",
                 Tin, shapes.key_dtype(table_handle),
             ))
-        if not (shapes.value_dtype(table_handle) == dtypes.int64 and shapes.value_shape(table_handle) == () and (shapes.key_shape(table_handle) == ())):  # holds_ids
+        if not (shapes.value_dtype(table_handle) == dtypes.int64 and table_handle.value_shape == () and (table_handle.key_shape == ())):  # holds_ids
             raise errors.InvalidArgumentError(message(
                 "Buckets need a table of scalar keys and scalar int64 ids, got keys of shape {} and {} values of shape {}",
-                shapes.key_shape(table_handle), shapes.value_dtype(table_handle), shapes.value_shape(table_handle),
+                table_handle.key_shape, shapes.value_dtype(table_handle), table_handle.value_shape,
             ))
         if not (num_buckets >= 1 and num_buckets <= 4611686018427387904):  # bucket_count
             raise errors.InvalidArgumentError(message(
@@ -578,7 +578,7 @@ def VocabularyAdd(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -593,10 +593,10 @@ def VocabularyAdd(
                 "Signature mismatch, have: resource, {}-> expected: resource, {}->",
                 Tin, shapes.key_dtype(table_handle),
             ))
-        if not (shapes.table_kind(table_handle) == 'vocabulary'):  # is_vocabulary
+        if not (table_handle.kind == 'vocabulary'):  # is_vocabulary
             raise errors.InvalidArgumentError(message(
                 "Expected a vocabulary, got a table of kind {}",
-                shapes.table_kind(table_handle),
+                table_handle.kind,
             ))
         if inferring and is_inferring():
             return infer(dtypes.int64, keys.shape)
@@ -673,7 +673,7 @@ def VocabularyKeys(
                 "cannot compute VocabularyKeys as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int64, ids.dtype,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
@@ -683,10 +683,10 @@ def VocabularyKeys(
                 "Trying to read value with wrong dtype. Expected {} got {}",
                 shapes.key_dtype(table_handle), Tkeys,
             ))
-        if not (shapes.table_kind(table_handle) == 'vocabulary'):  # is_vocabulary
+        if not (table_handle.kind == 'vocabulary'):  # is_vocabulary
             raise errors.InvalidArgumentError(message(
                 "Expected a vocabulary, got a table of kind {}",
-                shapes.table_kind(table_handle),
+                table_handle.kind,
             ))
         if inferring and is_inferring():
             return infer(Tkeys, ids.shape)

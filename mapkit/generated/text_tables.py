@@ -146,22 +146,22 @@ def InitializeTableFromTextFileV2(
             ))
         if not (shapes.length(delimiter) > 0):  # has_delimiter
             raise errors.InvalidArgumentError("delimiter cannot be empty")
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (shapes.table_kind(table_handle) == 'static'):  # is_static
+        if not (table_handle.kind == 'static'):  # is_static
             raise errors.InvalidArgumentError(message(
                 "Table of kind {} is not initializable",
-                shapes.table_kind(table_handle),
+                table_handle.kind,
             ))
-        if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
+        if not (table_handle.key_shape == () and table_handle.value_shape == ()):  # holds_scalars
             raise errors.InvalidArgumentError(message(
                 "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
-                shapes.key_shape(table_handle), shapes.value_shape(table_handle),
+                table_handle.key_shape, table_handle.value_shape,
             ))
-        if not (shapes.rank(filename) == 0):  # filename_is_scalar
+        if not (filename.shape == ()):  # filename_is_scalar
             raise errors.InvalidArgumentError(message(
                 "filename should be a single string, but got {}",
                 filename.shape,
@@ -426,22 +426,22 @@ def InitializeTableFromDelimitedFile(
             ))
         if not (shapes.length(delimiter) > 0):  # has_delimiter
             raise errors.InvalidArgumentError("delimiter cannot be empty")
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (shapes.table_kind(table_handle) == 'static'):  # is_static
+        if not (table_handle.kind == 'static'):  # is_static
             raise errors.InvalidArgumentError(message(
                 "Table of kind {} is not initializable",
-                shapes.table_kind(table_handle),
+                table_handle.kind,
             ))
-        if not (shapes.key_shape(table_handle) == () and shapes.value_shape(table_handle) == ()):  # holds_scalars
+        if not (table_handle.key_shape == () and table_handle.value_shape == ()):  # holds_scalars
             raise errors.InvalidArgumentError(message(
                 "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
-                shapes.key_shape(table_handle), shapes.value_shape(table_handle),
+                table_handle.key_shape, table_handle.value_shape,
             ))
-        if not (shapes.rank(filename) == 0):  # filename_is_scalar
+        if not (filename.shape == ()):  # filename_is_scalar
             raise errors.InvalidArgumentError(message(
                 "filename should be a single string, but got {}",
                 filename.shape,

@@ -254,15 +254,15 @@ def EmbeddingLookup(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
+        if not (table_handle.kind == 'embedding'):  # is_embedding
             raise errors.InvalidArgumentError(message(
                 "Expected an embedding, got a table of kind {}",
-                shapes.table_kind(table_handle),
+                table_handle.kind,
             ))
         if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
             if is_inferring():
@@ -418,15 +418,15 @@ def EmbeddingBags(
                 "Value for attr 'T' of {} is not in the list of allowed values: float, double",
                 T,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
+        if not (table_handle.kind == 'embedding'):  # is_embedding
             raise errors.InvalidArgumentError(message(
                 "Expected an embedding, got a table of kind {}",
-                shapes.table_kind(table_handle),
+                table_handle.kind,
             ))
         if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
             if is_inferring():
@@ -474,7 +474,7 @@ def EmbeddingBags(
                 keys.shape, weights.shape,
             ))
         if inferring and is_inferring():
-            return infer(T, (shapes.dim(row_splits, 0) - 1,) + shapes.value_shape(table_handle))
+            return infer(T, (shapes.dim(row_splits, 0) - 1,) + table_handle.value_shape)
         result = kernels.embedding_bags(table_handle, keys, row_splits, weights, mode, admit)
     except Violation as violation:
         match violation.args:
@@ -945,15 +945,15 @@ def EmbeddingApplySgd(
                 "Value for attr 'T' of {} is not in the list of allowed values: float, double",
                 T,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
+        if not (table_handle.kind == 'embedding'):  # is_embedding
             raise errors.InvalidArgumentError(message(
                 "Expected an embedding, got a table of kind {}",
-                shapes.table_kind(table_handle),
+                table_handle.kind,
             ))
         if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
             if is_inferring():
@@ -980,10 +980,10 @@ def EmbeddingApplySgd(
                 "lr must be finite and not negative, got {}",
                 lr,
             ))
-        if not (shapes.optimizer_of(table_handle) == b'sgd'):  # same_optimizer
+        if not (table_handle.optimizer == b'sgd'):  # same_optimizer
             raise errors.InvalidArgumentError(message(
                 "The embedding was made for the optimizer {}, not {}",
-                shapes.optimizer_of(table_handle), b'sgd',
+                table_handle.optimizer, b'sgd',
             ))
         if inferring and is_inferring():
             return
@@ -1090,15 +1090,15 @@ def EmbeddingApplyAdagrad(
                 "Value for attr 'T' of {} is not in the list of allowed values: float, double",
                 T,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
+        if not (table_handle.kind == 'embedding'):  # is_embedding
             raise errors.InvalidArgumentError(message(
                 "Expected an embedding, got a table of kind {}",
-                shapes.table_kind(table_handle),
+                table_handle.kind,
             ))
         if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
             if is_inferring():
@@ -1130,10 +1130,10 @@ def EmbeddingApplyAdagrad(
                 "eps must be finite and not negative, got {}",
                 eps,
             ))
-        if not (shapes.optimizer_of(table_handle) == b'adagrad'):  # same_optimizer
+        if not (table_handle.optimizer == b'adagrad'):  # same_optimizer
             raise errors.InvalidArgumentError(message(
                 "The embedding was made for the optimizer {}, not {}",
-                shapes.optimizer_of(table_handle), b'adagrad',
+                table_handle.optimizer, b'adagrad',
             ))
         if inferring and is_inferring():
             return
@@ -1247,15 +1247,15 @@ def EmbeddingApplyAdam(
                 "Value for attr 'T' of {} is not in the list of allowed values: float, double",
                 T,
             ))
-        if not (shapes.rank(table_handle) == 0):  # handle_is_scalar
+        if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (shapes.table_kind(table_handle) == 'embedding'):  # is_embedding
+        if not (table_handle.kind == 'embedding'):  # is_embedding
             raise errors.InvalidArgumentError(message(
                 "Expected an embedding, got a table of kind {}",
-                shapes.table_kind(table_handle),
+                table_handle.kind,
             ))
         if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
             if is_inferring():
@@ -1297,10 +1297,10 @@ def EmbeddingApplyAdam(
                 "Each beta must be at least 0 and less than 1, got {} and {}",
                 beta1, beta2,
             ))
-        if not (shapes.optimizer_of(table_handle) == b'adam'):  # same_optimizer
+        if not (table_handle.optimizer == b'adam'):  # same_optimizer
             raise errors.InvalidArgumentError(message(
                 "The embedding was made for the optimizer {}, not {}",
-                shapes.optimizer_of(table_handle), b'adam',
+                table_handle.optimizer, b'adam',
             ))
         if inferring and is_inferring():
             return

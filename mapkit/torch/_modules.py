@@ -13,7 +13,7 @@ from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._base.messages import show
 from mapkit._embedding import embedding, training
 from mapkit._lookup.layout import INT64, Layout
-from mapkit._native.text.packing import snapshot
+from mapkit._native.sequences import snapshot
 from mapkit._tensor.inference import TensorSpec, validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as ops

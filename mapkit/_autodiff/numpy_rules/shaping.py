@@ -12,8 +12,8 @@ from mapkit._autodiff.values import add_alike, zeros_like
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._native.recorder import is_recorded, record, recording
+from mapkit._native.sequences import snapshot
 from mapkit._native.tensor import Tensor, adopt, retain
-from mapkit._native.text.packing import snapshot
 from mapkit._tensor.convert import as_operand
 
 

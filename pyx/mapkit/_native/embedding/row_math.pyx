@@ -13,6 +13,7 @@ from libc.string cimport memcpy, memset
 
 from mapkit._native.embedding.row_layout cimport layout_of
 from mapkit._native.support.arrays cimport coordinates, data_of, dense, new_array
+from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
 from mapkit._native.table.index cimport NO_ROW, uses_vector_loops
 from mapkit._native.support.machine cimport prefetch
 from mapkit._native.support.memory cimport Block, release, reserve
@@ -233,8 +234,9 @@ def bags_of_rows(fetch_rows, size_t dim, cnp.ndarray ids not None, splits, weigh
     cdef Matrix table = Matrix(data_of(rows), layout)
     cdef const uint32_t* places = <uint32_t*>data_of(ids)
     cdef char* out = data_of(totals)
-    with nogil:
-        combine_rows(table, places, bags, out)
+    cdef Turn turn = release_gil(len(ids) * layout.weight_bytes)
+    combine_rows(table, places, bags, out)
+    retake_gil(turn)
     return totals, rows
 
 
@@ -315,11 +317,12 @@ def merge_gradients(
         raise MemoryError
     work.out, work.uses = data_of(totals), <Use*>block.data
     work.firsts = <size_t*>(work.uses + count)
-    with nogil:
-        memset(work.firsts, 0, (distinct + 2) * sizeof(size_t))
-        work.kernel = SORT_USES
-        run_chunk(&work, 0, distinct)
-        run(MERGE, &work, distinct, rows_per_chunk(work.table))
+    cdef Turn turn = release_gil(count * work.table.layout.weight_bytes)
+    memset(work.firsts, 0, (distinct + 2) * sizeof(size_t))
+    work.kernel = SORT_USES
+    run_chunk(&work, 0, distinct)
+    run(MERGE, &work, distinct, rows_per_chunk(work.table))
+    retake_gil(turn)
     release(&block)
     return totals
 
@@ -355,8 +358,9 @@ def weight_gradients(
         raise ValueError("the rows, the bags and the gradients do not fit each other")
     cdef cnp.ndarray out = new_array(rows.descr, (count,))
     work.kernel, work.table.data, work.out = WEIGH, data_of(rows), data_of(out)
-    with nogil:
-        run_chunk(&work, 0, bag_count)
+    cdef Turn turn = release_gil(count * work.table.layout.weight_bytes)
+    run_chunk(&work, 0, bag_count)
+    retake_gil(turn)
     return out
 
 

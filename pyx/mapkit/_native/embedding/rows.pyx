@@ -17,14 +17,15 @@ from mapkit._native.embedding.row_init cimport fill_normal, stream_of
 from mapkit._native.embedding.row_layout cimport Links, RowLayout, layout_of
 from mapkit._native.table.engine cimport (
     DONE, OUT_OF_MEMORY, ROW, Lookup, Outcome, Engine, Savepoint, add_keys, drop_row, find_all,
-    find_block, roll_back, savepoint_of,
+    find_one, roll_back, savepoint_of,
 )
 from mapkit._native.table.index cimport NO_ROW
 from mapkit._native.table.keys cimport KeyBatch, KeyStore, compact, key_at, one_key, stored_key
-from mapkit._native.table.keyset cimport KeySet, check, new_rows
+from mapkit._native.table.keyset cimport KeySet, check, is_brief, new_rows
 from mapkit._native.table.copy_on_write cimport share_memory
+from mapkit._native.support.gil cimport Turn
 from mapkit._native.support.lock cimport (
-    begin_python_read, begin_read, end_python_read, end_read, end_write, prepare,
+    begin_python_read, begin_read, end_python_read, end_read, end_write,
 )
 from mapkit._native.support.machine cimport multiply_fold, multiply_high, prefetch
 from mapkit._native.support.memory cimport Block, allocate_zeros, release, reserve
@@ -195,25 +196,20 @@ cdef class EmbeddingRows(KeySet):
     cdef object read(self, const KeyBatch* batch, const Output* output, bint admit):
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
-        cdef Outcome outcome = DONE
+        cdef Turn turn
         if not admit:
-            prepare(&self.lock)
-            with nogil:
-                begin_read(&self.lock)
-                self.locate(batch, rows)
-                self.write(rows, batch.count, output)
-                end_read(&self.lock)
+            turn = begin_read(&self.lock, is_brief(&self.engine, batch))
+            self.locate(batch, rows)
+            self.write(rows, batch.count, output)
+            end_read(&self.lock, turn)
             self.check_intact()
             return flag_absent(row_array)
-        self.prepare_write()
-        with nogil:
-            outcome = self.begin_change()
-            if outcome == DONE:
-                outcome = self.admit(batch, rows, self.min_count > 1)
-            if outcome == DONE:
-                self.write(rows, batch.count, output)
-                self.evict()
-            end_write(&self.lock)
+        turn = self.begin_change(is_brief(&self.engine, batch))
+        cdef Outcome outcome = self.admit(batch, rows, self.min_count > 1)
+        if outcome == DONE:
+            self.write(rows, batch.count, output)
+            self.evict()
+        end_write(&self.lock, turn)
         check(outcome)
         return flag_absent(row_array)
 
@@ -230,41 +226,32 @@ cdef class EmbeddingRows(KeySet):
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
         cdef char* row
-        cdef Outcome outcome
-        self.prepare_write()
-        with nogil:
-            outcome = self.begin_change()
-            if outcome == DONE:
-                outcome = self.admit(&batch, rows, False, False)
-            if outcome == DONE:
-                for i in range(batch.count):
-                    row = row_at(self.table(), rows[i])
-                    memcpy(row, source + i * width, width)
-                    if state != NULL:
-                        memcpy(row + self.layout.state_offset, state + i * state_bytes, state_bytes)
-                    elif self.min_count > 1:  # so that, if evicted, the key is readmitted at once
-                        raise_to(self.sketch, self.stream_at(&batch, i), self.min_count)
-                self.evict()
-            end_write(&self.lock)
+        cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
+        cdef Outcome outcome = self.admit(&batch, rows, False, False)
+        if outcome == DONE:
+            for i in range(batch.count):
+                row = row_at(self.table(), rows[i])
+                memcpy(row, source + i * width, width)
+                if state != NULL:
+                    memcpy(row + self.layout.state_offset, state + i * state_bytes, state_bytes)
+                elif self.min_count > 1:  # so that, if evicted, the key is readmitted at once
+                    raise_to(self.sketch, self.stream_at(&batch, i), self.min_count)
+            self.evict()
+        end_write(&self.lock, turn)
         check(outcome)
 
     def remove(self, keys):
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)
-        cdef Outcome outcome
         cdef uint32_t row
         cdef size_t i
-        self.prepare_write()
-        with nogil:
-            outcome = self.begin_change()
-            if outcome == DONE:
-                for i in range(batch.count):
-                    find_block(&self.engine, &batch, i, 1, &row)
-                    if row != NO_ROW:
-                        self.drop(row)
-                compact(&self.engine.keys, self.engine.size)
-            end_write(&self.lock)
-        check(outcome)
+        cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
+        for i in range(batch.count):
+            row = find_one(&self.engine, key_at(&batch, i))
+            if row != NO_ROW:
+                self.drop(row)
+        compact(&self.engine.keys, self.engine.size)
+        end_write(&self.lock, turn)
 
     def update(
         self, keys, cnp.ndarray gradients not None, double rate, double eps=0, double beta1=0,
@@ -282,23 +269,17 @@ cdef class EmbeddingRows(KeySet):
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
         cdef cnp.ndarray slot_array = new_rows(SLOTS_PER_ROW * batch.count)
         cdef uint32_t* slots = <uint32_t*>data_of(slot_array)
-        cdef bint is_distinct = False
         cdef Update update = Update(self.rule, rate, eps, beta1, beta2, 1 - rate * decay)
-        cdef Outcome outcome
-        self.prepare_write()
-        with nogil:
-            outcome = self.begin_change()
-            if outcome == DONE:
-                self.locate(&batch, rows)
-                is_distinct = are_distinct(rows, batch.count, slots)
-            if is_distinct:
-                self.steps += 1
-                if self.rule == ADAM:
-                    update.rate *= sqrt(1 - pow(beta2, self.steps))
-                    update.rate /= 1 - pow(beta1, self.steps)
-                update_rows(self.table(), rows, batch.count, source, update)
-            end_write(&self.lock)
-        check(outcome)
+        cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
+        self.locate(&batch, rows)
+        cdef bint is_distinct = are_distinct(rows, batch.count, slots)
+        if is_distinct:
+            self.steps += 1
+            if self.rule == ADAM:
+                update.rate *= sqrt(1 - pow(beta2, self.steps))
+                update.rate /= 1 - pow(beta1, self.steps)
+            update_rows(self.table(), rows, batch.count, source, update)
+        end_write(&self.lock, turn)
         return is_distinct
 
     def snapshot(self):

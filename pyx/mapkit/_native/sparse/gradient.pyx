@@ -10,6 +10,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from mapkit._native.support.arrays cimport coordinates, data_of, items, new_array
+from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.support.threads cimport run_in_chunks
 
@@ -134,7 +135,8 @@ def spread_gradient(
         <uint64_t*>data_of(start), data_of(gradients), data_of(out),
         rank, cnp.PyArray_ITEMSIZE(gradients), output_count, <Progress*>chunks.data,
     )
-    with nogil:
-        used = walk_all(&job, count, chunk_count)
+    cdef Turn turn = release_gil(cnp.PyArray_NBYTES(input_indices))
+    used = walk_all(&job, count, chunk_count)
+    retake_gil(turn)
     release(&chunks)
     return out, used

@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from mapkit._native.support.arrays cimport coordinates, data_of, items, new_array
+from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
 from mapkit._native.support.machine cimport lowest_bit
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.support.threads cimport run_in_chunks
@@ -108,6 +109,7 @@ def slice_entries(
     shape, start, extent = [items(coordinates(each, 1), rank) for each in (shape, start, extent)]
     cdef size_t words = (count + 63) // 64, chunks = (count + CHUNK - 1) // CHUNK, chunk
     cdef int64_t total = 0
+    cdef Turn turn
     cdef Block scratch = Block(NULL, 0)
     if not reserve(&scratch, 8 * (words + chunks)):
         raise MemoryError
@@ -117,8 +119,9 @@ def slice_entries(
         <uint64_t*>scratch.data, <int64_t*>scratch.data + words, NULL, NULL,
     )
     try:
-        with nogil:
-            run_in_chunks(mark_chunk, &job, count, CHUNK)
+        turn = release_gil(cnp.PyArray_NBYTES(indices))
+        run_in_chunks(mark_chunk, &job, count, CHUNK)
+        retake_gil(turn)
         for chunk in range(chunks):
             if job.tallies[chunk] < 0:
                 return None
@@ -127,8 +130,9 @@ def slice_entries(
         out_values = new_array(values.descr, (total,))
         job.out_indices = <uint64_t*>data_of(out_indices)
         job.out_values = data_of(out_values)
-        with nogil:
-            run_in_chunks(copy_chunk, &job, count, CHUNK)
+        turn = release_gil(cnp.PyArray_NBYTES(indices))
+        run_in_chunks(copy_chunk, &job, count, CHUNK)
+        retake_gil(turn)
         return out_indices, out_values
     finally:
         release(&scratch)

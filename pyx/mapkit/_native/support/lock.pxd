@@ -1,3 +1,9 @@
+from libc.stdint cimport int64_t
+
+from mapkit._native.support.gil cimport Turn
+from mapkit._native.support.machine cimport load_refcount
+
+
 cdef extern from "<pthread.h>" nogil:
     ctypedef struct pthread_mutex_t:
         pass
@@ -5,7 +11,9 @@ cdef extern from "<pthread.h>" nogil:
         pass
 
 
-cdef struct Lock:  # starts as all zeros, and `prepare` sets it up
+cdef struct Lock:  # starts as all zeros, and is set up on first use
+    int64_t callers  # those that hold the lock or are on their way to it; raised only with the GIL
+    int64_t writers  # those of the callers that write
     pthread_mutex_t mutex  # guards the fields below, and is never held for long
     pthread_cond_t changed
     size_t next_ticket
@@ -16,12 +24,18 @@ cdef struct Lock:  # starts as all zeros, and `prepare` sets it up
     size_t generation  # differs from the process's after a fork, and before the first use
 
 
-cdef void prepare(Lock* lock) noexcept
-cdef bint try_read(Lock* lock) noexcept
-cdef void begin_read(Lock* lock) noexcept nogil
-cdef void end_read(Lock* lock) noexcept nogil
+# Call these with the GIL. From a `begin` to its `end`, touch no Python object: unless the call is
+# brief and the lock is idle, the GIL is released in between.
+cdef Turn begin_read(Lock* lock, bint is_brief) noexcept
+cdef void end_read(Lock* lock, Turn turn) noexcept
+cdef Turn begin_write(Lock* lock, bint is_brief) noexcept
+cdef void end_write(Lock* lock, Turn turn) noexcept
+
 cdef void begin_python_read(Lock* lock) noexcept
-cdef void continue_in_python(Lock* lock) noexcept nogil
+cdef void continue_in_python(Lock* lock, Turn turn) noexcept
 cdef void end_python_read(Lock* lock) noexcept
-cdef void begin_write(Lock* lock) noexcept nogil
-cdef void end_write(Lock* lock) noexcept nogil
+
+
+cdef inline bint has_no_writer(const Lock* lock) noexcept:
+    """If so, none can start until the caller lets go of the GIL."""
+    return load_refcount(&lock.writers) == 0

@@ -3,6 +3,9 @@
 Callers take a ticket and go in that order, so each waits only for those that came before it.
 Readers that follow each other go in together.
 
+A brief call keeps the GIL, and every other announces itself before it releases the GIL. So if no
+rival has announced itself, the GIL alone protects a brief call, and it does not take the lock.
+
 Three rules keep it free of deadlock: nobody waits for a lock while holding the GIL, a writer never
 takes the GIL, and no Python code runs under a lock.
 
@@ -15,6 +18,9 @@ is reset there on first use, when its generation is found to be stale.
 """
 
 from libc.string cimport memset
+
+from mapkit._native.support.gil cimport PyEval_RestoreThread, PyEval_SaveThread, retake_gil
+from mapkit._native.support.machine cimport add_to_refcount
 
 
 cdef extern from "<pthread.h>" nogil:
@@ -50,13 +56,13 @@ cdef void reset(Lock* lock) noexcept nogil:
     lock.generation = generation
 
 
-cdef void prepare(Lock* lock) noexcept:
-    """Call with the GIL, before releasing it for `begin_read` or `begin_write`."""
+cdef void announce(Lock* lock) noexcept:
     global exiting_thread
     if lock.generation != generation:
         reset(lock)
     if Py_IsFinalizing():  # then no other thread has the GIL
         exiting_thread = PyThread_get_thread_ident()
+    add_to_refcount(&lock.callers, 1)
 
 
 cdef inline void wake_and_unlock(Lock* lock) noexcept nogil:
@@ -91,42 +97,64 @@ cdef void leave_writing(Lock* lock) noexcept nogil:
     wake_and_unlock(lock)
 
 
-cdef bint try_read(Lock* lock) noexcept:
-    """Begin a read if that needs no wait. The caller must keep the GIL until `end_read`."""
-    prepare(lock)
-    pthread_mutex_lock(&lock.mutex)
-    cdef bint is_free = lock.now_serving == lock.next_ticket and not lock.has_writer
-    lock.readers += is_free
-    pthread_mutex_unlock(&lock.mutex)
-    return is_free
-
-
-cdef void begin_read(Lock* lock) noexcept nogil:
-    """Before the GIL is taken again, call `end_read` or `continue_in_python`."""
-    enter(lock, False)
-
-
-cdef void end_read(Lock* lock) noexcept nogil:
+cdef void leave_reading(Lock* lock) noexcept nogil:
     pthread_mutex_lock(&lock.mutex)
     lock.readers -= 1
     wake_and_unlock(lock)
 
 
+cdef Turn begin_read(Lock* lock, bint is_brief) noexcept:
+    if is_brief and has_no_writer(lock):
+        return NULL
+    announce(lock)
+    cdef Turn turn = PyEval_SaveThread()
+    enter(lock, False)
+    return turn
+
+
+cdef void end_read(Lock* lock, Turn turn) noexcept:
+    if turn != NULL:
+        leave_reading(lock)
+        add_to_refcount(&lock.callers, -1)
+        PyEval_RestoreThread(turn)
+
+
+cdef Turn begin_write(Lock* lock, bint is_brief) noexcept:
+    if is_brief and load_refcount(&lock.callers) == 0:
+        return NULL
+    announce(lock)
+    add_to_refcount(&lock.writers, 1)
+    cdef Turn turn = PyEval_SaveThread()
+    # The gate comes second. Fork holds the GIL while it waits for the gate, and a reader may need
+    # the GIL to finish, so waiting for readers while holding the gate could deadlock.
+    enter(lock, True)
+    enter(&gate, False)
+    return turn
+
+
+cdef void end_write(Lock* lock, Turn turn) noexcept:
+    if turn != NULL:
+        leave_reading(&gate)
+        leave_writing(lock)
+        add_to_refcount(&lock.writers, -1)
+        add_to_refcount(&lock.callers, -1)
+        PyEval_RestoreThread(turn)
+
+
 cdef void begin_python_read(Lock* lock) noexcept:
-    """Begin a read during which the caller holds the GIL. End it with `end_python_read`."""
-    if try_read(lock):
-        continue_in_python(lock)
-        return
-    with nogil:
-        begin_read(lock)
-        continue_in_python(lock)
+    """Begin a read during which the caller may make objects. End it with `end_python_read`."""
+    continue_in_python(lock, begin_read(lock, True))
 
 
-cdef void continue_in_python(Lock* lock) noexcept nogil:
+cdef void continue_in_python(Lock* lock, Turn turn) noexcept:
     """Turn a read that has begun into one that `end_python_read` ends."""
+    if turn == NULL:  # NumPy may release the GIL as it allocates, so the lock is needed after all
+        announce(lock)
     pthread_mutex_lock(&lock.mutex)
+    lock.readers += turn == NULL
     lock.python_readers += 1
     wake_and_unlock(lock)
+    retake_gil(turn)
 
 
 cdef void end_python_read(Lock* lock) noexcept:
@@ -134,18 +162,7 @@ cdef void end_python_read(Lock* lock) noexcept:
     lock.python_readers -= 1
     lock.readers -= 1
     wake_and_unlock(lock)
-
-
-cdef void begin_write(Lock* lock) noexcept nogil:
-    # The gate comes second. Fork holds the GIL while it waits for the gate, and a reader may need
-    # the GIL to finish, so waiting for readers while holding the gate could deadlock.
-    enter(lock, True)
-    begin_read(&gate)
-
-
-cdef void end_write(Lock* lock) noexcept nogil:
-    end_read(&gate)
-    leave_writing(lock)
+    add_to_refcount(&lock.callers, -1)
 
 
 cdef void close_gate() noexcept nogil:

@@ -13,6 +13,7 @@
 #define mk_lowest_bit(bits) __builtin_ctzll(bits)
 #define mk_atomic_add(counter, amount) __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED)
 #define mk_add_to_refcount(counter, change) __atomic_add_fetch(counter, change, __ATOMIC_ACQ_REL)
+#define mk_load_refcount(counter) __atomic_load_n(counter, __ATOMIC_ACQUIRE)
 
 static inline void mk_prefetch(const void *address) {
     __builtin_prefetch(address);
@@ -37,6 +38,19 @@ static inline uint64_t mk_load_word(const char *address) {
     uint64_t word;
     memcpy(&word, address, sizeof word);
     return word;
+}
+
+/* Up to seven bytes as a word, without reading past them. */
+static inline uint64_t mk_load_short(const char *address, size_t length) {
+    const unsigned char *bytes = (const unsigned char *)address;
+    uint32_t first, last;
+    if (length == 0)
+        return 0;
+    if (length < 4)
+        return bytes[0] | bytes[length / 2] << length / 2 * 8 | bytes[length - 1] << (length - 1) * 8;
+    memcpy(&first, address, 4);
+    memcpy(&last, address + length - 4, 4);
+    return first | (uint64_t)last << (length - 4) * 8;
 }
 
 /* memcpy for text, which is mostly short: a few overlapping moves cost less than a call. */

@@ -6,10 +6,12 @@ cdef extern from "machine.h" nogil:
     int lowest_bit "mk_lowest_bit"(uint64_t bits)
     int64_t atomic_add "mk_atomic_add"(int64_t* counter, int64_t amount)  # gives the old value
     int64_t add_to_refcount "mk_add_to_refcount"(int64_t* counter, int64_t change)  # the new value
+    int64_t load_refcount "mk_load_refcount"(const int64_t* counter)
     uint64_t multiply_high "mk_multiply_high"(uint64_t a, uint64_t b)
     uint64_t multiply_fold "mk_multiply_fold"(uint64_t a, uint64_t b)
     const char* select "mk_select"(bint condition, const char* if_true, const char* if_false)
     uint64_t load_word "mk_load_word"(const char* address)
+    uint64_t load_short "mk_load_short"(const char* address, size_t length)
     void copy_bytes "mk_copy_bytes"(char* target, const char* source, size_t length)
     void advise_huge_pages "mk_advise_huge_pages"(void* start, size_t size)
     void hide "mk_hide"(const char* start, size_t size)

@@ -7,6 +7,7 @@ out with one cheap test.
 from cpython.pythread cimport PyThread_get_thread_ident
 
 recording = []  # the tapes that are running, in all threads
+inferring = []  # the ids of the threads that are inside eval_shape
 
 
 def call_in_mode(list threads not None, function, tuple arguments, dict options):

@@ -112,6 +112,9 @@ cdef void* work(void* argument) noexcept nogil:
 
 cdef void run_in_chunks(Task task, void* context, size_t count, size_t chunk) noexcept nogil:
     """Call `task` on each run of `chunk` items in range(count), in any order."""
+    if 0 < count <= chunk:
+        task(context, 0, count)
+        return
     cdef Job job = Job(task, context, count, chunk, 0)
     cdef pthread_t[MOST_THREADS] helpers
     cdef sigset_t everything, previous

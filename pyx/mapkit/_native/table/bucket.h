@@ -1,4 +1,4 @@
-/* One cache line of the hash index, and the two hot loops over it. Each loop is compiled twice:
+/* One cache line of the hash index, and the hot loops over it. Each loop is compiled twice:
  * with vector instructions and portably. index.pyx explains the layout. */
 #ifndef MAPKIT_BUCKET_H
 #define MAPKIT_BUCKET_H
@@ -113,6 +113,28 @@ static inline unsigned mk_match_portable(const mk_bucket *bucket, uint64_t code)
             rows[i] = row;                                                                        \
         })                                                                                        \
         return size;                                                                              \
+    }                                                                                             \
+                                                                                                  \
+    /* Adds each code with the row given for it, to an index that has had no removals. Returns    \
+     * whether a code was already there. */                                                       \
+    attributes static inline int mk_fill_##variant(mk_buckets buckets, const uint64_t *codes,     \
+                                                   size_t count, const uint32_t *rows) {          \
+        unsigned repeats = 0;                                                                     \
+        MK_FOR_EACH_HOME(buckets, codes, count, {                                                 \
+            repeats |= mk_match_##variant(bucket, code);                                          \
+            while (__builtin_expect(bucket->occupied == MK_FULL && !repeats, 0)) {                \
+                bucket->passed += bucket->passed != UINT16_MAX;                                   \
+                bucket = bucket + 1 == buckets.first + buckets.count ? buckets.first : bucket + 1;\
+                repeats |= mk_match_##variant(bucket, code);                                      \
+            }                                                                                     \
+            if (repeats)                                                                          \
+                return 1;                                                                         \
+            size_t slot = mk_lowest_bit(~(uint64_t)bucket->occupied);                             \
+            bucket->codes[slot] = code;                                                           \
+            bucket->rows[slot] = rows[i];                                                         \
+            bucket->occupied |= 1u << slot;                                                       \
+        })                                                                                        \
+        return 0;                                                                                 \
     }
 
 MK_DEFINE_LOOPS(portable, )
@@ -135,6 +157,7 @@ MK_DEFINE_LOOPS(vector, MK_VECTOR)
 #define mk_has_vector_loops() 0
 #define mk_probe_vector mk_probe_portable
 #define mk_claim_vector mk_claim_portable
+#define mk_fill_vector mk_fill_portable
 #endif
 
 #endif

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 
 from mapkit._native.table.index cimport Index
-from mapkit._native.table.keys cimport KeyBatch, KeyStore
+from mapkit._native.table.keys cimport Key, KeyBatch, KeyStore
 from mapkit._native.support.memory cimport Block
 
 
@@ -11,8 +11,10 @@ cdef struct Engine:
     Block values
     size_t row_bytes
     size_t size
-    bint has_inline_values  # see inlining.pxd
+    bint has_inline_values  # see sealing.pyx, for this and the next three
     uint64_t lowest_value
+    bint lacks_keys
+    bint lacks_values
 
 
 cdef struct Savepoint:  # an engine's sizes, which `roll_back` restores when a call fails
@@ -57,6 +59,7 @@ cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_byt
 cdef void find_block(
     const Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
 ) noexcept nogil
+cdef uint32_t find_one(const Engine* engine, Key key) noexcept nogil
 cdef void find_all(const Lookup* lookup) noexcept nogil
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil
 cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil

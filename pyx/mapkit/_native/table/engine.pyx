@@ -11,10 +11,10 @@ from mapkit._native.table.index cimport (
     place, reserve_index, start_search,
 )
 from mapkit._native.table.keys cimport (
-    Key, are_same, compact, encode, is_digest, key_at, key_start, place_of, replace_key,
+    are_same, code_of_bytes, compact, encode, is_digest, key_at, key_start, place_of, replace_key,
     reserve_keys, store_key, stored_code, stored_key,
 )
-from mapkit._native.support.machine cimport prefetch
+from mapkit._native.support.machine cimport load_short, load_word, prefetch
 from mapkit._native.support.memory cimport release, reserve, trim
 from mapkit._native.table.rows cimport gather, gather_inline
 from mapkit._native.support.threads cimport run_in_chunks
@@ -57,6 +57,11 @@ cdef void release_engine(Engine* engine) noexcept nogil:
     release(&engine.values)
 
 
+cdef inline bint slots_hold_values(const Engine* engine) noexcept nogil:
+    """Whether what the index gives for a key may be no row number at all."""
+    return engine.has_inline_values and engine.keys.holds_words
+
+
 cdef inline uint32_t checked(const Engine* engine, uint32_t row) noexcept nogil:
     """Treat a row that is out of range as a miss, and note it: a mapped file may be damaged."""
     if row < engine.size or row == NO_ROW:
@@ -72,6 +77,19 @@ cdef inline uint32_t search(const Engine* engine, Cursor* cursor, Key key) noexc
         while row != NO_ROW and not are_same(stored_key(&engine.keys, row), key):
             row = checked(engine, next_row(&engine.index.buckets, cursor))
     return row
+
+
+cdef uint32_t find_one(const Engine* engine, Key key) noexcept nogil:
+    """As `find_block` for one key, without the arrays that make a batch fast."""
+    cdef uint64_t code
+    if not engine.keys.holds_words:
+        code = code_of_bytes(&engine.keys, key)
+    else:
+        code = load_word(key.start) if key.length == 8 else load_short(key.start, key.length)
+    cdef Cursor cursor = start_search(&engine.index.buckets, code)
+    if slots_hold_values(engine):
+        return next_row(&engine.index.buckets, &cursor)
+    return search(engine, &cursor, key)
 
 
 cdef bint confirm_digests(
@@ -117,9 +135,7 @@ cdef void find_block(
     else:
         encode(&engine.keys, batch, start, count, encoded)
     find_rows(&engine.index.buckets, codes, count, rows)
-    if engine.keys.saved.data != NULL and not (
-        engine.has_inline_values and engine.keys.holds_words  # then `rows` holds values
-    ):
+    if engine.keys.saved.data != NULL and not slots_hold_values(engine):
         for i in range(count):
             rows[i] = checked(engine, rows[i])
     if not engine.keys.holds_words:

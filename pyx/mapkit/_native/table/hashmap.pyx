@@ -2,20 +2,22 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject, PyTypeObject, traverseproc, visitproc
 from cpython.ref cimport Py_XDECREF
-from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from mapkit._native.support.arrays cimport allocate_array, data_of, dense, new_array, view_memory
-from mapkit._native.table.engine cimport DONE, VALUE, Engine, Lookup, Outcome, add_keys, remove_keys
-from mapkit._native.table.index cimport Preamble
-from mapkit._native.table.inlining cimport can_inline, inline_values
-from mapkit._native.table.keys cimport KeyBatch
-from mapkit._native.table.keyset cimport KeySet, check, new_rows
-from mapkit._native.support.lock cimport end_write
-from mapkit._native.support.memory cimport Block, release, reserve
+from mapkit._native.support.gil cimport Turn
+from mapkit._native.support.lock cimport end_write, has_no_writer
+from mapkit._native.support.memory cimport release, reserve
+from mapkit._native.table.engine cimport DONE, VALUE, Engine, Lookup, add_keys, remove_keys
+from mapkit._native.table.index cimport BLOCK, Preamble
+from mapkit._native.table.keyset cimport check, is_brief, new_rows
 from mapkit._native.table.rows cimport exchange, scatter
+from mapkit._native.table.sealing cimport (
+    begin_sealed, can_inline, fill_sealed, recover_values, seal,
+)
 from mapkit._native.table.sums cimport Sums, add_rows
 
 cnp.import_array()
@@ -25,13 +27,13 @@ cdef extern from "Python.h":
     bint PyObject_IS_GC(PyObject* value)
 
 
+cdef enum:
+    PIECE = 1 << 20  # entries that a fill adds between its checks for Ctrl-C
+
+
 @cython.final
 cdef class HashMap(KeySet):
     """Each value is `row_length` items of `value_dtype`, which may be `object`."""
-
-    cdef size_t row_length
-    cdef cnp.dtype value_dtype
-    cdef size_t changes_under_way  # writes in progress, counted under the GIL for `visit_values`
 
     def __cinit__(self, key_bytes, cnp.dtype value_dtype not None, uint32_t row_length):
         self.row_length = row_length
@@ -54,11 +56,42 @@ cdef class HashMap(KeySet):
         return fresh
 
     def seal(self):
-        """Make the map read-only, which speeds lookups up. No other thread may have it yet."""
-        if not (self.is_sealed or self.holds_objects or self.mapped_arrays is not None):
-            with nogil:
-                inline_values(&self.engine)
+        """Make the map read-only, and so faster and smaller. No other thread may have it yet."""
+        cdef Turn turn
+        if not self.is_sealed and self.source is None:
+            turn = self.begin_change(self.engine.size < BLOCK)
+            seal(&self.engine, self.holds_objects)
+            end_write(&self.lock, turn)
         self.is_sealed = True
+
+    def fill_and_seal(self, keys, cnp.ndarray values not None):
+        """As `insert` and `seal` on an empty map, but faster.
+
+        It needs distinct keys that are words, and values that are numbers. Otherwise it returns
+        False, and the map must be thrown away.
+        """
+        if self.holds_objects or not self.engine.keys.holds_words or self.engine.size > 0:
+            return False
+        cdef KeyBatch batch
+        keys = self.view(keys, &batch, True)
+        values = self.as_rows(values, batch.count)
+        cdef const char* source = data_of(values)
+        cdef Turn turn = self.begin_change(batch.count < BLOCK)
+        cdef Outcome outcome = begin_sealed(&self.engine, source, batch.count)
+        end_write(&self.lock, turn)
+        cdef bint is_sound = outcome == DONE
+        try:
+            while is_sound and self.engine.size < batch.count:
+                PyErr_CheckSignals()
+                turn = self.begin_change(batch.count < BLOCK)
+                is_sound = fill_sealed(
+                    &self.engine, &batch, source, min(self.engine.size + PIECE, batch.count)
+                )
+                end_write(&self.lock, turn)
+        finally:
+            self.is_sealed = True
+        check(outcome)
+        return is_sound
 
     def find(self, keys, cnp.ndarray defaults not None, tuple shape not None):
         """The keys' values, as an array of `shape`. `defaults` is one row, or one for each key."""
@@ -76,26 +109,28 @@ cdef class HashMap(KeySet):
         """Set the keys' values, in order."""
         cdef KeyBatch batch
         keys = self.view(keys, &batch, True)
+        self.insert_batch(&batch, values)
+
+    cdef int insert_batch(self, const KeyBatch* batch, cnp.ndarray values) except -1:
         values = self.as_rows(values, batch.count)
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
         cdef char* source = data_of(values)
-        self.prepare_write()
         cdef Block references = self.room_for_references(batch.count)
+        cdef Turn turn
         cdef Outcome outcome
         if self.holds_objects:
             source = <char*>memcpy(references.data, source, batch.count * self.engine.row_bytes)
             self.add_references(source, batch.count)
-        self.changes_under_way += 1
-        with nogil:
-            outcome = self.begin_change()
-            if outcome == DONE:
-                outcome = self.write(&batch, source, rows)
-            end_write(&self.lock)
-        self.changes_under_way -= 1
-        self.drop_references(source, batch.count)
-        release(&references)
-        check(outcome)
+        try:
+            turn = self.begin_change(is_brief(&self.engine, batch))
+            outcome = self.write(batch, source, rows)
+            end_write(&self.lock, turn)
+            return check(outcome)
+        finally:
+            if self.holds_objects:
+                self.drop_references(source, batch.count)
+                release(&references)
 
     cdef Outcome write(self, const KeyBatch* batch, char* values, uint32_t* rows) noexcept nogil:
         cdef Engine* engine = &self.engine
@@ -113,69 +148,65 @@ cdef class HashMap(KeySet):
             scatter(engine.values.data, width, rows, batch.count, values)
         return DONE
 
-    def reserve(self, *arguments):
-        self.changes_under_way += 1
-        try:
-            KeySet.reserve(self, *arguments)
-        finally:
-            self.changes_under_way -= 1
-
     def accumulate(self, keys, cnp.ndarray deltas not None, cnp.ndarray initial not None):
         """Add `deltas`, one row or one for each key, in order. A new key starts from `initial`."""
         cdef KeyBatch batch
         keys = self.view(keys, &batch, True)
-        kind = self.value_dtype.kind
-        if kind not in "iufc":
+        self.accumulate_batch(&batch, deltas, initial)
+
+    cdef int accumulate_batch(
+        self, const KeyBatch* batch, cnp.ndarray deltas, cnp.ndarray initial
+    ) except -1:
+        cdef char kind = self.value_dtype.kind
+        if kind not in b"iufc":
             raise TypeError("only numbers add up")
-        cdef size_t step = self.step_of(deltas), width = self.engine.row_bytes, old_size, row
-        cdef size_t number_bytes = self.value_dtype.itemsize // (2 if kind == "c" else 1)
-        cdef bint is_float = kind in "fc"
+        cdef size_t step = self.step_of(deltas), width = self.engine.row_bytes, row
+        cdef size_t number_bytes = self.value_dtype.itemsize // (2 if kind == b"c" else 1)
         deltas, initial = self.as_rows(deltas, batch.count if step else 1), self.as_rows(initial, 1)
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
         cdef Sums sums = Sums(NULL, width, rows, batch.count, data_of(deltas), step)
         cdef const char* start = data_of(initial)
-        cdef Outcome outcome
-        self.prepare_write()
-        with nogil:
-            outcome = self.begin_change()
-            old_size = self.engine.size
-            if outcome == DONE:
-                outcome = add_keys(&self.engine, &batch, rows)
-            if outcome == DONE:
-                sums.table = self.engine.values.data
-                for row in range(old_size, self.engine.size):
-                    memcpy(sums.table + row * width, start, width)
-                add_rows(sums, is_float, number_bytes)
-            end_write(&self.lock)
-        check(outcome)
+        cdef Turn turn = self.begin_change(is_brief(&self.engine, batch))
+        cdef size_t old_size = self.engine.size
+        cdef Outcome outcome = add_keys(&self.engine, batch, rows)
+        if outcome == DONE:
+            sums.table = self.engine.values.data
+            for row in range(old_size, self.engine.size):
+                memcpy(sums.table + row * width, start, width)
+            add_rows(sums, kind in b"fc", number_bytes)
+        end_write(&self.lock, turn)
+        return check(outcome)
 
     def remove(self, keys):
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)
-        self.prepare_write()
+        self.remove_batch(&batch)
+
+    cdef int remove_batch(self, const KeyBatch* batch) except -1:
         cdef Block references = self.room_for_references(batch.count)
-        cdef size_t removed = 0
-        cdef Outcome outcome
-        self.changes_under_way += 1
-        with nogil:
-            outcome = self.begin_change()
-            if outcome == DONE:
-                removed = remove_keys(&self.engine, &batch, references.data)
-            end_write(&self.lock)
-        self.changes_under_way -= 1
-        self.drop_references(references.data, removed)
-        release(&references)
-        check(outcome)
+        cdef size_t removed
+        cdef Turn turn
+        try:
+            turn = self.begin_change(is_brief(&self.engine, batch))
+            removed = remove_keys(&self.engine, batch, references.data)
+            end_write(&self.lock, turn)
+            self.drop_references(references.data, removed)
+            return 0
+        finally:
+            release(&references)
 
     cdef cnp.ndarray view_values(self, owner):
-        """A view of the values, or a copy if they are objects, since each needs a reference."""
+        """A view of the values; or a copy if they are in the index, or are objects."""
         cdef cnp.npy_intp count = self.engine.size * self.row_length
-        if not self.holds_objects:
+        if not (self.holds_objects or self.engine.lacks_values):
             return view_memory(self.engine.values.data, self.value_dtype, count, owner)
         cdef cnp.ndarray values = allocate_array(self.value_dtype, 1, &count)
-        memcpy(data_of(values), self.engine.values.data, count * sizeof(PyObject*))
-        self.add_references(data_of(values), self.engine.size)
+        if self.engine.lacks_values:
+            recover_values(&self.engine, data_of(values))
+        else:
+            memcpy(data_of(values), self.engine.values.data, count * sizeof(PyObject*))
+            self.add_references(data_of(values), self.engine.size)
         return values
 
     cdef size_t step_of(self, cnp.ndarray values) noexcept:
@@ -183,7 +214,7 @@ cdef class HashMap(KeySet):
         return 0 if <size_t>cnp.PyArray_SIZE(values) == self.row_length else self.engine.row_bytes
 
     cdef cnp.ndarray as_rows(self, cnp.ndarray values, size_t count):
-        if not cnp.PyArray_EquivTypes(values.descr, self.value_dtype):
+        if values.descr is not self.value_dtype and values.descr != self.value_dtype:
             raise TypeError("the values do not have this map's dtype")
         if <size_t>cnp.PyArray_SIZE(values) != count * self.row_length:
             raise ValueError("the values do not have one row for each key")
@@ -210,7 +241,7 @@ cdef int visit_values(PyObject* table, visitproc visit, void* context) noexcept:
     safe: it only keeps them alive for longer.
     """
     cdef int status = visit_attributes(table, visit, context)
-    if not (<HashMap>table).holds_objects or (<HashMap>table).changes_under_way > 0:
+    if not (<HashMap>table).holds_objects or not has_no_writer(&(<HashMap>table).lock):
         return status
     # Strings take no part in collection, so for a table of them the loop ends at once.
     cdef PyObject** values = <PyObject**>(<HashMap>table).engine.values.data

@@ -63,6 +63,9 @@ cdef size_t claim_rows(
     const Buckets* buckets, const uint64_t* codes, size_t count, uint32_t* rows,
     uint64_t* words, size_t size,
 ) noexcept nogil
+cdef bint fill_rows(
+    const Buckets* buckets, const uint64_t* codes, size_t count, const uint32_t* rows
+) noexcept nogil
 
 
 cdef inline size_t after(const Buckets* buckets, size_t position) noexcept nogil:

@@ -35,6 +35,8 @@ cdef extern from "bucket.h" nogil:
     size_t claim_portable "mk_claim_portable"(
         Buckets, const uint64_t*, size_t, uint32_t*, uint64_t*, size_t, Crowded
     )
+    bint fill_vector "mk_fill_vector"(Buckets, const uint64_t*, size_t, const uint32_t*)
+    bint fill_portable "mk_fill_portable"(Buckets, const uint64_t*, size_t, const uint32_t*)
 
 
 cdef bint uses_vectors = has_vector_loops()
@@ -160,3 +162,12 @@ cdef size_t claim_rows(
     if uses_vectors:
         return claim_vector(buckets[0], codes, count, rows, words, size, claim_crowded)
     return claim_portable(buckets[0], codes, count, rows, words, size, claim_crowded)
+
+
+cdef bint fill_rows(
+    const Buckets* buckets, const uint64_t* codes, size_t count, const uint32_t* rows
+) noexcept nogil:
+    """Add new codes with these rows. Stops and returns False at a code that is not new."""
+    if uses_vectors:
+        return not fill_vector(buckets[0], codes, count, rows)
+    return not fill_portable(buckets[0], codes, count, rows)

@@ -36,6 +36,7 @@ cdef struct KeyStore:
 cdef void encode(
     const KeyStore* store, const KeyBatch* batch, size_t start, size_t count, uint64_t* codes
 ) noexcept nogil
+cdef uint64_t code_of_bytes(const KeyStore* store, Key key) noexcept nogil
 cdef uint64_t stored_code(const KeyStore* store, uint32_t row) noexcept nogil
 cdef bint reserve_keys(KeyStore* store, size_t rows, size_t more_bytes) noexcept nogil
 cdef void store_key(KeyStore* store, uint32_t row, Key key) noexcept nogil
@@ -56,6 +57,21 @@ cdef inline KeyBatch one_key(const KeyBatch* batch, size_t i) noexcept nogil:
     if batch.offsets == NULL:
         return KeyBatch(batch.data + i * batch.width, NULL, batch.width, 1)
     return KeyBatch(batch.data, batch.offsets + i, 0, 1)
+
+
+cdef inline bint occurs_in(const KeyBatch* batch, Key key) noexcept nogil:
+    cdef bint occurs = False
+    cdef Key each
+    cdef size_t i
+    if batch.width == 8:
+        for i in range(batch.count):
+            occurs |= load_word(batch.data + 8 * i) == load_word(key.start)
+        return occurs
+    for i in range(batch.count):
+        each = key_at(batch, i)
+        if each.length == key.length and memcmp(each.start, key.start, key.length) == 0:
+            return True
+    return False
 
 
 cdef inline const void* place_of(const KeyStore* store, size_t row) noexcept nogil:

@@ -10,7 +10,7 @@ Saved indexes depend on these codes: a change to them needs a new `keyset.INDEX_
 from libc.stdint cimport uint16_t, uint8_t
 from libc.string cimport memcpy
 
-from mapkit._native.support.machine cimport copy_bytes, multiply_fold
+from mapkit._native.support.machine cimport copy_bytes, load_short, multiply_fold
 from mapkit._native.support.memory cimport release, reserve
 
 ctypedef fused narrow_t:
@@ -38,16 +38,18 @@ cdef inline uint64_t digest(const KeyStore* store, Key key, const char* last_wor
 
 
 cdef inline uint64_t code_of(const KeyStore* store, Key key, const char* buffer_end) noexcept nogil:
-    cdef uint64_t word = 0, is_short = -<uint64_t>(key.length < 8)
+    cdef uint64_t word, is_short = -<uint64_t>(key.length < 8)
     if buffer_end - key.start < 8:
-        if key.length > 0:
-            memcpy(&word, key.start, key.length)
-        return word | <uint64_t>key.length << 56
+        return load_short(key.start, key.length) | <uint64_t>key.length << 56
     # Both codes are computed: the lengths of real text are too random for branch prediction.
     word = load_word(key.start) & ((<uint64_t>1 << 8 * (key.length & 7)) - 1)
     word |= <uint64_t>key.length << 56
     cdef const char* last_word = key.start + ((key.length - 8) & ~is_short)
     return word & is_short | digest(store, key, last_word) & ~is_short
+
+
+cdef uint64_t code_of_bytes(const KeyStore* store, Key key) noexcept nogil:
+    return code_of(store, key, key.start + key.length)
 
 
 cdef inline void widen(const narrow_t* words, size_t count, uint64_t* codes) noexcept nogil:

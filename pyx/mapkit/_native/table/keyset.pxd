@@ -1,9 +1,11 @@
 cimport numpy as cnp
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
 from mapkit._native.table.engine cimport Engine, Lookup, Outcome
-from mapkit._native.table.keys cimport KeyBatch
+from mapkit._native.table.index cimport BLOCK
+from mapkit._native.table.keys cimport KeyBatch, key_start
 from mapkit._native.table.copy_on_write cimport SharedMemory
+from mapkit._native.support.gil cimport BRIEF_BYTES, Turn
 from mapkit._native.support.lock cimport Lock
 
 
@@ -18,9 +20,10 @@ cdef class KeySet:
     cdef bint holds_objects  # whether the values are references to Python objects
 
     cdef object view(self, keys, KeyBatch* batch, bint for_storing)
-    cdef int prepare_write(self) except -1
-    cdef Outcome begin_change(self) noexcept nogil
+    cpdef require_writable(self)
+    cdef Turn begin_change(self, bint is_brief) except? NULL
     cdef int look_up(self, Lookup* lookup) except -1
+    cdef int add_batch(self, const KeyBatch* batch, int64_t* ids) except -1
     cdef void add_references(self, char* rows, size_t count) noexcept
     cdef int check_intact(self) except -1
     cdef object copy_keys(self, const uint32_t* rows, size_t count)
@@ -31,3 +34,10 @@ cdef class KeySet:
 
 cdef int check(Outcome outcome) except -1
 cdef cnp.ndarray new_rows(size_t count)
+
+
+cdef inline bint is_brief(const Engine* engine, const KeyBatch* batch) noexcept:
+    """Whether a call on this batch is too quick to be worth losing the GIL to another thread."""
+    return batch.count < BLOCK and (
+        key_start(batch, batch.count) + batch.count * engine.row_bytes < BRIEF_BYTES
+    )

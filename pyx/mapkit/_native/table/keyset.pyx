@@ -5,8 +5,8 @@ import os
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XINCREF
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from mapkit._native.support.arrays cimport (
     allocate_array, coordinates, data_of, dense, new_array, view_memory,
@@ -15,12 +15,13 @@ from mapkit._native.table.engine cimport (
     DONE, NUMBER, OUT_OF_MEMORY, PRESENCE, TOO_MANY_ENTRIES, VALUE, add_keys, find_all,
     release_engine, reserve_entries,
 )
-from mapkit._native.table.index cimport BLOCK, NO_ROW, Bucket, Buckets, Preamble
-from mapkit._native.table.keys cimport Key, key_at, stored_key
+from mapkit._native.table.index cimport NO_ROW, Bucket, Buckets, Preamble
+from mapkit._native.table.keys cimport Key, stored_key
+from mapkit._native.table.sealing cimport recover_keys
 from mapkit._native.table.copy_on_write cimport share_memory, unshare_memory
 from mapkit._native.support.lock cimport (
     begin_python_read, begin_read, begin_write, continue_in_python, end_python_read, end_read,
-    end_write, prepare, try_read,
+    end_write,
 )
 from mapkit._native.support.machine cimport copy_bytes, load_word
 from mapkit._native.support.memory cimport Block
@@ -125,28 +126,22 @@ cdef class KeySet:
         cdef KeyBatch batch
         keys = self.view(keys, &batch, True)
         cdef cnp.ndarray ids = new_array(INT64, (batch.count,))
-        cdef char* out = data_of(ids)
-        cdef Outcome outcome
+        self.add_batch(&batch, <int64_t*>data_of(ids))
+        return ids
+
+    cdef int add_batch(self, const KeyBatch* batch, int64_t* ids) except -1:
         if self.engine.row_bytes > 0:
             raise TypeError("these keys need values")
-        self.prepare_write()
-        with nogil:
-            outcome = self.begin_change()
-            if outcome == DONE:
-                outcome = add_numbered(&self.engine, &batch, <int64_t*>out)
-            end_write(&self.lock)
-        check(outcome)
-        return ids
+        cdef Turn turn = self.begin_change(is_brief(&self.engine, batch))
+        cdef Outcome outcome = add_numbered(&self.engine, batch, ids)
+        end_write(&self.lock, turn)
+        return check(outcome)
 
     def reserve(self, size_t entries, size_t more_key_bytes=0):
         """Make room for `entries` in all."""
-        cdef Outcome outcome
-        self.prepare_write()
-        with nogil:
-            outcome = self.begin_change()
-            if outcome == DONE:
-                outcome = reserve_entries(&self.engine, entries, more_key_bytes)
-            end_write(&self.lock)
+        cdef Turn turn = self.begin_change(entries < BLOCK)
+        cdef Outcome outcome = reserve_entries(&self.engine, entries, more_key_bytes)
+        end_write(&self.lock, turn)
         check(outcome)
 
     def keys_at(self, cnp.ndarray ids not None):
@@ -155,6 +150,8 @@ cdef class KeySet:
         cdef size_t count = cnp.PyArray_SIZE(ids), size, i
         cdef cnp.ndarray rows = new_rows(count)
         cdef int64_t row = 0
+        if self.engine.lacks_keys:
+            raise TypeError("a sealed table finds no key by its row")
         begin_python_read(&self.lock)
         try:
             size = self.engine.size
@@ -234,30 +231,6 @@ cdef class KeySet:
         """Refuse every change from now on, because the entries came from mapped file `source`."""
         self.source = source
 
-    def require_writable(self):
-        self.prepare_write()
-
-    def positions_of(self, key, keys):
-        """Where the one `key` occurs in `keys`. The set's entries play no part."""
-        cdef KeyBatch one, batch
-        key = self.view(key, &one, False)
-        keys = self.view(keys, &batch, False)
-        if one.count != 1:
-            raise ValueError("expected one key")
-        cdef Key wanted = key_at(&one, 0), each
-        cdef size_t i
-        if batch.width == 8:
-            return [
-                i for i in range(batch.count)
-                if load_word(batch.data + 8 * i) == load_word(wanted.start)
-            ]
-        positions = []
-        for i in range(batch.count):
-            each = key_at(&batch, i)
-            if each.length == wanted.length and memcmp(each.start, wanted.start, each.length) == 0:
-                positions.append(i)
-        return positions
-
     cdef object view(self, keys, KeyBatch* batch, bint for_storing):
         """Point `batch` at the keys, and return the object that keeps their memory alive.
 
@@ -283,7 +256,7 @@ cdef class KeySet:
         batch[0] = KeyBatch(data_of(array), NULL, self.key_bytes, size // self.key_bytes)
         return array
 
-    cdef int prepare_write(self) except -1:
+    cpdef require_writable(self):
         if self.source is not None:
             raise FailedPreconditionError(
                 f"{self.source} was loaded with mmap=True, which is read-only; "
@@ -291,34 +264,26 @@ cdef class KeySet:
             )
         if self.is_sealed:
             raise TypeError("the entries are sealed")
-        prepare(&self.lock)
-        return 0
 
-    cdef Outcome begin_change(self) noexcept nogil:
-        """Take the write lock and stop sharing memory. The lock is held even if this fails."""
-        begin_write(&self.lock)
-        return DONE if unshare_memory(&self.shared, &self.engine) else OUT_OF_MEMORY
+    cdef Turn begin_change(self, bint is_brief) except? NULL:
+        """Begin a write, as `begin_write` does, and stop sharing memory."""
+        KeySet.require_writable(self)
+        cdef Turn turn = begin_write(&self.lock, is_brief)
+        if unshare_memory(&self.shared, &self.engine):
+            return turn
+        end_write(&self.lock, turn)
+        raise MemoryError
 
     cdef int look_up(self, Lookup* lookup) except -1:
-        cdef bint finds_objects = self.holds_objects and lookup.answer == VALUE
-        # A small batch is too quick to be worth losing the GIL to another thread.
-        if lookup.batch.count < BLOCK and try_read(&self.lock):
-            find_all(lookup)
-            if finds_objects:
-                self.add_references(lookup.out, lookup.batch.count)
-            end_read(&self.lock)
-            return self.check_intact()
-        prepare(&self.lock)
-        with nogil:
-            begin_read(&self.lock)
-            find_all(lookup)
-            if finds_objects:
-                continue_in_python(&self.lock)
-            else:
-                end_read(&self.lock)
-        if finds_objects:  # take references before a writer can drop the objects that were found
+        cdef Turn turn = begin_read(&self.lock, is_brief(&self.engine, lookup.batch))
+        find_all(lookup)
+        if self.holds_objects and lookup.answer == VALUE:
+            # Take references before a writer can drop the objects that were found.
+            continue_in_python(&self.lock, turn)
             self.add_references(lookup.out, lookup.batch.count)
             end_python_read(&self.lock)
+        else:
+            end_read(&self.lock, turn)
         return self.check_intact()
 
     cdef void add_references(self, char* rows, size_t count) noexcept:
@@ -341,6 +306,9 @@ cdef class KeySet:
         cdef Key key
         if width > 0:
             fixed = allocate_array(BYTE, 2, shape)
+            if self.engine.lacks_keys:
+                recover_keys(&self.engine, width, data_of(fixed))
+                return fixed
             for i in range(count):
                 key = stored_key(&self.engine.keys, i if rows == NULL else rows[i])
                 copy_bytes(data_of(fixed) + i * width, key.start, width)
@@ -363,7 +331,7 @@ cdef class KeySet:
         cdef size_t size = engine.size, row
         cdef Strings strings
         cdef Key key
-        if self.key_bytes == 8 and size > 0:
+        if self.key_bytes == 8 and size > 0 and not engine.lacks_keys:
             first = stored_key(&engine.keys, 0).start
             return view_memory(first, INT64, size, owner)
         if self.key_bytes > 0 or first == NULL:

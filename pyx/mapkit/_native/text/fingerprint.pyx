@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy
 
 from mapkit._native.support.arrays cimport data_of, new_array
+from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
 from mapkit._native.support.machine cimport load_word
 from mapkit._native.text.strings cimport Strings
 
@@ -111,8 +112,9 @@ def buckets_of(Strings strings not None, uint64_t buckets):
     cdef size_t i
     if buckets == 0:
         raise ValueError("there are no buckets")
-    with nogil:
-        for i in range(strings.count):
-            out[i] = fingerprint(strings.data.data + offsets[i], offsets[i + 1] - offsets[i])
-            out[i] %= buckets
+    cdef const char* data = strings.data.data
+    cdef Turn turn = release_gil(offsets[strings.count] + 8 * strings.count)
+    for i in range(strings.count):
+        out[i] = fingerprint(data + offsets[i], offsets[i + 1] - offsets[i]) % buckets
+    retake_gil(turn)
     return array

@@ -1,27 +1,20 @@
-"""Packs the many forms of strings, and lists of Python ints, without making an object for each."""
+"""Packs the many forms of strings, without making an object for each."""
 
 cimport numpy as cnp
-from cpython.buffer cimport PyObject_CheckBuffer
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_Check, PyBytes_GET_SIZE
-from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
-from cpython.object cimport PyObject
-from cpython.pyport cimport PY_SSIZE_T_MAX
-from cpython.sequence cimport PySequence_Check, PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_Check
+from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
-from mapkit._native.support.arrays cimport MOST_DIMENSIONS, allocate_array, data_of, dense, items
-from mapkit._native.support.machine cimport prefetch
-from mapkit._native.text.strings cimport Strings, with_room
+from mapkit._native.support.arrays cimport data_of, dense, items
+from mapkit._native.support.machine cimport copy_bytes, prefetch
+from mapkit._native.support.objects cimport read_string
+from mapkit._native.text.strings cimport with_room
 
 cnp.import_array()
 
 
 cdef extern from "Python.h":
-    bint PyUnicode_IS_COMPACT_ASCII(object text)
-    void* PyUnicode_DATA(object text)
-    Py_ssize_t PyUnicode_GET_LENGTH(object text)
+    void* raise_if_set "PyErr_Occurred"() except *
 
 
 cdef extern from "numpy/arrayobject.h":
@@ -52,9 +45,6 @@ cdef struct View:  # Arrow's
     int32_t offset
 
 
-cdef cnp.dtype INT64 = cnp.dtype("int64")
-
-
 def pack(values):
     """Pack a flat list or tuple of str and bytes, or an array of strings of any kind.
 
@@ -78,30 +68,38 @@ def pack(values):
     return pack_padded_bytes(packed, array) if kind == "S" else pack_code_points(packed, array)
 
 
-cdef Strings pack_objects(Strings packed, PyObject** objects, Py_ssize_t count):
-    cdef const char* start
-    cdef Py_ssize_t length, i
-    if not packed.make_room(count, count * TYPICAL_LENGTH):
+cdef Strings pack_objects(Strings packed, PyObject** objects, size_t count):
+    return packed if append_strings(packed, objects, count) == count else None
+
+
+cdef size_t append_strings(Strings packed, PyObject** objects, size_t count) except? 0:
+    """Append these objects up to the first that is not a str or bytes, and give how many."""
+    cdef size_t used = packed.offsets()[packed.count], room = used + count * TYPICAL_LENGTH, i = 0
+    if not packed.make_room(packed.count + count, room):
         raise MemoryError
-    for i in range(count):
+    cdef int64_t* ends = packed.offsets() + packed.count + 1
+    cdef char* data = packed.data.data
+    cdef const char* start
+    cdef Py_ssize_t length
+    while i < count and objects[i] != NULL:
         if i + LOOKAHEAD < count:
             prefetch(objects[i + LOOKAHEAD])
             prefetch(<char*>objects[i + LOOKAHEAD] + 56)  # the text, if it starts a new cache line
-        if objects[i] == NULL:
-            return None
-        elif PyBytes_Check(<object>objects[i]):
-            start = PyBytes_AS_STRING(<object>objects[i])
-            length = PyBytes_GET_SIZE(<object>objects[i])
-        elif not PyUnicode_Check(<object>objects[i]):
-            return None
-        elif PyUnicode_IS_COMPACT_ASCII(<object>objects[i]):
-            start = <const char*>PyUnicode_DATA(<object>objects[i])
-            length = PyUnicode_GET_LENGTH(<object>objects[i])
-        else:
-            start = PyUnicode_AsUTF8AndSize(<object>objects[i], &length)
-        if not packed.append(start, length):
-            raise MemoryError
-    return packed
+        length = read_string(objects[i], &start)
+        if length < 0:
+            raise_if_set()
+            break
+        if used + length > room:
+            room = used + length + (count - i) * TYPICAL_LENGTH
+            if not packed.make_room(packed.count + count, room):
+                raise MemoryError
+            data = packed.data.data
+        copy_bytes(data + used, start, length)
+        used += length
+        ends[i] = used
+        i += 1
+    packed.count += i
+    return i
 
 
 cdef Strings pack_padded_bytes(Strings packed, cnp.ndarray array):
@@ -197,47 +195,3 @@ def pack_views(cnp.ndarray views not None, list buffers not None, cnp.ndarray nu
         if not packed.append(start, view.length):
             raise MemoryError
     return packed
-
-
-def snapshot(value, int depth=0):
-    """Nested sequences as tuples. NumPy crashes on a list that changes while it reads that."""
-    if not is_nest(value):
-        return value
-    if depth >= MOST_DIMENSIONS:
-        raise ValueError(f"it has more than the {MOST_DIMENSIONS} dimensions that an array can")
-    cdef tuple parts = tuple(value)
-    for part in parts:
-        if is_nest(part):
-            return tuple([snapshot(part, depth + 1) for part in parts])
-    return parts
-
-
-cdef inline bint is_nest(value) except -1:
-    if isinstance(value, (list, tuple)):
-        return True
-    if not PySequence_Check(value) or PyObject_CheckBuffer(value):
-        return False
-    if type(value) is range and value[PY_SSIZE_T_MAX:]:  # NumPy would take it for a scalar
-        raise ValueError("the range is too long")
-    if isinstance(value, (str, range)):
-        return False
-    return hasattr(value, "__len__") and not (
-        hasattr(value, "__array__") or hasattr(value, "__array_interface__")
-    )
-
-
-def pack_integers(list values not None):
-    """A flat list of Python ints as an int64 array. None if it holds anything else."""
-    cdef cnp.npy_intp count = len(values), i
-    cdef cnp.ndarray array = allocate_array(INT64, 1, &count)
-    cdef PyObject** objects = PySequence_Fast_ITEMS(values)
-    cdef int overflow = 0
-    for i in range(count):
-        if i + LOOKAHEAD < count:
-            prefetch(objects[i + LOOKAHEAD])
-        if not PyLong_CheckExact(<object>objects[i]):
-            return None
-        (<int64_t*>data_of(array))[i] = PyLong_AsLongLongAndOverflow(<object>objects[i], &overflow)
-        if overflow:
-            return None
-    return array

@@ -6,6 +6,7 @@ from libc.stdint cimport UINT64_MAX, uint64_t
 from libc.stdlib cimport strtod, strtof
 
 from mapkit._native.support.arrays cimport data_of, items, new_array
+from mapkit._native.text.decimal cimport MOST_DIGITS, write_decimal
 from mapkit._native.text.strings cimport Strings, with_room
 
 import numpy as np
@@ -112,24 +113,15 @@ def parse_floats(Strings column not None, dtype):
 
 def write_integers(cnp.ndarray integers not None):
     """Each one in decimal."""
-    cdef bint is_signed = cnp.PyArray_ISSIGNED(integers), negative
+    cdef bint is_signed = cnp.PyArray_ISSIGNED(integers)
     cdef size_t count = cnp.PyArray_SIZE(integers), i
     cdef cnp.ndarray words = items(integers.astype(np.uint64), count)
     cdef Strings texts = with_room(count, 0)
-    cdef uint64_t magnitude
-    cdef char[20] digits
-    cdef int first
+    cdef char[MOST_DIGITS] digits
+    cdef char* end = digits + sizeof(digits)
+    cdef const char* start
     for i in range(count):
-        magnitude = (<uint64_t*>data_of(words))[i]
-        negative = is_signed and magnitude >> 63
-        magnitude, first = -magnitude if negative else magnitude, sizeof(digits)
-        while magnitude or first == sizeof(digits):
-            first -= 1
-            digits[first] = <char>b"0" + magnitude % 10
-            magnitude //= 10
-        if negative:
-            first -= 1
-            digits[first] = b"-"
-        if not texts.append(digits + first, sizeof(digits) - first):
+        start = write_decimal((<uint64_t*>data_of(words))[i], is_signed, end)
+        if not texts.append(start, end - start):
             raise MemoryError
     return texts

@@ -116,14 +116,19 @@ cdef bint rebase(const offset_t* offsets, size_t count, int64_t* out) noexcept n
     return not falls
 
 
+cdef size_t offset_width(cnp.ndarray offsets) except 0:
+    cdef size_t width = cnp.PyArray_ITEMSIZE(offsets)
+    if cnp.PyArray_SIZE(offsets) == 0 or width not in (4, 8) or not cnp.PyArray_ISSIGNED(offsets):
+        raise ValueError("strings need at least one offset, of int32 or int64")
+    return width
+
+
 def borrow(cnp.ndarray data not None, cnp.ndarray offsets not None):
     """The strings that int32 or int64 `offsets` mark in `data`, which starts at the first of them.
 
     The bytes are not copied.
     """
-    cdef size_t count = cnp.PyArray_SIZE(offsets), width = cnp.PyArray_ITEMSIZE(offsets)
-    if count == 0 or width not in (4, 8) or not cnp.PyArray_ISSIGNED(offsets):
-        raise ValueError("strings need at least one offset, of int32 or int64")
+    cdef size_t count = cnp.PyArray_SIZE(offsets), width = offset_width(offsets)
     cdef Strings strings = with_room(count - 1, 0)
     data, offsets = dense(data), dense(offsets)
     cdef bint rises = (
@@ -138,16 +143,19 @@ def borrow(cnp.ndarray data not None, cnp.ndarray offsets not None):
 
 def take(cnp.ndarray data not None, cnp.ndarray offsets not None, cnp.ndarray positions not None):
     """Copy the strings at these positions. Each offset is checked as it is used."""
-    data, offsets, positions = dense(data), coordinates(offsets, 1), coordinates(positions, 1)
+    data, offsets, positions = dense(data), dense(offsets), coordinates(positions, 1)
     cdef size_t count = cnp.PyArray_SIZE(positions), size = cnp.PyArray_NBYTES(data)
-    cdef size_t available = max(cnp.PyArray_SIZE(offsets), 1) - 1, position, start, stop, i
-    cdef const int64_t* bounds = <const int64_t*>data_of(offsets)
+    cdef size_t available = cnp.PyArray_SIZE(offsets) - 1, position, start, stop, i
+    cdef const int64_t* wide = <const int64_t*>data_of(offsets)
+    cdef const int32_t* narrow = <const int32_t*>data_of(offsets)
+    cdef bint is_wide = offset_width(offsets) == 8
     cdef Strings taken = with_room(count, 0)
     for i in range(count):
         position = (<const int64_t*>data_of(positions))[i]
         if position >= available:
             raise ValueError(f"there is no string {<int64_t>position} among {available}")
-        start, stop = bounds[position], bounds[position + 1]
+        start = wide[position] if is_wide else narrow[position]
+        stop = wide[position + 1] if is_wide else narrow[position + 1]
         if not start <= stop <= size:
             raise ValueError("the offsets of the strings are out of order or out of bounds")
         if not taken.append(data_of(data) + start, stop - start):

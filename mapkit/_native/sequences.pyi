@@ -1,0 +1,9 @@
+from collections.abc import Iterator
+from typing import Any
+
+from mapkit._base.dtypes import Array
+from mapkit._native.text.strings import Strings
+
+def read_flat(values: object) -> tuple[Array | Strings, Array | None, object] | None: ...
+def join_lists(iterator: Iterator[Any], enough: int) -> tuple[Strings, int, tuple[Any, ...]]: ...
+def snapshot(value: Any, depth: int = 0) -> Any: ...

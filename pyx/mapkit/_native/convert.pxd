@@ -1,0 +1,4 @@
+from mapkit._native.tensor cimport Tensor
+
+
+cpdef Tensor convert_common(value, dtype)

@@ -1,0 +1,22 @@
+from libc.stdint cimport int64_t, uint64_t
+
+from mapkit._native.table.keys cimport KeyBatch
+from mapkit._native.table.keyset cimport KeySet
+from mapkit._native.tensor cimport Handle
+
+
+cdef class TableHandle(Handle):
+    cdef readonly str kind
+    cdef readonly object key_dtype
+    cdef readonly object value_dtype
+    cdef readonly tuple key_shape
+    cdef readonly tuple value_shape
+    cdef readonly dict reserved  # the encoded bytes of each reserved key, by its role
+    cdef object any_store
+    cdef KeySet plain_store  # the same store if it is local and its keys are plain, or else None
+    cdef bint has_plain_keys  # whether a key is one integer or one string
+    cdef bint is_vocabulary
+    cdef int64_t lowest_key  # the range of an integer key
+    cdef uint64_t highest_key
+
+    cdef object find_reserved(self, const KeyBatch* batch)

@@ -1,0 +1,111 @@
+"""Reads the commonest forms of integer and string keys straight into a KeyBatch.
+
+These are an array of integers, one key, and a short flat list. For any other form, and for any key
+that is not of the table's kind and range, the reader gives up and leaves it to the converter.
+"""
+
+cimport numpy as cnp
+from cpython.exc cimport PyErr_Clear, PyErr_Occurred
+from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.string cimport memcpy
+
+from mapkit._native.support.arrays cimport data_of, dense
+from mapkit._native.support.machine cimport copy_bytes
+from mapkit._native.support.objects cimport is_bytes, read_integer, read_string
+from mapkit._native.table.handle cimport TableHandle
+from mapkit._native.table.keys cimport Key, KeyBatch
+
+
+cdef extern from "Python.h":
+    uint64_t as_unsigned "PyLong_AsUnsignedLongLong"(PyObject* value)  # the caller checks for errors
+
+
+cdef enum:  # these must leave the engine its room on a thread's stack: see index.BLOCK
+    MOST_LISTED = 128
+    MOST_LISTED_BYTES = 2048
+
+
+cdef struct PlainKeys:
+    KeyBatch batch
+    int rank
+    const cnp.npy_intp* shape  # an array's own, so read it before the GIL is released
+    cnp.npy_intp length
+    bint has_bytes  # whether a string came as bytes, which may not be UTF-8
+    int64_t[MOST_LISTED + 1] offsets
+    char[MOST_LISTED_BYTES] data
+
+
+cdef inline bint read_key(TableHandle table, PyObject* value, Key* key, uint64_t* word) noexcept:
+    """Point `key` at one string, or at one integer after writing it to `word`."""
+    cdef int64_t integer
+    cdef Py_ssize_t length
+    key.length = table.plain_store.key_bytes
+    if key.length == 0:
+        length = read_string(value, &key.start)
+        key.length = length
+        if length < 0:
+            PyErr_Clear()
+        return length >= 0
+    key.start = <const char*>word
+    if read_integer(value, &integer):
+        word[0] = integer
+        return integer >= table.lowest_key if integer < 0 else word[0] <= table.highest_key
+    if table.highest_key <= INT64_MAX or type(<object>value) is not int:
+        return False
+    word[0] = as_unsigned(value)
+    if PyErr_Occurred() == NULL:
+        return True
+    PyErr_Clear()
+    return False
+
+
+cdef inline object read_keys(TableHandle table, value, PlainKeys* keys):
+    """Fill in `keys`. Returns the object that keeps their memory alive, or None if it gives up."""
+    cdef size_t width = table.plain_store.key_bytes
+    cdef PyObject* one = <PyObject*>value
+    cdef PyObject** objects = &one
+    cdef cnp.ndarray array
+    keys.has_bytes = False
+    if type(value) is cnp.ndarray:
+        array = <cnp.ndarray>value
+        if array.descr is not table.key_dtype:
+            if not (width and cnp.PyArray_ISINTEGER(array) and cnp.PyArray_CanCastTo(
+                array.descr, <cnp.dtype>table.key_dtype
+            )):
+                return None
+            array = array.astype(table.key_dtype)
+        array = dense(array)
+        keys.rank, keys.shape = cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array)
+        keys.batch = KeyBatch(data_of(array), NULL, width, cnp.PyArray_SIZE(array))
+        return array if array.descr is table.key_dtype else None
+    keys.rank, keys.shape, keys.length = 0, &keys.length, 1
+    if type(value) is list or type(value) is tuple:
+        objects, keys.length = PySequence_Fast_ITEMS(value), PySequence_Fast_GET_SIZE(value)
+        keys.rank = 1
+    return True if keys.length <= MOST_LISTED and copy_keys(table, objects, keys) else None
+
+
+cdef inline bint copy_keys(TableHandle table, PyObject** objects, PlainKeys* keys) noexcept:
+    cdef size_t width = table.plain_store.key_bytes, used = 0
+    cdef cnp.npy_intp i
+    cdef uint64_t word
+    cdef Key key
+    keys.offsets[0] = 0
+    for i in range(keys.length):
+        if not read_key(table, objects[i], &key, &word):
+            return False
+        if width:
+            memcpy(keys.data + used, &word, 8)  # the next key overwrites what is too much
+        elif used + key.length <= MOST_LISTED_BYTES:
+            copy_bytes(keys.data + used, key.start, key.length)
+            keys.has_bytes |= is_bytes(objects[i])
+        else:
+            return False
+        used += key.length
+        keys.offsets[i + 1] = used
+    keys.batch = KeyBatch(&keys.data[0], NULL, width, keys.length)
+    if width == 0:
+        keys.batch.offsets = keys.offsets
+    return True

@@ -1,0 +1,209 @@
+"""Makes a table that will never change faster and smaller, by holding each fact once.
+
+Its index can hold the values in place of their rows, so that a hit costs one memory access, not
+two. A slot has 32 bits, and holds the value minus the lowest value. So this works for values of up
+to eight bytes that, read as integers, lie within 2^32 of each other: ids, counts, and all narrower
+dtypes. A key that is not a word needs its row number for the comparison of keys, so it gains only
+if that difference equals the row, as in a vocabulary.
+
+The index also holds every key that is a word. So beside the index, a table of such keys keeps only
+what it needs to give its entries back in their order:
+
+    values                    a slot holds        kept
+    the lowest plus the row   both row and value  nothing
+    close together            the value           the keys
+    any others                the row             the values
+"""
+
+from libc.stdint cimport (
+    INT64_MAX, INT64_MIN, int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t,
+)
+from libc.string cimport memcpy
+
+from mapkit._native.support.machine cimport copy_bytes, lowest_bit, prefetch
+from mapkit._native.support.memory cimport release, reserve
+from mapkit._native.support.threads cimport run_in_chunks
+from mapkit._native.table.engine cimport (
+    DONE, OUT_OF_MEMORY, TOO_MANY_ENTRIES, VALUE, Lookup, find_all,
+)
+from mapkit._native.table.index cimport BLOCK, NO_ROW, SLOTS, Bucket, fill_rows, reserve_index
+from mapkit._native.table.keys cimport encode
+from mapkit._native.table.rows cimport gather_inline
+
+cdef enum:
+    BUCKETS_AHEAD = 16
+    BUCKETS_AT_ONCE = 4096
+
+
+cdef struct Recovery:
+    const Bucket* buckets
+    size_t width
+    char* out
+
+
+cdef inline int64_t value_at(const char* values, size_t width, size_t row) noexcept nogil:
+    cdef int64_t wide
+    cdef int32_t middle
+    cdef int16_t narrow
+    if width == 8:  # by memcpy, since a vector of small numbers is not aligned for these
+        memcpy(&wide, values + 8 * row, 8)
+        return wide
+    if width == 4:
+        memcpy(&middle, values + 4 * row, 4)
+        return middle
+    if width == 2:
+        memcpy(&narrow, values + 2 * row, 2)
+        return narrow
+    return (<const int8_t*>values)[row]
+
+
+cdef bint follow_rows(const char* values, size_t width, size_t size, uint64_t first) noexcept nogil:
+    cdef uint64_t mismatches = 0
+    cdef size_t start = 0, row
+    while start < size and not mismatches:
+        for row in range(start, min(start + BLOCK, size)):
+            mismatches |= <uint64_t>value_at(values, width, row) - row - first
+        start += BLOCK
+    return not mismatches
+
+
+cdef void choose_form(Engine* engine, const char* values, size_t size) noexcept nogil:
+    """Decide what the slots hold and what is kept. `values` is NULL if they cannot be inlined."""
+    cdef size_t width = engine.row_bytes, row
+    cdef int64_t lowest = INT64_MAX, highest = INT64_MIN
+    engine.lacks_keys = engine.keys.holds_words
+    if values == NULL or not can_inline(engine) or size == 0:
+        return
+    engine.lowest_value = value_at(values, width, 0)
+    if not follow_rows(values, width, size, engine.lowest_value):
+        if not engine.keys.holds_words:
+            return
+        for row in range(size):
+            lowest = min(lowest, value_at(values, width, row))
+            highest = max(highest, value_at(values, width, row))
+            if <uint64_t>highest - <uint64_t>lowest >= NO_ROW:
+                return
+        engine.lowest_value, engine.lacks_keys = lowest, False
+    engine.has_inline_values = engine.lacks_values = True
+
+
+cdef inline bint slots_lack_rows(const Engine* engine) noexcept nogil:
+    return engine.keys.holds_words and not engine.lacks_keys
+
+
+cdef void inline_chunk(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef const Engine* engine = <const Engine*>context
+    cdef const char* values = engine.values.data
+    cdef size_t width = engine.row_bytes, position, slot
+    cdef uint64_t lowest = engine.lowest_value
+    cdef Bucket* bucket
+    cdef uint32_t used
+    for position in range(start, stop):
+        bucket = engine.index.buckets.first + position
+        for slot in range(SLOTS):
+            if position + BUCKETS_AHEAD < stop:
+                prefetch(values + bucket[BUCKETS_AHEAD].rows[slot] * width)
+            used = -<uint32_t>(bucket.occupied >> slot & 1)
+            bucket.rows[slot] = used & (
+                <uint64_t>value_at(values, width, bucket.rows[slot] & used) - lowest
+            )
+
+
+cdef void seal(Engine* engine, bint holds_objects) noexcept nogil:
+    """Seal an engine that was filled as usual."""
+    choose_form(engine, NULL if holds_objects else engine.values.data, engine.size)
+    if slots_lack_rows(engine):
+        run_in_chunks(inline_chunk, engine, engine.index.buckets.count, BUCKETS_AT_ONCE)
+    if engine.lacks_keys:
+        release(&engine.keys.rows)
+    if engine.lacks_values:
+        release(&engine.values)
+
+
+cdef Outcome begin_sealed(Engine* engine, const char* values, size_t size) noexcept nogil:
+    """Prepare an empty engine of words for `fill_sealed`, which writes only what will be kept."""
+    if size >= NO_ROW:
+        return TOO_MANY_ENTRIES
+    choose_form(engine, values, size)
+    if (
+        reserve(&engine.values, 0 if engine.lacks_values else size * engine.row_bytes)
+        and reserve(&engine.keys.rows, 0 if engine.lacks_keys else size * 8)
+        and reserve_index(&engine.index, size)
+    ):
+        return DONE
+    return OUT_OF_MEMORY
+
+
+cdef bint fill_sealed(
+    Engine* engine, const KeyBatch* batch, const char* values, size_t stop
+) noexcept nogil:
+    """Add the batch's entries from the engine's size up to `stop`.
+
+    Returns False if a key repeats, or another thread changed a value. The engine is then useless.
+    """
+    cdef uint64_t[BLOCK] block
+    cdef uint32_t[BLOCK] slots
+    cdef uint64_t* codes = block
+    cdef size_t width = engine.row_bytes, start, count, i
+    cdef uint64_t offset, largest = 0
+    while engine.size < stop:
+        start, count = engine.size, min(<size_t>BLOCK, stop - engine.size)
+        if slots_lack_rows(engine):
+            codes = <uint64_t*>engine.keys.rows.data + start
+            for i in range(count):
+                offset = value_at(values, width, start + i) - engine.lowest_value
+                slots[i], largest = offset, max(largest, offset)
+        else:
+            for i in range(count):
+                slots[i] = start + i
+        if not engine.lacks_values:
+            memcpy(engine.values.data + start * width, values + start * width, count * width)
+        encode(&engine.keys, batch, start, count, codes)
+        if largest >= NO_ROW or not fill_rows(&engine.index.buckets, codes, count, slots):
+            return False
+        engine.size += count
+    return True
+
+
+cdef void recover_chunk(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef Recovery job = (<Recovery*>context)[0]
+    cdef const Bucket* bucket
+    cdef size_t position, slot
+    cdef unsigned remaining
+    for position in range(start, stop):
+        bucket = job.buckets + position
+        for slot in range(SLOTS if position + BUCKETS_AHEAD < stop else 0):
+            prefetch(job.out + bucket[BUCKETS_AHEAD].rows[slot] * job.width)
+        remaining = bucket.occupied
+        while remaining:
+            slot = lowest_bit(remaining)
+            remaining &= remaining - 1
+            copy_bytes(
+                job.out + bucket.rows[slot] * job.width, <const char*>&bucket.codes[slot], job.width
+            )
+
+
+cdef void recover_keys(const Engine* engine, size_t width, char* out) noexcept nogil:
+    """Write out the keys of an engine that lacks them, in the order of their rows."""
+    cdef Recovery job = Recovery(engine.index.buckets.first, width, out)
+    run_in_chunks(recover_chunk, &job, engine.index.buckets.count, BUCKETS_AT_ONCE)
+
+
+cdef void recover_values(const Engine* engine, char* out) noexcept nogil:
+    """As `recover_keys`, for the values."""
+    cdef KeyBatch keys = KeyBatch(engine.keys.rows.data, NULL, 8, engine.size)
+    cdef uint64_t unused = 0
+    cdef Lookup lookup = Lookup(engine, &keys, VALUE, <const char*>&unused, 0, out)
+    cdef size_t width = engine.row_bytes, start = 0, count, i
+    cdef uint32_t[BLOCK] rows
+    if slots_lack_rows(engine):
+        find_all(&lookup)
+        return
+    while start < engine.size:
+        count = min(<size_t>BLOCK, engine.size - start)
+        for i in range(count):
+            rows[i] = start + i
+        gather_inline(
+            engine.lowest_value, width, rows, count, lookup.defaults, 0, out + start * width
+        )
+        start += count
