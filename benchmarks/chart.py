@@ -1,42 +1,59 @@
-"""Draws the README's chart from the rows of one run."""
+"""Draws the README's chart from one run: the main tasks, and every task that mapkit loses."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks.report import MAPKIT, Row
+from benchmarks.report import MAPKIT, Row, show_seconds
 
-# Each bar's group and row, and its label.
+# Each main task's group and row, and its label.
 BARS = {
+    ("calls", "get, one str"): "Get one string's id",
+    ("calls", "A list of 10 tokens to an array"): "Find a list of 10 tokens",
+    ("calls", "An array of 8 int64 keys"): "Find an array of 8 int64 keys",
     ("find", "Find in 10M"): "Find 2M int64 keys in 10M ids",
     ("find", "Find in 10M, 64-bit values"): "The same, with 64-bit values",
     ("build", "Build from 10M"): "Build the table of ids",
     ("strings", "A list, in 1M"): "Find 1M tokens in 1M",
-    ("latency", "Find 8 keys in a ready tensor"): "One call for 8 keys",
+    ("vocabulary", "Vocabulary.from_corpus"): "Count a corpus of short documents",
     ("files", "Load a text file of 1M lines"): "Load a vocabulary file",
     ("sparse", "SparseSlice"): "SparseSlice of 5M entries",
     ("training", "Adagrad"): "An embedding's Adagrad step",
 }
 GROUPS = {group for group, _ in BARS}
+# How the names of peers start. Any other figure in a row is a yardstick, such as mapkit itself.
+PEERS = (
+    *("TensorFlow", "pandas", "pyarrow", "polars", "arraykit", "cykhash", "Boost", "SciPy"),
+    *("dict", "Counter", "pickle", "immutables", "nn.Embedding", "FBGEMM"),
+)
 
 
-def _lead(row: Row) -> tuple[float, str]:
+def _lead(row: Row) -> tuple[float, str] | None:
     """Over the fastest of all the peers that were timed, whichever the target names."""
-    times = row.figures
-    return min((times[peer] / times[MAPKIT], peer) for peer in times if peer != MAPKIT)
+    times = row.figures if row.show is show_seconds else {}
+    leads = [(times[name] / times[MAPKIT], name) for name in times if name.startswith(PEERS)]
+    return min(leads, default=None)
+
+
+def _bars(results: Mapping[str, Sequence[Row]]) -> dict[str, tuple[float, str]]:
+    leads = {(group, row.work): _lead(row) for group, rows in results.items() for row in rows}
+    lost = {task: task[1] for task, lead in leads.items() if lead and lead[0] < 1}
+    return {label: leads[task] for task, label in (BARS | (lost | BARS)).items()}
 
 
 def draw(results: Mapping[str, Sequence[Row]], path: Path) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
-    leads = [_lead(next(row for row in results[g] if row.work == work)) for g, work in BARS]
-    figure = Figure(figsize=(8, 3.4), layout="tight")
+    leads = _bars(results)
+    ratios = [ratio for ratio, _ in leads.values()]
+    figure = Figure(figsize=(8, 1 + 0.27 * len(leads)), layout="tight")
     axes = figure.subplots()
-    bars = axes.barh(list(BARS.values()), [ratio for ratio, _ in leads], color="#2a6f97")
-    axes.bar_label(bars, [f"{ratio:.1f}x {peer}" for ratio, peer in leads], padding=4)
+    bars = axes.barh(list(leads), ratios, color=["#b5651d" if r < 1 else "#2a6f97" for r in ratios])
+    labels = [f"{ratio:.{2 if ratio < 1 else 1}f}x {peer}" for ratio, peer in leads.values()]
+    axes.bar_label(bars, labels, padding=4, backgroundcolor="white", fontsize=9)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xlabel("Times as fast as the fastest peer, which is the line")
-    axes.margins(x=0.35)
+    axes.margins(x=0.35, y=0.02)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "mapkit"}):

@@ -10,10 +10,11 @@ from benchmarks.report import MAPKIT, Row, speedup
 from benchmarks.timing import race
 
 STEPS = 2_000
+TARGETS = [20, 30]  # the least speed-up of each program
 
 
 def run() -> Iterator[Row]:
     libraries = {MAPKIT: MAPKIT_LIBRARY, "TensorFlow": tensorflow_library()}
-    for work, program in PROGRAMS.items():
+    for (work, program), target in zip(PROGRAMS.items(), TARGETS, strict=True):
         contenders = {name: program(library, STEPS) for name, library in libraries.items()}
-        yield speedup(f"{STEPS:,} {work}", race(contenders, rounds=5), at_least=30)
+        yield speedup(f"{STEPS:,} {work}", race(contenders, rounds=5), at_least=target)

@@ -290,6 +290,8 @@ def batch_shape(keys: Any, table: Any) -> Any:
 
 def result_shape(keys: Any, table: Any) -> Any:
     """The keys' shape, with the table's value shape in place of its key shape."""
+    if (table.key_shape == ()) is True:  # as most are, and every lookup comes this way
+        return keys.shape + table.value_shape
     return batch_shape(keys, table) + table.value_shape
 
 

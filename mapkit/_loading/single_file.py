@@ -19,7 +19,7 @@ def map_file(path: Any) -> Any:
     with closing(SavedFile(path)) as file, restoring(file.path):
         mapped = file.map(setting_arrays(file))
         if can_be_mapped(mapped.state):
-            loaded = class_of(file)._from_state(mapped.state)
+            loaded: Any = class_of(file)._from_state(mapped.state)
             loaded._file = mapped
             return loaded
         unmapped = file.state().without_index()

@@ -40,9 +40,11 @@ class LookupTable(Shortcuts, Saveable):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        # The compiled `in` would pass over a subclass's own `contains`.
+        # The compiled `in` and `[]` would pass over a subclass's own `contains` and `lookup`.
         if cls.contains is not LookupTable.contains and cls.__contains__ is Shortcuts.__contains__:
-            cls.__contains__ = LookupTable._contains_one  # type: ignore[method-assign]
+            cls.__contains__ = LookupTable._contains_one  # type: ignore[assignment, method-assign]
+        if cls.lookup is not LookupTable.lookup and cls.__getitem__ is Shortcuts.__getitem__:
+            cls.__getitem__ = LookupTable._look_up  # type: ignore[assignment, method-assign]
 
     @property
     def resource_handle(self) -> Tensor:
@@ -219,7 +221,7 @@ class LookupTable(Shortcuts, Saveable):
         )
         return keys, values
 
-    def __getitem__(self, keys: Any) -> Array:
+    def _look_up(self, keys: Any) -> Array:
         return self.lookup(keys)
 
     def _contains_one(self, key: Any) -> bool:

@@ -91,10 +91,14 @@ def describe(message: Message) -> str:
 
 @functools.cache
 def _attribute_read_by(helper: str) -> str | None:
-    """The attribute's name, if all that the helper does is to return it."""
-    match ast.parse(inspect.getsource(HELPERS[helper])).body:
-        case [ast.FunctionDef(body=[ast.Return(ast.Attribute(ast.Name(), attribute))])]:
-            return attribute
+    """The helper as a template of code, if all that it does is to return an attribute."""
+    match ast.parse(inspect.getsource(HELPERS[helper])).body[0]:
+        case ast.FunctionDef(body=[ast.Return(read)] | [ast.Expr(), ast.Return(read)]):
+            match read:
+                case ast.Attribute(ast.Name(), name):
+                    return f"{{}}.{name}"
+                case ast.Call(ast.Name("getattr"), [_, ast.Constant(name), ast.Constant(None)]):
+                    return f"getattr({{}}, {name!r}, None)"
     return None
 
 
@@ -103,8 +107,8 @@ def to_python(rule: ast.expr, dtype_sets: Collection[str]) -> str:
 
     class Qualifier(ast.NodeTransformer):
         def visit_Call(self, node: ast.Call) -> ast.expr:
-            if attribute := _attribute_read_by(ast.unparse(node.func)):  # shorter, and saves a call
-                return ast.Attribute(self.visit(node.args[0]), attribute)
+            if template := _attribute_read_by(ast.unparse(node.func)):  # which saves a call
+                return ast.Name(template.format(ast.unparse(self.visit(node.args[0]))))
             helper = ast.Name(f"shapes.{ast.unparse(node.func)}")
             return ast.Call(helper, [self.visit(argument) for argument in node.args], [])
 

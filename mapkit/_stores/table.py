@@ -64,12 +64,6 @@ class Table(TableHandle):
         storage = dtypes.storage_dtype(self.value_dtype)
         return HashMap(self.codec.key_bytes, storage, math.prod(self.value_shape))
 
-    def readable(self) -> Store:
-        store = self.store
-        if store is None:
-            raise Violation("initialized")
-        return store
-
     def writable(self) -> ValueStore:
         """The store, for a change. An embedding's lacks some methods, but no op calls those."""
         store = self.readable()
@@ -84,13 +78,6 @@ class Table(TableHandle):
             (keys, values, _), fresh = fresh.export(), self.new_store()
             fill(fresh, keys, values)
         return fresh
-
-    def encode(self, keys: Tensor) -> Keys:
-        """Encode keys for the store, and refuse any that is reserved."""
-        encoded = self.codec.encode(keys)
-        if self.reserved and (role := self.reserved_among(encoded)):
-            raise Violation("not_reserved", role)
-        return encoded
 
     def initialize(
         self,

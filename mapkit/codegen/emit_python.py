@@ -15,7 +15,7 @@ from mapkit.harness.tensors import Json
 _HEADER = "# Written by `mapkit generate` from spec/{}. Do not edit.\n"
 _NARROWING = """\
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="union-attr, arg-type"
+# mypy: disable-error-code="union-attr, arg-type, attr-defined"
 """
 _LAZY_ANNOTATIONS = "\nfrom __future__ import annotations  # for a readable help()\n"
 _ANNOTATIONS = {

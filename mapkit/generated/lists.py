@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/lists.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="union-attr, arg-type"
+# mypy: disable-error-code="union-attr, arg-type, attr-defined"
 
 from __future__ import annotations  # for a readable help()
 

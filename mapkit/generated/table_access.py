@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/table_access.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="union-attr, arg-type"
+# mypy: disable-error-code="union-attr, arg-type, attr-defined"
 
 from __future__ import annotations  # for a readable help()
 
@@ -85,14 +85,14 @@ def LookupTableFindV2(
                 "cannot compute LookupTableFindV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        default_value = convert(default_value, shapes.value_dtype(table_handle), "default_value")
+        default_value = convert(default_value, getattr(table_handle, 'value_dtype', None), "default_value")
         Tout = default_value.dtype
         if Tout not in dtype_sets.table_value:  # Tout_allowed
             raise errors.InvalidArgumentError(message(
@@ -104,25 +104,25 @@ def LookupTableFindV2(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}, {}->{} expected: resource, {}, {}->{}",
-                Tin, Tout, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle), shapes.value_dtype(table_handle),
+                Tin, Tout, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
-        if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        if not (Tout == getattr(table_handle, 'value_dtype', None)):  # value_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.value_dtype(table_handle), Tout,
+                    getattr(table_handle, 'value_dtype', None), Tout,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}, {}->{} expected: resource, {}, {}->{}",
-                Tin, Tout, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle), shapes.value_dtype(table_handle),
+                Tin, Tout, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
         if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
@@ -224,14 +224,14 @@ def LookupTableInsertV2(
                 "cannot compute LookupTableInsertV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        values = convert(values, shapes.value_dtype(table_handle), "values")
+        values = convert(values, getattr(table_handle, 'value_dtype', None), "values")
         Tout = values.dtype
         if Tout not in dtype_sets.table_value:  # Tout_allowed
             raise errors.InvalidArgumentError(message(
@@ -243,25 +243,25 @@ def LookupTableInsertV2(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+                Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
-        if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        if not (Tout == getattr(table_handle, 'value_dtype', None)):  # value_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.value_dtype(table_handle), Tout,
+                    getattr(table_handle, 'value_dtype', None), Tout,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+                Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
         if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
@@ -365,7 +365,7 @@ def LookupTableRemoveV2(
                 "cannot compute LookupTableRemoveV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
@@ -377,15 +377,15 @@ def LookupTableRemoveV2(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}-> expected: resource, {}->",
-                Tin, shapes.key_dtype(table_handle),
+                Tin, getattr(table_handle, 'key_dtype', None),
             ))
         if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
@@ -565,15 +565,15 @@ def LookupTableExportV2(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (shapes.key_dtype(table_handle) == Tkeys):  # key_dtype
+        if not (getattr(table_handle, 'key_dtype', None) == Tkeys):  # key_dtype
             raise errors.InvalidArgumentError(message(
                 "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.key_dtype(table_handle), Tkeys,
+                getattr(table_handle, 'key_dtype', None), Tkeys,
             ))
-        if not (shapes.value_dtype(table_handle) == Tvalues):  # value_dtype
+        if not (getattr(table_handle, 'value_dtype', None) == Tvalues):  # value_dtype
             raise errors.InvalidArgumentError(message(
                 "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.value_dtype(table_handle), Tvalues,
+                getattr(table_handle, 'value_dtype', None), Tvalues,
             ))
         if inferring and is_inferring():
             return LookupTableExportV2Output(
@@ -664,14 +664,14 @@ def LookupTableImportV2(
                 "cannot compute LookupTableImportV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        values = convert(values, shapes.value_dtype(table_handle), "values")
+        values = convert(values, getattr(table_handle, 'value_dtype', None), "values")
         Tout = values.dtype
         if Tout not in dtype_sets.table_value:  # Tout_allowed
             raise errors.InvalidArgumentError(message(
@@ -683,25 +683,25 @@ def LookupTableImportV2(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+                Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
-        if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        if not (Tout == getattr(table_handle, 'value_dtype', None)):  # value_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.value_dtype(table_handle), Tout,
+                    getattr(table_handle, 'value_dtype', None), Tout,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+                Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
         if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
@@ -804,14 +804,14 @@ def InitializeTableV2(
                 "cannot compute InitializeTableV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        values = convert(values, shapes.value_dtype(table_handle), "values")
+        values = convert(values, getattr(table_handle, 'value_dtype', None), "values")
         Tout = values.dtype
         if Tout not in dtype_sets.table_value:  # Tout_allowed
             raise errors.InvalidArgumentError(message(
@@ -828,25 +828,25 @@ def InitializeTableV2(
                 "Table of kind {} is not initializable",
                 table_handle.kind,
             ))
-        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+                Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
-        if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        if not (Tout == getattr(table_handle, 'value_dtype', None)):  # value_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.value_dtype(table_handle), Tout,
+                    getattr(table_handle, 'value_dtype', None), Tout,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+                Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
         if not (table_handle.key_shape == () and table_handle.value_shape == ()):  # holds_scalars
             raise errors.InvalidArgumentError(message(

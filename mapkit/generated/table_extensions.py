@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/table_extensions.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="union-attr, arg-type"
+# mypy: disable-error-code="union-attr, arg-type, attr-defined"
 
 from __future__ import annotations  # for a readable help()
 
@@ -76,7 +76,7 @@ def LookupTableContains(
                 "cannot compute LookupTableContains as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
@@ -88,15 +88,15 @@ def LookupTableContains(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}-> expected: resource, {}->",
-                Tin, shapes.key_dtype(table_handle),
+                Tin, getattr(table_handle, 'key_dtype', None),
             ))
         if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
@@ -195,14 +195,14 @@ def LookupTableAccumulate(
                 "cannot compute LookupTableAccumulate as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        deltas = convert(deltas, shapes.value_dtype(table_handle), "deltas")
+        deltas = convert(deltas, getattr(table_handle, 'value_dtype', None), "deltas")
         Tout = deltas.dtype
         if Tout not in dtype_sets.number:  # Tout_allowed
             raise errors.InvalidArgumentError(message(
@@ -220,25 +220,25 @@ def LookupTableAccumulate(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+                Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
-        if not (Tout == shapes.value_dtype(table_handle)):  # value_dtype
+        if not (Tout == getattr(table_handle, 'value_dtype', None)):  # value_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.value_dtype(table_handle), Tout,
+                    getattr(table_handle, 'value_dtype', None), Tout,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
-                Tin, Tout, shapes.key_dtype(table_handle), shapes.value_dtype(table_handle),
+                Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
         if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
@@ -420,7 +420,7 @@ def LookupTableFindOrHash(
                 "cannot compute LookupTableFindOrHash as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.vocabulary_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
@@ -432,20 +432,20 @@ def LookupTableFindOrHash(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}-> expected: resource, {}->",
-                Tin, shapes.key_dtype(table_handle),
+                Tin, getattr(table_handle, 'key_dtype', None),
             ))
-        if not (shapes.value_dtype(table_handle) == dtypes.int64 and table_handle.value_shape == () and (table_handle.key_shape == ())):  # holds_ids
+        if not (getattr(table_handle, 'value_dtype', None) == dtypes.int64 and table_handle.value_shape == () and (table_handle.key_shape == ())):  # holds_ids
             raise errors.InvalidArgumentError(message(
                 "Buckets need a table of scalar keys and scalar int64 ids, got keys of shape {} and {} values of shape {}",
-                table_handle.key_shape, shapes.value_dtype(table_handle), table_handle.value_shape,
+                table_handle.key_shape, getattr(table_handle, 'value_dtype', None), table_handle.value_shape,
             ))
         if not (num_buckets >= 1 and num_buckets <= 4611686018427387904):  # bucket_count
             raise errors.InvalidArgumentError(message(
@@ -571,7 +571,7 @@ def VocabularyAdd(
                 "cannot compute VocabularyAdd as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
@@ -583,15 +583,15 @@ def VocabularyAdd(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (Tin == shapes.key_dtype(table_handle)):  # key_dtype
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "Signature mismatch, have: resource, {}-> expected: resource, {}->",
-                Tin, shapes.key_dtype(table_handle),
+                Tin, getattr(table_handle, 'key_dtype', None),
             ))
         if not (table_handle.kind == 'vocabulary'):  # is_vocabulary
             raise errors.InvalidArgumentError(message(
@@ -678,10 +678,10 @@ def VocabularyKeys(
                 "Lookup table handle must be scalar, but had shape: {}",
                 table_handle.shape,
             ))
-        if not (shapes.key_dtype(table_handle) == Tkeys):  # key_dtype
+        if not (getattr(table_handle, 'key_dtype', None) == Tkeys):  # key_dtype
             raise errors.InvalidArgumentError(message(
                 "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.key_dtype(table_handle), Tkeys,
+                getattr(table_handle, 'key_dtype', None), Tkeys,
             ))
         if not (table_handle.kind == 'vocabulary'):  # is_vocabulary
             raise errors.InvalidArgumentError(message(

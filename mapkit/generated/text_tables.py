@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/text_tables.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="union-attr, arg-type"
+# mypy: disable-error-code="union-attr, arg-type, attr-defined"
 
 from __future__ import annotations  # for a readable help()
 
@@ -168,35 +168,35 @@ def InitializeTableFromTextFileV2(
             ))
         if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
             raise errors.InvalidArgumentError("filename cannot be empty.")
-        if not (key_index != -1 or shapes.key_dtype(table_handle) == dtypes.int64):  # key_line_number
+        if not (key_index != -1 or getattr(table_handle, 'key_dtype', None) == dtypes.int64):  # key_line_number
             raise errors.InvalidArgumentError(message(
                 "Key index for line number requires table key dtype of int64, got {}",
-                shapes.key_dtype(table_handle),
+                getattr(table_handle, 'key_dtype', None),
             ))
-        if not (key_index != -2 or shapes.is_integer(shapes.key_dtype(table_handle)) or shapes.key_dtype(table_handle) == dtypes.string):  # key_whole_line
+        if not (key_index != -2 or shapes.is_integer(getattr(table_handle, 'key_dtype', None)) or getattr(table_handle, 'key_dtype', None) == dtypes.string):  # key_whole_line
             raise errors.InvalidArgumentError(message(
                 "Key index for whole line requires string or integral table key, got {}",
-                shapes.key_dtype(table_handle),
+                getattr(table_handle, 'key_dtype', None),
             ))
-        if not (value_index != -1 or shapes.value_dtype(table_handle) == dtypes.int64):  # value_line_number
+        if not (value_index != -1 or getattr(table_handle, 'value_dtype', None) == dtypes.int64):  # value_line_number
             raise errors.InvalidArgumentError(message(
                 "Value index for line number requires table value dtype of int64, got {}",
-                shapes.value_dtype(table_handle),
+                getattr(table_handle, 'value_dtype', None),
             ))
-        if not (value_index != -2 or shapes.is_integer(shapes.value_dtype(table_handle)) or shapes.value_dtype(table_handle) == dtypes.string):  # value_whole_line
+        if not (value_index != -2 or shapes.is_integer(getattr(table_handle, 'value_dtype', None)) or getattr(table_handle, 'value_dtype', None) == dtypes.string):  # value_whole_line
             raise errors.InvalidArgumentError(message(
                 "Value index for whole line requires table value dtype of integer or string, got {}",
-                shapes.value_dtype(table_handle),
+                getattr(table_handle, 'value_dtype', None),
             ))
-        if not shapes.is_among(shapes.key_dtype(table_handle), dtype_sets.text_column):  # key_column
+        if not shapes.is_among(getattr(table_handle, 'key_dtype', None), dtype_sets.text_column):  # key_column
             raise errors.InvalidArgumentError(message(
                 "Data type {} not supported.",
-                shapes.key_dtype(table_handle),
+                getattr(table_handle, 'key_dtype', None),
             ))
-        if not shapes.is_among(shapes.value_dtype(table_handle), dtype_sets.text_column):  # value_column
+        if not shapes.is_among(getattr(table_handle, 'value_dtype', None), dtype_sets.text_column):  # value_column
             raise errors.InvalidArgumentError(message(
                 "Data type {} not supported.",
-                shapes.value_dtype(table_handle),
+                getattr(table_handle, 'value_dtype', None),
             ))
         if inferring and is_inferring():
             return
@@ -448,35 +448,35 @@ def InitializeTableFromDelimitedFile(
             ))
         if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
             raise errors.InvalidArgumentError("filename cannot be empty.")
-        if not (key_index != -1 or shapes.key_dtype(table_handle) == dtypes.int64):  # key_line_number
+        if not (key_index != -1 or getattr(table_handle, 'key_dtype', None) == dtypes.int64):  # key_line_number
             raise errors.InvalidArgumentError(message(
                 "Key index for line number requires table key dtype of int64, got {}",
-                shapes.key_dtype(table_handle),
+                getattr(table_handle, 'key_dtype', None),
             ))
-        if not (key_index != -2 or shapes.is_integer(shapes.key_dtype(table_handle)) or shapes.key_dtype(table_handle) == dtypes.string):  # key_whole_line
+        if not (key_index != -2 or shapes.is_integer(getattr(table_handle, 'key_dtype', None)) or getattr(table_handle, 'key_dtype', None) == dtypes.string):  # key_whole_line
             raise errors.InvalidArgumentError(message(
                 "Key index for whole line requires string or integral table key, got {}",
-                shapes.key_dtype(table_handle),
+                getattr(table_handle, 'key_dtype', None),
             ))
-        if not (value_index != -1 or shapes.value_dtype(table_handle) == dtypes.int64):  # value_line_number
+        if not (value_index != -1 or getattr(table_handle, 'value_dtype', None) == dtypes.int64):  # value_line_number
             raise errors.InvalidArgumentError(message(
                 "Value index for line number requires table value dtype of int64, got {}",
-                shapes.value_dtype(table_handle),
+                getattr(table_handle, 'value_dtype', None),
             ))
-        if not (value_index != -2 or shapes.is_integer(shapes.value_dtype(table_handle)) or shapes.value_dtype(table_handle) == dtypes.string):  # value_whole_line
+        if not (value_index != -2 or shapes.is_integer(getattr(table_handle, 'value_dtype', None)) or getattr(table_handle, 'value_dtype', None) == dtypes.string):  # value_whole_line
             raise errors.InvalidArgumentError(message(
                 "Value index for whole line requires table value dtype of integer or string, got {}",
-                shapes.value_dtype(table_handle),
+                getattr(table_handle, 'value_dtype', None),
             ))
-        if not shapes.is_among(shapes.key_dtype(table_handle), dtype_sets.text_column):  # key_column
+        if not shapes.is_among(getattr(table_handle, 'key_dtype', None), dtype_sets.text_column):  # key_column
             raise errors.InvalidArgumentError(message(
                 "Data type {} not supported.",
-                shapes.key_dtype(table_handle),
+                getattr(table_handle, 'key_dtype', None),
             ))
-        if not shapes.is_among(shapes.value_dtype(table_handle), dtype_sets.text_column):  # value_column
+        if not shapes.is_among(getattr(table_handle, 'value_dtype', None), dtype_sets.text_column):  # value_column
             raise errors.InvalidArgumentError(message(
                 "Data type {} not supported.",
-                shapes.value_dtype(table_handle),
+                getattr(table_handle, 'value_dtype', None),
             ))
         if not (skip_lines >= -1):  # skip_lines_range
             raise errors.InvalidArgumentError(message(

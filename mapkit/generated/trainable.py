@@ -1,6 +1,6 @@
 # Written by `mapkit generate` from spec/trainable.yaml. Do not edit.
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
-# mypy: disable-error-code="union-attr, arg-type"
+# mypy: disable-error-code="union-attr, arg-type, attr-defined"
 
 from __future__ import annotations  # for a readable help()
 
@@ -247,7 +247,7 @@ def EmbeddingLookup(
                 "cannot compute EmbeddingLookup as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
@@ -264,20 +264,20 @@ def EmbeddingLookup(
                 "Expected an embedding, got a table of kind {}",
                 table_handle.kind,
             ))
-        if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
+        if not (getattr(table_handle, 'key_dtype', None) == Tin):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "The embedding's keys are {}, but these are {}",
-                shapes.key_dtype(table_handle), Tin,
+                getattr(table_handle, 'key_dtype', None), Tin,
             ))
-        if not (shapes.value_dtype(table_handle) == value_dtype):  # value_dtype
+        if not (getattr(table_handle, 'value_dtype', None) == value_dtype):  # value_dtype
             raise errors.InvalidArgumentError(message(
                 "Trying to read value with wrong dtype. Expected {} got {}",
-                shapes.value_dtype(table_handle), value_dtype,
+                getattr(table_handle, 'value_dtype', None), value_dtype,
             ))
         if inferring and is_inferring():
             return infer(value_dtype, shapes.result_shape(keys, table_handle))
@@ -398,7 +398,7 @@ def EmbeddingBags(
                 "cannot compute EmbeddingBags as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
@@ -411,7 +411,7 @@ def EmbeddingBags(
                 "cannot compute EmbeddingBags as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int64, row_splits.dtype,
             ))
-        weights = convert(weights, shapes.value_dtype(table_handle), "weights")
+        weights = convert(weights, getattr(table_handle, 'value_dtype', None), "weights")
         T = weights.dtype
         if T not in dtype_sets.real:  # T_allowed
             raise errors.InvalidArgumentError(message(
@@ -428,20 +428,20 @@ def EmbeddingBags(
                 "Expected an embedding, got a table of kind {}",
                 table_handle.kind,
             ))
-        if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
+        if not (getattr(table_handle, 'key_dtype', None) == Tin):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "The embedding's keys are {}, but these are {}",
-                shapes.key_dtype(table_handle), Tin,
+                getattr(table_handle, 'key_dtype', None), Tin,
             ))
-        if not (shapes.value_dtype(table_handle) == T):  # weights_dtype_matches
+        if not (getattr(table_handle, 'value_dtype', None) == T):  # weights_dtype_matches
             raise errors.InvalidArgumentError(message(
                 "The embedding's rows are {}, but the weights are {}",
-                shapes.value_dtype(table_handle), T,
+                getattr(table_handle, 'value_dtype', None), T,
             ))
         if not (shapes.rank(keys) == 1):  # keys_are_vector
             raise errors.InvalidArgumentError(message(
@@ -931,14 +931,14 @@ def EmbeddingApplySgd(
                 "cannot compute EmbeddingApplySgd as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        gradients = convert(gradients, shapes.value_dtype(table_handle), "gradients")
+        gradients = convert(gradients, getattr(table_handle, 'value_dtype', None), "gradients")
         T = gradients.dtype
         if T not in dtype_sets.real:  # T_allowed
             raise errors.InvalidArgumentError(message(
@@ -955,20 +955,20 @@ def EmbeddingApplySgd(
                 "Expected an embedding, got a table of kind {}",
                 table_handle.kind,
             ))
-        if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
+        if not (getattr(table_handle, 'key_dtype', None) == Tin):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "The embedding's keys are {}, but these are {}",
-                shapes.key_dtype(table_handle), Tin,
+                getattr(table_handle, 'key_dtype', None), Tin,
             ))
-        if not (shapes.value_dtype(table_handle) == T):  # gradient_dtype
+        if not (getattr(table_handle, 'value_dtype', None) == T):  # gradient_dtype
             raise errors.InvalidArgumentError(message(
                 "The embedding's rows are {}, but the gradients are {}",
-                shapes.value_dtype(table_handle), T,
+                getattr(table_handle, 'value_dtype', None), T,
             ))
         if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
             raise errors.InvalidArgumentError(message(
@@ -1076,14 +1076,14 @@ def EmbeddingApplyAdagrad(
                 "cannot compute EmbeddingApplyAdagrad as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        gradients = convert(gradients, shapes.value_dtype(table_handle), "gradients")
+        gradients = convert(gradients, getattr(table_handle, 'value_dtype', None), "gradients")
         T = gradients.dtype
         if T not in dtype_sets.real:  # T_allowed
             raise errors.InvalidArgumentError(message(
@@ -1100,20 +1100,20 @@ def EmbeddingApplyAdagrad(
                 "Expected an embedding, got a table of kind {}",
                 table_handle.kind,
             ))
-        if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
+        if not (getattr(table_handle, 'key_dtype', None) == Tin):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "The embedding's keys are {}, but these are {}",
-                shapes.key_dtype(table_handle), Tin,
+                getattr(table_handle, 'key_dtype', None), Tin,
             ))
-        if not (shapes.value_dtype(table_handle) == T):  # gradient_dtype
+        if not (getattr(table_handle, 'value_dtype', None) == T):  # gradient_dtype
             raise errors.InvalidArgumentError(message(
                 "The embedding's rows are {}, but the gradients are {}",
-                shapes.value_dtype(table_handle), T,
+                getattr(table_handle, 'value_dtype', None), T,
             ))
         if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
             raise errors.InvalidArgumentError(message(
@@ -1233,14 +1233,14 @@ def EmbeddingApplyAdam(
                 "cannot compute EmbeddingApplyAdam as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
-        keys = convert(keys, shapes.key_dtype(table_handle), "keys")
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
         Tin = keys.dtype
         if Tin not in dtype_sets.table_key:  # Tin_allowed
             raise errors.InvalidArgumentError(message(
                 "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
                 Tin,
             ))
-        gradients = convert(gradients, shapes.value_dtype(table_handle), "gradients")
+        gradients = convert(gradients, getattr(table_handle, 'value_dtype', None), "gradients")
         T = gradients.dtype
         if T not in dtype_sets.real:  # T_allowed
             raise errors.InvalidArgumentError(message(
@@ -1257,20 +1257,20 @@ def EmbeddingApplyAdam(
                 "Expected an embedding, got a table of kind {}",
                 table_handle.kind,
             ))
-        if not (shapes.key_dtype(table_handle) == Tin):  # key_dtype
+        if not (getattr(table_handle, 'key_dtype', None) == Tin):  # key_dtype
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Trying to read value with wrong dtype. Expected {} got {}",
-                    shapes.key_dtype(table_handle), Tin,
+                    getattr(table_handle, 'key_dtype', None), Tin,
                 ))
             raise errors.InvalidArgumentError(message(
                 "The embedding's keys are {}, but these are {}",
-                shapes.key_dtype(table_handle), Tin,
+                getattr(table_handle, 'key_dtype', None), Tin,
             ))
-        if not (shapes.value_dtype(table_handle) == T):  # gradient_dtype
+        if not (getattr(table_handle, 'value_dtype', None) == T):  # gradient_dtype
             raise errors.InvalidArgumentError(message(
                 "The embedding's rows are {}, but the gradients are {}",
-                shapes.value_dtype(table_handle), T,
+                getattr(table_handle, 'value_dtype', None), T,
             ))
         if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
             raise errors.InvalidArgumentError(message(

@@ -219,13 +219,13 @@ CALLS = {
 }
 
 
-def failures(prepare, call, lasting, may_not_allocate=False):
+def failures(prepare, call, lasting, may_not_allocate=False, arrays=False):
     """Fails each allocation in turn, on a new subject each time. Yields it, and if it raised."""
     gc.collect()
     held = allocated_bytes()
     for after in itertools.count():
         subject, has_raised = prepare(), False
-        fail_allocation(after, lasting)
+        fail_allocation(after, lasting, arrays)
         try:
             call(subject)
         except ResourceExhaustedError:
@@ -259,7 +259,8 @@ def test_running_out_of_memory_changes_nothing(key_dtype, min_count, lasting, na
 
     expected = prepare()
     before, _, after = whole_state(expected), call(expected), whole_state(expected)
-    for emb, has_raised in failures(prepare, call, lasting, name in ("remove", "export")):
+    arrays = name == "lookup"  # with integer keys, it allocates nothing else
+    for emb, has_raised in failures(prepare, call, lasting, name in ("remove", "export"), arrays):
         if has_raised:
             is_unchanged = whole_state(emb) == before
             assert is_unchanged

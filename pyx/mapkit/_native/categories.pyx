@@ -38,7 +38,9 @@ cdef struct Spread:
     char* out
 
 
-cdef inline bint widen(const code_t* codes, size_t count, int64_t last, uint32_t* out) noexcept nogil:
+cdef inline bint widen(
+    const code_t* codes, size_t count, int64_t last, uint32_t* out
+) noexcept nogil:
     cdef bint has_stray = False
     cdef code_t code, highest = min(last, (<size_t>1 << 8 * sizeof(code_t) - 1) - 1)
     cdef size_t i
@@ -113,7 +115,8 @@ def tally(cnp.ndarray codes not None, size_t categories):
     """The categories that occur, in order of first sight, and how often each of those does."""
     codes = dense(codes)
     cdef Codes reader = codes_of(codes, categories)
-    cdef cnp.ndarray order = new_array(INT64, (categories,)), counts = new_array(INT64, (categories,))
+    cdef cnp.ndarray order = new_array(INT64, (categories,))
+    cdef cnp.ndarray counts = new_array(INT64, (categories,))
     cdef int64_t* seen = <int64_t*>data_of(order)
     cdef int64_t* totals = <int64_t*>memset(data_of(counts), 0, 8 * categories)
     cdef size_t stop = cnp.PyArray_SIZE(codes), start = 0, distinct = 0, count, i

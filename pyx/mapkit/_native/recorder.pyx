@@ -143,6 +143,13 @@ cdef int accumulate(dict gradients, serial, gradient, add) except -1:
     return 0
 
 
+cdef bint has_differentiable(tuple tensors) except -1:
+    for each in tensors:
+        if is_differentiable(each):
+            return True
+    return False
+
+
 cdef tuple serials_of(tuple values):
     return tuple([(<Tensor>each)._serial if isinstance(each, Tensor) else 0 for each in values])
 
@@ -183,7 +190,7 @@ def record(rule, tuple inputs not None, result, *arguments):
         if not recorder.follows(serials):
             continue
         if step is None:
-            if not any(is_differentiable(each) for each in results):
+            if not has_differentiable(results):
                 return
             step = (backward_function(rule, result, arguments), serials, serials_of(results))
         recorder.steps.append(step)

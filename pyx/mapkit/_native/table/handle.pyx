@@ -1,8 +1,10 @@
-"""The compiled base of the object behind a table's handle: the fields that `shortcuts` reads."""
+"""The compiled base of the object behind a table's handle: what every call goes through."""
 
 from mapkit._native.table.keys cimport Key, occurs_in
+from mapkit._native.tensor cimport Tensor
 
 from mapkit._base import dtypes
+from mapkit._base.violations import Violation
 
 
 cdef class TableHandle(Handle):
@@ -39,11 +41,24 @@ cdef class TableHandle(Handle):
             self.store = store
         return self.any_store
 
-    def reserved_among(self, keys):
-        """The role of a reserved key that is among these encoded keys, or None."""
+    def readable(self):
+        """The store, which must exist by now."""
+        if self.any_store is None:
+            raise Violation("initialized")
+        return self.any_store
+
+    def encode(self, Tensor keys not None):
+        """Encode keys for the store, and refuse any that is reserved."""
         cdef KeyBatch batch
-        keys = (<KeySet?>self.any_store).view(keys, &batch, False)
-        return self.find_reserved(&batch)
+        if self.plain_store is None:
+            encoded = self.codec.encode(keys)
+        else:
+            encoded = keys.array() if self.plain_store.key_bytes else keys.strings()
+        if self.reserved:
+            encoded = (<KeySet?>self.any_store).view(encoded, &batch, False)
+            if (role := self.find_reserved(&batch)) is not None:
+                raise Violation("not_reserved", role)
+        return encoded
 
     cdef object find_reserved(self, const KeyBatch* batch):
         cdef bytes key

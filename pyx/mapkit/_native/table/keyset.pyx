@@ -12,7 +12,7 @@ from mapkit._native.support.arrays cimport (
     allocate_array, coordinates, data_of, dense, new_array, view_memory,
 )
 from mapkit._native.table.engine cimport (
-    DONE, NUMBER, OUT_OF_MEMORY, PRESENCE, TOO_MANY_ENTRIES, VALUE, add_keys, find_all,
+    NUMBER, OUT_OF_MEMORY, PRESENCE, TOO_MANY_ENTRIES, VALUE, add_keys, find_all,
     release_engine, reserve_entries,
 )
 from mapkit._native.table.index cimport NO_ROW, Bucket, Buckets, Preamble

@@ -19,7 +19,7 @@ from mapkit._native.table.keys cimport Key, KeyBatch
 
 
 cdef extern from "Python.h":
-    uint64_t as_unsigned "PyLong_AsUnsignedLongLong"(PyObject* value)  # the caller checks for errors
+    uint64_t as_unsigned "PyLong_AsUnsignedLongLong"(PyObject* value)  # the caller checks errors
 
 
 cdef enum:  # these must leave the engine its room on a thread's stack: see index.BLOCK

@@ -71,6 +71,10 @@ cdef class Shortcuts:
             return row != NO_ROW
         return self._contains_one(key)
 
+    def __getitem__(self, keys):
+        found = self.try_lookup(keys, None)
+        return self.lookup(keys) if found is None else found
+
     def get(self, key, default=None):
         """Look up one key and return a Python value, as `dict.get` does.
 
@@ -128,8 +132,12 @@ cdef class Shortcuts:
         found = cnp.PyArray_GETITEM(self.default_row, <void*>value)
         return decoded(found) if store.holds_objects and self._values.is_text else found
 
-    def _try_lookup(self, keys, default=None):
-        """The values, or None. `default` is a tensor of the values' dtype."""
+    def _try_lookup(self, keys, default):
+        """The values, or None. `default` is None, or a tensor of the values' dtype."""
+        return self.try_lookup(keys, default)
+
+    @cython.final
+    cdef object try_lookup(self, keys, default):
         cdef KeySet store = self.plain_store()
         cdef cnp.ndarray row = self.default_row, found
         cdef PlainKeys plain
@@ -148,7 +156,7 @@ cdef class Shortcuts:
                     return None
             return found
         except MemoryError as error:
-            raise out_of_memory("looking keys up", error) from None
+            raise out_of_memory("running LookupTableFindV2", error) from None
 
     def _try_lookup_or_hash(self, keys, uint64_t buckets):
         """The ids of a sealed table, or None. A miss gets the table's size plus its bucket."""
@@ -170,7 +178,7 @@ cdef class Shortcuts:
             find_values(self.table, store, &plain, data_of(found), 8, found)
             return found
         except MemoryError as error:
-            raise out_of_memory("looking keys up", error) from None
+            raise out_of_memory("running LookupTableFindOrHash", error) from None
 
     def _try_contains(self, keys):
         """A bool for each key, or None."""
@@ -183,7 +191,7 @@ cdef class Shortcuts:
                 return None
             found = allocate_array(BOOL, plain.rank, plain.shape)
         except MemoryError as error:
-            raise out_of_memory("looking keys up", error) from None
+            raise out_of_memory("running LookupTableContains", error) from None
         lookup = Lookup(&store.engine, &plain.batch, PRESENCE, "", 0, data_of(found))
         store.look_up(&lookup)
         return found
@@ -200,7 +208,7 @@ cdef class Shortcuts:
             store.add_batch(&plain.batch, <int64_t*>data_of(ids))
             return ids
         except MemoryError as error:
-            raise out_of_memory("adding keys", error) from None
+            raise out_of_memory("running VocabularyAdd", error) from None
 
     def _try_write(self, keys, values, bint adds):
         """Insert into a mutable table or, with `adds`, accumulate. Returns whether it did."""
@@ -223,7 +231,8 @@ cdef class Shortcuts:
                 (<HashMap>store).insert_batch(&plain.batch, array)
             return True
         except MemoryError as error:
-            raise out_of_memory("storing entries", error) from None
+            op = "LookupTableAccumulate" if adds else "LookupTableInsertV2"
+            raise out_of_memory(f"running {op}", error) from None
 
     def _try_remove(self, keys):
         """Remove keys from a mutable table. Returns whether it did."""
@@ -235,7 +244,7 @@ cdef class Shortcuts:
             (<HashMap>store).remove_batch(&plain.batch)
             return True
         except MemoryError as error:
-            raise out_of_memory("removing keys", error) from None
+            raise out_of_memory("running LookupTableRemoveV2", error) from None
 
     @cython.final
     cdef inline object unreserved(self, keys, PlainKeys* plain):
