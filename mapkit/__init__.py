@@ -47,6 +47,8 @@ if _typing.TYPE_CHECKING:
     from mapkit._tensor.convert import constant as constant
     from mapkit._tensor.inference import TensorSpec as TensorSpec
     from mapkit._tensor.inference import eval_shape as eval_shape
+    from mapkit._tensor.ragged import Ragged as Ragged
+    from mapkit._tensor.ragged import ragged as ragged
 
 __version__ = _VERSION
 
@@ -62,6 +64,7 @@ _MEMBERS = {
     "_embedding.embedding": "Embedding",
     "_autodiff.sparse_gradient": "SparseGradient",
     "_tensor.inference": "TensorSpec eval_shape",
+    "_tensor.ragged": "Ragged ragged",
     "_native.tensor": "Tensor",
     "_native.tensor_list": "TensorList",
     "_native.tensor_map": "TensorMap",

@@ -90,6 +90,15 @@ class SparseTensor:
         self._has_sorted_rows = has_sorted_rows
         return self
 
+    def _with_values(self, values: Any) -> Self:
+        """The same entries, with the values that a table gave for them."""
+        tensor = _private_copy(values, None, "the table's values")
+        if tensor.shape is not None and len(tensor.shape) != 1:
+            raise InvalidArgumentError(
+                "A sparse tensor holds scalars, unlike this table; look up its .values"
+            )
+        return self._unchecked(self._indices, tensor, self._dense_shape, self._has_sorted_rows)
+
     @classmethod
     def from_scipy(cls, matrix: Any) -> Self:
         """Copy a SciPy sparse array or matrix.

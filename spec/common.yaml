@@ -3,8 +3,8 @@
 # Sets of dtypes, for an attr's `allowed`. An op's first example runs with each member that
 # has literals, and is written for the first.
 dtype_sets:
-  number: [float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32, uint64,
-           complex64, complex128]
+  ordered: [float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32, uint64]
+  number: [ordered, complex64, complex128]
   plain: [number, bool, string]
   any: [plain, variant, resource]
   real: [float32, float64]
@@ -88,6 +88,10 @@ shared:
     error: "Input key shape {shape(keys)} must end with the table's key shape {key_shape(table_handle)}"
     static_error: "Expected keys to have suffix {key_shape(table_handle)} but saw shape: {shape(keys)}"
     violate: table_handle=AnonymousMutableDenseHashTable(int64([0, 0, 0]), int64([1, 1, 1]), float32)
+  default_shape: &default_shape
+    require: shape(default_value) == value_shape(table_handle) or shape(default_value) == result_shape(keys, table_handle)
+    error: "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for default value, got {shape(default_value)}"
+    violate: default_value=[0]
   not_an_embedding: &not_an_embedding
     require: table_kind(table_handle) != "embedding"
     raises: UnimplementedError

@@ -63,10 +63,7 @@
       static_error: *common-other_dtype_error
       violate: default_value=float64(0)
     key_suffix: *common-key_suffix
-    default_shape:
-      require: shape(default_value) == value_shape(table_handle) or shape(default_value) == result_shape(keys, table_handle)
-      error: "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for default value, got {shape(default_value)}"
-      violate: default_value=[0]
+    default_shape: *common-default_shape
     initialized: *common-initialized
     not_reserved:
       <<: *common-not_reserved_rule

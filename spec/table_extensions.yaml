@@ -23,11 +23,45 @@
     key_suffix: *common-key_suffix
     initialized: *common-initialized
 
+- op: LookupTableGet
+  summary: >-
+    Does what LookupTableFindV2 and LookupTableContains do, in one step. So the values and the flags
+    agree, even while another thread changes the table.
+  inputs: {table_handle: resource, keys: Tin, default_value: Tout}
+  attrs:
+    <<: *key_attr
+    Tout: {type: dtype, allowed: table_value, prefer: value_dtype(table_handle)}
+  outputs:
+    values: {dtype: Tout, shape: "result_shape(keys, table_handle)"}
+    found: {dtype: bool, shape: "batch_shape(keys, table_handle)"}
+  gradient: none
+  examples:
+    a_value_may_equal_the_default: |
+      t = AnonymousMutableHashTable(Tin, Tout)
+      LookupTableInsertV2(t, [1], [5])
+      LookupTableGet(t, [1, 0], 5) == ([5, 5], [True, False])
+    vectors: |
+      t = AnonymousShapedHashTable(int64, int32, [2], [3])
+      LookupTableInsertV2(t, [[1, 2]], [[7, 8, 9]])
+      LookupTableGet(t, [[2, 1], [1, 2]], [0, 0, 0]) == ([[0, 0, 0], [7, 8, 9]], [False, True])
+    empty: |
+      LookupTableGet(AnonymousVocabulary(string), [], -1) == ([], [])
+  constraints:
+    <<: *takes_keys
+    value_dtype:
+      require: Tout == value_dtype(table_handle)
+      error: *common-other_dtype_error
+      violate: default_value=float64(0)
+    key_suffix: *common-key_suffix
+    default_shape: *common-default_shape
+    initialized: *common-initialized
+    not_reserved: *common-not_reserved
+
 - op: LookupTableAccumulate
   summary: >-
     Adds to the values of keys in a mutable table, in order, so that duplicates add up. `deltas` is
     one value or one for each key. A new key starts from `initial_value`. Integers wrap around.
-  inputs: {table_handle: resource, keys: Tin, deltas: Tout, initial_value: Tout}
+  inputs: &deltas {table_handle: resource, keys: Tin, deltas: Tout, initial_value: Tout}
   attrs:
     <<: *key_attr
     Tout: {type: dtype, allowed: number, prefer: value_dtype(table_handle)}
@@ -51,30 +85,71 @@
       LookupTableAccumulate(t, [], [], 0)
       LookupTableSizeV2(t) == 0
   constraints:
-    handle_is_scalar: *common-handle_is_scalar
-    key_dtype:
-      <<: *common-entry_key_dtype
-      violate: keys=int32([1, 0, 0])
-    value_dtype:
-      <<: *common-entry_value_dtype
-      violate: deltas=float64(1)
-    key_suffix:
-      <<: *common-key_suffix
-      violate: table_handle=AnonymousShapedHashTable(int64, float32, [2])
-    delta_shape:
-      require: shape(deltas) == value_shape(table_handle) or shape(deltas) == result_shape(keys, table_handle)
-      error: "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for deltas, got {shape(deltas)}"
-      violate: deltas=[1]
-    initial_shape:
-      require: value_shape(table_handle) == shape(initial_value)
-      error: "Expected shape {lhs} for initial value, got {rhs}"
-      violate: initial_value=[0]
-    <<: &changes
-      not_a_vocabulary: *common-vocabulary_keeps_its_keys
-      is_mutable: *common-is_mutable
-    not_an_embedding:
-      <<: *common-not_an_embedding
-      violate: table_handle=AnonymousEmbedding(int64, float32, 1), deltas=[1], initial_value=[0]
+    <<: &takes_deltas
+      handle_is_scalar: *common-handle_is_scalar
+      key_dtype:
+        <<: *common-entry_key_dtype
+        violate: keys=int32([1, 0, 0])
+      value_dtype:
+        <<: *common-entry_value_dtype
+        violate: deltas=float64(1)
+      key_suffix:
+        <<: *common-key_suffix
+        violate: table_handle=AnonymousShapedHashTable(int64, float32, [2])
+      delta_shape:
+        require: shape(deltas) == value_shape(table_handle) or shape(deltas) == result_shape(keys, table_handle)
+        error: "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for deltas, got {shape(deltas)}"
+        violate: deltas=[1]
+      initial_shape:
+        require: value_shape(table_handle) == shape(initial_value)
+        error: "Expected shape {lhs} for initial value, got {rhs}"
+        violate: initial_value=[0]
+      <<: &changes
+        not_a_vocabulary: *common-vocabulary_keeps_its_keys
+        is_mutable: *common-is_mutable
+      not_an_embedding:
+        <<: *common-not_an_embedding
+        violate: table_handle=AnonymousEmbedding(int64, float32, 1), deltas=[1], initial_value=[0]
+    not_reserved: *common-not_reserved
+
+- op: LookupTableAccumulateExtreme
+  summary: >-
+    As LookupTableAccumulate, but each value becomes the lesser of itself and the delta if `extreme`
+    is "min", and the greater if it is "max". NaN wins either way.
+  inputs: *deltas
+  attrs:
+    <<: *key_attr
+    Tout: {type: dtype, allowed: ordered, prefer: value_dtype(table_handle)}
+    extreme: {type: string}
+  gradient: none
+  examples:
+    least_then_greatest: |
+      t = AnonymousMutableHashTable(Tin, Tout)
+      LookupTableInsertV2(t, [1], [5])
+      LookupTableAccumulateExtreme(t, [1, 0, 0], [6, 2, 3], 10, "min")
+      LookupTableAccumulateExtreme(t, [1, 0], [7, 1], 10, "max")
+      LookupTableFindV2(t, [0, 1], 0) == [2, 7]
+    signs_count: |
+      t = AnonymousMutableHashTableOfTensors(string, int8, [2])
+      LookupTableAccumulateExtreme(t, ["a", "b"], [-128, 127], [0, 0], "min")
+      LookupTableFindV2(t, "a", [9, 9]) == [-128, 0]
+      u = AnonymousMutableHashTable(int64, uint64)
+      LookupTableAccumulateExtreme(u, [1, 1], [2**64 - 1, 1], 0, "max")
+      LookupTableFindV2(u, 1, 0) == 2**64 - 1
+    nan_wins: |
+      t = AnonymousMutableHashTable(int64, float16)
+      LookupTableAccumulateExtreme(t, [1, 1, 2], [nan, 1, -1], -inf, "max")
+      LookupTableFindV2(t, [1, 2], 0) == [nan, -1]
+    empty: |
+      t = AnonymousMutableHashTable(int64, float32)
+      LookupTableAccumulateExtreme(t, [], [], 0, "min")
+      LookupTableSizeV2(t) == 0
+  constraints:
+    <<: *takes_deltas
+    known_extreme:
+      require: matches(extreme, "min|max")
+      error: "extreme must be 'min' or 'max', got '{extreme}'"
+      violate: extreme="mean"
     not_reserved: *common-not_reserved
 
 - op: LookupTableReserve
@@ -187,6 +262,28 @@
       require: table_kind(table_handle) == "vocabulary"
       error: "Expected a vocabulary, got a table of kind {lhs}"
       violate: table_handle=AnonymousMutableHashTable(int64, int64)
+
+- op: VocabularyAppend
+  summary: >-
+    Gives every key the next id, even one that already has an id, as the lines of a file do. A lookup
+    of a repeated key gives its first id, and VocabularyKeys knows them all.
+  inputs: *keyed
+  attrs: *key_attr
+  outputs:
+    ids: {dtype: int64, shape: "shape(keys)"}
+  gradient: none
+  examples:
+    a_repeat_keeps_its_id: |
+      t = AnonymousVocabulary(Tin)
+      VocabularyAppend(t, [1, 1, 0]) == [0, 1, 2]
+      VocabularyAdd(t, [0, 1]) == [2, 0]
+      VocabularyKeys(t, [1, 2], Tin) == [1, 0]
+      LookupTableSizeV2(t) == 3
+    empty: |
+      VocabularyAppend(AnonymousVocabulary(string), []) == []
+  constraints:
+    <<: *takes_keys
+    is_vocabulary: *is_vocabulary
 
 - op: VocabularyKeys
   summary: Gives the keys that have these ids.

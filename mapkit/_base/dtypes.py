@@ -23,6 +23,7 @@ class OpaqueDType:
 
 DType: TypeAlias = np.dtype[Any] | OpaqueDType
 DTypeLike: TypeAlias = npt.DTypeLike | OpaqueDType
+KeyDTypeLike: TypeAlias = DTypeLike | tuple[DTypeLike, ...]
 Array: TypeAlias = npt.NDArray[Any]
 
 bool: Final = np.dtype(np.bool)

@@ -9,23 +9,26 @@ import numpy as np
 
 from mapkit._autodiff.sparse_gradient import KeyedSource, SparseGradient
 from mapkit._base import attrs, dtypes
-from mapkit._base.dtypes import Array, DType, DTypeLike
+from mapkit._base.dtypes import Array, DType, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import naming_memory
 from mapkit._embedding import saved_form
 from mapkit._kernels.trainable import MODES
+from mapkit._lookup.inputs import read_keys, storable_keys
 from mapkit._lookup.layout import INT64, Layout, own
 from mapkit._lookup.mutable import WritableTable
 from mapkit._lookup.saved_form import can_be_mapped
 from mapkit._native.embedding.row_math import bags_of_rows
 from mapkit._native.recorder import recording, watch_in_every_tape
-from mapkit._native.tensor import Tensor
+from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import SavedArray, State
 from mapkit._shapes import is_integer
 from mapkit._stores.embedding import EmbeddingTable
 from mapkit._stores.protocols import RowStore
+from mapkit._tensor.batch import Batch
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
+from mapkit._tensor.ragged import Ragged
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
-from mapkit.generated import dtype_sets
+from mapkit.generated import dtype_sets, table_access
 from mapkit.generated import trainable as ops
 from mapkit.optimizers import SGD, Adagrad, Adam, _Optimizer
 
@@ -94,7 +97,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
     def __init__(
         self,
         dim: int,
-        key_dtype: DTypeLike = dtypes.int64,
+        key_dtype: KeyDTypeLike = dtypes.int64,
         *,
         optimizer: SGD | Adagrad | Adam,
         dtype: DTypeLike = dtypes.float32,
@@ -113,7 +116,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         self,
         store: RowStore | None,
         dim: int,
-        key_dtype: DTypeLike,
+        key_dtype: KeyDTypeLike,
         dtype: DTypeLike,
         optimizer: SGD | Adagrad | Adam,
         **settings: Any,
@@ -130,16 +133,18 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         self._settings: dict[str, Any] = {
             name: read(settings[name], name) for name, read in _SETTINGS.items()
         }
-        form: tuple[Any, ...] = self.key_dtype, self.dtype, self.dim, optimizer._name.encode()
+        form: tuple[Any, ...] = self._keys.dtype, self.dtype, self.dim, optimizer._name.encode()
         if store is None:
             self._handle = ops.AnonymousEmbedding(*form, **self._settings)
         else:
             validate(ops.AnonymousEmbedding, *form, *self._settings.values())
             self._handle = EmbeddingTable(form[0], form[1], form[2], form[3], store)
+        if not is_inferring():
+            self._default = adopt(self._handle.zeros)
 
     def _arguments(self) -> dict[str, Any]:
         """The constructor arguments for an empty embedding with the same settings."""
-        form = {"dim": self.dim, "key_dtype": self._keys.name, "dtype": self.dtype.name}
+        form = {"dim": self.dim, "key_dtype": self._keys.spelling, "dtype": self.dtype.name}
         return {"optimizer": self.optimizer, **self._settings, **form}
 
     @property
@@ -174,7 +179,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Parameters
         ----------
         keys : array_like
-            Keys, in any shape.
+            Keys, in any shape. Ragged rows are bags.
         row_splits : array_like of int, optional
             Groups a vector of keys into bags: bag `i` is `keys[row_splits[i]:row_splits[i + 1]]`.
         mode : {"mean", "sum", "sqrtn"}, default "mean"
@@ -196,10 +201,9 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         FailedPreconditionError
             If the embedding was loaded with `mmap=True`.
         """
-        keys, bags = (
-            self._keys.storable(keys, "keys", "keys"),
-            self._bags(row_splits, mode, weights),
-        )
+        batch = read_keys(self._keys, keys)
+        keys = self._keys.storable(batch, "keys", "keys")
+        bags = self._bags(splits_of(batch, row_splits), mode, weights)
         if recording and not is_inferring():
             watch_in_every_tape(self._handle)
             keys, bags = owned(keys, bags)
@@ -213,7 +217,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Parameters
         ----------
         keys : array_like
-            Keys, in any shape. An unknown or null key reads as a row of zeros.
+            Keys, in any shape. Ragged rows are bags. An unknown or null key reads as zeros.
         row_splits : array_like of int, optional
             Groups a vector of keys into bags: bag `i` is `keys[row_splits[i]:row_splits[i + 1]]`.
         mode : {"mean", "sum", "sqrtn"}, default "mean"
@@ -239,7 +243,10 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         >>> emb.lookup(["a", "b", "b"], row_splits=[0, 2, 3]).tolist()
         [[4.0], [6.0]]
         """
-        batch, bags = self._query(keys, row_splits is None), self._bags(row_splits, mode, weights)
+        batch = self._query(keys, by_category=row_splits is None)
+        bags = self._bags(splits_of(batch, row_splits), mode, weights)
+        if bags is not None:
+            batch = batch.decoded()._replace(rows=None)
         if batch.absent is None or is_inferring():
             return batch.spread(self._values.to_array(self._find(batch.tensor, bags, admit=False)))
         validate(self._find, batch.tensor, bags, False)
@@ -251,6 +258,9 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
                 return batch.spread(rows)
             how = bags.row_splits._array, bags.weights._array, MODES[os.fsencode(bags.mode)]
             return bags_of_rows(lambda: rows, self.dim, np.arange(len(rows)), *how)[0]
+
+    def _look_up_rows(self, keys: Any, default: Any) -> Any:
+        return WritableTable.lookup(self, keys, default)
 
     def apply_gradients(self, gradient: SparseGradient, *, lr: float | None = None) -> None:
         """Take one optimizer step.
@@ -280,7 +290,8 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         if not isinstance(gradient, SparseGradient):
             hint = ": the target did not depend on this embedding" * (gradient is None)
             raise InvalidArgumentError(f"Expected a SparseGradient, got {gradient!r:.60}{hint}")
-        keys = self._keys.storable(gradient._keys, "keys", "keys")
+        is_converted = gradient._layout is not None and gradient._layout.kind == self._keys.kind
+        keys = storable_keys(self._keys, Batch(gradient._keys) if is_converted else gradient.keys)
         values = self._values.storable(gradient.values, "gradients", "rows")
         self.optimizer._step(self._handle, keys, values, self.optimizer.lr if lr is None else lr)
 
@@ -309,7 +320,8 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         >>> emb.lookup("cat").tolist()
         [0.5, 1.5]
         """
-        self._insert(keys, rows, "rows")
+        keys, rows = storable_keys(self._keys, keys), self._values.storable(rows, "rows", "rows")
+        table_access.LookupTableInsertV2(self._handle, keys, rows)
 
     def _bags(self, row_splits: Any, mode: str, weights: Any) -> Bags | None:
         if row_splits is None:
@@ -362,7 +374,18 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
             self._set_up(saved_form.map_rows(state), **arguments)
         else:
             self._set_up(None, **arguments)
-            saved_form.restore_rows(state, self._handle, self._keys.storable)
+            saved_form.restore_rows(state, self._handle, self._keys.checked)
+
+
+def splits_of(batch: Batch, row_splits: Any) -> Any:
+    """The row splits that were given, or else those of ragged keys."""
+    if batch.rows is None:
+        return row_splits
+    if not isinstance(batch.rows, Ragged):
+        raise InvalidArgumentError("An embedding takes no sparse tensor; pass its .values")
+    if row_splits is not None:
+        raise InvalidArgumentError("Ragged keys are bags already, so leave out row_splits")
+    return batch.rows.row_splits
 
 
 def owned(keys: Tensor, bags: Bags | None) -> tuple[Tensor, Bags | None]:

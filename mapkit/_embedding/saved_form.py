@@ -7,8 +7,9 @@ from typing import Any, cast
 import numpy as np
 
 from mapkit import optimizers
-from mapkit._base import attrs, dtypes
+from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
+from mapkit._lookup.layout import Layout
 from mapkit._lookup.saved_form import map_keys, put_keys, read_keys
 from mapkit._native.tensor import Tensor
 from mapkit._saving.state import SavedArray, State
@@ -38,7 +39,7 @@ def restore_optimizer(description: dict[str, Any]) -> optimizers._Optimizer:
 
 def saved_arrays(state: State) -> list[SavedArray]:
     settings, dim = state.settings, state.count("dim")
-    key_dtype, dtype = (attrs.read_dtype(settings[name], name) for name in ("key_dtype", "dtype"))
+    key_dtype, dtype = (Layout.of(settings[name], name).dtype for name in ("key_dtype", "dtype"))
     moments = RULES[_OPTIMIZERS[settings["optimizer"]["class"]]._name.encode()].moments
     ordered = 0 if settings["max_size"] is None else state.count("size")
     counters = 0 if settings["min_count"] == 1 else state.count("counters")

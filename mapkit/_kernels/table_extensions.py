@@ -17,10 +17,23 @@ def lookup_table_contains(table: Table, keys: Tensor) -> Tensor:
     return adopt(found.reshape(shapes.batch_shape(keys, table)))
 
 
+def lookup_table_get(table: Table, keys: Tensor, default_value: Tensor) -> tuple[Tensor, Tensor]:
+    found, shape = np.empty(shapes.batch_shape(keys, table), bool), shapes.result_shape(keys, table)
+    store = table.readable()
+    values = store.find(table.encode(keys), default_value._array, shape, found.reshape(-1))
+    return adopt(values, table.value_dtype), adopt(found)
+
+
 def lookup_table_accumulate(
     table: Table, keys: Tensor, deltas: Tensor, initial_value: Tensor
 ) -> None:
     table.writable().accumulate(table.encode(keys), deltas._array, initial_value._array)
+
+
+def lookup_table_accumulate_extreme(
+    table: Table, keys: Tensor, deltas: Tensor, initial_value: Tensor, extreme: bytes
+) -> None:
+    table.writable().accumulate(table.encode(keys), deltas._array, initial_value._array, extreme)
 
 
 def lookup_table_reserve(table: Table, num_entries: int) -> None:
@@ -44,6 +57,12 @@ def _numbering(vocabulary: Table) -> Numbering:
 
 def vocabulary_add(table: Table, keys: Tensor) -> Tensor:
     return adopt(_numbering(table).add(table.codec.encode(keys)).reshape(keys.shape))
+
+
+def vocabulary_append(table: Table, keys: Tensor) -> Tensor:
+    ids = np.arange(keys.size).reshape(keys.shape)  # first, since nothing may fail after the change
+    ids += _numbering(table).append(table.codec.encode(keys))
+    return adopt(ids)
 
 
 def vocabulary_keys(table: Table, ids: Tensor, key_dtype: dtypes.DType) -> Tensor:

@@ -10,19 +10,21 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.messages import naming_memory
+from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.saved_form import put_entries, restore_entries
 from mapkit._native.table.shortcuts import Shortcuts
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._native.tensor_map import TensorMap
 from mapkit._saving.saveable import Saveable
 from mapkit._saving.state import SavedArray, State
 from mapkit._stores.protocols import Store
-from mapkit._stores.table import same_values
+from mapkit._tensor import writers
 from mapkit._tensor.batch import Batch
-from mapkit._tensor.column import concatenate
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
-from mapkit._tensor.variants import variant_array
+from mapkit._tensor.libraries import is_from
+from mapkit._tensor.ragged import is_list_column, ragged
+from mapkit._tensor.records import to_python
+from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
 
 
@@ -53,14 +55,15 @@ class LookupTable(Shortcuts, Saveable):
         return handle
 
     @property
-    def key_dtype(self) -> DType:
-        """The dtype of the keys."""
-        return self._keys.dtype
+    def key_dtype(self) -> Any:
+        """The dtype of the keys; for keys of several columns, a tuple of dtypes."""
+        return self._keys.public_dtype
 
     @property
     def value_dtype(self) -> DType:
         """The dtype of the values."""
-        return self._values.dtype
+        dtype: DType = self._values.public_dtype
+        return dtype
 
     @property
     def nbytes(self) -> int:
@@ -74,19 +77,30 @@ class LookupTable(Shortcuts, Saveable):
         store: Store = self._handle.store
         return store
 
-    def lookup(self, keys: Any, default: Any = None) -> Array:
+    def lookup(
+        self,
+        keys: Any,
+        default: Any = None,
+        *,
+        dynamic_default_values: Any = None,
+        name: str | None = None,
+    ) -> Any:
         """Look up a batch of keys. `table[keys]` does the same.
 
         Parameters
         ----------
         keys : array_like
-            Keys, in any shape. A null key counts as missing.
+            Keys, in any shape, or in ragged rows or a sparse tensor. A null key counts as missing.
         default : array_like, optional
             One value for all missing keys, or one for each key. It overrides the table's default.
+        dynamic_default_values : array_like, optional
+            TensorFlow's name for `default`.
+        name : str, optional
+            Ignored. It is accepted for code ported from TensorFlow.
 
         Returns
         -------
-        numpy.ndarray
+        numpy.ndarray, Ragged or SparseTensor
             The value of each key, arranged as the keys are.
 
         Raises
@@ -100,7 +114,11 @@ class LookupTable(Shortcuts, Saveable):
         >>> table.lookup(["green", "teal"], default=9)
         array([1, 9])
         """
-        given = None if default is None else self._values.storable(default, "defaults", "values")
+        if dynamic_default_values is not None:
+            if default is not None:
+                raise TypeError("dynamic_default_values is another name for default; give only one")
+            default = dynamic_default_values
+        given = None if default is None else self._values.default(default, "defaults", "values")
         if (values := self._try_lookup(keys, given)) is not None:
             return values
         fallback = self._default if given is None else given
@@ -108,64 +126,123 @@ class LookupTable(Shortcuts, Saveable):
         if batch.absent is None or is_inferring():
             found = table_access.LookupTableFindV2(self._handle, batch.tensor, fallback)
         else:
-            found = self._find_present(batch, fallback)
+            found = self._get(batch, fallback)[0]
         return batch.spread(self._values.to_array(found))
 
     def _query(self, keys: Any, by_category: bool = True) -> Batch:
         """Convert keys. A category that no row has may be a reserved key, so those go by row."""
-        return self._keys.query(keys, by_category=by_category and not self._reserves_keys)
+        by_category = by_category and not self._reserves_keys
+        return read_keys(self._keys, keys, by_category, takes_floats=True)
 
-    def _find_present(self, batch: Batch, fallback: Tensor) -> Tensor:
-        """Look up a batch with null or out-of-range keys, which get the fallback."""
-        find, keys, dtype = table_access.LookupTableFindV2, batch.tensor, self.value_dtype
-        shape = validate(find, self._handle, keys, fallback).shape
+    def _get(self, batch: Batch, fallback: Tensor) -> tuple[Tensor, Array]:
+        """The values, and which keys were found. Null and out-of-range keys get the fallback."""
+        get, keys, dtype = table_extensions.LookupTableGet, batch.tensor, self._values.dtype
+        if batch.absent is None:
+            found, flags = get(self._handle, keys, fallback)
+            return found, flags._array
+        shape = validate(table_access.LookupTableFindV2, self._handle, keys, fallback).shape
         with naming_memory("looking keys up"):
-            kept, defaults = (
-                batch.present(self._keys.shape),
-                np.broadcast_to(fallback._array, shape),
-            )
+            kept = batch.present(self._keys.shape)
+            defaults = np.broadcast_to(fallback._array, shape)
             if self._reserves_keys:  # a placeholder may be one of them
-                found = defaults.copy()
-                found[kept] = find(self._handle, batch.only(kept), adopt(found[kept], dtype))._array
+                values, present = defaults.copy(), kept.copy()
+                found, flags = get(self._handle, batch.only(kept), adopt(values[kept], dtype))
+                values[kept], present[kept] = found._array, flags._array
             else:
-                found = find(self._handle, keys, fallback)._array
-                found[~kept] = defaults[~kept]
-        return adopt(found, dtype)
+                found, flags = get(self._handle, keys, fallback)
+                values, present = found._array, np.asarray(flags._array & kept)
+                values[~kept] = defaults[~kept]
+        return adopt(values, dtype), present
 
     def _get_one(self, key: Any, default: Any) -> Any:
-        """`get`, for the calls that have no shortcut.
-
-        It asks for the key twice in one call, with two different defaults. So one atomic lookup
-        tells both the value and whether there is one.
-        """
-        batch, values = self._keys.query(key), self._values
-        if validate(table_extensions.LookupTableContains, self._handle, batch.tensor).shape:
-            raise TypeError("get takes one key; .lookup(keys) takes several")
+        """`get`, for the calls that have no shortcut."""
         if is_inferring():
             raise TypeError("get needs a real answer, which eval_shape cannot give; use .lookup")
-        if batch.absent is not None or 0 in values.shape:
-            is_present = batch.absent is None and batch.tensor in self
-            return np.empty(values.shape).tolist() if is_present else default
-        with naming_memory("looking a key up"):
-            twice, marks = batch.only(np.array(True)), _two_different_values(values)
-            twice = concatenate([twice, twice])
-        found = table_access.LookupTableFindV2(self._handle, twice, marks)
-        if not same_values(found._array[:1], found._array[1:]).all():
-            return default
-        value = values.to_array(found)[:1].tolist()[0]
-        return value._twin() if isinstance(value, Tensor) else value  # as an op's result is new
+        batch = self._query(key, by_category=False)
+        if len(batch.tensor.shape) > len(self._keys.shape):
+            raise TypeError("get takes one key; .lookup(keys) takes several")
+        values, is_present = self._get(batch, self._default)
+        return to_python(self._values.to_array(values)) if is_present else default
 
-    def contains(self, keys: Any) -> Array:
+    def map(self, column: Any, default: Any = None) -> Any:
+        """Look up a column of keys, and return the values as the same kind of column.
+
+        Parameters
+        ----------
+        column : Series, Arrow array, numpy.ndarray, torch.Tensor or list
+            The keys. A pandas Series keeps its index and name, and a tensor its device. A column
+            of lists gives a column of lists. For keys of several columns, it may be a DataFrame.
+        default : scalar or array_like, optional
+            What a missing or null key gets. Without it, that is a null; or the table's default,
+            in an array or a tensor, which have no null.
+
+        Returns
+        -------
+        Series, Arrow array, numpy.ndarray, torch.Tensor or list
+            The values. Without `default`, pandas gets integers and bools in its nullable dtypes.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `column` is not one column of the table's keys, `default` does not fit, or that
+            kind of column cannot hold the values.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> table = mk.lookup.StaticHashTable({"red": 0, "green": 1}, default_value=-1)
+        >>> table.map(pd.Series(["green", "teal"], name="colour"))
+        0       1
+        1    <NA>
+        Name: colour, dtype: Int64
+        """
+        if writers.has_nulls(column) and not is_inferring():
+            with writers.explaining_refusals():
+                return writers.write_like(column, self._mapped(column, default))
+        found = self._look_up_rows(column, default)
+        if not is_from("torch", column, "Tensor") or is_inferring():
+            return found
+        with writers.explaining_refusals():
+            return writers.as_torch(found, column.device)
+
+    def _look_up_rows(self, keys: Any, default: Any) -> Any:
+        """A value for each key. An embedding's own `lookup` would pool ragged rows."""
+        return self.lookup(keys, default)
+
+    def _mapped(self, column: Any, default: Any) -> Any:
+        """The values as a Column, or as ragged rows of one."""
+        fallback = None if default is None else self._values.default(default, "defaults", "values")
+        is_lists = not self._keys.shape and is_list_column(column)
+        is_shared = fallback is None or fallback.shape == self._values.shape
+        batch = self._query(ragged(column) if is_lists else column, is_shared)
+        if len(batch.tensor.shape) != 1 + len(self._keys.shape):
+            raise InvalidArgumentError(
+                f"map takes one column of {self._keys} keys, not keys of shape "
+                f"{batch.tensor.shape}; lookup takes any shape"
+            )
+        values, present = self._answers(batch, fallback)
+        with naming_memory("making the result"):
+            result = self._values.to_column(values)._replace(codes=batch.codes)
+            if fallback is None:
+                missing = np.repeat(~present, math.prod(self._values.shape))
+                result = result._replace(nulls=missing.reshape(values.shape))
+            return batch._replace(source=None).spread(result.decoded())
+
+    def _answers(self, batch: Batch, fallback: Tensor | None) -> tuple[Tensor, Array]:
+        """The values for `map`, and which of them are not null."""
+        return self._get(batch, self._default if fallback is None else fallback)
+
+    def contains(self, keys: Any) -> Any:
         """Test which keys are in the table. For a single key, `key in table` works too.
 
         Parameters
         ----------
         keys : array_like
-            Keys, in any shape.
+            Keys, in any shape, or in ragged rows or a sparse tensor.
 
         Returns
         -------
-        numpy.ndarray of bool
+        numpy.ndarray, Ragged or SparseTensor
             True for each key that is present.
 
         Raises
@@ -180,7 +257,7 @@ class LookupTable(Shortcuts, Saveable):
         """
         if (flags := self._try_contains(keys)) is not None:
             return flags
-        batch = self._keys.query(keys, by_category=True)
+        batch = read_keys(self._keys, keys, by_category=True, takes_floats=True)
         found: Any = table_extensions.LookupTableContains(self._handle, batch.tensor)
         if isinstance(found, Tensor):
             found = found._array
@@ -189,8 +266,13 @@ class LookupTable(Shortcuts, Saveable):
                     found &= batch.present(self._keys.shape)
         return batch.spread(found)
 
-    def size(self) -> Array:
+    def size(self, name: str | None = None) -> Array:
         """Count the entries. `len(table)` gives the count as an int.
+
+        Parameters
+        ----------
+        name : str, optional
+            Ignored. It is accepted for code ported from TensorFlow.
 
         Returns
         -------
@@ -199,35 +281,41 @@ class LookupTable(Shortcuts, Saveable):
         """
         return INT64.to_array(table_access.LookupTableSizeV2(self._handle))
 
-    def export(self) -> tuple[Array, Array]:
+    def export(self, name: str | None = None) -> tuple[Array, Array]:
         """Copy out all the entries, which keep their insertion order until the first removal.
+
+        Parameters
+        ----------
+        name : str, optional
+            Ignored. It is accepted for code ported from TensorFlow.
 
         Returns
         -------
         keys, values : numpy.ndarray
-            Entry `i` is `keys[i]` and `values[i]`.
+            Entry `i` is `keys[i]` and `values[i]`. Keys of several columns are a structured array.
 
         Examples
         --------
         >>> mk.lookup.StaticHashTable({7: 0.5, 3: 1.5}, 0).export()
         (array([7, 3]), array([0.5, 1.5]))
         """
-        pair = table_access.LookupTableExportV2(self._handle, self.key_dtype, self.value_dtype)
+        layouts = self._keys, self._values
+        pair = table_access.LookupTableExportV2(self._handle, *(each.dtype for each in layouts))
         keys, values = (
             layout.to_array(part).reshape(len(part), *layout.shape)
             if isinstance(part, Tensor)
-            else TensorSpec((None, *layout.shape), layout.dtype)
-            for layout, part in zip((self._keys, self._values), pair, strict=True)
+            else layout.to_array(TensorSpec((None, *layout.shape), layout.dtype))
+            for layout, part in zip(layouts, pair, strict=True)
         )
         return keys, values
 
-    def _look_up(self, keys: Any) -> Array:
+    def _look_up(self, keys: Any) -> Any:
         return self.lookup(keys)
 
     def _contains_one(self, key: Any) -> bool:
         """`in`, for the calls that have no shortcut."""
         found = self.contains(key)
-        if found.shape:
+        if getattr(found, "shape", True):
             raise TypeError("`in` takes one key; .contains(keys) takes several")
         return bool(found)
 
@@ -255,18 +343,21 @@ class LookupTable(Shortcuts, Saveable):
     def _state(self) -> State:
         state = State(self._kind)
         for name, layout in (("key", self._keys), ("value", self._values)):
-            state.settings |= {f"{name}_dtype": layout.name, f"{name}_shape": list(layout.shape)}
+            state.settings |= {
+                f"{name}_dtype": layout.spelling,
+                f"{name}_shape": list(layout.shape),
+            }
         state.put("default_value", self._default)
         put_entries(state, self._handle)
         self._check_text(state)
         return state
 
     def _check_text(self, state: State) -> None:
-        """Refuse to save invalid UTF-8, which a raw op can store but `load` would reject."""
+        """Refuse to save strings that a raw op can store but `load` would reject."""
         for name, layout in (("keys", self._keys), ("values", self._values)):
-            if layout.is_text:
+            if layout.dtype is dtypes.string:
                 count = state.arrays[f"{name}.offsets"].size - 1
-                layout.storable(state.get(name, layout.dtype, (count,)), name)
+                layout.checked(state.get(name, layout.dtype, (count,)), name)
 
     @classmethod
     def _saved_arrays(cls, state: State) -> list[SavedArray]:
@@ -279,10 +370,14 @@ class LookupTable(Shortcuts, Saveable):
 
     def _restore(self, state: State) -> None:
         self._keys, self._values = _saved_layouts(state)
-        default = state.copy_of("default_value", self.value_dtype, self._values.shape)
-        self._default = self._values.kept(default, "default_value")
+        default = state.copy_of("default_value", self._values.dtype, self._values.shape)
+        self._default = self._values.checked(default, "default_value")
         self._handle = self._empty_handle(state)
-        restore_entries(state, self._handle, self._keys.storable, self._values.storable)
+        restore_entries(state, self._handle, self._keys.checked, self._values.checked)
+
+    def _become(self, other: Any) -> None:
+        super()._become(other)
+        self._handle, self._default = other._handle, other._default
 
     def _empty_handle(self, state: State) -> Tensor:
         """Make the table that saved entries go into. Subclasses restore their settings here."""
@@ -294,22 +389,14 @@ class LookupTable(Shortcuts, Saveable):
 
     def _new_handle(self) -> Tensor:
         self._check_dtypes()
+        keys, values = self._keys, self._values
         return table_creation.AnonymousShapedHashTable(
-            self.key_dtype, self.value_dtype, self._keys.shape, self._values.shape, self._is_mutable
+            keys.dtype, values.dtype, keys.shape, values.shape, self._is_mutable
         )
-
-
-def _two_different_values(values: Layout) -> Tensor:
-    if values.dtype is dtypes.variant:
-        pair = variant_array([TensorMap(), TensorMap()], (2,))._array
-    else:
-        items = [b"", b"1"] if values.dtype is dtypes.string else [0, 1]
-        pair = np.array(items, dtypes.storage_dtype(values.dtype))
-    return adopt(pair.repeat(math.prod(values.shape)).reshape(2, *values.shape), values.dtype)
 
 
 def _saved_layouts(state: State) -> list[Layout]:
     return [
-        Layout.of(state.settings[f"{name}_dtype"], name, state.shape(f"{name}_shape"))
-        for name in ("key", "value")
+        read(state.settings[f"{name}_dtype"], name, state.shape(f"{name}_shape"))
+        for name, read in (("key", Layout.of), ("value", Layout.of_values))
     ]

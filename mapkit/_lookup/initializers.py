@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 import enum
 import os
 from typing import Any
 
 from mapkit._base import attrs
-from mapkit._base.dtypes import DType, DTypeLike
+from mapkit._base.dtypes import DType, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import naming_memory
 from mapkit._base.progress import Progress, reporting
+from mapkit._lookup.inputs import holding
 from mapkit._lookup.layout import Layout, own
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.libraries import is_from
@@ -25,14 +25,15 @@ class Initializer:
     _values: Layout
 
     @property
-    def key_dtype(self) -> DType:
-        """The dtype of the keys."""
-        return self._keys.dtype
+    def key_dtype(self) -> Any:
+        """The dtype of the keys; for keys of several columns, a tuple of dtypes."""
+        return self._keys.public_dtype
 
     @property
     def value_dtype(self) -> DType:
         """The dtype of the values."""
-        return self._values.dtype
+        dtype: DType = self._values.public_dtype
+        return dtype
 
     def _fill(self, handle: Tensor) -> None:
         raise NotImplementedError
@@ -67,7 +68,7 @@ class KeyValueTensorInitializer(Initializer):
         self,
         keys: Any,
         values: Any,
-        key_dtype: DTypeLike | None = None,
+        key_dtype: KeyDTypeLike | None = None,
         value_dtype: DTypeLike | None = None,
         name: str | None = None,
     ) -> None:
@@ -80,13 +81,13 @@ class KeyValueTensorInitializer(Initializer):
         fill(handle, self._key_data, self._value_data)
 
 
-def _column(value: Any, spelling: DTypeLike | None, name: str) -> tuple[Layout, Any]:
-    layout, tensor = Layout.holding(value, spelling, name)
+def _column(value: Any, spelling: KeyDTypeLike | None, name: str) -> tuple[Layout, Any]:
+    layout, tensor = holding(value, spelling, name)
     if spelling is None and tensor.shape == (0,) and isinstance(value, list | tuple):
         raise InvalidArgumentError(
             f"No dtype follows from empty {name}; give a KeyValueTensorInitializer both dtypes"
         )
-    return dataclasses.replace(layout, shape=(tensor.shape or ())[1:]), own(tensor)
+    return layout.with_shape((tensor.shape or ())[1:]), own(tensor)
 
 
 def as_initializer(source: Any) -> Initializer:

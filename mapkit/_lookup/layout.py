@@ -1,86 +1,151 @@
-"""Describes a table's keys or values, and converts them on the way in and out."""
+"""Describes a table's keys or values, and converts them on the way in and out.
 
-from dataclasses import dataclass
-from typing import Any
+The ops know numbers and strings. A layout of times gives them int64 counts of its unit, and one of
+several columns gives them strings, each of which joins the columns of one key.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
+from mapkit import _shapes as shapes
 from mapkit._base import attrs, dtypes
-from mapkit._base.dtypes import Array, DType, DTypeLike
-from mapkit._base.messages import out_of_memory, show
-from mapkit._native.tensor import Tensor, retain
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.messages import (
+    CONVERSION_ERRORS,
+    conversion_error,
+    naming_memory,
+    out_of_memory,
+    show,
+)
+from mapkit._base.times import as_time_dtype, is_time, is_zoned, name_of
+from mapkit._native.tensor import Tensor, adopt, borrow, from_strings, retain
+from mapkit._native.text.fields import join_fields, split_fields
+from mapkit._stores.key_codec import KeyCodec
+from mapkit._tensor import records
 from mapkit._tensor.batch import Batch
+from mapkit._tensor.column import Column, any_of
 from mapkit._tensor.convert import read
+from mapkit._tensor.inference import TensorSpec
+from mapkit._tensor.times import NAT, are_comparable
 from mapkit.errors import DataLossError, InvalidArgumentError
+from mapkit.generated import dtype_sets
 
 
 @dataclass(frozen=True)
 class Layout:
     """The dtype and shape of one key or value. Released pickles name this class and its fields."""
 
-    dtype: DType
+    dtype: DType  # as the ops see it
     is_text: bool = False  # strings are valid UTF-8, and come out as str
     shape: tuple[int, ...] = ()
 
-    @classmethod
-    def of(cls, spelling: DTypeLike, name: str, shape: tuple[int, ...] = ()) -> "Layout":
+    is_plain: ClassVar[bool] = True  # whether users see what the ops do
+
+    @staticmethod
+    def of(spelling: Any, name: str, shape: tuple[int, ...] = ()) -> "Layout":
+        if (time := as_time_dtype(spelling)) is not None:
+            return TimeLayout(dtypes.int64, shape=shape, time=name_of(time))
+        # NumPy reads a pair of a dtype and a size as one dtype.
+        parts = spelling if isinstance(spelling, tuple | list) else ()
+        if parts and not any(isinstance(part, int | tuple) for part in parts):
+            return ColumnsLayout.joining([Layout.of(part, name) for part in parts], shape)
+        if isinstance(spelling, str) and re.fullmatch("(datetime|timedelta)64", spelling):
+            raise InvalidArgumentError(f"{name} needs a unit, as in '{spelling}[s]'")
         dtype = attrs.read_dtype(spelling, name)
         is_numpy_spelling = dtype is dtypes.string and spelling not in (dtype, dtype.name)
-        as_numpy: Any = spelling
-        return cls(dtype, is_numpy_spelling and np.dtype(as_numpy).kind in "UT", shape)
+        return Layout(dtype, is_numpy_spelling and np.dtype(spelling).kind in "UT", shape)
 
-    @classmethod
-    def holding(cls, value: Any, spelling: DTypeLike | None, name: str) -> tuple["Layout", Any]:
-        """Return a layout, and `value` converted to it. Without a dtype, the data decides."""
-        if spelling is not None:
-            layout = cls.of(spelling, f"the dtype of {name}")
-            return layout, layout.storable(value, name)
-        batch = read(value, None, name)
-        layout = cls.matching(batch)
-        return layout, layout.storable(batch, name)
+    @staticmethod
+    def of_values(spelling: Any, name: str, shape: tuple[int, ...] = ()) -> "Layout":
+        layout = Layout.of(spelling, name, shape)
+        if isinstance(layout, ColumnsLayout):
+            raise InvalidArgumentError(f"Only keys have several columns, but {name} is {layout}")
+        return layout
 
-    @classmethod
-    def matching(cls, batch: Batch) -> "Layout":
-        return cls(batch.tensor.dtype, batch.source is not None and batch.source.is_text)
+    @staticmethod
+    def matching(batch: Batch) -> "Layout":
+        """The layout for data that was read with no dtype in mind."""
+        if is_time(batch.tensor.dtype):
+            return Layout.of(name_of(batch.tensor.dtype), "the dtype")
+        return Layout(batch.tensor.dtype, batch.source is not None and batch.source.is_text)
+
+    @property
+    def public_dtype(self) -> Any:
+        """The dtype as users see it."""
+        return self.dtype
 
     @property
     def name(self) -> str:
         return "str" if self.is_text else self.dtype.name
 
+    @property
+    def spelling(self) -> Any:
+        """What `of` takes, in a form that JSON can hold."""
+        return self.name
+
+    @property
+    def kind(self) -> str:
+        """The name, without the difference between str and bytes."""
+        return re.sub(r"\bstr\b", "string", self.name)
+
     def __str__(self) -> str:
         return f"{self.name}{list(self.shape) or ''}"
 
-    def among(self, allowed: frozenset[DType], what: str) -> "Layout":
+    def with_shape(self, shape: tuple[int, ...]) -> "Layout":
+        return replace(self, shape=shape)
+
+    def among(self, allowed: frozenset[DType], what: str, only_plain: bool = False) -> "Layout":
         """This layout, if its dtype is in one of the spec's sets. The op's error names an attr."""
-        if self.dtype not in allowed:
+        if self.dtype not in allowed or (only_plain and not self.is_plain):
             names = ", ".join(name for name, each in dtypes.BY_NAME.items() if each in allowed)
             raise InvalidArgumentError(f"{what} cannot be {self.name}; use one of {names}")
         return self
 
     def query(
-        self, value: Any, name: str = "keys", held: str | None = "keys", by_category: bool = False
+        self,
+        value: Any,
+        name: str = "keys",
+        held: str | None = "keys",
+        by_category: bool = False,
+        takes_floats: bool = False,
     ) -> Batch:
-        """Convert `value` to this dtype, allowing nulls.
+        """Convert `value` to this layout, allowing nulls. A Batch is taken to be converted.
 
         The ops check dtypes too, but with TensorFlow's less clear messages. In ours, `name`
         is the argument and `held` is what the table calls such data, or None for a setting.
         """
-        if self.shape and all(self.shape) and type(value) in (list, tuple) and not value:
-            value = np.empty((0, *self.shape))
-        batch = read(value, self.dtype, name, by_category and not self.shape)
+        if self.shape and type(value) is not Batch:
+            if all(self.shape) and type(value) in (list, tuple) and not value:
+                value = np.empty((0, *self.shape))
+            value = records.named_fields(value) or value
+        batch = read(value, self.public_dtype, name, by_category and not self.shape, takes_floats)
         found = batch.tensor.dtype
-        if found is not self.dtype and found != self.dtype:
-            kind = "strings" if found is dtypes.string else found
-            raise InvalidArgumentError(
-                f"The {name} are {kind}, but the table holds {self.name} {held}."
-                if held
-                else f"{name} is {found}, which does not convert to {self.name} exactly"
-            )
+        if found is self.dtype and self.is_plain:
+            return batch
+        return self._adapted(batch, type(value) is Batch, name, held)
+
+    def _adapted(self, batch: Batch, is_converted: bool, name: str, held: str | None) -> Batch:
+        if batch.tensor.dtype != self.dtype:
+            raise self._mismatch(batch.tensor.dtype, name, held)
         return batch
+
+    def _mismatch(self, found: DType, name: str, held: str | None) -> InvalidArgumentError:
+        kind = "strings" if found is dtypes.string else name_of(found)
+        return InvalidArgumentError(
+            f"The {name} are {kind}, but the table holds {self.name} {held}."
+            if held
+            else f"{name} is {name_of(found)}, which does not convert to {self.name} exactly"
+        )
 
     def storable(self, value: Any, name: str, held: str | None = None) -> Any:
         """Convert `value` to a tensor that can be stored, so with no nulls and no invalid text."""
-        tensor = self.query(value, name, held).whole(name)
+        return self.checked(self.query(value, name, held).whole(name), name)
+
+    def checked(self, tensor: Any, name: str) -> Any:
+        """A tensor of the ops' dtype, if `to_array` will be able to give it back."""
         if self.is_text and isinstance(tensor, Tensor):
             try:
                 position = tensor._strings.first_not_utf8()
@@ -97,8 +162,12 @@ class Layout:
         """Like `storable`, but copied if later changes to the caller's array would show in it."""
         return own(self.storable(value, name))
 
+    def default(self, value: Any, name: str, held: str | None = None) -> Any:
+        """Like `storable`, for what a missing key gets."""
+        return self.storable(value, name, held)
+
     def to_array(self, result: Any) -> Array:
-        """Turn an op's result into a writable array. A TensorSpec is returned as it is."""
+        """Turn an op's result into a writable array. A TensorSpec stays one."""
         array: Array = result
         if not isinstance(result, Tensor):
             return array
@@ -110,6 +179,163 @@ class Layout:
             raise DataLossError(f"A table of str holds bytes that are not UTF-8: {error}") from None
         except MemoryError as error:
             raise out_of_memory("making the result", error) from None
+
+    def to_column(self, result: Tensor) -> Column:
+        """As `to_array`, but strings stay packed."""
+        if self.dtype is dtypes.variant:
+            raise InvalidArgumentError("A column cannot hold maps or lists; use lookup")
+        if self.dtype is dtypes.string:
+            return Column(self.checked(result, "the table"), is_text=self.is_text)
+        return Column(self.to_array(result))
+
+
+@dataclass(frozen=True)
+class TimeLayout(Layout):
+    """Dates or durations."""
+
+    time: str = ""  # the name of their dtype
+
+    is_plain: ClassVar[bool] = False
+
+    @property
+    def public_dtype(self) -> Any:
+        return as_time_dtype(self.time)
+
+    @property
+    def name(self) -> str:
+        return self.time
+
+    def _adapted(self, batch: Batch, is_converted: bool, name: str, held: str | None) -> Batch:
+        found, wanted = batch.tensor.dtype, self.public_dtype
+        if is_converted and found == self.dtype:
+            return batch
+        if not are_comparable(found, wanted):
+            error = self._mismatch(found, name, held)
+            if is_time(found) and found.kind == wanted.kind and is_zoned(found) != is_zoned(wanted):
+                advice = "Naive and zoned times never mix: give the naive ones their zone."
+                raise InvalidArgumentError(f"{str(error).rstrip('.')}. {advice}")
+            raise error
+        if isinstance(batch.tensor, TensorSpec):
+            return batch._replace(tensor=TensorSpec(batch.tensor.shape, self.dtype))
+        return batch._replace(tensor=borrow(batch.tensor._array.view(np.int64)))
+
+    def default(self, value: Any, name: str, held: str | None = None) -> Any:
+        """A default may be null, and is then NaT."""
+        batch = self.query(value, name, held)
+        if batch.nulls is None:
+            return batch.whole(name)
+        batch.require_present(name, skipped=batch.nulls)
+        return adopt(np.where(batch.nulls, NAT, batch.tensor._array))
+
+    def to_array(self, result: Any) -> Any:
+        if isinstance(result, Tensor):
+            return result._array.view(self.public_dtype)
+        return TensorSpec(result.shape, self.public_dtype)
+
+
+@dataclass(frozen=True)
+class ColumnsLayout(Layout):
+    """Keys of several columns. Users get them back as a structured array."""
+
+    columns: tuple[Layout, ...] = ()
+
+    is_plain: ClassVar[bool] = False
+
+    @staticmethod
+    def joining(columns: list[Layout], shape: tuple[int, ...] = ()) -> "ColumnsLayout":
+        if shape or any(isinstance(column, ColumnsLayout) for column in columns):
+            raise InvalidArgumentError("A key of several columns has one scalar in each column")
+        for column in columns:
+            column.among(dtype_sets.table_key, "A column of the keys")
+        return ColumnsLayout(dtypes.string, columns=tuple(columns))
+
+    @property
+    def public_dtype(self) -> Any:
+        return tuple(column.public_dtype for column in self.columns)
+
+    @property
+    def name(self) -> str:
+        return f"({', '.join(column.name for column in self.columns)})"
+
+    @property
+    def spelling(self) -> Any:
+        return [column.spelling for column in self.columns]
+
+    def with_shape(self, shape: tuple[int, ...]) -> Layout:
+        return self.joining(list(self.columns), shape)
+
+    def query(
+        self,
+        value: Any,
+        name: str = "keys",
+        held: str | None = "keys",
+        by_category: bool = False,
+        takes_floats: bool = False,
+    ) -> Batch:
+        if type(value) is Batch:
+            return value
+        try:
+            fields = records.split_fields(value, len(self.columns))
+        except CONVERSION_ERRORS as error:
+            raise conversion_error(name, error) from None
+        if len(fields) != len(self.columns):
+            raise InvalidArgumentError(
+                f"The {name} have {len(fields)} column{'s' * (len(fields) != 1)}, but the table's "
+                f"keys have {len(self.columns)}: {self.name}"
+            )
+        parts = [
+            column.query(
+                field, f"{name} in column {n}", held and f"{held} there", False, takes_floats
+            )
+            for n, (column, field) in enumerate(zip(self.columns, fields, strict=True))
+        ]
+        return self._joined(parts, name)
+
+    def _joined(self, parts: list[Batch], name: str) -> Batch:
+        tensors, shape = [part.tensor for part in parts], None
+        for tensor in tensors:
+            if not shapes.compatible(shape, tensor.shape):
+                found = " and ".join(str(each.shape) for each in tensors)
+                raise InvalidArgumentError(f"The columns of the {name} differ in shape: {found}")
+            shape = shapes.merge(shape, tensor.shape)
+        if not all(isinstance(tensor, Tensor) for tensor in tensors):
+            return Batch(TensorSpec(shape, self.dtype))
+        with naming_memory(f"converting {name}"):
+            encoded = [KeyCodec(tensor.dtype, ()).encode(tensor) for tensor in tensors]
+            keys = from_strings(join_fields(encoded, tensors[0].size), tensors[0].shape)
+            return Batch(keys, any_of(*(part.absent for part in parts)), fields=tuple(parts))
+
+    def _split(self, keys: Tensor) -> list[Tensor]:
+        codecs = [KeyCodec(column.dtype, ()) for column in self.columns]
+        try:
+            with naming_memory("splitting keys into columns"):
+                fields = split_fields(keys._strings, [codec.key_bytes or -1 for codec in codecs])
+        except ValueError as error:  # only a raw op or a damaged file can have stored it
+            raise DataLossError(f"A table of {self.name} keys is damaged: {error}") from None
+        return [codec.decode(each, keys.shape) for codec, each in zip(codecs, fields, strict=True)]
+
+    def storable(self, value: Any, name: str, held: str | None = None) -> Any:
+        batch = self.query(value, name, held)
+        tensor = batch.whole(name)
+        if not batch.fields:
+            return self.checked(tensor, name)
+        for column, field in zip(self.columns, batch.fields, strict=True):
+            column.checked(field.tensor, name)
+        return tensor
+
+    def checked(self, tensor: Any, name: str) -> Any:
+        if isinstance(tensor, Tensor):
+            for column, part in zip(self.columns, self._split(tensor), strict=True):
+                column.checked(part, name)
+        return tensor
+
+    def to_array(self, result: Any) -> Any:
+        """A TensorSpec becomes a tuple, with a spec for each column."""
+        if not isinstance(result, Tensor):
+            return tuple(TensorSpec(result.shape, dtype) for dtype in self.public_dtype)
+        pairs = zip(self.columns, self._split(result), strict=True)
+        with naming_memory("making the result"):
+            return records.as_records([column.to_array(part) for column, part in pairs])
 
 
 INT64 = Layout(dtypes.int64)

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.attrs import ShapeLike
-from mapkit._base.dtypes import DTypeLike
+from mapkit._base.dtypes import DTypeLike, KeyDTypeLike
 from mapkit._base.messages import naming_memory
 from mapkit._lookup.base import LookupTable
-from mapkit._lookup.layout import Layout
-from mapkit._native.tensor import Tensor
+from mapkit._lookup.inputs import read_keys, storable_keys
+from mapkit._lookup.layout import Layout, own
+from mapkit._lookup.nulls import skips_nulls, without_nulls
+from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import SavedArray, State
 from mapkit._shapes import is_integer
-from mapkit._tensor.inference import validate
+from mapkit._tensor.batch import Batch
+from mapkit._tensor.inference import TensorSpec, validate
+from mapkit._tensor.times import NAT
+from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
 
 _RESERVED = ("empty_key", "deleted_key")
@@ -27,18 +31,15 @@ class WritableTable(LookupTable):
 
     __slots__ = ()
 
-    def _insert(self, keys: Any, values: Any, name: str) -> None:
-        keys = self._keys.storable(keys, "keys", "keys")
-        values = self._values.storable(values, name, name)
-        table_access.LookupTableInsertV2(self._handle, keys, values)
-
-    def remove(self, keys: Any) -> None:
+    def remove(self, keys: Any, name: str | None = None) -> None:
         """Remove keys and their values.
 
         Parameters
         ----------
         keys : array_like
             The keys to remove. Those that are not present are ignored.
+        name : str, optional
+            Ignored. It is accepted for code ported from TensorFlow.
 
         Raises
         ------
@@ -57,7 +58,7 @@ class WritableTable(LookupTable):
         """
         if self._try_remove(keys):
             return
-        batch = self._keys.query(keys)
+        batch = self._query(keys, by_category=False)
         keys = batch.tensor
         if batch.absent is not None:
             validate(table_access.LookupTableRemoveV2, self._handle, keys)
@@ -72,11 +73,11 @@ class MutableTable(WritableTable):
     __slots__ = ()
 
     def _set_values(self, value_dtype: DTypeLike, default_value: Any) -> None:
-        values = Layout.of(value_dtype, "value_dtype")
-        self._default = values.kept(default_value, "default_value")
-        self._values = dataclasses.replace(values, shape=self._default.shape)
+        values = Layout.of_values(value_dtype, "value_dtype")
+        self._default = own(values.default(default_value, "default_value"))
+        self._values = values.with_shape(self._default.shape)
 
-    def insert(self, keys: Any, values: Any) -> None:
+    def insert(self, keys: Any, values: Any, name: str | None = None) -> None:
         """Insert entries, overwriting existing values. `table[keys] = values` does the same.
 
         Parameters
@@ -84,7 +85,9 @@ class MutableTable(WritableTable):
         keys : array_like
             The keys. If one repeats, its last value wins.
         values : array_like
-            One value for each key.
+            One value for each key, or one for all.
+        name : str, optional
+            Ignored. It is accepted for code ported from TensorFlow.
 
         Raises
         ------
@@ -100,8 +103,17 @@ class MutableTable(WritableTable):
         >>> table[["a", "b"]]
         array([3, 2])
         """
-        if not self._try_write(keys, values, False):
-            self._insert(keys, values, "values")
+        if self._try_write(keys, values, False):
+            return
+        keys = storable_keys(self._keys, keys)
+        values = self._values.storable(values, "values", "values")
+        if values.shape == self._values.shape and keys.shape != self._keys.shape:
+            spec = validate(table_access.LookupTableFindV2, self._handle, keys, values)
+            is_real = isinstance(keys, Tensor) and isinstance(values, Tensor)
+            values = (
+                adopt(np.broadcast_to(values._array, spec.shape), spec.dtype) if is_real else spec
+            )
+        table_access.LookupTableInsertV2(self._handle, keys, values)
 
     def __setitem__(self, keys: Any, values: Any) -> None:
         self.insert(keys, values)
@@ -109,21 +121,26 @@ class MutableTable(WritableTable):
     def __delitem__(self, keys: Any) -> None:
         self.remove(keys)
 
-    def accumulate(self, keys: Any, deltas: Any) -> None:
-        """Add to the values of keys. A new key starts from the default value.
+    def accumulate(self, keys: Any, deltas: Any, *, op: str = "add", nulls: str = "error") -> None:
+        """Add to the values of keys, or keep the least or greatest. New keys start at the default.
 
         Parameters
         ----------
         keys : array_like
-            The keys. Every occurrence of a key adds to its value.
+            The keys. Every occurrence of a key counts.
         deltas : array_like
-            One value to add for all keys, or one for each key.
+            One value for all keys, or one for each key.
+        op : {"add", "min", "max"}, default "add"
+            How a delta is combined with the key's value. For "min" and "max", give the table a
+            default that loses to every delta, such as infinity; for times, None.
+        nulls : {"error", "skip"}, default "error"
+            With "skip", an entry is passed over if its key is null, or its delta is null or NaN.
 
         Raises
         ------
         InvalidArgumentError
-            If a key is null, the values are not numbers, or the arguments do not fit the table's
-            dtypes or shapes.
+            If a key is null and not skipped, `op` does not suit the values, or the arguments do
+            not fit the table's dtypes or shapes.
         FailedPreconditionError
             If the table was loaded with `mmap=True`.
 
@@ -134,18 +151,42 @@ class MutableTable(WritableTable):
         >>> counts[["to", "be"]]
         array([2, 1])
         """
-        if self._try_write(keys, deltas, True):
+        if op == "add" and nulls == "error" and self._try_write(keys, deltas, True):
             return
-        batch: Any = self._query(keys)
-        values = self._values.among(dtype_sets.number, "Values that accumulate")
-        deltas = values.storable(deltas, "deltas", "values")
+        skips, values, initial = skips_nulls(nulls), self._values, self._start_of(op)
+        batch = read_keys(self._keys, keys, not self._reserves_keys, takes_floats=skips)
+        given = values.query(deltas, "deltas", "values", takes_floats=skips)
+        if skips:
+            batch, given = without_nulls(self._keys, batch, values, given)
+        deltas = values.storable(given, "deltas", "values")
         # Adding a float n times rounds otherwise than multiplying it by n, so floats go by row.
-        if batch.codes is not None and deltas.shape == values.shape and is_integer(values.dtype):
-            batch, _, counts = batch.tally("keys")
-            with naming_memory("counting categories"):
-                deltas = np.multiply.outer(counts.astype(deltas.dtype), deltas._array)
-        keys = self._keys.storable(batch, "keys", "keys")
-        table_extensions.LookupTableAccumulate(self._handle, keys, deltas, self._default)
+        is_by_category = op != "add" or is_integer(values.dtype)
+        if batch.codes is not None and deltas.shape == values.shape and is_by_category:
+            categories, _, counts = batch.tally("keys")
+            batch = Batch(categories)
+            if op == "add":
+                with naming_memory("counting categories"):
+                    deltas = np.multiply.outer(counts.astype(deltas.dtype), deltas._array)
+        arguments = self._handle, self._keys.storable(batch, "keys", "keys"), deltas, initial
+        if op == "add":
+            table_extensions.LookupTableAccumulate(*arguments)
+        else:
+            table_extensions.LookupTableAccumulateExtreme(*arguments, op)
+
+    def _start_of(self, op: str) -> Tensor:
+        """What a new key starts from, if `op` suits the values."""
+        values, default = self._values, self._default
+        if not isinstance(op, str) or op not in ("add", "min", "max"):
+            raise InvalidArgumentError(f"op must be 'add', 'min' or 'max', got {op!r:.60}")
+        if op == "add":
+            is_duration = values.name.startswith("timedelta")
+            values.among(dtype_sets.number, "Values that accumulate", only_plain=not is_duration)
+        else:
+            values.among(dtype_sets.ordered, f"Values that have a {op}")
+        if values.is_plain or isinstance(default, TensorSpec):
+            return default
+        neutral = {"add": 0, "min": np.iinfo(np.int64).max, "max": NAT}[op]
+        return adopt(np.where(default._array == NAT, neutral, default._array))
 
     def reserve(self, n: int) -> None:
         """Allocate room in advance, so that the table need not grow during inserts.
@@ -180,14 +221,14 @@ class MutableHashTable(MutableTable, kind="MutableHashTable"):
 
     Parameters
     ----------
-    key_dtype : dtype
-        An integer, bool, float or string dtype.
+    key_dtype : dtype or tuple of dtype
+        An integer, bool, float, string or time dtype; or one for each column of the keys.
     value_dtype : dtype
         Any dtype. Strings come back as `str` with the dtype `str`, and as bytes with `mk.string`.
     default_value : array_like
         The value of a missing key. Every value has its shape.
-    name : str, optional
-        Ignored. It is accepted for code ported from TensorFlow.
+    name, checkpoint, experimental_is_anonymous : optional
+        Ignored. They are accepted for code ported from TensorFlow.
     key_shape : tuple of int, default ()
         `()` for scalar keys, or `(n,)` for keys that are vectors.
 
@@ -210,10 +251,12 @@ class MutableHashTable(MutableTable, kind="MutableHashTable"):
 
     def __init__(
         self,
-        key_dtype: DTypeLike,
+        key_dtype: KeyDTypeLike,
         value_dtype: DTypeLike,
         default_value: Any,
         name: str | None = None,
+        checkpoint: bool = True,
+        experimental_is_anonymous: bool = False,
         *,
         key_shape: ShapeLike = (),
     ) -> None:
@@ -239,8 +282,8 @@ class DenseHashTable(MutableTable, kind="DenseHashTable"):
         shape.
     initial_num_buckets : int, optional
         A power of two, as in TensorFlow. The table grows as needed.
-    name : str, optional
-        Ignored. It is accepted for code ported from TensorFlow.
+    name, checkpoint, experimental_is_anonymous : optional
+        Ignored. They are accepted for code ported from TensorFlow.
 
     Raises
     ------
@@ -260,21 +303,23 @@ class DenseHashTable(MutableTable, kind="DenseHashTable"):
 
     def __init__(
         self,
-        key_dtype: DTypeLike,
+        key_dtype: KeyDTypeLike,
         value_dtype: DTypeLike,
         default_value: Any,
         empty_key: Any,
         deleted_key: Any,
         initial_num_buckets: int | None = None,
         name: str | None = None,
+        checkpoint: bool = True,
+        experimental_is_anonymous: bool = False,
     ) -> None:
         keys = Layout.of(key_dtype, "key_dtype")
         reserved = keys.kept(empty_key, "empty_key"), keys.kept(deleted_key, "deleted_key")
-        self._keys = dataclasses.replace(keys, shape=reserved[0].shape)
+        self._keys = keys.with_shape(reserved[0].shape)
         self._set_values(value_dtype, default_value)
         self._check_dtypes()
         self._handle = table_creation.AnonymousMutableDenseHashTable(
-            *reserved, self.value_dtype, self._values.shape, initial_num_buckets
+            *reserved, self._values.dtype, self._values.shape, initial_num_buckets
         )
 
     insert_or_assign = MutableTable.insert
@@ -293,8 +338,8 @@ class DenseHashTable(MutableTable, kind="DenseHashTable"):
 
     def _empty_handle(self, state: State) -> Tensor:
         empty, deleted = (
-            state.copy_of(name, self.key_dtype, self._keys.shape) for name in _RESERVED
+            state.copy_of(name, self._keys.dtype, self._keys.shape) for name in _RESERVED
         )
         return table_creation.AnonymousMutableDenseHashTable(
-            empty, deleted, self.value_dtype, self._values.shape
+            empty, deleted, self._values.dtype, self._values.shape
         )

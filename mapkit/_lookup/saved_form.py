@@ -88,7 +88,12 @@ def restore_entries(state: State, table: Table, check_keys: _Check, check_values
         )
         if isinstance(entries, HashMap):
             entries.insert(encoded, check_values(values, "values")._array)
-        elif not np.array_equal(entries.add(encoded), values._array):
+            continue
+        if state.settings.get("has_repeats"):
+            ids = entries.append(encoded) + np.arange(len(keys))
+        else:
+            ids = entries.add(encoded)
+        if not np.array_equal(ids, values._array):
             raise ValueError("a vocabulary's ids are not 0, 1, 2...")
     if table.kind == "static" and isinstance(entries, HashMap):
         entries.seal()

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from mapkit._base import dtypes
-from mapkit._base.dtypes import Array
+from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._base.messages import naming_memory
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
-from mapkit._lookup.layout import Layout
+from mapkit._lookup.layout import INT64, Layout, own
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import State
+from mapkit._shapes import is_integer
+from mapkit._tensor.batch import Batch
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, table_extensions
@@ -30,8 +32,8 @@ class StaticHashTable(LookupTable, kind="StaticHashTable"):
         The entries.
     default_value : array_like
         The value of a missing key. A scalar is broadcast to the shape of a value.
-    name : str, optional
-        Ignored. It is accepted for code ported from TensorFlow.
+    name, experimental_is_anonymous : optional
+        Ignored. They are accepted for code ported from TensorFlow.
 
     Raises
     ------
@@ -55,6 +57,7 @@ class StaticHashTable(LookupTable, kind="StaticHashTable"):
         initializer: Initializer | Mapping[Any, Any],
         default_value: Any,
         name: str | None = None,
+        experimental_is_anonymous: bool = False,
     ) -> None:
         source = as_initializer(initializer)
         self._keys, self._values = source._keys, source._values
@@ -65,7 +68,7 @@ class StaticHashTable(LookupTable, kind="StaticHashTable"):
 
 def _default_of(values: Layout, given: Any) -> Any:
     """Convert the default value, and broadcast a scalar to the shape of a value."""
-    default = values.kept(given, "default_value")
+    default = own(values.default(given, "default_value"))
     if default.shape == values.shape:
         return default
     if default.shape != ():
@@ -76,6 +79,10 @@ def _default_of(values: Layout, given: Any) -> Any:
         return TensorSpec(values.shape, default.dtype)
     with naming_memory("making the default"):
         return adopt(np.full(values.shape, default._array), default.dtype)
+
+
+def _family(keys: Layout) -> str:
+    return "integers" if keys.is_plain and is_integer(keys.dtype) else keys.kind
 
 
 class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
@@ -89,8 +96,11 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         String or integer keys, and their int64 ids. With None, every string is hashed.
     num_oov_buckets : int
         The number of buckets, at least 1.
-    name : str, optional
-        Ignored. It is accepted for code ported from TensorFlow.
+    name, experimental_is_anonymous : optional
+        Ignored. They are accepted for code ported from TensorFlow.
+    lookup_key_dtype : dtype, optional
+        For code ported from TensorFlow: the dtype of the keys that will be looked up. Integers of
+        any width are taken without it. With no initializer, it is the table's key dtype.
 
     Raises
     ------
@@ -114,22 +124,35 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         initializer: Initializer | Mapping[Any, Any] | None,
         num_oov_buckets: int,
         name: str | None = None,
+        *,
+        lookup_key_dtype: DTypeLike | None = None,
+        experimental_is_anonymous: bool = False,
     ) -> None:
+        asked = (
+            None if lookup_key_dtype is None else Layout.of(lookup_key_dtype, "lookup_key_dtype")
+        )
         if initializer is None:
-            initializer = KeyValueTensorInitializer([], [], dtypes.string, dtypes.int64)
+            key_dtype = dtypes.string if asked is None else asked.spelling
+            initializer = KeyValueTensorInitializer([], [], key_dtype, dtypes.int64)
         source = as_initializer(initializer)
+        if asked is not None and _family(asked) != _family(source._keys):
+            raise InvalidArgumentError(
+                f"lookup_key_dtype is {asked}, but the table holds {source._keys} keys."
+            )
         self._keys, self._values = source._keys, source._values
         self._handle = self._new_handle()
         self._set_buckets(self._handle, num_oov_buckets)
-        self._default = self._values.kept(-1, "default_value")
+        self._default = INT64.kept(-1, "default_value")
         source._fill(self._handle)
 
     def _set_buckets(self, handle: Tensor, count: int) -> None:
         self._keys.among(dtype_sets.vocabulary_key, "Keys with buckets")
+        if not self._values.is_plain:
+            raise InvalidArgumentError(f"Buckets need int64 ids, not {self._values}")
         validate(table_extensions.LookupTableFindOrHash, handle, [], count)
         self._buckets = operator.index(count)
 
-    def lookup(self, keys: Any, default: Any = None) -> Array:
+    def lookup(self, keys: Any, default: Any = None, *, name: str | None = None) -> Any:  # type: ignore[override]
         """Look up the ids of a batch of keys. `table[keys]` does the same.
 
         Parameters
@@ -138,11 +161,13 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
             Keys, in any shape. A null key gets the bucket of the empty string.
         default : array_like, optional
             One id for all unknown keys, or one for each key, to use instead of the buckets.
+        name : str, optional
+            Ignored. It is accepted for code ported from TensorFlow.
 
         Returns
         -------
-        numpy.ndarray of int64
-            The ids, in the shape of `keys`.
+        numpy.ndarray, Ragged or SparseTensor
+            The int64 ids, arranged as the keys are.
 
         Raises
         ------
@@ -157,19 +182,40 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         """
         if default is not None:
             return super().lookup(keys, default)
-        buckets = self._buckets
-        if (ids := self._try_lookup_or_hash(keys, buckets)) is not None:
+        if (ids := self._try_lookup_or_hash(keys, self._buckets)) is not None:
             return ids
         batch = self._query(keys)
-        found = table_extensions.LookupTableFindOrHash(self._handle, batch.tensor, buckets)
-        ids = self._values.to_array(found)
-        if batch.absent is not None and not is_inferring():
-            bucket = int(table_extensions.StringToHashBucketFast("", buckets))
-            np.putmask(ids, batch.absent, len(self) + bucket)
-        return batch.spread(ids)
+        return batch.spread(INT64.to_array(self._find_or_hash(batch)))
 
-    def size(self) -> Array:
+    def _query(self, keys: Any, by_category: bool = True) -> Batch:
+        # As in TensorFlow, a tensor of integers may have any width.
+        is_tensor = isinstance(keys, Tensor | TensorSpec)
+        if is_tensor and is_integer(keys.dtype) and _family(self._keys) == "integers":
+            is_real = isinstance(keys, Tensor)
+            keys = keys._array if is_real else TensorSpec(keys.shape, self._keys.dtype)
+        return super()._query(keys, by_category)
+
+    def _find_or_hash(self, batch: Batch) -> Tensor:
+        ids = table_extensions.LookupTableFindOrHash(self._handle, batch.tensor, self._buckets)
+        if batch.absent is not None and not is_inferring():
+            bucket = int(table_extensions.StringToHashBucketFast("", self._buckets))
+            np.putmask(ids._array, batch.absent, len(self) + bucket)
+        return ids
+
+    def _answers(self, batch: Batch, fallback: Tensor | None) -> tuple[Tensor, Array]:
+        """An unknown key has a bucket, so only a null key gives a null."""
+        if fallback is not None:
+            return super()._answers(batch, fallback)
+        nulls = np.zeros(batch.tensor.shape, bool) if batch.nulls is None else batch.nulls
+        return self._find_or_hash(batch), ~nulls
+
+    def size(self, name: str | None = None) -> Array:
         """Count the entries plus the buckets. `len(table)` counts only the entries.
+
+        Parameters
+        ----------
+        name : str, optional
+            Ignored. It is accepted for code ported from TensorFlow.
 
         Returns
         -------

@@ -3,46 +3,47 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from mapkit._base import attrs, dtypes
-from mapkit._base.dtypes import Array, DTypeLike
+from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import naming_memory
-from mapkit._base.progress import Progress, report, reporting
+from mapkit._base.progress import Progress, reporting
 from mapkit._lookup.base import LookupTable
+from mapkit._lookup.corpus import count_corpus
 from mapkit._lookup.initializers import TextFileIndex, TextFileInitializer
+from mapkit._lookup.inputs import infer_keys, read_keys
 from mapkit._lookup.layout import INT64, Layout
-from mapkit._lookup.mutable import MutableHashTable
 from mapkit._lookup.static import StaticHashTable
 from mapkit._native.categories import spread
-from mapkit._native.sequences import join_lists
-from mapkit._native.tensor import Tensor, from_strings
-from mapkit._saving.state import State
+from mapkit._native.tensor import Tensor
+from mapkit._saving.state import SavedArray, State
 from mapkit._stores.local import pieces
+from mapkit._tensor.batch import Batch
 from mapkit._tensor.column import select
-from mapkit._tensor.convert import read
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit._tensor.libraries import is_from
-from mapkit.errors import InvalidArgumentError
+from mapkit._tensor.records import to_python
+from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
-
-_RUN = 1 << 13  # strings, which are then still in the cache when they are counted
 
 
 class Vocabulary(LookupTable, kind="Vocabulary"):
     """A growing, two-way mapping between keys and the ids 0, 1, 2...
 
-    Keys get their ids in the order in which they are added. Looking up any other key gives -1.
+    Keys get their ids in the order in which they are added.
 
     Parameters
     ----------
-    key_dtype : dtype
-        The dtype of the keys, such as `str` or `mk.int64`.
+    key_dtype : dtype or tuple of dtype
+        The dtype of the keys, such as `str` or `mk.int64`; or one for each of their columns.
     name : str, optional
         Ignored. It is accepted for code ported from TensorFlow.
+    default : int, default -1
+        What a lookup of an unknown key gives, such as the id of "<unk>".
 
     Raises
     ------
@@ -58,26 +59,49 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
     array([ 1, -1])
     """
 
-    __slots__ = ()
+    __slots__ = ("_counts",)
+    _counts: Array | None  # by id, for the keys that `from_corpus` gave ids
 
-    def __init__(self, key_dtype: DTypeLike, name: str | None = None) -> None:
-        self._keys, self._values = Layout.of(key_dtype, "key_dtype"), INT64
-        self._default = INT64.kept(-1, "default_value")
+    def __init__(
+        self, key_dtype: KeyDTypeLike, name: str | None = None, *, default: int = -1
+    ) -> None:
+        self._keys, self._values, self._counts = Layout.of(key_dtype, "key_dtype"), INT64, None
+        self._default = INT64.kept(attrs.read_int(default, "default"), "default")
         self._check_dtypes()
-        self._handle = table_creation.AnonymousVocabulary(self.key_dtype)
+        self._handle = table_creation.AnonymousVocabulary(self._keys.dtype)
 
-    def add(self, keys: Any) -> Array:
+    @classmethod
+    def _empty(cls, keys: Layout, default: int) -> Self:
+        self = cls(keys.spelling)  # a subclass's constructor need not take `default`
+        if attrs.read_int(default, "default") != -1:
+            self._default = INT64.kept(int(default), "default")
+        return self
+
+    @property
+    def counts(self) -> Array | None:
+        """How often `from_corpus` saw the key of each id, with 0 for later keys; or else None."""
+        return self._counts_of(len(self))
+
+    def _counts_of(self, size: int) -> Array | None:
+        with naming_memory("copying the counts"):
+            return (
+                None
+                if self._counts is None
+                else np.pad(self._counts, (0, size - len(self._counts)))
+            )
+
+    def add(self, keys: Any) -> Any:
         """Give each new key the next id, and return the ids of all the keys.
 
         Parameters
         ----------
         keys : array_like
-            Keys, in any shape.
+            Keys, in any shape, or in ragged rows or a sparse tensor.
 
         Returns
         -------
-        numpy.ndarray of int64
-            The ids, in the shape of `keys`.
+        numpy.ndarray, Ragged or SparseTensor
+            The int64 ids, arranged as the keys are.
 
         Raises
         ------
@@ -93,36 +117,36 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         """
         if (ids := self._try_add(keys)) is not None:
             return ids
-        batch = self._query(keys)
+        batch = read_keys(self._keys, keys, by_category=True)
         if batch.codes is None:
             keys = self._keys.storable(batch, "keys", "keys")
-            return INT64.to_array(table_extensions.VocabularyAdd(self._handle, keys))
+            return batch.spread(INT64.to_array(table_extensions.VocabularyAdd(self._handle, keys)))
         keys, positions, _ = batch.tally("keys")
         with naming_memory("adding keys"):  # first, since nothing may fail once keys are added
-            ids, result = (
-                np.zeros(len(batch.tensor), np.int64),
-                np.empty(len(batch.codes), np.int64),
-            )
-        ids[positions] = Vocabulary.add(self, keys)
-        return spread(ids, batch.codes, result)
+            ids = np.zeros(len(batch.tensor), np.int64)
+            result = np.empty(len(batch.codes), np.int64)
+        ids[positions] = Vocabulary.add(self, Batch(keys))
+        return batch._replace(source=None).spread(spread(ids, batch.codes, result))
 
-    def keys(self, ids: Any = None) -> Array:
+    def keys(self, ids: Any = None, default: Any = ...) -> Any:
         """Turn ids back into keys.
 
         Parameters
         ----------
         ids : array_like of int, optional
-            Ids, in any shape. The default is every id, in order.
+            Ids, in any shape or in ragged rows. The default is every id, in order.
+        default : key or None, optional
+            What an id that is null or has no key gives. With None, the result holds objects.
 
         Returns
         -------
-        numpy.ndarray
-            The keys, in the shape of `ids`.
+        numpy.ndarray or Ragged
+            The keys, arranged as the ids are. Keys of several columns are a structured array.
 
         Raises
         ------
         InvalidArgumentError
-            If an id is negative, or not less than `len(vocabulary)`.
+            If an id has no key and there is no `default`.
 
         Examples
         --------
@@ -134,10 +158,103 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         elif ids is None:
             with naming_memory("listing the keys"):
                 ids = np.arange(len(self))
-        keys = table_extensions.VocabularyKeys(
-            self._handle, INT64.storable(ids, "ids"), self.key_dtype
+        batch = read_keys(INT64, ids, takes_floats=default is not ..., name="ids")
+        if default is ... or is_inferring():
+            return batch.spread(self._keys_of(batch.whole("ids")))
+        with naming_memory("listing the keys"):
+            ids = batch.tensor._array
+            is_known = np.asarray((ids >= 0) & (ids < len(self)))
+            if batch.absent is not None:
+                is_known &= ~batch.absent
+            found = self._keys_of(ids[is_known])
+            if default is None:
+                found = np.fromiter(to_python(found), object, len(found))
+                keys = np.full(ids.shape, None)
+            else:
+                filler = self._keys.storable(default, "default")
+                if filler.shape:
+                    raise InvalidArgumentError(f"default must be one key, got {default!r:.60}")
+                keys = np.full(ids.shape, self._keys.to_array(filler))
+            keys[is_known] = found
+        return batch.spread(keys)
+
+    def _keys_of(self, ids: Any) -> Array:
+        return self._keys.to_array(
+            table_extensions.VocabularyKeys(self._handle, ids, self._keys.dtype)
         )
-        return self._keys.to_array(keys)
+
+    @classmethod
+    def from_keys(
+        cls,
+        keys: Any,
+        *,
+        default: int = -1,
+        key_dtype: KeyDTypeLike | None = None,
+        on_duplicate: str = "error",
+    ) -> Self:
+        """Make a vocabulary whose keys keep the ids that they already have.
+
+        Parameters
+        ----------
+        keys : array_like or mapping
+            The keys in order of id; or a mapping from keys to the ids 0, 1, 2..., in any order.
+        default : int, default -1
+            What a lookup of an unknown key gives.
+        key_dtype : dtype, optional
+            By default, the dtype of the keys.
+        on_duplicate : {"error", "keep_ids"}, default "error"
+            With "keep_ids", a key may repeat. `keys` then knows each of its ids, and a lookup
+            gives the first.
+
+        Returns
+        -------
+        Vocabulary
+            The same keys, with the same ids.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a key is null, the keys have no order, or a mapping's ids are not 0, 1, 2...
+        FailedPreconditionError
+            If a key repeats and `on_duplicate` is "error".
+
+        Examples
+        --------
+        >>> mk.lookup.Vocabulary.from_keys({"be": 1, "<unk>": 0}, default=0)[["be", "or"]]
+        array([1, 0])
+        """
+        if on_duplicate not in ("error", "keep_ids"):
+            raise InvalidArgumentError(
+                f"on_duplicate must be 'error' or 'keep_ids', got {on_duplicate!r:.60}"
+            )
+        keys = _in_order_of_id(keys)
+        if key_dtype is None and isinstance(keys, list | tuple) and not keys:
+            key_dtype = str
+        if key_dtype is None:
+            layout, keys = infer_keys(keys, "keys", takes_vectors=False)
+        else:
+            layout = Layout.of(key_dtype, "key_dtype")
+        tensor = layout.storable(keys, "keys")
+        if tensor.shape is not None and len(tensor.shape) != 1:
+            raise InvalidArgumentError(f"Expected a sequence of keys, got shape {tensor.shape}")
+        self = cls._empty(layout, default)
+        self._append(tensor)
+        if on_duplicate == "error" and not is_inferring() and self._store.repeats:  # type: ignore[attr-defined]
+            first = LookupTable.lookup(self, Batch(tensor))
+            later = int((first != np.arange(len(first))).argmax())
+            raise FailedPreconditionError(
+                f"The key {to_python(self.keys(later))!r:.200} has the ids {first[later]} and "
+                f'{later}. To keep every id as it is, pass on_duplicate="keep_ids"'
+            )
+        return self
+
+    def _append(self, keys: Tensor) -> None:
+        if is_inferring():
+            return
+        with naming_memory("adding keys"):
+            for piece in pieces(len(keys)):
+                part = select(keys, np.arange(piece.start, piece.stop))
+                table_extensions.VocabularyAppend(self._handle, part)
 
     @classmethod
     def from_file(
@@ -189,9 +306,8 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
                 "A Vocabulary's ids start at 0; a StaticHashTable's need not"
             )
         table = StaticHashTable(TextFileInitializer(path, key_dtype, column, *ids, **options), -1)
-        self = cls(table._keys.name)
-        self._add_from(table, lambda lines: np.argsort(lines, kind="stable"))
-        return self
+        keys, lines = table.export()
+        return cls.from_keys(keys[np.argsort(lines, kind="stable")], key_dtype=key_dtype)
 
     @classmethod
     def from_corpus(
@@ -201,7 +317,9 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         max_size: int | None = None,
         specials: Iterable[Any] = (),
         *,
-        key_dtype: DTypeLike | None = None,
+        key_dtype: KeyDTypeLike | None = None,
+        default: int = -1,
+        nulls: str = "error",
         progress: Progress = None,
     ) -> Self:
         """Count the keys of a corpus, and build a vocabulary with the most frequent first.
@@ -218,6 +336,10 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
             Keys that get the first ids whatever their counts, such as "<pad>".
         key_dtype : dtype, optional
             By default, the dtype of the first batch that is not empty.
+        default : int, default -1
+            What a lookup of an unknown key gives.
+        nulls : {"error", "skip"}, default "error"
+            Whether a null among the keys is an error, or is left uncounted.
         progress : bool or callable, optional
             True draws a tqdm bar on standard error. A function is called with `(done, total)`,
             in batches. `total` is None if `batches` has no length.
@@ -226,12 +348,13 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         -------
         Vocabulary
             The specials, then the other keys by descending count. Ties go to the key seen first.
+            Its `counts` has the count of each id.
 
         Raises
         ------
         InvalidArgumentError
             If `batches` or `specials` is a single string, `max_size` is too small for the
-            specials, or a key is null or does not fit the dtype.
+            specials, or a key is null and not skipped, or does not fit the dtype.
 
         Examples
         --------
@@ -243,86 +366,82 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
             raise InvalidArgumentError(
                 "batches and specials are collections of keys, not one string"
             )
-        if is_from("pandas", batches, "DataFrame"):  # iterating would give its columns' names
-            batches = [batches]
+        attrs.read_int(default, "default")  # before the corpus is used up
         if is_from("pandas", specials, "DataFrame"):
             specials = np.asarray(specials, object).ravel()
         specials, min_count = list(specials), attrs.read_int(min_count, "min_count")
         if max_size is not None and attrs.read_int(max_size, "max_size") < len(set(specials)):
             raise InvalidArgumentError(f"max_size is {max_size}, too small for the specials")
         with reporting(progress, "Counting"):
-            counts = _count(batches, specials, key_dtype, callable(progress))
-        self = cls(counts._keys.name)
+            table = count_corpus(batches, specials, key_dtype, nulls, callable(progress))
+        self = cls._empty(table._keys, default)
         self.add(specials)
-
-        def ranked(seen: Array) -> Array:
-            # The specials are already added, and are also the first entries of `counts`.
-            first = len(self)
-            order = first + np.argsort(-seen[first:], kind="stable")
-            room = None if max_size is None else max_size - first
-            return order[seen[order] >= min_count][:room]
-
-        self._add_from(counts, ranked)
-        return self
-
-    def _add_from(self, table: LookupTable, choose: Callable[[Array], Array]) -> None:
-        """Add the keys of `table` at the positions that `choose` gives for its values."""
         if is_inferring():
-            return
-        keys, values = table_access.LookupTableExportV2(
-            table._handle, table.key_dtype, dtypes.int64
+            return self
+        keys, seen = table_access.LookupTableExportV2(
+            table._handle, table._keys.dtype, dtypes.int64
         )
         with naming_memory("ordering the keys"):
-            chosen = choose(values._array)
+            # The specials are already added, and are also the first entries of the table.
+            first, counts = len(self), seen._array
+            order = first + np.argsort(-counts[first:], kind="stable")
+            chosen = order[counts[order] >= min_count][
+                : None if max_size is None else max_size - first
+            ]
+            self._counts = np.concatenate([counts[:first], counts[chosen]])
             for piece in pieces(len(chosen)):
-                self.add(select(keys, chosen[piece]))
+                self.add(Batch(select(keys, chosen[piece])))
+        return self
+
+    def _details(self) -> str:
+        default = self._default._array
+        return "" if default == -1 else f", default={default}"
+
+    @classmethod
+    def _saved_arrays(cls, state: State) -> list[SavedArray]:
+        counts = SavedArray("counts", dtypes.int64, (), per_entry=True)
+        return super()._saved_arrays(state) + [counts] * bool(state.settings.get("has_counts"))
+
+    def _state(self) -> State:
+        state = super()._state()
+        if self._store.repeats:  # type: ignore[attr-defined]
+            state.settings["has_repeats"] = True
+        if self._counts is not None:
+            state.settings["has_counts"] = True
+            state.arrays["counts"] = self._counts_of(state.count("size"))
+        return state
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._counts = None
+        if state.settings.get("has_counts"):
+            counts = state.flat("counts", dtypes.int64)
+            self._counts = counts if state.mapped_from else counts.copy()
 
     def _empty_handle(self, state: State) -> Tensor:
         if self._values != INT64 or self._keys.shape:
             raise ValueError("a vocabulary has scalar keys and int64 ids")
-        return table_creation.AnonymousVocabulary(self.key_dtype)
+        return table_creation.AnonymousVocabulary(self._keys.dtype)
 
 
-def _count(
-    batches: Iterable[Any], specials: list[Any], key_dtype: DTypeLike | None, reports_each: bool
-) -> MutableHashTable:
-    """Count each key, with the specials as the first entries.
-
-    Without a dtype, the first batch that is not empty decides it.
-    """
-
-    def begin(spelling: DTypeLike) -> MutableHashTable:
-        counts = MutableHashTable(spelling, dtypes.int64, 0)
-        counts.accumulate(specials, 0)
-        return counts
-
-    total, done = len(batches) if isinstance(batches, Sized) else None, 0
-    counts, rest = None if key_dtype is None else begin(key_dtype), iter(batches)
-    report(0, total)
-    for batch in rest:
-        if counts is None:
-            batch = read(batch, None, "a batch", by_category=True)
-            if 0 not in (batch.tensor.shape or ()):
-                counts = begin(Layout.matching(batch).name)
-        if counts is not None:
-            counts.accumulate(batch, 1)
-        report(done := done + 1, total)
-        if counts is not None and counts.key_dtype is dtypes.string and not reports_each:
-            for joined, count in _in_runs(rest):
-                counts.accumulate(joined, 1)
-                report(done := done + count, total)
-    if counts is None:
-        return begin(Layout.holding(specials, None, "specials")[0].name if specials else str)
-    return counts
-
-
-def _in_runs(batches: Iterator[Any]) -> Iterator[tuple[Any, int]]:
-    """Join short lists of strings into long batches. Each comes with how many it stands for."""
-    while True:
-        with naming_memory("joining batches"):
-            strings, count, others = join_lists(batches, _RUN)
-        if count:
-            yield from_strings(strings, (len(strings),)), count
-        elif not others:
-            return
-        yield from ((batch, 1) for batch in others)
+def _in_order_of_id(keys: Any) -> Any:
+    if isinstance(keys, set | frozenset):
+        raise InvalidArgumentError("A set has no order, so its ids would vary; pass sorted(keys)")
+    if (
+        is_from("pandas", keys, "Series")
+        and keys.dtype.kind in "iu"
+        and keys.index.dtype.kind not in "iu"
+    ):
+        raise InvalidArgumentError(
+            "A Series of integers may be the keys or their ids; pass its .array or its .to_dict()"
+        )
+    if not isinstance(keys, Mapping):
+        return keys
+    names, ids = list(keys), INT64.storable(list(keys.values()), "ids")._array
+    order = np.argsort(ids, axis=None)
+    if ids.ndim != 1 or not np.array_equal(ids[order], np.arange(len(ids))):
+        raise InvalidArgumentError(
+            f"The ids of {len(names)} keys must be 0 to {len(names) - 1}, each once. "
+            "A StaticHashTable keeps any ids"
+        )
+    return [names[position] for position in order.tolist()]

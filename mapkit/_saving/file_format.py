@@ -25,7 +25,7 @@ from mapkit._base.limits import parse_json
 from mapkit._native.support.checksum import crc32
 from mapkit._saving.access import Access
 from mapkit._saving.atomic import replacing
-from mapkit._saving.state import FORMAT_VERSION, State, check_version, restoring
+from mapkit._saving.state import State, check_version, restoring
 from mapkit._saving.stored_array import StoredArray, compare_checksum
 from mapkit.errors import (
     DataLossError,
@@ -98,7 +98,7 @@ def _header(state: State, checksums: dict[str, int]) -> bytes:
         header[name], start = {"dtype": code, "shape": array.shape, "data_offsets": span}, span[1]
     header["__metadata__"] = {
         "format": "mapkit",
-        "format_version": str(FORMAT_VERSION),
+        "format_version": str(state.version),
         "class": state.kind,
         "settings": json.dumps(state.settings),
         "checksums": json.dumps({name: f"{crc:08x}" for name, crc in checksums.items()}),

@@ -12,10 +12,10 @@ from mapkit._saving.access import Access
 from mapkit._saving.atomic import replacing
 from mapkit._saving.file_format import SavedFile, as_path
 from mapkit._saving.saveable import Saveable
-from mapkit._saving.state import FORMAT_VERSION, check_version, restoring
+from mapkit._saving.state import check_version, restoring
 from mapkit.errors import DataLossError, FailedPreconditionError, NotFoundError
 
-_MANIFEST, _FORMAT = "manifest.json", "mapkit-shards"
+_MANIFEST, _FORMAT, _VERSION = "manifest.json", "mapkit-shards", 1
 _LONGEST_MANIFEST = 1 << 24
 
 
@@ -66,7 +66,7 @@ class Checkpoint:
         """Write the manifest, and only then delete the files of the one before."""
         previous = _listed(self.folder)
         shards = [{"file": name, "header_checksum": crc} for name, crc in self.files.items()]
-        manifest = {"format": _FORMAT, "format_version": FORMAT_VERSION, "shards": shards}
+        manifest = {"format": _FORMAT, "format_version": _VERSION, "shards": shards}
         with replacing(os.path.join(self.folder, _MANIFEST)) as file:
             file.write(json.dumps(manifest, indent=1).encode())
         delete_unlisted(self.folder, previous)

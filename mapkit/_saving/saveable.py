@@ -10,7 +10,7 @@ from mapkit._base.messages import naming_memory
 from mapkit._base.progress import reporting
 from mapkit._saving.access import Access
 from mapkit._saving.file_format import MappedFile, write_file
-from mapkit._saving.state import FORMAT_VERSION, SavedArray, State, check_version, restoring
+from mapkit._saving.state import SavedArray, State, check_version, restoring
 from mapkit._tensor.inference import is_inferring
 
 KINDS: dict[str, type[Saveable]] = {}  # by their name in a file
@@ -65,6 +65,14 @@ class Saveable:
         self._restore(state)
         return self
 
+    def _become(self, other: Saveable) -> None:
+        """Take over all that a State restores, from an object of the same kind."""
+        for slot in _OWN_SLOTS - {"__dict__", "__weakref__"}:
+            if hasattr(other, slot):
+                setattr(self, slot, getattr(other, slot))
+            elif hasattr(self, slot):
+                delattr(self, slot)
+
     def _sound_state(self) -> State:
         """The state to save or copy. A mapped file is verified first, so no damage is passed on."""
         if is_inferring():
@@ -104,7 +112,7 @@ class Saveable:
         state = self._sound_state()
         with naming_memory("saving"):
             if len(state.arrays.get("index", ())) > _MOST_INDEX_BYTES * (state.count("size") + 32):
-                state = unpickle(type(self), FORMAT_VERSION, state.settings, state.arrays)._state()
+                state = unpickle(type(self), state.version, state.settings, state.arrays)._state()
             write_file(path, state, access)
 
     def copy(self) -> Self:
@@ -127,7 +135,7 @@ class Saveable:
         state = self._sound_state().without_index()
         arrays = _ReadOnlyArrays(state.arrays)
         arrays.source = self._file.state.mapped_from if hasattr(self, "_file") else None
-        return unpickle, (type(self), FORMAT_VERSION, state.settings, arrays), self.__getstate__()
+        return unpickle, (type(self), state.version, state.settings, arrays), self.__getstate__()
 
     def __getstate__(self) -> Any:
         state = super().__getstate__()

@@ -17,7 +17,7 @@ from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text.strings import borrow
 from mapkit.errors import DataLossError
 
-FORMAT_VERSION = 1
+NEWEST_VERSION = 2
 
 _BAD_DATA_ERRORS = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, Violation)
 # NumPy's limits. It applies the second to the product of the nonzero sizes, even in an empty array.
@@ -53,6 +53,13 @@ class State:
     settings: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, Any] = field(default_factory=dict)  # or stand-ins that read a slice on demand
     mapped_from: str | None = None  # the file, if the arrays are to be used where they are
+
+    @property
+    def version(self) -> int:
+        """The oldest format that can hold it, so that older releases open what they can."""
+        names = (self.settings.get(name, "str") for name in ("key_dtype", "value_dtype"))
+        is_plain = all(name in ("str", *dtypes.BY_NAME) for name in names)
+        return 1 if is_plain and not self.settings.get("has_repeats") else 2
 
     def put(self, name: str, tensor: Tensor) -> None:
         if tensor.dtype is dtypes.string:
@@ -121,10 +128,10 @@ class State:
 def check_version(version: int, source: str) -> None:
     if version < 1:
         raise ValueError(f"there is no format version {version}")
-    if version > FORMAT_VERSION:
+    if version > NEWEST_VERSION:
         raise DataLossError(
             f"{source} is in format version {version}, and this mapkit reads up to "
-            f"{FORMAT_VERSION}; upgrade mapkit"
+            f"{NEWEST_VERSION}; upgrade mapkit"
         )
 
 

@@ -1,19 +1,16 @@
 """Turns key tensors into the bytes that a HashMap compares, and back."""
 
-import marshal
 import math
+from typing import cast
 
 import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
 from mapkit._native.tensor import Tensor, adopt, from_strings
-from mapkit._native.text.packing import pack
+from mapkit._native.text.fields import join_fields, split_fields
 from mapkit._native.text.strings import Strings
 from mapkit._stores.protocols import Keys
-
-# The oldest marshal format has no back-references, so equal tuples of bytes give equal bytes.
-_MARSHAL_VERSION = 0
 
 
 class KeyCodec:
@@ -24,6 +21,8 @@ class KeyCodec:
         self._kind = dtypes.storage_dtype(dtype).kind
         self.key_bytes = dtype.itemsize * self._length if isinstance(dtype, np.dtype) else 0
         self.stores_keys_as_given = self.key_bytes > 0 or self._length == 1
+        # What a vector of strings starts with. It says nothing, but saved shards were chosen by it.
+        self._head = b"[" + (self._length % 2**32).to_bytes(4, "little")
 
     def encode(self, keys: Tensor) -> Keys:
         if self._kind in "iu":
@@ -36,10 +35,7 @@ class KeyCodec:
                 return np.where(np.isnan(keys._array), np.nan, keys._array + 0)
         if self._length == 1:
             return keys._strings
-        vectors = keys._array.reshape(-1, self._length).tolist()
-        packed = pack([marshal.dumps(vector, _MARSHAL_VERSION) for vector in vectors])
-        assert packed is not None
-        return packed
+        return join_fields([keys._strings], keys.size // self._length, self._head)
 
     def bytes_of(self, key: Tensor) -> bytes:
         """One key, encoded."""
@@ -51,5 +47,5 @@ class KeyCodec:
             return adopt(keys.view(dtypes.storage_dtype(self.dtype)).reshape(shape))
         if self._length == 1:
             return from_strings(keys, shape)
-        vectors = [marshal.loads(keys[i]) for i in range(len(keys))]
-        return adopt(np.array(vectors, object).reshape(shape), dtypes.string)
+        (strings,) = split_fields(keys, [-self._length], self._head)
+        return from_strings(cast("Strings", strings), shape)

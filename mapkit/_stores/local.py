@@ -21,8 +21,10 @@ _PIECE = 1 << 20
 class Numbering(KeySet):
     """A vocabulary's store. A key's id is its row number, so no values are stored."""
 
-    def find(self, keys: Keys, defaults: Array, shape: tuple[int, ...]) -> Array:
-        return self.find_rows(keys, defaults).reshape(shape)
+    def find(
+        self, keys: Keys, defaults: Array, shape: tuple[int, ...], present: Array | None = None
+    ) -> Array:
+        return self.find_rows(keys, defaults, present).reshape(shape)
 
     def export(self, lent: bool = False) -> tuple[Keys, Array, Array | None]:
         keys, _, index = super().export(lent)
@@ -39,8 +41,10 @@ class MappedStrings(KeySet):
     def nbytes(self) -> int:
         return super().nbytes + self._data.nbytes + self._offsets.nbytes
 
-    def find(self, keys: Keys, defaults: Array, shape: tuple[int, ...]) -> Array:
-        rows = self.find_rows(keys, MISSING)
+    def find(
+        self, keys: Keys, defaults: Array, shape: tuple[int, ...], present: Array | None = None
+    ) -> Array:
+        rows = self.find_rows(keys, MISSING, present)
         found = np.broadcast_to(defaults, shape).reshape(len(rows), self._row_length).copy()
         found[rows >= 0] = self._values(rows[rows >= 0])
         return found.reshape(shape)

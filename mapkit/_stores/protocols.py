@@ -26,8 +26,13 @@ class Store(Protocol):
 
     def contains(self, keys: Keys) -> Array: ...
 
-    def find(self, keys: Keys, defaults: Array, shape: tuple[int, ...]) -> Array:
-        """The values, as an array of `shape`. `defaults` is one value, or one for each key."""
+    def find(
+        self, keys: Keys, defaults: Array, shape: tuple[int, ...], present: Array | None = None
+    ) -> Array:
+        """The values, as an array of `shape`. `defaults` is one value, or one for each key.
+
+        If given, `present` is a vector that is filled with a bool for each key.
+        """
 
     def export(self, lent: bool = False) -> tuple[Keys, Array, Array | None]:
         """The keys and the values. If `lent`, they may be views, and come with the hash index."""
@@ -46,7 +51,7 @@ class WritableStore(Store, Protocol):
 class ValueStore(WritableStore, Protocol):
     """A mutable table's."""
 
-    def accumulate(self, keys: Keys, deltas: Array, initial: Array) -> None: ...
+    def accumulate(self, keys: Keys, deltas: Array, initial: Array, op: bytes = b"add") -> None: ...
 
     def replaced_by(self, fresh: HashMap) -> "ValueStore":
         """The store that the table should go on with, which has the entries of `fresh` alone."""

@@ -8,21 +8,27 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.messages import show
+from mapkit._base.times import is_time, time_dtype
 from mapkit._native.arrow import Chunk, receive
 from mapkit._native.tensor import Tensor, from_strings
 from mapkit._native.text import strings
 from mapkit._native.text.packing import pack_views
 from mapkit._native.text.strings import Strings
 from mapkit._tensor.column import Column, categorical, concatenate
+from mapkit._tensor.python_values import UNEVEN, time_column
 
-_NUMBERS = dict(zip("csilCSILefg", dtypes.NUMERIC[1:12], strict=True))  # by Arrow's format
+NUMBER_FORMATS = dict(zip("csilCSILefg", dtypes.NUMERIC[1:12], strict=True))  # by Arrow's format
 _OFFSETS: dict[str, np.dtype[Any]] = {"u": dtypes.int32, "z": dtypes.int32, "+l": dtypes.int32}
 _OFFSETS |= {"U": dtypes.int64, "Z": dtypes.int64, "+L": dtypes.int64}
 _LISTS = ("+w:", "+l", "+L")
-_FLAT = {*_NUMBERS, "n", "b", "u", "U", "z", "Z", "vu", "vz"}
+_FLAT = {*NUMBER_FORMATS, "n", "b", "u", "U", "z", "Z", "vu", "vz"}
+_UNITS = {"s": "s", "m": "ms", "u": "us", "n": "ns"}
+_TIMES = {"tdD": "M8[D]", "tdm": "M8[ms]"}  # by the start of the format, which a zone may follow
+_TIMES |= {f"ts{letter}": f"M8[{unit}]" for letter, unit in _UNITS.items()}
+_TIMES |= {f"tD{letter}": f"m8[{unit}]" for letter, unit in _UNITS.items()}
 _VIEW_BYTES = 16
 # The types that are refused, by the start of their format.
-_OTHER_TYPES = {"td": "dates", "tt": "times", "ts": "timestamps", "tD": "durations", "+m": "maps"}
+_OTHER_TYPES = {"tt": "times of day", "+m": "maps"}
 _OTHER_TYPES |= {"ti": "intervals", "d:": "decimals", "+u": "unions", "+v": "list views"}
 _OTHER_TYPES |= {"+r": "run-end encoded values", "_p": "128-bit integers"}
 _BAD_DICTIONARY = "an Arrow dictionary must map integers to numbers or strings"
@@ -47,6 +53,46 @@ def read_arrow(source: object) -> Column:
     return _joined([_read(chunk, 0, chunk.length) for chunk in chunks])
 
 
+def read_arrow_rows(source: object) -> tuple[Column, Array, Array | None]:
+    """A list column's values, its row splits, and a mask of its null rows or None."""
+
+    def check_type(chunk: Chunk) -> None:
+        _check_type(chunk)
+        if not chunk.format.startswith(_LISTS):
+            raise TypeError("it is not a column of lists")
+
+    chunks = receive(source, check_type)
+    parts = [_read_rows(chunk) for chunk in [each for each in chunks if each.length] or chunks[:1]]
+    if len(parts) == 1:
+        return parts[0]
+    lengths = [np.zeros(1, np.int64), *(np.diff(splits) for _, splits, _ in parts)]
+    masks = [np.zeros(len(splits) - 1, bool) if each is None else each for _, splits, each in parts]
+    nulls = np.concatenate(masks)
+    values = _joined([part[0] for part in parts if len(part[0].data)] or [parts[0][0]])
+    return values, np.concatenate(lengths).cumsum(), nulls if nulls.any() else None
+
+
+def _read_rows(chunk: Chunk) -> tuple[Column, Array, Array | None]:
+    start, count = chunk.offset, chunk.length
+    if chunk.format.startswith("+w:"):
+        offsets = np.arange(start, start + count + 1) * int(chunk.format[3:])
+    else:
+        offsets = _offsets(chunk, start, count).astype(np.int64)
+    lengths, first = np.diff(offsets), int(offsets[0])
+    if (lengths < 0).any():
+        raise ValueError("the offsets of an Arrow list are out of order")
+    values, nulls = (
+        _read(chunk.child(), first, int(offsets[-1]) - first),
+        _nulls(chunk, start, count),
+    )
+    if nulls is None or not lengths[nulls].any():
+        return values, offsets - first, nulls
+    # Arrow lets a null row have values, which mean nothing.
+    positions = np.arange(values.data.size).reshape(values.data.shape)[np.repeat(~nulls, lengths)]
+    splits = np.concatenate([[0], np.where(nulls, 0, lengths)]).cumsum()
+    return values.reshape((values.data.size,)).at(positions), splits, nulls
+
+
 def _read_categorical(chunks: list[Chunk], dictionaries: list[Chunk]) -> Column:
     """Each chunk has a dictionary of its own, so the categories are all of those in a row."""
     categories = _joined([_categories(each, None) for each in dictionaries])
@@ -69,7 +115,7 @@ def _check_type(chunk: Chunk) -> None:
         _check_type(inner)
     elif form == "+s":
         raise TypeError("it is a table or a struct; pass one column of it")
-    elif not (form in _FLAT or form.startswith("w:")):
+    elif not (form in _FLAT or form[:3] in _TIMES or form.startswith("w:")):
         kind = _OTHER_TYPES.get(form[:2], "this type")
         raise TypeError(f"a column of {kind} is not supported; {_CAST}")
 
@@ -78,14 +124,15 @@ def _joined(parts: list[Column]) -> Column:
     if len(parts) == 1:
         return parts[0]
     if len({part.data.shape[1:] for part in parts}) > 1:
-        raise ValueError("its lists differ in length")
+        raise ValueError(UNEVEN)
     nulls = None
     if any(part.nulls is not None for part in parts):
         masks = [np.zeros(p.data.shape, bool) if p.nulls is None else p.nulls for p in parts]
         nulls = np.concatenate(masks)
     data: list[Any] = [part.data for part in parts]
-    joined = concatenate(data) if isinstance(data[0], Tensor) else np.concatenate(data)
-    return Column(joined, nulls, parts[0].is_text)
+    if isinstance(data[0], Tensor):
+        return Column(concatenate(data), nulls, parts[0].is_text)
+    return Column(np.concatenate(data).view(data[0].dtype), nulls)  # the view keeps a time's zone
 
 
 def _read(chunk: Chunk, start: int, count: int, picks: Array | None = None) -> Column:
@@ -121,8 +168,9 @@ def _read_storage(chunk: Chunk, start: int, count: int, picks: Array | None) -> 
             return _blank_like(_categories(dictionary, None), length).with_nulls(nulls)
         return _categories(dictionary, codes.astype(np.int64)).with_nulls(nulls)
     flat = _read_flat(chunk, start, count, nulls, picks)
-    data = from_strings(flat, (length,)) if isinstance(flat, Strings) else flat
-    return Column(data, nulls, form in ("u", "U", "vu"))
+    if isinstance(flat, Strings):
+        return Column(from_strings(flat, (length,)), nulls, form in ("u", "U", "vu"))
+    return time_column(flat).with_nulls(nulls) if is_time(flat.dtype) else Column(flat, nulls)
 
 
 def _nulls(chunk: Chunk, start: int, count: int, picks: Array | None = None) -> Array | None:
@@ -151,8 +199,12 @@ def _read_flat(
     chunk: Chunk, start: int, count: int, nulls: Array | None, picks: Array | None
 ) -> Array | Strings:
     form, chosen = chunk.format, slice(None) if picks is None else picks
-    if form in _NUMBERS:
-        return chunk.buffer(1, _NUMBERS[form], start, count)[chosen]
+    if form in NUMBER_FORMATS:
+        return chunk.buffer(1, NUMBER_FORMATS[form], start, count)[chosen]
+    if form[:3] in _TIMES:
+        counts = chunk.buffer(1, dtypes.int32 if form == "tdD" else dtypes.int64, start, count)
+        dtype = time_dtype(_TIMES[form[:3]], zoned=bool(form[4:]))
+        return counts[chosen].astype(np.int64, copy=False).view(dtype)
     if form == "b":
         return _bits(chunk, 1, start, count, picks)
     if form in _OFFSETS:
@@ -178,7 +230,7 @@ def _read_lists(chunk: Chunk, start: int, count: int, nulls: Array | None) -> Co
         offsets = _offsets(chunk, start, count)
         first, width = int(offsets[0]), int(offsets[min(count, 1)] - offsets[0])
         if (np.diff(offsets) != width).any():
-            raise ValueError("its lists differ in length, or one is null")
+            raise ValueError(UNEVEN)
     inner = _read(chunk.child(), first, count * width)
     rows = inner.reshape((count, width, *inner.data.shape[1:]))
     if nulls is None:

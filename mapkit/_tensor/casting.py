@@ -37,6 +37,30 @@ def cast(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | N
     return converted, np.asarray((numbers < low) | (numbers > high))
 
 
+def cast_whole(floats: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None, Array | None]:
+    """Floats as integers; where they are fractions or out of range; and where they are NaN.
+
+    `floats` may be Python's ints and floats in an array of objects.
+    """
+    given, is_float = floats, None
+    if floats.dtype.kind == "O":
+        is_float = np.array([isinstance(x, float) for x in floats.flat]).reshape(floats.shape)
+        floats = np.where(is_float, floats, 0).astype(float)
+    nan, limit = np.isnan(floats), _exact_range(floats.dtype)[1]
+    floats = np.where(nan, 0, floats)
+    if max(floats.max(), -floats.min()) >= limit:
+        raise ValueError(
+            f"{floats.flat[abs(floats).argmax()]} is too large for {floats.dtype} to tell from the "
+            "integers next to it, so it may have been rounded. Read the ids as integers from the "
+            "start; in pandas, the dtype Int64 holds both integers and nulls"
+        )
+    whole = floats.astype(np.int64)
+    converted = cast(whole if is_float is None else np.where(is_float, whole, given), dtype)
+    assert converted is not None
+    integers, unfit = converted
+    return integers, _if_any((whole != floats) | (False if unfit is None else unfit)), _if_any(nan)
+
+
 def own_dtype(numbers: Array) -> np.dtype[Any]:
     """The array's dtype or, if it holds Python's numbers, the widest of their kind."""
     if numbers.dtype.kind != "O":

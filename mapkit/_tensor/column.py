@@ -1,17 +1,20 @@
 """An input once it has been read, and before it is cast."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
+from mapkit._base.times import is_time
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text import strings
+from mapkit._tensor.times import as_objects
 
 
 class Column(NamedTuple):
-    """Numbers are an array, which may be the caller's; anything else is a tensor.
+    """Numbers and times are an array, which may be the caller's; anything else is a tensor.
 
     The array holds Python objects if no dtype is sure to hold all its numbers exactly.
     """
@@ -24,30 +27,68 @@ class Column(NamedTuple):
 
     def at(self, positions: Array) -> "Column":
         """The elements of a vector's `data` at these positions."""
-        positions = positions.astype(np.int64)
+        positions = np.array(positions, np.int64)
         positions[positions == -1] += len(self.data)
         data = (
-            select(self.data, positions) if isinstance(self.data, Tensor) else self.data[positions]
+            select(self.data, positions)
+            if isinstance(self.data, Tensor)
+            else self.data[positions, ...]
         )
-        nulls = None if self.nulls is None else self.nulls[positions]
+        nulls = None if self.nulls is None else self.nulls[positions, ...]
         return Column(data, nulls, self.is_text, self.is_python)
 
     def reshape(self, shape: tuple[int, ...]) -> "Column":
         data, nulls = self.data, self.nulls
-        data = (
-            from_strings(data._strings, shape) if isinstance(data, Tensor) else data.reshape(shape)
-        )
+        if not isinstance(data, Tensor):
+            data = data.reshape(shape)
+        elif data.dtype is dtypes.string:
+            data = from_strings(data._strings, shape)
+        else:
+            data = adopt(data._array.reshape(shape), data.dtype)
         return self._replace(data=data, nulls=None if nulls is None else nulls.reshape(shape))
 
     def decoded(self) -> "Column":
         """The same column, with an element for each row."""
-        return self if self.codes is None else self.at(self.codes)
+        if self.codes is None:
+            return self
+        if self.data.ndim == 1:
+            return self.at(self.codes)
+        positions = np.arange(self.data.size).reshape(self.data.shape)
+        return self.reshape((self.data.size,)).at(positions[self.codes])
 
     def with_nulls(self, nulls: Array | None) -> "Column":
         """The same column, in which these elements are null too."""
+        return self if nulls is None else self._replace(nulls=any_of(nulls, self.nulls))
+
+    def to_array(self) -> Array:
+        """What a user gets. A null is None among objects, NaT among times, and otherwise masked."""
+        if self.codes is not None:
+            return self.decoded().to_array()
+        data, nulls = self.data, self.nulls
+        if isinstance(data, Tensor):
+            is_string = data.dtype is dtypes.string
+            data = data._strings.to_array(data.shape, self.is_text) if is_string else data.numpy()
         if nulls is None:
-            return self
-        return self._replace(nulls=nulls if self.nulls is None else nulls | self.nulls)
+            return data
+        if data.dtype != object and not is_time(data.dtype):
+            return np.ma.masked_array(data, nulls)
+        filled = data.copy()
+        filled[nulls] = None
+        return filled
+
+    def to_objects(self) -> Array:
+        """An array of Python's values, with None for a null."""
+        array = self.to_array()
+        if is_time(array.dtype):
+            return as_objects(array)
+        objects = np.asarray(array).astype(object)
+        if np.ma.is_masked(array):
+            objects[np.ma.getmaskarray(array)] = None
+        return objects
+
+
+class Fields(list[Any]):
+    """The columns of keys that have several. Each is anything that the converter reads."""
 
 
 def categorical(categories: Column, codes: Array) -> Column:
@@ -65,7 +106,7 @@ def select(tensor: Tensor, positions: Array) -> Tensor:
     if tensor.dtype is dtypes.string:
         taken = strings.take(*tensor._strings.buffers(), positions.ravel())
         return from_strings(taken, positions.shape)
-    return adopt(tensor._array.reshape(-1)[positions], tensor.dtype)
+    return adopt(tensor._array.reshape(-1)[positions, ...], tensor.dtype)
 
 
 def concatenate(parts: list[Tensor]) -> Tensor:
@@ -74,3 +115,9 @@ def concatenate(parts: list[Tensor]) -> Tensor:
         return adopt(np.concatenate([part._array for part in parts]))
     shape = (sum(map(len, parts)), *parts[0].shape[1:])
     return from_strings(strings.concatenate([part._strings for part in parts]), shape)
+
+
+def any_of(*masks: Array | None) -> Array | None:
+    """Where any of these masks is set. None stands for a mask that is nowhere set."""
+    given = [mask for mask in masks if mask is not None]
+    return np.asarray(functools.reduce(np.logical_or, given)) if given else None

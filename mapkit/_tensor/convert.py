@@ -18,6 +18,7 @@ import numpy.typing as npt
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType, DTypeLike
 from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, out_of_memory
+from mapkit._base.times import is_time
 from mapkit._native.convert import convert as convert
 from mapkit._native.convert import convert_common, set_general_converter
 from mapkit._native.recorder import is_recorded
@@ -25,8 +26,8 @@ from mapkit._native.sequences import snapshot
 from mapkit._native.tensor import Tensor, adopt, borrow, retain
 from mapkit._shapes import UNKNOWN
 from mapkit._tensor.batch import Batch, first_flagged
-from mapkit._tensor.casting import cast, own_dtype
-from mapkit._tensor.column import Column
+from mapkit._tensor.casting import cast, cast_whole, own_dtype
+from mapkit._tensor.column import Column, any_of
 from mapkit._tensor.inference import (
     AbstractTensor,
     TensorSpec,
@@ -37,6 +38,7 @@ from mapkit._tensor.inference import (
 )
 from mapkit._tensor.libraries import read_any, read_by_category
 from mapkit._tensor.python_values import HoldsTensors, is_sequence
+from mapkit._tensor.times import are_comparable, rescale
 from mapkit.errors import InvalidArgumentError
 
 TensorLike: TypeAlias = Tensor | TensorSpec | npt.ArrayLike | os.PathLike[Any] | Sequence[Any]
@@ -46,10 +48,17 @@ _NARROW: dict[str, list[np.dtype[Any]]] = {"i": [dtypes.int32], "f": [dtypes.flo
 _READY = (Tensor, TensorSpec, Batch)
 
 
-def read(value: Any, dtype: DType | None, name: str, by_category: bool = False) -> Batch:
+def read(
+    value: Any,
+    dtype: DType | None,
+    name: str,
+    by_category: bool = False,
+    takes_floats: bool = False,
+) -> Batch:
     """`value` in `dtype` if that is of its kind, or else in its own. A Tensor is never cast.
 
-    With `by_category`, the batch may hold a categorical's categories in place of its rows.
+    With `by_category`, the batch may hold a categorical's categories in place of its rows. With
+    `takes_floats`, whole floats become integers, and NaN a null. Only here may a tensor hold times.
     """
     if isinstance(value, _READY):
         return value if type(value) is Batch else Batch(value)
@@ -59,7 +68,7 @@ def read(value: Any, dtype: DType | None, name: str, by_category: bool = False) 
         if inferring and (spec := as_spec(value)) is not None:
             return Batch(spec)
         keeps_codes = by_category and not (inferring and is_inferring())
-        return _as_batch(_read_column(value, dtype, False, keeps_codes), dtype)
+        return _as_batch(read_column(value, dtype, False, keeps_codes), dtype, takes_floats)
     except CONVERSION_ERRORS as error:
         raise conversion_error(name, error) from None
 
@@ -96,7 +105,7 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     try:
         wanted = None if dtype is None else dtypes.as_dtype(dtype)
         ready = value if isinstance(value, Tensor) else convert_common(value, wanted)
-        column = _read_column(value, wanted, True) if ready is None else Column(ready)
+        column = read_column(value, wanted, True) if ready is None else Column(ready)
         tensor = _as_tensor(column, wanted)
         if tensor is column.data and wanted is not None and tensor.dtype != wanted:
             converted = _for_op(tensor._array, wanted)  # unlike an op, this does cast a tensor
@@ -134,9 +143,11 @@ def _convert_general(value: Any, dtype: DType | None) -> Tensor | AbstractTensor
 set_general_converter(_convert_general)
 
 
-def _read_column(
-    value: Any, dtype: DType | None, for_op: bool, keeps_codes: bool = False
+def read_column(
+    value: Any, dtype: DType | None, for_op: bool = False, keeps_codes: bool = False
 ) -> Column:
+    if isinstance(value, Tensor):
+        return Column(value if value.dtype not in dtypes.NUMERIC else value._array)
     try:
         column = (read_by_category if keeps_codes else read_any)(value, dtype, for_op)
     except HoldsTensors as nest:
@@ -149,11 +160,16 @@ def _read_column(
 
 
 def _for_op(value: Any, dtype: DType | None) -> Tensor:
-    return _as_tensor(_read_column(value, dtype, for_op=True), dtype)
+    return _as_tensor(read_column(value, dtype, for_op=True), dtype)
 
 
 def _as_tensor(column: Column, dtype: DType | None) -> Tensor:
     data, nulls, is_python = column.data, column.nulls, column.is_python
+    if is_time(data.dtype):
+        raise TypeError(
+            "only the table classes take dates, timestamps and durations; "
+            "cast it to numbers or strings"
+        )
     if nulls is not None:
         place = f"element {first_flagged(nulls)}" if nulls.ndim else "it"
         raise ValueError(f"{place} is None, NA or masked; fill or drop such entries first")
@@ -166,22 +182,29 @@ def _as_tensor(column: Column, dtype: DType | None) -> Tensor:
     )
 
 
-def _as_batch(column: Column, dtype: DType | None) -> Batch:
+def _as_batch(column: Column, dtype: DType | None, takes_floats: bool) -> Batch:
     data, nulls = column.data, column.nulls
-    if dtype is dtypes.string and isinstance(data, np.ndarray) and data.dtype.kind == "f":
-        # pandas gives NaN for a column of text that is wholly empty.
+    has_no_nan = dtype is dtypes.string or is_time(dtype)
+    if has_no_nan and isinstance(data, np.ndarray) and data.dtype.kind == "f":
+        # pandas gives NaN for a column that is wholly empty.
         is_null = np.asarray(np.isnan(data) | (False if nulls is None else nulls))
         nulls = is_null if is_null.all() else nulls
-    if nulls is not None and nulls.all() and dtype in (dtypes.string, *dtypes.NUMERIC):
+    if nulls is not None and nulls.all() and (has_no_nan or dtype in dtypes.NUMERIC):
         return Batch(_blank(data.shape, dtype), nulls, column._replace(nulls=nulls))
     if isinstance(data, Tensor):
         return Batch(data, nulls, column)
-    converted = cast(data, dtype) if isinstance(dtype, np.dtype) else None
-    if converted is None:
-        return Batch(_in_first_that_fits(data, [own_dtype(data)]), nulls, column)
-    numbers, unfit = converted
-    absent = nulls if unfit is None else unfit if nulls is None else np.asarray(nulls | unfit)
-    return Batch(borrow(numbers), absent, column)
+    if is_time(data.dtype):
+        wanted: Any = dtype if are_comparable(data.dtype, dtype) else data.dtype
+        times, unfit = rescale(data, wanted)
+        return Batch(borrow(times), any_of(nulls, unfit), column)
+    if isinstance(dtype, np.dtype) and not is_time(dtype):
+        if (converted := cast(data, dtype)) is not None:
+            return Batch(borrow(converted[0]), any_of(nulls, converted[1]), column)
+        if takes_floats and dtype.kind in "iu" and own_dtype(data).kind == "f":
+            floats = data if nulls is None else np.where(nulls, 0, data)
+            integers, unfit, nan = cast_whole(floats, dtype)
+            return Batch(borrow(integers), any_of(nulls, unfit, nan), column.with_nulls(nan))
+    return Batch(_in_first_that_fits(data, [own_dtype(data)]), nulls, column)
 
 
 def _in_first_that_fits(numbers: Array, choices: list[np.dtype[Any]]) -> Tensor:

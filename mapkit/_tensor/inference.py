@@ -12,6 +12,7 @@ import numpy as np
 from mapkit import _shapes as shapes
 from mapkit._base import attrs
 from mapkit._base.dtypes import DType, DTypeLike
+from mapkit._base.times import as_time_dtype, name_of
 from mapkit._native.support.thread_modes import call_in_mode
 from mapkit._native.support.thread_modes import inferring as inferring
 from mapkit._native.tensor import Tensor
@@ -42,7 +43,7 @@ class TensorSpec:
     shape : sequence of int, or None
         The size of each axis. None stands for an unknown size, or for an unknown rank.
     dtype : dtype
-        The dtype of the elements.
+        The dtype of the elements. For a table's methods, it may be that of dates or durations.
 
     Raises
     ------
@@ -57,7 +58,8 @@ class TensorSpec:
 
     def __init__(self, shape: attrs.ShapeLike, dtype: DTypeLike) -> None:
         self._shape = attrs.read_shape(shape, "shape")
-        self._dtype = attrs.read_dtype(dtype, "dtype")
+        time = as_time_dtype(dtype)
+        self._dtype = attrs.read_dtype(dtype, "dtype") if time is None else time
         self._facts: dict[str, Any] = {}
 
     @property
@@ -83,13 +85,13 @@ class TensorSpec:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, TensorSpec):
             return False
-        return (self.shape, self.dtype) == (other.shape, other.dtype)
+        return (self.shape, name_of(self.dtype)) == (other.shape, name_of(other.dtype))
 
     def __hash__(self) -> int:
         return hash((self.shape, self.dtype))
 
     def __repr__(self) -> str:
-        return f"TensorSpec({self.shape}, {self.dtype})"
+        return f"TensorSpec({self.shape}, {name_of(self.dtype)})"
 
     __array__ = __array_ufunc__ = __array_function__ = __getitem__ = _has_no_values
     __bool__ = __int__ = __float__ = __neg__ = __abs__ = _has_no_values

@@ -8,13 +8,15 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
+from mapkit._base.times import is_time, name_of, time_dtype
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.arrow import is_arrow, read_arrow
 from mapkit._tensor.casting import cast
-from mapkit._tensor.column import Column, categorical
-from mapkit._tensor.python_values import HoldsColumns, read_values, with_none
+from mapkit._tensor.column import Column, Fields, categorical
+from mapkit._tensor.python_values import UNEVEN, HoldsColumns, read_values, time_column, with_none
 
-_PLAIN = ("string", "bytes", "integer", "floating", "boolean")  # pandas' names for kinds of value
+# pandas' names for kinds of value.
+_PLAIN = ("string", "bytes", "integer", "floating", "boolean", "datetime64", "timedelta64", "date")
 
 
 def is_from(library: str, value: object, *classes: str) -> bool:
@@ -39,10 +41,16 @@ def read_by_category(value: Any, wanted: DType | None, for_op: bool = False) -> 
 def _read(value: Any, wanted: DType | None, for_op: bool) -> Column:
     if type(value) in (list, tuple, str, int, float, np.ndarray):
         return read_values(value, wanted)
+    if type(value) is Column:
+        return value
+    if type(value) is Fields:
+        return _joined([read_any(each, wanted, for_op) for each in value], wanted, axis=-1)
     if is_from("torch", value, "Tensor"):
+        if value.is_nested:
+            raise ValueError(UNEVEN)
         is_bfloat = value.dtype == sys.modules["torch"].bfloat16  # which NumPy lacks
         return read_values((value.float() if is_bfloat else value).numpy(force=True), wanted)
-    columns = _columns_of(value, for_op)
+    columns = columns_of(value, takes_structs=for_op)
     if columns:
         return _joined([read_any(each, wanted, for_op) for each in columns], wanted, axis=1)
     if for_op and is_from("pyarrow", value, "RunEndEncodedArray"):
@@ -52,17 +60,17 @@ def _read(value: Any, wanted: DType | None, for_op: bool) -> Column:
         return _with_nan_for_nulls(column.decoded(), wanted) if for_op else column
     if hasattr(value, "as_py"):  # an Arrow scalar, which NumPy may take for a buffer of bytes
         value = value.as_py()
-    elif not for_op and _is_plain_iterable(value):
+    elif not for_op and is_plain_iterable(value):
         value = list(value)
     return read_values(value, wanted)
 
 
-def _is_plain_iterable(value: object) -> bool:
+def is_plain_iterable(value: object) -> bool:
     is_known = isinstance(value, Sequence | Mapping) or hasattr(value, "__array__")
-    return isinstance(value, Iterable) and not is_known
+    return isinstance(value, Iterable) and not is_known and not is_arrow(value)
 
 
-def _columns_of(value: Any, for_op: bool) -> list[Any]:
+def columns_of(value: Any, takes_structs: bool) -> list[Any]:
     """A frame's columns, in order. Converting a whole frame would round its integers."""
     if is_from("pandas", value, "DataFrame"):
         kinds = set(value.dtypes)
@@ -70,9 +78,10 @@ def _columns_of(value: Any, for_op: bool) -> list[Any]:
         return [] if is_one_array else [column for _, column in value.items()]
     if is_from("polars", value, "DataFrame"):
         return list(value)
-    if for_op and is_from("polars", value, "Series") and hasattr(value.dtype, "fields"):
+    if takes_structs and is_from("polars", value, "Series") and hasattr(value.dtype, "fields"):
         return list(value.struct.unnest())
-    return value.columns if for_op and is_from("pyarrow", value, "Table", "RecordBatch") else []
+    is_table = takes_structs and is_from("pyarrow", value, "Table", "RecordBatch")
+    return value.columns if is_table else []
 
 
 def _read_typed_column(value: Any, wanted: DType | None) -> Column | None:
@@ -102,6 +111,9 @@ def _read_pandas(pandas: Any, column: Any, wanted: DType | None) -> Column:
     array = getattr(column, "array", column)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return read_arrow(array.__arrow_array__())
+    if isinstance(array.dtype, pandas.DatetimeTZDtype):
+        dtype = time_dtype(f"M8[{array.dtype.unit}]", zoned=True)
+        return time_column(array.to_numpy(dtype.name).view(dtype))
     categories: Any = array.categories if isinstance(array, pandas.Categorical) else ()
     if len(categories) and categories.inferred_type in _PLAIN:
         codes = array.codes
@@ -138,8 +150,12 @@ def _stays_exact(array: Array, common: np.dtype[Any], wanted: DType | None) -> b
 
 def _joined(columns: list[Column], wanted: DType | None, axis: int) -> Column:
     """The columns, stacked along a new axis."""
+    if len({column.data.shape for column in columns}) > 1:
+        raise ValueError(UNEVEN)
     masks = [np.zeros(c.data.shape, bool) if c.nulls is None else c.nulls for c in columns]
     nulls, arrays = np.stack(masks, axis), list(map(_as_array, columns))
+    if any(is_time(array.dtype) for array in arrays):
+        return _joined_times(columns, axis).with_nulls(nulls)
     common = np.result_type(*arrays)
     # NumPy's common dtype for int64 and uint64 is a float.
     keeps_kind = common.kind != "O" and any(array.dtype.kind == common.kind for array in arrays)
@@ -147,6 +163,16 @@ def _joined(columns: list[Column], wanted: DType | None, axis: int) -> Column:
         return Column(np.stack(arrays, axis), nulls)
     objects = with_none(np.stack([array.astype(object) for array in arrays], axis), nulls)
     return read_values(objects, wanted)._replace(is_python=False)
+
+
+def _joined_times(columns: list[Column], axis: int) -> Column:
+    known: list[Any] = [c.data for c in columns if c.nulls is None or not c.nulls.all()]
+    dtype = next(each.dtype for each in known + [c.data for c in columns] if is_time(each.dtype))
+    names = dict.fromkeys(name_of(each.dtype) for each in known)
+    if len(names) > 1:
+        raise TypeError(f"it mixes {' and '.join(names)}; give its parts one dtype")
+    parts = [c.data if c.data.dtype == dtype else np.zeros(c.data.shape, dtype) for c in columns]
+    return Column(np.stack(parts, axis).view(dtype))
 
 
 def _as_array(column: Column) -> Array:

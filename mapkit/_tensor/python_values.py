@@ -10,15 +10,19 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
+from mapkit._base.times import is_time, is_zoned, time_dtype
 from mapkit._native.sequences import read_flat, snapshot
 from mapkit._native.tensor import Tensor, from_strings
 from mapkit._native.text.packing import pack
 from mapkit._native.text.strings import Strings
 from mapkit._tensor.column import Column
+from mapkit._tensor.times import TIME_CLASSES, find_nat, read_times
 
 _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, TypedArray)  # text, or typed buffers
 _NUMBERS = (int, float, complex, np.number, np.bool)
-_NULLS = ("NoneType", "NAType", "MaskedConstant")  # by name, so that pandas need not be imported
+_PYTHON_NUMBERS = {int, float, bool, complex}
+_NULLS = ("NoneType", "NAType", "NaTType", "MaskedConstant")  # by name, so pandas is not imported
+UNEVEN = "its rows differ in length; mk.ragged(rows) takes such rows"
 
 
 class HoldsTensors(Exception):
@@ -64,6 +68,16 @@ def is_sequence(kind: type) -> bool:
     return issubclass(kind, Sequence) and not issubclass(kind, _FLAT_SEQUENCES)
 
 
+def is_null(item: object) -> bool:
+    """Whether it is one of the values that stand for a missing string or row."""
+    return type(item).__name__ in _NULLS or (isinstance(item, float) and item != item)
+
+
+def time_column(times: Array) -> Column:
+    native = times.astype(time_dtype(times.dtype, is_zoned(times.dtype)), copy=False)
+    return Column(native, find_nat(native))
+
+
 def with_none(objects: Array, nulls: Array) -> Array:
     return np.where(nulls, np.array(None), objects)
 
@@ -84,6 +98,8 @@ def _is_column(value: object) -> bool:
 def _read_array(array: Array, wanted: DType | None, is_python: bool = False) -> Column:
     if array.dtype.kind in "OSUT":
         return _read_objects(array, wanted)
+    if is_time(array.dtype):
+        return time_column(array)
     if array.size == 0 and wanted is not None:  # whatever its dtype, it has nothing to convert
         return Column(np.empty(array.shape))
     native = dtypes.storage_dtype(dtypes.as_dtype(array.dtype))
@@ -98,13 +114,15 @@ def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
         raise HoldsTensors(nested, first.dtype)
     if isinstance(first, str | bytes):  # by way of objects: fixed-width strings drop trailing NULs
         return _read_objects(np.asarray(nested, object), wanted)
-    array = np.asarray(nested)
+    if isinstance(first, TIME_CLASSES):  # NumPy would round some, and turn others into ints
+        return _read_objects(np.asarray(nested, object), wanted)
+    array = _as_even_array(nested)
     leaves, kinds = _leaves(nested)
     is_inexact, has_integers = array.dtype.kind in "fc", int in kinds
-    if not kinds <= {int, float, bool, complex}:
+    if not kinds <= _PYTHON_NUMBERS:
         for tensor in (leaf for leaf in leaves if isinstance(leaf, Tensor)):
             raise HoldsTensors(nested, tensor.dtype)
-        if any(_is_masked(leaf) or _is_column(leaf) for leaf in leaves):
+        if is_time(array.dtype) or any(_is_masked(leaf) or _is_column(leaf) for leaf in leaves):
             raise HoldsColumns(nested)
         has_integers = is_inexact and any(np.asarray(leaf).dtype.kind in "iu" for leaf in leaves)
     is_python = _is_python_number(first) or not leaves
@@ -113,6 +131,13 @@ def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
     if is_inexact and has_integers:  # NumPy may have rounded an integer
         return Column(_exact_numbers(np.asarray(nested, object)), is_python=is_python)
     return _read_array(array, wanted, is_python)
+
+
+def _as_even_array(nested: Sequence[Any]) -> Array:
+    try:
+        return np.asarray(nested)
+    except ValueError as error:
+        raise ValueError(UNEVEN if "inhomogeneous" in str(error) else error) from None
 
 
 def _leaves(level: Sequence[Any]) -> tuple[Sequence[Any], set[type]]:
@@ -135,17 +160,23 @@ def _read_objects(objects: Array, wanted: DType | None) -> Column:
     if any(issubclass(kind, Tensor) for kind in kinds):
         tensor = next(item for item in items if isinstance(item, Tensor))
         raise HoldsTensors(objects.tolist(), tensor.dtype)
-    if all(issubclass(kind, _NUMBERS) for kind in kinds):
+    has_times = any(issubclass(kind, TIME_CLASSES) for kind in kinds)
+    if not has_times and all(issubclass(kind, _NUMBERS) for kind in kinds):
         return Column(_exact_numbers(objects), is_python=True)
     nulls = _find_nulls(items, kinds, wanted)
     if nulls.any():
         filled = objects.astype(object).reshape(-1)
         other = items[nulls.argmin()]
-        filled[nulls] = other[:0] if isinstance(other, str | bytes) else False
+        if has_times and not nulls.all():
+            filled[nulls] = np.fromiter([other], object)
+        else:
+            filled[nulls] = other[:0] if isinstance(other, str | bytes) else False
         column = _read_objects(filled.reshape(objects.shape), wanted)
-        return column._replace(nulls=nulls.reshape(objects.shape))
+        return column.with_nulls(nulls.reshape(objects.shape))
     if len({len(item) if isinstance(item, list | tuple) else None for item in items}) > 1:
-        raise ValueError("its rows differ in length")
+        raise ValueError(UNEVEN)
+    if has_times:
+        return time_column(read_times(items).reshape(objects.shape))
     found = " and ".join(sorted(kind.__name__ for kind in kinds))
     raise TypeError(f"got {found}; expected tensors, numbers or strings, of one kind and shape")
 

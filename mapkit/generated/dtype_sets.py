@@ -2,6 +2,19 @@
 
 from mapkit._base import dtypes
 
+ordered: frozenset[dtypes.DType] = frozenset((
+    dtypes.float32,
+    dtypes.float64,
+    dtypes.float16,
+    dtypes.int8,
+    dtypes.int16,
+    dtypes.int32,
+    dtypes.int64,
+    dtypes.uint8,
+    dtypes.uint16,
+    dtypes.uint32,
+    dtypes.uint64,
+))
 number: frozenset[dtypes.DType] = frozenset((
     dtypes.float32,
     dtypes.float64,

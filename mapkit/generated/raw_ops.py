@@ -69,11 +69,14 @@ from mapkit.generated.table_creation import (
 )
 from mapkit.generated.table_extensions import (
     LookupTableAccumulate,
+    LookupTableAccumulateExtreme,
     LookupTableContains,
     LookupTableFindOrHash,
+    LookupTableGet,
     LookupTableReserve,
     StringToHashBucketFast,
     VocabularyAdd,
+    VocabularyAppend,
     VocabularyKeys,
 )
 from mapkit.generated.text_tables import (
@@ -119,12 +122,14 @@ __all__ = [
     "InitializeTableFromTextFileV2",
     "InitializeTableV2",
     "LookupTableAccumulate",
+    "LookupTableAccumulateExtreme",
     "LookupTableContains",
     "LookupTableExport",
     "LookupTableExportV2",
     "LookupTableFind",
     "LookupTableFindOrHash",
     "LookupTableFindV2",
+    "LookupTableGet",
     "LookupTableImport",
     "LookupTableImportV2",
     "LookupTableInsert",
@@ -169,5 +174,6 @@ __all__ = [
     "TensorMapSize",
     "TensorMapStackKeys",
     "VocabularyAdd",
+    "VocabularyAppend",
     "VocabularyKeys",
 ]

@@ -32,12 +32,14 @@ __all__ = [
     "InitializeTableFromTextFileV2",
     "InitializeTableV2",
     "LookupTableAccumulate",
+    "LookupTableAccumulateExtreme",
     "LookupTableContains",
     "LookupTableExport",
     "LookupTableExportV2",
     "LookupTableFind",
     "LookupTableFindOrHash",
     "LookupTableFindV2",
+    "LookupTableGet",
     "LookupTableImport",
     "LookupTableImportV2",
     "LookupTableInsert",
@@ -82,6 +84,7 @@ __all__ = [
     "TensorMapSize",
     "TensorMapStackKeys",
     "VocabularyAdd",
+    "VocabularyAppend",
     "VocabularyKeys",
 ]
 
@@ -483,11 +486,31 @@ def LookupTableContains(
     name: str | None = None,
 ) -> Tensor: ...
 
+class LookupTableGetOutput(NamedTuple):
+    values: Tensor
+    found: Tensor
+
+def LookupTableGet(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    default_value: TensorLike,
+    name: str | None = None,
+) -> LookupTableGetOutput: ...
+
 def LookupTableAccumulate(
     table_handle: TensorLike,
     keys: TensorLike,
     deltas: TensorLike,
     initial_value: TensorLike,
+    name: str | None = None,
+) -> None: ...
+
+def LookupTableAccumulateExtreme(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    deltas: TensorLike,
+    initial_value: TensorLike,
+    extreme: str | bytes,
     name: str | None = None,
 ) -> None: ...
 
@@ -511,6 +534,12 @@ def StringToHashBucketFast(
 ) -> Tensor: ...
 
 def VocabularyAdd(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def VocabularyAppend(
     table_handle: TensorLike,
     keys: TensorLike,
     name: str | None = None,

@@ -4,7 +4,7 @@
 
 from __future__ import annotations  # for a readable help()
 
-from typing import SupportsIndex
+from typing import NamedTuple, SupportsIndex
 
 from mapkit import _shapes as shapes
 from mapkit import errors
@@ -118,6 +118,152 @@ def LookupTableContains(
         raise
     except MemoryError as error:
         raise out_of_memory("running LookupTableContains", error) from None
+
+
+class LookupTableGetOutput(NamedTuple):
+    values: Tensor
+    found: Tensor
+
+
+def LookupTableGet(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    default_value: TensorLike,
+    name: str | None = None,
+) -> LookupTableGetOutput:
+    """Does what LookupTableFindV2 and LookupTableContains do, in one step. So the values and the
+    flags agree, even while another thread changes the table.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    default_value : array_like of Tout
+        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    values : Tensor of Tout
+        Its shape is `result_shape(keys, table_handle)`.
+    found : Tensor of bool
+        Its shape is `batch_shape(keys, table_handle)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->"
+        "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got {Tout}"
+        "Input key shape {shape(keys)} must end with the table's key shape
+          {key_shape(table_handle)}"
+        "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          default value, got {shape(default_value)}"
+        "Using the {role} as a table key is not allowed"
+    FailedPreconditionError
+        "Table not initialized."
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> values, found = mk.raw_ops.LookupTableGet(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     default_value=mk.constant(5.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [5.0, 5.0]
+    >>> found.numpy().tolist()
+    [True, False]
+    """
+    try:
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableGet as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        default_value = convert(default_value, getattr(table_handle, 'value_dtype', None), "default_value")
+        Tout = default_value.dtype
+        if Tout not in dtype_sets.table_value:  # Tout_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                Tout,
+            ))
+        if not (table_handle.shape == ()):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    getattr(table_handle, 'key_dtype', None), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}-> expected: resource, {}->",
+                Tin, getattr(table_handle, 'key_dtype', None),
+            ))
+        if not (Tout == getattr(table_handle, 'value_dtype', None)):  # value_dtype
+            raise errors.InvalidArgumentError(message(
+                "Trying to read value with wrong dtype. Expected {} got {}",
+                getattr(table_handle, 'value_dtype', None), Tout,
+            ))
+        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Expected keys to have suffix {} but saw shape: {}",
+                    table_handle.key_shape, keys.shape,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Input key shape {} must end with the table's key shape {}",
+                keys.shape, table_handle.key_shape,
+            ))
+        if not (default_value.shape == table_handle.value_shape or default_value.shape == shapes.result_shape(keys, table_handle)):  # default_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} or {} for default value, got {}",
+                table_handle.value_shape, shapes.result_shape(keys, table_handle), default_value.shape,
+            ))
+        if inferring and is_inferring():
+            return LookupTableGetOutput(
+                infer(Tout, shapes.result_shape(keys, table_handle)),
+                infer(dtypes.bool, shapes.batch_shape(keys, table_handle)),
+            )
+        return LookupTableGetOutput(*kernels.lookup_table_get(table_handle, keys, default_value))
+    except Violation as violation:
+        match violation.args:
+            case ["initialized"]:
+                raise errors.FailedPreconditionError("Table not initialized.") from None
+            case ["not_reserved", role]:
+                raise errors.InvalidArgumentError(message(
+                    "Using the {} as a table key is not allowed",
+                    role,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("running LookupTableGet", error) from None
 
 
 def LookupTableAccumulate(
@@ -279,6 +425,183 @@ def LookupTableAccumulate(
         raise
     except MemoryError as error:
         raise out_of_memory("running LookupTableAccumulate", error) from None
+
+
+def LookupTableAccumulateExtreme(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    deltas: TensorLike,
+    initial_value: TensorLike,
+    extreme: str | bytes,
+    name: str | None = None,
+) -> None:
+    """As LookupTableAccumulate, but each value becomes the lesser of itself and the delta if
+    `extreme` is "min", and the greater if it is "max". NaN wins either way.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    deltas : array_like of Tout
+        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64.
+    initial_value : array_like of Tout
+    extreme : string
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
+        "Input key shape {shape(keys)} must end with the table's key shape
+          {key_shape(table_handle)}"
+        "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          deltas, got {shape(deltas)}"
+        "Expected shape {value_shape(table_handle)} for initial value, got
+          {shape(initial_value)}"
+        "extreme must be 'min' or 'max', got '{extreme}'"
+        "Using the {role} as a table key is not allowed"
+    UnimplementedError
+        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        "Insert not supported by InitializableLookupTable implementations"
+        "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousMutableHashTable(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([5.0], mk.float32),
+    ... )
+    >>> mk.raw_ops.LookupTableAccumulateExtreme(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 0], mk.int64),
+    ...     deltas=mk.constant([6.0, 2.0, 3.0], mk.float32),
+    ...     initial_value=mk.constant(10.0, mk.float32),
+    ...     extreme='min',
+    ... )
+    >>> mk.raw_ops.LookupTableAccumulateExtreme(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0], mk.int64),
+    ...     deltas=mk.constant([7.0, 1.0], mk.float32),
+    ...     initial_value=mk.constant(10.0, mk.float32),
+    ...     extreme='max',
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([0, 1], mk.int64),
+    ...     default_value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [2.0, 7.0]
+    """
+    try:
+        extreme = attrs.read_string(extreme, "extreme")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableAccumulateExtreme as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        deltas = convert(deltas, getattr(table_handle, 'value_dtype', None), "deltas")
+        Tout = deltas.dtype
+        if Tout not in dtype_sets.ordered:  # Tout_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64",
+                Tout,
+            ))
+        initial_value = convert(initial_value, Tout, "initial_value")
+        if not (initial_value.dtype == Tout):  # initial_value_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute LookupTableAccumulateExtreme as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
+                Tout, initial_value.dtype,
+            ))
+        if not (table_handle.shape == ()):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    getattr(table_handle, 'key_dtype', None), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+                Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
+            ))
+        if not (Tout == getattr(table_handle, 'value_dtype', None)):  # value_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    getattr(table_handle, 'value_dtype', None), Tout,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
+                Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
+            ))
+        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Expected keys to have suffix {} but saw shape: {}",
+                    table_handle.key_shape, keys.shape,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Input key shape {} must end with the table's key shape {}",
+                keys.shape, table_handle.key_shape,
+            ))
+        if not (deltas.shape == table_handle.value_shape or deltas.shape == shapes.result_shape(keys, table_handle)):  # delta_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} or {} for deltas, got {}",
+                table_handle.value_shape, shapes.result_shape(keys, table_handle), deltas.shape,
+            ))
+        if not (table_handle.value_shape == initial_value.shape):  # initial_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} for initial value, got {}",
+                table_handle.value_shape, initial_value.shape,
+            ))
+        if not (table_handle.kind != 'vocabulary'):  # not_a_vocabulary
+            raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
+        if not (table_handle.kind != 'static'):  # is_mutable
+            raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
+        if not (table_handle.kind != 'embedding'):  # not_an_embedding
+            raise errors.UnimplementedError("An embedding's rows are set by LookupTableInsertV2 and the optimizers alone")
+        if not shapes.matches(extreme, 'min|max'):  # known_extreme
+            raise errors.InvalidArgumentError(message(
+                "extreme must be 'min' or 'max', got '{}'",
+                extreme,
+            ))
+        if inferring and is_inferring():
+            return
+        kernels.lookup_table_accumulate_extreme(table_handle, keys, deltas, initial_value, extreme)
+    except Violation as violation:
+        match violation.args:
+            case ["not_reserved", role]:
+                raise errors.InvalidArgumentError(message(
+                    "Using the {} as a table key is not allowed",
+                    role,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("running LookupTableAccumulateExtreme", error) from None
 
 
 def LookupTableReserve(
@@ -603,6 +926,104 @@ def VocabularyAdd(
         return kernels.vocabulary_add(table_handle, keys)
     except MemoryError as error:
         raise out_of_memory("running VocabularyAdd", error) from None
+
+
+def VocabularyAppend(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    name: str | None = None,
+) -> Tensor:
+    """Gives every key the next id, even one that already has an id, as the lines of a file do. A
+    lookup of a repeated key gives its first id, and VocabularyKeys knows them all.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    ids : Tensor of int64
+        Its shape is `shape(keys)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->"
+        "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousVocabulary(key_dtype=mk.int64)
+    >>> ids = mk.raw_ops.VocabularyAppend(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 1, 0], mk.int64),
+    ... )
+    >>> ids.numpy().tolist()
+    [0, 1, 2]
+    >>> ids_2 = mk.raw_ops.VocabularyAdd(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([0, 1], mk.int64),
+    ... )
+    >>> ids_2.numpy().tolist()
+    [2, 0]
+    >>> keys = mk.raw_ops.VocabularyKeys(
+    ...     table_handle=table_handle,
+    ...     ids=mk.constant([1, 2], mk.int64),
+    ...     Tkeys=mk.int64,
+    ... )
+    >>> keys.numpy().tolist()
+    [1, 0]
+    >>> size = mk.raw_ops.LookupTableSizeV2(table_handle=table_handle)
+    >>> size.numpy().tolist()
+    3
+    """
+    try:
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute VocabularyAppend as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        if not (table_handle.shape == ()):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (Tin == getattr(table_handle, 'key_dtype', None)):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    getattr(table_handle, 'key_dtype', None), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "Signature mismatch, have: resource, {}-> expected: resource, {}->",
+                Tin, getattr(table_handle, 'key_dtype', None),
+            ))
+        if not (table_handle.kind == 'vocabulary'):  # is_vocabulary
+            raise errors.InvalidArgumentError(message(
+                "Expected a vocabulary, got a table of kind {}",
+                table_handle.kind,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.int64, keys.shape)
+        return kernels.vocabulary_append(table_handle, keys)
+    except MemoryError as error:
+        raise out_of_memory("running VocabularyAppend", error) from None
 
 
 def VocabularyKeys(

@@ -83,9 +83,8 @@ class Shard:
         return found(*arguments) if callable(found) else found
 
     def find(self, keys: Keys, default: Array, wants_presence: bool) -> tuple[Array, Any]:
-        entries = self.table()._store
-        values = entries.find(keys, default, (len(keys), default.size))
-        return values, entries.contains(keys) if wants_presence else None
+        present = np.empty(len(keys), bool) if wants_presence else None
+        return self.table()._store.find(keys, default, (len(keys), default.size), present), present
 
     def admit(self, keys: Keys, uses: Array | None) -> tuple[Array, Array | None]:
         """Admit distinct keys, and return their rows and which of them have none.

@@ -59,17 +59,23 @@ class ShardedStore:
     def require_writable(self) -> None:
         pass
 
-    def find(self, keys: Keys, defaults: Array, shape: tuple[int, ...]) -> Array:
+    def find(
+        self, keys: Keys, defaults: Array, shape: tuple[int, ...], present: Array | None = None
+    ) -> Array:
         batch, is_shared = self._batch(keys), defaults.size == self._row_length
         if not is_shared and defaults.size == 0:
             return np.empty(shape, defaults.dtype)
         default = defaults.reshape(-1)[: self._row_length]
-        asked = {shard: (share, default, not is_shared) for shard, share, _ in batch.shares()}
+        needs_presence = present is not None or not is_shared
+        asked = {shard: (share, default, needs_presence) for shard, share, _ in batch.shares()}
         values, presence = zip(*self._actors.call("find", asked), strict=True)
         found = batch.gather(list(values))
-        if not is_shared:
-            missed = ~batch.gather([each[:, None] for each in presence])[:, 0]
-            found[missed] = defaults.reshape(found.shape)[missed]
+        if needs_presence:
+            hit = batch.gather([each[:, None] for each in presence])[:, 0]
+            if present is not None:
+                present[:] = hit
+            if not is_shared:
+                found[~hit] = defaults.reshape(found.shape)[~hit]
         return found.reshape(shape)
 
     def contains(self, keys: Keys) -> Array:
@@ -87,7 +93,7 @@ class ShardedStore:
         asked = {shard: (share, rows[last[ids]]) for shard, share, ids in batch.shares()}
         self._actors.call("insert", asked)
 
-    def accumulate(self, keys: Keys, deltas: Array, initial: Array) -> None:
+    def accumulate(self, keys: Keys, deltas: Array, initial: Array, op: bytes = b"add") -> None:
         """Repeats are kept, so that floats add up in the order that they do in one process."""
         if not isinstance(keys, Strings):
             keys = keys.ravel().view(np.uint8).reshape(-1, self.key_bytes)
@@ -96,7 +102,7 @@ class ShardedStore:
         for shard, at in enumerate(np.split(order, bounds[1:-1])):
             if len(at):
                 own = deltas if is_shared else deltas.reshape(len(order), self._row_length)[at]
-                asked[shard] = "accumulate", keys_at(keys, at), own, initial
+                asked[shard] = "accumulate", keys_at(keys, at), own, initial, op
         self._actors.call("call_store", asked)
 
     def remove(self, keys: Keys) -> None:

@@ -12,15 +12,17 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.attrs import ShapeLike
-from mapkit._base.dtypes import DTypeLike
+from mapkit._base.dtypes import DTypeLike, KeyDTypeLike
 from mapkit._embedding.embedding import Embedding
 from mapkit._loading.resharding import load_empty, share_of
 from mapkit._lookup.base import LookupTable
+from mapkit._lookup.layout import Layout
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._saving.file_format import as_path
 from mapkit._saving.manifest import Checkpoint, delete_unlisted, file_names
 from mapkit._stores.key_codec import KeyCodec
 from mapkit._stores.table import Table
+from mapkit._tensor.batch import Batch
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.ray._actors import Actors
 from mapkit.ray._record import CheckpointRecord
@@ -184,8 +186,9 @@ class _Sharded(LookupTable):
         checkpoint = Checkpoint.read(directory)
         saved, own = self._settings_of(self._empty_table_of(checkpoint)), self._settings_of(self)
         for name in (name for name in own if not _agree(name, saved[name], own[name])):
+            theirs, ours = (getattr(each[name], "tensor", each[name]) for each in (saved, own))
             raise InvalidArgumentError(
-                f"The checkpoint's {name} is {saved[name]}, but this table's is {own[name]}"
+                f"The checkpoint's {name} is {theirs}, but this table's is {ours}"
             )
         self._actors.revive()
         # Verify the files before any shard drops its current entries.
@@ -263,7 +266,7 @@ def _agree(name: str, saved: Any, own: Any) -> bool:
     if name == "optimizer":
         return bool(saved._name == own._name)
     if name == "default_value":
-        return repr(saved.numpy().tolist()) == repr(own.numpy().tolist())
+        return repr(saved.tensor.numpy().tolist()) == repr(own.tensor.numpy().tolist())
     return bool(saved == own)
 
 
@@ -310,7 +313,7 @@ class ShardedTable(_Sharded, MutableHashTable):
     def __init__(
         self,
         num_shards: int,
-        key_dtype: DTypeLike,
+        key_dtype: KeyDTypeLike,
         value_dtype: DTypeLike,
         default_value: Any,
         *,
@@ -324,8 +327,8 @@ class ShardedTable(_Sharded, MutableHashTable):
     @staticmethod
     def _settings_of(table: Any) -> dict[str, Any]:
         keys, values = table._keys, table._values
-        dtypes = {"key_dtype": keys.name, "value_dtype": values.name}
-        return dtypes | {"key_shape": keys.shape, "default_value": table._default}
+        dtypes = {"key_dtype": keys.spelling, "value_dtype": values.name}
+        return dtypes | {"key_shape": keys.shape, "default_value": Batch(table._default)}
 
     def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
         MutableHashTable.__init__(self, **settings)
@@ -381,7 +384,7 @@ class ShardedEmbedding(_Sharded, Embedding):
         self,
         num_shards: int,
         dim: int,
-        key_dtype: DTypeLike = dtypes.int64,
+        key_dtype: KeyDTypeLike = dtypes.int64,
         *,
         timeout: float | None = _TIMEOUT,
         actor_options: Mapping[str, Any] | None = None,
@@ -395,7 +398,7 @@ class ShardedEmbedding(_Sharded, Embedding):
         return settings
 
     def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
-        key_bytes = KeyCodec(dtypes.as_dtype(settings["key_dtype"]), ()).key_bytes
+        key_bytes = KeyCodec(Layout.of(settings["key_dtype"], "key_dtype").dtype, ()).key_bytes
         zeros = np.zeros(settings["dim"], settings["dtype"])
         counts_uses = settings["min_count"] > 1 or settings["max_size"] is not None
         self._set_up(ShardedRows(actors, key_bytes, zeros, counts_uses), **settings)

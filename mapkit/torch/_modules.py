@@ -9,20 +9,21 @@ import numpy as np
 import torch
 
 from mapkit._base import dtypes
-from mapkit._base.dtypes import Array, DTypeLike
+from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import show
 from mapkit._embedding import embedding, training
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._native.sequences import snapshot
 from mapkit._tensor.inference import TensorSpec, validate
+from mapkit._tensor.ragged import Ragged, is_jagged, is_list_column, ragged
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as ops
 from mapkit.torch._autograd import find
-from mapkit.torch._checkpoint import SETTINGS, load_tensors, to_tensors
+from mapkit.torch._checkpoint import TableModule
 from mapkit.torch._pending import Pending
 
 
-class _EmbeddingModule(torch.nn.Module):
+class _EmbeddingModule(TableModule):
     """What Embedding and EmbeddingBag share: the table, its pending gradients and its state."""
 
     table: embedding.Embedding
@@ -87,10 +88,6 @@ class _EmbeddingModule(torch.nn.Module):
         """The number of keys that have a row now."""
         return len(self.table)
 
-    def extra_repr(self) -> str:
-        """Describe the table, for the module's repr."""
-        return repr(self.table)
-
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the rows' pending gradients. A parent module's `zero_grad` does not do this.
 
@@ -120,40 +117,18 @@ class _EmbeddingModule(torch.nn.Module):
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         del destination[f"{prefix}anchor"]
-        if training.is_local(self.table):
-            destination.update({f"{prefix}table.{k}": v for k, v in to_tensors(self.table).items()})
 
     def _load_from_state_dict(
-        self,
-        state_dict: dict[str, Any],
-        prefix: str,
-        local_metadata: Any,
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
+        self, state_dict: dict[str, Any], prefix: str, local_metadata: Any, *others: Any
     ) -> None:
-        start = f"{prefix}table."
-        if training.is_local(self.table):
-            tensors = {
-                k.removeprefix(start): v for k, v in state_dict.items() if k.startswith(start)
-            }
-            state_dict = {k: v for k, v in state_dict.items() if not k.startswith(start)}
-            try:
-                if SETTINGS in tensors:
-                    unexpected_keys += [start + name for name in load_tensors(self.table, tensors)]
-                    self._pending.clear()
-                else:
-                    missing_keys.append(start + SETTINGS)
-            except (ValueError, LookupError, TypeError, AttributeError, OSError) as error:
-                error_msgs.append(f"Cannot load {start[:-1]}: {error}")
         if self.anchor.is_meta and local_metadata.get("assign_to_params_buffers"):
             real = torch.empty_like(self.anchor, device="cpu")
             self.anchor = torch.nn.Parameter(real, self.anchor.requires_grad)
         rest = {**state_dict, f"{prefix}anchor": self.anchor}
-        super()._load_from_state_dict(
-            rest, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
-        )
+        super()._load_from_state_dict(rest, prefix, local_metadata, *others)
+
+    def _note_load(self) -> None:
+        self._pending.clear()
 
 
 class Embedding(_EmbeddingModule):
@@ -198,7 +173,7 @@ class Embedding(_EmbeddingModule):
     def __init__(
         self,
         dim: int,
-        key_dtype: DTypeLike | torch.dtype = dtypes.int64,
+        key_dtype: KeyDTypeLike | torch.dtype = dtypes.int64,
         *,
         device: Any = None,
         dtype: DTypeLike | torch.dtype | None = None,
@@ -270,7 +245,7 @@ class EmbeddingBag(_EmbeddingModule):
     def __init__(
         self,
         dim: int,
-        key_dtype: DTypeLike | torch.dtype = dtypes.int64,
+        key_dtype: KeyDTypeLike | torch.dtype = dtypes.int64,
         *,
         mode: str = "mean",
         include_last_offset: bool = False,
@@ -327,7 +302,8 @@ class EmbeddingBag(_EmbeddingModule):
         Parameters
         ----------
         input : torch.Tensor or array_like
-            A matrix with a bag in each row, a list of bags, or a vector of keys with `offsets`.
+            A matrix with a bag in each row; a list of bags, or other ragged rows; or a vector of
+            keys with `offsets`.
         offsets : torch.Tensor or array_like of int, optional
             The position in `input` at which each bag starts.
         per_sample_weights : torch.Tensor or array_like, optional
@@ -351,6 +327,10 @@ class EmbeddingBag(_EmbeddingModule):
         torch.Size([2, 4])
         """
         weights = per_sample_weights
+        if offsets is None and (
+            isinstance(input, Ragged) or is_jagged(input) or is_list_column(input)
+        ):
+            return self._look_up(ragged(input), None, self.mode, weights)
         if offsets is None and _is_nested(input):
             return self._bags_of_lists(input, weights)
         if offsets is None and not hasattr(input, "reshape"):  # a list or a frame

@@ -44,6 +44,16 @@ KINDS = {  # the arguments, and the keys and the values that numbers stand for
         lambda n: np.stack([n, -n, n % 3], -1).astype(np.int32),
         lambda n: n * 3,
     ),
+    "times": (
+        {"key_dtype": "datetime64[s]", "value_dtype": "timedelta64[m]", "default_value": None},
+        lambda n: n.astype("M8[D]"),
+        lambda n: n.astype("m8[h]"),
+    ),
+    "columns": (
+        {"key_dtype": (str, mk.int64), "value_dtype": mk.int64, "default_value": 7},
+        lambda n: np.rec.fromarrays([(n % 7).astype(str), n // 7]),
+        lambda n: n * 3,
+    ),
 }
 
 

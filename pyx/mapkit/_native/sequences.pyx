@@ -134,6 +134,21 @@ def join_lists(iterator, size_t enough):
     return packed, lists, ()
 
 
+def flatten_rows(tuple rows not None):
+    """The items of lists and tuples in one list; their row splits; and a mask of None, or None."""
+    cdef cnp.npy_intp count = len(rows), ends = count + 1, i
+    cdef cnp.ndarray splits = allocate_array(INT64, 1, &ends), nulls = None
+    cdef list items = []
+    (<int64_t*>data_of(splits))[0] = 0
+    for i in range(count):
+        if rows[i] is None:
+            nulls = flag(nulls, i, count)
+        else:
+            items.extend(rows[i])
+        (<int64_t*>data_of(splits))[i + 1] = len(items)
+    return items, splits, nulls
+
+
 def snapshot(value, int depth=0):
     """Nested sequences as tuples. NumPy crashes on a list that changes while it reads that."""
     if not is_nest(value):

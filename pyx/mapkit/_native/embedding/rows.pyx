@@ -167,9 +167,12 @@ cdef class EmbeddingRows(KeySet):
         state = rows[:, self.layout.state_offset :][:, : self.layout.state_bytes].view(self.dtype)
         return weights, state.reshape(len(rows), self.moments, self.layout.dim)
 
-    def find(self, keys, defaults, shape):
+    def find(self, keys, defaults, shape, present=None):
         """The keys' rows, as an array of `shape`. `defaults` is one row, or one for each key."""
-        return self.read_rows(keys, defaults, shape, False)[0]
+        found, absent = self.read_rows(keys, defaults, shape, False)
+        if present is not None:
+            present[:] = True if absent is None else ~absent
+        return found
 
     def read_rows(self, keys, cnp.ndarray defaults not None, tuple shape not None, bint admit):
         """Return what `find` does, and a mask of the keys that had no row (None if all had)."""
@@ -337,7 +340,7 @@ cdef class EmbeddingRows(KeySet):
         return dense(array)
 
     cdef void locate(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
-        cdef Lookup lookup = Lookup(&self.engine, batch, ROW, "", 0, <char*>rows)
+        cdef Lookup lookup = Lookup(&self.engine, batch, ROW, "", 0, <char*>rows, NULL)
         find_all(&lookup)
 
     cdef void write(self, const uint32_t* rows, size_t count, const Output* output) noexcept nogil:

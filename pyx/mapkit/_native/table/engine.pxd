@@ -34,7 +34,7 @@ cdef enum Outcome:
 cdef enum Answer:  # what a lookup returns for each key
     VALUE  # its row of values, or a default
     NUMBER  # its row number as an int64, or a default
-    PRESENCE  # a bool
+    NOTHING  # only `present` is written
     ROW  # its row number as a uint32, or NO_ROW
 
 
@@ -45,6 +45,7 @@ cdef struct Lookup:
     const char* defaults
     size_t default_step
     char* out
+    char* present  # a bool for each key, whatever the answer; or NULL
 
 
 cdef inline Savepoint savepoint_of(const Engine* engine) noexcept nogil:
@@ -62,6 +63,7 @@ cdef void find_block(
 cdef uint32_t find_one(const Engine* engine, Key key) noexcept nogil
 cdef void find_all(const Lookup* lookup) noexcept nogil
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil
+cdef Outcome append_keys(Engine* engine, const KeyBatch* batch, size_t* repeats) noexcept nogil
 cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil
 cdef size_t remove_keys(Engine* engine, const KeyBatch* batch, char* removed) noexcept nogil
 cdef void release_engine(Engine* engine) noexcept nogil

@@ -152,9 +152,11 @@ cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
         count = min(<size_t>BLOCK, stop - start)
         defaults = lookup.defaults + start * lookup.default_step
         find_block(engine, lookup.batch, start, count, rows)
-        if lookup.answer == PRESENCE:
+        if lookup.present != NULL:
             for i in range(count):
-                lookup.out[start + i] = rows[i] != NO_ROW
+                lookup.present[start + i] = rows[i] != NO_ROW
+        if lookup.answer == NOTHING:
+            pass
         elif lookup.answer == ROW:
             memcpy(<uint32_t*>lookup.out + start, rows, count * sizeof(uint32_t))
         elif lookup.answer == NUMBER:
@@ -235,6 +237,33 @@ cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noe
         add_block(engine, batch, start, count, rows + start)
         start += count
     return DONE
+
+
+cdef Outcome append_keys(Engine* engine, const KeyBatch* batch, size_t* repeats) noexcept nogil:
+    """Give every key a new row. The index leads to a key's first row only, so none may be removed."""
+    cdef Outcome outcome = reserve_entries(
+        engine, engine.size + batch.count, key_start(batch, batch.count)
+    )
+    cdef uint64_t[BLOCK] codes
+    cdef size_t start = 0, count, row, i
+    cdef Cursor cursor
+    while outcome == DONE and start < batch.count:
+        count = min(<size_t>BLOCK, batch.count - start)
+        encode(&engine.keys, batch, start, count, codes)
+        for i in range(count):
+            look_ahead(&engine.index.buckets, codes, i, count)
+            cursor, row = start_search(&engine.index.buckets, codes[i]), engine.size
+            if search(engine, &cursor, key_at(batch, start + i)) == NO_ROW:
+                place(&engine.index.buckets, codes[i], cursor.home, row)
+            else:
+                repeats[0] += 1
+            if engine.keys.holds_words:
+                (<uint64_t*>engine.keys.rows.data)[row] = codes[i]
+            else:
+                store_key(&engine.keys, row, key_at(batch, start + i))
+            engine.size += 1
+        start += count
+    return outcome
 
 
 cdef Cursor cursor_at_row(const Engine* engine, uint32_t row) noexcept nogil:

@@ -6,6 +6,7 @@ from mapkit._native.support.memory cimport Block
 from mapkit._native.table.engine cimport Outcome
 from mapkit._native.table.keys cimport KeyBatch
 from mapkit._native.table.keyset cimport KeySet
+from mapkit._native.table.reductions cimport Operator
 
 
 @cython.final
@@ -16,7 +17,7 @@ cdef class HashMap(KeySet):
     cdef int insert_batch(self, const KeyBatch* batch, cnp.ndarray values) except -1
     cdef Outcome write(self, const KeyBatch* batch, char* values, uint32_t* rows) noexcept nogil
     cdef int accumulate_batch(
-        self, const KeyBatch* batch, cnp.ndarray deltas, cnp.ndarray initial
+        self, const KeyBatch* batch, cnp.ndarray deltas, cnp.ndarray initial, Operator op
     ) except -1
     cdef int remove_batch(self, const KeyBatch* batch) except -1
     cdef size_t step_of(self, cnp.ndarray values) noexcept

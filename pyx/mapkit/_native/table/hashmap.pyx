@@ -13,12 +13,12 @@ from mapkit._native.support.lock cimport end_write, has_no_writer
 from mapkit._native.support.memory cimport release, reserve
 from mapkit._native.table.engine cimport DONE, VALUE, Engine, Lookup, add_keys, remove_keys
 from mapkit._native.table.index cimport BLOCK, Preamble
-from mapkit._native.table.keyset cimport check, is_brief, new_rows
+from mapkit._native.table.keyset cimport check, flags_of, is_brief, new_rows
+from mapkit._native.table.reductions cimport ADD, MAXIMUM, MINIMUM, Reduction, reduce_rows
 from mapkit._native.table.rows cimport exchange, scatter
 from mapkit._native.table.sealing cimport (
     begin_sealed, can_inline, fill_sealed, recover_values, seal,
 )
-from mapkit._native.table.sums cimport Sums, add_rows
 
 cnp.import_array()
 
@@ -29,6 +29,8 @@ cdef extern from "Python.h":
 
 cdef enum:
     PIECE = 1 << 20  # entries that a fill adds between its checks for Ctrl-C
+
+cdef dict OPERATORS = {b"add": ADD, b"min": MINIMUM, b"max": MAXIMUM}
 
 
 @cython.final
@@ -93,7 +95,7 @@ cdef class HashMap(KeySet):
         check(outcome)
         return is_sound
 
-    def find(self, keys, cnp.ndarray defaults not None, tuple shape not None):
+    def find(self, keys, cnp.ndarray defaults not None, tuple shape not None, present=None):
         """The keys' values, as an array of `shape`. `defaults` is one row, or one for each key."""
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)
@@ -101,7 +103,9 @@ cdef class HashMap(KeySet):
         defaults = self.as_rows(defaults, batch.count if step else 1)
         cdef cnp.ndarray found = self.as_rows(new_array(self.value_dtype, shape), batch.count)
         cdef char* out = data_of(found)
-        cdef Lookup lookup = Lookup(&self.engine, &batch, VALUE, data_of(defaults), step, out)
+        cdef Lookup lookup = Lookup(
+            &self.engine, &batch, VALUE, data_of(defaults), step, out, flags_of(present, batch.count)
+        )
         self.look_up(&lookup)
         return found
 
@@ -148,33 +152,38 @@ cdef class HashMap(KeySet):
             scatter(engine.values.data, width, rows, batch.count, values)
         return DONE
 
-    def accumulate(self, keys, cnp.ndarray deltas not None, cnp.ndarray initial not None):
-        """Add `deltas`, one row or one for each key, in order. A new key starts from `initial`."""
+    def accumulate(
+        self, keys, cnp.ndarray deltas not None, cnp.ndarray initial not None, bytes op=b"add"
+    ):
+        """Add `deltas`, one row or one for each key, in order. A new key starts from `initial`.
+
+        With the `op` min or max, a row keeps the lesser or the greater numbers instead.
+        """
         cdef KeyBatch batch
         keys = self.view(keys, &batch, True)
-        self.accumulate_batch(&batch, deltas, initial)
+        self.accumulate_batch(&batch, deltas, initial, OPERATORS[op])
 
     cdef int accumulate_batch(
-        self, const KeyBatch* batch, cnp.ndarray deltas, cnp.ndarray initial
+        self, const KeyBatch* batch, cnp.ndarray deltas, cnp.ndarray initial, Operator op
     ) except -1:
         cdef char kind = self.value_dtype.kind
-        if kind not in b"iufc":
-            raise TypeError("only numbers add up")
+        if kind not in b"iuf" and (kind != b"c" or op != ADD):
+            raise TypeError("only numbers add up, and only real ones have an order")
         cdef size_t step = self.step_of(deltas), width = self.engine.row_bytes, row
         cdef size_t number_bytes = self.value_dtype.itemsize // (2 if kind == b"c" else 1)
         deltas, initial = self.as_rows(deltas, batch.count if step else 1), self.as_rows(initial, 1)
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
-        cdef Sums sums = Sums(NULL, width, rows, batch.count, data_of(deltas), step)
+        cdef Reduction job = Reduction(op, NULL, width, rows, batch.count, data_of(deltas), step)
         cdef const char* start = data_of(initial)
         cdef Turn turn = self.begin_change(is_brief(&self.engine, batch))
         cdef size_t old_size = self.engine.size
         cdef Outcome outcome = add_keys(&self.engine, batch, rows)
         if outcome == DONE:
-            sums.table = self.engine.values.data
+            job.table = self.engine.values.data
             for row in range(old_size, self.engine.size):
-                memcpy(sums.table + row * width, start, width)
-            add_rows(sums, kind in b"fc", number_bytes)
+                memcpy(job.table + row * width, start, width)
+            reduce_rows(job, kind, number_bytes)
         end_write(&self.lock, turn)
         return check(outcome)
 

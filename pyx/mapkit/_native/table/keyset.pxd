@@ -15,6 +15,7 @@ cdef class KeySet:
     cdef SharedMemory* shared  # NULL unless views were made since the last change
     cdef readonly size_t key_bytes
     cdef readonly object source  # the name of the file that is mapped, or None
+    cdef readonly size_t repeats  # the rows that `append` gave to keys that already had one
     cdef object mapped_arrays
     cdef bint is_sealed
     cdef bint holds_objects  # whether the values are references to Python objects
@@ -34,6 +35,7 @@ cdef class KeySet:
 
 cdef int check(Outcome outcome) except -1
 cdef cnp.ndarray new_rows(size_t count)
+cdef char* flags_of(cnp.ndarray flags, size_t count) except? NULL
 
 
 cdef inline bint is_brief(const Engine* engine, const KeyBatch* batch) noexcept:

@@ -12,7 +12,7 @@ from mapkit._native.support.arrays cimport (
     allocate_array, coordinates, data_of, dense, new_array, view_memory,
 )
 from mapkit._native.table.engine cimport (
-    NUMBER, OUT_OF_MEMORY, PRESENCE, TOO_MANY_ENTRIES, VALUE, add_keys, find_all,
+    NOTHING, NUMBER, OUT_OF_MEMORY, TOO_MANY_ENTRIES, VALUE, add_keys, append_keys, find_all,
     release_engine, reserve_entries,
 )
 from mapkit._native.table.index cimport NO_ROW, Bucket, Buckets, Preamble
@@ -59,6 +59,15 @@ cdef cnp.ndarray new_rows(size_t count):
     return allocate_array(UINT32, 1, &length)
 
 
+cdef char* flags_of(cnp.ndarray flags, size_t count) except? NULL:
+    """Where a lookup notes which keys are present, or NULL for None."""
+    if flags is None:
+        return NULL
+    if flags.descr != BOOL or not cnp.PyArray_ISCARRAY(flags) or flags.size != count:
+        raise ValueError("the flags are not one bool for each key")
+    return data_of(flags)
+
+
 cdef class KeySet:
     """Keys, each with a row number. A call that fails changes nothing, and threads may share a set.
 
@@ -100,11 +109,11 @@ cdef class KeySet:
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)
         cdef cnp.ndarray found = new_array(BOOL, (batch.count,))
-        cdef Lookup lookup = Lookup(&self.engine, &batch, PRESENCE, "", 0, data_of(found))
+        cdef Lookup lookup = Lookup(&self.engine, &batch, NOTHING, "", 0, NULL, data_of(found))
         self.look_up(&lookup)
         return found
 
-    def find_rows(self, keys, cnp.ndarray defaults not None):
+    def find_rows(self, keys, cnp.ndarray defaults not None, cnp.ndarray present=None):
         """The keys' rows, as int64. `defaults` is one int64, or one for each key."""
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)
@@ -116,7 +125,8 @@ cdef class KeySet:
             raise TypeError("the index holds values, and no rows")
         cdef cnp.ndarray found = new_array(INT64, (batch.count,))
         cdef Lookup lookup = Lookup(
-            &self.engine, &batch, NUMBER, data_of(defaults), 0 if given == 1 else 8, data_of(found)
+            &self.engine, &batch, NUMBER, data_of(defaults), 0 if given == 1 else 8, data_of(found),
+            flags_of(present, batch.count),
         )
         self.look_up(&lookup)
         return found
@@ -136,6 +146,19 @@ cdef class KeySet:
         cdef Outcome outcome = add_numbered(&self.engine, batch, ids)
         end_write(&self.lock, turn)
         return check(outcome)
+
+    def append(self, keys):
+        """Give every key the next row, even one that is already here. Returns the first of them."""
+        cdef KeyBatch batch
+        keys = self.view(keys, &batch, True)
+        if self.engine.row_bytes > 0:
+            raise TypeError("these keys need values")
+        cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
+        cdef size_t first = self.engine.size
+        cdef Outcome outcome = append_keys(&self.engine, &batch, &self.repeats)
+        end_write(&self.lock, turn)
+        check(outcome)
+        return first
 
     def reserve(self, size_t entries, size_t more_key_bytes=0):
         """Make room for `entries` in all."""

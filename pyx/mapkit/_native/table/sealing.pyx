@@ -193,7 +193,7 @@ cdef void recover_values(const Engine* engine, char* out) noexcept nogil:
     """As `recover_keys`, for the values."""
     cdef KeyBatch keys = KeyBatch(engine.keys.rows.data, NULL, 8, engine.size)
     cdef uint64_t unused = 0
-    cdef Lookup lookup = Lookup(engine, &keys, VALUE, <const char*>&unused, 0, out)
+    cdef Lookup lookup = Lookup(engine, &keys, VALUE, <const char*>&unused, 0, out, NULL)
     cdef size_t width = engine.row_bytes, start = 0, count, i
     cdef uint32_t[BLOCK] rows
     if slots_lack_rows(engine):

@@ -16,13 +16,14 @@ from mapkit._native.convert cimport convert_common
 from mapkit._native.support.arrays cimport MOST_DIMENSIONS, allocate_array, data_of, dense
 from mapkit._native.support.lock cimport has_no_writer
 from mapkit._native.support.machine cimport load_short, load_word
-from mapkit._native.table.engine cimport NUMBER, PRESENCE, VALUE, Engine, Lookup, find_one
+from mapkit._native.table.engine cimport NOTHING, NUMBER, VALUE, Engine, Lookup, find_one
 from mapkit._native.table.handle cimport TableHandle
 from mapkit._native.table.hashmap cimport HashMap
 from mapkit._native.table.index cimport NO_ROW
 from mapkit._native.table.keys cimport Key, key_at
 from mapkit._native.table.keyset cimport KeySet, is_brief
 from mapkit._native.table.plain_keys cimport PlainKeys, read_key, read_keys
+from mapkit._native.table.reductions cimport ADD
 from mapkit._native.tensor cimport Tensor
 from mapkit._native.text.decimal cimport MOST_DIGITS, write_decimal
 from mapkit._native.text.fingerprint cimport fingerprint
@@ -40,7 +41,7 @@ cdef cnp.dtype BOOL = dtypes.bool, INT64 = dtypes.int64
 
 cdef class Shortcuts:
     cdef object handle
-    cdef TableHandle table  # the handle, unless it is a TensorSpec
+    cdef TableHandle table  # the handle, unless it is a TensorSpec or the layouts are not plain
     cdef object default
     cdef cnp.ndarray default_row  # None if results need more than a copy from the store
 
@@ -50,7 +51,8 @@ cdef class Shortcuts:
 
     @_handle.setter
     def _handle(self, handle):
-        self.table, self.handle = handle if isinstance(handle, TableHandle) else None, handle
+        is_plain = isinstance(handle, TableHandle) and self._keys.is_plain and self._values.is_plain
+        self.table, self.handle = handle if is_plain else None, handle
 
     @property
     def _default(self):
@@ -80,7 +82,7 @@ cdef class Shortcuts:
 
         Parameters
         ----------
-        key : int, float, str or bytes
+        key : int, float, str, bytes, date or tuple
             One key. In a table whose keys are vectors, it is one such vector.
         default : object, optional
             What to return if the key is missing or null. The table's own default plays no part.
@@ -88,8 +90,8 @@ cdef class Shortcuts:
         Returns
         -------
         object
-            An int, float, bool, complex, str or bytes; a list, if each value is an array; or a map
-            or a list that the table holds.
+            A number, a string, a date or a duration; a list, if each value is an array; or a map or
+            a list that the table holds.
 
         Raises
         ------
@@ -192,7 +194,7 @@ cdef class Shortcuts:
             found = allocate_array(BOOL, plain.rank, plain.shape)
         except MemoryError as error:
             raise out_of_memory("running LookupTableContains", error) from None
-        lookup = Lookup(&store.engine, &plain.batch, PRESENCE, "", 0, data_of(found))
+        lookup = Lookup(&store.engine, &plain.batch, NOTHING, "", 0, NULL, data_of(found))
         store.look_up(&lookup)
         return found
 
@@ -226,7 +228,7 @@ cdef class Shortcuts:
                 if not (adds and has_shape(array, 0, NULL, self.table.value_shape)):
                     return False
             if adds:
-                (<HashMap>store).accumulate_batch(&plain.batch, array, self.default_row)
+                (<HashMap>store).accumulate_batch(&plain.batch, array, self.default_row, ADD)
             else:
                 (<HashMap>store).insert_batch(&plain.batch, array)
             return True
@@ -309,7 +311,7 @@ cdef inline int find_values(
 ) except -1:
     cdef Lookup lookup = Lookup(
         &store.engine, &keys.batch, NUMBER if table.is_vocabulary else VALUE, defaults, step,
-        data_of(found),
+        data_of(found), NULL,
     )
     return store.look_up(&lookup)
 

@@ -1,0 +1,54 @@
+"""The option `nulls="skip"`."""
+
+import numpy as np
+
+from mapkit._base.dtypes import Array
+from mapkit._base.messages import naming_memory
+from mapkit._lookup.layout import Layout
+from mapkit._native.tensor import Tensor
+from mapkit._tensor.batch import Batch
+from mapkit._tensor.column import any_of
+from mapkit.errors import InvalidArgumentError
+
+
+def skips_nulls(option: object) -> bool:
+    if not isinstance(option, str) or option not in ("error", "skip"):
+        raise InvalidArgumentError(f"nulls must be 'error' or 'skip', got {option!r:.60}")
+    return option == "skip"
+
+
+def without_nulls(
+    key_layout: Layout, keys: Batch, value_layout: Layout, deltas: Batch
+) -> tuple[Batch, Batch]:
+    """Leave out each entry whose key is null, or whose delta is null or NaN."""
+    if not (isinstance(keys.tensor, Tensor) and isinstance(deltas.tensor, Tensor)):
+        return keys, deltas
+    with naming_memory("skipping nulls"):
+        is_shared, unknown = deltas.tensor.shape == value_layout.shape, _unknown(deltas)
+        if keys.source is not None and keys.codes is not None and is_shared and unknown is None:
+            codes = keys.codes if keys.nulls is None else keys.codes[~keys.nulls[keys.codes]]
+            return keys._replace(source=keys.source._replace(codes=codes)), deltas
+        keys = keys.decoded()
+        shape = keys.tensor.shape[: keys.tensor.ndim - len(key_layout.shape)]
+        fits = keys.tensor.shape == shape + key_layout.shape
+        if not fits or not (is_shared or deltas.tensor.shape == shape + value_layout.shape):
+            return Batch(keys.tensor), Batch(deltas.tensor)  # for the op to refuse
+        skipped = any_of(_by_entry(keys.nulls, key_layout), _by_entry(unknown, value_layout))
+        if skipped is None:
+            return keys, deltas
+        skipped = np.broadcast_to(skipped, shape)
+        keys.require_present("keys", skipped)
+        deltas.require_present("deltas", np.asarray(skipped.all()) if is_shared else skipped)
+        kept = np.asarray(~skipped)
+        return Batch(keys.only(kept)), Batch(deltas.tensor if is_shared else deltas.only(kept))
+
+
+def _unknown(deltas: Batch) -> Array | None:
+    numbers = deltas.tensor._array
+    nan = np.isnan(numbers) if numbers.dtype.kind in "fc" else None
+    return any_of(deltas.nulls, nan if nan is not None and nan.any() else None)
+
+
+def _by_entry(flags: Array | None, layout: Layout) -> Array | None:
+    """An entry is flagged if any element of its key or its value is."""
+    return None if flags is None else np.asarray(flags.any(tuple(range(-len(layout.shape), 0))))

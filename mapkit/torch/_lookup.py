@@ -1,0 +1,87 @@
+"""Lookup: a PyTorch module that carries a table."""
+
+from typing import Any
+
+import torch
+
+from mapkit._base import dtypes
+from mapkit._base.messages import warn_user
+from mapkit._lookup.base import LookupTable
+from mapkit._tensor.libraries import is_from
+from mapkit._tensor.writers import as_torch
+from mapkit.errors import InvalidArgumentError
+from mapkit.torch._checkpoint import TableModule, is_local
+
+
+class Lookup(TableModule):
+    """A module that looks keys up in a table, and keeps that table in its `state_dict`.
+
+    A table that is a plain attribute of a module is not in its `state_dict`. Loading one into this
+    module changes the table in place.
+
+    Parameters
+    ----------
+    table : a table or vocabulary of mapkit.lookup
+        Its values must be numbers or bools. It is not copied.
+    device : torch.device, optional
+        The device of the results, which `to` changes. The table stays in host memory.
+
+    Attributes
+    ----------
+    table : a table or vocabulary of mapkit.lookup
+        The table.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If `table` is not a table, or no tensor can hold its values.
+
+    Examples
+    --------
+    >>> ids = mk.torch.Lookup(mk.lookup.Vocabulary.from_keys(["cat", "dog"]))
+    >>> ids(["dog", "emu"])
+    tensor([ 1, -1])
+    """
+
+    _anchor: torch.Tensor
+
+    def __init__(self, table: LookupTable, *, device: Any = None) -> None:
+        super().__init__()
+        if not isinstance(table, LookupTable):
+            raise InvalidArgumentError(f"Expected a mapkit table, got {type(table).__name__}")
+        table._values.among(frozenset(dtypes.NUMERIC), "A tensor's values", only_plain=True)
+        self.table = table
+        # An empty buffer, which follows the module from one device to another.
+        self.register_buffer("_anchor", torch.empty(0, device=device), persistent=False)
+
+    def forward(self, input: Any) -> torch.Tensor:
+        """Look up a batch of keys.
+
+        Parameters
+        ----------
+        input : torch.Tensor or array_like
+            Keys, in any form that the table takes but a sparse tensor.
+
+        Returns
+        -------
+        torch.Tensor
+            The values, in the table's dtype. Ragged rows give a jagged tensor.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the keys do not fit the table.
+        """
+        if is_from("mapkit.sparse", input, "SparseTensor"):
+            raise InvalidArgumentError("Lookup takes no sparse tensor; pass its .values")
+        found: torch.Tensor = as_torch(self.table._look_up_rows(input, None), self._anchor.device)
+        return found
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        if not is_local(self.table):
+            warn_user("A sharded table is not in a state_dict; keep it with table.save(directory)")
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+
+    def _note_load(self) -> None:
+        if self._anchor.is_meta:  # no state dict has this buffer, so none would make it real
+            self._anchor = torch.empty(0, device="cpu")
