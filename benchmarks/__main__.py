@@ -22,6 +22,7 @@ GROUPS = (
     "patterns",
     "strings",
     "columns",
+    "frames",
     "vocabulary",
     "files",
     "footprint",

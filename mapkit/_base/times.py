@@ -25,7 +25,8 @@ def is_zoned(dtype: np.dtype[Any]) -> bool:
 def time_dtype(spelling: Any, zoned: bool) -> np.dtype[Any]:
     """A dtype in native byte order, from one of NumPy's spellings."""
     name = np.dtype(spelling).name
-    return np.dtype(name, metadata=_ZONED) if zoned else np.dtype(name)
+    dtype: np.dtype[Any] = np.dtype(name, metadata=_ZONED) if zoned else np.dtype(name)
+    return dtype
 
 
 def name_of(dtype: Any) -> str:

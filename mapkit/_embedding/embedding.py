@@ -26,7 +26,7 @@ from mapkit._stores.embedding import EmbeddingTable
 from mapkit._stores.protocols import RowStore
 from mapkit._tensor.batch import Batch
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
-from mapkit._tensor.ragged import Ragged
+from mapkit._tensor.ragged import Ragged, is_list_column, ragged
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import dtype_sets, table_access
 from mapkit.generated import trainable as ops
@@ -40,6 +40,13 @@ _SETTINGS = {
     "max_size": lambda value, name: None if value is None else attrs.read_int(value, name),
     "counters": attrs.read_int,
 }
+
+
+class _Default(str):
+    """A string whose identity shows that the caller left the argument out."""
+
+
+_MEAN = _Default("mean")
 
 
 class Bags(NamedTuple):
@@ -172,7 +179,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         self._optimizer = optimizer
 
     def __call__(
-        self, keys: Any, *, row_splits: Any = None, mode: str = "mean", weights: Any = None
+        self, keys: Any, *, row_splits: Any = None, mode: str = _MEAN, weights: Any = None
     ) -> Tensor:
         """Read rows for training: admit new keys, and record the read on any running tape.
 
@@ -201,7 +208,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         FailedPreconditionError
             If the embedding was loaded with `mmap=True`.
         """
-        batch = read_keys(self._keys, keys)
+        batch = read_keys(self._keys, _as_rows(keys, mode, weights))
         keys = self._keys.storable(batch, "keys", "keys")
         bags = self._bags(splits_of(batch, row_splits), mode, weights)
         if recording and not is_inferring():
@@ -210,8 +217,8 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         return self._find(keys, bags, admit=True)
 
     def lookup(  # type: ignore[override]  # it has bags, and no default
-        self, keys: Any, *, row_splits: Any = None, mode: str = "mean", weights: Any = None
-    ) -> Array:
+        self, keys: Any, *, row_splits: Any = None, mode: str = _MEAN, weights: Any = None
+    ) -> Any:
         """Read rows without admitting keys or recording gradients.
 
         Parameters
@@ -243,7 +250,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         >>> emb.lookup(["a", "b", "b"], row_splits=[0, 2, 3]).tolist()
         [[4.0], [6.0]]
         """
-        batch = self._query(keys, by_category=row_splits is None)
+        batch = self._query(_as_rows(keys, mode, weights), by_category=row_splits is None)
         bags = self._bags(splits_of(batch, row_splits), mode, weights)
         if bags is not None:
             batch = batch.decoded()._replace(rows=None)
@@ -375,6 +382,12 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         else:
             self._set_up(None, **arguments)
             saved_form.restore_rows(state, self._handle, self._keys.checked)
+
+
+def _as_rows(keys: Any, mode: str, weights: Any) -> Any:
+    """If bags were asked for, a list column is rows, even when those happen to be of one length."""
+    wants_bags = mode is not _MEAN or weights is not None
+    return ragged(keys) if wants_bags and is_list_column(keys) else keys
 
 
 def splits_of(batch: Batch, row_splits: Any) -> Any:

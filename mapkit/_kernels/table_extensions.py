@@ -4,7 +4,8 @@ import numpy as np
 
 from mapkit import _shapes as shapes
 from mapkit._base import dtypes
-from mapkit._native.tensor import Tensor, adopt
+from mapkit._native.table.hashmap import HashMap
+from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text.fingerprint import buckets_of
 from mapkit._native.text.parse_numbers import write_integers
 from mapkit._native.text.strings import Strings
@@ -19,8 +20,11 @@ def lookup_table_contains(table: Table, keys: Tensor) -> Tensor:
 
 def lookup_table_get(table: Table, keys: Tensor, default_value: Tensor) -> tuple[Tensor, Tensor]:
     found, shape = np.empty(shapes.batch_shape(keys, table), bool), shapes.result_shape(keys, table)
-    store = table.readable()
-    values = store.find(table.encode(keys), default_value._array, shape, found.reshape(-1))
+    store, encoded, flags = table.readable(), table.encode(keys), found.reshape(-1)
+    if table.value_dtype is dtypes.string and isinstance(store, HashMap):
+        packed = store.find_packed(encoded, default_value._array, flags)
+        return from_strings(packed, shape), adopt(found)
+    values = store.find(encoded, default_value._array, shape, flags)
     return adopt(values, table.value_dtype), adopt(found)
 
 

@@ -224,7 +224,8 @@ class LookupTable(Shortcuts, Saveable):
         with naming_memory("making the result"):
             result = self._values.to_column(values)._replace(codes=batch.codes)
             if fallback is None:
-                missing = np.repeat(~present, math.prod(self._values.shape))
+                width = math.prod(self._values.shape)
+                missing = ~present if width == 1 else np.repeat(~present, width)
                 result = result._replace(nulls=missing.reshape(values.shape))
             return batch._replace(source=None).spread(result.decoded())
 
@@ -300,7 +301,7 @@ class LookupTable(Shortcuts, Saveable):
         (array([7, 3]), array([0.5, 1.5]))
         """
         layouts = self._keys, self._values
-        pair = table_access.LookupTableExportV2(self._handle, *(each.dtype for each in layouts))
+        pair = table_access.LookupTableExportV2(self._handle, layouts[0].dtype, layouts[1].dtype)
         keys, values = (
             layout.to_array(part).reshape(len(part), *layout.shape)
             if isinstance(part, Tensor)

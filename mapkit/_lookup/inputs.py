@@ -12,7 +12,7 @@ from mapkit._tensor.column import Column, Fields
 from mapkit._tensor.convert import read, read_column
 from mapkit._tensor.libraries import is_from, is_plain_iterable
 from mapkit._tensor.ragged import Ragged, as_matrix, is_jagged, is_list_column, ragged
-from mapkit._tensor.records import named_fields, record_fields
+from mapkit._tensor.records import is_tuple, named_fields, record_fields
 from mapkit.errors import InvalidArgumentError
 
 _MOST_COLUMNS = 64  # a longer tuple is taken for a sequence of keys, without a look at each
@@ -82,7 +82,7 @@ def infer_keys(
     try:
         keys = list(keys) if is_plain_iterable(keys) else keys
         fields = record_fields(keys)
-        is_bare = fields is None and isinstance(keys, tuple) and len(keys) <= _MOST_COLUMNS
+        is_bare = fields is None and is_tuple(keys) and len(keys) <= _MOST_COLUMNS
         columns = Fields(read_column(each, None) for each in (keys if is_bare else fields or ()))
     except CONVERSION_ERRORS as error:
         raise conversion_error(name, error) from None

@@ -50,7 +50,7 @@ class Layout:
             return TimeLayout(dtypes.int64, shape=shape, time=name_of(time))
         # NumPy reads a pair of a dtype and a size as one dtype.
         parts = spelling if isinstance(spelling, tuple | list) else ()
-        if parts and not any(isinstance(part, int | tuple) for part in parts):
+        if parts and not (len(parts) == 2 and _is_size(parts[1])):
             return ColumnsLayout.joining([Layout.of(part, name) for part in parts], shape)
         if isinstance(spelling, str) and re.fullmatch("(datetime|timedelta)64", spelling):
             raise InvalidArgumentError(f"{name} needs a unit, as in '{spelling}[s]'")
@@ -339,6 +339,10 @@ class ColumnsLayout(Layout):
 
 
 INT64 = Layout(dtypes.int64)
+
+
+def _is_size(value: object) -> bool:
+    return all(isinstance(each, int) for each in (value if isinstance(value, tuple) else [value]))
 
 
 def own(tensor: Any) -> Any:

@@ -307,6 +307,8 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
             )
         table = StaticHashTable(TextFileInitializer(path, key_dtype, column, *ids, **options), -1)
         keys, lines = table.export()
+        if is_inferring():
+            return cls(key_dtype)
         return cls.from_keys(keys[np.argsort(lines, kind="stable")], key_dtype=key_dtype)
 
     @classmethod

@@ -57,7 +57,7 @@ def _describe(column: Column, is_large: bool = False) -> ArrowArray:
         _, width, *rest = data.shape
         child = _describe(column.reshape((length * width, *rest)))
         if nulls is not None:
-            nulls = nulls.reshape(length, math.prod(data.shape[1:])).all(axis=1)
+            nulls = np.asarray(nulls.reshape(length, math.prod(data.shape[1:])).all(axis=1))
         return _array(f"+w:{width}", length, nulls, [], child)
     if isinstance(data, Tensor) and data.dtype is dtypes.string:
         text, ends = data._strings.buffers()

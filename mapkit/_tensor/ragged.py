@@ -262,7 +262,7 @@ def _read_rows(rows: Any) -> tuple[Any, Array, Array | None]:
     if kinds <= {list, tuple, type(None)}:
         return flatten_rows(given)
     parts = given if kinds == {np.ndarray} else tuple(map(_as_row, given))
-    arrays = [part for part in parts if part is not None and getattr(part, "size", 1)]
+    arrays = [part for part in parts if part is not None and getattr(part, "size", 1) > 0]
     forms = {(getattr(part, "dtype", None), getattr(part, "shape", ())[1:]) for part in arrays}
     if len(forms) != 1 or not all(type(part) is np.ndarray and part.ndim for part in arrays):
         return flatten_rows(tuple(None if part is None else _as_list(part) for part in parts))
@@ -295,7 +295,7 @@ def _read_values(values: Any) -> Column | Fields | TensorSpec:
         return values
     try:
         values = list(values) if is_plain_iterable(values) else values
-        fields = None if type(values) is Column else record_fields(values)
+        fields = record_fields(values)
         columns = [read_column(each, None, keeps_codes=not fields) for each in fields or [values]]
         if any(column.data.ndim == 0 for column in columns):
             raise ValueError("it is a scalar")

@@ -14,6 +14,13 @@ from mapkit._tensor.libraries import columns_of, is_from, is_plain_iterable, rea
 from mapkit._tensor.python_values import is_null
 from mapkit._tensor.times import as_objects
 
+_OBJECT = np.dtype(object)
+
+
+def is_tuple(value: object) -> bool:
+    """Whether it is a user's tuple. Our own Column is a named tuple too."""
+    return isinstance(value, tuple) and type(value) is not Column
+
 
 def named_fields(value: Any) -> Fields | None:
     """The columns of a frame, a struct, a MultiIndex or a structured array; or else None."""
@@ -36,9 +43,9 @@ def record_fields(value: Any) -> Fields | None:
     """As `named_fields`, and also for a vector of tuples."""
     if (fields := named_fields(value)) is not None:
         return fields
-    if getattr(value, "dtype", None) == np.dtype(object) and getattr(value, "ndim", 0) == 1:
+    if getattr(value, "dtype", None) == _OBJECT and getattr(value, "ndim", 0) == 1:
         value = np.asarray(value)
-    elif not isinstance(value, list | tuple):
+    elif not (isinstance(value, list) or is_tuple(value)):
         return None
     first = next((row for row in value if not is_null(row)), None)
     if not isinstance(first, tuple):
@@ -58,14 +65,14 @@ def split_fields(value: Any, count: int) -> Fields:
     """
     if (fields := record_fields(value)) is not None:
         return fields
-    if isinstance(value, tuple) and value:
+    if is_tuple(value) and value:
         return Fields(value)
     if is_plain_iterable(value):
         return split_fields(list(value), count)
     if isinstance(value, TensorSpec):
         shape = value.shape or (None,)
         return Fields([TensorSpec(value.shape and shape[:-1], value.dtype)] * (shape[-1] or count))
-    if isinstance(value, list | tuple) or getattr(value, "dtype", None) == np.dtype(object):
+    if isinstance(value, list) or is_tuple(value) or getattr(value, "dtype", None) == _OBJECT:
         objects = np.asarray(snapshot(value), object)
         if objects.ndim and isinstance(next(objects.flat, None), tuple):
             flat = split_fields(objects.ravel(), count)

@@ -48,7 +48,7 @@ def write_like(given: Any, result: Column | Ragged) -> Any:
     exported = result if isinstance(result, Ragged) else export_column(result)
     if is_from("polars", given, "Series", "DataFrame"):
         name = given.name if is_from("polars", given, "Series") else ""
-        return sys.modules["polars"].Series(name, _ArrowOnly(exported))
+        return sys.modules["polars"].Series(exported).alias(name)
     if is_from("pyarrow", given, "Array", "RecordBatch", "ChunkedArray", "Table"):
         pyarrow = sys.modules["pyarrow"]
         array = pyarrow.array(exported)
@@ -64,13 +64,6 @@ def as_torch(result: Array | Ragged, device: Any) -> Any:
         return torch.from_numpy(result).to(device)
     values, offsets = as_torch(result.values, device), as_torch(result.row_splits.copy(), device)
     return torch.nested.nested_tensor_from_jagged(values, offsets)
-
-
-class _ArrowOnly:
-    """polars prefers `__array__` where an object has both."""
-
-    def __init__(self, source: Any) -> None:
-        self.__arrow_c_array__ = source.__arrow_c_array__
 
 
 def _write_pandas(pandas: Any, given: Any, result: Column | Ragged) -> Any:

@@ -50,7 +50,7 @@ def test_ids_that_would_change_are_refused(keys):
 
 
 def test_the_advice_for_a_repeat_keeps_every_id(route):
-    with pytest.raises(FailedPreconditionError, match='seal.* 0 and 2.*on_duplicate="keep_ids"'):
+    with pytest.raises(FailedPreconditionError, match=r'seal.* 0 and 2.*on_duplicate="keep_ids"'):
         Vocabulary.from_keys(ANIMALS)
     words = route(Vocabulary.from_keys(ANIMALS, on_duplicate="keep_ids"))
     assert words[ANIMALS].tolist() == [0, 1, 0, 3]

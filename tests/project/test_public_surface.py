@@ -16,7 +16,7 @@ from mapkit._base.moved import _MOVED
 
 ROOT = Path(__file__).parents[2]
 TOOLS = {"codegen", "generated", "harness"}  # packages that the command line runs
-TENSOR, TABLE = "tensors gradients", "tables saving text-files"
+TENSOR, TABLE = "tensors gradients", "tables columns saving text-files"
 # The pages that describe each module, and its classes.
 PAGES = {
     "mapkit": f"{TENSOR} {TABLE} containers embeddings shapes sparse table-ops",
@@ -32,7 +32,9 @@ PAGES = {
 }
 # Pickles outlive releases, so whatever they name must stay, even where it is private.
 PRIVATE_IN_PICKLES = {
+    "mapkit._lookup.layout.ColumnsLayout",
     "mapkit._lookup.layout.Layout",
+    "mapkit._lookup.layout.TimeLayout",
     "mapkit._native.tensor.adopt_copy",
     "mapkit._native.tensor_list.restore_list",
     "mapkit._native.tensor_map.map_of",
@@ -82,6 +84,7 @@ def samples(name):
         with mk.GradientTape() as tape:
             found = embedding(["a"])
         derived = [tape.gradient(found, embedding), mk.eval_shape(map_ops.empty_tensor_map)]
+        derived.append(mk.ragged([[1], []]))
         return [mk.constant("a"), mk.resource, rows, entries, spec, embedding, gradient, *derived]
     if name == "mapkit.lookup":
         return [
@@ -92,6 +95,7 @@ def samples(name):
             lookup.Vocabulary(str),
             lookup.TextFileIndex.WHOLE_LINE,
             lookup.KeyValueTensorInitializer(["a"], [0]),
+            lookup.KeyValueTensorInitializer([], [], (str, "datetime64[D]"), int),
             lookup.TextFileInitializer("words.txt", str, 0, int, 1),
         ]
     if name == "mapkit.optimizers":
@@ -99,7 +103,8 @@ def samples(name):
     if name == "mapkit.sparse":
         return [mk.sparse.SparseTensor([[0]], ["a"], [1])]
     bag = mk.torch.EmbeddingBag.from_table(embedding)
-    return [mk.torch.Embedding.from_table(embedding), bag, mk.torch.SparseOptimizer(bag)]
+    others = [mk.torch.Embedding.from_table(embedding), mk.torch.Lookup(lookup.Vocabulary(str))]
+    return [*others, bag, mk.torch.SparseOptimizer(bag)]
 
 
 with_samples = modules(

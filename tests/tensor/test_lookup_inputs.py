@@ -313,13 +313,21 @@ def test_large_integers_stay_exact():
 
 
 @pytest.mark.parametrize("form", [list, np.array, pa.array, pd.Series])
-@pytest.mark.parametrize(("dtype", "keys"), [(int, [1.0]), (int, ["1"]), (str, [1])])
+@pytest.mark.parametrize(("dtype", "keys"), [(str, [1.0]), (int, ["1"]), (str, [1])])
 def test_keys_of_another_kind_are_refused(dtype, keys, form):
     table = numbered(dtype, [dtype(1)])
     for method in (table.lookup, table.contains, table.remove, lambda k: table.insert(k, [5])):
         with pytest.raises(InvalidArgumentError):
             method(form(keys))
     assert entries(table) == [[dtype(1)], [0]]
+
+
+@pytest.mark.parametrize("form", [list, np.array, pa.array, pd.Series])
+def test_a_whole_float_is_found_but_never_stored(form):
+    table = numbered(int, [1])
+    with pytest.raises(InvalidArgumentError):
+        table.insert(form([1.0]), [5])
+    assert table[form([1.0, 1.5])].tolist() == [0, -1]
 
 
 def test_a_tensor_is_never_cast():
@@ -376,9 +384,15 @@ def test_a_vector_key_with_an_absent_part_misses(keys):
 
 @pytest.mark.parametrize("form", [list, pa.array, pl.Series])
 @pytest.mark.parametrize("rows", [[[1], [2, 3]], [["a", None], ["b"]], [[1, 2], [3], [4, 5, 6]]])
-def test_ragged_rows_are_refused(rows, form):
+def test_ragged_rows_are_refused_unless_they_are_a_list_column(rows, form):
+    table = Vocabulary(type(rows[0][0]))
     with pytest.raises(InvalidArgumentError):
-        Vocabulary(type(rows[0][0]))[form(rows)]
+        mk.raw_ops.LookupTableContains(table.resource_handle, form(rows))
+    if form is list:
+        with pytest.raises(InvalidArgumentError):
+            table[rows]
+    else:
+        assert table[form(rows)].to_list() == [[-1] * len(row) for row in rows]
 
 
 @pytest.mark.parametrize("rows", [[["a"], ["b", "c"]], ["a", ["b"]], [["a", None], ["b"]]])

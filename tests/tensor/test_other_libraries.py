@@ -58,10 +58,12 @@ def test_other_canonical_extensions():
     assert as_values(pa.array([b"0123456789abcdef"], pa.uuid())) == [b"0123456789abcdef"]
 
 
-REFUSED = {
+TIMES = {
     "dates": pa.array([datetime.date(2020, 1, 1)]),
     "timestamps": pl.Series([datetime.datetime(2020, 1, 1)]),
     "durations": pa.array([[datetime.timedelta(1)]]),
+}
+REFUSED = {
     "decimals": pa.array([decimal.Decimal(1)]).dictionary_encode(),
     "128-bit integers": pl.Series([1], dtype=pl.Int128),
     "pandas.period": pa.array(pd.Series(pd.period_range("2020", periods=1))),
@@ -76,6 +78,12 @@ REFUSED = {
 def test_what_is_not_read_is_refused_in_plain_words(read, name):
     with pytest.raises(InvalidArgumentError, match=name):
         read(REFUSED[name])
+
+
+@pytest.mark.parametrize("name", TIMES)
+def test_a_tensor_holds_no_times(name):
+    with pytest.raises(InvalidArgumentError, match=name):
+        mk.constant(TIMES[name])
 
 
 def test_a_stream_that_is_refused_is_not_drained():

@@ -148,6 +148,7 @@ def test_keys_may_be_vectors_or_several_columns():
     ):
         table.accumulate(rows, 1)
         assert table[rows].to_list() == [[2, 1], [], [2]]
+        assert table[mk.Ragged(np.array([[1, 2], [7, 7]]), [0, 2])].to_list() == [[2, 0]]
 
 
 def test_an_arrow_array_outlives_its_rows():
@@ -187,6 +188,7 @@ def test_rows_are_an_embeddings_bags():
     emb = mk.Embedding(1, str, optimizer=mk.optimizers.SGD(1), init_std=0)
     emb.assign(["a", "z", "b"], [[2], [4], [6]])
     assert emb.lookup(mk.ragged(ROWS)).tolist() == [[3], [0], [6]]
+    assert emb.lookup(pa.array([["a", "z"], ["b", "b"]]), mode="mean").tolist() == [[3], [6]]
     assert emb.map(mk.ragged(ROWS)).to_list() == [[[2], [4]], [], [[6]]]
     with mk.GradientTape() as tape:
         loss = np.sum(emb(pa.array(ROWS), mode="sum"))

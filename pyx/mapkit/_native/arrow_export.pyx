@@ -77,7 +77,8 @@ cdef int fill_schema(ArrowSchema* schema, source, const char* name) except -1:
 cdef int fill_array(ArrowArray* array, source) except -1:
     cdef Owner owner = Owner()
     cdef list buffers = [
-        None if each is None else dense(<cnp.ndarray?>each) for each in source.buffers[:MOST_BUFFERS]
+        None if each is None else dense(<cnp.ndarray?>each)
+        for each in source.buffers[:MOST_BUFFERS]
     ]
     cdef Py_ssize_t length = source.length, null_count = source.null_count, i
     cdef bint has_child = source.child is not None

@@ -104,6 +104,7 @@ cdef bint confirm_digests(
     cdef const KeyStore* keys = &engine.keys
     cdef uint32_t[BLOCK] doubtful
     cdef size_t pending = 0, i, k
+    cdef Key ahead
     cdef Cursor cursor
     for i in range(count):
         doubtful[pending] = i
@@ -114,7 +115,9 @@ cdef bint confirm_digests(
         if k + LOOKAHEAD < pending:
             prefetch(place_of(keys, rows[doubtful[k + LOOKAHEAD]]))
         if k + LOOKAHEAD // 2 < pending:
-            prefetch(stored_key(keys, rows[doubtful[k + LOOKAHEAD // 2]]).start)
+            ahead = stored_key(keys, rows[doubtful[k + LOOKAHEAD // 2]])
+            prefetch(ahead.start)
+            prefetch(ahead.start + ahead.length)  # the key may reach into another cache line
         i = doubtful[k]
         if not are_same(stored_key(keys, rows[i]), key_at(batch, start + i)):
             cursor = start_search(&engine.index.buckets, codes[i])
@@ -240,7 +243,7 @@ cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noe
 
 
 cdef Outcome append_keys(Engine* engine, const KeyBatch* batch, size_t* repeats) noexcept nogil:
-    """Give every key a new row. The index leads to a key's first row only, so none may be removed."""
+    """Give every key a new row. Only a key's first row is indexed, so none may be removed."""
     cdef Outcome outcome = reserve_entries(
         engine, engine.size + batch.count, key_start(batch, batch.count)
     )

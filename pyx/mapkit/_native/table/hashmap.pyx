@@ -9,9 +9,13 @@ from libc.string cimport memcpy, memset
 
 from mapkit._native.support.arrays cimport allocate_array, data_of, dense, new_array, view_memory
 from mapkit._native.support.gil cimport Turn
-from mapkit._native.support.lock cimport end_write, has_no_writer
+from mapkit._native.support.lock cimport (
+    begin_read, continue_in_python, end_python_read, end_write, has_no_writer,
+)
 from mapkit._native.support.memory cimport release, reserve
-from mapkit._native.table.engine cimport DONE, VALUE, Engine, Lookup, add_keys, remove_keys
+from mapkit._native.table.engine cimport (
+    DONE, VALUE, Engine, Lookup, add_keys, find_all, remove_keys,
+)
 from mapkit._native.table.index cimport BLOCK, Preamble
 from mapkit._native.table.keyset cimport check, flags_of, is_brief, new_rows
 from mapkit._native.table.reductions cimport ADD, MAXIMUM, MINIMUM, Reduction, reduce_rows
@@ -19,6 +23,8 @@ from mapkit._native.table.rows cimport exchange, scatter
 from mapkit._native.table.sealing cimport (
     begin_sealed, can_inline, fill_sealed, recover_values, seal,
 )
+from mapkit._native.text.packing cimport append_strings
+from mapkit._native.text.strings cimport Strings
 
 cnp.import_array()
 
@@ -30,6 +36,7 @@ cdef extern from "Python.h":
 cdef enum:
     PIECE = 1 << 20  # entries that a fill adds between its checks for Ctrl-C
 
+cdef cnp.dtype ADDRESS = cnp.dtype("uintp")
 cdef dict OPERATORS = {b"add": ADD, b"min": MINIMUM, b"max": MAXIMUM}
 
 
@@ -102,12 +109,36 @@ cdef class HashMap(KeySet):
         cdef size_t step = self.step_of(defaults)
         defaults = self.as_rows(defaults, batch.count if step else 1)
         cdef cnp.ndarray found = self.as_rows(new_array(self.value_dtype, shape), batch.count)
-        cdef char* out = data_of(found)
+        cdef char* flags = flags_of(present, batch.count)
         cdef Lookup lookup = Lookup(
-            &self.engine, &batch, VALUE, data_of(defaults), step, out, flags_of(present, batch.count)
+            &self.engine, &batch, VALUE, data_of(defaults), step, data_of(found), flags
         )
         self.look_up(&lookup)
         return found
+
+    def find_packed(self, keys, cnp.ndarray defaults not None, present):
+        """As `find` for values that are strings, but without a reference to each of them."""
+        if not self.holds_objects:
+            raise TypeError("the values are not strings")
+        cdef KeyBatch batch
+        keys = self.view(keys, &batch, False)
+        cdef size_t step = self.step_of(defaults), count = batch.count * self.row_length
+        defaults = self.as_rows(defaults, batch.count if step else 1).copy()
+        cdef cnp.ndarray addresses = new_array(ADDRESS, (count,))
+        cdef char* flags = flags_of(present, batch.count)
+        cdef Lookup lookup = Lookup(
+            &self.engine, &batch, VALUE, data_of(defaults), step, data_of(addresses), flags
+        )
+        cdef Strings packed = Strings()
+        cdef Turn turn = begin_read(&self.lock, is_brief(&self.engine, &batch))
+        find_all(&lookup)
+        continue_in_python(&self.lock, turn)
+        try:
+            if append_strings(packed, <PyObject**>lookup.out, count) < count:
+                raise TypeError("the values are not strings")
+        finally:
+            end_python_read(&self.lock)
+        return packed
 
     def insert(self, keys, cnp.ndarray values not None):
         """Set the keys' values, in order."""
