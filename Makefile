@@ -8,7 +8,7 @@
 #   make fuzz [FOR=seconds]  fuzz each parser, by default for ten minutes
 #   make platforms           try wheels on other Pythons, clang, aarch64 and the oldest NumPy
 #   make generate            rewrite the generated files from spec/
-#   make tensorflow          compare mapkit with TensorFlow, which it installs
+#   make tensorflow          compare mapkit with TensorFlow and Keras, which it installs
 #   make record              record TensorFlow's results in conformance/tensorflow.json
 #   make bench [ONLY=names]  time mapkit against its peers (installs them); all draw the chart
 #   make build               compile what changed in pyx/ and install mapkit, editable
@@ -76,6 +76,8 @@ generate: .venv/has-base
 tensorflow: build .venv/has-tensorflow
 	$(BIN)/mapkit conformance --backend tensorflow
 	$(BIN)/python -m conformance.differential
+	$(BIN)/python -m conformance.keras_ids
+	$(BIN)/python -m conformance.porting_guide docs/tensorflow.md
 
 record: build .venv/has-tensorflow
 	$(BIN)/mapkit conformance --backend tensorflow --json conformance/tensorflow.json

@@ -14,10 +14,13 @@ if _typing.TYPE_CHECKING:
     from mapkit import lookup as lookup
     from mapkit import map_ops as map_ops
     from mapkit import optimizers as optimizers
+    from mapkit import preprocessing as preprocessing
     from mapkit import raw_ops as raw_ops
     from mapkit import sparse as sparse
+    from mapkit import strings as strings
     from mapkit._autodiff.sparse_gradient import SparseGradient as SparseGradient
     from mapkit._autodiff.tape import GradientTape as GradientTape
+    from mapkit._autodiff.tape import UnconnectedGradients as UnconnectedGradients
     from mapkit._autodiff.tape import custom_gradient as custom_gradient
     from mapkit._autodiff.tape import stop_gradient as stop_gradient
     from mapkit._base.dtypes import bool as bool
@@ -50,10 +53,13 @@ if _typing.TYPE_CHECKING:
 
 __version__ = _VERSION
 
-_SUBMODULES = ("errors", "list_ops", "lookup", "map_ops", "optimizers", "raw_ops", "sparse")
+_SUBMODULES = (
+    *("errors", "list_ops", "lookup", "map_ops", "optimizers", "preprocessing", "raw_ops"),
+    *("sparse", "strings"),
+)
 _EXTRAS = ("ray", "torch")  # not in __all__, since they need more than mapkit does
 _MEMBERS = {
-    "_autodiff.tape": "GradientTape custom_gradient stop_gradient",
+    "_autodiff.tape": "GradientTape UnconnectedGradients custom_gradient stop_gradient",
     "_tensor.convert": "constant",
     "_base.dtypes": (
         "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 "

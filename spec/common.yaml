@@ -8,6 +8,7 @@ dtype_sets:
   plain: [number, bool, string]
   any: [plain, variant, resource]
   real: [float32, float64]
+  formatted: [float32, float64, float16, complex64, complex128, string]
   shape_size: [int32, int64]
   table_key: [int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32, float64,
               bool, string]
@@ -107,5 +108,9 @@ shared:
       full = AnonymousHashTable(int64, float32)
       InitializeTableV2(full, [7, 8, 9], [7, 8, 9])
       table_handle=full, keys=[7], values=[7]
+  has_buckets: &has_buckets
+    require: num_buckets >= 1
+    error: "Value for attr 'num_buckets' of {lhs} must be at least minimum {rhs}"
+    violate: num_buckets=0
   dtype_facts: &dtype_facts {key_dtype: key_dtype, value_dtype: value_dtype}
   table_handle: &table_handle {dtype: resource, shape: "[]"}

@@ -162,10 +162,7 @@
     empty: |
       StringToHashBucketFast([], 1) == []
   constraints:
-    has_buckets:
-      require: num_buckets >= 1
-      error: "Value for attr 'num_buckets' of {lhs} must be at least minimum {rhs}"
-      violate: num_buckets=0
+    has_buckets: *common-has_buckets
 
 - op: VocabularyAdd
   summary: Gives the ids of keys. Those that are new get the next ids, in order of first sight.

@@ -8,14 +8,114 @@ guide: |
   | TensorFlow | mapkit |
   | --- | --- |
   | `tf.raw_ops` | `mk.raw_ops`. The V1 table ops, such as `HashTable`, are aliases that run eagerly. |
-  | `tf.lookup`, `tf.lookup.experimental` | [`mk.lookup`](tables.md), whose methods give NumPy arrays. `save` and `mk.load` replace checkpoints. |
+  | `tf.lookup`, `tf.lookup.experimental` | [`mk.lookup`](tables.md), whose methods give NumPy arrays. `mk.lookup.experimental` has the two mutable tables too. `save` and `mk.load` replace [checkpoints](#tables-in-checkpoints). |
+  | `keras.layers.StringLookup`, `IntegerLookup`, `Hashing` | [`mk.preprocessing`](preprocessing.md), with [the same ids](#keras-layers) |
+  | `tf.strings.as_string`, `to_hash_bucket_fast`, `to_hash_bucket_strong` | [`mk.strings`](preprocessing.md#strings) |
   | `tensorflow.python.ops.map_ops`, `list_ops` | [`mk.map_ops`, `mk.list_ops`](containers.md). An update costs O(log n), not a copy. |
   | `m, value = tensor_map_erase(...)` | `tensor_map_pop` |
   | `tf.SparseTensor`, `tf.sparse.slice` | [`mk.sparse.SparseTensor`, `mk.sparse.slice`](sparse.md) |
   | `tf.constant`, `tf.int64`, `tf.errors` | [`mk.constant`, `mk.int64`, `mk.errors`](tensors.md) |
-  | `tf.GradientTape`; `tf.tanh`, `tf.reduce_sum` | [`mk.GradientTape`; `np.tanh`, `np.sum`](gradients.md) |
+  | `tf.GradientTape`, `tf.UnconnectedGradients`; `tf.tanh`, `tf.reduce_sum` | [`mk.GradientTape`, `mk.UnconnectedGradients`; `np.tanh`, `np.sum`](gradients.md) |
   | Tracing a `tf.function` for its shapes | [`mk.eval_shape`](shapes.md), which knows more sizes and refuses more bad calls |
   | Graphs, sessions, devices, `InitializeTableFromDataset` | None: ops run eagerly, on the CPU |
+
+  ## Keras layers
+
+  A trained model depends on its layers' ids. To keep them, give `from_config` the config of Keras's
+  layer, with its vocabulary, which the config lacks if it was adapted or read from a file. This step
+  needs TensorFlow once; then pickle the new layer, or save its `get_config()`.
+
+  ```python
+  import keras
+  import mapkit as mk
+
+  theirs = keras.layers.StringLookup(mask_token="", num_oov_indices=2)
+  theirs.adapt(["to", "be", "or", "not", "to", "be"])
+
+  config = theirs.get_config() | {"vocabulary": theirs.get_vocabulary()}
+  ours = mk.preprocessing.StringLookup.from_config(config)
+  words = ["to", "sleep", "", "not"]
+  assert ours(words).tolist() == theirs(words).numpy().tolist()
+
+  bins = keras.layers.Hashing(1000, salt=7)
+  ours = mk.preprocessing.Hashing.from_config(bins.get_config())
+  assert ours(words).tolist() == bins(words).numpy().tolist()
+  ```
+
+  A `.keras` file is a zip archive that holds both parts, so it can be read without TensorFlow. Pass
+  the vocabulary's lines as a list, since [a file's name](preprocessing.md#vocabulary-files) would have
+  its special tokens numbered as ordinary ones. For an `IntegerLookup`, convert each line with `int`.
+
+  ```python
+  import json
+  import zipfile
+
+  keras.Sequential([keras.Input((1,), dtype="string"), theirs]).save("model.keras")
+
+  with zipfile.ZipFile("model.keras") as archive:
+      config = json.loads(archive.read("config.json"))["config"]["layers"][1]["config"]
+      lines = archive.read("assets/layers/string_lookup/vocabulary.txt").decode().split("\n")
+  ours = mk.preprocessing.StringLookup.from_config(config | {"vocabulary": lines})
+  assert ours(words).tolist() == theirs(words).numpy().tolist()
+  ```
+
+  ## Tables in checkpoints
+
+  mapkit does not read TensorFlow's files. Read a table's arrays with TensorFlow once, and save the new
+  table. In a checkpoint, each mutable table is two tensors under its path in the object, and
+  `tf.train.list_variables` lists them.
+
+  ```python
+  import numpy as np
+  import tensorflow as tf
+
+  counts = tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, 0)
+  counts.insert(["ash", "elm"], tf.constant([3, 5], tf.int64))
+  scores = tf.lookup.experimental.DenseHashTable(tf.int64, tf.float32, 0.0, -1, -2)
+  scores.insert(tf.constant([7, 8], tf.int64), [0.5, 1.5])
+  scores.remove(tf.constant([8], tf.int64))
+  prefix = tf.train.Checkpoint(counts=counts, scores=scores).save("checkpoint")
+
+  reader = tf.train.load_checkpoint(prefix)
+
+
+  def entries(path):
+      return [reader.get_tensor(f"{path}/.ATTRIBUTES/table-{part}") for part in ("keys", "values")]
+
+
+  table = mk.lookup.MutableHashTable(str, mk.int64, 0)
+  table.insert(*entries("counts"))
+  table.save("counts.safetensors")
+  assert mk.load("counts.safetensors")[["elm", "oak"]].tolist() == [5, 0]
+  ```
+
+  A dense table is saved as its raw buckets, one in each row. Leave out those that hold the empty key or
+  the deleted key.
+
+  ```python
+  keys, values = (array[:, 0] for array in entries("scores"))
+  is_live = ~np.isin(keys, [-1, -2])
+  table = mk.lookup.DenseHashTable(mk.int64, mk.float32, 0.0, -1, -2)
+  table.insert(keys[is_live], values[is_live])
+  assert (len(table), table[[7, 8]].tolist()) == (1, [0.5, 0.0])
+  ```
+
+  A checkpoint holds neither a static table nor the vocabulary of a Keras layer. A SavedModel has its
+  static tables, which an op exports. Neither file gives a table's default with its entries, so take
+  that from your code.
+
+  ```python
+  module = tf.Module()
+  module.ids = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["ash"], [4]), -1)
+  tf.saved_model.save(module, "saved_model")
+
+  loaded = tf.saved_model.load("saved_model")
+  keys, values = tf.raw_ops.LookupTableExportV2(
+      table_handle=loaded.ids.resource_handle, Tkeys=tf.string, Tvalues=tf.int32
+  )
+  initializer = mk.lookup.KeyValueTensorInitializer(keys.numpy(), values.numpy())
+  assert mk.lookup.StaticHashTable(initializer, -1)[["ash", "oak"]].tolist() == [4, -1]
+  ```
 
 # The ops that TensorFlow runs eagerly. A case that calls any other is an extension.
 ops: [
@@ -32,7 +132,7 @@ ops: [
   AnonymousMutableDenseHashTable,
   LookupTableFindV2, LookupTableInsertV2, LookupTableRemoveV2, LookupTableSizeV2,
   LookupTableExportV2, LookupTableImportV2, InitializeTableV2, InitializeTableFromTextFileV2,
-  StringToHashBucketFast,
+  AsString, StringToHashBucketFast, StringToHashBucketStrong,
 ]
 
 # Op/constraint, where TensorFlow raises the same class of error in other words.
@@ -354,6 +454,11 @@ differences:
       - (EmptyTensorList|TensorListReserve)/violation/element_rank
       - \w*OfTensors\w*/violation/value_size
     undefined: [\w*Dense\w*/violation/value_size]
+  as_string_limits:
+    mark: differs
+    tensorflow: AsString takes a `precision` above 2^20, and writes a map or a list as text for debugging.
+    mapkit: An error.
+    accepts: [AsString/(violation/precision_range|example/of_a_map)]
 
   table_dtypes:
     mark: extension

@@ -22,6 +22,8 @@ def _argument(rng: RandomValues, argument: Json, handles: list[Json]) -> Json:
             return {"dtype": rng.dtype()}
         case {"int": number}:
             return {"int": number + rng.choice([-2, -1, 1, 2])}
+        case {"ints": numbers}:
+            return {"ints": rng.choice([numbers[1:], [*numbers, 0]])}
         case {"float": _}:
             return {"float": rng.choice([-0.5, 0.0, 1.0, 1.5])}
         case {"bool": flag}:

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from conformance.differential import lists, maps, sparse, tables
+from conformance.differential import lists, maps, sparse, strings, tables
 from conformance.differential.known import KnownDifferences
 from conformance.differential.program import Program
 from conformance.differential.random_values import RandomValues
@@ -18,7 +18,7 @@ from mapkit.harness.tensors import Json
 
 _EVERY_GRADIENT = 8  # one seed in this many makes a gradient case
 _DIFFERENTIABLE_MIXES = [[lists], [lists], [lists], [maps], [maps, lists], [sparse]]
-_MIXES = [*_DIFFERENTIABLE_MIXES, *[[tables]] * 4, [maps, lists, tables]]
+_MIXES = [*_DIFFERENTIABLE_MIXES, *[[tables]] * 4, [maps, lists, tables], [strings]]
 
 
 class Generated(NamedTuple):

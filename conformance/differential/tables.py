@@ -18,8 +18,6 @@ _READS = ["Find", "Find", "Find", "Size", "Export"]
 
 
 def add_call(program: Program) -> None:
-    if program.rng.chance(0.02):
-        return _hash_strings(program)
     handle = program.pick(Table)
     if handle is None or program.rng.chance(0.1):
         _create(program)
@@ -102,10 +100,3 @@ def _keys(rng: RandomValues, table: Table, batch: Shape) -> Array:
             key = rng.choice(stored)
             keys[place] = key if table.key_shape else key[0]
     return keys
-
-
-def _hash_strings(program: Program) -> None:
-    rng = program.rng
-    texts = [rng.randbytes(rng.randrange(200)) for _ in range(rng.size())]
-    buckets = rng.choice([0, 1, 7, 2**62])
-    program.call("StringToHashBucketFast", input=np.array(texts, object), num_buckets=buckets)

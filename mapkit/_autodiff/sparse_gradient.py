@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.messages import naming_memory
-from mapkit._native.tensor import Tensor
+from mapkit._native.tensor import Tensor, adopt
 from mapkit._tensor.column import concatenate
+from mapkit._tensor.convert import constant
 from mapkit.generated import trainable as ops
 
 
@@ -63,6 +66,12 @@ class KeyGradients(NamedTuple):
 
     keys: Tensor
     values: Tensor
+
+
+def no_rows(handle: Any) -> KeyGradients:
+    """The gradient of an embedding that was not read."""
+    rows = np.empty((0, *handle.value_shape), handle.value_dtype)
+    return KeyGradients(constant([], handle.key_dtype), adopt(rows))
 
 
 def merged(parts: Sequence[KeyGradients]) -> KeyGradients:

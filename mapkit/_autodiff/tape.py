@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -10,14 +11,29 @@ import numpy as np
 
 import mapkit._autodiff.op_rules  # noqa: F401  (registers the ops' rules)
 from mapkit._autodiff.refusal import in_custom_gradient
-from mapkit._autodiff.sparse_gradient import KeyedSource, sparse_gradient
+from mapkit._autodiff.sparse_gradient import KeyedSource, no_rows, sparse_gradient
 from mapkit._autodiff.values import Backward, add_alike, as_gradient, zeros_like
+from mapkit._base import dtypes
 from mapkit._base.messages import naming_memory
 from mapkit._native.recorder import Recorder, is_differentiable, is_recorded, record, recording
 from mapkit._native.support.thread_modes import call_in_mode
 from mapkit._native.tensor import Tensor, adopt, retain
 from mapkit._tensor.convert import TensorLike, constant, convert
 from mapkit._tensor.nests import flatten, flatten_like, rebuild
+from mapkit.errors import InvalidArgumentError
+
+
+class UnconnectedGradients(enum.Enum):
+    """What a tape gives for a source that the target does not depend on: NONE or ZERO.
+
+    Examples
+    --------
+    >>> mk.UnconnectedGradients("zero")
+    <UnconnectedGradients.ZERO: 'zero'>
+    """
+
+    NONE = "none"
+    ZERO = "zero"
 
 
 class GradientTape(Recorder):
@@ -65,7 +81,13 @@ class GradientTape(Recorder):
         for each in _tensors(tensor, "watch"):
             self._watch(each)
 
-    def gradient(self, target: Any, sources: Any, output_gradients: Any = None) -> Any:
+    def gradient(
+        self,
+        target: Any,
+        sources: Any,
+        output_gradients: Any = None,
+        unconnected_gradients: UnconnectedGradients | str = "none",
+    ) -> Any:
         """Compute the gradient of the sum of `target` with respect to each source.
 
         Parameters
@@ -77,6 +99,8 @@ class GradientTape(Recorder):
         output_gradients : array_like, optional
             A weight for each element of `target`, in the same structure. The default is ones.
             Required if the target is a map or a list.
+        unconnected_gradients : {"none", "zero"} or UnconnectedGradients, default "none"
+            With "zero", zeros take the place of None. An embedding then gets a gradient of no rows.
 
         Returns
         -------
@@ -91,7 +115,8 @@ class GradientTape(Recorder):
         TypeError
             If a target or source is not a tensor, or a map or list lacks its `output_gradients`.
         ValueError
-            If `output_gradients` does not match `target` in structure, shape or dtype.
+            If `output_gradients` does not match `target` in structure, shape or dtype, or
+            `unconnected_gradients` is unknown.
 
         Examples
         --------
@@ -103,6 +128,7 @@ class GradientTape(Recorder):
         [Tensor(6., shape=(), dtype=float32), None]
         """
         self._check_unspent()
+        gives_zeros = unconnected_gradients != "none" and _is_zero(unconnected_gradients)
         wanted = _tensors(sources, "take a gradient for")
         targets = _tensors(target, "differentiate")
         weights = flatten_like(target, output_gradients, "output_gradients")
@@ -113,13 +139,34 @@ class GradientTape(Recorder):
                 if is_differentiable(each)
             ]
             gradients: list[Any] = self._backward(seeds, wanted, add_alike, not self._is_persistent)
+            if gives_zeros:
+                pairs = zip(wanted, gradients, strict=True)
+                gradients = [_zeros_for(source) if g is None else g for source, g in pairs]
         for position, source in enumerate(flatten(sources)):
             if isinstance(gradients[position], list):
                 gradients[position] = sparse_gradient(source, gradients[position])
         return rebuild(sources, iter(gradients))
 
 
-GradientTape.__module__ = "mapkit"
+GradientTape.__module__ = UnconnectedGradients.__module__ = "mapkit"
+
+
+def _is_zero(choice: Any) -> bool:
+    name = choice.value if isinstance(choice, enum.Enum) else choice  # TensorFlow's enum, too
+    try:
+        return UnconnectedGradients(name) is UnconnectedGradients.ZERO
+    except ValueError:
+        raise InvalidArgumentError(
+            f"Unknown value for unconnected_gradients: {choice!r:.80}; use 'none' or 'zero'"
+        ) from None
+
+
+def _zeros_for(source: Tensor) -> Any:
+    if getattr(source, "kind", None) == "embedding":
+        return [no_rows(source)]
+    if source.dtype is dtypes.string:
+        return constant(np.full(source.shape, b"", object), dtypes.string)
+    return None if source.dtype is dtypes.resource else zeros_like(source)
 
 
 def _tensors(nest: Any, action: str) -> list[Tensor]:

@@ -3,7 +3,7 @@
 import numbers
 import operator
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from mapkit._shapes import PartialShape
 from mapkit.errors import InvalidArgumentError
 
 ShapeLike: TypeAlias = Iterable[SupportsIndex | None] | int | None
+IntsLike: TypeAlias = Iterable[SupportsIndex]
 
 _Value = TypeVar("_Value")
 
@@ -34,6 +35,12 @@ def _parse_int(value: Any) -> int:
     if not -(2**63) <= number < 2**63:
         raise OverflowError
     return number
+
+
+def _parse_ints(value: Any) -> tuple[int, ...]:
+    if isinstance(value, str | bytes | Set | Mapping):
+        raise TypeError
+    return tuple(map(_parse_int, value))
 
 
 def _parse_float(value: Any) -> float:
@@ -67,6 +74,7 @@ def _parse_shape(value: Any) -> PartialShape:
 
 read_dtype: Callable[[object, str], DType] = _reader("a supported dtype", as_dtype)
 read_int = _reader("a 64-bit integer", _parse_int)
+read_ints = _reader("a list of 64-bit integers", _parse_ints)
 read_float = _reader("a number", _parse_float)
 read_bool = _reader("True or False", _parse_bool)
 read_string = _reader("a string", _parse_string)

@@ -32,7 +32,14 @@ COMPARISON = "tensorflow.yaml"
 _ERROR_CLASSES = [name for name in vars(errors) if name.endswith("Error")]
 _TAKEN_FAMILIES = ("raw_ops", "dtype_sets", "differentiable")
 _DEFAULT_ERROR = "InvalidArgumentError"
-_DEFAULT_TYPES = {"int": int, "float": float, "bool": bool, "string": str, "shape": list}
+_DEFAULT_TYPES = {
+    "int": int,
+    "ints": list,
+    "float": float,
+    "bool": bool,
+    "string": str,
+    "shape": list,
+}
 # A spec cannot use these names, because the generated code does.
 _RESERVED = {
     *("name", "unknown", "lhs", "rhs", "attrs", "convert", "dtypes", "dtype_sets", "errors"),

@@ -23,9 +23,11 @@ def emit_cases(spec: Spec, comparison: Comparison) -> dict[str, str]:
     files: dict[str, list[Json]] = {}
     with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
         for op in spec.canonical_ops:
+            versions: dict[str, int] = {}
             for case in _with_shapes(_OpCases(op, interpreter, Path(directory)).all()):
                 # A case of a newer format goes in a file apart, so older runners can read the rest.
-                version = format_of(case)
+                version = versions[case["shapes_of"]] if "shapes_of" in case else format_of(case)
+                versions[case["name"]] = version
                 suffix = "" if version == FORMAT_VERSION else f".format{version}"
                 files.setdefault(f"{op.name}{suffix}.json", []).append(case)
     comparison.mark([case for cases in files.values() for case in cases])

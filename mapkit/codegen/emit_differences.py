@@ -10,7 +10,9 @@ _PAGE = """\
 # Coming from TensorFlow
 
 {guide}
-Then read the tables below for behaviour that your program relies on. They compare mapkit with
+## Differences
+
+Check the tables below for behaviour that your program relies on. They compare mapkit with
 TensorFlow {version} on a CPU. Each row is shown by [conformance cases](conformance.md#tensorflow)
 that are run on both, unless TensorFlow's result is undefined; the first of them is named."""
 
@@ -32,7 +34,7 @@ def emit_differences(spec: Spec, comparison: Comparison) -> str:
     parts = [_PAGE.format(guide=comparison.guide, version=comparison.version)]
     for mark, title in _TITLES.items():
         rows = [row(each) for each in comparison.differences if each.mark == mark]
-        parts += [f"## {title}: `{mark}`", table(["TensorFlow", "mapkit", "Cases"], rows)]
+        parts += [f"### {title}: `{mark}`", table(["TensorFlow", "mapkit", "Cases"], rows)]
     own = [f"`{op.name}`" for op in spec.canonical_ops if op.name not in comparison.ops]
     parts.append(f"Ops of mapkit's own: {', '.join(own)}.")
     return "\n\n".join(parts) + "\n"

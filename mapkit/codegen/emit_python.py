@@ -21,6 +21,7 @@ _LAZY_ANNOTATIONS = "\nfrom __future__ import annotations  # for a readable help
 _ANNOTATIONS = {
     "dtype": "dtypes.DTypeLike",
     "int": "SupportsIndex",
+    "ints": "attrs.IntsLike",
     "float": "float",
     "bool": "bool",
     "string": "str | bytes",

@@ -24,7 +24,7 @@ def plan_changes(layout: ProjectPaths) -> dict[Path, bytes | None]:
             _require_function(layout.generated.parent / folder / f"{op.family}.py", op)
     comparison = Comparison(layout.spec)
     cases = emit_cases(spec, comparison)
-    examples = {op.name: _first_steps(cases[f"{op.name}.json"]) for op in spec.canonical_ops}
+    examples = {op.name: _first_steps(op, cases) for op in spec.canonical_ops}
     texts = {layout.cases / name: text for name, text in cases.items()}
     texts |= {layout.generated / name: text for name, text in emit_python(spec, examples).items()}
     if layout.docs is not None:
@@ -41,8 +41,9 @@ def plan_changes(layout: ProjectPaths) -> dict[Path, bytes | None]:
     return dict(sorted(changes.items()))
 
 
-def _first_steps(case_file: str) -> list[Json]:
-    steps: list[Json] = json.loads(case_file)["cases"][0]["steps"]
+def _first_steps(op: Op, case_files: dict[str, str]) -> list[Json]:
+    text = next(text for name, text in case_files.items() if name.startswith(f"{op.name}."))
+    steps: list[Json] = json.loads(text)["cases"][0]["steps"]
     return steps
 
 

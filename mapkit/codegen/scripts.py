@@ -128,6 +128,8 @@ class CaseBuilder:
         for attr in op.attrs:
             if attr.name in given:
                 value = self._evaluate(given[attr.name])
+                if attr.type == "ints" and isinstance(value, list):
+                    value = [encode_item(item) for item in value]
                 value = value.name if attr.type == "dtype" else encode_item(value)
                 arguments[attr.name] = {attr.type: value}
                 check_argument(arguments[attr.name], attr.name, self.steps)

@@ -57,6 +57,14 @@ real: frozenset[dtypes.DType] = frozenset((
     dtypes.float32,
     dtypes.float64,
 ))
+formatted: frozenset[dtypes.DType] = frozenset((
+    dtypes.float32,
+    dtypes.float64,
+    dtypes.float16,
+    dtypes.complex64,
+    dtypes.complex128,
+    dtypes.string,
+))
 shape_size: frozenset[dtypes.DType] = frozenset((
     dtypes.int32,
     dtypes.int64,

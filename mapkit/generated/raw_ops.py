@@ -36,6 +36,10 @@ from mapkit.generated.sparse import (
     SparseSlice,
     SparseSliceGrad,
 )
+from mapkit.generated.strings import (
+    AsString,
+    StringToHashBucketStrong,
+)
 from mapkit.generated.table_access import (
     InitializeTable,
     InitializeTableV2,
@@ -101,6 +105,7 @@ __all__ = [
     "AnonymousMutableHashTableOfTensors",
     "AnonymousShapedHashTable",
     "AnonymousVocabulary",
+    "AsString",
     "EmbeddingApplyAdagrad",
     "EmbeddingApplyAdam",
     "EmbeddingApplySgd",
@@ -142,6 +147,7 @@ __all__ = [
     "SparseSlice",
     "SparseSliceGrad",
     "StringToHashBucketFast",
+    "StringToHashBucketStrong",
     "TensorListConcat",
     "TensorListConcatLists",
     "TensorListConcatV2",

@@ -14,6 +14,7 @@ __all__ = [
     "AnonymousMutableHashTableOfTensors",
     "AnonymousShapedHashTable",
     "AnonymousVocabulary",
+    "AsString",
     "EmbeddingApplyAdagrad",
     "EmbeddingApplyAdam",
     "EmbeddingApplySgd",
@@ -55,6 +56,7 @@ __all__ = [
     "SparseSlice",
     "SparseSliceGrad",
     "StringToHashBucketFast",
+    "StringToHashBucketStrong",
     "TensorListConcat",
     "TensorListConcatLists",
     "TensorListConcatV2",
@@ -308,6 +310,23 @@ def SparseSliceGrad(
     input_indices: TensorLike,
     input_start: TensorLike,
     output_indices: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def AsString(
+    input: TensorLike,
+    precision: SupportsIndex | None = -1,
+    scientific: bool | None = False,
+    shortest: bool | None = False,
+    width: SupportsIndex | None = -1,
+    fill: str | bytes | None = "",
+    name: str | None = None,
+) -> Tensor: ...
+
+def StringToHashBucketStrong(
+    input: TensorLike,
+    num_buckets: SupportsIndex,
+    key: attrs.IntsLike,
     name: str | None = None,
 ) -> Tensor: ...
 

@@ -12,7 +12,7 @@ from mapkit.harness.tensors import Json
 from mapkit.harness.validation import check_choice, check_object, check_steps, require
 
 FORMAT_VERSION = 1
-_ROW_GRADIENTS_FORMAT = 2
+_ADDED_KEYS = {2: "row_gradients", 3: "ints"}  # what each later format adds
 MARKS = ("core", "fix", "differs", "extension")
 # The ways in which a backend can fail a case. A marked case states TensorFlow's.
 OUTCOMES = ("accepts", "refuses", "other_error", "other_result", "aborts", "lacks", "undefined")
@@ -35,13 +35,15 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
         try:
             document = parse_json(read_regular_file(path, _LARGEST_FILE), _parse_int)
             check_object(document, "the file", {"format": int, "cases": list}, {})
-            if document["format"] not in (FORMAT_VERSION, _ROW_GRADIENTS_FORMAT):
-                raise ValueError(f"its format is {document['format']!r}, not 1 or 2")
+            if document["format"] not in (FORMAT_VERSION, *_ADDED_KEYS):
+                raise ValueError(
+                    f"its format is {document['format']!r}, not 1 to {max(_ADDED_KEYS)}"
+                )
             for number, case in enumerate(document["cases"], 1):
                 place = f"case {case.get('name', number) if isinstance(case, dict) else number}: "
                 _check_case(case, cases)
-                if format_of(case) > document["format"]:
-                    raise ValueError(f"row_gradients needs format {_ROW_GRADIENTS_FORMAT}")
+                if (needed := format_of(case)) > document["format"]:
+                    raise ValueError(f"{_ADDED_KEYS[needed]} needs format {needed}")
                 source = cases[case["shapes_of"]] if "shapes_of" in case else case
                 cases[case["name"]] = {**case, "steps": source["steps"]}
         except (OSError, ValueError) as error:
@@ -52,8 +54,9 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
 
 def format_of(case: Json) -> int:
     """The oldest format that can hold the case."""
-    has_rows = any("row_gradients" in step for step in case.get("steps", ()))
-    return _ROW_GRADIENTS_FORMAT if has_rows else FORMAT_VERSION
+    steps = case.get("steps", ())
+    keys = {key for step in steps for part in (step, *step["arguments"].values()) for key in part}
+    return max((n for n, key in _ADDED_KEYS.items() if key in keys), default=FORMAT_VERSION)
 
 
 def is_of_op(case: Json, pattern: str) -> bool:

@@ -43,6 +43,8 @@ class Scope:
                 return np.array(bytes(self.directory) + b"/" + name.encode(), object)
             case {"int": number}:
                 return int(number)
+            case {"ints": numbers}:
+                return tuple(map(int, numbers))
             case {"float": number}:
                 return float(number)
             case {"string": text}:

@@ -121,6 +121,8 @@ def _value(argument: Json) -> str:
             return f"np.array({f'./{name}'.encode()!r}, object)"
         case {"int": number}:
             return str(int(number))
+        case {"ints": numbers}:
+            return str(tuple(map(int, numbers)))
         case {"float": number}:
             return f"float({number!r})"
         case {"string": text}:

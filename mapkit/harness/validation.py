@@ -177,6 +177,9 @@ def check_argument(argument: Any, field: str, earlier: list[Json]) -> None:
             check_choice(value, field, dtypes.BY_NAME)
         case "int" | "float" | "bool":
             require(_is_item(value, kind[0]), field, _ITEMS[kind[0]], value)
+        case "ints":
+            holds = isinstance(value, list) and all(_is_item(item, "i") for item in value)
+            require(holds, field, "a list of integers", value)
         case "string":
             require(isinstance(value, str), field, "a string", value)
         case "shape":

@@ -493,3 +493,32 @@ def test_gradients_at_the_edges(value, function, expected):
         tape.watch(x)
         y = function(x)
     np.testing.assert_allclose(tape.gradient(y, x), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("zero", ["zero", mk.UnconnectedGradients.ZERO])
+def test_unconnected_sources_may_get_zeros(zero):
+    x, unused, count, word = map(mk.constant, (3.0, [[1.0, 2.0]], [4], ["a"]))
+    rows = mk.list_ops.tensor_list_from_tensor([[1.0], [2.0]], [1])
+    embedding = mk.Embedding(3, str, optimizer=mk.optimizers.SGD())
+    with mk.GradientTape(persistent=True) as tape:
+        tape.watch([x, unused, rows])
+        y = x * x
+    sources = [x, unused, count, word, rows, embedding]
+    *dense, for_rows, sparse = tape.gradient(y, sources, unconnected_gradients=zero)
+    assert [each.numpy().tolist() for each in dense] == [6, [[0, 0]], [0], [b""]]
+    assert [each.dtype for each in dense] == [each.dtype for each in sources[:4]]
+    assert mk.list_ops.tensor_list_stack(for_rows, mk.float32).numpy().tolist() == [[0], [0]]
+    assert (sparse.keys.shape, sparse.values.shape) == ((0,), (0, 3))
+    embedding.apply_gradients(sparse)
+    assert len(embedding) == 0
+    assert tape.gradient(y, sources, None, mk.UnconnectedGradients.NONE)[1:] == [None] * 5
+
+
+def test_an_unknown_choice_for_unconnected_sources_does_not_spend_the_tape():
+    x = mk.constant(3.0)
+    with mk.GradientTape() as tape:
+        tape.watch(x)
+        y = x * x
+    with pytest.raises(ValueError, match="Unknown value for unconnected_gradients: 'zeros'"):
+        tape.gradient(y, x, unconnected_gradients="zeros")
+    assert float(tape.gradient(y, x)) == 6

@@ -17,7 +17,7 @@ from mapkit.codegen.marks import Comparison
 from mapkit.errors import InternalError
 from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.backends.reference import ReferenceBackend
-from mapkit.harness.cases import FORMAT_VERSION, load_cases
+from mapkit.harness.cases import format_of, load_cases
 from mapkit.harness.runner import run_case
 
 GENERATOR = Generator()
@@ -80,7 +80,8 @@ def test_programs_reach_every_op_and_are_valid_and_invalid(programs):
 
 def test_programs_are_ordinary_cases(programs, tmp_path):
     cases = [each.case for each in programs]
-    (tmp_path / "random.json").write_text(json.dumps({"format": FORMAT_VERSION, "cases": cases}))
+    document = {"format": max(map(format_of, cases)), "cases": cases}
+    (tmp_path / "random.json").write_text(json.dumps(document))
     assert load_cases(tmp_path) == cases
 
 

@@ -25,6 +25,7 @@ ROOT = Path(__file__).parents[2]
 README, DOCS = ROOT / "README.md", ROOT / "docs"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
 TUTORIAL, ARCHITECTURE = DOCS / "adding-an-op.md", DOCS / "architecture.md"
+GUIDE = DOCS / "tensorflow.md"
 FENCED = re.compile(r"^[ >]*(`{3,}|~{3,})([^\n]*)\n(.*?)^[ >]*\1$", re.M | re.S)
 # Commands that are too slow to run twice, each with the line of .ci/run that stands for it.
 RUN_BY_CI = {
@@ -34,6 +35,7 @@ RUN_BY_CI = {
     "mapkit conformance": "venv/bin/mapkit conformance",
     "pytest conformance/": "make test",
     "python -m conformance.differential": "venv/bin/python -m conformance.differential",
+    "python -m conformance.keras_ids": "venv/bin/python -m conformance.keras_ids",
 }
 
 
@@ -110,12 +112,17 @@ def test_every_block_is_of_a_kind_that_is_checked(page):
     assert not re.search("```|~~~", prose(page)), "a fence is not closed, or not on its own line"
 
 
-@each([with_needs(page) for page in pages_with("python")])
+@each([with_needs(page) for page in pages_with("python") if page != GUIDE])
 def test_python_blocks(page):
     names = {}
     for block in blocks(page, "python"):
         assert "assert " in block, "a block shows its result by asserting it"
         exec(compile(block, page.name, "exec"), names)
+
+
+def test_ci_runs_the_blocks_that_need_tensorflow():
+    assert all("assert " in block for block in blocks(GUIDE, "python"))
+    assert f"-m conformance.porting_guide source/docs/{GUIDE.name}\n" in read(ROOT / ".ci/run")
 
 
 @each(pages_with("sh"))

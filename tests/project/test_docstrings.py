@@ -1,6 +1,7 @@
 """`help()` is enough to use every public class and function, and its examples run."""
 
 import doctest
+import enum
 import importlib
 import inspect
 import pydoc
@@ -15,6 +16,7 @@ MODULES = ["mapkit"] + [
     f"mapkit.{name}"
     for name in ("errors", "list_ops", "lookup", "map_ops", "optimizers", "raw_ops", "sparse")
 ]
+MODULES += ["mapkit.preprocessing", "mapkit.strings"]
 MODULES += [pytest.param(f"mapkit.{n}", marks=pytest.mark.needs(n)) for n in ("ray", "torch")]
 every_module = pytest.mark.parametrize("module", MODULES)
 
@@ -60,7 +62,7 @@ def test_every_parameter_is_described(module):
         text = inspect.getdoc(value) or ""
         heads = re.findall(r"^[*\w][*\w, ]*", section(text, "Parameters"), re.M)
         described = set(re.findall(r"\w+", " ".join(heads)))
-        is_enum = isinstance(value, type) and issubclass(value, int)
+        is_enum = isinstance(value, type) and issubclass(value, enum.Enum)
         expected = set() if is_enum else parameter_names(value)
         if not text or described != expected:
             lacking[name] = sorted(described ^ expected) if text else "a docstring"

@@ -22,11 +22,13 @@ PAGES = {
     "mapkit": f"{TENSOR} {TABLE} containers embeddings shapes sparse table-ops",
     "mapkit.errors": "tensors",
     "mapkit.list_ops": "containers",
-    "mapkit.lookup": TABLE,
+    "mapkit.lookup": f"{TABLE} tensorflow",
     "mapkit.map_ops": "containers",
     "mapkit.optimizers": "embeddings",
+    "mapkit.preprocessing": "preprocessing",
     "mapkit.raw_ops": "ops",
     "mapkit.sparse": "sparse",
+    "mapkit.strings": "preprocessing",
     "mapkit.ray": "ray tables embeddings",
     "mapkit.torch": "torch",
 }
@@ -96,6 +98,10 @@ def samples(name):
         ]
     if name == "mapkit.optimizers":
         return [mk.optimizers.SGD(), mk.optimizers.Adagrad(), mk.optimizers.Adam()]
+    if name == "mapkit.preprocessing":
+        layers = mk.preprocessing
+        words = layers.StringLookup(vocabulary=["a"])
+        return [words, layers.IntegerLookup(vocabulary=[1], invert=True), layers.Hashing(2)]
     if name == "mapkit.sparse":
         return [mk.sparse.SparseTensor([[0]], ["a"], [1])]
     bag = mk.torch.EmbeddingBag.from_table(embedding)
@@ -103,7 +109,12 @@ def samples(name):
 
 
 with_samples = modules(
-    "mapkit", "mapkit.lookup", "mapkit.optimizers", "mapkit.sparse", "mapkit.torch"
+    "mapkit",
+    "mapkit.lookup",
+    "mapkit.optimizers",
+    "mapkit.preprocessing",
+    "mapkit.sparse",
+    "mapkit.torch",
 )
 
 

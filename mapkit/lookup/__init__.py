@@ -8,6 +8,7 @@ from mapkit._lookup.initializers import (
 from mapkit._lookup.mutable import DenseHashTable, MutableHashTable
 from mapkit._lookup.static import StaticHashTable, StaticVocabularyTable
 from mapkit._lookup.vocabulary import Vocabulary
+from mapkit.lookup import experimental
 
 __all__ = [
     "DenseHashTable",
@@ -18,8 +19,10 @@ __all__ = [
     "TextFileIndex",
     "TextFileInitializer",
     "Vocabulary",
+    "experimental",
 ]
 
 # Pickles record a class's module, so give them the public one, which will not move.
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    if callable(globals()[_name]):
+        globals()[_name].__module__ = __name__

@@ -1,0 +1,185 @@
+"""Compares mapkit.preprocessing with Keras's layers, on random arguments and data.
+
+Exits with 1 on a disagreement, and 2 on a wrong call.
+"""
+
+import argparse
+import contextlib
+import importlib
+import io
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mapkit import preprocessing
+
+_WORDS = ["a", "b", "B", "ab", "a b", " a", "é", "z", "\uffff", "😀", "10", "9", "x" * 70]
+_SPECIAL_WORDS = ["", "[UNK]", "<pad>"]
+_INTEGERS = [*range(-4, 9), 10, 100, -100, 2**31, 2**53 + 1, 2**63 - 1, -(2**63)]
+_FLOATS = [0.0, -0.5, 0.1, 1.0, 1.9, -1.9, 7.0, 1000.5, 2.0**24 + 1]
+_ODD_FLOATS = [np.nan, np.inf, -np.inf, 1e30]  # what these become in TensorFlow is x86-64's choice
+_MOST_DISAGREEMENTS = 10
+_REFUSED = "refused"
+
+
+class Trial(NamedTuple):
+    layer: str
+    arguments: dict[str, Any]
+    batches: list[Any]  # to adapt to
+    is_streamed: bool  # whether `adapt` gets an iterator of the batches, or only the first
+    inputs: list[Any]
+
+
+def make_trial(seed: int, folder: Path) -> Trial:
+    rng = Random(seed)
+    layer = rng.choice(["StringLookup", "IntegerLookup"] * 2 + ["Hashing"])
+    return _hashing(rng) if layer == "Hashing" else _lookup(rng, layer, folder / f"{seed}.txt")
+
+
+def _salt(rng: Random) -> Any:
+    return rng.choice([None, None, 0, 7, [1, 2], (-5, 2**63 - 1)])
+
+
+def _array(rng: Random, items: Sequence[Any], dtype: Any) -> Any:
+    shape = rng.choice([(), (1,), (12,), (30,), (4, 5), (2, 3, 2)])
+    return np.array(rng.choices(items, k=int(np.prod(shape))), dtype).reshape(shape)
+
+
+def _hashing(rng: Random) -> Trial:
+    floats = _FLOATS + _ODD_FLOATS * (os.uname().machine == "x86_64")
+    items, dtype, mask = rng.choice(
+        [
+            (_WORDS + _SPECIAL_WORDS, object, rng.choice(["", "é"])),
+            (_INTEGERS, np.int64, rng.choice([0, -1])),
+            (range(-128, 128), rng.choice([np.int8, np.int32]), -1),
+            ([0, 1, 2**63, 2**64 - 1], np.uint64, 1),
+            (floats, rng.choice([np.float32, np.float64]), rng.choice([0, 0.1, -1.9])),
+            ([False, True], bool, None),
+        ]
+    )
+    arguments = {
+        "num_bins": rng.choice([1, 2, 3, 1000, 2**31]),
+        "mask_value": rng.choice([None, mask]),
+        "salt": _salt(rng),
+        "dtype": rng.choice([None, None, "int32"]),
+    }
+    inputs = [_array(rng, items, dtype) for _ in range(2)]
+    return Trial("Hashing", arguments, [], False, inputs + [inputs[0].tolist()] * (mask != 1))
+
+
+def _lookup(rng: Random, layer: str, path: Path) -> Trial:
+    is_text = layer == "StringLookup"
+    tokens: list[Any] = [*_WORDS, *_SPECIAL_WORDS] if is_text else list(_INTEGERS)
+    specials: list[Any] = list(_SPECIAL_WORDS) if is_text else [0, -1, -4]
+    dtype = object if is_text else np.int64
+    mask, slots = rng.choice([None, None, specials[0], specials[2]]), rng.choice([0, 1, 1, 2, 5])
+    oov = rng.choice([specials[1], specials[1], specials[2]])
+    leading = [mask] * (mask is not None) + [oov] * slots
+    arguments = {"mask_token": mask, "oov_token": oov, "num_oov_indices": slots}
+    arguments["invert"] = rng.random() < 0.25
+    if rng.random() < 0.4:
+        arguments["max_tokens"] = max(2, len(leading) + rng.randrange(9))
+    if is_text or rng.random() < 0.5:
+        arguments |= {"salt": _salt(rng)} | ({} if is_text else {"oov_method": "farmhash"})
+    arguments["dtype"] = rng.choice([None, None, None, "int32"])
+    source, batches = rng.choice(["list", "array", "file", "adapt", "adapt", "stream"]), []
+    if source in ("adapt", "stream"):
+        batches = [_array(rng, tokens, dtype) for _ in range(rng.randint(1, 3))]
+    else:
+        usable = tokens if rng.random() < 0.2 else [t for t in tokens if t not in specials]
+        known = rng.sample(usable, rng.randint(1, 8))
+        known = rng.choice([[], leading]) + known + known[:1] * (rng.random() < 0.05)
+        arguments["vocabulary"] = np.array(known, dtype) if source == "array" else known
+        if source == "file" and "" not in known:  # Keras refuses any blank line
+            path.write_bytes(rng.choice(["\n", "\r\n"]).join(map(str, known)).encode())
+            arguments["vocabulary"] = str(path)
+        tokens = known if slots == 0 and rng.random() < 0.8 else tokens
+    if arguments["invert"]:
+        tokens, dtype = list(range(-2, 20)), np.int64
+    inputs = [_array(rng, tokens, dtype), _array(rng, tokens, dtype).tolist()]
+    if not is_text and rng.random() < 0.3:
+        inputs.append(_array(rng, [0, 5, 2**63 + 1, 2**64 - 2], np.uint64))
+    return Trial(layer, arguments, batches, source == "stream", inputs)
+
+
+def _observe(layers: Any, trial: Trial) -> Iterator[tuple[str, Any]]:
+    """Run the trial on one library's layers. Errors are compared only as refusals."""
+    layer = _attempt(lambda: getattr(layers, trial.layer)(**trial.arguments))
+    yield "the constructor", layer is _REFUSED and _REFUSED
+    if layer is _REFUSED:
+        return
+    if trial.batches:
+        data = iter(trial.batches) if trial.is_streamed else trial.batches[0]
+        yield "adapt", _attempt(layer.adapt, data)
+    if trial.layer != "Hashing":
+        yield "vocabulary_size", layer.vocabulary_size()
+        yield "get_vocabulary", layer.get_vocabulary()
+        yield "get_vocabulary(False)", layer.get_vocabulary(False)
+    for number, inputs in enumerate(trial.inputs):
+        result = _attempt(layer, inputs)
+        yield f"inputs[{number}]", result if result is _REFUSED else _plain(result)
+
+
+def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception:
+        return _REFUSED
+
+
+def _plain(result: Any) -> tuple[str, tuple[int, ...], list[Any]]:
+    array = np.asarray(result.numpy() if hasattr(result, "numpy") else result)
+    items = [x.decode() if isinstance(x, bytes) else x for x in array.ravel().tolist()]
+    return "string" if array.dtype.kind in "OS" else array.dtype.name, array.shape, items
+
+
+def compare(theirs: Any, seeds: range) -> int:
+    """Print each disagreement with the layers in the namespace `theirs`, and count them."""
+    disagreements = results = refusals = 0
+    with tempfile.TemporaryDirectory(prefix="mapkit-") as folder:
+        for seed in seeds:
+            trial = make_trial(seed, Path(folder))
+            # Keras draws a progress bar as it adapts.
+            with (
+                contextlib.redirect_stdout(io.StringIO()),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                ours, expected = (dict(_observe(each, trial)) for each in (preprocessing, theirs))
+            results += len(expected)
+            refusals += sum(each is _REFUSED for each in expected.values())
+            if what := next((key for key in expected if ours.get(key) != expected[key]), None):
+                print(f"--seed {seed} --trials 1: {what} differs in {trial}")
+                print(f"  Keras:  {expected[what]}\n  mapkit: {ours.get(what)}\n", flush=True)
+                if (disagreements := disagreements + 1) == _MOST_DISAGREEMENTS:
+                    break
+    print(f"{results} results, of which {refusals} are refusals; {disagreements} disagreements")
+    return disagreements
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m conformance.keras_ids", description=__doc__)
+    add = parser.add_argument
+    add("--seed", type=int, default=0, metavar="N", help="of the first trial; then they count up")
+    add("--trials", type=int, default=1500, metavar="N", help="1500 by default")
+    options = parser.parse_args(arguments)
+    if options.seed < 0 or options.trials < 1:
+        parser.error("--seed must be at least 0, and --trials at least 1")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    try:
+        keras = importlib.import_module("keras")
+    except ImportError as error:
+        parser.error(f"this needs mapkit's extra 'tensorflow': {error}")
+    print(f"Keras {keras.__version__}")
+    return 1 if compare(keras.layers, range(options.seed, options.seed + options.trials)) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,40 @@
+import numpy as np
+
+from mapkit._base import dtypes
+from mapkit._native.tensor import Tensor, adopt, from_strings
+from mapkit._native.text.formatting import pad, pair_up, write_floats
+from mapkit._native.text.parse_numbers import write_integers
+from mapkit._native.text.siphash import keyed_buckets_of
+from mapkit._native.text.strings import Strings, take
+
+_USUAL_PRECISION = 6
+_FALSE_AND_TRUE = np.frombuffer(b"falsetrue", np.uint8), np.array([0, 5, 9])
+
+
+def as_string(
+    tensor: Tensor, precision: int, scientific: bool, shortest: bool, width: int, fill: bytes
+) -> Tensor:
+    kind = dtypes.storage_dtype(tensor.dtype).kind
+    if kind == "O":
+        texts = _padded(tensor._strings, width, fill.strip(b"+ 0#"), always=True)
+    elif kind == "b":
+        texts = take(*_FALSE_AND_TRUE, tensor._array.ravel().astype(np.int64))
+    elif kind in "iu":
+        flag = fill.strip(b"+ ") if kind == "u" else fill
+        texts = _padded(write_integers(tensor._array.ravel()), width, flag)
+    else:
+        parts = tensor._array.ravel().view(np.finfo(tensor._array.dtype).dtype)
+        style = b"e" if scientific else b"g" if shortest else b"f"
+        digits = _USUAL_PRECISION if precision < 0 else precision
+        texts = _padded(write_floats(parts, style, digits, fill == b"#"), width, fill)
+        texts = pair_up(texts) if kind == "c" else texts
+    return from_strings(texts, tensor.shape)
+
+
+def _padded(texts: Strings, width: int, flag: bytes, always: bool = False) -> Strings:
+    """`always` makes a copy even with nothing to add, since strings may be the caller's memory."""
+    return pad(texts, max(width, 0), flag) if always or width > 0 or flag else texts
+
+
+def string_to_hash_bucket_strong(strings: Tensor, num_buckets: int, key: tuple[int, ...]) -> Tensor:
+    return adopt(keyed_buckets_of(strings._strings, num_buckets, *key).reshape(strings.shape))

@@ -1,0 +1,410 @@
+"""The base class of the lookup layers. Ids go to the mask, the OOV slots and then the tokens."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from mapkit._base import attrs, dtypes
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.messages import naming_memory, show, warn_user
+from mapkit._lookup.initializers import KeyValueTensorInitializer
+from mapkit._lookup.layout import own
+from mapkit._lookup.static import StaticHashTable
+from mapkit._lookup.vocabulary import Vocabulary
+from mapkit._native.tensor import Tensor
+from mapkit._tensor.batch import Batch, first_flagged
+from mapkit._tensor.column import concatenate, select
+from mapkit._tensor.convert import constant
+from mapkit._tensor.inference import TensorSpec, is_inferring
+from mapkit.errors import InvalidArgumentError
+from mapkit.preprocessing._layer import Layer, read_count
+from mapkit.preprocessing._sources import count_tokens, most_frequent, read_lines
+from mapkit.preprocessing._tokens import is_token, read_tokens
+
+_UNKNOWN = -1  # the table's default, unless there is exactly one OOV slot
+
+
+class _Entries(NamedTuple):
+    """A vocabulary, which is replaced as a whole so that no call sees half of one."""
+
+    tokens: Tensor  # without the special tokens
+    ids: StaticHashTable | None  # unless the layer inverts
+    by_id: Array | None  # if it inverts: every token, and then the OOV token
+
+
+class IndexLookup(Layer):
+    """A vocabulary with Keras's ids. Subclasses say what a token is."""
+
+    _token_dtype: ClassVar[DType]
+    _null: ClassVar[Any]  # the token that a null is read as
+
+    def _set_up(
+        self,
+        max_tokens: int | None,
+        num_oov_indices: int,
+        mask_token: Any,
+        oov_token: Any,
+        vocabulary: Any,
+        idf_weights: Any,
+        invert: bool,
+        pad_to_max_tokens: bool,
+    ) -> None:
+        self.num_oov_indices = read_count(num_oov_indices, "num_oov_indices", 0)
+        self.mask_token, self.oov_token = (
+            None if token is None else self._read_special(token, name)
+            for name, token in (("mask_token", mask_token), ("oov_token", oov_token))
+        )
+        self.invert = bool(invert)
+        least = max(2, self._first_id)
+        self.max_tokens = (
+            None if max_tokens is None else read_count(max_tokens, "max_tokens", least)
+        )
+        if self._first_id > 2**62:
+            raise InvalidArgumentError(f"num_oov_indices is {num_oov_indices}, over 2^62")
+        if pad_to_max_tokens and max_tokens is None:
+            raise InvalidArgumentError("pad_to_max_tokens=True needs max_tokens")
+        if self.invert and oov_token is None:
+            raise InvalidArgumentError("invert=True needs an oov_token, to give for unknown ids")
+        _refuse_weights(idf_weights)
+        self._is_fixed = vocabulary is not None
+        if vocabulary is None:
+            self._install(constant([], self._token_dtype))
+        else:
+            self.set_vocabulary(vocabulary)
+
+    def _read_special(self, token: Any, name: str) -> Any:
+        raise NotImplementedError
+
+    def _to_array(self, tokens: Tensor) -> Array:
+        """The tokens as callers get them."""
+        raise NotImplementedError
+
+    def _oov_slots(self, tokens: Tensor) -> Array:
+        """Each token's slot, counted from 0, where there are several."""
+        raise NotImplementedError
+
+    @property
+    def _first_oov_id(self) -> int:
+        return int(self.mask_token is not None)
+
+    @property
+    def _first_id(self) -> int:
+        return self._first_oov_id + self.num_oov_indices
+
+    def _specials(self) -> list[Any]:
+        return [self.mask_token] * self._first_oov_id + [self.oov_token] * self.num_oov_indices
+
+    def __call__(self, inputs: Any) -> Array:
+        """Give the id of each token or, with `invert=True`, the token of each id.
+
+        Parameters
+        ----------
+        inputs : array_like
+            Tokens or ids, in any shape.
+
+        Returns
+        -------
+        numpy.ndarray
+            The int64 ids, or the tokens, arranged as the inputs are.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the inputs have the wrong dtype, or one is unknown and `num_oov_indices` is 0.
+        """
+        taken, given = self._token_dtype, dtypes.int64
+        if self.invert:
+            taken, given = given, taken  # type: ignore[assignment]
+        # Without an OOV slot, a category that no row has must not be looked up.
+        batch = read_tokens(inputs, taken, "inputs", by_category=self.num_oov_indices > 0)
+        if is_inferring():
+            spec: Any = TensorSpec(batch.tensor.shape, given)
+            return batch.spread(spec)
+        _, table, by_id = self._entries
+        with naming_memory("looking tokens up"):
+            if table is not None:
+                return batch.spread(self._ids_of(batch, table))
+            assert by_id is not None
+            return batch.spread(_tokens_of(batch, by_id))
+
+    def _ids_of(self, batch: Batch, table: StaticHashTable) -> Array:
+        ids = self._find(batch.tensor, table)
+        if batch.absent is not None:
+            ids[batch.absent] = self._find(constant(self._null, self._token_dtype), table)
+        if self.num_oov_indices == 0 and (unknown := np.asarray(ids == _UNKNOWN)).any():
+            is_null = batch.absent is not None and batch.absent.flat[unknown.argmax()]
+            raise InvalidArgumentError(
+                f"inputs{first_flagged(unknown)} is "
+                f"{'null' if is_null else _shown(batch.tensor, unknown)}, which is not in the "
+                "vocabulary; num_oov_indices=1 gives such tokens an id"
+            )
+        return ids
+
+    def _find(self, tokens: Tensor, table: StaticHashTable) -> Array:
+        ids = table.lookup(tokens)
+        if self.num_oov_indices > 1:
+            missed = np.flatnonzero(ids == _UNKNOWN)
+            ids.put(missed, self._first_oov_id + self._oov_slots(select(tokens, missed)))
+        return ids
+
+    def adapt(self, data: Any, steps: int | None = None) -> None:
+        """Replace the vocabulary with the tokens of `data`, most frequent first.
+
+        As in Keras, ties go to the greater token, and data with no tokens changes nothing. Nulls
+        and the special tokens are not counted.
+
+        Parameters
+        ----------
+        data : array_like, or iterable of array_like
+            A list, an array or a column; or any other iterable of those, which is read once. Of a
+            batch that is a tuple, such as `(inputs, labels)`, only the first item counts.
+        steps : int, optional
+            The most batches to take from an iterable.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the layer was made with a vocabulary, or the data has the wrong dtype.
+
+        Examples
+        --------
+        >>> layer = mk.preprocessing.StringLookup()
+        >>> layer.adapt(["to", "be", "or", "to"])
+        >>> layer.get_vocabulary()
+        ['[UNK]', 'to', 'or', 'be']
+        """
+        if self._is_fixed:
+            raise InvalidArgumentError("A layer that was made with a vocabulary cannot be adapted")
+        _refuse_inference("adapt")
+        steps = None if steps is None else read_count(steps, "steps", 0)
+        with naming_memory("adapting"):
+            counts = count_tokens(data, self._token_dtype, steps)
+            if len(counts):
+                counts.remove([self.mask_token, self.oov_token])
+                room = None if self.max_tokens is None else self.max_tokens - self._first_id
+                self._install(most_frequent(counts, room))
+
+    def set_vocabulary(self, vocabulary: Any, idf_weights: None = None) -> None:
+        """Replace the vocabulary.
+
+        Parameters
+        ----------
+        vocabulary : array_like, str or path-like
+            The tokens in the order of their ids, which may begin with the special tokens, as the
+            result of `get_vocabulary` does. Or a file with one token on each line; as in Keras,
+            its first line gets the first id after the special tokens.
+        idf_weights : None
+            Must be None.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the tokens are none, too many for `max_tokens` or of the wrong dtype; or if one is
+            null, repeated, or a special token out of its place.
+        NotFoundError
+            If the file does not exist.
+
+        Examples
+        --------
+        >>> layer = mk.preprocessing.IntegerLookup(mask_token=0)
+        >>> layer.set_vocabulary([0, -1, 40, 50])
+        >>> layer([0, 40, 50, 60])
+        array([0, 2, 3, 1])
+        """
+        _refuse_weights(idf_weights)
+        _refuse_inference("set_vocabulary")
+        with naming_memory("setting the vocabulary"):
+            if isinstance(vocabulary, str | bytes | os.PathLike):
+                self._install(self._from_file(os.fsencode(vocabulary)))
+            else:
+                self._install(self._from_array(vocabulary))
+
+    def _from_file(self, path: bytes) -> Tensor:
+        tokens, is_read_by_keras = read_lines(path, self._token_dtype)
+        if not is_read_by_keras:
+            return self._from_array(tokens)
+        if not len(tokens):
+            raise InvalidArgumentError(f"The vocabulary file {show(path)} is empty")
+        # Keras checks no more of a file, so a port must not be refused for more.
+        if not self.invert:
+            self._refuse_repeats(tokens)
+        self._warn_of_specials(tokens, show(path), "pass its lines as a list")
+        return tokens
+
+    def _from_array(self, vocabulary: Any) -> Tensor:
+        batch = read_tokens(vocabulary, self._token_dtype, "vocabulary's tokens", truncates=False)
+        tokens = batch.tensor
+        if tokens.ndim != 1 or not len(tokens):
+            raise InvalidArgumentError(
+                f"vocabulary must be a list of one or more tokens, got shape {tokens.shape}"
+            )
+        # Keras compares Python's values here, so it takes no bytes for a special token that is str.
+        is_literal = isinstance(vocabulary, list | tuple | np.ndarray) and (
+            isinstance(vocabulary[0], bytes) != isinstance(self._first_special, bytes)
+        )
+        start = self._first_id if not is_literal and self._begins_with_specials(batch) else 0
+        if batch.absent is not None and batch.absent[start:].any():
+            raise InvalidArgumentError(
+                f"vocabulary[{start + batch.absent[start:].argmax()}] is null"
+            )
+        tokens = select(tokens, np.arange(start, len(tokens)))
+        self._refuse_repeats(tokens)
+        if self.max_tokens is not None and self._first_id + len(tokens) > self.max_tokens:
+            raise InvalidArgumentError(
+                f"The vocabulary has {self._first_id + len(tokens)} tokens, with the special "
+                f"ones, but max_tokens is {self.max_tokens}"
+            )
+        if is_literal:
+            self._warn_of_specials(tokens, "The vocabulary", "give it the same type as theirs")
+            return tokens
+        for name in ("mask_token", "oov_token") if self.invert else ("mask_token",):
+            if (found := is_token(tokens, getattr(self, name))).any():
+                raise InvalidArgumentError(
+                    f"vocabulary[{start + found.argmax()}] is the {name}. Leave out the special "
+                    f"tokens, or begin with all of them, in the order {self._specials()!r:.200}"
+                )
+        return tokens
+
+    @property
+    def _first_special(self) -> Any:
+        return self.oov_token if self.mask_token is None else self.mask_token
+
+    def _begins_with_specials(self, batch: Batch) -> bool:
+        count = self._first_id
+        if not 0 < count <= len(batch.tensor):
+            return False
+        head = select(batch.tensor, np.arange(count))
+        is_null = np.zeros(count, bool) if batch.absent is None else batch.absent[:count]
+        fits = (
+            is_null.copy() if self.oov_token is None else is_token(head, self.oov_token) & ~is_null
+        )
+        if self.mask_token is not None:
+            fits[0] = is_token(head, self.mask_token)[0] and not is_null[0]
+        return bool(fits.all())
+
+    def _warn_of_specials(self, tokens: Tensor, source: str, remedy: str) -> None:
+        if self._begins_with_specials(Batch(tokens)):
+            warn_user(
+                f"{source} begins with the special tokens. As in Keras, they count as ordinary "
+                f"tokens here, which moves every id up by {self._first_id}. If it came from "
+                f"get_vocabulary(), {remedy} to keep those ids."
+            )
+
+    def _refuse_repeats(self, tokens: Tensor) -> None:
+        repeats = Vocabulary(self._token_dtype).add(tokens) != np.arange(len(tokens))
+        if repeats.any():
+            raise InvalidArgumentError(f"The vocabulary repeats {_shown(tokens, repeats)}")
+
+    def _install(self, tokens: Tensor) -> None:
+        tokens = own(tokens)
+        if self.invert:
+            known = self._to_array(tokens)
+            specials = self._to_array(constant([*self._specials(), self.oov_token], tokens.dtype))
+            by_id = np.concatenate([specials[:-1], known, specials[-1:]])
+            self._entries = _Entries(tokens, None, by_id)
+            return
+        keys, ids = tokens, self._first_id + np.arange(len(tokens))
+        if self.mask_token is not None:
+            keys = concatenate([tokens, constant([self.mask_token], tokens.dtype)])
+            ids = np.append(np.where(is_token(tokens, self.mask_token), 0, ids), 0)
+        default = self._first_oov_id if self.num_oov_indices == 1 else _UNKNOWN
+        table = StaticHashTable(KeyValueTensorInitializer(keys, ids), default)
+        self._entries = _Entries(tokens, table, None)
+
+    def get_vocabulary(self, include_special_tokens: bool = True) -> list[Any]:
+        """List the tokens in the order of their ids.
+
+        Parameters
+        ----------
+        include_special_tokens : bool, default True
+            Whether to begin with the mask token and an OOV token for each slot, so that a token's
+            position is its id.
+
+        Returns
+        -------
+        list of str or int
+            The tokens.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a string is not valid in the layer's encoding.
+
+        Examples
+        --------
+        >>> mk.preprocessing.StringLookup(vocabulary=["a"], mask_token="").get_vocabulary()
+        ['', '[UNK]', 'a']
+        """
+        with naming_memory("listing the vocabulary"):
+            tokens: list[Any] = self._to_array(self._entries.tokens).tolist()
+            return self._specials() + tokens if include_special_tokens else tokens
+
+    def vocabulary_size(self) -> int:
+        """Count the ids, including those of the mask and the OOV slots.
+
+        Returns
+        -------
+        int
+            The number of rows that an embedding of these ids needs.
+        """
+        return self._first_id + len(self._entries.tokens)
+
+    def _vocabulary_for_config(self) -> list[Any]:
+        return self.get_vocabulary()
+
+    def get_config(self) -> dict[str, Any]:
+        vocabulary = self._vocabulary_for_config() if len(self._entries.tokens) else None
+        return super().get_config() | {"vocabulary": vocabulary}
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        arguments = dict(config)
+        stated = arguments.pop("vocabulary_size", None)
+        self = super().from_config(arguments)
+        if (
+            stated is not None
+            and attrs.read_int(stated, "vocabulary_size") != self.vocabulary_size()
+        ):
+            raise InvalidArgumentError(
+                f"The config states a vocabulary_size of {stated}, but gives "
+                f"{self.vocabulary_size()} tokens; put the layer's get_vocabulary() in it as "
+                "'vocabulary'"
+            )
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The tokens stand for the entries, whose form may then change between releases."""
+        return vars(self) | {"_entries": self._entries.tokens}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        with naming_memory("setting the vocabulary"):
+            self._install(state["_entries"])
+
+
+def _tokens_of(batch: Batch, by_id: Array) -> Array:
+    ids, unknown = batch.tensor._array, len(by_id) - 1
+    is_known = (ids >= 0) & (ids < unknown)
+    if batch.absent is not None:
+        is_known &= ~batch.absent
+    return by_id[np.where(is_known, ids, unknown).ravel()].reshape(ids.shape)
+
+
+def _shown(tokens: Tensor, flags: Array) -> str:
+    """The first flagged token, for a message."""
+    token = select(tokens, np.array([flags.argmax()])).item()
+    return f"'{show(token)}'" if isinstance(token, bytes) else str(token)
+
+
+def _refuse_weights(idf_weights: Any) -> None:
+    if idf_weights is not None:
+        raise InvalidArgumentError("idf_weights does not apply to output_mode='int'")
+
+
+def _refuse_inference(method: str) -> None:
+    if is_inferring():
+        raise TypeError(f"{method} needs real tokens, so call it outside eval_shape")

@@ -1,0 +1,93 @@
+"""Where a lookup layer's tokens come from: data to count, or a file."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from mapkit._base import dtypes
+from mapkit._base.dtypes import DType
+from mapkit._lookup.initializers import TextFileIndex
+from mapkit._lookup.mutable import MutableHashTable
+from mapkit._native.tensor import Tensor
+from mapkit._tensor.arrow import is_arrow
+from mapkit._tensor.batch import Batch
+from mapkit._tensor.column import concatenate, select
+from mapkit._tensor.convert import constant
+from mapkit.errors import InvalidArgumentError
+from mapkit.generated import table_access, table_creation
+from mapkit.preprocessing._tokens import read_tokens
+
+
+def count_tokens(data: Any, dtype: DType, steps: int | None) -> MutableHashTable:
+    """Count each token that is not null."""
+    counts = MutableHashTable(dtype, dtypes.int64, 0)
+    for batch in _batches(data, dtype, steps):
+        counts.accumulate(batch.tensor if batch.absent is None else batch.only(~batch.absent), 1)
+    return counts
+
+
+def _is_one_batch(data: Any) -> bool:
+    is_array = isinstance(data, str | bytes | list | tuple) or hasattr(data, "__array__")
+    return is_array or is_arrow(data) or not isinstance(data, Iterable)
+
+
+def _batches(data: Any, dtype: DType, steps: int | None) -> Iterator[Batch]:
+    if not _is_one_batch(data):
+        for batch in itertools.islice(data, steps):
+            # As in Keras, a tuple holds the inputs and then their labels.
+            inputs = batch[0] if isinstance(batch, tuple) and batch else batch
+            yield read_tokens(inputs, dtype, "data")
+        return
+    try:
+        whole = read_tokens(data, dtype, "data")
+    except InvalidArgumentError:
+        is_nested = isinstance(data, list | tuple) and all(map(_has_items, data))
+        if not is_nested:
+            raise
+    else:
+        yield whole
+        return
+    yield from (read_tokens(row, dtype, "data") for row in data)  # the rows may differ in length
+
+
+def _has_items(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes)
+
+
+def most_frequent(counts: MutableHashTable, limit: int | None) -> Tensor:
+    """The tokens by descending count. As in Keras, ties go to the greater token."""
+    tokens, totals = table_access.LookupTableExportV2(
+        counts.resource_handle, counts.key_dtype, dtypes.int64
+    )
+    seen = totals._array
+    if limit and limit < len(seen):  # sorting strings is slow, so leave out those that cannot stay
+        kept = np.flatnonzero(seen >= np.partition(seen, -limit)[-limit])
+        tokens, seen = select(tokens, kept), seen[kept]
+    return select(tokens, np.lexsort((tokens._array, seen))[::-1][:limit])
+
+
+def read_lines(path: bytes, dtype: DType) -> tuple[Tensor, bool]:
+    """A token for each line, and whether Keras reads this file: it refuses a blank first line."""
+    # The text reader is slow to import, and most programs never need it.
+    from mapkit.generated import text_tables  # noqa: PLC0415
+
+    table = table_creation.AnonymousHashTable(dtypes.int64, dtype)
+    arguments = table, path, TextFileIndex.LINE_NUMBER, TextFileIndex.WHOLE_LINE
+    if starts_blank := dtype is dtypes.string and _starts_blank(path):
+        text_tables.InitializeTableFromDelimitedFile(
+            *arguments, skip_lines=1, encoding="bytes", quotechar=""
+        )
+    else:
+        text_tables.InitializeTableFromTextFileV2(*arguments)
+    _, tokens = table_access.LookupTableExportV2(table, dtypes.int64, dtype)
+    return concatenate([constant([""]), tokens]) if starts_blank else tokens, not starts_blank
+
+
+def _starts_blank(path: bytes) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False  # a pipe can be read only once, and the op reports any other fault
+    with open(path, "rb") as file:
+        return file.read(1) in (b"\n", b"\r")

@@ -1,0 +1,73 @@
+"""Reads, compares and hashes tokens as Keras does."""
+
+from typing import Any
+
+import numpy as np
+
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array, DType
+from mapkit._base.messages import naming_memory
+from mapkit._lookup.initializers import KeyValueTensorInitializer
+from mapkit._lookup.layout import Layout
+from mapkit._lookup.static import StaticHashTable
+from mapkit._native.tensor import Tensor, adopt
+from mapkit._tensor.batch import Batch
+from mapkit._tensor.convert import read
+from mapkit._tensor.inference import TensorSpec
+from mapkit.generated.strings import AsString, StringToHashBucketStrong
+from mapkit.generated.table_extensions import StringToHashBucketFast
+
+LEAST_INTEGER = -(2**63)
+
+
+def kind_of(dtype: DType) -> str:
+    return dtypes.storage_dtype(dtype).kind
+
+
+def read_tokens(
+    value: Any, dtype: DType, name: str, *, by_category: bool = False, truncates: bool = True
+) -> Batch:
+    """Convert to strings or to int64. Unlike a table, Keras casts any real number to int64."""
+    if dtype is dtypes.int64:
+        value = read(value, None, name, by_category)
+        kind = kind_of(value.tensor.dtype)
+        if kind in "biu" or (kind == "f" and (truncates or 0 in (value.tensor.shape or ()))):
+            with naming_memory(f"converting {name}"):
+                value = _as_integers(value)
+    return Layout(dtype).query(value, name, "tokens", by_category)
+
+
+def _as_integers(batch: Batch) -> Batch:
+    if not isinstance(batch.tensor, Tensor):
+        return batch._replace(tensor=TensorSpec(batch.tensor.shape, dtypes.int64))
+    numbers, absent = batch.tensor._array, batch.absent
+    if numbers.dtype.kind == "f" and (is_nan := np.asarray(np.isnan(numbers))).any():
+        absent = is_nan if absent is None else np.asarray(absent | is_nan)
+    tensor = batch.tensor if numbers.dtype == dtypes.int64 else truncated(numbers)
+    return batch._replace(tensor=tensor, absent=absent)
+
+
+def truncated(numbers: Array) -> Tensor:
+    """Cast to int64 as TensorFlow does on x86-64: a float out of range becomes the least."""
+    if numbers.dtype.kind == "f":
+        numbers = numbers.astype(np.float64, copy=False)
+        numbers = np.where(np.abs(numbers) < 2.0**63, numbers, LEAST_INTEGER)
+    return adopt(numbers.astype(np.int64))
+
+
+def is_token(tokens: Tensor, token: Any) -> Array:
+    """Where the tokens equal this one. None equals nothing."""
+    if token is None:
+        return np.zeros(tokens.shape, bool)
+    if tokens.dtype is not dtypes.string:
+        return np.asarray(tokens._array == token)
+    entry = KeyValueTensorInitializer([token], [True], dtypes.string)
+    return StaticHashTable(entry, False).lookup(tokens)
+
+
+def buckets_of(tokens: Tensor, count: int, salt: list[int] | None) -> Array:
+    """Hash each token's text, with SipHash if there is a salt."""
+    texts = tokens if tokens.dtype is dtypes.string else AsString(tokens)
+    if salt is None:
+        return StringToHashBucketFast(texts, count)._array
+    return StringToHashBucketStrong(texts, count, salt)._array
