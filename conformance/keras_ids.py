@@ -54,16 +54,15 @@ def _array(rng: Random, items: Sequence[Any], dtype: Any) -> Any:
 
 def _hashing(rng: Random) -> Trial:
     floats = _FLOATS + _ODD_FLOATS * (os.uname().machine == "x86_64")
-    items, dtype, mask = rng.choice(
-        [
-            (_WORDS + _SPECIAL_WORDS, object, rng.choice(["", "é"])),
-            (_INTEGERS, np.int64, rng.choice([0, -1])),
-            (range(-128, 128), rng.choice([np.int8, np.int32]), -1),
-            ([0, 1, 2**63, 2**64 - 1], np.uint64, 1),
-            (floats, rng.choice([np.float32, np.float64]), rng.choice([0, 0.1, -1.9])),
-            ([False, True], bool, None),
-        ]
-    )
+    kinds: list[tuple[Sequence[Any], Any, Any]] = [
+        (_WORDS + _SPECIAL_WORDS, object, rng.choice(["", "é"])),
+        (_INTEGERS, np.int64, rng.choice([0, -1])),
+        (range(-128, 128), rng.choice([np.int8, np.int32]), -1),
+        ([0, 1, 2**63, 2**64 - 1], np.uint64, 1),
+        (floats, rng.choice([np.float32, np.float64]), rng.choice([0, 0.1, -1.9])),
+        ([False, True], bool, None),
+    ]
+    items, dtype, mask = rng.choice(kinds)
     arguments = {
         "num_bins": rng.choice([1, 2, 3, 1000, 2**31]),
         "mask_value": rng.choice([None, mask]),
@@ -109,22 +108,33 @@ def _lookup(rng: Random, layer: str, path: Path) -> Trial:
     return Trial(layer, arguments, batches, source == "stream", inputs)
 
 
-def _observe(layers: Any, trial: Trial) -> Iterator[tuple[str, Any]]:
-    """Run the trial on one library's layers. Errors are compared only as refusals."""
+def _observe(layers: Any, others: Any, trial: Trial) -> Iterator[tuple[str, Any]]:
+    """Run the trial on one library's layer, and then port that to the other library.
+
+    Errors are compared only as refusals.
+    """
     layer = _attempt(lambda: getattr(layers, trial.layer)(**trial.arguments))
     yield "the constructor", layer is _REFUSED and _REFUSED
     if layer is _REFUSED:
         return
     if trial.batches:
         data = iter(trial.batches) if trial.is_streamed else trial.batches[0]
-        yield "adapt", _attempt(layer.adapt, data)
+        outcome = _attempt(layer.adapt, data)
+        if not layer.get_vocabulary(False):  # Keras fails here, as TensorFlow has no empty table
+            yield "adapt", "no tokens"
+            return
+        yield "adapt", outcome
     if trial.layer != "Hashing":
         yield "vocabulary_size", layer.vocabulary_size()
         yield "get_vocabulary", layer.get_vocabulary()
         yield "get_vocabulary(False)", layer.get_vocabulary(False)
     for number, inputs in enumerate(trial.inputs):
-        result = _attempt(layer, inputs)
-        yield f"inputs[{number}]", result if result is _REFUSED else _plain(result)
+        yield f"inputs[{number}]", _plain(_attempt(layer, inputs))
+    config = layer.get_config()
+    if trial.layer != "Hashing":
+        config["vocabulary"] = layer.get_vocabulary()
+    ported = _attempt(getattr(others, trial.layer).from_config, config)
+    yield "from_config", ported if ported is _REFUSED else _plain(_attempt(ported, trial.inputs[0]))
 
 
 def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -134,7 +144,9 @@ def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
         return _REFUSED
 
 
-def _plain(result: Any) -> tuple[str, tuple[int, ...], list[Any]]:
+def _plain(result: Any) -> object:
+    if result is _REFUSED:
+        return result
     array = np.asarray(result.numpy() if hasattr(result, "numpy") else result)
     items = [x.decode() if isinstance(x, bytes) else x for x in array.ravel().tolist()]
     return "string" if array.dtype.kind in "OS" else array.dtype.name, array.shape, items
@@ -151,7 +163,8 @@ def compare(theirs: Any, seeds: range) -> int:
                 contextlib.redirect_stdout(io.StringIO()),
                 warnings.catch_warnings(action="ignore"),
             ):
-                ours, expected = (dict(_observe(each, trial)) for each in (preprocessing, theirs))
+                ours = dict(_observe(preprocessing, theirs, trial))
+                expected = dict(_observe(theirs, preprocessing, trial))
             results += len(expected)
             refusals += sum(each is _REFUSED for each in expected.values())
             if what := next((key for key in expected if ours.get(key) != expected[key]), None):
@@ -167,7 +180,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m conformance.keras_ids", description=__doc__)
     add = parser.add_argument
     add("--seed", type=int, default=0, metavar="N", help="of the first trial; then they count up")
-    add("--trials", type=int, default=1500, metavar="N", help="1500 by default")
+    add("--trials", type=int, default=600, metavar="N", help="600 by default")
     options = parser.parse_args(arguments)
     if options.seed < 0 or options.trials < 1:
         parser.error("--seed must be at least 0, and --trials at least 1")

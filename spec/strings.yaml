@@ -58,7 +58,7 @@
       AsString(zeros(int32, 0, 2), width=3) == zeros(string, 0, 2)
   constraints:
     style_suits_dtype:
-      require: T in formatted or (scientific == False and shortest == False)
+      require: T in formatted or scientific + shortest == 0
       error: "scientific and shortest format not supported for datatype {T}"
       violate: input=[1], scientific=True
     precision_suits_dtype:
@@ -70,7 +70,7 @@
       error: "Fill string must be one or fewer characters"
       violate: fill="00"
     one_style:
-      require: scientific == False or shortest == False
+      require: scientific + shortest <= 1
       error: "Cannot select both scientific and shortest notation"
       violate: scientific=True, shortest=True
     known_fill:

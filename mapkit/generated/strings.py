@@ -80,7 +80,7 @@ def AsString(
                 "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 T,
             ))
-        if not (T in dtype_sets.formatted or (scientific == False and shortest == False)):  # style_suits_dtype
+        if not (T in dtype_sets.formatted or scientific + shortest == 0):  # style_suits_dtype
             raise errors.InvalidArgumentError(message(
                 "scientific and shortest format not supported for datatype {}",
                 T,
@@ -92,7 +92,7 @@ def AsString(
             ))
         if not (shapes.length(fill) <= 1):  # short_fill
             raise errors.InvalidArgumentError("Fill string must be one or fewer characters")
-        if not (scientific == False or shortest == False):  # one_style
+        if not (scientific + shortest <= 1):  # one_style
             raise errors.InvalidArgumentError("Cannot select both scientific and shortest notation")
         if not shapes.matches(fill, '[-+ 0#]?'):  # known_fill
             raise errors.InvalidArgumentError(message(

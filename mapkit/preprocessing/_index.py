@@ -118,7 +118,7 @@ class IndexLookup(Layer):
         """
         taken, given = self._token_dtype, dtypes.int64
         if self.invert:
-            taken, given = given, taken  # type: ignore[assignment]
+            taken, given = given, taken
         # Without an OOV slot, a category that no row has must not be looked up.
         batch = read_tokens(inputs, taken, "inputs", by_category=self.num_oov_indices > 0)
         if is_inferring():

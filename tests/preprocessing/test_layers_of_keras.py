@@ -100,6 +100,13 @@ def test_adapt_orders_by_count_and_then_by_the_greater_token():
     assert numbers.get_vocabulary() == [-1, -5, 10, 9, -2]
 
 
+def test_adapt_may_leave_only_the_special_tokens():
+    layer = StringLookup()
+    layer.adapt(["a"])
+    layer.adapt(["[UNK]"])
+    assert (layer.get_vocabulary(), layer(["a"]).tolist()) == (["[UNK]"], [0])
+
+
 def test_adapt_reads_batches_and_uneven_rows():
     layer = StringLookup()
     layer.adapt(iter([(["a", "b"], [0, 1]), (["a"], [0]), (["c"], [1])]), steps=2)

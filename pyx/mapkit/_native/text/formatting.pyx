@@ -97,8 +97,7 @@ def pair_up(Strings texts not None):
     """Join each two texts as `(first,second)`."""
     cdef Strings pairs = with_room(texts.count // 2, 0)
     cdef const int64_t* offsets = texts.offsets()
-    cdef size_t i
-    for i in range(texts.count // 2):
+    for _ in range(texts.count // 2):
         begin(pairs)
         repeat(pairs, b"(", 1)
         extend(pairs, texts.data.data + offsets[0], offsets[1] - offsets[0])
