@@ -33,12 +33,14 @@ __all__ = [
     "InitializeTableFromTextFileV2",
     "InitializeTableV2",
     "LookupTableAccumulate",
+    "LookupTableAccumulateExtreme",
     "LookupTableContains",
     "LookupTableExport",
     "LookupTableExportV2",
     "LookupTableFind",
     "LookupTableFindOrHash",
     "LookupTableFindV2",
+    "LookupTableGet",
     "LookupTableImport",
     "LookupTableImportV2",
     "LookupTableInsert",
@@ -84,6 +86,7 @@ __all__ = [
     "TensorMapSize",
     "TensorMapStackKeys",
     "VocabularyAdd",
+    "VocabularyAppend",
     "VocabularyKeys",
 ]
 
@@ -502,11 +505,31 @@ def LookupTableContains(
     name: str | None = None,
 ) -> Tensor: ...
 
+class LookupTableGetOutput(NamedTuple):
+    values: Tensor
+    found: Tensor
+
+def LookupTableGet(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    default_value: TensorLike,
+    name: str | None = None,
+) -> LookupTableGetOutput: ...
+
 def LookupTableAccumulate(
     table_handle: TensorLike,
     keys: TensorLike,
     deltas: TensorLike,
     initial_value: TensorLike,
+    name: str | None = None,
+) -> None: ...
+
+def LookupTableAccumulateExtreme(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    deltas: TensorLike,
+    initial_value: TensorLike,
+    extreme: str | bytes,
     name: str | None = None,
 ) -> None: ...
 
@@ -530,6 +553,12 @@ def StringToHashBucketFast(
 ) -> Tensor: ...
 
 def VocabularyAdd(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def VocabularyAppend(
     table_handle: TensorLike,
     keys: TensorLike,
     name: str | None = None,
