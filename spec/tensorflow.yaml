@@ -9,6 +9,8 @@ guide: |
   | --- | --- |
   | `tf.raw_ops` | `mk.raw_ops`. The V1 table ops, such as `HashTable`, are aliases that run eagerly. |
   | `tf.lookup`, `tf.lookup.experimental` | [`mk.lookup`](tables.md), whose methods give NumPy arrays. `mk.lookup.experimental` has the two mutable tables too. `save` and `mk.load` replace [checkpoints](#tables-in-checkpoints). |
+  | `lookup(name=, dynamic_default_values=)`, `lookup_key_dtype=`, `checkpoint=`, `experimental_is_anonymous=` | The same keywords. `name`, `checkpoint` and `experimental_is_anonymous` have no effect. |
+  | `tf.ragged.constant`, `tf.RaggedTensor` | `mk.ragged`, `mk.Ragged`, with one ragged axis |
   | `keras.layers.StringLookup`, `IntegerLookup`, `Hashing` | [`mk.preprocessing`](preprocessing.md), with [the same ids](#keras-layers) |
   | `tf.strings.as_string`, `to_hash_bucket_fast`, `to_hash_bucket_strong` | [`mk.strings`](preprocessing.md#strings) |
   | `tensorflow.python.ops.map_ops`, `list_ops` | [`mk.map_ops`, `mk.list_ops`](containers.md). An update costs O(log n), not a copy. |

@@ -9,6 +9,7 @@ import numpy as np
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._base.messages import naming_memory
+from mapkit._lookup.inputs import unwrap
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._tensor.batch import Batch
 from mapkit._tensor.convert import constant, read
@@ -82,18 +83,18 @@ class Hashing(Layer):
                 f"mask_value must be one string or number, got {mask_value!r:.80}"
             )
 
-    def __call__(self, inputs: Any) -> Array:
+    def __call__(self, inputs: Any) -> Any:
         """Give the bin of each input.
 
         Parameters
         ----------
-        inputs : array_like
+        inputs : array_like, Ragged or SparseTensor
             Strings, numbers or bools, in any shape. Python's floats are first rounded to float32,
             as in Keras.
 
         Returns
         -------
-        numpy.ndarray
+        numpy.ndarray, Ragged or SparseTensor
             The bins, arranged as the inputs are.
 
         Raises
@@ -101,7 +102,8 @@ class Hashing(Layer):
         InvalidArgumentError
             If `mask_value` is a string and the inputs are numbers, or the reverse.
         """
-        batch = read(inputs, None, "inputs", by_category=True)
+        values, rows = unwrap(inputs)
+        batch = read(values, None, "inputs", by_category=True)._replace(rows=rows)
         if is_inferring():
             spec: Any = TensorSpec(batch.tensor.shape, self.dtype)
             return batch.spread(spec)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.errors import InvalidArgumentError
 from mapkit.preprocessing._layer import Layer, read_count
 from mapkit.preprocessing._sources import count_tokens, most_frequent, read_lines
-from mapkit.preprocessing._tokens import is_token, read_tokens
+from mapkit.preprocessing._tokens import is_token, read_inputs, read_tokens
 
 _UNKNOWN = -1  # the table's default, unless there is exactly one OOV slot
 
@@ -72,7 +72,8 @@ class IndexLookup(Layer):
         _refuse_weights(idf_weights)
         self._is_fixed = vocabulary is not None
         if vocabulary is None:
-            self._install(constant([], self._token_dtype))
+            with naming_memory("setting the vocabulary"):
+                self._install(constant([], self._token_dtype))
         else:
             self.set_vocabulary(vocabulary)
 
@@ -98,17 +99,17 @@ class IndexLookup(Layer):
     def _specials(self) -> list[Any]:
         return [self.mask_token] * self._first_oov_id + [self.oov_token] * self.num_oov_indices
 
-    def __call__(self, inputs: Any) -> Array:
+    def __call__(self, inputs: Any) -> Any:
         """Give the id of each token or, with `invert=True`, the token of each id.
 
         Parameters
         ----------
-        inputs : array_like
+        inputs : array_like, Ragged or SparseTensor
             Tokens or ids, in any shape.
 
         Returns
         -------
-        numpy.ndarray
+        numpy.ndarray, Ragged or SparseTensor
             The int64 ids, or the tokens, arranged as the inputs are.
 
         Raises
@@ -120,7 +121,7 @@ class IndexLookup(Layer):
         if self.invert:
             taken, given = given, taken
         # Without an OOV slot, a category that no row has must not be looked up.
-        batch = read_tokens(inputs, taken, "inputs", by_category=self.num_oov_indices > 0)
+        batch = read_inputs(inputs, taken, "inputs", by_category=self.num_oov_indices > 0)
         if is_inferring():
             spec: Any = TensorSpec(batch.tensor.shape, given)
             return batch.spread(spec)
@@ -138,7 +139,7 @@ class IndexLookup(Layer):
         if self.num_oov_indices == 0 and (unknown := np.asarray(ids == _UNKNOWN)).any():
             is_null = batch.absent is not None and batch.absent.flat[unknown.argmax()]
             raise InvalidArgumentError(
-                f"inputs{first_flagged(unknown)} is "
+                f"inputs{'' if batch.rows is None else '.values'}{first_flagged(unknown)} is "
                 f"{'null' if is_null else _shown(batch.tensor, unknown)}, which is not in the "
                 "vocabulary; num_oov_indices=1 gives such tokens an id"
             )
@@ -160,8 +161,8 @@ class IndexLookup(Layer):
         Parameters
         ----------
         data : array_like, or iterable of array_like
-            A list, an array or a column; or any other iterable of those, which is read once. Of a
-            batch that is a tuple, such as `(inputs, labels)`, only the first item counts.
+            A list, an array, a column or ragged rows; or any other iterable of those, which is read
+            once. Of a batch that is a tuple, such as `(inputs, labels)`, only the first counts.
         steps : int, optional
             The most batches to take from an iterable.
 
@@ -179,6 +180,8 @@ class IndexLookup(Layer):
         """
         if self._is_fixed:
             raise InvalidArgumentError("A layer that was made with a vocabulary cannot be adapted")
+        if data is None:
+            raise InvalidArgumentError("data is None; adapt needs tokens, or batches of them")
         _refuse_inference("adapt")
         steps = None if steps is None else read_count(steps, "steps", 0)
         with naming_memory("adapting"):
@@ -236,6 +239,8 @@ class IndexLookup(Layer):
         return tokens
 
     def _from_array(self, vocabulary: Any) -> Tensor:
+        if isinstance(vocabulary, Set):
+            raise InvalidArgumentError("vocabulary is a set, whose order may change; sort it")
         batch = read_tokens(vocabulary, self._token_dtype, "vocabulary's tokens", truncates=False)
         tokens = batch.tensor
         if tokens.ndim != 1 or not len(tokens):

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from mapkit._tensor.column import concatenate, select
 from mapkit._tensor.convert import constant
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation
-from mapkit.preprocessing._tokens import read_tokens
+from mapkit.preprocessing._tokens import read_inputs
 
 
 def count_tokens(data: Any, dtype: DType, steps: int | None) -> MutableHashTable:
@@ -30,7 +30,7 @@ def count_tokens(data: Any, dtype: DType, steps: int | None) -> MutableHashTable
 
 
 def _is_one_batch(data: Any) -> bool:
-    is_array = isinstance(data, str | bytes | list | tuple) or hasattr(data, "__array__")
+    is_array = isinstance(data, str | bytes | list | tuple | Mapping) or hasattr(data, "__array__")
     return is_array or is_arrow(data) or not isinstance(data, Iterable)
 
 
@@ -39,10 +39,10 @@ def _batches(data: Any, dtype: DType, steps: int | None) -> Iterator[Batch]:
         for batch in itertools.islice(data, steps):
             # As in Keras, a tuple holds the inputs and then their labels.
             inputs = batch[0] if isinstance(batch, tuple) and batch else batch
-            yield read_tokens(inputs, dtype, "data")
+            yield read_inputs(inputs, dtype, "data")
         return
     try:
-        whole = read_tokens(data, dtype, "data")
+        whole = read_inputs(data, dtype, "data")
     except InvalidArgumentError:
         is_nested = isinstance(data, list | tuple) and all(map(_has_items, data))
         if not is_nested:
@@ -50,7 +50,7 @@ def _batches(data: Any, dtype: DType, steps: int | None) -> Iterator[Batch]:
     else:
         yield whole
         return
-    yield from (read_tokens(row, dtype, "data") for row in data)  # the rows may differ in length
+    yield from (read_inputs(row, dtype, "data") for row in data)  # the rows may differ in length
 
 
 def _has_items(value: Any) -> bool:

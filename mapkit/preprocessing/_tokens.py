@@ -8,6 +8,7 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.messages import naming_memory
 from mapkit._lookup.initializers import KeyValueTensorInitializer
+from mapkit._lookup.inputs import unwrap
 from mapkit._lookup.layout import Layout
 from mapkit._lookup.static import StaticHashTable
 from mapkit._native.tensor import Tensor, adopt
@@ -29,12 +30,20 @@ def read_tokens(
 ) -> Batch:
     """Convert to strings or to int64. Unlike a table, Keras casts any real number to int64."""
     if dtype is dtypes.int64:
-        value = read(value, None, name, by_category)
+        value = read(value, dtype, name, by_category)
+        if value.absent is not None and not np.array_equal(value.absent, value.nulls):
+            value = read(value.source, None, name, by_category)  # a uint64 is to wrap around
         kind = kind_of(value.tensor.dtype)
-        if kind in "biu" or (kind == "f" and (truncates or 0 in (value.tensor.shape or ()))):
+        if kind in "biu" or (kind == "f" and truncates):
             with naming_memory(f"converting {name}"):
                 value = _as_integers(value)
     return Layout(dtype).query(value, name, "tokens", by_category)
+
+
+def read_inputs(value: Any, dtype: DType, name: str, *, by_category: bool = False) -> Batch:
+    """As `read_tokens`, but they may also be ragged rows or a sparse tensor."""
+    tokens, rows = unwrap(value)
+    return read_tokens(tokens, dtype, name, by_category=by_category)._replace(rows=rows)
 
 
 def _as_integers(batch: Batch) -> Batch:

@@ -74,6 +74,34 @@ def test_columns(cls, arguments, ids, column):
 
 
 @each_layer
+@pytest.mark.parametrize("kind", [mk.ragged, pa.array, pl.Series, pd.Series])
+def test_ragged_rows(cls, arguments, ids, kind):
+    layer, tokens = cls(**arguments), tokens_for(cls, arguments)
+    found = layer(kind([tokens[:4], [], None, tokens[4:]]))
+    assert found.to_list() == [ids[:4], [], None, ids[4:]]
+    assert layer(mk.ragged([[], []])).to_list() == [[], []]
+
+
+@each_layer
+def test_a_sparse_tensor(cls, arguments, ids):
+    places = [[row, 2 * row] for row in range(6)]
+    found = cls(**arguments)(mk.sparse.SparseTensor(places, tokens_for(cls, arguments), [6, 11]))
+    assert (found.indices.numpy().tolist(), found.values.numpy().tolist()) == (places, ids)
+
+
+def test_adapting_and_inverting_ragged_and_sparse_tokens():
+    rows, layer = mk.ragged([["a", "b", None], [], ["a"]]), StringLookup(num_oov_indices=0)
+    layer.adapt(iter([rows, mk.sparse.SparseTensor([[3]], ["c"], [9])]))
+    assert layer.get_vocabulary() == ["a", "c", "b"]
+    layer.adapt(rows)
+    with pytest.raises(InvalidArgumentError, match=r"inputs.values\[2\] is null"):
+        layer(rows)
+    back = StringLookup(vocabulary=layer.get_vocabulary(), invert=True)
+    assert back(mk.ragged([[2], [1, 9]])).to_list() == [["b"], ["a", "[UNK]"]]
+    assert back(mk.sparse.SparseTensor([[3]], [2], [9])).values.numpy().tolist() == [b"b"]
+
+
+@each_layer
 def test_copies_give_the_same_ids(cls, arguments, ids):
     layer = cls(**arguments)
     config = json.loads(json.dumps(layer.get_config()))
@@ -164,6 +192,24 @@ def test_nulls_and_floats():
     assert Hashing(1000)([1.9, -1.9]).tolist() == Hashing(1000)(["1", "-1"]).tolist()
 
 
+@pytest.mark.parametrize("nulls", [None, [None, None], pl.Series([None, None])])
+def test_nulls_alone(nulls):
+    shape = np.shape(nulls)
+    assert np.array_equal(IntegerLookup(vocabulary=[0], mask_token=5)(nulls), np.full(shape, 1))
+    assert np.array_equal(IntegerLookup(vocabulary=[0], invert=True)(nulls), np.full(shape, -1))
+
+
+@pytest.mark.parametrize("column", [np.array, pd.Categorical, pa.array])
+def test_a_uint64_wraps_around(column):
+    tokens = column(np.array([2**64 - 2, 2, 2], np.uint64))
+    assert IntegerLookup(vocabulary=[-2])(tokens).tolist() == [1, 0, 0]
+
+
+def test_too_many_slots_to_list():
+    with pytest.raises(mk.errors.ResourceExhaustedError):
+        StringLookup(num_oov_indices=2**61, invert=True)
+
+
 def test_without_a_slot_an_unknown_token_is_an_error():
     layer = StringLookup(vocabulary=["a"], num_oov_indices=0)
     assert layer(pd.Categorical(["a"], categories=["a", "unused"])).tolist() == [0]
@@ -205,12 +251,17 @@ def test_files(tmp_path):
         (lambda: StringLookup(vocabulary=["a", None]), r"vocabulary\[1\] is null"),
         (lambda: StringLookup(vocabulary=["a", ""], mask_token=""), "is the mask_token"),
         (lambda: StringLookup(vocabulary=["a"]).adapt(["b"]), "cannot be adapted"),
+        (lambda: StringLookup(vocabulary={"a", "b"}), "is a set"),
+        (lambda: StringLookup().adapt(None), "data is None"),
+        (lambda: StringLookup().adapt({"words": ["a"]}), "got dict"),
         (lambda: StringLookup()([1]), "inputs are int64"),
         (lambda: StringLookup.from_config({"vocabulary_size": 3}), r"get_vocabulary\(\)"),
         (lambda: IntegerLookup(vocabulary=[1.5]), "float64"),
         (lambda: IntegerLookup(vocabulary_dtype="int32"), "vocabulary_dtype must be int64"),
         (lambda: IntegerLookup(salt=1), "oov_method='farmhash'"),
         (lambda: IntegerLookup()(["a"]), "inputs are strings"),
+        (lambda: IntegerLookup()(np.array([1], "M8[s]")), "inputs are datetime64"),
+        (lambda: Hashing(2)(np.array([1], "M8[s]")), "inputs are datetime64"),
         (lambda: Hashing(0), "num_bins must be at least 1"),
         (lambda: Hashing(2**32, dtype="int32"), "cannot number"),
         (lambda: Hashing(2, dtype="float32"), "dtype must be int32 or int64"),
