@@ -33,7 +33,7 @@ def as_string(
         Numbers, bools or strings. Python's floats are read as float32, as in TensorFlow.
     precision : int, optional
         For floats, the number of digits after the point, or of significant digits with `shortest`.
-        The default is 6.
+        The default is 6. For strings, if `width` is positive, the most bytes to keep.
     scientific : bool, default False
         Whether to write floats with an exponent.
     shortest : bool, default False

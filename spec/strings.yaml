@@ -5,7 +5,8 @@
     Writes each element as text, as C's printf does. A float has `precision` digits after the point,
     by default 6; `scientific` and `shortest` choose the styles `%e` and `%g`. A complex number is
     `(real,imaginary)`, and a bool is `true` or `false`. The text of a number or a string is padded
-    to `width` bytes, and `fill` is one of printf's flags.
+    to `width` bytes, and `fill` is one of printf's flags. With a positive `width`, a string is first
+    cut to `precision` bytes.
   inputs: {input: T}
   attrs:
     T: {type: dtype, allowed: plain}
@@ -52,6 +53,11 @@
       AsString(["ab", "-1", "longer"], width=4) == ["  ab", "  -1", "longer"]
       AsString(["ab", "-1"], width=4, fill="-") == ["ab  ", "-1  "]
       AsString(["12", "-1"], width=4, fill="0") == ["  12", "  -1"]
+    cut_strings: |
+      AsString(["abc", b"a\0bc", ""], precision=2, width=3) == [" ab", b" a\0", "   "]
+      AsString(["abc"], precision=0, width=1) == [" "]
+      AsString(["abc"], precision=2, width=0) == ["abc"]
+      AsString(["abc"], precision=2) == ["abc"]
     of_a_map: |
       AsString(EmptyTensorMap()) == fails(T_allowed)
     empty: |

@@ -16,7 +16,9 @@ def as_string(
 ) -> Tensor:
     kind = dtypes.storage_dtype(tensor.dtype).kind
     if kind == "O":
-        texts = _padded(tensor._strings, width, fill.strip(b"+ 0#"), always=True)
+        # This copies even with nothing to add, since the strings may be the caller's memory.
+        longest = precision if width > 0 else -1
+        texts = pad(tensor._strings, max(width, 0), fill.strip(b"+ 0#"), longest)
     elif kind == "b":
         texts = take(*_FALSE_AND_TRUE, tensor._array.ravel().astype(np.int64))
     elif kind in "iu":
@@ -31,9 +33,8 @@ def as_string(
     return from_strings(texts, tensor.shape)
 
 
-def _padded(texts: Strings, width: int, flag: bytes, always: bool = False) -> Strings:
-    """`always` makes a copy even with nothing to add, since strings may be the caller's memory."""
-    return pad(texts, max(width, 0), flag) if always or width > 0 or flag else texts
+def _padded(texts: Strings, width: int, flag: bytes) -> Strings:
+    return pad(texts, max(width, 0), flag) if width > 0 or flag else texts
 
 
 def string_to_hash_bucket_strong(strings: Tensor, num_buckets: int, key: tuple[int, ...]) -> Tensor:

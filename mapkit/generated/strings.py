@@ -29,7 +29,8 @@ def AsString(
     """Writes each element as text, as C's printf does. A float has `precision` digits after the
     point, by default 6; `scientific` and `shortest` choose the styles `%e` and `%g`. A complex
     number is `(real,imaginary)`, and a bool is `true` or `false`. The text of a number or a
-    string is padded to `width` bytes, and `fill` is one of printf's flags.
+    string is padded to `width` bytes, and `fill` is one of printf's flags. With a positive
+    `width`, a string is first cut to `precision` bytes.
 
     Parameters
     ----------

@@ -69,7 +69,8 @@ def test_a_backend_of_the_first_release_skips_just_these_cases():
 def test_only_the_files_that_need_format_2_have_it(tmp_path):
     for path in PATHS.cases.glob("*.json"):
         document = json.loads(path.read_bytes())
-        assert set(map(format_of, document["cases"])) == {document["format"]}
+        cases = [CASES[case["name"]] for case in document["cases"]]  # where `shapes_of` has steps
+        assert set(map(format_of, cases)) == {document["format"]}
     text = (PATHS.cases / "EmbeddingLookup.format2.json").read_text()
     (tmp_path / "mine.json").write_text(text.replace('"format": 2', '"format": 1'))
     with pytest.raises(CaseFileError, match="row_gradients needs format 2"):

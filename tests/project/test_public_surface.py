@@ -19,7 +19,7 @@ TOOLS = {"codegen", "generated", "harness"}  # packages that the command line ru
 TENSOR, TABLE = "tensors gradients", "tables saving text-files"
 # The pages that describe each module, and its classes.
 PAGES = {
-    "mapkit": f"{TENSOR} {TABLE} containers embeddings shapes sparse table-ops",
+    "mapkit": f"{TENSOR} {TABLE} containers embeddings preprocessing shapes sparse table-ops",
     "mapkit.errors": "tensors",
     "mapkit.list_ops": "containers",
     "mapkit.lookup": f"{TABLE} tensorflow",

@@ -22,7 +22,7 @@ def as_string(
         if isinstance(item, bool):
             return b"true" if item else b"false"
         if isinstance(item, bytes):
-            return printf(flag, "s", item)
+            return printf(flag, digits + "s", item) if width > 0 else item
         if isinstance(item, int):
             return printf("" if array.dtype.kind == "u" and flag in "+ " else flag, "d", item)
         if isinstance(item, complex):

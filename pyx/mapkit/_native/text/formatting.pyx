@@ -65,11 +65,12 @@ def write_floats(cnp.ndarray floats not None, bytes style, int precision, bint k
     return texts
 
 
-def pad(Strings texts not None, size_t width, bytes flag not None):
-    """Pad each text to `width` bytes, under one of printf's flags or none.
+def pad(Strings texts not None, size_t width, bytes flag not None, int64_t longest=-1):
+    """Cut each text to `longest` bytes unless that is negative, and pad it to `width`.
 
-    The flags b"+", b" " and b"0" are for numbers. The first two are the sign of a number that has
-    none. The last pads with zeros after the sign, where a digit follows it.
+    The padding is under one of printf's flags or none. The flags b"+", b" " and b"0" are for
+    numbers. The first two are the sign of a number that has none. The last pads with zeros after
+    the sign, where a digit follows it.
     """
     cdef Strings padded = with_room(texts.count, 0)
     cdef const int64_t* offsets = texts.offsets()
@@ -79,6 +80,7 @@ def pad(Strings texts not None, size_t width, bytes flag not None):
     cdef size_t length, gap, i
     for i in range(texts.count):
         start, length = texts.data.data + offsets[i], offsets[i + 1] - offsets[i]
+        length = min(length, <size_t>longest)
         sign = mode if gives_sign else 0
         if length and start[0] == b"-":
             sign, start, length = b"-", start + 1, length - 1
