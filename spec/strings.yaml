@@ -86,7 +86,7 @@
     width_range:
       require: -2147483648 <= width <= 2147483647
       error: "Attr width has value {width} out of range for an int32"
-      violate: width=2**31
+      violate: width=-2147483649
     precision_range:
       require: precision <= 1048576
       error: "precision must be at most {rhs}, got {lhs}"

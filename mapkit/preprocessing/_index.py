@@ -146,7 +146,7 @@ class IndexLookup(Layer):
         return ids
 
     def _find(self, tokens: Tensor, table: StaticHashTable) -> Array:
-        ids = table.lookup(tokens)
+        ids: Array = table.lookup(tokens)
         if self.num_oov_indices > 1:
             missed = np.flatnonzero(ids == _UNKNOWN)
             ids.put(missed, self._first_oov_id + self._oov_slots(select(tokens, missed)))

@@ -71,7 +71,7 @@ def is_token(tokens: Tensor, token: Any) -> Array:
     if tokens.dtype is not dtypes.string:
         return np.asarray(tokens._array == token)
     entry = KeyValueTensorInitializer([token], [True], dtypes.string)
-    return StaticHashTable(entry, False).lookup(tokens)
+    return np.asarray(StaticHashTable(entry, False).lookup(tokens))
 
 
 def buckets_of(tokens: Tensor, count: int, salt: list[int] | None) -> Array:
