@@ -36,6 +36,10 @@ from mapkit.generated.sparse import (
     SparseSlice,
     SparseSliceGrad,
 )
+from mapkit.generated.strings import (
+    AsString,
+    StringToHashBucketStrong,
+)
 from mapkit.generated.table_access import (
     InitializeTable,
     InitializeTableV2,
@@ -104,6 +108,7 @@ __all__ = [
     "AnonymousMutableHashTableOfTensors",
     "AnonymousShapedHashTable",
     "AnonymousVocabulary",
+    "AsString",
     "EmbeddingApplyAdagrad",
     "EmbeddingApplyAdam",
     "EmbeddingApplySgd",
@@ -147,6 +152,7 @@ __all__ = [
     "SparseSlice",
     "SparseSliceGrad",
     "StringToHashBucketFast",
+    "StringToHashBucketStrong",
     "TensorListConcat",
     "TensorListConcatLists",
     "TensorListConcatV2",

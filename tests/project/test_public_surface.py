@@ -19,14 +19,16 @@ TOOLS = {"codegen", "generated", "harness"}  # packages that the command line ru
 TENSOR, TABLE = "tensors gradients", "tables columns saving text-files"
 # The pages that describe each module, and its classes.
 PAGES = {
-    "mapkit": f"{TENSOR} {TABLE} containers embeddings shapes sparse table-ops",
+    "mapkit": f"{TENSOR} {TABLE} containers embeddings preprocessing shapes sparse table-ops",
     "mapkit.errors": "tensors",
     "mapkit.list_ops": "containers",
-    "mapkit.lookup": TABLE,
+    "mapkit.lookup": f"{TABLE} tensorflow",
     "mapkit.map_ops": "containers",
     "mapkit.optimizers": "embeddings",
+    "mapkit.preprocessing": "preprocessing",
     "mapkit.raw_ops": "ops",
     "mapkit.sparse": "sparse",
+    "mapkit.strings": "preprocessing",
     "mapkit.ray": "ray tables embeddings",
     "mapkit.torch": "torch",
 }
@@ -100,6 +102,10 @@ def samples(name):
         ]
     if name == "mapkit.optimizers":
         return [mk.optimizers.SGD(), mk.optimizers.Adagrad(), mk.optimizers.Adam()]
+    if name == "mapkit.preprocessing":
+        layers = mk.preprocessing
+        words = layers.StringLookup(vocabulary=["a"])
+        return [words, layers.IntegerLookup(vocabulary=[1], invert=True), layers.Hashing(2)]
     if name == "mapkit.sparse":
         return [mk.sparse.SparseTensor([[0]], ["a"], [1])]
     bag = mk.torch.EmbeddingBag.from_table(embedding)
@@ -108,7 +114,12 @@ def samples(name):
 
 
 with_samples = modules(
-    "mapkit", "mapkit.lookup", "mapkit.optimizers", "mapkit.sparse", "mapkit.torch"
+    "mapkit",
+    "mapkit.lookup",
+    "mapkit.optimizers",
+    "mapkit.preprocessing",
+    "mapkit.sparse",
+    "mapkit.torch",
 )
 
 
