@@ -2,6 +2,7 @@
 int64. Both saves end with an fsync, and mapkit's load compares every checksum.
 """
 
+import csv
 import os
 import pickle
 import tempfile
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
 import mapkit as mk
@@ -45,6 +47,25 @@ def read_text(folder: Path) -> Row:
     return speedup("Load a text file of 1M lines", race(contenders, ROUNDS), ["TensorFlow"], 3)
 
 
+def read_vectors(folder: Path) -> Row:
+    words, path = random_words(100_000), folder / "vectors.txt"
+    rows = np.random.default_rng(0).normal(0, 0.4, (len(words), 100)).tolist()
+    line = "%s" + " %.5f" * 100 + "\n"
+    path.write_text("".join(line % (word, *row) for word, row in zip(words, rows, strict=True)))
+
+    def theirs() -> pd.DataFrame:
+        as_written = {"header": None, "quoting": csv.QUOTE_NONE, "na_filter": False}
+        return pd.read_csv(path, sep=" ", index_col=0, **as_written)
+
+    contenders = {
+        MAPKIT: Contender(lambda: mk.lookup.read_vectors(path), lambda table: table.export()),
+        "pandas": Contender(theirs, lambda frame: [frame.index, frame.to_numpy(np.float32)]),
+    }
+    return speedup(
+        "Read 100,000 word vectors of 100 floats", race(contenders, ROUNDS), ["pandas"], 1
+    )
+
+
 def save_and_load(folder: Path) -> Iterator[Row]:
     words = random_words(5_000_000, range(10, 11))
     plain = dict(zip(words, range(len(words)), strict=True))
@@ -78,4 +99,5 @@ def save_and_load(folder: Path) -> Iterator[Row]:
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         yield read_text(Path(folder))
+        yield read_vectors(Path(folder))
         yield from save_and_load(Path(folder))

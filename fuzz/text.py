@@ -19,19 +19,20 @@ from mapkit._kernels.text import source
 from mapkit.harness.backends.interface import Backend
 from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.backends.reference import ReferenceBackend
-from mapkit.harness.reference import text_tables as naive
+from mapkit.harness.reference import text_files as naive
 from mapkit.harness.runner import describe_outputs
 
-_MAPKIT, _REFERENCE = MapkitBackend(), ReferenceBackend()  # now, outside any input's time limit
-_REFUSALS = errors.InvalidArgumentError, errors.FailedPreconditionError, errors.DataLossError
+MAPKIT, REFERENCE = MapkitBackend(), ReferenceBackend()  # now, outside any input's time limit
+REFUSALS = errors.InvalidArgumentError, errors.FailedPreconditionError, errors.DataLossError
 # The reference meets these first, since it reads the whole file; mapkit meets them in their turn.
-_OF_THE_FILE = re.compile(r"cut short or damaged|is not valid \S+ Pass|is longer than")
-_WORDS = ["a", "b", "café", "語", "", " ", "a b", "a,b", 'a"b', '"', "#", "\x85", "\0", "\ufeff"]
-_WORDS += ["a\nb", "\r\n", "n/a"]
-_NUMBERS = ["-0", "+7", " 3 ", "007", "1.5", "1e3", "1e999", "nan", "-inf", "0x1p3", "1_0", "٣"]
-_NUMBERS += [str(2**31), str(2**63), str(-(2**63)), str(2**64 + 1), ".", "nan(1)", "0x", "1e"]
-_BYTES = [*(bytes([each]) for each in b'\n\n\r\r\t,""\0\xff\xc3 -+\\\x1c'), b"\r\n", b'""', b"::"]
-_BYTES += [codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF32_BE]
+OF_THE_FILE = re.compile(r"cut short or damaged|is not valid \S+ Pass|is longer than")
+WORDS = ["a", "b", "café", "語", "", " ", "a b", "a,b", 'a"b', '"', "#", "\x85", "\0", "\ufeff"]
+WORDS += ["a\nb", "\r\n", "n/a", " a", "b\t", "  ", "2 2", "0.5 1", '["a", 1]']
+NUMBERS = ["-0", "+7", " 3 ", "007", "1.5", "1e3", "1e999", "nan", "-inf", "0x1p3", "1_0", "٣"]
+NUMBERS += [str(2**31), str(2**63), str(-(2**63)), str(2**64 + 1), ".", "nan(1)", "0x", "1e"]
+NUMBERS += ["25.0", "2.5E+01", "-250e-1", "1.2E+11", f"{2**53}.0", "0e99999999999999999999", ""]
+BYTES = [*(bytes([each]) for each in b'\n\n\r\r\t,""\0\xff\xc3 -+\\\x1c'), b"\r\n", b'""', b"::"]
+BYTES += [codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF32_BE]
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "utf-32-le", "cp1252"]
 _ENCODINGS += ["shift_jis", "iso2022_jp", "gb18030", "utf-7", "cp037"]
 _ODD_ENCODINGS = ["bytes", "hex", "idna", "punycode", "unicode_escape", "undefined", "é", "\0"]
@@ -39,7 +40,7 @@ _ODD_ENCODINGS = ["bytes", "hex", "idna", "punycode", "unicode_escape", "undefin
 
 def make(random: Random) -> dict[str, bytes]:
     pick = random.choice
-    delimiter = pick([*"\t\t,,; é", "::", pick('"\r\n\0]')])
+    delimiter = pick([*"\t\t,,;  é", ", ", "::", pick('"\r\n\0]')])
     indices = [pick([-2, -1, 0, 0, 1, 1, 2]) for _ in range(2)]
     dtypes = [_dtype(random, index) for index in indices]
     numeric = {max(index, 0) for index, d in zip(indices, dtypes, strict=True) if d != "string"}
@@ -53,7 +54,9 @@ def make(random: Random) -> dict[str, bytes]:
         attrs["encoding"] = pick([encoding] * 6 + ["", "", pick(_ENCODINGS + _ODD_ENCODINGS)])
         attrs["quotechar"] = pick([quote, quote, "detect"])
         attrs["skip_lines"] = pick([-1, -1, -1, 0, 0, 1, 2, 2**63 - 1])
-        attrs["on_duplicate"] = pick(["error", "first", "last"])
+        attrs["on_duplicate"] = pick(["error", "keep_ids", "first", "last"])
+        attrs["blank_lines"] = pick(["skip", "skip", "keep"])
+        attrs["maxsplit"], attrs["strip"] = pick([-1, -1, -1, 0, 1, 2]), pick([-1, -1, 0, 1])
     width, end = max(indices) + pick([1, 1, 2]), pick(["\n", "\n", "\r\n", "\r"])
     rows = [
         delimiter.join(_field(random, column in numeric, quote) for column in range(max(width, 1)))
@@ -61,11 +64,11 @@ def make(random: Random) -> dict[str, bytes]:
     ]
     data = (end.join(rows) + pick([end, end, "", "\n", end * 2])).encode(encoding, "replace")
     for _ in few(random) if random.random() < 0.5 else ():
-        data = mutate_bytes(random, data, _BYTES)
+        data = mutate_bytes(random, data, BYTES)
     is_long = random.random() < 0.01  # for work that grows faster than the input
     if is_long:
         at = random.randint(0, len(data))
-        data = data[:at] + pick([*_BYTES, data[at : at + 3]]) * 40_000 + data[at:]
+        data = data[:at] + pick([*BYTES, data[at : at + 3]]) * 40_000 + data[at:]
     if random.random() < 0.15:
         data = gzip.compress(data, mtime=0)
         data = pick([data, data, data + data, mutate_bytes(random, data)])
@@ -84,7 +87,7 @@ def _dtype(random: Random, index: int) -> str:
 def _field(random: Random, is_number: bool, quote: str) -> str:
     text = str(random.randrange(50))
     if random.random() < (0.1 if is_number else 0.7):
-        text = random.choice(_NUMBERS if is_number else _WORDS)
+        text = random.choice(NUMBERS if is_number else WORDS)
     is_quoted = quote and random.random() < 0.5
     return quote + text.replace(quote, quote * 2) + quote if is_quoted else text
 
@@ -92,31 +95,37 @@ def _field(random: Random, is_number: bool, quote: str) -> str:
 def check(folder: Path) -> str:
     call, path = json.loads((folder / "call.json").read_bytes()), folder / "table.txt"
     with mock.patch.object(naive, "LONGEST_LINE", call["longest"]):
-        wanted = _load(_REFERENCE, call, path)
+        wanted = _load(REFERENCE, call, path)
     with mock.patch.multiple(source, LONGEST_LINE=call["longest"], _BLOCK=call["block"]):
-        in_pieces = _load(_MAPKIT, call, path)
-    got = _load(_MAPKIT, call, path)
+        in_pieces = _load(MAPKIT, call, path)
+    got = _load(MAPKIT, call, path)
     may_be_too_long = re.search("is longer than|does not end with it", wanted)
     for result in [in_pieces] if may_be_too_long else [in_pieces, got]:
         may_stop_early = call["attrs"]["vocab_size"] >= 0 or not result.startswith("[")
-        if not (may_stop_early and _OF_THE_FILE.search(wanted)):
+        if not (may_stop_early and OF_THE_FILE.search(wanted)):
             assert result == wanted, f"{result:.300}\nbut the reference: {wanted:.300}\n{call}"
     return "loaded" if got.startswith("[") else "refused"
 
 
 def _load(backend: Backend, call: dict[str, Any], path: Path) -> str:
-    """As JSON, whether a header drew a warning, and the entries. Or else the error."""
+    """As JSON, the warnings and the entries. Or else the error."""
     dtypes = dict(zip(("key_dtype", "value_dtype"), call["dtypes"], strict=True))
     (handle,) = backend.call("AnonymousHashTable", dtypes)
     table, filename = {"table_handle": handle}, np.array(bytes(path), object)
     try:
         with warnings.catch_warnings(record=True, action="always") as caught:
             backend.call(call["op"], {**table, "filename": filename, **call["attrs"]})
-    except _REFUSALS as error:
+    except REFUSALS as error:
         if isinstance(backend, MapkitBackend):
             assert is_readable(error), "the refusal is not readable"
             assert handle.store is None, "the table changed"
         return f"{type(error).__name__}: {error}"
     types = {"Tkeys": dtypes["key_dtype"], "Tvalues": dtypes["value_dtype"]}
     entries = describe_outputs(backend.call("LookupTableExportV2", table | types))
-    return json.dumps([any("like a header" in str(each.message) for each in caught), entries])
+    return json.dumps([gists(caught), entries])
+
+
+def gists(caught: list[warnings.WarningMessage]) -> list[str]:
+    """Each warning's line and the words after it, which is all that the reference says alike."""
+    found = (re.search(r"line \d+ \w+ \w+ \w+", str(each.message)) for each in caught)
+    return [match[0] for match in found if match]  # that of NULs names no line

@@ -8,6 +8,7 @@ from mapkit._lookup.initializers import (
 from mapkit._lookup.mutable import DenseHashTable, MutableHashTable
 from mapkit._lookup.static import StaticHashTable, StaticVocabularyTable
 from mapkit._lookup.vocabulary import Vocabulary
+from mapkit._lookup.word_vectors import read_vectors
 
 __all__ = [
     "DenseHashTable",
@@ -18,6 +19,7 @@ __all__ = [
     "TextFileIndex",
     "TextFileInitializer",
     "Vocabulary",
+    "read_vectors",
 ]
 
 # Pickles record a class's module, so give them the public one, which will not move.

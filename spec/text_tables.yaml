@@ -123,11 +123,11 @@
       handle_is_scalar: *common-handle_is_scalar
       is_static: *common-is_static
       holds_scalars: *common-holds_scalars
-      filename_is_scalar:
+      filename_is_scalar: &filename_is_scalar
         require: rank(filename) == 0
         error: "filename should be a single string, but got {shape(filename)}"
         violate: filename=["a"]
-      has_filename:
+      has_filename: &has_filename
         require: length(scalar(filename)) > 0
         error: "filename cannot be empty."
         violate: filename=""
@@ -156,22 +156,22 @@
         error: "Data type {value_dtype(table_handle)} not supported."
         violate: table_handle=AnonymousHashTable(string, bool)
     <<: &file
-      file_exists:
+      file_exists: &file_exists
         kernel: [path]
         raises: NotFoundError
         error: "{path}; No such file or directory"
         violate: filename=path("missing.txt")
-      file_is_readable:
+      file_is_readable: &file_is_readable
         kernel: [path, reason]
         raises: FailedPreconditionError
         error: "{path}; {reason}"
         violate: filename=path(".")
-      file_is_intact:
+      file_is_intact: &file_is_intact
         kernel: [path, form]
         raises: DataLossError
         error: "{path} begins as {form} but is cut short or damaged"
         violate: filename=file(b"\xff\xfe1\0\t")
-      line_fits:
+      line_fits: &line_fits
         kernel: [path, line, limit]
         error: "{path} line {line} is longer than the limit of {limit} bytes"
         # With a table that TensorFlow lacks, since it has no such limit.
@@ -217,6 +217,12 @@
     and then hold line breaks. If that is empty, quotes are text; "detect" means the same, but refuses a file that looks quoted.
     Of a repeated key's values, `on_duplicate`
     keeps the "first" or the "last", or makes a difference between them an "error".
+    "keep_ids" is "first" here, since no line is ever renumbered.
+    `blank_lines` are skipped, or with "keep" are entries whose fields are empty.
+    A line is split at most `maxsplit` times; -1 sets no limit, but warns of lines that differ in
+    their number of fields. A `strip` of 1 removes spaces and tabs round fields, and splits once at
+    a run of spaces if the delimiter is a space; 0 does not; -1 does not, but warns of them.
+    An integer may be written as a whole float.
   inputs: *inputs
   attrs:
     <<: *attrs
@@ -224,6 +230,9 @@
     encoding: {type: string, default: ""}
     quotechar: {type: string, default: detect}
     on_duplicate: {type: string, default: error}
+    blank_lines: {type: string, default: skip}
+    maxsplit: {type: int, default: -1}
+    strip: {type: int, default: -1}
   vary: *vary
   gradient: none
   examples:
@@ -267,6 +276,40 @@
       last = AnonymousHashTable(string, int64)
       InitializeTableFromDelimitedFile(last, file("a\nb\na\n"), -2, -1, on_duplicate="last")
       LookupTableFindV2(last, ["a", "b"], -1) == [2, 1]
+    repeated_class: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromDelimitedFile(t, file("seal\notter\nseal\nheron\n"), -2, -1, on_duplicate="keep_ids")
+      LookupTableFindV2(t, ["seal", "otter", "heron"], -1) == [0, 1, 3]
+    kept_blank_lines: |
+      t = AnonymousHashTable(int64, string)
+      InitializeTableFromDelimitedFile(t, file("\n[UNK]\n \nthe\n\n"), -1, -2, blank_lines="keep")
+      LookupTableExportV2(t, int64, string) == ([0, 1, 2, 3, 4], ["", "[UNK]", " ", "the", ""])
+    rest_of_the_line: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromDelimitedFile(t, file("7 cape town\n3 york\n"), 1, 0, delimiter=" ", maxsplit=1)
+      LookupTableExportV2(t, string, int64) == (["cape town", "york"], [7, 3])
+    quoted_rest_of_the_line: |
+      t = AnonymousHashTable(string, string)
+      InitializeTableFromDelimitedFile(t, file('"a,b",c,d\n'), 0, 1, delimiter=",", quotechar='"', maxsplit=1)
+      LookupTableExportV2(t, string, string) == (["a,b"], ["c,d"])
+    aligned_columns: |
+      t = AnonymousHashTable(int64, string)
+      InitializeTableFromDelimitedFile(t, file(" 0  person\n10  hot dog \n"), 0, 1, delimiter=" ", maxsplit=1, strip=1)
+      LookupTableExportV2(t, int64, string) == ([0, 10], ["person", "hot dog"])
+    spaces_that_belong: |
+      t = AnonymousHashTable(string, int64)
+      InitializeTableFromDelimitedFile(t, file("a\n a\n"), -2, -1, strip=0)
+      LookupTableFindV2(t, ["a", " a"], -1) == [0, 1]
+    line_of_spaces: |
+      t = AnonymousHashTable(string, string)
+      InitializeTableFromDelimitedFile(t, file("a\tx\n  \nb\ty\n"), 0, 1)
+      LookupTableExportV2(t, string, string) == (["a", "b"], ["x", "y"])
+    whole_floats: |
+      t = AnonymousHashTable(int64, int32)
+      InitializeTableFromDelimitedFile(t, file("25.5\n"), -1, 0) == fails(valid_number)
+      InitializeTableFromDelimitedFile(t, file("3e9\n"), -1, 0) == fails(valid_number)
+      InitializeTableFromDelimitedFile(t, file("25.0\n2.5E+01\n-250e-1\n"), -1, 0)
+      LookupTableFindV2(t, [0, 1, 2], 0) == [25, 25, -25]
   constraints:
     <<: *arguments
     skip_lines_range:
@@ -278,21 +321,37 @@
       error: "quotechar must be one ASCII character, other than a space or the delimiter; got '{quotechar}'"
       violate: quotechar="''"
     duplicate_policy:
-      require: matches(on_duplicate, "error|first|last")
-      error: "on_duplicate must be 'error', 'first' or 'last', got '{on_duplicate}'"
+      require: matches(on_duplicate, "error|keep_ids|first|last")
+      error: "on_duplicate must be 'error', 'keep_ids', 'first' or 'last', got '{on_duplicate}'"
       violate: on_duplicate="ignore"
+    blank_policy:
+      require: matches(blank_lines, "skip|keep")
+      error: "blank_lines must be 'skip' or 'keep', got '{blank_lines}'"
+      violate: blank_lines="ignore"
+    maxsplit_range:
+      require: maxsplit >= -1
+      error: "maxsplit must be at least {rhs}, got {lhs}"
+      violate: maxsplit=-2
+    columns_are_split:
+      require: maxsplit == -1 or (maxsplit >= key_index and maxsplit >= value_index)
+      error: "With maxsplit={maxsplit}, a line has no column after column {maxsplit}, but the indices are {key_index} and {value_index}"
+      violate: maxsplit=0
+    strip_range:
+      require: strip >= -1 and strip <= 1
+      error: "strip must be -1, 0 or 1, got {strip}"
+      violate: strip=2
     <<: *file
-    known_encoding:
+    known_encoding: &known_encoding
       kernel: []
       error: "There is no text encoding called '{encoding}'"
       violate: encoding="rot13"
-    valid_encoding:
+    valid_encoding: &valid_encoding
       kernel: [path, line, form]
       error: "{path} line {line} is not valid {form}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is an archive or is compressed other than with gzip, unpack it first."
       violate: filename=file(b"1\t10\n2\t20\xe9\n")
     no_blank_line:
       <<: *no_blank_line
-      error: "Invalid content in {path}: empty line found at line {line}, which would shift the line numbers after it. Remove it, or pass skip_lines if it is part of a header."
+      error: "Invalid content in {path}: empty line found at line {line}, which would shift the line numbers after it. Pass blank_lines='keep' so that it holds an id, as in a pretrained model's vocabulary. Pass skip_lines only if it is part of a header that has no ids."
     quotes_close:
       kernel: [path, line]
       error: "{path} line {line} has a field that begins with {quotechar} but does not end with it. If quotes are part of the text, pass quotechar=''."
@@ -300,6 +359,14 @@
     enough_columns:
       <<: *enough_columns
       error: "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed} got {found}, with delimiter '{delimiter}'. Pass the file's delimiter, or skip_lines if this is a title, or quotechar if quoted fields hold line breaks."
+    is_not_json:
+      kernel: [path]
+      error: "{path} looks like JSON, but would be read as lines. Vocabulary.from_file reads its ids if its name ends in .json. To read it as lines, pass quotechar=''."
+      violate: filename=file('{"a":0,"b":1}'), table_handle=AnonymousHashTable(string, int64), key_index=-2, value_index=-1
+    no_vector_header:
+      kernel: [path, line, text]
+      error: "{path} line {line} ({text}) looks like the header of word vectors, and would shift every id if it were a key. Read the file with mk.lookup.read_vectors. For the words alone, pass skip_lines=1, delimiter=' ' and column 0; or pass skip_lines=0 if the line is an entry."
+      violate: filename=file("1 2\n7 0.5 0.25\n"), value_index=-1, delimiter=" "
     delimiter_is_used:
       kernel: [path, line, other]
       error: "{path} never has the delimiter '{delimiter}', but has '{other}' in line {line} and every later one. Pass that delimiter, or the index WHOLE_LINE if lines are not to be split."
@@ -311,9 +378,111 @@
     valid_number:
       <<: *valid_number
       error: "Field '{field}' in {path} line {line} is not a valid {dtype}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar."
+    number_is_present:
+      kernel: [path, line, field, dtype]
+      error: "Field '{field}' in {path} line {line} is not a valid {dtype}: the number is missing. Fill in that cell; or read the file with pandas or polars, which can fill or drop it, and give the table their columns."
+      violate: filename=file("1\t10\n2\tn/a\n")
+    integer_is_exact:
+      kernel: [path, line, field, dtype]
+      error: "Field '{field}' in {path} line {line} is a float too large to be exact, so it may not be the {dtype} that was meant. Save the column with all its digits, or read it as float64."
+      violate: filename=file("1\t10\n2\t1.23457E+11\n")
     float_fits: *float_fits
     enough_lines: *enough_lines
     one_value_per_key:
       <<: *one_value_per_key
-      error: "HashTable has different value for same key. Key {key} has {first} and trying to add value {later}, in {path} lines {first_line} and {later_line}. Pass on_duplicate='first' or 'last' to keep one."
+      error: "HashTable has different value for same key. Key {key} has {first} and trying to add value {later}, in {path} lines {first_line} and {later_line}. Pass on_duplicate='keep_ids' so that every line keeps its id, as a pretrained model needs; a lookup then gives the first. 'first' and 'last' keep that value, but renumber a Vocabulary's later keys."
     same_data: *same_data
+
+- op: ReadWordVectors
+  summary: >-
+    Reads word vectors in the text format of GloVe, word2vec or fastText. A line's last `dim` fields
+    are its vector, and the text before them is its word. A first line of two integers is a header,
+    with the number of words and `dim`. A `dim` of -1 comes from the header, or else from most of the
+    first 100 lines. At most `vocab_size` lines are read, and the file must have that many.
+    `encoding` is as in InitializeTableFromDelimitedFile. A word that repeats stays in its first
+    place, with its "first" or its "last" vector, or is an "error"; "warn" is "first" with a warning.
+  inputs: {filename: string}
+  attrs:
+    dim: {type: int, default: -1}
+    vocab_size: {type: int, default: -1}
+    encoding: {type: string, default: ""}
+    on_duplicate: {type: string, default: warn}
+  outputs:
+    words: {dtype: string, shape: "[unknown]"}
+    vectors: {dtype: float32, shape: "[unknown, choose(dim > 0, dim, unknown)]"}
+  gradient: none
+  examples:
+    glove: |
+      ReadWordVectors(file("the 0.5 1\nby sea -2 2.5e-1\n")) == (["the", "by sea"], [[0.5, 1], [-2, 0.25]])
+    word2vec: |
+      ReadWordVectors(file("2 2\r\n</s> 0.5 1 \r\n1990 3 4 \r\n")) == (["</s>", "1990"], [[0.5, 1], [3, 4]])
+    word_that_ends_in_a_number: |
+      ReadWordVectors(file("a 0.5\nroute 66 0.25\n")) == (["a", "route 66"], [[0.5], [0.25]])
+      ReadWordVectors(file("web 2.0 0.5\n"), dim=1) == (["web 2.0"], [[0.5]])
+    rest_is_ignored: |
+      ReadWordVectors(file("9 1\na\t1\n\nb\t2\nc"), vocab_size=2) == (["a", "b"], [[1], [2]])
+    raw_bytes: |
+      ReadWordVectors(file(b"\xff 1\n"), encoding="bytes") == ([b"\xff"], [[1]])
+    duplicates: |
+      ReadWordVectors(file("a 1\nb 2\na 3\n"), on_duplicate="first") == (["a", "b"], [[1], [2]])
+      ReadWordVectors(file("a 1\nb 2\na 3\n"), on_duplicate="last") == (["a", "b"], [[3], [2]])
+  constraints:
+    dim_range:
+      require: dim == -1 or dim > 0
+      error: "dim must be at least 1, got {dim}"
+      violate: dim=0
+    vocab_size_range:
+      require: vocab_size == -1 or vocab_size > 0
+      error: "vocab_size must be at least 1, got {vocab_size}"
+      violate: vocab_size=0
+    duplicate_policy:
+      require: matches(on_duplicate, "warn|error|first|last")
+      error: "on_duplicate must be 'warn', 'error', 'first' or 'last', got '{on_duplicate}'"
+      violate: on_duplicate="ignore"
+    filename_is_scalar: *filename_is_scalar
+    has_filename: *has_filename
+    file_exists: *file_exists
+    file_is_readable: *file_is_readable
+    file_is_intact: *file_is_intact
+    line_fits:
+      <<: *line_fits
+      violate: filename=file("1", 67108865)
+    known_encoding: *known_encoding
+    valid_encoding:
+      <<: *valid_encoding
+      error: "{path} line {line} is not valid {form}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for words of raw bytes. If it is an archive, unpack it first; if it is a binary word2vec or fastText file, save it as text with the library that made it."
+    is_text:
+      kernel: [path]
+      error: "{path} holds NUL characters. If it is a binary word2vec or fastText file, save it as text with the library that made it. If it is UTF-16, pass encoding='utf-16-le' or 'utf-16-be'."
+      violate: filename=file(b"1 1\na \0\0\0@\n")
+    has_vectors:
+      kernel: [path]
+      error: "{path} does not begin with word vectors. Each line should be a word and then its numbers, with spaces or tabs between them."
+      violate: filename=file("the,0.5,1\n")
+    enough_numbers:
+      kernel: [path, line, needed, found]
+      error: "{path} line {line} should have {needed} numbers after its word, but has {found}. Pass dim if that is not the length of a vector, or vocab_size if the file was cut short."
+      violate: filename=file("a 1 2\nb 3 4\nc 5\n")
+    valid_number:
+      kernel: [path, line, field, needed]
+      error: "{path} line {line} should end in {needed} numbers, but has '{field}' among them."
+      violate: filename=file("a 1 2\nb 3 x\n")
+    float_fits:
+      kernel: [path, line, field]
+      error: "Field '{field}' in {path} line {line} is outside the range of float32."
+      violate: filename=file("a 1e39\n")
+    no_spare_number:
+      kernel: [path, line, word, needed]
+      error: "{path} line {line} has more than {needed} numbers, or else its word is '{word}'. Pass dim={needed} if a word may end in one number."
+      violate: filename=file("a 0.5\nweb 2.0 0.5\n")
+    enough_lines: *enough_lines
+    count_is_as_stated:
+      kernel: [path, stated, found]
+      raises: DataLossError
+      error: "{path} has {found} vectors, but its header says {stated}. If it is complete, pass vocab_size={found}."
+      violate: filename=file("2 1\na 1\n")
+    one_vector_per_word:
+      kernel: [path, word, first_line, later_line]
+      raises: FailedPreconditionError
+      error: "{path} has the word '{word}' in lines {first_line} and {later_line}. Pass on_duplicate='first' or 'last' to keep one of its vectors."
+      violate: filename=file("a 1\na 2\n"), on_duplicate="error"

@@ -1,13 +1,15 @@
 from collections.abc import Iterator
 
-from mapkit._base.dtypes import DType
+from mapkit._base.dtypes import DType, string
 from mapkit._base.violations import Violation
 from mapkit._kernels.text.checks import Checks
 from mapkit._kernels.text.columns import parse_column
+from mapkit._kernels.text.dialect import NOT_GIVEN, Dialect
 from mapkit._kernels.text.quoted import split_quoted
 from mapkit._kernels.text.repeats import RepeatFilter
 from mapkit._kernels.text.source import RAW, open_file, read_lines
-from mapkit._native.tensor import Tensor, adopt
+from mapkit._kernels.text.vectors import read_entries, without_repeats
+from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text.strings import Strings
 from mapkit._native.text.textfile import LINE_NUMBER, Splitter
 from mapkit._stores.table import Table
@@ -25,13 +27,21 @@ def initialize_table_from_delimited_file(
     encoding: bytes,
     quotechar: bytes,
     on_duplicate: bytes,
+    blank_lines: bytes,
+    maxsplit: int,
+    strip: int,
     is_careful: bool = True,
 ) -> None:
     path: bytes = filename._array.item()
-    indices = key_index, value_index
-    splitter = Splitter(path, *indices, delimiter, vocab_size, is_careful)
-    checks = Checks(indices, delimiter, skip_lines < 0, quotechar == b"detect")
-    repeats = RepeatFilter(table, on_duplicate)
+    are_numbers = _is_number(key_index, table.key_dtype), _is_number(value_index, table.value_dtype)
+    dialect = Dialect(
+        (key_index, value_index), are_numbers, delimiter, maxsplit, strip, blank_lines == b"keep"
+    )
+    splitter = Splitter(path, dialect, vocab_size, is_careful)
+    checks = Checks(dialect, skip_lines == NOT_GIVEN, quotechar == b"detect")
+    if on_duplicate == b"keep_ids":  # a table never renumbers its lines
+        on_duplicate = b"first"
+    repeats = RepeatFilter(table, on_duplicate, is_careful)
 
     def wanted(blocks: Iterator[bytes]) -> Iterator[bytes]:
         """The blocks after the header, until the splitter is full. The caller splits each."""
@@ -55,17 +65,16 @@ def initialize_table_from_delimited_file(
             for block in blocks:
                 splitter.feed(block)
         else:
-            split_quoted(path, blocks, splitter, indices, delimiter, quotechar)
+            split_quoted(path, blocks, splitter, dialect, quotechar)
     lines = splitter.finish()
     if is_careful:
-        checks.conclude(path, splitter.count)
+        checks.conclude(path, splitter)
 
     def column(index: int, fields: Strings, dtype: DType) -> Tensor:
         if index == LINE_NUMBER:
             return adopt(splitter.entry_numbers(offset))
-        parsed, overflows = parse_column(fields, dtype)
+        parsed, rule = parse_column(fields, dtype, is_careful)
         if (bad := parsed.size) < len(fields):
-            rule = "float_fits" if overflows else "valid_number"
             raise Violation(rule, path, lines[bad], fields[bad], dtype)
         return parsed
 
@@ -88,4 +97,20 @@ def initialize_table_from_text_file_v2(
     offset: int,
 ) -> None:
     shared = table, filename, key_index, value_index, vocab_size, delimiter, offset
-    initialize_table_from_delimited_file(*shared, 0, RAW, b"", b"error", is_careful=False)
+    as_tensorflow = 0, RAW, b"", b"error", b"skip", -1, 0
+    initialize_table_from_delimited_file(*shared, *as_tensorflow, is_careful=False)
+
+
+def _is_number(index: int, dtype: DType) -> bool:
+    return index != LINE_NUMBER and dtype is not string
+
+
+def read_word_vectors(
+    filename: Tensor, dim: int, vocab_size: int, encoding: bytes, on_duplicate: bytes
+) -> tuple[Tensor, Tensor]:
+    path: bytes = filename._array.item()
+    with open_file(path) as file:
+        blocks = read_lines(path, file, encoding, is_lenient=True, allow_nul=True)
+        entries = read_entries(path, blocks, dim, vocab_size)
+    words, vectors = without_repeats(path, *entries, on_duplicate)
+    return from_strings(words, (len(words),)), adopt(vectors)

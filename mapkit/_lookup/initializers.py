@@ -23,6 +23,7 @@ class Initializer:
 
     _keys: Layout
     _values: Layout
+    _keeps_ids = False  # whether a repeated key may leave a gap in the values
 
     @property
     def key_dtype(self) -> DType:
@@ -166,8 +167,18 @@ class TextFileInitializer(Initializer):
         The character that quotes fields, as in CSV. A quoted field may hold delimiters and line
         breaks. With "", quotes are plain text. If it is left out, a file that looks quoted is
         refused.
-    on_duplicate : {"error", "first", "last"}, default "error"
-        Which value to keep when a key repeats with different values.
+    on_duplicate : {"error", "keep_ids", "first", "last"}, default "error"
+        Which value to keep when a key repeats with different values. "keep_ids" keeps the first.
+        It differs from "first" in a Vocabulary, whose later keys it does not renumber.
+    blank_lines : {"skip", "keep"}, default "skip"
+        With "keep", a blank line is an entry whose fields are "". With "skip", one that would
+        shift the line numbers after it is an error.
+    maxsplit : int, optional
+        Split a line at most this often, so that column `maxsplit` is the rest of it. If it is left
+        out, lines that differ in their number of fields draw a warning.
+    strip : bool, optional
+        Whether to remove spaces and tabs round fields. With True and a delimiter of " ", several
+        spaces count as one. If it is left out, they stay and draw a warning.
     progress : bool or callable, optional
         True draws a tqdm bar on standard error. A function is called with `(done, total)`,
         in bytes.
@@ -209,6 +220,9 @@ class TextFileInitializer(Initializer):
         encoding: str | None = None,
         quotechar: str | None = None,
         on_duplicate: str = "error",
+        blank_lines: str = "skip",
+        maxsplit: int | None = None,
+        strip: bool | None = None,
         progress: Progress = None,
         name: str | None = None,
     ) -> None:
@@ -219,12 +233,14 @@ class TextFileInitializer(Initializer):
         is_path = isinstance(filename, str | os.PathLike)
         self._filename = os.fsencode(filename) if is_path else filename
         self._progress = progress
+        self._keeps_ids = isinstance(on_duplicate, str) and on_duplicate == "keep_ids"
         if attrs.read_int(skip_lines, "skip_lines") < 0:
             raise InvalidArgumentError(f"skip_lines must be at least 0, got {skip_lines}")
         skip_lines = -1 if skip_lines is _NOT_GIVEN else skip_lines
         self._attrs: tuple[Any, ...] = (
             *(key_index, value_index, vocab_size, delimiter, value_index_offset),
-            *(skip_lines, encoding, quotechar, on_duplicate),
+            *(skip_lines, encoding, quotechar, on_duplicate, blank_lines, maxsplit),
+            None if strip is None else int(attrs.read_bool(strip, "strip")),
         )
 
     def _fill(self, handle: Tensor) -> None:

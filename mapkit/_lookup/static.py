@@ -123,6 +123,17 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         self._set_buckets(self._handle, num_oov_buckets)
         self._default = self._values.kept(-1, "default_value")
         source._fill(self._handle)
+        if source._keeps_ids and not is_inferring():
+            self._check_buckets_are_free()
+
+    def _check_buckets_are_free(self) -> None:
+        ids = self.export()[1]
+        for taken in ids[(ids >= len(self)) & (ids - len(self) < self._buckets)][:1]:
+            raise InvalidArgumentError(
+                f"A key keeps the id {taken}, which unknown keys would get too, since the buckets "
+                f"begin at the number of distinct keys, {len(self)}. To keep every id, use "
+                "Vocabulary.from_file(path, on_duplicate='keep_ids', default=id_of_unknown_keys)."
+            )
 
     def _set_buckets(self, handle: Tensor, count: int) -> None:
         self._keys.among(dtype_sets.vocabulary_key, "Keys with buckets")

@@ -80,6 +80,7 @@ from mapkit.generated.text_tables import (
     InitializeTableFromDelimitedFile,
     InitializeTableFromTextFile,
     InitializeTableFromTextFileV2,
+    ReadWordVectors,
 )
 from mapkit.generated.trainable import (
     AnonymousEmbedding,
@@ -139,6 +140,7 @@ __all__ = [
     "MutableHashTableOfTensors",
     "MutableHashTableOfTensorsV2",
     "MutableHashTableV2",
+    "ReadWordVectors",
     "SparseSlice",
     "SparseSliceGrad",
     "StringToHashBucketFast",

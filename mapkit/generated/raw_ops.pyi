@@ -52,6 +52,7 @@ __all__ = [
     "MutableHashTableOfTensors",
     "MutableHashTableOfTensorsV2",
     "MutableHashTableV2",
+    "ReadWordVectors",
     "SparseSlice",
     "SparseSliceGrad",
     "StringToHashBucketFast",
@@ -548,8 +549,24 @@ def InitializeTableFromDelimitedFile(
     encoding: str | bytes | None = "",
     quotechar: str | bytes | None = "detect",
     on_duplicate: str | bytes | None = "error",
+    blank_lines: str | bytes | None = "skip",
+    maxsplit: SupportsIndex | None = -1,
+    strip: SupportsIndex | None = -1,
     name: str | None = None,
 ) -> None: ...
+
+class ReadWordVectorsOutput(NamedTuple):
+    words: Tensor
+    vectors: Tensor
+
+def ReadWordVectors(
+    filename: TensorLike,
+    dim: SupportsIndex | None = -1,
+    vocab_size: SupportsIndex | None = -1,
+    encoding: str | bytes | None = "",
+    on_duplicate: str | bytes | None = "warn",
+    name: str | None = None,
+) -> ReadWordVectorsOutput: ...
 
 def AnonymousEmbedding(
     key_dtype: dtypes.DTypeLike,

@@ -4,7 +4,7 @@
 
 from __future__ import annotations  # for a readable help()
 
-from typing import SupportsIndex
+from typing import NamedTuple, SupportsIndex
 
 from mapkit import _shapes as shapes
 from mapkit import errors
@@ -12,8 +12,9 @@ from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
 from mapkit._kernels import text_tables as kernels
+from mapkit._native.tensor import Tensor
 from mapkit._tensor.convert import TensorLike, convert
-from mapkit._tensor.inference import inferring, is_inferring
+from mapkit._tensor.inference import infer, inferring, is_inferring
 from mapkit.generated import dtype_sets
 
 
@@ -275,6 +276,9 @@ def InitializeTableFromDelimitedFile(
     encoding: str | bytes | None = "",
     quotechar: str | bytes | None = "detect",
     on_duplicate: str | bytes | None = "error",
+    blank_lines: str | bytes | None = "skip",
+    maxsplit: SupportsIndex | None = -1,
+    strip: SupportsIndex | None = -1,
     name: str | None = None,
 ) -> None:
     """As InitializeTableFromTextFileV2, for files as editors and spreadsheets save them. It skips
@@ -283,7 +287,12 @@ def InitializeTableFromDelimitedFile(
     mark overrules it. Fields may be quoted with `quotechar`, and then hold line breaks. If that
     is empty, quotes are text; "detect" means the same, but refuses a file that looks quoted. Of
     a repeated key's values, `on_duplicate` keeps the "first" or the "last", or makes a
-    difference between them an "error".
+    difference between them an "error". "keep_ids" is "first" here, since no line is ever
+    renumbered. `blank_lines` are skipped, or with "keep" are entries whose fields are empty. A
+    line is split at most `maxsplit` times; -1 sets no limit, but warns of lines that differ in
+    their number of fields. A `strip` of 1 removes spaces and tabs round fields, and splits once
+    at a run of spaces if the delimiter is a space; 0 does not; -1 does not, but warns of them.
+    An integer may be written as a whole float.
 
     Parameters
     ----------
@@ -298,6 +307,9 @@ def InitializeTableFromDelimitedFile(
     encoding : string, default ''
     quotechar : string, default 'detect'
     on_duplicate : string, default 'error'
+    blank_lines : string, default 'skip'
+    maxsplit : int, default -1
+    strip : int, default -1
     name : str, optional
         Ignored.
 
@@ -329,19 +341,31 @@ def InitializeTableFromDelimitedFile(
         "skip_lines must be at least {-1}, got {skip_lines}"
         "quotechar must be one ASCII character, other than a space or the delimiter; got
           '{quotechar}'"
-        "on_duplicate must be 'error', 'first' or 'last', got '{on_duplicate}'"
+        "on_duplicate must be 'error', 'keep_ids', 'first' or 'last', got '{on_duplicate}'"
+        "blank_lines must be 'skip' or 'keep', got '{blank_lines}'"
+        "maxsplit must be at least {-1}, got {maxsplit}"
+        "With maxsplit={maxsplit}, a line has no column after column {maxsplit}, but the indices
+          are {key_index} and {value_index}"
+        "strip must be -1, 0 or 1, got {strip}"
         "{path} line {line} is longer than the limit of {limit} bytes"
         "There is no text encoding called '{encoding}'"
         "{path} line {line} is not valid {form}. Pass the file's encoding, as in
           encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is
           an archive or is compressed other than with gzip, unpack it first."
         "Invalid content in {path}: empty line found at line {line}, which would shift the line
-          numbers after it. Remove it, or pass skip_lines if it is part of a header."
+          numbers after it. Pass blank_lines='keep' so that it holds an id, as in a pretrained
+          model's vocabulary. Pass skip_lines only if it is part of a header that has no ids."
         "{path} line {line} has a field that begins with {quotechar} but does not end with it.
           If quotes are part of the text, pass quotechar=''."
         "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed}
           got {found}, with delimiter '{delimiter}'. Pass the file's delimiter, or skip_lines if
           this is a title, or quotechar if quoted fields hold line breaks."
+        "{path} looks like JSON, but would be read as lines. Vocabulary.from_file reads its ids
+          if its name ends in .json. To read it as lines, pass quotechar=''."
+        "{path} line {line} ({text}) looks like the header of word vectors, and would shift
+          every id if it were a key. Read the file with mk.lookup.read_vectors. For the words
+          alone, pass skip_lines=1, delimiter=' ' and column 0; or pass skip_lines=0 if the line
+          is an entry."
         "{path} never has the delimiter '{delimiter}', but has '{other}' in line {line} and
           every later one. Pass that delimiter, or the index WHOLE_LINE if lines are not to be
           split."
@@ -349,6 +373,12 @@ def InitializeTableFromDelimitedFile(
           remove the quotes, or quotechar='' to keep them."
         "Field '{field}' in {path} line {line} is not a valid {dtype}. If the line is a header,
           pass skip_lines; or else check the delimiter and quotechar."
+        "Field '{field}' in {path} line {line} is not a valid {dtype}: the number is missing.
+          Fill in that cell; or read the file with pandas or polars, which can fill or drop it,
+          and give the table their columns."
+        "Field '{field}' in {path} line {line} is a float too large to be exact, so it may not
+          be the {dtype} that was meant. Save the column with all its digits, or read it as
+          float64."
         "Field {field} in {path} line {line} is outside the range of {dtype}. Use a dtype that
           holds it, or write inf or -inf if that is meant."
         "Invalid vocab_size in {path}: expected {vocab_size} but got {found}"
@@ -358,7 +388,9 @@ def InitializeTableFromDelimitedFile(
         "{path}; {reason}"
         "HashTable has different value for same key. Key {key} has {first} and trying to add
           value {later}, in {path} lines {first_line} and {later_line}. Pass
-          on_duplicate='first' or 'last' to keep one."
+          on_duplicate='keep_ids' so that every line keeps its id, as a pretrained model needs;
+          a lookup then gives the first. 'first' and 'last' keep that value, but renumber a
+          Vocabulary's later keys."
         "Table was already initialized with different data."
     DataLossError
         "{path} begins as {form} but is cut short or damaged"
@@ -392,6 +424,9 @@ def InitializeTableFromDelimitedFile(
         encoding = attrs.read_string("" if encoding is None else encoding, "encoding")
         quotechar = attrs.read_string("detect" if quotechar is None else quotechar, "quotechar")
         on_duplicate = attrs.read_string("error" if on_duplicate is None else on_duplicate, "on_duplicate")
+        blank_lines = attrs.read_string("skip" if blank_lines is None else blank_lines, "blank_lines")
+        maxsplit = attrs.read_int(-1 if maxsplit is None else maxsplit, "maxsplit")
+        strip = attrs.read_int(-1 if strip is None else strip, "strip")
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
         if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
             raise errors.InvalidArgumentError(message(
@@ -488,14 +523,34 @@ def InitializeTableFromDelimitedFile(
                 "quotechar must be one ASCII character, other than a space or the delimiter; got '{}'",
                 quotechar,
             ))
-        if not shapes.matches(on_duplicate, 'error|first|last'):  # duplicate_policy
+        if not shapes.matches(on_duplicate, 'error|keep_ids|first|last'):  # duplicate_policy
             raise errors.InvalidArgumentError(message(
-                "on_duplicate must be 'error', 'first' or 'last', got '{}'",
+                "on_duplicate must be 'error', 'keep_ids', 'first' or 'last', got '{}'",
                 on_duplicate,
+            ))
+        if not shapes.matches(blank_lines, 'skip|keep'):  # blank_policy
+            raise errors.InvalidArgumentError(message(
+                "blank_lines must be 'skip' or 'keep', got '{}'",
+                blank_lines,
+            ))
+        if not (maxsplit >= -1):  # maxsplit_range
+            raise errors.InvalidArgumentError(message(
+                "maxsplit must be at least {}, got {}",
+                -1, maxsplit,
+            ))
+        if not (maxsplit == -1 or (maxsplit >= key_index and maxsplit >= value_index)):  # columns_are_split
+            raise errors.InvalidArgumentError(message(
+                "With maxsplit={}, a line has no column after column {}, but the indices are {} and {}",
+                maxsplit, maxsplit, key_index, value_index,
+            ))
+        if not (strip >= -1 and strip <= 1):  # strip_range
+            raise errors.InvalidArgumentError(message(
+                "strip must be -1, 0 or 1, got {}",
+                strip,
             ))
         if inferring and is_inferring():
             return
-        kernels.initialize_table_from_delimited_file(table_handle, filename, key_index, value_index, vocab_size, delimiter, offset, skip_lines, encoding, quotechar, on_duplicate)
+        kernels.initialize_table_from_delimited_file(table_handle, filename, key_index, value_index, vocab_size, delimiter, offset, skip_lines, encoding, quotechar, on_duplicate, blank_lines, maxsplit, strip)
     except Violation as violation:
         match violation.args:
             case ["file_exists", path]:
@@ -530,7 +585,7 @@ def InitializeTableFromDelimitedFile(
                 )) from None
             case ["no_blank_line", path, line]:
                 raise errors.InvalidArgumentError(message(
-                    "Invalid content in {}: empty line found at line {}, which would shift the line numbers after it. Remove it, or pass skip_lines if it is part of a header.",
+                    "Invalid content in {}: empty line found at line {}, which would shift the line numbers after it. Pass blank_lines='keep' so that it holds an id, as in a pretrained model's vocabulary. Pass skip_lines only if it is part of a header that has no ids.",
                     path, line,
                 )) from None
             case ["quotes_close", path, line]:
@@ -542,6 +597,16 @@ def InitializeTableFromDelimitedFile(
                 raise errors.InvalidArgumentError(message(
                     "Invalid number of columns in {} line {} ({}) : expected at least {} got {}, with delimiter '{}'. Pass the file's delimiter, or skip_lines if this is a title, or quotechar if quoted fields hold line breaks.",
                     path, line, text, needed, found, delimiter,
+                )) from None
+            case ["is_not_json", path]:
+                raise errors.InvalidArgumentError(message(
+                    "{} looks like JSON, but would be read as lines. Vocabulary.from_file reads its ids if its name ends in .json. To read it as lines, pass quotechar=''.",
+                    path,
+                )) from None
+            case ["no_vector_header", path, line, text]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line {} ({}) looks like the header of word vectors, and would shift every id if it were a key. Read the file with mk.lookup.read_vectors. For the words alone, pass skip_lines=1, delimiter=' ' and column 0; or pass skip_lines=0 if the line is an entry.",
+                    path, line, text,
                 )) from None
             case ["delimiter_is_used", path, line, other]:
                 raise errors.InvalidArgumentError(message(
@@ -558,6 +623,16 @@ def InitializeTableFromDelimitedFile(
                     "Field '{}' in {} line {} is not a valid {}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar.",
                     field, path, line, dtype,
                 )) from None
+            case ["number_is_present", path, line, field, dtype]:
+                raise errors.InvalidArgumentError(message(
+                    "Field '{}' in {} line {} is not a valid {}: the number is missing. Fill in that cell; or read the file with pandas or polars, which can fill or drop it, and give the table their columns.",
+                    field, path, line, dtype,
+                )) from None
+            case ["integer_is_exact", path, line, field, dtype]:
+                raise errors.InvalidArgumentError(message(
+                    "Field '{}' in {} line {} is a float too large to be exact, so it may not be the {} that was meant. Save the column with all its digits, or read it as float64.",
+                    field, path, line, dtype,
+                )) from None
             case ["float_fits", path, line, field, dtype]:
                 raise errors.InvalidArgumentError(message(
                     "Field {} in {} line {} is outside the range of {}. Use a dtype that holds it, or write inf or -inf if that is meant.",
@@ -570,7 +645,7 @@ def InitializeTableFromDelimitedFile(
                 )) from None
             case ["one_value_per_key", key, first, later, path, first_line, later_line]:
                 raise errors.FailedPreconditionError(message(
-                    "HashTable has different value for same key. Key {} has {} and trying to add value {}, in {} lines {} and {}. Pass on_duplicate='first' or 'last' to keep one.",
+                    "HashTable has different value for same key. Key {} has {} and trying to add value {}, in {} lines {} and {}. Pass on_duplicate='keep_ids' so that every line keeps its id, as a pretrained model needs; a lookup then gives the first. 'first' and 'last' keep that value, but renumber a Vocabulary's later keys.",
                     key, first, later, path, first_line, later_line,
                 )) from None
             case ["same_data"]:
@@ -578,3 +653,210 @@ def InitializeTableFromDelimitedFile(
         raise
     except MemoryError as error:
         raise out_of_memory("running InitializeTableFromDelimitedFile", error) from None
+
+
+class ReadWordVectorsOutput(NamedTuple):
+    words: Tensor
+    vectors: Tensor
+
+
+def ReadWordVectors(
+    filename: TensorLike,
+    dim: SupportsIndex | None = -1,
+    vocab_size: SupportsIndex | None = -1,
+    encoding: str | bytes | None = "",
+    on_duplicate: str | bytes | None = "warn",
+    name: str | None = None,
+) -> ReadWordVectorsOutput:
+    """Reads word vectors in the text format of GloVe, word2vec or fastText. A line's last `dim`
+    fields are its vector, and the text before them is its word. A first line of two integers is
+    a header, with the number of words and `dim`. A `dim` of -1 comes from the header, or else
+    from most of the first 100 lines. At most `vocab_size` lines are read, and the file must
+    have that many. `encoding` is as in InitializeTableFromDelimitedFile. A word that repeats
+    stays in its first place, with its "first" or its "last" vector, or is an "error"; "warn" is
+    "first" with a warning.
+
+    Parameters
+    ----------
+    filename : array_like of string
+    dim : int, default -1
+    vocab_size : int, default -1
+    encoding : string, default ''
+    on_duplicate : string, default 'warn'
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    words : Tensor of string
+        Its shape is `[unknown]`.
+    vectors : Tensor of float32
+        Its shape is `[unknown, choose(dim > 0, dim, unknown)]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "dim must be at least 1, got {dim}"
+        "vocab_size must be at least 1, got {vocab_size}"
+        "on_duplicate must be 'warn', 'error', 'first' or 'last', got '{on_duplicate}'"
+        "filename should be a single string, but got {shape(filename)}"
+        "filename cannot be empty."
+        "{path} line {line} is longer than the limit of {limit} bytes"
+        "There is no text encoding called '{encoding}'"
+        "{path} line {line} is not valid {form}. Pass the file's encoding, as in
+          encoding='cp1252', or encoding='bytes' for words of raw bytes. If it is an archive,
+          unpack it first; if it is a binary word2vec or fastText file, save it as text with the
+          library that made it."
+        "{path} holds NUL characters. If it is a binary word2vec or fastText file, save it as
+          text with the library that made it. If it is UTF-16, pass encoding='utf-16-le' or
+          'utf-16-be'."
+        "{path} does not begin with word vectors. Each line should be a word and then its
+          numbers, with spaces or tabs between them."
+        "{path} line {line} should have {needed} numbers after its word, but has {found}. Pass
+          dim if that is not the length of a vector, or vocab_size if the file was cut short."
+        "{path} line {line} should end in {needed} numbers, but has '{field}' among them."
+        "Field '{field}' in {path} line {line} is outside the range of float32."
+        "{path} line {line} has more than {needed} numbers, or else its word is '{word}'. Pass
+          dim={needed} if a word may end in one number."
+        "Invalid vocab_size in {path}: expected {vocab_size} but got {found}"
+    NotFoundError
+        "{path}; No such file or directory"
+    FailedPreconditionError
+        "{path}; {reason}"
+        "{path} has the word '{word}' in lines {first_line} and {later_line}. Pass
+          on_duplicate='first' or 'last' to keep one of its vectors."
+    DataLossError
+        "{path} begins as {form} but is cut short or damaged"
+        "{path} has {found} vectors, but its header says {stated}. If it is complete, pass
+          vocab_size={found}."
+
+    Examples
+    --------
+    >>> with open('1.txt', 'wb') as file:
+    ...     _ = file.write(b'the 0.5 1\\nby sea -2 2.5e-1\\n')
+    >>> words, vectors = mk.raw_ops.ReadWordVectors(filename='1.txt')
+    >>> words.numpy().tolist()
+    [b'the', b'by sea']
+    >>> vectors.numpy().tolist()
+    [[0.5, 1.0], [-2.0, 0.25]]
+    """
+    try:
+        dim = attrs.read_int(-1 if dim is None else dim, "dim")
+        vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
+        encoding = attrs.read_string("" if encoding is None else encoding, "encoding")
+        on_duplicate = attrs.read_string("warn" if on_duplicate is None else on_duplicate, "on_duplicate")
+        filename = convert(filename, dtypes.string, "filename")
+        if not (filename.dtype == dtypes.string):  # filename_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute ReadWordVectors as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.string, filename.dtype,
+            ))
+        if not (dim == -1 or dim > 0):  # dim_range
+            raise errors.InvalidArgumentError(message(
+                "dim must be at least 1, got {}",
+                dim,
+            ))
+        if not (vocab_size == -1 or vocab_size > 0):  # vocab_size_range
+            raise errors.InvalidArgumentError(message(
+                "vocab_size must be at least 1, got {}",
+                vocab_size,
+            ))
+        if not shapes.matches(on_duplicate, 'warn|error|first|last'):  # duplicate_policy
+            raise errors.InvalidArgumentError(message(
+                "on_duplicate must be 'warn', 'error', 'first' or 'last', got '{}'",
+                on_duplicate,
+            ))
+        if not (filename.shape == ()):  # filename_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "filename should be a single string, but got {}",
+                filename.shape,
+            ))
+        if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
+            raise errors.InvalidArgumentError("filename cannot be empty.")
+        if inferring and is_inferring():
+            return ReadWordVectorsOutput(
+                infer(dtypes.string, (shapes.UNKNOWN,)),
+                infer(dtypes.float32, (shapes.UNKNOWN, shapes.choose(dim > 0, dim, shapes.UNKNOWN))),
+            )
+        return ReadWordVectorsOutput(*kernels.read_word_vectors(filename, dim, vocab_size, encoding, on_duplicate))
+    except Violation as violation:
+        match violation.args:
+            case ["file_exists", path]:
+                raise errors.NotFoundError(message(
+                    "{}; No such file or directory",
+                    path,
+                )) from None
+            case ["file_is_readable", path, reason]:
+                raise errors.FailedPreconditionError(message(
+                    "{}; {}",
+                    path, reason,
+                )) from None
+            case ["file_is_intact", path, form]:
+                raise errors.DataLossError(message(
+                    "{} begins as {} but is cut short or damaged",
+                    path, form,
+                )) from None
+            case ["line_fits", path, line, limit]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line {} is longer than the limit of {} bytes",
+                    path, line, limit,
+                )) from None
+            case ["known_encoding"]:
+                raise errors.InvalidArgumentError(message(
+                    "There is no text encoding called '{}'",
+                    encoding,
+                )) from None
+            case ["valid_encoding", path, line, form]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line {} is not valid {}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for words of raw bytes. If it is an archive, unpack it first; if it is a binary word2vec or fastText file, save it as text with the library that made it.",
+                    path, line, form,
+                )) from None
+            case ["is_text", path]:
+                raise errors.InvalidArgumentError(message(
+                    "{} holds NUL characters. If it is a binary word2vec or fastText file, save it as text with the library that made it. If it is UTF-16, pass encoding='utf-16-le' or 'utf-16-be'.",
+                    path,
+                )) from None
+            case ["has_vectors", path]:
+                raise errors.InvalidArgumentError(message(
+                    "{} does not begin with word vectors. Each line should be a word and then its numbers, with spaces or tabs between them.",
+                    path,
+                )) from None
+            case ["enough_numbers", path, line, needed, found]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line {} should have {} numbers after its word, but has {}. Pass dim if that is not the length of a vector, or vocab_size if the file was cut short.",
+                    path, line, needed, found,
+                )) from None
+            case ["valid_number", path, line, field, needed]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line {} should end in {} numbers, but has '{}' among them.",
+                    path, line, needed, field,
+                )) from None
+            case ["float_fits", path, line, field]:
+                raise errors.InvalidArgumentError(message(
+                    "Field '{}' in {} line {} is outside the range of float32.",
+                    field, path, line,
+                )) from None
+            case ["no_spare_number", path, line, word, needed]:
+                raise errors.InvalidArgumentError(message(
+                    "{} line {} has more than {} numbers, or else its word is '{}'. Pass dim={} if a word may end in one number.",
+                    path, line, needed, word, needed,
+                )) from None
+            case ["enough_lines", path, found]:
+                raise errors.InvalidArgumentError(message(
+                    "Invalid vocab_size in {}: expected {} but got {}",
+                    path, vocab_size, found,
+                )) from None
+            case ["count_is_as_stated", path, stated, found]:
+                raise errors.DataLossError(message(
+                    "{} has {} vectors, but its header says {}. If it is complete, pass vocab_size={}.",
+                    path, found, stated, found,
+                )) from None
+            case ["one_vector_per_word", path, word, first_line, later_line]:
+                raise errors.FailedPreconditionError(message(
+                    "{} has the word '{}' in lines {} and {}. Pass on_duplicate='first' or 'last' to keep one of its vectors.",
+                    path, word, first_line, later_line,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("running ReadWordVectors", error) from None

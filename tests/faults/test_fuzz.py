@@ -14,7 +14,7 @@ from mapkit._saving import file_format
 from mapkit._spec import document
 from mapkit.harness import validation
 
-INPUTS = {"text": 200, "saved": 50, "spec": 8, "cases": 200}
+INPUTS = {"text": 200, "vectors": 200, "json_keys": 200, "saved": 50, "spec": 8, "cases": 200}
 
 
 def outcomes(target, folder):
@@ -25,6 +25,8 @@ def outcomes(target, folder):
     ("target", "reached"),
     [
         ("text", {"loaded", "refused"}),
+        ("vectors", {"loaded", "refused"}),
+        ("json_keys", {"loaded", "refused"}),
         ("saved", {"loaded", "refused", "only mapped", "checkpoint loaded", "checkpoint refused"}),
         ("spec", {"generated", "refused"}),
         ("cases", {"passed", "failed", "refused"}),

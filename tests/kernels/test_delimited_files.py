@@ -83,7 +83,7 @@ def refused(path, lines, option):
 def test_files_as_they_are_saved(saved, form, end):
     rows = [f"{key}\t{value}" for key, value in PRICES.items()]
     for tail in ("", end, end * 3):
-        assert words(saved(SAVED_AS[form](end.join(TOKENS) + tail))) == TOKENS
+        assert words(saved(SAVED_AS[form](end.join(TOKENS) + tail)), strip=False) == TOKENS
         assert pairs(saved(SAVED_AS[form](end.join(rows) + tail)), float) == PRICES
 
 
@@ -144,14 +144,14 @@ def test_empty_missing_and_damaged_files(saved, tmp_path):
 @pytest.mark.parametrize(
     ("dtype", "good", "bad"),
     [
-        (int, {" +7 ": 7, "010": 10, f"{-(2**63)}": -(2**63)}, ["1.0", "1,0", "0x1", "", 2**63]),
+        (int, {" +7 ": 7, "010": 10, f"{-(2**63)}": -(2**63)}, ["1.5", "1,0", "0x1", "", 2**63]),
         (mk.uint8.type, {"255": 255}, ["256", "-1"]),
         (mk.uint64.type, {f"{2**64 - 1}": 2**64 - 1}, [2**64]),
         (float, {"1E+3": 1e3, ".5": 0.5, "-inf": -float("inf"), "0x10": 16}, ["1,5", "n/a", ""]),
     ],
 )
 def test_numbers(saved, dtype, good, bad):
-    assert pairs(saved("".join(f"{text}\t{text}\n" for text in good)), dtype) == good
+    assert pairs(saved("".join(f"{text}\t{text}\n" for text in good)), dtype, strip=False) == good
     for text in bad:
         with refused(path := saved(f"a\t1\n\nb\t{text}\n"), 3, "not a valid"):
             pairs(path, dtype)
@@ -170,7 +170,7 @@ TEXT = "café\t1\r\nb\t2\r\n"
         ("café 1\nb 2\n", 1, {"delimiter": " "}),
         ('"café"\t1\n"b"\t2\n', 1, {"quotechar": '"'}),
         ('"café"\t"1"\r\n"b"\t"2"\r\n', 1, {"quotechar": '"'}),
-        ('café\t1\nb\t2\t"x\ty"\n', 2, {"quotechar": '"'}),
+        ('café\t1\t\nb\t2\t"x\ty"\n', 2, {"quotechar": '"'}),
         (TEXT + "café\t3\n", "1 and 3", {"on_duplicate": "first"}),
         ("\nb\t3\n" + TEXT, "2 and 4", {"on_duplicate": "last"}),
         ("b\t2\rcafé\t1\r".encode("mac-roman"), 2, {"encoding": "mac-roman"}),
@@ -235,6 +235,7 @@ def test_encodings(saved):
         *({"encoding": name} for name in ("utf-9", "hex", "bytes")),
         *({"quotechar": quote} for quote in ('""', "«", "\t")),
         *({"delimiter": ""}, {"skip_lines": -1}, {"on_duplicate": "keep"}),
+        *({"blank_lines": "drop"}, {"maxsplit": -2}, {"maxsplit": 0}, {"strip": " "}),
     ],
     ids=str,
 )
@@ -324,7 +325,8 @@ def test_undeclared_quoted_line_breaks_are_refused(saved):
 def test_two_stray_quotes_are_no_quoted_line_break(saved):
     tokens = ["a", '"hello', 'world"']
     assert words(saved("\n".join(tokens))) == tokens
-    assert words(saved('[PAD]\n"\t1\nb\t3\n##"\t4\tx\n'), column=0) == ["[PAD]", '"', "b", '##"']
+    path = saved('[PAD]\n"\t1\nb\t3\n##"\t4\tx\n')
+    assert words(path, column=0, maxsplit=1) == ["[PAD]", '"', "b", '##"']
 
 
 def test_a_quoted_line_break_is_noticed_even_if_both_lines_look_like_rows(saved):
@@ -356,9 +358,9 @@ def test_blocks_may_end_anywhere(saved, monkeypatch, form, end):
 
     for size in range(4, 12):
         monkeypatch.setattr(source, "_BLOCK", size)
-        assert words(file("one", "two 🙂", *TOKENS, "", ""), skip_lines=2) == TOKENS
+        assert words(file("one", "two 🙂", *TOKENS, "", ""), skip_lines=2, strip=False) == TOKENS
         with refused(path := file("title", *TOKENS, "nan"), "4 and 14", "on_duplicate"):
-            words(path, skip_lines=1)
+            words(path, skip_lines=1, strip=False)
         with refused(path := file("é", "second", '"b,c"', "d"), 3, "quotechar"):
             words(path)
         with refused(path := file("title", "a,1", "long word,2"), 2, "delimiter"):
@@ -408,10 +410,11 @@ def test_against_the_csv_module(saved, monkeypatch, delimiter, quoting):
         csv.writer(text, quoting=quoting, lineterminator=end, **dialect).writerows(rows)
         path = saved(rng.choice(list(SAVED_AS.values()))(text.getvalue()))
         expected = {row[columns[0]]: row[columns[1]] for row in rows}
-        assert pairs(path, str, columns, on_duplicate="last", **dialect) == expected
+        options = {"on_duplicate": "last", "strip": False}
+        assert pairs(path, str, columns, **options, **dialect) == expected
         if quote == '"':  # left undeclared, it is noticed or makes no difference
             with contextlib.suppress(InvalidArgumentError):
-                found = pairs(path, str, columns, on_duplicate="last", delimiter=delimiter)
+                found = pairs(path, str, columns, **options, delimiter=delimiter)
                 assert found == expected
 
 
@@ -419,3 +422,61 @@ def test_an_empty_number_is_shown_as_empty(tmp_path):
     (tmp_path / "counts").write_text("a\t1\nb\t\n")
     with pytest.raises(InvalidArgumentError, match=r"^Field '' in .* line 2 is not a valid int64"):
         StaticHashTable(TextFileInitializer(tmp_path / "counts", str, 0, int, 1), 0)
+
+
+@pytest.mark.parametrize("quotechar", [None, '"'])
+def test_a_number_with_a_comma_among_two_columns(saved, quotechar):
+    options = {"delimiter": ",", "quotechar": quotechar}
+    path = saved("apple,2.5\npear,1,250.75\nfig,3\n")
+    with pytest.warns(UserWarning, match=r"line 2 differs.*'pear,1,250\.75' has 3, not 2.*quotech"):
+        assert pairs(path, float, **options)["pear"] == 1
+    with refused(path, 2, "Field '1,250.75'"):
+        pairs(path, float, maxsplit=1, **options)
+    assert pairs(path, str, maxsplit=1, **options)["pear"] == "1,250.75"
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        ("0  person\n10 bicycle\n", "line 2 differs in its number of fields"),
+        ("0  person\n10  bicycle\n", "line 1 has an empty field"),
+    ],
+)
+def test_columns_that_are_aligned_with_spaces(saved, text, doubt):
+    with pytest.warns(UserWarning, match=f"{doubt}.*strip=True"):
+        assert pairs(saved(text), str, delimiter=" ")["0"] == ""
+    assert pairs(saved(text), str, delimiter=" ", strip=True) == {"0": "person", "10": "bicycle"}
+
+
+def test_a_space_after_each_comma(saved):
+    path = saved("tea, green\ncake , plain\n")
+    with pytest.warns(UserWarning, match="line 1 has spaces round ' green'.*strip=True"):
+        assert pairs(path, str, delimiter=",") == {"tea": " green", "cake ": " plain"}
+    assert pairs(path, str, delimiter=",", strip=True) == {"tea": "green", "cake": "plain"}
+
+
+@pytest.mark.parametrize("text", ["25.0", "2.5E+01", "25.", "+.25e2", "2500e-2", " 025.000 "])
+def test_an_integer_that_is_written_as_a_float(saved, text):
+    assert pairs(saved(f"a\t{text}\n")) == {"a": 25}
+
+
+@pytest.mark.parametrize("text", ["1.23457E+11", f"{2**53}.0", "-9.007199254740993e15"])
+def test_an_integer_that_may_have_been_rounded(saved, text):
+    with refused(path := saved(f"a\t1\nb\t{text}\n"), 2, "too large to be exact"):
+        pairs(path)
+
+
+@pytest.mark.parametrize("spaces", ["  ", " \t ", "\t "])
+def test_a_line_of_spaces_in_a_table(saved, spaces):
+    assert pairs(saved(f"a\t1\n{spaces}\nb\t2\n{spaces}")) == {"a": 1, "b": 2}
+    assert pairs(saved(f"a,x\n{spaces}\nb,y\n"), str, delimiter=",") == {"a": "x", "b": "y"}
+
+
+@pytest.mark.parametrize("dtype", [int, float])
+@pytest.mark.parametrize("cell", ["", " ", "n/a", "#N/A", "NULL"])
+def test_a_missing_number_is_blamed_on_its_cell(saved, dtype, cell):
+    cause = f"Field '{cell}' in .* line 2 .* the number is missing"
+    with pytest.raises(InvalidArgumentError, match=cause) as caught:
+        pairs(saved(f"a\t1\nb\t{cell}\n"), dtype)
+    advice = str(caught.value).partition("line 2")[2]
+    assert "header" not in advice and "delimiter" not in advice

@@ -10,12 +10,12 @@ import mapkit as mk
 from mapkit._kernels.text import repeats, source
 from mapkit._native.support import memory
 
-POLICIES = ["error", "first", "last"]
+POLICIES = ["error", "keep_ids", "first", "last"]
 
 
 def outcome(path, *columns, **options):
     try:
-        lines = mk.lookup.TextFileInitializer(path, *columns, **options)
+        lines = mk.lookup.TextFileInitializer(path, *columns, maxsplit=2, **options)
         return repr(entries(mk.lookup.StaticHashTable(lines, "" if columns[2] is str else 0)))
     except mk.errors.OpError as error:
         return repr(error)

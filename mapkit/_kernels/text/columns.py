@@ -7,12 +7,23 @@ from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text import parse_numbers
 from mapkit._native.text.strings import Strings
 
+MISSING = (b"", b"na", b"n/a", b"#n/a", b"nan", b"null", b"none", b"-", b"?")  # in lower case
 
-def parse_column(fields: Strings, dtype: DType) -> tuple[Tensor, bool]:
-    """The fields before the first bad one, and whether that one is a float that overflows."""
+
+def parse_column(fields: Strings, dtype: DType, is_lenient: bool) -> tuple[Tensor, str]:
+    """The fields before the first bad one, and the constraint that it breaks.
+
+    With `is_lenient`, an integer may be written as a float.
+    """
     if not isinstance(dtype, np.dtype):
-        return from_strings(fields, (len(fields),)), False
-    if dtype.kind != "f":
-        return adopt(parse_numbers.parse_integers(fields, dtype)), False
-    numbers, overflows = parse_numbers.parse_floats(fields, dtype)
-    return adopt(numbers), overflows
+        return from_strings(fields, (len(fields),)), ""
+    if dtype.kind == "f":
+        numbers, is_unfit = parse_numbers.parse_floats(fields, dtype)
+    else:
+        numbers, is_unfit = parse_numbers.parse_integers(fields, dtype, is_lenient)
+    if len(numbers) == len(fields):
+        return adopt(numbers), ""
+    if is_unfit:
+        return adopt(numbers), "float_fits" if dtype.kind == "f" else "integer_is_exact"
+    is_missing = is_lenient and fields[len(numbers)].strip().lower() in MISSING
+    return adopt(numbers), "number_is_present" if is_missing else "valid_number"

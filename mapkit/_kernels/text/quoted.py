@@ -7,6 +7,7 @@ from typing import Any
 
 from mapkit._base.violations import Violation
 from mapkit._kernels.text import source
+from mapkit._kernels.text.dialect import Dialect
 from mapkit._native.text.textfile import WHOLE_LINE, Splitter
 
 # csv wants text, a delimiter of one character, and no CR inside a line. So it is given the bytes
@@ -27,15 +28,10 @@ _csv = _private_csv()
 
 
 def split_quoted(
-    path: bytes,
-    blocks: Iterator[bytes],
-    splitter: Splitter,
-    indices: tuple[int, int],
-    delimiter: bytes,
-    quote: bytes,
+    path: bytes, blocks: Iterator[bytes], splitter: Splitter, dialect: Dialect, quote: bytes
 ) -> None:
     """Gives the splitter each row of the blocks. A row goes on for as long as a quote is open."""
-    between, is_split = delimiter.decode("latin-1"), max(indices) >= 0
+    between, indices = dialect.delimiter.decode("latin-1"), dialect.indices
     text, first_line = bytearray(), 0  # the row that is being read, and where it begins
 
     def lines() -> Iterator[str]:
@@ -58,7 +54,7 @@ def split_quoted(
                     raise Violation("quotes_close", path, first_line)
                 whole = line.decode("latin-1")
                 body = whole.rstrip("\r\n")
-                masked = body.replace(between, _DELIMITER) if is_split else body
+                masked = body.replace(between, _DELIMITER) if dialect.is_split else body
                 yield masked.replace("\r", _CR) + whole[len(body) :]
 
     try:
@@ -69,7 +65,7 @@ def split_quoted(
                 raise Violation("quotes_close", path, first_line)  # only a part of it is quoted
             fields = [
                 field.replace(_DELIMITER, between).replace(_CR, "\r").encode("latin-1")
-                for field in row[: max(*indices, 1) + 1]
+                for field in dialect.regroup(row, _DELIMITER)
             ]
             splitter.add_row(bytes(text).rstrip(b"\r\n"), fields, first_line)
             text.clear()

@@ -21,8 +21,8 @@ _FIRST_CHECK = 1 << 24  # bytes that the splitter holds
 class RepeatFilter:
     """Looks for repeats each time that the splitter's memory has doubled."""
 
-    def __init__(self, table: Table, on_duplicate: bytes) -> None:
-        self._table, self._on_duplicate = table, on_duplicate
+    def __init__(self, table: Table, on_duplicate: bytes, is_lenient: bool) -> None:
+        self._table, self._on_duplicate, self._is_lenient = table, on_duplicate, is_lenient
         self._next_check = _FIRST_CHECK
 
     def apply(self, splitter: Splitter) -> None:
@@ -47,12 +47,14 @@ class RepeatFilter:
     def _ids(self, keys: Strings) -> Array:
         """Numbers the keys in order of first sight, stopping at one that does not parse."""
         codec = self._table.codec
-        return KeySet(codec.key_bytes).add(codec.encode(parse_column(keys, codec.dtype)[0]))
+        parsed, _ = parse_column(keys, codec.dtype, self._is_lenient)
+        return KeySet(codec.key_bytes).add(codec.encode(parsed))
 
     def _rows_that_matter(self, keys: Strings, fields: Strings) -> Array:
         ids, rows = self._ids(keys), np.arange(len(keys))
-        # Without fields, the values are line numbers, which all differ as the rows do.
-        values = parse_column(fields, self._table.value_dtype)[0]._array if fields else rows
+        values = rows  # without fields, they are line numbers, which all differ as the rows do
+        if fields:
+            values = parse_column(fields, self._table.value_dtype, self._is_lenient)[0]._array
         if bad := {len(ids), len(values)} - {len(rows)}:  # the load will fail at one of these
             return np.array(sorted(bad))
         # A key's first row gives its place in the table, whichever value it ends with.

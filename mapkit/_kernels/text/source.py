@@ -91,7 +91,7 @@ def _length_of_first_line(text: bytes) -> int:
 def _with_lf_ends(path: bytes, texts: Iterator[bytes], is_lenient: bool) -> Iterator[bytes]:
     """Lines end in CR if the file has no LF; or, if `is_lenient`, none but at its very end."""
     held: list[bytes] = []  # until an LF shows how lines end, or it is too late for one
-    length, ends_in_lf, last_lf = 0, False, b""
+    length, ends_in_lf, ends_in_cr, last_lf = 0, False, False, b""
     for text in filter(None, texts):
         if is_lenient:  # an LF counts only once something follows it
             text, last_lf = last_lf + text.removesuffix(b"\n"), b"\n" * text.endswith(b"\n")
@@ -100,10 +100,13 @@ def _with_lf_ends(path: bytes, texts: Iterator[bytes], is_lenient: bool) -> Iter
             if (ends_in_lf := b"\n" in text) and length > LONGEST_LINE:
                 raise Violation("line_fits", path, 1, LONGEST_LINE)
         held.append(text)
+        ends_in_cr = text.endswith(b"\r") if text else ends_in_cr
         if ends_in_lf or length > LONGEST_LINE:
             yield from (each if ends_in_lf else each.replace(b"\r", b"\n") for each in held)
             held.clear()
     yield from (each.replace(b"\r", b"\n") for each in held)
+    if ends_in_lf or not ends_in_cr:  # the last LF may end a blank line, which can be kept
+        yield last_lf
 
 
 def _reported(file: io.BufferedReader, texts: Iterator[bytes]) -> Iterator[bytes]:

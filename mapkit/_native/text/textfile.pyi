@@ -1,4 +1,4 @@
-from typing import Final, Self, final
+from typing import Any, Final, Self, final
 
 from mapkit._base.dtypes import Array
 from mapkit._native.text.strings import Strings
@@ -12,15 +12,10 @@ class Splitter:
     values: Strings
     count: int
     line: int
-    def __new__(
-        cls,
-        path: bytes,
-        key_index: int,
-        value_index: int,
-        delimiter: bytes,
-        limit: int,
-        lenient: bool,
-    ) -> Self: ...
+    first_uneven: tuple[int, int, bytes, int, int] | None
+    first_gap: tuple[int, bytes] | None
+    first_padded: tuple[int, bytes] | None
+    def __new__(cls, path: bytes, dialect: Any, limit: int, lenient: bool) -> Self: ...
     def feed(self, block: bytes) -> None: ...
     def add_row(self, text: bytes, fields: list[bytes], number: int) -> None: ...
     @property

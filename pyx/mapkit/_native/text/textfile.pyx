@@ -7,6 +7,7 @@ from libc.string cimport memchr, memcmp, memcpy
 
 from mapkit._native.support.arrays cimport data_of, view_memory
 from mapkit._native.support.memory cimport Block, release, reserve
+from mapkit._native.text.span cimport Text, bytes_of, is_padding, text_of, without_padding
 from mapkit._native.text.strings cimport Strings
 
 import numpy as np
@@ -21,13 +22,18 @@ cpdef enum:
     LINE_NUMBER = -1
 
 
-cdef struct Text:
-    const char* start
-    const char* stop
+cdef inline bint begins_with(Text text, const char* needle, Py_ssize_t length) noexcept:
+    if text.stop - text.start < length or text.start[0] != needle[0]:
+        return False
+    return memcmp(text.start, needle, length) == 0
 
 
-cdef inline Text text_of(bytes data) except *:
-    return Text(data, <const char*>data + len(data))
+cdef inline int64_t count_byte(Text text, char byte) noexcept:
+    cdef int64_t count = 0
+    cdef Py_ssize_t i
+    for i in range(text.stop - text.start):
+        count += text.start[i] == byte
+    return count
 
 
 cdef inline const char* find(Text text, const char* needle, Py_ssize_t length) noexcept:
@@ -48,6 +54,7 @@ cdef class Splitter:
     """Collects the fields of up to `limit` entries (-1 for all), from blocks of whole lines.
 
     A `lenient` one also drops repeated CRs, and takes a line of delimiters alone for a blank one.
+    It notes the first line with each oddity, for the checks to judge.
     """
 
     cdef readonly Strings keys, values
@@ -58,19 +65,25 @@ cdef class Splitter:
     cdef object kept  # the `entry_numbers` of those that `keep` last left
     cdef object path
     cdef bytes delimiter
-    cdef int64_t key_index, value_index, limit, first_blank
-    cdef bint lenient, is_split
+    cdef int64_t key_index, value_index, maxsplit, limit, first_blank, first_line, first_width
+    cdef bint lenient, is_split, splits_at_spaces, strips, keeps_blanks, compares_widths
+    cdef bint are_numbers[2]
+    cdef readonly tuple first_uneven  # its number, the first line's, its text, and both widths
+    cdef readonly tuple first_gap  # its number and text; a field between two spaces is empty
+    cdef readonly tuple first_padded  # its number, and a string with spaces round it
 
-    def __cinit__(
-        self, path, int64_t key_index, int64_t value_index, bytes delimiter not None,
-        int64_t limit, bint lenient,
-    ):
-        if not delimiter:
+    def __cinit__(self, path, dialect, int64_t limit, bint lenient):
+        self.delimiter = dialect.delimiter
+        if not self.delimiter:
             raise ValueError("the delimiter is empty")
         self.keys, self.values, self.path = Strings(), Strings(), path
-        self.key_index, self.value_index, self.limit = key_index, value_index, limit
-        self.delimiter, self.lenient, self.kept = delimiter, lenient, np.empty(0, np.int64)
-        self.is_split = max(key_index, value_index) >= 0
+        self.limit, self.lenient, self.kept = limit, lenient, np.empty(0, np.int64)
+        self.key_index, self.value_index = dialect.indices
+        self.are_numbers[0], self.are_numbers[1] = dialect.are_numbers
+        self.is_split, self.splits_at_spaces = dialect.is_split, self.delimiter == b" "
+        self.maxsplit, self.strips = dialect.maxsplit, dialect.strip == 1
+        self.keeps_blanks = dialect.keeps_blanks
+        self.compares_widths = lenient and self.is_split and self.maxsplit < 0
 
     def __dealloc__(self):
         release(&self.lines)
@@ -136,15 +149,18 @@ cdef class Splitter:
     ) except -1:
         """The line comes as two pointers: gcc stalls in reading a Text back from the stack."""
         cdef Text line = Text(start, stop)
-        if self.is_blank(line):
+        cdef bint is_blank = self.is_blank(line, fields)
+        if is_blank and not self.keeps_blanks:
             self.first_blank = self.first_blank or number
             return 0
         if self.first_blank and LINE_NUMBER in (self.key_index, self.value_index):
             raise Violation("no_blank_line", self.path, self.first_blank)
         if self.key_index != LINE_NUMBER:
-            self.add_field(self.keys, self.key_index, line, number, fields)
+            self.add_field(False, is_blank, line, number, fields)
         if self.value_index != LINE_NUMBER:
-            self.add_field(self.values, self.value_index, line, number, fields)
+            self.add_field(True, is_blank, line, number, fields)
+        if self.compares_widths and not is_blank:
+            self.compare_width(line, number, fields)
         if not reserve(&self.lines, (self.held + 1) * sizeof(int64_t)):
             raise MemoryError
         (<int64_t*>self.lines.data)[self.held] = number
@@ -152,43 +168,93 @@ cdef class Splitter:
         self.count += 1
         return 0
 
-    cdef inline bint is_blank(self, Text line) noexcept:
+    cdef inline bint is_blank(self, Text line, list fields) except -1:
         cdef Py_ssize_t length = len(self.delimiter)
-        if self.lenient and self.is_split:
-            while line.stop - line.start >= length and line.start[0] == (<char*>self.delimiter)[0]:
-                if memcmp(line.start, <char*>self.delimiter, length) != 0:
-                    break
-                line.start += length
-        return line.start == line.stop
+        cdef const char* at = line.start
+        cdef bint has_padding = False
+        while self.lenient and at < line.stop:
+            if self.is_split and begins_with(Text(at, line.stop), self.delimiter, length):
+                at += length
+            elif is_padding(at[0]):
+                at += 1
+                has_padding = True
+            else:
+                break
+        if at < line.stop or not has_padding:
+            return at == line.stop
+        # Spaces alone are blank only where they cannot be an entry.
+        if self.strips or self.are_numbers[0] or self.are_numbers[1]:
+            return True
+        return self.width_of(line, fields) <= max(self.key_index, self.value_index)
 
     cdef inline int add_field(
-        self, Strings column, int64_t index, Text line, int64_t number, list fields
+        self, bint is_value, bint is_blank, Text line, int64_t number, list fields
     ) except -1:
-        if index != WHOLE_LINE or fields is not None:
-            return self.add_column(column, index, line, number, fields)
-        if not column.append(line.start, line.stop - line.start):
+        cdef int64_t index = self.value_index if is_value else self.key_index
+        cdef Text field = line, bare
+        if is_blank:
+            field.stop = field.start
+        elif index != WHOLE_LINE or fields is not None:
+            field = self.column_of(line, index, number, fields)
+        bare = without_padding(field)
+        if self.strips:
+            field = bare
+        elif field.start == field.stop:
+            if self.splits_at_spaces and not is_blank and index >= 0 and self.first_gap is None:
+                self.first_gap = number, bytes_of(line)
+        elif 0 < bare.stop - bare.start < field.stop - field.start:
+            if not self.are_numbers[is_value] and self.first_padded is None:
+                self.first_padded = number, bytes_of(field)
+        if not (self.values if is_value else self.keys).append(field.start, field.stop - field.start):
             raise MemoryError
         return 0
 
-    cdef int add_column(
-        self, Strings column, int64_t index, Text line, int64_t number, list fields
-    ) except -1:
-        cdef Text field = line
-        cdef int64_t found = 1  # how many fields the line is known to have
-        if fields is not None:
+    cdef Text column_of(self, Text line, int64_t index, int64_t number, list fields) except *:
+        cdef Text field = line, rest = line
+        cdef int64_t found = 0
+        if fields is None:
+            while found <= index and self.take_field(&rest, found, &field):
+                found += 1
+        else:
             found = len(fields)
             if 0 <= index < found or found == 1:  # a whole line may be one quoted field
                 field = text_of(fields[index if 0 <= index < found else 0])
-        else:
-            field.stop = find(line, self.delimiter, len(self.delimiter))
-            while found <= index and field.stop < line.stop:
-                field = Text(field.stop + len(self.delimiter), line.stop)
-                field.stop = find(field, self.delimiter, len(self.delimiter))
-                found += 1
         if found <= index:
-            text = line.start[:line.stop - line.start]
             needed = <object>max(self.key_index, self.value_index) + 1
-            raise Violation("enough_columns", self.path, number, text, needed, found)
-        if not column.append(field.start, field.stop - field.start):
-            raise MemoryError
+            raise Violation("enough_columns", self.path, number, bytes_of(line), needed, found)
+        return field
+
+    cdef inline bint take_field(self, Text* rest, int64_t position, Text* field) noexcept:
+        """Cut the field at this `position` off the front of `rest`, if there is one."""
+        cdef Py_ssize_t length = len(self.delimiter)
+        if rest.start == NULL:  # the last field has been taken
+            return False
+        if self.strips and self.splits_at_spaces:
+            while rest.start < rest.stop and rest.start[0] == b" ":
+                rest.start += 1
+            if rest.start == rest.stop:
+                return False
+        field.start = rest.start
+        field.stop = rest.stop if position == self.maxsplit else find(rest[0], self.delimiter, length)
+        rest.start = field.stop + length if field.stop < rest.stop else NULL
+        return True
+
+    cdef int64_t width_of(self, Text line, list fields) except -1:
+        cdef Text field
+        cdef int64_t width = 0
+        if fields is not None:
+            return len(fields)
+        if len(self.delimiter) == 1 and self.maxsplit < 0 and not self.strips:
+            return count_byte(line, (<char*>self.delimiter)[0]) + 1  # much faster on wide lines
+        while self.take_field(&line, width, &field):
+            width += 1
+        return width
+
+    cdef int compare_width(self, Text line, int64_t number, list fields) except -1:
+        cdef int64_t width = self.width_of(line, fields)
+        if not self.first_line:
+            self.first_line, self.first_width = number, width
+        elif width != self.first_width:
+            self.first_uneven = number, self.first_line, bytes_of(line), width, self.first_width
+            self.compares_widths = False
         return 0

@@ -1,0 +1,34 @@
+"""How a file's lines are split into fields, and which of them are read."""
+
+from dataclasses import dataclass
+from typing import AnyStr
+
+NOT_GIVEN = -1  # of `skip_lines`, `maxsplit` and `strip`: the checks then look for a need of it
+
+
+@dataclass(frozen=True)
+class Dialect:
+    indices: tuple[int, int]  # of the key and the value
+    are_numbers: tuple[bool, bool]  # whether each is parsed from its field
+    delimiter: bytes
+    maxsplit: int
+    strip: int
+    keeps_blanks: bool
+
+    @property
+    def is_split(self) -> bool:
+        return max(self.indices) >= 0
+
+    @property
+    def joins_spaces(self) -> bool:
+        """Whether a run of delimiters counts as one."""
+        return self.is_split and self.strip == 1 and self.delimiter == b" "
+
+    def regroup(self, fields: list[AnyStr], delimiter: AnyStr) -> list[AnyStr]:
+        """Apply `strip` and `maxsplit` to a row that was split at every delimiter."""
+        starts = [n for n, field in enumerate(fields) if field] if self.joins_spaces else None
+        kept = fields if starts is None else [fields[n] for n in starts]
+        if not 0 <= self.maxsplit < len(kept):
+            return kept
+        rest = fields[self.maxsplit if starts is None else starts[self.maxsplit] :]
+        return [*kept[: self.maxsplit], delimiter.join(rest)]

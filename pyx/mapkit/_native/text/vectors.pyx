@@ -1,0 +1,186 @@
+"""Reads lines that each hold a word and then its vector, as GloVe and word2vec write them."""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport isfinite
+from libc.stdint cimport int64_t
+from libc.string cimport memchr
+
+from mapkit._native.support.arrays cimport view_memory
+from mapkit._native.support.memory cimport Block, release, reserve
+from mapkit._native.text.parse_numbers cimport NOT_A_NUMBER, NUMBER, parse_float, scan_short_float
+from mapkit._native.text.span cimport Text, bytes_of, is_padding, text_of, without_padding
+from mapkit._native.text.strings cimport Strings
+
+from mapkit._base.violations import Violation
+
+cnp.import_array()
+
+
+cdef inline const char* end_of_field(const char* at, const char* stop) noexcept:
+    while at < stop and not is_padding(at[0]):
+        at += 1
+    return at
+
+
+cdef inline Text last_field(const char* start, const char* stop) noexcept:
+    """It is empty if there is none."""
+    while stop > start and is_padding((stop - 1)[0]):
+        stop -= 1
+    cdef const char* at = stop
+    while at > start and not is_padding((at - 1)[0]):
+        at -= 1
+    return Text(at, stop)
+
+
+cdef const char* read_numbers(
+    const char* at, const char* stop, float* out, int64_t count
+) except? NULL:
+    """Read `count` fields. Gives where the first bad one begins, or NULL if there is none."""
+    cdef const char* end
+    cdef double number
+    cdef int64_t i
+    for i in range(count):
+        while at < stop and is_padding(at[0]):
+            at += 1
+        end = scan_short_float(at, stop, True, &number)
+        if end == NULL or (end < stop and not is_padding(end[0])):
+            end = end_of_field(at, stop)
+            if parse_float(Text(at, end), True, &number) != NUMBER:
+                return at
+        out[i] = <float>number
+        at = end
+    if at == stop:
+        return NULL
+    return at
+
+
+def count_numbers(bytes line not None):
+    """How many fields there are from the first number on. The first field is always a word."""
+    cdef Text rest = without_padding(text_of(line))
+    cdef int64_t count = 0
+    cdef const char* end
+    cdef double number
+    rest.start = end_of_field(rest.start, rest.stop)
+    while rest.start < rest.stop:
+        rest = without_padding(rest)
+        end = end_of_field(rest.start, rest.stop)
+        if count or parse_float(Text(rest.start, end), True, &number) != NOT_A_NUMBER:
+            count += 1
+        rest.start = end
+    return count
+
+
+@cython.final
+cdef class VectorReader:
+    """Collects up to `limit` words (-1 for all) and their vectors, from blocks of whole lines.
+
+    A line's last `dim` fields are its vector, and the text before them is its word. The lines up
+    to number `header` are skipped.
+    """
+
+    cdef readonly Strings words
+    cdef Block numbers, lines
+    cdef object path
+    cdef int64_t dim, limit, header, line
+    cdef bint is_dim_given
+
+    def __cinit__(self, path, int64_t dim, bint is_dim_given, int64_t limit, int64_t header):
+        if dim < 1:
+            raise ValueError("a vector has at least one number")
+        self.words, self.path, self.limit, self.header = Strings(), path, limit, header
+        self.dim, self.is_dim_given = dim, is_dim_given
+
+    def __dealloc__(self):
+        release(&self.numbers)
+        release(&self.lines)
+
+    @property
+    def is_full(self):
+        return <int64_t>self.words.count == self.limit
+
+    def finish(self):
+        """The vectors, end to end; and the line of each, counted from 1."""
+        self.limit = self.words.count
+        return (
+            view_memory(self.numbers.data, cnp.dtype("float32"), self.limit * self.dim, self),
+            view_memory(self.lines.data, cnp.dtype("int64"), self.limit, self),
+        )
+
+    def feed(self, bytes block not None):
+        cdef Text rest = text_of(block), line
+        while rest.start < rest.stop and <int64_t>self.words.count != self.limit:
+            self.line += 1
+            line = Text(rest.start, <const char*>memchr(rest.start, b"\n", rest.stop - rest.start))
+            rest.start = rest.stop if line.stop == NULL else line.stop + 1
+            line.stop = rest.start
+            while line.stop > line.start and (line.stop - 1)[0] in b" \t\r\n":
+                line.stop -= 1
+            if line.stop > line.start and self.line > self.header:
+                self.add_line(line)
+
+    cdef int add_line(self, Text line) except -1:
+        cdef size_t count = self.words.count
+        cdef Text word = Text(line.start, end_of_field(line.start, line.stop))
+        cdef float* row
+        if self.dim > line.stop - line.start:  # a wrong `dim` must not reserve memory
+            self.start_of_vector(line)
+        if not (
+            reserve(&self.numbers, (count + 1) * self.dim * sizeof(float))
+            and reserve(&self.lines, (count + 1) * sizeof(int64_t))
+        ):
+            raise MemoryError
+        row = <float*>self.numbers.data + count * self.dim
+        if word.start == word.stop or read_numbers(word.stop, line.stop, row, self.dim) != NULL:
+            word = self.read_from_the_end(line, row)
+        if not self.words.append(word.start, word.stop - word.start):
+            raise MemoryError
+        (<int64_t*>self.lines.data)[count] = self.line
+        return 0
+
+    cdef const char* start_of_vector(self, Text line) except NULL:
+        cdef const char* at = line.stop
+        cdef int64_t found
+        for found in range(self.dim):
+            at = last_field(line.start, at).start
+            if at == line.start:
+                raise Violation("enough_numbers", self.path, self.line, self.dim, found)
+        return at
+
+    cdef Text read_from_the_end(self, Text line, float* row) except *:
+        """Read a line whose word is not its first field alone, and give the word."""
+        cdef const char* vector = self.start_of_vector(line)
+        cdef Text field = Text(read_numbers(vector, line.stop, row, self.dim), NULL)
+        cdef double number
+        if field.start != NULL:
+            field.stop = end_of_field(field.start, line.stop)
+            if parse_float(field, True, &number) == NOT_A_NUMBER:
+                raise Violation("valid_number", self.path, self.line, bytes_of(field), self.dim)
+            raise Violation("float_fits", self.path, self.line, bytes_of(field))
+        field = last_field(line.start, vector)
+        if field.start == field.stop:  # the word is a space, or empty
+            return Text(line.start, vector - 1)
+        cdef Text word = Text(line.start, field.stop)
+        if self.ends_in_spare_number(word, Text(vector, end_of_field(vector, line.stop))):
+            raise Violation("no_spare_number", self.path, self.line, bytes_of(word), self.dim)
+        return word
+
+    cdef bint ends_in_spare_number(self, Text word, Text first_number) except -1:
+        """Whether the word's end is more likely a part of a vector that is too long."""
+        word = without_padding(word)
+        cdef Text last = last_field(word.start, word.stop)
+        if not is_later_number(last, word):
+            return False
+        if is_later_number(last_field(word.start, last.start), word):
+            return True
+        # In "route 66 0.5 0.25", the word's number is written unlike those of the vector.
+        is_unlike = bytes_of(last).isdigit() and b"." in bytes_of(first_number)
+        return not (self.is_dim_given or is_unlike)
+
+
+cdef bint is_later_number(Text field, Text word) except -1:
+    """Whether this is a finite number, and not the word's first field."""
+    cdef double number
+    if field.start == word.start or parse_float(field, True, &number) != NUMBER:
+        return False
+    return isfinite(number)
