@@ -377,7 +377,7 @@
       violate: filename=file('"1"\t10\n"2"\t20\n')
     valid_number:
       <<: *valid_number
-      error: "Field '{field}' in {path} line {line} is not a valid {dtype}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar."
+      error: "Field '{field}' in {path} line {line} is not a valid {dtype}. Correct that cell, or pass skip_lines if the line is a header. If the field is not the one that was meant, check the index, delimiter and quotechar."
     number_is_present:
       kernel: [path, line, field, dtype]
       error: "Field '{field}' in {path} line {line} is not a valid {dtype}: the number is missing. Fill in that cell; or read the file with pandas or polars, which can fill or drop it, and give the table their columns."

@@ -111,11 +111,13 @@ def _in_order_of_id(path: bytes, pairs: _Pairs, layout: Layout) -> list[Any]:
             "or use Vocabulary.from_keys(tokenizers.Tokenizer.from_file(path).get_vocab()), "
             "which has the added tokens too."
         )
-    for name in (name for name, number in pairs if type(number) is not int):
-        raise InvalidArgumentError(
-            f"{show(path)} gives '{readable(name)}' an id that is not an integer. If the object "
-            "goes from ids to keys, read it with json.load, and list its values in order of id."
-        )
+    for name, number in pairs:
+        if not (type(number) is int or (type(number) is float and number.is_integer())):
+            raise InvalidArgumentError(
+                f"{show(path)} gives '{readable(name)}' an id that is not an integer: "
+                f"{readable(repr(number)[:60])}. If the object goes from ids to keys, read it with "
+                "json.load, and give Vocabulary.from_keys its values in order of id."
+            )
     names = {number: name for name, number in pairs}
     for absent in (number for number in range(len(pairs)) if number not in names):
         raise InvalidArgumentError(

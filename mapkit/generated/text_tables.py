@@ -371,8 +371,9 @@ def InitializeTableFromDelimitedFile(
           split."
         "{path} line {line} ({text}) looks quoted, as in a CSV file. Pass quotechar='"' to
           remove the quotes, or quotechar='' to keep them."
-        "Field '{field}' in {path} line {line} is not a valid {dtype}. If the line is a header,
-          pass skip_lines; or else check the delimiter and quotechar."
+        "Field '{field}' in {path} line {line} is not a valid {dtype}. Correct that cell, or
+          pass skip_lines if the line is a header. If the field is not the one that was meant,
+          check the index, delimiter and quotechar."
         "Field '{field}' in {path} line {line} is not a valid {dtype}: the number is missing.
           Fill in that cell; or read the file with pandas or polars, which can fill or drop it,
           and give the table their columns."
@@ -620,7 +621,7 @@ def InitializeTableFromDelimitedFile(
                 )) from None
             case ["valid_number", path, line, field, dtype]:
                 raise errors.InvalidArgumentError(message(
-                    "Field '{}' in {} line {} is not a valid {}. If the line is a header, pass skip_lines; or else check the delimiter and quotechar.",
+                    "Field '{}' in {} line {} is not a valid {}. Correct that cell, or pass skip_lines if the line is a header. If the field is not the one that was meant, check the index, delimiter and quotechar.",
                     field, path, line, dtype,
                 )) from None
             case ["number_is_present", path, line, field, dtype]:

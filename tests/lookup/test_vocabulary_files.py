@@ -229,6 +229,10 @@ def test_json_keys_that_are_numbers(saved, text):
     assert keys(saved(text, "ids.json"), mk.int32) == [30, 7]
 
 
+def test_json_ids_that_are_written_as_floats(saved):
+    assert keys(saved('{"b": 1.0, "a": 0e0}', "vocab.json")) == ["a", "b"]
+
+
 def test_json_that_is_empty_or_in_another_encoding(saved):
     assert keys(saved("[]", "a.json")) == keys(saved("{}", "a.json")) == []
     path = saved('["café"]'.encode("cp1252"), "a.json")
@@ -267,6 +271,7 @@ def test_json_ids_with_gaps(saved, document, absent):
         ('{"version": "1.0", "model": {"vocab": {"a": 0}}}', {}, "a whole tokenizer"),
         ('{"0": "cat"}', {}, "'0' an id that is not an integer.*from ids to keys"),
         ('{"a": false}', {}, "not an integer"),
+        ('{"a": 0.5}', {}, "not an integer: 0.5"),
         ('["a", null]', {}, "null as key 1"),
         ('[["a", -1.5]]', {}, "a list.* as key 0"),
         ("[1, 2]", {}, "key_dtype=str"),

@@ -26,9 +26,10 @@ class Dialect:
 
     def regroup(self, fields: list[AnyStr], delimiter: AnyStr) -> list[AnyStr]:
         """Apply `strip` and `maxsplit` to a row that was split at every delimiter."""
-        starts = [n for n, field in enumerate(fields) if field] if self.joins_spaces else None
-        kept = fields if starts is None else [fields[n] for n in starts]
-        if not 0 <= self.maxsplit < len(kept):
-            return kept
-        rest = fields[self.maxsplit if starts is None else starts[self.maxsplit] :]
-        return [*kept[: self.maxsplit], delimiter.join(rest)]
+        if not self.joins_spaces and self.maxsplit == NOT_GIVEN:
+            return fields
+        starts = [n for n, field in enumerate(fields) if field or not self.joins_spaces]
+        if not 0 <= self.maxsplit < len(starts):
+            return [fields[n] for n in starts]
+        rest = delimiter.join(fields[starts[self.maxsplit] :])
+        return [*(fields[n] for n in starts[: self.maxsplit]), rest]

@@ -108,7 +108,9 @@ cdef Parsed parse_whole_float(Text text, uint64_t* magnitude) noexcept:
     magnitude[0] = 0
     while text.start < end:
         if text.start != point:
-            if not (append_digit(magnitude, text.start[0]) if places > 0 else text.start[0] == b"0"):
+            if places > 0 and not append_digit(magnitude, text.start[0]):
+                return NOT_A_NUMBER
+            if places <= 0 and text.start[0] != b"0":
                 return NOT_A_NUMBER
             places -= 1
         text.start += 1

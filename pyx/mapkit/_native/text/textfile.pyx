@@ -205,7 +205,8 @@ cdef class Splitter:
         elif 0 < bare.stop - bare.start < field.stop - field.start:
             if not self.are_numbers[is_value] and self.first_padded is None:
                 self.first_padded = number, bytes_of(field)
-        if not (self.values if is_value else self.keys).append(field.start, field.stop - field.start):
+        cdef Strings column = self.values if is_value else self.keys
+        if not column.append(field.start, field.stop - field.start):
             raise MemoryError
         return 0
 
@@ -234,8 +235,9 @@ cdef class Splitter:
                 rest.start += 1
             if rest.start == rest.stop:
                 return False
-        field.start = rest.start
-        field.stop = rest.stop if position == self.maxsplit else find(rest[0], self.delimiter, length)
+        field[0] = rest[0]
+        if position != self.maxsplit:
+            field.stop = find(rest[0], self.delimiter, length)
         rest.start = field.stop + length if field.stop < rest.stop else NULL
         return True
 
