@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import enum
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from mapkit._base import attrs
@@ -205,6 +206,8 @@ class TextFileInitializer(Initializer):
     array([4. , 2.5])
     """
 
+    _keywords: Mapping[str, Any] = {}  # for pickles of 0.1.0
+
     def __init__(
         self,
         filename: str | bytes | os.PathLike[Any],
@@ -239,13 +242,14 @@ class TextFileInitializer(Initializer):
         skip_lines = -1 if skip_lines is _NOT_GIVEN else skip_lines
         self._attrs: tuple[Any, ...] = (
             *(key_index, value_index, vocab_size, delimiter, value_index_offset),
-            *(skip_lines, encoding, quotechar, on_duplicate, blank_lines, maxsplit),
-            None if strip is None else int(attrs.read_bool(strip, "strip")),
+            *(skip_lines, encoding, quotechar, on_duplicate),
         )
+        stripping = None if strip is None else int(attrs.read_bool(strip, "strip"))
+        self._keywords = {"blank_lines": blank_lines, "maxsplit": maxsplit, "strip": stripping}
 
     def _fill(self, handle: Tensor) -> None:
         # The text reader is slow to import, and most programs never need it.
         from mapkit.generated.text_tables import InitializeTableFromDelimitedFile  # noqa: PLC0415
 
         with reporting(self._progress, "Reading"):
-            InitializeTableFromDelimitedFile(handle, self._filename, *self._attrs)
+            InitializeTableFromDelimitedFile(handle, self._filename, *self._attrs, **self._keywords)

@@ -137,12 +137,14 @@ def default_text(attr: Attr) -> str:
 
 def _signature(op: Op) -> str:
     parameters = [f"{each.name}: TensorLike" for each in op.inputs if each.name not in op.optional]
+    keywords = [f"{name}: TensorLike | None = None" for name in op.optional]
     for attr in op.attrs:
         default = "" if attr.is_required else f" | None = {default_text(attr)}"
-        parameters.append(f"{attr.name}: {_ANNOTATIONS[attr.type]}{default}")
+        group = keywords if attr.is_keyword else parameters
+        group.append(f"{attr.name}: {_ANNOTATIONS[attr.type]}{default}")
     parameters.append("name: str | None = None")
-    if op.optional:
-        parameters += ["*", *(f"{name}: TensorLike | None = None" for name in op.optional)]
+    if keywords:
+        parameters += ["*", *keywords]
     listed = "".join(f"    {parameter},\n" for parameter in parameters)
     return f"def {op.name}(\n{listed}) -> {_result_type(op)}:"
 

@@ -110,7 +110,7 @@ class CaseBuilder:
         given |= {str(keyword.arg): keyword.value for keyword in [*call.keywords, *overrides]}
         op = ops[self.renamed.get(name, name)]
         has_default = {attr.name for attr in op.attrs if not attr.is_required}
-        for stray in sorted(given.keys() - {*parameters, *op.optional}):
+        for stray in sorted(given.keys() - {each.name for each in op.inputs + op.attrs}):
             raise ValueError(f"{name} has no argument {stray!r}")
         for missing in sorted(set(parameters) - given.keys() - has_default):
             raise ValueError(f"{name} needs the argument {missing!r}")

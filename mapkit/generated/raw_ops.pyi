@@ -549,10 +549,11 @@ def InitializeTableFromDelimitedFile(
     encoding: str | bytes | None = "",
     quotechar: str | bytes | None = "detect",
     on_duplicate: str | bytes | None = "error",
+    name: str | None = None,
+    *,
     blank_lines: str | bytes | None = "skip",
     maxsplit: SupportsIndex | None = -1,
     strip: SupportsIndex | None = -1,
-    name: str | None = None,
 ) -> None: ...
 
 class ReadWordVectorsOutput(NamedTuple):

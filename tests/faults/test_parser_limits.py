@@ -128,7 +128,7 @@ def test_a_fault_after_a_run_of_utf7_is_found_without_rescans(tmp_path):
 
 def test_very_many_columns(tmp_path):
     (tmp_path / "wide.txt").write_bytes(b"a" + b"\txy" * 20 * MIB + b"\nb\n")
-    with in_little_time_and_memory():
+    with in_little_time_and_memory(), pytest.warns(UserWarning, match="has 1, not 20971521"):
         assert Vocabulary.from_file(tmp_path / "wide.txt", column=0).keys().tolist() == ["a", "b"]
 
 

@@ -28,8 +28,8 @@ class Dialect:
         """Apply `strip` and `maxsplit` to a row that was split at every delimiter."""
         if not self.joins_spaces and self.maxsplit == NOT_GIVEN:
             return fields
-        starts = [n for n, field in enumerate(fields) if field or not self.joins_spaces]
+        starts: list[int] = [n for n, field in enumerate(fields) if field or not self.joins_spaces]
         if not 0 <= self.maxsplit < len(starts):
             return [fields[n] for n in starts]
         rest = delimiter.join(fields[starts[self.maxsplit] :])
-        return [*(fields[n] for n in starts[: self.maxsplit]), rest]
+        return [fields[n] for n in starts[: self.maxsplit]] + [rest]
