@@ -49,6 +49,12 @@ cdef inline const char* find(Text text, const char* needle, Py_ssize_t length) n
     return text.stop
 
 
+cdef inline int append(Strings column, const char* start, const char* stop) except -1:
+    if not column.append(start, stop - start):
+        raise MemoryError
+    return 0
+
+
 @cython.final
 cdef class Splitter:
     """Collects the fields of up to `limit` entries (-1 for all), from blocks of whole lines.
@@ -65,9 +71,12 @@ cdef class Splitter:
     cdef object kept  # the `entry_numbers` of those that `keep` last left
     cdef object path
     cdef bytes delimiter
-    cdef int64_t key_index, value_index, maxsplit, limit, first_blank, first_line, first_width
+    cdef const char* between  # the delimiter's bytes
+    cdef Py_ssize_t step  # and their number
+    cdef int64_t key_index, value_index, last_index, maxsplit, limit, first_blank
+    cdef int64_t first_line, width  # the first entry's line, and its number of fields
     cdef bint lenient, is_split, splits_at_spaces, strips, keeps_blanks, compares_widths
-    cdef bint are_numbers[2]
+    cdef bint parses_keys, parses_values  # as numbers
     cdef readonly tuple first_uneven  # its number, the first line's, its text, and both widths
     cdef readonly tuple first_gap  # its number and text; a field between two spaces is empty
     cdef readonly tuple first_padded  # its number, and a string with spaces round it
@@ -79,7 +88,9 @@ cdef class Splitter:
         self.keys, self.values, self.path = Strings(), Strings(), path
         self.limit, self.lenient, self.kept = limit, lenient, np.empty(0, np.int64)
         self.key_index, self.value_index = dialect.indices
-        self.are_numbers[0], self.are_numbers[1] = dialect.are_numbers
+        self.last_index = max(self.key_index, self.value_index)
+        self.between, self.step = self.delimiter, len(self.delimiter)
+        self.parses_keys, self.parses_values = dialect.are_numbers
         self.is_split, self.splits_at_spaces = dialect.is_split, self.delimiter == b" "
         self.maxsplit, self.strips = dialect.maxsplit, dialect.strip == 1
         self.keeps_blanks = dialect.keeps_blanks
@@ -147,20 +158,23 @@ cdef class Splitter:
     cdef inline int add_entry(
         self, const char* start, const char* stop, int64_t number, list fields
     ) except -1:
-        """The line comes as two pointers: gcc stalls in reading a Text back from the stack."""
-        cdef Text line = Text(start, stop)
-        cdef bint is_blank = self.is_blank(line, fields)
-        if is_blank and not self.keeps_blanks:
-            self.first_blank = self.first_blank or number
-            return 0
-        if self.first_blank and LINE_NUMBER in (self.key_index, self.value_index):
+        """Text comes as two pointers: gcc stalls in reading a Text back from the stack."""
+        cdef bint is_suspect = start == stop or start[0] == self.between[0] or is_padding(start[0])
+        if is_suspect and self.is_blank(Text(start, stop), fields):
+            if not self.keeps_blanks:
+                self.first_blank = self.first_blank or number
+                return 0
+            if self.key_index != LINE_NUMBER:
+                append(self.keys, start, start)
+            if self.value_index != LINE_NUMBER:
+                append(self.values, start, start)
+        elif self.first_blank and LINE_NUMBER in (self.key_index, self.value_index):
             raise Violation("no_blank_line", self.path, self.first_blank)
-        if self.key_index != LINE_NUMBER:
-            self.add_field(False, is_blank, line, number, fields)
-        if self.value_index != LINE_NUMBER:
-            self.add_field(True, is_blank, line, number, fields)
-        if self.compares_widths and not is_blank:
-            self.compare_width(line, number, fields)
+        else:
+            if self.key_index != LINE_NUMBER:
+                self.add_field(self.keys, self.key_index, start, stop, number, fields)
+            if self.value_index != LINE_NUMBER:
+                self.add_field(self.values, self.value_index, start, stop, number, fields)
         if not reserve(&self.lines, (self.held + 1) * sizeof(int64_t)):
             raise MemoryError
         (<int64_t*>self.lines.data)[self.held] = number
@@ -168,13 +182,12 @@ cdef class Splitter:
         self.count += 1
         return 0
 
-    cdef inline bint is_blank(self, Text line, list fields) except -1:
-        cdef Py_ssize_t length = len(self.delimiter)
+    cdef bint is_blank(self, Text line, list fields) except -1:
         cdef const char* at = line.start
         cdef bint has_padding = False
         while self.lenient and at < line.stop:
-            if self.is_split and begins_with(Text(at, line.stop), self.delimiter, length):
-                at += length
+            if self.is_split and begins_with(Text(at, line.stop), self.between, self.step):
+                at += self.step
             elif is_padding(at[0]):
                 at += 1
                 has_padding = True
@@ -183,36 +196,24 @@ cdef class Splitter:
         if at < line.stop or not has_padding:
             return at == line.stop
         # Spaces alone are blank only where they cannot be an entry.
-        if self.strips or self.are_numbers[0] or self.are_numbers[1]:
+        if self.strips or self.parses_keys or self.parses_values:
             return True
-        return self.width_of(line, fields) <= max(self.key_index, self.value_index)
+        return (self.count_fields(line, 0) if fields is None else len(fields)) <= self.last_index
 
     cdef inline int add_field(
-        self, bint is_value, bint is_blank, Text line, int64_t number, list fields
+        self, Strings column, int64_t index, const char* start, const char* stop, int64_t number,
+        list fields,
     ) except -1:
-        cdef int64_t index = self.value_index if is_value else self.key_index
-        cdef Text field = line, bare
-        if is_blank:
-            field.stop = field.start
-        elif index != WHOLE_LINE or fields is not None:
-            field = self.column_of(line, index, number, fields)
-        bare = without_padding(field)
-        if self.strips:
-            field = bare
-        elif field.start == field.stop:
-            if self.splits_at_spaces and not is_blank and index >= 0 and self.first_gap is None:
-                self.first_gap = number, bytes_of(line)
-        elif 0 < bare.stop - bare.start < field.stop - field.start:
-            if not self.are_numbers[is_value] and self.first_padded is None:
-                self.first_padded = number, bytes_of(field)
-        cdef Strings column = self.values if is_value else self.keys
-        if not column.append(field.start, field.stop - field.start):
-            raise MemoryError
-        return 0
+        if index == WHOLE_LINE and fields is None:
+            return self.add_text(column, start, stop, number)
+        return self.add_column(column, index, start, stop, number, fields)
 
-    cdef Text column_of(self, Text line, int64_t index, int64_t number, list fields) except *:
-        cdef Text field = line, rest = line
-        cdef int64_t found = 0
+    cdef int add_column(
+        self, Strings column, int64_t index, const char* start, const char* stop, int64_t number,
+        list fields,
+    ) except -1:
+        cdef Text field = Text(start, stop), rest = Text(start, stop)
+        cdef int64_t found = 0  # how many fields the line is known to have
         if fields is None:
             while found <= index and self.take_field(&rest, found, &field):
                 found += 1
@@ -221,42 +222,60 @@ cdef class Splitter:
             if 0 <= index < found or found == 1:  # a whole line may be one quoted field
                 field = text_of(fields[index if 0 <= index < found else 0])
         if found <= index:
-            needed = <object>max(self.key_index, self.value_index) + 1
-            raise Violation("enough_columns", self.path, number, bytes_of(line), needed, found)
-        return field
+            text, needed = start[:stop - start], <object>self.last_index + 1
+            raise Violation("enough_columns", self.path, number, text, needed, found)
+        if self.compares_widths and index == self.last_index:
+            if fields is None and rest.start != NULL:
+                found = self.count_fields(rest, found)
+            if not self.first_line:
+                self.first_line, self.width = number, found
+            elif found != self.width:
+                self.first_uneven = number, self.first_line, start[:stop - start], found, self.width
+                self.compares_widths = False
+        if self.splits_at_spaces and index >= 0 and field.start == field.stop:
+            self.first_gap = self.first_gap or (number, start[:stop - start])
+        return self.add_text(column, field.start, field.stop, number)
+
+    cdef inline int add_text(
+        self, Strings column, const char* start, const char* stop, int64_t number
+    ) except -1:
+        if start < stop and (is_padding(start[0]) or is_padding((stop - 1)[0])):
+            return self.add_padded(column, Text(start, stop), number)
+        return append(column, start, stop)
+
+    cdef int add_padded(self, Strings column, Text field, int64_t number) except -1:
+        cdef Text bare = without_padding(field)
+        if self.strips:
+            return append(column, bare.start, bare.stop)
+        cdef bint is_number = self.parses_keys if column is self.keys else self.parses_values
+        if bare.start < bare.stop and not is_number:
+            self.first_padded = self.first_padded or (number, bytes_of(field))
+        return append(column, field.start, field.stop)
 
     cdef inline bint take_field(self, Text* rest, int64_t position, Text* field) noexcept:
         """Cut the field at this `position` off the front of `rest`, if there is one."""
-        cdef Py_ssize_t length = len(self.delimiter)
-        if rest.start == NULL:  # the last field has been taken
+        cdef const char* start = rest.start
+        cdef const char* stop = rest.stop
+        if start == NULL:  # the last field has been taken
             return False
         if self.strips and self.splits_at_spaces:
-            while rest.start < rest.stop and rest.start[0] == b" ":
-                rest.start += 1
-            if rest.start == rest.stop:
+            while start < stop and start[0] == b" ":
+                start += 1
+            if start == stop:
                 return False
-        field[0] = rest[0]
         if position != self.maxsplit:
-            field.stop = find(rest[0], self.delimiter, length)
-        rest.start = field.stop + length if field.stop < rest.stop else NULL
+            stop = find(Text(start, stop), self.between, self.step)
+        field.start, field.stop = start, stop
+        rest.start = NULL
+        if stop < rest.stop:
+            rest.start = stop + self.step
         return True
 
-    cdef int64_t width_of(self, Text line, list fields) except -1:
+    cdef int64_t count_fields(self, Text rest, int64_t count) noexcept:
+        """How many fields a line has, given the `rest` of it after `count` of them."""
         cdef Text field
-        cdef int64_t width = 0
-        if fields is not None:
-            return len(fields)
-        if len(self.delimiter) == 1 and self.maxsplit < 0 and not self.strips:
-            return count_byte(line, (<char*>self.delimiter)[0]) + 1  # much faster on wide lines
-        while self.take_field(&line, width, &field):
-            width += 1
-        return width
-
-    cdef int compare_width(self, Text line, int64_t number, list fields) except -1:
-        cdef int64_t width = self.width_of(line, fields)
-        if not self.first_line:
-            self.first_line, self.first_width = number, width
-        elif width != self.first_width:
-            self.first_uneven = number, self.first_line, bytes_of(line), width, self.first_width
-            self.compares_widths = False
-        return 0
+        if self.step == 1 and self.maxsplit < 0 and not self.strips:
+            return count + count_byte(rest, self.between[0]) + 1  # much faster on wide lines
+        while self.take_field(&rest, count, &field):
+            count += 1
+        return count
