@@ -96,6 +96,7 @@ def test_every_line_that_ends_is_kept(saved, monkeypatch, tokens, end):
 
 def test_a_kept_blank_line_is_empty_in_every_column(saved):
     assert keys(saved("7\ta\n\n5\tb\n"), column=1, blank_lines="keep") == ["a", "", "b"]
+    assert keys(saved("\n\n"), column=0, blank_lines="keep", on_duplicate="keep_ids") == ["", ""]
     with pytest.raises(InvalidArgumentError, match=r"line 2 .* number is missing"):
         keys(saved("7\n\n5\n"), mk.int64, blank_lines="keep")
 

@@ -76,7 +76,7 @@ class Checks:
             raise Violation("is_not_json", path)
         if self._for_header and _is_word2vec(lines, entries):
             raise Violation("no_vector_header", path, min(self._sample), lines[0])
-        if self._others and entries > 1:
+        if self._others and self._first_line and entries > 1:
             raise Violation("delimiter_is_used", path, self._first_line, self._others[0])
         if self._quotes:
             self._quotes.conclude(path, entries)

@@ -50,7 +50,7 @@ def refuse(path: bytes, lines: dict[int, bytes], entries: int, options: Options)
         raise Violation("is_not_json", path)
     if options.skip_lines < 0 and len(texts) > 1 and _is_word2vec(texts, entries):
         raise Violation("no_vector_header", path, min(sample), texts[0])
-    if max(options.indices) == 0 and entries > 1:
+    if max(options.indices) == 0 and lines and entries > 1:
         _check_delimiter(path, lines, options.delimiter)
     if options.quotechar == b"detect" and b'"' not in options.delimiter:
         _check_quotes(path, lines, entries, options.delimiter if options.is_split else b"\n")
