@@ -9,7 +9,7 @@ import numpy as np
 
 from mapkit._autodiff.sparse_gradient import KeyedSource, SparseGradient
 from mapkit._base import attrs, dtypes
-from mapkit._base.dtypes import Array, DType, DTypeLike, KeyDTypeLike
+from mapkit._base.dtypes import DType, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import naming_memory
 from mapkit._embedding import saved_form
 from mapkit._kernels.trainable import MODES

@@ -66,6 +66,16 @@ class Layout:
         return layout
 
     @staticmethod
+    def of_text(spelling: Any, name: str) -> "Layout":
+        """The layout of a column of a text file."""
+        if not (layout := Layout.of(spelling, name)).is_plain:
+            raise InvalidArgumentError(
+                f"{name} cannot be {layout} in a text file; read the file with pandas or polars, "
+                "and give a table its columns"
+            )
+        return layout
+
+    @staticmethod
     def matching(batch: Batch) -> "Layout":
         """The layout for data that was read with no dtype in mind."""
         if is_time(batch.tensor.dtype):

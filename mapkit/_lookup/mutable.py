@@ -179,7 +179,7 @@ class MutableTable(WritableTable):
         if not isinstance(op, str) or op not in ("add", "min", "max"):
             raise InvalidArgumentError(f"op must be 'add', 'min' or 'max', got {op!r:.60}")
         if op == "add":
-            is_duration = values.name.startswith("timedelta")
+            is_duration = not values.is_plain and values.public_dtype.kind == "m"
             values.among(dtype_sets.number, "Values that accumulate", only_plain=not is_duration)
         else:
             values.among(dtype_sets.ordered, f"Values that have a {op}")

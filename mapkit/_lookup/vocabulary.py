@@ -12,12 +12,12 @@ from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import naming_memory
 from mapkit._base.progress import Progress, reporting
+from mapkit._lookup import vocabulary_files
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.corpus import count_corpus
-from mapkit._lookup.initializers import TextFileIndex, TextFileInitializer
+from mapkit._lookup.initializers import TextFileIndex
 from mapkit._lookup.inputs import infer_keys, read_keys
 from mapkit._lookup.layout import INT64, Layout
-from mapkit._lookup.static import StaticHashTable
 from mapkit._native.categories import spread
 from mapkit._native.tensor import Tensor
 from mapkit._saving.state import SavedArray, State
@@ -263,33 +263,39 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         *,
         key_dtype: DTypeLike = str,
         column: int = TextFileIndex.WHOLE_LINE,
+        default: int = -1,
         **options: Any,
     ) -> Self:
-        r"""Read a vocabulary from a text file with one key on each line.
+        r"""Read a vocabulary from a text file with one key on each line, or from JSON.
 
         Parameters
         ----------
         path : str, bytes or path-like
-            The file to read.
+            The file to read. A name that ends in ".json" or ".json.gz" is read as a list of keys,
+            or as an object from keys to the ids 0, 1, 2...
         key_dtype : dtype, default str
             The dtype to parse keys as.
         column : int, optional
             The column of the keys, counted from 0. The default is the whole line.
+        default : int, default -1
+            What a lookup of an unknown key gives.
         **options
-            The options of TextFileInitializer, except `value_index_offset`. With `on_duplicate`,
-            a repeated key keeps its first or last position, and the ids stay consecutive.
+            The options of TextFileInitializer, except `value_index_offset`. A pretrained model's
+            ids are kept by `blank_lines="keep"` and `on_duplicate="keep_ids"`; "first" and "last"
+            drop the repeats and renumber the later keys. JSON takes only `on_duplicate`,
+            `vocab_size`, `encoding` and `progress`.
 
         Returns
         -------
         Vocabulary
-            The keys, numbered in the order of the file.
+            The keys, with the ids that the file gives them.
 
         Raises
         ------
         NotFoundError
             If the file does not exist.
         InvalidArgumentError
-            If an option is invalid, or a line cannot be parsed.
+            If an option is invalid, or the file cannot be parsed.
         FailedPreconditionError
             If a key repeats and `on_duplicate` is "error", the default.
 
@@ -300,16 +306,9 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         >>> mk.lookup.Vocabulary.from_file("words.txt")[["be", "or"]]
         array([ 1, -1])
         """
-        ids = dtypes.int64, TextFileIndex.LINE_NUMBER
-        if "value_index_offset" in options:
-            raise InvalidArgumentError(
-                "A Vocabulary's ids start at 0; a StaticHashTable's need not"
-            )
-        table = StaticHashTable(TextFileInitializer(path, key_dtype, column, *ids, **options), -1)
-        keys, lines = table.export()
-        if is_inferring():
-            return cls(key_dtype)
-        return cls.from_keys(keys[np.argsort(lines, kind="stable")], key_dtype=key_dtype)
+        Layout.of_text(key_dtype, "key_dtype")
+        keys = vocabulary_files.read_keys(path, key_dtype, column, options)
+        return cls.from_keys(keys, default=default, key_dtype=key_dtype, on_duplicate="keep_ids")
 
     @classmethod
     def from_corpus(

@@ -189,7 +189,7 @@ def _as_batch(column: Column, dtype: DType | None, takes_floats: bool) -> Batch:
         # pandas gives NaN for a column that is wholly empty.
         is_null = np.asarray(np.isnan(data) | (False if nulls is None else nulls))
         nulls = is_null if is_null.all() else nulls
-    if nulls is not None and nulls.all() and (has_no_nan or dtype in dtypes.NUMERIC):
+    if nulls is not None and nulls.all() and (has_no_nan or isinstance(dtype, np.dtype)):
         return Batch(_blank(data.shape, dtype), nulls, column._replace(nulls=nulls))
     if isinstance(data, Tensor):
         return Batch(data, nulls, column)

@@ -87,6 +87,7 @@ from mapkit.generated.text_tables import (
     InitializeTableFromDelimitedFile,
     InitializeTableFromTextFile,
     InitializeTableFromTextFileV2,
+    ReadWordVectors,
 )
 from mapkit.generated.trainable import (
     AnonymousEmbedding,
@@ -149,6 +150,7 @@ __all__ = [
     "MutableHashTableOfTensors",
     "MutableHashTableOfTensorsV2",
     "MutableHashTableV2",
+    "ReadWordVectors",
     "SparseSlice",
     "SparseSliceGrad",
     "StringToHashBucketFast",

@@ -45,7 +45,7 @@ class Lookup(TableModule):
 
     _anchor: torch.Tensor
 
-    def __init__(self, table: LookupTable, *, device: Any = None) -> None:
+    def __init__(self, table: Any, *, device: Any = None) -> None:
         super().__init__()
         if not isinstance(table, LookupTable):
             raise InvalidArgumentError(f"Expected a mapkit table, got {type(table).__name__}")

@@ -102,6 +102,8 @@ class _EmbeddingModule(TableModule):
         self, keys: Any, row_splits: Any = None, mode: str = "mean", weights: Any = None
     ) -> torch.Tensor:
         table, anchor = self.table, self.anchor
+        if isinstance(keys, torch.Tensor) and keys.is_floating_point():
+            table._keys.query(keys)  # as in torch.nn, a tensor of floats is never taken for ids
         admit = self.training and anchor.requires_grad
         flat = weights.reshape(-1) if isinstance(weights, torch.Tensor | np.ndarray) else weights
         learns = anchor.requires_grad or getattr(weights, "requires_grad", False)

@@ -125,3 +125,28 @@ def test_tensorflows_keywords():
     assert StaticVocabularyTable(None, 1, lookup_key_dtype=mk.int64)[7] == 0
     with pytest.raises(InvalidArgumentError, match="lookup_key_dtype"):
         StaticVocabularyTable({1: 0}, 1, lookup_key_dtype=mk.string)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options"),
+    [
+        ("classes.txt", "\n".join(ANIMALS), {"on_duplicate": "keep_ids"}),
+        ("classes.json", json.dumps(ANIMALS), {"on_duplicate": "keep_ids"}),
+        ("classes.txt", "seal\notter\n\nheron", {"blank_lines": "keep"}),
+    ],
+)
+def test_the_advice_for_a_file_keeps_every_id(name, text, options, tmp_path, route):
+    (tmp_path / name).write_text(text)
+    [(option, value)] = options.items()
+    with pytest.raises(mk.errors.OpError, match=f"{option}=.{value}"):
+        Vocabulary.from_file(tmp_path / name)
+    words = route(Vocabulary.from_file(tmp_path / name, default=1, **options))
+    assert words[["seal", "heron", "emu"]].tolist() == [0, 3, 1] and len(words) == 4
+
+
+@pytest.mark.parametrize("dtype", ["datetime64[D]", (str, str)])
+def test_a_text_file_has_no_times_or_tuples(dtype):
+    with pytest.raises(InvalidArgumentError, match="pandas or polars"):
+        Vocabulary.from_file("words.json", key_dtype=dtype)
+    with pytest.raises(InvalidArgumentError, match="pandas or polars"):
+        mk.lookup.TextFileInitializer("words.txt", dtype, 0, int, 1)

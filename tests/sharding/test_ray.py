@@ -140,8 +140,11 @@ def test_every_method_equals_the_one_process_table(twins):
 def test_nulls_miss(twins):
     table, local, keys, values = twins
     present = keys(IDS[:4])
-    form = pa.list_(pa.int32(), 3) if present.ndim == 2 else pa.array(present.tolist()).type
-    for batch in ([None, *present.tolist()], [None] * 5):
+    rows = present.tolist()
+    if present.dtype.names:
+        rows = [dict(zip(present.dtype.names, row, strict=True)) for row in rows]
+    form = pa.list_(pa.int32(), 3) if present.ndim == 2 else pa.array(rows).type
+    for batch in ([None, *rows], [None] * 5):
         asked = pa.array(batch, form)
         same(table[asked], local[asked])
         same(table.lookup(asked, values(IDS[:5])), local.lookup(asked, values(IDS[:5])))
@@ -156,7 +159,11 @@ def test_nulls_miss(twins):
 def test_a_bad_batch_changes_no_table(twins):
     table, local, keys, values = twins
     for method in ("insert", "accumulate", "lookup"):
-        for batch in [(keys(IDS), values(IDS[:7])), (IDS / 2, values(IDS)), (keys(IDS), IDS * 1j)]:
+        for batch in [
+            (keys(IDS), values(IDS[:7])),
+            (IDS * 0.5j, values(IDS)),
+            (keys(IDS), IDS * 1j),
+        ]:
             with pytest.raises((InvalidArgumentError, TypeError)) as expected:
                 getattr(local, method)(*batch)
             with pytest.raises(expected.type, match=re.escape(str(expected.value))):

@@ -7,6 +7,7 @@ from libc.string cimport memchr, memcmp, memcpy
 
 from mapkit._native.support.arrays cimport data_of, view_memory
 from mapkit._native.support.memory cimport Block, release, reserve
+from mapkit._native.text.span cimport Text, bytes_of, is_padding, text_of, without_padding
 from mapkit._native.text.strings cimport Strings
 
 import numpy as np
@@ -21,13 +22,18 @@ cpdef enum:
     LINE_NUMBER = -1
 
 
-cdef struct Text:
-    const char* start
-    const char* stop
+cdef inline bint begins_with(Text text, const char* needle, Py_ssize_t length) noexcept:
+    if text.stop - text.start < length or text.start[0] != needle[0]:
+        return False
+    return memcmp(text.start, needle, length) == 0
 
 
-cdef inline Text text_of(bytes data) except *:
-    return Text(data, <const char*>data + len(data))
+cdef inline int64_t count_byte(Text text, char byte) noexcept:
+    cdef int64_t count = 0
+    cdef Py_ssize_t i
+    for i in range(text.stop - text.start):
+        count += text.start[i] == byte
+    return count
 
 
 cdef inline const char* find(Text text, const char* needle, Py_ssize_t length) noexcept:
@@ -43,11 +49,18 @@ cdef inline const char* find(Text text, const char* needle, Py_ssize_t length) n
     return text.stop
 
 
+cdef inline int append(Strings column, const char* start, const char* stop) except -1:
+    if not column.append(start, stop - start):
+        raise MemoryError
+    return 0
+
+
 @cython.final
 cdef class Splitter:
     """Collects the fields of up to `limit` entries (-1 for all), from blocks of whole lines.
 
     A `lenient` one also drops repeated CRs, and takes a line of delimiters alone for a blank one.
+    It notes the first line with each oddity, for the checks to judge.
     """
 
     cdef readonly Strings keys, values
@@ -58,19 +71,30 @@ cdef class Splitter:
     cdef object kept  # the `entry_numbers` of those that `keep` last left
     cdef object path
     cdef bytes delimiter
-    cdef int64_t key_index, value_index, limit, first_blank
-    cdef bint lenient, is_split
+    cdef const char* between  # the delimiter's bytes
+    cdef Py_ssize_t step  # and their number
+    cdef int64_t key_index, value_index, last_index, maxsplit, limit, first_blank
+    cdef int64_t first_line, width  # the first entry's line, and its number of fields
+    cdef bint lenient, is_split, splits_at_spaces, strips, keeps_blanks, compares_widths
+    cdef bint parses_keys, parses_values  # as numbers
+    cdef readonly tuple first_uneven  # its number, the first line's, its text, and both widths
+    cdef readonly tuple first_gap  # its number and text; a field between two spaces is empty
+    cdef readonly tuple first_padded  # its number, and a string with spaces round it
 
-    def __cinit__(
-        self, path, int64_t key_index, int64_t value_index, bytes delimiter not None,
-        int64_t limit, bint lenient,
-    ):
-        if not delimiter:
+    def __cinit__(self, path, dialect, int64_t limit, bint lenient):
+        self.delimiter = dialect.delimiter
+        if not self.delimiter:
             raise ValueError("the delimiter is empty")
         self.keys, self.values, self.path = Strings(), Strings(), path
-        self.key_index, self.value_index, self.limit = key_index, value_index, limit
-        self.delimiter, self.lenient, self.kept = delimiter, lenient, np.empty(0, np.int64)
-        self.is_split = max(key_index, value_index) >= 0
+        self.limit, self.lenient, self.kept = limit, lenient, np.empty(0, np.int64)
+        self.key_index, self.value_index = dialect.indices
+        self.last_index = max(self.key_index, self.value_index)
+        self.between, self.step = self.delimiter, len(self.delimiter)
+        self.parses_keys, self.parses_values = dialect.are_numbers
+        self.is_split, self.splits_at_spaces = dialect.is_split, self.delimiter == b" "
+        self.maxsplit, self.strips = dialect.maxsplit, dialect.strip == 1
+        self.keeps_blanks = dialect.keeps_blanks
+        self.compares_widths = lenient and self.is_split and self.maxsplit < 0
 
     def __dealloc__(self):
         release(&self.lines)
@@ -134,17 +158,23 @@ cdef class Splitter:
     cdef inline int add_entry(
         self, const char* start, const char* stop, int64_t number, list fields
     ) except -1:
-        """The line comes as two pointers: gcc stalls in reading a Text back from the stack."""
-        cdef Text line = Text(start, stop)
-        if self.is_blank(line):
-            self.first_blank = self.first_blank or number
-            return 0
-        if self.first_blank and LINE_NUMBER in (self.key_index, self.value_index):
+        """Text comes as two pointers: gcc stalls in reading a Text back from the stack."""
+        cdef bint is_suspect = start == stop or start[0] == self.between[0] or is_padding(start[0])
+        if is_suspect and self.is_blank(Text(start, stop), fields):
+            if not self.keeps_blanks:
+                self.first_blank = self.first_blank or number
+                return 0
+            if self.key_index != LINE_NUMBER:
+                append(self.keys, start, start)
+            if self.value_index != LINE_NUMBER:
+                append(self.values, start, start)
+        elif self.first_blank and LINE_NUMBER in (self.key_index, self.value_index):
             raise Violation("no_blank_line", self.path, self.first_blank)
-        if self.key_index != LINE_NUMBER:
-            self.add_field(self.keys, self.key_index, line, number, fields)
-        if self.value_index != LINE_NUMBER:
-            self.add_field(self.values, self.value_index, line, number, fields)
+        else:
+            if self.key_index != LINE_NUMBER:
+                self.add_field(self.keys, self.key_index, start, stop, number, fields)
+            if self.value_index != LINE_NUMBER:
+                self.add_field(self.values, self.value_index, start, stop, number, fields)
         if not reserve(&self.lines, (self.held + 1) * sizeof(int64_t)):
             raise MemoryError
         (<int64_t*>self.lines.data)[self.held] = number
@@ -152,43 +182,100 @@ cdef class Splitter:
         self.count += 1
         return 0
 
-    cdef inline bint is_blank(self, Text line) noexcept:
-        cdef Py_ssize_t length = len(self.delimiter)
-        if self.lenient and self.is_split:
-            while line.stop - line.start >= length and line.start[0] == (<char*>self.delimiter)[0]:
-                if memcmp(line.start, <char*>self.delimiter, length) != 0:
-                    break
-                line.start += length
-        return line.start == line.stop
+    cdef bint is_blank(self, Text line, list fields) except -1:
+        cdef const char* at = line.start
+        cdef bint has_padding = False
+        while self.lenient and at < line.stop:
+            if self.is_split and begins_with(Text(at, line.stop), self.between, self.step):
+                at += self.step
+            elif is_padding(at[0]):
+                at += 1
+                has_padding = True
+            else:
+                break
+        if at < line.stop or not has_padding:
+            return at == line.stop
+        # Spaces alone are blank only where they cannot be an entry.
+        if self.strips or self.parses_keys or self.parses_values:
+            return True
+        return (self.count_fields(line, 0) if fields is None else len(fields)) <= self.last_index
 
     cdef inline int add_field(
-        self, Strings column, int64_t index, Text line, int64_t number, list fields
+        self, Strings column, int64_t index, const char* start, const char* stop, int64_t number,
+        list fields,
     ) except -1:
-        if index != WHOLE_LINE or fields is not None:
-            return self.add_column(column, index, line, number, fields)
-        if not column.append(line.start, line.stop - line.start):
-            raise MemoryError
-        return 0
+        if index == WHOLE_LINE and fields is None:
+            return self.add_text(column, start, stop, number)
+        return self.add_column(column, index, start, stop, number, fields)
 
     cdef int add_column(
-        self, Strings column, int64_t index, Text line, int64_t number, list fields
+        self, Strings column, int64_t index, const char* start, const char* stop, int64_t number,
+        list fields,
     ) except -1:
-        cdef Text field = line
-        cdef int64_t found = 1  # how many fields the line is known to have
-        if fields is not None:
+        cdef Text field = Text(start, stop), rest = Text(start, stop)
+        cdef int64_t found = 0  # how many fields the line is known to have
+        if fields is None:
+            while found <= index and self.take_field(&rest, found, &field):
+                found += 1
+        else:
             found = len(fields)
             if 0 <= index < found or found == 1:  # a whole line may be one quoted field
                 field = text_of(fields[index if 0 <= index < found else 0])
-        else:
-            field.stop = find(line, self.delimiter, len(self.delimiter))
-            while found <= index and field.stop < line.stop:
-                field = Text(field.stop + len(self.delimiter), line.stop)
-                field.stop = find(field, self.delimiter, len(self.delimiter))
-                found += 1
         if found <= index:
-            text = line.start[:line.stop - line.start]
-            needed = <object>max(self.key_index, self.value_index) + 1
+            text, needed = start[:stop - start], <object>self.last_index + 1
             raise Violation("enough_columns", self.path, number, text, needed, found)
-        if not column.append(field.start, field.stop - field.start):
-            raise MemoryError
-        return 0
+        if self.compares_widths and index == self.last_index:
+            if fields is None and rest.start != NULL:
+                found = self.count_fields(rest, found)
+            if not self.first_line:
+                self.first_line, self.width = number, found
+            elif found != self.width:
+                self.first_uneven = number, self.first_line, start[:stop - start], found, self.width
+                self.compares_widths = False
+        if self.splits_at_spaces and index >= 0 and field.start == field.stop:
+            self.first_gap = self.first_gap or (number, start[:stop - start])
+        return self.add_text(column, field.start, field.stop, number)
+
+    cdef inline int add_text(
+        self, Strings column, const char* start, const char* stop, int64_t number
+    ) except -1:
+        if start < stop and (is_padding(start[0]) or is_padding((stop - 1)[0])):
+            return self.add_padded(column, Text(start, stop), number)
+        return append(column, start, stop)
+
+    cdef int add_padded(self, Strings column, Text field, int64_t number) except -1:
+        cdef Text bare = without_padding(field)
+        if self.strips:
+            return append(column, bare.start, bare.stop)
+        cdef bint is_number = self.parses_keys if column is self.keys else self.parses_values
+        if bare.start < bare.stop and not is_number:
+            self.first_padded = self.first_padded or (number, bytes_of(field))
+        return append(column, field.start, field.stop)
+
+    cdef inline bint take_field(self, Text* rest, int64_t position, Text* field) noexcept:
+        """Cut the field at this `position` off the front of `rest`, if there is one."""
+        cdef const char* start = rest.start
+        cdef const char* stop = rest.stop
+        if start == NULL:  # the last field has been taken
+            return False
+        if self.strips and self.splits_at_spaces:
+            while start < stop and start[0] == b" ":
+                start += 1
+            if start == stop:
+                return False
+        if position != self.maxsplit:
+            stop = find(Text(start, stop), self.between, self.step)
+        field.start, field.stop = start, stop
+        rest.start = NULL
+        if stop < rest.stop:
+            rest.start = stop + self.step
+        return True
+
+    cdef int64_t count_fields(self, Text rest, int64_t count) noexcept:
+        """How many fields a line has, given the `rest` of it after `count` of them."""
+        cdef Text field
+        if self.step == 1 and self.maxsplit < 0 and not self.strips:
+            return count + count_byte(rest, self.between[0]) + 1  # much faster on wide lines
+        while self.take_field(&rest, count, &field):
+            count += 1
+        return count
