@@ -173,8 +173,8 @@ class LookupTable(Shortcuts, Saveable):
             The keys. A pandas Series keeps its index and name, and a tensor its device. A column
             of lists gives a column of lists. For keys of several columns, it may be a DataFrame.
         default : scalar or array_like, optional
-            What a missing or null key gets. Without it, that is a null; or the table's default,
-            in an array or a tensor, which have no null.
+            What a missing or null key gets: one value, or one for each key. Without it, that is a
+            null; or the table's default, in an array or a tensor, which have no null.
 
         Returns
         -------
@@ -211,7 +211,12 @@ class LookupTable(Shortcuts, Saveable):
 
     def _mapped(self, column: Any, default: Any) -> Any:
         """The values as a Column, or as ragged rows of one."""
-        fallback = None if default is None else self._values.default(default, "defaults", "values")
+        fallback = None
+        gives_null: Array | None = np.asarray(True)
+        if default is not None:
+            given = self._values.query(default, "defaults", "values", takes_floats=True)
+            given.require_present("defaults", skipped=given.nulls)
+            fallback, gives_null = self._values.checked(given.tensor, "defaults"), given.nulls
         is_lists = not self._keys.shape and is_list_column(column)
         is_shared = fallback is None or fallback.shape == self._values.shape
         batch = self._query(ragged(column) if is_lists else column, is_shared)
@@ -223,10 +228,11 @@ class LookupTable(Shortcuts, Saveable):
         values, present = self._answers(batch, fallback)
         with naming_memory("making the result"):
             result = self._values.to_column(values)._replace(codes=batch.codes)
-            if fallback is None:
+            if gives_null is not None:
                 width = math.prod(self._values.shape)
                 missing = ~present if width == 1 else np.repeat(~present, width)
-                result = result._replace(nulls=missing.reshape(values.shape))
+                nulls = missing.reshape(values.shape)
+                result = result._replace(nulls=nulls if gives_null.all() else nulls & gives_null)
             return batch._replace(source=None).spread(result.decoded())
 
     def _answers(self, batch: Batch, fallback: Tensor | None) -> tuple[Tensor, Array]:

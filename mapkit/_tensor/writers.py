@@ -42,7 +42,7 @@ def explaining_refusals() -> Iterator[None]:
 def write_like(given: Any, result: Column | Ragged) -> Any:
     """`given` is of a kind that has nulls."""
     if isinstance(given, list):
-        return result.to_list() if isinstance(result, Ragged) else _as_rows(result).tolist()
+        return _as_lists(result) if isinstance(result, Ragged) else _as_rows(result).tolist()
     if is_from("pandas", given, "Series", "Index", "DataFrame", "Categorical"):
         return _write_pandas(sys.modules["pandas"], given, result)
     exported = result if isinstance(result, Ragged) else export_column(result)
@@ -71,7 +71,7 @@ def _write_pandas(pandas: Any, given: Any, result: Column | Ragged) -> Any:
         exported = result if isinstance(result, Ragged) else export_column(result)
         array = pandas.arrays.ArrowExtensionArray(sys.modules["pyarrow"].array(exported))
     elif isinstance(result, Ragged):
-        array = np.fromiter(result.to_list(), object, len(result))
+        array = np.fromiter(_as_lists(result), object, len(result))
     else:
         array = _pandas_array(pandas, result)
     if isinstance(given, pandas.Categorical):
@@ -102,6 +102,10 @@ def _pandas_array(pandas: Any, column: Column) -> Any:
         return np.where(nulls, np.nan, data)
     masked = pandas.arrays.BooleanArray if data.dtype == dtypes.bool else pandas.arrays.IntegerArray
     return masked(data, nulls)
+
+
+def _as_lists(rows: Ragged) -> list[Any]:
+    return rows._with_values(_as_rows(rows._flat)).to_list()
 
 
 def _as_rows(column: Column) -> Array:

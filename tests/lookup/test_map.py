@@ -145,3 +145,27 @@ def test_it_agrees_with_pandas_and_polars(mapping, keys):
         assert as_list(table.map(column)) == as_list(column.astype("Int64").map(mapping))
     column = pl.Series(keys, dtype=pl.Int64)
     assert table.map(column).equals(column.replace_strict(mapping, default=None))
+
+
+@pytest.mark.parametrize("make", [list, pd.Series, pl.Series, pa.array])
+@pytest.mark.parametrize(
+    ("value", "null"),
+    [(NOON, pd.NaT), (NOON.date(), np.datetime64("NaT", "D")), (7, np.nan), ("x", pd.NA)],
+)
+def test_a_null_default_gives_nulls(make, value, null):
+    table, column = StaticHashTable({"a": value}, value), make(["a", "z"])
+    found, expected = (pa.array(table.map(column, each)) for each in (null, None))
+    assert found == expected and found.is_null().to_pylist() == [False, True]
+
+
+def test_a_column_with_nulls_as_its_own_default():
+    column = pl.Series(["a", None, "z"])
+    assert StaticHashTable({"a": "b"}, "").map(column, column).to_list() == ["b", None, "z"]
+    with pytest.raises(InvalidArgumentError, match=r"defaults\[2\] is 0.5"):
+        StaticHashTable({"a": 1}, 0).map(column, [1, None, 0.5])
+
+
+@pytest.mark.parametrize("make", [pd.Series, pl.Series])
+def test_a_missing_vector_in_a_list_is_one_null(make):
+    found = StaticHashTable({"a": [1, 2]}, 0).map(make([["a", "z"], []]))
+    assert found.to_list() == [[[1, 2], None], []]
