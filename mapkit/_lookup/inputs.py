@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from mapkit._base import dtypes
 from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, naming_memory
 from mapkit._base.times import is_time
@@ -10,6 +12,7 @@ from mapkit._native.tensor import Tensor
 from mapkit._tensor.batch import Batch
 from mapkit._tensor.column import Column, Fields
 from mapkit._tensor.convert import read, read_column
+from mapkit._tensor.inference import is_inferring
 from mapkit._tensor.libraries import is_from, is_plain_iterable
 from mapkit._tensor.ragged import Ragged, as_matrix, is_jagged, is_list_column, ragged
 from mapkit._tensor.records import is_tuple, named_fields, record_fields
@@ -37,6 +40,37 @@ def read_keys(
 
 def storable_keys(layout: Layout, keys: Any) -> Any:
     return layout.storable(read_keys(layout, keys), "keys", "keys")
+
+
+def read_entries(
+    key_layout: Layout,
+    keys: Any,
+    value_layout: Layout,
+    values: Any,
+    name: str,
+    by_category: bool = False,
+    takes_floats: bool = False,
+) -> tuple[Batch, Batch]:
+    """Keys, and the values that go with them. Ragged keys take one value, or the same rows."""
+    is_rows = isinstance(values, Ragged) or is_jagged(values)
+    batch = read_keys(key_layout, ragged(keys) if is_rows else keys, by_category, takes_floats)
+    if not isinstance(batch.rows, Ragged):
+        return batch, value_layout.query(values, name, "values", takes_floats=takes_floats)
+    fits, is_rows = True, is_rows or is_list_column(values)
+    if is_rows:
+        rows = ragged(values)
+        values = rows._flat
+        fits = is_inferring() or np.array_equal(rows.row_splits, batch.rows.row_splits)
+    given = value_layout.query(values, name, "values", takes_floats=takes_floats)
+    # A value for each row would pass for one for each key, whenever those are equally many.
+    shape = given.tensor.shape
+    if not fits or (shape is not None and len(shape) != len(value_layout.shape) + is_rows):
+        raise InvalidArgumentError(
+            f"The keys are ragged rows, so the {name} must be one {value_layout} for all keys, or "
+            f"rows of the same lengths, as from mk.Ragged({name}, keys.row_splits). To give each "
+            "key the value of its row, repeat that by np.diff(keys.row_splits)"
+        )
+    return batch, given
 
 
 def unwrap(keys: Any, takes_lists: bool = True) -> tuple[Any, Any]:

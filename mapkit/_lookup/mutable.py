@@ -11,7 +11,7 @@ from mapkit._base.attrs import ShapeLike
 from mapkit._base.dtypes import DTypeLike, KeyDTypeLike
 from mapkit._base.messages import naming_memory
 from mapkit._lookup.base import LookupTable
-from mapkit._lookup.inputs import read_keys, storable_keys
+from mapkit._lookup.inputs import read_entries
 from mapkit._lookup.layout import Layout, own
 from mapkit._lookup.nulls import skips_nulls, without_nulls
 from mapkit._native.tensor import Tensor, adopt
@@ -105,8 +105,9 @@ class MutableTable(WritableTable):
         """
         if self._try_write(keys, values, False):
             return
-        keys = storable_keys(self._keys, keys)
-        values = self._values.storable(values, "values", "values")
+        batch, given = read_entries(self._keys, keys, self._values, values, "values")
+        keys = self._keys.storable(batch, "keys", "keys")
+        values = self._values.storable(given, "values", "values")
         if values.shape == self._values.shape and keys.shape != self._keys.shape:
             spec = validate(table_access.LookupTableFindV2, self._handle, keys, values)
             is_real = isinstance(keys, Tensor) and isinstance(values, Tensor)
@@ -154,8 +155,9 @@ class MutableTable(WritableTable):
         if op == "add" and nulls == "error" and self._try_write(keys, deltas, True):
             return
         skips, values, initial = skips_nulls(nulls), self._values, self._start_of(op)
-        batch = read_keys(self._keys, keys, not self._reserves_keys, takes_floats=skips)
-        given = values.query(deltas, "deltas", "values", takes_floats=skips)
+        batch, given = read_entries(
+            self._keys, keys, values, deltas, "deltas", not self._reserves_keys, takes_floats=skips
+        )
         if skips:
             batch, given = without_nulls(self._keys, batch, values, given)
         deltas = values.storable(given, "deltas", "values")

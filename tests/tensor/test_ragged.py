@@ -226,3 +226,24 @@ def test_nested_tensors(layout):
     table = StaticHashTable({7: 1, 8: 2}, 0)
     assert table[rows].to_list() == [[1, 0], [], [2]]
     assert [row.tolist() for row in table.map(rows).unbind()] == [[1, 0], [], [2]]
+
+
+@pytest.mark.parametrize("make_keys", [mk.ragged, pl.Series])
+@pytest.mark.parametrize("make_values", [mk.ragged, pl.Series, pd.Series])
+@pytest.mark.parametrize(
+    ("keys", "values"), [(ROWS, [[1, 2], [], [3]]), ([["a"], ["b"]], [[1], [2]])]
+)
+def test_changes_take_rows_of_values(make_keys, make_values, keys, values):
+    table = MutableHashTable(str, mk.int64, 0)
+    table.insert(make_keys(keys), make_values(values))
+    table.accumulate(make_keys(keys), make_values(values))
+    assert table[mk.ragged(keys)].to_list() == [[2 * each for each in row] for row in values]
+
+
+@pytest.mark.parametrize("change", [MutableHashTable.insert, MutableHashTable.accumulate])
+@pytest.mark.parametrize("values", [pl.Series([1, 2, 3]), mk.ragged([[1], [2], [3]])])
+def test_a_value_for_each_row_is_not_taken_for_one_for_each_key(change, values):
+    table = MutableHashTable(str, mk.int64, 0)
+    with pytest.raises(InvalidArgumentError, match="rows of the same lengths"):
+        change(table, pl.Series(ROWS), values)
+    assert len(table) == 0
