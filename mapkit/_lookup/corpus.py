@@ -9,7 +9,7 @@ from mapkit._base.messages import naming_memory
 from mapkit._base.progress import report
 from mapkit._lookup.inputs import infer_keys, unwrap
 from mapkit._lookup.mutable import MutableHashTable
-from mapkit._lookup.nulls import skips_nulls
+from mapkit._lookup.nulls import nulls_or_nan, skips_nulls
 from mapkit._native.sequences import join_lists
 from mapkit._native.tensor import from_strings
 from mapkit._tensor.libraries import is_from
@@ -43,7 +43,7 @@ def count_corpus(
     for batch in rest:
         if counts is None:
             layout, batch = infer_keys(unwrap(batch)[0], "a batch", by_category=True)
-            is_all_null = skips and batch.nulls is not None and batch.nulls.all()
+            is_all_null = skips and (gaps := nulls_or_nan(batch)) is not None and gaps.all()
             if 0 not in (batch.tensor.shape or ()) and not is_all_null:
                 counts = begin(layout.spelling)
         if counts is not None:

@@ -135,7 +135,7 @@ class MutableTable(WritableTable):
             How a delta is combined with the key's value. For "min" and "max", give the table a
             default that loses to every delta, such as infinity; for times, None.
         nulls : {"error", "skip"}, default "error"
-            With "skip", an entry is passed over if its key is null, or its delta is null or NaN.
+            With "skip", an entry is passed over if its key or its delta is null or NaN.
 
         Raises
         ------

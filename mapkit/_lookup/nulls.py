@@ -20,20 +20,23 @@ def skips_nulls(option: object) -> bool:
 def without_nulls(
     key_layout: Layout, keys: Batch, value_layout: Layout, deltas: Batch
 ) -> tuple[Batch, Batch]:
-    """Leave out each entry whose key is null, or whose delta is null or NaN."""
+    """Leave out each entry whose key or delta is null or NaN."""
     if not (isinstance(keys.tensor, Tensor) and isinstance(deltas.tensor, Tensor)):
         return keys, deltas
     with naming_memory("skipping nulls"):
-        is_shared, unknown = deltas.tensor.shape == value_layout.shape, _unknown(deltas)
+        is_shared, unknown = deltas.tensor.shape == value_layout.shape, nulls_or_nan(deltas)
         if keys.source is not None and keys.codes is not None and is_shared and unknown is None:
-            codes = keys.codes if keys.nulls is None else keys.codes[~keys.nulls[keys.codes]]
+            nulls = nulls_or_nan(keys)
+            codes = keys.codes if nulls is None else keys.codes[~nulls[keys.codes]]
             return keys._replace(source=keys.source._replace(codes=codes)), deltas
         keys = keys.decoded()
         shape = keys.tensor.shape[: keys.tensor.ndim - len(key_layout.shape)]
         fits = keys.tensor.shape == shape + key_layout.shape
         if not fits or not (is_shared or deltas.tensor.shape == shape + value_layout.shape):
             return Batch(keys.tensor), Batch(deltas.tensor)  # for the op to refuse
-        skipped = any_of(_by_entry(keys.nulls, key_layout), _by_entry(unknown, value_layout))
+        skipped = any_of(
+            _by_entry(nulls_or_nan(keys), key_layout), _by_entry(unknown, value_layout)
+        )
         if skipped is None:
             return keys, deltas
         skipped = np.broadcast_to(skipped, shape)
@@ -43,10 +46,14 @@ def without_nulls(
         return Batch(keys.only(kept)), Batch(deltas.tensor if is_shared else deltas.only(kept))
 
 
-def _unknown(deltas: Batch) -> Array | None:
-    numbers = deltas.tensor._array
-    nan = np.isnan(numbers) if numbers.dtype.kind in "fc" else None
-    return any_of(deltas.nulls, nan if nan is not None and nan.any() else None)
+def nulls_or_nan(batch: Batch) -> Array | None:
+    """What "skip" passes over. NaN is how pandas holds a null among numbers."""
+    if batch.fields:
+        return any_of(*map(nulls_or_nan, batch.fields))
+    tensor = batch.tensor
+    is_inexact = isinstance(tensor.dtype, np.dtype) and tensor.dtype.kind in "fc"
+    nan = np.isnan(tensor._array) if is_inexact and isinstance(tensor, Tensor) else None
+    return any_of(batch.nulls, nan if nan is not None and nan.any() else None)
 
 
 def _by_entry(flags: Array | None, layout: Layout) -> Array | None:

@@ -340,7 +340,7 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         default : int, default -1
             What a lookup of an unknown key gives.
         nulls : {"error", "skip"}, default "error"
-            Whether a null among the keys is an error, or is left uncounted.
+            Whether a null among the keys is an error, or is left uncounted, as NaN then is too.
         progress : bool or callable, optional
             True draws a tqdm bar on standard error. A function is called with `(done, total)`,
             in batches. `total` is None if `batches` has no length.

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -112,3 +113,17 @@ def test_bad_options(options):
 def test_values_without_an_order(dtype, value):
     with pytest.raises(InvalidArgumentError, match="have a max"):
         MutableHashTable(str, dtype, value).accumulate("a", value, op="max")
+
+
+@pytest.mark.parametrize(
+    ("corpus", "keys"),
+    [
+        (pd.Series([11, None, 12, 12]), [12, 11]),
+        (pa.array([1.5, np.nan, np.nan]).dictionary_encode(), [1.5]),
+        (pd.DataFrame({"age": [1, None], "kind": ["ash", "elm"]}), [(1, "ash")]),
+        (pd.Series([np.nan, ["a", "b"], ["b"]]), ["b", "a"]),
+        ([pd.Series([np.nan]), pd.Series(["a"])], ["a"]),
+    ],
+)
+def test_skipping_nulls_skips_nan_keys(corpus, keys):
+    assert Vocabulary.from_corpus(corpus, nulls="skip").keys().tolist() == keys
