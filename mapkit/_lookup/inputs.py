@@ -14,7 +14,7 @@ from mapkit._tensor.column import Column, Fields
 from mapkit._tensor.convert import read, read_column
 from mapkit._tensor.inference import is_inferring
 from mapkit._tensor.libraries import is_from, is_plain_iterable
-from mapkit._tensor.ragged import Ragged, as_matrix, is_jagged, is_list_column, ragged
+from mapkit._tensor.ragged import Ragged, as_matrix, as_vectors, is_jagged, is_list_column, ragged
 from mapkit._tensor.records import is_tuple, named_fields, record_fields
 from mapkit.errors import InvalidArgumentError
 
@@ -30,7 +30,15 @@ def read_keys(
 ) -> Batch:
     """As `layout.query`, but the keys may also be ragged rows or a sparse tensor."""
     keys, rows = unwrap(keys, takes_lists=not layout.shape)
-    batch = layout.query(keys, name, "keys" if name == "keys" else None, by_category, takes_floats)
+    options = name, "keys" if name == "keys" else None, by_category, takes_floats
+    try:
+        batch = layout.query(keys, *options)
+    except InvalidArgumentError:  # a null among vectors reads as a row of another length
+        with naming_memory(f"converting {name}"):
+            vectors = as_vectors(keys, layout.shape[0]) if layout.shape else None
+        if vectors is None:
+            raise
+        batch = layout.query(vectors, *options)
     if rows is None:
         return batch
     if (shape := batch.tensor.shape) is not None and len(shape) <= len(layout.shape):

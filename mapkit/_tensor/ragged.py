@@ -242,6 +242,21 @@ def as_matrix(rows: Ragged) -> Column | Fields | None:
     return Fields(map(reshaped, flat)) if type(flat) is Fields else reshaped(flat)
 
 
+def as_vectors(value: Any, width: int) -> Column | None:
+    """A matrix, if some of the rows are null and all the others have this length."""
+    try:
+        rows = ragged(value)
+    except InvalidArgumentError:
+        return None
+    flat, nulls = rows._flat, rows._null_rows
+    if nulls is None or nulls.all() or type(flat) is not Column or flat.data.ndim != 1:
+        return None
+    if (np.diff(rows._splits)[~nulls] != width).any():
+        return None
+    positions = np.where(nulls, 0, rows._splits[:-1])[:, None] + np.arange(width)
+    return flat.decoded().at(positions).with_nulls(np.repeat(nulls[:, None], width, axis=1))
+
+
 def _read_rows(rows: Any) -> tuple[Any, Array, Array | None]:
     if is_jagged(rows):
         if str(rows.layout) != "torch.jagged" or rows.lengths() is not None:

@@ -313,3 +313,16 @@ def test_columns_agree_with_a_multi_index(stored, asked):
     if not any("\0" in key[0] for key in stored + asked):  # pandas ends some strings at a NUL
         found = index.get_indexer(pd.MultiIndex.from_frame(frame))
         assert Vocabulary.from_keys(index)[frame].tolist() == found.tolist()
+
+
+@pytest.mark.parametrize("make", [list, pd.Series, pa.array])
+@pytest.mark.parametrize("key", [("a", "b"), (2**60 + 1, 2)])
+def test_a_null_among_vector_keys_is_a_miss(make, key):
+    table = MutableHashTable(type(key[0]), mk.int64, -1, key_shape=(2,))
+    table[key] = 7
+    keys = make([None, key, key[::-1], None])
+    assert table[keys].tolist() == [-1, 7, -1, -1]
+    with pytest.raises(InvalidArgumentError, match="is null"):
+        table.insert(keys, 0)
+    with pytest.raises(InvalidArgumentError, match="differ in length"):
+        table[make([None, key, key[:1]])]
