@@ -202,7 +202,12 @@ def _as_batch(column: Column, dtype: DType | None, takes_floats: bool) -> Batch:
             return Batch(borrow(converted[0]), any_of(nulls, converted[1]), column)
         if takes_floats and dtype.kind in "iu" and own_dtype(data).kind == "f":
             floats = data if nulls is None else np.where(nulls, 0, data)
-            integers, unfit, nan = cast_whole(floats, dtype)
+            try:
+                integers, unfit, nan = cast_whole(floats, dtype)
+            except ValueError:
+                if column.codes is None:
+                    raise
+                return _as_batch(column.decoded(), dtype, True)  # no row need have that category
             return Batch(borrow(integers), any_of(nulls, unfit, nan), column.with_nulls(nan))
     return Batch(_in_first_that_fits(data, [own_dtype(data)]), nulls, column)
 

@@ -97,3 +97,10 @@ def test_a_null_among_plain_values_is_a_miss(form, position):
         keys[position] = null
         found = StaticHashTable({known: 1}, 0)[form(keys)]
         assert np.flatnonzero(found == 0).tolist() == [position]
+
+
+def test_a_float_that_is_too_large_matters_only_if_a_row_has_it():
+    table, column = StaticHashTable({11: 1}, 0), pd.Series([1e17, 11, 11, 11], dtype="category")
+    assert table[column[1:]].tolist() == [1, 1, 1]
+    with pytest.raises(InvalidArgumentError, match="too large"):
+        table[column]
