@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
-from mapkit._base.messages import naming_memory
+from mapkit._base.messages import naming_memory, warn_user
 from mapkit._base.progress import Progress, reporting
 from mapkit._lookup import vocabulary_files
 from mapkit._lookup.base import LookupTable
@@ -367,6 +368,11 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
             raise InvalidArgumentError(
                 "batches and specials are collections of keys, not one string"
             )
+        if isinstance(batches, Counter):
+            warn_user(
+                "from_corpus reads a Counter's keys and not its counts, so each key is seen once. "
+                "To use the counts, pass its .elements()."
+            )
         attrs.read_int(default, "default")  # before the corpus is used up
         if is_from("pandas", specials, "DataFrame"):
             specials = np.asarray(specials, object).ravel()
@@ -438,6 +444,11 @@ def _in_order_of_id(keys: Any) -> Any:
         )
     if not isinstance(keys, Mapping):
         return keys
+    if isinstance(next(iter(keys.values()), None), str | bytes):
+        raise InvalidArgumentError(
+            "The mapping must go from keys to ids. If it goes from ids to keys, pass its values in "
+            "order of id"
+        )
     names, ids = list(keys), INT64.storable(list(keys.values()), "ids")._array
     order = np.argsort(ids, axis=None)
     if ids.ndim != 1 or not np.array_equal(ids[order], np.arange(len(ids))):

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -150,3 +151,16 @@ def test_a_text_file_has_no_times_or_tuples(dtype):
         Vocabulary.from_file("words.json", key_dtype=dtype)
     with pytest.raises(InvalidArgumentError, match="pandas or polars"):
         mk.lookup.TextFileInitializer("words.txt", dtype, 0, int, 1)
+
+
+def test_a_mapping_from_ids_to_keys_is_explained():
+    with pytest.raises(InvalidArgumentError, match="values in order of id"):
+        Vocabulary.from_keys({0: "seal", 1: "otter"})
+
+
+def test_a_counters_counts_are_not_lost_in_silence():
+    seen = Counter(rare=1, common=5)
+    with pytest.warns(UserWarning, match="elements"):
+        Vocabulary.from_corpus(seen)
+    words = Vocabulary.from_corpus(seen.elements())
+    assert (words.keys().tolist(), words.counts.tolist()) == (["common", "rare"], [5, 1])
