@@ -75,8 +75,9 @@ def read_entries(
     if not fits or (shape is not None and len(shape) != len(value_layout.shape) + is_rows):
         raise InvalidArgumentError(
             f"The keys are ragged rows, so the {name} must be one {value_layout} for all keys, or "
-            f"rows of the same lengths, as from mk.Ragged({name}, keys.row_splits). To give each "
-            "key the value of its row, repeat that by np.diff(keys.row_splits)"
+            "rows of the same lengths. With splits = mk.ragged(keys).row_splits, pass "
+            f"mk.Ragged({name}, splits) if there is one for each key, or "
+            f"mk.Ragged(np.repeat({name}, np.diff(splits), 0), splits) if one for each row"
         )
     return batch, given
 

@@ -247,3 +247,10 @@ def test_a_value_for_each_row_is_not_taken_for_one_for_each_key(change, values):
     with pytest.raises(InvalidArgumentError, match="rows of the same lengths"):
         change(table, pl.Series(ROWS), values)
     assert len(table) == 0
+
+
+def test_the_advice_for_a_value_for_each_row():
+    table, keys = MutableHashTable(str, mk.int64, 0), pl.Series(ROWS)
+    splits = mk.ragged(keys).row_splits
+    table.accumulate(keys, mk.Ragged(np.repeat(pl.Series([1, 2, 3]), np.diff(splits), 0), splits))
+    assert table[keys].to_list() == [[1, 1], [], [3]]
