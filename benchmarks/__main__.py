@@ -27,6 +27,8 @@ GROUPS = (
     "files",
     "footprint",
     "training",
+    "features",
+    "deltas",
     "growth",
     "sharding",
     "sparse",

@@ -26,7 +26,7 @@ ROWS, DIM, BATCH, RATE = 1_000_000, 64, 8192, 0.01
 ROUNDS, STEPS = 11, 20
 # Each rule, its peer in torch.optim, and the least speed-up.
 RULES = [
-    (mk.optimizers.SGD, torch.optim.SGD, 1),
+    (mk.optimizers.SGD, torch.optim.SGD, 1.2),
     (mk.optimizers.Adagrad, torch.optim.Adagrad, 5),
     (mk.optimizers.Adam, torch.optim.SparseAdam, 5),
 ]

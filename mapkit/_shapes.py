@@ -229,6 +229,10 @@ def is_amount(number: float) -> bool:
     return 0 <= number < math.inf
 
 
+def adagrad_named(rowwise: bool) -> bytes:
+    return b"rowwise_adagrad" if rowwise else b"adagrad"
+
+
 def is_power_of_two(number: int) -> bool:
     return number > 0 and number & (number - 1) == 0
 

@@ -17,14 +17,23 @@ from mapkit.generated import trainable as _ops
 __all__ = ["SGD", "Adagrad", "Adam"]
 
 
+_ACCEPTED: set[str] = set()
+_MOST_ACCEPTED = 256
+
+
 def __dir__() -> list[str]:
     return __all__  # hides the imported names
 
 
 @dataclass
 class _Optimizer:
-    _name: ClassVar[str]  # as AnonymousEmbedding takes it
+    _rule: ClassVar[str]
     lr: float
+
+    @property
+    def _name(self) -> str:
+        """As AnonymousEmbedding takes it."""
+        return self._rule
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -48,6 +57,21 @@ class _Optimizer:
 
     def _step(self, handle: Any, keys: Any, gradients: Any, lr: float) -> None:
         raise NotImplementedError
+
+    def _rates(self, lr: float) -> tuple[Any, ...]:
+        """The settings, in the order that a store takes them."""
+        return (lr,)
+
+    def _checked_rates(self, handle: Any, lr: float) -> tuple[float, ...]:
+        """The same, once the op has accepted them. It is asked again only if they change."""
+        described = repr((lr, self, handle.optimizer))
+        if described not in _ACCEPTED:
+            nothing = TensorSpec([0], handle.key_dtype), TensorSpec(None, handle.value_dtype)
+            validate(self._step, handle, *nothing, lr)
+            if len(_ACCEPTED) >= _MOST_ACCEPTED:
+                _ACCEPTED.clear()
+            _ACCEPTED.add(described)
+        return tuple(map(float, self._rates(lr)))
 
 
 @dataclass
@@ -73,7 +97,7 @@ class SGD(_Optimizer):
     array([[-2.]], dtype=float32)
     """
 
-    _name = "sgd"
+    _rule = "sgd"
     lr: float = 1e-3
 
     def _step(self, handle: Any, keys: Any, gradients: Any, lr: float) -> None:
@@ -90,6 +114,11 @@ class Adagrad(_Optimizer):
         The learning rate.
     eps : float, default 1e-10
         Added to the denominator, for numerical stability.
+    rowwise : bool, default False
+        Keep one sum for each row, of the mean of its squared gradients, as FBGEMM's row-wise
+        Adagrad does. That nearly halves an embedding's memory.
+    initial_accumulator_value : float, default 0
+        What the sums start from.
 
     Raises
     ------
@@ -105,13 +134,21 @@ class Adagrad(_Optimizer):
     array([[-0.5]], dtype=float32)
     """
 
-    _name = "adagrad"
     lr: float = 1e-2
     _: KW_ONLY
     eps: float = 1e-10
+    rowwise: bool = False
+    initial_accumulator_value: float = 0.0
+
+    @property
+    def _name(self) -> str:
+        return "rowwise_adagrad" if self.rowwise else "adagrad"
 
     def _step(self, handle: Any, keys: Any, gradients: Any, lr: float) -> None:
-        _ops.EmbeddingApplyAdagrad(handle, keys, gradients, lr, self.eps)
+        _ops.EmbeddingApplyAdagradV2(handle, keys, gradients, *self._rates(lr), self.rowwise)
+
+    def _rates(self, lr: float) -> tuple[Any, Any, Any]:
+        return lr, self.eps, self.initial_accumulator_value
 
 
 @dataclass
@@ -145,7 +182,7 @@ class Adam(_Optimizer):
     array([[-0.5]], dtype=float32)
     """
 
-    _name = "adam"
+    _rule = "adam"
     lr: float = 1e-3
     weight_decay: float = 0.0
     _: KW_ONLY
@@ -160,3 +197,6 @@ class Adam(_Optimizer):
         _ops.EmbeddingApplyAdam(
             handle, keys, gradients, lr, self.weight_decay, first, second, self.eps
         )
+
+    def _rates(self, lr: float) -> tuple[Any, ...]:
+        return lr, self.eps, 0, *self.betas, self.weight_decay

@@ -49,6 +49,18 @@ shared:
     kernel: [found, limit]
     error: "The batch has {found} distinct keys, but the embedding's max_size is {limit}"
     violate: table_handle=AnonymousEmbedding(int64, float32, 1, max_size=1), values=[[1], [2], [3]]
+  is_embedding: &is_embedding
+    require: table_kind(table_handle) == "embedding"
+    error: "Expected an embedding, got a table of kind {lhs}"
+    violate: table_handle=AnonymousMutableHashTable(int64, float32)
+  min_count_range: &min_count_range
+    require: min_count >= 1 and min_count <= 65535
+    error: "min_count must be from 1 to 65535, got {min_count}"
+    violate: min_count=0
+  max_size_range: &max_size_range
+    require: max_size >= 1 or max_size == -1
+    error: "max_size must be at least 1, got {max_size}"
+    violate: max_size=0
   handle_is_scalar: &handle_is_scalar
     require: rank(table_handle) == 0
     error: "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"

@@ -54,21 +54,15 @@
       error: "dim must be from 1 to 16777216, got {dim}"
       violate: dim=0
     known_optimizer:
-      require: matches(optimizer, "sgd|adagrad|adam")
-      error: "optimizer must be 'sgd', 'adagrad' or 'adam', got '{optimizer}'"
+      require: matches(optimizer, "sgd|adagrad|rowwise_adagrad|adam")
+      error: "optimizer must be 'sgd', 'adagrad', 'rowwise_adagrad' or 'adam', got '{optimizer}'"
       violate: optimizer="rmsprop"
     init_std_range:
       require: is_amount(init_std)
       error: "init_std must be finite and not negative, got {init_std}"
       violate: init_std=nan
-    min_count_range:
-      require: min_count >= 1 and min_count <= 65535
-      error: "min_count must be from 1 to 65535, got {min_count}"
-      violate: min_count=0
-    max_size_range:
-      require: max_size >= 1 or max_size == -1
-      error: "max_size must be at least 1, got {max_size}"
-      violate: max_size=0
+    min_count_range: *common-min_count_range
+    max_size_range: *common-max_size_range
     counters_range:
       require: counters >= 1 and counters <= 4294967295
       error: "counters must be from 1 to 4294967295, got {counters}"
@@ -105,10 +99,7 @@
   constraints:
     <<: &takes_keys
       handle_is_scalar: *common-handle_is_scalar
-      is_embedding:
-        require: table_kind(table_handle) == "embedding"
-        error: "Expected an embedding, got a table of kind {lhs}"
-        violate: table_handle=AnonymousMutableHashTable(int64, float32)
+      is_embedding: *common-is_embedding
       key_dtype:
         require: key_dtype(table_handle) == Tin
         error: "The embedding's keys are {lhs}, but these are {rhs}"
@@ -328,6 +319,45 @@
     same_optimizer:
       <<: *same_optimizer
       require: optimizer_of(table_handle) == b"adagrad"
+
+- op: EmbeddingApplyAdagradV2
+  summary: >-
+    As EmbeddingApplyAdagrad, but it divides by `sqrt(s + initial_accumulator_value) + eps`. With
+    `rowwise`, a row has one `s`, which grows by the mean of `g * g`.
+  inputs: *gradient_of_keys
+  attrs:
+    <<: *step
+    eps: {type: float, default: 1.0e-10}
+    initial_accumulator_value: {type: float, default: 0.0}
+    rowwise: {type: bool, default: false}
+  gradient: none
+  examples:
+    with_a_start: |
+      t = AnonymousEmbedding(Tin, T, 2, "adagrad")
+      LookupTableInsertV2(t, [1], [[0, 10]])
+      EmbeddingApplyAdagradV2(t, [1, 0, 1], T([[1, 0], [9, 9], [2, 0]]), 5.0, 0.0, 16.0)
+      LookupTableExportV2(t, Tin, T) == ([1], [[-3, 10]])
+    rowwise: |
+      t = AnonymousEmbedding(int64, float32, 2, "rowwise_adagrad", init_std=0.0)
+      EmbeddingLookup(t, [1], float32) == [[0, 0]]
+      EmbeddingApplyAdagradV2(t, [1], [[1, 7]], 12.0, 1.0, 0.0, True)
+      EmbeddingLookup(t, [1], float32) == [[-2, -14]]
+      EmbeddingApplyAdagradV2(t, [1], [[4, -4]], 4.0, 0.0, 23.0, True)
+      EmbeddingLookup(t, [1], float32) == [[-4, -12]]
+    empty: |
+      t = AnonymousEmbedding(int64, float32, 2, "adagrad")
+      EmbeddingApplyAdagradV2(t, [], zeros(float32, 0, 2), 0.5)
+      LookupTableSizeV2(t) == 0
+  constraints:
+    <<: *steps
+    eps_range: *eps_range
+    start_range:
+      require: is_amount(initial_accumulator_value)
+      error: "initial_accumulator_value must be finite and not negative, got {initial_accumulator_value}"
+      violate: initial_accumulator_value=-1.0
+    same_optimizer:
+      <<: *same_optimizer
+      require: optimizer_of(table_handle) == adagrad_named(rowwise)
 
 - op: EmbeddingApplyAdam
   summary: >-

@@ -3,61 +3,60 @@
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 import numpy as np
 
 from mapkit._autodiff.sparse_gradient import KeyedSource, SparseGradient
 from mapkit._base import attrs, dtypes
-from mapkit._base.dtypes import DType, DTypeLike, KeyDTypeLike
+from mapkit._base.dtypes import Array, DType, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import naming_memory
-from mapkit._embedding import saved_form
+from mapkit._embedding import saved_form, serving
+from mapkit._embedding.bags import (
+    Bags,
+    Padding,
+    kept_keys,
+    owned,
+    splits_after,
+    splits_of,
+    trainable,
+    unknown_among,
+)
+from mapkit._embedding.saving import SavedRows
+from mapkit._embedding.upkeep import SETTINGS, check_max_size
 from mapkit._kernels.trainable import MODES
 from mapkit._lookup.inputs import read_keys, storable_keys
-from mapkit._lookup.layout import INT64, Layout, own
+from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.mutable import WritableTable
-from mapkit._lookup.saved_form import can_be_mapped
 from mapkit._native.embedding.row_math import bags_of_rows
 from mapkit._native.recorder import recording, watch_in_every_tape
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._saving.state import SavedArray, State
 from mapkit._shapes import is_integer
 from mapkit._stores.embedding import EmbeddingTable
 from mapkit._stores.protocols import RowStore
 from mapkit._tensor.batch import Batch
+from mapkit._tensor.column import select
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
-from mapkit._tensor.ragged import Ragged, is_list_column, ragged
-from mapkit.errors import FailedPreconditionError, InvalidArgumentError
+from mapkit._tensor.ragged import is_list_column, ragged
+from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, table_access
+from mapkit.generated import embedding_upkeep as upkeep
 from mapkit.generated import trainable as ops
 from mapkit.optimizers import SGD, Adagrad, Adam, _Optimizer
 
-# The constructor's arguments that go straight to AnonymousEmbedding, and the reader of each.
-_SETTINGS = {
-    "init_std": attrs.read_float,
-    "seed": attrs.read_int,
-    "min_count": attrs.read_int,
-    "max_size": lambda value, name: None if value is None else attrs.read_int(value, name),
-    "counters": attrs.read_int,
-}
 
-
-class _Default(str):
+class _Mode(str):
     """A string whose identity shows that the caller left the argument out."""
 
 
-_MEAN = _Default("mean")
+class _Seed(int):
+    """The same, for an int."""
 
 
-class Bags(NamedTuple):
-    """The arguments that group a lookup's rows into bags and pool them."""
-
-    row_splits: Any
-    weights: Any
-    mode: str
+_MEAN, _DEFAULT_SEED = _Mode("mean"), _Seed(0)
 
 
-class Embedding(KeyedSource, WritableTable, kind="Embedding"):
+class Embedding(KeyedSource, SavedRows, kind="Embedding"):
     """A trainable embedding table that grows a row for each new id or string.
 
     Call it to read rows for training, and use `lookup` to read them without changing anything.
@@ -83,6 +82,11 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
     counters : int, default 2**23
         The size of the count-min sketch behind `min_count`. With too few counters for the
         distinct keys, some keys are admitted early.
+    padding_key : key, optional
+        A key that stands for no key. Like a null, it reads as zeros, is never admitted, gets no
+        gradient and does not count in a bag.
+    track_changes : bool, default False
+        Note when each row is used or changed, which `evict` and deltas need.
 
     Raises
     ------
@@ -99,7 +103,8 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
     [[-1.0], [-0.5], [0.0]]
     """
 
-    __slots__ = ("_optimizer", "_settings")
+    __slots__ = ("_has_default_seed",)
+    _optimizer: SGD | Adagrad | Adam
 
     def __init__(
         self,
@@ -109,15 +114,15 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         optimizer: SGD | Adagrad | Adam,
         dtype: DTypeLike = dtypes.float32,
         init_std: float = 0.01,
-        seed: int = 0,
+        seed: int = _DEFAULT_SEED,
         min_count: int = 1,
         max_size: int | None = None,
         counters: int = 1 << 23,
+        padding_key: Any = None,
+        track_changes: bool = False,
     ) -> None:
-        settings = dict(
-            zip(_SETTINGS, (init_std, seed, min_count, max_size, counters), strict=True)
-        )
-        self._set_up(None, dim, key_dtype, dtype, optimizer, **settings)
+        settings = dict(zip(SETTINGS, (init_std, seed, min_count, max_size, counters), strict=True))
+        self._set_up(None, dim, key_dtype, dtype, optimizer, padding_key, track_changes, **settings)
 
     def _set_up(
         self,
@@ -126,33 +131,46 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         key_dtype: KeyDTypeLike,
         dtype: DTypeLike,
         optimizer: SGD | Adagrad | Adam,
+        padding_key: Any = None,
+        track_changes: bool = False,
         **settings: Any,
     ) -> None:
         """Initialize the embedding over `store`, or over a new local store if that is None."""
         self._optimizer = _checked_optimizer(optimizer)
-        # The op would read -1 as no limit.
-        if settings["max_size"] == -1:
-            raise InvalidArgumentError("max_size must be at least 1, or None; got -1")
+        check_max_size(settings["max_size"])
         self._keys = Layout.of(key_dtype, "key_dtype")
         self._values = Layout.of(dtype, "dtype", (attrs.read_int(dim, "dim"),))
         self._values.among(dtype_sets.real, "dtype")
         self._check_dtypes()
-        self._settings: dict[str, Any] = {
-            name: read(settings[name], name) for name, read in _SETTINGS.items()
-        }
+        self._settings = {name: read(settings[name], name) for name, read in SETTINGS.items()}
+        self._has_default_seed = settings["seed"] is _DEFAULT_SEED
+        self._padding = (
+            None if padding_key is None else Padding(self._keys, padding_key, "padding_key")
+        )
+        track_changes = attrs.read_bool(track_changes, "track_changes")
         form: tuple[Any, ...] = self._keys.dtype, self.dtype, self.dim, optimizer._name.encode()
         if store is None:
             self._handle = ops.AnonymousEmbedding(*form, **self._settings)
+            if track_changes:
+                upkeep.EmbeddingTrackChanges(self._handle)
         else:
             validate(ops.AnonymousEmbedding, *form, *self._settings.values())
             self._handle = EmbeddingTable(form[0], form[1], form[2], form[3], store)
+        if track_changes:
+            self._settings["track_changes"] = True
         if not is_inferring():
             self._default = adopt(self._handle.zeros)
 
     def _arguments(self) -> dict[str, Any]:
         """The constructor arguments for an empty embedding with the same settings."""
         form = {"dim": self.dim, "key_dtype": self._keys.spelling, "dtype": self.dtype.name}
-        return {"optimizer": self.optimizer, **self._settings, **form}
+        padding = {"padding_key": Batch(self._padding.tensor)} if self._padding else {}
+        return {"optimizer": self.optimizer, **self._settings, **form, **padding}
+
+    @property
+    def padding_key(self) -> Any:
+        """The key that stands for no key, or None."""
+        return self._padding and self._padding.key
 
     @property
     def dim(self) -> int:
@@ -174,7 +192,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         if _checked_optimizer(optimizer)._name != self._optimizer._name:
             raise InvalidArgumentError(
                 "An embedding's optimizer cannot be changed for another kind: its rows have the "
-                f"moments of {type(self._optimizer).__name__}, not {type(optimizer).__name__}"
+                f"moments of {_kind(self._optimizer)}, not {_kind(optimizer)}"
             )
         self._optimizer = optimizer
 
@@ -186,7 +204,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Parameters
         ----------
         keys : array_like
-            Keys, in any shape. Ragged rows are bags.
+            Keys, in any shape. Ragged rows are bags. A null is taken for padding.
         row_splits : array_like of int, optional
             Groups a vector of keys into bags: bag `i` is `keys[row_splits[i]:row_splits[i + 1]]`.
         mode : {"mean", "sum", "sqrtn"}, default "mean"
@@ -203,18 +221,35 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Raises
         ------
         InvalidArgumentError
-            If a key is null or does not fit the dtype, the bags are invalid, or the batch has
+            If a key does not fit the dtype, the bags are invalid, or the batch has
             more than `max_size` distinct keys.
         FailedPreconditionError
             If the embedding was loaded with `mmap=True`.
         """
-        batch = read_keys(self._keys, _as_rows(keys, mode, weights))
-        keys = self._keys.storable(batch, "keys", "keys")
+        batch = read_keys(self._keys, _as_rows(keys, mode, weights), takes_floats=True)
+        keys = trainable(self._keys, batch)
         bags = self._bags(splits_of(batch, row_splits), mode, weights)
+        shape = None
+        if (kept := kept_keys(batch, self._padding)) is not None:
+            if bags is None:  # each key becomes a bag, which is empty if it is padding
+                shape = (*keys.shape, self.dim)
+                with naming_memory("leaving padding out"):
+                    splits = np.arange(keys.size + 1)
+                    keys, bags = select(keys, splits[:-1]), self._bags(splits, "sum", None)
+            keys, bags = self._only(kept, keys, bags)
         if recording and not is_inferring():
             watch_in_every_tape(self._handle)
             keys, bags = owned(keys, bags)
-        return self._find(keys, bags, admit=True)
+        found = self._find(keys, bags, admit=True)
+        return found if shape is None else cast("Tensor", np.reshape(found, shape))
+
+    def _only(self, kept: Array, keys: Tensor, bags: Any) -> tuple[Tensor, Bags]:
+        """The same bags, with only these of their keys."""
+        validate(self._find, keys, bags, False)
+        with naming_memory("leaving padding out"):
+            splits = adopt(splits_after(kept, bags.row_splits._array))
+            weights = bags.weights[kept] if bags.weights.ndim else bags.weights
+            return select(keys, kept), Bags(splits, weights, bags.mode)
 
     def lookup(  # type: ignore[override]  # it has bags, and no default
         self, keys: Any, *, row_splits: Any = None, mode: str = _MEAN, weights: Any = None
@@ -224,7 +259,8 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Parameters
         ----------
         keys : array_like
-            Keys, in any shape. Ragged rows are bags. An unknown or null key reads as zeros.
+            Keys, in any shape. Ragged rows are bags. An unknown key reads as zeros. So do nulls
+            and padding, which do not count in a bag.
         row_splits : array_like of int, optional
             Groups a vector of keys into bags: bag `i` is `keys[row_splits[i]:row_splits[i + 1]]`.
         mode : {"mean", "sum", "sqrtn"}, default "mean"
@@ -252,8 +288,15 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         """
         batch = self._query(_as_rows(keys, mode, weights), by_category=row_splits is None)
         bags = self._bags(splits_of(batch, row_splits), mode, weights)
-        if bags is not None:
-            batch = batch.decoded()._replace(rows=None)
+        if bags is None:
+            return self._read(batch, None)
+        batch = batch.decoded()._replace(rows=None)
+        if (kept := kept_keys(batch, self._padding)) is not None:
+            keys, bags = self._only(kept, batch.tensor, bags)
+            batch = Batch(keys, unknown_among(batch, kept))
+        return self._read(batch, bags)
+
+    def _read(self, batch: Batch, bags: Bags | None) -> Any:
         if batch.absent is None or is_inferring():
             return batch.spread(self._values.to_array(self._find(batch.tensor, bags, admit=False)))
         validate(self._find, batch.tensor, bags, False)
@@ -328,7 +371,56 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         [0.5, 1.5]
         """
         keys, rows = storable_keys(self._keys, keys), self._values.storable(rows, "rows", "rows")
+        if (kept := kept_keys(Batch(keys), self._padding)) is not None:
+            validate(table_access.LookupTableInsertV2, self._handle, keys, rows)
+            matrix = rows._array.reshape(-1, self.dim)
+            if np.delete(matrix, kept, axis=0).any():
+                raise InvalidArgumentError("The row of the padding key must be zeros")
+            keys, rows = select(keys, kept), matrix[kept]
         table_access.LookupTableInsertV2(self._handle, keys, rows)
+
+    def for_serving(self, dtype: DTypeLike = dtypes.float32) -> Embedding:
+        """Make a read-only copy in this process, with no moments and no counters.
+
+        Parameters
+        ----------
+        dtype : {float32, float16, int8, float64}, default float32
+            How its rows are stored. With int8, each row has a scale, and a number is off by at most
+            1/254 of the row's largest. Lookups give float32, unless this is float64.
+
+        Returns
+        -------
+        Embedding
+            It has `lookup`, and can be saved, mapped and put in the PyTorch modules.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `dtype` is another, or cannot hold a row.
+
+        Examples
+        --------
+        >>> emb = mk.Embedding(2, optimizer=mk.optimizers.Adam())
+        >>> emb.assign([7], [[0.5, 1.5]])
+        >>> emb.for_serving(mk.float16).lookup(7)
+        array([0.5, 1.5], dtype=float32)
+        """
+        layout = Layout.of(dtype, "dtype").among(serving.SERVING_DTYPES, "dtype", only_plain=True)
+        stored, copy = dtypes.storage_dtype(layout.dtype), Embedding.__new__(Embedding)
+        if hasattr(self, "_file"):
+            self._file.verified_state()  # so that no damage is passed on
+        with naming_memory("copying the rows"):
+            store = serving.rows_for_serving(self._handle, stored)
+        changed: dict[str, Any] = {
+            "min_count": 1,
+            "max_size": None,
+            "track_changes": False,
+            "dtype": store.dtype,
+        }
+        optimizer = saved_form.restore_optimizer(saved_form.describe_optimizer(self.optimizer))
+        changed["optimizer"] = optimizer
+        copy._set_up(store, **self._arguments() | changed)
+        return copy
 
     def _bags(self, row_splits: Any, mode: str, weights: Any) -> Bags | None:
         if row_splits is None:
@@ -344,44 +436,23 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         return Bags(INT64.kept(splits, "row_splits"), factors, "mean" if mode is None else mode)
 
     def _find(self, keys: Any, bags: Bags | None, admit: bool) -> Tensor:
-        if admit and hasattr(self, "_file"):
-            raise FailedPreconditionError(
-                f"{self._store.source} is mapped read-only; use lookup(), or eval() in torch"
-            )
+        if admit:
+            self._require_unmapped()
         if bags is None:
-            return ops.EmbeddingLookup(self._handle, keys, self.dtype, admit)
-        return ops.EmbeddingBags(self._handle, keys, *bags, admit)
+            found = ops.EmbeddingLookup(self._handle, keys, self.dtype, admit)
+        else:
+            found = ops.EmbeddingBags(self._handle, keys, *bags, admit)
+        if admit and type(found) is Tensor:
+            self._warn_if_crowded()
+        return found
 
     def _details(self) -> str:
-        bounds = {"min_count": 1, "max_size": None}
-        given = [f", {k}={self._settings[k]}" for k, v in bounds.items() if self._settings[k] != v]
-        return f", optimizer={self.optimizer}" + "".join(given)
-
-    @classmethod
-    def _saved_arrays(cls, state: State) -> list[SavedArray]:
-        return saved_form.saved_arrays(state)
-
-    @classmethod
-    def _merged_settings(cls, states: list[State]) -> dict[str, Any]:
-        return states[0].settings | {"steps": max(state.count("steps") for state in states)}
-
-    def _state(self) -> State:
-        optimizer = saved_form.describe_optimizer(self.optimizer)
-        state = State(self._kind, self._arguments() | {"optimizer": optimizer})
-        saved_form.put_rows(state, self._handle)
-        self._check_text(state)
-        return state
-
-    def _restore(self, state: State) -> None:
-        arguments = {
-            name: state.settings[name] for name in ("dim", "key_dtype", "dtype", *_SETTINGS)
-        }
-        arguments["optimizer"] = saved_form.restore_optimizer(state.settings["optimizer"])
-        if state.mapped_from is not None and can_be_mapped(state):
-            self._set_up(saved_form.map_rows(state), **arguments)
-        else:
-            self._set_up(None, **arguments)
-            saved_form.restore_rows(state, self._handle, self._keys.checked)
+        if type(self._handle) is not TensorSpec and self._handle.store.is_for_serving:
+            return f", for serving as {self._handle.store.stored_dtype}"
+        usual = {"min_count": 1, "max_size": None, "track_changes": None}
+        given = [f", {k}={v}" for k, v in self._settings.items() if k in usual and v != usual[k]]
+        padding = f", padding_key={self.padding_key!r}" if self._padding else ""
+        return f", optimizer={self.optimizer}" + "".join(given) + padding
 
 
 def _as_rows(keys: Any, mode: str, weights: Any) -> Any:
@@ -390,23 +461,8 @@ def _as_rows(keys: Any, mode: str, weights: Any) -> Any:
     return ragged(keys) if wants_bags and is_list_column(keys) else keys
 
 
-def splits_of(batch: Batch, row_splits: Any) -> Any:
-    """The row splits that were given, or else those of ragged keys."""
-    if batch.rows is None:
-        return row_splits
-    if not isinstance(batch.rows, Ragged):
-        raise InvalidArgumentError("An embedding takes no sparse tensor; pass its .values")
-    if row_splits is not None:
-        raise InvalidArgumentError("Ragged keys are bags already, so leave out row_splits")
-    return batch.rows.row_splits
-
-
-def owned(keys: Tensor, bags: Bags | None) -> tuple[Tensor, Bags | None]:
-    """Copy the keys and weights, so that the backward pass sees no later change to them.
-
-    Call this before the lookup, so that no key has been admitted if the copy fails.
-    """
-    return own(keys), bags and bags._replace(weights=own(bags.weights))
+def _kind(optimizer: _Optimizer) -> str:
+    return "row-wise " * getattr(optimizer, "rowwise", False) + type(optimizer).__name__
 
 
 def _checked_optimizer(optimizer: SGD | Adagrad | Adam) -> SGD | Adagrad | Adam:

@@ -112,6 +112,18 @@ def embedding_apply_sgd(
 embedding_apply_adagrad = embedding_apply_sgd
 
 
+def embedding_apply_adagrad_v2(
+    table: EmbeddingTable,
+    keys: Tensor,
+    gradients: Tensor,
+    lr: float,
+    eps: float,
+    initial_accumulator_value: float,
+    rowwise: bool,
+) -> None:
+    embedding_apply_sgd(table, keys, gradients, lr, eps, initial_accumulator_value)
+
+
 def embedding_apply_adam(
     table: EmbeddingTable,
     keys: Tensor,
@@ -122,4 +134,4 @@ def embedding_apply_adam(
     beta2: float,
     eps: float,
 ) -> None:
-    embedding_apply_sgd(table, keys, gradients, lr, eps, beta1, beta2, weight_decay)
+    embedding_apply_sgd(table, keys, gradients, lr, eps, 0, beta1, beta2, weight_decay)

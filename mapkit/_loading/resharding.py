@@ -72,7 +72,7 @@ def _read_share(file: SavedFile, shard: int, count: int, spans: list[slice]) -> 
         for array, part in zip(per_entry, parts, strict=True):
             entries[array.name].append(_take_rows(part, own))
     others = State(file.kind, file.settings, file.read(whole)).without_index()
-    return _Share(others, np.concatenate(rows), entries)
+    return _Share(class_of(file)._mergeable(others), np.concatenate(rows), entries)
 
 
 def _arrays(state: State) -> list[SavedArray]:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,6 @@ from mapkit._base.limits import parse_json, read_regular_file
 from mapkit._saving.access import Access
 from mapkit._saving.atomic import replacing
 from mapkit._saving.file_format import SavedFile, as_path
-from mapkit._saving.saveable import Saveable
 from mapkit._saving.state import check_version, restoring
 from mapkit.errors import DataLossError, FailedPreconditionError, NotFoundError
 
@@ -81,11 +80,11 @@ def file_names(token: str, count: int) -> list[str]:
     return [f"{token}.{shard}-of-{count}.safetensors" for shard in range(count)]
 
 
-def save_shard(table: Saveable, path: str) -> str:
+def save_shard(save: Callable[[str, Access | None], None], path: str) -> str:
     """Save to one of `file_names`, and return the checksum for the manifest."""
     folder, name = os.path.split(path)
     shard, count = map(int, name.split(".")[1].split("-of-"))
-    table._save(path, _previous_access(folder, shard, count))
+    save(path, _previous_access(folder, shard, count))
     with closing(SavedFile(path)) as file:
         return file.checksum
 

@@ -47,6 +47,11 @@ class Saveable:
         raise NotImplementedError
 
     @classmethod
+    def _mergeable(cls, state: State) -> State:
+        """The same state, in a form whose arrays have one shape in every shard."""
+        return state
+
+    @classmethod
     def _merged_settings(cls, states: list[State]) -> dict[str, Any]:
         """The settings of a shard that takes its entries from these states."""
         return states[0].settings
@@ -109,7 +114,9 @@ class Saveable:
         self._save(path, None)
 
     def _save(self, path: Any, access: Access | None) -> None:
-        state = self._sound_state()
+        self._write(self._sound_state(), path, access)
+
+    def _write(self, state: State, path: Any, access: Access | None) -> None:
         with naming_memory("saving"):
             if len(state.arrays.get("index", ())) > _MOST_INDEX_BYTES * (state.count("size") + 32):
                 state = unpickle(type(self), state.version, state.settings, state.arrays)._state()

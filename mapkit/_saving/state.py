@@ -18,6 +18,9 @@ from mapkit._native.text.strings import borrow
 from mapkit.errors import DataLossError
 
 NEWEST_VERSION = 2
+# These are saved only where they apply.
+_SETTINGS_OF_VERSION_2 = {"has_repeats", "has_padding_key", "track_changes", "used_counters"}
+_SETTINGS_OF_VERSION_2 |= {"serving_dtype", "rowwise", "initial_accumulator_value"}
 
 _BAD_DATA_ERRORS = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, Violation)
 # NumPy's limits. It applies the second to the product of the nonzero sizes, even in an empty array.
@@ -59,7 +62,8 @@ class State:
         """The oldest format that can hold it, so that older releases open what they can."""
         names = (self.settings.get(name, "str") for name in ("key_dtype", "value_dtype"))
         is_plain = all(name in ("str", *dtypes.BY_NAME) for name in names)
-        return 1 if is_plain and not self.settings.get("has_repeats") else 2
+        given = {*self.settings, *(self.settings.get("optimizer") or ())}
+        return 1 if is_plain and given.isdisjoint(_SETTINGS_OF_VERSION_2) else 2
 
     def put(self, name: str, tensor: Tensor) -> None:
         if tensor.dtype is dtypes.string:

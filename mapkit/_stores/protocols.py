@@ -3,7 +3,7 @@
 Keys come encoded by the table's KeyCodec. A call that fails changes nothing.
 """
 
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 from mapkit._base.dtypes import Array
 from mapkit._native.table.hashmap import HashMap
@@ -60,6 +60,11 @@ class ValueStore(WritableStore, Protocol):
 class RowStore(WritableStore, Protocol):
     """An embedding's. A read also flags the keys that had no row, or gives None if all had one."""
 
+    is_crowded: bool  # whether the counters have been found nearly full since it was last reset
+
+    @property
+    def is_for_serving(self) -> bool: ...
+
     def require_room(self, keys: Keys) -> None:
         """Raise a Violation if the batch has more distinct keys than may be kept."""
 
@@ -71,5 +76,18 @@ class RowStore(WritableStore, Protocol):
         self, keys: Keys, splits: Array, weights: Array, mode: int, admit: bool
     ) -> tuple[Array, Array | None]: ...
 
-    def update(self, keys: Keys, gradients: Array, /, *rates: Any, **more: Any) -> bool:
+    def update(self, keys: Keys, gradients: Array, /, *rates: float) -> bool:
         """One step of the optimizer. Gives False, and does nothing, if a key repeats."""
+
+    def counts(self) -> tuple[int, ...]:
+        """The number of rows, and those of lookups, misses, admissions and evictions."""
+
+    def set_bounds(self, min_count: int, max_size: int) -> None:
+        """A `max_size` of 0 is no limit."""
+
+    def decay_counts(self, factor: float) -> None: ...
+
+    def track_changes(self) -> None: ...
+
+    def evict_unused(self, steps: int) -> Strings:
+        """Gives the bytes of each key that it evicted."""

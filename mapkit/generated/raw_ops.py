@@ -1,5 +1,12 @@
 # Written by `mapkit generate` from spec/. Do not edit.
 
+from mapkit.generated.embedding_upkeep import (
+    EmbeddingDecayCounts,
+    EmbeddingEvict,
+    EmbeddingSetBounds,
+    EmbeddingStats,
+    EmbeddingTrackChanges,
+)
 from mapkit.generated.lists import (
     EmptyTensorList,
     TensorListConcat,
@@ -92,6 +99,7 @@ from mapkit.generated.text_tables import (
 from mapkit.generated.trainable import (
     AnonymousEmbedding,
     EmbeddingApplyAdagrad,
+    EmbeddingApplyAdagradV2,
     EmbeddingApplyAdam,
     EmbeddingApplySgd,
     EmbeddingBags,
@@ -111,13 +119,19 @@ __all__ = [
     "AnonymousVocabulary",
     "AsString",
     "EmbeddingApplyAdagrad",
+    "EmbeddingApplyAdagradV2",
     "EmbeddingApplyAdam",
     "EmbeddingApplySgd",
     "EmbeddingBags",
     "EmbeddingBagsGrad",
     "EmbeddingBagsWeightsGrad",
+    "EmbeddingDecayCounts",
+    "EmbeddingEvict",
     "EmbeddingGrad",
     "EmbeddingLookup",
+    "EmbeddingSetBounds",
+    "EmbeddingStats",
+    "EmbeddingTrackChanges",
     "EmptyTensorList",
     "EmptyTensorMap",
     "HashTable",

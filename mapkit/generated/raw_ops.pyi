@@ -16,13 +16,19 @@ __all__ = [
     "AnonymousVocabulary",
     "AsString",
     "EmbeddingApplyAdagrad",
+    "EmbeddingApplyAdagradV2",
     "EmbeddingApplyAdam",
     "EmbeddingApplySgd",
     "EmbeddingBags",
     "EmbeddingBagsGrad",
     "EmbeddingBagsWeightsGrad",
+    "EmbeddingDecayCounts",
+    "EmbeddingEvict",
     "EmbeddingGrad",
     "EmbeddingLookup",
+    "EmbeddingSetBounds",
+    "EmbeddingStats",
+    "EmbeddingTrackChanges",
     "EmptyTensorList",
     "EmptyTensorMap",
     "HashTable",
@@ -90,6 +96,36 @@ __all__ = [
     "VocabularyAppend",
     "VocabularyKeys",
 ]
+
+def EmbeddingStats(
+    table_handle: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def EmbeddingSetBounds(
+    table_handle: TensorLike,
+    min_count: SupportsIndex | None = 1,
+    max_size: SupportsIndex | None = -1,
+    name: str | None = None,
+) -> None: ...
+
+def EmbeddingDecayCounts(
+    table_handle: TensorLike,
+    factor: float,
+    name: str | None = None,
+) -> None: ...
+
+def EmbeddingTrackChanges(
+    table_handle: TensorLike,
+    name: str | None = None,
+) -> None: ...
+
+def EmbeddingEvict(
+    table_handle: TensorLike,
+    Tkeys: dtypes.DTypeLike,
+    unused_for: SupportsIndex,
+    name: str | None = None,
+) -> Tensor: ...
 
 def EmptyTensorList(
     element_shape: TensorLike,
@@ -694,6 +730,17 @@ def EmbeddingApplyAdagrad(
     gradients: TensorLike,
     lr: float,
     eps: float | None = 1e-10,
+    name: str | None = None,
+) -> None: ...
+
+def EmbeddingApplyAdagradV2(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    gradients: TensorLike,
+    lr: float,
+    eps: float | None = 1e-10,
+    initial_accumulator_value: float | None = 0.0,
+    rowwise: bool | None = False,
     name: str | None = None,
 ) -> None: ...
 

@@ -65,7 +65,7 @@ def AnonymousEmbedding(
     InvalidArgumentError
         An argument has the wrong type or dtype.
         "dim must be from 1 to 16777216, got {dim}"
-        "optimizer must be 'sgd', 'adagrad' or 'adam', got '{optimizer}'"
+        "optimizer must be 'sgd', 'adagrad', 'rowwise_adagrad' or 'adam', got '{optimizer}'"
         "init_std must be finite and not negative, got {init_std}"
         "min_count must be from 1 to 65535, got {min_count}"
         "max_size must be at least 1, got {max_size}"
@@ -127,9 +127,9 @@ def AnonymousEmbedding(
                 "dim must be from 1 to 16777216, got {}",
                 dim,
             ))
-        if not shapes.matches(optimizer, 'sgd|adagrad|adam'):  # known_optimizer
+        if not shapes.matches(optimizer, 'sgd|adagrad|rowwise_adagrad|adam'):  # known_optimizer
             raise errors.InvalidArgumentError(message(
-                "optimizer must be 'sgd', 'adagrad' or 'adam', got '{}'",
+                "optimizer must be 'sgd', 'adagrad', 'rowwise_adagrad' or 'adam', got '{}'",
                 optimizer,
             ))
         if not shapes.is_amount(init_std):  # init_std_range
@@ -1140,6 +1140,164 @@ def EmbeddingApplyAdagrad(
         kernels.embedding_apply_adagrad(table_handle, keys, gradients, lr, eps)
     except MemoryError as error:
         raise out_of_memory("running EmbeddingApplyAdagrad", error) from None
+
+
+def EmbeddingApplyAdagradV2(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    gradients: TensorLike,
+    lr: float,
+    eps: float | None = 1e-10,
+    initial_accumulator_value: float | None = 0.0,
+    rowwise: bool | None = False,
+    name: str | None = None,
+) -> None:
+    """As EmbeddingApplyAdagrad, but it divides by `sqrt(s + initial_accumulator_value) + eps`.
+    With `rowwise`, a row has one `s`, which grows by the mean of `g * g`.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    gradients : array_like of T
+        T is one of float32, float64.
+    lr : float
+    eps : float, default 1e-10
+    initial_accumulator_value : float, default 0.0
+    rowwise : bool, default False
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
+        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {shape(gradients)}"
+        "lr must be finite and not negative, got {lr}"
+        "eps must be finite and not negative, got {eps}"
+        "initial_accumulator_value must be finite and not negative, got
+          {initial_accumulator_value}"
+        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+          {adagrad_named(rowwise)}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=2,
+    ...     optimizer='adagrad',
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[0.0, 10.0]], mk.float32),
+    ... )
+    >>> mk.raw_ops.EmbeddingApplyAdagradV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     gradients=mk.constant([[1.0, 0.0], [9.0, 9.0], [2.0, 0.0]], mk.float32),
+    ...     lr=5.0,
+    ...     eps=0.0,
+    ...     initial_accumulator_value=16.0,
+    ... )
+    >>> keys, values = mk.raw_ops.LookupTableExportV2(
+    ...     table_handle=table_handle,
+    ...     Tkeys=mk.int64,
+    ...     Tvalues=mk.float32,
+    ... )
+    >>> keys.numpy().tolist()
+    [1]
+    >>> values.numpy().tolist()
+    [[-3.0, 10.0]]
+    """
+    try:
+        lr = attrs.read_float(lr, "lr")
+        eps = attrs.read_float(1e-10 if eps is None else eps, "eps")
+        initial_accumulator_value = attrs.read_float(0.0 if initial_accumulator_value is None else initial_accumulator_value, "initial_accumulator_value")
+        rowwise = attrs.read_bool(False if rowwise is None else rowwise, "rowwise")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingApplyAdagradV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        gradients = convert(gradients, getattr(table_handle, 'value_dtype', None), "gradients")
+        T = gradients.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        if not (table_handle.shape == ()):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (table_handle.kind == 'embedding'):  # is_embedding
+            raise errors.InvalidArgumentError(message(
+                "Expected an embedding, got a table of kind {}",
+                table_handle.kind,
+            ))
+        if not (getattr(table_handle, 'key_dtype', None) == Tin):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    getattr(table_handle, 'key_dtype', None), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "The embedding's keys are {}, but these are {}",
+                getattr(table_handle, 'key_dtype', None), Tin,
+            ))
+        if not (getattr(table_handle, 'value_dtype', None) == T):  # gradient_dtype
+            raise errors.InvalidArgumentError(message(
+                "The embedding's rows are {}, but the gradients are {}",
+                getattr(table_handle, 'value_dtype', None), T,
+            ))
+        if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} for the gradients, got {}",
+                shapes.result_shape(keys, table_handle), gradients.shape,
+            ))
+        if not shapes.is_amount(lr):  # lr_range
+            raise errors.InvalidArgumentError(message(
+                "lr must be finite and not negative, got {}",
+                lr,
+            ))
+        if not shapes.is_amount(eps):  # eps_range
+            raise errors.InvalidArgumentError(message(
+                "eps must be finite and not negative, got {}",
+                eps,
+            ))
+        if not shapes.is_amount(initial_accumulator_value):  # start_range
+            raise errors.InvalidArgumentError(message(
+                "initial_accumulator_value must be finite and not negative, got {}",
+                initial_accumulator_value,
+            ))
+        if not (table_handle.optimizer == shapes.adagrad_named(rowwise)):  # same_optimizer
+            raise errors.InvalidArgumentError(message(
+                "The embedding was made for the optimizer {}, not {}",
+                table_handle.optimizer, shapes.adagrad_named(rowwise),
+            ))
+        if inferring and is_inferring():
+            return
+        kernels.embedding_apply_adagrad_v2(table_handle, keys, gradients, lr, eps, initial_accumulator_value, rowwise)
+    except MemoryError as error:
+        raise out_of_memory("running EmbeddingApplyAdagradV2", error) from None
 
 
 def EmbeddingApplyAdam(

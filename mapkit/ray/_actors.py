@@ -135,8 +135,7 @@ class Actors:
 
     def _values(self, answers: Mapping[int, _Answer]) -> list[Any]:
         for shard, (_, error) in answers.items():
-            # Only max_size is checked by the shards; the caller checks every other constraint.
-            if isinstance(error, Violation):
+            if isinstance(error, Violation) and error.args[0] == "fits_max_size":
                 _, found, limit = error.args
                 raise InvalidArgumentError(
                     f"Shard {shard} of {self.count} has {found} distinct keys of the batch, "

@@ -1,13 +1,13 @@
 """The actor: one ordinary table, which holds the keys of one shard."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from mapkit._base.dtypes import Array
 from mapkit._loading.resharding import load_shard
-from mapkit._native.embedding.row_math import Mode
 from mapkit._saving.manifest import Checkpoint, save_shard
 from mapkit._stores.local import keys_at
 from mapkit._stores.protocols import Keys
@@ -30,6 +30,8 @@ class Shard:
         self._turn = threading.Lock()
         self._epoch = 0
         self._checkpoint: str | None = None
+        self._unfinished: tuple[str, Callable[[], None]] | None = None
+        self._delta: Any = None
 
     def run(
         self, method: str, *arguments: Any, epoch: int | None = None
@@ -86,20 +88,34 @@ class Shard:
         present = np.empty(len(keys), bool) if wants_presence else None
         return self.table()._store.find(keys, default, (len(keys), default.size), present), present
 
-    def admit(self, keys: Keys, uses: Array | None) -> tuple[Array, Array | None]:
-        """Admit distinct keys, and return their rows and which of them have none.
+    def read(
+        self, keys: Keys, admit: bool, repeats: Array, uses: Array | None
+    ) -> tuple[Array, Array | None, bool] | None:
+        """The rows of distinct keys, which of them have none, and whether the counters are crowded.
 
-        `uses` indexes `keys` in the order of the original batch, with repeats. It is given only if
-        `min_count` or `max_size` makes the counts or the order matter.
+        `repeats` is how often each is in the batch. `uses` indexes `keys` in the batch's order. If
+        the counts or the order matter and it is not given, this does nothing and returns None.
         """
         handle = self.table()._handle
-        rows, shape = handle.store, (len(keys), handle.store.dim)
-        rows.require_room(keys)
+        store, shape = handle.store, (len(keys), handle.store.dim)
+        if (
+            admit
+            and uses is None
+            and (store.min_count > 1 or store.max_size or store.tracks_changes)
+        ):
+            return None
+        if admit:
+            store.require_room(keys)
         if uses is not None:
-            one_bag = np.array([0, len(uses)]), np.ones((), rows.dtype), Mode.SUM
-            rows.read_bags(keys_at(keys, uses), *one_bag, True)
-        found: tuple[Array, Array | None] = rows.read_rows(keys, handle.zeros, shape, uses is None)
-        return found
+            store.admit_keys(keys_at(keys, uses))
+        rows, absent = store.read_rows(keys, handle.zeros, shape, admit and uses is None)
+        again = repeats - 1
+        store.add_lookups(int(again.sum()), 0 if absent is None else int(again[absent].sum()))
+        is_crowded, store.is_crowded = store.is_crowded, False
+        return rows, absent, is_crowded
+
+    def set_bounds(self, min_count: int, max_size: int | None) -> None:
+        self.table().set_bounds(min_count=min_count, max_size=max_size)
 
     def insert(self, keys: Keys, values: Array) -> None:
         """Insert entries. Going through `call_store` would send back a result that nobody needs."""
@@ -108,10 +124,32 @@ class Shard:
     def clear(self) -> None:
         self.table().clear()
 
-    def save(self, path: str, optimizer: Any) -> str:
-        if optimizer is not None:
-            self.table().optimizer = optimizer
-        return save_shard(self.table(), path)
+    def save(self, path: str, optimizer: Any, is_delta: bool, token: str) -> str:
+        table = self.table()
+        if optimizer is None:
+            return save_shard(table._save, path)
+        table.optimizer = optimizer
+
+        def begin(path: str, access: Any) -> None:
+            self._unfinished = token, table._begin_save(path, access, is_delta)
+
+        return save_shard(begin, path)
+
+    def end_save(self, token: str) -> None:
+        """Later deltas follow that save, now that all the shards' files are in a manifest."""
+        if self._unfinished is not None and self._unfinished[0] == token:
+            self._unfinished[1]()
+            self._unfinished = None
+
+    def read_delta(self, checkpoint: Checkpoint, shard: int) -> None:
+        with checkpoint.open(shard) as file:
+            path = file.path
+        self._delta = self.table()._read_delta(path)
+
+    def apply_delta(self) -> tuple[dict[str, Any], Any]:
+        delta, self._delta = self._delta, None
+        self.table()._apply(delta)
+        return self.table()._bounds(), self.table().optimizer
 
     def verify(self, checkpoint: Checkpoint, shard: int, count: int) -> None:
         checkpoint.verify(shard, count)

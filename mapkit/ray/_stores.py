@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mapkit._base.dtypes import Array
+from mapkit._loading.resharding import share_of
 from mapkit._native.embedding.row_math import bags_of_rows
 from mapkit._native.table.hashmap import HashMap
 from mapkit._native.table.keyset import KeySet
@@ -14,6 +15,7 @@ from mapkit._native.table.partition import deal, gather
 from mapkit._native.text.strings import Strings, concatenate
 from mapkit._stores.local import distinct, keys_at
 from mapkit._stores.protocols import Keys
+from mapkit.errors import InvalidArgumentError
 from mapkit.ray._actors import Actors
 
 
@@ -127,6 +129,8 @@ class ShardedStore:
 class ShardedRows(ShardedStore):
     """The store of a sharded embedding. It fetches each distinct row once, and pools bags here."""
 
+    is_for_serving = is_crowded = False
+
     def __init__(self, actors: Actors, key_bytes: int, zeros: Array, counts_uses: bool) -> None:
         super().__init__(actors, key_bytes, len(zeros))
         self._zeros, self._counts_uses = zeros, counts_uses
@@ -134,19 +138,28 @@ class ShardedRows(ShardedStore):
     def require_room(self, keys: Keys) -> None:
         """Do nothing, since each shard checks its own share of `max_size`."""
 
+    def _shares_of(self, batch: _Batch, admit: bool) -> dict[int, tuple[Any, ...]]:
+        places = batch.places() if admit and self._counts_uses else None
+        repeats = np.bincount(batch.ids, minlength=len(batch.order)).astype(np.uint32)
+        asked = {}
+        for shard, share, ids in batch.shares():
+            start, stop = batch.bounds[shard : shard + 2]
+            uses = None if places is None else places[(start <= places) & (places < stop)] - start
+            asked[shard] = share, admit, repeats[ids], uses
+        return asked
+
     def _fetch(self, batch: _Batch, admit: bool) -> tuple[list[Array], Array | None]:
         """Return each shard's rows, and a mask of the batch's keys that have no row, or None."""
-        if admit:
-            places = batch.places() if self._counts_uses else None
-            asked: dict[int, tuple[Any, ...]] = {}
-            for shard, share, _ in batch.shares():
-                start, stop = batch.bounds[shard : shard + 2]
-                own = None if places is None else places[(start <= places) & (places < stop)]
-                asked[shard] = share, None if own is None else own - start
-            answers = self._actors.call("admit", asked)
-        else:
-            asked = {shard: (share, self._zeros, True) for shard, share, _ in batch.shares()}
-            answers = [(rows, ~present) for rows, present in self._actors.call("find", asked)]
+        answers = self._actors.call("read", self._shares_of(batch, admit))
+        if late := {n for n, answer in enumerate(answers) if answer is None}:
+            self._counts_uses = True  # another handle has set bounds
+            again = dict(
+                each for n, each in enumerate(self._shares_of(batch, admit).items()) if n in late
+            )
+            retried = iter(self._actors.call("read", again))
+            answers = [answer or next(retried) for answer in answers]
+        self.is_crowded |= any(answer[2] for answer in answers)
+        answers = [answer[:2] for answer in answers]
         parts = [rows for rows, _ in answers]
         if all(absent is None for _, absent in answers):
             return parts, None
@@ -176,3 +189,29 @@ class ShardedRows(ShardedStore):
         shares = batch.shares(even_empty=True)
         asked = {shard: ("update", share, gradients[ids], *rates) for shard, share, ids in shares}
         return all(self._actors.call("call_store", asked))
+
+    def counts(self) -> tuple[int, ...]:
+        return tuple(map(sum, zip(*self._actors.call_all("call_store", "counts"), strict=True)))
+
+    def _call_each(self, method: str, *arguments: Any) -> list[Any]:
+        return self._actors.call_at_length(
+            "call_store", [(method, *arguments)] * self._actors.count
+        )
+
+    def set_bounds(self, min_count: int, max_size: int) -> None:
+        count = self._actors.count
+        if 0 < max_size < count:
+            raise InvalidArgumentError(
+                f"max_size must be at least num_shards, {count}; got {max_size}"
+            )
+        shares = [(min_count, share_of(max_size, n, count) or None) for n in range(count)]
+        self._actors.call_at_length("set_bounds", shares)
+
+    def decay_counts(self, factor: float) -> None:
+        self._call_each("decay_counts", factor)
+
+    def track_changes(self) -> None:
+        self._call_each("track_changes")
+
+    def evict_unused(self, steps: int) -> Strings:
+        return concatenate(self._call_each("evict_unused", steps))

@@ -100,20 +100,25 @@ class _Sharded(LookupTable):
         UnavailableError, DeadlineExceededError
             If a shard is dead, or does not answer in time.
         """
-        folder = os.path.abspath(as_path(directory))
+        self._record.write(self._save_shards(directory, is_delta=False))
+
+    def _save_shards(self, directory: Any, is_delta: bool) -> str:
+        folder, token = os.path.abspath(as_path(directory)), uuid.uuid4().hex
         os.makedirs(folder, exist_ok=True)
-        names = file_names(uuid.uuid4().hex, self.num_shards)
-        optimizer = getattr(self, "optimizer", None)
+        names = file_names(token, self.num_shards)
+        how = getattr(self, "optimizer", None), is_delta, token
         try:
             paths = [os.path.join(folder, name) for name in names]
-            checksums = self._actors.call_at_length("save", [(path, optimizer) for path in paths])
+            checksums = self._actors.call_at_length("save", [(path, *how) for path in paths])
             if not all(map(os.path.exists, paths)):
                 raise FailedPreconditionError(f"{folder} must be shared by all the nodes")
             Checkpoint(folder, dict(zip(names, checksums, strict=True))).commit()
         except BaseException:
             delete_unlisted(folder, names)
             raise
-        self._record.write(folder)
+        if self._settings_of(self).get("track_changes"):
+            self._actors.call_all("end_save", token)
+        return folder
 
     @classmethod
     def load(
@@ -185,8 +190,8 @@ class _Sharded(LookupTable):
             )
         checkpoint = Checkpoint.read(directory)
         saved, own = self._settings_of(self._empty_table_of(checkpoint)), self._settings_of(self)
-        for name in (name for name in own if not _agree(name, saved[name], own[name])):
-            theirs, ours = (getattr(each[name], "tensor", each[name]) for each in (saved, own))
+        for name in (n for n in own | saved if not _agree(n, saved.get(n), own.get(n))):
+            theirs, ours = (getattr(v := each.get(name), "tensor", v) for each in (saved, own))
             raise InvalidArgumentError(
                 f"The checkpoint's {name} is {theirs}, but this table's is {ours}"
             )
@@ -265,7 +270,7 @@ def _agree(name: str, saved: Any, own: Any) -> bool:
     """Compare a saved setting with the table's. Optimizers need only be of the same kind."""
     if name == "optimizer":
         return bool(saved._name == own._name)
-    if name == "default_value":
+    if isinstance(saved, Batch) and isinstance(own, Batch):
         return repr(saved.tensor.numpy().tolist()) == repr(own.tensor.numpy().tolist())
     return bool(saved == own)
 
@@ -390,7 +395,58 @@ class ShardedEmbedding(_Sharded, Embedding):
         actor_options: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> None:
-        self._make(Embedding(dim, key_dtype, **settings), num_shards, timeout, actor_options)
+        like = Embedding(dim, key_dtype, **settings)
+        self._make(like, num_shards, timeout, actor_options)
+        self._has_default_seed = like._has_default_seed
+
+    def save_delta(self, directory: str | bytes | os.PathLike[Any]) -> None:
+        """Save what has changed since the last save, with a file for each shard and a manifest.
+
+        Parameters
+        ----------
+        directory : str, bytes or path-like
+            A new folder that all the nodes share.
+
+        Raises
+        ------
+        FailedPreconditionError
+            If the embedding does not track changes, or has not been saved on these shards.
+        UnavailableError, DeadlineExceededError
+            If a shard is dead, or does not answer in time.
+        """
+        if os.path.abspath(as_path(directory)) == self._record.read():
+            raise InvalidArgumentError("A delta needs a folder of its own; that one has its base")
+        self._save_shards(directory, is_delta=True)
+
+    def apply_delta(self, directory: str | bytes | os.PathLike[Any]) -> None:
+        """Apply the next delta of the checkpoint that this embedding was loaded from.
+
+        Every shard checks its part before any applies it. Each then applies its part at once.
+
+        Parameters
+        ----------
+        directory : str, bytes or path-like
+            A folder that `save_delta` wrote, on the same number of shards.
+
+        Raises
+        ------
+        FailedPreconditionError
+            If the delta is out of order, or of another base or number of shards.
+        DataLossError
+            If it is damaged.
+        """
+        checkpoint, count = Checkpoint.read(directory), self.num_shards
+        if len(checkpoint.files) != count:
+            raise FailedPreconditionError(
+                f"The delta is of {len(checkpoint.files)} shards, so load its base on as many"
+            )
+        self._actors.call_at_length("read_delta", [(checkpoint, n) for n in range(count)])
+        bounds, optimizers = zip(
+            *self._actors.call_at_length("apply_delta", [()] * count), strict=True
+        )
+        max_size = sum(each["max_size"] or 0 for each in bounds) or None
+        self._settings |= {"min_count": bounds[0]["min_count"], "max_size": max_size}
+        self.optimizer = optimizers[0]
 
     @staticmethod
     def _settings_of(table: Any) -> dict[str, Any]:
@@ -401,5 +457,6 @@ class ShardedEmbedding(_Sharded, Embedding):
         key_bytes = KeyCodec(Layout.of(settings["key_dtype"], "key_dtype").dtype, ()).key_bytes
         zeros = np.zeros(settings["dim"], settings["dtype"])
         counts_uses = settings["min_count"] > 1 or settings["max_size"] is not None
+        counts_uses = counts_uses or "track_changes" in settings
         self._set_up(ShardedRows(actors, key_bytes, zeros, counts_uses), **settings)
         self._actors = actors

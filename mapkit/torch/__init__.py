@@ -5,13 +5,22 @@ try:
 except ModuleNotFoundError as _error:
     raise ImportError("mapkit.torch needs PyTorch: install mapkit's extra 'torch'") from _error
 
+from mapkit.torch._collection import EmbeddingCollection
 from mapkit.torch._lookup import Lookup
 from mapkit.torch._modules import Embedding, EmbeddingBag
 from mapkit.torch._optimizer import SparseOptimizer
 from mapkit.torch._sparse import gather_rows, sparse_slice
 
-__all__ = ["Embedding", "EmbeddingBag", "Lookup", "SparseOptimizer", "gather_rows", "sparse_slice"]
+__all__ = [
+    "Embedding",
+    "EmbeddingBag",
+    "EmbeddingCollection",
+    "Lookup",
+    "SparseOptimizer",
+    "gather_rows",
+    "sparse_slice",
+]
 
 # Pickles then use the public names, which never move.
-for _class in (Embedding, EmbeddingBag, Lookup, SparseOptimizer):
+for _class in (Embedding, EmbeddingBag, EmbeddingCollection, Lookup, SparseOptimizer):
     _class.__module__ = __name__

@@ -5,12 +5,11 @@ from typing import Any
 import torch
 
 from mapkit._base import dtypes
-from mapkit._base.messages import warn_user
 from mapkit._lookup.base import LookupTable
 from mapkit._tensor.libraries import is_from
 from mapkit._tensor.writers import as_torch
 from mapkit.errors import InvalidArgumentError
-from mapkit.torch._checkpoint import TableModule, is_local
+from mapkit.torch._checkpoint import TableModule
 
 
 class Lookup(TableModule):
@@ -76,11 +75,6 @@ class Lookup(TableModule):
             raise InvalidArgumentError("Lookup takes no sparse tensor; pass its .values")
         found: torch.Tensor = as_torch(self.table._look_up_rows(input, None), self._anchor.device)
         return found
-
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        if not is_local(self.table):
-            warn_user("A sharded table is not in a state_dict; keep it with table.save(directory)")
-        super()._save_to_state_dict(destination, prefix, keep_vars)
 
     def _note_load(self) -> None:
         if self._anchor.is_meta:  # no state dict has this buffer, so none would make it real

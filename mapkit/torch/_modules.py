@@ -11,56 +11,60 @@ import torch
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import show
-from mapkit._embedding import embedding, training
-from mapkit._lookup.layout import INT64, Layout
-from mapkit._native.sequences import snapshot
+from mapkit._embedding import embedding
+from mapkit._embedding.bags import Padding, splits_of
+from mapkit._embedding.training import Place, Request, request_of
+from mapkit._lookup.inputs import read_keys
+from mapkit._lookup.layout import INT64, ColumnsLayout
+from mapkit._native.embedding.row_math import are_splits
+from mapkit._tensor.batch import Batch
 from mapkit._tensor.inference import TensorSpec, validate
 from mapkit._tensor.ragged import Ragged, is_jagged, is_list_column, ragged
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as ops
-from mapkit.torch._autograd import find
-from mapkit.torch._checkpoint import TableModule
-from mapkit.torch._pending import Pending
+from mapkit.torch._base import EmbeddingModule, float_dtype, is_plain_tensor, new_table, padding_of
+
+_SCALARS = (str, bytes, int, float, np.generic)
 
 
-class _EmbeddingModule(TableModule):
-    """What Embedding and EmbeddingBag share: the table, its pending gradients and its state."""
+class _OneTable(EmbeddingModule):
+    """What Embedding and EmbeddingBag share."""
 
     table: embedding.Embedding
+    _padding: Padding | None = None  # the module's own, if it was given one beside a table
 
     def _init_from_table(
         self, table: embedding.Embedding, device: Any = None, dtype: torch.dtype | None = None
     ) -> None:
         torch.nn.Module.__init__(self)
-        self.table, self._pending = table, Pending()
-        # An empty parameter, so that autograd calls this module's backward. It also follows .to()
-        # and requires_grad_().
-        dtype = dtype or getattr(torch, table.dtype.name)
-        self.anchor = torch.nn.Parameter(torch.empty(0, device=device, dtype=dtype))
+        self.table = table
+        self._set_up(device, dtype)
 
-    def _init_from_settings(
-        self, dim: int, key_dtype: Any, device: Any, dtype: Any, settings: dict[str, Any]
-    ) -> None:
-        if isinstance(key_dtype, torch.dtype):
-            key_dtype = str(key_dtype).removeprefix("torch.")
-        if not isinstance(dtype, torch.dtype | None):
-            dtype = getattr(torch, Layout.of(dtype, "dtype").name, dtype)
-        dtype = torch.get_default_dtype() if dtype is None else dtype
-        if not getattr(dtype, "is_floating_point", False):
-            raise InvalidArgumentError(f"An embedding's dtype must be a float, got {dtype}")
-        stored = dtypes.float64 if dtype == torch.float64 else dtypes.float32
-        self._init_from_table(
-            embedding.Embedding(dim, key_dtype, dtype=stored, **settings), device, dtype
+    def _attach(self) -> None:
+        super()._attach()
+        # The compiler cannot look inside a table. With columns, a tensor's last axis is one key.
+        self._dim, self._takes_tensors = (
+            self.table.dim,
+            not isinstance(self.table._keys, ColumnsLayout),
         )
 
+    def _init_from_settings(
+        self, dim: int, key_dtype: Any, padding_idx: Any, device: Any, dtype: Any, settings: Any
+    ) -> None:
+        table = new_table(dim, key_dtype, dtype := float_dtype(dtype), settings)
+        table._padding = padding_of(table, padding_idx)
+        self._init_from_table(table, device, dtype)
+
     @classmethod
-    def from_table(cls, table: embedding.Embedding) -> Self:
+    def from_table(cls, table: embedding.Embedding, *, padding_idx: Any = None) -> Self:
         """Make a module that shares an existing embedding.
 
         Parameters
         ----------
         table : mapkit.Embedding
             The embedding, which is not copied.
+        padding_idx : key, optional
+            A key that stands for no key. The default is the table's `padding_key`.
 
         Returns
         -------
@@ -70,12 +74,14 @@ class _EmbeddingModule(TableModule):
         Raises
         ------
         InvalidArgumentError
-            If `table` is not a mapkit embedding.
+            If `table` is not a mapkit embedding, or has another padding key.
         """
         if not isinstance(table, embedding.Embedding):
             raise InvalidArgumentError(f"Expected a mapkit embedding, got {type(table).__name__}")
         self = cls.__new__(cls)
         self._init_from_table(table)
+        if padding_idx is not None:
+            self._padding = padding_of(table, padding_idx)
         return self
 
     @property
@@ -88,52 +94,25 @@ class _EmbeddingModule(TableModule):
         """The number of keys that have a row now."""
         return len(self.table)
 
-    def zero_grad(self, set_to_none: bool = True) -> None:
-        """Drop the rows' pending gradients. A parent module's `zero_grad` does not do this.
+    @property
+    def padding_idx(self) -> Any:
+        """The key that stands for no key, or None."""
+        padding = self._padding or self.table._padding
+        return padding and padding.key
 
-        Parameters
-        ----------
-        set_to_none : bool, default True
-            Ignored; accepted for compatibility with PyTorch.
-        """
-        self._pending.clear()
+    @property
+    def _tables(self) -> list[embedding.Embedding]:
+        return [self.table]
 
-    def _look_up(
-        self, keys: Any, row_splits: Any = None, mode: str = "mean", weights: Any = None
-    ) -> torch.Tensor:
-        table, anchor = self.table, self.anchor
-        if isinstance(keys, torch.Tensor) and keys.is_floating_point():
-            table._keys.query(keys)  # as in torch.nn, a tensor of floats is never taken for ids
-        admit = self.training and anchor.requires_grad
-        flat = weights.reshape(-1) if isinstance(weights, torch.Tensor | np.ndarray) else weights
-        learns = anchor.requires_grad or getattr(weights, "requires_grad", False)
-        if learns and torch.is_grad_enabled():
-            lookup = training.Lookup(table, keys, row_splits, mode, flat, admit)
-            if lookup.is_differentiable:
-                self._pending.note_forward()
-                found = find(lookup, anchor, weights, self._pending)
-                return found.to(anchor.device, anchor.dtype)
-        array = table.lookup(keys, row_splits=row_splits, mode=mode, weights=flat)
-        return torch.from_numpy(array).to(anchor.device, anchor.dtype)
+    def _places(self, result: Array) -> list[Place]:
+        return [result.reshape(-1, result.shape[-1])]
 
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)
-        del destination[f"{prefix}anchor"]
-
-    def _load_from_state_dict(
-        self, state_dict: dict[str, Any], prefix: str, local_metadata: Any, *others: Any
-    ) -> None:
-        if self.anchor.is_meta and local_metadata.get("assign_to_params_buffers"):
-            real = torch.empty_like(self.anchor, device="cpu")
-            self.anchor = torch.nn.Parameter(real, self.anchor.requires_grad)
-        rest = {**state_dict, f"{prefix}anchor": self.anchor}
-        super()._load_from_state_dict(rest, prefix, local_metadata, *others)
-
-    def _note_load(self) -> None:
-        self._pending.clear()
+    def _request(self, batch: Any, splits: Any, weights: Any, admit: bool) -> list[Request]:
+        padding = self._padding or self.table._padding
+        return [request_of(self.table, batch, splits, weights, padding, admit)]
 
 
-class Embedding(_EmbeddingModule):
+class Embedding(_OneTable):
     """An embedding module like `torch.nn.Embedding`, keyed by arbitrary ids or strings.
 
     New keys get rows only in training mode with gradients enabled; otherwise they read as zeros.
@@ -145,6 +124,8 @@ class Embedding(_EmbeddingModule):
         The length of each row.
     key_dtype : dtype, default int64
         The dtype of the keys, such as `mk.int64` or `str`.
+    padding_idx : key, optional
+        A key that stands for no key. Like a null, it reads as zeros, gets no row and no gradient.
     device : torch.device, optional
         The device of the results. The rows stay in host memory.
     dtype : torch.dtype, optional
@@ -177,11 +158,12 @@ class Embedding(_EmbeddingModule):
         dim: int,
         key_dtype: KeyDTypeLike | torch.dtype = dtypes.int64,
         *,
+        padding_idx: Any = None,
         device: Any = None,
         dtype: DTypeLike | torch.dtype | None = None,
         **settings: Any,
     ) -> None:
-        self._init_from_settings(dim, key_dtype, device, dtype, settings)
+        self._init_from_settings(dim, key_dtype, padding_idx, device, dtype, settings)
 
     def forward(self, input: Any) -> torch.Tensor:
         """Look up the row of each key.
@@ -189,22 +171,43 @@ class Embedding(_EmbeddingModule):
         Parameters
         ----------
         input : torch.Tensor or array_like
-            Keys, of any shape.
+            Keys, of any shape, or in ragged rows.
 
         Returns
         -------
         torch.Tensor
-            The rows, in the shape of `input` with a last axis of size `dim`.
+            The rows, in the shape of `input` with a last axis of size `dim`. Ragged rows give a
+            jagged tensor.
 
         Raises
         ------
         InvalidArgumentError
             If the keys do not convert to the key dtype.
         """
-        return self._look_up(input)
+        if is_plain_tensor(input) or not _is_ragged(input):
+            return self._look_up(input)
+        if is_jagged(input) and input.layout == torch.jagged and input.lengths() is None:
+            keys, offsets = input.values(), input.offsets()  # its shape goes by this very tensor
+        elif isinstance(input, Ragged) or (rows := batch_of(self.table, input).rows) is not None:
+            keys = input if isinstance(input, Ragged) else rows
+            offsets = torch.from_numpy(keys.row_splits.copy()).to(self.anchor.device)
+        else:  # a list column whose rows have one length is a matrix
+            return self._look_up(input)
+        return torch.nested.nested_tensor_from_jagged(self._look_up(keys), offsets)
+
+    def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
+        is_scalars = is_plain_tensor(input) and self._takes_tensors
+        return ([input], [*input.shape, self._dim]) if is_scalars else None
+
+    def _requests(
+        self, input: Any, offsets: Any, weights: Any, admit: bool
+    ) -> tuple[list[Request], tuple[int, ...]]:
+        batch = batch_of(self.table, input)
+        splits_of(batch, None)  # refuses a sparse tensor
+        return self._request(batch, None, None, admit), (*batch.tensor.shape, self.table.dim)
 
 
-class EmbeddingBag(_EmbeddingModule):
+class EmbeddingBag(_OneTable):
     """A pooled embedding like `torch.nn.EmbeddingBag`, keyed by arbitrary ids or strings.
 
     It admits keys and is trained as `mapkit.torch.Embedding` is.
@@ -219,6 +222,9 @@ class EmbeddingBag(_EmbeddingModule):
         How the rows of a bag are combined.
     include_last_offset : bool, default False
         Whether `offsets` ends with the number of keys, as in `torch.nn.EmbeddingBag`.
+    padding_idx : key, optional
+        A key that stands for no key. Like a null, it reads as zeros, gets no row and no gradient,
+        and does not count in a bag.
     device : torch.device, optional
         The device of the results. The rows stay in host memory.
     dtype : torch.dtype, optional
@@ -251,16 +257,22 @@ class EmbeddingBag(_EmbeddingModule):
         *,
         mode: str = "mean",
         include_last_offset: bool = False,
+        padding_idx: Any = None,
         device: Any = None,
         dtype: DTypeLike | torch.dtype | None = None,
         **settings: Any,
     ) -> None:
-        self._init_from_settings(dim, key_dtype, device, dtype, settings)
+        self._init_from_settings(dim, key_dtype, padding_idx, device, dtype, settings)
         self._set_mode(mode, include_last_offset)
 
     @classmethod
     def from_table(
-        cls, table: embedding.Embedding, *, mode: str = "mean", include_last_offset: bool = False
+        cls,
+        table: embedding.Embedding,
+        *,
+        mode: str = "mean",
+        include_last_offset: bool = False,
+        padding_idx: Any = None,
     ) -> Self:
         """Make a module that shares an existing embedding.
 
@@ -272,6 +284,8 @@ class EmbeddingBag(_EmbeddingModule):
             How the rows of a bag are combined.
         include_last_offset : bool, default False
             Whether `offsets` ends with the number of keys, as in `torch.nn.EmbeddingBag`.
+        padding_idx : key, optional
+            A key that stands for no key. The default is the table's `padding_key`.
 
         Returns
         -------
@@ -283,14 +297,12 @@ class EmbeddingBag(_EmbeddingModule):
         InvalidArgumentError
             If `table` is not a mapkit embedding, or `mode` is unknown.
         """
-        self = super().from_table(table)
+        self = super().from_table(table, padding_idx=padding_idx)
         self._set_mode(mode, include_last_offset)
         return self
 
     def _set_mode(self, mode: str, include_last_offset: bool) -> None:
-        anything = TensorSpec(None, dtypes.int64)
-        _check_bags(anything, anything, mode)
-        self.mode, self.include_last_offset = mode, include_last_offset
+        self.mode, self.include_last_offset = check_mode(mode), include_last_offset
 
     def extra_repr(self) -> str:
         """Describe the table and the mode, for the module's repr."""
@@ -329,52 +341,91 @@ class EmbeddingBag(_EmbeddingModule):
         torch.Size([2, 4])
         """
         weights = per_sample_weights
-        if offsets is None and (
-            isinstance(input, Ragged) or is_jagged(input) or is_list_column(input)
-        ):
-            return self._look_up(ragged(input), None, self.mode, weights)
-        if offsets is None and _is_nested(input):
-            return self._bags_of_lists(input, weights)
-        if offsets is None and not hasattr(input, "reshape"):  # a list or a frame
-            input = np.asarray(snapshot(input), object)
-        shape = tuple(input.shape) if hasattr(input, "shape") else (len(input),)
-        if len(shape) != (2 if offsets is None else 1):
+        if is_plain_tensor(input):
+            return self._look_up(input, offsets, weights)
+        if offsets is None and is_rows(self.table, input):
+            input = ragged(input)
+            weights = None if weights is None else _flat_weights(weights, input)
+        return self._look_up(input, offsets, weights)
+
+    def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
+        if not (is_plain_tensor(input) and self._takes_tensors and input.ndim > 0):
+            return None
+        if offsets is None:
+            return [input], [input.shape[0], self._dim]
+        return [input], [offsets.numel() - int(self.include_last_offset), self._dim]
+
+    def _requests(
+        self, input: Any, offsets: Any, weights: Any, admit: bool
+    ) -> tuple[list[Request], tuple[int, ...]]:
+        batch = batch_of(self.table, input)
+        shape, splits = batch.tensor.shape, splits_of(batch, offsets)
+        if len(shape) != (2 if splits is None else 1):
             raise InvalidArgumentError(
                 f"input must be a matrix, or a vector with offsets; got shape {shape} "
                 f"with{'out' * (offsets is None)} offsets"
             )
-        if weights is not None and tuple(np.shape(weights)) != shape:
+        if weights is not None and batch.rows is None and tuple(np.shape(weights)) != shape:
             raise InvalidArgumentError(
                 f"per_sample_weights must be {shape}, as input is; got {tuple(np.shape(weights))}"
             )
-        if offsets is None:
-            if isinstance(weights, list | tuple):
-                weights = np.asarray(snapshot(weights))
-            return self._look_up(
-                input.reshape(-1), np.arange(shape[0] + 1) * shape[1], self.mode, weights
-            )
-        return self._bags_at_offsets(input, shape[0], offsets, weights)
+        if offsets is not None:
+            splits = self._splits(INT64.storable(offsets, "offsets")._array, shape[0])
+        count = shape[0] if splits is None else len(splits) - 1
+        requests = self._request(batch, shape[1] if splits is None else splits, weights, admit)
+        return requests, (count, self.table.dim)
 
-    def _bags_of_lists(self, bags: Any, weights: Any) -> torch.Tensor:
-        lengths = [*map(len, bags)]
-        has_bags = _is_nested(weights) or getattr(weights, "ndim", 1) > 1
-        if has_bags and [*map(len, weights)] != lengths:
-            raise InvalidArgumentError("per_sample_weights must be cut into bags as input is")
-        lists = [bag.tolist() if hasattr(bag, "tolist") else bag for bag in bags]
-        keys = list(itertools.chain.from_iterable(lists))
-        weights = _concatenate_weights(weights) if _is_nested(weights) else weights
-        return self._look_up(keys, np.cumsum([0, *lengths]), self.mode, weights)
+    def _splits(self, offsets: Array, count: int) -> Array:
+        is_complete = self.include_last_offset or offsets.ndim != 1
+        splits = offsets if is_complete else np.concatenate([offsets, [count]])
+        if not are_splits(splits, count):
+            _check_offsets(offsets, splits, count)
+        return splits
 
-    def _bags_at_offsets(self, keys: Any, count: int, offsets: Any, weights: Any) -> torch.Tensor:
-        starts: Array = INT64.kept(offsets, "offsets")._array
-        is_complete = self.include_last_offset or starts.ndim != 1
-        splits = starts if is_complete else np.append(starts, count)
-        try:
-            return self._look_up(keys, splits, self.mode, weights)
-        except InvalidArgumentError:
-            # If the offsets were the cause, say so. The op's message calls them row splits.
-            _check_offsets(starts, splits, count)
-            raise
+
+def batch_of(table: embedding.Embedding, keys: Any) -> Batch:
+    """Whole floats are ids, since pandas holds those with gaps so; but not in a tensor."""
+    if not isinstance(keys, torch.Tensor):
+        return read_keys(table._keys, keys, takes_floats=True)
+    is_ids = keys.dtype is torch.int64 and not keys.is_nested
+    return read_keys(table._keys, keys.numpy(force=True) if is_ids else keys)
+
+
+def check_mode(mode: str) -> str:
+    anything = TensorSpec(None, dtypes.int64)
+    _check_bags(anything, anything, mode)
+    return "mean" if mode is None else mode
+
+
+def _is_ragged(value: Any) -> bool:
+    return isinstance(value, Ragged) or is_jagged(value) or is_list_column(value)
+
+
+def is_rows(table: embedding.Embedding, value: Any) -> bool:
+    """Whether it is bags that may differ in length. To a table of columns, a tuple is one key."""
+    if not isinstance(value, list | tuple):
+        return _is_ragged(value)
+    kinds = set(map(type, value)) - {type(None)}
+    if isinstance(table._keys, ColumnsLayout) and tuple in kinds:
+        return False
+    return (
+        not any(issubclass(kind, _SCALARS) for kind in kinds)
+        and all(each is None or _is_vector(each) for each in value)
+        and (bool(kinds) or not value)
+    )
+
+
+def _flat_weights(weights: Any, bags: Ragged) -> Any:
+    """The weights as one vector, if they came in bags."""
+    if is_jagged(weights):
+        weights = list(weights.unbind())
+    elif _is_ragged(weights):
+        weights = [row or [] for row in ragged(weights).to_list()]
+    if not (_is_nested(weights) or getattr(weights, "ndim", 1) > 1):
+        return weights
+    if [*map(len, weights)] != np.diff(bags.row_splits).tolist():
+        raise InvalidArgumentError("per_sample_weights must be cut into bags as input is")
+    return _concatenate_weights(weights) if _is_nested(weights) else weights.reshape(-1)
 
 
 def _check_offsets(offsets: Array, splits: Array, count: int) -> None:

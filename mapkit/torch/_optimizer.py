@@ -2,36 +2,53 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
 import torch
 
-from mapkit._autodiff.sparse_gradient import KeyGradients, SparseGradient, merged
-from mapkit._native.tensor import adopt
+from mapkit._base.messages import warn_user
+from mapkit._embedding import training
+from mapkit._embedding.embedding import Embedding
 from mapkit.errors import InvalidArgumentError
-from mapkit.torch._modules import _EmbeddingModule
+from mapkit.torch._base import EmbeddingModule
+from mapkit.torch._checkpoint import is_local
+from mapkit.torch._modes import has_other_ranks
+from mapkit.torch._pending import Gradients, norm_of, total
+from mapkit.torch._ranks import Ranks
+
+# The settings of a dense optimizer that schedulers cycle, and so need in every group.
+_CYCLED = ("momentum", "betas")
 
 
 class SparseOptimizer(torch.optim.Optimizer):
-    """A PyTorch optimizer for the rows of a model's mapkit modules.
+    """A PyTorch optimizer for the rows of a model's mapkit modules, and through `dense` the rest.
 
-    Each module is updated by its own mapkit optimizer, at the `lr` of its parameter group, so
-    learning-rate schedulers work. The model's other parameters need an optimizer of their own.
+    Each table is updated by its own mapkit optimizer, at the `lr` of its parameter group, so
+    learning-rate schedulers work.
 
     Parameters
     ----------
     model : torch.nn.Module
         The model itself, not its parameters.
     max_grad_norm : float, optional
-        If given, each step first clips the rows' gradients to this L2 norm.
+        If given, each step first clips all the gradients that it applies to this L2 norm.
+    dense : torch.optim.Optimizer, optional
+        The optimizer of the model's other parameters. This one then steps, zeroes, schedules and
+        saves both, and its `param_groups` start with those of `dense`. PyTorch's tools for
+        gradients, such as `GradScaler`, need the model to have one optimizer.
+    process_group : torch.distributed.ProcessGroup, optional
+        The ranks that train copies of the model. They start from the first one's tables, admit each
+        other's keys and average the rows' gradients, so that the tables stay equal.
 
     Raises
     ------
     InvalidArgumentError
-        If `model` is not a module or contains no mapkit module, or `max_grad_norm` is negative.
+        If `model` is not a module or contains no mapkit module, `max_grad_norm` is negative, or
+        `dense` or `process_group` is not of its class.
 
     Examples
     --------
@@ -43,32 +60,89 @@ class SparseOptimizer(torch.optim.Optimizer):
     [[-0.5, -0.5]]
     """
 
-    def __init__(self, model: torch.nn.Module, *, max_grad_norm: float | None = None) -> None:
+    _steps_rows = True  # tells the hook in _pending.py that the anchors are ours
+    _dense: Any = None
+    _ranks: Ranks | None = None
+    _is_sole = _has_warned = False
+
+    def __init__(
+        self,
+        model: torch.nn.Module,
+        *,
+        max_grad_norm: float | None = None,
+        dense: torch.optim.Optimizer | None = None,
+        process_group: Any = None,
+    ) -> None:
         if not isinstance(model, torch.nn.Module):
             raise InvalidArgumentError(
                 "SparseOptimizer takes the model itself, not its parameters; "
                 "put several modules in a torch.nn.ModuleList"
             )
-        self._modules = [each for each in model.modules() if isinstance(each, _EmbeddingModule)]
+        self._modules = [each for each in model.modules() if isinstance(each, EmbeddingModule)]
         if not self._modules:
             raise InvalidArgumentError("The model has no mapkit.torch.Embedding or EmbeddingBag")
+        if not isinstance(dense, torch.optim.Optimizer | None) or isinstance(
+            dense, SparseOptimizer
+        ):
+            raise InvalidArgumentError(
+                f"dense must be one of torch's optimizers, got {dense!r:.60}"
+            )
         self.max_grad_norm = None if max_grad_norm is None else _checked_norm(max_grad_norm)
-        groups = [{"params": [m.anchor], "lr": m.table.optimizer.lr} for m in self._modules]
-        super().__init__(groups, {"lr": groups[0]["lr"]})
+        tables = list(dict.fromkeys(table for each in self._modules for table in each._tables))
+        _warn_of_equal_seeds(tables)
+        if process_group is not None:
+            self._ranks = Ranks(process_group, tables, [each._pending for each in self._modules])
+        self._group_of: dict[Embedding, int] = {}  # counted from the end of `param_groups`
+        groups = self._new_groups()
+        cycled = {
+            name: dense.defaults[name] for name in _CYCLED if dense and name in dense.defaults
+        }
+        super().__init__(groups, {"lr": groups[0]["lr"], **cycled})
+        self._dense, self._own_groups = dense, len(groups)
+        anchors = {each.anchor for each in self._modules}
+        self._is_sole = dense is not None or all(p in anchors for p in model.parameters())
+        if dense is not None:
+            _take_out(dense, anchors)
+            self.param_groups[:0], self.state = dense.param_groups, dense.state
+        self._claim()
+
+    def _new_groups(self) -> list[dict[str, Any]]:
+        """A group for each module; in a collection, one for each rate that its tables start at."""
+        groups: list[dict[str, Any]] = []
+        places: dict[Embedding, int] = {}
         for module in self._modules:
-            module._pending.has_optimizer = True
+            rates = list(dict.fromkeys(table.optimizer.lr for table in module._tables))
+            for table in module._tables:
+                places.setdefault(table, len(groups) + rates.index(table.optimizer.lr))
+            groups += [{"params": [module.anchor] * (lr == rates[0]), "lr": lr} for lr in rates]
+        self._group_of = {table: place - len(groups) for table, place in places.items()}
+        return groups
+
+    def _claim(self) -> None:
+        for module in self._modules:
+            pending, tables = module._pending, set(module._tables)
+            sharing = [m for m in self._modules if m is not module and tables & set(m._tables)]
+            pending.siblings = [weakref.ref(each._pending) for each in sharing]
+            pending.share = self._ranks.share if self._ranks else None
+            module._admit_everywhere = self._ranks.admit if self._ranks else None
+            pending.claim(self._is_sole)
 
     def __getstate__(self) -> dict[str, Any]:
-        own = {"_modules": self._modules, "max_grad_norm": self.max_grad_norm}
-        return super().__getstate__() | own
+        names = ("_modules", "max_grad_norm", "_dense", "_group_of", "_own_groups", "_is_sole")
+        return super().__getstate__() | {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        """This also ends `load_state_dict`, which makes new groups and a new state."""
         super().__setstate__(state)
-        for module in self._modules:
-            module._pending.has_optimizer = True
+        if not hasattr(self, "_group_of"):  # as in the pickles of 0.1.0
+            self._own_groups = len(self._new_groups())
+        if self._dense is not None:
+            groups = self.param_groups[: -self._own_groups]
+            self._dense.__setstate__({"state": self.state, "param_groups": groups})
+        self._claim()
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
-        """Refuse further groups: the constructor makes one for each mapkit module.
+        """Add a group to the `dense` optimizer.
 
         Parameters
         ----------
@@ -78,38 +152,39 @@ class SparseOptimizer(torch.optim.Optimizer):
         Raises
         ------
         InvalidArgumentError
-            Always, once the optimizer is constructed.
+            If there is no `dense` optimizer.
         """
-        if len(self.param_groups) >= len(self._modules):
+        if not hasattr(self, "_own_groups"):  # the constructor is adding those of the modules
+            super().add_param_group(param_group)
+        elif self._dense is None:
             raise InvalidArgumentError("A SparseOptimizer steps only its model's mapkit modules")
-        super().add_param_group(param_group)
+        else:
+            self._dense.add_param_group(param_group)
+            _take_out(self._dense, {each.anchor for each in self._modules})
+            self.param_groups[: -self._own_groups] = self._dense.param_groups
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Drop the pending gradients of every mapkit module.
+        """Drop the pending gradients of every mapkit module, and zero those of `dense`.
 
         Parameters
         ----------
         set_to_none : bool, default True
-            Ignored; accepted for compatibility with PyTorch.
+            As for `torch.optim.Optimizer`.
         """
         for module in self._modules:
             module.zero_grad()
+        if self._dense is not None:
+            self._dense.zero_grad(set_to_none)
 
-    def _gradients(self) -> list[tuple[_EmbeddingModule, float]]:
-        """Merge each table's gradients into the first module that uses the table.
+    def _gradients(self, is_step: bool = False) -> Gradients:
+        for module in self._modules:
+            module._pending.follow_anchor(is_step)
+        return total(module._pending.gradients for module in self._modules)
 
-        Returns the modules that then have gradients, each with its learning rate.
-        """
-        firsts: dict[int, tuple[_EmbeddingModule, float]] = {}
-        for module, group in zip(self._modules, self.param_groups, strict=False):
-            first, _ = firsts.setdefault(id(module.table), (module, float(group["lr"])))
-            if first is not module:
-                first._pending.parts += module._pending.parts
-                module._pending.clear()
-        waiting = [(module, lr) for module, lr in firsts.values() if module._pending.parts]
-        for module, _ in waiting:
-            module._pending.parts = [merged(module._pending.parts)]
-        return waiting
+    def _dense_parameters(self) -> list[torch.Tensor]:
+        return [
+            each for group in self.param_groups[: -self._own_groups] for each in group["params"]
+        ]
 
     def clip_grad_norm_(
         self, max_norm: float, parameters: Iterable[torch.Tensor] | torch.Tensor = ()
@@ -121,7 +196,8 @@ class SparseOptimizer(torch.optim.Optimizer):
         max_norm : float
             The greatest L2 norm that all the gradients may have, taken as one vector.
         parameters : torch.Tensor or iterable of torch.Tensor, optional
-            Dense parameters whose gradients count towards the norm and are scaled too.
+            Dense parameters whose gradients count towards the norm and are scaled too. Those of
+            `dense` always do.
 
         Returns
         -------
@@ -134,26 +210,29 @@ class SparseOptimizer(torch.optim.Optimizer):
             If `max_norm` is negative or NaN.
         """
         max_norm = _checked_norm(max_norm)
-        pending = [module._pending for module, _ in self._gradients()]
+        squares = [norm_of(self._gradients()) ** 2]
         parameters = [parameters] if isinstance(parameters, torch.Tensor) else parameters
-        dense = [each.grad for each in parameters if each.grad is not None]
-        entries = [each.coalesce().values() if each.is_sparse else each for each in dense]
-        squares = [
-            float(np.square(each.parts[0].values._array, dtype=float).sum()) for each in pending
-        ]
-        squares += [float(torch.linalg.vector_norm(each.double())) ** 2 for each in entries]
+        anchors = {module.anchor for module in self._modules}
+        given = dict.fromkeys([*parameters, *self._dense_parameters()])
+        dense = [each.grad for each in given if each.grad is not None and each not in anchors]
+        for each in dense:
+            entries = each.coalesce().values() if each.is_sparse else each
+            wide = torch.complex128 if entries.is_complex() else torch.float64
+            squares.append(float(torch.linalg.vector_norm(entries.detach(), dtype=wide)) ** 2)
         norm = math.sqrt(sum(squares))
         scale = max_norm / (norm + 1e-6)  # as in torch.nn.utils
         if scale < 1:
-            for each in pending:
-                keys, values = each.parts[0]
-                each.parts = [KeyGradients(keys, adopt(values._array * scale))]
+            waiting = [each._pending for each in self._modules if each._pending.gradients]
+            for pending in waiting:
+                pending.scale(scale)
+            for pending in waiting:
+                pending.show()
             for gradient in dense:
                 gradient.detach().mul_(scale)
         return torch.tensor(norm)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Apply the gradients accumulated since the last step, and then drop them.
+        """Step `dense`; apply the rows' gradients since the last step, and then drop those.
 
         Parameters
         ----------
@@ -164,17 +243,76 @@ class SparseOptimizer(torch.optim.Optimizer):
         -------
         object
             What `closure` returned, or None.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If the group of a mapkit module has a `weight_decay`, or an invalid `lr`.
         """
         loss = None
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
-        if self.max_grad_norm is not None:
-            self.clip_grad_norm_(self.max_grad_norm)
-        for module, lr in self._gradients():
-            module.table.apply_gradients(SparseGradient(*module._pending.parts[0]), lr=lr)
-            module._pending.clear()
+        rates = self._rates()
+        if self._ranks is None:
+            gradients = self._clipped_gradients()
+            self._warn_of_other_ranks()
+        else:
+            gradients = self._ranks.agree(self._clipped_gradients, list(rates.values()))
+        training.step(gradients, rates)
+        for module in self._modules:
+            module._pending.use_up()
+        if self._dense is not None:
+            self._dense.step()
         return loss
+
+    def _rates(self) -> dict[Embedding, float]:
+        groups = self.param_groups[-self._own_groups :]
+        if any(group.get("weight_decay") for group in groups):
+            raise InvalidArgumentError(
+                "A group's weight_decay does not reach the rows of a mapkit module; give the "
+                "module the optimizer mapkit.optimizers.Adam(weight_decay=...)"
+            )
+        rates = [float(group["lr"]) for group in groups]
+        return {table: rates[place] for table, place in self._group_of.items()}
+
+    def _clipped_gradients(self) -> Gradients:
+        gradients = self._gradients(is_step=True)
+        if self.max_grad_norm is None:
+            return gradients
+        self.clip_grad_norm_(self.max_grad_norm)
+        return self._gradients()
+
+    def _warn_of_other_ranks(self) -> None:
+        if not self._has_warned and has_other_ranks() and any(map(is_local, self._group_of)):
+            self._has_warned = True
+            warn_user(
+                "Each rank is learning its own mapkit tables, which DistributedDataParallel does "
+                "not average. Give the SparseOptimizer process_group=torch.distributed.group.WORLD."
+            )
+
+
+def _take_out(dense: torch.optim.Optimizer, anchors: set[torch.nn.Parameter]) -> None:
+    """An anchor that was in two groups would be unscaled or clipped twice."""
+    for group in dense.param_groups:
+        is_kept = [each not in anchors for each in group["params"]]
+        for name in {"params", "param_names"} & set(group):
+            group[name][:] = itertools.compress(group[name], is_kept)
+    for anchor in anchors:
+        dense.state.pop(anchor, None)
+
+
+def _warn_of_equal_seeds(tables: list[Embedding]) -> None:
+    forms = [
+        (table._keys.kind, table.dim)
+        for table in tables
+        if table._has_default_seed and table._settings["init_std"] > 0
+    ]
+    if len(set(forms)) < len(forms):
+        warn_user(
+            "Two of the model's embeddings have the default seed, so a key starts with the same "
+            "row in both: user n would stay the best match of item n. Give each its own seed=."
+        )
 
 
 def _checked_norm(norm: float) -> float:

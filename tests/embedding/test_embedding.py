@@ -352,13 +352,16 @@ def test_neither_the_loops_nor_the_threads_change_a_bit(optimizer, dtype):
     ],
     ids=str,
 )
-def test_a_null_is_zeros_in_a_lookup_and_an_error_in_a_call(key_dtype, stored, null):
+def test_a_null_is_padding_and_a_key_that_does_not_fit_is_unknown(key_dtype, stored, null):
     emb, keys = make(1, key_dtype), [null, stored[1]]
     emb.assign(stored, [[100], [6]])
     assert emb.lookup(keys).tolist() == [[0], [6]] and emb.lookup(null).tolist() == [0]
-    assert emb.lookup(keys, row_splits=[0, 0, 2], weights=[2, 1]).tolist() == [[0], [2]]
+    fits = null != 256
+    bags = emb.lookup(keys, row_splits=[0, 0, 2], weights=[2, 1])
+    assert bags.tolist() == [[0], [6 if fits else 2]]
     assert emb.contains(keys).tolist() == [False, True]
-    for call in (emb, lambda keys: emb.assign(keys, [[1], [1]])):
+    assert not fits or emb(keys).numpy().tolist() == [[0], [6]]
+    for call in (emb, lambda keys: emb.assign(keys, [[1], [1]]))[fits:]:
         with pytest.raises(InvalidArgumentError, match=r"keys\[0\] is"):
             call(keys)
     emb.remove(keys)
@@ -391,7 +394,7 @@ def step(keys, values, **options):
 
 
 WRONG_CALLS = {
-    "float keys": (lambda emb: emb([7.0]), "are float64, but the table holds int64 keys"),
+    "float keys": (lambda emb: emb([7.5]), "is 7.5, which int64 cannot hold"),
     "string keys": (lambda emb: emb(["7"]), "are strings, but the table holds int64 keys"),
     "int32 tensor": (lambda emb: emb(mk.constant(np.int32([7]))), "are int32, but .* int64 keys"),
     "huge key": (lambda emb: emb([7, 2**63]), "cannot hold"),
@@ -491,7 +494,9 @@ def test_an_optimizer_may_be_replaced_by_one_of_its_kind_alone():
 
 
 def test_a_misspelt_setting_is_refused():
-    with pytest.raises(AttributeError, match=r"no setting 'learning_rate'; it has lr, eps$"):
+    with pytest.raises(
+        AttributeError, match=r"no setting 'learning_rate'; it has lr, eps, rowwise, initial_\\w+$"
+    ):
         Adagrad().learning_rate = 0.5
 
 

@@ -115,6 +115,7 @@ def test_large_batches_evict_in_exact_order(key_dtype):
 
 @both_key_dtypes
 @pytest.mark.parametrize("counters", [1, 7, 300, 1 << 16])
+@pytest.mark.filterwarnings("ignore:The counters .* are nearly full")
 def test_admission_is_never_late(key_dtype, counters):
     random, seen, early = np.random.default_rng(0), Counter(), set()
     emb = make(1, key_dtype, min_count=4, counters=counters, max_size=50)
@@ -173,6 +174,7 @@ def test_a_gradient_never_lands_on_another_row(key_dtype, event, when):
 
 @both_key_dtypes
 @pytest.mark.parametrize("min_count", [1, 2])
+@pytest.mark.filterwarnings("ignore:The counters .* are nearly full")
 def test_churn_keeps_memory_bounded(key_dtype, min_count):
     gc.collect()
     before = allocated_bytes()

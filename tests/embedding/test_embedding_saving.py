@@ -179,6 +179,7 @@ def use_in_every_way(emb, key_dtype):
 
 
 @both_key_dtypes
+@pytest.mark.filterwarnings("ignore:The counters .* are nearly full")
 def test_truncation_and_random_damage(path, key_dtype):
     emb, random = make(key_dtype, counters=100), np.random.default_rng(0)
     train(emb, key_dtype, range(12))

@@ -19,7 +19,7 @@ TOOLS = {"codegen", "generated", "harness"}  # packages that the command line ru
 TENSOR, TABLE = "tensors gradients", "tables columns saving text-files"
 # The pages that describe each module, and its classes.
 PAGES = {
-    "mapkit": f"{TENSOR} {TABLE} containers embeddings preprocessing shapes sparse table-ops",
+    "mapkit": f"{TENSOR} {TABLE} containers embeddings production preprocessing shapes sparse table-ops",
     "mapkit.errors": "tensors",
     "mapkit.list_ops": "containers",
     "mapkit.lookup": f"{TABLE} tensorflow",
@@ -29,11 +29,12 @@ PAGES = {
     "mapkit.raw_ops": "ops",
     "mapkit.sparse": "sparse",
     "mapkit.strings": "preprocessing",
-    "mapkit.ray": "ray tables embeddings",
+    "mapkit.ray": "ray tables embeddings production",
     "mapkit.torch": "torch",
 }
 # Pickles outlive releases, so whatever they name must stay, even where it is private.
 PRIVATE_IN_PICKLES = {
+    "mapkit._embedding.bags.Padding",
     "mapkit._lookup.layout.ColumnsLayout",
     "mapkit._lookup.layout.Layout",
     "mapkit._lookup.layout.TimeLayout",
@@ -110,6 +111,7 @@ def samples(name):
         return [mk.sparse.SparseTensor([[0]], ["a"], [1])]
     bag = mk.torch.EmbeddingBag.from_table(embedding)
     others = [mk.torch.Embedding.from_table(embedding), mk.torch.Lookup(lookup.Vocabulary(str))]
+    others.append(mk.torch.EmbeddingCollection({"a": embedding}, padding_idx=""))
     return [*others, bag, mk.torch.SparseOptimizer(bag)]
 
 

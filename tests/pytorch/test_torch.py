@@ -367,7 +367,7 @@ def test_a_dense_optimizer_passes_over_the_anchor(dense):
     nn.utils.clip_grad_norm_(model.parameters(), 1)
     getattr(torch.optim, dense)(model.parameters()).step()
     [(name, anchor)] = model[0].named_parameters()
-    assert (name, anchor.numel(), anchor.grad) == ("anchor", 0, None)
+    assert (name, anchor.any(), anchor.grad) == ("anchor", False, None)
     assert contents(model[0]) == before
 
 
@@ -392,7 +392,7 @@ def test_a_step_runs_its_closure_and_uses_the_gradients_up():
     assert contents(module) == before and values(module, 1) == pytest.approx([-1])
 
 
-@each(("who", "row"), [("optimizer", 0), ("module", 0), ("parent", -1)])
+@each(("who", "row"), [("optimizer", 0), ("module", 0), ("parent", 0)])
 def test_zero_grad(who, row):
     module, optimizer = counter()
     use(module, 1)
@@ -577,7 +577,8 @@ def test_resuming_in_a_new_model_is_exact(rule, key_dtype, assign):
     table, states = resumed.bag.table, [part.state_dict() for part in run.parts()]
     expected = run.train(range(10, 25))  # must not reach the model's state_dict
     model, *others = reloaded(states)
-    assert resumed.model.load_state_dict(model, assign=assign) == ([], [])
+    with pytest.warns(UserWarning, match="min_count=2 in place of 1, max_size=12 in place of None"):
+        assert resumed.model.load_state_dict(model, assign=assign) == ([], [])
     resumed.sparse.load_state_dict(others[0])
     resumed.scheduler.load_state_dict(others[1])
     assert resumed.train(range(10, 25)) == expected

@@ -137,7 +137,8 @@ def test_training_resumes(whole):
     if not whole:
         module = mk.torch.Embedding(2, optimizer=mk.optimizers.Adagrad(9.0))
         optimizer = mk.torch.SparseOptimizer(module)
-        module.load_state_dict(saved["module state"])
+        with pytest.warns(UserWarning, match="min_count=2 in place of 1"):
+            module.load_state_dict(saved["module state"])
         optimizer.load_state_dict(saved["optimizer state"])
     module(torch.tensor([7, 8])).sum().backward()  # key 8 was seen once, and is admitted now
     optimizer.step()

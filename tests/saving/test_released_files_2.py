@@ -1,4 +1,4 @@
-"""The files and pickles in saved/v2: times, keys of several columns, and vocabularies' extras."""
+"""The files and pickles in saved/v2, which hold what the first format cannot."""
 
 import datetime as dt
 import pickle
@@ -49,3 +49,34 @@ def test_other_objects():
     assert embedding.get(("ash", 1)) == [-2]
     assert opened("rows").to_list() == [["a", None], None, []]
     assert mk.lookup.StaticHashTable(opened("initializer"), 0)[DAY] == 1
+
+
+def test_a_base_and_its_delta_resume():
+    emb = opened("tracked", "read")
+    emb.apply_delta(FOLDER / "delta.safetensors")
+    emb(["seen", "<pad>", "<pad>"])
+    emb.apply_gradients(mk.SparseGradient(["c"], [[0, 24**0.5]]))
+    assert emb.contains(["a", "b", "seen", "<pad>"]).tolist() == [False, True, True, False]
+    assert emb.get("c") == pytest.approx([-0.25, -0.25 - 24**0.5 / 8])
+    assert emb.evict(unused_for=1).tolist() == ["b", "c"]
+
+
+@pytest.mark.parametrize("route", ["read", "mapped"])
+@pytest.mark.parametrize("name", ["float16", "int8"])
+def test_rows_for_serving(name, route):
+    assert opened(name, route).lookup(["b", "<pad>"], row_splits=[0, 2]).tolist() == [[-127, 64]]
+
+
+@pytest.mark.needs("torch")
+def test_torch_modules():
+    import torch
+
+    saved = torch.load(FOLDER / "training.pt", weights_only=False)
+    features, optimizer = saved["model"][0], saved["optimizer"]
+    saved["model"].load_state_dict(saved["model state"])
+    found = features({"x": ["b"], "y": ["<pad>"], "n": [[0, 7]]})
+    found.sum().backward()
+    optimizer.step()
+    assert found.tolist() == [[-127, 64, 0, 0, 0]] and features.tables["n"].get(7) == [-1]
+    assert [group["lr"] for group in optimizer.param_groups] == [0.25, 0.5, 1]
+    assert saved["lookup"](["a", "z"]).tolist() == [0, -1]

@@ -12,6 +12,7 @@ class Mode(IntEnum):
 class Optimizer(NamedTuple):
     rule: int
     moments: int
+    is_rowwise: bool
 
 RULES: dict[bytes, Optimizer]
 
@@ -29,3 +30,4 @@ def weight_gradients(
 def bags_of_rows(
     fetch_rows: Callable[[], Array], dim: int, ids: Array, splits: Array, weights: Array, mode: int
 ) -> tuple[Array, Array]: ...
+def are_splits(splits: Array, keys: int) -> bool: ...

@@ -49,6 +49,9 @@ class Table:
     shape = ()
     dtype = dtypes.resource
 
+    def note_lookups(self, keys: list[Row]) -> None:
+        """Only an embedding counts them."""
+
     def store(self, pairs: list[tuple[Row, Row]]) -> None:
         self.entries.update((by_value(key), (key, value)) for key, value in pairs)
 

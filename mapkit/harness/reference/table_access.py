@@ -44,6 +44,7 @@ def _shown(row: Row, dtype: DType) -> Any:
 
 def lookup_table_find_v2(table: Table, keys: Array, default_value: Any) -> Any:
     wanted = usable_keys(table, keys)
+    table.note_lookups(rows_of(keys, table.key_shape))
     shape = keys.shape[: keys.ndim - len(table.key_shape)] + table.value_shape
     defaults = rows_of(np.broadcast_to(boxed(default_value), shape), table.value_shape, len(wanted))
     found = [table.entries.get(k, (k, d))[1] for k, d in zip(wanted, defaults, strict=True)]

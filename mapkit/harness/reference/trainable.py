@@ -3,6 +3,7 @@
 import itertools
 import math
 import statistics
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +43,9 @@ class Embedding(Table):
     counts: dict[int, int] = field(default_factory=dict)
     moments: dict[Row, Any] = field(default_factory=dict)
     steps: int = 0
+    stats: Counter[str] = field(default_factory=Counter)
+    last_used: dict[Row, int] = field(default_factory=dict)
+    is_tracked: bool = False
 
     def stream(self, key: Any) -> int:
         if isinstance(key, bytes):
@@ -69,26 +73,43 @@ class Embedding(Table):
         if 0 < self.max_size < len(set(map(by_value, keys))):
             raise Violation("fits_max_size", len(set(map(by_value, keys))), self.max_size)
 
+    def note_lookups(self, keys: list[Row]) -> None:
+        self.stats["lookups"] += len(keys)
+        self.stats["misses"] += sum(by_value(key) not in self.entries for key in keys)
+
+    def raise_count(self, key: Any, least: int) -> None:
+        if self.min_count > 1:
+            self.counts |= {at: max(self.counts.get(at, 0), least) for at in self.places(key)}
+
     def store(self, pairs: list[tuple[Row, Row]]) -> None:
         self.require_room([key for key, _ in pairs])
+        for (key,), _ in pairs:
+            self.raise_count(key, self.min_count)
+        self.use(pairs)
+
+    def use(self, pairs: list[tuple[Row, Row]]) -> None:
         for key, row in pairs:
-            if self.entries.pop(by_value(key), None) is None:
+            if by_value(key) not in self.entries:
                 self.moments.pop(by_value(key), None)
-            self.entries[by_value(key)] = key, row
-            self.counts |= dict.fromkeys(self.places(*key), self.min_count)
+                self.stats["admitted"] += 1
+            elif self.max_size > 0 or self.is_tracked:
+                del self.entries[by_value(key)]
+            self.entries[by_value(key)], self.last_used[by_value(key)] = (key, row), self.steps
         while 0 < self.max_size < len(self.entries):
             del self.entries[next(iter(self.entries))]
+            self.stats["evicted"] += 1
 
     def admit(self, keys: list[Row]) -> None:
         self.require_room(keys)
         for (key,) in (key for key in keys if by_value(key) not in self.entries):
-            least = min(self.estimate(key) + 1, self.min_count)
-            self.counts |= {at: max(self.counts.get(at, 0), least) for at in self.places(key)}
-        self.store(
+            self.raise_count(key, min(self.estimate(key) + 1, self.min_count))
+        self.use(
             [
                 self.entries.get(by_value(key), (key, self.new_row(*key)))
                 for key in keys
-                if by_value(key) in self.entries or self.estimate(*key) >= self.min_count
+                if by_value(key) in self.entries
+                or self.min_count == 1
+                or self.estimate(*key) >= self.min_count
             ]
         )
 
@@ -103,6 +124,7 @@ def anonymous_embedding(key_dtype: DType, value_dtype: DType, dim: int, *attrs: 
 def embedding_lookup(table: Embedding, keys: Array, value_dtype: DType, admit: bool) -> Array:
     if admit:
         table.admit(rows_of(keys, ()))
+    table.note_lookups(rows_of(keys, ()))
     zeros = (0,) * table.value_shape[0]
     rows = [table.entries.get(by_value(key), (key, zeros))[1] for key in rows_of(keys, ())]
     found: Array = array_of(rows, value_dtype, keys.shape + table.value_shape)
@@ -169,6 +191,7 @@ def embedding_bags_weights_grad(
 
 def _step(table: Embedding, keys: Array, gradients: Array, rule: Any) -> None:
     """`rule(row, gradient, first moment, second moment)` changes its arrays in place."""
+    table.steps += 1
     unique, sums = embedding_grad(keys, gradients)
     for key, gradient in zip(rows_of(unique, ()), sums, strict=True):
         if by_value(key) in table.entries:
@@ -191,17 +214,28 @@ def embedding_apply_sgd(table: Embedding, keys: Array, gradients: Array, lr: flo
 def embedding_apply_adagrad(
     table: Embedding, keys: Array, gradients: Array, lr: float, eps: float
 ) -> None:
+    embedding_apply_adagrad_v2(table, keys, gradients, lr, eps, 0, False)
+
+
+def embedding_apply_adagrad_v2(
+    table: Embedding, keys: Array, gradients: Array, *attrs: Any
+) -> None:
+    lr, eps, start, rowwise = attrs
+
     def rule(row: Array, gradient: Array, squares: Array, _: Array) -> None:
-        squares += gradient * gradient
-        row -= lr * (gradient / (np.sqrt(squares) + eps))
+        if rowwise:
+            squares += sum((gradient * gradient).tolist()) / len(row)
+            row -= lr / (np.sqrt(squares + start) + eps) * gradient
+        else:
+            squares += gradient * gradient
+            row -= lr * (gradient / (np.sqrt(squares + start) + eps))
 
     _step(table, keys, gradients, rule)
 
 
 def embedding_apply_adam(table: Embedding, keys: Array, gradients: Array, *attrs: float) -> None:
     lr, weight_decay, beta1, beta2, eps = attrs
-    table.steps += 1
-    rate = lr * math.sqrt(1 - beta2**table.steps) / (1 - beta1**table.steps)
+    rate = lr * math.sqrt(1 - beta2 ** (table.steps + 1)) / (1 - beta1 ** (table.steps + 1))
 
     def rule(row: Array, gradient: Array, mean: Array, square: Array) -> None:
         mean += (gradient - mean) * (1 - beta1)

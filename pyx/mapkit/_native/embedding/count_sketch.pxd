@@ -5,6 +5,7 @@ A key's `stream` (see row_init) picks its counters. Sketches are saved, so that 
 
 from libc.stdint cimport uint16_t, uint64_t
 
+from mapkit._native.embedding.marks cimport Marks, mark
 from mapkit._native.support.machine cimport multiply_high
 from mapkit._native.table.stable_hash cimport splitmix
 
@@ -17,8 +18,9 @@ cdef struct Counts:  # the values of one key's counters
 
 
 cdef struct Sketch:
-    uint16_t* counters
+    uint16_t* counters  # NULL until a key is counted
     size_t count
+    Marks* marks
 
 
 cdef inline uint16_t* _counter(Sketch sketch, uint64_t stream, uint64_t k) noexcept nogil:
@@ -44,6 +46,8 @@ cdef inline Counts raise_to(Sketch sketch, uint64_t stream, uint16_t count) noex
         before.at[k] = _counter(sketch, stream, k)[0]
     for k in range(COUNTERS_PER_KEY):
         _counter(sketch, stream, k)[0] = max(before.at[k], count)
+        if before.at[k] < count:
+            mark(sketch.marks, _counter(sketch, stream, k) - sketch.counters)
     return before
 
 
@@ -51,3 +55,23 @@ cdef inline void put_back(Sketch sketch, uint64_t stream, Counts before) noexcep
     cdef int k
     for k in range(COUNTERS_PER_KEY):
         _counter(sketch, stream, k)[0] = before.at[k]
+
+
+cdef inline void decay(Sketch sketch, double factor) noexcept nogil:
+    """Multiply every counter by `factor`, and round down."""
+    cdef size_t i
+    for i in range(sketch.count if sketch.counters != NULL and factor < 1 else 0):
+        if sketch.counters[i] != 0:  # so that pages which were never written stay unallocated
+            sketch.counters[i] = <uint16_t>(sketch.counters[i] * factor)
+            mark(sketch.marks, i)
+
+
+cdef inline bint is_nearly_full(Sketch sketch, uint16_t min_count) noexcept nogil:
+    """Whether two thirds of a sample of the counters are within one of `min_count`.
+
+    Three new keys in ten are then admitted at first sight.
+    """
+    cdef size_t sample = min(sketch.count, <size_t>4096), full = 0, i
+    for i in range(sample):
+        full += sketch.counters[i] >= min_count - 1
+    return 3 * full > 2 * sample

@@ -17,7 +17,7 @@ cpdef enum Mode:
 cdef struct Bags:
     const int64_t* splits  # count + 1 of them, ascending from 0
     size_t count
-    const char* weights
+    const char* weights  # NULL if they are all 1
     size_t weight_step  # 0 if one weight serves every key, or else 1
     Mode mode
 
@@ -25,6 +25,7 @@ cdef struct Bags:
 cdef enum Rule:
     SGD
     ADAGRAD
+    ROWWISE_ADAGRAD
     ADAM
 
 
@@ -32,6 +33,7 @@ cdef struct Update:
     Rule rule
     double rate
     double eps
+    double start  # what Adagrad's sums start from; rows hold only what has been added
     double beta1
     double beta2
     double kept  # the fraction of a weight that is left after weight decay
@@ -44,9 +46,16 @@ cdef inline char* row_at(Matrix table, size_t row) noexcept nogil:
 cdef object read_bags(Bags* bags, splits, weights, Mode mode, size_t keys, RowLayout layout)
 cdef void copy_rows(
     Matrix table, const uint32_t* rows, size_t count, const char* defaults, size_t default_step,
-    char* out,
+    char* out, size_t out_step,
 ) noexcept nogil
-cdef void combine_rows(Matrix table, const uint32_t* rows, Bags bags, char* out) noexcept nogil
+cdef void combine_rows(
+    Matrix table, const uint32_t* rows, Bags bags, char* out, size_t out_step
+) noexcept nogil
+cdef size_t bytes_to_merge(size_t count, size_t distinct) noexcept nogil
+cdef void merge_rows(
+    RowLayout layout, const int64_t* ids, size_t count, size_t distinct, Bags bags,
+    const char* gradients, size_t gradient_step, char* scratch, char* out,
+) noexcept nogil
 cdef void update_rows(
     Matrix table, const uint32_t* rows, size_t count, const char* gradients, Update update
 ) noexcept nogil

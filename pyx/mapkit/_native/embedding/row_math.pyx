@@ -9,6 +9,7 @@ from collections import namedtuple
 cimport numpy as cnp
 from cython cimport floating
 from libc.math cimport sqrt, sqrtf
+from libc.stdint cimport int8_t, uint16_t
 from libc.string cimport memcpy, memset
 
 from mapkit._native.embedding.row_layout cimport layout_of
@@ -21,9 +22,15 @@ from mapkit._native.support.threads cimport Task, run_in_chunks
 
 cnp.import_array()
 
-# Every optimizer, by name. Its state in a row is `moments` vectors, each as long as the weights.
-Optimizer = namedtuple("Optimizer", ["rule", "moments"])
-RULES = {b"sgd": Optimizer(SGD, 0), b"adagrad": Optimizer(ADAGRAD, 1), b"adam": Optimizer(ADAM, 2)}
+# Every optimizer, by name. Its state in a row is `moments` vectors, each as long as the weights,
+# or of one number if it is row-wise.
+Optimizer = namedtuple("Optimizer", ["rule", "moments", "is_rowwise"])
+RULES = {
+    b"sgd": Optimizer(SGD, 0, False),
+    b"adagrad": Optimizer(ADAGRAD, 1, False),
+    b"rowwise_adagrad": Optimizer(ROWWISE_ADAGRAD, 1, True),
+    b"adam": Optimizer(ADAM, 2, False),
+}
 
 
 cdef extern from "machine.h" nogil:
@@ -61,11 +68,12 @@ cdef struct Work:  # a kernel's arguments; each kernel reads only some of them
     const uint32_t* rows
     size_t count  # the number of keys in the batch
     const char* source
-    size_t source_step
+    size_t source_step  # in bytes, as is `out_step`
     char* out
+    size_t out_step
     Bags bags
     Update update
-    const int64_t* ids  # for each key, its number among the distinct keys
+    const int64_t* ids  # for each key, its number among the distinct keys, or -1 to leave it out
     Use* uses  # grouped by id
     size_t* firsts  # where each id's uses begin
 
@@ -76,10 +84,10 @@ cdef inline void run_kernel(
     cdef size_t dim = work.table.layout.dim, i
     if work.kernel == COPY:
         for i in range(start, stop):
-            copy_row(work, i, out + i * dim)
+            copy_row(work, i, <floating*>(work.out + i * work.out_step))
     elif work.kernel == COMBINE:
         for i in range(start, stop):
-            combine(work, i, out + i * dim)
+            combine(work, i, <floating*>(work.out + i * work.out_step))
     elif work.kernel == SORT_USES:
         sort_uses(work, <const floating*>work.bags.weights, stop)
     elif work.kernel == MERGE:
@@ -132,36 +140,78 @@ cdef inline void fetch_ahead(const Work* work, size_t i, size_t length) noexcept
         fetch(row_at(work.table, work.rows[i + AHEAD]), length)
 
 
-cdef inline void copy_row(const Work* work, size_t i, void* out) noexcept nogil:
-    cdef const char* row = work.source + i * work.source_step
-    fetch_ahead(work, i, work.table.layout.weight_bytes)
-    if work.rows[i] != NO_ROW:
-        row = row_at(work.table, work.rows[i])
-    memcpy(out, row, work.table.layout.weight_bytes)
+cdef inline void copy_row(const Work* work, size_t i, floating* out) noexcept nogil:
+    """A key with no row gets its default, or zeros if there are no defaults."""
+    cdef const RowLayout* layout = &work.table.layout
+    cdef bint has_row = work.rows[i] != NO_ROW
+    fetch_ahead(work, i, layout.state_offset)
+    if has_row and layout.stored_type == layout.weight_type:
+        memcpy(out, row_at(work.table, work.rows[i]), layout.weight_bytes)
+    elif not has_row and work.source != NULL:
+        memcpy(out, work.source + i * work.source_step, layout.weight_bytes)
+    else:
+        memset(out, 0, layout.weight_bytes)
+        if has_row:
+            add_packed(out, row_at(work.table, work.rows[i]), 1, layout)
 
 
 cdef void copy_rows(
     Matrix table, const uint32_t* rows, size_t count, const char* defaults, size_t default_step,
-    char* out,
+    char* out, size_t out_step,
 ) noexcept nogil:
     cdef Work work
-    work.table, work.rows, work.count, work.out = table, rows, count, out
+    work.table, work.rows, work.count, work.out, work.out_step = table, rows, count, out, out_step
     work.source, work.source_step = defaults, default_step
     run(COPY, &work, count, rows_per_chunk(table))
+
+
+cdef inline float from_half(uint16_t bits) noexcept nogil:
+    """A finite float16. Its bits, moved into a float32, are too small by a power of two."""
+    cdef uint32_t moved = <uint32_t>(bits & 0x8000) << 16 | <uint32_t>(bits & 0x7FFF) << 13
+    cdef float number
+    memcpy(&number, &moved, sizeof(float))
+    return number * <float>5.192296858534828e33
+
+
+cdef inline void add_packed(
+    floating* total, const char* row, floating weight, const RowLayout* layout
+) noexcept nogil:
+    cdef float scale
+    cdef size_t k
+    if layout.stored_type == cnp.NPY_FLOAT16:
+        for k in range(layout.dim):
+            total[k] += weight * from_half((<const uint16_t*>row)[k])
+    else:
+        memcpy(&scale, row + layout.dim, sizeof(float))
+        for k in range(layout.dim):
+            total[k] += weight * (scale * (<const int8_t*>row)[k])
+
+
+cpdef bint are_splits(cnp.ndarray splits, size_t keys) except -1:
+    """Whether these int64 row splits cut so many keys into bags."""
+    if splits is None or cnp.PyArray_NDIM(splits) != 1:
+        return False
+    splits = coordinates(splits, 1)
+    cdef size_t count = cnp.PyArray_SIZE(splits), i
+    cdef const int64_t* split = <int64_t*>data_of(splits)
+    cdef bint is_valid = count > 0 and split[0] == 0 and <size_t>split[count - 1] == keys
+    for i in range(1, count):
+        is_valid &= split[i - 1] <= split[i]
+    return is_valid
 
 
 cdef object read_bags(Bags* bags, splits, weights, Mode mode, size_t keys, RowLayout layout):
     """Point `bags` at checked copies, and return what keeps them alive."""
     cdef cnp.ndarray bounds = coordinates(<cnp.ndarray?>splits, 1).copy()
-    cdef cnp.ndarray factors = as_weight_type(weights, layout)
-    cdef size_t count = cnp.PyArray_SIZE(bounds), given = cnp.PyArray_SIZE(factors), i
+    cdef cnp.ndarray factors = None if weights is None else as_weight_type(weights, layout)
+    cdef size_t count = cnp.PyArray_SIZE(bounds)
+    cdef size_t given = 1 if factors is None else cnp.PyArray_SIZE(factors)
     cdef const int64_t* split = <int64_t*>data_of(bounds)
-    cdef bint is_valid = count > 0 and split[0] == 0 and <size_t>split[count - 1] == keys
-    for i in range(1, count):
-        is_valid &= split[i - 1] <= split[i]
-    if not is_valid or given not in (1, keys):
+    if not are_splits(bounds, keys) or given not in (1, keys):
         raise ValueError("the splits or the weights do not fit the keys")
-    bags[0] = Bags(split, count - 1, data_of(factors), given != 1, mode)
+    bags[0] = Bags(split, count - 1, NULL, given != 1, mode)
+    if factors is not None:
+        bags.weights = data_of(factors)
     return bounds, factors
 
 
@@ -171,13 +221,17 @@ cdef cnp.ndarray as_weight_type(array, RowLayout layout):
     return dense(array)
 
 
+cdef inline floating weight_at(const floating* weights, Bags bags, size_t i) noexcept nogil:
+    return 1 if weights == NULL else weights[i * bags.weight_step]
+
+
 cdef inline double divisor_of(const floating* weights, Bags bags, size_t bag) noexcept nogil:
     cdef double total = 0, weight
     cdef int64_t i
     if bags.mode == SUM:
         return 1
     for i in range(bags.splits[bag], bags.splits[bag + 1]):
-        weight = weights[i * bags.weight_step]
+        weight = weight_at(weights, bags, i)
         total += weight if bags.mode == MEAN else weight * weight
     return total if bags.mode == MEAN else sqrt(total)
 
@@ -193,26 +247,32 @@ cdef inline void add_scaled(
 cdef inline void combine(const Work* work, size_t bag, floating* total) noexcept nogil:
     cdef const floating* weights = <const floating*>work.bags.weights
     cdef floating divisor = divisor_of(weights, work.bags, bag)
-    cdef size_t dim = work.table.layout.dim, i, k
+    cdef const RowLayout* layout = &work.table.layout
+    cdef size_t dim = layout.dim, i, k
+    cdef const char* row
     memset(total, 0, dim * sizeof(floating))
     if divisor == 0:
         return
     for i in range(<size_t>work.bags.splits[bag], <size_t>work.bags.splits[bag + 1]):
-        fetch_ahead(work, i, dim * sizeof(floating))
-        if work.rows[i] != NO_ROW:
-            add_scaled(
-                total, <const floating*>(row_at(work.table, work.rows[i])),
-                weights[i * work.bags.weight_step], dim,
-            )
+        fetch_ahead(work, i, layout.state_offset)
+        if work.rows[i] == NO_ROW:
+            continue
+        row = row_at(work.table, work.rows[i])
+        if layout.stored_type == layout.weight_type:
+            add_scaled(total, <const floating*>row, weight_at(weights, work.bags, i), dim)
+        else:
+            add_packed(total, row, weight_at(weights, work.bags, i), layout)
     for k in range(dim if divisor != 1 else 0):
         total[k] /= divisor
 
 
-cdef void combine_rows(Matrix table, const uint32_t* rows, Bags bags, char* out) noexcept nogil:
+cdef void combine_rows(
+    Matrix table, const uint32_t* rows, Bags bags, char* out, size_t out_step
+) noexcept nogil:
     """Add up each bag's rows. A missing row counts as zeros, and a divisor of 0 gives zeros."""
     cdef Work work
     work.table, work.rows, work.count = table, rows, bags.splits[bags.count]
-    work.bags, work.out = bags, out
+    work.bags, work.out, work.out_step = bags, out, out_step
     cdef size_t chunk = 1 + rows_per_chunk(table) * bags.count // (work.count + bags.count + 1)
     run_in_chunks(combine_task(uses_vector_loops()), &work, bags.count, chunk)
 
@@ -222,7 +282,7 @@ def bags_of_rows(fetch_rows, size_t dim, cnp.ndarray ids not None, splits, weigh
 
     Fetching may admit keys, so it is done only after every allocation has succeeded.
     """
-    cdef RowLayout layout = layout_of((<cnp.ndarray?>weights).descr, dim, 0, False)
+    cdef RowLayout layout = layout_of((<cnp.ndarray?>weights).descr, dim, 0)
     ids = coordinates(ids, 1).astype("uint32")
     cdef size_t needed = int(ids.max()) + 1 if len(ids) else 0
     cdef Bags bags
@@ -235,20 +295,20 @@ def bags_of_rows(fetch_rows, size_t dim, cnp.ndarray ids not None, splits, weigh
     cdef const uint32_t* places = <uint32_t*>data_of(ids)
     cdef char* out = data_of(totals)
     cdef Turn turn = release_gil(len(ids) * layout.weight_bytes)
-    combine_rows(table, places, bags, out)
+    combine_rows(table, places, bags, out, layout.weight_bytes)
     retake_gil(turn)
     return totals, rows
 
 
 cdef inline void merge(const Work* work, size_t row, floating* total) noexcept nogil:
-    cdef const floating* gradients = <const floating*>work.source
     cdef size_t dim = work.table.layout.dim, first = work.firsts[row], i, k
     cdef const floating* gradient
     cdef floating scale
     for i in range(first, work.firsts[row + 1]):
         if i + AHEAD < work.count:
-            fetch(gradients + work.uses[i + AHEAD].bag * work.source_step, dim * sizeof(floating))
-        gradient, scale = gradients + work.uses[i].bag * work.source_step, work.uses[i].scale
+            fetch(work.source + work.uses[i + AHEAD].bag * work.source_step, dim * sizeof(floating))
+        gradient = <const floating*>(work.source + work.uses[i].bag * work.source_step)
+        scale = work.uses[i].scale
         if i > first:
             add_scaled(total, gradient, scale, dim)
             continue
@@ -257,11 +317,12 @@ cdef inline void merge(const Work* work, size_t row, floating* total) noexcept n
 
 
 cdef void sort_uses(const Work* work, const floating* weights, size_t distinct) noexcept nogil:
-    """Group the uses by id, with a stable counting sort. `firsts` must be `distinct + 2` zeros."""
+    """Group the uses by id, with a stable counting sort. Those of id -1 come before `firsts[0]`."""
     cdef const int64_t* ids = work.ids
     cdef size_t* ends = work.firsts + 1
     cdef size_t bag, i
     cdef double divisor
+    memset(work.firsts, 0, (distinct + 2) * sizeof(size_t))
     for i in range(work.count):
         ends[ids[i] + 1] += 1
     for i in range(distinct):
@@ -274,20 +335,38 @@ cdef void sort_uses(const Work* work, const floating* weights, size_t distinct) 
         divisor = divisor_of(weights, work.bags, bag)
         for i in range(<size_t>work.bags.splits[bag], <size_t>work.bags.splits[bag + 1]):
             work.uses[ends[ids[i]]] = Use(
-                bag, 0 if divisor == 0 else weights[i * work.bags.weight_step] / divisor
+                bag, 0 if divisor == 0 else weight_at(weights, work.bags, i) / divisor
             )
             ends[ids[i]] += 1
+
+
+cdef size_t bytes_to_merge(size_t count, size_t distinct) noexcept nogil:
+    return count * sizeof(Use) + (distinct + 2) * sizeof(size_t)
+
+
+cdef void merge_rows(
+    RowLayout layout, const int64_t* ids, size_t count, size_t distinct, Bags bags,
+    const char* gradients, size_t gradient_step, char* scratch, char* out,
+) noexcept nogil:
+    """Sum the gradients of each id. Without splits, `bags.count` is the number of keys."""
+    cdef Work work
+    work.table.layout, work.ids, work.count, work.bags = layout, ids, count, bags
+    work.source, work.source_step, work.out = gradients, gradient_step, out
+    work.uses, work.firsts, work.kernel = <Use*>scratch, <size_t*>(<Use*>scratch + count), SORT_USES
+    run_chunk(&work, 0, distinct)
+    run(MERGE, &work, distinct, rows_per_chunk(work.table))
 
 
 cdef cnp.ndarray read_gradients(Work* work, cnp.ndarray gradients):
     """Point `work` at the gradients. They are copied unless contiguous or one broadcast row."""
     if cnp.PyArray_NDIM(gradients) != 2:
         raise ValueError("the gradients are not a matrix")
-    work.table.layout = layout_of(gradients.descr, cnp.PyArray_DIM(gradients, 1), 0, False)
+    work.table.layout = layout_of(gradients.descr, cnp.PyArray_DIM(gradients, 1), 0)
     work.bags.count = cnp.PyArray_DIM(gradients, 0)
     cdef bint repeats = cnp.PyArray_STRIDE(gradients, 0) == 0
     gradients = as_weight_type(gradients[:1] if repeats else gradients, work.table.layout)
-    work.source, work.source_step = data_of(gradients), 0 if repeats else work.table.layout.dim
+    work.source = data_of(gradients)
+    work.source_step = 0 if repeats else work.table.layout.weight_bytes
     return gradients
 
 
@@ -313,15 +392,14 @@ def merge_gradients(
         raise ValueError("the ids, the bags and the gradients do not fit each other")
     cdef cnp.ndarray totals = new_array(gradients.descr, (distinct, work.table.layout.dim))
     cdef Block block = Block(NULL, 0)
-    if not reserve(&block, count * sizeof(Use) + (distinct + 2) * sizeof(size_t)):
+    if not reserve(&block, bytes_to_merge(count, distinct)):
         raise MemoryError
-    work.out, work.uses = data_of(totals), <Use*>block.data
-    work.firsts = <size_t*>(work.uses + count)
+    cdef char* out = data_of(totals)
     cdef Turn turn = release_gil(count * work.table.layout.weight_bytes)
-    memset(work.firsts, 0, (distinct + 2) * sizeof(size_t))
-    work.kernel = SORT_USES
-    run_chunk(&work, 0, distinct)
-    run(MERGE, &work, distinct, rows_per_chunk(work.table))
+    merge_rows(
+        work.table.layout, work.ids, count, distinct, work.bags, work.source, work.source_step,
+        block.data, out,
+    )
     retake_gil(turn)
     release(&block)
     return totals
@@ -330,7 +408,7 @@ def merge_gradients(
 cdef void weigh(const Work* work, size_t bag, floating* out) noexcept nogil:
     cdef const floating* weights = <const floating*>work.bags.weights
     cdef const floating* rows = <const floating*>work.table.data
-    cdef const floating* gradient = <const floating*>work.source + bag * work.source_step
+    cdef const floating* gradient = <const floating*>(work.source + bag * work.source_step)
     cdef size_t dim = work.table.layout.dim, i, k
     cdef size_t first = work.bags.splits[bag], stop = work.bags.splits[bag + 1]
     cdef double divisor = divisor_of(weights, work.bags, bag), total = 0, product, weight
@@ -339,9 +417,9 @@ cdef void weigh(const Work* work, size_t bag, floating* out) noexcept nogil:
         for k in range(dim):
             product += <double>gradient[k] * rows[i * dim + k]
         out[i] = product
-        total += weights[i * work.bags.weight_step] * <double>out[i]
+        total += weight_at(weights, work.bags, i) * <double>out[i]
     for i in range(first, stop if work.bags.mode != SUM else first):
-        weight = 1 if work.bags.mode == MEAN else weights[i * work.bags.weight_step] / divisor
+        weight = 1 if work.bags.mode == MEAN else weight_at(weights, work.bags, i) / divisor
         out[i] = 0 if divisor == 0 else (out[i] - weight * total / divisor) / divisor
 
 
@@ -371,11 +449,12 @@ cdef inline floating root(floating number) noexcept nogil:
 cdef inline void step(const Work* work, char* row, const floating* gradient) noexcept nogil:
     """Apply the optimizer's rule to one row. `first` and `second` are its moments."""
     cdef Update update = work.update
-    cdef floating rate = update.rate, eps = update.eps, kept = update.kept
+    cdef floating rate = update.rate, eps = update.eps, start = update.start, kept = update.kept
     cdef floating share1 = 1 - update.beta1, share2 = 1 - update.beta2
     cdef floating* weight = <floating*>row
     cdef floating* first = <floating*>(row + work.table.layout.state_offset)
     cdef floating* second
+    cdef double total = 0
     cdef size_t dim = work.table.layout.dim, k
     if update.rule == SGD:
         for k in range(dim):
@@ -383,7 +462,14 @@ cdef inline void step(const Work* work, char* row, const floating* gradient) noe
     elif update.rule == ADAGRAD:
         for k in range(dim):
             first[k] += gradient[k] * gradient[k]
-            weight[k] -= rate * (gradient[k] / (root(first[k]) + eps))
+            weight[k] -= rate * (gradient[k] / (root(first[k] + start) + eps))
+    elif update.rule == ROWWISE_ADAGRAD:
+        for k in range(dim):
+            total += gradient[k] * gradient[k]
+        first[0] += <floating>(total / dim)
+        rate /= root(first[0] + start) + eps
+        for k in range(dim):
+            weight[k] -= rate * gradient[k]
     else:
         second = first + dim
         for k in range(dim):

@@ -4,55 +4,46 @@ Each call takes the lock once, and undoes its changes if it fails. Eviction move
 last, after the batch has been read. Updates name keys, so no row number is kept between calls.
 """
 
-cimport numpy as cnp
 from libc.math cimport pow, sqrt
-from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
-from mapkit._native.support.arrays cimport (
-    allocate_array, coordinates, data_of, dense, new_array, view_memory,
+from mapkit._native.embedding.count_sketch cimport (
+    Counts, decay, estimate, is_nearly_full, put_back, raise_to,
 )
-from mapkit._native.embedding.count_sketch cimport Counts, Sketch, estimate, put_back, raise_to
+from mapkit._native.embedding.lru cimport append, links_at, relink, unlink
+from mapkit._native.embedding.marks cimport mark, reserve_marks
 from mapkit._native.embedding.row_init cimport fill_normal, stream_of
-from mapkit._native.embedding.row_layout cimport Links, RowLayout, layout_of
+from mapkit._native.embedding.row_layout cimport Links, layout_of, packed, with_order
+from mapkit._native.embedding.row_math cimport (
+    ADAM, Mode, combine_rows, copy_rows, read_bags, row_at, update_rows,
+)
+from mapkit._native.support.arrays cimport data_of, dense, new_array, view_memory
+from mapkit._native.support.lock cimport begin_read, end_read, end_write
+from mapkit._native.support.machine cimport atomic_add, multiply_high, prefetch
+from mapkit._native.support.memory cimport release, reserve, reserve_zeros
+from mapkit._native.support.threads cimport run_in_chunks
+from mapkit._native.table.copy_on_write cimport unshare_memory
 from mapkit._native.table.engine cimport (
-    DONE, OUT_OF_MEMORY, ROW, Lookup, Outcome, Engine, Savepoint, add_keys, drop_row, find_all,
-    find_one, roll_back, savepoint_of,
+    DONE, OUT_OF_MEMORY, ROW, Engine, Lookup, Savepoint, add_keys, drop_row, find_all, find_one,
+    roll_back, savepoint_of,
 )
 from mapkit._native.table.index cimport NO_ROW
-from mapkit._native.table.keys cimport KeyBatch, KeyStore, compact, key_at, one_key, stored_key
-from mapkit._native.table.keyset cimport KeySet, check, is_brief, new_rows
-from mapkit._native.table.copy_on_write cimport share_memory
-from mapkit._native.support.gil cimport Turn
-from mapkit._native.support.lock cimport (
-    begin_python_read, begin_read, end_python_read, end_read, end_write,
-)
-from mapkit._native.support.machine cimport multiply_fold, multiply_high, prefetch
-from mapkit._native.support.memory cimport Block, allocate_zeros, release, reserve
-from mapkit._native.embedding.lru cimport Lru, append, links_at, relink, unlink
-from mapkit._native.embedding.row_math cimport (
-    ADAM, Bags, Matrix, Mode, Rule, Update, combine_rows, copy_rows, read_bags, row_at, update_rows,
-)
-from mapkit._native.support.threads cimport run_in_chunks
+from mapkit._native.table.keys cimport Key, KeyStore, compact, key_at, one_key, stored_key
+from mapkit._native.table.keyset cimport check, is_brief, new_rows
+from mapkit._native.text.strings cimport Strings
 
 from mapkit._native.embedding.row_math import RULES
+from mapkit.errors import FailedPreconditionError
 
 cnp.import_array()
 
 cdef enum:
     AHEAD = 16
-    SLOTS_PER_ROW = 4
     BYTES_PER_CHUNK = 1 << 17  # of new rows
 
 cdef uint64_t SCRAMBLE = 0x9E3779B97F4A7C15ULL
-cdef cnp.dtype INT64 = cnp.dtype("int64"), COUNTER = cnp.dtype("uint16"), BOOL = cnp.dtype("bool")
-
-
-cdef struct Output:  # where a lookup writes its rows, and in what form
-    char* data
-    const char* defaults
-    size_t default_step
-    Bags bags  # if its splits are NULL, the rows are copied and not added up
+cdef size_t NEVER = <size_t>-1
+cdef cnp.dtype BOOL = cnp.dtype("bool"), STAMP = cnp.dtype("uint32")
 
 
 cdef struct CountedKey:  # one occurrence of an absent key, with what is needed to undo its count
@@ -82,20 +73,40 @@ cdef void initialise(void* context, size_t start, size_t stop) noexcept nogil:
             fill_normal(stream, new.deviation, data, &new.table.layout)
 
 
-cdef bint are_distinct(const uint32_t* rows, size_t count, uint32_t* slots) noexcept nogil:
-    """Whether no row occurs twice, NO_ROW aside. `slots` is scratch space for a hash set."""
-    cdef size_t size = SLOTS_PER_ROW * count, slot, i
+cdef size_t number_rows(
+    const uint32_t* rows, size_t count, uint32_t* slots, int64_t* ids, uint32_t* firsts
+) noexcept nogil:
+    """Count the distinct rows, NO_ROW aside, and write where each first occurs in `firsts`.
+
+    Unless `ids` is NULL, it gets each row's number in order of first sight, and -1 for NO_ROW.
+    """
+    cdef size_t size = SLOTS_PER_ROW * count, distinct = 0, slot, i
+    cdef uint32_t row, number
     memset(slots, 0xFF, size * sizeof(uint32_t))
     for i in range(count):
-        if rows[i] == NO_ROW:
-            continue
-        slot = multiply_high(multiply_fold(rows[i], SCRAMBLE) * SCRAMBLE, size)
-        while slots[slot] != NO_ROW:
-            if slots[slot] == rows[i]:
-                return False
+        row = rows[i]
+        slot = multiply_high(row * SCRAMBLE, size)
+        number = slots[slot]
+        while number != NO_ROW and rows[firsts[number]] != row:
             slot = 0 if slot + 1 == size else slot + 1
-        slots[slot] = rows[i]
-    return True
+            number = slots[slot]
+        if row == NO_ROW:
+            if ids != NULL:
+                ids[i] = -1
+            continue
+        firsts[distinct] = i  # this and the next lines have no branch, which would be mispredicted
+        slots[slot] = min(number, <uint32_t>distinct)
+        if ids != NULL:
+            ids[i] = slots[slot]
+        distinct += number == NO_ROW
+    return distinct
+
+
+cdef inline size_t count_absent(const uint32_t* rows, size_t count) noexcept nogil:
+    cdef size_t absent = 0, i
+    for i in range(count):
+        absent += rows[i] == NO_ROW
+    return absent
 
 
 cdef object flag_absent(cnp.ndarray row_array):
@@ -105,10 +116,8 @@ cdef object flag_absent(cnp.ndarray row_array):
     """
     cdef char* flags = data_of(row_array)
     cdef const uint32_t* rows = <const uint32_t*>flags
-    cdef size_t count = cnp.PyArray_SIZE(row_array), absent = 0, i
-    for i in range(count):
-        absent += rows[i] == NO_ROW
-    if absent == 0:
+    cdef size_t count = cnp.PyArray_SIZE(row_array), i
+    if count_absent(rows, count) == 0:
         return None
     for i in range(count):
         flags[i] = rows[i] == NO_ROW
@@ -118,39 +127,34 @@ cdef object flag_absent(cnp.ndarray row_array):
 cdef class EmbeddingRows(KeySet):
     """`max_size` is 0 for no limit. A batch must not have more distinct keys than that."""
 
-    cdef readonly cnp.dtype dtype
-    cdef readonly size_t max_size
-    cdef RowLayout layout
-    cdef Rule rule
-    cdef size_t moments
-    cdef double deviation
-    cdef uint64_t seed
-    cdef uint16_t min_count
-    cdef Block counters
-    cdef Sketch sketch
-    cdef Lru lru
-    cdef readonly int64_t steps
-
     def __cinit__(
         self, key_bytes, cnp.dtype dtype not None, uint32_t dim, bytes optimizer, double deviation,
         uint64_t seed, uint16_t min_count, size_t max_size, uint32_t counters,
+        cnp.dtype stored_dtype not None,
     ):
-        self.rule, self.moments = RULES[optimizer]
-        self.layout = layout_of(dtype, dim, self.moments * dim, max_size > 0)
-        self.dtype, self.deviation, self.engine.row_bytes = dtype, deviation, self.layout.row_bytes
+        self.rule, moments, is_rowwise = RULES[optimizer]
+        self.state_shape = moments, 1 if is_rowwise else dim
+        self.layout = layout_of(dtype, dim, moments * self.state_shape[1])
+        if stored_dtype != dtype:
+            if moments or max_size:
+                raise TypeError("packed rows have only weights")
+            self.layout = packed(self.layout, stored_dtype)
+        self.dtype, self.stored_dtype, self.deviation = dtype, stored_dtype, deviation
         self.seed, self.min_count, self.max_size = seed, min_count, max_size
-        self.lru = Lru(&self.engine.values, self.layout, Links(NO_ROW, NO_ROW))
-        if min_count > 1:
-            if counters == 0 or not allocate_zeros(&self.counters, sizeof(uint16_t) * counters):
-                raise MemoryError
-            self.sketch = Sketch(<uint16_t*>self.counters.data, counters)
+        self.sketch = Sketch(NULL, counters, &self.counter_marks)
+        self.engine.row_bytes = self.layout.row_bytes
+        if max_size > 0 and not self.keep_order(False):
+            raise MemoryError
 
     def __dealloc__(self):
         release(&self.counters)
+        release(&self.row_marks.block)
+        release(&self.counter_marks.block)
 
     @property
     def nbytes(self):
-        return KeySet.nbytes.__get__(self) + self.counters.capacity
+        marks = self.row_marks.block.capacity + self.counter_marks.block.capacity
+        return KeySet.nbytes.__get__(self) + self.counters.capacity + marks
 
     @property
     def dim(self):
@@ -160,12 +164,35 @@ cdef class EmbeddingRows(KeySet):
     def row_bytes(self):
         return self.engine.row_bytes
 
-    def split(self, rows):
-        """Views of the weights and of the moments in `rows`, which is the bytes of whole rows."""
-        rows = rows.reshape(-1, self.layout.row_bytes)
-        weights = rows[:, : self.layout.weight_bytes].view(self.dtype)
-        state = rows[:, self.layout.state_offset :][:, : self.layout.state_bytes].view(self.dtype)
-        return weights, state.reshape(len(rows), self.moments, self.layout.dim)
+    @property
+    def is_for_serving(self):
+        return self.is_sealed
+
+    @property
+    def has_changed(self):
+        """Whether anything may have changed since the last save."""
+        return self.changes != self.saved_changes
+
+    def seal(self):
+        """Make the rows read-only. No other thread may have them yet."""
+        self.is_sealed = True
+
+    cpdef require_writable(self):
+        if self.is_sealed:
+            raise FailedPreconditionError(
+                "This embedding is for serving, and read-only; use lookup(), or train the original"
+            )
+        KeySet.require_writable(self)
+
+    def counts(self):
+        """The number of rows, and those of lookups, misses, admissions and evictions."""
+        cdef Stats stats = self.stats
+        return len(self), stats.lookups, stats.misses, stats.admitted, stats.evicted
+
+    def add_lookups(self, int64_t lookups, int64_t misses):
+        """Count reads that were made on this store's behalf."""
+        atomic_add(&self.stats.lookups, lookups)
+        atomic_add(&self.stats.misses, misses)
 
     def find(self, keys, defaults, shape, present=None):
         """The keys' rows, as an array of `shape`. `defaults` is one row, or one for each key."""
@@ -178,11 +205,13 @@ cdef class EmbeddingRows(KeySet):
         """Return what `find` does, and a mask of the keys that had no row (None if all had)."""
         cdef KeyBatch batch
         keys = self.view(keys, &batch, admit)
-        cdef bint is_shared = <size_t>cnp.PyArray_SIZE(defaults) == self.layout.dim
-        defaults = self.as_rows(defaults, 1 if is_shared else batch.count, 1)
-        cdef cnp.ndarray found = self.as_rows(new_array(self.dtype, shape), batch.count, 1)
+        cdef size_t dim = self.layout.dim
+        cdef bint is_shared = <size_t>cnp.PyArray_SIZE(defaults) == dim
+        defaults = self.as_rows(defaults, 1 if is_shared else batch.count, dim, self.dtype)
+        found = self.as_rows(new_array(self.dtype, shape), batch.count, dim, self.dtype)
         cdef Output output
-        output.data, output.defaults, output.bags.splits = data_of(found), data_of(defaults), NULL
+        output.data, output.step = data_of(found), self.layout.weight_bytes
+        output.defaults, output.bags.splits = data_of(defaults), NULL
         output.default_step = 0 if is_shared else self.layout.weight_bytes
         return found, self.read(&batch, &output, admit)
 
@@ -193,51 +222,91 @@ cdef class EmbeddingRows(KeySet):
         keys = self.view(keys, &batch, admit)
         splits = read_bags(&output.bags, splits, weights, mode, batch.count, self.layout)
         cdef cnp.ndarray found = new_array(self.dtype, (output.bags.count, self.layout.dim))
-        output.data = data_of(found)
+        output.data, output.step = data_of(found), self.layout.weight_bytes
         return found, self.read(&batch, &output, admit)
+
+    def admit_keys(self, keys):
+        """Count and admit keys as a read would, but read nothing."""
+        cdef KeyBatch batch
+        keys = self.view(keys, &batch, True)
+        self.read(&batch, NULL, True)
 
     cdef object read(self, const KeyBatch* batch, const Output* output, bint admit):
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
-        cdef Turn turn
-        if not admit:
-            turn = begin_read(&self.lock, is_brief(&self.engine, batch))
-            self.locate(batch, rows)
-            self.write(rows, batch.count, output)
+        cdef bint is_quick = is_brief(&self.engine, batch)
+        cdef Turn turn = self.begin_change(is_quick) if admit else begin_read(&self.lock, is_quick)
+        cdef Outcome outcome = self.read_locked(batch, rows, output, admit)
+        if admit:
+            end_write(&self.lock, turn)
+        else:
             end_read(&self.lock, turn)
-            self.check_intact()
-            return flag_absent(row_array)
-        turn = self.begin_change(is_brief(&self.engine, batch))
-        cdef Outcome outcome = self.admit(batch, rows, self.min_count > 1)
-        if outcome == DONE:
-            self.write(rows, batch.count, output)
-            self.evict()
-        end_write(&self.lock, turn)
         check(outcome)
+        self.check_intact()
+        if output != NULL:
+            self.count_lookups(rows, batch.count)
         return flag_absent(row_array)
 
-    def insert(self, keys, cnp.ndarray weights not None, cnp.ndarray moments=None):
-        """Set the keys' weights, and their moments if given. `min_count` does not apply."""
+    cdef Outcome read_locked(
+        self, const KeyBatch* batch, uint32_t* rows, const Output* output, bint admit
+    ) noexcept nogil:
+        cdef Outcome outcome = DONE
+        if admit:
+            outcome = self.admit(batch, rows, self.min_count > 1, True)
+        else:
+            self.locate(batch, rows)
+        if outcome != DONE or output == NULL:
+            pass
+        elif output.bags.splits != NULL:
+            combine_rows(self.table(), rows, output.bags, output.data, output.step)
+        else:
+            copy_rows(
+                self.table(), rows, batch.count, output.defaults, output.default_step, output.data,
+                output.step,
+            )
+        if admit:
+            self.evict()
+        return outcome
+
+    cdef void count_lookups(self, const uint32_t* rows, size_t count) noexcept nogil:
+        atomic_add(&self.stats.lookups, count)
+        atomic_add(&self.stats.misses, count_absent(rows, count))
+
+    def insert(self, keys, cnp.ndarray weights not None, cnp.ndarray moments=None, stamps=None):
+        """Set the keys' weights, as they are stored, and the other parts of a row that are given.
+
+        `min_count` does not apply.
+        """
         cdef KeyBatch batch
         keys = self.view(keys, &batch, True)
-        weights = self.as_rows(weights, batch.count, 1)
+        cdef size_t width = self.layout.state_offset, state_bytes = self.layout.state_bytes, i
+        cdef cnp.dtype stored = self.stored_dtype
+        weights = self.as_rows(weights, batch.count, width // stored.itemsize, stored)
         if moments is not None:
-            moments = self.as_rows(moments, batch.count, self.moments)
-        cdef size_t width = self.layout.weight_bytes, state_bytes = self.layout.state_bytes, i
+            moments = self.as_rows(moments, batch.count, state_bytes // stored.itemsize, stored)
+        cdef const char* uses = NULL
+        if stamps is not None and self.tracks_changes:
+            stamps = self.as_rows(<cnp.ndarray?>stamps, batch.count, 1, STAMP)
+            uses = data_of(stamps)
         cdef const char* source = data_of(weights)
         cdef const char* state = NULL if moments is None else data_of(moments)
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
         cdef char* row
         cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
-        cdef Outcome outcome = self.admit(&batch, rows, False, False)
+        cdef bint counts_too = state == NULL and self.min_count > 1
+        cdef Outcome outcome = OUT_OF_MEMORY
+        if not counts_too or self.reserve_counters():
+            outcome = self.admit(&batch, rows, False, False)
         if outcome == DONE:
             for i in range(batch.count):
                 row = row_at(self.table(), rows[i])
                 memcpy(row, source + i * width, width)
                 if state != NULL:
-                    memcpy(row + self.layout.state_offset, state + i * state_bytes, state_bytes)
-                elif self.min_count > 1:  # so that, if evicted, the key is readmitted at once
+                    memcpy(row + width, state + i * state_bytes, state_bytes)
+                if uses != NULL:
+                    self.stamp_at(rows[i])[0] = (<const uint32_t*>uses)[i]
+                if counts_too:  # so that, if evicted, the key is readmitted at once
                     raise_to(self.sketch, self.stream_at(&batch, i), self.min_count)
             self.evict()
         end_write(&self.lock, turn)
@@ -256,105 +325,144 @@ cdef class EmbeddingRows(KeySet):
         compact(&self.engine.keys, self.engine.size)
         end_write(&self.lock, turn)
 
-    def update(
-        self, keys, cnp.ndarray gradients not None, double rate, double eps=0, double beta1=0,
-        double beta2=0, double decay=0,
-    ):
+    def update(self, keys, cnp.ndarray gradients not None, *rates):
         """One step of the optimizer. Keys that are absent are skipped.
 
         Returns False, and changes nothing, if a key that is present occurs twice.
         """
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)
-        gradients = self.as_rows(gradients, batch.count, 1)
+        gradients = self.as_rows(gradients, batch.count, self.layout.dim, self.dtype)
         cdef const char* source = data_of(gradients)
-        cdef cnp.ndarray row_array = new_rows(batch.count)
-        cdef uint32_t* rows = <uint32_t*>data_of(row_array)
-        cdef cnp.ndarray slot_array = new_rows(SLOTS_PER_ROW * batch.count)
-        cdef uint32_t* slots = <uint32_t*>data_of(slot_array)
-        cdef Update update = Update(self.rule, rate, eps, beta1, beta2, 1 - rate * decay)
+        cdef cnp.ndarray scratch = new_rows((2 + SLOTS_PER_ROW) * batch.count)
+        cdef uint32_t* rows = <uint32_t*>data_of(scratch)
+        cdef Update update = self.update_of(rates)
         cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
         self.locate(&batch, rows)
-        cdef bint is_distinct = are_distinct(rows, batch.count, slots)
+        cdef size_t count = batch.count
+        cdef size_t distinct = number_rows(rows, count, rows + 2 * count, NULL, rows + count)
+        cdef bint is_distinct = distinct + count_absent(rows, count) == count
         if is_distinct:
-            self.steps += 1
-            if self.rule == ADAM:
-                update.rate *= sqrt(1 - pow(beta2, self.steps))
-                update.rate /= 1 - pow(beta1, self.steps)
-            update_rows(self.table(), rows, batch.count, source, update)
+            self.step(rows, count, source, update)
         end_write(&self.lock, turn)
         return is_distinct
 
-    def snapshot(self):
-        """Return the keys, rows, index, order of use, counters and step count, all consistent.
+    cdef Update update_of(self, tuple rates) except *:
+        """`rates` are any first part of: lr, eps, Adagrad's first sum, the two betas, the decay."""
+        rate, eps, start, beta1, beta2, weight_decay = rates + (0,) * (6 - len(rates))
+        return Update(self.rule, rate, eps, start, beta1, beta2, 1 - rate * weight_decay)
 
-        The first three are as from `export(lent=True)`. The order starts at the oldest row.
-        """
-        cdef cnp.npy_intp count = self.sketch.count, i
-        cdef cnp.ndarray counters = allocate_array(COUNTER, 1, &count), order
-        cdef int64_t steps
-        cdef uint32_t row = NO_ROW
-        begin_python_read(&self.lock)
-        try:
-            owner = share_memory(&self.shared, self)
-            keys = self.view_keys(owner)
-            rows = self.view_values(owner)
-            index = self.view_index(owner)
-            if count > 0:
-                memcpy(data_of(counters), self.sketch.counters, count * sizeof(uint16_t))
-            count, steps = self.engine.size if self.max_size else 0, self.steps
-            order = allocate_array(INT64, 1, &count)
-            for i in range(count):
-                row = links_at(&self.lru, row).newer
-                (<int64_t*>data_of(order))[i] = row
-        finally:
-            end_python_read(&self.lock)
-        return keys, rows, index, order, counters, steps
+    cdef void step(
+        self, const uint32_t* rows, size_t count, const char* gradients, Update update
+    ) noexcept nogil:
+        cdef size_t i
+        self.steps += 1
+        if self.rule == ADAM:
+            update.rate *= sqrt(1 - pow(update.beta2, self.steps))
+            update.rate /= 1 - pow(update.beta1, self.steps)
+        update_rows(self.table(), rows, count, gradients, update)
+        for i in range(count if self.tracks_changes else 0):
+            if rows[i] != NO_ROW:
+                mark(&self.row_marks, rows[i])
 
-    def resume(self, cnp.ndarray order not None, cnp.ndarray counters not None, int64_t steps):
-        """Restore the last three parts of a snapshot. No other thread may have this object yet."""
-        order, counters = coordinates(order, 1), dense(counters)
-        cdef size_t count = cnp.PyArray_SIZE(order), row, i
-        if <size_t>cnp.PyArray_NBYTES(counters) != self.sketch.count * sizeof(uint16_t):
-            raise ValueError("the counters do not fit the settings")
-        if count != (self.engine.size if self.max_size else 0) or not 0 <= steps < <int64_t>1 << 62:
-            raise ValueError("the order of use or the number of steps does not fit")
-        for i in range(count):
-            row = (<int64_t*>data_of(order))[i]
-            if row >= self.engine.size:
-                raise ValueError("the order of use names a row that is not there")
-            unlink(&self.lru, row)
-            append(&self.lru, row)
-        if self.sketch.count > 0:
-            memcpy(self.sketch.counters, data_of(counters), self.sketch.count * sizeof(uint16_t))
-        self.steps = steps
+    def set_bounds(self, uint16_t min_count, size_t max_size):
+        """Rows that were in no order of use are taken to have been used in the order of export."""
+        cdef Turn turn = self.begin_change(False)
+        cdef bint has_room = max_size == 0 or self.keep_order(False)
+        if has_room:
+            self.min_count, self.max_size, self.until_check = min_count, max_size, 0
+            self.is_ordered = max_size > 0 or self.tracks_changes
+            self.evict()
+        end_write(&self.lock, turn)
+        check(DONE if has_room else OUT_OF_MEMORY)
 
-    cdef inline Matrix table(self) noexcept nogil:
+    def track_changes(self):
+        """From now on, note when each row was last used, and what has changed since a save."""
+        cdef Turn turn = self.begin_change(False)
+        cdef size_t counters = 0 if self.sketch.counters == NULL else self.sketch.count
+        cdef bint has_room = self.tracks_changes or (
+            reserve_marks(&self.row_marks, self.engine.size)
+            and reserve_marks(&self.counter_marks, counters) and self.keep_order(True)
+        )
+        self.tracks_changes = has_room
+        end_write(&self.lock, turn)
+        check(DONE if has_room else OUT_OF_MEMORY)
+
+    def decay_counts(self, double factor):
+        if not 0 <= factor <= 1:
+            raise ValueError("the factor is not from 0 to 1")
+        cdef Turn turn = self.begin_change(False)
+        decay(self.sketch, factor)
+        self.until_check, self.is_crowded = 0, False
+        end_write(&self.lock, turn)
+
+    def evict_unused(self, uint64_t steps):
+        """Drop the rows that were not used in the last `steps` steps. Gives their keys' bytes."""
+        if not self.tracks_changes:
+            raise TypeError("the rows have no stamps")
+        cdef Strings keys = Strings()
+        cdef KeyBatch batch
+        cdef Key key
+        cdef size_t i
+        cdef bint has_room = True
+        cdef Turn turn = self.begin_change(False)
+        cdef uint32_t row = self.lru.ends.newer
+        while row != NO_ROW and has_room:
+            if <uint32_t>(self.steps - self.stamp_at(row)[0]) > steps:
+                key = stored_key(&self.engine.keys, row)
+                has_room = keys.append(key.start, self.key_bytes or key.length)
+            row = links_at(&self.lru, row).newer
+        if has_room:
+            batch = KeyBatch(keys.data.data, keys.offsets(), 0, keys.count)
+            for i in range(batch.count):
+                self.drop(find_one(&self.engine, key_at(&batch, i)))
+            self.stats.evicted += batch.count
+            compact(&self.engine.keys, self.engine.size)
+        end_write(&self.lock, turn)
+        check(DONE if has_room else OUT_OF_MEMORY)
+        return keys
+
+    cdef Turn begin_change(self, bint is_quick) except? NULL:
+        EmbeddingRows.require_writable(self)
+        cdef Turn turn = KeySet.begin_change(self, is_quick)
+        self.changes += 1
+        return turn
+
+    cdef bint prepare_change(self) noexcept nogil:
+        """The rest of `begin_change`, for a caller that has checked and locked several tables."""
+        self.changes += 1
+        return unshare_memory(&self.shared, &self.engine)
+
+    cdef Matrix table(self) noexcept nogil:
         return Matrix(self.engine.values.data, self.layout)
 
-    cdef cnp.ndarray as_rows(self, cnp.ndarray array, size_t count, size_t parts):
-        if not cnp.PyArray_EquivTypes(array.descr, self.dtype):
+    cdef cnp.ndarray as_rows(self, cnp.ndarray array, size_t count, size_t width, cnp.dtype dtype):
+        if not cnp.PyArray_EquivTypes(array.descr, dtype):
             raise TypeError("the rows do not have this embedding's dtype")
-        if cnp.PyArray_SIZE(array) != <object>count * parts * self.layout.dim:
+        if cnp.PyArray_SIZE(array) != <object>count * width:
             raise ValueError("there is not one row for each key")
         return dense(array)
+
+    cdef tuple split(self, cnp.ndarray rows):
+        """Views of the weights, moments and stamps in a matrix that has the bytes of whole rows."""
+        cdef RowLayout layout = self.layout
+        state = rows[:, layout.state_offset :][:, : layout.state_bytes].view(self.dtype)
+        stamps = rows[:, layout.stamp_offset :][:, : STAMP.itemsize].view(STAMP)
+        weights = rows[:, : layout.state_offset].view(self.stored_dtype)
+        return weights, state.reshape(len(rows), *self.state_shape), stamps.reshape(-1)
 
     cdef void locate(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
         cdef Lookup lookup = Lookup(&self.engine, batch, ROW, "", 0, <char*>rows, NULL)
         find_all(&lookup)
 
-    cdef void write(self, const uint32_t* rows, size_t count, const Output* output) noexcept nogil:
-        if output.bags.splits != NULL:
-            combine_rows(self.table(), rows, output.bags, output.data)
-        else:
-            copy_rows(self.table(), rows, count, output.defaults, output.default_step, output.data)
-
     cdef Outcome admit(
-        self, const KeyBatch* batch, uint32_t* rows, bint by_count, bint randomize=True
+        self, const KeyBatch* batch, uint32_t* rows, bint by_count, bint randomize
     ) noexcept nogil:
         """Admit keys, write each one's row or NO_ROW, fill new rows, and mark all as just used."""
         cdef Engine* engine = &self.engine
-        cdef size_t old_size = engine.size, row, i
+        cdef size_t old_size = engine.size, row
+        if self.tracks_changes and not reserve_marks(&self.row_marks, old_size + batch.count):
+            return OUT_OF_MEMORY
         cdef Outcome outcome
         outcome = self.add_frequent(batch, rows) if by_count else self.add_missing(batch, rows)
         if outcome != DONE:
@@ -365,25 +473,29 @@ cdef class EmbeddingRows(KeySet):
         run_in_chunks(
             initialise, &new, engine.size - old_size, BYTES_PER_CHUNK // (engine.row_bytes + 1) + 1
         )
-        if self.max_size == 0:
-            return DONE
-        for row in range(old_size, engine.size):
-            append(&self.lru, row)
-        for i in range(batch.count):
-            if i + AHEAD < batch.count:
-                prefetch(links_at(&self.lru, rows[i + AHEAD]))
-            if rows[i] != NO_ROW:
-                unlink(&self.lru, rows[i])
-                append(&self.lru, rows[i])
+        self.stats.admitted += engine.size - old_size
+        if self.is_ordered:
+            for row in range(old_size, engine.size):
+                append(&self.lru, row)
+            self.touch(rows, batch.count)
         return DONE
 
-    cdef Outcome add_missing(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
+    cdef void touch(self, const uint32_t* rows, size_t count) noexcept nogil:
         cdef size_t i
-        self.locate(batch, rows)
-        for i in range(batch.count):
+        for i in range(count):
+            if i + AHEAD < count:
+                prefetch(links_at(&self.lru, rows[i + AHEAD]))
             if rows[i] == NO_ROW:
-                return add_keys(&self.engine, batch, rows)
-        return DONE
+                continue
+            unlink(&self.lru, rows[i])
+            append(&self.lru, rows[i])
+            if self.tracks_changes:
+                self.stamp_at(rows[i])[0] = <uint32_t>self.steps
+                mark(&self.row_marks, rows[i])
+
+    cdef Outcome add_missing(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
+        self.locate(batch, rows)
+        return add_keys(&self.engine, batch, rows) if count_absent(rows, batch.count) else DONE
 
     cdef Outcome add_frequent(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
         """Add the keys that reach `min_count`. Counting comes first, so repeats share one fate."""
@@ -394,7 +506,10 @@ cdef class EmbeddingRows(KeySet):
         cdef uint64_t stream
         cdef KeyBatch single
         self.locate(batch, rows)
-        if not reserve(&log, batch.count * sizeof(CountedKey)):
+        cdef size_t absent = count_absent(rows, batch.count)
+        if absent == 0:
+            return DONE
+        if not (self.reserve_counters() and reserve(&log, absent * sizeof(CountedKey))):
             return OUT_OF_MEMORY
         cdef CountedKey* counted = <CountedKey*>log.data
         for i in range(batch.count):
@@ -414,20 +529,64 @@ cdef class EmbeddingRows(KeySet):
         if outcome != DONE:
             roll_back(&self.engine, savepoint)
         release(&log)
+        if logged < self.until_check:
+            self.until_check -= logged
+        elif is_nearly_full(self.sketch, self.min_count):
+            self.is_crowded, self.until_check = True, NEVER
+        else:
+            self.until_check = self.sketch.count // 32 + 1
         return outcome
 
-    cdef inline uint64_t stream_at(self, const KeyBatch* batch, size_t i) noexcept nogil:
+    cdef bint reserve_counters(self) noexcept nogil:
+        if self.sketch.counters != NULL:
+            return True
+        if self.tracks_changes and not reserve_marks(&self.counter_marks, self.sketch.count):
+            return False
+        cdef size_t size = sizeof(uint16_t) * self.sketch.count
+        if size > 0 and reserve_zeros(&self.counters, size):
+            self.sketch.counters = <uint16_t*>self.counters.data
+        return self.sketch.counters != NULL
+
+    cdef uint64_t stream_at(self, const KeyBatch* batch, size_t i) noexcept nogil:
         return stream_of(self.seed, key_at(batch, i), self.engine.keys.holds_words)
+
+    cdef uint32_t* stamp_at(self, size_t row) noexcept nogil:
+        cdef size_t offset = row * self.layout.row_bytes + self.layout.stamp_offset
+        return <uint32_t*>(self.engine.values.data + offset)
+
+    cdef bint keep_order(self, bint has_stamp) noexcept nogil:
+        """Widen the rows if they lack room for links or a stamp, and link them if need be."""
+        cdef RowLayout wider = with_order(self.layout, has_stamp)
+        cdef size_t old = self.layout.row_bytes, size = self.engine.size, row
+        cdef char* moved
+        if wider.row_bytes > old:
+            if not reserve(&self.engine.values, size * wider.row_bytes):
+                return False
+            self.layout.row_bytes = self.engine.row_bytes = wider.row_bytes
+            for row in range(size, 0, -1):
+                moved = row_at(self.table(), row - 1)
+                memmove(moved, self.engine.values.data + (row - 1) * old, old)
+                memset(moved + old, 0, wider.row_bytes - old)
+                if has_stamp:
+                    self.stamp_at(row - 1)[0] = <uint32_t>self.steps
+        self.lru.rows, self.lru.layout = &self.engine.values, self.layout
+        if not self.is_ordered:
+            self.lru.ends, self.is_ordered = Links(NO_ROW, NO_ROW), True
+            for row in range(size):
+                append(&self.lru, row)
+        return True
 
     cdef void evict(self) noexcept nogil:
         if 0 < self.max_size < self.engine.size:
+            self.stats.evicted += self.engine.size - self.max_size
             while self.engine.size > self.max_size:
                 self.drop(self.lru.ends.newer)
             compact(&self.engine.keys, self.engine.size)
 
     cdef void drop(self, uint32_t row) noexcept nogil:
-        if self.max_size > 0:
+        if self.is_ordered:
             unlink(&self.lru, row)
         drop_row(&self.engine, row)
-        if self.max_size > 0 and row < self.engine.size:
+        if self.is_ordered and row < self.engine.size:
             relink(&self.lru, row)
+            mark(&self.row_marks, row)

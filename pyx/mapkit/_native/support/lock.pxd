@@ -31,6 +31,10 @@ cdef void end_read(Lock* lock, Turn turn) noexcept
 cdef Turn begin_write(Lock* lock, bint is_brief) noexcept
 cdef void end_write(Lock* lock, Turn turn) noexcept
 
+# The same, for distinct locks at once. `begin_many` sorts them.
+cdef Turn begin_many(Lock** locks, size_t count, bint to_write, bint is_brief) noexcept
+cdef void end_many(Lock** locks, size_t count, bint to_write, Turn turn) noexcept
+
 cdef void begin_python_read(Lock* lock) noexcept
 cdef void continue_in_python(Lock* lock, Turn turn) noexcept
 cdef void end_python_read(Lock* lock) noexcept

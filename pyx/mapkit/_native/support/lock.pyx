@@ -7,7 +7,7 @@ A brief call keeps the GIL, and every other announces itself before it releases 
 rival has announced itself, the GIL alone protects a brief call, and it does not take the lock.
 
 Three rules keep it free of deadlock: nobody waits for a lock while holding the GIL, a writer never
-takes the GIL, and no Python code runs under a lock.
+takes the GIL, and no Python code runs under a lock. Several locks are taken in order of address.
 
 Some readers need the GIL, to make arrays or take references. Once the interpreter is exiting, a
 daemon thread never gets the GIL again, so the exiting thread ends such reads on their behalf.
@@ -17,6 +17,7 @@ child never sees half an update. The threads that held locks do not exist in the
 is reset there on first use, when its generation is found to be stale.
 """
 
+from libc.stdlib cimport qsort
 from libc.string cimport memset
 
 from mapkit._native.support.gil cimport PyEval_RestoreThread, PyEval_SaveThread, retake_gil
@@ -103,42 +104,61 @@ cdef void leave_reading(Lock* lock) noexcept nogil:
     wake_and_unlock(lock)
 
 
-cdef Turn begin_read(Lock* lock, bint is_brief) noexcept:
-    if is_brief and has_no_writer(lock):
+cdef int by_address(const void* first, const void* second) noexcept nogil:
+    cdef size_t one = (<const size_t*>first)[0], other = (<const size_t*>second)[0]
+    return (one > other) - (one < other)
+
+
+cdef Turn begin_many(Lock** locks, size_t count, bint to_write, bint is_brief) noexcept:
+    cdef size_t i
+    for i in range(count):
+        is_brief &= load_refcount(&locks[i].callers if to_write else &locks[i].writers) == 0
+    if is_brief:
         return NULL
-    announce(lock)
+    for i in range(count):
+        announce(locks[i])
+        add_to_refcount(&locks[i].writers, to_write)
     cdef Turn turn = PyEval_SaveThread()
-    enter(lock, False)
+    qsort(locks, count, sizeof(Lock*), by_address)  # one order for all, so no deadlock
+    for i in range(count):
+        enter(locks[i], to_write)
+    # The gate comes last. Fork holds the GIL while it waits for the gate, and a reader may need the
+    # GIL to finish, so waiting for readers while holding the gate could deadlock.
+    if to_write:
+        enter(&gate, False)
     return turn
+
+
+cdef void end_many(Lock** locks, size_t count, bint to_write, Turn turn) noexcept:
+    cdef size_t i
+    if turn == NULL:
+        return
+    if to_write:
+        leave_reading(&gate)
+    for i in range(count):
+        if to_write:
+            leave_writing(locks[i])
+        else:
+            leave_reading(locks[i])
+        add_to_refcount(&locks[i].writers, -<int64_t>to_write)
+        add_to_refcount(&locks[i].callers, -1)
+    PyEval_RestoreThread(turn)
+
+
+cdef Turn begin_read(Lock* lock, bint is_brief) noexcept:
+    return NULL if is_brief and has_no_writer(lock) else begin_many(&lock, 1, False, False)
 
 
 cdef void end_read(Lock* lock, Turn turn) noexcept:
-    if turn != NULL:
-        leave_reading(lock)
-        add_to_refcount(&lock.callers, -1)
-        PyEval_RestoreThread(turn)
+    end_many(&lock, 1, False, turn)
 
 
 cdef Turn begin_write(Lock* lock, bint is_brief) noexcept:
-    if is_brief and load_refcount(&lock.callers) == 0:
-        return NULL
-    announce(lock)
-    add_to_refcount(&lock.writers, 1)
-    cdef Turn turn = PyEval_SaveThread()
-    # The gate comes second. Fork holds the GIL while it waits for the gate, and a reader may need
-    # the GIL to finish, so waiting for readers while holding the gate could deadlock.
-    enter(lock, True)
-    enter(&gate, False)
-    return turn
+    return begin_many(&lock, 1, True, is_brief)
 
 
 cdef void end_write(Lock* lock, Turn turn) noexcept:
-    if turn != NULL:
-        leave_reading(&gate)
-        leave_writing(lock)
-        add_to_refcount(&lock.writers, -1)
-        add_to_refcount(&lock.callers, -1)
-        PyEval_RestoreThread(turn)
+    end_many(&lock, 1, True, turn)
 
 
 cdef void begin_python_read(Lock* lock) noexcept:

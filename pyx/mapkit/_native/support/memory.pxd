@@ -7,6 +7,7 @@ cdef struct Block:  # all zero means empty
 
 
 cdef bint is_refused(size_t size) noexcept nogil
+cdef bint reserve_zeros(Block* block, size_t size) noexcept nogil
 cdef bint allocate_zeros(Block* block, size_t size) noexcept nogil
 cdef bint grow(Block* block, size_t size) noexcept nogil
 cdef void trim(Block* block, size_t size) noexcept nogil

@@ -114,15 +114,22 @@ cdef void touch_pages(void* data, size_t start, size_t stop) noexcept nogil:
         start += SMALL_PAGE
 
 
-cdef bint allocate_zeros(Block* block, size_t size) noexcept nogil:
-    """Fill the empty `block` with `size` zero bytes."""
+cdef bint reserve_zeros(Block* block, size_t size) noexcept nogil:
+    """Fill the empty `block` with `size` zero bytes. Its pages take no room until they are used."""
     if is_refused(size) or not allocate(block, rounded(size)):
         return False
     if block.capacity < HUGE_PAGE:
         memset(block.data, 0, block.capacity)
-    else:
-        run_in_chunks(touch_pages, block.data, size, HUGE_PAGE)
     hide(block.data + size, block.capacity - size)
+    return True
+
+
+cdef bint allocate_zeros(Block* block, size_t size) noexcept nogil:
+    """As `reserve_zeros`, for memory that will all be used."""
+    if not reserve_zeros(block, size):
+        return False
+    if block.capacity >= HUGE_PAGE:
+        run_in_chunks(touch_pages, block.data, size, HUGE_PAGE)
     return True
 
 

@@ -27,6 +27,13 @@ cdef extern from "<signal.h>" nogil:
     int pthread_sigmask(int, const sigset_t*, sigset_t*)
 
 
+cdef extern from * nogil:
+    """
+    static __thread int mk_is_sharing_work;
+    """
+    bint is_sharing_work "mk_is_sharing_work"  # in this thread
+
+
 cdef enum:
     MOST_THREADS = 256
     MOST_DEFAULT_THREADS = 8  # the kernels wait on memory, so more cores add little
@@ -39,6 +46,7 @@ cdef struct Job:
     size_t count
     size_t chunk
     int64_t claimed
+    bint is_shared
 
 
 cdef size_t thread_count = 1
@@ -102,11 +110,15 @@ def set_num_threads(count):
 
 
 cdef void* work(void* argument) noexcept nogil:
+    global is_sharing_work
     cdef Job* job = <Job*>argument
     cdef size_t start = atomic_add(&job.claimed, job.chunk)
+    cdef bint was_sharing = is_sharing_work
+    is_sharing_work = was_sharing or job.is_shared
     while start < job.count:
         job.task(job.context, start, min(start + job.chunk, job.count))
         start = atomic_add(&job.claimed, job.chunk)
+    is_sharing_work = was_sharing
     return NULL
 
 
@@ -114,11 +126,18 @@ cdef void run_in_chunks(Task task, void* context, size_t count, size_t chunk) no
     """Call `task` on each run of `chunk` items in range(count), in any order."""
     if 0 < count <= chunk:
         task(context, 0, count)
-        return
-    cdef Job job = Job(task, context, count, chunk, 0)
+    else:
+        run_on_threads(task, context, count, chunk, count // (chunk * CHUNKS_PER_THREAD))
+
+
+cdef void run_on_threads(
+    Task task, void* context, size_t count, size_t chunk, size_t threads
+) noexcept nogil:
+    """As `run_in_chunks`, on at most `threads`. Work that is already split is split no further."""
+    cdef size_t wanted = 1 if is_sharing_work else min(thread_count, threads, count)
+    cdef Job job = Job(task, context, count, chunk, 0, wanted > 1)
     cdef pthread_t[MOST_THREADS] helpers
     cdef sigset_t everything, previous
-    cdef size_t wanted = min(thread_count, count // (chunk * CHUNKS_PER_THREAD))
     cdef size_t started = 0, i
     if wanted > 1:
         # The new threads start with all signals blocked, so that signals reach Python's threads.

@@ -64,6 +64,7 @@ cdef uint32_t find_one(const Engine* engine, Key key) noexcept nogil
 cdef void find_all(const Lookup* lookup) noexcept nogil
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil
 cdef Outcome append_keys(Engine* engine, const KeyBatch* batch, size_t* repeats) noexcept nogil
+cdef void swap_rows(Engine* engine, uint32_t first, uint32_t second) noexcept nogil
 cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil
 cdef size_t remove_keys(Engine* engine, const KeyBatch* batch, char* removed) noexcept nogil
 cdef void release_engine(Engine* engine) noexcept nogil

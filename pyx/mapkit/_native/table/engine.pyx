@@ -277,6 +277,19 @@ cdef Cursor cursor_at_row(const Engine* engine, uint32_t row) noexcept nogil:
     return cursor
 
 
+cdef void swap_rows(Engine* engine, uint32_t first, uint32_t second) noexcept nogil:
+    cdef Cursor one = cursor_at_row(engine, first), other = cursor_at_row(engine, second)
+    cdef uint64_t* keys = <uint64_t*>engine.keys.rows.data
+    cdef char* left = engine.values.data + first * engine.row_bytes
+    cdef char* right = engine.values.data + second * engine.row_bytes
+    cdef size_t k
+    engine.index.buckets.first[one.bucket].rows[one.slot] = second
+    engine.index.buckets.first[other.bucket].rows[other.slot] = first
+    keys[first], keys[second] = keys[second], keys[first]
+    for k in range(engine.row_bytes):
+        left[k], right[k] = right[k], left[k]
+
+
 cdef void remove_row(Engine* engine, const Cursor* cursor, uint32_t row) noexcept nogil:
     cdef size_t last = engine.size - 1, width = engine.row_bytes
     cdef Cursor moved = cursor_at_row(engine, last)

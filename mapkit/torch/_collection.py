@@ -1,0 +1,237 @@
+"""EmbeddingCollection: the embeddings of many features, as one module."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import urllib.parse
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import torch
+
+from mapkit._base import attrs, dtypes
+from mapkit._base.dtypes import Array, DTypeLike
+from mapkit._embedding.bags import Padding, splits_of
+from mapkit._embedding.embedding import Embedding
+from mapkit._embedding.training import Place, Request, joined, request_of
+from mapkit._tensor.ragged import ragged
+from mapkit.errors import InvalidArgumentError
+from mapkit.torch._base import EmbeddingModule, float_dtype, is_plain_tensor, new_table, padding_of
+from mapkit.torch._modules import batch_of, check_mode, is_rows
+
+
+class EmbeddingCollection(EmbeddingModule):
+    """The embeddings of many features, which are read, differentiated and stepped in one call each.
+
+    It admits keys and is trained as `mapkit.torch.Embedding` is.
+
+    Parameters
+    ----------
+    features : mapping
+        For each feature's name, the width of its rows, or a `mapkit.Embedding`. Features may share
+        an embedding.
+    key_dtype : dtype or mapping, default int64
+        The dtype of the keys of the tables that are made from a width; or one for each of those.
+    mode : {"mean", "sum", "sqrtn"}, default "mean"
+        How the rows of a bag are combined.
+    padding_idx : key, optional
+        A key that stands for no key, in every table whose keys are of its kind.
+    device : torch.device, optional
+        The device of the results. The rows stay in host memory.
+    dtype : torch.dtype, optional
+        The float dtype of the results; by default, torch's.
+    seed : int, default 0
+        A table that is made from a width gets a seed that depends on this and on its name.
+    **settings
+        For those tables, the keyword arguments of `mapkit.Embedding`. They need an `optimizer`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If there is no feature, or a name, width, dtype or setting is invalid.
+
+    Examples
+    --------
+    >>> rule = mk.optimizers.SGD()
+    >>> features = mk.torch.EmbeddingCollection({"user": 4, "tags": 2}, optimizer=rule)
+    >>> features({"user": [7, 8], "tags": [[1, 2], []]}).shape
+    torch.Size([2, 6])
+    >>> len(features.tables["tags"])
+    2
+    """
+
+    def __init__(
+        self,
+        features: Mapping[str, int | Embedding],
+        *,
+        key_dtype: Any = dtypes.int64,
+        mode: str = "mean",
+        padding_idx: Any = None,
+        device: Any = None,
+        dtype: DTypeLike | torch.dtype | None = None,
+        seed: int = 0,
+        **settings: Any,
+    ) -> None:
+        super().__init__()
+        if not (
+            isinstance(features, Mapping) and features and all(isinstance(n, str) for n in features)
+        ):
+            raise InvalidArgumentError("features must map at least one name to a width or a table")
+        self.mode, self.padding_idx, floats = check_mode(mode), padding_idx, float_dtype(dtype)
+        self._by_name: dict[str, Embedding] = {}
+        for name, given in features.items():
+            if not isinstance(given, Embedding):
+                if isinstance(key_dtype, Mapping) and name not in key_dtype:
+                    raise InvalidArgumentError(f"key_dtype has no dtype for the feature {name!r}")
+                keys = key_dtype[name] if isinstance(key_dtype, Mapping) else key_dtype
+                own = settings | {"seed": _seed_of(name, attrs.read_int(seed, "seed"))}
+                given = new_table(
+                    attrs.read_int(given, f"the width of {name!r}"), keys, floats, own
+                )
+                given._padding = _padding_if_it_fits(given, padding_idx)
+            self._by_name[name] = given
+        self._arrange()
+        if padding_idx is not None and not any(self._paddings):
+            padding_of(self._tables[0], padding_idx)  # for its error
+        self._set_up(device, floats)
+
+    def _arrange(self) -> None:
+        """Work out, for each table, its features and their columns in the result."""
+        self._names: dict[Embedding, list[str]] = {}
+        self._columns: dict[Embedding, list[tuple[slice, slice]]] = {}
+        ends = list(itertools.accumulate((each.dim for each in self._by_name.values()), initial=0))
+        for (name, table), span in zip(
+            self._by_name.items(), itertools.pairwise(ends), strict=True
+        ):
+            self._names.setdefault(table, []).append(name)
+            self._columns.setdefault(table, []).append((slice(None), slice(*span)))
+        self._width = ends[-1]
+        self._paddings = [_padding_if_it_fits(table, self.padding_idx) for table in self._names]
+
+    @property
+    def tables(self) -> Mapping[str, Embedding]:
+        """The embedding of each feature."""
+        return MappingProxyType(self._by_name)
+
+    @property
+    def embedding_dim(self) -> int:
+        """The width of the result, which is the sum of the features' widths."""
+        return self._width
+
+    @property
+    def _tables(self) -> list[Embedding]:
+        return list(self._names)
+
+    def _saved_tables(self) -> dict[str, Any]:
+        """Each goes by the name of its first feature, escaped so that no name starts another."""
+        quoted = {
+            urllib.parse.quote(names[0]).replace(".", "%2E"): t for t, names in self._names.items()
+        }
+        return {f"tables.{name}": table for name, table in quoted.items()}
+
+    def extra_repr(self) -> str:
+        """Describe the tables and the mode, for the module's repr."""
+        lines = [f"{', '.join(names)}: {table!r}" for table, names in self._names.items()]
+        return "\n".join([*lines, f"mode={self.mode!r}"])
+
+    def forward(self, batch: Any) -> torch.Tensor:
+        """Look up every feature of a batch.
+
+        Parameters
+        ----------
+        batch : mapping, DataFrame or Arrow batch
+            For each feature, a vector with one key for each example; or bags, as a matrix or ragged
+            rows. Anything else in it is ignored.
+
+        Returns
+        -------
+        torch.Tensor
+            A row for each example: its features' rows, side by side, in the order of the features.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a feature is missing or does not fit its table, or the features differ in length.
+        """
+        return self._look_up(batch)
+
+    def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
+        tensors = [input.get(name) for name in self._by_name] if isinstance(input, dict) else [None]
+        if not all([is_plain_tensor(each) and each.ndim > 0 for each in tensors]):  # type: ignore[union-attr]
+            return None
+        return tensors, [tensors[0].shape[0], self._width]  # type: ignore[return-value, union-attr]
+
+    def _from_tensors(self, tensors: Sequence[torch.Tensor]) -> Any:
+        return dict(zip(self._by_name, tensors, strict=True))
+
+    def _requests(
+        self, input: Any, offsets: Any, weights: Any, admit: bool
+    ) -> tuple[list[Request], tuple[int, ...]]:
+        requests, examples = [], None
+        for (table, names), padding in zip(self._names.items(), self._paddings, strict=True):
+            parts, padding = [], padding or table._padding
+            takes_ids = (
+                padding is None and table._keys.dtype is dtypes.int64 and table._keys.is_plain
+            )
+            for name in names:
+                try:
+                    column = input[name]
+                except Exception:  # each library has an error of its own for this
+                    raise InvalidArgumentError(f"The batch has no feature {name!r}") from None
+                is_ids = takes_ids and type(column) is torch.Tensor and column.dtype is torch.int64
+                if (
+                    is_ids
+                    and not column.is_nested
+                    and 0 < (ids := column.numpy(force=True)).ndim < 3
+                ):
+                    request, count = Request(ids, None if ids.ndim == 1 else ids.shape[1]), len(ids)
+                else:
+                    request, count = _request(name, table, column, padding, admit)
+                if count != examples and examples is not None:
+                    raise InvalidArgumentError(
+                        f"The feature {name!r} has {count} examples, but those before it {examples}"
+                    )
+                examples = count
+                parts.append(request)
+            requests.append(parts[0] if len(parts) == 1 else joined(table, parts, count))
+        return requests, (count, self._width)
+
+    def _places(self, result: Array) -> list[Place]:
+        return [
+            result[spans[0]] if len(spans) == 1 else [result[each] for each in spans]
+            for spans in self._columns.values()
+        ]
+
+
+def _request(
+    name: str, table: Embedding, column: Any, padding: Padding | None, admit: bool
+) -> tuple[Request, int]:
+    try:
+        batch = batch_of(table, ragged(column) if is_rows(table, column) else column)
+        shape = batch.tensor.shape
+        if len(shape) != 1 and (len(shape) != 2 or batch.rows is not None):
+            raise InvalidArgumentError(
+                f"Expected a vector, a matrix or ragged rows, got shape {shape}"
+            )
+        splits = splits_of(batch, None) if len(shape) == 1 else shape[1]
+        count = shape[0] if batch.rows is None else len(batch.rows)
+        return request_of(table, batch, splits, None, padding, admit), count
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(f"The feature {name!r}: {error}") from None
+
+
+def _seed_of(name: str, seed: int) -> int:
+    digest = hashlib.blake2b(
+        f"{seed} {name}".encode(errors="surrogatepass"), digest_size=8
+    ).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def _padding_if_it_fits(table: Embedding, padding_idx: Any) -> Padding | None:
+    try:
+        table._keys.storable(padding_idx, "padding_idx")
+    except InvalidArgumentError:
+        return None
+    return padding_of(table, padding_idx)

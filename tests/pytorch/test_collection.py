@@ -1,0 +1,172 @@
+"""EmbeddingCollection, against the same tables read one by one through the ops."""
+
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from common import whole_state
+
+import mapkit as mk
+from mapkit.errors import InvalidArgumentError
+from mapkit.optimizers import SGD, Adagrad, Adam
+
+torch = pytest.importorskip("torch")
+mt = pytest.importorskip("mapkit.torch")
+pytestmark = pytest.mark.needs("torch")
+each = pytest.mark.parametrize
+
+BATCH = {
+    "user": [7, None, 8],
+    "item": [1, 2, 1],
+    "history": [[1, 2], [], [3, None]],
+    "word": ["a", "b", "a"],
+}
+
+
+def collection(**settings):
+    settings = {"optimizer": Adagrad(0.5), "init_std": 1, **settings}
+    items, words = (
+        mk.Embedding(2, seed=1, **settings),
+        mk.Embedding(1, str, dtype=mk.float64, seed=2, **settings),
+    )
+    features = {"user": 3, "item": items, "word": words, "history": items}
+    return mt.EmbeddingCollection(features, **settings)
+
+
+@each("threads", [1, 3])
+@each("mode", ["mean", "sum", "sqrtn"])
+@each("rule", [SGD(0.1), Adagrad(0.1, rowwise=True, initial_accumulator_value=0.1), Adam(0.1, 0.1)])
+@each("examples", [0, 5, 3000])
+def test_it_equals_the_ops_bit_for_bit(threads, mode, rule, examples, probe):
+    mk.set_num_threads(threads)
+    settings = {"optimizer": rule, "min_count": 2, "max_size": 2000, "track_changes": True}
+    features = mt.EmbeddingCollection({"one": 3, "bag": 17, "rows": 4}, mode=mode, **settings)
+    tables = copy.deepcopy(dict(features.tables))
+    optimizer, random = mt.SparseOptimizer(features), np.random.default_rng(0)
+    for turn in range(3):
+        ids = random.integers(max(examples // 2, 4), size=(examples, 4)) + turn * (examples // 3)
+        splits = np.sort(
+            np.append(
+                random.integers(examples + 1, size=max(examples - 1, 0)),
+                [0, examples][: examples + 1],
+            )
+        )
+        batch = {
+            "one": torch.tensor(ids[:, 0]),
+            "bag": torch.tensor(ids),
+            "rows": mk.Ragged(ids[:, 1], splits),
+        }
+        gradient = random.normal(size=(examples, 24)).astype(np.float32)
+        found = features(batch)
+        found.backward(torch.from_numpy(gradient))
+        optimizer.step()
+        with mk.GradientTape() as tape:
+            bags = tables["bag"](ids.ravel(), row_splits=np.arange(examples + 1) * 4, mode=mode)
+            expected = np.concatenate(
+                [tables["one"](ids[:, 0]), bags, tables["rows"](batch["rows"], mode=mode)], 1
+            )
+            loss = np.sum(expected * gradient)
+        for table, sparse in zip(
+            tables.values(), tape.gradient(loss, list(tables.values())), strict=True
+        ):
+            table.apply_gradients(sparse)
+        np.testing.assert_array_equal(found.detach(), expected.numpy())
+    for name, table in tables.items():
+        assert whole_state(features.tables[name]) == whole_state(table)
+        assert features.tables[name].stats() == table.stats()
+
+
+@each("form", [dict, pd.DataFrame, pl.DataFrame, pa.record_batch, pa.table])
+def test_a_batch_of_any_library(form):
+    features = collection()
+    found, tables = features(form(BATCH)), features.tables
+    parts = [tables[name].lookup(BATCH[name]) for name in ("user", "item", "word")]
+    expected = np.concatenate([*parts, tables["item"].lookup(mk.ragged(BATCH["history"]))], axis=1)
+    torch.testing.assert_close(found, torch.from_numpy(expected).float())
+    assert [len(table) for table in tables.values()] == [2, 3, 2, 3] and features.embedding_dim == 8
+
+
+def test_it_is_one_node_and_a_shared_table_gets_the_sum():
+    features = collection(optimizer=SGD(1), init_std=0)
+    found = features(BATCH)
+    assert [node.variable for node, _ in found.grad_fn.next_functions if node] == [features.anchor]
+    found.sum().backward()
+    mt.SparseOptimizer(features).step()
+    assert features.tables["history"][[1, 2, 3]][:, 0].tolist() == [-2.5, -1.5, -1]
+
+
+def test_a_shared_table_is_stored_once_and_stays_shared():
+    features, fresh = collection(), collection()
+    features(BATCH).sum().backward()
+    mt.SparseOptimizer(features).step()
+    state = features.state_dict()
+    assert {name.split(".")[1] for name in state} == {"user", "item", "word"}
+    fresh.load_state_dict(state)
+    for twin in (fresh, copy.deepcopy(features), pickle.loads(pickle.dumps(features))):
+        assert twin.tables["item"] is twin.tables["history"] is not features.tables["item"]
+        torch.testing.assert_close(twin(BATCH), features(BATCH))
+
+
+def test_a_checkpoint_that_does_not_fit_changes_no_table():
+    features, fresh = collection(), collection()
+    features(BATCH)
+    state = features.state_dict() | {"tables.word.values": torch.zeros(1)}
+    with pytest.raises(RuntimeError, match=r"Cannot load tables\.word"):
+        fresh.load_state_dict(state)
+    assert not any(map(len, fresh.tables.values()))
+
+
+def test_names_are_any_text_and_give_the_seeds():
+    names = ["a", "a.keys", "a%2Ekeys", ""]
+    features, other = (
+        mt.EmbeddingCollection(dict.fromkeys(some, 2), optimizer=SGD())
+        for some in (names, names[::-1])
+    )
+    rows = features(dict.fromkeys(names, (7,))).reshape(4, 2)
+    assert len(rows.unique(dim=0)) == 4
+    torch.testing.assert_close(other(dict.fromkeys(names, (7,))).reshape(4, 2).flip(0), rows)
+    assert other.load_state_dict(features.state_dict()) == ([], [])
+
+
+def test_padding_rates_and_tables_for_serving():
+    fast, fixed = (mk.Embedding(1, optimizer=SGD(2), init_std=0) for _ in range(2))
+    fixed.assign([1, 2], [[2], [6]])
+    tables = {"new": 1, "fast": fast, "fixed": fixed.for_serving(), "word": 1}
+    dtypes = {"new": mk.int64, "word": str}
+    features = mt.EmbeddingCollection(
+        tables, key_dtype=dtypes, padding_idx=0, optimizer=SGD(1), init_std=0
+    )
+    optimizer, ids = mt.SparseOptimizer(features), torch.tensor([[1, 2, 0, 0]])
+    batch = {"new": ids, "fast": ids, "fixed": ids, "word": [""]}
+    features(batch).sum().backward()
+    optimizer.step()
+    assert features(batch).tolist() == [[-0.5, -1, 4, -1]] and 0 not in fast
+    assert [group["lr"] for group in optimizer.param_groups] == [1, 2]
+
+
+@each(
+    ("change", "message"),
+    [
+        ({"word": ["a"]}, "'word' has 1 examples, but those before it 3"),
+        ({"word": [1, 2, 3]}, "'word': The keys are int64"),
+        ({"history": torch.zeros(3, 1, 1, dtype=int)}, "'history': Expected a vector"),
+        ({"history": torch.zeros(3)}, "'history': The keys are float32"),
+        ({"history": [[1, 2, 3, 4], [5], [6]]}, "max_size is 5"),
+        ({"word": ...}, "no feature 'word'"),
+    ],
+)
+def test_a_bad_batch_changes_no_table(change, message):
+    features = collection(max_size=5)
+    with pytest.raises(InvalidArgumentError, match=message):
+        features({name: each for name, each in (BATCH | change).items() if each is not ...})
+    assert not any(map(len, features.tables.values()))
+
+
+def test_outside_training_nothing_is_admitted():
+    features = collection().eval()
+    assert not features(BATCH | {"history": [[2**70], [], []]}).any()
+    assert not any(map(len, features.tables.values()))
