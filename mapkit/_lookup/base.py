@@ -122,6 +122,7 @@ class LookupTable(Shortcuts, Saveable):
         if (values := self._try_lookup(keys, given)) is not None:
             return values
         fallback = self._default if given is None else given
+        keys = self._keys.for_finding(keys)
         batch = self._query(keys, by_category=fallback.shape == self._values.shape)
         if batch.absent is None or is_inferring():
             found = table_access.LookupTableFindV2(self._handle, batch.tensor, fallback)

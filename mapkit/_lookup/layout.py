@@ -29,6 +29,7 @@ from mapkit._tensor.batch import Batch
 from mapkit._tensor.column import Column, any_of
 from mapkit._tensor.convert import read
 from mapkit._tensor.inference import TensorSpec
+from mapkit._tensor.libraries import is_from
 from mapkit._tensor.times import NAT, are_comparable
 from mapkit.errors import DataLossError, InvalidArgumentError
 from mapkit.generated import dtype_sets
@@ -172,6 +173,10 @@ class Layout:
         """Like `storable`, but copied if later changes to the caller's array would show in it."""
         return own(self.storable(value, name))
 
+    def for_finding(self, keys: Any) -> Any:
+        """The keys, perhaps in a form that is quicker to read and finds the same entries."""
+        return keys
+
     def default(self, value: Any, name: str, held: str | None = None) -> Any:
         """Like `storable`, for what a missing key gets."""
         return self.storable(value, name, held)
@@ -228,6 +233,18 @@ class TimeLayout(Layout):
         if isinstance(batch.tensor, TensorSpec):
             return batch._replace(tensor=TensorSpec(batch.tensor.shape, self.dtype))
         return batch._replace(tensor=borrow(batch.tensor._array.view(np.int64)))
+
+    def for_finding(self, keys: Any) -> Any:
+        """NaT is never stored, so it misses without a pass over the keys to look for it."""
+        is_array = type(keys) is np.ndarray or is_from("pandas", keys, "Series", "Index")
+        if (
+            is_array
+            and is_time(keys.dtype)
+            and keys.dtype.isnative
+            and name_of(keys.dtype) == self.time
+        ):
+            return Batch(borrow(np.asarray(keys).view(np.int64)))
+        return keys
 
     def default(self, value: Any, name: str, held: str | None = None) -> Any:
         """A default may be null, and is then NaT."""

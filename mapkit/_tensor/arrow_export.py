@@ -10,6 +10,7 @@ from mapkit._base.dtypes import Array
 from mapkit._base.times import is_time, is_zoned
 from mapkit._native.arrow_export import capsules
 from mapkit._native.tensor import Tensor
+from mapkit._native.text.packing import views_of
 from mapkit._tensor.arrow import NUMBER_FORMATS
 from mapkit._tensor.column import Column
 from mapkit._tensor.times import rescale
@@ -41,6 +42,18 @@ class Exported:
 def export_column(column: Column, is_large: bool = False) -> Exported:
     """Further axes become lists of a fixed size, which are null where all their elements are."""
     return Exported(_describe(column.decoded(), is_large))
+
+
+def export_views(column: Column) -> Exported:
+    """As `export_column`, but a vector of strings becomes views, which polars takes as they are."""
+    data = (column := column.decoded()).data
+    if not (isinstance(data, Tensor) and data.dtype is dtypes.string and data.ndim == 1):
+        return export_column(column)
+    text = data._strings.buffers()[0]
+    if len(text) > _LARGEST_INT32:
+        return export_column(column)
+    buffers = [views_of(data._strings), text, np.array([len(text)], np.int64)]
+    return Exported(_array("vu" if column.is_text else "vz", len(data), column.nulls, buffers))
 
 
 def export_lists(column: Column, splits: Array, null_rows: Array | None) -> Exported:

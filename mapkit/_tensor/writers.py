@@ -13,7 +13,7 @@ from mapkit._base.messages import naming_memory
 from mapkit._base.times import is_time, is_zoned
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.arrow import is_arrow
-from mapkit._tensor.arrow_export import export_column
+from mapkit._tensor.arrow_export import export_column, export_views
 from mapkit._tensor.column import Column
 from mapkit._tensor.libraries import is_from
 from mapkit._tensor.ragged import Ragged
@@ -45,8 +45,10 @@ def write_like(given: Any, result: Column | Ragged) -> Any:
         return _as_lists(result) if isinstance(result, Ragged) else _as_rows(result).tolist()
     if is_from("pandas", given, "Series", "Index", "DataFrame", "Categorical"):
         return _write_pandas(sys.modules["pandas"], given, result)
-    exported = result if isinstance(result, Ragged) else export_column(result)
-    if is_from("polars", given, "Series", "DataFrame"):
+    is_polars = is_from("polars", given, "Series", "DataFrame")
+    export = export_views if is_polars else export_column
+    exported = result if isinstance(result, Ragged) else export(result)
+    if is_polars:
         name = given.name if is_from("polars", given, "Series") else ""
         return sys.modules["polars"].Series(exported).alias(name)
     if is_from("pyarrow", given, "Array", "RecordBatch", "ChunkedArray", "Table"):

@@ -19,7 +19,8 @@ TOOLS = {"codegen", "generated", "harness"}  # packages that the command line ru
 TENSOR, TABLE = "tensors gradients", "tables columns saving text-files"
 # The pages that describe each module, and its classes.
 PAGES = {
-    "mapkit": f"{TENSOR} {TABLE} containers embeddings production preprocessing shapes sparse table-ops",
+    "mapkit": f"{TENSOR} {TABLE} containers embeddings production preprocessing shapes sparse "
+    "table-ops",
     "mapkit.errors": "tensors",
     "mapkit.list_ops": "containers",
     "mapkit.lookup": f"{TABLE} tensorflow",

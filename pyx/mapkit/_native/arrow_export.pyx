@@ -13,7 +13,7 @@ cnp.import_array()
 
 cdef enum:
     NULLABLE = 2
-    MOST_BUFFERS = 3
+    MOST_BUFFERS = 4
 
 
 @cython.final

@@ -2,11 +2,13 @@
 
 cimport numpy as cnp
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
-from mapkit._native.support.arrays cimport data_of, dense, items
+from mapkit._native.support.arrays cimport data_of, dense, items, new_array
+from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
 from mapkit._native.support.machine cimport copy_bytes, prefetch
+from mapkit._native.support.threads cimport run_in_chunks
 from mapkit._native.support.objects cimport read_string
 from mapkit._native.text.strings cimport with_room
 
@@ -36,6 +38,7 @@ cdef enum:
     LOOKAHEAD = 32
     TYPICAL_LENGTH = 8
     LONGEST_INLINE_VIEW = 12
+    VIEWS_PER_CHUNK = 1 << 14
 
 
 cdef struct View:  # Arrow's
@@ -195,3 +198,34 @@ def pack_views(cnp.ndarray views not None, list buffers not None, cnp.ndarray nu
         if not packed.append(start, view.length):
             raise MemoryError
     return packed
+
+
+cdef struct Viewing:
+    const char* data
+    const int64_t* offsets
+    View* views
+
+
+cdef void view_chunk(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef Viewing job = (<Viewing*>context)[0]
+    cdef size_t length, i
+    for i in range(start, stop):
+        length = job.offsets[i + 1] - job.offsets[i]
+        if length <= LONGEST_INLINE_VIEW:
+            job.views[i] = View(length, 0, 0, 0)
+        else:
+            job.views[i], length = View(length, 0, 0, job.offsets[i]), sizeof(int32_t)
+        copy_bytes(<char*>(job.views + i) + sizeof(int32_t), job.data + job.offsets[i], length)
+
+
+def views_of(Strings strings not None):
+    """Arrow's views of these strings, with their bytes as the one buffer."""
+    if strings.offsets()[strings.count] > INT32_MAX:
+        raise ValueError("a view reaches only 2 GiB into its buffer")
+    cdef cnp.ndarray views = new_array(cnp.dtype("int32"), (strings.count, 4))
+    cdef Viewing job = Viewing(strings.data.data, strings.offsets(), <View*>data_of(views))
+    cdef size_t count = strings.count
+    cdef Turn turn = release_gil(count * sizeof(View))
+    run_in_chunks(view_chunk, &job, count, VIEWS_PER_CHUNK)
+    retake_gil(turn)
+    return views
