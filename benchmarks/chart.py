@@ -18,6 +18,7 @@ BARS = {
     ("files", "Load a text file of 1M lines"): "Load a vocabulary file",
     ("sparse", "SparseSlice"): "SparseSlice of 5M entries",
     ("training", "Adagrad"): "An embedding's Adagrad step",
+    ("features", "A step of 4,096 examples"): "A step of 26 embeddings",
 }
 GROUPS = {group for group, _ in BARS}
 # How the names of peers start. Any other figure in a row is a yardstick, such as mapkit itself.
