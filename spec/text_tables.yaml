@@ -459,6 +459,10 @@
       kernel: [path]
       error: "{path} does not begin with word vectors. Each line should be a word and then its numbers, with spaces or tabs between them."
       violate: filename=file("the,0.5,1\n")
+    dim_is_as_stated:
+      kernel: [path, stated]
+      error: "dim is {dim}, but the header of {path} says that a vector has {stated} numbers. Leave dim out."
+      violate: filename=file("1 3\na 1 2 3\n"), dim=2
     enough_numbers:
       kernel: [path, line, needed, found]
       error: "{path} line {line} should have {needed} numbers after its word, but has {found}. Pass dim if that is not the length of a vector, or vocab_size if the file was cut short."

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mapkit._base import dtypes
-from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, naming_memory
+from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, naming_memory, warn_user
 from mapkit._base.times import is_time
 from mapkit._lookup.layout import ColumnsLayout, Layout
 from mapkit._native.tensor import Tensor
@@ -29,6 +29,8 @@ def read_keys(
     name: str = "keys",
 ) -> Batch:
     """As `layout.query`, but the keys may also be ragged rows or a sparse tensor."""
+    if layout.shape and type(keys) is tuple:
+        _warn_if_columns(keys, layout.shape[0])
     keys, rows = unwrap(keys, takes_lists=not layout.shape)
     options = name, "keys" if name == "keys" else None, by_category, takes_floats
     try:
@@ -44,6 +46,16 @@ def read_keys(
     if (shape := batch.tensor.shape) is not None and len(shape) <= len(layout.shape):
         raise InvalidArgumentError(f"Each value in the rows must be one whole key, of {layout}")
     return batch._replace(rows=rows)
+
+
+def _warn_if_columns(parts: tuple[Any, ...], length: int) -> None:
+    """Each part is one vector key. Columns of any other length than that fail on their shape."""
+    is_series = [is_from("pandas", p, "Series") or is_from("polars", p, "Series") for p in parts]
+    if len(parts) == length > 1 and all(is_series) and all(len(p) == length for p in parts):
+        warn_user(
+            "This table's keys are vectors, so each Series in the tuple is taken for one key. If "
+            "they are columns, pass them as a DataFrame."
+        )
 
 
 def storable_keys(layout: Layout, keys: Any) -> Any:

@@ -715,6 +715,8 @@ def ReadWordVectors(
           'utf-16-be'."
         "{path} does not begin with word vectors. Each line should be a word and then its
           numbers, with spaces or tabs between them."
+        "dim is {dim}, but the header of {path} says that a vector has {stated} numbers. Leave
+          dim out."
         "{path} line {line} should have {needed} numbers after its word, but has {found}. Pass
           dim if that is not the length of a vector, or vocab_size if the file was cut short."
         "{path} line {line} should end in {needed} numbers, but has '{field}' among them."
@@ -823,6 +825,11 @@ def ReadWordVectors(
                 raise errors.InvalidArgumentError(message(
                     "{} does not begin with word vectors. Each line should be a word and then its numbers, with spaces or tabs between them.",
                     path,
+                )) from None
+            case ["dim_is_as_stated", path, stated]:
+                raise errors.InvalidArgumentError(message(
+                    "dim is {}, but the header of {} says that a vector has {} numbers. Leave dim out.",
+                    dim, path, stated,
                 )) from None
             case ["enough_numbers", path, line, needed, found]:
                 raise errors.InvalidArgumentError(message(

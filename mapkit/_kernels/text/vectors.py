@@ -37,6 +37,8 @@ def read_entries(
     header = HEADER.fullmatch(sample.get(first, b"").lstrip(b" \t"))
     if header and dim == 1 != int(header[2]):  # a number is the word, and another its vector
         header = None
+    if header and dim not in (-1, int(header[2])):
+        raise Violation("dim_is_as_stated", path, int(header[2]))
     length = dim if dim > 0 else int(header[2]) if header else _usual_length(sample)
     if not length:
         raise Violation("has_vectors", path)

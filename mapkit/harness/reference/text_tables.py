@@ -123,6 +123,8 @@ def read_word_vectors(
     header = sample and re.fullmatch(rb"[ \t]*(\d{1,18})[ \t]+([1-9]\d{0,17})", sample[0])
     if header and (dim != 1 or header[2] == b"1"):
         stated, length, rest = int(header[1]), int(header[2]), rest[1:]
+        if dim > 0 and dim != length:
+            raise Violation("dim_is_as_stated", path, length)
     else:
         lengths = [length for length in map(_count_numbers, sample) if length]
         stated, length = None, min(statistics.multimode(lengths), default=0)
