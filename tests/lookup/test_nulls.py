@@ -68,9 +68,7 @@ def test_accumulate_agrees_with_groupby(op, start, dtype, values, entries):
     assert as_dict(table) == expected.to_dict()
 
 
-@pytest.mark.parametrize(
-    "make", [list, pl.Series, lambda keys: pd.Series(keys, dtype="category")], ids=str
-)
+@pytest.mark.parametrize("make", [list, pl.Series, lambda keys: pd.Series(keys, dtype="category")])
 def test_nulls_are_an_error_unless_skipped(make):
     keys, table = make(["a", None, "a", "a"]), MutableHashTable(str, mk.int64, 0)
     with pytest.raises(InvalidArgumentError, match=r"keys\[1\] is null"):
