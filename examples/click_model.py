@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 import torch
 import torch.distributed as dist
 from matplotlib.figure import Figure
-from torch.multiprocessing.spawn import ProcessException, spawn
+from torch.multiprocessing.spawn import ProcessException, start_processes
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 from tqdm import tqdm
 
@@ -223,8 +223,10 @@ def main() -> int:
         except OSError as error:
             parser.exit(2, f"{parser.prog}: cannot make {folder}: {error.strerror}\n")
         print(f"{rows:,} rows with {columns - 1} features; {rows // 10:,} are held out", flush=True)
-        try:  # if one process fails, spawn ends the others
-            spawn(work, (Job(path, options.label, options.features, folder),), RANKS + 1)
+        job = Job(path, options.label, options.features, folder)
+        method = "fork" if sys.platform == "linux" else "spawn"  # a fork need not import again
+        try:  # if one process fails, this ends the others
+            start_processes(work, (job,), RANKS + 1, start_method=method)
         except ProcessException as error:
             parser.exit(1, f"{parser.prog}: {error}\n")
         figure = report(folder)
