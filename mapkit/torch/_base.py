@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import weakref
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -20,13 +21,14 @@ from mapkit.errors import InvalidArgumentError, UnimplementedError
 from mapkit.torch import _modes
 from mapkit.torch._autograd import MODULES, Find, new_call_site, read_op
 from mapkit.torch._checkpoint import TableModule
-from mapkit.torch._pending import DIRECTION, Pending
+from mapkit.torch._pending import ANCHOR_SIZE, Pending
 
 _MOST_REPLAYS = 256  # reads that are kept for checkpoints whose backward pass may never come
 _OUTSIDE_THE_GRAPH = (
     "{} cannot hold a mapkit module, whose rows live outside torch. Export the rest of the model "
     "with the module's results as its input, and save table.for_serving() beside it"
 )
+_COPIES: weakref.WeakValueDictionary[int, EmbeddingModule] = weakref.WeakValueDictionary()
 
 
 class EmbeddingModule(TableModule):
@@ -63,7 +65,7 @@ class EmbeddingModule(TableModule):
         is_wide = any(table.dtype == dtypes.float64 for table in self._tables)
         dtype = dtype or (torch.float64 if is_wide else torch.float32)
         # This parameter stands for the rows; see _pending.py. It also follows .to().
-        self.anchor = torch.nn.Parameter(torch.zeros(len(DIRECTION), device=device, dtype=dtype))
+        self.anchor = torch.nn.Parameter(torch.zeros(ANCHOR_SIZE, device=device, dtype=dtype))
         self._pending = Pending()
         self._note_load()
         self._attach()
@@ -81,10 +83,11 @@ class EmbeddingModule(TableModule):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if not self.anchor.numel():  # as in the pickles of 0.1.0
-            self.anchor.data = self.anchor.new_zeros(len(DIRECTION))
+            self.anchor.data = self.anchor.new_zeros(ANCHOR_SIZE)
         self.anchor.grad = None
         self._copied_at = None if self.anchor.is_inference() else self.anchor._version
         self._attach()
+        _COPIES[self._id] = self
 
     def _apply(self, *arguments: Any, **options: Any) -> Self:
         was_shared = self.anchor.is_shared()
@@ -227,6 +230,13 @@ class EmbeddingModule(TableModule):
 
 # As `torch.compiler.disable`, which would import the whole compiler at once.
 _outside_the_graph = torch._disable_dynamo(EmbeddingModule._look_up_eagerly)  # type: ignore[attr-defined]
+
+
+def warn_of_averaged_copies() -> None:
+    """A copy may never be called or saved, as when its averages are written back to the model."""
+    for reference in _COPIES.valuerefs():
+        if (module := reference()) is not None:
+            module._warn_if_averaged()
 
 
 def is_plain_tensor(value: Any) -> bool:

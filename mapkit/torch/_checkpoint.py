@@ -140,9 +140,9 @@ def _warn_of_other_settings(name: str, loaded: Embedding, own: Embedding) -> Non
         tracks = table._settings.get("track_changes", False)
         return table._bounds() | {"padding_key": table.padding_key, "track_changes": tracks}
 
-    if loaded._handle.store.is_for_serving:
-        return
     changed = [(k, v) for k, v in settings(loaded).items() if repr(v) != repr(settings(own)[k])]
+    if loaded._handle.store.is_for_serving:  # which needs no bounds, but reads bags as any other
+        changed = [(k, v) for k, v in changed if k == "padding_key" and own._padding]
     if changed:
         listed = ", ".join(f"{k}={v!r} in place of {settings(own)[k]!r}" for k, v in changed)
         warn_user(

@@ -13,6 +13,7 @@ import torch
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike
+from mapkit._base.messages import warn_user
 from mapkit._embedding.bags import Padding, splits_of
 from mapkit._embedding.embedding import Embedding
 from mapkit._embedding.training import Place, Request, joined, request_of
@@ -82,6 +83,10 @@ class EmbeddingCollection(EmbeddingModule):
         self.mode, self.padding_idx, floats = check_mode(mode), padding_idx, float_dtype(dtype)
         self._by_name: dict[str, Embedding] = {}
         for name, given in features.items():
+            if isinstance(given, torch.nn.Module):
+                raise InvalidArgumentError(
+                    f"The feature {name!r} is a module; give a width, or a mapkit module's .table"
+                )
             if not isinstance(given, Embedding):
                 if isinstance(key_dtype, Mapping) and name not in key_dtype:
                     raise InvalidArgumentError(f"key_dtype has no dtype for the feature {name!r}")
@@ -90,8 +95,14 @@ class EmbeddingCollection(EmbeddingModule):
                 given = new_table(
                     attrs.read_int(given, f"the width of {name!r}"), keys, floats, own
                 )
-                given._padding = _padding_if_it_fits(given, padding_idx)
+                given._padding = _padding_if_it_fits(given, padding_idx) or given._padding
             self._by_name[name] = given
+        unused = ", ".join(name for name in settings if name != "optimizer")
+        if unused and all(isinstance(given, Embedding) for given in features.values()):
+            warn_user(
+                f"No feature is made from a width, so nothing takes {unused}. Give such settings "
+                "to each mapkit.Embedding."
+            )
         self._arrange()
         if padding_idx is not None and not any(self._paddings):
             padding_of(self._tables[0], padding_idx)  # for its error

@@ -14,7 +14,7 @@ from mapkit._base.messages import warn_user
 from mapkit._embedding import training
 from mapkit._embedding.embedding import Embedding
 from mapkit.errors import InvalidArgumentError
-from mapkit.torch._base import EmbeddingModule
+from mapkit.torch._base import EmbeddingModule, warn_of_averaged_copies
 from mapkit.torch._checkpoint import is_local
 from mapkit.torch._modes import has_other_ranks
 from mapkit.torch._pending import Gradients, norm_of, total
@@ -62,6 +62,7 @@ class SparseOptimizer(torch.optim.Optimizer):
 
     _steps_rows = True  # tells the hook in _pending.py that the anchors are ours
     _dense: Any = None
+    _dense_hook: Any = None
     _ranks: Ranks | None = None
     _is_sole = _has_warned = False
 
@@ -87,6 +88,11 @@ class SparseOptimizer(torch.optim.Optimizer):
             raise InvalidArgumentError(
                 f"dense must be one of torch's optimizers, got {dense!r:.60}"
             )
+        if isinstance(dense, torch.optim.LBFGS):
+            raise InvalidArgumentError(
+                "dense cannot be LBFGS, which evaluates the model many times in a step. Leave it "
+                "out, and step the two optimizers in turn"
+            )
         self.max_grad_norm = None if max_grad_norm is None else _checked_norm(max_grad_norm)
         tables = list(dict.fromkeys(table for each in self._modules for table in each._tables))
         _warn_of_equal_seeds(tables)
@@ -102,9 +108,14 @@ class SparseOptimizer(torch.optim.Optimizer):
         anchors = {each.anchor for each in self._modules}
         self._is_sole = dense is not None or all(p in anchors for p in model.parameters())
         if dense is not None:
-            _take_out(dense, anchors)
-            self.param_groups[:0], self.state = dense.param_groups, dense.state
+            self._follow_dense()
         self._claim()
+
+    def _follow_dense(self, *_: Any) -> None:
+        """Share the groups and the state of `dense`, which makes new ones when it is loaded."""
+        _take_out(self._dense, {each.anchor for each in self._modules})
+        self.param_groups[: -self._own_groups] = self._dense.param_groups
+        self.state = self._dense.state
 
     def _new_groups(self) -> list[dict[str, Any]]:
         """A group for each module; in a collection, one for each rate that its tables start at."""
@@ -119,6 +130,8 @@ class SparseOptimizer(torch.optim.Optimizer):
         return groups
 
     def _claim(self) -> None:
+        if self._dense is not None and self._dense_hook is None:
+            self._dense_hook = self._dense.register_load_state_dict_post_hook(self._follow_dense)
         for module in self._modules:
             pending, tables = module._pending, set(module._tables)
             sharing = [m for m in self._modules if m is not module and tables & set(m._tables)]
@@ -160,8 +173,7 @@ class SparseOptimizer(torch.optim.Optimizer):
             raise InvalidArgumentError("A SparseOptimizer steps only its model's mapkit modules")
         else:
             self._dense.add_param_group(param_group)
-            _take_out(self._dense, {each.anchor for each in self._modules})
-            self.param_groups[: -self._own_groups] = self._dense.param_groups
+            self._follow_dense()
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the pending gradients of every mapkit module, and zero those of `dense`.
@@ -254,6 +266,9 @@ class SparseOptimizer(torch.optim.Optimizer):
             with torch.enable_grad():
                 loss = closure()
         rates = self._rates()
+        warn_of_averaged_copies()
+        for module in self._modules:
+            module._pending.warn_if_bypassed()
         if self._ranks is None:
             gradients = self._clipped_gradients()
             self._warn_of_other_ranks()
@@ -296,10 +311,22 @@ def _take_out(dense: torch.optim.Optimizer, anchors: set[torch.nn.Parameter]) ->
     """An anchor that was in two groups would be unscaled or clipped twice."""
     for group in dense.param_groups:
         is_kept = [each not in anchors for each in group["params"]]
+        if is_kept and not any(is_kept):
+            _warn_of_unused_settings(group, dense.defaults)
         for name in {"params", "param_names"} & set(group):
             group[name][:] = itertools.compress(group[name], is_kept)
     for anchor in anchors:
         dense.state.pop(anchor, None)
+
+
+def _warn_of_unused_settings(group: dict[str, Any], defaults: dict[str, Any]) -> None:
+    """For a group of `dense` that was meant for the rows alone."""
+    for name in ("lr", "weight_decay"):
+        if group.get(name) and group[name] != defaults.get(name):
+            warn_user(
+                f"A group of dense has {name}={group[name]} for a mapkit module, whose rows it "
+                "does not reach. Set it in the module's own optimizer, from mapkit.optimizers."
+            )
 
 
 def _warn_of_equal_seeds(tables: list[Embedding]) -> None:

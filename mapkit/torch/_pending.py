@@ -26,10 +26,10 @@ from mapkit.torch._modes import backward_pass, has_other_ranks
 
 Gradients: TypeAlias = dict[Embedding, Gradient]
 
-# The anchor's gradient is the norm times this unit vector. Scaling keeps the ratio of its elements,
-# and clamping does not, so the two can be told apart.
-_RATIO = 64
-DIRECTION = (_RATIO / math.hypot(_RATIO, 1), 1 / math.hypot(_RATIO, 1))
+# The anchor's gradient has two elements, in this ratio. The second is too small for a clamp to
+# reach, so it shows any scaling, and the first then shows any clamp. A power of two makes both
+# round alike. float16 has no room for the usual ratio.
+ANCHOR_SIZE, _RATIO, _FLOAT16_RATIO = 2, 2.0**48, 64.0
 # Warn after this many backward passes without a step. A module that has an optimizer is allowed
 # more, since it may be accumulating gradients on purpose.
 _MAX_PASSES, _MAX_PASSES_WITH_OPTIMIZER = 8, 512
@@ -51,7 +51,7 @@ class Pending:
         self.replays: dict[bytes, list[Any]] = {}  # the reads that a checkpoint will ask for again
         self._staged: dict[int, list[Gradients]] = {}  # by backward pass
         self._shown = [0.0, 0.0]  # the anchor's gradient, when the rows' last agreed with it
-        self._passes, self._has_warned = 0, False
+        self._passes, self._has_warned, self._is_new_batch = 0, False, False
 
     def __reduce__(self) -> tuple[type[Pending], tuple[()]]:
         return Pending, ()  # As with torch's parameters, a copy has no gradients.
@@ -74,8 +74,12 @@ class Pending:
             self.show()
 
     def clear(self) -> None:
-        self.use_up()
-        self.anchor.grad, self._shown = None, [0.0, 0.0]
+        self._drop_gradients()
+        self.anchor.grad, self._shown, self._is_new_batch = None, [0.0, 0.0], True
+
+    def _drop_gradients(self) -> None:
+        """This may come between a forward pass and the end of its backward pass, which goes on."""
+        self.gradients, self._passes = {}, 0
 
     def use_up(self) -> None:
         """Drop the gradients after a step. As after torch's steps, the anchor's stays."""
@@ -88,6 +92,8 @@ class Pending:
     def note_forward(self) -> None:
         """Forget the passes that never reached the anchor, and warn once if gradients pile up."""
         self._staged.clear()
+        if self._is_new_batch:
+            self.replays, self._is_new_batch = {}, False
         most = _MAX_PASSES_WITH_OPTIMIZER if self.has_optimizer else _MAX_PASSES
         if self._passes >= most and not self._has_warned:
             self._has_warned = True
@@ -134,12 +140,17 @@ class Pending:
         self._write(norm)
 
     def _write(self, norm: float) -> None:
-        shown = self.anchor.new_tensor([norm * DIRECTION[0], norm * DIRECTION[1]])
+        ratio = self._ratio()
+        first = norm / math.hypot(1, 1 / ratio)
+        shown = self.anchor.new_tensor([first, first / ratio])
         if self.anchor.grad is None:
             self.anchor.grad = shown
         else:
             self.anchor.grad.data.copy_(shown)
         self._shown = shown.tolist()
+
+    def _ratio(self) -> float:
+        return _FLOAT16_RATIO if self.anchor.dtype is torch.float16 else _RATIO
 
     def follow_anchor(self, is_step: bool = False) -> None:
         """Do to the gradients whatever has been done to the anchor's."""
@@ -151,14 +162,29 @@ class Pending:
             self._follow_zeroing(is_step and math.isfinite(first))
         elif abs(now[0] / first - 1) < 2 * torch.finfo(self.anchor.dtype).eps:
             return  # averaging equal numbers over ranks rounds them
-        elif second > 0 and now[1] in (second, now[0]):
-            self._change(lambda values: np.clip(values, -now[0], now[0]), now[0] / first)
+        elif (factor := self._factor_beside_clamp(second, now)) is not None:
+            self._change(lambda values: np.clip(values * factor, -now[0], now[0]), now[0] / first)
         else:
             self.scale(now[0] / first, is_expected=False)
 
+    def _factor_beside_clamp(self, second: float, now: list[float]) -> float | None:
+        """If the anchor's gradient was clamped, how it was also scaled, as by a GradScaler."""
+        if second > 0 and now[1] in (second, now[0]):
+            return 1.0
+        is_exact = torch.finfo(self.anchor.dtype).tiny <= now[1] < second
+        return now[1] / second if is_exact and now[0] < now[1] * self._ratio() else None
+
+    def warn_if_bypassed(self) -> None:
+        """At a step, notice an anchor that was given its gradient without a backward pass."""
+        if self._staged and not self._passes and self.anchor.grad is not None:
+            warn_user(
+                "torch.autograd.grad does not give the gradients of a mapkit module's rows, so "
+                "this step leaves them as they are. Call backward() on the loss."
+            )
+
     def _follow_zeroing(self, may_be_by_dense: bool) -> None:
         if not may_be_by_dense or self.is_sole:
-            self.use_up()
+            self._drop_gradients()
         elif self.gradients:
             warn_user(
                 "The model's gradients were zeroed before SparseOptimizer.step(), which cannot "

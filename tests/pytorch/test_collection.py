@@ -170,3 +170,17 @@ def test_outside_training_nothing_is_admitted():
     features = collection().eval()
     assert not features(BATCH | {"history": [[2**70], [], []]}).any()
     assert not any(map(len, features.tables.values()))
+
+
+def test_padding_key_is_a_setting_like_the_others():
+    features = mt.EmbeddingCollection({"a": 1}, optimizer=SGD(), padding_key=0)
+    features.tables["a"].assign([1, 2], [[2], [6]])
+    assert features({"a": [[1, 2, 0, 0]]}).tolist() == [[4]] and len(features.tables["a"]) == 2
+
+
+def test_what_cannot_apply_to_a_given_table_is_loud():
+    module = mt.Embedding(1, optimizer=SGD())
+    with pytest.warns(UserWarning, match="nothing takes min_count"):
+        mt.EmbeddingCollection({"a": module.table}, min_count=2)
+    with pytest.raises(InvalidArgumentError, match=r"'a' is a module.*\.table"):
+        mt.EmbeddingCollection({"a": module})

@@ -80,6 +80,18 @@ def scaled_and_clipped(model, optimizers):
         step_all(optimizers[1:])
 
 
+def scaled_and_clamped(model, optimizers):
+    scaler = torch.amp.GradScaler("cpu", 1000.0)
+    for batch, most in zip(BATCHES, [1e-3, 0.01, 0.05, 0.1, 0.3, 100], strict=True):
+        scaler.scale(loss_of(model, batch)).backward()
+        scaler.unscale_(optimizers[0])
+        nn.utils.clip_grad_value_(model.parameters(), most)
+        scaler.step(optimizers[0])
+        scaler.update()
+        optimizers[0].zero_grad()
+        step_all(optimizers[1:])
+
+
 def clipped(clip):
     def habit(model, optimizers):
         for first, second in BATCHES.reshape(3, 2, 5, 2):
@@ -126,6 +138,7 @@ QUIET = [
 LOUD = [
     grad_scaler,
     scaled_and_clipped,
+    scaled_and_clamped,
     clipped(nn.utils.clip_grad_norm_),
     clipped(nn.utils.clip_grad_value_),
 ]
@@ -238,6 +251,46 @@ def test_the_dense_state_is_saved_and_further_groups_are_stepped():
     close(extra.detach(), torch.tensor([-1.0]))
 
 
+def test_the_dense_optimizer_may_be_loaded_by_itself():
+    models = twins()
+    for model in models:
+        optimizer = dense = plain(model)
+        if model is models[0]:
+            optimizer = mt.SparseOptimizer(model, dense=dense)
+        dense.load_state_dict(dense.state_dict())
+        assert optimizer.state is dense.state
+        scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1, 0.5)
+        for batch in BATCHES:
+            loss_of(model, batch).backward()
+            step_all([optimizer])
+            scheduler.step()
+    assert_alike(*models)
+
+
+@each("setting", ["lr", "weight_decay"])
+def test_a_dense_group_for_the_rows_is_loud(setting):
+    ours, _ = twins()
+    groups = [{"params": ours[0].parameters(), setting: 0.5}, {"params": ours[1].parameters()}]
+    with pytest.warns(UserWarning, match=f"{setting}=0.5 for a mapkit module"):
+        mt.SparseOptimizer(ours, dense=torch.optim.SGD(groups, RATE))
+
+
+def test_lbfgs_is_refused_before_any_step():
+    ours, _ = twins()
+    with pytest.raises(InvalidArgumentError, match="LBFGS"):
+        mt.SparseOptimizer(ours, dense=torch.optim.LBFGS(ours.parameters()))
+
+
+def test_gradients_that_are_assigned_by_hand_are_loud():
+    ours, _ = twins()
+    optimizer, parameters = mt.SparseOptimizer(ours, dense=plain(ours)), list(ours.parameters())
+    gradients = torch.autograd.grad(loss_of(ours, BATCHES[0]), parameters)
+    for parameter, gradient in zip(parameters, gradients, strict=True):
+        parameter.grad = gradient
+    with pytest.warns(UserWarning, match=r"Call backward\(\)"):
+        optimizer.step()
+
+
 def test_max_grad_norm_takes_in_the_dense_gradients():
     ours, theirs = twins()
     clipped(lambda *_: None)(
@@ -277,6 +330,26 @@ def test_activation_checkpointing(reentrant, bounds):
             (first * run(lambda x: (x * module([1, 3])).cos(), x)).sum().backward()
             optimizer.step()
         return x.grad, torch.from_numpy(module.table[[1, 2, 3]]), module.table.stats()["admitted"]
+
+    found = outcome(lambda function, x: checkpoint(function, x, use_reentrant=reentrant))
+    close(found, outcome(lambda function, x: function(x)))
+
+
+@each("reentrant", [False, True])
+@each("zeroed", ["model", "optimizer"])
+def test_zeroing_between_a_checkpoint_and_its_backward_pass(reentrant, zeroed):
+    def outcome(run):
+        model = nn.Sequential(mt.Embedding(2, optimizer=SGD(1), init_std=1, min_count=2))
+        optimizer, x = mt.SparseOptimizer(model), torch.ones(2, requires_grad=True)
+        for key in range(1, 4):
+            inner = run(
+                lambda x, key=key: (x * model([key, 0, 0])).sin(), x + model([-1, -1]).sum(0)
+            )
+            loss = (inner + model([key])).square().sum()
+            (model if zeroed == "model" else optimizer).zero_grad()
+            loss.backward()
+            optimizer.step()
+        return x.grad, torch.from_numpy(model[0].table[range(-1, 4)])
 
     found = outcome(lambda function, x: checkpoint(function, x, use_reentrant=reentrant))
     close(found, outcome(lambda function, x: function(x)))
@@ -371,6 +444,16 @@ def test_averaging_is_loud():
         averaged(BATCHES)
 
 
+def test_averaging_is_loud_even_if_the_copy_is_never_called():
+    ours, _ = twins()
+    averaged = torch.optim.swa_utils.AveragedModel(ours)
+    optimizer = mt.SparseOptimizer(ours)
+    optimizer.step()
+    averaged.update_parameters(ours)
+    with pytest.warns(UserWarning, match="AveragedModel"):
+        optimizer.step()
+
+
 def test_sharing_memory_is_loud():
     with pytest.warns(UserWarning, match="share_memory"):
         twins()[0].share_memory()
@@ -459,3 +542,9 @@ def test_a_table_for_serving_goes_into_a_module(dtype):
     for module in (served, fresh):
         close(module(BATCHES), ours[0](BATCHES), atol=0.02, rtol=0)
         assert module([99]).tolist() == [[0, 0, 0]] and not module([1]).requires_grad
+
+
+def test_losing_the_padding_to_a_table_for_serving_is_loud():
+    served = mt.Embedding.from_table(twins()[0][0].table.for_serving())
+    with pytest.warns(UserWarning, match="padding_key=None in place of 0"):
+        mt.EmbeddingBag(3, optimizer=SGD(), padding_idx=0).load_state_dict(served.state_dict())
