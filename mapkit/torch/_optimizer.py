@@ -129,6 +129,12 @@ class SparseOptimizer(torch.optim.Optimizer):
         self._group_of = {table: place - len(groups) for table, place in places.items()}
         return groups
 
+    def _follow_added_groups(self) -> None:
+        """Take in the groups that were added straight to `dense`."""
+        known = len(self.param_groups) - self._own_groups
+        if self._dense is not None and len(self._dense.param_groups) != known:
+            self._follow_dense()
+
     def _claim(self) -> None:
         if self._dense is not None and self._dense_hook is None:
             self._dense_hook = self._dense.register_load_state_dict_post_hook(self._follow_dense)
@@ -183,6 +189,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         set_to_none : bool, default True
             As for `torch.optim.Optimizer`.
         """
+        self._follow_added_groups()
         for module in self._modules:
             module.zero_grad()
         if self._dense is not None:
@@ -265,6 +272,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
+        self._follow_added_groups()
         rates = self._rates()
         warn_of_averaged_copies()
         for module in self._modules:
@@ -311,17 +319,21 @@ def _take_out(dense: torch.optim.Optimizer, anchors: set[torch.nn.Parameter]) ->
     """An anchor that was in two groups would be unscaled or clipped twice."""
     for group in dense.param_groups:
         is_kept = [each not in anchors for each in group["params"]]
-        if is_kept and not any(is_kept):
-            _warn_of_unused_settings(group, dense.defaults)
+        if not all(is_kept):
+            _warn_of_unused_settings(group, dense.defaults, is_for_rows=not any(is_kept))
         for name in {"params", "param_names"} & set(group):
             group[name][:] = itertools.compress(group[name], is_kept)
     for anchor in anchors:
         dense.state.pop(anchor, None)
 
 
-def _warn_of_unused_settings(group: dict[str, Any], defaults: dict[str, Any]) -> None:
-    """For a group of `dense` that was meant for the rows alone."""
-    for name in ("lr", "weight_decay"):
+def _warn_of_unused_settings(
+    group: dict[str, Any], defaults: dict[str, Any], is_for_rows: bool
+) -> None:
+    """For a group of `dense` that holds an anchor, or with `is_for_rows` nothing else."""
+    if group.get("maximize"):
+        warn_user("maximize=True does not reach the rows of a mapkit module; negate the loss.")
+    for name in ("lr", "weight_decay") if is_for_rows else ():
         if group.get(name) and group[name] != defaults.get(name):
             warn_user(
                 f"A group of dense has {name}={group[name]} for a mapkit module, whose rows it "

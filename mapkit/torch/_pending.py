@@ -51,7 +51,8 @@ class Pending:
         self.replays: dict[bytes, list[Any]] = {}  # the reads that a checkpoint will ask for again
         self._staged: dict[int, list[Gradients]] = {}  # by backward pass
         self._shown = [0.0, 0.0]  # the anchor's gradient, when the rows' last agreed with it
-        self._passes, self._has_warned, self._is_new_batch = 0, False, False
+        self._passes, self._is_new_batch = 0, False
+        self._has_warned = self._has_warned_of_hooks = False
 
     def __reduce__(self) -> tuple[type[Pending], tuple[()]]:
         return Pending, ()  # As with torch's parameters, a copy has no gradients.
@@ -63,6 +64,8 @@ class Pending:
             anchor.requires_grad_(True)
             anchor.register_post_accumulate_grad_hook(lambda _: (call := commit()) and call())
             anchor.requires_grad_(learns)
+        elif (hooks := anchor._post_accumulate_grad_hooks) is not None:
+            anchor._post_accumulate_grad_hooks = hooks  # swap_tensors leaves them listed, but off
         self.anchor = anchor
 
     def claim(self, is_sole: bool) -> None:
@@ -107,6 +110,12 @@ class Pending:
         staged = self._staged.pop(backward_pass(), [])
         self.follow_anchor()
         self._passes += 1
+        if self.anchor._backward_hooks and not self._has_warned_of_hooks:
+            self._has_warned_of_hooks = True
+            warn_user(
+                "A hook on the parameter of a mapkit module neither sees nor changes its rows' "
+                "gradients. To clip them, use torch.nn.utils.clip_grad_value_ after backward()."
+            )
         if self.share is None:
             self.add(staged)
         else:
@@ -122,7 +131,7 @@ class Pending:
             self.anchor.grad = None
             return
         norm = norm_of(self.gradients)
-        others = [each for ref in self.siblings if (each := ref()) and each.gradients]
+        others = self._busy_siblings()
         if self.share is None and has_other_ranks():
             # DistributedDataParallel would average the norms, which must not look like a scaling.
             norm = torch.finfo(self.anchor.dtype).eps if math.isfinite(norm) else norm
@@ -138,6 +147,9 @@ class Pending:
                 rest = whole**2 - sum(math.hypot(*other._shown) ** 2 for other in others)
                 norm = math.sqrt(max(rest, 1e-6 * norm**2))
         self._write(norm)
+
+    def _busy_siblings(self) -> list[Pending]:
+        return [each for ref in self.siblings if (each := ref()) and each.gradients]
 
     def _write(self, norm: float) -> None:
         ratio = self._ratio()
@@ -164,6 +176,11 @@ class Pending:
             return  # averaging equal numbers over ranks rounds them
         elif (factor := self._factor_beside_clamp(second, now)) is not None:
             self._change(lambda values: np.clip(values * factor, -now[0], now[0]), now[0] / first)
+            if self.gradients and self._busy_siblings():
+                warn_user(
+                    "clip_grad_value_ clamps each module's share of a shared table's gradient, and "
+                    "not their sum. Call one module for all its uses, or use clip_grad_norm_."
+                )
         else:
             self.scale(now[0] / first, is_expected=False)
 

@@ -275,6 +275,51 @@ def test_a_dense_group_for_the_rows_is_loud(setting):
         mt.SparseOptimizer(ours, dense=torch.optim.SGD(groups, RATE))
 
 
+def test_maximizing_is_loud():
+    ours, _ = twins()
+    with pytest.warns(UserWarning, match="negate the loss"):
+        mt.SparseOptimizer(ours, dense=plain(ours, maximize=True))
+
+
+def test_a_group_may_be_added_straight_to_the_dense_optimizer():
+    ours, extra = twins()[0], nn.Parameter(torch.zeros(1))
+    optimizer = mt.SparseOptimizer(ours, dense=(dense := plain(ours)), max_grad_norm=1)
+    dense.add_param_group({"params": [extra]})
+    (100 * extra).sum().backward()
+    optimizer.step()
+    close(extra.detach(), torch.tensor([-RATE]))
+
+
+def test_hooks_on_parameters_are_loud():
+    ours, _ = twins()
+    for parameter in ours.parameters():
+        parameter.register_hook(lambda gradient: gradient.clamp(-0.01, 0.01))
+    with pytest.warns(UserWarning, match="clip_grad_value_"):
+        loss_of(ours, BATCHES[0]).backward()
+
+
+def test_clamping_a_table_that_modules_share_is_loud():
+    first = twins()[0][0]
+    both = nn.ModuleList([first, mt.Embedding.from_table(first.table)])
+    optimizer = mt.SparseOptimizer(both)
+    (both[0](BATCHES) + both[1](BATCHES)).sum().backward()
+    nn.utils.clip_grad_value_(both.parameters(), 0.05)
+    with pytest.warns(UserWarning, match="not their sum"):
+        optimizer.step()
+
+
+def test_parameters_that_are_swapped_on_conversion():
+    ours, theirs = twins()
+    torch.__future__.set_swap_module_params_on_conversion(True)
+    try:
+        ours.double().float().load_state_dict(ours.state_dict())
+    finally:
+        torch.__future__.set_swap_module_params_on_conversion(False)
+    nan_batch(ours, [mt.SparseOptimizer(ours, dense=plain(ours))])
+    nan_batch(theirs, [plain(theirs)])
+    assert_alike(ours, theirs)
+
+
 def test_lbfgs_is_refused_before_any_step():
     ours, _ = twins()
     with pytest.raises(InvalidArgumentError, match="LBFGS"):
