@@ -4,6 +4,7 @@ Each function takes several tables at once. If all are in this process, that is 
 Like the tables' shortcuts, it gives way to the ops for everything else, and for every error.
 """
 
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -24,7 +25,7 @@ from mapkit._native.embedding.row_math import merge_gradients
 from mapkit._native.tensor import Tensor
 from mapkit._native.text.strings import Strings, concatenate
 from mapkit._stores.embedding import Rows
-from mapkit._stores.local import count_keys, distinct
+from mapkit._stores.local import count_keys, distinct, keys_at
 from mapkit._stores.protocols import Keys
 from mapkit._tensor.batch import Batch
 from mapkit._tensor.column import select
@@ -96,6 +97,15 @@ def joined(table: Embedding, parts: Sequence[Request], examples: int) -> Request
         unknown = np.concatenate(flags)
     keys = joined_keys(table, [part.keys for part in parts])
     return Request(keys, np.concatenate([[0], *lengths]).cumsum(), None, unknown)
+
+
+def parted_keys(request: Request, count: int) -> list[Keys]:
+    """The keys of each of the `count` requests that were `joined` into this one."""
+    if count == 1:
+        return [request.keys]
+    splits = np.asarray(request.splits)
+    ends = splits[np.arange(count + 1) * ((len(splits) - 1) // count)]
+    return [keys_at(request.keys, np.arange(*span)) for span in itertools.pairwise(ends)]
 
 
 def _check(table: Embedding, count: int, splits: Any, weights: Any, mode: str) -> None:

@@ -17,6 +17,7 @@ from mapkit._embedding.bags import Padding
 from mapkit._embedding.embedding import Embedding
 from mapkit._embedding.training import Place, Read, Request
 from mapkit._lookup.layout import Layout
+from mapkit._stores.protocols import Keys
 from mapkit.errors import InvalidArgumentError, UnimplementedError
 from mapkit.torch import _modes
 from mapkit.torch._autograd import MODULES, Find, new_call_site, read_op
@@ -59,6 +60,9 @@ class EmbeddingModule(TableModule):
 
     def _from_tensors(self, tensors: Sequence[torch.Tensor]) -> Any:
         return tensors[0]
+
+    def _keys_by_feature(self, requests: list[Request]) -> list[list[Keys]]:
+        return [[request.keys] for request in requests]
 
     def _set_up(self, device: Any, dtype: torch.dtype | None) -> None:
         """Call it once the tables are there."""
@@ -166,7 +170,7 @@ class EmbeddingModule(TableModule):
         is_kept = admit and _modes.may_be_replayed() and any(map(_is_bounded, tables))
         weights_learn = weights_learn or (is_kept and isinstance(weights, torch.Tensor))
         if admit and self._admit_everywhere is not None:
-            self._admit_everywhere(tables, requests)
+            self._admit_everywhere(tables, self._keys_by_feature(requests))
             admit = False
         results = np.empty(shape, tables[0].dtype if len(tables) == 1 else self._array_dtype())
         how = {"admit": admit, "weights_learn": weights_learn, "is_counted": not is_replay}

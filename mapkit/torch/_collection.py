@@ -16,7 +16,8 @@ from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._base.messages import warn_user
 from mapkit._embedding.bags import Padding, splits_of
 from mapkit._embedding.embedding import Embedding
-from mapkit._embedding.training import Place, Request, joined, request_of
+from mapkit._embedding.training import Place, Request, joined, parted_keys, request_of
+from mapkit._stores.protocols import Keys
 from mapkit._tensor.ragged import ragged
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch._base import EmbeddingModule, float_dtype, is_plain_tensor, new_table, padding_of
@@ -208,6 +209,10 @@ class EmbeddingCollection(EmbeddingModule):
                 parts.append(request)
             requests.append(parts[0] if len(parts) == 1 else joined(table, parts, count))
         return requests, (count, self._width)
+
+    def _keys_by_feature(self, requests: list[Request]) -> list[list[Keys]]:
+        pairs = zip(requests, self._names.values(), strict=True)
+        return [parted_keys(request, len(names)) for request, names in pairs]
 
     def _places(self, result: Array) -> list[Place]:
         return [

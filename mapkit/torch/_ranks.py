@@ -19,6 +19,7 @@ import torch.distributed as dist
 
 from mapkit._embedding import training
 from mapkit._embedding.embedding import Embedding
+from mapkit._stores.protocols import Keys
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.torch._checkpoint import is_local
 from mapkit.torch._pending import Gradients, Pending, total
@@ -61,9 +62,10 @@ class Ranks:
                 if first is not table and self._group.rank() != 0:
                     table._become(first)
 
-    def admit(self, tables: Sequence[Embedding], requests: Sequence[training.Request]) -> None:
-        pairs = zip(tables, requests, strict=True)
-        self._round(_KEYS, {self._tables.index(table): each.keys for table, each in pairs})
+    def admit(self, tables: Sequence[Embedding], keys: Sequence[list[Keys]]) -> None:
+        """Each table has the keys of each feature that reads it."""
+        pairs = zip(tables, keys, strict=True)
+        self._round(_KEYS, {self._tables.index(table): each for table, each in pairs})
 
     def share(self, pending: Pending, gradients: Gradients) -> None:
         self._has_own_gradients = True
@@ -90,7 +92,10 @@ class Ranks:
         messages = self._gather((kind, content))
         asked = [content for kind, content in messages if kind == _KEYS]
         for number in dict.fromkeys(itertools.chain(*asked)):
-            table, parts = self._tables[number], [each[number] for each in asked if number in each]
+            # In the joined batch, all of one feature's keys are used before any of the next one's.
+            features = itertools.zip_longest(*(each.get(number, ()) for each in asked))
+            parts = [keys for keys in itertools.chain(*features) if keys is not None]
+            table = self._tables[number]
             training.admit_keys(table, training.joined_keys(table, parts))
         sent = [content for kind, content in messages if kind == _GRADIENTS]
         for number in dict.fromkeys(module for module, _ in sent):

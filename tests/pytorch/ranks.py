@@ -27,16 +27,19 @@ class Model(torch.nn.Module):
     def __init__(self, seed, has_head):
         super().__init__()
         settings = {"optimizer": mk.optimizers.Adagrad(0.1, eps=1e-3), "init_std": 1, "seed": seed}
-        settings |= {"min_count": 2, "max_size": 14, "track_changes": True}
+        settings |= {"min_count": 2, "max_size": 12, "track_changes": True}
         words = mk.Embedding(2, str, **settings)
-        self.features = mt.EmbeddingCollection({"id": 2, "word": words, "text": words}, **settings)
-        self.other = mt.Embedding(6, **settings)
+        items = mk.Embedding(1, **settings)
+        features = {"id": 2, "word": words, "text": words, "item": items, "history": items}
+        self.features = mt.EmbeddingCollection(features, **settings)
+        self.other = mt.Embedding(8, **settings)
         torch.manual_seed(0)
-        self.head = torch.nn.Linear(6, 1) if has_head else torch.nn.Identity()
+        self.head = torch.nn.Linear(8, 1) if has_head else torch.nn.Identity()
 
     def forward(self, numbers):
         words = numbers.astype(str)
         batch = {"id": torch.tensor(numbers[:, 0]), "word": words[:, 1], "text": words[:, 2:]}
+        batch |= {"item": torch.tensor(numbers[:, 3]), "history": torch.tensor(numbers[:, :3])}
         return (self.head(self.features(batch) + self.other(numbers[:, 0])) - 1).square().sum()
 
 
