@@ -26,10 +26,10 @@ from mapkit.torch._modes import backward_pass, has_other_ranks
 
 Gradients: TypeAlias = dict[Embedding, Gradient]
 
-# The anchor's gradient is the norm times this unit vector. Scaling keeps the ratio of its elements,
-# and clamping does not, so the two can be told apart.
-_RATIO = 64
-DIRECTION = (_RATIO / math.hypot(_RATIO, 1), 1 / math.hypot(_RATIO, 1))
+# The anchor's gradient has two elements, in this ratio. The second is too small for a clamp to
+# reach, so it shows any scaling, and the first then shows any clamp. A power of two makes both
+# round alike. float16 has no room for the usual ratio.
+ANCHOR_SIZE, _RATIO, _FLOAT16_RATIO = 2, 2.0**48, 64.0
 # Warn after this many backward passes without a step. A module that has an optimizer is allowed
 # more, since it may be accumulating gradients on purpose.
 _MAX_PASSES, _MAX_PASSES_WITH_OPTIMIZER = 8, 512
@@ -51,7 +51,8 @@ class Pending:
         self.replays: dict[bytes, list[Any]] = {}  # the reads that a checkpoint will ask for again
         self._staged: dict[int, list[Gradients]] = {}  # by backward pass
         self._shown = [0.0, 0.0]  # the anchor's gradient, when the rows' last agreed with it
-        self._passes, self._has_warned = 0, False
+        self._passes, self._is_new_batch = 0, False
+        self._has_warned = self._has_warned_of_hooks = False
 
     def __reduce__(self) -> tuple[type[Pending], tuple[()]]:
         return Pending, ()  # As with torch's parameters, a copy has no gradients.
@@ -63,6 +64,8 @@ class Pending:
             anchor.requires_grad_(True)
             anchor.register_post_accumulate_grad_hook(lambda _: (call := commit()) and call())
             anchor.requires_grad_(learns)
+        elif (hooks := anchor._post_accumulate_grad_hooks) is not None:
+            anchor._post_accumulate_grad_hooks = hooks  # swap_tensors leaves them listed, but off
         self.anchor = anchor
 
     def claim(self, is_sole: bool) -> None:
@@ -74,8 +77,12 @@ class Pending:
             self.show()
 
     def clear(self) -> None:
-        self.use_up()
-        self.anchor.grad, self._shown = None, [0.0, 0.0]
+        self._drop_gradients()
+        self.anchor.grad, self._shown, self._is_new_batch = None, [0.0, 0.0], True
+
+    def _drop_gradients(self) -> None:
+        """This may come between a forward pass and the end of its backward pass, which goes on."""
+        self.gradients, self._passes = {}, 0
 
     def use_up(self) -> None:
         """Drop the gradients after a step. As after torch's steps, the anchor's stays."""
@@ -88,6 +95,8 @@ class Pending:
     def note_forward(self) -> None:
         """Forget the passes that never reached the anchor, and warn once if gradients pile up."""
         self._staged.clear()
+        if self._is_new_batch:
+            self.replays, self._is_new_batch = {}, False
         most = _MAX_PASSES_WITH_OPTIMIZER if self.has_optimizer else _MAX_PASSES
         if self._passes >= most and not self._has_warned:
             self._has_warned = True
@@ -101,6 +110,12 @@ class Pending:
         staged = self._staged.pop(backward_pass(), [])
         self.follow_anchor()
         self._passes += 1
+        if self.anchor._backward_hooks and not self._has_warned_of_hooks:
+            self._has_warned_of_hooks = True
+            warn_user(
+                "A hook on the parameter of a mapkit module neither sees nor changes its rows' "
+                "gradients. To clip them, use torch.nn.utils.clip_grad_value_ after backward()."
+            )
         if self.share is None:
             self.add(staged)
         else:
@@ -116,7 +131,7 @@ class Pending:
             self.anchor.grad = None
             return
         norm = norm_of(self.gradients)
-        others = [each for ref in self.siblings if (each := ref()) and each.gradients]
+        others = self._busy_siblings()
         if self.share is None and has_other_ranks():
             # DistributedDataParallel would average the norms, which must not look like a scaling.
             norm = torch.finfo(self.anchor.dtype).eps if math.isfinite(norm) else norm
@@ -133,13 +148,21 @@ class Pending:
                 norm = math.sqrt(max(rest, 1e-6 * norm**2))
         self._write(norm)
 
+    def _busy_siblings(self) -> list[Pending]:
+        return [each for ref in self.siblings if (each := ref()) and each.gradients]
+
     def _write(self, norm: float) -> None:
-        shown = self.anchor.new_tensor([norm * DIRECTION[0], norm * DIRECTION[1]])
+        ratio = self._ratio()
+        first = norm / math.hypot(1, 1 / ratio)
+        shown = self.anchor.new_tensor([first, first / ratio])
         if self.anchor.grad is None:
             self.anchor.grad = shown
         else:
             self.anchor.grad.data.copy_(shown)
         self._shown = shown.tolist()
+
+    def _ratio(self) -> float:
+        return _FLOAT16_RATIO if self.anchor.dtype is torch.float16 else _RATIO
 
     def follow_anchor(self, is_step: bool = False) -> None:
         """Do to the gradients whatever has been done to the anchor's."""
@@ -151,14 +174,34 @@ class Pending:
             self._follow_zeroing(is_step and math.isfinite(first))
         elif abs(now[0] / first - 1) < 2 * torch.finfo(self.anchor.dtype).eps:
             return  # averaging equal numbers over ranks rounds them
-        elif second > 0 and now[1] in (second, now[0]):
-            self._change(lambda values: np.clip(values, -now[0], now[0]), now[0] / first)
+        elif (factor := self._factor_beside_clamp(second, now)) is not None:
+            self._change(lambda values: np.clip(values * factor, -now[0], now[0]), now[0] / first)
+            if self.gradients and self._busy_siblings():
+                warn_user(
+                    "clip_grad_value_ clamps each module's share of a shared table's gradient, and "
+                    "not their sum. Call one module for all its uses, or use clip_grad_norm_."
+                )
         else:
             self.scale(now[0] / first, is_expected=False)
 
+    def _factor_beside_clamp(self, second: float, now: list[float]) -> float | None:
+        """If the anchor's gradient was clamped, how it was also scaled, as by a GradScaler."""
+        if second > 0 and now[1] in (second, now[0]):
+            return 1.0
+        is_exact = torch.finfo(self.anchor.dtype).tiny <= now[1] < second
+        return now[1] / second if is_exact and now[0] < now[1] * self._ratio() else None
+
+    def warn_if_bypassed(self) -> None:
+        """At a step, notice an anchor that was given its gradient without a backward pass."""
+        if self._staged and not self._passes and self.anchor.grad is not None:
+            warn_user(
+                "torch.autograd.grad does not give the gradients of a mapkit module's rows, so "
+                "this step leaves them as they are. Call backward() on the loss."
+            )
+
     def _follow_zeroing(self, may_be_by_dense: bool) -> None:
         if not may_be_by_dense or self.is_sole:
-            self.use_up()
+            self._drop_gradients()
         elif self.gradients:
             warn_user(
                 "The model's gradients were zeroed before SparseOptimizer.step(), which cannot "
