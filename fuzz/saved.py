@@ -19,6 +19,7 @@ __all__ = ["check", "make"]
 
 def check(folder: Path) -> str:
     warnings.filterwarnings("ignore", ".* has no index that this mapkit can map")
+    warnings.filterwarnings("ignore", "The counters behind min_count are nearly full")
     path, again = folder / FILE, folder / "again"
     if not path.exists():
         return _check_checkpoint(folder, again)

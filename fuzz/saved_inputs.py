@@ -175,7 +175,7 @@ def _tables(ids: Any) -> list[Any]:
     ]:
         table.insert(keys, values)
         tables.append(table)
-    bounds: dict[str, Any] = {"min_count": 2, "max_size": 40, "counters": 64}
+    bounds: dict[str, Any] = {"min_count": 2, "max_size": 40, "counters": 1024}
     for dtype, keys in ((str, words), (mk.int64, ids)):
         tables.append(lookup.Vocabulary(dtype))
         tables[-1].add(keys)

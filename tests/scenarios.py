@@ -50,7 +50,9 @@ def table_of(dtype, keys):
 
 
 def embedding_of(dtype, keys, **settings):
-    embedding = mk.Embedding(4, dtype, optimizer=mk.optimizers.Adam(0.1), counters=512, **settings)
+    embedding = mk.Embedding(
+        4, dtype, optimizer=mk.optimizers.Adam(0.1), counters=1 << 14, **settings
+    )
     embedding(keys)
     return embedding
 

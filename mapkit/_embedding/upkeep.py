@@ -39,7 +39,7 @@ class BoundedRows(WritableTable):
     __slots__ = ("_settings",)
     _settings: dict[str, Any]
 
-    def stats(self) -> Stats:
+    def stats(self) -> Any:
         """Count the rows, and what has happened since the embedding was made or loaded.
 
         Returns

@@ -134,7 +134,7 @@ class EmbeddingModule(TableModule):
         return found
 
     def _look_up_eagerly(self, input: Any, offsets: Any, weights: Any) -> torch.Tensor:
-        if torch.jit.is_tracing():  # type: ignore[attr-defined]
+        if torch.jit.is_tracing():  # type: ignore[attr-defined, unused-ignore]
             raise UnimplementedError(_OUTSIDE_THE_GRAPH.format("torch.jit.trace"))
         anchor, is_on = self.anchor, torch.is_grad_enabled()
         admit = self.training and anchor.requires_grad and (is_on or _modes.is_in_function())
@@ -233,7 +233,7 @@ class EmbeddingModule(TableModule):
 
 
 # As `torch.compiler.disable`, which would import the whole compiler at once.
-_outside_the_graph = torch._disable_dynamo(EmbeddingModule._look_up_eagerly)  # type: ignore[attr-defined]
+_outside_the_graph = torch._disable_dynamo(EmbeddingModule._look_up_eagerly)  # type: ignore[attr-defined, unused-ignore]
 
 
 def warn_of_averaged_copies() -> None:

@@ -170,10 +170,11 @@ class EmbeddingCollection(EmbeddingModule):
         return self._look_up(batch)
 
     def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
-        tensors = [input.get(name) for name in self._by_name] if isinstance(input, dict) else [None]
-        if not all([is_plain_tensor(each) and each.ndim > 0 for each in tensors]):  # type: ignore[union-attr]
+        if not isinstance(input, dict):
             return None
-        return tensors, [tensors[0].shape[0], self._width]  # type: ignore[return-value, union-attr]
+        tensors: list[Any] = [input.get(name) for name in self._by_name]
+        is_all_ids = all([is_plain_tensor(each) and each.ndim > 0 for each in tensors])
+        return (tensors, [tensors[0].shape[0], self._width]) if is_all_ids else None
 
     def _from_tensors(self, tensors: Sequence[torch.Tensor]) -> Any:
         return dict(zip(self._by_name, tensors, strict=True))

@@ -495,7 +495,8 @@ def test_an_optimizer_may_be_replaced_by_one_of_its_kind_alone():
 
 def test_a_misspelt_setting_is_refused():
     with pytest.raises(
-        AttributeError, match=r"no setting 'learning_rate'; it has lr, eps, rowwise, initial_\\w+$"
+        AttributeError,
+        match=r"no setting 'learning_rate'; it has lr, eps, rowwise, initial_accumulator_value$",
     ):
         Adagrad().learning_rate = 0.5
 

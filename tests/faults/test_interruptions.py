@@ -21,7 +21,7 @@ def test_ctrl_c_leaves_the_thread_in_no_mode(work):
             {work}
 
         def interrupt(number, frame):
-            if frame.f_code.co_name != "<module>":  # which might be outside its `try`
+            if frame.f_code.co_name not in ("<module>", "interrupt"):  # perhaps outside the `try`
                 raise KeyboardInterrupt
 
         work()

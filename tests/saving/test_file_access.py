@@ -190,7 +190,7 @@ def test_the_temporary_file_is_never_more_open(folder, monkeypatch, user):
 
 def save_shards(folder, count):
     names = manifest.file_names(os.urandom(4).hex(), count)
-    files = {name: manifest.save_shard(TABLE, str(folder / name)) for name in names}
+    files = {name: manifest.save_shard(TABLE._save, str(folder / name)) for name in names}
     manifest.Checkpoint(str(folder), files).commit()
     return 0
 

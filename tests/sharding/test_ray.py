@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import itertools
 import os
 import re
 import runpy
@@ -55,6 +56,7 @@ KINDS = {  # the arguments, and the keys and the values that numbers stand for
         lambda n: n * 3,
     ),
 }
+SINGLE = [("ints", 1), ("strings", 1), ("vectors", 1)]  # the shards see the others as these
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +95,7 @@ def kill(ray, actor):
 # Tables
 
 
-@pytest.fixture(scope="module", params=[(k, n) for k in KINDS for n in (1, 3)], ids=str)
+@pytest.fixture(scope="module", params=[*itertools.product(KINDS, [3]), *SINGLE], ids=str)
 def started(request, mkray):
     kind, count = request.param
     with closing(mkray.ShardedTable(count, **KINDS[kind][0])) as table:
@@ -384,7 +386,8 @@ def test_a_state_dict_leaves_the_rows_to_save(embeddings):
 
     module = mapkit.torch.Embedding.from_table(embeddings[0])
     module([1, 2])
-    assert not module.state_dict()
+    with pytest.warns(UserWarning, match="sharded.*its own save"):
+        assert not module.state_dict()
     module.load_state_dict({})
     assert module.num_embeddings == 2
 

@@ -77,6 +77,7 @@ cdef class EmbeddingRows(KeySet):
     cdef Outcome add_missing(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil
     cdef Outcome add_frequent(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil
     cdef bint reserve_counters(self) noexcept nogil
+    cdef void release_counters(self) noexcept nogil
     cdef uint64_t stream_at(self, const KeyBatch* batch, size_t i) noexcept nogil
     cdef uint32_t* stamp_at(self, size_t row) noexcept nogil
     cdef bint keep_order(self, bint has_stamp) noexcept nogil

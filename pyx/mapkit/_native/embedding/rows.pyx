@@ -295,6 +295,7 @@ cdef class EmbeddingRows(KeySet):
         cdef char* row
         cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
         cdef bint counts_too = state == NULL and self.min_count > 1
+        cdef bint had_counters = self.sketch.counters != NULL
         cdef Outcome outcome = OUT_OF_MEMORY
         if not counts_too or self.reserve_counters():
             outcome = self.admit(&batch, rows, False, False)
@@ -309,6 +310,8 @@ cdef class EmbeddingRows(KeySet):
                 if counts_too:  # so that, if evicted, the key is readmitted at once
                     raise_to(self.sketch, self.stream_at(&batch, i), self.min_count)
             self.evict()
+        elif not had_counters:
+            self.release_counters()
         end_write(&self.lock, turn)
         check(outcome)
 
@@ -509,7 +512,9 @@ cdef class EmbeddingRows(KeySet):
         cdef size_t absent = count_absent(rows, batch.count)
         if absent == 0:
             return DONE
-        if not (self.reserve_counters() and reserve(&log, absent * sizeof(CountedKey))):
+        cdef bint had_counters = self.sketch.counters != NULL
+        if not (reserve(&log, absent * sizeof(CountedKey)) and self.reserve_counters()):
+            release(&log)
             return OUT_OF_MEMORY
         cdef CountedKey* counted = <CountedKey*>log.data
         for i in range(batch.count):
@@ -526,10 +531,12 @@ cdef class EmbeddingRows(KeySet):
         while outcome != DONE and logged > 0:
             logged -= 1
             put_back(self.sketch, counted[logged].stream, counted[logged].before)
+        release(&log)
         if outcome != DONE:
             roll_back(&self.engine, savepoint)
-        release(&log)
-        if logged < self.until_check:
+            if not had_counters:
+                self.release_counters()
+        elif logged < self.until_check:
             self.until_check -= logged
         elif is_nearly_full(self.sketch, self.min_count):
             self.is_crowded, self.until_check = True, NEVER
@@ -546,6 +553,11 @@ cdef class EmbeddingRows(KeySet):
         if size > 0 and reserve_zeros(&self.counters, size):
             self.sketch.counters = <uint16_t*>self.counters.data
         return self.sketch.counters != NULL
+
+    cdef void release_counters(self) noexcept nogil:
+        release(&self.counters)
+        release(&self.counter_marks.block)
+        self.sketch.counters, self.counter_marks.words = NULL, 0
 
     cdef uint64_t stream_at(self, const KeyBatch* batch, size_t i) noexcept nogil:
         return stream_of(self.seed, key_at(batch, i), self.engine.keys.holds_words)
