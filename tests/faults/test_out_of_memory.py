@@ -7,6 +7,7 @@ import os
 import resource
 import subprocess
 import sys
+import warnings
 import tempfile
 import tracemalloc
 from functools import partial
@@ -148,6 +149,7 @@ def raise_the_cap_until_it_succeeds(make, folder):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "The counters behind min_count are nearly full")
     with tempfile.TemporaryDirectory() as scratch:
         for name, make in SCENARIOS.items():
             print(name, flush=True)
