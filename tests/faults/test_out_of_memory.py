@@ -7,9 +7,9 @@ import os
 import resource
 import subprocess
 import sys
-import warnings
 import tempfile
 import tracemalloc
+import warnings
 from functools import partial
 from pathlib import Path
 
