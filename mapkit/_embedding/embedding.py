@@ -44,16 +44,7 @@ from mapkit.generated import embedding_upkeep as upkeep
 from mapkit.generated import trainable as ops
 from mapkit.optimizers import SGD, Adagrad, Adam, _Optimizer
 
-
-class _Mode(str):
-    """A string whose identity shows that the caller left the argument out."""
-
-
-class _Seed(int):
-    """The same, for an int."""
-
-
-_MEAN, _DEFAULT_SEED = _Mode("mean"), _Seed(0)
+_MEAN, _DEFAULT_SEED = attrs.DefaultStr("mean"), attrs.DefaultInt(0)
 
 
 class Embedding(KeyedSource, SavedRows, kind="Embedding"):

@@ -18,14 +18,13 @@ from mapkit._base.messages import naming_memory, out_of_memory
 from mapkit._base.violations import Violation
 from mapkit._embedding.bags import Padding, kept_keys, owned, splits_after, trainable, unknown_among
 from mapkit._embedding.embedding import Embedding
-from mapkit._kernels.trainable import MODES
+from mapkit._kernels.trainable import MODES, sum_by_key
 from mapkit._lookup.layout import Layout
 from mapkit._native.embedding import many
-from mapkit._native.embedding.row_math import merge_gradients
 from mapkit._native.tensor import Tensor
-from mapkit._native.text.strings import Strings, concatenate
+from mapkit._native.text.strings import Strings
 from mapkit._stores.embedding import Rows
-from mapkit._stores.local import count_keys, distinct, keys_at
+from mapkit._stores.local import count_keys, join_keys, keys_at
 from mapkit._stores.protocols import Keys
 from mapkit._tensor.batch import Batch
 from mapkit._tensor.column import select
@@ -79,13 +78,6 @@ def _row_splits(splits: Array | int | None, keys: int, bags: int) -> Array:
     return np.arange(bags + 1) * splits if isinstance(splits, int) else splits
 
 
-def joined_keys(table: Embedding, parts: Sequence[Keys]) -> Keys:
-    if not (width := table._handle.codec.key_bytes):
-        return concatenate([part for part in parts if isinstance(part, Strings)])
-    arrays = [part.ravel() for part in parts if isinstance(part, np.ndarray)]
-    return np.concatenate([each.view(np.uint8).reshape(-1, width) for each in arrays])
-
-
 def joined(table: Embedding, parts: Sequence[Request], examples: int) -> Request:
     """One request for the features that share a table, which have no weights."""
     sizes = [count_keys(table._handle.codec.key_bytes, part.keys) for part in parts]
@@ -95,7 +87,7 @@ def joined(table: Embedding, parts: Sequence[Request], examples: int) -> Request
     if any(part.unknown is not None for part in parts):
         flags = [np.zeros(size, bool) if p.unknown is None else p.unknown for p, size in pairs]
         unknown = np.concatenate(flags)
-    keys = joined_keys(table, [part.keys for part in parts])
+    keys = join_keys(table._handle.codec.key_bytes, [part.keys for part in parts])
     return Request(keys, np.concatenate([[0], *lengths]).cumsum(), None, unknown)
 
 
@@ -267,8 +259,8 @@ def summed(table: Embedding, parts: Sequence[Gradient]) -> Gradient:
         return parts[0]
     with naming_memory("adding up gradients"):
         keys, values = zip(*parts, strict=True)
-        seen, ids = distinct(table._handle.codec.key_bytes, joined_keys(table, keys))
-        return seen.export()[0], merge_gradients(ids, len(seen), np.concatenate(values))
+        width = table._handle.codec.key_bytes
+        return sum_by_key(width, join_keys(width, keys), np.concatenate(values))
 
 
 def step(gradients: Mapping[Embedding, Gradient], rates: Mapping[Embedding, float]) -> None:

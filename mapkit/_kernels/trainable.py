@@ -72,11 +72,15 @@ def _result(found: Array, residual: Residual | None) -> Tensor:
     return result
 
 
+def sum_by_key(key_bytes: int, keys: Keys, gradients: Array, *bags: object) -> tuple[Keys, Array]:
+    seen, ids = distinct(key_bytes, keys)
+    return seen.export()[0], merge_gradients(ids, len(seen), gradients, *bags)
+
+
 def _merged(keys: Tensor, gradients: Array, *bags: object) -> tuple[Tensor, Tensor]:
     codec = KeyCodec(keys.dtype, ())
-    seen, ids = distinct(codec.key_bytes, codec.encode(keys))
-    unique = codec.decode(seen.export()[0], (len(seen),))
-    return unique, adopt(merge_gradients(ids, len(seen), gradients, *bags))
+    unique, sums = sum_by_key(codec.key_bytes, codec.encode(keys), gradients, *bags)
+    return codec.decode(unique, (len(sums),)), adopt(sums)
 
 
 def _as_matrix(keys: Tensor, gradients: Tensor) -> Array:

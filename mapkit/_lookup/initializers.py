@@ -133,11 +133,7 @@ class TextFileIndex(enum.IntEnum):
     LINE_NUMBER = -1
 
 
-class _Default(int):
-    """An int whose identity shows that the caller left the argument out."""
-
-
-_NOT_GIVEN = _Default(0)
+_NOT_GIVEN = attrs.DefaultInt(0)
 
 
 class TextFileInitializer(Initializer):

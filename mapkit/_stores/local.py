@@ -1,13 +1,13 @@
 """The in-process stores other than HashMap, and helpers for batches of keys."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from mapkit._base.dtypes import Array
 from mapkit._native.table.hashmap import HashMap
 from mapkit._native.table.keyset import KeySet
-from mapkit._native.text.strings import Strings, borrow, take
+from mapkit._native.text.strings import Strings, borrow, concatenate, take
 from mapkit._stores.protocols import Keys
 from mapkit.errors import DataLossError
 
@@ -79,6 +79,13 @@ def distinct(key_bytes: int, keys: Keys) -> tuple[KeySet, Array]:
 def keys_at(keys: Keys, positions: Array) -> Keys:
     """The keys at these positions. An array must have one row for each key."""
     return take(*keys.buffers(), positions) if isinstance(keys, Strings) else keys[positions]
+
+
+def join_keys(key_bytes: int, parts: Sequence[Keys]) -> Keys:
+    if not key_bytes:
+        return concatenate([part for part in parts if isinstance(part, Strings)])
+    arrays = [part.ravel() for part in parts if isinstance(part, np.ndarray)]
+    return np.concatenate([each.view(np.uint8).reshape(-1, key_bytes) for each in arrays])
 
 
 def fill(entries: HashMap, keys: Keys, values: Array) -> int:

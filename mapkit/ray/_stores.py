@@ -13,7 +13,7 @@ from mapkit._native.table.hashmap import HashMap
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.table.partition import deal, gather
 from mapkit._native.text.strings import Strings, concatenate
-from mapkit._stores.local import distinct, keys_at
+from mapkit._stores.local import distinct, join_keys, keys_at
 from mapkit._stores.protocols import Keys
 from mapkit.errors import InvalidArgumentError
 from mapkit.ray._actors import Actors
@@ -117,8 +117,7 @@ class ShardedStore:
     def export(self, lent: bool = False) -> tuple[Keys, Array, None]:
         parts = self._actors.call_at_length("call_store", [("export",)] * self._actors.count)
         keys, values, _ = map(list, zip(*parts, strict=True))
-        joined = concatenate(keys) if self.key_bytes == 0 else np.concatenate(keys)
-        return joined, np.concatenate(values), None
+        return join_keys(self.key_bytes, keys), np.concatenate(values), None
 
     def replaced_by(self, fresh: HashMap) -> Self:
         self._actors.call_all("clear")
@@ -150,16 +149,15 @@ class ShardedRows(ShardedStore):
 
     def _fetch(self, batch: _Batch, admit: bool) -> tuple[list[Array], Array | None]:
         """Return each shard's rows, and a mask of the batch's keys that have no row, or None."""
-        answers = self._actors.call("read", self._shares_of(batch, admit))
-        if late := {n for n, answer in enumerate(answers) if answer is None}:
-            self._counts_uses = True  # another handle has set bounds
-            again = dict(
-                each for n, each in enumerate(self._shares_of(batch, admit).items()) if n in late
-            )
-            retried = iter(self._actors.call("read", again))
-            answers = [answer or next(retried) for answer in answers]
-        self.is_crowded |= any(answer[2] for answer in answers)
-        answers = [answer[:2] for answer in answers]
+        asked = self._shares_of(batch, admit)
+        by_shard = dict(zip(asked, self._actors.call("read", asked), strict=True))
+        if None in by_shard.values():
+            # Another handle has set bounds, so these shards need each use of a key, in order.
+            self._counts_uses = True
+            asked = {n: x for n, x in self._shares_of(batch, admit).items() if by_shard[n] is None}
+            by_shard.update(zip(asked, self._actors.call("read", asked), strict=True))
+        self.is_crowded |= any(answer[2] for answer in by_shard.values())
+        answers = [answer[:2] for answer in by_shard.values()]
         parts = [rows for rows, _ in answers]
         if all(absent is None for _, absent in answers):
             return parts, None

@@ -1,6 +1,7 @@
 """The base of the modules that hold a table, which puts that table in their state_dict."""
 
 import json
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -82,6 +83,13 @@ class TableModule(torch.nn.Module):
             table._become(loaded)
         if replacements:
             self._note_load()
+
+    def _fqn_modifiers(self) -> Any:
+        """torch.distributed.checkpoint's `get_state_dict` asks this of each attribute it walks."""
+        saved = {name.partition(".")[0] for name in self._saved_tables()}
+        return SimpleNamespace(
+            get=lambda name: name in saved and _refuse_distributed_checkpoint(name)
+        )
 
     def _note_load(self) -> None:
         """Called once the tables have their new entries."""

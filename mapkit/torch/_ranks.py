@@ -19,6 +19,7 @@ import torch.distributed as dist
 
 from mapkit._embedding import training
 from mapkit._embedding.embedding import Embedding
+from mapkit._stores.local import join_keys
 from mapkit._stores.protocols import Keys
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.torch._checkpoint import is_local
@@ -96,7 +97,7 @@ class Ranks:
             features = itertools.zip_longest(*(each.get(number, ()) for each in asked))
             parts = [keys for keys in itertools.chain(*features) if keys is not None]
             table = self._tables[number]
-            training.admit_keys(table, training.joined_keys(table, parts))
+            training.admit_keys(table, join_keys(table._handle.codec.key_bytes, parts))
         sent = [content for kind, content in messages if kind == _GRADIENTS]
         for number in dict.fromkeys(module for module, _ in sent):
             sums = total(self._by_table(each) for module, each in sent if module == number)

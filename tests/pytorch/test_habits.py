@@ -528,6 +528,14 @@ def test_a_distributed_checkpoint_is_refused_at_the_save(tmp_path):
         dcp.save(twins()[0].state_dict(), checkpoint_id=tmp_path)
 
 
+def test_gathering_a_distributed_state_dict_is_refused_with_the_same_advice():
+    from torch.distributed.checkpoint.state_dict import get_model_state_dict
+
+    for model in (twins()[0], mt.EmbeddingCollection({"user": 2}, optimizer=SGD())):
+        with pytest.raises(mk.errors.UnimplementedError, match=r"with torch\.save"):
+            get_model_state_dict(model)
+
+
 def test_load_hooks_run_first():
     def rename(module, state, prefix, *_):
         for name in [name for name in state if name.startswith(f"{prefix}old.")]:

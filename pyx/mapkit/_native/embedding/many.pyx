@@ -8,7 +8,7 @@ cimport cython
 cimport numpy as cnp
 from cython cimport floating
 from libc.stdint cimport int64_t, uint32_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from mapkit._native.embedding.row_math cimport (
     Bags, Mode, Update, bytes_to_merge, merge_rows, read_bags,
@@ -19,9 +19,9 @@ from mapkit._native.support.gil cimport BRIEF_BYTES, Turn, release_gil, retake_g
 from mapkit._native.support.lock cimport Lock, begin_many, end_many
 from mapkit._native.support.machine cimport copy_bytes
 from mapkit._native.support.memory cimport Block, release, reserve
-from mapkit._native.support.threads cimport run_on_threads
+from mapkit._native.support.threads cimport Task, run_on_threads
 from mapkit._native.table.engine cimport DONE, OUT_OF_MEMORY, Outcome
-from mapkit._native.table.index cimport NO_ROW
+from mapkit._native.table.index cimport NO_ROW, uses_vector_loops
 from mapkit._native.table.keys cimport KeyBatch
 from mapkit._native.table.keyset cimport check
 
@@ -32,7 +32,14 @@ cnp.import_array()
 cdef extern from "Python.h":
     void** items_of "(void**)PySequence_Fast_ITEMS"(object)
 
+cdef extern from "machine.h" nogil:
+    """
+    MK_WITH_VECTOR_FORM(mk_add_squares)
+    """
+    Task squares_task "mk_add_squares_form"(bint uses_vectors)
+
 cdef enum:
+    LANES = 32
     KEYS_PER_THREAD = 2048  # with fewer, a thread costs more than it saves
 
 cdef cnp.dtype BYTE = cnp.dtype("uint8"), INT64 = cnp.dtype("int64")
@@ -297,29 +304,45 @@ def step_all(list requests not None):
     run_locked(jobs, step_task)
 
 
-cdef double squares(const floating* numbers, size_t count) noexcept nogil:
+cdef struct Squares:
+    const char* numbers
+    bint is_double
+    double total
+
+
+cdef inline double squares(const floating* numbers, size_t count) noexcept nogil:
     """Several sums at once, which the compiler turns into vector instructions."""
-    cdef double[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef double[LANES] sums
+    cdef double total = 0
     cdef size_t i, k
-    for i in range(count // 8):
-        for k in range(8):
-            sums[k] += <double>numbers[8 * i + k] * numbers[8 * i + k]
-    for i in range(count - count % 8, count):
-        sums[0] += <double>numbers[i] * numbers[i]
-    return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7]
+    memset(sums, 0, sizeof(sums))
+    for i in range(count // LANES):
+        for k in range(LANES):
+            sums[k] += <double>numbers[LANES * i + k] * numbers[LANES * i + k]
+    for i in range(count - count % LANES, count):
+        total += <double>numbers[i] * numbers[i]
+    for k in range(LANES):
+        total += sums[k]
+    return total
+
+
+cdef void add_squares "mk_add_squares"(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef Squares* job = <Squares*>context
+    if job.is_double:
+        job.total += squares(<const double*>job.numbers + start, stop - start)
+    else:
+        job.total += squares(<const float*>job.numbers + start, stop - start)
 
 
 def sum_of_squares(list arrays not None):
     """Of every number in these float32 or float64 arrays."""
-    cdef double total = 0
+    cdef Squares job = Squares(NULL, False, 0)
     cdef cnp.ndarray array
     for each in arrays:
         array = each
         if array is None or cnp.PyArray_TYPE(array) not in (cnp.NPY_FLOAT32, cnp.NPY_FLOAT64):
             raise TypeError("gradients are float32 or float64")
         array = dense(array)
-        if cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT64:
-            total += squares(<const double*>data_of(array), cnp.PyArray_SIZE(array))
-        else:
-            total += squares(<const float*>data_of(array), cnp.PyArray_SIZE(array))
-    return total
+        job.numbers, job.is_double = data_of(array), cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT64
+        squares_task(uses_vector_loops())(&job, 0, cnp.PyArray_SIZE(array))
+    return job.total

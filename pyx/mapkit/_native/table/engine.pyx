@@ -21,6 +21,7 @@ from mapkit._native.support.threads cimport run_in_chunks
 
 cdef enum:
     KEYS_PER_CHUNK = 8 * BLOCK
+    COMPARED_AT_ONCE = 256
 
 
 cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil:
@@ -102,27 +103,31 @@ cdef bint confirm_digests(
     """
     cdef bint all_found = True
     cdef const KeyStore* keys = &engine.keys
+    cdef KeyBatch asked = batch[0]
     cdef uint32_t[BLOCK] doubtful
-    cdef size_t pending = 0, i, k
-    cdef Key ahead
+    cdef Key[COMPARED_AT_ONCE] stored
+    cdef size_t pending = 0, done = 0, run, i, k
     cdef Cursor cursor
     for i in range(count):
         doubtful[pending] = i
         pending += (codes[i] >> 63) & (rows[i] != NO_ROW)
-    for k in range(min(pending, <size_t>LOOKAHEAD)):
+    for k in range(min(pending, <size_t>COMPARED_AT_ONCE)):
         prefetch(place_of(keys, rows[doubtful[k]]))
-    for k in range(pending):
-        if k + LOOKAHEAD < pending:
-            prefetch(place_of(keys, rows[doubtful[k + LOOKAHEAD]]))
-        if k + LOOKAHEAD // 2 < pending:
-            ahead = stored_key(keys, rows[doubtful[k + LOOKAHEAD // 2]])
-            prefetch(ahead.start)
-            prefetch(ahead.start + ahead.length)  # the key may reach into another cache line
-        i = doubtful[k]
-        if not are_same(stored_key(keys, rows[i]), key_at(batch, start + i)):
-            cursor = start_search(&engine.index.buckets, codes[i])
-            rows[i] = search(engine, &cursor, key_at(batch, start + i))
-            all_found &= rows[i] != NO_ROW
+    while done < pending:  # short loops, so that many cache misses are in flight
+        run = min(pending - done, <size_t>COMPARED_AT_ONCE)
+        for k in range(run):
+            stored[k] = stored_key(keys, rows[doubtful[done + k]])
+            prefetch(stored[k].start)
+            prefetch(stored[k].start + stored[k].length)  # it may reach into another cache line
+        for k in range(run):
+            if done + run + k < pending:
+                prefetch(place_of(keys, rows[doubtful[done + run + k]]))
+            i = doubtful[done + k]
+            if not are_same(stored[k], key_at(&asked, start + i)):
+                cursor = start_search(&engine.index.buckets, codes[i])
+                rows[i] = search(engine, &cursor, key_at(&asked, start + i))
+                all_found &= rows[i] != NO_ROW
+        done += run
     return all_found
 
 

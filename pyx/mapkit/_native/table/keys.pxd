@@ -108,12 +108,14 @@ cdef inline bint is_digest(const KeyStore* store, uint64_t code) noexcept nogil:
 
 cdef inline bint are_same(Key first, Key second) noexcept nogil:
     """Compare two keys. `second` must have at least 8 bytes, as any key with a digest does."""
-    cdef size_t last = second.length - 8
+    cdef size_t last = second.length - 8, inner = min(last, <size_t>8)
     if first.length != second.length:
         return False
-    if last > 8:
+    if last > 24:
         return memcmp(first.start, second.start, first.length) == 0
-    return not (
+    return not (  # four words, which may overlap, cover any length up to 32
         load_word(first.start) ^ load_word(second.start)
+        | load_word(first.start + inner) ^ load_word(second.start + inner)
+        | load_word(first.start + last - inner) ^ load_word(second.start + last - inner)
         | load_word(first.start + last) ^ load_word(second.start + last)
     )

@@ -19,6 +19,7 @@ cnp.import_array()
 
 cdef enum:
     PREFIX = 5  # the bytes before a string
+    SHORT = 16  # moving this many bytes costs less than a branch on a word's length
     KEYS_PER_CHUNK = 8192
 
 cdef cnp.dtype BYTE = cnp.dtype("uint8")
@@ -28,6 +29,7 @@ cdef struct Field:
     const char* data
     const int64_t* offsets  # NULL for numbers
     size_t each  # the bytes of numbers, or the number of strings, that one key has
+    int64_t size  # the bytes of all the strings
 
 
 cdef struct Join:
@@ -55,7 +57,9 @@ cdef size_t start_of(const Join* job, size_t key) noexcept nogil:
 cdef void join_chunk(void* context, size_t start, size_t stop) noexcept nogil:
     cdef Join job = (<Join*>context)[0]
     cdef char* out = job.out + start_of(&job, start)
+    cdef const char* end = job.out + start_of(&job, stop)
     cdef size_t key, n, i, length, longest = 0
+    cdef int64_t first
     cdef uint32_t narrow
     cdef Field field
     for key in range(start, stop):
@@ -65,14 +69,21 @@ cdef void join_chunk(void* context, size_t start, size_t stop) noexcept nogil:
         for n in range(job.field_count):
             field = job.fields[n]
             if field.offsets == NULL:
-                copy_bytes(out, field.data + key * field.each, field.each)
+                if field.each == 8:
+                    memcpy(out, field.data + key * 8, 8)
+                else:
+                    copy_bytes(out, field.data + key * field.each, field.each)
                 out += field.each
                 continue
             for i in range(key * field.each, (key + 1) * field.each):
-                length = field.offsets[i + 1] - field.offsets[i]
+                first = field.offsets[i]
+                length = field.offsets[i + 1] - first
                 out[0], narrow, longest = b"s", length, max(longest, length)
                 memcpy(out + 1, &narrow, 4)
-                copy_bytes(out + PREFIX, field.data + field.offsets[i], length)
+                if length <= SHORT and first + SHORT <= field.size and end - out >= PREFIX + SHORT:
+                    memcpy(out + PREFIX, field.data + first, SHORT)  # the excess is overwritten
+                else:
+                    copy_bytes(out + PREFIX, field.data + first, length)
                 out += PREFIX + length
         job.ends[key] = out - job.out
     if longest > INT32_MAX:
@@ -112,8 +123,8 @@ cdef Field field_of(source, size_t count) except *:
     if size % count:
         raise ValueError("a field does not have an equal share for each key")
     if strings is None:
-        return Field(data_of(source), NULL, size // count)
-    return Field(strings.data.data, strings.offsets(), size // count)
+        return Field(data_of(source), NULL, size // count, 0)
+    return Field(strings.data.data, strings.offsets(), size // count, strings.offsets()[size])
 
 
 def split_fields(Strings keys not None, list forms not None, bytes head not None=b""):
