@@ -142,6 +142,46 @@ def scalar(tensor: Any) -> Any:
     return tensor.item()
 
 
+def size_at(sizes: Any, axis: Any) -> Any:
+    """An element of a vector of sizes. A negative axis counts from the end."""
+    array = sizes.numpy()
+    if array is UNKNOWN:
+        return UNKNOWN if axis is UNKNOWN or not sizes.items else sizes.items[axis]
+    return UNKNOWN if axis is UNKNOWN else int(array[axis])
+
+
+def total_length(tensors: Any) -> Any:
+    """The sum of the first sizes of a list of tensors."""
+    return sum(dim(tensor, 0) for tensor in tensors)
+
+
+def product(tensor: Any) -> Any:
+    array = tensor.numpy()
+    return UNKNOWN if array is UNKNOWN else math.prod(array.ravel().tolist())
+
+
+def last(vector: Any, default: int) -> Any:
+    """A vector's last element, or `default` if it has none."""
+    array = vector.numpy()
+    return UNKNOWN if array is UNKNOWN else int(array[-1]) if array.size else default
+
+
+def first_outside(tensor: Any, low: Any, high: Any) -> Any:
+    """The first element that is not in [low, high). There must be one."""
+    return next(each for each in tensor.numpy().ravel().tolist() if not low <= each < high)
+
+
+def reduced(sizes: Any, axes: Any, keeps_axes: bool) -> Any:
+    """A shape without the axes that a tensor lists, or with sizes of 1 in their places."""
+    array = axes.numpy()
+    if sizes is UNKNOWN or array is UNKNOWN:
+        return (UNKNOWN,) * len(sizes) if keeps_axes and sizes is not UNKNOWN else UNKNOWN
+    gone = {axis % len(sizes) for axis in array.ravel().tolist()}
+    if keeps_axes:
+        return tuple(1 if axis in gone else size for axis, size in enumerate(sizes))
+    return tuple(size for axis, size in enumerate(sizes) if axis not in gone)
+
+
 def differ(first: Any, second: Any) -> Any:
     """Whether two tensors of one shape and dtype are different table keys."""
     arrays = first.numpy(), second.numpy()

@@ -8,8 +8,10 @@ dtype_sets:
   plain: [number, bool, string]
   any: [plain, variant, resource]
   real: [float32, float64]
+  floating: [real, float16]
   formatted: [float32, float64, float16, complex64, complex128, string]
   shape_size: [int32, int64]
+  index_type: [int64, int32]
   table_key: [int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32, float64,
               bool, string]
   table_value: [plain, variant]
@@ -128,5 +130,18 @@ shared:
     require: num_buckets >= 1
     error: "Value for attr 'num_buckets' of {lhs} must be at least minimum {rhs}"
     violate: num_buckets=0
+  index_attr: &index_attr {type: dtype, allowed: index_type, prefer: int64}
+  one_value_per_index: &one_value_per_index
+    require: dim(indices, 0) == dim(values, 0)
+    error: "Number of elements in indices ({lhs}) and values ({rhs}) do not match"
+    violate: values=[1.0]
+  same_rank: &same_rank
+    require: dim(indices, 1) == dim(shape, 0)
+    error: "Index rank ({lhs}) and shape rank ({rhs}) do not match"
+    violate: shape=[3]
+  negative_size_error: &negative_size_error "Expected shape dimensions to be non-negative, got {lhs}"
+  in_bounds: &in_bounds
+    kernel: [row, index, sizes]
+    error: "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
   dtype_facts: &dtype_facts {key_dtype: key_dtype, value_dtype: value_dtype}
   table_handle: &table_handle {dtype: resource, shape: "[]"}

@@ -51,14 +51,8 @@
       require: rank(shape) == 1
       error: "Sparse shape must be rank 1 but is rank {lhs}"
       violate: shape=3
-    one_value_per_index:
-      require: dim(indices, 0) == dim(values, 0)
-      error: "Number of elements in indices ({lhs}) and values ({rhs}) do not match"
-      violate: values=[1.0]
-    same_rank:
-      require: dim(indices, 1) == dim(shape, 0)
-      error: "Index rank ({lhs}) and shape rank ({rhs}) do not match"
-      violate: shape=[3]
+    one_value_per_index: *common-one_value_per_index
+    same_rank: *common-same_rank
     start_rank:
       require: rank(start) == 1
       error: "Input start should be a vector but received shape {shape(start)}"
@@ -77,15 +71,14 @@
       violate: size=[2, 2, 2]
     shape_not_negative:
       require: smallest(shape) >= 0
-      error: "Expected shape dimensions to be non-negative, got {lhs}"
+      error: *common-negative_size_error
       violate: shape=[3, -1]
     size_not_negative:
       require: smallest(size) >= 0
       error: "Expected a non-negative size, got {lhs}"
       violate: size=[2, -1]
     in_bounds:
-      kernel: [row, index, dense_shape]
-      error: "indices[{row}] = {index} is out of bounds: need 0 <= index < {dense_shape}"
+      <<: *common-in_bounds
       violate: shape=[3, 2]
 
 - op: SparseSliceGrad

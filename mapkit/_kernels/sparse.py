@@ -3,6 +3,7 @@
 import numpy as np
 
 from mapkit._base.violations import Violation
+from mapkit._kernels.sparse_entries import changed_meanwhile, require_inside
 from mapkit._native.sparse.gradient import spread_gradient
 from mapkit._native.sparse.slicing import slice_entries
 from mapkit._native.tensor import Tensor, adopt
@@ -18,9 +19,8 @@ def sparse_slice(
     moved = values._array if is_numeric else np.arange(values.shape[0])
     entries = slice_entries(indices._array, moved, shape._array, start._array, extent)
     if entries is None:
-        rows = indices._array
-        row = ((rows < 0) | (rows >= shape._array)).any(axis=1).argmax()
-        raise Violation("in_bounds", row, rows[row], shape._array)
+        require_inside(indices._array, shape._array)
+        raise changed_meanwhile()
     kept = entries[1] if is_numeric else values._array[entries[1]]
     return adopt(entries[0]), adopt(kept, values.dtype), adopt(extent)
 

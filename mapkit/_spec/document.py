@@ -25,6 +25,10 @@ class Node:
         mark = self.raw.start_mark
         return Location(Path(mark.name), mark.line + 1 + starts_below)
 
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.raw, yaml.SequenceNode)
+
     def error(self, cause: str) -> SpecError:
         return SpecError(self.where, cause)
 
@@ -50,7 +54,7 @@ class Node:
         return word
 
     def items(self) -> list["Node"]:
-        if not isinstance(self.raw, yaml.SequenceNode):
+        if not self.is_list:
             raise self.error("expected a list")
         return [Node(self.path, item) for item in self.raw.value]
 

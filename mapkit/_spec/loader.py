@@ -43,7 +43,7 @@ _DEFAULT_TYPES = {
 # A spec cannot use these names, because the generated code does.
 _RESERVED = {
     *("name", "unknown", "lhs", "rhs", "attrs", "convert", "dtypes", "dtype_sets", "errors"),
-    *("kernels", "message", "shapes", "violation", "error", "out_of_memory", "result"),
+    *("kernels", "message", "convert_list", "violation", "error", "out_of_memory", "result"),
     *("infer", "inferring", "is_inferring", "record", "recording", *dtypes.BY_NAME),
 }
 
@@ -85,6 +85,20 @@ def _script(text: str, where: Location, ends_in_arguments: bool = False) -> Scri
     return Script(text.rstrip(), tuple(statements), where)
 
 
+def _element_of(node: Node) -> Node:
+    """An input's dtype. That of a list of tensors is written in brackets."""
+    if node.is_list and len(node.items()) != 1:
+        raise node.error("a list of tensors has one dtype, as in [int64]")
+    return node.items()[0] if node.is_list else node
+
+
+def _position_after(inputs: list[Input], is_list: bool) -> str:
+    """The next input's number, for a message. As in TensorFlow, each tensor of a list counts."""
+    count = str(sum(not each.is_list for each in inputs))
+    terms = [f"length({each.name})" for each in inputs if each.is_list] + ["position"] * is_list
+    return "{" + " + ".join([count] * (count != "0") + terms) + "}" if terms else count
+
+
 class _OpReader:
     def __init__(
         self, entry: Node, sets: dict[str, tuple[DType, ...]], common: dict[str, Node]
@@ -103,12 +117,17 @@ class _OpReader:
             if name in self.names or name in _RESERVED:
                 raise node.error(f"the name {name!r} is taken")
             self.names.add(name)
+        inputs = self.section("inputs")
+        self.lists = [name for name, node in inputs.items() if node.is_list]
+        self.input_dtypes = {name: _element_of(node) for name, node in inputs.items()}
+        if self.lists and "position" in self.names:
+            raise entry.error("the name 'position' is taken, in an op that takes lists")
 
     def section(self, key: str) -> dict[str, Node]:
         return self.fields[key].entries() if key in self.fields else {}
 
-    def rule(self, node: Node) -> ast.expr:
-        return parse_rule(node.value(str), self.names, node.where)
+    def rule(self, node: Node, *more_names: str) -> ast.expr:
+        return parse_rule(node.value(str), {*self.names, *more_names}, node.where)
 
     def read(self) -> list[Op]:
         """The op, then its aliases."""
@@ -141,6 +160,8 @@ class _OpReader:
         has_default = [not attr.is_required for attr in op.attrs]
         if has_default != sorted(has_default):
             raise self.fields["attrs"].error("attrs with a default must come last")
+        if len({ast.dump(output.count) for output in op.outputs if output.count}) > 1:
+            raise self.fields["outputs"].error("the lists among the outputs must have one count")
         in_kernel = [constraint.require is None for constraint in op.constraints]
         if in_kernel != sorted(in_kernel):
             raise self.fields["constraints"].error("constraints of the kernel must come last")
@@ -161,7 +182,7 @@ class _OpReader:
         if isinstance(node.raw.value, str):
             return dataclasses.replace(op, name=node.name())
         fields = node.fields(["name", "optional"])
-        inputs = [each.name for each in op.inputs if not each.binds]
+        inputs = [each.name for each in op.inputs if not (each.binds or each.is_list)]
         optional = tuple(item.choice(inputs, "input") for item in fields["optional"].items())
         if len(set(optional)) < len(optional):
             raise fields["optional"].error("an input is listed twice")
@@ -183,7 +204,7 @@ class _OpReader:
         node.fields(["type", "allowed"], ["prefer"])
         allowed = fields["allowed"].choice(self.sets, "dtype set")
         prefer = self.rule(fields["prefer"]) if "prefer" in fields else None
-        users = [k for k, v in self.section("inputs").items() if v.value(str) == name]
+        users = [k for k, v in self.input_dtypes.items() if v.value(str) == name]
         members = self.sets[allowed]
         outsider = next((d for d in (*dtypes.NUMERIC, dtypes.resource) if d not in members), None)
         checks = []
@@ -192,7 +213,7 @@ class _OpReader:
             check = self.dtype_check(
                 f"{name}_allowed",
                 f"{name} in {allowed}",
-                f"{users[0]}={tensor}" if users else f"{name}={outsider}",
+                self.override(users[0], 0, tensor) if users else f"{name}={outsider}",
                 "attr",
                 attr=name,
                 actual=f"{{{name}}}",
@@ -204,55 +225,78 @@ class _OpReader:
     def inputs(self, attrs: dict[str, Attr]) -> tuple[Input, ...]:
         variables = [name for name, attr in attrs.items() if attr.type == "dtype"]
         inputs: list[Input] = []
-        for position, (name, node) in enumerate(self.section("inputs").items()):
-            dtype = node.choice([*dtypes.BY_NAME, *variables], "dtype")
-            if dtype in variables and all(each.binds != dtype for each in inputs):
-                inputs.append(Input(name, attrs[dtype].prefer, dtype, attrs[dtype].checks))
-                continue
+        for name, node in self.input_dtypes.items():
+            dtype, is_list = node.choice([*dtypes.BY_NAME, *variables], "dtype"), name in self.lists
             check = self.dtype_check(
                 f"{name}_dtype",
-                f"dtype({name}) == {dtype}",
-                f"{name}=zeros({'int32' if dtype == 'complex64' else 'complex64'})",
+                f"dtype({name}{'[position]' * is_list}) == {dtype}",
+                self.override(
+                    name, -1, f"zeros({'int32' if dtype == 'complex64' else 'complex64'})"
+                ),
                 "input",
+                name if is_list else None,
                 op=self.name,
-                position=str(position),
+                position=_position_after(inputs, is_list),
                 expected="{rhs}",
                 actual="{lhs}",
             )
-            inputs.append(Input(name, self.rule(node), None, (check,)))
+            if dtype in variables and all(each.binds != dtype for each in inputs):
+                checks = attrs[dtype].checks + (check,) * is_list
+                inputs.append(Input(name, attrs[dtype].prefer, dtype, checks, is_list))
+            else:
+                inputs.append(Input(name, self.rule(node), None, (check,), is_list))
         return tuple(inputs)
 
+    def override(self, name: str, position: int, tensor: str) -> str:
+        """A violation's argument that replaces an input, or one tensor of it if it is a list."""
+        return f"{name}=at({position}, {tensor})" if name in self.lists else f"{name}={tensor}"
+
     def dtype_check(
-        self, name: str, require: str, violate: str, kind: str, /, **words: str
+        self,
+        name: str,
+        require: str,
+        violate: str,
+        kind: str,
+        each: str | None = None,
+        /,
+        **words: str,
     ) -> Constraint:
         """A constraint that the signature implies, worded as common.yaml says."""
         node = self.dtype_errors[kind]
         wording = parse_message(node.value(str), words, None, node.where)
         text = wording.template.format(*(words.get(ast.unparse(f), "") for f in wording.fields))
-        rule = parse_rule(require, self.names, self.entry.where)
-        message = parse_message(text, self.names, rule, node.where)
-        script = _script(violate, self.entry.where, ends_in_arguments=True)
-        return Constraint(name, rule, (), _DEFAULT_ERROR, message, None, script, self.entry.where)
+        names, where = {*self.names, "position"}, self.entry.where
+        rule = parse_rule(require, names, where)
+        message = parse_message(text, names, rule, node.where)
+        script = _script(violate, where, ends_in_arguments=True)
+        return Constraint(name, rule, (), _DEFAULT_ERROR, message, None, script, where, each)
 
     def output(self, name: str, node: Node) -> Output:
-        fields = node.fields(["dtype", "shape"], ["like", "carries"])
+        fields = node.fields(["dtype", "shape"], ["like", "carries", "count"])
         like = fields["like"].choice(self.section("inputs"), "input") if "like" in fields else None
         facts = fields["carries"].fields([], FACTS) if "carries" in fields else {}
         carries = {helper: self.rule(rule) for helper, rule in facts.items()}
         dtype, shape = self.rule(fields["dtype"]), self.rule(fields["shape"])
-        return Output(name, dtype, shape, like, carries, node.where)
+        count = self.rule(fields["count"]) if "count" in fields else None
+        return Output(name, dtype, shape, like, carries, node.where, count)
 
     def constraint(self, name: str, node: Node) -> Constraint:
-        fields = node.fields(["error"], ["require", "kernel", "raises", "static_error", "violate"])
+        fields = node.fields(
+            ["error"], ["require", "kernel", "raises", "static_error", "violate", "each"]
+        )
         if "violate" not in fields:
             raise node.error(f"constraint {name!r} has no violating case: add 'violate'")
         if ("require" in fields) == ("kernel" in fields):
             raise node.error(f"constraint {name!r} needs either 'require' or 'kernel'")
-        rule = self.rule(fields["require"]) if "require" in fields else None
+        each = fields["each"].choice(self.lists, "list input") if "each" in fields else None
+        if each and "kernel" in fields:
+            raise node.error(f"constraint {name!r} has 'each', so it needs 'require'")
+        own = ["position"] * bool(each)
+        rule = self.rule(fields["require"], *own) if "require" in fields else None
         values = [item.name() for item in fields["kernel"].items()] if rule is None else []
         if len(set(values) - self.names - _RESERVED) < len(values):
             raise fields["kernel"].error("each value needs a name that is not taken")
-        names: Collection[str] = {*self.names, *values}
+        names: Collection[str] = {*self.names, *values, *own}
         error, static, violate = fields["error"], fields.get("static_error"), fields["violate"]
         raises = fields["raises"].choice(_ERROR_CLASSES, "error") if "raises" in fields else None
         return Constraint(
@@ -264,4 +308,5 @@ class _OpReader:
             parse_message(static.value(str), names, rule, static.where) if static else None,
             _script(violate.value(str), violate.where, ends_in_arguments=True),
             fields.get("require", error).where,
+            each,
         )

@@ -3,11 +3,11 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mapkit._base.dtypes import DType
 from mapkit._base.messages import readable
@@ -63,6 +63,7 @@ class Constraint:
     static_message: Message | None  # set if shape inference gives a different message
     violate: Script  # its last statement holds the arguments that replace the first example's
     where: Location
+    each: str | None = None  # a list input, for every `position` of which the rule must hold
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Input:
     convert_to: ast.expr | None
     binds: str | None  # the dtype attr that this input is the first to use
     checks: tuple[Constraint, ...]  # on its dtype; they run before the next input is converted
+    is_list: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,7 @@ class Output:
     like: str | None  # the input handle whose facts this one keeps
     carries: Mapping[str, ast.expr]  # the facts that differ, by the helper that reads each
     where: Location
+    count: ast.expr | None = None  # for a list of tensors, its length
 
 
 @dataclass(frozen=True)
@@ -146,3 +149,10 @@ class Spec:
 
     def aliases_of(self, op: Op) -> list[Op]:
         return [each for each in self.ops.values() if each.canonical_name == op.name != each.name]
+
+
+def by_output(outputs: Sequence[Output], flat: Sequence[Any]) -> list[Any]:
+    """Group an op's results, of which each list among its outputs has an equal share."""
+    lists = sum(output.count is not None for output in outputs)
+    share, rest = (len(flat) - len(outputs) + lists) // max(lists, 1), iter(flat)
+    return [[next(rest) for _ in range(share)] if each.count else next(rest) for each in outputs]

@@ -21,7 +21,7 @@ HELPERS = {
 _SYNTAX = (
     *(ast.Call, ast.Name, ast.Load, ast.Constant, ast.List, ast.BoolOp, ast.And, ast.Or),
     *(ast.Compare, ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In),
-    *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.UnaryOp, ast.USub),
+    *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.UnaryOp, ast.USub, ast.Subscript),
 )
 
 
@@ -103,13 +103,13 @@ def _attribute_read_by(helper: str) -> str | None:
 
 
 def to_python(rule: ast.expr, dtype_sets: Collection[str]) -> str:
-    """The rule as code that needs the modules `shapes`, `dtypes` and `dtype_sets`."""
+    """The rule as code that needs the modules `_shapes`, `dtypes` and `dtype_sets`."""
 
     class Qualifier(ast.NodeTransformer):
         def visit_Call(self, node: ast.Call) -> ast.expr:
             if template := _attribute_read_by(ast.unparse(node.func)):  # which saves a call
                 return ast.Name(template.format(ast.unparse(self.visit(node.args[0]))))
-            helper = ast.Name(f"shapes.{ast.unparse(node.func)}")
+            helper = ast.Name(f"_shapes.{ast.unparse(node.func)}")
             return ast.Call(helper, [self.visit(argument) for argument in node.args], [])
 
         def visit_Compare(self, node: ast.Compare) -> ast.AST:
@@ -129,6 +129,6 @@ def to_python(rule: ast.expr, dtype_sets: Collection[str]) -> str:
                 return ast.Name(f"dtype_sets.{node.id}")
             if node.id in dtypes.BY_NAME:
                 return ast.Name(f"dtypes.{node.id}")
-            return ast.Name("shapes.UNKNOWN") if node.id == "unknown" else node
+            return ast.Name("_shapes.UNKNOWN") if node.id == "unknown" else node
 
     return ast.unparse(Qualifier().visit(copy.deepcopy(rule)))

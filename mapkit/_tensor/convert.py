@@ -123,6 +123,19 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     return tensor
 
 
+def convert_list(values: Any, dtype: DType | None, name: str) -> list[Tensor]:
+    """An op's argument that is a list of tensors. Without a dtype, the first one's is wanted."""
+    if not isinstance(values, list | tuple) or not values:
+        raise InvalidArgumentError(
+            f"Expected a list of one or more tensors for argument '{name}', got {values!r:.80}"
+        )
+    tensors: list[Tensor] = []
+    for value in tuple(values):
+        wanted = tensors[0].dtype if dtype is None and tensors else dtype
+        tensors.append(convert(value, wanted, f"{name}[{len(tensors)}]"))
+    return tensors
+
+
 def as_operand(value: Any) -> Tensor:
     """A tensor with the dtype that NumPy would give `value`. It may borrow an array."""
     tensor = convert(value, None, "an operand")

@@ -4,7 +4,7 @@ import ast
 import textwrap
 from collections.abc import Iterator
 
-from mapkit._spec.model import Op, Spec
+from mapkit._spec.model import Op, Spec, by_output
 from mapkit._spec.rules import describe
 from mapkit.harness.tensors import Json, decode_tensor
 
@@ -38,7 +38,8 @@ def _parameters(op: Op, spec: Spec) -> Iterator[str]:
 
     for each in op.inputs:
         dtype = each.binds or ast.unparse(each.convert_to or ast.Name(""))
-        yield f"{each.name} : array_like of {dtype}" + ", optional" * (each.name in op.optional)
+        kind = "list of " * each.is_list + f"array_like of {dtype}"
+        yield f"{each.name} : {kind}" + ", optional" * (each.name in op.optional)
         if each.binds:
             yield _filled(f"{dtype} is {one_of(op.varied[dtype])}.", "    ")
     for attr in op.attrs:
@@ -50,8 +51,10 @@ def _parameters(op: Op, spec: Spec) -> Iterator[str]:
 
 def _returns(op: Op) -> Iterator[str]:
     for output in op.outputs:
-        yield f"{output.name} : Tensor of {ast.unparse(output.dtype)}"
-        yield _filled(f"Its shape is `{ast.unparse(output.shape)}`.", "    ")
+        kind = "list of " * bool(output.count) + f"Tensor of {ast.unparse(output.dtype)}"
+        whose = f"There are `{ast.unparse(output.count)}`. Each one's" if output.count else "Its"
+        yield f"{output.name} : {kind}"
+        yield _filled(f"{whose} shape is `{ast.unparse(output.shape)}`.", "    ")
 
 
 def _raises(op: Op) -> Iterator[str]:
@@ -83,19 +86,23 @@ class _Example:
             yield f">>> with open({argument['file']!r}, 'wb') as file:"
             yield f"...     _ = file.write({content!r})"
         arguments = [f"{name}={self._value(value)}" for name, value in step["arguments"].items()]
-        names = [self._unused(output.name) for output in self._spec.ops[step["op"]].outputs]
-        self._outputs.append(names)
+        outputs = self._spec.ops[step["op"]].outputs
+        names = [self._unused(output.name) for output in outputs]
+        self._outputs.append([])
+        for name, part in zip(names, by_output(outputs, step["outputs"]), strict=True):
+            is_list = isinstance(part, list)
+            self._outputs[-1] += [f"{name}[{i}]" for i in range(len(part))] if is_list else [name]
         start = ">>> " + f"{', '.join(names)} = " * bool(names) + f"mk.raw_ops.{step['op']}("
         if len(line := start + ", ".join(arguments) + ")") <= _WIDTH:
             yield line
         else:
             yield from (start, *(f"...     {each}," for each in arguments), "... )")
-        for name, output in zip(names, step["outputs"], strict=True):
+        for name, output in zip(self._outputs[-1], step["outputs"], strict=True):
             if "tensor" in output:
                 yield f">>> {name}.numpy().tolist()\n{decode_tensor(output['tensor']).tolist()!r}"
 
     def _unused(self, name: str) -> str:
-        taken = {each for names in self._outputs for each in names}
+        taken = {each.partition("[")[0] for names in self._outputs for each in names}
         numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
         return next(each for each in (name, *numbered) if each not in taken)
 
@@ -109,7 +116,7 @@ class _Example:
                 return self._outputs[step][position]
             case {"element": [handles, position]}:
                 return f"{self._value(handles)}[{position}]"
-            case {"stack": parts}:
+            case {"stack": parts} | {"list": parts}:
                 return f"[{', '.join(map(self._value, parts))}]"
             case {"file": name}:
                 return repr(name)

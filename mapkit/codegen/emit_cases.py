@@ -14,7 +14,7 @@ from mapkit.codegen.marks import Comparison
 from mapkit.codegen.scripts import CaseBuilder
 from mapkit.harness.cases import FORMAT_VERSION, format_of
 from mapkit.harness.reference.interpreter import Interpreter
-from mapkit.harness.scope import Scope
+from mapkit.harness.scope import Scope, flat_arguments
 from mapkit.harness.tensors import Json
 
 
@@ -99,7 +99,7 @@ class _OpCases:
                 yield f"{op.name}/dtype/{variable}={dtype.name}", self.first_example(builder)
         steps = self.first_example(self.builder())
         arguments = [
-            a for step in steps if step["op"] == op.name for a in step["arguments"].values()
+            a for step in steps if step["op"] == op.name for a in flat_arguments(step).values()
         ]
         arrays = [each["tensor"] for each in arguments if each.get("tensor", {}).get("shape")]
         for array in arrays:

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from mapkit._spec.model import Op, Spec
+from mapkit._spec.model import Constraint, Op, Spec
 from mapkit._spec.rules import describe
 from mapkit.codegen.emit_python import default_text
 
@@ -36,6 +36,12 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
 
 
+def _requirement(constraint: Constraint) -> str:
+    if constraint.require is None:
+        return "depends on the data"
+    return _code(ast.unparse(constraint.require)) + " at each position" * bool(constraint.each)
+
+
 def describe_op(op: Op, spec: Spec) -> Iterator[str]:
     yield f"## {op.name}"
     yield op.summary
@@ -46,7 +52,8 @@ def describe_op(op: Op, spec: Spec) -> Iterator[str]:
     for each in op.inputs:
         dtype = each.binds or ast.unparse(each.convert_to or ast.Name(""))
         members = f", in {op.varied[each.binds]}" if each.binds else ""
-        arguments.append([_code(each.name), f"tensor of `{dtype}`{members}", ""])
+        kind = "list of tensors" if each.is_list else "tensor"
+        arguments.append([_code(each.name), f"{kind} of `{dtype}`{members}", ""])
     for attr in op.attrs:
         kind = attr.type + (f" in {attr.allowed}" if attr.allowed else "")
         default = "" if attr.is_required else _code(default_text(attr))
@@ -56,12 +63,15 @@ def describe_op(op: Op, spec: Spec) -> Iterator[str]:
     outputs = [[o.name, ast.unparse(o.dtype), ast.unparse(o.shape)] for o in op.outputs]
     if outputs:
         yield table(["Output", "Dtype", "Shape"], [list(map(_code, row)) for row in outputs])
+    if lists := [_code(output.name) for output in op.outputs if output.count]:
+        count = next(ast.unparse(output.count) for output in op.outputs if output.count)
+        yield f"Each of {', '.join(lists)} is a list of {_code(count)} such tensors."
     if op.differentiable:
         yield f"Gradients flow to {' and '.join(map(_code, op.differentiable))}."
     constraints = [
         [
             constraint.name,
-            _code(ast.unparse(constraint.require)) if constraint.require else "depends on the data",
+            _requirement(constraint),
             constraint.raises,
             ". In inference: ".join(
                 _code(describe(each))

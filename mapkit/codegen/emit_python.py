@@ -7,7 +7,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Mapping
 
-from mapkit._spec.model import Attr, Constraint, Op, Spec
+from mapkit._spec.model import Attr, Constraint, Op, Output, Spec
 from mapkit._spec.rules import names_in, to_python
 from mapkit.codegen.docstrings import docstring
 from mapkit.harness.tensors import Json
@@ -29,7 +29,7 @@ _ANNOTATIONS = {
 }
 # Pairs of a pattern and an import. A module gets the import if its code matches the pattern.
 _IMPORTS = {
-    r"\bshapes\.": "from mapkit import _shapes as shapes",
+    r"\b_shapes\.": "from mapkit import _shapes",
     r"\berrors\.": "from mapkit import errors",
     r"\b(attrs|dtypes)\.": "from mapkit._base import {base}",
     r"\bout_of_memory\(": "from mapkit._base.messages import message, out_of_memory",
@@ -85,7 +85,9 @@ def _module(family: str, definitions: list[str], gap: str = "\n\n\n") -> str:
     body = gap.join(definitions)
     typing = [name for name in ("NamedTuple", "SupportsIndex") if name in body]
     imports = [f"from typing import {', '.join(typing)}\n"] if typing else []
-    infer, convert = "infer, " * (" infer(" in body), ", convert" * (" convert(" in body)
+    imports[:0] = ["from collections.abc import Sequence"] * ("Sequence[" in body)
+    infer = "infer, " * bool(re.search(r"\binfer\(", body))
+    convert = "".join(f", {name}" for name in ("convert", "convert_list") if f" {name}(" in body)
     base = ", ".join(name for name in ("attrs", "dtypes") if re.search(rf"\b{name}\.", body))
     imports += [
         line.format(family=family, infer=infer, convert=convert, base=base)
@@ -104,7 +106,7 @@ def _definitions(op: Op, spec: Spec, examples: Mapping[str, list[Json]] | None) 
         yield f"{op.name} = {op.canonical_name}"
         return
     if len(op.outputs) > 1:
-        fields = "".join(f"\n    {output.name}: Tensor" for output in op.outputs)
+        fields = "".join(f"\n    {output.name}: {_type_of(output)}" for output in op.outputs)
         yield f"class {_result_type(op)}(NamedTuple):{fields}"
     if examples is None:
         yield _signature(op) + " ..."
@@ -123,7 +125,13 @@ def _definitions(op: Op, spec: Spec, examples: Mapping[str, list[Json]] | None) 
 
 
 def _result_type(op: Op) -> str:
-    return {0: "None", 1: "Tensor"}.get(len(op.outputs), f"{op.name}Output")
+    if len(op.outputs) == 1:
+        return _type_of(op.outputs[0])
+    return f"{op.name}Output" if op.outputs else "None"
+
+
+def _type_of(output: Output) -> str:
+    return "list[Tensor]" if output.count else "Tensor"
 
 
 def _quote(text: str) -> str:
@@ -137,7 +145,11 @@ def default_text(attr: Attr) -> str:
 
 
 def _signature(op: Op) -> str:
-    parameters = [f"{each.name}: TensorLike" for each in op.inputs if each.name not in op.optional]
+    parameters = [
+        f"{each.name}: {'Sequence[TensorLike]' if each.is_list else 'TensorLike'}"
+        for each in op.inputs
+        if each.name not in op.optional
+    ]
     keywords = [f"{name}: TensorLike | None = None" for name in op.optional]
     for attr in op.attrs:
         default = "" if attr.is_required else f" | None = {default_text(attr)}"
@@ -159,7 +171,7 @@ def _docstring(op: Op, spec: Spec, example: list[Json]) -> str:
 def _checks(op: Op, spec: Spec) -> Iterator[str]:
     rules = [each.convert_to for each in op.inputs]
     rules += [rule for c in op.all_constraints for rule in (c.require, *c.message.fields)]
-    rules += [rule for o in op.outputs for rule in (o.dtype, o.shape, *o.carries.values())]
+    rules += [rule for o in op.outputs for rule in (o.dtype, o.shape, o.count, *o.carries.values())]
     used = {name for rule in rules if rule for name in names_in(rule)}
     for attr in op.attrs:
         value = attr.name
@@ -169,12 +181,13 @@ def _checks(op: Op, spec: Spec) -> Iterator[str]:
         yield from (_check(check, op, spec) for check in attr.checks)
     for each in op.inputs:
         dtype = to_python(each.convert_to, spec.dtype_sets) if each.convert_to else None
-        conversion = f'{each.name} = convert({each.name}, {dtype}, "{each.name}")'
+        convert = "convert_list" if each.is_list else "convert"
+        conversion = f'{each.name} = {convert}({each.name}, {dtype}, "{each.name}")'
         if each.name in op.optional:
             conversion = f"if {each.name} is not None:\n    {conversion}"
         yield conversion
         if each.binds in used:
-            yield f"{each.binds} = {each.name}.dtype"
+            yield f"{each.binds} = {each.name}{'[0]' * each.is_list}.dtype"
         yield from (_check(check, op, spec) for check in each.checks)
     yield from (_check(check, op, spec) for check in op.constraints if check.require)
 
@@ -196,7 +209,10 @@ def _check(constraint: Constraint, op: Op, spec: Spec) -> str:
         lines.append(
             textwrap.indent(f"if is_inferring():\n    raise {_error(static, spec)}", "    ")
         )
-    return "\n".join([*lines, f"    raise {_error(constraint, spec)}"])
+    check = "\n".join([*lines, f"    raise {_error(constraint, spec)}"])
+    if constraint.each is None:
+        return check
+    return f"for position in range(len({constraint.each})):\n" + textwrap.indent(check, "    ")
 
 
 def _inference(op: Op, spec: Spec) -> str:
@@ -206,6 +222,8 @@ def _inference(op: Op, spec: Spec) -> str:
         arguments += [output.like] if output.like else []
         arguments += [f"{k}={to_python(v, spec.dtype_sets)}" for k, v in output.carries.items()]
         specs.append(f"infer({', '.join(arguments)})")
+        if output.count:
+            specs[-1] = f"[{specs[-1]}] * ({to_python(output.count, spec.dtype_sets)})"
     result = " " + specs[0] if specs else ""
     if len(specs) > 1:
         result = (
@@ -242,7 +260,21 @@ def _ending(op: Op, spec: Spec) -> Iterator[str]:
     yield "except MemoryError as error:"
     yield f'    raise out_of_memory("running {op.name}", error) from None'
     if op.differentiable:
-        inputs = ", ".join(op.differentiable) + "," * (len(op.differentiable) == 1)
-        arguments = ", ".join(op.kernel_arguments)
-        yield f'if recording:\n    record("{op.kernel}", ({inputs}), result, {arguments})'
+        lists = {each.name for each in op.inputs if each.is_list}
+        inputs = _tuple(["*" * (name in lists) + name for name in op.differentiable])
+        arguments = ", ".join([inputs, _flat_result(op), *op.kernel_arguments])
+        yield f'if recording:\n    record("{op.kernel}", {arguments})'
         yield "return result"
+
+
+def _tuple(items: list[str]) -> str:
+    return f"({', '.join(items)}{',' * (len(items) == 1)})"
+
+
+def _flat_result(op: Op) -> str:
+    """The result as a tape takes it, with the tensors of each list in that list's place."""
+    if not any(output.count for output in op.outputs):
+        return "result"
+    if len(op.outputs) == 1:
+        return "tuple(result)"
+    return _tuple(["*" * bool(output.count) + f"result.{output.name}" for output in op.outputs])

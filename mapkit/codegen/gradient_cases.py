@@ -13,7 +13,7 @@ import numpy as np
 from mapkit._spec.model import Op
 from mapkit.codegen.row_gradients import add_row_gradients, reads_rows
 from mapkit.harness.reference.interpreter import Interpreter
-from mapkit.harness.scope import Scope
+from mapkit.harness.scope import Scope, flat_arguments
 from mapkit.harness.tensors import Json, decode_tensor, encode_tensor
 
 _MOST_NUDGED = 256  # each element costs two runs of the example
@@ -31,8 +31,7 @@ def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) ->
         scope.outputs.clear()
         total = 0.0
         for position, step in enumerate(weighted):
-            arguments = {key: scope.resolve(value) for key, value in step["arguments"].items()}
-            arguments |= {name: array} if position == number else {}
+            arguments = scope.arguments(step, {name: array} if position == number else None)
             scope.outputs.append(interpreter.call(ops[step["op"]], arguments))
             for output, weight in zip(scope.outputs[-1], step["weights"], strict=True):
                 total += 0 if weight is None else float((output * decode_tensor(weight)).sum())
@@ -40,9 +39,9 @@ def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) ->
 
     for number, step in enumerate(weighted):
         step["gradients"] = {}
-        for name in _linear_inputs(ops[step["op"]], step):
-            if _is_float(step["arguments"][name]):
-                array = decode_tensor(step["arguments"][name]["tensor"])
+        for name, argument in _linear_inputs(ops[step["op"]], step):
+            if _is_float(argument):
+                array = decode_tensor(argument["tensor"])
                 if array.size > _MOST_NUDGED:
                     limit = f"the limit of {_MOST_NUDGED} elements"
                     raise ValueError(f"{name} has a gradient, and is over {limit}")
@@ -59,9 +58,10 @@ def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) ->
     return weighted if any(any(each["data"]) for each in gradients) else None
 
 
-def _linear_inputs(op: Op, step: Json) -> tuple[str, ...]:
+def _linear_inputs(op: Op, step: Json) -> list[tuple[str, Json]]:
     is_divided = reads_rows(op) and step["arguments"].get("mode") != {"string": "sum"}
-    return () if is_divided else op.differentiable
+    linear = {name: step["arguments"][name] for name in op.differentiable if not is_divided}
+    return list(flat_arguments({"arguments": linear}).items())
 
 
 def _is_float(value: Json) -> bool:

@@ -30,7 +30,7 @@ def add_row_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope)
     scope.outputs.clear()
     for step in steps:
         op = interpreter.spec.ops[step["op"]]
-        arguments = {name: scope.resolve(value) for name, value in step["arguments"].items()}
+        arguments = scope.arguments(step)
         scope.outputs.append(interpreter.call(op, arguments))
         if not reads_rows(op) or step["weights"] == [None]:
             continue

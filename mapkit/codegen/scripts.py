@@ -10,9 +10,9 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType, OpaqueDType
-from mapkit._spec.model import Op, Script, blame
+from mapkit._spec.model import Input, Op, Script, blame, by_output
 from mapkit.codegen.literals import as_bytes, to_array, within_limits, zeros
-from mapkit.harness.reference.interpreter import Interpreter, Refusal, operand
+from mapkit.harness.reference.interpreter import Interpreter, Refusal, bound_dtype, operand
 from mapkit.harness.runner import describe_outputs, describe_step, same_outputs
 from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json, dtype_of, encode_item, encode_tensor
@@ -63,6 +63,11 @@ class CaseBuilder:
         op, outputs = self._call(call), self._scope.outputs[-1]
         literal = self._evaluate(expected)
         literals = literal if isinstance(literal, tuple) else (literal,)
+        if len(literals) == len(op.outputs):
+            pairs = zip(op.outputs, literals, strict=True)
+            literals = tuple(
+                x for output, part in pairs for x in (part if output.count else [part])
+            )
         if len(literals) != len(outputs):
             raise ValueError(f"{op.name} has {len(outputs)} outputs, not {len(literals)}")
         if self.checks_results:
@@ -107,7 +112,8 @@ class CaseBuilder:
         if len(call.args) > len(parameters):
             raise ValueError(f"{name} takes {len(parameters)} arguments")
         given = dict(zip(parameters, call.args, strict=False))
-        given |= {str(keyword.arg): keyword.value for keyword in [*call.keywords, *overrides]}
+        for keyword in [*call.keywords, *overrides]:
+            given[str(keyword.arg)] = _replaced(given.get(str(keyword.arg)), keyword.value)
         op = ops[self.renamed.get(name, name)]
         has_default = {attr.name for attr in op.attrs if not attr.is_required}
         for stray in sorted(given.keys() - {each.name for each in op.inputs + op.attrs}):
@@ -120,11 +126,15 @@ class CaseBuilder:
             if each.name not in op.optional:
                 rule = each.convert_to
                 dtype = self._interpreter.evaluate(rule, known, op.where) if rule else None
-                arguments[each.name] = _tensor_argument(self._evaluate(given[each.name]), dtype)
+                if overrides and dtype is dtypes.resource:  # a violation's handle has no literals
+                    dtype = None
+                arguments[each.name] = _input_argument(
+                    each, self._evaluate(given[each.name]), dtype
+                )
                 check_argument(arguments[each.name], each.name, self.steps)
                 known[each.name] = operand(self._scope.resolve(arguments[each.name]))
                 if each.binds:
-                    known[each.binds] = known[each.name].dtype
+                    known[each.binds] = bound_dtype(known[each.name])
         for attr in op.attrs:
             if attr.name in given:
                 value = self._evaluate(given[attr.name])
@@ -150,7 +160,9 @@ class CaseBuilder:
             case ast.BinOp(left, ast.Sub(), right):
                 return self._evaluate(left) - self._evaluate(right)
             case ast.Subscript(handles, ast.Constant(int(position))):
-                return _Argument({"element": [self._evaluate(handles).json, position]})
+                if isinstance(whole := self._evaluate(handles), list):
+                    return whole[position]
+                return _Argument({"element": [whole.json, position]})
             case ast.Name(name) if name in self._names:
                 return self._names[name]
             case ast.Name(name):
@@ -167,14 +179,35 @@ class CaseBuilder:
             case ast.Call(ast.Name(name), [literal]) if _is_dtype(self._names.get(name)):
                 return to_array(self._evaluate(literal), self._names[name])
             case ast.Call():
-                count = len(self._call(node).outputs)
-                outputs = [_Argument({"output": [len(self.steps) - 1, i]}) for i in range(count)]
-                return outputs[0] if count == 1 else tuple(outputs)
+                op, step = self._call(node), len(self.steps) - 1
+                flat = [
+                    _Argument({"output": [step, i]}) for i in range(len(self._scope.outputs[-1]))
+                ]
+                outputs = by_output(op.outputs, flat)
+                return outputs[0] if len(outputs) == 1 else tuple(outputs)
         raise ValueError(f"{ast.unparse(node)!r} is not allowed in an example")
 
 
 def _is_dtype(value: object) -> bool:
     return isinstance(value, np.dtype | OpaqueDType)
+
+
+def _replaced(old: ast.expr | None, new: ast.expr) -> ast.expr:
+    """`new`; or if that is `at(i, x)`, the list `old` with x as its item i."""
+    match old, new:
+        case ast.List(items), ast.Call(ast.Name("at"), [position, item]):
+            items = list(items)
+            items[ast.literal_eval(position)] = item
+            return ast.List(items)
+    return new
+
+
+def _input_argument(input: Input, value: Any, dtype: DType | None) -> Json:
+    if not input.is_list:
+        return _tensor_argument(value, dtype)
+    if not isinstance(value, list):
+        raise ValueError(f"{input.name} must be a list of tensors")
+    return {"list": [_tensor_argument(item, dtype) for item in value]}
 
 
 def _tensor_argument(value: Any, dtype: DType | None) -> Json:

@@ -70,6 +70,11 @@ real: frozenset[dtypes.DType] = frozenset((
     dtypes.float32,
     dtypes.float64,
 ))
+floating: frozenset[dtypes.DType] = frozenset((
+    dtypes.float32,
+    dtypes.float64,
+    dtypes.float16,
+))
 formatted: frozenset[dtypes.DType] = frozenset((
     dtypes.float32,
     dtypes.float64,
@@ -81,6 +86,10 @@ formatted: frozenset[dtypes.DType] = frozenset((
 shape_size: frozenset[dtypes.DType] = frozenset((
     dtypes.int32,
     dtypes.int64,
+))
+index_type: frozenset[dtypes.DType] = frozenset((
+    dtypes.int64,
+    dtypes.int32,
 ))
 table_key: frozenset[dtypes.DType] = frozenset((
     dtypes.int64,

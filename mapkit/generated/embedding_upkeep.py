@@ -6,8 +6,7 @@ from __future__ import annotations  # for a readable help()
 
 from typing import SupportsIndex
 
-from mapkit import _shapes as shapes
-from mapkit import errors
+from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -498,7 +497,7 @@ def EmbeddingEvict(
                 unused_for,
             ))
         if inferring and is_inferring():
-            return infer(Tkeys, (shapes.UNKNOWN,))
+            return infer(Tkeys, (_shapes.UNKNOWN,))
         return kernels.embedding_evict(table_handle, Tkeys, unused_for)
     except Violation as violation:
         match violation.args:

@@ -6,8 +6,7 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple, SupportsIndex
 
-from mapkit import _shapes as shapes
-from mapkit import errors
+from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -85,35 +84,35 @@ def EmptyTensorList(
                 "cannot compute EmptyTensorList as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int32, max_num_elements.dtype,
             ))
-        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+        if not (_shapes.rank(element_shape) <= 1):  # element_shape_rank
             raise errors.InvalidArgumentError(message(
                 "Shape must be at most rank 1 but is rank {}",
-                shapes.rank(element_shape),
+                _shapes.rank(element_shape),
             ))
-        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+        if not (_shapes.rank(element_shape) == 1 or _shapes.scalar(element_shape) == -1):  # scalar_element_shape
             raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+        if not (_shapes.smallest(element_shape) >= -1):  # element_sizes
             raise errors.InvalidArgumentError(message(
                 "Dimension {} must be >= -1",
-                shapes.smallest(element_shape),
+                _shapes.smallest(element_shape),
             ))
-        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+        if not (_shapes.dim(element_shape, 0) <= 63):  # element_rank
             raise errors.InvalidArgumentError(message(
                 "An element may have at most {} dimensions, got {}",
-                63, shapes.dim(element_shape, 0),
+                63, _shapes.dim(element_shape, 0),
             ))
         if not (max_num_elements.shape == ()):  # limit_is_scalar
             raise errors.InvalidArgumentError(message(
                 "max_num_elements expected to be a scalar but got shape: {}",
                 max_num_elements.shape,
             ))
-        if not (shapes.scalar(max_num_elements) >= -1):  # limit_range
+        if not (_shapes.scalar(max_num_elements) >= -1):  # limit_range
             raise errors.InvalidArgumentError(message(
                 "max_num_elements must be -1, for no limit, or more, but got {}",
-                shapes.scalar(max_num_elements),
+                _shapes.scalar(max_num_elements),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=shapes.scalar(max_num_elements), count=0, contents=None)
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=_shapes.scalar(max_num_elements), count=0, contents=None)
         return kernels.empty_tensor_list(element_shape, max_num_elements, element_dtype)
     except MemoryError as error:
         raise out_of_memory("running EmptyTensorList", error) from None
@@ -185,35 +184,35 @@ def TensorListReserve(
                 "cannot compute TensorListReserve as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int32, num_elements.dtype,
             ))
-        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+        if not (_shapes.rank(element_shape) <= 1):  # element_shape_rank
             raise errors.InvalidArgumentError(message(
                 "Shape must be at most rank 1 but is rank {}",
-                shapes.rank(element_shape),
+                _shapes.rank(element_shape),
             ))
-        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+        if not (_shapes.rank(element_shape) == 1 or _shapes.scalar(element_shape) == -1):  # scalar_element_shape
             raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+        if not (_shapes.smallest(element_shape) >= -1):  # element_sizes
             raise errors.InvalidArgumentError(message(
                 "Dimension {} must be >= -1",
-                shapes.smallest(element_shape),
+                _shapes.smallest(element_shape),
             ))
-        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+        if not (_shapes.dim(element_shape, 0) <= 63):  # element_rank
             raise errors.InvalidArgumentError(message(
                 "An element may have at most {} dimensions, got {}",
-                63, shapes.dim(element_shape, 0),
+                63, _shapes.dim(element_shape, 0),
             ))
         if not (num_elements.shape == ()):  # count_is_scalar
             raise errors.InvalidArgumentError(message(
                 "The num_elements to reserve must be a tensor size 1, but got {}",
                 num_elements.shape,
             ))
-        if not (shapes.scalar(num_elements) >= 0):  # count_not_negative
+        if not (_shapes.scalar(num_elements) >= 0):  # count_not_negative
             raise errors.InvalidArgumentError(message(
                 "The num_elements to reserve must be a non negative number, but got {}",
-                shapes.scalar(num_elements),
+                _shapes.scalar(num_elements),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.scalar(num_elements), contents=None)
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.scalar(num_elements), contents=None)
         return kernels.tensor_list_reserve(element_shape, num_elements, element_dtype)
     except MemoryError as error:
         raise out_of_memory("running TensorListReserve", error) from None
@@ -279,40 +278,40 @@ def TensorListFromTensor(
                 "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
                 shape_type,
             ))
-        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+        if not (_shapes.rank(element_shape) <= 1):  # element_shape_rank
             raise errors.InvalidArgumentError(message(
                 "Shape must be at most rank 1 but is rank {}",
-                shapes.rank(element_shape),
+                _shapes.rank(element_shape),
             ))
-        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+        if not (_shapes.rank(element_shape) == 1 or _shapes.scalar(element_shape) == -1):  # scalar_element_shape
             raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+        if not (_shapes.smallest(element_shape) >= -1):  # element_sizes
             raise errors.InvalidArgumentError(message(
                 "Dimension {} must be >= -1",
-                shapes.smallest(element_shape),
+                _shapes.smallest(element_shape),
             ))
-        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+        if not (_shapes.dim(element_shape, 0) <= 63):  # element_rank
             raise errors.InvalidArgumentError(message(
                 "An element may have at most {} dimensions, got {}",
-                63, shapes.dim(element_shape, 0),
+                63, _shapes.dim(element_shape, 0),
             ))
-        if not (shapes.rank(tensor) >= 1):  # has_rows
+        if not (_shapes.rank(tensor) >= 1):  # has_rows
             raise errors.InvalidArgumentError(message(
                 "Tensor must be at least a vector, but saw shape: {}",
                 tensor.shape,
             ))
-        if not (shapes.dim(tensor, 0) <= 2147483647):  # row_count
+        if not (_shapes.dim(tensor, 0) <= 2147483647):  # row_count
             raise errors.InvalidArgumentError(message(
                 "A list may have at most {} elements, got {}",
-                2147483647, shapes.dim(tensor, 0),
+                2147483647, _shapes.dim(tensor, 0),
             ))
-        if not shapes.compatible(shapes.as_shape(element_shape), shapes.tail(tensor.shape)):  # rows_fit
+        if not _shapes.compatible(_shapes.as_shape(element_shape), _shapes.tail(tensor.shape)):  # rows_fit
             raise errors.InvalidArgumentError(message(
                 "Specified a list with shape {} from a tensor with shape {}",
-                shapes.as_shape(element_shape), shapes.tail(tensor.shape),
+                _shapes.as_shape(element_shape), _shapes.tail(tensor.shape),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.dim(tensor, 0), contents=shapes.tail(tensor.shape))
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(tensor, 0), contents=_shapes.tail(tensor.shape))
         result = kernels.tensor_list_from_tensor(tensor, element_shape)
     except MemoryError as error:
         raise out_of_memory("running TensorListFromTensor", error) from None
@@ -444,7 +443,7 @@ def TensorListElementShape(
                 input_handle._kind,
             ))
         if inferring and is_inferring():
-            return infer(shape_type, shapes.UNKNOWN)
+            return infer(shape_type, _shapes.UNKNOWN)
         return kernels.tensor_list_element_shape(input_handle, shape_type)
     except Violation as violation:
         match violation.args:
@@ -520,7 +519,7 @@ def TensorListPushBack(
                 "cannot compute TensorListPushBack as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
-        tensor = convert(tensor, shapes.element_dtype(input_handle), "tensor")
+        tensor = convert(tensor, _shapes.element_dtype(input_handle), "tensor")
         element_dtype = tensor.dtype
         if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
@@ -532,23 +531,23 @@ def TensorListPushBack(
                 "Input handle is not a list. Saw: a {}",
                 input_handle._kind,
             ))
-        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+        if not (element_dtype == _shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; op elements {} but list elements {}",
-                element_dtype, shapes.element_dtype(input_handle),
+                element_dtype, _shapes.element_dtype(input_handle),
             ))
-        if not shapes.compatible(tensor.shape, input_handle.element_shape):  # element_fits
+        if not _shapes.compatible(tensor.shape, input_handle.element_shape):  # element_fits
             raise errors.InvalidArgumentError(message(
                 "Tried to append a tensor with incompatible shape to a list. Op element shape: {} list shape: {}",
                 tensor.shape, input_handle.element_shape,
             ))
-        if not (shapes.count(input_handle) < shapes.capacity(input_handle)):  # not_full
+        if not (_shapes.count(input_handle) < _shapes.capacity(input_handle)):  # not_full
             raise errors.InvalidArgumentError(message(
                 "Tried to push item into a full list list size: {} max_num_elements: {}",
-                shapes.count(input_handle), shapes.capacity(input_handle),
+                _shapes.count(input_handle), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=shapes.count(input_handle) + 1, contents=shapes.join(shapes.contents(input_handle), tensor.shape))
+            return infer(dtypes.variant, (), input_handle, count=_shapes.count(input_handle) + 1, contents=_shapes.join(_shapes.contents(input_handle), tensor.shape))
         result = kernels.tensor_list_push_back(input_handle, tensor)
     except MemoryError as error:
         raise out_of_memory("running TensorListPushBack", error) from None
@@ -623,22 +622,22 @@ def TensorListPushBackBatch(
                 "cannot compute TensorListPushBackBatch as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handles.dtype,
             ))
-        tensor = convert(tensor, shapes.element_dtype(input_handles), "tensor")
+        tensor = convert(tensor, _shapes.element_dtype(input_handles), "tensor")
         element_dtype = tensor.dtype
-        if not (shapes.rank(input_handles) == 1):  # handles_are_vector
+        if not (_shapes.rank(input_handles) == 1):  # handles_are_vector
             raise errors.InvalidArgumentError(message(
                 "Expected input_handles to be a vector, but saw shape: {}",
                 input_handles.shape,
             ))
-        if not (shapes.rank(tensor) >= 1):  # has_rows
+        if not (_shapes.rank(tensor) >= 1):  # has_rows
             raise errors.InvalidArgumentError(message(
                 "Expected tensor to be at least a vector, but saw shape: {}",
                 tensor.shape,
             ))
-        if not (shapes.dim(tensor, 0) == shapes.dim(input_handles, 0)):  # one_row_per_list
+        if not (_shapes.dim(tensor, 0) == _shapes.dim(input_handles, 0)):  # one_row_per_list
             raise errors.InvalidArgumentError(message(
                 "Expected tensor.shape[0] == input_handles.size, but saw {} vs. {}",
-                shapes.dim(tensor, 0), shapes.dim(input_handles, 0),
+                _shapes.dim(tensor, 0), _shapes.dim(input_handles, 0),
             ))
         if inferring and is_inferring():
             return infer(dtypes.variant, input_handles.shape)
@@ -658,7 +657,7 @@ def TensorListPushBackBatch(
             case ["element_fits", position, sizes]:
                 raise errors.InvalidArgumentError(message(
                     "Tried to append a tensor with incompatible shape to a list at index {}. Op element shape: {} list shape: {}",
-                    position, shapes.tail(tensor.shape), sizes,
+                    position, _shapes.tail(tensor.shape), sizes,
                 )) from None
             case ["not_full", position, limit]:
                 raise errors.InvalidArgumentError(message(
@@ -773,39 +772,39 @@ def TensorListPopBack(
                 "Input handle is not a list. Saw: a {}",
                 input_handle._kind,
             ))
-        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+        if not (element_dtype == _shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; op elements {} but list elements {}",
-                element_dtype, shapes.element_dtype(input_handle),
+                element_dtype, _shapes.element_dtype(input_handle),
             ))
-        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+        if not (_shapes.rank(element_shape) <= 1):  # element_shape_rank
             raise errors.InvalidArgumentError(message(
                 "Shape must be at most rank 1 but is rank {}",
-                shapes.rank(element_shape),
+                _shapes.rank(element_shape),
             ))
-        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+        if not (_shapes.rank(element_shape) == 1 or _shapes.scalar(element_shape) == -1):  # scalar_element_shape
             raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+        if not (_shapes.smallest(element_shape) >= -1):  # element_sizes
             raise errors.InvalidArgumentError(message(
                 "Dimension {} must be >= -1",
-                shapes.smallest(element_shape),
+                _shapes.smallest(element_shape),
             ))
-        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+        if not (_shapes.dim(element_shape, 0) <= 63):  # element_rank
             raise errors.InvalidArgumentError(message(
                 "An element may have at most {} dimensions, got {}",
-                63, shapes.dim(element_shape, 0),
+                63, _shapes.dim(element_shape, 0),
             ))
-        if not shapes.compatible(shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
+        if not _shapes.compatible(_shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
             raise errors.InvalidArgumentError(message(
                 "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-                shapes.as_shape(element_shape), input_handle.element_shape,
+                _shapes.as_shape(element_shape), input_handle.element_shape,
             ))
-        if not (shapes.count(input_handle) > 0):  # not_empty
+        if not (_shapes.count(input_handle) > 0):  # not_empty
             raise errors.InvalidArgumentError("Trying to pop from an empty list.")
         if inferring and is_inferring():
             return TensorListPopBackOutput(
-                infer(dtypes.variant, (), input_handle, count=shapes.count(input_handle) - 1),
-                infer(element_dtype, shapes.read_shape(input_handle, element_shape)),
+                infer(dtypes.variant, (), input_handle, count=_shapes.count(input_handle) - 1),
+                infer(element_dtype, _shapes.read_shape(input_handle, element_shape)),
             )
         result = TensorListPopBackOutput(*kernels.tensor_list_pop_back(input_handle, element_shape, element_dtype))
     except Violation as violation:
@@ -936,45 +935,45 @@ def TensorListGetItem(
                 "Input handle is not a list. Saw: a {}",
                 input_handle._kind,
             ))
-        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+        if not (element_dtype == _shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; op elements {} but list elements {}",
-                element_dtype, shapes.element_dtype(input_handle),
+                element_dtype, _shapes.element_dtype(input_handle),
             ))
-        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+        if not (_shapes.rank(element_shape) <= 1):  # element_shape_rank
             raise errors.InvalidArgumentError(message(
                 "Shape must be at most rank 1 but is rank {}",
-                shapes.rank(element_shape),
+                _shapes.rank(element_shape),
             ))
-        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+        if not (_shapes.rank(element_shape) == 1 or _shapes.scalar(element_shape) == -1):  # scalar_element_shape
             raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+        if not (_shapes.smallest(element_shape) >= -1):  # element_sizes
             raise errors.InvalidArgumentError(message(
                 "Dimension {} must be >= -1",
-                shapes.smallest(element_shape),
+                _shapes.smallest(element_shape),
             ))
-        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+        if not (_shapes.dim(element_shape, 0) <= 63):  # element_rank
             raise errors.InvalidArgumentError(message(
                 "An element may have at most {} dimensions, got {}",
-                63, shapes.dim(element_shape, 0),
+                63, _shapes.dim(element_shape, 0),
             ))
-        if not shapes.compatible(shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
+        if not _shapes.compatible(_shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
             raise errors.InvalidArgumentError(message(
                 "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-                shapes.as_shape(element_shape), input_handle.element_shape,
+                _shapes.as_shape(element_shape), input_handle.element_shape,
             ))
         if not (index.shape == ()):  # index_is_scalar
             raise errors.InvalidArgumentError(message(
                 "index must be a scalar, but saw shape: {}",
                 index.shape,
             ))
-        if not (shapes.scalar(index) >= 0 and shapes.scalar(index) < shapes.count(input_handle)):  # index_in_range
+        if not (_shapes.scalar(index) >= 0 and _shapes.scalar(index) < _shapes.count(input_handle)):  # index_in_range
             raise errors.InvalidArgumentError(message(
                 "Trying to access element {} in a list with {} elements.",
-                shapes.scalar(index), shapes.count(input_handle),
+                _shapes.scalar(index), _shapes.count(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(element_dtype, shapes.read_shape(input_handle, element_shape))
+            return infer(element_dtype, _shapes.read_shape(input_handle, element_shape))
         result = kernels.tensor_list_get_item(input_handle, index, element_shape, element_dtype)
     except Violation as violation:
         match violation.args:
@@ -1083,7 +1082,7 @@ def TensorListSetItem(
                 "cannot compute TensorListSetItem as input #1(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int32, index.dtype,
             ))
-        item = convert(item, shapes.element_dtype(input_handle), "item")
+        item = convert(item, _shapes.element_dtype(input_handle), "item")
         element_dtype = item.dtype
         if not (input_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
@@ -1095,12 +1094,12 @@ def TensorListSetItem(
                 "Input handle is not a list. Saw: a {}",
                 input_handle._kind,
             ))
-        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+        if not (element_dtype == _shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; op elements {} but list elements {}",
-                element_dtype, shapes.element_dtype(input_handle),
+                element_dtype, _shapes.element_dtype(input_handle),
             ))
-        if not shapes.compatible(item.shape, input_handle.element_shape):  # element_fits
+        if not _shapes.compatible(item.shape, input_handle.element_shape):  # element_fits
             raise errors.InvalidArgumentError(message(
                 "Tried to set a tensor with incompatible shape at a list index. Item element shape: {} list shape: {}",
                 item.shape, input_handle.element_shape,
@@ -1110,18 +1109,18 @@ def TensorListSetItem(
                 "index must be a scalar, but saw shape: {}",
                 index.shape,
             ))
-        if not (shapes.scalar(index) >= 0 and (shapes.scalar(index) < shapes.count(input_handle) or resize_if_index_out_of_bounds)):  # index_in_range
+        if not (_shapes.scalar(index) >= 0 and (_shapes.scalar(index) < _shapes.count(input_handle) or resize_if_index_out_of_bounds)):  # index_in_range
             raise errors.InvalidArgumentError(message(
                 "Trying to modify element {} in a list with {} elements.",
-                shapes.scalar(index), shapes.count(input_handle),
+                _shapes.scalar(index), _shapes.count(input_handle),
             ))
-        if not (shapes.scalar(index) < shapes.capacity(input_handle)):  # within_limit
+        if not (_shapes.scalar(index) < _shapes.capacity(input_handle)):  # within_limit
             raise errors.InvalidArgumentError(message(
                 "Trying to modify element {} in a list with max_num_elements {}.",
-                shapes.scalar(index), shapes.capacity(input_handle),
+                _shapes.scalar(index), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=shapes.choose(resize_if_index_out_of_bounds, shapes.choose(shapes.scalar(index) < shapes.count(input_handle), shapes.count(input_handle), shapes.scalar(index) + 1), shapes.count(input_handle)), contents=shapes.join(shapes.contents(input_handle), item.shape))
+            return infer(dtypes.variant, (), input_handle, count=_shapes.choose(resize_if_index_out_of_bounds, _shapes.choose(_shapes.scalar(index) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.scalar(index) + 1), _shapes.count(input_handle)), contents=_shapes.join(_shapes.contents(input_handle), item.shape))
         result = kernels.tensor_list_set_item(input_handle, index, item, resize_if_index_out_of_bounds)
     except MemoryError as error:
         raise out_of_memory("running TensorListSetItem", error) from None
@@ -1207,18 +1206,18 @@ def TensorListResize(
             ))
         if not (size.shape == ()):  # size_is_scalar
             raise errors.InvalidArgumentError("size must be a scalar")
-        if not (shapes.scalar(size) >= 0):  # size_not_negative
+        if not (_shapes.scalar(size) >= 0):  # size_not_negative
             raise errors.InvalidArgumentError(message(
                 "TensorListSlice expects size to be non-negative. Got: {}",
-                shapes.scalar(size),
+                _shapes.scalar(size),
             ))
-        if not (shapes.scalar(size) <= shapes.capacity(input_handle)):  # within_limit
+        if not (_shapes.scalar(size) <= _shapes.capacity(input_handle)):  # within_limit
             raise errors.InvalidArgumentError(message(
                 "Trying to resize to {} elements a list with max_num_elements {}.",
-                shapes.scalar(size), shapes.capacity(input_handle),
+                _shapes.scalar(size), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=shapes.scalar(size))
+            return infer(dtypes.variant, (), input_handle, count=_shapes.scalar(size))
         result = kernels.tensor_list_resize(input_handle, size)
     except MemoryError as error:
         raise out_of_memory("running TensorListResize", error) from None
@@ -1320,45 +1319,45 @@ def TensorListStack(
                 "Input handle is not a list. Saw: a {}",
                 input_handle._kind,
             ))
-        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+        if not (element_dtype == _shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; op elements {} but list elements {}",
-                element_dtype, shapes.element_dtype(input_handle),
+                element_dtype, _shapes.element_dtype(input_handle),
             ))
-        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+        if not (_shapes.rank(element_shape) <= 1):  # element_shape_rank
             raise errors.InvalidArgumentError(message(
                 "Shape must be at most rank 1 but is rank {}",
-                shapes.rank(element_shape),
+                _shapes.rank(element_shape),
             ))
-        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+        if not (_shapes.rank(element_shape) == 1 or _shapes.scalar(element_shape) == -1):  # scalar_element_shape
             raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+        if not (_shapes.smallest(element_shape) >= -1):  # element_sizes
             raise errors.InvalidArgumentError(message(
                 "Dimension {} must be >= -1",
-                shapes.smallest(element_shape),
+                _shapes.smallest(element_shape),
             ))
-        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+        if not (_shapes.dim(element_shape, 0) <= 63):  # element_rank
             raise errors.InvalidArgumentError(message(
                 "An element may have at most {} dimensions, got {}",
-                63, shapes.dim(element_shape, 0),
+                63, _shapes.dim(element_shape, 0),
             ))
-        if not shapes.compatible(shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
+        if not _shapes.compatible(_shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
             raise errors.InvalidArgumentError(message(
                 "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-                shapes.as_shape(element_shape), input_handle.element_shape,
+                _shapes.as_shape(element_shape), input_handle.element_shape,
             ))
-        if not (num_elements == -1 or num_elements == shapes.count(input_handle)):  # expected_length
+        if not (num_elements == -1 or num_elements == _shapes.count(input_handle)):  # expected_length
             raise errors.InvalidArgumentError(message(
                 "Operation expected a list with {} elements but got a list with {} elements.",
-                num_elements, shapes.count(input_handle),
+                num_elements, _shapes.count(input_handle),
             ))
-        if not (shapes.count(input_handle) > 0 or shapes.is_fully_known(shapes.merge(input_handle.element_shape, shapes.as_shape(element_shape)))):  # empty_shape_is_known
+        if not (_shapes.count(input_handle) > 0 or _shapes.is_fully_known(_shapes.merge(input_handle.element_shape, _shapes.as_shape(element_shape)))):  # empty_shape_is_known
             raise errors.InvalidArgumentError(message(
                 "Tried to stack elements of an empty list with non-fully-defined element_shape: {}",
-                shapes.merge(input_handle.element_shape, shapes.as_shape(element_shape)),
+                _shapes.merge(input_handle.element_shape, _shapes.as_shape(element_shape)),
             ))
         if inferring and is_inferring():
-            return infer(element_dtype, (shapes.choose(num_elements == -1, shapes.count(input_handle), num_elements),) + shapes.read_shape(input_handle, element_shape))
+            return infer(element_dtype, (_shapes.choose(num_elements == -1, _shapes.count(input_handle), num_elements),) + _shapes.read_shape(input_handle, element_shape))
         result = kernels.tensor_list_stack(input_handle, element_shape, element_dtype, num_elements)
     except Violation as violation:
         match violation.args:
@@ -1482,55 +1481,55 @@ def TensorListGather(
                 "Input handle is not a list. Saw: a {}",
                 input_handle._kind,
             ))
-        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+        if not (element_dtype == _shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; op elements {} but list elements {}",
-                element_dtype, shapes.element_dtype(input_handle),
+                element_dtype, _shapes.element_dtype(input_handle),
             ))
-        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+        if not (_shapes.rank(element_shape) <= 1):  # element_shape_rank
             raise errors.InvalidArgumentError(message(
                 "Shape must be at most rank 1 but is rank {}",
-                shapes.rank(element_shape),
+                _shapes.rank(element_shape),
             ))
-        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+        if not (_shapes.rank(element_shape) == 1 or _shapes.scalar(element_shape) == -1):  # scalar_element_shape
             raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+        if not (_shapes.smallest(element_shape) >= -1):  # element_sizes
             raise errors.InvalidArgumentError(message(
                 "Dimension {} must be >= -1",
-                shapes.smallest(element_shape),
+                _shapes.smallest(element_shape),
             ))
-        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+        if not (_shapes.dim(element_shape, 0) <= 63):  # element_rank
             raise errors.InvalidArgumentError(message(
                 "An element may have at most {} dimensions, got {}",
-                63, shapes.dim(element_shape, 0),
+                63, _shapes.dim(element_shape, 0),
             ))
-        if not shapes.compatible(shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
+        if not _shapes.compatible(_shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
             raise errors.InvalidArgumentError(message(
                 "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-                shapes.as_shape(element_shape), input_handle.element_shape,
+                _shapes.as_shape(element_shape), input_handle.element_shape,
             ))
-        if not (shapes.rank(indices) == 1):  # indices_are_vector
+        if not (_shapes.rank(indices) == 1):  # indices_are_vector
             raise errors.InvalidArgumentError(message(
                 "Expected indices to be a vector, but received shape: {}",
                 indices.shape,
             ))
-        if not (shapes.smallest(indices) >= 0):  # indices_not_negative
+        if not (_shapes.smallest(indices) >= 0):  # indices_not_negative
             raise errors.InvalidArgumentError(message(
                 "Trying to gather element {} in a list with {} elements.",
-                shapes.smallest(indices), shapes.count(input_handle),
+                _shapes.smallest(indices), _shapes.count(input_handle),
             ))
-        if not (shapes.largest(indices) < shapes.count(input_handle)):  # indices_in_range
+        if not (_shapes.largest(indices) < _shapes.count(input_handle)):  # indices_in_range
             raise errors.InvalidArgumentError(message(
                 "Trying to gather element {} in a list with {} elements.",
-                shapes.largest(indices), shapes.count(input_handle),
+                _shapes.largest(indices), _shapes.count(input_handle),
             ))
-        if not (shapes.dim(indices, 0) > 0 or shapes.is_fully_known(shapes.merge(input_handle.element_shape, shapes.as_shape(element_shape)))):  # empty_shape_is_known
+        if not (_shapes.dim(indices, 0) > 0 or _shapes.is_fully_known(_shapes.merge(input_handle.element_shape, _shapes.as_shape(element_shape)))):  # empty_shape_is_known
             raise errors.InvalidArgumentError(message(
                 "Tried to gather 0-elements from a list with non-fully-defined shape: {}",
-                shapes.merge(input_handle.element_shape, shapes.as_shape(element_shape)),
+                _shapes.merge(input_handle.element_shape, _shapes.as_shape(element_shape)),
             ))
         if inferring and is_inferring():
-            return infer(element_dtype, (shapes.dim(indices, 0),) + shapes.read_shape(input_handle, element_shape))
+            return infer(element_dtype, (_shapes.dim(indices, 0),) + _shapes.read_shape(input_handle, element_shape))
         result = kernels.tensor_list_gather(input_handle, indices, element_shape, element_dtype)
     except Violation as violation:
         match violation.args:
@@ -1630,52 +1629,52 @@ def TensorListScatter(
                 "Value for attr 'shape_type' of {} is not in the list of allowed values: int32, int64",
                 shape_type,
             ))
-        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+        if not (_shapes.rank(element_shape) <= 1):  # element_shape_rank
             raise errors.InvalidArgumentError(message(
                 "Shape must be at most rank 1 but is rank {}",
-                shapes.rank(element_shape),
+                _shapes.rank(element_shape),
             ))
-        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+        if not (_shapes.rank(element_shape) == 1 or _shapes.scalar(element_shape) == -1):  # scalar_element_shape
             raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+        if not (_shapes.smallest(element_shape) >= -1):  # element_sizes
             raise errors.InvalidArgumentError(message(
                 "Dimension {} must be >= -1",
-                shapes.smallest(element_shape),
+                _shapes.smallest(element_shape),
             ))
-        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+        if not (_shapes.dim(element_shape, 0) <= 63):  # element_rank
             raise errors.InvalidArgumentError(message(
                 "An element may have at most {} dimensions, got {}",
-                63, shapes.dim(element_shape, 0),
+                63, _shapes.dim(element_shape, 0),
             ))
-        if not (shapes.rank(tensor) >= 1):  # has_rows
+        if not (_shapes.rank(tensor) >= 1):  # has_rows
             raise errors.InvalidArgumentError(message(
                 "Tensor must be at least a vector, but saw shape: {}",
                 tensor.shape,
             ))
-        if not shapes.compatible(shapes.as_shape(element_shape), shapes.tail(tensor.shape)):  # rows_fit
+        if not _shapes.compatible(_shapes.as_shape(element_shape), _shapes.tail(tensor.shape)):  # rows_fit
             raise errors.InvalidArgumentError(message(
                 "Specified a list with shape {} from a tensor with shape {}",
-                shapes.as_shape(element_shape), shapes.tail(tensor.shape),
+                _shapes.as_shape(element_shape), _shapes.tail(tensor.shape),
             ))
-        if not (shapes.rank(indices) == 1):  # indices_are_vector
+        if not (_shapes.rank(indices) == 1):  # indices_are_vector
             raise errors.InvalidArgumentError(message(
                 "Expected indices to be a vector, but received shape: {}",
                 indices.shape,
             ))
-        if not (shapes.dim(indices, 0) == shapes.dim(tensor, 0)):  # one_index_per_row
+        if not (_shapes.dim(indices, 0) == _shapes.dim(tensor, 0)):  # one_index_per_row
             raise errors.InvalidArgumentError(message(
                 "Invalid number of rows in input tensor. Expected: {} Actual: {}",
-                shapes.dim(indices, 0), shapes.dim(tensor, 0),
+                _shapes.dim(indices, 0), _shapes.dim(tensor, 0),
             ))
-        if not (shapes.smallest(indices) >= 0):  # indices_not_negative
+        if not (_shapes.smallest(indices) >= 0):  # indices_not_negative
             raise errors.InvalidArgumentError("Indices in TensorListScatter must all be non-negative.")
-        if not (shapes.largest(indices) < 2147483647):  # length_fits
+        if not (_shapes.largest(indices) < 2147483647):  # length_fits
             raise errors.InvalidArgumentError(message(
                 "A list may have at most {} elements, got index {}",
-                2147483647, shapes.largest(indices),
+                2147483647, _shapes.largest(indices),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.largest(indices) + 1, contents=shapes.tail(tensor.shape))
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.largest(indices) + 1, contents=_shapes.tail(tensor.shape))
         result = kernels.tensor_list_scatter(tensor, indices, element_shape)
     except MemoryError as error:
         raise out_of_memory("running TensorListScatter", error) from None
@@ -1769,64 +1768,64 @@ def TensorListScatterV2(
                 "cannot compute TensorListScatterV2 as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int32, num_elements.dtype,
             ))
-        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+        if not (_shapes.rank(element_shape) <= 1):  # element_shape_rank
             raise errors.InvalidArgumentError(message(
                 "Shape must be at most rank 1 but is rank {}",
-                shapes.rank(element_shape),
+                _shapes.rank(element_shape),
             ))
-        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+        if not (_shapes.rank(element_shape) == 1 or _shapes.scalar(element_shape) == -1):  # scalar_element_shape
             raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+        if not (_shapes.smallest(element_shape) >= -1):  # element_sizes
             raise errors.InvalidArgumentError(message(
                 "Dimension {} must be >= -1",
-                shapes.smallest(element_shape),
+                _shapes.smallest(element_shape),
             ))
-        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+        if not (_shapes.dim(element_shape, 0) <= 63):  # element_rank
             raise errors.InvalidArgumentError(message(
                 "An element may have at most {} dimensions, got {}",
-                63, shapes.dim(element_shape, 0),
+                63, _shapes.dim(element_shape, 0),
             ))
-        if not (shapes.rank(tensor) >= 1):  # has_rows
+        if not (_shapes.rank(tensor) >= 1):  # has_rows
             raise errors.InvalidArgumentError(message(
                 "Tensor must be at least a vector, but saw shape: {}",
                 tensor.shape,
             ))
-        if not shapes.compatible(shapes.as_shape(element_shape), shapes.tail(tensor.shape)):  # rows_fit
+        if not _shapes.compatible(_shapes.as_shape(element_shape), _shapes.tail(tensor.shape)):  # rows_fit
             raise errors.InvalidArgumentError(message(
                 "Specified a list with shape {} from a tensor with shape {}",
-                shapes.as_shape(element_shape), shapes.tail(tensor.shape),
+                _shapes.as_shape(element_shape), _shapes.tail(tensor.shape),
             ))
-        if not (shapes.rank(indices) == 1):  # indices_are_vector
+        if not (_shapes.rank(indices) == 1):  # indices_are_vector
             raise errors.InvalidArgumentError(message(
                 "Expected indices to be a vector, but received shape: {}",
                 indices.shape,
             ))
-        if not (shapes.dim(indices, 0) == shapes.dim(tensor, 0)):  # one_index_per_row
+        if not (_shapes.dim(indices, 0) == _shapes.dim(tensor, 0)):  # one_index_per_row
             raise errors.InvalidArgumentError(message(
                 "Invalid number of rows in input tensor. Expected: {} Actual: {}",
-                shapes.dim(indices, 0), shapes.dim(tensor, 0),
+                _shapes.dim(indices, 0), _shapes.dim(tensor, 0),
             ))
-        if not (shapes.smallest(indices) >= 0):  # indices_not_negative
+        if not (_shapes.smallest(indices) >= 0):  # indices_not_negative
             raise errors.InvalidArgumentError("Indices in TensorListScatter must all be non-negative.")
-        if not (shapes.largest(indices) < 2147483647):  # length_fits
+        if not (_shapes.largest(indices) < 2147483647):  # length_fits
             raise errors.InvalidArgumentError(message(
                 "A list may have at most {} elements, got index {}",
-                2147483647, shapes.largest(indices),
+                2147483647, _shapes.largest(indices),
             ))
         if not (num_elements.shape == ()):  # count_is_scalar
             raise errors.InvalidArgumentError("num_elements must be a scalar")
-        if not (shapes.scalar(num_elements) >= -1):  # count_range
+        if not (_shapes.scalar(num_elements) >= -1):  # count_range
             raise errors.InvalidArgumentError(message(
                 "TensorListScatter expects num_elements >= -1, found: {}",
-                shapes.scalar(num_elements),
+                _shapes.scalar(num_elements),
             ))
-        if not (shapes.scalar(num_elements) == -1 or shapes.largest(indices) < shapes.scalar(num_elements)):  # indices_in_range
+        if not (_shapes.scalar(num_elements) == -1 or _shapes.largest(indices) < _shapes.scalar(num_elements)):  # indices_in_range
             raise errors.InvalidArgumentError(message(
                 "TensorListScatter: Trying to scatter at index {} in list with size {}",
-                shapes.largest(indices), shapes.scalar(num_elements),
+                _shapes.largest(indices), _shapes.scalar(num_elements),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.choose(shapes.scalar(num_elements) == -1, shapes.largest(indices) + 1, shapes.scalar(num_elements)), contents=shapes.tail(tensor.shape))
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.choose(_shapes.scalar(num_elements) == -1, _shapes.largest(indices) + 1, _shapes.scalar(num_elements)), contents=_shapes.tail(tensor.shape))
         result = kernels.tensor_list_scatter_v2(tensor, indices, element_shape, num_elements)
     except MemoryError as error:
         raise out_of_memory("running TensorListScatterV2", error) from None
@@ -1904,7 +1903,7 @@ def TensorListScatterIntoExistingList(
                 "cannot compute TensorListScatterIntoExistingList as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
-        tensor = convert(tensor, shapes.element_dtype(input_handle), "tensor")
+        tensor = convert(tensor, _shapes.element_dtype(input_handle), "tensor")
         element_dtype = tensor.dtype
         indices = convert(indices, dtypes.int32, "indices")
         if not (indices.dtype == dtypes.int32):  # indices_dtype
@@ -1922,43 +1921,43 @@ def TensorListScatterIntoExistingList(
                 "Input handle is not a list. Saw: a {}",
                 input_handle._kind,
             ))
-        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+        if not (element_dtype == _shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; input tensor type: {} list element_type: {}",
-                element_dtype, shapes.element_dtype(input_handle),
+                element_dtype, _shapes.element_dtype(input_handle),
             ))
-        if not (shapes.rank(tensor) >= 1):  # has_rows
+        if not (_shapes.rank(tensor) >= 1):  # has_rows
             raise errors.InvalidArgumentError(message(
                 "Tensor must be at least a vector, but saw shape: {}",
                 tensor.shape,
             ))
-        if not shapes.compatible(input_handle.element_shape, shapes.tail(tensor.shape)):  # rows_fit
+        if not _shapes.compatible(input_handle.element_shape, _shapes.tail(tensor.shape)):  # rows_fit
             raise errors.InvalidArgumentError(message(
                 "Tried to scatter rows of shape {} into a list with element shape {}",
-                shapes.tail(tensor.shape), input_handle.element_shape,
+                _shapes.tail(tensor.shape), input_handle.element_shape,
             ))
-        if not (shapes.rank(indices) == 1):  # indices_are_vector
+        if not (_shapes.rank(indices) == 1):  # indices_are_vector
             raise errors.InvalidArgumentError(message(
                 "Expected indices to be a vector, but received shape: {}",
                 indices.shape,
             ))
-        if not (shapes.dim(indices, 0) == shapes.dim(tensor, 0)):  # one_index_per_row
+        if not (_shapes.dim(indices, 0) == _shapes.dim(tensor, 0)):  # one_index_per_row
             raise errors.InvalidArgumentError(message(
                 "Expected len(indices) == tensor.shape[0], but saw: {} vs. {}",
-                shapes.dim(indices, 0), shapes.dim(tensor, 0),
+                _shapes.dim(indices, 0), _shapes.dim(tensor, 0),
             ))
-        if not (shapes.smallest(indices) >= 0):  # indices_not_negative
+        if not (_shapes.smallest(indices) >= 0):  # indices_not_negative
             raise errors.InvalidArgumentError(message(
                 "Indices in TensorListScatterIntoExistingList must all be non-negative; got {}",
-                shapes.smallest(indices),
+                _shapes.smallest(indices),
             ))
-        if not (shapes.largest(indices) < shapes.capacity(input_handle)):  # within_limit
+        if not (_shapes.largest(indices) < _shapes.capacity(input_handle)):  # within_limit
             raise errors.InvalidArgumentError(message(
                 "TensorListScatterIntoExistingList: index {} is beyond the list's max_num_elements {}",
-                shapes.largest(indices), shapes.capacity(input_handle),
+                _shapes.largest(indices), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=shapes.choose(shapes.largest(indices) < shapes.count(input_handle), shapes.count(input_handle), shapes.largest(indices) + 1), contents=shapes.join(shapes.contents(input_handle), shapes.tail(tensor.shape)))
+            return infer(dtypes.variant, (), input_handle, count=_shapes.choose(_shapes.largest(indices) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.largest(indices) + 1), contents=_shapes.join(_shapes.contents(input_handle), _shapes.tail(tensor.shape)))
         result = kernels.tensor_list_scatter_into_existing_list(input_handle, tensor, indices)
     except MemoryError as error:
         raise out_of_memory("running TensorListScatterIntoExistingList", error) from None
@@ -2052,64 +2051,64 @@ def TensorListSplit(
                 "cannot compute TensorListSplit as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int64, lengths.dtype,
             ))
-        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+        if not (_shapes.rank(element_shape) <= 1):  # element_shape_rank
             raise errors.InvalidArgumentError(message(
                 "Shape must be at most rank 1 but is rank {}",
-                shapes.rank(element_shape),
+                _shapes.rank(element_shape),
             ))
-        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+        if not (_shapes.rank(element_shape) == 1 or _shapes.scalar(element_shape) == -1):  # scalar_element_shape
             raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+        if not (_shapes.smallest(element_shape) >= -1):  # element_sizes
             raise errors.InvalidArgumentError(message(
                 "Dimension {} must be >= -1",
-                shapes.smallest(element_shape),
+                _shapes.smallest(element_shape),
             ))
-        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+        if not (_shapes.dim(element_shape, 0) <= 63):  # element_rank
             raise errors.InvalidArgumentError(message(
                 "An element may have at most {} dimensions, got {}",
-                63, shapes.dim(element_shape, 0),
+                63, _shapes.dim(element_shape, 0),
             ))
-        if not (shapes.rank(tensor) >= 1):  # has_rows
+        if not (_shapes.rank(tensor) >= 1):  # has_rows
             raise errors.InvalidArgumentError(message(
                 "Tensor must be at least a vector, but saw shape: {}",
                 tensor.shape,
             ))
-        if not (shapes.as_shape(element_shape) != ()):  # pieces_have_rows
+        if not (_shapes.as_shape(element_shape) != ()):  # pieces_have_rows
             raise errors.InvalidArgumentError("TensorListSplit requires element_shape to be at least of rank 1, but saw: []")
-        if not shapes.compatible(shapes.tail(shapes.as_shape(element_shape)), shapes.tail(tensor.shape)):  # rows_fit
+        if not _shapes.compatible(_shapes.tail(_shapes.as_shape(element_shape)), _shapes.tail(tensor.shape)):  # rows_fit
             raise errors.InvalidArgumentError(message(
                 "tensor shape {} is not compatible with element_shape {}",
-                tensor.shape, shapes.as_shape(element_shape),
+                tensor.shape, _shapes.as_shape(element_shape),
             ))
-        if not (shapes.rank(lengths) == 1):  # lengths_are_vector
+        if not (_shapes.rank(lengths) == 1):  # lengths_are_vector
             raise errors.InvalidArgumentError(message(
                 "Expected lengths to be a vector, received shape: {}",
                 lengths.shape,
             ))
-        if not (shapes.smallest(lengths) >= 0):  # lengths_not_negative
+        if not (_shapes.smallest(lengths) >= 0):  # lengths_not_negative
             raise errors.InvalidArgumentError(message(
                 "Invalid value in lengths: {}",
-                shapes.smallest(lengths),
+                _shapes.smallest(lengths),
             ))
-        if not (shapes.total(lengths) <= shapes.dim(tensor, 0)):  # enough_rows
+        if not (_shapes.total(lengths) <= _shapes.dim(tensor, 0)):  # enough_rows
             raise errors.InvalidArgumentError(message(
                 "Attempting to slice [{}, {}] from tensor with length {}",
-                shapes.total_within(lengths, shapes.dim(tensor, 0)), shapes.total_beyond(lengths, shapes.dim(tensor, 0)), shapes.dim(tensor, 0),
+                _shapes.total_within(lengths, _shapes.dim(tensor, 0)), _shapes.total_beyond(lengths, _shapes.dim(tensor, 0)), _shapes.dim(tensor, 0),
             ))
-        if not (shapes.total(lengths) >= shapes.dim(tensor, 0)):  # all_rows_used
+        if not (_shapes.total(lengths) >= _shapes.dim(tensor, 0)):  # all_rows_used
             raise errors.InvalidArgumentError(message(
                 "Unused values in tensor. Length of tensor: {} Values used: {}",
-                shapes.dim(tensor, 0), shapes.total(lengths),
+                _shapes.dim(tensor, 0), _shapes.total(lengths),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=shapes.as_shape(element_shape), capacity=-1, count=shapes.dim(lengths, 0), contents=(shapes.choose(shapes.smallest(lengths) == shapes.largest(lengths), shapes.smallest(lengths), shapes.UNKNOWN),) + shapes.tail(tensor.shape))
+            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(lengths, 0), contents=(_shapes.choose(_shapes.smallest(lengths) == _shapes.largest(lengths), _shapes.smallest(lengths), _shapes.UNKNOWN),) + _shapes.tail(tensor.shape))
         result = kernels.tensor_list_split(tensor, element_shape, lengths)
     except Violation as violation:
         match violation.args:
             case ["pieces_fit", piece]:
                 raise errors.InvalidArgumentError(message(
                     "A piece of length {} is not compatible with element_shape {}",
-                    piece, shapes.as_shape(element_shape),
+                    piece, _shapes.as_shape(element_shape),
                 )) from None
         raise
     except MemoryError as error:
@@ -2209,17 +2208,17 @@ def TensorListConcat(
                 "Input handle is not a list. Saw: a {}",
                 input_handle._kind,
             ))
-        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+        if not (element_dtype == _shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; op elements {} but list elements {}",
-                element_dtype, shapes.element_dtype(input_handle),
+                element_dtype, _shapes.element_dtype(input_handle),
             ))
         if not (element_shape != () and input_handle.element_shape != ()):  # elements_have_rows
             raise errors.InvalidArgumentError("Concat requires elements to be at least vectors, found scalars instead.")
         if inferring and is_inferring():
             return TensorListConcatOutput(
-                infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(input_handle.element_shape), shapes.tail(element_shape), shapes.tail(shapes.contents(input_handle)))),
-                infer(dtypes.int64, (shapes.count(input_handle),)),
+                infer(element_dtype, (_shapes.UNKNOWN,) + _shapes.settled(_shapes.tail(input_handle.element_shape), _shapes.tail(element_shape), _shapes.tail(_shapes.contents(input_handle)))),
+                infer(dtypes.int64, (_shapes.count(input_handle),)),
             )
         result = TensorListConcatOutput(*kernels.tensor_list_concat(input_handle, element_dtype, element_shape))
     except Violation as violation:
@@ -2379,49 +2378,49 @@ def TensorListConcatV2(
                 "Input handle is not a list. Saw: a {}",
                 input_handle._kind,
             ))
-        if not (element_dtype == shapes.element_dtype(input_handle)):  # same_dtype
+        if not (element_dtype == _shapes.element_dtype(input_handle)):  # same_dtype
             raise errors.InvalidArgumentError(message(
                 "Invalid data types; op elements {} but list elements {}",
-                element_dtype, shapes.element_dtype(input_handle),
+                element_dtype, _shapes.element_dtype(input_handle),
             ))
-        if not (shapes.rank(element_shape) <= 1):  # element_shape_rank
+        if not (_shapes.rank(element_shape) <= 1):  # element_shape_rank
             raise errors.InvalidArgumentError(message(
                 "Shape must be at most rank 1 but is rank {}",
-                shapes.rank(element_shape),
+                _shapes.rank(element_shape),
             ))
-        if not (shapes.rank(element_shape) == 1 or shapes.scalar(element_shape) == -1):  # scalar_element_shape
+        if not (_shapes.rank(element_shape) == 1 or _shapes.scalar(element_shape) == -1):  # scalar_element_shape
             raise errors.InvalidArgumentError("The only valid scalar shape tensor is the fully unknown shape specified as -1.")
-        if not (shapes.smallest(element_shape) >= -1):  # element_sizes
+        if not (_shapes.smallest(element_shape) >= -1):  # element_sizes
             raise errors.InvalidArgumentError(message(
                 "Dimension {} must be >= -1",
-                shapes.smallest(element_shape),
+                _shapes.smallest(element_shape),
             ))
-        if not (shapes.dim(element_shape, 0) <= 63):  # element_rank
+        if not (_shapes.dim(element_shape, 0) <= 63):  # element_rank
             raise errors.InvalidArgumentError(message(
                 "An element may have at most {} dimensions, got {}",
-                63, shapes.dim(element_shape, 0),
+                63, _shapes.dim(element_shape, 0),
             ))
-        if not (shapes.as_shape(element_shape) != () and input_handle.element_shape != ()):  # elements_have_rows
+        if not (_shapes.as_shape(element_shape) != () and input_handle.element_shape != ()):  # elements_have_rows
             raise errors.InvalidArgumentError("Concat requires elements to be at least vectors, found scalars instead.")
-        if not shapes.compatible(shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
+        if not _shapes.compatible(_shapes.as_shape(element_shape), input_handle.element_shape):  # shapes_merge
             raise errors.InvalidArgumentError(message(
                 "PartialTensorShape: Incompatible shapes during merge: {} vs. {}",
-                shapes.as_shape(element_shape), input_handle.element_shape,
+                _shapes.as_shape(element_shape), input_handle.element_shape,
             ))
-        if not (shapes.rank(leading_dims) == 1):  # leading_dims_are_vector
+        if not (_shapes.rank(leading_dims) == 1):  # leading_dims_are_vector
             raise errors.InvalidArgumentError(message(
                 "Expected leading_dims to be a vector, but received shape: {}",
                 leading_dims.shape,
             ))
-        if not (shapes.smallest(leading_dims) >= 0):  # leading_dims_not_negative
+        if not (_shapes.smallest(leading_dims) >= 0):  # leading_dims_not_negative
             raise errors.InvalidArgumentError(message(
                 "Invalid value in leading_dims: {}",
-                shapes.smallest(leading_dims),
+                _shapes.smallest(leading_dims),
             ))
         if inferring and is_inferring():
             return TensorListConcatV2Output(
-                infer(element_dtype, (shapes.UNKNOWN,) + shapes.settled(shapes.tail(input_handle.element_shape), shapes.tail(shapes.as_shape(element_shape)), shapes.tail(shapes.contents(input_handle)))),
-                infer(dtypes.int64, (shapes.count(input_handle),)),
+                infer(element_dtype, (_shapes.UNKNOWN,) + _shapes.settled(_shapes.tail(input_handle.element_shape), _shapes.tail(_shapes.as_shape(element_shape)), _shapes.tail(_shapes.contents(input_handle)))),
+                infer(dtypes.int64, (_shapes.count(input_handle),)),
             )
         result = TensorListConcatV2Output(*kernels.tensor_list_concat_v2(input_handle, element_shape, leading_dims, element_dtype))
     except Violation as violation:
@@ -2544,7 +2543,7 @@ def TensorListConcatLists(
                 input_a.shape, input_b.shape,
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, shapes.first_known(input_a.shape, input_b.shape), input_a, count=shapes.choose(input_a.shape == (), shapes.count(input_a) + shapes.count(input_b), shapes.UNKNOWN), contents=shapes.choose(input_a.shape == (), shapes.join(shapes.contents(input_a), shapes.contents(input_b)), shapes.UNKNOWN))
+            return infer(dtypes.variant, _shapes.first_known(input_a.shape, input_b.shape), input_a, count=_shapes.choose(input_a.shape == (), _shapes.count(input_a) + _shapes.count(input_b), _shapes.UNKNOWN), contents=_shapes.choose(input_a.shape == (), _shapes.join(_shapes.contents(input_a), _shapes.contents(input_b)), _shapes.UNKNOWN))
         result = kernels.tensor_list_concat_lists(input_a, input_b, element_dtype)
     except Violation as violation:
         match violation.args:

@@ -6,8 +6,7 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple
 
-from mapkit import _shapes as shapes
-from mapkit import errors
+from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -184,7 +183,7 @@ def TensorMapInsert(
                 input_handle._kind,
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='map', contents=shapes.join(shapes.contents(input_handle), value.shape), key_contents=shapes.join(shapes.key_contents(input_handle), key.shape))
+            return infer(dtypes.variant, (), container_kind='map', contents=_shapes.join(_shapes.contents(input_handle), value.shape), key_contents=_shapes.join(_shapes.key_contents(input_handle), key.shape))
         result = kernels.tensor_map_insert(input_handle, key, value)
     except MemoryError as error:
         raise out_of_memory("running TensorMapInsert", error) from None
@@ -278,7 +277,7 @@ def TensorMapLookup(
                 input_handle._kind,
             ))
         if inferring and is_inferring():
-            return infer(value_dtype, shapes.known(shapes.contents(input_handle)))
+            return infer(value_dtype, _shapes.known(_shapes.contents(input_handle)))
         result = kernels.tensor_map_lookup(input_handle, key, value_dtype)
     except Violation as violation:
         match violation.args:
@@ -402,7 +401,7 @@ def TensorMapErase(
                 input_handle._kind,
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, container_kind='map', count=shapes.UNKNOWN)
+            return infer(dtypes.variant, (), input_handle, container_kind='map', count=_shapes.UNKNOWN)
         result = kernels.tensor_map_erase(input_handle, key, value_dtype)
     except Violation as violation:
         match violation.args:
@@ -537,8 +536,8 @@ def TensorMapPop(
             ))
         if inferring and is_inferring():
             return TensorMapPopOutput(
-                infer(dtypes.variant, (), input_handle, container_kind='map', count=shapes.UNKNOWN),
-                infer(value_dtype, shapes.known(shapes.contents(input_handle))),
+                infer(dtypes.variant, (), input_handle, container_kind='map', count=_shapes.UNKNOWN),
+                infer(value_dtype, _shapes.known(_shapes.contents(input_handle))),
             )
         result = TensorMapPopOutput(*kernels.tensor_map_pop(input_handle, key, value_dtype))
     except Violation as violation:
@@ -718,10 +717,10 @@ def TensorMapStackKeys(
                 "Input handle is not a map. Saw: a {}",
                 input_handle._kind,
             ))
-        if not (shapes.count(input_handle) > 0):  # not_empty
+        if not (_shapes.count(input_handle) > 0):  # not_empty
             raise errors.InvalidArgumentError("TensorMapStackKeys cannot be called on empty map.")
         if inferring and is_inferring():
-            return infer(key_dtype, (shapes.UNKNOWN,) + shapes.known(shapes.key_contents(input_handle)))
+            return infer(key_dtype, (_shapes.UNKNOWN,) + _shapes.known(_shapes.key_contents(input_handle)))
         return kernels.tensor_map_stack_keys(input_handle, key_dtype)
     except Violation as violation:
         match violation.args:

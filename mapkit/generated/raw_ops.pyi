@@ -1,5 +1,6 @@
 # Written by `mapkit generate` from spec/. Do not edit.
 
+from collections.abc import Sequence
 from typing import NamedTuple, SupportsIndex
 
 from mapkit._base import attrs, dtypes
@@ -62,8 +63,31 @@ __all__ = [
     "MutableHashTableOfTensorsV2",
     "MutableHashTableV2",
     "ReadWordVectors",
+    "SampledMatMul",
+    "SparseConcat",
+    "SparseFillEmptyRows",
+    "SparseFillEmptyRowsGrad",
+    "SparseReduceSum",
+    "SparseReduceSumSparse",
+    "SparseReorder",
+    "SparseReshape",
+    "SparseSegmentMean",
+    "SparseSegmentMeanGrad",
+    "SparseSegmentMeanGradV2",
+    "SparseSegmentMeanWithNumSegments",
+    "SparseSegmentSqrtN",
+    "SparseSegmentSqrtNGrad",
+    "SparseSegmentSqrtNGradV2",
+    "SparseSegmentSqrtNWithNumSegments",
+    "SparseSegmentSum",
+    "SparseSegmentSumGrad",
+    "SparseSegmentSumGradV2",
+    "SparseSegmentSumWithNumSegments",
     "SparseSlice",
     "SparseSliceGrad",
+    "SparseSplit",
+    "SparseTensorDenseMatMul",
+    "SparseToDense",
     "StringToHashBucketFast",
     "StringToHashBucketStrong",
     "TensorListConcat",
@@ -352,6 +376,239 @@ def SparseSliceGrad(
     output_indices: TensorLike,
     name: str | None = None,
 ) -> Tensor: ...
+
+def SparseToDense(
+    sparse_indices: TensorLike,
+    output_shape: TensorLike,
+    sparse_values: TensorLike,
+    default_value: TensorLike,
+    validate_indices: bool | None = True,
+    name: str | None = None,
+) -> Tensor: ...
+
+class SparseReorderOutput(NamedTuple):
+    output_indices: Tensor
+    output_values: Tensor
+
+def SparseReorder(
+    input_indices: TensorLike,
+    input_values: TensorLike,
+    input_shape: TensorLike,
+    name: str | None = None,
+) -> SparseReorderOutput: ...
+
+class SparseReshapeOutput(NamedTuple):
+    output_indices: Tensor
+    output_shape: Tensor
+
+def SparseReshape(
+    input_indices: TensorLike,
+    input_shape: TensorLike,
+    new_shape: TensorLike,
+    name: str | None = None,
+) -> SparseReshapeOutput: ...
+
+class SparseConcatOutput(NamedTuple):
+    output_indices: Tensor
+    output_values: Tensor
+    output_shape: Tensor
+
+def SparseConcat(
+    indices: Sequence[TensorLike],
+    values: Sequence[TensorLike],
+    shapes: Sequence[TensorLike],
+    concat_dim: SupportsIndex,
+    name: str | None = None,
+) -> SparseConcatOutput: ...
+
+class SparseSplitOutput(NamedTuple):
+    output_indices: list[Tensor]
+    output_values: list[Tensor]
+    output_shape: list[Tensor]
+
+def SparseSplit(
+    split_dim: TensorLike,
+    indices: TensorLike,
+    values: TensorLike,
+    shape: TensorLike,
+    num_split: SupportsIndex,
+    name: str | None = None,
+) -> SparseSplitOutput: ...
+
+class SparseFillEmptyRowsOutput(NamedTuple):
+    output_indices: Tensor
+    output_values: Tensor
+    empty_row_indicator: Tensor
+    reverse_index_map: Tensor
+
+def SparseFillEmptyRows(
+    indices: TensorLike,
+    values: TensorLike,
+    dense_shape: TensorLike,
+    default_value: TensorLike,
+    name: str | None = None,
+) -> SparseFillEmptyRowsOutput: ...
+
+class SparseFillEmptyRowsGradOutput(NamedTuple):
+    d_values: Tensor
+    d_default_value: Tensor
+
+def SparseFillEmptyRowsGrad(
+    reverse_index_map: TensorLike,
+    grad_values: TensorLike,
+    name: str | None = None,
+) -> SparseFillEmptyRowsGradOutput: ...
+
+def SparseReduceSum(
+    input_indices: TensorLike,
+    input_values: TensorLike,
+    input_shape: TensorLike,
+    reduction_axes: TensorLike,
+    keep_dims: bool | None = False,
+    name: str | None = None,
+) -> Tensor: ...
+
+class SparseReduceSumSparseOutput(NamedTuple):
+    output_indices: Tensor
+    output_values: Tensor
+    output_shape: Tensor
+
+def SparseReduceSumSparse(
+    input_indices: TensorLike,
+    input_values: TensorLike,
+    input_shape: TensorLike,
+    reduction_axes: TensorLike,
+    keep_dims: bool | None = False,
+    name: str | None = None,
+) -> SparseReduceSumSparseOutput: ...
+
+def SparseTensorDenseMatMul(
+    a_indices: TensorLike,
+    a_values: TensorLike,
+    a_shape: TensorLike,
+    b: TensorLike,
+    adjoint_a: bool | None = False,
+    adjoint_b: bool | None = False,
+    name: str | None = None,
+) -> Tensor: ...
+
+def SampledMatMul(
+    indices: TensorLike,
+    a: TensorLike,
+    b: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def SparseSegmentSum(
+    data: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    sparse_gradient: bool | None = False,
+    name: str | None = None,
+) -> Tensor: ...
+
+def SparseSegmentMean(
+    data: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    sparse_gradient: bool | None = False,
+    name: str | None = None,
+) -> Tensor: ...
+
+def SparseSegmentSqrtN(
+    data: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    sparse_gradient: bool | None = False,
+    name: str | None = None,
+) -> Tensor: ...
+
+def SparseSegmentSumWithNumSegments(
+    data: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    num_segments: TensorLike,
+    sparse_gradient: bool | None = False,
+    name: str | None = None,
+) -> Tensor: ...
+
+def SparseSegmentMeanWithNumSegments(
+    data: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    num_segments: TensorLike,
+    sparse_gradient: bool | None = False,
+    name: str | None = None,
+) -> Tensor: ...
+
+def SparseSegmentSqrtNWithNumSegments(
+    data: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    num_segments: TensorLike,
+    sparse_gradient: bool | None = False,
+    name: str | None = None,
+) -> Tensor: ...
+
+def SparseSegmentSumGrad(
+    grad: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    output_dim0: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def SparseSegmentMeanGrad(
+    grad: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    output_dim0: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def SparseSegmentSqrtNGrad(
+    grad: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    output_dim0: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+class SparseSegmentSumGradV2Output(NamedTuple):
+    output: Tensor
+    sorted_unique_indices: Tensor
+
+def SparseSegmentSumGradV2(
+    grad: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    dense_output_dim0: TensorLike,
+    name: str | None = None,
+) -> SparseSegmentSumGradV2Output: ...
+
+class SparseSegmentMeanGradV2Output(NamedTuple):
+    output: Tensor
+    sorted_unique_indices: Tensor
+
+def SparseSegmentMeanGradV2(
+    grad: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    dense_output_dim0: TensorLike,
+    name: str | None = None,
+) -> SparseSegmentMeanGradV2Output: ...
+
+class SparseSegmentSqrtNGradV2Output(NamedTuple):
+    output: Tensor
+    sorted_unique_indices: Tensor
+
+def SparseSegmentSqrtNGradV2(
+    grad: TensorLike,
+    indices: TensorLike,
+    segment_ids: TensorLike,
+    dense_output_dim0: TensorLike,
+    name: str | None = None,
+) -> SparseSegmentSqrtNGradV2Output: ...
 
 def AsString(
     input: TensorLike,

@@ -6,8 +6,7 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple
 
-from mapkit import _shapes as shapes
-from mapkit import errors
+from mapkit import _shapes, errors
 from mapkit._base import dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -76,7 +75,7 @@ def SparseSlice(
         "Expected size to be a vector of length {dim(shape, 0)} but got length {dim(size, 0)}"
         "Expected shape dimensions to be non-negative, got {smallest(shape)}"
         "Expected a non-negative size, got {smallest(size)}"
-        "indices[{row}] = {index} is out of bounds: need 0 <= index < {dense_shape}"
+        "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
 
     Examples
     --------
@@ -126,74 +125,74 @@ def SparseSlice(
                 "cannot compute SparseSlice as input #4(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int64, size.dtype,
             ))
-        if not (shapes.rank(indices) == 2):  # indices_rank
+        if not (_shapes.rank(indices) == 2):  # indices_rank
             raise errors.InvalidArgumentError(message(
                 "Sparse indices must be rank 2 but is rank {}",
-                shapes.rank(indices),
+                _shapes.rank(indices),
             ))
-        if not (shapes.rank(values) == 1):  # values_rank
+        if not (_shapes.rank(values) == 1):  # values_rank
             raise errors.InvalidArgumentError(message(
                 "Sparse values must be rank 1 but is rank {}",
-                shapes.rank(values),
+                _shapes.rank(values),
             ))
-        if not (shapes.rank(shape) == 1):  # shape_rank
+        if not (_shapes.rank(shape) == 1):  # shape_rank
             raise errors.InvalidArgumentError(message(
                 "Sparse shape must be rank 1 but is rank {}",
-                shapes.rank(shape),
+                _shapes.rank(shape),
             ))
-        if not (shapes.dim(indices, 0) == shapes.dim(values, 0)):  # one_value_per_index
+        if not (_shapes.dim(indices, 0) == _shapes.dim(values, 0)):  # one_value_per_index
             raise errors.InvalidArgumentError(message(
                 "Number of elements in indices ({}) and values ({}) do not match",
-                shapes.dim(indices, 0), shapes.dim(values, 0),
+                _shapes.dim(indices, 0), _shapes.dim(values, 0),
             ))
-        if not (shapes.dim(indices, 1) == shapes.dim(shape, 0)):  # same_rank
+        if not (_shapes.dim(indices, 1) == _shapes.dim(shape, 0)):  # same_rank
             raise errors.InvalidArgumentError(message(
                 "Index rank ({}) and shape rank ({}) do not match",
-                shapes.dim(indices, 1), shapes.dim(shape, 0),
+                _shapes.dim(indices, 1), _shapes.dim(shape, 0),
             ))
-        if not (shapes.rank(start) == 1):  # start_rank
+        if not (_shapes.rank(start) == 1):  # start_rank
             raise errors.InvalidArgumentError(message(
                 "Input start should be a vector but received shape {}",
                 start.shape,
             ))
-        if not (shapes.rank(size) == 1):  # size_rank
+        if not (_shapes.rank(size) == 1):  # size_rank
             raise errors.InvalidArgumentError(message(
                 "Input size should be a vector but received shape {}",
                 size.shape,
             ))
-        if not (shapes.dim(shape, 0) == shapes.dim(start, 0)):  # start_length
+        if not (_shapes.dim(shape, 0) == _shapes.dim(start, 0)):  # start_length
             raise errors.InvalidArgumentError(message(
                 "Expected start to be a vector of length {} but got length {}",
-                shapes.dim(shape, 0), shapes.dim(start, 0),
+                _shapes.dim(shape, 0), _shapes.dim(start, 0),
             ))
-        if not (shapes.dim(shape, 0) == shapes.dim(size, 0)):  # size_length
+        if not (_shapes.dim(shape, 0) == _shapes.dim(size, 0)):  # size_length
             raise errors.InvalidArgumentError(message(
                 "Expected size to be a vector of length {} but got length {}",
-                shapes.dim(shape, 0), shapes.dim(size, 0),
+                _shapes.dim(shape, 0), _shapes.dim(size, 0),
             ))
-        if not (shapes.smallest(shape) >= 0):  # shape_not_negative
+        if not (_shapes.smallest(shape) >= 0):  # shape_not_negative
             raise errors.InvalidArgumentError(message(
                 "Expected shape dimensions to be non-negative, got {}",
-                shapes.smallest(shape),
+                _shapes.smallest(shape),
             ))
-        if not (shapes.smallest(size) >= 0):  # size_not_negative
+        if not (_shapes.smallest(size) >= 0):  # size_not_negative
             raise errors.InvalidArgumentError(message(
                 "Expected a non-negative size, got {}",
-                shapes.smallest(size),
+                _shapes.smallest(size),
             ))
         if inferring and is_inferring():
             return SparseSliceOutput(
-                infer(dtypes.int64, (shapes.UNKNOWN, shapes.first_known(shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)), shapes.first_known(shapes.dim(start, 0), shapes.dim(size, 0))))),
-                infer(T, (shapes.UNKNOWN,)),
-                infer(dtypes.int64, (shapes.first_known(shapes.first_known(shapes.dim(indices, 1), shapes.dim(shape, 0)), shapes.first_known(shapes.dim(start, 0), shapes.dim(size, 0))),)),
+                infer(dtypes.int64, (_shapes.UNKNOWN, _shapes.first_known(_shapes.first_known(_shapes.dim(indices, 1), _shapes.dim(shape, 0)), _shapes.first_known(_shapes.dim(start, 0), _shapes.dim(size, 0))))),
+                infer(T, (_shapes.UNKNOWN,)),
+                infer(dtypes.int64, (_shapes.first_known(_shapes.first_known(_shapes.dim(indices, 1), _shapes.dim(shape, 0)), _shapes.first_known(_shapes.dim(start, 0), _shapes.dim(size, 0))),)),
             )
         result = SparseSliceOutput(*kernels.sparse_slice(indices, values, shape, start, size))
     except Violation as violation:
         match violation.args:
-            case ["in_bounds", row, index, dense_shape]:
+            case ["in_bounds", row, index, sizes]:
                 raise errors.InvalidArgumentError(message(
                     "indices[{}] = {} is out of bounds: need 0 <= index < {}",
-                    row, index, dense_shape,
+                    row, index, sizes,
                 )) from None
         raise
     except MemoryError as error:
@@ -287,43 +286,43 @@ def SparseSliceGrad(
                 "cannot compute SparseSliceGrad as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.int64, output_indices.dtype,
             ))
-        if not (shapes.rank(input_indices) == 2 and shapes.rank(output_indices) == 2):  # indices_are_matrices
+        if not (_shapes.rank(input_indices) == 2 and _shapes.rank(output_indices) == 2):  # indices_are_matrices
             raise errors.InvalidArgumentError(message(
                 "Input and output indices should be matrices but received shapes: {} and {}",
                 input_indices.shape, output_indices.shape,
             ))
-        if not (shapes.rank(backprop_val_grad) == 1):  # gradient_is_vector
+        if not (_shapes.rank(backprop_val_grad) == 1):  # gradient_is_vector
             raise errors.InvalidArgumentError(message(
                 "Input backprop_val_grad should be a vector but received shape: {}",
                 backprop_val_grad.shape,
             ))
-        if not (shapes.dim(input_indices, 1) == shapes.dim(output_indices, 1)):  # same_ndims
+        if not (_shapes.dim(input_indices, 1) == _shapes.dim(output_indices, 1)):  # same_ndims
             raise errors.InvalidArgumentError(message(
                 "The input and output should have the same ndims: got: {} and {}",
-                shapes.dim(input_indices, 1), shapes.dim(output_indices, 1),
+                _shapes.dim(input_indices, 1), _shapes.dim(output_indices, 1),
             ))
-        if not (shapes.dim(output_indices, 0) <= shapes.dim(input_indices, 0)):  # no_more_outputs_than_inputs
+        if not (_shapes.dim(output_indices, 0) <= _shapes.dim(input_indices, 0)):  # no_more_outputs_than_inputs
             raise errors.InvalidArgumentError(message(
                 "# rows of output_indices should be not greater than of input_indices, got {} and {}",
-                shapes.dim(output_indices, 0), shapes.dim(input_indices, 0),
+                _shapes.dim(output_indices, 0), _shapes.dim(input_indices, 0),
             ))
-        if not (shapes.dim(backprop_val_grad, 0) == shapes.dim(output_indices, 0)):  # one_gradient_per_output
+        if not (_shapes.dim(backprop_val_grad, 0) == _shapes.dim(output_indices, 0)):  # one_gradient_per_output
             raise errors.InvalidArgumentError(message(
                 "# elements of backprop_val_grad and # rows of output_indices should match (#nnz of sum): got {} and {}",
-                shapes.dim(backprop_val_grad, 0), shapes.dim(output_indices, 0),
+                _shapes.dim(backprop_val_grad, 0), _shapes.dim(output_indices, 0),
             ))
-        if not (shapes.rank(input_start) == 1):  # start_is_vector
+        if not (_shapes.rank(input_start) == 1):  # start_is_vector
             raise errors.InvalidArgumentError(message(
                 "The input_start should be a vector but received shape {}",
                 input_start.shape,
             ))
-        if not (shapes.dim(input_indices, 1) == shapes.dim(input_start, 0)):  # start_length
+        if not (_shapes.dim(input_indices, 1) == _shapes.dim(input_start, 0)):  # start_length
             raise errors.InvalidArgumentError(message(
                 "Expected input_start to be a vector of length {} but got length {}",
-                shapes.dim(input_indices, 1), shapes.dim(input_start, 0),
+                _shapes.dim(input_indices, 1), _shapes.dim(input_start, 0),
             ))
         if inferring and is_inferring():
-            return infer(T, (shapes.dim(input_indices, 0),))
+            return infer(T, (_shapes.dim(input_indices, 0),))
         result = kernels.sparse_slice_grad(backprop_val_grad, input_indices, input_start, output_indices)
     except Violation as violation:
         match violation.args:

@@ -6,8 +6,7 @@ from __future__ import annotations  # for a readable help()
 
 from typing import SupportsIndex
 
-from mapkit import _shapes as shapes
-from mapkit import errors
+from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._kernels import strings as kernels
@@ -91,11 +90,11 @@ def AsString(
                 "precision not supported for datatype {}",
                 T,
             ))
-        if not (shapes.length(fill) <= 1):  # short_fill
+        if not (_shapes.length(fill) <= 1):  # short_fill
             raise errors.InvalidArgumentError("Fill string must be one or fewer characters")
         if not (scientific + shortest <= 1):  # one_style
             raise errors.InvalidArgumentError("Cannot select both scientific and shortest notation")
-        if not shapes.matches(fill, '[-+ 0#]?'):  # known_fill
+        if not _shapes.matches(fill, '[-+ 0#]?'):  # known_fill
             raise errors.InvalidArgumentError(message(
                 "Fill argument not supported: \"{}\"",
                 fill,
@@ -169,7 +168,7 @@ def StringToHashBucketStrong(
                 "Value for attr 'num_buckets' of {} must be at least minimum {}",
                 num_buckets, 1,
             ))
-        if not (shapes.length(key) == 2):  # key_size
+        if not (_shapes.length(key) == 2):  # key_size
             raise errors.InvalidArgumentError("Key must have 2 elements")
         if inferring and is_inferring():
             return infer(dtypes.int64, input.shape)

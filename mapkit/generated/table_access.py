@@ -6,8 +6,7 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple
 
-from mapkit import _shapes as shapes
-from mapkit import errors
+from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -124,7 +123,7 @@ def LookupTableFindV2(
                 "Signature mismatch, have: resource, {}, {}->{} expected: resource, {}, {}->{}",
                 Tin, Tout, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
-        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if not _shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
@@ -134,13 +133,13 @@ def LookupTableFindV2(
                 "Input key shape {} must end with the table's key shape {}",
                 keys.shape, table_handle.key_shape,
             ))
-        if not (default_value.shape == table_handle.value_shape or default_value.shape == shapes.result_shape(keys, table_handle)):  # default_shape
+        if not (default_value.shape == table_handle.value_shape or default_value.shape == _shapes.result_shape(keys, table_handle)):  # default_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} or {} for default value, got {}",
-                table_handle.value_shape, shapes.result_shape(keys, table_handle), default_value.shape,
+                table_handle.value_shape, _shapes.result_shape(keys, table_handle), default_value.shape,
             ))
         if inferring and is_inferring():
-            return infer(Tout, shapes.result_shape(keys, table_handle))
+            return infer(Tout, _shapes.result_shape(keys, table_handle))
         return kernels.lookup_table_find_v2(table_handle, keys, default_value)
     except Violation as violation:
         match violation.args:
@@ -263,7 +262,7 @@ def LookupTableInsertV2(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
                 Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
-        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if not _shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
@@ -273,10 +272,10 @@ def LookupTableInsertV2(
                 "Input key shape {} must end with the table's key shape {}",
                 keys.shape, table_handle.key_shape,
             ))
-        if not (shapes.result_shape(keys, table_handle) == values.shape):  # value_shape
+        if not (_shapes.result_shape(keys, table_handle) == values.shape):  # value_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} for value, got {}",
-                shapes.result_shape(keys, table_handle), values.shape,
+                _shapes.result_shape(keys, table_handle), values.shape,
             ))
         if not (table_handle.kind != 'vocabulary'):  # not_a_vocabulary
             raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
@@ -387,7 +386,7 @@ def LookupTableRemoveV2(
                 "Signature mismatch, have: resource, {}-> expected: resource, {}->",
                 Tin, getattr(table_handle, 'key_dtype', None),
             ))
-        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if not _shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
@@ -577,8 +576,8 @@ def LookupTableExportV2(
             ))
         if inferring and is_inferring():
             return LookupTableExportV2Output(
-                infer(Tkeys, (shapes.UNKNOWN,) + shapes.exported(table_handle, table_handle.key_shape)),
-                infer(Tvalues, (shapes.UNKNOWN,) + shapes.exported(table_handle, table_handle.value_shape)),
+                infer(Tkeys, (_shapes.UNKNOWN,) + _shapes.exported(table_handle, table_handle.key_shape)),
+                infer(Tvalues, (_shapes.UNKNOWN,) + _shapes.exported(table_handle, table_handle.value_shape)),
             )
         return LookupTableExportV2Output(*kernels.lookup_table_export_v2(table_handle, Tkeys, Tvalues))
     except Violation as violation:
@@ -703,7 +702,7 @@ def LookupTableImportV2(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
                 Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
-        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if not _shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
@@ -713,10 +712,10 @@ def LookupTableImportV2(
                 "Input key shape {} must end with the table's key shape {}",
                 keys.shape, table_handle.key_shape,
             ))
-        if not (shapes.result_shape(keys, table_handle) == values.shape or (keys.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, table_handle.key_shape) and values.shape == (shapes.dim(keys, 0),) + shapes.exported(table_handle, table_handle.value_shape))):  # value_shape
+        if not (_shapes.result_shape(keys, table_handle) == values.shape or (keys.shape == (_shapes.dim(keys, 0),) + _shapes.exported(table_handle, table_handle.key_shape) and values.shape == (_shapes.dim(keys, 0),) + _shapes.exported(table_handle, table_handle.value_shape))):  # value_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} for value, got {}",
-                shapes.result_shape(keys, table_handle), values.shape,
+                _shapes.result_shape(keys, table_handle), values.shape,
             ))
         if not (table_handle.kind != 'vocabulary'):  # not_a_vocabulary
             raise errors.UnimplementedError("A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it")
@@ -853,20 +852,20 @@ def InitializeTableV2(
                 "An initializer gives scalars, but the table's keys are {} and its values {}; use LookupTableImportV2",
                 table_handle.key_shape, table_handle.value_shape,
             ))
-        if not (shapes.rank(keys) == 1):  # keys_are_vector
+        if not (_shapes.rank(keys) == 1):  # keys_are_vector
             raise errors.InvalidArgumentError(message(
                 "Keys must be a vector, but received shape{}",
                 keys.shape,
             ))
-        if not (shapes.rank(values) == 1):  # values_are_vector
+        if not (_shapes.rank(values) == 1):  # values_are_vector
             raise errors.InvalidArgumentError(message(
                 "Values must be a vector, but received shape{}",
                 values.shape,
             ))
-        if not (shapes.dim(keys, 0) == shapes.dim(values, 0)):  # same_size
+        if not (_shapes.dim(keys, 0) == _shapes.dim(values, 0)):  # same_size
             raise errors.InvalidArgumentError(message(
                 "Keys and values must have the same size {} vs {}",
-                shapes.dim(keys, 0), shapes.dim(values, 0),
+                _shapes.dim(keys, 0), _shapes.dim(values, 0),
             ))
         if inferring and is_inferring():
             return

@@ -6,8 +6,7 @@ from __future__ import annotations  # for a readable help()
 
 from typing import SupportsIndex
 
-from mapkit import _shapes as shapes
-from mapkit import errors
+from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -166,12 +165,12 @@ def HashTableV2(
         container = attrs.read_string("" if container is None else container, "container")
         shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
         use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
-        if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+        if not _shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
             raise errors.InvalidArgumentError(message(
                 "container contains invalid characters: {}",
                 container,
             ))
-        if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+        if not _shapes.matches(shared_name, '([^_].*)?'):  # public_name
             raise errors.InvalidArgumentError(message(
                 "shared_name cannot start with '_':{}",
                 shared_name,
@@ -348,12 +347,12 @@ def MutableHashTableV2(
         container = attrs.read_string("" if container is None else container, "container")
         shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
         use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
-        if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+        if not _shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
             raise errors.InvalidArgumentError(message(
                 "container contains invalid characters: {}",
                 container,
             ))
-        if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+        if not _shapes.matches(shared_name, '([^_].*)?'):  # public_name
             raise errors.InvalidArgumentError(message(
                 "shared_name cannot start with '_':{}",
                 shared_name,
@@ -448,17 +447,17 @@ def AnonymousMutableHashTableOfTensors(
                 value_dtype,
             ))
         value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
-        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        if not _shapes.is_fully_known(value_shape):  # value_shape_is_known
             raise errors.InvalidArgumentError(message(
                 "Shape {} is not fully defined",
                 value_shape,
             ))
-        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        if not (_shapes.num_elements(value_shape) <= 2147483647):  # value_size
             raise errors.InvalidArgumentError(message(
                 "A value may have at most {} elements, got shape {}",
                 2147483647, value_shape,
             ))
-        if not (shapes.length(value_shape) == 1):  # value_is_vector
+        if not (_shapes.length(value_shape) == 1):  # value_is_vector
             raise errors.InvalidArgumentError(message(
                 "Default value must be a vector, got shape {}",
                 value_shape,
@@ -560,27 +559,27 @@ def MutableHashTableOfTensorsV2(
         shared_name = attrs.read_string("" if shared_name is None else shared_name, "shared_name")
         use_node_name_sharing = attrs.read_bool(False if use_node_name_sharing is None else use_node_name_sharing, "use_node_name_sharing")
         value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
-        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        if not _shapes.is_fully_known(value_shape):  # value_shape_is_known
             raise errors.InvalidArgumentError(message(
                 "Shape {} is not fully defined",
                 value_shape,
             ))
-        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        if not (_shapes.num_elements(value_shape) <= 2147483647):  # value_size
             raise errors.InvalidArgumentError(message(
                 "A value may have at most {} elements, got shape {}",
                 2147483647, value_shape,
             ))
-        if not (shapes.length(value_shape) == 1):  # value_is_vector
+        if not (_shapes.length(value_shape) == 1):  # value_is_vector
             raise errors.InvalidArgumentError(message(
                 "Default value must be a vector, got shape {}",
                 value_shape,
             ))
-        if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+        if not _shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
             raise errors.InvalidArgumentError(message(
                 "container contains invalid characters: {}",
                 container,
             ))
-        if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+        if not _shapes.matches(shared_name, '([^_].*)?'):  # public_name
             raise errors.InvalidArgumentError(message(
                 "shared_name cannot start with '_':{}",
                 shared_name,
@@ -685,33 +684,33 @@ def AnonymousShapedHashTable(
         key_shape = attrs.read_shape(() if key_shape is None else key_shape, "key_shape")
         value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
         is_mutable = attrs.read_bool(True if is_mutable is None else is_mutable, "is_mutable")
-        if not (shapes.is_fully_known(key_shape) and shapes.length(key_shape) <= 1):  # key_shape_is_known
+        if not (_shapes.is_fully_known(key_shape) and _shapes.length(key_shape) <= 1):  # key_shape_is_known
             raise errors.InvalidArgumentError(message(
                 "A key must be a scalar or a vector of a known length, got shape {}",
                 key_shape,
             ))
-        if not (shapes.num_elements(key_shape) > 0 and shapes.num_elements(key_shape) <= 2147483647):  # key_size
+        if not (_shapes.num_elements(key_shape) > 0 and _shapes.num_elements(key_shape) <= 2147483647):  # key_size
             raise errors.InvalidArgumentError(message(
                 "A key must have from 1 to 2147483647 elements, got shape {}",
                 key_shape,
             ))
-        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        if not _shapes.is_fully_known(value_shape):  # value_shape_is_known
             raise errors.InvalidArgumentError(message(
                 "Shape {} is not fully defined",
                 value_shape,
             ))
-        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        if not (_shapes.num_elements(value_shape) <= 2147483647):  # value_size
             raise errors.InvalidArgumentError(message(
                 "A value may have at most {} elements, got shape {}",
                 2147483647, value_shape,
             ))
-        if not (shapes.length(value_shape) <= 32):  # value_rank
+        if not (_shapes.length(value_shape) <= 32):  # value_rank
             raise errors.InvalidArgumentError(message(
                 "A value may have at most {} dimensions, got {}",
-                32, shapes.length(value_shape),
+                32, _shapes.length(value_shape),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind=shapes.choose(is_mutable, 'mutable', 'static'), key_shape=key_shape, value_shape=value_shape)
+            return infer(dtypes.resource, (), key_dtype=key_dtype, value_dtype=value_dtype, table_kind=_shapes.choose(is_mutable, 'mutable', 'static'), key_shape=key_shape, value_shape=value_shape)
         return kernels.anonymous_shaped_hash_table(key_dtype, value_dtype, key_shape, value_shape, is_mutable)
     except MemoryError as error:
         raise out_of_memory("running AnonymousShapedHashTable", error) from None
@@ -880,27 +879,27 @@ def AnonymousMutableDenseHashTable(
                 "max_load_factor must be between 0 and 1, got: {}",
                 max_load_factor,
             ))
-        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        if not _shapes.is_fully_known(value_shape):  # value_shape_is_known
             raise errors.InvalidArgumentError(message(
                 "Shape {} is not fully defined",
                 value_shape,
             ))
-        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        if not (_shapes.num_elements(value_shape) <= 2147483647):  # value_size
             raise errors.InvalidArgumentError(message(
                 "A value may have at most {} elements, got shape {}",
                 2147483647, value_shape,
             ))
-        if not (shapes.length(value_shape) <= 1):  # value_rank
+        if not (_shapes.length(value_shape) <= 1):  # value_rank
             raise errors.InvalidArgumentError(message(
                 "Empty value must be a scalar or a vector, got shape {}",
                 value_shape,
             ))
-        if not (shapes.rank(empty_key) <= 1):  # key_rank
+        if not (_shapes.rank(empty_key) <= 1):  # key_rank
             raise errors.InvalidArgumentError(message(
                 "Empty key must be a scalar or a vector, got shape {}",
                 empty_key.shape,
             ))
-        if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
+        if not (_shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
             raise errors.InvalidArgumentError(message(
                 "A key must have at least one element, got shape {}",
                 empty_key.shape,
@@ -910,9 +909,9 @@ def AnonymousMutableDenseHashTable(
                 "Empty and deleted keys must have same shape, got shapes: {} and {}",
                 empty_key.shape, deleted_key.shape,
             ))
-        if not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
+        if not _shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
             raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
-        if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
+        if not (initial_num_buckets >= 4 and _shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
             raise errors.InvalidArgumentError(message(
                 "Number of buckets must be at least 4 and a power of 2, got: {}",
                 initial_num_buckets,
@@ -1044,27 +1043,27 @@ def MutableDenseHashTableV2(
                 "max_load_factor must be between 0 and 1, got: {}",
                 max_load_factor,
             ))
-        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        if not _shapes.is_fully_known(value_shape):  # value_shape_is_known
             raise errors.InvalidArgumentError(message(
                 "Shape {} is not fully defined",
                 value_shape,
             ))
-        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        if not (_shapes.num_elements(value_shape) <= 2147483647):  # value_size
             raise errors.InvalidArgumentError(message(
                 "A value may have at most {} elements, got shape {}",
                 2147483647, value_shape,
             ))
-        if not (shapes.length(value_shape) <= 1):  # value_rank
+        if not (_shapes.length(value_shape) <= 1):  # value_rank
             raise errors.InvalidArgumentError(message(
                 "Empty value must be a scalar or a vector, got shape {}",
                 value_shape,
             ))
-        if not (shapes.rank(empty_key) <= 1):  # key_rank
+        if not (_shapes.rank(empty_key) <= 1):  # key_rank
             raise errors.InvalidArgumentError(message(
                 "Empty key must be a scalar or a vector, got shape {}",
                 empty_key.shape,
             ))
-        if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
+        if not (_shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
             raise errors.InvalidArgumentError(message(
                 "A key must have at least one element, got shape {}",
                 empty_key.shape,
@@ -1074,19 +1073,19 @@ def MutableDenseHashTableV2(
                 "Empty and deleted keys must have same shape, got shapes: {} and {}",
                 empty_key.shape, deleted_key.shape,
             ))
-        if not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
+        if not _shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
             raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
-        if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
+        if not (initial_num_buckets >= 4 and _shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
             raise errors.InvalidArgumentError(message(
                 "Number of buckets must be at least 4 and a power of 2, got: {}",
                 initial_num_buckets,
             ))
-        if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+        if not _shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
             raise errors.InvalidArgumentError(message(
                 "container contains invalid characters: {}",
                 container,
             ))
-        if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+        if not _shapes.matches(shared_name, '([^_].*)?'):  # public_name
             raise errors.InvalidArgumentError(message(
                 "shared_name cannot start with '_':{}",
                 shared_name,
@@ -1238,27 +1237,27 @@ def MutableDenseHashTable(
                 "max_load_factor must be between 0 and 1, got: {}",
                 max_load_factor,
             ))
-        if not shapes.is_fully_known(value_shape):  # value_shape_is_known
+        if not _shapes.is_fully_known(value_shape):  # value_shape_is_known
             raise errors.InvalidArgumentError(message(
                 "Shape {} is not fully defined",
                 value_shape,
             ))
-        if not (shapes.num_elements(value_shape) <= 2147483647):  # value_size
+        if not (_shapes.num_elements(value_shape) <= 2147483647):  # value_size
             raise errors.InvalidArgumentError(message(
                 "A value may have at most {} elements, got shape {}",
                 2147483647, value_shape,
             ))
-        if not (shapes.length(value_shape) <= 1):  # value_rank
+        if not (_shapes.length(value_shape) <= 1):  # value_rank
             raise errors.InvalidArgumentError(message(
                 "Empty value must be a scalar or a vector, got shape {}",
                 value_shape,
             ))
-        if not (shapes.rank(empty_key) <= 1):  # key_rank
+        if not (_shapes.rank(empty_key) <= 1):  # key_rank
             raise errors.InvalidArgumentError(message(
                 "Empty key must be a scalar or a vector, got shape {}",
                 empty_key.shape,
             ))
-        if not (shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
+        if not (_shapes.num_elements(empty_key.shape) > 0):  # key_not_empty
             raise errors.InvalidArgumentError(message(
                 "A key must have at least one element, got shape {}",
                 empty_key.shape,
@@ -1268,19 +1267,19 @@ def MutableDenseHashTable(
                 "Empty and deleted keys must have same shape, got shapes: {} and {}",
                 empty_key.shape, deleted_key.shape,
             ))
-        if deleted_key is not None and not shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
+        if deleted_key is not None and not _shapes.differ(empty_key, deleted_key):  # reserved_keys_differ
             raise errors.InvalidArgumentError("Empty and deleted keys cannot be equal")
-        if not (initial_num_buckets >= 4 and shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
+        if not (initial_num_buckets >= 4 and _shapes.is_power_of_two(initial_num_buckets)):  # bucket_count
             raise errors.InvalidArgumentError(message(
                 "Number of buckets must be at least 4 and a power of 2, got: {}",
                 initial_num_buckets,
             ))
-        if not shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
+        if not _shapes.matches(container, '([A-Za-z0-9.][A-Za-z0-9_./-]*)?'):  # container_name
             raise errors.InvalidArgumentError(message(
                 "container contains invalid characters: {}",
                 container,
             ))
-        if not shapes.matches(shared_name, '([^_].*)?'):  # public_name
+        if not _shapes.matches(shared_name, '([^_].*)?'):  # public_name
             raise errors.InvalidArgumentError(message(
                 "shared_name cannot start with '_':{}",
                 shared_name,

@@ -6,8 +6,7 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple, SupportsIndex
 
-from mapkit import _shapes as shapes
-from mapkit import errors
+from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -98,7 +97,7 @@ def LookupTableContains(
                 "Signature mismatch, have: resource, {}-> expected: resource, {}->",
                 Tin, getattr(table_handle, 'key_dtype', None),
             ))
-        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if not _shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
@@ -109,7 +108,7 @@ def LookupTableContains(
                 keys.shape, table_handle.key_shape,
             ))
         if inferring and is_inferring():
-            return infer(dtypes.bool, shapes.batch_shape(keys, table_handle))
+            return infer(dtypes.bool, _shapes.batch_shape(keys, table_handle))
         return kernels.lookup_table_contains(table_handle, keys)
     except Violation as violation:
         match violation.args:
@@ -231,7 +230,7 @@ def LookupTableGet(
                 "Trying to read value with wrong dtype. Expected {} got {}",
                 getattr(table_handle, 'value_dtype', None), Tout,
             ))
-        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if not _shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
@@ -241,15 +240,15 @@ def LookupTableGet(
                 "Input key shape {} must end with the table's key shape {}",
                 keys.shape, table_handle.key_shape,
             ))
-        if not (default_value.shape == table_handle.value_shape or default_value.shape == shapes.result_shape(keys, table_handle)):  # default_shape
+        if not (default_value.shape == table_handle.value_shape or default_value.shape == _shapes.result_shape(keys, table_handle)):  # default_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} or {} for default value, got {}",
-                table_handle.value_shape, shapes.result_shape(keys, table_handle), default_value.shape,
+                table_handle.value_shape, _shapes.result_shape(keys, table_handle), default_value.shape,
             ))
         if inferring and is_inferring():
             return LookupTableGetOutput(
-                infer(Tout, shapes.result_shape(keys, table_handle)),
-                infer(dtypes.bool, shapes.batch_shape(keys, table_handle)),
+                infer(Tout, _shapes.result_shape(keys, table_handle)),
+                infer(dtypes.bool, _shapes.batch_shape(keys, table_handle)),
             )
         return LookupTableGetOutput(*kernels.lookup_table_get(table_handle, keys, default_value))
     except Violation as violation:
@@ -386,7 +385,7 @@ def LookupTableAccumulate(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
                 Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
-        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if not _shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
@@ -396,10 +395,10 @@ def LookupTableAccumulate(
                 "Input key shape {} must end with the table's key shape {}",
                 keys.shape, table_handle.key_shape,
             ))
-        if not (deltas.shape == table_handle.value_shape or deltas.shape == shapes.result_shape(keys, table_handle)):  # delta_shape
+        if not (deltas.shape == table_handle.value_shape or deltas.shape == _shapes.result_shape(keys, table_handle)):  # delta_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} or {} for deltas, got {}",
-                table_handle.value_shape, shapes.result_shape(keys, table_handle), deltas.shape,
+                table_handle.value_shape, _shapes.result_shape(keys, table_handle), deltas.shape,
             ))
         if not (table_handle.value_shape == initial_value.shape):  # initial_shape
             raise errors.InvalidArgumentError(message(
@@ -558,7 +557,7 @@ def LookupTableAccumulateExtreme(
                 "Signature mismatch, have: resource, {}, {}-> expected: resource, {}, {}->",
                 Tin, Tout, getattr(table_handle, 'key_dtype', None), getattr(table_handle, 'value_dtype', None),
             ))
-        if not shapes.has_key_suffix(keys, table_handle):  # key_suffix
+        if not _shapes.has_key_suffix(keys, table_handle):  # key_suffix
             if is_inferring():
                 raise errors.InvalidArgumentError(message(
                     "Expected keys to have suffix {} but saw shape: {}",
@@ -568,10 +567,10 @@ def LookupTableAccumulateExtreme(
                 "Input key shape {} must end with the table's key shape {}",
                 keys.shape, table_handle.key_shape,
             ))
-        if not (deltas.shape == table_handle.value_shape or deltas.shape == shapes.result_shape(keys, table_handle)):  # delta_shape
+        if not (deltas.shape == table_handle.value_shape or deltas.shape == _shapes.result_shape(keys, table_handle)):  # delta_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} or {} for deltas, got {}",
-                table_handle.value_shape, shapes.result_shape(keys, table_handle), deltas.shape,
+                table_handle.value_shape, _shapes.result_shape(keys, table_handle), deltas.shape,
             ))
         if not (table_handle.value_shape == initial_value.shape):  # initial_shape
             raise errors.InvalidArgumentError(message(
@@ -584,7 +583,7 @@ def LookupTableAccumulateExtreme(
             raise errors.UnimplementedError("Insert not supported by InitializableLookupTable implementations")
         if not (table_handle.kind != 'embedding'):  # not_an_embedding
             raise errors.UnimplementedError("An embedding's rows are set by LookupTableInsertV2 and the optimizers alone")
-        if not shapes.matches(extreme, 'min|max'):  # known_extreme
+        if not _shapes.matches(extreme, 'min|max'):  # known_extreme
             raise errors.InvalidArgumentError(message(
                 "extreme must be 'min' or 'max', got '{}'",
                 extreme,

@@ -6,8 +6,7 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple, SupportsIndex
 
-from mapkit import _shapes as shapes
-from mapkit import errors
+from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -145,7 +144,7 @@ def InitializeTableFromTextFileV2(
                 "Value for attr 'offset' of {} must be at most {}",
                 offset, 4611686018427387904,
             ))
-        if not (shapes.length(delimiter) > 0):  # has_delimiter
+        if not (_shapes.length(delimiter) > 0):  # has_delimiter
             raise errors.InvalidArgumentError("delimiter cannot be empty")
         if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
@@ -167,14 +166,14 @@ def InitializeTableFromTextFileV2(
                 "filename should be a single string, but got {}",
                 filename.shape,
             ))
-        if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
+        if not (_shapes.length(_shapes.scalar(filename)) > 0):  # has_filename
             raise errors.InvalidArgumentError("filename cannot be empty.")
         if not (key_index != -1 or getattr(table_handle, 'key_dtype', None) == dtypes.int64):  # key_line_number
             raise errors.InvalidArgumentError(message(
                 "Key index for line number requires table key dtype of int64, got {}",
                 getattr(table_handle, 'key_dtype', None),
             ))
-        if not (key_index != -2 or shapes.is_integer(getattr(table_handle, 'key_dtype', None)) or getattr(table_handle, 'key_dtype', None) == dtypes.string):  # key_whole_line
+        if not (key_index != -2 or _shapes.is_integer(getattr(table_handle, 'key_dtype', None)) or getattr(table_handle, 'key_dtype', None) == dtypes.string):  # key_whole_line
             raise errors.InvalidArgumentError(message(
                 "Key index for whole line requires string or integral table key, got {}",
                 getattr(table_handle, 'key_dtype', None),
@@ -184,17 +183,17 @@ def InitializeTableFromTextFileV2(
                 "Value index for line number requires table value dtype of int64, got {}",
                 getattr(table_handle, 'value_dtype', None),
             ))
-        if not (value_index != -2 or shapes.is_integer(getattr(table_handle, 'value_dtype', None)) or getattr(table_handle, 'value_dtype', None) == dtypes.string):  # value_whole_line
+        if not (value_index != -2 or _shapes.is_integer(getattr(table_handle, 'value_dtype', None)) or getattr(table_handle, 'value_dtype', None) == dtypes.string):  # value_whole_line
             raise errors.InvalidArgumentError(message(
                 "Value index for whole line requires table value dtype of integer or string, got {}",
                 getattr(table_handle, 'value_dtype', None),
             ))
-        if not shapes.is_among(getattr(table_handle, 'key_dtype', None), dtype_sets.text_column):  # key_column
+        if not _shapes.is_among(getattr(table_handle, 'key_dtype', None), dtype_sets.text_column):  # key_column
             raise errors.InvalidArgumentError(message(
                 "Data type {} not supported.",
                 getattr(table_handle, 'key_dtype', None),
             ))
-        if not shapes.is_among(getattr(table_handle, 'value_dtype', None), dtype_sets.text_column):  # value_column
+        if not _shapes.is_among(getattr(table_handle, 'value_dtype', None), dtype_sets.text_column):  # value_column
             raise errors.InvalidArgumentError(message(
                 "Data type {} not supported.",
                 getattr(table_handle, 'value_dtype', None),
@@ -461,7 +460,7 @@ def InitializeTableFromDelimitedFile(
                 "Value for attr 'offset' of {} must be at most {}",
                 offset, 4611686018427387904,
             ))
-        if not (shapes.length(delimiter) > 0):  # has_delimiter
+        if not (_shapes.length(delimiter) > 0):  # has_delimiter
             raise errors.InvalidArgumentError("delimiter cannot be empty")
         if not (table_handle.shape == ()):  # handle_is_scalar
             raise errors.InvalidArgumentError(message(
@@ -483,14 +482,14 @@ def InitializeTableFromDelimitedFile(
                 "filename should be a single string, but got {}",
                 filename.shape,
             ))
-        if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
+        if not (_shapes.length(_shapes.scalar(filename)) > 0):  # has_filename
             raise errors.InvalidArgumentError("filename cannot be empty.")
         if not (key_index != -1 or getattr(table_handle, 'key_dtype', None) == dtypes.int64):  # key_line_number
             raise errors.InvalidArgumentError(message(
                 "Key index for line number requires table key dtype of int64, got {}",
                 getattr(table_handle, 'key_dtype', None),
             ))
-        if not (key_index != -2 or shapes.is_integer(getattr(table_handle, 'key_dtype', None)) or getattr(table_handle, 'key_dtype', None) == dtypes.string):  # key_whole_line
+        if not (key_index != -2 or _shapes.is_integer(getattr(table_handle, 'key_dtype', None)) or getattr(table_handle, 'key_dtype', None) == dtypes.string):  # key_whole_line
             raise errors.InvalidArgumentError(message(
                 "Key index for whole line requires string or integral table key, got {}",
                 getattr(table_handle, 'key_dtype', None),
@@ -500,17 +499,17 @@ def InitializeTableFromDelimitedFile(
                 "Value index for line number requires table value dtype of int64, got {}",
                 getattr(table_handle, 'value_dtype', None),
             ))
-        if not (value_index != -2 or shapes.is_integer(getattr(table_handle, 'value_dtype', None)) or getattr(table_handle, 'value_dtype', None) == dtypes.string):  # value_whole_line
+        if not (value_index != -2 or _shapes.is_integer(getattr(table_handle, 'value_dtype', None)) or getattr(table_handle, 'value_dtype', None) == dtypes.string):  # value_whole_line
             raise errors.InvalidArgumentError(message(
                 "Value index for whole line requires table value dtype of integer or string, got {}",
                 getattr(table_handle, 'value_dtype', None),
             ))
-        if not shapes.is_among(getattr(table_handle, 'key_dtype', None), dtype_sets.text_column):  # key_column
+        if not _shapes.is_among(getattr(table_handle, 'key_dtype', None), dtype_sets.text_column):  # key_column
             raise errors.InvalidArgumentError(message(
                 "Data type {} not supported.",
                 getattr(table_handle, 'key_dtype', None),
             ))
-        if not shapes.is_among(getattr(table_handle, 'value_dtype', None), dtype_sets.text_column):  # value_column
+        if not _shapes.is_among(getattr(table_handle, 'value_dtype', None), dtype_sets.text_column):  # value_column
             raise errors.InvalidArgumentError(message(
                 "Data type {} not supported.",
                 getattr(table_handle, 'value_dtype', None),
@@ -520,17 +519,17 @@ def InitializeTableFromDelimitedFile(
                 "skip_lines must be at least {}, got {}",
                 -1, skip_lines,
             ))
-        if not (shapes.matches(quotechar, '[!-~]?|detect') and quotechar != delimiter):  # one_quote
+        if not (_shapes.matches(quotechar, '[!-~]?|detect') and quotechar != delimiter):  # one_quote
             raise errors.InvalidArgumentError(message(
                 "quotechar must be one ASCII character, other than a space or the delimiter; got '{}'",
                 quotechar,
             ))
-        if not shapes.matches(on_duplicate, 'error|keep_ids|first|last'):  # duplicate_policy
+        if not _shapes.matches(on_duplicate, 'error|keep_ids|first|last'):  # duplicate_policy
             raise errors.InvalidArgumentError(message(
                 "on_duplicate must be 'error', 'keep_ids', 'first' or 'last', got '{}'",
                 on_duplicate,
             ))
-        if not shapes.matches(blank_lines, 'skip|keep'):  # blank_policy
+        if not _shapes.matches(blank_lines, 'skip|keep'):  # blank_policy
             raise errors.InvalidArgumentError(message(
                 "blank_lines must be 'skip' or 'keep', got '{}'",
                 blank_lines,
@@ -766,7 +765,7 @@ def ReadWordVectors(
                 "vocab_size must be at least 1, got {}",
                 vocab_size,
             ))
-        if not shapes.matches(on_duplicate, 'warn|error|first|last'):  # duplicate_policy
+        if not _shapes.matches(on_duplicate, 'warn|error|first|last'):  # duplicate_policy
             raise errors.InvalidArgumentError(message(
                 "on_duplicate must be 'warn', 'error', 'first' or 'last', got '{}'",
                 on_duplicate,
@@ -776,12 +775,12 @@ def ReadWordVectors(
                 "filename should be a single string, but got {}",
                 filename.shape,
             ))
-        if not (shapes.length(shapes.scalar(filename)) > 0):  # has_filename
+        if not (_shapes.length(_shapes.scalar(filename)) > 0):  # has_filename
             raise errors.InvalidArgumentError("filename cannot be empty.")
         if inferring and is_inferring():
             return ReadWordVectorsOutput(
-                infer(dtypes.string, (shapes.UNKNOWN,)),
-                infer(dtypes.float32, (shapes.UNKNOWN, shapes.choose(dim > 0, dim, shapes.UNKNOWN))),
+                infer(dtypes.string, (_shapes.UNKNOWN,)),
+                infer(dtypes.float32, (_shapes.UNKNOWN, _shapes.choose(dim > 0, dim, _shapes.UNKNOWN))),
             )
         return ReadWordVectorsOutput(*kernels.read_word_vectors(filename, dim, vocab_size, encoding, on_duplicate))
     except Violation as violation:

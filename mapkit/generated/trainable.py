@@ -6,8 +6,7 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple, SupportsIndex
 
-from mapkit import _shapes as shapes
-from mapkit import errors
+from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -127,12 +126,12 @@ def AnonymousEmbedding(
                 "dim must be from 1 to 16777216, got {}",
                 dim,
             ))
-        if not shapes.matches(optimizer, 'sgd|adagrad|rowwise_adagrad|adam'):  # known_optimizer
+        if not _shapes.matches(optimizer, 'sgd|adagrad|rowwise_adagrad|adam'):  # known_optimizer
             raise errors.InvalidArgumentError(message(
                 "optimizer must be 'sgd', 'adagrad', 'rowwise_adagrad' or 'adam', got '{}'",
                 optimizer,
             ))
-        if not shapes.is_amount(init_std):  # init_std_range
+        if not _shapes.is_amount(init_std):  # init_std_range
             raise errors.InvalidArgumentError(message(
                 "init_std must be finite and not negative, got {}",
                 init_std,
@@ -280,7 +279,7 @@ def EmbeddingLookup(
                 getattr(table_handle, 'value_dtype', None), value_dtype,
             ))
         if inferring and is_inferring():
-            return infer(value_dtype, shapes.result_shape(keys, table_handle))
+            return infer(value_dtype, _shapes.result_shape(keys, table_handle))
         result = kernels.embedding_lookup(table_handle, keys, value_dtype, admit)
     except Violation as violation:
         match violation.args:
@@ -443,30 +442,30 @@ def EmbeddingBags(
                 "The embedding's rows are {}, but the weights are {}",
                 getattr(table_handle, 'value_dtype', None), T,
             ))
-        if not (shapes.rank(keys) == 1):  # keys_are_vector
+        if not (_shapes.rank(keys) == 1):  # keys_are_vector
             raise errors.InvalidArgumentError(message(
                 "The keys of bags must be a vector, got shape {}",
                 keys.shape,
             ))
-        if not shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
+        if not _shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
             raise errors.InvalidArgumentError(message(
                 "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
                 mode,
             ))
-        if not (shapes.rank(row_splits) == 1 and shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
+        if not (_shapes.rank(row_splits) == 1 and _shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
             raise errors.InvalidArgumentError(message(
                 "row_splits must be a vector with one element more than there are bags, got shape {}",
                 row_splits.shape,
             ))
-        if not (shapes.first_fall(row_splits) == -1):  # splits_never_fall
+        if not (_shapes.first_fall(row_splits) == -1):  # splits_never_fall
             raise errors.InvalidArgumentError(message(
                 "row_splits must never fall, but do at position {}",
-                shapes.first_fall(row_splits),
+                _shapes.first_fall(row_splits),
             ))
-        if not (shapes.smallest(row_splits) == 0 and shapes.largest(row_splits) == shapes.dim(keys, 0)):  # splits_cover_the_keys
+        if not (_shapes.smallest(row_splits) == 0 and _shapes.largest(row_splits) == _shapes.dim(keys, 0)):  # splits_cover_the_keys
             raise errors.InvalidArgumentError(message(
                 "row_splits must run from 0 to the number of keys, {}, but run from {} to {}",
-                shapes.dim(keys, 0), shapes.smallest(row_splits), shapes.largest(row_splits),
+                _shapes.dim(keys, 0), _shapes.smallest(row_splits), _shapes.largest(row_splits),
             ))
         if not (weights.shape == () or weights.shape == keys.shape):  # one_weight_per_key
             raise errors.InvalidArgumentError(message(
@@ -474,7 +473,7 @@ def EmbeddingBags(
                 keys.shape, weights.shape,
             ))
         if inferring and is_inferring():
-            return infer(T, (shapes.dim(row_splits, 0) - 1,) + table_handle.value_shape)
+            return infer(T, (_shapes.dim(row_splits, 0) - 1,) + table_handle.value_shape)
         result = kernels.embedding_bags(table_handle, keys, row_splits, weights, mode, admit)
     except Violation as violation:
         match violation.args:
@@ -554,15 +553,15 @@ def EmbeddingGrad(
                 "Value for attr 'T' of {} is not in the list of allowed values: float, double",
                 T,
             ))
-        if not (gradients.shape == keys.shape + (shapes.last_dim(gradients),)):  # one_row_per_key
+        if not (gradients.shape == keys.shape + (_shapes.last_dim(gradients),)):  # one_row_per_key
             raise errors.InvalidArgumentError(message(
                 "Expected a row of gradients for each of the keys, of shape {}, but got shape {}",
                 keys.shape, gradients.shape,
             ))
         if inferring and is_inferring():
             return EmbeddingGradOutput(
-                infer(Tin, (shapes.UNKNOWN,)),
-                infer(T, (shapes.UNKNOWN, shapes.last_dim(gradients))),
+                infer(Tin, (_shapes.UNKNOWN,)),
+                infer(T, (_shapes.UNKNOWN, _shapes.last_dim(gradients))),
             )
         return EmbeddingGradOutput(*kernels.embedding_grad(keys, gradients))
     except MemoryError as error:
@@ -682,45 +681,45 @@ def EmbeddingBagsGrad(
                 "cannot compute EmbeddingBagsGrad as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
                 T, weights.dtype,
             ))
-        if not (shapes.rank(keys) == 1):  # keys_are_vector
+        if not (_shapes.rank(keys) == 1):  # keys_are_vector
             raise errors.InvalidArgumentError(message(
                 "The keys of bags must be a vector, got shape {}",
                 keys.shape,
             ))
-        if not shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
+        if not _shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
             raise errors.InvalidArgumentError(message(
                 "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
                 mode,
             ))
-        if not (shapes.rank(row_splits) == 1 and shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
+        if not (_shapes.rank(row_splits) == 1 and _shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
             raise errors.InvalidArgumentError(message(
                 "row_splits must be a vector with one element more than there are bags, got shape {}",
                 row_splits.shape,
             ))
-        if not (shapes.first_fall(row_splits) == -1):  # splits_never_fall
+        if not (_shapes.first_fall(row_splits) == -1):  # splits_never_fall
             raise errors.InvalidArgumentError(message(
                 "row_splits must never fall, but do at position {}",
-                shapes.first_fall(row_splits),
+                _shapes.first_fall(row_splits),
             ))
-        if not (shapes.smallest(row_splits) == 0 and shapes.largest(row_splits) == shapes.dim(keys, 0)):  # splits_cover_the_keys
+        if not (_shapes.smallest(row_splits) == 0 and _shapes.largest(row_splits) == _shapes.dim(keys, 0)):  # splits_cover_the_keys
             raise errors.InvalidArgumentError(message(
                 "row_splits must run from 0 to the number of keys, {}, but run from {} to {}",
-                shapes.dim(keys, 0), shapes.smallest(row_splits), shapes.largest(row_splits),
+                _shapes.dim(keys, 0), _shapes.smallest(row_splits), _shapes.largest(row_splits),
             ))
         if not (weights.shape == () or weights.shape == keys.shape):  # one_weight_per_key
             raise errors.InvalidArgumentError(message(
                 "Expected shape [] or {} for weights, got {}",
                 keys.shape, weights.shape,
             ))
-        if not (gradients.shape == (shapes.dim(row_splits, 0) - 1, shapes.dim(gradients, 1))):  # one_row_per_bag
+        if not (gradients.shape == (_shapes.dim(row_splits, 0) - 1, _shapes.dim(gradients, 1))):  # one_row_per_bag
             raise errors.InvalidArgumentError(message(
                 "Expected a row of gradients for each of {} bags, but got shape {}",
-                shapes.dim(row_splits, 0) - 1, gradients.shape,
+                _shapes.dim(row_splits, 0) - 1, gradients.shape,
             ))
         if inferring and is_inferring():
             return EmbeddingBagsGradOutput(
-                infer(Tin, (shapes.UNKNOWN,)),
-                infer(T, (shapes.UNKNOWN, shapes.last_dim(gradients))),
+                infer(Tin, (_shapes.UNKNOWN,)),
+                infer(T, (_shapes.UNKNOWN, _shapes.last_dim(gradients))),
             )
         return EmbeddingBagsGradOutput(*kernels.embedding_bags_grad(keys, gradients, row_splits, weights, mode))
     except MemoryError as error:
@@ -823,38 +822,38 @@ def EmbeddingBagsWeightsGrad(
                 "cannot compute EmbeddingBagsWeightsGrad as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
                 T, weights.dtype,
             ))
-        if not shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
+        if not _shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
             raise errors.InvalidArgumentError(message(
                 "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
                 mode,
             ))
-        if not (shapes.rank(row_splits) == 1 and shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
+        if not (_shapes.rank(row_splits) == 1 and _shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
             raise errors.InvalidArgumentError(message(
                 "row_splits must be a vector with one element more than there are bags, got shape {}",
                 row_splits.shape,
             ))
-        if not (shapes.first_fall(row_splits) == -1):  # splits_never_fall
+        if not (_shapes.first_fall(row_splits) == -1):  # splits_never_fall
             raise errors.InvalidArgumentError(message(
                 "row_splits must never fall, but do at position {}",
-                shapes.first_fall(row_splits),
+                _shapes.first_fall(row_splits),
             ))
-        if not (gradients.shape == (shapes.dim(row_splits, 0) - 1, shapes.dim(gradients, 1))):  # one_row_per_bag
+        if not (gradients.shape == (_shapes.dim(row_splits, 0) - 1, _shapes.dim(gradients, 1))):  # one_row_per_bag
             raise errors.InvalidArgumentError(message(
                 "Expected a row of gradients for each of {} bags, but got shape {}",
-                shapes.dim(row_splits, 0) - 1, gradients.shape,
+                _shapes.dim(row_splits, 0) - 1, gradients.shape,
             ))
-        if not (rows.shape == (shapes.first_known(shapes.largest(row_splits), shapes.dim(rows, 0)), shapes.dim(gradients, 1)) and shapes.smallest(row_splits) == 0):  # rows_fit
+        if not (rows.shape == (_shapes.first_known(_shapes.largest(row_splits), _shapes.dim(rows, 0)), _shapes.dim(gradients, 1)) and _shapes.smallest(row_splits) == 0):  # rows_fit
             raise errors.InvalidArgumentError(message(
                 "Rows of shape {} do not fit gradients of shape {} and row_splits from {} to {}",
-                rows.shape, gradients.shape, shapes.smallest(row_splits), shapes.largest(row_splits),
+                rows.shape, gradients.shape, _shapes.smallest(row_splits), _shapes.largest(row_splits),
             ))
-        if not (weights.shape == () or weights.shape == (shapes.dim(rows, 0),)):  # one_weight_per_row
+        if not (weights.shape == () or weights.shape == (_shapes.dim(rows, 0),)):  # one_weight_per_row
             raise errors.InvalidArgumentError(message(
                 "Expected shape [] or {} for weights, got {}",
-                (shapes.dim(rows, 0),), weights.shape,
+                (_shapes.dim(rows, 0),), weights.shape,
             ))
         if inferring and is_inferring():
-            return infer(T, (shapes.dim(rows, 0),))
+            return infer(T, (_shapes.dim(rows, 0),))
         return kernels.embedding_bags_weights_grad(rows, gradients, row_splits, weights, mode)
     except MemoryError as error:
         raise out_of_memory("running EmbeddingBagsWeightsGrad", error) from None
@@ -970,12 +969,12 @@ def EmbeddingApplySgd(
                 "The embedding's rows are {}, but the gradients are {}",
                 getattr(table_handle, 'value_dtype', None), T,
             ))
-        if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
+        if not (_shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} for the gradients, got {}",
-                shapes.result_shape(keys, table_handle), gradients.shape,
+                _shapes.result_shape(keys, table_handle), gradients.shape,
             ))
-        if not shapes.is_amount(lr):  # lr_range
+        if not _shapes.is_amount(lr):  # lr_range
             raise errors.InvalidArgumentError(message(
                 "lr must be finite and not negative, got {}",
                 lr,
@@ -1115,17 +1114,17 @@ def EmbeddingApplyAdagrad(
                 "The embedding's rows are {}, but the gradients are {}",
                 getattr(table_handle, 'value_dtype', None), T,
             ))
-        if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
+        if not (_shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} for the gradients, got {}",
-                shapes.result_shape(keys, table_handle), gradients.shape,
+                _shapes.result_shape(keys, table_handle), gradients.shape,
             ))
-        if not shapes.is_amount(lr):  # lr_range
+        if not _shapes.is_amount(lr):  # lr_range
             raise errors.InvalidArgumentError(message(
                 "lr must be finite and not negative, got {}",
                 lr,
             ))
-        if not shapes.is_amount(eps):  # eps_range
+        if not _shapes.is_amount(eps):  # eps_range
             raise errors.InvalidArgumentError(message(
                 "eps must be finite and not negative, got {}",
                 eps,
@@ -1268,30 +1267,30 @@ def EmbeddingApplyAdagradV2(
                 "The embedding's rows are {}, but the gradients are {}",
                 getattr(table_handle, 'value_dtype', None), T,
             ))
-        if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
+        if not (_shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} for the gradients, got {}",
-                shapes.result_shape(keys, table_handle), gradients.shape,
+                _shapes.result_shape(keys, table_handle), gradients.shape,
             ))
-        if not shapes.is_amount(lr):  # lr_range
+        if not _shapes.is_amount(lr):  # lr_range
             raise errors.InvalidArgumentError(message(
                 "lr must be finite and not negative, got {}",
                 lr,
             ))
-        if not shapes.is_amount(eps):  # eps_range
+        if not _shapes.is_amount(eps):  # eps_range
             raise errors.InvalidArgumentError(message(
                 "eps must be finite and not negative, got {}",
                 eps,
             ))
-        if not shapes.is_amount(initial_accumulator_value):  # start_range
+        if not _shapes.is_amount(initial_accumulator_value):  # start_range
             raise errors.InvalidArgumentError(message(
                 "initial_accumulator_value must be finite and not negative, got {}",
                 initial_accumulator_value,
             ))
-        if not (table_handle.optimizer == shapes.adagrad_named(rowwise)):  # same_optimizer
+        if not (table_handle.optimizer == _shapes.adagrad_named(rowwise)):  # same_optimizer
             raise errors.InvalidArgumentError(message(
                 "The embedding was made for the optimizer {}, not {}",
-                table_handle.optimizer, shapes.adagrad_named(rowwise),
+                table_handle.optimizer, _shapes.adagrad_named(rowwise),
             ))
         if inferring and is_inferring():
             return
@@ -1430,22 +1429,22 @@ def EmbeddingApplyAdam(
                 "The embedding's rows are {}, but the gradients are {}",
                 getattr(table_handle, 'value_dtype', None), T,
             ))
-        if not (shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
+        if not (_shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
             raise errors.InvalidArgumentError(message(
                 "Expected shape {} for the gradients, got {}",
-                shapes.result_shape(keys, table_handle), gradients.shape,
+                _shapes.result_shape(keys, table_handle), gradients.shape,
             ))
-        if not shapes.is_amount(lr):  # lr_range
+        if not _shapes.is_amount(lr):  # lr_range
             raise errors.InvalidArgumentError(message(
                 "lr must be finite and not negative, got {}",
                 lr,
             ))
-        if not shapes.is_amount(eps):  # eps_range
+        if not _shapes.is_amount(eps):  # eps_range
             raise errors.InvalidArgumentError(message(
                 "eps must be finite and not negative, got {}",
                 eps,
             ))
-        if not shapes.is_amount(weight_decay):  # decay_range
+        if not _shapes.is_amount(weight_decay):  # decay_range
             raise errors.InvalidArgumentError(message(
                 "weight_decay must be finite and not negative, got {}",
                 weight_decay,

@@ -12,7 +12,7 @@ from mapkit.harness.tensors import Json
 from mapkit.harness.validation import check_choice, check_object, check_steps, require
 
 FORMAT_VERSION = 1
-_ADDED_KEYS = {2: "row_gradients", 3: "ints"}  # what each later format adds
+_ADDED_KEYS = {2: "row_gradients", 3: "ints", 4: "list"}  # what each later format adds
 MARKS = ("core", "fix", "differs", "extension")
 # The ways in which a backend can fail a case. A marked case states TensorFlow's.
 OUTCOMES = ("accepts", "refuses", "other_error", "other_result", "aborts", "lacks", "undefined")

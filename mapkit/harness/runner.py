@@ -26,7 +26,7 @@ from mapkit.harness.display import (
     show_tensor,
     show_type,
 )
-from mapkit.harness.scope import Scope
+from mapkit.harness.scope import Scope, flat_arguments
 from mapkit.harness.soundness import check_soundness
 from mapkit.harness.tensors import (
     MOST_ELEMENTS,
@@ -121,10 +121,8 @@ class CaseRunner:
             by_place = dict(zip(places, watched, strict=True))
             for number, step in enumerate(steps):
                 self._enter(f"step {number + 1}, {step['op']}, run for the gradient")
-                arguments = {name: scope.resolve(each) for name, each in step["arguments"].items()}
-                for name in step["gradients"]:
-                    arguments[name] = by_place[number, name]
-                outputs = call(step["op"], arguments)
+                replaced = {name: by_place[number, name] for name in step["gradients"]}
+                outputs = call(step["op"], scope.arguments(step, replaced))
                 if len(outputs) != len(step["outputs"]):
                     raise ValueError(f"it gave {len(outputs)} outputs, not {len(step['outputs'])}")
                 if "row_gradients" in step:
@@ -138,7 +136,7 @@ class CaseRunner:
                 if weight
             ]
 
-        sources = [scope.resolve(steps[number]["arguments"][name]) for number, name in places]
+        sources = [scope.resolve(flat_arguments(steps[number])[name]) for number, name in places]
         weights = [decode_tensor(weight) for step in steps for weight in step["weights"] if weight]
         self._enter(_BACKWARD)
         tables = with_rows(steps)
@@ -167,7 +165,7 @@ class CaseRunner:
 
 
 def _run_step(step: Json, backend: Backend, scope: Scope, messages: str) -> Failure | None:
-    arguments = {name: scope.resolve(value) for name, value in step["arguments"].items()}
+    arguments = scope.arguments(step)
     expected = step.get("error")
     stated = [
         {"tensor": normalised(each["tensor"])} if "tensor" in each else each

@@ -1,12 +1,34 @@
 """What one run of a case can refer to: its files, its unique id and its earlier outputs."""
 
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mapkit.harness.tensors import Json, decode_tensor
+
+
+def flat_arguments(step: Json) -> Json:
+    """A step's arguments, with each tensor of a list under a name such as `values[0]`."""
+    flat = {}
+    for name, argument in step["arguments"].items():
+        if "list" in argument:
+            flat |= {f"{name}[{i}]": item for i, item in enumerate(argument["list"])}
+        else:
+            flat[name] = argument
+    return flat
+
+
+def map_arguments(function: Callable[[str, Any], Any], values: dict[str, Any]) -> dict[str, Any]:
+    """Call `function(name, value)` on resolved arguments, by the names of `flat_arguments`."""
+    return {
+        name: [function(f"{name}[{i}]", item) for i, item in enumerate(value)]
+        if isinstance(value, list)
+        else function(name, value)
+        for name, value in values.items()
+    }
 
 
 class Scope:
@@ -25,6 +47,11 @@ class Scope:
             text = text.replace(value, placeholder)
         return text
 
+    def arguments(self, step: Json, replaced: dict[str, Any] | None = None) -> dict[str, Any]:
+        """The values for a step's call. Those in `replaced` go by the names of `flat_arguments`."""
+        values = {name: self.resolve(each) for name, each in step["arguments"].items()}
+        return map_arguments(replaced.get, values) if replaced else values
+
     def resolve(self, argument: Json) -> Any:
         """The value that a backend gets for one argument of a step."""
         match argument:
@@ -36,6 +63,8 @@ class Scope:
                 return self.resolve(handles)[position]
             case {"stack": parts}:
                 return np.fromiter(map(self.resolve, parts), object)
+            case {"list": items}:
+                return list(map(self.resolve, items))
             case {"file": name, **rest}:
                 if "content" in rest:
                     content = str(rest["content"]).encode("latin-1")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from mapkit._base.limits import is_name
 from mapkit.harness.runner import is_about_gradients, with_rows
+from mapkit.harness.scope import flat_arguments
 from mapkit.harness.soundness import ways_to_hide
 from mapkit.harness.tensors import Json, decode_tensor
 
@@ -41,7 +42,7 @@ def _gradients(steps: list[Json]) -> Iterator[str]:
     yield f"def program(call, watched{', watch' if has_rows else ''}):"
     for number, step in enumerate(steps, 1):
         watched = {name: f"watched[{i}]" for i, name in enumerate(step["gradients"], len(sources))}
-        sources += [_value(step["arguments"][name]) for name in watched]
+        sources += [_value(flat_arguments(step)[name]) for name in watched]
         targets |= {f"step{number}[{i}]": _array(w) for i, w in enumerate(step["weights"]) if w}
         yield from (f"    {line}" for line in _files(step))
         yield f"    step{number} = call({step['op']!r}, {_arguments(step, watched)})"
@@ -62,7 +63,7 @@ def _inference(steps: list[Json]) -> Iterator[str]:
         if "error" not in step:
             handles = {
                 name: _placeholder(value)
-                for name, value in step["arguments"].items()
+                for name, value in flat_arguments(step).items()
                 if "element" in value or "stack" in value
             }
             arguments = f"hide({_arguments(step, handles)}, {number}, hidden)"
@@ -79,7 +80,7 @@ def _placeholder(argument: Json) -> str:
 
 
 def _files(step: Json) -> Iterator[str]:
-    for argument in step["arguments"].values():
+    for argument in flat_arguments(step).values():
         if "content" in argument:
             content = repr(argument["content"].encode("latin-1"))
             content += f" * {argument['repeat']}" if "repeat" in argument else ""
@@ -87,7 +88,13 @@ def _files(step: Json) -> Iterator[str]:
 
 
 def _arguments(step: Json, replaced: dict[str, str]) -> str:
-    values = {name: _value(value) for name, value in step["arguments"].items()} | replaced
+    values = {name: _value(value) for name, value in flat_arguments(step).items()} | replaced
+    values = {
+        name: _list(values[f"{name}[{i}]"] for i in range(len(value["list"])))
+        if "list" in value
+        else values[name]
+        for name, value in step["arguments"].items()
+    }
     pairs = (
         f"{name}={value}" if is_name(name) else f"**{{{name!r}: {value}}}"
         for name, value in values.items()

@@ -7,7 +7,7 @@ import numpy as np
 
 from mapkit.harness.backends.interface import InferringBackend, Placeholder, as_list
 from mapkit.harness.display import show_error, show_origin
-from mapkit.harness.scope import Scope
+from mapkit.harness.scope import Scope, flat_arguments, map_arguments
 from mapkit.harness.tensors import Json, dtype_of
 
 # For each hidden argument, by its step's number and its name, the shape that is still shown.
@@ -39,7 +39,7 @@ def ways_to_hide(steps: list[Json]) -> Iterator[_Hidden]:
     arguments = {
         (number, name): value
         for number, step in enumerate(steps, 1)
-        for name, value in step["arguments"].items()
+        for name, value in flat_arguments(step).items()
     }
     shapes = {at: tuple(x["tensor"]["shape"]) for at, x in arguments.items() if "tensor" in x}
     yield {}
@@ -56,12 +56,14 @@ def ways_to_hide(steps: list[Json]) -> Iterator[_Hidden]:
 
 def hide(arguments: dict[str, Any], number: int, hidden: _Hidden) -> dict[str, Any]:
     """The arguments of the step with this number, with a placeholder for each hidden one."""
-    return {
-        name: Placeholder(_dtype_name(value), hidden[number, name])
-        if (number, name) in hidden
-        else value
-        for name, value in arguments.items()
-    }
+    return map_arguments(
+        lambda name, value: (
+            Placeholder(_dtype_name(value), hidden[number, name])
+            if (number, name) in hidden
+            else value
+        ),
+        arguments,
+    )
 
 
 def _dtype_name(value: Any) -> str:
@@ -98,6 +100,8 @@ def _resolve(argument: Json, scope: Scope) -> Any:
             return Placeholder(str(_resolve(handles, scope).dtype), ())
         case {"stack": parts}:
             return Placeholder(str(_resolve(parts[0], scope).dtype), (len(parts),))
+        case {"list": items}:
+            return [_resolve(item, scope) for item in items]
     return scope.resolve(argument)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from mapkit._base import dtypes
+from mapkit.harness.scope import flat_arguments
 from mapkit.harness.tensors import MOST_ELEMENTS, Json, check_size, decode_tensor
 
 _TYPES = {
@@ -132,7 +133,7 @@ def _check_gradients(step: Json) -> None:
     if len(step["weights"]) != len(step["outputs"]):
         raise ValueError("it needs one weight for each output")
     for name, gradient in step["gradients"].items():
-        _check_like(gradient, f"gradients.{name}", step["arguments"].get(name, {}), "argument")
+        _check_like(gradient, f"gradients.{name}", flat_arguments(step).get(name, {}), "argument")
     for position, weight in enumerate(step["weights"]):
         if weight is not None:
             _check_like(weight, f"weights[{position}]", step["outputs"][position], "output")
@@ -173,6 +174,14 @@ def check_argument(argument: Any, field: str, earlier: list[Json]) -> None:
             require(isinstance(value, list) and value, field, "a list of one or more", value)
             for position, part in enumerate(value):
                 _check_handles(part, f"{field}[{position}]", earlier)
+        case "list":
+            require(isinstance(value, list) and value, field, "a list of one or more", value)
+            for position, item in enumerate(value):
+                check_argument(item, f"{field}[{position}]", earlier)
+                is_tensor = not item.keys().isdisjoint(
+                    ["tensor", "output", "element", "stack", "file"]
+                )
+                require(is_tensor, f"{field}[{position}]", "a tensor or a handle", item)
         case "dtype":
             check_choice(value, field, dtypes.BY_NAME)
         case "int" | "float" | "bool":

@@ -18,6 +18,12 @@ def is_caught(prefix, backend):
     return any(run_case(case, backend) for name, case in CASES.items() if name.startswith(prefix))
 
 
+def is_check(statement):
+    if isinstance(statement, ast.For):  # over the positions of a list
+        [statement] = statement.body
+    return isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Raise)
+
+
 @each_op
 def test_each_check_is_needed(op, monkeypatch):
     wrapper = getattr(mk.raw_ops, op.name)
@@ -25,7 +31,7 @@ def test_each_check_is_needed(op, monkeypatch):
     module = ast.parse(inspect.getsource(wrapper))
     [work] = [statement for statement in module.body[0].body if isinstance(statement, ast.Try)]
     body = work.body
-    raising = [s for s in body if isinstance(s, ast.If) and isinstance(s.body[-1], ast.Raise)]
+    raising = list(filter(is_check, body))
     for constraint, check in zip(checks, raising, strict=True):
         work.body = [statement for statement in body if statement is not check]
         names = dict(wrapper.__globals__)

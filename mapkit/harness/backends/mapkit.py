@@ -11,7 +11,8 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._tensor.convert import constant, convert
 from mapkit._tensor.inference import TensorSpec, eval_shape
-from mapkit.harness.backends.interface import EmbeddingProgram, Placeholder, Program
+from mapkit.harness.backends.interface import EmbeddingProgram, Placeholder, Program, flat_outputs
+from mapkit.harness.scope import map_arguments
 
 
 class MapkitBackend:
@@ -45,17 +46,15 @@ class MapkitBackend:
         ]
 
     def infer(self, op: str, arguments: dict[str, Any]) -> list[Any]:
-        specs = {
-            name: TensorSpec(value.shape, value.dtype) if isinstance(value, Placeholder) else value
-            for name, value in arguments.items()
-        }
+        specs = map_arguments(
+            lambda _, x: TensorSpec(x.shape, x.dtype) if isinstance(x, Placeholder) else x,
+            arguments,
+        )
         return list(eval_shape(self._apply, op, specs))
 
     def _apply(self, op: str, arguments: dict[str, Any]) -> list[Any]:
         # Ops never cast a tensor, so pass tensors. Converting makes no copy, so the strides stay.
-        tensors = {
-            name: convert(value, None, name) if isinstance(value, np.ndarray) else value
-            for name, value in arguments.items()
-        }
-        result = getattr(raw_ops, op)(**tensors)
-        return [] if result is None else list(result) if isinstance(result, tuple) else [result]
+        tensors = map_arguments(
+            lambda name, x: convert(x, None, name) if isinstance(x, np.ndarray) else x, arguments
+        )
+        return flat_outputs(getattr(raw_ops, op)(**tensors))

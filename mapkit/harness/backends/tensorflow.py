@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mapkit._base.dtypes import Array
-from mapkit.harness.backends.interface import Placeholder, Program
+from mapkit.harness.backends.interface import Placeholder, Program, flat_outputs
 from mapkit.harness.tensors import is_data
 
 # What TensorFlow puts around a kernel's message: the node before it, and the op after.
@@ -68,15 +68,15 @@ class TensorFlowBackend:
             result = getattr(self._tf.raw_ops, op)(**tensors)
         except self._tf.errors.OpError as error:
             raise type(error)(None, None, _DECORATION.sub("", error.message)) from None
-        return [] if result is None else list(result) if isinstance(result, tuple) else [result]
+        return flat_outputs(result)
 
     def _to_tensor(self, value: Any) -> Any:
         if isinstance(value, _Inferred):
             return value.tensor
         if isinstance(value, Placeholder):
             return self._tf.compat.v1.placeholder(value.dtype, value.shape)
-        if isinstance(value, list):
-            return [None if size == -1 else size for size in value]
+        if isinstance(value, list):  # a shape, or a list of tensors
+            return [None if type(x) is int and x == -1 else self._to_tensor(x) for x in value]
         if not isinstance(value, np.ndarray):
             return value
         if not is_data(value):

@@ -16,6 +16,7 @@ from mapkit._base.messages import message
 from mapkit._base.violations import Violation
 from mapkit._spec.model import Constraint, Location, Op, Spec, SpecError
 from mapkit._spec.rules import names_in, to_python
+from mapkit.harness.backends.interface import flat_outputs
 from mapkit.harness.tensors import dtype_of
 
 
@@ -39,8 +40,15 @@ class _Operand:
 
 
 def operand(value: Any) -> Any:
-    """An array or a handle, as the rules' helpers expect it."""
+    """An array or a handle, or a list of them, as the rules' helpers expect it."""
+    if isinstance(value, list):
+        return list(map(operand, value))
     return _Operand(value.shape, dtype_of(value), value) if isinstance(value, np.ndarray) else value
+
+
+def bound_dtype(operand: Any) -> Any:
+    """The dtype that an input gives to its dtype attr."""
+    return (operand[0] if isinstance(operand, list) else operand).dtype
 
 
 @functools.cache
@@ -52,7 +60,7 @@ class Interpreter:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         sets = SimpleNamespace(**{name: set(members) for name, members in spec.dtype_sets.items()})
-        self._modules = {"shapes": _shapes, "dtypes": dtypes, "dtype_sets": sets}
+        self._modules = {"_shapes": _shapes, "dtypes": dtypes, "dtype_sets": sets}
 
     def evaluate(self, rule: ast.expr, names: dict[str, Any], where: Location) -> Any:
         try:
@@ -67,14 +75,16 @@ class Interpreter:
             read = getattr(attrs, f"read_{attr.type}")
             values[attr.name] = read(arguments.get(attr.name, attr.default), attr.name)
         names = {name: operand(value) for name, value in values.items()}
-        names |= {each.binds: names[each.name].dtype for each in op.inputs if each.binds}
+        names |= {each.binds: bound_dtype(names[each.name]) for each in op.inputs if each.binds}
         absent = set(op.optional) - set(arguments)
         for constraint in op.all_constraints:
             rule = constraint.require
             if rule is None or (absent and absent & names_in(rule)):
                 continue
-            if not self.evaluate(rule, names, constraint.where):
-                raise self._refusal(constraint, names)
+            for position in range(len(names[constraint.each]) if constraint.each else 1):
+                names |= {"position": position} if constraint.each else {}
+                if not self.evaluate(rule, names, constraint.where):
+                    raise self._refusal(constraint, names)
         module = importlib.import_module(f"{__package__}.{op.family}")
         try:
             result = getattr(module, op.kernel)(*(values[name] for name in op.kernel_arguments))
@@ -86,9 +96,9 @@ class Interpreter:
                     raise self._refusal(constraint, names) from None
             cause = f"{op.name} needs a kernel constraint {name!r} with {len(found)} values"
             raise SpecError(op.where, cause) from None
-        outputs = [] if result is None else list(result) if isinstance(result, tuple) else [result]
+        outputs = () if result is None else result if isinstance(result, tuple) else (result,)
         self._check_outputs(op, outputs, names)
-        return outputs
+        return flat_outputs(outputs)
 
     def _refusal(self, constraint: Constraint, names: dict[str, Any]) -> Refusal:
         fields = [
@@ -96,14 +106,16 @@ class Interpreter:
         ]
         return Refusal(constraint, message(constraint.message.template, *fields))
 
-    def _check_outputs(self, op: Op, outputs: list[Any], names: dict[str, Any]) -> None:
+    def _check_outputs(self, op: Op, outputs: tuple[Any, ...], names: dict[str, Any]) -> None:
         if len(outputs) != len(op.outputs):
             raise SpecError(op.where, f"the reference gives {op.name} {len(outputs)} outputs")
         for output, value in zip(op.outputs, outputs, strict=True):
+            if output.count and len(value) != self.evaluate(output.count, names, output.where):
+                raise SpecError(output.where, f"the reference gives {len(value)} of {output.name}")
             stated = [
                 self.evaluate(rule, names, output.where) for rule in (output.dtype, output.shape)
             ]
-            actual = dtype_of(value), value.shape
-            if not (stated[0] == actual[0] and stated[1] == actual[1]):
-                cause = f"the rules for {output.name} give {stated}, but the reference {actual}"
-                raise SpecError(output.where, cause)
+            for actual in ((dtype_of(x), x.shape) for x in (value if output.count else [value])):
+                if not (stated[0] == actual[0] and stated[1] == actual[1]):
+                    cause = f"the rules for {output.name} give {stated}, but the reference {actual}"
+                    raise SpecError(output.where, cause)

@@ -1,7 +1,34 @@
+from typing import Any
+
 import numpy as np
 
 from mapkit._base.dtypes import Array
 from mapkit._base.violations import Violation
+
+
+def checked_rows(indices: Array, shape: Array, *more: object) -> list[list[int]]:
+    """The indices as lists, all inside the shape. `more` is for the violation."""
+    rows: list[list[int]] = indices.tolist()
+    for row, index in enumerate(rows):
+        if not is_inside(index, shape):
+            raise Violation("in_bounds", row, tuple(index), shape, *more)
+    return rows
+
+
+def is_inside(index: list[int], shape: Array) -> bool:
+    return all(i in range(limit) for i, limit in zip(index, shape.tolist(), strict=True))
+
+
+def index_matrix(rows: list[list[int]], rank: int) -> Array:
+    return np.array(rows, np.int64).reshape(len(rows), rank)
+
+
+def total_of(terms: list[Any], dtype: np.dtype[Any]) -> Array:
+    """The sum of Python numbers, from 0. Integers wrap."""
+    total = sum(terms)
+    if dtype.kind in "iu":
+        return np.array(total % 2**64, np.uint64).astype(dtype)
+    return np.array(total, dtype)
 
 
 def sparse_slice(
@@ -10,14 +37,12 @@ def sparse_slice(
     axes = zip(shape.tolist(), start.tolist(), size.tolist(), strict=True)
     window = [range(first, min(first + count, limit)) for limit, first, count in axes]
     kept, shifted = [], []
-    for row, index in enumerate(indices.tolist()):
-        if any(i not in range(limit) for i, limit in zip(index, shape.tolist(), strict=True)):
-            raise Violation("in_bounds", row, tuple(index), shape)
+    for row, index in enumerate(checked_rows(indices, shape)):
         if all(i in span for i, span in zip(index, window, strict=True)):
             kept.append(row)
             shifted.append([span.index(i) for i, span in zip(index, window, strict=True)])
     return (
-        np.array(shifted, np.int64).reshape(len(kept), len(window)),
+        index_matrix(shifted, len(window)),
         values[kept],
         np.array([len(span) for span in window], np.int64),
     )

@@ -172,9 +172,15 @@ def is_recorded(value):
     return False
 
 
+cdef object retained(argument):
+    if type(argument) is list:  # an op's input that is a list of tensors
+        return [retained(each) for each in argument]
+    return retain(argument) if isinstance(argument, Tensor) else argument
+
+
 cdef object backward_function(rule, result, tuple arguments):
     try:
-        owned = [retain(each) if isinstance(each, Tensor) else each for each in arguments]
+        owned = [retained(each) for each in arguments]
         return (rules[rule] if type(rule) is str else rule)(result, *owned)
     except MemoryError as error:
         raise out_of_memory("recording on a tape", error) from None

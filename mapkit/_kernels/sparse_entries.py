@@ -1,0 +1,75 @@
+"""What the kernels of sparse tensors share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array
+from mapkit._base.violations import Violation
+from mapkit._native.recorder import recording
+from mapkit._native.sparse.entries import first_fault
+from mapkit._native.sparse.products import add_rows
+from mapkit._native.tensor import Tensor, adopt
+from mapkit._tensor.column import select
+from mapkit.errors import InvalidArgumentError
+
+
+def as_int64(tensor: Tensor) -> Array:
+    return tensor._array.astype(np.int64, copy=False)
+
+
+def require_inside(indices: Array, shape: Array, *more: object) -> None:
+    """`more` is for the violation."""
+    if (row := first_fault(indices, shape, False)) >= 0:
+        raise Violation("in_bounds", row, indices[row], shape, *more)
+
+
+def first_outside(numbers: Array, limit: int) -> int:
+    """The position of the first number that is not in [0, limit), or -1."""
+    return first_fault(numbers[:, None], np.array([limit], np.int64), False)
+
+
+def changed_meanwhile() -> InvalidArgumentError:
+    """For an index that a compiled loop refused, and that is in range when it is looked for."""
+    return InvalidArgumentError("The indices changed during the call")
+
+
+def summable(numbers: Array) -> Array:
+    """The numbers in the dtype that they are summed in. In float16, 2048 + 1 would be 2048."""
+    if numbers.dtype in (dtypes.float32, dtypes.float64) or numbers.dtype.kind == "c":
+        return numbers
+    return numbers.astype(np.uint64 if numbers.dtype.kind in "iu" else np.float32)
+
+
+def as_result(array: Array, dtype: Any, shape: Sequence[int]) -> Tensor:
+    """Wrap a new array, or sums of `summable` numbers, in this dtype and shape."""
+    if array.dtype != dtypes.storage_dtype(dtype):
+        with np.errstate(over="ignore"):
+            array = array.astype(dtype)
+    try:
+        return adopt(array.reshape(shape), dtype)
+    except ValueError as error:  # it is empty, but its other sizes are too large for NumPy
+        raise MemoryError(error) from None
+
+
+def sum_into(targets: Array, values: Array, count: int) -> Array:
+    """`count` sums, where value i goes to `targets[i]`."""
+    sums = add_rows(targets, np.arange(len(values)), None, summable(values)[:, None], count)
+    if sums is None:
+        raise changed_meanwhile()
+    return sums
+
+
+def picked(values: Tensor, positions: Array) -> Tensor:
+    if values.dtype is dtypes.string:
+        return select(values, positions)
+    return adopt(values._array.take(positions))
+
+
+def noting(residual: Any, result: Tensor) -> Tensor:
+    """Leave on the result what its gradient needs, if a tape may ask for that."""
+    if recording:
+        result._residual = residual
+    return result

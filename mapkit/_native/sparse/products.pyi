@@ -1,0 +1,9 @@
+from mapkit._base.dtypes import Array
+
+def add_rows(
+    targets: Array, sources: Array, weights: Array | None, rows: Array, row_count: int
+) -> Array | None: ...
+def dot_rows(targets: Array, sources: Array, left: Array, right: Array) -> Array | None: ...
+def combine_segments(
+    data: Array, indices: Array, segment_ids: Array, segment_count: int, mode: int
+) -> Array | None: ...

@@ -1,0 +1,379 @@
+"""The sums of sparse tensors: products with a dense matrix, reductions and segments.
+
+One thread does all the work of a row of the result, in the entries' order, so results are the same
+bits on any machine and thread count. Each index is checked where it is used. If one is out of
+range, a function gives None, and its caller finds which.
+"""
+
+cimport numpy as cnp
+from cython cimport floating
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from mapkit._native.embedding.row_layout cimport layout_of
+from mapkit._native.embedding.row_math cimport Bags, Matrix, Mode, combine_rows
+from mapkit._native.support.arrays cimport coordinates, data_of, dense, items, new_array
+from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.machine cimport prefetch
+from mapkit._native.support.memory cimport Block, release, reserve
+from mapkit._native.support.threads cimport Task, run_in_chunks, run_on_threads
+from mapkit._native.table.index cimport NO_ROW, uses_vector_loops
+
+from mapkit._native.support.threads import get_num_threads
+
+cnp.import_array()
+
+
+cdef extern from "machine.h" nogil:
+    """
+    MK_WITH_VECTOR_FORM(mk_add_shares)
+    MK_WITH_VECTOR_FORM(mk_dot_chunk)
+    """
+    Task add_task "mk_add_shares_form"(bint uses_vectors)
+    Task dot_task "mk_dot_chunk_form"(bint uses_vectors)
+
+
+ctypedef fused number_t:
+    float
+    double
+    uint64_t  # for every integer dtype, since sums and products wrap alike in all of them
+    float complex
+    double complex
+
+
+cdef enum:
+    AHEAD = 16  # entries between a prefetch and its use
+    BLOCK = 512  # entries that a thread sifts at once
+    BYTES_PER_THREAD = 1 << 20  # of rows added; with fewer, a thread costs more than it saves
+    MOST_SHARES = 64
+    MOST_SIFTERS = 4  # each reads every entry, so more gain little
+    LANES = 8
+
+
+cdef struct Column:  # one coordinate of each entry, and the size of its axis
+    const uint64_t* data
+    Py_ssize_t step
+    uint64_t limit
+
+
+cdef struct Share:  # the entries that one thread reads, and the rows of the result that it owns
+    size_t first
+    size_t stop
+    uint64_t low
+    uint64_t high
+    bint has_failed
+
+
+cdef struct Product:
+    int type_number
+    size_t dim
+    Column targets
+    Column sources
+    const char* weights  # NULL if they are all 1
+    const char* rows
+    const char* other_rows  # for dot products
+    char* out
+    Share* shares
+    bint sifts  # whether a share passes over the entries of other rows, rather than fail on one
+    bint has_failed
+
+
+cdef inline uint64_t at(Column column, size_t entry) noexcept nogil:
+    return (<const volatile uint64_t*>column.data)[<Py_ssize_t>entry * column.step]  # read once
+
+
+cdef cnp.ndarray read_column(Column* column, cnp.ndarray vector, size_t count, size_t limit):
+    """Point `column` at a vector, which may be strided, and return what keeps it alive."""
+    if cnp.PyArray_NDIM(vector) != 1 or cnp.PyArray_ITEMSIZE(vector) != 8:
+        raise TypeError("coordinates must be a vector of int64")
+    if <size_t>len(vector) != count or not cnp.PyArray_ISALIGNED(vector):
+        vector = items(vector, count)
+    column[0] = Column(<uint64_t*>data_of(vector), cnp.PyArray_STRIDE(vector, 0) // 8, limit)
+    return vector
+
+
+cdef cnp.ndarray read_rows(Product* job, cnp.ndarray rows):
+    job.type_number = cnp.PyArray_TYPE(rows)
+    if cnp.PyArray_NDIM(rows) != 2 or job.type_number not in (
+        cnp.NPY_FLOAT32, cnp.NPY_FLOAT64, cnp.NPY_UINT64, cnp.NPY_COMPLEX64, cnp.NPY_COMPLEX128
+    ):
+        raise TypeError("the rows are not a matrix of a dtype that sums are made in")
+    rows = dense(rows)
+    job.rows, job.dim, job.has_failed = data_of(rows), rows.shape[1], False
+    return rows
+
+
+cdef inline bint add_entry(
+    const Product* job, number_t* out, size_t dim, uint64_t target, size_t entry
+) noexcept nogil:
+    cdef uint64_t source = at(job.sources, entry)
+    if source >= job.sources.limit:
+        return False
+    cdef const number_t* row = <const number_t*>job.rows + source * dim
+    cdef number_t* total = out + target * dim
+    cdef number_t weight
+    cdef size_t k
+    if job.weights == NULL:
+        for k in range(dim):
+            total[k] = total[k] + row[k]
+    else:
+        weight = (<const number_t*>job.weights)[entry]
+        for k in range(dim):
+            total[k] = total[k] + weight * row[k]
+    return True
+
+
+cdef inline void fetch_row(const void* rows, uint64_t row, size_t row_bytes) noexcept nogil:
+    """The row has not been checked yet, so its address is worked out as an integer."""
+    prefetch(<const void*>(<size_t>rows + row * row_bytes))
+    prefetch(<const void*>(<size_t>rows + (row + 1) * row_bytes - 1))
+
+
+cdef inline bint add_run(const Product* job, Share share, number_t* out, size_t dim) noexcept nogil:
+    cdef size_t entry
+    cdef uint64_t target
+    for entry in range(share.first, share.stop):
+        if dim > 1 and entry + AHEAD < share.stop:
+            fetch_row(job.rows, at(job.sources, entry + AHEAD), dim * sizeof(number_t))
+        target = at(job.targets, entry)
+        if target - share.low >= share.high - share.low:
+            return False
+        if not add_entry(job, out, dim, target, entry):
+            return False
+    return True
+
+
+cdef inline bint add_sifted(
+    const Product* job, Share share, number_t* out, size_t dim
+) noexcept nogil:
+    """Pick out the share's own entries without a branch, which would be mispredicted."""
+    cdef size_t[BLOCK] entries
+    cdef uint64_t[BLOCK] targets
+    cdef size_t start = share.first, own, i
+    cdef bint is_valid = True
+    while start < share.stop and is_valid:
+        own = 0
+        for i in range(start, min(start + BLOCK, share.stop)):
+            entries[own], targets[own] = i, at(job.targets, i)
+            is_valid &= targets[own] < job.targets.limit
+            own += targets[own] - share.low < share.high - share.low
+        for i in range(own):
+            if dim > 1 and i + AHEAD < own:
+                fetch_row(out, targets[i + AHEAD], dim * sizeof(number_t))
+            is_valid &= add_entry(job, out, dim, targets[i], entries[i])
+        start += BLOCK
+    return is_valid
+
+
+cdef inline bint add_rows_of(
+    const Product* job, Share share, number_t* out, size_t dim
+) noexcept nogil:
+    return add_sifted(job, share, out, dim) if job.sifts else add_run(job, share, out, dim)
+
+
+cdef inline bint add_share(const Product* job, Share share, number_t* out) noexcept nogil:
+    """The loops are compiled again for short rows, where a loop's set-up would be most of it."""
+    if number_t is float or number_t is double:
+        if job.dim == 1:
+            return add_rows_of(job, share, out, 1)
+        if job.dim == 16:
+            return add_rows_of(job, share, out, 16)
+    return add_rows_of(job, share, out, job.dim)
+
+
+cdef void add_shares "mk_add_shares"(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef Product job = (<Product*>context)[0]
+    cdef bint is_done
+    cdef size_t n
+    for n in range(start, stop):
+        if job.type_number == cnp.NPY_FLOAT32:
+            is_done = add_share(&job, job.shares[n], <float*>job.out)
+        elif job.type_number == cnp.NPY_FLOAT64:
+            is_done = add_share(&job, job.shares[n], <double*>job.out)
+        elif job.type_number == cnp.NPY_UINT64:
+            is_done = add_share(&job, job.shares[n], <uint64_t*>job.out)
+        elif job.type_number == cnp.NPY_COMPLEX64:
+            is_done = add_share(&job, job.shares[n], <float complex*>job.out)
+        else:
+            is_done = add_share(&job, job.shares[n], <double complex*>job.out)
+        job.shares[n].has_failed = not is_done
+
+
+cdef bint cut_between_rows(Product* job, size_t count, size_t shares) noexcept nogil:
+    """Give each share a run of entries. Returns False if they are plainly not sorted by row."""
+    cdef size_t first = 0, stop, n
+    cdef uint64_t low = 0, high
+    for n in range(shares):
+        stop = max(first, count // shares * (n + 1)) if n + 1 < shares else count
+        while 0 < stop < count and at(job.targets, stop) == at(job.targets, stop - 1):
+            stop += 1
+        high = job.targets.limit if stop == count else at(job.targets, stop)
+        if not low <= high <= job.targets.limit:
+            return False
+        job.shares[n] = Share(first, stop, low, high, False)
+        first, low = stop, high
+    return True
+
+
+cdef void divide_rows(Product* job, size_t count, size_t shares) noexcept nogil:
+    """Give each share every entry, and an equal part of the rows."""
+    cdef uint64_t part = job.targets.limit // shares, n
+    for n in range(shares):
+        job.shares[n] = Share(0, count, n * part, (n + 1) * part, False)
+    job.shares[shares - 1].high = job.targets.limit
+
+
+cdef bint run_shares(Product* job, size_t shares, size_t work_bytes) noexcept:
+    cdef size_t n
+    cdef Turn turn = release_gil(work_bytes)
+    run_on_threads(add_task(uses_vector_loops()), job, shares, 1, shares)
+    retake_gil(turn)
+    for n in range(shares):
+        if job.shares[n].has_failed:
+            return False
+    return True
+
+
+def add_rows(
+    cnp.ndarray targets not None, cnp.ndarray sources not None, cnp.ndarray weights,
+    cnp.ndarray rows not None, size_t row_count,
+):
+    """Zeros, with `weights[i] * rows[sources[i]]` added to row `targets[i]` for each entry i."""
+    cdef Product job
+    cdef Share[MOST_SHARES] shares
+    cdef size_t count = len(targets)
+    rows, job.shares, job.weights, job.sifts = read_rows(&job, rows), shares, NULL, False
+    targets = read_column(&job.targets, targets, count, row_count)
+    sources = read_column(&job.sources, sources, count, len(rows))
+    if weights is not None:
+        if cnp.PyArray_TYPE(weights) != job.type_number:
+            raise TypeError("the weights and the rows differ in dtype")
+        weights = items(weights, count)
+        job.weights = data_of(weights)
+    cdef cnp.ndarray out = new_array(rows.descr, (row_count, job.dim))
+    cdef size_t work = count * (job.dim * cnp.PyArray_ITEMSIZE(rows) + 16)
+    cdef size_t most = get_num_threads()
+    cdef size_t threads = max(<size_t>1, min(most, work // BYTES_PER_THREAD))
+    cdef size_t runs = 1 if threads == 1 else min(8 * threads, <size_t>MOST_SHARES)
+    job.out = data_of(out)
+    if cut_between_rows(&job, count, runs):
+        cnp.PyArray_FILLWBYTE(out, 0)
+        if run_shares(&job, runs, work):
+            return out
+    threads, job.sifts = min(threads, <size_t>MOST_SIFTERS), True
+    divide_rows(&job, count, threads)
+    cnp.PyArray_FILLWBYTE(out, 0)
+    return out if run_shares(&job, threads, work) else None
+
+
+cdef inline bint dot_entries(
+    const Product* job, floating* out, size_t start, size_t stop
+) noexcept nogil:
+    """Each product has several sums at once, which the compiler turns into vector instructions."""
+    cdef size_t dim = job.dim, entry, block, k
+    cdef uint64_t target, source
+    cdef const floating* left
+    cdef const floating* right
+    cdef floating[LANES] sums
+    cdef floating total
+    for entry in range(start, stop):
+        if entry + AHEAD < stop:
+            fetch_row(job.rows, at(job.sources, entry + AHEAD), dim * sizeof(floating))
+        target, source = at(job.targets, entry), at(job.sources, entry)
+        if target >= job.targets.limit or source >= job.sources.limit:
+            return False
+        left = <const floating*>job.other_rows + target * dim
+        right = <const floating*>job.rows + source * dim
+        for k in range(LANES):
+            sums[k] = 0
+        for block in range(dim // LANES):
+            for k in range(LANES):
+                sums[k] += left[LANES * block + k] * right[LANES * block + k]
+        total = 0
+        for k in range(LANES):
+            total += sums[k]
+        for k in range(dim - dim % LANES, dim):
+            total += left[k] * right[k]
+        out[entry] = total
+    return True
+
+
+cdef void dot_chunk "mk_dot_chunk"(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef Product job = (<Product*>context)[0]
+    if not (
+        dot_entries(&job, <double*>job.out, start, stop) if job.type_number == cnp.NPY_FLOAT64
+        else dot_entries(&job, <float*>job.out, start, stop)
+    ):
+        (<Product*>context).has_failed = True
+
+
+def dot_rows(
+    cnp.ndarray targets not None, cnp.ndarray sources not None, cnp.ndarray left not None,
+    cnp.ndarray right not None,
+):
+    """For each entry i, the dot product of `left[targets[i]]` and `right[sources[i]]`."""
+    cdef Product job
+    cdef size_t count = len(targets)
+    right = read_rows(&job, right)
+    cdef size_t row_bytes = layout_of(right.descr, job.dim, 0).weight_bytes
+    if cnp.PyArray_TYPE(left) != job.type_number:
+        raise TypeError("the two matrices differ in dtype")
+    left = items(left, len(left) * job.dim)
+    targets = read_column(&job.targets, targets, count, len(left))
+    sources = read_column(&job.sources, sources, count, len(right))
+    cdef cnp.ndarray out = new_array(right.descr, (count,))
+    job.other_rows, job.out = data_of(left), data_of(out)
+    cdef size_t chunk = 1 + BYTES_PER_THREAD // 4 // (row_bytes + 16)
+    cdef Turn turn = release_gil(count * (row_bytes + 16))
+    run_in_chunks(dot_task(uses_vector_loops()), &job, count, chunk)
+    retake_gil(turn)
+    return None if job.has_failed else out
+
+
+cdef bint read_segments(
+    Column indices, Column segments, size_t count, uint32_t* rows, int64_t* splits
+) noexcept nogil:
+    """Write the segments as the rows and the row splits of bags."""
+    cdef uint64_t row, segment, started = 0
+    cdef size_t entry
+    for entry in range(count):
+        row, segment = at(indices, entry), at(segments, entry)
+        if row >= indices.limit or segment >= segments.limit or segment + 1 < started:
+            return False
+        rows[entry] = row
+        while started <= segment:
+            splits[started] = entry
+            started += 1
+    for segment in range(started, segments.limit + 1):
+        splits[segment] = count
+    return True
+
+
+def combine_segments(
+    cnp.ndarray data not None, cnp.ndarray indices not None, cnp.ndarray segment_ids not None,
+    size_t segment_count, Mode mode,
+):
+    """Add up the rows of each segment, as an embedding does those of a bag. The ids are sorted."""
+    cdef Product job
+    cdef size_t count = len(indices)
+    data = read_rows(&job, data)
+    if len(data) >= NO_ROW:
+        raise ValueError("the rows of bags are numbered in 32 bits")
+    indices = read_column(&job.sources, indices, count, len(data))
+    segment_ids = read_column(&job.targets, segment_ids, count, segment_count)
+    cdef Matrix table = Matrix(data_of(data), layout_of(data.descr, job.dim, 0))
+    cdef cnp.ndarray out = new_array(data.descr, (segment_count, job.dim))
+    cdef cnp.ndarray splits = coordinates(new_array(indices.descr, (segment_count + 1,)), 1)
+    cdef Bags bags = Bags(<int64_t*>data_of(splits), segment_count, NULL, 0, mode)
+    cdef Block rows = Block(NULL, 0)
+    if not reserve(&rows, count * sizeof(uint32_t)):
+        raise MemoryError
+    job.out = data_of(out)
+    cdef Turn turn = release_gil((count + segment_count) * table.layout.weight_bytes)
+    cdef bint is_valid = read_segments(
+        job.sources, job.targets, count, <uint32_t*>rows.data, <int64_t*>bags.splits
+    )
+    if is_valid:
+        combine_rows(table, <uint32_t*>rows.data, bags, job.out, table.layout.weight_bytes)
+    retake_gil(turn)
+    release(&rows)
+    return out if is_valid else None
