@@ -135,6 +135,40 @@ CASES = [
 ]
 
 
+def splitting(function, shape, *arguments, **options):
+    def call(x):  # The second piece is left out, so that it has no gradient.
+        pieces = function(x, *arguments, **options)
+        assert type(pieces) is list
+        return np.concatenate([piece.reshape(-1) for piece in [pieces[0], *pieces[2:]]])
+
+    return case(function, shape, call=call, label=f"{arguments}{options or ''}")
+
+
+ORDERS = [None, 2, 1, 0, 3, 1.5, 0.5, -1, np.inf, -np.inf, np.float64(3)]
+# The functions that give tensors only under a tape.
+IF_FOLLOWED = [
+    *(splitting(np.split, (4, 2), each) for each in [1, 4, [1, 3], [3, 1], [-3, 9], [], [2, 2]]),
+    splitting(np.split, (2, 3), 3, axis=-1),
+    splitting(np.split, (0, 3), 3),
+    *(splitting(np.array_split, (2, 5), each, 1) for each in [3, 7, [4, 1, 2]]),
+    given(np.take_along_axis, (2, 3), np.array([[2, 2, 0, -1], [1, 0, 1, 1]]), 1),
+    given(np.take_along_axis, (2, 3), np.array([[1], [1], [0]]), axis=0),
+    given(np.take_along_axis, (1, 3), np.array([[1], [1]]), -1),
+    given(np.take_along_axis, (2, 3), np.array([5, 0, 5]), None),
+    given(np.take_along_axis, (2, 3), np.zeros((2, 0), int), 1),
+    *(given(np.tile, s, reps) for s in [(), (2, 3), (0, 2)] for reps in [2, 0, (), (2, 1, 3)]),
+    *(given(np.cumsum, (2, 3, 2), axis) for axis in (None, 0, -2)),
+    *(given(np.cumsum, shape, axis=0) for shape in [(), (0, 2)]),
+    given(np.cumsum, (3,), dtype=float),
+    *(given(np.linalg.norm, (3,), order) for order in ORDERS),
+    *(given(np.linalg.norm, (2, 3), order, -1) for order in ORDERS),
+    *(given(np.linalg.norm, (2, 3), order, axis=(0,), keepdims=True) for order in ORDERS),
+    *(given(np.linalg.norm, s, keepdims=k) for s in [(), (0,), (2, 3, 2)] for k in (False, True)),
+    given(np.linalg.norm, (2, 3), "fro"),
+    *(given(np.linalg.norm, (2, 3, 2), order, (2, 0)) for order in (None, "fro")),
+]
+
+
 def operands(function, shapes, dtype=np.float64):
     """Values that keep away from zero, one and each other, where gradients have kinks."""
     rng = np.random.default_rng(0)
@@ -193,7 +227,25 @@ def test_value_and_gradient_form(function, call, shapes):
         gradients(call, *arrays)
 
 
-@cases(("function", "call", "shapes"), CASES)
+def test_the_cases_cover_every_rule_that_needs_a_tape():
+    assert {each.values[0] for each in IF_FOLLOWED} == set(dispatch._RULES_IF_FOLLOWED)
+
+
+@cases(("function", "call", "shapes"), IF_FOLLOWED)
+def test_a_tensor_comes_back_only_if_a_tape_follows_the_argument(function, call, shapes):
+    for dtype in FLOATS:
+        (array,) = operands(function, shapes, dtype)
+        x, expected = mk.constant(array), call(array)
+        with mk.GradientTape() as tape:
+            plain = call(x)
+            tape.watch(x)
+            assert_same(call(x), expected)
+        assert type(plain) is type(call(x)) is type(expected)
+        assert_array_equal(plain, expected, strict=True)
+        gradients(call, array)
+
+
+@cases(("function", "call", "shapes"), CASES + IF_FOLLOWED)
 def test_first_and_second_order(function, call, shapes):
     arrays, rng = operands(function, shapes), np.random.default_rng(1)
     weights = rng.uniform(0.5, 1.5, np.shape(call(*arrays)))
@@ -317,6 +369,31 @@ EDGES = {
     "where hides infinity": (lambda x: np.where([True, False], x, np.inf), [[1.0, 2.0]], [[1, 0]]),
     "through an integer": (lambda x: x * x.astype(np.int32), [2.5], [2]),
     "through a comparison": (lambda x: x * (x > 0), [[-1.0, 2.0]], [[0, 1]]),
+    **{
+        f"norm {order} at zero": (lambda x, p=order: np.linalg.norm(x, p), [[0.0, 0.0]], [[0, 0]])
+        for order in ORDERS
+    },
+    "norm of a zero row": (
+        lambda x: np.linalg.norm(x, axis=1),
+        [[[0.0, 0.0], [3.0, -4.0]]],
+        [[[0, 0], [0.6, -0.8]]],
+    ),
+    "norm with a zero": (lambda x: np.linalg.norm(x, 0.5), [[0.0, -4.0]], [[0, -1]]),
+    "norm shares a tie": (lambda x: np.linalg.norm(x, np.inf), [[-2.0, 2.0]], [[-0.5, 0.5]]),
+    "norm by keyword": (lambda x: np.linalg.norm(x=x), [[3.0, 4.0]], [[0.6, 0.8]]),
+    "tile by a tensor": (lambda x: np.tile(x, mk.constant([2, 3])), [[1.0]], [[6]]),
+    "split by a tensor": (lambda x: np.split(x, mk.constant(2))[1], [[1.0, 2.0]], [[0, 1]]),
+    "take by a tensor": (
+        lambda x: np.take_along_axis(x, mk.constant([1, 1]), 0),
+        [[1.0, 2.0]],
+        [[0, 2]],
+    ),
+    "long float16 tile": (lambda x: np.tile(x, 5000), [np.float16([1, 1])], [[5000, 5000]]),
+    "long float16 cumsum": (
+        lambda x: np.cumsum(np.tile(x, 5000) * np.eye(1, 5000, dtype="f2")[0]),
+        [np.float16([1])],
+        [[5000]],
+    ),
     "complex sum": (lambda z: np.sum(1j - z), [[1 + 2j]], [[-1]]),
 }
 
@@ -338,6 +415,17 @@ def test_second_order_of_a_power_at_zero(power, expected):
     assert gradients(slope, 0.0) == [expected]
 
 
+@cases("order", [2, 3, 1.5])
+def test_second_order_of_a_norm_at_zero(order):
+    def slope(x):
+        with mk.GradientTape() as tape:
+            tape.watch(x)
+            y = np.linalg.norm(x, order)
+        return tape.gradient(y, x)
+
+    assert_array_equal(gradients(slope, [0.0, 0.0]), [[0, 0]])
+
+
 @cases(
     ("function", "error"),
     [
@@ -346,6 +434,15 @@ def test_second_order_of_a_power_at_zero(power, expected):
         (lambda x: x.reshape(4), ValueError),
         (lambda x: x.sum(2), np.exceptions.AxisError),
         (lambda x: x[:0].max(), ValueError),
+        (lambda x: np.split(x, 2, axis=1), ValueError),
+        (lambda x: np.split(x, 2, axis=2), np.exceptions.AxisError),
+        (lambda x: np.take_along_axis(x, np.array([[3]]), 1), IndexError),
+        (lambda x: np.tile(x, -1), ValueError),
+        (lambda x: np.tile(x, 1.5), TypeError),
+        (lambda x: np.cumsum(x, 2), np.exceptions.AxisError),
+        (lambda x: np.linalg.norm(x, "fro", 0), ValueError),
+        *((lambda x, p=p: np.linalg.norm(x, p), TypeError) for p in (1, 2, np.inf, "nuc")),
+        (lambda x: np.linalg.norm(x.astype(np.complex64)), TypeError),
         (lambda x: x[2], IndexError),
         (lambda x: x[0.5], IndexError),
         (lambda x: x + None, TypeError),

@@ -433,7 +433,9 @@ def added_in_place(x):
 
 
 WITHOUT_A_RULE = {
-    **{f.__name__: f for f in (np.cumsum, np.prod, np.sort, np.std, np.copy, np.linalg.norm)},
+    **{f.__name__: f for f in (np.cumprod, np.prod, np.sort, np.std, np.copy)},
+    "norm of a matrix": lambda x: np.linalg.norm(x[None], 2),
+    "cumsum option": lambda x: np.cumsum(x, out=np.zeros(2)),
     **{f.__name__: f for f in (np.sinh, np.floor, np.modf, np.add.reduce, added_in_place)},
     "remainder": lambda x: x % 2,
     "einsum": lambda x: np.einsum("i,i", x, x),

@@ -1,5 +1,6 @@
 """NumPy's dispatch protocols: a call goes to its gradient rule, or else runs on plain arrays."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -50,15 +51,32 @@ _RULES: dict[Callable[..., Any], Callable[..., Any]] = {
     np.clip: _clip,
     np.dot: _dot,
 }
-_SIGNATURES = {function: inspect.signature(rule) for function, rule in _RULES.items()}
+# These rules apply only if a tape follows the first argument. Otherwise the result is NumPy's own,
+# which programs write into or call an array's methods on.
+_RULES_IF_FOLLOWED: dict[Callable[..., Any], Callable[..., Any]] = {
+    np.split: functools.partial(shaping.split_by, np.split),
+    np.array_split: functools.partial(shaping.split_by, np.array_split),
+    np.take_along_axis: shaping.take_along_axis,
+    np.tile: shaping.tile,
+    np.cumsum: reductions.cumsum,
+    np.linalg.norm: reductions.norm,
+}
+_SIGNATURES = {
+    function: inspect.signature(rule) for function, rule in (_RULES | _RULES_IF_FOLLOWED).items()
+}
 _NEED_NO_GRADIENT = (np.zeros_like, np.ones_like, np.empty_like, np.result_type, np.array2string)
 
 
 def call_function(
     function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
-    if function in _RULES and _binds(_SIGNATURES[function], arguments, options):
-        result = _RULES[function](*arguments, **options)
+    rule = _RULES.get(function)
+    if function in _RULES_IF_FOLLOWED:
+        first = next(iter(_SIGNATURES[function].parameters))
+        if is_recorded(arguments[0] if arguments else options.get(first)):
+            rule = _RULES_IF_FOLLOWED[function]
+    if rule is not None and _binds(_SIGNATURES[function], arguments, options):
+        result = rule(*arguments, **options)
         if result is not NotImplemented:
             return result
     return _call_on_arrays(function, _name(function), arguments, options)
@@ -106,7 +124,7 @@ def _call_on_arrays(
     if function not in _NEED_NO_GRADIENT and any(map(is_recorded, given)):
         kinds = {np.asarray(part).dtype.kind for part in flatten(result)}
         if not kinds <= set("biu"):
-            backward = refusing(name + " with these arguments" * (function in _RULES))
+            backward = refusing(name + " with these arguments" * (function in _SIGNATURES))
             tensors = tuple(map(constant, flatten(result)))
             record(lambda _: backward, tuple(given), tensors)
             return rebuild(result, iter(tensors))

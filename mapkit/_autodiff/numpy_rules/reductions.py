@@ -1,12 +1,15 @@
-"""np.sum, np.mean, np.max and np.min on tensors, with their gradients."""
+"""Sums, means, extremes, running sums and norms of tensors, with their gradients."""
 
 import copy
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from mapkit._autodiff.numpy_rules.shaping import broadcast_to, record_unary, reshape
+from mapkit._autodiff.numpy_rules.elementwise import where
+from mapkit._autodiff.numpy_rules.shaping import broadcast_to, cast, record_unary, reshape, take
+from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._native.recorder import recording
 from mapkit._native.tensor import Tensor, adopt
@@ -48,3 +51,61 @@ total = _reduction(np.sum, None)
 mean = _reduction(np.mean, lambda elements, result, axis: result.size / max(elements.size, 1))
 maximum = _reduction(np.max, _share_of_ties)
 minimum = _reduction(np.min, _share_of_ties)
+
+
+def cumsum(a: Tensor, axis: int | None = None, dtype: Any = None) -> Any:
+    if not isinstance(a.dtype, np.dtype):
+        return NotImplemented
+    if dtype is not None:
+        if np.dtype(dtype).kind in "biuO":
+            return NotImplemented
+        a = cast(a, np.dtype(dtype))
+    if axis is None or not a.ndim:
+        a = reshape(a, -1)
+    along = 0 if axis is None else normalize_axis_index(axis, a.ndim)
+    backwards, own = (*[slice(None)] * along, slice(None, None, -1)), a.dtype
+
+    def backward(gradient: Tensor) -> Tensor:
+        if own == dtypes.float16:  # Sum in float32: in float16, 2048 + 1 is 2048.
+            gradient = cast(gradient, dtypes.float32)
+        return cast(take(cumsum(take(gradient, backwards), along), backwards), own)
+
+    return record_unary(adopt(np.cumsum(a._array, along)), a, backward)
+
+
+def norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    """Vector norms and the Frobenius norm, of real numbers."""
+    if not isinstance(x.dtype, np.dtype) or x.dtype.kind == "c":
+        return NotImplemented
+    ord = ord.item() if isinstance(ord, Tensor | np.ndarray | np.generic) else ord
+    kept = np.asarray(np.linalg.norm(x._array, ord, axis, keepdims=True))
+    axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    if ord in (None, "fro", "f"):
+        ord = 2
+    elif len(axes) != 1:
+        return NotImplemented
+    result = adopt(kept if keepdims else kept.squeeze(axes))
+
+    def backward(gradient: Tensor) -> Any:
+        slope = _norm_slope(x, reshape(result, kept.shape), ord, axes)
+        return reshape(gradient, kept.shape) * slope
+
+    return record_unary(result, x, backward)
+
+
+def _norm_slope(x: Tensor, norms: Tensor, order: float, axes: tuple[int, ...]) -> Any:
+    """The derivative of a norm by each element. It is 0 where there is none, as for `abs`."""
+    elements, is_zero = x._array, norms._array == 0
+    if order == 2:
+        if not is_zero.any():
+            return x / norms
+        return where(is_zero, 0, x) / where(is_zero, 1, norms)
+    if order == 0:
+        return np.zeros_like(elements)
+    if order == 1:
+        return np.sign(elements)
+    if abs(order) == np.inf:
+        return np.sign(elements) * _share_of_ties(np.abs(elements), norms._array, axes)
+    is_flat = is_zero | (elements == 0)
+    ratios = where(is_flat, 1, abs(x)) / where(is_flat, 1, norms)
+    return np.where(is_flat, 0, np.sign(elements)) * ratios ** (order - 1)

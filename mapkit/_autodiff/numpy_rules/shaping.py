@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -141,6 +142,40 @@ def _split(tensor: Tensor, axis: int, places: Sequence[int | slice]) -> tuple[Te
     if recording:
         record(lambda _: backward, (tensor,), pieces)
     return pieces
+
+
+def _plain(value: Any) -> Any:
+    return value._array if isinstance(value, Tensor) else value
+
+
+def split_by(
+    function: Callable[..., list[Array]], ary: Tensor, indices_or_sections: Any, axis: int = 0
+) -> list[Tensor]:
+    """np.split or np.array_split, which is asked where the pieces lie."""
+    axis = normalize_axis_index(axis, ary.ndim)
+    spans = function(np.arange(ary.shape[axis]), _plain(indices_or_sections))
+    places = [slice(span[0], span[-1] + 1) if span.size else slice(0) for span in spans]
+    if sum(map(len, spans)) == ary.shape[axis]:
+        return list(_split(ary, axis, places))
+    # Indices that are out of order make pieces overlap, and their gradients must be added.
+    return [take(ary, (*[slice(None)] * axis, place)) for place in places]
+
+
+def take_along_axis(arr: Tensor, indices: Any, axis: int | None = -1) -> Tensor:
+    positions = np.arange(arr.size).reshape(arr.shape)
+    return take(reshape(arr, -1), np.take_along_axis(positions, _plain(indices), axis))
+
+
+def tile(A: Tensor, reps: Any) -> Tensor:
+    counts = [operator.index(count) for count in np.atleast_1d(_plain(reps))]
+    if any(count < 0 for count in counts):
+        raise ValueError(f"np.tile cannot repeat a negative number of times: {counts}")
+    sizes = [1] * (len(counts) - A.ndim) + list(A.shape)
+    pairs = list(zip([1] * (A.ndim - len(counts)) + counts, sizes, strict=True))
+    # Put a new axis before each axis, repeat along it, and merge the two.
+    spaced = reshape(A, [each for size in sizes for each in (1, size)])
+    repeated = broadcast_to(spaced, [each for pair in pairs for each in pair])
+    return reshape(repeated, [count * size for count, size in pairs])
 
 
 def rows(tensor: Tensor) -> Iterator[Tensor]:
