@@ -18,6 +18,9 @@ if _typing.TYPE_CHECKING:
     from mapkit import raw_ops as raw_ops
     from mapkit import sparse as sparse
     from mapkit import strings as strings
+    from mapkit._autodiff.activations import logsumexp as logsumexp
+    from mapkit._autodiff.activations import sigmoid as sigmoid
+    from mapkit._autodiff.activations import softmax as softmax
     from mapkit._autodiff.sparse_gradient import SparseGradient as SparseGradient
     from mapkit._autodiff.tape import GradientTape as GradientTape
     from mapkit._autodiff.tape import UnconnectedGradients as UnconnectedGradients
@@ -52,6 +55,7 @@ if _typing.TYPE_CHECKING:
     from mapkit._tensor.inference import eval_shape as eval_shape
     from mapkit._tensor.ragged import Ragged as Ragged
     from mapkit._tensor.ragged import ragged as ragged
+    from mapkit._tensor_array import TensorArray as TensorArray
 
 __version__ = _VERSION
 
@@ -62,6 +66,7 @@ _SUBMODULES = (
 _EXTRAS = ("ray", "torch")  # not in __all__, since they need more than mapkit does
 _MEMBERS = {
     "_autodiff.tape": "GradientTape UnconnectedGradients custom_gradient stop_gradient",
+    "_autodiff.activations": "logsumexp sigmoid softmax",
     "_tensor.convert": "constant",
     "_base.dtypes": (
         "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 "
@@ -74,6 +79,7 @@ _MEMBERS = {
     "_native.tensor": "Tensor",
     "_native.tensor_list": "TensorList",
     "_native.tensor_map": "TensorMap",
+    "_tensor_array": "TensorArray",
     "_native.support.threads": "get_num_threads set_num_threads",
     "_loading.load": "load",
 }

@@ -174,7 +174,8 @@ def _tensors(nest: Any, action: str) -> list[Tensor]:
     for leaf in leaves:
         if not isinstance(leaf, Tensor):
             kind = type(leaf).__name__
-            hint = "use its .values" if kind == "SparseTensor" else "see mk.constant"
+            hints = {"SparseTensor": "use its .values", "TensorArray": "use its .flow"}
+            hint = hints.get(kind, "see mk.constant")
             raise TypeError(f"A tape can only {action} tensors, not {kind}; {hint}")
     return leaves
 

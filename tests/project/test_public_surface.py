@@ -89,6 +89,7 @@ def samples(name):
             found = embedding(["a"])
         derived = [tape.gradient(found, embedding), mk.eval_shape(map_ops.empty_tensor_map)]
         derived.append(mk.ragged([[1], []]))
+        derived += [mk.TensorArray(mk.string, 2).write(0, "a")]
         return [mk.constant("a"), mk.resource, rows, entries, spec, embedding, gradient, *derived]
     if name == "mapkit.lookup":
         return [
