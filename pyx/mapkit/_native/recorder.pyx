@@ -10,6 +10,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.pythread cimport PyThread_get_thread_ident
 
+from mapkit._native.support.bfloat16 cimport is_bfloat16
 from mapkit._native.tensor cimport Tensor, retain
 
 from mapkit._base import dtypes
@@ -26,7 +27,11 @@ cdef list running = recording
 
 cpdef bint is_differentiable(Tensor tensor):
     if tensor._data is not None and cnp.PyArray_TYPE(tensor._data) != cnp.NPY_OBJECT:
-        return cnp.PyArray_ISFLOAT(tensor._data) or cnp.PyArray_ISCOMPLEX(tensor._data)
+        return (
+            cnp.PyArray_ISFLOAT(tensor._data)
+            or cnp.PyArray_ISCOMPLEX(tensor._data)
+            or is_bfloat16(tensor._data.descr)
+        )
     return tensor.dtype is VARIANT
 
 

@@ -8,6 +8,7 @@ from cpython.ref cimport Py_XDECREF
 from libc.string cimport memcpy, memset
 
 from mapkit._native.support.arrays cimport allocate_array, data_of, dense, new_array, view_memory
+from mapkit._native.support.bfloat16 cimport is_bfloat16
 from mapkit._native.support.gil cimport Turn
 from mapkit._native.support.lock cimport (
     begin_read, continue_in_python, end_python_read, end_write, has_no_writer,
@@ -198,7 +199,7 @@ cdef class HashMap(KeySet):
         self, const KeyBatch* batch, cnp.ndarray deltas, cnp.ndarray initial, Operator op
     ) except -1:
         cdef char kind = self.value_dtype.kind
-        if kind not in b"iuf" and (kind != b"c" or op != ADD):
+        if not (kind in b"iuf" or is_bfloat16(self.value_dtype) or (kind == b"c" and op == ADD)):
             raise TypeError("only numbers add up, and only real ones have an order")
         cdef size_t step = self.step_of(deltas), width = self.engine.row_bytes, row
         cdef size_t number_bytes = self.value_dtype.itemsize // (2 if kind == b"c" else 1)

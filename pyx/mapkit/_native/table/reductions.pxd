@@ -6,6 +6,7 @@ from libc.stdint cimport (
 )
 
 from mapkit._native.table.index cimport LOOKAHEAD
+from mapkit._native.support.bfloat16 cimport BFloat16, narrow, widen
 from mapkit._native.support.machine cimport prefetch
 
 
@@ -28,6 +29,7 @@ ctypedef fused number_t:
     uint32_t
     uint64_t
     Half
+    BFloat16
     float
     double
 
@@ -59,6 +61,16 @@ cdef inline void _reduce_half(Operator op, Half* total, const Half* delta) noexc
         total[0] = delta[0]
 
 
+cdef inline void _reduce_bfloat16(
+    Operator op, BFloat16* total, const BFloat16* delta
+) noexcept nogil:
+    cdef float value = widen(total[0]), other = widen(delta[0])
+    if op == ADD:
+        total[0] = narrow(value + other)
+    elif other != other or (other < value if op == MINIMUM else other > value):
+        total[0] = delta[0]
+
+
 cdef inline void _reduce(number_t* table, Reduction job) noexcept nogil:
     cdef size_t width = job.row_bytes // sizeof(number_t), i, k
     cdef const number_t* deltas
@@ -71,6 +83,9 @@ cdef inline void _reduce(number_t* table, Reduction job) noexcept nogil:
         if number_t is Half:
             for k in range(width):
                 _reduce_half(job.op, row + k, deltas + k)
+        elif number_t is BFloat16:
+            for k in range(width):
+                _reduce_bfloat16(job.op, row + k, deltas + k)
         elif job.op == ADD:
             for k in range(width):
                 row[k] += deltas[k]
@@ -83,8 +98,13 @@ cdef inline void _reduce(number_t* table, Reduction job) noexcept nogil:
 
 
 cdef inline void reduce_rows(Reduction job, char kind, size_t number_bytes) noexcept nogil:
-    """`kind` is NumPy's. Complex numbers add as two floats, and signed integers as unsigned."""
-    if kind in b"fc":
+    """`kind` is NumPy's, so V for bfloat16.
+
+    Complex numbers add as two floats, and signed integers as unsigned.
+    """
+    if kind == b"V":
+        _reduce(<BFloat16*>job.table, job)
+    elif kind in b"fc":
         if number_bytes == 2:
             _reduce(<Half*>job.table, job)
         elif number_bytes == 4:

@@ -14,6 +14,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from mapkit._native.convert cimport convert_common
 from mapkit._native.support.arrays cimport MOST_DIMENSIONS, allocate_array, data_of, dense
+from mapkit._native.support.bfloat16 cimport is_bfloat16
 from mapkit._native.support.lock cimport has_no_writer
 from mapkit._native.support.machine cimport load_short, load_word
 from mapkit._native.table.engine cimport NOTHING, NUMBER, VALUE, Engine, Lookup, find_one
@@ -278,7 +279,7 @@ cdef class Shortcuts:
 
 
 cdef inline bint can_add(Shortcuts owner) noexcept:
-    return owner.default_row.descr.kind in b"iufc"
+    return owner.default_row.descr.kind in b"iufc" or is_bfloat16(owner.default_row.descr)
 
 
 cdef inline bint has_values(TableHandle table) noexcept:
