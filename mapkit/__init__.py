@@ -23,6 +23,7 @@ if _typing.TYPE_CHECKING:
     from mapkit._autodiff.tape import UnconnectedGradients as UnconnectedGradients
     from mapkit._autodiff.tape import custom_gradient as custom_gradient
     from mapkit._autodiff.tape import stop_gradient as stop_gradient
+    from mapkit._base.bfloat16 import bfloat16 as bfloat16
     from mapkit._base.dtypes import bool as bool
     from mapkit._base.dtypes import complex64 as complex64
     from mapkit._base.dtypes import complex128 as complex128
@@ -67,6 +68,7 @@ _MEMBERS = {
         "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 "
         "complex64 complex128 string variant resource"
     ),
+    "_base.bfloat16": "bfloat16",
     "_embedding.embedding": "Embedding",
     "_autodiff.sparse_gradient": "SparseGradient",
     "_tensor.inference": "TensorSpec eval_shape",

@@ -3,12 +3,13 @@
 # Sets of dtypes, for an attr's `allowed`. An op's first example runs with each member that
 # has literals, and is written for the first.
 dtype_sets:
-  ordered: [float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32, uint64]
+  ordered: [float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32,
+            uint64]
   number: [ordered, complex64, complex128]
   plain: [number, bool, string]
   any: [plain, variant, resource]
   real: [float32, float64]
-  formatted: [float32, float64, float16, complex64, complex128, string]
+  formatted: [float32, float64, float16, bfloat16, complex64, complex128, string]
   shape_size: [int32, int64]
   table_key: [int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32, float64,
               bool, string]

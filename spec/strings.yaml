@@ -64,11 +64,11 @@
       AsString(zeros(int32, 0, 2), width=3) == zeros(string, 0, 2)
   constraints:
     style_suits_dtype:
-      require: T in formatted or scientific + shortest == 0
+      require: scientific + shortest == 0 or T in formatted
       error: "scientific and shortest format not supported for datatype {T}"
       violate: input=[1], scientific=True
     precision_suits_dtype:
-      require: T in formatted or precision < 0
+      require: precision < 0 or T in formatted
       error: "precision not supported for datatype {T}"
       violate: input=[1], precision=2
     short_fill:

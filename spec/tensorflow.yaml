@@ -19,6 +19,8 @@ guide: |
   | `tf.constant`, `tf.int64`, `tf.errors` | [`mk.constant`, `mk.int64`, `mk.errors`](tensors.md) |
   | `tf.GradientTape`, `tf.UnconnectedGradients`; `tf.tanh`, `tf.reduce_sum` | [`mk.GradientTape`, `mk.UnconnectedGradients`; `np.tanh`, `np.sum`](gradients.md) |
   | Tracing a `tf.function` for its shapes | [`mk.eval_shape`](shapes.md), which knows more sizes and refuses more bad calls |
+  | `tf.bfloat16` | [`mk.bfloat16`](tensors.md#bfloat16), which needs the package `ml_dtypes` |
+  | The quantised dtypes `qint8`, `quint8`, `qint16`, `quint16` and `qint32`; the floats of 8 bits or fewer; `int4`, `uint4`, `int2` and `uint2` | None: cast such tensors to [another dtype](tensors.md#dtypes) first |
   | Graphs, sessions, devices, `InitializeTableFromDataset` | None: ops run eagerly, on the CPU |
 
   ## Keras layers
@@ -468,7 +470,7 @@ differences:
     mapkit: Keys are any integer, float, bool or string, with any value dtype.
     refuses:
       - \w*Table\w*/dtype/(key_dtype|Tin|Tkeys|K)=(int8|int16|uint\d+|float\d+|bool)
-      - \w*Table\w*/dtype/(value_dtype|Tout|Tvalues|V)=(int8|int16|uint\d+|float16|complex\d+)
+      - \w*Table\w*/dtype/(value_dtype|Tout|Tvalues|V)=(int8|int16|uint\d+|b?float16|complex\d+)
       - (?!\w*Dense)\w*Table\w*/dtype/(value_dtype|Tout|Tvalues)=bool
       - \w*Dense\w*/dtype/value_dtype=string
       - InitializeTableFromTextFileV2/(dtype/K=int32|violation/key_(whole_line|column))

@@ -12,8 +12,9 @@ from mapkit._base.dtypes import Array
 
 Shape: TypeAlias = tuple[int, ...]
 
-NUMBERS = [dtype.name for dtype in dtypes.NUMERIC if dtype.kind != "b"]
+NUMBERS = [dtype.name for dtype in dtypes.NUMERIC if dtype.kind != "b"] + ["bfloat16"]
 PLAIN = [*NUMBERS, "bool", "string"]
+_FOR_GRADIENTS = [name for name in PLAIN if name != "bfloat16"]  # only float32 gets one
 _COMMON = ["float32", "float64", "int32", "int64", "string"]
 _STRINGS = [b"", b"a", b"b", b"ab", b"a\0", b"\xff", b"longer than a word, and than two"]
 _ODD_FLOATS = [-0.0, 0.5, math.nan, math.inf, -math.inf]
@@ -29,7 +30,8 @@ class RandomValues(Random):
         return self.random() < probability
 
     def dtype(self) -> str:
-        return self.choice(_COMMON if self.chance(0.6) else PLAIN)
+        others = _FOR_GRADIENTS if self.for_gradients else PLAIN
+        return self.choice(_COMMON if self.chance(0.6) else others)
 
     def value_dtype(self) -> str:
         return "float32" if self.for_gradients and self.chance(0.9) else self.dtype()
@@ -41,7 +43,7 @@ class RandomValues(Random):
         return tuple(self.size() for _ in range(self.choice([0, 0, 1, 1, 1, 2])))
 
     def tensor(self, dtype: str, shape: Sequence[int]) -> Array:
-        storage = dtypes.storage_dtype(dtypes.BY_NAME[dtype])
+        storage = dtypes.storage_dtype(dtypes.as_dtype(dtype))
         items = [self._item(storage) for _ in range(math.prod(shape))]
         return np.array(items, storage).reshape(shape)
 
@@ -54,6 +56,6 @@ class RandomValues(Random):
             return complex(self.randrange(3), self.randrange(3))
         if self.for_gradients or self.chance(0.9):
             return self.randrange(10)
-        if storage.kind == "f":
+        if dtypes.kind_of(storage) == "f":
             return self.choice(_ODD_FLOATS)
         return self.choice([np.iinfo(storage).min, np.iinfo(storage).max])

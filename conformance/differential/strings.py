@@ -6,6 +6,7 @@ import numpy as np
 
 from conformance.differential.program import Program
 from conformance.differential.random_values import PLAIN
+from mapkit._base.dtypes import kind_of
 
 _KEY_WORDS = [0, 1, -1, 2**63 - 1, -(2**63), 0x123456789ABCDEF]
 
@@ -20,7 +21,7 @@ def add_call(program: Program) -> None:
 def _write(program: Program) -> None:
     rng = program.rng
     array = rng.tensor(rng.choice(PLAIN), rng.shape())
-    has_digits = array.dtype.kind in "fc"
+    has_digits = kind_of(array.dtype) in "fc"
     if has_digits:  # whole numbers would never be rounded
         with np.errstate(all="ignore"):
             array *= (

@@ -1,9 +1,19 @@
-"""The dtypes: NumPy's numeric ones, and three that NumPy lacks."""
+"""The dtypes: NumPy's numeric ones, three that NumPy lacks, and bfloat16.
 
+bfloat16 comes from ml_dtypes, which is optional and is imported on first use. So no constant or set
+here holds that dtype, and NumPy calls its kind "V": ask `kind_of`, `is_numeric` and `is_among`.
+"""
+
+import builtins
+import functools
+import importlib
+from collections.abc import Container
 from typing import Any, Final, TypeAlias, final
 
 import numpy as np
 import numpy.typing as npt
+
+from mapkit.errors import FailedPreconditionError
 
 
 @final
@@ -43,6 +53,7 @@ complex128: Final = np.dtype(np.complex128)
 string: Final = OpaqueDType("string")
 variant: Final = OpaqueDType("variant")
 resource: Final = OpaqueDType("resource")
+BFLOAT16: Final = OpaqueDType("bfloat16")  # stands for that dtype in a set; no tensor has it
 
 NUMERIC: Final[tuple[np.dtype[Any], ...]] = (
     *(bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64),
@@ -50,7 +61,62 @@ NUMERIC: Final[tuple[np.dtype[Any], ...]] = (
 )
 _ALL: Final[tuple[DType, ...]] = (*NUMERIC, string, variant, resource)
 BY_NAME: Final = {dtype.name: dtype for dtype in _ALL}
+DECLARED: Final = {**BY_NAME, BFLOAT16.name: BFLOAT16}  # what a dtype set or a case may name
 _BY_IDENTITY: Final = {id(dtype): dtype for dtype in _ALL}
+
+
+@functools.cache
+def load_bfloat16() -> np.dtype[Any]:
+    try:
+        dtype: np.dtype[Any] = np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+    except ImportError as error:
+        raise FailedPreconditionError(
+            "bfloat16 needs the package ml_dtypes; install it with `pip install ml_dtypes`"
+        ) from error
+    _BY_IDENTITY[id(dtype)] = dtype
+    return dtype
+
+
+def has_bfloat16() -> builtins.bool:
+    """Whether ml_dtypes is installed. This imports it."""
+    try:
+        load_bfloat16()
+    except FailedPreconditionError:
+        return False
+    return True
+
+
+def is_bfloat16(dtype: object) -> builtins.bool:
+    return isinstance(dtype, np.dtype) and dtype.kind == "V" and is_bfloat16_class(dtype.type)
+
+
+def is_bfloat16_class(scalar_class: type) -> builtins.bool:
+    return scalar_class.__name__ == BFLOAT16.name and issubclass(scalar_class, np.generic)
+
+
+def is_half(dtype: DType) -> builtins.bool:
+    """Whether it is a float of 16 bits, which is too coarse to sum in: 256 + 1 may be 256."""
+    return dtype == float16 or is_bfloat16(dtype)
+
+
+def is_numeric(dtype: DType) -> builtins.bool:
+    return dtype in NUMERIC or is_bfloat16(dtype)
+
+
+def is_among(dtype: DType, members: Container[DType]) -> builtins.bool:
+    """Whether it is in a set of dtypes, where BFLOAT16 stands for bfloat16."""
+    return dtype in members or (BFLOAT16 in members and is_bfloat16(dtype))
+
+
+def kind_of(dtype: DType) -> str:
+    """NumPy's letter for the kind of its elements, but "f" for bfloat16."""
+    kind = dtype.kind if isinstance(dtype, np.dtype) else "O"
+    return "f" if kind == "V" and is_bfloat16(dtype) else kind
+
+
+def widened(array: Array) -> Array:
+    """The array itself; or if it is of bfloat16, the same numbers as float32."""
+    return array.astype(float32) if is_bfloat16(array.dtype) else array
 
 
 def as_dtype(spelling: Any) -> DType:
@@ -59,6 +125,8 @@ def as_dtype(spelling: Any) -> DType:
         return _BY_IDENTITY[id(spelling)]
     if isinstance(spelling, str) and spelling in BY_NAME:
         return BY_NAME[spelling]
+    if spelling is BFLOAT16 or (isinstance(spelling, str) and spelling == BFLOAT16.name):
+        return load_bfloat16()
     if spelling is None:  # which NumPy would take for float64
         raise TypeError("None is not a dtype")
     try:
@@ -69,6 +137,8 @@ def as_dtype(spelling: Any) -> DType:
         raise TypeError(f"{spelling.__name__} is not a dtype")  # NumPy takes any class for object
     if dtype.kind in "OSUT":
         return string
+    if is_bfloat16(dtype):
+        return load_bfloat16()
     if dtype.name not in BY_NAME:
         raise TypeError(f"dtype {dtype} is not supported")
     return BY_NAME[dtype.name]

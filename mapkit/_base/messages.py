@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from mapkit._base.dtypes import is_bfloat16_class
 from mapkit.errors import InvalidArgumentError, OpError, ResourceExhaustedError
 
 CONVERSION_ERRORS = (MemoryError, TypeError, ValueError, RecursionError, NotImplementedError)
@@ -64,7 +65,7 @@ def show(value: object) -> str:
         return "[" + ",".join("?" if item is None else show(item) for item in value) + "]"
     if isinstance(value, np.dtype):
         return _DTYPE_NAMES.get(value.name, value.name)
-    if isinstance(value, float | np.floating):
+    if isinstance(value, float | np.floating) or is_bfloat16_class(type(value)):
         return str(value).removesuffix(".0")
     if isinstance(value, bytes):
         # Escaped and cut short: this is a user's data, on its way to a terminal or a log.

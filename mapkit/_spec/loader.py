@@ -54,10 +54,10 @@ def load_spec(directory: Path) -> Spec:
     )
     sets: dict[str, tuple[DType, ...]] = {}
     for name, members in common["dtype_sets"].entries().items():
-        words = [item.choice([*dtypes.BY_NAME, *sets], "dtype") for item in members.items()]
+        words = [item.choice([*dtypes.DECLARED, *sets], "dtype") for item in members.items()]
         if not words:
             raise members.error(f"dtype set {name!r} is empty")
-        listed = (d for word in words for d in sets.get(word) or [dtypes.BY_NAME[word]])
+        listed = (d for word in words for d in sets.get(word) or [dtypes.DECLARED[word]])
         sets[name] = tuple(dict.fromkeys(listed))  # repeats would let nested sets keep doubling
     ops: dict[str, Op] = {}
     for path in sorted(directory.glob("[!.]*.y*ml")):

@@ -119,6 +119,9 @@ def to_python(rule: ast.expr, dtype_sets: Collection[str]) -> str:
                 ):
                     shape = ast.Attribute(self.visit(tensor), "shape")
                     return ast.Compare(shape, [ast.Eq()], [ast.Tuple([])])
+                case ast.Compare(left, [ast.In()], [ast.Name(name) as right]) if name in dtype_sets:
+                    among = ast.Name("dtypes.is_among")
+                    return ast.Call(among, [self.visit(left), self.visit(right)], [])
             return self.generic_visit(node)
 
         def visit_List(self, node: ast.List) -> ast.expr:

@@ -6,6 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
 from mapkit._spec.model import Constraint, Op, Spec, SpecError, blame
@@ -94,9 +96,7 @@ class _OpCases:
             for dtype in self.spec.dtype_sets[members][1:]:
                 if dtype in (dtypes.variant, dtypes.resource):  # they have no literals
                     continue
-                builder = self.builder(**{variable: dtype})
-                builder.checks_results = False
-                yield f"{op.name}/dtype/{variable}={dtype.name}", self.first_example(builder)
+                yield f"{op.name}/dtype/{variable}={dtype.name}", self.with_dtype(variable, dtype)
         steps = self.first_example(self.builder())
         arguments = [
             a for step in steps if step["op"] == op.name for a in step["arguments"].values()
@@ -110,6 +110,14 @@ class _OpCases:
             builder = self.builder()
             builder.renamed[op.name] = alias.name
             yield f"{alias.name}/alias/{op.name}", self.first_example(builder)
+
+    def with_dtype(self, variable: str, dtype: DType) -> list[Json]:
+        if dtype is dtypes.BFLOAT16:
+            with blame(self.first.where):
+                return _in_bfloat16(self.with_dtype(variable, dtypes.float16))
+        builder = self.builder(**{variable: dtype})
+        builder.checks_results = False
+        return self.first_example(builder)
 
     def violation(self, constraint: Constraint) -> list[Json]:
         """The first example, with a bad call before its own: the rest must go on as usual."""
@@ -133,6 +141,21 @@ class _OpCases:
                 if isinstance(node, ast.Call) and ast.unparse(node.func) == self.op.name:
                     return position, node
         raise SpecError(self.first.where, f"the first example must call {self.op.name}")
+
+
+def _in_bfloat16(steps: list[Json]) -> list[Json]:
+    """Steps in float16, with bfloat16 in its place. So generating does not need ml_dtypes."""
+
+    def renamed(part: Json) -> Json:
+        if part.get("dtype") != "float16":
+            return part
+        for number in part.get("data", ()):
+            if np.float32(number).view(np.uint32) & 0xFFFF:  # bfloat16 is the upper half
+                raise ValueError(f"the first example needs numbers that bfloat16 holds: {number}")
+        return {**part, "dtype": "bfloat16"}
+
+    result: list[Json] = json.loads(json.dumps(steps), object_hook=renamed)
+    return result
 
 
 def _mentions(statement: ast.stmt, name: str) -> bool:

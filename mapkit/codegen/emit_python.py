@@ -7,6 +7,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Mapping
 
+from mapkit._base.dtypes import BFLOAT16, DType
 from mapkit._spec.model import Attr, Constraint, Op, Spec
 from mapkit._spec.rules import names_in, to_python
 from mapkit.codegen.docstrings import docstring
@@ -64,7 +65,7 @@ def emit_python(spec: Spec, examples: Mapping[str, list[Json]]) -> dict[str, str
     stubs = [part for op in spec.ops.values() for part in _definitions(op, spec, None)]
     sets = [
         f"{name}: frozenset[dtypes.DType] = frozenset((\n"
-        + "".join(f"    dtypes.{dtype.name},\n" for dtype in members)
+        + "".join(f"    dtypes.{_constant_name(dtype)},\n" for dtype in members)
         + "))"
         for name, members in spec.dtype_sets.items()
     ]
@@ -79,6 +80,10 @@ def emit_python(spec: Spec, examples: Mapping[str, list[Json]]) -> dict[str, str
         "raw_ops.py": _HEADER.format("") + "\n" + "\n".join(imports) + f"\n\n{exports}\n",
         "raw_ops.pyi": _module("", [exports, *stubs], gap="\n\n"),
     }
+
+
+def _constant_name(dtype: DType) -> str:
+    return "BFLOAT16" if dtype is BFLOAT16 else dtype.name
 
 
 def _module(family: str, definitions: list[str], gap: str = "\n\n\n") -> str:
@@ -184,6 +189,8 @@ def _check(constraint: Constraint, op: Op, spec: Spec) -> str:
     match constraint.require:
         case ast.Compare(ast.Name() as left, [ast.In()], right):  # a dtype attr is always known
             failed = to_python(ast.Compare(left, [ast.NotIn()], right), spec.dtype_sets)
+            if BFLOAT16 in spec.dtype_sets.get(ast.unparse(right[0]), ()):  # only it pays the call
+                failed += f" and not {to_python(constraint.require, spec.dtype_sets)}"
         case ast.Call() as call:
             failed = f"not {to_python(call, spec.dtype_sets)}"
         case rule:  # keep the operator: with an unknown size, both `==` and `!=` may hold

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from mapkit._base.limits import parse_json, read_regular_file
 from mapkit._base.messages import readable
-from mapkit.harness.tensors import Json
+from mapkit.harness.tensors import Json, uses_bfloat16
 from mapkit.harness.validation import check_choice, check_object, check_steps, require
 
 FORMAT_VERSION = 1
-_ADDED_KEYS = {2: "row_gradients", 3: "ints"}  # what each later format adds
+_ADDED_KEYS = {2: "row_gradients", 3: "ints", 4: "bfloat16"}  # what each later format adds
 MARKS = ("core", "fix", "differs", "extension")
 # The ways in which a backend can fail a case. A marked case states TensorFlow's.
 OUTCOMES = ("accepts", "refuses", "other_error", "other_result", "aborts", "lacks", "undefined")
@@ -56,6 +56,7 @@ def format_of(case: Json) -> int:
     """The oldest format that can hold the case."""
     steps = case.get("steps", ())
     keys = {key for step in steps for part in (step, *step["arguments"].values()) for key in part}
+    keys |= {"bfloat16"} if uses_bfloat16(steps) else set()
     return max((n for n, key in _ADDED_KEYS.items() if key in keys), default=FORMAT_VERSION)
 
 

@@ -11,11 +11,12 @@ from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from typing import Any, Literal, NamedTuple
 
+from mapkit._base.dtypes import has_bfloat16
 from mapkit.harness.backends.discovery import BackendError, load_backend
 from mapkit.harness.backends.interface import Backend
 from mapkit.harness.display import show_error, show_origin
 from mapkit.harness.runner import CaseRunner, is_supported
-from mapkit.harness.tensors import Json
+from mapkit.harness.tensors import Json, uses_bfloat16
 
 
 class Result(NamedTuple):
@@ -59,6 +60,8 @@ def serve(name: str, messages: str, pipe: Connection, folder: str, place: Any) -
 
 def _run(case: Json, backend: Backend, runner: CaseRunner) -> Result:
     try:
+        if uses_bfloat16(case["steps"]) and not has_bfloat16():
+            return Result("skipped", "lacks", "bfloat16 needs the package ml_dtypes")
         if not is_supported(case, backend):
             return Result("skipped", "lacks", "the backend lacks what it needs")
         failure = runner.run(case)

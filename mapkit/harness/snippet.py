@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from mapkit._base.limits import is_name
 from mapkit.harness.runner import is_about_gradients, with_rows
 from mapkit.harness.soundness import ways_to_hide
-from mapkit.harness.tensors import Json, decode_tensor
+from mapkit.harness.tensors import Json, decode_tensor, uses_bfloat16
 
 _NEW_WORD = "word = 'id' + uuid.uuid4().hex"  # a named table outlives the program that made it
 
@@ -19,6 +19,8 @@ def snippet(case: Json) -> str:
     lines = ["import uuid", *new_word] if new_word else []
     if '"strided": true' in text:
         lines.insert(0, "from mapkit.harness.tensors import strided")
+    if uses_bfloat16(steps):
+        lines.insert(0, "import ml_dtypes")
     if is_about_gradients(case):
         lines += [*_gradients(steps), *new_word]
     lines += _inference(steps) if "shapes_of" in case else _calls(steps)
@@ -100,6 +102,10 @@ def _list(items: Iterable[str]) -> str:
 
 
 def _array(tensor: Json) -> str:
+    if tensor["dtype"] == "bfloat16":  # NumPy reads no text as that
+        text = _array({**tensor, "dtype": "float64", "strided": False})
+        text += ".astype(ml_dtypes.bfloat16)"
+        return f"strided({text})" if tensor.get("strided") else text
     array = decode_tensor(tensor)
     is_exact = array.dtype.kind not in "fc"  # nan and inf are no literals, so floats are text
     items = [item if is_exact else str(item) for item in array.ravel().tolist()]

@@ -1,5 +1,6 @@
 """Tensors in a case file: JSON that survives a JavaScript parser, to and from NumPy arrays."""
 
+import json
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -31,6 +32,10 @@ def is_data(value: Any) -> bool:
     return isinstance(value, np.ndarray) and dtype_of(value).name not in ("variant", "resource")
 
 
+def uses_bfloat16(steps: Sequence[Json]) -> bool:
+    return '"dtype": "bfloat16"' in json.dumps(steps)  # a quote inside a string is escaped
+
+
 def encode_item(item: object) -> object:
     if isinstance(item, bytes):
         return item.decode("latin-1")
@@ -56,8 +61,9 @@ def encode_tensor(array: Array) -> Json:
 
 
 def decode_tensor(tensor: Json) -> Array:
-    dtype = dtypes.storage_dtype(dtypes.BY_NAME[tensor["dtype"]])
-    items = [_decode_item(item, dtype.kind) for item in tensor["data"]]
+    dtype = dtypes.storage_dtype(dtypes.as_dtype(tensor["dtype"]))
+    kind = dtypes.kind_of(dtype)
+    items = [_decode_item(item, kind) for item in tensor["data"]]
     array = np.array(items, dtype).reshape(tensor["shape"])
     return strided(array) if tensor.get("strided") else array
 

@@ -29,7 +29,7 @@ _ITEMS = {  # by NumPy's kind of dtype
     "c": "[real, imaginary]",
     "O": "a string of characters up to U+00FF",
 }
-_DATA_DTYPES = [name for name in dtypes.BY_NAME if name not in ("variant", "resource")]
+_DATA_DTYPES = [name for name in dtypes.DECLARED if name not in ("variant", "resource")]
 _STEP = {
     "outputs": list,
     "error": dict,
@@ -41,6 +41,7 @@ _STEP = {
 }
 _LONGEST_FILE_NAME = 255
 _LARGEST_FILE = 1 << 27
+_TOO_LARGE_FOR_BFLOAT16 = 2.0**128 - 2.0**119  # the least that rounds to infinity
 _MOST_AXES = 32  # not all of NumPy takes more
 
 
@@ -174,7 +175,7 @@ def check_argument(argument: Any, field: str, earlier: list[Json]) -> None:
             for position, part in enumerate(value):
                 _check_handles(part, f"{field}[{position}]", earlier)
         case "dtype":
-            check_choice(value, field, dtypes.BY_NAME)
+            check_choice(value, field, dtypes.DECLARED)
         case "int" | "float" | "bool":
             require(_is_item(value, kind[0]), field, _ITEMS[kind[0]], value)
         case "ints":
@@ -222,13 +223,16 @@ def _check_tensor(tensor: Any, field: str) -> None:
     check_size(shape)
     if len(data) != math.prod(shape):
         raise ValueError(f"{field}.data has size {len(data)}, but the shape is {shape}")
-    kind = dtypes.storage_dtype(dtypes.BY_NAME[name]).kind
+    is_bfloat16 = name == dtypes.BFLOAT16.name  # which is checked without ml_dtypes
+    kind = "f" if is_bfloat16 else dtypes.kind_of(dtypes.BY_NAME[name])
     for position, item in enumerate(data):
         if not _is_item(item, kind):
             require(False, f"{field}.data[{position}]", _ITEMS[kind], item)
     try:
         with np.errstate(over="raise"):
-            decode_tensor(tensor)
+            array = decode_tensor({**tensor, "dtype": "float64"} if is_bfloat16 else tensor)
+        if is_bfloat16 and (abs(array[np.isfinite(array)]) >= _TOO_LARGE_FOR_BFLOAT16).any():
+            raise OverflowError("a finite number would become infinite")
     except (ArithmeticError, ValueError) as error:
         raise ValueError(f"{field} does not fit an array of {name}: {error}") from None
 

@@ -100,7 +100,7 @@ def test_the_sample_of_the_docs_runs(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format": 1', '"format": 4', "its format is 4"),
+        ('"format": 1', '"format": 5', "its format is 5"),
         ('{"output": [0, 0]}', '{"ints": [1, 2]}', "ints needs format 3"),
         ('{"output": [0, 0]}', '{"ints": [1, null]}', "ints must be a list of integers"),
         ('"format": 1', '"format": true', "format of the file must be an integer"),

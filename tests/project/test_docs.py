@@ -157,9 +157,11 @@ def test_the_sample_of_the_spec_gives_cases_that_pass(tmp_path):
     [block] = blocks(DOCS / "spec.md", "yaml")
     shutil.copy(ROOT / "spec/common.yaml", tmp_path)
     (tmp_path / "sparse.yaml").write_text(block)
-    [file] = emit_cases(load_spec(tmp_path), comparison=mock.Mock()).values()
+    files = emit_cases(load_spec(tmp_path), comparison=mock.Mock())
+    assert list(files) == ["SparseSliceGrad.json", "SparseSliceGrad.format4.json"]
     failures = {
         case["name"]: run_case(case, MapkitBackend())
+        for file in files.values()
         for case in json.loads(file)["cases"]
         if "steps" in case
     }
