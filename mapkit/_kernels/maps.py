@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._base.dtypes import NUMERIC, Array, DType
+from mapkit._base.dtypes import NUMERIC, Array, DType, is_bfloat16, is_numeric, kind_of, widened
 from mapkit._base.violations import Violation
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.tensor_map import TensorMap
@@ -62,7 +62,8 @@ def _checked_value(value: Tensor | None, handle: TensorMap, key: Tensor, dtype: 
 def _missing(handle: TensorMap, key: Tensor) -> Violation:
     """The error for a missing key, which says so if the map has that key in another dtype."""
     others = handle._key_dtypes - {key.dtype}
-    for dtype in (dtype for dtype in NUMERIC if dtype in others and key.dtype in NUMERIC):
+    candidates: list[Any] = [*NUMERIC, *filter(is_bfloat16, others)]
+    for dtype in (dtype for dtype in candidates if dtype in others and is_numeric(key.dtype)):
         if any(
             handle._get(adopt(each)) is not None for each in _equivalent_keys(key._array, dtype)
         ):
@@ -72,8 +73,9 @@ def _missing(handle: TensorMap, key: Tensor) -> Violation:
 
 def _equivalent_keys(key: Array, dtype: np.dtype[Any]) -> list[Array]:
     """The arrays of `dtype` that a user could mean by `key`."""
+    key = widened(key)
     with np.errstate(all="ignore"):
         cast = np.asarray(key if dtype.kind == "c" else key.real).astype(dtype)
-        if key.dtype.kind == dtype.kind == "f":  # Going through text keeps 0.1 as 0.1.
-            return [cast, key.astype(str).astype(dtype)]
+        if key.dtype.kind == kind_of(dtype) == "f":  # Going through text keeps 0.1 as 0.1.
+            return [cast, key.astype(str).astype(float).astype(dtype)]
     return [cast] if cast.tolist() == key.tolist() else []

@@ -14,7 +14,7 @@ _FALSE_AND_TRUE = np.frombuffer(b"falsetrue", np.uint8), np.array([0, 5, 9])
 def as_string(
     tensor: Tensor, precision: int, scientific: bool, shortest: bool, width: int, fill: bytes
 ) -> Tensor:
-    kind = dtypes.storage_dtype(tensor.dtype).kind
+    kind = dtypes.kind_of(tensor.dtype)
     if kind == "O":
         # This copies even with nothing to add, since the strings may be the caller's memory.
         longest = precision if width > 0 else -1
@@ -25,7 +25,8 @@ def as_string(
         flag = fill.strip(b"+ ") if kind == "u" else fill
         texts = _padded(write_integers(tensor._array.ravel()), width, flag)
     else:
-        parts = tensor._array.ravel().view(np.finfo(tensor._array.dtype).dtype)
+        numbers = dtypes.widened(tensor._array)
+        parts = numbers.ravel().view(np.finfo(numbers.dtype).dtype)
         style = b"e" if scientific else b"g" if shortest else b"f"
         digits = _USUAL_PRECISION if precision < 0 else precision
         texts = _padded(write_floats(parts, style, digits, fill == b"#"), width, fill)

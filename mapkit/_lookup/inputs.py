@@ -100,7 +100,7 @@ def unwrap(keys: Any, takes_lists: bool = True) -> tuple[Any, Any]:
         return keys, None
     if is_from("mapkit.sparse", keys, "SparseTensor"):
         values = keys.values  # as an array if possible, so that int32 finds int64
-        is_numeric = isinstance(values, Tensor) and values.dtype in dtypes.NUMERIC
+        is_numeric = isinstance(values, Tensor) and dtypes.is_numeric(values.dtype)
         return values._array if is_numeric else values, keys
     if isinstance(keys, Ragged) or is_jagged(keys):
         rows = ragged(keys)

@@ -110,8 +110,8 @@ class Layout:
 
     def among(self, allowed: frozenset[DType], what: str, only_plain: bool = False) -> "Layout":
         """This layout, if its dtype is in one of the spec's sets. The op's error names an attr."""
-        if self.dtype not in allowed or (only_plain and not self.is_plain):
-            names = ", ".join(name for name, each in dtypes.BY_NAME.items() if each in allowed)
+        if not dtypes.is_among(self.dtype, allowed) or (only_plain and not self.is_plain):
+            names = ", ".join(name for name, each in dtypes.DECLARED.items() if each in allowed)
             raise InvalidArgumentError(f"{what} cannot be {self.name}; use one of {names}")
         return self
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mapkit._base.dtypes import Array
+from mapkit._base.dtypes import Array, kind_of
 from mapkit._base.messages import naming_memory
 from mapkit._lookup.layout import Layout
 from mapkit._native.tensor import Tensor
@@ -51,7 +51,7 @@ def nulls_or_nan(batch: Batch) -> Array | None:
     if batch.fields:
         return any_of(*map(nulls_or_nan, batch.fields))
     tensor = batch.tensor
-    is_inexact = isinstance(tensor.dtype, np.dtype) and tensor.dtype.kind in "fc"
+    is_inexact = kind_of(tensor.dtype) in "fc"
     nan = np.isnan(tensor._array) if is_inexact and isinstance(tensor, Tensor) else None
     return any_of(batch.nulls, nan if nan is not None and nan.any() else None)
 

@@ -20,7 +20,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from mapkit._base.dtypes import Array
+from mapkit._base.dtypes import Array, is_bfloat16, load_bfloat16
 from mapkit._base.limits import parse_json
 from mapkit._native.support.checksum import crc32
 from mapkit._saving.access import Access
@@ -41,6 +41,8 @@ _WRITE_BEHIND = 1 << 23  # bytes that gather before the disk is asked to take th
 _CODES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
 _CODES |= {f"{sign}{8 * n}": f"<{sign.lower()}{n}" for sign in "IU" for n in (1, 2, 4, 8)}
 _DTYPES = {code: np.dtype(spelling) for code, spelling in _CODES.items()}
+_BFLOAT16 = "BF16"  # not among those, since its dtype needs ml_dtypes
+_ITEM_SIZES = {code: dtype.itemsize for code, dtype in _DTYPES.items()} | {_BFLOAT16: 2}
 
 
 def as_path(path: Any) -> str:
@@ -87,13 +89,26 @@ def _write_behind(file: BinaryIO, start: int, stop: int) -> None:
             os.posix_fadvise(file.fileno(), start, stop - start, os.POSIX_FADV_DONTNEED)
 
 
+def _code_of(dtype: np.dtype[Any]) -> str:
+    if is_bfloat16(dtype):
+        return _BFLOAT16
+    return next(code for code, each in _DTYPES.items() if each == dtype)
+
+
+def _dtype_of(code: str, path: str) -> np.dtype[Any]:
+    try:
+        return load_bfloat16() if code == _BFLOAT16 else _DTYPES[code]
+    except FailedPreconditionError as error:
+        raise FailedPreconditionError(f"Cannot open {path}: {error}") from None
+
+
 def _header(state: State, checksums: dict[str, int]) -> bytes:
     """Encode the header. Its length does not depend on the checksums, so it can be written last."""
     header: dict[str, Any] = {}
     start = 0
     for name in checksums:
         array = state.arrays[name]
-        code = next(code for code, dtype in _DTYPES.items() if dtype == array.dtype)
+        code = _code_of(array.dtype)
         span = [start, start + array.nbytes]
         header[name], start = {"dtype": code, "shape": array.shape, "data_offsets": span}, span[1]
     header["__metadata__"] = {
@@ -140,11 +155,7 @@ def _check_layout(metadata: dict[str, Any], arrays: dict[str, Any], nbytes: int)
     if not all(type(each) is str for each in metadata.values()):
         raise ValueError("its metadata is not all strings")
     for name, entry in arrays.items():
-        shape, span, itemsize = (
-            entry["shape"],
-            entry["data_offsets"],
-            _DTYPES[entry["dtype"]].itemsize,
-        )
+        shape, span, itemsize = entry["shape"], entry["data_offsets"], _ITEM_SIZES[entry["dtype"]]
         if not (
             type(shape) is type(span) is list
             and len(span) == 2
@@ -217,7 +228,7 @@ class SavedFile:
                 name,
                 self._descriptor,
                 8 + length + entry["data_offsets"][0],
-                _DTYPES[entry["dtype"]],
+                _dtype_of(entry["dtype"], self.path),
                 tuple(entry["shape"]),
                 self._checksums[name],
             )

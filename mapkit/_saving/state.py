@@ -17,7 +17,7 @@ from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text.strings import borrow
 from mapkit.errors import DataLossError
 
-NEWEST_VERSION = 2
+NEWEST_VERSION = 3
 # These are saved only where they apply.
 _SETTINGS_OF_VERSION_2 = {"has_repeats", "has_padding_key", "track_changes", "used_counters"}
 _SETTINGS_OF_VERSION_2 |= {"serving_dtype", "rowwise", "initial_accumulator_value"}
@@ -60,6 +60,8 @@ class State:
     @property
     def version(self) -> int:
         """The oldest format that can hold it, so that older releases open what they can."""
+        if self.settings.get("value_dtype") == dtypes.BFLOAT16.name:
+            return 3
         names = (self.settings.get(name, "str") for name in ("key_dtype", "value_dtype"))
         is_plain = all(name in ("str", *dtypes.BY_NAME) for name in names)
         given = {*self.settings, *(self.settings.get("optimizer") or ())}

@@ -115,7 +115,7 @@ class Table(TableHandle):
             clash = key, given[first[later]], given[later]
             raise Violation("one_value_per_key", *clash, *locate(first[later], later))
         # Equal floats can differ in their bits, as 0.0 and -0.0 do, so keep the first.
-        if on_duplicate == b"first" or given.dtype.kind in "fc":
+        if on_duplicate == b"first" or dtypes.kind_of(given.dtype) in "fc":
             return self.store_of(encoded, given[first])
         return fresh
 

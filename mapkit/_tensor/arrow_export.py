@@ -76,7 +76,7 @@ def _describe(column: Column, is_large: bool = False) -> ArrowArray:
         text, ends = data._strings.buffers()
         form, offsets = _offsets("u" if column.is_text else "z", ends, is_large)
         return _array(form, length, nulls, [offsets, text])
-    numbers = data._array if isinstance(data, Tensor) else data
+    numbers = dtypes.widened(data._array if isinstance(data, Tensor) else data)
     if is_time(numbers.dtype):
         form, numbers = _times(numbers, nulls)
     elif numbers.dtype == dtypes.bool:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapkit._base.dtypes import Array
+from mapkit._base.dtypes import Array, is_bfloat16_class
 from mapkit._base.messages import naming_memory
 from mapkit._base.times import is_time
 from mapkit._native.categories import spread, tally
@@ -64,7 +64,8 @@ class Batch(NamedTuple):
             raise InvalidArgumentError(f"{name}{place} is null, which a table cannot store")
         if absent.any():
             value = np.asarray(self.source.data)[absent][0]
-            is_exact = not isinstance(value, float | complex | np.inexact)  # a float may round
+            is_float = isinstance(value, float | complex | np.inexact)
+            is_exact = not (is_float or is_bfloat16_class(type(value)))  # a float may round
             is_huge = isinstance(value, int) and value.bit_length() > 256
             dtype = self.source.data.dtype
             raise InvalidArgumentError(

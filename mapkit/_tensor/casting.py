@@ -17,6 +17,10 @@ def cast(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | N
     kind = numbers.dtype.kind
     if numbers.dtype == dtype or numbers.size == 0 or kind == "b":
         return numbers.astype(dtype, copy=False), None
+    if dtype.kind == "V":
+        return _cast_to_bfloat16(numbers, dtype)
+    if kind == "V":
+        return cast(dtypes.widened(numbers), dtype)
     if kind == "O":
         return _cast_python_numbers(numbers, dtype)
     if kind in "fc" and dtype.kind not in ("c", kind):
@@ -70,6 +74,22 @@ def own_dtype(numbers: Array) -> np.dtype[Any]:
     return dtypes.int64 if all(isinstance(n, int) for n in numbers.flat) else dtypes.float64
 
 
+def _cast_to_bfloat16(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | None:
+    """By way of NumPy's floats, since its limits and overflow flags do not cover this dtype."""
+    kind = numbers.dtype.kind
+    if (wide := (numbers, None) if kind == "f" else cast(numbers, dtypes.float64)) is None:
+        return None
+    floats, unfit = wide
+    with np.errstate(all="ignore"):
+        converted = floats.astype(dtype)
+    flags = _overflowed(floats, converted) | (False if unfit is None else unfit)
+    if kind != "f":
+        is_integer = kind != "O" or [isinstance(number, int) for number in numbers.flat]
+        is_rounded = converted.astype(floats.dtype) != floats
+        flags |= is_rounded & np.reshape(is_integer, numbers.shape if kind == "O" else ())
+    return converted, _if_any(flags)
+
+
 def _cast_python_numbers(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | None:
     flat, own = numbers.ravel(), own_dtype(numbers)
     if own.kind != "i" and dtype.kind not in ("c", own.kind):
@@ -91,6 +111,8 @@ def _cast_python_numbers(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, A
 @functools.cache
 def _exact_range(dtype: np.dtype[Any]) -> tuple[int, int]:
     """The ends of the run of integers that `dtype` holds without a gap."""
+    if dtypes.is_bfloat16(dtype):
+        return -256, 256
     if dtype.kind in "fc":
         largest = 1 << (np.finfo(dtype).nmant + 1)
         return -largest, largest

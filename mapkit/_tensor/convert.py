@@ -109,7 +109,7 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
         tensor = _as_tensor(column, wanted)
         if tensor is column.data and wanted is not None and tensor.dtype != wanted:
             converted = _for_op(tensor._array, wanted)  # unlike an op, this does cast a tensor
-            is_followed = is_recorded(tensor) and converted.dtype in dtypes.NUMERIC
+            is_followed = is_recorded(tensor) and dtypes.is_numeric(converted.dtype)
             tensor = tensor.astype(converted.dtype) if is_followed else converted
         tensor = retain(tensor)
     except MemoryError as error:
@@ -147,7 +147,7 @@ def read_column(
     value: Any, dtype: DType | None, for_op: bool = False, keeps_codes: bool = False
 ) -> Column:
     if isinstance(value, Tensor):
-        return Column(value if value.dtype not in dtypes.NUMERIC else value._array)
+        return Column(value._array if dtypes.is_numeric(value.dtype) else value)
     try:
         column = (read_by_category if keeps_codes else read_any)(value, dtype, for_op)
     except HoldsTensors as nest:
@@ -185,7 +185,7 @@ def _as_tensor(column: Column, dtype: DType | None) -> Tensor:
 def _as_batch(column: Column, dtype: DType | None, takes_floats: bool) -> Batch:
     data, nulls = column.data, column.nulls
     has_no_nan = dtype is dtypes.string or is_time(dtype)
-    if has_no_nan and isinstance(data, np.ndarray) and data.dtype.kind == "f":
+    if has_no_nan and isinstance(data, np.ndarray) and dtypes.kind_of(data.dtype) == "f":
         # pandas gives NaN for a column that is wholly empty.
         is_null = np.asarray(np.isnan(data) | (False if nulls is None else nulls))
         nulls = is_null if is_null.all() else nulls
@@ -200,7 +200,7 @@ def _as_batch(column: Column, dtype: DType | None, takes_floats: bool) -> Batch:
     if isinstance(dtype, np.dtype) and not is_time(dtype):
         if (converted := cast(data, dtype)) is not None:
             return Batch(borrow(converted[0]), any_of(nulls, converted[1]), column)
-        if takes_floats and dtype.kind in "iu" and own_dtype(data).kind == "f":
+        if takes_floats and dtype.kind in "iu" and dtypes.kind_of(own_dtype(data)) == "f":
             floats = data if nulls is None else np.where(nulls, 0, data)
             try:
                 integers, unfit, nan = cast_whole(floats, dtype)

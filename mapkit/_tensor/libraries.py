@@ -48,7 +48,7 @@ def _read(value: Any, wanted: DType | None, for_op: bool) -> Column:
     if is_from("torch", value, "Tensor"):
         if value.is_nested:
             raise ValueError(UNEVEN)
-        is_bfloat = value.dtype == sys.modules["torch"].bfloat16  # which NumPy lacks
+        is_bfloat = value.dtype == sys.modules["torch"].bfloat16  # float32 needs no ml_dtypes
         return read_values((value.float() if is_bfloat else value).numpy(force=True), wanted)
     columns = columns_of(value, takes_structs=for_op)
     if columns:
@@ -63,6 +63,14 @@ def _read(value: Any, wanted: DType | None, for_op: bool) -> Column:
     elif not for_op and is_plain_iterable(value):
         value = list(value)
     return read_values(value, wanted)
+
+
+def from_torch(tensor: Any) -> Array:
+    """A torch tensor's array. Unlike the converter, this keeps bfloat16 as it is."""
+    torch = sys.modules["torch"]
+    is_bfloat = tensor.dtype == torch.bfloat16
+    array: Array = (tensor.view(torch.int16) if is_bfloat else tensor).numpy(force=True)
+    return array.view(dtypes.load_bfloat16()) if is_bfloat else array
 
 
 def is_plain_iterable(value: object) -> bool:
@@ -144,7 +152,7 @@ def _stays_exact(array: Array, common: np.dtype[Any], wanted: DType | None) -> b
     if array.dtype.kind not in "iu" or common.kind in "iu":
         return True
     casts = [cast(array, dtype) for dtype in (common, wanted) if isinstance(dtype, np.dtype)]
-    is_integer_wanted = isinstance(wanted, np.dtype) and wanted.kind not in "fc"
+    is_integer_wanted = isinstance(wanted, np.dtype) and dtypes.kind_of(wanted) not in "fc"
     return not is_integer_wanted and all(each and each[1] is None for each in casts)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mapkit._base import dtypes
-from mapkit._base.dtypes import Array, DType
+from mapkit._base.dtypes import Array, DType, is_bfloat16_class
 from mapkit._base.times import is_time, is_zoned, time_dtype
 from mapkit._native.sequences import read_flat, snapshot
 from mapkit._native.tensor import Tensor, from_strings
@@ -118,7 +118,7 @@ def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
         return _read_objects(np.asarray(nested, object), wanted)
     array = _as_even_array(nested)
     leaves, kinds = _leaves(nested)
-    is_inexact, has_integers = array.dtype.kind in "fc", int in kinds
+    is_inexact, has_integers = dtypes.kind_of(array.dtype) in "fc", int in kinds
     if not kinds <= _PYTHON_NUMBERS:
         for tensor in (leaf for leaf in leaves if isinstance(leaf, Tensor)):
             raise HoldsTensors(nested, tensor.dtype)
@@ -129,7 +129,7 @@ def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
     if array.dtype.kind in "SUT":  # NumPy turned any numbers among them into text
         return _read_objects(np.asarray(nested, object), wanted)
     if is_inexact and has_integers:  # NumPy may have rounded an integer
-        return Column(_exact_numbers(np.asarray(nested, object)), is_python=is_python)
+        return Column(_exact_numbers(np.asarray(nested, object), wanted), is_python=is_python)
     return _read_array(array, wanted, is_python)
 
 
@@ -161,8 +161,8 @@ def _read_objects(objects: Array, wanted: DType | None) -> Column:
         tensor = next(item for item in items if isinstance(item, Tensor))
         raise HoldsTensors(objects.tolist(), tensor.dtype)
     has_times = any(issubclass(kind, TIME_CLASSES) for kind in kinds)
-    if not has_times and all(issubclass(kind, _NUMBERS) for kind in kinds):
-        return Column(_exact_numbers(objects), is_python=True)
+    if not has_times and all(issubclass(k, _NUMBERS) or is_bfloat16_class(k) for k in kinds):
+        return Column(_exact_numbers(objects, wanted), is_python=True)
     nulls = _find_nulls(items, kinds, wanted)
     if nulls.any():
         filled = objects.astype(object).reshape(-1)
@@ -184,18 +184,18 @@ def _read_objects(objects: Array, wanted: DType | None) -> Column:
 def _find_nulls(items: list[Any], kinds: set[type], wanted: DType | None) -> Array:
     null_kinds = {kind for kind in kinds if kind.__name__ in _NULLS}
     nulls = np.array([type(item) in null_kinds for item in items], bool)
-    keeps_nan = isinstance(wanted, np.dtype) and wanted.kind in "fc"
+    keeps_nan = isinstance(wanted, np.dtype) and dtypes.kind_of(wanted) in "fc"
     if not keeps_nan and any(issubclass(kind, float) for kind in kinds):  # pandas' null for text
         nulls |= [isinstance(item, float) and item != item for item in items]
     return nulls
 
 
-def _exact_numbers(objects: Array) -> Array:
+def _exact_numbers(objects: Array, wanted: DType | None) -> Array:
     """The numbers in the widest dtype of their kind, or as objects if an integer might change."""
     numbers = [x if type(x) in (int, float) else np.asarray(x).item() for x in objects.flat]
     kinds = set(map(type, numbers))
     candidates: list[Any] = [dtypes.int64, dtypes.uint64] if kinds <= {int, bool} else []
-    if int not in kinds or (not candidates and all(map(_suits_every_float, numbers))):
+    if int not in kinds or (not candidates and _suit_every_float(numbers, wanted)):
         candidates = [complex if complex in kinds else bool if kinds == {bool} else float]
     for dtype in candidates:
         with suppress(OverflowError):
@@ -203,5 +203,6 @@ def _exact_numbers(objects: Array) -> Array:
     return np.array(numbers, object).reshape(objects.shape)
 
 
-def _suits_every_float(number: Any) -> bool:
-    return type(number) is not int or abs(number) <= 2048  # float16 has gaps beyond that
+def _suit_every_float(numbers: list[Any], wanted: DType | None) -> bool:
+    limit = 256 if dtypes.is_bfloat16(wanted) else 2048  # it, or float16, has gaps beyond that
+    return all(type(number) is not int or abs(number) <= limit for number in numbers)

@@ -63,6 +63,8 @@ def as_torch(result: Array | Ragged, device: Any) -> Any:
     """A tensor on `device`; for ragged rows, a jagged one."""
     torch = sys.modules["torch"]
     if not isinstance(result, Ragged):
+        if dtypes.is_bfloat16(result.dtype):  # torch does not know ml_dtypes
+            return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16).to(device)
         return torch.from_numpy(result).to(device)
     values, offsets = as_torch(result.values, device), as_torch(result.row_splits.copy(), device)
     return torch.nested.nested_tensor_from_jagged(values, offsets)
@@ -98,6 +100,7 @@ def _pandas_array(pandas: Any, column: Column) -> Any:
     if is_time(data.dtype):
         times = pandas.Series(column.to_array().view(data.dtype.name), copy=False)
         return (times.dt.tz_localize("UTC") if is_zoned(data.dtype) else times).array
+    data = dtypes.widened(data)
     if nulls is None:
         return data
     if data.dtype.kind in "fc":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mapkit._base import attrs, dtypes
-from mapkit._base.dtypes import Array, DTypeLike
+from mapkit._base.dtypes import Array, DTypeLike, kind_of
 from mapkit._base.messages import naming_memory
 from mapkit._lookup.inputs import unwrap
 from mapkit._native.tensor import Tensor, adopt
@@ -16,7 +16,7 @@ from mapkit._tensor.convert import constant, read
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.errors import InvalidArgumentError
 from mapkit.preprocessing._layer import Layer, read_count
-from mapkit.preprocessing._tokens import buckets_of, is_token, kind_of, truncated
+from mapkit.preprocessing._tokens import buckets_of, is_token, truncated
 
 
 class Hashing(Layer):
@@ -120,7 +120,7 @@ class Hashing(Layer):
     def _as_in_keras(self, batch: Batch) -> Tensor:
         tensor: Tensor = batch.tensor
         is_string = tensor.dtype is dtypes.string
-        if not is_string and tensor.dtype not in dtypes.NUMERIC:
+        if not is_string and not dtypes.is_numeric(tensor.dtype):
             raise InvalidArgumentError(f"The inputs are {tensor.dtype}, not strings or numbers")
         if self.mask_value is not None and isinstance(self.mask_value, str | bytes) != is_string:
             raise InvalidArgumentError(

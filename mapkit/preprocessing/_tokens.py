@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mapkit._base import dtypes
-from mapkit._base.dtypes import Array, DType
+from mapkit._base.dtypes import Array, DType, kind_of
 from mapkit._base.messages import naming_memory
 from mapkit._lookup.initializers import KeyValueTensorInitializer
 from mapkit._lookup.inputs import unwrap
@@ -19,10 +19,6 @@ from mapkit.generated.strings import AsString, StringToHashBucketStrong
 from mapkit.generated.table_extensions import StringToHashBucketFast
 
 LEAST_INTEGER = -(2**63)
-
-
-def kind_of(dtype: DType) -> str:
-    return dtypes.storage_dtype(dtype).kind
 
 
 def read_tokens(
@@ -50,7 +46,7 @@ def _as_integers(batch: Batch) -> Batch:
     if not isinstance(batch.tensor, Tensor):
         return batch._replace(tensor=TensorSpec(batch.tensor.shape, dtypes.int64))
     numbers, absent = batch.tensor._array, batch.absent
-    if numbers.dtype.kind == "f" and (is_nan := np.asarray(np.isnan(numbers))).any():
+    if kind_of(numbers.dtype) == "f" and (is_nan := np.asarray(np.isnan(numbers))).any():
         absent = is_nan if absent is None else np.asarray(absent | is_nan)
     tensor = batch.tensor if numbers.dtype == dtypes.int64 else truncated(numbers)
     return batch._replace(tensor=tensor, absent=absent)
@@ -58,7 +54,7 @@ def _as_integers(batch: Batch) -> Batch:
 
 def truncated(numbers: Array) -> Tensor:
     """Cast to int64 as TensorFlow does on x86-64: a float out of range becomes the least."""
-    if numbers.dtype.kind == "f":
+    if kind_of(numbers.dtype) == "f":
         numbers = numbers.astype(np.float64, copy=False)
         numbers = np.where(np.abs(numbers) < 2.0**63, numbers, LEAST_INTEGER)
     return adopt(numbers.astype(np.int64))

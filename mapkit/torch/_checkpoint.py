@@ -13,6 +13,8 @@ from mapkit._lookup.base import LookupTable
 from mapkit._native.table.keyset import KeySet
 from mapkit._saving.saveable import KINDS, unpickle
 from mapkit._saving.state import State, check_version
+from mapkit._tensor.libraries import from_torch
+from mapkit._tensor.writers import as_torch
 from mapkit.errors import UnimplementedError
 
 _SETTINGS = "settings"  # The name of the uint8 tensor that holds the settings as JSON.
@@ -113,7 +115,7 @@ def _tensors(table: LookupTable) -> dict[str, torch.Tensor]:
     kind = {} if isinstance(table, Embedding) else {"class": state.kind}
     settings = json.dumps({"format_version": state.version, **kind, **state.settings}).encode()
     arrays = {_SETTINGS: np.frombuffer(settings, np.uint8), **state.arrays}
-    tensors = {name: torch.from_numpy(array.copy()) for name, array in arrays.items()}
+    tensors = {name: as_torch(array.copy(), "cpu") for name, array in arrays.items()}
     # torch.distributed.checkpoint calls the first of these. The second keeps both out of a pickle.
     hooks = {"__create_write_items__": _refuse_distributed_checkpoint, "__getstate__": dict}
     vars(tensors[_SETTINGS]).update(hooks)
@@ -128,7 +130,7 @@ def _load(table: LookupTable, tensors: dict[str, Any]) -> tuple[Any, list[str]]:
     _require_same("class", kind, table._kind)
     saved = KINDS[kind]._saved_arrays(State(kind, settings))
     names = [name for array in saved for name in array.stored_names]
-    arrays = {name: tensors[name].numpy(force=True) for name in names if name in tensors}
+    arrays = {name: from_torch(tensors[name]) for name in names if name in tensors}
     loaded: Any = unpickle(KINDS[kind], version, settings, arrays)
     if isinstance(table, Embedding):
         _require_same("dim", loaded.dim, table.dim)

@@ -48,7 +48,8 @@ class Lookup(TableModule):
         super().__init__()
         if not isinstance(table, LookupTable):
             raise InvalidArgumentError(f"Expected a mapkit table, got {type(table).__name__}")
-        table._values.among(frozenset(dtypes.NUMERIC), "A tensor's values", only_plain=True)
+        numeric = frozenset[dtypes.DType]([*dtypes.NUMERIC, dtypes.BFLOAT16])
+        table._values.among(numeric, "A tensor's values", only_plain=True)
         self.table = table
         # An empty buffer, which follows the module from one device to another.
         self.register_buffer("_anchor", torch.empty(0, device=device), persistent=False)

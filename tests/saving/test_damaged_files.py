@@ -165,7 +165,7 @@ def test_foreign_files(path, name):
 @both_modes
 @pytest.mark.parametrize(
     "change",
-    [{"format_version": "3", "checksums": None, "settings": "new"}, {"class": "BloomFilter"}],
+    [{"format_version": "4", "checksums": None, "settings": "new"}, {"class": "BloomFilter"}],
     ids=["version", "class"],
 )
 def test_a_newer_file_asks_for_an_upgrade(path, mmap, change):

@@ -45,6 +45,11 @@ KINDS = {  # the arguments, and the keys and the values that numbers stand for
         lambda n: np.stack([n, -n, n % 3], -1).astype(np.int32),
         lambda n: n * 3,
     ),
+    "bfloat16": (
+        {"key_dtype": mk.int64, "value_dtype": mk.bfloat16, "default_value": [0.5, -1]},
+        lambda n: n - 20,
+        lambda n: np.stack([n / 7, n * 1e5], -1).astype(mk.bfloat16),
+    ),
     "times": (
         {"key_dtype": "datetime64[s]", "value_dtype": "timedelta64[m]", "default_value": None},
         lambda n: n.astype("M8[D]"),

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._autodiff.numpy_rules.shaping import broadcast_to, record_unary, reshape
-from mapkit._base.dtypes import Array
+from mapkit._autodiff.numpy_rules.shaping import broadcast_to, cast, record_unary, reshape
+from mapkit._base.dtypes import Array, float32, is_bfloat16
 from mapkit._native.recorder import recording
 from mapkit._native.tensor import Tensor, adopt
 
@@ -25,6 +25,8 @@ def _reduction(
     def reduced(a: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
         if not isinstance(a.dtype, np.dtype):
             raise TypeError(f"np.{reduce.__name__} does not apply to {a.dtype}")
+        if is_bfloat16(a.dtype):  # NumPy would add in bfloat16, where 256 + 1 is 256.
+            return cast(reduced(cast(a, float32), axis, keepdims=keepdims), a.dtype)
         axis = copy.deepcopy(axis) if recording else axis
         kept = np.asarray(reduce(a._array, axis, keepdims=True))
         result = adopt(kept if keepdims else kept.squeeze(axis if kept.ndim else None))

@@ -54,7 +54,7 @@ def scatter_add(values: Tensor, index: Any, like: Tensor) -> Tensor:
             flat[position] = add_alike(flat[position], value._twin())
     elif all(part is None or part is ... or isinstance(part, int | slice) for part in index):
         total[index] = values._array
-    elif like.dtype == dtypes.float16:  # Sum in float32: in float16, 2048 + 1 is 2048.
+    elif dtypes.is_half(like.dtype):  # Sum in float32: in float16, 2048 + 1 is 2048.
         wide = total.astype(np.float32)
         np.add.at(wide, index, values._array)
         total[...] = wide
@@ -115,7 +115,7 @@ def unbroadcast(gradient: Tensor, like: Tensor) -> Tensor:
             return reshape(summed, like.shape)
         added = gradient.ndim - like.ndim
         axes = (*range(added), *(added + i for i, size in enumerate(like.shape) if size == 1))
-        if gradient.dtype == dtypes.float16:  # Sum in float32: in float16, 2048 + 1 is 2048.
+        if dtypes.is_half(gradient.dtype):  # Sum in float32: in float16, 2048 + 1 is 2048.
             gradient = cast(gradient, dtypes.float32)
         gradient = reshape(gradient.sum(axes), like.shape)
     return gradient if gradient.dtype is like.dtype else cast(gradient, like.dtype)
@@ -170,7 +170,7 @@ def _record_join(
 
 
 def _cast_gradient(gradient: Tensor, dtype: dtypes.DType) -> Tensor | None:
-    return cast(gradient, dtype) if dtypes.storage_dtype(dtype).kind in "fcO" else None
+    return cast(gradient, dtype) if dtypes.kind_of(dtype) in "fcO" else None
 
 
 def stack(arrays: Sequence[Any], axis: int = 0) -> Tensor:
