@@ -8,11 +8,12 @@ from pathlib import Path
 
 from mapkit._base.limits import parse_json, read_regular_file
 from mapkit._base.messages import readable
-from mapkit.harness.tensors import Json
+from mapkit.harness.tensors import Json, uses_bfloat16
 from mapkit.harness.validation import check_choice, check_object, check_steps, require
 
 FORMAT_VERSION = 1
-_ADDED_KEYS = {2: "row_gradients", 3: "ints", 4: "list"}  # what each later format adds
+_FIRST_FORMATS = {"row_gradients": 2, "ints": 3, "list": 4, "bfloat16": 4}  # that has each feature
+_NEWEST_FORMAT = max(_FIRST_FORMATS.values())
 MARKS = ("core", "fix", "differs", "extension")
 # The ways in which a backend can fail a case. A marked case states TensorFlow's.
 OUTCOMES = ("accepts", "refuses", "other_error", "other_result", "aborts", "lacks", "undefined")
@@ -35,15 +36,14 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
         try:
             document = parse_json(read_regular_file(path, _LARGEST_FILE), _parse_int)
             check_object(document, "the file", {"format": int, "cases": list}, {})
-            if document["format"] not in (FORMAT_VERSION, *_ADDED_KEYS):
-                raise ValueError(
-                    f"its format is {document['format']!r}, not 1 to {max(_ADDED_KEYS)}"
-                )
+            if not FORMAT_VERSION <= document["format"] <= _NEWEST_FORMAT:
+                raise ValueError(f"its format is {document['format']!r}, not 1 to {_NEWEST_FORMAT}")
             for number, case in enumerate(document["cases"], 1):
                 place = f"case {case.get('name', number) if isinstance(case, dict) else number}: "
                 _check_case(case, cases)
-                if (needed := format_of(case)) > document["format"]:
-                    raise ValueError(f"{_ADDED_KEYS[needed]} needs format {needed}")
+                for feature in _features(case):
+                    if _FIRST_FORMATS[feature] > document["format"]:
+                        raise ValueError(f"{feature} needs format {_FIRST_FORMATS[feature]}")
                 source = cases[case["shapes_of"]] if "shapes_of" in case else case
                 cases[case["name"]] = {**case, "steps": source["steps"]}
         except (OSError, ValueError) as error:
@@ -54,9 +54,14 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
 
 def format_of(case: Json) -> int:
     """The oldest format that can hold the case."""
+    return max(map(_FIRST_FORMATS.__getitem__, _features(case)), default=FORMAT_VERSION)
+
+
+def _features(case: Json) -> list[str]:
     steps = case.get("steps", ())
     keys = {key for step in steps for part in (step, *step["arguments"].values()) for key in part}
-    return max((n for n, key in _ADDED_KEYS.items() if key in keys), default=FORMAT_VERSION)
+    keys |= {"bfloat16"} if uses_bfloat16(steps) else set()
+    return [feature for feature in _FIRST_FORMATS if feature in keys]
 
 
 def is_of_op(case: Json, pattern: str) -> bool:
