@@ -57,6 +57,7 @@ if _typing.TYPE_CHECKING:
     from mapkit._tensor.ragged import Ragged as Ragged
     from mapkit._tensor.ragged import ragged as ragged
     from mapkit._tensor_array import TensorArray as TensorArray
+    from mapkit.sparse import SparseTensor as SparseTensor
 
 __version__ = _VERSION
 
@@ -84,6 +85,7 @@ _MEMBERS = {
     "_tensor_array": "TensorArray",
     "_native.support.threads": "get_num_threads set_num_threads",
     "_loading.load": "load",
+    "sparse": "SparseTensor",
 }
 _HOMES = {name: module for module, names in _MEMBERS.items() for name in names.split()}
 

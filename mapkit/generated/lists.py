@@ -6,7 +6,8 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple, SupportsIndex
 
-from mapkit import _shapes, errors
+from mapkit import _shapes
+from mapkit import errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -33,8 +34,8 @@ def EmptyTensorList(
         shape_type is one of int32, int64.
     max_num_elements : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -132,8 +133,8 @@ def TensorListReserve(
         shape_type is one of int32, int64.
     num_elements : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -228,8 +229,8 @@ def TensorListFromTensor(
     Parameters
     ----------
     tensor : array_like of element_dtype
-        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
-        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     element_shape : array_like of shape_type
         shape_type is one of int32, int64.
     name : str, optional
@@ -468,8 +469,8 @@ def TensorListPushBack(
     ----------
     input_handle : array_like of variant
     tensor : array_like of element_dtype
-        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
-        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -567,8 +568,8 @@ def TensorListPushBackBatch(
     ----------
     input_handles : array_like of variant
     tensor : array_like of element_dtype
-        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
-        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -691,8 +692,8 @@ def TensorListPopBack(
     input_handle : array_like of variant
     element_shape : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -849,8 +850,8 @@ def TensorListGetItem(
     element_shape : array_like of Tshape
         Tshape is one of int32, int64.
     element_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -1015,8 +1016,8 @@ def TensorListSetItem(
     input_handle : array_like of variant
     index : array_like of int32
     item : array_like of element_dtype
-        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
-        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     resize_if_index_out_of_bounds : bool, default False
     name : str, optional
         Ignored.
@@ -1241,8 +1242,8 @@ def TensorListStack(
     input_handle : array_like of variant
     element_shape : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     num_elements : int, default -1
     name : str, optional
         Ignored.
@@ -1400,8 +1401,8 @@ def TensorListGather(
     indices : array_like of int32
     element_shape : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -1568,8 +1569,8 @@ def TensorListScatter(
     Parameters
     ----------
     tensor : array_like of element_dtype
-        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
-        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     indices : array_like of int32
     element_shape : array_like of shape_type
         shape_type is one of int32, int64.
@@ -1695,8 +1696,8 @@ def TensorListScatterV2(
     Parameters
     ----------
     tensor : array_like of element_dtype
-        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
-        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     indices : array_like of int32
     element_shape : array_like of shape_type
         shape_type is one of int32, int64.
@@ -1847,8 +1848,8 @@ def TensorListScatterIntoExistingList(
     ----------
     input_handle : array_like of variant
     tensor : array_like of element_dtype
-        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
-        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     indices : array_like of int32
     name : str, optional
         Ignored.
@@ -1977,8 +1978,8 @@ def TensorListSplit(
     Parameters
     ----------
     tensor : array_like of element_dtype
-        element_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
-        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     element_shape : array_like of shape_type
         shape_type is one of int32, int64.
     lengths : array_like of int64
@@ -2137,8 +2138,8 @@ def TensorListConcat(
     ----------
     input_handle : array_like of variant
     element_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     element_shape : shape, default None
     name : str, optional
         Ignored.
@@ -2284,8 +2285,8 @@ def TensorListConcatV2(
         shape_type is one of int32, int64.
     leading_dims : array_like of int64
     element_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -2482,8 +2483,8 @@ def TensorListConcatLists(
     input_a : array_like of variant
     input_b : array_like of variant
     element_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 

@@ -6,7 +6,8 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple
 
-from mapkit import _shapes, errors
+from mapkit import _shapes
+from mapkit import errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -121,11 +122,11 @@ def TensorMapInsert(
     ----------
     input_handle : array_like of variant
     key : array_like of key_dtype
-        key_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string.
+        key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
     value : array_like of value_dtype
-        value_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8,
-        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        value_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -166,9 +167,9 @@ def TensorMapInsert(
             ))
         key = convert(key, None, "key")
         key_dtype = key.dtype
-        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        if key_dtype not in dtype_sets.plain and not dtypes.is_among(key_dtype, dtype_sets.plain):  # key_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 key_dtype,
             ))
         value = convert(value, None, "value")
@@ -204,11 +205,11 @@ def TensorMapLookup(
     ----------
     input_handle : array_like of variant
     key : array_like of key_dtype
-        key_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string.
+        key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -261,9 +262,9 @@ def TensorMapLookup(
             ))
         key = convert(key, None, "key")
         key_dtype = key.dtype
-        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        if key_dtype not in dtype_sets.plain and not dtypes.is_among(key_dtype, dtype_sets.plain):  # key_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 key_dtype,
             ))
         if not (input_handle.shape == ()):  # handle_is_scalar
@@ -316,11 +317,11 @@ def TensorMapErase(
     ----------
     input_handle : array_like of variant
     key : array_like of key_dtype
-        key_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string.
+        key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -385,9 +386,9 @@ def TensorMapErase(
             ))
         key = convert(key, None, "key")
         key_dtype = key.dtype
-        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        if key_dtype not in dtype_sets.plain and not dtypes.is_among(key_dtype, dtype_sets.plain):  # key_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 key_dtype,
             ))
         if not (input_handle.shape == ()):  # handle_is_scalar
@@ -440,11 +441,11 @@ def TensorMapPop(
     ----------
     input_handle : array_like of variant
     key : array_like of key_dtype
-        key_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string.
+        key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant, resource.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
@@ -519,9 +520,9 @@ def TensorMapPop(
             ))
         key = convert(key, None, "key")
         key_dtype = key.dtype
-        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        if key_dtype not in dtype_sets.plain and not dtypes.is_among(key_dtype, dtype_sets.plain):  # key_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 key_dtype,
             ))
         if not (input_handle.shape == ()):  # handle_is_scalar
@@ -576,8 +577,8 @@ def TensorMapHasKey(
     ----------
     input_handle : array_like of variant
     key : array_like of key_dtype
-        key_dtype is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string.
+        key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
+        uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
     name : str, optional
         Ignored.
 
@@ -623,9 +624,9 @@ def TensorMapHasKey(
             ))
         key = convert(key, None, "key")
         key_dtype = key.dtype
-        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        if key_dtype not in dtype_sets.plain and not dtypes.is_among(key_dtype, dtype_sets.plain):  # key_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 key_dtype,
             ))
         if not (input_handle.shape == ()):  # handle_is_scalar
@@ -657,8 +658,8 @@ def TensorMapStackKeys(
     ----------
     input_handle : array_like of variant
     key_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string.
     name : str, optional
         Ignored.
 
@@ -696,9 +697,9 @@ def TensorMapStackKeys(
     """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")
-        if key_dtype not in dtype_sets.plain:  # key_dtype_allowed
+        if key_dtype not in dtype_sets.plain and not dtypes.is_among(key_dtype, dtype_sets.plain):  # key_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'key_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 key_dtype,
             ))
         input_handle = convert(input_handle, dtypes.variant, "input_handle")

@@ -6,7 +6,8 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple
 
-from mapkit import _shapes, errors
+from mapkit import _shapes
+from mapkit import errors
 from mapkit._base import dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -40,8 +41,8 @@ def SparseSlice(
     ----------
     indices : array_like of int64
     values : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string.
     shape : array_like of int64
     start : array_like of int64
     size : array_like of int64
@@ -102,9 +103,9 @@ def SparseSlice(
             ))
         values = convert(values, None, "values")
         T = values.dtype
-        if T not in dtype_sets.plain:  # T_allowed
+        if T not in dtype_sets.plain and not dtypes.is_among(T, dtype_sets.plain):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 T,
             ))
         shape = convert(shape, dtypes.int64, "shape")
@@ -215,8 +216,8 @@ def SparseSliceGrad(
     Parameters
     ----------
     backprop_val_grad : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128.
     input_indices : array_like of int64
     input_start : array_like of int64
     output_indices : array_like of int64
@@ -263,9 +264,9 @@ def SparseSliceGrad(
     try:
         backprop_val_grad = convert(backprop_val_grad, None, "backprop_val_grad")
         T = backprop_val_grad.dtype
-        if T not in dtype_sets.number:  # T_allowed
+        if T not in dtype_sets.number and not dtypes.is_among(T, dtype_sets.number):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
                 T,
             ))
         input_indices = convert(input_indices, dtypes.int64, "input_indices")

@@ -7,7 +7,8 @@ from __future__ import annotations  # for a readable help()
 from collections.abc import Sequence
 from typing import NamedTuple, SupportsIndex
 
-from mapkit import _shapes, errors
+from mapkit import _shapes
+from mapkit import errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -38,8 +39,8 @@ def SparseToDense(
         Tindices is one of int64, int32.
     output_shape : array_like of Tindices
     sparse_values : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string.
     default_value : array_like of T
     validate_indices : bool, default True
     name : str, optional
@@ -98,9 +99,9 @@ def SparseToDense(
             ))
         sparse_values = convert(sparse_values, None, "sparse_values")
         T = sparse_values.dtype
-        if T not in dtype_sets.plain:  # T_allowed
+        if T not in dtype_sets.plain and not dtypes.is_among(T, dtype_sets.plain):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 T,
             ))
         default_value = convert(default_value, T, "default_value")
@@ -191,8 +192,8 @@ def SparseReorder(
     ----------
     input_indices : array_like of int64
     input_values : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string.
     input_shape : array_like of int64
     name : str, optional
         Ignored.
@@ -240,9 +241,9 @@ def SparseReorder(
             ))
         input_values = convert(input_values, None, "input_values")
         T = input_values.dtype
-        if T not in dtype_sets.plain:  # T_allowed
+        if T not in dtype_sets.plain and not dtypes.is_among(T, dtype_sets.plain):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 T,
             ))
         input_shape = convert(input_shape, dtypes.int64, "input_shape")
@@ -465,8 +466,8 @@ def SparseConcat(
     ----------
     indices : list of array_like of int64
     values : list of array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string.
     shapes : list of array_like of int64
     concat_dim : int
     name : str, optional
@@ -538,9 +539,9 @@ def SparseConcat(
                 ))
         values = convert_list(values, None, "values")
         T = values[0].dtype
-        if T not in dtype_sets.plain:  # T_allowed
+        if T not in dtype_sets.plain and not dtypes.is_among(T, dtype_sets.plain):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 T,
             ))
         for position in range(len(values)):
@@ -667,8 +668,8 @@ def SparseSplit(
     split_dim : array_like of int64
     indices : array_like of int64
     values : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string.
     shape : array_like of int64
     num_split : int
     name : str, optional
@@ -743,9 +744,9 @@ def SparseSplit(
             ))
         values = convert(values, None, "values")
         T = values.dtype
-        if T not in dtype_sets.plain:  # T_allowed
+        if T not in dtype_sets.plain and not dtypes.is_among(T, dtype_sets.plain):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 T,
             ))
         shape = convert(shape, dtypes.int64, "shape")
@@ -853,8 +854,8 @@ def SparseFillEmptyRows(
     ----------
     indices : array_like of int64
     values : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string.
     dense_shape : array_like of int64
     default_value : array_like of T
     name : str, optional
@@ -914,9 +915,9 @@ def SparseFillEmptyRows(
             ))
         values = convert(values, None, "values")
         T = values.dtype
-        if T not in dtype_sets.plain:  # T_allowed
+        if T not in dtype_sets.plain and not dtypes.is_among(T, dtype_sets.plain):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 T,
             ))
         dense_shape = convert(dense_shape, dtypes.int64, "dense_shape")
@@ -1013,8 +1014,8 @@ def SparseFillEmptyRowsGrad(
     ----------
     reverse_index_map : array_like of int64
     grad_values : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128.
     name : str, optional
         Ignored.
 
@@ -1054,9 +1055,9 @@ def SparseFillEmptyRowsGrad(
             ))
         grad_values = convert(grad_values, None, "grad_values")
         T = grad_values.dtype
-        if T not in dtype_sets.number:  # T_allowed
+        if T not in dtype_sets.number and not dtypes.is_among(T, dtype_sets.number):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
                 T,
             ))
         if not (_shapes.rank(reverse_index_map) == 1):  # map_rank

@@ -6,7 +6,8 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple
 
-from mapkit import _shapes, errors
+from mapkit import _shapes
+from mapkit import errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -33,8 +34,8 @@ def SparseReduceSum(
     ----------
     input_indices : array_like of int64
     input_values : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128.
     input_shape : array_like of int64
     reduction_axes : array_like of int32
     keep_dims : bool, default False
@@ -88,9 +89,9 @@ def SparseReduceSum(
             ))
         input_values = convert(input_values, None, "input_values")
         T = input_values.dtype
-        if T not in dtype_sets.number:  # T_allowed
+        if T not in dtype_sets.number and not dtypes.is_among(T, dtype_sets.number):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
                 T,
             ))
         input_shape = convert(input_shape, dtypes.int64, "input_shape")
@@ -194,8 +195,8 @@ def SparseReduceSumSparse(
     ----------
     input_indices : array_like of int64
     input_values : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128.
     input_shape : array_like of int64
     reduction_axes : array_like of int32
     keep_dims : bool, default False
@@ -255,9 +256,9 @@ def SparseReduceSumSparse(
             ))
         input_values = convert(input_values, None, "input_values")
         T = input_values.dtype
-        if T not in dtype_sets.number:  # T_allowed
+        if T not in dtype_sets.number and not dtypes.is_among(T, dtype_sets.number):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
                 T,
             ))
         input_shape = convert(input_shape, dtypes.int64, "input_shape")
@@ -351,8 +352,8 @@ def SparseTensorDenseMatMul(
     a_indices : array_like of Tindices
         Tindices is one of int64, int32.
     a_values : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128.
     a_shape : array_like of int64
     b : array_like of T
     adjoint_a : bool, default False
@@ -408,9 +409,9 @@ def SparseTensorDenseMatMul(
             ))
         a_values = convert(a_values, None, "a_values")
         T = a_values.dtype
-        if T not in dtype_sets.number:  # T_allowed
+        if T not in dtype_sets.number and not dtypes.is_among(T, dtype_sets.number):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
                 T,
             ))
         a_shape = convert(a_shape, dtypes.int64, "a_shape")
@@ -485,7 +486,7 @@ def SampledMatMul(
     ----------
     indices : array_like of int64
     a : array_like of T
-        T is one of float32, float64, float16.
+        T is one of float32, float64, float16, bfloat16.
     b : array_like of T
     name : str, optional
         Ignored.
@@ -523,9 +524,9 @@ def SampledMatMul(
             ))
         a = convert(a, None, "a")
         T = a.dtype
-        if T not in dtype_sets.floating:  # T_allowed
+        if T not in dtype_sets.floating and not dtypes.is_among(T, dtype_sets.floating):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16",
                 T,
             ))
         b = convert(b, T, "b")

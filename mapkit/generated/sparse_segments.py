@@ -6,7 +6,8 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple
 
-from mapkit import _shapes, errors
+from mapkit import _shapes
+from mapkit import errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -32,8 +33,8 @@ def SparseSegmentSum(
     Parameters
     ----------
     data : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -77,9 +78,9 @@ def SparseSegmentSum(
         sparse_gradient = attrs.read_bool(False if sparse_gradient is None else sparse_gradient, "sparse_gradient")
         data = convert(data, None, "data")
         T = data.dtype
-        if T not in dtype_sets.ordered:  # T_allowed
+        if T not in dtype_sets.ordered and not dtypes.is_among(T, dtype_sets.ordered):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64",
                 T,
             ))
         indices = convert(indices, dtypes.int64, "indices")
@@ -148,7 +149,7 @@ def SparseSegmentMean(
     Parameters
     ----------
     data : array_like of T
-        T is one of float32, float64, float16.
+        T is one of float32, float64, float16, bfloat16.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -192,9 +193,9 @@ def SparseSegmentMean(
         sparse_gradient = attrs.read_bool(False if sparse_gradient is None else sparse_gradient, "sparse_gradient")
         data = convert(data, None, "data")
         T = data.dtype
-        if T not in dtype_sets.floating:  # T_allowed
+        if T not in dtype_sets.floating and not dtypes.is_among(T, dtype_sets.floating):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16",
                 T,
             ))
         indices = convert(indices, dtypes.int64, "indices")
@@ -263,7 +264,7 @@ def SparseSegmentSqrtN(
     Parameters
     ----------
     data : array_like of T
-        T is one of float32, float64, float16.
+        T is one of float32, float64, float16, bfloat16.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -307,9 +308,9 @@ def SparseSegmentSqrtN(
         sparse_gradient = attrs.read_bool(False if sparse_gradient is None else sparse_gradient, "sparse_gradient")
         data = convert(data, None, "data")
         T = data.dtype
-        if T not in dtype_sets.floating:  # T_allowed
+        if T not in dtype_sets.floating and not dtypes.is_among(T, dtype_sets.floating):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16",
                 T,
             ))
         indices = convert(indices, dtypes.int64, "indices")
@@ -379,8 +380,8 @@ def SparseSegmentSumWithNumSegments(
     Parameters
     ----------
     data : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -429,9 +430,9 @@ def SparseSegmentSumWithNumSegments(
         sparse_gradient = attrs.read_bool(False if sparse_gradient is None else sparse_gradient, "sparse_gradient")
         data = convert(data, None, "data")
         T = data.dtype
-        if T not in dtype_sets.ordered:  # T_allowed
+        if T not in dtype_sets.ordered and not dtypes.is_among(T, dtype_sets.ordered):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64",
                 T,
             ))
         indices = convert(indices, dtypes.int64, "indices")
@@ -518,7 +519,7 @@ def SparseSegmentMeanWithNumSegments(
     Parameters
     ----------
     data : array_like of T
-        T is one of float32, float64, float16.
+        T is one of float32, float64, float16, bfloat16.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -567,9 +568,9 @@ def SparseSegmentMeanWithNumSegments(
         sparse_gradient = attrs.read_bool(False if sparse_gradient is None else sparse_gradient, "sparse_gradient")
         data = convert(data, None, "data")
         T = data.dtype
-        if T not in dtype_sets.floating:  # T_allowed
+        if T not in dtype_sets.floating and not dtypes.is_among(T, dtype_sets.floating):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16",
                 T,
             ))
         indices = convert(indices, dtypes.int64, "indices")
@@ -656,7 +657,7 @@ def SparseSegmentSqrtNWithNumSegments(
     Parameters
     ----------
     data : array_like of T
-        T is one of float32, float64, float16.
+        T is one of float32, float64, float16, bfloat16.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -705,9 +706,9 @@ def SparseSegmentSqrtNWithNumSegments(
         sparse_gradient = attrs.read_bool(False if sparse_gradient is None else sparse_gradient, "sparse_gradient")
         data = convert(data, None, "data")
         T = data.dtype
-        if T not in dtype_sets.floating:  # T_allowed
+        if T not in dtype_sets.floating and not dtypes.is_among(T, dtype_sets.floating):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16",
                 T,
             ))
         indices = convert(indices, dtypes.int64, "indices")
@@ -794,7 +795,7 @@ def SparseSegmentSumGrad(
     Parameters
     ----------
     grad : array_like of T
-        T is one of float32, float64, float16.
+        T is one of float32, float64, float16, bfloat16.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -836,9 +837,9 @@ def SparseSegmentSumGrad(
     try:
         grad = convert(grad, None, "grad")
         T = grad.dtype
-        if T not in dtype_sets.floating:  # T_allowed
+        if T not in dtype_sets.floating and not dtypes.is_among(T, dtype_sets.floating):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16",
                 T,
             ))
         indices = convert(indices, dtypes.int64, "indices")
@@ -913,7 +914,7 @@ def SparseSegmentMeanGrad(
     Parameters
     ----------
     grad : array_like of T
-        T is one of float32, float64, float16.
+        T is one of float32, float64, float16, bfloat16.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -955,9 +956,9 @@ def SparseSegmentMeanGrad(
     try:
         grad = convert(grad, None, "grad")
         T = grad.dtype
-        if T not in dtype_sets.floating:  # T_allowed
+        if T not in dtype_sets.floating and not dtypes.is_among(T, dtype_sets.floating):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16",
                 T,
             ))
         indices = convert(indices, dtypes.int64, "indices")
@@ -1032,7 +1033,7 @@ def SparseSegmentSqrtNGrad(
     Parameters
     ----------
     grad : array_like of T
-        T is one of float32, float64, float16.
+        T is one of float32, float64, float16, bfloat16.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -1074,9 +1075,9 @@ def SparseSegmentSqrtNGrad(
     try:
         grad = convert(grad, None, "grad")
         T = grad.dtype
-        if T not in dtype_sets.floating:  # T_allowed
+        if T not in dtype_sets.floating and not dtypes.is_among(T, dtype_sets.floating):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16",
                 T,
             ))
         indices = convert(indices, dtypes.int64, "indices")
@@ -1156,7 +1157,7 @@ def SparseSegmentSumGradV2(
     Parameters
     ----------
     grad : array_like of T
-        T is one of float32, float64, float16.
+        T is one of float32, float64, float16, bfloat16.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -1202,9 +1203,9 @@ def SparseSegmentSumGradV2(
     try:
         grad = convert(grad, None, "grad")
         T = grad.dtype
-        if T not in dtype_sets.floating:  # T_allowed
+        if T not in dtype_sets.floating and not dtypes.is_among(T, dtype_sets.floating):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16",
                 T,
             ))
         indices = convert(indices, None, "indices")
@@ -1287,7 +1288,7 @@ def SparseSegmentMeanGradV2(
     Parameters
     ----------
     grad : array_like of T
-        T is one of float32, float64, float16.
+        T is one of float32, float64, float16, bfloat16.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -1333,9 +1334,9 @@ def SparseSegmentMeanGradV2(
     try:
         grad = convert(grad, None, "grad")
         T = grad.dtype
-        if T not in dtype_sets.floating:  # T_allowed
+        if T not in dtype_sets.floating and not dtypes.is_among(T, dtype_sets.floating):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16",
                 T,
             ))
         indices = convert(indices, None, "indices")
@@ -1418,7 +1419,7 @@ def SparseSegmentSqrtNGradV2(
     Parameters
     ----------
     grad : array_like of T
-        T is one of float32, float64, float16.
+        T is one of float32, float64, float16, bfloat16.
     indices : array_like of Tidx
         Tidx is one of int64, int32.
     segment_ids : array_like of Tsegmentids
@@ -1464,9 +1465,9 @@ def SparseSegmentSqrtNGradV2(
     try:
         grad = convert(grad, None, "grad")
         T = grad.dtype
-        if T not in dtype_sets.floating:  # T_allowed
+        if T not in dtype_sets.floating and not dtypes.is_among(T, dtype_sets.floating):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16",
                 T,
             ))
         indices = convert(indices, None, "indices")

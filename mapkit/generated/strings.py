@@ -6,7 +6,8 @@ from __future__ import annotations  # for a readable help()
 
 from typing import SupportsIndex
 
-from mapkit import _shapes, errors
+from mapkit import _shapes
+from mapkit import errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._kernels import strings as kernels
@@ -34,8 +35,8 @@ def AsString(
     Parameters
     ----------
     input : array_like of T
-        T is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string.
+        T is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string.
     precision : int, default -1
     scientific : bool, default False
     shortest : bool, default False
@@ -75,17 +76,17 @@ def AsString(
         fill = attrs.read_string("" if fill is None else fill, "fill")
         input = convert(input, None, "input")
         T = input.dtype
-        if T not in dtype_sets.plain:  # T_allowed
+        if T not in dtype_sets.plain and not dtypes.is_among(T, dtype_sets.plain):  # T_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string",
                 T,
             ))
-        if not (T in dtype_sets.formatted or scientific + shortest == 0):  # style_suits_dtype
+        if not (scientific + shortest == 0 or dtypes.is_among(T, dtype_sets.formatted)):  # style_suits_dtype
             raise errors.InvalidArgumentError(message(
                 "scientific and shortest format not supported for datatype {}",
                 T,
             ))
-        if not (T in dtype_sets.formatted or precision < 0):  # precision_suits_dtype
+        if not (precision < 0 or dtypes.is_among(T, dtype_sets.formatted)):  # precision_suits_dtype
             raise errors.InvalidArgumentError(message(
                 "precision not supported for datatype {}",
                 T,

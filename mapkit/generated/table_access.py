@@ -6,7 +6,8 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple
 
-from mapkit import _shapes, errors
+from mapkit import _shapes
+from mapkit import errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -33,8 +34,8 @@ def LookupTableFindV2(
         Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
         float32, float64, bool, string.
     default_value : array_like of Tout
-        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Tout is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
@@ -93,9 +94,9 @@ def LookupTableFindV2(
             ))
         default_value = convert(default_value, getattr(table_handle, 'value_dtype', None), "default_value")
         Tout = default_value.dtype
-        if Tout not in dtype_sets.table_value:  # Tout_allowed
+        if Tout not in dtype_sets.table_value and not dtypes.is_among(Tout, dtype_sets.table_value):  # Tout_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 Tout,
             ))
         if not (table_handle.shape == ()):  # handle_is_scalar
@@ -173,8 +174,8 @@ def LookupTableInsertV2(
         Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
         float32, float64, bool, string.
     values : array_like of Tout
-        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Tout is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
@@ -232,9 +233,9 @@ def LookupTableInsertV2(
             ))
         values = convert(values, getattr(table_handle, 'value_dtype', None), "values")
         Tout = values.dtype
-        if Tout not in dtype_sets.table_value:  # Tout_allowed
+        if Tout not in dtype_sets.table_value and not dtypes.is_among(Tout, dtype_sets.table_value):  # Tout_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 Tout,
             ))
         if not (table_handle.shape == ()):  # handle_is_scalar
@@ -496,8 +497,8 @@ def LookupTableExportV2(
         Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
         float64, bool, string.
     Tvalues : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
@@ -548,9 +549,9 @@ def LookupTableExportV2(
                 Tkeys,
             ))
         Tvalues = attrs.read_dtype(Tvalues, "Tvalues")
-        if Tvalues not in dtype_sets.table_value:  # Tvalues_allowed
+        if Tvalues not in dtype_sets.table_value and not dtypes.is_among(Tvalues, dtype_sets.table_value):  # Tvalues_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'Tvalues' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'Tvalues' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 Tvalues,
             ))
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
@@ -609,8 +610,8 @@ def LookupTableImportV2(
         Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
         float32, float64, bool, string.
     values : array_like of Tout
-        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Tout is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
@@ -672,9 +673,9 @@ def LookupTableImportV2(
             ))
         values = convert(values, getattr(table_handle, 'value_dtype', None), "values")
         Tout = values.dtype
-        if Tout not in dtype_sets.table_value:  # Tout_allowed
+        if Tout not in dtype_sets.table_value and not dtypes.is_among(Tout, dtype_sets.table_value):  # Tout_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 Tout,
             ))
         if not (table_handle.shape == ()):  # handle_is_scalar
@@ -757,8 +758,8 @@ def InitializeTableV2(
         Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
         float32, float64, bool, string.
     values : array_like of Tout
-        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Tout is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
@@ -812,9 +813,9 @@ def InitializeTableV2(
             ))
         values = convert(values, getattr(table_handle, 'value_dtype', None), "values")
         Tout = values.dtype
-        if Tout not in dtype_sets.table_value:  # Tout_allowed
+        if Tout not in dtype_sets.table_value and not dtypes.is_among(Tout, dtype_sets.table_value):  # Tout_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 Tout,
             ))
         if not (table_handle.shape == ()):  # handle_is_scalar

@@ -6,7 +6,8 @@ from __future__ import annotations  # for a readable help()
 
 from typing import SupportsIndex
 
-from mapkit import _shapes, errors
+from mapkit import _shapes
+from mapkit import errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -31,8 +32,8 @@ def AnonymousHashTable(
         Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
         float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
@@ -70,9 +71,9 @@ def AnonymousHashTable(
                 key_dtype,
             ))
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+        if value_dtype not in dtype_sets.table_value and not dtypes.is_among(value_dtype, dtype_sets.table_value):  # value_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 value_dtype,
             ))
         if inferring and is_inferring():
@@ -99,8 +100,8 @@ def HashTableV2(
         Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
         float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -157,9 +158,9 @@ def HashTableV2(
                 key_dtype,
             ))
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+        if value_dtype not in dtype_sets.table_value and not dtypes.is_among(value_dtype, dtype_sets.table_value):  # value_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 value_dtype,
             ))
         container = attrs.read_string("" if container is None else container, "container")
@@ -211,8 +212,8 @@ def AnonymousMutableHashTable(
         Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
         float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
@@ -253,9 +254,9 @@ def AnonymousMutableHashTable(
                 key_dtype,
             ))
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+        if value_dtype not in dtype_sets.table_value and not dtypes.is_among(value_dtype, dtype_sets.table_value):  # value_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 value_dtype,
             ))
         if inferring and is_inferring():
@@ -281,8 +282,8 @@ def MutableHashTableV2(
         Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
         float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -339,9 +340,9 @@ def MutableHashTableV2(
                 key_dtype,
             ))
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+        if value_dtype not in dtype_sets.table_value and not dtypes.is_among(value_dtype, dtype_sets.table_value):  # value_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 value_dtype,
             ))
         container = attrs.read_string("" if container is None else container, "container")
@@ -394,8 +395,8 @@ def AnonymousMutableHashTableOfTensors(
         Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
         float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
     value_shape : shape, default []
     name : str, optional
         Ignored.
@@ -441,9 +442,9 @@ def AnonymousMutableHashTableOfTensors(
                 key_dtype,
             ))
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+        if value_dtype not in dtype_sets.table_value and not dtypes.is_among(value_dtype, dtype_sets.table_value):  # value_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 value_dtype,
             ))
         value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
@@ -486,8 +487,8 @@ def MutableHashTableOfTensorsV2(
         Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
         float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -550,9 +551,9 @@ def MutableHashTableOfTensorsV2(
                 key_dtype,
             ))
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+        if value_dtype not in dtype_sets.table_value and not dtypes.is_among(value_dtype, dtype_sets.table_value):  # value_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 value_dtype,
             ))
         container = attrs.read_string("" if container is None else container, "container")
@@ -624,8 +625,8 @@ def AnonymousShapedHashTable(
         Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
         float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
     key_shape : shape, default []
     value_shape : shape, default []
     is_mutable : bool, default True
@@ -676,9 +677,9 @@ def AnonymousShapedHashTable(
                 key_dtype,
             ))
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+        if value_dtype not in dtype_sets.table_value and not dtypes.is_among(value_dtype, dtype_sets.table_value):  # value_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 value_dtype,
             ))
         key_shape = attrs.read_shape(() if key_shape is None else key_shape, "key_shape")
@@ -801,8 +802,8 @@ def AnonymousMutableDenseHashTable(
         float32, float64, bool, string.
     deleted_key : array_like of key_dtype
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
     value_shape : shape, default []
     initial_num_buckets : int, default 131072
         Ignored.
@@ -853,9 +854,9 @@ def AnonymousMutableDenseHashTable(
     """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+        if value_dtype not in dtype_sets.table_value and not dtypes.is_among(value_dtype, dtype_sets.table_value):  # value_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 value_dtype,
             ))
         value_shape = attrs.read_shape(() if value_shape is None else value_shape, "value_shape")
@@ -944,8 +945,8 @@ def MutableDenseHashTableV2(
         float32, float64, bool, string.
     deleted_key : array_like of key_dtype
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -1014,9 +1015,9 @@ def MutableDenseHashTableV2(
     """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+        if value_dtype not in dtype_sets.table_value and not dtypes.is_among(value_dtype, dtype_sets.table_value):  # value_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 value_dtype,
             ))
         container = attrs.read_string("" if container is None else container, "container")
@@ -1137,8 +1138,8 @@ def MutableDenseHashTable(
         float32, float64, bool, string.
     deleted_key : array_like of key_dtype, optional
     value_dtype : dtype
-        Is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16, uint32,
-        uint64, complex64, complex128, bool, string, variant.
+        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
+        uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -1207,9 +1208,9 @@ def MutableDenseHashTable(
     """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
-        if value_dtype not in dtype_sets.table_value:  # value_dtype_allowed
+        if value_dtype not in dtype_sets.table_value and not dtypes.is_among(value_dtype, dtype_sets.table_value):  # value_dtype_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'value_dtype' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 value_dtype,
             ))
         container = attrs.read_string("" if container is None else container, "container")

@@ -6,7 +6,8 @@ from __future__ import annotations  # for a readable help()
 
 from typing import NamedTuple, SupportsIndex
 
-from mapkit import _shapes, errors
+from mapkit import _shapes
+from mapkit import errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
@@ -140,8 +141,8 @@ def LookupTableGet(
         Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
         float32, float64, bool, string.
     default_value : array_like of Tout
-        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Tout is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
@@ -205,9 +206,9 @@ def LookupTableGet(
             ))
         default_value = convert(default_value, getattr(table_handle, 'value_dtype', None), "default_value")
         Tout = default_value.dtype
-        if Tout not in dtype_sets.table_value:  # Tout_allowed
+        if Tout not in dtype_sets.table_value and not dtypes.is_among(Tout, dtype_sets.table_value):  # Tout_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant",
                 Tout,
             ))
         if not (table_handle.shape == ()):  # handle_is_scalar
@@ -283,8 +284,8 @@ def LookupTableAccumulate(
         Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
         float32, float64, bool, string.
     deltas : array_like of Tout
-        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128.
+        Tout is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128.
     initial_value : array_like of Tout
     name : str, optional
         Ignored.
@@ -349,9 +350,9 @@ def LookupTableAccumulate(
             ))
         deltas = convert(deltas, getattr(table_handle, 'value_dtype', None), "deltas")
         Tout = deltas.dtype
-        if Tout not in dtype_sets.number:  # Tout_allowed
+        if Tout not in dtype_sets.number and not dtypes.is_among(Tout, dtype_sets.number):  # Tout_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64, complex64, complex128",
                 Tout,
             ))
         initial_value = convert(initial_value, Tout, "initial_value")
@@ -444,8 +445,8 @@ def LookupTableAccumulateExtreme(
         Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
         float32, float64, bool, string.
     deltas : array_like of Tout
-        Tout is one of float32, float64, float16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64.
+        Tout is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64.
     initial_value : array_like of Tout
     extreme : string
     name : str, optional
@@ -521,9 +522,9 @@ def LookupTableAccumulateExtreme(
             ))
         deltas = convert(deltas, getattr(table_handle, 'value_dtype', None), "deltas")
         Tout = deltas.dtype
-        if Tout not in dtype_sets.ordered:  # Tout_allowed
+        if Tout not in dtype_sets.ordered and not dtypes.is_among(Tout, dtype_sets.ordered):  # Tout_allowed
             raise errors.InvalidArgumentError(message(
-                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, int8, int16, int32, int64, uint8, uint16, uint32, uint64",
+                "Value for attr 'Tout' of {} is not in the list of allowed values: float, double, half, bfloat16, int8, int16, int32, int64, uint8, uint16, uint32, uint64",
                 Tout,
             ))
         initial_value = convert(initial_value, Tout, "initial_value")

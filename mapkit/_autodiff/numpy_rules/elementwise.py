@@ -109,7 +109,8 @@ def apply(ufunc: np.ufunc, *given: Any) -> Any:
                 continue
             if operand is None and ufunc in (np.equal, np.not_equal):
                 return adopt(np.full(given[1 - position].shape, ufunc is np.not_equal))
-            if not (isinstance(operand, _OPERANDS) or hasattr(operand, "__array__")):
+            is_array = isinstance(operand, _OPERANDS) or hasattr(operand, "__array__")
+            if not is_array or hasattr(operand, "_has_own_operators"):
                 return NotImplemented
             is_pandas = hasattr(operand, "__pandas_priority__")
             if is_pandas and ufunc in _COMPARISONS and any(map(is_recorded, given)):

@@ -1,9 +1,10 @@
-"""Sparse tensors in coordinate form, of any rank, differentiable in their values."""
+"""SparseTensor, and the functions behind its operators."""
 
 from __future__ import annotations
 
 import builtins
 import functools
+import math
 import operator
 from typing import Any, Self
 
@@ -15,17 +16,11 @@ from mapkit._autodiff.numpy_rules import shaping
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._native.tensor import Tensor, adopt, retain
-from mapkit._tensor.convert import TensorLike, convert
+from mapkit._tensor.convert import TensorLike, as_operand, constant, convert
 from mapkit._tensor.inference import TensorSpec, infer, is_inferring
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
-__all__ = ["SparseTensor", "gather_rows", "slice"]
-
-_VECTOR = TensorSpec([None], dtypes.int64)
-
-
-def __dir__() -> list[str]:
-    return __all__  # Keeps imported names out of dir() and tab completion.
+VECTOR = TensorSpec([None], dtypes.int64)
 
 
 class SparseTensor:
@@ -33,7 +28,8 @@ class SparseTensor:
 
     It has `values[i]` at `indices[i]`, and zeros elsewhere. Entries may come in any order and may
     repeat; slicing is fastest when they are sorted by row. `sp[a:b, c:d]` slices by Python's rules,
-    with steps of 1 only.
+    with steps of 1 only. `sp @ dense` and `dense @ sp` are matrix products, and `sp * scalar` and
+    `sp / scalar` scale the values.
 
     Parameters
     ----------
@@ -56,6 +52,10 @@ class SparseTensor:
     [[0, 0], [0, 2]]
     """
 
+    # These make the operators of NumPy's arrays and of tensors defer to ours.
+    __array_priority__ = 100
+    _has_own_operators = True
+
     def __init__(self, indices: TensorLike, values: TensorLike, dense_shape: TensorLike) -> None:
         self._dense_shape = _private_copy(dense_shape, dtypes.int64, "dense_shape")
         is_known = isinstance(self._dense_shape, Tensor)
@@ -70,25 +70,62 @@ class SparseTensor:
                 infer(part.dtype, shapes.known(part.shape))
                 for part in (self._indices, self._values)
             )
-            raw_ops.SparseSlice(self._indices, self._values, self._dense_shape, _VECTOR, _VECTOR)
-            self._has_sorted_rows = False
+            raw_ops.SparseSlice(self._indices, self._values, self._dense_shape, VECTOR, VECTOR)
             return
         # An empty window keeps nothing, but the op still checks ranks, counts and bounds.
         nothing = np.zeros(self._dense_shape.shape, np.int64)
         raw_ops.SparseSlice(
             self._indices, self._values._twin(), self._dense_shape, nothing, nothing
         )
-        rows = self._indices._array[:, :1]
-        self._has_sorted_rows = bool(self.shape and (rows[:-1] <= rows[1:]).all())
 
     @classmethod
     def _unchecked(
-        cls, indices: Tensor, values: Tensor, dense_shape: Tensor, has_sorted_rows: bool
+        cls, indices: Tensor, values: Tensor, dense_shape: Tensor, is_sorted: bool = False
     ) -> Self:
+        """`is_sorted` says that the rows are known to be sorted, which saves a look at them."""
         self = cls.__new__(cls)
         self._indices, self._values, self._dense_shape = indices, values, dense_shape
-        self._has_sorted_rows = has_sorted_rows
+        if is_sorted:
+            self._has_sorted_rows = True
         return self
+
+    @functools.cached_property
+    def _has_sorted_rows(self) -> bool:
+        if self._is_abstract or not self.shape:
+            return False
+        rows = self._indices._array[:, 0]
+        return bool((rows[:-1] <= rows[1:]).all())
+
+    def with_values(self, new_values: TensorLike) -> Self:
+        """Return a tensor with the same indices and shape, and other values.
+
+        Parameters
+        ----------
+        new_values : array_like, shape (n,)
+            A value for each entry, of any dtype. A tape that follows them follows the result.
+
+        Returns
+        -------
+        SparseTensor
+
+        Raises
+        ------
+        InvalidArgumentError
+            If there is not one value for each entry.
+
+        Examples
+        --------
+        >>> sp = mk.SparseTensor([[0], [2]], [1.0, -4.0], [3])
+        >>> sp.with_values(abs(sp.values)).to_dense().numpy().tolist()
+        [1.0, 0.0, 4.0]
+        """
+        values = _private_copy(new_values, None, "new_values")
+        if not shapes.compatible(values.shape, self._values.shape):
+            raise InvalidArgumentError(
+                f"new_values must have the shape {self._values.shape}, not {values.shape}"
+            )
+        is_sorted = vars(self).get("_has_sorted_rows", False)
+        return self._unchecked(self._indices, values, self._dense_shape, is_sorted)
 
     def _with_values(self, values: Any) -> Self:
         """The same entries, with the values that a table gave for them."""
@@ -97,7 +134,7 @@ class SparseTensor:
             raise InvalidArgumentError(
                 "A sparse tensor holds scalars, unlike this table; look up its .values"
             )
-        return self._unchecked(self._indices, tensor, self._dense_shape, self._has_sorted_rows)
+        return self.with_values(tensor)
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> Self:
@@ -182,12 +219,37 @@ class SparseTensor:
             if part.step is not None and operator.index(part.step) != 1:
                 raise InvalidArgumentError(f"A SparseTensor takes only steps of 1, not {part.step}")
         if shape is None or None in shape:
-            return slice(self, _VECTOR, _VECTOR)
+            return slice(self, VECTOR, VECTOR)
         start, size = np.zeros(len(shape), np.int64), np.array(shape, np.int64)
         for axis, part in enumerate(parts):
             first, stop, _ = part.indices(shape[axis])
             start[axis], size[axis] = first, max(0, stop - first)
         return slice(self, start, size)
+
+    def __matmul__(self, other: Any) -> Tensor:
+        """The product with a dense matrix or vector, in the dtype that NumPy would give it."""
+        sp, dense = _promoted(self, other)
+        if isinstance(dense, Tensor) and dense.ndim == 1:
+            column = shaping.reshape(dense, (len(dense), 1))
+            return _as_vector(sparse_dense_matmul(sp, column))
+        return sparse_dense_matmul(sp, dense)
+
+    def __rmatmul__(self, other: Any) -> Tensor:
+        sp, dense = _promoted(self, other)
+        if isinstance(dense, Tensor) and dense.ndim == 1:
+            return _as_vector(sparse_dense_matmul(shaping.reshape(dense, (1, len(dense))), sp))
+        return sparse_dense_matmul(dense, sp)
+
+    def __mul__(self, scalar: Any) -> Self:
+        return self.with_values(self._values * _as_scalar(scalar))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, scalar: Any) -> Self:
+        return self.with_values(self._values / _as_scalar(scalar))
+
+    def __neg__(self) -> Self:
+        return self.with_values(-self._values)
 
     def to_dense(self) -> Tensor:
         """Convert to a dense tensor.
@@ -241,14 +303,16 @@ class SparseTensor:
         Raises
         ------
         InvalidArgumentError
-            If the tensor has rank 0, or holds strings or float16.
+            If the tensor has rank 0, or holds strings or floats of 16 bits.
         """
         import scipy.sparse  # noqa: PLC0415  (optional)
 
         if self._is_abstract:
             raise TypeError("A SparseTensor of specs has no entries to give SciPy")
-        if not self.shape or self.dtype in (dtypes.string, dtypes.float16):
-            raise InvalidArgumentError(f"SciPy holds no scalars, strings or float16: got {self}")
+        if not self.shape or self.dtype is dtypes.string or dtypes.is_half(self.dtype):
+            raise InvalidArgumentError(
+                f"SciPy holds no scalars, strings, float16 or bfloat16: got {self}"
+            )
         entries = self._values._array, tuple(self._indices._array.T)
         return scipy.sparse.coo_array(entries, shape=self.shape, copy=True)
 
@@ -265,6 +329,37 @@ class SparseTensor:
         return rows[order], order
 
 
+SparseTensor.__module__ = "mapkit.sparse"  # Pickles then use the public name, which never moves.
+
+
+def _promoted(sp: SparseTensor, other: Any) -> tuple[SparseTensor, Any]:
+    """The operands of `@`, in one dtype."""
+    if isinstance(other, SparseTensor):
+        raise TypeError("One operand of @ must be dense; use .to_dense() on the smaller")
+    dense = other if isinstance(other, TensorSpec) else as_operand(other)
+    if dense.dtype == sp.dtype or isinstance(dense, TensorSpec) or sp._is_abstract:
+        return sp, dense
+    if not (dtypes.is_numeric(sp.dtype) and dtypes.is_numeric(dense.dtype)):
+        raise TypeError(f"@ does not apply to {sp.dtype} and {dense.dtype}")
+    dtype = np.result_type(sp.values._array.dtype, dense._array.dtype)
+    return sp.with_values(shaping.cast(sp.values, dtype)), shaping.cast(dense, dtype)
+
+
+def _as_vector(product: Tensor) -> Tensor:
+    if isinstance(product, Tensor):
+        return shaping.reshape(product, -1)
+    return infer(product.dtype, [None if None in product.shape else math.prod(product.shape)])
+
+
+def _as_scalar(value: Any) -> Any:
+    if isinstance(value, SparseTensor) or np.ndim(value) != 0:
+        raise TypeError(
+            "A SparseTensor is scaled only by a scalar. For a matrix product use @, and to change "
+            "each value, sp.with_values(...)"
+        )
+    return value
+
+
 def _private_copy(value: TensorLike, dtype: DType | None, name: str) -> Tensor:
     """Convert `value` to a tensor that shares no memory with the caller, or to a spec."""
     tensor = convert(value, dtype, name)
@@ -277,7 +372,7 @@ def _too_large(shape: tuple[int, ...]) -> ResourceExhaustedError:
     return ResourceExhaustedError(f"A dense tensor of shape {shape} is too large; slice it first")
 
 
-def _check_sparse(sp: object) -> None:
+def check_sparse(sp: object) -> None:
     if not isinstance(sp, SparseTensor):
         raise TypeError(f"Expected a SparseTensor, not {type(sp).__name__}")
 
@@ -313,10 +408,10 @@ def slice(sp: SparseTensor, start: TensorLike, size: TensorLike) -> SparseTensor
     >>> mk.sparse.slice(sp, start=[1, 1], size=[1, 5]).to_dense().numpy().tolist()
     [[0, 2]]
     """
-    _check_sparse(sp)
+    check_sparse(sp)
     if is_inferring():
         window = raw_ops.SparseSlice(sp.indices, sp.values, sp.dense_shape, start, size)
-        return SparseTensor._unchecked(*window, False)
+        return SparseTensor._unchecked(*window)
     start, size = convert(start, dtypes.int64, "start"), convert(size, dtypes.int64, "size")
     indices, values = sp.indices, sp.values
     # A malformed window is left for the op to refuse.
@@ -331,61 +426,57 @@ def slice(sp: SparseTensor, start: TensorLike, size: TensorLike) -> SparseTensor
     return SparseTensor._unchecked(*window, sp._has_sorted_rows)
 
 
-def gather_rows(sp: SparseTensor, rows: TensorLike) -> SparseTensor:
-    """Select rows of a sparse tensor.
+def sparse_dense_matmul(
+    sp_a: SparseTensor | TensorLike,
+    b: SparseTensor | TensorLike,
+    adjoint_a: bool = False,
+    adjoint_b: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Multiply a sparse matrix and a dense one, in either order.
 
     Parameters
     ----------
-    sp : SparseTensor
-        The tensor to select from.
-    rows : array_like of int
-        A vector of row numbers in `[0, sp.shape[0])`, which may repeat.
+    sp_a, b : SparseTensor or array_like
+        Two matrices of one dtype, of which one is sparse. Its entries may come in any order, and
+        repeats add up.
+    adjoint_a, adjoint_b : bool, default False
+        Whether to transpose and conjugate that matrix first.
+    name : str, optional
+        Ignored.
 
     Returns
     -------
-    SparseTensor
-        A tensor whose row `i` is row `rows[i]` of `sp`.
+    Tensor
+        The dense product. Gradients flow to the sparse values and to the dense matrix.
 
     Raises
     ------
     InvalidArgumentError
-        If `rows` is not a vector of integers in range, or `sp` has rank 0.
+        If the two are not matrices, or differ in their inner size or their dtype.
     TypeError
-        If `sp` is not a SparseTensor.
+        If both are sparse, or neither is.
 
     Examples
     --------
-    >>> sp = mk.sparse.SparseTensor([[0, 0], [1, 2]], [1, 2], dense_shape=[2, 3])
-    >>> mk.sparse.gather_rows(sp, [1, 1, 0]).to_dense().numpy().tolist()
-    [[0, 0, 2], [0, 0, 2], [1, 0, 0]]
+    >>> sp = mk.SparseTensor([[0, 0], [1, 2]], [1, 2], dense_shape=[2, 3])
+    >>> mk.sparse.sparse_dense_matmul(sp, [[1], [10], [100]]).numpy().tolist()
+    [[1], [200]]
     """
-    _check_sparse(sp)
-    if sp.shape == ():
-        raise InvalidArgumentError("A SparseTensor of rank 0 has no rows")
-    given = convert(rows, None, "rows")
-    is_integral = shapes.is_integer(given.dtype) or (isinstance(given, Tensor) and not given.size)
-    if not (shapes.rank(given) == 1 and is_integral):
-        raise InvalidArgumentError(
-            f"rows must be a vector of integers, not {given.dtype} of shape {given.shape}"
-        )
-    if is_inferring():  # Only the rank and the dtype are known, just as for a slice.
-        return slice(sp, _VECTOR, _VECTOR)
-    wanted = _row_numbers(given._array, sp.shape[0])
-    sorted_rows, order = sp._row_order
-    firsts = sorted_rows.searchsorted(wanted, "left")
-    counts = sorted_rows.searchsorted(wanted, "right") - firsts
-    new_firsts = np.cumsum(counts) - counts
-    entries = np.arange(counts.sum()) + np.repeat(firsts - new_firsts, counts)
-    if order is not None:
-        entries = order[entries]
-    indices = sp.indices._array[entries]
-    indices[:, 0] = np.repeat(np.arange(len(wanted)), counts)
-    shape = np.array([len(wanted), *sp.shape[1:]], np.int64)
-    return SparseTensor._unchecked(adopt(indices), sp.values[entries], adopt(shape), True)
+    if isinstance(sp_a, SparseTensor) and not isinstance(b, SparseTensor):
+        return raw_ops.SparseTensorDenseMatMul(*parts_of(sp_a), b, adjoint_a, adjoint_b)
+    if isinstance(sp_a, SparseTensor) or not isinstance(b, SparseTensor):
+        raise TypeError("Expected one SparseTensor and one dense matrix")
+    # The product of the two adjoints, the other way round, is the adjoint of the result.
+    other = raw_ops.SparseTensorDenseMatMul(*parts_of(b), sp_a, not adjoint_b, not adjoint_a)
+    if not isinstance(other, Tensor):
+        return infer(other.dtype, other.shape[::-1])
+    if other._array.dtype.kind == "c":
+        return constant(np.conjugate(shaping.transpose(other)))
+    return shaping.transpose(other)
 
 
-def _row_numbers(numbers: Array, limit: int) -> Array:
-    if numbers.size and not 0 <= int(numbers.min()) <= int(numbers.max()) < limit:
-        place = next(i for i, row in enumerate(numbers.tolist()) if not 0 <= row < limit)
-        raise InvalidArgumentError(f"rows[{place}] = {numbers[place]} is not in [0, {limit})")
-    return numbers.astype(np.int64, copy=False)
+def parts_of(sp: SparseTensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The indices, values and shape, in the order that the ops take them."""
+    check_sparse(sp)
+    return sp._indices, sp._values, sp._dense_shape

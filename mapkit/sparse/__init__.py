@@ -1,0 +1,35 @@
+"""Sparse tensors in coordinate form, of any rank, differentiable in their values."""
+
+from mapkit.sparse._coo import SparseTensor, slice, sparse_dense_matmul
+from mapkit.sparse._gather import gather, gather_rows
+from mapkit.sparse._layout import (
+    concat,
+    fill_empty_rows,
+    from_dense,
+    reorder,
+    reshape,
+    split,
+    to_dense,
+    transpose,
+)
+from mapkit.sparse._sums import reduce_sum, segment_mean, segment_sqrt_n, segment_sum
+
+__all__ = [
+    "SparseTensor",
+    "concat",
+    "fill_empty_rows",
+    "from_dense",
+    "gather",
+    "gather_rows",
+    "reduce_sum",
+    "reorder",
+    "reshape",
+    "segment_mean",
+    "segment_sqrt_n",
+    "segment_sum",
+    "slice",
+    "sparse_dense_matmul",
+    "split",
+    "to_dense",
+    "transpose",
+]
