@@ -75,12 +75,14 @@ generate: .venv/has-base
 
 tensorflow: build .venv/has-tensorflow
 	$(BIN)/mapkit conformance --backend tensorflow
+	$(BIN)/python -m conformance.registry
 	$(BIN)/python -m conformance.differential
 	$(BIN)/python -m conformance.keras_ids
 	$(BIN)/python -m conformance.porting_guide docs/tensorflow.md
 
 record: build .venv/has-tensorflow
 	$(BIN)/mapkit conformance --backend tensorflow --json conformance/tensorflow.json
+	$(BIN)/python -m conformance.registry --record
 
 bench: build .venv/has-bench
 	set -f; $(BIN)/python -m benchmarks $${ONLY:---chart docs/speed.svg}

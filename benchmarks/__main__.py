@@ -33,6 +33,7 @@ GROUPS = (
     "sharding",
     "sparse",
     "rows",
+    "products",
     "latency",
     "memory",
     "maps",

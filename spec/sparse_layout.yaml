@@ -148,8 +148,6 @@
       SparseReshape([[2**30, 5]], [2**31, 2**31], [2, -1]) == ([[1, 5]], [2, 2**61])
     empty: |
       SparseReshape(zeros(int64, 0, 2), [0, 3], [3, -1]) == (zeros(int64, 0, 2), [3, 0])
-    new_size_overflows: |
-      SparseReshape([[0]], [4], [2**62, 2**62, 4]) == fails(same_size)
   constraints:
     indices_rank:
       require: rank(input_indices) == 2
@@ -172,6 +170,10 @@
       require: product(input_shape) <= 9223372036854775807
       error: "Shape {as_shape(input_shape)} would have more than 2**63 - 1 elements"
       violate: input_shape=[2**40, 2**40]
+    new_size_fits:
+      require: product(new_shape) <= 9223372036854775807
+      error: "Shape {as_shape(new_shape)} would have more than 2**63 - 1 elements"
+      violate: new_shape=[2**62, 2**62]
     new_sizes:
       kernel: [axis, size]
       error: "size {axis} must be non-negative, not {size}"

@@ -24,6 +24,9 @@
       SparseReduceSum([[0], [1]], int8([100, 100]), [2], [0]) == -56
     huge_dense_shape: |
       SparseReduceSum([[1, 5, 2**39]], [7], [2, 2**40, 2**40], [1, 2]) == [0, 7]
+    beside_an_empty_one: |
+      SparseReduceSum([[0]], [1.0], [1], [0]) == 1
+      SparseReduceSum(zeros(int64, 0, 2), [], [2, 0], [0]) == []
     empty: |
       SparseReduceSum(zeros(int64, 0, 2), [], [2, 0], [1]) == [0, 0]
   constraints:

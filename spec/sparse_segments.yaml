@@ -46,7 +46,7 @@
             error: "segment_ids and indices should have same size."
             violate: indices=[0]
         last_id_fits:
-          require: last(segment_ids, 0) < 2147483647
+          require: last(segment_ids, 0) < 9223372036854775807
           error: "Last segment id must be < kintmax, got {lhs} limit {rhs}"
           violate: indices=[0], segment_ids=[2**63 - 1]
       last_id_not_negative:

@@ -15,13 +15,28 @@ guide: |
   | `tf.strings.as_string`, `to_hash_bucket_fast`, `to_hash_bucket_strong` | [`mk.strings`](preprocessing.md#strings) |
   | `tensorflow.python.ops.map_ops`, `list_ops` | [`mk.map_ops`, `mk.list_ops`](containers.md). An update costs O(log n), not a copy. |
   | `m, value = tensor_map_erase(...)` | `tensor_map_pop` |
-  | `tf.SparseTensor`, `tf.sparse.slice` | [`mk.sparse.SparseTensor`, `mk.sparse.slice`](sparse.md) |
+  | `tf.TensorArray` | [`mk.TensorArray`](containers.md#tensorarray), with [the semantics of a graph](#tensorarray) |
+  | `tf.SparseTensor`, `tf.sparse` | [`mk.SparseTensor`, `mk.sparse`](sparse.md). The constructor checks the indices. `fill_empty_rows` gives a tensor of no columns one, and a segment sum's gradient is dense, whatever `sparse_gradient` says. |
+  | `tf.sigmoid`, `tf.nn.softmax`, `tf.reduce_logsumexp` | [`mk.sigmoid`, `mk.softmax`, `mk.logsumexp`](gradients.md). Where TensorFlow's softmax gives NaN, a row of `-inf` gives zeros, and entries of `+inf` share the weight. |
   | `tf.constant`, `tf.int64`, `tf.errors` | [`mk.constant`, `mk.int64`, `mk.errors`](tensors.md) |
   | `tf.GradientTape`, `tf.UnconnectedGradients`; `tf.tanh`, `tf.reduce_sum` | [`mk.GradientTape`, `mk.UnconnectedGradients`; `np.tanh`, `np.sum`](gradients.md) |
   | Tracing a `tf.function` for its shapes | [`mk.eval_shape`](shapes.md), which knows more sizes and refuses more bad calls |
   | `tf.bfloat16` | [`mk.bfloat16`](tensors.md#bfloat16), which needs the package `ml_dtypes` |
   | The quantised dtypes `qint8`, `quint8`, `qint16`, `quint16` and `qint32`; the floats of 8 bits or fewer; `int4`, `uint4`, `int2` and `uint2` | None: cast such tensors to [another dtype](tensors.md#dtypes) first |
   | Graphs, sessions, devices, `InitializeTableFromDataset` | None: ops run eagerly, on the CPU |
+
+  ## TensorArray
+
+  `mk.TensorArray` behaves as `tf.TensorArray` does inside a `tf.function`: an update gives a new array
+  and leaves the old one as it was, and `clear_after_read` and `close()` empty nothing. Eager TensorFlow
+  changes the array in place, so write `array = array.write(i, x)`. Dropping the result draws a warning.
+
+  | TensorFlow, run eagerly | mapkit |
+  | --- | --- |
+  | A bad index raises OutOfRangeError, and a float as an index or a size TypeError. | InvalidArgumentError, in the words of the list ops |
+  | A negative size, a negative index in `gather`, a `scatter` without one index for each row, and an `unstack` of the wrong dtype or shape all pass. | An error |
+  | An empty array stacks to the shape `(0,)`. | It keeps its elements' sizes, with 0 for each that is unknown. |
+  | `element_shape` is a TensorShape, and there is a `grad` method. | It is a tuple or None, and there is none. |
 
   ## Keras layers
 
@@ -145,6 +160,13 @@ ops: [
   AsString, StringToHashBucketFast, StringToHashBucketStrong,
 ]
 
+# The ops in which TensorFlow has a kernel for the dtype variant or resource, and mapkit has none.
+fewer_handles: [
+  TensorMapInsert, TensorMapLookup, TensorMapErase, TensorMapHasKey, TensorMapStackKeys,
+  SparseSlice, SparseReorder, SparseConcat, SparseSplit, SparseFillEmptyRows,
+  MutableDenseHashTableV2, AnonymousMutableDenseHashTable, AsString,
+]
+
 # Op/constraint, where TensorFlow raises the same class of error in other words.
 own_wording:
   - .*/\w+_allowed
@@ -160,6 +182,13 @@ own_wording:
   - TensorListSetItem/index_is_scalar
   - InitializeTableFromTextFileV2/(has_delimiter|file_is_readable|no_blank_line|enough_columns)
   - InitializeTableFromTextFileV2/(valid_number|one_value_per_key)
+  - SparseConcat/(same_count|shapes_not_negative|size_fits)
+  - SparseReduceSum(Sparse)?/(same_rank|size_fits|rank_fits)
+  - SparseReshape/(new_)?size_fits
+  - SparseSegment\w+Grad(V2)?/gradient_rank
+  - SparseSegment\w+WithNumSegments/count_not_negative
+  - SparseSplit/(not_too_many_pieces|values_rank|shape_not_negative|in_bounds)
+  - SparseToDense/(rank_fits|in_bounds|in_order)
 
 differences:
   gather_gradient:
@@ -298,6 +327,57 @@ differences:
     tensorflow: SparseSlice takes a negative size if the window lies past the end.
     mapkit: An error, as anywhere else.
     accepts: [SparseSlice/example/negative_size_past_the_end]
+  missing_sparse_gradients:
+    mark: fix
+    tensorflow: SparseConcat silently drops the gradient. SparseSplit and SparseReduceSumSparse have none, nor do the gradient ops of the segment sums and of SparseFillEmptyRows, so those have no second derivative.
+    mapkit: Each has a gradient, to any order.
+    other_result: [SparseConcat/gradient/(columns|rows_of_three)]
+    refuses:
+      - SparseConcat/gradient/pieces_of_a_split
+      - Sparse(Split|ReduceSumSparse|FillEmptyRowsGrad|Segment\w+Grad(V2)?)/gradient/.*
+  to_dense_gradient:
+    mark: fix
+    tensorflow: The gradient of SparseToDense fails for a vector of indices, has the wrong shape for one shared value, and reaches a value that a later one overwrote.
+    mapkit: It is right in each case.
+    other_result: [SparseToDense/gradient/(one_value_for_all|unsorted_with_a_repeat)]
+    refuses: [SparseToDense/gradient/vector_of_indices]
+  empty_reduction_gradient:
+    mark: fix
+    tensorflow: The gradient of SparseReduceSum divides by zero if it keeps an axis of size 0.
+    mapkit: It is empty.
+    refuses: [SparseReduceSum/gradient/beside_an_empty_one]
+  sparse_bounds:
+    mark: fix
+    tensorflow: SparseReorder, SparseReshape, SparseConcat, SparseFillEmptyRows and the reductions take an index outside the dense shape, and some a negative size. A reshape moves such an entry onto another.
+    mapkit: An error.
+    accepts:
+      - Sparse(Reorder|Reshape|Concat|FillEmptyRows|ReduceSum|ReduceSumSparse)/violation/in_bounds
+      - SparseReorder/violation/shape_not_negative
+      - SparseFillEmptyRows/example/negative_width
+  unchecked_empty_results:
+    mark: fix
+    tensorflow: A sparse product and a segment's gradient op check no index if their result, or the dense factor, is empty.
+    mapkit: An index out of range is an error.
+    accepts:
+      - SparseTensorDenseMatMul/example/out_of_range_with_no_columns
+      - SparseSegmentSumGrad/example/no_rows_for_the_indices
+  negative_product_size:
+    mark: fix
+    tensorflow: A negative size in `a_shape` of SparseTensorDenseMatMul aborts the process.
+    mapkit: An error.
+    aborts: [SparseTensorDenseMatMul/violation/shape_not_negative]
+  empty_segment_gradient:
+    mark: fix
+    tensorflow: With no indices, the gradient of a segment sum is uninitialised memory.
+    mapkit: It is zeros.
+    undefined: [SparseSegment(Sum|Mean|SqrtN)Grad/example/empty]
+  sparse_overflow:
+    mark: fix
+    tensorflow: SparseConcat and SparseReduceSum refuse a dense shape of 2^63 elements or more, and SparseSplit overflows on an axis of 2^31 or more.
+    mapkit: Any int64 works.
+    refuses:
+      - Sparse(Concat|ReduceSum)/example/huge_dense_shape
+      - SparseSplit/example/long_axis
   dense_removal:
     mark: fix
     tensorflow: After a removal, a dense table may store a key twice, or fail a find.
@@ -453,9 +533,11 @@ differences:
       - (TensorMap(Erase|Lookup|StackKeys)|LookupTableExportV2)/violation/\w+_handle_dtype
   unsupported_dtype_error:
     mark: differs
-    tensorflow: Making a table of a dtype that is not supported raises NotFoundError.
+    tensorflow: Making a table of a dtype that is not supported raises NotFoundError, as does such a dtype in two sparse ops.
     mapkit: InvalidArgumentError.
-    other_error: [\w*HashTable\w*/violation/(key|value)_dtype_allowed]
+    other_error:
+      - \w*HashTable\w*/violation/(key|value)_dtype_allowed
+      - Sparse(FillEmptyRowsGrad|TensorDenseMatMul)/violation/T_allowed
   size_limits:
     mark: differs
     tensorflow: A list's elements may have 64 dimensions or more, and a table's values 2^31 elements or more.
@@ -464,6 +546,13 @@ differences:
       - (EmptyTensorList|TensorListReserve)/violation/element_rank
       - \w*OfTensors\w*/violation/value_size
     undefined: [\w*Dense\w*/violation/value_size]
+  segment_rounding:
+    mark: differs
+    tensorflow: A segment's mean is its sum times a rounded reciprocal, and a sum of negative zeros is -0.0.
+    mapkit: The sum starts from 0.0 and is divided, so the last bit may differ.
+    other_result:
+      - SparseSegmentMean/example/rounded_once
+      - SparseSegmentSum/(example|gradient)/negative_zero
   as_string_limits:
     mark: differs
     tensorflow: AsString takes a `precision` above 2^20, and writes a map or a list as text for debugging.
@@ -482,6 +571,11 @@ differences:
       - InitializeTableFromTextFileV2/(dtype/K=int32|violation/key_(whole_line|column))
       - LookupTableFindV2/example/float_keys
       - LookupTableInsertV2/example/string_to_string
+  product_dtypes:
+    mark: extension
+    tensorflow: The only integers that SparseTensorDenseMatMul takes are int32.
+    mapkit: It takes them all.
+    refuses: [SparseTensorDenseMatMul/dtype/T=(int(8|16|64)|uint\d+)]
   dense_batches:
     mark: extension
     tensorflow: A dense table takes only a vector of keys.

@@ -218,3 +218,42 @@ def differentiate(n, folder):
         return tape.gradient(stacked, x)
 
     return old, call
+
+
+def sparse_entries(n):
+    """Unsorted, with repeats and with empty rows."""
+    indices = np.stack([np.arange(n) * 14 % 300, np.arange(n) % 7], axis=1)
+    return mk.constant(indices), mk.constant(np.ones(n, np.float32)), mk.constant([300, 7], int)
+
+
+@scenario
+def move_sparse_entries(n, folder):
+    indices, values, shape = entries = sparse_entries(n)
+
+    def call():
+        mk.raw_ops.SparseReorder(*entries)
+        mk.raw_ops.SparseReshape(indices, shape, [-1, 3])
+        mk.raw_ops.SparseToDense(indices, shape, values, 0, False)
+        mk.raw_ops.SparseConcat(*mk.raw_ops.SparseSplit(1, *entries, 2), 1)
+        _, filled, _, places = mk.raw_ops.SparseFillEmptyRows(*entries, 0)
+        mk.raw_ops.SparseFillEmptyRowsGrad(places, filled)
+
+    return map_of(1), call
+
+
+@scenario
+def sum_sparse_entries(n, folder):
+    entries, dense = sparse_entries(n), mk.constant(np.ones((7, 16), np.float32))
+    picks, ids = entries[0][:, 1], mk.constant(np.arange(n) // 3)
+
+    def call():
+        mk.raw_ops.SparseReduceSum(*entries, 0)
+        mk.raw_ops.SparseReduceSumSparse(*entries, 1)
+        with mk.GradientTape() as tape:
+            tape.watch([entries[1], dense])
+            product = mk.raw_ops.SparseTensorDenseMatMul(*entries, dense)
+            means = mk.sparse.segment_mean(dense, picks, ids)
+        tape.gradient([product, means], [entries[1], dense])
+        mk.raw_ops.SparseSegmentSqrtNGradV2(means, picks, ids, 7)
+
+    return map_of(1), call

@@ -1,5 +1,6 @@
 """Whether a valid call's gradient shows a difference. Each is named as in spec/tensorflow.yaml."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -33,6 +34,28 @@ def array_of_lists_gradient(call: Call) -> bool:
 
 def slice_second_order(call: Call) -> bool:
     return call.op == "SparseSliceGrad"
+
+
+def missing_sparse_gradients(call: Call) -> bool:
+    lacking = r"Sparse(Concat|Split|ReduceSumSparse|FillEmptyRowsGrad|Segment\w+Grad(V2)?)"
+    return bool(re.fullmatch(lacking, call.op))
+
+
+def empty_segment_gradient(call: Call) -> bool:
+    return call.op.startswith("SparseSegment") and not call["indices"].size
+
+
+def empty_reduction_gradient(call: Call) -> bool:
+    return call.op == "SparseReduceSum" and not call.outputs[0].size
+
+
+def to_dense_gradient(call: Call) -> bool:
+    if call.op != "SparseToDense":
+        return False
+    indices = call["sparse_indices"]
+    if indices.ndim < 2 or call["sparse_values"].ndim == 0:
+        return True
+    return len(set(map(tuple, indices.tolist()))) < len(indices)
 
 
 def stacked_keys_gradient(call: Call) -> bool:

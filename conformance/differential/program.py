@@ -133,6 +133,8 @@ def _encode(op: Op, given: dict[str, Any]) -> Json:
             arguments[name] = {attr_types[name]: value}
         elif isinstance(value, np.ndarray):
             arguments[name] = {"tensor": encode_tensor(value)}
+        elif isinstance(value, list):
+            arguments[name] = {"list": [{"tensor": encode_tensor(each)} for each in value]}
         else:
             arguments[name] = value.argument if isinstance(value, Handle) else value
     return arguments

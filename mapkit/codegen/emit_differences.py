@@ -35,6 +35,11 @@ def emit_differences(spec: Spec, comparison: Comparison) -> str:
     for mark, title in _TITLES.items():
         rows = [row(each) for each in comparison.differences if each.mark == mark]
         parts += [f"### {title}: `{mark}`", table(["TensorFlow", "mapkit", "Cases"], rows)]
+    if comparison.fewer_handles:
+        ops = ", ".join(f"`{name}`" for name in comparison.fewer_handles)
+        parts.append(
+            f"These ops refuse a map, a list or a table where TensorFlow takes one: {ops}."
+        )
     own = [f"`{op.name}`" for op in spec.canonical_ops if op.name not in comparison.ops]
     parts.append(f"Ops of mapkit's own: {', '.join(own)}.")
     return "\n\n".join(parts) + "\n"

@@ -27,11 +27,13 @@ class Difference:
 class Comparison:
     def __init__(self, spec_directory: Path) -> None:
         fields = read_document(spec_directory / COMPARISON).fields(
-            ["version", "guide", "ops", "own_wording", "differences"]
+            ["version", "guide", "ops", "own_wording", "differences"], ["fewer_handles"]
         )
         self.version = fields["version"].value(str)
         self.guide = fields["guide"].value(str)
         self.ops = {item.name() for item in fields["ops"].items()}
+        listed = fields["fewer_handles"].items() if "fewer_handles" in fields else []
+        self.fewer_handles = [item.choice(self.ops, "op") for item in listed]
         self.differences = [_difference(*item) for item in fields["differences"].entries().items()]
         self.cases: dict[str, list[str]] = {}  # each difference's cases, filled in by `mark`
         self._own_wording = fields["own_wording"].items()

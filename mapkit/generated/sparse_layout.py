@@ -342,6 +342,7 @@ def SparseReshape(
         "Target shape should be a vector but received shape {shape(new_shape)}"
         "Expected shape dimensions to be non-negative, got {smallest(input_shape)}"
         "Shape {as_shape(input_shape)} would have more than 2**63 - 1 elements"
+        "Shape {as_shape(new_shape)} would have more than 2**63 - 1 elements"
         "size {axis} must be non-negative, not {size}"
         "only one output dimension may be -1, not both {first} and {second}"
         "reshape cannot infer the missing input size for an empty tensor unless all specified
@@ -405,6 +406,11 @@ def SparseReshape(
             raise errors.InvalidArgumentError(message(
                 "Shape {} would have more than 2**63 - 1 elements",
                 _shapes.as_shape(input_shape),
+            ))
+        if not (_shapes.product(new_shape) <= 9223372036854775807):  # new_size_fits
+            raise errors.InvalidArgumentError(message(
+                "Shape {} would have more than 2**63 - 1 elements",
+                _shapes.as_shape(new_shape),
             ))
         if inferring and is_inferring():
             return SparseReshapeOutput(

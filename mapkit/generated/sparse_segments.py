@@ -57,7 +57,8 @@ def SparseSegmentSum(
         "indices should be a vector."
         "segment_ids should be a vector."
         "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit {2147483647}"
+        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
+          {9223372036854775807}"
         "segment ids must be >= 0"
         "segment ids are not increasing"
         "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
@@ -105,10 +106,10 @@ def SparseSegmentSum(
             raise errors.InvalidArgumentError("segment_ids should be a vector.")
         if not (_shapes.dim(indices, 0) == _shapes.dim(segment_ids, 0)):  # same_length
             raise errors.InvalidArgumentError("segment_ids and indices should have same size.")
-        if not (_shapes.last(segment_ids, 0) < 2147483647):  # last_id_fits
+        if not (_shapes.last(segment_ids, 0) < 9223372036854775807):  # last_id_fits
             raise errors.InvalidArgumentError(message(
                 "Last segment id must be < kintmax, got {} limit {}",
-                _shapes.last(segment_ids, 0), 2147483647,
+                _shapes.last(segment_ids, 0), 9223372036854775807,
             ))
         if not (_shapes.last(segment_ids, 0) >= 0):  # last_id_not_negative
             raise errors.InvalidArgumentError("segment ids must be >= 0")
@@ -172,7 +173,8 @@ def SparseSegmentMean(
         "indices should be a vector."
         "segment_ids should be a vector."
         "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit {2147483647}"
+        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
+          {9223372036854775807}"
         "segment ids must be >= 0"
         "segment ids are not increasing"
         "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
@@ -220,10 +222,10 @@ def SparseSegmentMean(
             raise errors.InvalidArgumentError("segment_ids should be a vector.")
         if not (_shapes.dim(indices, 0) == _shapes.dim(segment_ids, 0)):  # same_length
             raise errors.InvalidArgumentError("segment_ids and indices should have same size.")
-        if not (_shapes.last(segment_ids, 0) < 2147483647):  # last_id_fits
+        if not (_shapes.last(segment_ids, 0) < 9223372036854775807):  # last_id_fits
             raise errors.InvalidArgumentError(message(
                 "Last segment id must be < kintmax, got {} limit {}",
-                _shapes.last(segment_ids, 0), 2147483647,
+                _shapes.last(segment_ids, 0), 9223372036854775807,
             ))
         if not (_shapes.last(segment_ids, 0) >= 0):  # last_id_not_negative
             raise errors.InvalidArgumentError("segment ids must be >= 0")
@@ -287,7 +289,8 @@ def SparseSegmentSqrtN(
         "indices should be a vector."
         "segment_ids should be a vector."
         "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit {2147483647}"
+        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
+          {9223372036854775807}"
         "segment ids must be >= 0"
         "segment ids are not increasing"
         "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
@@ -335,10 +338,10 @@ def SparseSegmentSqrtN(
             raise errors.InvalidArgumentError("segment_ids should be a vector.")
         if not (_shapes.dim(indices, 0) == _shapes.dim(segment_ids, 0)):  # same_length
             raise errors.InvalidArgumentError("segment_ids and indices should have same size.")
-        if not (_shapes.last(segment_ids, 0) < 2147483647):  # last_id_fits
+        if not (_shapes.last(segment_ids, 0) < 9223372036854775807):  # last_id_fits
             raise errors.InvalidArgumentError(message(
                 "Last segment id must be < kintmax, got {} limit {}",
-                _shapes.last(segment_ids, 0), 2147483647,
+                _shapes.last(segment_ids, 0), 9223372036854775807,
             ))
         if not (_shapes.last(segment_ids, 0) >= 0):  # last_id_not_negative
             raise errors.InvalidArgumentError("segment ids must be >= 0")
@@ -408,7 +411,8 @@ def SparseSegmentSumWithNumSegments(
         "indices should be a vector."
         "segment_ids should be a vector."
         "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit {2147483647}"
+        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
+          {9223372036854775807}"
         "segment ids must be < num_segments"
         "segment ids are not increasing"
         "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
@@ -474,10 +478,10 @@ def SparseSegmentSumWithNumSegments(
             raise errors.InvalidArgumentError("segment_ids should be a vector.")
         if not (_shapes.dim(indices, 0) == _shapes.dim(segment_ids, 0)):  # same_length
             raise errors.InvalidArgumentError("segment_ids and indices should have same size.")
-        if not (_shapes.last(segment_ids, 0) < 2147483647):  # last_id_fits
+        if not (_shapes.last(segment_ids, 0) < 9223372036854775807):  # last_id_fits
             raise errors.InvalidArgumentError(message(
                 "Last segment id must be < kintmax, got {} limit {}",
-                _shapes.last(segment_ids, 0), 2147483647,
+                _shapes.last(segment_ids, 0), 9223372036854775807,
             ))
         if not (_shapes.last(segment_ids, -1) < _shapes.scalar(num_segments)):  # last_id_in_range
             raise errors.InvalidArgumentError("segment ids must be < num_segments")
@@ -546,7 +550,8 @@ def SparseSegmentMeanWithNumSegments(
         "indices should be a vector."
         "segment_ids should be a vector."
         "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit {2147483647}"
+        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
+          {9223372036854775807}"
         "segment ids must be < num_segments"
         "segment ids are not increasing"
         "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
@@ -612,10 +617,10 @@ def SparseSegmentMeanWithNumSegments(
             raise errors.InvalidArgumentError("segment_ids should be a vector.")
         if not (_shapes.dim(indices, 0) == _shapes.dim(segment_ids, 0)):  # same_length
             raise errors.InvalidArgumentError("segment_ids and indices should have same size.")
-        if not (_shapes.last(segment_ids, 0) < 2147483647):  # last_id_fits
+        if not (_shapes.last(segment_ids, 0) < 9223372036854775807):  # last_id_fits
             raise errors.InvalidArgumentError(message(
                 "Last segment id must be < kintmax, got {} limit {}",
-                _shapes.last(segment_ids, 0), 2147483647,
+                _shapes.last(segment_ids, 0), 9223372036854775807,
             ))
         if not (_shapes.last(segment_ids, -1) < _shapes.scalar(num_segments)):  # last_id_in_range
             raise errors.InvalidArgumentError("segment ids must be < num_segments")
@@ -684,7 +689,8 @@ def SparseSegmentSqrtNWithNumSegments(
         "indices should be a vector."
         "segment_ids should be a vector."
         "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit {2147483647}"
+        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
+          {9223372036854775807}"
         "segment ids must be < num_segments"
         "segment ids are not increasing"
         "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
@@ -750,10 +756,10 @@ def SparseSegmentSqrtNWithNumSegments(
             raise errors.InvalidArgumentError("segment_ids should be a vector.")
         if not (_shapes.dim(indices, 0) == _shapes.dim(segment_ids, 0)):  # same_length
             raise errors.InvalidArgumentError("segment_ids and indices should have same size.")
-        if not (_shapes.last(segment_ids, 0) < 2147483647):  # last_id_fits
+        if not (_shapes.last(segment_ids, 0) < 9223372036854775807):  # last_id_fits
             raise errors.InvalidArgumentError(message(
                 "Last segment id must be < kintmax, got {} limit {}",
-                _shapes.last(segment_ids, 0), 2147483647,
+                _shapes.last(segment_ids, 0), 9223372036854775807,
             ))
         if not (_shapes.last(segment_ids, -1) < _shapes.scalar(num_segments)):  # last_id_in_range
             raise errors.InvalidArgumentError("segment ids must be < num_segments")

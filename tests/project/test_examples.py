@@ -21,6 +21,11 @@ def test_recurrent_net_learns():
     assert after < 0.01
 
 
+def test_logistic_regression_learns():
+    accuracies = re.findall(r"accuracy (\S+)%", run("logistic_regression.py"))
+    assert 90 < float(accuracies[-1]) > float(accuracies[0])
+
+
 def test_dynamic_programming_finds_the_cheapest_path():
     output = run("dynamic_programming.py")
     total = float(re.match(r"Least cost: (\S+), from 49 memoised cells", output)[1])

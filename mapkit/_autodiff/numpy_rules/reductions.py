@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from mapkit._autodiff.numpy_rules.elementwise import where
 from mapkit._autodiff.numpy_rules.shaping import broadcast_to, cast, record_unary, reshape, take
 from mapkit._base import dtypes
-from mapkit._base.dtypes import Array, float32, is_bfloat16
+from mapkit._base.dtypes import Array
 from mapkit._native.recorder import recording
 from mapkit._native.tensor import Tensor, adopt
 
@@ -28,8 +28,8 @@ def _reduction(
     def reduced(a: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
         if not isinstance(a.dtype, np.dtype):
             raise TypeError(f"np.{reduce.__name__} does not apply to {a.dtype}")
-        if is_bfloat16(a.dtype):  # NumPy would add in bfloat16, where 256 + 1 is 256.
-            return cast(reduced(cast(a, float32), axis, keepdims=keepdims), a.dtype)
+        if dtypes.is_bfloat16(a.dtype):  # NumPy would add in bfloat16, where 256 + 1 is 256.
+            return cast(reduced(cast(a, dtypes.float32), axis, keepdims=keepdims), a.dtype)
         axis = copy.deepcopy(axis) if recording else axis
         kept = np.asarray(reduce(a._array, axis, keepdims=True))
         result = adopt(kept if keepdims else kept.squeeze(axis if kept.ndim else None))
@@ -68,11 +68,12 @@ def cumsum(a: Tensor, axis: int | None = None, dtype: Any = None) -> Any:
     backwards, own = (*[slice(None)] * along, slice(None, None, -1)), a.dtype
 
     def backward(gradient: Tensor) -> Tensor:
-        if own == dtypes.float16:  # Sum in float32: in float16, 2048 + 1 is 2048.
+        if dtypes.is_half(own):  # Sum in float32: in float16, 2048 + 1 is 2048.
             gradient = cast(gradient, dtypes.float32)
         return cast(take(cumsum(take(gradient, backwards), along), backwards), own)
 
-    return record_unary(adopt(np.cumsum(a._array, along)), a, backward)
+    sums = np.cumsum(dtypes.widened(a._array), along)
+    return record_unary(adopt(sums.astype(own) if dtypes.is_bfloat16(own) else sums), a, backward)
 
 
 def norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:

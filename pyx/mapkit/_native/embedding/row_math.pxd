@@ -1,3 +1,4 @@
+from cython cimport floating
 from libc.stdint cimport int64_t, uint32_t
 
 from mapkit._native.embedding.row_layout cimport RowLayout
@@ -41,6 +42,20 @@ cdef struct Update:
 
 cdef inline char* row_at(Matrix table, size_t row) noexcept nogil:
     return table.data + row * table.layout.row_bytes
+
+
+cdef extern from "add_scaled.h" nogil:
+    void add_floats "mk_add_floats"(float* total, const float* row, float scale, size_t dim)
+    void add_doubles "mk_add_doubles"(double* total, const double* row, double scale, size_t dim)
+
+
+cdef inline void add_scaled(
+    floating* total, const floating* row, floating scale, size_t dim
+) noexcept nogil:
+    if floating is float:
+        add_floats(total, row, scale, dim)
+    else:
+        add_doubles(total, row, scale, dim)
 
 
 cdef object read_bags(Bags* bags, splits, weights, Mode mode, size_t keys, RowLayout layout)

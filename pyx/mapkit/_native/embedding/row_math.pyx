@@ -236,14 +236,6 @@ cdef inline double divisor_of(const floating* weights, Bags bags, size_t bag) no
     return total if bags.mode == MEAN else sqrt(total)
 
 
-cdef inline void add_scaled(
-    floating* total, const floating* row, floating scale, size_t dim
-) noexcept nogil:
-    cdef size_t k
-    for k in range(dim):
-        total[k] += scale * row[k]
-
-
 cdef inline void combine(const Work* work, size_t bag, floating* total) noexcept nogil:
     cdef const floating* weights = <const floating*>work.bags.weights
     cdef floating divisor = divisor_of(weights, work.bags, bag)

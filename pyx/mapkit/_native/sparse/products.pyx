@@ -1,24 +1,25 @@
 """The sums of sparse tensors: products with a dense matrix, reductions and segments.
 
-One thread does all the work of a row of the result, in the entries' order, so results are the same
-bits on any machine and thread count. Each index is checked where it is used. If one is out of
-range, a function gives None, and its caller finds which.
+How the work is divided depends on the data alone, so results are the same bits on any machine and
+thread count. Each index is checked where it is used. If one is out of range, a function gives None,
+and its caller finds which.
 """
 
+import numpy as np
+
 cimport numpy as cnp
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cython cimport floating
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from mapkit._native.embedding.row_layout cimport layout_of
-from mapkit._native.embedding.row_math cimport Bags, Matrix, Mode, combine_rows
+from mapkit._native.embedding.row_math cimport Bags, Matrix, Mode, add_scaled, combine_rows
 from mapkit._native.support.arrays cimport coordinates, data_of, dense, items, new_array
 from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
 from mapkit._native.support.machine cimport prefetch
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.support.threads cimport Task, run_in_chunks, run_on_threads
 from mapkit._native.table.index cimport NO_ROW, uses_vector_loops
-
-from mapkit._native.support.threads import get_num_threads
 
 cnp.import_array()
 
@@ -42,11 +43,12 @@ ctypedef fused number_t:
 
 cdef enum:
     AHEAD = 16  # entries between a prefetch and its use
-    BLOCK = 512  # entries that a thread sifts at once
-    BYTES_PER_THREAD = 1 << 20  # of rows added; with fewer, a thread costs more than it saves
+    BYTES_PER_SHARE = 1 << 20  # of rows added; with fewer, a thread costs more than it saves
     MOST_SHARES = 64
-    MOST_SIFTERS = 4  # each reads every entry, so more gain little
+    MOST_PARTIAL_SUMS = 4
+    ENTRIES_PER_ROW = 16  # in a partial sum; with fewer, clearing and adding it would not pay
     LANES = 8
+    LINE = 64  # bytes in a cache line
 
 
 cdef struct Column:  # one coordinate of each entry, and the size of its axis
@@ -55,9 +57,10 @@ cdef struct Column:  # one coordinate of each entry, and the size of its axis
     uint64_t limit
 
 
-cdef struct Share:  # the entries that one thread reads, and the rows of the result that it owns
+cdef struct Share:  # a run of entries, and the rows of a matrix that they may add to
     size_t first
     size_t stop
+    char* out
     uint64_t low
     uint64_t high
     bint has_failed
@@ -73,7 +76,6 @@ cdef struct Product:
     const char* other_rows  # for dot products
     char* out
     Share* shares
-    bint sifts  # whether a share passes over the entries of other rows, rather than fail on one
     bint has_failed
 
 
@@ -110,15 +112,13 @@ cdef inline bint add_entry(
         return False
     cdef const number_t* row = <const number_t*>job.rows + source * dim
     cdef number_t* total = out + target * dim
-    cdef number_t weight
+    cdef number_t weight = 1 if job.weights == NULL else (<const number_t*>job.weights)[entry]
     cdef size_t k
-    if job.weights == NULL:
-        for k in range(dim):
-            total[k] = total[k] + row[k]
+    if number_t is float or number_t is double:
+        add_scaled(total, row, weight, dim)
     else:
-        weight = (<const number_t*>job.weights)[entry]
-        for k in range(dim):
-            total[k] = total[k] + weight * row[k]
+        for k in range(dim):  # multiplying by 1 would change a complex number that is infinite
+            total[k] = total[k] + (row[k] if job.weights == NULL else weight * row[k])
     return True
 
 
@@ -142,64 +142,36 @@ cdef inline bint add_run(const Product* job, Share share, number_t* out, size_t 
     return True
 
 
-cdef inline bint add_sifted(
-    const Product* job, Share share, number_t* out, size_t dim
-) noexcept nogil:
-    """Pick out the share's own entries without a branch, which would be mispredicted."""
-    cdef size_t[BLOCK] entries
-    cdef uint64_t[BLOCK] targets
-    cdef size_t start = share.first, own, i
-    cdef bint is_valid = True
-    while start < share.stop and is_valid:
-        own = 0
-        for i in range(start, min(start + BLOCK, share.stop)):
-            entries[own], targets[own] = i, at(job.targets, i)
-            is_valid &= targets[own] < job.targets.limit
-            own += targets[own] - share.low < share.high - share.low
-        for i in range(own):
-            if dim > 1 and i + AHEAD < own:
-                fetch_row(out, targets[i + AHEAD], dim * sizeof(number_t))
-            is_valid &= add_entry(job, out, dim, targets[i], entries[i])
-        start += BLOCK
-    return is_valid
-
-
-cdef inline bint add_rows_of(
-    const Product* job, Share share, number_t* out, size_t dim
-) noexcept nogil:
-    return add_sifted(job, share, out, dim) if job.sifts else add_run(job, share, out, dim)
-
-
 cdef inline bint add_share(const Product* job, Share share, number_t* out) noexcept nogil:
-    """The loops are compiled again for short rows, where a loop's set-up would be most of it."""
+    """The loops are compiled again for a vector, whose rows need no loop of their own."""
     if number_t is float or number_t is double:
         if job.dim == 1:
-            return add_rows_of(job, share, out, 1)
-        if job.dim == 16:
-            return add_rows_of(job, share, out, 16)
-    return add_rows_of(job, share, out, job.dim)
+            return add_run(job, share, out, 1)
+    return add_run(job, share, out, job.dim)
 
 
 cdef void add_shares "mk_add_shares"(void* context, size_t start, size_t stop) noexcept nogil:
     cdef Product job = (<Product*>context)[0]
+    cdef Share share
     cdef bint is_done
     cdef size_t n
     for n in range(start, stop):
+        share = job.shares[n]
         if job.type_number == cnp.NPY_FLOAT32:
-            is_done = add_share(&job, job.shares[n], <float*>job.out)
+            is_done = add_share(&job, share, <float*>share.out)
         elif job.type_number == cnp.NPY_FLOAT64:
-            is_done = add_share(&job, job.shares[n], <double*>job.out)
+            is_done = add_share(&job, share, <double*>share.out)
         elif job.type_number == cnp.NPY_UINT64:
-            is_done = add_share(&job, job.shares[n], <uint64_t*>job.out)
+            is_done = add_share(&job, share, <uint64_t*>share.out)
         elif job.type_number == cnp.NPY_COMPLEX64:
-            is_done = add_share(&job, job.shares[n], <float complex*>job.out)
+            is_done = add_share(&job, share, <float complex*>share.out)
         else:
-            is_done = add_share(&job, job.shares[n], <double complex*>job.out)
+            is_done = add_share(&job, share, <double complex*>share.out)
         job.shares[n].has_failed = not is_done
 
 
 cdef bint cut_between_rows(Product* job, size_t count, size_t shares) noexcept nogil:
-    """Give each share a run of entries. Returns False if they are plainly not sorted by row."""
+    """Give each share rows of its own. Returns False if the entries are plainly not sorted."""
     cdef size_t first = 0, stop, n
     cdef uint64_t low = 0, high
     for n in range(shares):
@@ -209,17 +181,9 @@ cdef bint cut_between_rows(Product* job, size_t count, size_t shares) noexcept n
         high = job.targets.limit if stop == count else at(job.targets, stop)
         if not low <= high <= job.targets.limit:
             return False
-        job.shares[n] = Share(first, stop, low, high, False)
+        job.shares[n] = Share(first, stop, job.out, low, high, False)
         first, low = stop, high
     return True
-
-
-cdef void divide_rows(Product* job, size_t count, size_t shares) noexcept nogil:
-    """Give each share every entry, and an equal part of the rows."""
-    cdef uint64_t part = job.targets.limit // shares, n
-    for n in range(shares):
-        job.shares[n] = Share(0, count, n * part, (n + 1) * part, False)
-    job.shares[shares - 1].high = job.targets.limit
 
 
 cdef bint run_shares(Product* job, size_t shares, size_t work_bytes) noexcept:
@@ -233,6 +197,37 @@ cdef bint run_shares(Product* job, size_t shares, size_t work_bytes) noexcept:
     return True
 
 
+cdef cnp.ndarray aligned_matrix(cnp.dtype dtype, count, dim):
+    """It starts at a cache line if its rows are whole lines, so that none of them straddles more."""
+    if count * dim == 0 or dim * dtype.itemsize % LINE:
+        return new_array(dtype, (count, dim))
+    if count * dim >= PY_SSIZE_T_MAX - LINE:
+        raise MemoryError
+    cdef cnp.ndarray room = new_array(dtype, (count * dim + LINE,))
+    cdef size_t skipped = (-<size_t>data_of(room) & (LINE - 1)) // dtype.itemsize
+    return room[skipped:][: count * dim].reshape(count, dim)
+
+
+cdef object add_unsorted(Product* job, cnp.ndarray out, size_t count, size_t work_bytes):
+    """Any entry may add to any row, so each share makes a partial sum of its own."""
+    cdef size_t most = min(work_bytes // BYTES_PER_SHARE, count // ENTRIES_PER_ROW // (len(out) + 1))
+    cdef size_t shares = 1, n
+    while 2 * shares <= min(most, <size_t>MOST_PARTIAL_SUMS):
+        shares *= 2
+    sums = [out] + [aligned_matrix(out.descr, len(out), job.dim) for _ in range(shares - 1)]
+    for n in range(shares):
+        cnp.PyArray_FILLWBYTE(sums[n], 0)
+        job.shares[n] = Share(
+            count * n // shares, count * (n + 1) // shares, data_of(sums[n]), 0, len(out), False
+        )
+    if not run_shares(job, shares, work_bytes):
+        return None
+    for each in sums[1:]:
+        with np.errstate(all="ignore"):
+            np.add(out, each, out)
+    return out
+
+
 def add_rows(
     cnp.ndarray targets not None, cnp.ndarray sources not None, cnp.ndarray weights,
     cnp.ndarray rows not None, size_t row_count,
@@ -241,7 +236,7 @@ def add_rows(
     cdef Product job
     cdef Share[MOST_SHARES] shares
     cdef size_t count = len(targets)
-    rows, job.shares, job.weights, job.sifts = read_rows(&job, rows), shares, NULL, False
+    rows, job.shares, job.weights = read_rows(&job, rows), shares, NULL
     targets = read_column(&job.targets, targets, count, row_count)
     sources = read_column(&job.sources, sources, count, len(rows))
     if weights is not None:
@@ -249,20 +244,15 @@ def add_rows(
             raise TypeError("the weights and the rows differ in dtype")
         weights = items(weights, count)
         job.weights = data_of(weights)
-    cdef cnp.ndarray out = new_array(rows.descr, (row_count, job.dim))
+    cdef cnp.ndarray out = aligned_matrix(rows.descr, row_count, job.dim)
     cdef size_t work = count * (job.dim * cnp.PyArray_ITEMSIZE(rows) + 16)
-    cdef size_t most = get_num_threads()
-    cdef size_t threads = max(<size_t>1, min(most, work // BYTES_PER_THREAD))
-    cdef size_t runs = 1 if threads == 1 else min(8 * threads, <size_t>MOST_SHARES)
+    cdef size_t runs = max(<size_t>1, min(work // BYTES_PER_SHARE, <size_t>MOST_SHARES))
     job.out = data_of(out)
     if cut_between_rows(&job, count, runs):
         cnp.PyArray_FILLWBYTE(out, 0)
         if run_shares(&job, runs, work):
             return out
-    threads, job.sifts = min(threads, <size_t>MOST_SIFTERS), True
-    divide_rows(&job, count, threads)
-    cnp.PyArray_FILLWBYTE(out, 0)
-    return out if run_shares(&job, threads, work) else None
+    return add_unsorted(&job, out, count, work)
 
 
 cdef inline bint dot_entries(
@@ -322,7 +312,7 @@ def dot_rows(
     sources = read_column(&job.sources, sources, count, len(right))
     cdef cnp.ndarray out = new_array(right.descr, (count,))
     job.other_rows, job.out = data_of(left), data_of(out)
-    cdef size_t chunk = 1 + BYTES_PER_THREAD // 4 // (row_bytes + 16)
+    cdef size_t chunk = 1 + BYTES_PER_SHARE // 4 // (row_bytes + 16)
     cdef Turn turn = release_gil(count * (row_bytes + 16))
     run_in_chunks(dot_task(uses_vector_loops()), &job, count, chunk)
     retake_gil(turn)
