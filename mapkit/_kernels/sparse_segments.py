@@ -36,7 +36,8 @@ def divisors(mode: Mode, segment_ids: Array, count: int) -> Array:
 def _divided(mode: Mode, rows: Array, segment_ids: Array) -> Array:
     if mode == Mode.SUM or not rows.size:
         return rows
-    return rows / divisors(mode, segment_ids, len(rows)).astype(rows.dtype)[:, None]
+    shares: Array = rows / divisors(mode, segment_ids, len(rows)).astype(rows.dtype)[:, None]
+    return shares
 
 
 def _combine(

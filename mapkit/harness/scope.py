@@ -12,7 +12,7 @@ from mapkit.harness.tensors import Json, decode_tensor
 
 def flat_arguments(step: Json) -> Json:
     """A step's arguments, with each tensor of a list under a name such as `values[0]`."""
-    flat = {}
+    flat: Json = {}
     for name, argument in step["arguments"].items():
         if "list" in argument:
             flat |= {f"{name}[{i}]": item for i, item in enumerate(argument["list"])}

@@ -90,3 +90,10 @@ def strided(array: Array) -> Array:
     view: Array = spacious[tuple(slice(None, None, -step) for step in steps)]
     view[...] = array
     return view
+
+
+def flat_outputs(result: Any) -> list[Any]:
+    """What an op returned, as a step lists it: the tensors of a list stand in that list's place."""
+    if isinstance(result, list | tuple):
+        return [each for part in result for each in flat_outputs(part)]
+    return [] if result is None else [result]

@@ -73,7 +73,9 @@ def cumsum(a: Tensor, axis: int | None = None, dtype: Any = None) -> Any:
         return cast(take(cumsum(take(gradient, backwards), along), backwards), own)
 
     sums = np.cumsum(dtypes.widened(a._array), along)
-    return record_unary(adopt(sums.astype(own) if dtypes.is_bfloat16(own) else sums), a, backward)
+    return record_unary(
+        adopt(sums.astype(a._array.dtype) if dtypes.is_bfloat16(own) else sums), a, backward
+    )
 
 
 def norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:

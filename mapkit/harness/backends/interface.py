@@ -62,10 +62,3 @@ def as_list(returned: Any, method: str) -> list[Any]:
     if not isinstance(returned, list | tuple):
         raise TypeError(f"{method} gave a {type(returned).__name__}, not a list")
     return [np.asarray(each) if isinstance(each, np.generic) else each for each in returned]
-
-
-def flat_outputs(result: Any) -> list[Any]:
-    """What an op returned, as `call` gives it: the tensors of a list stand in that list's place."""
-    if isinstance(result, list | tuple):
-        return [each for part in result for each in flat_outputs(part)]
-    return [] if result is None else [result]

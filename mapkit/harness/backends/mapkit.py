@@ -11,8 +11,9 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._tensor.convert import constant, convert
 from mapkit._tensor.inference import TensorSpec, eval_shape
-from mapkit.harness.backends.interface import EmbeddingProgram, Placeholder, Program, flat_outputs
+from mapkit.harness.backends.interface import EmbeddingProgram, Placeholder, Program
 from mapkit.harness.scope import map_arguments
+from mapkit.harness.tensors import flat_outputs
 
 
 class MapkitBackend:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mapkit._base.dtypes import Array
-from mapkit.harness.backends.interface import Placeholder, Program, flat_outputs
-from mapkit.harness.tensors import is_data
+from mapkit.harness.backends.interface import Placeholder, Program
+from mapkit.harness.tensors import flat_outputs, is_data
 
 # What TensorFlow puts around a kernel's message: the node before it, and the op after.
 _DECORATION = re.compile(r"\{\{.*?\}\} ?|( \[Op:|\n\t|\nAll kernels).*", re.DOTALL)

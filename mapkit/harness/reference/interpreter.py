@@ -16,8 +16,7 @@ from mapkit._base.messages import message
 from mapkit._base.violations import Violation
 from mapkit._spec.model import Constraint, Location, Op, Spec, SpecError
 from mapkit._spec.rules import names_in, to_python
-from mapkit.harness.backends.interface import flat_outputs
-from mapkit.harness.tensors import dtype_of
+from mapkit.harness.tensors import dtype_of, flat_outputs
 
 
 class Refusal(Exception):

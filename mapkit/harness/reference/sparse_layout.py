@@ -98,7 +98,8 @@ def sparse_fill_empty_rows(
         if index[0] not in range(shape[0]):
             raise Violation("row_in_range", entry, index[0])
     given = checked_rows(indices, shape)
-    rows, filled, is_empty, places = [], [], [], [0] * len(given)
+    rows: list[list[int]] = []
+    filled, is_empty, places = [], [], [0] * len(given)
     for row in range(shape[0]):
         own = [entry for entry, index in enumerate(given) if index[0] == row]
         is_empty.append(not own)

@@ -198,7 +198,7 @@ cdef bint run_shares(Product* job, size_t shares, size_t work_bytes) noexcept:
 
 
 cdef cnp.ndarray aligned_matrix(cnp.dtype dtype, count, dim):
-    """It starts at a cache line if its rows are whole lines, so that none of them straddles more."""
+    """If its rows are whole cache lines, it starts at one, so that no row straddles another."""
     if count * dim == 0 or dim * dtype.itemsize % LINE:
         return new_array(dtype, (count, dim))
     if count * dim >= PY_SSIZE_T_MAX - LINE:
@@ -210,9 +210,8 @@ cdef cnp.ndarray aligned_matrix(cnp.dtype dtype, count, dim):
 
 cdef object add_unsorted(Product* job, cnp.ndarray out, size_t count, size_t work_bytes):
     """Any entry may add to any row, so each share makes a partial sum of its own."""
-    cdef size_t most = min(work_bytes // BYTES_PER_SHARE, count // ENTRIES_PER_ROW // (len(out) + 1))
-    cdef size_t shares = 1, n
-    while 2 * shares <= min(most, <size_t>MOST_PARTIAL_SUMS):
+    cdef size_t most = min(work_bytes // BYTES_PER_SHARE, <size_t>MOST_PARTIAL_SUMS), shares = 1, n
+    while 2 * shares <= most and <size_t>len(out) <= count // (2 * shares * ENTRIES_PER_ROW):
         shares *= 2
     sums = [out] + [aligned_matrix(out.descr, len(out), job.dim) for _ in range(shares - 1)]
     for n in range(shares):
