@@ -19,8 +19,8 @@ from mapkit._kernels.text import source
 from mapkit.harness.backends.interface import Backend
 from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.backends.reference import ReferenceBackend
+from mapkit.harness.comparison import describe_outputs
 from mapkit.harness.reference import text_files as naive
-from mapkit.harness.runner import describe_outputs
 
 MAPKIT, REFERENCE = MapkitBackend(), ReferenceBackend()  # now, outside any input's time limit
 REFUSALS = errors.InvalidArgumentError, errors.FailedPreconditionError, errors.DataLossError

@@ -15,7 +15,7 @@ from fuzz.mutation import few, mutate_bytes
 from fuzz.text import BYTES, MAPKIT, NUMBERS, OF_THE_FILE, REFERENCE, REFUSALS, WORDS, gists
 from mapkit._kernels.text import source
 from mapkit.harness.backends.interface import Backend
-from mapkit.harness.runner import describe_outputs
+from mapkit.harness.comparison import describe_outputs
 
 _WORDS = [*WORDS, ". . .", "7", "route 66", "web 2.0", "a 1 2", "to infinity", " a", "a\tb"]
 

@@ -16,6 +16,13 @@ from mapkit._base.version import VERSION
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError, OpError
 
 _LONGEST_TIMEOUT = 86_400
+# The messages to compare, for the built-in backends that do not have all of mapkit's.
+_MESSAGES = {
+    "tensorflow": "tensorflow",
+    "tensorflow-graph": "none",
+    "xla": "none",
+    "litert": "none",
+}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -30,6 +37,9 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PATTERN",
         help="only the ops that match, as in 'Sparse*'; repeat it for more",
     )
+    add("--case", action="append", metavar="PATTERN", help="only the cases whose names match")
+    add("--kind", action="append", metavar="KINDS", help="only these kinds, as in example,model")
+    add("--dtype", action="append", metavar="DTYPES", help="only the cases that use one of these")
     add("--backend", default="mapkit", help="a built-in or installed name, or module:attr")
     add(
         "--mark",
@@ -41,13 +51,20 @@ def _parser() -> argparse.ArgumentParser:
         "--messages",
         choices=["all", "tensorflow", "none"],
         help="the error messages to compare: all, those worded as TensorFlow's, or none;"
-        " by default all, but tensorflow for --backend tensorflow",
+        " by default all, but less for TensorFlow and the runtimes of its graphs",
+    )
+    add(
+        "--errors",
+        choices=["class", "any", "skip"],
+        default="class",
+        help="what an expected error needs: its class; any error; or skip the cases that have one",
     )
     add("--cases", type=Path, metavar="FOLDER", help="run the case files there instead")
     add("--known-failures", type=Path, metavar="FILE", help="patterns of cases that may fail")
     add("--timeout", type=float, default=30, metavar="SECONDS", help="for each case; 30 by default")
     add("--json", type=Path, metavar="FILE", help="also write the results as JSON")
     add("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
+    add("--html", type=Path, metavar="FILE", help="also write the results as a web page")
     generate = commands.add_parser(
         "generate", help="write the wrappers, stubs, op reference and cases from the spec"
     )
@@ -155,26 +172,28 @@ def _inspect(path: str) -> int:
 
 
 def _conformance(options: argparse.Namespace) -> int:
-    from mapkit.harness import reports, verdicts
+    from mapkit.harness import page, reports, verdicts
     from mapkit.harness.backends.discovery import BackendError
-    from mapkit.harness.cases import MARKS, CaseFileError, is_of_op, load_cases
+    from mapkit.harness.cases import CaseFileError, load_cases
+    from mapkit.harness.comparison import Strictness
     from mapkit.harness.isolation import IsolatedBackend
+    from mapkit.harness.selection import SelectionError, select
     from mapkit.harness.suite import run_suite
 
-    patterns = options.op or ["*"]
-    marks = [mark.strip() for mark in ",".join(options.mark or MARKS).split(",")]
-    for mark in (mark for mark in marks if mark not in MARKS):
-        return _fail(f"there is no mark {mark!r}: use {', '.join(MARKS)}", 2)
     if not 0 < options.timeout <= _LONGEST_TIMEOUT:
         return _fail(f"--timeout must be above 0 and at most {_LONGEST_TIMEOUT}", 2)
-    files = [(options.json, reports.as_json), (options.junit, reports.as_junit)]
+    files = [
+        (options.json, reports.as_json),
+        (options.junit, reports.as_junit),
+        (options.html, page.as_html),
+    ]
     for path in (path for path, _ in files if path and (path.is_dir() or not path.parent.is_dir())):
         return _fail(f"{path} is a folder, or is in none that exists", 2)
     paths = [
-        os.path.realpath(p) for p in (options.json, options.junit, options.known_failures) if p
+        os.path.realpath(p) for p in (*(path for path, _ in files), options.known_failures) if p
     ]
     if len(set(paths)) < len(paths):
-        return _fail("--json, --junit and --known-failures must name different files", 2)
+        return _fail("--json, --junit, --html and --known-failures must name different files", 2)
     try:
         path = options.known_failures
         known = verdicts.read_known_failures(path) if path else []
@@ -186,20 +205,18 @@ def _conformance(options: argparse.Namespace) -> int:
         every_case = load_cases(folder)
     except CaseFileError as error:
         return _fail(error, 2 if options.cases else 1)
-    cases = [
-        case
-        for case in every_case
-        if case["mark"] in marks and any(is_of_op(case, pattern) for pattern in patterns)
-    ]
-    for pattern in (each for each in patterns if not any(is_of_op(case, each) for case in cases)):
-        return _fail(f"no case in {folder} matches {pattern!r} and {','.join(marks)}", 2)
-    messages = options.messages or ("tensorflow" if options.backend == "tensorflow" else "all")
+    filters = options.op, options.case, options.mark, options.kind, options.dtype
     try:
-        backend = IsolatedBackend(options.backend, options.timeout, messages)
+        cases = select(every_case, *filters)
+    except SelectionError as error:
+        return _fail(f"{error}, in {folder}", 2)
+    messages = options.messages or _MESSAGES.get(options.backend, "all")
+    try:
+        strictness = Strictness(messages, options.errors)
+        backend = IsolatedBackend(options.backend, options.timeout, strictness)
     except BackendError as error:
         return _fail(error, 2)
-    is_whole = len(cases) == len(every_case)
-    run, interrupt = run_suite(options.backend, backend, cases, known, is_whole)
+    run, interrupt = run_suite(options.backend, backend, cases, every_case, known)
     status = int(run.has_failed)
     for path, write in files:  # first, since printing may block or fail
         try:

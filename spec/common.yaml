@@ -28,6 +28,17 @@ dtype_errors:
 # A resource tensor, for the cases that break such a constraint where every number is allowed.
 handle: AnonymousHashTable(int64, int64)
 
+# For a runtime that compiles whole programs. These inputs give sizes or settings, and are constants;
+# all others are run-time inputs.
+constant_inputs: [
+  element_shape, max_num_elements, num_elements, size, leading_dims, lengths,
+  shape, shapes, a_shape, dense_shape, input_shape, new_shape, output_shape,
+  reduction_axes, split_dim, num_segments, output_dim0, dense_output_dim0,
+  filename, empty_key, deleted_key,
+]
+# The op that reads a handle that a program would not otherwise use: a table, or a family's variant.
+read_back: {resource: LookupTableSizeV2, lists: TensorListLength, maps: TensorMapSize}
+
 # Constraints, and parts of entries, that several families use. Each is `*common-NAME` in any file.
 shared:
   table_key_attr: &table_key_attr {type: dtype, allowed: table_key, prefer: key_dtype(table_handle)}

@@ -165,6 +165,13 @@
       like: input_handle
       carries: {count: "count(input_handle) + 1", contents: "join(contents(input_handle), shape(tensor))"}
   gradient: [input_handle, tensor]
+  models:
+    decoder: |
+      tokens = TensorListFromTensor(counting(int32, 16, 64), [64])
+      written = EmptyTensorList([64], 16, int32)
+      for i in range(16):
+          written = TensorListPushBack(written, TensorListGetItem(tokens, i, [64], int32))
+      TensorListStack(written, [64], int32)
   examples:
     appends: |
       l = TensorListFromTensor(element_dtype([[1, 0]]), [2])
@@ -347,6 +354,19 @@
       like: input_handle
       carries: {count: "choose(resize_if_index_out_of_bounds, choose(scalar(index) < count(input_handle), count(input_handle), scalar(index) + 1), count(input_handle))", contents: "join(contents(input_handle), shape(item))"}
   gradient: [input_handle, item]
+  models:
+    recurrent_net: |
+      inputs = TensorListFromTensor(counting(float32, 24, 4, 32), [4, 32])
+      outputs = TensorListReserve([4, 32], 24, float32)
+      for i in range(24):
+          outputs = TensorListSetItem(outputs, i, TensorListGetItem(inputs, i, [4, 32], float32))
+      TensorListStack(outputs, [4, 32], float32, num_elements=24)
+    recurrent_net_of_any_batch: |
+      inputs = TensorListFromTensor(counting(float32, 8, 2, 16), [-1, 16])
+      outputs = TensorListReserve([-1, 16], 8, float32)
+      for i in range(8):
+          outputs = TensorListSetItem(outputs, i, TensorListGetItem(inputs, i, [-1, 16], float32))
+      TensorListStack(outputs, [-1, 16], float32, num_elements=8)
   examples:
     replaces: |
       l = TensorListFromTensor(element_dtype([[1], [2]]), [1])
@@ -420,6 +440,9 @@
     tensor: {dtype: element_dtype, shape: "[choose(num_elements == -1, count(input_handle), num_elements)] + read_shape(input_handle, element_shape)"}
   gradient: [input_handle]
   examples:
+    of_a_tensor: |
+      l = TensorListFromTensor(element_dtype([1, 0, 3]), [])
+      TensorListStack(l, [], element_dtype) == [1, 0, 3]
     rows: |
       l = TensorListPushBack(TensorListFromTensor(element_dtype([1, 0]), []), 3)
       TensorListStack(l, [], element_dtype) == [1, 0, 3]
@@ -707,6 +730,9 @@
     lengths: &lengths {dtype: int64, shape: "[count(input_handle)]"}
   gradient: [input_handle]
   examples:
+    even: |
+      l = TensorListFromTensor(element_dtype([[1], [0]]), [-1])
+      TensorListConcat(l, element_dtype) == ([1, 0], [1, 1])
     ragged: |
       l = TensorListPushBack(TensorListFromTensor(element_dtype([[1]]), [-1]), [0, 3])
       TensorListConcat(l, element_dtype) == ([1, 0, 3], [1, 2])
@@ -752,7 +778,7 @@
       length_is_known:
         kernel: [position, given]
         error: "List contains uninitialized tensor at index {position} but leading_dims has only {given} elements."
-        violate: input_handle=TensorListResize(l, 3)
+        violate: input_handle=TensorListResize(TensorListSplit([1.0, 0, 3], [-1], [1, 2]), 3)
       has_zeros:
         <<: *has_zeros
         violate: input_handle=TensorListReserve([1], 3, variant), element_dtype=variant
@@ -769,6 +795,9 @@
     lengths: *lengths
   gradient: [input_handle]
   examples:
+    even: |
+      l = TensorListFromTensor(element_dtype([[1], [0]]), [-1])
+      TensorListConcatV2(l, shape_type(-1), [9, 9], element_dtype) == ([1, 0], [1, 1])
     ragged: |
       l = TensorListPushBack(TensorListFromTensor(element_dtype([[1]]), [-1]), [0, 3])
       TensorListConcatV2(l, shape_type(-1), [9, 9], element_dtype) == ([1, 0, 3], [1, 2])

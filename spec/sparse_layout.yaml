@@ -12,6 +12,9 @@
   outputs:
     dense: {dtype: T, shape: "known(as_shape(output_shape))"}
   gradient: [sparse_values, default_value]
+  models:
+    padded_tokens: |
+      SparseToDense(row_indices([9, 3, 0, 16], 128), [128, 16], scrambled(int64, 896, 30000), 0)
   examples:
     matrix: |
       SparseToDense(Tindices([[0, 1], [1, 0]]), [2, 2], T([1, 2]), 0) == [[0, 1], [2, 0]]

@@ -114,6 +114,9 @@
   outputs:
     product: {dtype: T, shape: "[size_at(a_shape, choose(adjoint_a, 1, 0)), dim(b, choose(adjoint_b, 0, 1))]"}
   gradient: [a_values, b]
+  models:
+    wide_layer: |
+      SparseTensorDenseMatMul(row_indices([3, 0, 8, 1], 400), scrambled(float32, 1200, 5), [400, 250], counting(float32, 250, 4))
   examples:
     matrices: |
       SparseTensorDenseMatMul(Tindices([[1, 0], [0, 2], [1, 2]]), T([1, 2, 3]), [2, 3], [[1, 2], [3, 4], [5, 6]]) == [[10, 12], [16, 20]]

@@ -72,6 +72,11 @@
   attrs: &float_attrs
     T: &floating {type: dtype, allowed: floating}
     <<: *attrs
+  models:
+    feature_of_ids: |
+      ids = scrambled(int64, 1400, 300)
+      places, ids, _, _ = SparseFillEmptyRows(row_indices([2, 0, 4, 1], 800), ids, [800, 4], 0)
+      SparseSegmentMean(counting(float32, 300, 4), ids, column(places, 0))
   examples:
     with_a_gap: |
       SparseSegmentMean(T([[1, 2], [3, 4], [5, 6]]), Tidx([0, 2, 1]), Tsegmentids([0, 0, 2])) == [[3, 4], [0, 0], [3, 4]]

@@ -10,6 +10,22 @@
   outputs:
     values: {dtype: Tout, shape: "result_shape(keys, table_handle)"}
   gradient: none
+  models:
+    vocabulary: |
+      t = HashTableV2(string, int64, shared_name="$ID")
+      LookupTableImportV2(t, counting(string, 2000), counting(int64, 2000))
+      LookupTableFindV2(t, scrambled(string, 3000, 2400), -1)
+    vocabulary_with_buckets: |
+      t = HashTableV2(string, int64, shared_name="$ID")
+      LookupTableImportV2(t, counting(string, 1000), counting(int64, 1000))
+      tokens = scrambled(string, 1500, 1500)
+      LookupTableFindV2(t, tokens, -1)
+      StringToHashBucketFast(tokens, 100)
+      LookupTableSizeV2(t) == 1000
+    ids_to_words: |
+      t = HashTableV2(int64, string, shared_name="$ID")
+      LookupTableImportV2(t, counting(int64, 1000), scrambled(string, 1000, 100000))
+      LookupTableFindV2(t, counting(int64, 40, 30), "[UNK]")
   examples:
     hit_and_miss: |
       t = AnonymousMutableHashTable(Tin, Tout)

@@ -16,7 +16,7 @@ guide: |
   | `tensorflow.python.ops.map_ops`, `list_ops` | [`mk.map_ops`, `mk.list_ops`](containers.md). An update costs O(log n), not a copy. |
   | `m, value = tensor_map_erase(...)` | `tensor_map_pop` |
   | `tf.TensorArray` | [`mk.TensorArray`](containers.md#tensorarray), with [the semantics of a graph](#tensorarray) |
-  | `tf.SparseTensor`, `tf.sparse` | [`mk.SparseTensor`, `mk.sparse`](sparse.md). The constructor checks the indices. `fill_empty_rows` gives a tensor of no columns one, and a segment sum's gradient is dense, whatever `sparse_gradient` says. |
+  | `tf.SparseTensor`, `tf.sparse` | [`mk.SparseTensor`, `mk.sparse`](sparse.md). The constructor checks the indices. `fill_empty_rows` gives a tensor of no columns one, and a segment sum's gradient is dense, whatever `sparse_gradient` says. `sp * x` takes only a scalar, and promotes as NumPy does. `slice` calls its first argument `sp`, and has no `name`. |
   | `tf.sigmoid`, `tf.nn.softmax`, `tf.reduce_logsumexp` | [`mk.sigmoid`, `mk.softmax`, `mk.logsumexp`](gradients.md). Where TensorFlow's softmax gives NaN, a row of `-inf` gives zeros, and entries of `+inf` share the weight. |
   | `tf.constant`, `tf.int64`, `tf.errors` | [`mk.constant`, `mk.int64`, `mk.errors`](tensors.md) |
   | `tf.GradientTape`, `tf.UnconnectedGradients`; `tf.tanh`, `tf.reduce_sum` | [`mk.GradientTape`, `mk.UnconnectedGradients`; `np.tanh`, `np.sum`](gradients.md) |
@@ -35,7 +35,7 @@ guide: |
   | --- | --- |
   | A bad index raises OutOfRangeError, and a float as an index or a size TypeError. | InvalidArgumentError, in the words of the list ops |
   | A negative size, a negative index in `gather`, a `scatter` without one index for each row, and an `unstack` of the wrong dtype or shape all pass. | An error |
-  | An empty array stacks to the shape `(0,)`. | It keeps its elements' sizes, with 0 for each that is unknown. |
+  | An empty array stacks to the shape `(0,)`. | It keeps its elements' sizes, with 0 for each that is unknown. Gathering none of them needs their shape. |
   | `element_shape` is a TensorShape, and there is a `grad` method. | It is a tuple or None, and there is none. |
 
   ## Keras layers

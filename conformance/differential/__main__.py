@@ -11,6 +11,7 @@ from conformance.differential.generator import Generator
 from conformance.differential.tally import Tally
 from mapkit.harness.backends.discovery import BackendError
 from mapkit.harness.backends.mapkit import MapkitBackend
+from mapkit.harness.comparison import Strictness
 from mapkit.harness.isolation import IsolatedBackend
 from mapkit.harness.runner import run_case
 from mapkit.harness.snippet import snippet
@@ -34,7 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error("--seed must be at least 0, and --programs at least 1")
     try:
         # Messages are not compared: if a call has several faults, each side may name another.
-        with closing(IsolatedBackend(options.backend, _SECONDS_FOR_A_PROGRAM, "none")) as backend:
+        backend = IsolatedBackend(options.backend, _SECONDS_FOR_A_PROGRAM, Strictness("none"))
+        with closing(backend):
             return _compare(backend, range(options.seed, options.seed + options.programs))
     except BackendError as error:
         parser.error(str(error))

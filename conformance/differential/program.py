@@ -13,8 +13,8 @@ from conformance.differential.random_values import RandomValues, Shape
 from mapkit._spec.model import Op, SpecError
 from mapkit.errors import OpError
 from mapkit.harness.backends.mapkit import MapkitBackend
+from mapkit.harness.comparison import describe_step
 from mapkit.harness.reference.interpreter import Interpreter
-from mapkit.harness.runner import describe_step
 from mapkit.harness.scope import Scope
 from mapkit.harness.snippet import snippet
 from mapkit.harness.tensors import Json, encode_tensor, is_data

@@ -50,7 +50,7 @@ _RESERVED = {
 
 def load_spec(directory: Path) -> Spec:
     common = read_document(directory / COMMON).fields(
-        ["dtype_sets", "dtype_errors", "handle"], ["shared"]
+        ["dtype_sets", "dtype_errors", "handle"], ["shared", "constant_inputs", "read_back"]
     )
     sets: dict[str, tuple[DType, ...]] = {}
     for name, members in common["dtype_sets"].entries().items():
@@ -70,7 +70,10 @@ def load_spec(directory: Path) -> Spec:
             for op in _OpReader(entry, sets, common).read():
                 if ops.setdefault(op.name, op) is not op:
                     raise entry.error(f"repeated op {op.name!r}")
-    return Spec(ops, sets)
+    constants = common["constant_inputs"].items() if "constant_inputs" in common else []
+    readers = common["read_back"].entries() if "read_back" in common else {}
+    read_back = {kind: node.name() for kind, node in readers.items() if node.name() in ops}
+    return Spec(ops, sets, frozenset(each.name() for each in constants), read_back)
 
 
 def _script(text: str, where: Location, ends_in_arguments: bool = False) -> Script:
@@ -109,7 +112,7 @@ class _OpReader:
         self.handle = common["handle"].value(str)
         self.fields = entry.fields(
             ["op", "summary", "gradient", "examples"],
-            ["aliases", "inputs", "attrs", "outputs", "unordered", "vary", "constraints"],
+            ["aliases", "inputs", "attrs", "outputs", "unordered", "vary", "constraints", "models"],
         )
         self.name = self.fields["op"].name()
         self.names = set(sets)
@@ -156,6 +159,7 @@ class _OpReader:
             examples=examples,
             varied=varied,
             where=self.entry.where,
+            models={k: _script(v.value(str), v.where) for k, v in self.section("models").items()},
         )
         has_default = [not attr.is_required for attr in op.attrs]
         if has_default != sorted(has_default):

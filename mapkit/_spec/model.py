@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -115,6 +115,7 @@ class Op:
     examples: Mapping[str, Script]
     varied: Mapping[str, str]  # dtype variable of the first example -> dtype set
     where: Location
+    models: Mapping[str, Script] = field(default_factory=dict)  # shaped like parts of real models
 
     @property
     def kernel(self) -> str:
@@ -142,6 +143,10 @@ class Op:
 class Spec:
     ops: Mapping[str, Op]  # aliases included
     dtype_sets: Mapping[str, tuple[DType, ...]]
+    constant_inputs: frozenset[str] = frozenset()  # the names of those that a compiler must know
+    read_back: Mapping[str, str] = field(
+        default_factory=dict
+    )  # the op that reads each kind of handle
 
     @property
     def canonical_ops(self) -> list[Op]:

@@ -1,6 +1,7 @@
 """Writes conformance/cases: for each op, every case that its spec entry implies."""
 
 import ast
+import functools
 import json
 import tempfile
 from collections.abc import Iterator
@@ -10,13 +11,15 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
-from mapkit._spec.model import Constraint, Op, Spec, SpecError, blame
+from mapkit._spec.model import Constraint, Op, Script, Spec, SpecError, blame
 from mapkit.codegen.gradient_cases import with_gradients
 from mapkit.codegen.marks import Comparison
+from mapkit.codegen.pruning import Pruner
 from mapkit.codegen.scripts import CaseBuilder
 from mapkit.harness.cases import FORMAT_VERSION, format_of
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope, flat_arguments
+from mapkit.harness.steps import loops_of
 from mapkit.harness.tensors import Json
 
 
@@ -69,35 +72,56 @@ class _OpCases:
     def builder(self, **bound: DType) -> CaseBuilder:
         return CaseBuilder(self.interpreter, Scope(self.directory), self.usual | bound)
 
+    def pruner(self, steps: list[Json]) -> Pruner:
+        return Pruner(steps, self.interpreter, self.directory)
+
     def first_example(self, builder: CaseBuilder) -> list[Json]:
         builder.run(self.first, self.first.statements)
+        return builder.steps
+
+    @functools.cached_property
+    def needed(self) -> list[int]:
+        """The steps of the first example that show the op at work."""
+        steps = self.first_example(self.builder())
+        pruner = self.pruner(steps)
+        wanted = pruner.call_of(self.op, [dtype.name for dtype in self.usual.values()])
+        return pruner.needed_by(wanted or range(len(steps)))
+
+    def shortest_example(self, builder: CaseBuilder) -> list[Json]:
+        return self.pruner(self.first_example(builder)).only(self.needed)
+
+    def script(self, script: Script) -> list[Json]:
+        builder = self.builder()
+        builder.run(script, script.statements)
+        if not builder.steps:
+            raise SpecError(script.where, "an example must call an op")
+        with blame(script.where):
+            loops_of(builder.steps)
         return builder.steps
 
     def all(self) -> Iterator[tuple[str, list[Json]]]:
         op = self.op
         for name, script in op.examples.items():
-            builder = self.builder()
-            builder.run(script, script.statements)
-            if not builder.steps:
-                raise SpecError(script.where, "an example must call an op")
-            yield f"{op.name}/example/{name}", builder.steps
+            yield f"{op.name}/example/{name}", (example := self.script(script))
             if op.differentiable:
                 with blame(script.where):
-                    steps = with_gradients(builder.steps, self.interpreter, Scope(self.directory))
+                    steps = with_gradients(example, self.interpreter, Scope(self.directory))
                 if steps is not None:
                     yield f"{op.name}/gradient/{name}", steps
                 elif script is self.first:
                     raise SpecError(script.where, "a gradient must flow in the first example")
+        for name, script in op.models.items():
+            yield f"{op.name}/model/{name}", self.script(script)
         for constraint in op.all_constraints:
             yield f"{op.name}/violation/{constraint.name}", self.violation(constraint)
         for variable, members in op.varied.items():
             if not any(_mentions(statement, variable) for statement in self.first.statements):
                 raise SpecError(self.first.where, f"the first example must use {variable}")
-            for dtype in self.spec.dtype_sets[members][1:]:
+            for dtype in self.spec.dtype_sets[members]:
                 if dtype in (dtypes.variant, dtypes.resource):  # they have no literals
                     continue
                 yield f"{op.name}/dtype/{variable}={dtype.name}", self.with_dtype(variable, dtype)
-        steps = self.first_example(self.builder())
+        steps = self.shortest_example(self.builder())
         arguments = [
             a for step in steps if step["op"] == op.name for a in flat_arguments(step).values()
         ]
@@ -109,7 +133,7 @@ class _OpCases:
         for alias in self.spec.aliases_of(op):
             builder = self.builder()
             builder.renamed[op.name] = alias.name
-            yield f"{alias.name}/alias/{op.name}", self.first_example(builder)
+            yield f"{alias.name}/alias/{op.name}", self.shortest_example(builder)
 
     def with_dtype(self, variable: str, dtype: DType) -> list[Json]:
         if dtype is dtypes.BFLOAT16:
@@ -117,10 +141,10 @@ class _OpCases:
                 return _in_bfloat16(self.with_dtype(variable, dtypes.float16))
         builder = self.builder(**{variable: dtype})
         builder.checks_results = False
-        return self.first_example(builder)
+        return self.shortest_example(builder)
 
     def violation(self, constraint: Constraint) -> list[Json]:
-        """The first example, with a bad call before its own: the rest must go on as usual."""
+        """The first example, with a bad call before its own. A table must then go on as usual."""
         position, call = self.own_call()
         *setup, last = constraint.violate.statements
         builder = self.builder()
@@ -132,8 +156,12 @@ class _OpCases:
                     builder.expect_refusal(call, constraint.name, overrides)
                 case _:
                     raise ValueError("a violation ends with arguments, as in `keys=[1], values=2`")
+        wanted = [len(builder.steps) - 1]
         builder.run(self.first, self.first.statements[position:])
-        return builder.steps
+        pruner = self.pruner(builder.steps)
+        if any(ast.unparse(x.convert_to) == "resource" for x in self.op.inputs if x.convert_to):
+            wanted += pruner.call_of(self.op, (), start=wanted[0])
+        return pruner.only(pruner.needed_by(wanted))
 
     def own_call(self) -> tuple[int, ast.Call]:
         for position, statement in enumerate(self.first.statements):

@@ -83,5 +83,6 @@ def describe_op(op: Op, spec: Spec) -> Iterator[str]:
     ]
     if constraints:
         yield table(["Constraint", "Requires", "Raises", "Message"], constraints)
-    examples = "\n\n".join(f"# {name}\n{script.text}" for name, script in op.examples.items())
+    scripts = [*op.examples.items(), *op.models.items()]
+    examples = "\n\n".join(f"# {name}\n{script.text}" for name, script in scripts)
     yield f"```text\n{examples}\n```"

@@ -30,8 +30,7 @@ _ANNOTATIONS = {
 }
 # Pairs of a pattern and an import. A module gets the import if its code matches the pattern.
 _IMPORTS = {
-    r"\b_shapes\.": "from mapkit import _shapes",
-    r"\berrors\.": "from mapkit import errors",
+    r"\b(_shapes|errors)\.": "from mapkit import {top}",
     r"\b(attrs|dtypes)\.": "from mapkit._base import {base}",
     r"\bout_of_memory\(": "from mapkit._base.messages import message, out_of_memory",
     r"\bViolation\b": "from mapkit._base.violations import Violation",
@@ -93,9 +92,12 @@ def _module(family: str, definitions: list[str], gap: str = "\n\n\n") -> str:
     imports[:0] = ["from collections.abc import Sequence"] * ("Sequence[" in body)
     infer = "infer, " * bool(re.search(r"\binfer\(", body))
     convert = "".join(f", {name}" for name in ("convert", "convert_list") if f" {name}(" in body)
-    base = ", ".join(name for name in ("attrs", "dtypes") if re.search(rf"\b{name}\.", body))
+    top, base = (
+        ", ".join(name for name in names if re.search(rf"\b{name}\.", body))
+        for names in (("_shapes", "errors"), ("attrs", "dtypes"))
+    )
     imports += [
-        line.format(family=family, infer=infer, convert=convert, base=base)
+        line.format(family=family, infer=infer, convert=convert, top=top, base=base)
         for use, line in _IMPORTS.items()
         if re.search(use, body)
     ]

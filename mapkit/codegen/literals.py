@@ -1,5 +1,8 @@
 """Turns the Python literals of an example into arrays."""
 
+import math
+import zlib
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -49,3 +52,28 @@ def zeros(dtype: DType, *shape: int) -> Array:
     check_size(shape)
     zero = to_array(b"" if dtype is dtypes.string else 0, dtype)
     return np.broadcast_to(zero, shape).copy()
+
+
+def counting(dtype: DType, *shape: int) -> Array:
+    """0, 1, 2 and so on, in row-major order."""
+    check_size(shape)
+    return to_array(np.arange(math.prod(shape)).reshape(shape).tolist(), dtype).reshape(shape)
+
+
+def scrambled(dtype: DType, count: int, limit: int) -> Array:
+    """Numbers below `limit`, in no order, and the same on every machine."""
+    check_size([count])
+    return to_array([zlib.crc32(as_bytes(n)) % limit for n in range(count)], dtype)
+
+
+def row_indices(lengths: list[int], rows: int) -> Array:
+    """The indices of a sparse matrix whose rows have these lengths, over and over."""
+    check_size([rows, max(*lengths, 1), 2])
+    pairs = [(row, n) for row in range(rows) for n in range(lengths[row % len(lengths)])]
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+# The functions by which a script makes a tensor that is too large to write out.
+MAKERS: dict[str, Callable[..., Array]] = {
+    each.__name__: each for each in (zeros, counting, scrambled, row_indices)
+}

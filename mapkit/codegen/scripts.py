@@ -11,12 +11,14 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType, OpaqueDType
 from mapkit._spec.model import Input, Op, Script, blame, by_output
-from mapkit.codegen.literals import as_bytes, to_array, within_limits, zeros
+from mapkit.codegen.literals import MAKERS, as_bytes, to_array, within_limits
+from mapkit.harness.comparison import describe_outputs, describe_step, same_outputs
 from mapkit.harness.reference.interpreter import Interpreter, Refusal, bound_dtype, operand
-from mapkit.harness.runner import describe_outputs, describe_step, same_outputs
 from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json, dtype_of, encode_item, encode_tensor
 from mapkit.harness.validation import check_argument
+
+_MOST_TURNS = 256
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,22 @@ class CaseBuilder:
                 self._expect(call, expected)
             case ast.Expr(ast.Call() as call):
                 self._call(call)
+            case ast.For(ast.Name(name), ast.Call(ast.Name("range"), [count]), body, []):
+                self._run_loop(name, self._evaluate(count), body)
             case _:
-                raise ValueError("expected an op call, an assignment or `call == result`")
+                raise ValueError("expected an op call, an assignment, `call == result` or a loop")
+
+    def _run_loop(self, counter: str, count: int, body: list[ast.stmt]) -> None:
+        if not 2 <= count <= _MOST_TURNS or any(isinstance(each, ast.For) for each in body):
+            raise ValueError(f"a loop has 2 to {_MOST_TURNS} turns, and no loop inside it")
+        start = len(self.steps)
+        for turn in range(count):
+            self._names[counter] = turn
+            for statement in body:
+                self._run(statement)
+        if start == len(self.steps):
+            raise ValueError("a loop must call an op")
+        self.steps[start]["loop"] = {"length": (len(self.steps) - start) // count, "count": count}
 
     def _expect(self, call: ast.Call, expected: ast.expr) -> None:
         match expected:
@@ -83,10 +99,11 @@ class CaseBuilder:
         try:
             self._execute(op, arguments)
         except Refusal as refusal:
-            constraint, text = refusal.constraint, self._scope.abstract(str(refusal))
-            if constraint.name != name:
-                raise ValueError(f"this breaks {constraint.name!r}, not {name!r}: {text}") from None
-            error = {"constraint": name, "class": constraint.raises, "message": text}
+            error = refusal.as_json(self._scope)
+            if (broken := error["constraint"]) != name:
+                raise ValueError(
+                    f"this breaks {broken!r}, not {name!r}: {error['message']}"
+                ) from None
             self.steps.append({"op": op.name, "arguments": arguments, "error": error})
             self._scope.outputs.append([])
         else:
@@ -167,8 +184,10 @@ class CaseBuilder:
                 return self._names[name]
             case ast.Name(name):
                 raise ValueError(f"unknown name {name!r}")
-            case ast.Call(ast.Name("zeros"), arguments):
-                return zeros(*map(self._evaluate, arguments))
+            case ast.Call(ast.Name(name), arguments) if name in MAKERS:
+                return MAKERS[name](*map(self._evaluate, arguments))
+            case ast.Call(ast.Name("column"), [matrix, ast.Constant(int(position))]):
+                return self._scope.resolve(self._evaluate(matrix).json)[:, position].copy()
             case ast.Call(ast.Name("path"), [ast.Constant(str(name))]):
                 return _Argument({"file": name})
             case ast.Call(ast.Name("file"), [ast.Constant(content), *times]) if len(times) <= 1:

@@ -12,8 +12,10 @@ from mapkit.harness.tensors import Json, uses_bfloat16
 from mapkit.harness.validation import check_choice, check_object, check_steps, require
 
 FORMAT_VERSION = 1
-_FIRST_FORMATS = {"row_gradients": 2, "ints": 3, "list": 4, "bfloat16": 4}  # that has each feature
+# The first format that has each feature.
+_FIRST_FORMATS = {"row_gradients": 2, "ints": 3, "list": 4, "loop": 4, "bfloat16": 4}
 _NEWEST_FORMAT = max(_FIRST_FORMATS.values())
+KINDS = ("example", "model", "violation", "dtype", "layout", "alias", "gradient", "shapes")
 MARKS = ("core", "fix", "differs", "extension")
 # The ways in which a backend can fail a case. A marked case states TensorFlow's.
 OUTCOMES = ("accepts", "refuses", "other_error", "other_result", "aborts", "lacks", "undefined")
@@ -66,6 +68,15 @@ def _features(case: Json) -> list[str]:
 
 def is_of_op(case: Json, pattern: str) -> bool:
     return fnmatchcase(case["name"].partition("/")[0], pattern)
+
+
+def kind_of(case: Json) -> str:
+    return str(case["name"].split("/")[1])
+
+
+def dtypes_of(case: Json) -> set[str]:
+    """The dtypes of its tensors and dtype attrs."""
+    return set(re.findall(r'"dtype": "(\w+)"', json.dumps(case["steps"])))
 
 
 def digest(case: Json) -> str:

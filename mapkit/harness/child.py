@@ -13,8 +13,10 @@ from typing import Any, Literal, NamedTuple
 
 from mapkit._base.dtypes import has_bfloat16
 from mapkit.harness.backends.discovery import BackendError, load_backend
-from mapkit.harness.backends.interface import Backend
+from mapkit.harness.backends.interface import Backend, compiles
+from mapkit.harness.comparison import Strictness, in_general
 from mapkit.harness.display import show_error, show_origin
+from mapkit.harness.program import Unsupported
 from mapkit.harness.runner import CaseRunner, is_supported
 from mapkit.harness.tensors import Json, uses_bfloat16
 
@@ -23,6 +25,14 @@ class Result(NamedTuple):
     status: Literal["passed", "failed", "skipped"]
     outcome: str = ""  # how the backend departed from the case
     detail: str = ""
+    cause: str = ""  # of a failure, in a few words that others may share
+
+
+class Loaded(NamedTuple):
+    """What the child says of its backend."""
+
+    version: str | None
+    compiles: bool
 
 
 class _Output(io.FileIO):
@@ -35,7 +45,7 @@ class _Output(io.FileIO):
             return len(data)
 
 
-def serve(name: str, messages: str, pipe: Connection, folder: str, place: Any) -> None:
+def serve(name: str, strictness: Strictness, pipe: Connection, folder: str, place: Any) -> None:
     """`folder` is for the cases' files, and `place` is shared memory for the running step."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
@@ -52,8 +62,9 @@ def serve(name: str, messages: str, pipe: Connection, folder: str, place: Any) -
             backend = load_backend(name)
         except BackendError as error:
             return pipe.send(error)
-        pipe.send(str(backend.version) if hasattr(backend, "version") else None)
-        runner = CaseRunner(backend, messages, folder, announce)
+        version = str(backend.version) if hasattr(backend, "version") else None
+        pipe.send(Loaded(version, compiles(backend)))
+        runner = CaseRunner(backend, strictness, folder, announce)
         while True:
             pipe.send(_run(pipe.recv(), backend, runner))
 
@@ -65,9 +76,11 @@ def _run(case: Json, backend: Backend, runner: CaseRunner) -> Result:
         if not is_supported(case, backend):
             return Result("skipped", "lacks", "the backend lacks what it needs")
         failure = runner.run(case)
+    except Unsupported as reason:
+        return Result("skipped", "unsupported", str(reason) or "the backend gave no reason")
     except Exception as error:
         cause = f"the backend breaks the interface: {show_error(error)}{show_origin(error)}"
-        return Result("failed", "other_result", cause)
+        return Result("failed", "other_result", cause, in_general(cause))
     return Result("failed", *failure) if failure else Result("passed")
 
 

@@ -6,7 +6,8 @@ import tempfile
 from typing import Any
 
 from mapkit.harness.backends.discovery import BackendError
-from mapkit.harness.child import Result, serve
+from mapkit.harness.child import Loaded, Result, serve
+from mapkit.harness.comparison import Strictness
 from mapkit.harness.tensors import Json
 
 __all__ = ["IsolatedBackend", "Result"]
@@ -24,11 +25,11 @@ class _Lost(Exception):
 class IsolatedBackend:
     """Starts the child when a case needs it, and again after it is lost."""
 
-    def __init__(self, name: str, timeout: float, messages: str) -> None:
-        self._name, self._timeout, self._messages = name, timeout, messages
+    def __init__(self, name: str, timeout: float, strictness: Strictness) -> None:
+        self._name, self._timeout, self.strictness = name, timeout, strictness
         self._child: Any = None
         self._place: Any = _SPAWN.RawArray("c", _LONGEST_PLACE)  # readable after an abort
-        self.version = self._start()
+        self.version, self.compiles = self._start()
 
     def run(self, case: Json) -> Result:
         """Raises BackendError if the child was lost and the backend does not load again."""
@@ -41,7 +42,7 @@ class IsolatedBackend:
         except _Lost as loss:
             outcome, detail = loss.args
             place = self._place.value.decode(errors="replace")
-            return Result("failed", outcome, f"{place}: {detail}" if place else detail)
+            return Result("failed", outcome, f"{place}: {detail}" if place else detail, detail)
 
     def close(self) -> None:
         if self._child is None:
@@ -55,17 +56,17 @@ class IsolatedBackend:
             child.join()
             self._folder.cleanup()
 
-    def _start(self) -> str | None:
+    def _start(self) -> Loaded:
         self._pipe, child_pipe = _SPAWN.Pipe()
         # Made here, since a child that aborts cannot remove it.
         self._folder = tempfile.TemporaryDirectory(prefix="mapkit-", ignore_cleanup_errors=True)
-        arguments = self._name, self._messages, child_pipe, self._folder.name, self._place
+        arguments = self._name, self.strictness, child_pipe, self._folder.name, self._place
         child = _SPAWN.Process(target=serve, args=arguments)
         child.start()
         self._child = child
         child_pipe.close()
         try:
-            answer: BackendError | str | None = self._ask(None, _SECONDS_TO_LOAD)
+            answer: BackendError | Loaded = self._ask(None, _SECONDS_TO_LOAD)
         except _Lost as loss:
             answer = BackendError(loss.args[1])
         if isinstance(answer, BackendError):

@@ -8,57 +8,79 @@ from xml.etree import ElementTree
 
 from mapkit._base.messages import printable
 from mapkit.harness.cases import MARKS, digest
-from mapkit.harness.isolation import Result
+from mapkit.harness.causes import Cause, Results, causes_of
+from mapkit.harness.comparison import in_general
 from mapkit.harness.tensors import Json
 
 _STATUSES = ("passed", "failed", "skipped")
-
-_Results = list[tuple[Json, Result]]
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
 class Run:
     backend: str
     version: str | None
-    results: _Results
+    results: Results
     notices: list[str]  # for the lines before the closing one
     has_failed: bool
 
 
-def _grouped(results: _Results, key: Callable[[Json], str]) -> dict[str, _Results]:
-    groups: dict[str, _Results] = {}
+def grouped(results: Results, key: Callable[[Json], str]) -> dict[str, Results]:
+    groups: dict[str, Results] = {}
     for case, result in results:
         groups.setdefault(key(case), []).append((case, result))
     return groups
 
 
-def _by_op(results: _Results) -> dict[str, _Results]:
-    return dict(sorted(_grouped(results, lambda case: case["name"].partition("/")[0]).items()))
+def by_op(results: Results) -> dict[str, Results]:
+    return dict(sorted(grouped(results, lambda case: case["name"].partition("/")[0]).items()))
 
 
-def _by_mark(results: _Results) -> dict[str, _Results]:
-    groups = _grouped(results, lambda case: case["mark"])
+def _by_mark(results: Results) -> dict[str, Results]:
+    groups = grouped(results, lambda case: case["mark"])
     return {mark: groups[mark] for mark in MARKS if mark in groups}
 
 
-def _counts(results: _Results) -> dict[str, int]:
+def counts_of(results: Results) -> dict[str, int]:
     counts: Counter[str] = Counter(result.status for _, result in results)
     return {status: counts[status] for status in _STATUSES}
 
 
+def _describe(cause: Cause) -> str:
+    """Its smallest case in full, and the names of some others."""
+    (case, result), *others = cause.failures
+    text = f"FAILED {case['name']}, {result.detail}\n"
+    if others:
+        names = [each["name"] for each, _ in others[:_MOST_NAMED]]
+        names += ["..."] * (len(others) > _MOST_NAMED)
+        text += f"  {len(others)} more fail alike ({cause.text}): {', '.join(names)}\n"
+    return text
+
+
+def unsupported(results: Results) -> list[tuple[str, int]]:
+    """Each reason that the backend gave for skipping a case, with its count, commonest first."""
+    reasons = (in_general(x.detail) for _, x in results if x.outcome == "unsupported")
+    return Counter(reasons).most_common()
+
+
+def closing_line(results: Results) -> str:
+    return ", ".join(f"{n} {status}" for status, n in counts_of(results).items())
+
+
 def as_text(run: Run) -> str:
-    lines = [
-        f"FAILED {case['name']}, {result.detail}\n"
-        for case, result in run.results
-        if result.status == "failed"
-    ]
-    width = max(map(len, [*MARKS, *_by_op(run.results)]))
-    for title, groups in (("Op", _by_op(run.results)), ("Mark", _by_mark(run.results))):
-        rows = [(title, *_STATUSES), *((name, *_counts(r).values()) for name, r in groups.items())]
+    lines = list(map(_describe, causes_of(run.results)))
+    if reasons := unsupported(run.results):
+        lines += ["Skipped as unsupported", *(f"{n:>7}  {reason}" for reason, n in reasons), ""]
+    width = max(map(len, [*MARKS, *by_op(run.results)]))
+    for title, groups in (("Op", by_op(run.results)), ("Mark", _by_mark(run.results))):
+        rows = [
+            (title, *_STATUSES),
+            *((name, *counts_of(r).values()) for name, r in groups.items()),
+        ]
         lines += [f"{name:{width}}" + "".join(f"{n:>9}" for n in counts) for name, *counts in rows]
         lines.append("")
     lines += run.notices
-    lines.append(", ".join(f"{n} {status}" for status, n in _counts(run.results).items()))
+    lines.append(closing_line(run.results))
     return printable("\n".join(lines))
 
 
@@ -67,9 +89,9 @@ def as_json(run: Run) -> str:
     summary = {
         "backend": run.backend,
         "version": run.version,
-        **_counts(run.results),
-        "marks": {mark: _counts(group) for mark, group in _by_mark(run.results).items()},
-        "ops": {op: _counts(group) for op, group in _by_op(run.results).items()},
+        **counts_of(run.results),
+        "marks": {mark: counts_of(group) for mark, group in _by_mark(run.results).items()},
+        "ops": {op: counts_of(group) for op, group in by_op(run.results).items()},
     }
     cases = [
         {"name": case["name"], "mark": case["mark"], "digest": digest(case), **result._asdict()}
@@ -81,8 +103,8 @@ def as_json(run: Run) -> str:
 
 def as_junit(run: Run) -> str:
     root = ElementTree.Element("testsuites")
-    for op, group in _by_op(run.results).items():
-        counts, name = _counts(group), printable(op)
+    for op, group in by_op(run.results).items():
+        counts, name = counts_of(group), printable(op)
         sizes = {"tests": len(group), "failures": counts["failed"], "skipped": counts["skipped"]}
         # The schema requires `errors`. A case that aborts or hangs is a failure, as in the text.
         suite = ElementTree.SubElement(

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from mapkit.harness.backends.interface import InferringBackend, Placeholder, as_list
+from mapkit.harness.comparison import Failure, in_general
 from mapkit.harness.display import show_error, show_origin
+from mapkit.harness.program import Unsupported
 from mapkit.harness.scope import Scope, flat_arguments, map_arguments
 from mapkit.harness.tensors import Json, dtype_of
 
@@ -16,8 +18,8 @@ _Hidden = dict[tuple[int, str], tuple[int | None, ...] | None]
 
 def check_soundness(
     steps: list[Json], backend: InferringBackend, scope: Scope, announce: Callable[[str], None]
-) -> tuple[str, str] | None:
-    """Return None if inference is sound, or else the outcome and what went wrong."""
+) -> Failure | None:
+    """Return None if inference is sound."""
     for hidden in ways_to_hide(steps):
         scope.outputs.clear()
         for number, step in enumerate(steps, 1):
@@ -30,7 +32,8 @@ def check_soundness(
             announce(place)
             failure = _infer_step(number, step, hidden, backend, scope)
             if failure is not None:
-                return failure[0], f"{place}: {failure[1]}"
+                outcome, text = failure
+                return Failure(outcome, f"{place}: {text}", f"{step['op']}: {in_general(text)}")
     return None
 
 
@@ -79,6 +82,8 @@ def _infer_step(
     arguments = {name: _resolve(value, scope) for name, value in step["arguments"].items()}
     try:
         returned = backend.infer(step["op"], hide(arguments, number, hidden))
+    except Unsupported:
+        raise
     except Exception as error:
         return "refuses", scope.abstract(show_error(error)) + show_origin(error)
     outputs = as_list(returned, "infer")

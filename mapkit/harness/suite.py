@@ -7,19 +7,31 @@ from mapkit.harness.backends.discovery import BackendError
 from mapkit.harness.isolation import IsolatedBackend, Result
 from mapkit.harness.reports import Run
 from mapkit.harness.tensors import Json
-from mapkit.harness.verdicts import is_known_failure, judge, stale_patterns
+from mapkit.harness.verdicts import (
+    NOT_TRIED,
+    WithControls,
+    expects_an_error,
+    is_known_failure,
+    judge,
+    stale_patterns,
+)
 
 
 def run_suite(
-    name: str, backend: IsolatedBackend, cases: list[Json], known: list[str], is_whole: bool
+    name: str, backend: IsolatedBackend, cases: list[Json], every_case: list[Json], known: list[str]
 ) -> tuple[Run, KeyboardInterrupt | None]:
-    """Closes the backend. Only a whole suite can show that a known failure is stale."""
+    """Runs `cases`, which are among `every_case`, and closes the backend."""
+    follows_marks = name == "tensorflow" and backend.strictness.errors != "any"
+    runner = WithControls(backend, every_case) if backend.compiles else backend
     results: list[tuple[Json, Result]] = []
     stop = interrupt = None
     try:
         with closing(backend), progress_bar(cases, leave=False, disable=None) as pending:
             for case in pending:
-                results.append((case, judge(case, backend, known, name == "tensorflow")))
+                if backend.strictness.errors == "skip" and expects_an_error(case):
+                    results.append((case, Result("skipped", "left_out", "it expects an error")))
+                else:
+                    results.append((case, judge(case, runner, known, follows_marks)))
     except KeyboardInterrupt as error:
         running = "".join(f" during {case['name']}" for case in cases[len(results) :][:1])
         stop, interrupt = f"interrupted{running}", error
@@ -32,10 +44,10 @@ def run_suite(
         notices.append(f"Known failures among the skipped: {count}")
     if stop:
         notices.append(f"Not run, among the skipped: {len(rest)}; {stop}")
-    elif is_whole:
+    elif len(cases) == len(every_case):  # only a whole suite shows that a pattern is stale
         stale = stale_patterns(known, results)
         notices += [f"The known failure {pattern} matches no failing case" for pattern in stale]
-    is_empty = not stop and all(result[:2] == ("skipped", "lacks") for _, result in results)
+    is_empty = not stop and all(result.outcome in NOT_TRIED for _, result in results)
     if is_empty:
         notices.append("Nothing was tested: the backend lacks what each case needs")
     has_failed = bool(stop) or is_empty or any(result.status == "failed" for _, result in results)

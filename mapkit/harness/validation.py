@@ -13,6 +13,7 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit.harness.scope import flat_arguments
+from mapkit.harness.steps import loops_of
 from mapkit.harness.tensors import MOST_ELEMENTS, Json, check_size, decode_tensor
 
 _TYPES = {
@@ -39,6 +40,7 @@ _STEP = {
     "weights": list,
     "gradients": dict,
     "row_gradients": dict,
+    "loop": dict,
 }
 _LONGEST_FILE_NAME = 255
 _LARGEST_FILE = 1 << 27
@@ -81,6 +83,7 @@ def check_steps(steps: list[Any]) -> None:
         earlier.append(step)
     if len({"gradients" in step for step in steps}) > 1:
         raise ValueError("only some of its steps have gradients")
+    loops_of(steps)
 
 
 def _check_step(step: Any, earlier: list[Json]) -> None:
@@ -112,6 +115,8 @@ def _check_step(step: Any, earlier: list[Json]) -> None:
         require(count <= MOST_ELEMENTS, "unordered rows", f"at most {MOST_ELEMENTS}", count)
     if "gradients" in step or "weights" in step:
         _check_gradients(step)
+    if "loop" in step:
+        check_object(step["loop"], "loop", {"length": int, "count": int}, {})
     if "row_gradients" in step:
         _check_row_gradients(step)
 

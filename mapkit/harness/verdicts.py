@@ -3,12 +3,48 @@
 import textwrap
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Protocol
 
-from mapkit.harness.isolation import IsolatedBackend, Result
+from mapkit.harness.isolation import Result
 from mapkit.harness.snippet import snippet
 from mapkit.harness.tensors import Json
 
+NOT_TRIED = ("lacks", "unsupported", "left_out")  # the outcomes of a case that showed nothing
 _KNOWN = "a known failure: "
+
+
+class Runner(Protocol):
+    def run(self, case: Json) -> Result: ...
+
+
+class WithControls:
+    """Counts an expected error only if the runtime can also run a valid call of that op.
+
+    A converter's front end refuses bad calls even of the ops that it could never compile.
+    """
+
+    def __init__(self, backend: Runner, every_case: list[Json]) -> None:
+        self._backend = backend
+        self._controls: dict[str, Json] = {}
+        self._results: dict[str, Result] = {}
+        for case in every_case:
+            if not expects_an_error(case) and "shapes_of" not in case:
+                self._controls.setdefault(case["name"].partition("/")[0], case)
+
+    def run(self, case: Json) -> Result:
+        result = self._backend.run(case)
+        ops = {step["op"] for step in case["steps"]}
+        unproven = ops - {step["op"] for step in case["steps"] if "error" not in step}
+        for op in sorted(unproven & self._controls.keys()) if result.status == "passed" else ():
+            if op not in self._results:
+                self._results[op] = self._backend.run(self._controls[op])
+            if (control := self._results[op]).status == "skipped":
+                return control
+        return result
+
+
+def expects_an_error(case: Json) -> bool:
+    return "shapes_of" not in case and any("error" in step for step in case["steps"])
 
 
 def read_known_failures(path: Path) -> list[str]:
@@ -21,7 +57,7 @@ def read_known_failures(path: Path) -> list[str]:
     return [pattern for line in text.splitlines() if (pattern := line.partition("#")[0].strip())]
 
 
-def judge(case: Json, backend: IsolatedBackend, known: list[str], follows_marks: bool) -> Result:
+def judge(case: Json, backend: Runner, known: list[str], follows_marks: bool) -> Result:
     """A failure that is known, or that a mark states, counts as skipped and never as passed."""
     if follows_marks and case["mark"] != "core":
         result = _against_mark(case, backend)
@@ -45,7 +81,7 @@ def stale_patterns(known: list[str], results: list[tuple[Json, Result]]) -> list
     return [pattern for pattern in known if not any(fnmatchcase(name, pattern) for name in names)]
 
 
-def _against_mark(case: Json, backend: IsolatedBackend) -> Result:
+def _against_mark(case: Json, backend: Runner) -> Result:
     stated = case["tensorflow"]
     if stated == "undefined":
         return Result("skipped", stated, "not run, since TensorFlow's result is undefined")
@@ -53,4 +89,5 @@ def _against_mark(case: Json, backend: IsolatedBackend) -> Result:
     if result.outcome == stated:
         return result._replace(status="skipped")
     found = f"{result.outcome}: {result.detail}" if result.outcome else "a pass"
-    return Result("failed", result.outcome, f"the mark states {stated}, but got {found}")
+    cause = f"{result.cause or 'it passes'}, where the mark states {stated}"
+    return Result("failed", result.outcome, f"the mark states {stated}, but got {found}", cause)

@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from mapkit.harness.backends.interface import Backend
+from mapkit.harness.backends.interface import Backend, compiles
 from mapkit.harness.display import show_error, show_origin
 
 _ENTRY_POINT_GROUP = "mapkit.backends"
@@ -15,6 +15,9 @@ _BUILT_IN = {
     "mapkit": "mapkit.harness.backends.mapkit:MapkitBackend",
     "reference": "mapkit.harness.backends.reference:ReferenceBackend",
     "tensorflow": "mapkit.harness.backends.tensorflow:TensorFlowBackend",
+    "tensorflow-graph": "mapkit.harness.backends.graphs:GraphBackend",
+    "xla": "mapkit.harness.backends.graphs:XlaBackend",
+    "litert": "mapkit.harness.backends.graphs:LiteRtBackend",
 }
 
 
@@ -31,7 +34,7 @@ def load_backend(name: str) -> Backend:
         sys.path.insert(0, os.getcwd())
     try:
         found: Any = pkgutil.resolve_name(known.get(name, name))
-        is_factory = isinstance(found, type) or (callable(found) and not hasattr(found, "call"))
+        is_factory = isinstance(found, type) or (callable(found) and not _runs_ops(found))
         backend: Backend = found() if is_factory else found
     except Exception as error:
         module = name.rpartition(":")[0]
@@ -40,7 +43,12 @@ def load_backend(name: str) -> Backend:
         else:
             cause = show_error(error) + ("" if name in _BUILT_IN else show_origin(error))
         raise BackendError(f"cannot load backend {name}: {cause}") from None
-    for method in ("supports", "call"):
-        if not callable(getattr(backend, method, None)):
-            raise BackendError(f"backend {name} has no method {method!r}")
+    if not callable(getattr(backend, "supports", None)):
+        raise BackendError(f"backend {name} has no method 'supports'")
+    if not _runs_ops(backend):
+        raise BackendError(f"backend {name} has no method 'call' or 'run'")
     return backend
+
+
+def _runs_ops(backend: Any) -> bool:
+    return callable(getattr(backend, "run" if compiles(backend) else "call", None))

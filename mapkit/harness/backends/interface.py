@@ -1,14 +1,15 @@
 """What the runner needs of an implementation."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeGuard, runtime_checkable
 
 import numpy as np
 
 from mapkit._base.dtypes import Array
+from mapkit.harness.program import Program
 
 Call: TypeAlias = Callable[[str, dict[str, Any]], list[Any]]
-Program: TypeAlias = Callable[[Call, list[Any]], list[Any]]
+GradientProgram: TypeAlias = Callable[[Call, list[Any]], list[Any]]
 EmbeddingProgram: TypeAlias = Callable[[Call, list[Any], Callable[[Any], None]], list[Any]]
 
 
@@ -19,10 +20,22 @@ class Backend(Protocol):
         """Run one op. Tensors go in and out as NumPy arrays; a handle may be any other object."""
 
 
+class CompilingBackend(Protocol):
+    def supports(self, op: str) -> bool: ...
+
+    def run(self, program: Program) -> list[Any]:
+        """Compile the program, run it on its inputs, and give its outputs as NumPy arrays."""
+
+
+def compiles(backend: Backend | CompilingBackend) -> TypeGuard[CompilingBackend]:
+    """A backend that has both methods is called one op at a time."""
+    return not hasattr(backend, "call")
+
+
 @runtime_checkable
 class DifferentiatingBackend(Backend, Protocol):
     def gradient(
-        self, program: Program, sources: list[Array], weights: list[Array]
+        self, program: GradientProgram, sources: list[Array], weights: list[Array]
     ) -> list[Array | None]:
         """The gradients of the weighted sum of `program(call, watched sources)`.
 

@@ -11,7 +11,7 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._tensor.convert import constant, convert
 from mapkit._tensor.inference import TensorSpec, eval_shape
-from mapkit.harness.backends.interface import EmbeddingProgram, Placeholder, Program
+from mapkit.harness.backends.interface import EmbeddingProgram, GradientProgram, Placeholder
 from mapkit.harness.scope import map_arguments
 from mapkit.harness.tensors import flat_outputs
 
@@ -25,7 +25,7 @@ class MapkitBackend:
         return [x if x.dtype in (dtypes.resource, dtypes.variant) else x.numpy() for x in outputs]
 
     def gradient(
-        self, program: Program, sources: list[Array], weights: list[Array]
+        self, program: GradientProgram, sources: list[Array], weights: list[Array]
     ) -> list[Array | None]:
         return self.embedding_gradient(lambda call, xs, _: program(call, xs), sources, weights)
 

@@ -16,13 +16,19 @@ from mapkit._base.messages import message
 from mapkit._base.violations import Violation
 from mapkit._spec.model import Constraint, Location, Op, Spec, SpecError
 from mapkit._spec.rules import names_in, to_python
-from mapkit.harness.tensors import dtype_of, flat_outputs
+from mapkit.harness.scope import Scope
+from mapkit.harness.tensors import Json, dtype_of, flat_outputs
 
 
 class Refusal(Exception):
     def __init__(self, constraint: Constraint, text: str) -> None:
         super().__init__(text)
         self.constraint = constraint
+
+    def as_json(self, scope: Scope) -> Json:
+        """The `error` of a step."""
+        constraint, text = self.constraint, scope.abstract(str(self))
+        return {"constraint": constraint.name, "class": constraint.raises, "message": text}
 
 
 @dataclass(frozen=True)

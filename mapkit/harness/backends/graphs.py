@@ -1,0 +1,140 @@
+"""The runtimes that compile TensorFlow's graphs: its own executor, XLA and LiteRT."""
+
+import importlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mapkit import errors
+from mapkit.harness.backends.tensorflow import TensorFlowBackend, bare_message
+from mapkit.harness.program import Body, Program, Unsupported
+
+
+class GraphBackend:
+    """Each program is one `tf.function`."""
+
+    _uses_xla = False
+
+    def __init__(self) -> None:
+        self._eager = TensorFlowBackend()
+        self._tf = self._eager.tf
+        self._tf.get_logger().setLevel("ERROR")
+        self.version: str = self._eager.version
+
+    def supports(self, op: str) -> bool:
+        return self._eager.supports(op)
+
+    def run(self, program: Program) -> list[Any]:
+        function, inputs = self._traced(program), map(self._eager.to_tensor, program.inputs)
+        try:
+            outputs = function(*inputs)
+        except self._tf.errors.OpError as error:
+            self._skip_if_lacking(error)
+            raise type(error)(None, None, _cause(error.message)) from None
+        handles = self._tf.resource, self._tf.variant
+        return [each if each.dtype in handles else self._eager.to_array(each) for each in outputs]
+
+    def _skip_if_lacking(self, error: Any) -> None:
+        """Raise Unsupported if the error says that the runtime cannot compile the program."""
+
+    def _traced(self, program: Program) -> Any:
+        """The program's concrete function."""
+        tf = self._tf
+
+        def outputs(*inputs: Any) -> list[Any]:
+            return program.trace(self._call, inputs, self._loop)
+
+        specs = [
+            tf.TensorSpec(
+                each.shape, tf.string if each.dtype == object else each.dtype, f"input{n}"
+            )
+            for n, each in enumerate(program.inputs)
+        ]
+        function = tf.function(outputs, specs, autograph=False, jit_compile=self._uses_xla)
+        try:
+            return function.get_concrete_function()
+        except (TypeError, ValueError) as error:  # how tracing reports an invalid argument
+            raise errors.InvalidArgumentError(f"when traced: {_cause(str(error))}") from None
+
+    def _call(self, op: str, arguments: dict[str, Any]) -> list[Any]:
+        """In a graph, an op with no outputs gives its node."""
+        return [x for x in self._eager.apply(op, arguments) if isinstance(x, self._tf.Tensor)]
+
+    def _loop(self, count: int, body: Body, values: list[Any]) -> Sequence[Any]:
+        last: Sequence[Any] = self._tf.while_loop(
+            lambda i, _: i < count,
+            lambda i, values: (i + 1, body(i, values)),
+            (0, list(map(self._eager.to_tensor, values))),
+            maximum_iterations=count,
+        )[1]
+        return last
+
+
+class XlaBackend(GraphBackend):
+    """Each program is one `tf.function`, compiled by XLA for the CPU."""
+
+    _uses_xla = True
+
+    def _skip_if_lacking(self, error: Any) -> None:
+        if lacking := re.search(r"No registered '(\w+)' OpKernel", error.message):
+            kind = " of this dtype" * ("attributes didn't match" in error.message)
+            raise Unsupported(f"XLA has no {lacking[1]}{kind}") from None
+        if isinstance(error, self._tf.errors.UnimplementedError) or re.search(
+            r"XLA compilation requires|[Uu]nsupported|not supported|compile-time constant",
+            error.message,
+        ):
+            raise Unsupported(_cause(error.message)) from None
+
+
+class LiteRtBackend(GraphBackend):
+    """Each program is converted to LiteRT's built-in ops, and run by its interpreter."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        try:
+            self._interpreters = importlib.import_module("ai_edge_litert.interpreter")
+        except ImportError as error:
+            raise ImportError(f"{error}; install mapkit with the extra litert") from None
+        self.version = importlib.import_module("ai_edge_litert").__version__
+
+    def run(self, program: Program) -> list[Any]:
+        model = self._converted(self._traced(program))
+        try:
+            interpreter = self._interpreters.Interpreter(model_content=model)
+            interpreter.allocate_tensors()
+        except (RuntimeError, ValueError) as error:
+            raise Unsupported(f"LiteRT cannot load it: {_cause(str(error))}") from None
+        try:
+            for detail in interpreter.get_input_details():
+                value = program.inputs[int(re.findall(r"input(\d+)", detail["name"])[0])]
+                interpreter.set_tensor(detail["index"], value)
+            interpreter.invoke()
+        except RuntimeError as error:  # LiteRT has one class for every error
+            if re.search(r"[Uu]nsupported|not (currently )?supported", str(error)):
+                raise Unsupported(f"LiteRT cannot run it: {_cause(str(error))}") from None
+            raise errors.InvalidArgumentError(_cause(str(error))) from None
+        return [_output(interpreter, detail) for detail in interpreter.get_output_details()]
+
+    def _converted(self, function: Any) -> bytes:
+        converter = self._tf.lite.TFLiteConverter.from_concrete_functions([function])
+        try:
+            model: bytes = converter.convert()
+        except Exception as error:
+            lacking = re.search(r"'tf\.(\w+)' op is neither a custom op nor a flex op", str(error))
+            cause = f"LiteRT has no such {lacking[1]}" if lacking else _cause(str(error))
+            raise Unsupported(cause) from None
+        return model
+
+
+def _output(interpreter: Any, detail: dict[str, Any]) -> Any:
+    array = np.asarray(interpreter.get_tensor(detail["index"]))
+    return array.astype(object) if array.dtype.kind == "S" else array
+
+
+def _cause(message: str) -> str:
+    """The line that says what went wrong, without the nodes and the stack round it."""
+    message = re.sub(r"(?s)^.*?Detected at node .*?\n\n(?=\S)", "", message)
+    message = re.sub(r"^.*?error: (loc\(.*\): )?| for \'\{\{node .*", "", message)
+    return bare_message(message).strip().partition("\n")[0]
