@@ -9,7 +9,7 @@ from typing import Any
 from mapkit import _shapes as shapes
 from mapkit import list_ops
 from mapkit._base import attrs, dtypes
-from mapkit._base.dtypes import DType, DTypeLike
+from mapkit._base.dtypes import Array, DType, DTypeLike
 from mapkit._base.messages import message
 from mapkit._native.tensor import Tensor
 from mapkit._shapes import UNKNOWN, PartialShape
@@ -25,10 +25,10 @@ class _Family:
         self.alive = self.uses = 0
 
 
-def _integers(value: Any, dtype: DType) -> Any:
+def as_integers(value: Any, dtype: DType) -> Any:
     """Let an op take integers of any width. It never casts a tensor, but does convert an array."""
     if isinstance(value, list | tuple):
-        return [_integers(each, dtype) for each in value]
+        return [as_integers(each, dtype) for each in value]
     if not isinstance(value, Tensor | TensorSpec) or value.dtype == dtype:
         return value
     if not shapes.is_integer(value.dtype):
@@ -81,7 +81,7 @@ class TensorArray:
     Raises
     ------
     InvalidArgumentError
-        If `size` is missing or negative, `flow` is not a list or comes with `size` or
+        If `size` is missing or negative, `flow` is not a list of `dtype` or comes with `size` or
         `element_shape`, or `handle` is given.
 
     Examples
@@ -121,7 +121,7 @@ class TensorArray:
                     "For an array that grows, pass size=0 and dynamic_size=True."
                 )
             shape = attrs.read_shape(element_shape, "element_shape")
-            flow = list_ops.tensor_list_reserve(shape, _integers(size, dtypes.int32), dtype)
+            flow = list_ops.tensor_list_reserve(shape, as_integers(size, dtypes.int32), dtype)
         elif size is not None or element_shape is not None:
             other = "element_shape" if size is None else "size"
             raise InvalidArgumentError(
@@ -135,6 +135,9 @@ class TensorArray:
                     f"but received {found}"
                 )
             list_ops.tensor_list_length(flow)  # which refuses a map or an array of lists
+            held = _fact(flow, "element_dtype")
+            if held is not UNKNOWN and held != dtype:
+                raise InvalidArgumentError(f"TensorArray dtype is {dtype} but `flow` holds {held}")
             shape = _partial(_fact(flow, "element_shape"))
         self._start(flow, dtype, shape, bool(dynamic_size), bool(infer_shape), _Family())
 
@@ -283,7 +286,7 @@ class TensorArray:
         20
         """
         return list_ops.tensor_list_get_item(
-            self._use(), _integers(index, dtypes.int32), self._dtype, self._element_shape
+            self._use(), as_integers(index, dtypes.int32), self._dtype, self._element_shape
         )
 
     def write(self, index: TensorLike, value: TensorLike, name: str | None = None) -> TensorArray:
@@ -315,7 +318,7 @@ class TensorArray:
         >>> old.stack().numpy().tolist(), new.stack().numpy().tolist()
         ([0, 0], [0, 7])
         """
-        flow, index = self._use(), _integers(index, dtypes.int32)
+        flow, index = self._use(), as_integers(index, dtypes.int32)
         element, _, shape = self._read_value(value)
         flow = list_ops.tensor_list_set_item(flow, index, element, self._dynamic_size)
         return self._updated("write", flow, self._shape_after(shape))
@@ -407,7 +410,7 @@ class TensorArray:
         [30, 10]
         """
         return list_ops.tensor_list_gather(
-            self._use(), _integers(indices, dtypes.int32), self._dtype, self._element_shape
+            self._use(), as_integers(indices, dtypes.int32), self._dtype, self._element_shape
         )
 
     def scatter(
@@ -440,7 +443,7 @@ class TensorArray:
         >>> mk.TensorArray(mk.int32, 3).scatter([2, 0], [10, 20]).stack().numpy().tolist()
         [20, 0, 10]
         """
-        flow, indices = self._use(), _integers(indices, dtypes.int32)
+        flow, indices = self._use(), as_integers(indices, dtypes.int32)
         rows, _, shape = self._read_value(value)
         flow = list_ops.tensor_list_scatter_into_existing_list(flow, rows, indices)
         self._check_size(
@@ -504,7 +507,7 @@ class TensorArray:
         [1, 2]
         """
         self._use()
-        rows, lengths = self._read_rows(value)[0], _integers(lengths, dtypes.int64)
+        rows, lengths = self._read_rows(value)[0], as_integers(lengths, dtypes.int64)
         flow = list_ops.tensor_list_split(rows, self._element_shape, lengths)
         self._check_size(
             flow,
@@ -558,6 +561,9 @@ class TensorArray:
         In eager TensorFlow, `ta.write(i, x).mark_used()` changes `ta` without a warning. Here that
         update would be lost, so it still warns.
         """
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        return dtypes.refuse_as_array(self, dtype, "use its .stack() or .concat()")
 
     def __getstate__(self) -> dict[str, Any]:
         return {

@@ -6,7 +6,7 @@ import builtins
 import functools
 import math
 import operator
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -229,16 +229,21 @@ class SparseTensor:
     def __matmul__(self, other: Any) -> Tensor:
         """The product with a dense matrix or vector, in the dtype that NumPy would give it."""
         sp, dense = _promoted(self, other)
-        if isinstance(dense, Tensor) and dense.ndim == 1:
-            column = shaping.reshape(dense, (len(dense), 1))
-            return _as_vector(sparse_dense_matmul(sp, column))
+        _check_factors(sp, dense)
+        if len(dense.shape or ()) == 1:
+            return _as_vector(sparse_dense_matmul(sp, _reshaped(dense, (*dense.shape, 1))))
         return sparse_dense_matmul(sp, dense)
 
     def __rmatmul__(self, other: Any) -> Tensor:
         sp, dense = _promoted(self, other)
-        if isinstance(dense, Tensor) and dense.ndim == 1:
-            return _as_vector(sparse_dense_matmul(shaping.reshape(dense, (1, len(dense))), sp))
+        _check_factors(dense, sp)
+        if len(dense.shape or ()) == 1:
+            return _as_vector(sparse_dense_matmul(_reshaped(dense, (1, *dense.shape)), sp))
         return sparse_dense_matmul(dense, sp)
+
+    def __radd__(self, other: object) -> NoReturn:
+        # Without this, an array's + would go on to try to concatenate, and say so.
+        raise TypeError("A SparseTensor has no +; use its .to_dense() or .with_values(...)")
 
     def __mul__(self, scalar: Any) -> Self:
         return self.with_values(self._values * _as_scalar(scalar))
@@ -337,12 +342,35 @@ def _promoted(sp: SparseTensor, other: Any) -> tuple[SparseTensor, Any]:
     if isinstance(other, SparseTensor):
         raise TypeError("One operand of @ must be dense; use .to_dense() on the smaller")
     dense = other if isinstance(other, TensorSpec) else as_operand(other)
-    if dense.dtype == sp.dtype or isinstance(dense, TensorSpec) or sp._is_abstract:
+    if dense.dtype == sp.dtype:
         return sp, dense
     if not (dtypes.is_numeric(sp.dtype) and dtypes.is_numeric(dense.dtype)):
         raise TypeError(f"@ does not apply to {sp.dtype} and {dense.dtype}")
-    dtype = np.result_type(sp.values._array.dtype, dense._array.dtype)
-    return sp.with_values(shaping.cast(sp.values, dtype)), shaping.cast(dense, dtype)
+    dtype = np.result_type(dtypes.storage_dtype(sp.dtype), dtypes.storage_dtype(dense.dtype))
+    return sp.with_values(_cast(sp.values, dtype)), _cast(dense, dtype)
+
+
+def _check_factors(left: Any, right: Any) -> None:
+    """The op would name the factors after they have been swapped and made into matrices."""
+    first, second = left.shape, right.shape
+    if first is None or second is None:
+        return
+    sparse, dense = (first, second) if isinstance(left, SparseTensor) else (second, first)
+    if len(sparse) != 2 or len(dense) not in (1, 2):
+        reason = "it needs a sparse matrix, and a dense matrix or vector"
+    elif first[-1] != second[0] and None not in (first[-1], second[0]):
+        reason = "the inner dimension does not match"
+    else:
+        return
+    raise InvalidArgumentError(f"Cannot compute {first} @ {second}: {reason}")
+
+
+def _cast(x: Any, dtype: DType) -> Any:
+    return shaping.cast(x, dtype) if isinstance(x, Tensor) else TensorSpec(x.shape, dtype)
+
+
+def _reshaped(x: Any, shape: tuple[Any, ...]) -> Any:
+    return shaping.reshape(x, shape) if isinstance(x, Tensor) else TensorSpec(shape, x.dtype)
 
 
 def _as_vector(product: Tensor) -> Tensor:
@@ -373,8 +401,14 @@ def _too_large(shape: tuple[int, ...]) -> ResourceExhaustedError:
 
 
 def check_sparse(sp: object) -> None:
-    if not isinstance(sp, SparseTensor):
-        raise TypeError(f"Expected a SparseTensor, not {type(sp).__name__}")
+    if isinstance(sp, SparseTensor):
+        return
+    found = type(sp).__name__
+    if hasattr(sp, "tocoo"):
+        found += "; convert it with mk.SparseTensor.from_scipy"
+    elif hasattr(sp, "dense_shape"):  # such as TensorFlow's, whose class has the same name
+        found = "another library's; use mk.SparseTensor(sp.indices, sp.values, sp.dense_shape)"
+    raise TypeError(f"Expected a SparseTensor, not {found}")
 
 
 def slice(sp: SparseTensor, start: TensorLike, size: TensorLike) -> SparseTensor:
@@ -465,8 +499,12 @@ def sparse_dense_matmul(
     """
     if isinstance(sp_a, SparseTensor) and not isinstance(b, SparseTensor):
         return raw_ops.SparseTensorDenseMatMul(*parts_of(sp_a), b, adjoint_a, adjoint_b)
-    if isinstance(sp_a, SparseTensor) or not isinstance(b, SparseTensor):
+    if isinstance(sp_a, SparseTensor):
         raise TypeError("Expected one SparseTensor and one dense matrix")
+    if not isinstance(b, SparseTensor):
+        raise TypeError(
+            "Expected one SparseTensor and one dense matrix, but neither is an mk.SparseTensor"
+        )
     # The product of the two adjoints, the other way round, is the adjoint of the result.
     other = raw_ops.SparseTensorDenseMatMul(*parts_of(b), sp_a, not adjoint_b, not adjoint_a)
     if not isinstance(other, Tensor):

@@ -1,6 +1,6 @@
 """The functions that move a sparse tensor's entries, with the signatures of `tf.sparse`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._shapes import UNKNOWN
 from mapkit._tensor.convert import TensorLike, convert
 from mapkit._tensor.inference import infer, is_inferring
+from mapkit._tensor_array import as_integers
 from mapkit.errors import InvalidArgumentError
 from mapkit.sparse._coo import SparseTensor, check_sparse, parts_of
 
@@ -165,7 +166,7 @@ def reshape(sp_input: SparseTensor, shape: TensorLike, name: str | None = None) 
     [1, 0, 0, 0, 0, 2]
     """
     indices, values, sizes = parts_of(sp_input)
-    indices, sizes = raw_ops.SparseReshape(indices, sizes, as_integers(shape))
+    indices, sizes = raw_ops.SparseReshape(indices, sizes, as_integers(shape, dtypes.int64))
     return SparseTensor._unchecked(indices, values, sizes)
 
 
@@ -205,9 +206,8 @@ def transpose(
     if sp_input.shape is None:  # under eval_shape, where nothing is known that could change
         return reorder(sp_input)
     rank = len(sp_input.shape)
-    given = convert(
-        np.arange(rank)[::-1] if perm is None else as_integers(perm), dtypes.int64, "perm"
-    )
+    perm = np.arange(rank)[::-1] if perm is None else as_integers(perm, dtypes.int64)
+    given = convert(perm, dtypes.int64, "perm")
     axes = given._array.tolist()
     is_vector = given.dtype == dtypes.int64 and given.shape == (rank,)
     if not is_vector or sorted(n + rank * (n < 0) for n in axes) != list(range(rank)):
@@ -263,6 +263,10 @@ def concat(
     >>> mk.sparse.concat(1, [sp, sp[:, 2:]]).to_dense().numpy().tolist()
     [[1, 0, 0, 0], [0, 0, 2, 2]]
     """
+    if not isinstance(sp_inputs, SparseTensor | Iterable):
+        raise TypeError(
+            f"Expected an axis and then a list of SparseTensors, not {type(sp_inputs).__name__}"
+        )
     inputs = [sp_inputs] if isinstance(sp_inputs, SparseTensor) else list(sp_inputs)
     if not inputs:
         raise InvalidArgumentError("Expected one or more SparseTensors to join")
@@ -321,7 +325,7 @@ def split(
     >>> [piece.shape for piece in mk.sparse.split(sp, 2, axis=1)]
     [(2, 2), (2, 1)]
     """
-    pieces = raw_ops.SparseSplit(as_integers(axis), *parts_of(sp_input), num_split)
+    pieces = raw_ops.SparseSplit(as_integers(axis, dtypes.int64), *parts_of(sp_input), num_split)
     return [SparseTensor._unchecked(*piece) for piece in zip(*pieces, strict=True)]
 
 
@@ -365,8 +369,3 @@ def fill_empty_rows(
     if isinstance(shape, Tensor) and sp_input.shape[0]:  # the new entries must be inside the shape
         shape = adopt(np.maximum(shape._array, 1))
     return SparseTensor._unchecked(indices, values, shape, not is_inferring()), is_empty
-
-
-def as_integers(value: TensorLike) -> TensorLike:
-    """A tensor of integers as an array, which an op casts to the width that it needs."""
-    return value._array if isinstance(value, Tensor) and shapes.is_integer(value.dtype) else value

@@ -9,8 +9,8 @@ from mapkit._base import dtypes
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.convert import TensorLike
 from mapkit._tensor.inference import TensorSpec
+from mapkit._tensor_array import as_integers
 from mapkit.sparse._coo import SparseTensor, parts_of
-from mapkit.sparse._layout import as_integers
 
 
 @overload
@@ -71,10 +71,11 @@ def reduce_sum(
     parts, shape = parts_of(sp_input), sp_input.shape
     if axis is None:
         axis = TensorSpec([None], dtypes.int32) if shape is None else np.arange(len(shape))
+    axis = as_integers(axis, dtypes.int32)
     if output_is_sparse:
-        sums = raw_ops.SparseReduceSumSparse(*parts, as_integers(axis), keepdims)
+        sums = raw_ops.SparseReduceSumSparse(*parts, axis, keepdims)
         return SparseTensor._unchecked(*sums)
-    return raw_ops.SparseReduceSum(*parts, as_integers(axis), keepdims)
+    return raw_ops.SparseReduceSum(*parts, axis, keepdims)
 
 
 def segment_sum(

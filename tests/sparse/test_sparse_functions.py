@@ -1,6 +1,7 @@
 """The functions of mk.sparse against dense NumPy, SciPy and finite differences."""
 
 import pickle
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
@@ -351,3 +352,47 @@ def test_indices_that_another_thread_overwrites():
                 assert isinstance(error, InvalidArgumentError)
     indices[:] = good
     same(calls[0](), sp.to_scipy() @ dense)
+
+
+def test_shapes_and_axes_may_be_lists_of_tensors_of_any_width():
+    one, nine = mk.constant(1, mk.int32), mk.constant(9, mk.int64)
+    dense = SMALL.to_dense().numpy()
+    same(sparse.reshape(SMALL, [one, -1]), dense.reshape(1, 9))
+    same(sparse.reshape(SMALL, [nine, one]), dense.reshape(9, 1))
+    same(sparse.transpose(SMALL, [one, 0]), dense.T)
+    same(sparse.reduce_sum(SMALL, [nine - 8]), dense.sum(1, np.int32))
+    found = mk.eval_shape(lambda shape: sparse.reshape(SMALL, shape), mk.TensorSpec([3], mk.int32))
+    assert found.shape == (None, None, None)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float64])
+@pytest.mark.parametrize("shape", [(3,), (3, 2)])
+def test_the_inferred_product_is_like_the_real_one(shape, dtype):
+    def product(values, dense):
+        return mk.SparseTensor(SMALL.indices, values, [3, 3]) @ dense
+
+    values, dense = mk.TensorSpec([4], mk.int32), np.ones(shape, dtype)
+    for given_dense in (dense, mk.TensorSpec(shape, dtype)):
+        assert mk.eval_shape(product, values, given_dense) == mk.TensorSpec(shape, dtype)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "text"),
+    [
+        (lambda: SMALL @ np.ones(4), InvalidArgumentError, r"\(3, 3\) @ \(4,\): the inner"),
+        (lambda: np.ones((3, 4)) @ SMALL, InvalidArgumentError, r"\(3, 4\) @ \(3, 3\): the inner"),
+        (lambda: SMALL @ 2, InvalidArgumentError, "a dense matrix or vector"),
+        (lambda: np.ones((3, 3)) + SMALL, TypeError, "to_dense"),
+        (lambda: sparse.concat([SMALL, SMALL], 0), TypeError, "an axis and then a list"),
+        (lambda: sparse.reorder(SMALL.to_scipy()), TypeError, "from_scipy"),
+        (lambda: sparse.reorder(SimpleNamespace(dense_shape=[])), TypeError, "another library's"),
+    ],
+)
+def test_a_mistake_is_named_as_the_caller_made_it(call, error, text):
+    with pytest.raises(error, match=text):
+        call()
+
+
+def test_the_documented_way_to_scale_columns():
+    sp, scales = SMALL, np.array([1, 10, 100], np.int32)
+    same(sp.with_values(sp.values * scales[sp.indices[:, 1]]), sp.to_dense().numpy() * scales)

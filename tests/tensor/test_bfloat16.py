@@ -351,3 +351,28 @@ def test_the_tools_without_the_package(tmp_path, monkeypatch):
             assert main(["conformance", "--cases", sys.argv[2]]) == 0
     """
     assert run_python(script, tmp_path, cases).endswith(" 0 failed, 2 skipped\n")
+
+
+@pytest.mark.parametrize(
+    ("order", "expected"), [(None, [0.6, -0.8]), (1, [1, -1]), (np.inf, [0, -1])]
+)
+def test_the_gradient_of_a_norm_has_its_sources_dtype(order, expected):
+    x = mk.constant([3, -4], mk.bfloat16)
+    with mk.GradientTape(persistent=True) as tape:
+        tape.watch(x)
+        norm = np.linalg.norm(x, order)
+        loss = norm + np.sum(x)
+    expected = np.array(expected, mk.bfloat16)
+    np.testing.assert_array_equal(tape.gradient(norm, x).numpy(), expected, strict=True)
+    np.testing.assert_array_equal(tape.gradient(loss, x).numpy(), expected + 1)
+
+
+@pytest.mark.parametrize("is_followed", [False, True])
+def test_cumsum_and_clip_do_not_depend_on_a_tape(is_followed):
+    x = mk.constant(np.ones(1000, mk.bfloat16))
+    with mk.GradientTape() as tape:
+        tape.watch(x if is_followed else [])
+        sums, clipped = np.cumsum(x), np.clip(x, 0.25, 0.5)
+    assert sums.dtype == clipped.dtype == mk.bfloat16
+    assert (float(sums[-1]), float(clipped[0])) == (1000, 0.5)
+    assert is_followed or sums.flags.writeable

@@ -252,3 +252,14 @@ def test_static_shapes():
     assert mk.eval_shape(reverse, spec) == spec
     found = mk.eval_shape(unknown, TensorSpec(None, mk.float32), TensorSpec([], mk.int64))
     assert [each.shape for each in found[:2]] == [(None, 2), ()]
+
+
+def test_a_flow_of_another_dtype_is_refused():
+    with pytest.raises(mk.errors.InvalidArgumentError, match="is int32 but `flow` holds float32"):
+        TensorArray(mk.int32, flow=floats(2).flow)
+
+
+@cases("function", [np.asarray, np.sum, np.max])
+def test_numpy_does_not_take_it_for_a_scalar(function):
+    with pytest.raises(TypeError, match=r"use its \.stack"):
+        function(floats(2))

@@ -9,6 +9,7 @@ import numpy as np
 
 from mapkit._autodiff.numpy_rules import elementwise, reductions, shaping
 from mapkit._autodiff.refusal import no_gradient, refusing
+from mapkit._base import dtypes
 from mapkit._native.recorder import is_recorded, record
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.convert import as_operand, constant
@@ -22,12 +23,23 @@ def _dot(a: Any, b: Any) -> Any:
     return a @ b if a.ndim and b.ndim else a * b
 
 
+def _is_bfloat16(value: Any) -> bool:
+    return isinstance(value, Tensor) and dtypes.is_bfloat16(value.dtype)
+
+
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     a_min, a_max = min if a_min is None else a_min, max if a_max is None else a_max
-    if not any(map(is_recorded, flatten([a, a_min, a_max]))):
+    # np.clip would give float32 for bfloat16, so the dtype would depend on whether a tape follows.
+    if not (_is_bfloat16(a) or any(map(is_recorded, flatten([a, a_min, a_max])))):
         return constant(_call_on_arrays(np.clip, "np.clip", (a, a_min, a_max), {}))
     a = a if a_min is None else np.maximum(a, a_min)
     return a if a_max is None else np.minimum(a, a_max)
+
+
+def _cumsum_as_array(a: Tensor, axis: int | None = None, dtype: Any = None) -> Any:
+    """The sums that a tape would get. NumPy adds in bfloat16, where they would stop at 256."""
+    sums = reductions.cumsum(a, axis, dtype)
+    return sums if sums is NotImplemented else sums._array.copy()
 
 
 _RULES: dict[Callable[..., Any], Callable[..., Any]] = {
@@ -72,9 +84,12 @@ def call_function(
 ) -> Any:
     rule = _RULES.get(function)
     if function in _RULES_IF_FOLLOWED:
-        first = next(iter(_SIGNATURES[function].parameters))
-        if is_recorded(arguments[0] if arguments else options.get(first)):
+        name = next(iter(_SIGNATURES[function].parameters))
+        first = arguments[0] if arguments else options.get(name)
+        if is_recorded(first):
             rule = _RULES_IF_FOLLOWED[function]
+        elif function is np.cumsum and _is_bfloat16(first):
+            rule = _cumsum_as_array
     if rule is not None and _binds(_SIGNATURES[function], arguments, options):
         result = rule(*arguments, **options)
         if result is not NotImplemented:

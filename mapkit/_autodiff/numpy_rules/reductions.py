@@ -82,6 +82,8 @@ def norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -
     """Vector norms and the Frobenius norm, of real numbers."""
     if not isinstance(x.dtype, np.dtype) or x.dtype.kind == "c":
         return NotImplemented
+    if dtypes.is_bfloat16(x.dtype):  # NumPy widens it so, and the cast narrows the gradient again.
+        x = cast(x, dtypes.float64)
     ord = ord.item() if isinstance(ord, Tensor | np.ndarray | np.generic) else ord
     kept = np.asarray(np.linalg.norm(x._array, ord, axis, keepdims=True))
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
