@@ -13,7 +13,7 @@ from mapkit._base.dtypes import Array, DType, DTypeLike
 from mapkit._base.messages import message
 from mapkit._native.tensor import Tensor
 from mapkit._shapes import UNKNOWN, PartialShape
-from mapkit._tensor.convert import TensorLike, constant, convert
+from mapkit._tensor.convert import TensorLike, as_integers, constant, convert
 from mapkit._tensor.inference import TensorSpec
 from mapkit.errors import InvalidArgumentError
 
@@ -23,17 +23,6 @@ class _Family:
 
     def __init__(self) -> None:
         self.alive = self.uses = 0
-
-
-def as_integers(value: Any, dtype: DType) -> Any:
-    """Let an op take integers of any width. It never casts a tensor, but does convert an array."""
-    if isinstance(value, list | tuple):
-        return [as_integers(each, dtype) for each in value]
-    if not isinstance(value, Tensor | TensorSpec) or value.dtype == dtype:
-        return value
-    if not shapes.is_integer(value.dtype):
-        return value
-    return value.numpy() if isinstance(value, Tensor) else TensorSpec(value.shape, dtype)
 
 
 def _partial(shape: Any) -> PartialShape:

@@ -24,7 +24,7 @@ from mapkit._native.convert import convert_common, set_general_converter
 from mapkit._native.recorder import is_recorded
 from mapkit._native.sequences import snapshot
 from mapkit._native.tensor import Tensor, adopt, borrow, retain
-from mapkit._shapes import UNKNOWN
+from mapkit._shapes import UNKNOWN, is_integer
 from mapkit._tensor.batch import Batch, first_flagged
 from mapkit._tensor.casting import cast, cast_whole, own_dtype
 from mapkit._tensor.column import Column, any_of
@@ -134,6 +134,17 @@ def convert_list(values: Any, dtype: DType | None, name: str) -> list[Tensor]:
         wanted = tensors[0].dtype if dtype is None and tensors else dtype
         tensors.append(convert(value, wanted, f"{name}[{len(tensors)}]"))
     return tensors
+
+
+def as_integers(value: Any, dtype: DType) -> Any:
+    """Let an op take integers of any width. It never casts a tensor, but does convert an array."""
+    if isinstance(value, list | tuple):
+        return [as_integers(each, dtype) for each in value]
+    if not isinstance(value, Tensor | TensorSpec) or value.dtype == dtype:
+        return value
+    if not is_integer(value.dtype):
+        return value
+    return value.numpy() if isinstance(value, Tensor) else TensorSpec(value.shape, dtype)
 
 
 def as_operand(value: Any) -> Tensor:

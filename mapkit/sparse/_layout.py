@@ -11,9 +11,8 @@ from mapkit._base.dtypes import Array
 from mapkit._base.messages import naming_memory
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._shapes import UNKNOWN
-from mapkit._tensor.convert import TensorLike, convert
+from mapkit._tensor.convert import TensorLike, as_integers, convert
 from mapkit._tensor.inference import infer, is_inferring
-from mapkit._tensor_array import as_integers
 from mapkit.errors import InvalidArgumentError
 from mapkit.sparse._coo import SparseTensor, check_sparse, parts_of
 

@@ -7,9 +7,8 @@ import numpy as np
 from mapkit import raw_ops
 from mapkit._base import dtypes
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.convert import TensorLike
+from mapkit._tensor.convert import TensorLike, as_integers
 from mapkit._tensor.inference import TensorSpec
-from mapkit._tensor_array import as_integers
 from mapkit.sparse._coo import SparseTensor, parts_of
 
 
