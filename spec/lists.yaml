@@ -834,7 +834,7 @@
     lengths_fit:
       kernel: [position, asked, found]
       error: "First entry of element_shape input does not match the first dim of list element at index: {position} Expected: {asked} Actual: {found}"
-      violate: element_shape=[1]
+      violate: input_handle=TensorListSplit([1.0, 0, 3], [-1], [1, 2]), element_shape=[1]
     <<: *joins
 
 - op: TensorListConcatLists

@@ -1279,15 +1279,11 @@ def TensorListStack(
     Examples
     --------
     >>> output_handle = mk.raw_ops.TensorListFromTensor(
-    ...     tensor=mk.constant([1.0, 0.0], mk.float32),
+    ...     tensor=mk.constant([1.0, 0.0, 3.0], mk.float32),
     ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
     ... )
-    >>> output_handle_2 = mk.raw_ops.TensorListPushBack(
-    ...     input_handle=output_handle,
-    ...     tensor=mk.constant(3.0, mk.float32),
-    ... )
     >>> tensor = mk.raw_ops.TensorListStack(
-    ...     input_handle=output_handle_2,
+    ...     input_handle=output_handle,
     ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
     ...     element_dtype=mk.float32,
     ... )
@@ -2173,21 +2169,17 @@ def TensorListConcat(
     Examples
     --------
     >>> output_handle = mk.raw_ops.TensorListFromTensor(
-    ...     tensor=mk.constant([[1.0]], mk.float32),
+    ...     tensor=mk.constant([[1.0], [0.0]], mk.float32),
     ...     element_shape=mk.constant([-1], mk.int32),
     ... )
-    >>> output_handle_2 = mk.raw_ops.TensorListPushBack(
-    ...     input_handle=output_handle,
-    ...     tensor=mk.constant([0.0, 3.0], mk.float32),
-    ... )
     >>> tensor, lengths = mk.raw_ops.TensorListConcat(
-    ...     input_handle=output_handle_2,
+    ...     input_handle=output_handle,
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor.numpy().tolist()
-    [1.0, 0.0, 3.0]
+    [1.0, 0.0]
     >>> lengths.numpy().tolist()
-    [1, 2]
+    [1, 1]
     """
     try:
         element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
@@ -2329,23 +2321,19 @@ def TensorListConcatV2(
     Examples
     --------
     >>> output_handle = mk.raw_ops.TensorListFromTensor(
-    ...     tensor=mk.constant([[1.0]], mk.float32),
+    ...     tensor=mk.constant([[1.0], [0.0]], mk.float32),
     ...     element_shape=mk.constant([-1], mk.int32),
     ... )
-    >>> output_handle_2 = mk.raw_ops.TensorListPushBack(
-    ...     input_handle=output_handle,
-    ...     tensor=mk.constant([0.0, 3.0], mk.float32),
-    ... )
     >>> tensor, lengths = mk.raw_ops.TensorListConcatV2(
-    ...     input_handle=output_handle_2,
+    ...     input_handle=output_handle,
     ...     element_shape=mk.constant(-1, mk.int32),
     ...     leading_dims=mk.constant([9, 9], mk.int64),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor.numpy().tolist()
-    [1.0, 0.0, 3.0]
+    [1.0, 0.0]
     >>> lengths.numpy().tolist()
-    [1, 2]
+    [1, 1]
     """
     try:
         element_dtype = attrs.read_dtype(element_dtype, "element_dtype")
