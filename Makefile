@@ -8,8 +8,8 @@
 #   make fuzz [FOR=seconds]  fuzz each parser, by default for ten minutes
 #   make platforms           try wheels on other Pythons, clang, aarch64 and the oldest NumPy
 #   make generate            rewrite the generated files from spec/
-#   make tensorflow          compare mapkit with TensorFlow and Keras, which it installs
-#   make record              record TensorFlow's results in conformance/tensorflow.json
+#   make tensorflow          compare mapkit with TensorFlow, Keras, XLA and LiteRT, which it installs
+#   make record              record the results of TensorFlow, XLA and LiteRT in conformance/
 #   make bench [ONLY=names]  time mapkit against its peers (installs them); all draw the chart
 #   make build               compile what changed in pyx/ and install mapkit, editable
 #   make clean               remove .venv and everything built
@@ -73,16 +73,18 @@ lint: .venv/has-lint
 generate: .venv/has-base
 	$(BIN)/python -m mapkit generate
 
-tensorflow: build .venv/has-tensorflow
+tensorflow: build .venv/has-litert
 	$(BIN)/mapkit conformance --backend tensorflow
 	$(BIN)/python -m conformance.registry
+	$(BIN)/python -m conformance.runtimes
 	$(BIN)/python -m conformance.differential
 	$(BIN)/python -m conformance.keras_ids
 	$(BIN)/python -m conformance.porting_guide docs/tensorflow.md
 
-record: build .venv/has-tensorflow
+record: build .venv/has-litert
 	$(BIN)/mapkit conformance --backend tensorflow --json conformance/tensorflow.json
 	$(BIN)/python -m conformance.registry --record
+	$(BIN)/python -m conformance.runtimes --record docs/runtimes.md
 
 bench: build .venv/has-bench
 	set -f; $(BIN)/python -m benchmarks $${ONLY:---chart docs/speed.svg}
@@ -100,7 +102,7 @@ $(VENV):
 
 # Installs what building and running need, and the extra named by the stem, but not mapkit itself:
 # linting and generating must work while the Cython does not compile.
-$(addprefix .venv/has-,base test test-extras lint tensorflow bench): .venv/has-%: pyproject.toml $(VENV)
+$(addprefix .venv/has-,base test test-extras lint litert bench): .venv/has-%: pyproject.toml $(VENV)
 	@$(BIN)/python -c '$(LIST_REQUIREMENTS)' $* > .venv/requirements-$*.txt
 	$(PIP) install --no-compile -r .venv/requirements-$*.txt
 	@touch $@

@@ -21,8 +21,8 @@
   gradient: none
   examples:
     empty: |
-      l = EmptyTensorList(shape_type([2]), -1, element_dtype)
-      TensorListStack(l, -1, element_dtype) == zeros(element_dtype, 0, 2)
+      l = EmptyTensorList(shape_type([2]), 3, element_dtype)
+      TensorListStack(l, [2], element_dtype) == zeros(element_dtype, 0, 2)
   constraints:
     <<: &valid_shape
       element_shape_rank:
@@ -62,7 +62,7 @@
   examples:
     zeros: |
       l = TensorListReserve(shape_type([1]), 2, element_dtype)
-      TensorListStack(l, -1, element_dtype) == [[0], [0]]
+      TensorListStack(l, [1], element_dtype) == [[0], [0]]
     huge: |
       l = TensorListSetItem(TensorListReserve([], 2**31 - 1, float32), 2**31 - 2, 5)
       TensorListGather(l, [2**31 - 2, 7], -1, float32) == [5, 0]
@@ -91,8 +91,8 @@
   gradient: [tensor]
   examples:
     rows: |
-      l = TensorListFromTensor(element_dtype([[1, 0], [3, 4]]), shape_type([-1]))
-      TensorListGetItem(l, 1, -1, element_dtype) == [3, 4]
+      l = TensorListFromTensor(element_dtype([[1, 0], [3, 4]]), shape_type([2]))
+      TensorListGetItem(l, 1, [2], element_dtype) == [3, 4]
     lists_of_lists: |
       l = TensorListFromTensor([TensorListFromTensor([1.0], -1), TensorListFromTensor([2.0, 3.0], -1)], [])
       TensorListStack(TensorListGetItem(l, 1, -1, variant), -1, float32) == [2, 3]
@@ -121,7 +121,7 @@
   gradient: none
   examples:
     two: |
-      l = TensorListFromTensor([1, 2], -1)
+      l = TensorListFromTensor([1, 2], [])
       TensorListLength(l) == 2
   constraints: &is_list
     handle_is_scalar:
@@ -176,7 +176,7 @@
     appends: |
       l = TensorListFromTensor(element_dtype([[1, 0]]), [2])
       longer = TensorListPushBack(l, [3, 4])
-      TensorListStack(longer, -1, element_dtype) == [[1, 0], [3, 4]]
+      TensorListStack(longer, [2], element_dtype) == [[1, 0], [3, 4]]
       TensorListLength(l) == 1
     branches: |
       l = TensorListPushBack(EmptyTensorList(-1, -1, float32), 1)
@@ -265,8 +265,8 @@
   examples:
     both_results: |
       l = TensorListFromTensor(element_dtype([1, 0, 3]), [])
-      shorter, last = TensorListPopBack(l, -1, element_dtype)
-      TensorListStack(TensorListSetItem(shorter, 0, last), -1, element_dtype) == [3, 0]
+      shorter, last = TensorListPopBack(l, [], element_dtype)
+      TensorListStack(TensorListSetItem(shorter, 0, last), [], element_dtype) == [3, 0]
     unset: |
       shorter, last = TensorListPopBack(TensorListReserve([-1, 1], 1, float32), [2, -1], float32)
       TensorListGetItem(TensorListPushBack(shorter, last), 0, -1, float32) == [[0], [0]]
@@ -292,7 +292,7 @@
     shape_is_known:
       kernel: [sizes]
       error: "Trying to read an uninitialized tensor but element_shape is not fully defined: {sizes}"
-      violate: input_handle=TensorListResize(TensorListFromTensor([1.0], -1), 2)
+      violate: input_handle=TensorListResize(TensorListFromTensor([1.0], -1), 2), element_shape=-1
     has_zeros: &has_zeros
       kernel: []
       error: "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
@@ -370,7 +370,7 @@
   examples:
     replaces: |
       l = TensorListFromTensor(element_dtype([[1], [2]]), [1])
-      TensorListStack(TensorListSetItem(l, 1, [0]), -1, element_dtype) == [[1], [0]]
+      TensorListStack(TensorListSetItem(l, 1, [0]), [1], element_dtype) == [[1], [0]]
       TensorListStack(l, -1, element_dtype) == [[1], [2]]
     grows: |
       l = TensorListSetItem(TensorListFromTensor([1.0], []), 2, 3, True)
@@ -410,7 +410,7 @@
   examples:
     both_ways: |
       l = TensorListFromTensor([1.0, 2.0, 3.0], [])
-      TensorListStack(TensorListResize(TensorListResize(l, 1), 3), -1, float32) == [1, 0, 0]
+      TensorListStack(TensorListResize(TensorListResize(l, 1), 3), [], float32) == [1, 0, 0]
     empty: |
       TensorListLength(TensorListResize(TensorListFromTensor([1.0], []), 0)) == 0
   constraints:
@@ -545,7 +545,7 @@
   examples:
     gap_and_duplicate: |
       l = TensorListScatter(element_dtype([0, 2, 3]), [2, 0, 2], shape_type([]))
-      TensorListStack(l, -1, element_dtype) == [2, 0, 3]
+      TensorListStack(l, [], element_dtype) == [2, 0, 3]
     permutation: |
       TensorListStack(TensorListScatter([[1.0], [2.0], [3.0]], [2, 0, 1], -1), -1, float32) == [[2], [3], [1]]
     lists_of_lists: |
@@ -585,7 +585,7 @@
   examples:
     padded: |
       l = TensorListScatterV2(element_dtype([0, 2, 3]), [2, 0, 2], shape_type([]), 4)
-      TensorListStack(l, -1, element_dtype) == [2, 0, 3, 0]
+      TensorListStack(l, [], element_dtype) == [2, 0, 3, 0]
     just_long_enough: |
       TensorListStack(TensorListScatterV2([1.0, 2.0], [0, 0], -1, -1), -1, float32) == [2]
     empty: |
@@ -621,7 +621,7 @@
     overwrites: |
       l = TensorListFromTensor(element_dtype([1, 2, 3, 4]), [])
       changed = TensorListScatterIntoExistingList(l, [7, 0, 9], [3, 1, 0])
-      TensorListStack(changed, -1, element_dtype) == [9, 0, 3, 7]
+      TensorListStack(changed, [], element_dtype) == [9, 0, 3, 7]
     repeated: |
       l = TensorListScatterIntoExistingList(TensorListFromTensor([5.0], []), [1, 2], [0, 0])
       TensorListStack(l, -1, float32) == [2]
@@ -675,6 +675,9 @@
       carries: {<<: *new_list, count: "dim(lengths, 0)", contents: "[choose(smallest(lengths) == largest(lengths), smallest(lengths), unknown)] + tail(shape(tensor))"}
   gradient: [tensor]
   examples:
+    even: |
+      l = TensorListSplit(element_dtype([1, 0, 3]), shape_type([-1]), [1, 1, 1])
+      TensorListGetItem(l, 2, [1], element_dtype) == [3]
     ragged: |
       l = TensorListSplit(element_dtype([1, 0, 3]), shape_type([-1]), [1, 0, 2])
       TensorListGetItem(l, 2, -1, element_dtype) == [0, 3]

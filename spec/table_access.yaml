@@ -66,6 +66,11 @@
       LookupTableFindV2(t, [0.0, nan, -inf, inf], 0) == [2, 1, 0, 3]
     empty: |
       LookupTableFindV2(AnonymousMutableHashTable(int64, float32), zeros(int64, 2, 0), 0) == [[], []]
+    imported_vocabulary: |
+      t = HashTableV2(string, int64, shared_name="$ID")
+      LookupTableImportV2(t, ["a", "b"], [0, 1])
+      LookupTableFindV2(t, [["b", "z"]], -1) == [[1, -1]]
+      LookupTableFindV2(t, "a", -1) == 0
   constraints:
     handle_is_scalar: *common-handle_is_scalar
     key_dtype:
@@ -204,6 +209,10 @@
       LookupTableSizeV2(t) == 2
     uninitialized: |
       LookupTableSizeV2(AnonymousHashTable(int64, float32)) == 0
+    imported_vocabulary: |
+      t = HashTableV2(string, int64, shared_name="$ID")
+      LookupTableImportV2(t, ["a", "b"], [0, 1])
+      LookupTableSizeV2(t) == 2
   constraints:
     handle_is_scalar: *common-handle_is_scalar
 

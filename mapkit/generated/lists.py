@@ -58,12 +58,12 @@ def EmptyTensorList(
     --------
     >>> handle = mk.raw_ops.EmptyTensorList(
     ...     element_shape=mk.constant([2], mk.int32),
-    ...     max_num_elements=mk.constant(-1, mk.int32),
+    ...     max_num_elements=mk.constant(3, mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor = mk.raw_ops.TensorListStack(
     ...     input_handle=handle,
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant([2], mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor.numpy().tolist()
@@ -163,7 +163,7 @@ def TensorListReserve(
     ... )
     >>> tensor = mk.raw_ops.TensorListStack(
     ...     input_handle=handle,
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant([1], mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor.numpy().tolist()
@@ -257,12 +257,12 @@ def TensorListFromTensor(
     --------
     >>> output_handle = mk.raw_ops.TensorListFromTensor(
     ...     tensor=mk.constant([[1.0, 0.0], [3.0, 4.0]], mk.float32),
-    ...     element_shape=mk.constant([-1], mk.int32),
+    ...     element_shape=mk.constant([2], mk.int32),
     ... )
     >>> item = mk.raw_ops.TensorListGetItem(
     ...     input_handle=output_handle,
     ...     index=mk.constant(1, mk.int32),
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant([2], mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> item.numpy().tolist()
@@ -348,7 +348,7 @@ def TensorListLength(
     --------
     >>> output_handle = mk.raw_ops.TensorListFromTensor(
     ...     tensor=mk.constant([1, 2], mk.int32),
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
     ... )
     >>> length = mk.raw_ops.TensorListLength(input_handle=output_handle)
     >>> length.numpy().tolist()
@@ -503,7 +503,7 @@ def TensorListPushBack(
     ... )
     >>> tensor = mk.raw_ops.TensorListStack(
     ...     input_handle=output_handle_2,
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant([2], mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor.numpy().tolist()
@@ -730,7 +730,7 @@ def TensorListPopBack(
     ... )
     >>> output_handle_2, tensor = mk.raw_ops.TensorListPopBack(
     ...     input_handle=output_handle,
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor.numpy().tolist()
@@ -742,7 +742,7 @@ def TensorListPopBack(
     ... )
     >>> tensor_2 = mk.raw_ops.TensorListStack(
     ...     input_handle=output_handle_3,
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor_2.numpy().tolist()
@@ -1055,7 +1055,7 @@ def TensorListSetItem(
     ... )
     >>> tensor = mk.raw_ops.TensorListStack(
     ...     input_handle=output_handle_2,
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant([1], mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor.numpy().tolist()
@@ -1175,7 +1175,7 @@ def TensorListResize(
     ... )
     >>> tensor = mk.raw_ops.TensorListStack(
     ...     input_handle=output_handle_3,
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor.numpy().tolist()
@@ -1603,7 +1603,7 @@ def TensorListScatter(
     ... )
     >>> tensor = mk.raw_ops.TensorListStack(
     ...     input_handle=output_handle,
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor.numpy().tolist()
@@ -1736,7 +1736,7 @@ def TensorListScatterV2(
     ... )
     >>> tensor = mk.raw_ops.TensorListStack(
     ...     input_handle=output_handle,
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor.numpy().tolist()
@@ -1886,7 +1886,7 @@ def TensorListScatterIntoExistingList(
     ... )
     >>> tensor = mk.raw_ops.TensorListStack(
     ...     input_handle=output_handle_2,
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant(np.empty((0,)), mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> tensor.numpy().tolist()
@@ -2012,24 +2012,16 @@ def TensorListSplit(
     >>> output_handle = mk.raw_ops.TensorListSplit(
     ...     tensor=mk.constant([1.0, 0.0, 3.0], mk.float32),
     ...     element_shape=mk.constant([-1], mk.int32),
-    ...     lengths=mk.constant([1, 0, 2], mk.int64),
+    ...     lengths=mk.constant([1, 1, 1], mk.int64),
     ... )
     >>> item = mk.raw_ops.TensorListGetItem(
     ...     input_handle=output_handle,
     ...     index=mk.constant(2, mk.int32),
-    ...     element_shape=mk.constant(-1, mk.int32),
+    ...     element_shape=mk.constant([1], mk.int32),
     ...     element_dtype=mk.float32,
     ... )
     >>> item.numpy().tolist()
-    [0.0, 3.0]
-    >>> item_2 = mk.raw_ops.TensorListGetItem(
-    ...     input_handle=output_handle,
-    ...     index=mk.constant(1, mk.int32),
-    ...     element_shape=mk.constant(-1, mk.int32),
-    ...     element_dtype=mk.float32,
-    ... )
-    >>> item_2.numpy().tolist()
-    []
+    [3.0]
     """
     try:
         tensor = convert(tensor, None, "tensor")

@@ -26,7 +26,7 @@ from mapkit.harness.tensors import (
 
 _DTYPE_NAMES = "|".join([*dtypes.DECLARED, "float", "double", "half"])
 # The parts of a message that vary between cases that fail for one cause.
-_PARTICULARS = re.compile(rf"(?i)\[[-\d,? ]*\]|\b(DT_)?({_DTYPE_NAMES})\b|(?<![a-z])-?\d+")
+_PARTICULARS = re.compile(rf"(?i)\[[-\d,? ]*\]|\b(DT_)?({_DTYPE_NAMES})\b|(?<![a-z\d])-?\d+")
 
 
 class Failure(NamedTuple):

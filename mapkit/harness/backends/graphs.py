@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from mapkit import errors
+from mapkit._base.dtypes import Array
 from mapkit.harness.backends.tensorflow import TensorFlowBackend, bare_message
 from mapkit.harness.program import Body, Program, Unsupported
+
+_MOST_DIMENSIONS = 64
 
 
 class GraphBackend:
@@ -59,8 +62,11 @@ class GraphBackend:
             raise errors.InvalidArgumentError(f"when traced: {_cause(str(error))}") from None
 
     def _call(self, op: str, arguments: dict[str, Any]) -> list[Any]:
-        """In a graph, an op with no outputs gives its node."""
-        return [x for x in self._eager.apply(op, arguments) if isinstance(x, self._tf.Tensor)]
+        # TensorFlow would not order the uses of two handles that are one table by their name.
+        earlier = self._tf.compat.v1.get_default_graph().get_operations() if "Table" in op else []
+        with self._tf.control_dependencies([x for x in earlier if "Table" in x.type]):
+            outputs = self._eager.apply(op, arguments)
+        return [x for x in outputs if isinstance(x, self._tf.Tensor)]  # not the node of an op
 
     def _loop(self, count: int, body: Body, values: list[Any]) -> Sequence[Any]:
         last: Sequence[Any] = self._tf.while_loop(
@@ -80,7 +86,10 @@ class XlaBackend(GraphBackend):
     def _skip_if_lacking(self, error: Any) -> None:
         if lacking := re.search(r"No registered '(\w+)' OpKernel", error.message):
             kind = " of this dtype" * ("attributes didn't match" in error.message)
-            raise Unsupported(f"XLA has no {lacking[1]}{kind}") from None
+            what = "inputs or outputs" if lacking[1] in ("_Arg", "_Retval") else lacking[1]
+            raise Unsupported(f"XLA has no {what}{kind}") from None
+        if "Invalid TensorList shape" in error.message:
+            raise Unsupported("XLA has no lists whose elements differ in shape or dtype") from None
         if isinstance(error, self._tf.errors.UnimplementedError) or re.search(
             r"XLA compilation requires|[Uu]nsupported|not supported|compile-time constant",
             error.message,
@@ -109,7 +118,7 @@ class LiteRtBackend(GraphBackend):
         try:
             for detail in interpreter.get_input_details():
                 value = program.inputs[int(re.findall(r"input(\d+)", detail["name"])[0])]
-                interpreter.set_tensor(detail["index"], value)
+                interpreter.set_tensor(detail["index"], _input(value))
             interpreter.invoke()
         except RuntimeError as error:  # LiteRT has one class for every error
             if re.search(r"[Uu]nsupported|not (currently )?supported", str(error)):
@@ -122,19 +131,33 @@ class LiteRtBackend(GraphBackend):
         try:
             model: bytes = converter.convert()
         except Exception as error:
-            lacking = re.search(r"'tf\.(\w+)' op is neither a custom op nor a flex op", str(error))
-            cause = f"LiteRT has no such {lacking[1]}" if lacking else _cause(str(error))
+            lacking = re.search(r"'tf\.(\w+)' (op is neither|that was explicitly)", str(error))
+            cause = f"LiteRT cannot convert {lacking[1]}" if lacking else _cause(str(error))
+            cause = re.split(r" from \(| \('tensor| during TF Lite", cause)[0]
             raise Unsupported(cause) from None
         return model
 
 
+def _input(array: Array) -> Array:
+    """The interpreter would take the address in a scalar array of objects for the string."""
+    if array.dtype != object or array.ndim:
+        return array
+    text = array.item()
+    return np.ndarray((), f"S{len(text)}", text)
+
+
 def _output(interpreter: Any, detail: dict[str, Any]) -> Any:
-    array = np.asarray(interpreter.get_tensor(detail["index"]))
+    if len(shape := detail["shape"].tolist()) > _MOST_DIMENSIONS:
+        raise Unsupported(f"the result has {len(shape)} dimensions, which no array can")
+    if 0 in shape:  # the interpreter refuses to give an empty tensor
+        array = np.empty(shape, detail["dtype"])
+    else:
+        array = np.asarray(interpreter.get_tensor(detail["index"]))
     return array.astype(object) if array.dtype.kind == "S" else array
 
 
 def _cause(message: str) -> str:
-    """The line that says what went wrong, without the nodes and the stack round it."""
+    """The sentence that says what went wrong, without the nodes and the stack round it."""
     message = re.sub(r"(?s)^.*?Detected at node .*?\n\n(?=\S)", "", message)
     message = re.sub(r"^.*?error: (loc\(.*\): )?| for \'\{\{node .*", "", message)
-    return bare_message(message).strip().partition("\n")[0]
+    return re.split(r"\n|\. [A-Z]", bare_message(message).strip())[0]

@@ -1,0 +1,1 @@
+"""What TensorFlow's graph mode, XLA and LiteRT support and get wrong."""
