@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from mapkit._base.paths import ProjectPaths, StraySpecError
+from mapkit._base.paths import ProjectError, ProjectPaths
 from mapkit._base.version import VERSION
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError, OpError
 
@@ -73,6 +73,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     ops = commands.add_parser("ops", help="list the ops, or describe one")
     ops.add_argument("name", nargs="?", metavar="NAME")
+    for command in (conformance, generate, ops):
+        command.add_argument(
+            "--project",
+            type=Path,
+            metavar="FOLDER",
+            help="a folder whose pyproject.toml has [tool.mapkit]; by default the one you are in",
+        )
+    commands.add_parser("schema", help="print the JSON Schema of a spec's files, for an editor")
     inspect = commands.add_parser("inspect", help="describe a saved file, and verify its checksums")
     inspect.add_argument("file", metavar="FILE")
     return parser
@@ -83,13 +91,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     handler = signal.signal(signal.SIGTERM, _terminate)
     try:
         if options.command == "generate":
-            return _generate(options.check)
+            return _generate(options.check, options.project)
         if options.command == "ops":
-            return _ops(options.name)
+            return _ops(options.name, options.project)
+        if options.command == "schema":
+            _say((ProjectPaths.of_this_package().spec / "schema.json").read_text("utf-8").rstrip())
+            return 0
         if options.command == "inspect":
             return _inspect(options.file)
         return _conformance(options)
-    except StraySpecError as error:
+    except ProjectError as error:
         return _fail(error, 2)
     except (ImportError, OSError, OpError) as error:
         return _fail(error)
@@ -115,19 +126,25 @@ def _fail(cause: object, status: int = 1) -> int:
     return status
 
 
-def _find_layout(refuses_others: bool = False) -> ProjectPaths:
+def _project(folder: Path | None, refuses_others: bool = False) -> ProjectPaths:
+    if folder is not None:
+        return ProjectPaths.of_checkout(folder)
+    return ProjectPaths.around(Path.cwd(), refuses_others=refuses_others)
+
+
+def _find_layout(folder: Path | None, refuses_others: bool = False) -> ProjectPaths:
     """Names the spec on standard error, which leaves standard output fit for a pipe."""
-    layout = ProjectPaths.around(Path.cwd(), refuses_others=refuses_others)
+    layout = _project(folder, refuses_others)
     print(f"Using the spec in {layout.spec}", file=sys.stderr)
     return layout
 
 
-def _generate(check: bool) -> int:
+def _generate(check: bool, project: Path | None) -> int:
     from mapkit._spec.model import SpecError
     from mapkit.codegen.generate import apply_changes, plan_changes
 
     try:
-        changes = plan_changes(_find_layout(refuses_others=True))
+        changes = plan_changes(_find_layout(project, refuses_others=True))
     except SpecError as error:
         return _fail(error)
     if not check:
@@ -141,13 +158,14 @@ def _generate(check: bool) -> int:
     return 0
 
 
-def _ops(name: str | None) -> int:
+def _ops(name: str | None, project: Path | None) -> int:
     from mapkit._spec.loader import load_spec
     from mapkit._spec.model import SpecError
     from mapkit.codegen.emit_docs import describe_op
 
+    layout = _find_layout(project)
     try:
-        spec = load_spec(_find_layout().spec)
+        spec = load_spec(layout.spec, layout.modules)
     except SpecError as error:
         return _fail(error)
     if name is None:
@@ -199,8 +217,10 @@ def _conformance(options: argparse.Namespace) -> int:
         known = verdicts.read_known_failures(path) if path else []
     except (OSError, UnicodeError) as error:
         return _fail(f"cannot read {path} as UTF-8 text: {error}", 2)
-    layout = None if options.cases else ProjectPaths.around(Path.cwd())
-    folder = layout.cases if layout else options.cases
+    layout = _project(options.project)
+    folder = options.cases or layout.cases
+    if not options.cases and not folder.exists():
+        return _fail(f"there are no cases in {folder}; run `mapkit generate` first")
     try:
         every_case = load_cases(folder)
     except CaseFileError as error:
@@ -213,7 +233,7 @@ def _conformance(options: argparse.Namespace) -> int:
     messages = options.messages or _MESSAGES.get(options.backend, "all")
     try:
         strictness = Strictness(messages, options.errors)
-        backend = IsolatedBackend(options.backend, options.timeout, strictness)
+        backend = IsolatedBackend(options.backend, options.timeout, strictness, layout)
     except BackendError as error:
         return _fail(error, 2)
     run, interrupt = run_suite(options.backend, backend, cases, every_case, known)
@@ -224,7 +244,7 @@ def _conformance(options: argparse.Namespace) -> int:
                 path.write_text(write(run), "utf-8")
         except OSError as error:
             status = _fail(f"cannot write {path}: {error}")
-    if layout:
+    if not options.cases:
         _say(f"Using the spec in {layout.spec}\n")
     _say(reports.as_text(run))
     if interrupt:

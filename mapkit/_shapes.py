@@ -59,6 +59,7 @@ FACTS: Final = {
 
 
 def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`if_true` or `if_false`, as the condition has it."""
     return UNKNOWN if condition is UNKNOWN else if_true if condition else if_false
 
 
@@ -71,24 +72,29 @@ def first_known(first: Any, second: Any) -> Any:
 
 
 def dtype(tensor: Any) -> Any:
+    """A tensor's dtype."""
     return tensor.dtype
 
 
 def shape(tensor: Any) -> Any:
+    """A tensor's shape."""
     return tensor.shape
 
 
 def rank(tensor: Any) -> Any:
+    """A tensor's number of axes."""
     sizes = tensor.shape
     return UNKNOWN if sizes is UNKNOWN else len(sizes)
 
 
 def dim(tensor: Any, axis: int) -> Any:
+    """A tensor's size along an axis, or UNKNOWN if it has no such axis."""
     sizes = tensor.shape
     return UNKNOWN if sizes is UNKNOWN or axis >= len(sizes) else sizes[axis]
 
 
 def last_dim(tensor: Any) -> Any:
+    """A tensor's size along its last axis."""
     sizes = tensor.shape
     return UNKNOWN if sizes is UNKNOWN or not sizes else sizes[-1]
 
@@ -108,6 +114,7 @@ def smallest(tensor: Any) -> Any:
 
 
 def largest(tensor: Any) -> Any:
+    """The greatest element of an integer tensor, or UNKNOWN if it has none."""
     return _extreme(tensor, max, np.max)
 
 
@@ -126,6 +133,7 @@ def _running_totals(tensor: Any) -> list[Any]:
 
 
 def total(tensor: Any) -> Any:
+    """The sum of a vector's elements."""
     return _running_totals(tensor)[-1]
 
 
@@ -135,10 +143,12 @@ def total_within(tensor: Any, limit: int) -> Any:
 
 
 def total_beyond(tensor: Any, limit: int) -> Any:
+    """The first running total that is over `limit`. There must be one."""
     return next(each for each in _running_totals(tensor) if each > limit)
 
 
 def scalar(tensor: Any) -> Any:
+    """The value of a tensor with one element."""
     return tensor.item()
 
 
@@ -156,6 +166,7 @@ def total_length(tensors: Any) -> Any:
 
 
 def product(tensor: Any) -> Any:
+    """The product of a tensor's elements."""
     array = tensor.numpy()
     return UNKNOWN if array is UNKNOWN else math.prod(array.ravel().tolist())
 
@@ -194,14 +205,17 @@ def differ(first: Any, second: Any) -> Any:
 
 
 def length(sizes: Any) -> Any:
+    """The number of items in a shape, an `ints` attr or a list of tensors."""
     return UNKNOWN if sizes is UNKNOWN else len(sizes)
 
 
 def num_elements(sizes: Any) -> Any:
+    """The product of a shape's sizes."""
     return UNKNOWN if sizes is UNKNOWN else math.prod(sizes)
 
 
 def is_fully_known(sizes: PartialShape) -> bool:
+    """Whether a partial shape has a rank and every size."""
     return sizes is UNKNOWN or (sizes is not None and all(size is not None for size in sizes))
 
 
@@ -234,10 +248,12 @@ def known(sizes: PartialShape) -> Any:
 
 
 def tail(sizes: Any) -> Any:
+    """A shape without its first size."""
     return sizes if sizes is None or sizes is UNKNOWN else sizes[1:]
 
 
 def compatible(first: Any, second: Any) -> Any:
+    """Whether two partial shapes could describe the same tensor."""
     if first is None or second is None or first == second:
         return True
     return len(first) == len(second) and all(
@@ -266,26 +282,32 @@ def join(first: Any, second: Any) -> Any:
 
 
 def is_amount(number: float) -> bool:
+    """Whether a number is finite and not negative."""
     return 0 <= number < math.inf
 
 
 def adagrad_named(rowwise: bool) -> bytes:
+    """The name under which an embedding knows that kind of Adagrad."""
     return b"rowwise_adagrad" if rowwise else b"adagrad"
 
 
 def is_power_of_two(number: int) -> bool:
+    """Whether an integer is 1, 2, 4 and so on."""
     return number > 0 and number & (number - 1) == 0
 
 
 def matches(text: bytes, pattern: str) -> bool:
+    """Whether the whole of a string attr matches a regular expression."""
     return re.fullmatch(pattern.encode(), text, re.DOTALL) is not None
 
 
 def is_among(element_type: Any, dtype_set: Any) -> Any:
+    """Whether a dtype, which may be UNKNOWN, is in a dtype set."""
     return element_type is UNKNOWN or element_type in dtype_set
 
 
 def is_integer(element_type: Any) -> Any:
+    """Whether a dtype is a signed or an unsigned integer."""
     return element_type is UNKNOWN or getattr(element_type, "kind", "O") in "iu"
 
 
@@ -293,6 +315,7 @@ def is_integer(element_type: Any) -> Any:
 
 
 def table_kind(table: Any) -> Any:
+    """A table's kind, such as "static", "dense" or "embedding"."""
     return table.kind
 
 
@@ -302,22 +325,27 @@ def key_dtype(table: Any) -> Any:
 
 
 def value_dtype(table: Any) -> Any:
+    """The table's value dtype, or None if it is not a table."""
     return getattr(table, "value_dtype", None)
 
 
 def key_shape(table: Any) -> Any:
+    """The shape of one key of a table."""
     return table.key_shape
 
 
 def value_shape(table: Any) -> Any:
+    """The shape of one value of a table."""
     return table.value_shape
 
 
 def optimizer_of(embedding: Any) -> Any:
+    """The name of an embedding's optimizer."""
     return embedding.optimizer
 
 
 def has_key_suffix(keys: Any, table: Any) -> Any:
+    """Whether the keys' shape ends with the table's key shape."""
     suffix = table.key_shape
     if suffix == () or keys.shape is UNKNOWN:
         return True
@@ -350,10 +378,12 @@ def exported(table: Any, sizes: Any) -> Any:
 
 
 def container_kind(handle: Any) -> Any:
+    """What a variant holds: a map or a list."""
     return handle._kind
 
 
 def count(container: Any) -> Any:
+    """The number of entries in a map, or of elements in a list."""
     return getattr(container, "_length", UNKNOWN)
 
 
@@ -365,10 +395,12 @@ def element_dtype(handles: Any) -> Any:
 
 
 def element_shape(handle: Any) -> Any:
+    """The partial shape that a list declares for its elements."""
     return handle.element_shape
 
 
 def capacity(handle: Any) -> Any:
+    """The most elements that a list may hold."""
     limit = handle.max_num_elements
     return _MAX_LIST_LENGTH if limit is not UNKNOWN and limit < 0 else limit
 
@@ -379,6 +411,7 @@ def contents(handle: Any) -> Any:
 
 
 def key_contents(handle: Any) -> Any:
+    """The `join` of the shapes of the keys that were written to a map."""
     return getattr(handle, "_key_contents", UNKNOWN)
 
 
@@ -396,4 +429,5 @@ def settled(declared: Any, asked: Any, written: Any) -> Any:
 
 
 def read_shape(handle: Any, asked: Any) -> Any:
+    """The `settled` shape of a list's element, given the tensor that asks for one."""
     return settled(handle.element_shape, as_shape(asked), contents(handle))

@@ -66,7 +66,7 @@ class _Composer(yaml.SafeLoader):
         return node
 
     def _add_common_anchors(self) -> None:
-        if not self._has_common:
+        if not self._has_common and self._path.with_name(COMMON).exists():
             _, common = _compose(self._path.with_name(COMMON))
             self.anchors.update({_PREFIX + name: node for name, node in common._anchors.items()})
             self._extents |= common._extents

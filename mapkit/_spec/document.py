@@ -8,6 +8,7 @@ from typing import TypeVar
 import yaml
 
 from mapkit._base.limits import is_name
+from mapkit._base.suggestions import expected_one_of
 from mapkit._spec.composer import compose
 from mapkit._spec.model import Location, SpecError
 
@@ -50,7 +51,7 @@ class Node:
     def choice(self, choices: Collection[str], what: str) -> str:
         word = self.value(str)
         if word not in choices:
-            raise self.error(f"unknown {what} {word!r}; expected one of {', '.join(choices)}")
+            raise self.error(f"unknown {what} {word!r}; {expected_one_of(choices, word)}")
         return word
 
     def items(self) -> list["Node"]:

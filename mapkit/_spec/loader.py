@@ -11,6 +11,7 @@ from mapkit import errors
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
 from mapkit._base.messages import show
+from mapkit._base.paths import MAPKIT, Modules, ProjectPaths
 from mapkit._shapes import FACTS
 from mapkit._spec.composer import COMMON
 from mapkit._spec.document import Node, read_document
@@ -25,10 +26,11 @@ from mapkit._spec.model import (
     Spec,
     SpecError,
 )
-from mapkit._spec.rules import parse_message, parse_rule
+from mapkit._spec.rules import names_in, parse_message, parse_rule
 from mapkit._spec.syntax import parse_python
 
 COMPARISON = "tensorflow.yaml"
+_COMMON_KEYS = ("dtype_sets", "dtype_errors", "handle", "shared", "constant_inputs", "read_back")
 _ERROR_CLASSES = [name for name in vars(errors) if name.endswith("Error")]
 _TAKEN_FAMILIES = ("raw_ops", "dtype_sets", "differentiable")
 _DEFAULT_ERROR = "InvalidArgumentError"
@@ -45,15 +47,23 @@ _RESERVED = {
     *("name", "unknown", "lhs", "rhs", "attrs", "convert", "dtypes", "dtype_sets", "errors"),
     *("kernels", "message", "convert_list", "violation", "error", "out_of_memory", "result"),
     *("infer", "inferring", "is_inferring", "record", "recording", *dtypes.BY_NAME),
+    *("run_kernel", "record_rule"),
 }
 
 
-def load_spec(directory: Path) -> Spec:
-    common = read_document(directory / COMMON).fields(
-        ["dtype_sets", "dtype_errors", "handle"], ["shared", "constant_inputs", "read_back"]
-    )
+def load_spec(directory: Path, modules: Modules = MAPKIT) -> Spec:
+    """A project's common.yaml is optional, and adds to mapkit's."""
+    if modules.are_mapkits:
+        layers = [read_document(directory / COMMON).fields(_COMMON_KEYS[:3], _COMMON_KEYS[3:])]
+    else:
+        layers = [read_document(ProjectPaths.of_this_package().spec / COMMON).entries()]
+        del layers[0]["handle"]  # it calls an op of mapkit's
+        if (directory / COMMON).exists():
+            layers.append(read_document(directory / COMMON).fields([], _COMMON_KEYS))
+    common = {key: node for layer in layers for key, node in layer.items()}
+    listings = [layer["dtype_sets"].entries() for layer in layers if "dtype_sets" in layer]
     sets: dict[str, tuple[DType, ...]] = {}
-    for name, members in common["dtype_sets"].entries().items():
+    for name, members in (item for listing in listings for item in listing.items()):
         words = [item.choice([*dtypes.DECLARED, *sets], "dtype") for item in members.items()]
         if not words:
             raise members.error(f"dtype set {name!r} is empty")
@@ -73,7 +83,13 @@ def load_spec(directory: Path) -> Spec:
     constants = common["constant_inputs"].items() if "constant_inputs" in common else []
     readers = common["read_back"].entries() if "read_back" in common else {}
     read_back = {kind: node.name() for kind, node in readers.items() if node.name() in ops}
-    return Spec(ops, sets, frozenset(each.name() for each in constants), read_back)
+    if not modules.are_mapkits:
+        if not ops:
+            raise SpecError(Location(directory, 1), "there is no .yaml file with an op")
+        used = {name for op in ops.values() for rule in op.rules for name in names_in(rule)}
+        used |= {name for op in ops.values() for name in op.varied.values()}
+        sets = {name: members for name, members in sets.items() if name in used}
+    return Spec(ops, sets, frozenset(each.name() for each in constants), read_back, modules)
 
 
 def _script(text: str, where: Location, ends_in_arguments: bool = False) -> Script:
@@ -109,7 +125,7 @@ class _OpReader:
         self.entry = entry
         self.sets = sets
         self.dtype_errors = common["dtype_errors"].fields(["input", "attr"])
-        self.handle = common["handle"].value(str)
+        self.handle = common["handle"].value(str) if "handle" in common else None
         self.fields = entry.fields(
             ["op", "summary", "gradient", "examples"],
             ["aliases", "inputs", "attrs", "outputs", "unordered", "vary", "constraints", "models"],
@@ -214,10 +230,11 @@ class _OpReader:
         checks = []
         if outsider is not None:
             tensor = self.handle if outsider is dtypes.resource else f"zeros({outsider})"
+            violate = self.override(users[0], 0, str(tensor)) if users else f"{name}={outsider}"
             check = self.dtype_check(
                 f"{name}_allowed",
                 f"{name} in {allowed}",
-                self.override(users[0], 0, tensor) if users else f"{name}={outsider}",
+                violate if tensor or not users else None,
                 "attr",
                 attr=name,
                 actual=f"{{{name}}}",
@@ -259,7 +276,7 @@ class _OpReader:
         self,
         name: str,
         require: str,
-        violate: str,
+        violate: str | None,
         kind: str,
         each: str | None = None,
         /,
@@ -272,7 +289,7 @@ class _OpReader:
         names, where = {*self.names, "position"}, self.entry.where
         rule = parse_rule(require, names, where)
         message = parse_message(text, names, rule, node.where)
-        script = _script(violate, where, ends_in_arguments=True)
+        script = _script(violate, where, ends_in_arguments=True) if violate else None
         return Constraint(name, rule, (), _DEFAULT_ERROR, message, None, script, where, each)
 
     def output(self, name: str, node: Node) -> Output:

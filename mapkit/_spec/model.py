@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from mapkit._base.dtypes import DType
 from mapkit._base.messages import readable
+from mapkit._base.paths import MAPKIT, Modules
 
 
 class Location(NamedTuple):
@@ -61,7 +62,9 @@ class Constraint:
     raises: str
     message: Message
     static_message: Message | None  # set if shape inference gives a different message
-    violate: Script  # its last statement holds the arguments that replace the first example's
+    # Its last statement holds the arguments that replace the first example's. It is None if only a
+    # handle would break the constraint, and the spec has no op that makes one.
+    violate: Script | None
     where: Location
     each: str | None = None  # a list input, for every `position` of which the rule must hold
 
@@ -138,15 +141,25 @@ class Op:
         arguments: list[Attr | Input] = [*self.attrs, *self.inputs]
         return [check for each in arguments for check in each.checks] + list(self.constraints)
 
+    @property
+    def rules(self) -> list[ast.expr]:
+        """Every rule of the op, with the fields of its messages."""
+        rules = [each.convert_to for each in self.inputs]
+        for check in self.all_constraints:
+            static = check.static_message.fields if check.static_message else ()
+            rules += [check.require, *check.message.fields, *static]
+        for output in self.outputs:
+            rules += [output.dtype, output.shape, output.count, *output.carries.values()]
+        return [rule for rule in rules if rule]
+
 
 @dataclass(frozen=True)
 class Spec:
     ops: Mapping[str, Op]  # aliases included
     dtype_sets: Mapping[str, tuple[DType, ...]]
     constant_inputs: frozenset[str] = frozenset()  # the names of those that a compiler must know
-    read_back: Mapping[str, str] = field(
-        default_factory=dict
-    )  # the op that reads each kind of handle
+    read_back: Mapping[str, str] = field(default_factory=dict)  # the op that reads each handle
+    modules: Modules = MAPKIT  # where the ops' code is
 
     @property
     def canonical_ops(self) -> list[Op]:

@@ -9,6 +9,7 @@ from collections.abc import Collection
 
 from mapkit import _shapes
 from mapkit._base import dtypes
+from mapkit._base.suggestions import expected_one_of
 from mapkit._spec.model import Location, Message, SpecError
 from mapkit._spec.syntax import parse_python
 
@@ -38,7 +39,8 @@ def parse_rule(text: str, names: Collection[str], where: Location) -> ast.expr:
         if isinstance(node, ast.Call):
             helper = ast.unparse(node.func)
             if helper not in HELPERS:
-                raise SpecError(where, f"unknown helper {helper!r} in {text!r}")
+                choices = expected_one_of(HELPERS, helper)
+                raise SpecError(where, f"unknown helper {helper!r} in {text!r:.200}; {choices}")
             arity = HELPERS[helper].__code__.co_argcount
             if len(node.args) != arity:
                 raise SpecError(where, f"{helper} takes {arity} arguments in {text!r}")

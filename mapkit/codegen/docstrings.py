@@ -74,6 +74,8 @@ class _Example:
         self._outputs: list[list[str]] = []  # the variables of each step
 
     def lines(self, steps: list[Json]) -> Iterator[str]:
+        if not self._spec.modules.are_mapkits:
+            yield f">>> from {self._spec.modules.generated} import raw_ops"
         for step in steps:
             if "error" in step:
                 self._outputs.append([])
@@ -92,7 +94,8 @@ class _Example:
         for name, part in zip(names, by_output(outputs, step["outputs"]), strict=True):
             is_list = isinstance(part, list)
             self._outputs[-1] += [f"{name}[{i}]" for i in range(len(part))] if is_list else [name]
-        start = ">>> " + f"{', '.join(names)} = " * bool(names) + f"mk.raw_ops.{step['op']}("
+        home = "mk.raw_ops" if self._spec.modules.are_mapkits else "raw_ops"
+        start = ">>> " + f"{', '.join(names)} = " * bool(names) + f"{home}.{step['op']}("
         if len(line := start + ", ".join(arguments) + ")") <= _WIDTH:
             yield line
         else:

@@ -3,6 +3,7 @@
 import ast
 import functools
 import json
+import logging
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,8 +13,8 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
 from mapkit._spec.model import Constraint, Op, Script, Spec, SpecError, blame
-from mapkit.codegen.gradient_cases import with_gradients
-from mapkit.codegen.marks import Comparison
+from mapkit.codegen.gradient_cases import InexactGradient, with_gradients
+from mapkit.codegen.marks import Comparison, mark_as_core
 from mapkit.codegen.pruning import Pruner
 from mapkit.codegen.scripts import CaseBuilder
 from mapkit.harness.cases import FORMAT_VERSION, format_of
@@ -23,7 +24,7 @@ from mapkit.harness.steps import loops_of
 from mapkit.harness.tensors import Json
 
 
-def emit_cases(spec: Spec, comparison: Comparison) -> dict[str, str]:
+def emit_cases(spec: Spec, comparison: Comparison | None) -> dict[str, str]:
     interpreter = Interpreter(spec)
     files: dict[str, list[Json]] = {}
     with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
@@ -35,7 +36,8 @@ def emit_cases(spec: Spec, comparison: Comparison) -> dict[str, str]:
                 versions[case["name"]] = version
                 suffix = "" if version == FORMAT_VERSION else f".format{version}"
                 files.setdefault(f"{op.name}{suffix}.json", []).append(case)
-    comparison.mark([case for cases in files.values() for case in cases])
+    mark = comparison.mark if comparison else mark_as_core
+    mark([case for cases in files.values() for case in cases])
     return {name: _document(cases) for name, cases in files.items()}
 
 
@@ -103,17 +105,14 @@ class _OpCases:
         op = self.op
         for name, script in op.examples.items():
             yield f"{op.name}/example/{name}", (example := self.script(script))
-            if op.differentiable:
-                with blame(script.where):
-                    steps = with_gradients(example, self.interpreter, Scope(self.directory))
-                if steps is not None:
-                    yield f"{op.name}/gradient/{name}", steps
-                elif script is self.first:
-                    raise SpecError(script.where, "a gradient must flow in the first example")
+            if op.differentiable and (weighted := self.gradient(script, example)):
+                yield f"{op.name}/gradient/{name}", weighted
         for name, script in op.models.items():
             yield f"{op.name}/model/{name}", self.script(script)
         for constraint in op.all_constraints:
-            yield f"{op.name}/violation/{constraint.name}", self.violation(constraint)
+            if constraint.violate:
+                steps = self.violation(constraint, constraint.violate)
+                yield f"{op.name}/violation/{constraint.name}", steps
         for variable, members in op.varied.items():
             if not any(_mentions(statement, variable) for statement in self.first.statements):
                 raise SpecError(self.first.where, f"the first example must use {variable}")
@@ -135,6 +134,18 @@ class _OpCases:
             builder.renamed[op.name] = alias.name
             yield f"{alias.name}/alias/{op.name}", self.shortest_example(builder)
 
+    def gradient(self, script: Script, example: list[Json]) -> list[Json] | None:
+        with blame(script.where):
+            try:
+                steps = with_gradients(example, self.interpreter, Scope(self.directory))
+            except InexactGradient as reason:
+                note = "%s:%d: this example gives no gradient case, since %s"
+                logging.getLogger(__name__).warning(note, *script.where, reason)
+                return None
+        if steps is None and script is self.first:
+            raise SpecError(script.where, "a gradient must flow in the first example")
+        return steps
+
     def with_dtype(self, variable: str, dtype: DType) -> list[Json]:
         if dtype is dtypes.BFLOAT16:
             with blame(self.first.where):
@@ -143,14 +154,14 @@ class _OpCases:
         builder.checks_results = False
         return self.shortest_example(builder)
 
-    def violation(self, constraint: Constraint) -> list[Json]:
+    def violation(self, constraint: Constraint, violate: Script) -> list[Json]:
         """The first example, with a bad call before its own. A table must then go on as usual."""
         position, call = self.own_call()
-        *setup, last = constraint.violate.statements
+        *setup, last = violate.statements
         builder = self.builder()
         builder.run(self.first, self.first.statements[:position])
-        builder.run(constraint.violate, setup)
-        with blame(constraint.violate.place_of(last)):
+        builder.run(violate, setup)
+        with blame(violate.place_of(last)):
             match last:
                 case ast.Expr(ast.Call(args=[], keywords=[_, *_] as overrides)):
                     builder.expect_refusal(call, constraint.name, overrides)

@@ -12,15 +12,19 @@ _INTRODUCTION = """\
 
 # Ops
 
-Every op in `mapkit.raw_ops`. Each also takes `name=`, and ignores it. Constraints are checked in
-the order listed. [spec.md](spec.md) explains how rules and examples are written.
+Every op in `{module}.raw_ops`. Each also takes `name=`, and ignores it. Constraints are checked in
+the order listed. {guide} explains how rules and examples are written.
 """
 
 
 def emit_docs(spec: Spec) -> str:
     index = ", ".join(f"[{op.name}](#{op.name.lower()})" for op in spec.canonical_ops)
     sets = [[name, ", ".join(d.name for d in members)] for name, members in spec.dtype_sets.items()]
-    parts = [_INTRODUCTION.rstrip(), index, table(["Dtype set", "Members"], sets)]
+    if spec.modules.are_mapkits:
+        introduction = _INTRODUCTION.format(module="mapkit", guide="[spec.md](spec.md)")
+    else:
+        introduction = _INTRODUCTION.format(module=spec.modules.generated, guide="mapkit's spec.md")
+    parts = [introduction.rstrip(), index, *[table(["Dtype set", "Members"], sets)] * bool(sets)]
     parts += [part for op in spec.canonical_ops for part in describe_op(op, spec)]
     return "\n\n".join(parts) + "\n"
 

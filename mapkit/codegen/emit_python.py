@@ -1,4 +1,4 @@
-"""Writes mapkit/generated: a wrapper with its checks for each op, and the type stub."""
+"""Writes the generated package: a wrapper with its checks for each op, and mapkit's type stub."""
 
 import ast
 import dataclasses
@@ -8,12 +8,20 @@ import textwrap
 from collections.abc import Iterator, Mapping
 
 from mapkit._base.dtypes import BFLOAT16, DType
+from mapkit._base.paths import Modules
 from mapkit._spec.model import Attr, Constraint, Op, Output, Spec
 from mapkit._spec.rules import names_in, to_python
 from mapkit.codegen.docstrings import docstring
+from mapkit.codegen.ownership import STAMP
 from mapkit.harness.tensors import Json
 
-_HEADER = "# Written by `mapkit generate` from spec/{}. Do not edit.\n"
+_HEADER = f"# {STAMP} from spec/{{}}. Do not edit.\n"
+# What mapkit's pyproject.toml says of its generated files, so that a project need not say it.
+_LINTING = """\
+# Lines are as long as the spec makes them, and checks keep the spec's wording.
+# ruff: noqa: E501, SIM201, SIM202, SIM300, RUF005, RUF022, RUF100
+# fmt: off
+"""
 _NARROWING = """\
 # The checks narrow a kernel's arguments (to a table, say) in ways that mypy cannot follow.
 # mypy: disable-error-code="union-attr, arg-type, attr-defined"
@@ -32,79 +40,90 @@ _ANNOTATIONS = {
 _IMPORTS = {
     r"\b(_shapes|errors)\.": "from mapkit import {top}",
     r"\b(attrs|dtypes)\.": "from mapkit._base import {base}",
-    r"\bout_of_memory\(": "from mapkit._base.messages import message, out_of_memory",
+    r"\bout_of_memory\(": "from mapkit._base.messages import {message}out_of_memory",
     r"\bViolation\b": "from mapkit._base.violations import Violation",
-    r"\bkernels\.": "from mapkit._kernels import {family} as kernels",
-    r"\brecord\(": "from mapkit._native.recorder import record, recording",
+    r"\bkernels\.": "from {modules.kernels} import {family} as kernels",
+    r"\bif recording:": "from mapkit._native.recorder import {record}recording",
     r"\bTensor\b": "from mapkit._native.tensor import Tensor",
     r"\bTensorLike\b": "from mapkit._tensor.convert import TensorLike{convert}",
     r"\binferring\b": "from mapkit._tensor.inference import {infer}inferring, is_inferring",
-    r"\bdtype_sets\.": "from mapkit.generated import dtype_sets",
+    r"\brun_kernel\(": "from mapkit.extend._calls import {record_rule}run_kernel",
+    r"\bdtype_sets\.": "from {modules.generated} import dtype_sets",
 }
 
 
 def emit_python(spec: Spec, examples: Mapping[str, list[Json]]) -> dict[str, str]:
     """`examples` has the steps of each op's first case, for its docstring."""
+    modules = spec.modules
     families: dict[str, list[Op]] = {}
     for op in spec.ops.values():
         families.setdefault(op.family, []).append(op)
     files = {
         f"{family}.py": _module(
-            family, [part for op in ops for part in _definitions(op, spec, examples)]
+            family, [part for op in ops for part in _definitions(op, spec, examples)], modules
         )
         for family, ops in families.items()
     }
     exports = "__all__ = [\n" + "".join(f'    "{name}",\n' for name in sorted(spec.ops)) + "]"
     imports = [
-        f"from mapkit.generated.{family} import (\n"
+        f"from {modules.generated}.{family} import (\n"
         + "".join(f"    {name},\n" for name in sorted(op.name for op in ops))
         + ")"
         for family, ops in families.items()
     ]
-    stubs = [part for op in spec.ops.values() for part in _definitions(op, spec, None)]
     sets = [
         f"{name}: frozenset[dtypes.DType] = frozenset((\n"
         + "".join(f"    dtypes.{_constant_name(dtype)},\n" for dtype in members)
         + "))"
         for name, members in spec.dtype_sets.items()
     ]
-    differentiable = "".join(
-        f'    ("{op.family}", "{op.kernel}"),\n' for op in spec.canonical_ops if op.differentiable
-    )
-    return {
-        **files,
-        "__init__.py": _HEADER.format(""),
-        "dtype_sets.py": _module("common", ["\n".join(sets)], gap="\n\n"),
-        "differentiable.py": _HEADER.format("") + f"\nKERNELS = (\n{differentiable})\n",
-        "raw_ops.py": _HEADER.format("") + "\n" + "\n".join(imports) + f"\n\n{exports}\n",
-        "raw_ops.pyi": _module("", [exports, *stubs], gap="\n\n"),
-    }
+    files["__init__.py"] = _HEADER.format("")
+    files["raw_ops.py"] = _header("", modules) + "\n" + "\n".join(imports) + f"\n\n{exports}\n"
+    if sets:
+        files["dtype_sets.py"] = _module("common", ["\n".join(sets)], modules, gap="\n\n")
+    if modules.are_mapkits:  # a project's wrappers name their rules, so it has no list of them
+        stubs = [part for op in spec.ops.values() for part in _definitions(op, spec, None)]
+        files["raw_ops.pyi"] = _module("", [exports, *stubs], modules, gap="\n\n")
+        listed = [op for op in spec.canonical_ops if op.differentiable]
+        kernels = "".join(f'    ("{op.family}", "{op.kernel}"),\n' for op in listed)
+        files["differentiable.py"] = _HEADER.format("") + f"\nKERNELS = (\n{kernels})\n"
+    return files
+
+
+def _header(family: str, modules: Modules) -> str:
+    return _HEADER.format(family and f"{family}.yaml") + _LINTING * (not modules.are_mapkits)
 
 
 def _constant_name(dtype: DType) -> str:
     return "BFLOAT16" if dtype is BFLOAT16 else dtype.name
 
 
-def _module(family: str, definitions: list[str], gap: str = "\n\n\n") -> str:
-    body = gap.join(definitions)
+def _module(family: str, definitions: list[str], modules: Modules, gap: str = "\n\n\n") -> str:
+    # Without the strings, whose words must not cause imports.
+    body = re.sub(r'""".*?\n *"""|"(?:[^"\\\n]|\\.)*"', "", gap.join(definitions), flags=re.DOTALL)
     typing = [name for name in ("NamedTuple", "SupportsIndex") if name in body]
     imports = [f"from typing import {', '.join(typing)}\n"] if typing else []
     imports[:0] = ["from collections.abc import Sequence"] * ("Sequence[" in body)
-    infer = "infer, " * bool(re.search(r"\binfer\(", body))
     convert = "".join(f", {name}" for name in ("convert", "convert_list") if f" {name}(" in body)
     top, base = (
         ", ".join(name for name in names if re.search(rf"\b{name}\.", body))
         for names in (("_shapes", "errors"), ("attrs", "dtypes"))
     )
-    imports += [
-        line.format(family=family, infer=infer, convert=convert, top=top, base=base)
+    called = {
+        name: f"{name}, " * bool(re.search(rf"\b{name}\(", body))
+        for name in ("infer", "message", "record", "record_rule")
+    }
+    lines = [
+        line.format(family=family, modules=modules, convert=convert, top=top, base=base, **called)
         for use, line in _IMPORTS.items()
         if re.search(use, body)
     ]
-    header = _HEADER.format(family and f"{family}.yaml")
+    own = sorted(line for line in lines if not line.startswith(("from mapkit ", "from mapkit.")))
+    imports += [line for line in lines if line not in own] + [""] * bool(own) + own
+    header = _header(family, modules)
     if "kernels." in body:
-        header += _NARROWING + _LAZY_ANNOTATIONS
-    return header + "\n" + "\n".join(imports) + f"{gap}{body}\n"
+        header += _NARROWING * modules.are_mapkits + _LAZY_ANNOTATIONS
+    return header + "\n" + "\n".join(imports) + gap + gap.join(definitions) + "\n"
 
 
 def _definitions(op: Op, spec: Spec, examples: Mapping[str, list[Json]] | None) -> Iterator[str]:
@@ -119,7 +138,7 @@ def _definitions(op: Op, spec: Spec, examples: Mapping[str, list[Json]] | None) 
         yield _signature(op) + " ..."
     else:
         # The checks are inside too, since some read data and so can run out of memory.
-        work = "\n".join([*_checks(op, spec), _inference(op, spec), _kernel_call(op)])
+        work = "\n".join([*_checks(op, spec), _inference(op, spec), _kernel_call(op, spec)])
         body = "\n".join(
             [
                 _docstring(op, spec, examples[op.canonical_name]),
@@ -176,10 +195,7 @@ def _docstring(op: Op, spec: Spec, example: list[Json]) -> str:
 
 
 def _checks(op: Op, spec: Spec) -> Iterator[str]:
-    rules = [each.convert_to for each in op.inputs]
-    rules += [rule for c in op.all_constraints for rule in (c.require, *c.message.fields)]
-    rules += [rule for o in op.outputs for rule in (o.dtype, o.shape, o.count, *o.carries.values())]
-    used = {name for rule in rules if rule for name in names_in(rule)}
+    used = {name for rule in op.rules for name in names_in(rule)}
     for attr in op.attrs:
         value = attr.name
         if attr.default is not None:  # as in TensorFlow, None asks for the default
@@ -250,8 +266,15 @@ def _error(constraint: Constraint, spec: Spec) -> str:
     return f"errors.{constraint.raises}(message(\n{arguments}    ))"
 
 
-def _kernel_call(op: Op) -> str:
-    call = f"kernels.{op.kernel}({', '.join(op.kernel_arguments)})"
+def _kernel_call(op: Op, spec: Spec) -> str:
+    if spec.modules.are_mapkits:
+        call = f"kernels.{op.kernel}({', '.join(op.kernel_arguments)})"
+    else:
+        lines = [", ".join([f"kernels.{op.kernel}", *op.kernel_arguments])]
+        for output in op.outputs:
+            rules = filter(None, (output.dtype, output.shape, output.count))
+            lines.append(f"{output.name}={_tuple([to_python(x, spec.dtype_sets) for x in rules])}")
+        call = "run_kernel(\n" + "".join(f"    {line},\n" for line in lines) + ")"
     if len(op.outputs) > 1:
         call = f"{_result_type(op)}(*{call})"
     return f"{'result = ' if op.differentiable else 'return ' if op.outputs else ''}{call}"
@@ -268,7 +291,12 @@ def _ending(op: Op, spec: Spec) -> Iterator[str]:
         yield "    raise"
     yield "except MemoryError as error:"
     yield f'    raise out_of_memory("running {op.name}", error) from None'
-    if op.differentiable:
+    if op.differentiable and not spec.modules.are_mapkits:
+        rule = _quote(f"{spec.modules.gradients}.{op.family}:{op.kernel}")
+        arguments = ", ".join([_tuple(list(op.differentiable)), "result", *op.kernel_arguments])
+        yield f"if recording:\n    record_rule(\n        {rule},\n        {arguments},\n    )"
+        yield "return result"
+    elif op.differentiable:
         lists = {each.name for each in op.inputs if each.is_list}
         inputs = _tuple(["*" * (name in lists) + name for name in op.differentiable])
         arguments = ", ".join([inputs, _flat_result(op), *op.kernel_arguments])

@@ -2,21 +2,30 @@
 
 The loss is a weighted sum of every float output of every step. The ops are linear and the numbers
 are small integers, so a central difference with a step of one is exact. The exception is a bag that
-is divided by its weights, whose weights therefore get no expected gradient.
+is divided by its weights, whose weights therefore get no expected gradient. A project's ops may be
+anything, so their slopes are kept only where two small steps agree exactly.
 """
 
+import functools
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from mapkit._base.dtypes import Array
 from mapkit._spec.model import Op
-from mapkit.codegen.row_gradients import add_row_gradients, reads_rows
+from mapkit.codegen.row_gradients import FINEST_SLOPE, add_row_gradients, reads_rows
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope, flat_arguments
 from mapkit.harness.tensors import Json, decode_tensor, encode_tensor
 
 _MOST_NUDGED = 256  # each element costs two runs of the example
+_SMALL_STEPS = 2.0**-3, 2.0**-4
+
+
+class InexactGradient(Exception):
+    """Cases are compared exactly, so a rounded slope cannot be stated."""
 
 
 def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) -> list[Json] | None:
@@ -45,17 +54,23 @@ def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) ->
                 if array.size > _MOST_NUDGED:
                     limit = f"the limit of {_MOST_NUDGED} elements"
                     raise ValueError(f"{name} has a gradient, and is over {limit}")
-                nudges = np.eye(array.size, dtype=array.dtype).reshape(array.size, *array.shape)
-                slopes = [
-                    loss(number, name, np.asarray(array + nudge))
-                    - loss(number, name, np.asarray(array - nudge))
-                    for nudge in nudges
-                ]
-                gradient = np.array([slope / 2 for slope in slopes], array.dtype)
-                step["gradients"][name] = encode_tensor(gradient.reshape(array.shape))
+                slopes = functools.partial(_slopes, functools.partial(loss, number, name), array)
+                if interpreter.spec.modules.are_mapkits:
+                    gradient = slopes(1.0)
+                else:
+                    gradient, finer = map(slopes, _SMALL_STEPS)
+                    if (gradient != finer).any() or (gradient % FINEST_SLOPE).any():
+                        raise InexactGradient(f"finite differences in {name} are not exact")
+                step["gradients"][name] = encode_tensor(gradient)
     gradients = [each for step in weighted for each in step["gradients"].values()]
     gradients += [step["row_gradients"]["values"] for step in weighted if "row_gradients" in step]
     return weighted if any(any(each["data"]) for each in gradients) else None
+
+
+def _slopes(loss: Callable[[Array], float], array: Array, step: float) -> Array:
+    nudges = step * np.eye(array.size, dtype=array.dtype).reshape(array.size, *array.shape)
+    rises = [loss(np.asarray(array + each)) - loss(np.asarray(array - each)) for each in nudges]
+    return np.array([rise / (2 * step) for rise in rises], array.dtype).reshape(array.shape)
 
 
 def _linear_inputs(op: Op, step: Json) -> list[tuple[str, Json]]:

@@ -76,6 +76,14 @@ class Comparison:
             step["error"]["wording"] = "tensorflow" if is_theirs else "mapkit"
 
 
+def mark_as_core(cases: list[Json]) -> None:
+    """Mark the cases of a spec that is compared with nothing."""
+    for case in cases:
+        case["mark"] = "core"
+        for step in (step for step in case.get("steps", ()) if "error" in step):
+            step["error"]["wording"] = "mapkit"
+
+
 def _difference(name: str, node: Node) -> Difference:
     fields = node.fields(["mark", "tensorflow", "mapkit"], OUTCOMES)
     outcomes = [(key, item) for key in OUTCOMES if key in fields for item in fields[key].items()]

@@ -14,7 +14,7 @@ from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json, decode_tensor, encode_tensor
 
 # A slope that is a multiple of this is taken to be free of rounding errors.
-_FINEST_SLOPE = 2.0**-8
+FINEST_SLOPE = 2.0**-8
 
 
 def reads_rows(op: Op) -> bool:
@@ -35,7 +35,7 @@ def add_row_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope)
         if not reads_rows(op) or step["weights"] == [None]:
             continue
         slopes = dict(_slopes(op, arguments, decode_tensor(*step["weights"]), interpreter))
-        if any((slope % _FINEST_SLOPE).any() for slope in slopes.values()):
+        if any((slope % FINEST_SLOPE).any() for slope in slopes.values()):
             step["weights"] = [None]
             continue
         by_key = sums[step["arguments"]["table_handle"]["output"][0]]

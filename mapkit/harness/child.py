@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Literal, NamedTuple
 
 from mapkit._base.dtypes import has_bfloat16
+from mapkit._base.paths import ProjectPaths
 from mapkit.harness.backends.discovery import BackendError, load_backend
 from mapkit.harness.backends.interface import Backend, compiles
 from mapkit.harness.comparison import Strictness, in_general
@@ -45,7 +46,14 @@ class _Output(io.FileIO):
             return len(data)
 
 
-def serve(name: str, strictness: Strictness, pipe: Connection, folder: str, place: Any) -> None:
+def serve(
+    name: str,
+    strictness: Strictness,
+    pipe: Connection,
+    folder: str,
+    place: Any,
+    project: ProjectPaths | None = None,
+) -> None:
     """`folder` is for the cases' files, and `place` is shared memory for the running step."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
@@ -59,12 +67,12 @@ def serve(name: str, strictness: Strictness, pipe: Connection, folder: str, plac
 
     with closing(pipe), suppress(EOFError, ConnectionError):  # the parent closes the pipe
         try:
-            backend = load_backend(name)
+            backend = load_backend(name, project)
         except BackendError as error:
             return pipe.send(error)
         version = str(backend.version) if hasattr(backend, "version") else None
         pipe.send(Loaded(version, compiles(backend)))
-        runner = CaseRunner(backend, strictness, folder, announce)
+        runner = CaseRunner(backend, strictness, folder, announce, project)
         while True:
             pipe.send(_run(pipe.recv(), backend, runner))
 

@@ -5,6 +5,7 @@ import signal
 import tempfile
 from typing import Any
 
+from mapkit._base.paths import ProjectPaths
 from mapkit.harness.backends.discovery import BackendError
 from mapkit.harness.child import Loaded, Result, serve
 from mapkit.harness.comparison import Strictness
@@ -25,8 +26,11 @@ class _Lost(Exception):
 class IsolatedBackend:
     """Starts the child when a case needs it, and again after it is lost."""
 
-    def __init__(self, name: str, timeout: float, strictness: Strictness) -> None:
+    def __init__(
+        self, name: str, timeout: float, strictness: Strictness, project: ProjectPaths | None = None
+    ) -> None:
         self._name, self._timeout, self.strictness = name, timeout, strictness
+        self._project = project
         self._child: Any = None
         self._place: Any = _SPAWN.RawArray("c", _LONGEST_PLACE)  # readable after an abort
         self.version, self.compiles = self._start()
@@ -61,7 +65,7 @@ class IsolatedBackend:
         # Made here, since a child that aborts cannot remove it.
         self._folder = tempfile.TemporaryDirectory(prefix="mapkit-", ignore_cleanup_errors=True)
         arguments = self._name, self.strictness, child_pipe, self._folder.name, self._place
-        child = _SPAWN.Process(target=serve, args=arguments)
+        child = _SPAWN.Process(target=serve, args=(*arguments, self._project))
         child.start()
         self._child = child
         child_pipe.close()

@@ -75,6 +75,7 @@ class CaseRunner:
     strictness: Strictness
     folder: str | None = None  # each case gets a temporary folder inside this one
     announce: Callable[[str], None] = lambda place: None  # called before each step runs
+    project: ProjectPaths | None = None  # by default, the one around the current folder
     _place: str = ""
 
     def run(self, case: Json) -> Failure | None:
@@ -121,7 +122,8 @@ class CaseRunner:
 
     @functools.cached_property
     def _spec(self) -> Spec:
-        return load_spec(ProjectPaths.around(Path.cwd()).spec)
+        project = self.project or ProjectPaths.around(Path.cwd())
+        return load_spec(project.spec, project.modules)
 
     def _run_programs(
         self, steps: list[Json], backend: CompilingBackend, directory: Path

@@ -20,6 +20,7 @@ def copy_checkout(to, *left_out):
     ignore = shutil.ignore_patterns("__pycache__", *left_out)
     for part in ("mapkit", "spec", "conformance", "docs"):
         shutil.copytree(ROOT / part, to / part, ignore=ignore)
+    shutil.copy(ROOT / "pyproject.toml", to)
 
 
 @pytest.fixture
@@ -103,6 +104,7 @@ def test_a_spec_outside_a_checkout_is_refused(empty_folder, monkeypatch, capsys,
     printed = capsys.readouterr()
     assert not printed.out
     assert f"{empty_folder / 'spec'} is not in a checkout" in printed.err
+    assert "[tool.mapkit]" in printed.err
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -128,7 +130,8 @@ def test_every_command_uses_the_checkout_that_it_is_in(checkout, monkeypatch, ca
 def test_runs_unbuilt_and_repairs_broken_and_stray_files(empty_folder):
     copy_checkout(checkout := empty_folder, "*.so")
     committed = snapshot(checkout)
-    (checkout / "mapkit/generated/sparse.py").write_text("broken(")
+    edit(checkout / "mapkit/generated/sparse.py", "def SparseSlice(", "broken(")
+    edit(checkout / "conformance/cases/generated.txt", "\n", "\nGone.json\n")
     (checkout / "conformance/cases/Gone.json").write_text("{}")
     assert run("generate").returncode == 0
     assert snapshot(checkout) == committed
@@ -142,6 +145,7 @@ def test_runs_unbuilt_and_repairs_broken_and_stray_files(empty_folder):
         ("    values_rank:", "    indices_rank:", "repeated key 'indices_rank'"),
         ("rank(indices) == 2", "rank(indexes) == 2", "unknown name 'indexes'"),
         ("rank(indices) == 2", "rang(indices) == 2", "unknown helper 'rang'"),
+        ("rank(indices) == 2", "rang(indices) == 2", "expected one of rank, "),
         ("rank(indices) == 2", "rank(indices, 0) == 2", "rank takes 1 arguments"),
         ("rank(indices) == 2", "not rank(indices) == 2", "Not is not allowed"),
         ("rank(indices) == 2", "indices.ndim == 2", "Attribute is not allowed"),
@@ -154,6 +158,7 @@ def test_runs_unbuilt_and_repairs_broken_and_stray_files(empty_folder):
         ("gradient: [values]", "gradient: [weights]", "unknown input 'weights'"),
         ("raises: InternalError", "raises: Oops", "unknown error 'Oops'"),
         ("allowed: plain", "allowed: fancy", "unknown dtype set 'fancy'"),
+        ("allowed: plain", "allowed: numbers", "expected one of number, "),
         ("{indices: int64,", "{indices: int65,", "unknown dtype 'int65'"),
         ("- op: SparseSliceGrad", "- op: SparseSlice", "repeated op 'SparseSlice'"),
         ("violate: shape=3", "violate: shape=[3, 3]", "should break 'shape_rank'"),

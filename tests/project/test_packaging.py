@@ -26,6 +26,7 @@ def checkout(request, tmp_path_factory):
     root = tmp_path_factory.mktemp("checkout")
     for folder in ("mapkit", "pyx", "spec", "conformance", "docs"):
         shutil.copytree(ROOT / folder, root / folder, ignore=shutil.ignore_patterns("*.so"))
+    shutil.copy(ROOT / "pyproject.toml", root)
     for name in BUILDS[request.param]:
         (root / "mapkit/_native" / name).touch()
     return root

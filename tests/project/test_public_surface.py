@@ -22,6 +22,7 @@ PAGES = {
     "mapkit": f"{TENSOR} {TABLE} containers embeddings production preprocessing shapes sparse "
     "table-ops",
     "mapkit.errors": "tensors",
+    "mapkit.extend": "own-ops",
     "mapkit.list_ops": "containers",
     "mapkit.lookup": f"{TABLE} tensorflow",
     "mapkit.map_ops": "containers",

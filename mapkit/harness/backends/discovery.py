@@ -7,6 +7,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from mapkit._base.paths import ProjectPaths
 from mapkit.harness.backends.interface import Backend, compiles
 from mapkit.harness.display import show_error, show_origin
 
@@ -25,23 +26,27 @@ class BackendError(Exception):
     pass
 
 
-def load_backend(name: str) -> Backend:
+def load_backend(name: str, project: ProjectPaths | None = None) -> Backend:
     """A built-in backend, an installed one, or `module:attr`: a backend, or what makes one."""
     known = {each.name: each.value for each in entry_points(group=_ENTRY_POINT_GROUP)} | _BUILT_IN
     if name not in known and ":" not in name:
         raise BackendError(f"no backend {name!r}: use {', '.join(sorted(known))} or module:attr")
+    if project:
+        project.make_importable()
     if name not in known:
         sys.path.insert(0, os.getcwd())
     try:
         found: Any = pkgutil.resolve_name(known.get(name, name))
         is_factory = isinstance(found, type) or (callable(found) and not _runs_ops(found))
-        backend: Backend = found() if is_factory else found
+        arguments = [project] if name in ("mapkit", "reference") else []
+        backend: Backend = found(*arguments) if is_factory else found
     except Exception as error:
         module = name.rpartition(":")[0]
         if module.endswith(".py") or os.path.dirname(module):
             cause = f"write a module name, such as {Path(module).stem}, and run from its folder"
         else:
-            cause = show_error(error) + ("" if name in _BUILT_IN else show_origin(error))
+            is_mapkits = name in _BUILT_IN and (not project or project.modules.are_mapkits)
+            cause = show_error(error) + ("" if is_mapkits else show_origin(error))
         raise BackendError(f"cannot load backend {name}: {cause}") from None
     if not callable(getattr(backend, "supports", None)):
         raise BackendError(f"backend {name} has no method 'supports'")

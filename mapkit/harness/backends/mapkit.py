@@ -1,5 +1,6 @@
-"""mapkit's own ops, as a backend."""
+"""The generated wrappers of mapkit or of a project, as a backend."""
 
+import importlib
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from mapkit._autodiff.sparse_gradient import SparseGradient
 from mapkit._autodiff.tape import GradientTape
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
+from mapkit._base.paths import ProjectPaths
 from mapkit._tensor.convert import constant, convert
 from mapkit._tensor.inference import TensorSpec, eval_shape
 from mapkit.harness.backends.interface import EmbeddingProgram, GradientProgram, Placeholder
@@ -17,6 +19,13 @@ from mapkit.harness.tensors import flat_outputs
 
 
 class MapkitBackend:
+    _ops: Any = raw_ops
+
+    def __init__(self, project: ProjectPaths | None = None) -> None:
+        if project and not project.modules.are_mapkits:
+            project.make_importable()
+            self._ops = importlib.import_module(f"{project.modules.generated}.raw_ops")
+
     def supports(self, op: str) -> bool:
         return True  # an op that the suite has and mapkit lacks is a failure
 
@@ -58,4 +67,4 @@ class MapkitBackend:
         tensors = map_arguments(
             lambda name, x: convert(x, None, name) if isinstance(x, np.ndarray) else x, arguments
         )
-        return flat_outputs(getattr(raw_ops, op)(**tensors))
+        return flat_outputs(getattr(self._ops, op)(**tensors))

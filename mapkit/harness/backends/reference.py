@@ -1,4 +1,4 @@
-"""The naive reference as a backend, with the spec of the checkout that it is run in."""
+"""The naive reference as a backend, with the spec of a project, by default the one it is run in."""
 
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,10 @@ from mapkit.harness.reference.interpreter import Interpreter, Refusal
 
 
 class ReferenceBackend:
-    def __init__(self) -> None:
-        self._interpreter = Interpreter(load_spec(ProjectPaths.around(Path.cwd()).spec))
+    def __init__(self, project: ProjectPaths | None = None) -> None:
+        project = project or ProjectPaths.around(Path.cwd())
+        project.make_importable()
+        self._interpreter = Interpreter(load_spec(project.spec, project.modules))
 
     def supports(self, op: str) -> bool:
         return op in self._interpreter.spec.ops

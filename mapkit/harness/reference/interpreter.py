@@ -90,7 +90,7 @@ class Interpreter:
                 names |= {"position": position} if constraint.each else {}
                 if not self.evaluate(rule, names, constraint.where):
                     raise self._refusal(constraint, names)
-        module = importlib.import_module(f"{__package__}.{op.family}")
+        module = importlib.import_module(f"{self.spec.modules.reference}.{op.family}")
         try:
             result = getattr(module, op.kernel)(*(values[name] for name in op.kernel_arguments))
         except Violation as violation:
@@ -102,6 +102,7 @@ class Interpreter:
             cause = f"{op.name} needs a kernel constraint {name!r} with {len(found)} values"
             raise SpecError(op.where, cause) from None
         outputs = () if result is None else result if isinstance(result, tuple) else (result,)
+        outputs = tuple(np.asarray(x) if isinstance(x, np.generic) else x for x in outputs)
         self._check_outputs(op, outputs, names)
         return flat_outputs(outputs)
 
@@ -115,6 +116,8 @@ class Interpreter:
         if len(outputs) != len(op.outputs):
             raise SpecError(op.where, f"the reference gives {op.name} {len(outputs)} outputs")
         for output, value in zip(op.outputs, outputs, strict=True):
+            if not all(hasattr(x, "dtype") for x in (value if output.count else [value])):
+                raise SpecError(output.where, f"the reference must give {output.name} as an array")
             if output.count and len(value) != self.evaluate(output.count, names, output.where):
                 raise SpecError(output.where, f"the reference gives {len(value)} of {output.name}")
             stated = [
