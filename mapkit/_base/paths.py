@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mapkit._base.limits import read_regular_file
-from mapkit._base.messages import readable
 from mapkit._base.suggestions import expected_one_of
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -57,7 +56,7 @@ class ProjectPaths:
             names = {key: _module(key, folders) for key in Modules._fields}
         except (OSError, ValueError, RuntimeError) as error:  # the last for a loop of links
             cause = error.strerror if isinstance(error, OSError) else error
-            raise ProjectError(f"{root / _FILE}: {readable(str(cause))}") from None
+            raise ProjectError(f"{root / _FILE}: {cause}") from None
         spec, cases, generated, docs = (folders[k] for k in ("spec", "cases", "generated", "docs"))
         return cls(spec, cases, generated, docs, Modules(**names))
 
@@ -128,7 +127,8 @@ def _read_table(path: Path) -> dict[str, str]:
         raise ValueError("there is no [tool.mapkit] table")
     for key, value in table.items():
         if key not in _KEYS:
-            raise ValueError(f"unknown key {key!r} in [tool.mapkit]; {expected_one_of(_KEYS, key)}")
+            choices = expected_one_of(_KEYS, key)
+            raise ValueError(f"unknown key {key!r:.60} in [tool.mapkit]; {choices}")
         if not isinstance(value, str) or not value or "\\" in value:
             raise ValueError(f"{key} must be a folder, as in 'a/b', not {value!r:.60}")
     if "package" not in table:
@@ -140,7 +140,7 @@ def _folders(root: Path, table: dict[str, str]) -> dict[str, Path]:
     given = _IN_PROJECT | {key: f"{table['package']}/{key}" for key in _IN_PACKAGE} | table
     folders = {key: (root / given[key]).resolve() for key in _KEYS}
     for key, folder in folders.items():
-        setting = f"{key} = {given[key]!r}"
+        setting = f"{key} = {given[key]!r:.200}"
         if not folder.is_relative_to(root) or (key == "package" and folder == root):
             raise ValueError(f"{setting} must be a folder inside the project")
         # Outputs are made when they are written, and a project may have no gradient rules.

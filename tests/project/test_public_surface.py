@@ -22,7 +22,7 @@ PAGES = {
     "mapkit": f"{TENSOR} {TABLE} containers embeddings production preprocessing shapes sparse "
     "table-ops",
     "mapkit.errors": "tensors",
-    "mapkit.extend": "own-ops",
+    "mapkit.extend": f"own-ops {TENSOR}",
     "mapkit.list_ops": "containers",
     "mapkit.lookup": f"{TABLE} tensorflow",
     "mapkit.map_ops": "containers",
@@ -59,7 +59,8 @@ def modules(*names):
 def described(pages):
     """The words that the pages set as code, outside their examples."""
     text = "".join((ROOT / "docs" / f"{page}.md").read_text("utf-8") for page in pages.split())
-    code = " ".join(re.findall(r"`([^`]+)`", re.sub(r"```.*?```", "", text, flags=re.S)))
+    spans = re.findall(r"(`+)(.+?)\1", re.sub(r"```.*?```", "", text, flags=re.S), re.S)
+    code = " ".join(span for _, span in spans)
     words = set(re.findall(r"\w+", code))
     for stem, widths in re.findall(r"([a-z]+)(\d+(?:/\d+)+)", code):  # as in float16/32/64
         words |= {stem + width for width in widths.split("/")}
