@@ -1,6 +1,7 @@
 """Writes docs/ops.md, the reference of every op."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from mapkit._spec.model import Constraint, Op, Spec
@@ -30,7 +31,7 @@ def emit_docs(spec: Spec) -> str:
 
 
 def _code(text: str) -> str:
-    fence = "`" * (text.count("`") + 1)
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     padding = " " if "`" in text else ""
     return fence + padding + " ".join(text.splitlines()).replace("|", "\\|") + padding + fence
 

@@ -153,7 +153,7 @@ def test_runs_unbuilt_and_repairs_broken_and_stray_files(empty_folder):
         ("is rank {lhs}", "is rank {left}", "unknown name 'left'"),
         ("is rank {lhs}", "is rank {lhs", "bad message"),
         ("Num elements:{total}", "Num elements:{lhs}", "unknown name 'lhs'"),
-        ("dim(values, 0)", 'dim(values, "a")', "fails: '>=' not supported"),
+        ("== dim(start, 0)", '== dim(start, "a")', "fails: '>=' not supported"),
         ("output_values: {", "_values: {", "'_values' is not a valid name"),
         ("gradient: [values]", "gradient: [weights]", "unknown input 'weights'"),
         ("raises: InternalError", "raises: Oops", "unknown error 'Oops'"),
