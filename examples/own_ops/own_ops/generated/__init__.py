@@ -1,0 +1,1 @@
+# Written by `mapkit generate` from spec/. Do not edit.

@@ -1,0 +1,14 @@
+# Written by `mapkit generate` from spec/. Do not edit.
+# Lines are as long as the spec makes them, and checks keep the spec's wording.
+# ruff: noqa: E501, SIM201, SIM202, SIM300, RUF005, RUF022, RUF100
+# fmt: off
+
+from own_ops.generated.sequences import (
+    CountIds,
+    RunningTotal,
+)
+
+__all__ = [
+    "CountIds",
+    "RunningTotal",
+]
