@@ -25,7 +25,7 @@ ROOT = Path(__file__).parents[2]
 README, DOCS = ROOT / "README.md", ROOT / "docs"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
 TUTORIAL, ARCHITECTURE = DOCS / "adding-an-op.md", DOCS / "architecture.md"
-GUIDE = DOCS / "tensorflow.md"
+GUIDE, OWN_OPS = DOCS / "tensorflow.md", DOCS / "own-ops.md"
 FENCED = re.compile(r"^[ >]*(`{3,}|~{3,})([^\n]*)\n(.*?)^[ >]*\1$", re.M | re.S)
 # Commands that are too slow to run twice, each with the line of .ci/run that stands for it.
 RUN_BY_CI = {
@@ -60,8 +60,8 @@ def blocks(page, kind):
 
 
 def pages_with(kind):
-    """Apart from the tutorial, whose blocks only work together."""
-    return [page for page in PAGES if blocks(page, kind) and page != TUTORIAL]
+    """Apart from the tutorials, whose blocks only work together."""
+    return [page for page in PAGES if blocks(page, kind) and page not in (TUTORIAL, OWN_OPS)]
 
 
 def each(pages):
@@ -108,6 +108,7 @@ def assert_totals_are_as_quoted(page, outputs):
 def test_every_block_is_of_a_kind_that_is_checked(page):
     own = {"ops.md": "text", ARCHITECTURE.name: "text", "spec.md": "yaml", TUTORIAL.name: "yaml"}
     known = {"python", "sh", own.get(page.name)} | (set() if page == TUTORIAL else {"json"})
+    known = {"python", "sh", "toml", "yaml"} if page == OWN_OPS else known
     assert {block.kind for block in BLOCKS[page]} - known == set()
     assert not re.search("```|~~~", prose(page)), "a fence is not closed, or not on its own line"
 
@@ -170,15 +171,15 @@ def test_the_sample_of_the_spec_gives_cases_that_pass(tmp_path):
 
 def test_the_op_reference_shows_the_examples_that_the_suite_runs():
     shown = {
-        f"{op.name}/example/{name}": script.strip()
+        f"{op.name}/{'model' if name in op.models else 'example'}/{name}": script.strip()
         for op, block in zip(SPEC.canonical_ops, blocks(DOCS / "ops.md", "text"), strict=True)
         for name, script in re.findall(r"^# (\w+)\n(.*?)(?=^# \w+$|\Z)", block, re.M | re.S)
     }
     assert shown == {
-        name: SPEC.ops[op].examples[example].text
+        name: getattr(SPEC.ops[op], f"{kind}s")[example].text
         for name in CASES
         for op, kind, example in [name.split("/")]
-        if kind == "example"
+        if kind in ("example", "model")
     }
 
 
@@ -190,20 +191,31 @@ def test_the_diagram_has_the_layers_that_lint_enforces():
 
 
 def test_following_the_tutorial_adds_an_op(tmp_path):
-    shell, outputs = Shell(tmp_path), []
+    shell = Shell(tmp_path)
     for part in ("mapkit", "spec", "conformance", "docs"):
         ignore = shutil.ignore_patterns("__pycache__")
         shutil.copytree(ROOT / part, shell.folder / part, ignore=ignore)
-    for kind, text in BLOCKS[TUTORIAL]:
+    shutil.copy(ROOT / "pyproject.toml", shell.folder)
+    follow(TUTORIAL, shell)
+
+
+def test_following_the_page_on_own_ops_makes_a_project(tmp_path):
+    follow(OWN_OPS, Shell(tmp_path, ROOT))
+
+
+def follow(page, shell):
+    outputs = []
+    for kind, text in BLOCKS[page]:
         if kind == "sh":
             outputs += map(shell.run, text.splitlines())
-        elif named := re.match(r"# (\S+/\S+)\n", text):
+        elif named := re.match(r"# (\S+\.\w+)\n", text):
+            (shell.folder / named[1]).parent.mkdir(parents=True, exist_ok=True)
             # Not appended, so that this also passes in the clone of a reader who has followed it.
             (shell.folder / named[1]).write_text(text)
         else:
             assert kind == "python" and "assert " in text
             shell.run(f"python -c {shlex.quote(text)}")
-    assert_totals_are_as_quoted(TUTORIAL, outputs)
+    assert_totals_are_as_quoted(page, outputs)
 
 
 def links(page):
