@@ -18,7 +18,7 @@
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
-ON_EVERY_CORE := --numprocesses logical --maxprocesses 8 --dist loadfile
+ON_EVERY_CORE := --numprocesses logical --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 PYTHON ?= $(shell test -x $(BIN)/python && echo $(BIN)/python || echo python3)
 
 # These reach the shell through the environment, so that neither it nor make interprets them.

@@ -24,7 +24,7 @@ SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if IS
 # Python's own flags make signed overflow wrap, which would hide it from the sanitizer.
 OPTIMIZATION = ["-Og", "-g1", "-fno-wrapv", "-UNDEBUG"] if IS_SANITIZED else ["-O3", "-g0"]
 DATA = ("spec", "conformance")
-NOT_DATA = shutil.ignore_patterns(".*", "*.py", "__pycache__", "differential")
+NOT_DATA = shutil.ignore_patterns(".*", "*.py", "__pycache__", "differential", "runtimes")
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": IS_SANITIZED,

@@ -6,28 +6,30 @@ import json
 import re
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, cast
 
 from fuzz.driver import is_readable
 from fuzz.mutation import DTYPES, few, mutate_bytes, mutate_tree, to_json
 from mapkit import errors
 from mapkit._base.paths import ProjectPaths
-from mapkit.harness import reports
+from mapkit.harness import Program, page, reports
 from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.cases import CaseFileError, digest, load_cases
 from mapkit.harness.child import Result
-from mapkit.harness.runner import run_case
+from mapkit.harness.comparison import Strictness
+from mapkit.harness.runner import CaseRunner
 from mapkit.harness.snippet import snippet
 
 _WORDS = [*DTYPES, "inf", "$DIR", "$ID", "core", "fix", "accepts", "a/b/c", str(2**63), "\xff"]
 _WORDS += ["..", "1.txt"]
 _ARGUMENTS: list[Any] = [{"output": [0, 0]}, {"stack": [{"output": [0, 0]}]}, {"shape": None}]
-_ARGUMENTS += [{"element": [{"output": [0, 0]}, 0]}, {"file": "a"}, {"handle": True}]
+_ARGUMENTS += [{"element": [{"output": [0, 0]}, 0]}, {"file": "a"}]
+_ARGUMENTS += [{"list": [{"output": [0, 0]}]}, {"handle": True}]
 
 
 def make(random: Random) -> dict[str, bytes]:
     cases = json.loads(random.choice(_samples()))
-    document = {"format": 1, "cases": cases}
+    document = {"format": random.choice([1, 4, 4, 4]), "cases": cases}
     for _ in few(random):
         if random.random() < 0.5:
             _reshape(random, cases)
@@ -43,7 +45,7 @@ def _reshape(random: Random, cases: Any) -> None:
         steps = cases[0]["steps"]
         step, other = random.choice(steps), random.choice(steps)
         name = random.choice(list(step["arguments"]))
-        match random.randrange(6):
+        match random.randrange(7):
             case 0:
                 steps.append(json.loads(json.dumps(step)))
             case 1:
@@ -56,6 +58,8 @@ def _reshape(random: Random, cases: Any) -> None:
                 random.choice([step["arguments"][name], *step["outputs"]])["tensor"].update(
                     shape=shape, data=[]
                 )
+            case 4:
+                step["loop"] = {"length": random.randint(1, 2), "count": random.randint(1, 3)}
             case _:
                 mutate_tree(random, step["arguments"][name], _WORDS)
 
@@ -70,13 +74,14 @@ def check(folder: Path) -> str:
     for case in cases:
         digest(case)
         compile(snippet(case), "snippet", "exec")
-        failure = run_case(case, _Backend())
-        blames = re.search("breaks the interface: (.*)", failure.text if failure else "")
-        if blames and "handle_shape" not in json.dumps(case):  # only a run can check that shape
-            raise AssertionError(f"{blames[1]}, for which the backend is blamed")
+        for runner in _RUNNERS:
+            failure = runner.run(case)
+            blames = re.search("breaks the interface: (.*)", failure.text if failure else "")
+            if blames and "handle_shape" not in json.dumps(case):  # only a run can check that shape
+                raise AssertionError(f"{blames[1]}, for which the backend is blamed")
         results.append((case, Result("failed", *failure) if failure else Result("passed")))
     run = reports.Run("mapkit", None, results, [], False)
-    for write in (reports.as_text, reports.as_json, reports.as_junit):
+    for write in (reports.as_text, reports.as_json, reports.as_junit, page.as_html):
         write(run).encode()
     return "passed" if all(result.status == "passed" for _, result in results) else "failed"
 
@@ -88,6 +93,17 @@ class _Backend(MapkitBackend):
         if re.search(r"/dev/|\.\./", str(arguments.get("filename"))):
             raise errors.NotFoundError("outside the case's folder")
         return super().call(op, arguments)
+
+
+class _Compiling:
+    def supports(self, op: str) -> bool:
+        return True
+
+    def run(self, program: Program) -> list[Any]:
+        return program.trace(_Backend().call, program.inputs)
+
+
+_RUNNERS = [CaseRunner(cast(Any, _Compiling()), Strictness()), CaseRunner(_Backend(), Strictness())]
 
 
 @functools.cache

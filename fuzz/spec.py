@@ -25,6 +25,8 @@ _TOKENS += ["1e999", "1j", "2**64", '"\\d"', '"\\ud800"', 'b"\\xff"', "lambda: 0
 _TOKENS += ["zeros(int64, 2**40)", "zeros(string, 2**40, 0)", "zeros(float32, 300, 300)", "1if"]
 _TOKENS += ["-" * 400 + "1", "-" * 9000 + "1", "1" + "-1" * 900, "[" * 150 + "]" * 150]
 _TOKENS += ["[0] * 9999999999", 'path("a/b")', 'path("")', "1 is 1", "0x" + "f" * 5000]
+_TOKENS += ["counting(int8, 300)", "scrambled(int64, 9, 0)", "row_indices([], 9)", "at(9, 1)"]
+_TOKENS += ["\nfor i in range(2): ", "column(1, 0)", "position"]
 _YAML = [b"&a ", b"*a ", b"&a [*a]", b"<<: ", b"!!binary ", b"!!int ", b"!!float ", b"!!bool "]
 _YAML += [b"!!timestamp ", b"!!set ", b"!x ", b"? ", b"- ", b": ", b"\t", b"\n", b"\n---\n", b"="]
 _YAML += [b"\0", b"\xff", b'"\\U99999999"', b"[" * 2000, b"*common-x ", b"2001-13-01", b"%YAML "]
@@ -112,8 +114,11 @@ def _spec_around(name: str, ops: dict[str, Any], common: Any) -> dict[str, Any]:
     for each in needed:  # the list grows during the loop
         file, op = ops[each]
         op = {**op, "examples": dict(list(op["examples"].items())[:1])}
+        op.pop("models", None)  # which take long, and have scripts as examples do
         if each != name:
-            op["constraints"] = {}
+            stated = json.dumps(op["examples"])
+            own = op.get("constraints", {}).items()
+            op["constraints"] = {key: rule for key, rule in own if f"fails({key})" in stated}
         trees.setdefault(file, []).append(op)
         called = re.findall(r"([A-Z]\w+)\(", json.dumps([op, common["handle"]]))
         needed += [other for other in dict.fromkeys(called) if other in ops.keys() - set(needed)]

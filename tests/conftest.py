@@ -50,6 +50,8 @@ def loopback_ray(ray_home):
 
 
 def pytest_collection_modifyitems(items):
+    # These take longest. Started last, they would leave the other cores idle.
+    items.sort(key=lambda item: item.path.parent.name != "sharding")
     for item in items:
         if any(mark.args == ("ray",) for mark in item.iter_markers("needs")):
             item.fixturenames = ["loopback_ray", *item.fixturenames]
@@ -57,9 +59,11 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.filterwarnings(f"ignore::{kind}"))
 
 
-def pytest_collection_finish():
+@pytest.fixture(scope="module", autouse=True)
+def freeze_what_is_loaded():
+    """The leak checks collect often, and need not walk all that earlier files have imported."""
     gc.collect()
-    gc.freeze()  # the leak checks collect often, and need not walk all that was imported
+    gc.freeze()
 
 
 def refuse_skip(report, config):

@@ -1,4 +1,4 @@
-"""Checks the records against the installed runtimes, or writes them. Exits with 1 on a difference."""
+"""Checks the records against the runtimes, or writes them. Exits with 1 on a difference."""
 
 import argparse
 import json

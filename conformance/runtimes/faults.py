@@ -70,7 +70,7 @@ FAULTS = [
         ("xla",),
         "other_result",
         "TensorListConcatV2/example/unset_follows_leading_dims",
-        "Concatenating ignores `leading_dims`, and gives an unset element the length of the others.",
+        "Concatenating ignores `leading_dims`, and gives an unset element the others' length.",
         Reproduction(reproductions.concat_unset_elements, [0, 0, 9], [0, 9]),
     ),
     Fault(

@@ -13,10 +13,11 @@ _INTRODUCTION = """\
 
 # What graph runtimes support
 
-These are the results of [the suite](conformance.md) on three runtimes, each given
-[whole programs](backends.md#whole-programs). The cases are those that eager TensorFlow passes, apart
-from gradients and shapes. Messages are not compared. XLA compiles for the CPU, and LiteRT has only its
-built-in ops. A case is skipped if the runtime cannot compile it, and its record says why.
+These are the results of [the suite](conformance.md) on three runtimes, each given [whole
+programs](backends.md#whole-programs). The cases are those that eager TensorFlow passes, apart
+from gradients and shapes. Messages are not compared. XLA compiles for the CPU, and LiteRT has
+only its built-in ops. A case is skipped if the runtime cannot compile it, and its record says
+why.
 
 Graph mode is the control: it runs the same kernels as eager TensorFlow, so all that it fails is a
 difference of tracing."""
@@ -39,8 +40,8 @@ def render() -> str:
                 "`conformance/runtimes/reproductions.py`.",
                 table(["Runtime", "Fault", "Cases"], [_fault_row(each, found) for each in FAULTS]),
                 "## Ops",
-                "A cell counts the op's cases that passed, and those that failed, and names the dtypes of "
-                "the dtype cases that passed, unless all did. A dash means that none ran.",
+                "A cell counts the op's cases that passed, and those that failed. Unless all its "
+                "dtype cases passed, it names those that did. A dash means that none ran.",
                 table(
                     ["Op", *RUNTIMES.values()],
                     [[op, *(_cell(op, each) for each in found.values())] for op in ops],

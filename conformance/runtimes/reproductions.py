@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 ONE_TWO, NINE = np.array([1, 2], np.float32), np.array(9, np.float32)
-IDS, ZERO = np.arange(2), np.array(0, np.int32)
+IDS, TWO = np.arange(2), np.array(2, np.int32)
 
 
 def push_onto_a_tensor(tf: Any, rows: Any = ONE_TWO, item: Any = NINE) -> Any:
@@ -59,10 +59,9 @@ def size_of_a_table(tf: Any, ids: Any = IDS) -> Any:
     return tf.raw_ops.LookupTableSizeV2(table_handle=table)
 
 
-def read_an_unset_element(tf: Any, index: Any = ZERO) -> Any:
-    handle = tf.raw_ops.TensorListReserve(
-        element_shape=-1, num_elements=1, element_dtype=tf.float32
-    )
+def read_an_unset_element(tf: Any, rows: Any = ONE_TWO, index: Any = TWO) -> Any:
+    handle = tf.raw_ops.TensorListFromTensor(tensor=rows, element_shape=-1)
+    handle = tf.raw_ops.TensorListResize(input_handle=handle, size=3)
     return tf.raw_ops.TensorListGetItem(
         input_handle=handle, index=index, element_shape=_shape(tf, 2), element_dtype=tf.float32
     )

@@ -258,13 +258,13 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
             raise TypeError("A custom_gradient function must return (result, gradient function)")
         outputs = tuple(map(stop_gradient, flatten(returned[0])))
         if recording:
-            record(_custom_rule, tuple(flatten(arguments)), outputs, arguments, returned[1])
+            record(custom_rule, tuple(flatten(arguments)), outputs, arguments, returned[1])
         return rebuild(returned[0], iter(outputs))
 
     return wrapper
 
 
-def _custom_rule(
+def custom_rule(
     outputs: tuple[Tensor, ...], arguments: tuple[Any, ...], function: Callable[..., Any]
 ) -> Backward:
     inputs = [each if is_recorded(each) else None for each in flatten(arguments)]

@@ -58,7 +58,7 @@ class Pruner:
         return only(steps, numbers)
 
     def _replay(self, numbers: Iterable[int]) -> dict[int, Json]:
-        """The result of each of these steps that has its arguments."""
+        """The result of each of these steps that can run."""
         scope, results = Scope(self._directory), dict[int, Json]()
         scope.outputs = [[] for _ in self._steps]
         for number in numbers:
@@ -71,6 +71,8 @@ class Pruner:
                 results[number] = {"outputs": describe_step(scope.outputs[number])["outputs"]}
             except Refusal as refusal:
                 results[number] = {"error": refusal.as_json(scope)}
+            except Exception:  # a reference may count on a step that is left out
+                continue
         return results
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._autodiff.tape import _custom_rule, stop_gradient
+from mapkit._autodiff.tape import custom_rule, stop_gradient
 from mapkit._autodiff.values import Backward
 from mapkit._base import dtypes
 from mapkit._base.messages import message
@@ -72,6 +72,6 @@ def record_rule(rule: str, inputs: tuple[Any, ...], result: Any, *arguments: Any
         backward = pkgutil.resolve_name(rule)(result, *owned)
         if not callable(backward):
             raise TypeError(f"The rule {rule} must return a function of the outputs' gradients")
-        return _custom_rule(outputs, inputs, backward)
+        return custom_rule(outputs, inputs, backward)
 
     record(checked, tuple(flatten(inputs)), tuple(flatten(result)), *arguments)

@@ -33,3 +33,7 @@ __all__ = [
     "to_dense",
     "transpose",
 ]
+
+# Pickles then use the public names, which never move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

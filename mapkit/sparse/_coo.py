@@ -334,9 +334,6 @@ class SparseTensor:
         return rows[order], order
 
 
-SparseTensor.__module__ = "mapkit.sparse"  # Pickles then use the public name, which never moves.
-
-
 def _promoted(sp: SparseTensor, other: Any) -> tuple[SparseTensor, Any]:
     """The operands of `@`, in one dtype."""
     if isinstance(other, SparseTensor):

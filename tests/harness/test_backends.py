@@ -145,7 +145,8 @@ def test_an_entry_point_names_a_backend(folder, monkeypatch):
     [
         (
             "--backend nothing",
-            "no backend 'nothing': use litert, mapkit, reference, tensorflow, tensorflow-graph, xla or",
+            "no backend 'nothing': use litert, mapkit, reference, tensorflow, tensorflow-graph, "
+            "xla or module:attr",
         ),
         ("--backend absent:Backend", "No module named 'absent'"),
         ("--backend os:sep", "has no method 'supports'"),
@@ -275,7 +276,7 @@ def test_a_backend_that_cannot_load_again_keeps_its_results(start):
     text, _ = process.communicate()
     assert process.returncode == 1
     assert "called EmptyTensorMap\n" in text
-    assert "step 2, EmptyTensorMap: the backend died" in text
+    assert "step 1, EmptyTensorMap: the backend died" in text
     assert "again after TensorListLength/violation/is_list: cannot load" in text
     assert {"passed", "aborts", "not_run"} == set(outcomes())
 

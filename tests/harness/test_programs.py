@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from loaded import CASES, PATHS, SPEC
 
+import mapkit as mk
 from mapkit._cli import main
 from mapkit.harness import Input, Output, Unsupported
 from mapkit.harness.backends.mapkit import MapkitBackend
@@ -115,7 +116,7 @@ def test_payloads_are_inputs_and_sizes_are_constants():
 
 def test_a_case_that_goes_on_after_an_error_is_several_programs():
     valid, failing = programs_of("LookupTableInsertV2/violation/key_dtype")
-    assert [step.op for step in valid.steps][1:] == ["LookupTableInsertV2", "LookupTableFindV2"]
+    assert [step.op for step in valid.steps][2:4] == ["LookupTableInsertV2", "LookupTableFindV2"]
     assert [step.op for step in failing.steps][-2:] == ["LookupTableInsertV2", "LookupTableSizeV2"]
     assert failing.outputs == (Output(len(failing.steps) - 1, 0),)
 
@@ -197,16 +198,16 @@ def test_an_error_counts_only_if_the_op_compiles():
 
 
 def test_one_fault_fails_few_cases_and_is_one_cause():
-    class Overwriting(MapkitBackend):
+    class Forgetting(MapkitBackend):
         def _apply(self, op, arguments):
-            if op == "TensorListPushBack" and len(handle := arguments["input_handle"]):
-                super()._apply(op, arguments)  # for its checks
-                arguments = arguments | {"input_handle": handle._with_all(len(handle) - 1, [])}
-            return super()._apply(op, arguments)
+            outputs = super()._apply(op, arguments)
+            if op == "TensorListPushBack":
+                return [mk.raw_ops.TensorListResize(outputs[0], len(outputs[0]) - 1)]
+            return outputs
 
     derived = ("dtype", "layout", "alias", "violation")
     lists = [x for name, x in CASES.items() if "TensorList" in name and kind_of(x) in derived]
-    failures = [(case, run_case(case, Overwriting())) for case in lists]
+    failures = [(case, run_case(case, Forgetting())) for case in lists]
     results = [(case, Result("failed", *failure)) for case, failure in failures if failure]
     own = [each for each in results if each[0]["name"].startswith("TensorListPushBack/")]
     [cause] = causes_of(own)

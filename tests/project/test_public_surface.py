@@ -142,7 +142,8 @@ def test_a_module_shows_only_what_is_described(name):
     for member in (getattr(module, each) for each in module.__all__):
         if isinstance(member, type):
             assert attributes(member) - words == set(), member
-            assert member.__module__ == name or issubclass(member, mk.Tensor)  # which is compiled
+            home = "mapkit.sparse" if member is mk.SparseTensor else name  # as pickles have it
+            assert member.__module__ == home or issubclass(member, mk.Tensor)  # which is compiled
 
 
 @with_samples

@@ -1,4 +1,4 @@
-"""A call that worked in a release still works. The JSON file is `interface()` of 0.1.0."""
+"""A call that worked in a release still works. Each JSON file is `interface()` of a release."""
 
 import argparse
 import importlib
@@ -11,11 +11,13 @@ import pytest
 
 from mapkit._cli import _parser
 
-RELEASED = Path(__file__).parents[1] / "saved" / "v1" / "interface.json"
+SAVED = Path(__file__).parents[1] / "saved"
+RELEASES = [json.loads((SAVED / name / "interface.json").read_text()) for name in ("v1", "0.2.0")]
 MODULES = ["mapkit"] + [
     f"mapkit.{name}"
     for name in ("errors", "list_ops", "lookup", "map_ops", "optimizers", "raw_ops", "sparse")
 ]
+MODULES += [f"mapkit.{name}" for name in ("extend", "harness", "preprocessing", "strings")]
 EXTRAS = ["mapkit.ray", "mapkit.torch"]
 BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
@@ -87,16 +89,18 @@ def breaks(released, current):
     MODULES + [pytest.param(m, marks=pytest.mark.needs(m.partition(".")[2])) for m in EXTRAS],
 )
 def test_released_calls_still_fit(module):
-    for name, released in json.loads(RELEASED.read_text())["modules"][module].items():
-        value = pkgutil.resolve_name(f"{module}.{name}")
-        if released is not None:
-            assert list(breaks(released, parameters(value))) == [], name
+    for release in RELEASES:
+        for name, released in release["modules"].get(module, {}).items():
+            value = pkgutil.resolve_name(f"{module}.{name}")
+            if released is not None:
+                assert list(breaks(released, parameters(value))) == [], name
 
 
 def test_released_flags_still_exist():
     current = flags()
-    for command, released in json.loads(RELEASED.read_text())["flags"].items():
-        assert set(released) <= set(current[command])
+    for release in RELEASES:
+        for command, released in release["flags"].items():
+            assert set(released) <= set(current[command])
 
 
 @pytest.mark.parametrize(
