@@ -1,5 +1,7 @@
 """Selects a sparse tensor's rows, or its slices along any axis."""
 
+from __future__ import annotations
+
 import operator
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The functions that move a sparse tensor's entries, with the signatures of `tf.sparse`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Sums over a sparse tensor's axes and over segments, with the signatures of `tf.sparse`."""
 
+from __future__ import annotations
+
 from typing import Literal, overload
 
 import numpy as np

@@ -1,11 +1,14 @@
 """Tables shared between threads, and across fork."""
 
 import contextlib
+import os
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from common import run_python
 from threads import exit_code_in_child, repeating, together
 
 import mapkit as mk
@@ -114,6 +117,47 @@ def test_fork_while_other_threads_read_and_write(dtype, count):
     with repeating(versions.write, versions.find):
         for _ in range(12):
             assert exit_code_in_child(use_the_table) == 0
+
+
+SLOW_START = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <unistd.h>
+int is_starting;
+int pthread_create(void *thread, void *attributes, void *routine, void *argument) {
+    int (*real)(void *, void *, void *, void *) = dlsym(RTLD_NEXT, "pthread_create");
+    is_starting = 1;
+    usleep(50000);
+    int status = real(thread, attributes, routine, argument);
+    is_starting = 0;
+    return status;
+}
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux's cc")
+def test_fork_waits_for_a_helper_thread_to_start(tmp_path, monkeypatch):
+    """A child that forked inside glibc's pthread_create could free some memory twice."""
+    (tmp_path / "slow.c").write_text(SLOW_START)
+    subprocess.run(["cc", "-shared", "-fPIC", "slow.c", "-o", "slow.so"], cwd=tmp_path, check=True)
+    monkeypatch.setenv("LD_PRELOAD", f"{os.environ.get('LD_PRELOAD', '')} {tmp_path}/slow.so")
+    program = """
+        import ctypes, os, threading, warnings
+        import numpy as np, mapkit as mk
+
+        warnings.filterwarnings("ignore", ".*use of fork")
+        is_starting = ctypes.c_int.in_dll(ctypes.CDLL(None), "is_starting")
+        table, keys = mk.lookup.StaticHashTable({1: 1}, 0), np.arange(70_000)
+        mk.set_num_threads(2)
+        finder = threading.Thread(target=table.lookup, args=[keys])
+        finder.start()
+        while finder.is_alive() and not is_starting.value:
+            pass
+        if (child := os.fork()) == 0:
+            os._exit(is_starting.value)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run_python(program) == "0\n"
 
 
 @pytest.mark.parametrize("key_dtype", [mk.int64, str])

@@ -117,8 +117,11 @@ def test_payloads_are_inputs_and_sizes_are_constants():
 def test_a_case_that_goes_on_after_an_error_is_several_programs():
     valid, failing = programs_of("LookupTableInsertV2/violation/key_dtype")
     assert [step.op for step in valid.steps][2:4] == ["LookupTableInsertV2", "LookupTableFindV2"]
-    assert [step.op for step in failing.steps][-2:] == ["LookupTableInsertV2", "LookupTableSizeV2"]
-    assert failing.outputs == (Output(len(failing.steps) - 1, 0),)
+    assert [step.op for step in failing.steps][2:] == [
+        "LookupTableInsertV2",
+        *["LookupTableSizeV2"] * 2,
+    ]
+    assert failing.outputs == (Output(3, 0), Output(4, 0))  # the sizes of its two tables
 
 
 def test_a_loop_runs_as_one_or_unrolled():

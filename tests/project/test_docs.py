@@ -129,8 +129,8 @@ def test_ci_runs_the_blocks_that_need_tensorflow():
 @each(pages_with("sh"))
 def test_shell_blocks(page, tmp_path):
     shell, outputs = Shell(tmp_path, ROOT), []
-    if saved := re.search(r"saved\s+as\s+`(\w+\.py)`", prose(page)):
-        (shell.folder / saved[1]).write_text(blocks(page, "python")[0])
+    for number, name in enumerate(re.findall(r"saved\s+as\s+`(\w+\.py)`", prose(page))):
+        (shell.folder / name).write_text(blocks(page, "python")[number])
     for line in "".join(blocks(page, "sh")).splitlines():
         if shlex.join(shlex.split(line, comments=True)) not in RUN_BY_CI:
             outputs.append(shell.run(line))

@@ -9,24 +9,13 @@ import zlib
 
 cimport cython
 from libc.stdint cimport int64_t, uint32_t
-from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
 from posix.types cimport off_t, pid_t
 from posix.unistd cimport getpid, pread
 
 from mapkit._native.support.machine cimport atomic_add
+from mapkit._native.support.threads cimport pthread_join, pthread_t, start_thread
 
 from mapkit._native.support.threads import get_num_threads
-
-
-cdef extern from "<pthread.h>" nogil:
-    ctypedef struct pthread_t:
-        pass
-    int pthread_create(pthread_t*, const void*, void* (*)(void*) noexcept nogil, void*)
-    int pthread_join(pthread_t, void**)
-
-
-cdef extern from "<signal.h>" nogil:
-    int pthread_sigmask(int, const sigset_t*, sigset_t*)
 
 
 cdef extern from * nogil:
@@ -119,17 +108,12 @@ cdef class BackgroundChecksum:
     cdef pid_t process  # the process that started the thread; a forked child must not join it
 
     def __cinit__(self, int descriptor, off_t offset, size_t size):
-        cdef sigset_t everything, previous
         if size < 8 * PIECE or get_num_threads() == 1 or not mk_can_fold():
             return
         self.buffer = bytearray(64 + PIECE)
         self.scan = Scan(descriptor, offset, size, 0, self.buffer, 0)
-        # The thread starts with all signals blocked, so that signals reach Python's threads.
-        sigfillset(&everything)
-        pthread_sigmask(SIG_SETMASK, &everything, &previous)
-        if pthread_create(&self.thread, NULL, scan_pieces, &self.scan) == 0:
+        if start_thread(&self.thread, scan_pieces, &self.scan):
             self.process = getpid()
-        pthread_sigmask(SIG_SETMASK, &previous, NULL)
 
     def __dealloc__(self):
         self.join()

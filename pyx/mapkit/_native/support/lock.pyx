@@ -23,6 +23,10 @@ from libc.string cimport memset
 from mapkit._native.support.gil cimport PyEval_RestoreThread, PyEval_SaveThread, retake_gil
 from mapkit._native.support.machine cimport add_to_refcount
 
+# Fork calls the newest handler first. It must wait for the writers before it stops new threads,
+# since a writer may be about to start one, so that module's handler is registered before ours.
+import mapkit._native.support.threads  # no-cython-lint
+
 
 cdef extern from "<pthread.h>" nogil:
     ctypedef void (*ForkHandler)() noexcept nogil

@@ -17,10 +17,14 @@ from mapkit.errors import InvalidArgumentError
 
 
 cdef extern from "<pthread.h>" nogil:
-    ctypedef struct pthread_t:
+    ctypedef struct pthread_mutex_t:
         pass
-    int pthread_create(pthread_t*, const void*, void* (*)(void*) noexcept nogil, void*)
-    int pthread_join(pthread_t, void**)
+    ctypedef void (*ForkHandler)() noexcept nogil
+    int pthread_atfork(ForkHandler before, ForkHandler in_parent, ForkHandler in_child)
+    int pthread_create(pthread_t*, const void*, Routine, void*)
+    int pthread_mutex_init(pthread_mutex_t*, const void* attributes)
+    int pthread_mutex_lock(pthread_mutex_t*)
+    int pthread_mutex_unlock(pthread_mutex_t*)
 
 
 cdef extern from "<signal.h>" nogil:
@@ -50,6 +54,9 @@ cdef struct Job:
 
 
 cdef size_t thread_count = 1
+# Held while a thread starts, and during a fork. When glibc reuses a stack it frees the last owner's
+# thread-local memory, and a child that forked in the middle of that would free it again.
+cdef pthread_mutex_t starting
 
 
 def get_num_threads():
@@ -109,6 +116,26 @@ def set_num_threads(count):
     thread_count = count
 
 
+cdef void forbid_starts() noexcept nogil:
+    pthread_mutex_lock(&starting)
+
+
+cdef void allow_starts() noexcept nogil:
+    pthread_mutex_unlock(&starting)
+
+
+cdef bint start_thread(pthread_t* thread, Routine routine, void* argument) noexcept nogil:
+    """Whether it started. It has all signals blocked, so that signals reach Python's threads."""
+    cdef sigset_t everything, previous
+    sigfillset(&everything)
+    pthread_sigmask(SIG_SETMASK, &everything, &previous)
+    forbid_starts()
+    cdef bint has_started = pthread_create(thread, NULL, routine, argument) == 0
+    allow_starts()
+    pthread_sigmask(SIG_SETMASK, &previous, NULL)
+    return has_started
+
+
 cdef void* work(void* argument) noexcept nogil:
     global is_sharing_work
     cdef Job* job = <Job*>argument
@@ -137,15 +164,9 @@ cdef void run_on_threads(
     cdef size_t wanted = 1 if is_sharing_work else min(thread_count, threads, count)
     cdef Job job = Job(task, context, count, chunk, 0, wanted > 1)
     cdef pthread_t[MOST_THREADS] helpers
-    cdef sigset_t everything, previous
     cdef size_t started = 0, i
-    if wanted > 1:
-        # The new threads start with all signals blocked, so that signals reach Python's threads.
-        sigfillset(&everything)
-        pthread_sigmask(SIG_SETMASK, &everything, &previous)
-        while started + 1 < wanted and pthread_create(&helpers[started], NULL, work, &job) == 0:
-            started += 1
-        pthread_sigmask(SIG_SETMASK, &previous, NULL)
+    while started + 1 < wanted and start_thread(&helpers[started], work, &job):
+        started += 1
     work(&job)
     for i in range(started):
         pthread_join(helpers[i], NULL)
@@ -162,4 +183,7 @@ cdef object default_thread_count():
     return int(setting)
 
 
+pthread_mutex_init(&starting, NULL)
+if pthread_atfork(forbid_starts, allow_starts, allow_starts) != 0:
+    raise MemoryError("cannot register the fork handlers")
 set_num_threads(default_thread_count())
