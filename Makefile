@@ -56,7 +56,7 @@ sanitize: .venv/has-test
 	PYTHON="$$PWD/$(BIN)/python" .ci/sanitize $(ON_EVERY_CORE)
 
 fuzz: build
-	for target in text vectors json_keys saved spec cases; do \
+	for target in text vectors json_keys saved deltas spec cases; do \
 		$(BIN)/python -m fuzz $$target --seconds "$${FOR:-600}" --seed $$$$ || exit; done
 
 platforms:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import re
+import warnings
 from pathlib import Path
 from random import Random
 from typing import Any, cast
@@ -65,6 +66,7 @@ def _reshape(random: Random, cases: Any) -> None:
 
 
 def check(folder: Path) -> str:
+    warnings.filterwarnings("ignore", category=UserWarning)  # about a changed text file
     try:
         cases = load_cases(folder)
     except CaseFileError as error:

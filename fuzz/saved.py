@@ -12,7 +12,7 @@ from fuzz.saved_inputs import FILE, make
 from mapkit._loading.inspect import describe_file
 from mapkit._loading.resharding import load_empty, load_shard
 from mapkit._saving.manifest import Checkpoint
-from mapkit.errors import DataLossError, InvalidArgumentError
+from mapkit.errors import DataLossError, FailedPreconditionError, InvalidArgumentError
 
 __all__ = ["check", "make"]
 
@@ -23,38 +23,41 @@ def check(folder: Path) -> str:
     path, again = folder / FILE, folder / "again"
     if not path.exists():
         return _check_checkpoint(folder, again)
-    lines = _unless_damaged(lambda: list(describe_file(str(path))))
+    lines = unless_damaged(lambda: list(describe_file(str(path))))
     assert all(line.isprintable() for line in lines or ()), "inspect prints control characters"
-    table = _unless_damaged(mk.load, path)
+    table = unless_damaged(mk.load, path)
     if table is not None:
-        _use(table, again)
-    mapped = _unless_damaged(mk.load, path, True)
+        use_table(table, again)
+    mapped = unless_damaged(mk.load, path, True)
     if mapped is not None:
-        _unless_damaged(_use_mapped, mapped, table, again)
+        unless_damaged(_use_mapped, mapped, table, again)
     return "loaded" if table is not None else "refused" if mapped is None else "only mapped"
 
 
 def _check_checkpoint(folder: Path, again: Path) -> str:
-    table = _unless_damaged(mk.load, folder)
-    checkpoint = _unless_damaged(Checkpoint.read, folder)
+    table = unless_damaged(mk.load, folder)
+    checkpoint = unless_damaged(Checkpoint.read, folder)
     if checkpoint is not None:
-        _unless_damaged(load_empty, checkpoint)
+        unless_damaged(load_empty, checkpoint)
         for shard in range(2):
-            _unless_damaged(load_shard, checkpoint, shard, 2)
+            unless_damaged(load_shard, checkpoint, shard, 2)
     if table is None:
         return "checkpoint refused"
-    _use(table, again)
+    use_table(table, again)
     return "checkpoint loaded"
 
 
-def _unless_damaged(action: Callable[..., Any], *arguments: Any) -> Any:
+def unless_damaged(action: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return action(*arguments)
     except DataLossError:
         return None
+    except FailedPreconditionError as error:
+        assert "is a delta" in str(error)  # as a changed class may say
+        return None
 
 
-def _use(table: Any, again: Path) -> None:
+def use_table(table: Any, again: Path) -> None:
     """All of it was verified, so nothing may fail now."""
     repr(table)
     keys, values = table.export()
@@ -65,6 +68,8 @@ def _use(table: Any, again: Path) -> None:
     for other in (table.copy(), mk.load(again), mk.load(again, mmap=True)):
         assert _same(other.export()[0], keys), "a copy has other keys"
         assert _same(other.lookup(keys), values), "a copy has other values"
+    if isinstance(table, mk.Embedding) and table._handle.store.is_for_serving:
+        return
     if isinstance(table, mk.Embedding):
         with mk.GradientTape() as tape:
             rows = table([b"new"] * 2 if table.key_dtype is mk.string else np.ones(2, keys.dtype))
@@ -85,7 +90,7 @@ def _use_mapped(mapped: Any, table: Any, again: Path) -> None:
     except InvalidArgumentError:  # damage may turn a key into a reserved one
         assert isinstance(mapped, mk.lookup.DenseHashTable)
     mapped.save(again)
-    _use(mapped.copy(), again)
+    use_table(mapped.copy(), again)
 
 
 def _same(one: Any, other: Any) -> bool:

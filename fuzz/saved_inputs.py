@@ -25,16 +25,17 @@ _STORED = ["bool", "uint8", "uint16", "int32", "int64", "uint64", "float16", "fl
 
 
 @dataclass
-class _Parts:
+class Parts:
     kind: str
     settings: dict[str, Any]
     arrays: dict[str, Any]
+    version: str
 
 
 def make(random: Random) -> dict[str, bytes]:
     shards = copy.deepcopy(random.choice(_samples()))
     if random.random() < 0.7:
-        return {FILE: _changed_file(random, shards[0])[0]}
+        return {FILE: changed_file(random, shards[0])[0]}
     shards = shards[: random.randint(1, len(shards))]
     victim = random.randrange(len(shards) + 1)  # or else the manifest
     if random.random() < 0.1:
@@ -42,7 +43,7 @@ def make(random: Random) -> dict[str, bytes]:
     names = file_names("token", len(shards))
     files, listed = {}, []
     for number, (name, parts) in enumerate(zip(names, shards, strict=True)):
-        files[name], checksum = (_changed_file if number == victim else _sealed)(random, parts)
+        files[name], checksum = (changed_file if number == victim else _sealed)(random, parts)
         listed.append({"file": name, "header_checksum": checksum})
     manifest = {"format": "mapkit-shards", "format_version": 1, "shards": listed}
     if victim == len(shards) and random.random() < 0.6:
@@ -52,7 +53,7 @@ def make(random: Random) -> dict[str, bytes]:
     return files
 
 
-def _changed_file(random: Random, parts: _Parts) -> tuple[bytes, str]:
+def changed_file(random: Random, parts: Parts) -> tuple[bytes, str]:
     if random.random() < 0.08:
         data, checksum = _sealed(random, parts)
         return mutate_bytes(random, data), checksum
@@ -70,7 +71,7 @@ def _changed_file(random: Random, parts: _Parts) -> tuple[bytes, str]:
     return _sealed(random, parts)
 
 
-def _borrow(random: Random, parts: _Parts, other: _Parts) -> None:
+def _borrow(random: Random, parts: Parts, other: Parts) -> None:
     """Parts of another table agree with each other, so they get further than noise does."""
     prefix = random.choice(["key", "value", "index", "max_size", "recency", "counters", "size"])
     parts.kind = random.choice([parts.kind, parts.kind, *sorted(KINDS)])
@@ -102,7 +103,7 @@ def _changed_array(random: Random, array: Any) -> Any:
     return flat.reshape(array.shape)
 
 
-def _sealed(random: Random, parts: _Parts, changes_header: bool = False) -> tuple[bytes, str]:
+def _sealed(random: Random, parts: Parts, changes_header: bool = False) -> tuple[bytes, str]:
     """The file and its checksum, written from docs/saving.md and not by mapkit."""
     arrays, body = parts.arrays, b""
     header: dict[str, Any] = {}
@@ -117,7 +118,7 @@ def _sealed(random: Random, parts: _Parts, changes_header: bool = False) -> tupl
         mutate_tree(random, checksums)
     header["__metadata__"] = metadata = {
         "format": "mapkit",
-        "format_version": "1",
+        "format_version": parts.version,
         "class": parts.kind,
         "settings": to_json(random, parts.settings),
         "checksums": to_json(random, checksums),
@@ -137,19 +138,25 @@ def _sealed(random: Random, parts: _Parts, changes_header: bool = False) -> tupl
 
 
 @functools.cache
-def _samples() -> list[list[_Parts]]:
+def _samples() -> list[list[Parts]]:
     """Of each kind of table, three with no key in common, which can stand for shards."""
     kinds = zip(*(_tables(np.arange(*span)) for span in ((1, 9), (9, 49), (0, 0))), strict=True)
     with tempfile.TemporaryDirectory() as folder:
-        return [[_taken_apart(table, Path(folder, FILE)) for table in kind] for kind in kinds]
+        return [[_saved_parts(table, Path(folder, FILE)) for table in kind] for kind in kinds]
 
 
-def _taken_apart(table: Any, path: Path) -> _Parts:
+def _saved_parts(table: Any, path: Path) -> Parts:
     table.save(path)
+    return taken_apart(path)
+
+
+def taken_apart(path: Path) -> Parts:
     data = path.read_bytes()
     metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
     arrays = dict(sorted(safetensors.numpy.load(data).items()))
-    return _Parts(metadata["class"], json.loads(metadata["settings"]), arrays)
+    return Parts(
+        metadata["class"], json.loads(metadata["settings"]), arrays, metadata["format_version"]
+    )
 
 
 def _tables(ids: Any) -> list[Any]:
@@ -186,4 +193,18 @@ def _tables(ids: Any) -> list[Any]:
         ):
             embedding(np.concatenate([keys, keys]))
             tables.append(embedding)
-    return tables
+    return tables + _tables_of_format_2(ids, words)
+
+
+def _tables_of_format_2(ids: Any, words: Any) -> list[Any]:
+    entries, days = mk.lookup.KeyValueTensorInitializer, ids.astype("M8[D]")
+    rule = mk.optimizers.Adagrad(rowwise=True)
+    tracked = mk.Embedding(2, str, optimizer=rule, min_count=2, padding_key="", track_changes=True)
+    tracked(np.concatenate([words, words[::2]]))
+    return [
+        mk.lookup.StaticHashTable(entries(days, ids.astype("m8[s]")), None),
+        mk.lookup.StaticHashTable(entries(np.rec.fromarrays([words, ids, days]), ids), -1),
+        mk.lookup.Vocabulary.from_corpus([np.append(words, "and one")], default=0),
+        tracked,
+        tracked.for_serving(mk.int8),
+    ]

@@ -15,6 +15,7 @@ from mapkit._spec import document
 from mapkit.harness import validation
 
 INPUTS = {"text": 200, "vectors": 200, "json_keys": 200, "saved": 50, "spec": 8, "cases": 200}
+INPUTS["deltas"] = 100
 
 
 def outcomes(target, folder):
@@ -28,6 +29,7 @@ def outcomes(target, folder):
         ("vectors", {"loaded", "refused"}),
         ("json_keys", {"loaded", "refused"}),
         ("saved", {"loaded", "refused", "only mapped", "checkpoint loaded", "checkpoint refused"}),
+        ("deltas", {"applied", "refused"}),
         ("spec", {"generated", "refused"}),
         ("cases", {"passed", "failed", "refused"}),
     ],
