@@ -1,5 +1,6 @@
 """A saved file is refused as damaged, or else gives a table that works, mapped or not."""
 
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -12,12 +13,27 @@ from fuzz.saved_inputs import FILE, make
 from mapkit._loading.inspect import describe_file
 from mapkit._loading.resharding import load_empty, load_shard
 from mapkit._saving.manifest import Checkpoint
-from mapkit.errors import DataLossError, FailedPreconditionError, InvalidArgumentError
+from mapkit.errors import (
+    DataLossError,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    ResourceExhaustedError,
+)
 
 __all__ = ["check", "make"]
 
 
 def check(folder: Path) -> str:
+    try:
+        return _check(folder)
+    except ResourceExhaustedError:
+        # Counters that are zero are not saved, so a small file may rightly ask for billions.
+        if any(re.search(rb'"counters\\": \d{9}', each.read_bytes()) for each in folder.iterdir()):
+            return "too many counters"
+        raise
+
+
+def _check(folder: Path) -> str:
     warnings.filterwarnings("ignore", ".* has no index that this mapkit can map")
     warnings.filterwarnings("ignore", "The counters behind min_count are nearly full")
     path, again = folder / FILE, folder / "again"
@@ -72,11 +88,17 @@ def use_table(table: Any, again: Path) -> None:
         return
     if isinstance(table, mk.Embedding):
         with mk.GradientTape() as tape:
-            rows = table([b"new"] * 2 if table.key_dtype is mk.string else np.ones(2, keys.dtype))
+            rows = table(_some_keys(table, keys))
         table.apply_gradients(tape.gradient(rows, table))
     if hasattr(table, "remove"):
         table.remove(keys)
         assert not table.contains(keys).any(), "a removed key stays"
+
+
+def _some_keys(table: Any, exported: Any) -> Any:
+    if isinstance(table.key_dtype, tuple):
+        return exported[:2]
+    return [b"new"] * 2 if table.key_dtype is mk.string else np.ones(2, exported.dtype)
 
 
 def _use_mapped(mapped: Any, table: Any, again: Path) -> None:
@@ -94,4 +116,4 @@ def _use_mapped(mapped: Any, table: Any, again: Path) -> None:
 
 
 def _same(one: Any, other: Any) -> bool:
-    return bool(np.array_equal(one, other, equal_nan=one.dtype.kind in "fc"))
+    return bool(np.array_equal(one, other, equal_nan=one.dtype.kind in "fcmM"))

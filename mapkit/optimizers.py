@@ -38,7 +38,8 @@ class _Optimizer:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             # An op would silently replace None with its default.
-            if value is None:
+            parts = value if isinstance(value, tuple | list) else [value]
+            if any(part is None for part in parts):
                 raise InvalidArgumentError(f"{name} cannot be None")
         anything = (
             TensorSpec(None, each) for each in (dtypes.resource, dtypes.int64, dtypes.float32)

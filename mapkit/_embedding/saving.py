@@ -89,7 +89,7 @@ class SavedRows(BoundedRows):
     def _read_delta(self, path: Any) -> deltas.Delta:
         store = self._local_store()
         store.require_writable()
-        return deltas.read(path, store, self._keys.checked)
+        return deltas.read(path, store, self._keys.checked_keys)
 
     def _apply(self, delta: deltas.Delta) -> None:
         deltas.apply(delta, self._local_store())
@@ -179,6 +179,6 @@ class SavedRows(BoundedRows):
         if store is not None and is_mapped:
             saved_form.map_rows(state, store, self._handle.codec)
         else:
-            saved_form.restore_rows(state, self._handle, self._keys.checked)
+            saved_form.restore_rows(state, self._handle, self._keys.checked_keys)
         if store is not None and is_for_serving:
             store.seal()

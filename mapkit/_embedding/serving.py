@@ -14,6 +14,8 @@ SERVING_DTYPES: frozenset[DType] = frozenset(
     [dtypes.float32, dtypes.float16, dtypes.int8, dtypes.float64]
 )
 _PIECE_NUMBERS = 1 << 20  # converted at a time, so that the copies stay small
+# The plain quotient rounds up, and 127 steps of it would be infinite.
+_LARGEST_SCALE = np.nextafter(np.finfo(np.float32).max / np.float32(127), np.float32(0))
 
 
 def read_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:
@@ -49,6 +51,6 @@ def _packed(rows: Array, stored: np.dtype[Any]) -> Array:
         raise InvalidArgumentError(f"A row holds {number}, which cannot be served as {stored}")
     if stored != dtypes.int8:
         return floats
-    scales = np.abs(floats).max(axis=1, keepdims=True) / np.float32(127)
+    scales = np.minimum(np.abs(floats).max(axis=1, keepdims=True) / np.float32(127), _LARGEST_SCALE)
     steps = np.rint(floats / np.where(scales > 0, scales, 1)).clip(-127, 127).astype(np.int8)
     return np.concatenate([steps, scales.view(np.int8)], axis=1)

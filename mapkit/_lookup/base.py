@@ -381,7 +381,7 @@ class LookupTable(Shortcuts, Saveable):
         default = state.copy_of("default_value", self._values.dtype, self._values.shape)
         self._default = self._values.checked(default, "default_value")
         self._handle = self._empty_handle(state)
-        restore_entries(state, self._handle, self._keys.checked, self._values.checked)
+        restore_entries(state, self._handle, self._keys.checked_keys, self._values.checked)
 
     def _become(self, other: Any) -> None:
         super()._become(other)

@@ -30,7 +30,7 @@ from mapkit._tensor.column import Column, any_of
 from mapkit._tensor.convert import read
 from mapkit._tensor.inference import TensorSpec
 from mapkit._tensor.libraries import is_from
-from mapkit._tensor.times import NAT, are_comparable
+from mapkit._tensor.times import NAT, are_comparable, find_nat
 from mapkit.errors import DataLossError, InvalidArgumentError
 from mapkit.generated import dtype_sets
 
@@ -169,6 +169,11 @@ class Layout:
                 )
         return tensor
 
+    def checked_keys(self, tensor: Tensor, name: str) -> Tensor:
+        """Keys from saved data, if an insert could have stored them."""
+        self.checked(tensor, name)
+        return tensor
+
     def kept(self, value: Any, name: str) -> Any:
         """Like `storable`, but copied if later changes to the caller's array would show in it."""
         return own(self.storable(value, name))
@@ -233,6 +238,11 @@ class TimeLayout(Layout):
         if isinstance(batch.tensor, TensorSpec):
             return batch._replace(tensor=TensorSpec(batch.tensor.shape, self.dtype))
         return batch._replace(tensor=borrow(batch.tensor._array.view(np.int64)))
+
+    def checked_keys(self, tensor: Tensor, name: str) -> Tensor:
+        if find_nat(tensor._array) is not None:
+            raise ValueError(f"{name} holds NaT")
+        return tensor
 
     def for_finding(self, keys: Any) -> Any:
         """NaT is never stored, so it misses without a pass over the keys to look for it."""
@@ -354,6 +364,11 @@ class ColumnsLayout(Layout):
         if isinstance(tensor, Tensor):
             for column, part in zip(self.columns, self._split(tensor), strict=True):
                 column.checked(part, name)
+        return tensor
+
+    def checked_keys(self, tensor: Tensor, name: str) -> Tensor:
+        for column, part in zip(self.columns, self._split(tensor), strict=True):
+            column.checked_keys(part, name)
         return tensor
 
     def to_array(self, result: Any) -> Any:

@@ -43,7 +43,8 @@ class Rows(EmbeddingRows):
         if self.stored_dtype != np.int8:
             return keys, taken.weights.astype(self.dtype), None
         steps, scales = np.split(taken.weights, [self.dim], axis=1)
-        return keys, steps * scales.copy().view(np.float32), None
+        with np.errstate(all="ignore"):  # as in a lookup, whatever scales a file held
+            return keys, steps * scales.copy().view(np.float32), None
 
 
 class EmbeddingTable(Table):

@@ -148,6 +148,15 @@ def test_serving(key_dtype, mmap, dtype, tmp_path):
                 change(keys)
 
 
+def test_the_largest_float32_stays_finite_in_int8():
+    largest = np.finfo(np.float32).max
+    emb = mk.Embedding(2, optimizer=SGD())
+    emb.assign(7, [largest, -largest])
+    served = emb.for_serving(mk.int8)
+    for row in (served[7], served.export()[1][0]):
+        np.testing.assert_allclose(row, [largest, -largest], rtol=1e-6)
+
+
 def test_every_float16_is_read_exactly():
     halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
     emb = mk.Embedding(1, optimizer=SGD())
@@ -162,3 +171,9 @@ def test_what_cannot_be_served_is_refused(dtype, number):
     emb.assign(7, [number])
     with pytest.raises(InvalidArgumentError, match=dtype.name):
         emb.for_serving(dtype)
+
+
+@pytest.mark.parametrize("settings", [{"eps": None}, {"betas": (0.5, None)}, {"betas": [None, 0]}])
+def test_none_is_not_taken_for_a_default_rate(settings):
+    with pytest.raises(InvalidArgumentError, match="cannot be None"):
+        Adam(**settings)

@@ -429,3 +429,17 @@ def test_the_layout_is_checked_as_strictly_as_safetensors_checks_it(path, name):
     for mmap in (False, True):
         with pytest.raises(DataLossError, match=path.name):
             mk.load(path, mmap)
+
+
+@pytest.mark.parametrize("is_embedding", [False, True])
+def test_a_saved_key_that_is_nat_is_refused(is_embedding, path):
+    days = np.array([1, 2], "datetime64[D]")
+    if is_embedding:
+        table = mk.Embedding(1, days.dtype, optimizer=mk.optimizers.SGD(), max_size=9)
+        table(days)
+    else:
+        table = mk.lookup.StaticHashTable(dict(zip(days, [5, 6], strict=True)), -1)
+    table.save(path)
+    rewrite(path, arrays={"keys": np.array([1, "NaT"], days.dtype).view(np.int64)})
+    with pytest.raises(DataLossError, match="is damaged: keys holds NaT"):
+        mk.load(path)
