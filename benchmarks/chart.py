@@ -17,6 +17,7 @@ BARS = {
     ("vocabulary", "Vocabulary.from_corpus"): "Count a corpus of short documents",
     ("files", "Load a text file of 1M lines"): "Load a vocabulary file",
     ("sparse", "SparseSlice"): "SparseSlice of 5M entries",
+    ("products", "The product"): "A sparse matrix times a dense one",
     ("training", "Adagrad"): "An embedding's Adagrad step",
     ("features", "A step of 4,096 examples"): "A step of 26 embeddings",
 }
