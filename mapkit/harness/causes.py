@@ -3,6 +3,7 @@
 import json
 from typing import NamedTuple, TypeAlias
 
+from mapkit.harness.comparison import BROKEN_INTERFACE
 from mapkit.harness.isolation import Result
 from mapkit.harness.tensors import Json
 
@@ -25,6 +26,7 @@ def causes_of(results: Results) -> list[Cause]:
     for case, result in sorted((x for x in results if x[1].status == "failed"), key=_size):
         alike = causes.setdefault((result.outcome, result.cause), [])
         is_traced = result.outcome in ("other_result", "aborts", "hangs")
+        is_traced &= not result.cause.startswith(BROKEN_INTERFACE)  # that is no op's fault
         for cause in alike:
             if not is_traced or _ops(cause.failures[0][0]) <= _ops(case):
                 cause.failures.append((case, result))

@@ -15,8 +15,7 @@ from mapkit._base.dtypes import has_bfloat16
 from mapkit._base.paths import ProjectPaths
 from mapkit.harness.backends.discovery import BackendError, load_backend
 from mapkit.harness.backends.interface import Backend, compiles
-from mapkit.harness.comparison import Strictness, in_general
-from mapkit.harness.display import show_error, show_origin
+from mapkit.harness.comparison import Strictness, broken_interface
 from mapkit.harness.program import Unsupported
 from mapkit.harness.runner import CaseRunner, is_supported
 from mapkit.harness.tensors import Json, uses_bfloat16
@@ -87,8 +86,7 @@ def _run(case: Json, backend: Backend, runner: CaseRunner) -> Result:
     except Unsupported as reason:
         return Result("skipped", "unsupported", str(reason) or "the backend gave no reason")
     except Exception as error:
-        cause = f"the backend breaks the interface: {show_error(error)}{show_origin(error)}"
-        return Result("failed", "other_result", cause, in_general(cause))
+        failure = broken_interface(error)
     return Result("failed", *failure) if failure else Result("passed")
 
 

@@ -27,6 +27,7 @@ from mapkit.harness.tensors import (
 _DTYPE_NAMES = "|".join([*dtypes.DECLARED, "float", "double", "half"])
 # The parts of a message that vary between cases that fail for one cause.
 _PARTICULARS = re.compile(rf"(?i)\[[-\d,? ]*\]|\b(DT_)?({_DTYPE_NAMES})\b|(?<![a-z\d])-?\d+")
+BROKEN_INTERFACE = "the backend breaks the interface"
 
 
 class Failure(NamedTuple):
@@ -43,6 +44,12 @@ class Strictness(NamedTuple):
 def in_general(message: str) -> str:
     """The first line of a message, without its numbers, shapes and dtypes."""
     return _PARTICULARS.sub("*", message.partition("\n")[0])[:200]
+
+
+def broken_interface(error: Exception) -> Failure:
+    """For an error that is raised while the harness reads what the backend returned."""
+    text = f"{BROKEN_INTERFACE}: {show_error(error)}{show_origin(error)}"
+    return Failure("other_result", text, in_general(text))
 
 
 def compare_error(

@@ -29,6 +29,14 @@ def lower(steps: list[Json], spec: Spec, scope: Scope) -> Program:
     """The program of a script. Every step leads to an output, so that none is dead code."""
     loops, inputs = loops_of(steps), list[Array]()
     in_loops = {n for x in loops for n in range(x.start, x.start + x.length * x.count)}
+    handed_on = {output for loop in loops for output in loop.results}
+    # A loop's counter is written out as constants, so that it adds no input for each turn.
+    counters = {
+        (number + turn * loop.length, name)
+        for loop in loops
+        for number, name in loop.counters
+        for turn in range(loop.count)
+    }
 
     def lowered(argument: Json, is_constant: bool) -> Any:
         match argument:
@@ -47,14 +55,14 @@ def lower(steps: list[Json], spec: Spec, scope: Scope) -> Program:
 
     calls = []
     for number, step in enumerate(steps):
-        # A loop's counter is written out as constants, so that it adds no input for each turn.
-        counters = {name for x in loops for n, name in x.counters if (number - n) % x.length == 0}
-        constants = spec.constant_inputs | (counters if number in in_loops else set())
-        arguments = {k: lowered(x, k in constants) for k, x in step["arguments"].items()}
+        arguments = {
+            name: lowered(argument, name in spec.constant_inputs or (number, name) in counters)
+            for name, argument in step["arguments"].items()
+        }
         calls.append(Step(step["op"], arguments))
     outputs = []
     for output, reader in _results(steps, spec):
-        if output.step in in_loops:
+        if output.step in in_loops and output not in handed_on:
             continue
         if reader is not None:
             calls.append(Step(reader, {spec.ops[reader].inputs[0].name: output}))

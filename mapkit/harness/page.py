@@ -5,9 +5,17 @@ from collections.abc import Iterator
 
 from mapkit._base import dtypes
 from mapkit._base.messages import printable
-from mapkit.harness.cases import kind_of
+from mapkit.harness.cases import KINDS, kind_of
 from mapkit.harness.causes import Results, causes_of
-from mapkit.harness.reports import Run, by_op, closing_line, counts_of, grouped, unsupported
+from mapkit.harness.reports import (
+    Run,
+    by_op,
+    closing_line,
+    counts_of,
+    grouped,
+    shortened,
+    unsupported,
+)
 from mapkit.harness.tensors import Json
 
 _HEAD = """\
@@ -44,7 +52,6 @@ _KEY = {
     "failed": "this many failed",
     "skipped": "all skipped",
 }
-_LONGEST_LINE = 2000  # of a detail, whose program may spell out a large tensor
 
 
 def as_html(run: Run) -> str:
@@ -66,8 +73,8 @@ def _column_of(case: Json) -> str:
 
 def _grid(results: Results) -> Iterator[str]:
     found = grouped(results, _column_of)
-    columns = [name for name in found if name not in dtypes.DECLARED]
-    columns += [name for name in dtypes.DECLARED if name in found]
+    own_kinds = [name for name in found if name not in (*KINDS, *dtypes.DECLARED)]
+    columns = [name for name in (*KINDS, *own_kinds, *dtypes.DECLARED) if name in found]
     yield "<h2>Ops by kind of case, and by dtype</h2><p>"
     yield from (f'<span class="key {name}">{meaning}</span>' for name, meaning in _KEY.items())
     yield " Click a cell for its cases.</p><table><thead><tr><th>"
@@ -78,9 +85,12 @@ def _grid(results: Results) -> Iterator[str]:
         yield f"<tr><th>{_text(op)}"
         cells = grouped(own, _column_of)
         for column in columns:
-            yield _cell(f"cell{len(panels)}", cells[column]) if column in cells else "<td>"
-            if column in cells:
-                panels.append(_panel(f"cell{len(panels)}", f"{op}, {column}", cells[column]))
+            if column not in cells:
+                yield "<td>"
+                continue
+            name = f"cell{len(panels)}"
+            yield _cell(name, cells[column])
+            panels.append(_panel(name, f"{op}, {column}", cells[column]))
     yield "</table>"
     yield from panels
 
@@ -102,9 +112,7 @@ def _panel(name: str, title: str, results: Results) -> str:
 
 
 def _detail(text: str) -> str:
-    lines = [x[:_LONGEST_LINE] + "..." * (len(x) > _LONGEST_LINE) for x in text.split("\n")]
-    shown = "\n".join(lines)
-    return f"<pre>{_text(shown)}</pre>" if text else ""
+    return f"<pre>{_text(shortened(text))}</pre>" if text else ""
 
 
 def _causes(results: Results) -> Iterator[str]:

@@ -76,6 +76,12 @@ class Loop:
     counters: tuple[tuple[int, str], ...]
     carried: Mapping[tuple[int, str], Output]
 
+    @property
+    def results(self) -> list[Output]:
+        """What the last turn hands on, which is all that can be read after the loop."""
+        offset = self.length * (self.count - 1)
+        return [Output(each.step + offset, each.position) for each in self.carried.values()]
+
 
 @dataclass(frozen=True)
 class Program:
@@ -164,6 +170,4 @@ class _Tracer:
             return list(map(self.value, loop.carried.values()))
 
         firsts = [self.value(self._steps[number].arguments[name]) for number, name in loop.carried]
-        to_last_turn = loop.length * (loop.count - 1)
-        for output, value in zip(loop.carried.values(), run(loop.count, body, firsts), strict=True):
-            self._values[Output(output.step + to_last_turn, output.position)] = value
+        self._values.update(zip(loop.results, run(loop.count, body, firsts), strict=True))

@@ -14,6 +14,7 @@ from mapkit.harness.tensors import Json
 
 _STATUSES = ("passed", "failed", "skipped")
 _MOST_NAMED = 5
+_LONGEST_LINE = 2000
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,18 @@ def counts_of(results: Results) -> dict[str, int]:
     return {status: counts[status] for status in _STATUSES}
 
 
+def shortened(detail: str) -> str:
+    """Cuts the lines that spell out a large tensor."""
+    return "\n".join(
+        line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}... (--json has it all)"
+        for line in detail.split("\n")
+    )
+
+
 def _describe(cause: Cause) -> str:
     """Its smallest case in full, and the names of some others."""
     (case, result), *others = cause.failures
-    text = f"FAILED {case['name']}, {result.detail}\n"
+    text = f"FAILED {case['name']}, {shortened(result.detail)}\n"
     if others:
         names = [each["name"] for each, _ in others[:_MOST_NAMED]]
         names += ["..."] * (len(others) > _MOST_NAMED)

@@ -25,6 +25,7 @@ from mapkit.harness.backends.interface import (
 from mapkit.harness.comparison import (
     Failure,
     Strictness,
+    broken_interface,
     compare_error,
     compare_gradient,
     compare_outputs,
@@ -94,9 +95,9 @@ class CaseRunner:
                 return failure or self._run_steps(steps, Scope(directory))
             except Unsupported:
                 raise
-            except Exception as error:  # raised while reading what the backend returned
-                cause = f"the backend breaks the interface: {show_error(error)}{show_origin(error)}"
-                return Failure("other_result", f"{self._place}: {cause}", in_general(cause))
+            except Exception as error:
+                failure = broken_interface(error)
+                return failure._replace(text=f"{self._place}: {failure.text}")
 
     def _enter(self, place: str) -> None:
         self._place = place
@@ -212,7 +213,7 @@ def _at(number: int, step: Json, failure: Failure) -> Failure:
 
 
 def _compare_step(step: Json, number: int, found: dict[Output, Any]) -> Failure | None:
-    """Compare the tensors that a program gave for one of its steps. A loop's steps give none."""
+    """Compare the tensors that a program gave for one of its steps. Few in a loop give any."""
     if "error" in step:
         return compare_outputs(step, [x for output, x in found.items() if output.step == number])
     stated = {Output(number, n): x for n, x in enumerate(step["outputs"]) if "tensor" in x}

@@ -68,11 +68,11 @@ def _loop_at(steps: Sequence[Json], start: int) -> Loop:
                 counters.append((number, name))
             elif (output := _carried(given, start, length)) is not None:
                 carried[number, name] = output
-    last_turn = {Output(x.step + length * (count - 1), x.position) for x in carried.values()}
+    loop = Loop(start, length, count, tuple(counters), carried)
     later = {each for step in steps[stop:] for each in used_by(step) if start <= each.step < stop}
-    if later - last_turn:
+    if later.difference(loop.results):
         raise ValueError("after a loop, only what its turns hand on may be used")
-    return Loop(start, length, count, tuple(counters), carried)
+    return loop
 
 
 def _counter(turn: int) -> Json:

@@ -49,6 +49,9 @@ def run_suite(
         notices += [f"The known failure {pattern} matches no failing case" for pattern in stale]
     is_empty = not stop and all(result.outcome in NOT_TRIED for _, result in results)
     if is_empty:
-        notices.append("Nothing was tested: the backend lacks what each case needs")
+        why = "the backend lacks what each case needs"
+        if results and all(result.outcome == "left_out" for _, result in results):
+            why = "--errors skip leaves out every case"
+        notices.append(f"Nothing was tested: {why}")
     has_failed = bool(stop) or is_empty or any(result.status == "failed" for _, result in results)
     return Run(name, backend.version, results + rest, notices, has_failed), interrupt

@@ -11,6 +11,7 @@ from mapkit.harness.tensors import Json
 
 NOT_TRIED = ("lacks", "unsupported", "left_out")  # the outcomes of a case that showed nothing
 _KNOWN = "a known failure: "
+_MOST_CONTROLS = 3  # one may meet a fault of its own, and each may hang
 
 
 class Runner(Protocol):
@@ -25,22 +26,32 @@ class WithControls:
 
     def __init__(self, backend: Runner, every_case: list[Json]) -> None:
         self._backend = backend
-        self._controls: dict[str, Json] = {}
-        self._results: dict[str, Result] = {}
+        self._controls: dict[str, list[Json]] = {}
+        self._objections: dict[str, Result | None] = {}
         for case in every_case:
             if not expects_an_error(case) and "shapes_of" not in case:
-                self._controls.setdefault(case["name"].partition("/")[0], case)
+                self._controls.setdefault(case["name"].partition("/")[0], []).append(case)
 
     def run(self, case: Json) -> Result:
         result = self._backend.run(case)
         ops = {step["op"] for step in case["steps"]}
         unproven = ops - {step["op"] for step in case["steps"] if "error" not in step}
         for op in sorted(unproven & self._controls.keys()) if result.status == "passed" else ():
-            if op not in self._results:
-                self._results[op] = self._backend.run(self._controls[op])
-            if (control := self._results[op]).status == "skipped":
-                return control
+            if op not in self._objections:
+                self._objections[op] = self._objection(op)
+            if objection := self._objections[op]:
+                return objection
         return result
+
+    def _objection(self, op: str) -> Result | None:
+        """The skip that stands for the op's errors, unless a valid call of it gives a result."""
+        for case in self._controls[op][:_MOST_CONTROLS]:
+            control = self._backend.run(case)
+            if control.status == "skipped":
+                return control
+            if control.outcome not in ("refuses", "aborts", "hangs"):
+                return None
+        return Result("skipped", "unsupported", f"valid calls of {op} fail too")
 
 
 def expects_an_error(case: Json) -> bool:

@@ -12,7 +12,7 @@ from loaded import CASES, PATHS, SPEC
 
 import mapkit as mk
 from mapkit._cli import main
-from mapkit.harness import Input, Output, Unsupported
+from mapkit.harness import Input, Output, Step, Unsupported
 from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.cases import CaseFileError, kind_of, load_cases
 from mapkit.harness.causes import causes_of
@@ -200,6 +200,40 @@ def test_an_error_counts_only_if_the_op_compiles():
     assert runner.run(CASES["SparseReorder/violation/same_rank"]).status == "skipped"
 
 
+@pytest.mark.parametrize("outcome", ["refuses", "aborts", "hangs"])
+@pytest.mark.parametrize(("bad", "status"), [(1, "passed"), (2, "passed"), (1000, "skipped")])
+def test_an_error_counts_only_if_a_valid_call_runs(outcome, bad, status):
+    tried = []
+
+    class Refusing:
+        def run(self, case):
+            if any("error" in step for step in case["steps"]):
+                return Result("passed")
+            tried.append(case["name"])
+            return Result("failed", outcome) if len(tried) <= bad else Result("passed")
+
+    runner = WithControls(Refusing(), list(CASES.values()))
+    for name in ("same_rank", "T_allowed"):
+        assert runner.run(CASES[f"SparseSlice/violation/{name}"]).status == status
+    assert len(set(tried)) == len(tried) == min(bad + 1, 3)
+
+
+def test_a_broken_interface_is_one_cause():
+    backend = Compiling()
+    backend.run = lambda program: None
+    cases = [CASES["SparseSliceGrad/example/shifted"], CASES["TensorListLength/example/two"]]
+    [cause] = causes_of([(case, Result("failed", *run_case(case, backend))) for case in cases])
+    assert cause.text.endswith("run gave a NoneType, not a list") and len(cause.failures) == 2
+
+
+def test_a_loop_that_ends_a_case_is_not_dead_code():
+    backend = Compiling()
+    assert run_case({**CASES[RNN], "steps": CASES[RNN]["steps"][:-1]}, backend) is None
+    [program] = backend.programs
+    assert program.outputs == (Output(50, 0),)
+    assert program.steps[50] == Step("TensorListLength", {"input_handle": Output(49, 0)})
+
+
 def test_one_fault_fails_few_cases_and_is_one_cause():
     class Forgetting(MapkitBackend):
         def _apply(self, op, arguments):
@@ -289,6 +323,36 @@ def test_reports_group_by_cause_and_keep_a_backends_text_as_text(capsys):
     ]
     panels = [f"#{each['id']}" for tag, each in page.tags if tag == "section"]
     assert [each["href"] for each in cells] == panels and len(panels) == len(cases)
+
+
+def test_only_the_json_spells_out_a_large_tensor(tmp_path, capsys):
+    (tmp_path / "mute.py").write_text("supports = lambda op: True\nrun = lambda program: []\n")
+    (tmp_path / "holder.py").write_text("import mute\n")
+    _, cases = report("--backend", "holder:mute", "--case", RNN, "--html", "out.html")
+    assert "'3071.0']" in cases[RNN]["detail"]
+    for text in (capsys.readouterr().out, Page(Path("out.html").read_text("utf-8")).text):
+        assert "3071.0" not in text and "... (--json has it all)" in text
+
+
+def test_the_page_has_the_kinds_in_their_order_and_then_the_dtypes():
+    report("--op", "TensorListPushBack", "--html", "out.html")
+    columns = re.findall(r"<th><span>(\w+)", Path("out.html").read_text("utf-8"))
+    assert columns[:7] == ["example", "model", "violation", "layout", "gradient", "shapes", "bool"]
+
+
+def test_leaving_out_every_case_is_not_blamed_on_the_backend(capsys):
+    assert report("--case", "SparseSlice/violation/*", "--errors", "skip")[0] == 1
+    assert "Nothing was tested: --errors skip leaves out every case" in capsys.readouterr().out
+
+
+def test_the_dtype_sets_of_the_docs():
+    page = (Path(__file__).parents[2] / "docs/spec.md").read_text("utf-8")
+    part = page.partition("## Dtype sets")[2].partition("\n## ")[0]
+    sets = {}
+    for name, *members in (re.findall(r"`(\w+)`", x) for x in re.findall(r"(?m)^\| `.*", part)):
+        sets[name] = {dtype for member in members for dtype in sets.get(member, [member])}
+        assert sets[name] == {getattr(x, "name", x) for x in SPEC.dtype_sets[name]}
+    assert len(sets) == 7
 
 
 def test_the_compiling_backend_of_the_docs(tmp_path, capsys):
