@@ -5,9 +5,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
 
+from mapkit.harness.cases import kind_of
 from mapkit.harness.isolation import Result
 from mapkit.harness.snippet import snippet
-from mapkit.harness.tensors import Json
+from mapkit.harness.tensors import Json, uses_bfloat16
 
 NOT_TRIED = ("lacks", "unsupported", "left_out")  # the outcomes of a case that showed nothing
 _KNOWN = "a known failure: "
@@ -45,13 +46,23 @@ class WithControls:
 
     def _objection(self, op: str) -> Result | None:
         """The skip that stands for the op's errors, unless a valid call of it gives a result."""
-        for case in self._controls[op][:_MOST_CONTROLS]:
+        skips = []
+        for case in _plainest(self._controls[op]):
             control = self._backend.run(case)
             if control.status == "skipped":
-                return control
-            if control.outcome not in ("refuses", "aborts", "hangs"):
+                skips.append(control)
+            elif control.outcome not in ("refuses", "aborts", "hangs"):
                 return None
-        return Result("skipped", "unsupported", f"valid calls of {op} fail too")
+        return (
+            skips[0] if skips else Result("skipped", "unsupported", f"valid calls of {op} fail too")
+        )
+
+
+def _plainest(cases: list[Json]) -> list[Json]:
+    """The first example, the first dtype case without the rare bfloat16, and other examples."""
+    examples = [x for x in cases if kind_of(x) == "example"]
+    typed = [x for x in cases if kind_of(x) == "dtype" and not uses_bfloat16(x["steps"])]
+    return ([*examples[:1], *typed[:1], *examples[1:]] or cases)[:_MOST_CONTROLS]
 
 
 def expects_an_error(case: Json) -> bool:

@@ -218,6 +218,16 @@ def test_an_error_counts_only_if_a_valid_call_runs(outcome, bad, status):
     assert len(set(tried)) == len(tried) == min(bad + 1, 3)
 
 
+@pytest.mark.parametrize("lacking", ["bfloat16", "/example/", "/dtype/"])
+def test_an_error_counts_where_only_some_valid_cases_compile(lacking):
+    class Partial:
+        def run(self, case):
+            return Result("skipped", "unsupported") if lacking in case["name"] else Result("passed")
+
+    runner = WithControls(Partial(), list(CASES.values()))
+    assert runner.run(CASES["SparseSlice/violation/same_rank"]).status == "passed"
+
+
 def test_a_broken_interface_is_one_cause():
     backend = Compiling()
     backend.run = lambda program: None
