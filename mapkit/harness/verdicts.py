@@ -5,12 +5,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
 
+from mapkit.harness.cases import kind_of
 from mapkit.harness.isolation import Result
 from mapkit.harness.snippet import snippet
-from mapkit.harness.tensors import Json
+from mapkit.harness.tensors import Json, uses_bfloat16
 
 NOT_TRIED = ("lacks", "unsupported", "left_out")  # the outcomes of a case that showed nothing
 _KNOWN = "a known failure: "
+_MOST_CONTROLS = 3  # one may meet a fault of its own, and each may hang
 
 
 class Runner(Protocol):
@@ -25,22 +27,42 @@ class WithControls:
 
     def __init__(self, backend: Runner, every_case: list[Json]) -> None:
         self._backend = backend
-        self._controls: dict[str, Json] = {}
-        self._results: dict[str, Result] = {}
+        self._controls: dict[str, list[Json]] = {}
+        self._objections: dict[str, Result | None] = {}
         for case in every_case:
             if not expects_an_error(case) and "shapes_of" not in case:
-                self._controls.setdefault(case["name"].partition("/")[0], case)
+                self._controls.setdefault(case["name"].partition("/")[0], []).append(case)
 
     def run(self, case: Json) -> Result:
         result = self._backend.run(case)
         ops = {step["op"] for step in case["steps"]}
         unproven = ops - {step["op"] for step in case["steps"] if "error" not in step}
         for op in sorted(unproven & self._controls.keys()) if result.status == "passed" else ():
-            if op not in self._results:
-                self._results[op] = self._backend.run(self._controls[op])
-            if (control := self._results[op]).status == "skipped":
-                return control
+            if op not in self._objections:
+                self._objections[op] = self._objection(op)
+            if objection := self._objections[op]:
+                return objection
         return result
+
+    def _objection(self, op: str) -> Result | None:
+        """The skip that stands for the op's errors, unless a valid call of it gives a result."""
+        skips = []
+        for case in _plainest(self._controls[op]):
+            control = self._backend.run(case)
+            if control.status == "skipped":
+                skips.append(control)
+            elif control.outcome not in ("refuses", "aborts", "hangs"):
+                return None
+        return (
+            skips[0] if skips else Result("skipped", "unsupported", f"valid calls of {op} fail too")
+        )
+
+
+def _plainest(cases: list[Json]) -> list[Json]:
+    """The first example, the first dtype case without the rare bfloat16, and other examples."""
+    examples = [x for x in cases if kind_of(x) == "example"]
+    typed = [x for x in cases if kind_of(x) == "dtype" and not uses_bfloat16(x["steps"])]
+    return ([*examples[:1], *typed[:1], *examples[1:]] or cases)[:_MOST_CONTROLS]
 
 
 def expects_an_error(case: Json) -> bool:
