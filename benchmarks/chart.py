@@ -21,6 +21,15 @@ BARS = {
     ("training", "Adagrad"): "An embedding's Adagrad step",
     ("features", "A step of 4,096 examples"): "A step of 26 embeddings",
 }
+# Labels for lost tasks whose rows say too little without their table.
+LOST = {
+    ("calls", "Insert one key"): "Insert one key into a table",
+    ("batches", "Find 1, threads: 1"): "Find an array of one key, one thread",
+    ("batches", "Find 1, threads: 2"): "Find an array of one key",
+    ("training", "SGD"): "An embedding's SGD step",
+    ("rows", "Slice 1% of the rows"): "Slice 1% of a sparse matrix's rows",
+    ("maps", "One insert into 100,000"): "One insert into a TensorMap",
+}
 GROUPS = {group for group, _ in BARS}
 # How the names of peers start. Any other figure in a row is a yardstick, such as mapkit itself.
 PEERS = (
@@ -38,7 +47,7 @@ def _lead(row: Row) -> tuple[float, str] | None:
 
 def _bars(results: Mapping[str, Sequence[Row]]) -> dict[str, tuple[float, str]]:
     leads = {(group, row.work): _lead(row) for group, rows in results.items() for row in rows}
-    lost = {task: task[1] for task, lead in leads.items() if lead and lead[0] < 1}
+    lost = {task: LOST.get(task, task[1]) for task, lead in leads.items() if lead and lead[0] < 1}
     return {label: leads[task] for task, label in (BARS | (lost | BARS)).items()}
 
 
