@@ -16,7 +16,7 @@ from mapkit._native.embedding.row_layout cimport layout_of
 from mapkit._native.support.arrays cimport coordinates, data_of, dense, new_array
 from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
 from mapkit._native.table.index cimport NO_ROW, uses_vector_loops
-from mapkit._native.support.machine cimport prefetch
+from mapkit._native.support.machine cimport prefetch_row
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.support.threads cimport Task, run_in_chunks
 
@@ -44,7 +44,6 @@ cdef extern from "machine.h" nogil:
 
 cdef enum:
     AHEAD = 12  # rows between a prefetch and its use
-    MOST_PREFETCHED = 1024  # bytes of a row; the processor prefetches the rest by itself
     BYTES_PER_CHUNK = 1 << 16  # one core cannot use all the bandwidth, so threads pay early
 
 
@@ -128,16 +127,9 @@ cdef inline size_t rows_per_chunk(Matrix table) noexcept nogil:
     return max(<size_t>1, BYTES_PER_CHUNK // max(table.layout.weight_bytes, <size_t>64))
 
 
-cdef inline void fetch(const void* row, size_t length) noexcept nogil:
-    cdef size_t offset = 0
-    while offset < min(length, <size_t>MOST_PREFETCHED):
-        prefetch(<const char*>row + offset)
-        offset += 64
-
-
 cdef inline void fetch_ahead(const Work* work, size_t i, size_t length) noexcept nogil:
     if i + AHEAD < work.count and work.rows[i + AHEAD] != NO_ROW:
-        fetch(row_at(work.table, work.rows[i + AHEAD]), length)
+        prefetch_row(row_at(work.table, work.rows[i + AHEAD]), length)
 
 
 cdef inline void copy_row(const Work* work, size_t i, floating* out) noexcept nogil:
@@ -298,7 +290,9 @@ cdef inline void merge(const Work* work, size_t row, floating* total) noexcept n
     cdef floating scale
     for i in range(first, work.firsts[row + 1]):
         if i + AHEAD < work.count:
-            fetch(work.source + work.uses[i + AHEAD].bag * work.source_step, dim * sizeof(floating))
+            prefetch_row(
+                work.source + work.uses[i + AHEAD].bag * work.source_step, dim * sizeof(floating)
+            )
         gradient = <const floating*>(work.source + work.uses[i].bag * work.source_step)
         scale = work.uses[i].scale
         if i > first:

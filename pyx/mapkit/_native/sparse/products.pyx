@@ -16,7 +16,7 @@ from mapkit._native.embedding.row_layout cimport layout_of
 from mapkit._native.embedding.row_math cimport Bags, Matrix, Mode, add_scaled, combine_rows
 from mapkit._native.support.arrays cimport coordinates, data_of, dense, items, new_array
 from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
-from mapkit._native.support.machine cimport prefetch
+from mapkit._native.support.machine cimport prefetch, prefetch_row
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.support.threads cimport Task, run_in_chunks, run_on_threads
 from mapkit._native.table.index cimport NO_ROW, uses_vector_loops
@@ -76,6 +76,7 @@ cdef struct Product:
     const char* other_rows  # for dot products
     char* out
     Share* shares
+    bint is_sorted  # by target, so that the rows to add to are met in order
     bint has_failed
 
 
@@ -124,16 +125,20 @@ cdef inline bint add_entry(
 
 cdef inline void fetch_row(const void* rows, uint64_t row, size_t row_bytes) noexcept nogil:
     """The row has not been checked yet, so its address is worked out as an integer."""
-    prefetch(<const void*>(<size_t>rows + row * row_bytes))
-    prefetch(<const void*>(<size_t>rows + (row + 1) * row_bytes - 1))
+    cdef size_t start = <size_t>rows + row * row_bytes
+    prefetch_row(<const void*>start, row_bytes)
+    prefetch(<const void*>(start + row_bytes - 1))  # it may reach into one more cache line
 
 
 cdef inline bint add_run(const Product* job, Share share, number_t* out, size_t dim) noexcept nogil:
     cdef size_t entry
     cdef uint64_t target
+    cdef size_t row_bytes = dim * sizeof(number_t)
     for entry in range(share.first, share.stop):
         if dim > 1 and entry + AHEAD < share.stop:
-            fetch_row(job.rows, at(job.sources, entry + AHEAD), dim * sizeof(number_t))
+            fetch_row(job.rows, at(job.sources, entry + AHEAD), row_bytes)
+            if not job.is_sorted:
+                fetch_row(out, at(job.targets, entry + AHEAD), row_bytes)
         target = at(job.targets, entry)
         if target - share.low >= share.high - share.low:
             return False
@@ -211,6 +216,7 @@ cdef cnp.ndarray aligned_matrix(cnp.dtype dtype, count, dim):
 cdef object add_unsorted(Product* job, cnp.ndarray out, size_t count, size_t work_bytes):
     """Any entry may add to any row, so each share makes a partial sum of its own."""
     cdef size_t most = min(work_bytes // BYTES_PER_SHARE, <size_t>MOST_PARTIAL_SUMS), shares = 1, n
+    job.is_sorted = False
     while 2 * shares <= most and <size_t>len(out) <= count // (2 * shares * ENTRIES_PER_ROW):
         shares *= 2
     sums = [out] + [aligned_matrix(out.descr, len(out), job.dim) for _ in range(shares - 1)]
@@ -246,7 +252,7 @@ def add_rows(
     cdef cnp.ndarray out = aligned_matrix(rows.descr, row_count, job.dim)
     cdef size_t work = count * (job.dim * cnp.PyArray_ITEMSIZE(rows) + 16)
     cdef size_t runs = max(<size_t>1, min(work // BYTES_PER_SHARE, <size_t>MOST_SHARES))
-    job.out = data_of(out)
+    job.out, job.is_sorted = data_of(out), True
     if cut_between_rows(&job, count, runs):
         cnp.PyArray_FILLWBYTE(out, 0)
         if run_shares(&job, runs, work):

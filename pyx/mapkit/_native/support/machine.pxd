@@ -18,3 +18,11 @@ cdef extern from "machine.h" nogil:
     void reveal "mk_reveal"(const char* start, size_t size)
     const bint CAN_REMAP "MK_CAN_REMAP"
     void* remap "mk_remap"(void* start, size_t size, size_t new_size)
+
+
+cdef inline void prefetch_row(const void* row, size_t length) noexcept nogil:
+    """Up to a kilobyte; the processor prefetches the rest of a longer row by itself."""
+    cdef size_t offset = 0
+    while offset < min(length, <size_t>1024):
+        prefetch(<const void*>(<size_t>row + offset))
+        offset += 64
