@@ -27,7 +27,9 @@ LOST = {
     ("batches", "Find 1, threads: 1"): "Find an array of one key, one thread",
     ("batches", "Find 1, threads: 2"): "Find an array of one key",
     ("training", "SGD"): "An embedding's SGD step",
+    ("features", "Serve one example"): "Serve one example from 26 embeddings",
     ("rows", "Slice 1% of the rows"): "Slice 1% of a sparse matrix's rows",
+    ("products", "The same, as one op"): "A transposed sparse matrix times a dense one",
     ("maps", "One insert into 100,000"): "One insert into a TensorMap",
 }
 GROUPS = {group for group, _ in BARS}
