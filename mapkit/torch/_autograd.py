@@ -6,12 +6,13 @@ the backward pass on to it, where `Pending` takes over.
 
 import itertools
 import weakref
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Sequence  # noqa: UP035 (PyTorch 2.6 knows no other in an op's signature)
 
 import numpy as np
 import torch
 from torch.autograd.function import once_differentiable
+
+from mapkit.torch._modes import refuse_export
 
 MODULES: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by their ids
 _READS: dict[int, Any] = {}  # those that compiled graphs have made, by ticket
@@ -85,6 +86,7 @@ def read_op(
 
 @read_op.register_fake
 def _(anchor: torch.Tensor, inputs: Any, offsets: Any, weights: Any, shape: Any, *_: Any) -> Any:
+    refuse_export()  # PyTorch 2.6 shows a strict export only here
     return anchor.new_empty(shape), torch.empty(1, dtype=torch.int64, device="cpu")
 
 

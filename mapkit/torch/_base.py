@@ -18,17 +18,13 @@ from mapkit._embedding.embedding import Embedding
 from mapkit._embedding.training import Place, Read, Request
 from mapkit._lookup.layout import Layout
 from mapkit._stores.protocols import Keys
-from mapkit.errors import InvalidArgumentError, UnimplementedError
+from mapkit.errors import InvalidArgumentError
 from mapkit.torch import _modes
 from mapkit.torch._autograd import MODULES, Find, new_call_site, read_op
 from mapkit.torch._checkpoint import TableModule
 from mapkit.torch._pending import ANCHOR_SIZE, Pending
 
 _MOST_REPLAYS = 256  # reads that are kept for checkpoints whose backward pass may never come
-_OUTSIDE_THE_GRAPH = (
-    "{} cannot hold a mapkit module, whose rows live outside torch. Export the rest of the model "
-    "with the module's results as its input, and save table.for_serving() beside it"
-)
 _COPIES: weakref.WeakValueDictionary[int, EmbeddingModule] = weakref.WeakValueDictionary()
 
 
@@ -117,15 +113,14 @@ class EmbeddingModule(TableModule):
 
     def _look_up(self, input: Any, offsets: Any = None, weights: Any = None) -> torch.Tensor:
         if not torch.compiler.is_compiling():
-            return self._look_up_eagerly(input, offsets, weights)
-        if torch.compiler.is_exporting():
-            raise UnimplementedError(_OUTSIDE_THE_GRAPH.format("torch.export"))
+            return _modes.outside_the_graph(self._look_up_eagerly, input, offsets, weights)
+        _modes.refuse_export()
         is_plain = (offsets is None or is_plain_tensor(offsets)) and (
             weights is None or is_plain_tensor(weights)
         )
         traced = self._traced(input, offsets) if is_plain else None
         if traced is None:
-            return _outside_the_graph(self, input, offsets, weights)
+            return _modes.outside_the_graph(self._look_up_eagerly, input, offsets, weights)
         is_on = torch.is_grad_enabled()
         admit = is_on and self.training and self.anchor.requires_grad
         weights_learn = is_on and weights is not None and weights.requires_grad
@@ -134,8 +129,7 @@ class EmbeddingModule(TableModule):
         return found
 
     def _look_up_eagerly(self, input: Any, offsets: Any, weights: Any) -> torch.Tensor:
-        if torch.jit.is_tracing():  # type: ignore[attr-defined, unused-ignore]
-            raise UnimplementedError(_OUTSIDE_THE_GRAPH.format("torch.jit.trace"))
+        _modes.refuse_trace()
         anchor, is_on = self.anchor, torch.is_grad_enabled()
         admit = self.training and anchor.requires_grad and (is_on or _modes.is_in_function())
         weights_learn = is_on and getattr(weights, "requires_grad", False)
@@ -167,7 +161,7 @@ class EmbeddingModule(TableModule):
             pending.note_forward()
         admit = admit and not is_replay
         # A key may be admitted or evicted before a replay, which must still give these results.
-        is_kept = admit and _modes.may_be_replayed() and any(map(_is_bounded, tables))
+        is_kept = admit and any(map(_is_bounded, tables)) and _modes.may_be_replayed()
         weights_learn = weights_learn or (is_kept and isinstance(weights, torch.Tensor))
         if admit and self._admit_everywhere is not None:
             self._admit_everywhere(tables, self._keys_by_feature(requests))
@@ -230,10 +224,6 @@ class EmbeddingModule(TableModule):
         self._pending.use_up()
         if all(table._handle.store.is_for_serving for table in self._tables):
             self.anchor.requires_grad_(False)
-
-
-# As `torch.compiler.disable`, which would import the whole compiler at once.
-_outside_the_graph = torch._disable_dynamo(EmbeddingModule._look_up_eagerly)  # type: ignore[attr-defined, unused-ignore]
 
 
 def warn_of_averaged_copies() -> None:

@@ -10,6 +10,7 @@ from mapkit._tensor.libraries import is_from
 from mapkit._tensor.writers import as_torch
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch._checkpoint import TableModule
+from mapkit.torch._modes import outside_the_graph
 
 
 class Lookup(TableModule):
@@ -72,6 +73,9 @@ class Lookup(TableModule):
         InvalidArgumentError
             If the keys do not fit the table.
         """
+        return outside_the_graph(self._look_up, input)
+
+    def _look_up(self, input: Any) -> torch.Tensor:
         if is_from("mapkit.sparse", input, "SparseTensor"):
             raise InvalidArgumentError("Lookup takes no sparse tensor; pass its .values")
         found: torch.Tensor = as_torch(self.table._look_up_rows(input, None), self._anchor.device)

@@ -23,6 +23,7 @@ from mapkit._tensor.ragged import Ragged, is_jagged, is_list_column, ragged
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as ops
 from mapkit.torch._base import EmbeddingModule, float_dtype, is_plain_tensor, new_table, padding_of
+from mapkit.torch._modes import outside_the_graph
 
 _SCALARS = (str, bytes, int, float, np.generic)
 
@@ -184,16 +185,21 @@ class Embedding(_OneTable):
         InvalidArgumentError
             If the keys do not convert to the key dtype.
         """
-        if is_plain_tensor(input) or not _is_ragged(input):
+        if is_plain_tensor(input):
             return self._look_up(input)
         if is_jagged(input) and input.layout == torch.jagged and input.lengths() is None:
-            keys, offsets = input.values(), input.offsets()  # its shape goes by this very tensor
-        elif isinstance(input, Ragged) or (rows := batch_of(self.table, input).rows) is not None:
-            keys = input if isinstance(input, Ragged) else rows
-            offsets = torch.from_numpy(keys.row_splits.copy()).to(self.anchor.device)
-        else:  # a list column whose rows have one length is a matrix
+            offsets = input.offsets()  # its shape goes by this very tensor
+            return torch.nested.nested_tensor_from_jagged(self._look_up(input.values()), offsets)
+        return outside_the_graph(self._look_up_other, input)
+
+    def _look_up_other(self, input: Any) -> torch.Tensor:
+        if not _is_ragged(input):
             return self._look_up(input)
-        return torch.nested.nested_tensor_from_jagged(self._look_up(keys), offsets)
+        rows = input if isinstance(input, Ragged) else batch_of(self.table, input).rows
+        if rows is None:  # a list column whose rows have one length is a matrix
+            return self._look_up(input)
+        offsets = torch.from_numpy(rows.row_splits.copy()).to(self.anchor.device)
+        return torch.nested.nested_tensor_from_jagged(self._look_up(rows), offsets)
 
     def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
         is_scalars = is_plain_tensor(input) and self._takes_tensors
@@ -340,9 +346,11 @@ class EmbeddingBag(_OneTable):
         >>> bag([7, 10**12, 7], offsets=[0, 2]).shape
         torch.Size([2, 4])
         """
-        weights = per_sample_weights
         if is_plain_tensor(input):
-            return self._look_up(input, offsets, weights)
+            return self._look_up(input, offsets, per_sample_weights)
+        return outside_the_graph(self._look_up_other, input, offsets, per_sample_weights)
+
+    def _look_up_other(self, input: Any, offsets: Any, weights: Any) -> torch.Tensor:
         if offsets is None and is_rows(self.table, input):
             input = ragged(input)
             weights = None if weights is None else _flat_weights(weights, input)

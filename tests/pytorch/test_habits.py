@@ -4,6 +4,7 @@ import copy
 import io
 import warnings
 
+import numpy as np
 import pytest
 
 import mapkit as mk
@@ -463,6 +464,30 @@ def test_other_keys_break_the_graph_once(compile_):
     run(torch.full((2,), torch.pi / 2), [["a", "b"]]).backward()
     mt.SparseOptimizer(module).step()
     assert len(graphs) == 2 and module.table["a"].tolist() == [-0.5, -0.5]
+
+
+WORDS = {"key_dtype": str, "optimizer": SGD()}
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")
+@each(
+    ("make", "keys"),
+    [
+        (lambda: mt.EmbeddingBag(2, **WORDS), [["a", "b"], ["c"]]),
+        (lambda: mt.Embedding(2, **WORDS), np.array(["a", "b"])),
+        (lambda: mt.Embedding(2, **WORDS), mk.ragged([["a", "b"], ["c"]])),
+        (lambda: mt.EmbeddingCollection({"word": 2}, **WORDS), {"word": np.array(["a", "b"])}),
+        (lambda: mt.Lookup(mk.lookup.StaticHashTable({1: 2.0}, 0.5)), torch.tensor([1, 3])),
+    ],
+)
+def test_the_compiler_stays_out_of_the_converter(compile_, make, keys):
+    """It would compile dozens of functions, and again for each batch."""
+    from torch._dynamo.utils import counters
+
+    module, before = make(), counters["frames"]["total"]
+    found = compile_(lambda x: x.sin() * module(keys).sum())(torch.tensor(torch.pi / 2))
+    assert 0 < counters["frames"]["total"] - before < 20
+    close(found, module(keys).sum())
 
 
 # What cannot work is loud
