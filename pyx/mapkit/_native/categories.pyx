@@ -42,7 +42,7 @@ cdef inline bint widen(
     const code_t* codes, size_t count, int64_t last, uint32_t* out
 ) noexcept nogil:
     cdef bint has_stray = False
-    cdef code_t code, highest = min(last, (<size_t>1 << 8 * sizeof(code_t) - 1) - 1)
+    cdef code_t code, highest = min(last, <int64_t>((<size_t>1 << 8 * sizeof(code_t) - 1) - 1))
     cdef size_t i
     for i in range(count):
         code = codes[i]

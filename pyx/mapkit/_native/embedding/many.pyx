@@ -108,7 +108,7 @@ cdef int run_locked(list jobs, void (*task)(void*, size_t, size_t) noexcept nogi
             EmbeddingRows.require_writable(job.store)
         keys, writes = keys + job.batch.count, writes or job.changes
         work += job.batch.count * (job.store.layout.row_bytes + 64)
-    if len({id(job.store) for job in jobs}) < count:
+    if <size_t>len({id(job.store) for job in jobs}) < count:
         raise ValueError("a table is in the call twice")
     if not reserve(&block, count * sizeof(Lock*)):
         raise MemoryError
@@ -317,11 +317,11 @@ cdef inline double squares(const floating* numbers, size_t count) noexcept nogil
     cdef size_t i, k
     memset(sums, 0, sizeof(sums))
     for i in range(count // LANES):
-        for k in range(LANES):
+        for k in range(<size_t>LANES):
             sums[k] += <double>numbers[LANES * i + k] * numbers[LANES * i + k]
     for i in range(count - count % LANES, count):
         total += <double>numbers[i] * numbers[i]
-    for k in range(LANES):
+    for k in range(<size_t>LANES):
         total += sums[k]
     return total
 

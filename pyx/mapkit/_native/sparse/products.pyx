@@ -278,13 +278,13 @@ cdef inline bint dot_entries(
             return False
         left = <const floating*>job.other_rows + target * dim
         right = <const floating*>job.rows + source * dim
-        for k in range(LANES):
+        for k in range(<size_t>LANES):
             sums[k] = 0
         for block in range(dim // LANES):
-            for k in range(LANES):
+            for k in range(<size_t>LANES):
                 sums[k] += left[LANES * block + k] * right[LANES * block + k]
         total = 0
-        for k in range(LANES):
+        for k in range(<size_t>LANES):
             total += sums[k]
         for k in range(dim - dim % LANES, dim):
             total += left[k] * right[k]

@@ -46,12 +46,12 @@ cdef extern from "Python.h" nogil:
     #endif
     """
     bint Py_IsFinalizing()
-    long PyThread_get_thread_ident()
+    unsigned long PyThread_get_thread_ident()
 
 
 cdef Lock gate
 cdef size_t generation = 0
-cdef long exiting_thread = 0
+cdef unsigned long exiting_thread = 0
 
 
 cdef void reset(Lock* lock) noexcept nogil:

@@ -63,7 +63,7 @@ cdef char* flags_of(cnp.ndarray flags, size_t count) except? NULL:
     """Where a lookup notes which keys are present, or NULL for None."""
     if flags is None:
         return NULL
-    if flags.descr != BOOL or not cnp.PyArray_ISCARRAY(flags) or flags.size != count:
+    if flags.descr != BOOL or not cnp.PyArray_ISCARRAY(flags) or <size_t>flags.size != count:
         raise ValueError("the flags are not one bool for each key")
     return data_of(flags)
 

@@ -71,6 +71,13 @@ cdef inline void _reduce_bfloat16(
         total[0] = delta[0]
 
 
+cdef inline bint _is_nan(number_t number) noexcept nogil:
+    if number_t is float or number_t is double:
+        return number != number
+    else:
+        return False
+
+
 cdef inline void _reduce(number_t* table, Reduction job) noexcept nogil:
     cdef size_t width = job.row_bytes // sizeof(number_t), i, k
     cdef const number_t* deltas
@@ -91,10 +98,10 @@ cdef inline void _reduce(number_t* table, Reduction job) noexcept nogil:
                 row[k] += deltas[k]
         elif job.op == MINIMUM:  # as in NumPy, NaN wins
             for k in range(width):
-                row[k] = deltas[k] if deltas[k] < row[k] or deltas[k] != deltas[k] else row[k]
+                row[k] = deltas[k] if deltas[k] < row[k] or _is_nan(deltas[k]) else row[k]
         else:
             for k in range(width):
-                row[k] = deltas[k] if deltas[k] > row[k] or deltas[k] != deltas[k] else row[k]
+                row[k] = deltas[k] if deltas[k] > row[k] or _is_nan(deltas[k]) else row[k]
 
 
 cdef inline void reduce_rows(Reduction job, char kind, size_t number_bytes) noexcept nogil:
