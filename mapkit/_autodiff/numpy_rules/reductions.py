@@ -84,18 +84,20 @@ def norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -
         return NotImplemented
     if dtypes.is_bfloat16(x.dtype):  # NumPy widens it so, and the cast narrows the gradient again.
         x = cast(x, dtypes.float64)
-    ord = ord.item() if isinstance(ord, Tensor | np.ndarray | np.generic) else ord
-    kept = np.asarray(np.linalg.norm(x._array, ord, axis, keepdims=True))
+    ord = ord._array if isinstance(ord, Tensor) else ord
+    # NumPy gets the caller's own arguments, since its last bit depends on their types and shapes.
+    norms = np.asarray(np.linalg.norm(x._array, ord, axis, keepdims))
+    ord = ord.item() if isinstance(ord, np.ndarray | np.generic) else ord
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
     if ord in (None, "fro", "f"):
         ord = 2
     elif len(axes) != 1:
         return NotImplemented
-    result = adopt(kept if keepdims else kept.squeeze(axes))
+    result, kept = adopt(norms), (norms if keepdims else np.expand_dims(norms, axes)).shape
 
     def backward(gradient: Tensor) -> Any:
-        slope = _norm_slope(x, reshape(result, kept.shape), ord, axes)
-        return reshape(gradient, kept.shape) * slope
+        slope = _norm_slope(x, reshape(result, kept), ord, axes)
+        return reshape(gradient, kept) * slope
 
     return record_unary(result, x, backward)
 
