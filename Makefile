@@ -74,7 +74,7 @@ generate: .venv/has-base
 	$(BIN)/python -m mapkit generate
 
 tensorflow: build .venv/has-litert
-	$(BIN)/mapkit conformance --backend tensorflow
+	$(BIN)/mapkit conformance --backend tensorflow --timeout 300
 	$(BIN)/python -m conformance.registry
 	$(BIN)/python -m conformance.runtimes
 	$(BIN)/python -m conformance.differential
@@ -82,7 +82,7 @@ tensorflow: build .venv/has-litert
 	$(BIN)/python -m conformance.porting_guide docs/tensorflow.md
 
 record: build .venv/has-litert
-	$(BIN)/mapkit conformance --backend tensorflow --json conformance/tensorflow.json
+	$(BIN)/mapkit conformance --backend tensorflow --timeout 300 --json conformance/tensorflow.json
 	$(BIN)/python -m conformance.registry --record
 	$(BIN)/python -m conformance.runtimes --record docs/runtimes.md
 
