@@ -161,7 +161,7 @@ class EmbeddingModule(TableModule):
             pending.note_forward()
         admit = admit and not is_replay
         # A key may be admitted or evicted before a replay, which must still give these results.
-        is_kept = admit and any(map(_is_bounded, tables)) and _modes.may_be_replayed()
+        is_kept = admit and _modes.may_be_replayed() and any(map(_is_bounded, tables))
         weights_learn = weights_learn or (is_kept and isinstance(weights, torch.Tensor))
         if admit and self._admit_everywhere is not None:
             self._admit_everywhere(tables, self._keys_by_feature(requests))

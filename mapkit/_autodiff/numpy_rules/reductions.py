@@ -93,11 +93,12 @@ def norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -
         ord = 2
     elif len(axes) != 1:
         return NotImplemented
-    result, kept = adopt(norms), (norms if keepdims else np.expand_dims(norms, axes)).shape
+    result = adopt(norms)
+    kept_shape = norms.shape if keepdims else np.expand_dims(norms, axes).shape
 
     def backward(gradient: Tensor) -> Any:
-        slope = _norm_slope(x, reshape(result, kept), ord, axes)
-        return reshape(gradient, kept) * slope
+        slope = _norm_slope(x, reshape(result, kept_shape), ord, axes)
+        return reshape(gradient, kept_shape) * slope
 
     return record_unary(result, x, backward)
 
