@@ -1,9 +1,10 @@
 # Every target does its own set-up, in .venv.
 #
 #   make demo [FILE=path]    look up the words of a text, then run the conformance suite
-#   make test                run the tests and the conformance suite
+#   make test                run the tests and the conformance suite, except the slow tests
+#   make test-slow           run the tests marked slow
 #   make test-extras         install torch and the like, and run the tests that need them
-#   make sanitize            run the tests and the suite, built with ASan, UBSan and bounds checks
+#   make sanitize            run all the tests and the suite, built with ASan, UBSan and bounds checks
 #   make lint                check style, types, layers, and that the generated files are current
 #   make fuzz [FOR=seconds]  fuzz each parser, by default for ten minutes
 #   make platforms           try wheels on other Pythons, clang, aarch64 and the oldest NumPy
@@ -18,7 +19,9 @@
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
-ON_EVERY_CORE := --numprocesses logical --maxprocesses 8 --dist loadfile --no-loadscope-reorder
+# A replaced worker would run the test that crashed or hung again, so none is replaced.
+ON_EVERY_CORE := --numprocesses logical --maxprocesses 8 --dist loadfile --no-loadscope-reorder \
+	--max-worker-restart 0
 PYTHON ?= $(shell test -x $(BIN)/python && echo $(BIN)/python || echo python3)
 
 # These reach the shell through the environment, so that neither it nor make interprets them.
@@ -37,7 +40,8 @@ LIST_REQUIREMENTS := import sys, tomllib; \
 	extra = project["optional-dependencies"].get(sys.argv[1], ()); \
 	print(*file["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
 
-.PHONY: build demo test test-extras sanitize fuzz platforms lint generate tensorflow record bench clean
+.PHONY: build demo test test-slow test-extras sanitize fuzz platforms lint generate tensorflow \
+	record bench clean
 .NOTPARALLEL:
 
 build: .venv/built
@@ -47,7 +51,10 @@ demo: build
 	$(BIN)/mapkit conformance
 
 test: build .venv/has-test
-	$(BIN)/python -m pytest $(ON_EVERY_CORE)
+	$(BIN)/python -m pytest -m "not slow" $(ON_EVERY_CORE)
+
+test-slow: build .venv/has-test
+	$(BIN)/python -m pytest -m slow $(ON_EVERY_CORE)
 
 test-extras: build .venv/has-test .venv/has-test-extras
 	$(BIN)/python -m pytest tests -m needs --no-skips $(ON_EVERY_CORE)
@@ -74,7 +81,7 @@ generate: .venv/has-base
 	$(BIN)/python -m mapkit generate
 
 tensorflow: build .venv/has-litert
-	$(BIN)/mapkit conformance --backend tensorflow --timeout 300
+	$(BIN)/mapkit conformance --backend tensorflow
 	$(BIN)/python -m conformance.registry
 	$(BIN)/python -m conformance.runtimes
 	$(BIN)/python -m conformance.differential
@@ -82,7 +89,7 @@ tensorflow: build .venv/has-litert
 	$(BIN)/python -m conformance.porting_guide docs/tensorflow.md
 
 record: build .venv/has-litert
-	$(BIN)/mapkit conformance --backend tensorflow --timeout 300 --json conformance/tensorflow.json
+	$(BIN)/mapkit conformance --backend tensorflow --json conformance/tensorflow.json
 	$(BIN)/python -m conformance.registry --record
 	$(BIN)/python -m conformance.runtimes --record docs/runtimes.md
 

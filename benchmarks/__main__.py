@@ -28,6 +28,7 @@ GROUPS = (
     "footprint",
     "training",
     "features",
+    "modules",
     "deltas",
     "growth",
     "sharding",
@@ -40,6 +41,8 @@ GROUPS = (
     "lists",
     "gradients",
     "scaling",
+    "costs",
+    "upkeep",
     "large",
 )
 PEERS = (

@@ -1,5 +1,5 @@
 """An embedding of 1M rows of 64 floats, with Adam. Before each delta, a step changes a random 1% of
-its rows. Each time includes that step, and an fsync.
+its rows. The delta's time includes that step, and both include an fsync.
 """
 
 import os
@@ -36,15 +36,21 @@ def run() -> Iterator[Row]:
         emb.apply_gradients(mk.SparseGradient(batch, gradient))
 
     with tempfile.TemporaryDirectory() as folder:
-        full, delta, served = (Path(folder, name) for name in ("full", "delta", "served"))
+        full, served, deltas = Path(folder, "full"), Path(folder, "served"), []
+
+        def save_delta() -> None:
+            step()
+            deltas.append(Path(folder, f"{len(deltas)}.delta"))
+            emb.save_delta(deltas[-1])
+
         contenders = {
-            "a full save": Contender(lambda: (step(), emb.save(full)), lambda _: []),
-            MAPKIT: Contender(lambda: (step(), emb.save_delta(delta)), lambda _: []),
+            "a full save": Contender(lambda: emb.save(full), lambda _: []),
+            MAPKIT: Contender(save_delta, lambda _: []),
         }
         times = race(contenders, rounds=3)
-        (replica := mk.load(full)).apply_delta(delta)
+        (replica := mk.load(full)).apply_delta(deltas[-1])
         check_equal({"the original": emb.export(), "a base and its delta": replica.export()})
         yield speedup("Save a delta", times, at_least=20)
-        yield smaller("The delta", delta, full, 50)
+        yield smaller("The delta", deltas[-1], full, 50)
         emb.for_serving(mk.int8).save(served)
         yield smaller("The rows for serving, in int8", served, full, 6)

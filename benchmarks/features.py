@@ -16,7 +16,6 @@ from fbgemm_gpu.split_table_batched_embeddings_ops_training import (
     SplitTableBatchedEmbeddingBagsCodegen,
 )
 
-import mapkit as mk
 import mapkit.torch
 from benchmarks.report import MAPKIT, Row, speedup
 from benchmarks.timing import Contender, race
@@ -30,15 +29,15 @@ Model = tuple[Callable[[Any], torch.Tensor], Any, Callable[[list[torch.Tensor]],
 
 
 def ours(rows: torch.Tensor) -> Model:
-    rule, ids = mk.optimizers.Adagrad(RATE), torch.from_numpy(random_keys(ROWS))
-    module = mapkit.torch.EmbeddingCollection(dict.fromkeys(NAMES, DIM), mode="sum", optimizer=rule)
+    ids = torch.from_numpy(random_keys(ROWS))
+    module = mapkit.torch.EmbeddingCollection(dict.fromkeys(NAMES, DIM), mode="sum")
     for table, own in zip(module.tables.values(), rows, strict=True):
         table.assign(ids, own)
 
     def prepare(batch: list[torch.Tensor]) -> Any:
         return {name: ids[each].squeeze(1) for name, each in zip(NAMES, batch, strict=True)}
 
-    return module, mapkit.torch.SparseOptimizer(module), prepare
+    return module, torch.optim.Adagrad(module.parameters(), RATE), prepare
 
 
 def plain(rows: torch.Tensor) -> Model:

@@ -89,11 +89,13 @@ def save_and_load(folder: Path) -> Iterator[Row]:
         "pickle": Contender(theirs, lambda loaded: [np.fromiter(map(loaded.get, words), np.int64)]),
     }
     yield speedup("Save, then load", race(contenders, ROUNDS), ["pickle"], 10)
-    contenders = {
-        MAPKIT: Contender(lambda: mk.load(saved, mmap=True)[words[-1]]),
-        "without mmap": Contender(lambda: mk.load(saved)[words[-1]]),
-    }
-    yield speedup("Map it and find one key", race(contenders, ROUNDS), ["without mmap"], 20)
+    for work, verify, at_least in [("Verify it, map", True, None), ("Map", False, 20)]:
+        contenders = {
+            MAPKIT: Contender(lambda v=verify: mk.load(saved, mmap=True, verify=v)[words[-1]]),
+            "without mmap": Contender(lambda: mk.load(saved)[words[-1]]),
+        }
+        times = race(contenders, ROUNDS)
+        yield speedup(f"{work} it and find one key", times, ["without mmap"], at_least)
 
 
 def run() -> Iterator[Row]:

@@ -16,7 +16,6 @@ from fbgemm_gpu.split_table_batched_embeddings_ops_training import (
     SplitTableBatchedEmbeddingBagsCodegen,
 )
 
-import mapkit as mk
 import mapkit.torch
 from benchmarks.report import MAPKIT, Row, speedup
 from benchmarks.timing import Contender, race
@@ -24,11 +23,11 @@ from benchmarks.workloads import random_keys
 
 ROWS, DIM, BATCH, RATE = 1_000_000, 64, 8192, 0.01
 ROUNDS, STEPS = 11, 20
-# Each rule, its peer in torch.optim, and the least speed-up.
+# Each rule, the optimizer that both sides are given, and the least speed-up.
 RULES = [
-    (mk.optimizers.SGD, torch.optim.SGD, 1.2),
-    (mk.optimizers.Adagrad, torch.optim.Adagrad, 5),
-    (mk.optimizers.Adam, torch.optim.SparseAdam, 5),
+    ("SGD", torch.optim.SGD, 1.2),
+    ("Adagrad", torch.optim.Adagrad, 5),
+    ("Adam", torch.optim.SparseAdam, 5),
 ]
 
 
@@ -56,10 +55,10 @@ class Training:
 
         return Contender(step, lambda _: [forward(batches[0]).detach()])
 
-    def ours(self, rule: Any) -> Contender:
-        module = mapkit.torch.Embedding(DIM, optimizer=rule(RATE))
+    def ours(self, optimizer: Any) -> Contender:
+        module = mapkit.torch.Embedding(DIM)
         module.table.assign(self.ids, self.rows)
-        return self.contender(module, mapkit.torch.SparseOptimizer(module), self.ids[self.batches])
+        return self.contender(module, optimizer(module.parameters(), RATE), self.ids[self.batches])
 
     def plain(self, optimizer: Any) -> Contender:
         module = torch.nn.Embedding.from_pretrained(self.rows.clone(), freeze=False, sparse=True)
@@ -80,11 +79,11 @@ class Training:
 def run() -> Iterator[Row]:
     training = Training()
     torch.sparse.check_sparse_tensor_invariants.disable()
-    for rule, peer, target in RULES:
-        contenders = {MAPKIT: training.ours(rule), "nn.Embedding": training.plain(peer)}
-        if rule is mk.optimizers.Adagrad:
+    for rule, optimizer, target in RULES:
+        contenders = {MAPKIT: training.ours(optimizer), "nn.Embedding": training.plain(optimizer)}
+        if rule == "Adagrad":
             contenders["FBGEMM"] = training.fused()
         times = race(contenders, ROUNDS, STEPS, tolerance=1e-3)
-        yield speedup(rule.__name__, times, ["nn.Embedding"], target)
+        yield speedup(rule, times, ["nn.Embedding"], target)
         if "FBGEMM" in times:
-            yield speedup(rule.__name__, times, ["FBGEMM"], 1.5)
+            yield speedup(rule, times, ["FBGEMM"], 1.5)

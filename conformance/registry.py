@@ -68,7 +68,7 @@ def definition(name: str) -> Json:
 
 
 def differences(op: Op, spec: Spec, theirs: Json, excused: set[str]) -> Iterator[str]:
-    """mapkit may take more dtypes than TensorFlow has kernels for, and more attrs by keyword."""
+    """mapkit may take more dtypes than TensorFlow has kernels for."""
 
     def compare(what: str, own: object, other: object) -> Iterator[str]:
         if own != other:

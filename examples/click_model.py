@@ -122,8 +122,7 @@ def train(rank: int, log: pa.Table, folder: Path) -> None:
         track_changes=True,
     )
     wrapped = torch.nn.parallel.DistributedDataParallel(model)
-    dense = torch.optim.Adam(model.parameters(), 0.005)
-    optimizer = mapkit.torch.SparseOptimizer(model, dense=dense, process_group=dist.group.WORLD)
+    optimizer = torch.optim.Adam(model.parameters(), 0.005)  # the rows keep their own rule
     batches = np.array_split(np.arange(len(log)), max(DELTAS, len(log) // BATCH))
     losses = []
     with tqdm(desc="Training", total=len(batches), unit="batch", disable=rank > 0) as bar:

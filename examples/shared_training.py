@@ -36,7 +36,8 @@ def report(stage: str, embedding: ShardedEmbedding) -> None:
 
 
 def main() -> None:
-    embedding = ShardedEmbedding(2, DIM, str, optimizer=mk.optimizers.Adagrad(0.2), init_std=0.1)
+    optimizer = mk.optimizers.Adagrad(0.2)
+    embedding = ShardedEmbedding(2, DIM, str, optimizer=optimizer, init_std=0.1, seed=0)
     report("At the start", embedding)
     ray.get([train.remote(embedding, seed) for seed in (2, 3)])
     report("Trained on 2 shards", embedding)

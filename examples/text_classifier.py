@@ -137,7 +137,7 @@ class Task(NamedTuple):
 
 def compare(task: Task) -> dict[str, list[Epoch]]:
     words = mapkit.torch.EmbeddingBag(
-        DIM, str, optimizer=mk.optimizers.Adagrad(RATE), init_std=INIT_STD
+        DIM, str, optimizer=mk.optimizers.Adagrad(RATE), init_std=INIT_STD, seed=0
     )
     ours = task.train("mapkit", words, mapkit.torch.SparseOptimizer(words))
 

@@ -15,7 +15,7 @@ from mapkit import errors
 from mapkit._base.paths import ProjectPaths
 from mapkit.harness import Program, page, reports
 from mapkit.harness.backends.mapkit import MapkitBackend
-from mapkit.harness.cases import CaseFileError, digest, load_cases
+from mapkit.harness.cases import FORMAT_VERSION, CaseFileError, digest, load_cases
 from mapkit.harness.child import Result
 from mapkit.harness.comparison import Strictness
 from mapkit.harness.runner import CaseRunner
@@ -30,7 +30,7 @@ _ARGUMENTS += [{"list": [{"output": [0, 0]}]}, {"handle": True}]
 
 def make(random: Random) -> dict[str, bytes]:
     cases = json.loads(random.choice(_samples()))
-    document = {"format": random.choice([1, 4, 4, 4]), "cases": cases}
+    document = {"format": random.randint(1, FORMAT_VERSION), "cases": cases}
     for _ in few(random):
         if random.random() < 0.5:
             _reshape(random, cases)

@@ -14,6 +14,7 @@ import mapkit as mk
 from fuzz.driver import is_readable
 from fuzz.saved import unless_damaged, use_table
 from fuzz.saved_inputs import Parts, changed_file, taken_apart
+from mapkit._embedding.interface import contents_of
 from mapkit._loading.inspect import describe_file
 from mapkit.errors import DataLossError, FailedPreconditionError, InvalidArgumentError
 
@@ -42,7 +43,7 @@ def check(folder: Path) -> str:
 
 
 def _contents(embedding: Any) -> list[Any]:
-    state = embedding._state().without_index()
+    state = contents_of(embedding)
     return [state.settings, *((name, array.tobytes()) for name, array in state.arrays.items())]
 
 
@@ -54,10 +55,11 @@ def _samples() -> list[tuple[bytes, Parts]]:
         {"optimizer": rules.SGD()},
         {"optimizer": rules.Adam(), "min_count": 2, "max_size": 30, "counters": 1024},
         {"optimizer": rules.Adagrad(rowwise=True), "dtype": mk.float64, "max_size": 40},
+        {"optimizer": rules.RMSprop(momentum=0.5, centered=True), "min_count": 2},
     ]
     for keys in (ids, np.array([f"é{number}" * (number % 7 + 1) for number in ids])):
         for each in settings:
-            embedding = mk.Embedding(2, keys.dtype, track_changes=True, **each)
+            embedding = mk.Embedding(2, keys.dtype, seed=0, track_changes=True, **each)
             with tempfile.TemporaryDirectory() as folder:
                 base, delta = Path(folder, "base"), Path(folder, "delta")
                 embedding(keys[:25].repeat(2))

@@ -11,7 +11,7 @@ import numpy as np
 import mapkit as mk
 from fuzz.saved_inputs import FILE, make
 from mapkit._loading.inspect import describe_file
-from mapkit._loading.resharding import load_empty, load_shard
+from mapkit._loading.resharding import count_entries, load_empty, load_shard
 from mapkit._saving.manifest import Checkpoint
 from mapkit.errors import (
     DataLossError,
@@ -44,7 +44,7 @@ def _check(folder: Path) -> str:
     table = unless_damaged(mk.load, path)
     if table is not None:
         use_table(table, again)
-    mapped = unless_damaged(mk.load, path, True)
+    mapped = unless_damaged(lambda: mk.load(path, mmap=True, verify=False))
     if mapped is not None:
         unless_damaged(_use_mapped, mapped, table, again)
     return "loaded" if table is not None else "refused" if mapped is None else "only mapped"
@@ -56,7 +56,8 @@ def _check_checkpoint(folder: Path, again: Path) -> str:
     if checkpoint is not None:
         unless_damaged(load_empty, checkpoint)
         for shard in range(2):
-            unless_damaged(load_shard, checkpoint, shard, 2)
+            unless_damaged(count_entries, checkpoint, shard, 2)
+            unless_damaged(load_shard, checkpoint, shard, 2, None)
     if table is None:
         return "checkpoint refused"
     use_table(table, again)
@@ -89,6 +90,7 @@ def use_table(table: Any, again: Path) -> None:
     if isinstance(table, mk.Embedding):
         with mk.GradientTape() as tape:
             rows = table(_some_keys(table, keys))
+        table.optimizer = table.optimizer or mk.optimizers.SGD()
         table.apply_gradients(tape.gradient(rows, table))
     if hasattr(table, "remove"):
         table.remove(keys)

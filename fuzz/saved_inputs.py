@@ -187,9 +187,12 @@ def _tables(ids: Any) -> list[Any]:
         tables.append(lookup.Vocabulary(dtype))
         tables[-1].add(keys)
         for embedding in (
-            mk.Embedding(2, dtype, optimizer=rules.SGD()),
-            mk.Embedding(3, dtype, optimizer=rules.Adam(), **bounds),
-            mk.Embedding(1, dtype, optimizer=rules.Adagrad(), dtype=mk.float64, max_size=50),
+            mk.Embedding(2, dtype, optimizer=rules.SGD(), seed=0),
+            mk.Embedding(3, dtype, optimizer=rules.Adam(), seed=0, **bounds),
+            mk.Embedding(
+                1, dtype, optimizer=rules.Adagrad(), dtype=mk.float64, seed=0, max_size=50
+            ),
+            mk.Embedding(1, dtype, optimizer=rules.RMSprop(centered=True), seed=0, min_count=2),
         ):
             embedding(np.concatenate([keys, keys]))
             tables.append(embedding)
@@ -199,7 +202,9 @@ def _tables(ids: Any) -> list[Any]:
 def _tables_of_format_2(ids: Any, words: Any) -> list[Any]:
     entries, days = mk.lookup.KeyValueTensorInitializer, ids.astype("M8[D]")
     rule = mk.optimizers.Adagrad(rowwise=True)
-    tracked = mk.Embedding(2, str, optimizer=rule, min_count=2, padding_key="", track_changes=True)
+    tracked = mk.Embedding(
+        2, str, optimizer=rule, seed=0, min_count=2, padding_key="", track_changes=True
+    )
     tracked(np.concatenate([words, words[::2]]))
     return [
         mk.lookup.StaticHashTable(entries(days, ids.astype("m8[s]")), None),

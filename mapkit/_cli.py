@@ -82,7 +82,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     commands.add_parser("schema", help="print the JSON Schema of a spec's files, for an editor")
     inspect = commands.add_parser("inspect", help="describe a saved file, and verify its checksums")
-    inspect.add_argument("file", metavar="FILE")
+    inspect.add_argument("file", metavar="FILE", help="or the folder of a sharded table")
     return parser
 
 

@@ -286,9 +286,9 @@ def is_amount(number: float) -> bool:
     return 0 <= number < math.inf
 
 
-def adagrad_named(rowwise: bool) -> bytes:
-    """The name under which an embedding knows that kind of Adagrad."""
-    return b"rowwise_adagrad" if rowwise else b"adagrad"
+def qualified(name: bytes, qualifier: bytes, applies: bool) -> bytes:
+    """An optimizer's name, with a qualifier and "_" in front if that applies."""
+    return qualifier + b"_" + name if applies else name
 
 
 def is_power_of_two(number: int) -> bool:

@@ -10,12 +10,15 @@ from mapkit import _shapes as shapes
 from mapkit import list_ops
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DType, DTypeLike
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import message
 from mapkit._native.tensor import Tensor
 from mapkit._shapes import UNKNOWN, PartialShape
 from mapkit._tensor.convert import TensorLike, as_integers, constant, convert
 from mapkit._tensor.inference import TensorSpec
 from mapkit.errors import InvalidArgumentError
+
+_LARGEST = {dtypes.int32: 2**31 - 1, dtypes.int64: 2**63 - 1}
 
 
 class _Family:
@@ -32,11 +35,38 @@ def _partial(shape: Any) -> PartialShape:
     return tuple([None if size is UNKNOWN else size for size in shape])
 
 
+def _integers(value: TensorLike, dtype: Any, name: str) -> Any:
+    """Sizes or indices for an op. The op would blame the dtype of one that is too large."""
+    given, limit = as_integers(value, dtype), _LARGEST[dtype]
+    if type(given) is int:
+        if -limit - 1 <= given <= limit:
+            return given
+        found = given if given.bit_length() <= 128 else f"{given.bit_length()} bits"
+    else:
+        tensor = convert(given, dtype, name)
+        if not isinstance(tensor, Tensor):
+            return given
+        if tensor.dtype == dtype or not shapes.is_integer(tensor.dtype):
+            return tensor
+        found = max(int(tensor._array.min()), int(tensor._array.max()), key=abs)
+    raise InvalidArgumentError(
+        f"A TensorArray's {name} may not be negative or over the limit of {limit}, got {found}"
+    )
+
+
+def _within_int32(shape: PartialShape) -> PartialShape:
+    """For the ops that take an int32 shape. They find a larger size in the list itself."""
+    if shape is None:
+        return None
+    return tuple([None if size and size > _LARGEST[dtypes.int32] else size for size in shape])
+
+
 def _fact(flow: Any, name: str) -> Any:
     """An attribute of a list, or what its spec knows of that."""
     return flow._facts.get(name, UNKNOWN) if isinstance(flow, TensorSpec) else getattr(flow, name)
 
 
+@translates_memory_errors
 class TensorArray:
     """An array of tensors that a loop writes one at a time, as in `tf.TensorArray`.
 
@@ -70,8 +100,8 @@ class TensorArray:
     Raises
     ------
     InvalidArgumentError
-        If `size` is missing or negative, `flow` is not a list of `dtype` or comes with `size` or
-        `element_shape`, or `handle` is given.
+        If `size` is missing, negative or over 2^31 - 1, `flow` is not a list of `dtype` or comes
+        with `size` or `element_shape`, or `handle` is given.
 
     Examples
     --------
@@ -110,7 +140,7 @@ class TensorArray:
                     "For an array that grows, pass size=0 and dynamic_size=True."
                 )
             shape = attrs.read_shape(element_shape, "element_shape")
-            flow = list_ops.tensor_list_reserve(shape, as_integers(size, dtypes.int32), dtype)
+            flow = list_ops.tensor_list_reserve(shape, _integers(size, dtypes.int32, "size"), dtype)
         elif size is not None or element_shape is not None:
             other = "element_shape" if size is None else "size"
             raise InvalidArgumentError(
@@ -158,7 +188,8 @@ class TensorArray:
         """The result of `method`, which must be the direct caller."""
         family, caller = self._family, sys._getframe(1)
         assert family is not None
-        caller = caller.f_back or caller
+        for _ in range(2):  # past the method, and its translation of memory errors
+            caller = caller.f_back or caller
         new = object.__new__(type(self))
         new._start(flow, self._dtype, element_shape, self._dynamic_size, self._infer_shape, family)
         place = caller.f_code.co_filename, caller.f_lineno, caller.f_globals
@@ -275,7 +306,7 @@ class TensorArray:
         20
         """
         return list_ops.tensor_list_get_item(
-            self._use(), as_integers(index, dtypes.int32), self._dtype, self._element_shape
+            self._use(), _integers(index, dtypes.int32, "index"), self._dtype, self._element_shape
         )
 
     def write(self, index: TensorLike, value: TensorLike, name: str | None = None) -> TensorArray:
@@ -307,7 +338,7 @@ class TensorArray:
         >>> old.stack().numpy().tolist(), new.stack().numpy().tolist()
         ([0, 0], [0, 7])
         """
-        flow, index = self._use(), as_integers(index, dtypes.int32)
+        flow, index = self._use(), _integers(index, dtypes.int32, "index")
         element, _, shape = self._read_value(value)
         flow = list_ops.tensor_list_set_item(flow, index, element, self._dynamic_size)
         return self._updated("write", flow, self._shape_after(shape))
@@ -338,7 +369,7 @@ class TensorArray:
         flow, shape = self._use(), self._element_shape
         if (_fact(flow, "_length") == 0) is True:  # A loop of no steps has shown no shape.
             shape = tuple(size or 0 for size in shape or ())
-        return list_ops.tensor_list_stack(flow, self._dtype, element_shape=shape)
+        return list_ops.tensor_list_stack(flow, self._dtype, element_shape=_within_int32(shape))
 
     def unstack(self, value: TensorLike, name: str | None = None) -> TensorArray:
         """Return a new array whose elements are the rows of a tensor, and nothing else.
@@ -398,9 +429,9 @@ class TensorArray:
         >>> mk.TensorArray(mk.int32, 3).unstack([10, 20, 30]).gather([2, 0]).numpy().tolist()
         [30, 10]
         """
-        return list_ops.tensor_list_gather(
-            self._use(), as_integers(indices, dtypes.int32), self._dtype, self._element_shape
-        )
+        flow, indices = self._use(), _integers(indices, dtypes.int32, "indices")
+        shape = _within_int32(self._element_shape)
+        return list_ops.tensor_list_gather(flow, indices, self._dtype, shape)
 
     def scatter(
         self, indices: TensorLike, value: TensorLike, name: str | None = None
@@ -432,7 +463,7 @@ class TensorArray:
         >>> mk.TensorArray(mk.int32, 3).scatter([2, 0], [10, 20]).stack().numpy().tolist()
         [20, 0, 10]
         """
-        flow, indices = self._use(), as_integers(indices, dtypes.int32)
+        flow, indices = self._use(), _integers(indices, dtypes.int32, "indices")
         rows, _, shape = self._read_value(value)
         flow = list_ops.tensor_list_scatter_into_existing_list(flow, rows, indices)
         self._check_size(
@@ -496,7 +527,7 @@ class TensorArray:
         [1, 2]
         """
         self._use()
-        rows, lengths = self._read_rows(value)[0], as_integers(lengths, dtypes.int64)
+        rows, lengths = self._read_rows(value)[0], _integers(lengths, dtypes.int64, "lengths")
         flow = list_ops.tensor_list_split(rows, self._element_shape, lengths)
         self._check_size(
             flow,

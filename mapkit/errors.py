@@ -71,10 +71,7 @@ class DeadlineExceededError(OpError, TimeoutError):
 
 
 class AlreadyExistsError(OpError, FileExistsError):
-    """Something to be created exists already.
-
-    mapkit never raises it. It lets code ported from TensorFlow keep its `except` clauses.
-    """
+    """Something to be created exists already."""
 
 
 class CancelledError(OpError, RuntimeError):

@@ -6,34 +6,40 @@ moments, is stored in the embedding beside each row.
 
 from __future__ import annotations
 
+import functools
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from mapkit._base import dtypes
+from mapkit._shapes import qualified
 from mapkit._tensor.inference import TensorSpec, validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as _ops
 
-__all__ = ["SGD", "Adagrad", "Adam"]
-
-
-_ACCEPTED: set[str] = set()
-_MOST_ACCEPTED = 256
+__all__ = ["SGD", "Adagrad", "Adam", "RMSprop"]
 
 
 def __dir__() -> list[str]:
     return __all__  # hides the imported names
 
 
+_settings_of: Any = functools.cache(lambda kind: [field.name for field in fields(kind)])
+
+
 @dataclass
 class _Optimizer:
-    _rule: ClassVar[str]
+    """Its settings have the names of its op's attrs."""
+
+    _op: ClassVar[Any]
     lr: float
 
     @property
-    def _name(self) -> str:
-        """As AnonymousEmbedding takes it."""
-        return self._rule
+    def _name(self) -> bytes:
+        """The kind of moments that it needs, as AnonymousEmbedding names it."""
+        raise NotImplementedError
+
+    def _attrs(self, lr: Any) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _settings_of(type(self))} | {"lr": lr}
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -44,50 +50,40 @@ class _Optimizer:
         anything = (
             TensorSpec(None, each) for each in (dtypes.resource, dtypes.int64, dtypes.float32)
         )
-        validate(self._step, *anything, self.lr)
+        validate(functools.partial(self._op, **self._attrs(self.lr)), *anything)
 
     if not TYPE_CHECKING:  # type checkers allow any attribute once they see __setattr__
 
         def __setattr__(self, name: str, value: object) -> None:
             """Refuse a misspelt setting, which would otherwise be silently ignored."""
-            if name not in (settings := [field.name for field in fields(self)]):
+            if name not in (settings := _settings_of(type(self))):
                 raise AttributeError(
                     f"{type(self).__name__} has no setting {name!r}; it has {', '.join(settings)}"
                 )
             super().__setattr__(name, value)
 
-    def _step(self, handle: Any, keys: Any, gradients: Any, lr: float) -> None:
-        raise NotImplementedError
-
-    def _rates(self, lr: float) -> tuple[Any, ...]:
-        """The settings, in the order that a store takes them."""
-        return (lr,)
-
-    def _checked_rates(self, handle: Any, lr: float) -> tuple[float, ...]:
-        """The same, once the op has accepted them. It is asked again only if they change."""
-        described = repr((lr, self, handle.optimizer))
-        if described not in _ACCEPTED:
-            nothing = TensorSpec([0], handle.key_dtype), TensorSpec(None, handle.value_dtype)
-            validate(self._step, handle, *nothing, lr)
-            if len(_ACCEPTED) >= _MOST_ACCEPTED:
-                _ACCEPTED.clear()
-            _ACCEPTED.add(described)
-        return tuple(map(float, self._rates(lr)))
-
 
 @dataclass
 class SGD(_Optimizer):
-    """Stochastic gradient descent for an Embedding. It keeps no state.
+    """Stochastic gradient descent for an Embedding. With `momentum`, it keeps one moment.
 
     Parameters
     ----------
     lr : float, default 0.001
         The learning rate.
+    momentum : float, default 0
+        The share of a row's last velocity that it keeps. A row moves only in steps that read it.
+    dampening : float, default 0
+        The share of each gradient but the first that is left out of the velocity.
+    nesterov : bool, default False
+        Use Nesterov's momentum.
+    weight_decay : float, default 0
+        This multiple of each row in a step is added to its gradient.
 
     Raises
     ------
     InvalidArgumentError
-        If `lr` is negative or not a finite number.
+        If a setting is negative or not a finite number, or `nesterov` has no momentum.
 
     Examples
     --------
@@ -98,11 +94,17 @@ class SGD(_Optimizer):
     array([[-2.]], dtype=float32)
     """
 
-    _rule = "sgd"
+    _op = staticmethod(_ops.EmbeddingApplySgd)
     lr: float = 1e-3
+    _: KW_ONLY
+    momentum: float = 0.0
+    dampening: float = 0.0
+    nesterov: bool = False
+    weight_decay: float = 0.0
 
-    def _step(self, handle: Any, keys: Any, gradients: Any, lr: float) -> None:
-        _ops.EmbeddingApplySgd(handle, keys, gradients, lr)
+    @property
+    def _name(self) -> bytes:
+        return qualified(b"sgd", b"momentum", bool(self.momentum))
 
 
 @dataclass
@@ -120,6 +122,10 @@ class Adagrad(_Optimizer):
         Adagrad does. That nearly halves an embedding's memory.
     initial_accumulator_value : float, default 0
         What the sums start from.
+    lr_decay : float, default 0
+        Step `t`, from 1, divides the rate by `1 + (t - 1) * lr_decay`.
+    weight_decay : float, default 0
+        This multiple of each row in a step is added to its gradient.
 
     Raises
     ------
@@ -135,21 +141,18 @@ class Adagrad(_Optimizer):
     array([[-0.5]], dtype=float32)
     """
 
+    _op = staticmethod(_ops.EmbeddingApplyAdagrad)
     lr: float = 1e-2
     _: KW_ONLY
     eps: float = 1e-10
     rowwise: bool = False
     initial_accumulator_value: float = 0.0
+    lr_decay: float = 0.0
+    weight_decay: float = 0.0
 
     @property
-    def _name(self) -> str:
-        return "rowwise_adagrad" if self.rowwise else "adagrad"
-
-    def _step(self, handle: Any, keys: Any, gradients: Any, lr: float) -> None:
-        _ops.EmbeddingApplyAdagradV2(handle, keys, gradients, *self._rates(lr), self.rowwise)
-
-    def _rates(self, lr: float) -> tuple[Any, Any, Any]:
-        return lr, self.eps, self.initial_accumulator_value
+    def _name(self) -> bytes:
+        return qualified(b"adagrad", b"rowwise", self.rowwise)
 
 
 @dataclass
@@ -168,6 +171,12 @@ class Adam(_Optimizer):
         The decay rates of the running averages of the gradient and of its square.
     eps : float, default 1e-8
         Added to the denominator, for numerical stability.
+    decoupled_weight_decay : bool, default True
+        With False, the decay is added to the gradient, as in `torch.optim.Adam`.
+    amsgrad : bool, default False
+        Divide by the greatest average of squares so far. That takes a third moment.
+    bias_corrected_eps : bool, default False
+        Add `eps` after the bias correction, as `torch.optim.Adam` does and SparseAdam does not.
 
     Raises
     ------
@@ -183,21 +192,72 @@ class Adam(_Optimizer):
     array([[-0.5]], dtype=float32)
     """
 
-    _rule = "adam"
+    _op = staticmethod(_ops.EmbeddingApplyAdam)
     lr: float = 1e-3
     weight_decay: float = 0.0
     _: KW_ONLY
     betas: tuple[float, float] = (0.9, 0.999)
     eps: float = 1e-8
+    decoupled_weight_decay: bool = True
+    amsgrad: bool = False
+    bias_corrected_eps: bool = False
 
-    def _step(self, handle: Any, keys: Any, gradients: Any, lr: float) -> None:
+    @property
+    def _name(self) -> bytes:
+        return qualified(b"adam", b"amsgrad", self.amsgrad)
+
+    def _attrs(self, lr: Any) -> dict[str, Any]:
+        attrs = super()._attrs(lr)
         try:
-            first, second = self.betas
+            attrs["beta1"], attrs["beta2"] = attrs.pop("betas")
         except (TypeError, ValueError):
             raise InvalidArgumentError(f"betas must be two numbers, got {self.betas!r}") from None
-        _ops.EmbeddingApplyAdam(
-            handle, keys, gradients, lr, self.weight_decay, first, second, self.eps
-        )
+        return attrs
 
-    def _rates(self, lr: float) -> tuple[Any, ...]:
-        return lr, self.eps, 0, *self.betas, self.weight_decay
+
+@dataclass
+class RMSprop(_Optimizer):
+    """The RMSprop optimizer for an Embedding. A step changes only the rows that have a gradient.
+
+    Parameters
+    ----------
+    lr : float, default 0.01
+        The learning rate.
+    alpha : float, default 0.99
+        The decay rate of the running average of squared gradients.
+    eps : float, default 1e-8
+        Added to the denominator, for numerical stability.
+    momentum : float, default 0
+        The share of a row's last velocity that it keeps. That takes one more moment.
+    centered : bool, default False
+        Divide by the gradient's estimated deviation. That takes one more moment.
+    weight_decay : float, default 0
+        This multiple of each row in a step is added to its gradient.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If a setting is negative or not a finite number, or `alpha` is above 1.
+
+    Examples
+    --------
+    >>> emb = mk.Embedding(1, optimizer=mk.optimizers.RMSprop(0.5, alpha=0.75), init_std=0)
+    >>> rows = emb([7])
+    >>> emb.apply_gradients(mk.SparseGradient([7], [[4.0]]))
+    >>> emb.lookup([7])
+    array([[-1.]], dtype=float32)
+    """
+
+    _op = staticmethod(_ops.EmbeddingApplyRmsprop)
+    lr: float = 1e-2
+    _: KW_ONLY
+    alpha: float = 0.99
+    eps: float = 1e-8
+    momentum: float = 0.0
+    centered: bool = False
+    weight_decay: float = 0.0
+
+    @property
+    def _name(self) -> bytes:
+        with_momentum = qualified(b"rmsprop", b"momentum", bool(self.momentum))
+        return qualified(with_momentum, b"centered", self.centered)

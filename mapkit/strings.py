@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.convert import TensorLike
 from mapkit.generated.strings import AsString, StringToHashBucketStrong
@@ -16,6 +17,7 @@ def __dir__() -> list[str]:
     return __all__  # Keeps imported names out of dir() and tab completion.
 
 
+@translates_memory_errors
 def as_string(
     input: TensorLike,
     precision: int = -1,
@@ -67,6 +69,7 @@ def as_string(
     return AsString(input, precision, scientific, shortest, width, fill)
 
 
+@translates_memory_errors
 def to_hash_bucket_fast(input: TensorLike, num_buckets: int, name: str | None = None) -> Tensor:
     """Put each string in a bucket by its FarmHash fingerprint, which is the same in every process.
 
@@ -97,6 +100,7 @@ def to_hash_bucket_fast(input: TensorLike, num_buckets: int, name: str | None = 
     return StringToHashBucketFast(input, num_buckets)
 
 
+@translates_memory_errors
 def to_hash_bucket_strong(
     input: TensorLike, num_buckets: int, key: Iterable[int], name: str | None = None
 ) -> Tensor:

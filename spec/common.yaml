@@ -61,12 +61,16 @@ shared:
     violate: keys=[1], values=float64([1])
   fits_max_size: &fits_max_size
     kernel: [found, limit]
-    error: "The batch has {found} distinct keys, but the embedding's max_size is {limit}"
+    error: "The batch has {found} distinct keys that need a row, but the embedding's max_size is {limit}"
     violate: table_handle=AnonymousEmbedding(int64, float32, 1, max_size=1), values=[[1], [2], [3]]
   is_embedding: &is_embedding
     require: table_kind(table_handle) == "embedding"
     error: "Expected an embedding, got a table of kind {lhs}"
     violate: table_handle=AnonymousMutableHashTable(int64, float32)
+  known_optimizer: &known_optimizer
+    require: matches(optimizer, "(momentum_)?sgd|(rowwise_)?adagrad|(amsgrad_)?adam|(centered_)?(momentum_)?rmsprop")
+    error: "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam' or '[centered_][momentum_]rmsprop', got '{optimizer}'"
+    violate: optimizer="lion"
   min_count_range: &min_count_range
     require: min_count >= 1 and min_count <= 65535
     error: "min_count must be from 1 to 65535, got {min_count}"

@@ -23,7 +23,8 @@
 - op: EmbeddingSetBounds
   summary: >-
     Replaces AnonymousEmbedding's `min_count` and `max_size`, and evicts the least recently used keys
-    beyond that size. If the embedding kept no order of use, that of export stands in for it.
+    beyond that size. If the embedding kept no order of use, it must fit; the order of export then
+    stands in for the uses so far.
   inputs: *handle
   attrs:
     min_count: {type: int, default: 1}
@@ -31,7 +32,7 @@
   gradient: none
   examples:
     tighter_and_looser: |
-      t = AnonymousEmbedding(int64, float32, 1, init_std=0.0, counters=1024)
+      t = AnonymousEmbedding(int64, float32, 1, init_std=0.0, max_size=9)
       LookupTableInsertV2(t, [1, 2, 3], [[10], [20], [30]])
       EmbeddingSetBounds(t, 2, 2)
       EmbeddingLookup(t, [2, 4], float32) == [[20], [0]]
@@ -39,10 +40,56 @@
       EmbeddingSetBounds(t)
       EmbeddingLookup(t, [5], float32) == [[0]]
       LookupTableSizeV2(t) == 3
+    from_no_bound: |
+      t = AnonymousEmbedding(int64, float32, 1)
+      LookupTableInsertV2(t, [1, 2, 3], [[10], [20], [30]])
+      EmbeddingSetBounds(t, 1, 2) == fails(has_order_of_use)
+      EmbeddingSetBounds(t, 1, 3)
+      EmbeddingLookup(t, [1], float32) == [[10]]
+      EmbeddingSetBounds(t, 1, 2)
+      LookupTableContains(t, [1, 2, 3]) == [True, False, True]
   constraints:
     <<: *embedding
     min_count_range: *common-min_count_range
     max_size_range: *common-max_size_range
+    has_order_of_use:
+      kernel: [size, limit]
+      raises: FailedPreconditionError
+      error: "The embedding has {size} rows and has kept no order of use, so it cannot tell which {limit} to keep. Set max_size to {size} or more, and lower it after some training; or make the embedding with track_changes=True"
+      violate: |
+        u = AnonymousEmbedding(int64, float32, 1)
+        LookupTableInsertV2(u, [1, 2], [[10], [20]])
+        table_handle=u, min_count=1, max_size=1
+
+- op: EmbeddingSetOptimizer
+  summary: >-
+    Gives the rows the moments of another optimizer, all zero, and starts its step count afresh. The
+    rows keep their weights. It does nothing if that is the optimizer already. The result is the
+    same embedding.
+  inputs: *handle
+  attrs:
+    optimizer: {type: string}
+  outputs:
+    output_handle:
+      {dtype: resource, shape: "[]", like: table_handle, carries: {optimizer_of: optimizer}}
+  gradient: none
+  examples:
+    moments_start_afresh: |
+      t = AnonymousEmbedding(int64, float32, 1, "adagrad")
+      LookupTableInsertV2(t, [1], [[10]])
+      EmbeddingApplyAdagrad(t, [1], [[3]], 1.0, 0.0)
+      u = EmbeddingSetOptimizer(t, "adam")
+      EmbeddingApplyAdam(u, [1], [[4]], 2.0, 0.0, 0.5, 0.75, 0.0)
+      LookupTableFindV2(t, [1], [0]) == [[7]]
+    the_same_optimizer: |
+      t = AnonymousEmbedding(int64, float32, 1, "adagrad")
+      LookupTableInsertV2(t, [1], [[10]])
+      EmbeddingApplyAdagrad(t, [1], [[3]], 1.0, 0.0)
+      EmbeddingApplyAdagrad(EmbeddingSetOptimizer(t, "adagrad"), [1], [[4]], 5.0, 0.0)
+      LookupTableFindV2(t, [1], [0]) == [[5]]
+  constraints:
+    <<: *embedding
+    known_optimizer: *common-known_optimizer
 
 - op: EmbeddingDecayCounts
   summary: Multiplies the counters behind `min_count` by `factor`, and rounds them down.
@@ -57,6 +104,12 @@
       EmbeddingDecayCounts(t, 0.5)
       EmbeddingLookup(t, ["a", "a", "b", "b"], float32) == [[0], [0], [0], [0]]
       LookupTableContains(t, ["a", "b"]) == [True, False]
+    exact_counts: |
+      t = AnonymousEmbedding(int64, float32, 1, init_std=0.0, min_count=3)
+      EmbeddingLookup(t, [1, 1, 2], float32) == [[0], [0], [0]]
+      EmbeddingDecayCounts(t, 0.5)
+      EmbeddingLookup(t, [1, 1, 2, 2], float32) == [[0], [0], [0], [0]]
+      LookupTableContains(t, [1, 2]) == [True, False]
   constraints:
     <<: *embedding
     factor_range:

@@ -319,7 +319,8 @@
     not_too_many_pieces:
       require: num_split <= 65536
       error: "num_split must be at most {rhs}, got {lhs}; take windows with mk.sparse.slice"
-      violate: num_split=65537
+      # TensorFlow refuses this at once, but spends most of a minute on 65537.
+      violate: num_split=2**30
     axis_is_scalar:
       require: rank(split_dim) == 0
       error: "Input axis should be a scalar but received shape {shape(split_dim)}"

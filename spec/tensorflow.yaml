@@ -187,7 +187,7 @@ own_wording:
   - SparseReshape/(new_)?size_fits
   - SparseSegment\w+Grad(V2)?/gradient_rank
   - SparseSegment\w+WithNumSegments/count_not_negative
-  - SparseSplit/(not_too_many_pieces|values_rank|shape_not_negative|in_bounds)
+  - SparseSplit/(values_rank|shape_not_negative|in_bounds)
   - SparseToDense/(rank_fits|in_bounds|in_order)
 
 differences:
@@ -546,6 +546,11 @@ differences:
       - (EmptyTensorList|TensorListReserve)/violation/element_rank
       - \w*OfTensors\w*/violation/value_size
     undefined: [\w*Dense\w*/violation/value_size]
+  split_limit:
+    mark: differs
+    tensorflow: SparseSplit takes more than 65,536 pieces, and raises a plain ValueError for 2^31 outputs or more.
+    mapkit: More than 65,536 pieces are an InvalidArgumentError.
+    other_error: [SparseSplit/violation/not_too_many_pieces]
   segment_rounding:
     mark: differs
     tensorflow: A segment's mean is its sum times a rounded reciprocal, and a sum of negative zeros is -0.0.

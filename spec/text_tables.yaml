@@ -230,9 +230,9 @@
     encoding: {type: string, default: ""}
     quotechar: {type: string, default: detect}
     on_duplicate: {type: string, default: error}
-    blank_lines: {type: string, default: skip, keyword: true}
-    maxsplit: {type: int, default: -1, keyword: true}
-    strip: {type: int, default: -1, keyword: true}
+    blank_lines: {type: string, default: skip}
+    maxsplit: {type: int, default: -1}
+    strip: {type: int, default: -1}
   vary: *vary
   gradient: none
   examples:

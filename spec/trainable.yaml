@@ -2,8 +2,8 @@
   summary: >-
     Makes an empty embedding: a table whose values are trainable rows of `dim` numbers, each with the
     moments that `optimizer` needs. A new row is drawn from a normal distribution, by the seed and the
-    key alone. A lookup admits a key once it has occurred `min_count` times, as `counters` shared
-    counters estimate, so it may come early. Beyond `max_size` keys, unless that is -1, the least
+    key alone. A lookup admits a key once it has occurred `min_count` times. If `counters` is -1 the
+    counts are exact; or else that many shared counters estimate them, so a key may come early. Beyond `max_size` keys, unless that is -1, the least
     recently used are evicted. The table ops find, insert, remove and export its rows.
   attrs:
     key_dtype: {type: dtype, allowed: table_key}
@@ -14,7 +14,7 @@
     seed: {type: int, default: 0}
     min_count: {type: int, default: 1}
     max_size: {type: int, default: -1}
-    counters: {type: int, default: 8388608}
+    counters: {type: int, default: -1}
   outputs:
     table_handle:
       <<: *common-table_handle
@@ -36,10 +36,20 @@
       EmbeddingLookup(AnonymousEmbedding(int64, float32, 3, init_std=1.0, seed=7), [-1, 5], float32)
       EmbeddingLookup(AnonymousEmbedding(string, float64, 3, seed=-1), ["", "a longer key"], float64)
     admission: |
-      t = AnonymousEmbedding(string, float32, 1, min_count=3, counters=1024)
+      t = AnonymousEmbedding(string, float32, 1, min_count=3)
       EmbeddingLookup(t, ["a", "b", "a"], float32) == [[0], [0], [0]]
       EmbeddingLookup(t, ["a", "b"], float32)
       LookupTableContains(t, ["a", "b"]) == [True, False]
+    early_admission: |
+      t = AnonymousEmbedding(int64, float32, 1, min_count=2, counters=1)
+      EmbeddingLookup(t, [1], float32) == [[0]]
+      EmbeddingLookup(t, [2], float32)
+      LookupTableContains(t, [1, 2]) == [False, True]
+    rare_keys_need_no_room: |
+      t = AnonymousEmbedding(int64, float32, 1, init_std=0.0, min_count=2, max_size=1)
+      EmbeddingLookup(t, [1, 2, 3, 1], float32) == [[0], [0], [0], [0]]
+      EmbeddingLookup(t, [1, 2], float32) == fails(fits_max_size)
+      LookupTableContains(t, [1, 2, 3]) == [True, False, False]
     eviction: |
       t = AnonymousEmbedding(int64, float32, 1, init_std=0.0, max_size=2)
       LookupTableInsertV2(t, [1, 2], [[10], [20]])
@@ -53,10 +63,7 @@
       require: dim >= 1 and dim <= 16777216
       error: "dim must be from 1 to 16777216, got {dim}"
       violate: dim=0
-    known_optimizer:
-      require: matches(optimizer, "sgd|adagrad|rowwise_adagrad|adam")
-      error: "optimizer must be 'sgd', 'adagrad', 'rowwise_adagrad' or 'adam', got '{optimizer}'"
-      violate: optimizer="rmsprop"
+    known_optimizer: *common-known_optimizer
     init_std_range:
       require: is_amount(init_std)
       error: "init_std must be finite and not negative, got {init_std}"
@@ -64,7 +71,7 @@
     min_count_range: *common-min_count_range
     max_size_range: *common-max_size_range
     counters_range:
-      require: counters >= 1 and counters <= 4294967295
+      require: counters >= 1 and counters <= 4294967295 or counters == -1
       error: "counters must be from 1 to 4294967295, got {counters}"
       violate: counters=0
 
@@ -151,7 +158,7 @@
       EmbeddingBags(AnonymousEmbedding(int64, float32, 2), [], [0], []) == zeros(float32, 0, 2)
   constraints:
     <<: *takes_keys
-    weights_dtype_matches:
+    weights_dtype_matches: &weights_dtype_matches
       require: value_dtype(table_handle) == T
       error: "The embedding's rows are {lhs}, but the weights are {rhs}"
       violate: weights=float64(1)
@@ -182,6 +189,61 @@
         error: "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
         violate: weights=[1.0, 2.0]
     fits_max_size: *fits
+
+- op: EmbeddingRead
+  summary: >-
+    As EmbeddingBags, with two flags, each of which is one bool or one for each key. A key that has
+    either is not looked up, admitted or counted, and reads as zeros. Padding, which a null is too,
+    also has a weight of 0, and so does not count in its bag. An unknown key does count: it stands in
+    for one that the dtype cannot hold. EmbeddingLookup is this op with a bag for each key.
+  inputs:
+    {table_handle: resource, keys: Tin, is_padding: bool, is_unknown: bool, row_splits: int64, weights: T}
+  attrs:
+    Tin: *common-table_key_attr
+    T: *table_real
+    mode: *mode
+    admit: *admit
+  outputs:
+    bags: {dtype: T, shape: "[dim(row_splits, 0) - 1] + value_shape(table_handle)"}
+  gradient: [table_handle, weights]
+  examples:
+    padding_and_unknown_keys: |
+      t = AnonymousEmbedding(Tin, T, 2, init_std=0.0)
+      LookupTableInsertV2(t, [1], [[10, 20]])
+      EmbeddingRead(t, [1, 0, 1], [False, True, False], False, [0, 2, 2, 3], T(1)) == [[10, 20], [0, 0], [10, 20]]
+      EmbeddingRead(t, [1, 1, 0], False, [False, True, True], [0, 2, 3], T(1)) == [[5, 10], [0, 0]]
+      LookupTableSizeV2(t) == 1
+    weights: |
+      t = AnonymousEmbedding(string, float32, 2, init_std=0.0)
+      LookupTableInsertV2(t, ["a", "b"], [[4, 8], [-8, 16]])
+      EmbeddingRead(t, ["a", "b", "b", "c"], [False, True, False, False], False, [0, 3, 4], [2, 5, -1, 3], "sum") == [[16, 0], [0, 0]]
+      EmbeddingRead(t, ["a", "b", "b"], [False, False, True], [False, True, False], [0, 3], [1, 3, 7], "mean") == [[1, 2]]
+      EmbeddingRead(t, ["a", "b"], [False, True], False, [0, 2], 2, "sqrtn") == [[4, 8]]
+      LookupTableContains(t, ["a", "b", "c"]) == [True, True, True]
+    flagged_keys_are_not_counted: |
+      t = AnonymousEmbedding(int64, float32, 1, min_count=2, max_size=1)
+      EmbeddingRead(t, [1, 1, 1, 2, 2], [False, True, False, True, True], [False, False, True, False, False], [0, 5], 1) == [[0]]
+      EmbeddingRead(t, [1, 1], True, False, [0, 1, 2], 1) == [[0], [0]]
+      EmbeddingStats(t) == [0, 1, 1, 0, 0]
+    empty: |
+      EmbeddingRead(AnonymousEmbedding(int64, float32, 2), [], False, False, [0], []) == zeros(float32, 0, 2)
+  constraints:
+    <<: *takes_keys
+    weights_dtype_matches: *weights_dtype_matches
+    keys_are_vector: *keys_are_vector
+    <<: *splits
+    <<: *bags_of_keys
+    one_padding_flag_per_key:
+      require: shape(is_padding) == [] or shape(is_padding) == shape(keys)
+      error: "Expected shape [] or {shape(keys)} for is_padding, got {shape(is_padding)}"
+      violate: is_padding=[True, False]
+    one_unknown_flag_per_key:
+      require: shape(is_unknown) == [] or shape(is_unknown) == shape(keys)
+      error: "Expected shape [] or {shape(keys)} for is_unknown, got {shape(is_unknown)}"
+      violate: is_unknown=[True, False]
+    fits_max_size:
+      <<: *fits
+      violate: table_handle=AnonymousEmbedding(int64, float32, 2, max_size=1), is_padding=False, is_unknown=False
 
 - op: EmbeddingGrad
   summary: >-
@@ -255,12 +317,19 @@
 - op: EmbeddingApplySgd
   summary: >-
     One step of gradient descent on the keys' rows, with the gradients of a repeated key summed
-    first: `row -= lr * g`. A key that is not there is skipped.
+    first: `g += weight_decay * row; row -= lr * g`. A key that is not there is skipped. With
+    `momentum`, `b = momentum * b + (1 - dampening) * g` takes the place of `g`; or with `nesterov`,
+    `g + momentum * b` does. The first step has no dampening. Other rows and their moments stay.
   inputs: &gradient_of_keys {table_handle: resource, keys: Tin, gradients: T}
-  attrs: &step
-    Tin: *common-table_key_attr
-    T: *table_real
-    lr: {type: float}
+  attrs:
+    <<: &step
+      Tin: *common-table_key_attr
+      T: *table_real
+      lr: {type: float}
+    momentum: &zero {type: float, default: 0.0}
+    dampening: *zero
+    nesterov: &no {type: bool, default: false}
+    weight_decay: *zero
   gradient: none
   examples:
     repeated_and_absent: |
@@ -268,6 +337,14 @@
       LookupTableInsertV2(t, [1], [[0, 10]])
       EmbeddingApplySgd(t, [1, 0, 1], T([[1, 2], [9, 9], [1, 4]]), 0.5)
       LookupTableExportV2(t, Tin, T) == ([1], [[-1, 7]])
+    with_momentum: |
+      t = AnonymousEmbedding(int64, float32, 1, "momentum_sgd")
+      LookupTableInsertV2(t, [1, 2], [[16], [16]])
+      EmbeddingApplySgd(t, [1, 2], [[4], [4]], 1.0, 0.5, 0.75)
+      EmbeddingApplySgd(t, [1], [[8]], 1.0, 0.5, 0.75)
+      LookupTableFindV2(t, [1, 2], [0]) == [[8], [12]]
+      EmbeddingApplySgd(t, [2], [[1]], 1.0, 0.5, 0.0, True, 0.25)
+      LookupTableFindV2(t, [1, 2], [0]) == [[8], [5]]
     empty: |
       t = AnonymousEmbedding(int64, float32, 2)
       EmbeddingApplySgd(t, [], zeros(float32, 0, 2), 0.5)
@@ -287,17 +364,42 @@
         require: is_amount(lr)
         error: "lr must be finite and not negative, got {lr}"
         violate: lr=-1.0
+    decay_range: &decay_range
+      require: is_amount(weight_decay)
+      error: "weight_decay must be finite and not negative, got {weight_decay}"
+      violate: weight_decay=inf
+    momentum_range: &momentum_range
+      require: is_amount(momentum)
+      error: "momentum must be finite and not negative, got {momentum}"
+      violate: momentum=-1.0
+    dampening_range:
+      require: dampening >= 0 and dampening <= 1
+      error: "dampening must be from 0 to 1, got {dampening}"
+      violate: dampening=2.0
+    nesterov_has_momentum:
+      require: nesterov == False or momentum > 0 and dampening == 0
+      error: "nesterov needs a momentum, and no dampening"
+      violate: nesterov=True
     same_optimizer: &same_optimizer
-      require: optimizer_of(table_handle) == b"sgd"
+      require: optimizer_of(table_handle) == qualified(b"sgd", b"momentum", momentum > 0)
       error: "The embedding was made for the optimizer {lhs}, not {rhs}"
       violate: table_handle=AnonymousEmbedding(int64, float32, 2, "adam")
 
 - op: EmbeddingApplyAdagrad
-  summary: "As EmbeddingApplySgd, by Adagrad: `s += g * g; row -= lr * (g / (sqrt(s) + eps))`."
+  aliases: [EmbeddingApplyAdagradV2]
+  summary: >-
+    As EmbeddingApplySgd, by Adagrad: `s += g * g;
+    row -= lr * (g / (sqrt(s + initial_accumulator_value) + eps))`. With `rowwise`, a row has one
+    `s`, which grows by the mean of `g * g`. At step t, from 1, `lr` is first divided by
+    `1 + (t - 1) * lr_decay`.
   inputs: *gradient_of_keys
   attrs:
     <<: *step
     eps: {type: float, default: 1.0e-10}
+    initial_accumulator_value: {type: float, default: 0.0}
+    rowwise: *no
+    lr_decay: *zero
+    weight_decay: *zero
   gradient: none
   examples:
     two_steps: |
@@ -306,6 +408,24 @@
       EmbeddingApplyAdagrad(t, [1, 0, 1], T([[1, 1], [9, 9], [2, -5]]), 5.0, 0.0)
       EmbeddingApplyAdagrad(t, [1], [[4, 3]], 5.0, 0.0)
       LookupTableExportV2(t, Tin, T) == ([1], [[-9, 12]])
+    with_a_start: |
+      t = AnonymousEmbedding(Tin, T, 2, "adagrad")
+      LookupTableInsertV2(t, [1], [[0, 10]])
+      EmbeddingApplyAdagrad(t, [1, 0, 1], T([[1, 0], [9, 9], [2, 0]]), 5.0, 0.0, 16.0)
+      LookupTableExportV2(t, Tin, T) == ([1], [[-3, 10]])
+    with_decays: |
+      t = AnonymousEmbedding(int64, float32, 1, "adagrad")
+      LookupTableInsertV2(t, [1], [[4]])
+      EmbeddingApplyAdagrad(t, [1], [[1]], 2.0, 0.0, lr_decay=1.0, weight_decay=0.5)
+      EmbeddingApplyAdagrad(t, [1], [[3]], 10.0, 0.0, lr_decay=1.0, weight_decay=0.5)
+      LookupTableFindV2(t, [1], [0]) == [[-2]]
+    rowwise: |
+      t = AnonymousEmbedding(int64, float32, 2, "rowwise_adagrad", init_std=0.0)
+      EmbeddingLookup(t, [1], float32) == [[0, 0]]
+      EmbeddingApplyAdagrad(t, [1], [[1, 7]], 12.0, 1.0, 0.0, True)
+      EmbeddingLookup(t, [1], float32) == [[-2, -14]]
+      EmbeddingApplyAdagrad(t, [1], [[4, -4]], 4.0, 0.0, 23.0, True)
+      EmbeddingLookup(t, [1], float32) == [[-4, -12]]
     empty: |
       t = AnonymousEmbedding(int64, float32, 2, "adagrad")
       EmbeddingApplyAdagrad(t, [], zeros(float32, 0, 2), 0.5)
@@ -316,61 +436,36 @@
       require: is_amount(eps)
       error: "eps must be finite and not negative, got {eps}"
       violate: eps=-1.0
-    same_optimizer:
-      <<: *same_optimizer
-      require: optimizer_of(table_handle) == b"adagrad"
-
-- op: EmbeddingApplyAdagradV2
-  summary: >-
-    As EmbeddingApplyAdagrad, but it divides by `sqrt(s + initial_accumulator_value) + eps`. With
-    `rowwise`, a row has one `s`, which grows by the mean of `g * g`.
-  inputs: *gradient_of_keys
-  attrs:
-    <<: *step
-    eps: {type: float, default: 1.0e-10}
-    initial_accumulator_value: {type: float, default: 0.0}
-    rowwise: {type: bool, default: false}
-  gradient: none
-  examples:
-    with_a_start: |
-      t = AnonymousEmbedding(Tin, T, 2, "adagrad")
-      LookupTableInsertV2(t, [1], [[0, 10]])
-      EmbeddingApplyAdagradV2(t, [1, 0, 1], T([[1, 0], [9, 9], [2, 0]]), 5.0, 0.0, 16.0)
-      LookupTableExportV2(t, Tin, T) == ([1], [[-3, 10]])
-    rowwise: |
-      t = AnonymousEmbedding(int64, float32, 2, "rowwise_adagrad", init_std=0.0)
-      EmbeddingLookup(t, [1], float32) == [[0, 0]]
-      EmbeddingApplyAdagradV2(t, [1], [[1, 7]], 12.0, 1.0, 0.0, True)
-      EmbeddingLookup(t, [1], float32) == [[-2, -14]]
-      EmbeddingApplyAdagradV2(t, [1], [[4, -4]], 4.0, 0.0, 23.0, True)
-      EmbeddingLookup(t, [1], float32) == [[-4, -12]]
-    empty: |
-      t = AnonymousEmbedding(int64, float32, 2, "adagrad")
-      EmbeddingApplyAdagradV2(t, [], zeros(float32, 0, 2), 0.5)
-      LookupTableSizeV2(t) == 0
-  constraints:
-    <<: *steps
-    eps_range: *eps_range
     start_range:
       require: is_amount(initial_accumulator_value)
       error: "initial_accumulator_value must be finite and not negative, got {initial_accumulator_value}"
       violate: initial_accumulator_value=-1.0
+    lr_decay_range:
+      require: is_amount(lr_decay)
+      error: "lr_decay must be finite and not negative, got {lr_decay}"
+      violate: lr_decay=-1.0
+    decay_range: *decay_range
     same_optimizer:
       <<: *same_optimizer
-      require: optimizer_of(table_handle) == adagrad_named(rowwise)
+      require: optimizer_of(table_handle) == qualified(b"adagrad", b"rowwise", rowwise)
 
 - op: EmbeddingApplyAdam
   summary: >-
     As EmbeddingApplySgd, by lazy Adam. At the embedding's step t, from 1: `m += (g - m) * (1 - beta1);
     v += (g * g - v) * (1 - beta2); row = row * (1 - lr * weight_decay) - rate * (m / (sqrt(v) + eps))`,
-    where `rate` is `lr * sqrt(1 - beta2^t) / (1 - beta1^t)`. Other rows and their moments stay.
+    where `rate` is `lr * sqrt(1 - beta2^t) / (1 - beta1^t)`. Without `decoupled_weight_decay`, the
+    decay is added to `g` instead. With `amsgrad`, the root is that of the greatest `v` so far. With
+    `bias_corrected_eps`, `eps` is multiplied by `sqrt(1 - beta2^t)`, as in PyTorch's dense Adam.
   inputs: *gradient_of_keys
   attrs:
     <<: *step
     weight_decay: {type: float, default: 0.0}
     beta1: {type: float, default: 0.9}
     beta2: {type: float, default: 0.999}
-    eps: {type: float, default: 1.0e-08}
+    eps: &eps {type: float, default: 1.0e-08}
+    decoupled_weight_decay: {type: bool, default: true}
+    amsgrad: *no
+    bias_corrected_eps: *no
   gradient: none
   examples:
     with_decay: |
@@ -378,6 +473,17 @@
       LookupTableInsertV2(t, [1, 0], [[0, 16], [8, 8]])
       EmbeddingApplyAdam(t, [1, 1, 1], T([[1, 1], [1, 0], [2, -5]]), 2.0, 0.25, 0.5, 0.75, 0.0)
       LookupTableFindV2(t, [1, 0], [0, 0]) == [[-2, 10], [8, 8]]
+    as_dense_adam: |
+      t = AnonymousEmbedding(int64, float32, 1, "adam")
+      LookupTableInsertV2(t, [1], [[8]])
+      EmbeddingApplyAdam(t, [1], [[2]], 4.0, 0.5, 0.5, 0.75, 2.0, False, False, True)
+      LookupTableFindV2(t, [1], [0]) == [[5]]
+    with_amsgrad: |
+      t = AnonymousEmbedding(int64, float32, 1, "amsgrad_adam")
+      LookupTableInsertV2(t, [1], [[8]])
+      EmbeddingApplyAdam(t, [1], [[4]], 1.0, 0.0, 0.0, 0.0, 0.0, amsgrad=True)
+      EmbeddingApplyAdam(t, [1], [[1]], 4.0, 0.0, 0.0, 0.0, 0.0, amsgrad=True)
+      LookupTableFindV2(t, [1], [0]) == [[6]]
     empty: |
       t = AnonymousEmbedding(int64, float32, 1, "adam", init_std=0.0)
       EmbeddingApplyAdam(t, [], zeros(float32, 0, 1), 1.0)
@@ -387,15 +493,66 @@
   constraints:
     <<: *steps
     eps_range: *eps_range
-    decay_range:
-      require: is_amount(weight_decay)
-      error: "weight_decay must be finite and not negative, got {weight_decay}"
-      violate: weight_decay=inf
+    decay_range: *decay_range
     beta_range:
       require: beta1 >= 0 and beta1 < 1 and beta2 >= 0 and beta2 < 1
       error: "Each beta must be at least 0 and less than 1, got {beta1} and {beta2}"
       violate: beta2=1.0
     same_optimizer:
       <<: *same_optimizer
-      require: optimizer_of(table_handle) == b"adam"
+      require: optimizer_of(table_handle) == qualified(b"adam", b"amsgrad", amsgrad)
       violate: table_handle=AnonymousEmbedding(int64, float32, 2)
+
+- op: EmbeddingApplyRmsprop
+  summary: >-
+    As EmbeddingApplySgd, by lazy RMSprop: `v += (g * g - v) * (1 - alpha); row -= lr * u`, where `u`
+    is `g / (sqrt(v) + eps)`. With `centered`, `m += (g - m) * (1 - alpha)`, and the root is that of
+    `v - m * m`. With `momentum`, `b = momentum * b + u` takes the place of `u`.
+  inputs: *gradient_of_keys
+  attrs:
+    <<: *step
+    alpha: {type: float, default: 0.99}
+    eps: *eps
+    momentum: *zero
+    centered: *no
+    weight_decay: *zero
+  gradient: none
+  examples:
+    one_step: |
+      t = AnonymousEmbedding(Tin, T, 2, "rmsprop")
+      LookupTableInsertV2(t, [1], [[0, 10]])
+      EmbeddingApplyRmsprop(t, [1, 0, 1], T([[1, 1], [9, 9], [3, -5]]), 2.0, 0.75, 2.0)
+      LookupTableExportV2(t, Tin, T) == ([1], [[-2, 12]])
+    with_momentum_and_decay: |
+      t = AnonymousEmbedding(int64, float32, 1, "momentum_rmsprop")
+      LookupTableInsertV2(t, [1], [[8]])
+      EmbeddingApplyRmsprop(t, [1], [[-2]], 2.0, 0.0, 0.0, 0.5, False, 0.5)
+      EmbeddingApplyRmsprop(t, [1], [[1]], 2.0, 0.0, 0.0, 0.5, False, 0.5)
+      LookupTableFindV2(t, [1], [0]) == [[3]]
+    centered: |
+      t = AnonymousEmbedding(int64, float32, 1, "centered_rmsprop")
+      LookupTableInsertV2(t, [1], [[8]])
+      EmbeddingApplyRmsprop(t, [1], [[4]], 3.0, 0.5, 0.0, centered=True)
+      LookupTableFindV2(t, [1], [0]) == [[2]]
+    centered_with_momentum: |
+      t = AnonymousEmbedding(int64, float32, 1, "centered_momentum_rmsprop")
+      LookupTableInsertV2(t, [1], [[8]])
+      EmbeddingApplyRmsprop(t, [1], [[4]], 1.0, 0.5, 0.0, 0.5, True)
+      EmbeddingApplyRmsprop(t, [1], [[0]], 1.0, 0.5, 0.0, 0.5, True)
+      LookupTableFindV2(t, [1], [0]) == [[5]]
+    empty: |
+      t = AnonymousEmbedding(int64, float32, 2, "rmsprop")
+      EmbeddingApplyRmsprop(t, [], zeros(float32, 0, 2), 0.5)
+      LookupTableSizeV2(t) == 0
+  constraints:
+    <<: *steps
+    eps_range: *eps_range
+    decay_range: *decay_range
+    momentum_range: *momentum_range
+    alpha_range:
+      require: alpha >= 0 and alpha <= 1
+      error: "alpha must be from 0 to 1, got {alpha}"
+      violate: alpha=2.0
+    same_optimizer:
+      <<: *same_optimizer
+      require: optimizer_of(table_handle) == qualified(qualified(b"rmsprop", b"momentum", momentum > 0), b"centered", centered)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import mapkit as mk
+from mapkit._embedding.interface import contents_of
 
 IS_SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
 
@@ -38,7 +39,7 @@ def column(key_dtype, numbers):
 
 
 def whole_state(embedding):
-    state = embedding._state().without_index()
+    state = contents_of(embedding)
     arrays = {name: (array.shape, array.tobytes()) for name, array in state.arrays.items()}
     return state.settings, arrays
 

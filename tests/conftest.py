@@ -20,6 +20,9 @@ settings.register_profile(
 )
 settings.load_profile("repeatable")
 
+# OpenBLAS's idle threads spin for a while after NumPy is imported, in each of many child processes.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")

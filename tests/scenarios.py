@@ -50,9 +50,8 @@ def table_of(dtype, keys):
 
 
 def embedding_of(dtype, keys, **settings):
-    embedding = mk.Embedding(
-        4, dtype, optimizer=mk.optimizers.Adam(0.1), counters=1 << 14, **settings
-    )
+    settings = {"seed": 0, "counters": 1 << 14} | settings
+    embedding = mk.Embedding(4, dtype, optimizer=mk.optimizers.Adam(0.1), **settings)
     embedding(keys)
     return embedding
 
@@ -157,10 +156,64 @@ def admit_under_a_tape(dtype, keys, n, folder):
 
 
 @keyed
+def admit_with_padding_under_a_tape(dtype, keys, n, folder):
+    embedding, new = embedding_of(dtype, keys(0, 50)), with_a_null(keys(0, n))
+
+    def call():
+        with mk.GradientTape():
+            embedding(new)
+
+    return embedding, call
+
+
+@keyed
 def step(dtype, keys, n, folder):
     embedding = embedding_of(dtype, keys(0, n))
     gradient = mk.SparseGradient([*keys(0, n), *keys(0, n)], np.ones((2 * n, 4)))
     return embedding, lambda: embedding.apply_gradients(gradient)
+
+
+def counting_exactly(dtype, keys, **settings):
+    """Of its keys, every other one has a row, and the rest a count."""
+    embedding = embedding_of(dtype, keys, min_count=2, counters=None, **settings)
+    embedding(keys[::2])
+    return embedding
+
+
+@keyed
+def admit_by_exact_counts(dtype, keys, n, folder):
+    embedding = counting_exactly(dtype, keys(0, 50), max_size=n)
+    new = [*keys(25, n + 20), *keys(500, n + 20)]
+    return embedding, lambda: embedding(new)
+
+
+@keyed
+def assign_with_exact_counts(dtype, keys, n, folder):
+    embedding, new, rows = counting_exactly(dtype, keys(0, 50)), keys(25, n), np.ones((n - 25, 4))
+    return embedding, lambda: embedding.assign(new, rows)
+
+
+@keyed
+def load_exact_counts(dtype, keys, n, folder):
+    embedding, path = counting_exactly(dtype, keys(0, n)), folder / "rows.safetensors"
+    return embedding, lambda: (embedding.save(path), mk.load(path))
+
+
+@keyed
+def evict_past_held_rows(dtype, keys, n, folder):
+    embedding, new = embedding_of(dtype, keys(0, 50), max_size=n), keys(50, n + 20)
+    with mk.GradientTape() as tape:
+        embedding(keys(0, 25))
+    embedding(keys(25, 50))
+    return embedding, lambda: (embedding(new), tape)
+
+
+@keyed
+def change_the_optimizer(dtype, keys, n, folder):
+    embedding = embedding_of(dtype, keys(0, n), max_size=n)
+    embedding.apply_gradients(mk.SparseGradient(keys(0, n), np.ones((n, 4))))
+    rule = mk.optimizers.RMSprop(momentum=0.5, centered=True)
+    return embedding, lambda: setattr(embedding, "optimizer", rule)
 
 
 @keyed

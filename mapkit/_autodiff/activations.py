@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from mapkit._autodiff.numpy_rules.shaping import cast, record_unary, reshape
 from mapkit._base.dtypes import Array
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._native.recorder import is_recorded
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._tensor.convert import TensorLike, convert
@@ -36,6 +37,7 @@ def _axes(axis: Any, x: Tensor) -> tuple[int, ...]:
     return normalize_axis_tuple(axis, x._array.ndim)
 
 
+@translates_memory_errors
 def sigmoid(x: TensorLike) -> Tensor:
     """Compute the logistic function, `1 / (1 + exp(-x))`, of each element.
 
@@ -105,6 +107,7 @@ def _softmax_gradient(gradient: Any, weights: Any, axes: tuple[int, ...]) -> Any
     return weights * (gradient - (gradient * weights).sum(axes, keepdims=True))
 
 
+@translates_memory_errors
 def softmax(x: TensorLike, axis: int | Sequence[int] = -1) -> Tensor:
     """Compute `exp(x) / sum(exp(x))` along an axis, without overflow.
 
@@ -145,6 +148,7 @@ def softmax(x: TensorLike, axis: int | Sequence[int] = -1) -> Tensor:
     return _record_softmax(terms / total, logits, axes)
 
 
+@translates_memory_errors
 def logsumexp(
     x: TensorLike, axis: int | Sequence[int] | None = None, keepdims: bool = False
 ) -> Tensor:

@@ -4,6 +4,7 @@ import operator
 from typing import Any
 
 from mapkit import raw_ops
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._native.tensor import Handle, Tensor
 from mapkit._native.tensor_list import TensorList
 from mapkit._native.tensor_map import TensorMap
@@ -31,12 +32,14 @@ def _real_key(key: Any) -> Tensor:
     return tensor
 
 
+@translates_memory_errors
 def map_contains(handle: TensorMap, key: Any) -> bool:
     key = _real_key(key)
     found = raw_ops.TensorMapHasKey(handle, key)
     return handle._get(key) is not None if is_inferring() else bool(found)
 
 
+@translates_memory_errors
 def map_item(handle: TensorMap, key: Any) -> Tensor:
     key = _real_key(key)
     value = handle._get(key) if map_contains(handle, key) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,13 +10,14 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
-from mapkit._base.messages import naming_memory
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._tensor.column import concatenate
 from mapkit._tensor.convert import constant
 from mapkit.generated import trainable as ops
 
 
+@translates_memory_errors
 class SparseGradient:
     """The gradient of an Embedding: a row of values for each key that was read.
 
@@ -39,12 +41,18 @@ class SparseGradient:
     ([7, 3], [[2.0], [1.0]])
     """
 
+    _holds: tuple[Any, ...] = ()  # these keep its rows from being evicted before their step
+
     def __init__(self, keys: Any, values: Any) -> None:
         self._keys, self.values = keys, values
         # A tape leaves the keys as a tensor. This layout converts them on first access.
         self._layout: Any = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name != "_holds"}
+
     @property
+    @translates_memory_errors
     def keys(self) -> Any:
         """The keys whose rows have a gradient."""
         if self._layout is not None:
@@ -66,6 +74,7 @@ class KeyGradients(NamedTuple):
 
     keys: Tensor
     values: Tensor
+    holds: tuple[Any, ...] = ()
 
 
 def no_rows(handle: Any) -> KeyGradients:
@@ -77,9 +86,9 @@ def no_rows(handle: Any) -> KeyGradients:
 def merged(parts: Sequence[KeyGradients]) -> KeyGradients:
     if len(parts) == 1:
         return parts[0]
-    with naming_memory("adding up gradients"):
-        keys, values = (concatenate(list(column)) for column in zip(*parts, strict=True))
-    return KeyGradients(*ops.EmbeddingGrad(keys, values))
+    keys, values, holds = zip(*parts, strict=True)
+    summed = ops.EmbeddingGrad(concatenate(list(keys)), concatenate(list(values)))
+    return KeyGradients(*summed, tuple(itertools.chain(*holds)))
 
 
 class KeyedSource:
@@ -91,9 +100,8 @@ class KeyedSource:
 
 
 def sparse_gradient(source: KeyedSource | Tensor, parts: list[KeyGradients]) -> SparseGradient:
-    keys, values = merged(parts)
-    if not isinstance(source, KeyedSource):
-        return SparseGradient(keys._array, values._array)
-    gradient = SparseGradient(keys, values._array)
-    gradient._layout = source._keys
+    keys, values, holds = merged(parts)
+    is_embedding = isinstance(source, KeyedSource)
+    gradient = SparseGradient(keys if is_embedding else keys._array, values._array)
+    gradient._layout, gradient._holds = source._keys if is_embedding else None, holds  # type: ignore[union-attr]
     return gradient

@@ -14,7 +14,7 @@ from mapkit._autodiff.refusal import in_custom_gradient
 from mapkit._autodiff.sparse_gradient import KeyedSource, no_rows, sparse_gradient
 from mapkit._autodiff.values import Backward, add_alike, as_gradient, zeros_like
 from mapkit._base import dtypes
-from mapkit._base.messages import naming_memory
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._native.recorder import Recorder, is_differentiable, is_recorded, record, recording
 from mapkit._native.support.thread_modes import call_in_mode
 from mapkit._native.tensor import Tensor, adopt, retain
@@ -36,6 +36,7 @@ class UnconnectedGradients(enum.Enum):
     ZERO = "zero"
 
 
+@translates_memory_errors
 class GradientTape(Recorder):
     """Record operations on tensors, for reverse-mode automatic differentiation.
 
@@ -132,16 +133,15 @@ class GradientTape(Recorder):
         wanted = _tensors(sources, "take a gradient for")
         targets = _tensors(target, "differentiate")
         weights = flatten_like(target, output_gradients, "output_gradients")
-        with naming_memory("computing gradients"):
-            seeds = [
-                (each, _ones_like(each) if weight is None else _gradient_for(each, weight))
-                for each, weight in zip(targets, weights, strict=True)
-                if is_differentiable(each)
-            ]
-            gradients: list[Any] = self._backward(seeds, wanted, add_alike, not self._is_persistent)
-            if gives_zeros:
-                pairs = zip(wanted, gradients, strict=True)
-                gradients = [_zeros_for(source) if g is None else g for source, g in pairs]
+        seeds = [
+            (each, _ones_like(each) if weight is None else _gradient_for(each, weight))
+            for each, weight in zip(targets, weights, strict=True)
+            if is_differentiable(each)
+        ]
+        gradients: list[Any] = self._backward(seeds, wanted, add_alike, not self._is_persistent)
+        if gives_zeros:
+            pairs = zip(wanted, gradients, strict=True)
+            gradients = [_zeros_for(source) if g is None else g for source, g in pairs]
         for position, source in enumerate(flatten(sources)):
             if isinstance(gradients[position], list):
                 gradients[position] = sparse_gradient(source, gradients[position])

@@ -18,14 +18,6 @@ IntsLike: TypeAlias = Iterable[SupportsIndex]
 _Value = TypeVar("_Value")
 
 
-class DefaultInt(int):
-    """A parameter's default, whose identity shows that the caller left the argument out."""
-
-
-class DefaultStr(str):
-    """The same, for a string."""
-
-
 def _reader(expected: str, parse: Callable[[Any], _Value]) -> Callable[[object, str], _Value]:
     def read(value: object, name: str) -> _Value:
         try:

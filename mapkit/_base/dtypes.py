@@ -13,6 +13,7 @@ from typing import Any, Final, TypeAlias, final
 import numpy as np
 import numpy.typing as npt
 
+from mapkit._base.releases import require_release
 from mapkit.errors import FailedPreconditionError
 
 
@@ -73,12 +74,13 @@ def load_bfloat16() -> np.dtype[Any]:
         raise FailedPreconditionError(
             "bfloat16 needs the package ml_dtypes; install it with `pip install ml_dtypes`"
         ) from error
+    require_release("ml_dtypes")
     _BY_IDENTITY[id(dtype)] = dtype
     return dtype
 
 
 def has_bfloat16() -> builtins.bool:
-    """Whether ml_dtypes is installed. This imports it."""
+    """Whether a supported release of ml_dtypes is installed. This imports it."""
     try:
         load_bfloat16()
     except FailedPreconditionError:

@@ -2,15 +2,13 @@
 
 import inspect
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
 from mapkit._base.dtypes import is_bfloat16_class
 from mapkit.errors import InvalidArgumentError, OpError, ResourceExhaustedError
 
-CONVERSION_ERRORS = (MemoryError, TypeError, ValueError, RecursionError, NotImplementedError)
+CONVERSION_ERRORS = (TypeError, ValueError, RecursionError, NotImplementedError)
 
 _DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
 _LONGEST_TEXT, _LONGEST_CAUSE = 500, 800
@@ -31,26 +29,15 @@ def warn_user(text: str) -> None:
 
 
 def out_of_memory(action: str, error: MemoryError) -> ResourceExhaustedError:
-    """The error to raise in place of any MemoryError. `action` is as in "saving"."""
+    """The error to raise in place of any MemoryError. `action` is as in "running load"."""
     if isinstance(error, ResourceExhaustedError):  # it already names a step nearer the cause
         return error
     cause = f": {error}" if error.args else ""
     return ResourceExhaustedError(f"Out of memory while {action}{cause}")
 
 
-@contextmanager
-def naming_memory(action: str) -> Iterator[None]:
-    """`out_of_memory` for a block. It costs a microsecond, so a hot path has its own `try`."""
-    try:
-        yield
-    except MemoryError as error:
-        raise out_of_memory(action, error) from None
-
-
 def conversion_error(name: str, error: Exception) -> OpError:
     """The error to raise in place of one of CONVERSION_ERRORS."""
-    if isinstance(error, MemoryError):
-        return out_of_memory(f"converting {name}", error)
     return InvalidArgumentError(f"Cannot convert {name} to a tensor: {error}")
 
 

@@ -11,7 +11,12 @@ _MOVED = {
     "mapkit._inference": "mapkit",
     "mapkit._native.threads": "mapkit",
     "mapkit._saving.loading": "mapkit",
+    "mapkit.torch._pending": __name__,
 }
+
+
+class Pending:
+    """The pickled PyTorch modules of 0.1.0 and 0.2.0 have one, which is empty."""
 
 
 class _MovedModule(ModuleType):

@@ -1,12 +1,9 @@
-"""Groups keys into bags, and leaves padding and nulls out of them."""
+"""Tells padding and nulls from keys, and finds the bags of ragged keys."""
 
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from mapkit._base.dtypes import Array
-from mapkit._base.messages import naming_memory
-from mapkit._lookup.layout import Layout, own
+from mapkit._lookup.layout import Layout
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.tensor import Tensor
 from mapkit._stores.key_codec import KeyCodec
@@ -16,14 +13,6 @@ from mapkit._tensor.inference import is_inferring
 from mapkit._tensor.ragged import Ragged
 from mapkit._tensor.records import to_python
 from mapkit.errors import InvalidArgumentError
-
-
-class Bags(NamedTuple):
-    """The arguments that group a lookup's rows into bags and pool them."""
-
-    row_splits: Any
-    weights: Any
-    mode: str
 
 
 class Padding:
@@ -57,30 +46,15 @@ def trainable(layout: Layout, batch: Batch) -> Any:
     return layout.checked(batch.tensor, "keys")
 
 
-def kept_keys(batch: Batch, padding: Padding | None) -> Array | None:
-    """The flat positions of the keys that are neither null nor padding; or None, if that is all."""
+def padding_among(batch: Batch, padding: Padding | None) -> Array | None:
+    """Flags the keys that are null or the padding key, or gives None if there is none."""
     if (padding is None and batch.absent is None) or is_inferring():
         return None
-    with naming_memory("leaving padding out"):
-        padded = None if padding is None else padding.among(batch.tensor)
-        if padded is not None and batch.absent is not None:
-            padded &= ~batch.absent  # a placeholder may equal the padding key
-        skipped = any_of(batch.nulls, padded)
-        return np.flatnonzero(~skipped) if skipped is not None and skipped.any() else None
-
-
-def unknown_among(batch: Batch, kept: Array | None) -> Array | None:
-    """Flags those of the kept keys that the dtype cannot hold, if there are any."""
-    if batch.absent is None:
-        return None
-    with naming_memory("leaving padding out"):
-        unknown = batch.absent.reshape(-1)[slice(None) if kept is None else kept]
-        return unknown if unknown.any() else None
-
-
-def splits_after(kept: Array, splits: Array) -> Array:
-    """The row splits of the same bags, once they have only the keys that are kept."""
-    return np.searchsorted(kept, splits)
+    padded = None if padding is None else padding.among(batch.tensor)
+    if padded is not None and batch.absent is not None:
+        padded &= ~batch.absent  # a placeholder may equal the padding key
+    flags = any_of(batch.nulls, padded)
+    return flags if flags is not None and flags.any() else None
 
 
 def splits_of(batch: Batch, row_splits: Any) -> Any:
@@ -92,11 +66,3 @@ def splits_of(batch: Batch, row_splits: Any) -> Any:
     if row_splits is not None:
         raise InvalidArgumentError("Ragged keys are bags already, so leave out row_splits")
     return batch.rows.row_splits
-
-
-def owned(keys: Tensor, bags: Bags | None) -> tuple[Tensor, Bags | None]:
-    """Copy the keys and weights, so that the backward pass sees no later change to them.
-
-    Call this before the lookup, so that no key has been admitted if the copy fails.
-    """
-    return own(keys), bags and bags._replace(weights=own(bags.weights))

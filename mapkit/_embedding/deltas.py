@@ -1,41 +1,37 @@
-"""The file of a delta: what has changed in an embedding since it was last saved.
-
-Each save names the state that it holds with a random id. A delta also has the id that it follows.
-"""
+"""Writes, reads and applies a delta: what has changed in an embedding since its last delta."""
 
 import os
-from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from mapkit._base import dtypes
-from mapkit._embedding import saved_form
+from mapkit._embedding import history, merging, saved_form, serving
+from mapkit._embedding.table import Optimizer, Table, local_store
 from mapkit._native.embedding import snapshots
-from mapkit._native.embedding.snapshots import Snapshot
-from mapkit._native.tensor import Tensor
-from mapkit._saving.file_format import SavedFile, as_path
+from mapkit._native.embedding.resuming import apply_delta
+from mapkit._native.embedding.snapshots import Snapshot, outline
+from mapkit._saving.atomic import require_absent
+from mapkit._saving.file_format import DELTA, SavedFile, as_path, write_file
+from mapkit._saving.manifest import Checkpoint
 from mapkit._saving.saveable import Saveable
 from mapkit._saving.state import SavedArray, State, restoring
-from mapkit._stores.embedding import Rows
-from mapkit._stores.key_codec import KeyCodec
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
-from mapkit.optimizers import _Optimizer
 
 
-class _DeltaFile(Saveable, kind="EmbeddingDelta"):
+class _DeltaFile(Saveable, kind=DELTA):
     """Lets `mapkit inspect` describe a delta, and `load` say what to do with one."""
 
     @classmethod
     def _saved_arrays(cls, state: State) -> list[SavedArray]:
-        counters = (state.count("used_counters"),)
         return [
             *saved_form.row_arrays(state),
             SavedArray("places", dtypes.uint32, (), per_entry=True),
             SavedArray("recency", dtypes.uint32, (state.count("used_rows"),)),
-            SavedArray("counters", dtypes.uint16, counters),
-            SavedArray("counter_places", dtypes.uint32, counters),
+            *saved_form.count_arrays(state),
+            *history.saved_arrays(state),
         ]
 
     @classmethod
@@ -48,84 +44,158 @@ class Delta(NamedTuple):
 
     path: str
     rows: Snapshot
-    follows: int
-    optimizer: _Optimizer
+    optimizer: Optimizer | None
 
 
-def new_save_id() -> int:
-    return 1 + (int.from_bytes(os.urandom(8)) >> 2)
+def save(table: Table, path: Any) -> None:
+    require_absent(path := as_path(path))
+    state = begin(table)
+    write_file(path, state, replaces=False)
+    end(table, state.settings["save_id"])
 
 
-def state_of(settings: dict[str, Any], codec: KeyCodec, taken: Snapshot) -> State:
-    if not taken.save_id:
+def begin(table: Table, number: int = 0) -> State:
+    """The next delta, whose number is at least `number`."""
+    store = local_store(table)
+    store.require_writable()
+    if not store.tracks_changes:
+        raise FailedPreconditionError("Deltas need an embedding with track_changes=True")
+    taken = snapshots.take_delta(store, history.new_save_id(), number)
+    if taken is None:
         raise FailedPreconditionError("There is no base for a delta to follow: use save first")
-    assert taken.counters is not None and taken.counter_places is not None
-    state = State(_DeltaFile._kind, settings)
-    saved_form.put_rows(state, codec, taken)
-    state.settings |= {"follows": taken.save_id, "save_id": new_save_id(), "total": taken.size}
-    state.settings |= {"used_rows": len(taken.order), "used_counters": len(taken.counters)}
-    places = {"places": taken.places, "recency": taken.order}
-    places["counter_places"] = taken.counter_places
-    state.arrays |= {name: each.astype(np.uint32) for name, each in places.items()}
-    state.arrays["counters"] = taken.counters
+    state = saved_form.state_from(table, DELTA, taken)
+    state.settings |= {"total": taken.size, "total_tallies": taken.total_tallies}
+    state.settings["used_rows"] = len(taken.order)
+    state.arrays["places"] = taken.places.astype(np.uint32)
+    state.arrays["recency"] = taken.order.astype(np.uint32)
     return state
 
 
-def read(path: Any, store: Rows, check_keys: Callable[[Tensor, str], Any]) -> Delta:
-    """Read a delta, if it is the next one for the store."""
-    if os.path.isdir(as_path(path)):
+def end(table: Table, save_id: int) -> None:
+    """Note that the delta is in place."""
+    snapshots.end_delta(local_store(table), save_id)
+
+
+def read(table: Table, path: Any) -> Delta:
+    """Read a delta's file, or the folder of a sharded one, if it is the next for the table."""
+    store = local_store(table)
+    if store.source is not None:
+        raise FailedPreconditionError(
+            f"{store.source} is mapped read-only; load it without mmap=True to apply deltas"
+        )
+    if not os.path.isdir(path := as_path(path)):
+        with closing(SavedFile(path)) as file:
+            _require_next(path, _history_in(file), outline(store))
+            return _read_rows(table, file, path)
+    checkpoint = Checkpoint.read(path)
+    if (count := len(checkpoint.files)) == 1:
+        with closing(checkpoint.file_of(0)) as file:
+            _require_next(path, _history_in(file), outline(store))
+            return _read_rows(table, file, path)
+    if not store.is_for_serving:
         raise InvalidArgumentError(
-            "A folder holds the delta of a ShardedEmbedding; apply it to one"
+            f"{path} is a delta of {count} shards. Apply it to a ShardedEmbedding of as many, or "
+            "to a serving copy such as mk.load(checkpoint).for_serving()"
         )
-    with closing(SavedFile(path)) as file:
-        if file.kind != _DeltaFile._kind:
-            problem = f"{file.path} is no delta; mapkit.load opens it"
-        else:
-            with restoring(file.path):
-                return _read(file, store, check_keys)
-    raise InvalidArgumentError(problem)
+    return _read_merged(table, checkpoint)
 
 
-def _read(file: SavedFile, store: Rows, check_keys: Callable[[Tensor, str], Any]) -> Delta:
-    state, rows = State(file.kind, file.settings, file.read(file.arrays)), Snapshot()
-    rows.save_id, follows = state.count("save_id"), state.count("follows")
-    _require_next(file.path, store, follows, rows.save_id)
-    parts, size = {}, state.count("size")
-    for array in _DeltaFile._saved_arrays(state):
-        shape = (size,) * array.per_entry + array.shape
-        state.require(array.name, array.dtype, shape)
-        parts[array.name] = state.get(array.name, array.dtype, shape)
-    rows.keys = KeyCodec(parts["keys"].dtype, ()).encode(check_keys(parts["keys"], "keys"))
-    rows.weights, rows.moments, rows.stamps, rows.counters = (
-        parts[name]._array for name in ("values", "moments", "last_used", "counters")
-    )
-    rows.places, rows.order, rows.counter_places = (
-        parts[name]._array.astype(np.int64) for name in ("places", "recency", "counter_places")
-    )
-    rows.size, rows.steps, rows.min_count = map(state.count, ("total", "steps", "min_count"))
-    rows.max_size = 0 if state.settings["max_size"] is None else state.count("max_size")
-    return Delta(
-        file.path, rows, follows, saved_form.restore_optimizer(state.settings["optimizer"])
-    )
+def read_shard(table: Table, checkpoint: Checkpoint, shard: int) -> tuple[Delta, bool]:
+    """One shard's part of a delta, and whether the shard has it already. If not, it is the next."""
+    present = outline(local_store(table))
+    with closing(checkpoint.file_of(shard)) as file:
+        part = _history_in(file)
+        is_applied = present.save_id == part.save_id != 0
+        if not is_applied:
+            _require_next(checkpoint.folder, part, present)
+        return _read_rows(table, file, checkpoint.folder), is_applied
 
 
-def apply(delta: Delta, store: Rows) -> None:
+def _read_merged(table: Table, checkpoint: Checkpoint) -> Delta:
+    store, headers, parts = local_store(table), [], []
+    for shard in range(len(checkpoint.files)):
+        with closing(checkpoint.file_of(shard)) as file:
+            headers.append(_history_in(file))
+    present = outline(store)
+    _require_next(checkpoint.folder, merging.merged_lineage(headers, present), present)
+    for shard in range(len(headers)):
+        with closing(checkpoint.file_of(shard)) as file:
+            parts.append(_read_rows(table, file, checkpoint.folder))
+    with restoring(checkpoint.folder):
+        rows = merging.merged_delta([part.rows for part in parts], store, present)
+    return parts[0]._replace(rows=rows)
+
+
+def _history_in(file: SavedFile) -> Snapshot:
+    if file.kind != DELTA:
+        raise InvalidArgumentError(f"{file.path} is no delta; mapkit.load opens it")
+    with restoring(file.path):
+        names = [array.name for array in history.saved_arrays(file.state())]
+        return history.read(State(DELTA, file.settings, file.read(names)))
+
+
+def _read_rows(table: Table, file: SavedFile, path: str) -> Delta:
+    with restoring(file.path):
+        state = State(DELTA, file.settings, file.read(file.arrays))
+        parts, size = {}, state.count("size")
+        for array in _DeltaFile._saved_arrays(state):
+            shape = (size,) * array.per_entry + array.shape
+            state.require(array.name, array.dtype, shape)
+            parts[array.name] = state.get(array.name, array.dtype, shape)
+        rows, settings = saved_form.read_progress(state), state.settings
+        rows.keys = table._handle.codec.encode(table._keys.checked_keys(parts["keys"], "keys"))
+        rows.weights, rows.moments, rows.stamps = (
+            parts[name]._array for name in ("values", "moments", "last_used")
+        )
+        rows.places, rows.order = (parts[n]._array.astype(np.int64) for n in ("places", "recency"))
+        rows.size, rows.min_count = state.count("total"), state.count("min_count")
+        rows.max_size = 0 if settings["max_size"] is None else state.count("max_size")
+        rows.total_tallies = state.count("total_tallies") if "total_tallies" in settings else 0
+        optimizer = saved_form.restore_optimizer(settings["optimizer"])
+    if (store := local_store(table)).is_for_serving:
+        rows = serving.delta_for(store, rows)
+    return Delta(path, rows, optimizer)
+
+
+def apply(table: Table, delta: Delta) -> None:
+    store = local_store(table)
+    if not delta.rows.delta_number:  # as in the deltas of format 2
+        delta.rows.delta_number = outline(store).delta_number + 1
     with restoring(delta.path):
-        is_applied = snapshots.apply_delta(store, delta.rows, delta.follows)
-    if not is_applied:  # another thread got in first
-        _require_next(delta.path, store, delta.follows, delta.rows.save_id)
-
-
-def _require_next(path: str, store: Rows, follows: int, save_id: int) -> None:
-    if store.save_id == save_id:
-        raise FailedPreconditionError(f"{path} has already been applied")
-    if not store.tracks_changes or store.save_id != follows:
-        raise FailedPreconditionError(
-            f"{path} is not the next delta for this embedding: it is out of order, or of another "
-            "base. Load its base, and apply every delta since then in order"
+        is_next = apply_delta(
+            store, delta.rows, partial(setattr, table, "_optimizer", delta.optimizer)
         )
-    if store.has_changed:
+    if not is_next:  # another thread got in first
+        _refuse(delta.path, delta.rows, outline(store))
+
+
+def _require_next(path: str, delta: Snapshot, present: Snapshot) -> None:
+    if not present.save_id or present.save_id not in delta.ancestors:
+        _refuse(path, delta, present)
+
+
+def _refuse(path: str, delta: Snapshot, present: Snapshot) -> NoReturn:
+    lineage = [*present.ancestors.tolist(), present.save_id]
+    if not any(lineage):
         raise FailedPreconditionError(
-            f"This embedding has changed since the state that {path} follows. Load the base again, "
+            f"This embedding is in no chain of deltas, so {path} is of another base. Load a save "
+            "of the trainer, which has track_changes=True, or make a new for_serving() copy of one"
+        )
+    if delta.save_id in lineage:
+        raise FailedPreconditionError(f"{path} has already been applied")
+    if not present.save_id and np.isin(lineage, delta.ancestors).any():
+        raise FailedPreconditionError(
+            f"This embedding has changed since the state that {path} follows. Load its base again, "
             "and between deltas only use lookup(), or eval() in torch"
         )
+    if delta.delta_number == present.delta_number + 1 or np.isin(lineage, delta.ancestors).any():
+        raise FailedPreconditionError(
+            f"{path} is of another base or history than this embedding: the trainer went back to "
+            "an earlier state, or the embedding has changed since the state that the delta "
+            "follows. Load a new save of the trainer"
+        )
+    numbers = f" It is number {delta.delta_number}, and the embedding is at {present.delta_number}."
+    raise FailedPreconditionError(
+        f"{path} is not the next delta for this embedding: it is out of order, or of another base."
+        f"{numbers if delta.delta_number else ''} Apply every delta in order, or load a new save"
+    )

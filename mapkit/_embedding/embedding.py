@@ -2,52 +2,39 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
-from typing import Any, cast
+from typing import Any, Self
 
 import numpy as np
 
 from mapkit._autodiff.sparse_gradient import KeyedSource, SparseGradient
 from mapkit._base import attrs, dtypes
-from mapkit._base.dtypes import Array, DType, DTypeLike, KeyDTypeLike
-from mapkit._base.messages import naming_memory
-from mapkit._embedding import saved_form, serving
-from mapkit._embedding.bags import (
-    Bags,
-    Padding,
-    kept_keys,
-    owned,
-    splits_after,
-    splits_of,
-    trainable,
-    unknown_among,
-)
-from mapkit._embedding.saving import SavedRows
-from mapkit._embedding.upkeep import SETTINGS, check_max_size
-from mapkit._kernels.trainable import MODES
-from mapkit._lookup.inputs import read_keys, storable_keys
-from mapkit._lookup.layout import INT64, Layout
+from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
+from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._embedding import deltas, history, merging, reading, saved_form, serving, stepping
+from mapkit._embedding.bags import padding_among
+from mapkit._embedding.config import Config, read_limit
+from mapkit._embedding.stats import stats_of
+from mapkit._embedding.table import Optimizer, config_of, local_store
+from mapkit._lookup.inputs import storable_keys
+from mapkit._lookup.layout import Layout
 from mapkit._lookup.mutable import WritableTable
-from mapkit._native.embedding.row_math import bags_of_rows
-from mapkit._native.recorder import recording, watch_in_every_tape
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._shapes import is_integer
-from mapkit._stores.embedding import EmbeddingTable
+from mapkit._saving.state import SavedArray, State
+from mapkit._stores.embedding import EmbeddingTable, Rows
 from mapkit._stores.protocols import RowStore
 from mapkit._tensor.batch import Batch
 from mapkit._tensor.column import select
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
-from mapkit._tensor.ragged import is_list_column, ragged
-from mapkit.errors import InvalidArgumentError
-from mapkit.generated import dtype_sets, table_access
+from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import embedding_upkeep as upkeep
+from mapkit.generated import table_access
 from mapkit.generated import trainable as ops
-from mapkit.optimizers import SGD, Adagrad, Adam, _Optimizer
-
-_MEAN, _DEFAULT_SEED = attrs.DefaultStr("mean"), attrs.DefaultInt(0)
 
 
-class Embedding(KeyedSource, SavedRows, kind="Embedding"):
+@translates_memory_errors
+class Embedding(KeyedSource, WritableTable, kind="Embedding"):
     """A trainable embedding table that grows a row for each new id or string.
 
     Call it to read rows for training, and use `lookup` to read them without changing anything.
@@ -58,21 +45,21 @@ class Embedding(KeyedSource, SavedRows, kind="Embedding"):
         The length of a row.
     key_dtype : dtype, default int64
         The dtype of the keys, such as `mk.int64` or `str`.
-    optimizer : SGD, Adagrad or Adam
-        The update rule, from `mapkit.optimizers`.
+    optimizer : SGD, Adagrad, Adam or RMSprop, optional
+        The update rule, from `mapkit.optimizers`. `apply_gradients` needs one.
     dtype : {float32, float64}, default float32
         The dtype of the rows.
     init_std : float, default 0.01
         The standard deviation of the truncated normal distribution of new rows.
-    seed : int, default 0
-        A new row depends only on this seed and its key.
+    seed : int, optional
+        A new row depends only on this seed and its key. The default is drawn from the system.
     min_count : int, default 1
         A key is admitted, and gets a row, by this occurrence. Until then it reads as zeros.
     max_size : int, optional
         The largest number of rows. Beyond it, the least recently used keys are evicted.
-    counters : int, default 2**23
-        The size of the count-min sketch behind `min_count`. With too few counters for the
-        distinct keys, some keys are admitted early.
+    counters : int, optional
+        Count for `min_count` in a sketch of this fixed size, which admits some keys early if it is
+        too small. By default the counts are exact, and their memory grows with the distinct keys.
     padding_key : key, optional
         A key that stands for no key. Like a null, it reads as zeros, is never admitted, gets no
         gradient and does not count in a bag.
@@ -94,101 +81,91 @@ class Embedding(KeyedSource, SavedRows, kind="Embedding"):
     [[-1.0], [-0.5], [0.0]]
     """
 
-    __slots__ = ("_has_default_seed",)
-    _optimizer: SGD | Adagrad | Adam
+    __slots__ = ("_config", "_optimizer")
+    _config: Config
+    _optimizer: Optimizer | None
 
     def __init__(
         self,
         dim: int,
         key_dtype: KeyDTypeLike = dtypes.int64,
         *,
-        optimizer: SGD | Adagrad | Adam,
+        optimizer: Optimizer | None = None,
         dtype: DTypeLike = dtypes.float32,
         init_std: float = 0.01,
-        seed: int = _DEFAULT_SEED,
+        seed: int | None = None,
         min_count: int = 1,
         max_size: int | None = None,
-        counters: int = 1 << 23,
+        counters: int | None = None,
         padding_key: Any = None,
         track_changes: bool = False,
     ) -> None:
-        settings = dict(zip(SETTINGS, (init_std, seed, min_count, max_size, counters), strict=True))
-        self._set_up(None, dim, key_dtype, dtype, optimizer, padding_key, track_changes, **settings)
+        bounds = min_count, max_size, counters
+        config = Config.of_arguments(
+            dim, key_dtype, dtype, init_std, seed, *bounds, padding_key, track_changes
+        )
+        self._set_up(config, optimizer)
+
+    @classmethod
+    def _of_config(cls, *arguments: Any) -> Self:
+        self = cls.__new__(cls)
+        self._set_up(*arguments)
+        return self
 
     def _set_up(
         self,
-        store: RowStore | None,
-        dim: int,
-        key_dtype: KeyDTypeLike,
-        dtype: DTypeLike,
-        optimizer: SGD | Adagrad | Adam,
-        padding_key: Any = None,
-        track_changes: bool = False,
-        **settings: Any,
+        config: Config,
+        optimizer: Optimizer | None,
+        store: RowStore | None = None,
+        rule: bytes | None = None,
     ) -> None:
-        """Initialize the embedding over `store`, or over a new local store if that is None."""
-        self._optimizer = _checked_optimizer(optimizer)
-        check_max_size(settings["max_size"])
-        self._keys = Layout.of(key_dtype, "key_dtype")
-        self._values = Layout.of(dtype, "dtype", (attrs.read_int(dim, "dim"),))
-        self._values.among(dtype_sets.real, "dtype")
-        self._check_dtypes()
-        self._settings = {name: read(settings[name], name) for name, read in SETTINGS.items()}
-        self._has_default_seed = settings["seed"] is _DEFAULT_SEED
-        self._padding = (
-            None if padding_key is None else Padding(self._keys, padding_key, "padding_key")
-        )
-        track_changes = attrs.read_bool(track_changes, "track_changes")
-        form: tuple[Any, ...] = self._keys.dtype, self.dtype, self.dim, optimizer._name.encode()
+        """Without a `store`, it makes one with the moments of `rule`, or else of the optimizer."""
+        self._config, self._optimizer = config, _checked_optimizer(optimizer)
+        self._keys, self._values = config.keys, Layout(config.dtype).with_shape((config.dim,))
+        arguments = config.attrs(rule or (optimizer._name if optimizer else b"sgd"))
         if store is None:
-            self._handle = ops.AnonymousEmbedding(*form, **self._settings)
-            if track_changes:
+            self._handle = ops.AnonymousEmbedding(*arguments)
+            if config.track_changes:
                 upkeep.EmbeddingTrackChanges(self._handle)
         else:
-            validate(ops.AnonymousEmbedding, *form, *self._settings.values())
-            self._handle = EmbeddingTable(form[0], form[1], form[2], form[3], store)
-        if track_changes:
-            self._settings["track_changes"] = True
+            validate(ops.AnonymousEmbedding, *arguments)
+            self._handle = EmbeddingTable(config.keys.dtype, store)
         if not is_inferring():
-            self._default = adopt(self._handle.zeros)
-
-    def _arguments(self) -> dict[str, Any]:
-        """The constructor arguments for an empty embedding with the same settings."""
-        form = {"dim": self.dim, "key_dtype": self._keys.spelling, "dtype": self.dtype.name}
-        padding = {"padding_key": Batch(self._padding.tensor)} if self._padding else {}
-        return {"optimizer": self.optimizer, **self._settings, **form, **padding}
+            self._default = adopt(np.zeros(config.dim, config.dtype))
+            if config.track_changes and store is None:
+                history.name_before_fork(self._handle.store)
 
     @property
     def padding_key(self) -> Any:
         """The key that stands for no key, or None."""
-        return self._padding and self._padding.key
+        return self._config.padding_key
 
     @property
     def dim(self) -> int:
         """The length of a row."""
-        return self._values.shape[0]
+        return self._config.dim
 
     @property
-    def dtype(self) -> DType:
+    def dtype(self) -> np.dtype[Any]:
         """The dtype of the rows."""
-        return self._values.dtype
+        return self._config.dtype
 
     @property
-    def optimizer(self) -> SGD | Adagrad | Adam:
-        """The optimizer. It may be replaced, but only by another of the same class."""
+    def optimizer(self) -> Any:
+        """The optimizer, or None. One of another kind starts the rows' moments afresh."""
         return self._optimizer
 
     @optimizer.setter
-    def optimizer(self, optimizer: SGD | Adagrad | Adam) -> None:
-        if _checked_optimizer(optimizer)._name != self._optimizer._name:
-            raise InvalidArgumentError(
-                "An embedding's optimizer cannot be changed for another kind: its rows have the "
-                f"moments of {_kind(self._optimizer)}, not {_kind(optimizer)}"
-            )
+    def optimizer(self, optimizer: Optimizer | None) -> None:
+        store = getattr(self._handle, "store", None)
+        is_read_only = type(store) is Rows and (store.is_for_serving or store.source is not None)
+        _checked_optimizer(optimizer)
+        if optimizer is not None and not is_read_only:
+            stepping.with_moments_of(self, optimizer)
         self._optimizer = optimizer
 
     def __call__(
-        self, keys: Any, *, row_splits: Any = None, mode: str = _MEAN, weights: Any = None
+        self, keys: Any, *, row_splits: Any = None, mode: str | None = None, weights: Any = None
     ) -> Tensor:
         """Read rows for training: admit new keys, and record the read on any running tape.
 
@@ -212,38 +189,15 @@ class Embedding(KeyedSource, SavedRows, kind="Embedding"):
         Raises
         ------
         InvalidArgumentError
-            If a key does not fit the dtype, the bags are invalid, or the batch has
-            more than `max_size` distinct keys.
+            If a key does not fit the dtype, the bags are invalid, or the batch needs
+            more than `max_size` rows.
         FailedPreconditionError
-            If the embedding was loaded with `mmap=True`.
+            If the embedding is read-only, or the rows that await a step would pass `max_size`.
         """
-        batch = read_keys(self._keys, _as_rows(keys, mode, weights), takes_floats=True)
-        keys = trainable(self._keys, batch)
-        bags = self._bags(splits_of(batch, row_splits), mode, weights)
-        shape = None
-        if (kept := kept_keys(batch, self._padding)) is not None:
-            if bags is None:  # each key becomes a bag, which is empty if it is padding
-                shape = (*keys.shape, self.dim)
-                with naming_memory("leaving padding out"):
-                    splits = np.arange(keys.size + 1)
-                    keys, bags = select(keys, splits[:-1]), self._bags(splits, "sum", None)
-            keys, bags = self._only(kept, keys, bags)
-        if recording and not is_inferring():
-            watch_in_every_tape(self._handle)
-            keys, bags = owned(keys, bags)
-        found = self._find(keys, bags, admit=True)
-        return found if shape is None else cast("Tensor", np.reshape(found, shape))
-
-    def _only(self, kept: Array, keys: Tensor, bags: Any) -> tuple[Tensor, Bags]:
-        """The same bags, with only these of their keys."""
-        validate(self._find, keys, bags, False)
-        with naming_memory("leaving padding out"):
-            splits = adopt(splits_after(kept, bags.row_splits._array))
-            weights = bags.weights[kept] if bags.weights.ndim else bags.weights
-            return select(keys, kept), Bags(splits, weights, bags.mode)
+        return reading.for_training(self, keys, row_splits, mode, weights)
 
     def lookup(  # type: ignore[override]  # it has bags, and no default
-        self, keys: Any, *, row_splits: Any = None, mode: str = _MEAN, weights: Any = None
+        self, keys: Any, *, row_splits: Any = None, mode: str | None = None, weights: Any = None
     ) -> Any:
         """Read rows without admitting keys or recording gradients.
 
@@ -277,28 +231,7 @@ class Embedding(KeyedSource, SavedRows, kind="Embedding"):
         >>> emb.lookup(["a", "b", "b"], row_splits=[0, 2, 3]).tolist()
         [[4.0], [6.0]]
         """
-        batch = self._query(_as_rows(keys, mode, weights), by_category=row_splits is None)
-        bags = self._bags(splits_of(batch, row_splits), mode, weights)
-        if bags is None:
-            return self._read(batch, None)
-        batch = batch.decoded()._replace(rows=None)
-        if (kept := kept_keys(batch, self._padding)) is not None:
-            keys, bags = self._only(kept, batch.tensor, bags)
-            batch = Batch(keys, unknown_among(batch, kept))
-        return self._read(batch, bags)
-
-    def _read(self, batch: Batch, bags: Bags | None) -> Any:
-        if batch.absent is None or is_inferring():
-            return batch.spread(self._values.to_array(self._find(batch.tensor, bags, admit=False)))
-        validate(self._find, batch.tensor, bags, False)
-        rows = self._find(batch.tensor, None, admit=False)._array
-        with naming_memory("looking keys up"):
-            # Null and out-of-range keys were looked up as placeholders, which may have rows.
-            rows[batch.absent] = 0
-            if bags is None:
-                return batch.spread(rows)
-            how = bags.row_splits._array, bags.weights._array, MODES[os.fsencode(bags.mode)]
-            return bags_of_rows(lambda: rows, self.dim, np.arange(len(rows)), *how)[0]
+        return reading.for_prediction(self, keys, row_splits, mode, weights)
 
     def _look_up_rows(self, keys: Any, default: Any) -> Any:
         return WritableTable.lookup(self, keys, default)
@@ -318,7 +251,7 @@ class Embedding(KeyedSource, SavedRows, kind="Embedding"):
         InvalidArgumentError
             If `gradient` is not a SparseGradient that fits the embedding, or `lr` is invalid.
         FailedPreconditionError
-            If the embedding was loaded with `mmap=True`.
+            If the embedding has no optimizer, or is read-only.
 
         Examples
         --------
@@ -329,12 +262,17 @@ class Embedding(KeyedSource, SavedRows, kind="Embedding"):
         [0.5, 0.0]
         """
         if not isinstance(gradient, SparseGradient):
-            hint = ": the target did not depend on this embedding" * (gradient is None)
+            hint = ": the target did not depend on this embedding" if gradient is None else ""
             raise InvalidArgumentError(f"Expected a SparseGradient, got {gradient!r:.60}{hint}")
+        if (optimizer := self._optimizer) is None:
+            raise FailedPreconditionError(
+                "This embedding has no optimizer. Make it with one, as in "
+                "optimizer=mk.optimizers.Adagrad(0.1), or set its .optimizer"
+            )
         is_converted = gradient._layout is not None and gradient._layout.kind == self._keys.kind
         keys = storable_keys(self._keys, Batch(gradient._keys) if is_converted else gradient.keys)
         values = self._values.storable(gradient.values, "gradients", "rows")
-        self.optimizer._step(self._handle, keys, values, self.optimizer.lr if lr is None else lr)
+        stepping.step_by_ops(self, keys, values, optimizer, optimizer.lr if lr is None else lr)
 
     def assign(self, keys: Any, rows: Any) -> None:
         """Set the rows of keys, for example to pretrained vectors.
@@ -362,27 +300,189 @@ class Embedding(KeyedSource, SavedRows, kind="Embedding"):
         [0.5, 1.5]
         """
         keys, rows = storable_keys(self._keys, keys), self._values.storable(rows, "rows", "rows")
-        if (kept := kept_keys(Batch(keys), self._padding)) is not None:
+        if (is_padding := padding_among(Batch(keys), self._config.padding)) is not None:
             validate(table_access.LookupTableInsertV2, self._handle, keys, rows)
-            matrix = rows._array.reshape(-1, self.dim)
-            if np.delete(matrix, kept, axis=0).any():
+            if rows._array[is_padding].any():
                 raise InvalidArgumentError("The row of the padding key must be zeros")
-            keys, rows = select(keys, kept), matrix[kept]
+            keys, rows = select(keys, np.flatnonzero(~is_padding)), rows._array[~is_padding]
         table_access.LookupTableInsertV2(self._handle, keys, rows)
 
-    def for_serving(self, dtype: DTypeLike = dtypes.float32) -> Embedding:
+    def stats(self) -> Any:
+        """Count the rows, and what has happened since the embedding was made or loaded.
+
+        Returns
+        -------
+        dict
+            `size`; `lookups`, the keys read; `misses`, those of them that had no row; `admitted`;
+            and `evicted`. They are its attributes too.
+
+            In a chain of deltas it also has `steps`, all that were ever taken; `delta_number`, that
+            of the last delta which it wrote or holds; and `save_id`, which names its state, or is
+            None if it has changed since it was saved.
+
+        Examples
+        --------
+        >>> emb = mk.Embedding(4, optimizer=mk.optimizers.SGD(), min_count=2)
+        >>> rows = emb([7, 7, 8])
+        >>> emb.stats()
+        {'size': 1, 'lookups': 3, 'misses': 1, 'admitted': 1, 'evicted': 0}
+        """
+        return stats_of(self._handle)
+
+    def set_bounds(self, *, min_count: Any = ..., max_size: Any = ...) -> None:
+        """Change `min_count`, `max_size` or both. The rows that stay keep their moments.
+
+        Parameters
+        ----------
+        min_count : int, optional
+            For the keys that have no row yet.
+        max_size : int or None, optional
+            Beyond it, the least recently used keys are evicted now. None is no limit.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a bound is out of range.
+        FailedPreconditionError
+            If the embedding is read-only; or has more rows than `max_size` and no order of use,
+            which it keeps only with a `max_size` or `track_changes`.
+
+        Examples
+        --------
+        >>> emb = mk.Embedding(4, max_size=100)
+        >>> rows = emb([7, 8, 9])
+        >>> emb.set_bounds(max_size=2)
+        >>> emb.contains([7, 8, 9])
+        array([False,  True,  True])
+        """
+        if type(self._handle) is not TensorSpec:
+            self._handle.store.refresh()
+        config = config_of(self)
+        upkeep.EmbeddingSetBounds(
+            self._handle,
+            config.min_count if min_count is ... else attrs.read_int(min_count, "min_count"),
+            config.max_size if max_size is ... else read_limit(max_size, "max_size"),
+        )
+
+    def decay_counts(self, factor: float = 0.5) -> None:
+        """Forget old occurrences, so that `min_count` goes on keeping rare keys out.
+
+        Parameters
+        ----------
+        factor : float, default 0.5
+            From 0 to 1. Every count is multiplied by it, and rounded down.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `factor` is out of range.
+        FailedPreconditionError
+            If the embedding is read-only.
+        """
+        upkeep.EmbeddingDecayCounts(self._handle, factor)
+
+    def evict(self, unused_for: int) -> Array:
+        """Remove the keys that training has not used lately. It needs `track_changes`.
+
+        Parameters
+        ----------
+        unused_for : int
+            A key stays if it was used in this many of the latest steps, or since.
+
+        Returns
+        -------
+        numpy.ndarray
+            The keys that were removed.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `unused_for` is negative.
+        FailedPreconditionError
+            If the embedding does not track changes, or is read-only.
+
+        Examples
+        --------
+        >>> emb = mk.Embedding(1, optimizer=mk.optimizers.SGD(), track_changes=True)
+        >>> for key in (7, 8, 9):
+        ...     emb.apply_gradients(mk.SparseGradient([key], emb([key])))
+        >>> emb.evict(unused_for=2)
+        array([7])
+        """
+        reading.require_unmapped(self)
+        keys = upkeep.EmbeddingEvict(self._handle, self._keys.dtype, unused_for)
+        removed: Array = self._keys.to_array(keys)
+        return removed
+
+    def save_delta(self, path: str | bytes | os.PathLike[Any]) -> None:
+        """Save what has changed since the last delta. It needs `track_changes`.
+
+        The first delta holds all that has changed since the first `save`, pickle or copy. If a
+        delta fails or is interrupted, the next one has its changes too.
+
+        Parameters
+        ----------
+        path : str, bytes or path-like
+            A new file, in a folder that exists.
+
+        Raises
+        ------
+        AlreadyExistsError
+            If anything is at `path`.
+        FailedPreconditionError
+            If the embedding does not track changes, has never been saved, or is read-only.
+        OSError
+            If the file cannot be written.
+
+        Examples
+        --------
+        >>> emb = mk.Embedding(1, optimizer=mk.optimizers.SGD(), track_changes=True)
+        >>> emb.save("base.safetensors")
+        >>> emb.assign([7], [[1.5]])
+        >>> emb.save_delta("1.safetensors")
+        >>> served = mk.load("base.safetensors")
+        >>> served.apply_delta("1.safetensors")
+        >>> served.lookup(7)
+        array([1.5], dtype=float32)
+        """
+        deltas.save(self, path)
+
+    def apply_delta(self, path: str | bytes | os.PathLike[Any]) -> None:
+        """Apply the next delta of the embedding that this one is a copy of.
+
+        Other threads see all of it or none. A delta that is refused changes nothing.
+
+        Parameters
+        ----------
+        path : str, bytes or path-like
+            What `save_delta` wrote. A copy for serving also takes a sharded embedding's folder.
+
+        Raises
+        ------
+        FailedPreconditionError
+            If the delta is out of order or of another base, or this embedding has been changed in
+            another way, or is mapped.
+        InvalidArgumentError
+            If it is no delta, or has a row that this copy's dtype cannot serve.
+        DataLossError
+            If the file is damaged.
+        """
+        deltas.apply(self, deltas.read(self, path))
+
+    def for_serving(self, dtype: DTypeLike | None = None) -> Embedding:
         """Make a read-only copy in this process, with no moments and no counters.
 
         Parameters
         ----------
-        dtype : {float32, float16, int8, float64}, default float32
-            How its rows are stored. With int8, each row has a scale, and a number is off by at most
-            1/254 of the row's largest. Lookups give float32, unless this is float64.
+        dtype : {float32, float16, int8, float64}, optional
+            How its rows are stored; by default, in this embedding's dtype. With int8, each row has
+            a scale, and a number is off by at most 1/254 of the row's largest. Lookups give
+            float32, unless this is float64.
 
         Returns
         -------
         Embedding
-            It has `lookup`, and can be saved, mapped and put in the PyTorch modules.
+            It has `lookup` and `apply_delta`, and can be saved, mapped and put in PyTorch modules.
 
         Raises
         ------
@@ -396,68 +496,52 @@ class Embedding(KeyedSource, SavedRows, kind="Embedding"):
         >>> emb.for_serving(mk.float16).lookup(7)
         array([0.5, 1.5], dtype=float32)
         """
-        layout = Layout.of(dtype, "dtype").among(serving.SERVING_DTYPES, "dtype", only_plain=True)
-        stored, copy = dtypes.storage_dtype(layout.dtype), Embedding.__new__(Embedding)
-        if hasattr(self, "_file"):
-            self._file.verified_state()  # so that no damage is passed on
-        with naming_memory("copying the rows"):
-            store = serving.rows_for_serving(self._handle, stored)
-        changed: dict[str, Any] = {
-            "min_count": 1,
-            "max_size": None,
-            "track_changes": False,
-            "dtype": store.dtype,
-        }
-        optimizer = saved_form.restore_optimizer(saved_form.describe_optimizer(self.optimizer))
-        changed["optimizer"] = optimizer
-        copy._set_up(store, **self._arguments() | changed)
+        layout = Layout.of(self.dtype if dtype is None else dtype, "dtype")
+        layout.among(serving.SERVING_DTYPES, "dtype", only_plain=True)
+        copy = self._serving_copy(dtypes.storage_dtype(layout.dtype))
+        copy._optimizer = saved_form.restore_optimizer(
+            saved_form.describe_optimizer(self.optimizer)
+        )
         return copy
 
-    def _bags(self, row_splits: Any, mode: str, weights: Any) -> Bags | None:
-        if row_splits is None:
-            if weights is not None or not (mode is None or mode == "mean"):
-                raise InvalidArgumentError("mode and weights are for bags: give row_splits too")
-            return None
-        splits = row_splits._array if isinstance(row_splits, Tensor) else row_splits
-        if isinstance(splits, TensorSpec) and is_integer(splits.dtype):
-            splits = TensorSpec(splits.shape, dtypes.int64)
-        factors = Layout(self.dtype).storable(
-            1.0 if weights is None else weights, "weights", "rows"
+    def _serving_copy(self, stored: np.dtype[Any]) -> Embedding:
+        if hasattr(self, "_file"):
+            self._file.verified_state()  # so that no damage is passed on
+        store = serving.rows_for_serving(local_store(self), self._keys.dtype, stored)
+        config = dataclasses.replace(
+            self._config, dtype=store.dtype, min_count=1, max_size=None, track_changes=False
         )
-        return Bags(INT64.kept(splits, "row_splits"), factors, "mean" if mode is None else mode)
-
-    def _find(self, keys: Any, bags: Bags | None, admit: bool) -> Tensor:
-        if admit:
-            self._require_unmapped()
-        if bags is None:
-            found = ops.EmbeddingLookup(self._handle, keys, self.dtype, admit)
-        else:
-            found = ops.EmbeddingBags(self._handle, keys, *bags, admit)
-        if admit and type(found) is Tensor:
-            self._warn_if_crowded()
-        return found
+        return Embedding._of_config(config, None, store)
 
     def _details(self) -> str:
         if type(self._handle) is not TensorSpec and self._handle.store.is_for_serving:
             return f", for serving as {self._handle.store.stored_dtype}"
-        usual = {"min_count": 1, "max_size": None, "track_changes": None}
-        given = [f", {k}={v}" for k, v in self._settings.items() if k in usual and v != usual[k]]
-        padding = f", padding_key={self.padding_key!r}" if self._padding else ""
-        return f", optimizer={self.optimizer}" + "".join(given) + padding
+        config = config_of(self)
+        usual = {"min_count": 1, "max_size": None, "track_changes": False, "padding_key": None}
+        given = {name: getattr(config, name) for name in usual}
+        details = [f"{k}={v!r}" for k, v in given.items() if repr(v) != repr(usual[k])]
+        return ", ".join(["", f"optimizer={self.optimizer}", *details])
+
+    @classmethod
+    def _saved_arrays(cls, state: State) -> list[SavedArray]:
+        return saved_form.saved_arrays(state)
+
+    @classmethod
+    def _merged(cls, states: list[State], kept: list[Array]) -> tuple[State, Array | None]:
+        return merging.merged_state(states, kept)
+
+    def _state(self) -> State:
+        return saved_form.state_of(self, history.new_save_id())
+
+    def _restore(self, state: State) -> None:
+        optimizer = saved_form.restore_optimizer(state.settings["optimizer"])
+        store = saved_form.read_only_store(state)
+        self._set_up(Config.of_state(state), optimizer, store, saved_form.rule_of(state))
+        saved_form.restore_rows(self, state)
 
 
-def _as_rows(keys: Any, mode: str, weights: Any) -> Any:
-    """If bags were asked for, a list column is rows, even when those happen to be of one length."""
-    wants_bags = mode is not _MEAN or weights is not None
-    return ragged(keys) if wants_bags and is_list_column(keys) else keys
-
-
-def _kind(optimizer: _Optimizer) -> str:
-    return "row-wise " * getattr(optimizer, "rowwise", False) + type(optimizer).__name__
-
-
-def _checked_optimizer(optimizer: SGD | Adagrad | Adam) -> SGD | Adagrad | Adam:
-    if not isinstance(optimizer, _Optimizer):
+def _checked_optimizer(optimizer: Optimizer | None) -> Optimizer | None:
+    if not isinstance(optimizer, Optimizer | None):
         raise InvalidArgumentError(
             f"optimizer must be like mk.optimizers.Adagrad(0.1), got {optimizer!r:.60}"
         )

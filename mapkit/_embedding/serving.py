@@ -6,8 +6,11 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
-from mapkit._stores.embedding import EmbeddingTable, Rows, new_rows
-from mapkit._stores.local import count_keys, keys_at, pieces
+from mapkit._embedding import history
+from mapkit._native.embedding.resuming import resume
+from mapkit._native.embedding.snapshots import Snapshot, take_whole
+from mapkit._stores.embedding import Rows, new_rows
+from mapkit._stores.local import keys_at, pieces
 from mapkit.errors import InvalidArgumentError
 
 SERVING_DTYPES: frozenset[DType] = frozenset(
@@ -32,18 +35,28 @@ def empty_rows(key_dtype: DType, stored: np.dtype[Any], dim: int) -> Rows:
     return new_rows(key_dtype, read_dtype(stored), dim, stored_dtype=stored)
 
 
-def rows_for_serving(table: EmbeddingTable, stored: np.dtype[Any]) -> Rows:
-    keys, weights, _ = table.store.export()
-    store = empty_rows(table.key_dtype, stored, len(table.zeros))
-    store.reserve(count := count_keys(store.key_bytes, keys))
-    for piece in pieces(count, _PIECE_NUMBERS // store.dim + 1):
-        part = keys_at(keys, np.arange(piece.start, piece.stop))
-        store.insert(part, _packed(weights[piece], stored))
+def rows_for_serving(source: Rows, key_dtype: DType, stored: np.dtype[Any]) -> Rows:
+    """A copy of the weights, in the same order and at the same place in their chain of deltas."""
+    taken = take_whole(source, history.new_save_id(), for_training=False)
+    store = empty_rows(key_dtype, stored, source.dim)
+    store.reserve(taken.size)
+    for piece in pieces(taken.size, _PIECE_NUMBERS // store.dim + 1):
+        keys = keys_at(taken.keys, np.arange(piece.start, piece.stop))
+        store.put(keys, packed(source.unpacked(taken.weights[piece]), stored))
+    resume(store, history.of_copy(taken, taken.steps))
     store.seal()
     return store
 
 
-def _packed(rows: Array, stored: np.dtype[Any]) -> Array:
+def delta_for(store: Rows, delta: Snapshot) -> Snapshot:
+    """What a serving copy takes of a delta: the weights, in the form in which it stores them."""
+    taken = history.of_copy(delta, delta.steps)
+    taken.keys, taken.places, taken.size = delta.keys, delta.places, delta.size
+    taken.weights, taken.ancestors = packed(delta.weights, store.stored_dtype), delta.ancestors
+    return taken
+
+
+def packed(rows: Array, stored: np.dtype[Any]) -> Array:
     with np.errstate(over="ignore"):
         floats = rows.astype(dtypes.float32 if stored == dtypes.int8 else stored, copy=False)
     if (floats is not rows or stored == dtypes.int8) and not np.isfinite(floats).all():

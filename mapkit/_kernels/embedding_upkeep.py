@@ -13,6 +13,11 @@ def embedding_set_bounds(table: EmbeddingTable, min_count: int, max_size: int) -
     table.store.set_bounds(min_count, max(max_size, 0))
 
 
+def embedding_set_optimizer(table: EmbeddingTable, optimizer: bytes) -> EmbeddingTable:
+    table.store.set_optimizer(optimizer)
+    return table
+
+
 def embedding_decay_counts(table: EmbeddingTable, factor: float) -> None:
     table.store.decay_counts(factor)
 

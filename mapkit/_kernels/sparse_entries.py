@@ -15,6 +15,9 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._tensor.column import select
 from mapkit.errors import InvalidArgumentError
 
+_ROWS_PER_PICK = 32  # with fewer, copying every row in order may beat fetching the picked ones
+_SUMMED_AS_THEY_ARE = frozenset(map(np.dtype, ("f4", "f8", "c8", "c16", "i8", "u8")))  # no copy
+
 
 def as_int64(tensor: Tensor) -> Array:
     return tensor._array.astype(np.int64, copy=False)
@@ -40,7 +43,32 @@ def summable(numbers: Array) -> Array:
     """The numbers in the dtype that they are summed in. In float16, 2048 + 1 would be 2048."""
     if numbers.dtype in (dtypes.float32, dtypes.float64) or numbers.dtype.kind == "c":
         return numbers
+    if numbers.dtype in (dtypes.int64, dtypes.uint64):
+        return numbers.view(np.uint64)
     return numbers.astype(np.uint64 if numbers.dtype.kind in "iu" else np.float32)
+
+
+def are_few(pick_count: int, row_count: int) -> bool:
+    """Whether a copy of the picked rows is cheaper than a copy of all the rows."""
+    return pick_count * _ROWS_PER_PICK < row_count
+
+
+def rows_to_read(rows: Array, picks: Array, will_copy: bool = False) -> tuple[Array, Array]:
+    """Rows and picks with the same `rows[picks]`, for which a copy of the rows costs little.
+
+    The compiled loops need a copy unless the rows are summable and in row-major order. `will_copy`
+    says that the caller makes one in any case. A pick that is out of range stays so.
+    """
+    if not are_few(len(picks), len(rows)):
+        return rows, picks
+    if not will_copy and rows.dtype in _SUMMED_AS_THEY_ARE:
+        flags = rows.flags
+        if flags.c_contiguous and flags.aligned:
+            return rows, picks
+    picks = picks.copy()  # so that no other thread changes them after the check
+    if first_outside(picks, len(rows)) >= 0:
+        return rows[:0], picks
+    return rows[picks], np.arange(len(picks))  # `take` would first copy strided rows whole
 
 
 def as_result(array: Array, dtype: Any, shape: Sequence[int]) -> Tensor:

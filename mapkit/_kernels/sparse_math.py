@@ -13,6 +13,7 @@ from mapkit._kernels.sparse_entries import (
     changed_meanwhile,
     noting,
     require_inside,
+    rows_to_read,
     sum_into,
     summable,
 )
@@ -57,9 +58,13 @@ def sparse_tensor_dense_mat_mul(
 ) -> Tensor:
     outer, inner = (1, 0) if adjoint_a else (0, 1)
     pairs, sizes = as_int64(indices), shape._array
-    weights, rows = summable(values._array), summable(b._array)
-    weights, rows = weights.conj() if adjoint_a else weights, rows.T.conj() if adjoint_b else rows
-    product = add_rows(pairs[:, outer], pairs[:, inner], weights, rows, sizes[outer])
+    is_conjugated = adjoint_b and b._array.dtype.kind == "c"
+    rows, picks = rows_to_read(
+        b._array.T if adjoint_b else b._array, pairs[:, inner], is_conjugated
+    )
+    weights, rows = summable(values._array), summable(rows)
+    weights, rows = weights.conj() if adjoint_a else weights, rows.conj() if is_conjugated else rows
+    product = add_rows(pairs[:, outer], picks, weights, rows, sizes[outer])
     if product is not None:
         return as_result(product, values.dtype, product.shape)
     entry = first_fault(pairs, sizes, False)
@@ -71,7 +76,9 @@ def sparse_tensor_dense_mat_mul(
 
 def sampled_mat_mul(indices: Tensor, a: Tensor, b: Tensor) -> Tensor:
     pairs = indices._array
-    products = dot_rows(pairs[:, 0], pairs[:, 1], summable(a._array), summable(b._array))
+    left, left_picks = rows_to_read(a._array, pairs[:, 0])
+    right, right_picks = rows_to_read(b._array, pairs[:, 1])
+    products = dot_rows(left_picks, right_picks, summable(left), summable(right))
     if products is None:
         require_inside(pairs, np.array([len(a), len(b)]))
         raise changed_meanwhile()

@@ -10,10 +10,12 @@ from mapkit import _shapes as shapes
 from mapkit._base.dtypes import Array
 from mapkit._base.violations import Violation
 from mapkit._kernels.sparse_entries import (
+    are_few,
     as_int64,
     as_result,
     changed_meanwhile,
     first_outside,
+    rows_to_read,
     summable,
 )
 from mapkit._native.embedding.row_math import Mode
@@ -23,8 +25,8 @@ from mapkit._native.tensor import Tensor, adopt
 _MOST_ROWS_OF_BAGS = 2**32 - 2
 
 
-def _as_matrix(data: Tensor) -> Array:
-    return summable(data._array).reshape(data.shape[0], math.prod(data.shape[1:]))
+def _as_matrix(data: Array) -> Array:
+    return summable(data).reshape(data.shape[0], math.prod(data.shape[1:]))
 
 
 def divisors(mode: Mode, segment_ids: Array, count: int) -> Array:
@@ -44,7 +46,8 @@ def _combine(
     mode: Mode, data: Tensor, indices: Tensor, segment_ids: Tensor, given: Tensor | None = None
 ) -> Tensor:
     count = shapes.last(segment_ids, -1) + 1 if given is None else given.item()
-    rows, picks, ids = _as_matrix(data), as_int64(indices), as_int64(segment_ids)
+    rows, picks = rows_to_read(data._array, as_int64(indices))
+    rows, ids = _as_matrix(rows), as_int64(segment_ids)
     if rows.dtype.kind == "f" and rows.size and len(rows) <= _MOST_ROWS_OF_BAGS:
         sums = combine_segments(rows, picks, ids, count, mode)
     elif shapes.first_fall(segment_ids) < 0:
@@ -53,7 +56,7 @@ def _combine(
     else:
         sums = None
     if sums is None:
-        _refuse(picks, segment_ids, len(rows), count)
+        _refuse(as_int64(indices), segment_ids, len(data), count)
     return as_result(sums, data.dtype, (count, *data.shape[1:]))
 
 
@@ -77,7 +80,14 @@ def _checked(grad: Tensor, indices: Tensor, segment_ids: Tensor, count: int) -> 
 
 
 def _sums(mode: Mode, grad: Tensor, targets: Array, ids: Array, count: int) -> Tensor:
-    sums = add_rows(targets, ids, None, _divided(mode, _as_matrix(grad), ids), count)
+    if mode != Mode.SUM and are_few(len(ids), len(grad)):  # divide only the rows that are used
+        used, ids = np.unique(ids, return_inverse=True)
+        if first_outside(used, len(grad)) >= 0:
+            raise changed_meanwhile()
+        rows = grad._array[used]
+    else:
+        rows, ids = rows_to_read(grad._array, ids)
+    sums = add_rows(targets, ids, None, _divided(mode, _as_matrix(rows), ids), count)
     if sums is None:
         raise changed_meanwhile()
     return as_result(sums, grad.dtype, (count, *grad.shape[1:]))

@@ -8,7 +8,7 @@ from mapkit._kernels.text.dialect import NOT_GIVEN, Dialect
 from mapkit._kernels.text.quoted import split_quoted
 from mapkit._kernels.text.repeats import RepeatFilter
 from mapkit._kernels.text.source import RAW, open_file, read_lines
-from mapkit._kernels.text.vectors import read_entries, without_repeats
+from mapkit._kernels.text.vectors import read_entries
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text.strings import Strings
 from mapkit._native.text.textfile import LINE_NUMBER, Splitter
@@ -111,6 +111,5 @@ def read_word_vectors(
     path: bytes = filename._array.item()
     with open_file(path) as file:
         blocks = read_lines(path, file, encoding, is_lenient=True, allow_nul=True)
-        entries = read_entries(path, blocks, dim, vocab_size)
-    words, vectors = without_repeats(path, *entries, on_duplicate)
+        words, vectors = read_entries(path, blocks, dim, vocab_size, on_duplicate)
     return from_strings(words, (len(words),)), adopt(vectors)

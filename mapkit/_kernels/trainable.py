@@ -1,80 +1,65 @@
-import functools
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from mapkit import _shapes as shapes
 from mapkit._base.dtypes import Array, DType
-from mapkit._native.embedding.row_math import Mode, bags_of_rows, merge_gradients, weight_gradients
+from mapkit._native.embedding.row_math import empty_array, weight_gradients
 from mapkit._native.recorder import is_recorded, recording
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._stores.embedding import EmbeddingTable, new_rows
 from mapkit._stores.key_codec import KeyCodec
-from mapkit._stores.local import distinct
-from mapkit._stores.protocols import Keys
-
-MODES = {b"sum": Mode.SUM, b"mean": Mode.MEAN, b"sqrtn": Mode.SQRTN}
+from mapkit._stores.protocols import Rates
+from mapkit._stores.reading import MODES, Read, Request, request_of, step, sum_by_key
 
 
-class Residual(NamedTuple):
-    """What a read leaves on its result for the gradient, since a later read might differ."""
-
-    absent: Array | None  # the keys that had no row, and so get no gradient
-    rows: Tensor | None = None  # kept only if a bag's weights need a gradient
+def anonymous_embedding(key_dtype: DType, *settings: Any) -> EmbeddingTable:
+    return EmbeddingTable(key_dtype, new_rows(key_dtype, *settings))
 
 
-def anonymous_embedding(
-    key_dtype: DType, dtype: np.dtype[Any], dim: int, optimizer: bytes, *settings: Any
-) -> EmbeddingTable:
-    rows = new_rows(key_dtype, dtype, dim, optimizer, *settings)
-    return EmbeddingTable(key_dtype, dtype, dim, optimizer, rows)
-
-
-def embedding_lookup(
-    table: EmbeddingTable, keys: Tensor, value_dtype: DType, admit: bool
-) -> Tensor:
-    encoded, shape = _encode(table, keys, admit), shapes.result_shape(keys, table)
-    rows, absent = table.store.read_rows(encoded, table.zeros, shape, admit)
-    return _result(rows, None if absent is None else Residual(absent))
-
-
-def embedding_bags(
+def embedding_read(
     table: EmbeddingTable,
     keys: Tensor,
+    is_padding: Tensor | None,
+    is_unknown: Tensor | None,
     row_splits: Tensor,
     weights: Tensor,
     mode: bytes,
     admit: bool,
 ) -> Tensor:
-    bags = row_splits._array, weights._array, MODES[mode]
-    if not (recording and is_recorded(weights)):
-        totals, absent = table.store.read_bags(_encode(table, keys, admit), *bags, admit)
-        return _result(totals, None if absent is None else Residual(absent))
-    lookup = functools.cache(lambda: embedding_lookup(table, keys, table.value_dtype, admit))
-    totals = bags_of_rows(lambda: lookup()._array, len(table.zeros), np.arange(keys.size), *bags)[0]
-    return _result(totals, Residual(residual_of(lookup()).absent, lookup()))
+    flags = [None if each is None else each._array for each in (is_padding, is_unknown)]
+    request = request_of(table.codec, keys, row_splits._array, weights._array, *flags)
+    shape = (row_splits.size - 1, table.store.dim)
+    return _read(table, request, shape, mode, admit, bool(recording) and is_recorded(weights))
 
 
-def residual_of(result: Tensor) -> Residual:
-    return result._residual or Residual(None)
+def embedding_lookup(
+    table: EmbeddingTable, keys: Tensor, value_dtype: DType, admit: bool
+) -> Tensor:
+    request = Request(table.codec.encode(keys))
+    return _read(table, request, shapes.result_shape(keys, table), b"sum", admit, False)
 
 
-def _encode(table: EmbeddingTable, keys: Tensor, admit: bool) -> Keys:
-    encoded = table.codec.encode(keys)
-    if admit:
-        table.store.require_room(encoded)
-    return encoded
+def embedding_bags(table: EmbeddingTable, keys: Tensor, *bags: Any) -> Tensor:
+    return embedding_read(table, keys, None, None, *bags)
 
 
-def _result(found: Array, residual: Residual | None) -> Tensor:
-    result = adopt(found)
-    result._residual = residual
+def _read(
+    table: EmbeddingTable,
+    request: Request,
+    shape: tuple[int, ...],
+    mode: bytes,
+    admit: bool,
+    weights_learn: bool,
+) -> Tensor:
+    store, learns = table.store, bool(recording) and is_recorded(table)
+    if admit:  # a Read would pass over a copy for serving
+        store.require_writable()
+    result = adopt(rows := empty_array(store.dtype, shape))
+    how: dict[str, Any] = {"admit": admit, "learns": learns, "weights_learn": weights_learn}
+    out = rows.reshape(-1, store.dim)
+    read = Read([store], [request], [out], MODES[mode], holds_rows=admit, **how)
+    if learns or weights_learn:  # the gradient needs this very read, since a later one might differ
+        result._residual = read, learns, weights_learn
     return result
-
-
-def sum_by_key(key_bytes: int, keys: Keys, gradients: Array, *bags: object) -> tuple[Keys, Array]:
-    seen, ids = distinct(key_bytes, keys)
-    return seen.export()[0], merge_gradients(ids, len(seen), gradients, *bags)
 
 
 def _merged(keys: Tensor, gradients: Array, *bags: object) -> tuple[Tensor, Tensor]:
@@ -104,38 +89,23 @@ def embedding_bags_weights_grad(
     return adopt(weight_gradients(*arrays, MODES[mode]))
 
 
-def embedding_apply_sgd(
-    table: EmbeddingTable, keys: Tensor, gradients: Tensor, *rates: float
-) -> None:
-    """The table knows its own rule. `rates` are as `EmbeddingRows.update` takes them."""
-    if not table.store.update(table.codec.encode(keys), _as_matrix(keys, gradients), *rates):
-        keys, sums = embedding_grad(keys, gradients)
-        table.store.update(table.codec.encode(keys), sums._array, *rates)
+def _stepping_kernel(*attrs: str) -> Any:
+    """The kernel of an op with these attrs after `lr`. The table knows its own rule."""
+
+    def kernel(table: EmbeddingTable, keys: Tensor, gradients: Tensor, *values: Any) -> None:
+        rates = Rates(**dict(zip(("lr", *attrs), values, strict=True)))
+        encoded = table.codec.encode(keys)
+        step([(table.store, encoded, _as_matrix(keys, gradients), rates)], may_repeat=True)
+
+    return kernel
 
 
-embedding_apply_adagrad = embedding_apply_sgd
-
-
-def embedding_apply_adagrad_v2(
-    table: EmbeddingTable,
-    keys: Tensor,
-    gradients: Tensor,
-    lr: float,
-    eps: float,
-    initial_accumulator_value: float,
-    rowwise: bool,
-) -> None:
-    embedding_apply_sgd(table, keys, gradients, lr, eps, initial_accumulator_value)
-
-
-def embedding_apply_adam(
-    table: EmbeddingTable,
-    keys: Tensor,
-    gradients: Tensor,
-    lr: float,
-    weight_decay: float,
-    beta1: float,
-    beta2: float,
-    eps: float,
-) -> None:
-    embedding_apply_sgd(table, keys, gradients, lr, eps, 0, beta1, beta2, weight_decay)
+embedding_apply_sgd = _stepping_kernel("momentum", "dampening", "nesterov", "weight_decay")
+embedding_apply_adagrad = _stepping_kernel(
+    "eps", "initial_accumulator_value", "rowwise", "lr_decay", "weight_decay"
+)
+embedding_apply_adam = _stepping_kernel(
+    *("weight_decay", "beta1", "beta2", "eps"),
+    *("decoupled_weight_decay", "amsgrad", "bias_corrected_eps"),
+)
+embedding_apply_rmsprop = _stepping_kernel("alpha", "eps", "momentum", "centered", "weight_decay")

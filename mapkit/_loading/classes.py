@@ -16,4 +16,4 @@ def class_of(file: SavedFile) -> type[Saveable]:
 def setting_arrays(file: SavedFile) -> list[str]:
     """The small arrays that describe a table, such as its default, and hold none of its entries."""
     arrays = class_of(file)._saved_arrays(file.state())
-    return [name for a in arrays if not (a.per_entry or a.merge) for name in a.stored_names]
+    return [name for a in arrays if a.is_setting for name in a.stored_names]

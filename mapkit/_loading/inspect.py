@@ -1,5 +1,6 @@
 """`mapkit inspect`."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -7,12 +8,23 @@ from mapkit._base.messages import show
 from mapkit._loading.classes import class_of, setting_arrays
 from mapkit._lookup.saved_form import can_be_mapped
 from mapkit._saving.file_format import SavedFile
+from mapkit._saving.manifest import Checkpoint
 from mapkit._saving.state import restoring
 
 
 def describe_file(path: str) -> Iterator[str]:
     """Yield lines that describe the header, then verify every checksum, using little memory."""
-    with closing(SavedFile(path)) as file, restoring(file.path):
+    if os.path.isdir(path):  # of a sharded checkpoint or delta
+        checkpoint = Checkpoint.read(path)
+        for shard in range(count := len(checkpoint.files)):
+            yield f"shard {shard} of {count}"
+            yield from _describe(checkpoint.file_of(shard))
+    else:
+        yield from _describe(SavedFile(path))
+
+
+def _describe(file: SavedFile) -> Iterator[str]:
+    with closing(file), restoring(file.path):
         facts = {"class": file.kind, "format version": file.version, **file.settings}
         facts["file size"] = f"{file.nbytes:,} bytes"
         facts["arrays"] = ", ".join(

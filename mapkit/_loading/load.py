@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from mapkit._base import attrs
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.progress import Progress, reporting
-from mapkit._loading.resharding import load_shard
+from mapkit._loading.resharding import load_shard, total_max_size
 from mapkit._loading.sharing import map_for_sharing
 from mapkit._loading.single_file import read_file
 from mapkit._saving.file_format import as_path
@@ -14,8 +16,13 @@ from mapkit._saving.manifest import Checkpoint
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 
 
+@translates_memory_errors
 def load(
-    path: str | bytes | os.PathLike[Any], mmap: bool = False, *, progress: Progress = None
+    path: str | bytes | os.PathLike[Any],
+    mmap: bool = False,
+    *,
+    verify: bool = True,
+    progress: Progress = None,
 ) -> Any:
     """Load a saved table, vocabulary or embedding. No code from the file is run.
 
@@ -24,8 +31,11 @@ def load(
     path : str, bytes or path-like
         A file that `save` wrote, or the folder of a sharded checkpoint, whose shards are merged.
     mmap : bool, default False
-        Memory-map the file instead of reading it. The result is read-only, opens at once and
-        shares its pages with other processes. The entries' checksums are not verified.
+        Memory-map the file instead of reading it. The result is read-only, and shares its pages
+        with other processes.
+    verify : bool, default True
+        With False, a mapped file opens at once, and only its header and settings are checked. A
+        file that is not mapped is always verified as it is read.
     progress : bool or callable, optional
         True draws a tqdm bar on standard error. A function is called with `(done, total)`,
         in entries.
@@ -53,10 +63,11 @@ def load(
     >>> mk.load("words.safetensors", mmap=True)[["be", "or"]]
     array([ 1, -1])
     """
+    verify = attrs.read_bool(verify, "verify")
     with reporting(progress, "Loading"):
         if os.path.isdir(as_path(path)):
             return _load_shards(path, mmap)
-        return map_for_sharing(path) if mmap else read_file(path)
+        return map_for_sharing(path, verify) if mmap else read_file(path)
 
 
 def _load_shards(directory: Any, mmap: bool) -> Any:
@@ -66,4 +77,4 @@ def _load_shards(directory: Any, mmap: bool) -> Any:
         raise FailedPreconditionError(f"{error}, and it is not a regular file") from None
     if mmap:
         raise InvalidArgumentError("Shards cannot be mapped: load them, and save them as one file")
-    return load_shard(checkpoint, 0, 1)
+    return load_shard(checkpoint, 0, 1, total_max_size(checkpoint))

@@ -1,6 +1,8 @@
 """Loads one shard from a checkpoint, which may have been saved with another number of shards."""
 
+import bisect
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,53 +32,111 @@ class _Share(NamedTuple):
     entries: dict[str, list[Tensor]]  # their rows of each other array, in pieces
 
 
-def share_of(total: int, shard: int, count: int) -> int:
-    """One shard's part of `total`, rounded so that the parts add up to it exactly."""
-    return (total + shard) // count
+def shares_of(total: int, sizes: Sequence[int]) -> list[int]:
+    """Split `total` among shards of these sizes: as evenly as can be, with the fewest evictions.
+
+    Every share is at least 1, so `total` must be at least the number of shards.
+    """
+    needs = [max(size, 1) for size in sizes]
+    spans = [(need, total) if sum(needs) <= total else (1, need) for need in needs]
+
+    def filled_to(level: int) -> list[int]:
+        return [min(max(level, least), most) for least, most in spans]
+
+    level = bisect.bisect_left(range(total), total, key=lambda level: sum(filled_to(level)))
+    shares, lower = filled_to(level), filled_to(level - 1)
+    raised = [shard for shard, share in enumerate(shares) if share > lower[shard]]
+    for shard in raised[: sum(shares) - total]:
+        shares[shard] -= 1
+    return shares
 
 
 def load_empty(checkpoint: Checkpoint) -> Any:
     """A table with the checkpoint's settings, and none of its entries."""
     with checkpoint.open(0) as file:
         share = _read_share(file, 0, 1, [slice(0, 0)])
-    with restoring(checkpoint.folder):
-        return _restored(_joined([share]), checkpoint, 0, 1)
+    return _restored([share], checkpoint, total_max_size(checkpoint))
 
 
-def load_shard(checkpoint: Checkpoint, shard: int, count: int) -> Any:
+def load_shard(checkpoint: Checkpoint, shard: int, count: int, max_size: int | None) -> Any:
+    """`max_size` is the shard's share, if `count` is not the number of shards that were saved."""
     if count == len(checkpoint.files):
         with checkpoint.open(shard) as file, file.verifying():
             return class_of(file)._from_state(file.state())
     shares = []
     for each in sources(len(checkpoint.files), shard, count):
         with checkpoint.open(each) as file, file.verifying():
-            size = file.state().count("size")
-            spans = list(pieces(size, max(1, _PIECE_BYTES * size // file.nbytes)))
-            shares.append(_read_share(file, shard, count, spans or [slice(0, 0)]))
-    with restoring(checkpoint.folder):
-        return _restored(_joined(shares), checkpoint, shard, count)
+            shares.append(_read_share(file, shard, count, _spans(file)))
+    return _restored(shares, checkpoint, max_size)
+
+
+def count_entries(checkpoint: Checkpoint, shard: int, count: int) -> int:
+    """The entries that `load_shard` would give. It also verifies their files."""
+    total = 0
+    for each in sources(len(checkpoint.files), shard, count):
+        with checkpoint.open(each) as file, file.verifying():
+            state = file.state()
+            class_of(file)._require_arrays(state)
+            if count == len(checkpoint.files):
+                return state.count("size")
+            for span in _spans(file):
+                total += len(_own_rows(_read_rows(state, _arrays(state)[0], span), shard, count))
+    return total
+
+
+def total_max_size(checkpoint: Checkpoint) -> int | None:
+    total = 0
+    for shard in range(len(checkpoint.files)):
+        with checkpoint.open(shard) as file:
+            if file.settings.get("max_size") is None:
+                return None
+            total += file.state().count("max_size")
+    return total
+
+
+def merge(states: list[State]) -> Any:
+    """One table with the entries of all these shards."""
+    shares = []
+    for state in states:
+        everything, per_entry = slice(0, state.count("size")), _per_entry(state)
+        entries = {array.name: [_read_rows(state, array, everything)] for array in per_entry}
+        shares.append(_Share(state.without_index(), np.arange(everything.stop), entries))
+    return KINDS[states[0].kind]._from_state(_joined(shares))
+
+
+def _spans(file: SavedFile) -> list[slice]:
+    size = file.state().count("size")
+    return list(pieces(size, max(1, _PIECE_BYTES * size // file.nbytes))) or [slice(0, 0)]
+
+
+def _own_rows(keys: Tensor, shard: int, count: int) -> Array:
+    codec = KeyCodec(keys.dtype, keys.shape[1:])
+    order, bounds = deal(KeySet(codec.key_bytes), codec.encode(keys), count)
+    return order[bounds[shard] : bounds[shard + 1]]
 
 
 def _read_share(file: SavedFile, shard: int, count: int, spans: list[slice]) -> _Share:
     state = file.state()
     class_of(file)._require_arrays(state)
     whole = [name for a in _arrays(state) if not a.per_entry for name in a.stored_names]
-    per_entry = [array for array in _arrays(state) if array.per_entry]
-    codec = KeyCodec(per_entry[0].dtype, per_entry[0].shape)
+    per_entry = _per_entry(state)
     rows, entries = [], {array.name: list[Tensor]() for array in per_entry}
     for span in spans:
         parts = [_read_rows(state, array, span) for array in per_entry]
-        order, bounds = deal(KeySet(codec.key_bytes), codec.encode(parts[0]), count)
-        own = order[bounds[shard] : bounds[shard + 1]]
+        own = _own_rows(parts[0], shard, count)
         rows.append(span.start + own)
         for array, part in zip(per_entry, parts, strict=True):
             entries[array.name].append(_take_rows(part, own))
     others = State(file.kind, file.settings, file.read(whole)).without_index()
-    return _Share(class_of(file)._mergeable(others), np.concatenate(rows), entries)
+    return _Share(others, np.concatenate(rows), entries)
 
 
 def _arrays(state: State) -> list[SavedArray]:
     return KINDS[state.kind]._saved_arrays(state)
+
+
+def _per_entry(state: State) -> list[SavedArray]:
+    return [array for array in _arrays(state) if array.per_entry]
 
 
 def _read_rows(state: State, array: SavedArray, span: slice) -> Tensor:
@@ -96,39 +156,23 @@ def _joined(shares: list[_Share]) -> State:
     states, rows = [share.state for share in shares], [share.rows for share in shares]
     if any(_form(state) != _form(states[0]) for state in states):
         raise ValueError("its shards are not of one table")
-    settings = KINDS[states[0].kind]._merged_settings(states) | {"size": sum(map(len, rows))}
-    joined = State(states[0].kind, settings, dict(states[0].arrays))
-    for array in _arrays(states[0]):
-        if array.per_entry:
-            parts = [part for share in shares for part in share.entries[array.name]]
-            joined.put(array.name, concatenate(parts))
-        elif array.merge:
-            arrays = [state.flat(array.name, array.dtype) for state in states]
-            joined.arrays[array.name] = array.merge(arrays, rows)
+    joined, order = KINDS[states[0].kind]._merged(states, rows)
+    joined.settings["size"] = sum(map(len, rows))
+    for array in _per_entry(states[0]):
+        whole = concatenate([part for share in shares for part in share.entries.pop(array.name)])
+        joined.put(array.name, whole if order is None else _take_rows(whole, order))
     return joined
 
 
 def _form(state: State) -> list[Any]:
     """What all the shards of one table have in common."""
     dtype_names = [state.settings.get(name) for name in ("key_dtype", "value_dtype")]
-    return [state.kind, *dtype_names, *(array for array in _arrays(state) if array.per_entry)]
+    return [state.kind, *dtype_names, *_per_entry(state)]
 
 
-def _restored(state: State, checkpoint: Checkpoint, shard: int, count: int) -> Any:
-    """Build the shard. An embedding gets its share of `max_size`, and evicts keys to fit it."""
-    if state.settings.get("max_size") is not None:
-        total = 0
-        for each in range(len(checkpoint.files)):
-            with checkpoint.open(each) as file:
-                total += file.state().count("max_size")
-        limit, everything = share_of(total, shard, count), slice(0, state.count("size"))
-        if everything.stop > limit:
-            newest = state.arrays["recency"][-limit:]
-            entries = {
-                array.name: [_take_rows(_read_rows(state, array, everything), newest)]
-                for array in _arrays(state)
-                if array.per_entry
-            }
-            state = _joined([_Share(state, newest, entries)])
-        state.settings["max_size"] = limit
-    return KINDS[state.kind]._from_state(state)
+def _restored(shares: list[_Share], checkpoint: Checkpoint, max_size: int | None) -> Any:
+    with restoring(checkpoint.folder):
+        state = _joined(shares)
+        if max_size is not None:
+            state.settings["max_size"] = max_size
+        return KINDS[state.kind]._from_state(state)

@@ -9,17 +9,18 @@ from mapkit._saving.saveable import Saveable
 from mapkit.errors import FailedPreconditionError
 
 
-def map_for_sharing(path: Any) -> Any:
+def map_for_sharing(path: Any, verify: bool, verified: tuple[int, ...] | None = None) -> Any:
     from multiprocessing.reduction import ForkingPickler  # noqa: PLC0415  (slow to import)
 
-    table = map_file(path)
+    table = map_file(path, verify, verified)
     ForkingPickler.register(type(table), _reduce)
     return table
 
 
 def _reduce(table: Saveable) -> Any:
     if hasattr(table, "_file") and _is_unchanged(table._file.real_path, table._file.checksum):
-        return _map_again, (table._file.real_path, table._file.checksum), table.__getstate__()
+        file = table._file
+        return _map_again, (file.real_path, file.checksum, file.verified), table.__getstate__()
     return table.__reduce__()
 
 
@@ -31,9 +32,9 @@ def _is_unchanged(path: str, checksum: str) -> bool:
         return False
 
 
-def _map_again(path: str, checksum: str) -> Any:
+def _map_again(path: str, checksum: str, verified: tuple[int, ...] | None) -> Any:
     try:
-        loaded = map_for_sharing(path)
+        loaded = map_for_sharing(path, verified is not None, verified)
     except (OSError, FailedPreconditionError):
         return _Replaced(path)
     return loaded if loaded._file.checksum == checksum else _Replaced(path)

@@ -15,10 +15,14 @@ def read_file(path: Any) -> Any:
         return class_of(file)._from_state(file.state())
 
 
-def map_file(path: Any) -> Any:
+def map_file(path: Any, verify: bool, verified: tuple[int, ...] | None = None) -> Any:
+    """`verified` is the identity of a file that need not be verified again."""
     with closing(SavedFile(path)) as file, restoring(file.path):
-        mapped = file.map(setting_arrays(file))
+        mapped = file.map(setting_arrays(file), verify)
         if can_be_mapped(mapped.state):
+            if verify and file.identity != verified:
+                with file.verifying():
+                    file.verify(set(file.arrays) - {"index"})
             loaded: Any = class_of(file)._from_state(mapped.state)
             loaded._file = mapped
             return loaded

@@ -9,7 +9,8 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
-from mapkit._base.messages import naming_memory
+from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._base.messages import out_of_memory
 from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.saved_form import put_entries, restore_entries
@@ -118,17 +119,20 @@ class LookupTable(Shortcuts, Saveable):
             if default is not None:
                 raise TypeError("dynamic_default_values is another name for default; give only one")
             default = dynamic_default_values
-        given = None if default is None else self._values.default(default, "defaults", "values")
-        if (values := self._try_lookup(keys, given)) is not None:
-            return values
-        fallback = self._default if given is None else given
-        keys = self._keys.for_finding(keys)
-        batch = self._query(keys, by_category=fallback.shape == self._values.shape)
-        if batch.absent is None or is_inferring():
-            found = table_access.LookupTableFindV2(self._handle, batch.tensor, fallback)
-        else:
-            found = self._get(batch, fallback)[0]
-        return batch.spread(self._values.to_array(found))
+        try:
+            given = None if default is None else self._values.default(default, "defaults", "values")
+            if (values := self._try_lookup(keys, given)) is not None:
+                return values
+            fallback = self._default if given is None else given
+            keys = self._keys.for_finding(keys)
+            batch = self._query(keys, by_category=fallback.shape == self._values.shape)
+            if batch.absent is None or is_inferring():
+                found = table_access.LookupTableFindV2(self._handle, batch.tensor, fallback)
+            else:
+                found = self._get(batch, fallback)[0]
+            return batch.spread(self._values.to_array(found))
+        except MemoryError as error:
+            raise out_of_memory("running LookupTable.lookup", error) from None
 
     def _query(self, keys: Any, by_category: bool = True) -> Batch:
         """Convert keys. A category that no row has may be a reserved key, so those go by row."""
@@ -142,19 +146,19 @@ class LookupTable(Shortcuts, Saveable):
             found, flags = get(self._handle, keys, fallback)
             return found, flags._array
         shape = validate(table_access.LookupTableFindV2, self._handle, keys, fallback).shape
-        with naming_memory("looking keys up"):
-            kept = batch.present(self._keys.shape)
-            defaults = np.broadcast_to(fallback._array, shape)
-            if self._reserves_keys:  # a placeholder may be one of them
-                values, present = defaults.copy(), kept.copy()
-                found, flags = get(self._handle, batch.only(kept), adopt(values[kept], dtype))
-                values[kept], present[kept] = found._array, flags._array
-            else:
-                found, flags = get(self._handle, keys, fallback)
-                values, present = found._array, np.asarray(flags._array & kept)
-                values[~kept] = defaults[~kept]
+        kept = batch.present(self._keys.shape)
+        defaults = np.broadcast_to(fallback._array, shape)
+        if self._reserves_keys:  # a placeholder may be one of them
+            values, present = defaults.copy(), kept.copy()
+            found, flags = get(self._handle, batch.only(kept), adopt(values[kept], dtype))
+            values[kept], present[kept] = found._array, flags._array
+        else:
+            found, flags = get(self._handle, keys, fallback)
+            values, present = found._array, np.asarray(flags._array & kept)
+            values[~kept] = defaults[~kept]
         return adopt(values, dtype), present
 
+    @translates_memory_errors
     def _get_one(self, key: Any, default: Any) -> Any:
         """`get`, for the calls that have no shortcut."""
         if is_inferring():
@@ -227,14 +231,13 @@ class LookupTable(Shortcuts, Saveable):
                 f"{batch.tensor.shape}; lookup takes any shape"
             )
         values, present = self._answers(batch, fallback)
-        with naming_memory("making the result"):
-            result = self._values.to_column(values)._replace(codes=batch.codes)
-            if gives_null is not None:
-                width = math.prod(self._values.shape)
-                missing = ~present if width == 1 else np.repeat(~present, width)
-                nulls = missing.reshape(values.shape)
-                result = result._replace(nulls=nulls if gives_null.all() else nulls & gives_null)
-            return batch._replace(source=None).spread(result.decoded())
+        result = self._values.to_column(values)._replace(codes=batch.codes)
+        if gives_null is not None:
+            width = math.prod(self._values.shape)
+            missing = ~present if width == 1 else np.repeat(~present, width)
+            nulls = missing.reshape(values.shape)
+            result = result._replace(nulls=nulls if gives_null.all() else nulls & gives_null)
+        return batch._replace(source=None).spread(result.decoded())
 
     def _answers(self, batch: Batch, fallback: Tensor | None) -> tuple[Tensor, Array]:
         """The values for `map`, and which of them are not null."""
@@ -263,16 +266,18 @@ class LookupTable(Shortcuts, Saveable):
         >>> mk.lookup.StaticHashTable({"red": 0}, -1).contains(["red", "teal"])
         array([ True, False])
         """
-        if (flags := self._try_contains(keys)) is not None:
-            return flags
-        batch = read_keys(self._keys, keys, by_category=True, takes_floats=True)
-        found: Any = table_extensions.LookupTableContains(self._handle, batch.tensor)
-        if isinstance(found, Tensor):
-            found = found._array
-            if batch.absent is not None:
-                with naming_memory("looking keys up"):
+        try:
+            if (flags := self._try_contains(keys)) is not None:
+                return flags
+            batch = read_keys(self._keys, keys, by_category=True, takes_floats=True)
+            found: Any = table_extensions.LookupTableContains(self._handle, batch.tensor)
+            if isinstance(found, Tensor):
+                found = found._array
+                if batch.absent is not None:
                     found &= batch.present(self._keys.shape)
-        return batch.spread(found)
+            return batch.spread(found)
+        except MemoryError as error:
+            raise out_of_memory("running LookupTable.contains", error) from None
 
     def size(self, name: str | None = None) -> Array:
         """Count the entries. `len(table)` gives the count as an int.
@@ -373,7 +378,7 @@ class LookupTable(Shortcuts, Saveable):
         return [
             SavedArray("keys", keys.dtype, keys.shape, per_entry=True),
             SavedArray("values", values.dtype, values.shape, per_entry=True),
-            SavedArray("default_value", values.dtype, values.shape),
+            SavedArray("default_value", values.dtype, values.shape, is_setting=True),
         ]
 
     def _restore(self, state: State) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import KeyDTypeLike
-from mapkit._base.messages import naming_memory
 from mapkit._base.progress import report
 from mapkit._lookup.inputs import infer_keys, unwrap
 from mapkit._lookup.mutable import MutableHashTable
@@ -75,8 +74,7 @@ def _is_one_batch(batches: Any) -> bool:
 def _in_runs(batches: Iterator[Any]) -> Iterator[tuple[Any, int]]:
     """Join short lists of strings into long batches. Each comes with how many it stands for."""
     while True:
-        with naming_memory("joining batches"):
-            strings, count, others = join_lists(batches, _RUN)
+        strings, count, others = join_lists(batches, _RUN)
         if count:
             yield from_strings(strings, (len(strings),)), count
         elif not others:

@@ -9,7 +9,7 @@ from typing import Any
 
 from mapkit._base import attrs
 from mapkit._base.dtypes import DType, DTypeLike, KeyDTypeLike
-from mapkit._base.messages import naming_memory
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.progress import Progress, reporting
 from mapkit._lookup.inputs import holding
 from mapkit._lookup.layout import Layout, own
@@ -41,6 +41,7 @@ class Initializer:
         raise NotImplementedError
 
 
+@translates_memory_errors
 class KeyValueTensorInitializer(Initializer):
     """The entries of a static table, given as an array of keys and an array of values.
 
@@ -102,8 +103,7 @@ def as_initializer(source: Any) -> Initializer:
         )
     if is_from("pandas", source, "Series", "DataFrame"):
         return KeyValueTensorInitializer(source.index, source)
-    with naming_memory("reading a mapping"):
-        keys, values = list(source.keys()), list(source.values())
+    keys, values = list(source.keys()), list(source.values())
     return KeyValueTensorInitializer(keys, values)
 
 
@@ -133,9 +133,7 @@ class TextFileIndex(enum.IntEnum):
     LINE_NUMBER = -1
 
 
-_NOT_GIVEN = attrs.DefaultInt(0)
-
-
+@translates_memory_errors
 class TextFileInitializer(Initializer):
     r"""The entries of a static table, read from a text file with one entry on each line.
 
@@ -156,7 +154,7 @@ class TextFileInitializer(Initializer):
         The text between columns.
     value_index_offset : int, default 0
         Added to line numbers.
-    skip_lines : int, default 0
+    skip_lines : int, optional
         The number of header lines. If it is left out, a file that seems to have a header draws a
         warning or an error.
     encoding : str, optional
@@ -216,7 +214,7 @@ class TextFileInitializer(Initializer):
         delimiter: str | bytes = "\t",
         *,
         value_index_offset: int = 0,
-        skip_lines: int = _NOT_GIVEN,
+        skip_lines: int | None = None,
         encoding: str | None = None,
         quotechar: str | None = None,
         on_duplicate: str = "error",
@@ -234,9 +232,9 @@ class TextFileInitializer(Initializer):
         self._filename = os.fsencode(filename) if is_path else filename
         self._progress = progress
         self._keeps_ids = isinstance(on_duplicate, str) and on_duplicate == "keep_ids"
-        if attrs.read_int(skip_lines, "skip_lines") < 0:
+        if skip_lines is not None and attrs.read_int(skip_lines, "skip_lines") < 0:
             raise InvalidArgumentError(f"skip_lines must be at least 0, got {skip_lines}")
-        skip_lines = -1 if skip_lines is _NOT_GIVEN else skip_lines
+        skip_lines = -1 if skip_lines is None else skip_lines
         self._attrs: tuple[Any, ...] = (
             *(key_index, value_index, vocab_size, delimiter, value_index_offset),
             *(skip_lines, encoding, quotechar, on_duplicate),

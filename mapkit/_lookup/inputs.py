@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mapkit._base import dtypes
-from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, naming_memory, warn_user
+from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, warn_user
 from mapkit._base.times import is_time
 from mapkit._lookup.layout import ColumnsLayout, Layout
 from mapkit._native.tensor import Tensor
@@ -36,8 +36,7 @@ def read_keys(
     try:
         batch = layout.query(keys, *options)
     except InvalidArgumentError:  # a null among vectors reads as a row of another length
-        with naming_memory(f"converting {name}"):
-            vectors = as_vectors(keys, layout.shape[0]) if layout.shape else None
+        vectors = as_vectors(keys, layout.shape[0]) if layout.shape else None
         if vectors is None:
             raise
         batch = layout.query(vectors, *options)
@@ -108,8 +107,7 @@ def unwrap(keys: Any, takes_lists: bool = True) -> tuple[Any, Any]:
     if not (takes_lists and is_list_column(keys)):
         return keys, None
     rows = ragged(keys)
-    with naming_memory("converting keys"):
-        matrix = as_matrix(rows)
+    matrix = as_matrix(rows)
     return (rows._flat, rows) if matrix is None else (matrix, None)
 
 

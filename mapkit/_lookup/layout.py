@@ -16,8 +16,6 @@ from mapkit._base.dtypes import Array, DType
 from mapkit._base.messages import (
     CONVERSION_ERRORS,
     conversion_error,
-    naming_memory,
-    out_of_memory,
     show,
 )
 from mapkit._base.times import as_time_dtype, is_time, is_zoned, name_of
@@ -158,10 +156,7 @@ class Layout:
     def checked(self, tensor: Any, name: str) -> Any:
         """A tensor of the ops' dtype, if `to_array` will be able to give it back."""
         if self.is_text and isinstance(tensor, Tensor):
-            try:
-                position = tensor._strings.first_not_utf8()
-            except MemoryError as error:
-                raise out_of_memory(f"converting {name}", error) from None
+            position = tensor._strings.first_not_utf8()
             if position is not None:
                 raise InvalidArgumentError(
                     f"{name} holds '{show(tensor._strings[position])}', which is not valid UTF-8; "
@@ -197,8 +192,6 @@ class Layout:
             return result._strings.to_array(result.shape, as_text=True)
         except UnicodeDecodeError as error:
             raise DataLossError(f"A table of str holds bytes that are not UTF-8: {error}") from None
-        except MemoryError as error:
-            raise out_of_memory("making the result", error) from None
 
     def to_column(self, result: Tensor) -> Column:
         """As `to_array`, but strings stay packed."""
@@ -337,16 +330,14 @@ class ColumnsLayout(Layout):
             shape = shapes.merge(shape, tensor.shape)
         if not all(isinstance(tensor, Tensor) for tensor in tensors):
             return Batch(TensorSpec(shape, self.dtype))
-        with naming_memory(f"converting {name}"):
-            encoded = [KeyCodec(tensor.dtype, ()).encode(tensor) for tensor in tensors]
-            keys = from_strings(join_fields(encoded, tensors[0].size), tensors[0].shape)
-            return Batch(keys, any_of(*(part.absent for part in parts)), fields=tuple(parts))
+        encoded = [KeyCodec(tensor.dtype, ()).encode(tensor) for tensor in tensors]
+        keys = from_strings(join_fields(encoded, tensors[0].size), tensors[0].shape)
+        return Batch(keys, any_of(*(part.absent for part in parts)), fields=tuple(parts))
 
     def _split(self, keys: Tensor) -> list[Tensor]:
         codecs = [KeyCodec(column.dtype, ()) for column in self.columns]
         try:
-            with naming_memory("splitting keys into columns"):
-                fields = split_fields(keys._strings, [codec.key_bytes or -1 for codec in codecs])
+            fields = split_fields(keys._strings, [codec.key_bytes or -1 for codec in codecs])
         except ValueError as error:  # only a raw op or a damaged file can have stored it
             raise DataLossError(f"A table of {self.name} keys is damaged: {error}") from None
         return [codec.decode(each, keys.shape) for codec, each in zip(codecs, fields, strict=True)]
@@ -376,8 +367,7 @@ class ColumnsLayout(Layout):
         if not isinstance(result, Tensor):
             return tuple(TensorSpec(result.shape, dtype) for dtype in self.public_dtype)
         pairs = zip(self.columns, self._split(result), strict=True)
-        with naming_memory("making the result"):
-            return records.as_records([column.to_array(part) for column, part in pairs])
+        return records.as_records([column.to_array(part) for column, part in pairs])
 
 
 INT64 = Layout(dtypes.int64)
@@ -389,7 +379,4 @@ def _is_size(value: object) -> bool:
 
 def own(tensor: Any) -> Any:
     """Copy a tensor that borrows the caller's array. Anything else is returned as it is."""
-    try:
-        return retain(tensor) if isinstance(tensor, Tensor) else tensor
-    except MemoryError as error:
-        raise out_of_memory("copying an argument", error) from None
+    return retain(tensor) if isinstance(tensor, Tensor) else tensor

@@ -9,7 +9,8 @@ import numpy as np
 from mapkit._base import attrs, dtypes
 from mapkit._base.attrs import ShapeLike
 from mapkit._base.dtypes import DTypeLike, KeyDTypeLike
-from mapkit._base.messages import naming_memory
+from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._base.messages import out_of_memory
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.inputs import read_entries
 from mapkit._lookup.layout import Layout, own
@@ -56,15 +57,17 @@ class WritableTable(LookupTable):
         >>> len(table)
         1
         """
-        if self._try_remove(keys):
-            return
-        batch = self._query(keys, by_category=False)
-        keys = batch.tensor
-        if batch.absent is not None:
-            validate(table_access.LookupTableRemoveV2, self._handle, keys)
-            with naming_memory("removing keys"):
+        try:
+            if self._try_remove(keys):
+                return
+            batch = self._query(keys, by_category=False)
+            keys = batch.tensor
+            if batch.absent is not None:
+                validate(table_access.LookupTableRemoveV2, self._handle, keys)
                 keys = batch.only(batch.present(self._keys.shape))
-        table_access.LookupTableRemoveV2(self._handle, keys)
+            table_access.LookupTableRemoveV2(self._handle, keys)
+        except MemoryError as error:
+            raise out_of_memory("running WritableTable.remove", error) from None
 
 
 class MutableTable(WritableTable):
@@ -103,8 +106,13 @@ class MutableTable(WritableTable):
         >>> table[["a", "b"]]
         array([3, 2])
         """
-        if self._try_write(keys, values, False):
-            return
+        try:
+            if not self._try_write(keys, values, False):
+                self._insert(keys, values)
+        except MemoryError as error:
+            raise out_of_memory("running MutableTable.insert", error) from None
+
+    def _insert(self, keys: Any, values: Any) -> None:
         batch, given = read_entries(self._keys, keys, self._values, values, "values")
         keys = self._keys.storable(batch, "keys", "keys")
         values = self._values.storable(given, "values", "values")
@@ -117,7 +125,10 @@ class MutableTable(WritableTable):
         table_access.LookupTableInsertV2(self._handle, keys, values)
 
     def __setitem__(self, keys: Any, values: Any) -> None:
-        self.insert(keys, values)
+        try:
+            self.insert(keys, values)
+        except MemoryError as error:
+            raise out_of_memory("running MutableTable.__setitem__", error) from None
 
     def __delitem__(self, keys: Any) -> None:
         self.remove(keys)
@@ -152,8 +163,13 @@ class MutableTable(WritableTable):
         >>> counts[["to", "be"]]
         array([2, 1])
         """
-        if op == "add" and nulls == "error" and self._try_write(keys, deltas, True):
-            return
+        try:
+            if not (op == "add" and nulls == "error" and self._try_write(keys, deltas, True)):
+                self._accumulate(keys, deltas, op, nulls)
+        except MemoryError as error:
+            raise out_of_memory("running MutableTable.accumulate", error) from None
+
+    def _accumulate(self, keys: Any, deltas: Any, op: str, nulls: str) -> None:
         skips, values, initial = skips_nulls(nulls), self._values, self._start_of(op)
         batch, given = read_entries(
             self._keys, keys, values, deltas, "deltas", not self._reserves_keys, takes_floats=skips
@@ -167,8 +183,7 @@ class MutableTable(WritableTable):
             categories, _, counts = batch.tally("keys")
             batch = Batch(categories)
             if op == "add":
-                with naming_memory("counting categories"):
-                    deltas = np.multiply.outer(counts.astype(deltas.dtype), deltas._array)
+                deltas = np.multiply.outer(counts.astype(deltas.dtype), deltas._array)
         arguments = self._handle, self._keys.storable(batch, "keys", "keys"), deltas, initial
         if op == "add":
             table_extensions.LookupTableAccumulate(*arguments)
@@ -216,6 +231,7 @@ class MutableTable(WritableTable):
         table_access.LookupTableImportV2(self._handle, keys, values)
 
 
+@translates_memory_errors
 class MutableHashTable(MutableTable, kind="MutableHashTable"):
     """A hash table that takes inserts and removals, a batch at a time.
 
@@ -268,6 +284,7 @@ class MutableHashTable(MutableTable, kind="MutableHashTable"):
         self._handle = self._new_handle()
 
 
+@translates_memory_errors
 class DenseHashTable(MutableTable, kind="DenseHashTable"):
     """A mutable hash table with two reserved keys, for code ported from TensorFlow.
 
@@ -330,7 +347,8 @@ class DenseHashTable(MutableTable, kind="DenseHashTable"):
     @classmethod
     def _saved_arrays(cls, state: State) -> list[SavedArray]:
         keys, *others = super()._saved_arrays(state)
-        return [keys, *others, *(SavedArray(name, keys.dtype, keys.shape) for name in _RESERVED)]
+        reserved = [SavedArray(name, keys.dtype, keys.shape, is_setting=True) for name in _RESERVED]
+        return [keys, *others, *reserved]
 
     def _state(self) -> State:
         state = super()._state()

@@ -3,7 +3,6 @@
 import numpy as np
 
 from mapkit._base.dtypes import Array, kind_of
-from mapkit._base.messages import naming_memory
 from mapkit._lookup.layout import Layout
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.batch import Batch
@@ -23,27 +22,24 @@ def without_nulls(
     """Leave out each entry whose key or delta is null or NaN."""
     if not (isinstance(keys.tensor, Tensor) and isinstance(deltas.tensor, Tensor)):
         return keys, deltas
-    with naming_memory("skipping nulls"):
-        is_shared, unknown = deltas.tensor.shape == value_layout.shape, nulls_or_nan(deltas)
-        if keys.source is not None and keys.codes is not None and is_shared and unknown is None:
-            nulls = nulls_or_nan(keys)
-            codes = keys.codes if nulls is None else keys.codes[~nulls[keys.codes]]
-            return keys._replace(source=keys.source._replace(codes=codes)), deltas
-        keys = keys.decoded()
-        shape = keys.tensor.shape[: keys.tensor.ndim - len(key_layout.shape)]
-        fits = keys.tensor.shape == shape + key_layout.shape
-        if not fits or not (is_shared or deltas.tensor.shape == shape + value_layout.shape):
-            return Batch(keys.tensor), Batch(deltas.tensor)  # for the op to refuse
-        skipped = any_of(
-            _by_entry(nulls_or_nan(keys), key_layout), _by_entry(unknown, value_layout)
-        )
-        if skipped is None:
-            return keys, deltas
-        skipped = np.broadcast_to(skipped, shape)
-        keys.require_present("keys", skipped)
-        deltas.require_present("deltas", np.asarray(skipped.all()) if is_shared else skipped)
-        kept = np.asarray(~skipped)
-        return Batch(keys.only(kept)), Batch(deltas.tensor if is_shared else deltas.only(kept))
+    is_shared, unknown = deltas.tensor.shape == value_layout.shape, nulls_or_nan(deltas)
+    if keys.source is not None and keys.codes is not None and is_shared and unknown is None:
+        nulls = nulls_or_nan(keys)
+        codes = keys.codes if nulls is None else keys.codes[~nulls[keys.codes]]
+        return keys._replace(source=keys.source._replace(codes=codes)), deltas
+    keys = keys.decoded()
+    shape = keys.tensor.shape[: keys.tensor.ndim - len(key_layout.shape)]
+    fits = keys.tensor.shape == shape + key_layout.shape
+    if not fits or not (is_shared or deltas.tensor.shape == shape + value_layout.shape):
+        return Batch(keys.tensor), Batch(deltas.tensor)  # for the op to refuse
+    skipped = any_of(_by_entry(nulls_or_nan(keys), key_layout), _by_entry(unknown, value_layout))
+    if skipped is None:
+        return keys, deltas
+    skipped = np.broadcast_to(skipped, shape)
+    keys.require_present("keys", skipped)
+    deltas.require_present("deltas", np.asarray(skipped.all()) if is_shared else skipped)
+    kept = np.asarray(~skipped)
+    return Batch(keys.only(kept)), Batch(deltas.tensor if is_shared else deltas.only(kept))
 
 
 def nulls_or_nan(batch: Batch) -> Array | None:

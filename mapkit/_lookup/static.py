@@ -10,7 +10,8 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike
-from mapkit._base.messages import naming_memory
+from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._base.messages import out_of_memory
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
 from mapkit._lookup.layout import INT64, Layout, own
@@ -23,6 +24,7 @@ from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, table_extensions
 
 
+@translates_memory_errors
 class StaticHashTable(LookupTable, kind="StaticHashTable"):
     """An immutable hash table, filled once when it is made.
 
@@ -77,14 +79,14 @@ def _default_of(values: Layout, given: Any) -> Any:
         )
     if is_inferring():
         return TensorSpec(values.shape, default.dtype)
-    with naming_memory("making the default"):
-        return adopt(np.full(values.shape, default._array), default.dtype)
+    return adopt(np.full(values.shape, default._array), default.dtype)
 
 
 def _family(keys: Layout) -> str:
     return "integers" if keys.is_plain and is_integer(keys.dtype) else keys.kind
 
 
+@translates_memory_errors
 class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
     """An immutable table of ids that hashes unknown keys into out-of-vocabulary buckets.
 
@@ -191,12 +193,15 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         >>> table.lookup(["red", "teal"], default=-1)
         array([ 0, -1])
         """
-        if default is not None:
-            return super().lookup(keys, default)
-        if (ids := self._try_lookup_or_hash(keys, self._buckets)) is not None:
-            return ids
-        batch = self._query(keys)
-        return batch.spread(INT64.to_array(self._find_or_hash(batch)))
+        try:
+            if default is not None:
+                return super().lookup(keys, default)
+            if (ids := self._try_lookup_or_hash(keys, self._buckets)) is not None:
+                return ids
+            batch = self._query(keys)
+            return batch.spread(INT64.to_array(self._find_or_hash(batch)))
+        except MemoryError as error:
+            raise out_of_memory("running StaticVocabularyTable.lookup", error) from None
 
     def _query(self, keys: Any, by_category: bool = True) -> Batch:
         # As in TensorFlow, a tensor of integers may have any width.

@@ -11,7 +11,8 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
-from mapkit._base.messages import naming_memory, warn_user
+from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._base.messages import out_of_memory, warn_user
 from mapkit._base.progress import Progress, reporting
 from mapkit._lookup import vocabulary_files
 from mapkit._lookup.base import LookupTable
@@ -32,6 +33,7 @@ from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
 
 
+@translates_memory_errors
 class Vocabulary(LookupTable, kind="Vocabulary"):
     """A growing, two-way mapping between keys and the ids 0, 1, 2...
 
@@ -79,17 +81,13 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         return self
 
     @property
+    @translates_memory_errors
     def counts(self) -> Array | None:
         """How often `from_corpus` saw the key of each id, with 0 for later keys; or else None."""
         return self._counts_of(len(self))
 
     def _counts_of(self, size: int) -> Array | None:
-        with naming_memory("copying the counts"):
-            return (
-                None
-                if self._counts is None
-                else np.pad(self._counts, (0, size - len(self._counts)))
-            )
+        return None if self._counts is None else np.pad(self._counts, (0, size - len(self._counts)))
 
     def add(self, keys: Any) -> Any:
         """Give each new key the next id, and return the ids of all the keys.
@@ -116,16 +114,20 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         >>> mk.lookup.Vocabulary(mk.int64).add([700, 30, 700])
         array([0, 1, 0])
         """
-        if (ids := self._try_add(keys)) is not None:
-            return ids
+        try:
+            return self._add(keys) if (ids := self._try_add(keys)) is None else ids
+        except MemoryError as error:
+            raise out_of_memory("running Vocabulary.add", error) from None
+
+    def _add(self, keys: Any) -> Any:
         batch = read_keys(self._keys, keys, by_category=True)
         if batch.codes is None:
             keys = self._keys.storable(batch, "keys", "keys")
             return batch.spread(INT64.to_array(table_extensions.VocabularyAdd(self._handle, keys)))
         keys, positions, _ = batch.tally("keys")
-        with naming_memory("adding keys"):  # first, since nothing may fail once keys are added
-            ids = np.zeros(len(batch.tensor), np.int64)
-            result = np.empty(len(batch.codes), np.int64)
+        # These are allocated first, since nothing may fail once keys are added
+        ids = np.zeros(len(batch.tensor), np.int64)
+        result = np.empty(len(batch.codes), np.int64)
         ids[positions] = Vocabulary.add(self, Batch(keys))
         return batch._replace(source=None).spread(spread(ids, batch.codes, result))
 
@@ -157,26 +159,24 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         if ids is None and is_inferring():
             ids = TensorSpec([None], dtypes.int64)
         elif ids is None:
-            with naming_memory("listing the keys"):
-                ids = np.arange(len(self))
+            ids = np.arange(len(self))
         batch = read_keys(INT64, ids, takes_floats=default is not ..., name="ids")
         if default is ... or is_inferring():
             return batch.spread(self._keys_of(batch.whole("ids")))
-        with naming_memory("listing the keys"):
-            ids = batch.tensor._array
-            is_known = np.asarray((ids >= 0) & (ids < len(self)))
-            if batch.absent is not None:
-                is_known &= ~batch.absent
-            found = self._keys_of(ids[is_known])
-            if default is None:
-                found = np.fromiter(to_python(found), object, len(found))
-                keys = np.full(ids.shape, None)
-            else:
-                filler = self._keys.storable(default, "default")
-                if filler.shape:
-                    raise InvalidArgumentError(f"default must be one key, got {default!r:.60}")
-                keys = np.full(ids.shape, self._keys.to_array(filler))
-            keys[is_known] = found
+        ids = batch.tensor._array
+        is_known = np.asarray((ids >= 0) & (ids < len(self)))
+        if batch.absent is not None:
+            is_known &= ~batch.absent
+        found = self._keys_of(ids[is_known])
+        if default is None:
+            found = np.fromiter(to_python(found), object, len(found))
+            keys = np.full(ids.shape, None)
+        else:
+            filler = self._keys.storable(default, "default")
+            if filler.shape:
+                raise InvalidArgumentError(f"default must be one key, got {default!r:.60}")
+            keys = np.full(ids.shape, self._keys.to_array(filler))
+        keys[is_known] = found
         return batch.spread(keys)
 
     def _keys_of(self, ids: Any) -> Array:
@@ -252,10 +252,9 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
     def _append(self, keys: Tensor) -> None:
         if is_inferring():
             return
-        with naming_memory("adding keys"):
-            for piece in pieces(len(keys)):
-                part = select(keys, np.arange(piece.start, piece.stop))
-                table_extensions.VocabularyAppend(self._handle, part)
+        for piece in pieces(len(keys)):
+            part = select(keys, np.arange(piece.start, piece.stop))
+            table_extensions.VocabularyAppend(self._handle, part)
 
     @classmethod
     def from_file(
@@ -388,16 +387,13 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         keys, seen = table_access.LookupTableExportV2(
             table._handle, table._keys.dtype, dtypes.int64
         )
-        with naming_memory("ordering the keys"):
-            # The specials are already added, and are also the first entries of the table.
-            first, counts = len(self), seen._array
-            order = first + np.argsort(-counts[first:], kind="stable")
-            chosen = order[counts[order] >= min_count][
-                : None if max_size is None else max_size - first
-            ]
-            self._counts = np.concatenate([counts[:first], counts[chosen]])
-            for piece in pieces(len(chosen)):
-                self.add(Batch(select(keys, chosen[piece])))
+        # The specials are already added, and are also the first entries of the table.
+        first, counts = len(self), seen._array
+        order = first + np.argsort(-counts[first:], kind="stable")
+        chosen = order[counts[order] >= min_count][: None if max_size is None else max_size - first]
+        self._counts = np.concatenate([counts[:first], counts[chosen]])
+        for piece in pieces(len(chosen)):
+            self.add(Batch(select(keys, chosen[piece])))
         return self
 
     def _details(self) -> str:

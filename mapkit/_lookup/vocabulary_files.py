@@ -9,7 +9,6 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import DTypeLike
-from mapkit._base.messages import naming_memory
 from mapkit._lookup.initializers import TextFileIndex, TextFileInitializer
 from mapkit._lookup.static import StaticHashTable
 from mapkit._native.tensor import Tensor
@@ -43,8 +42,7 @@ def read_keys(
         keys, ids = _entries(TextFileInitializer(path, *keys_at, *ids_at, **options))
     if is_inferring():
         return keys
-    with naming_memory("ordering the keys"):
-        return select(keys, np.argsort(ids._array, kind="stable"))
+    return select(keys, np.argsort(ids._array, kind="stable"))
 
 
 def _entries(lines: TextFileInitializer) -> tuple[Tensor, Tensor]:

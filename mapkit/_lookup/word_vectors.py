@@ -6,11 +6,13 @@ import os
 from typing import Any
 
 from mapkit._base import dtypes
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.progress import Progress, reporting
 from mapkit._lookup.initializers import KeyValueTensorInitializer
 from mapkit._lookup.static import StaticHashTable
 
 
+@translates_memory_errors
 def read_vectors(
     path: str | bytes | os.PathLike[Any],
     *,

@@ -1,26 +1,29 @@
-"""Replaces a file in one step, so that a kill, a full disk or a power cut spares the old one."""
+"""Puts a file in place in one step, so that a kill or a power cut leaves no part of one."""
 
 import errno
 import fcntl
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import BinaryIO
 
 from mapkit._saving.access import Access
-from mapkit.errors import FailedPreconditionError
+from mapkit.errors import AlreadyExistsError, FailedPreconditionError
 
 
 @contextmanager
-def replacing(path: str, access: Access | None = None) -> Iterator[BinaryIO]:
-    """Yield a temporary file that replaces `path` when the block succeeds.
+def writing(
+    path: str, access: Access | None = None, *, replaces: bool = True
+) -> Iterator[BinaryIO]:
+    """Yield a temporary file that becomes `path` when the block succeeds.
 
     It gets `access`, or else that of the old file. If `path` is a symlink, its target is replaced.
     """
     target = os.path.realpath(path)
     folder = os.path.dirname(target)
-    draft = os.path.join(folder, f".mapkit-{os.urandom(8).hex()}.tmp")
+    draft = _draft_in(folder)
     try:
         exists = os.path.exists(target)
         if path.endswith(os.sep) or (exists and not os.path.isfile(target)):
@@ -31,7 +34,10 @@ def replacing(path: str, access: Access | None = None) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             _sync(file.fileno())
-        os.replace(draft, target)
+        if replaces:
+            os.replace(draft, target)
+        else:
+            _move_to_new_name(draft, path)
     except BaseException as error:
         with suppress(OSError):
             os.unlink(draft)
@@ -40,6 +46,46 @@ def replacing(path: str, access: Access | None = None) -> Iterator[BinaryIO]:
             raise OSError(error.errno, error.strerror, path) from None
         raise
     sync_folder(folder)
+
+
+@contextmanager
+def new_folder(path: str) -> Iterator[str]:
+    """Yield a temporary folder that becomes `path` when the block succeeds."""
+    require_absent(path)
+    parent = os.path.dirname(path)
+    os.makedirs(draft := _draft_in(parent))
+    try:
+        yield draft
+        try:
+            os.rename(draft, path)  # which replaces nothing but an empty folder
+        except OSError:
+            require_absent(path)
+            raise
+    except BaseException:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise
+    sync_folder(parent)
+
+
+def require_absent(path: str) -> None:
+    if os.path.lexists(path):
+        raise AlreadyExistsError(
+            f"{path} already exists, and a delta replaces nothing; give each one a new name"
+        )
+
+
+def _draft_in(folder: str) -> str:
+    return os.path.join(folder, f".mapkit-{os.urandom(8).hex()}.tmp")
+
+
+def _move_to_new_name(draft: str, path: str) -> None:
+    try:
+        os.link(draft, path)  # unlike a rename, this fails if the name has been taken meanwhile
+    except OSError:  # or else the mount has no hard links
+        require_absent(path)
+        os.rename(draft, path)
+    else:
+        os.unlink(draft)
 
 
 def _create_with(access: Access, draft: str, path: str) -> BinaryIO:

@@ -14,7 +14,7 @@ import os
 import stat
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -24,16 +24,18 @@ from mapkit._base.dtypes import Array, is_bfloat16, load_bfloat16
 from mapkit._base.limits import parse_json
 from mapkit._native.support.checksum import crc32
 from mapkit._saving.access import Access
-from mapkit._saving.atomic import replacing
-from mapkit._saving.state import State, check_version, restoring
+from mapkit._saving.atomic import writing
+from mapkit._saving.state import VERSION, State, check_version, restoring
 from mapkit._saving.stored_array import StoredArray, compare_checksum
 from mapkit.errors import (
+    AlreadyExistsError,
     DataLossError,
     FailedPreconditionError,
     InvalidArgumentError,
     NotFoundError,
 )
 
+DELTA = "EmbeddingDelta"  # the class in the file of a delta
 LONGEST_HEADER = 1 << 20
 _ALIGNMENT = 64
 _PIECE = 1 << 20  # written at a time, so that it is still in the cache for its checksum
@@ -55,13 +57,15 @@ def as_path(path: Any) -> str:
     return name
 
 
-def write_file(path: Any, state: State, access: Access | None = None) -> None:
+def write_file(
+    path: Any, state: State, access: Access | None = None, *, replaces: bool = True
+) -> None:
     if any(array.dtype == object for array in state.arrays.values()):
         raise InvalidArgumentError("Variant values cannot be saved, though they can be pickled")
     # The index first, on a cache line; then wider elements before narrower, so all are aligned.
     names = sorted(state.arrays, key=lambda name: (name != "index", -state.arrays[name].itemsize))
     checksums = dict.fromkeys(names, 0)
-    with replacing(as_path(path), access) as file:
+    with writing(as_path(path), access, replaces=replaces) as file:
         sent = written = file.seek(len(_header(state, checksums)))
         for name in names:
             for piece in _pieces(state.arrays[name]):
@@ -72,6 +76,17 @@ def write_file(path: Any, state: State, access: Access | None = None) -> None:
                     sent = written
         file.seek(0)
         file.write(_header(state, checksums))
+
+
+def require_no_delta(path: str) -> None:
+    """Refuse to replace a delta, since every replica that has yet to apply it needs it."""
+    kind = None
+    with suppress(OSError, FailedPreconditionError), closing(SavedFile(path)) as file:
+        kind = file.kind
+    if kind == DELTA:
+        raise AlreadyExistsError(
+            f"{path} is a delta, which a save will not replace; use a new name"
+        )
 
 
 def _pieces(array: Array) -> Iterator[memoryview]:
@@ -113,7 +128,7 @@ def _header(state: State, checksums: dict[str, int]) -> bytes:
         header[name], start = {"dtype": code, "shape": array.shape, "data_offsets": span}, span[1]
     header["__metadata__"] = {
         "format": "mapkit",
-        "format_version": str(state.version),
+        "format_version": str(VERSION),
         "class": state.kind,
         "settings": json.dumps(state.settings),
         "checksums": json.dumps({name: f"{crc:08x}" for name, crc in checksums.items()}),
@@ -198,6 +213,7 @@ class SavedFile:
         status = os.fstat(self._descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise FailedPreconditionError(f"{self.path} is not a regular file")
+        self.identity = status.st_dev, status.st_ino, status.st_ctime_ns
         start, self.nbytes = os.pread(self._descriptor, 9, 0), status.st_size
         length = int.from_bytes(start[:8], "little")
         foreign = f"{self.path} is not a file that mapkit saved, or is damaged"
@@ -221,7 +237,8 @@ class SavedFile:
             raise ValueError("its header does not match its checksum")
         self._checksums = parse_json(metadata["checksums"])
         self.kind, self.settings = metadata["class"], dict(parse_json(metadata["settings"]))
-        if None in dict(self.settings.get("optimizer", {})).values():  # an op would take a default
+        rates = dict(self.settings.get("optimizer") or {})
+        if None in rates.values():  # an op would take a default
             raise ValueError("a setting of its optimizer is null")
         self.arrays = {
             name: StoredArray(
@@ -255,13 +272,14 @@ class SavedFile:
         self.verify(stored)
         return arrays
 
-    def map(self, copied: Iterable[str]) -> "MappedFile":
+    def map(self, copied: Iterable[str], is_verified: bool) -> "MappedFile":
         """Memory-map the arrays, except those in `copied`, which are read and verified.
 
         Use it only on request, since reading a mapped file that has shrunk kills the process.
         """
         state = self._state_over_mmap(self._descriptor, mmap.MAP_SHARED, copied)
-        return MappedFile(os.path.realpath(self.path), self.checksum, state, self._checksums)
+        path, verified = os.path.realpath(self.path), self.identity if is_verified else None
+        return MappedFile(path, self.checksum, state, self._checksums, verified)
 
     def outline(self, copied: Iterable[str]) -> State:
         """The state that `map` gives, but with zeros for the entries. They take no memory."""
@@ -291,6 +309,7 @@ class MappedFile:
     checksum: str  # the header's, which covers the checksum of every array
     state: State
     checksums: dict[str, str]
+    verified: tuple[int, ...] | None  # the identity of the file, if it was verified
 
     def verified_state(self) -> State:
         with restoring(str(self.state.mapped_from)):

@@ -9,10 +9,10 @@ from typing import Any
 
 from mapkit._base.limits import parse_json, read_regular_file
 from mapkit._saving.access import Access
-from mapkit._saving.atomic import replacing
-from mapkit._saving.file_format import SavedFile, as_path
+from mapkit._saving.atomic import writing
+from mapkit._saving.file_format import SavedFile, as_path, require_no_delta
 from mapkit._saving.state import check_version, restoring
-from mapkit.errors import DataLossError, FailedPreconditionError, NotFoundError
+from mapkit.errors import AlreadyExistsError, DataLossError, FailedPreconditionError, NotFoundError
 
 _MANIFEST, _FORMAT, _VERSION = "manifest.json", "mapkit-shards", 1
 _LONGEST_MANIFEST = 1 << 24
@@ -42,33 +42,47 @@ class Checkpoint:
                 raise ValueError("it does not list one whole set of shards")
         return cls(folder, files)
 
-    @contextmanager
-    def open(self, shard: int) -> Iterator[SavedFile]:
+    def file_of(self, shard: int) -> SavedFile:
         name, checksum = list(self.files.items())[shard]
         path = os.path.join(self.folder, name)
         try:
             file = SavedFile(path)
         except NotFoundError:
             raise DataLossError(f"{path}, which the manifest lists, is missing") from None
-        with closing(file), restoring(path):
-            if file.checksum != checksum:
-                raise ValueError("it is not the file that the manifest lists")
-            yield file
+        if file.checksum != checksum:
+            file.close()
+            raise DataLossError(f"{path} is damaged: it is not the file that the manifest lists")
+        return file
 
-    def verify(self, shard: int, count: int) -> None:
-        """Compare the checksums of the files that this shard would load."""
-        for each in sources(len(self.files), shard, count):
-            with self.open(each) as file:
-                file.verify(file.arrays)
+    @contextmanager
+    def open(self, shard: int) -> Iterator[SavedFile]:
+        with closing(self.file_of(shard)) as file, restoring(file.path):
+            yield file
 
     def commit(self) -> None:
         """Write the manifest, and only then delete the files of the one before."""
+        require_replaceable(self.folder)
         previous = _listed(self.folder)
         shards = [{"file": name, "header_checksum": crc} for name, crc in self.files.items()]
         manifest = {"format": _FORMAT, "format_version": _VERSION, "shards": shards}
-        with replacing(os.path.join(self.folder, _MANIFEST)) as file:
+        with writing(os.path.join(self.folder, _MANIFEST)) as file:
             file.write(json.dumps(manifest, indent=1).encode())
         delete_unlisted(self.folder, previous)
+
+
+def require_replaceable(folder: str) -> None:
+    """Refuse a folder in which a checkpoint would replace a delta, or another program's file."""
+    path = os.path.join(folder, _MANIFEST)
+    for name in _listed(folder)[:1]:
+        require_no_delta(os.path.join(folder, name))
+    with suppress(OSError, ValueError, TypeError, LookupError):
+        if parse_json(read_regular_file(path, _LONGEST_MANIFEST))["format"] == _FORMAT:
+            return
+    if os.path.lexists(path):
+        raise AlreadyExistsError(
+            f"{path} is not a manifest that mapkit can read, so a checkpoint will not replace it; "
+            "save to another folder"
+        )
 
 
 def sources(saved: int, shard: int, count: int) -> range:

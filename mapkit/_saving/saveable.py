@@ -6,11 +6,12 @@ import copy
 import os
 from typing import Any, ClassVar, Self
 
-from mapkit._base.messages import naming_memory
+from mapkit._base.dtypes import Array
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.progress import reporting
 from mapkit._saving.access import Access
-from mapkit._saving.file_format import MappedFile, write_file
-from mapkit._saving.state import SavedArray, State, check_version, restoring
+from mapkit._saving.file_format import MappedFile, as_path, require_no_delta, write_file
+from mapkit._saving.state import VERSION, SavedArray, State, check_version, restoring
 from mapkit._tensor.inference import is_inferring
 
 KINDS: dict[str, type[Saveable]] = {}  # by their name in a file
@@ -47,14 +48,12 @@ class Saveable:
         raise NotImplementedError
 
     @classmethod
-    def _mergeable(cls, state: State) -> State:
-        """The same state, in a form whose arrays have one shape in every shard."""
-        return state
+    def _merged(cls, states: list[State], kept: list[Array]) -> tuple[State, Array | None]:
+        """The settings and other arrays of a state that takes the `kept` rows of these shards.
 
-    @classmethod
-    def _merged_settings(cls, states: list[State]) -> dict[str, Any]:
-        """The settings of a shard that takes its entries from these states."""
-        return states[0].settings
+        It also gives the order for those rows, or None if they go end to end.
+        """
+        return State(cls._kind, dict(states[0].settings), dict(states[0].arrays)), None
 
     @classmethod
     def _require_arrays(cls, state: State) -> None:
@@ -82,8 +81,7 @@ class Saveable:
         """The state to save or copy. A mapped file is verified first, so no damage is passed on."""
         if is_inferring():
             raise TypeError("A table cannot be saved or pickled under eval_shape")
-        with naming_memory("saving or copying"):
-            return self._file.verified_state() if hasattr(self, "_file") else self._state()
+        return self._file.verified_state() if hasattr(self, "_file") else self._state()
 
     def save(self, path: str | bytes | os.PathLike[Any]) -> None:
         """Save to a safetensors file that `mapkit.load` opens.
@@ -100,6 +98,8 @@ class Saveable:
         ------
         InvalidArgumentError
             If the values are maps or lists, which can be pickled but not saved.
+        AlreadyExistsError
+            If `path` holds a delta, which its chain needs.
         FailedPreconditionError
             If `path` is not a regular file, or its permissions cannot be kept.
         OSError
@@ -111,16 +111,13 @@ class Saveable:
         >>> mk.load("table.safetensors")[["a", "b"]]
         array([1, 0])
         """
-        self._save(path, None)
-
-    def _save(self, path: Any, access: Access | None) -> None:
-        self._write(self._sound_state(), path, access)
+        self._write(self._sound_state(), path, None)
 
     def _write(self, state: State, path: Any, access: Access | None) -> None:
-        with naming_memory("saving"):
-            if len(state.arrays.get("index", ())) > _MOST_INDEX_BYTES * (state.count("size") + 32):
-                state = unpickle(type(self), state.version, state.settings, state.arrays)._state()
-            write_file(path, state, access)
+        require_no_delta(path := as_path(path))
+        if len(state.arrays.get("index", ())) > _MOST_INDEX_BYTES * (state.count("size") + 32):
+            state = unpickle(type(self), VERSION, state.settings, state.arrays)._state()
+        write_file(path, state, access)
 
     def copy(self) -> Self:
         """Make an independent copy in memory.
@@ -142,7 +139,7 @@ class Saveable:
         state = self._sound_state().without_index()
         arrays = _ReadOnlyArrays(state.arrays)
         arrays.source = self._file.state.mapped_from if hasattr(self, "_file") else None
-        return unpickle, (type(self), state.version, state.settings, arrays), self.__getstate__()
+        return unpickle, (type(self), VERSION, state.settings, arrays), self.__getstate__()
 
     def __getstate__(self) -> Any:
         state = super().__getstate__()
@@ -164,6 +161,7 @@ class _ReadOnlyArrays(dict[str, Any]):
         return dict, (list(self.items()),)
 
 
+@translates_memory_errors
 def unpickle(
     cls: type[Saveable], version: int, settings: dict[str, Any], arrays: dict[str, Any]
 ) -> Saveable:

@@ -1,7 +1,7 @@
 """An object as settings and named arrays: what a file and a pickle both hold."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,17 +10,13 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
-from mapkit._base.messages import naming_memory
 from mapkit._base.progress import is_from_listener
 from mapkit._base.violations import Violation
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text.strings import borrow
 from mapkit.errors import DataLossError
 
-NEWEST_VERSION = 3
-# These are saved only where they apply.
-_SETTINGS_OF_VERSION_2 = {"has_repeats", "has_padding_key", "track_changes", "used_counters"}
-_SETTINGS_OF_VERSION_2 |= {"serving_dtype", "rowwise", "initial_accumulator_value"}
+VERSION = 4  # of the format that is written; every earlier one is read
 
 _BAD_DATA_ERRORS = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, Violation)
 # NumPy's limits. It applies the second to the product of the nonzero sizes, even in an empty array.
@@ -32,15 +28,14 @@ class SavedArray:
     """Describes an array that a class saves, for loading, resharding and state dicts.
 
     A `per_entry` array has a row of `shape` for each entry, which goes to the shard of its key. Any
-    other array has `shape` as a whole, and is the same in every shard unless it has a `merge`.
+    other array has `shape` as a whole.
     """
 
     name: str
     dtype: DType
     shape: tuple[int, ...]
     per_entry: bool = False
-    # Makes one shard's array from those of several, given the rows that it keeps of each.
-    merge: Callable[[list[Array], list[Array]], Array] | None = None
+    is_setting: bool = False  # small, such as the default, and the same in every shard
 
     @property
     def stored_names(self) -> list[str]:
@@ -56,16 +51,6 @@ class State:
     settings: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, Any] = field(default_factory=dict)  # or stand-ins that read a slice on demand
     mapped_from: str | None = None  # the file, if the arrays are to be used where they are
-
-    @property
-    def version(self) -> int:
-        """The oldest format that can hold it, so that older releases open what they can."""
-        if self.settings.get("value_dtype") == dtypes.BFLOAT16.name:
-            return 3
-        names = (self.settings.get(name, "str") for name in ("key_dtype", "value_dtype"))
-        is_plain = all(name in ("str", *dtypes.BY_NAME) for name in names)
-        given = {*self.settings, *(self.settings.get("optimizer") or ())}
-        return 1 if is_plain and given.isdisjoint(_SETTINGS_OF_VERSION_2) else 2
 
     def put(self, name: str, tensor: Tensor) -> None:
         if tensor.dtype is dtypes.string:
@@ -134,10 +119,10 @@ class State:
 def check_version(version: int, source: str) -> None:
     if version < 1:
         raise ValueError(f"there is no format version {version}")
-    if version > NEWEST_VERSION:
+    if version > VERSION:
         raise DataLossError(
             f"{source} is in format version {version}, and this mapkit reads up to "
-            f"{NEWEST_VERSION}; upgrade mapkit"
+            f"{VERSION}; upgrade mapkit"
         )
 
 
@@ -145,8 +130,7 @@ def check_version(version: int, source: str) -> None:
 def restoring(source: str) -> Iterator[None]:
     """Report any error that bad saved data can cause as a DataLossError that names `source`."""
     try:
-        with naming_memory("loading"):
-            yield
+        yield
     except _BAD_DATA_ERRORS as error:
         if is_from_listener(error):
             raise

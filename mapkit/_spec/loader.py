@@ -209,18 +209,17 @@ class _OpReader:
         return dataclasses.replace(op, name=fields["name"].name(), optional=optional)
 
     def attr(self, name: str, node: Node) -> Attr:
-        fields = node.fields(["type"], ["default", "ignored", "keyword", "allowed", "prefer"])
+        fields = node.fields(["type"], ["default", "ignored", "allowed", "prefer"])
         kind = fields["type"].choice(["dtype", *_DEFAULT_TYPES], "attr type")
         if kind != "dtype":
-            node.fields(["type"], ["default", "ignored", "keyword"])
+            node.fields(["type"], ["default", "ignored"])
             given = fields.get("default")
             is_open_shape = kind == "shape" and given is not None and given.raw.value == "null"
             default = given.value(_DEFAULT_TYPES[kind]) if given and not is_open_shape else None
             if isinstance(default, float) and not math.isfinite(default):  # it has no literal
                 raise fields["default"].error("a default must be finite")
             is_ignored = "ignored" in fields and fields["ignored"].value(bool)
-            is_keyword = "keyword" in fields and fields["keyword"].value(bool)
-            return Attr(name, kind, given is None, default, None, None, is_ignored, (), is_keyword)
+            return Attr(name, kind, given is None, default, None, None, is_ignored, ())
         node.fields(["type", "allowed"], ["prefer"])
         allowed = fields["allowed"].choice(self.sets, "dtype set")
         prefer = self.rule(fields["prefer"]) if "prefer" in fields else None

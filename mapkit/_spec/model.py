@@ -79,7 +79,6 @@ class Attr:
     prefer: ast.expr | None
     is_ignored: bool
     checks: tuple[Constraint, ...]
-    is_keyword: bool = False  # so that adding it to a released op moves no argument
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ class Op:
     def parameters(self) -> list[str]:
         """The names of the arguments that may be given by position."""
         inputs = [each.name for each in self.inputs if each.name not in self.optional]
-        return inputs + [attr.name for attr in self.attrs if not attr.is_keyword]
+        return inputs + [attr.name for attr in self.attrs]
 
     @property
     def all_constraints(self) -> list[Constraint]:

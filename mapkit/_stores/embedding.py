@@ -8,26 +8,75 @@ from mapkit._base.dtypes import Array, DType
 from mapkit._base.violations import Violation
 from mapkit._native.embedding.row_math import RULES as RULES
 from mapkit._native.embedding.rows import EmbeddingRows
-from mapkit._native.embedding.snapshots import take_whole
+from mapkit._native.embedding.snapshots import outline, take_whole
+from mapkit._native.table.keyset import KeySet
 from mapkit._native.text.strings import Strings, concatenate
+from mapkit._stores.holds import Holds
 from mapkit._stores.key_codec import KeyCodec
 from mapkit._stores.local import count_keys, distinct
-from mapkit._stores.protocols import Keys, RowStore
+from mapkit._stores.protocols import Keys, Position, RowStore
 from mapkit._stores.table import Table
+from mapkit.errors import FailedPreconditionError
+
+# The size of the sketch that earlier releases had by default, and that their files may hold.
+FORMER_COUNTERS = 1 << 23
 
 
 class Rows(EmbeddingRows):
-    def require_room(self, keys: Keys) -> None:
-        if 0 < self.max_size < count_keys(self.key_bytes, keys):
-            count = len(distinct(self.key_bytes, keys)[0])
-            if count > self.max_size:
-                raise Violation("fits_max_size", count, self.max_size)
+    def __init__(self, key_bytes: int, *_: Any) -> None:
+        self.holds = Holds(key_bytes)
 
-    def insert(
-        self, keys: Keys, weights: Array, moments: Array | None = None, stamps: Array | None = None
-    ) -> None:
-        self.require_room(keys)
-        super().insert(keys, weights, moments, stamps)
+    def make_room(self, keys: Keys, by_count: bool, held: KeySet | None = None) -> KeySet | None:
+        """Refuse a batch whose rows would not fit. Gives the keys that eviction must pass over.
+
+        `held` are those of another process, for a shard.
+        """
+        if not self.max_size:
+            return None
+        count = count_keys(self.key_bytes, keys)
+        held = self.holds.note_use(count, self.max_size) if held is None else held
+        if count + len(held or ()) <= self.max_size:
+            return held
+        seen, ids = distinct(self.key_bytes, keys)
+        needed, unique = len(seen), seen.export()[0]
+        if by_count and self.min_count > 1:
+            is_due = self.counts_of(unique) + np.bincount(ids, minlength=needed) >= self.min_count
+            needed = int(np.count_nonzero(is_due | self.contains(unique)))
+        if needed > self.max_size:
+            raise Violation("fits_max_size", needed, self.max_size)
+        self._require_room_for(held, seen, needed, self.max_size)
+        return held
+
+    def _require_room_for(self, held: KeySet | None, seen: KeySet, needed: int, room: int) -> None:
+        if held is None:
+            return
+        keys = held.export()[0]
+        needed += int(np.count_nonzero(self.contains(keys) & ~seen.contains(keys)))
+        if needed > room:
+            raise FailedPreconditionError(
+                f"{needed} rows would have to stay until the optimizer's next step, since their "
+                f"gradients are to come, but max_size is {room}. Raise it, step more often, "
+                "or freeze what is not meant to learn"
+            )
+
+    def insert(self, keys: Keys, weights: Array, held: KeySet | None = None) -> None:
+        self.require_writable()
+        self.put(keys, weights, held=self.make_room(keys, by_count=False, held=held))
+
+    def check_bounds(
+        self, min_count: int, max_size: int, held: KeySet | None = None
+    ) -> KeySet | None:
+        """Refuse bounds that would evict the wrong rows. Gives the keys to pass over."""
+        self.require_writable()
+        if 0 < max_size < (size := len(self)):
+            if not self.is_ordered:
+                raise Violation("has_order_of_use", size, max_size)
+            held = self.holds.note_use(0, max_size) if held is None else held
+            self._require_room_for(held, KeySet(self.key_bytes), 0, max_size)
+        return held
+
+    def set_bounds(self, min_count: int, max_size: int, held: KeySet | None = None) -> None:
+        self.put_bounds(min_count, max_size, self.check_bounds(min_count, max_size, held))
 
     def evict_unused(self, steps: int) -> Strings:
         if not self.tracks_changes:
@@ -35,26 +84,41 @@ class Rows(EmbeddingRows):
         return super().evict_unused(steps)
 
     def export(self, lent: bool = False) -> tuple[Keys, Array, Array | None]:
-        taken = take_whole(self, with_extras=False)
+        taken = take_whole(self, 0, for_training=False)
         if isinstance(taken.keys, Strings):
             keys: Keys = concatenate([taken.keys])
         else:
             keys = taken.keys.view(np.uint8).reshape(-1, self.key_bytes).copy()
+        return keys, self.unpacked(taken.weights), None
+
+    def unpacked(self, weights: Array) -> Array:
+        """A copy of stored weights, as a lookup gives them."""
         if self.stored_dtype != np.int8:
-            return keys, taken.weights.astype(self.dtype), None
-        steps, scales = np.split(taken.weights, [self.dim], axis=1)
+            return weights.astype(self.dtype)
+        steps, scales = np.split(weights, [self.dim], axis=1)
         with np.errstate(all="ignore"):  # as in a lookup, whatever scales a file held
-            return keys, steps * scales.copy().view(np.float32), None
+            rows: Array = steps * scales.copy().view(np.float32)
+        return rows
+
+    def refresh(self) -> None:
+        """Nothing can be out of date in this process."""
+
+    def position(self) -> Position | None:
+        present = outline(self)
+        if not (present.save_id or len(present.ancestors)):
+            return None
+        return Position(present.steps, present.delta_number, present.save_id or None)
 
 
 class EmbeddingTable(Table):
     store: RowStore
 
-    def __init__(
-        self, key_dtype: DType, dtype: np.dtype[Any], dim: int, optimizer: bytes, store: RowStore
-    ) -> None:
-        super().__init__("embedding", key_dtype, dtype, (dim,), store=store)
-        self.optimizer, self.zeros = optimizer, np.zeros(dim, dtype)
+    def __init__(self, key_dtype: DType, store: RowStore) -> None:
+        super().__init__("embedding", key_dtype, store.dtype, (store.dim,), store=store)
+
+    @property
+    def optimizer(self) -> bytes:
+        return self.store.optimizer
 
 
 def new_rows(
@@ -70,9 +134,8 @@ def new_rows(
     stored_dtype: np.dtype[Any] | None = None,
 ) -> Rows:
     """Make a store from AnonymousEmbedding's attrs. By default, a row holds only its weights."""
-    drawing, bounds = (init_std, seed % 2**64), (min_count, max(max_size, 0), counters)
-    key_bytes, stored = (
-        KeyCodec(key_dtype, ()).key_bytes,
-        dtype if stored_dtype is None else stored_dtype,
-    )
-    return Rows(key_bytes, dtype, dim, optimizer, *drawing, *bounds, stored)
+    drawing, bounds = (init_std, seed % 2**64), (min_count, max(max_size, 0))
+    counting = FORMER_COUNTERS if counters == -1 else counters, counters == -1
+    key_bytes = KeyCodec(key_dtype, ()).key_bytes
+    stored = dtype if stored_dtype is None else stored_dtype
+    return Rows(key_bytes, dtype, dim, optimizer, *drawing, *bounds, *counting, stored)

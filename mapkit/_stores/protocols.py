@@ -3,10 +3,13 @@
 Keys come encoded by the table's KeyCodec. A call that fails changes nothing.
 """
 
-from typing import Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
 
 from mapkit._base.dtypes import Array
 from mapkit._native.table.hashmap import HashMap
+from mapkit._native.table.keyset import KeySet
 from mapkit._native.text.strings import Strings
 
 Keys: TypeAlias = Array | Strings
@@ -57,33 +60,72 @@ class ValueStore(WritableStore, Protocol):
         """The store that the table should go on with, which has the entries of `fresh` alone."""
 
 
-class RowStore(WritableStore, Protocol):
-    """An embedding's. A read also flags the keys that had no row, or gives None if all had one."""
+class Position(NamedTuple):
+    """Where an embedding is in its chain of deltas."""
 
+    steps: int
+    delta_number: int
+    save_id: int | None  # None if the state has changed since it was saved
+
+
+class Rates(NamedTuple):
+    """The attrs of whichever op takes a step. Those of the other optimizers have no effect."""
+
+    lr: float
+    eps: float = 0
+    weight_decay: float = 0
+    decoupled_weight_decay: bool = False
+    momentum: float = 0
+    dampening: float = 0
+    nesterov: bool = False
+    initial_accumulator_value: float = 0
+    rowwise: bool = False
+    lr_decay: float = 0
+    beta1: float = 0
+    beta2: float = 0
+    amsgrad: bool = False
+    bias_corrected_eps: bool = False
+    alpha: float = 0
+    centered: bool = False
+
+
+class RowStore(WritableStore, Protocol):
+    """An embedding's. reading.py reads and steps it.
+
+    One in another process also has `fetch` and `step_remotely`; see ray/_stores.py.
+    """
+
+    dim: int
+    dtype: np.dtype[Any]
+    holds: Any  # its Holds
     is_crowded: bool  # whether the counters have been found nearly full since it was last reset
+    is_for_serving: bool
+    # These and `optimizer` are as they were last seen; see `refresh`. A `max_size` of 0 is none.
+    min_count: int
+    max_size: int
 
     @property
-    def is_for_serving(self) -> bool: ...
+    def key_bytes(self) -> int: ...
 
-    def require_room(self, keys: Keys) -> None:
-        """Raise a Violation if the batch has more distinct keys than may be kept."""
+    @property
+    def optimizer(self) -> bytes:
+        """The name of the optimizer whose moments the rows have."""
 
-    def read_rows(
-        self, keys: Keys, defaults: Array, shape: tuple[int, ...], admit: bool
-    ) -> tuple[Array, Array | None]: ...
+    def refresh(self) -> None:
+        """Take in the bounds and the optimizer that another handle of the shards may have set."""
 
-    def read_bags(
-        self, keys: Keys, splits: Array, weights: Array, mode: int, admit: bool
-    ) -> tuple[Array, Array | None]: ...
+    def make_room(self, keys: Keys, by_count: bool, held: KeySet | None = None) -> KeySet | None:
+        """Refuse a batch whose rows would not fit. Gives the keys that eviction must pass over."""
 
-    def update(self, keys: Keys, gradients: Array, /, *rates: float) -> bool:
-        """One step of the optimizer. Gives False, and does nothing, if a key repeats."""
+    def set_optimizer(self, optimizer: bytes) -> None: ...
 
     def counts(self) -> tuple[int, ...]:
         """The number of rows, and those of lookups, misses, admissions and evictions."""
 
-    def set_bounds(self, min_count: int, max_size: int) -> None:
-        """A `max_size` of 0 is no limit."""
+    def position(self) -> Position | None:
+        """None unless it is in a chain of deltas."""
+
+    def set_bounds(self, min_count: int, max_size: int) -> None: ...
 
     def decay_counts(self, factor: float) -> None: ...
 

@@ -8,6 +8,7 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.messages import show
+from mapkit._base.releases import require_release_of
 from mapkit._base.times import is_time, time_dtype
 from mapkit._native.arrow import Chunk, receive
 from mapkit._native.tensor import Tensor, from_strings
@@ -45,6 +46,7 @@ def is_arrow(value: object) -> bool:
 
 def read_arrow(source: object) -> Column:
     """A dictionary column with fewer categories than rows keeps its codes."""
+    require_release_of(type(source))
     chunks = receive(source, _check_type)
     chunks = [chunk for chunk in chunks if chunk.length] or chunks[:1]
     dictionaries = [each for chunk in chunks if (each := chunk.dictionary()) is not None]
@@ -61,6 +63,7 @@ def read_arrow_rows(source: object) -> tuple[Column, Array, Array | None]:
         if not chunk.format.startswith(_LISTS):
             raise TypeError("it is not a column of lists")
 
+    require_release_of(type(source))
     chunks = receive(source, check_type)
     parts = [_read_rows(chunk) for chunk in [each for each in chunks if each.length] or chunks[:1]]
     if len(parts) == 1:

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mapkit._base.dtypes import Array, is_bfloat16_class
-from mapkit._base.messages import naming_memory
 from mapkit._base.times import is_time
 from mapkit._native.categories import spread, tally
 from mapkit._native.tensor import Tensor
@@ -39,8 +38,7 @@ class Batch(NamedTuple):
     def spread(self, results: Any) -> Any:
         """Turn a result for each element of `tensor` into one for each key, as those were given."""
         if self.codes is not None:
-            with naming_memory("making the result"):
-                results = spread(results, self.codes)
+            results = spread(results, self.codes)
         return results if self.rows is None else self.rows._with_values(results)
 
     def whole(self, name: str) -> Any:
@@ -81,18 +79,16 @@ class Batch(NamedTuple):
         As for `whole`, none of them may be absent.
         """
         assert self.codes is not None
-        with naming_memory("counting categories"):
-            positions, counts = tally(self.codes, len(self.tensor))
-            if self.absent is not None and self.absent[positions].any():
-                self.whole(name)  # raises an error that names the first such row
-            return select(self.tensor, positions), positions, counts
+        positions, counts = tally(self.codes, len(self.tensor))
+        if self.absent is not None and self.absent[positions].any():
+            self.whole(name)  # raises an error that names the first such row
+        return select(self.tensor, positions), positions, counts
 
     def decoded(self) -> "Batch":
         """The same batch, with an element for each row."""
         if self.source is None or self.codes is None:
             return self
-        with naming_memory("reading categories"):
-            rows, source = Column(self.tensor, self.absent).at(self.codes), self.source.decoded()
+        rows, source = Column(self.tensor, self.absent).at(self.codes), self.source.decoded()
         source = source._replace(nulls=_if_any(source.nulls))
         return Batch(rows.data, _if_any(rows.nulls), source, rows=self.rows)
 

@@ -17,7 +17,8 @@ import numpy.typing as npt
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType, DTypeLike
-from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, out_of_memory
+from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
 from mapkit._base.times import is_time
 from mapkit._native.convert import convert as convert
 from mapkit._native.convert import convert_common, set_general_converter
@@ -73,6 +74,7 @@ def read(
         raise conversion_error(name, error) from None
 
 
+@translates_memory_errors
 def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     """Make a tensor from a copy of `value`.
 
@@ -112,8 +114,6 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
             is_followed = is_recorded(tensor) and dtypes.is_numeric(converted.dtype)
             tensor = tensor.astype(converted.dtype) if is_followed else converted
         tensor = retain(tensor)
-    except MemoryError as error:
-        raise out_of_memory("making a tensor", error) from None
     except CONVERSION_ERRORS as error:
         raise InvalidArgumentError(f"Cannot make a tensor: {error}") from None
     if wanted is not None and tensor.dtype != wanted:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
+from mapkit._base.releases import is_supported, require_release_of
 from mapkit._base.times import is_time, name_of, time_dtype
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.arrow import is_arrow, read_arrow
@@ -20,9 +21,18 @@ _PLAIN = ("string", "bytes", "integer", "floating", "boolean", "datetime64", "ti
 
 
 def is_from(library: str, value: object, *classes: str) -> bool:
-    """Whether `value` is of one of these classes. It cannot be if the library is not loaded."""
+    """Whether `value` is of one of these classes. It cannot be if the library is not loaded.
+
+    Raises FailedPreconditionError if `value` belongs to a library that is too old.
+    """
     module = sys.modules.get(library)
-    return module is not None and any(isinstance(value, getattr(module, n)) for n in classes)
+    if module is None:
+        return False
+    require_release_of(type(value))
+    for name in classes:  # noqa: SIM110 (a generator costs more than the rest of this function)
+        if isinstance(value, getattr(module, name)):
+            return True
+    return False
 
 
 def read_any(value: Any, wanted: DType | None, for_op: bool) -> Column:
@@ -45,6 +55,7 @@ def _read(value: Any, wanted: DType | None, for_op: bool) -> Column:
         return value
     if type(value) is Fields:
         return _joined([read_any(each, wanted, for_op) for each in value], wanted, axis=-1)
+    require_release_of(type(value))
     if is_from("torch", value, "Tensor"):
         if value.is_nested:
             raise ValueError(UNEVEN)
@@ -117,7 +128,10 @@ def _read_pandas(pandas: Any, column: Any, wanted: DType | None) -> Column:
         has_rows = isinstance(next(values.flat, None), list | tuple | np.ndarray)
         return read_values(values.tolist() if has_rows else values, wanted)
     array = getattr(column, "array", column)
-    if isinstance(array, pandas.arrays.ArrowExtensionArray):
+    # pandas puts plain strings in pyarrow unasked. If that is too old, they are read as objects.
+    if isinstance(array, pandas.arrays.ArrowExtensionArray) and (
+        is_supported("pyarrow") or not isinstance(array.dtype, pandas.StringDtype)
+    ):
         return read_arrow(array.__arrow_array__())
     if isinstance(array.dtype, pandas.DatetimeTZDtype):
         dtype = time_dtype(f"M8[{array.dtype.unit}]", zoned=True)

@@ -10,6 +10,7 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType, is_bfloat16_class
+from mapkit._base.releases import require_release_of
 from mapkit._base.times import is_time, is_zoned, time_dtype
 from mapkit._native.sequences import read_flat, snapshot
 from mapkit._native.tensor import Tensor, from_strings
@@ -120,6 +121,8 @@ def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
     leaves, kinds = _leaves(nested)
     is_inexact, has_integers = dtypes.kind_of(array.dtype) in "fc", int in kinds
     if not kinds <= _PYTHON_NUMBERS:
+        for kind in kinds:
+            require_release_of(kind)
         for tensor in (leaf for leaf in leaves if isinstance(leaf, Tensor)):
             raise HoldsTensors(nested, tensor.dtype)
         if is_time(array.dtype) or any(_is_masked(leaf) or _is_column(leaf) for leaf in leaves):

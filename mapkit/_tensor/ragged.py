@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import math
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
@@ -10,7 +12,8 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array
-from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, naming_memory
+from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
 from mapkit._base.times import is_time
 from mapkit._native.sequences import flatten_rows
 from mapkit._tensor.arrow import is_arrow, read_arrow_rows
@@ -21,9 +24,12 @@ from mapkit._tensor.inference import TensorSpec
 from mapkit._tensor.libraries import is_from, is_plain_iterable
 from mapkit._tensor.python_values import is_null
 from mapkit._tensor.records import as_records, record_fields, to_python
-from mapkit.errors import InvalidArgumentError
+from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
+
+_MOST_DIMENSIONS = 64  # of a NumPy array
 
 
+@translates_memory_errors
 class Ragged:
     """Rows of different lengths, held as one array of values and the places where it is cut.
 
@@ -73,11 +79,11 @@ class Ragged:
         return self._of(values, self._splits, self._null_rows)
 
     @property
+    @translates_memory_errors
     def values(self) -> Array:
         """The rows' values, one row after another. Null numbers are masked."""
         if self._array is None:
-            with naming_memory("making the values"):
-                self._array = _as_array(self._flat)
+            self._array = _as_array(self._flat)
             if type(self._flat) is Column:  # so that a change to the array is a change to the rows
                 self._flat = self._array
         values: Array = self._array
@@ -128,6 +134,8 @@ class Ragged:
         ------
         InvalidArgumentError
             If `length` is negative, or the values' dtype cannot hold `fill`.
+        ResourceExhaustedError
+            If the array is too large to allocate.
 
         Examples
         --------
@@ -139,14 +147,16 @@ class Ragged:
         length = int(lengths.max(initial=0)) if length is None else attrs.read_int(length, "length")
         if length < 0:
             raise InvalidArgumentError(f"length must be at least 0, got {length}")
-        filler = _filler(fill, values)
-        with naming_memory("padding rows"):
-            result = np.empty_like(values, shape=(len(self), length, *values.shape[1:]))
-            result[...] = filler
-            is_kept = np.arange(length) < lengths[:, None]
-            if lengths.max(initial=0) > length:
-                values = values[(self._splits[:-1, None] + np.arange(length))[is_kept]]
-            result[is_kept] = values
+        filler, shape = _filler(fill, values), (len(self), length, *values.shape[1:])
+        _check_padded_shape(shape, values.itemsize)
+        if 0 in shape:  # the mask below would still be as long as `length`
+            return np.empty_like(values, shape=shape)
+        result = np.empty_like(values, shape=shape)
+        result[...] = filler
+        is_kept = np.arange(length) < lengths[:, None]
+        if lengths.max(initial=0) > length:
+            values = values[(self._splits[:-1, None] + np.arange(length))[is_kept]]
+        result[is_kept] = values
         return result
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
@@ -172,6 +182,7 @@ class Ragged:
 Ragged.__module__ = "mapkit"  # Pickles then use the public name, which never moves.
 
 
+@translates_memory_errors
 def ragged(rows: Any) -> Ragged:
     """Read rows that may differ in length.
 
@@ -349,6 +360,17 @@ def _as_array(flat: Any) -> Any:
 def _as_python(flat: Any) -> list[Any]:
     items: list[Any] = to_python(_as_array(flat))
     return items
+
+
+def _check_padded_shape(shape: tuple[int, ...], item_bytes: int) -> None:
+    if len(shape) > _MOST_DIMENSIONS:
+        raise InvalidArgumentError(
+            f"Padded rows would have rank {len(shape)}, over the limit of {_MOST_DIMENSIONS}"
+        )
+    if math.prod(filter(None, (*shape, item_bytes))) > sys.maxsize:  # NumPy's rule, even if empty
+        raise ResourceExhaustedError(
+            f"Padded rows of shape {shape} are too large for any array; pass a smaller length"
+        )
 
 
 def _filler(fill: Any, values: Array) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from mapkit._base.dtypes import Array
+from mapkit._base.releases import require_release_of
 from mapkit._base.times import is_time
 from mapkit._native.sequences import snapshot
 from mapkit._native.tensor import Tensor
@@ -73,6 +74,8 @@ def split_fields(value: Any, count: int) -> Fields:
         shape = value.shape or (None,)
         return Fields([TensorSpec(value.shape and shape[:-1], value.dtype)] * (shape[-1] or count))
     if isinstance(value, list) or is_tuple(value) or getattr(value, "dtype", None) == _OBJECT:
+        for kind in set(map(type, value)) if isinstance(value, list) else ():
+            require_release_of(kind)  # rows that are columns convert themselves for NumPy
         objects = np.asarray(snapshot(value), object)
         if objects.ndim and isinstance(next(objects.flat, None), tuple):
             flat = split_fields(objects.ravel(), count)

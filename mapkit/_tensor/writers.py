@@ -9,7 +9,7 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
-from mapkit._base.messages import naming_memory
+from mapkit._base.releases import is_supported
 from mapkit._base.times import is_time, is_zoned
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.arrow import is_arrow
@@ -31,8 +31,7 @@ def has_nulls(given: object) -> bool:
 @contextmanager
 def explaining_refusals() -> Iterator[None]:
     try:
-        with naming_memory("making the result"):
-            yield
+        yield
     except OpError:
         raise
     except (TypeError, ValueError) as error:
@@ -93,7 +92,8 @@ def _pandas_array(pandas: Any, column: Column) -> Any:
         return _as_rows(column)
     if isinstance(data, Tensor):
         text = pandas.Series([""]).dtype  # pandas' own choice, which depends on its version
-        if column.is_text and getattr(text, "storage", None) == "pyarrow":
+        is_in_arrow = getattr(text, "storage", None) == "pyarrow"
+        if column.is_text and is_in_arrow and is_supported("pyarrow"):
             pyarrow = sys.modules["pyarrow"]
             return text.__from_arrow__(pyarrow.array(export_column(column, is_large=True)))
         return pandas.array(column.to_array(), text) if column.is_text else column.to_array()

@@ -17,7 +17,7 @@ from mapkit.codegen.gradient_cases import InexactGradient, with_gradients
 from mapkit.codegen.marks import Comparison, mark_as_core
 from mapkit.codegen.pruning import Pruner
 from mapkit.codegen.scripts import CaseBuilder
-from mapkit.harness.cases import FORMAT_VERSION, format_of
+from mapkit.harness.cases import FORMAT_VERSION
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope, flat_arguments
 from mapkit.harness.steps import loops_of
@@ -26,16 +26,11 @@ from mapkit.harness.tensors import Json
 
 def emit_cases(spec: Spec, comparison: Comparison | None) -> dict[str, str]:
     interpreter = Interpreter(spec)
-    files: dict[str, list[Json]] = {}
     with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
-        for op in spec.canonical_ops:
-            versions: dict[str, int] = {}
-            for case in _with_shapes(_OpCases(op, interpreter, Path(directory)).all()):
-                # A case of a newer format goes in a file apart, so older runners can read the rest.
-                version = versions[case["shapes_of"]] if "shapes_of" in case else format_of(case)
-                versions[case["name"]] = version
-                suffix = "" if version == FORMAT_VERSION else f".format{version}"
-                files.setdefault(f"{op.name}{suffix}.json", []).append(case)
+        files = {
+            f"{op.name}.json": _with_shapes(_OpCases(op, interpreter, Path(directory)).all())
+            for op in spec.canonical_ops
+        }
     mark = comparison.mark if comparison else mark_as_core
     mark([case for cases in files.values() for case in cases])
     return {name: _document(cases) for name, cases in files.items()}
@@ -59,7 +54,7 @@ def _document(cases: list[Json]) -> str:
         head = json.dumps({key: value for key, value in case.items() if key != "steps"})
         steps = [" " + json.dumps(step, separators=(",", ":")) for step in case.get("steps", ())]
         listed.append(head[:-1] + ', "steps": [\n' + ",\n".join(steps) + "\n]}" if steps else head)
-    return f'{{"format": {format_of(cases[0])}, "cases": [\n' + ",\n".join(listed) + "\n]}\n"
+    return f'{{"format": {FORMAT_VERSION}, "cases": [\n' + ",\n".join(listed) + "\n]}\n"
 
 
 class _OpCases:

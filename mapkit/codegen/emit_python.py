@@ -137,14 +137,15 @@ def _definitions(op: Op, spec: Spec, examples: Mapping[str, list[Json]] | None) 
     if examples is None:
         yield _signature(op) + " ..."
     else:
-        # The checks are inside too, since some read data and so can run out of memory.
-        work = "\n".join([*_checks(op, spec), _inference(op, spec), _kernel_call(op, spec)])
+        # The checks and the recording are inside too, since they can run out of memory.
+        call = _inference(op, spec), _kernel_call(op, spec), *_recording(op, spec)
+        work = "\n".join([*_checks(op, spec), *call])
         body = "\n".join(
             [
                 _docstring(op, spec, examples[op.canonical_name]),
                 "try:",
                 textwrap.indent(work, "    "),
-                *_ending(op, spec),
+                *_handlers(op, spec),
             ]
         )
         yield _signature(op) + "\n" + textwrap.indent(body, "    ")
@@ -176,14 +177,12 @@ def _signature(op: Op) -> str:
         for each in op.inputs
         if each.name not in op.optional
     ]
-    keywords = [f"{name}: TensorLike | None = None" for name in op.optional]
     for attr in op.attrs:
         default = "" if attr.is_required else f" | None = {default_text(attr)}"
-        group = keywords if attr.is_keyword else parameters
-        group.append(f"{attr.name}: {_ANNOTATIONS[attr.type]}{default}")
+        parameters.append(f"{attr.name}: {_ANNOTATIONS[attr.type]}{default}")
     parameters.append("name: str | None = None")
-    if keywords:
-        parameters += ["*", *keywords]
+    if op.optional:
+        parameters += ["*", *(f"{name}: TensorLike | None = None" for name in op.optional)]
     listed = "".join(f"    {parameter},\n" for parameter in parameters)
     return f"def {op.name}(\n{listed}) -> {_result_type(op)}:"
 
@@ -280,7 +279,7 @@ def _kernel_call(op: Op, spec: Spec) -> str:
     return f"{'result = ' if op.differentiable else 'return ' if op.outputs else ''}{call}"
 
 
-def _ending(op: Op, spec: Spec) -> Iterator[str]:
+def _handlers(op: Op, spec: Spec) -> Iterator[str]:
     raised = [constraint for constraint in op.constraints if constraint.require is None]
     if raised:
         yield "except Violation as violation:\n    match violation.args:"
@@ -291,6 +290,9 @@ def _ending(op: Op, spec: Spec) -> Iterator[str]:
         yield "    raise"
     yield "except MemoryError as error:"
     yield f'    raise out_of_memory("running {op.name}", error) from None'
+
+
+def _recording(op: Op, spec: Spec) -> Iterator[str]:
     if op.differentiable and not spec.modules.are_mapkits:
         rule = _quote(f"{spec.modules.gradients}.{op.family}:{op.kernel}")
         arguments = ", ".join([_tuple(list(op.differentiable)), "result", *op.kernel_arguments])

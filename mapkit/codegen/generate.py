@@ -79,8 +79,7 @@ def _bare_package(layout: ProjectPaths) -> Iterator[None]:
 
 
 def _first_steps(op: Op, case_files: dict[str, str]) -> list[Json]:
-    text = next(text for name, text in case_files.items() if name.startswith(f"{op.name}."))
-    steps: list[Json] = json.loads(text)["cases"][0]["steps"]
+    steps: list[Json] = json.loads(case_files[f"{op.name}.json"])["cases"][0]["steps"]
     return steps
 
 

@@ -47,4 +47,5 @@ KERNELS = (
     ("sparse_segments", "sparse_segment_sqrt_n_grad_v2"),
     ("trainable", "embedding_lookup"),
     ("trainable", "embedding_bags"),
+    ("trainable", "embedding_read"),
 )

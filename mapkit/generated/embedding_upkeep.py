@@ -113,8 +113,8 @@ def EmbeddingSetBounds(
     name: str | None = None,
 ) -> None:
     """Replaces AnonymousEmbedding's `min_count` and `max_size`, and evicts the least recently used
-    keys beyond that size. If the embedding kept no order of use, that of export stands in for
-    it.
+    keys beyond that size. If the embedding kept no order of use, it must fit; the order of
+    export then stands in for the uses so far.
 
     Parameters
     ----------
@@ -132,6 +132,10 @@ def EmbeddingSetBounds(
         "Expected an embedding, got a table of kind {table_kind(table_handle)}"
         "min_count must be from 1 to 65535, got {min_count}"
         "max_size must be at least 1, got {max_size}"
+    FailedPreconditionError
+        "The embedding has {size} rows and has kept no order of use, so it cannot tell which
+          {limit} to keep. Set max_size to {size} or more, and lower it after some training; or
+          make the embedding with track_changes=True"
 
     Examples
     --------
@@ -140,7 +144,7 @@ def EmbeddingSetBounds(
     ...     value_dtype=mk.float32,
     ...     dim=1,
     ...     init_std=0.0,
-    ...     counters=1024,
+    ...     max_size=9,
     ... )
     >>> mk.raw_ops.LookupTableInsertV2(
     ...     table_handle=table_handle,
@@ -205,8 +209,118 @@ def EmbeddingSetBounds(
         if inferring and is_inferring():
             return
         kernels.embedding_set_bounds(table_handle, min_count, max_size)
+    except Violation as violation:
+        match violation.args:
+            case ["has_order_of_use", size, limit]:
+                raise errors.FailedPreconditionError(message(
+                    "The embedding has {} rows and has kept no order of use, so it cannot tell which {} to keep. Set max_size to {} or more, and lower it after some training; or make the embedding with track_changes=True",
+                    size, limit, size,
+                )) from None
+        raise
     except MemoryError as error:
         raise out_of_memory("running EmbeddingSetBounds", error) from None
+
+
+def EmbeddingSetOptimizer(
+    table_handle: TensorLike,
+    optimizer: str | bytes,
+    name: str | None = None,
+) -> Tensor:
+    """Gives the rows the moments of another optimizer, all zero, and starts its step count afresh.
+    The rows keep their weights. It does nothing if that is the optimizer already. The result is
+    the same embedding.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    optimizer : string
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    output_handle : Tensor of resource
+        Its shape is `[]`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam' or
+          '[centered_][momentum_]rmsprop', got '{optimizer}'"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=1,
+    ...     optimizer='adagrad',
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[10.0]], mk.float32),
+    ... )
+    >>> mk.raw_ops.EmbeddingApplyAdagrad(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     gradients=mk.constant([[3.0]], mk.float32),
+    ...     lr=1.0,
+    ...     eps=0.0,
+    ... )
+    >>> output_handle = mk.raw_ops.EmbeddingSetOptimizer(
+    ...     table_handle=table_handle,
+    ...     optimizer='adam',
+    ... )
+    >>> mk.raw_ops.EmbeddingApplyAdam(
+    ...     table_handle=output_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     gradients=mk.constant([[4.0]], mk.float32),
+    ...     lr=2.0,
+    ...     weight_decay=0.0,
+    ...     beta1=0.5,
+    ...     beta2=0.75,
+    ...     eps=0.0,
+    ... )
+    >>> values = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     default_value=mk.constant([0.0], mk.float32),
+    ... )
+    >>> values.numpy().tolist()
+    [[7.0]]
+    """
+    try:
+        optimizer = attrs.read_string(optimizer, "optimizer")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingSetOptimizer as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        if not (table_handle.shape == ()):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (table_handle.kind == 'embedding'):  # is_embedding
+            raise errors.InvalidArgumentError(message(
+                "Expected an embedding, got a table of kind {}",
+                table_handle.kind,
+            ))
+        if not _shapes.matches(optimizer, '(momentum_)?sgd|(rowwise_)?adagrad|(amsgrad_)?adam|(centered_)?(momentum_)?rmsprop'):  # known_optimizer
+            raise errors.InvalidArgumentError(message(
+                "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam' or '[centered_][momentum_]rmsprop', got '{}'",
+                optimizer,
+            ))
+        if inferring and is_inferring():
+            return infer(dtypes.resource, (), table_handle, optimizer_of=optimizer)
+        return kernels.embedding_set_optimizer(table_handle, optimizer)
+    except MemoryError as error:
+        raise out_of_memory("running EmbeddingSetOptimizer", error) from None
 
 
 def EmbeddingDecayCounts(

@@ -313,11 +313,11 @@ def TensorListFromTensor(
         if inferring and is_inferring():
             return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(tensor, 0), contents=_shapes.tail(tensor.shape))
         result = kernels.tensor_list_from_tensor(tensor, element_shape)
+        if recording:
+            record("tensor_list_from_tensor", (tensor,), result, tensor, element_shape)
+        return result
     except MemoryError as error:
         raise out_of_memory("running TensorListFromTensor", error) from None
-    if recording:
-        record("tensor_list_from_tensor", (tensor,), result, tensor, element_shape)
-    return result
 
 
 def TensorListLength(
@@ -549,11 +549,11 @@ def TensorListPushBack(
         if inferring and is_inferring():
             return infer(dtypes.variant, (), input_handle, count=_shapes.count(input_handle) + 1, contents=_shapes.join(_shapes.contents(input_handle), tensor.shape))
         result = kernels.tensor_list_push_back(input_handle, tensor)
+        if recording:
+            record("tensor_list_push_back", (input_handle, tensor), result, input_handle, tensor)
+        return result
     except MemoryError as error:
         raise out_of_memory("running TensorListPushBack", error) from None
-    if recording:
-        record("tensor_list_push_back", (input_handle, tensor), result, input_handle, tensor)
-    return result
 
 
 def TensorListPushBackBatch(
@@ -642,6 +642,9 @@ def TensorListPushBackBatch(
         if inferring and is_inferring():
             return infer(dtypes.variant, input_handles.shape)
         result = kernels.tensor_list_push_back_batch(input_handles, tensor)
+        if recording:
+            record("tensor_list_push_back_batch", (input_handles, tensor), result, input_handles, tensor)
+        return result
     except Violation as violation:
         match violation.args:
             case ["is_list", position, kind]:
@@ -667,9 +670,6 @@ def TensorListPushBackBatch(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorListPushBackBatch", error) from None
-    if recording:
-        record("tensor_list_push_back_batch", (input_handles, tensor), result, input_handles, tensor)
-    return result
 
 
 class TensorListPopBackOutput(NamedTuple):
@@ -807,6 +807,9 @@ def TensorListPopBack(
                 infer(element_dtype, _shapes.read_shape(input_handle, element_shape)),
             )
         result = TensorListPopBackOutput(*kernels.tensor_list_pop_back(input_handle, element_shape, element_dtype))
+        if recording:
+            record("tensor_list_pop_back", (input_handle,), result, input_handle, element_shape, element_dtype)
+        return result
     except Violation as violation:
         match violation.args:
             case ["elements_merge", so_far, found]:
@@ -827,9 +830,6 @@ def TensorListPopBack(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorListPopBack", error) from None
-    if recording:
-        record("tensor_list_pop_back", (input_handle,), result, input_handle, element_shape, element_dtype)
-    return result
 
 
 def TensorListGetItem(
@@ -975,6 +975,9 @@ def TensorListGetItem(
         if inferring and is_inferring():
             return infer(element_dtype, _shapes.read_shape(input_handle, element_shape))
         result = kernels.tensor_list_get_item(input_handle, index, element_shape, element_dtype)
+        if recording:
+            record("tensor_list_get_item", (input_handle,), result, input_handle, index, element_shape, element_dtype)
+        return result
     except Violation as violation:
         match violation.args:
             case ["elements_merge", so_far, found]:
@@ -995,9 +998,6 @@ def TensorListGetItem(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorListGetItem", error) from None
-    if recording:
-        record("tensor_list_get_item", (input_handle,), result, input_handle, index, element_shape, element_dtype)
-    return result
 
 
 def TensorListSetItem(
@@ -1122,11 +1122,11 @@ def TensorListSetItem(
         if inferring and is_inferring():
             return infer(dtypes.variant, (), input_handle, count=_shapes.choose(resize_if_index_out_of_bounds, _shapes.choose(_shapes.scalar(index) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.scalar(index) + 1), _shapes.count(input_handle)), contents=_shapes.join(_shapes.contents(input_handle), item.shape))
         result = kernels.tensor_list_set_item(input_handle, index, item, resize_if_index_out_of_bounds)
+        if recording:
+            record("tensor_list_set_item", (input_handle, item), result, input_handle, index, item, resize_if_index_out_of_bounds)
+        return result
     except MemoryError as error:
         raise out_of_memory("running TensorListSetItem", error) from None
-    if recording:
-        record("tensor_list_set_item", (input_handle, item), result, input_handle, index, item, resize_if_index_out_of_bounds)
-    return result
 
 
 def TensorListResize(
@@ -1219,11 +1219,11 @@ def TensorListResize(
         if inferring and is_inferring():
             return infer(dtypes.variant, (), input_handle, count=_shapes.scalar(size))
         result = kernels.tensor_list_resize(input_handle, size)
+        if recording:
+            record("tensor_list_resize", (input_handle,), result, input_handle, size)
+        return result
     except MemoryError as error:
         raise out_of_memory("running TensorListResize", error) from None
-    if recording:
-        record("tensor_list_resize", (input_handle,), result, input_handle, size)
-    return result
 
 
 def TensorListStack(
@@ -1355,6 +1355,9 @@ def TensorListStack(
         if inferring and is_inferring():
             return infer(element_dtype, (_shapes.choose(num_elements == -1, _shapes.count(input_handle), num_elements),) + _shapes.read_shape(input_handle, element_shape))
         result = kernels.tensor_list_stack(input_handle, element_shape, element_dtype, num_elements)
+        if recording:
+            record("tensor_list_stack", (input_handle,), result, input_handle, element_shape, element_dtype, num_elements)
+        return result
     except Violation as violation:
         match violation.args:
             case ["elements_merge", so_far, found]:
@@ -1375,9 +1378,6 @@ def TensorListStack(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorListStack", error) from None
-    if recording:
-        record("tensor_list_stack", (input_handle,), result, input_handle, element_shape, element_dtype, num_elements)
-    return result
 
 
 def TensorListGather(
@@ -1527,6 +1527,9 @@ def TensorListGather(
         if inferring and is_inferring():
             return infer(element_dtype, (_shapes.dim(indices, 0),) + _shapes.read_shape(input_handle, element_shape))
         result = kernels.tensor_list_gather(input_handle, indices, element_shape, element_dtype)
+        if recording:
+            record("tensor_list_gather", (input_handle,), result, input_handle, indices, element_shape, element_dtype)
+        return result
     except Violation as violation:
         match violation.args:
             case ["elements_merge", so_far, found]:
@@ -1547,9 +1550,6 @@ def TensorListGather(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorListGather", error) from None
-    if recording:
-        record("tensor_list_gather", (input_handle,), result, input_handle, indices, element_shape, element_dtype)
-    return result
 
 
 def TensorListScatter(
@@ -1672,11 +1672,11 @@ def TensorListScatter(
         if inferring and is_inferring():
             return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.largest(indices) + 1, contents=_shapes.tail(tensor.shape))
         result = kernels.tensor_list_scatter(tensor, indices, element_shape)
+        if recording:
+            record("tensor_list_scatter", (tensor,), result, tensor, indices, element_shape)
+        return result
     except MemoryError as error:
         raise out_of_memory("running TensorListScatter", error) from None
-    if recording:
-        record("tensor_list_scatter", (tensor,), result, tensor, indices, element_shape)
-    return result
 
 
 def TensorListScatterV2(
@@ -1823,11 +1823,11 @@ def TensorListScatterV2(
         if inferring and is_inferring():
             return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.choose(_shapes.scalar(num_elements) == -1, _shapes.largest(indices) + 1, _shapes.scalar(num_elements)), contents=_shapes.tail(tensor.shape))
         result = kernels.tensor_list_scatter_v2(tensor, indices, element_shape, num_elements)
+        if recording:
+            record("tensor_list_scatter_v2", (tensor,), result, tensor, indices, element_shape, num_elements)
+        return result
     except MemoryError as error:
         raise out_of_memory("running TensorListScatterV2", error) from None
-    if recording:
-        record("tensor_list_scatter_v2", (tensor,), result, tensor, indices, element_shape, num_elements)
-    return result
 
 
 def TensorListScatterIntoExistingList(
@@ -1955,11 +1955,11 @@ def TensorListScatterIntoExistingList(
         if inferring and is_inferring():
             return infer(dtypes.variant, (), input_handle, count=_shapes.choose(_shapes.largest(indices) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.largest(indices) + 1), contents=_shapes.join(_shapes.contents(input_handle), _shapes.tail(tensor.shape)))
         result = kernels.tensor_list_scatter_into_existing_list(input_handle, tensor, indices)
+        if recording:
+            record("tensor_list_scatter_into_existing_list", (input_handle, tensor), result, input_handle, tensor, indices)
+        return result
     except MemoryError as error:
         raise out_of_memory("running TensorListScatterIntoExistingList", error) from None
-    if recording:
-        record("tensor_list_scatter_into_existing_list", (input_handle, tensor), result, input_handle, tensor, indices)
-    return result
 
 
 def TensorListSplit(
@@ -2091,6 +2091,9 @@ def TensorListSplit(
         if inferring and is_inferring():
             return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(lengths, 0), contents=(_shapes.choose(_shapes.smallest(lengths) == _shapes.largest(lengths), _shapes.smallest(lengths), _shapes.UNKNOWN),) + _shapes.tail(tensor.shape))
         result = kernels.tensor_list_split(tensor, element_shape, lengths)
+        if recording:
+            record("tensor_list_split", (tensor,), result, tensor, element_shape, lengths)
+        return result
     except Violation as violation:
         match violation.args:
             case ["pieces_fit", piece]:
@@ -2101,9 +2104,6 @@ def TensorListSplit(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorListSplit", error) from None
-    if recording:
-        record("tensor_list_split", (tensor,), result, tensor, element_shape, lengths)
-    return result
 
 
 class TensorListConcatOutput(NamedTuple):
@@ -2205,6 +2205,9 @@ def TensorListConcat(
                 infer(dtypes.int64, (_shapes.count(input_handle),)),
             )
         result = TensorListConcatOutput(*kernels.tensor_list_concat(input_handle, element_dtype, element_shape))
+        if recording:
+            record("tensor_list_concat", (input_handle,), result, input_handle, element_dtype, element_shape)
+        return result
     except Violation as violation:
         match violation.args:
             case ["no_scalar_element", position]:
@@ -2240,9 +2243,6 @@ def TensorListConcat(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorListConcat", error) from None
-    if recording:
-        record("tensor_list_concat", (input_handle,), result, input_handle, element_dtype, element_shape)
-    return result
 
 
 class TensorListConcatV2Output(NamedTuple):
@@ -2403,6 +2403,9 @@ def TensorListConcatV2(
                 infer(dtypes.int64, (_shapes.count(input_handle),)),
             )
         result = TensorListConcatV2Output(*kernels.tensor_list_concat_v2(input_handle, element_shape, leading_dims, element_dtype))
+        if recording:
+            record("tensor_list_concat_v2", (input_handle,), result, input_handle, element_shape, leading_dims, element_dtype)
+        return result
     except Violation as violation:
         match violation.args:
             case ["lengths_fit", position, asked, found]:
@@ -2443,9 +2446,6 @@ def TensorListConcatV2(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorListConcatV2", error) from None
-    if recording:
-        record("tensor_list_concat_v2", (input_handle,), result, input_handle, element_shape, leading_dims, element_dtype)
-    return result
 
 
 def TensorListConcatLists(
@@ -2525,6 +2525,9 @@ def TensorListConcatLists(
         if inferring and is_inferring():
             return infer(dtypes.variant, _shapes.first_known(input_a.shape, input_b.shape), input_a, count=_shapes.choose(input_a.shape == (), _shapes.count(input_a) + _shapes.count(input_b), _shapes.UNKNOWN), contents=_shapes.choose(input_a.shape == (), _shapes.join(_shapes.contents(input_a), _shapes.contents(input_b)), _shapes.UNKNOWN))
         result = kernels.tensor_list_concat_lists(input_a, input_b, element_dtype)
+        if recording:
+            record("tensor_list_concat_lists", (input_a, input_b), result, input_a, input_b, element_dtype)
+        return result
     except Violation as violation:
         match violation.args:
             case ["is_list", side, position, kind]:
@@ -2550,6 +2553,3 @@ def TensorListConcatLists(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorListConcatLists", error) from None
-    if recording:
-        record("tensor_list_concat_lists", (input_a, input_b), result, input_a, input_b, element_dtype)
-    return result

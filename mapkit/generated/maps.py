@@ -185,11 +185,11 @@ def TensorMapInsert(
         if inferring and is_inferring():
             return infer(dtypes.variant, (), container_kind='map', contents=_shapes.join(_shapes.contents(input_handle), value.shape), key_contents=_shapes.join(_shapes.key_contents(input_handle), key.shape))
         result = kernels.tensor_map_insert(input_handle, key, value)
+        if recording:
+            record("tensor_map_insert", (input_handle, value), result, input_handle, key, value)
+        return result
     except MemoryError as error:
         raise out_of_memory("running TensorMapInsert", error) from None
-    if recording:
-        record("tensor_map_insert", (input_handle, value), result, input_handle, key, value)
-    return result
 
 
 def TensorMapLookup(
@@ -279,6 +279,9 @@ def TensorMapLookup(
         if inferring and is_inferring():
             return infer(value_dtype, _shapes.known(_shapes.contents(input_handle)))
         result = kernels.tensor_map_lookup(input_handle, key, value_dtype)
+        if recording:
+            record("tensor_map_lookup", (input_handle,), result, input_handle, key, value_dtype)
+        return result
     except Violation as violation:
         match violation.args:
             case ["key_has_this_dtype", missing, stored]:
@@ -299,9 +302,6 @@ def TensorMapLookup(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorMapLookup", error) from None
-    if recording:
-        record("tensor_map_lookup", (input_handle,), result, input_handle, key, value_dtype)
-    return result
 
 
 def TensorMapErase(
@@ -403,6 +403,9 @@ def TensorMapErase(
         if inferring and is_inferring():
             return infer(dtypes.variant, (), input_handle, container_kind='map', count=_shapes.UNKNOWN)
         result = kernels.tensor_map_erase(input_handle, key, value_dtype)
+        if recording:
+            record("tensor_map_erase", (input_handle,), result, input_handle, key, value_dtype)
+        return result
     except Violation as violation:
         match violation.args:
             case ["key_has_this_dtype", missing, stored]:
@@ -418,9 +421,6 @@ def TensorMapErase(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorMapErase", error) from None
-    if recording:
-        record("tensor_map_erase", (input_handle,), result, input_handle, key, value_dtype)
-    return result
 
 
 class TensorMapPopOutput(NamedTuple):
@@ -540,6 +540,9 @@ def TensorMapPop(
                 infer(value_dtype, _shapes.known(_shapes.contents(input_handle))),
             )
         result = TensorMapPopOutput(*kernels.tensor_map_pop(input_handle, key, value_dtype))
+        if recording:
+            record("tensor_map_pop", (input_handle,), result, input_handle, key, value_dtype)
+        return result
     except Violation as violation:
         match violation.args:
             case ["key_has_this_dtype", missing, stored]:
@@ -560,9 +563,6 @@ def TensorMapPop(
         raise
     except MemoryError as error:
         raise out_of_memory("running TensorMapPop", error) from None
-    if recording:
-        record("tensor_map_pop", (input_handle,), result, input_handle, key, value_dtype)
-    return result
 
 
 def TensorMapHasKey(

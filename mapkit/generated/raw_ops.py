@@ -4,6 +4,7 @@ from mapkit.generated.embedding_upkeep import (
     EmbeddingDecayCounts,
     EmbeddingEvict,
     EmbeddingSetBounds,
+    EmbeddingSetOptimizer,
     EmbeddingStats,
     EmbeddingTrackChanges,
 )
@@ -130,12 +131,14 @@ from mapkit.generated.trainable import (
     EmbeddingApplyAdagrad,
     EmbeddingApplyAdagradV2,
     EmbeddingApplyAdam,
+    EmbeddingApplyRmsprop,
     EmbeddingApplySgd,
     EmbeddingBags,
     EmbeddingBagsGrad,
     EmbeddingBagsWeightsGrad,
     EmbeddingGrad,
     EmbeddingLookup,
+    EmbeddingRead,
 )
 
 __all__ = [
@@ -150,6 +153,7 @@ __all__ = [
     "EmbeddingApplyAdagrad",
     "EmbeddingApplyAdagradV2",
     "EmbeddingApplyAdam",
+    "EmbeddingApplyRmsprop",
     "EmbeddingApplySgd",
     "EmbeddingBags",
     "EmbeddingBagsGrad",
@@ -158,7 +162,9 @@ __all__ = [
     "EmbeddingEvict",
     "EmbeddingGrad",
     "EmbeddingLookup",
+    "EmbeddingRead",
     "EmbeddingSetBounds",
+    "EmbeddingSetOptimizer",
     "EmbeddingStats",
     "EmbeddingTrackChanges",
     "EmptyTensorList",

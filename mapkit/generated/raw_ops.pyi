@@ -19,6 +19,7 @@ __all__ = [
     "EmbeddingApplyAdagrad",
     "EmbeddingApplyAdagradV2",
     "EmbeddingApplyAdam",
+    "EmbeddingApplyRmsprop",
     "EmbeddingApplySgd",
     "EmbeddingBags",
     "EmbeddingBagsGrad",
@@ -27,7 +28,9 @@ __all__ = [
     "EmbeddingEvict",
     "EmbeddingGrad",
     "EmbeddingLookup",
+    "EmbeddingRead",
     "EmbeddingSetBounds",
+    "EmbeddingSetOptimizer",
     "EmbeddingStats",
     "EmbeddingTrackChanges",
     "EmptyTensorList",
@@ -132,6 +135,12 @@ def EmbeddingSetBounds(
     max_size: SupportsIndex | None = -1,
     name: str | None = None,
 ) -> None: ...
+
+def EmbeddingSetOptimizer(
+    table_handle: TensorLike,
+    optimizer: str | bytes,
+    name: str | None = None,
+) -> Tensor: ...
 
 def EmbeddingDecayCounts(
     table_handle: TensorLike,
@@ -890,11 +899,10 @@ def InitializeTableFromDelimitedFile(
     encoding: str | bytes | None = "",
     quotechar: str | bytes | None = "detect",
     on_duplicate: str | bytes | None = "error",
-    name: str | None = None,
-    *,
     blank_lines: str | bytes | None = "skip",
     maxsplit: SupportsIndex | None = -1,
     strip: SupportsIndex | None = -1,
+    name: str | None = None,
 ) -> None: ...
 
 class ReadWordVectorsOutput(NamedTuple):
@@ -919,7 +927,7 @@ def AnonymousEmbedding(
     seed: SupportsIndex | None = 0,
     min_count: SupportsIndex | None = 1,
     max_size: SupportsIndex | None = -1,
-    counters: SupportsIndex | None = 8388608,
+    counters: SupportsIndex | None = -1,
     name: str | None = None,
 ) -> Tensor: ...
 
@@ -934,6 +942,18 @@ def EmbeddingLookup(
 def EmbeddingBags(
     table_handle: TensorLike,
     keys: TensorLike,
+    row_splits: TensorLike,
+    weights: TensorLike,
+    mode: str | bytes | None = "mean",
+    admit: bool | None = True,
+    name: str | None = None,
+) -> Tensor: ...
+
+def EmbeddingRead(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    is_padding: TensorLike,
+    is_unknown: TensorLike,
     row_splits: TensorLike,
     weights: TensorLike,
     mode: str | bytes | None = "mean",
@@ -978,6 +998,10 @@ def EmbeddingApplySgd(
     keys: TensorLike,
     gradients: TensorLike,
     lr: float,
+    momentum: float | None = 0.0,
+    dampening: float | None = 0.0,
+    nesterov: bool | None = False,
+    weight_decay: float | None = 0.0,
     name: str | None = None,
 ) -> None: ...
 
@@ -987,19 +1011,14 @@ def EmbeddingApplyAdagrad(
     gradients: TensorLike,
     lr: float,
     eps: float | None = 1e-10,
+    initial_accumulator_value: float | None = 0.0,
+    rowwise: bool | None = False,
+    lr_decay: float | None = 0.0,
+    weight_decay: float | None = 0.0,
     name: str | None = None,
 ) -> None: ...
 
-def EmbeddingApplyAdagradV2(
-    table_handle: TensorLike,
-    keys: TensorLike,
-    gradients: TensorLike,
-    lr: float,
-    eps: float | None = 1e-10,
-    initial_accumulator_value: float | None = 0.0,
-    rowwise: bool | None = False,
-    name: str | None = None,
-) -> None: ...
+EmbeddingApplyAdagradV2 = EmbeddingApplyAdagrad
 
 def EmbeddingApplyAdam(
     table_handle: TensorLike,
@@ -1010,5 +1029,21 @@ def EmbeddingApplyAdam(
     beta1: float | None = 0.9,
     beta2: float | None = 0.999,
     eps: float | None = 1e-08,
+    decoupled_weight_decay: bool | None = True,
+    amsgrad: bool | None = False,
+    bias_corrected_eps: bool | None = False,
+    name: str | None = None,
+) -> None: ...
+
+def EmbeddingApplyRmsprop(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    gradients: TensorLike,
+    lr: float,
+    alpha: float | None = 0.99,
+    eps: float | None = 1e-08,
+    momentum: float | None = 0.0,
+    centered: bool | None = False,
+    weight_decay: float | None = 0.0,
     name: str | None = None,
 ) -> None: ...

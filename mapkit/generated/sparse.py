@@ -187,6 +187,9 @@ def SparseSlice(
                 infer(dtypes.int64, (_shapes.first_known(_shapes.first_known(_shapes.dim(indices, 1), _shapes.dim(shape, 0)), _shapes.first_known(_shapes.dim(start, 0), _shapes.dim(size, 0))),)),
             )
         result = SparseSliceOutput(*kernels.sparse_slice(indices, values, shape, start, size))
+        if recording:
+            record("sparse_slice", (values,), result, indices, values, shape, start, size)
+        return result
     except Violation as violation:
         match violation.args:
             case ["in_bounds", row, index, sizes]:
@@ -197,9 +200,6 @@ def SparseSlice(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSlice", error) from None
-    if recording:
-        record("sparse_slice", (values,), result, indices, values, shape, start, size)
-    return result
 
 
 def SparseSliceGrad(
@@ -324,6 +324,9 @@ def SparseSliceGrad(
         if inferring and is_inferring():
             return infer(T, (_shapes.dim(input_indices, 0),))
         result = kernels.sparse_slice_grad(backprop_val_grad, input_indices, input_start, output_indices)
+        if recording:
+            record("sparse_slice_grad", (backprop_val_grad,), result, backprop_val_grad, input_indices, input_start, output_indices)
+        return result
     except Violation as violation:
         match violation.args:
             case ["all_propagated", total, used]:
@@ -334,6 +337,3 @@ def SparseSliceGrad(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSliceGrad", error) from None
-    if recording:
-        record("sparse_slice_grad", (backprop_val_grad,), result, backprop_val_grad, input_indices, input_start, output_indices)
-    return result

@@ -149,6 +149,9 @@ def SparseToDense(
         if inferring and is_inferring():
             return infer(T, _shapes.known(_shapes.as_shape(output_shape)))
         result = kernels.sparse_to_dense(sparse_indices, output_shape, sparse_values, default_value, validate_indices)
+        if recording:
+            record("sparse_to_dense", (sparse_values, default_value), result, sparse_indices, output_shape, sparse_values, default_value, validate_indices)
+        return result
     except Violation as violation:
         match violation.args:
             case ["in_bounds", row, index, sizes]:
@@ -169,9 +172,6 @@ def SparseToDense(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseToDense", error) from None
-    if recording:
-        record("sparse_to_dense", (sparse_values, default_value), result, sparse_indices, output_shape, sparse_values, default_value, validate_indices)
-    return result
 
 
 class SparseReorderOutput(NamedTuple):
@@ -287,6 +287,9 @@ def SparseReorder(
                 infer(T, (_shapes.first_known(_shapes.dim(input_indices, 0), _shapes.dim(input_values, 0)),)),
             )
         result = SparseReorderOutput(*kernels.sparse_reorder(input_indices, input_values, input_shape))
+        if recording:
+            record("sparse_reorder", (input_values,), result, input_indices, input_values, input_shape)
+        return result
     except Violation as violation:
         match violation.args:
             case ["in_bounds", row, index, sizes]:
@@ -297,9 +300,6 @@ def SparseReorder(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseReorder", error) from None
-    if recording:
-        record("sparse_reorder", (input_values,), result, input_indices, input_values, input_shape)
-    return result
 
 
 class SparseReshapeOutput(NamedTuple):
@@ -626,6 +626,9 @@ def SparseConcat(
                 infer(dtypes.int64, (_shapes.first_known(_shapes.dim(indices[0], 1), _shapes.dim(shapes[0], 0)),)),
             )
         result = SparseConcatOutput(*kernels.sparse_concat(indices, values, shapes, concat_dim))
+        if recording:
+            record("sparse_concat", (*values,), result, indices, values, shapes, concat_dim)
+        return result
     except Violation as violation:
         match violation.args:
             case ["shapes_match", expected, axis, size, which]:
@@ -646,9 +649,6 @@ def SparseConcat(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseConcat", error) from None
-    if recording:
-        record("sparse_concat", (*values,), result, indices, values, shapes, concat_dim)
-    return result
 
 
 class SparseSplitOutput(NamedTuple):
@@ -822,6 +822,9 @@ def SparseSplit(
                 [infer(dtypes.int64, (_shapes.first_known(_shapes.dim(indices, 1), _shapes.dim(shape, 0)),))] * (num_split),
             )
         result = SparseSplitOutput(*kernels.sparse_split(split_dim, indices, values, shape, num_split))
+        if recording:
+            record("sparse_split", (values,), (*result.output_indices, *result.output_values, *result.output_shape), split_dim, indices, values, shape, num_split)
+        return result
     except Violation as violation:
         match violation.args:
             case ["in_bounds", row, index, sizes]:
@@ -832,9 +835,6 @@ def SparseSplit(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSplit", error) from None
-    if recording:
-        record("sparse_split", (values,), (*result.output_indices, *result.output_values, *result.output_shape), split_dim, indices, values, shape, num_split)
-    return result
 
 
 class SparseFillEmptyRowsOutput(NamedTuple):
@@ -982,6 +982,9 @@ def SparseFillEmptyRows(
                 infer(dtypes.int64, (_shapes.first_known(_shapes.dim(indices, 0), _shapes.dim(values, 0)),)),
             )
         result = SparseFillEmptyRowsOutput(*kernels.sparse_fill_empty_rows(indices, values, dense_shape, default_value))
+        if recording:
+            record("sparse_fill_empty_rows", (values, default_value), result, indices, values, dense_shape, default_value)
+        return result
     except Violation as violation:
         match violation.args:
             case ["row_in_range", row, given]:
@@ -997,9 +1000,6 @@ def SparseFillEmptyRows(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseFillEmptyRows", error) from None
-    if recording:
-        record("sparse_fill_empty_rows", (values, default_value), result, indices, values, dense_shape, default_value)
-    return result
 
 
 class SparseFillEmptyRowsGradOutput(NamedTuple):
@@ -1086,8 +1086,8 @@ def SparseFillEmptyRowsGrad(
                 infer(T, ()),
             )
         result = SparseFillEmptyRowsGradOutput(*kernels.sparse_fill_empty_rows_grad(reverse_index_map, grad_values))
+        if recording:
+            record("sparse_fill_empty_rows_grad", (grad_values,), result, reverse_index_map, grad_values)
+        return result
     except MemoryError as error:
         raise out_of_memory("running SparseFillEmptyRowsGrad", error) from None
-    if recording:
-        record("sparse_fill_empty_rows_grad", (grad_values,), result, reverse_index_map, grad_values)
-    return result

@@ -158,6 +158,9 @@ def SparseReduceSum(
         if inferring and is_inferring():
             return infer(T, _shapes.reduced(_shapes.known(_shapes.as_shape(input_shape)), reduction_axes, keep_dims))
         result = kernels.sparse_reduce_sum(input_indices, input_values, input_shape, reduction_axes, keep_dims)
+        if recording:
+            record("sparse_reduce_sum", (input_values,), result, input_indices, input_values, input_shape, reduction_axes, keep_dims)
+        return result
     except Violation as violation:
         match violation.args:
             case ["in_bounds", row, index, sizes]:
@@ -168,9 +171,6 @@ def SparseReduceSum(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseReduceSum", error) from None
-    if recording:
-        record("sparse_reduce_sum", (input_values,), result, input_indices, input_values, input_shape, reduction_axes, keep_dims)
-    return result
 
 
 class SparseReduceSumSparseOutput(NamedTuple):
@@ -319,6 +319,9 @@ def SparseReduceSumSparse(
                 infer(dtypes.int64, (_shapes.length(_shapes.reduced(_shapes.known(_shapes.as_shape(input_shape)), reduction_axes, keep_dims)),)),
             )
         result = SparseReduceSumSparseOutput(*kernels.sparse_reduce_sum_sparse(input_indices, input_values, input_shape, reduction_axes, keep_dims))
+        if recording:
+            record("sparse_reduce_sum_sparse", (input_values,), result, input_indices, input_values, input_shape, reduction_axes, keep_dims)
+        return result
     except Violation as violation:
         match violation.args:
             case ["in_bounds", row, index, sizes]:
@@ -329,9 +332,6 @@ def SparseReduceSumSparse(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseReduceSumSparse", error) from None
-    if recording:
-        record("sparse_reduce_sum_sparse", (input_values,), result, input_indices, input_values, input_shape, reduction_axes, keep_dims)
-    return result
 
 
 def SparseTensorDenseMatMul(
@@ -452,6 +452,9 @@ def SparseTensorDenseMatMul(
         if inferring and is_inferring():
             return infer(T, (_shapes.size_at(a_shape, _shapes.choose(adjoint_a, 1, 0)), _shapes.dim(b, _shapes.choose(adjoint_b, 0, 1))))
         result = kernels.sparse_tensor_dense_mat_mul(a_indices, a_values, a_shape, b, adjoint_a, adjoint_b)
+        if recording:
+            record("sparse_tensor_dense_mat_mul", (a_values, b), result, a_indices, a_values, a_shape, b, adjoint_a, adjoint_b)
+        return result
     except Violation as violation:
         match violation.args:
             case ["column_in_range", given, row, axis, limit]:
@@ -467,9 +470,6 @@ def SparseTensorDenseMatMul(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseTensorDenseMatMul", error) from None
-    if recording:
-        record("sparse_tensor_dense_mat_mul", (a_values, b), result, a_indices, a_values, a_shape, b, adjoint_a, adjoint_b)
-    return result
 
 
 def SampledMatMul(
@@ -547,6 +547,9 @@ def SampledMatMul(
         if inferring and is_inferring():
             return infer(T, (_shapes.dim(indices, 0),))
         result = kernels.sampled_mat_mul(indices, a, b)
+        if recording:
+            record("sampled_mat_mul", (a, b), result, indices, a, b)
+        return result
     except Violation as violation:
         match violation.args:
             case ["in_bounds", row, index, sizes]:
@@ -557,6 +560,3 @@ def SampledMatMul(
         raise
     except MemoryError as error:
         raise out_of_memory("running SampledMatMul", error) from None
-    if recording:
-        record("sampled_mat_mul", (a, b), result, indices, a, b)
-    return result

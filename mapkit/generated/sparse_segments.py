@@ -115,6 +115,9 @@ def SparseSegmentSum(
         if inferring and is_inferring():
             return infer(T, (_shapes.last(segment_ids, -1) + 1,) + _shapes.tail(data.shape))
         result = kernels.sparse_segment_sum(data, indices, segment_ids)
+        if recording:
+            record("sparse_segment_sum", (data,), result, data, indices, segment_ids)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_are_sorted"]:
@@ -132,9 +135,6 @@ def SparseSegmentSum(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentSum", error) from None
-    if recording:
-        record("sparse_segment_sum", (data,), result, data, indices, segment_ids)
-    return result
 
 
 def SparseSegmentMean(
@@ -231,6 +231,9 @@ def SparseSegmentMean(
         if inferring and is_inferring():
             return infer(T, (_shapes.last(segment_ids, -1) + 1,) + _shapes.tail(data.shape))
         result = kernels.sparse_segment_mean(data, indices, segment_ids)
+        if recording:
+            record("sparse_segment_mean", (data,), result, data, indices, segment_ids)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_are_sorted"]:
@@ -248,9 +251,6 @@ def SparseSegmentMean(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentMean", error) from None
-    if recording:
-        record("sparse_segment_mean", (data,), result, data, indices, segment_ids)
-    return result
 
 
 def SparseSegmentSqrtN(
@@ -347,6 +347,9 @@ def SparseSegmentSqrtN(
         if inferring and is_inferring():
             return infer(T, (_shapes.last(segment_ids, -1) + 1,) + _shapes.tail(data.shape))
         result = kernels.sparse_segment_sqrt_n(data, indices, segment_ids)
+        if recording:
+            record("sparse_segment_sqrt_n", (data,), result, data, indices, segment_ids)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_are_sorted"]:
@@ -364,9 +367,6 @@ def SparseSegmentSqrtN(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentSqrtN", error) from None
-    if recording:
-        record("sparse_segment_sqrt_n", (data,), result, data, indices, segment_ids)
-    return result
 
 
 def SparseSegmentSumWithNumSegments(
@@ -487,6 +487,9 @@ def SparseSegmentSumWithNumSegments(
         if inferring and is_inferring():
             return infer(T, (_shapes.scalar(num_segments),) + _shapes.tail(data.shape))
         result = kernels.sparse_segment_sum_with_num_segments(data, indices, segment_ids, num_segments)
+        if recording:
+            record("sparse_segment_sum_with_num_segments", (data,), result, data, indices, segment_ids, num_segments)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_are_sorted"]:
@@ -504,9 +507,6 @@ def SparseSegmentSumWithNumSegments(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentSumWithNumSegments", error) from None
-    if recording:
-        record("sparse_segment_sum_with_num_segments", (data,), result, data, indices, segment_ids, num_segments)
-    return result
 
 
 def SparseSegmentMeanWithNumSegments(
@@ -626,6 +626,9 @@ def SparseSegmentMeanWithNumSegments(
         if inferring and is_inferring():
             return infer(T, (_shapes.scalar(num_segments),) + _shapes.tail(data.shape))
         result = kernels.sparse_segment_mean_with_num_segments(data, indices, segment_ids, num_segments)
+        if recording:
+            record("sparse_segment_mean_with_num_segments", (data,), result, data, indices, segment_ids, num_segments)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_are_sorted"]:
@@ -643,9 +646,6 @@ def SparseSegmentMeanWithNumSegments(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentMeanWithNumSegments", error) from None
-    if recording:
-        record("sparse_segment_mean_with_num_segments", (data,), result, data, indices, segment_ids, num_segments)
-    return result
 
 
 def SparseSegmentSqrtNWithNumSegments(
@@ -765,6 +765,9 @@ def SparseSegmentSqrtNWithNumSegments(
         if inferring and is_inferring():
             return infer(T, (_shapes.scalar(num_segments),) + _shapes.tail(data.shape))
         result = kernels.sparse_segment_sqrt_n_with_num_segments(data, indices, segment_ids, num_segments)
+        if recording:
+            record("sparse_segment_sqrt_n_with_num_segments", (data,), result, data, indices, segment_ids, num_segments)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_are_sorted"]:
@@ -782,9 +785,6 @@ def SparseSegmentSqrtNWithNumSegments(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentSqrtNWithNumSegments", error) from None
-    if recording:
-        record("sparse_segment_sqrt_n_with_num_segments", (data,), result, data, indices, segment_ids, num_segments)
-    return result
 
 
 def SparseSegmentSumGrad(
@@ -887,6 +887,9 @@ def SparseSegmentSumGrad(
         if inferring and is_inferring():
             return infer(T, (_shapes.scalar(output_dim0),) + _shapes.tail(grad.shape))
         result = kernels.sparse_segment_sum_grad(grad, indices, segment_ids, output_dim0)
+        if recording:
+            record("sparse_segment_sum_grad", (grad,), result, grad, indices, segment_ids, output_dim0)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_in_range", given]:
@@ -902,9 +905,6 @@ def SparseSegmentSumGrad(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentSumGrad", error) from None
-    if recording:
-        record("sparse_segment_sum_grad", (grad,), result, grad, indices, segment_ids, output_dim0)
-    return result
 
 
 def SparseSegmentMeanGrad(
@@ -1006,6 +1006,9 @@ def SparseSegmentMeanGrad(
         if inferring and is_inferring():
             return infer(T, (_shapes.scalar(output_dim0),) + _shapes.tail(grad.shape))
         result = kernels.sparse_segment_mean_grad(grad, indices, segment_ids, output_dim0)
+        if recording:
+            record("sparse_segment_mean_grad", (grad,), result, grad, indices, segment_ids, output_dim0)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_in_range", given]:
@@ -1021,9 +1024,6 @@ def SparseSegmentMeanGrad(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentMeanGrad", error) from None
-    if recording:
-        record("sparse_segment_mean_grad", (grad,), result, grad, indices, segment_ids, output_dim0)
-    return result
 
 
 def SparseSegmentSqrtNGrad(
@@ -1125,6 +1125,9 @@ def SparseSegmentSqrtNGrad(
         if inferring and is_inferring():
             return infer(T, (_shapes.scalar(output_dim0),) + _shapes.tail(grad.shape))
         result = kernels.sparse_segment_sqrt_n_grad(grad, indices, segment_ids, output_dim0)
+        if recording:
+            record("sparse_segment_sqrt_n_grad", (grad,), result, grad, indices, segment_ids, output_dim0)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_in_range", given]:
@@ -1140,9 +1143,6 @@ def SparseSegmentSqrtNGrad(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentSqrtNGrad", error) from None
-    if recording:
-        record("sparse_segment_sqrt_n_grad", (grad,), result, grad, indices, segment_ids, output_dim0)
-    return result
 
 
 class SparseSegmentSumGradV2Output(NamedTuple):
@@ -1256,6 +1256,9 @@ def SparseSegmentSumGradV2(
                 infer(Tidx, (_shapes.UNKNOWN,)),
             )
         result = SparseSegmentSumGradV2Output(*kernels.sparse_segment_sum_grad_v2(grad, indices, segment_ids, dense_output_dim0))
+        if recording:
+            record("sparse_segment_sum_grad_v2", (grad,), result, grad, indices, segment_ids, dense_output_dim0)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_in_range", given]:
@@ -1271,9 +1274,6 @@ def SparseSegmentSumGradV2(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentSumGradV2", error) from None
-    if recording:
-        record("sparse_segment_sum_grad_v2", (grad,), result, grad, indices, segment_ids, dense_output_dim0)
-    return result
 
 
 class SparseSegmentMeanGradV2Output(NamedTuple):
@@ -1387,6 +1387,9 @@ def SparseSegmentMeanGradV2(
                 infer(Tidx, (_shapes.UNKNOWN,)),
             )
         result = SparseSegmentMeanGradV2Output(*kernels.sparse_segment_mean_grad_v2(grad, indices, segment_ids, dense_output_dim0))
+        if recording:
+            record("sparse_segment_mean_grad_v2", (grad,), result, grad, indices, segment_ids, dense_output_dim0)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_in_range", given]:
@@ -1402,9 +1405,6 @@ def SparseSegmentMeanGradV2(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentMeanGradV2", error) from None
-    if recording:
-        record("sparse_segment_mean_grad_v2", (grad,), result, grad, indices, segment_ids, dense_output_dim0)
-    return result
 
 
 class SparseSegmentSqrtNGradV2Output(NamedTuple):
@@ -1518,6 +1518,9 @@ def SparseSegmentSqrtNGradV2(
                 infer(Tidx, (_shapes.UNKNOWN,)),
             )
         result = SparseSegmentSqrtNGradV2Output(*kernels.sparse_segment_sqrt_n_grad_v2(grad, indices, segment_ids, dense_output_dim0))
+        if recording:
+            record("sparse_segment_sqrt_n_grad_v2", (grad,), result, grad, indices, segment_ids, dense_output_dim0)
+        return result
     except Violation as violation:
         match violation.args:
             case ["ids_in_range", given]:
@@ -1533,6 +1536,3 @@ def SparseSegmentSqrtNGradV2(
         raise
     except MemoryError as error:
         raise out_of_memory("running SparseSegmentSqrtNGradV2", error) from None
-    if recording:
-        record("sparse_segment_sqrt_n_grad_v2", (grad,), result, grad, indices, segment_ids, dense_output_dim0)
-    return result

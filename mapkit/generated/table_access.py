@@ -189,7 +189,8 @@ def LookupTableInsertV2(
           {key_shape(table_handle)}"
         "Expected shape {result_shape(keys, table_handle)} for value, got {shape(values)}"
         "Using the {role} as a table key is not allowed"
-        "The batch has {found} distinct keys, but the embedding's max_size is {limit}"
+        "The batch has {found} distinct keys that need a row, but the embedding's max_size is
+          {limit}"
     UnimplementedError
         "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
         "Insert not supported by InitializableLookupTable implementations"
@@ -293,7 +294,7 @@ def LookupTableInsertV2(
                 )) from None
             case ["fits_max_size", found, limit]:
                 raise errors.InvalidArgumentError(message(
-                    "The batch has {} distinct keys, but the embedding's max_size is {}",
+                    "The batch has {} distinct keys that need a row, but the embedding's max_size is {}",
                     found, limit,
                 )) from None
         raise

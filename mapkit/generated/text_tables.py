@@ -275,11 +275,10 @@ def InitializeTableFromDelimitedFile(
     encoding: str | bytes | None = "",
     quotechar: str | bytes | None = "detect",
     on_duplicate: str | bytes | None = "error",
-    name: str | None = None,
-    *,
     blank_lines: str | bytes | None = "skip",
     maxsplit: SupportsIndex | None = -1,
     strip: SupportsIndex | None = -1,
+    name: str | None = None,
 ) -> None:
     """As InitializeTableFromTextFileV2, for files as editors and spreadsheets save them. It skips
     `skip_lines` lines, and numbers the rest from 0; -1 skips none, but warns of what looks like

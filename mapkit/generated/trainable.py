@@ -27,15 +27,15 @@ def AnonymousEmbedding(
     seed: SupportsIndex | None = 0,
     min_count: SupportsIndex | None = 1,
     max_size: SupportsIndex | None = -1,
-    counters: SupportsIndex | None = 8388608,
+    counters: SupportsIndex | None = -1,
     name: str | None = None,
 ) -> Tensor:
     """Makes an empty embedding: a table whose values are trainable rows of `dim` numbers, each
     with the moments that `optimizer` needs. A new row is drawn from a normal distribution, by
-    the seed and the key alone. A lookup admits a key once it has occurred `min_count` times, as
-    `counters` shared counters estimate, so it may come early. Beyond `max_size` keys, unless
-    that is -1, the least recently used are evicted. The table ops find, insert, remove and
-    export its rows.
+    the seed and the key alone. A lookup admits a key once it has occurred `min_count` times. If
+    `counters` is -1 the counts are exact; or else that many shared counters estimate them, so a
+    key may come early. Beyond `max_size` keys, unless that is -1, the least recently used are
+    evicted. The table ops find, insert, remove and export its rows.
 
     Parameters
     ----------
@@ -50,7 +50,7 @@ def AnonymousEmbedding(
     seed : int, default 0
     min_count : int, default 1
     max_size : int, default -1
-    counters : int, default 8388608
+    counters : int, default -1
     name : str, optional
         Ignored.
 
@@ -64,7 +64,8 @@ def AnonymousEmbedding(
     InvalidArgumentError
         An argument has the wrong type or dtype.
         "dim must be from 1 to 16777216, got {dim}"
-        "optimizer must be 'sgd', 'adagrad', 'rowwise_adagrad' or 'adam', got '{optimizer}'"
+        "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam' or
+          '[centered_][momentum_]rmsprop', got '{optimizer}'"
         "init_std must be finite and not negative, got {init_std}"
         "min_count must be from 1 to 65535, got {min_count}"
         "max_size must be at least 1, got {max_size}"
@@ -120,15 +121,15 @@ def AnonymousEmbedding(
         seed = attrs.read_int(0 if seed is None else seed, "seed")
         min_count = attrs.read_int(1 if min_count is None else min_count, "min_count")
         max_size = attrs.read_int(-1 if max_size is None else max_size, "max_size")
-        counters = attrs.read_int(8388608 if counters is None else counters, "counters")
+        counters = attrs.read_int(-1 if counters is None else counters, "counters")
         if not (dim >= 1 and dim <= 16777216):  # dim_range
             raise errors.InvalidArgumentError(message(
                 "dim must be from 1 to 16777216, got {}",
                 dim,
             ))
-        if not _shapes.matches(optimizer, 'sgd|adagrad|rowwise_adagrad|adam'):  # known_optimizer
+        if not _shapes.matches(optimizer, '(momentum_)?sgd|(rowwise_)?adagrad|(amsgrad_)?adam|(centered_)?(momentum_)?rmsprop'):  # known_optimizer
             raise errors.InvalidArgumentError(message(
-                "optimizer must be 'sgd', 'adagrad', 'rowwise_adagrad' or 'adam', got '{}'",
+                "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam' or '[centered_][momentum_]rmsprop', got '{}'",
                 optimizer,
             ))
         if not _shapes.is_amount(init_std):  # init_std_range
@@ -146,7 +147,7 @@ def AnonymousEmbedding(
                 "max_size must be at least 1, got {}",
                 max_size,
             ))
-        if not (counters >= 1 and counters <= 4294967295):  # counters_range
+        if not (counters >= 1 and counters <= 4294967295 or counters == -1):  # counters_range
             raise errors.InvalidArgumentError(message(
                 "counters must be from 1 to 4294967295, got {}",
                 counters,
@@ -195,7 +196,8 @@ def EmbeddingLookup(
         "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
         "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
           {value_dtype}"
-        "The batch has {found} distinct keys, but the embedding's max_size is {limit}"
+        "The batch has {found} distinct keys that need a row, but the embedding's max_size is
+          {limit}"
 
     Examples
     --------
@@ -281,19 +283,19 @@ def EmbeddingLookup(
         if inferring and is_inferring():
             return infer(value_dtype, _shapes.result_shape(keys, table_handle))
         result = kernels.embedding_lookup(table_handle, keys, value_dtype, admit)
+        if recording:
+            record("embedding_lookup", (table_handle,), result, table_handle, keys, value_dtype, admit)
+        return result
     except Violation as violation:
         match violation.args:
             case ["fits_max_size", found, limit]:
                 raise errors.InvalidArgumentError(message(
-                    "The batch has {} distinct keys, but the embedding's max_size is {}",
+                    "The batch has {} distinct keys that need a row, but the embedding's max_size is {}",
                     found, limit,
                 )) from None
         raise
     except MemoryError as error:
         raise out_of_memory("running EmbeddingLookup", error) from None
-    if recording:
-        record("embedding_lookup", (table_handle,), result, table_handle, keys, value_dtype, admit)
-    return result
 
 
 def EmbeddingBags(
@@ -346,7 +348,8 @@ def EmbeddingBags(
         "row_splits must run from 0 to the number of keys, {dim(keys, 0)}, but run from
           {smallest(row_splits)} to {largest(row_splits)}"
         "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
-        "The batch has {found} distinct keys, but the embedding's max_size is {limit}"
+        "The batch has {found} distinct keys that need a row, but the embedding's max_size is
+          {limit}"
 
     Examples
     --------
@@ -475,19 +478,239 @@ def EmbeddingBags(
         if inferring and is_inferring():
             return infer(T, (_shapes.dim(row_splits, 0) - 1,) + table_handle.value_shape)
         result = kernels.embedding_bags(table_handle, keys, row_splits, weights, mode, admit)
+        if recording:
+            record("embedding_bags", (table_handle, weights), result, table_handle, keys, row_splits, weights, mode, admit)
+        return result
     except Violation as violation:
         match violation.args:
             case ["fits_max_size", found, limit]:
                 raise errors.InvalidArgumentError(message(
-                    "The batch has {} distinct keys, but the embedding's max_size is {}",
+                    "The batch has {} distinct keys that need a row, but the embedding's max_size is {}",
                     found, limit,
                 )) from None
         raise
     except MemoryError as error:
         raise out_of_memory("running EmbeddingBags", error) from None
-    if recording:
-        record("embedding_bags", (table_handle, weights), result, table_handle, keys, row_splits, weights, mode, admit)
-    return result
+
+
+def EmbeddingRead(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    is_padding: TensorLike,
+    is_unknown: TensorLike,
+    row_splits: TensorLike,
+    weights: TensorLike,
+    mode: str | bytes | None = "mean",
+    admit: bool | None = True,
+    name: str | None = None,
+) -> Tensor:
+    """As EmbeddingBags, with two flags, each of which is one bool or one for each key. A key that
+    has either is not looked up, admitted or counted, and reads as zeros. Padding, which a null
+    is too, also has a weight of 0, and so does not count in its bag. An unknown key does count:
+    it stands in for one that the dtype cannot hold. EmbeddingLookup is this op with a bag for
+    each key.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    is_padding : array_like of bool
+    is_unknown : array_like of bool
+    row_splits : array_like of int64
+    weights : array_like of T
+        T is one of float32, float64.
+    mode : string, default 'mean'
+    admit : bool, default True
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    bags : Tensor of T
+        Its shape is `[dim(row_splits, 0) - 1] + value_shape(table_handle)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
+        "The keys of bags must be a vector, got shape {shape(keys)}"
+        "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
+        "row_splits must be a vector with one element more than there are bags, got shape
+          {shape(row_splits)}"
+        "row_splits must never fall, but do at position {first_fall(row_splits)}"
+        "row_splits must run from 0 to the number of keys, {dim(keys, 0)}, but run from
+          {smallest(row_splits)} to {largest(row_splits)}"
+        "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
+        "Expected shape [] or {shape(keys)} for is_padding, got {shape(is_padding)}"
+        "Expected shape [] or {shape(keys)} for is_unknown, got {shape(is_unknown)}"
+        "The batch has {found} distinct keys that need a row, but the embedding's max_size is
+          {limit}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=2,
+    ...     init_std=0.0,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[10.0, 20.0]], mk.float32),
+    ... )
+    >>> bags = mk.raw_ops.EmbeddingRead(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     is_padding=mk.constant([False, True, False], mk.bool),
+    ...     is_unknown=mk.constant(False, mk.bool),
+    ...     row_splits=mk.constant([0, 2, 2, 3], mk.int64),
+    ...     weights=mk.constant(1.0, mk.float32),
+    ... )
+    >>> bags.numpy().tolist()
+    [[10.0, 20.0], [0.0, 0.0], [10.0, 20.0]]
+    >>> bags_2 = mk.raw_ops.EmbeddingRead(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 1, 0], mk.int64),
+    ...     is_padding=mk.constant(False, mk.bool),
+    ...     is_unknown=mk.constant([False, True, True], mk.bool),
+    ...     row_splits=mk.constant([0, 2, 3], mk.int64),
+    ...     weights=mk.constant(1.0, mk.float32),
+    ... )
+    >>> bags_2.numpy().tolist()
+    [[5.0, 10.0], [0.0, 0.0]]
+    >>> size = mk.raw_ops.LookupTableSizeV2(table_handle=table_handle)
+    >>> size.numpy().tolist()
+    1
+    """
+    try:
+        mode = attrs.read_string("mean" if mode is None else mode, "mode")
+        admit = attrs.read_bool(True if admit is None else admit, "admit")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingRead as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        is_padding = convert(is_padding, dtypes.bool, "is_padding")
+        if not (is_padding.dtype == dtypes.bool):  # is_padding_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingRead as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.bool, is_padding.dtype,
+            ))
+        is_unknown = convert(is_unknown, dtypes.bool, "is_unknown")
+        if not (is_unknown.dtype == dtypes.bool):  # is_unknown_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingRead as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.bool, is_unknown.dtype,
+            ))
+        row_splits = convert(row_splits, dtypes.int64, "row_splits")
+        if not (row_splits.dtype == dtypes.int64):  # row_splits_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingRead as input #4(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, row_splits.dtype,
+            ))
+        weights = convert(weights, getattr(table_handle, 'value_dtype', None), "weights")
+        T = weights.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        if not (table_handle.shape == ()):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (table_handle.kind == 'embedding'):  # is_embedding
+            raise errors.InvalidArgumentError(message(
+                "Expected an embedding, got a table of kind {}",
+                table_handle.kind,
+            ))
+        if not (getattr(table_handle, 'key_dtype', None) == Tin):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    getattr(table_handle, 'key_dtype', None), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "The embedding's keys are {}, but these are {}",
+                getattr(table_handle, 'key_dtype', None), Tin,
+            ))
+        if not (getattr(table_handle, 'value_dtype', None) == T):  # weights_dtype_matches
+            raise errors.InvalidArgumentError(message(
+                "The embedding's rows are {}, but the weights are {}",
+                getattr(table_handle, 'value_dtype', None), T,
+            ))
+        if not (_shapes.rank(keys) == 1):  # keys_are_vector
+            raise errors.InvalidArgumentError(message(
+                "The keys of bags must be a vector, got shape {}",
+                keys.shape,
+            ))
+        if not _shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
+            raise errors.InvalidArgumentError(message(
+                "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
+                mode,
+            ))
+        if not (_shapes.rank(row_splits) == 1 and _shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
+            raise errors.InvalidArgumentError(message(
+                "row_splits must be a vector with one element more than there are bags, got shape {}",
+                row_splits.shape,
+            ))
+        if not (_shapes.first_fall(row_splits) == -1):  # splits_never_fall
+            raise errors.InvalidArgumentError(message(
+                "row_splits must never fall, but do at position {}",
+                _shapes.first_fall(row_splits),
+            ))
+        if not (_shapes.smallest(row_splits) == 0 and _shapes.largest(row_splits) == _shapes.dim(keys, 0)):  # splits_cover_the_keys
+            raise errors.InvalidArgumentError(message(
+                "row_splits must run from 0 to the number of keys, {}, but run from {} to {}",
+                _shapes.dim(keys, 0), _shapes.smallest(row_splits), _shapes.largest(row_splits),
+            ))
+        if not (weights.shape == () or weights.shape == keys.shape):  # one_weight_per_key
+            raise errors.InvalidArgumentError(message(
+                "Expected shape [] or {} for weights, got {}",
+                keys.shape, weights.shape,
+            ))
+        if not (is_padding.shape == () or is_padding.shape == keys.shape):  # one_padding_flag_per_key
+            raise errors.InvalidArgumentError(message(
+                "Expected shape [] or {} for is_padding, got {}",
+                keys.shape, is_padding.shape,
+            ))
+        if not (is_unknown.shape == () or is_unknown.shape == keys.shape):  # one_unknown_flag_per_key
+            raise errors.InvalidArgumentError(message(
+                "Expected shape [] or {} for is_unknown, got {}",
+                keys.shape, is_unknown.shape,
+            ))
+        if inferring and is_inferring():
+            return infer(T, (_shapes.dim(row_splits, 0) - 1,) + table_handle.value_shape)
+        result = kernels.embedding_read(table_handle, keys, is_padding, is_unknown, row_splits, weights, mode, admit)
+        if recording:
+            record("embedding_read", (table_handle, weights), result, table_handle, keys, is_padding, is_unknown, row_splits, weights, mode, admit)
+        return result
+    except Violation as violation:
+        match violation.args:
+            case ["fits_max_size", found, limit]:
+                raise errors.InvalidArgumentError(message(
+                    "The batch has {} distinct keys that need a row, but the embedding's max_size is {}",
+                    found, limit,
+                )) from None
+        raise
+    except MemoryError as error:
+        raise out_of_memory("running EmbeddingRead", error) from None
 
 
 class EmbeddingGradOutput(NamedTuple):
@@ -864,10 +1087,17 @@ def EmbeddingApplySgd(
     keys: TensorLike,
     gradients: TensorLike,
     lr: float,
+    momentum: float | None = 0.0,
+    dampening: float | None = 0.0,
+    nesterov: bool | None = False,
+    weight_decay: float | None = 0.0,
     name: str | None = None,
 ) -> None:
     """One step of gradient descent on the keys' rows, with the gradients of a repeated key summed
-    first: `row -= lr * g`. A key that is not there is skipped.
+    first: `g += weight_decay * row; row -= lr * g`. A key that is not there is skipped. With
+    `momentum`, `b = momentum * b + (1 - dampening) * g` takes the place of `g`; or with
+    `nesterov`, `g + momentum * b` does. The first step has no dampening. Other rows and their
+    moments stay.
 
     Parameters
     ----------
@@ -878,6 +1108,10 @@ def EmbeddingApplySgd(
     gradients : array_like of T
         T is one of float32, float64.
     lr : float
+    momentum : float, default 0.0
+    dampening : float, default 0.0
+    nesterov : bool, default False
+    weight_decay : float, default 0.0
     name : str, optional
         Ignored.
 
@@ -892,7 +1126,12 @@ def EmbeddingApplySgd(
         "Expected shape {result_shape(keys, table_handle)} for the gradients, got
           {shape(gradients)}"
         "lr must be finite and not negative, got {lr}"
-        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not {b'sgd'}"
+        "weight_decay must be finite and not negative, got {weight_decay}"
+        "momentum must be finite and not negative, got {momentum}"
+        "dampening must be from 0 to 1, got {dampening}"
+        "nesterov needs a momentum, and no dampening"
+        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+          {qualified(b'sgd', b'momentum', momentum > 0)}"
 
     Examples
     --------
@@ -924,6 +1163,10 @@ def EmbeddingApplySgd(
     """
     try:
         lr = attrs.read_float(lr, "lr")
+        momentum = attrs.read_float(0.0 if momentum is None else momentum, "momentum")
+        dampening = attrs.read_float(0.0 if dampening is None else dampening, "dampening")
+        nesterov = attrs.read_bool(False if nesterov is None else nesterov, "nesterov")
+        weight_decay = attrs.read_float(0.0 if weight_decay is None else weight_decay, "weight_decay")
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
         if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
             raise errors.InvalidArgumentError(message(
@@ -979,14 +1222,31 @@ def EmbeddingApplySgd(
                 "lr must be finite and not negative, got {}",
                 lr,
             ))
-        if not (table_handle.optimizer == b'sgd'):  # same_optimizer
+        if not _shapes.is_amount(weight_decay):  # decay_range
+            raise errors.InvalidArgumentError(message(
+                "weight_decay must be finite and not negative, got {}",
+                weight_decay,
+            ))
+        if not _shapes.is_amount(momentum):  # momentum_range
+            raise errors.InvalidArgumentError(message(
+                "momentum must be finite and not negative, got {}",
+                momentum,
+            ))
+        if not (dampening >= 0 and dampening <= 1):  # dampening_range
+            raise errors.InvalidArgumentError(message(
+                "dampening must be from 0 to 1, got {}",
+                dampening,
+            ))
+        if not (nesterov == False or (momentum > 0 and dampening == 0)):  # nesterov_has_momentum
+            raise errors.InvalidArgumentError("nesterov needs a momentum, and no dampening")
+        if not (table_handle.optimizer == _shapes.qualified(b'sgd', b'momentum', momentum > 0)):  # same_optimizer
             raise errors.InvalidArgumentError(message(
                 "The embedding was made for the optimizer {}, not {}",
-                table_handle.optimizer, b'sgd',
+                table_handle.optimizer, _shapes.qualified(b'sgd', b'momentum', momentum > 0),
             ))
         if inferring and is_inferring():
             return
-        kernels.embedding_apply_sgd(table_handle, keys, gradients, lr)
+        kernels.embedding_apply_sgd(table_handle, keys, gradients, lr, momentum, dampening, nesterov, weight_decay)
     except MemoryError as error:
         raise out_of_memory("running EmbeddingApplySgd", error) from None
 
@@ -997,9 +1257,15 @@ def EmbeddingApplyAdagrad(
     gradients: TensorLike,
     lr: float,
     eps: float | None = 1e-10,
+    initial_accumulator_value: float | None = 0.0,
+    rowwise: bool | None = False,
+    lr_decay: float | None = 0.0,
+    weight_decay: float | None = 0.0,
     name: str | None = None,
 ) -> None:
-    """As EmbeddingApplySgd, by Adagrad: `s += g * g; row -= lr * (g / (sqrt(s) + eps))`.
+    """As EmbeddingApplySgd, by Adagrad: `s += g * g; row -= lr * (g / (sqrt(s +
+    initial_accumulator_value) + eps))`. With `rowwise`, a row has one `s`, which grows by the
+    mean of `g * g`. At step t, from 1, `lr` is first divided by `1 + (t - 1) * lr_decay`.
 
     Parameters
     ----------
@@ -1011,6 +1277,10 @@ def EmbeddingApplyAdagrad(
         T is one of float32, float64.
     lr : float
     eps : float, default 1e-10
+    initial_accumulator_value : float, default 0.0
+    rowwise : bool, default False
+    lr_decay : float, default 0.0
+    weight_decay : float, default 0.0
     name : str, optional
         Ignored.
 
@@ -1026,8 +1296,12 @@ def EmbeddingApplyAdagrad(
           {shape(gradients)}"
         "lr must be finite and not negative, got {lr}"
         "eps must be finite and not negative, got {eps}"
+        "initial_accumulator_value must be finite and not negative, got
+          {initial_accumulator_value}"
+        "lr_decay must be finite and not negative, got {lr_decay}"
+        "weight_decay must be finite and not negative, got {weight_decay}"
         "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
-          {b'adagrad'}"
+          {qualified(b'adagrad', b'rowwise', rowwise)}"
 
     Examples
     --------
@@ -1069,163 +1343,14 @@ def EmbeddingApplyAdagrad(
     try:
         lr = attrs.read_float(lr, "lr")
         eps = attrs.read_float(1e-10 if eps is None else eps, "eps")
+        initial_accumulator_value = attrs.read_float(0.0 if initial_accumulator_value is None else initial_accumulator_value, "initial_accumulator_value")
+        rowwise = attrs.read_bool(False if rowwise is None else rowwise, "rowwise")
+        lr_decay = attrs.read_float(0.0 if lr_decay is None else lr_decay, "lr_decay")
+        weight_decay = attrs.read_float(0.0 if weight_decay is None else weight_decay, "weight_decay")
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
         if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
             raise errors.InvalidArgumentError(message(
                 "cannot compute EmbeddingApplyAdagrad as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
-                dtypes.resource, table_handle.dtype,
-            ))
-        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
-        Tin = keys.dtype
-        if Tin not in dtype_sets.table_key:  # Tin_allowed
-            raise errors.InvalidArgumentError(message(
-                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
-                Tin,
-            ))
-        gradients = convert(gradients, getattr(table_handle, 'value_dtype', None), "gradients")
-        T = gradients.dtype
-        if T not in dtype_sets.real:  # T_allowed
-            raise errors.InvalidArgumentError(message(
-                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
-                T,
-            ))
-        if not (table_handle.shape == ()):  # handle_is_scalar
-            raise errors.InvalidArgumentError(message(
-                "Lookup table handle must be scalar, but had shape: {}",
-                table_handle.shape,
-            ))
-        if not (table_handle.kind == 'embedding'):  # is_embedding
-            raise errors.InvalidArgumentError(message(
-                "Expected an embedding, got a table of kind {}",
-                table_handle.kind,
-            ))
-        if not (getattr(table_handle, 'key_dtype', None) == Tin):  # key_dtype
-            if is_inferring():
-                raise errors.InvalidArgumentError(message(
-                    "Trying to read value with wrong dtype. Expected {} got {}",
-                    getattr(table_handle, 'key_dtype', None), Tin,
-                ))
-            raise errors.InvalidArgumentError(message(
-                "The embedding's keys are {}, but these are {}",
-                getattr(table_handle, 'key_dtype', None), Tin,
-            ))
-        if not (getattr(table_handle, 'value_dtype', None) == T):  # gradient_dtype
-            raise errors.InvalidArgumentError(message(
-                "The embedding's rows are {}, but the gradients are {}",
-                getattr(table_handle, 'value_dtype', None), T,
-            ))
-        if not (_shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
-            raise errors.InvalidArgumentError(message(
-                "Expected shape {} for the gradients, got {}",
-                _shapes.result_shape(keys, table_handle), gradients.shape,
-            ))
-        if not _shapes.is_amount(lr):  # lr_range
-            raise errors.InvalidArgumentError(message(
-                "lr must be finite and not negative, got {}",
-                lr,
-            ))
-        if not _shapes.is_amount(eps):  # eps_range
-            raise errors.InvalidArgumentError(message(
-                "eps must be finite and not negative, got {}",
-                eps,
-            ))
-        if not (table_handle.optimizer == b'adagrad'):  # same_optimizer
-            raise errors.InvalidArgumentError(message(
-                "The embedding was made for the optimizer {}, not {}",
-                table_handle.optimizer, b'adagrad',
-            ))
-        if inferring and is_inferring():
-            return
-        kernels.embedding_apply_adagrad(table_handle, keys, gradients, lr, eps)
-    except MemoryError as error:
-        raise out_of_memory("running EmbeddingApplyAdagrad", error) from None
-
-
-def EmbeddingApplyAdagradV2(
-    table_handle: TensorLike,
-    keys: TensorLike,
-    gradients: TensorLike,
-    lr: float,
-    eps: float | None = 1e-10,
-    initial_accumulator_value: float | None = 0.0,
-    rowwise: bool | None = False,
-    name: str | None = None,
-) -> None:
-    """As EmbeddingApplyAdagrad, but it divides by `sqrt(s + initial_accumulator_value) + eps`.
-    With `rowwise`, a row has one `s`, which grows by the mean of `g * g`.
-
-    Parameters
-    ----------
-    table_handle : array_like of resource
-    keys : array_like of Tin
-        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
-        float32, float64, bool, string.
-    gradients : array_like of T
-        T is one of float32, float64.
-    lr : float
-    eps : float, default 1e-10
-    initial_accumulator_value : float, default 0.0
-    rowwise : bool, default False
-    name : str, optional
-        Ignored.
-
-    Raises
-    ------
-    InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
-        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
-          {shape(gradients)}"
-        "lr must be finite and not negative, got {lr}"
-        "eps must be finite and not negative, got {eps}"
-        "initial_accumulator_value must be finite and not negative, got
-          {initial_accumulator_value}"
-        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
-          {adagrad_named(rowwise)}"
-
-    Examples
-    --------
-    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
-    ...     key_dtype=mk.int64,
-    ...     value_dtype=mk.float32,
-    ...     dim=2,
-    ...     optimizer='adagrad',
-    ... )
-    >>> mk.raw_ops.LookupTableInsertV2(
-    ...     table_handle=table_handle,
-    ...     keys=mk.constant([1], mk.int64),
-    ...     values=mk.constant([[0.0, 10.0]], mk.float32),
-    ... )
-    >>> mk.raw_ops.EmbeddingApplyAdagradV2(
-    ...     table_handle=table_handle,
-    ...     keys=mk.constant([1, 0, 1], mk.int64),
-    ...     gradients=mk.constant([[1.0, 0.0], [9.0, 9.0], [2.0, 0.0]], mk.float32),
-    ...     lr=5.0,
-    ...     eps=0.0,
-    ...     initial_accumulator_value=16.0,
-    ... )
-    >>> keys, values = mk.raw_ops.LookupTableExportV2(
-    ...     table_handle=table_handle,
-    ...     Tkeys=mk.int64,
-    ...     Tvalues=mk.float32,
-    ... )
-    >>> keys.numpy().tolist()
-    [1]
-    >>> values.numpy().tolist()
-    [[-3.0, 10.0]]
-    """
-    try:
-        lr = attrs.read_float(lr, "lr")
-        eps = attrs.read_float(1e-10 if eps is None else eps, "eps")
-        initial_accumulator_value = attrs.read_float(0.0 if initial_accumulator_value is None else initial_accumulator_value, "initial_accumulator_value")
-        rowwise = attrs.read_bool(False if rowwise is None else rowwise, "rowwise")
-        table_handle = convert(table_handle, dtypes.resource, "table_handle")
-        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
-            raise errors.InvalidArgumentError(message(
-                "cannot compute EmbeddingApplyAdagradV2 as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.resource, table_handle.dtype,
             ))
         keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
@@ -1287,16 +1412,29 @@ def EmbeddingApplyAdagradV2(
                 "initial_accumulator_value must be finite and not negative, got {}",
                 initial_accumulator_value,
             ))
-        if not (table_handle.optimizer == _shapes.adagrad_named(rowwise)):  # same_optimizer
+        if not _shapes.is_amount(lr_decay):  # lr_decay_range
+            raise errors.InvalidArgumentError(message(
+                "lr_decay must be finite and not negative, got {}",
+                lr_decay,
+            ))
+        if not _shapes.is_amount(weight_decay):  # decay_range
+            raise errors.InvalidArgumentError(message(
+                "weight_decay must be finite and not negative, got {}",
+                weight_decay,
+            ))
+        if not (table_handle.optimizer == _shapes.qualified(b'adagrad', b'rowwise', rowwise)):  # same_optimizer
             raise errors.InvalidArgumentError(message(
                 "The embedding was made for the optimizer {}, not {}",
-                table_handle.optimizer, _shapes.adagrad_named(rowwise),
+                table_handle.optimizer, _shapes.qualified(b'adagrad', b'rowwise', rowwise),
             ))
         if inferring and is_inferring():
             return
-        kernels.embedding_apply_adagrad_v2(table_handle, keys, gradients, lr, eps, initial_accumulator_value, rowwise)
+        kernels.embedding_apply_adagrad(table_handle, keys, gradients, lr, eps, initial_accumulator_value, rowwise, lr_decay, weight_decay)
     except MemoryError as error:
-        raise out_of_memory("running EmbeddingApplyAdagradV2", error) from None
+        raise out_of_memory("running EmbeddingApplyAdagrad", error) from None
+
+
+EmbeddingApplyAdagradV2 = EmbeddingApplyAdagrad
 
 
 def EmbeddingApplyAdam(
@@ -1308,12 +1446,17 @@ def EmbeddingApplyAdam(
     beta1: float | None = 0.9,
     beta2: float | None = 0.999,
     eps: float | None = 1e-08,
+    decoupled_weight_decay: bool | None = True,
+    amsgrad: bool | None = False,
+    bias_corrected_eps: bool | None = False,
     name: str | None = None,
 ) -> None:
     """As EmbeddingApplySgd, by lazy Adam. At the embedding's step t, from 1: `m += (g - m) * (1 -
     beta1); v += (g * g - v) * (1 - beta2); row = row * (1 - lr * weight_decay) - rate * (m /
-    (sqrt(v) + eps))`, where `rate` is `lr * sqrt(1 - beta2^t) / (1 - beta1^t)`. Other rows and
-    their moments stay.
+    (sqrt(v) + eps))`, where `rate` is `lr * sqrt(1 - beta2^t) / (1 - beta1^t)`. Without
+    `decoupled_weight_decay`, the decay is added to `g` instead. With `amsgrad`, the root is
+    that of the greatest `v` so far. With `bias_corrected_eps`, `eps` is multiplied by `sqrt(1 -
+    beta2^t)`, as in PyTorch's dense Adam.
 
     Parameters
     ----------
@@ -1328,6 +1471,9 @@ def EmbeddingApplyAdam(
     beta1 : float, default 0.9
     beta2 : float, default 0.999
     eps : float, default 1e-08
+    decoupled_weight_decay : bool, default True
+    amsgrad : bool, default False
+    bias_corrected_eps : bool, default False
     name : str, optional
         Ignored.
 
@@ -1345,7 +1491,8 @@ def EmbeddingApplyAdam(
         "eps must be finite and not negative, got {eps}"
         "weight_decay must be finite and not negative, got {weight_decay}"
         "Each beta must be at least 0 and less than 1, got {beta1} and {beta2}"
-        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not {b'adam'}"
+        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+          {qualified(b'adam', b'amsgrad', amsgrad)}"
 
     Examples
     --------
@@ -1384,6 +1531,9 @@ def EmbeddingApplyAdam(
         beta1 = attrs.read_float(0.9 if beta1 is None else beta1, "beta1")
         beta2 = attrs.read_float(0.999 if beta2 is None else beta2, "beta2")
         eps = attrs.read_float(1e-08 if eps is None else eps, "eps")
+        decoupled_weight_decay = attrs.read_bool(True if decoupled_weight_decay is None else decoupled_weight_decay, "decoupled_weight_decay")
+        amsgrad = attrs.read_bool(False if amsgrad is None else amsgrad, "amsgrad")
+        bias_corrected_eps = attrs.read_bool(False if bias_corrected_eps is None else bias_corrected_eps, "bias_corrected_eps")
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
         if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
             raise errors.InvalidArgumentError(message(
@@ -1454,13 +1604,189 @@ def EmbeddingApplyAdam(
                 "Each beta must be at least 0 and less than 1, got {} and {}",
                 beta1, beta2,
             ))
-        if not (table_handle.optimizer == b'adam'):  # same_optimizer
+        if not (table_handle.optimizer == _shapes.qualified(b'adam', b'amsgrad', amsgrad)):  # same_optimizer
             raise errors.InvalidArgumentError(message(
                 "The embedding was made for the optimizer {}, not {}",
-                table_handle.optimizer, b'adam',
+                table_handle.optimizer, _shapes.qualified(b'adam', b'amsgrad', amsgrad),
             ))
         if inferring and is_inferring():
             return
-        kernels.embedding_apply_adam(table_handle, keys, gradients, lr, weight_decay, beta1, beta2, eps)
+        kernels.embedding_apply_adam(table_handle, keys, gradients, lr, weight_decay, beta1, beta2, eps, decoupled_weight_decay, amsgrad, bias_corrected_eps)
     except MemoryError as error:
         raise out_of_memory("running EmbeddingApplyAdam", error) from None
+
+
+def EmbeddingApplyRmsprop(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    gradients: TensorLike,
+    lr: float,
+    alpha: float | None = 0.99,
+    eps: float | None = 1e-08,
+    momentum: float | None = 0.0,
+    centered: bool | None = False,
+    weight_decay: float | None = 0.0,
+    name: str | None = None,
+) -> None:
+    """As EmbeddingApplySgd, by lazy RMSprop: `v += (g * g - v) * (1 - alpha); row -= lr * u`,
+    where `u` is `g / (sqrt(v) + eps)`. With `centered`, `m += (g - m) * (1 - alpha)`, and the
+    root is that of `v - m * m`. With `momentum`, `b = momentum * b + u` takes the place of `u`.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    gradients : array_like of T
+        T is one of float32, float64.
+    lr : float
+    alpha : float, default 0.99
+    eps : float, default 1e-08
+    momentum : float, default 0.0
+    centered : bool, default False
+    weight_decay : float, default 0.0
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
+        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {shape(gradients)}"
+        "lr must be finite and not negative, got {lr}"
+        "eps must be finite and not negative, got {eps}"
+        "weight_decay must be finite and not negative, got {weight_decay}"
+        "momentum must be finite and not negative, got {momentum}"
+        "alpha must be from 0 to 1, got {alpha}"
+        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+          {qualified(qualified(b'rmsprop', b'momentum', momentum > 0), b'centered', centered)}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=2,
+    ...     optimizer='rmsprop',
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[0.0, 10.0]], mk.float32),
+    ... )
+    >>> mk.raw_ops.EmbeddingApplyRmsprop(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     gradients=mk.constant([[1.0, 1.0], [9.0, 9.0], [3.0, -5.0]], mk.float32),
+    ...     lr=2.0,
+    ...     alpha=0.75,
+    ...     eps=2.0,
+    ... )
+    >>> keys, values = mk.raw_ops.LookupTableExportV2(
+    ...     table_handle=table_handle,
+    ...     Tkeys=mk.int64,
+    ...     Tvalues=mk.float32,
+    ... )
+    >>> keys.numpy().tolist()
+    [1]
+    >>> values.numpy().tolist()
+    [[-2.0, 12.0]]
+    """
+    try:
+        lr = attrs.read_float(lr, "lr")
+        alpha = attrs.read_float(0.99 if alpha is None else alpha, "alpha")
+        eps = attrs.read_float(1e-08 if eps is None else eps, "eps")
+        momentum = attrs.read_float(0.0 if momentum is None else momentum, "momentum")
+        centered = attrs.read_bool(False if centered is None else centered, "centered")
+        weight_decay = attrs.read_float(0.0 if weight_decay is None else weight_decay, "weight_decay")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingApplyRmsprop as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        gradients = convert(gradients, getattr(table_handle, 'value_dtype', None), "gradients")
+        T = gradients.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        if not (table_handle.shape == ()):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (table_handle.kind == 'embedding'):  # is_embedding
+            raise errors.InvalidArgumentError(message(
+                "Expected an embedding, got a table of kind {}",
+                table_handle.kind,
+            ))
+        if not (getattr(table_handle, 'key_dtype', None) == Tin):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    getattr(table_handle, 'key_dtype', None), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "The embedding's keys are {}, but these are {}",
+                getattr(table_handle, 'key_dtype', None), Tin,
+            ))
+        if not (getattr(table_handle, 'value_dtype', None) == T):  # gradient_dtype
+            raise errors.InvalidArgumentError(message(
+                "The embedding's rows are {}, but the gradients are {}",
+                getattr(table_handle, 'value_dtype', None), T,
+            ))
+        if not (_shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} for the gradients, got {}",
+                _shapes.result_shape(keys, table_handle), gradients.shape,
+            ))
+        if not _shapes.is_amount(lr):  # lr_range
+            raise errors.InvalidArgumentError(message(
+                "lr must be finite and not negative, got {}",
+                lr,
+            ))
+        if not _shapes.is_amount(eps):  # eps_range
+            raise errors.InvalidArgumentError(message(
+                "eps must be finite and not negative, got {}",
+                eps,
+            ))
+        if not _shapes.is_amount(weight_decay):  # decay_range
+            raise errors.InvalidArgumentError(message(
+                "weight_decay must be finite and not negative, got {}",
+                weight_decay,
+            ))
+        if not _shapes.is_amount(momentum):  # momentum_range
+            raise errors.InvalidArgumentError(message(
+                "momentum must be finite and not negative, got {}",
+                momentum,
+            ))
+        if not (alpha >= 0 and alpha <= 1):  # alpha_range
+            raise errors.InvalidArgumentError(message(
+                "alpha must be from 0 to 1, got {}",
+                alpha,
+            ))
+        if not (table_handle.optimizer == _shapes.qualified(_shapes.qualified(b'rmsprop', b'momentum', momentum > 0), b'centered', centered)):  # same_optimizer
+            raise errors.InvalidArgumentError(message(
+                "The embedding was made for the optimizer {}, not {}",
+                table_handle.optimizer, _shapes.qualified(_shapes.qualified(b'rmsprop', b'momentum', momentum > 0), b'centered', centered),
+            ))
+        if inferring and is_inferring():
+            return
+        kernels.embedding_apply_rmsprop(table_handle, keys, gradients, lr, alpha, eps, momentum, centered, weight_decay)
+    except MemoryError as error:
+        raise out_of_memory("running EmbeddingApplyRmsprop", error) from None

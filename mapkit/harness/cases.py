@@ -8,13 +8,10 @@ from pathlib import Path
 
 from mapkit._base.limits import parse_json, read_regular_file
 from mapkit._base.messages import readable
-from mapkit.harness.tensors import Json, uses_bfloat16
+from mapkit.harness.tensors import Json
 from mapkit.harness.validation import check_choice, check_object, check_steps, require
 
-FORMAT_VERSION = 1
-# The first format that has each feature.
-_FIRST_FORMATS = {"row_gradients": 2, "ints": 3, "list": 4, "loop": 4, "bfloat16": 4}
-_NEWEST_FORMAT = max(_FIRST_FORMATS.values())
+FORMAT_VERSION = 4  # each format only adds to the one before, so one reader serves them all
 KINDS = ("example", "model", "violation", "dtype", "layout", "alias", "gradient", "shapes")
 MARKS = ("core", "fix", "differs", "extension")
 # The ways in which a backend can fail a case. A marked case states TensorFlow's.
@@ -38,32 +35,17 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
         try:
             document = parse_json(read_regular_file(path, _LARGEST_FILE), _parse_int)
             check_object(document, "the file", {"format": int, "cases": list}, {})
-            if not FORMAT_VERSION <= document["format"] <= _NEWEST_FORMAT:
-                raise ValueError(f"its format is {document['format']!r}, not 1 to {_NEWEST_FORMAT}")
+            if not 1 <= document["format"] <= FORMAT_VERSION:
+                raise ValueError(f"its format is {document['format']!r}, not 1 to {FORMAT_VERSION}")
             for number, case in enumerate(document["cases"], 1):
                 place = f"case {case.get('name', number) if isinstance(case, dict) else number}: "
                 _check_case(case, cases)
-                for feature in _features(case):
-                    if _FIRST_FORMATS[feature] > document["format"]:
-                        raise ValueError(f"{feature} needs format {_FIRST_FORMATS[feature]}")
                 source = cases[case["shapes_of"]] if "shapes_of" in case else case
                 cases[case["name"]] = {**case, "steps": source["steps"]}
         except (OSError, ValueError) as error:
             cause = readable(place) + readable(str(error))
             raise CaseFileError(f"{path} is not a case file: {cause}") from None
     return [case for case in cases.values() if is_of_op(case, pattern)]
-
-
-def format_of(case: Json) -> int:
-    """The oldest format that can hold the case."""
-    return max(map(_FIRST_FORMATS.__getitem__, _features(case)), default=FORMAT_VERSION)
-
-
-def _features(case: Json) -> list[str]:
-    steps = case.get("steps", ())
-    keys = {key for step in steps for part in (step, *step["arguments"].values()) for key in part}
-    keys |= {"bfloat16"} if uses_bfloat16(steps) else set()
-    return [feature for feature in _FIRST_FORMATS if feature in keys]
 
 
 def is_of_op(case: Json, pattern: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike, kind_of
-from mapkit._base.messages import naming_memory
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._lookup.inputs import unwrap
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._tensor.batch import Batch
@@ -19,6 +19,7 @@ from mapkit.preprocessing._layer import Layer, read_count
 from mapkit.preprocessing._tokens import buckets_of, is_token, truncated
 
 
+@translates_memory_errors
 class Hashing(Layer):
     """Hash strings or numbers into a fixed number of bins, as `keras.layers.Hashing` does.
 
@@ -107,14 +108,13 @@ class Hashing(Layer):
         if is_inferring():
             spec: Any = TensorSpec(batch.tensor.shape, self.dtype)
             return batch.spread(spec)
-        with naming_memory("hashing"):
-            bins = np.empty(batch.tensor.shape, self.dtype)
-            # Inputs that are empty or all null may have no dtype of their own.
-            if bins.size and (batch.absent is None or not batch.absent.all()):
-                bins[...] = self._bins_of(self._as_in_keras(batch), self.mask_value)
-            if batch.absent is not None:
-                mask = self.mask_value if isinstance(self.mask_value, str | bytes) else None
-                bins[batch.absent] = self._bins_of(constant(""), mask)
+        bins = np.empty(batch.tensor.shape, self.dtype)
+        # Inputs that are empty or all null may have no dtype of their own.
+        if bins.size and (batch.absent is None or not batch.absent.all()):
+            bins[...] = self._bins_of(self._as_in_keras(batch), self.mask_value)
+        if batch.absent is not None:
+            mask = self.mask_value if isinstance(self.mask_value, str | bytes) else None
+            bins[batch.absent] = self._bins_of(constant(""), mask)
         return batch.spread(bins)
 
     def _as_in_keras(self, batch: Batch) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DType
-from mapkit._base.messages import naming_memory, show, warn_user
+from mapkit._base.messages import show, warn_user
 from mapkit._lookup.initializers import KeyValueTensorInitializer
 from mapkit._lookup.layout import own
 from mapkit._lookup.static import StaticHashTable
@@ -72,8 +72,7 @@ class IndexLookup(Layer):
         _refuse_weights(idf_weights)
         self._is_fixed = vocabulary is not None
         if vocabulary is None:
-            with naming_memory("setting the vocabulary"):
-                self._install(constant([], self._token_dtype))
+            self._install(constant([], self._token_dtype))
         else:
             self.set_vocabulary(vocabulary)
 
@@ -126,11 +125,10 @@ class IndexLookup(Layer):
             spec: Any = TensorSpec(batch.tensor.shape, given)
             return batch.spread(spec)
         _, table, by_id = self._entries
-        with naming_memory("looking tokens up"):
-            if table is not None:
-                return batch.spread(self._ids_of(batch, table))
-            assert by_id is not None
-            return batch.spread(_tokens_of(batch, by_id))
+        if table is not None:
+            return batch.spread(self._ids_of(batch, table))
+        assert by_id is not None
+        return batch.spread(_tokens_of(batch, by_id))
 
     def _ids_of(self, batch: Batch, table: StaticHashTable) -> Array:
         ids = self._find(batch.tensor, table)
@@ -184,12 +182,11 @@ class IndexLookup(Layer):
             raise InvalidArgumentError("data is None; adapt needs tokens, or batches of them")
         _refuse_inference("adapt")
         steps = None if steps is None else read_count(steps, "steps", 0)
-        with naming_memory("adapting"):
-            counts = count_tokens(data, self._token_dtype, steps)
-            if len(counts):
-                counts.remove([self.mask_token, self.oov_token])
-                room = None if self.max_tokens is None else self.max_tokens - self._first_id
-                self._install(most_frequent(counts, room))
+        counts = count_tokens(data, self._token_dtype, steps)
+        if len(counts):
+            counts.remove([self.mask_token, self.oov_token])
+            room = None if self.max_tokens is None else self.max_tokens - self._first_id
+            self._install(most_frequent(counts, room))
 
     def set_vocabulary(self, vocabulary: Any, idf_weights: None = None) -> None:
         """Replace the vocabulary.
@@ -220,11 +217,10 @@ class IndexLookup(Layer):
         """
         _refuse_weights(idf_weights)
         _refuse_inference("set_vocabulary")
-        with naming_memory("setting the vocabulary"):
-            if isinstance(vocabulary, str | bytes | os.PathLike):
-                self._install(self._from_file(os.fsencode(vocabulary)))
-            else:
-                self._install(self._from_array(vocabulary))
+        if isinstance(vocabulary, str | bytes | os.PathLike):
+            self._install(self._from_file(os.fsencode(vocabulary)))
+        else:
+            self._install(self._from_array(vocabulary))
 
     def _from_file(self, path: bytes) -> Tensor:
         tokens, is_read_by_keras = read_lines(path, self._token_dtype)
@@ -344,9 +340,8 @@ class IndexLookup(Layer):
         >>> mk.preprocessing.StringLookup(vocabulary=["a"], mask_token="").get_vocabulary()
         ['', '[UNK]', 'a']
         """
-        with naming_memory("listing the vocabulary"):
-            tokens: list[Any] = self._to_array(self._entries.tokens).tolist()
-            return self._specials() + tokens if include_special_tokens else tokens
+        tokens: list[Any] = self._to_array(self._entries.tokens).tolist()
+        return self._specials() + tokens if include_special_tokens else tokens
 
     def vocabulary_size(self) -> int:
         """Count the ids, including those of the mask and the OOV slots.
@@ -387,8 +382,7 @@ class IndexLookup(Layer):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        with naming_memory("setting the vocabulary"):
-            self._install(state["_entries"])
+        self._install(state["_entries"])
 
 
 def _tokens_of(batch: Batch, by_id: Array) -> Array:

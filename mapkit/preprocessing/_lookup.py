@@ -9,6 +9,7 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import show
 from mapkit._native.tensor import Tensor
 from mapkit.errors import InvalidArgumentError
@@ -18,6 +19,7 @@ from mapkit.preprocessing._tokens import LEAST_INTEGER, buckets_of
 _SETTINGS = ("max_tokens", "num_oov_indices", "mask_token", "oov_token", "invert")
 
 
+@translates_memory_errors
 class StringLookup(IndexLookup):
     """Map strings to ids, or ids to strings, as `keras.layers.StringLookup` does.
 
@@ -135,6 +137,7 @@ class StringLookup(IndexLookup):
         return buckets_of(tokens, self.num_oov_indices, self.salt)
 
 
+@translates_memory_errors
 class IntegerLookup(IndexLookup):
     """Map integers to ids, or ids to integers, as `keras.layers.IntegerLookup` does.
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType, kind_of
-from mapkit._base.messages import naming_memory
 from mapkit._lookup.initializers import KeyValueTensorInitializer
 from mapkit._lookup.inputs import unwrap
 from mapkit._lookup.layout import Layout
@@ -31,8 +30,7 @@ def read_tokens(
             value = read(value.source, None, name, by_category)  # a uint64 is to wrap around
         kind = kind_of(value.tensor.dtype)
         if kind in "biu" or (kind == "f" and truncates):
-            with naming_memory(f"converting {name}"):
-                value = _as_integers(value)
+            value = _as_integers(value)
     return Layout(dtype).query(value, name, "tokens", by_category)
 
 

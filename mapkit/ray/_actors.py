@@ -1,11 +1,12 @@
 """The actors of one table: starts them, calls them all at once, and names those that fail."""
 
+import random
 import threading
 import time
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError
@@ -13,7 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from mapkit._base.violations import Violation
 from mapkit.errors import DeadlineExceededError, InvalidArgumentError, UnavailableError
-from mapkit.ray._shard import NotLoaded, Outdated, Shard
+from mapkit.ray._shard import NotLoaded, Outdated, Overtaken, Shard
 from mapkit.ray._startup import ensure_ray
 
 _NAMESPACE = "mapkit"
@@ -24,6 +25,7 @@ _RESERVATIONS = ("num_cpus", "num_gpus", "memory", "resources", "accelerator_typ
 SECONDS_TO_START = 120
 _RemoteShard: Any = ray.remote(Shard)
 _Answer = tuple[Any, Exception | None]
+_Result = TypeVar("_Result")
 # Keeps replacement actors alive. Other handles find them by name, which holds no reference.
 _replacements: dict[tuple[str, int], Any] = {}
 _epoch_lock = threading.RLock()  # a signal handler may use a table too
@@ -31,11 +33,29 @@ _epoch_lock = threading.RLock()  # a signal handler may use a table too
 
 class Actors:
     def __init__(self, count: int, timeout: float | None, options: Mapping[str, Any]) -> None:
-        ensure_ray()
         self.count, self.timeout, self.options = count, timeout, dict(options)
-        self._name = uuid.uuid4().hex
+        self._name = ""
         self._epochs = [0] * count  # `Shard.run` explains them
-        self.handles = [self._start(shard) for shard in range(count)]
+        self.handles: list[Any] = []
+
+    def __copy__(self) -> Self:
+        """One that can be pickled anywhere: it has the actors' name, and no handles."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), handles=[], _epochs=list(self._epochs))
+        return twin
+
+    def found_again(self) -> Self:
+        """Take the handles of the actors that have this name, if all are still running."""
+        names = [f"{self._name}-{shard}" for shard in range(self.count)]
+        with suppress(ValueError):
+            self.handles = [ray.get_actor(n, _NAMESPACE) for n in names if ray.is_initialized()]
+        return self
+
+    def start(self) -> Self:
+        ensure_ray()
+        self._name = uuid.uuid4().hex
+        self.handles = [self._start(shard) for shard in range(self.count)]
+        return self
 
     def wait_for_start(self) -> None:
         self._call("ping", dict.fromkeys(range(self.count), ()), self._seconds_to_start)
@@ -83,6 +103,13 @@ class Actors:
         self.call_all("ping")
         return self._call(method, dict(enumerate(arguments)), None, pings=True)
 
+    def with_ticket(self, take_snapshots: Callable[[int], _Result]) -> _Result:
+        """Call the function with a ticket for the shards, and again if another overtakes it."""
+        while True:
+            with suppress(Overtaken):
+                return take_snapshots(1 + max(self.call_all("last_ticket")))
+            time.sleep(random.SystemRandom().uniform(0, 0.05))  # or two rivals might stay in step
+
     def _call(
         self,
         method: str,
@@ -91,6 +118,10 @@ class Actors:
         pings: bool = False,
     ) -> list[Any]:
         """Call the shards in parallel. Wait for all of them before raising the first error."""
+        if not self.handles:
+            raise UnavailableError(
+                "This sharded table was unpickled with no entries; restore(directory) loads them"
+            )
         if not ray.is_initialized():  # any call into Ray would start one, with Ray's defaults
             raise UnavailableError("Ray was shut down; load() makes a table from a checkpoint")
         answers: dict[int, _Answer] = {}
@@ -138,7 +169,7 @@ class Actors:
             if isinstance(error, Violation) and error.args[0] == "fits_max_size":
                 _, found, limit = error.args
                 raise InvalidArgumentError(
-                    f"Shard {shard} of {self.count} has {found} distinct keys of the batch, "
+                    f"Shard {shard} of {self.count} needs {found} rows for the batch, "
                     f"but its share of max_size is {limit}"
                 )
             if error is not None:
@@ -162,6 +193,8 @@ class Actors:
 
     def revive(self) -> None:
         """Replace each dead or silent actor with an empty one, which refuses calls until loaded."""
+        if not self.handles:
+            self.start().wait_for_start()
         for shard in range(self.count):
             deadline, timeout = time.monotonic() + SECONDS_TO_START, self.timeout
             while True:  # a replacement may be sent to a node whose death Ray has yet to notice
@@ -178,7 +211,7 @@ class Actors:
                     timeout = self._seconds_to_start
 
     def close(self) -> None:
-        for shard in range(self.count):
+        for shard in range(len(self.handles)):
             if ray.is_initialized():
                 self._follow(shard)
                 ray.kill(self.handles[shard])

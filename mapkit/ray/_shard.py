@@ -2,18 +2,26 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mapkit._base.dtypes import Array
-from mapkit._loading.resharding import load_shard
+from mapkit._embedding import interface
+from mapkit._embedding.interface import deltas, store_of
+from mapkit._loading.resharding import count_entries, load_shard
+from mapkit._native.table.keyset import KeySet
+from mapkit._saving.file_format import write_file
 from mapkit._saving.manifest import Checkpoint, save_shard
+from mapkit._saving.state import State
 from mapkit._stores.local import keys_at
-from mapkit._stores.protocols import Keys
+from mapkit._stores.protocols import Keys, Rates
+from mapkit._stores.reading import Read, Request, step
+from mapkit.errors import FailedPreconditionError
 
 # These run alongside other calls. All the others hold a lock, so that each is atomic.
-_CONCURRENT_METHODS = ("save", "verify")
+_CONCURRENT_METHODS = ("save", "save_delta", "check_delta", "count_entries")
 
 
 class NotLoaded(Exception):
@@ -24,14 +32,17 @@ class Outdated(Exception):
     """The call is from an earlier epoch, and did nothing. The argument is the shard's epoch."""
 
 
+class Overtaken(Exception):
+    """The shard has taken a later snapshot already, and so has not taken this one."""
+
+
 class Shard:
     def __init__(self) -> None:
         self._table: Any = None
         self._turn = threading.Lock()
         self._epoch = 0
         self._checkpoint: str | None = None
-        self._unfinished: tuple[str, Callable[[], None]] | None = None
-        self._delta: Any = None
+        self._ticket = 0  # of the last snapshot
 
     def run(
         self, method: str, *arguments: Any, epoch: int | None = None
@@ -72,89 +83,129 @@ class Shard:
             raise NotLoaded
         return self._table
 
-    def make(self, kind: type, settings: dict[str, Any]) -> None:
-        self._table = kind(**settings)
+    def make(self, make: Callable[..., Any], settings: dict[str, Any]) -> None:
+        self._table = make(**settings)
 
     def adopt(self, answer: tuple[Any, Exception | None]) -> None:
-        self._table, error = answer
+        state, error = answer
         if error is not None:
             raise error
+        self._table = interface.from_state(state)
 
     def call_store(self, method: str, *arguments: Any) -> Any:
-        found = getattr(self.table()._store, method)
+        found = getattr(store_of(self.table()), method)
         return found(*arguments) if callable(found) else found
 
     def find(self, keys: Keys, default: Array, wants_presence: bool) -> tuple[Array, Any]:
         present = np.empty(len(keys), bool) if wants_presence else None
-        return self.table()._store.find(keys, default, (len(keys), default.size), present), present
+        found = store_of(self.table()).find(keys, default, (len(keys), default.size), present)
+        return found, present
 
     def read(
-        self, keys: Keys, admit: bool, repeats: Array, uses: Array | None
+        self, keys: Keys, admit: bool, repeats: Array, uses: Array | None, held: Keys | None
     ) -> tuple[Array, Array | None, bool] | None:
         """The rows of distinct keys, which of them have none, and whether the counters are crowded.
 
         `repeats` is how often each is in the batch. `uses` indexes `keys` in the batch's order. If
         the counts or the order matter and it is not given, this does nothing and returns None.
         """
-        handle = self.table()._handle
-        store, shape = handle.store, (len(keys), handle.store.dim)
-        if (
-            admit
-            and uses is None
-            and (store.min_count > 1 or store.max_size or store.tracks_changes)
-        ):
-            return None
-        if admit:
-            store.require_room(keys)
-        if uses is not None:
-            store.admit_keys(keys_at(keys, uses))
-        rows, absent = store.read_rows(keys, handle.zeros, shape, admit and uses is None)
+        store = store_of(self.table())
+        if admit and uses is None:
+            if store.min_count > 1 or store.max_size or store.tracks_changes:
+                return None
+        elif uses is not None:
+            asked = [Request(keys_at(keys, uses))]
+            Read([store], asked, [None], admit=True, is_counted=False, held=self._as_set(held))
+        rows = np.empty((len(keys), store.dim), store.dtype)
+        absent = Read([store], [Request(keys)], [rows], admit=admit and uses is None).absent(0)
         again = repeats - 1
         store.add_lookups(int(again.sum()), 0 if absent is None else int(again[absent].sum()))
         is_crowded, store.is_crowded = store.is_crowded, False
         return rows, absent, is_crowded
 
-    def set_bounds(self, min_count: int, max_size: int | None) -> None:
-        self.table().set_bounds(min_count=min_count, max_size=max_size)
+    def _as_set(self, held: Keys | None) -> KeySet | None:
+        """`held` are the keys whose rows the caller has read, and has yet to step."""
+        if held is None:
+            return None
+        (keys := KeySet(store_of(self.table()).key_bytes)).add(held)
+        return keys
 
-    def insert(self, keys: Keys, values: Array) -> None:
+    def insert(self, keys: Keys, values: Array, held: Keys | None) -> None:
         """Insert entries. Going through `call_store` would send back a result that nobody needs."""
-        self.table()._store.insert(keys, values)
+        store_of(self.table()).insert(keys, values, *[self._as_set(held)] * (held is not None))
+
+    def step(self, keys: Keys, gradients: Array, rates: Rates, optimizer: bytes) -> None:
+        if (store := store_of(self.table())).optimizer != optimizer:
+            raise FailedPreconditionError(
+                f"Another handle has given the embedding the optimizer {store.optimizer.decode()}, "
+                f"and this one has {optimizer.decode()}. Give every handle the same kind"
+            )
+        step([(store, keys, gradients, rates)])
+
+    def settings(self) -> tuple[int, int, bytes]:
+        store = store_of(self.table())
+        return store.min_count, store.max_size, store.optimizer
+
+    def set_bounds(self, min_count: int, max_size: int, held: Keys | None, is_trial: bool) -> None:
+        store = store_of(self.table())
+        (store.check_bounds if is_trial else store.set_bounds)(
+            min_count, max_size, self._as_set(held)
+        )
 
     def clear(self) -> None:
         self.table().clear()
 
-    def save(self, path: str, optimizer: Any, is_delta: bool, token: str) -> str:
-        table = self.table()
-        if optimizer is None:
-            return save_shard(table._save, path)
-        table.optimizer = optimizer
+    def last_ticket(self) -> int:
+        return self._ticket
 
-        def begin(path: str, access: Any) -> None:
-            self._unfinished = token, table._begin_save(path, access, is_delta)
+    def _take_ticket(self, ticket: int) -> None:
+        """Refuse a snapshot out of order, so that overlapping ones have one order on all shards."""
+        if ticket <= self._ticket:
+            raise Overtaken
+        self._ticket = ticket
 
-        return save_shard(begin, path)
+    def state(self, ticket: int, serving_dtype: Any = None) -> State:
+        self._take_ticket(ticket)
+        table = self.table() if serving_dtype is None else self.table().for_serving(serving_dtype)
+        return interface.state_of(table).without_index()
 
-    def end_save(self, token: str) -> None:
-        """Later deltas follow that save, now that all the shards' files are in a manifest."""
-        if self._unfinished is not None and self._unfinished[0] == token:
-            self._unfinished[1]()
-            self._unfinished = None
+    def save(self, ticket: int, path: str, optimizer: Any) -> tuple[str, int]:
+        """Gives the checksum of the file, and the id of its state or 0."""
+        with self._turn:
+            self._take_ticket(ticket)
+            table = self._with_rates(optimizer)
+            state = interface.state_of(table)
+        checksum = save_shard(partial(interface.save, table, state), path)
+        return checksum, state.settings.get("save_id", 0)
 
-    def read_delta(self, checkpoint: Checkpoint, shard: int) -> None:
-        with checkpoint.open(shard) as file:
-            path = file.path
-        self._delta = self.table()._read_delta(path)
+    def save_delta(self, ticket: int, path: str, optimizer: Any, number: int) -> tuple[str, int]:
+        with self._turn:
+            self._take_ticket(ticket)
+            state = deltas.begin(self._with_rates(optimizer), number)
+        return save_shard(lambda path, _: write_file(path, state), path), state.settings["save_id"]
 
-    def apply_delta(self) -> tuple[dict[str, Any], Any]:
-        delta, self._delta = self._delta, None
-        self.table()._apply(delta)
-        return self.table()._bounds(), self.table().optimizer
+    def _with_rates(self, optimizer: Any) -> Any:
+        if optimizer is not None:
+            interface.note_optimizer(self.table(), optimizer)
+        return self.table()
 
-    def verify(self, checkpoint: Checkpoint, shard: int, count: int) -> None:
-        checkpoint.verify(shard, count)
+    def end_delta(self, save_id: int) -> None:
+        deltas.end(self.table(), save_id)
 
-    def load(self, checkpoint: Checkpoint, shard: int, count: int) -> None:
+    def check_delta(self, checkpoint: Checkpoint, shard: int) -> tuple[bool, Any]:
+        """Whether this shard has its part of a delta already, and the delta's optimizer."""
+        delta, is_applied = deltas.read_shard(self.table(), checkpoint, shard)
+        return is_applied, delta.optimizer
+
+    def apply_delta(self, checkpoint: Checkpoint, shard: int) -> None:
+        delta, is_applied = deltas.read_shard(self.table(), checkpoint, shard)
+        if not is_applied:
+            deltas.apply(self.table(), delta)
+
+    def count_entries(self, checkpoint: Checkpoint, shard: int, count: int) -> int:
+        return count_entries(checkpoint, shard, count)
+
+    def load(self, checkpoint: Checkpoint, shard: int, count: int, max_size: int | None) -> None:
         # Drop the old table first, to free its memory and so that a failure leaves no stale data.
         self._table = None
-        self._table = load_shard(checkpoint, shard, count)
+        self._table = load_shard(checkpoint, shard, count, max_size)

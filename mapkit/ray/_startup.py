@@ -1,7 +1,9 @@
 """Joins the cluster that is running, or starts a Ray that talks to this machine alone."""
 
+import atexit
 import os
 import secrets
+import shutil
 import sys
 import tempfile
 import threading
@@ -14,6 +16,7 @@ from ray._private import ray_constants
 
 _CONFIG = "ray_bootstrap_config.yaml"
 _starting = threading.Lock()
+_homes: list[tuple[int, Path]] = []  # each stand-in home, and the process that made it
 
 
 def ensure_ray() -> None:
@@ -73,14 +76,25 @@ def _stand_in_home() -> str:
 
     Without that file Ray asks the cloud providers' metadata addresses where it is running, even
     with usage statistics and the dashboard off. Ray may read it at any time after `init`, so the
-    folder stays behind, as Ray's logs do.
+    folder stays until the program exits.
     """
     home, folder = Path.home().absolute(), Path(tempfile.mkdtemp(prefix="mapkit-ray-home-"))
+    _homes.append((os.getpid(), folder))
     (folder / _CONFIG).write_text("provider: {type: local}\n")
     _ensure_token(home / ".ray")
     for name in {".ray", *(each.name for each in home.glob("*"))} - {_CONFIG}:
         (folder / name).symlink_to(home / name)
     return str(folder)
+
+
+# Registered on import, so that it runs after the exit handlers of a program that uses tables.
+@atexit.register
+def _remove_homes() -> None:
+    folders = [folder for process, folder in _homes if process == os.getpid()]
+    if folders:
+        ray.shutdown()  # a Ray that outlived its config file could ask the metadata addresses
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)  # which follows no link
 
 
 def _ensure_token(folder: Path) -> None:

@@ -7,14 +7,15 @@ from typing import Any, Self
 import numpy as np
 
 from mapkit._base.dtypes import Array
-from mapkit._loading.resharding import share_of
-from mapkit._native.embedding.row_math import bags_of_rows
+from mapkit._embedding.interface import Config, merged_id
+from mapkit._loading.resharding import shares_of
 from mapkit._native.table.hashmap import HashMap
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.table.partition import deal, gather
 from mapkit._native.text.strings import Strings, concatenate
-from mapkit._stores.local import distinct, join_keys, keys_at
-from mapkit._stores.protocols import Keys
+from mapkit._stores.holds import Holds
+from mapkit._stores.local import count_keys, distinct, join_keys, keys_at
+from mapkit._stores.protocols import Keys, Position, Rates
 from mapkit.errors import InvalidArgumentError
 from mapkit.ray._actors import Actors
 
@@ -92,8 +93,13 @@ class ShardedStore:
         last = np.zeros(len(batch.order), np.int64)
         np.maximum.at(last, batch.ids, np.arange(len(batch.ids)))
         rows = values.reshape(len(batch.ids), self._row_length)
-        asked = {shard: (share, rows[last[ids]]) for shard, share, ids in batch.shares()}
+        held = self._held(len(last))
+        asked = {shard: (share, rows[last[ids]], held) for shard, share, ids in batch.shares()}
         self._actors.call("insert", asked)
+
+    def _held(self, uses: int) -> Keys | None:
+        """The keys that the shards must not evict, as `uses` more are used."""
+        return None
 
     def accumulate(self, keys: Keys, deltas: Array, initial: Array, op: bytes = b"add") -> None:
         """Repeats are kept, so that floats add up in the order that they do in one process."""
@@ -130,66 +136,80 @@ class ShardedRows(ShardedStore):
 
     is_for_serving = is_crowded = False
 
-    def __init__(self, actors: Actors, key_bytes: int, zeros: Array, counts_uses: bool) -> None:
-        super().__init__(actors, key_bytes, len(zeros))
-        self._zeros, self._counts_uses = zeros, counts_uses
+    def __init__(self, actors: Actors, key_bytes: int, config: Config, optimizer: bytes) -> None:
+        super().__init__(actors, key_bytes, config.dim)
+        self.dim, self.dtype, self.optimizer = config.dim, config.dtype, optimizer
+        self.min_count, self.max_size = config.min_count, config.max_size or 0
+        self.holds = Holds(key_bytes)
+        self._counts_uses = bool(self.min_count > 1 or self.max_size or config.track_changes)
 
-    def require_room(self, keys: Keys) -> None:
-        """Do nothing, since each shard checks its own share of `max_size`."""
+    def make_room(self, keys: Keys, by_count: bool, held: KeySet | None = None) -> KeySet | None:
+        """Each shard checks its own share of `max_size`, so any held key may be at risk."""
+        return self.holds.note_use(count_keys(self.key_bytes, keys), 0)
 
-    def _shares_of(self, batch: _Batch, admit: bool) -> dict[int, tuple[Any, ...]]:
+    def _held(self, uses: int) -> Keys | None:
+        return _exported(self.holds.note_use(uses, 0))
+
+    def _shares_of(self, batch: _Batch, admit: bool, held: Keys | None) -> dict[int, Any]:
         places = batch.places() if admit and self._counts_uses else None
         repeats = np.bincount(batch.ids, minlength=len(batch.order)).astype(np.uint32)
         asked = {}
         for shard, share, ids in batch.shares():
             start, stop = batch.bounds[shard : shard + 2]
             uses = None if places is None else places[(start <= places) & (places < stop)] - start
-            asked[shard] = share, admit, repeats[ids], uses
+            asked[shard] = share, admit, repeats[ids], uses, held
         return asked
 
-    def _fetch(self, batch: _Batch, admit: bool) -> tuple[list[Array], Array | None]:
-        """Return each shard's rows, and a mask of the batch's keys that have no row, or None."""
-        asked = self._shares_of(batch, admit)
+    def fetch(self, keys: Keys, admit: bool, held: KeySet | None) -> tuple[Array, Array]:
+        """The distinct keys' rows, and each given key's place among those, or -1 for none."""
+        batch, kept = self._batch(keys), _exported(held)
+        asked = self._shares_of(batch, admit, kept)
         by_shard = dict(zip(asked, self._actors.call("read", asked), strict=True))
         if None in by_shard.values():
             # Another handle has set bounds, so these shards need each use of a key, in order.
             self._counts_uses = True
-            asked = {n: x for n, x in self._shares_of(batch, admit).items() if by_shard[n] is None}
+            self.refresh()
+            asked = self._shares_of(batch, admit, kept)
+            asked = {shard: each for shard, each in asked.items() if by_shard[shard] is None}
             by_shard.update(zip(asked, self._actors.call("read", asked), strict=True))
-        self.is_crowded |= any(answer[2] for answer in by_shard.values())
-        answers = [answer[:2] for answer in by_shard.values()]
-        parts = [rows for rows, _ in answers]
-        if all(absent is None for _, absent in answers):
-            return parts, None
-        flags = [np.zeros(len(rows), bool) if each is None else each for rows, each in answers]
-        return parts, batch.gather([each[:, None] for each in flags])[:, 0]
+        parts, absent, are_crowded = zip(*by_shard.values(), strict=True)
+        self.is_crowded |= any(are_crowded)
+        places = batch.places()
+        if any(each is not None for each in absent):
+            pairs = zip(parts, absent, strict=True)
+            flags = [np.zeros(len(rows), bool) if each is None else each for rows, each in pairs]
+            places[np.concatenate(flags)[places]] = -1
+        return np.concatenate(parts), places
 
-    def read_rows(
-        self, keys: Keys, defaults: Array, shape: tuple[int, ...], admit: bool
-    ) -> tuple[Array, Array | None]:
-        batch = self._batch(keys)
-        parts, absent = self._fetch(batch, admit)
-        return batch.gather(parts).reshape(shape), absent
+    def step_remotely(self, keys: Keys, gradients: Array, rates: Rates) -> None:
+        """The keys are distinct. Every shard steps, even with none, to keep one step count."""
+        shares = self._batch(keys).shares(even_empty=True)
+        asked = {n: (share, gradients[ids], rates, self.optimizer) for n, share, ids in shares}
+        self._actors.call("step", asked)
 
-    def read_bags(
-        self, keys: Keys, splits: Array, weights: Array, mode: int, admit: bool
-    ) -> tuple[Array, Array | None]:
-        batch = self._batch(keys)
-        parts, absent = self._fetch(batch, admit)
-        bags = len(self._zeros), batch.places(), splits, weights, mode
-        return bags_of_rows(lambda: np.concatenate(parts), *bags)[0], absent
-
-    def update(self, keys: Keys, gradients: Array, *rates: float) -> bool:
-        """Every shard steps, even with no keys, so that all keep one step count."""
-        batch = self._batch(keys)
-        if len(batch.order) < len(batch.ids):
-            return False
-        shares = batch.shares(even_empty=True)
-        asked = {shard: ("update", share, gradients[ids], *rates) for shard, share, ids in shares}
-        return all(self._actors.call("call_store", asked))
+    def set_optimizer(self, optimizer: bytes) -> None:
+        self._call_each("set_optimizer", optimizer)
+        self.optimizer = optimizer
 
     def counts(self) -> tuple[int, ...]:
         return tuple(map(sum, zip(*self._actors.call_all("call_store", "counts"), strict=True)))
+
+    def position(self) -> Position | None:
+        """The shards differ only after a delta was applied in part; that one is then the next."""
+        parts = self._actors.call_all("call_store", "position")
+        if not all(parts):
+            return None
+        steps, numbers, ids = zip(*parts, strict=True)
+        return Position(max(steps), min(numbers), merged_id([each or 0 for each in ids]) or None)
+
+    def last_delta_number(self) -> int:
+        parts = self._actors.call_all("call_store", "position")
+        return max(each.delta_number if each else 0 for each in parts)
+
+    def refresh(self) -> None:
+        min_counts, shares, optimizers = zip(*self._actors.call_all("settings"), strict=True)
+        self.min_count, self.max_size = max(min_counts), sum(shares) if all(shares) else 0
+        self.optimizer = optimizers[0]
 
     def _call_each(self, method: str, *arguments: Any) -> list[Any]:
         return self._actors.call_at_length(
@@ -202,8 +222,13 @@ class ShardedRows(ShardedStore):
             raise InvalidArgumentError(
                 f"max_size must be at least num_shards, {count}; got {max_size}"
             )
-        shares = [(min_count, share_of(max_size, n, count) or None) for n in range(count)]
-        self._actors.call_at_length("set_bounds", shares)
+        sizes = self._actors.call_all("call_store", "__len__")
+        shares = shares_of(max_size, sizes) if max_size else [0] * count
+        held = self._held(0)
+        for is_trial in (True, False):  # so that no shard changes if another refuses
+            bounds = [(min_count, share, held, is_trial) for share in shares]
+            self._actors.call_at_length("set_bounds", bounds)
+        self.min_count, self.max_size = min_count, max_size
 
     def decay_counts(self, factor: float) -> None:
         self._call_each("decay_counts", factor)
@@ -213,3 +238,7 @@ class ShardedRows(ShardedStore):
 
     def evict_unused(self, steps: int) -> Strings:
         return concatenate(self._call_each("evict_unused", steps))
+
+
+def _exported(held: KeySet | None) -> Keys | None:
+    return None if held is None else held.export()[0]

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import math
 import os
 import uuid
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from ray.util import register_serializer
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.attrs import ShapeLike
 from mapkit._base.dtypes import DTypeLike, KeyDTypeLike
-from mapkit._embedding.embedding import Embedding
-from mapkit._loading.resharding import load_empty, share_of
+from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._embedding import interface
+from mapkit._embedding.interface import Embedding
+from mapkit._loading.resharding import load_empty, merge, shares_of
 from mapkit._lookup.base import LookupTable
-from mapkit._lookup.layout import Layout
 from mapkit._lookup.mutable import MutableHashTable
+from mapkit._saving.atomic import new_folder
 from mapkit._saving.file_format import as_path
-from mapkit._saving.manifest import Checkpoint, delete_unlisted, file_names
+from mapkit._saving.manifest import Checkpoint, delete_unlisted, file_names, require_replaceable
+from mapkit._saving.state import State
 from mapkit._stores.key_codec import KeyCodec
 from mapkit._stores.table import Table
-from mapkit._tensor.batch import Batch
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.ray._actors import Actors
 from mapkit.ray._record import CheckpointRecord
@@ -38,10 +43,16 @@ class _Sharded(LookupTable):
     _local: ClassVar[Any]  # the one-process class
     _actors: Actors
     _record: CheckpointRecord
+    _make_local: ClassVar[Any]
 
     @staticmethod
     def _settings_of(table: Any) -> dict[str, Any]:
         """The arguments that make an empty one-process table like this one."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _fixed_settings(table: Any) -> dict[str, Any]:
+        """Those that a checkpoint must share with the table that it is restored to."""
         raise NotImplementedError
 
     def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
@@ -52,7 +63,7 @@ class _Sharded(LookupTable):
     ) -> list[dict[str, Any]]:
         """Start empty actors, and return the settings for each one's table."""
         count, settings = attrs.read_int(count, "num_shards"), self._settings_of(like)
-        limit = settings.get("max_size")
+        limit = _max_size_of(like)
         if not 1 <= count <= min(_MOST_SHARDS, limit or _MOST_SHARDS):
             raise InvalidArgumentError(
                 f"num_shards must be from 1 to {_MOST_SHARDS}, and at most max_size; got {count}"
@@ -61,17 +72,19 @@ class _Sharded(LookupTable):
             raise InvalidArgumentError(
                 f"timeout must be a number of seconds or None, got {timeout}"
             )
-        self._attach(settings, Actors(count, timeout, options or {}))
-        self._record = CheckpointRecord(options or {})
+        self._attach(settings, Actors(count, timeout, options or {}).start())
+        self._record = CheckpointRecord(options or {}).start()
         self._actors.wait_for_start()
+        if not limit:
+            return [settings] * count
         return [
-            settings | ({"max_size": share_of(limit, n, count)} if limit else {})
-            for n in range(count)
+            settings | {"config": dataclasses.replace(settings["config"], max_size=share)}
+            for share in shares_of(limit, [0] * count)
         ]
 
     def _make(self, *arguments: Any) -> None:
         shares = self._start(*arguments)
-        self._actors.call_at_length("make", [(self._local, settings) for settings in shares])
+        self._actors.call_at_length("make", [(self._make_local, each) for each in shares])
 
     @property
     def num_shards(self) -> int:
@@ -95,30 +108,35 @@ class _Sharded(LookupTable):
 
         Raises
         ------
+        AlreadyExistsError
+            If the folder has a `manifest.json` that is not mapkit's.
         FailedPreconditionError
             If the nodes do not share the folder.
         UnavailableError, DeadlineExceededError
             If a shard is dead, or does not answer in time.
         """
-        self._record.write(self._save_shards(directory, is_delta=False))
-
-    def _save_shards(self, directory: Any, is_delta: bool) -> str:
-        folder, token = os.path.abspath(as_path(directory)), uuid.uuid4().hex
+        require_replaceable(folder := os.path.abspath(as_path(directory)))
         os.makedirs(folder, exist_ok=True)
-        names = file_names(token, self.num_shards)
-        how = getattr(self, "optimizer", None), is_delta, token
+        optimizer = getattr(self, "optimizer", None)
+        self._actors.with_ticket(
+            lambda ticket: self._write_shards(folder, "save", ticket, optimizer)
+        )
+        self._record.write(folder)
+
+    def _write_shards(self, folder: str, method: str, ticket: int, *arguments: Any) -> list[int]:
+        """Have each shard write its file, and then write the manifest. Gives each file's id."""
+        names = file_names(uuid.uuid4().hex, self.num_shards)
+        paths = [os.path.join(folder, name) for name in names]
         try:
-            paths = [os.path.join(folder, name) for name in names]
-            checksums = self._actors.call_at_length("save", [(path, *how) for path in paths])
+            saved = self._actors.call_at_length(method, [(ticket, p, *arguments) for p in paths])
             if not all(map(os.path.exists, paths)):
                 raise FailedPreconditionError(f"{folder} must be shared by all the nodes")
+            checksums, ids = zip(*saved, strict=True)
             Checkpoint(folder, dict(zip(names, checksums, strict=True))).commit()
         except BaseException:
             delete_unlisted(folder, names)
             raise
-        if self._settings_of(self).get("track_changes"):
-            self._actors.call_all("end_save", token)
-        return folder
+        return list(ids)
 
     @classmethod
     def load(
@@ -159,14 +177,17 @@ class _Sharded(LookupTable):
         """
         checkpoint, self = Checkpoint.read(directory), cls.__new__(cls)
         count = len(checkpoint.files) if num_shards is None else num_shards
-        self._start(cls._empty_table_of(checkpoint), count, timeout, actor_options)
-        self._load(checkpoint)
+        self._start(saved := cls._empty_table_of(checkpoint), count, timeout, actor_options)
+        is_resharded = count != len(checkpoint.files)
+        limit = _max_size_of(saved) if is_resharded else None
+        self._load(checkpoint, self._shares_for(checkpoint, limit) if limit else None)
         return self
 
     def restore(self, directory: str | bytes | os.PathLike[Any] | None = None) -> None:
         """Replace dead or silent shards, and roll every shard back to a checkpoint.
 
-        The calling process owns the new actors, so it must live as long as the table.
+        An embedding's bounds go back too. The calling process owns the new actors, so it must
+        live as long as the table.
 
         Parameters
         ----------
@@ -189,16 +210,14 @@ class _Sharded(LookupTable):
                 "restore(directory) takes any checkpoint"
             )
         checkpoint = Checkpoint.read(directory)
-        saved, own = self._settings_of(self._empty_table_of(checkpoint)), self._settings_of(self)
-        for name in (n for n in own | saved if not _agree(n, saved.get(n), own.get(n))):
-            theirs, ours = (getattr(v := each.get(name), "tensor", v) for each in (saved, own))
-            raise InvalidArgumentError(
-                f"The checkpoint's {name} is {theirs}, but this table's is {ours}"
-            )
+        theirs = self._fixed_settings(saved := self._empty_table_of(checkpoint))
+        for name, ours in self._fixed_settings(self).items():
+            if repr(ours) != repr(theirs[name]):
+                raise InvalidArgumentError(
+                    f"The checkpoint's {name} is {theirs[name]}, but this table's is {ours}"
+                )
         self._actors.revive()
-        # Verify the files before any shard drops its current entries.
-        self._each_shard("verify", checkpoint)
-        self._load(checkpoint)
+        self._load(checkpoint, self._shares_for(checkpoint, _max_size_of(saved)))
 
     @classmethod
     def _empty_table_of(cls, checkpoint: Checkpoint) -> Any:
@@ -209,12 +228,25 @@ class _Sharded(LookupTable):
             )
         return table
 
-    def _each_shard(self, method: str, checkpoint: Checkpoint) -> None:
-        count = self.num_shards
-        self._actors.call_at_length(method, [(checkpoint, shard, count) for shard in range(count)])
+    def _each_shard(self, method: str, checkpoint: Checkpoint, *others: Sequence[Any]) -> list[Any]:
+        """Each of `others` has an argument for each shard."""
+        rows = zip(range(self.num_shards), *others, strict=True)
+        return self._actors.call_at_length(method, [(checkpoint, *row) for row in rows])
 
-    def _load(self, checkpoint: Checkpoint) -> None:
-        self._each_shard("load", checkpoint)
+    def _shares_for(self, checkpoint: Checkpoint, max_size: int | None) -> list[int] | None:
+        """Verify the files while the shards still have their entries, and split `max_size`."""
+        count = self.num_shards
+        sizes = self._each_shard("count_entries", checkpoint, [count] * count)
+        if max_size is not None and sum(sizes) + sizes.count(0) > max_size:
+            raise InvalidArgumentError(
+                f"A max_size of {max_size} has no room for the checkpoint's {sum(sizes)} rows on "
+                f"{count} shards, since even an empty shard has a share; use fewer shards"
+            )
+        return None if max_size is None else shares_of(max_size, sizes)
+
+    def _load(self, checkpoint: Checkpoint, shares: list[int] | None) -> None:
+        count = self.num_shards
+        self._each_shard("load", checkpoint, [count] * count, shares or [None] * count)
         self._record.write(checkpoint.folder)
 
     def close(self) -> None:
@@ -235,13 +267,19 @@ class _Sharded(LookupTable):
         UnavailableError, DeadlineExceededError
             If a shard is dead, or does not answer in time.
         """
-        twin, actors = type(self).__new__(type(self)), self._actors
-        twin._start(self, actors.count, actors.timeout, actors.options)
-        len(self)  # raises an error that names any dead shard
-        twin._actors.call_at_length(
-            "adopt", [(each.run.remote("table"),) for each in actors.handles]
+        return self._copy_of(self, self._actors)
+
+    @classmethod
+    def _copy_of(cls, original: _Sharded, actors: Actors) -> Self:
+        len(original)  # raises an error that names any dead shard
+        self = cls.__new__(cls)
+        self._start(original, actors.count, actors.timeout, actors.options)
+        actors.with_ticket(
+            lambda ticket: self._actors.call_at_length(
+                "adopt", [(each.run.remote("state", ticket),) for each in actors.handles]
+            )
         )
-        return twin
+        return self
 
     __copy__ = copy
 
@@ -249,7 +287,16 @@ class _Sharded(LookupTable):
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _handle_of, (type(self), self._settings_of(self), self._actors, self._record)
+        connection = _Connection(self._actors, self._record, interface.is_saved_apart(self))
+        return self._reconnected, (self._settings_of(self), connection)
+
+    @classmethod
+    def _reconnected(cls, settings: dict[str, Any], connection: _Connection) -> Self:
+        """Another handle of the same actors; or if those have ended, one that awaits `restore`."""
+        self = cls.__new__(cls)
+        self._attach(settings, connection.actors)
+        self._record = connection.record
+        return self
 
     def __repr__(self) -> str:
         """Describe the table without calling its shards, which may be dead."""
@@ -257,24 +304,35 @@ class _Sharded(LookupTable):
         return f"{type(self).__name__}({self._keys} -> {self._values}, {details})"
 
 
-def _handle_of(
-    kind: type[_Sharded], settings: dict[str, Any], actors: Actors, record: CheckpointRecord
-) -> _Sharded:
-    table = kind.__new__(kind)
-    table._attach(settings, actors)
-    table._record = record
-    return table
+class _Connection(NamedTuple):
+    """Only Ray's pickler passes it on, so that a handle is not saved in place of the entries."""
+
+    actors: Actors
+    record: CheckpointRecord
+    is_saved_apart: bool
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        if not self.is_saved_apart:
+            raise FailedPreconditionError(
+                "A pickle of a sharded table would only refer to its running actors. Keep its "
+                "entries with its own save(directory). To pickle a PyTorch module all the same, "
+                "make it with rows_in_state_dict=False"
+            )
+        return _found_again, (copy.copy(self.actors), copy.copy(self.record))
 
 
-def _agree(name: str, saved: Any, own: Any) -> bool:
-    """Compare a saved setting with the table's. Optimizers need only be of the same kind."""
-    if name == "optimizer":
-        return bool(saved._name == own._name)
-    if isinstance(saved, Batch) and isinstance(own, Batch):
-        return repr(saved.tensor.numpy().tolist()) == repr(own.tensor.numpy().tolist())
-    return bool(saved == own)
+def _found_again(actors: Actors, record: CheckpointRecord) -> _Connection:
+    return _Connection(actors.found_again(), record.found_again(), False)
 
 
+register_serializer(_Connection, serializer=tuple, deserializer=_Connection._make)
+
+
+def _max_size_of(table: Any) -> int | None:
+    return interface.config_of(table).max_size if isinstance(table, Embedding) else None
+
+
+@translates_memory_errors
 class ShardedTable(_Sharded, MutableHashTable):
     """A MutableHashTable whose entries are spread over Ray actors.
 
@@ -313,7 +371,7 @@ class ShardedTable(_Sharded, MutableHashTable):
     >>> counts.close()
     """
 
-    _local = MutableHashTable
+    _local = _make_local = MutableHashTable
 
     def __init__(
         self,
@@ -331,9 +389,14 @@ class ShardedTable(_Sharded, MutableHashTable):
 
     @staticmethod
     def _settings_of(table: Any) -> dict[str, Any]:
-        keys, values = table._keys, table._values
+        keys, values = interface.key_layout(table), interface.value_layout(table)
         dtypes = {"key_dtype": keys.spelling, "value_dtype": values.name}
-        return dtypes | {"key_shape": keys.shape, "default_value": Batch(table._default)}
+        return dtypes | {"key_shape": keys.shape, "default_value": interface.default_of(table)}
+
+    @staticmethod
+    def _fixed_settings(table: Any) -> dict[str, Any]:
+        default = interface.default_of(table).tensor.numpy().tolist()
+        return ShardedTable._settings_of(table) | {"default_value": default}
 
     def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
         MutableHashTable.__init__(self, **settings)
@@ -343,6 +406,7 @@ class ShardedTable(_Sharded, MutableHashTable):
         self._actors, self._handle = actors, Table("mutable", *form, store=store)
 
 
+@translates_memory_errors
 class ShardedEmbedding(_Sharded, Embedding):
     """An Embedding whose rows are spread over Ray actors.
 
@@ -363,8 +427,8 @@ class ShardedEmbedding(_Sharded, Embedding):
     actor_options : mapping, optional
         Ray's options for each actor, such as `{"num_cpus": 1}`.
     **settings
-        The keyword arguments of Embedding, of which `optimizer` is required. Each shard gets an
-        equal share of `max_size`, and its own `counters`.
+        The keyword arguments of Embedding. Each shard gets a share of `max_size`, and its own
+        `counters`.
 
     Raises
     ------
@@ -383,7 +447,7 @@ class ShardedEmbedding(_Sharded, Embedding):
     >>> emb.close()
     """
 
-    _local = Embedding
+    _local, _make_local = Embedding, staticmethod(interface.new_embedding)
 
     def __init__(
         self,
@@ -395,33 +459,41 @@ class ShardedEmbedding(_Sharded, Embedding):
         actor_options: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> None:
-        like = Embedding(dim, key_dtype, **settings)
-        self._make(like, num_shards, timeout, actor_options)
-        self._has_default_seed = like._has_default_seed
+        self._make(Embedding(dim, key_dtype, **settings), num_shards, timeout, actor_options)
 
     def save_delta(self, directory: str | bytes | os.PathLike[Any]) -> None:
-        """Save what has changed since the last save, with a file for each shard and a manifest.
+        """Save what has changed since the last delta, with a file for each shard and a manifest.
+
+        The folder appears whole. If a delta fails or is interrupted, the next has its changes too.
 
         Parameters
         ----------
         directory : str, bytes or path-like
-            A new folder that all the nodes share.
+            A new folder, in one that all the nodes share.
 
         Raises
         ------
+        AlreadyExistsError
+            If anything is at `directory`.
         FailedPreconditionError
             If the embedding does not track changes, or has not been saved on these shards.
         UnavailableError, DeadlineExceededError
             If a shard is dead, or does not answer in time.
         """
-        if os.path.abspath(as_path(directory)) == self._record.read():
-            raise InvalidArgumentError("A delta needs a folder of its own; that one has its base")
-        self._save_shards(directory, is_delta=True)
+
+        def write(ticket: int) -> list[int]:
+            number = 1 + self._handle.store.last_delta_number()
+            return self._write_shards(draft, "save_delta", ticket, self.optimizer, number)
+
+        with new_folder(os.path.abspath(as_path(directory))) as draft:
+            ids = self._actors.with_ticket(write)
+        self._actors.call("end_delta", {shard: (each,) for shard, each in enumerate(ids)})
 
     def apply_delta(self, directory: str | bytes | os.PathLike[Any]) -> None:
-        """Apply the next delta of the checkpoint that this embedding was loaded from.
+        """Apply the next delta of the embedding that this one is a copy of.
 
-        Every shard checks its part before any applies it. Each then applies its part at once.
+        Every shard checks its part before any applies it, and Ctrl-C waits for all to finish. If a
+        shard fails meanwhile, the same call again applies the parts that are left.
 
         Parameters
         ----------
@@ -435,28 +507,53 @@ class ShardedEmbedding(_Sharded, Embedding):
         DataLossError
             If it is damaged.
         """
-        checkpoint, count = Checkpoint.read(directory), self.num_shards
-        if len(checkpoint.files) != count:
+        checkpoint = Checkpoint.read(directory)
+        if len(checkpoint.files) != self.num_shards:
             raise FailedPreconditionError(
                 f"The delta is of {len(checkpoint.files)} shards, so load its base on as many"
             )
-        self._actors.call_at_length("read_delta", [(checkpoint, n) for n in range(count)])
-        bounds, optimizers = zip(
-            *self._actors.call_at_length("apply_delta", [()] * count), strict=True
-        )
-        max_size = sum(each["max_size"] or 0 for each in bounds) or None
-        self._settings |= {"min_count": bounds[0]["min_count"], "max_size": max_size}
-        self.optimizer = optimizers[0]
+        are_applied, optimizers = zip(*self._each_shard("check_delta", checkpoint), strict=True)
+        if all(are_applied):
+            raise FailedPreconditionError(f"{checkpoint.folder} has already been applied")
+
+        def apply() -> None:
+            self._each_shard("apply_delta", checkpoint)
+            self._optimizer = optimizers[0]
+            self._handle.store.refresh()
+
+        try:
+            apply()
+        except (KeyboardInterrupt, SystemExit):
+            apply()  # some shards may have their parts
+            raise
+
+    def _load(self, checkpoint: Checkpoint, shares: list[int] | None) -> None:
+        super()._load(checkpoint, shares)
+        self._handle.store.refresh()
+        seed = interface.config_of(self._empty_table_of(checkpoint)).seed
+        self._config = dataclasses.replace(self._config, seed=seed)
+
+    def _serving_copy(self, stored: np.dtype[Any]) -> Embedding:
+        def take(ticket: int) -> list[State]:
+            return self._actors.call_at_length("state", [(ticket, stored)] * self.num_shards)
+
+        merged: Embedding = merge(self._actors.with_ticket(take))
+        return merged
 
     @staticmethod
     def _settings_of(table: Any) -> dict[str, Any]:
-        settings: dict[str, Any] = table._arguments()
-        return settings
+        rule = interface.store_of(table).optimizer
+        return {"config": interface.config_of(table), "optimizer": table.optimizer, "rule": rule}
+
+    @staticmethod
+    def _fixed_settings(table: Any) -> dict[str, Any]:
+        config = interface.config_of(table)
+        settings = config.settings() | {"padding_key": config.padding_key}
+        taken = ("min_count", "max_size", "seed", "has_padding_key")
+        return {name: each for name, each in settings.items() if name not in taken}
 
     def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
-        key_bytes = KeyCodec(Layout.of(settings["key_dtype"], "key_dtype").dtype, ()).key_bytes
-        zeros = np.zeros(settings["dim"], settings["dtype"])
-        counts_uses = settings["min_count"] > 1 or settings["max_size"] is not None
-        counts_uses = counts_uses or "track_changes" in settings
-        self._set_up(ShardedRows(actors, key_bytes, zeros, counts_uses), **settings)
+        config, optimizer, rule = (settings[name] for name in ("config", "optimizer", "rule"))
+        key_bytes = KeyCodec(config.keys.dtype, ()).key_bytes
+        self._set_up(config, optimizer, ShardedRows(actors, key_bytes, config, rule))
         self._actors = actors

@@ -15,6 +15,10 @@ from mapkit import raw_ops
 from mapkit._autodiff.numpy_rules import shaping
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
+from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._base.releases import require_release
+from mapkit._kernels.sparse_entries import are_few
+from mapkit._native.recorder import is_recorded, recording
 from mapkit._native.tensor import Tensor, adopt, retain
 from mapkit._tensor.convert import TensorLike, as_operand, constant, convert
 from mapkit._tensor.inference import TensorSpec, infer, is_inferring
@@ -23,6 +27,7 @@ from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 VECTOR = TensorSpec([None], dtypes.int64)
 
 
+@translates_memory_errors
 class SparseTensor:
     """An immutable sparse tensor in coordinate (COO) form.
 
@@ -154,9 +159,12 @@ class SparseTensor:
         ------
         TypeError
             If `matrix` is not a SciPy sparse array or matrix.
+        FailedPreconditionError
+            If the installed SciPy is too old.
         """
         import scipy.sparse  # noqa: PLC0415  (optional)
 
+        require_release("scipy")
         if not scipy.sparse.issparse(matrix):
             raise TypeError(f"Expected a SciPy sparse array or matrix, not {type(matrix).__name__}")
         entries = matrix.tocoo()
@@ -228,15 +236,13 @@ class SparseTensor:
 
     def __matmul__(self, other: Any) -> Tensor:
         """The product with a dense matrix or vector, in the dtype that NumPy would give it."""
-        sp, dense = _promoted(self, other)
-        _check_factors(sp, dense)
+        sp, dense = _factors(self, other, sparse_is_left=True)
         if len(dense.shape or ()) == 1:
             return _as_vector(sparse_dense_matmul(sp, _reshaped(dense, (*dense.shape, 1))))
         return sparse_dense_matmul(sp, dense)
 
     def __rmatmul__(self, other: Any) -> Tensor:
-        sp, dense = _promoted(self, other)
-        _check_factors(dense, sp)
+        sp, dense = _factors(self, other, sparse_is_left=False)
         if len(dense.shape or ()) == 1:
             return _as_vector(sparse_dense_matmul(_reshaped(dense, (1, *dense.shape)), sp))
         return sparse_dense_matmul(dense, sp)
@@ -284,11 +290,11 @@ class SparseTensor:
                 like = adopt(np.broadcast_to(np.zeros((), self.dtype), shape))
             else:
                 like = adopt(np.broadcast_to(np.array(b"", object), shape), self.dtype)
-        except ValueError as error:  # too many bytes or dimensions for any array
+        except (ValueError, MemoryError) as error:  # too many bytes or dimensions for any array
             raise _too_large(shape) from error
-        # The extra axis of length 1 gives the entries of a scalar a coordinate too.
-        places = (np.zeros(len(self._values), np.int64), *self._indices._array.T)
         try:
+            # The extra axis of length 1 gives the entries of a scalar a coordinate too.
+            places = (np.zeros(len(self._values), np.int64), *self._indices._array.T)
             if self.dtype is dtypes.string:
                 joined = like._array.copy()
                 np.add.at(joined[None], places, self._values._array)
@@ -309,9 +315,12 @@ class SparseTensor:
         ------
         InvalidArgumentError
             If the tensor has rank 0, or holds strings or floats of 16 bits.
+        FailedPreconditionError
+            If the installed SciPy is too old.
         """
         import scipy.sparse  # noqa: PLC0415  (optional)
 
+        require_release("scipy")
         if self._is_abstract:
             raise TypeError("A SparseTensor of specs has no entries to give SciPy")
         if not self.shape or self.dtype is dtypes.string or dtypes.is_half(self.dtype):
@@ -334,17 +343,60 @@ class SparseTensor:
         return rows[order], order
 
 
-def _promoted(sp: SparseTensor, other: Any) -> tuple[SparseTensor, Any]:
+def _factors(sp: SparseTensor, other: Any, sparse_is_left: bool) -> tuple[SparseTensor, Any]:
     """The operands of `@`, in one dtype."""
     if isinstance(other, SparseTensor):
         raise TypeError("One operand of @ must be dense; use .to_dense() on the smaller")
     dense = other if isinstance(other, TensorSpec) else as_operand(other)
-    if dense.dtype == sp.dtype:
-        return sp, dense
-    if not (dtypes.is_numeric(sp.dtype) and dtypes.is_numeric(dense.dtype)):
+    is_mixed = dense.dtype != sp.dtype
+    if is_mixed and not (dtypes.is_numeric(sp.dtype) and dtypes.is_numeric(dense.dtype)):
         raise TypeError(f"@ does not apply to {sp.dtype} and {dense.dtype}")
-    dtype = np.result_type(dtypes.storage_dtype(sp.dtype), dtypes.storage_dtype(dense.dtype))
+    _check_factors(*((sp, dense) if sparse_is_left else (dense, sp)))
+    dtype = sp.dtype
+    if is_mixed:
+        dtype = np.result_type(dtypes.storage_dtype(sp.dtype), dtypes.storage_dtype(dense.dtype))
+    is_reshaped = len(dense.shape or ()) == 1 and not isinstance(other, Tensor)  # which copies it
+    if dense.dtype != dtype or is_reshaped or _is_copied_by_tape(sp, other):
+        sp, dense = _trimmed(sp, dense, *((1, 0) if sparse_is_left else (0, -1)))
+    if not is_mixed:
+        return sp, dense
     return sp.with_values(_cast(sp.values, dtype)), _cast(dense, dtype)
+
+
+def _is_copied_by_tape(sp: SparseTensor, dense: Any) -> bool:
+    """A tape keeps a copy of a caller's array, which may change before the gradient is taken."""
+    if not recording or is_inferring() or isinstance(dense, Tensor | TensorSpec):
+        return False
+    return not sp._is_abstract and is_recorded(sp.values)
+
+
+def _trimmed(
+    sp: SparseTensor, dense: Any, sparse_axis: int, dense_axis: int
+) -> tuple[SparseTensor, Any]:
+    """Factors with the same product over these axes, whose dense one is cheap to copy.
+
+    If the entries are few, each gets a dense slice of its own. A dense factor that a tape follows
+    stays whole, since its gradient is as large.
+    """
+    if is_inferring() or sp._is_abstract or not isinstance(dense, Tensor) or is_recorded(dense):
+        return sp, dense
+    count, size = len(sp.values), dense.shape[dense_axis]
+    if not are_few(count, size) or sp.shape[sparse_axis] != size:  # the op refuses a mismatch
+        return sp, dense
+    indices, shape = sp.indices._array.copy(), sp.dense_shape._array.copy()
+    slices = dense._array.swapaxes(0, dense_axis)[indices[:, sparse_axis]].swapaxes(0, dense_axis)
+    indices[:, sparse_axis], shape[sparse_axis] = np.arange(count), count
+    trimmed = SparseTensor._unchecked(adopt(indices), sp.values, adopt(shape))
+    return trimmed, adopt(slices, dense.dtype)
+
+
+def _product(sp: SparseTensor, dense: Any, adjoint_sparse: bool, adjoint_dense: bool) -> Tensor:
+    if _is_copied_by_tape(sp, dense):
+        dense = convert(dense, sp.dtype, "b")
+        are_flags = type(adjoint_sparse) is type(adjoint_dense) is bool  # the op judges any others
+        if dense.dtype == sp.dtype and dense.ndim == len(sp.shape) == 2 and are_flags:
+            sp, dense = _trimmed(sp, dense, int(not adjoint_sparse), int(adjoint_dense))
+    return raw_ops.SparseTensorDenseMatMul(*parts_of(sp), dense, adjoint_sparse, adjoint_dense)
 
 
 def _check_factors(left: Any, right: Any) -> None:
@@ -408,6 +460,7 @@ def check_sparse(sp: object) -> None:
     raise TypeError(f"Expected a SparseTensor, not {found}")
 
 
+@translates_memory_errors
 def slice(sp: SparseTensor, start: TensorLike, size: TensorLike) -> SparseTensor:
     """Slice a sparse tensor, as `tf.sparse.slice` does.
 
@@ -457,6 +510,7 @@ def slice(sp: SparseTensor, start: TensorLike, size: TensorLike) -> SparseTensor
     return SparseTensor._unchecked(*window, sp._has_sorted_rows)
 
 
+@translates_memory_errors
 def sparse_dense_matmul(
     sp_a: SparseTensor | TensorLike,
     b: SparseTensor | TensorLike,
@@ -495,7 +549,7 @@ def sparse_dense_matmul(
     [[1], [200]]
     """
     if isinstance(sp_a, SparseTensor) and not isinstance(b, SparseTensor):
-        return raw_ops.SparseTensorDenseMatMul(*parts_of(sp_a), b, adjoint_a, adjoint_b)
+        return _product(sp_a, b, adjoint_a, adjoint_b)
     if isinstance(sp_a, SparseTensor):
         raise TypeError("Expected one SparseTensor and one dense matrix")
     if not isinstance(b, SparseTensor):
@@ -503,7 +557,7 @@ def sparse_dense_matmul(
             "Expected one SparseTensor and one dense matrix, but neither is an mk.SparseTensor"
         )
     # The product of the two adjoints, the other way round, is the adjoint of the result.
-    other = raw_ops.SparseTensorDenseMatMul(*parts_of(b), sp_a, not adjoint_b, not adjoint_a)
+    other = _product(b, sp_a, not adjoint_b, not adjoint_a)
     if not isinstance(other, Tensor):
         return infer(other.dtype, other.shape[::-1])
     if other._array.dtype.kind == "c":

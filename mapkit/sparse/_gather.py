@@ -8,6 +8,7 @@ import numpy as np
 
 from mapkit import _shapes as shapes
 from mapkit._base.dtypes import Array
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._tensor.convert import TensorLike, convert
 from mapkit._tensor.inference import is_inferring
@@ -16,6 +17,7 @@ from mapkit.sparse._coo import VECTOR, SparseTensor, check_sparse, slice
 from mapkit.sparse._layout import permuted, reorder
 
 
+@translates_memory_errors
 def gather(sp: SparseTensor, indices: TensorLike, axis: int = 0) -> SparseTensor:
     """Select slices of a sparse tensor along an axis, as `numpy.take` does.
 
@@ -59,6 +61,7 @@ def gather(sp: SparseTensor, indices: TensorLike, axis: int = 0) -> SparseTensor
     return reorder(permuted(_gather_rows(permuted(sp, swap), indices, "indices"), swap))
 
 
+@translates_memory_errors
 def gather_rows(sp: SparseTensor, rows: TensorLike) -> SparseTensor:
     """Select rows of a sparse tensor.
 

@@ -10,7 +10,7 @@ from mapkit import _shapes as shapes
 from mapkit import raw_ops
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
-from mapkit._base.messages import naming_memory
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._shapes import UNKNOWN
 from mapkit._tensor.convert import TensorLike, as_integers, convert
@@ -19,6 +19,7 @@ from mapkit.errors import InvalidArgumentError
 from mapkit.sparse._coo import SparseTensor, check_sparse, parts_of
 
 
+@translates_memory_errors
 def to_dense(
     sp_input: SparseTensor,
     default_value: TensorLike | None = None,
@@ -65,6 +66,7 @@ def to_dense(
     return raw_ops.SparseToDense(indices, shape, values, default_value, validate_indices)
 
 
+@translates_memory_errors
 def from_dense(tensor: TensorLike, name: str | None = None) -> SparseTensor:
     """Make a sparse tensor of the elements that are not 0, False or empty.
 
@@ -99,15 +101,15 @@ def from_dense(tensor: TensorLike, name: str | None = None) -> SparseTensor:
         shape = np.array(dense.shape, np.int64) if is_known else infer(dtypes.int64, [rank])
         entries = infer(dtypes.int64, [UNKNOWN, rank]), infer(dense.dtype, [UNKNOWN])
         return SparseTensor(*entries, shape)
-    with naming_memory("making a sparse tensor"):
-        is_kept = np.asarray(dense._array != (b"" if dense.dtype is dtypes.string else 0))
-        indices, shape = (
-            np.argwhere(is_kept).astype(np.int64, order="C"),
-            np.array(dense.shape, np.int64),
-        )
-        return SparseTensor._unchecked(adopt(indices), dense[is_kept], adopt(shape), dense.ndim > 0)
+    is_kept = np.asarray(dense._array != (b"" if dense.dtype is dtypes.string else 0))
+    indices, shape = (
+        np.argwhere(is_kept).astype(np.int64, order="C"),
+        np.array(dense.shape, np.int64),
+    )
+    return SparseTensor._unchecked(adopt(indices), dense[is_kept], adopt(shape), dense.ndim > 0)
 
 
+@translates_memory_errors
 def reorder(sp_input: SparseTensor, name: str | None = None) -> SparseTensor:
     """Sort the entries into row-major order. Repeats keep the order that they have.
 
@@ -137,6 +139,7 @@ def reorder(sp_input: SparseTensor, name: str | None = None) -> SparseTensor:
     return SparseTensor._unchecked(*entries, sp_input.dense_shape)
 
 
+@translates_memory_errors
 def reshape(sp_input: SparseTensor, shape: TensorLike, name: str | None = None) -> SparseTensor:
     """Give the tensor another shape of the same size. The entries keep their order.
 
@@ -171,6 +174,7 @@ def reshape(sp_input: SparseTensor, shape: TensorLike, name: str | None = None) 
     return SparseTensor._unchecked(indices, values, sizes)
 
 
+@translates_memory_errors
 def transpose(
     sp_input: SparseTensor, perm: TensorLike | None = None, name: str | None = None
 ) -> SparseTensor:
@@ -219,14 +223,14 @@ def transpose(
 def permuted(sp: SparseTensor, axes: list[int]) -> SparseTensor:
     """The tensor with its axes in this order, and its entries in the order that they had."""
     indices, values, shape = parts_of(sp)
-    with naming_memory("transposing a sparse tensor"):
-        indices, shape = (
-            adopt(each._array.take(axes, axis=-1)) if isinstance(each, Tensor) else each
-            for each in (indices, shape)
-        )
+    indices, shape = (
+        adopt(each._array.take(axes, axis=-1)) if isinstance(each, Tensor) else each
+        for each in (indices, shape)
+    )
     return SparseTensor._unchecked(indices, values, shape)
 
 
+@translates_memory_errors
 def concat(
     axis: int,
     sp_inputs: Sequence[SparseTensor],
@@ -292,6 +296,7 @@ def _of_no_size(sp: SparseTensor, axis: int) -> SparseTensor:
     return SparseTensor._unchecked(sp.indices[:0], sp.values[:0], adopt(shape))
 
 
+@translates_memory_errors
 def split(
     sp_input: SparseTensor, num_split: int, axis: TensorLike, name: str | None = None
 ) -> list[SparseTensor]:
@@ -330,6 +335,7 @@ def split(
     return [SparseTensor._unchecked(*piece) for piece in zip(*pieces, strict=True)]
 
 
+@translates_memory_errors
 def fill_empty_rows(
     sp_input: SparseTensor, default_value: TensorLike, name: str | None = None
 ) -> tuple[SparseTensor, Tensor]:

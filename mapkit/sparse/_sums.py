@@ -8,6 +8,7 @@ import numpy as np
 
 from mapkit import raw_ops
 from mapkit._base import dtypes
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.convert import TensorLike, as_integers
 from mapkit._tensor.inference import TensorSpec
@@ -30,6 +31,7 @@ def reduce_sum(
     output_is_sparse: bool = False,
     name: str | None = None,
 ) -> Tensor | SparseTensor: ...
+@translates_memory_errors
 def reduce_sum(
     sp_input: SparseTensor,
     axis: TensorLike | None = None,
@@ -79,6 +81,7 @@ def reduce_sum(
     return raw_ops.SparseReduceSum(*parts, axis, keepdims)
 
 
+@translates_memory_errors
 def segment_sum(
     data: TensorLike,
     indices: TensorLike,
@@ -124,6 +127,7 @@ def segment_sum(
     return raw_ops.SparseSegmentSumWithNumSegments(data, indices, segment_ids, num_segments)
 
 
+@translates_memory_errors
 def segment_mean(
     data: TensorLike,
     indices: TensorLike,
@@ -169,6 +173,7 @@ def segment_mean(
     return raw_ops.SparseSegmentMeanWithNumSegments(data, indices, segment_ids, num_segments)
 
 
+@translates_memory_errors
 def segment_sqrt_n(
     data: TensorLike,
     indices: TensorLike,

@@ -1,10 +1,15 @@
 """Embeddings keyed by raw ids and strings, as PyTorch modules. Needs the extra `torch`."""
 
+from mapkit._base.releases import require_release as _require_release
+
 try:
     import torch as _torch  # noqa: F401
 except ModuleNotFoundError as _error:
     raise ImportError("mapkit.torch needs PyTorch: install mapkit's extra 'torch'") from _error
+else:
+    _require_release("torch", ImportError)
 
+from mapkit.torch._anchor import Anchor
 from mapkit.torch._collection import EmbeddingCollection
 from mapkit.torch._lookup import Lookup
 from mapkit.torch._modules import Embedding, EmbeddingBag
@@ -12,6 +17,7 @@ from mapkit.torch._optimizer import SparseOptimizer
 from mapkit.torch._sparse import gather_rows, sparse_slice
 
 __all__ = [
+    "Anchor",
     "Embedding",
     "EmbeddingBag",
     "EmbeddingCollection",
@@ -22,5 +28,5 @@ __all__ = [
 ]
 
 # Pickles then use the public names, which never move.
-for _class in (Embedding, EmbeddingBag, EmbeddingCollection, Lookup, SparseOptimizer):
+for _class in (Anchor, Embedding, EmbeddingBag, EmbeddingCollection, Lookup, SparseOptimizer):
     _class.__module__ = __name__

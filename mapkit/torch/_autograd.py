@@ -1,7 +1,8 @@
 """Connects a read to torch's autograd: eagerly, and as custom ops for `torch.compile`.
 
-The rows' gradients go to the module's `Pending`. The anchor's own gradient is zeros, which draws
-the backward pass on to it, where `Pending` takes over.
+A compiled graph takes only plain tensors, so it takes a module's token and link. The token names
+the module, and a read writes to it, so that no read is dropped, merged or reordered. The link is
+the result of a Link node, which gives the anchors the gradients that the graph has staged.
 """
 
 import itertools
@@ -12,24 +13,36 @@ import numpy as np
 import torch
 from torch.autograd.function import once_differentiable
 
-from mapkit.torch._modes import refuse_export
+from mapkit._base.dtypes import Array
+from mapkit.errors import UnimplementedError
+from mapkit.torch import _compat
 
-MODULES: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by their ids
+_CANNOT_HOLD = (
+    "{} cannot hold a mapkit module, whose rows live outside torch. Export the rest of the model "
+    "with the module's results as its input, and save table.for_serving() beside it"
+)
+_READERS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by token
 _READS: dict[int, Any] = {}  # those that compiled graphs have made, by ticket
 _NUMBERS = itertools.count()
 
 
-def _backward(
-    module: Any, read: Any, gradient: torch.Tensor, of_rows: bool, weights: Any
-) -> torch.Tensor | None:
-    """Stage the rows' gradients, and return that of the weights if those are given."""
+def refuse_trace() -> None:
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, unused-ignore]
+        raise UnimplementedError(_CANNOT_HOLD.format("torch.jit.trace"))
+
+
+def refuse_export() -> None:
+    if _compat.is_exporting():
+        raise UnimplementedError(_CANNOT_HOLD.format("torch.export"))
+
+
+def _as_array(gradient: torch.Tensor) -> Array:
     is_narrow = gradient.dtype not in (torch.float32, torch.float64)
-    array = (gradient.float() if is_narrow else gradient).numpy(force=True)
-    if of_rows:
-        module._pending.stage(read.gradients(module._places(array)))
-    if weights is None:
-        return None
-    found = torch.from_numpy(read.weights_gradient(array, weights.numel()))
+    return (gradient.float() if is_narrow else gradient).numpy(force=True)
+
+
+def _weights_gradient(lookup: Any, gradient: Array, weights: torch.Tensor) -> torch.Tensor:
+    found = torch.from_numpy(lookup.weights_gradient(gradient))
     return found.reshape(weights.shape).to(weights.device, weights.dtype)
 
 
@@ -37,90 +50,122 @@ class Find(torch.autograd.Function):
     """Gives the results of a read that has been made a place in the graph."""
 
     @staticmethod
-    def forward(
-        ctx: Any, anchor: torch.Tensor, weights: Any, done: tuple[Any, ...]
-    ) -> torch.Tensor:
-        ctx.module, ctx.read, results = done
+    def forward(ctx: Any, done: Any, weights: Any, *anchors: torch.Tensor) -> torch.Tensor:
+        results, ctx.lookup = done
         ctx.weights = None if weights is None else weights.detach()
         return torch.from_numpy(results)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        of_rows = ctx.needs_input_grad[0]
-        of_weights = _backward(ctx.module, ctx.read, gradient, of_rows, ctx.weights)
-        return torch.zeros_like(ctx.module.anchor) if of_rows else None, of_weights, None
+        array, lookup, weights = _as_array(gradient), ctx.lookup, ctx.weights
+        of_weights = None if weights is None else _weights_gradient(lookup, array, weights)
+        return None, of_weights, *lookup.gradients(array)
 
 
-def new_call_site() -> int:
-    """Two equal calls would be merged into one, so each gets a number when it is compiled."""
-    return next(_NUMBERS)
+class Link(torch.autograd.Function):
+    """One node for all of a module's compiled reads. It saves nothing, so any pass may use it."""
+
+    @staticmethod
+    def forward(ctx: Any, staged: Any, like: torch.Tensor, *anchors: torch.Tensor) -> torch.Tensor:
+        ctx.staged, ctx.count = staged, len(anchors)
+        return torch.zeros_like(like)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, _: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        sums: list[Any] = [None] * ctx.count
+        for gradients in ctx.staged.pop(_compat.backward_pass(), ()):
+            for at, each in enumerate(gradients):
+                if each is not None:
+                    sums[at] = each if sums[at] is None else sums[at] + each
+        return None, None, *sums
 
 
-# As `torch.compiler.assume_constant_result` does, which would import the whole compiler.
-new_call_site._dynamo_marked_constant = True  # type: ignore[attr-defined]
+class Reader:
+    """What a compiled graph knows of a module."""
+
+    def __init__(self, read: Any) -> None:
+        self.read: Any = weakref.WeakMethod(read)  # so that a module is freed at once
+        self.staged: dict[int, list[Any]] = {}  # the anchors' gradients, by backward pass
+
+    def new_token(self) -> torch.Tensor:
+        _READERS[number := next(_NUMBERS)] = self
+        return torch.tensor([number], device="cpu")
 
 
-@torch.library.custom_op("mapkit::read", mutates_args=())
+def _custom_op(name: str, *mutated: str) -> Any:
+    options: Any = _compat.UNSAFE_FOR_CUDA_GRAPHS  # a replayed graph would not run the Python
+    return torch.library.custom_op(f"mapkit::{name}", mutates_args=mutated, **options)
+
+
+@_custom_op("read", "token")
 def read_op(
-    anchor: torch.Tensor,
+    token: torch.Tensor,
+    like: torch.Tensor,
     inputs: Sequence[torch.Tensor],
     offsets: torch.Tensor | None,
     weights: torch.Tensor | None,
     shape: Sequence[int],
-    module_id: int,
-    call_site: int,
-    admit: bool,
+    has_grad: bool,
     weights_learn: bool,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The results, and a ticket that keeps the read for the backward pass as long as it lives."""
-    module = MODULES[module_id]
-    results, read = module._read(
-        module._from_tensors(inputs), offsets, weights, admit, weights_learn
-    )
+    reader = _READERS[int(token)]
+    if _compat.backward_pass() < 0:
+        reader.staged.clear()  # of the passes that never reached the link
+    results, lookup = reader.read()(inputs, offsets, weights, has_grad, weights_learn)
     ticket = np.array([number := next(_NUMBERS)])
-    _READS[number] = module, read
+    _READS[number] = reader, lookup
     weakref.finalize(ticket, _READS.pop, number)
-    return torch.from_numpy(results).to(anchor.device, anchor.dtype), torch.from_numpy(ticket)
+    return torch.from_numpy(results).to(like.device, like.dtype), torch.from_numpy(ticket)
 
 
 @read_op.register_fake
-def _(anchor: torch.Tensor, inputs: Any, offsets: Any, weights: Any, shape: Any, *_: Any) -> Any:
-    refuse_export()  # PyTorch 2.6 shows a strict export only here
-    return anchor.new_empty(shape), torch.empty(1, dtype=torch.int64, device="cpu")
+def _(token: Any, like: Any, inputs: Any, offsets: Any, weights: Any, shape: Any, *_: Any) -> Any:
+    refuse_export()
+    return like.new_empty(shape), torch.empty(1, dtype=torch.int64, device="cpu")
 
 
-@torch.library.custom_op("mapkit::read_backward", mutates_args=())
+@_custom_op("read_backward")
 def read_backward_op(
-    gradient: torch.Tensor,
-    ticket: torch.Tensor,
-    anchor: torch.Tensor,
-    weights: torch.Tensor | None,
-    of_rows: bool,
+    gradient: torch.Tensor, ticket: torch.Tensor, weights: torch.Tensor | None
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    module, read = _READS[int(ticket)]
-    of_weights = _backward(module, read, gradient, of_rows, weights)
-    return anchor.new_zeros(anchor.shape), anchor.new_empty(0) if of_weights is None else of_weights
+    """A gradient for the link, which draws the pass on to it, and that of the weights."""
+    (reader, lookup), array = _READS[int(ticket)], _as_array(gradient)
+    reader.staged.setdefault(_compat.backward_pass(), []).append(lookup.gradients(array))
+    if weights is None:
+        return gradient.new_zeros(1), gradient.new_empty(0)
+    return gradient.new_zeros(1), _weights_gradient(lookup, array, weights)
 
 
 @read_backward_op.register_fake
-def _(gradient: Any, ticket: Any, anchor: torch.Tensor, weights: Any, of_rows: bool) -> Any:
-    like = anchor.new_empty(0) if weights is None else weights
-    return anchor.new_empty(anchor.shape), like.new_empty(like.shape)
+def _(gradient: torch.Tensor, ticket: Any, weights: Any) -> Any:
+    like = gradient.new_empty(0) if weights is None else weights
+    return gradient.new_empty(1), like.new_empty(like.shape)
 
 
-def _set_up(ctx: Any, inputs: tuple[Any, ...], output: tuple[torch.Tensor, torch.Tensor]) -> None:
-    anchor, keys, _, weights, *_, weights_learn = inputs
-    ctx.save_for_backward(output[1], anchor, weights if weights_learn else None)
-    ctx.key_count = len(keys)
+@_custom_op("attach")
+def attach_op(
+    results: torch.Tensor, link: torch.Tensor, ticket: torch.Tensor, weights: torch.Tensor | None
+) -> torch.Tensor:
+    """Give the results their gradient, which an op that writes to an argument cannot have."""
+    return results.clone()
 
 
-def _op_backward(ctx: Any, gradient: torch.Tensor, _: object) -> tuple[Any, ...]:
-    ticket, anchor, weights = ctx.saved_tensors
-    of_rows = ctx.needs_input_grad[0]
-    of_anchor, of_weights = read_backward_op(gradient, ticket, anchor, weights, of_rows)
-    of_weights = None if weights is None else of_weights
-    return of_anchor if of_rows else None, [None] * ctx.key_count, None, of_weights, *[None] * 5
+@attach_op.register_fake
+def _(results: torch.Tensor, *_: Any) -> torch.Tensor:
+    return torch.empty_like(results)
 
 
-read_op.register_autograd(_op_backward, setup_context=_set_up)
+def _set_up(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+    ctx.save_for_backward(*inputs[2:])
+
+
+def _attach_backward(ctx: Any, gradient: torch.Tensor) -> tuple[Any, ...]:
+    ticket, weights = ctx.saved_tensors
+    of_link, of_weights = read_backward_op(gradient, ticket, weights)
+    return None, of_link, None, None if weights is None else of_weights
+
+
+attach_op.register_autograd(_attach_backward, setup_context=_set_up)

@@ -1,10 +1,9 @@
-"""What the embedding modules share: the anchor, and the way from `forward` to a read."""
+"""What the embedding modules share: their anchors, and the way from `forward` to a read."""
 
 from __future__ import annotations
 
-import pickle
-import weakref
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,43 +11,56 @@ import torch
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
-from mapkit._base.messages import warn_user
-from mapkit._embedding.bags import Padding
-from mapkit._embedding.embedding import Embedding
-from mapkit._embedding.training import Place, Read, Request
-from mapkit._lookup.layout import Layout
-from mapkit._stores.protocols import Keys
-from mapkit.errors import InvalidArgumentError
-from mapkit.torch import _modes
-from mapkit.torch._autograd import MODULES, Find, new_call_site, read_op
+from mapkit._embedding import interface
+from mapkit._embedding.interface import Embedding
+from mapkit._native.support.threads import share_openmp_threads
+from mapkit._stores.reading import Request
+from mapkit.errors import FailedPreconditionError, UnimplementedError
+from mapkit.torch import _compat, _wrappers
+from mapkit.torch._anchor import Anchor, anchors_of, register, tables_of, ties
+from mapkit.torch._autograd import Find, Link, Reader, attach_op, read_op, refuse_trace
 from mapkit.torch._checkpoint import TableModule
-from mapkit.torch._pending import ANCHOR_SIZE, Pending
+from mapkit.torch._reading import ModuleRead
+from mapkit.torch._replays import Replays
+from mapkit.torch._stepping import watch_optimizers
 
-_MOST_REPLAYS = 256  # reads that are kept for checkpoints whose backward pass may never come
-_COPIES: weakref.WeakValueDictionary[int, EmbeddingModule] = weakref.WeakValueDictionary()
+_NO_WEIGHT = (
+    "A mapkit module has no weight: its rows are in its .table. Read them with table.lookup(keys) "
+    "or table.export(), and set them with table.assign(keys, rows)"
+)
+# A copy makes these anew. The last three are in the pickles of 0.1.0 and 0.2.0.
+_DERIVED = ("_like", "_link", "_token", "_replays", "_reader", "_pending", "_id", "_copied_at")
 
 
 class EmbeddingModule(TableModule):
     """A subclass says what it asks of its tables, and where in its result their rows go."""
 
-    anchor: torch.nn.Parameter
+    anchor: Anchor
     mode = "sum"
-    _admit_everywhere: Any = None  # has all ranks admit the keys of all, given a process group
-    _copied_at: int | None = None  # in a copy, the anchor's version when it was made or loaded
+    _anchor_names: list[str]  # for each table
+    _like: torch.Tensor  # it has the device and the dtype of the results
+    _composed = 0  # how many modules FSDP had when this one last looked for its own
 
-    @property
-    def _tables(self) -> list[Embedding]:
-        """Each of them once."""
+    def _distinct_tables(self) -> list[Embedding]:
         raise NotImplementedError
+
+    def _anchors(self) -> list[Anchor]:
+        parameters = _compat.parameters_of(self)
+        return [parameters[name] for name in self._anchor_names]
 
     def _requests(
-        self, input: Any, offsets: Any, weights: Any, admit: bool
-    ) -> tuple[list[Request], tuple[int, ...]]:
-        """A request for each table, and the shape of the result."""
+        self, input: Any, offsets: Any, weights: Any, admit: Sequence[bool]
+    ) -> tuple[list[list[Request]], tuple[int, ...]]:
+        """For each table, a request for each feature that reads it; and the shape of the result."""
         raise NotImplementedError
 
-    def _places(self, result: Array) -> list[Place]:
-        raise NotImplementedError
+    def _places(self, result: Array) -> tuple[list[Array], Callable[[], None] | None]:
+        """A matrix for each table's results; and if those are no views, what copies them over."""
+        return [result.reshape(-1, result.shape[-1])], None
+
+    def _parts(self, gradient: Array) -> list[Array]:
+        """The gradient of each of those matrices."""
+        return [gradient.reshape(-1, gradient.shape[-1])]
 
     def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
         """The tensors in `input` and the shape of the result, if it is all tensors of ids."""
@@ -57,213 +69,213 @@ class EmbeddingModule(TableModule):
     def _from_tensors(self, tensors: Sequence[torch.Tensor]) -> Any:
         return tensors[0]
 
-    def _keys_by_feature(self, requests: list[Request]) -> list[list[Keys]]:
-        return [[request.keys] for request in requests]
+    def __getattr__(self, name: str) -> Any:
+        if name == "weight":
+            raise AttributeError(_NO_WEIGHT)
+        return super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "weight":
+            raise UnimplementedError(_NO_WEIGHT)
+        super().__setattr__(name, value)
+        if name == "table" and "_like" in vars(self):
+            self._attach(self._like)
 
     def _set_up(self, device: Any, dtype: torch.dtype | None) -> None:
-        """Call it once the tables are there."""
-        is_wide = any(table.dtype == dtypes.float64 for table in self._tables)
-        dtype = dtype or (torch.float64 if is_wide else torch.float32)
-        # This parameter stands for the rows; see _pending.py. It also follows .to().
-        self.anchor = torch.nn.Parameter(torch.zeros(ANCHOR_SIZE, device=device, dtype=dtype))
-        self._pending = Pending()
-        self._note_load()
-        self._attach()
+        """Call it once the tables are there. Those that are stepped alike share one new anchor.
 
-    def _attach(self) -> None:
-        self._pending.attach(self.anchor)
-        self._id = id(self)
-        MODULES[self._id] = self
+        A table keeps the anchor that it has, unless that also stands for another module's tables.
+        """
+        tables, made, names = self._distinct_tables(), dict[Any, Anchor](), dict[int, str]()
+        is_wide = any(table.dtype == dtypes.float64 for table in tables)
+        dtype = dtype or (torch.float64 if is_wide else torch.float32)
+        like, self._anchor_names = torch.zeros(1, device=device, dtype=dtype), []
+        trained = [table for table in tables if not interface.store_of(table).is_for_serving]
+        for table in tables:
+            anchor = next((a for a in anchors_of(table) if tables_of(a, table) <= {*tables}), None)
+            if anchor is None:
+                is_own = not trained or not interface.store_of(table).is_for_serving
+                kind = (table if is_own else trained[0]).optimizer is None
+                anchor = made[kind] = made[kind] if kind in made else Anchor(like, bool(trained))
+            name = names.setdefault(id(anchor), f"anchor_{len(names)}" if names else "anchor")
+            _compat.parameters_of(self)[name] = anchor
+            self._anchor_names.append(name)
+        self._attach(like)
+
+    def _attach(self, like: torch.Tensor) -> None:
+        _join_torch()
+        register(self, dict(zip(self._distinct_tables(), self._anchor_names, strict=True)))
+        self._note_serving()
+        anchors = self._distinct_anchors()
+        self._replays, self._reader = Replays(), Reader(self._read_tensors)
+        learn = [anchor.requires_grad for anchor in anchors]
+        with torch.inference_mode(False), torch.enable_grad():
+            self._like, self._token = torch.zeros_like(like), self._reader.new_token()
+            for anchor in anchors:  # the link must reach a frozen anchor too, for when it thaws
+                anchor.requires_grad = not anchor.is_inference()
+            self._link = Link.apply(self._reader.staged, self._like, *anchors)
+            self._link.grad = torch.zeros_like(like)  # or the compiler warns as it looks for one
+        for anchor, learns in zip(anchors, learn, strict=True):
+            anchor.requires_grad = learns and not anchor.is_inference()
+
+    def _note_serving(self) -> None:
+        """A serving copy stays fixed beside tables that learn. Alone, it refuses its step."""
+        self._serves = [interface.store_of(t).is_for_serving for t in self._distinct_tables()]
+        pairs = list(zip(self._anchor_names, self._serves, strict=True))
+        mixed = {name for name, serves in pairs if not serves}
+        self._is_fixed = [serves and name in mixed for name, serves in pairs]
+
+    def _unsaved_names(self) -> list[str]:
+        return list(dict.fromkeys(self._anchor_names))
+
+    def _distinct_anchors(self) -> list[Anchor]:
+        return [_compat.parameters_of(self)[name] for name in self._unsaved_names()]
 
     def __getstate__(self) -> dict[str, Any]:
-        state: dict[str, Any] = super().__getstate__()
-        state.pop("_admit_everywhere", None)
-        return state
+        state = {
+            name: each for name, each in super().__getstate__().items() if name not in _DERIVED
+        }
+        return state | {"_like": self._like}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if not self.anchor.numel():  # as in the pickles of 0.1.0
-            self.anchor.data = self.anchor.new_zeros(ANCHOR_SIZE)
-        self.anchor.grad = None
-        self._copied_at = None if self.anchor.is_inference() else self.anchor._version
-        self._attach()
-        _COPIES[self._id] = self
+        super().__setstate__({name: each for name, each in state.items() if name not in _DERIVED})
+        # A pickle of 0.1.0 or 0.2.0 has a plain parameter, which its optimizers share.
+        if (like := state.get("_like")) is None:
+            self._anchor_names = ["anchor"] * len(self._distinct_tables())
+            like = torch.zeros(1, dtype=self.anchor.dtype, device=self.anchor.device)
+            self.anchor.grad = None
+            torch.utils.swap_tensors(self.anchor, Anchor(like, self.anchor.requires_grad))
+        self._attach(like)
 
-    def _apply(self, *arguments: Any, **options: Any) -> Self:
-        was_shared = self.anchor.is_shared()
-        super()._apply(*arguments, **options)
-        self._attach()
-        if self.anchor.is_cpu and self.anchor.is_shared() and not was_shared:
-            warn_user(
-                "share_memory() does not share the rows of a mapkit module, so each process "
-                "would train its own. Use SparseOptimizer(process_group=) or a ShardedEmbedding; "
-                "to serve, load the table with mmap=True."
-            )
+    @torch.inference_mode(False)
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
+        """An anchor keeps its identity, where PyTorch might replace it or swap it for another."""
+        parameters = _compat.parameters_of(self)
+        anchors = {name: parameters[name] for name in self._unsaved_names()}
+        for anchor in anchors.values():
+            fn(Anchor(anchor, False))  # for its refusal
+        parameters.update(dict.fromkeys(anchors))
+        try:
+            super()._apply(fn, recurse)
+        finally:
+            parameters.update(anchors)
+        self._move(fn(self._like.clone()))
         return self
 
-    def zero_grad(self, set_to_none: bool = True) -> None:
-        """Drop the rows' pending gradients.
+    def _move(self, like: torch.Tensor) -> None:
+        parameters = _compat.parameters_of(self)
+        tables = dict(zip(self._anchor_names, self._distinct_tables(), strict=True))
+        for name, table in tables.items():
+            anchor = parameters[name]
+            if anchor.is_meta != like.is_meta:  # no tensor can go there or back in place
+                moved = (each for each in anchors_of(table) if each.is_meta == like.is_meta)
+                parameters[name] = next(moved, Anchor(like, anchor.requires_grad))
+            elif (anchor.dtype, anchor.device) != (like.dtype, like.device):
+                gradient, anchor.grad = anchor.grad, None
+                anchor.data = Anchor(like, False)
+                anchor.grad = None if gradient is None else gradient.to(like.device, like.dtype)
+        self._attach(like)
 
-        Parameters
-        ----------
-        set_to_none : bool, default True
-            Ignored; accepted for compatibility with PyTorch.
-        """
-        self._pending.clear()
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        for name in self._unsaved_names():
+            del destination[prefix + name]
+
+    def _note_load(self, has_new_entries: bool) -> None:
+        if self._like.is_meta:  # no state dict has the anchors, so none would make them real
+            self._move(torch.zeros_like(self._like, device="cpu"))
+        if not has_new_entries:
+            return
+        served_before = self._serves
+        self._note_serving()
+        for anchor in self._distinct_anchors():
+            anchor.grad = None
+            if ties(anchor).was_frozen_by_load and not all(self._serves):
+                anchor.requires_grad_(True)
+        for anchor, serves, did in zip(self._anchors(), self._serves, served_before, strict=True):
+            if anchor.requires_grad and serves and not did:
+                anchor.requires_grad, ties(anchor).was_frozen_by_load = False, True
 
     def _look_up(self, input: Any, offsets: Any = None, weights: Any = None) -> torch.Tensor:
         if not torch.compiler.is_compiling():
-            return _modes.outside_the_graph(self._look_up_eagerly, input, offsets, weights)
-        _modes.refuse_export()
+            return _compat.outside_the_graph(self._look_up_eagerly, input, offsets, weights)
         is_plain = (offsets is None or is_plain_tensor(offsets)) and (
             weights is None or is_plain_tensor(weights)
         )
         traced = self._traced(input, offsets) if is_plain else None
         if traced is None:
-            return _modes.outside_the_graph(self._look_up_eagerly, input, offsets, weights)
+            return _compat.outside_the_graph(self._look_up_eagerly, input, offsets, weights)
         is_on = torch.is_grad_enabled()
-        admit = is_on and self.training and self.anchor.requires_grad
-        weights_learn = is_on and weights is not None and weights.requires_grad
-        how = traced[1], self._id, new_call_site(), admit, weights_learn
-        found: torch.Tensor = read_op(self.anchor, traced[0], offsets, weights, *how)[0]
-        return found
+        learned = weights if is_on and weights is not None and weights.requires_grad else None
+        given = traced[0], offsets, None if weights is None else weights.detach(), traced[1]
+        found, ticket = read_op(self._token, self._like, *given, is_on, learned is not None)
+        attached: torch.Tensor = attach_op(found, self._link, ticket, learned) if is_on else found
+        return attached
+
+    def _read_tensors(
+        self, tensors: Any, offsets: Any, weights: Any, has_grad: bool, weights_learn: bool
+    ) -> tuple[Array, ModuleRead]:
+        return self._read(self._from_tensors(tensors), offsets, weights, has_grad, weights_learn)
 
     def _look_up_eagerly(self, input: Any, offsets: Any, weights: Any) -> torch.Tensor:
-        _modes.refuse_trace()
-        anchor, is_on = self.anchor, torch.is_grad_enabled()
-        admit = self.training and anchor.requires_grad and (is_on or _modes.is_in_function())
+        refuse_trace()
+        is_on, like = torch.is_grad_enabled(), self._like
         weights_learn = is_on and getattr(weights, "requires_grad", False)
-        results, read = self._read(input, offsets, weights, admit, weights_learn)
-        if weights_learn or (is_on and anchor.requires_grad):
-            if anchor is not self._pending.anchor and anchor.is_leaf:
-                self._attach()
-            done = self, read, results
-            found: torch.Tensor = Find.apply(anchor, weights if weights_learn else None, done)
+        done = self._read(input, offsets, weights, is_on or _compat.is_in_function(), weights_learn)
+        if weights_learn or (is_on and done[1].learning):
+            learned = weights if weights_learn else None
+            found: torch.Tensor = Find.apply(done, learned, *done[1].anchors)
         else:
-            found = torch.from_numpy(results)
-        return (
-            found
-            if anchor.is_cpu and anchor.dtype is found.dtype
-            else found.to(anchor.device, anchor.dtype)
-        )
+            found = torch.from_numpy(done[0])
+        return found if like.is_cpu and like.dtype is found.dtype else found.to(like)
 
     def _read(
-        self, input: Any, offsets: Any, weights: Any, admit: bool, weights_learn: bool
-    ) -> tuple[Array, Read]:
-        tables, pending = self._tables, self._pending
-        requests, shape = self._requests(input, offsets, weights, admit)
-        is_replay = _modes.backward_pass() >= 0  # an activation checkpoint is running it again
-        if self._copied_at is not None:
-            self._warn_if_averaged()
-        if is_replay and pending.replays and (first := self._first_time(requests)) is not None:
-            return first
-        if not is_replay:
-            pending.note_forward()
-        admit = admit and not is_replay
-        # A key may be admitted or evicted before a replay, which must still give these results.
-        is_kept = admit and _modes.may_be_replayed() and any(map(_is_bounded, tables))
-        weights_learn = weights_learn or (is_kept and isinstance(weights, torch.Tensor))
-        if admit and self._admit_everywhere is not None:
-            self._admit_everywhere(tables, self._keys_by_feature(requests))
-            admit = False
-        results = np.empty(shape, tables[0].dtype if len(tables) == 1 else self._array_dtype())
-        how = {"admit": admit, "weights_learn": weights_learn, "is_counted": not is_replay}
-        read = Read(tables, requests, self._places(results), self.mode, **how)
-        if is_kept and len(pending.replays) < _MOST_REPLAYS:
-            pending.replays.setdefault(pickle.dumps(requests), []).append((results.copy(), read))
-        return results, read
+        self, input: Any, offsets: Any, weights: Any, has_grad: bool, weights_learn: bool
+    ) -> tuple[Array, ModuleRead]:
+        tables, anchors = self._distinct_tables(), self._anchors()
+        if any(type(anchor) is not Anchor for anchor in anchors):
+            raise FailedPreconditionError(
+                "The parameter that stands for a mapkit module's rows was replaced, so they could "
+                "not learn. Leave each mapkit.torch.Anchor in place; give those to fully_shard as "
+                "ignored_params"
+            )
+        pairs = zip(anchors, self._is_fixed, strict=True)
+        learn = [has_grad and anchor.requires_grad and not is_fixed for anchor, is_fixed in pairs]
+        admit = learn if self.training else [False] * len(tables)
+        features, shape = self._requests(input, offsets, weights, admit)
+        is_replay = _compat.backward_pass() >= 0  # an activation checkpoint is running it again
+        first = self._replays.first_time(features) if is_replay else None
+        region = self._replays.region() if any(admit) else None
+        if first is not None and first.results is not None and first.results.shape == shape:
+            results, lookup = first.results.copy(), first.read
+        else:
+            # A reentrant checkpoint's first pass has no graph, though its replay will have.
+            keeps_rows = weights_learn or (region is not None and isinstance(weights, torch.Tensor))
+            is_training = self.training and not is_replay and any(learn)
+            if is_training and self._composed != len(_compat.composed_states()):
+                self._composed = _wrappers.notice_fsdp(self)
+            lookup = ModuleRead(tables, anchors, learn, self._parts, self.training)
+            results = np.empty(shape, tables[0].dtype if len(tables) == 1 else self._array_dtype())
+            outs, finish = self._places(results)
+            lookup.run(features, outs, self.mode, is_training, not is_replay, keeps_rows)
+            if finish is not None:
+                finish()
+        if region is not None:
+            kept = results.copy() if lookup.has_absent_keys() else None
+            steps = sum(interface.store_of(table).holds.steps for table in tables)
+            lookup = lookup.keeping(self._replays.note(region, features, lookup, kept, steps))
+        return results, lookup
 
     def _array_dtype(self) -> Any:
-        return np.float64 if self.anchor.dtype is torch.float64 else np.float32
-
-    def _first_time(self, requests: list[Request]) -> tuple[Array, Read] | None:
-        replays, name = self._pending.replays, pickle.dumps(requests)
-        if name not in replays:
-            return None
-        first: tuple[Array, Read] = replays[name].pop(0)
-        if not all(
-            np.array_equal(first[0], results, equal_nan=True) for results, _ in replays[name]
-        ):
-            warn_user(
-                "Activation checkpoints read the same keys twice, and some were admitted or "
-                "evicted in between, so the gradients may be off. Call the module outside them."
-            )
-        if not replays[name]:
-            del replays[name]
-        return first
-
-    def _warn_if_averaged(self) -> None:
-        if self._pending.has_optimizer or self._copied_at is None:
-            self._copied_at = None
-        elif self.anchor._version != self._copied_at:
-            self._copied_at = None
-            warn_user(
-                "The parameters of a copied model were overwritten, as AveragedModel does, but the "
-                "rows of a mapkit module are not parameters: they are still those of the moment of "
-                "the copy. Use the trained module in the copy, or load its state_dict into it."
-            )
-
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        self._warn_if_averaged()
-        super()._save_to_state_dict(destination, prefix, keep_vars)
-        del destination[f"{prefix}anchor"]
-
-    def _load_from_state_dict(
-        self, state_dict: dict[str, Any], prefix: str, local_metadata: Any, *others: Any
-    ) -> None:
-        if self.anchor.is_meta and local_metadata.get("assign_to_params_buffers"):
-            real = torch.zeros_like(self.anchor, device="cpu")
-            self.anchor = torch.nn.Parameter(real, self.anchor.requires_grad)
-        state_dict = {**state_dict, f"{prefix}anchor": self.anchor}
-        super()._load_from_state_dict(state_dict, prefix, local_metadata, *others)
-        self._attach()
-        if self._copied_at is not None:
-            self._copied_at = self.anchor._version
-
-    def _note_load(self) -> None:
-        self._pending.use_up()
-        if all(table._handle.store.is_for_serving for table in self._tables):
-            self.anchor.requires_grad_(False)
+        return np.float64 if self._like.dtype is torch.float64 else np.float32
 
 
-def warn_of_averaged_copies() -> None:
-    """A copy may never be called or saved, as when its averages are written back to the model."""
-    for reference in _COPIES.valuerefs():
-        if (module := reference()) is not None:
-            module._warn_if_averaged()
+@functools.cache
+def _join_torch() -> None:
+    """Done for the first module, so that importing mapkit.torch leaves optimizers alone."""
+    watch_optimizers()
+    share_openmp_threads(_compat.COMPILED_LIBRARY)
 
 
 def is_plain_tensor(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and not value.is_nested
-
-
-def _is_bounded(table: Embedding) -> bool:
-    return table._bounds() != {"min_count": 1, "max_size": None}
-
-
-def new_table(dim: int, key_dtype: Any, dtype: torch.dtype, settings: dict[str, Any]) -> Embedding:
-    if isinstance(key_dtype, torch.dtype):
-        key_dtype = str(key_dtype).removeprefix("torch.")
-    stored = dtypes.float64 if dtype == torch.float64 else dtypes.float32
-    return Embedding(dim, key_dtype, dtype=stored, **settings)
-
-
-def float_dtype(given: Any) -> torch.dtype:
-    if not isinstance(given, torch.dtype | None):
-        given = getattr(torch, Layout.of(given, "dtype").name, given)
-    dtype: torch.dtype = torch.get_default_dtype() if given is None else given
-    if not getattr(dtype, "is_floating_point", False):
-        raise InvalidArgumentError(f"An embedding's dtype must be a float, got {dtype}")
-    return dtype
-
-
-def padding_of(table: Embedding, padding_idx: Any) -> Padding | None:
-    """What a module leaves out of its reads of this table."""
-    if padding_idx is None:
-        return table._padding
-    padding = Padding(table._keys, padding_idx, "padding_idx")
-    if table._padding is not None and not table._padding.among(padding.tensor):
-        raise InvalidArgumentError(
-            f"padding_idx is {padding_idx!r}, but the table's padding_key is {table.padding_key!r}"
-        )
-    return padding

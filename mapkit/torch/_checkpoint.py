@@ -1,29 +1,31 @@
 """The base of the modules that hold a table, which puts that table in their state_dict."""
 
-import json
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import numpy as np
 import torch
 
-from mapkit._base.messages import warn_user
-from mapkit._embedding.embedding import Embedding
-from mapkit._lookup.base import LookupTable
-from mapkit._native.table.keyset import KeySet
-from mapkit._saving.saveable import KINDS, unpickle
+from mapkit._base import attrs
+from mapkit._base.limits import parse_json
+from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._embedding import interface
 from mapkit._saving.state import State, check_version
 from mapkit._tensor.libraries import from_torch
-from mapkit._tensor.writers import as_torch
-from mapkit.errors import UnimplementedError
+from mapkit.errors import FailedPreconditionError, InvalidArgumentError, UnimplementedError
+from mapkit.torch._packing import pack_tables, unpack_tables
 
-_SETTINGS = "settings"  # The name of the uint8 tensor that holds the settings as JSON.
+_EXTRA_STATE = "_extra_state"  # PyTorch's key for what `get_extra_state` gives
+_UNLOADABLE = (ValueError, LookupError, TypeError, AttributeError, OSError)
+_States = dict[str, tuple[State, int]]
 
 
 class TableModule(torch.nn.Module):
-    """A table's arrays are named `table.*`. A sharded table has checkpoints of its own."""
+    """Its tables are one tensor of bytes, so that tools which load key by key get them whole."""
 
     table: Any
+    _rows_in_state_dict = True  # False says that the user saves them apart
+    _is_loading = False
 
     def extra_repr(self) -> str:
         """Describe the table, for the module's repr."""
@@ -33,16 +35,71 @@ class TableModule(torch.nn.Module):
         """Each table, by its name in a state dict."""
         return {"table": self.table}
 
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)
-        for name, table in self._saved_tables().items():
-            if is_local(table):
-                destination.update({f"{prefix}{name}.{k}": v for k, v in _tensors(table).items()})
-            else:
-                warn_user(
-                    f"{prefix}{name} is sharded, so its entries are not in the state_dict; keep "
-                    "them with its own save(directory)"
+    def _set_rows_in_state_dict(self, given: bool) -> None:
+        self._rows_in_state_dict = attrs.read_bool(given, "rows_in_state_dict")
+
+    def _in_state_dict(self, prefix: str = "") -> dict[str, Any]:
+        tables = self._saved_tables() if self._rows_in_state_dict else {}
+        for name, table in tables.items():
+            if not interface.is_local(table):
+                raise FailedPreconditionError(
+                    f"{prefix}{name} is sharded, so a state_dict cannot hold its rows. Keep them "
+                    "with its own save(directory), and say so by making the module with "
+                    "rows_in_state_dict=False"
                 )
+        return tables
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()
+        if not self._rows_in_state_dict:
+            state["_saved_apart"] = interface.SavedApart(self._saved_tables().values())
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: each for name, each in state.items() if name != "_saved_apart"})
+
+    def get_extra_state(self) -> torch.Tensor:
+        """Give the tables to `state_dict`.
+
+        Returns
+        -------
+        torch.Tensor
+            A vector of bytes.
+        """
+        packed = torch.from_numpy(pack_tables(self._in_state_dict()))
+        # torch.distributed.checkpoint calls the first. The second keeps both out of a pickle.
+        hooks = {"__create_write_items__": _refuse_distributed_checkpoint, "__getstate__": dict}
+        vars(packed).update(hooks)
+        return packed
+
+    def set_extra_state(self, state: Any) -> None:
+        """Load the tables, as `load_state_dict` does.
+
+        Parameters
+        ----------
+        state : torch.Tensor
+            What `get_extra_state` gave.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If it does not fit this module, which is then left as it was.
+        """
+        if self._is_loading:  # which reports what is amiss in PyTorch's way
+            return
+        tables = self._in_state_dict()
+        try:
+            if set(states := _unpacked(state)) != set(tables):
+                raise ValueError(f"it has {list(states)}, but the module has {list(tables)}")
+            self._load(tables, states)
+        except _UNLOADABLE as error:
+            raise InvalidArgumentError(f"Cannot load a mapkit module's state: {error}") from None
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        tables = self._in_state_dict(prefix)
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if not tables:
+            del destination[prefix + _EXTRA_STATE]
 
     def _load_from_state_dict(
         self,
@@ -54,113 +111,96 @@ class TableModule(torch.nn.Module):
         unexpected_keys: list[str],
         error_msgs: list[str],
     ) -> None:
-        # This comes first because it runs the pre-hooks, which may change `state_dict`.
-        super()._load_from_state_dict(
-            state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
-        )
-        tables = {f"{prefix}{name}.": t for name, t in self._saved_tables().items() if is_local(t)}
-        replacements = []
-        for start, table in tables.items():
-            tensors = {
-                k.removeprefix(start): v for k, v in state_dict.items() if k.startswith(start)
-            }
-            used = list(tensors)
-            try:
-                if _SETTINGS in tensors:
-                    loaded, used = _load(table, tensors)
-                    replacements.append((start[:-1], table, loaded))
-                else:
-                    missing_keys.append(start + _SETTINGS)
-            except (ValueError, LookupError, TypeError, AttributeError, OSError) as error:
-                error_msgs.append(f"Cannot load {start[:-1]}: {error}")
-                replacements = []
-                break
-            finally:
-                expected = {start + name for name in used}
-                unexpected_keys[:] = [key for key in unexpected_keys if key not in expected]
-        for name, table, loaded in replacements:
-            if isinstance(table, Embedding):
-                _warn_of_other_settings(name, loaded, table)
-        for _, table, loaded in replacements:
-            table._become(loaded)
-        if replacements:
-            self._note_load()
+        missing: list[str] = []
+        unexpected: list[str] = []
+        self._is_loading = True
+        try:  # This comes first because it runs the pre-hooks, which may change `state_dict`.
+            reports = missing, unexpected, error_msgs
+            super()._load_from_state_dict(state_dict, prefix, local_metadata, strict, *reports)
+        finally:
+            del self._is_loading
+        tables, key = self._in_state_dict(prefix), prefix + _EXTRA_STATE
+        accounted = {key, *(prefix + name for name in self._unsaved_names())}
+        try:
+            if key in state_dict:
+                states = _unpacked(state_dict[key])
+            else:
+                states = _from_separate_tensors(state_dict, prefix, tables, accounted)
+            self._load(tables, states)
+        except _UNLOADABLE as error:
+            error_msgs.append(f"Cannot load {prefix}{error}")
+            return
+        absent = [prefix + name for name in tables if name not in states]
+        missing_keys += [name for name in missing if name not in accounted]
+        missing_keys += [key] if absent and not states else absent
+        unexpected_keys += [name for name in unexpected if name not in accounted]
+        unexpected_keys += [prefix + name for name in states if name not in tables]
+
+    def _load(self, tables: dict[str, Any], states: _States) -> None:
+        """Every table is made before any is replaced."""
+        loaded = [(tables[n], _like(n, tables[n], *states[n])) for n in tables if n in states]
+        for table, entries in loaded:
+            interface.replace_entries(table, entries)
+        self._note_load(bool(loaded))
 
     def _fqn_modifiers(self) -> Any:
         """torch.distributed.checkpoint's `get_state_dict` asks this of each attribute it walks."""
-        saved = {name.partition(".")[0] for name in self._saved_tables()}
+        refused = {_EXTRA_STATE} if self._in_state_dict() else set()
         return SimpleNamespace(
-            get=lambda name: name in saved and _refuse_distributed_checkpoint(name)
+            get=lambda name: name in refused and _refuse_distributed_checkpoint()
         )
 
-    def _note_load(self) -> None:
-        """Called once the tables have their new entries."""
+    def _unsaved_names(self) -> list[str]:
+        """The parameters that no state dict has."""
+        return []
+
+    def _note_load(self, has_new_entries: bool) -> None:
+        """Called at the end of a load."""
 
 
-def _refuse_distributed_checkpoint(name: str, *_: Any) -> NoReturn:
+def _refuse_distributed_checkpoint(name: str = "a mapkit module", *_: Any) -> NoReturn:
     """That loads into tensors of the sizes that a model has now, so it could never load a table."""
     raise UnimplementedError(
-        f"torch.distributed.checkpoint could not load {name.removesuffix('.' + _SETTINGS)} again, "
-        "since a mapkit table changes size. Save that module's state_dict with torch.save, on one "
-        "rank, and leave it out of this checkpoint"
+        f"torch.distributed.checkpoint could not load {name} again, since a mapkit table changes "
+        "size. Save that module's state_dict with torch.save, on one rank, and leave it out of "
+        "this checkpoint"
     )
 
 
-def is_local(table: LookupTable) -> bool:
-    return isinstance(table._store, KeySet)
+@translates_memory_errors
+def _like(name: str, table: Any, state: State, version: int) -> Any:
+    try:
+        check_version(version, f"The state of this {state.kind}")
+        return interface.like(table, state, version)
+    except _UNLOADABLE as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
-def _tensors(table: LookupTable) -> dict[str, torch.Tensor]:
-    state = table._sound_state().without_index()
-    kind = {} if isinstance(table, Embedding) else {"class": state.kind}
-    settings = json.dumps({"format_version": state.version, **kind, **state.settings}).encode()
-    arrays = {_SETTINGS: np.frombuffer(settings, np.uint8), **state.arrays}
-    tensors = {name: as_torch(array.copy(), "cpu") for name, array in arrays.items()}
-    # torch.distributed.checkpoint calls the first of these. The second keeps both out of a pickle.
-    hooks = {"__create_write_items__": _refuse_distributed_checkpoint, "__getstate__": dict}
-    vars(tensors[_SETTINGS]).update(hooks)
-    return tensors
+def _unpacked(packed: Any) -> _States:
+    try:
+        if packed.dtype is not torch.uint8 or packed.ndim != 1:
+            raise ValueError(f"it should be a vector of bytes, but has {packed.dtype}")
+        return unpack_tables(np.require(packed.numpy(force=True), requirements="C"))
+    except _UNLOADABLE as error:
+        raise ValueError(f"{_EXTRA_STATE}: it is damaged or not mapkit's: {error}") from None
 
 
-def _load(table: LookupTable, tensors: dict[str, Any]) -> tuple[Any, list[str]]:
-    """What `table` is to become, and the names of the tensors that this was made from."""
-    settings = json.loads(tensors[_SETTINGS].numpy(force=True).tobytes())
-    version, kind = settings.pop("format_version"), settings.pop("class", Embedding._kind)
-    check_version(version, f"The state of this {table._kind}")
-    _require_same("class", kind, table._kind)
-    saved = KINDS[kind]._saved_arrays(State(kind, settings))
-    names = [name for array in saved for name in array.stored_names]
-    arrays = {name: from_torch(tensors[name]) for name in names if name in tensors}
-    loaded: Any = unpickle(KINDS[kind], version, settings, arrays)
-    if isinstance(table, Embedding):
-        _require_same("dim", loaded.dim, table.dim)
-    else:
-        _require_same("value dtype", str(loaded._values), str(table._values))
-    _require_same("key dtype", loaded._keys.kind, table._keys.kind)
-    _require_same("key shape", loaded._keys.shape, table._keys.shape)
-    if isinstance(table, Embedding):
-        _require_same("optimizer", loaded.optimizer._name, table.optimizer._name)
-        loaded.optimizer = table.optimizer  # the module keeps its rates
-    loaded._keys = table._keys
-    return loaded, [_SETTINGS, *names]
-
-
-def _warn_of_other_settings(name: str, loaded: Embedding, own: Embedding) -> None:
-    def settings(table: Embedding) -> dict[str, Any]:
-        tracks = table._settings.get("track_changes", False)
-        return table._bounds() | {"padding_key": table.padding_key, "track_changes": tracks}
-
-    changed = [(k, v) for k, v in settings(loaded).items() if repr(v) != repr(settings(own)[k])]
-    if loaded._handle.store.is_for_serving:  # which needs no bounds, but reads bags as any other
-        changed = [(k, v) for k, v in changed if k == "padding_key" and own._padding]
-    if changed:
-        listed = ", ".join(f"{k}={v!r} in place of {settings(own)[k]!r}" for k, v in changed)
-        warn_user(
-            f"{name} takes the checkpoint's settings: {listed}. To have other bounds, call the "
-            "table's set_bounds after loading."
-        )
-
-
-def _require_same(what: str, saved: object, own: object) -> None:
-    if saved != own:
-        raise ValueError(f"the checkpoint's {what} is {saved}, but the module's is {own}")
+def _from_separate_tensors(
+    state_dict: dict[str, Any], prefix: str, tables: dict[str, Any], used: set[str]
+) -> _States:
+    """Read a state dict of 0.1.0 or 0.2.0, which has a tensor for each array. It adds to `used`."""
+    states = {}
+    for name in tables:
+        if (start := f"{prefix}{name}.") + "settings" in state_dict:
+            try:
+                settings = parse_json(state_dict[start + "settings"].numpy(force=True).tobytes())
+                version, kind = settings.pop("format_version"), settings.pop("class", "Embedding")
+                check_version(version, f"The state of this {kind}")
+                saved = interface.saved_names(State(kind, settings))
+                found = [each for each in saved if start + each in state_dict]
+                arrays = {each: from_torch(state_dict[start + each]) for each in found}
+            except _UNLOADABLE as error:
+                raise ValueError(f"{name}: {error}") from None
+            states[name] = State(kind, settings, arrays), version
+            used.update(start + each for each in ("settings", *found))
+    return states

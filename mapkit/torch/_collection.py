@@ -5,23 +5,31 @@ from __future__ import annotations
 import hashlib
 import itertools
 import urllib.parse
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
 import torch
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike
-from mapkit._base.messages import warn_user
-from mapkit._embedding.bags import Padding, splits_of
-from mapkit._embedding.embedding import Embedding
-from mapkit._embedding.training import Place, Request, joined, parted_keys, request_of
-from mapkit._stores.protocols import Keys
+from mapkit._embedding import interface
+from mapkit._embedding.interface import Embedding, Padding, key_layout, request_of, splits_of
+from mapkit._lookup.layout import Layout
+from mapkit._stores.reading import Request
 from mapkit._tensor.ragged import ragged
 from mapkit.errors import InvalidArgumentError
-from mapkit.torch._base import EmbeddingModule, float_dtype, is_plain_tensor, new_table, padding_of
-from mapkit.torch._modules import batch_of, check_mode, is_rows
+from mapkit.torch._base import EmbeddingModule, is_plain_tensor
+from mapkit.torch._modules import batch_of, check_mode, is_ids, is_rows
+from mapkit.torch._tables import (
+    float_dtype,
+    new_seed,
+    new_table,
+    own_dtype,
+    padding_of,
+    with_padding,
+)
 
 
 class EmbeddingCollection(EmbeddingModule):
@@ -44,20 +52,24 @@ class EmbeddingCollection(EmbeddingModule):
         The device of the results. The rows stay in host memory.
     dtype : torch.dtype, optional
         The float dtype of the results; by default, torch's.
-    seed : int, default 0
-        A table that is made from a width gets a seed that depends on this and on its name.
+    seed : int, optional
+        A table that is made from a width gets a seed that depends on this and on its name. The
+        default is drawn from torch's generator.
+    rows_in_state_dict : bool, default True
+        False leaves the rows of every table out of `state_dict`, because you save them apart. A
+        sharded table needs that.
     **settings
-        For those tables, the keyword arguments of `mapkit.Embedding`. They need an `optimizer`.
+        For those tables, the keyword arguments of `mapkit.Embedding`.
 
     Raises
     ------
     InvalidArgumentError
-        If there is no feature, or a name, width, dtype or setting is invalid.
+        If there is no feature, a name, width, dtype or setting is invalid, or no table would take a
+        setting.
 
     Examples
     --------
-    >>> rule = mk.optimizers.SGD()
-    >>> features = mk.torch.EmbeddingCollection({"user": 4, "tags": 2}, optimizer=rule)
+    >>> features = mk.torch.EmbeddingCollection({"user": 4, "tags": 2})
     >>> features({"user": [7, 8], "tags": [[1, 2], []]}).shape
     torch.Size([2, 6])
     >>> len(features.tables["tags"])
@@ -73,7 +85,8 @@ class EmbeddingCollection(EmbeddingModule):
         padding_idx: Any = None,
         device: Any = None,
         dtype: DTypeLike | torch.dtype | None = None,
-        seed: int = 0,
+        seed: int | None = None,
+        rows_in_state_dict: bool = True,
         **settings: Any,
     ) -> None:
         super().__init__()
@@ -82,6 +95,8 @@ class EmbeddingCollection(EmbeddingModule):
         ):
             raise InvalidArgumentError("features must map at least one name to a width or a table")
         self.mode, self.padding_idx, floats = check_mode(mode), padding_idx, float_dtype(dtype)
+        _refuse_ignored(features, key_dtype, settings | ({} if seed is None else {"seed": seed}))
+        seed = new_seed() if seed is None else attrs.read_int(seed, "seed")
         self._by_name: dict[str, Embedding] = {}
         for name, given in features.items():
             if isinstance(given, torch.nn.Module):
@@ -92,22 +107,17 @@ class EmbeddingCollection(EmbeddingModule):
                 if isinstance(key_dtype, Mapping) and name not in key_dtype:
                     raise InvalidArgumentError(f"key_dtype has no dtype for the feature {name!r}")
                 keys = key_dtype[name] if isinstance(key_dtype, Mapping) else key_dtype
-                own = settings | {"seed": _seed_of(name, attrs.read_int(seed, "seed"))}
+                own = settings | {"seed": _seed_of(name, seed)}
                 given = new_table(
                     attrs.read_int(given, f"the width of {name!r}"), keys, floats, own
                 )
-                given._padding = _padding_if_it_fits(given, padding_idx) or given._padding
+                given = with_padding(given, _padding_if_it_fits(given, padding_idx))
             self._by_name[name] = given
-        unused = ", ".join(name for name in settings if name != "optimizer")
-        if unused and all(isinstance(given, Embedding) for given in features.values()):
-            warn_user(
-                f"No feature is made from a width, so nothing takes {unused}. Give such settings "
-                "to each mapkit.Embedding."
-            )
         self._arrange()
         if padding_idx is not None and not any(self._paddings):
-            padding_of(self._tables[0], padding_idx)  # for its error
+            padding_of(self._distinct_tables()[0], padding_idx)  # for its error
         self._set_up(device, floats)
+        self._set_rows_in_state_dict(rows_in_state_dict)
 
     def _arrange(self) -> None:
         """Work out, for each table, its features and their columns in the result."""
@@ -132,8 +142,7 @@ class EmbeddingCollection(EmbeddingModule):
         """The width of the result, which is the sum of the features' widths."""
         return self._width
 
-    @property
-    def _tables(self) -> list[Embedding]:
+    def _distinct_tables(self) -> list[Embedding]:
         return list(self._names)
 
     def _saved_tables(self) -> dict[str, Any]:
@@ -180,46 +189,81 @@ class EmbeddingCollection(EmbeddingModule):
         return dict(zip(self._by_name, tensors, strict=True))
 
     def _requests(
-        self, input: Any, offsets: Any, weights: Any, admit: bool
-    ) -> tuple[list[Request], tuple[int, ...]]:
+        self, input: Any, offsets: Any, weights: Any, admit: Sequence[bool]
+    ) -> tuple[list[list[Request]], tuple[int, ...]]:
         requests, examples = [], None
-        for (table, names), padding in zip(self._names.items(), self._paddings, strict=True):
-            parts, padding = [], padding or table._padding
-            takes_ids = (
-                padding is None and table._keys.dtype is dtypes.int64 and table._keys.is_plain
-            )
+        for (table, names), padding, admits in zip(
+            self._names.items(), self._paddings, admit, strict=True
+        ):
+            parts, padding, keys = [], padding or interface.padding_of(table), key_layout(table)
+            takes_ids = padding is None and keys.dtype is dtypes.int64 and keys.is_plain
             for name in names:
                 try:
                     column = input[name]
                 except Exception:  # each library has an error of its own for this
                     raise InvalidArgumentError(f"The batch has no feature {name!r}") from None
-                is_ids = takes_ids and type(column) is torch.Tensor and column.dtype is torch.int64
-                if (
-                    is_ids
-                    and not column.is_nested
-                    and 0 < (ids := column.numpy(force=True)).ndim < 3
-                ):
+                if takes_ids and is_ids(column) and 0 < (ids := column.numpy(force=True)).ndim < 3:
                     request, count = Request(ids, None if ids.ndim == 1 else ids.shape[1]), len(ids)
                 else:
-                    request, count = _request(name, table, column, padding, admit)
+                    request, count = _request(name, table, column, padding, admits)
                 if count != examples and examples is not None:
                     raise InvalidArgumentError(
                         f"The feature {name!r} has {count} examples, but those before it {examples}"
                     )
                 examples = count
                 parts.append(request)
-            requests.append(parts[0] if len(parts) == 1 else joined(table, parts, count))
+            requests.append(parts)
         return requests, (count, self._width)
 
-    def _keys_by_feature(self, requests: list[Request]) -> list[list[Keys]]:
-        pairs = zip(requests, self._names.values(), strict=True)
-        return [parted_keys(request, len(names)) for request, names in pairs]
+    def _places(self, result: Array) -> tuple[list[Array], Callable[[], None] | None]:
+        outs, apart = [], list[tuple[Any, Array]]()
+        for table, spans in self._columns.items():
+            if len(spans) == 1 and table.dtype == result.dtype:
+                outs.append(result[spans[0]])
+            else:  # its features' results come one after another
+                outs.append(np.empty((len(spans) * len(result), table.dim), table.dtype))
+                apart += zip(spans, np.split(outs[-1], len(spans)), strict=True)
 
-    def _places(self, result: Array) -> list[Place]:
+        def copy_over() -> None:
+            for span, rows in apart:
+                result[span] = rows
+
+        return outs, copy_over
+
+    def _parts(self, gradient: Array) -> list[Array]:
         return [
-            result[spans[0]] if len(spans) == 1 else [result[each] for each in spans]
+            gradient[spans[0]] if len(spans) == 1 else np.concatenate([gradient[s] for s in spans])
             for spans in self._columns.values()
         ]
+
+
+def _refuse_ignored(features: Mapping[str, Any], key_dtype: Any, settings: dict[str, Any]) -> None:
+    """Settings are for the tables that are made from a width. One that all have is no loss."""
+    tables = {name: each for name, each in features.items() if isinstance(each, Embedding)}
+    for name in key_dtype if isinstance(key_dtype, Mapping) else ():
+        if name not in features or (
+            name in tables and not _has_keys(tables[name], key_dtype[name])
+        ):
+            raise InvalidArgumentError(f"key_dtype names {name!r}, which is not made from a width")
+    if len(tables) < len(features):
+        return
+    had = [
+        vars(interface.config_of(each))
+        | {"optimizer": each.optimizer, "padding_key": each.padding_key}
+        for each in tables.values()
+    ]
+    ignored = [k for k, v in settings.items() if any(repr(each.get(k)) != repr(v) for each in had)]
+    if not (key_dtype is dtypes.int64 or isinstance(key_dtype, Mapping)):
+        ignored += ["key_dtype"] * (not all(_has_keys(each, key_dtype) for each in tables.values()))
+    if ignored:
+        raise InvalidArgumentError(
+            f"No feature is made from a width, so nothing takes {', '.join(ignored)}. Give such "
+            "settings to each mapkit.Embedding"
+        )
+
+
+def _has_keys(table: Embedding, key_dtype: Any) -> bool:
+    return bool(Layout.of(own_dtype(key_dtype), "key_dtype").kind == key_layout(table).kind)
 
 
 def _request(
@@ -248,7 +292,7 @@ def _seed_of(name: str, seed: int) -> int:
 
 def _padding_if_it_fits(table: Embedding, padding_idx: Any) -> Padding | None:
     try:
-        table._keys.storable(padding_idx, "padding_idx")
+        key_layout(table).storable(padding_idx, "padding_idx")
     except InvalidArgumentError:
         return None
     return padding_of(table, padding_idx)

@@ -5,12 +5,13 @@ from typing import Any
 import torch
 
 from mapkit._base import dtypes
+from mapkit._embedding import interface
 from mapkit._lookup.base import LookupTable
 from mapkit._tensor.libraries import is_from
 from mapkit._tensor.writers import as_torch
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch._checkpoint import TableModule
-from mapkit.torch._modes import outside_the_graph
+from mapkit.torch._compat import outside_the_graph
 
 
 class Lookup(TableModule):
@@ -25,6 +26,9 @@ class Lookup(TableModule):
         Its values must be numbers or bools. It is not copied.
     device : torch.device, optional
         The device of the results, which `to` changes. The table stays in host memory.
+    rows_in_state_dict : bool, default True
+        False leaves the rows out of `state_dict`, because you save them apart. A sharded table
+        needs that.
 
     Attributes
     ----------
@@ -45,13 +49,14 @@ class Lookup(TableModule):
 
     _anchor: torch.Tensor
 
-    def __init__(self, table: Any, *, device: Any = None) -> None:
+    def __init__(self, table: Any, *, device: Any = None, rows_in_state_dict: bool = True) -> None:
         super().__init__()
         if not isinstance(table, LookupTable):
             raise InvalidArgumentError(f"Expected a mapkit table, got {type(table).__name__}")
         numeric = frozenset[dtypes.DType]([*dtypes.NUMERIC, dtypes.BFLOAT16])
-        table._values.among(numeric, "A tensor's values", only_plain=True)
+        interface.value_layout(table).among(numeric, "A tensor's values", only_plain=True)
         self.table = table
+        self._set_rows_in_state_dict(rows_in_state_dict)
         # An empty buffer, which follows the module from one device to another.
         self.register_buffer("_anchor", torch.empty(0, device=device), persistent=False)
 
@@ -78,9 +83,9 @@ class Lookup(TableModule):
     def _look_up(self, input: Any) -> torch.Tensor:
         if is_from("mapkit.sparse", input, "SparseTensor"):
             raise InvalidArgumentError("Lookup takes no sparse tensor; pass its .values")
-        found: torch.Tensor = as_torch(self.table._look_up_rows(input, None), self._anchor.device)
+        found: torch.Tensor = as_torch(interface.rows_of(self.table, input), self._anchor.device)
         return found
 
-    def _note_load(self) -> None:
+    def _note_load(self, has_new_entries: bool) -> None:
         if self._anchor.is_meta:  # no state dict has this buffer, so none would make it real
             self._anchor = torch.empty(0, device="cpu")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,19 +12,18 @@ import torch
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import show
-from mapkit._embedding import embedding
-from mapkit._embedding.bags import Padding, splits_of
-from mapkit._embedding.training import Place, Request, request_of
+from mapkit._embedding import interface
+from mapkit._embedding.interface import Padding, check_bags, key_layout, splits_of
 from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64, ColumnsLayout
 from mapkit._native.embedding.row_math import are_splits
+from mapkit._stores.reading import Request
 from mapkit._tensor.batch import Batch
-from mapkit._tensor.inference import TensorSpec, validate
 from mapkit._tensor.ragged import Ragged, is_jagged, is_list_column, ragged
 from mapkit.errors import InvalidArgumentError
-from mapkit.generated import trainable as ops
-from mapkit.torch._base import EmbeddingModule, float_dtype, is_plain_tensor, new_table, padding_of
-from mapkit.torch._modes import outside_the_graph
+from mapkit.torch._base import EmbeddingModule, is_plain_tensor
+from mapkit.torch._compat import outside_the_graph
+from mapkit.torch._tables import float_dtype, new_table, padding_of, with_padding
 
 _SCALARS = (str, bytes, int, float, np.generic)
 
@@ -31,33 +31,38 @@ _SCALARS = (str, bytes, int, float, np.generic)
 class _OneTable(EmbeddingModule):
     """What Embedding and EmbeddingBag share."""
 
-    table: embedding.Embedding
+    table: interface.Embedding
     _padding: Padding | None = None  # the module's own, if it was given one beside a table
 
     def _init_from_table(
-        self, table: embedding.Embedding, device: Any = None, dtype: torch.dtype | None = None
+        self, table: interface.Embedding, device: Any = None, dtype: torch.dtype | None = None
     ) -> None:
         torch.nn.Module.__init__(self)
         self.table = table
         self._set_up(device, dtype)
 
-    def _attach(self) -> None:
-        super()._attach()
+    def _attach(self, like: torch.Tensor) -> None:
+        super()._attach(like)
         # The compiler cannot look inside a table. With columns, a tensor's last axis is one key.
-        self._dim, self._takes_tensors = (
-            self.table.dim,
-            not isinstance(self.table._keys, ColumnsLayout),
-        )
+        keys, self._dim = key_layout(self.table), self.table.dim
+        self._takes_tensors = not isinstance(keys, ColumnsLayout)
+        self._takes_ids = keys.dtype is dtypes.int64 and keys.is_plain
 
     def _init_from_settings(
         self, dim: int, key_dtype: Any, padding_idx: Any, device: Any, dtype: Any, settings: Any
     ) -> None:
+        if type(key_dtype) is int or "sparse" in settings:
+            raise InvalidArgumentError(
+                "A mapkit module has no fixed number of rows, and its gradient is always sparse. "
+                f"Leave those arguments out, as in {type(self).__name__}(64)"
+            )
         table = new_table(dim, key_dtype, dtype := float_dtype(dtype), settings)
-        table._padding = padding_of(table, padding_idx)
-        self._init_from_table(table, device, dtype)
+        self._init_from_table(with_padding(table, padding_of(table, padding_idx)), device, dtype)
 
     @classmethod
-    def from_table(cls, table: embedding.Embedding, *, padding_idx: Any = None) -> Self:
+    def from_table(
+        cls, table: interface.Embedding, *, padding_idx: Any = None, rows_in_state_dict: bool = True
+    ) -> Self:
         """Make a module that shares an existing embedding.
 
         Parameters
@@ -66,6 +71,9 @@ class _OneTable(EmbeddingModule):
             The embedding, which is not copied.
         padding_idx : key, optional
             A key that stands for no key. The default is the table's `padding_key`.
+        rows_in_state_dict : bool, default True
+            False leaves the rows out of `state_dict`, because you save them apart. A sharded table
+            needs that.
 
         Returns
         -------
@@ -77,10 +85,11 @@ class _OneTable(EmbeddingModule):
         InvalidArgumentError
             If `table` is not a mapkit embedding, or has another padding key.
         """
-        if not isinstance(table, embedding.Embedding):
+        if not isinstance(table, interface.Embedding):
             raise InvalidArgumentError(f"Expected a mapkit embedding, got {type(table).__name__}")
         self = cls.__new__(cls)
         self._init_from_table(table)
+        self._set_rows_in_state_dict(rows_in_state_dict)
         if padding_idx is not None:
             self._padding = padding_of(table, padding_idx)
         return self
@@ -98,26 +107,23 @@ class _OneTable(EmbeddingModule):
     @property
     def padding_idx(self) -> Any:
         """The key that stands for no key, or None."""
-        padding = self._padding or self.table._padding
+        padding = self._padding or interface.padding_of(self.table)
         return padding and padding.key
 
-    @property
-    def _tables(self) -> list[embedding.Embedding]:
+    def _distinct_tables(self) -> list[interface.Embedding]:
         return [self.table]
 
-    def _places(self, result: Array) -> list[Place]:
-        return [result.reshape(-1, result.shape[-1])]
-
-    def _request(self, batch: Any, splits: Any, weights: Any, admit: bool) -> list[Request]:
-        padding = self._padding or self.table._padding
-        return [request_of(self.table, batch, splits, weights, padding, admit)]
+    def _request(self, batch: Any, splits: Any, weights: Any, admit: bool) -> list[list[Request]]:
+        padding = self._padding or interface.padding_of(self.table)
+        return [[interface.request_of(self.table, batch, splits, weights, padding, admit)]]
 
 
 class Embedding(_OneTable):
     """An embedding module like `torch.nn.Embedding`, keyed by arbitrary ids or strings.
 
     New keys get rows only in training mode with gradients enabled; otherwise they read as zeros.
-    The rows are not among `parameters()`: train them with a `SparseOptimizer`.
+    Whichever torch optimizer holds its parameter steps the rows: by that optimizer's rule, unless
+    the module has an `optimizer` of its own.
 
     Parameters
     ----------
@@ -133,7 +139,7 @@ class Embedding(_OneTable):
         The float dtype of the results; by default, torch's. Rows are stored as float64 if this is
         float64, and otherwise as float32.
     **settings
-        The keyword arguments of `mapkit.Embedding`. `optimizer` is required.
+        The keyword arguments of `mapkit.Embedding`.
 
     Attributes
     ----------
@@ -147,7 +153,7 @@ class Embedding(_OneTable):
 
     Examples
     --------
-    >>> module = mk.torch.Embedding(4, str, optimizer=mk.optimizers.SGD(0.1))
+    >>> module = mk.torch.Embedding(4, str)
     >>> module(["cat", "dog", "cat"]).shape
     torch.Size([3, 4])
     >>> module.num_embeddings
@@ -187,7 +193,15 @@ class Embedding(_OneTable):
         """
         if is_plain_tensor(input):
             return self._look_up(input)
-        if is_jagged(input) and input.layout == torch.jagged and input.lengths() is None:
+        is_tensor = isinstance(input, torch.Tensor)
+        if is_tensor and input.layout == torch.jagged and input.lengths() is None:
+            if (
+                any(type(length) is not int for length in input.shape[2:])
+                and not input.is_contiguous()
+            ):
+                raise InvalidArgumentError(
+                    "Jagged ids must be ragged in axis 1; transpose them back"
+                )
             offsets = input.offsets()  # its shape goes by this very tensor
             return torch.nested.nested_tensor_from_jagged(self._look_up(input.values()), offsets)
         return outside_the_graph(self._look_up_other, input)
@@ -198,7 +212,7 @@ class Embedding(_OneTable):
         rows = input if isinstance(input, Ragged) else batch_of(self.table, input).rows
         if rows is None:  # a list column whose rows have one length is a matrix
             return self._look_up(input)
-        offsets = torch.from_numpy(rows.row_splits.copy()).to(self.anchor.device)
+        offsets = torch.from_numpy(rows.row_splits.copy()).to(self._like.device)
         return torch.nested.nested_tensor_from_jagged(self._look_up(rows), offsets)
 
     def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
@@ -206,11 +220,13 @@ class Embedding(_OneTable):
         return ([input], [*input.shape, self._dim]) if is_scalars else None
 
     def _requests(
-        self, input: Any, offsets: Any, weights: Any, admit: bool
-    ) -> tuple[list[Request], tuple[int, ...]]:
+        self, input: Any, offsets: Any, weights: Any, admit: Sequence[bool]
+    ) -> tuple[list[list[Request]], tuple[int, ...]]:
+        if self._takes_ids and is_ids(input) and self.padding_idx is None:
+            return [[Request(input.numpy(force=True))]], (*input.shape, self._dim)
         batch = batch_of(self.table, input)
         splits_of(batch, None)  # refuses a sparse tensor
-        return self._request(batch, None, None, admit), (*batch.tensor.shape, self.table.dim)
+        return self._request(batch, None, None, admit[0]), (*batch.tensor.shape, self.table.dim)
 
 
 class EmbeddingBag(_OneTable):
@@ -237,7 +253,7 @@ class EmbeddingBag(_OneTable):
         The float dtype of the results; by default, torch's. Rows are stored as float64 if this is
         float64, and otherwise as float32.
     **settings
-        The keyword arguments of `mapkit.Embedding`. `optimizer` is required.
+        The keyword arguments of `mapkit.Embedding`.
 
     Attributes
     ----------
@@ -251,7 +267,7 @@ class EmbeddingBag(_OneTable):
 
     Examples
     --------
-    >>> bag = mk.torch.EmbeddingBag(4, str, mode="sum", optimizer=mk.optimizers.SGD(0.1))
+    >>> bag = mk.torch.EmbeddingBag(4, str, mode="sum")
     >>> bag([["good", "film"], ["dull"]]).shape
     torch.Size([2, 4])
     """
@@ -274,11 +290,12 @@ class EmbeddingBag(_OneTable):
     @classmethod
     def from_table(
         cls,
-        table: embedding.Embedding,
+        table: interface.Embedding,
         *,
         mode: str = "mean",
         include_last_offset: bool = False,
         padding_idx: Any = None,
+        rows_in_state_dict: bool = True,
     ) -> Self:
         """Make a module that shares an existing embedding.
 
@@ -292,6 +309,9 @@ class EmbeddingBag(_OneTable):
             Whether `offsets` ends with the number of keys, as in `torch.nn.EmbeddingBag`.
         padding_idx : key, optional
             A key that stands for no key. The default is the table's `padding_key`.
+        rows_in_state_dict : bool, default True
+            False leaves the rows out of `state_dict`, because you save them apart. A sharded table
+            needs that.
 
         Returns
         -------
@@ -303,7 +323,9 @@ class EmbeddingBag(_OneTable):
         InvalidArgumentError
             If `table` is not a mapkit embedding, or `mode` is unknown.
         """
-        self = super().from_table(table, padding_idx=padding_idx)
+        self = super().from_table(
+            table, padding_idx=padding_idx, rows_in_state_dict=rows_in_state_dict
+        )
         self._set_mode(mode, include_last_offset)
         return self
 
@@ -342,7 +364,7 @@ class EmbeddingBag(_OneTable):
 
         Examples
         --------
-        >>> bag = mk.torch.EmbeddingBag(4, optimizer=mk.optimizers.SGD(0.1))
+        >>> bag = mk.torch.EmbeddingBag(4)
         >>> bag([7, 10**12, 7], offsets=[0, 2]).shape
         torch.Size([2, 4])
         """
@@ -364,8 +386,8 @@ class EmbeddingBag(_OneTable):
         return [input], [offsets.numel() - int(self.include_last_offset), self._dim]
 
     def _requests(
-        self, input: Any, offsets: Any, weights: Any, admit: bool
-    ) -> tuple[list[Request], tuple[int, ...]]:
+        self, input: Any, offsets: Any, weights: Any, admit: Sequence[bool]
+    ) -> tuple[list[list[Request]], tuple[int, ...]]:
         batch = batch_of(self.table, input)
         shape, splits = batch.tensor.shape, splits_of(batch, offsets)
         if len(shape) != (2 if splits is None else 1):
@@ -378,9 +400,9 @@ class EmbeddingBag(_OneTable):
                 f"per_sample_weights must be {shape}, as input is; got {tuple(np.shape(weights))}"
             )
         if offsets is not None:
-            splits = self._splits(INT64.storable(offsets, "offsets")._array, shape[0])
+            splits = self._splits(INT64.storable(offsets, "offsets").numpy(), shape[0])
         count = shape[0] if splits is None else len(splits) - 1
-        requests = self._request(batch, shape[1] if splits is None else splits, weights, admit)
+        requests = self._request(batch, shape[1] if splits is None else splits, weights, admit[0])
         return requests, (count, self.table.dim)
 
     def _splits(self, offsets: Array, count: int) -> Array:
@@ -391,17 +413,20 @@ class EmbeddingBag(_OneTable):
         return splits
 
 
-def batch_of(table: embedding.Embedding, keys: Any) -> Batch:
+def batch_of(table: interface.Embedding, keys: Any) -> Batch:
     """Whole floats are ids, since pandas holds those with gaps so; but not in a tensor."""
     if not isinstance(keys, torch.Tensor):
-        return read_keys(table._keys, keys, takes_floats=True)
-    is_ids = keys.dtype is torch.int64 and not keys.is_nested
-    return read_keys(table._keys, keys.numpy(force=True) if is_ids else keys)
+        return read_keys(key_layout(table), keys, takes_floats=True)
+    return read_keys(key_layout(table), keys.numpy(force=True) if is_ids(keys) else keys)
+
+
+def is_ids(keys: Any) -> bool:
+    """Whether these are int64 keys that need no conversion."""
+    return type(keys) is torch.Tensor and keys.dtype is torch.int64 and not keys.is_nested
 
 
 def check_mode(mode: str) -> str:
-    anything = TensorSpec(None, dtypes.int64)
-    _check_bags(anything, anything, mode)
+    check_bags(None, None, 1.0, mode)
     return "mean" if mode is None else mode
 
 
@@ -409,12 +434,12 @@ def _is_ragged(value: Any) -> bool:
     return isinstance(value, Ragged) or is_jagged(value) or is_list_column(value)
 
 
-def is_rows(table: embedding.Embedding, value: Any) -> bool:
+def is_rows(table: interface.Embedding, value: Any) -> bool:
     """Whether it is bags that may differ in length. To a table of columns, a tuple is one key."""
     if not isinstance(value, list | tuple):
         return _is_ragged(value)
     kinds = set(map(type, value)) - {type(None)}
-    if isinstance(table._keys, ColumnsLayout) and tuple in kinds:
+    if isinstance(key_layout(table), ColumnsLayout) and tuple in kinds:
         return False
     return (
         not any(issubclass(kind, _SCALARS) for kind in kinds)
@@ -438,16 +463,11 @@ def _flat_weights(weights: Any, bags: Ragged) -> Any:
 
 def _check_offsets(offsets: Array, splits: Array, count: int) -> None:
     try:
-        _check_bags(TensorSpec([count], dtypes.int64), splits, "sum")
+        check_bags(count, splits, 1.0, "sum")
     except InvalidArgumentError as error:
         raise InvalidArgumentError(
             f"offsets {show(offsets)} do not cut {count} keys into bags; as splits, {error}"
         ) from None
-
-
-def _check_bags(keys: Any, splits: Any, mode: str) -> None:
-    """Run the argument checks of the EmbeddingBags op, which need no real table."""
-    validate(ops.EmbeddingBags, TensorSpec((), dtypes.resource), keys, splits, 1.0, mode)
 
 
 def _is_vector(value: Any) -> bool:

@@ -1,7 +1,8 @@
-"""The optimizer that steps mapkit's modules."""
+"""SparseOptimizer: one optimizer for the rows that have their own rule, and for the rest."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import weakref
@@ -10,25 +11,26 @@ from typing import Any
 
 import torch
 
-from mapkit._base.messages import warn_user
-from mapkit._embedding import training
-from mapkit._embedding.embedding import Embedding
+from mapkit._embedding.interface import Embedding, Optimizer, store_of
 from mapkit.errors import InvalidArgumentError
-from mapkit.torch._base import EmbeddingModule, warn_of_averaged_copies
-from mapkit.torch._checkpoint import is_local
-from mapkit.torch._modes import has_other_ranks
-from mapkit.torch._pending import Gradients, norm_of, total
+from mapkit.torch._anchor import Anchor, anchors_by_table, embedding_modules, ties
 from mapkit.torch._ranks import Ranks
+from mapkit.torch._rules import Group, is_zero_redundancy, require_no_conflict
+from mapkit.torch._stepping import UNWATCHED, Claim, anchors_in, note_other_step, step_rows
 
 # The settings of a dense optimizer that schedulers cycle, and so need in every group.
 _CYCLED = ("momentum", "betas")
+_NEEDS_A_RULE = (
+    "A SparseOptimizer steps a mapkit module by the module's own optimizer=, or else through "
+    "dense=, which must then hold its parameter. This module has neither"
+)
 
 
 class SparseOptimizer(torch.optim.Optimizer):
     """A PyTorch optimizer for the rows of a model's mapkit modules, and through `dense` the rest.
 
     Each table is updated by its own mapkit optimizer, at the `lr` of its parameter group, so
-    learning-rate schedulers work.
+    learning-rate schedulers work. A table that has none follows `dense`.
 
     Parameters
     ----------
@@ -38,17 +40,16 @@ class SparseOptimizer(torch.optim.Optimizer):
         If given, each step first clips all the gradients that it applies to this L2 norm.
     dense : torch.optim.Optimizer, optional
         The optimizer of the model's other parameters. This one then steps, zeroes, schedules and
-        saves both, and its `param_groups` start with those of `dense`. PyTorch's tools for
-        gradients, such as `GradScaler`, need the model to have one optimizer.
+        saves both, and its `param_groups` start with those of `dense`.
     process_group : torch.distributed.ProcessGroup, optional
-        The ranks that train copies of the model. They start from the first one's tables, admit each
-        other's keys and average the rows' gradients, so that the tables stay equal.
+        The ranks that train copies of the model, if no DistributedDataParallel names them. They
+        start from the first one's tables, admit each other's keys and average the rows' gradients.
 
     Raises
     ------
     InvalidArgumentError
-        If `model` is not a module or contains no mapkit module, `max_grad_norm` is negative, or
-        `dense` or `process_group` is not of its class.
+        If `model` is not a module or contains no mapkit module, `max_grad_norm` is negative,
+        `dense` or `process_group` is not of its class, or a table has no rule or two rates.
 
     Examples
     --------
@@ -60,11 +61,9 @@ class SparseOptimizer(torch.optim.Optimizer):
     [[-0.5, -0.5]]
     """
 
-    _steps_rows = True  # tells the hook in _pending.py that the anchors are ours
     _dense: Any = None
     _dense_hook: Any = None
     _ranks: Ranks | None = None
-    _is_sole = _has_warned = False
 
     def __init__(
         self,
@@ -79,7 +78,7 @@ class SparseOptimizer(torch.optim.Optimizer):
                 "SparseOptimizer takes the model itself, not its parameters; "
                 "put several modules in a torch.nn.ModuleList"
             )
-        self._modules = [each for each in model.modules() if isinstance(each, EmbeddingModule)]
+        self._modules = embedding_modules(model)
         if not self._modules:
             raise InvalidArgumentError("The model has no mapkit.torch.Embedding or EmbeddingBag")
         if not isinstance(dense, torch.optim.Optimizer | None) or isinstance(
@@ -94,39 +93,69 @@ class SparseOptimizer(torch.optim.Optimizer):
                 "out, and step the two optimizers in turn"
             )
         self.max_grad_norm = None if max_grad_norm is None else _checked_norm(max_grad_norm)
-        tables = list(dict.fromkeys(table for each in self._modules for table in each._tables))
-        _warn_of_equal_seeds(tables)
-        if process_group is not None:
-            self._ranks = Ranks(process_group, tables, [each._pending for each in self._modules])
-        self._group_of: dict[Embedding, int] = {}  # counted from the end of `param_groups`
-        groups = self._new_groups()
-        cycled = {
-            name: dense.defaults[name] for name in _CYCLED if dense and name in dense.defaults
+        self._dense, groups = dense, self._new_groups()
+        held = {
+            id(anchor): group for anchor, group in anchors_in(dense.param_groups if dense else ())
         }
-        super().__init__(groups, {"lr": groups[0]["lr"], **cycled})
-        self._dense, self._own_groups = dense, len(groups)
-        anchors = {each.anchor for each in self._modules}
-        self._is_sole = dense is not None or all(p in anchors for p in model.parameters())
-        if dense is not None:
-            self._follow_dense()
+        for table, anchor in anchors_by_table(*self._modules).items():
+            if table in self._group_of and id(anchor) in held and dense is not None:
+                require_no_conflict(table.optimizer, dense, held[id(anchor)])
+                if held[id(anchor)].get("maximize"):
+                    groups[self._group_of[table]]["maximize"] = True
+            is_left_out = table not in self._group_of and id(anchor) not in held
+            if is_left_out and anchor.requires_grad and not store_of(table).is_for_serving:
+                raise InvalidArgumentError(_NEEDS_A_RULE)
+        if process_group is not None:
+            self._join(process_group)
+        defaults = {} if dense is None else dense.defaults
+        cycled = {name: defaults[name] for name in _CYCLED if name in defaults}
+        lr = groups[0]["lr"] if groups else defaults.get("lr", 0.0)
+        super().__init__(groups or [{"params": []}], {"lr": lr, **cycled})
+        self._own_groups = len(self.param_groups)
+        self._follow_dense()
         self._claim()
+        if dense is not None and (taken := [a for a, _ in self._claimed() if id(a) in held]):
+            dense.register_step_pre_hook(functools.partial(_note_dense_step, taken))
+
+    def _join(self, process_group: Any) -> None:
+        known = dict.fromkeys(
+            ties(anchor).ranks() for anchor in anchors_by_table(*self._modules).values()
+        )
+        if None in known:
+            self._ranks = Ranks(process_group, self._modules)
+        else:
+            for ranks in known:
+                ranks.start_equal()
+
+    def _claimed(self) -> list[tuple[Anchor, Group]]:
+        return anchors_in(self.param_groups[-self._own_groups :])
 
     def _follow_dense(self, *_: Any) -> None:
         """Share the groups and the state of `dense`, which makes new ones when it is loaded."""
-        _take_out(self._dense, {each.anchor for each in self._modules})
+        if self._dense is None:
+            return
+        if not is_zero_redundancy(self._dense):  # which has dealt its parameters out already
+            _take_out(self._dense, {id(anchor) for anchor, _ in self._claimed()})
         self.param_groups[: -self._own_groups] = self._dense.param_groups
         self.state = self._dense.state
 
-    def _new_groups(self) -> list[dict[str, Any]]:
+    def _new_groups(self) -> list[Group]:
         """A group for each module; in a collection, one for each rate that its tables start at."""
-        groups: list[dict[str, Any]] = []
+        groups: list[Group] = []
         places: dict[Embedding, int] = {}
+        seen: set[int] = set()
         for module in self._modules:
-            rates = list(dict.fromkeys(table.optimizer.lr for table in module._tables))
-            for table in module._tables:
+            pairs = anchors_by_table(module).items()
+            ruled = {table: anchor for table, anchor in pairs if table.optimizer is not None}
+            rates = list(dict.fromkeys(table.optimizer.lr for table in ruled))
+            for table in ruled:
                 places.setdefault(table, len(groups) + rates.index(table.optimizer.lr))
-            groups += [{"params": [module.anchor] * (lr == rates[0]), "lr": lr} for lr in rates]
+            new = {id(anchor): anchor for anchor in ruled.values() if id(anchor) not in seen}
+            seen.update(new)
+            groups += [{"params": [*new.values()] * (lr == rates[0]), "lr": lr} for lr in rates]
+        # The groups are counted from the end of `param_groups`.
         self._group_of = {table: place - len(groups) for table, place in places.items()}
+        self._first_lr = {table: table.optimizer.lr for table in places}
         return groups
 
     def _follow_added_groups(self) -> None:
@@ -136,29 +165,71 @@ class SparseOptimizer(torch.optim.Optimizer):
             self._follow_dense()
 
     def _claim(self) -> None:
+        UNWATCHED.add(self)
+        self._own_claim = Claim()
         if self._dense is not None and self._dense_hook is None:
-            self._dense_hook = self._dense.register_load_state_dict_post_hook(self._follow_dense)
-        for module in self._modules:
-            pending, tables = module._pending, set(module._tables)
-            sharing = [m for m in self._modules if m is not module and tables & set(m._tables)]
-            pending.siblings = [weakref.ref(each._pending) for each in sharing]
-            pending.share = self._ranks.share if self._ranks else None
-            module._admit_everywhere = self._ranks.admit if self._ranks else None
-            pending.claim(self._is_sole)
+            follow = weakref.WeakMethod(self._follow_dense)  # so that `del` ends the claim
+            self._dense_hook = self._dense.register_load_state_dict_post_hook(
+                lambda _: (call := follow()) and call()
+            )
+        for anchor, _ in self._claimed():
+            ties(anchor).claim = weakref.ref(self._own_claim)
 
     def __getstate__(self) -> dict[str, Any]:
-        names = ("_modules", "max_grad_norm", "_dense", "_group_of", "_own_groups", "_is_sole")
+        names = ("_modules", "max_grad_norm", "_dense", "_group_of", "_own_groups", "_first_lr")
         return super().__getstate__() | {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """This also ends `load_state_dict`, which makes new groups and a new state."""
         super().__setstate__(state)
-        if not hasattr(self, "_group_of"):  # as in the pickles of 0.1.0
-            self._own_groups = len(self._new_groups())
+        if not hasattr(self, "_first_lr"):  # as in the pickles of 0.1.0 and 0.2.0
+            places = getattr(self, "_group_of", None)
+            count = len(self._new_groups())
+            self._group_of, self._own_groups = places or self._group_of, count
         if self._dense is not None:
             groups = self.param_groups[: -self._own_groups]
             self._dense.__setstate__({"state": self.state, "param_groups": groups})
         self._claim()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Give the state of `dense`, and the settings of every group.
+
+        The rows' moments are in their tables, and so in the model's `state_dict`.
+
+        Returns
+        -------
+        dict
+            As for `torch.optim.Optimizer`.
+        """
+        self._follow_added_groups()
+        if not is_zero_redundancy(self._dense):
+            return super().state_dict()
+        state: dict[str, Any] = self._dense.state_dict()
+        own: list[Group] = [
+            group | {"params": []} for group in self.param_groups[-self._own_groups :]
+        ]
+        return state | {"param_groups": state["param_groups"] + own}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Load what `state_dict` gave.
+
+        Parameters
+        ----------
+        state_dict : dict
+            As for `torch.optim.Optimizer`.
+        """
+        groups, count = state_dict["param_groups"], self._own_groups
+        # The anchors have no state, and 0.2.0 had one for each module that shares a table.
+        pairs = zip(groups[-count:], self.param_groups[-count:], strict=False)
+        unused = itertools.count(-1, -1)
+        own = [saved | {"params": [next(unused) for _ in now["params"]]} for saved, now in pairs]
+        if not is_zero_redundancy(self._dense):
+            super().load_state_dict(state_dict | {"param_groups": groups[:-count] + own})
+            return
+        self._dense.load_state_dict(state_dict | {"param_groups": groups[:-count]})
+        for saved, group in zip(own, self.param_groups[-count:], strict=True):
+            group.update(saved, params=group["params"])
+        self._follow_dense()
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Add a group to the `dense` optimizer.
@@ -190,20 +261,10 @@ class SparseOptimizer(torch.optim.Optimizer):
             As for `torch.optim.Optimizer`.
         """
         self._follow_added_groups()
-        for module in self._modules:
-            module.zero_grad()
+        for anchor, _ in self._claimed():
+            anchor.grad = None
         if self._dense is not None:
             self._dense.zero_grad(set_to_none)
-
-    def _gradients(self, is_step: bool = False) -> Gradients:
-        for module in self._modules:
-            module._pending.follow_anchor(is_step)
-        return total(module._pending.gradients for module in self._modules)
-
-    def _dense_parameters(self) -> list[torch.Tensor]:
-        return [
-            each for group in self.param_groups[: -self._own_groups] for each in group["params"]
-        ]
 
     def clip_grad_norm_(
         self, max_norm: float, parameters: Iterable[torch.Tensor] | torch.Tensor = ()
@@ -229,26 +290,18 @@ class SparseOptimizer(torch.optim.Optimizer):
             If `max_norm` is negative or NaN.
         """
         max_norm = _checked_norm(max_norm)
-        squares = [norm_of(self._gradients()) ** 2]
         parameters = [parameters] if isinstance(parameters, torch.Tensor) else parameters
-        anchors = {module.anchor for module in self._modules}
-        given = dict.fromkeys([*parameters, *self._dense_parameters()])
-        dense = [each.grad for each in given if each.grad is not None and each not in anchors]
-        for each in dense:
+        every = [*parameters, *(each for group in self.param_groups for each in group["params"])]
+        distinct = {id(each): each for each in every}.values()
+        gradients, squares = [each.grad for each in distinct if each.grad is not None], 0.0
+        for each in gradients:
             entries = each.coalesce().values() if each.is_sparse else each
             wide = torch.complex128 if entries.is_complex() else torch.float64
-            squares.append(float(torch.linalg.vector_norm(entries.detach(), dtype=wide)) ** 2)
-        norm = math.sqrt(sum(squares))
-        scale = max_norm / (norm + 1e-6)  # as in torch.nn.utils
-        if scale < 1:
-            waiting = [each._pending for each in self._modules if each._pending.gradients]
-            for pending in waiting:
-                pending.scale(scale)
-            for pending in waiting:
-                pending.show()
-            for gradient in dense:
-                gradient.detach().mul_(scale)
-        return torch.tensor(norm)
+            squares += float(torch.linalg.vector_norm(entries.detach(), dtype=wide)) ** 2
+        scale = max_norm / (math.sqrt(squares) + 1e-6)  # as in torch.nn.utils
+        for gradient in gradients if scale < 1 else ():
+            gradient.detach().mul_(scale)
+        return torch.tensor(math.sqrt(squares))
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Step `dense`; apply the rows' gradients since the last step, and then drop those.
@@ -273,85 +326,44 @@ class SparseOptimizer(torch.optim.Optimizer):
             with torch.enable_grad():
                 loss = closure()
         self._follow_added_groups()
-        rates = self._rates()
-        warn_of_averaged_copies()
-        for module in self._modules:
-            module._pending.warn_if_bypassed()
-        if self._ranks is None:
-            gradients = self._clipped_gradients()
-            self._warn_of_other_ranks()
-        else:
-            gradients = self._ranks.agree(self._clipped_gradients, list(rates.values()))
-        training.step(gradients, rates)
-        for module in self._modules:
-            module._pending.use_up()
-        if self._dense is not None:
-            self._dense.step()
-        return loss
-
-    def _rates(self) -> dict[Embedding, float]:
-        groups = self.param_groups[-self._own_groups :]
-        if any(group.get("weight_decay") for group in groups):
+        if any(group.get("weight_decay") for group in self.param_groups[-self._own_groups :]):
             raise InvalidArgumentError(
                 "A group's weight_decay does not reach the rows of a mapkit module; give the "
                 "module the optimizer mapkit.optimizers.Adam(weight_decay=...)"
             )
-        rates = [float(group["lr"]) for group in groups]
-        return {table: rates[place] for table, place in self._group_of.items()}
+        if self.max_grad_norm is not None:
+            self.clip_grad_norm_(self.max_grad_norm)
+        claimed, self._own_claim.other_steps = self._claimed(), 0
+        step_rows(claimed, self._rule)
+        for anchor, _ in claimed:
+            anchor.grad = None
+        if self._dense is not None:
+            self._dense.step()
+        return loss
 
-    def _clipped_gradients(self) -> Gradients:
-        gradients = self._gradients(is_step=True)
-        if self.max_grad_norm is None:
-            return gradients
-        self.clip_grad_norm_(self.max_grad_norm)
-        return self._gradients()
-
-    def _warn_of_other_ranks(self) -> None:
-        if not self._has_warned and has_other_ranks() and any(map(is_local, self._group_of)):
-            self._has_warned = True
-            warn_user(
-                "Each rank is learning its own mapkit tables, which DistributedDataParallel does "
-                "not average. Give the SparseOptimizer process_group=torch.distributed.group.WORLD."
-            )
+    def _rule(self, table: Embedding, _: Group) -> tuple[Optimizer, float]:
+        if table.optimizer is None or table not in self._group_of:
+            raise InvalidArgumentError(_NEEDS_A_RULE)
+        lr = float(self.param_groups[self._group_of[table]]["lr"])
+        own, first = table.optimizer.lr, self._first_lr[table]
+        if own in (first, lr):
+            return table.optimizer, lr
+        # The table's own rate was changed, and takes the place of the one that its group began at.
+        return table.optimizer, own * lr / first if first else own
 
 
-def _take_out(dense: torch.optim.Optimizer, anchors: set[torch.nn.Parameter]) -> None:
-    """An anchor that was in two groups would be unscaled or clipped twice."""
+def _note_dense_step(taken: list[Anchor], *_: Any) -> None:
+    note_other_step({ties(anchor).claim() for anchor in taken if anchor.requires_grad})
+
+
+def _take_out(dense: torch.optim.Optimizer, anchors: set[int]) -> None:
+    """A parameter belongs in one group."""
     for group in dense.param_groups:
-        is_kept = [each not in anchors for each in group["params"]]
-        if not all(is_kept):
-            _warn_of_unused_settings(group, dense.defaults, is_for_rows=not any(is_kept))
+        is_kept = [id(each) not in anchors for each in group["params"]]
         for name in {"params", "param_names"} & set(group):
             group[name][:] = itertools.compress(group[name], is_kept)
-    for anchor in anchors:
-        dense.state.pop(anchor, None)
-
-
-def _warn_of_unused_settings(
-    group: dict[str, Any], defaults: dict[str, Any], is_for_rows: bool
-) -> None:
-    """For a group of `dense` that holds an anchor, or with `is_for_rows` nothing else."""
-    if group.get("maximize"):
-        warn_user("maximize=True does not reach the rows of a mapkit module; negate the loss.")
-    for name in ("lr", "weight_decay") if is_for_rows else ():
-        if group.get(name) and group[name] != defaults.get(name):
-            warn_user(
-                f"A group of dense has {name}={group[name]} for a mapkit module, whose rows it "
-                "does not reach. Set it in the module's own optimizer, from mapkit.optimizers."
-            )
-
-
-def _warn_of_equal_seeds(tables: list[Embedding]) -> None:
-    forms = [
-        (table._keys.kind, table.dim)
-        for table in tables
-        if table._has_default_seed and table._settings["init_std"] > 0
-    ]
-    if len(set(forms)) < len(forms):
-        warn_user(
-            "Two of the model's embeddings have the default seed, so a key starts with the same "
-            "row in both: user n would stay the best match of item n. Give each its own seed=."
-        )
+    for anchor in [each for each in dense.state if id(each) in anchors]:
+        del dense.state[anchor]
 
 
 def _checked_norm(norm: float) -> float:

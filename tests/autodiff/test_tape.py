@@ -177,14 +177,18 @@ def test_an_exception_ends_the_recording(x):
     assert_array_equal(np.cumsum(x), [2, 5])
 
 
-def test_a_failed_backward_pass_does_not_stop_the_tape_in_silence(x):
+@cases("persistent", [False, True])
+def test_a_failed_backward_pass_does_not_stop_the_tape_in_silence(x, persistent):
     wrong = mk.custom_gradient(lambda x: (x, lambda g: g[0]))
-    with watching(x) as tape:
+    with watching(x, persistent=persistent) as tape:
         with pytest.raises(mk.errors.InvalidArgumentError):
             tape.gradient(wrong(x), x)
         y = x * x
-    with contextlib.suppress(RuntimeError):  # counting the tape as spent would do too
+    if persistent:
         assert values(tape.gradient(y, x)) == [[4, 6]]
+    else:
+        with pytest.raises(RuntimeError, match="persistent=True"):
+            tape.gradient(y, x)
 
 
 def test_a_tape_ignores_other_threads(x):
@@ -330,14 +334,15 @@ def test_a_list_of_tensors_has_one_dtype(x):
 @cases(
     "function",
     [
-        pytest.param(lambda a, b: np.sum([a, b]), id="sum"),
-        pytest.param(lambda a, b: np.mean([a, b]) * 2, id="mean"),
-        pytest.param(lambda a, b: np.stack([[a], [b]]), id="stack"),
+        pytest.param(lambda wrap, a, b: np.sum(wrap([a, b])), id="sum"),
+        pytest.param(lambda wrap, a, b: np.mean(wrap([a, b])) * 2, id="mean"),
+        pytest.param(lambda wrap, a, b: np.stack([wrap([a]), wrap([b])]), id="stack"),
     ],
 )
-def test_numpy_keeps_or_refuses_the_gradient_of_a_list(x, function):
-    with contextlib.suppress(TypeError):
-        assert values(derivative(lambda x: 0 * x.sum() + function(*x))(x)) == [[1, 1]]
+def test_numpy_refuses_a_list_of_watched_tensors_until_it_is_made_a_tensor(x, function):
+    with pytest.raises(TypeError, match=r"no gradient.*make a list of tensors into one"):
+        derivative(lambda x: function(list, *x))(x)
+    assert values(derivative(lambda x: function(mk.constant, *x))(x)) == [[1, 1]]
 
 
 def identity_with(gradient):

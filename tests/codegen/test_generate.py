@@ -31,8 +31,11 @@ def empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def checkout(empty_folder):
-    """For faults in sparse.yaml. The families before it would only take time to generate."""
-    copy_checkout(empty_folder, "*.so", "lists.yaml", "maps.yaml")
+    """For faults in sparse.yaml. It needs table_creation.yaml; other families only take time."""
+    copy_checkout(empty_folder, "*.so")
+    for path in (empty_folder / "spec").glob("*.yaml"):
+        if path.stem not in ("common", "tensorflow", "sparse", "table_creation"):
+            path.unlink()
     return empty_folder
 
 
@@ -57,6 +60,7 @@ def test_committed_files_match_the_spec():
     assert plan_changes(ProjectPaths.of_checkout(ROOT)) == {}
 
 
+@pytest.mark.slow
 def test_a_message_reaches_the_error_the_case_and_the_docs(empty_folder, monkeypatch, capsys):
     copy_checkout(checkout := empty_folder)
     text = 'Ranks \\"differ\\" {{é}} \\\\n |'  # quotes, braces and escapes must stay text
@@ -127,6 +131,7 @@ def test_every_command_uses_the_checkout_that_it_is_in(checkout, monkeypatch, ca
     assert main(["conformance", "--op", "TensorMapSize"]) == 2
 
 
+@pytest.mark.slow
 def test_runs_unbuilt_and_repairs_broken_and_stray_files(empty_folder):
     copy_checkout(checkout := empty_folder, "*.so")
     committed = snapshot(checkout)

@@ -1,5 +1,6 @@
 """A project of someone's own ops, starting from a copy of examples/own_ops."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -138,6 +139,20 @@ def test_only_generated_files_are_removed(project):
     assert main(["generate"]) == 0
     assert all(path.read_text() == "{}" for path in mine)
     assert not list(project.rglob("RunningTotal*")) + list(project.rglob("dtype_sets.py"))
+
+
+def test_case_files_that_were_split_by_format_become_one(project):
+    committed, folder = snapshot(project), Path("conformance/cases")
+    *others, last = json.loads((folder / "CountIds.json").read_bytes())["cases"]
+    (folder / "CountIds.json").write_text(json.dumps({"format": 1, "cases": others}))
+    (folder / "CountIds.format4.json").write_text(json.dumps({"format": 4, "cases": [last]}))
+    with (folder / "generated.txt").open("a") as listing:
+        listing.write("CountIds.format4.json\n")
+    mine = project / folder / "Mine.format4.json"
+    mine.write_text("{}")
+    assert main(["generate", "--check"]) == 1
+    assert main(["generate"]) == 0
+    assert snapshot(project) == committed | {mine: b"{}"}
 
 
 # The first op has the name of one of mapkit's, and gives its own inputs back.

@@ -62,6 +62,7 @@ def test_the_schema_has_the_keys_and_the_choices_of_the_loader(monkeypatch):
     assert SCHEMA["$defs"]["difference"]["properties"]["mark"]["enum"] == choices["mark"]
 
 
+@pytest.mark.slow
 def test_the_loader_refuses_whatever_the_schema_does_in_mutated_files(tmp_path, monkeypatch):
     common = read_document(ROOT / "spec/common.yaml")  # once, since it takes most of the time
     monkeypatch.setattr(

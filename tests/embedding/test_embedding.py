@@ -22,7 +22,7 @@ KEYS, SPLITS = np.array([3, 0, 3, 1, 4, 4, 2, 3]), np.array([0, 0, 3, 4, 4, 8, 8
 
 
 def make(dim=2, key_dtype=mk.int64, optimizer=None, **settings):
-    return mk.Embedding(dim, key_dtype, optimizer=optimizer or SGD(1.0), **settings)
+    return mk.Embedding(dim, key_dtype, optimizer=optimizer or SGD(1.0), **{"seed": 0} | settings)
 
 
 def holding(rows, **settings):
@@ -399,8 +399,8 @@ WRONG_CALLS = {
     "int32 tensor": (lambda emb: emb(mk.constant(np.int32([7]))), "are int32, but .* int64 keys"),
     "huge key": (lambda emb: emb([7, 2**63]), "cannot hold"),
     "ragged keys": (lambda emb: emb([[7], [7, 8]]), "Cannot convert keys"),
-    "too many keys": (lambda emb: emb([0, 7, 7, 8, 9]), "4 distinct keys.*max_size is 3"),
-    "too many in bags": (bags([0, 7, 8, 9], [0, 4]), "max_size is 3"),
+    "too many keys": (lambda emb: emb([0, 7, 8, 9] * 2), "4 distinct keys.*max_size is 3"),
+    "too many in bags": (bags([0, 7, 8, 9] * 2, [0, 8]), "max_size is 3"),
     "too many rows": (lambda emb: emb.assign(range(4), np.ones((4, 2))), "max_size is 3"),
     "matrix of keys": (bags([[0, 7]]), "must be a vector"),
     "no splits": (bags(row_splits=[]), "row_splits"),
@@ -451,7 +451,7 @@ def test_a_wrong_call_changes_nothing(name):
         *[("counters", count) for count in (0, 2**32)],
         *[("optimizer", rule) for rule in ("adam", Adam)],
         ("key_dtype", mk.complex64),
-        ("seed", None),
+        ("seed", 1.5),
     ],
     ids=str,
 )
@@ -483,21 +483,19 @@ def test_wrong_optimizer_settings(when, name, value):
     assert emb[0].tolist() == [1, 2]
 
 
-def test_an_optimizer_may_be_replaced_by_one_of_its_kind_alone():
-    emb = holding([[1, 2]])
+def test_an_optimizer_may_be_replaced_by_one_of_mapkits_alone():
+    emb = holding([[1, 2]], optimizer=Adam())
     emb.optimizer = SGD(2)
-    for other, cause in [(Adam(), "moments of SGD, not Adam"), (None, "must be like")]:
-        with pytest.raises(InvalidArgumentError, match=cause):
+    for other in (Adam, "adam"):
+        with pytest.raises(InvalidArgumentError, match="must be like"):
             emb.optimizer = other
     step([0], [[1, 1]])(emb)
     assert emb[0].tolist() == [-1, 0]
 
 
 def test_a_misspelt_setting_is_refused():
-    with pytest.raises(
-        AttributeError,
-        match=r"no setting 'learning_rate'; it has lr, eps, rowwise, initial_accumulator_value$",
-    ):
+    settings = "lr, eps, rowwise, initial_accumulator_value, lr_decay, weight_decay"
+    with pytest.raises(AttributeError, match=f"no setting 'learning_rate'; it has {settings}$"):
         Adagrad().learning_rate = 0.5
 
 

@@ -14,13 +14,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 import mapkit as mk
 from mapkit._native.support.memory import allocated_bytes, fail_allocation
 from mapkit._native.table.keyset import keep_hash_bits
-from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
+from mapkit.errors import FailedPreconditionError, InvalidArgumentError, ResourceExhaustedError
 from mapkit.optimizers import SGD, Adagrad, Adam
 
 
 def make(dim=2, key_dtype=mk.int64, optimizer=None, counters=1 << 14, **settings):
     return mk.Embedding(
-        dim, key_dtype, optimizer=optimizer or SGD(1.0), counters=counters, **settings
+        dim, key_dtype, optimizer=optimizer or SGD(1.0), seed=0, counters=counters, **settings
     )
 
 
@@ -44,6 +44,10 @@ class Model:
     def lookup(self, keys):
         return np.reshape([self.entries.get(key, [[0, 0]])[0] for key in keys], (-1, 2))
 
+    def rows_needed(self, keys):
+        due = self.counts + Counter(keys)
+        return sum(key in self.entries or due[key] >= self.min_count for key in set(keys))
+
     def call(self, keys):
         self.counts.update(key for key in keys if key not in self.entries)
         for key in keys:
@@ -65,19 +69,23 @@ class Model:
 
 
 @both_key_dtypes
-@pytest.mark.parametrize("hash_bits", [64, 2, 0])
+@pytest.mark.parametrize(
+    ("hash_bits", "counters"), [(64, 1 << 14), (2, 1 << 14), (0, 1 << 14), (2, None)]
+)
 @pytest.mark.parametrize(("min_count", "max_size"), [(1, 1), (1, 12), (4, None), (3, 12), (2, 70)])
-def test_against_a_model(probe, key_dtype, hash_bits, min_count, max_size):
+def test_against_a_model(probe, key_dtype, hash_bits, counters, min_count, max_size):
     random, everyone = np.random.default_rng([hash_bits, min_count]), column(key_dtype, range(150))
     first_rows = make(2, key_dtype, dtype=mk.float64)(everyone).numpy()
     model = Model(dict(zip(everyone, first_rows, strict=True)), min_count, max_size)
     keep_hash_bits(hash_bits)
-    emb = make(2, key_dtype, Adagrad(1), dtype=mk.float64, min_count=min_count, max_size=max_size)
+    bounds = {"min_count": min_count, "max_size": max_size}
+    emb = make(2, key_dtype, Adagrad(1), counters, dtype=mk.float64, **bounds)
     for action in random.choice(["call", "call", "bag", "lookup", "step", "assign", "remove"], 150):
         count = random.integers(2 if max_size == 1 else 17)
         keys = column(key_dtype, (150 * random.random(count) ** 2).astype(int))
         values = random.normal(size=(count, 2))
-        if action in ("call", "bag", "assign") and len(set(keys)) > (max_size or count):
+        needed = len(set(keys)) if action == "assign" else model.rows_needed(keys)
+        if action in ("call", "bag", "assign") and needed > (max_size or count):
             with pytest.raises(InvalidArgumentError, match="max_size"):
                 emb.assign(keys, values) if action == "assign" else emb(keys)
         elif action == "call":
@@ -166,6 +174,12 @@ def test_a_gradient_never_lands_on_another_row(key_dtype, event, when):
     gradient = tape.gradient(loss, emb) if when == "before the step" else None
     if event == "removal":
         emb.remove(keys[:2])
+    else:  # only a gradient that was made by hand holds no rows
+        with pytest.raises(FailedPreconditionError, match="max_size is 4"):
+            emb(keys[4:])
+        gradient = gradient or tape.gradient(loss, emb)
+        gradient = mk.SparseGradient(gradient.keys, gradient.values)
+        del tape, loss
     emb(keys[4:])
     emb.apply_gradients(gradient or tape.gradient(loss, emb))
     assert emb.contains(keys).tolist() == [False] * 2 + [True] * 4
@@ -202,7 +216,7 @@ def taped_bags(emb, keys):
 
 
 def call_during_a_save(emb, keys):
-    snapshot = emb._sound_state()
+    snapshot = emb.__reduce__()
     emb(keys)
     del snapshot
 

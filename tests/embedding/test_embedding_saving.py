@@ -116,7 +116,8 @@ def test_a_large_embedding_resumes(path, key_dtype, kept):
 
 
 def test_the_file_is_as_documented(path):
-    emb = mk.Embedding(1, optimizer=Adagrad(1), init_std=0, max_size=5, min_count=2, counters=9)
+    bounds = {"max_size": 5, "min_count": 2, "counters": 9}
+    emb = mk.Embedding(1, optimizer=Adagrad(1), init_std=0, seed=0, **bounds)
     emb([7, 8, 9, 9, 8, 7])
     emb.apply_gradients(mk.SparseGradient([8], [[3]]))
     emb.save(path)
@@ -185,9 +186,11 @@ def test_truncation_and_random_damage(path, key_dtype):
     train(emb, key_dtype, range(12))
     emb.save(path)
     whole = path.read_bytes()
+    # The others would turn a space into another of JSON's blanks, which does no damage.
+    masks = np.setdiff1d(range(1, 256), [ord(" ") ^ blank for blank in b"\t\n\r"])
     for turn in range(150):
         data, start = np.frombuffer(whole, np.uint8).copy(), random.integers(len(whole))
-        data[start : start + random.choice([1, 8, 200])] ^= np.uint8(random.integers(1, 256))
+        data[start : start + random.choice([1, 8, 200])] ^= np.uint8(random.choice(masks))
         path.unlink()
         path.write_bytes(data if turn % 10 else whole[:start])
         with pytest.raises(DataLossError, match=path.name):
@@ -217,8 +220,10 @@ WRONG_SETTINGS = {
     "min_count": [0, 65_536, None],
     "max_size": [..., 0, "4"],
     "counters": [0, 9, 2**32 - 1, 2**62],
+    "rule": [None, "lion", "sgd", "adagrad", []],
+    "used_tallies": [1, -1, None],
     "optimizer": [
-        *(..., None, "Adam", {}, {"class": []}, {"class": "Lion"}, {"class": "SGD"}),
+        *(..., "Adam", {}, {"class": []}, {"class": "Lion"}),
         *({"class": "Adam", name: value} for name, value in [("lr", -1), ("betas", 1), ("x", 1)]),
     ],
 }
@@ -232,7 +237,9 @@ MISFITS = [
 ]
 MISFITS_FOR_TRAINING = [
     *[({"steps": steps}, {}) for steps in (..., -1, 2**63 - 1, 1.0)],
+    *[({"first_step": step}, {}) for step in (-1, 1, None)],
     *[({"max_size": size}, {}) for size in (2, None)],
+    ({"used_tallies": 1}, {"tally_streams": [5], "tallies": np.uint16([1])}),  # beside a sketch
     ({"min_count": 1}, {}),
     *[({}, {"recency": rows}) for rows in (..., [0, 1], [0, 1, 3], [0, 1, -1], [0, 1, 2**32])],
     ({}, {"recency": [0, 0, 0]}),

@@ -19,7 +19,7 @@ def step(emb, keys):
 
 def test_decay_keeps_min_count_from_wearing_out():
     days = np.arange(20 * 500).reshape(20, 500)
-    worn, kept = (mk.Embedding(1, optimizer=SGD(), min_count=2, counters=8192) for _ in range(2))
+    worn, kept = (mk.Embedding(1, seed=0, min_count=2, counters=8192) for _ in range(2))
     with pytest.warns(UserWarning, match="nearly full.*decay_counts") as caught:
         for keys in days:
             worn(keys)
@@ -41,7 +41,7 @@ def test_unused_counters_take_no_room(tmp_path):
 
 
 def test_counts_outlive_a_time_without_min_count():
-    emb = mk.Embedding(1, optimizer=SGD(), min_count=2, counters=64)
+    emb = mk.Embedding(1, optimizer=SGD(), seed=0, min_count=2, counters=64)
     emb([1])
     emb.set_bounds(min_count=1)
     emb = emb.copy()
@@ -53,10 +53,11 @@ def test_counts_outlive_a_time_without_min_count():
 @both_key_dtypes
 @pytest.mark.parametrize("dtype", [mk.float32, mk.float64])
 def test_new_bounds_keep_rows_and_moments(key_dtype, dtype):
-    emb, twin = (mk.Embedding(3, key_dtype, optimizer=Adam(0.1), dtype=dtype) for _ in range(2))
-    keys = column(key_dtype, range(1000))
+    emb = mk.Embedding(3, key_dtype, optimizer=Adam(0.1), dtype=dtype)
+    twin, keys = emb.copy(), column(key_dtype, range(1000))
     for each in (emb, twin):
         step(each, keys)
+    emb.set_bounds(max_size=1000)  # from here on it keeps an order of use
     emb.set_bounds(max_size=600)
     emb.set_bounds(min_count=2)
     for each in (emb, twin):
@@ -108,7 +109,10 @@ def test_stats():
 @pytest.mark.parametrize("start", [0, 0.1])
 def test_rowwise_adagrad(start):
     rule = Adagrad(0.5, eps=1e-3, rowwise=True, initial_accumulator_value=start)
-    emb, random = mk.Embedding(5, optimizer=rule, dtype=mk.float64), np.random.default_rng(0)
+    emb, random = (
+        mk.Embedding(5, optimizer=rule, dtype=mk.float64, seed=0),
+        np.random.default_rng(0),
+    )
     rows, sums = emb(np.arange(4)).numpy().copy(), np.full((4, 1), float(start))
     for gradient in random.normal(size=(6, 4, 5)):
         emb = emb.copy()
@@ -117,8 +121,8 @@ def test_rowwise_adagrad(start):
         rows -= 0.5 * gradient / (np.sqrt(sums) + 1e-3)
     np.testing.assert_allclose(emb[np.arange(4)], rows, atol=1e-14)
     assert emb.optimizer == rule and emb._state().arrays["moments"].size == 4
-    with pytest.raises(InvalidArgumentError, match="row-wise Adagrad, not Adagrad"):
-        emb.optimizer = Adagrad()
+    emb.optimizer = Adagrad()
+    assert emb._state().arrays["moments"].tolist() == [[[0] * 5]] * 4
 
 
 # Serving
@@ -130,7 +134,9 @@ ERRORS = {"float32": 0, "float64": 0, "float16": 2**-11, "int8": 1.001 / 254}
 @both_modes
 @pytest.mark.parametrize("dtype", ERRORS)
 def test_serving(key_dtype, mmap, dtype, tmp_path):
-    emb = mk.Embedding(13, key_dtype, optimizer=Adam(), init_std=1, min_count=2, track_changes=True)
+    emb = mk.Embedding(
+        13, key_dtype, optimizer=Adam(), init_std=1, seed=0, min_count=2, track_changes=True
+    )
     keys = column(key_dtype, range(300))
     emb(keys[1:-1] * 2)
     emb.assign(keys[0], np.zeros(13))

@@ -85,16 +85,20 @@ def test_each_allocation_fails_in_turn(name, lasting, tmp_path):
         gc.enable()
 
 
-@pytest.mark.parametrize("min_count", [None, 1, 2])
-def test_a_failed_call_gives_back_its_own_room_and_no_other(min_count):
-    keys = np.arange(20_000).repeat(2)
+@pytest.mark.parametrize(
+    ("min_count", "counters", "tables"),
+    [(None, None, 1), (1, None, 1), (2, 1 << 23, 1), (2, None, 2)],
+)
+def test_a_failed_call_gives_back_its_own_room_and_no_other(min_count, counters, tables):
+    """Exact counts are a second table."""
+    keys, slack = np.arange(20_000).repeat(2), tables * (4 << 20)  # a huge page, and the index
     for after in itertools.count():
         if min_count is None:
             subject = mk.lookup.MutableHashTable(mk.int64, mk.float32, np.zeros(256))
             subject.reserve(5000)
             call = partial(subject.accumulate, keys, np.ones(256, np.float32))
         else:
-            subject = mk.Embedding(256, optimizer=mk.optimizers.SGD(), min_count=min_count)
+            subject = mk.Embedding(256, seed=0, min_count=min_count, counters=counters)
             call = partial(subject, keys, row_splits=[0, len(keys)])
         before = subject.nbytes
         fail_allocation(3 * after)
@@ -102,13 +106,14 @@ def test_a_failed_call_gives_back_its_own_room_and_no_other(min_count):
             call()
             break
         except ResourceExhaustedError:
-            assert before <= subject.nbytes < before + (4 << 20)  # a huge page, and the index
+            assert before <= subject.nbytes < before + slack
         finally:
             fail_allocation(None)
     assert after > 2 and subject.nbytes > 20 << 20
 
 
 @needs_a_memory_cap
+@pytest.mark.slow
 def test_under_a_real_cap():
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     environment["MALLOC_ARENA_MAX"] = "1"  # or each thread's heap has address space to spare

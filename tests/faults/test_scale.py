@@ -17,7 +17,7 @@ import mapkit as mk
 from mapkit import list_ops, map_ops
 
 MILLION = 1_000_000
-# The sanitizer checks each step, so it needs fewer of them; `make test` takes the full number.
+# The sanitizer checks each step, so it needs fewer of them; other runs take the full number.
 STEPS, DEPTH = (100_000, 20_000) if IS_SANITIZED else (MILLION, 100_000)
 LONGEST = 2**31 - 1
 
@@ -79,7 +79,11 @@ def unread_nested_maps():
         value = in_map(value)
 
 
-SCENARIOS = [million_step_tape, nested_maps, nested_lists, unread_nests, unread_nested_maps]
+SLOW_SCENARIOS = [million_step_tape, nested_maps, nested_lists, unread_nests]
+SCENARIOS = [
+    *(pytest.param(scenario, marks=pytest.mark.slow) for scenario in SLOW_SCENARIOS),
+    unread_nested_maps,
+]
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)

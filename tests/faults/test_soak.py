@@ -6,6 +6,7 @@ import random
 import sys
 
 import numpy as np
+import pytest
 from common import IS_SANITIZED
 
 import mapkit as mk
@@ -89,6 +90,7 @@ class Workshop:
         return allocated_bytes(), counts, sys.getallocatedblocks()
 
 
+@pytest.mark.slow
 def test_nothing_grows():
     workshop = Workshop()
     workshop.work(20_000)

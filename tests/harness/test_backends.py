@@ -167,6 +167,7 @@ def test_a_wrong_call_names_its_cause(capsys, options, cause):
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_reference_passes_without_any_kernel_or_generated_check():
     program = """
 import sys
@@ -221,6 +222,7 @@ class Logging(MapkitBackend):
         return super().infer(op, arguments)
 
 
+@pytest.mark.slow
 def test_a_snippet_makes_the_calls_that_its_case_does():
     for case in CASES.values():
         if "=" not in case["name"]:  # another dtype adds nothing
@@ -281,6 +283,7 @@ def test_a_backend_that_cannot_load_again_keeps_its_results(start):
     assert {"passed", "aborts", "not_run"} == set(outcomes())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_ends_a_hung_child_and_keeps_the_results(start, number):
     process = start("Hanging")

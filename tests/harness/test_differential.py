@@ -5,8 +5,10 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from loaded import SPEC
 
 from conformance.differential.__main__ import main
 from conformance.differential.generator import Generator
@@ -17,10 +19,11 @@ from mapkit.codegen.marks import Comparison
 from mapkit.errors import InternalError
 from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.backends.reference import ReferenceBackend
-from mapkit.harness.cases import format_of, load_cases
+from mapkit.harness.cases import FORMAT_VERSION, load_cases
 from mapkit.harness.runner import run_case
 
-GENERATOR = Generator()
+with mock.patch("conformance.differential.generator.load_spec", return_value=SPEC):
+    GENERATOR = Generator()
 
 TAMPERED = """
 from mapkit import errors
@@ -51,6 +54,7 @@ class Lacking(MapkitBackend):
 @pytest.fixture(autouse=True)
 def spec_read_once(monkeypatch):
     monkeypatch.setattr("conformance.differential.__main__.Generator", lambda: GENERATOR)
+    monkeypatch.setattr("mapkit.harness.backends.reference.load_spec", lambda *_: SPEC)
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +62,7 @@ def programs():
     return [GENERATOR.generate(seed) for seed in range(200)]
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_program_in_another_process(programs):
     script = (
         "import json; from conformance.differential.generator import Generator; g = Generator();"
@@ -80,7 +85,7 @@ def test_programs_reach_every_op_and_are_valid_and_invalid(programs):
 
 def test_programs_are_ordinary_cases(programs, tmp_path):
     cases = [each.case for each in programs]
-    document = {"format": max(map(format_of, cases)), "cases": cases}
+    document = {"format": FORMAT_VERSION, "cases": cases}
     (tmp_path / "random.json").write_text(json.dumps(document))
     assert load_cases(tmp_path) == cases
 
@@ -97,6 +102,7 @@ def test_agreement_exits_with_0(capsys):
     assert capsys.readouterr().out.endswith("\n0 new disagreements\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tampering", "failure"),
     [

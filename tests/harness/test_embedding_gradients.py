@@ -1,14 +1,13 @@
-"""The embeddings' gradient cases notice wrong gradients, and spare older backends and runners."""
-
-import json
+"""The embeddings' gradient cases notice wrong gradients, and spare older backends."""
 
 import numpy as np
 import pytest
-from loaded import CASES, PATHS
+from loaded import CASES
 
 from mapkit._autodiff.op_rules import trainable
+from mapkit._native.text.strings import Strings
+from mapkit._stores.reading import Read, sum_by_key
 from mapkit.harness.backends.mapkit import MapkitBackend
-from mapkit.harness.cases import CaseFileError, format_of, load_cases
 from mapkit.harness.runner import is_supported, run_case
 
 each_case = pytest.mark.parametrize(
@@ -27,8 +26,13 @@ def changing_rows(change):
 
 @each_case
 def test_a_gradient_for_an_absent_key_is_caught(case, monkeypatch):
-    residual_of = trainable.residual_of
-    monkeypatch.setattr(trainable, "residual_of", lambda result: (None, residual_of(result)[1]))
+    def of_every_key(read, given):
+        request = read._requests[0]
+        bags = () if request.splits is None else (request.splits, request.weights, read._mode)
+        key_bytes = 0 if isinstance(request.keys, Strings) else request.keys.itemsize
+        return [sum_by_key(key_bytes, request.keys, given[0], *bags)]
+
+    monkeypatch.setattr(Read, "gradients", of_every_key)
     assert "gradient of the rows" in run_case(case, MapkitBackend()).text
 
 
@@ -53,7 +57,8 @@ def test_the_keys_may_come_in_any_order(case):
 
 
 def test_a_missing_gradient_of_the_weights_is_caught(monkeypatch):
-    monkeypatch.setattr(trainable.LookupGradient, "of_weights", lambda *_: None)
+    gradients = trainable._gradients
+    monkeypatch.setattr(trainable, "_gradients", lambda *given: gradients(*given[:2], None))
     failure = run_case(CASES["EmbeddingBags/gradient/not_yet_admitted"], MapkitBackend())
     assert "gradient of weights" in failure.text
 
@@ -62,16 +67,5 @@ def test_a_backend_of_the_first_release_skips_just_these_cases():
     methods = {name: getattr(MapkitBackend(), name) for name in ("supports", "call", "gradient")}
     backend = type("Released", (), {**methods, "infer": MapkitBackend().infer})()
     skipped = {name for name, case in CASES.items() if not is_supported(case, backend)}
-    prefixes = "EmbeddingLookup/gradient/", "EmbeddingBags/gradient/"
+    prefixes = tuple(f"Embedding{op}/gradient/" for op in ("Lookup", "Bags", "Read"))
     assert skipped == {name for name in CASES if name.startswith(prefixes)}
-
-
-def test_only_the_files_that_need_format_2_have_it(tmp_path):
-    for path in PATHS.cases.glob("*.json"):
-        document = json.loads(path.read_bytes())
-        cases = [CASES[case["name"]] for case in document["cases"]]  # where `shapes_of` has steps
-        assert set(map(format_of, cases)) == {document["format"]}
-    text = (PATHS.cases / "EmbeddingLookup.format2.json").read_text()
-    (tmp_path / "mine.json").write_text(text.replace('"format": 2', '"format": 1'))
-    with pytest.raises(CaseFileError, match="row_gradients needs format 2"):
-        load_cases(tmp_path)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from loaded import CASES, PATHS
+from loaded import CASES, PATHS, SPEC
 
 from mapkit._cli import main
 from mapkit.codegen.marks import Comparison
-from mapkit.harness.cases import MARKS, OUTCOMES, CaseFileError, digest, load_cases
+from mapkit.harness.cases import FORMAT_VERSION, MARKS, OUTCOMES, CaseFileError, digest, load_cases
 from mapkit.harness.isolation import Result
 from mapkit.harness.verdicts import judge
 
@@ -90,6 +90,18 @@ def test_the_case_files_follow_the_schema():
         VALIDATOR.validate(json.loads(path.read_bytes()))
 
 
+def test_each_op_has_one_file_in_the_current_format():
+    formats = {x.stem: json.loads(x.read_bytes())["format"] for x in PATHS.cases.glob("*.json")}
+    assert formats == {op.name: FORMAT_VERSION for op in SPEC.canonical_ops}
+
+
+def test_the_schema_takes_the_files_of_each_format():
+    assert SCHEMA["properties"]["format"]["enum"] == list(range(1, FORMAT_VERSION + 1))
+    for number in range(1, 5):
+        path = Path(__file__).parents[1] / f"saved/0.2.0/cases/format{number}.json"
+        VALIDATOR.validate(json.loads(path.read_bytes()))
+
+
 def test_the_sample_of_the_docs_runs(tmp_path, capsys):
     VALIDATOR.validate(json.loads(SAMPLE))
     (tmp_path / "mine.json").write_text(SAMPLE)
@@ -100,10 +112,10 @@ def test_the_sample_of_the_docs_runs(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format": 1', '"format": 5', "its format is 5"),
-        ('{"output": [0, 0]}', '{"ints": [1, 2]}', "ints needs format 3"),
+        ('"format": 4', '"format": 5', "its format is 5"),
+        ('"format": 4', '"format": 0', "its format is 0"),
         ('{"output": [0, 0]}', '{"ints": [1, null]}', "ints must be a list of integers"),
-        ('"format": 1', '"format": true', "format of the file must be an integer"),
+        ('"format": 4', '"format": true', "format of the file must be an integer"),
         (SAMPLE, "[]", r"the file must be an object, not \[\]"),
         ('"name"', '"title"', "case 1: the case has the unknown key 'title'"),
         ("/example/", "/", "name must be Op/KIND/NAME"),

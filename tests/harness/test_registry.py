@@ -3,9 +3,17 @@
 import copy
 import json
 
+import pytest
+from loaded import SPEC
+
 from conformance.registry import RECORD, all_differences
 
 DEFINITIONS = json.loads(RECORD.read_text())
+
+
+@pytest.fixture(autouse=True)
+def spec_read_once(monkeypatch):
+    monkeypatch.setattr("conformance.registry.load_spec", lambda folder: SPEC)
 
 
 def test_every_shared_op_has_tensorflows_signature():

@@ -12,11 +12,15 @@ from mapkit.harness.cases import digest
 each_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 
 
+@pytest.fixture(scope="module")
+def current_digests():
+    return {case["name"]: digest(case) for case in records.recorded_cases()}
+
+
 @each_runtime
-def test_a_record_has_every_case_as_it_is_now(runtime):
+def test_a_record_has_every_case_as_it_is_now(runtime, current_digests):
     recorded = {each["name"]: each["digest"] for each in records.read(runtime)["cases"]}
-    current = {case["name"]: digest(case) for case in records.recorded_cases()}
-    assert recorded == current, "after changing a case, run `make record`"
+    assert recorded == current_digests, "after changing a case, run `make record`"
 
 
 @each_runtime

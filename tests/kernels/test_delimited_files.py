@@ -400,6 +400,7 @@ def test_against_the_csv_module(saved, monkeypatch, delimiter, quoting):
     def cell(shortest):
         return "".join(rng.choices("abcde,;\t \"'\\é🙂\u2028", k=rng.randint(shortest, 4)))
 
+    refusals = []
     for _ in range(60):
         monkeypatch.setattr(source, "_BLOCK", rng.choice([5, 64, 1 << 18]))
         rows = [[cell(1), cell(0), cell(1)] for _ in range(rng.randint(1, 6))]
@@ -413,9 +414,15 @@ def test_against_the_csv_module(saved, monkeypatch, delimiter, quoting):
         options = {"on_duplicate": "last", "strip": False}
         assert pairs(path, str, columns, **options, **dialect) == expected
         if quote == '"':  # left undeclared, it is noticed or makes no difference
-            with contextlib.suppress(InvalidArgumentError):
+            try:
                 found = pairs(path, str, columns, **options, delimiter=delimiter)
+            except InvalidArgumentError:
+                refusals.append(True)
+            else:
+                refusals.append(False)
                 assert found == expected
+    assert any(refusals)
+    assert all(refusals) == (quoting == csv.QUOTE_ALL)
 
 
 def test_an_empty_number_is_shown_as_empty(tmp_path):

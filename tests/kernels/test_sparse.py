@@ -66,32 +66,32 @@ def slices(draw):
     return indices, shape, start, vector([3, 4, 9, 2, 1], 0, LARGEST)
 
 
-@pytest.mark.parametrize("dtype", [*NUMBERS, "bool", "string"])
-@settings(max_examples=60)
+@settings(max_examples=150)
 @given(slices())
-def test_slice(dtype, case):
+def test_slice(case):
     indices, shape, start, size = case
-    values = distinct_values(len(indices), dtype)
     kept, shifted, new_shape = naive_slice(indices, shape, start, size)
-    result = ops.SparseSlice(matrix(indices, len(shape)), values, shape, start, size)
-    assert result.output_indices.shape == (len(kept), len(shape))
-    assert result.output_indices.numpy().tolist() == shifted
-    assert result.output_values.dtype == getattr(mk, dtype)
-    assert result.output_values.numpy().tolist() == values[kept].tolist()
-    assert result.output_shape.numpy().tolist() == new_shape
+    for dtype in [*NUMBERS, "bool", "string"]:
+        values = distinct_values(len(indices), dtype)
+        result = ops.SparseSlice(matrix(indices, len(shape)), values, shape, start, size)
+        assert result.output_indices.shape == (len(kept), len(shape))
+        assert result.output_indices.numpy().tolist() == shifted
+        assert result.output_values.dtype == getattr(mk, dtype)
+        assert result.output_values.numpy().tolist() == values[kept].tolist()
+        assert result.output_shape.numpy().tolist() == new_shape
 
 
-@pytest.mark.parametrize("dtype", NUMBERS)
-@settings(max_examples=60)
+@settings(max_examples=150)
 @given(slices())
-def test_gradient_returns_to_the_kept_entries(dtype, case):
+def test_gradient_returns_to_the_kept_entries(case):
     indices, shape, start, size = case
     kept, shifted, _ = naive_slice(indices, shape, start, size)
-    gradients, expected = distinct_values(len(kept), dtype), np.zeros(len(indices), dtype)
-    expected[kept] = gradients
     rank = len(shape)
-    result = ops.SparseSliceGrad(gradients, matrix(indices, rank), start, matrix(shifted, rank))
-    np.testing.assert_array_equal(result.numpy(), expected, strict=True)
+    for dtype in NUMBERS:
+        gradients, expected = distinct_values(len(kept), dtype), np.zeros(len(indices), dtype)
+        expected[kept] = gradients
+        result = ops.SparseSliceGrad(gradients, matrix(indices, rank), start, matrix(shifted, rank))
+        np.testing.assert_array_equal(result.numpy(), expected, strict=True)
 
 
 @given(st.data(), st.integers(1, 3))

@@ -186,9 +186,16 @@ class TableMachine(RuleBasedStateMachine):
             assert keys == list(self.model)
 
 
+# Each table meets both probe loops and both numbers of hash bits, in pairings that alternate.
+PAIRINGS = [[("vector", 64), ("portable", 2)], [("vector", 2), ("portable", 64)]]
+
+
 @pytest.mark.usefixtures("probe")
-@pytest.mark.parametrize("hash_bits", [64, 2])
-@pytest.mark.parametrize(("kind", "keys", "values"), TABLES)
+@pytest.mark.parametrize(
+    ("kind", "keys", "values", "probe", "hash_bits"),
+    [(*table, *pair) for n, table in enumerate(TABLES) for pair in PAIRINGS[n % 2]],
+    indirect=["probe"],
+)
 def test_mutable_tables_act_as_dicts(kind, keys, values, hash_bits):
     keep_hash_bits(hash_bits)
     run_state_machine_as_test(

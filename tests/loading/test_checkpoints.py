@@ -11,8 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from common import run_python
+from hypothesis import given
+from hypothesis import strategies as st
 
 import mapkit as mk
+from mapkit._loading.resharding import shares_of
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.table.partition import deal
 from mapkit._saving.file_format import SavedFile
@@ -77,6 +80,22 @@ def test_strings_follow_the_documented_formula():
 def test_sequential_ids_are_balanced(stride, count):
     sizes = np.bincount(shards_of(np.arange(20_000) * stride, count), minlength=count)
     np.testing.assert_allclose(sizes, 20_000 / count, rtol=0.1)
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=5), st.integers(0, 50))
+def test_shares_are_as_even_as_the_fewest_evictions_allow(sizes, spare):
+    total = len(sizes) + spare
+    shares, needs = np.array(shares_of(total, sizes)), np.maximum(sizes, 1)
+    assert shares.sum() == total and shares.min() >= 1
+    assert np.maximum(needs - shares, 0).sum() == max(needs.sum() - total, 0)
+    all_fit = needs.sum() <= total
+    givers = shares[shares > needs] if all_fit else shares
+    takers = shares if all_fit else shares[shares < needs]
+    assert givers.max(initial=0) <= takers.min(initial=total) + 1
+
+
+def test_shares_of_the_largest_size():
+    assert shares_of(2**63 - 1, [0, 5]) == [2**62 - 1, 2**62]
 
 
 def test_the_saved_checkpoint_opens():

@@ -12,6 +12,7 @@ import typing
 import weakref
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
+from unittest import mock
 
 import joblib
 import numpy as np
@@ -19,6 +20,7 @@ import pytest
 
 import mapkit as mk
 from mapkit._native.support.memory import allocated_bytes
+from mapkit._saving.file_format import SavedFile
 from mapkit.lookup import KeyValueTensorInitializer, MutableHashTable, StaticHashTable, Vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
@@ -252,6 +254,18 @@ def test_a_mapped_table_is_sent_by_its_path(path, monkeypatch):
     assert len(ForkingPickler.dumps(mapped.copy())) > 80_000 < len(pickle.dumps(mapped))
 
 
+def test_a_worker_verifies_a_file_only_if_it_is_not_the_one_that_was_verified(path):
+    message = ForkingPickler.dumps(mapped_from(path, numbers(5000)))
+    with mock.patch.object(SavedFile, "verifying", side_effect=AssertionError):
+        assert pickle.loads(message)[7] == -7
+    damaged = bytearray(path.read_bytes())
+    damaged[-100] ^= 1
+    path.with_name("copy").write_bytes(damaged)
+    path.with_name("copy").replace(path)
+    with pytest.raises(mk.errors.FailedPreconditionError, match="was replaced"):
+        pickle.loads(message)[7]
+
+
 @pytest.mark.parametrize("change", [numbers(3).save, Path.unlink], ids=["replaced", "deleted"])
 def test_a_worker_gets_a_copy_if_the_file_has_changed(path, change):
     mapped = mapped_from(path, numbers(10))
@@ -266,10 +280,8 @@ def test_a_file_that_changes_while_a_task_waits_does_not_lose_the_task(path, cha
     message = ForkingPickler.dumps(mapped)
     change(path)
     received = pickle.loads(message)
-    try:
-        assert received[7] == -7
-    except mk.errors.OpError as error:
-        assert path.name in str(error)
+    with pytest.raises(mk.errors.FailedPreconditionError, match=path.name):
+        received[7]
 
 
 def mapped_kilobytes(path):

@@ -57,9 +57,9 @@ entries = st.lists(
 
 
 @pytest.mark.parametrize(("op", "start"), [("add", 0), ("min", 99), ("max", -99)])
-@pytest.mark.parametrize("dtype", ["Int64", float, "category"])
-@pytest.mark.parametrize("values", [mk.int32, mk.float64])
-@given(entries)
+@given(
+    st.sampled_from(["Int64", float, "category"]), st.sampled_from([mk.int32, mk.float64]), entries
+)
 def test_accumulate_agrees_with_groupby(op, start, dtype, values, entries):
     frame = pd.DataFrame(entries, columns=["key", "delta"], dtype="Int64")
     table = MutableHashTable(mk.int64, values, start)

@@ -98,19 +98,19 @@ def test_shapes():
 
 
 @pytest.mark.parametrize(
-    ("words", "version"),
+    "words",
     [
-        (Vocabulary.from_corpus([ANIMALS], default=0), 1),
-        (Vocabulary.from_keys(ANIMALS[:2], on_duplicate="keep_ids"), 1),
-        (Vocabulary.from_keys(ANIMALS, on_duplicate="keep_ids"), 2),
-        (Vocabulary((str, int)), 2),
-        (Vocabulary("datetime64[D]"), 2),
+        Vocabulary.from_corpus([ANIMALS], default=0),
+        Vocabulary.from_keys(ANIMALS[:2], on_duplicate="keep_ids"),
+        Vocabulary.from_keys(ANIMALS, on_duplicate="keep_ids"),
+        Vocabulary((str, int)),
+        Vocabulary("datetime64[D]"),
     ],
 )
-def test_only_what_needs_the_newer_format_gets_it(words, version, tmp_path):
+def test_every_file_has_the_current_format(words, tmp_path):
     words.save(tmp_path / "words")
     with safe_open(tmp_path / "words", "numpy") as file:
-        assert json.loads(file.metadata()["format_version"]) == version
+        assert json.loads(file.metadata()["format_version"]) == 4
 
 
 def test_tensorflows_keywords():

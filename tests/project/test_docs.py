@@ -31,6 +31,7 @@ FENCED = re.compile(r"^[ >]*(`{3,}|~{3,})([^\n]*)\n(.*?)^[ >]*\1$", re.M | re.S)
 RUN_BY_CI = {
     "make demo": "make demo",
     "make test": "make test",
+    "make test-slow": "make test-slow",
     "pip install .": "venv/bin/python -m pip install --quiet dist/*.whl",
     "mapkit conformance": "venv/bin/mapkit conformance",
     "pytest conformance/": "make test",
@@ -126,6 +127,7 @@ def test_ci_runs_the_blocks_that_need_tensorflow():
     assert f"-m conformance.porting_guide source/docs/{GUIDE.name}\n" in read(ROOT / ".ci/run")
 
 
+@pytest.mark.slow
 @each(pages_with("sh"))
 def test_shell_blocks(page, tmp_path):
     shell, outputs = Shell(tmp_path, ROOT), []
@@ -140,9 +142,9 @@ def test_shell_blocks(page, tmp_path):
 def test_ci_runs_the_commands_that_are_left_to_it():
     lines = {line.strip() for line in read(ROOT / ".ci/run").splitlines()}
     assert set(RUN_BY_CI.values()) - lines == set()
-    assert re.search(
-        r"^test:.*\n\t\S+ -m pytest \$\(ON_EVERY_CORE\)$", read(ROOT / "Makefile"), re.M
-    )
+    recipe = r"^(test|test-slow):.*\n\t\S+ -m pytest -m (.*) \$\(ON_EVERY_CORE\)$"
+    selections = dict(re.findall(recipe, read(ROOT / "Makefile"), re.M))
+    assert selections == {"test": '"not slow"', "test-slow": "slow"}, "together they run every test"
     pytest_options = tomllib.loads(read(ROOT / "pyproject.toml"))["tool"]["pytest"]["ini_options"]
     assert "conformance" in pytest_options["testpaths"]
 
@@ -159,7 +161,7 @@ def test_the_sample_of_the_spec_gives_cases_that_pass(tmp_path):
     shutil.copy(ROOT / "spec/common.yaml", tmp_path)
     (tmp_path / "sparse.yaml").write_text(block)
     files = emit_cases(load_spec(tmp_path), comparison=mock.Mock())
-    assert list(files) == ["SparseSliceGrad.json", "SparseSliceGrad.format4.json"]
+    assert list(files) == ["SparseSliceGrad.json"]
     failures = {
         case["name"]: run_case(case, MapkitBackend())
         for file in files.values()
@@ -190,6 +192,7 @@ def test_the_diagram_has_the_layers_that_lint_enforces():
     assert [drawn] == [contract["layers"] for contract in contracts if "layers" in contract]
 
 
+@pytest.mark.slow
 def test_following_the_tutorial_adds_an_op(tmp_path):
     shell = Shell(tmp_path)
     for part in ("mapkit", "spec", "conformance", "docs"):
@@ -230,7 +233,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@each(PAGES)
+@each([*PAGES, ROOT / "CHANGELOG.md"])
 def test_links_resolve(page):
     def resolves(link):
         path, _, anchor = link.partition("#")

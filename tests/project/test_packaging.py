@@ -60,6 +60,7 @@ def test_the_command_says_how_to_build_without_a_traceback(checkout, flags):
     assert len(rest) <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("checkout", ["unbuilt"], indirect=True)
 def test_generating_needs_no_build(checkout):
     generated = checkout / "mapkit/generated/sparse.py"

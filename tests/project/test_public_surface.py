@@ -45,7 +45,6 @@ PRIVATE_IN_PICKLES = {
     "mapkit._native.tensor_map.map_of",
     "mapkit._saving.saveable.unpickle",
     "mapkit._shapes.UNKNOWN",
-    "mapkit.torch._pending.Pending",
 }
 
 

@@ -20,6 +20,19 @@ MODULES = ["mapkit"] + [
 MODULES += [f"mapkit.{name}" for name in ("extend", "harness", "preprocessing", "strings")]
 EXTRAS = ["mapkit.ray", "mapkit.torch"]
 BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+# The docs give an op's `name=` only as a keyword. These ops have gained attrs in front of it.
+NAME_HAS_MOVED = {f"EmbeddingApply{rule}" for rule in ("Adagrad", "AdagradV2", "Adam", "Sgd")}
+NAME_HAS_MOVED |= {"InitializeTableFromDelimitedFile"}
+# These defaults are now None. CHANGELOG.md has those for which that means something new.
+NOW_NONE = {
+    "AnonymousEmbedding": ["counters"],
+    "Embedding.__call__": ["mode"],
+    "Embedding.lookup": ["mode"],
+    "Embedding.__init__": ["seed", "counters"],
+    "Embedding.for_serving": ["dtype"],
+    "EmbeddingCollection.__init__": ["seed"],
+    "TextFileInitializer.__init__": ["skip_lines"],
+}
 
 
 def parameters(value):
@@ -93,7 +106,11 @@ def test_released_calls_still_fit(module):
         for name, released in release["modules"].get(module, {}).items():
             value = pkgutil.resolve_name(f"{module}.{name}")
             if released is not None:
-                assert list(breaks(released, parameters(value))) == [], name
+                allowed = {"name has moved"} if name in NAME_HAS_MOVED else set()
+                if changed := NOW_NONE.get(name.removeprefix("Sharded")):
+                    none = "-1" if module == "mapkit.raw_ops" else "None"
+                    released = [[*p[:2], none] if p[0] in changed else p for p in released]
+                assert set(breaks(released, parameters(value))) <= allowed, name
 
 
 def test_released_flags_still_exist():

@@ -1,5 +1,8 @@
 """One of two ranks, on loopback. Each scenario's outcome goes to a file, for test_ranks.py."""
 
+import contextlib
+import copy
+import dataclasses
 import os
 import sys
 import warnings
@@ -17,6 +20,8 @@ STEPS = 8
 # Whether the model is wrapped, what clips its gradients, and what rank 1 does at odd steps.
 SCENARIOS = {
     "wrapped": (True, None, "works"),
+    "with nothing said": (True, "torch", "works"),
+    "with no other parameter": (True, "torch", "works"),
     "clipped by torch": (True, "torch", "works"),
     "empty batches": (True, "own", "is empty"),
     "skipped batches": (False, "torch", "skips"),
@@ -43,17 +48,21 @@ class Model(torch.nn.Module):
         return (self.head(self.features(batch) + self.other(numbers[:, 0])) - 1).square().sum()
 
 
+def model_for(scenario, seed):
+    return Model(seed, has_head=SCENARIOS[scenario][0] and scenario != "with no other parameter")
+
+
 def train(scenario, rank=None):
     """With no rank, one process takes the joined batch."""
     is_wrapped, clipping, habit = SCENARIOS[scenario]
-    model = run = Model(seed=rank or 0, has_head=is_wrapped)
+    model = run = model_for(scenario, seed=rank or 0)
     if rank is not None and is_wrapped:
         run = torch.nn.parallel.DistributedDataParallel(model)
     optimizer = mt.SparseOptimizer(
         model,
         dense=torch.optim.SGD(model.parameters(), 0.01),
         max_grad_norm=1 if clipping == "own" else None,
-        process_group=None if rank is None else dist.group.WORLD,
+        process_group=None if rank is None or "with no" in scenario else dist.group.WORLD,
     )
     for step in range(STEPS):
         shares = list(np.random.default_rng(step).integers(3 * step, 3 * step + 12, (2, 5, 4)))
@@ -70,15 +79,150 @@ def train(scenario, rank=None):
     return model
 
 
-def without_a_group():
-    model = Model(seed=0, has_head=True)
-    optimizer = mt.SparseOptimizer(model, dense=torch.optim.SGD(model.parameters(), 0.01))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        torch.nn.parallel.DistributedDataParallel(model)(
-            np.full((1 + dist.get_rank(), 4), 7)
-        ).backward()
+ROWS, nn, Wrapper = 8, torch.nn, torch.nn.parallel.DistributedDataParallel
+
+
+class Tower(nn.Module):
+    """With nn.Embedding, it is the reference for the same model with mapkit's."""
+
+    def __init__(self, is_ours):
+        super().__init__()
+        torch.manual_seed(0)
+        self.rows, self.head = nn.Embedding(ROWS, 2), nn.Linear(2, 2)
+        if is_ours:
+            weights, self.rows = self.rows.weight.detach(), mt.Embedding(2)
+            if dist.get_rank() == 0:
+                self.rows.table.assign(torch.arange(ROWS), weights)
+
+    def forward(self, ids):
+        return self.head(torch.ones(1, 2) if ids is None else self.rows(ids)).square().mean()
+
+
+def steps(model, optimizer, ids=lambda ids, step: ids, context=contextlib.nullcontext, most=0.5):
+    for step in range(4):
+        own = torch.Generator().manual_seed(10 * step + dist.get_rank())
+        optimizer.zero_grad()
+        with context():
+            model(ids(torch.randint(ROWS, (3,), generator=own), step)).backward()
+        model(ids(torch.arange(ROWS).repeat(1 + dist.get_rank()), step)).backward()
+        if most:
+            nn.utils.clip_grad_norm_(model.parameters(), most)
         optimizer.step()
-    return [str(each.message) for each in caught]
+
+
+def adamw(model):
+    return torch.optim.AdamW(model.parameters(), 0.05)
+
+
+def without_sync(model):
+    steps(wrapper := Wrapper(model), adamw(model), context=wrapper.no_sync)
+
+
+def with_compression(model):
+    from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import fp16_compress_hook
+
+    wrapper = Wrapper(model, gradient_as_bucket_view=True)
+    wrapper.register_comm_hook(None, fp16_compress_hook)
+    steps(wrapper, torch.optim.SGD(model.parameters(), 0.05))
+
+
+def with_a_rank_that_skips_the_module(model):
+    wrapper = Wrapper(model, find_unused_parameters=True)
+    steps(wrapper, adamw(model), lambda ids, step: None if step % 2 * dist.get_rank() else ids)
+
+
+@dataclasses.dataclass
+class Output:
+    loss: torch.Tensor
+
+    def backward(self):
+        self.loss.backward()
+
+
+def with_a_dataclass_for_output(model):
+    model.register_forward_hook(lambda module, inputs, loss: Output(loss))
+    with_a_rank_that_skips_the_module(model)
+
+
+def as_a_copy(model):
+    wrapper = copy.deepcopy(Wrapper(model))
+    steps(wrapper, adamw(wrapper))
+    model.load_state_dict(wrapper.module.state_dict())
+
+
+def compiled(model):
+    steps(torch.compile(Wrapper(model), backend="aot_eager"), adamw(model))
+
+
+def with_zero_redundancy(model, is_wrapped=False):
+    from torch.distributed.optim import ZeroRedundancyOptimizer
+
+    def build():
+        dense = ZeroRedundancyOptimizer(model.parameters(), torch.optim.AdamW, lr=0.05)
+        if not (is_wrapped and isinstance(model.rows, mt.Embedding)):
+            return dense, dense
+        model.rows.table.optimizer = mk.optimizers.Adam(0.05, 0.01, bias_corrected_eps=True)
+        return mt.SparseOptimizer(model, dense=dense), dense
+
+    wrapper, (optimizer, dense) = Wrapper(model), build()
+    steps(wrapper, optimizer)
+    dense.consolidate_state_dict()
+    box = [None if dist.get_rank() else optimizer.state_dict()]
+    dist.broadcast_object_list(box)
+    (optimizer := build()[0]).load_state_dict(box[0])
+    steps(wrapper, optimizer)
+
+
+def with_zero_redundancy_as_dense(model):
+    with_zero_redundancy(model, is_wrapped=True)
+
+
+def fully_sharded(model):
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.fsdp import fully_shard
+
+    if isinstance(model.rows, nn.Embedding) or torch.__version__ < "2.7":  # no ignored_params
+        return steps(Wrapper(model), adamw(model), most=None)
+    ignored = {each for each in model.parameters() if isinstance(each, mt.Anchor)}
+    fully_shard(model, mesh=init_device_mesh("cpu", (2,)), ignored_params=ignored)
+    steps(model, adamw(model), most=None)
+    model.head.weight = nn.Parameter(model.head.weight.full_tensor())
+    return None
+
+
+HABITS = [without_sync, with_compression, with_a_rank_that_skips_the_module, as_a_copy, compiled]
+HABITS += [with_zero_redundancy, with_zero_redundancy_as_dense, fully_sharded]
+HABITS += [with_a_dataclass_for_output]
+
+
+def beside_torch(habit):
+    for model in (models := [Tower(True), Tower(False)]):
+        habit(model)
+    rows = [torch.from_numpy(models[0].rows.table[range(ROWS)]), models[1].rows.weight.detach()]
+    return [(each, model.head.weight.detach()) for each, model in zip(rows, models, strict=True)]
+
+
+def refusals():
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.fsdp import fully_shard
+
+    def other_rates():
+        wrapper = Wrapper(Tower(True))
+        steps(wrapper, torch.optim.SGD(wrapper.parameters(), 1 + dist.get_rank()))
+
+    attempts = {
+        "join()": lambda: Wrapper(Tower(True)).join(),
+        "ignored_params": lambda: fully_shard(Tower(True), mesh=init_device_mesh("cpu", (2,))),
+        "the same mapkit tables": lambda: Wrapper(mt.Embedding(1 + dist.get_rank())),
+        "different learning rates": other_rates,
+    }
+    messages = dict.fromkeys(attempts, "")
+    for cause, attempt in attempts.items():
+        try:
+            attempt()
+        except mk.errors.OpError as error:
+            messages[cause] = str(error)
+    return messages
 
 
 if __name__ == "__main__":
@@ -89,5 +233,6 @@ if __name__ == "__main__":
     with warnings.catch_warnings(action="error", category=UserWarning):
         outcomes = {name: train(name, own_rank) for name in SCENARIOS}
     outcomes = {name: model.state_dict() for name, model in outcomes.items()}
-    torch.save(outcomes | {"warnings": without_a_group()}, folder / str(own_rank))
+    outcomes |= {habit.__name__: beside_torch(habit) for habit in HABITS}
+    torch.save(outcomes | {"refusals": refusals()}, folder / str(own_rank))
     dist.destroy_process_group()

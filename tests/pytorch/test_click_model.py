@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 torch = pytest.importorskip("torch")
+unpack_tables = pytest.importorskip("mapkit.torch._packing").unpack_tables
 pytestmark = [pytest.mark.needs(name) for name in ("torch", "matplotlib")]
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "click_model.py"
@@ -30,7 +31,8 @@ def test_it_learns_and_serves_the_trained_rows(example):
     assert len(losses) == 11 and losses[-1] < 0.9 * losses[1] and Path("loss.png").exists()
     trained, served = torch.load("out/trained.pt"), torch.load("out/served.pt")
     torch.testing.assert_close(served, trained, rtol=0, atol=0)
-    assert served["features.tables.tags.values"].shape == (200, 8)
+    state, _ = unpack_tables(served["features._extra_state"].numpy())["tables.tags"]
+    assert state.arrays["values"].shape == (200, 8)
 
 
 @pytest.mark.parametrize(

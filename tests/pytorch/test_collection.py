@@ -16,6 +16,7 @@ from mapkit.optimizers import SGD, Adagrad, Adam
 
 torch = pytest.importorskip("torch")
 mt = pytest.importorskip("mapkit.torch")
+unpack_tables = pytest.importorskip("mapkit.torch._packing").unpack_tables
 pytestmark = pytest.mark.needs("torch")
 each = pytest.mark.parametrize
 
@@ -104,7 +105,9 @@ def test_a_shared_table_is_stored_once_and_stays_shared():
     features(BATCH).sum().backward()
     mt.SparseOptimizer(features).step()
     state = features.state_dict()
-    assert {name.split(".")[1] for name in state} == {"user", "item", "word"}
+    assert list(unpack_tables(state["_extra_state"].numpy())) == [
+        f"tables.{name}" for name in ("user", "item", "word")
+    ]
     fresh.load_state_dict(state)
     for twin in (fresh, copy.deepcopy(features), pickle.loads(pickle.dumps(features))):
         assert twin.tables["item"] is twin.tables["history"] is not features.tables["item"]
@@ -114,7 +117,8 @@ def test_a_shared_table_is_stored_once_and_stays_shared():
 def test_a_checkpoint_that_does_not_fit_changes_no_table():
     features, fresh = collection(), collection()
     features(BATCH)
-    state = features.state_dict() | {"tables.word.values": torch.zeros(1)}
+    other = mt.EmbeddingCollection({**features.tables, "word": mk.Embedding(5, str)})
+    state = other.state_dict()
     with pytest.raises(RuntimeError, match=r"Cannot load tables\.word"):
         fresh.load_state_dict(state)
     assert not any(map(len, fresh.tables.values()))
@@ -123,8 +127,7 @@ def test_a_checkpoint_that_does_not_fit_changes_no_table():
 def test_names_are_any_text_and_give_the_seeds():
     names = ["a", "a.keys", "a%2Ekeys", ""]
     features, other = (
-        mt.EmbeddingCollection(dict.fromkeys(some, 2), optimizer=SGD())
-        for some in (names, names[::-1])
+        mt.EmbeddingCollection(dict.fromkeys(some, 2), seed=3) for some in (names, names[::-1])
     )
     rows = features(dict.fromkeys(names, (7,))).reshape(4, 2)
     assert len(rows.unique(dim=0)) == 4
@@ -178,9 +181,37 @@ def test_padding_key_is_a_setting_like_the_others():
     assert features({"a": [[1, 2, 0, 0]]}).tolist() == [[4]] and len(features.tables["a"]) == 2
 
 
-def test_what_cannot_apply_to_a_given_table_is_loud():
+def test_a_feature_that_the_checkpoint_lacks_is_missing():
+    old, new = mt.EmbeddingCollection({"a": 1, "b": 1}), mt.EmbeddingCollection({"a": 1, "c": 1})
+    old({"a": [7], "b": [7]})
+    assert new.load_state_dict(old.state_dict(), strict=False) == (["tables.c"], ["tables.b"])
+    assert [len(table) for table in new.tables.values()] == [1, 0]
+
+
+def test_a_frozen_table_stays_while_the_others_learn():
+    frozen = mt.Embedding(1, init_std=0).requires_grad_(False)
+    features = mt.EmbeddingCollection({"new": 1, "frozen": frozen.table}, init_std=0)
+    features({"new": [7], "frozen": [7]}).sum().backward()
+    torch.optim.SGD(features.parameters(), 1).step()
+    assert features.tables["new"][7] == -1 and len(frozen.table) == 0
+
+
+def test_a_module_on_one_of_its_tables_does_not_take_the_others():
+    features = mt.EmbeddingCollection({"a": 1, "b": 1}, init_std=0)
+    view = mt.Embedding.from_table(features.tables["b"])
+    (features({"a": [7], "b": [7]}).sum() + view([7]).sum()).backward()
+    view.requires_grad_(False)
+    torch.optim.SGD([*features.parameters(), *view.parameters()], 1).step()
+    assert features({"a": [7, 8], "b": [7, 8]})[0].tolist() == [-1, -2] and 8 in view.table
+
+
+def test_what_cannot_apply_to_a_given_table_is_refused():
     module = mt.Embedding(1, optimizer=SGD())
-    with pytest.warns(UserWarning, match="nothing takes min_count"):
-        mt.EmbeddingCollection({"a": module.table}, min_count=2)
+    for name, value in {"min_count": 2, "optimizer": Adam(), "seed": 1, "key_dtype": str}.items():
+        with pytest.raises(InvalidArgumentError, match=f"nothing takes {name}"):
+            mt.EmbeddingCollection({"a": module.table}, **{name: value})
+    with pytest.raises(InvalidArgumentError, match="key_dtype names 'b'"):
+        mt.EmbeddingCollection({"a": 1}, key_dtype={"a": str, "b": str})
+    assert mt.EmbeddingCollection({"a": module.table}, optimizer=SGD()).embedding_dim == 1
     with pytest.raises(InvalidArgumentError, match=r"'a' is a module.*\.table"):
         mt.EmbeddingCollection({"a": module})

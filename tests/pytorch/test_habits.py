@@ -2,13 +2,15 @@
 
 import copy
 import io
+import subprocess
+import sys
 import warnings
 
 import numpy as np
 import pytest
 
 import mapkit as mk
-from mapkit.errors import InvalidArgumentError, UnimplementedError
+from mapkit.errors import FailedPreconditionError, InvalidArgumentError, UnimplementedError
 from mapkit.optimizers import SGD, Adagrad
 
 torch = pytest.importorskip("torch")
@@ -21,11 +23,11 @@ ROWS, RATE = 12, 0.1
 BATCHES = torch.randint(ROWS, (6, 5, 2), generator=torch.Generator().manual_seed(0))
 
 
-def twins():
+def twins(rule=SGD):
     """Two models that differ only in the class of their embedding."""
     torch.manual_seed(0)
     theirs = nn.Sequential(nn.Embedding(ROWS, 3), nn.Linear(3, 1))
-    ours = nn.Sequential(mt.Embedding(3, optimizer=SGD(RATE)), copy.deepcopy(theirs[1]))
+    ours = nn.Sequential(mt.Embedding(3, optimizer=rule and rule(RATE)), copy.deepcopy(theirs[1]))
     ours[0].table.assign(torch.arange(ROWS), theirs[0].weight.detach())
     return ours, theirs
 
@@ -122,69 +124,159 @@ def closure(model, optimizers):
 
 
 def regularised(model, optimizers):
-    """The penalty is on every parameter but the rows, and so on the anchor too."""
+    """The penalty is on every parameter but the rows."""
     for batch in BATCHES:
-        others = [each for name, each in model.named_parameters() if name != "0.weight"]
+        others = [each for each in model.parameters() if not is_rows(each)]
         (loss_of(model, batch) + sum(each.square().sum() for each in others)).backward()
         step_all(optimizers)
 
 
-QUIET = [
-    nan_batch,
-    lambda *both: nan_batch(*both, set_to_none=False),
-    grad_first,
-    closure,
-    regularised,
-]
-LOUD = [
-    grad_scaler,
-    scaled_and_clipped,
-    scaled_and_clamped,
-    clipped(nn.utils.clip_grad_norm_),
-    clipped(nn.utils.clip_grad_value_),
-]
+def is_rows(parameter):
+    return isinstance(parameter, mt.Anchor) or parameter.shape == (ROWS, 3)
 
 
-@each("habit", QUIET + LOUD)
-def test_with_one_optimizer(habit):
-    ours, theirs = twins()
-    habit(ours, [mt.SparseOptimizer(ours, dense=plain(ours))])
-    habit(theirs, [plain(theirs)])
+def hooked(model, optimizers):
+    for parameter in model.parameters():
+        parameter.register_hook(lambda gradient: gradient.clamp(-0.01, 0.01))
+    clipped(lambda *_: None)(model, optimizers)
+
+
+def clipped_in_a_step_hook(model, optimizers):
+    def clip(*_):
+        nn.utils.clip_grad_norm_(model.parameters(), 0.05)
+
+    optimizers[0].register_step_pre_hook(clip)
+    clipped(lambda *_: None)(model, optimizers)
+
+
+def zeroed_in_a_step_hook(model, optimizers):
+    optimizers[-1].register_step_post_hook(lambda *_: model.zero_grad())
+    for batch in BATCHES:
+        loss_of(model, batch).backward()
+        for optimizer in optimizers:
+            optimizer.step()
+
+
+def through_data(parameters, most):
+    for each in parameters:
+        each.grad.data = each.grad.data * 0.5
+        torch.clamp(each.grad, -most, most, out=each.grad)
+
+
+def functional(model, optimizers):
+    parameters = list(model.parameters())
+    for batch in BATCHES:
+        gradients = torch.autograd.grad(loss_of(model, batch), parameters)
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.grad = torch.zeros_like(parameter) + 2 * gradient
+        step_all(optimizers)
+
+
+def two_losses_by_hand(model, optimizers):
+    """The two gradients have different keys."""
+    parameters = list(model.parameters())
+    for pair in BATCHES.reshape(3, 2, 5, 2):
+        first, second = (torch.autograd.grad(loss_of(model, x), parameters) for x in pair)
+        for parameter, one, other in zip(parameters, first, second, strict=True):
+            parameter.grad = torch.where(one * other < 0, one, one.add(other, alpha=0.5) - one / 4)
+        step_all(optimizers)
+
+
+def normalised_by_hand(parameters, most):
+    gradients = [each.grad.data for each in parameters]
+    assert all(torch.isfinite(each).all() and not each.isnan().any() for each in gradients)
+    norm = sum((each**2).sum() for each in gradients) ** 0.5
+    close(torch.cat([each.flatten() for each in gradients]).norm(), norm)
+    for each in gradients:
+        each.mul_(most / norm).nan_to_num_().div_(each.abs().max())
+
+
+def in_turn(*clips):
+    def clip(parameters, most):
+        parameters = list(parameters)
+        for each in clips:
+            each(parameters, most)
+
+    return clipped(clip)
+
+
+def by_norm(order, **options):
+    return lambda parameters, most: nn.utils.clip_grad_norm_(parameters, most, order, **options)
+
+
+by_value = nn.utils.clip_grad_value_
+HABITS = {
+    each.__name__: each
+    for each in (
+        *(nan_batch, grad_first, closure, regularised, grad_scaler, scaled_and_clipped),
+        *(scaled_and_clamped, hooked, clipped_in_a_step_hook, functional, two_losses_by_hand),
+    )
+} | {
+    "zeros kept": lambda *both: nan_batch(*both, set_to_none=False),
+    "by norm": in_turn(by_norm(2, foreach=True)),
+    "by value": in_turn(by_value),
+    "by value, then norm": in_turn(by_value, by_norm(2, foreach=False)),
+    "by other norms": in_turn(by_norm(1), by_norm("inf"), by_norm(0.5), by_value),
+    "through .data": in_turn(through_data),
+    "zeroed in a step hook": zeroed_in_a_step_hook,
+    "by hand": in_turn(normalised_by_hand),
+}
+# The module's own rule, and the optimizers of the model.
+SET_UPS = {
+    "only the layer swapped": (None, lambda model: [plain(model)]),
+    "fused": (None, lambda model: [plain(model, fused=True)]),
+    "own rule": (SGD, lambda model: [plain(model)]),
+    "with dense": (SGD, lambda model: [mt.SparseOptimizer(model, dense=plain(model))]),
+    "following dense": (None, lambda model: [mt.SparseOptimizer(model, dense=plain(model))]),
+    "two": (SGD, lambda model: [plain(model), mt.SparseOptimizer(model)]),
+    "two, fused": (SGD, lambda model: [plain(model, fused=True), mt.SparseOptimizer(model)]),
+}
+
+
+@each("habit", HABITS)
+@each("set_up", SET_UPS)
+def test_a_habit(habit, set_up):
+    rule, optimizers = SET_UPS[set_up]
+    ours, theirs = twins(rule)
+    HABITS[habit](ours, optimizers(ours))
+    HABITS[habit](theirs, [plain(theirs)])
     assert_alike(ours, theirs)
 
 
-@each("habit", QUIET)
-def test_what_works_with_two_optimizers(habit):
-    ours, theirs = twins()
-    habit(ours, [plain(ours), mt.SparseOptimizer(ours)])
-    habit(theirs, [plain(theirs)])
-    assert_alike(ours, theirs)
-
-
-@each("habit", LOUD)
+@each("order", [1, -1])
 @each("fused", [False, True])
-def test_what_is_loud_with_two_optimizers(habit, fused):
-    ours, _ = twins()
-    with pytest.warns(UserWarning, match="dense="):
-        habit(ours, [plain(ours, fused=fused), mt.SparseOptimizer(ours)])
+def test_a_scaler_that_steps_two_optimizers(order, fused):
+    ours, theirs = twins()
+    both = [plain(ours, fused=fused), mt.SparseOptimizer(ours)][::order]
+    for model, optimizers in (ours, both), (theirs, [plain(theirs)]):
+        scaler = torch.amp.GradScaler("cpu")
+        for n, batch in enumerate(BATCHES):
+            scaler.scale(loss_of(model, batch) * (1e38 if n == 2 else 1)).backward()
+            for optimizer in optimizers:
+                scaler.step(optimizer)
+            scaler.update()
+            model.zero_grad()
+    assert_alike(ours, theirs)
 
 
-def test_a_scaler_that_comes_after_the_rows_step_is_loud():
-    ours, _ = twins()
-    dense, sparse, scaler = plain(ours), mt.SparseOptimizer(ours), torch.amp.GradScaler("cpu")
-    scaler.scale(loss_of(ours, BATCHES[0])).backward()
-    sparse.step()
-    with pytest.warns(UserWarning, match="dense="):
-        scaler.step(dense)
-
-
-def test_zeroing_just_before_the_rows_step_is_loud():
-    ours, _ = twins()
+def test_zeroing_just_before_the_rows_step_skips_it():
+    ours, theirs = twins()
     sparse = mt.SparseOptimizer(ours)
     loss_of(ours, BATCHES[0]).backward()
     ours.zero_grad()
-    with pytest.warns(UserWarning, match="zeroed.*dense="):
-        sparse.step()
+    sparse.step()
+    assert_alike(ours, theirs)
+
+
+def test_an_optimizer_that_steps_in_the_backward_pass():
+    models = twins(None)
+    for model in models:
+        for parameter in model.parameters():
+            own = [torch.optim.SGD([parameter], RATE)]
+            parameter.register_post_accumulate_grad_hook(lambda _, own=own: step_all(own))
+        for batch in BATCHES:
+            loss_of(model, batch).backward()
+    assert_alike(*models)
 
 
 @each("set_to_none", [False, True])
@@ -269,17 +361,25 @@ def test_the_dense_optimizer_may_be_loaded_by_itself():
 
 
 @each("setting", ["lr", "weight_decay"])
-def test_a_dense_group_for_the_rows_is_loud(setting):
-    ours, _ = twins()
+@each(
+    "through", [lambda _, dense: dense, lambda ours, dense: mt.SparseOptimizer(ours, dense=dense)]
+)
+def test_a_group_that_conflicts_with_the_modules_own_rule_is_refused(setting, through):
+    ours, theirs = twins()
     groups = [{"params": ours[0].parameters(), setting: 0.5}, {"params": ours[1].parameters()}]
-    with pytest.warns(UserWarning, match=f"{setting}=0.5 for a mapkit module"):
-        mt.SparseOptimizer(ours, dense=torch.optim.SGD(groups, RATE))
+    loss_of(ours, BATCHES[0]).backward()
+    with pytest.raises(InvalidArgumentError, match=f"its group has {setting}=0.5"):
+        through(ours, torch.optim.SGD(groups, RATE)).step()
+    assert_alike(ours, theirs)
 
 
-def test_maximizing_is_loud():
-    ours, _ = twins()
-    with pytest.warns(UserWarning, match="negate the loss"):
-        mt.SparseOptimizer(ours, dense=plain(ours, maximize=True))
+@each("set_up", ["only the layer swapped", "own rule", "with dense"])
+def test_maximizing(set_up):
+    ours, theirs = twins(SET_UPS[set_up][0])
+    dense = plain(ours, maximize=True)
+    nan_batch(ours, [mt.SparseOptimizer(ours, dense=dense) if "dense" in set_up else dense])
+    nan_batch(theirs, [plain(theirs, maximize=True)])
+    assert_alike(ours, theirs)
 
 
 def test_a_group_may_be_added_straight_to_the_dense_optimizer():
@@ -291,22 +391,15 @@ def test_a_group_may_be_added_straight_to_the_dense_optimizer():
     close(extra.detach(), torch.tensor([-RATE]))
 
 
-def test_hooks_on_parameters_are_loud():
-    ours, _ = twins()
-    for parameter in ours.parameters():
-        parameter.register_hook(lambda gradient: gradient.clamp(-0.01, 0.01))
-    with pytest.warns(UserWarning, match="clip_grad_value_"):
-        loss_of(ours, BATCHES[0]).backward()
-
-
-def test_clamping_a_table_that_modules_share_is_loud():
-    first = twins()[0][0]
-    both = nn.ModuleList([first, mt.Embedding.from_table(first.table)])
-    optimizer = mt.SparseOptimizer(both)
-    (both[0](BATCHES) + both[1](BATCHES)).sum().backward()
-    nn.utils.clip_grad_value_(both.parameters(), 0.05)
-    with pytest.warns(UserWarning, match="not their sum"):
-        optimizer.step()
+def test_modules_that_share_a_table_share_its_parameter():
+    ours, theirs = twins(None)
+    both = nn.ModuleList([ours[0], mt.Embedding.from_table(ours[0].table)])
+    assert len(list(copy.deepcopy(both).to("meta").to_empty(device="cpu").parameters())) == 1
+    for model in (both, nn.ModuleList([theirs[0]] * 2)):
+        (model[0](BATCHES[0]) + model[1](BATCHES[1])).sum().backward()
+        nn.utils.clip_grad_value_(model.parameters(), 1.5)
+        plain(model).step()
+    assert_alike(ours, theirs)
 
 
 def test_parameters_that_are_swapped_on_conversion():
@@ -325,16 +418,6 @@ def test_lbfgs_is_refused_before_any_step():
     ours, _ = twins()
     with pytest.raises(InvalidArgumentError, match="LBFGS"):
         mt.SparseOptimizer(ours, dense=torch.optim.LBFGS(ours.parameters()))
-
-
-def test_gradients_that_are_assigned_by_hand_are_loud():
-    ours, _ = twins()
-    optimizer, parameters = mt.SparseOptimizer(ours, dense=plain(ours)), list(ours.parameters())
-    gradients = torch.autograd.grad(loss_of(ours, BATCHES[0]), parameters)
-    for parameter, gradient in zip(parameters, gradients, strict=True):
-        parameter.grad = gradient
-    with pytest.warns(UserWarning, match=r"Call backward\(\)"):
-        optimizer.step()
 
 
 def test_max_grad_norm_takes_in_the_dense_gradients():
@@ -366,14 +449,14 @@ def test_the_norm_of_complex_parameters():
 
 
 @each("reentrant", [False, True])
-@each("bounds", [{}, {"min_count": 2}, {"min_count": 3}, {"max_size": 2}], ids=str)
+@each("bounds", [{}, {"min_count": 2}, {"min_count": 3}, {"max_size": 3}], ids=str)
 def test_activation_checkpointing(reentrant, bounds):
     def outcome(run):
-        module = mt.Embedding(2, optimizer=SGD(1), init_std=1, **bounds)
+        module = mt.Embedding(2, optimizer=SGD(1), init_std=1, seed=0, **bounds)
         optimizer, x = mt.SparseOptimizer(module), torch.ones(2, requires_grad=True)
-        for _ in range(2):
+        for key in (3, 3, 4):
             first = run(lambda x: (x * module([1, 2])).sin(), x)
-            (first * run(lambda x: (x * module([1, 3])).cos(), x)).sum().backward()
+            (first * run(lambda x, key=key: (x * module([1, key])).cos(), x)).sum().backward()
             optimizer.step()
         return x.grad, torch.from_numpy(module.table[[1, 2, 3]]), module.table.stats()["admitted"]
 
@@ -385,7 +468,7 @@ def test_activation_checkpointing(reentrant, bounds):
 @each("zeroed", ["model", "optimizer"])
 def test_zeroing_between_a_checkpoint_and_its_backward_pass(reentrant, zeroed):
     def outcome(run):
-        model = nn.Sequential(mt.Embedding(2, optimizer=SGD(1), init_std=1, min_count=2))
+        model = nn.Sequential(mt.Embedding(2, optimizer=SGD(1), init_std=1, min_count=2, seed=0))
         optimizer, x = mt.SparseOptimizer(model), torch.ones(2, requires_grad=True)
         for key in range(1, 4):
             inner = run(
@@ -401,6 +484,27 @@ def test_zeroing_between_a_checkpoint_and_its_backward_pass(reentrant, zeroed):
     close(found, outcome(lambda function, x: function(x)))
 
 
+@each("reentrant", [False, True])
+@each("min_count", [2, 3, 4])
+def test_checkpoints_that_read_the_same_keys_again(reentrant, min_count):
+    def outcome(run):
+        bag = mt.EmbeddingBag(2, init_std=1, min_count=min_count, seed=0)
+        x, loss = torch.ones(2, requires_grad=True), 0
+        for k in (1.0, 2.0, 3.0):
+            loss += run(lambda x, k=k: ((k * bag([1, 2], [0], x) + 1) * bag([[1]]).cos()).sum(), x)
+        for _ in range(2):
+            loss.backward(retain_graph=True)
+        torch.optim.SGD(bag.parameters(), 1).step()
+        return x.grad, dict(bag.table.stats()), torch.from_numpy(bag.table[[1, 2]])
+
+    try:
+        found = outcome(lambda function, x: checkpoint(function, x, use_reentrant=reentrant))
+    except UnimplementedError as error:
+        assert torch.__version__ < "2.8" and "use_reentrant=True" in str(error) and not reentrant
+    else:
+        close(found, outcome(lambda function, x: function(x)))
+
+
 # The compiler
 
 
@@ -409,6 +513,7 @@ def compile_():
     torch.compiler.reset()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # torch's own
+        warnings.filterwarnings("ignore", "Skipping serialization")  # as is this, in 2.6
         yield lambda model, **options: torch.compile(model, **{"backend": "aot_eager", **options})
 
 
@@ -426,7 +531,7 @@ class Everything(nn.Module):
         settings = {"optimizer": Adagrad(0.5), "init_std": 1, "min_count": 2}
         self.rows = mt.Embedding(2, seed=1, **settings)
         self.bag = mt.EmbeddingBag(2, seed=2, padding_idx=0, **settings)
-        self.many = mt.EmbeddingCollection({"a": 1, "b": 1}, **settings)
+        self.many = mt.EmbeddingCollection({"a": 1, "b": 1}, seed=3, **settings)
 
     def forward(self, ids, weights):
         bags = self.bag(ids.flatten(), torch.arange(len(ids)) * 2, weights.flatten())
@@ -451,6 +556,53 @@ def test_every_module_compiles(compile_, backend):
         outcome(lambda model: compile_(model, fullgraph=True, backend=backend)),
         outcome(lambda model: model),
     )
+
+
+def test_equal_blocks_share_one_graph(compile_):
+    graphs, blocks = [], [nn.Sequential(mt.Embedding(2, init_std=0), nn.ReLU6()) for _ in range(12)]
+
+    def backend(graph, _):
+        return graphs.append(graph) or graph
+
+    def run(block, ids):
+        return block[0](ids) * 2
+
+    for n, block in enumerate(blocks):
+        compile_(run, backend=backend, fullgraph=True)(block, torch.tensor([n])).sum().backward()
+        plain(block).step()
+    assert len(graphs) == 1
+    assert [block[0].table[n][0] for n, block in enumerate(blocks)] == [np.float32(-2 * RATE)] * 12
+
+
+def test_a_compiled_module_follows_freezing_and_eval_and_admits_unused_reads(compile_):
+    module = mt.Embedding(1, init_std=0)
+    run = compile_(lambda used, unused: (module(unused), module(used))[1].sum(), fullgraph=True)
+    for key, (learns, trains) in enumerate([(True, True), (False, True), (True, False)] * 2):
+        module.requires_grad_(learns).train(trains)
+        run(torch.tensor([0]), torch.tensor([key + 1])).backward()
+        step_all([torch.optim.SGD(module.parameters(), 1)])
+    assert sorted(module.table.export()[0]) == [0, 1, 4] and module.table[0] == -4
+
+
+COMPILES_ONCE = """
+import sys, torch, mapkit.torch as mt
+from torch._dynamo.utils import counters
+others = [mt.Embedding(2) for _ in range(int(sys.argv[1]))]
+torch.compile(mt.Embedding(2), fullgraph=True)(torch.tensor([1])).sum().backward()
+print(counters["inductor"]["fxgraph_cache_miss"])
+"""
+
+
+@pytest.mark.slow
+def test_the_compilers_cache_hits_in_a_new_process(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    misses = [subprocess.check_output([sys.executable, "-c", COMPILES_ONCE, n]) for n in "03"]
+    assert int(misses[0]) > 0 == int(misses[1])
+
+
+def test_the_ops_are_kept_out_of_cuda_graphs():
+    tags = [getattr(torch.ops.mapkit, name).default.tags for name in ("read", "read_backward")]
+    assert torch.__version__ < "2.8" or all(torch.Tag.cudagraph_unsafe in each for each in tags)
 
 
 @pytest.mark.filterwarnings("ignore:The .grad attribute")  # torch's, as it resumes after a break
@@ -490,7 +642,7 @@ def test_the_compiler_stays_out_of_the_converter(compile_, make, keys):
     close(found, module(keys).sum())
 
 
-# What cannot work is loud
+# What cannot work is refused
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -503,30 +655,76 @@ def test_a_graph_without_the_rows_is_refused(tool):
         tool(twins()[0], (BATCHES[0],))
 
 
-def test_averaging_is_loud():
-    ours, _ = twins()
-    averaged = torch.optim.swa_utils.AveragedModel(ours)
-    averaged(BATCHES)
-    averaged.load_state_dict(averaged.state_dict())
-    averaged(BATCHES)
-    averaged.update_parameters(ours)
-    with pytest.warns(UserWarning, match="AveragedModel"):
-        averaged(BATCHES)
+def average(model):
+    torch.optim.swa_utils.AveragedModel(model).update_parameters(model)
 
 
-def test_averaging_is_loud_even_if_the_copy_is_never_called():
-    ours, _ = twins()
-    averaged = torch.optim.swa_utils.AveragedModel(ours)
-    optimizer = mt.SparseOptimizer(ours)
-    optimizer.step()
-    averaged.update_parameters(ours)
-    with pytest.warns(UserWarning, match="AveragedModel"):
-        optimizer.step()
+def add_noise(model):
+    loss_of(model, BATCHES[0]).backward()
+    for parameter in model.parameters():
+        parameter.grad += torch.randn(parameter.shape)
+    plain(model).step()
 
 
-def test_sharing_memory_is_loud():
-    with pytest.warns(UserWarning, match="share_memory"):
+def mean_gradient(model):
+    loss_of(model, BATCHES[0]).backward()
+    return [each.grad.mean() for each in model.parameters()]
+
+
+MISSES_THE_ROWS = {
+    "AveragedModel": average,
+    "a penalty": lambda model: sum(each.square().sum() for each in model.parameters()),
+    "an init loop": lambda model: [nn.init.uniform_(each) for each in model.parameters()],
+    "a moving average": lambda model: [each.data.mul_(0.5) for each in model.parameters()],
+    "new data": lambda model: setattr(model[0].anchor, "data", torch.zeros(1)),
+    "noise": add_noise,
+    "a mean over all rows": mean_gradient,
+}
+
+
+@each("tool", MISSES_THE_ROWS)
+def test_what_would_miss_the_rows_is_refused(tool):
+    ours, theirs = twins()
+    with pytest.raises(UnimplementedError, match=r"isinstance\(p, mapkit\.torch\.Anchor\)"):
+        MISSES_THE_ROWS[tool](ours)
+    assert_alike(ours, theirs)
+
+
+def test_sharing_memory_is_refused():
+    with pytest.raises(UnimplementedError, match="share_memory"):
         twins()[0].share_memory()
+
+
+def test_there_is_no_weight():
+    module = twins()[0][0]
+    with pytest.raises(AttributeError, match=r"table\.export"):
+        _ = module.weight
+    with pytest.raises(UnimplementedError, match=r"table\.assign"):
+        module.weight = nn.Parameter(torch.ones(ROWS, 3))
+
+
+def test_an_anchor_that_was_replaced_is_refused():
+    module = twins()[0][0]
+    module.anchor = nn.Parameter(torch.zeros(1))
+    with pytest.raises(FailedPreconditionError, match="was replaced"):
+        module(BATCHES)
+
+
+def test_a_serving_copy_is_not_trained_in_silence():
+    ours, theirs = twins()
+    trained = ours.state_dict()
+    ours[0].load_state_dict(mt.Embedding.from_table(ours[0].table.for_serving()).state_dict())
+    loss_of(ours, BATCHES[0]).backward()
+    with pytest.raises(FailedPreconditionError, match=r"serving copy.*requires_grad_\(False\)"):
+        plain(ours).step()
+    ours.zero_grad()
+    frozen, fixed = copy.deepcopy((ours, theirs))
+    ours.load_state_dict(trained)
+    for model in (ours, theirs, frozen, fixed):
+        model[0].requires_grad_(model in (ours, theirs))
+        nan_batch(model, [plain(model)])
+    assert_alike(ours, theirs)
+    assert_alike(frozen, fixed)
 
 
 def test_a_groups_weight_decay_is_refused():
@@ -536,39 +734,33 @@ def test_a_groups_weight_decay_is_refused():
         optimizer.step()
 
 
-def test_two_tables_at_the_default_seed():
-    def towers(**settings):
-        return nn.ModuleList(mt.Embedding(4, optimizer=SGD(), **settings) for _ in range(2))
-
-    with pytest.warns(UserWarning, match="its own seed="):
-        mt.SparseOptimizer(towers())
-    mt.SparseOptimizer(towers(seed=0))
-
-
 @pytest.mark.filterwarnings("ignore:torch.distributed is")
 def test_a_distributed_checkpoint_is_refused_at_the_save(tmp_path):
     import torch.distributed.checkpoint as dcp
 
-    with pytest.raises(dcp.CheckpointException, match=r"could not load 0\.table again"):
+    with pytest.raises(dcp.CheckpointException, match=r"could not load 0\._extra_state again"):
         dcp.save(twins()[0].state_dict(), checkpoint_id=tmp_path)
 
 
-def test_gathering_a_distributed_state_dict_is_refused_with_the_same_advice():
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_gathering_a_distributed_state_dict_is_refused_with_the_same_advice(tmp_path):
+    import torch.distributed.checkpoint as dcp
     from torch.distributed.checkpoint.state_dict import get_model_state_dict
 
-    for model in (twins()[0], mt.EmbeddingCollection({"user": 2}, optimizer=SGD())):
-        with pytest.raises(mk.errors.UnimplementedError, match=r"with torch\.save"):
-            get_model_state_dict(model)
+    for model in (twins()[0], nn.Sequential(mt.EmbeddingCollection({"user": 2}))):
+        refusal = dcp.CheckpointException if torch.__version__ < "2.7" else UnimplementedError
+        with pytest.raises(refusal, match=r"with torch\.save"):
+            dcp.save(get_model_state_dict(model), checkpoint_id=tmp_path)
 
 
 def test_load_hooks_run_first():
     def rename(module, state, prefix, *_):
-        for name in [name for name in state if name.startswith(f"{prefix}old.")]:
-            state[name.replace("old.", "table.")] = state.pop(name)
+        for name in [name for name in state if name == f"{prefix}old"]:
+            state[f"{prefix}_extra_state"] = state.pop(name)
 
     ours, fresh = twins()[0][0], mt.Embedding(3, optimizer=SGD())
     fresh.register_load_state_dict_pre_hook(rename)
-    fresh.load_state_dict({k.replace("table.", "old."): v for k, v in ours.state_dict().items()})
+    fresh.load_state_dict({"old": ours.state_dict()["_extra_state"]})
     close(fresh(BATCHES), ours(BATCHES))
 
 
@@ -622,7 +814,16 @@ def test_a_table_for_serving_goes_into_a_module(dtype):
         assert module([99]).tolist() == [[0, 0, 0]] and not module([1]).requires_grad
 
 
-def test_losing_the_padding_to_a_table_for_serving_is_loud():
-    served = mt.Embedding.from_table(twins()[0][0].table.for_serving())
-    with pytest.warns(UserWarning, match="padding_key=None in place of 0"):
-        mt.EmbeddingBag(3, optimizer=SGD(), padding_idx=0).load_state_dict(served.state_dict())
+def test_a_module_keeps_its_padding_with_a_table_for_serving():
+    ours = twins()[0][0]
+    bag = mt.EmbeddingBag(3, padding_idx=0)
+    bag.load_state_dict(mt.Embedding.from_table(ours.table.for_serving()).state_dict())
+    close(bag([[1, 0, 0]]), ours([1]))
+
+
+def test_jagged_ids_must_be_ragged_in_axis_1():
+    rows = [torch.ones(n, 3, dtype=torch.int64) for n in (2, 1)]
+    ids, module = torch.nested.nested_tensor(rows, layout=torch.jagged), mt.Embedding(2)
+    assert [row.shape for row in module(ids).unbind()] == [(2, 3, 2), (1, 3, 2)]
+    with pytest.raises(InvalidArgumentError, match="transpose them back"):
+        module(ids.transpose(1, 2))

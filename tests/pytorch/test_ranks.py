@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from common import whole_state
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.needs("torch")
@@ -28,10 +29,15 @@ def outcomes(tmp_path_factory):
 
 @pytest.mark.parametrize("scenario", RANKS["SCENARIOS"])
 def test_the_ranks_agree_with_each_other_and_with_one_process(outcomes, scenario):
-    first, second = (each[scenario] for each in outcomes)
-    torch.testing.assert_close(first, second, rtol=0, atol=0)
-    alone, ranked = RANKS["train"](scenario), RANKS["Model"](0, RANKS["SCENARIOS"][scenario][0])
-    ranked.load_state_dict(first)
+    alone, models = RANKS["train"](scenario), []
+    for each in outcomes:
+        models.append(ranked := RANKS["model_for"](scenario, seed=0))
+        ranked.load_state_dict(each[scenario])
+    first, second = (
+        [*map(whole_state, (*m.features.tables.values(), m.other.table))] for m in models
+    )
+    assert first == second
+    torch.testing.assert_close(*(each.head.state_dict() for each in models), rtol=0, atol=0)
     for table, expected in zip(
         *((*m.features.tables.values(), m.other.table) for m in (ranked, alone)), strict=True
     ):
@@ -41,7 +47,14 @@ def test_the_ranks_agree_with_each_other_and_with_one_process(outcomes, scenario
     torch.testing.assert_close(ranked.head.state_dict(), alone.head.state_dict())
 
 
-def test_ranks_without_a_group_are_told(outcomes):
+@pytest.mark.parametrize("habit", [each.__name__ for each in RANKS["HABITS"]])
+def test_only_the_layer_is_swapped(outcomes, habit):
+    (ours, theirs), (others, _) = (each[habit] for each in outcomes)
+    torch.testing.assert_close(ours, others, rtol=0, atol=0)
+    most = 1e-4 if habit == "with_compression" else 1e-5  # torch's rows go as float16
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=most)
+
+
+def test_what_cannot_work_is_refused_on_every_rank(outcomes):
     for outcome in outcomes:
-        [warning] = outcome["warnings"]
-        assert "process_group=torch.distributed.group.WORLD" in warning
+        assert all(cause in message for cause, message in outcome["refusals"].items())

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import io
+import json
 import math
 import pickle
 import subprocess
@@ -306,12 +307,33 @@ def test_a_frozen_bag_stays_while_its_weights_learn():
     assert contents(module) == before
 
 
-def test_the_gradient_of_an_evicted_key_is_dropped():
-    module, optimizer = counter(max_size=2)
-    first = module([1, 2])
-    (first.sum() + 10 * module([3]).sum()).backward()
+def test_a_row_that_was_read_stays_until_its_step():
+    module, optimizer = counter(max_size=3)
+    first = module([1]).sum()
+    use(module, 2)
+    for key in range(10, 20):
+        module([key])  # nothing keeps these graphs
+    (first + 10 * module([3]).sum()).backward()
+    with pytest.raises(FailedPreconditionError, match="max_size is 3"):
+        module([4])
     optimizer.step()
-    assert values(module, 1, 2, 3) == [0, -1, -10]
+    assert values(module, 1, 2, 3) == [-1, -1, -10]
+    assert module([4, 5, 6]).shape == (3, 1)
+
+
+def test_an_empty_table_under_eval_could_never_learn():
+    found = embedding().eval()([1])
+    with pytest.raises(FailedPreconditionError, match=r"Call train\(\)"):
+        found.sum().backward()
+
+
+def test_the_seed_comes_from_torch():
+    def first_rows(seed):
+        torch.manual_seed(seed)
+        modules = mt.Embedding(4), mt.Embedding(4), mt.EmbeddingCollection({"a": 4})
+        return [tuple(m({"a": [1]} if m is modules[2] else [1])[0].tolist()) for m in modules]
+
+    assert first_rows(1) == first_rows(1) and len({*first_rows(1), *first_rows(2)}) == 6
 
 
 # Dtypes and devices
@@ -360,18 +382,20 @@ def test_autocast():
 
 
 @each("dense", ["SGD", "AdamW", "Adagrad"])
-def test_a_dense_optimizer_passes_over_the_anchor(dense):
+def test_a_dense_optimizer_leaves_the_rows_to_a_sparse_one(dense):
     model = nn.Sequential(embedding(), nn.Linear(2, 1))
+    sparse = mt.SparseOptimizer(model)
     use(model, 1)
     before = contents(model[0])
     nn.utils.clip_grad_norm_(model.parameters(), 1)
     getattr(torch.optim, dense)(model.parameters()).step()
-    [(name, anchor)] = model[0].named_parameters()
-    assert (name, anchor.any(), anchor.grad) == ("anchor", False, None)
+    assert [name for name, _ in model[0].named_parameters()] == ["anchor"]
     assert contents(model[0]) == before
+    sparse.step()
+    assert contents(model[0]) != before
 
 
-def test_each_module_has_a_group_whose_rate_rules():
+def test_each_module_has_a_group_and_either_rate_may_be_set():
     first, second = (embedding(dim=1, init_std=0, optimizer=SGD(lr)) for lr in (1, 2))
     optimizer = mt.SparseOptimizer(nn.Sequential(first, nn.Sequential(second), first))
     assert isinstance(optimizer, torch.optim.Optimizer)
@@ -380,7 +404,7 @@ def test_each_module_has_a_group_whose_rate_rules():
     use(first, 1)
     use(second, 1)
     optimizer.step()
-    assert values(first, 1) + values(second, 1) == [-1, -4]
+    assert values(first, 1) + values(second, 1) == [-100, -4]
 
 
 def test_a_step_runs_its_closure_and_uses_the_gradients_up():
@@ -489,7 +513,8 @@ def test_a_group_that_would_never_be_stepped_is_refused():
 )
 def test_activation_checkpointing_changes_nothing(reentrant, known, min_count):
     def outcome(run):
-        module, x = embedding(min_count=min_count, counters=64), torch.ones(2, requires_grad=True)
+        module = embedding(min_count=min_count, counters=64, seed=0)
+        x = torch.ones(2, requires_grad=True)
         if known:
             module([1, 2])
         found = run(lambda x: (x * module([1, 2])).sin(), x)
@@ -501,37 +526,54 @@ def test_activation_checkpointing_changes_nothing(reentrant, known, min_count):
     assert outcome(lambda function, x: checkpoint(function, x, use_reentrant=reentrant)) == expected
 
 
-# The warning
+def test_a_sparse_optimizer_that_never_steps_is_noticed():
+    model = nn.Sequential(embedding(), nn.Linear(2, 1))
+    sparse, dense = mt.SparseOptimizer(model), torch.optim.SGD(model.parameters())
+    for _ in range(2):
+        sparse.step()
+        for _ in range(512):
+            dense.step()
+    with pytest.raises(FailedPreconditionError, match=r"Call its step\(\)"):
+        dense.step()
 
 
-@each(("has_optimizer", "passes"), [(False, 8), (True, 512)])
-def test_piled_up_gradients_warn_once(has_optimizer, passes):
+def test_stepping_only_the_dense_optimizer_is_noticed():
+    model = nn.Sequential(embedding(dim=1, init_std=0), nn.Linear(1, 1))
+    sparse = mt.SparseOptimizer(model, dense=(dense := torch.optim.SGD(model.parameters())))
+    with pytest.raises(FailedPreconditionError, match="make the other optimizer anew"):
+        for _ in range(513):
+            dense.step()
+    del sparse
+    with pytest.raises(FailedPreconditionError, match="make the other optimizer anew"):
+        dense.step()
+    use(model[0], 1)
+    torch.optim.SGD(model.parameters()).step()
+    assert values(model[0], 1) == [-1]
+
+
+def test_a_module_may_be_moved_in_inference_mode_and_given_another_table():
     module = embedding()
-    if has_optimizer:
-        mt.SparseOptimizer(module)
-    for _ in range(passes):
-        (module([1]) + module([2])).sum().backward()
-    with pytest.warns(UserWarning, match=rf"{passes} backward.*SparseOptimizer\(model\)") as caught:
-        for _ in range(20):
-            use(module, 1)
-    assert [warning.filename for warning in caught] == [__file__]
+    optimizer = torch.optim.SGD(module.parameters())
+    with torch.inference_mode():
+        assert module.to("cpu").double()([1]).dtype is torch.float64
+    module.table = mk.Embedding(1, optimizer=SGD(1), init_std=0)
+    use(module, 1)
+    optimizer.step()
+    assert values(module, 1) == [-1]
 
 
-@each("remedy", ["step", "zero_grad", "freeze", "no_backward"])
-def test_no_warning_when_nothing_piles_up(remedy):
-    module, x = embedding().requires_grad_(remedy != "freeze"), torch.ones(1, requires_grad=True)
-    optimizer = mt.SparseOptimizer(module) if remedy == "step" else None
-    for _ in range(520 if optimizer else 20):
-        loss = (module([1]) * x).sum()
-        if remedy != "no_backward":
-            loss.backward()
-        if optimizer:
-            optimizer.step()
-        if remedy == "zero_grad":
-            module.zero_grad()
+def test_rows_stay_through_a_long_accumulation():
+    module, optimizer = counter(max_size=3)
+    for key in [1] + [2] * 100:
+        use(module, key)
+    for key in range(10, 20):
+        module([key])
+    assert len(module.anchor.grad.contents.holds) < 70
+    optimizer.step()
+    assert values(module, 1, 2) == [-1, -100]
 
 
-def test_a_copy_made_with_its_optimizer_accumulates_without_a_warning():
+def test_a_copy_made_with_its_optimizer_accumulates():
     module, optimizer = copy.deepcopy(counter())
     for _ in range(16):
         use(module, 1)
@@ -571,14 +613,13 @@ BOUNDED = {"min_count": 2, "counters": 256, "max_size": 12, "seed": 5}
 @each("key_dtype", [mk.int64, str])
 @each("rule", RULES)
 def test_resuming_in_a_new_model_is_exact(rule, key_dtype, assign):
-    run, resumed = Run(key_dtype, rule, **BOUNDED), Run(key_dtype, rule, init_std=0)
+    run, resumed = Run(key_dtype, rule, **BOUNDED), Run(key_dtype, rule, **BOUNDED | {"seed": 6})
     run.train(range(10))
     assert all(type(value) is torch.Tensor for value in run.model.state_dict().values())
     table, states = resumed.bag.table, [part.state_dict() for part in run.parts()]
     expected = run.train(range(10, 25))  # must not reach the model's state_dict
     model, *others = reloaded(states)
-    with pytest.warns(UserWarning, match="min_count=2 in place of 1, max_size=12 in place of None"):
-        assert resumed.model.load_state_dict(model, assign=assign) == ([], [])
+    assert resumed.model.load_state_dict(model, assign=assign) == ([], [])
     resumed.sparse.load_state_dict(others[0])
     resumed.scheduler.load_state_dict(others[1])
     assert resumed.train(range(10, 25)) == expected
@@ -612,7 +653,7 @@ def test_loading_replaces_rows_and_gradients_but_keeps_the_rates():
     use(module, 1, 2)
     state = source.state_dict()
     module.load_state_dict(state)
-    state["table.values"].zero_()
+    state["_extra_state"].zero_()
     mt.SparseOptimizer(module).step()
     assert module.num_embeddings == 1 and values(module, 1) == values(source, 1)
     assert module.table.optimizer == Adam(0.5, 0.1, betas=(0.5, 0.6), eps=1e-3)
@@ -640,9 +681,9 @@ def test_a_missing_table_is_an_error_only_when_strict():
     model = nn.Sequential(embedding(), nn.Linear(2, 1))
     model([1])
     state = {name: value for name, value in model.state_dict().items() if name.startswith("1.")}
-    with pytest.raises(RuntimeError, match=r"Missing key.*0\.table"):
+    with pytest.raises(RuntimeError, match=r"Missing key.*0\._extra_state"):
         model.load_state_dict(state)
-    assert model.load_state_dict(state, strict=False) == (["0.table.settings"], [])
+    assert model.load_state_dict(state, strict=False) == (["0._extra_state"], [])
     assert model[0].num_embeddings == 1
 
 
@@ -655,13 +696,48 @@ def test_an_unexpected_entry_is_an_error_only_when_strict(name):
         model.load_state_dict(state)
 
 
+def as_in_0_2_0(module):
+    """A state dict with a tensor for each array."""
+    from mapkit.torch._packing import unpack_tables
+
+    state, version = unpack_tables(module.state_dict()["_extra_state"].numpy())["table"]
+    settings = json.dumps({"format_version": version, **state.settings}).encode()
+    arrays = {"settings": np.frombuffer(settings, np.uint8), **state.arrays}
+    return {f"table.{name}": tensor(array) for name, array in arrays.items()}
+
+
+@each("damage", [lambda x: x[:-8], lambda x: x[8:], lambda x: x[:0], lambda x: x.float(), str])
+def test_damaged_bytes_change_nothing(damage):
+    module = embedding()
+    module([1])
+    before = contents(module)
+    with pytest.raises(RuntimeError, match="Cannot load _extra_state: it is damaged"):
+        module.load_state_dict({"_extra_state": damage(embedding().state_dict()["_extra_state"])})
+    assert contents(module) == before
+
+
+def test_loading_keeps_the_constructors_bounds_padding_and_tracking():
+    source = embedding(optimizer=Adam())
+    source([0, 1, 2])
+    module = embedding(max_size=3, min_count=2, padding_idx=0, track_changes=True)
+    module.load_state_dict(source.state_dict())
+    assert values(module, 0, 1, 2) == [0, 0, *values(source, 1, 2)] and module.padding_idx == 0
+    assert module([9]).tolist() == [[0, 0]] and len(module.table.evict(unused_for=5)) == 0
+    for key in range(10, 20):
+        module([key, key])
+    assert module.num_embeddings == 3
+    source.load_state_dict(module.state_dict())
+    assert source([0, 5, 6, 7]).all() and source.num_embeddings == 7
+    with pytest.raises(RuntimeError, match=r"has 6 rows, but the module's max_size is 3"):
+        module.load_state_dict(source.state_dict())
+
+
 @each("strict", [False, True])
 @each(
     ("settings", "damage", "cause"),
     [
         ({"dim": 3}, {}, "dim is 3, but the module's is 2"),
         ({"key_dtype": mk.int32}, {}, "key dtype is int32, but the module's is int64"),
-        ({"optimizer": Adam()}, {}, "optimizer is adam, but the module's is sgd"),
         ({}, {"table.values": None}, "lacks 'values'"),
         ({}, {"table.values": torch.ones(1, 2)}, "values"),
         ({}, {"table.keys": tensor([5, 5])}, "damaged"),
@@ -673,7 +749,8 @@ def test_a_checkpoint_that_does_not_fit_changes_nothing(settings, damage, cause,
     source([5, 6])
     module([1])
     before = contents(module)
-    state = {k: v for k, v in {**source.state_dict(), **damage}.items() if v is not None}
+    state = source.state_dict() if settings else as_in_0_2_0(source)
+    state = {k: v for k, v in {**state, **damage}.items() if v is not None}
     with pytest.raises(RuntimeError, match=f"Cannot load table: .*{cause}"):
         module.load_state_dict(state, strict=strict)
     assert contents(module) == before
@@ -691,7 +768,9 @@ def test_a_mapped_embedding_serves_and_gives_its_whole_state(tmp_path):
     with pytest.raises(FailedPreconditionError, match="read-only"):
         served(keys)
     close(served.eval()(keys), run.bag.eval()(keys))
-    assert contents(served) == contents(run.bag)
+    resumed = Run(str, "SparseAdam", **BOUNDED).bag
+    resumed.load_state_dict(served.state_dict())
+    assert contents(resumed) == contents(run.bag)
 
 
 def test_a_mapped_table_in_spawned_workers(tmp_path):
@@ -782,6 +861,7 @@ def test_a_bad_rate_changes_nothing_and_keeps_the_gradients():
     [
         (lambda: bag(mode="max"), "mode must be 'sum', 'mean' or 'sqrtn'"),
         (lambda: embedding(dim=-1), "dim"),
+        (lambda: mt.Embedding(100, 64), r"as in Embedding\(64\)"),
         (lambda: embedding(dtype=torch.int64), "must be a float"),
         (lambda: embedding(optimizer=torch.optim.SGD), r"mk\.optimizers"),
         (lambda: mt.Embedding.from_table(nn.Embedding(1, 1)), "Expected a mapkit embedding"),

@@ -16,7 +16,7 @@ from mapkit.errors import DataLossError
 
 KEYS, VALUES = ["a", "a longer key", "é"], ["x", "", "a longer value"]
 CODES = {"uint8": "U8", "int32": "I32", "int64": "I64", "float64": "F64"}
-CODES |= {"uint16": "U16", "float32": "F32"}
+CODES |= {"uint16": "U16", "uint32": "U32", "float32": "F32"}
 
 
 @pytest.fixture
@@ -165,7 +165,7 @@ def test_foreign_files(path, name):
 @both_modes
 @pytest.mark.parametrize(
     "change",
-    [{"format_version": "4", "checksums": None, "settings": "new"}, {"class": "BloomFilter"}],
+    [{"format_version": "5", "checksums": None, "settings": "new"}, {"class": "BloomFilter"}],
     ids=["version", "class"],
 )
 def test_a_newer_file_asks_for_an_upgrade(path, mmap, change):
@@ -311,7 +311,9 @@ def test_an_index_of_another_layout_is_rebuilt(path, kind, layout, index):
 def test_damage_in_a_mapped_file_does_not_get_new_checksums(path):
     make("strings").save(path)
     path.write_bytes(path.read_bytes().replace(b"longer value", b"linger value"))
-    mapped, again = mk.load(path, mmap=True), path.with_name("again")
+    with pytest.raises(DataLossError, match=r"'values\.bytes' does not match its checksum"):
+        mk.load(path, mmap=True)
+    mapped, again = mk.load(path, mmap=True, verify=False), path.with_name("again")
     with pytest.raises(DataLossError):
         mapped.save(again)
         mk.load(again)
@@ -361,10 +363,10 @@ def test_random_damage_to_a_mapped_file(path, probe, key_dtype, key_shape, value
         array[places] = random.choice([[0], [255], [1, 128], range(256)][random.integers(4)], count)
         path.unlink()
         path.write_bytes(data)
-        use_in_every_way(mk.load(path, mmap=True), queries)
-        if data.tobytes() != whole:
+        use_in_every_way(mk.load(path, mmap=True, verify=False), queries)
+        for mmap in (False, True) if data.tobytes() != whole else ():
             with pytest.raises(DataLossError):
-                mk.load(path)
+                mk.load(path, mmap)
 
 
 def change_array(name, **fields):
@@ -435,7 +437,7 @@ def test_the_layout_is_checked_as_strictly_as_safetensors_checks_it(path, name):
 def test_a_saved_key_that_is_nat_is_refused(is_embedding, path):
     days = np.array([1, 2], "datetime64[D]")
     if is_embedding:
-        table = mk.Embedding(1, days.dtype, optimizer=mk.optimizers.SGD(), max_size=9)
+        table = mk.Embedding(1, days.dtype, optimizer=mk.optimizers.SGD(), max_size=9, counters=8)
         table(days)
     else:
         table = mk.lookup.StaticHashTable(dict(zip(days, [5, 6], strict=True)), -1)

@@ -33,6 +33,7 @@ def numbers(count, value=1):
 
 @pytest.mark.parametrize("change", ["cut", "overwritten"])
 @pytest.mark.parametrize("route", ["file", "private", "folder", "joined", "inspect"])
+@pytest.mark.slow
 def test_a_file_that_changes_at_each_step_of_a_load(tmp_path, route, change):
     script = """
         import itertools, os, pathlib, sys, warnings
@@ -133,7 +134,7 @@ def test_a_shard_needs_no_room_for_the_keys_of_others(tmp_path, monkeypatch):
     monkeypatch.setattr(resharding, "_PIECE_BYTES", 1 << 18)
     tracemalloc.start()
     try:
-        shard = resharding.load_shard(checkpoint, 3, 100)
+        shard = resharding.load_shard(checkpoint, 3, 100, None)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -153,7 +154,8 @@ def test_shards_do_not_depend_on_the_size_of_a_piece(tmp_path, monkeypatch, kind
         return table
 
     def contents():
-        shards = [resharding.load_shard(Checkpoint.read(tmp_path), n, 3) for n in range(3)]
+        checkpoint, share = Checkpoint.read(tmp_path), None if kind == "table" else 60
+        shards = [resharding.load_shard(checkpoint, n, 3, share) for n in range(3)]
         assert all(map(len, shards))
         return [*map(entries if kind == "table" else whole_state, shards)]
 

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import functools
 import os
 import pwd
 import random
@@ -137,6 +138,7 @@ def test_a_default_acl_is_for_new_files_only(folder):
     assert (rights(folder / "table")[GUEST], rights(folder / "new")[GUEST]) == (0, 6)
 
 
+@pytest.mark.slow
 def test_random_permissions(folder):
     draw, outcomes = random.Random(0), []
 
@@ -190,7 +192,8 @@ def test_the_temporary_file_is_never_more_open(folder, monkeypatch, user):
 
 def save_shards(folder, count):
     names = manifest.file_names(os.urandom(4).hex(), count)
-    files = {name: manifest.save_shard(TABLE._save, str(folder / name)) for name in names}
+    save = functools.partial(TABLE._write, TABLE._state())
+    files = {name: manifest.save_shard(save, str(folder / name)) for name in names}
     manifest.Checkpoint(str(folder), files).commit()
     return 0
 

@@ -1,5 +1,6 @@
 """What 0.2.0 saved, beside the samples of its newer file formats in saved/v2 and saved/v3."""
 
+import json
 import pickle
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 import mapkit as mk
 from mapkit.harness.backends.mapkit import MapkitBackend
-from mapkit.harness.cases import format_of, load_cases
+from mapkit.harness.cases import load_cases
 from mapkit.harness.runner import run_case
 
 FOLDER = Path(__file__).parents[1] / "saved" / "0.2.0"
@@ -65,5 +66,40 @@ def test_public_functions_and_classes_are_found_again():
 
 def test_cases_of_each_format():
     cases = load_cases(FOLDER / "cases")
-    assert set(map(format_of, cases)) == {1, 2, 3, 4}
+    files = [json.loads(path.read_bytes()) for path in (FOLDER / "cases").glob("*.json")]
+    assert {file["format"] for file in files} == {1, 2, 3, 4}
+    assert len(cases) == sum(len(file["cases"]) for file in files)
     assert not any(run_case(case, MapkitBackend()) for case in cases)
+
+
+@pytest.mark.parametrize(("release", "count"), [("v1", 42), ("0.2.0", 95)])
+def test_cases_of_adagrad_under_both_names(release, count):
+    cases = load_cases(FOLDER.parent / release / "adagrad_cases")
+    assert len(cases) == count
+    assert not any(run_case(case, MapkitBackend(), "none") for case in cases)
+    reworded = {case["name"] for case in cases if run_case(case, MapkitBackend())}
+    # Under an alias, this message names the op itself.
+    assert reworded <= {"EmbeddingApplyAdagradV2/violation/table_handle_dtype"}
+
+
+@pytest.mark.parametrize("name", ["EmbeddingApplyAdagrad", "EmbeddingApplyAdagradV2"])
+@pytest.mark.parametrize(
+    ("attrs", "row"),
+    [
+        ({"lr": 2.0}, [-2, -2]),
+        ({"lr": 8.0, "eps": 1.0}, [-4, -7]),
+        ({"lr": 8.0, "eps": 0.0, "initial_accumulator_value": 15.0}, [-2, -7]),
+        ({"lr": 12.0, "eps": 1.0, "initial_accumulator_value": 0.0, "rowwise": True}, [-2, -14]),
+    ],
+)
+def test_adagrad_by_position_and_by_keyword(name, attrs, row):
+    ops, op = mk.raw_ops, getattr(mk.raw_ops, name)
+    assert pickle.loads(f"cmapkit.generated.trainable\n{name}\n.".encode()) is op
+    optimizer = "rowwise_adagrad" if "rowwise" in attrs else "adagrad"
+    tables = [ops.AnonymousEmbedding(mk.int64, mk.float32, 2, optimizer) for _ in range(2)]
+    for table in tables:
+        ops.LookupTableInsertV2(table, [1], [[0, 0]])
+    op(tables[0], [1], [[1, 7]], *attrs.values(), name="step")
+    op(table_handle=tables[1], keys=[1], gradients=[[1, 7]], **attrs, name="step")
+    for table in tables:
+        assert ops.LookupTableFindV2(table, 1, [0, 0]).numpy().tolist() == row

@@ -135,10 +135,9 @@ def test_training_resumes(whole):
     saved = torch.load(FOLDER / "training.pt", weights_only=False)
     module, optimizer = saved["module"], saved["optimizer"]
     if not whole:
-        module = mk.torch.Embedding(2, optimizer=mk.optimizers.Adagrad(9.0))
+        module = mk.torch.Embedding(2, optimizer=mk.optimizers.Adagrad(9.0), min_count=2)
         optimizer = mk.torch.SparseOptimizer(module)
-        with pytest.warns(UserWarning, match="min_count=2 in place of 1"):
-            module.load_state_dict(saved["module state"])
+        module.load_state_dict(saved["module state"])
         optimizer.load_state_dict(saved["optimizer state"])
     module(torch.tensor([7, 8])).sum().backward()  # key 8 was seen once, and is admitted now
     optimizer.step()

@@ -246,7 +246,7 @@ def test_safetensors_reads_the_documented_format(path):
     assert arrays["default_value"].tolist() == [[0, 0], [0, 1]]
     with safetensors.safe_open(path, "numpy") as file:
         metadata = file.metadata()
-    assert (metadata["format"], metadata["format_version"]) == ("mapkit", "1")
+    assert (metadata["format"], metadata["format_version"]) == ("mapkit", "4")
     assert metadata["class"] == "DenseHashTable"
     assert json.loads(metadata["settings"]) == {
         "size": 2,
@@ -603,9 +603,10 @@ def test_inspect_describes_a_file(path, capsys, cls):
         (lambda path: path.write_bytes(path.read_bytes()[:-1]), 1, "cut short"),
         (lambda path: path.write_text("some words\n"), 1, "not a file that mapkit saved"),
         (lambda path: path.unlink(), 2, "No such file"),
-        (lambda path: (path.unlink(), path.mkdir()), 2, "not a regular file"),
+        (lambda path: (path.unlink(), path.mkdir()), 2, "no manifest.json"),
+        (lambda path: (path.unlink(), os.mkfifo(path)), 2, "not a regular file"),
     ],
-    ids=["changed", "short", "foreign", "absent", "folder"],
+    ids=["changed", "short", "foreign", "absent", "folder", "pipe"],
 )
 def test_inspect_fails_with_one_line(path, capsys, change, status, message):
     build(Vocabulary, words(12)).save(path)

@@ -2,8 +2,10 @@
 
 import errno
 import gc
+import io
 import itertools
 import os
+import pickle
 import re
 import runpy
 import threading
@@ -386,15 +388,27 @@ def test_torch_modules_train_a_sharded_table(embeddings):
 
 
 @pytest.mark.needs("torch")
-def test_a_state_dict_leaves_the_rows_to_save(embeddings):
-    import mapkit.torch
+def test_a_module_is_saved_only_if_its_rows_are_saved_apart(ray, embeddings):
+    import torch
 
-    module = mapkit.torch.Embedding.from_table(embeddings[0])
+    table = another_handle(ray, embeddings[0])
+    module = mk.torch.Embedding.from_table(table)
     module([1, 2])
-    with pytest.warns(UserWarning, match="sharded.*its own save"):
+    for save in (
+        module.state_dict,
+        lambda: module.load_state_dict({}),
+        lambda: torch.save(module, io.BytesIO()),
+        lambda: pickle.dumps(table),
+        mk.torch.Lookup(table).state_dict,
+    ):
+        with pytest.raises(FailedPreconditionError, match=r"own save.*rows_in_state_dict=False"):
+            save()
+    assert ray.get(ray.put(module)).num_embeddings == 2
+    for kind in (mk.torch.Embedding.from_table, mk.torch.EmbeddingBag.from_table, mk.torch.Lookup):
+        module = kind(table, rows_in_state_dict=False)
         assert not module.state_dict()
-    module.load_state_dict({})
-    assert module.num_embeddings == 2
+        module.load_state_dict({})
+        assert len(pickle.loads(pickle.dumps(module)).table) == 2
 
 
 @pytest.fixture(scope="module")
@@ -435,7 +449,7 @@ def test_counts_and_bounds_survive_resharding(mkray, bounded, tmp_path):
 def test_a_batch_beyond_a_share_of_max_size_names_the_shard(bounded):
     before = entries(bounded)
     with pytest.raises(InvalidArgumentError, match=r"(?i)shard 0 of 2"):
-        bounded(words(range(500, 700)))
+        bounded(words(range(500, 700)) * 3)
     assert entries(bounded) == before
 
 
@@ -459,6 +473,14 @@ def test_a_failing_manifest_write_spares_the_checkpoint(counts, tmp_path):
     same(mk.load(tmp_path)[IDS], IDS)
     counts.restore()
     same(counts[IDS], IDS)
+
+
+@pytest.mark.parametrize("text", ['{"name": "my app"}', "[1]", "not JSON"])
+def test_another_programs_manifest_is_never_replaced(counts, tmp_path, text):
+    (tmp_path / "manifest.json").write_text(text)
+    with pytest.raises(mk.errors.AlreadyExistsError, match=r"manifest\.json"):
+        counts.save(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == [text]
 
 
 def test_a_damaged_checkpoint_is_refused_before_any_shard_lets_go(counts, tmp_path):
@@ -630,7 +652,7 @@ def test_an_interrupted_change_never_follows_a_later_one(ray, counts, change):
                 counts[IDS] = IDS
         else:
             with mock.patch.object(counts, "_each_shard", wraps=counts._each_shard) as each_shard:
-                each_shard.side_effect = [None, mock.DEFAULT]  # straight on to the loading
+                each_shard.side_effect = [[0, 0], mock.DEFAULT]  # straight on to the loading
                 with mock.patch.object(ray, "wait", interrupt), pytest.raises(KeyboardInterrupt):
                     counts.restore()
         counts[IDS] = IDS + 100

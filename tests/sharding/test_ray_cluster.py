@@ -20,8 +20,8 @@ def cluster(loopback_ray, request):
     cluster = Cluster()
     try:
         cluster.add_node(include_dashboard=False, **node)
+        loopback_ray.init(address=cluster.address)  # first, or Ray 2.40 may join the second node
         cluster.add_node(**second)
-        loopback_ray.init(address=cluster.address)
         cluster.wait_for_nodes()
         yield cluster
     finally:

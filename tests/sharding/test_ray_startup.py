@@ -1,8 +1,10 @@
 """What `ray.init` is given when a table finds no Ray. Ray's defaults are never run."""
 
 import os
+import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -102,6 +104,24 @@ def test_a_cluster_is_joined_with_nothing_changed(init_call, monkeypatch, tmp_pa
     seen = init_call()
     assert seen.arguments == {"address": "auto"}  # which never starts a Ray
     assert seen.environment == dict(os.environ) and seen.is_on_the_network
+
+
+def test_the_stand_in_home_is_removed_at_exit_and_the_users_files_stay(init_call, tmp_path):
+    (Path.home() / "notes").mkdir()
+    (Path.home() / "notes/today").write_text("mine")
+    script = """
+        import atexit, os, pathlib, sys, tempfile
+        import mapkit.ray
+
+        tempfile.tempdir = sys.argv[1]
+        atexit.register(lambda: print(table[1], len([*pathlib.Path(sys.argv[1]).glob("mapkit-*")])))
+        table = mapkit.ray.ShardedTable(1, int, int, 7)
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script), tmp_path]
+    environment = {k: v for k, v in os.environ.items() if k != "RAY_TMPDIR"}
+    done = subprocess.run(command, env=environment | {"RAY_ADDRESS": "local"}, capture_output=True)
+    assert done.stdout.split()[-2:] == [b"7", b"1"], done.stderr  # the program's handler came first
+    assert not [*tmp_path.glob("mapkit-*")] and (Path.home() / "notes/today").read_text() == "mine"
 
 
 def test_tasks_keep_their_home_and_an_ended_ray_is_not_started_again(loopback_ray, tmp_path):

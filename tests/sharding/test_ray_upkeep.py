@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mapkit as mk
-from mapkit.errors import FailedPreconditionError, InvalidArgumentError
+from mapkit.errors import AlreadyExistsError, FailedPreconditionError, InvalidArgumentError
 
 pytestmark = pytest.mark.needs("ray")
 
@@ -16,7 +16,7 @@ KEYS = [str(n) for n in range(40)]
 
 def settings():
     rule = mk.optimizers.Adagrad(0.5, rowwise=True, initial_accumulator_value=0.1)
-    return {"optimizer": rule, "min_count": 2, "padding_key": "0", "track_changes": True}
+    return {"optimizer": rule, "seed": 0, "min_count": 2, "padding_key": "0", "track_changes": True}
 
 
 @pytest.fixture(scope="module")
@@ -83,8 +83,10 @@ def test_deltas(twins, tmp_path):
     for n, name in enumerate(["base", "first", "second"]):
         train(sharded, range(4 * n, 4 * n + 4))
         (sharded.save_delta if n else sharded.save)(tmp_path / name)
-    with pytest.raises(InvalidArgumentError, match="folder of its own"):
-        sharded.save_delta(tmp_path / "base")
+    (tmp_path / "latest").symlink_to(tmp_path / "base")
+    for name in ("base", "first", "latest"):
+        with pytest.raises(AlreadyExistsError, match=name):
+            sharded.save_delta(tmp_path / name)
     sharded.restore()
     with pytest.raises(FailedPreconditionError, match="out of order"):
         sharded.apply_delta(tmp_path / "second")
@@ -108,5 +110,6 @@ def test_a_collection_makes_one_call_to_each_shard(twins):
         calls.append(call.call_count)
     assert calls == [2, 0]  # one to read, and one to step
     assert_alike(*twins)
-    with pytest.warns(UserWarning, match="sharded"):
-        assert mk.torch.EmbeddingCollection({"a": twins[0]}).state_dict() == {}
+    with pytest.raises(FailedPreconditionError, match=r"tables\.a is sharded"):
+        mk.torch.EmbeddingCollection({"a": twins[0]}).state_dict()
+    assert not mk.torch.EmbeddingCollection({"a": twins[0]}, rows_in_state_dict=False).state_dict()

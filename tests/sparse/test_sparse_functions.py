@@ -76,6 +76,13 @@ def test_moving_entries_equals_numpy(pair, rng):
             same(piece, expected)
 
 
+def test_split_gives_up_to_65536_pieces():
+    arguments = 0, [[0]], [1.0], [65537]
+    assert len(mk.raw_ops.SparseSplit(*arguments, 65536).output_values) == 65536
+    with pytest.raises(mk.errors.InvalidArgumentError, match="at most 65536, got 65537"):
+        mk.raw_ops.SparseSplit(*arguments, 65537)
+
+
 @given(pairs(), st.booleans(), st.booleans())
 def test_sums_equal_numpys(pair, keepdims, output_is_sparse):
     sp, array, axis = pair

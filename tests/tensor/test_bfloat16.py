@@ -213,7 +213,7 @@ def test_files(kind, mmap, tmp_path):
     check(mk.load(path, mmap)[[2, 3, 1]], [2.0**100, -1, 1.5])
     check(safetensors.numpy.load_file(path)["values"], [1.5, 2.0**100])
     with safetensors.safe_open(path, "numpy") as file:
-        assert file.metadata()["format_version"] == "3"
+        assert file.metadata()["format_version"] == "4"
         assert file.get_slice("values").get_dtype() == "BF16"
 
 
@@ -274,9 +274,9 @@ def test_torch():
     table = lookup.MutableHashTable(mk.int64, mk.bfloat16, 0)
     table.insert([1, 2], given)
     module = mk.torch.Lookup(lookup.MutableHashTable(mk.int64, mk.bfloat16, 0))
-    module.load_state_dict(state := mk.torch.Lookup(table).state_dict())
+    module.load_state_dict(mk.torch.Lookup(table).state_dict())
     keys = torch.tensor([1, 2])
-    for found in (state["table.values"], module(keys), table.map(keys)):
+    for found in (module.table.map(keys), module(keys), table.map(keys)):
         assert found.dtype == torch.bfloat16 and torch.equal(found, given)
     assert module(torch.tensor(2)).item() == 2.0**100
 
@@ -294,8 +294,6 @@ def test_case_files(tmp_path):
             check(arguments["x"], -np.inf)
 
     exec(snippet(load(4, "-inf")), {"np": np, "backend": Backend()})
-    with pytest.raises(CaseFileError, match="bfloat16 needs format 4"):
-        load(3, 1)
     with pytest.raises(CaseFileError, match="does not fit an array of bfloat16"):
         load(4, 3.4e38)
 
@@ -336,6 +334,7 @@ for call in (
     assert len(lines) == 7 and all("needs the package ml_dtypes" in line for line in lines)
 
 
+@pytest.mark.slow
 def test_the_tools_without_the_package(tmp_path, monkeypatch):
     (tmp_path / "ml_dtypes.py").write_text("raise ImportError")  # child processes see this too
     (cases := tmp_path / "cases").mkdir()

@@ -40,24 +40,24 @@ FORMS = {
 each_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 
 
-@each_form
 @given(rows=st.lists(st.sampled_from(["a", "b", "c", "d", None]), min_size=1, max_size=30))
-def test_lookups_agree_with_those_of_a_list(form, rows):
+def test_lookups_agree_with_those_of_a_list(rows):
     dense = DenseHashTable(str, mk.int64, -1, "unused", "gone")
     dense["a"] = 4
     embedding = mk.Embedding(2, str, optimizer=mk.optimizers.SGD())
     embedding(["a", "d"])
     names, ids = StaticHashTable({"a": "x", "c": "y"}, "?"), {"b": 0, "a": 1}
-    for table in (names, StaticVocabularyTable(ids, 9), dense, embedding):
-        assert table[form(rows)].tolist() == table[rows].tolist()
-        assert table.contains(form(rows)).tolist() == table.contains(rows).tolist()
     each = [str(n) for n in range(len(rows))]
-    assert names.lookup(form(rows), each).tolist() == names.lookup(rows, each).tolist()
+    for name, form in FORMS.items():
+        keys = form(rows)
+        for table in (names, StaticVocabularyTable(ids, 9), dense, embedding):
+            assert table[keys].tolist() == table[rows].tolist(), name
+            assert table.contains(keys).tolist() == table.contains(rows).tolist(), name
+        assert names.lookup(keys, each).tolist() == names.lookup(rows, each).tolist(), name
 
 
-@each_form
 @given(rows=st.lists(st.sampled_from(["a", "b", "c", "d"]), min_size=1, max_size=30))
-def test_counts_and_ids_come_in_order_of_first_sight(form, rows):
+def test_counts_and_ids_come_in_order_of_first_sight(rows):
     def changed_by(keys):
         counts, sums = (MutableHashTable(str, dtype, 1) for dtype in (mk.int8, mk.float32))
         counts.accumulate(keys, 100)
@@ -66,7 +66,9 @@ def test_counts_and_ids_come_in_order_of_first_sight(form, rows):
         ids = words.add(keys).tolist()
         return ids, *map(entries, (counts, sums, words, Vocabulary.from_corpus([keys])))
 
-    assert changed_by(form(rows)) == changed_by(rows)
+    expected = changed_by(rows)
+    for name, form in FORMS.items():
+        assert changed_by(form(rows)) == expected, name
 
 
 @each_form

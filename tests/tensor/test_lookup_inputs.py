@@ -244,7 +244,13 @@ def test_nulls_and_unfit_integers_get_the_bucket_of_the_empty_string():
 def test_nulls_without_pyarrow():
     script = """
         import sys
-        sys.modules["pyarrow"] = None
+
+        class NoPyarrow:  # pandas 2.2 would take a None in sys.modules for the module
+            def find_spec(name, path=None, target=None):
+                if name == "pyarrow":
+                    raise ModuleNotFoundError(name)
+
+        sys.meta_path.insert(0, NoPyarrow)
         import pandas as pd, polars as pl, mapkit as mk
         words = mk.lookup.StaticHashTable({"": 0, "a": 1, "nan": 2, "<NA>": 3}, -1)
         numbers = mk.lookup.StaticHashTable({0: 0, 2**53 + 1: 1, 2**53: 2}, -1)
@@ -255,6 +261,7 @@ def test_nulls_without_pyarrow():
             columns = [pd.Series([key, None], dtype=kind) for kind in kinds]
             for column in [*columns, pl.Series([key, None])]:
                 assert table[column].tolist() == [1, -1], column
+        assert "pyarrow" not in sys.modules
     """
     run_python(script)
 

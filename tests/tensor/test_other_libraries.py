@@ -54,7 +54,12 @@ def test_fixed_shape_tensors_are_read_in_their_logical_order(read, axes):
 def test_other_canonical_extensions():
     flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([0, 2, -1], pa.int8()))
     assert mk.constant(flags).dtype == mk.bool and as_values(flags) == [False, True, True]
-    assert as_values(pa.array(["[1]"], pa.json_())) == ["[1]"]
+    # pyarrow 18 has no pa.json_, but knows the type by its name.
+    named = {"ARROW:extension:name": "arrow.json", "ARROW:extension:metadata": ""}
+    schema = pa.schema([pa.field("text", pa.string(), metadata=named)])
+    json_type = pa.ipc.read_schema(schema.serialize()).field("text").type
+    assert json_type.extension_name == "arrow.json"
+    assert as_values(pa.ExtensionArray.from_storage(json_type, pa.array(["[1]"]))) == ["[1]"]
     assert as_values(pa.array([b"0123456789abcdef"], pa.uuid())) == [b"0123456789abcdef"]
 
 

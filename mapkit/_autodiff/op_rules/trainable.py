@@ -8,72 +8,43 @@ from typing import Any, NoReturn
 import numpy as np
 
 from mapkit._autodiff.sparse_gradient import KeyGradients
-from mapkit._base.messages import naming_memory
-from mapkit._kernels.trainable import residual_of
 from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._stores.key_codec import KeyCodec
-from mapkit._stores.local import distinct
-from mapkit._tensor.column import select
-from mapkit.generated import trainable as ops
 
 
-class LookupGradient:
-    """The gradients of one read. `bags` are its row splits, weights and mode, if it has any."""
+def _gradients(result: Tensor, handle: Any, weights: Tensor | None) -> Any:
+    """A function from the result's gradient to those of the handle and of the weights."""
+    # From here on the tape owns the read, so the rows that it holds are let go with the tape.
+    (read, learns, weights_learn), result._residual = result._residual, None
 
-    def __init__(self, result: Tensor, keys: Tensor, *bags: Any) -> None:
-        self._keys, self._bags = keys, bags
-        self._absent, self._rows = residual_of(result)
-
-    def of_rows(self, gradient: Any) -> KeyGradients:
-        # Absent keys are dropped last, since they still count towards a bag's divisor.
-        if self._bags:
-            keys, sums = ops.EmbeddingBagsGrad(self._keys, gradient, *self._bags)
-        else:
-            keys, sums = ops.EmbeddingGrad(self._keys, gradient)
-        if self._absent is None:
-            return KeyGradients(keys, sums)
-        with naming_memory("computing gradients"):
-            codec = KeyCodec(keys.dtype, ())
-            _, places = distinct(codec.key_bytes, codec.encode(self._keys))
-            kept = np.flatnonzero(np.bincount(places, self._absent) == 0)
-            return KeyGradients(select(keys, kept), adopt(sums._array[kept]))
-
-    def of_weights(self, gradient: Any) -> Tensor | None:
-        """The gradient of the bags' weights, or None if they were not watched during the read."""
-        if self._rows is None:
-            return None
-        weights_gradient = ops.EmbeddingBagsWeightsGrad(self._rows, gradient, *self._bags)
-        return (
-            weights_gradient
-            if self._bags[1].shape
-            else adopt(np.asarray(weights_gradient._array.sum()))
-        )
-
-
-def embedding_lookup(result: Tensor, handle: Tensor, keys: Tensor, *_: object) -> Any:
-    lookup = LookupGradient(result, keys)
-    return lambda gradient: ([lookup.of_rows(gradient)],)
-
-
-def embedding_bags(
-    result: Tensor,
-    handle: Tensor,
-    keys: Tensor,
-    row_splits: Tensor,
-    weights: Tensor,
-    mode: bytes,
-    admit: bool,
-) -> Any:
-    lookup = LookupGradient(result, keys, row_splits, weights, mode)
-
-    def backward(gradient: Tensor) -> tuple[list[KeyGradients], Tensor | None]:
-        weights_gradient = lookup.of_weights(gradient)
-        if weights_gradient is not None and recording:
-            record(lambda _: _refuse_second_order, (handle, gradient, weights), weights_gradient)
-        return [lookup.of_rows(gradient)], weights_gradient
+    def backward(gradient: Tensor) -> tuple[list[KeyGradients] | None, Tensor | None]:
+        given = gradient._array.reshape(-1, gradient.shape[-1])
+        of_rows = of_weights = None
+        if learns:
+            [(keys, sums)] = read.gradients([given])
+            distinct = handle.codec.decode(keys, (len(sums),))
+            of_rows = [KeyGradients(distinct, adopt(sums), tuple(read.holds))]
+        if weights is not None and weights_learn:
+            each = read.weights_gradient(0, given)
+            of_weights = adopt(each if weights.shape else np.asarray(each.sum()))
+            if recording:
+                record(lambda _: _refuse_second_order, (handle, gradient, weights), of_weights)
+        return of_rows, of_weights
 
     return backward
+
+
+def embedding_lookup(result: Tensor, handle: Tensor, *_: object) -> Any:
+    backward = _gradients(result, handle, None)
+    return lambda gradient: backward(gradient)[:1]
+
+
+def embedding_bags(result: Tensor, handle: Tensor, *arguments: Any) -> Any:
+    *_, weights, _mode, _admit = arguments
+    return _gradients(result, handle, weights)
+
+
+embedding_read = embedding_bags
 
 
 def _refuse_second_order(gradient: Tensor) -> NoReturn:

@@ -1,14 +1,30 @@
-from typing import Any, final
+from collections.abc import Sequence
+from typing import Any, Self, TypeVar
 
 from mapkit._base.dtypes import Array
+from mapkit._native.table.keyset import KeySet
 from mapkit._native.text.strings import Strings
 
-@final
-class Reading:
-    def __init__(
-        self, requests: list[Any], outs: list[Array], mode: int, admit: bool, is_counted: bool
-    ) -> None: ...
-    def gradients(self, given: list[Array]) -> list[tuple[Array | Strings, Array] | None]: ...
+_Request = TypeVar("_Request")
 
-def step_all(requests: list[Any]) -> None: ...
-def sum_of_squares(arrays: list[Array]) -> float: ...
+class Reading:
+    def __new__(
+        cls,
+        stores: Sequence[Any],
+        requests: Sequence[tuple[Any, ...]],
+        outs: list[Array | None],
+        held: list[KeySet | None],
+        mode: int,
+        admit: bool,
+        keeps_keys: bool,
+        keeps_rows: bool,
+        is_counted: bool,
+    ) -> Self: ...
+    def keys(self, table: int) -> Array | Strings: ...
+    def rows(self, table: int) -> Array: ...
+    def absent(self, table: int) -> Array | None: ...
+    def gradients(
+        self, given: list[Array | None]
+    ) -> list[tuple[Array | Strings, Array] | None]: ...
+
+def step_all(requests: list[_Request], may_repeat: bool) -> list[_Request]: ...

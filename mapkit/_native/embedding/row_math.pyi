@@ -1,6 +1,7 @@
-from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from mapkit._base.dtypes import Array
 
@@ -27,7 +28,5 @@ def merge_gradients(
 def weight_gradients(
     rows: Array, gradients: Array, splits: Array, weights: Array, mode: int
 ) -> Array: ...
-def bags_of_rows(
-    fetch_rows: Callable[[], Array], dim: int, ids: Array, splits: Array, weights: Array, mode: int
-) -> tuple[Array, Array]: ...
+def empty_array(dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array: ...
 def are_splits(splits: Array, keys: int) -> bool: ...

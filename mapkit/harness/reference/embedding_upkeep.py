@@ -12,8 +12,16 @@ def embedding_stats(table: Embedding) -> Array:
 
 
 def embedding_set_bounds(table: Embedding, min_count: int, max_size: int) -> None:
+    if 0 < max_size < len(table.entries) and table.max_size == -1 and not table.is_tracked:
+        raise Violation("has_order_of_use", len(table.entries), max_size)
     table.min_count, table.max_size = min_count, max_size
     table.use([])
+
+
+def embedding_set_optimizer(table: Embedding, optimizer: bytes) -> Embedding:
+    if optimizer != table.optimizer:
+        table.optimizer, table.moments, table.first_step = optimizer, {}, table.steps
+    return table
 
 
 def embedding_decay_counts(table: Embedding, factor: float) -> None:

@@ -43,6 +43,7 @@ class Embedding(Table):
     counts: dict[int, int] = field(default_factory=dict)
     moments: dict[Row, Any] = field(default_factory=dict)
     steps: int = 0
+    first_step: int = 0  # the step count when the moments were started
     stats: Counter[str] = field(default_factory=Counter)
     last_used: dict[Row, int] = field(default_factory=dict)
     is_tracked: bool = False
@@ -64,6 +65,8 @@ class Embedding(Table):
         return tuple(array_of(scaled, self.value_dtype, self.value_shape).tolist())
 
     def places(self, key: Any) -> list[int]:
+        if self.counters == -1:  # each key has a counter of its own
+            return [self.stream(key)]
         return [_mix(self.stream(key) - n * _GOLDEN) * self.counters >> 64 for n in range(3)]
 
     def estimate(self, key: Any) -> int:
@@ -100,7 +103,15 @@ class Embedding(Table):
             self.stats["evicted"] += 1
 
     def admit(self, keys: list[Row]) -> None:
-        self.require_room(keys)
+        repeats = Counter(map(by_value, keys))
+        self.require_room(
+            [
+                key
+                for key in keys
+                if by_value(key) in self.entries
+                or self.estimate(*key) + repeats[by_value(key)] >= self.min_count
+            ]
+        )
         for (key,) in (key for key in keys if by_value(key) not in self.entries):
             self.raise_count(key, min(self.estimate(key) + 1, self.min_count))
         self.use(
@@ -145,7 +156,23 @@ def _bags(row_splits: Array, weights: Array, mode: bytes) -> list[tuple[range, A
 def embedding_bags(
     table: Embedding, keys: Array, row_splits: Array, weights: Array, mode: bytes, admit: bool
 ) -> Array:
-    rows = embedding_lookup(table, keys, table.value_dtype, admit)
+    return embedding_read(table, keys, False, False, row_splits, weights, mode, admit)
+
+
+def embedding_read(
+    table: Embedding,
+    keys: Array,
+    is_padding: Any,
+    is_unknown: Any,
+    row_splits: Array,
+    weights: Array,
+    mode: bytes,
+    admit: bool,
+) -> Array:
+    is_read = ~np.broadcast_to(np.logical_or(is_padding, is_unknown), keys.shape)
+    rows = np.zeros((len(keys), *table.value_shape), weights.dtype)
+    rows[is_read] = embedding_lookup(table, keys[is_read], table.value_dtype, admit)
+    weights = np.where(is_padding, weights.dtype.type(0), weights)
     totals = np.zeros((len(row_splits) - 1, *table.value_shape), rows.dtype)
     for total, (members, each, divisor) in zip(
         totals, _bags(row_splits, weights, mode), strict=True
@@ -189,57 +216,70 @@ def embedding_bags_weights_grad(
     return slopes
 
 
-def _step(table: Embedding, keys: Array, gradients: Array, rule: Any) -> None:
-    """`rule(row, gradient, first moment, second moment)` changes its arrays in place."""
+def _step(table: Embedding, keys: Array, gradients: Array, decay: float, rule: Any) -> None:
+    """`rule(row, gradient, step number, moments)` changes the row and its moments in place."""
     table.steps += 1
     unique, sums = embedding_grad(keys, gradients)
     for key, gradient in zip(rows_of(unique, ()), sums, strict=True):
         if by_value(key) in table.entries:
             row = np.array(table.entries[by_value(key)][1], sums.dtype)
-            rule(
-                row,
-                gradient,
-                *table.moments.setdefault(by_value(key), np.zeros((2, len(row)), row.dtype)),
-            )
+            moments = table.moments.setdefault(by_value(key), np.zeros((3, len(row)), row.dtype))
+            penalized = gradient + decay * row if decay else gradient
+            rule(row, penalized, table.steps - table.first_step, moments)
             table.entries[by_value(key)] = key, tuple(row.tolist())
 
 
-def embedding_apply_sgd(table: Embedding, keys: Array, gradients: Array, lr: float) -> None:
-    def rule(row: Array, gradient: Array, *_: Array) -> None:
+def embedding_apply_sgd(table: Embedding, keys: Array, gradients: Array, *attrs: Any) -> None:
+    lr, momentum, dampening, nesterov, weight_decay = attrs
+
+    def rule(row: Array, gradient: Array, step: int, moments: Array) -> None:
+        if momentum:
+            moments[0] = momentum * moments[0] + (1 if step == 1 else 1 - dampening) * gradient
+            gradient = gradient + momentum * moments[0] if nesterov else moments[0]
         row -= lr * gradient
 
-    _step(table, keys, gradients, rule)
+    _step(table, keys, gradients, weight_decay, rule)
 
 
-def embedding_apply_adagrad(
-    table: Embedding, keys: Array, gradients: Array, lr: float, eps: float
-) -> None:
-    embedding_apply_adagrad_v2(table, keys, gradients, lr, eps, 0, False)
+def embedding_apply_adagrad(table: Embedding, keys: Array, gradients: Array, *attrs: Any) -> None:
+    lr, eps, start, rowwise, lr_decay, weight_decay = attrs
 
-
-def embedding_apply_adagrad_v2(
-    table: Embedding, keys: Array, gradients: Array, *attrs: Any
-) -> None:
-    lr, eps, start, rowwise = attrs
-
-    def rule(row: Array, gradient: Array, squares: Array, _: Array) -> None:
+    def rule(row: Array, gradient: Array, step: int, moments: Array) -> None:
+        rate, squares = lr / (1 + (step - 1) * lr_decay), moments[0]
         if rowwise:
             squares += sum((gradient * gradient).tolist()) / len(row)
-            row -= lr / (np.sqrt(squares + start) + eps) * gradient
+            row -= rate / (np.sqrt(squares + start) + eps) * gradient
         else:
             squares += gradient * gradient
-            row -= lr * (gradient / (np.sqrt(squares + start) + eps))
+            row -= rate * (gradient / (np.sqrt(squares + start) + eps))
 
-    _step(table, keys, gradients, rule)
+    _step(table, keys, gradients, weight_decay, rule)
 
 
-def embedding_apply_adam(table: Embedding, keys: Array, gradients: Array, *attrs: float) -> None:
-    lr, weight_decay, beta1, beta2, eps = attrs
-    rate = lr * math.sqrt(1 - beta2 ** (table.steps + 1)) / (1 - beta1 ** (table.steps + 1))
+def embedding_apply_adam(table: Embedding, keys: Array, gradients: Array, *attrs: Any) -> None:
+    lr, weight_decay, beta1, beta2, eps, is_decoupled, amsgrad, corrects_eps = attrs
+    kept = 1 - lr * weight_decay if is_decoupled else 1
 
-    def rule(row: Array, gradient: Array, mean: Array, square: Array) -> None:
+    def rule(row: Array, gradient: Array, step: int, moments: Array) -> None:
+        (mean, square, greatest), correction = moments, math.sqrt(1 - beta2**step)
         mean += (gradient - mean) * (1 - beta1)
         square += (gradient * gradient - square) * (1 - beta2)
-        row[:] = row * (1 - lr * weight_decay) - rate * (mean / (np.sqrt(square) + eps))
+        np.maximum(greatest, square, out=greatest)
+        root = np.sqrt(greatest if amsgrad else square) + eps * (correction if corrects_eps else 1)
+        row[:] = row * kept - lr * correction / (1 - beta1**step) * (mean / root)
 
-    _step(table, keys, gradients, rule)
+    _step(table, keys, gradients, 0 if is_decoupled else weight_decay, rule)
+
+
+def embedding_apply_rmsprop(table: Embedding, keys: Array, gradients: Array, *attrs: Any) -> None:
+    lr, alpha, eps, momentum, centered, weight_decay = attrs
+
+    def rule(row: Array, gradient: Array, step: int, moments: Array) -> None:
+        square, mean, velocity = moments
+        square += (gradient * gradient - square) * (1 - alpha)
+        if centered:
+            mean += (gradient - mean) * (1 - alpha)
+        velocity[:] = momentum * velocity + gradient / (np.sqrt(square - mean * mean) + eps)
+        row -= lr * velocity
+
+    _step(table, keys, gradients, weight_decay, rule)

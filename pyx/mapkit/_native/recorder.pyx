@@ -14,7 +14,6 @@ from mapkit._native.support.bfloat16 cimport is_bfloat16
 from mapkit._native.tensor cimport Tensor, retain
 
 from mapkit._base import dtypes
-from mapkit._base.messages import out_of_memory
 from mapkit._native.support.thread_modes import recording
 
 cnp.import_array()
@@ -184,11 +183,8 @@ cdef object retained(argument):
 
 
 cdef object backward_function(rule, result, tuple arguments):
-    try:
-        owned = [retained(each) for each in arguments]
-        return (rules[rule] if type(rule) is str else rule)(result, *owned)
-    except MemoryError as error:
-        raise out_of_memory("recording on a tape", error) from None
+    owned = [retained(each) for each in arguments]
+    return (rules[rule] if type(rule) is str else rule)(result, *owned)
 
 
 def record(rule, tuple inputs not None, result, *arguments):

@@ -71,14 +71,14 @@ def RunningTotal(
             kernels.running_total, values,
             totals=(T, values.shape),
         )
+        if recording:
+            record_rule(
+                "own_ops.gradients.sequences:running_total",
+                (values,), result, values,
+            )
+        return result
     except MemoryError as error:
         raise out_of_memory("running RunningTotal", error) from None
-    if recording:
-        record_rule(
-            "own_ops.gradients.sequences:running_total",
-            (values,), result, values,
-        )
-    return result
 
 
 def CountIds(

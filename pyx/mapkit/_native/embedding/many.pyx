@@ -1,4 +1,4 @@
-"""Reads, gradients and steps of several embeddings in one call, with the tables split over threads.
+"""Reads, gradients and steps of one embedding or of several, with the tables split over threads.
 
 Each table is in a call at most once, and one thread does its work, so results do not depend on the
 number of threads. A table that is alone splits its own rows over threads instead.
@@ -6,24 +6,27 @@ number of threads. A table that is alone splits its own rows over threads instea
 
 cimport cython
 cimport numpy as cnp
-from cython cimport floating
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
+from mapkit._native.embedding.row_layout cimport RowLayout, layout_of
 from mapkit._native.embedding.row_math cimport (
-    Bags, Mode, Update, bytes_to_merge, merge_rows, read_bags,
+    Bags, Matrix, Mode, Update, bytes_to_merge, combine_rows, copy_rows, merge_rows, read_bags,
 )
-from mapkit._native.embedding.rows cimport SLOTS_PER_ROW, EmbeddingRows, Output, number_rows
-from mapkit._native.support.arrays cimport allocate_array, data_of, dense
+from mapkit._native.embedding.rows cimport (
+    SLOTS_PER_ROW, EmbeddingRows, count_absent, engine_of, number_rows,
+)
+from mapkit._native.support.arrays cimport allocate_array, coordinates, data_of, dense, items
 from mapkit._native.support.gil cimport BRIEF_BYTES, Turn, release_gil, retake_gil
 from mapkit._native.support.lock cimport Lock, begin_many, end_many
 from mapkit._native.support.machine cimport copy_bytes
 from mapkit._native.support.memory cimport Block, release, reserve
-from mapkit._native.support.threads cimport Task, run_on_threads
-from mapkit._native.table.engine cimport DONE, OUT_OF_MEMORY, Outcome
-from mapkit._native.table.index cimport NO_ROW, uses_vector_loops
+from mapkit._native.support.threads cimport run_on_team
+from mapkit._native.table.copy_on_write cimport unshare_memory
+from mapkit._native.table.engine cimport DONE, OUT_OF_MEMORY, Engine, Outcome
+from mapkit._native.table.index cimport NO_ROW
 from mapkit._native.table.keys cimport KeyBatch
-from mapkit._native.table.keyset cimport check
+from mapkit._native.table.keyset cimport KeySet, check
 
 from mapkit._native.text.strings import take
 
@@ -32,35 +35,41 @@ cnp.import_array()
 cdef extern from "Python.h":
     void** items_of "(void**)PySequence_Fast_ITEMS"(object)
 
-cdef extern from "machine.h" nogil:
-    """
-    MK_WITH_VECTOR_FORM(mk_add_squares)
-    """
-    Task squares_task "mk_add_squares_form"(bint uses_vectors)
-
 cdef enum:
-    LANES = 32
     KEYS_PER_THREAD = 2048  # with fewer, a thread costs more than it saves
 
-cdef cnp.dtype BYTE = cnp.dtype("uint8"), INT64 = cnp.dtype("int64")
+cdef cnp.dtype BYTE = cnp.dtype("uint8"), INT64 = cnp.dtype("int64"), BOOL = cnp.dtype("bool")
 
 
 @cython.final
 cdef class Job:
     """The work of one table. It keeps alive all that its pointers point at."""
 
-    cdef EmbeddingRows store
-    cdef object keys, arrays
+    cdef EmbeddingRows store  # None if the rows are in another process
+    cdef object remote, keys, arrays, held
+    cdef cnp.dtype dtype
+    cdef RowLayout layout
     cdef KeyBatch batch
-    cdef Block block  # a row for each key, and then other scratch space
+    cdef Block block  # a row number for each key, and then other scratch space
     cdef Outcome outcome
     cdef bint changes
-    cdef Output output  # for a read
-    cdef const char* gradients  # for a gradient or a step
+    # For a read. A slot is a key, or a place in the request that has none.
+    cdef const Engine* held_keys
+    cdef size_t slots
+    cdef const int64_t* key_slots  # NULL if every slot has a key
+    cdef uint32_t* slot_rows
+    cdef Bags bags  # if its splits are NULL, the rows are copied and not added up
+    cdef char* out  # NULL if keys are only admitted
+    cdef size_t out_step
+    cdef cnp.ndarray kept_rows
+    cdef char* kept
+    # For a gradient or a step.
+    cdef const char* gradients
     cdef size_t gradient_step, distinct
     cdef char* sums
     cdef char* distinct_keys
     cdef Update update
+    cdef bint may_repeat
 
     def __dealloc__(self):
         release(&self.block)
@@ -76,12 +85,12 @@ cdef cnp.ndarray matrix(cnp.dtype dtype, cnp.npy_intp count, cnp.npy_intp width)
     return allocate_array(dtype, 2, shape)
 
 
-cdef size_t step_of(cnp.ndarray rows, size_t count, EmbeddingRows store) except? 0:
+cdef size_t step_of(cnp.ndarray rows, size_t count, Job job) except? 0:
     """The bytes from one row to the next, of a matrix whose rows each are in one piece."""
     if (
-        cnp.PyArray_NDIM(rows) != 2 or not cnp.PyArray_EquivTypes(rows.descr, store.dtype)
+        cnp.PyArray_NDIM(rows) != 2 or not cnp.PyArray_EquivTypes(rows.descr, job.dtype)
         or <size_t>cnp.PyArray_DIM(rows, 0) != count
-        or <size_t>cnp.PyArray_DIM(rows, 1) != store.layout.dim
+        or <size_t>cnp.PyArray_DIM(rows, 1) != job.layout.dim
         or not has_whole_rows(rows)
     ):
         raise ValueError("the matrix does not fit the keys and the embedding")
@@ -101,26 +110,29 @@ cdef int run_locked(list jobs, void (*task)(void*, size_t, size_t) noexcept nogi
     cdef size_t count = len(jobs), keys = 0, work = 0, i
     cdef bint writes = False, is_ready = True
     cdef Block block = Block(NULL, 0)
+    cdef Lock* only
+    cdef Lock** locks = &only
     cdef void** each = items_of(jobs)
     cdef Job job
     for job in jobs:
         if job.changes:
             EmbeddingRows.require_writable(job.store)
         keys, writes = keys + job.batch.count, writes or job.changes
-        work += job.batch.count * (job.store.layout.row_bytes + 64)
-    if <size_t>len({id(job.store) for job in jobs}) < count:
-        raise ValueError("a table is in the call twice")
-    if not reserve(&block, count * sizeof(Lock*)):
-        raise MemoryError
-    cdef Lock** locks = <Lock**>block.data
+        work += max(job.batch.count, job.bags.count) * (job.layout.row_bytes + 64)
+    if count > 1:
+        if <size_t>len({id(job.store) for job in jobs}) < count:
+            raise ValueError("a table is in the call twice")
+        if not reserve(&block, count * sizeof(Lock*)):
+            raise MemoryError
+        locks = <Lock**>block.data
     for i in range(count):
         locks[i] = &(<Job>each[i]).store.lock
     cdef Turn turn = begin_many(locks, count, writes, work < BRIEF_BYTES)
     for i in range(count):
         if is_ready and (<Job>each[i]).changes:
-            is_ready = (<Job>each[i]).store.prepare_change()
+            is_ready = unshare_memory(&(<Job>each[i]).store.shared, &(<Job>each[i]).store.engine)
     if is_ready:
-        run_on_threads(task, each, count, 1, keys // KEYS_PER_THREAD)
+        run_on_team(task, each, count, keys // KEYS_PER_THREAD)
     end_many(locks, count, writes, turn)
     release(&block)
     check(DONE if is_ready else OUT_OF_MEMORY)
@@ -138,111 +150,199 @@ cdef void read_task(void* jobs, size_t start, size_t stop) noexcept nogil:
 
 cdef inline void read_one(Job job) noexcept nogil:
     cdef uint32_t* rows = <uint32_t*>job.block.data
-    job.outcome = job.store.read_locked(&job.batch, rows, &job.output, job.changes)
+    if job.changes:
+        job.outcome = job.store.admit(&job.batch, rows, job.store.min_count > 1, True)
+    else:
+        job.store.locate(&job.batch, rows)
+    if job.outcome == DONE:
+        write_results(job, job.store.table())
+    if job.changes:
+        job.store.evict(job.held_keys)
+
+
+cdef inline void write_results(Job job, Matrix table) noexcept nogil:
+    cdef size_t i
+    if job.key_slots != NULL:
+        memset(job.slot_rows, 0xFF, job.slots * sizeof(uint32_t))
+        for i in range(job.batch.count):
+            job.slot_rows[job.key_slots[i]] = (<uint32_t*>job.block.data)[i]
+    if job.kept != NULL:
+        copy_rows(table, job.slot_rows, job.slots, NULL, 0, job.kept, job.layout.weight_bytes)
+    if job.out != NULL and job.bags.splits != NULL:
+        combine_rows(table, job.slot_rows, job.bags, job.out, job.out_step)
+    elif job.out != NULL:
+        copy_rows(table, job.slot_rows, job.slots, NULL, 0, job.out, job.out_step)
+
+
+cdef int read_remotely(Job job) except -1:
+    rows, numbers = job.remote.fetch(job.keys, job.changes, job.held)
+    cdef cnp.ndarray places = items(coordinates(<cnp.ndarray?>numbers, 1), job.batch.count)
+    cdef size_t count = len(rows), i
+    cdef int64_t place
+    rows = dense(<cnp.ndarray?>rows)
+    step_of(rows, count, job)
+    for i in range(job.batch.count):
+        place = (<const int64_t*>data_of(places))[i]
+        (<uint32_t*>job.block.data)[i] = place if <size_t>place < count else NO_ROW
+    cdef Matrix table = Matrix(data_of(rows), job.layout)
+    cdef Turn turn = release_gil(job.slots * job.layout.weight_bytes)
+    write_results(job, table)
+    retake_gil(turn)
+    return 0
 
 
 @cython.final
 cdef class Reading:
-    """One read of several tables, and what its gradient needs.
+    """One read of several tables, and what its gradient needs. _stores/reading.py explains it.
 
-    A request is `(store, keys, splits, weights)`. `splits` is None for a row for each key,
-    an int for bags of that many keys, or the row splits. `weights` may be None. Each of `outs` is a
-    matrix, such as some columns of a wider one, for that table's results.
+    Each of `outs` is a matrix, such as some columns of a wider one, or None for no results.
     """
 
     cdef list jobs
 
     def __cinit__(
-        self, list requests not None, list outs not None, Mode mode, bint admit, bint is_counted
+        self, list stores not None, list requests not None, list outs not None, list held not None,
+        Mode mode, bint admit, bint keeps_keys, bint keeps_rows, bint is_counted,
     ):
-        self.jobs = [
-            self.job_of(request, out, mode, admit)
-            for request, out in zip(requests, outs, strict=True)
-        ]
-        run_locked(self.jobs, read_task)
         cdef Job job
-        for job in self.jobs if is_counted else ():
-            job.store.count_lookups(<uint32_t*>job.block.data, job.batch.count)
+        cdef list local = []
+        cdef Py_ssize_t i
+        if not len(stores) == len(requests) == len(outs) == len(held):
+            raise ValueError("there is not one request for each table")
+        self.jobs = []
+        for i in range(len(stores)):
+            job = job_for(stores[i], requests[i][0], held[i], admit, keeps_keys)
+            set_results(job, requests[i], outs[i], mode, keeps_keys, keeps_rows)
+            self.jobs.append(job)
+            if job.store is not None:
+                local.append(job)
+        run_locked(local, read_task)
+        for job in self.jobs:
+            if job.store is None:
+                read_remotely(job)
+            elif is_counted:
+                job.store.count_lookups(<uint32_t*>job.block.data, job.batch.count)
 
-    cdef Job job_of(self, request, out, Mode mode, bint admit):
-        cdef Job job = Job.__new__(Job)
-        store, keys, splits, weights = request
-        job.store = <EmbeddingRows?>store
-        if store is None or out is None or not cnp.PyArray_ISWRITEABLE(<cnp.ndarray?>out):
-            raise TypeError("a read needs a store, and room for its results")
-        job.changes = admit and not job.store.is_sealed
-        # The gradient comes later, so it needs keys that the caller cannot change.
-        if job.store.key_bytes > 0:
-            keys = cnp.PyArray_NewCopy(<cnp.ndarray?>keys, cnp.NPY_CORDER)
-        job.keys = job.store.view(keys, &job.batch, True)
-        cdef size_t count = job.batch.count, rows = len(out), i
-        if count >= NO_ROW:
-            raise MemoryError
-        cdef size_t row_bytes = 8 * (count // 2 + 1), length
-        cdef int64_t* even
-        if type(splits) is int:
-            length, even = splits, <int64_t*>(job.room(row_bytes + 8 * (rows + 1)) + row_bytes)
-            if splits * <object>rows != count or weights is not None:
-                raise ValueError("the keys do not fill the bags")
-            for i in range(rows + 1):
-                even[i] = i * length
-            job.output.bags = Bags(even, rows, NULL, 0, mode)
-        elif splits is not None:
-            job.room(row_bytes)
-            if weights is not None:
-                weights = cnp.PyArray_NewCopy(<cnp.ndarray?>weights, cnp.NPY_CORDER)
-            job.arrays = read_bags(&job.output.bags, splits, weights, mode, count, job.store.layout)
-        else:
-            job.room(row_bytes)
-            job.output.bags.count = count
-        job.output.step = step_of(out, job.output.bags.count, job.store)
-        job.output.data = data_of(out)
-        return job
+    def keys(self, Py_ssize_t table):
+        """The keys that were asked of one table. With `keeps_keys`, nothing can change them."""
+        return (<Job>self.jobs[table]).keys
+
+    def rows(self, Py_ssize_t table):
+        """With `keeps_rows`, the row that each slot of one table's request read."""
+        return (<Job>self.jobs[table]).kept_rows
+
+    def absent(self, Py_ssize_t table):
+        """Flags the keys of one table's request that had no row, or gives None if all had one."""
+        cdef Job job = self.jobs[table]
+        cdef const uint32_t* rows = <uint32_t*>job.block.data
+        cdef cnp.npy_intp count = job.batch.count, i
+        if count_absent(rows, count) == 0:
+            return None
+        cdef cnp.ndarray flags = allocate_array(BOOL, 1, &count)
+        for i in range(count):
+            data_of(flags)[i] = rows[i] == NO_ROW
+        return flags
 
     def gradients(self, list given not None):
         """From the gradient of each table's results, its distinct keys and their rows' gradients.
 
-        A key that had no row is left out. A table that is for serving gets None.
+        A key that had no row is left out. A table whose gradient is None gets None.
         """
         cdef list jobs = [
             gradient_job(read, gradient) for read, gradient in zip(self.jobs, given, strict=True)
-            if not (<Job>read).store.is_sealed
+            if gradient is not None
         ]
         cdef size_t keys = 0, work = 0, count = len(jobs)
         cdef void** each = items_of(jobs)
         cdef Job job
         for job in jobs:
             keys += job.batch.count
-            work += job.batch.count * job.store.layout.weight_bytes
+            work += job.slots * job.layout.weight_bytes
         cdef Turn turn = release_gil(work)
-        run_on_threads(gradient_task, each, count, 1, keys // KEYS_PER_THREAD)
+        run_on_team(gradient_task, each, count, keys // KEYS_PER_THREAD)
         retake_gil(turn)
         results = iter([result_of(job) for job in jobs])
-        return [None if job.store.is_sealed else next(results) for job in self.jobs]
+        return [None if gradient is None else next(results) for gradient in given]
+
+
+cdef Job job_for(store, keys, held, bint admit, bint keeps_keys):
+    cdef Job job = Job.__new__(Job)
+    cdef KeySet viewer
+    job.held, job.dtype = held, <cnp.dtype?>store.dtype
+    if isinstance(store, EmbeddingRows):
+        job.store = viewer = store
+        job.layout, job.held_keys = job.store.layout, engine_of(job.store, held)
+        job.changes = admit and not job.store.is_for_serving
+    else:
+        job.remote, job.changes, viewer = store, admit, KeySet(store.key_bytes)
+        job.layout = layout_of(job.dtype, store.dim, 0)
+    if keeps_keys and viewer.key_bytes > 0:
+        keys = cnp.PyArray_NewCopy(<cnp.ndarray?>keys, cnp.NPY_CORDER)
+    job.keys = viewer.view(keys, &job.batch, job.changes or keeps_keys)
+    return job
+
+
+cdef int set_results(
+    Job job, request, out, Mode mode, bint keeps_keys, bint keeps_rows
+) except -1:
+    splits, weights, key_slots = request[1], request[2], request[3]
+    cdef size_t count = job.batch.count, i
+    job.slots = count if key_slots is None else request[4]
+    if max(count, job.slots) >= NO_ROW:
+        raise MemoryError
+    if key_slots is not None:
+        key_slots = items(coordinates(<cnp.ndarray?>key_slots, 1).copy(), count)
+        job.key_slots = <int64_t*>data_of(key_slots)
+        for i in range(count):
+            if <size_t>job.key_slots[i] >= job.slots:
+                raise ValueError("a key is in no slot")
+    cdef size_t row_bytes = 8 * ((count + job.slots) // 2 + 1), length, bags = 0
+    if type(splits) is int:
+        length, bags = splits, len(out)
+        if splits * <object>bags != job.slots or weights is not None:
+            raise ValueError("the keys do not fill the bags")
+    cdef int64_t* even = <int64_t*>(job.room(row_bytes + 8 * (bags + 1)) + row_bytes)
+    job.slot_rows = <uint32_t*>job.block.data + (0 if key_slots is None else count)
+    job.bags.count = job.slots
+    if type(splits) is int:
+        for i in range(bags + 1):
+            even[i] = i * length
+        job.bags = Bags(even, bags, NULL, 0, mode)
+    elif splits is not None:
+        if weights is not None and keeps_keys:
+            weights = cnp.PyArray_NewCopy(<cnp.ndarray?>weights, cnp.NPY_CORDER)
+        splits = read_bags(&job.bags, splits, weights, mode, job.slots, job.layout)
+    job.arrays = key_slots, splits
+    if out is not None:
+        if not cnp.PyArray_ISWRITEABLE(<cnp.ndarray?>out):
+            raise TypeError("a read needs room for its results")
+        job.out, job.out_step = data_of(out), step_of(out, job.bags.count, job)
+    if keeps_rows:
+        job.kept_rows = matrix(job.dtype, job.slots, job.layout.dim)
+        job.kept = data_of(job.kept_rows)
+    return 0
 
 
 cdef Job gradient_job(Job read, cnp.ndarray gradient):
-    if gradient is None:
-        raise TypeError("a gradient is missing")
     cdef Job job = Job.__new__(Job)
-    cdef EmbeddingRows store = read.store
-    cdef size_t count = read.batch.count
-    job.store, job.keys, job.batch, job.output = store, read.keys, read.batch, read.output
+    cdef size_t count = read.batch.count, slots = read.slots, width = read.batch.width
+    job.dtype, job.layout, job.keys, job.batch = read.dtype, read.layout, read.keys, read.batch
+    job.slots, job.key_slots, job.bags = slots, read.key_slots, read.bags
     if cnp.PyArray_NDIM(gradient) == 2 and cnp.PyArray_STRIDE(gradient, 0) == 0 and len(gradient):
-        if <size_t>len(gradient) != read.output.bags.count:
+        if <size_t>len(gradient) != read.bags.count:
             raise ValueError("there is not one gradient for each result")
         gradient = dense(gradient[:1])  # as from a sum, one row serves every bag
-        step_of(gradient, 1, store)
+        step_of(gradient, 1, job)
     else:
         gradient = gradient if has_whole_rows(gradient) else dense(gradient)
-        job.gradient_step = step_of(gradient, read.output.bags.count, store)
+        job.gradient_step = step_of(gradient, read.bags.count, job)
     # There is room for every key to be distinct. Pages that are never written cost nothing.
-    sums = matrix(store.dtype, count, store.layout.dim)
-    keys = matrix(BYTE, count, store.key_bytes) if store.key_bytes else matrix(INT64, count, 1)
+    sums = matrix(job.dtype, count, job.layout.dim)
+    keys = matrix(BYTE, count, width) if width else matrix(INT64, count, 1)
     job.arrays, job.gradients = (keys, sums, gradient, read), data_of(gradient)
     job.sums, job.distinct_keys = data_of(sums), data_of(keys)
-    job.room(8 * count + 4 * count * (2 + SLOTS_PER_ROW) + bytes_to_merge(count, count))
-    memcpy(job.block.data + 8 * count, read.block.data, 4 * count)
+    job.room(8 * (count + slots) + 4 * count * (2 + SLOTS_PER_ROW) + bytes_to_merge(slots, count))
+    memcpy(job.block.data + 8 * (count + slots), read.block.data, 4 * count)
     return job
 
 
@@ -255,24 +355,30 @@ cdef void gradient_task(void* jobs, size_t start, size_t stop) noexcept nogil:
 cdef inline void gradient_of(Job job) noexcept nogil:
     cdef size_t count = job.batch.count, width = job.batch.width, i
     cdef int64_t* ids = <int64_t*>job.block.data
-    cdef uint32_t* rows = <uint32_t*>(ids + count)
+    cdef int64_t* slot_ids = ids
+    cdef uint32_t* rows = <uint32_t*>(ids + count + job.slots)
     cdef uint32_t* firsts = rows + count
-    cdef uint32_t* slots = firsts + count
-    job.distinct = number_rows(rows, count, slots, ids, firsts)
+    cdef uint32_t* scratch = firsts + count
+    job.distinct = number_rows(rows, count, scratch, ids, firsts)
     for i in range(job.distinct):
         if width > 0:
             copy_bytes(job.distinct_keys + i * width, job.batch.data + firsts[i] * width, width)
         else:
             (<int64_t*>job.distinct_keys)[i] = firsts[i]
+    if job.key_slots != NULL:
+        slot_ids = ids + count
+        memset(slot_ids, 0xFF, job.slots * sizeof(int64_t))
+        for i in range(count):
+            slot_ids[job.key_slots[i]] = ids[i]
     merge_rows(
-        job.store.layout, ids, count, job.distinct, job.output.bags, job.gradients,
-        job.gradient_step, <char*>(slots + SLOTS_PER_ROW * count), job.sums,
+        job.layout, slot_ids, job.slots, job.distinct, job.bags, job.gradients, job.gradient_step,
+        <char*>(scratch + SLOTS_PER_ROW * count), job.sums,
     )
 
 
 cdef tuple result_of(Job job):
     keys, sums = job.arrays[0][: job.distinct], job.arrays[1][: job.distinct]
-    return keys if job.store.key_bytes else take(*job.keys.buffers(), keys.reshape(-1)), sums
+    return keys if job.batch.width else take(*job.keys.buffers(), keys.reshape(-1)), sums
 
 
 cdef void step_task(void* jobs, size_t start, size_t stop) noexcept nogil:
@@ -282,67 +388,49 @@ cdef void step_task(void* jobs, size_t start, size_t stop) noexcept nogil:
 
 
 cdef inline void step_one(Job job) noexcept nogil:
-    job.store.locate(&job.batch, <uint32_t*>job.block.data)
-    job.store.step(<uint32_t*>job.block.data, job.batch.count, job.gradients, job.update)
+    cdef uint32_t* rows = <uint32_t*>job.block.data
+    cdef size_t count = job.batch.count
+    job.store.locate(&job.batch, rows)
+    if job.may_repeat:
+        job.distinct = number_rows(rows, count, rows + 2 * count, NULL, rows + count)
+        job.may_repeat = job.distinct + count_absent(rows, count) < count
+    if not job.may_repeat:
+        job.store.step(rows, count, job.gradients, job.update)
 
 
-def step_all(list requests not None):
-    """Step every table, or none. A request is `(store, distinct keys, their gradients, rates)`."""
+cdef Update update_of(rates) except *:
+    cdef double rate = rates.lr, decay = rates.weight_decay
+    cdef bint is_decoupled = rates.decoupled_weight_decay
+    return Update(
+        rate, rates.lr_decay, rates.eps, rates.initial_accumulator_value,
+        rates.beta1 or rates.momentum, rates.beta2 or rates.alpha, rates.dampening,
+        1 - rate * decay * is_decoupled, 0 if is_decoupled else decay, rates.nesterov,
+        rates.bias_corrected_eps,
+    )
+
+
+def step_all(list requests not None, bint may_repeat):
+    """Step tables under their locks at once. A request is `(store, keys, gradients, Rates)`.
+
+    Keys must be distinct, unless `may_repeat`. Gives the requests that did repeat a key, and so
+    took no step.
+    """
     cdef list jobs = []
     cdef Job job
     cdef EmbeddingRows store
+    cdef Update update
+    previous = None
     for given, keys, gradients, rates in requests:
         job, store = Job.__new__(Job), <EmbeddingRows?>given
-        if store is None or gradients is None:
-            raise TypeError("a step needs a store and gradients")
-        job.store, job.changes, job.update = store, True, store.update_of(rates)
-        job.keys = store.view(keys, &job.batch, False)
+        if store is None or gradients is None or rates is None:
+            raise TypeError("a step needs a store, gradients and rates")
+        if rates is not previous:
+            update, previous = update_of(rates), rates
+        job.store, job.layout, job.changes, job.update = store, store.layout, True, update
+        job.keys, job.may_repeat = store.view(keys, &job.batch, False), may_repeat
         job.arrays = store.as_rows(gradients, job.batch.count, store.layout.dim, store.dtype)
         job.gradients = data_of(job.arrays)
-        job.room(4 * job.batch.count)
+        job.room(4 * job.batch.count * (2 + SLOTS_PER_ROW if may_repeat else 1))
         jobs.append(job)
     run_locked(jobs, step_task)
-
-
-cdef struct Squares:
-    const char* numbers
-    bint is_double
-    double total
-
-
-cdef inline double squares(const floating* numbers, size_t count) noexcept nogil:
-    """Several sums at once, which the compiler turns into vector instructions."""
-    cdef double[LANES] sums
-    cdef double total = 0
-    cdef size_t i, k
-    memset(sums, 0, sizeof(sums))
-    for i in range(count // LANES):
-        for k in range(<size_t>LANES):
-            sums[k] += <double>numbers[LANES * i + k] * numbers[LANES * i + k]
-    for i in range(count - count % LANES, count):
-        total += <double>numbers[i] * numbers[i]
-    for k in range(<size_t>LANES):
-        total += sums[k]
-    return total
-
-
-cdef void add_squares "mk_add_squares"(void* context, size_t start, size_t stop) noexcept nogil:
-    cdef Squares* job = <Squares*>context
-    if job.is_double:
-        job.total += squares(<const double*>job.numbers + start, stop - start)
-    else:
-        job.total += squares(<const float*>job.numbers + start, stop - start)
-
-
-def sum_of_squares(list arrays not None):
-    """Of every number in these float32 or float64 arrays."""
-    cdef Squares job = Squares(NULL, False, 0)
-    cdef cnp.ndarray array
-    for each in arrays:
-        array = each
-        if array is None or cnp.PyArray_TYPE(array) not in (cnp.NPY_FLOAT32, cnp.NPY_FLOAT64):
-            raise TypeError("gradients are float32 or float64")
-        array = dense(array)
-        job.numbers, job.is_double = data_of(array), cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT64
-        squares_task(uses_vector_loops())(&job, 0, cnp.PyArray_SIZE(array))
-    return job.total
+    return [request for request, job in zip(requests, jobs) if job.may_repeat]

@@ -1,71 +1,48 @@
-"""Marks on the rows or counters that have changed, so that a delta need not read the others.
+"""Marks on the rows or counters that the next delta must hold, so that it need not read the others.
 
-Each position has two bits. A change sets the fresh one. A save first moves all the fresh bits to
-the unsaved ones, and clears those only once its file is written. So a save that fails loses no
-mark, and neither does a change that is made while the file is being written.
+Marks are dropped only once a delta's file is in place. Those that were made while the file was
+being written must stay, so they are noted a second time.
 """
 
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memset
-
-from mapkit._native.support.machine cimport lowest_bit
-from mapkit._native.support.memory cimport Block, reserve
-
-
-cdef struct Word:  # the bits of 64 positions
-    uint64_t fresh
-    uint64_t unsaved
+from mapkit._native.embedding.bitset cimport (
+    Bitset, add_bit, add_word, bytes_of_bits, clear_bits, has_bit, next_word, release_bits,
+    reserve_bits, words_of,
+)
 
 
 cdef struct Marks:
-    Block block
-    size_t words
+    Bitset changed  # since the last delta that is known to be in place
+    Bitset recent  # since the last delta was begun; these are all in `changed` too
 
 
 cdef inline bint reserve_marks(Marks* marks, size_t positions) noexcept nogil:
-    cdef size_t words = positions // 64 + 1
-    if words <= marks.words:
-        return True
-    if not reserve(&marks.block, words * sizeof(Word)):
-        return False
-    memset(<Word*>marks.block.data + marks.words, 0, (words - marks.words) * sizeof(Word))
-    marks.words = words
-    return True
+    return reserve_bits(&marks.changed, positions) and reserve_bits(&marks.recent, positions)
+
+
+cdef inline void release_marks(Marks* marks) noexcept nogil:
+    release_bits(&marks.changed)
+    release_bits(&marks.recent)
+
+
+cdef inline size_t bytes_of_marks(const Marks* marks) noexcept nogil:
+    return bytes_of_bits(&marks.changed) + bytes_of_bits(&marks.recent)
 
 
 cdef inline void mark(Marks* marks, size_t position) noexcept nogil:
     """Does nothing unless there is room for marks, as there is when changes are tracked."""
-    if position // 64 < marks.words:
-        (<Word*>marks.block.data)[position // 64].fresh |= <uint64_t>1 << position % 64
+    if position // 64 < marks.recent.words and not has_bit(&marks.recent, position):
+        add_bit(&marks.recent, position)
+        add_bit(&marks.changed, position)
 
 
-cdef inline bint is_unsaved(const Marks* marks, size_t position) noexcept nogil:
-    return (<Word*>marks.block.data)[position // 64].unsaved >> position % 64 & 1
+cdef inline void clear_marks(Marks* marks) noexcept nogil:
+    clear_bits(&marks.changed)
+    clear_bits(&marks.recent)
 
 
-cdef inline void move_to_unsaved(Marks* marks) noexcept nogil:
-    cdef Word* words = <Word*>marks.block.data
-    cdef size_t i
-    for i in range(marks.words):
-        words[i] = Word(0, words[i].fresh | words[i].unsaved)
-
-
-cdef inline void clear_unsaved(Marks* marks) noexcept nogil:
-    cdef size_t i
-    for i in range(marks.words):
-        (<Word*>marks.block.data)[i].unsaved = 0
-
-
-cdef inline size_t list_unsaved(const Marks* marks, size_t limit, int64_t* out) noexcept nogil:
-    """Count the unsaved positions below `limit`, and write them in order unless `out` is NULL."""
-    cdef size_t count = 0, position, i
-    cdef uint64_t bits
-    for i in range(marks.words):
-        bits = (<Word*>marks.block.data)[i].unsaved
-        while bits:
-            position, bits = 64 * i + lowest_bit(bits), bits & (bits - 1)
-            if position < limit:
-                if out != NULL:
-                    out[count] = position
-                count += 1
-    return count
+cdef inline void keep_recent(Marks* marks) noexcept nogil:
+    cdef size_t word = next_word(&marks.recent, 0)
+    clear_bits(&marks.changed)
+    while word < marks.recent.words:
+        add_word(&marks.changed, word, words_of(&marks.recent, 0)[word])
+        word = next_word(&marks.recent, word + 1)

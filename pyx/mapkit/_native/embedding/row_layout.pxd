@@ -16,6 +16,7 @@ cdef struct Links:  # a row's neighbours in the order of use; see lru.pxd
 cdef struct RowLayout:  # offsets are in bytes from the start of the row, where the weights are
     int weight_type  # NumPy's type number, of the state and of the weights that a read gives
     int stored_type  # that of the weights in the row
+    int rule  # the optimizer's Rule, whose moments are the row's state
     size_t dim
     size_t weight_bytes  # as a read gives them
     size_t state_offset
@@ -31,6 +32,7 @@ cdef inline RowLayout layout_of(cnp.dtype dtype, size_t dim, size_t state_width)
     if dtype.type_num not in (cnp.NPY_FLOAT32, cnp.NPY_FLOAT64) or dtype.byteorder == b">":
         raise TypeError("an embedding's numbers are float32 or float64")
     row.weight_type, row.stored_type, row.dim = dtype.type_num, dtype.type_num, dim
+    row.rule = 0
     row.weight_bytes, row.state_bytes = dim * dtype.itemsize, state_width * dtype.itemsize
     row.state_offset = row.weight_bytes
     row.links_offset = row.row_bytes = row.state_offset + row.state_bytes

@@ -25,19 +25,29 @@ cdef struct Bags:
 
 cdef enum Rule:
     SGD
+    MOMENTUM_SGD
     ADAGRAD
     ROWWISE_ADAGRAD
     ADAM
+    AMSGRAD
+    RMSPROP
+    MOMENTUM_RMSPROP
+    CENTERED_RMSPROP
+    CENTERED_MOMENTUM_RMSPROP
 
 
-cdef struct Update:
-    Rule rule
+cdef struct Update:  # the settings of one step; each rule reads only some of them
     double rate
+    double rate_decay
     double eps
     double start  # what Adagrad's sums start from; rows hold only what has been added
-    double beta1
-    double beta2
-    double kept  # the fraction of a weight that is left after weight decay
+    double beta1  # also the momentum
+    double beta2  # also RMSprop's alpha
+    double dampening
+    double kept  # the fraction of a weight that is left after decoupled weight decay
+    double penalty  # the multiple of a weight that is added to its gradient
+    bint is_nesterov
+    bint corrects_eps
 
 
 cdef inline char* row_at(Matrix table, size_t row) noexcept nogil:

@@ -22,14 +22,20 @@ from mapkit._native.support.threads cimport Task, run_in_chunks
 
 cnp.import_array()
 
-# Every optimizer, by name. Its state in a row is `moments` vectors, each as long as the weights,
-# or of one number if it is row-wise.
+# Every optimizer, by name, in the order of `Rule`. Its state in a row is `moments` vectors, each
+# as long as the weights, or of one number if it is row-wise.
 Optimizer = namedtuple("Optimizer", ["rule", "moments", "is_rowwise"])
 RULES = {
     b"sgd": Optimizer(SGD, 0, False),
+    b"momentum_sgd": Optimizer(MOMENTUM_SGD, 1, False),
     b"adagrad": Optimizer(ADAGRAD, 1, False),
     b"rowwise_adagrad": Optimizer(ROWWISE_ADAGRAD, 1, True),
     b"adam": Optimizer(ADAM, 2, False),
+    b"amsgrad_adam": Optimizer(AMSGRAD, 3, False),
+    b"rmsprop": Optimizer(RMSPROP, 1, False),
+    b"momentum_rmsprop": Optimizer(MOMENTUM_RMSPROP, 2, False),
+    b"centered_rmsprop": Optimizer(CENTERED_RMSPROP, 2, False),
+    b"centered_momentum_rmsprop": Optimizer(CENTERED_MOMENTUM_RMSPROP, 3, False),
 }
 
 
@@ -179,6 +185,11 @@ cdef inline void add_packed(
             total[k] += weight * (scale * (<const int8_t*>row)[k])
 
 
+def empty_array(cnp.dtype dtype not None, tuple shape not None):
+    """As `np.empty`, with mapkit's errors for a shape that no array can have."""
+    return new_array(dtype, shape)
+
+
 cpdef bint are_splits(cnp.ndarray splits, size_t keys) except -1:
     """Whether these int64 row splits cut so many keys into bags."""
     if splits is None or cnp.PyArray_NDIM(splits) != 1:
@@ -259,29 +270,6 @@ cdef void combine_rows(
     work.bags, work.out, work.out_step = bags, out, out_step
     cdef size_t chunk = 1 + rows_per_chunk(table) * bags.count // (work.count + bags.count + 1)
     run_in_chunks(combine_task(uses_vector_loops()), &work, bags.count, chunk)
-
-
-def bags_of_rows(fetch_rows, size_t dim, cnp.ndarray ids not None, splits, weights, Mode mode):
-    """Add up bags as an embedding does, where key i has the row `fetch_rows()[ids[i]]`.
-
-    Fetching may admit keys, so it is done only after every allocation has succeeded.
-    """
-    cdef RowLayout layout = layout_of((<cnp.ndarray?>weights).descr, dim, 0)
-    ids = coordinates(ids, 1).astype("uint32")
-    cdef size_t needed = int(ids.max()) + 1 if len(ids) else 0
-    cdef Bags bags
-    splits = read_bags(&bags, splits, weights, mode, len(ids), layout)
-    cdef cnp.ndarray totals = new_array(weights.dtype, (bags.count, dim))
-    cdef cnp.ndarray rows = as_weight_type(fetch_rows(), layout)
-    if (<object>rows).shape[1:] != (dim,) or <size_t>len(rows) < needed:
-        raise ValueError("the ids are not rows of a matrix")
-    cdef Matrix table = Matrix(data_of(rows), layout)
-    cdef const uint32_t* places = <uint32_t*>data_of(ids)
-    cdef char* out = data_of(totals)
-    cdef Turn turn = release_gil(len(ids) * layout.weight_bytes)
-    combine_rows(table, places, bags, out, layout.weight_bytes)
-    retake_gil(turn)
-    return totals, rows
 
 
 cdef inline void merge(const Work* work, size_t row, floating* total) noexcept nogil:
@@ -432,36 +420,73 @@ cdef inline floating root(floating number) noexcept nogil:
     return sqrtf(number) if floating is float else sqrt(number)
 
 
+cdef inline floating penalized(floating gradient, floating penalty, floating weight) noexcept nogil:
+    return gradient + penalty * weight if penalty != 0 else gradient
+
+
 cdef inline void step(const Work* work, char* row, const floating* gradient) noexcept nogil:
-    """Apply the optimizer's rule to one row. `first` and `second` are its moments."""
+    """Apply the optimizer's rule to one row. `first`, `second` and `last` are its moments."""
     cdef Update update = work.update
     cdef floating rate = update.rate, eps = update.eps, start = update.start, kept = update.kept
-    cdef floating share1 = 1 - update.beta1, share2 = 1 - update.beta2
+    cdef floating share1 = 1 - update.beta1, share2 = 1 - update.beta2, momentum = update.beta1
+    cdef floating undamped = 1 - update.dampening, penalty = update.penalty, g, spread
+    cdef const RowLayout* layout = &work.table.layout
+    cdef size_t dim = layout.dim, k
+    cdef int rule = layout.rule
     cdef floating* weight = <floating*>row
-    cdef floating* first = <floating*>(row + work.table.layout.state_offset)
+    cdef floating* first = <floating*>(row + layout.state_offset)
     cdef floating* second
+    cdef floating* last = <floating*>(row + layout.links_offset) - dim
     cdef double total = 0
-    cdef size_t dim = work.table.layout.dim, k
-    if update.rule == SGD:
+    if rule == SGD:
         for k in range(dim):
-            weight[k] -= rate * gradient[k]
-    elif update.rule == ADAGRAD:
+            weight[k] -= rate * penalized(gradient[k], penalty, weight[k])
+    elif rule == MOMENTUM_SGD:
         for k in range(dim):
-            first[k] += gradient[k] * gradient[k]
-            weight[k] -= rate * (gradient[k] / (root(first[k] + start) + eps))
-    elif update.rule == ROWWISE_ADAGRAD:
+            g = penalized(gradient[k], penalty, weight[k])
+            first[k] = momentum * first[k] + undamped * g
+            weight[k] -= rate * (g + momentum * first[k] if update.is_nesterov else first[k])
+    elif rule == ADAGRAD:
         for k in range(dim):
-            total += gradient[k] * gradient[k]
+            g = penalized(gradient[k], penalty, weight[k])
+            first[k] += g * g
+            weight[k] -= rate * (g / (root(first[k] + start) + eps))
+    elif rule == ROWWISE_ADAGRAD:
+        for k in range(dim):
+            g = penalized(gradient[k], penalty, weight[k])
+            total += g * g
         first[0] += <floating>(total / dim)
         rate /= root(first[0] + start) + eps
         for k in range(dim):
-            weight[k] -= rate * gradient[k]
+            weight[k] -= rate * penalized(gradient[k], penalty, weight[k])
+    elif rule == ADAM:
+        for k in range(dim):
+            g = penalized(gradient[k], penalty, weight[k])
+            first[k] += (g - first[k]) * share1
+            last[k] += (g * g - last[k]) * share2
+            weight[k] = weight[k] * kept - rate * (first[k] / (root(last[k]) + eps))
+    elif rule == AMSGRAD:
+        second = first + dim
+        for k in range(dim):
+            g = penalized(gradient[k], penalty, weight[k])
+            first[k] += (g - first[k]) * share1
+            second[k] += (g * g - second[k]) * share2
+            last[k] = max(last[k], second[k])
+            weight[k] = weight[k] * kept - rate * (first[k] / (root(last[k]) + eps))
     else:
         second = first + dim
         for k in range(dim):
-            first[k] += (gradient[k] - first[k]) * share1
-            second[k] += (gradient[k] * gradient[k] - second[k]) * share2
-            weight[k] = weight[k] * kept - rate * (first[k] / (root(second[k]) + eps))
+            g = penalized(gradient[k], penalty, weight[k])
+            first[k] += (g * g - first[k]) * share2
+            spread = first[k]
+            if rule == CENTERED_RMSPROP or rule == CENTERED_MOMENTUM_RMSPROP:
+                second[k] += (g - second[k]) * share2
+                spread -= second[k] * second[k]
+            g /= root(spread) + eps
+            if rule == MOMENTUM_RMSPROP or rule == CENTERED_MOMENTUM_RMSPROP:
+                g = momentum * last[k] + g
+                last[k] = g
+            weight[k] -= rate * g
 
 
 cdef void update_rows(

@@ -1,24 +1,17 @@
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
 
-from mapkit._native.embedding.count_sketch cimport Sketch
+from mapkit._native.embedding.bitset cimport Bitset
+from mapkit._native.embedding.counting cimport Counter, Round
+from mapkit._native.embedding.history cimport History
 from mapkit._native.embedding.lru cimport Lru
-from mapkit._native.embedding.marks cimport Marks
 from mapkit._native.embedding.row_layout cimport RowLayout
-from mapkit._native.embedding.row_math cimport Bags, Matrix, Rule, Update
+from mapkit._native.embedding.row_math cimport Matrix, Update
 from mapkit._native.support.gil cimport Turn
 from mapkit._native.support.memory cimport Block
-from mapkit._native.table.engine cimport Outcome
+from mapkit._native.table.engine cimport Engine, Outcome
 from mapkit._native.table.keys cimport KeyBatch
 from mapkit._native.table.keyset cimport KeySet
-
-
-cdef struct Output:  # where a lookup writes its rows, and in what form
-    char* data
-    size_t step  # the bytes from one row of it to the next
-    const char* defaults
-    size_t default_step
-    Bags bags  # if its splits are NULL, the rows are copied and not added up
 
 
 cdef struct Stats:
@@ -34,38 +27,29 @@ cdef class EmbeddingRows(KeySet):
     cdef readonly size_t max_size
     cdef readonly uint16_t min_count
     cdef readonly int64_t steps
+    cdef int64_t first_step  # the step count when the moments were last started afresh
     cdef readonly bint tracks_changes
+    cdef readonly bint is_for_serving  # whether only a delta may change it
     cdef public bint is_crowded  # whether the sketch was found nearly full; a warning resets it
     cdef RowLayout layout
-    cdef Rule rule
-    cdef tuple state_shape
     cdef double deviation
     cdef uint64_t seed
-    cdef Block counters  # allocated when the first key is counted
-    cdef Sketch sketch
+    cdef Block counters  # those of the sketch, allocated when the first key is counted
+    cdef Bitset used_runs
+    cdef KeySet tallies
+    cdef Counter counter
     cdef size_t until_check  # the keys to count before the sketch is next checked for crowding
-    cdef bint is_ordered  # whether `lru` is kept up
+    cdef readonly bint is_ordered  # whether `lru` is kept up
     cdef Lru lru
     cdef Stats stats
-    # The rest is for deltas; see snapshots.pyx.
-    cdef Marks row_marks
-    cdef Marks counter_marks
-    cdef uint64_t changes  # counts the calls that may have changed anything
-    cdef uint64_t saved_changes  # what it was at the last save
-    cdef readonly int64_t save_id  # names the state at the last save, or is 0
-    cdef uint64_t saves_begun
+    cdef History history
 
     cdef Turn begin_change(self, bint is_brief) except? NULL
-    cdef bint prepare_change(self) noexcept nogil
     cdef Matrix table(self) noexcept nogil
     cdef cnp.ndarray as_rows(self, cnp.ndarray array, size_t count, size_t width, cnp.dtype dtype)
-    cdef tuple split(self, cnp.ndarray rows)
-    cdef object read(self, const KeyBatch* batch, const Output* output, bint admit)
-    cdef Outcome read_locked(
-        self, const KeyBatch* batch, uint32_t* rows, const Output* output, bint admit
-    ) noexcept nogil
+    cdef RowLayout layout_for(self, bytes optimizer) except *
+    cdef bint lay_out(self, RowLayout layout) noexcept nogil
     cdef void count_lookups(self, const uint32_t* rows, size_t count) noexcept nogil
-    cdef Update update_of(self, tuple rates) except *
     cdef void step(
         self, const uint32_t* rows, size_t count, const char* gradients, Update update
     ) noexcept nogil
@@ -76,15 +60,20 @@ cdef class EmbeddingRows(KeySet):
     cdef void touch(self, const uint32_t* rows, size_t count) noexcept nogil
     cdef Outcome add_missing(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil
     cdef Outcome add_frequent(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil
+    cdef Outcome begin_counting(
+        self, Round* round, const KeyBatch* batch, const uint32_t* rows
+    ) noexcept nogil
     cdef bint reserve_counters(self) noexcept nogil
     cdef void release_counters(self) noexcept nogil
     cdef uint64_t stream_at(self, const KeyBatch* batch, size_t i) noexcept nogil
     cdef uint32_t* stamp_at(self, size_t row) noexcept nogil
     cdef bint keep_order(self, bint has_stamp) noexcept nogil
-    cdef void evict(self) noexcept nogil
+    cdef void evict(self, const Engine* held) noexcept nogil
     cdef void drop(self, uint32_t row) noexcept nogil
 
 
+cdef const Engine* engine_of(EmbeddingRows store, KeySet held) except? NULL
+cdef size_t count_absent(const uint32_t* rows, size_t count) noexcept nogil
 cdef size_t number_rows(
     const uint32_t* rows, size_t count, uint32_t* slots, int64_t* ids, uint32_t* firsts
 ) noexcept nogil

@@ -2,34 +2,35 @@
 
 Each call takes the lock once, and undoes its changes if it fails. Eviction moves rows, so it comes
 last, after the batch has been read. Updates name keys, so no row number is kept between calls.
+many.pyx has the reads and the steps.
 """
 
 from libc.math cimport pow, sqrt
 from libc.string cimport memcpy, memmove, memset
 
-from mapkit._native.embedding.count_sketch cimport (
-    Counts, decay, estimate, is_nearly_full, put_back, raise_to,
+from mapkit._native.embedding.bitset cimport bytes_of_bits, release_bits, reserve_bits
+from mapkit._native.embedding.count_sketch cimport COUNTERS_PER_RUN, Sketch, decay, is_nearly_full
+from mapkit._native.embedding.counting cimport (
+    begin_round, count_at, count_of, decay_tallies, raise_next, reserve_round, undo_round,
 )
+from mapkit._native.embedding.history cimport bytes_of_history, release_history
 from mapkit._native.embedding.lru cimport append, links_at, relink, unlink
-from mapkit._native.embedding.marks cimport mark, reserve_marks
+from mapkit._native.embedding.marks cimport mark, release_marks, reserve_marks
 from mapkit._native.embedding.row_init cimport fill_normal, stream_of
 from mapkit._native.embedding.row_layout cimport Links, layout_of, packed, with_order
-from mapkit._native.embedding.row_math cimport (
-    ADAM, Mode, combine_rows, copy_rows, read_bags, row_at, update_rows,
-)
-from mapkit._native.support.arrays cimport data_of, dense, new_array, view_memory
+from mapkit._native.embedding.row_math cimport ADAM, AMSGRAD, copy_rows, row_at, update_rows
+from mapkit._native.support.arrays cimport data_of, dense, new_array
 from mapkit._native.support.lock cimport begin_read, end_read, end_write
 from mapkit._native.support.machine cimport atomic_add, multiply_high, prefetch
 from mapkit._native.support.memory cimport release, reserve, reserve_zeros
 from mapkit._native.support.threads cimport run_in_chunks
-from mapkit._native.table.copy_on_write cimport unshare_memory
 from mapkit._native.table.engine cimport (
-    DONE, OUT_OF_MEMORY, ROW, Engine, Lookup, Savepoint, add_keys, drop_row, find_all, find_one,
-    roll_back, savepoint_of,
+    DONE, OUT_OF_MEMORY, ROW, Lookup, Savepoint, add_keys, drop_row, find_all, find_one, roll_back,
+    savepoint_of,
 )
 from mapkit._native.table.index cimport NO_ROW
 from mapkit._native.table.keys cimport Key, KeyStore, compact, key_at, one_key, stored_key
-from mapkit._native.table.keyset cimport check, is_brief, new_rows
+from mapkit._native.table.keyset cimport check, flags_of, is_brief, new_rows
 from mapkit._native.text.strings cimport Strings
 
 from mapkit._native.embedding.row_math import RULES
@@ -43,13 +44,8 @@ cdef enum:
 
 cdef uint64_t SCRAMBLE = 0x9E3779B97F4A7C15ULL
 cdef size_t NEVER = <size_t>-1
-cdef cnp.dtype BOOL = cnp.dtype("bool"), STAMP = cnp.dtype("uint32")
-
-
-cdef struct CountedKey:  # one occurrence of an absent key, with what is needed to undo its count
-    uint64_t stream
-    size_t position
-    Counts before
+cdef tuple NAMES = tuple(RULES)
+cdef cnp.dtype COUNT = cnp.dtype("uint16"), STAMP = cnp.dtype("uint32")
 
 
 cdef struct NewRows:
@@ -102,59 +98,62 @@ cdef size_t number_rows(
     return distinct
 
 
-cdef inline size_t count_absent(const uint32_t* rows, size_t count) noexcept nogil:
+cdef size_t count_absent(const uint32_t* rows, size_t count) noexcept nogil:
     cdef size_t absent = 0, i
     for i in range(count):
         absent += rows[i] == NO_ROW
     return absent
 
 
-cdef object flag_absent(cnp.ndarray row_array):
-    """A bool array that marks each NO_ROW, or None if there is none.
-
-    It reuses the memory of `row_array`: keys have been admitted, so it is too late to fail.
-    """
-    cdef char* flags = data_of(row_array)
-    cdef const uint32_t* rows = <const uint32_t*>flags
-    cdef size_t count = cnp.PyArray_SIZE(row_array), i
-    if count_absent(rows, count) == 0:
-        return None
-    for i in range(count):
-        flags[i] = rows[i] == NO_ROW
-    return view_memory(flags, BOOL, count, row_array)
+cdef const Engine* engine_of(EmbeddingRows store, KeySet held) except? NULL:
+    """The keys that eviction must pass over, or NULL. Nothing may change them meanwhile."""
+    if held is None:
+        return NULL
+    if held.key_bytes != store.key_bytes:
+        raise TypeError("the held keys are not of this embedding")
+    return &held.engine
 
 
 cdef class EmbeddingRows(KeySet):
-    """`max_size` is 0 for no limit. A batch must not have more distinct keys than that."""
+    """`max_size` is 0 for no limit. A batch must not need more rows than that."""
 
     def __cinit__(
         self, key_bytes, cnp.dtype dtype not None, uint32_t dim, bytes optimizer, double deviation,
-        uint64_t seed, uint16_t min_count, size_t max_size, uint32_t counters,
+        uint64_t seed, uint16_t min_count, size_t max_size, uint32_t counters, bint counts_exactly,
         cnp.dtype stored_dtype not None,
     ):
-        self.rule, moments, is_rowwise = RULES[optimizer]
-        self.state_shape = moments, 1 if is_rowwise else dim
-        self.layout = layout_of(dtype, dim, moments * self.state_shape[1])
+        self.dtype, self.stored_dtype, self.deviation = dtype, stored_dtype, deviation
+        self.layout.dim = dim
+        self.layout = self.layout_for(optimizer)
         if stored_dtype != dtype:
-            if moments or max_size:
+            if self.layout.state_bytes or max_size:
                 raise TypeError("packed rows have only weights")
             self.layout = packed(self.layout, stored_dtype)
-        self.dtype, self.stored_dtype, self.deviation = dtype, stored_dtype, deviation
         self.seed, self.min_count, self.max_size = seed, min_count, max_size
-        self.sketch = Sketch(NULL, counters, &self.counter_marks)
+        self.counter.sketch = Sketch(NULL, counters, &self.used_runs, &self.history.counters)
+        if counts_exactly:
+            self.tallies = KeySet(sizeof(uint64_t))
+            self.tallies.engine.row_bytes = sizeof(uint16_t)
+            self.counter.tallies = &self.tallies.engine
         self.engine.row_bytes = self.layout.row_bytes
         if max_size > 0 and not self.keep_order(False):
             raise MemoryError
 
     def __dealloc__(self):
-        release(&self.counters)
-        release(&self.row_marks.block)
-        release(&self.counter_marks.block)
+        # If KeySet's set-up failed, `self` has only the methods of a KeySet.
+        EmbeddingRows.release_counters(self)
+        release_history(&self.history)
 
     @property
     def nbytes(self):
-        marks = self.row_marks.block.capacity + self.counter_marks.block.capacity
-        return KeySet.nbytes.__get__(self) + self.counters.capacity + marks
+        sketch = self.counters.capacity + bytes_of_bits(&self.used_runs)
+        tallies = 0 if self.tallies is None else self.tallies.nbytes
+        return KeySet.nbytes.__get__(self) + sketch + tallies + bytes_of_history(&self.history)
+
+    @property
+    def optimizer(self):
+        """The name of the optimizer whose moments the rows have."""
+        return NAMES[self.layout.rule]
 
     @property
     def dim(self):
@@ -164,21 +163,12 @@ cdef class EmbeddingRows(KeySet):
     def row_bytes(self):
         return self.engine.row_bytes
 
-    @property
-    def is_for_serving(self):
-        return self.is_sealed
-
-    @property
-    def has_changed(self):
-        """Whether anything may have changed since the last save."""
-        return self.changes != self.saved_changes
-
     def seal(self):
         """Make the rows read-only. No other thread may have them yet."""
-        self.is_sealed = True
+        self.is_for_serving = True
 
     cpdef require_writable(self):
-        if self.is_sealed:
+        if self.is_for_serving:
             raise FailedPreconditionError(
                 "This embedding is for serving, and read-only; use lookup(), or train the original"
             )
@@ -194,111 +184,80 @@ cdef class EmbeddingRows(KeySet):
         atomic_add(&self.stats.lookups, lookups)
         atomic_add(&self.stats.misses, misses)
 
-    def find(self, keys, defaults, shape, present=None):
+    def find(self, keys, cnp.ndarray defaults not None, tuple shape not None, present=None):
         """The keys' rows, as an array of `shape`. `defaults` is one row, or one for each key."""
-        found, absent = self.read_rows(keys, defaults, shape, False)
-        if present is not None:
-            present[:] = True if absent is None else ~absent
-        return found
-
-    def read_rows(self, keys, cnp.ndarray defaults not None, tuple shape not None, bint admit):
-        """Return what `find` does, and a mask of the keys that had no row (None if all had)."""
         cdef KeyBatch batch
-        keys = self.view(keys, &batch, admit)
-        cdef size_t dim = self.layout.dim
+        keys = self.view(keys, &batch, False)
+        cdef size_t dim = self.layout.dim, width = self.layout.weight_bytes, i
         cdef bint is_shared = <size_t>cnp.PyArray_SIZE(defaults) == dim
         defaults = self.as_rows(defaults, 1 if is_shared else batch.count, dim, self.dtype)
         found = self.as_rows(new_array(self.dtype, shape), batch.count, dim, self.dtype)
-        cdef Output output
-        output.data, output.step = data_of(found), self.layout.weight_bytes
-        output.defaults, output.bags.splits = data_of(defaults), NULL
-        output.default_step = 0 if is_shared else self.layout.weight_bytes
-        return found, self.read(&batch, &output, admit)
-
-    def read_bags(self, keys, splits, weights, Mode mode, bint admit):
-        """As `read_rows`, with the rows of each bag added up."""
-        cdef KeyBatch batch
-        cdef Output output
-        keys = self.view(keys, &batch, admit)
-        splits = read_bags(&output.bags, splits, weights, mode, batch.count, self.layout)
-        cdef cnp.ndarray found = new_array(self.dtype, (output.bags.count, self.layout.dim))
-        output.data, output.step = data_of(found), self.layout.weight_bytes
-        return found, self.read(&batch, &output, admit)
-
-    def admit_keys(self, keys):
-        """Count and admit keys as a read would, but read nothing."""
-        cdef KeyBatch batch
-        keys = self.view(keys, &batch, True)
-        self.read(&batch, NULL, True)
-
-    cdef object read(self, const KeyBatch* batch, const Output* output, bint admit):
+        cdef char* flags = flags_of(present, batch.count)
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
-        cdef bint is_quick = is_brief(&self.engine, batch)
-        cdef Turn turn = self.begin_change(is_quick) if admit else begin_read(&self.lock, is_quick)
-        cdef Outcome outcome = self.read_locked(batch, rows, output, admit)
-        if admit:
-            end_write(&self.lock, turn)
-        else:
-            end_read(&self.lock, turn)
-        check(outcome)
+        cdef const char* fallback = data_of(defaults)
+        cdef char* out = data_of(found)
+        cdef Turn turn = begin_read(&self.lock, is_brief(&self.engine, &batch))
+        self.locate(&batch, rows)
+        copy_rows(self.table(), rows, batch.count, fallback, 0 if is_shared else width, out, width)
+        end_read(&self.lock, turn)
         self.check_intact()
-        if output != NULL:
-            self.count_lookups(rows, batch.count)
-        return flag_absent(row_array)
+        self.count_lookups(rows, batch.count)
+        for i in range(batch.count if flags != NULL else 0):
+            flags[i] = rows[i] != NO_ROW
+        return found
 
-    cdef Outcome read_locked(
-        self, const KeyBatch* batch, uint32_t* rows, const Output* output, bint admit
-    ) noexcept nogil:
-        cdef Outcome outcome = DONE
-        if admit:
-            outcome = self.admit(batch, rows, self.min_count > 1, True)
-        else:
-            self.locate(batch, rows)
-        if outcome != DONE or output == NULL:
-            pass
-        elif output.bags.splits != NULL:
-            combine_rows(self.table(), rows, output.bags, output.data, output.step)
-        else:
-            copy_rows(
-                self.table(), rows, batch.count, output.defaults, output.default_step, output.data,
-                output.step,
-            )
-        if admit:
-            self.evict()
-        return outcome
+    def counts_of(self, keys):
+        """How often each key has been counted towards `min_count`."""
+        cdef KeyBatch batch
+        keys = self.view(keys, &batch, False)
+        cdef cnp.ndarray counts = new_array(COUNT, (batch.count,))
+        cdef uint16_t* out = <uint16_t*>data_of(counts)
+        cdef size_t i
+        cdef Turn turn = begin_read(&self.lock, is_brief(&self.engine, &batch))
+        for i in range(batch.count):
+            out[i] = count_of(&self.counter, self.stream_at(&batch, i))
+        end_read(&self.lock, turn)
+        return counts
 
     cdef void count_lookups(self, const uint32_t* rows, size_t count) noexcept nogil:
         atomic_add(&self.stats.lookups, count)
         atomic_add(&self.stats.misses, count_absent(rows, count))
 
-    def insert(self, keys, cnp.ndarray weights not None, cnp.ndarray moments=None, stamps=None):
+    def put(self, keys, cnp.ndarray weights not None, moments=None, stamps=None, KeySet held=None):
         """Set the keys' weights, as they are stored, and the other parts of a row that are given.
 
-        `min_count` does not apply.
+        `min_count` does not apply. With `moments`, no other thread may have the store yet.
         """
         cdef KeyBatch batch
         keys = self.view(keys, &batch, True)
         cdef size_t width = self.layout.state_offset, state_bytes = self.layout.state_bytes, i
         cdef cnp.dtype stored = self.stored_dtype
         weights = self.as_rows(weights, batch.count, width // stored.itemsize, stored)
-        if moments is not None:
-            moments = self.as_rows(moments, batch.count, state_bytes // stored.itemsize, stored)
+        cdef const char* source = data_of(weights)
+        cdef const char* state = NULL
         cdef const char* uses = NULL
+        if moments is not None:
+            i = state_bytes // stored.itemsize
+            moments = self.as_rows(<cnp.ndarray?>moments, batch.count, i, stored)
+            state = data_of(moments)
         if stamps is not None and self.tracks_changes:
             stamps = self.as_rows(<cnp.ndarray?>stamps, batch.count, 1, STAMP)
             uses = data_of(stamps)
-        cdef const char* source = data_of(weights)
-        cdef const char* state = NULL if moments is None else data_of(moments)
+        cdef const Engine* kept = engine_of(self, held)
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
         cdef char* row
+        cdef Round round
+        round.block, round.count = Block(NULL, 0), 0
         cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
         cdef bint counts_too = state == NULL and self.min_count > 1
-        cdef bint had_counters = self.sketch.counters != NULL
-        cdef Outcome outcome = OUT_OF_MEMORY
-        if not counts_too or self.reserve_counters():
+        cdef bint had_counters = self.counter.sketch.counters != NULL
+        cdef Outcome outcome = self.begin_counting(&round, &batch, NULL) if counts_too else DONE
+        if outcome == DONE:
             outcome = self.admit(&batch, rows, False, False)
+            if outcome != DONE and counts_too:
+                undo_round(&self.counter, &round)
         if outcome == DONE:
             for i in range(batch.count):
                 row = row_at(self.table(), rows[i])
@@ -308,11 +267,12 @@ cdef class EmbeddingRows(KeySet):
                 if uses != NULL:
                     self.stamp_at(rows[i])[0] = (<const uint32_t*>uses)[i]
                 if counts_too:  # so that, if evicted, the key is readmitted at once
-                    raise_to(self.sketch, self.stream_at(&batch, i), self.min_count)
-            self.evict()
+                    raise_next(&self.counter, &round, self.min_count)
+            self.evict(kept)
         elif not had_counters:
             self.release_counters()
         end_write(&self.lock, turn)
+        release(&round.block)
         check(outcome)
 
     def remove(self, keys):
@@ -328,66 +288,91 @@ cdef class EmbeddingRows(KeySet):
         compact(&self.engine.keys, self.engine.size)
         end_write(&self.lock, turn)
 
-    def update(self, keys, cnp.ndarray gradients not None, *rates):
-        """One step of the optimizer. Keys that are absent are skipped.
-
-        Returns False, and changes nothing, if a key that is present occurs twice.
-        """
-        cdef KeyBatch batch
-        keys = self.view(keys, &batch, False)
-        gradients = self.as_rows(gradients, batch.count, self.layout.dim, self.dtype)
-        cdef const char* source = data_of(gradients)
-        cdef cnp.ndarray scratch = new_rows((2 + SLOTS_PER_ROW) * batch.count)
-        cdef uint32_t* rows = <uint32_t*>data_of(scratch)
-        cdef Update update = self.update_of(rates)
-        cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
-        self.locate(&batch, rows)
-        cdef size_t count = batch.count
-        cdef size_t distinct = number_rows(rows, count, rows + 2 * count, NULL, rows + count)
-        cdef bint is_distinct = distinct + count_absent(rows, count) == count
-        if is_distinct:
-            self.step(rows, count, source, update)
+    def set_optimizer(self, bytes optimizer):
+        """Give the rows the moments of another optimizer, all zero."""
+        cdef RowLayout layout = self.layout_for(optimizer)
+        cdef size_t row
+        cdef Turn turn = self.begin_change(False)
+        cdef bint is_new = layout.rule != self.layout.rule
+        cdef bint has_room = not is_new or self.lay_out(layout)
+        if is_new and has_room:
+            self.first_step, self.history.has_changed = self.steps, True
+            for row in range(self.engine.size if self.tracks_changes else 0):
+                mark(&self.history.rows, row)
         end_write(&self.lock, turn)
-        return is_distinct
+        check(DONE if has_room else OUT_OF_MEMORY)
 
-    cdef Update update_of(self, tuple rates) except *:
-        """`rates` are any first part of: lr, eps, Adagrad's first sum, the two betas, the decay."""
-        rate, eps, start, beta1, beta2, weight_decay = rates + (0,) * (6 - len(rates))
-        return Update(self.rule, rate, eps, start, beta1, beta2, 1 - rate * weight_decay)
+    cdef RowLayout layout_for(self, bytes optimizer) except *:
+        """The layout of a row with this optimizer's moments, and no links or stamp."""
+        rule, moments, is_rowwise = RULES[optimizer]
+        cdef size_t dim = self.layout.dim
+        cdef RowLayout layout = layout_of(self.dtype, dim, moments * (1 if is_rowwise else dim))
+        layout.rule = rule
+        return layout
+
+    cdef bint lay_out(self, RowLayout layout) noexcept nogil:
+        """Move the rows to a layout that `layout_for` gave, with the links and stamps they have."""
+        cdef size_t tail = self.layout.row_bytes - self.layout.links_offset, row
+        cdef Block values = Block(NULL, 0)
+        cdef char* moved
+        layout.row_bytes += tail
+        if not reserve_zeros(&values, self.engine.size * layout.row_bytes):
+            return False
+        for row in range(self.engine.size):
+            moved = values.data + row * layout.row_bytes
+            memcpy(moved, row_at(self.table(), row), layout.state_offset)
+            memcpy(
+                moved + layout.links_offset, row_at(self.table(), row) + self.layout.links_offset,
+                tail,
+            )
+        release(&self.engine.values)
+        self.engine.values, self.engine.row_bytes = values, layout.row_bytes
+        self.layout = self.lru.layout = layout
+        return True
 
     cdef void step(
         self, const uint32_t* rows, size_t count, const char* gradients, Update update
     ) noexcept nogil:
+        self.steps, self.history.has_changed = self.steps + 1, True
         cdef size_t i
-        self.steps += 1
-        if self.rule == ADAM:
-            update.rate *= sqrt(1 - pow(update.beta2, self.steps))
-            update.rate /= 1 - pow(update.beta1, self.steps)
+        cdef double number = self.steps - self.first_step, correction
+        update.rate /= 1 + (number - 1) * update.rate_decay
+        if number == 1:  # as in PyTorch, momentum starts from the whole of the first gradient
+            update.dampening = 0
+        if self.layout.rule == ADAM or self.layout.rule == AMSGRAD:
+            correction = sqrt(1 - pow(update.beta2, number))
+            update.rate = update.rate * correction / (1 - pow(update.beta1, number))
+            update.eps *= correction if update.corrects_eps else 1
         update_rows(self.table(), rows, count, gradients, update)
         for i in range(count if self.tracks_changes else 0):
             if rows[i] != NO_ROW:
-                mark(&self.row_marks, rows[i])
+                mark(&self.history.rows, rows[i])
 
-    def set_bounds(self, uint16_t min_count, size_t max_size):
+    def put_bounds(self, uint16_t min_count, size_t max_size, KeySet held):
         """Rows that were in no order of use are taken to have been used in the order of export."""
+        cdef const Engine* kept = engine_of(self, held)
         cdef Turn turn = self.begin_change(False)
         cdef bint has_room = max_size == 0 or self.keep_order(False)
         if has_room:
+            self.history.has_changed |= min_count != self.min_count or max_size != self.max_size
             self.min_count, self.max_size, self.until_check = min_count, max_size, 0
             self.is_ordered = max_size > 0 or self.tracks_changes
-            self.evict()
+            self.evict(kept)
         end_write(&self.lock, turn)
         check(DONE if has_room else OUT_OF_MEMORY)
 
     def track_changes(self):
         """From now on, note when each row was last used, and what has changed since a save."""
         cdef Turn turn = self.begin_change(False)
-        cdef size_t counters = 0 if self.sketch.counters == NULL else self.sketch.count
+        cdef size_t counters = self.counter.sketch.count * (self.counter.sketch.counters != NULL)
+        cdef size_t tallies = 0 if self.counter.tallies == NULL else self.counter.tallies.size
         cdef bint has_room = self.tracks_changes or (
-            reserve_marks(&self.row_marks, self.engine.size)
-            and reserve_marks(&self.counter_marks, counters) and self.keep_order(True)
+            reserve_marks(&self.history.rows, self.engine.size)
+            and reserve_marks(&self.history.counters, counters)
+            and reserve_marks(&self.history.tallies, tallies) and self.keep_order(True)
         )
-        self.tracks_changes = has_room
+        if has_room:
+            self.tracks_changes, self.counter.tally_marks = True, &self.history.tallies
         end_write(&self.lock, turn)
         check(DONE if has_room else OUT_OF_MEMORY)
 
@@ -395,7 +380,8 @@ cdef class EmbeddingRows(KeySet):
         if not 0 <= factor <= 1:
             raise ValueError("the factor is not from 0 to 1")
         cdef Turn turn = self.begin_change(False)
-        decay(self.sketch, factor)
+        self.history.has_changed |= decay(self.counter.sketch, factor)
+        self.history.has_changed |= decay_tallies(&self.counter, factor)
         self.until_check, self.is_crowded = 0, False
         end_write(&self.lock, turn)
 
@@ -410,10 +396,10 @@ cdef class EmbeddingRows(KeySet):
         cdef bint has_room = True
         cdef Turn turn = self.begin_change(False)
         cdef uint32_t row = self.lru.ends.newer
-        while row != NO_ROW and has_room:
-            if <uint32_t>(self.steps - self.stamp_at(row)[0]) > steps:
-                key = stored_key(&self.engine.keys, row)
-                has_room = keys.append(key.start, self.key_bytes or key.length)
+        # The order of use is that of the stamps, so the first row that stays ends the search.
+        while row != NO_ROW and has_room and <uint32_t>(self.steps - self.stamp_at(row)[0]) > steps:
+            key = stored_key(&self.engine.keys, row)
+            has_room = keys.append(key.start, self.key_bytes or key.length)
             row = links_at(&self.lru, row).newer
         if has_room:
             batch = KeyBatch(keys.data.data, keys.offsets(), 0, keys.count)
@@ -427,14 +413,7 @@ cdef class EmbeddingRows(KeySet):
 
     cdef Turn begin_change(self, bint is_quick) except? NULL:
         EmbeddingRows.require_writable(self)
-        cdef Turn turn = KeySet.begin_change(self, is_quick)
-        self.changes += 1
-        return turn
-
-    cdef bint prepare_change(self) noexcept nogil:
-        """The rest of `begin_change`, for a caller that has checked and locked several tables."""
-        self.changes += 1
-        return unshare_memory(&self.shared, &self.engine)
+        return KeySet.begin_change(self, is_quick)
 
     cdef Matrix table(self) noexcept nogil:
         return Matrix(self.engine.values.data, self.layout)
@@ -446,14 +425,6 @@ cdef class EmbeddingRows(KeySet):
             raise ValueError("there is not one row for each key")
         return dense(array)
 
-    cdef tuple split(self, cnp.ndarray rows):
-        """Views of the weights, moments and stamps in a matrix that has the bytes of whole rows."""
-        cdef RowLayout layout = self.layout
-        state = rows[:, layout.state_offset :][:, : layout.state_bytes].view(self.dtype)
-        stamps = rows[:, layout.stamp_offset :][:, : STAMP.itemsize].view(STAMP)
-        weights = rows[:, : layout.state_offset].view(self.stored_dtype)
-        return weights, state.reshape(len(rows), *self.state_shape), stamps.reshape(-1)
-
     cdef void locate(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
         cdef Lookup lookup = Lookup(&self.engine, batch, ROW, "", 0, <char*>rows, NULL)
         find_all(&lookup)
@@ -464,7 +435,7 @@ cdef class EmbeddingRows(KeySet):
         """Admit keys, write each one's row or NO_ROW, fill new rows, and mark all as just used."""
         cdef Engine* engine = &self.engine
         cdef size_t old_size = engine.size, row
-        if self.tracks_changes and not reserve_marks(&self.row_marks, old_size + batch.count):
+        if self.tracks_changes and not reserve_marks(&self.history.rows, old_size + batch.count):
             return OUT_OF_MEMORY
         cdef Outcome outcome
         outcome = self.add_frequent(batch, rows) if by_count else self.add_missing(batch, rows)
@@ -477,6 +448,7 @@ cdef class EmbeddingRows(KeySet):
             initialise, &new, engine.size - old_size, BYTES_PER_CHUNK // (engine.row_bytes + 1) + 1
         )
         self.stats.admitted += engine.size - old_size
+        self.history.has_changed |= batch.count > 0
         if self.is_ordered:
             for row in range(old_size, engine.size):
                 append(&self.lru, row)
@@ -494,7 +466,7 @@ cdef class EmbeddingRows(KeySet):
             append(&self.lru, rows[i])
             if self.tracks_changes:
                 self.stamp_at(rows[i])[0] = <uint32_t>self.steps
-                mark(&self.row_marks, rows[i])
+                mark(&self.history.rows, rows[i])
 
     cdef Outcome add_missing(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
         self.locate(batch, rows)
@@ -502,62 +474,74 @@ cdef class EmbeddingRows(KeySet):
 
     cdef Outcome add_frequent(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
         """Add the keys that reach `min_count`. Counting comes first, so repeats share one fate."""
-        cdef Block log = Block(NULL, 0)
+        cdef Counter* counter = &self.counter
         cdef Savepoint savepoint = savepoint_of(&self.engine)
-        cdef size_t logged = 0, i
-        cdef Outcome outcome = DONE
-        cdef uint64_t stream
+        cdef size_t i
+        cdef Round round
         cdef KeyBatch single
         self.locate(batch, rows)
-        cdef size_t absent = count_absent(rows, batch.count)
-        if absent == 0:
+        if count_absent(rows, batch.count) == 0:
             return DONE
-        cdef bint had_counters = self.sketch.counters != NULL
-        if not (reserve(&log, absent * sizeof(CountedKey)) and self.reserve_counters()):
-            release(&log)
-            return OUT_OF_MEMORY
-        cdef CountedKey* counted = <CountedKey*>log.data
-        for i in range(batch.count):
-            if rows[i] == NO_ROW:
-                stream = self.stream_at(batch, i)
-                counted[logged] = CountedKey(stream, i, raise_to(
-                    self.sketch, stream, min(estimate(self.sketch, stream) + 1, self.min_count)
-                ))
-                logged += 1
-        for i in range(logged):
-            if outcome == DONE and estimate(self.sketch, counted[i].stream) >= self.min_count:
-                single = one_key(batch, counted[i].position)
-                outcome = add_keys(&self.engine, &single, rows + counted[i].position)
-        while outcome != DONE and logged > 0:
-            logged -= 1
-            put_back(self.sketch, counted[logged].stream, counted[logged].before)
-        release(&log)
-        if outcome != DONE:
-            roll_back(&self.engine, savepoint)
-            if not had_counters:
-                self.release_counters()
-        elif logged < self.until_check:
-            self.until_check -= logged
-        elif is_nearly_full(self.sketch, self.min_count):
+        cdef bint had_counters = counter.sketch.counters != NULL
+        cdef Outcome outcome = self.begin_counting(&round, batch, rows)
+        if outcome == DONE:
+            for i in range(round.count):
+                raise_next(counter, &round, min(count_at(counter, &round, i) + 1, self.min_count))
+            for i in range(round.count):
+                if outcome == DONE and count_at(counter, &round, i) >= self.min_count:
+                    single = one_key(batch, round.positions[i])
+                    outcome = add_keys(&self.engine, &single, rows + round.positions[i])
+            if outcome != DONE:
+                undo_round(counter, &round)
+                roll_back(&self.engine, savepoint)
+        release(&round.block)
+        if outcome != DONE and not had_counters:
+            self.release_counters()
+        if outcome != DONE or counter.tallies != NULL:
+            return outcome
+        if round.count < self.until_check:
+            self.until_check -= round.count
+        elif is_nearly_full(counter.sketch, self.min_count):
             self.is_crowded, self.until_check = True, NEVER
         else:
-            self.until_check = self.sketch.count // 32 + 1
-        return outcome
+            self.until_check = counter.sketch.count // 32 + 1
+        return DONE
+
+    cdef Outcome begin_counting(
+        self, Round* round, const KeyBatch* batch, const uint32_t* rows
+    ) noexcept nogil:
+        """Begin a round for the keys whose `rows` are NO_ROW; or for all, if that is NULL."""
+        cdef size_t count = 0, i
+        cdef size_t absent = batch.count if rows == NULL else count_absent(rows, batch.count)
+        if not reserve_round(round, absent):
+            return OUT_OF_MEMORY
+        if self.counter.tallies == NULL and not self.reserve_counters():
+            return OUT_OF_MEMORY
+        for i in range(batch.count):
+            if rows == NULL or rows[i] == NO_ROW:
+                round.streams[count], round.positions[count] = self.stream_at(batch, i), i
+                count += 1
+        return begin_round(&self.counter, round)
 
     cdef bint reserve_counters(self) noexcept nogil:
-        if self.sketch.counters != NULL:
+        cdef Sketch* sketch = &self.counter.sketch
+        if sketch.counters != NULL:
             return True
-        if self.tracks_changes and not reserve_marks(&self.counter_marks, self.sketch.count):
-            return False
-        cdef size_t size = sizeof(uint16_t) * self.sketch.count
-        if size > 0 and reserve_zeros(&self.counters, size):
-            self.sketch.counters = <uint16_t*>self.counters.data
-        return self.sketch.counters != NULL
+        if (
+            sketch.count > 0 and reserve_zeros(&self.counters, sizeof(uint16_t) * sketch.count)
+            and reserve_bits(&self.used_runs, sketch.count // COUNTERS_PER_RUN)
+            and (not self.tracks_changes or reserve_marks(&self.history.counters, sketch.count))
+        ):
+            sketch.counters = <uint16_t*>self.counters.data
+        else:
+            self.release_counters()
+        return sketch.counters != NULL
 
     cdef void release_counters(self) noexcept nogil:
         release(&self.counters)
-        release(&self.counter_marks.block)
-        self.sketch.counters, self.counter_marks.words = NULL, 0
+        release_bits(&self.used_runs)
+        release_marks(&self.history.counters)
+        self.counter.sketch.counters = NULL
 
     cdef uint64_t stream_at(self, const KeyBatch* batch, size_t i) noexcept nogil:
         return stream_of(self.seed, key_at(batch, i), self.engine.keys.holds_words)
@@ -588,17 +572,28 @@ cdef class EmbeddingRows(KeySet):
                 append(&self.lru, row)
         return True
 
-    cdef void evict(self) noexcept nogil:
-        if 0 < self.max_size < self.engine.size:
-            self.stats.evicted += self.engine.size - self.max_size
-            while self.engine.size > self.max_size:
-                self.drop(self.lru.ends.newer)
-            compact(&self.engine.keys, self.engine.size)
+    cdef void evict(self, const Engine* held) noexcept nogil:
+        """Drop the oldest rows beyond `max_size`; held ones only if no others are left."""
+        if not 0 < self.max_size < self.engine.size:
+            return
+        cdef uint32_t row = self.lru.ends.newer, following
+        self.stats.evicted += self.engine.size - self.max_size
+        while self.engine.size > self.max_size:
+            if row == NO_ROW:
+                row, held = self.lru.ends.newer, NULL
+            following = links_at(&self.lru, row).newer
+            if held == NULL or find_one(held, stored_key(&self.engine.keys, row)) == NO_ROW:
+                self.drop(row)
+                if following == self.engine.size:  # the last row has moved into the gap
+                    following = row
+            row = following
+        compact(&self.engine.keys, self.engine.size)
 
     cdef void drop(self, uint32_t row) noexcept nogil:
+        self.history.has_changed = True
         if self.is_ordered:
             unlink(&self.lru, row)
         drop_row(&self.engine, row)
         if self.is_ordered and row < self.engine.size:
             relink(&self.lru, row)
-            mark(&self.row_marks, row)
+            mark(&self.history.rows, row)

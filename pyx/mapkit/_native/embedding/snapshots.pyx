@@ -1,68 +1,100 @@
-"""Copies an embedding's state out, whole or as a delta, and puts it back.
+"""Copies an embedding's state out, whole or as a delta. resuming.pyx puts it back.
 
 A delta has the rows whose places in the table hold something new, with those places, and the new
 number of rows. It lists no removed keys: they are those that it leaves without a place. So it
-applies only to the very state that it follows, and the result has the same rows in the same order.
+applies only to a state among its ancestors, and the result has the same rows in the same order.
+
+Snapshots share the read lock, and change the history under the GIL alone. Whatever removes marks
+takes the write lock, so the marks that a snapshot has counted are the marks that it copies.
 """
 
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memcpy
 
-from mapkit._native.embedding.lru cimport append, links_at, relink, unlink
-from mapkit._native.embedding.marks cimport (
-    Marks, clear_unsaved, is_unsaved, list_unsaved, move_to_unsaved, reserve_marks,
+from mapkit._native.embedding.bitset cimport (
+    Bitset, clear_bits, has_bit, next_bit, next_word, words_of,
 )
+from mapkit._native.embedding.count_sketch cimport Sketch, next_used
+from mapkit._native.embedding.counting cimport tallies_of
+from mapkit._native.embedding.history cimport (
+    History, Numbers, clear_all_marks, current_id, numbers_of, reserve_numbers, set_numbers,
+)
+from mapkit._native.embedding.lru cimport links_at
+from mapkit._native.embedding.marks cimport keep_recent
+from mapkit._native.embedding.row_layout cimport RowLayout
 from mapkit._native.embedding.row_math cimport row_at
-from mapkit._native.embedding.rows cimport SLOTS_PER_ROW, EmbeddingRows, Stats, number_rows
-from mapkit._native.support.arrays cimport allocate_array, coordinates, data_of, items
+from mapkit._native.embedding.rows cimport EmbeddingRows
+from mapkit._native.support.arrays cimport allocate_array, coordinates, data_of
 from mapkit._native.support.gil cimport Turn
-from mapkit._native.support.lock cimport begin_python_read, end_python_read, end_write
+from mapkit._native.support.lock cimport begin_python_read, begin_write, end_python_read, end_write
 from mapkit._native.table.copy_on_write cimport share_memory
-from mapkit._native.table.engine cimport (
-    DONE, OUT_OF_MEMORY, Outcome, Savepoint, add_keys, find_one, roll_back, savepoint_of, swap_rows,
-)
+from mapkit._native.table.engine cimport Engine
 from mapkit._native.table.index cimport NO_ROW
-from mapkit._native.table.keys cimport KeyBatch, compact, key_at
-from mapkit._native.table.keyset cimport check, new_rows
+
+from mapkit._native.embedding.row_math import RULES
 
 cnp.import_array()
 
 cdef cnp.dtype INT64 = cnp.dtype("int64"), COUNTER = cnp.dtype("uint16"), BYTE = cnp.dtype("uint8")
 cdef cnp.dtype UINT32 = cnp.dtype("uint32")
+cdef tuple NAMES = tuple(RULES)
 
 
 cdef class Snapshot:
     """One consistent state. A whole one views the table's memory; a delta has `places`."""
 
-    cdef public object keys, weights, moments, stamps, index
-    cdef public object places  # of the rows
-    cdef public object order  # the rows that were used last, oldest first; a whole one has them all
-    cdef public object counters  # None if no key has been counted
-    cdef public object counter_places
-    cdef public uint64_t size, min_count, max_size
-    cdef public int64_t steps
-    cdef public bint tracks_changes
-    cdef public int64_t save_id  # that of the last save; in a whole one, 0 if it has changed since
-    cdef uint64_t changes, ticket
-
-
-cdef Snapshot begin(EmbeddingRows store, Snapshot taken, bint is_save):
-    """Call with the GIL and the read lock."""
-    taken.size, taken.steps = store.engine.size, store.steps
-    taken.tracks_changes = store.tracks_changes
-    taken.min_count, taken.max_size = store.min_count, store.max_size
-    taken.save_id, taken.changes = store.save_id, store.changes
-    if is_save:
-        store.saves_begun += 1
-        taken.ticket = store.saves_begun
-        move_to_unsaved(&store.row_marks)
-        move_to_unsaved(&store.counter_marks)
-    return taken
+    def __cinit__(self):
+        self.order = self.ancestors = self.shards = vector(INT64, 0)
+        self.changed_rows = self.changed_counters = self.changed_tallies = self.order
+        self.counter_places = self.tally_streams = self.order
+        self.counters = self.tallies = vector(COUNTER, 0)
 
 
 cdef cnp.ndarray vector(cnp.dtype dtype, cnp.npy_intp count):
     return allocate_array(dtype, 1, &count)
+
+
+cdef cnp.ndarray first_of(const Numbers* numbers, size_t count):
+    cdef cnp.ndarray copy = vector(INT64, count)
+    if count > 0:
+        memcpy(data_of(copy), numbers.block.data, count * sizeof(int64_t))
+    return copy
+
+
+cdef int name_state(History* history, int64_t save_id) except -1:
+    if not reserve_numbers(&history.lineage, history.lineage.count + 1):
+        raise MemoryError
+    if history.lineage.count == 0:  # no copy is older than this, so no delta needs these marks
+        clear_all_marks(history)
+    numbers_of(&history.lineage)[history.lineage.count] = save_id
+    history.lineage.count += 1
+    history.has_changed, history.shards.count = False, 0
+    return 0
+
+
+cdef int describe(EmbeddingRows store, Snapshot taken) except -1:
+    """Fill in all but the rows and the counters. Call with the read lock."""
+    cdef History* history = &store.history
+    taken.size, taken.steps = store.engine.size, store.steps
+    taken.tracks_changes, taken.first_step = store.tracks_changes, store.first_step
+    taken.optimizer = NAMES[store.layout.rule]
+    taken.min_count, taken.max_size = store.min_count, store.max_size
+    taken.save_id, taken.delta_number = current_id(history), history.delta_number
+    taken.ancestors = first_of(&history.lineage, history.lineage.count - (taken.save_id != 0))
+    taken.shards = first_of(&history.shards, history.shards.count if taken.save_id else 0)
+    return 0
+
+
+def outline(EmbeddingRows store not None):
+    """The store's size, bounds and history, without its rows."""
+    cdef Snapshot taken = Snapshot()
+    begin_python_read(&store.lock)
+    try:
+        describe(store, taken)
+    finally:
+        end_python_read(&store.lock)
+    return taken
 
 
 cdef cnp.ndarray newest(EmbeddingRows store, size_t count):
@@ -74,264 +106,218 @@ cdef cnp.ndarray newest(EmbeddingRows store, size_t count):
     return order
 
 
-cdef cnp.ndarray unsaved(const Marks* marks, size_t limit):
-    cdef cnp.ndarray places = vector(INT64, list_unsaved(marks, limit, NULL))
-    list_unsaved(marks, limit, <int64_t*>data_of(places))
+cdef size_t list_members(const Bitset* bits, size_t limit, int64_t* out) noexcept:
+    """Count the members below `limit`, and write them in order unless `out` is NULL."""
+    cdef size_t count = 0, position = next_bit(bits, 0)
+    while position < min(limit, 64 * bits.words):
+        if out != NULL:
+            out[count] = position
+        count, position = count + 1, next_bit(bits, position + 1)
+    return count
+
+
+cdef cnp.ndarray members(const Bitset* bits, size_t limit):
+    cdef cnp.ndarray places = vector(INT64, list_members(bits, limit, NULL))
+    list_members(bits, limit, <int64_t*>data_of(places))
     return places
 
 
-def take_whole(EmbeddingRows store not None, bint is_save=False, bint with_extras=True):
-    """The extras, which are the counters and the order of use, are copies."""
-    cdef Snapshot taken = Snapshot()
-    cdef size_t row_bytes
+cdef size_t list_words(const Bitset* bits, size_t limit, uint64_t* out) noexcept:
+    """As `list_members`, for the number and the bits of each word that has members."""
+    cdef size_t count = 0, word = next_word(bits, 0)
+    while word < min(limit // 64 + 1, bits.words):
+        if out != NULL:
+            out[count], out[count + 1] = word, words_of(bits, 0)[word]
+        count, word = count + 2, next_word(bits, word + 1)
+    return count
+
+
+cdef cnp.ndarray packed_members(const Bitset* bits, size_t limit):
+    cdef cnp.ndarray pairs = vector(INT64, list_words(bits, limit, NULL))
+    list_words(bits, limit, <uint64_t*>data_of(pairs))
+    return pairs
+
+
+cdef cnp.ndarray counters_at(Sketch sketch, cnp.ndarray places):
+    cdef size_t count = len(places), i
+    cdef cnp.ndarray counters = vector(COUNTER, count)
+    for i in range(count):
+        (<uint16_t*>data_of(counters))[i] = sketch.counters[(<int64_t*>data_of(places))[i]]
+    return counters
+
+
+cdef int copy_counters(Sketch sketch, Snapshot taken) except -1:
+    """Copy the nonzero counters with their places; or all of them, if that is smaller."""
+    cdef size_t used = 0, place = next_used(sketch, 0), i
+    while place < sketch.count and 3 * used <= sketch.count:
+        used, place = used + 1, next_used(sketch, place + 1)
+    if 3 * used > sketch.count:
+        taken.counters, taken.counter_places = vector(COUNTER, sketch.count), None
+        memcpy(data_of(taken.counters), sketch.counters, sizeof(uint16_t) * sketch.count)
+        return 0
+    taken.counter_places, place = vector(INT64, used), 0
+    for i in range(used):
+        place = next_used(sketch, place)
+        (<int64_t*>data_of(taken.counter_places))[i] = place
+        place += 1
+    taken.counters = counters_at(sketch, taken.counter_places)
+    return 0
+
+
+cdef int copy_tallies(const Engine* tallies, Snapshot taken, cnp.ndarray places) except -1:
+    """Copy those at `places`, or all of them if that is None."""
+    if tallies == NULL:
+        return 0
+    cdef size_t count = tallies.size if places is None else len(places), row, i
+    cdef cnp.ndarray streams = vector(INT64, count), counts = vector(COUNTER, count)
+    for i in range(count):
+        row = i if places is None else (<int64_t*>data_of(places))[i]
+        (<uint64_t*>data_of(streams))[i] = (<const uint64_t*>tallies.keys.rows.data)[row]
+        (<uint16_t*>data_of(counts))[i] = tallies_of(tallies)[row]
+    taken.tally_streams, taken.tallies, taken.total_tallies = streams, counts, tallies.size
+    return 0
+
+
+cdef size_t count_tallies(EmbeddingRows store) noexcept:
+    return 0 if store.counter.tallies == NULL else store.counter.tallies.size
+
+
+cdef int split(EmbeddingRows store, RowLayout layout, cnp.ndarray rows, Snapshot taken) except -1:
+    """Fill in views of the weights, moments and stamps, from the bytes of whole rows."""
+    _, moments, is_rowwise = RULES[NAMES[layout.rule]]
+    rows = rows.reshape(-1, layout.row_bytes)
+    state = rows[:, layout.state_offset :][:, : layout.state_bytes].view(store.dtype)
+    taken.weights = rows[:, : layout.state_offset].view(store.stored_dtype)
+    taken.moments = state.reshape(len(rows), moments, 1 if is_rowwise else layout.dim)
+    taken.stamps = rows[:, layout.stamp_offset :][:, : UINT32.itemsize].view(UINT32).reshape(-1)
+    return 0
+
+
+def name_if_in_chain(EmbeddingRows store not None, int64_t save_id):
+    """Give this id to a state that has none, if an earlier one has."""
     begin_python_read(&store.lock)
     try:
-        begin(store, taken, is_save)
-        taken.save_id *= store.changes == store.saved_changes
+        if store.history.lineage.count > 0 and current_id(&store.history) == 0:
+            name_state(&store.history, save_id)
+    finally:
+        end_python_read(&store.lock)
+
+
+def take_whole(EmbeddingRows store not None, int64_t save_id, bint for_training):
+    """A state that has no id gets `save_id`, unless that is 0 or changes are not tracked.
+
+    With `for_training`, it has copies of the counters, the order of use and the marks.
+    """
+    cdef Snapshot taken = Snapshot()
+    cdef RowLayout layout
+    begin_python_read(&store.lock)
+    try:
+        if save_id != 0 and store.tracks_changes and current_id(&store.history) == 0:
+            name_state(&store.history, save_id)
+        describe(store, taken)
         owner = share_memory(&store.shared, store)
         taken.keys, taken.index = store.view_keys(owner), store.view_index(owner)
-        rows, row_bytes = store.view_values(owner), store.layout.row_bytes
-        if with_extras and store.sketch.counters != NULL:
-            taken.counters = vector(COUNTER, store.sketch.count)
-            memcpy(data_of(taken.counters), store.sketch.counters, 2 * store.sketch.count)
-        taken.order = newest(store, store.engine.size if with_extras and store.is_ordered else 0)
+        rows, layout = store.view_values(owner), store.layout
+        if for_training:
+            copy_counters(store.counter.sketch, taken)
+            copy_tallies(store.counter.tallies, taken, None)
+            taken.order = newest(store, store.engine.size if store.is_ordered else 0)
+        if for_training and taken.save_id != 0:
+            taken.changed_rows = packed_members(&store.history.rows.changed, store.engine.size)
+            taken.changed_counters = packed_members(
+                &store.history.counters.changed, store.counter.sketch.count
+            )
+            taken.changed_tallies = packed_members(
+                &store.history.tallies.changed, count_tallies(store)
+            )
     finally:
         end_python_read(&store.lock)
     store.check_intact()
-    taken.weights, taken.moments, taken.stamps = store.split(rows.reshape(-1, row_bytes))
+    split(store, layout, rows, taken)
     return taken
 
 
-def take_delta(EmbeddingRows store not None):
+cdef cnp.ndarray copy_places(EmbeddingRows store, Snapshot taken):
+    """Fill in the keys at `taken.places`, and give their rows. Call with the read lock."""
+    cdef size_t width = store.layout.row_bytes, count = len(taken.places), i
+    cdef const int64_t* places = <int64_t*>data_of(taken.places)
+    cdef cnp.ndarray rows = vector(BYTE, count * width), numbers = vector(UINT32, count)
+    for i in range(count):
+        if <size_t>places[i] >= store.engine.size:
+            raise ValueError("it names a row that is not there")
+        (<uint32_t*>data_of(numbers))[i] = places[i]
+        memcpy(data_of(rows) + i * width, row_at(store.table(), places[i]), width)
+    taken.keys = store.copy_keys(<uint32_t*>data_of(numbers), count)
+    return rows
+
+
+def take_rows(EmbeddingRows store not None, cnp.ndarray places not None, int64_t save_id):
+    """The keys and stored weights at these places, or None if the state is not `save_id`."""
+    cdef Snapshot taken = Snapshot()
+    cdef RowLayout layout
+    taken.places = coordinates(places, 1).copy()
+    begin_python_read(&store.lock)
+    try:
+        if current_id(&store.history) != save_id:
+            return None
+        rows, layout = copy_places(store, taken), store.layout
+    finally:
+        end_python_read(&store.lock)
+    split(store, layout, rows, taken)
+    return taken
+
+
+def take_delta(EmbeddingRows store not None, int64_t save_id, int64_t number):
+    """Begin the next delta, whose number is at least `number`. Gives None if it has no base."""
     if not store.tracks_changes:
         raise TypeError("changes are not tracked")
+    cdef History* history = &store.history
     cdef Snapshot taken = Snapshot()
-    cdef size_t width = store.layout.row_bytes, used = 0, count, i
-    cdef cnp.ndarray rows, numbers
-    cdef const int64_t* places
+    cdef RowLayout layout
+    cdef size_t used = 0
     cdef uint32_t row
     begin_python_read(&store.lock)
     try:
-        begin(store, taken, True)
-        taken.places = unsaved(&store.row_marks, store.engine.size)
-        count, places = len(taken.places), <int64_t*>data_of(taken.places)
-        rows, numbers = vector(BYTE, count * width), vector(UINT32, count)
-        for i in range(count):
-            (<uint32_t*>data_of(numbers))[i] = places[i]
-            memcpy(data_of(rows) + i * width, row_at(store.table(), places[i]), width)
-        taken.keys = store.copy_keys(<uint32_t*>data_of(numbers), count)
+        if history.lineage.count == 0:
+            return None
+        name_state(history, save_id)
+        history.delta_id, history.delta_number = save_id, max(history.delta_number + 1, number)
+        clear_bits(&history.rows.recent)
+        clear_bits(&history.counters.recent)
+        clear_bits(&history.tallies.recent)
+        describe(store, taken)
+        taken.places = members(&history.rows.changed, store.engine.size)
+        rows, layout = copy_places(store, taken), store.layout
         # A use marks a row and moves it to the end, so the rows that have moved are all there.
         row = store.lru.ends.older
-        while row != NO_ROW and is_unsaved(&store.row_marks, row):
+        while row != NO_ROW and has_bit(&history.rows.changed, row):
             row, used = links_at(&store.lru, row).older, used + 1
         taken.order = newest(store, used)
-        taken.counter_places = unsaved(&store.counter_marks, store.sketch.count)
-        count, places = len(taken.counter_places), <int64_t*>data_of(taken.counter_places)
-        taken.counters = vector(COUNTER, count)
-        for i in range(count):
-            (<uint16_t*>data_of(taken.counters))[i] = store.sketch.counters[places[i]]
+        taken.counter_places = members(&history.counters.changed, store.counter.sketch.count)
+        taken.counters = counters_at(store.counter.sketch, taken.counter_places)
+        tally_places = members(&history.tallies.changed, count_tallies(store))
+        copy_tallies(store.counter.tallies, taken, tally_places)
     finally:
         end_python_read(&store.lock)
-    taken.weights, taken.moments, taken.stamps = store.split(rows.reshape(-1, width))
+    split(store, layout, rows, taken)
     return taken
 
 
-def end_save(EmbeddingRows store not None, Snapshot taken not None, int64_t save_id):
-    """Note that the snapshot is saved under this id, unless a later save has begun meanwhile."""
-    begin_python_read(&store.lock)
-    if taken.ticket == store.saves_begun:
-        clear_unsaved(&store.row_marks)
-        clear_unsaved(&store.counter_marks)
-        store.save_id, store.saved_changes = save_id, taken.changes
-    end_python_read(&store.lock)
+def end_delta(EmbeddingRows store not None, int64_t save_id):
+    """Note that this delta is in place, so that later ones need not repeat it.
 
-
-cdef cnp.ndarray positions(array, size_t limit):
-    """A private copy of int64 positions, all of which are below `limit`."""
-    cdef cnp.ndarray copy = coordinates(<cnp.ndarray?>array, 1).copy()
-    cdef size_t i
-    for i in range(<size_t>len(copy)):
-        if (<size_t*>data_of(copy))[i] >= limit:
-            raise ValueError("it names a row or a counter that is not there")
-    return copy
-
-
-cdef class Extras:
-    """A snapshot's order of use, counters and step count, checked and ready to go into a store."""
-
-    cdef cnp.ndarray order, places, counters
-    cdef const int64_t* order_data
-    cdef const int64_t* place_data  # NULL if there is a value for every counter
-    cdef const uint16_t* counter_data
-    cdef size_t order_count, counter_count
-    cdef int64_t steps, save_id
-
-    def __cinit__(self, EmbeddingRows store not None, Snapshot taken not None):
-        self.steps, self.save_id = taken.steps, taken.save_id
-        self.order = positions(taken.order, taken.size)
-        self.order_data, self.order_count = <int64_t*>data_of(self.order), len(self.order)
-        if not 0 <= self.steps < <int64_t>1 << 62 or (self.order_count and not store.is_ordered):
-            raise ValueError("the order of use or the number of steps does not fit")
-        if taken.counters is None:
-            return
-        self.counter_count = store.sketch.count
-        if taken.counter_places is not None:
-            self.places = positions(taken.counter_places, store.sketch.count)
-            self.place_data, self.counter_count = <int64_t*>data_of(self.places), len(self.places)
-        self.counters = store.as_rows(<cnp.ndarray?>taken.counters, self.counter_count, 1, COUNTER)
-        self.counter_data = <uint16_t*>data_of(self.counters)
-
-    cdef void put(self, EmbeddingRows store) noexcept nogil:
-        """There must be room for any counters. The store is then as if it had just been saved."""
-        cdef size_t place, i
-        for i in range(self.order_count):
-            unlink(&store.lru, self.order_data[i])
-            append(&store.lru, self.order_data[i])
-        for i in range(self.counter_count):
-            place = i if self.place_data == NULL else self.place_data[i]
-            store.sketch.counters[place] = self.counter_data[i]
-        move_to_unsaved(&store.row_marks)
-        clear_unsaved(&store.row_marks)
-        store.steps, store.save_id, store.saved_changes = self.steps, self.save_id, store.changes
-        store.saves_begun += 1
-        store.until_check = 0
-
-
-def resume(EmbeddingRows store not None, Snapshot taken not None):
-    """Give a store that has its rows the rest of a state. No other thread may have it yet."""
-    taken.size = store.engine.size
-    cdef Extras extras = Extras(store, taken)
-    if extras.order_count != (store.engine.size if store.is_ordered else 0):
-        raise ValueError("the order of use or the number of steps does not fit")
-    if extras.counter_count > 0 and not store.reserve_counters():
-        raise MemoryError
-    extras.put(store)
-    store.stats = Stats(0, 0, 0, 0)
-
-
-def apply_delta(EmbeddingRows store not None, Snapshot delta not None, int64_t follows):
-    """Apply all of a delta under one lock, or none of it.
-
-    Returns False if the store is not in the state that `follows` names.
+    If a later delta has begun, the marks are left for that one to drop.
     """
-    if not store.tracks_changes:
-        raise TypeError("changes are not tracked")
-    cdef KeyBatch batch
-    keys = store.view(delta.keys, &batch, True)
-    cdef size_t count = batch.count, size = delta.size, i
-    cdef cnp.dtype dtype = store.dtype
-    cdef size_t dim = store.layout.dim, state_width = store.layout.state_bytes // dtype.itemsize
-    weights = store.as_rows(<cnp.ndarray?>delta.weights, count, dim, dtype)
-    moments = store.as_rows(<cnp.ndarray?>delta.moments, count, state_width, dtype)
-    cdef cnp.ndarray stamps = store.as_rows(<cnp.ndarray?>delta.stamps, count, 1, UINT32)
-    cdef cnp.ndarray place_array = items(positions(delta.places, size), count)
-    cdef const int64_t* places = <int64_t*>data_of(place_array)
-    for i in range(1, count):
-        if places[i] <= places[i - 1]:
-            raise ValueError("the places of its rows are out of order")
-    if not 1 <= delta.min_count <= 0xFFFF or 0 < delta.max_size < size:
-        raise ValueError("its bounds do not fit")
-    cdef Extras extras = Extras(store, delta)
-    cdef cnp.ndarray scratch = new_rows((2 + SLOTS_PER_ROW) * count)
-    cdef Rows rows = Rows(
-        &batch, places, data_of(weights), data_of(moments), <uint32_t*>data_of(stamps),
-        <uint32_t*>data_of(scratch), size,
-    )
-    cdef size_t min_count = delta.min_count, max_size = delta.max_size
-    cdef Outcome outcome = DONE
-    cdef bint fits = False
-    cdef Turn turn = store.begin_change(False)
-    store.changes -= 1  # a delta that is refused is no change
-    cdef bint is_next = store.save_id == follows and store.changes == store.saved_changes
-    if is_next:
-        outcome = OUT_OF_MEMORY
-        if reserve_marks(&store.row_marks, store.engine.size + count) and (
-            extras.counter_count == 0 or store.reserve_counters()
-        ):
-            fits = put_rows(store, &rows, &outcome)
-    if fits:
-        store.min_count, store.max_size = min_count, max_size
-        extras.put(store)
+    cdef History* history = &store.history
+    cdef size_t first = 0
+    cdef Turn turn = begin_write(&store.lock, True)
+    if save_id != 0 and history.delta_id == save_id:
+        keep_recent(&history.rows)
+        keep_recent(&history.counters)
+        keep_recent(&history.tallies)
+        while numbers_of(&history.lineage)[first] != save_id:
+            first += 1
+        set_numbers(
+            &history.lineage, numbers_of(&history.lineage) + first, history.lineage.count - first
+        )
     end_write(&store.lock, turn)
-    del keys
-    check(outcome)
-    if is_next and not fits:
-        raise ValueError("its rows do not fit those of its base")
-    return is_next
-
-
-cdef struct Rows:
-    const KeyBatch* keys
-    const int64_t* places
-    const char* weights
-    const char* moments
-    const uint32_t* stamps
-    uint32_t* scratch
-    size_t size
-
-
-cdef bint put_rows(EmbeddingRows store, const Rows* delta, Outcome* outcome) noexcept nogil:
-    cdef size_t count = delta.keys.count, old_size = store.engine.size, row, i
-    cdef size_t width = store.layout.weight_bytes, state_bytes = store.layout.state_bytes
-    cdef uint32_t* rows = delta.scratch
-    cdef Savepoint savepoint = savepoint_of(&store.engine)
-    outcome[0] = add_keys(&store.engine, delta.keys, rows)
-    if outcome[0] != DONE:
-        return False
-    if store.engine.size < delta.size or not is_sound(delta, old_size):
-        roll_back(&store.engine, savepoint)
-        return False
-    for row in range(old_size, store.engine.size):
-        append(&store.lru, row)
-    for i in range(count):
-        row = delta.places[i]
-        exchange(store, find_one(&store.engine, key_at(delta.keys, i)), row)
-        memcpy(row_at(store.table(), row), delta.weights + i * width, width)
-        memcpy(row_at(store.table(), row) + width, delta.moments + i * state_bytes, state_bytes)
-        store.stamp_at(row)[0] = delta.stamps[i]
-    store.stats.admitted += store.engine.size - old_size
-    store.stats.evicted += store.engine.size - delta.size
-    while store.engine.size > delta.size:
-        store.drop(store.engine.size - 1)
-    compact(&store.engine.keys, store.engine.size)
-    return True
-
-
-cdef bint is_sound(const Rows* delta, size_t old_size) noexcept nogil:
-    """Whether the keys are distinct, and no row that they move or add would be left unwritten."""
-    cdef size_t count = delta.keys.count, beyond = 0, i
-    cdef uint32_t* rows = delta.scratch
-    for i in range(count):
-        beyond += <size_t>delta.places[i] >= old_size
-        if rows[i] < delta.size and not is_among(rows[i], delta.places, count):
-            return False
-    return (
-        beyond == delta.size - min(old_size, delta.size)
-        and number_rows(rows, count, rows + 2 * count, NULL, rows + count) == count
-    )
-
-
-cdef bint is_among(int64_t row, const int64_t* places, size_t count) noexcept nogil:
-    cdef size_t half
-    while count > 1:
-        half = count // 2
-        places, count = places + half * (places[half] <= row), count - half
-    return places[0] == row
-
-
-cdef void exchange(EmbeddingRows store, uint32_t first, uint32_t second) noexcept nogil:
-    """Swap two rows, and leave each key where it is in the order of use."""
-    cdef uint32_t[2] both = [first, second]
-    cdef uint32_t row
-    if first == second:
-        return
-    swap_rows(&store.engine, first, second)
-    for row in both:  # they may be each other's neighbours
-        links_at(&store.lru, row).older = swapped(links_at(&store.lru, row).older, first, second)
-        links_at(&store.lru, row).newer = swapped(links_at(&store.lru, row).newer, first, second)
-    for row in both:
-        relink(&store.lru, row)
-
-
-cdef inline uint32_t swapped(uint32_t row, uint32_t first, uint32_t second) noexcept nogil:
-    return second if row == first else first if row == second else row

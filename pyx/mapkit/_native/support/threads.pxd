@@ -13,3 +13,4 @@ cdef void run_in_chunks(Task task, void* context, size_t count, size_t chunk) no
 cdef void run_on_threads(
     Task task, void* context, size_t count, size_t chunk, size_t threads
 ) noexcept nogil
+cdef void run_on_team(Task task, void* context, size_t count, size_t threads) noexcept nogil

@@ -1,13 +1,15 @@
 """Splits a large batch over threads.
 
 Helper threads live for one call. That costs some tens of microseconds, which only large batches
-pay, and leaves no pool to repair after a fork.
+pay, and leaves no pool to repair after a fork. PyTorch's OpenMP threads spin between its ops, and
+would take the cores from such helpers, so beside PyTorch they do the embeddings' work instead.
 """
 
 import operator
 import os
 
 from libc.stdint cimport int64_t
+from posix.dlfcn cimport RTLD_LAZY, dlopen, dlsym
 from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
 
 from mapkit._native.support.machine cimport atomic_add
@@ -33,9 +35,10 @@ cdef extern from "<signal.h>" nogil:
 
 cdef extern from * nogil:
     """
-    static __thread int mk_is_sharing_work;
+    static __thread int mk_is_sharing_work, mk_prefers_team;
     """
     bint is_sharing_work "mk_is_sharing_work"  # in this thread
+    bint prefers_team "mk_prefers_team"
 
 
 cdef enum:
@@ -51,7 +54,15 @@ cdef struct Job:
     size_t chunk
     int64_t claimed
     bint is_shared
+    int64_t places  # for the threads of an OpenMP team, which may have more than are wanted
 
+
+ctypedef void (*TeamRoutine)(void* argument) noexcept nogil
+ctypedef void (*RunTeam)(TeamRoutine, void*, unsigned threads, unsigned flags) noexcept nogil
+ctypedef int (*TeamSize)() noexcept nogil
+
+cdef RunTeam run_team = NULL
+cdef TeamSize team_size = NULL
 
 cdef size_t thread_count = 1
 # Held while a thread starts, and during a fork. When glibc reuses a stack it frees the last owner's
@@ -116,6 +127,21 @@ def set_num_threads(count):
     thread_count = count
 
 
+def share_openmp_threads(bytes library not None):
+    """Have `run_on_team` use the OpenMP threads of this library, if it has any."""
+    global run_team, team_size
+    cdef void* handle = dlopen(library, RTLD_LAZY)
+    if handle != NULL:
+        team_size = <TeamSize>dlsym(handle, "omp_get_max_threads")
+        run_team = NULL if team_size == NULL else <RunTeam>dlsym(handle, "GOMP_parallel")
+
+
+cdef void after_fork_in_child() noexcept nogil:
+    global run_team
+    run_team = NULL  # OpenMP would wait for threads that the child does not have
+    allow_starts()
+
+
 cdef void forbid_starts() noexcept nogil:
     pthread_mutex_lock(&starting)
 
@@ -149,6 +175,11 @@ cdef void* work(void* argument) noexcept nogil:
     return NULL
 
 
+cdef void work_in_team(void* job) noexcept nogil:
+    if atomic_add(&(<Job*>job).places, -1) > 0:
+        work(job)
+
+
 cdef void run_in_chunks(Task task, void* context, size_t count, size_t chunk) noexcept nogil:
     """Call `task` on each run of `chunk` items in range(count), in any order."""
     if 0 < count <= chunk:
@@ -162,14 +193,25 @@ cdef void run_on_threads(
 ) noexcept nogil:
     """As `run_in_chunks`, on at most `threads`. Work that is already split is split no further."""
     cdef size_t wanted = 1 if is_sharing_work else min(thread_count, threads, count)
-    cdef Job job = Job(task, context, count, chunk, 0, wanted > 1)
+    cdef Job job = Job(task, context, count, chunk, 0, wanted > 1, wanted)
     cdef pthread_t[MOST_THREADS] helpers
     cdef size_t started = 0, i
+    if wanted > 1 and prefers_team and run_team != NULL and <size_t>team_size() >= wanted:
+        run_team(work_in_team, &job, 0, 0)  # all of it: OpenMP ends the threads that are left out
+        return
     while started + 1 < wanted and start_thread(&helpers[started], work, &job):
         started += 1
     work(&job)
     for i in range(started):
         pthread_join(helpers[i], NULL)
+
+
+cdef void run_on_team(Task task, void* context, size_t count, size_t threads) noexcept nogil:
+    """As `run_on_threads`, one item at a time. It and its tasks prefer OpenMP's threads."""
+    global prefers_team
+    prefers_team = True
+    run_on_threads(task, context, count, 1, threads)
+    prefers_team = False
 
 
 cdef object default_thread_count():
@@ -184,6 +226,6 @@ cdef object default_thread_count():
 
 
 pthread_mutex_init(&starting, NULL)
-if pthread_atfork(forbid_starts, allow_starts, allow_starts) != 0:
+if pthread_atfork(forbid_starts, allow_starts, after_fork_in_child) != 0:
     raise MemoryError("cannot register the fork handlers")
 set_num_threads(default_thread_count())

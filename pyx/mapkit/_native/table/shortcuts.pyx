@@ -75,7 +75,10 @@ cdef class Shortcuts:
         return self._contains_one(key)
 
     def __getitem__(self, keys):
-        found = self.try_lookup(keys, None)
+        try:
+            found = self.try_lookup(keys, None)
+        except MemoryError as error:  # a compiled method cannot be given the decorator
+            raise out_of_memory("running LookupTable.lookup", error) from None
         return self.lookup(keys) if found is None else found
 
     def get(self, key, default=None):
@@ -150,16 +153,13 @@ cdef class Shortcuts:
             if not isinstance(default, Tensor) or (<Tensor>default).shape != self.table.value_shape:
                 return None
             row = row_of(default)
-        try:
-            if (keys := self.unreserved(keys, &plain)) is None:
+        if (keys := self.unreserved(keys, &plain)) is None:
+            return None
+        if (found := new_result(&plain, row.descr, self.table.value_shape)) is not None:
+            find_values(self.table, store, &plain, data_of(row), 0, found)
+            if store.holds_objects and self._values.is_text and not decode_all(found):
                 return None
-            if (found := new_result(&plain, row.descr, self.table.value_shape)) is not None:
-                find_values(self.table, store, &plain, data_of(row), 0, found)
-                if store.holds_objects and self._values.is_text and not decode_all(found):
-                    return None
-            return found
-        except MemoryError as error:
-            raise out_of_memory("running LookupTableFindV2", error) from None
+        return found
 
     def _try_lookup_or_hash(self, keys, uint64_t buckets):
         """The ids of a sealed table, or None. A miss gets the table's size plus its bucket."""
@@ -169,19 +169,16 @@ cdef class Shortcuts:
         cdef size_t i
         if store is None or self.table.value_dtype is not INT64 or self.table.value_shape:
             return None
-        try:
-            keys = read_keys(self.table, keys, &plain)
-            if keys is None or buckets == 0 or not is_brief(&store.engine, &plain.batch):
-                return None
-            found = allocate_array(INT64, plain.rank, plain.shape)
-            for i in range(plain.batch.count):  # each is its key's default, so all are computed
-                (<uint64_t*>data_of(found))[i] = store.engine.size + (
-                    hash_as_text(self.table, key_at(&plain.batch, i)) % buckets
-                )
-            find_values(self.table, store, &plain, data_of(found), 8, found)
-            return found
-        except MemoryError as error:
-            raise out_of_memory("running LookupTableFindOrHash", error) from None
+        keys = read_keys(self.table, keys, &plain)
+        if keys is None or buckets == 0 or not is_brief(&store.engine, &plain.batch):
+            return None
+        found = allocate_array(INT64, plain.rank, plain.shape)
+        for i in range(plain.batch.count):  # each is its key's default, so all are computed
+            (<uint64_t*>data_of(found))[i] = store.engine.size + (
+                hash_as_text(self.table, key_at(&plain.batch, i)) % buckets
+            )
+        find_values(self.table, store, &plain, data_of(found), 8, found)
+        return found
 
     def _try_contains(self, keys):
         """A bool for each key, or None."""
@@ -189,12 +186,9 @@ cdef class Shortcuts:
         cdef cnp.ndarray found
         cdef PlainKeys plain
         cdef Lookup lookup
-        try:
-            if store is None or (keys := read_keys(self.table, keys, &plain)) is None:
-                return None
-            found = allocate_array(BOOL, plain.rank, plain.shape)
-        except MemoryError as error:
-            raise out_of_memory("running LookupTableContains", error) from None
+        if store is None or (keys := read_keys(self.table, keys, &plain)) is None:
+            return None
+        found = allocate_array(BOOL, plain.rank, plain.shape)
         lookup = Lookup(&store.engine, &plain.batch, NOTHING, "", 0, NULL, data_of(found))
         store.look_up(&lookup)
         return found
@@ -204,14 +198,11 @@ cdef class Shortcuts:
         cdef KeySet store = self.plain_store()
         cdef cnp.ndarray ids
         cdef PlainKeys plain
-        try:
-            if store is None or (keys := self.storable(keys, &plain)) is None:
-                return None
-            ids = allocate_array(INT64, plain.rank, plain.shape)
-            store.add_batch(&plain.batch, <int64_t*>data_of(ids))
-            return ids
-        except MemoryError as error:
-            raise out_of_memory("running VocabularyAdd", error) from None
+        if store is None or (keys := self.storable(keys, &plain)) is None:
+            return None
+        ids = allocate_array(INT64, plain.rank, plain.shape)
+        store.add_batch(&plain.batch, <int64_t*>data_of(ids))
+        return ids
 
     def _try_write(self, keys, values, bint adds):
         """Insert into a mutable table or, with `adds`, accumulate. Returns whether it did."""
@@ -220,34 +211,27 @@ cdef class Shortcuts:
         cdef PlainKeys plain
         if type(store) is not HashMap or self.default_row is None or (adds and not can_add(self)):
             return False
-        try:
-            if (array := self.storable_values(values)) is None:
+        if (array := self.storable_values(values)) is None:
+            return False
+        if (keys := self.storable(keys, &plain)) is None:
+            return False
+        if not has_shape(array, plain.rank, plain.shape, self.table.value_shape):
+            if not (adds and has_shape(array, 0, NULL, self.table.value_shape)):
                 return False
-            if (keys := self.storable(keys, &plain)) is None:
-                return False
-            if not has_shape(array, plain.rank, plain.shape, self.table.value_shape):
-                if not (adds and has_shape(array, 0, NULL, self.table.value_shape)):
-                    return False
-            if adds:
-                (<HashMap>store).accumulate_batch(&plain.batch, array, self.default_row, ADD)
-            else:
-                (<HashMap>store).insert_batch(&plain.batch, array)
-            return True
-        except MemoryError as error:
-            op = "LookupTableAccumulate" if adds else "LookupTableInsertV2"
-            raise out_of_memory(f"running {op}", error) from None
+        if adds:
+            (<HashMap>store).accumulate_batch(&plain.batch, array, self.default_row, ADD)
+        else:
+            (<HashMap>store).insert_batch(&plain.batch, array)
+        return True
 
     def _try_remove(self, keys):
         """Remove keys from a mutable table. Returns whether it did."""
         cdef KeySet store = self.plain_store()
         cdef PlainKeys plain
-        try:
-            if type(store) is not HashMap or (keys := self.unreserved(keys, &plain)) is None:
-                return False
-            (<HashMap>store).remove_batch(&plain.batch)
-            return True
-        except MemoryError as error:
-            raise out_of_memory("running LookupTableRemoveV2", error) from None
+        if type(store) is not HashMap or (keys := self.unreserved(keys, &plain)) is None:
+            return False
+        (<HashMap>store).remove_batch(&plain.batch)
+        return True
 
     @cython.final
     cdef inline object unreserved(self, keys, PlainKeys* plain):

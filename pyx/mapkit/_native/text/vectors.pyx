@@ -4,9 +4,9 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t
-from libc.string cimport memchr
+from libc.string cimport memchr, memmove
 
-from mapkit._native.support.arrays cimport view_memory
+from mapkit._native.support.arrays cimport coordinates, data_of, view_memory
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.text.parse_numbers cimport NOT_A_NUMBER, NUMBER, parse_float, scan_short_float
 from mapkit._native.text.span cimport Text, bytes_of, is_padding, text_of, without_padding
@@ -73,13 +73,17 @@ def count_numbers(bytes line not None):
 
 @cython.final
 cdef class VectorReader:
-    """Collects up to `limit` words (-1 for all) and their vectors, from blocks of whole lines.
+    """Reads up to `limit` words (-1 for all) and their vectors, from blocks of whole lines.
 
     A line's last `dim` fields are its vector, and the text before them is its word. The lines up
-    to number `header` are skipped.
+    to number `header` are skipped. It holds one vector for each distinct word, and after those the
+    vectors of the new words, until `settle` says which of the new words are repeats.
     """
 
-    cdef readonly Strings words
+    cdef readonly Strings new_words
+    cdef readonly int64_t count  # how many words have been read, with repeats
+    cdef readonly tuple first_repeat  # the word, its first line and its second
+    cdef size_t settled  # how many distinct words there are before the new ones
     cdef Block numbers, lines
     cdef object path
     cdef int64_t dim, limit, header, line
@@ -88,7 +92,7 @@ cdef class VectorReader:
     def __cinit__(self, path, int64_t dim, bint is_dim_given, int64_t limit, int64_t header):
         if dim < 1:
             raise ValueError("a vector has at least one number")
-        self.words, self.path, self.limit, self.header = Strings(), path, limit, header
+        self.new_words, self.path, self.limit, self.header = Strings(), path, limit, header
         self.dim, self.is_dim_given = dim, is_dim_given
 
     def __dealloc__(self):
@@ -97,19 +101,40 @@ cdef class VectorReader:
 
     @property
     def is_full(self):
-        return <int64_t>self.words.count == self.limit
+        return self.count == self.limit
+
+    def settle(self, cnp.ndarray ids not None, bint keeps_last):
+        """Drop the repeats among the new words. `ids` numbers words in order of first sight."""
+        ids = coordinates(ids, 1)
+        cdef size_t row = self.settled, row_bytes = self.dim * sizeof(float), word_id, i
+        cdef int64_t* lines = <int64_t*>self.lines.data
+        cdef char* numbers = <char*>self.numbers.data
+        cdef bint is_first
+        if <size_t>len(ids) != self.new_words.count:
+            raise ValueError("there must be an id for each new word")
+        words, self.new_words = self.new_words, Strings()
+        for i in range(<size_t>len(ids)):
+            word_id = (<int64_t*>data_of(ids))[i]
+            if word_id > self.settled:
+                raise ValueError("the ids are not in order of first sight")
+            is_first = word_id == self.settled
+            if is_first:
+                lines[word_id] = lines[row]
+                self.settled += 1
+            elif self.first_repeat is None:
+                self.first_repeat = words[i], lines[word_id], lines[row]
+            if word_id != row and (is_first or keeps_last):
+                memmove(numbers + word_id * row_bytes, numbers + row * row_bytes, row_bytes)
+            row += 1
 
     def finish(self):
-        """The vectors, end to end; and the line of each, counted from 1."""
-        self.limit = self.words.count
-        return (
-            view_memory(self.numbers.data, cnp.dtype("float32"), self.limit * self.dim, self),
-            view_memory(self.lines.data, cnp.dtype("int64"), self.limit, self),
-        )
+        """The vectors of the distinct words, end to end."""
+        self.limit = self.count
+        return view_memory(self.numbers.data, cnp.dtype("float32"), self.settled * self.dim, self)
 
     def feed(self, bytes block not None):
         cdef Text rest = text_of(block), line
-        while rest.start < rest.stop and <int64_t>self.words.count != self.limit:
+        while rest.start < rest.stop and self.count != self.limit:
             self.line += 1
             line = Text(rest.start, <const char*>memchr(rest.start, b"\n", rest.stop - rest.start))
             rest.start = rest.stop if line.stop == NULL else line.stop + 1
@@ -120,22 +145,23 @@ cdef class VectorReader:
                 self.add_line(line)
 
     cdef int add_line(self, Text line) except -1:
-        cdef size_t count = self.words.count
+        cdef size_t held = self.settled + self.new_words.count
         cdef Text word = Text(line.start, end_of_field(line.start, line.stop))
         cdef float* row
         if self.dim > line.stop - line.start:  # a wrong `dim` must not reserve memory
             self.start_of_vector(line)
         if not (
-            reserve(&self.numbers, (count + 1) * self.dim * sizeof(float))
-            and reserve(&self.lines, (count + 1) * sizeof(int64_t))
+            reserve(&self.numbers, (held + 1) * self.dim * sizeof(float))
+            and reserve(&self.lines, (held + 1) * sizeof(int64_t))
         ):
             raise MemoryError
-        row = <float*>self.numbers.data + count * self.dim
+        row = <float*>self.numbers.data + held * self.dim
         if word.start == word.stop or read_numbers(word.stop, line.stop, row, self.dim) != NULL:
             word = self.read_from_the_end(line, row)
-        if not self.words.append(word.start, word.stop - word.start):
+        if not self.new_words.append(word.start, word.stop - word.start):
             raise MemoryError
-        (<int64_t*>self.lines.data)[count] = self.line
+        (<int64_t*>self.lines.data)[held] = self.line
+        self.count += 1
         return 0
 
     cdef const char* start_of_vector(self, Text line) except NULL:

@@ -1,0 +1,187 @@
+"""All that `mapkit.torch` and `mapkit.ray` may ask of a table, beyond its public methods.
+
+Lint holds them to it: they import nothing else of this package, and touch no private member.
+"""
+
+import dataclasses
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+from mapkit._embedding import deltas, history, saved_form
+from mapkit._embedding.bags import Padding, splits_of
+from mapkit._embedding.config import Config
+from mapkit._embedding.embedding import Embedding
+from mapkit._embedding.history import merged_id
+from mapkit._embedding.reading import check_bags, joined, read, request_of
+from mapkit._embedding.stepping import step, summed
+from mapkit._embedding.table import Optimizer, config_of
+from mapkit._lookup.base import LookupTable
+from mapkit._lookup.layout import Layout
+from mapkit._native.table.keyset import KeySet
+from mapkit._saving.saveable import KINDS, unpickle
+from mapkit._saving.state import VERSION, State
+from mapkit._tensor.batch import Batch
+from mapkit.generated.embedding_upkeep import EmbeddingTrackChanges
+
+__all__ = [
+    "Config",
+    "Embedding",
+    "Optimizer",
+    "Padding",
+    "SavedApart",
+    "check_bags",
+    "config_of",
+    "contents_of",
+    "default_of",
+    "deltas",
+    "from_state",
+    "is_local",
+    "is_saved_apart",
+    "joined",
+    "key_layout",
+    "like",
+    "merged_id",
+    "new_embedding",
+    "note_optimizer",
+    "padding_of",
+    "read",
+    "replace_entries",
+    "request_of",
+    "rows_of",
+    "save",
+    "saved_names",
+    "splits_of",
+    "state_of",
+    "step",
+    "store_of",
+    "summed",
+    "value_layout",
+]
+
+
+class SavedApart:
+    """While this lives, as it does in a pickler's memo, its sharded tables may be pickled."""
+
+    def __init__(self, tables: Iterable[LookupTable]) -> None:
+        self.tables = list(tables)
+        _SAVED_APART.add(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, ()
+
+
+_SAVED_APART: weakref.WeakSet[SavedApart] = weakref.WeakSet()
+
+
+def is_saved_apart(table: LookupTable) -> bool:
+    return any(each is table for said in list(_SAVED_APART) for each in said.tables)
+
+
+def key_layout(table: LookupTable) -> Layout:
+    return table._keys
+
+
+def value_layout(table: LookupTable) -> Layout:
+    return table._values
+
+
+def default_of(table: LookupTable) -> Batch:
+    return Batch(table._default)
+
+
+def padding_of(table: Embedding) -> Padding | None:
+    return table._config.padding
+
+
+def store_of(table: LookupTable) -> Any:
+    return table._handle.store
+
+
+def is_local(table: LookupTable) -> bool:
+    return isinstance(table._store, KeySet)
+
+
+def rows_of(table: LookupTable, keys: Any) -> Any:
+    """A value for each key. An embedding's own `lookup` would pool ragged rows."""
+    return table._look_up_rows(keys, None)
+
+
+def new_embedding(config: Config, optimizer: Optimizer | None, rule: bytes) -> Embedding:
+    return Embedding._of_config(config, optimizer, None, rule)
+
+
+def note_optimizer(table: Embedding, optimizer: Optimizer) -> None:
+    """Have the table save this optimizer, and leave the rows' moments as they are."""
+    table._optimizer = optimizer
+
+
+def state_of(table: LookupTable) -> State:
+    return table._sound_state()
+
+
+def contents_of(table: Embedding) -> State:
+    """The state without its history, which differs even between equal embeddings."""
+    return history.left_out(saved_form.state_of(table, 0)).without_index()
+
+
+def save(table: LookupTable, state: State, path: str, access: Any) -> None:
+    table._write(state, path, access)
+
+
+def saved_names(state: State) -> list[str]:
+    """The names of the arrays that go with these settings."""
+    return [name for array in KINDS[state.kind]._saved_arrays(state) for name in array.stored_names]
+
+
+def from_state(state: State, version: int = VERSION) -> Any:
+    return unpickle(KINDS[state.kind], version, state.settings, state.arrays)
+
+
+def like(table: LookupTable, state: State, version: int) -> LookupTable:
+    """A table with a state's entries, for `replace_entries`. A ValueError says what does not fit.
+
+    An embedding keeps its own bounds, padding, tracking and optimizer.
+    """
+    _require_same("class", state.kind, table._kind)
+    if isinstance(table, Embedding) and not table._config.track_changes:
+        state = saved_form.untracked(state)
+    loaded: LookupTable = from_state(state, version)
+    if isinstance(table, Embedding):
+        _require_same("dim", loaded._values.shape[0], table.dim)
+    else:
+        _require_same("value dtype", str(loaded._values), str(table._values))
+    _require_same("key dtype", loaded._keys.kind, table._keys.kind)
+    _require_same("key shape", loaded._keys.shape, table._keys.shape)
+    loaded._keys = table._keys
+    if isinstance(table, Embedding) and isinstance(loaded, Embedding):
+        _give_settings(config_of(table), loaded)
+        loaded.optimizer = table.optimizer
+    return loaded
+
+
+def _give_settings(own: Config, loaded: Embedding) -> None:
+    changed: dict[str, Any] = {"keys": own.keys, "padding": own.padding}
+    if not loaded._handle.store.is_for_serving:
+        if own.padding is not None:
+            loaded.remove(Batch(own.padding.tensor))
+        if own.max_size is not None and len(loaded) > own.max_size:
+            raise ValueError(
+                f"the checkpoint has {len(loaded)} rows, but the module's max_size is "
+                f"{own.max_size}. Load it into one with room, and then call set_bounds"
+            )
+        if own.track_changes:
+            EmbeddingTrackChanges(loaded._handle)
+        loaded.set_bounds(min_count=own.min_count, max_size=own.max_size)
+        changed["track_changes"] = own.track_changes
+    loaded._config = dataclasses.replace(loaded._config, **changed)
+
+
+def _require_same(what: str, saved: object, own: object) -> None:
+    if saved != own:
+        raise ValueError(f"the checkpoint's {what} is {saved}, but the module's is {own}")
+
+
+def replace_entries(table: LookupTable, other: LookupTable) -> None:
+    """Make a table hold all that another of its class holds. Whoever shares it sees that."""
+    table._become(other)

@@ -1,0 +1,210 @@
+"""Turns what a user passes into a read: a call of the ops, or a Request for another framework."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from mapkit._base import dtypes
+from mapkit._base.dtypes import Array
+from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._base.messages import warn_user
+from mapkit._base.violations import Violation
+from mapkit._embedding.bags import Padding, padding_among, splits_of, trainable
+from mapkit._embedding.table import Table
+from mapkit._lookup.inputs import read_keys
+from mapkit._lookup.layout import INT64, Layout, own
+from mapkit._native.recorder import recording, watch_in_every_tape
+from mapkit._native.tensor import Tensor, adopt
+from mapkit._native.text.strings import Strings
+from mapkit._shapes import is_integer
+from mapkit._stores import reading
+from mapkit._stores.local import count_keys, join_keys
+from mapkit._stores.protocols import Keys
+from mapkit._stores.reading import Read, Request
+from mapkit._tensor.batch import Batch
+from mapkit._tensor.column import select
+from mapkit._tensor.inference import TensorSpec, is_inferring, validate
+from mapkit._tensor.ragged import is_list_column, ragged
+from mapkit.errors import FailedPreconditionError, InvalidArgumentError
+from mapkit.generated import trainable as ops
+
+_NO_FLAGS = adopt(np.zeros((), bool))  # a tape would copy a plain False, after keys were admitted
+
+
+def for_training(table: Table, keys: Any, row_splits: Any, mode: Any, weights: Any) -> Tensor:
+    batch = read_keys(table._keys, _as_rows(keys, mode, weights), takes_floats=True)
+    keys = trainable(table._keys, batch)
+    bags = _bags(table, splits_of(batch, row_splits), mode, weights)
+    is_padding = padding_among(batch, table._config.padding)
+    if recording and not is_inferring():
+        watch_in_every_tape(table._handle)
+        # The tape copies what it records, and that must not fail once keys have been admitted.
+        keys, bags = own(keys), bags and (bags[0], own(bags[1]), bags[2])
+    require_unmapped(table)
+    found = _by_ops(table, keys, is_padding, None, bags, admit=True)
+    if type(found) is Tensor:
+        warn_if_crowded(table._handle.store)
+    return found
+
+
+def for_prediction(table: Table, keys: Any, row_splits: Any, mode: Any, weights: Any) -> Any:
+    rows = _as_rows(keys, mode, weights)
+    batch = read_keys(table._keys, rows, row_splits is None, takes_floats=True)
+    bags, is_padding = _bags(table, splits_of(batch, row_splits), mode, weights), None
+    if bags is not None:
+        batch = batch.decoded()._replace(rows=None)
+        is_padding = padding_among(batch, table._config.padding)
+    is_unknown = None if is_inferring() else batch.absent
+    found = _by_ops(table, batch.tensor, is_padding, is_unknown, bags, admit=False)
+    return batch.spread(table._values.to_array(found))
+
+
+def _as_rows(keys: Any, mode: Any, weights: Any) -> Any:
+    """If bags were asked for, a list column is rows, even when those happen to be of one length."""
+    wants_bags = mode is not None or weights is not None
+    return ragged(keys) if wants_bags and is_list_column(keys) else keys
+
+
+def _bags(table: Table, row_splits: Any, mode: Any, weights: Any) -> tuple[Any, Any, Any] | None:
+    """The row splits, weights and mode, as the ops take them."""
+    if row_splits is None:
+        if weights is not None or not (mode is None or mode == "mean"):
+            raise InvalidArgumentError("mode and weights are for bags: give row_splits too")
+        return None
+    splits = row_splits._array if isinstance(row_splits, Tensor) else row_splits
+    if isinstance(splits, TensorSpec) and is_integer(splits.dtype):
+        splits = TensorSpec(splits.shape, dtypes.int64)
+    factors = _weights(table, 1.0 if weights is None else weights)
+    return INT64.kept(splits, "row_splits"), factors, mode
+
+
+def _weights(table: Table, weights: Any) -> Any:
+    return Layout(table._config.dtype).storable(weights, "weights", "rows")
+
+
+def _by_ops(
+    table: Table,
+    keys: Any,
+    is_padding: Array | None,
+    is_unknown: Array | None,
+    bags: tuple[Any, Any, Any] | None,
+    admit: bool,
+) -> Tensor:
+    handle, config = table._handle, table._config
+    if bags is None and is_padding is None and is_unknown is None:
+        return ops.EmbeddingLookup(handle, keys, config.dtype, admit)
+    padded, unknown = (
+        _NO_FLAGS if x is None else adopt(x.reshape(-1)) for x in (is_padding, is_unknown)
+    )
+    if bags is not None:
+        return ops.EmbeddingRead(handle, keys, padded, unknown, *bags, admit)
+    splits = np.arange(keys.size + 1)  # each key is a bag of its own
+    flat, one = select(keys, splits[:-1]), own(_weights(table, 1.0))
+    found = ops.EmbeddingRead(handle, flat, padded, unknown, adopt(splits), one, "sum", admit)
+    return cast("Tensor", np.reshape(found, (*keys.shape, config.dim)))
+
+
+def require_unmapped(table: Table) -> None:
+    if type(table._handle) is not TensorSpec and table._handle.store.source is not None:
+        raise FailedPreconditionError(
+            f"{table._handle.store.source} is mapped read-only; use lookup(), or eval() in torch"
+        )
+
+
+def warn_if_crowded(store: Any) -> None:
+    if store.is_crowded:
+        store.is_crowded = False
+        warn_user(
+            "The counters behind min_count are nearly full, so many rare keys are being admitted. "
+            "Call decay_counts(0.5) now and then, or leave counters out to count exactly."
+        )
+
+
+@translates_memory_errors
+def request_of(
+    table: Table,
+    batch: Batch,
+    splits: Array | int | None,
+    weights: Any,
+    padding: Padding | None,
+    admit: bool,
+) -> Request:
+    """What EmbeddingRead would ask of the store. `splits` must be valid, and `weights` may not."""
+    keys, codec = trainable(table._keys, batch) if admit else batch.tensor, table._handle.codec
+    is_padding = padding_among(batch, padding)
+    if weights is None and is_padding is None and batch.absent is None:
+        return Request(codec.encode(keys), splits)
+    if splits is not None:
+        splits = _row_splits(splits, keys.size, keys.shape[0] if keys.shape else 1)
+        weights = _weights(table, 1.0 if weights is None else weights)._array
+        if weights.shape == keys.shape:
+            weights = weights.reshape(-1)
+        else:
+            check_bags(keys.size, splits, weights, "sum")
+    return reading.request_of(codec, keys, splits, weights, is_padding, batch.absent)
+
+
+def _row_splits(splits: Array | int | None, slots: int, bags: int) -> Array:
+    if splits is None:
+        return np.arange(slots + 1)
+    return np.arange(bags + 1) * splits if isinstance(splits, int) else splits
+
+
+def check_bags(count: int | None, splits: Any, weights: Any, mode: Any) -> None:
+    """Raise EmbeddingRead's error if these are no bags of `count` keys."""
+    handle, keys = TensorSpec((), dtypes.resource), TensorSpec([count], dtypes.int64)
+    splits = TensorSpec(None, dtypes.int64) if splits is None else splits
+    validate(ops.EmbeddingRead, handle, keys, False, False, splits, weights, mode)
+
+
+@translates_memory_errors
+def joined(table: Table, parts: list[Request], examples: int) -> Request:
+    """One request for the features that share a table, each with a bag for every example."""
+    width, dtype = table._handle.codec.key_bytes, table._config.dtype
+    sizes = [count_keys(width, p.keys) if p.key_slots is None else p.slots for p in parts]
+    pairs, keys = list(zip(parts, sizes, strict=True)), join_keys(width, [p.keys for p in parts])
+    lengths = [np.diff(_row_splits(part.splits, size, examples)) for part, size in pairs]
+    splits = np.concatenate([[0], *lengths]).cumsum()
+    if all(part.key_slots is None for part in parts):
+        return Request(keys, splits)
+    starts, key_slots, weights = np.cumsum([0, *sizes]), [], []
+    for start, (part, size) in zip(starts, pairs, strict=False):
+        key_slots.append(start + (np.arange(size) if part.key_slots is None else part.key_slots))
+        weights.append(np.broadcast_to(1 if part.weights is None else part.weights, size))
+    factors = np.concatenate(weights).astype(dtype)
+    return Request(keys, splits, factors, np.concatenate(key_slots), int(starts[-1]))
+
+
+@translates_memory_errors
+def read(
+    tables: Sequence[Table], requests: list[Request], outs: list[Any], mode: str, **how: Any
+) -> Read:
+    """A Read of several tables, with the errors that the ops give."""
+    stores = [table._handle.store for table in tables]
+    try:
+        done = Read(stores, requests, outs, reading.MODES[os.fsencode(mode)], **how)
+    except (Violation, FailedPreconditionError):
+        for table, request in zip(tables, requests, strict=True) if how["admit"] else ():
+            require_unmapped(table)
+            _refuse_if_too_large(table, request.keys)
+        raise
+    for store in stores if how["admit"] else ():
+        if store.is_crowded:
+            warn_if_crowded(store)
+    return done
+
+
+def _refuse_if_too_large(table: Table, keys: Keys) -> None:
+    try:
+        table._handle.store.make_room(keys, by_count=True)
+    except Violation:  # the op has the message, and meets the same fault before any change
+        ops.EmbeddingLookup(table._handle, as_tensor(table, keys), table._config.dtype)
+
+
+def as_tensor(table: Table, keys: Keys) -> Tensor:
+    codec = table._handle.codec
+    flat = keys if isinstance(keys, Strings) else np.ravel(keys)
+    tensor: Tensor = codec.decode(flat, (count_keys(codec.key_bytes, keys),))
+    return tensor

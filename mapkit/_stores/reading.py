@@ -1,0 +1,136 @@
+"""The one way that embeddings are read and stepped: for an op or for PyTorch, one table or many."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from mapkit._base.dtypes import Array
+from mapkit._native.embedding import many
+from mapkit._native.embedding.row_math import Mode, merge_gradients, weight_gradients
+from mapkit._native.table.keyset import KeySet
+from mapkit._native.tensor import Tensor
+from mapkit._stores.embedding import Rows
+from mapkit._stores.holds import Hold
+from mapkit._stores.key_codec import KeyCodec
+from mapkit._stores.local import count_keys, distinct
+from mapkit._stores.protocols import Keys, Rates, RowStore
+from mapkit._tensor.column import select
+
+MODES = {b"sum": Mode.SUM, b"mean": Mode.MEAN, b"sqrtn": Mode.SQRTN}
+# Distinct keys, as strings or rows of bytes, and the gradients of their rows.
+Gradient: TypeAlias = tuple[Keys, Array]
+
+
+class Request(NamedTuple):
+    """What is asked of one table: the arguments of EmbeddingRead, once they are encoded.
+
+    Each given key has a slot. One that is padding or unknown is left out of `keys`, so its slot
+    reads as zeros. Padding also has a weight of 0, so that it does not count in its bag.
+    """
+
+    keys: Keys
+    splits: Array | int | None = None  # an int is the length of every bag; None is no bags
+    weights: Array | None = None
+    key_slots: Array | None = None  # None if every slot has a key
+    slots: int = 0  # how many there are, if `key_slots` is given
+    is_padding: Array | None = None
+
+
+def request_of(
+    codec: KeyCodec,
+    keys: Tensor,
+    splits: Array | int | None = None,
+    weights: Array | None = None,
+    is_padding: Array | None = None,
+    is_unknown: Array | None = None,
+) -> Request:
+    """The flags have the shape of the keys, or are one for all. Bags with flags need `weights`."""
+    flags = [np.broadcast_to(x, keys.shape) for x in (is_padding, is_unknown) if x is not None]
+    if not any(each.any() for each in flags):
+        return Request(codec.encode(keys), splits, weights)
+    key_slots = np.flatnonzero(~np.logical_or.reduce(flags))
+    if is_padding is not None and weights is not None:
+        is_padding = flags[0].reshape(-1)
+        weights = np.where(is_padding, weights.dtype.type(0), weights)
+    kept = codec.encode(select(keys, key_slots))
+    return Request(kept, splits, weights, key_slots, keys.size, is_padding)
+
+
+class Read:
+    """One read of several tables. It writes each one's results to its matrix in `outs`.
+
+    With `learns`, it keeps what the rows' gradients need, and holds the rows until their step. With
+    `weights_learn`, it keeps the rows for the weights' gradient. Without `is_counted`, a table in
+    this process leaves the read out of its stats. A batch that one table refuses changes none.
+    """
+
+    def __init__(
+        self,
+        stores: list[RowStore],
+        requests: list[Request],
+        outs: list[Array | None],
+        mode: Mode = Mode.SUM,
+        *,
+        admit: bool,
+        learns: bool = False,
+        weights_learn: bool = False,
+        holds_rows: bool = True,
+        is_counted: bool = True,
+        held: KeySet | None = None,
+    ) -> None:
+        bounded = [number for number, store in enumerate(stores) if store.max_size]
+        kept: list[KeySet | None] = [None] * len(stores)
+        for number in bounded if admit else ():
+            kept[number] = stores[number].make_room(requests[number].keys, True, held)
+        self._mode, self._requests = mode, requests
+        if weights_learn:  # the caller's arrays may change before the gradient is asked for
+            self._requests = [_with_own_bags(request) for request in requests]
+        how = admit, learns or weights_learn, weights_learn, is_counted
+        self._reading = many.Reading(stores, requests, outs, kept, self._mode, *how)
+        self.holds: list[Hold] = []
+        for number in bounded if learns and holds_rows else ():
+            store, keys = stores[number], self._reading.keys(number)
+            used = count_keys(store.key_bytes, keys) if admit else None
+            self.holds.append(store.holds.add(keys, used))
+
+    def absent(self, table: int) -> Array | None:
+        """Flags the keys of one table's request that had no row, or gives None if all had one."""
+        return self._reading.absent(table)
+
+    def gradients(self, given: list[Array | None]) -> list[Gradient | None]:
+        """The gradient of each table's rows, from that of its results. None is passed on."""
+        gradients = self._reading.gradients(given)
+        for hold in self.holds:
+            hold.awaits_step = True
+        return gradients
+
+    def weights_gradient(self, table: int, given: Array) -> Array:
+        """The gradient of the weight in each slot of one table's request."""
+        request = self._requests[table]
+        bags: tuple[Any, Any, Mode] = request.splits, request.weights, self._mode
+        gradient = weight_gradients(self._reading.rows(table), given, *bags)
+        if request.is_padding is not None:
+            gradient[request.is_padding] = 0
+        return gradient
+
+
+def _with_own_bags(request: Request) -> Request:
+    return request._replace(splits=np.array(request.splits), weights=np.array(request.weights))
+
+
+def sum_by_key(key_bytes: int, keys: Keys, gradients: Array, *bags: object) -> Gradient:
+    seen, ids = distinct(key_bytes, keys)
+    return seen.export()[0], merge_gradients(ids, len(seen), gradients, *bags)
+
+
+def step(steps: Sequence[tuple[RowStore, Keys, Array, Rates]], may_repeat: bool = False) -> None:
+    """One step of each table's optimizer. A table's keys are distinct, unless `may_repeat`."""
+    local = [each for each in steps if type(each[0]) is Rows]
+    if repeating := many.step_all(local, may_repeat):
+        summed = [(s, *sum_by_key(s.key_bytes, keys, g), rates) for s, keys, g, rates in repeating]
+        many.step_all(summed, False)
+    for store, keys, gradients, rates in steps:
+        if type(store) is not Rows:
+            store.step_remotely(*sum_by_key(store.key_bytes, keys, gradients), rates)  # type: ignore[attr-defined]
+        store.holds.note_step()

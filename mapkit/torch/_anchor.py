@@ -1,0 +1,180 @@
+"""Anchor: the parameter that stands for an embedding's rows."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NoReturn, Self
+
+import torch
+
+from mapkit.errors import UnimplementedError
+from mapkit.torch._compat import parameters_of, set_data
+from mapkit.torch._row_gradient import gradient_of
+
+_KEEP_STANDING_FOR_ROWS = {"detach", "alias", "_to_copy", "empty_like"}
+_NEED_ONLY_THE_SHAPE = {"full_like", "ones_like", "new_zeros", "new_ones", "new_full", "new_empty"}
+
+
+def _no_one() -> None:
+    return None
+
+
+@dataclass
+class Ties:
+    """What mapkit knows of an anchor. A copy has none of it."""
+
+    # Weak references: to a SparseOptimizer's Claim on the rows, and to the Ranks that share them.
+    claim: Callable[[], Any] = _no_one
+    ranks: Callable[[], Any] = _no_one
+    was_frozen_by_load: bool = False  # as when a serving copy's rows were loaded into its module
+
+
+def ties(anchor: Anchor) -> Ties:
+    attributes: Any = vars(anchor)
+    found: Ties = attributes.get("_ties") or attributes.setdefault("_ties", Ties())
+    return found
+
+
+class Anchor(torch.nn.Parameter):
+    """The parameter that stands for the rows of a mapkit module. Modules make their own.
+
+    Its `.grad` is the gradient of the rows, and the optimizer that holds it steps them. It has no
+    value of its own, so arithmetic on it is refused.
+
+    Parameters
+    ----------
+    data : torch.Tensor, optional
+        It takes only the dtype and the device of this.
+    requires_grad : bool, default True
+        Whether the rows learn.
+
+    Examples
+    --------
+    >>> import torch
+    >>> model = torch.nn.Sequential(mk.torch.Embedding(4), torch.nn.Linear(4, 1))
+    >>> for p in model.parameters():
+    ...     if not isinstance(p, mk.torch.Anchor):
+    ...         _ = torch.nn.init.normal_(p)
+    """
+
+    def __new__(cls, data: torch.Tensor | None = None, requires_grad: bool = True) -> Self:
+        like: dict[str, Any] = {} if data is None else {"dtype": data.dtype, "device": data.device}
+        self: Self = super().__new__(cls, torch.zeros(1, **like), requires_grad)
+        return self
+
+    def __repr__(self) -> str:  # type: ignore[override, unused-ignore]
+        return f"<the rows of a mapkit module, requires_grad={self.requires_grad}>"
+
+    def __deepcopy__(self, memo: object) -> Anchor:
+        return Anchor(self, self.requires_grad)
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return Anchor, (_plain(self, {}), self.requires_grad)
+
+    @property
+    def data(self) -> torch.Tensor:
+        """Another anchor of this dtype and device. It can be set only to such a one."""
+        return Anchor(self, False)
+
+    @data.setter
+    def data(self, value: torch.Tensor) -> None:
+        if type(value) is not Anchor:
+            _refuse("Setting .data")
+        set_data(self, value)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Let the rows learn, or freeze them.
+
+        Parameters
+        ----------
+        requires_grad : bool, default True
+            Whether they learn.
+
+        Returns
+        -------
+        Anchor
+            This anchor.
+        """
+        ties(self).was_frozen_by_load = False
+        self.requires_grad = requires_grad
+        return self
+
+    def share_memory_(self) -> NoReturn:
+        """Refuse, since each process would train rows of its own.
+
+        Raises
+        ------
+        UnimplementedError
+            Always.
+        """
+        raise UnimplementedError(
+            "share_memory() cannot share the rows of a mapkit module. To train in several "
+            "processes, use DistributedDataParallel or a ShardedEmbedding; to serve, load the "
+            "table with mmap=True"
+        )
+
+    @classmethod
+    def __torch_dispatch__(  # type: ignore[override, unused-ignore]
+        cls, op: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        name, kwargs = op.overloadpacket.__name__, kwargs or {}
+        if op.namespace == "c10d" and name == "broadcast_":  # ZeroRedundancyOptimizer's, of nothing
+            return op([_plain(each, {}) for each in args[0]], *args[1:], **kwargs)
+        if name in _KEEP_STANDING_FOR_ROWS:
+            return Anchor(_plain(args[0], kwargs), False)
+        if name == "zeros_like":
+            return gradient_of(_plain(args[0], kwargs), {})
+        if name in _NEED_ONLY_THE_SHAPE:
+            return op(_plain(args[0], {}), *args[1:], **kwargs)
+        _refuse(name)
+
+
+def _refuse(name: str) -> NoReturn:
+    raise UnimplementedError(
+        f"{name} cannot reach the rows of a mapkit module, for which this parameter only stands. "
+        "In a penalty, an initialization or an average, pass over each parameter p for which "
+        "isinstance(p, mapkit.torch.Anchor); give those to fully_shard as ignored_params. The "
+        "rows are in the module's .table, take init_std= and weight_decay, and are stepped only "
+        "by a torch optimizer"
+    )
+
+
+def _plain(anchor: torch.Tensor, wanted: dict[str, Any]) -> torch.Tensor:
+    dtype, device = wanted.get("dtype") or anchor.dtype, wanted.get("device") or anchor.device
+    return torch.zeros(1, dtype=dtype, device=device)
+
+
+# For each module, the name of each table's anchor; and for each table, its modules.
+_NAMES: weakref.WeakKeyDictionary[torch.nn.Module, dict[Any, str]] = weakref.WeakKeyDictionary()
+_MODULES: weakref.WeakKeyDictionary[Any, weakref.WeakKeyDictionary[torch.nn.Module, str]]
+_MODULES = weakref.WeakKeyDictionary()
+
+
+def register(module: torch.nn.Module, names: dict[Any, str]) -> None:
+    for table in _NAMES.get(module, ()):
+        del _MODULES[table][module]
+    _NAMES[module] = names
+    for table, name in names.items():
+        _MODULES.setdefault(table, weakref.WeakKeyDictionary())[module] = name
+
+
+def anchors_of(table: object) -> Iterator[Anchor]:
+    """Modules that share a table share its anchor, as tied weights do."""
+    return (parameters_of(module)[name] for module, name in _MODULES.get(table, {}).items())
+
+
+def tables_of(anchor: Anchor, table: object) -> set[Any]:
+    """All that this anchor of `table` stands for."""
+    modules = (anchors_by_table(module) for module in _MODULES[table])
+    return {other for each in modules for other, its in each.items() if its is anchor}
+
+
+def embedding_modules(model: torch.nn.Module) -> list[torch.nn.Module]:
+    return [each for each in model.modules() if each in _NAMES]
+
+
+def anchors_by_table(*modules: torch.nn.Module) -> dict[Any, Anchor]:
+    pairs = ((table, parameters_of(m)[name]) for m in modules for table, name in _NAMES[m].items())
+    return dict(pairs)

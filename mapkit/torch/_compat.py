@@ -1,0 +1,139 @@
+"""Every private name of PyTorch that mapkit uses. Each has a test, which a new release may fail."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import torch
+from torch.utils import _foreach_utils
+
+from mapkit.errors import UnimplementedError
+
+_Result = TypeVar("_Result")
+_autograd: Any = torch._C._autograd
+
+NO_TORCH_FUNCTION: Any = torch._C._disabled_torch_function_impl
+# PyTorch 2.6 and 2.7 have no such tag.
+UNSAFE_FOR_CUDA_GRAPHS = (
+    {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
+)
+UNKNOWN_REGION = object()
+COMPILED_LIBRARY = os.fsencode(torch._C.__file__)  # through which its OpenMP is found
+
+
+def new_wrapper(kind: Any, dtype: torch.dtype, device: torch.device) -> Any:
+    """A one-element tensor of this subclass, with no storage."""
+    return torch.Tensor._make_wrapper_subclass(kind, (1,), dtype=dtype, device=device)
+
+
+def allow_in_foreach(kind: type[torch.Tensor]) -> None:
+    """Or else one such gradient would make clipping take the slow path for all of them."""
+    _foreach_utils._foreach_supported_types.append(kind)
+
+
+def set_data(tensor: torch.Tensor, value: torch.Tensor) -> None:
+    """PyTorch's own setter of `.data`, for a subclass that has replaced it."""
+    vars(torch._C.TensorBase)["data"].__set__(tensor, value)
+
+
+def parameters_of(module: torch.nn.Module) -> dict[str, Any]:
+    """The dict in which a module keeps its own parameters."""
+    return module._parameters
+
+
+def backward_pass() -> int:
+    """A number for the backward pass that is running in this thread, or -1."""
+    return torch._C._current_graph_task_id()
+
+
+def after_backward(callback: Callable[[], None]) -> None:
+    """Have the running backward pass end with this call."""
+    torch.autograd.Variable._execution_engine.queue_callback(callback)
+
+
+def next_node_number() -> int:
+    """Autograd numbers its nodes in the order in which they are made."""
+    return int(_autograd._get_sequence_nr())
+
+
+def running_node_number() -> int:
+    node = torch._C._current_autograd_node()
+    return -1 if node is None else int(node._sequence_nr())
+
+
+def is_in_function() -> bool:
+    """Whether this is the forward of an autograd.Function, as in a reentrant checkpoint.
+
+    Gradients are off there, as under `no_grad`; but unlike there, so are forward-mode ones.
+    """
+    return not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
+
+
+def hooked_region() -> object:
+    """What identifies the hooks on saved tensors, which each checkpoint sets anew; or None."""
+    if hasattr(_autograd, "_top_saved_tensors_default_hooks"):
+        hooks = _autograd._top_saved_tensors_default_hooks(True)
+        return hooks and hooks[0]
+    try:  # Before PyTorch 2.8, all that shows is that this refuses to start while there are any.
+        with torch.autograd.graph.disable_saved_tensors_hooks(""):
+            return None
+    except RuntimeError:
+        return UNKNOWN_REGION
+
+
+def outside_the_graph(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Call `function`. `torch.compile` breaks its graph here, and does not look inside."""
+    # The compiler may be at work without `is_compiling`: it gives up on a function that is passed
+    # an array of strings, and goes on to those that it calls.
+    if torch.compiler.is_compiling() or "torch._dynamo" in sys.modules:
+        result: _Result = _call_uncompiled(function, *arguments)
+        return result
+    return function(*arguments)
+
+
+def _call(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    return function(*arguments)
+
+
+# As `torch.compiler.disable`, which would import the whole compiler at once.
+_call_uncompiled = torch._disable_dynamo(_call)  # type: ignore[attr-defined, unused-ignore]
+
+
+def is_exporting() -> bool:
+    """Never ask this in code that the compiler traces: PyTorch 2.7 to 2.11 then always say yes."""
+    # PyTorch 2.6 lacks is_exporting, but there only an export sets this flag.
+    return bool(
+        getattr(torch.compiler, "is_exporting", lambda: torch.compiler._is_compiling_flag)()
+    )
+
+
+def give_idle_parameter(wrapper: Any, parameter: torch.Tensor) -> None:
+    """DistributedDataParallel crashes the process if it has no parameter to average."""
+    if not hasattr(wrapper, "_build_params_for_reducer"):
+        raise UnimplementedError("DistributedDataParallel needs a parameter beside mapkit's")
+    wrapper._build_params_for_reducer = functools.partial(_only_parameter, wrapper, parameter)
+    wrapper._build_debug_param_to_name_mapping = _idle_name
+
+
+def _only_parameter(wrapper: Any, parameter: torch.Tensor) -> tuple[list[Any], list[bool]]:
+    type(wrapper)._build_params_for_reducer(wrapper)  # which also lists the buffers
+    return [parameter], [False]
+
+
+def _idle_name(_: object) -> dict[int, str]:
+    return {0: "idle"}
+
+
+def composed_states() -> Mapping[torch.nn.Module, Any]:
+    """The state of each module that was given to `fully_shard` or its like."""
+    source = sys.modules.get("torch.distributed._composable_state")
+    return {} if source is None else source._module_state_mapping
+
+
+def mesh_of(module: Any) -> Any:
+    """The device mesh of a module that was given to `fully_shard`, if it has any parameter."""
+    state = module._get_fsdp_state()
+    groups = getattr(state, "_fsdp_param_groups", None) or [state._fsdp_param_group]
+    return groups[0] and groups[0].mesh_info.mesh

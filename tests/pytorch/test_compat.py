@@ -1,0 +1,90 @@
+"""Each private name of PyTorch that mapkit uses still means what it did.
+
+Those of the wrappers need ranks, and so are tested in test_ranks.py.
+"""
+
+import ctypes
+import os
+
+import pytest
+
+torch = pytest.importorskip("torch")
+compat = pytest.importorskip("mapkit.torch._compat")
+checkpoint = pytest.importorskip("torch.utils.checkpoint").checkpoint
+pytestmark = pytest.mark.needs("torch")
+
+
+def test_a_backward_pass_its_nodes_and_its_end():
+    seen, x = [], torch.ones(1, requires_grad=True)
+    number, y = compat.next_node_number(), x.sin()
+
+    def note(_):
+        compat.after_backward(lambda: seen.append(x.grad is not None))
+        seen.extend([compat.backward_pass() >= 0, compat.running_node_number()])
+
+    y.register_hook(note)
+    y.backward()
+    assert seen == [True, number, True]
+    assert (compat.backward_pass(), compat.running_node_number()) == (-1, -1)
+
+
+def test_the_two_kinds_of_checkpoint():
+    def state(reentrant):
+        seen = []
+
+        def note(x):
+            seen.append((compat.is_in_function(), compat.hooked_region()))
+            return x.sin()
+
+        checkpoint(note, torch.ones(1, requires_grad=True), use_reentrant=reentrant)
+        return seen[0]
+
+    (is_in_function, first), (_, second) = state(False), state(False)
+    assert state(True) == (True, None) and not is_in_function and first is not None
+    assert (first is second) == (first is compat.UNKNOWN_REGION) == (torch.__version__ < "2.8")
+    for mode in (torch.enable_grad, torch.no_grad, torch.inference_mode):
+        with mode():
+            assert not compat.is_in_function() and compat.hooked_region() is None
+
+
+def test_a_wrapper_sees_every_op_and_is_allowed_in_foreach():
+    class Named(torch.Tensor):
+        __torch_function__ = compat.NO_TORCH_FUNCTION
+
+        @classmethod
+        def __torch_dispatch__(cls, op, types, args=(), kwargs=None):
+            raise LookupError(op.overloadpacket.__name__)
+
+    compat.allow_in_foreach(Named)
+    with pytest.raises(LookupError, match="_foreach_norm"):
+        torch.nn.utils.get_total_norm([compat.new_wrapper(Named, torch.float32, "cpu")])
+
+
+def test_setting_data():
+    compat.set_data(tensor := torch.zeros(1), torch.ones(2))
+    assert tensor.tolist() == [1, 1]
+
+
+def test_the_library_leads_to_openmp():
+    has_openmp = hasattr(ctypes.CDLL(os.fsdecode(compat.COMPILED_LIBRARY)), "GOMP_parallel")
+    assert has_openmp == torch.backends.openmp.is_available()
+
+
+def test_a_modules_parameters():
+    layer = torch.nn.Linear(1, 1)
+    compat.parameters_of(layer)["bias"] = None
+    assert [name for name, _ in layer.named_parameters()] == ["weight"]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_the_compiler_and_the_exporter():
+    seen = []
+
+    class Noting(torch.nn.Module):
+        def forward(self, x):
+            compat.outside_the_graph(lambda: seen.append(compat.is_exporting()))
+            return x + 1
+
+    torch.compile(Noting(), backend="eager")(torch.ones(1))
+    torch.export.export(Noting(), (torch.ones(1),), strict=False)
+    assert seen == [False, True]
