@@ -68,6 +68,8 @@ class Rows(EmbeddingRows):
     ) -> KeySet | None:
         """Refuse bounds that would evict the wrong rows. Gives the keys to pass over."""
         self.require_writable()
+        if max_size and not self.max_size:
+            self.holds.add_earlier_reads()
         if 0 < max_size < (size := len(self)):
             if not self.is_ordered:
                 raise Violation("has_order_of_use", size, max_size)

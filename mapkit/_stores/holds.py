@@ -15,6 +15,29 @@ class Hold:
         self.keys, self.uses_before = keys, uses_before
         self.awaits_step = False  # whether the read's gradient has been computed
 
+    def await_step(self) -> None:
+        self.awaits_step = True
+
+
+class Unbounded:
+    """One read of tables that have no `max_size`. It gets its holds if they are given one."""
+
+    __slots__ = ("__weakref__", "holds", "keys", "owners", "steps")
+
+    def __init__(self, owners: "list[Holds]", keys: list[Keys]) -> None:
+        self.owners, self.keys = owners, keys
+        self.holds: tuple[Hold, ...] = ()
+        self.steps: list[int] | None = None  # each table's, when the gradient was computed
+        _UNBOUNDED.add(weakref.ref(self, _UNBOUNDED.discard))
+
+    def await_step(self) -> None:
+        self.steps = [owner.steps for owner in self.owners]
+        for hold in self.holds:
+            hold.await_step()
+
+
+_UNBOUNDED: set[weakref.ref[Unbounded]] = set()
+
 
 class Holds:
     """Those of one embedding that has a `max_size`."""
@@ -35,6 +58,14 @@ class Holds:
             hold.awaits_step = True
             self._until_step.append(hold)
         return hold
+
+    def add_earlier_reads(self) -> None:
+        """Hold the keys that were read before there was a `max_size`, and have yet to step."""
+        for read in filter(None, (each() for each in _UNBOUNDED.copy())):
+            for at, owner in enumerate(read.owners):
+                if owner is self and (read.steps is None or read.steps[at] == self.steps):
+                    read.holds += (hold := self.add(read.keys[at], None),)
+                    hold.awaits_step = read.steps is not None
 
     def note_use(self, count: int, room: int) -> KeySet | None:
         """Note that `count` keys are about to be used. Gives the held keys, if any is at risk.

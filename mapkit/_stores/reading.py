@@ -11,7 +11,7 @@ from mapkit._native.embedding.row_math import Mode, merge_gradients, weight_grad
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.tensor import Tensor
 from mapkit._stores.embedding import Rows
-from mapkit._stores.holds import Hold
+from mapkit._stores.holds import Hold, Unbounded
 from mapkit._stores.key_codec import KeyCodec
 from mapkit._stores.local import count_keys, distinct
 from mapkit._stores.protocols import Keys, Rates, RowStore
@@ -88,7 +88,11 @@ class Read:
             self._requests = [_with_own_bags(request) for request in requests]
         how = admit, learns or weights_learn, weights_learn, is_counted
         self._reading = many.Reading(stores, requests, outs, kept, self._mode, *how)
-        self.holds: list[Hold] = []
+        self.holds: list[Hold | Unbounded] = []
+        if learns and holds_rows and len(bounded) < len(stores):
+            others = [number for number, store in enumerate(stores) if not store.max_size]
+            read_keys = list(map(self._reading.keys, others))
+            self.holds.append(Unbounded([stores[number].holds for number in others], read_keys))
         for number in bounded if learns and holds_rows else ():
             store, keys = stores[number], self._reading.keys(number)
             used = count_keys(store.key_bytes, keys) if admit else None
@@ -102,7 +106,7 @@ class Read:
         """The gradient of each table's rows, from that of its results. None is passed on."""
         gradients = self._reading.gradients(given)
         for hold in self.holds:
-            hold.awaits_step = True
+            hold.await_step()
         return gradients
 
     def weights_gradient(self, table: int, given: Array) -> Array:

@@ -140,6 +140,11 @@ class Shard:
                 f"Another handle has given the embedding the optimizer {store.optimizer.decode()}, "
                 f"and this one has {optimizer.decode()}. Give every handle the same kind"
             )
+        if 0 < store.max_size < len(gradients):  # as when each rank's batch fits, but not all
+            raise FailedPreconditionError(
+                f"The gradient has {len(gradients)} rows on a shard whose share of max_size is "
+                f"{store.max_size}, so some were evicted before their step. Raise max_size"
+            )
         step([(store, keys, gradients, rates)])
 
     def settings(self) -> tuple[int, int, bytes]:

@@ -224,6 +224,8 @@ class ShardedRows(ShardedStore):
             )
         sizes = self._actors.call_all("call_store", "__len__")
         shares = shares_of(max_size, sizes) if max_size else [0] * count
+        if max_size and not self.max_size:
+            self.holds.add_earlier_reads()
         held = self._held(0)
         for is_trial in (True, False):  # so that no shard changes if another refuses
             bounds = [(min_count, share, held, is_trial) for share in shares]

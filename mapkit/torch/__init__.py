@@ -15,6 +15,7 @@ from mapkit.torch._lookup import Lookup
 from mapkit.torch._modules import Embedding, EmbeddingBag
 from mapkit.torch._optimizer import SparseOptimizer
 from mapkit.torch._sparse import gather_rows, sparse_slice
+from mapkit.torch._upgrade import upgrade_optimizer_state
 
 __all__ = [
     "Anchor",
@@ -25,6 +26,7 @@ __all__ = [
     "SparseOptimizer",
     "gather_rows",
     "sparse_slice",
+    "upgrade_optimizer_state",
 ]
 
 # Pickles then use the public names, which never move.

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NoReturn, Self
 
 import torch
 
 from mapkit.errors import UnimplementedError
-from mapkit.torch._compat import parameters_of, set_data
+from mapkit.torch._compat import set_data
 from mapkit.torch._row_gradient import gradient_of
 
 _KEEP_STANDING_FOR_ROWS = {"detach", "alias", "_to_copy", "empty_like"}
@@ -28,7 +28,10 @@ class Ties:
     # Weak references: to a SparseOptimizer's Claim on the rows, and to the Ranks that share them.
     claim: Callable[[], Any] = _no_one
     ranks: Callable[[], Any] = _no_one
-    was_frozen_by_load: bool = False  # as when a serving copy's rows were loaded into its module
+    # The ids of its tables that have loaded a serving copy's rows, and so froze it.
+    frozen_by_load: set[int] = field(default_factory=set)
+    # The modules that were frozen on their own, while others that hold it learn.
+    frozen_in: weakref.WeakSet[Any] | tuple[()] = ()
 
 
 def ties(anchor: Anchor) -> Ties:
@@ -84,8 +87,13 @@ class Anchor(torch.nn.Parameter):
             _refuse("Setting .data")
         set_data(self, value)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "requires_grad":
+            ties(self).frozen_by_load, ties(self).frozen_in = set(), ()
+
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Let the rows learn, or freeze them.
+        """Let the rows learn, or freeze them, in every module that holds this anchor.
 
         Parameters
         ----------
@@ -97,7 +105,6 @@ class Anchor(torch.nn.Parameter):
         Anchor
             This anchor.
         """
-        ties(self).was_frozen_by_load = False
         self.requires_grad = requires_grad
         return self
 
@@ -144,37 +151,3 @@ def _refuse(name: str) -> NoReturn:
 def _plain(anchor: torch.Tensor, wanted: dict[str, Any]) -> torch.Tensor:
     dtype, device = wanted.get("dtype") or anchor.dtype, wanted.get("device") or anchor.device
     return torch.zeros(1, dtype=dtype, device=device)
-
-
-# For each module, the name of each table's anchor; and for each table, its modules.
-_NAMES: weakref.WeakKeyDictionary[torch.nn.Module, dict[Any, str]] = weakref.WeakKeyDictionary()
-_MODULES: weakref.WeakKeyDictionary[Any, weakref.WeakKeyDictionary[torch.nn.Module, str]]
-_MODULES = weakref.WeakKeyDictionary()
-
-
-def register(module: torch.nn.Module, names: dict[Any, str]) -> None:
-    for table in _NAMES.get(module, ()):
-        del _MODULES[table][module]
-    _NAMES[module] = names
-    for table, name in names.items():
-        _MODULES.setdefault(table, weakref.WeakKeyDictionary())[module] = name
-
-
-def anchors_of(table: object) -> Iterator[Anchor]:
-    """Modules that share a table share its anchor, as tied weights do."""
-    return (parameters_of(module)[name] for module, name in _MODULES.get(table, {}).items())
-
-
-def tables_of(anchor: Anchor, table: object) -> set[Any]:
-    """All that this anchor of `table` stands for."""
-    modules = (anchors_by_table(module) for module in _MODULES[table])
-    return {other for each in modules for other, its in each.items() if its is anchor}
-
-
-def embedding_modules(model: torch.nn.Module) -> list[torch.nn.Module]:
-    return [each for each in model.modules() if each in _NAMES]
-
-
-def anchors_by_table(*modules: torch.nn.Module) -> dict[Any, Anchor]:
-    pairs = ((table, parameters_of(m)[name]) for m in modules for table, name in _NAMES[m].items())
-    return dict(pairs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -17,10 +18,11 @@ from mapkit._native.support.threads import share_openmp_threads
 from mapkit._stores.reading import Request
 from mapkit.errors import FailedPreconditionError, UnimplementedError
 from mapkit.torch import _compat, _wrappers
-from mapkit.torch._anchor import Anchor, anchors_of, register, tables_of, ties
+from mapkit.torch._anchor import Anchor, ties
 from mapkit.torch._autograd import Find, Link, Reader, attach_op, read_op, refuse_trace
 from mapkit.torch._checkpoint import TableModule
 from mapkit.torch._reading import ModuleRead
+from mapkit.torch._registry import anchors_of, holders_of, register, tables_of
 from mapkit.torch._replays import Replays
 from mapkit.torch._stepping import watch_optimizers
 
@@ -101,6 +103,36 @@ class EmbeddingModule(TableModule):
             _compat.parameters_of(self)[name] = anchor
             self._anchor_names.append(name)
         self._attach(like)
+        for name in {self._anchor_names[tables.index(table)] for table in trained}:
+            self._let_learn(name, True)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Let this module's reads learn, or freeze them, whatever else shares its tables.
+
+        Parameters
+        ----------
+        requires_grad : bool, default True
+            Whether they learn.
+
+        Returns
+        -------
+        torch.nn.Module
+            This module.
+        """
+        for name in self._unsaved_names():
+            self._let_learn(name, requires_grad)
+        return self
+
+    def _let_learn(self, name: str, learns: bool) -> None:
+        """A shared anchor requires grad for as long as any of its modules learns."""
+        anchor = _compat.parameters_of(self)[name]
+        table = self._distinct_tables()[self._anchor_names.index(name)]
+        holders = {m for m, its in holders_of(table) if _compat.parameters_of(m)[its] is anchor}
+        frozen = set(ties(anchor).frozen_in) if anchor.requires_grad else holders
+        frozen = frozen - {self} if learns else frozen | {self}
+        anchor.requires_grad = not frozen >= holders and not anchor.is_inference()
+        if frozen and anchor.requires_grad:
+            ties(anchor).frozen_in = weakref.WeakSet(frozen)
 
     def _attach(self, like: torch.Tensor) -> None:
         _join_torch()
@@ -112,11 +144,11 @@ class EmbeddingModule(TableModule):
         with torch.inference_mode(False), torch.enable_grad():
             self._like, self._token = torch.zeros_like(like), self._reader.new_token()
             for anchor in anchors:  # the link must reach a frozen anchor too, for when it thaws
-                anchor.requires_grad = not anchor.is_inference()
+                torch.Tensor.requires_grad_(anchor, not anchor.is_inference())
             self._link = Link.apply(self._reader.staged, self._like, *anchors)
             self._link.grad = torch.zeros_like(like)  # or the compiler warns as it looks for one
         for anchor, learns in zip(anchors, learn, strict=True):
-            anchor.requires_grad = learns and not anchor.is_inference()
+            torch.Tensor.requires_grad_(anchor, learns and not anchor.is_inference())
 
     def _note_serving(self) -> None:
         """A serving copy stays fixed beside tables that learn. Alone, it refuses its step."""
@@ -135,7 +167,9 @@ class EmbeddingModule(TableModule):
         state = {
             name: each for name, each in super().__getstate__().items() if name not in _DERIVED
         }
-        return state | {"_like": self._like}
+        pairs = zip(self._anchor_names, self._anchors(), strict=True)
+        frozen = [name for name, anchor in pairs if self in ties(anchor).frozen_in]
+        return state | {"_like": self._like, "_frozen": frozen}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({name: each for name, each in state.items() if name not in _DERIVED})
@@ -146,6 +180,11 @@ class EmbeddingModule(TableModule):
             self.anchor.grad = None
             torch.utils.swap_tensors(self.anchor, Anchor(like, self.anchor.requires_grad))
         self._attach(like)
+        for name in vars(self).pop("_frozen", ()):
+            self._join_frozen(_compat.parameters_of(self)[name])
+
+    def _join_frozen(self, anchor: Anchor) -> None:
+        ties(anchor).frozen_in = weakref.WeakSet([self, *ties(anchor).frozen_in])
 
     @torch.inference_mode(False)
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
@@ -170,6 +209,8 @@ class EmbeddingModule(TableModule):
             if anchor.is_meta != like.is_meta:  # no tensor can go there or back in place
                 moved = (each for each in anchors_of(table) if each.is_meta == like.is_meta)
                 parameters[name] = next(moved, Anchor(like, anchor.requires_grad))
+                if self in ties(anchor).frozen_in:
+                    self._join_frozen(parameters[name])
             elif (anchor.dtype, anchor.device) != (like.dtype, like.device):
                 gradient, anchor.grad = anchor.grad, None
                 anchor.data = Anchor(like, False)
@@ -188,13 +229,12 @@ class EmbeddingModule(TableModule):
             return
         served_before = self._serves
         self._note_serving()
-        for anchor in self._distinct_anchors():
-            anchor.grad = None
-            if ties(anchor).was_frozen_by_load and not all(self._serves):
-                anchor.requires_grad_(True)
-        for anchor, serves, did in zip(self._anchors(), self._serves, served_before, strict=True):
-            if anchor.requires_grad and serves and not did:
-                anchor.requires_grad, ties(anchor).was_frozen_by_load = False, True
+        pairs = zip(self._distinct_tables(), self._anchors(), strict=True)
+        for (table, anchor), serves, did in zip(pairs, self._serves, served_before, strict=True):
+            anchor.grad, causes = None, ties(anchor).frozen_by_load
+            if serves != did and (causes or (serves and anchor.requires_grad)):
+                (causes.add if serves else causes.discard)(id(table))
+                torch.Tensor.requires_grad_(anchor, not causes)
 
     def _look_up(self, input: Any, offsets: Any = None, weights: Any = None) -> torch.Tensor:
         if not torch.compiler.is_compiling():
@@ -241,6 +281,9 @@ class EmbeddingModule(TableModule):
             )
         pairs = zip(anchors, self._is_fixed, strict=True)
         learn = [has_grad and anchor.requires_grad and not is_fixed for anchor, is_fixed in pairs]
+        for anchor in self._distinct_anchors():
+            if self in ties(anchor).frozen_in:
+                learn = [x and its is not anchor for x, its in zip(learn, anchors, strict=True)]
         admit = learn if self.training else [False] * len(tables)
         features, shape = self._requests(input, offsets, weights, admit)
         is_replay = _compat.backward_pass() >= 0  # an activation checkpoint is running it again

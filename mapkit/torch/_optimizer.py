@@ -13,8 +13,10 @@ import torch
 
 from mapkit._embedding.interface import Embedding, Optimizer, store_of
 from mapkit.errors import InvalidArgumentError
-from mapkit.torch._anchor import Anchor, anchors_by_table, embedding_modules, ties
+from mapkit.torch._anchor import Anchor, ties
 from mapkit.torch._ranks import Ranks
+from mapkit.torch._registry import anchors_by_table, embedding_modules
+from mapkit.torch._row_gradient import join_parts
 from mapkit.torch._rules import Group, is_zero_redundancy, require_no_conflict
 from mapkit.torch._stepping import UNWATCHED, Claim, anchors_in, note_other_step, step_rows
 
@@ -294,6 +296,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         every = [*parameters, *(each for group in self.param_groups for each in group["params"])]
         distinct = {id(each): each for each in every}.values()
         gradients, squares = [each.grad for each in distinct if each.grad is not None], 0.0
+        join_parts(gradients)
         for each in gradients:
             entries = each.coalesce().values() if each.is_sparse else each
             wide = torch.complex128 if entries.is_complex() else torch.float64

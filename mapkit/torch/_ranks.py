@@ -28,9 +28,10 @@ from mapkit._stores.protocols import Keys
 from mapkit._stores.reading import Request
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.torch import _compat
-from mapkit.torch._anchor import anchors_by_table, ties
+from mapkit.torch._anchor import ties
 from mapkit.torch._channel import channel_of
 from mapkit.torch._packing import pack_tables, unpack_tables
+from mapkit.torch._registry import anchors_by_table
 from mapkit.torch._row_gradient import RowGradient, gradient_of, to_apply, total
 
 _KEYS, _GRADIENTS, _STEP = range(3)  # how far a rank has come

@@ -32,6 +32,8 @@ class Replays:
     def __init__(self) -> None:
         self._noted: list[Callable[[], FirstTime | None]] = []
         self._steps = 0
+        # The position of the last read that was noted, that a step forgot, and that the limit did.
+        self._last = self._stepped = self._dropped = -1
         self._running = -1, -1  # the backward pass and the node of the last replay
         self._to_come: list[FirstTime] = []
 
@@ -48,9 +50,11 @@ class Replays:
         first = FirstTime(_compat.next_node_number(), region, asked, read, results)
         if steps != self._steps:
             self._noted, self._steps, self._to_come = [], steps, []
+            self._stepped = self._last
         self._noted = [each for each in self._noted if each() is not None]
-        if region is _REENTRANT:
-            del self._noted[: 1 - _MOST_NOTED]
+        while region is _REENTRANT and len(self._noted) >= _MOST_NOTED:
+            self._dropped = getattr(self._noted.pop(0)(), "position", self._dropped)
+        self._last = first.position
         self._noted.append((lambda: first) if region is _REENTRANT else weakref.ref(first))
         return first
 
@@ -66,6 +70,13 @@ class Replays:
     def _replayed_by(self, node: int) -> list[FirstTime]:
         noted = [first for each in self._noted if (first := each()) is not None]
         if _compat.hooked_region() is None:  # a reentrant checkpoint's node precedes its reads
+            if node < self._stepped:
+                return []
+            if node < self._dropped:
+                raise UnimplementedError(
+                    f"A mapkit module can be called in {_MOST_NOTED} reentrant checkpoints before "
+                    "their backward pass. Use use_reentrant=False, which has no limit"
+                )
             return [each for each in noted if each.region is _REENTRANT and each.position > node]
         # The node is within the checkpoint, and later reads cannot matter to its gradient.
         earlier = [

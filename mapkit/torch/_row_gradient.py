@@ -15,9 +15,11 @@ import numpy as np
 import torch
 
 from mapkit._embedding.interface import Embedding, store_of, summed
+from mapkit._stores.holds import Hold, Unbounded
 from mapkit._stores.reading import Gradient
 from mapkit.errors import UnimplementedError
 from mapkit.torch import _compat
+from mapkit.torch._registry import anchors_of
 
 Gradients: TypeAlias = dict[Embedding, Gradient]
 
@@ -25,6 +27,7 @@ _MOST_PARTS = 32  # that wait to be summed, as gradients accumulate over passes
 _ALIASES = {"detach", "alias", "view", "_unsafe_view", "_reshape_alias", "unsqueeze", "squeeze"}
 _SUMS = {"linalg_vector_norm", "norm", "sum", "cat"}  # these depend on the number of rows
 _REDUCTIONS = {*_SUMS, "max", "min", "amax", "amin", "any", "all"}
+_LINEAR = {"add", "sub", "mul", "div", "neg", "fill"}  # these commute with a sum of gradients
 _UNSCALE = "_amp_foreach_non_finite_check_and_unscale_"
 
 
@@ -167,8 +170,11 @@ def _holds_for(gradients: Gradients) -> Iterator[object]:
     """One for each table, in place of one for each read."""
     for table, (keys, _) in gradients.items():
         if (store := store_of(table)).max_size:
-            (hold := store.holds.add(keys, None)).awaits_step = True
-            yield hold
+            hold: Hold | Unbounded = store.holds.add(keys, None)
+        else:
+            hold = Unbounded([store.holds], [keys])
+        hold.await_step()
+        yield hold
 
 
 def _sum(first: RowGradient, second: RowGradient) -> _Contents:
@@ -187,6 +193,39 @@ def _converted(first: RowGradient, dtype: Any, device: Any) -> RowGradient:
     return RowGradient(contents, dtype, device or first.device)
 
 
+def _require_whole(gradient: RowGradient, name: str) -> None:
+    """A table has two anchors if a module was made from it after a collection made it."""
+    for table in gradient.by_table():
+        gradients = {id(anchor): anchor.grad for anchor in anchors_of(table)}.values()
+        if sum(isinstance(x, RowGradient) and table in x.by_table() for x in gradients) > 1:
+            raise UnimplementedError(
+                f"{name} would see only a part of a table's gradient, which two parameters hold: "
+                "a module was made from a table that a collection had made. Make the module "
+                "first, and give the collection its .table; or pass both parameters to torch's "
+                "clip_grad_norm_ or clip_grad_value_, with foreach=True"
+            )
+
+
+def join_parts(gradients: Iterable[Any]) -> None:
+    """Where several of these have a part of one table's gradient, the first takes it all."""
+    owners: dict[Embedding, RowGradient] = {}
+    for each in gradients:
+        if not isinstance(each, RowGradient) or each.contents.others:
+            continue
+        for table in list(each.by_table()):
+            whole, part = owners.setdefault(table, each).contents, each.contents
+            if whole is not part and _are_grads_of(table, whole, part):
+                rest = dict(each.by_table())
+                whole.parts, part.parts = [*whole.parts, {table: rest.pop(table)}], [rest]
+                whole.holds = [*whole.holds, *part.holds]
+                whole.is_agreed &= part.is_agreed
+
+
+def _are_grads_of(table: Embedding, first: _Contents, second: _Contents) -> bool:
+    held = {id(getattr(anchor.grad, "contents", None)) for anchor in anchors_of(table)}
+    return {id(first), id(second)} <= held and first.is_unscaled == second.is_unscaled
+
+
 def _pointwise(op: Any, name: str, args: Any, kwargs: dict[str, Any]) -> RowGradient:
     if "out" in kwargs:
         rest = {key: each for key, each in kwargs.items() if key != "out"}
@@ -194,6 +233,8 @@ def _pointwise(op: Any, name: str, args: Any, kwargs: dict[str, Any]) -> RowGrad
         return _result("copy_", kwargs["out"], result.contents, result.dtype)
     ours = [each for each in args if isinstance(each, RowGradient)]
     first = max(ours, key=torch.Tensor.is_floating_point)
+    if name.removesuffix("_") not in _LINEAR or (len(ours) > 1 and name.startswith(("mul", "div"))):
+        _require_whole(first, name)
     contents, dtype = _computed(op, args, kwargs, name.endswith("_"))
     if dtype.is_floating_point and first.dtype.is_floating_point:
         dtype = first.dtype
@@ -266,6 +307,7 @@ def _numbers(gradient: Any, name: str) -> torch.Tensor:
     """All that a gradient holds, and then once the value of the other rows."""
     if not isinstance(gradient, RowGradient):
         return gradient  # type: ignore[no-any-return, unused-ignore]
+    _require_whole(gradient, name)
     if _is_nonzero(others := gradient.contents.others) and name in _SUMS:
         _refuse(f"{name} of a value that is not 0 in every other row")
     parts = [rows.reshape(-1) for _, rows in gradient.by_table().values()]
@@ -296,6 +338,7 @@ def _one_by_one(op: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
 
     single = name.removeprefix("_foreach_").replace("norm", "linalg_vector_norm")
     results: dict[int, Any] = {}
+    join_parts(args[0])
     for at in range(len(args[0])):
         given = taken(lambda each, at=at: each[at])
         if any(isinstance(each, RowGradient) for each in given):

@@ -39,7 +39,7 @@ class Claim:
 
 def step_rows(held: Sequence[tuple[Anchor, Group]], rule: Rule) -> None:
     """Step each table once, by the group of its first anchor. A bad setting changes no table."""
-    if any(ties(anchor).was_frozen_by_load for anchor, _ in held):
+    if any(ties(anchor).frozen_by_load for anchor, _ in held):
         raise FailedPreconditionError(
             "A mapkit module has loaded the rows of a serving copy, which are read-only. Load the "
             "trainer's checkpoint; or to train only the rest, call its requires_grad_(False)"

@@ -12,8 +12,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 from mapkit.errors import UnimplementedError
 from mapkit.torch import _compat
-from mapkit.torch._anchor import Anchor, anchors_by_table, embedding_modules, ties
+from mapkit.torch._anchor import Anchor, ties
 from mapkit.torch._ranks import Ranks
+from mapkit.torch._registry import anchors_by_table, embedding_modules
 
 _RANKS: weakref.WeakKeyDictionary[torch.nn.Module, Ranks] = weakref.WeakKeyDictionary()
 

@@ -108,6 +108,24 @@ def test_set_bounds_passes_over_held_rows_or_is_refused(emb):
     assert rows(emb, range(4)) == [-1] * 4 and len(emb) == 8
 
 
+def test_a_first_max_size_passes_over_the_rows_that_were_read_before(emb):
+    emb.set_bounds(max_size=None)
+    tape, loss = read(emb, [0])
+    emb.apply_gradients(stepped := tape.gradient(loss, emb))
+    tape, loss = read(emb, [1, 2])
+    emb.set_bounds(max_size=ROOM)
+    churn(emb)
+    emb.apply_gradients(tape.gradient(loss, emb))
+    assert rows(emb, [0, 1, 2]) == [None, -1, -1] and len(stepped.keys) == 1
+
+
+@pytest.mark.needs("ray")
+def test_a_shard_refuses_a_gradient_of_more_rows_than_it_holds(sharded):
+    keys = keys_of(sharded, range(4 * ROOM))
+    with pytest.raises(FailedPreconditionError, match="evicted before their step"):
+        sharded.apply_gradients(mk.SparseGradient(keys, np.ones((len(keys), 1), np.float32)))
+
+
 @pytest.mark.parametrize("is_assigned", [False, True], ids=["call", "assign"])
 def test_a_call_is_refused_once_the_held_rows_leave_no_room(emb, is_assigned):
     with mk.GradientTape() as tape, pytest.raises(FailedPreconditionError, match="max_size"):

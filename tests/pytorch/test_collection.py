@@ -189,8 +189,9 @@ def test_a_feature_that_the_checkpoint_lacks_is_missing():
 
 
 def test_a_frozen_table_stays_while_the_others_learn():
-    frozen = mt.Embedding(1, init_std=0).requires_grad_(False)
+    frozen = mt.Embedding(1, init_std=0)
     features = mt.EmbeddingCollection({"new": 1, "frozen": frozen.table}, init_std=0)
+    frozen.anchor.requires_grad_(False)
     features({"new": [7], "frozen": [7]}).sum().backward()
     torch.optim.SGD(features.parameters(), 1).step()
     assert features.tables["new"][7] == -1 and len(frozen.table) == 0

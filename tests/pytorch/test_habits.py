@@ -5,6 +5,7 @@ import io
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -438,6 +439,101 @@ def test_the_norm_of_a_shared_table_is_that_of_the_sum():
     close(*(nn.utils.clip_grad_norm_(each.parameters(), 1e9) for each in (both, theirs[0])))
 
 
+def set_by_attribute(module, learns):
+    for parameter in module.parameters():
+        parameter.requires_grad = learns
+
+
+@each("duplicate", [lambda model: model, copy.deepcopy], ids=["original", "copy"])
+@each("thaw", [nn.Module.requires_grad_, mt.Embedding.requires_grad_, set_by_attribute])
+@each("frozen_first", [False, True])
+def test_freezing_a_view_leaves_the_trainer_learning(frozen_first, thaw, duplicate):
+    table = mk.Embedding(1, init_std=0)
+    trainer = None if frozen_first else mt.Embedding.from_table(table)
+    view = mt.Embedding.from_table(table).requires_grad_(False)
+    model = duplicate(nn.ModuleList([trainer or mt.Embedding.from_table(table), view]))
+    (trainer, view), optimizer = model, torch.optim.SGD(model.parameters(), 1)
+
+    def train():
+        (trainer([1]) + view([1, 2])).sum().backward()
+        step_all([optimizer])
+        return trainer.table[[1, 2]].ravel().tolist()
+
+    assert train() == [-2, 0] and len(trainer.table) == 1
+    thaw(view, True)
+    assert train() == [-5, -1]
+    trainer.requires_grad_(False)
+    assert train() == [-6, -2]
+    view.requires_grad_(False)
+    assert not view.anchor.requires_grad
+
+
+def with_a_view_of_its_table():
+    """A collection and a module that is made later, with gradients; and their dense equal."""
+    features = mt.EmbeddingCollection({"a": 1, "b": 1}, init_std=0)
+    view = mt.Embedding.from_table(features.tables["b"])
+    (features({"a": [0, 1], "b": [0, 1]}).sum() + 2 * view([1, 2]).sum()).backward()
+    dense = nn.Parameter(torch.zeros(2, 3))
+    dense.grad = torch.tensor([[1.0, 1, 0], [1, 3, 2]])
+    return nn.ModuleList([features, view]), dense
+
+
+@each("clip", [nn.utils.clip_grad_norm_, nn.utils.clip_grad_value_])
+def test_clipping_joins_the_gradient_of_a_table_that_has_two_anchors(clip):
+    ours, dense = with_a_view_of_its_table()
+    close(clip(ours.parameters(), 1.5), clip([dense], 1.5))
+    torch.optim.SGD(ours.parameters(), 1).step()
+    rows = [table[[0, 1, 2]].ravel() for table in ours[0].tables.values()]
+    close(torch.from_numpy(np.stack(rows)), -dense.grad)
+
+
+@each("by_hand", [torch.norm, lambda gradient: gradient.clamp_(-1, 1), lambda x: x * x])
+def test_a_part_of_a_tables_gradient_is_not_clipped_in_silence(by_hand):
+    ours, _ = with_a_view_of_its_table()
+    for parameter in ours.parameters():
+        parameter.grad.mul_(0.5)
+        with pytest.raises(UnimplementedError, match="Make the module first"):
+            by_hand(parameter.grad)
+
+
+def test_a_first_max_size_spares_the_rows_that_await_their_step():
+    module = mt.Embedding(1, init_std=0, track_changes=True)
+    module([1]).sum().backward()
+    waiting = module([2]).sum()
+    module.table([3, 4, 5])
+    module.table.set_bounds(max_size=3)
+    waiting.backward()
+    torch.optim.SGD(module.parameters(), 1).step()
+    assert module.table[[1, 2]].tolist() == [[-1], [-1]] and len(module.table) == 3
+
+
+def test_too_many_reentrant_checkpoints_are_refused():
+    module, x = mt.Embedding(1, min_count=2), torch.ones(1, requires_grad=True)
+    for key in range(300):
+        x = checkpoint(lambda x, key=key: x + module([key])[0], x, use_reentrant=True)
+    with pytest.raises(UnimplementedError, match="use_reentrant=False"):
+        x.backward()
+
+
+@each("release", ["0.2.0", "v4"])
+def test_a_stored_torch_optimizer_that_held_modules_with_one_table(release):
+    saved = torch.load(Path(__file__).parents[1] / "saved" / release / "shared_table.pt")
+    first = mt.Embedding(2, optimizer=SGD(0.5))
+    model = nn.ModuleList(
+        [first, nn.Linear(2, 2), mt.Embedding.from_table(first.table), nn.Linear(2, 1)]
+    )
+    dense, sparse = torch.optim.Adam(model.parameters()), mt.SparseOptimizer(model)
+    model.load_state_dict(saved["model"])
+    dense.load_state_dict(mt.upgrade_optimizer_state(saved["dense"], dense, model))
+    sparse.load_state_dict(saved["sparse"])
+    model[3](model[1](model[0]([1, 2])) + model[2]([2, 3])).square().sum().backward()
+    step_all([dense, sparse])
+    rows = torch.from_numpy(first.table[[1, 2, 3]])
+    close([rows, model[1].weight, model[1].bias, model[3].weight], saved["after a step"])
+    with pytest.raises(InvalidArgumentError, match="Group 0"):
+        mt.upgrade_optimizer_state(saved["dense"], plain(model[1]), model)
+
+
 def test_the_norm_of_complex_parameters():
     weight = nn.Parameter(torch.zeros(1, dtype=torch.complex64))
     weight.grad = torch.tensor([3 + 4j])
@@ -725,6 +821,15 @@ def test_a_serving_copy_is_not_trained_in_silence():
         nan_batch(model, [plain(model)])
     assert_alike(ours, theirs)
     assert_alike(frozen, fixed)
+
+
+def test_a_serving_table_in_a_collection_is_refused_however_often_it_is_loaded():
+    features = mt.EmbeddingCollection({"a": 1, "b": 1})
+    served = {"a": features.tables["a"].for_serving(), "b": 1}
+    for _ in range(2):
+        features.load_state_dict(mt.EmbeddingCollection(served).state_dict())
+        with pytest.raises(FailedPreconditionError, match="serving copy"):
+            plain(features).step()
 
 
 def test_a_groups_weight_decay_is_refused():
