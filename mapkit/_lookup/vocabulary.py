@@ -17,7 +17,6 @@ from mapkit._base.progress import Progress, reporting
 from mapkit._lookup import vocabulary_files
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.corpus import count_corpus
-from mapkit._lookup.initializers import TextFileIndex
 from mapkit._lookup.inputs import infer_keys, read_keys
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._native.categories import spread
@@ -261,22 +260,31 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         cls,
         path: str | bytes | os.PathLike[Any],
         *,
+        column: int | None = None,
+        id_column: int | None = None,
         key_dtype: DTypeLike = str,
-        column: int = TextFileIndex.WHOLE_LINE,
         default: int = -1,
         **options: Any,
     ) -> Self:
         r"""Read a vocabulary from a text file with one key on each line, or from JSON.
 
+        A file that could be read in two ways is refused, with the options that settle it.
+
         Parameters
         ----------
         path : str, bytes or path-like
-            The file to read. A name that ends in ".json" or ".json.gz" is read as a list of keys,
-            or as an object from keys to the ids 0, 1, 2...
+            The file to read, which may be compressed with gzip, bzip2 or xz. A name that ends in
+            ".json" is read as a list of keys, an object from keys to ids or from ids to keys, a
+            tokenizer.json, or a config.json with an "id2label".
+        column : int or TextFileIndex, optional
+            The column of the keys, counted from 0. By default a key is a whole line, and a file
+            that seems to have columns is refused. `TextFileIndex.WHOLE_LINE` reads it anyway.
+        id_column : int or TextFileIndex, optional
+            The column of the ids, which must be 0, 1, 2... in any order. By default the lines are
+            numbered from 0, and a file that seems to give other ids is refused.
+            `TextFileIndex.LINE_NUMBER` numbers the lines anyway.
         key_dtype : dtype, default str
             The dtype to parse keys as.
-        column : int, optional
-            The column of the keys, counted from 0. The default is the whole line.
         default : int, default -1
             What a lookup of an unknown key gives.
         **options
@@ -295,7 +303,7 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         NotFoundError
             If the file does not exist.
         InvalidArgumentError
-            If an option is invalid, or the file cannot be parsed.
+            If an option is invalid, or the file cannot be parsed or could be read in two ways.
         FailedPreconditionError
             If a key repeats and `on_duplicate` is "error", the default.
 
@@ -305,9 +313,12 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         ...     print("to", "be", sep="\n", file=file)
         >>> mk.lookup.Vocabulary.from_file("words.txt")[["be", "or"]]
         array([ 1, -1])
+        >>> with open("ids.txt", "w") as file:
+        ...     print("be 1", "to 0", sep="\n", file=file)
+        >>> mk.lookup.Vocabulary.from_file("ids.txt", column=0, id_column=1, delimiter=" ").keys()
+        array(['to', 'be'], dtype=object)
         """
-        Layout.of_text(key_dtype, "key_dtype")
-        keys = vocabulary_files.read_keys(path, key_dtype, column, options)
+        keys = vocabulary_files.read_keys(path, key_dtype, column, id_column, options)
         return cls.from_keys(keys, default=default, key_dtype=key_dtype, on_duplicate="keep_ids")
 
     @classmethod

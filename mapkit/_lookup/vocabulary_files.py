@@ -9,8 +9,9 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import DTypeLike
-from mapkit._lookup.initializers import TextFileIndex, TextFileInitializer
+from mapkit._lookup.layout import Layout
 from mapkit._lookup.static import StaticHashTable
+from mapkit._lookup.text_initializer import TextFileIndex, TextFileInitializer
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.column import select
 from mapkit._tensor.inference import is_inferring
@@ -19,12 +20,20 @@ from mapkit.generated import table_access
 
 
 def read_keys(
-    path: str | bytes | os.PathLike[Any], key_dtype: DTypeLike, column: int, options: dict[str, Any]
+    path: str | bytes | os.PathLike[Any],
+    key_dtype: DTypeLike,
+    column: int | None,
+    id_column: int | None,
+    options: dict[str, Any],
 ) -> Tensor:
     """The keys as one vector, which has repeats only with `on_duplicate="keep_ids"`.
 
     Under `eval_shape` no file is read, and the result is a spec.
     """
+    Layout.of_text(key_dtype, "key_dtype")
+    if id_column not in (None, TextFileIndex.LINE_NUMBER):
+        raise InvalidArgumentError("id_column is not read yet")
+    column = TextFileIndex.WHOLE_LINE if column is None else column
     if "value_index_offset" in options:
         raise InvalidArgumentError("A Vocabulary's ids start at 0; a StaticHashTable's need not")
     is_path = isinstance(path, str | bytes | os.PathLike)

@@ -1,12 +1,9 @@
 """Hash tables and vocabularies. They take any array-like, and give NumPy arrays."""
 
-from mapkit._lookup.initializers import (
-    KeyValueTensorInitializer,
-    TextFileIndex,
-    TextFileInitializer,
-)
+from mapkit._lookup.initializers import KeyValueTensorInitializer
 from mapkit._lookup.mutable import DenseHashTable, MutableHashTable
 from mapkit._lookup.static import StaticHashTable, StaticVocabularyTable
+from mapkit._lookup.text_initializer import TextFileIndex, TextFileInitializer
 from mapkit._lookup.vocabulary import Vocabulary
 from mapkit._lookup.word_vectors import read_vectors
 from mapkit.lookup import experimental

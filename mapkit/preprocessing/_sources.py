@@ -9,8 +9,8 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
-from mapkit._lookup.initializers import TextFileIndex
 from mapkit._lookup.mutable import MutableHashTable
+from mapkit._lookup.text_initializer import TextFileIndex
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.arrow import is_arrow
 from mapkit._tensor.batch import Batch

@@ -1,0 +1,1 @@
+"""Text files: opening, splitting, the checks for doubtful files, JSON and word vectors."""
