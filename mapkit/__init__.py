@@ -45,17 +45,17 @@ if _typing.TYPE_CHECKING:
     from mapkit._base.dtypes import uint64 as uint64
     from mapkit._base.dtypes import variant as variant
     from mapkit._embedding.embedding import Embedding as Embedding
+    from mapkit._inputs.convert import constant as constant
+    from mapkit._inputs.ragged import Ragged as Ragged
+    from mapkit._inputs.ragged import ragged as ragged
     from mapkit._loading.load import load as load
     from mapkit._native.support.threads import get_num_threads as get_num_threads
     from mapkit._native.support.threads import set_num_threads as set_num_threads
     from mapkit._native.tensor import Tensor as Tensor
     from mapkit._native.tensor_list import TensorList as TensorList
     from mapkit._native.tensor_map import TensorMap as TensorMap
-    from mapkit._tensor.convert import constant as constant
     from mapkit._tensor.inference import TensorSpec as TensorSpec
     from mapkit._tensor.inference import eval_shape as eval_shape
-    from mapkit._tensor.ragged import Ragged as Ragged
-    from mapkit._tensor.ragged import ragged as ragged
     from mapkit._tensor_array import TensorArray as TensorArray
     from mapkit.sparse import SparseTensor as SparseTensor
 
@@ -69,7 +69,7 @@ _EXTRAS = ("ray", "torch")  # not in __all__, since they need more than mapkit d
 _MEMBERS = {
     "_autodiff.tape": "GradientTape UnconnectedGradients custom_gradient stop_gradient",
     "_autodiff.activations": "logsumexp sigmoid softmax",
-    "_tensor.convert": "constant",
+    "_inputs.convert": "constant",
     "_base.dtypes": (
         "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 "
         "complex64 complex128 string variant resource"
@@ -78,7 +78,7 @@ _MEMBERS = {
     "_embedding.embedding": "Embedding",
     "_autodiff.sparse_gradient": "SparseGradient",
     "_tensor.inference": "TensorSpec eval_shape",
-    "_tensor.ragged": "Ragged ragged",
+    "_inputs.ragged": "Ragged ragged",
     "_native.tensor": "Tensor",
     "_native.tensor_list": "TensorList",
     "_native.tensor_map": "TensorMap",

@@ -12,9 +12,9 @@ from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DType, DTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import message
+from mapkit._inputs.convert import TensorLike, as_integers, constant, convert
 from mapkit._native.tensor import Tensor
 from mapkit._shapes import UNKNOWN, PartialShape
-from mapkit._tensor.convert import TensorLike, as_integers, constant, convert
 from mapkit._tensor.inference import TensorSpec
 from mapkit.errors import InvalidArgumentError
 

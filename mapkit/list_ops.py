@@ -10,8 +10,8 @@ from typing import Any
 
 from mapkit import raw_ops as _ops
 from mapkit._base.dtypes import DTypeLike, int32, int64
+from mapkit._inputs.convert import TensorLike, constant
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.convert import TensorLike, constant
 from mapkit._tensor.inference import TensorSpec
 
 __all__ = [

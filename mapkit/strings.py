@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._inputs.convert import TensorLike
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.convert import TensorLike
 from mapkit.generated.strings import AsString, StringToHashBucketStrong
 from mapkit.generated.table_extensions import StringToHashBucketFast
 

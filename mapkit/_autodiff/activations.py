@@ -11,9 +11,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from mapkit._autodiff.numpy_rules.shaping import cast, record_unary, reshape
 from mapkit._base.dtypes import Array
 from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._inputs.convert import TensorLike, convert
 from mapkit._native.recorder import is_recorded
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._tensor.convert import TensorLike, convert
 
 
 def _as_floats(value: TensorLike, function: str) -> Tensor:

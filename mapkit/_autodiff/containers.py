@@ -5,10 +5,10 @@ from typing import Any
 
 from mapkit import raw_ops
 from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._inputs.convert import convert
 from mapkit._native.tensor import Handle, Tensor
 from mapkit._native.tensor_list import TensorList
 from mapkit._native.tensor_map import TensorMap
-from mapkit._tensor.convert import convert
 from mapkit._tensor.inference import is_inferring
 from mapkit.errors import InvalidArgumentError
 

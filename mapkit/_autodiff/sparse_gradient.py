@@ -11,9 +11,9 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._inputs.convert import constant
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._tensor.column import concatenate
-from mapkit._tensor.convert import constant
+from mapkit._tensor.selection import concatenate
 from mapkit.generated import trainable as ops
 
 

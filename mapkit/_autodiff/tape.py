@@ -15,10 +15,10 @@ from mapkit._autodiff.sparse_gradient import KeyedSource, no_rows, sparse_gradie
 from mapkit._autodiff.values import Backward, add_alike, as_gradient, zeros_like
 from mapkit._base import dtypes
 from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._inputs.convert import TensorLike, constant, convert
 from mapkit._native.recorder import Recorder, is_differentiable, is_recorded, record, recording
 from mapkit._native.support.thread_modes import call_in_mode
 from mapkit._native.tensor import Tensor, adopt, retain
-from mapkit._tensor.convert import TensorLike, constant, convert
 from mapkit._tensor.nests import flatten, flatten_like, rebuild
 from mapkit.errors import InvalidArgumentError
 

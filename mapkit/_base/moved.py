@@ -11,6 +11,7 @@ _MOVED = {
     "mapkit._inference": "mapkit",
     "mapkit._native.threads": "mapkit",
     "mapkit._saving.loading": "mapkit",
+    "mapkit._tensor.convert": "mapkit._inputs.convert",
     "mapkit.torch._pending": __name__,
 }
 

@@ -3,15 +3,15 @@
 from typing import Any
 
 from mapkit._base.dtypes import Array
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.column import any_of
+from mapkit._inputs.ragged import Ragged
+from mapkit._inputs.records import to_python
 from mapkit._lookup.layout import Layout
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.tensor import Tensor
 from mapkit._stores.key_codec import KeyCodec
-from mapkit._tensor.batch import Batch
-from mapkit._tensor.column import any_of
 from mapkit._tensor.inference import is_inferring
-from mapkit._tensor.ragged import Ragged
-from mapkit._tensor.records import to_python
 from mapkit.errors import InvalidArgumentError
 
 

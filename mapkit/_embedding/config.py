@@ -8,10 +8,10 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._embedding.bags import Padding
+from mapkit._inputs.batch import Batch
 from mapkit._lookup.layout import Layout
 from mapkit._saving.state import State
 from mapkit._stores.embedding import FORMER_COUNTERS
-from mapkit._tensor.batch import Batch
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets
 

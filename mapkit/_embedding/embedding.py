@@ -17,6 +17,7 @@ from mapkit._embedding.bags import padding_among
 from mapkit._embedding.config import Config, read_limit
 from mapkit._embedding.stats import stats_of
 from mapkit._embedding.table import Optimizer, config_of, local_store
+from mapkit._inputs.batch import Batch
 from mapkit._lookup.inputs import storable_keys
 from mapkit._lookup.layout import Layout
 from mapkit._lookup.mutable import WritableTable
@@ -24,9 +25,8 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import SavedArray, State
 from mapkit._stores.embedding import EmbeddingTable, Rows
 from mapkit._stores.protocols import RowStore
-from mapkit._tensor.batch import Batch
-from mapkit._tensor.column import select
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
+from mapkit._tensor.selection import select
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import embedding_upkeep as upkeep
 from mapkit.generated import table_access

@@ -16,12 +16,12 @@ from mapkit._embedding.history import merged_id
 from mapkit._embedding.reading import check_bags, joined, read, request_of
 from mapkit._embedding.stepping import step, summed
 from mapkit._embedding.table import Optimizer, config_of
+from mapkit._inputs.batch import Batch
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.layout import Layout
 from mapkit._native.table.keyset import KeySet
 from mapkit._saving.saveable import KINDS, unpickle
 from mapkit._saving.state import VERSION, State
-from mapkit._tensor.batch import Batch
 from mapkit.generated.embedding_upkeep import EmbeddingTrackChanges
 
 __all__ = [

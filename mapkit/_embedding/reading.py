@@ -13,6 +13,8 @@ from mapkit._base.messages import warn_user
 from mapkit._base.violations import Violation
 from mapkit._embedding.bags import Padding, padding_among, splits_of, trainable
 from mapkit._embedding.table import Table
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.ragged import is_list_column, ragged
 from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64, Layout, own
 from mapkit._native.recorder import recording, watch_in_every_tape
@@ -23,10 +25,8 @@ from mapkit._stores import reading
 from mapkit._stores.local import count_keys, join_keys
 from mapkit._stores.protocols import Keys
 from mapkit._stores.reading import Read, Request
-from mapkit._tensor.batch import Batch
-from mapkit._tensor.column import select
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
-from mapkit._tensor.ragged import is_list_column, ragged
+from mapkit._tensor.selection import select
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import trainable as ops
 

@@ -12,7 +12,7 @@ from mapkit._native.recorder import recording
 from mapkit._native.sparse.entries import first_fault
 from mapkit._native.sparse.products import add_rows
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._tensor.column import select
+from mapkit._tensor.selection import select
 from mapkit.errors import InvalidArgumentError
 
 _ROWS_PER_PICK = 32  # with fewer, copying every row in order may beat fetching the picked ones

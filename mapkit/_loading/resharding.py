@@ -19,7 +19,7 @@ from mapkit._saving.saveable import KINDS
 from mapkit._saving.state import SavedArray, State, restoring
 from mapkit._stores.key_codec import KeyCodec
 from mapkit._stores.local import pieces
-from mapkit._tensor.column import concatenate, select
+from mapkit._tensor.selection import concatenate, select
 
 _PIECE_BYTES = 1 << 22  # read at a time, so that a shard needs no room for the keys of others
 

@@ -11,6 +11,11 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import out_of_memory
+from mapkit._inputs import writers
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.libraries import is_from
+from mapkit._inputs.ragged import is_list_column, ragged
+from mapkit._inputs.records import to_python
 from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.saved_form import put_entries, restore_entries
@@ -19,12 +24,7 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.saveable import Saveable
 from mapkit._saving.state import SavedArray, State
 from mapkit._stores.protocols import Store
-from mapkit._tensor import writers
-from mapkit._tensor.batch import Batch
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
-from mapkit._tensor.libraries import is_from
-from mapkit._tensor.ragged import is_list_column, ragged
-from mapkit._tensor.records import to_python
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
 

@@ -6,13 +6,13 @@ from typing import Any
 from mapkit._base import dtypes
 from mapkit._base.dtypes import KeyDTypeLike
 from mapkit._base.progress import report
+from mapkit._inputs.libraries import is_from
+from mapkit._inputs.ragged import Ragged, is_jagged
 from mapkit._lookup.inputs import infer_keys, unwrap
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._lookup.nulls import nulls_or_nan, skips_nulls
 from mapkit._native.sequences import join_lists
 from mapkit._native.tensor import from_strings
-from mapkit._tensor.libraries import is_from
-from mapkit._tensor.ragged import Ragged, is_jagged
 
 _RUN = 1 << 13  # strings, which are then still in the cache when they are counted
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from mapkit._base.dtypes import DType, DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._inputs.libraries import is_from
 from mapkit._lookup.inputs import holding
 from mapkit._lookup.layout import Layout, own
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.libraries import is_from
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access
 

@@ -7,15 +7,15 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, warn_user
 from mapkit._base.times import is_time
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.column import Column, Fields
+from mapkit._inputs.convert import read, read_column
+from mapkit._inputs.libraries import is_from, is_plain_iterable
+from mapkit._inputs.ragged import Ragged, as_matrix, as_vectors, is_jagged, is_list_column, ragged
+from mapkit._inputs.records import is_tuple, named_fields, record_fields
 from mapkit._lookup.layout import ColumnsLayout, Layout
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.batch import Batch
-from mapkit._tensor.column import Column, Fields
-from mapkit._tensor.convert import read, read_column
 from mapkit._tensor.inference import is_inferring
-from mapkit._tensor.libraries import is_from, is_plain_iterable
-from mapkit._tensor.ragged import Ragged, as_matrix, as_vectors, is_jagged, is_list_column, ragged
-from mapkit._tensor.records import is_tuple, named_fields, record_fields
 from mapkit.errors import InvalidArgumentError
 
 _MOST_COLUMNS = 64  # a longer tuple is taken for a sequence of keys, without a look at each

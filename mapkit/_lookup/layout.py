@@ -19,16 +19,16 @@ from mapkit._base.messages import (
     show,
 )
 from mapkit._base.times import as_time_dtype, is_time, is_zoned, name_of
+from mapkit._inputs import records
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.column import Column, any_of
+from mapkit._inputs.convert import read
+from mapkit._inputs.libraries import is_from
+from mapkit._inputs.times import NAT, are_comparable, find_nat
 from mapkit._native.tensor import Tensor, adopt, borrow, from_strings, retain
 from mapkit._native.text.fields import join_fields, split_fields
 from mapkit._stores.key_codec import KeyCodec
-from mapkit._tensor import records
-from mapkit._tensor.batch import Batch
-from mapkit._tensor.column import Column, any_of
-from mapkit._tensor.convert import read
 from mapkit._tensor.inference import TensorSpec
-from mapkit._tensor.libraries import is_from
-from mapkit._tensor.times import NAT, are_comparable, find_nat
 from mapkit.errors import DataLossError, InvalidArgumentError
 from mapkit.generated import dtype_sets
 

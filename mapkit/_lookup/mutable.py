@@ -11,6 +11,8 @@ from mapkit._base.attrs import ShapeLike
 from mapkit._base.dtypes import DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import out_of_memory
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.times import NAT
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.inputs import read_entries
 from mapkit._lookup.layout import Layout, own
@@ -18,9 +20,7 @@ from mapkit._lookup.nulls import skips_nulls, without_nulls
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import SavedArray, State
 from mapkit._shapes import is_integer
-from mapkit._tensor.batch import Batch
 from mapkit._tensor.inference import TensorSpec, validate
-from mapkit._tensor.times import NAT
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from mapkit._base.dtypes import Array, kind_of
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.column import any_of
 from mapkit._lookup.layout import Layout
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.batch import Batch
-from mapkit._tensor.column import any_of
 from mapkit.errors import InvalidArgumentError
 
 

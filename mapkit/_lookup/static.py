@@ -12,13 +12,13 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import out_of_memory
+from mapkit._inputs.batch import Batch
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
 from mapkit._lookup.layout import INT64, Layout, own
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import State
 from mapkit._shapes import is_integer
-from mapkit._tensor.batch import Batch
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, table_extensions

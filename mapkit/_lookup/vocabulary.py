@@ -14,6 +14,9 @@ from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import out_of_memory, warn_user
 from mapkit._base.progress import Progress, reporting
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.libraries import is_from
+from mapkit._inputs.records import to_python
 from mapkit._lookup import vocabulary_files
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.corpus import count_corpus
@@ -23,11 +26,8 @@ from mapkit._native.categories import spread
 from mapkit._native.tensor import Tensor
 from mapkit._saving.state import SavedArray, State
 from mapkit._stores.local import pieces
-from mapkit._tensor.batch import Batch
-from mapkit._tensor.column import select
 from mapkit._tensor.inference import TensorSpec, is_inferring
-from mapkit._tensor.libraries import is_from
-from mapkit._tensor.records import to_python
+from mapkit._tensor.selection import select
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
 

@@ -13,8 +13,8 @@ from mapkit._lookup.layout import Layout
 from mapkit._lookup.static import StaticHashTable
 from mapkit._lookup.text_initializer import TextFileIndex, TextFileInitializer
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.column import select
 from mapkit._tensor.inference import is_inferring
+from mapkit._tensor.selection import select
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access
 

@@ -15,7 +15,7 @@ from mapkit._stores.holds import Hold, Unbounded
 from mapkit._stores.key_codec import KeyCodec
 from mapkit._stores.local import count_keys, distinct
 from mapkit._stores.protocols import Keys, Rates, RowStore
-from mapkit._tensor.column import select
+from mapkit._tensor.selection import select
 
 MODES = {b"sum": Mode.SUM, b"mean": Mode.MEAN, b"sqrtn": Mode.SQRTN}
 # Distinct keys, as strings or rows of bytes, and the gradients of their rows.

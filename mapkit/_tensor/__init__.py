@@ -1,1 +1,1 @@
-"""Turns what users hold into tensors, and infers shapes without running a kernel."""
+"""Tensors of any value: shapes inferred without a kernel, nests, selections and variants."""

@@ -10,10 +10,10 @@ from mapkit._autodiff.tape import custom_rule, stop_gradient
 from mapkit._autodiff.values import Backward
 from mapkit._base import dtypes
 from mapkit._base.messages import message
+from mapkit._inputs.convert import constant
 from mapkit._native.recorder import record
 from mapkit._native.tensor import Tensor
 from mapkit._shapes import UNKNOWN
-from mapkit._tensor.convert import constant
 from mapkit._tensor.nests import flatten
 from mapkit.errors import InternalError, InvalidArgumentError
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, SupportsIndex
 
 from mapkit._base import attrs, dtypes
+from mapkit._inputs.convert import TensorLike
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.convert import TensorLike
 
 __all__ = [
     "AnonymousEmbedding",

@@ -10,10 +10,10 @@ from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
+from mapkit._inputs.convert import TensorLike, convert
 from mapkit._kernels import sparse_segments as kernels
 from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.convert import TensorLike, convert
 from mapkit._tensor.inference import infer, inferring, is_inferring
 from mapkit.generated import dtype_sets
 

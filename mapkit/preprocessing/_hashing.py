@@ -9,10 +9,10 @@ import numpy as np
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike, kind_of
 from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.convert import constant, read
 from mapkit._lookup.inputs import unwrap
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._tensor.batch import Batch
-from mapkit._tensor.convert import constant, read
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.errors import InvalidArgumentError
 from mapkit.preprocessing._layer import Layer, read_count

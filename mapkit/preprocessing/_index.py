@@ -11,15 +11,15 @@ import numpy as np
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.messages import show, warn_user
+from mapkit._inputs.batch import Batch, first_flagged
+from mapkit._inputs.convert import constant
 from mapkit._lookup.initializers import KeyValueTensorInitializer
 from mapkit._lookup.layout import own
 from mapkit._lookup.static import StaticHashTable
 from mapkit._lookup.vocabulary import Vocabulary
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.batch import Batch, first_flagged
-from mapkit._tensor.column import concatenate, select
-from mapkit._tensor.convert import constant
 from mapkit._tensor.inference import TensorSpec, is_inferring
+from mapkit._tensor.selection import concatenate, select
 from mapkit.errors import InvalidArgumentError
 from mapkit.preprocessing._layer import Layer, read_count
 from mapkit.preprocessing._sources import count_tokens, most_frequent, read_lines

@@ -9,13 +9,13 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
+from mapkit._inputs.arrow import is_arrow
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.convert import constant
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._lookup.text_initializer import TextFileIndex
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.arrow import is_arrow
-from mapkit._tensor.batch import Batch
-from mapkit._tensor.column import concatenate, select
-from mapkit._tensor.convert import constant
+from mapkit._tensor.selection import concatenate, select
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation
 from mapkit.preprocessing._tokens import read_inputs

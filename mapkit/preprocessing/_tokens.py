@@ -6,13 +6,13 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType, kind_of
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.convert import read
 from mapkit._lookup.initializers import KeyValueTensorInitializer
 from mapkit._lookup.inputs import unwrap
 from mapkit._lookup.layout import Layout
 from mapkit._lookup.static import StaticHashTable
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._tensor.batch import Batch
-from mapkit._tensor.convert import read
 from mapkit._tensor.inference import TensorSpec
 from mapkit.generated.strings import AsString, StringToHashBucketStrong
 from mapkit.generated.table_extensions import StringToHashBucketFast

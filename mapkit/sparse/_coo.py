@@ -17,10 +17,10 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.releases import require_release
+from mapkit._inputs.convert import TensorLike, as_operand, constant, convert
 from mapkit._kernels.sparse_entries import are_few
 from mapkit._native.recorder import is_recorded, recording
 from mapkit._native.tensor import Tensor, adopt, retain
-from mapkit._tensor.convert import TensorLike, as_operand, constant, convert
 from mapkit._tensor.inference import TensorSpec, infer, is_inferring
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 

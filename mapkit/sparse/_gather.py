@@ -9,8 +9,8 @@ import numpy as np
 from mapkit import _shapes as shapes
 from mapkit._base.dtypes import Array
 from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._inputs.convert import TensorLike, convert
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._tensor.convert import TensorLike, convert
 from mapkit._tensor.inference import is_inferring
 from mapkit.errors import InvalidArgumentError
 from mapkit.sparse._coo import VECTOR, SparseTensor, check_sparse, slice

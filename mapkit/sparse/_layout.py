@@ -11,9 +11,9 @@ from mapkit import raw_ops
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._inputs.convert import TensorLike, as_integers, convert
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._shapes import UNKNOWN
-from mapkit._tensor.convert import TensorLike, as_integers, convert
 from mapkit._tensor.inference import infer, is_inferring
 from mapkit.errors import InvalidArgumentError
 from mapkit.sparse._coo import SparseTensor, check_sparse, parts_of

@@ -9,8 +9,8 @@ import numpy as np
 from mapkit import raw_ops
 from mapkit._base import dtypes
 from mapkit._base.memory_errors import translates_memory_errors
+from mapkit._inputs.convert import TensorLike, as_integers
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.convert import TensorLike, as_integers
 from mapkit._tensor.inference import TensorSpec
 from mapkit.sparse._coo import SparseTensor, parts_of
 

@@ -16,9 +16,9 @@ from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._embedding import interface
 from mapkit._embedding.interface import Embedding, Padding, key_layout, request_of, splits_of
+from mapkit._inputs.ragged import ragged
 from mapkit._lookup.layout import Layout
 from mapkit._stores.reading import Request
-from mapkit._tensor.ragged import ragged
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch._base import EmbeddingModule, is_plain_tensor
 from mapkit.torch._modules import batch_of, check_mode, is_ids, is_rows

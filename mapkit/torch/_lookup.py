@@ -6,9 +6,9 @@ import torch
 
 from mapkit._base import dtypes
 from mapkit._embedding import interface
+from mapkit._inputs.libraries import is_from
+from mapkit._inputs.writers import as_torch
 from mapkit._lookup.base import LookupTable
-from mapkit._tensor.libraries import is_from
-from mapkit._tensor.writers import as_torch
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch._checkpoint import TableModule
 from mapkit.torch._compat import outside_the_graph

@@ -14,12 +14,12 @@ from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import show
 from mapkit._embedding import interface
 from mapkit._embedding.interface import Padding, check_bags, key_layout, splits_of
+from mapkit._inputs.batch import Batch
+from mapkit._inputs.ragged import Ragged, is_jagged, is_list_column, ragged
 from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64, ColumnsLayout
 from mapkit._native.embedding.row_math import are_splits
 from mapkit._stores.reading import Request
-from mapkit._tensor.batch import Batch
-from mapkit._tensor.ragged import Ragged, is_jagged, is_list_column, ragged
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch._base import EmbeddingModule, is_plain_tensor
 from mapkit.torch._compat import outside_the_graph

@@ -13,8 +13,8 @@ import torch
 
 from mapkit import sparse
 from mapkit._base.dtypes import Array
+from mapkit._inputs.convert import read
 from mapkit._lookup.layout import INT64
-from mapkit._tensor.convert import read
 from mapkit.errors import InvalidArgumentError
 
 

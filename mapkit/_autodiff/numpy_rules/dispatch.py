@@ -10,9 +10,9 @@ import numpy as np
 from mapkit._autodiff.numpy_rules import elementwise, reductions, shaping
 from mapkit._autodiff.refusal import no_gradient, refusing
 from mapkit._base import dtypes
+from mapkit._inputs.convert import as_operand, constant
 from mapkit._native.recorder import is_recorded, record
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.convert import as_operand, constant
 from mapkit._tensor.nests import flatten, rebuild
 
 

@@ -9,10 +9,10 @@ from mapkit._autodiff.numpy_rules.shaping import reshape, swapaxes, unbroadcast,
 from mapkit._autodiff.refusal import refusing
 from mapkit._autodiff.values import Backward, add_alike, zeros_like
 from mapkit._base import dtypes
+from mapkit._inputs.convert import as_operand
 from mapkit._native.recorder import Bound, is_recorded, record, recording
 from mapkit._native.sequences import snapshot
 from mapkit._native.tensor import Tensor, adopt
-from mapkit._tensor.convert import as_operand
 
 # Python numbers are not converted, so that they take the other operand's dtype.
 _NUMBERS = (int, float, complex)

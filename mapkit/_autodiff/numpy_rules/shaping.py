@@ -12,10 +12,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from mapkit._autodiff.values import add_alike, zeros_like
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike
+from mapkit._inputs.convert import as_operand
 from mapkit._native.recorder import is_recorded, record, recording
 from mapkit._native.sequences import snapshot
 from mapkit._native.tensor import Tensor, adopt, retain
-from mapkit._tensor.convert import as_operand
 
 
 def record_unary(result: Tensor, source: Tensor, backward: Callable[[Tensor], Tensor]) -> Tensor:

@@ -11,7 +11,7 @@ from mapkit._autodiff.tape import GradientTape
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.paths import ProjectPaths
-from mapkit._tensor.convert import constant, convert
+from mapkit._inputs.convert import constant, convert
 from mapkit._tensor.inference import TensorSpec, eval_shape
 from mapkit.harness.backends.interface import EmbeddingProgram, GradientProgram, Placeholder
 from mapkit.harness.scope import map_arguments

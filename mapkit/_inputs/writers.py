@@ -11,12 +11,12 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.releases import is_supported
 from mapkit._base.times import is_time, is_zoned
+from mapkit._inputs.arrow import is_arrow
+from mapkit._inputs.arrow_export import export_column, export_views
+from mapkit._inputs.column import Column
+from mapkit._inputs.libraries import is_from
+from mapkit._inputs.ragged import Ragged
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.arrow import is_arrow
-from mapkit._tensor.arrow_export import export_column, export_views
-from mapkit._tensor.column import Column
-from mapkit._tensor.libraries import is_from
-from mapkit._tensor.ragged import Ragged
 from mapkit.errors import InvalidArgumentError, OpError
 
 

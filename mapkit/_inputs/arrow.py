@@ -10,13 +10,14 @@ from mapkit._base.dtypes import Array
 from mapkit._base.messages import show
 from mapkit._base.releases import require_release_of
 from mapkit._base.times import is_time, time_dtype
+from mapkit._inputs.column import Column, categorical
+from mapkit._inputs.python_values import UNEVEN, time_column
 from mapkit._native.arrow import Chunk, receive
 from mapkit._native.tensor import Tensor, from_strings
 from mapkit._native.text import strings
 from mapkit._native.text.packing import pack_views
 from mapkit._native.text.strings import Strings
-from mapkit._tensor.column import Column, categorical, concatenate
-from mapkit._tensor.python_values import UNEVEN, time_column
+from mapkit._tensor.selection import concatenate
 
 NUMBER_FORMATS = dict(zip("csilCSILefg", dtypes.NUMERIC[1:12], strict=True))  # by Arrow's format
 _OFFSETS: dict[str, np.dtype[Any]] = {"u": dtypes.int32, "z": dtypes.int32, "+l": dtypes.int32}

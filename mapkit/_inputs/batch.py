@@ -6,9 +6,10 @@ import numpy as np
 
 from mapkit._base.dtypes import Array, is_bfloat16_class
 from mapkit._base.times import is_time
+from mapkit._inputs.column import Column, any_of
 from mapkit._native.categories import spread, tally
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.column import Column, any_of, select
+from mapkit._tensor.selection import select
 from mapkit.errors import InvalidArgumentError
 
 

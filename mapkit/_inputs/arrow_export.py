@@ -8,12 +8,12 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.times import is_time, is_zoned
+from mapkit._inputs.arrow import NUMBER_FORMATS
+from mapkit._inputs.column import Column
+from mapkit._inputs.times import rescale
 from mapkit._native.arrow_export import capsules
 from mapkit._native.tensor import Tensor
 from mapkit._native.text.packing import views_of
-from mapkit._tensor.arrow import NUMBER_FORMATS
-from mapkit._tensor.column import Column
-from mapkit._tensor.times import rescale
 
 _FORMATS = {dtype: form for form, dtype in NUMBER_FORMATS.items()}
 _LARGEST_INT32 = np.iinfo(np.int32).max

@@ -7,13 +7,13 @@ import numpy as np
 from mapkit._base.dtypes import Array
 from mapkit._base.releases import require_release_of
 from mapkit._base.times import is_time
+from mapkit._inputs.column import Column, Fields
+from mapkit._inputs.libraries import columns_of, is_from, is_plain_iterable, read_any
+from mapkit._inputs.python_values import is_null
+from mapkit._inputs.times import as_objects
 from mapkit._native.sequences import snapshot
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.column import Column, Fields
 from mapkit._tensor.inference import TensorSpec
-from mapkit._tensor.libraries import columns_of, is_from, is_plain_iterable, read_any
-from mapkit._tensor.python_values import is_null
-from mapkit._tensor.times import as_objects
 
 _OBJECT = np.dtype(object)
 

@@ -15,15 +15,15 @@ from mapkit._base.dtypes import Array
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
 from mapkit._base.times import is_time
+from mapkit._inputs.arrow import is_arrow, read_arrow_rows
+from mapkit._inputs.arrow_export import export_lists
+from mapkit._inputs.column import Column, Fields
+from mapkit._inputs.convert import read, read_column
+from mapkit._inputs.libraries import is_from, is_plain_iterable
+from mapkit._inputs.python_values import is_null
+from mapkit._inputs.records import as_records, record_fields, to_python
 from mapkit._native.sequences import flatten_rows
-from mapkit._tensor.arrow import is_arrow, read_arrow_rows
-from mapkit._tensor.arrow_export import export_lists
-from mapkit._tensor.column import Column, Fields
-from mapkit._tensor.convert import read, read_column
 from mapkit._tensor.inference import TensorSpec
-from mapkit._tensor.libraries import is_from, is_plain_iterable
-from mapkit._tensor.python_values import is_null
-from mapkit._tensor.records import as_records, record_fields, to_python
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
 _MOST_DIMENSIONS = 64  # of a NumPy array

@@ -20,15 +20,18 @@ from mapkit._base.dtypes import Array, DType, DTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
 from mapkit._base.times import is_time
+from mapkit._inputs.batch import Batch, first_flagged
+from mapkit._inputs.casting import cast, cast_whole, own_dtype
+from mapkit._inputs.column import Column, any_of
+from mapkit._inputs.libraries import read_any, read_by_category
+from mapkit._inputs.python_values import HoldsTensors, is_sequence
+from mapkit._inputs.times import are_comparable, rescale
 from mapkit._native.convert import convert as convert
 from mapkit._native.convert import convert_common, set_general_converter
 from mapkit._native.recorder import is_recorded
 from mapkit._native.sequences import snapshot
 from mapkit._native.tensor import Tensor, adopt, borrow, retain
 from mapkit._shapes import UNKNOWN, is_integer
-from mapkit._tensor.batch import Batch, first_flagged
-from mapkit._tensor.casting import cast, cast_whole, own_dtype
-from mapkit._tensor.column import Column, any_of
 from mapkit._tensor.inference import (
     AbstractTensor,
     TensorSpec,
@@ -37,9 +40,6 @@ from mapkit._tensor.inference import (
     inferring,
     is_inferring,
 )
-from mapkit._tensor.libraries import read_any, read_by_category
-from mapkit._tensor.python_values import HoldsTensors, is_sequence
-from mapkit._tensor.times import are_comparable, rescale
 from mapkit.errors import InvalidArgumentError
 
 TensorLike: TypeAlias = Tensor | TensorSpec | npt.ArrayLike | os.PathLike[Any] | Sequence[Any]

@@ -8,9 +8,9 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.times import is_time
+from mapkit._inputs.times import as_objects
 from mapkit._native.tensor import Tensor, adopt, from_strings
-from mapkit._native.text import strings
-from mapkit._tensor.times import as_objects
+from mapkit._tensor.selection import select
 
 
 class Column(NamedTuple):
@@ -99,22 +99,6 @@ def categorical(categories: Column, codes: Array) -> Column:
         categories = with_extra.with_nulls(np.arange(count + 1) == count)
     column = categories._replace(codes=codes)
     return column if codes.max() >= 0 else column.decoded()  # nulls alone suit a table of any dtype
-
-
-def select(tensor: Tensor, positions: Array) -> Tensor:
-    """The elements at these flat positions. Strings stay packed."""
-    if tensor.dtype is dtypes.string:
-        taken = strings.take(*tensor._strings.buffers(), positions.ravel())
-        return from_strings(taken, positions.shape)
-    return adopt(tensor._array.reshape(-1)[positions, ...], tensor.dtype)
-
-
-def concatenate(parts: list[Tensor]) -> Tensor:
-    """Joins along the first axis, with no tape following. Strings stay packed."""
-    if parts[0].dtype is not dtypes.string:
-        return adopt(np.concatenate([part._array for part in parts]))
-    shape = (sum(map(len, parts)), *parts[0].shape[1:])
-    return from_strings(strings.concatenate([part._strings for part in parts]), shape)
 
 
 def any_of(*masks: Array | None) -> Array | None:

@@ -12,12 +12,12 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType, is_bfloat16_class
 from mapkit._base.releases import require_release_of
 from mapkit._base.times import is_time, is_zoned, time_dtype
+from mapkit._inputs.column import Column
+from mapkit._inputs.times import TIME_CLASSES, find_nat, read_times
 from mapkit._native.sequences import read_flat, snapshot
 from mapkit._native.tensor import Tensor, from_strings
 from mapkit._native.text.packing import pack
 from mapkit._native.text.strings import Strings
-from mapkit._tensor.column import Column
-from mapkit._tensor.times import TIME_CLASSES, find_nat, read_times
 
 _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, TypedArray)  # text, or typed buffers
 _NUMBERS = (int, float, complex, np.number, np.bool)

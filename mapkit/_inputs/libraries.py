@@ -10,11 +10,11 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.releases import is_supported, require_release_of
 from mapkit._base.times import is_time, name_of, time_dtype
+from mapkit._inputs.arrow import is_arrow, read_arrow
+from mapkit._inputs.casting import cast
+from mapkit._inputs.column import Column, Fields, categorical
+from mapkit._inputs.python_values import UNEVEN, HoldsColumns, read_values, time_column, with_none
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.arrow import is_arrow, read_arrow
-from mapkit._tensor.casting import cast
-from mapkit._tensor.column import Column, Fields, categorical
-from mapkit._tensor.python_values import UNEVEN, HoldsColumns, read_values, time_column, with_none
 
 # pandas' names for kinds of value.
 _PLAIN = ("string", "bytes", "integer", "floating", "boolean", "datetime64", "timedelta64", "date")

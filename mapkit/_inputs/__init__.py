@@ -1,0 +1,1 @@
+"""Turns what users hold into one Column, and results back into what they held."""
