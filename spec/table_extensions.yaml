@@ -60,11 +60,15 @@
 - op: LookupTableAccumulate
   summary: >-
     Adds to the values of keys in a mutable table, in order, so that duplicates add up. `deltas` is
-    one value or one for each key. A new key starts from `initial_value`. Integers wrap around.
+    one value or one for each key. A new key starts from `initial_value`. Floats are added in
+    float64, and each value is rounded to its dtype once, at the end. If a running sum of integers
+    overflows, the call changes nothing. With `excludes_lowest`, a sum that is a signed dtype's lowest
+    value overflows too, as it does for durations, where that value means "not a time".
   inputs: &deltas {table_handle: resource, keys: Tin, deltas: Tout, initial_value: Tout}
   attrs:
     <<: *key_attr
     Tout: {type: dtype, allowed: number, prefer: value_dtype(table_handle)}
+    excludes_lowest: {type: bool, default: false}
   gradient: none
   examples:
     duplicates_add_up: |
@@ -74,12 +78,40 @@
       LookupTableFindV2(t, [0, 1], 0) == [15, 6]
     one_delta_for_all: |
       t = AnonymousMutableHashTableOfTensors(string, int8, [2])
-      LookupTableAccumulate(t, ["a", "b", "a"], [1, 100], [0, 0])
-      LookupTableFindV2(t, ["a", "b"], [0, 0]) == [[2, -56], [1, 100]]
+      LookupTableAccumulate(t, ["a", "b", "a"], [1, -64], [0, 0])
+      LookupTableFindV2(t, ["a", "b"], [0, 0]) == [[2, -128], [1, -64]]
+    an_overflow_changes_nothing: |
+      t = AnonymousMutableHashTable(int64, int8)
+      LookupTableAccumulate(t, [1, 2], [127, -128], 0)
+      LookupTableAccumulate(t, [3, 2, 1], 1, 0) == fails(sum_in_range)
+      LookupTableAccumulate(t, [3, 1, 2], -1, 0) == fails(sum_in_range)
+      LookupTableAccumulate(t, [1, 1], [1, -1], 0) == fails(sum_in_range)
+      LookupTableAccumulate(t, 3, 100, 100) == fails(sum_in_range)
+      LookupTableFindV2(t, [1, 2, 3], 9) == [127, -128, 9]
+    the_widest_integers: |
+      t = AnonymousMutableHashTable(int64, int64)
+      LookupTableAccumulate(t, [1, 1], 2**62, 0) == fails(sum_in_range)
+      LookupTableAccumulate(t, [1, 1], 2**62, -1)
+      LookupTableFindV2(t, 1, 0) == 2**63 - 1
+      u = AnonymousMutableHashTable(int64, uint64)
+      LookupTableAccumulate(u, [1, 1], [2**63, 2**63 - 1], 0)
+      LookupTableAccumulate(u, 1, 1, 0) == fails(sum_in_range)
+      LookupTableFindV2(u, 1, 0) == 2**64 - 1
+    without_the_lowest: |
+      t = AnonymousMutableHashTable(int64, int64)
+      LookupTableAccumulate(t, [1, 1], -2**62, 0, excludes_lowest=True) == fails(sum_in_range)
+      LookupTableAccumulate(t, [1, 1], -2**62, 1, excludes_lowest=True)
+      LookupTableAccumulate(t, [2, 2], -2**62, 0)
+      LookupTableFindV2(t, [1, 2], 0) == [1 - 2**63, -2**63]
+    floats_round_once: |
+      t = AnonymousMutableHashTable(int64, float32)
+      LookupTableAccumulate(t, [1, 1, 2], 1, 16777216)
+      LookupTableAccumulate(t, [2], 1, 0)
+      LookupTableFindV2(t, [1, 2], 0) == [16777218, 16777216]
     halves_round_and_overflow: |
       t = AnonymousMutableHashTable(int64, float16)
-      LookupTableAccumulate(t, [1, 1, 2, 3], [1, 1, 65504, -inf], 2048)
-      LookupTableFindV2(t, [1, 2, 3], 0) == [2048, inf, -inf]
+      LookupTableAccumulate(t, [1, 1, 2, 3, 4, 5, 5], [1, 1, 65504, -inf, 1, 65504, -65504], 2048)
+      LookupTableFindV2(t, [1, 2, 3, 4, 5], 0) == [2050, inf, -inf, 2048, 2048]
     empty: |
       t = AnonymousMutableHashTable(int64, float32)
       LookupTableAccumulate(t, [], [], 0)
@@ -111,11 +143,16 @@
         <<: *common-not_an_embedding
         violate: table_handle=AnonymousEmbedding(int64, float32, 1), deltas=[1], initial_value=[0]
     not_reserved: *common-not_reserved
+    sum_in_range:
+      kernel: [value, delta]
+      error: "Adding {delta} to {value} overflows {Tout}. Use a wider value dtype or, for durations, a coarser unit"
+      violate: table_handle=AnonymousMutableHashTable(int64, int8), deltas=int8(100), initial_value=int8(0)
 
 - op: LookupTableAccumulateExtreme
   summary: >-
     As LookupTableAccumulate, but each value becomes the lesser of itself and the delta if `extreme`
-    is "min", and the greater if it is "max". NaN wins either way.
+    is "min", and the greater if it is "max". NaN wins either way. For a new key to start from its
+    first delta, `initial_value` is the dtype's greatest value with "min", and its least with "max".
   inputs: *deltas
   attrs:
     <<: *key_attr
@@ -129,6 +166,11 @@
       LookupTableAccumulateExtreme(t, [1, 0, 0], [6, 2, 3], 10, "min")
       LookupTableAccumulateExtreme(t, [1, 0], [7, 1], 10, "max")
       LookupTableFindV2(t, [0, 1], 0) == [2, 7]
+    from_the_first_delta: |
+      t = AnonymousMutableHashTable(int64, float32)
+      LookupTableAccumulateExtreme(t, [1, 1], [3, 5], inf, "min")
+      LookupTableAccumulateExtreme(t, [2, 2], [-3, -5], -inf, "max")
+      LookupTableFindV2(t, [1, 2], 0) == [3, -3]
     signs_count: |
       t = AnonymousMutableHashTableOfTensors(string, int8, [2])
       LookupTableAccumulateExtreme(t, ["a", "b"], [-128, 127], [0, 0], "min")

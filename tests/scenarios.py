@@ -69,6 +69,13 @@ def accumulate(dtype, keys, n, folder):
 
 
 @keyed
+def accumulate_floats(dtype, keys, n, folder):
+    table, new = mk.lookup.MutableHashTable(dtype, mk.float16, 0), keys(25, n)
+    table[keys(0, 50)] = 0.5
+    return table, lambda: table.accumulate(new, 1)
+
+
+@keyed
 def reserve(dtype, keys, n, folder):
     table = table_of(dtype, keys(0, 50))
     return table, lambda: table.reserve(n)

@@ -29,9 +29,10 @@ def lookup_table_get(table: Table, keys: Tensor, default_value: Tensor) -> tuple
 
 
 def lookup_table_accumulate(
-    table: Table, keys: Tensor, deltas: Tensor, initial_value: Tensor
+    table: Table, keys: Tensor, deltas: Tensor, initial_value: Tensor, excludes_lowest: bool
 ) -> None:
-    table.writable().accumulate(table.encode(keys), deltas._array, initial_value._array)
+    op = b"add_above_lowest" if excludes_lowest else b"add"
+    table.writable().accumulate(table.encode(keys), deltas._array, initial_value._array, op)
 
 
 def lookup_table_accumulate_extreme(

@@ -54,7 +54,8 @@ class WritableStore(Store, Protocol):
 class ValueStore(WritableStore, Protocol):
     """A mutable table's."""
 
-    def accumulate(self, keys: Keys, deltas: Array, initial: Array, op: bytes = b"add") -> None: ...
+    def accumulate(self, keys: Keys, deltas: Array, initial: Array, op: bytes = b"add") -> None:
+        """`op` is add, add_above_lowest, min or max. A sum that overflows raises a Violation."""
 
     def replaced_by(self, fresh: HashMap) -> "ValueStore":
         """The store that the table should go on with, which has the entries of `fresh` alone."""

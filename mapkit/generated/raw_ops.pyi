@@ -824,6 +824,7 @@ def LookupTableAccumulate(
     keys: TensorLike,
     deltas: TensorLike,
     initial_value: TensorLike,
+    excludes_lowest: bool | None = False,
     name: str | None = None,
 ) -> None: ...
 

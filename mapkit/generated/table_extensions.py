@@ -270,11 +270,15 @@ def LookupTableAccumulate(
     keys: TensorLike,
     deltas: TensorLike,
     initial_value: TensorLike,
+    excludes_lowest: bool | None = False,
     name: str | None = None,
 ) -> None:
     """Adds to the values of keys in a mutable table, in order, so that duplicates add up. `deltas`
-    is one value or one for each key. A new key starts from `initial_value`. Integers wrap
-    around.
+    is one value or one for each key. A new key starts from `initial_value`. Floats are added in
+    float64, and each value is rounded to its dtype once, at the end. If a running sum of
+    integers overflows, the call changes nothing. With `excludes_lowest`, a sum that is a signed
+    dtype's lowest value overflows too, as it does for durations, where that value means "not a
+    time".
 
     Parameters
     ----------
@@ -286,6 +290,7 @@ def LookupTableAccumulate(
         Tout is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
         uint16, uint32, uint64, complex64, complex128.
     initial_value : array_like of Tout
+    excludes_lowest : bool, default False
     name : str, optional
         Ignored.
 
@@ -303,6 +308,8 @@ def LookupTableAccumulate(
         "Expected shape {value_shape(table_handle)} for initial value, got
           {shape(initial_value)}"
         "Using the {role} as a table key is not allowed"
+        "Adding {delta} to {value} overflows {Tout}. Use a wider value dtype or, for durations,
+          a coarser unit"
     UnimplementedError
         "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
         "Insert not supported by InitializableLookupTable implementations"
@@ -334,6 +341,7 @@ def LookupTableAccumulate(
     [15.0, 6.0]
     """
     try:
+        excludes_lowest = attrs.read_bool(False if excludes_lowest is None else excludes_lowest, "excludes_lowest")
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
         if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
             raise errors.InvalidArgumentError(message(
@@ -413,13 +421,18 @@ def LookupTableAccumulate(
             raise errors.UnimplementedError("An embedding's rows are set by LookupTableInsertV2 and the optimizers alone")
         if inferring and is_inferring():
             return
-        kernels.lookup_table_accumulate(table_handle, keys, deltas, initial_value)
+        kernels.lookup_table_accumulate(table_handle, keys, deltas, initial_value, excludes_lowest)
     except Violation as violation:
         match violation.args:
             case ["not_reserved", role]:
                 raise errors.InvalidArgumentError(message(
                     "Using the {} as a table key is not allowed",
                     role,
+                )) from None
+            case ["sum_in_range", value, delta]:
+                raise errors.InvalidArgumentError(message(
+                    "Adding {} to {} overflows {}. Use a wider value dtype or, for durations, a coarser unit",
+                    delta, value, Tout,
                 )) from None
         raise
     except MemoryError as error:
@@ -435,7 +448,9 @@ def LookupTableAccumulateExtreme(
     name: str | None = None,
 ) -> None:
     """As LookupTableAccumulate, but each value becomes the lesser of itself and the delta if
-    `extreme` is "min", and the greater if it is "max". NaN wins either way.
+    `extreme` is "min", and the greater if it is "max". NaN wins either way. For a new key to
+    start from its first delta, `initial_value` is the dtype's greatest value with "min", and
+    its least with "max".
 
     Parameters
     ----------

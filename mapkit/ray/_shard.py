@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mapkit._base.dtypes import Array
+from mapkit._base.violations import Violation
 from mapkit._embedding import interface
 from mapkit._embedding.interface import deltas, store_of
 from mapkit._loading.resharding import count_entries, load_shard
@@ -15,7 +16,7 @@ from mapkit._native.table.keyset import KeySet
 from mapkit._saving.file_format import write_file
 from mapkit._saving.manifest import Checkpoint, save_shard
 from mapkit._saving.state import State
-from mapkit._stores.local import keys_at
+from mapkit._stores.local import distinct, keys_at
 from mapkit._stores.protocols import Keys, Rates
 from mapkit._stores.reading import Read, Request, step
 from mapkit.errors import FailedPreconditionError
@@ -133,6 +134,33 @@ class Shard:
     def insert(self, keys: Keys, values: Array, held: Keys | None) -> None:
         """Insert entries. Going through `call_store` would send back a result that nobody needs."""
         store_of(self.table()).insert(keys, values, *[self._as_set(held)] * (held is not None))
+
+    def accumulate(
+        self, keys: Keys, deltas: Array, initial: Array, op: bytes
+    ) -> Keys | Violation | None:
+        """Return the overflow, if there is one. Otherwise sums of integers give their new keys."""
+        store: Any = store_of(self.table())
+        old_size = len(store)
+        try:
+            store.accumulate(keys, deltas, initial, op)
+        except Violation as overflow:
+            return overflow
+        may_overflow = op.startswith(b"add") and deltas.dtype.kind in "iu"
+        return store.keys_at(np.arange(old_size, len(store))) if may_overflow else None
+
+    def subtract(self, keys: Keys, deltas: Array, initial: Array, new_keys: Keys) -> None:
+        """Undo `accumulate`, but keep what other handles have added since."""
+        store: Any = store_of(self.table())
+        seen, ids = distinct(store.key_bytes, keys)
+        unique, is_present = seen.export()[0], np.empty(len(seen), bool)
+        values = store.find(unique, initial, (len(seen), initial.size), is_present)
+        np.subtract.at(values, ids, deltas.reshape(-1, initial.size))
+        is_new = np.zeros(len(seen), bool)
+        is_new[seen.add(new_keys)] = True
+        is_unused = is_new & (values == initial.ravel()).all(axis=1)
+        kept = np.flatnonzero(is_present & ~is_unused)
+        store.insert(seen.keys_at(kept), values[kept])
+        store.remove(seen.keys_at(np.flatnonzero(is_unused)))
 
     def step(self, keys: Keys, gradients: Array, rates: Rates, optimizer: bytes) -> None:
         if (store := store_of(self.table())).optimizer != optimizer:

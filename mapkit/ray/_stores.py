@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mapkit._base.dtypes import Array
+from mapkit._base.violations import Violation
 from mapkit._embedding.interface import Config, merged_id
 from mapkit._loading.resharding import shares_of
 from mapkit._native.table.hashmap import HashMap
@@ -102,16 +103,25 @@ class ShardedStore:
         return None
 
     def accumulate(self, keys: Keys, deltas: Array, initial: Array, op: bytes = b"add") -> None:
-        """Repeats are kept, so that floats add up in the order that they do in one process."""
+        """Repeats are kept, so that floats add up in the order that they do in one process.
+
+        If integers overflow on one shard, the others subtract their parts again. Asking them all
+        beforehand would double the time of every call.
+        """
         if not isinstance(keys, Strings):
             keys = keys.ravel().view(np.uint8).reshape(-1, self.key_bytes)
         order, bounds = deal(KeySet(self.key_bytes), keys, self._actors.count)
-        asked, is_shared = {}, deltas.size == self._row_length
+        parts, is_shared = {}, deltas.size == self._row_length
         for shard, at in enumerate(np.split(order, bounds[1:-1])):
             if len(at):
                 own = deltas if is_shared else deltas.reshape(len(order), self._row_length)[at]
-                asked[shard] = "accumulate", keys_at(keys, at), own, initial, op
-        self._actors.call("call_store", asked)
+                parts[shard] = keys_at(keys, at), own, initial
+        asked = {shard: (*part, op) for shard, part in parts.items()}
+        answers = dict(zip(asked, self._actors.call("accumulate", asked), strict=True))
+        if overflows := [each for each in answers.values() if isinstance(each, Violation)]:
+            added = {n: new for n, new in answers.items() if not isinstance(new, Violation)}
+            self._actors.call("subtract", {n: (*parts[n], new) for n, new in added.items()})
+            raise overflows[0]
 
     def remove(self, keys: Keys) -> None:
         asked = {shard: ("remove", share) for shard, share, _ in self._batch(keys).shares()}

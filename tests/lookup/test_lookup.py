@@ -299,12 +299,12 @@ def test_changing(mutable):
 @pytest.mark.parametrize("dtype", VALUE_DTYPES[1:12] + VALUE_DTYPES[-2:])
 def test_accumulate_matches_numpy(dtype):
     rng = np.random.default_rng(0)
-    keys, deltas = rng.integers(0, 5, 300), rng.integers(0, 100, (300, 2)).astype(dtype)
-    table, expected = MutableHashTable(int, dtype, [1, 2]), np.array([[1, 2]] * 5, dtype)
+    keys, deltas = rng.integers(0, 25, 300), rng.integers(0, 4, (300, 2)).astype(dtype)
+    table, expected = MutableHashTable(int, dtype, [1, 2]), np.array([[1, 2]] * 25, dtype)
     for each in (deltas, deltas[0]):
         table.accumulate(keys, each)
         np.add.at(expected, keys, each)
-    assert table[range(5)].tolist() == expected.tolist()
+    assert table[range(25)].tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize(("empty", "deleted", "key"), [(0, -1, 5), ([0, 0], [0, 1], [1, 0])])

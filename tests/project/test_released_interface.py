@@ -22,7 +22,7 @@ EXTRAS = ["mapkit.ray", "mapkit.torch"]
 BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 # The docs give an op's `name=` only as a keyword. These ops have gained attrs in front of it.
 NAME_HAS_MOVED = {f"EmbeddingApply{rule}" for rule in ("Adagrad", "AdagradV2", "Adam", "Sgd")}
-NAME_HAS_MOVED |= {"InitializeTableFromDelimitedFile"}
+NAME_HAS_MOVED |= {"InitializeTableFromDelimitedFile", "LookupTableAccumulate"}
 # These defaults are now None. CHANGELOG.md has those for which that means something new.
 NOW_NONE = {
     "AnonymousEmbedding": ["counters"],

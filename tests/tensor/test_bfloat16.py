@@ -200,6 +200,13 @@ def test_accumulating_agrees_with_ml_dtypes(op, ufunc):
             check(table[keys], ufunc(first, second).astype(float))
 
 
+def test_a_batch_is_rounded_once():
+    table = lookup.MutableHashTable(mk.int64, mk.bfloat16, 0)
+    table.accumulate([1] * 1000, 1)
+    table.accumulate([2, 2, 2], bf([256, 1, 2**-30]))  # float32 would make this a tie
+    check(table[[1, 2]], [1000, 258])
+
+
 def test_rows_accumulate_and_nan_is_skipped():
     table = lookup.MutableHashTable(str, mk.bfloat16, [0, 1])
     table.accumulate(["a", "a", "b"], bf([[1, 2], [3, 4], [np.nan, 0]]), nulls="skip")

@@ -60,7 +60,7 @@ def test_lookups_agree_with_those_of_a_list(rows):
 def test_counts_and_ids_come_in_order_of_first_sight(rows):
     def changed_by(keys):
         counts, sums = (MutableHashTable(str, dtype, 1) for dtype in (mk.int8, mk.float32))
-        counts.accumulate(keys, 100)
+        counts.accumulate(keys, 4)
         sums.accumulate(keys, 0.1)
         words = Vocabulary(str)
         ids = words.add(keys).tolist()

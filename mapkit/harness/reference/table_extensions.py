@@ -1,11 +1,13 @@
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from mapkit._base.dtypes import Array, DType, int64
+from mapkit._base.dtypes import Array, DType, int64, is_bfloat16
 from mapkit._base.violations import Violation
 from mapkit.harness.reference.fingerprint import fingerprint
-from mapkit.harness.reference.table import Table, array_of, by_value, rows_of
+from mapkit.harness.reference.table import Row, Table, array_of, by_value, rows_of
 from mapkit.harness.reference.table_access import lookup_table_find_v2, usable_keys
 
 
@@ -20,26 +22,56 @@ def lookup_table_get(table: Table, keys: Array, default_value: Any) -> tuple[Any
     return lookup_table_find_v2(table, keys, default_value), lookup_table_contains(table, keys)
 
 
-def lookup_table_accumulate(table: Table, keys: Array, deltas: Array, initial_value: Array) -> None:
-    _accumulate(np.add, table, keys, deltas, initial_value)
+def lookup_table_accumulate(
+    table: Table, keys: Array, deltas: Array, initial_value: Array, excludes_lowest: bool
+) -> None:
+    def add(value: Any, delta: Any) -> Any:
+        """Python's integers are exact, and its floats have 64 bits."""
+        if deltas.dtype.kind in "iu":
+            limits = np.iinfo(deltas.dtype)
+            lowest = limits.min + 1 if excludes_lowest and limits.min < 0 else limits.min
+            if not lowest <= value + delta <= limits.max:
+                raise Violation("sum_in_range", value, delta)
+        return value + delta
+
+    _accumulate(add, table, keys, deltas, initial_value)
 
 
 def lookup_table_accumulate_extreme(
     table: Table, keys: Array, deltas: Array, initial_value: Array, extreme: bytes
 ) -> None:
-    _accumulate(np.minimum if extreme == b"min" else np.maximum, table, keys, deltas, initial_value)
+    def choose(value: Any, delta: Any) -> Any:
+        return delta if delta != delta else (min if extreme == b"min" else max)(value, delta)
+
+    _accumulate(choose, table, keys, deltas, initial_value)
 
 
 def _accumulate(
-    combine: np.ufunc, table: Table, keys: Array, deltas: Array, initial: Array
+    combine: Callable[[Any, Any], Any], table: Table, keys: Array, deltas: Array, initial: Array
 ) -> None:
     wanted, batch = usable_keys(table, keys), keys.shape[: keys.ndim - len(table.key_shape)]
     pairs = table.pairs(keys, np.broadcast_to(deltas, batch + table.value_shape))
+    start = tuple(initial.ravel().tolist())
+    changed: dict[Row, tuple[Row, Row]] = {}
     for found, (key, delta) in zip(wanted, pairs, strict=True):
-        _, value = table.entries.get(found, (key, tuple(initial.flat)))
-        with np.errstate(over="ignore"):
-            total = combine(np.array(value, deltas.dtype), np.array(delta, deltas.dtype))
-        table.entries[found] = key, tuple(total.tolist())
+        _, value = changed.get(found) or table.entries.get(found, (key, start))
+        changed[found] = key, tuple(map(combine, value, delta))
+    for found, (key, totals) in changed.items():
+        table.entries[found] = key, _rounded(totals, deltas.dtype)
+
+
+def _rounded(numbers: Row, dtype: np.dtype[Any]) -> Row:
+    if is_bfloat16(dtype):  # ml_dtypes goes by way of float32, and so would round twice
+        numbers = tuple(map(_to_eight_bits, numbers))
+    with np.errstate(over="ignore"):
+        return tuple(np.array(numbers, dtype).tolist())
+
+
+def _to_eight_bits(number: float) -> float:
+    if number == 0 or not math.isfinite(number):
+        return number
+    spacing = 2.0 ** (max(math.frexp(number)[1], -125) - 8)
+    return math.copysign(round(number / spacing) * spacing, number)
 
 
 def lookup_table_reserve(table: Table, num_entries: int) -> None:

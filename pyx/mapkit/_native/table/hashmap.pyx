@@ -5,6 +5,7 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject, PyTypeObject, traverseproc, visitproc
 from cpython.ref cimport Py_XDECREF
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from mapkit._native.support.arrays cimport allocate_array, data_of, dense, new_array, view_memory
@@ -15,17 +16,23 @@ from mapkit._native.support.lock cimport (
 )
 from mapkit._native.support.memory cimport release, reserve
 from mapkit._native.table.engine cimport (
-    DONE, VALUE, Engine, Lookup, add_keys, find_all, remove_keys,
+    DONE, OUT_OF_MEMORY, VALUE, Engine, Lookup, Savepoint, add_keys, find_all, remove_keys,
+    roll_back, savepoint_of,
 )
 from mapkit._native.table.index cimport BLOCK, Preamble
 from mapkit._native.table.keyset cimport check, flags_of, is_brief, new_rows
-from mapkit._native.table.reductions cimport ADD, MAXIMUM, MINIMUM, Reduction, reduce_rows
+from mapkit._native.table.reductions cimport (
+    ADD, ADD_ABOVE_LOWEST, MAXIMUM, MINIMUM, NO_SCRATCH, OVERFLOWED, REDUCED, Reduction, Verdict,
+    reduce_rows,
+)
 from mapkit._native.table.rows cimport exchange, scatter
 from mapkit._native.table.sealing cimport (
     begin_sealed, can_inline, fill_sealed, recover_values, seal,
 )
 from mapkit._native.text.packing cimport append_strings
 from mapkit._native.text.strings cimport Strings
+
+from mapkit._base.violations import Violation
 
 cnp.import_array()
 
@@ -38,7 +45,9 @@ cdef enum:
     PIECE = 1 << 20  # entries that a fill adds between its checks for Ctrl-C
 
 cdef cnp.dtype ADDRESS = cnp.dtype("uintp")
-cdef dict OPERATORS = {b"add": ADD, b"min": MINIMUM, b"max": MAXIMUM}
+cdef dict OPERATORS = {
+    b"add": ADD, b"add_above_lowest": ADD_ABOVE_LOWEST, b"min": MINIMUM, b"max": MAXIMUM
+}
 
 
 @cython.final
@@ -189,7 +198,9 @@ cdef class HashMap(KeySet):
     ):
         """Add `deltas`, one row or one for each key, in order. A new key starts from `initial`.
 
-        With the `op` min or max, a row keeps the lesser or the greater numbers instead.
+        With the `op` min or max, a row keeps the lesser or the greater numbers instead. With
+        add_above_lowest, a sum that is a signed integer's lowest value is an overflow too. An
+        overflow raises a Violation, and changes nothing.
         """
         cdef KeyBatch batch
         keys = self.view(keys, &batch, True)
@@ -199,24 +210,39 @@ cdef class HashMap(KeySet):
         self, const KeyBatch* batch, cnp.ndarray deltas, cnp.ndarray initial, Operator op
     ) except -1:
         cdef char kind = self.value_dtype.kind
-        if not (kind in b"iuf" or is_bfloat16(self.value_dtype) or (kind == b"c" and op == ADD)):
+        cdef bint adds = op == ADD or op == ADD_ABOVE_LOWEST
+        if not (kind in b"iuf" or is_bfloat16(self.value_dtype) or (kind == b"c" and adds)):
             raise TypeError("only numbers add up, and only real ones have an order")
-        cdef size_t step = self.step_of(deltas), width = self.engine.row_bytes, row
+        cdef size_t step = self.step_of(deltas), row_bytes = self.engine.row_bytes, row
         cdef size_t number_bytes = self.value_dtype.itemsize // (2 if kind == b"c" else 1)
         deltas, initial = self.as_rows(deltas, batch.count if step else 1), self.as_rows(initial, 1)
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
-        cdef Reduction job = Reduction(op, NULL, width, rows, batch.count, data_of(deltas), step)
+        cdef uint64_t[2] operands = [0, 0]
+        cdef Reduction job = Reduction(
+            op, NULL, 0, row_bytes // number_bytes, rows, batch.count, data_of(deltas), step,
+            &operands[0],
+        )
         cdef const char* start = data_of(initial)
+        cdef Verdict verdict = NO_SCRATCH
         cdef Turn turn = self.begin_change(is_brief(&self.engine, batch))
-        cdef size_t old_size = self.engine.size
+        cdef Savepoint savepoint = savepoint_of(&self.engine)
         cdef Outcome outcome = add_keys(&self.engine, batch, rows)
         if outcome == DONE:
-            job.table = self.engine.values.data
-            for row in range(old_size, self.engine.size):
-                memcpy(job.table + row * width, start, width)
-            reduce_rows(job, kind, number_bytes)
+            job.size = self.engine.size
+            if job.size == 0 or reserve(&self.engine.values, (job.size * row_bytes + 3) // 4 * 4):
+                job.table = self.engine.values.data
+                for row in range(savepoint.size, job.size):
+                    memcpy(job.table + row * row_bytes, start, row_bytes)
+                verdict = reduce_rows(job, kind, number_bytes)
+            if verdict != REDUCED:
+                roll_back(&self.engine, savepoint)
+                outcome = OUT_OF_MEMORY
         end_write(&self.lock, turn)
+        if verdict == OVERFLOWED and kind == b"u":
+            raise Violation("sum_in_range", operands[0], operands[1])
+        if verdict == OVERFLOWED:
+            raise Violation("sum_in_range", <int64_t>operands[0], <int64_t>operands[1])
         return check(outcome)
 
     def remove(self, keys):

@@ -31,6 +31,7 @@ from mapkit._native.text.fingerprint cimport fingerprint
 
 from mapkit._base import dtypes
 from mapkit._base.messages import out_of_memory
+from mapkit._base.violations import Violation
 from mapkit._native.support import thread_modes
 
 cnp.import_array()
@@ -218,10 +219,13 @@ cdef class Shortcuts:
         if not has_shape(array, plain.rank, plain.shape, self.table.value_shape):
             if not (adds and has_shape(array, 0, NULL, self.table.value_shape)):
                 return False
-        if adds:
-            (<HashMap>store).accumulate_batch(&plain.batch, array, self.default_row, ADD)
-        else:
+        if not adds:
             (<HashMap>store).insert_batch(&plain.batch, array)
+            return True
+        try:
+            (<HashMap>store).accumulate_batch(&plain.batch, array, self.default_row, ADD)
+        except Violation:  # an overflow, which changed nothing; the op has the message
+            return False
         return True
 
     def _try_remove(self, keys):
