@@ -12,7 +12,7 @@ from mapkit._base.dtypes import DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import out_of_memory
 from mapkit._inputs.batch import Batch
-from mapkit._inputs.times import NAT
+from mapkit._lookup.accumulating import initial_value, multiples
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.inputs import read_entries
 from mapkit._lookup.layout import Layout, own
@@ -20,7 +20,7 @@ from mapkit._lookup.nulls import skips_nulls, without_nulls
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import SavedArray, State
 from mapkit._shapes import is_integer
-from mapkit._tensor.inference import TensorSpec, validate
+from mapkit._tensor.inference import validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
 
@@ -134,7 +134,9 @@ class MutableTable(WritableTable):
         self.remove(keys)
 
     def accumulate(self, keys: Any, deltas: Any, *, op: str = "add", nulls: str = "error") -> None:
-        """Add to the values of keys, or keep the least or greatest. New keys start at the default.
+        """Add to the values of keys, or keep the least or greatest.
+
+        A batch of floats is summed in float64, and each value is rounded once.
 
         Parameters
         ----------
@@ -143,16 +145,16 @@ class MutableTable(WritableTable):
         deltas : array_like
             One value for all keys, or one for each key.
         op : {"add", "min", "max"}, default "add"
-            How a delta is combined with the key's value. For "min" and "max", give the table a
-            default that loses to every delta, such as infinity; for times, None.
+            How a delta is combined with the key's value. A new key starts from the table's
+            default with "add", and from its first delta with "min" and "max".
         nulls : {"error", "skip"}, default "error"
             With "skip", an entry is passed over if its key or its delta is null or NaN.
 
         Raises
         ------
         InvalidArgumentError
-            If a key is null and not skipped, `op` does not suit the values, or the arguments do
-            not fit the table's dtypes or shapes.
+            If a key is null and not skipped, `op` does not suit the values, the arguments do
+            not fit the table's dtypes or shapes, or a sum of integers or durations overflows.
         FailedPreconditionError
             If the table was loaded with `mmap=True`.
 
@@ -177,16 +179,15 @@ class MutableTable(WritableTable):
         if skips:
             batch, given = without_nulls(self._keys, batch, values, given)
         deltas = values.storable(given, "deltas", "values")
-        # Adding a float n times rounds otherwise than multiplying it by n, so floats go by row.
+        # A product of floats would be rounded before it is added, so floats go by row.
         is_by_category = op != "add" or is_integer(values.dtype)
         if batch.codes is not None and deltas.shape == values.shape and is_by_category:
             categories, _, counts = batch.tally("keys")
-            batch = Batch(categories)
-            if op == "add":
-                deltas = np.multiply.outer(counts.astype(deltas.dtype), deltas._array)
+            if (totals := multiples(counts, deltas) if op == "add" else deltas) is not None:
+                batch, deltas = Batch(categories), totals
         arguments = self._handle, self._keys.storable(batch, "keys", "keys"), deltas, initial
         if op == "add":
-            table_extensions.LookupTableAccumulate(*arguments)
+            table_extensions.LookupTableAccumulate(*arguments, excludes_lowest=not values.is_plain)
         else:
             table_extensions.LookupTableAccumulateExtreme(*arguments, op)
 
@@ -200,10 +201,7 @@ class MutableTable(WritableTable):
             values.among(dtype_sets.number, "Values that accumulate", only_plain=not is_duration)
         else:
             values.among(dtype_sets.ordered, f"Values that have a {op}")
-        if values.is_plain or isinstance(default, TensorSpec):
-            return default
-        neutral = {"add": 0, "min": np.iinfo(np.int64).max, "max": NAT}[op]
-        return adopt(np.where(default._array == NAT, neutral, default._array))
+        return initial_value(op, default, is_time=not values.is_plain)
 
     def reserve(self, n: int) -> None:
         """Allocate room in advance, so that the table need not grow during inserts.
