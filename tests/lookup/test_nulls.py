@@ -56,13 +56,13 @@ entries = st.lists(
 )
 
 
-@pytest.mark.parametrize(("op", "start"), [("add", 0), ("min", 99), ("max", -99)])
+@pytest.mark.parametrize("op", ["add", "min", "max"])
 @given(
     st.sampled_from(["Int64", float, "category"]), st.sampled_from([mk.int32, mk.float64]), entries
 )
-def test_accumulate_agrees_with_groupby(op, start, dtype, values, entries):
+def test_accumulate_agrees_with_groupby(op, dtype, values, entries):
     frame = pd.DataFrame(entries, columns=["key", "delta"], dtype="Int64")
-    table = MutableHashTable(mk.int64, values, start)
+    table = MutableHashTable(mk.int64, values, 0)
     table.accumulate(frame["key"].astype(dtype), frame["delta"].astype(float), op=op, nulls="skip")
     expected = frame.dropna().groupby("key")["delta"].agg({"add": "sum"}.get(op, op))
     assert as_dict(table) == expected.to_dict()

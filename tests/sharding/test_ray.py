@@ -704,3 +704,34 @@ def test_threads_that_share_a_handle_lose_no_write(counts):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: counts.accumulate(IDS, 1), range(200)))
     same(counts[IDS], IDS + 200)
+
+
+@pytest.mark.parametrize(
+    "started", [(k, 3) for k in ("vectors", "columns", "times")], indirect=True
+)
+def test_an_overflow_on_one_shard_changes_none(twins):
+    table, local, keys, values = twins
+    deltas = values(IDS).astype(table.value_dtype)
+    deltas[4] = np.array(2**63 - 1).astype(deltas.dtype)
+    with pytest.raises(InvalidArgumentError, match="overflows"):
+        table.accumulate(keys(np.tile(IDS, 2)), np.tile(deltas, 2))
+    with pytest.raises(InvalidArgumentError, match="overflows"):
+        table.accumulate(keys(IDS[4:5]), deltas[4])
+    assert entries(table) == entries(local)
+
+
+def test_an_overflow_keeps_the_sums_of_another_handle(ray, counts):
+    other, call, keys = another_handle(ray, counts), counts._actors.call, np.arange(120)
+
+    def interleaved(method, arguments):
+        if method == "subtract":
+            other.accumulate(keys[:90], 5)
+        return call(method, arguments)
+
+    with (
+        mock.patch.object(counts._actors, "call", interleaved),
+        pytest.raises(InvalidArgumentError, match="overflows"),
+    ):
+        counts.accumulate(keys, np.where(keys == 1, 2**63 - 1, 1))
+    assert len(counts) == 90
+    same(counts[keys[:90]], np.where(keys < 60, keys, counts[-1])[:90] + 5)
