@@ -16,16 +16,17 @@ from mapkit._inputs.convert import TensorLike, as_integers, constant, convert
 from mapkit._native.tensor import Tensor
 from mapkit._shapes import UNKNOWN, PartialShape
 from mapkit._tensor.inference import TensorSpec
-from mapkit.errors import InvalidArgumentError
+from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 
 _LARGEST = {dtypes.int32: 2**31 - 1, dtypes.int64: 2**63 - 1}
 
 
 class _Family:
-    """Counts the live versions of one array and their uses, to notice an update that is lost."""
+    """What the versions of one array share, to notice an update that is lost."""
 
     def __init__(self) -> None:
-        self.alive = self.uses = 0
+        self.uses = 0
+        self.loss: str | None = None  # the message about the first update that was dropped
 
 
 def _partial(shape: Any) -> PartialShape:
@@ -71,8 +72,8 @@ class TensorArray:
     """An array of tensors that a loop writes one at a time, as in `tf.TensorArray`.
 
     It is a value. `write`, `scatter`, `unstack` and `split` return a new array and leave this one
-    as it was, so keep their result: `ta = ta.write(i, x)`. Dropping it unused gives a warning.
-    Gradients flow through every method. Unwritten elements take no memory and read as zeros.
+    as it was, so keep their result: `ta = ta.write(i, x)`. Gradients flow through every method.
+    Unwritten elements take no memory and read as zeros.
 
     Parameters
     ----------
@@ -102,6 +103,8 @@ class TensorArray:
     InvalidArgumentError
         If `size` is missing, negative or over 2^31 - 1, `flow` is not a list of `dtype` or comes
         with `size` or `element_shape`, or `handle` is given.
+    FailedPreconditionError
+        From any use of the array, once the result of an update has been dropped unused.
 
     Examples
     --------
@@ -175,11 +178,12 @@ class TensorArray:
         self._dynamic_size = dynamic_size
         self._infer_shape = infer_shape
         self._family = family
-        family.alive += 1
 
     def _use(self) -> Tensor:
         """Return the list, and note that this version has been used."""
         assert self._family is not None
+        if self._family.loss is not None:
+            raise FailedPreconditionError(self._family.loss)
         self._family.uses += 1
         self._unused = None
         return self._flow
@@ -197,19 +201,20 @@ class TensorArray:
         return new
 
     def __del__(self) -> None:
-        if self._family is None:
-            return
-        self._family.alive -= 1
-        if self._unused is None:
+        if self._family is None or self._unused is None:
             return
         method, filename, line, module, uses = self._unused
-        # An array that is filled and never read is harmless. The mistake is to go on with an older
+        # An array that is filled and never read is harmless. The mistake is to go on with another
         # version, which eager TensorFlow would have changed in place.
-        if self._family.alive or self._family.uses > uses:
+        loss = (
+            f"The result of TensorArray.{method} at {filename}:{line} was never used, so the "
+            f"update is lost. A TensorArray never changes in place: write `ta = ta.{method}(...)`. "
+            "To discard a result on purpose, call its close()."
+        )
+        self._family.loss = self._family.loss or loss
+        if self._family.uses > uses:  # That has happened already, and a finalizer cannot raise.
             warnings.warn_explicit(
-                f"The result of TensorArray.{method} was never used, so the update is lost. "
-                f"A TensorArray never changes in place: write `ta = ta.{method}(...)`. "
-                "To discard a result on purpose, call its close().",
+                loss,
                 UserWarning,
                 filename,
                 line,
@@ -564,7 +569,7 @@ class TensorArray:
         return self
 
     def close(self, name: str | None = None) -> None:
-        """Say that this version is no longer needed, so that dropping it gives no warning.
+        """Say that this version is no longer needed, so that dropping it is no lost update.
 
         It can still be read. Its memory is freed when nothing refers to it.
 
@@ -579,7 +584,7 @@ class TensorArray:
         """Do nothing.
 
         In eager TensorFlow, `ta.write(i, x).mark_used()` changes `ta` without a warning. Here that
-        update would be lost, so it still warns.
+        update would be lost, so the next use of `ta` still raises.
         """
 
     def __array__(self, dtype: object = None, copy: object = None) -> Array:

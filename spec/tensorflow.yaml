@@ -29,7 +29,8 @@ guide: |
 
   `mk.TensorArray` behaves as `tf.TensorArray` does inside a `tf.function`: an update gives a new array
   and leaves the old one as it was, and `clear_after_read` and `close()` empty nothing. Eager TensorFlow
-  changes the array in place, so write `array = array.write(i, x)`. Dropping the result draws a warning.
+  changes the array in place, so write `array = array.write(i, x)`. Using the array after dropping the
+  result is an error.
 
   | TensorFlow, run eagerly | mapkit |
   | --- | --- |

@@ -145,17 +145,29 @@ LOST = [
     lambda array: array.scatter([0], [1]),
     lambda array: array.unstack([1, 2]),
     lambda array: array.split([1, 2], [1, 1]),
-    lambda array: [array.write(index, 1) for index in range(2)],
     fills_and_forgets,
-    lambda _: keeps_in_another_name(floats(2)),
 ]
 
 
 @cases("update", LOST)
-def test_a_lost_update_warns_at_its_line(update):
+def test_any_use_after_a_lost_update_raises(update):
     array = floats(2)
+    update(array)
+    for use in (array.stack, array.size, lambda: array.write(1, 2), lambda: array.flow):
+        with pytest.raises(
+            mk.errors.FailedPreconditionError,
+            match=r"test_tensor_array\.py:\d+ was never used.*`ta = ta\.\w+\(",
+        ):
+            use()
+
+
+@cases(
+    "update",
+    [lambda array: [array.write(index, 1) for index in range(2)], keeps_in_another_name],
+)
+def test_an_update_that_is_dropped_after_the_use_warns_at_its_line(update):
     with pytest.warns(UserWarning, match=r"never used.*`ta = ta\.\w+\(") as caught:
-        update(array)
+        update(floats(2))
     assert {each.filename for each in caught} == {__file__}
 
 
@@ -165,7 +177,7 @@ def test_a_lost_update_that_lives_until_exit_warns():
     assert "never used" in done.stderr
 
 
-def test_nothing_else_warns():
+def test_nothing_else_warns_or_raises():
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         never_read = growing()
