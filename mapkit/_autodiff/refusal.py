@@ -1,23 +1,19 @@
-"""Raises or warns wherever a tape would otherwise lose a gradient silently."""
+"""Raises wherever a tape would otherwise lose a gradient silently."""
 
 import opcode
 import sys
-import threading
+from types import FrameType
 from typing import NoReturn
 
 from mapkit._autodiff.values import Backward
-from mapkit._base.messages import warn_user
-from mapkit._native.recorder import is_recorded
+from mapkit._native.recorder import is_in_custom_gradient, is_recorded, refuse_followed
 from mapkit._native.tensor import Tensor
 
-# The threads that are inside a custom_gradient function. There, a missing rule matters only if a
-# higher derivative goes through it.
-in_custom_gradient: list[int] = []
-
-_LOST = (
-    "A tensor that a tape follows was turned into an array, and no gradient flows through that. "
-    "To keep the gradient, make the array, frame or list beside it a tensor first, with "
-    "mk.constant. To take the value alone, use .numpy() or mk.stop_gradient."
+_INSPECTING = ("mapkit.", "numpy.testing")  # These convert a tensor only to look at its values.
+_COMPUTING = ("numpy.", "scipy.", "pandas.", "polars.", "pyarrow.")
+_ADVICE = (
+    "To keep the gradient, make a list of tensors into one with mk.constant, and likewise the "
+    "array or frame that it is combined with."
 )
 
 
@@ -31,44 +27,39 @@ def no_gradient(what: str) -> TypeError:
 def refusing(what: str) -> Backward:
     """Raise that `what` has no gradient.
 
-    Inside a custom_gradient function, return a backward function that raises when it is called.
+    Inside a custom_gradient function, a missing rule matters only if a higher derivative goes
+    through it. So there, return a backward function that raises when it is called.
     """
 
     def backward(*gradients: object) -> NoReturn:
         raise no_gradient(what)
 
-    if threading.get_ident() not in in_custom_gradient:
+    if not is_in_custom_gradient():
         backward()
     return backward
 
 
 def check_conversion(tensor: Tensor) -> None:
-    """Warn when a followed tensor is turned into an array, or refuse if that is sure to be a loss.
+    """Refuse to turn a followed tensor into an array.
 
-    NumPy does not dispatch on a tensor inside a list, so `np.mean(losses)` arrives only here.
-    NumPy's and SciPy's Python code converts in order to compute. From any other frame, a harmless
-    `np.asarray(x)` looks just like `array.dot(x)`.
+    NumPy does not dispatch on `array.dot(x)` or on a tensor inside a list, so those arrive here.
     """
-    if not is_recorded(tensor) or threading.get_ident() in in_custom_gradient:
-        return
-    caller = sys._getframe(1).f_globals.get("__name__", "")
-    if caller.startswith(("mapkit.", "numpy.testing")):  # These only inspect the values.
-        return
-    if caller.startswith(("numpy.", "scipy.")):
-        raise no_gradient(
-            f"a conversion in {caller} (make a list of tensors into one with mk.constant first)"
-        )
-    warn_user(_LOST)
+    if is_recorded(tensor) and not _module_of(sys._getframe(1)).startswith(_INSPECTING):
+        refuse_followed(tensor, "turned into an array", _ADVICE)
 
 
 def check_number(tensor: Tensor) -> None:
-    """Warn when `float(tensor)` was not the user's choice: in `array[i] = tensor`, or in polars."""
-    if is_recorded(tensor) and threading.get_ident() not in in_custom_gradient:
-        caller = sys._getframe(1)
-        instruction = opcode.opname[caller.f_code.co_code[caller.f_lasti]]
-        is_stored = instruction in ("STORE_SUBSCR", "STORE_SLICE")
-        if is_stored or caller.f_globals.get("__name__", "").startswith("polars."):
-            warn_user(_LOST)
+    """Refuse a `float(tensor)` that the user did not write: in `array[i] = x`, or in a library."""
+    if not is_recorded(tensor) or (module := _module_of(sys._getframe(1))).startswith(_INSPECTING):
+        return
+    caller = sys._getframe(1)
+    instruction = opcode.opname[caller.f_code.co_code[caller.f_lasti]]
+    if instruction in ("STORE_SUBSCR", "STORE_SLICE") or module.startswith(_COMPUTING):
+        refuse_followed(tensor, "put in an array", _ADVICE)
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
 
 
 def pandas_priority(tensor: Tensor) -> int | None:

@@ -10,14 +10,19 @@ from typing import Any
 import numpy as np
 
 import mapkit._autodiff.op_rules  # noqa: F401  (registers the ops' rules)
-from mapkit._autodiff.refusal import in_custom_gradient
 from mapkit._autodiff.sparse_gradient import KeyedSource, no_rows, sparse_gradient
 from mapkit._autodiff.values import Backward, add_alike, as_gradient, zeros_like
 from mapkit._base import dtypes
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._inputs.convert import TensorLike, constant, convert
-from mapkit._native.recorder import Recorder, is_differentiable, is_recorded, record, recording
-from mapkit._native.support.thread_modes import call_in_mode
+from mapkit._native.recorder import (
+    Recorder,
+    call_custom,
+    is_differentiable,
+    is_recorded,
+    record,
+    recording,
+)
 from mapkit._native.tensor import Tensor, adopt, retain
 from mapkit._tensor.nests import flatten, flatten_like, rebuild
 from mapkit.errors import InvalidArgumentError
@@ -173,11 +178,18 @@ def _tensors(nest: Any, action: str) -> list[Tensor]:
     leaves = [x._handle if isinstance(x, KeyedSource) else x for x in flatten(nest)]
     for leaf in leaves:
         if not isinstance(leaf, Tensor):
-            kind = type(leaf).__name__
-            hints = {"SparseTensor": "use its .values", "TensorArray": "use its .flow"}
-            hint = hints.get(kind, "see mk.constant")
-            raise TypeError(f"A tape can only {action} tensors, not {kind}; {hint}")
+            raise TypeError(f"A tape can only {action} {_instead_of(type(leaf))}")
     return leaves
+
+
+def _instead_of(kind: type) -> str:
+    if any(each.__module__ == "torch" and each.__name__ == "Tensor" for each in kind.__mro__):
+        return (
+            "mapkit's tensors, not torch's; use torch's own autograd, or copy the values with "
+            "mk.constant(t.detach())"
+        )
+    hints = {"SparseTensor": "use its .values", "TensorArray": "use its .flow"}
+    return f"tensors, not {kind.__name__}; {hints.get(kind.__name__, 'see mk.constant')}"
 
 
 def _ones_like(target: Tensor) -> Tensor:
@@ -222,8 +234,7 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
     ----------
     function : callable
         Returns `(result, backward)`. `backward` takes a gradient for each tensor in `result`, and
-        returns a gradient or None for each positional argument of `function`. No gradient reaches a
-        tensor that `function` only closes over.
+        returns a gradient or None for each positional argument of `function`.
 
     Returns
     -------
@@ -233,8 +244,8 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
     Raises
     ------
     TypeError
-        From the decorated function, if `function` does not return such a pair, or a watched tensor
-        is passed by keyword.
+        From the decorated function, if `function` does not return such a pair, or uses a tensor
+        that a tape follows without getting it by position.
 
     Examples
     --------
@@ -253,13 +264,20 @@ def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> 
     def wrapper(*arguments: Any, **options: Any) -> Any:
         if any(map(is_recorded, flatten(options))):
             raise TypeError("Pass the tensors that need a custom gradient by position")
-        returned = call_in_mode(in_custom_gradient, function, arguments, options)
-        if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
-            raise TypeError("A custom_gradient function must return (result, gradient function)")
-        outputs = tuple(map(stop_gradient, flatten(returned[0])))
+
+        def forward() -> tuple[tuple[Any, ...], Any]:
+            returned = function(*arguments, **options)
+            if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
+                raise TypeError(
+                    "A custom_gradient function must return (result, gradient function)"
+                )
+            return tuple(flatten(returned[0])), returned
+
+        leaves, (result, backward) = call_custom(forward, tuple(flatten(arguments)))
+        outputs = tuple(map(stop_gradient, leaves))
         if recording:
-            record(custom_rule, tuple(flatten(arguments)), outputs, arguments, returned[1])
-        return rebuild(returned[0], iter(outputs))
+            record(custom_rule, tuple(flatten(arguments)), outputs, arguments, backward)
+        return rebuild(result, iter(outputs))
 
     return wrapper
 

@@ -2,11 +2,19 @@ import numpy as np
 
 from mapkit import _shapes as shapes
 from mapkit._base.dtypes import DType
+from mapkit._native.recorder import recording, refuse_followed
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._stores.table import Table
 
 
+def refuse_followed_default(default: object) -> None:
+    if recording:
+        advice = "To keep the gradient, write np.where(table.contains(keys), table[keys], default)."
+        refuse_followed(default, "the default of a lookup", advice)
+
+
 def lookup_table_find_v2(table: Table, keys: Tensor, default_value: Tensor) -> Tensor:
+    refuse_followed_default(default_value)
     shape = shapes.result_shape(keys, table)
     found = table.readable().find(table.encode(keys), default_value._array, shape)
     return adopt(found, table.value_dtype)

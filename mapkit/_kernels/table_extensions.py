@@ -4,6 +4,7 @@ import numpy as np
 
 from mapkit import _shapes as shapes
 from mapkit._base import dtypes
+from mapkit._kernels.table_access import refuse_followed_default
 from mapkit._native.table.hashmap import HashMap
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text.fingerprint import buckets_of
@@ -19,6 +20,7 @@ def lookup_table_contains(table: Table, keys: Tensor) -> Tensor:
 
 
 def lookup_table_get(table: Table, keys: Tensor, default_value: Tensor) -> tuple[Tensor, Tensor]:
+    refuse_followed_default(default_value)
     found, shape = np.empty(shapes.batch_shape(keys, table), bool), shapes.result_shape(keys, table)
     store, encoded, flags = table.readable(), table.encode(keys), found.reshape(-1)
     if table.value_dtype is dtypes.string and isinstance(store, HashMap):

@@ -3,7 +3,7 @@ from typing import Any
 from mapkit import _shapes as shapes
 from mapkit._base.dtypes import Array, DType
 from mapkit._native.embedding.row_math import empty_array, weight_gradients
-from mapkit._native.recorder import is_recorded, recording
+from mapkit._native.recorder import is_recorded, recording, refuse_followed
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._stores.embedding import EmbeddingTable, new_rows
 from mapkit._stores.key_codec import KeyCodec
@@ -72,19 +72,27 @@ def _as_matrix(keys: Tensor, gradients: Tensor) -> Array:
     return gradients._array.reshape(keys.size, gradients.shape[-1])
 
 
+def _refuse_second_order(*inputs: Tensor) -> None:
+    for each in inputs:
+        refuse_followed(each, "given to an op that computes an embedding's gradient")
+
+
 def embedding_grad(keys: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
+    _refuse_second_order(gradients)
     return _merged(keys, _as_matrix(keys, gradients))
 
 
 def embedding_bags_grad(
     keys: Tensor, gradients: Tensor, row_splits: Tensor, weights: Tensor, mode: bytes
 ) -> tuple[Tensor, Tensor]:
+    _refuse_second_order(gradients, weights)
     return _merged(keys, gradients._array, row_splits._array, weights._array, MODES[mode])
 
 
 def embedding_bags_weights_grad(
     rows: Tensor, gradients: Tensor, row_splits: Tensor, weights: Tensor, mode: bytes
 ) -> Tensor:
+    _refuse_second_order(rows, gradients, weights)
     arrays = rows._array, gradients._array, row_splits._array, weights._array
     return adopt(weight_gradients(*arrays, MODES[mode]))
 

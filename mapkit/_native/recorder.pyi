@@ -1,14 +1,17 @@
 from collections.abc import Callable, Sequence
-from typing import Self, TypeAlias, final
+from typing import Any, Self, TypeAlias, TypeVar, final
 
 from mapkit._native.tensor import Tensor
 
-# These two names exist for type checkers alone.
+# These names exist for type checkers alone.
 _Backward: TypeAlias = Callable[..., Sequence[Tensor | None]]
 _Rule: TypeAlias = Callable[..., _Backward]
+_Rest = TypeVar("_Rest")
 
 recording: list[Recorder]
 rules: dict[str, _Rule]
+
+class LostGradientError(TypeError): ...
 
 @final
 class Bound:
@@ -17,7 +20,9 @@ class Bound:
 
 class Recorder:
     def __enter__(self) -> Self: ...
-    def __exit__(self, *exception: object) -> None: ...
+    def __exit__(
+        self, kind: object = None, error: object = None, traceback: object = None
+    ) -> None: ...
     def _check_unspent(self) -> None: ...
     def _watch(self, tensor: Tensor) -> None: ...
     def _backward(
@@ -31,6 +36,11 @@ class Recorder:
 def is_differentiable(tensor: Tensor) -> bool: ...
 def watch_in_every_tape(handle: Tensor) -> None: ...
 def is_recorded(value: object) -> bool: ...
+def refuse_followed(value: object, use: str, advice: str = "") -> None: ...
+def is_in_custom_gradient() -> bool: ...
+def call_custom(
+    function: Callable[[], tuple[tuple[Any, ...], _Rest]], inputs: tuple[object, ...]
+) -> tuple[tuple[Any, ...], _Rest]: ...
 def record(
     rule: _Rule | str,
     inputs: tuple[object, ...],

@@ -15,6 +15,7 @@ from mapkit._native.tensor cimport Tensor, retain
 
 from mapkit._base import dtypes
 from mapkit._native.support.thread_modes import recording
+from mapkit.errors import InvalidArgumentError
 
 cnp.import_array()
 
@@ -22,6 +23,11 @@ cdef object VARIANT = dtypes.variant, RESOURCE = dtypes.resource
 
 rules = {}  # The gradient rule of each op, by the name of its kernel.
 cdef list running = recording
+cdef tuple CONVERTERS_ERRORS = (TypeError, ValueError, InvalidArgumentError)
+
+
+class LostGradientError(TypeError):
+    """A tensor that a tape follows was about to be used in a way that passes no gradient on."""
 
 
 cpdef bint is_differentiable(Tensor tensor):
@@ -65,6 +71,7 @@ cdef class Recorder:
     cdef list steps
     cdef unsigned long thread
     cdef bint is_spent
+    cdef int custom_calls  # the custom_gradient functions that are running under this tape
 
     def __cinit__(self):
         self.tracked = set()
@@ -78,8 +85,13 @@ cdef class Recorder:
         running.append(self)
         return self
 
-    def __exit__(self, *exception):
+    def __exit__(self, kind=None, error=None, traceback=None):
         self.stop()
+        # Converters hide a refusal behind errors of their own, as NumPy does in `array[i] = x`.
+        if type(error) in CONVERTERS_ERRORS and error.__suppress_context__:
+            hidden = error.__cause__ or error.__context__
+            if isinstance(hidden, LostGradientError):
+                raise hidden.with_traceback(traceback) from None
 
     cdef int stop(self) except -1:
         if self in running:
@@ -103,6 +115,18 @@ cdef class Recorder:
                 if serial in self.tracked:
                     return True
         return False
+
+    cdef bint depends_on_others(self, tuple results, tuple given, Py_ssize_t start) except -1:
+        """Whether the steps from `start` on took a watched tensor that is not among `given`.
+
+        Only those steps count that lead to `results`, or to an array that the tape cannot follow.
+        """
+        cdef set needed = set(results)
+        for _, inputs, outputs in reversed(self.steps[start:]):
+            if not outputs or not needed.isdisjoint(outputs):
+                needed.difference_update(outputs)
+                needed.update(inputs)
+        return not self.tracked.isdisjoint(needed.difference(given))
 
     def _backward(self, list seeds not None, list sources not None, add, bint is_last):
         """The gradient of each source, or None, given (target, gradient) pairs."""
@@ -158,12 +182,16 @@ cdef tuple serials_of(tuple values):
     return tuple([(<Tensor>each)._serial if isinstance(each, Tensor) else 0 for each in values])
 
 
+cdef list tapes_of_this_thread():
+    cdef unsigned long thread = PyThread_get_thread_ident()
+    return [each for each in running[:] if (<Recorder>each).thread == thread]
+
+
 def watch_in_every_tape(Tensor handle not None):
     """Make every tape that is recording in this thread watch `handle`."""
     cdef Recorder recorder
-    for recorder in running[:]:
-        if recorder.thread == <unsigned long>PyThread_get_thread_ident():
-            recorder.tracked.add(handle._serial)
+    for recorder in tapes_of_this_thread():
+        recorder.tracked.add(handle._serial)
 
 
 def is_recorded(value):
@@ -174,6 +202,57 @@ def is_recorded(value):
             if recorder.follows(((<Tensor>value)._serial,)):
                 return True
     return False
+
+
+def refuse_followed(value, str use not None, str advice=""):
+    """Raise if a tape follows `value`, whose `use` passes no gradient on.
+
+    `use` completes "cannot be", as in "a table's default". `advice` is a sentence on how to keep
+    the gradient. A custom_gradient function supplies the gradient itself, so it is not refused.
+    """
+    cdef Recorder recorder
+    if not running or not isinstance(value, Tensor):
+        return
+    cdef tuple serials = ((<Tensor>value)._serial,)
+    for recorder in running[:]:
+        if not recorder.follows(serials):
+            continue
+        if recorder.custom_calls == 0:
+            raise LostGradientError(
+                f"A tensor that a tape follows cannot be {use}: no gradient would flow back to it. "
+                + (f"{advice} " if advice else "")
+                + "To take the value alone, use .numpy(), .item() or mk.stop_gradient."
+            )
+        recorder.steps.append((None, serials, ()))  # for `depends_on_others` to find
+
+
+def is_in_custom_gradient():
+    """Whether a custom_gradient function is running under a tape in this thread."""
+    return any([(<Recorder>each).custom_calls for each in tapes_of_this_thread()])
+
+
+def call_custom(function, tuple inputs not None):
+    """Call a custom_gradient function, which returns a pair of its flat results and anything else.
+
+    It is refused if the results depend on a followed tensor that is not among `inputs`.
+    """
+    cdef Recorder recorder
+    cdef list starts = [(each, len((<Recorder>each).steps)) for each in tapes_of_this_thread()]
+    for recorder, _ in starts:
+        recorder.custom_calls += 1
+    try:
+        results, rest = function()
+    finally:
+        for recorder, _ in starts:
+            recorder.custom_calls -= 1
+    for recorder, start in starts:
+        if recorder.depends_on_others(serials_of(results), serials_of(inputs), start):
+            raise LostGradientError(
+                "A custom_gradient function used a tensor that a tape follows, but did not get it "
+                "as an argument, so no gradient would flow back to it. Pass the tensor (or an "
+                "embedding's rows) by position and return its gradient, or use mk.stop_gradient."
+            )
+    return results, rest
 
 
 cdef object retained(argument):

@@ -161,6 +161,8 @@ cdef class Tensor:
         return float(scalar(self))
 
     def __complex__(self):
+        if recording:
+            operators.check_number(self)
         return complex(scalar(self))
 
     def __index__(self):

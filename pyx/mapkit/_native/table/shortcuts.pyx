@@ -32,11 +32,12 @@ from mapkit._native.text.fingerprint cimport fingerprint
 from mapkit._base import dtypes
 from mapkit._base.messages import out_of_memory
 from mapkit._base.violations import Violation
+from mapkit._native.recorder import is_recorded
 from mapkit._native.support import thread_modes
 
 cnp.import_array()
 
-cdef list inferring = thread_modes.inferring
+cdef list inferring = thread_modes.inferring, recording = thread_modes.recording
 cdef object STRING = dtypes.string, VARIANT = dtypes.variant
 cdef cnp.dtype BOOL = dtypes.bool, INT64 = dtypes.int64
 
@@ -62,6 +63,8 @@ cdef class Shortcuts:
 
     @_default.setter
     def _default(self, default):
+        if isinstance(default, Tensor):  # As with its values, a table keeps no link to a tape.
+            default = (<Tensor>default)._twin()
         self.default_row, self.default = row_of(default), default
 
     @cython.final
@@ -152,6 +155,8 @@ cdef class Shortcuts:
             return None
         if default is not None:
             if not isinstance(default, Tensor) or (<Tensor>default).shape != self.table.value_shape:
+                return None
+            if recording and is_recorded(default):
                 return None
             row = row_of(default)
         if (keys := self.unreserved(keys, &plain)) is None:
