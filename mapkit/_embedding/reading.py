@@ -17,7 +17,7 @@ from mapkit._inputs.batch import Batch
 from mapkit._inputs.ragged import is_list_column, ragged
 from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64, Layout, own
-from mapkit._native.recorder import recording, watch_in_every_tape
+from mapkit._native.recorder import recording, refuse_followed, watch_in_every_tape
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.text.strings import Strings
 from mapkit._shapes import is_integer
@@ -31,6 +31,7 @@ from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import trainable as ops
 
 _NO_FLAGS = adopt(np.zeros((), bool))  # a tape would copy a plain False, after keys were admitted
+_CALL_INSTEAD = "To keep the gradient, call the embedding: emb(keys, weights=...)."
 
 
 def for_training(table: Table, keys: Any, row_splits: Any, mode: Any, weights: Any) -> Tensor:
@@ -54,6 +55,7 @@ def for_prediction(table: Table, keys: Any, row_splits: Any, mode: Any, weights:
     batch = read_keys(table._keys, rows, row_splits is None, takes_floats=True)
     bags, is_padding = _bags(table, splits_of(batch, row_splits), mode, weights), None
     if bags is not None:
+        refuse_followed(bags[1], "the weights of lookup()", _CALL_INSTEAD)
         batch = batch.decoded()._replace(rows=None)
         is_padding = padding_among(batch, table._config.padding)
     is_unknown = None if is_inferring() else batch.absent
@@ -138,7 +140,9 @@ def request_of(
         return Request(codec.encode(keys), splits)
     if splits is not None:
         splits = _row_splits(splits, keys.size, keys.shape[0] if keys.shape else 1)
-        weights = _weights(table, 1.0 if weights is None else weights)._array
+        weights = _weights(table, 1.0 if weights is None else weights)
+        refuse_followed(weights, "the weights of a torch module")
+        weights = weights._array
         if weights.shape == keys.shape:
             weights = weights.reshape(-1)
         else:

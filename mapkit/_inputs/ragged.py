@@ -22,6 +22,7 @@ from mapkit._inputs.convert import read, read_column
 from mapkit._inputs.libraries import is_from, is_plain_iterable
 from mapkit._inputs.python_values import is_null
 from mapkit._inputs.records import as_records, record_fields, to_python
+from mapkit._native.recorder import refuse_followed
 from mapkit._native.sequences import flatten_rows
 from mapkit._tensor.inference import TensorSpec
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
@@ -305,6 +306,7 @@ def _as_row(row: Any) -> Any:
         return row
     if isinstance(row, str | bytes | Mapping) or not isinstance(row, Iterable):
         raise TypeError(f"a row must be a sequence, not {type(row).__name__}")
+    _refuse_followed(row)
     return list(row) if is_plain_iterable(row) else read_column(row, None).to_array()
 
 
@@ -327,7 +329,13 @@ def _read_values(values: Any) -> Column | Fields | TensorSpec:
             raise ValueError("it is a scalar")
     except CONVERSION_ERRORS as error:
         raise conversion_error("the rows' values", error) from None
+    _refuse_followed(*(fields or [values]), *(column.data for column in columns))
     return Fields(columns) if fields else columns[0]
+
+
+def _refuse_followed(*values: Any) -> None:
+    for each in values:
+        refuse_followed(each, "put in a Ragged", "A SparseTensor or a TensorList keeps gradients.")
 
 
 def _count(flat: Column | Fields | TensorSpec) -> int | None:
@@ -383,6 +391,7 @@ def _filler(fill: Any, values: Array) -> Any:
     if is_time(values.dtype) and (is_default or is_null(fill)):
         return values.dtype.type("NaT")
     filler = read(fill, values.dtype, "fill").whole("fill")
+    refuse_followed(filler, "the fill of padded rows")
     if filler.dtype != values.dtype or filler.shape not in ((), values.shape[1:]):
         raise InvalidArgumentError(f"fill is {fill!r:.60}, but the values are {values.dtype}")
     return filler._array

@@ -16,6 +16,7 @@ from mapkit._inputs.batch import Batch
 from mapkit._inputs.libraries import is_from
 from mapkit._inputs.ragged import is_list_column, ragged
 from mapkit._inputs.records import to_python
+from mapkit._kernels.table_access import refuse_followed_default
 from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.saved_form import put_entries, restore_entries
@@ -145,6 +146,7 @@ class LookupTable(Shortcuts, Saveable):
         if batch.absent is None:
             found, flags = get(self._handle, keys, fallback)
             return found, flags._array
+        refuse_followed_default(fallback)  # the op may get only a copy
         shape = validate(table_access.LookupTableFindV2, self._handle, keys, fallback).shape
         kept = batch.present(self._keys.shape)
         defaults = np.broadcast_to(fallback._array, shape)
