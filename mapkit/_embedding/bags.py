@@ -1,17 +1,23 @@
 """Tells padding and nulls from keys, and finds the bags of ragged keys."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from mapkit._base.dtypes import Array
-from mapkit._inputs.batch import Batch
-from mapkit._inputs.column import any_of
-from mapkit._inputs.ragged import Ragged
-from mapkit._inputs.records import to_python
+from mapkit._inputs.column import Column, any_of
+from mapkit._inputs.libraries import python
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged
+from mapkit._inputs.reading import is_lists
+from mapkit._inputs.records import is_scalar
+from mapkit._inputs.times import to_python
 from mapkit._lookup.layout import Layout
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.tensor import Tensor
 from mapkit._stores.key_codec import KeyCodec
-from mapkit._tensor.inference import is_inferring
+from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.errors import InvalidArgumentError
 
 
@@ -19,7 +25,7 @@ class Padding:
     """The key that stands for no key."""
 
     def __init__(self, layout: Layout, key: Any, name: str) -> None:
-        self.tensor = layout.kept(key, name)
+        self.tensor = layout.kept(key, name, Purpose.KEYS)
         if self.tensor.shape != ():
             raise InvalidArgumentError(f"{name} must be one key, got {key!r:.60}")
         self._layout, self._codec = layout, KeyCodec(layout.dtype, ())
@@ -38,31 +44,92 @@ class Padding:
         return self._set.contains(self._codec.encode(keys)).reshape(keys.shape)
 
 
-def trainable(layout: Layout, batch: Batch) -> Any:
+def trainable(layout: Layout, column: Column) -> Any:
     """The tensor of a batch whose keys could all be stored, apart from its nulls."""
-    if (nulls := batch.nulls) is None:
-        return layout.storable(batch, "keys", "keys")
-    batch.require_present("keys", skipped=nulls)
-    return layout.checked(batch.tensor, "keys")
+    if (nulls := column.nulls) is None:
+        return layout.storable(column, "keys", Purpose.KEYS)
+    column.require_present("keys", skipped=nulls)
+    return layout.checked(column.data, "keys")
 
 
-def padding_among(batch: Batch, padding: Padding | None) -> Array | None:
+def padding_among(column: Column, padding: Padding | None) -> Array | None:
     """Flags the keys that are null or the padding key, or gives None if there is none."""
-    if (padding is None and batch.absent is None) or is_inferring():
+    if (padding is None and column.absent is None) or is_inferring():
         return None
-    padded = None if padding is None else padding.among(batch.tensor)
-    if padded is not None and batch.absent is not None:
-        padded &= ~batch.absent  # a placeholder may equal the padding key
-    flags = any_of(batch.nulls, padded)
+    padded = None if padding is None else padding.among(column.data)
+    if padded is not None and column.absent is not None:
+        padded &= ~column.absent  # a placeholder may equal the padding key
+    flags = any_of(column.nulls, padded)
     return flags if flags is not None and flags.any() else None
 
 
-def splits_of(batch: Batch, row_splits: Any) -> Any:
+def splits_of(column: Column, row_splits: Any) -> Any:
     """The row splits that were given, or else those of ragged keys."""
-    if batch.rows is None:
+    if column.holder is None:
         return row_splits
-    if not isinstance(batch.rows, Ragged):
+    if not isinstance(column.holder, Ragged):
         raise InvalidArgumentError("An embedding takes no sparse tensor; pass its .values")
     if row_splits is not None:
         raise InvalidArgumentError("Ragged keys are bags already, so leave out row_splits")
-    return batch.rows.row_splits
+    return column.holder.row_splits
+
+
+def is_rows(layout: Layout, keys: Any) -> bool:
+    """Whether it is bags that may differ in length. To a table of columns, a tuple is one key."""
+    if not isinstance(keys, list | tuple):
+        return isinstance(keys, Ragged) or (layout.width is None and is_ragged(keys))
+    if layout.width is not None and (
+        isinstance(keys, tuple) or _is_record(python.first_known(keys))
+    ):
+        return False
+    return _is_nested(keys) and (not keys or python.first_known(keys) is not None)
+
+
+def as_bags(layout: Layout, keys: Any) -> Any:
+    """Keys that are to be pooled, as ragged rows if they are any kind of rows."""
+    is_scalars = layout.width is None and not isinstance(keys, TensorSpec)
+    is_lists_of_keys = (is_scalars and getattr(keys, "ndim", 0) == 2) or is_lists(keys, is_scalars)
+    return (
+        as_ragged(keys, "keys", Purpose.KEYS) if is_lists_of_keys or is_rows(layout, keys) else keys
+    )
+
+
+def is_null_bags(column: Column) -> bool:
+    """Whether it is a vector of only nulls, which is all that shows of some rows that are null."""
+    return column.holder is None and len(column.data.shape or ()) == 1 and column.is_blank
+
+
+def flat_weights(weights: Any, splits: Any, name: str, join: Callable[[Any], Any]) -> Any:
+    """The weights as one vector, if they came in bags. `join` concatenates rows of tensors."""
+    is_nested = isinstance(weights, list | tuple) and bool(weights) and _is_nested(weights)
+    if is_nested and all(map(_may_have_gradient, weights)):
+        lengths, flat = list(map(len, weights)), join(list(weights))
+    elif _may_have_gradient(weights) and weights.ndim > 1:
+        lengths, flat = [weights.shape[1]] * weights.shape[0], weights.reshape(-1)
+    elif is_nested or is_ragged(weights) or getattr(weights, "ndim", 1) == 2:
+        rows = as_ragged(weights, name, Purpose.RESULT)
+        if is_inferring():
+            return rows._held
+        lengths, flat = np.diff(rows.row_splits).tolist(), rows._held
+    else:
+        return weights
+    if not is_inferring() and lengths != np.diff(splits).tolist():
+        raise InvalidArgumentError(f"{name} must be cut into bags as the keys are")
+    return flat
+
+
+def _may_have_gradient(value: Any) -> bool:
+    return isinstance(value, Tensor) or hasattr(value, "requires_grad")
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, tuple | Mapping)
+
+
+def _is_nested(values: list[Any] | tuple[Any, ...]) -> bool:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {list, tuple}:
+        return True
+    if any(issubclass(kind, str | bytes | int | np.generic) for kind in kinds):
+        return False
+    return all(python.is_null(each) or not is_scalar(each) for each in values)

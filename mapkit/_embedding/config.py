@@ -8,7 +8,7 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._embedding.bags import Padding
-from mapkit._inputs.batch import Batch
+from mapkit._inputs.column import Column
 from mapkit._lookup.layout import Layout
 from mapkit._saving.state import State
 from mapkit._stores.embedding import FORMER_COUNTERS
@@ -66,7 +66,7 @@ class Config:
         settings, padding_key = state.settings, None
         if settings.get("has_padding_key"):
             key_dtype = Layout.of(settings["key_dtype"], "key_dtype").dtype
-            padding_key = Batch(state.copy_of("padding_key", key_dtype, ()))
+            padding_key = Column.of_tensor(state.copy_of("padding_key", key_dtype, ()))
         # Formats 1 to 3 do not say whether that number of counters was asked for.
         is_default = "rule" not in settings and settings["counters"] == FORMER_COUNTERS
         return cls.of_arguments(

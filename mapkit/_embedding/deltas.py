@@ -10,6 +10,7 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._embedding import history, merging, saved_form, serving
 from mapkit._embedding.table import Optimizer, Table, local_store
+from mapkit._lookup.names import ColumnNames
 from mapkit._native.embedding import snapshots
 from mapkit._native.embedding.resuming import apply_delta
 from mapkit._native.embedding.snapshots import Snapshot, outline
@@ -45,6 +46,7 @@ class Delta(NamedTuple):
     path: str
     rows: Snapshot
     optimizer: Optimizer | None
+    names: ColumnNames
 
 
 def save(table: Table, path: Any) -> None:
@@ -152,9 +154,10 @@ def _read_rows(table: Table, file: SavedFile, path: str) -> Delta:
         rows.max_size = 0 if settings["max_size"] is None else state.count("max_size")
         rows.total_tallies = state.count("total_tallies") if "total_tallies" in settings else 0
         optimizer = saved_form.restore_optimizer(settings["optimizer"])
+        names = ColumnNames.of_settings(settings)
     if (store := local_store(table)).is_for_serving:
         rows = serving.delta_for(store, rows)
-    return Delta(path, rows, optimizer)
+    return Delta(path, rows, optimizer, names)
 
 
 def apply(table: Table, delta: Delta) -> None:
@@ -167,6 +170,7 @@ def apply(table: Table, delta: Delta) -> None:
         )
     if not is_next:  # another thread got in first
         _refuse(delta.path, delta.rows, outline(store))
+    table._names.update(delta.names)
 
 
 def _require_next(path: str, delta: Snapshot, present: Snapshot) -> None:

@@ -17,10 +17,13 @@ from mapkit._embedding.bags import padding_among
 from mapkit._embedding.config import Config, read_limit
 from mapkit._embedding.stats import stats_of
 from mapkit._embedding.table import Optimizer, config_of, local_store
-from mapkit._inputs.batch import Batch
-from mapkit._lookup.inputs import storable_keys
+from mapkit._inputs.column import Column
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.reading import require_aligned
+from mapkit._lookup.inputs import arranged_values, storable_keys
 from mapkit._lookup.layout import Layout
 from mapkit._lookup.mutable import WritableTable
+from mapkit._lookup.names import ColumnNames, Matcher
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import SavedArray, State
 from mapkit._stores.embedding import EmbeddingTable, Rows
@@ -122,6 +125,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         """Without a `store`, it makes one with the moments of `rule`, or else of the optimizer."""
         self._config, self._optimizer = config, _checked_optimizer(optimizer)
         self._keys, self._values = config.keys, Layout(config.dtype).with_shape((config.dim,))
+        self._names = ColumnNames()
         arguments = config.attrs(rule or (optimizer._name if optimizer else b"sgd"))
         if store is None:
             self._handle = ops.AnonymousEmbedding(*arguments)
@@ -270,8 +274,9 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
                 "optimizer=mk.optimizers.Adagrad(0.1), or set its .optimizer"
             )
         is_converted = gradient._layout is not None and gradient._layout.kind == self._keys.kind
-        keys = storable_keys(self._keys, Batch(gradient._keys) if is_converted else gradient.keys)
-        values = self._values.storable(gradient.values, "gradients", "rows")
+        given = Column.of_tensor(gradient._keys) if is_converted else gradient.keys
+        keys = storable_keys(self._keys, given, Matcher(self._names))
+        values = self._values.storable(gradient.values, "gradients", Purpose.VALUES, "rows")
         stepping.step_by_ops(self, keys, values, optimizer, optimizer.lr if lr is None else lr)
 
     def assign(self, keys: Any, rows: Any) -> None:
@@ -299,8 +304,14 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         >>> emb.lookup("cat").tolist()
         [0.5, 1.5]
         """
-        keys, rows = storable_keys(self._keys, keys), self._values.storable(rows, "rows", "rows")
-        if (is_padding := padding_among(Batch(keys), self._config.padding)) is not None:
+        require_aligned(keys, rows)
+        with Matcher(self._names) as matcher:
+            keys = storable_keys(self._keys, keys, matcher)
+            rows = arranged_values(self._values, rows, "rows", matcher)
+            self._assign(keys, self._values.storable(rows, "rows", Purpose.VALUES, "rows"))
+
+    def _assign(self, keys: Any, rows: Any) -> None:
+        if (is_padding := padding_among(Column.of_tensor(keys), self._config.padding)) is not None:
             validate(table_access.LookupTableInsertV2, self._handle, keys, rows)
             if rows._array[is_padding].any():
                 raise InvalidArgumentError("The row of the padding key must be zeros")
@@ -511,7 +522,9 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         config = dataclasses.replace(
             self._config, dtype=store.dtype, min_count=1, max_size=None, track_changes=False
         )
-        return Embedding._of_config(config, None, store)
+        copy = Embedding._of_config(config, None, store)
+        copy._names.update(self._names)
+        return copy
 
     def _details(self) -> str:
         if type(self._handle) is not TensorSpec and self._handle.store.is_for_serving:
@@ -537,6 +550,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         optimizer = saved_form.restore_optimizer(state.settings["optimizer"])
         store = saved_form.read_only_store(state)
         self._set_up(Config.of_state(state), optimizer, store, saved_form.rule_of(state))
+        self._names = ColumnNames.of_settings(state.settings)
         saved_form.restore_rows(self, state)
 
 

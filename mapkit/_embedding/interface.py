@@ -9,16 +9,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from mapkit._embedding import deltas, history, saved_form
-from mapkit._embedding.bags import Padding, splits_of
+from mapkit._embedding.bags import Padding, flat_weights, is_null_bags, is_rows, splits_of
 from mapkit._embedding.config import Config
 from mapkit._embedding.embedding import Embedding
 from mapkit._embedding.history import merged_id
 from mapkit._embedding.reading import check_bags, joined, read, request_of
 from mapkit._embedding.stepping import step, summed
 from mapkit._embedding.table import Optimizer, config_of
-from mapkit._inputs.batch import Batch
+from mapkit._inputs.column import Column
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.layout import Layout
+from mapkit._lookup.names import ColumnNames
 from mapkit._native.table.keyset import KeySet
 from mapkit._saving.saveable import KINDS, unpickle
 from mapkit._saving.state import VERSION, State
@@ -35,13 +36,17 @@ __all__ = [
     "contents_of",
     "default_of",
     "deltas",
+    "flat_weights",
     "from_state",
     "is_local",
+    "is_null_bags",
+    "is_rows",
     "is_saved_apart",
     "joined",
     "key_layout",
     "like",
     "merged_id",
+    "names_of",
     "new_embedding",
     "note_optimizer",
     "padding_of",
@@ -86,8 +91,12 @@ def value_layout(table: LookupTable) -> Layout:
     return table._values
 
 
-def default_of(table: LookupTable) -> Batch:
-    return Batch(table._default)
+def names_of(table: LookupTable) -> ColumnNames:
+    return table._names
+
+
+def default_of(table: LookupTable) -> Column:
+    return Column.of_tensor(table._default)
 
 
 def padding_of(table: Embedding) -> Padding | None:
@@ -154,6 +163,7 @@ def like(table: LookupTable, state: State, version: int) -> LookupTable:
     _require_same("key dtype", loaded._keys.kind, table._keys.kind)
     _require_same("key shape", loaded._keys.shape, table._keys.shape)
     loaded._keys = table._keys
+    loaded._names.update(table._names)
     if isinstance(table, Embedding) and isinstance(loaded, Embedding):
         _give_settings(config_of(table), loaded)
         loaded.optimizer = table.optimizer
@@ -164,7 +174,7 @@ def _give_settings(own: Config, loaded: Embedding) -> None:
     changed: dict[str, Any] = {"keys": own.keys, "padding": own.padding}
     if not loaded._handle.store.is_for_serving:
         if own.padding is not None:
-            loaded.remove(Batch(own.padding.tensor))
+            loaded.remove(Column.of_tensor(own.padding.tensor))
         if own.max_size is not None and len(loaded) > own.max_size:
             raise ValueError(
                 f"the checkpoint has {len(loaded)} rows, but the module's max_size is "

@@ -11,12 +11,22 @@ from mapkit._base.dtypes import Array
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import warn_user
 from mapkit._base.violations import Violation
-from mapkit._embedding.bags import Padding, padding_among, splits_of, trainable
+from mapkit._embedding.bags import (
+    Padding,
+    as_bags,
+    flat_weights,
+    is_null_bags,
+    padding_among,
+    splits_of,
+    trainable,
+)
 from mapkit._embedding.table import Table
-from mapkit._inputs.batch import Batch
-from mapkit._inputs.ragged import is_list_column, ragged
+from mapkit._inputs.column import Column
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.reading import opened, require_aligned
 from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64, Layout, own
+from mapkit._lookup.names import Matcher
 from mapkit._native.recorder import recording, refuse_followed, watch_in_every_tape
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._native.text.strings import Strings
@@ -35,55 +45,69 @@ _CALL_INSTEAD = "To keep the gradient, call the embedding: emb(keys, weights=...
 
 
 def for_training(table: Table, keys: Any, row_splits: Any, mode: Any, weights: Any) -> Tensor:
-    batch = read_keys(table._keys, _as_rows(keys, mode, weights), takes_floats=True)
-    keys = trainable(table._keys, batch)
-    bags = _bags(table, splits_of(batch, row_splits), mode, weights)
-    is_padding = padding_among(batch, table._config.padding)
-    if recording and not is_inferring():
-        watch_in_every_tape(table._handle)
-        # The tape copies what it records, and that must not fail once keys have been admitted.
-        keys, bags = own(keys), bags and (bags[0], own(bags[1]), bags[2])
-    require_unmapped(table)
-    found = _by_ops(table, keys, is_padding, None, bags, admit=True)
+    with Matcher(table._names) as matcher:
+        column, bags = _read_bags(table, keys, row_splits, mode, weights, matcher)
+        keys = trainable(table._keys, column)
+        is_padding = padding_among(column, table._config.padding)
+        if recording and not is_inferring():
+            watch_in_every_tape(table._handle)
+            # The tape copies what it records, and that must not fail once keys have been admitted.
+            keys, bags = own(keys), bags and (bags[0], own(bags[1]), bags[2])
+        require_unmapped(table)
+        found = _by_ops(table, keys, is_padding, None, bags, admit=True)
     if type(found) is Tensor:
         warn_if_crowded(table._handle.store)
     return found
 
 
 def for_prediction(table: Table, keys: Any, row_splits: Any, mode: Any, weights: Any) -> Any:
-    rows = _as_rows(keys, mode, weights)
-    batch = read_keys(table._keys, rows, row_splits is None, takes_floats=True)
-    bags, is_padding = _bags(table, splits_of(batch, row_splits), mode, weights), None
+    matcher, is_padding = Matcher(table._names), None
+    column, bags = _read_bags(table, keys, row_splits, mode, weights, matcher, by_category=True)
     if bags is not None:
         refuse_followed(bags[1], "the weights of lookup()", _CALL_INSTEAD)
-        batch = batch.decoded()._replace(rows=None)
-        is_padding = padding_among(batch, table._config.padding)
-    is_unknown = None if is_inferring() else batch.absent
-    found = _by_ops(table, batch.tensor, is_padding, is_unknown, bags, admit=False)
-    return batch.spread(table._values.to_array(found))
+        column = column.decoded().replace(holder=None)
+        is_padding = padding_among(column, table._config.padding)
+    is_unknown = None if is_inferring() else column.absent
+    found = _by_ops(table, column.data, is_padding, is_unknown, bags, admit=False)
+    return column.spread(table._values.to_array(found))
 
 
-def _as_rows(keys: Any, mode: Any, weights: Any) -> Any:
-    """If bags were asked for, a list column is rows, even when those happen to be of one length."""
-    wants_bags = mode is not None or weights is not None
-    return ragged(keys) if wants_bags and is_list_column(keys) else keys
-
-
-def _bags(table: Table, row_splits: Any, mode: Any, weights: Any) -> tuple[Any, Any, Any] | None:
-    """The row splits, weights and mode, as the ops take them."""
-    if row_splits is None:
-        if weights is not None or not (mode is None or mode == "mean"):
-            raise InvalidArgumentError("mode and weights are for bags: give row_splits too")
-        return None
-    splits = row_splits._array if isinstance(row_splits, Tensor) else row_splits
+def _read_bags(
+    table: Table,
+    keys: Any,
+    row_splits: Any,
+    mode: Any,
+    weights: Any,
+    matcher: Matcher,
+    by_category: bool = False,
+) -> tuple[Column, tuple[Any, Any, Any] | None]:
+    """The keys; and if they are in bags, the row splits, weights and mode as the ops take them."""
+    asks_for_bags = row_splits is None and (mode is not None or weights is not None)
+    if weights is not None:
+        require_aligned(keys, weights)
+    keys = as_bags(table._keys, opened(keys)) if asks_for_bags else keys
+    column = read_keys(table._keys, keys, matcher, by_category and not asks_for_bags)
+    splits = splits_of(column, row_splits)
+    if splits is None and asks_for_bags and is_null_bags(column):
+        splits, weights = np.arange(len(column.data) + 1), None
+    if splits is None:
+        is_each_alone = mode == "mean" and len(column.data.shape or ()) < 2
+        if weights is not None or not (mode is None or is_each_alone):
+            raise InvalidArgumentError(
+                "mode and weights are for bags: give rows, or row_splits too"
+            )
+        return column, None
+    if column.holder is not None:
+        weights = flat_weights(opened(weights), splits, "weights", np.concatenate)
+    splits = splits._array if isinstance(splits, Tensor) else splits
     if isinstance(splits, TensorSpec) and is_integer(splits.dtype):
         splits = TensorSpec(splits.shape, dtypes.int64)
     factors = _weights(table, 1.0 if weights is None else weights)
-    return INT64.kept(splits, "row_splits"), factors, mode
+    return column, (INT64.kept(splits, "row_splits", Purpose.OP), factors, mode)
 
 
 def _weights(table: Table, weights: Any) -> Any:
-    return Layout(table._config.dtype).storable(weights, "weights", "rows")
+    return Layout(table._config.dtype).storable(weights, "weights", Purpose.RESULT, "rows")
 
 
 def _by_ops(
@@ -127,16 +151,16 @@ def warn_if_crowded(store: Any) -> None:
 @translates_memory_errors
 def request_of(
     table: Table,
-    batch: Batch,
+    column: Column,
     splits: Array | int | None,
     weights: Any,
     padding: Padding | None,
     admit: bool,
 ) -> Request:
     """What EmbeddingRead would ask of the store. `splits` must be valid, and `weights` may not."""
-    keys, codec = trainable(table._keys, batch) if admit else batch.tensor, table._handle.codec
-    is_padding = padding_among(batch, padding)
-    if weights is None and is_padding is None and batch.absent is None:
+    keys, codec = trainable(table._keys, column) if admit else column.data, table._handle.codec
+    is_padding = padding_among(column, padding)
+    if weights is None and is_padding is None and column.absent is None:
         return Request(codec.encode(keys), splits)
     if splits is not None:
         splits = _row_splits(splits, keys.size, keys.shape[0] if keys.shape else 1)
@@ -147,7 +171,7 @@ def request_of(
             weights = weights.reshape(-1)
         else:
             check_bags(keys.size, splits, weights, "sum")
-    return reading.request_of(codec, keys, splits, weights, is_padding, batch.absent)
+    return reading.request_of(codec, keys, splits, weights, is_padding, column.absent)
 
 
 def _row_splits(splits: Array | int | None, slots: int, bags: int) -> Array:

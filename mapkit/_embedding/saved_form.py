@@ -103,6 +103,7 @@ def state_of(table: Table, save_id: int) -> State:
 def state_from(table: Table, kind: str, taken: Snapshot) -> State:
     """All that a whole state and a delta have in common."""
     store, state = local_store(table), State(kind, table._config.settings())
+    state.settings |= table._names.settings()
     put_keys(state, table._handle.codec, taken.keys, taken.index)
     state.settings |= {
         "optimizer": describe_optimizer(table._optimizer),

@@ -5,6 +5,7 @@ from typing import Any, Protocol, TypeAlias, cast
 
 from mapkit._embedding.config import Config
 from mapkit._lookup.layout import Layout
+from mapkit._lookup.names import ColumnNames
 from mapkit._stores.embedding import Rows
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.optimizers import _Optimizer
@@ -17,6 +18,7 @@ class Table(Protocol):
     _optimizer: Optimizer | None
     _keys: Layout
     _values: Layout
+    _names: ColumnNames
     _handle: Any
 
     def _check_text(self, state: Any) -> None: ...

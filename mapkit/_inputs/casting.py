@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from mapkit._base import dtypes
-from mapkit._base.dtypes import Array
+from mapkit._base.dtypes import Array, DType
+from mapkit._inputs.column import if_any
 
 
 def cast(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | None:
@@ -29,7 +30,7 @@ def cast(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | N
     with np.errstate(all="ignore", over="call", call=lambda *flag: overflows.append(flag)):
         converted = numbers.astype(dtype)
     if kind in "fc":
-        return converted, _if_any(_overflowed(numbers, converted)) if overflows else None
+        return converted, if_any(_overflowed(numbers, converted)) if overflows else None
     low, high = _exact_range(dtype)
     own_low, own_high = _exact_range(numbers.dtype)
     if (low <= own_low and own_high <= high) or low <= int(numbers.min()) <= int(
@@ -37,7 +38,7 @@ def cast(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | N
     ) <= high:
         return converted, None
     if dtype.kind in "fc":  # beyond that range, a float holds only some integers
-        return converted, _if_any(converted.astype(object) != numbers.astype(object))
+        return converted, if_any(converted.astype(object) != numbers.astype(object))
     return converted, np.asarray((numbers < low) | (numbers > high))
 
 
@@ -62,7 +63,26 @@ def cast_whole(floats: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None
     converted = cast(whole if is_float is None else np.where(is_float, whole, given), dtype)
     assert converted is not None
     integers, unfit = converted
-    return integers, _if_any((whole != floats) | (False if unfit is None else unfit)), _if_any(nan)
+    return integers, if_any((whole != floats) | (False if unfit is None else unfit)), if_any(nan)
+
+
+def rounded_integers(numbers: Array, narrowed: Array) -> Array | None:
+    """Where a float changed, among those so large that its new dtype skips integers there."""
+    if narrowed.dtype.kind != "f" or narrowed.dtype == numbers.dtype:
+        return None
+    if (is_large := if_any(abs(narrowed) >= _exact_range(narrowed.dtype)[1])) is None:
+        return None
+    widened = narrowed.astype(object if numbers.dtype == object else np.float64)
+    return if_any(is_large & (widened != numbers))
+
+
+def stays_exact(array: Array, common: np.dtype[Any], wanted: DType | None) -> bool:
+    """Whether no integer would be rounded, now or later, once it is among floats."""
+    if array.dtype.kind not in "iu" or common.kind in "iu":
+        return True
+    casts = [cast(array, dtype) for dtype in (common, wanted) if isinstance(dtype, np.dtype)]
+    is_integer_wanted = isinstance(wanted, np.dtype) and dtypes.kind_of(wanted) not in "fc"
+    return not is_integer_wanted and all(each and each[1] is None for each in casts)
 
 
 def own_dtype(numbers: Array) -> np.dtype[Any]:
@@ -87,7 +107,7 @@ def _cast_to_bfloat16(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Arra
         is_integer = kind != "O" or [isinstance(number, int) for number in numbers.flat]
         is_rounded = converted.astype(floats.dtype) != floats
         flags |= is_rounded & np.reshape(is_integer, numbers.shape if kind == "O" else ())
-    return converted, _if_any(flags)
+    return converted, if_any(flags)
 
 
 def _cast_python_numbers(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | None:
@@ -105,7 +125,7 @@ def _cast_python_numbers(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, A
         if largest:
             unfit |= is_integer & (converted.astype(object) != flat)
             unfit |= _overflowed(flat.astype(dtypes.complex128), converted)
-    return converted.reshape(numbers.shape), _if_any(unfit.reshape(numbers.shape))
+    return converted.reshape(numbers.shape), if_any(unfit.reshape(numbers.shape))
 
 
 @functools.cache
@@ -125,7 +145,3 @@ def _overflowed(floats: Array, narrowed: Array) -> Array:
         return _overflowed(floats.real, narrowed.real) | _overflowed(floats.imag, narrowed.imag)
     overflowed: Array = np.isinf(narrowed) & np.isfinite(floats)
     return overflowed
-
-
-def _if_any(flags: Array) -> Array | None:
-    return np.asarray(flags) if np.any(flags) else None

@@ -1,9 +1,9 @@
 """The one converter, from whatever users hold to a tensor.
 
-Every input is read into a Column and then cast. `read` gives the table classes the tensor with a
-mask of the keys that cannot be in any table: nulls, and numbers that the dtype cannot hold. Ops
-have no such mask, so `convert` refuses nulls, and leaves such numbers in their own dtype for the op
-to refuse. Both try the compiled path for common inputs first.
+Every input is read into a Column and then cast. `read` gives the table classes a Column that marks
+what cannot be in any table: nulls, and numbers that the dtype cannot hold. Ops have no such marks,
+so `convert` refuses nulls, and leaves such numbers in their own dtype for the op to refuse. Both
+try the compiled path for common inputs first.
 """
 
 from __future__ import annotations
@@ -16,15 +16,15 @@ import numpy as np
 import numpy.typing as npt
 
 from mapkit._base import dtypes
-from mapkit._base.dtypes import Array, DType, DTypeLike
+from mapkit._base.dtypes import Array, DType, DTypeLike, kind_of
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
 from mapkit._base.times import is_time
-from mapkit._inputs.batch import Batch, first_flagged
-from mapkit._inputs.casting import cast, cast_whole, own_dtype
-from mapkit._inputs.column import Column, any_of
-from mapkit._inputs.libraries import read_any, read_by_category
-from mapkit._inputs.python_values import HoldsTensors, is_sequence
+from mapkit._inputs.casting import cast, cast_whole, own_dtype, rounded_integers
+from mapkit._inputs.column import Column, UnevenRows, any_of, first_flagged, if_any
+from mapkit._inputs.libraries.python import HoldsTensors, is_sequence
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.reading import blank, read_column
 from mapkit._inputs.times import are_comparable, rescale
 from mapkit._native.convert import convert as convert
 from mapkit._native.convert import convert_common, set_general_converter
@@ -46,32 +46,46 @@ TensorLike: TypeAlias = Tensor | TensorSpec | npt.ArrayLike | os.PathLike[Any] |
 
 # What Python's numbers become in an op, as in TensorFlow, unless they need 64 bits.
 _NARROW: dict[str, list[np.dtype[Any]]] = {"i": [dtypes.int32], "f": [dtypes.float32]}
-_READY = (Tensor, TensorSpec, Batch)
+_NARROW_FLOATS = (dtypes.float16, dtypes.float32)
 
 
 def read(
-    value: Any,
-    dtype: DType | None,
-    name: str,
-    by_category: bool = False,
-    takes_floats: bool = False,
-) -> Batch:
+    value: Any, dtype: DType | None, name: str, purpose: Purpose, by_category: bool = False
+) -> Column:
     """`value` in `dtype` if that is of its kind, or else in its own. A Tensor is never cast.
 
-    With `by_category`, the batch may hold a categorical's categories in place of its rows. With
-    `takes_floats`, whole floats become integers, and NaN a null. Only here may a tensor hold times.
+    With `by_category`, the column may hold a categorical's categories in place of its rows. Only
+    here may a tensor hold times.
     """
-    if isinstance(value, _READY):
-        return value if type(value) is Batch else Batch(value)
+    if type(value) is Column and value.is_cast:
+        return value
+    if isinstance(value, Tensor | TensorSpec):
+        return Column.of_tensor(value)
     try:
-        if dtype is not None and (tensor := convert_common(value, dtype)) is not None:
-            return Batch(tensor)
+        # The compiled path rounds floats, as keys may not always be.
+        may_round = purpose is Purpose.KEYS and any(dtype is each for each in _NARROW_FLOATS)
+        tensor = None if dtype is None or may_round else convert_common(value, dtype)
+        if tensor is not None:
+            return Column.of_tensor(tensor)
         if inferring and (spec := as_spec(value)) is not None:
-            return Batch(spec)
+            return Column.of_tensor(spec)
+        column = read_uncast(value, dtype, purpose)
         keeps_codes = by_category and not (inferring and is_inferring())
-        return _as_batch(read_column(value, dtype, False, keeps_codes), dtype, takes_floats)
+        return _cast(column if keeps_codes else column.decoded(), dtype, purpose)
     except CONVERSION_ERRORS as error:
-        raise conversion_error(name, error) from None
+        takes_rows = isinstance(error, UnevenRows) and purpose in (Purpose.KEYS, Purpose.KERAS)
+        cause = UnevenRows("a lookup takes them as mk.ragged(rows)") if takes_rows else error
+        raise conversion_error(name, cause) from None
+
+
+def read_uncast(value: Any, dtype: DType | None, purpose: Purpose) -> Column:
+    """As `read_column`, but a nest with tensors in it is stacked, so that a tape follows."""
+    try:
+        return read_column(value, dtype, purpose)
+    except HoldsTensors as nest:
+        parts = nest.args[0]
+        is_text = is_sequence(type(parts)) and isinstance(parts[0], str)
+        return Column(_stacked(*nest.args), is_text=is_text)
 
 
 @translates_memory_errors
@@ -107,7 +121,7 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     try:
         wanted = None if dtype is None else dtypes.as_dtype(dtype)
         ready = value if isinstance(value, Tensor) else convert_common(value, wanted)
-        column = read_column(value, wanted, True) if ready is None else Column(ready)
+        column = _read_for_op(value, wanted) if ready is None else Column(ready)
         tensor = _as_tensor(column, wanted)
         if tensor is column.data and wanted is not None and tensor.dtype != wanted:
             converted = _for_op(tensor._array, wanted)  # unlike an op, this does cast a tensor
@@ -167,24 +181,12 @@ def _convert_general(value: Any, dtype: DType | None) -> Tensor | AbstractTensor
 set_general_converter(_convert_general)
 
 
-def read_column(
-    value: Any, dtype: DType | None, for_op: bool = False, keeps_codes: bool = False
-) -> Column:
-    if isinstance(value, Tensor):
-        return Column(value._array if dtypes.is_numeric(value.dtype) else value)
-    try:
-        column = (read_by_category if keeps_codes else read_any)(value, dtype, for_op)
-    except HoldsTensors as nest:
-        parts = nest.args[0]
-        is_text = is_sequence(type(parts)) and isinstance(parts[0], str)
-        return Column(_stacked(*nest.args), is_text=is_text)
-    if column.data.size == 0 and dtype is not None:
-        return Column(_blank(column.data.shape, dtype))
-    return column if column.nulls is None or column.nulls.any() else column._replace(nulls=None)
+def _read_for_op(value: Any, dtype: DType | None) -> Column:
+    return read_uncast(value, dtype, Purpose.OP).decoded()
 
 
 def _for_op(value: Any, dtype: DType | None) -> Tensor:
-    return _as_tensor(read_column(value, dtype, for_op=True), dtype)
+    return _as_tensor(_read_for_op(value, dtype), dtype)
 
 
 def _as_tensor(column: Column, dtype: DType | None) -> Tensor:
@@ -206,34 +208,46 @@ def _as_tensor(column: Column, dtype: DType | None) -> Tensor:
     )
 
 
-def _as_batch(column: Column, dtype: DType | None, takes_floats: bool) -> Batch:
-    data, nulls = column.data, column.nulls
+def _cast(column: Column, dtype: DType | None, purpose: Purpose) -> Column:
+    data, unfit = column.data, None
     has_no_nan = dtype is dtypes.string or is_time(dtype)
-    if has_no_nan and isinstance(data, np.ndarray) and dtypes.kind_of(data.dtype) == "f":
-        # pandas gives NaN for a column that is wholly empty.
-        is_null = np.asarray(np.isnan(data) | (False if nulls is None else nulls))
-        nulls = is_null if is_null.all() else nulls
-    if nulls is not None and nulls.all() and (has_no_nan or isinstance(dtype, np.dtype)):
-        return Batch(_blank(data.shape, dtype), nulls, column._replace(nulls=nulls))
+    if has_no_nan and isinstance(data, np.ndarray) and kind_of(data.dtype) == "f":
+        with_nans = column.with_nulls(column.nans())  # a part of a column of text may be all NaN
+        column = with_nans if with_nans.is_blank else column
+    if column.is_blank and (has_no_nan or isinstance(dtype, np.dtype)):
+        if column.codes is not None:
+            column = column.decoded()
+        return column.replace(data=blank(column.data.shape, dtype), is_cast=True)
     if isinstance(data, Tensor):
-        return Batch(data, nulls, column)
+        return column.replace(is_cast=True)
     if is_time(data.dtype):
         wanted: Any = dtype if are_comparable(data.dtype, dtype) else data.dtype
-        times, unfit = rescale(data, wanted)
-        return Batch(borrow(times), any_of(nulls, unfit), column)
-    if isinstance(dtype, np.dtype) and not is_time(dtype):
-        if (converted := cast(data, dtype)) is not None:
-            return Batch(borrow(converted[0]), any_of(nulls, converted[1]), column)
-        if takes_floats and dtype.kind in "iu" and dtypes.kind_of(own_dtype(data)) == "f":
-            floats = data if nulls is None else np.where(nulls, 0, data)
-            try:
-                integers, unfit, nan = cast_whole(floats, dtype)
-            except ValueError:
-                if column.codes is None:
-                    raise
-                return _as_batch(column.decoded(), dtype, True)  # no row need have that category
-            return Batch(borrow(integers), any_of(nulls, unfit, nan), column.with_nulls(nan))
-    return Batch(_in_first_that_fits(data, [own_dtype(data)]), nulls, column)
+        numbers, unfit = rescale(data, wanted)
+    elif not isinstance(dtype, np.dtype) or is_time(dtype):
+        numbers = None
+    elif (converted := cast(data, dtype)) is not None:
+        numbers, unfit = converted
+        if purpose is Purpose.KEYS:  # or they would be taken for other keys
+            unfit = any_of(unfit, rounded_integers(data, numbers))
+    elif purpose.takes_whole_floats and dtype.kind in "iu" and kind_of(own_dtype(data)) == "f":
+        floats = data if column.nulls is None else np.where(column.nulls, 0, data)
+        try:
+            numbers, unfit, nans = cast_whole(floats, dtype)
+        except ValueError:
+            if column.codes is None:
+                raise
+            return _cast(column.decoded(), dtype, purpose)  # no row need have that category
+        column = column.with_nulls(nans)
+    else:
+        numbers = None
+    if unfit is not None and column.nulls is not None:
+        unfit = if_any(unfit & ~column.nulls)
+    return column.replace(
+        data=_in_first_that_fits(data, [own_dtype(data)]) if numbers is None else borrow(numbers),
+        is_cast=True,
+        unfit=unfit,
+        uncast=None if unfit is None else data,
+    )
 
 
 def _in_first_that_fits(numbers: Array, choices: list[np.dtype[Any]]) -> Tensor:
@@ -242,11 +256,6 @@ def _in_first_that_fits(numbers: Array, choices: list[np.dtype[Any]]) -> Tensor:
         if converted is not None and converted[1] is None:
             return borrow(numbers) if converted[0] is numbers else adopt(converted[0])
     raise ValueError("no dtype holds all of these integers exactly")
-
-
-def _blank(shape: tuple[int, ...], dtype: Any) -> Tensor:
-    filler = b"" if dtype is dtypes.string else 0
-    return adopt(np.full(shape, filler, dtypes.storage_dtype(dtype)), dtype)
 
 
 def _stacked(nested: Any, dtype: DType) -> Tensor:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import sys
-from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 import numpy as np
@@ -15,15 +13,15 @@ from mapkit._base.dtypes import Array
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
 from mapkit._base.times import is_time
-from mapkit._inputs.arrow import is_arrow, read_arrow_rows
-from mapkit._inputs.arrow_export import export_lists
-from mapkit._inputs.column import Column, Fields
-from mapkit._inputs.convert import read, read_column
-from mapkit._inputs.libraries import is_from, is_plain_iterable
-from mapkit._inputs.python_values import is_null
-from mapkit._inputs.records import as_records, record_fields, to_python
-from mapkit._native.recorder import refuse_followed
-from mapkit._native.sequences import flatten_rows
+from mapkit._inputs.column import Column, Fields, Holder, Rows, UnevenRows
+from mapkit._inputs.convert import read, read_uncast
+from mapkit._inputs.libraries import arrow_writer, python
+from mapkit._inputs.libraries.python import is_null
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.reading import fields_of, is_lists, opened, read_rows
+from mapkit._inputs.records import as_matrix, as_records, holds_records
+from mapkit._inputs.times import to_python
+from mapkit._native.recorder import recording, refuse_followed
 from mapkit._tensor.inference import TensorSpec
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 
@@ -31,7 +29,7 @@ _MOST_DIMENSIONS = 64  # of a NumPy array
 
 
 @translates_memory_errors
-class Ragged:
+class Ragged(Holder):
     """Rows of different lengths, held as one array of values and the places where it is cut.
 
     `mapkit.ragged` makes one from a list of rows. A table that is given one as its keys answers
@@ -63,21 +61,29 @@ class Ragged:
     _splits: Any
 
     def __init__(self, values: Any, row_splits: Any) -> None:
-        self._flat, self._array, self._null_rows = _read_values(values), None, None
-        splits = read(row_splits, dtypes.int64, "row_splits").whole("row_splits")
+        self._flat, self._array, self._null_rows = _read_values(values, Purpose.RESULT), None, None
+        splits = read(row_splits, dtypes.int64, "row_splits", Purpose.OP).whole("row_splits")
         if isinstance(splits, TensorSpec):
             self._splits = splits
             return
         self._splits = _checked_splits(splits._array, _count(self._flat))
 
     @classmethod
-    def _of(cls, flat: Any, splits: Any, null_rows: Array | None) -> Ragged:
+    def _of(cls, flat: Any, rows: Rows) -> Ragged:
         self = cls.__new__(cls)
-        self._flat, self._array, self._splits, self._null_rows = flat, None, splits, null_rows
+        self._flat, self._array, self._splits, self._null_rows = flat, None, *rows
         return self
 
+    @property
+    def _held(self) -> Any:
+        return self._flat
+
+    @property
+    def _rows(self) -> Rows:
+        return Rows(self._splits, self._null_rows)
+
     def _with_values(self, values: Any) -> Ragged:
-        return self._of(values, self._splits, self._null_rows)
+        return self._of(values, self._rows)
 
     @property
     @translates_memory_errors
@@ -85,7 +91,8 @@ class Ragged:
         """The rows' values, one row after another. Null numbers are masked."""
         if self._array is None:
             self._array = _as_array(self._flat)
-            if type(self._flat) is Column:  # so that a change to the array is a change to the rows
+            # A change to the array is then one to the rows. An empty one would lose their type.
+            if type(self._flat) is Column and self._array.size:
                 self._flat = self._array
         values: Array = self._array
         return values
@@ -110,11 +117,9 @@ class Ragged:
         list of list
             One list for each row, or None for a null row.
         """
-        items = _as_python(self._flat)
-        rows: list[Any] = [items[a:b] for a, b in itertools.pairwise(self._splits.tolist())]
-        for row in np.flatnonzero(self._null_rows).tolist() if self._null_rows is not None else ():
-            rows[row] = None
-        return rows
+        if isinstance(self._flat, TensorSpec) or isinstance(self._splits, TensorSpec):
+            raise TypeError("to_list needs real rows, which eval_shape cannot give")
+        return python.cut(to_python(_as_array(self._flat)), self._rows)
 
     def padded(self, length: int | None = None, fill: Any = 0) -> Array:
         """Return the rows as one array, filled out on the right.
@@ -160,12 +165,16 @@ class Ragged:
         result[is_kept] = values
         return result
 
-    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
-        flat = self._flat
-        column = flat if isinstance(flat, Column) else _read_values(flat)
-        if not isinstance(column, Column):
+    def _exported(self) -> arrow_writer.Exported:
+        if not isinstance(column := _read_values(self._flat, Purpose.VALUES), Column):
             raise TypeError("Only rows of numbers, strings or times go to Arrow")
-        return export_lists(column, self._splits, self._null_rows).__arrow_c_array__()
+        return arrow_writer.export(column, self._rows)
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        return self._exported().__arrow_c_array__()
+
+    def __arrow_array__(self, type: object = None) -> Any:
+        return arrow_writer.as_pyarrow(self._exported(), type)
 
     def __array__(self, dtype: object = None, copy: object = None) -> Array:
         return dtypes.refuse_as_array(self, dtype, "use its .values or .padded()")
@@ -210,127 +219,68 @@ def ragged(rows: Any) -> Ragged:
     >>> found.values, found.row_splits
     (array([1, 0, 2]), array([0, 2, 2, 3]))
     """
-    if isinstance(rows, Ragged):
-        return rows
-    try:
-        flat, splits, null_rows = _read_rows(rows)
-    except CONVERSION_ERRORS as error:
-        raise conversion_error("rows", error) from None
-    return Ragged._of(_read_values(flat), splits, null_rows)
+    return as_ragged(rows, "rows", Purpose.RESULT)
 
 
 ragged.__module__ = "mapkit"
 
 
-def is_jagged(value: Any) -> bool:
-    return is_from("torch", value, "Tensor") and bool(value.is_nested)
-
-
-def is_list_column(value: Any) -> bool:
-    """Whether it is a column of pandas, polars or pyarrow with a list in each row."""
-    if is_from("pandas", value, "Series"):
-        if value.dtype == object:
-            first = next(itertools.filterfalse(is_null, np.asarray(value)), None)
-            return isinstance(first, list | np.ndarray) and getattr(first, "ndim", 1) > 0
-        kind = getattr(value.dtype, "pyarrow_dtype", None)
-    elif is_from("pyarrow", value, "Array", "ChunkedArray"):
-        kind = value.type
-    else:
-        return is_from("polars", value, "Series") and hasattr(value.dtype, "inner")
-    return hasattr(kind, "value_field")
-
-
-def as_matrix(rows: Ragged) -> Column | Fields | None:
-    """The values with an axis for the rows, if those all have one length and none is null."""
-    lengths = np.diff(rows._splits)
-    if rows._null_rows is not None or (lengths != lengths[:1]).any():
-        return None
-
-    def reshaped(flat: Column) -> Column:
-        column = flat.decoded()
-        return column.reshape((len(rows), int(lengths[:1].sum()), *column.data.shape[1:]))
-
-    flat = rows._flat
-    return Fields(map(reshaped, flat)) if type(flat) is Fields else reshaped(flat)
-
-
-def as_vectors(value: Any, width: int) -> Column | None:
-    """A matrix, if some of the rows are null and all the others have this length."""
+def as_ragged(value: Any, name: str, purpose: Purpose) -> Ragged:
+    if isinstance(value, Ragged):
+        return value
+    if recording and purpose is Purpose.RESULT:
+        _refuse_followed(*(value if isinstance(value, list | tuple) else [value]))
     try:
-        rows = ragged(value)
-    except InvalidArgumentError:
-        return None
-    flat, nulls = rows._flat, rows._null_rows
-    if nulls is None or nulls.all() or type(flat) is not Column or flat.data.ndim != 1:
-        return None
-    if (np.diff(rows._splits)[~nulls] != width).any():
-        return None
-    positions = np.where(nulls, 0, rows._splits[:-1])[:, None] + np.arange(width)
-    return flat.decoded().at(positions).with_nulls(np.repeat(nulls[:, None], width, axis=1))
+        items, rows = read_rows(value, purpose)
+    except CONVERSION_ERRORS as error:
+        raise conversion_error(name, error) from None
+    return Ragged._of(_read_values(items, purpose), rows)
 
 
-def _read_rows(rows: Any) -> tuple[Any, Array, Array | None]:
-    if is_jagged(rows):
-        if str(rows.layout) != "torch.jagged" or rows.lengths() is not None:
-            return _read_rows([row.numpy(force=True) for row in rows.unbind()])
-        offsets = rows.offsets().numpy(force=True).astype(np.int64)
-        return rows.values()[offsets[0] : offsets[-1]], offsets - offsets[0], None
-    if is_from("pandas", rows, "Series", "Index"):
-        is_in_arrow = hasattr(rows.dtype, "pyarrow_dtype")
-        rows = rows.array.__arrow_array__() if is_in_arrow else rows.tolist()
-    elif is_from("polars", rows, "Series") and str(rows.dtype) == "Object":
-        rows = rows.to_list()
-    if is_arrow(rows):
-        return read_arrow_rows(rows)
-    if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
-        raise TypeError(f"expected a sequence of rows, got {type(rows).__name__}")
-    given = tuple(rows)
-    kinds = set(map(type, given))
-    if kinds <= {list, tuple, type(None)}:
-        return flatten_rows(given)
-    parts = given if kinds == {np.ndarray} else tuple(map(_as_row, given))
-    arrays = [part for part in parts if part is not None and getattr(part, "size", 1) > 0]
-    forms = {(getattr(part, "dtype", None), getattr(part, "shape", ())[1:]) for part in arrays}
-    if len(forms) != 1 or not all(type(part) is np.ndarray and part.ndim for part in arrays):
-        return flatten_rows(tuple(None if part is None else _as_list(part) for part in parts))
-    nulls = np.array([part is None for part in parts])
-    splits = np.cumsum([0, *(0 if part is None else len(part) for part in parts)], dtype=np.int64)
-    return np.concatenate(arrays).view(arrays[0].dtype), splits, nulls if nulls.any() else None
+def is_ragged(value: Any) -> bool:
+    """Whether its type makes it rows that may differ in length."""
+    try:
+        return isinstance(value, Ragged) or is_lists(value)
+    except CONVERSION_ERRORS:  # whoever reads it next explains why
+        return False
 
 
-def _as_row(row: Any) -> Any:
-    """An array or a list, or None for a null."""
-    if is_null(row):
-        return None
-    if isinstance(row, np.ndarray | list | tuple):
-        return row
-    if isinstance(row, str | bytes | Mapping) or not isinstance(row, Iterable):
-        raise TypeError(f"a row must be a sequence, not {type(row).__name__}")
-    _refuse_followed(row)
-    return list(row) if is_plain_iterable(row) else read_column(row, None).to_array()
+def unwrap(keys: Any, name: str, width: int | None = None) -> tuple[Any, Holder | None]:
+    """The keys without the rows or the sparse tensor that hold them; and that holder, or None.
+
+    If each key has `width` parts, then a list of scalars in a column is one key.
+    """
+    if type(keys) in (list, np.ndarray, Column):
+        return keys, None
+    if isinstance(keys, Holder):
+        return keys._held, keys
+    try:
+        if not is_lists(keys := opened(keys)):
+            return keys, None
+        items, rows = read_rows(keys, Purpose.KEYS)
+        if width is not None and not holds_records(items, rows, width):
+            return as_matrix(items, rows, width, Purpose.KEYS), None
+    except CONVERSION_ERRORS as error:
+        raise conversion_error(name, error) from None
+    holder = Ragged._of(_read_values(items, Purpose.KEYS), rows)
+    return holder._held, holder
 
 
-def _as_list(row: Any) -> Any:
-    if not isinstance(row, np.ndarray):
-        return list(row)
-    if row.ndim == 0:
-        raise TypeError("a row must be a sequence, not a scalar")
-    return to_python(row)
-
-
-def _read_values(values: Any) -> Column | Fields | TensorSpec:
+def _read_values(values: Any, purpose: Purpose) -> Column | Fields | TensorSpec:
     if isinstance(values, TensorSpec):
         return values
     try:
-        values = list(values) if is_plain_iterable(values) else values
-        fields = record_fields(values)
-        columns = [read_column(each, None, keeps_codes=not fields) for each in fields or [values]]
+        fields = fields_of(values := opened(values))
+        columns = [read_uncast(each, None, purpose) for each in fields or [values]]
         if any(column.data.ndim == 0 for column in columns):
             raise ValueError("it is a scalar")
     except CONVERSION_ERRORS as error:
-        raise conversion_error("the rows' values", error) from None
-    _refuse_followed(*(fields or [values]), *(column.data for column in columns))
-    return Fields(columns) if fields else columns[0]
+        is_uneven = isinstance(error, UnevenRows)
+        cause = UnevenRows("only the outer rows may do so") if is_uneven else error
+        raise conversion_error("the rows' values", cause) from None
+    if purpose is Purpose.RESULT:
+        _refuse_followed(*(fields or [values]), *(column.data for column in columns))
+    return fields.with_columns(each.decoded() for each in columns) if fields else columns[0]
 
 
 def _refuse_followed(*values: Any) -> None:
@@ -365,11 +315,6 @@ def _as_array(flat: Any) -> Any:
     return flat.to_array() if type(flat) is Column else flat
 
 
-def _as_python(flat: Any) -> list[Any]:
-    items: list[Any] = to_python(_as_array(flat))
-    return items
-
-
 def _check_padded_shape(shape: tuple[int, ...], item_bytes: int) -> None:
     if len(shape) > _MOST_DIMENSIONS:
         raise InvalidArgumentError(
@@ -384,13 +329,15 @@ def _check_padded_shape(shape: tuple[int, ...], item_bytes: int) -> None:
 def _filler(fill: Any, values: Array) -> Any:
     is_default = type(fill) is int and fill == 0
     if values.dtype == object:
-        sample = next(itertools.filterfalse(is_null, values.flat), "")
-        return sample[:0] if is_default and isinstance(sample, str | bytes) else fill
+        sample = python.first_known(values.flat)
+        if is_default and isinstance(sample, str | bytes | None):
+            return "" if sample is None else sample[:0]
+        return fill
     if values.dtype.names:
         return np.zeros((), values.dtype) if is_default else np.array(fill, values.dtype)
     if is_time(values.dtype) and (is_default or is_null(fill)):
         return values.dtype.type("NaT")
-    filler = read(fill, values.dtype, "fill").whole("fill")
+    filler = read(fill, values.dtype, "fill", Purpose.OP).whole("fill")
     refuse_followed(filler, "the fill of padded rows")
     if filler.dtype != values.dtype or filler.shape not in ((), values.shape[1:]):
         raise InvalidArgumentError(f"fill is {fill!r:.60}, but the values are {values.dtype}")

@@ -1,4 +1,4 @@
-"""Splits keys of several columns into those columns, and puts columns together as records."""
+"""Reads keys and values that have several parts: vectors, and keys of several columns."""
 
 from typing import Any
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from mapkit._base.dtypes import Array
 from mapkit._base.releases import require_release_of
-from mapkit._base.times import is_time
-from mapkit._inputs.column import Column, Fields
-from mapkit._inputs.libraries import columns_of, is_from, is_plain_iterable, read_any
-from mapkit._inputs.python_values import is_null
-from mapkit._inputs.times import as_objects
+from mapkit._inputs.column import Column, Fields, Rows
+from mapkit._inputs.convert import read_uncast
+from mapkit._inputs.libraries import python
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.reading import fields_of, is_lists, opened, read_rows, require_aligned
 from mapkit._native.sequences import snapshot
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.inference import TensorSpec
@@ -18,45 +18,61 @@ from mapkit._tensor.inference import TensorSpec
 _OBJECT = np.dtype(object)
 
 
-def is_tuple(value: object) -> bool:
-    """Whether it is a user's tuple. Our own Column is a named tuple too."""
-    return isinstance(value, tuple) and type(value) is not Column
+def key_fields(keys: Any) -> Fields | None:
+    """The columns of a frame, of records, or of a tuple of arrays; or else None."""
+    fields = fields_of(keys)
+    if fields is None and isinstance(keys, tuple) and not all(map(is_scalar, keys)):
+        fields = Fields(keys)
+    if fields is not None and not fields.is_frame:
+        require_aligned(fields)
+    return fields
 
 
-def named_fields(value: Any) -> Fields | None:
-    """The columns of a frame, a struct, a MultiIndex or a structured array; or else None."""
-    if type(value) is Fields:
+def is_scalar(value: Any) -> bool:
+    if isinstance(value, str | bytes | int | float):
+        return True
+    if isinstance(value, TensorSpec):
+        return value.shape == ()
+    return not hasattr(value, "__len__") or getattr(value, "ndim", None) == 0
+
+
+def holds_records(items: Any, rows: Rows, width: int) -> bool:
+    """Whether each item of a list column is a whole key, and not one of its `width` parts."""
+    if isinstance(items, Fields):
+        return True
+    if isinstance(items, list) or getattr(items, "dtype", None) is _OBJECT:
+        if (first := python.first_known(items)) is not None:
+            return not is_scalar(first)
+        lengths = np.diff(rows.splits)  # with only nulls to go by, a key has the right length
+        return bool(((lengths if rows.nulls is None else lengths[~rows.nulls]) != width).any())
+    return len((items.data if isinstance(items, Column) else items).shape) > 1
+
+
+def as_vectors(value: Any, width: int, purpose: Purpose) -> Any:
+    """A list column, or a list of vectors and nulls, as a matrix. Anything else is left alone."""
+    if type(value) is list:
+        kinds = set(map(type, value))
+        if kinds.isdisjoint((list, tuple, np.ndarray)) or kinds.isdisjoint(
+            python.null_classes(kinds)
+        ):
+            return value
+        if not all(python.is_null(row) or not is_scalar(row) for row in value):
+            return value
+    elif not is_lists(value):
         return value
-    if isinstance(value, np.ndarray | np.void) and value.dtype.names:
-        return Fields(np.asanyarray(value)[name] for name in value.dtype.names)
-    if is_from("pandas", value, "MultiIndex"):
-        return Fields(map(value.get_level_values, range(value.nlevels)))
-    if is_from("pandas", value, "DataFrame"):
-        return Fields(column for _, column in value.items())
-    if is_from("pandas", value, "Series", "Index") and hasattr(value.dtype, "pyarrow_dtype"):
-        value = value.array.__arrow_array__()
-    if is_from("pyarrow", value, "Array", "ChunkedArray") and hasattr(value.type, "fields"):
-        return Fields(value.flatten())  # a null struct is then null in every column
-    return Fields(columns_of(value, takes_structs=True)) or None
+    return as_matrix(*read_rows(value, purpose), width, purpose)
 
 
-def record_fields(value: Any) -> Fields | None:
-    """As `named_fields`, and also for a vector of tuples."""
-    if (fields := named_fields(value)) is not None:
-        return fields
-    if getattr(value, "dtype", None) == _OBJECT and getattr(value, "ndim", 0) == 1:
-        value = np.asarray(value)
-    elif not (isinstance(value, list) or is_tuple(value)):
-        return None
-    first = next((row for row in value if not is_null(row)), None)
-    if not isinstance(first, tuple):
-        return None
-    rows = tuple(value)
-    if not all(issubclass(kind, tuple | list) for kind in set(map(type, rows))):
-        rows = tuple((None,) * len(first) if is_null(row) else row for row in rows)
-    if not all(isinstance(row, tuple | list) for row in rows) or len(set(map(len, rows))) > 1:
-        raise ValueError("its rows differ in length")
-    return Fields(zip(*rows, strict=True))
+def as_matrix(items: Any, rows: Rows, width: int, purpose: Purpose) -> Column | Array:
+    """Rows that are all of one length, or null. `width` is the length if none tells it."""
+    if type(items) is not list:
+        return read_uncast(items, None, purpose).as_matrix(rows, width)
+    # Each column of Python's values may be of its own kind.
+    objects, width = np.asarray(snapshot(items), object), rows.common_length(width)
+    matrix = np.full((len(rows.splits) - 1, width, *objects.shape[1:]), None)
+    is_known = np.ones(len(matrix), bool) if rows.nulls is None else ~rows.nulls
+    matrix[is_known] = objects.reshape(is_known.sum(), *matrix.shape[1:])
+    return matrix
 
 
 def split_fields(value: Any, count: int) -> Fields:
@@ -64,33 +80,42 @@ def split_fields(value: Any, count: int) -> Fields:
 
     A tuple is one key, or has a whole column in each place. Otherwise columns are the last axis.
     """
-    if (fields := record_fields(value)) is not None:
+    value = as_vectors(opened(value), count, Purpose.KEYS)
+    if (fields := key_fields(value)) is not None:
         return fields
-    if is_tuple(value) and value:
+    if isinstance(value, tuple) and value:
         return Fields(value)
-    if is_plain_iterable(value):
-        return split_fields(list(value), count)
     if isinstance(value, TensorSpec):
         shape = value.shape or (None,)
         return Fields([TensorSpec(value.shape and shape[:-1], value.dtype)] * (shape[-1] or count))
-    if isinstance(value, list) or is_tuple(value) or getattr(value, "dtype", None) == _OBJECT:
+    if isinstance(value, list | tuple) or getattr(value, "dtype", None) is _OBJECT:
         for kind in set(map(type, value)) if isinstance(value, list) else ():
             require_release_of(kind)  # rows that are columns convert themselves for NumPy
         objects = np.asarray(snapshot(value), object)
-        if objects.ndim and isinstance(next(objects.flat, None), tuple):
-            flat = split_fields(objects.ravel(), count)
-            return Fields(np.fromiter(each, object).reshape(objects.shape) for each in flat)
-        if objects.ndim < 2 and all(map(is_null, objects.flat)):
+        if objects.ndim and (fields := fields_of(objects)) is not None:
+            return fields
+        if objects.ndim < 2 and all(map(python.is_null, objects.flat)):
             return Fields([objects] * count)
-        return Fields(
-            objects[..., n].copy() for n in range(objects.shape[-1] if objects.ndim else 0)
-        )
-    column = Column(value) if isinstance(value, Tensor) else read_any(value, None, False)
+        _require_count(objects.shape[-1] if objects.ndim else 1, count)
+        return Fields(objects[..., n].copy() if objects.ndim else objects for n in range(count))
+    is_tensor = isinstance(value, Tensor)  # which is never cast
+    column = Column(value) if is_tensor else read_uncast(value, None, Purpose.KEYS).decoded()
+    if column.data.ndim < 2 and column.is_blank:
+        return Fields([column] * count)
+    _require_count(column.data.shape[-1] if column.data.ndim else 1, count)
     if column.data.ndim == 0:
-        return Fields([column] * (1 if column.nulls is None else count))
-    positions = np.arange(column.data.size).reshape(column.data.shape)
-    flat_column = column.reshape((column.data.size,))
-    return Fields(flat_column.at(positions[..., n]) for n in range(positions.shape[-1]))
+        return Fields([column])
+    positions, flat = np.arange(column.data.size).reshape(column.data.shape), column.flatten()
+    return Fields(flat.at(positions[..., n]) for n in range(count))
+
+
+class WrongColumnCount(Exception):
+    """Raised with the number of columns that were given, before any of them is read."""
+
+
+def _require_count(found: int, count: int) -> None:
+    if found != count:
+        raise WrongColumnCount(found)
 
 
 def as_records(columns: list[Array]) -> Array:
@@ -99,11 +124,3 @@ def as_records(columns: list[Array]) -> Array:
     for number, column in enumerate(columns):
         records[f"f{number}"] = column
     return records
-
-
-def to_python(array: Array) -> Any:
-    """As `array.tolist()`, which would turn some times into ints, and forget their zone."""
-    if array.dtype.names:
-        columns = [array[name] for name in array.dtype.names]
-        return as_records([as_objects(c) if is_time(c.dtype) else c for c in columns]).tolist()
-    return (as_objects(array) if is_time(array.dtype) else array).tolist()

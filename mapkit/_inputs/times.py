@@ -4,13 +4,23 @@ import datetime
 import math
 import operator
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from mapkit._base.dtypes import Array
-from mapkit._base.times import as_time_dtype, is_zoned, name_of, time_dtype
+from mapkit._base.times import (
+    as_time_dtype,
+    is_time,
+    is_zoned,
+    name_of,
+    time_dtype,
+    tzinfo_of,
+    zone_named,
+    zone_of,
+)
 
 TIME_CLASSES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
 NAT = np.iinfo(np.int64).min  # the count that NumPy reads as "not a time"
@@ -63,6 +73,27 @@ def rescale(times: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
     return converted.view(dtype), unfit if unfit.any() else None
 
 
+def in_arrow_unit(
+    times: Array, nulls: Array | None, coarsest: str = "s", has_days: bool = True
+) -> Array:
+    """The times in the nearest unit that Arrow, and so pandas and polars, have. None may change."""
+    unit, zone = np.datetime_data(times.dtype)[0], zone_of(times.dtype)
+    if has_days and times.dtype.kind == "M" and unit in ("Y", "M", "W", "D") and zone is None:
+        unit = "D"
+    elif unit not in ("ms", "us"):
+        unit = "ns" if unit in ("ns", "ps", "fs", "as") else coarsest
+    scaled, unfit = rescale(times, time_dtype(f"{times.dtype.kind}8[{unit}]", zone))
+    is_nat = times != times
+    if (
+        unfit is not None
+        and (changed := unfit & ~is_nat & (True if nulls is None else ~nulls)).any()
+    ):
+        raise ValueError(f"it counts in {unit!r}, and so would change {times[changed][0]}")
+    return (
+        np.where(is_nat, NAT, scaled.view(np.int64)).view(scaled.dtype) if is_nat.any() else scaled
+    )
+
+
 def _scale(counts: Array, factor: int, divisor: int) -> tuple[Array, Array]:
     if max(factor, divisor) > _LARGEST:
         return np.zeros_like(counts), counts != 0
@@ -89,13 +120,22 @@ def read_times(items: Sequence[Any]) -> Array:
     own = {each.dtype for each in scalars if each == each} or {scalars[0].dtype}
     if len({each.kind for each in own}) > 1:
         raise TypeError(_MIXED.format("dates and durations"))
-    times = np.full(len(items), NAT).view(time_dtype(np.result_type(*own), zoned == {True}))
+    zone = _common_zone([x for x in items if x == x]) if zoned == {True} else None
+    times = np.full(len(items), NAT).view(time_dtype(np.result_type(*own), zone))
     for dtype in own:
         places = [n for n, each in enumerate(scalars) if each.dtype == dtype and each == each]
         times[places], unfit = rescale(np.array([scalars[n] for n in places], dtype), times.dtype)
         if unfit is not None:
             raise ValueError(f"no unit holds both {dtype} and {name_of(times.dtype)} as these are")
     return times
+
+
+def _common_zone(items: Sequence[Any]) -> str:
+    """Times of several zones are taken in UTC. Not every tzinfo can be hashed."""
+    zones = list(map(operator.attrgetter("tzinfo"), items))
+    distinct = dict(zip(map(id, zones), zones, strict=True)).values()
+    names = {zone_named(each) for each in distinct if each is not None}
+    return names.pop() if len(names) == 1 else "UTC"
 
 
 def _as_numpy(item: Any) -> Any:
@@ -109,7 +149,7 @@ def _read_alike(items: Sequence[Any]) -> Array:
     first, dtype = items[0], np.dtype("m8[us]")
     spans: Any = items
     if isinstance(first, datetime.datetime):
-        dtype = time_dtype("M8[us]", zoned=first.utcoffset() is not None)
+        dtype = time_dtype("M8[us]", None if first.utcoffset() is None else _common_zone(items))
         epoch = _EPOCH.replace(tzinfo=datetime.UTC) if is_zoned(dtype) else _EPOCH
         spans = map(operator.sub, items, repeat(epoch))
     elif isinstance(first, datetime.date):
@@ -129,12 +169,25 @@ def as_objects(times: Array) -> Array:
     flat, unit = times.reshape(-1), np.datetime_data(times.dtype)[0]
     is_date = times.dtype.kind == "M" and unit in ("Y", "M", "W", "D") and not is_zoned(times.dtype)
     near, unfit = rescale(flat, np.dtype(f"{times.dtype.kind}8[{'D' if is_date else 'us'}]"))
-    objects = near.astype(object)
+    objects, zone = near.astype(object), tzinfo_of(times.dtype)
     for place, item in enumerate(objects):
         if flat[place] != flat[place]:
             objects[place] = None
         elif isinstance(item, int) or (unfit is not None and unfit[place]):
             objects[place] = flat[place]
-        elif is_zoned(times.dtype):
-            objects[place] = item.replace(tzinfo=datetime.UTC)
+        elif zone is not None:
+            objects[place] = item = item.replace(tzinfo=datetime.UTC)
+            with suppress(OverflowError):  # the zone's own clock may be outside Python's years
+                objects[place] = item.astimezone(zone)
     return objects.reshape(times.shape)
+
+
+def to_python(array: Array) -> Any:
+    """As `array.tolist()`, which would turn some times into ints, and forget their zone."""
+    if not array.dtype.names:
+        return (as_objects(array) if is_time(array.dtype) else array).tolist()
+    kinds = [(n, object if is_time(array.dtype[n]) else array.dtype[n]) for n in array.dtype.names]
+    records = np.empty(array.shape, kinds)
+    for name in array.dtype.names:
+        records[name] = as_objects(array[name]) if is_time(array.dtype[name]) else array[name]
+    return records.tolist()

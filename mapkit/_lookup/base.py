@@ -10,23 +10,26 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.memory_errors import translates_memory_errors
-from mapkit._base.messages import out_of_memory
-from mapkit._inputs import writers
-from mapkit._inputs.batch import Batch
-from mapkit._inputs.libraries import is_from
-from mapkit._inputs.ragged import is_list_column, ragged
-from mapkit._inputs.records import to_python
+from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, out_of_memory
+from mapkit._inputs.column import Column, Rows
+from mapkit._inputs.libraries import library_of
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.ragged import Ragged, as_ragged
+from mapkit._inputs.reading import is_lists, opened, require_aligned
+from mapkit._inputs.times import to_python
 from mapkit._kernels.table_access import refuse_followed_default
-from mapkit._lookup.inputs import read_keys
+from mapkit._lookup.inputs import arranged_values, read_keys
 from mapkit._lookup.layout import INT64, Layout
+from mapkit._lookup.names import ColumnNames, Matcher
 from mapkit._lookup.saved_form import put_entries, restore_entries
+from mapkit._native.categories import spread
 from mapkit._native.table.shortcuts import Shortcuts
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.saveable import Saveable
 from mapkit._saving.state import SavedArray, State
 from mapkit._stores.protocols import Store
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
-from mapkit.errors import InvalidArgumentError
+from mapkit.errors import InvalidArgumentError, OpError
 from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
 
 
@@ -36,11 +39,12 @@ class LookupTable(Shortcuts, Saveable):
     Under `eval_shape` they return TensorSpecs instead.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_file", "_keys", "_values")
+    __slots__ = ("__dict__", "__weakref__", "_file", "_keys", "_names", "_values")
     _is_mutable: ClassVar[bool] = True
     _reserves_keys: ClassVar[bool] = False
     _keys: Layout
     _values: Layout
+    _names: ColumnNames
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -121,38 +125,47 @@ class LookupTable(Shortcuts, Saveable):
                 raise TypeError("dynamic_default_values is another name for default; give only one")
             default = dynamic_default_values
         try:
-            given = None if default is None else self._values.default(default, "defaults", "values")
+            given = None
+            if default is not None:
+                given = self._values.default(self._arranged(keys, default), "defaults", "values")
             if (values := self._try_lookup(keys, given)) is not None:
                 return values
             fallback = self._default if given is None else given
             keys = self._keys.for_finding(keys)
-            batch = self._query(keys, by_category=fallback.shape == self._values.shape)
-            if batch.absent is None or is_inferring():
-                found = table_access.LookupTableFindV2(self._handle, batch.tensor, fallback)
+            column = self._read_keys(keys, by_category=fallback.shape == self._values.shape)
+            if column.absent is None or is_inferring():
+                found = table_access.LookupTableFindV2(self._handle, column.data, fallback)
             else:
-                found = self._get(batch, fallback)[0]
-            return batch.spread(self._values.to_array(found))
+                found = self._get(column, fallback)[0]
+            return self._values.spread(column, found)
         except MemoryError as error:
             raise out_of_memory("running LookupTable.lookup", error) from None
 
-    def _query(self, keys: Any, by_category: bool = True) -> Batch:
-        """Convert keys. A category that no row has may be a reserved key, so those go by row."""
+    def _read_keys(self, keys: Any, by_category: bool = True) -> Column:
+        """Dense tables expand categoricals first: an unused category could be a reserved key."""
         by_category = by_category and not self._reserves_keys
-        return read_keys(self._keys, keys, by_category, takes_floats=True)
+        return read_keys(self._keys, keys, Matcher(self._names), by_category)
 
-    def _get(self, batch: Batch, fallback: Tensor) -> tuple[Tensor, Array]:
+    def _arranged(self, keys: Any, default: Any) -> Any:
+        """The default, checked against any labels of the keys and of the table's values."""
+        if type(default) in (int, float, str):
+            return default
+        require_aligned(keys, default)
+        return arranged_values(self._values, default, "defaults", Matcher(self._names))
+
+    def _get(self, column: Column, fallback: Tensor) -> tuple[Tensor, Array]:
         """The values, and which keys were found. Null and out-of-range keys get the fallback."""
-        get, keys, dtype = table_extensions.LookupTableGet, batch.tensor, self._values.dtype
-        if batch.absent is None:
+        get, keys, dtype = table_extensions.LookupTableGet, column.data, self._values.dtype
+        if column.absent is None:
             found, flags = get(self._handle, keys, fallback)
             return found, flags._array
         refuse_followed_default(fallback)  # the op may get only a copy
         shape = validate(table_access.LookupTableFindV2, self._handle, keys, fallback).shape
-        kept = batch.present(self._keys.shape)
+        kept = column.present(self._keys.shape)
         defaults = np.broadcast_to(fallback._array, shape)
         if self._reserves_keys:  # a placeholder may be one of them
             values, present = defaults.copy(), kept.copy()
-            found, flags = get(self._handle, batch.only(kept), adopt(values[kept], dtype))
+            found, flags = get(self._handle, column.only(kept), adopt(values[kept], dtype))
             values[kept], present[kept] = found._array, flags._array
         else:
             found, flags = get(self._handle, keys, fallback)
@@ -165,10 +178,10 @@ class LookupTable(Shortcuts, Saveable):
         """`get`, for the calls that have no shortcut."""
         if is_inferring():
             raise TypeError("get needs a real answer, which eval_shape cannot give; use .lookup")
-        batch = self._query(key, by_category=False)
-        if len(batch.tensor.shape) > len(self._keys.shape):
+        column = self._read_keys(key, by_category=False)
+        if len(column.data.shape) > len(self._keys.shape):
             raise TypeError("get takes one key; .lookup(keys) takes several")
-        values, is_present = self._get(batch, self._default)
+        values, is_present = self._get(column, self._default)
         return to_python(self._values.to_array(values)) if is_present else default
 
     def map(self, column: Any, default: Any = None) -> Any:
@@ -203,47 +216,59 @@ class LookupTable(Shortcuts, Saveable):
         1    <NA>
         Name: colour, dtype: Int64
         """
-        if writers.has_nulls(column) and not is_inferring():
-            with writers.explaining_refusals():
-                return writers.write_like(column, self._mapped(column, default))
-        found = self._look_up_rows(column, default)
-        if not is_from("torch", column, "Tensor") or is_inferring():
-            return found
-        with writers.explaining_refusals():
-            return writers.as_torch(found, column.device)
+        library = library_of(column)
+        try:
+            if is_inferring():
+                return self._look_up_rows(column, default)
+            if isinstance(column, Ragged) or not library.has_nulls(column):
+                return library.from_array(column, self._look_up_rows(column, default))
+            return library.write(column, *self._mapped(column, default))
+        except OpError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InvalidArgumentError(
+                f"That kind of column cannot hold the values: {error}"
+            ) from None
 
     def _look_up_rows(self, keys: Any, default: Any) -> Any:
         """A value for each key. An embedding's own `lookup` would pool ragged rows."""
         return self.lookup(keys, default)
 
-    def _mapped(self, column: Any, default: Any) -> Any:
-        """The values as a Column, or as ragged rows of one."""
+    def _mapped(self, given: Any, default: Any) -> tuple[Column, Rows | None]:
+        """The values, and where they are cut if the keys were rows."""
         fallback = None
         gives_null: Array | None = np.asarray(True)
         if default is not None:
-            given = self._values.query(default, "defaults", "values", takes_floats=True)
-            given.require_present("defaults", skipped=given.nulls)
-            fallback, gives_null = self._values.checked(given.tensor, "defaults"), given.nulls
-        is_lists = not self._keys.shape and is_list_column(column)
-        is_shared = fallback is None or fallback.shape == self._values.shape
-        batch = self._query(ragged(column) if is_lists else column, is_shared)
-        if len(batch.tensor.shape) != 1 + len(self._keys.shape):
+            default = self._arranged(given, default)
+            defaults = self._values.read(default, "defaults", Purpose.RESULT, "values")
+            defaults.require_present("defaults", skipped=defaults.nulls)
+            fallback, gives_null = self._values.checked(defaults.data, "defaults"), defaults.nulls
+        try:
+            given = opened(given)
+        except CONVERSION_ERRORS as error:
+            raise conversion_error("keys", error) from None
+        if self._keys.width is None and is_lists(given, or_fixed=True):
+            given = as_ragged(given, "keys", Purpose.KEYS)
+        keys = self._read_keys(given, fallback is None or fallback.shape == self._values.shape)
+        if len(keys.data.shape) != 1 + len(self._keys.shape):
             raise InvalidArgumentError(
                 f"map takes one column of {self._keys} keys, not keys of shape "
-                f"{batch.tensor.shape}; lookup takes any shape"
+                f"{keys.data.shape}; lookup takes any shape"
             )
-        values, present = self._answers(batch, fallback)
-        result = self._values.to_column(values)._replace(codes=batch.codes)
+        values, present = self._answers(keys, fallback)
+        result = self._values.to_column(values).replace(codes=keys.codes).decoded()
         if gives_null is not None:
             width = math.prod(self._values.shape)
-            missing = ~present if width == 1 else np.repeat(~present, width)
-            nulls = missing.reshape(values.shape)
-            result = result._replace(nulls=nulls if gives_null.all() else nulls & gives_null)
-        return batch._replace(source=None).spread(result.decoded())
+            missing = ~(present if keys.codes is None else spread(present, keys.codes))
+            nulls = (missing if width == 1 else np.repeat(missing, width)).reshape(
+                result.data.shape
+            )
+            result = result.replace(nulls=nulls if gives_null.all() else nulls & gives_null)
+        return result, keys.holder._rows if isinstance(keys.holder, Ragged) else None
 
-    def _answers(self, batch: Batch, fallback: Tensor | None) -> tuple[Tensor, Array]:
+    def _answers(self, column: Column, fallback: Tensor | None) -> tuple[Tensor, Array]:
         """The values for `map`, and which of them are not null."""
-        return self._get(batch, self._default if fallback is None else fallback)
+        return self._get(column, self._default if fallback is None else fallback)
 
     def contains(self, keys: Any) -> Any:
         """Test which keys are in the table. For a single key, `key in table` works too.
@@ -271,13 +296,13 @@ class LookupTable(Shortcuts, Saveable):
         try:
             if (flags := self._try_contains(keys)) is not None:
                 return flags
-            batch = read_keys(self._keys, keys, by_category=True, takes_floats=True)
-            found: Any = table_extensions.LookupTableContains(self._handle, batch.tensor)
+            column = read_keys(self._keys, keys, Matcher(self._names), by_category=True)
+            found: Any = table_extensions.LookupTableContains(self._handle, column.data)
             if isinstance(found, Tensor):
                 found = found._array
-                if batch.absent is not None:
-                    found &= batch.present(self._keys.shape)
-            return batch.spread(found)
+                if column.absent is not None:
+                    found &= column.present(self._keys.shape)
+            return column.spread(found)
         except MemoryError as error:
             raise out_of_memory("running LookupTable.contains", error) from None
 
@@ -362,6 +387,7 @@ class LookupTable(Shortcuts, Saveable):
                 f"{name}_dtype": layout.spelling,
                 f"{name}_shape": list(layout.shape),
             }
+        state.settings |= self._names.settings()
         state.put("default_value", self._default)
         put_entries(state, self._handle)
         self._check_text(state)
@@ -385,6 +411,7 @@ class LookupTable(Shortcuts, Saveable):
 
     def _restore(self, state: State) -> None:
         self._keys, self._values = _saved_layouts(state)
+        self._names = ColumnNames.of_settings(state.settings)
         default = state.copy_of("default_value", self._values.dtype, self._values.shape)
         self._default = self._values.checked(default, "default_value")
         self._handle = self._empty_handle(state)

@@ -1,18 +1,22 @@
 """Counts the keys of a corpus, for `Vocabulary.from_corpus`."""
 
-from collections.abc import Iterable, Iterator, Sized
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import KeyDTypeLike
 from mapkit._base.progress import report
-from mapkit._inputs.libraries import is_from
-from mapkit._inputs.ragged import Ragged, is_jagged
-from mapkit._lookup.inputs import infer_keys, unwrap
+from mapkit._inputs.column import Fields, Holder
+from mapkit._inputs.libraries import library_of, python
+from mapkit._inputs.ragged import unwrap
+from mapkit._lookup.inputs import infer_keys, kinds_of, read_fields, with_fields
+from mapkit._lookup.layout import Layout
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._lookup.nulls import nulls_or_nan, skips_nulls
 from mapkit._native.sequences import join_lists
 from mapkit._native.tensor import from_strings
+from mapkit.errors import InvalidArgumentError
 
 _RUN = 1 << 13  # strings, which are then still in the cache when they are counted
 
@@ -34,41 +38,92 @@ def count_corpus(
         counts.accumulate(specials, 0)
         return counts
 
-    skips = skips_nulls(nulls)
-    batches = [batches] if _is_one_batch(batches) else batches
+    skips, keyless = skips_nulls(nulls), None
+    is_one = isinstance(batches, Holder | Mapping) or not library_of(batches).holds_batches(batches)
+    batches = [batches] if is_one else batches
     total, done = len(batches) if isinstance(batches, Sized) else None, 0
     counts, rest = None if key_dtype is None else begin(key_dtype), iter(batches)
     report(0, total)
     for batch in rest:
+        keys, times = _counted(batch)
         if counts is None:
-            layout, batch = infer_keys(unwrap(batch)[0], "a batch", by_category=True)
-            is_all_null = skips and (gaps := nulls_or_nan(batch)) is not None and gaps.all()
-            if 0 not in (batch.tensor.shape or ()) and not is_all_null:
-                counts = begin(layout.spelling)
+            layout, keys, has_key = _infer(keys, skips)
+            counts, keyless = (
+                begin(layout.spelling) if layout and has_key else None,
+                keyless or layout,
+            )
         if counts is not None:
-            counts.accumulate(batch, 1, nulls=nulls)
+            counts.accumulate(_as_cells(keys, counts._keys), times, nulls=nulls)
         report(done := done + 1, total)
         if counts is not None and counts._keys.kind == "string" and not reports_each:
             for joined, count in _in_runs(rest):
-                counts.accumulate(joined, 1, nulls=nulls)
+                keys, times = _counted(joined)
+                counts.accumulate(_as_cells(keys, counts._keys), times, nulls=nulls)
                 report(done := done + count, total)
-    if counts is None:
-        return begin(infer_keys(specials, "specials")[0].spelling if specials else str)
-    return counts
+    if counts is not None:
+        return counts
+    if specials:
+        keyless, _ = infer_keys(with_fields(specials, "specials")[0], "specials", False)
+    return begin(str if keyless is None else keyless.spelling)
 
 
-def _is_one_batch(batches: Any) -> bool:
-    """Whether it is a frame, a column or ragged rows. A loop over those is slow, or misleads."""
-    if is_from("pandas", batches, "Series") or is_from("polars", batches, "Series"):
-        return str(batches.dtype).lower() != "object"  # objects may be batches of any kind
-    if is_from("polars", batches, "DataFrame"):  # its columns are batches, unless they mix kinds
-        return len({(each.is_numeric(), each.is_temporal()) for each in batches.dtypes}) > 1
+def _counted(batch: Any) -> tuple[Any, Any]:
+    """A batch's keys, and how often each counts."""
+    if isinstance(batch, Counter):
+        seen = +batch  # as for `elements`, a count below 1 is none
+        return list(seen), list(seen.values())
+    if isinstance(batch, Mapping):
+        raise InvalidArgumentError(
+            "A mapping may hold counts, ids or columns. Pass collections.Counter(mapping) for "
+            "counts, or mapping.values() for columns; Vocabulary.from_keys takes ids"
+        )
+    if library_of(batch).is_numbered(batch):
+        raise InvalidArgumentError(
+            "This Series may hold keys, or the counts of the keys in its index. Pass its .array "
+            "for keys, or collections.Counter(series.to_dict()) for counts"
+        )
+    return batch, 1
+
+
+def _infer(keys: Any, skips: bool) -> tuple[Layout | None, Any, bool]:
+    """The layout, if the batch has a type; the keys, to count; and whether it has any."""
+    keys, fields = with_fields(unwrap(keys, "a batch")[0], "a batch")
+    if isinstance(keys, tuple) and keys:
+        keys = fields = _as_one_key(keys)
+    if fields is not None:
+        keys = fields = read_fields(fields, "a batch")
+        if fields.is_frame and len(fields) == 1:
+            keys, fields = fields[0], None
+        elif fields.is_frame and len(kinds_of(fields)) < 2:
+            raise InvalidArgumentError(_two_meanings("frame", "cell", "row"))
+    layout, column = infer_keys(keys, "a batch", takes_vectors=False)
+    gaps = nulls_or_nan(column) if skips else None
+    is_keyless = 0 in (column.data.shape or ()) or (gaps is not None and gaps.all())
+    has_type = not any(each.is_python for each in column.fields or [column])
+    # Fields go on with their names, for the table to keep.
+    return layout if has_type or not is_keyless else None, fields or column, not is_keyless
+
+
+def _as_one_key(batch: tuple[Any, ...]) -> Fields:
+    """Only one key of several columns can mix strings with other values."""
+    known = [each for each in batch if not python.is_null(each)]
+    if len({isinstance(each, str | bytes) for each in known}) < 2:
+        raise InvalidArgumentError(_two_meanings("tuple", "item", "tuple"))
+    return Fields(batch)
+
+
+def _two_meanings(batch: str, part: str, whole: str) -> str:
     return (
-        is_from("pandas", batches, "DataFrame")
-        or is_from("pyarrow", batches, "Array", "ChunkedArray", "Table", "RecordBatch")
-        or isinstance(batches, Ragged)
-        or is_jagged(batches)
+        f"In a {batch}, a key may be each {part} or each {whole}. Say which with key_dtype: one "
+        f"dtype, such as str, for {part}s; or a tuple, such as (str, str), for {whole}s"
     )
+
+
+def _as_cells(keys: Any, layout: Layout) -> Any:
+    """An Arrow table's cells. Tables of scalar keys read only the other libraries' frames so."""
+    if layout.width is not None or isinstance(keys, list | tuple | Holder):
+        return keys
+    return with_fields(keys, "a batch")[0]
 
 
 def _in_runs(batches: Iterator[Any]) -> Iterator[tuple[Any, int]]:

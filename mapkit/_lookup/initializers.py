@@ -6,9 +6,11 @@ from typing import Any
 
 from mapkit._base.dtypes import DType, DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
-from mapkit._inputs.libraries import is_from
+from mapkit._inputs.libraries import library_of
+from mapkit._inputs.reading import require_aligned
 from mapkit._lookup.inputs import holding
 from mapkit._lookup.layout import Layout, own
+from mapkit._lookup.names import Names, Role
 from mapkit._native.tensor import Tensor
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access
@@ -19,7 +21,8 @@ class Initializer:
 
     _keys: Layout
     _values: Layout
-    _keeps_ids = False  # whether a repeated key may leave a gap in the values
+    _key_names: Names | None = None
+    _value_names: Names | None = None
 
     @property
     def key_dtype(self) -> Any:
@@ -70,8 +73,9 @@ class KeyValueTensorInitializer(Initializer):
         value_dtype: DTypeLike | None = None,
         name: str | None = None,
     ) -> None:
-        self._keys, self._key_data = _column(keys, key_dtype, "keys")
-        self._values, self._value_data = _column(values, value_dtype, "values")
+        require_aligned(keys, values)
+        self._keys, self._key_data, self._key_names = _column(keys, key_dtype, "key")
+        self._values, self._value_data, self._value_names = _column(values, value_dtype, "value")
 
     def _fill(self, handle: Tensor) -> None:
         holds_scalars = not (self._keys.shape or self._values.shape)
@@ -79,13 +83,15 @@ class KeyValueTensorInitializer(Initializer):
         fill(handle, self._key_data, self._value_data)
 
 
-def _column(value: Any, spelling: KeyDTypeLike | None, name: str) -> tuple[Layout, Any]:
-    layout, tensor = holding(value, spelling, name)
+def _column(
+    value: Any, spelling: KeyDTypeLike | None, role: Role
+) -> tuple[Layout, Any, Names | None]:
+    layout, tensor, names = holding(value, spelling, role)
     if spelling is None and tensor.shape == (0,) and isinstance(value, list | tuple):
         raise InvalidArgumentError(
-            f"No dtype follows from empty {name}; give a KeyValueTensorInitializer both dtypes"
+            f"No dtype follows from empty {role}s; give a KeyValueTensorInitializer both dtypes"
         )
-    return layout.with_shape((tensor.shape or ())[1:]), own(tensor)
+    return layout.with_shape((tensor.shape or ())[1:]), own(tensor), names
 
 
 def as_initializer(source: Any) -> Initializer:
@@ -96,7 +102,7 @@ def as_initializer(source: Any) -> Initializer:
             "Expected a KeyValueTensorInitializer, a TextFileInitializer or a mapping, "
             f"got {type(source).__name__}"
         )
-    if is_from("pandas", source, "Series", "DataFrame"):
-        return KeyValueTensorInitializer(source.index, source)
+    if (labels := library_of(source).labels(source)) is not None:
+        return KeyValueTensorInitializer(labels, source)
     keys, values = list(source.keys()), list(source.values())
     return KeyValueTensorInitializer(keys, values)

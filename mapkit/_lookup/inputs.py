@@ -1,88 +1,88 @@
-"""Reads a table's keys in whatever form they come, and infers a layout from data."""
+"""Reads a table's keys and values in whatever form they come, and infers a layout from data."""
 
 from typing import Any
 
 import numpy as np
 
 from mapkit._base import dtypes
-from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, warn_user
+from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
 from mapkit._base.times import is_time
-from mapkit._inputs.batch import Batch
 from mapkit._inputs.column import Column, Fields
-from mapkit._inputs.convert import read, read_column
-from mapkit._inputs.libraries import is_from, is_plain_iterable
-from mapkit._inputs.ragged import Ragged, as_matrix, as_vectors, is_jagged, is_list_column, ragged
-from mapkit._inputs.records import is_tuple, named_fields, record_fields
+from mapkit._inputs.convert import read, read_uncast
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged, unwrap
+from mapkit._inputs.reading import fields_of, opened, require_aligned
+from mapkit._inputs.records import is_scalar, key_fields
 from mapkit._lookup.layout import ColumnsLayout, Layout
-from mapkit._native.tensor import Tensor
+from mapkit._lookup.names import Matcher, Names, Role, names_of
 from mapkit._tensor.inference import is_inferring
 from mapkit.errors import InvalidArgumentError
 
-_MOST_COLUMNS = 64  # a longer tuple is taken for a sequence of keys, without a look at each
-
 
 def read_keys(
-    layout: Layout,
-    keys: Any,
-    by_category: bool = False,
-    takes_floats: bool = False,
-    name: str = "keys",
-) -> Batch:
-    """As `layout.query`, but the keys may also be ragged rows or a sparse tensor."""
-    if layout.shape and type(keys) is tuple:
-        _warn_if_columns(keys, layout.shape[0])
-    keys, rows = unwrap(keys, takes_lists=not layout.shape)
-    options = name, "keys" if name == "keys" else None, by_category, takes_floats
-    try:
-        batch = layout.query(keys, *options)
-    except InvalidArgumentError:  # a null among vectors reads as a row of another length
-        vectors = as_vectors(keys, layout.shape[0]) if layout.shape else None
-        if vectors is None:
-            raise
-        batch = layout.query(vectors, *options)
-    if rows is None:
-        return batch
-    if (shape := batch.tensor.shape) is not None and len(shape) <= len(layout.shape):
+    layout: Layout, keys: Any, matcher: Matcher, by_category: bool = False, name: str = "keys"
+) -> Column:
+    """As `layout.read`, but the keys may also be ragged rows or a sparse tensor."""
+    keys, holder = unwrap(keys, name, layout.width)
+    if layout.width is not None:
+        keys = _arranged(keys, name, layout.width, matcher, "key")
+    elif type(keys) is Fields and keys.names is not None and not keys.is_frame:
+        raise InvalidArgumentError(f"The {name} are records, but the table holds {layout} keys.")
+    held = "keys" if name == "keys" else None
+    column = layout.read(keys, name, Purpose.KEYS, held, by_category)
+    if holder is None:
+        return column
+    if (shape := column.data.shape) is not None and len(shape) <= len(layout.shape):
         raise InvalidArgumentError(f"Each value in the rows must be one whole key, of {layout}")
-    return batch._replace(rows=rows)
+    return column.replace(holder=holder)
 
 
-def _warn_if_columns(parts: tuple[Any, ...], length: int) -> None:
-    """Each part is one vector key. Columns of any other length than that fail on their shape."""
-    is_series = [is_from("pandas", p, "Series") or is_from("polars", p, "Series") for p in parts]
-    if len(parts) == length > 1 and all(is_series) and all(len(p) == length for p in parts):
-        warn_user(
-            "This table's keys are vectors, so each Series in the tuple is taken for one key. If "
-            "they are columns, pass them as a DataFrame."
-        )
+def storable_keys(layout: Layout, keys: Any, matcher: Matcher) -> Any:
+    return layout.storable(read_keys(layout, keys, matcher), "keys", Purpose.KEYS, "keys")
 
 
-def storable_keys(layout: Layout, keys: Any) -> Any:
-    return layout.storable(read_keys(layout, keys), "keys", "keys")
+def arranged_values(layout: Layout, values: Any, name: str, matcher: Matcher) -> Any:
+    """The values, with any named columns in the table's order."""
+    if len(layout.shape) != 1 or type(values) is Column:
+        return values
+    return _arranged(values, name, layout.shape[0], matcher, "value")
+
+
+def _arranged(value: Any, name: str, width: int, matcher: Matcher, role: Role) -> Any:
+    try:
+        value = opened(value)
+        fields = key_fields(value) if role == "key" else fields_of(value)
+    except CONVERSION_ERRORS as error:
+        raise conversion_error(name, error) from None
+    if fields is None:
+        return matcher.arrange_row(role, value, width)
+    return matcher.arrange(role, fields)
 
 
 def read_entries(
-    key_layout: Layout,
+    layouts: tuple[Layout, Layout],
     keys: Any,
-    value_layout: Layout,
     values: Any,
     name: str,
+    matcher: Matcher,
     by_category: bool = False,
-    takes_floats: bool = False,
-) -> tuple[Batch, Batch]:
+) -> tuple[Column, Column]:
     """Keys, and the values that go with them. Ragged keys take one value, or the same rows."""
-    is_rows = isinstance(values, Ragged) or is_jagged(values)
-    batch = read_keys(key_layout, ragged(keys) if is_rows else keys, by_category, takes_floats)
-    if not isinstance(batch.rows, Ragged):
-        return batch, value_layout.query(values, name, "values", takes_floats=takes_floats)
-    fits, is_rows = True, is_rows or is_list_column(values)
-    if is_rows:
-        rows = ragged(values)
-        values = rows._flat
-        fits = is_inferring() or np.array_equal(rows.row_splits, batch.rows.row_splits)
-    given = value_layout.query(values, name, "values", takes_floats=takes_floats)
+    key_layout, value_layout = layouts
+    require_aligned(keys, values)
+    if isinstance(values, Ragged):
+        keys = as_ragged(keys, "keys", Purpose.KEYS)
+    column, fits, is_rows = read_keys(key_layout, keys, matcher, by_category), True, False
+    if isinstance(column.holder, Ragged) and (is_rows := _is_rows(values, value_layout)):
+        rows = as_ragged(values, name, Purpose.VALUES)
+        values = rows._held
+        fits = is_inferring() or np.array_equal(rows.row_splits, column.holder.row_splits)
+    values = arranged_values(value_layout, values, name, matcher)
+    given = value_layout.read(values, name, Purpose.VALUES, "values")
+    if not isinstance(column.holder, Ragged):
+        return column, given
     # A value for each row would pass for one for each key, whenever those are equally many.
-    shape = given.tensor.shape
+    shape = given.data.shape
     if not fits or (shape is not None and len(shape) != len(value_layout.shape) + is_rows):
         raise InvalidArgumentError(
             f"The keys are ragged rows, so the {name} must be one {value_layout} for all keys, or "
@@ -90,65 +90,67 @@ def read_entries(
             f"mk.Ragged({name}, splits) if there is one for each key, or "
             f"mk.Ragged(np.repeat({name}, np.diff(splits), 0), splits) if one for each row"
         )
-    return batch, given
+    return column, given
 
 
-def unwrap(keys: Any, takes_lists: bool = True) -> tuple[Any, Any]:
-    """The keys without the Ragged or SparseTensor that holds them; and that, or None."""
-    if type(keys) in (list, Batch):
-        return keys, None
-    if is_from("mapkit.sparse", keys, "SparseTensor"):
-        values = keys.values  # as an array if possible, so that int32 finds int64
-        is_numeric = isinstance(values, Tensor) and dtypes.is_numeric(values.dtype)
-        return values._array if is_numeric else values, keys
-    if isinstance(keys, Ragged) or is_jagged(keys):
-        rows = ragged(keys)
-        return rows._flat, rows
-    if not (takes_lists and is_list_column(keys)):
-        return keys, None
-    rows = ragged(keys)
-    matrix = as_matrix(rows)
-    return (rows._flat, rows) if matrix is None else (matrix, None)
+def _is_rows(values: Any, layout: Layout) -> bool:
+    """Plain lists are rows only of scalars, since a list of vectors may be one for each row."""
+    if isinstance(values, list) and not layout.shape:
+        return all(row is None or not is_scalar(row) for row in values) and values != [None]
+    return is_ragged(values)
 
 
-def holding(value: Any, spelling: Any, name: str) -> tuple[Layout, Any]:
-    """Return a layout, and `value` converted to it. Without a dtype, the data decides."""
+def holding(value: Any, spelling: Any, role: Role) -> tuple[Layout, Any, Names | None]:
+    """A layout, `value` converted to it, and its columns' names. `spelling` may be None."""
+    name, purpose = ("keys", Purpose.KEYS) if role == "key" else ("values", Purpose.VALUES)
+    value, fields = with_fields(value, name, role)
     if spelling is not None:
-        layout = (Layout.of_values if name == "values" else Layout.of)(
+        layout = (Layout.of if role == "key" else Layout.of_values)(
             spelling, f"the dtype of {name}"
         )
-    elif name == "values":
-        value = read(value, None, name)
-        layout = Layout.matching(value)
-    else:
+    elif role == "key":
         layout, value = infer_keys(value, name)
-    return layout, layout.storable(value, name)
+    else:
+        value = read(value, None, name, purpose)
+        layout = Layout.matching(value)
+    return layout, layout.storable(value, name, purpose), names_of(fields)
 
 
-def infer_keys(
-    keys: Any, name: str, by_category: bool = False, takes_vectors: bool = True
-) -> tuple[Layout, Batch]:
-    """A layout for these keys, and the keys in it.
+def with_fields(value: Any, name: str, role: Role = "key") -> tuple[Any, Fields | None]:
+    """The value, split into its columns if it has any; and those, or None."""
+    try:
+        value = opened(value)
+        is_plain = role == "value" and isinstance(value, list | tuple)
+        fields = None if is_plain else key_fields(value)
+    except CONVERSION_ERRORS as error:
+        raise conversion_error(name, error) from None
+    return value if fields is None else fields, fields
+
+
+def infer_keys(keys: Any, name: str, takes_vectors: bool = True) -> tuple[Layout, Column]:
+    """A layout for keys that `with_fields` has split, and the keys in it.
 
     With `takes_vectors`, columns that are all numbers or all strings are the last axis of a matrix.
     """
+    if type(keys) is Fields:
+        keys = read_fields(keys, name)
+        if not takes_vectors or len(kinds := kinds_of(keys)) > 1 or kinds == {"time"}:
+            columns = [read(each, None, name, Purpose.KEYS, True) for each in keys]
+            joined = ColumnsLayout.joining(list(map(Layout.matching, columns)))
+            return joined, joined.read(keys, name, Purpose.KEYS, "keys")
+    column = read(keys, None, name, Purpose.KEYS, by_category=not takes_vectors)
+    layout = Layout.matching(column)
+    return layout, layout.read(column, name, Purpose.KEYS, "keys")
+
+
+def read_fields(fields: Fields, name: str) -> Fields:
     try:
-        keys = list(keys) if is_plain_iterable(keys) else keys
-        fields = record_fields(keys)
-        is_bare = fields is None and is_tuple(keys) and len(keys) <= _MOST_COLUMNS
-        columns = Fields(read_column(each, None) for each in (keys if is_bare else fields or ()))
+        return fields.with_columns(read_uncast(each, None, Purpose.KEYS) for each in fields)
     except CONVERSION_ERRORS as error:
         raise conversion_error(name, error) from None
-    kinds = {_kind(each) for each in columns if each.nulls is None or not each.nulls.all()}
-    if len(kinds) > 1 or (fields and (kinds == {"time"} or not takes_vectors)):
-        joined = ColumnsLayout.joining([Layout.matching(read(c, None, name)) for c in columns])
-        return joined, joined.query(columns, name)
-    is_named = not is_from("pandas", keys, "DataFrame") and named_fields(keys) is not None
-    batch = read(columns if is_named else keys, None, name, by_category)
-    layout = Layout.matching(batch)
-    return layout, layout.query(batch, name)
 
 
-def _kind(column: Column) -> str:
-    dtype = column.data.dtype
-    return "time" if is_time(dtype) else "string" if dtype is dtypes.string else "number"
+def kinds_of(columns: Fields) -> set[str]:
+    """Which of times, strings and numbers these columns are, apart from those without a type."""
+    typed = [each.data.dtype for each in columns if not (each.is_python and each.is_blank)]
+    return {"time" if is_time(x) else "string" if x is dtypes.string else "number" for x in typed}

@@ -15,6 +15,7 @@ from mapkit._base.dtypes import DTypeLike
 from mapkit._base.limits import parse_json
 from mapkit._base.messages import message, readable, show
 from mapkit._base.progress import Progress, report, reporting
+from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.layout import Layout
 from mapkit._native.tensor import Tensor
 from mapkit._shapes import UNKNOWN
@@ -235,7 +236,7 @@ def _as_keys(path: bytes, items: list[Any], start: int, layout: Layout) -> Tenso
         position = next(n for n, item in enumerate(items, start) if type(item) not in _SCALARS)
         raise InvalidArgumentError(f"{show(path)} has a list, an object or null as key {position}")
     try:
-        keys: Tensor = layout.storable(items, f"keys[{start}:]" if start else "keys")
+        keys: Tensor = layout.storable(items, f"keys[{start}:]" if start else "keys", Purpose.KEYS)
     except InvalidArgumentError as error:
         raise InvalidArgumentError(
             f"{show(path)} has keys that do not suit key_dtype={layout.name}: {error}"

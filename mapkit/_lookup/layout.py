@@ -20,10 +20,11 @@ from mapkit._base.messages import (
 )
 from mapkit._base.times import as_time_dtype, is_time, is_zoned, name_of
 from mapkit._inputs import records
-from mapkit._inputs.batch import Batch
-from mapkit._inputs.column import Column, any_of
+from mapkit._inputs.column import Column, Fields, any_of
 from mapkit._inputs.convert import read
-from mapkit._inputs.libraries import is_from
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.ragged import Ragged
+from mapkit._inputs.reading import blank, opened
 from mapkit._inputs.times import NAT, are_comparable, find_nat
 from mapkit._native.tensor import Tensor, adopt, borrow, from_strings, retain
 from mapkit._native.text.fields import join_fields, split_fields
@@ -75,11 +76,16 @@ class Layout:
         return layout
 
     @staticmethod
-    def matching(batch: Batch) -> "Layout":
+    def matching(column: Column) -> "Layout":
         """The layout for data that was read with no dtype in mind."""
-        if is_time(batch.tensor.dtype):
-            return Layout.of(name_of(batch.tensor.dtype), "the dtype")
-        return Layout(batch.tensor.dtype, batch.source is not None and batch.source.is_text)
+        if is_time(column.data.dtype):
+            return Layout.of(name_of(column.data.dtype), "the dtype")
+        return Layout(column.data.dtype, column.is_text)
+
+    @property
+    def width(self) -> int | None:
+        """How many parts a key has, or None if it is a scalar."""
+        return self.shape[0] if self.shape else None
 
     @property
     def public_dtype(self) -> Any:
@@ -97,8 +103,8 @@ class Layout:
 
     @property
     def kind(self) -> str:
-        """The name, without the difference between str and bytes."""
-        return re.sub(r"\bstr\b", "string", self.name)
+        """The name, without the differences between str and bytes, and between zones."""
+        return re.sub(r"\bstr\b", "string", re.sub(r"(\[\w+), [^]]+]", r"\1, UTC]", self.name))
 
     def __str__(self) -> str:
         return f"{self.name}{list(self.shape) or ''}"
@@ -113,33 +119,56 @@ class Layout:
             raise InvalidArgumentError(f"{what} cannot be {self.name}; use one of {names}")
         return self
 
-    def query(
+    def read(
         self,
         value: Any,
-        name: str = "keys",
-        held: str | None = "keys",
+        name: str,
+        purpose: Purpose,
+        held: str | None = None,
         by_category: bool = False,
-        takes_floats: bool = False,
-    ) -> Batch:
-        """Convert `value` to this layout, allowing nulls. A Batch is taken to be converted.
+    ) -> Column:
+        """Convert `value` to this layout, allowing nulls. A column that is cast stays as it is.
 
         The ops check dtypes too, but with TensorFlow's less clear messages. In ours, `name`
         is the argument and `held` is what the table calls such data, or None for a setting.
         """
-        if self.shape and type(value) is not Batch:
-            if all(self.shape) and type(value) in (list, tuple) and not value:
-                value = np.empty((0, *self.shape))
-            value = records.named_fields(value) or value
-        batch = read(value, self.public_dtype, name, by_category and not self.shape, takes_floats)
-        found = batch.tensor.dtype
-        if found is self.dtype and self.is_plain:
-            return batch
-        return self._adapted(batch, type(value) is Batch, name, held)
+        is_cast = type(value) is Column and value.is_cast
+        if self.shape and not is_cast:
+            column = self._read_vectors(value, name, purpose)
+        else:
+            column = read(value, self.public_dtype, name, purpose, by_category)
+        if column.data.dtype is self.dtype and self.is_plain:
+            return column
+        return self._adapted(column, is_cast, name, held)
 
-    def _adapted(self, batch: Batch, is_converted: bool, name: str, held: str | None) -> Batch:
-        if batch.tensor.dtype != self.dtype:
-            raise self._mismatch(batch.tensor.dtype, name, held)
-        return batch
+    def _read_vectors(self, value: Any, name: str, purpose: Purpose) -> Column:
+        try:
+            value = records.as_vectors(opened(value), self.shape[0], purpose)
+        except CONVERSION_ERRORS as error:
+            raise conversion_error(name, error) from None
+        if type(value) is Fields and any(isinstance(each, TensorSpec) for each in value):
+            parts = [read(each, self.public_dtype, name, purpose).data for each in value]
+            shape = _common_shape(parts, name)
+            return Column.of_tensor(TensorSpec(shape and (*shape, len(parts)), parts[0].dtype))
+        column = read(value, self.public_dtype, name, purpose)
+        if not (isinstance(column.data, Tensor) and all(self.shape) and column.is_blank):
+            return column
+        # No vector shows its width here, so each null stands for a whole key. A tuple is one key.
+        shape = column.data.shape
+        takes_nulls = purpose is Purpose.KEYS and not isinstance(value, tuple | Fields)
+        if shape and not any(shape):
+            shape = (0,)
+        elif takes_nulls and shape[1:] == (1,) and column.is_python:
+            shape = shape[:1]
+        elif not takes_nulls or len(shape) > 1:
+            return column
+        nulls = None if column.nulls is None else np.ones(shape + self.shape, bool)
+        return column.replace(data=blank(shape + self.shape, column.data.dtype), nulls=nulls)
+
+    def _adapted(self, column: Column, was_cast: bool, name: str, held: str | None) -> Column:
+        if column.data.dtype != self.dtype:
+            raise self._mismatch(column.data.dtype, name, held)
+        return column
 
     def _mismatch(self, found: DType, name: str, held: str | None) -> InvalidArgumentError:
         kind = "strings" if found is dtypes.string else name_of(found)
@@ -149,9 +178,9 @@ class Layout:
             else f"{name} is {name_of(found)}, which does not convert to {self.name} exactly"
         )
 
-    def storable(self, value: Any, name: str, held: str | None = None) -> Any:
+    def storable(self, value: Any, name: str, purpose: Purpose, held: str | None = None) -> Any:
         """Convert `value` to a tensor that can be stored, so with no nulls and no invalid text."""
-        return self.checked(self.query(value, name, held).whole(name), name)
+        return self.checked(self.read(value, name, purpose, held).whole(name), name)
 
     def checked(self, tensor: Any, name: str) -> Any:
         """A tensor of the ops' dtype, if `to_array` will be able to give it back."""
@@ -169,17 +198,36 @@ class Layout:
         self.checked(tensor, name)
         return tensor
 
-    def kept(self, value: Any, name: str) -> Any:
+    def kept(self, value: Any, name: str, purpose: Purpose) -> Any:
         """Like `storable`, but copied if later changes to the caller's array would show in it."""
-        return own(self.storable(value, name))
+        return own(self.storable(value, name, purpose))
 
     def for_finding(self, keys: Any) -> Any:
         """The keys, perhaps in a form that is quicker to read and finds the same entries."""
         return keys
 
     def default(self, value: Any, name: str, held: str | None = None) -> Any:
-        """Like `storable`, for what a missing key gets."""
-        return self.storable(value, name, held)
+        """Like `storable`, for what a missing key gets. A null is NaN or NaT, if there is one."""
+        column = self.read(value, name, Purpose.RESULT, held)
+        if column.nulls is None or (null := self._null) is None:
+            return self.checked(column.whole(name), name)
+        column.require_present(name, skipped=column.nulls)
+        filled = column.data._array.copy()
+        filled[column.nulls] = null
+        return adopt(filled)
+
+    @property
+    def _null(self) -> Any:
+        return np.nan if dtypes.kind_of(self.dtype) in "fc" else None
+
+    def spread(self, keys: Column, result: Any) -> Any:
+        """An op's result for each of the keys, arranged as those were given."""
+        is_empty_text = (
+            self.dtype is dtypes.string and isinstance(result, Tensor) and not result.size
+        )
+        if is_empty_text and isinstance(keys.holder, Ragged):  # no array says if it is str or bytes
+            return keys.holder._with_values(self.to_column(result))
+        return keys.spread(self.to_array(result))
 
     def to_array(self, result: Any) -> Array:
         """Turn an op's result into a writable array. A TensorSpec stays one."""
@@ -218,19 +266,23 @@ class TimeLayout(Layout):
     def name(self) -> str:
         return self.time
 
-    def _adapted(self, batch: Batch, is_converted: bool, name: str, held: str | None) -> Batch:
-        found, wanted = batch.tensor.dtype, self.public_dtype
-        if is_converted and found == self.dtype:
-            return batch
+    @property
+    def _null(self) -> Any:
+        return NAT
+
+    def _adapted(self, column: Column, was_cast: bool, name: str, held: str | None) -> Column:
+        found, wanted = column.data.dtype, self.public_dtype
+        if was_cast and found == self.dtype:
+            return column
         if not are_comparable(found, wanted):
             error = self._mismatch(found, name, held)
             if is_time(found) and found.kind == wanted.kind and is_zoned(found) != is_zoned(wanted):
                 advice = "Naive and zoned times never mix: give the naive ones their zone."
                 raise InvalidArgumentError(f"{str(error).rstrip('.')}. {advice}")
             raise error
-        if isinstance(batch.tensor, TensorSpec):
-            return batch._replace(tensor=TensorSpec(batch.tensor.shape, self.dtype))
-        return batch._replace(tensor=borrow(batch.tensor._array.view(np.int64)))
+        if isinstance(column.data, TensorSpec):
+            return column.replace(data=TensorSpec(column.data.shape, self.dtype))
+        return column.replace(data=borrow(column.data._array.view(np.int64)))
 
     def checked_keys(self, tensor: Tensor, name: str) -> Tensor:
         if find_nat(tensor._array) is not None:
@@ -239,23 +291,11 @@ class TimeLayout(Layout):
 
     def for_finding(self, keys: Any) -> Any:
         """NaT is never stored, so it misses without a pass over the keys to look for it."""
-        is_array = type(keys) is np.ndarray or is_from("pandas", keys, "Series", "Index")
-        if (
-            is_array
-            and is_time(keys.dtype)
-            and keys.dtype.isnative
-            and name_of(keys.dtype) == self.time
-        ):
-            return Batch(borrow(np.asarray(keys).view(np.int64)))
+        dtype: Any = getattr(keys, "dtype", None)
+        is_plain = is_time(dtype) and dtype.isnative and not isinstance(keys, TensorSpec)
+        if is_plain and name_of(dtype) == self.time and not hasattr(keys, "_mask"):
+            return Column.of_tensor(borrow(np.asarray(keys).view(np.int64)))
         return keys
-
-    def default(self, value: Any, name: str, held: str | None = None) -> Any:
-        """A default may be null, and is then NaT."""
-        batch = self.query(value, name, held)
-        if batch.nulls is None:
-            return batch.whole(name)
-        batch.require_present(name, skipped=batch.nulls)
-        return adopt(np.where(batch.nulls, NAT, batch.tensor._array))
 
     def to_array(self, result: Any) -> Any:
         if isinstance(result, Tensor):
@@ -291,48 +331,54 @@ class ColumnsLayout(Layout):
     def spelling(self) -> Any:
         return [column.spelling for column in self.columns]
 
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
     def with_shape(self, shape: tuple[int, ...]) -> Layout:
         return self.joining(list(self.columns), shape)
 
-    def query(
+    def read(
         self,
         value: Any,
-        name: str = "keys",
-        held: str | None = "keys",
+        name: str,
+        purpose: Purpose,
+        held: str | None = None,
         by_category: bool = False,
-        takes_floats: bool = False,
-    ) -> Batch:
-        if type(value) is Batch:
+    ) -> Column:
+        if type(value) is Column and value.is_cast:
             return value
         try:
             fields = records.split_fields(value, len(self.columns))
+            count = len(fields)
+        except records.WrongColumnCount as wrong:
+            count = wrong.args[0]
         except CONVERSION_ERRORS as error:
             raise conversion_error(name, error) from None
-        if len(fields) != len(self.columns):
+        if count != len(self.columns):
             raise InvalidArgumentError(
-                f"The {name} have {len(fields)} column{'s' * (len(fields) != 1)}, but the table's "
+                f"The {name} have {count} column{'' if count == 1 else 's'}, but the table's "
                 f"keys have {len(self.columns)}: {self.name}"
             )
         parts = [
-            column.query(
-                field, f"{name} in column {n}", held and f"{held} there", False, takes_floats
-            )
+            column.read(field, f"{name} in column {n}", purpose, held and f"{held} there")
             for n, (column, field) in enumerate(zip(self.columns, fields, strict=True))
         ]
         return self._joined(parts, name)
 
-    def _joined(self, parts: list[Batch], name: str) -> Batch:
-        tensors, shape = [part.tensor for part in parts], None
-        for tensor in tensors:
-            if not shapes.compatible(shape, tensor.shape):
-                found = " and ".join(str(each.shape) for each in tensors)
-                raise InvalidArgumentError(f"The columns of the {name} differ in shape: {found}")
-            shape = shapes.merge(shape, tensor.shape)
+    def _joined(self, parts: list[Column], name: str) -> Column:
+        tensors = [part.data for part in parts]
+        shape = _common_shape(tensors, name)
         if not all(isinstance(tensor, Tensor) for tensor in tensors):
-            return Batch(TensorSpec(shape, self.dtype))
+            return Column.of_tensor(TensorSpec(shape, self.dtype))
         encoded = [KeyCodec(tensor.dtype, ()).encode(tensor) for tensor in tensors]
-        keys = from_strings(join_fields(encoded, tensors[0].size), tensors[0].shape)
-        return Batch(keys, any_of(*(part.absent for part in parts)), fields=tuple(parts))
+        return Column(
+            from_strings(join_fields(encoded, tensors[0].size), tensors[0].shape),
+            nulls=any_of(*(part.nulls for part in parts)),
+            is_cast=True,
+            unfit=any_of(*(part.unfit for part in parts)),
+            fields=tuple(parts),
+        )
 
     def _split(self, keys: Tensor) -> list[Tensor]:
         codecs = [KeyCodec(column.dtype, ()) for column in self.columns]
@@ -342,13 +388,13 @@ class ColumnsLayout(Layout):
             raise DataLossError(f"A table of {self.name} keys is damaged: {error}") from None
         return [codec.decode(each, keys.shape) for codec, each in zip(codecs, fields, strict=True)]
 
-    def storable(self, value: Any, name: str, held: str | None = None) -> Any:
-        batch = self.query(value, name, held)
-        tensor = batch.whole(name)
-        if not batch.fields:
+    def storable(self, value: Any, name: str, purpose: Purpose, held: str | None = None) -> Any:
+        keys = self.read(value, name, purpose, held)
+        tensor = keys.whole(name)
+        if not keys.fields:
             return self.checked(tensor, name)
-        for column, field in zip(self.columns, batch.fields, strict=True):
-            column.checked(field.tensor, name)
+        for column, field in zip(self.columns, keys.fields, strict=True):
+            column.checked(field.data, name)
         return tensor
 
     def checked(self, tensor: Any, name: str) -> Any:
@@ -371,6 +417,16 @@ class ColumnsLayout(Layout):
 
 
 INT64 = Layout(dtypes.int64)
+
+
+def _common_shape(tensors: list[Any], name: str) -> Any:
+    shape = None
+    for tensor in tensors:
+        if not shapes.compatible(shape, tensor.shape):
+            found = " and ".join(str(each.shape) for each in tensors)
+            raise InvalidArgumentError(f"The columns of the {name} differ in shape: {found}")
+        shape = shapes.merge(shape, tensor.shape)
+    return shape
 
 
 def _is_size(value: object) -> bool:

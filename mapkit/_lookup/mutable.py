@@ -11,11 +11,13 @@ from mapkit._base.attrs import ShapeLike
 from mapkit._base.dtypes import DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import out_of_memory
-from mapkit._inputs.batch import Batch
+from mapkit._inputs.column import Column
+from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.accumulating import initial_value, multiples
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.inputs import read_entries
 from mapkit._lookup.layout import Layout, own
+from mapkit._lookup.names import ColumnNames, Matcher
 from mapkit._lookup.nulls import skips_nulls, without_nulls
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import SavedArray, State
@@ -60,11 +62,11 @@ class WritableTable(LookupTable):
         try:
             if self._try_remove(keys):
                 return
-            batch = self._query(keys, by_category=False)
-            keys = batch.tensor
-            if batch.absent is not None:
+            column = self._read_keys(keys, by_category=False)
+            keys = column.data
+            if column.absent is not None:
                 validate(table_access.LookupTableRemoveV2, self._handle, keys)
-                keys = batch.only(batch.present(self._keys.shape))
+                keys = column.only(column.present(self._keys.shape))
             table_access.LookupTableRemoveV2(self._handle, keys)
         except MemoryError as error:
             raise out_of_memory("running WritableTable.remove", error) from None
@@ -78,7 +80,7 @@ class MutableTable(WritableTable):
     def _set_values(self, value_dtype: DTypeLike, default_value: Any) -> None:
         values = Layout.of_values(value_dtype, "value_dtype")
         self._default = own(values.default(default_value, "default_value"))
-        self._values = values.with_shape(self._default.shape)
+        self._values, self._names = values.with_shape(self._default.shape), ColumnNames()
 
     def insert(self, keys: Any, values: Any, name: str | None = None) -> None:
         """Insert entries, overwriting existing values. `table[keys] = values` does the same.
@@ -108,14 +110,15 @@ class MutableTable(WritableTable):
         """
         try:
             if not self._try_write(keys, values, False):
-                self._insert(keys, values)
+                with Matcher(self._names) as matcher:
+                    self._insert(keys, values, matcher)
         except MemoryError as error:
             raise out_of_memory("running MutableTable.insert", error) from None
 
-    def _insert(self, keys: Any, values: Any) -> None:
-        batch, given = read_entries(self._keys, keys, self._values, values, "values")
-        keys = self._keys.storable(batch, "keys", "keys")
-        values = self._values.storable(given, "values", "values")
+    def _insert(self, keys: Any, values: Any, matcher: Matcher) -> None:
+        column, given = read_entries((self._keys, self._values), keys, values, "values", matcher)
+        keys = self._keys.storable(column, "keys", Purpose.KEYS)
+        values = self._values.storable(given, "values", Purpose.VALUES)
         if values.shape == self._values.shape and keys.shape != self._keys.shape:
             spec = validate(table_access.LookupTableFindV2, self._handle, keys, values)
             is_real = isinstance(keys, Tensor) and isinstance(values, Tensor)
@@ -167,25 +170,26 @@ class MutableTable(WritableTable):
         """
         try:
             if not (op == "add" and nulls == "error" and self._try_write(keys, deltas, True)):
-                self._accumulate(keys, deltas, op, nulls)
+                with Matcher(self._names) as matcher:
+                    self._accumulate(keys, deltas, op, nulls, matcher)
         except MemoryError as error:
             raise out_of_memory("running MutableTable.accumulate", error) from None
 
-    def _accumulate(self, keys: Any, deltas: Any, op: str, nulls: str) -> None:
+    def _accumulate(self, keys: Any, deltas: Any, op: str, nulls: str, matcher: Matcher) -> None:
         skips, values, initial = skips_nulls(nulls), self._values, self._start_of(op)
-        batch, given = read_entries(
-            self._keys, keys, values, deltas, "deltas", not self._reserves_keys, takes_floats=skips
+        column, given = read_entries(
+            (self._keys, values), keys, deltas, "deltas", matcher, not self._reserves_keys
         )
         if skips:
-            batch, given = without_nulls(self._keys, batch, values, given)
-        deltas = values.storable(given, "deltas", "values")
+            column, given = without_nulls(self._keys, column, values, given)
+        deltas = values.storable(given, "deltas", Purpose.VALUES)
         # A product of floats would be rounded before it is added, so floats go by row.
         is_by_category = op != "add" or is_integer(values.dtype)
-        if batch.codes is not None and deltas.shape == values.shape and is_by_category:
-            categories, _, counts = batch.tally("keys")
+        if column.codes is not None and deltas.shape == values.shape and is_by_category:
+            categories, _, counts = column.tally("keys")
             if (totals := multiples(counts, deltas) if op == "add" else deltas) is not None:
-                batch, deltas = Batch(categories), totals
-        arguments = self._handle, self._keys.storable(batch, "keys", "keys"), deltas, initial
+                column, deltas = Column.of_tensor(categories), totals
+        arguments = self._handle, self._keys.storable(column, "keys", Purpose.KEYS), deltas, initial
         if op == "add":
             table_extensions.LookupTableAccumulate(*arguments, excludes_lowest=not values.is_plain)
         else:
@@ -331,7 +335,8 @@ class DenseHashTable(MutableTable, kind="DenseHashTable"):
         experimental_is_anonymous: bool = False,
     ) -> None:
         keys = Layout.of(key_dtype, "key_dtype")
-        reserved = keys.kept(empty_key, "empty_key"), keys.kept(deleted_key, "deleted_key")
+        empty = keys.kept(empty_key, "empty_key", Purpose.KEYS)
+        reserved = empty, keys.kept(deleted_key, "deleted_key", Purpose.KEYS)
         self._keys = keys.with_shape(reserved[0].shape)
         self._set_values(value_dtype, default_value)
         self._check_dtypes()

@@ -12,16 +12,19 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import out_of_memory
-from mapkit._inputs.batch import Batch
+from mapkit._inputs.column import Column
+from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
+from mapkit._lookup.inputs import arranged_values
 from mapkit._lookup.layout import INT64, Layout, own
+from mapkit._lookup.names import ColumnNames, Matcher
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import State
 from mapkit._shapes import is_integer
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.errors import InvalidArgumentError
-from mapkit.generated import dtype_sets, table_extensions
+from mapkit.generated import dtype_sets, strings, table_access, table_extensions
 
 
 @translates_memory_errors
@@ -63,7 +66,11 @@ class StaticHashTable(LookupTable, kind="StaticHashTable"):
     ) -> None:
         source = as_initializer(initializer)
         self._keys, self._values = source._keys, source._values
-        self._default = _default_of(self._values, default_value)
+        self._names = ColumnNames(source._key_names, source._value_names)
+        default = arranged_values(
+            self._values, default_value, "default_value", Matcher(self._names)
+        )
+        self._default = _default_of(self._values, default)
         self._handle = self._new_handle()
         source._fill(self._handle)
 
@@ -80,6 +87,15 @@ def _default_of(values: Layout, given: Any) -> Any:
     if is_inferring():
         return TensorSpec(values.shape, default.dtype)
     return adopt(np.full(values.shape, default._array), default.dtype)
+
+
+def _as_decimals(numbers: Array) -> Any:
+    """The text by which integers are hashed, whatever their width. A fraction has none."""
+    if numbers.dtype.kind in "iu":
+        return strings.AsString(numbers)
+    # Python refuses to write integers of thousands of digits in decimal.
+    whole = [int(each) if each == int(each) else None for each in numbers.tolist()]
+    return ["" if n is None else str(n) if n.bit_length() < 2000 else hex(n) for n in whole]
 
 
 def _family(keys: Layout) -> str:
@@ -107,7 +123,8 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
     Raises
     ------
     InvalidArgumentError
-        If `num_oov_buckets` is less than 1, or the keys or ids have another dtype.
+        If `num_oov_buckets` is less than 1, the keys or ids have another dtype, or a key's id is
+        that of a bucket.
     FailedPreconditionError
         If a key has two different ids.
 
@@ -142,20 +159,23 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
                 f"lookup_key_dtype is {asked}, but the table holds {source._keys} keys."
             )
         self._keys, self._values = source._keys, source._values
+        self._names = ColumnNames(source._key_names)
         self._handle = self._new_handle()
         self._set_buckets(self._handle, num_oov_buckets)
-        self._default = INT64.kept(-1, "default_value")
+        self._default = INT64.kept(-1, "default_value", Purpose.OP)
         source._fill(self._handle)
-        if source._keeps_ids and not is_inferring():
+        if not is_inferring():
             self._check_buckets_are_free()
 
     def _check_buckets_are_free(self) -> None:
-        ids = self.export()[1]
-        for taken in ids[(ids >= len(self)) & (ids - len(self) < self._buckets)][:1]:
+        _, found = table_access.LookupTableExportV2(self._handle, self._keys.dtype, dtypes.int64)
+        ids, size = found._array, len(self)
+        if (taken := ids[(ids >= size) & (ids - size < self._buckets)]).size:
             raise InvalidArgumentError(
-                f"A key keeps the id {taken}, which unknown keys would get too, since the buckets "
-                f"begin at the number of distinct keys, {len(self)}. To keep every id, use "
-                "Vocabulary.from_file(path, on_duplicate='keep_ids', default=id_of_unknown_keys)."
+                f"A key has the id {taken[0]}, which unknown keys would get too, since the buckets "
+                f"begin at the number of distinct keys, {size}. Give an entry to each id below it, "
+                "such as a padding key for the id 0. Or keep the ids as they are, with one id for "
+                "all unknown keys, in a StaticHashTable"
             )
 
     def _set_buckets(self, handle: Tensor, count: int) -> None:
@@ -198,32 +218,37 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
                 return super().lookup(keys, default)
             if (ids := self._try_lookup_or_hash(keys, self._buckets)) is not None:
                 return ids
-            batch = self._query(keys)
-            return batch.spread(INT64.to_array(self._find_or_hash(batch)))
+            column = self._read_keys(keys)
+            return column.spread(INT64.to_array(self._find_or_hash(column)))
         except MemoryError as error:
             raise out_of_memory("running StaticVocabularyTable.lookup", error) from None
 
-    def _query(self, keys: Any, by_category: bool = True) -> Batch:
+    def _read_keys(self, keys: Any, by_category: bool = True) -> Column:
         # As in TensorFlow, a tensor of integers may have any width.
         is_tensor = isinstance(keys, Tensor | TensorSpec)
         if is_tensor and is_integer(keys.dtype) and _family(self._keys) == "integers":
             is_real = isinstance(keys, Tensor)
             keys = keys._array if is_real else TensorSpec(keys.shape, self._keys.dtype)
-        return super()._query(keys, by_category)
+        return super()._read_keys(keys, by_category)
 
-    def _find_or_hash(self, batch: Batch) -> Tensor:
-        ids = table_extensions.LookupTableFindOrHash(self._handle, batch.tensor, self._buckets)
-        if batch.absent is not None and not is_inferring():
-            bucket = int(table_extensions.StringToHashBucketFast("", self._buckets))
-            np.putmask(ids._array, batch.absent, len(self) + bucket)
+    def _find_or_hash(self, column: Column) -> Tensor:
+        ids = table_extensions.LookupTableFindOrHash(self._handle, column.data, self._buckets)
+        if column.absent is not None and not is_inferring():
+            np.putmask(ids._array, column.absent, len(self) + self._buckets_of(""))
+            if column.unfit is not None and column.uncast is not None and self._keys.is_plain:
+                texts = _as_decimals(column.uncast[column.unfit])
+                ids._array[column.unfit] = len(self) + self._buckets_of(texts)
         return ids
 
-    def _answers(self, batch: Batch, fallback: Tensor | None) -> tuple[Tensor, Array]:
+    def _buckets_of(self, texts: Any) -> Array:
+        return table_extensions.StringToHashBucketFast(texts, self._buckets)._array
+
+    def _answers(self, column: Column, fallback: Tensor | None) -> tuple[Tensor, Array]:
         """An unknown key has a bucket, so only a null key gives a null."""
         if fallback is not None:
-            return super()._answers(batch, fallback)
-        nulls = np.zeros(batch.tensor.shape, bool) if batch.nulls is None else batch.nulls
-        return self._find_or_hash(batch), ~nulls
+            return super()._answers(column, fallback)
+        nulls = np.zeros(column.data.shape, bool) if column.nulls is None else column.nulls
+        return self._find_or_hash(column), ~nulls
 
     def size(self, name: str | None = None) -> Array:
         """Count the entries plus the buckets. `len(table)` counts only the entries.

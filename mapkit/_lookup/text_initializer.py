@@ -141,7 +141,6 @@ class TextFileInitializer(Initializer):
         is_path = isinstance(filename, str | os.PathLike)
         self._filename = os.fsencode(filename) if is_path else filename
         self._progress = progress
-        self._keeps_ids = isinstance(on_duplicate, str) and on_duplicate == "keep_ids"
         if skip_lines is not None and attrs.read_int(skip_lines, "skip_lines") < 0:
             raise InvalidArgumentError(f"skip_lines must be at least 0, got {skip_lines}")
         skip_lines = -1 if skip_lines is None else skip_lines

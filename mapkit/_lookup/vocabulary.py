@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -12,16 +11,18 @@ import numpy as np
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
-from mapkit._base.messages import out_of_memory, warn_user
+from mapkit._base.messages import out_of_memory
 from mapkit._base.progress import Progress, reporting
-from mapkit._inputs.batch import Batch
-from mapkit._inputs.libraries import is_from
-from mapkit._inputs.records import to_python
+from mapkit._inputs.column import Column
+from mapkit._inputs.libraries import library_of
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.times import to_python
 from mapkit._lookup import vocabulary_files
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.corpus import count_corpus
-from mapkit._lookup.inputs import infer_keys, read_keys
+from mapkit._lookup.inputs import infer_keys, read_keys, with_fields
 from mapkit._lookup.layout import INT64, Layout
+from mapkit._lookup.names import ColumnNames, Matcher, names_of
 from mapkit._native.categories import spread
 from mapkit._native.tensor import Tensor
 from mapkit._saving.state import SavedArray, State
@@ -68,7 +69,8 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         self, key_dtype: KeyDTypeLike, name: str | None = None, *, default: int = -1
     ) -> None:
         self._keys, self._values, self._counts = Layout.of(key_dtype, "key_dtype"), INT64, None
-        self._default = INT64.kept(attrs.read_int(default, "default"), "default")
+        self._default = INT64.kept(attrs.read_int(default, "default"), "default", Purpose.OP)
+        self._names = ColumnNames()
         self._check_dtypes()
         self._handle = table_creation.AnonymousVocabulary(self._keys.dtype)
 
@@ -76,7 +78,7 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
     def _empty(cls, keys: Layout, default: int) -> Self:
         self = cls(keys.spelling)  # a subclass's constructor need not take `default`
         if attrs.read_int(default, "default") != -1:
-            self._default = INT64.kept(int(default), "default")
+            self._default = INT64.kept(int(default), "default", Purpose.OP)
         return self
 
     @property
@@ -114,21 +116,23 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         array([0, 1, 0])
         """
         try:
-            return self._add(keys) if (ids := self._try_add(keys)) is None else ids
+            if (ids := self._try_add(keys)) is not None:
+                return ids
+            with Matcher(self._names) as matcher:
+                return self._add(read_keys(self._keys, keys, matcher, by_category=True))
         except MemoryError as error:
             raise out_of_memory("running Vocabulary.add", error) from None
 
-    def _add(self, keys: Any) -> Any:
-        batch = read_keys(self._keys, keys, by_category=True)
-        if batch.codes is None:
-            keys = self._keys.storable(batch, "keys", "keys")
-            return batch.spread(INT64.to_array(table_extensions.VocabularyAdd(self._handle, keys)))
-        keys, positions, _ = batch.tally("keys")
+    def _add(self, column: Column) -> Any:
+        if column.codes is None:
+            keys = self._keys.storable(column, "keys", Purpose.KEYS)
+            return column.spread(INT64.to_array(table_extensions.VocabularyAdd(self._handle, keys)))
+        keys, positions, _ = column.tally("keys")
         # These are allocated first, since nothing may fail once keys are added
-        ids = np.zeros(len(batch.tensor), np.int64)
-        result = np.empty(len(batch.codes), np.int64)
-        ids[positions] = Vocabulary.add(self, Batch(keys))
-        return batch._replace(source=None).spread(spread(ids, batch.codes, result))
+        ids = np.zeros(len(column.data), np.int64)
+        result = np.empty(len(column.codes), np.int64)
+        ids[positions] = Vocabulary.add(self, Column.of_tensor(keys))
+        return column.replace(codes=None).spread(spread(ids, column.codes, result))
 
     def keys(self, ids: Any = None, default: Any = ...) -> Any:
         """Turn ids back into keys.
@@ -159,29 +163,27 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
             ids = TensorSpec([None], dtypes.int64)
         elif ids is None:
             ids = np.arange(len(self))
-        batch = read_keys(INT64, ids, takes_floats=default is not ..., name="ids")
+        column = read_keys(INT64, ids, Matcher(self._names), name="ids")
         if default is ... or is_inferring():
-            return batch.spread(self._keys_of(batch.whole("ids")))
-        ids = batch.tensor._array
+            return self._keys.spread(column, self._keys_of(column.whole("ids")))
+        ids = column.data._array
         is_known = np.asarray((ids >= 0) & (ids < len(self)))
-        if batch.absent is not None:
-            is_known &= ~batch.absent
-        found = self._keys_of(ids[is_known])
+        if column.absent is not None:
+            is_known &= ~column.absent
+        found = self._keys.to_array(self._keys_of(ids[is_known]))
         if default is None:
             found = np.fromiter(to_python(found), object, len(found))
             keys = np.full(ids.shape, None)
         else:
-            filler = self._keys.storable(default, "default")
+            filler = self._keys.storable(default, "default", Purpose.KEYS)
             if filler.shape:
                 raise InvalidArgumentError(f"default must be one key, got {default!r:.60}")
             keys = np.full(ids.shape, self._keys.to_array(filler))
         keys[is_known] = found
-        return batch.spread(keys)
+        return column.spread(keys)
 
-    def _keys_of(self, ids: Any) -> Array:
-        return self._keys.to_array(
-            table_extensions.VocabularyKeys(self._handle, ids, self._keys.dtype)
-        )
+    def _keys_of(self, ids: Any) -> Tensor:
+        return table_extensions.VocabularyKeys(self._handle, ids, self._keys.dtype)
 
     @classmethod
     def from_keys(
@@ -230,17 +232,19 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         keys = _in_order_of_id(keys)
         if key_dtype is None and isinstance(keys, list | tuple) and not keys:
             key_dtype = str
+        keys, fields = with_fields(keys, "keys")
         if key_dtype is None:
             layout, keys = infer_keys(keys, "keys", takes_vectors=False)
         else:
             layout = Layout.of(key_dtype, "key_dtype")
-        tensor = layout.storable(keys, "keys")
+        tensor = layout.storable(keys, "keys", Purpose.KEYS)
         if tensor.shape is not None and len(tensor.shape) != 1:
             raise InvalidArgumentError(f"Expected a sequence of keys, got shape {tensor.shape}")
         self = cls._empty(layout, default)
+        self._names = ColumnNames(names_of(fields))
         self._append(tensor)
         if on_duplicate == "error" and not is_inferring() and self._store.repeats:  # type: ignore[attr-defined]
-            first = LookupTable.lookup(self, Batch(tensor))
+            first = LookupTable.lookup(self, Column.of_tensor(tensor))
             later = int((first != np.arange(len(first))).argmax())
             raise FailedPreconditionError(
                 f"The key {to_python(self.keys(later))!r:.200} has the ids {first[later]} and "
@@ -339,7 +343,8 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         Parameters
         ----------
         batches : iterable of array_like
-            The corpus, as batches of keys. It is read once.
+            The corpus, as batches of keys. It is read once. A column or a frame is one batch, and
+            a Counter is a batch that is counted already.
         min_count : int, default 1
             Leave out keys that occur fewer times than this.
         max_size : int, optional
@@ -347,7 +352,8 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         specials : iterable, optional
             Keys that get the first ids whatever their counts, such as "<pad>".
         key_dtype : dtype, optional
-            By default, the dtype of the first batch that is not empty.
+            By default, the dtype of the first batch that is not empty. A batch that is a tuple, or
+            a frame of columns of one kind, needs it to tell whether its items or its rows are keys.
         default : int, default -1
             What a lookup of an unknown key gives.
         nulls : {"error", "skip"}, default "error"
@@ -378,13 +384,8 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
             raise InvalidArgumentError(
                 "batches and specials are collections of keys, not one string"
             )
-        if isinstance(batches, Counter):
-            warn_user(
-                "from_corpus reads a Counter's keys and not its counts, so each key is seen once. "
-                "To use the counts, pass its .elements()."
-            )
         attrs.read_int(default, "default")  # before the corpus is used up
-        if is_from("pandas", specials, "DataFrame"):
+        if getattr(specials, "ndim", 1) > 1:  # a loop over a frame would give its names
             specials = np.asarray(specials, object).ravel()
         specials, min_count = list(specials), attrs.read_int(min_count, "min_count")
         if max_size is not None and attrs.read_int(max_size, "max_size") < len(set(specials)):
@@ -393,6 +394,7 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
             table = count_corpus(batches, specials, key_dtype, nulls, callable(progress))
         self = cls._empty(table._keys, default)
         self.add(specials)
+        self._names = table._names
         if is_inferring():
             return self
         keys, seen = table_access.LookupTableExportV2(
@@ -404,7 +406,7 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         chosen = order[counts[order] >= min_count][: None if max_size is None else max_size - first]
         self._counts = np.concatenate([counts[:first], counts[chosen]])
         for piece in pieces(len(chosen)):
-            self.add(Batch(select(keys, chosen[piece])))
+            self.add(Column.of_tensor(select(keys, chosen[piece])))
         return self
 
     def _details(self) -> str:
@@ -441,11 +443,9 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
 def _in_order_of_id(keys: Any) -> Any:
     if isinstance(keys, set | frozenset):
         raise InvalidArgumentError("A set has no order, so its ids would vary; pass sorted(keys)")
-    if (
-        is_from("pandas", keys, "Series")
-        and keys.dtype.kind in "iu"
-        and keys.index.dtype.kind not in "iu"
-    ):
+    labels = library_of(keys).labels(keys)
+    is_integers = labels is not None and getattr(keys, "ndim", 0) == 1 and keys.dtype.kind in "iu"
+    if is_integers and labels.dtype.kind not in "iu":
         raise InvalidArgumentError(
             "A Series of integers may be the keys or their ids; pass its .array or its .to_dict()"
         )
@@ -456,7 +456,7 @@ def _in_order_of_id(keys: Any) -> Any:
             "The mapping must go from keys to ids. If it goes from ids to keys, pass its values in "
             "order of id"
         )
-    names, ids = list(keys), INT64.storable(list(keys.values()), "ids")._array
+    names, ids = list(keys), INT64.storable(list(keys.values()), "ids", Purpose.OP)._array
     order = np.argsort(ids, axis=None)
     if ids.ndim != 1 or not np.array_equal(ids[order], np.arange(len(ids))):
         raise InvalidArgumentError(

@@ -9,9 +9,10 @@ import numpy as np
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike, kind_of
 from mapkit._base.memory_errors import translates_memory_errors
-from mapkit._inputs.batch import Batch
+from mapkit._inputs.column import Column
 from mapkit._inputs.convert import constant, read
-from mapkit._lookup.inputs import unwrap
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.ragged import unwrap
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.errors import InvalidArgumentError
@@ -24,7 +25,8 @@ class Hashing(Layer):
     """Hash strings or numbers into a fixed number of bins, as `keras.layers.Hashing` does.
 
     Call the layer on a batch to get its ids. An integer is hashed as its decimal text, and a float
-    as its integer part. A null gets the bin of the empty string.
+    as its integer part. A null gets the bin that Keras gives NaN; or if `mask_value` is a string,
+    both get that of the empty string.
 
     Parameters
     ----------
@@ -103,22 +105,23 @@ class Hashing(Layer):
         InvalidArgumentError
             If `mask_value` is a string and the inputs are numbers, or the reverse.
         """
-        values, rows = unwrap(inputs)
-        batch = read(values, None, "inputs", by_category=True)._replace(rows=rows)
+        values, holder = unwrap(inputs, "inputs")
+        is_text = isinstance(self.mask_value, str | bytes)
+        column = read(values, dtypes.string if is_text else None, "inputs", Purpose.KERAS, True)
+        column = column.replace(holder=holder)
         if is_inferring():
-            spec: Any = TensorSpec(batch.tensor.shape, self.dtype)
-            return batch.spread(spec)
-        bins = np.empty(batch.tensor.shape, self.dtype)
-        # Inputs that are empty or all null may have no dtype of their own.
-        if bins.size and (batch.absent is None or not batch.absent.all()):
-            bins[...] = self._bins_of(self._as_in_keras(batch), self.mask_value)
-        if batch.absent is not None:
-            mask = self.mask_value if isinstance(self.mask_value, str | bytes) else None
-            bins[batch.absent] = self._bins_of(constant(""), mask)
-        return batch.spread(bins)
+            spec: Any = TensorSpec(column.data.shape, self.dtype)
+            return column.spread(spec)
+        bins = np.empty(column.data.shape, self.dtype)
+        if bins.size and (column.nulls is None or not column.nulls.all()):  # or it has no dtype
+            bins[...] = self._bins_of(self._as_in_keras(column), self.mask_value)
+        if column.nulls is not None:
+            # A missing string is often NaN, which alone cannot be told from a float.
+            bins[column.nulls] = self._bins_of(constant("" if is_text else np.nan), self.mask_value)
+        return column.spread(bins)
 
-    def _as_in_keras(self, batch: Batch) -> Tensor:
-        tensor: Tensor = batch.tensor
+    def _as_in_keras(self, column: Column) -> Tensor:
+        tensor: Tensor = column.data
         is_string = tensor.dtype is dtypes.string
         if not is_string and not dtypes.is_numeric(tensor.dtype):
             raise InvalidArgumentError(f"The inputs are {tensor.dtype}, not strings or numbers")
@@ -127,7 +130,7 @@ class Hashing(Layer):
                 f"The inputs are {'strings' if is_string else tensor.dtype}, "
                 f"but mask_value is {self.mask_value!r:.80}"
             )
-        if kind_of(tensor.dtype) == "f" and batch.source is not None and batch.source.is_python:
+        if kind_of(tensor.dtype) == "f" and column.is_python:
             with np.errstate(over="ignore"):
                 return adopt(tensor._array.astype(np.float32))
         return tensor

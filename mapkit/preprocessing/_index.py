@@ -11,7 +11,7 @@ import numpy as np
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.messages import show, warn_user
-from mapkit._inputs.batch import Batch, first_flagged
+from mapkit._inputs.column import Column, first_flagged
 from mapkit._inputs.convert import constant
 from mapkit._lookup.initializers import KeyValueTensorInitializer
 from mapkit._lookup.layout import own
@@ -120,25 +120,25 @@ class IndexLookup(Layer):
         if self.invert:
             taken, given = given, taken
         # Without an OOV slot, a category that no row has must not be looked up.
-        batch = read_inputs(inputs, taken, "inputs", by_category=self.num_oov_indices > 0)
+        column = read_inputs(inputs, taken, "inputs", by_category=self.num_oov_indices > 0)
         if is_inferring():
-            spec: Any = TensorSpec(batch.tensor.shape, given)
-            return batch.spread(spec)
+            spec: Any = TensorSpec(column.data.shape, given)
+            return column.spread(spec)
         _, table, by_id = self._entries
         if table is not None:
-            return batch.spread(self._ids_of(batch, table))
+            return column.spread(self._ids_of(column, table))
         assert by_id is not None
-        return batch.spread(_tokens_of(batch, by_id))
+        return column.spread(_tokens_of(column, by_id))
 
-    def _ids_of(self, batch: Batch, table: StaticHashTable) -> Array:
-        ids = self._find(batch.tensor, table)
-        if batch.absent is not None:
-            ids[batch.absent] = self._find(constant(self._null, self._token_dtype), table)
+    def _ids_of(self, column: Column, table: StaticHashTable) -> Array:
+        ids = self._find(column.data, table)
+        if column.absent is not None:
+            ids[column.absent] = self._find(constant(self._null, self._token_dtype), table)
         if self.num_oov_indices == 0 and (unknown := np.asarray(ids == _UNKNOWN)).any():
-            is_null = batch.absent is not None and batch.absent.flat[unknown.argmax()]
+            is_null = column.absent is not None and column.absent.flat[unknown.argmax()]
             raise InvalidArgumentError(
-                f"inputs{'' if batch.rows is None else '.values'}{first_flagged(unknown)} is "
-                f"{'null' if is_null else _shown(batch.tensor, unknown)}, which is not in the "
+                f"inputs{'' if column.holder is None else '.values'}{first_flagged(unknown)} is "
+                f"{'null' if is_null else _shown(column.data, unknown)}, which is not in the "
                 "vocabulary; num_oov_indices=1 gives such tokens an id"
             )
         return ids
@@ -237,8 +237,8 @@ class IndexLookup(Layer):
     def _from_array(self, vocabulary: Any) -> Tensor:
         if isinstance(vocabulary, Set):
             raise InvalidArgumentError("vocabulary is a set, whose order may change; sort it")
-        batch = read_tokens(vocabulary, self._token_dtype, "vocabulary's tokens", truncates=False)
-        tokens = batch.tensor
+        column = read_tokens(vocabulary, self._token_dtype, "vocabulary's tokens", truncates=False)
+        tokens = column.data
         if tokens.ndim != 1 or not len(tokens):
             raise InvalidArgumentError(
                 f"vocabulary must be a list of one or more tokens, got shape {tokens.shape}"
@@ -247,10 +247,10 @@ class IndexLookup(Layer):
         is_literal = isinstance(vocabulary, list | tuple | np.ndarray) and (
             isinstance(vocabulary[0], bytes) != isinstance(self._first_special, bytes)
         )
-        start = self._first_id if not is_literal and self._begins_with_specials(batch) else 0
-        if batch.absent is not None and batch.absent[start:].any():
+        start = self._first_id if not is_literal and self._begins_with_specials(column) else 0
+        if column.absent is not None and column.absent[start:].any():
             raise InvalidArgumentError(
-                f"vocabulary[{start + batch.absent[start:].argmax()}] is null"
+                f"vocabulary[{start + column.absent[start:].argmax()}] is null"
             )
         tokens = select(tokens, np.arange(start, len(tokens)))
         self._refuse_repeats(tokens)
@@ -274,12 +274,12 @@ class IndexLookup(Layer):
     def _first_special(self) -> Any:
         return self.oov_token if self.mask_token is None else self.mask_token
 
-    def _begins_with_specials(self, batch: Batch) -> bool:
+    def _begins_with_specials(self, column: Column) -> bool:
         count = self._first_id
-        if not 0 < count <= len(batch.tensor):
+        if not 0 < count <= len(column.data):
             return False
-        head = select(batch.tensor, np.arange(count))
-        is_null = np.zeros(count, bool) if batch.absent is None else batch.absent[:count]
+        head = select(column.data, np.arange(count))
+        is_null = np.zeros(count, bool) if column.absent is None else column.absent[:count]
         fits = (
             is_null.copy() if self.oov_token is None else is_token(head, self.oov_token) & ~is_null
         )
@@ -288,7 +288,7 @@ class IndexLookup(Layer):
         return bool(fits.all())
 
     def _warn_of_specials(self, tokens: Tensor, source: str, remedy: str) -> None:
-        if self._begins_with_specials(Batch(tokens)):
+        if self._begins_with_specials(Column.of_tensor(tokens)):
             warn_user(
                 f"{source} begins with the special tokens. As in Keras, they count as ordinary "
                 f"tokens here, which moves every id up by {self._first_id}. If it came from "
@@ -385,11 +385,11 @@ class IndexLookup(Layer):
         self._install(state["_entries"])
 
 
-def _tokens_of(batch: Batch, by_id: Array) -> Array:
-    ids, unknown = batch.tensor._array, len(by_id) - 1
+def _tokens_of(column: Column, by_id: Array) -> Array:
+    ids, unknown = column.data._array, len(by_id) - 1
     is_known = (ids >= 0) & (ids < unknown)
-    if batch.absent is not None:
-        is_known &= ~batch.absent
+    if column.absent is not None:
+        is_known &= ~column.absent
     return by_id[np.where(is_known, ids, unknown).ravel()].reshape(ids.shape)
 
 

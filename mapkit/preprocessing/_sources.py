@@ -9,9 +9,9 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
-from mapkit._inputs.arrow import is_arrow
-from mapkit._inputs.batch import Batch
+from mapkit._inputs.column import Column
 from mapkit._inputs.convert import constant
+from mapkit._inputs.libraries import library_of
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._lookup.text_initializer import TextFileIndex
 from mapkit._native.tensor import Tensor
@@ -25,16 +25,17 @@ def count_tokens(data: Any, dtype: DType, steps: int | None) -> MutableHashTable
     """Count each token that is not null."""
     counts = MutableHashTable(dtype, dtypes.int64, 0)
     for batch in _batches(data, dtype, steps):
-        counts.accumulate(batch.tensor if batch.absent is None else batch.only(~batch.absent), 1)
+        counts.accumulate(batch.data if batch.absent is None else batch.only(~batch.absent), 1)
     return counts
 
 
 def _is_one_batch(data: Any) -> bool:
     is_array = isinstance(data, str | bytes | list | tuple | Mapping) or hasattr(data, "__array__")
-    return is_array or is_arrow(data) or not isinstance(data, Iterable)
+    is_column = not library_of(data).holds_batches(data)
+    return is_array or is_column or not isinstance(data, Iterable)
 
 
-def _batches(data: Any, dtype: DType, steps: int | None) -> Iterator[Batch]:
+def _batches(data: Any, dtype: DType, steps: int | None) -> Iterator[Column]:
     if not _is_one_batch(data):
         for batch in itertools.islice(data, steps):
             # As in Keras, a tuple holds the inputs and then their labels.

@@ -6,10 +6,11 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType, kind_of
-from mapkit._inputs.batch import Batch
+from mapkit._inputs.column import Column
 from mapkit._inputs.convert import read
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.ragged import unwrap
 from mapkit._lookup.initializers import KeyValueTensorInitializer
-from mapkit._lookup.inputs import unwrap
 from mapkit._lookup.layout import Layout
 from mapkit._lookup.static import StaticHashTable
 from mapkit._native.tensor import Tensor, adopt
@@ -22,32 +23,30 @@ LEAST_INTEGER = -(2**63)
 
 def read_tokens(
     value: Any, dtype: DType, name: str, *, by_category: bool = False, truncates: bool = True
-) -> Batch:
+) -> Column:
     """Convert to strings or to int64. Unlike a table, Keras casts any real number to int64."""
     if dtype is dtypes.int64:
-        value = read(value, dtype, name, by_category)
-        if value.absent is not None and not np.array_equal(value.absent, value.nulls):
-            value = read(value.source, None, name, by_category)  # a uint64 is to wrap around
-        kind = kind_of(value.tensor.dtype)
+        value = read(value, dtype, name, Purpose.KERAS, by_category)
+        if value.uncast is not None:  # a uint64 is to wrap around
+            uncast = value.replace(data=value.uncast, is_cast=False, unfit=None, uncast=None)
+            value = read(uncast, None, name, Purpose.KERAS, by_category)
+        kind = kind_of(value.data.dtype)
         if kind in "biu" or (kind == "f" and truncates):
             value = _as_integers(value)
-    return Layout(dtype).query(value, name, "tokens", by_category)
+    return Layout(dtype).read(value, name, Purpose.KERAS, "tokens", by_category)
 
 
-def read_inputs(value: Any, dtype: DType, name: str, *, by_category: bool = False) -> Batch:
+def read_inputs(value: Any, dtype: DType, name: str, *, by_category: bool = False) -> Column:
     """As `read_tokens`, but they may also be ragged rows or a sparse tensor."""
-    tokens, rows = unwrap(value)
-    return read_tokens(tokens, dtype, name, by_category=by_category)._replace(rows=rows)
+    tokens, holder = unwrap(value, name)
+    return read_tokens(tokens, dtype, name, by_category=by_category).replace(holder=holder)
 
 
-def _as_integers(batch: Batch) -> Batch:
-    if not isinstance(batch.tensor, Tensor):
-        return batch._replace(tensor=TensorSpec(batch.tensor.shape, dtypes.int64))
-    numbers, absent = batch.tensor._array, batch.absent
-    if kind_of(numbers.dtype) == "f" and (is_nan := np.asarray(np.isnan(numbers))).any():
-        absent = is_nan if absent is None else np.asarray(absent | is_nan)
-    tensor = batch.tensor if numbers.dtype == dtypes.int64 else truncated(numbers)
-    return batch._replace(tensor=tensor, absent=absent)
+def _as_integers(column: Column) -> Column:
+    if not isinstance(tensor := column.data, Tensor):
+        return column.replace(data=TensorSpec(tensor.shape, dtypes.int64))
+    integers = tensor if tensor.dtype == dtypes.int64 else truncated(tensor._array)
+    return column.with_nulls(column.nans()).replace(data=integers)
 
 
 def truncated(numbers: Array) -> Tensor:

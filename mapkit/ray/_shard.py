@@ -97,6 +97,9 @@ class Shard:
         found = getattr(store_of(self.table()), method)
         return found(*arguments) if callable(found) else found
 
+    def call_names(self, method: str, *arguments: Any) -> Any:
+        return getattr(interface.names_of(self.table()), method)(*arguments)
+
     def find(self, keys: Keys, default: Array, wants_presence: bool) -> tuple[Array, Any]:
         present = np.empty(len(keys), bool) if wants_presence else None
         found = store_of(self.table()).find(keys, default, (len(keys), default.size), present)

@@ -30,6 +30,7 @@ from mapkit._stores.key_codec import KeyCodec
 from mapkit._stores.table import Table
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.ray._actors import Actors
+from mapkit.ray._names import ShardedNames
 from mapkit.ray._record import CheckpointRecord
 from mapkit.ray._stores import ShardedRows, ShardedStore
 
@@ -395,7 +396,7 @@ class ShardedTable(_Sharded, MutableHashTable):
 
     @staticmethod
     def _fixed_settings(table: Any) -> dict[str, Any]:
-        default = interface.default_of(table).tensor.numpy().tolist()
+        default = interface.default_of(table).data.numpy().tolist()
         return ShardedTable._settings_of(table) | {"default_value": default}
 
     def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
@@ -403,6 +404,7 @@ class ShardedTable(_Sharded, MutableHashTable):
         keys, values = self._keys, self._values
         store = ShardedStore(actors, self._handle.codec.key_bytes, math.prod(values.shape))
         form = keys.dtype, values.dtype, values.shape, keys.shape
+        self._names = ShardedNames(actors)
         self._actors, self._handle = actors, Table("mutable", *form, store=store)
 
 
@@ -556,4 +558,4 @@ class ShardedEmbedding(_Sharded, Embedding):
         config, optimizer, rule = (settings[name] for name in ("config", "optimizer", "rule"))
         key_bytes = KeyCodec(config.keys.dtype, ()).key_bytes
         self._set_up(config, optimizer, ShardedRows(actors, key_bytes, config, rule))
-        self._actors = actors
+        self._actors, self._names = actors, ShardedNames(actors)

@@ -17,6 +17,7 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.releases import require_release
+from mapkit._inputs.column import Holder
 from mapkit._inputs.convert import TensorLike, as_operand, constant, convert
 from mapkit._kernels.sparse_entries import are_few
 from mapkit._native.recorder import is_recorded, recording
@@ -28,7 +29,7 @@ VECTOR = TensorSpec([None], dtypes.int64)
 
 
 @translates_memory_errors
-class SparseTensor:
+class SparseTensor(Holder):
     """An immutable sparse tensor in coordinate (COO) form.
 
     It has `values[i]` at `indices[i]`, and zeros elsewhere. Entries may come in any order and may
@@ -131,6 +132,13 @@ class SparseTensor:
             )
         is_sorted = vars(self).get("_has_sorted_rows", False)
         return self._unchecked(self._indices, values, self._dense_shape, is_sorted)
+
+    @property
+    def _held(self) -> Any:
+        """The values, as an array if possible, so that int32 keys find those of int64."""
+        values = self.values
+        is_numeric = isinstance(values, Tensor) and dtypes.is_numeric(values.dtype)
+        return values._array if is_numeric else values
 
     def _with_values(self, values: Any) -> Self:
         """The same entries, with the values that a table gave for them."""

@@ -10,7 +10,7 @@ from mapkit._base import attrs
 from mapkit._base.limits import parse_json
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._embedding import interface
-from mapkit._inputs.libraries import from_torch
+from mapkit._inputs.libraries.torch import from_torch
 from mapkit._saving.state import State, check_version
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError, UnimplementedError
 from mapkit.torch._packing import pack_tables, unpack_tables

@@ -16,12 +16,14 @@ from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._embedding import interface
 from mapkit._embedding.interface import Embedding, Padding, key_layout, request_of, splits_of
-from mapkit._inputs.ragged import ragged
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.ragged import as_ragged
+from mapkit._inputs.reading import opened
 from mapkit._lookup.layout import Layout
 from mapkit._stores.reading import Request
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch._base import EmbeddingModule, is_plain_tensor
-from mapkit.torch._modules import batch_of, check_mode, is_ids, is_rows
+from mapkit.torch._modules import check_mode, is_ids, read_input
 from mapkit.torch._tables import (
     float_dtype,
     new_seed,
@@ -270,15 +272,17 @@ def _request(
     name: str, table: Embedding, column: Any, padding: Padding | None, admit: bool
 ) -> tuple[Request, int]:
     try:
-        batch = batch_of(table, ragged(column) if is_rows(table, column) else column)
-        shape = batch.tensor.shape
-        if len(shape) != 1 and (len(shape) != 2 or batch.rows is not None):
+        if interface.is_rows(key_layout(table), column := opened(column)):
+            column = as_ragged(column, "keys", Purpose.KEYS)
+        keys = read_input(table, column, admit)
+        shape = keys.data.shape
+        if len(shape) != 1 and (len(shape) != 2 or keys.holder is not None):
             raise InvalidArgumentError(
                 f"Expected a vector, a matrix or ragged rows, got shape {shape}"
             )
-        splits = splits_of(batch, None) if len(shape) == 1 else shape[1]
-        count = shape[0] if batch.rows is None else len(batch.rows)
-        return request_of(table, batch, splits, None, padding, admit), count
+        splits = splits_of(keys, None) if len(shape) == 1 else shape[1]
+        count = shape[0] if keys.holder is None else len(splits) - 1
+        return request_of(table, keys, splits, None, padding, admit), count
     except InvalidArgumentError as error:
         raise InvalidArgumentError(f"The feature {name!r}: {error}") from None
 
@@ -292,7 +296,7 @@ def _seed_of(name: str, seed: int) -> int:
 
 def _padding_if_it_fits(table: Embedding, padding_idx: Any) -> Padding | None:
     try:
-        key_layout(table).storable(padding_idx, "padding_idx")
+        key_layout(table).storable(padding_idx, "padding_idx", Purpose.KEYS)
     except InvalidArgumentError:
         return None
     return padding_of(table, padding_idx)

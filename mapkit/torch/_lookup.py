@@ -6,10 +6,10 @@ import torch
 
 from mapkit._base import dtypes
 from mapkit._embedding import interface
-from mapkit._inputs.libraries import is_from
-from mapkit._inputs.writers import as_torch
+from mapkit._inputs.libraries.torch import as_torch
 from mapkit._lookup.base import LookupTable
 from mapkit.errors import InvalidArgumentError
+from mapkit.sparse import SparseTensor
 from mapkit.torch._checkpoint import TableModule
 from mapkit.torch._compat import outside_the_graph
 
@@ -81,7 +81,7 @@ class Lookup(TableModule):
         return outside_the_graph(self._look_up, input)
 
     def _look_up(self, input: Any) -> torch.Tensor:
-        if is_from("mapkit.sparse", input, "SparseTensor"):
+        if isinstance(input, SparseTensor):
             raise InvalidArgumentError("Lookup takes no sparse tensor; pass its .values")
         found: torch.Tensor = as_torch(interface.rows_of(self.table, input), self._anchor.device)
         return found

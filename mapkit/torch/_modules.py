@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import contextlib
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -14,18 +14,19 @@ from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import show
 from mapkit._embedding import interface
 from mapkit._embedding.interface import Padding, check_bags, key_layout, splits_of
-from mapkit._inputs.batch import Batch
-from mapkit._inputs.ragged import Ragged, is_jagged, is_list_column, ragged
+from mapkit._inputs.column import Column
+from mapkit._inputs.purpose import Purpose
+from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged
+from mapkit._inputs.reading import opened, require_aligned
 from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64, ColumnsLayout
+from mapkit._lookup.names import Matcher
 from mapkit._native.embedding.row_math import are_splits
 from mapkit._stores.reading import Request
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch._base import EmbeddingModule, is_plain_tensor
 from mapkit.torch._compat import outside_the_graph
 from mapkit.torch._tables import float_dtype, new_table, padding_of, with_padding
-
-_SCALARS = (str, bytes, int, float, np.generic)
 
 
 class _OneTable(EmbeddingModule):
@@ -113,9 +114,10 @@ class _OneTable(EmbeddingModule):
     def _distinct_tables(self) -> list[interface.Embedding]:
         return [self.table]
 
-    def _request(self, batch: Any, splits: Any, weights: Any, admit: bool) -> list[list[Request]]:
+    def _request(self, column: Any, splits: Any, weights: Any, admit: bool) -> list[list[Request]]:
         padding = self._padding or interface.padding_of(self.table)
-        return [[interface.request_of(self.table, batch, splits, weights, padding, admit)]]
+        weights = weights.detach() if isinstance(weights, torch.Tensor) else weights
+        return [[interface.request_of(self.table, column, splits, weights, padding, admit)]]
 
 
 class Embedding(_OneTable):
@@ -207,10 +209,10 @@ class Embedding(_OneTable):
         return outside_the_graph(self._look_up_other, input)
 
     def _look_up_other(self, input: Any) -> torch.Tensor:
-        if not _is_ragged(input):
+        if not is_ragged(input := opened(input)):
             return self._look_up(input)
-        rows = input if isinstance(input, Ragged) else batch_of(self.table, input).rows
-        if rows is None:  # a list column whose rows have one length is a matrix
+        rows = input if isinstance(input, Ragged) else read_input(self.table, input).holder
+        if not isinstance(rows, Ragged):  # each list is one key of several columns
             return self._look_up(input)
         offsets = torch.from_numpy(rows.row_splits.copy()).to(self._like.device)
         return torch.nested.nested_tensor_from_jagged(self._look_up(rows), offsets)
@@ -224,9 +226,9 @@ class Embedding(_OneTable):
     ) -> tuple[list[list[Request]], tuple[int, ...]]:
         if self._takes_ids and is_ids(input) and self.padding_idx is None:
             return [[Request(input.numpy(force=True))]], (*input.shape, self._dim)
-        batch = batch_of(self.table, input)
-        splits_of(batch, None)  # refuses a sparse tensor
-        return self._request(batch, None, None, admit[0]), (*batch.tensor.shape, self.table.dim)
+        column = read_input(self.table, input, admit[0])
+        splits_of(column, None)  # refuses a sparse tensor
+        return self._request(column, None, None, admit[0]), (*column.data.shape, self.table.dim)
 
 
 class EmbeddingBag(_OneTable):
@@ -373,9 +375,13 @@ class EmbeddingBag(_OneTable):
         return outside_the_graph(self._look_up_other, input, offsets, per_sample_weights)
 
     def _look_up_other(self, input: Any, offsets: Any, weights: Any) -> torch.Tensor:
-        if offsets is None and is_rows(self.table, input):
-            input = ragged(input)
-            weights = None if weights is None else _flat_weights(weights, input)
+        require_aligned(input := opened(input), weights)
+        if offsets is None and interface.is_rows(key_layout(self.table), input):
+            input = as_ragged(input, "keys", Purpose.KEYS)
+            weights = list(weights.unbind()) if getattr(weights, "is_nested", False) else weights
+            weights = interface.flat_weights(
+                opened(weights), input.row_splits, "per_sample_weights", torch.cat
+            )
         return self._look_up(input, offsets, weights)
 
     def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
@@ -388,21 +394,27 @@ class EmbeddingBag(_OneTable):
     def _requests(
         self, input: Any, offsets: Any, weights: Any, admit: Sequence[bool]
     ) -> tuple[list[list[Request]], tuple[int, ...]]:
-        batch = batch_of(self.table, input)
-        shape, splits = batch.tensor.shape, splits_of(batch, offsets)
+        column = read_input(self.table, input, admit[0])
+        shape, splits = column.data.shape, splits_of(column, offsets)
+        if (
+            splits is None
+            and not isinstance(input, torch.Tensor)
+            and interface.is_null_bags(column)
+        ):
+            splits, weights = np.arange(shape[0] + 1), None
         if len(shape) != (2 if splits is None else 1):
             raise InvalidArgumentError(
                 f"input must be a matrix, or a vector with offsets; got shape {shape} "
                 f"with{'out' * (offsets is None)} offsets"
             )
-        if weights is not None and batch.rows is None and tuple(np.shape(weights)) != shape:
+        if weights is not None and column.holder is None and tuple(np.shape(weights)) != shape:
             raise InvalidArgumentError(
                 f"per_sample_weights must be {shape}, as input is; got {tuple(np.shape(weights))}"
             )
         if offsets is not None:
-            splits = self._splits(INT64.storable(offsets, "offsets").numpy(), shape[0])
+            splits = self._splits(INT64.storable(offsets, "offsets", Purpose.OP).numpy(), shape[0])
         count = shape[0] if splits is None else len(splits) - 1
-        requests = self._request(batch, shape[1] if splits is None else splits, weights, admit[0])
+        requests = self._request(column, shape[1] if splits is None else splits, weights, admit[0])
         return requests, (count, self.table.dim)
 
     def _splits(self, offsets: Array, count: int) -> Array:
@@ -413,11 +425,16 @@ class EmbeddingBag(_OneTable):
         return splits
 
 
-def batch_of(table: interface.Embedding, keys: Any) -> Batch:
+def read_input(table: interface.Embedding, keys: Any, admit: bool = False) -> Column:
     """Whole floats are ids, since pandas holds those with gaps so; but not in a tensor."""
-    if not isinstance(keys, torch.Tensor):
-        return read_keys(key_layout(table), keys, takes_floats=True)
-    return read_keys(key_layout(table), keys.numpy(force=True) if is_ids(keys) else keys)
+    layout, matcher = key_layout(table), Matcher(interface.names_of(table))
+    if isinstance(keys, torch.Tensor) and not keys.is_nested:
+        if is_ids(keys):
+            keys = keys.numpy(force=True)
+        elif keys.is_floating_point():
+            return layout.read(keys.detach(), "keys", Purpose.OP, "keys")
+    with matcher if admit else contextlib.nullcontext():
+        return read_keys(layout, keys, matcher)
 
 
 def is_ids(keys: Any) -> bool:
@@ -430,37 +447,6 @@ def check_mode(mode: str) -> str:
     return "mean" if mode is None else mode
 
 
-def _is_ragged(value: Any) -> bool:
-    return isinstance(value, Ragged) or is_jagged(value) or is_list_column(value)
-
-
-def is_rows(table: interface.Embedding, value: Any) -> bool:
-    """Whether it is bags that may differ in length. To a table of columns, a tuple is one key."""
-    if not isinstance(value, list | tuple):
-        return _is_ragged(value)
-    kinds = set(map(type, value)) - {type(None)}
-    if isinstance(key_layout(table), ColumnsLayout) and tuple in kinds:
-        return False
-    return (
-        not any(issubclass(kind, _SCALARS) for kind in kinds)
-        and all(each is None or _is_vector(each) for each in value)
-        and (bool(kinds) or not value)
-    )
-
-
-def _flat_weights(weights: Any, bags: Ragged) -> Any:
-    """The weights as one vector, if they came in bags."""
-    if is_jagged(weights):
-        weights = list(weights.unbind())
-    elif _is_ragged(weights):
-        weights = [row or [] for row in ragged(weights).to_list()]
-    if not (_is_nested(weights) or getattr(weights, "ndim", 1) > 1):
-        return weights
-    if [*map(len, weights)] != np.diff(bags.row_splits).tolist():
-        raise InvalidArgumentError("per_sample_weights must be cut into bags as input is")
-    return _concatenate_weights(weights) if _is_nested(weights) else weights.reshape(-1)
-
-
 def _check_offsets(offsets: Array, splits: Array, count: int) -> None:
     try:
         check_bags(count, splits, 1.0, "sum")
@@ -468,17 +454,3 @@ def _check_offsets(offsets: Array, splits: Array, count: int) -> None:
         raise InvalidArgumentError(
             f"offsets {show(offsets)} do not cut {count} keys into bags; as splits, {error}"
         ) from None
-
-
-def _is_vector(value: Any) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
-
-
-def _is_nested(value: Any) -> bool:
-    return isinstance(value, list | tuple) and all(map(_is_vector, value))
-
-
-def _concatenate_weights(weights: Any) -> Any:
-    if weights and all(isinstance(bag, torch.Tensor) for bag in weights):
-        return torch.cat(list(weights))
-    return list(itertools.chain.from_iterable(weights))

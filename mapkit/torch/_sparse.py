@@ -14,6 +14,7 @@ import torch
 from mapkit import sparse
 from mapkit._base.dtypes import Array
 from mapkit._inputs.convert import read
+from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.layout import INT64
 from mapkit.errors import InvalidArgumentError
 
@@ -47,7 +48,7 @@ def sparse_slice(x: torch.Tensor, start: Any, size: Any) -> torch.Tensor:
     >>> mk.torch.sparse_slice(x, start=[0, 1], size=[2, 1]).to_dense().tolist()
     [[0], [2]]
     """
-    window = INT64.storable(start, "start"), INT64.storable(size, "size")
+    window = INT64.storable(start, "start", Purpose.OP), INT64.storable(size, "size", Purpose.OP)
     return _rearranged(x, lambda places: sparse.slice(places, *window))
 
 
@@ -79,7 +80,7 @@ def gather_rows(x: torch.Tensor, rows: Any) -> torch.Tensor:
     [[0, 2], [0, 2]]
     """
     # Keep the dtype of `rows`, so that a boolean mask is refused and not read as 0s and 1s.
-    wanted = read(rows, None, "rows").whole("rows")
+    wanted = read(rows, None, "rows", Purpose.OP).whole("rows")
     return _rearranged(x, lambda places: sparse.gather_rows(places, wanted))
 
 

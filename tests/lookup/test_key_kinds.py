@@ -328,8 +328,6 @@ def test_a_null_among_vector_keys_is_a_miss(make, key):
         table[make([None, key, key[:1]])]
 
 
-def test_columns_that_would_pass_for_vector_keys_draw_a_warning():
+def test_columns_never_pass_for_vector_keys():
     table, frame = StaticHashTable({(1, 2): 7}, 0), pd.DataFrame({"u": [1, 3], "i": [2, 4]})
-    with pytest.warns(UserWarning, match="pass them as a DataFrame"):
-        table[(frame["u"], frame["i"])]
-    assert table[frame].tolist() == [7, 0]
+    assert table[(frame["u"], frame["i"])].tolist() == table[frame].tolist() == [7, 0]

@@ -370,11 +370,13 @@ def test_keys_of_another_kind_are_named_plainly(make, methods, key, given):
         (lambda table, value: table.lookup([1, None], default=value), "defaults"),
     ],
 )
-@pytest.mark.parametrize(("value", "given"), [("a", "strings"), (0.5, "float64")])
+@pytest.mark.parametrize(("value", "given"), [("a", "strings"), (0.5j, "complex128")])
 def test_values_of_another_kind_are_named_plainly(call, name, value, given):
     words = rf"^The {name} are {given}, but the table holds int64 values\.$"
     with pytest.raises(InvalidArgumentError, match=words):
         call(MutableHashTable(int, int, 0), value)
+    with pytest.raises(InvalidArgumentError, match=rf"^{name}.* is 0.5, which int64 cannot hold"):
+        call(MutableHashTable(int, int, 0), 0.5)
 
 
 def test_del_removes_those_that_are_there():
@@ -517,7 +519,7 @@ def test_vocabulary():
     assert vocabulary.add([["b", "a"], [b"b", ""]]).tolist() == [[0, 1], [0, 2]]
     assert vocabulary[["c", "a"]].tolist() == [-1, 1] and vocabulary.add("c") == 3
     assert vocabulary.keys([[3], [0]]).tolist() == [["c"], ["b"]] and vocabulary.keys(1) == "a"
-    for ids in (-1, [0, 4], [None], [2**64], [0.0]):
+    for ids in (-1, [0, 4], [None], [2**64], [0.5]):
         with pytest.raises(OpError):
             vocabulary.keys(ids)
     with pytest.raises(OpError):

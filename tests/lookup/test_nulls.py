@@ -36,9 +36,10 @@ def test_floats_that_cannot_tell_integers_apart_are_refused(dtype, bits):
             table[np.array([sign * 2**bits], dtype)]
 
 
-def test_a_float_is_never_stored_as_an_integer():
-    with pytest.raises(InvalidArgumentError, match="float64"):
-        MutableHashTable(mk.int64, mk.int64, 0).insert([1.0], [1])
+@pytest.mark.parametrize(("key", "words"), [(1.5, "cannot hold"), (2.0**53, "too large")])
+def test_only_a_whole_float_is_stored_as_an_integer(key, words):
+    with pytest.raises(InvalidArgumentError, match=words):
+        MutableHashTable(mk.int64, mk.int64, 0).insert([key], [1])
 
 
 def test_insert_takes_one_value_for_all():

@@ -160,7 +160,5 @@ def test_a_mapping_from_ids_to_keys_is_explained():
 
 def test_a_counters_counts_are_not_lost_in_silence():
     seen = Counter(rare=1, common=5)
-    with pytest.warns(UserWarning, match="elements"):
-        Vocabulary.from_corpus(seen)
-    words = Vocabulary.from_corpus(seen.elements())
-    assert (words.keys().tolist(), words.counts.tolist()) == (["common", "rare"], [5, 1])
+    for words in map(Vocabulary.from_corpus, (seen, seen.elements())):
+        assert (words.keys().tolist(), words.counts.tolist()) == (["common", "rare"], [5, 1])

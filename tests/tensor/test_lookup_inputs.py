@@ -233,11 +233,13 @@ def test_nulls_are_not_reserved_keys():
     assert len(table) == 0
 
 
-def test_nulls_and_unfit_integers_get_the_bucket_of_the_empty_string():
+def test_nulls_get_the_bucket_of_the_empty_string():
     bucket = int(StaticVocabularyTable(None, 1000)[""])
     assert StaticVocabularyTable({"": 0}, 1000)[[None, ""]].tolist() == [1 + bucket, 0]
     table = StaticVocabularyTable({0: 0}, 1000)
-    assert table[[None, 2**64, 0]].tolist() == [1 + bucket, 1 + bucket, 0]
+    wide = int(StaticVocabularyTable(None, 1000)[str(2**64)])
+    assert table[[None, 2**64, 0]].tolist() == [1 + bucket, 1 + wide, 0]
+    assert table[[0.5, 0.0]].tolist() == [1 + bucket, 0] and table[10**5000] > 0
     assert table.lookup([None, 0], default=-5).tolist() == [-5, 0]
 
 
@@ -330,11 +332,12 @@ def test_keys_of_another_kind_are_refused(dtype, keys, form):
 
 
 @pytest.mark.parametrize("form", [list, np.array, pa.array, pd.Series])
-def test_a_whole_float_is_found_but_never_stored(form):
+def test_a_whole_float_is_found_and_stored(form):
     table = numbered(int, [1])
     with pytest.raises(InvalidArgumentError):
-        table.insert(form([1.0]), [5])
-    assert table[form([1.0, 1.5])].tolist() == [0, -1]
+        table.insert(form([1.0, 1.5]), [5, 5])
+    table.insert(form([2.0]), [5])
+    assert table[form([1.0, 1.5, 2.0])].tolist() == [0, -1, 5]
 
 
 def test_a_tensor_is_never_cast():
@@ -364,7 +367,10 @@ def test_a_tensor_is_never_cast():
 )
 def test_rows(dtype, items, form):
     rows = [items[:2], items[2:4], items[4:]]
-    assert numbered(dtype, items)[form(rows)].tolist() == [[0, 1], [2, 3], [4, 5]]
+    given = form(rows)
+    found = numbered(dtype, items)[given]
+    is_lists = isinstance(given, pd.Series | pl.Series | pa.ListArray | pa.ChunkedArray)
+    assert (found.to_list() if is_lists else found.tolist()) == [[0, 1], [2, 3], [4, 5]]
     assert numbered(dtype, rows, key_shape=[2])[form(rows)].tolist() == [0, 1, 2]
     holder = MutableHashTable(int, dtype, items[:2])
     holder.insert([0, 1, 2], form(rows))

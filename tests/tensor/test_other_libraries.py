@@ -172,8 +172,8 @@ def test_a_missing_string_that_is_a_string_is_that_string():
     ("call", "words"),
     [
         (lambda: MutableHashTable(str, int, 0)[[1]], "keys are int64, but the table holds str"),
-        (lambda: KeyValueTensorInitializer([1.5], [1], int), "keys is float64, which does not"),
-        (lambda: Vocabulary(str).keys([0.5]), "ids is float64, which does not convert to int64"),
+        (lambda: KeyValueTensorInitializer([1.5], [1], int), r"keys\[0\] is 1.5, which int64"),
+        (lambda: Vocabulary(str).keys([1j]), "ids is complex128, which does not convert to int64"),
         (lambda: mk.eval_shape(Vocabulary(str).add, mk.TensorSpec([], int)), "the table holds str"),
         (lambda: MutableHashTable(int, str, "").accumulate(1, "a"), "accumulate cannot be str"),
         (lambda: MutableHashTable(complex, int, 0), "key_dtype cannot be complex128; use one of"),

@@ -64,8 +64,8 @@ def test_any_rows_are_read_as_they_are(table, make, rows):
 
 
 @every_column
-def test_a_column_of_even_rows_is_still_a_matrix(table, make):
-    assert table[make([["a", "z"], ["b", "a"]])].tolist() == [[1, 0], [2, 1]]
+def test_a_column_of_even_rows_is_rows_too(table, make):
+    assert table[make([["a", "z"], ["b", "a"]])].to_list() == [[1, 0], [2, 1]]
 
 
 def test_the_values_of_a_null_arrow_row_are_left_out():

@@ -40,7 +40,7 @@ cdef class Chunk:
     cdef readonly int64_t length, offset, null_count, buffer_count
 
     def __init__(self):
-        raise TypeError("chunks come from receive()")
+        raise TypeError("chunks come from a Source")
 
     def metadata(self):
         """The schema's keys and values, as bytes."""
@@ -69,11 +69,21 @@ cdef class Chunk:
     cpdef bint has_buffer(self, int64_t position):
         return 0 <= position < self.buffer_count and self.array.buffers[position] != NULL
 
-    def child(self):
-        if self.schema.n_children != 1 or (self.array != NULL and self.array.n_children != 1):
-            raise ValueError("the Arrow list has no child array")
-        cdef const ArrowArray* child = NULL if self.array == NULL else self.array.children[0]
-        return chunk_of(self.schema.children[0], child, self)
+    @property
+    def name(self):
+        return "" if self.schema.name == NULL else self.schema.name.decode("utf-8", "replace")
+
+    def children(self):
+        """The arrays of a list's values, of a struct's fields, or of run ends and their values."""
+        cdef const ArrowArray* child
+        cdef list children = []
+        cdef int64_t i
+        if self.array != NULL and self.array.n_children != self.schema.n_children:
+            raise ValueError("the Arrow array lacks the children that its type has")
+        for i in range(self.schema.n_children):
+            child = NULL if self.array == NULL else self.array.children[i]
+            children.append(chunk_of(self.schema.children[i], child, self))
+        return children
 
     def dictionary(self):
         """The values that this array's integers stand for, or None."""
@@ -93,42 +103,76 @@ cdef Chunk chunk_of(const ArrowSchema* schema, const ArrowArray* array, owner):
     return chunk
 
 
-def receive(source, check_type):
-    """The chunks, at least one, of an object with `__arrow_c_array__` or `__arrow_c_stream__`.
+@cython.final
+cdef class Source:
+    """The data of an object with `__arrow_c_array__` or `__arrow_c_stream__`.
 
-    `check_type` first gets an empty chunk of that type, so a stream that it refuses is not used up.
+    `type` is an empty chunk. A stream is pulled only for `chunks`, so one whose type is refused is
+    not used up.
     """
-    if not hasattr(source, "__arrow_c_array__"):
-        return receive_stream(source.__arrow_c_stream__(), check_type)
-    first, second = source.__arrow_c_array__()
-    cdef ArrowSchema* schema = <ArrowSchema*>PyCapsule_GetPointer(first, "arrow_schema")
-    cdef ArrowArray* array = <ArrowArray*>PyCapsule_GetPointer(second, "arrow_array")
-    if schema.release == NULL or array.release == NULL:
-        raise ValueError("the Arrow array was already released")
-    check_type(chunk_of(schema, NULL, first))
-    return [chunk_of(schema, array, (first, second))]
+
+    cdef readonly object given
+    cdef readonly Chunk type
+    cdef object capsule  # of a stream that has yet to be pulled
+    cdef list pulled
+
+    def __cinit__(self, given):
+        cdef ArrowSchema* schema
+        cdef ArrowArray* array
+        cdef ArrowArrayStream* stream
+        cdef Received header
+        self.given = given
+        if hasattr(given, "__arrow_c_array__"):
+            first, second = given.__arrow_c_array__()
+            schema = <ArrowSchema*>PyCapsule_GetPointer(first, "arrow_schema")
+            array = <ArrowArray*>PyCapsule_GetPointer(second, "arrow_array")
+            if schema.release == NULL or array.release == NULL:
+                raise ValueError("the Arrow array was already released")
+            self.type = chunk_of(schema, NULL, first)
+            self.pulled = [chunk_of(schema, array, (first, second))]
+        else:
+            self.capsule, header = given.__arrow_c_stream__(), Received()
+            stream = stream_in(self.capsule)
+            check(stream, stream.get_schema(stream, &header.schema))
+            self.type = chunk_of(&header.schema, NULL, header)
+
+    def chunks(self):
+        """Those that have rows; or if none has, one that is empty."""
+        if self.pulled is None:
+            capsule, self.capsule = self.capsule, None
+            if capsule is None:
+                raise ValueError("the Arrow stream failed")
+            self.pulled = pull(stream_in(capsule), self.type)
+        return self.pulled
 
 
-cdef list receive_stream(capsule, check_type):
+cdef ArrowArrayStream* stream_in(capsule) except NULL:
     cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
         capsule, "arrow_array_stream"
     )
-    cdef Received header = Received(), part
-    cdef list chunks = []
-    cdef int status
     if stream.release == NULL:
         raise ValueError("the Arrow stream was already released")
-    status = stream.get_schema(stream, &header.schema)
-    if status == 0:
-        check_type(chunk_of(&header.schema, NULL, header))
-    while status == 0:
+    return stream
+
+
+cdef list pull(ArrowArrayStream* stream, Chunk empty):
+    cdef Received part
+    cdef list chunks = []
+    cdef int status
+    while True:
         part = Received()
         with nogil:  # the producer's threads may need the GIL
             status = stream.get_next(stream, &part.array)
-        if status == 0 and part.array.release == NULL:
-            return chunks or [chunk_of(&header.schema, NULL, header)]
-        if status == 0:
-            chunks.append(chunk_of(&header.schema, &part.array, (header, part)))
+        check(stream, status)
+        if part.array.release == NULL:
+            return chunks or [empty]
+        if part.array.length:
+            chunks.append(chunk_of(empty.schema, &part.array, (empty, part)))
+
+
+cdef int check(ArrowArrayStream* stream, int status) except -1:
+    if status == 0:
+        return 0
     cdef const char* reason = stream.get_last_error(stream)
     cause = status if reason == NULL else reason.decode("utf-8", "replace")
     raise ValueError(f"the Arrow stream failed: {cause}")

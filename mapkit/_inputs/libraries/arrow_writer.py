@@ -1,16 +1,17 @@
 """Gives columns to whatever reads Arrow's C data interface, without importing any such library."""
 
 import math
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
-from mapkit._base.times import is_time, is_zoned
-from mapkit._inputs.arrow import NUMBER_FORMATS
-from mapkit._inputs.column import Column
-from mapkit._inputs.times import rescale
+from mapkit._base.times import is_time, zone_of
+from mapkit._inputs.column import Column, Rows
+from mapkit._inputs.libraries.arrow_reader import NUMBER_FORMATS
+from mapkit._inputs.times import in_arrow_unit
 from mapkit._native.arrow_export import capsules
 from mapkit._native.tensor import Tensor
 from mapkit._native.text.packing import views_of
@@ -39,28 +40,28 @@ class Exported:
         return capsules(self._array)
 
 
-def export_column(column: Column, is_large: bool = False) -> Exported:
-    """Further axes become lists of a fixed size, which are null where all their elements are."""
-    return Exported(_describe(column.decoded(), is_large))
+def export(
+    column: Column, rows: Rows | None = None, *, as_views: bool = False, is_large: bool = False
+) -> Exported:
+    """Further axes become lists of a fixed size, which are null where all their elements are.
 
-
-def export_views(column: Column) -> Exported:
-    """As `export_column`, but a vector of strings becomes views, which polars takes as they are."""
+    With `as_views`, a vector of strings becomes views, which polars takes as they are.
+    """
     data = (column := column.decoded()).data
-    if not (isinstance(data, Tensor) and data.dtype is dtypes.string and data.ndim == 1):
-        return export_column(column)
-    text = data._strings.buffers()[0]
-    if len(text) > _LARGEST_INT32:
-        return export_column(column)
+    if rows is not None:
+        form, offsets = _offsets("+l", rows.splits)
+        return Exported(_array(form, len(offsets) - 1, rows.nulls, [offsets], _describe(column)))
+    is_strings = isinstance(data, Tensor) and data.dtype is dtypes.string and data.ndim == 1
+    if not (as_views and is_strings) or len(text := data._strings.buffers()[0]) > _LARGEST_INT32:
+        return Exported(_describe(column, is_large))
     buffers = [views_of(data._strings), text, np.array([len(text)], np.int64)]
     return Exported(_array("vu" if column.is_text else "vz", len(data), column.nulls, buffers))
 
 
-def export_lists(column: Column, splits: Array, null_rows: Array | None) -> Exported:
-    form, offsets = _offsets("+l", splits)
-    return Exported(
-        _array(form, len(splits) - 1, null_rows, [offsets], _describe(column.decoded()))
-    )
+def as_pyarrow(exported: Exported, kind: Any) -> Any:
+    """For `__arrow_array__`. pyarrow's own cast fails on the C data interface."""
+    array = sys.modules["pyarrow"].array(exported)
+    return array if kind is None else array.cast(kind)
 
 
 def _describe(column: Column, is_large: bool = False) -> ArrowArray:
@@ -107,16 +108,15 @@ def _offsets(form: str, offsets: Array, is_large: bool = False) -> tuple[str, Ar
 
 
 def _times(times: Array, nulls: Array | None) -> tuple[str, Array]:
-    """Arrow has fewer units than NumPy, so the others become the next finer one."""
-    unit, zone = np.datetime_data(times.dtype)[0], "UTC" * is_zoned(times.dtype)
-    if times.dtype.kind == "M" and unit in ("Y", "M", "W", "D") and not zone:
-        unit, form = "D", "tdD"
-    else:
-        unit = unit if unit in ("ms", "us") else "ns" if len(unit) == 2 else "s"
-        form = f"ts{unit[0]}:{zone}" if times.dtype.kind == "M" else f"tD{unit[0]}"
-    scaled, unfit = rescale(times, np.dtype(f"{times.dtype.kind}8[{unit}]"))
-    counts: Any = scaled.view(np.int64).astype(np.int32 if unit == "D" else np.int64, copy=False)
-    changed = (counts != scaled.view(np.int64)) | (False if unfit is None else unfit)
-    if (changed if nulls is None else changed & ~nulls).any():
+    times = in_arrow_unit(times, nulls)
+    unit, counts = np.datetime_data(times.dtype)[0], times.view(np.int64)
+    if unit != "D":
+        is_duration = times.dtype.kind == "m"
+        return (
+            f"tD{unit[0]}" if is_duration else f"ts{unit[0]}:{zone_of(times.dtype) or ''}",
+            counts,
+        )
+    days = counts.astype(np.int32)
+    if ((days != counts) if nulls is None else (days != counts) & ~nulls).any():
         raise ValueError(f"Arrow has no type that holds these values of {times.dtype}")
-    return form, counts
+    return "tdD", days

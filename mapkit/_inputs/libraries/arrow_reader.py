@@ -1,4 +1,4 @@
-"""Reads Arrow data, and so pandas' and polars' columns, without importing any of them."""
+"""Reads the buffers of Arrow's C data interface into columns."""
 
 import json
 from typing import Any
@@ -8,11 +8,10 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.messages import show
-from mapkit._base.releases import require_release_of
 from mapkit._base.times import is_time, time_dtype
-from mapkit._inputs.column import Column, categorical
-from mapkit._inputs.python_values import UNEVEN, time_column
-from mapkit._native.arrow import Chunk, receive
+from mapkit._inputs.column import Column, Fields, Rows, UnevenRows, categorical
+from mapkit._inputs.libraries.python import time_column
+from mapkit._native.arrow import Chunk, Source
 from mapkit._native.tensor import Tensor, from_strings
 from mapkit._native.text import strings
 from mapkit._native.text.packing import pack_views
@@ -22,7 +21,8 @@ from mapkit._tensor.selection import concatenate
 NUMBER_FORMATS = dict(zip("csilCSILefg", dtypes.NUMERIC[1:12], strict=True))  # by Arrow's format
 _OFFSETS: dict[str, np.dtype[Any]] = {"u": dtypes.int32, "z": dtypes.int32, "+l": dtypes.int32}
 _OFFSETS |= {"U": dtypes.int64, "Z": dtypes.int64, "+L": dtypes.int64}
-_LISTS = ("+w:", "+l", "+L")
+_VARIABLE_LISTS = ("+l", "+L")
+_LISTS = ("+w:", *_VARIABLE_LISTS)
 _FLAT = {*NUMBER_FORMATS, "n", "b", "u", "U", "z", "Z", "vu", "vz"}
 _UNITS = {"s": "s", "m": "ms", "u": "us", "n": "ns"}
 _TIMES = {"tdD": "M8[D]", "tdm": "M8[ms]"}  # by the start of the format, which a zone may follow
@@ -32,7 +32,7 @@ _VIEW_BYTES = 16
 # The types that are refused, by the start of their format.
 _OTHER_TYPES = {"tt": "times of day", "+m": "maps"}
 _OTHER_TYPES |= {"ti": "intervals", "d:": "decimals", "+u": "unions", "+v": "list views"}
-_OTHER_TYPES |= {"+r": "run-end encoded values", "_p": "128-bit integers"}
+_OTHER_TYPES |= {"_p": "128-bit integers"}
 _BAD_DICTIONARY = "an Arrow dictionary must map integers to numbers or strings"
 _CAST = "cast it to numbers or strings"
 # An extension gives its storage another meaning, so only those that we know are read.
@@ -40,61 +40,109 @@ _EXTENSION, _EXTENSION_SETTINGS = b"ARROW:extension:name", b"ARROW:extension:met
 _BOOL8, _TENSOR = b"arrow.bool8", b"arrow.fixed_shape_tensor"
 _KNOWN_EXTENSIONS = (_BOOL8, _TENSOR, b"arrow.json", b"arrow.uuid")
 
-
-def is_arrow(value: object) -> bool:
-    return hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__")
+_Span = tuple[Chunk, int, int]  # a chunk, and the start and count of some of its rows
 
 
-def read_arrow(source: object) -> Column:
+def is_lists(kind: Chunk, or_fixed: bool) -> bool:
+    if _EXTENSION in kind.metadata():
+        return False
+    return kind.format.startswith(_LISTS if or_fixed else _VARIABLE_LISTS)
+
+
+def read_column(source: Source) -> Column:
     """A dictionary column with fewer categories than rows keeps its codes."""
-    require_release_of(type(source))
-    chunks = receive(source, _check_type)
-    chunks = [chunk for chunk in chunks if chunk.length] or chunks[:1]
-    dictionaries = [each for chunk in chunks if (each := chunk.dictionary()) is not None]
-    if 0 < sum(each.length for each in dictionaries) < sum(chunk.length for chunk in chunks):
-        return _read_categorical(chunks, dictionaries)
-    return _joined([_read(chunk, 0, chunk.length) for chunk in chunks])
+    _check_type(source.type)
+    return _read_chunks(_spans(source))
 
 
-def read_arrow_rows(source: object) -> tuple[Column, Array, Array | None]:
-    """A list column's values, its row splits, and a mask of its null rows or None."""
-
-    def check_type(chunk: Chunk) -> None:
-        _check_type(chunk)
-        if not chunk.format.startswith(_LISTS):
-            raise TypeError("it is not a column of lists")
-
-    require_release_of(type(source))
-    chunks = receive(source, check_type)
-    parts = [_read_rows(chunk) for chunk in [each for each in chunks if each.length] or chunks[:1]]
-    if len(parts) == 1:
-        return parts[0]
-    lengths = [np.zeros(1, np.int64), *(np.diff(splits) for _, splits, _ in parts)]
-    masks = [np.zeros(len(splits) - 1, bool) if each is None else each for _, splits, each in parts]
-    nulls = np.concatenate(masks)
-    values = _joined([part[0] for part in parts if len(part[0].data)] or [parts[0][0]])
-    return values, np.concatenate(lengths).cumsum(), nulls if nulls.any() else None
+def read_fields(source: Source) -> Fields:
+    """The columns of a table or a struct."""
+    for child in source.type.children():
+        _check_type(child)
+    return _read_structs(_spans(source))
 
 
-def _read_rows(chunk: Chunk) -> tuple[Column, Array, Array | None]:
-    start, count = chunk.offset, chunk.length
-    if chunk.format.startswith("+w:"):
-        offsets = np.arange(start, start + count + 1) * int(chunk.format[3:])
-    else:
-        offsets = _offsets(chunk, start, count).astype(np.int64)
-    lengths, first = np.diff(offsets), int(offsets[0])
-    if (lengths < 0).any():
+def read_rows(source: Source) -> tuple[Column | Fields, Rows]:
+    """A list column's values, and where they are cut."""
+    if not source.type.format.startswith(_LISTS):
+        raise TypeError("it is not a column of lists")
+    items = _child(source.type)
+    for kind in items.children() if items.format == "+s" else [source.type]:
+        _check_type(kind)
+    return _read_rows(_spans(source))
+
+
+def _spans(source: Source) -> list[_Span]:
+    return [(chunk, 0, chunk.length) for chunk in source.chunks()]
+
+
+def _read_rows(lists: list[_Span]) -> tuple[Any, Rows]:
+    spans, lengths, masks = [], [], []
+    for chunk, start, count in lists:
+        _check_span(chunk, start, count)
+        offsets = _list_offsets(chunk, chunk.offset + start, count)
+        spans.append((_child(chunk), int(offsets[0]), int(offsets[-1] - offsets[0])))
+        lengths.append(np.diff(offsets))
+        masks.append(_nulls(chunk, chunk.offset + start, count))
+    sizes, nulls = np.concatenate(lengths), _joined_masks(masks, [each.shape for each in lengths])
+    if (sizes < 0).any():
         raise ValueError("the offsets of an Arrow list are out of order")
-    values, nulls = (
-        _read(chunk.child(), first, int(offsets[-1]) - first),
-        _nulls(chunk, start, count),
+    spans = [span for span in spans if span[2]] or spans[:1]
+    values = _read_structs(spans) if spans[0][0].format == "+s" else _read_chunks(spans)
+    if nulls is not None and sizes[nulls].any():  # Arrow lets a null row have values
+        kept, sizes = np.repeat(~nulls, sizes), np.where(nulls, 0, sizes)
+        if isinstance(values, Fields):
+            values = values.with_columns(_only(each, kept) for each in values)
+        else:
+            values = _only(values, kept)
+    splits = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=splits[1:])
+    return values, Rows(splits, nulls)
+
+
+def _only(column: Column, kept: Array) -> Column:
+    column = column.decoded()
+    return column.flatten().at(np.arange(column.data.size).reshape(column.data.shape)[kept])
+
+
+def _child(chunk: Chunk) -> Chunk:
+    if len(children := chunk.children()) != 1:
+        raise ValueError("the Arrow list has no child array")
+    return children[0]
+
+
+def _read_chunks(spans: list[_Span]) -> Column:
+    """Lists must be even, apart from null ones. If all are null, each is one null wide."""
+    if spans[0][0].format in _VARIABLE_LISTS:
+        values, rows = _read_rows(spans)
+        matrix: Column = values.as_matrix(rows, width=int(rows.nulls is not None))
+        return matrix
+    dictionaries = [each for chunk, _, _ in spans if (each := chunk.dictionary()) is not None]
+    is_whole = all(start == 0 and count == chunk.length for chunk, start, count in spans)
+    if is_whole and 0 < sum(each.length for each in dictionaries) < sum(s[2] for s in spans):
+        return _read_categorical([chunk for chunk, _, _ in spans], dictionaries)
+    return _joined([_read(*span) for span in spans])
+
+
+def _read_structs(spans: list[_Span]) -> Fields:
+    """A null struct is null in every column."""
+    for span in spans:
+        _check_span(*span)
+    masks = [_nulls(chunk, chunk.offset + start, count) for chunk, start, count in spans]
+    nulls = _joined_masks(masks, [(count,) for _, _, count in spans])
+    by_span = [[(each, c.offset + start, n) for each in c.children()] for c, start, n in spans]
+    columns = [_read_chunks(list(parts)) for parts in zip(*by_span, strict=True)]
+    if nulls is not None:
+        columns = [_with_null_rows(column.decoded(), nulls) for column in columns]
+    return Fields(columns, [child.name for child in spans[0][0].children()])
+
+
+def _with_null_rows(column: Column, nulls: Array | None) -> Column:
+    if nulls is None:
+        return column
+    return column.with_nulls(
+        np.repeat(nulls, column.data.size // len(nulls)).reshape(column.data.shape)
     )
-    if nulls is None or not lengths[nulls].any():
-        return values, offsets - first, nulls
-    # Arrow lets a null row have values, which mean nothing.
-    positions = np.arange(values.data.size).reshape(values.data.shape)[np.repeat(~nulls, lengths)]
-    splits = np.concatenate([[0], np.where(nulls, 0, lengths)]).cumsum()
-    return values.reshape((values.data.size,)).at(positions), splits, nulls
 
 
 def _read_categorical(chunks: list[Chunk], dictionaries: list[Chunk]) -> Column:
@@ -114,7 +162,9 @@ def _check_type(chunk: Chunk) -> None:
     form, extension = chunk.format, chunk.metadata().get(_EXTENSION)
     if extension is not None and extension not in _KNOWN_EXTENSIONS:
         raise TypeError(f"a column of {show(extension)} is not supported; {_CAST}")
-    inner = chunk.child() if form.startswith(_LISTS) else chunk.dictionary()
+    inner = _child(chunk) if form.startswith(_LISTS) else chunk.dictionary()
+    if form == "+r":
+        _, inner = chunk.children()
     if inner is not None:
         _check_type(inner)
     elif form == "+s":
@@ -128,22 +178,29 @@ def _joined(parts: list[Column]) -> Column:
     if len(parts) == 1:
         return parts[0]
     if len({part.data.shape[1:] for part in parts}) > 1:
-        raise ValueError(UNEVEN)
-    nulls = None
-    if any(part.nulls is not None for part in parts):
-        masks = [np.zeros(p.data.shape, bool) if p.nulls is None else p.nulls for p in parts]
-        nulls = np.concatenate(masks)
+        raise UnevenRows
+    nulls = _joined_masks([part.nulls for part in parts], [part.data.shape for part in parts])
     data: list[Any] = [part.data for part in parts]
     if isinstance(data[0], Tensor):
         return Column(concatenate(data), nulls, parts[0].is_text)
-    return Column(np.concatenate(data).view(data[0].dtype), nulls)  # the view keeps a time's zone
+    joined = np.concatenate(data).view(data[0].dtype)  # the view keeps a time's zone
+    return Column(joined, nulls, is_python=parts[0].is_python)
+
+
+def _joined_masks(masks: list[Array | None], shapes: list[tuple[int, ...]]) -> Array | None:
+    if all(mask is None for mask in masks):
+        return None
+    pairs = zip(masks, shapes, strict=True)
+    return np.concatenate(
+        [np.zeros(shape, bool) if mask is None else mask for mask, shape in pairs]
+    )
 
 
 def _read(chunk: Chunk, start: int, count: int, picks: Array | None = None) -> Column:
     """`count` rows from `start`. With `picks`, only those of them, without a pass over the rest."""
     column, metadata = _read_storage(chunk, start, count, picks), chunk.metadata()
     if metadata.get(_EXTENSION) == _BOOL8:
-        return column._replace(data=np.asarray(column.data) != 0)
+        return column.replace(data=np.asarray(column.data) != 0)
     if metadata.get(_EXTENSION) == _TENSOR:
         return _as_tensors(column, json.loads(metadata[_EXTENSION_SETTINGS]))
     return column
@@ -154,18 +211,29 @@ def _as_tensors(rows: Column, settings: dict[str, Any]) -> Column:
     shape = settings["shape"]
     axes = settings.get("permutation") or range(len(shape))
     stored = np.arange(rows.data.size).reshape(len(rows.data), *shape)
-    return rows.reshape((rows.data.size,)).at(stored.transpose(0, *(axis + 1 for axis in axes)))
+    return rows.flatten().at(stored.transpose(0, *(axis + 1 for axis in axes)))
+
+
+def _check_span(chunk: Chunk, start: int, count: int) -> None:
+    if start < 0 or start + count > chunk.length:
+        raise ValueError("an Arrow list or struct reaches outside its values")
 
 
 def _read_storage(chunk: Chunk, start: int, count: int, picks: Array | None) -> Column:
-    if start < 0 or start + count > chunk.length:
-        raise ValueError("an Arrow list reaches outside its values")
+    _check_span(chunk, start, count)
     form, start, length = chunk.format, chunk.offset + start, count if picks is None else len(picks)
     if form == "n":
-        return Column(np.zeros(length, bool), np.ones(length, bool) if length else None)
+        every = np.ones(length, bool) if length else None
+        return Column(np.zeros(length, bool), every, is_python=True)
+    if form == "+r":
+        return _read_runs(chunk, start + (np.arange(count) if picks is None else picks))
     nulls = _nulls(chunk, start, count, picks)
-    if form.startswith(_LISTS):
-        return _read_lists(chunk, start, count, nulls)
+    if form in _VARIABLE_LISTS:
+        return _read_chunks([(chunk, start - chunk.offset, count)])
+    if form.startswith("+w:"):
+        width = int(form[3:])
+        inner = _read(_child(chunk), start * width, count * width)
+        return _with_null_rows(inner.reshape((count, width, *inner.data.shape[1:])), nulls)
     if (dictionary := chunk.dictionary()) is not None:
         codes = _codes(chunk, start, count, nulls, dictionary, picks)
         if dictionary.length == 0:  # then every row is null
@@ -207,7 +275,7 @@ def _read_flat(
         return chunk.buffer(1, NUMBER_FORMATS[form], start, count)[chosen]
     if form[:3] in _TIMES:
         counts = chunk.buffer(1, dtypes.int32 if form == "tdD" else dtypes.int64, start, count)
-        dtype = time_dtype(_TIMES[form[:3]], zoned=bool(form[4:]))
+        dtype = time_dtype(_TIMES[form[:3]], form[4:] or None)
         return counts[chosen].astype(np.int64, copy=False).view(dtype)
     if form == "b":
         return _bits(chunk, 1, start, count, picks)
@@ -226,20 +294,21 @@ def _read_flat(
     return pack_views(rows, buffers, nulls)
 
 
-def _read_lists(chunk: Chunk, start: int, count: int, nulls: Array | None) -> Column:
+def _list_offsets(chunk: Chunk, start: int, count: int) -> Array:
     if chunk.format.startswith("+w:"):
-        width = int(chunk.format[3:])
-        first = start * width
-    else:
-        offsets = _offsets(chunk, start, count)
-        first, width = int(offsets[0]), int(offsets[min(count, 1)] - offsets[0])
-        if (np.diff(offsets) != width).any():
-            raise ValueError(UNEVEN)
-    inner = _read(chunk.child(), first, count * width)
-    rows = inner.reshape((count, width, *inner.data.shape[1:]))
-    if nulls is None:
-        return rows
-    return rows.with_nulls(np.repeat(nulls, rows.data.size // count).reshape(rows.data.shape))
+        return np.arange(start, start + count + 1) * int(chunk.format[3:])
+    return _offsets(chunk, start, count).astype(np.int64, copy=False)
+
+
+def _read_runs(chunk: Chunk, rows: Array) -> Column:
+    """These rows of a run-end encoded array."""
+    ends, values = (_read(child, 0, child.length) for child in chunk.children())
+    if not isinstance(ends.data, np.ndarray) or ends.data.dtype.kind != "i":
+        raise TypeError("the ends of Arrow's runs must be integers")
+    runs = np.searchsorted(ends.data, rows, side="right")
+    if runs.max(initial=-1) >= len(values.data):
+        raise ValueError("a row lies outside its Arrow runs")
+    return values.flatten().at(np.arange(values.data.size).reshape(values.data.shape)[runs])
 
 
 def _codes(
@@ -270,4 +339,4 @@ def _blank_like(column: Column, length: int) -> Column:
     if not isinstance(column.data, Tensor):
         return Column(np.zeros(length, column.data.dtype))
     empty = strings.borrow(np.zeros(0, np.uint8), np.zeros(length + 1, np.int64))
-    return column._replace(data=from_strings(empty, (length,)))
+    return column.replace(data=from_strings(empty, (length,)))

@@ -1,0 +1,317 @@
+"""An input means what its type says, and no number changes on its way in."""
+
+import collections
+import itertools
+import sys
+import types
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import mapkit as mk
+from mapkit.errors import InvalidArgumentError
+from mapkit.lookup import (
+    KeyValueTensorInitializer,
+    MutableHashTable,
+    StaticHashTable,
+    StaticVocabularyTable,
+    Vocabulary,
+)
+from mapkit.preprocessing import Hashing
+
+
+@pytest.mark.parametrize("make", [list, np.array, pd.Series, pl.Series, pa.array])
+@pytest.mark.parametrize("count", [0, 1, 2, 3])
+def test_a_tuple_of_arrays_is_columns(make, count):
+    table = StaticHashTable({(1, 2): 10, (3, 4): 20, (1, 3): 30}, -1)
+    users, items = make([1, 3, 1])[:count], make([2, 4, 3])[:count]
+    assert table[users, items].tolist() == [10, 20, 30][:count]
+    if count:
+        made = StaticHashTable(KeyValueTensorInitializer((users, items), range(count)), -1)
+        assert made[(1, 2)] == Vocabulary.from_keys((users, items))[(1, 2)] == 0
+
+
+def test_a_tuple_of_specs_is_columns():
+    table, spec = StaticHashTable({(1, 2): 10}, -1), mk.TensorSpec([5], mk.int64)
+    assert mk.eval_shape(lambda a, b: table[a, b], spec, spec).shape == (5,)
+
+
+def test_the_wrong_number_of_columns_is_refused_before_they_are_split():
+    table = MutableHashTable((mk.int64, mk.int64), mk.int64, 0)
+    with pytest.raises(InvalidArgumentError, match="have 1000000000 columns"):
+        table[np.broadcast_to(0, 10**9)]
+
+
+class Stream:
+    """Arrow data of another library, which can be exported only once."""
+
+    def __init__(self, data):
+        self._data = [data]
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return self._data.pop().__arrow_c_stream__()
+
+
+def test_a_stream_is_read_once():
+    pairs, words = StaticHashTable({("a", 1): 5}, -1), StaticHashTable({"a": 5}, -1)
+    frame = pa.table({"k": ["a", "b"], "n": [1, 1]})
+    assert pairs[Stream(frame)].tolist() == pairs[frame.to_reader()].tolist() == [5, -1]
+    assert pa.array(pairs.map(Stream(frame))).to_pylist() == [5, None]
+    assert words[Stream(frame["k"])].tolist() == [5, -1]
+    assert words[Stream(pa.chunked_array([[["a"]]]))].to_list() == [[5]]
+    for corpus in (Stream(frame), frame.to_reader(1)):
+        assert Vocabulary.from_corpus(corpus).keys().tolist() == [("a", 1), ("b", 1)]
+
+
+def test_records_are_no_scalar_keys():
+    with pytest.raises(InvalidArgumentError, match="are records"):
+        StaticHashTable({1: 5}, -1)[pa.array([[{"a": 1, "b": 1}]])]
+
+
+# from_corpus
+
+
+def test_bigrams_are_keys():
+    words = ["to", "be", "to", "be"]
+    pairs = list(itertools.pairwise(words))
+    expected = [("to", "be"), ("be", "to")]
+    assert Vocabulary.from_corpus([pairs]).keys().tolist() == expected
+    with pytest.raises(InvalidArgumentError, match="each item or each tuple"):
+        Vocabulary.from_corpus(pairs)
+    assert Vocabulary.from_corpus(pairs, key_dtype=(str, str)).keys().tolist() == expected
+    assert Vocabulary.from_corpus(pairs, key_dtype=str).keys().tolist() == ["to", "be"]
+    assert Vocabulary.from_corpus([("a", 1), ("a", 1)]).counts.tolist() == [2]
+
+
+def test_counters_count():
+    seen = collections.Counter(rare=1, common=5, gone=0)
+    for corpus, counts in [(seen, [5, 1]), ([["rare"], seen, seen], [10, 3])]:
+        words = Vocabulary.from_corpus(corpus)
+        assert (words.keys().tolist(), words.counts.tolist()) == (["common", "rare"], counts)
+
+
+@pytest.mark.parametrize(
+    "counted",
+    [
+        {"a": 1, "b": 2},
+        pd.Series(list("abb")).value_counts(),
+        pd.Series([7, 8, 8]).value_counts(),
+        pd.DataFrame({"k": [7, 8, 8]}).groupby("k").size(),
+    ],
+)
+def test_what_may_be_counts_is_refused(counted):
+    for corpus in (counted, [["x"], counted]):
+        with pytest.raises(InvalidArgumentError, match="Counter"):
+            Vocabulary.from_corpus(corpus)
+    assert Vocabulary.from_corpus(collections.Counter(dict(counted))).counts.tolist() == [2, 1]
+
+
+def test_a_column_is_keys_whatever_its_frames_index():
+    frame = pd.DataFrame({"user": [7, 8, 8]}, index=list("abc"))
+    assert Vocabulary.from_corpus(frame["user"]).keys().tolist() == [8, 7]
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frame_of_one_kind_needs_a_key_dtype(make):
+    frame = make({"from": ["Oslo", "Rome"], "to": ["Rome", "Bern"]})
+    with pytest.raises(InvalidArgumentError, match="each cell or each row"):
+        Vocabulary.from_corpus(frame)
+    assert Vocabulary.from_corpus(frame, key_dtype=str).keys().tolist() == ["Rome", "Oslo", "Bern"]
+    assert Vocabulary.from_corpus(frame, key_dtype=(str, str))[frame].tolist() == [0, 1]
+    assert Vocabulary.from_corpus(make({"a": ["x"], "n": [1]})).keys().tolist() == [("x", 1)]
+
+
+@pytest.mark.parametrize("keys", [pa.array([], pa.int32()), pa.array([None], pa.int32())])
+def test_a_corpus_without_keys_keeps_its_type(keys):
+    assert Vocabulary.from_corpus(keys, nulls="skip").key_dtype == mk.int32
+
+
+# Hashing
+
+
+@pytest.mark.parametrize("mask", [None, "", "<pad>"])
+def test_a_missing_value_has_one_bin(mask):
+    hashing, known = (
+        Hashing(1000, mask_value=mask),
+        ["N14228"] if mask is not None else ["a", 1.5, 7],
+    )
+    missing = [None, np.nan, pd.NA, [np.nan], np.array([np.nan]), np.array([np.nan], object)]
+    for value in known:
+        makers = list, pd.Series, pl.Series, pa.array, lambda x: pd.Series(x).to_numpy()
+        missing += [make([value, None]) for make in makers]
+    assert len({np.ravel(hashing(each))[-1] for each in missing}) == 1
+
+
+# Bags
+
+
+@pytest.mark.parametrize("make_keys", [list, mk.ragged, pl.Series, pd.Series])
+@pytest.mark.parametrize("make_weights", [list, mk.ragged, pa.array, pd.Series])
+def test_rows_of_weights(make_keys, make_weights):
+    emb = mk.Embedding(1, str)
+    emb.assign(["a", "b"], [[1], [10]])
+    keys, weights = make_keys([["a", "b"], ["a"]]), make_weights([[1.0, 2.0], [4.0]])
+    for read in (emb.lookup, emb):
+        assert np.asarray(read(keys, mode="sum", weights=weights)).tolist() == [[21], [4]]
+    with pytest.raises(InvalidArgumentError, match="cut into bags as the keys are"):
+        emb.lookup(keys, weights=make_weights([[1.0], [2.0, 4.0]]))
+
+
+@pytest.mark.parametrize("make", [list, np.array])
+def test_a_mode_pools_a_matrix(make):
+    emb = mk.Embedding(1)
+    emb.assign([1, 2], [[1], [3]])
+    assert emb.lookup(make([[1, 2], [2, 2]]), mode="mean").tolist() == [[2], [3]]
+    assert emb.lookup(make([[1, 2]]), mode="sum", weights=make([[2, 1]])).tolist() == [[5]]
+    assert emb.lookup(make([[1, 2]])).shape == (1, 2, 1)
+
+
+@pytest.mark.parametrize("shape", [lambda x: [x[:2], x[2:]], lambda x: np.reshape(x, (2, 2))])
+def test_rows_of_weights_keep_their_gradient(shape):
+    emb, weights = mk.Embedding(1), mk.constant([1.0, 1, 1, 1])
+    emb.assign([1, 2], [[1], [3]])
+    with mk.GradientTape() as tape:
+        tape.watch(weights)
+        loss = np.sum(emb([[1, 2], [2, 2]], mode="sum", weights=shape(weights)))
+    assert tape.gradient(loss, weights).numpy().tolist() == [1, 3, 3, 3]
+
+
+# Numbers
+
+GAPS = {
+    "floats": pd.Series([3.0, None]),
+    "objects": pd.Series([3.0, np.nan], dtype=object),
+    "index": pd.Index([3.0, None]),
+    "in arrow": pd.Series(pd.arrays.ArrowExtensionArray(pa.array([3.0, np.nan]))),
+    "sparse": pd.Series([3.0, None], dtype="Sparse[float]"),
+}
+
+
+@pytest.mark.parametrize("column", GAPS.values(), ids=GAPS)
+def test_nan_in_pandas_is_a_null(column):
+    sums, floats = MutableHashTable(str, mk.float64, 0), Vocabulary.from_keys([np.nan, 3.0])
+    for store in (lambda: sums.accumulate(["a", "a"], column), lambda: floats.add(column)):
+        with pytest.raises(InvalidArgumentError, match=r"\[1\] is null"):
+            store()
+    assert floats[column].tolist() == [1, -1]
+    np.testing.assert_equal(sums.lookup(["y", "z"], column), [3, np.nan])
+    np.testing.assert_equal(mk.constant(column).numpy(), [3, np.nan])
+
+
+def test_ids_after_dropna():
+    ids = pd.Series([7, None, 8]).dropna()
+    (table := MutableHashTable(mk.int64, mk.int32, 0)).insert(ids, ids)
+    assert table[[7, 8]].tolist() == [7, 8]
+    assert Vocabulary(mk.int64).add(ids).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("make", [list, np.array, pd.Series, lambda x: [x[0], int(x[1])]])
+def test_whole_floats_never_merge(make):
+    table, keys = MutableHashTable(mk.float32, mk.float32, 0), make([1700000000.0, 1700000001.0])
+    with pytest.raises(InvalidArgumentError, match=r"keys\[1\] is 1700000001.*exactly"):
+        table.insert(keys, [1, 2])
+    table.insert([1700000000.0, 0.1], 1700000001.0)  # values do round, and so do small keys
+    assert table[keys].tolist() == [1700000000, 0] and table[0.1] == 1700000000
+
+
+@pytest.mark.parametrize("ids", [{"a": 1, "b": 2}, {"a": 0, "b": 4}])
+def test_no_key_has_the_id_of_a_bucket(ids):
+    with pytest.raises(InvalidArgumentError, match="unknown keys would get too"):
+        StaticVocabularyTable(ids, 3)
+
+
+def test_the_advice_for_ids_from_one():
+    assert StaticVocabularyTable({"<pad>": 0, "a": 1, "b": 2}, 1)[["b", "z"]].tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("make", [list, np.array, pd.Categorical, lambda x: np.array(x, float)])
+def test_wide_integers_are_hashed_as_given(make):
+    narrow, wide = (
+        StaticVocabularyTable(KeyValueTensorInitializer([5], [0], dtype), 1000)
+        for dtype in (mk.int32, mk.int64)
+    )
+    keys = [5, 6, *range(2**40, 2**40 + 50)] * 2
+    assert narrow[make(keys)].tolist() == wide[keys].tolist()
+
+
+# Other libraries
+
+
+def test_runs_round_no_integer():
+    column = pc.run_end_encode(pa.array([0, 2**62 + 1, 2**62 + 1, None, 2**62]))[1:]
+    assert StaticHashTable({2**62 + 1: 1, 2**62: 2}, -1)[column].tolist() == [1, 1, -1, 2]
+    with pytest.raises(InvalidArgumentError, match=r"element \[2\] is None"):
+        mk.constant(column)
+
+
+def test_pyarrow_can_ask_for_a_type():
+    for rows in ([[1, 2], [], None], []):
+        found = pa.array(mk.ragged(rows), type=pa.large_list(pa.int32()))
+        assert found == pa.array(rows, pa.large_list(pa.int32()))
+
+
+@pytest.mark.parametrize("library", ["torch", "pandas", "polars", "pyarrow", "mapkit.sparse"])
+def test_a_library_that_another_thread_is_importing(monkeypatch, library):
+    monkeypatch.setitem(sys.modules, library, types.ModuleType(library))
+    table = StaticHashTable({"a": 1}, 0)
+    assert table.map(np.array(["a"])).tolist() == table[iter(["a"])].tolist() == [1]
+
+
+def test_the_advice_for_uneven_values():
+    table, values = MutableHashTable(str, mk.int64, [0, 0]), [[1], [2, 3]]
+    for store in (table.insert, KeyValueTensorInitializer):
+        with pytest.raises(InvalidArgumentError, match=r"mk\.ragged\(rows\)\.padded\(\)"):
+            store(["a", "b"], values)
+        store(["a", "b"], mk.ragged(values).padded())
+    assert table[["a", "b"]].tolist() == [[1, 0], [2, 3]]
+
+
+def test_plain_rows_of_values_for_ragged_keys():
+    table = MutableHashTable(str, mk.int64, 0)
+    table.insert(mk.ragged([["a"], ["b", "c"]]), [[1], [2, 3]])
+    assert table[["a", "b", "c"]].tolist() == [1, 2, 3]
+
+
+def test_an_index_has_no_float16():
+    assert StaticHashTable({1: np.float16(1.5)}, 0).map(pd.Index([1])).tolist() == [1.5]
+
+
+THROUGH = {
+    "constant": mk.constant,
+    "a list of them": lambda x: mk.constant([x, x]),
+    "map": lambda x: mk.map_ops.tensor_map_insert(mk.TensorMap(), "x", x),
+    "tensor array": lambda x: mk.TensorArray(mk.float32, 1).write(0, x).read(0),
+    "segment_mean": lambda x: mk.sparse.segment_mean(x, [0], [0]),
+    "sparse tensor": lambda x: mk.SparseTensor([[0]], x, [1]),
+    "ragged": lambda x: mk.ragged([x]),
+    "Ragged": lambda x: mk.Ragged(x, [0, 1]),
+    "default": lambda x: StaticHashTable({1: 0.5}, 0).lookup([2], x),
+    "map's default": lambda x: StaticHashTable({1: 0.5}, 0).map([2], x),
+    "weights": lambda x: mk.Embedding(1)([7], row_splits=[0, 1], weights=x),
+}
+
+
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize("use", THROUGH.values(), ids=THROUGH)
+def test_a_torch_gradient_is_never_dropped(use):
+    import torch
+
+    x = torch.ones(1, requires_grad=True)
+    with pytest.raises(InvalidArgumentError, match=r"requires grad.*detach"):
+        use(x)
+    use(x.detach())
+    with torch.no_grad():
+        use(x)
+
+
+@pytest.mark.needs("torch")
+def test_a_table_stores_a_torch_tensor_that_requires_grad():
+    import torch
+
+    x, table = torch.ones(2, requires_grad=True), MutableHashTable(int, mk.float32, [0, 0])
+    table.insert([1, 2], [x, 2 * x])
+    assert table[[1, 2]].tolist() == [[1, 1], [2, 2]]
