@@ -15,7 +15,7 @@ import numpy as np
 from fuzz.driver import is_readable
 from fuzz.mutation import few, mutate_bytes
 from mapkit import errors
-from mapkit._kernels.text import source
+from mapkit._text import source
 from mapkit.harness.backends.interface import Backend
 from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.backends.reference import ReferenceBackend

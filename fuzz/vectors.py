@@ -13,7 +13,7 @@ import numpy as np
 from fuzz.driver import is_readable
 from fuzz.mutation import few, mutate_bytes
 from fuzz.text import BYTES, MAPKIT, NUMBERS, OF_THE_FILE, REFERENCE, REFUSALS, WORDS, gists
-from mapkit._kernels.text import source
+from mapkit._text import source
 from mapkit.harness.backends.interface import Backend
 from mapkit.harness.comparison import describe_outputs
 

@@ -2,17 +2,17 @@ from collections.abc import Iterator
 
 from mapkit._base.dtypes import DType, string
 from mapkit._base.violations import Violation
-from mapkit._kernels.text.checks import Checks
-from mapkit._kernels.text.columns import parse_column
-from mapkit._kernels.text.dialect import NOT_GIVEN, Dialect
-from mapkit._kernels.text.quoted import split_quoted
-from mapkit._kernels.text.repeats import RepeatFilter
-from mapkit._kernels.text.source import RAW, open_file, read_lines
-from mapkit._kernels.text.vectors import read_entries
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text.strings import Strings
 from mapkit._native.text.textfile import LINE_NUMBER, Splitter
 from mapkit._stores.table import Table
+from mapkit._text.checks import Checks
+from mapkit._text.columns import parse_column
+from mapkit._text.dialect import NOT_GIVEN, Dialect
+from mapkit._text.quoted import split_quoted
+from mapkit._text.repeats import RepeatFilter
+from mapkit._text.source import RAW, open_file, read_lines
+from mapkit._text.vectors import read_entries
 
 
 def initialize_table_from_delimited_file(

@@ -9,9 +9,9 @@ from random import Random
 import pytest
 
 from fuzz import driver
-from mapkit._kernels.text import source
 from mapkit._saving import file_format
 from mapkit._spec import document
+from mapkit._text import source
 from mapkit.harness import validation
 
 INPUTS = {"text": 200, "vectors": 200, "json_keys": 200, "saved": 50, "spec": 8, "cases": 200}

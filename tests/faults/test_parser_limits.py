@@ -16,11 +16,11 @@ import pytest
 import mapkit as mk
 from mapkit._base.limits import parse_json
 from mapkit._base.paths import ProjectPaths
-from mapkit._kernels.text import source
 from mapkit._spec.composer import compose
 from mapkit._spec.document import read_document
 from mapkit._spec.loader import load_spec
 from mapkit._spec.model import SpecError
+from mapkit._text import source
 from mapkit.codegen.generate import plan_changes
 from mapkit.errors import DataLossError, InvalidArgumentError
 from mapkit.harness.backends.mapkit import MapkitBackend

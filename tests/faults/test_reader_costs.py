@@ -7,9 +7,9 @@ import warnings
 import pytest
 
 import mapkit as mk
-from mapkit._kernels.text import source
 from mapkit._lookup import json_keys
 from mapkit._native.support import memory
+from mapkit._text import source
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError, OpError
 from mapkit.lookup import Vocabulary, read_vectors
 

@@ -12,7 +12,7 @@ import random
 import pytest
 
 import mapkit as mk
-from mapkit._kernels.text import source
+from mapkit._text import source
 from mapkit.errors import DataLossError, InvalidArgumentError, NotFoundError, OpError
 from mapkit.lookup import (
     StaticHashTable,

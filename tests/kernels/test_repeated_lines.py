@@ -7,8 +7,8 @@ import pytest
 from common import entries
 
 import mapkit as mk
-from mapkit._kernels.text import repeats, source
 from mapkit._native.support import memory
+from mapkit._text import repeats, source
 
 POLICIES = ["error", "keep_ids", "first", "last"]
 

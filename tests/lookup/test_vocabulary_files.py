@@ -8,9 +8,9 @@ import string
 import pytest
 
 import mapkit as mk
-from mapkit._kernels.text import source
 from mapkit._lookup import json_keys
 from mapkit._lookup.vocabulary_files import read_keys
+from mapkit._text import source
 from mapkit.errors import (
     DataLossError,
     FailedPreconditionError,

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import mapkit as mk
-from mapkit._kernels.text import source
+from mapkit._text import source
 from mapkit.errors import (
     DataLossError,
     FailedPreconditionError,

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapkit._base.violations import Violation
-from mapkit._kernels.text import source
-from mapkit._kernels.text.dialect import Dialect
 from mapkit._native.text.textfile import WHOLE_LINE, Splitter
+from mapkit._text import source
+from mapkit._text.dialect import Dialect
 
 # csv wants text, a delimiter of one character, and no CR inside a line. So it is given the bytes
 # as Latin-1, in which these two characters never occur and can stand in for the others.

@@ -9,11 +9,11 @@ import random
 import numpy as np
 
 from mapkit._base.dtypes import Array
-from mapkit._kernels.text.columns import parse_column
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.text.strings import Strings, take
 from mapkit._native.text.textfile import Splitter
 from mapkit._stores.table import Table, same_values
+from mapkit._text.columns import parse_column
 
 _FIRST_CHECK = 1 << 24  # bytes that the splitter holds
 

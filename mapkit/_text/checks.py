@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from mapkit._base.messages import message, warn_user
 from mapkit._base.violations import Violation
-from mapkit._kernels.text.columns import MISSING
-from mapkit._kernels.text.dialect import NOT_GIVEN, Dialect
-from mapkit._kernels.text.quote_check import QuoteCheck
-from mapkit._kernels.text.vectors import HEADER
 from mapkit._native.text.textfile import WHOLE_LINE, Splitter
+from mapkit._text.columns import MISSING
+from mapkit._text.dialect import NOT_GIVEN, Dialect
+from mapkit._text.quote_check import QuoteCheck
+from mapkit._text.vectors import HEADER
 
 _NUMBER = re.compile(rb"[-+]?([\d.,]++(e[-+]?\d+)?|inf)")
 _JSON_START = re.compile(rb'\s*+(\{\s*+"(\\.|[^"\\])*+"\s*+:|\[\s*+("(\\.|[^"\\])*+"|-?\d++)\s*+,)')
