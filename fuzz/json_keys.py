@@ -10,7 +10,6 @@ from fuzz.driver import is_readable
 from fuzz.mutation import few, mutate_bytes
 from fuzz.text import REFUSALS, WORDS
 from mapkit._lookup.vocabulary_files import read_keys
-from mapkit.lookup import TextFileIndex
 
 _ODD: list[Any] = [None, True, -1, 1.0, 10**30, "1", "\ud800", [], {}, {"vocab": {}}, float("nan")]
 _BYTES = [*(bytes([each]) for each in b'{}[]",:\\0-\xff\0'), b"\\ud800", b"[" * 99, b"9" * 5000]
@@ -23,7 +22,12 @@ def make(random: Random) -> dict[str, bytes]:
     if keys and random.random() < 0.3:
         pick([keys, ids])[random.randrange(len(keys))] = pick(_ODD)
     pairs = (f"{json.dumps(key)}: {json.dumps(n)}" for key, n in zip(keys, ids, strict=True))
-    data = pick([json.dumps(keys), "{" + ",\n".join(pairs) + "}"]).encode(pick(["utf-8", "utf-16"]))
+    by_key = "{" + ",\n".join(pairs) + "}"
+    by_id = json.dumps({str(n): key for key, n in zip(keys, ids, strict=True)})
+    added = json.dumps([{"id": n, "content": key} for key, n in zip(keys, ids, strict=True)][:1])
+    forms = [json.dumps(keys), by_key, by_id, f'{{"size": 1, "id2label": {by_id}}}']
+    forms.append(f'{{"added_tokens": {added}, "model": {{"vocab": {by_key}}}}}')
+    data = pick(forms).encode(pick(["utf-8", "utf-16"]))
     for _ in few(random) if random.random() < 0.4 else ():
         data = mutate_bytes(random, data, _BYTES)
     if random.random() < 0.8:
@@ -35,14 +39,26 @@ def make(random: Random) -> dict[str, bytes]:
 def check(folder: Path) -> str:
     (path,) = folder.iterdir()
     try:
-        keys = read_keys(path, str, TextFileIndex.WHOLE_LINE, {"on_duplicate": "keep_ids"})
+        keys = read_keys(path, str, None, None, {"on_duplicate": "keep_ids"})
     except REFUSALS as error:
         assert is_readable(error) and path.name in str(error), "the refusal is not readable"
         return "refused"
-    data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    document = json.loads(data, object_pairs_hook=tuple)
-    if isinstance(document, list):
-        document = [(key, n) for n, key in enumerate(document)]
+    data = path.read_bytes()
+    data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     found = [(n, key.decode()) for n, key in enumerate(keys.numpy())]
-    assert found == sorted((n, key) for key, n in document)
+    assert found == sorted(_ids_and_keys(json.loads(data, object_pairs_hook=tuple)))
     return "loaded"
+
+
+def _ids_and_keys(document: Any) -> set[tuple[int, str]]:
+    if isinstance(document, list):
+        return set(enumerate(document))
+    members = dict(document)
+    if isinstance(members.get("id2label"), tuple):
+        return _ids_and_keys(members["id2label"])
+    if isinstance(members.get("model"), tuple):
+        added = {
+            (each["id"], each["content"]) for each in map(dict, members.get("added_tokens", ()))
+        }
+        return _ids_and_keys(dict(members["model"])["vocab"]) | added
+    return {(int(a), b) if isinstance(b, str) else (b, a) for a, b in document}

@@ -1,10 +1,11 @@
 """A text file gives what the naive reference gives, however it is cut into blocks."""
 
+import bz2
 import codecs
 import gzip
 import json
+import lzma
 import re
-import warnings
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -15,12 +16,13 @@ import numpy as np
 from fuzz.driver import is_readable
 from fuzz.mutation import few, mutate_bytes
 from mapkit import errors
-from mapkit._text import source
+from mapkit._text import lines, source
 from mapkit.harness.backends.interface import Backend
 from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.backends.reference import ReferenceBackend
 from mapkit.harness.comparison import describe_outputs
 from mapkit.harness.reference import text_files as naive
+from mapkit.lookup import StaticHashTable, TextFileInitializer, Vocabulary
 
 MAPKIT, REFERENCE = MapkitBackend(), ReferenceBackend()  # now, outside any input's time limit
 REFUSALS = errors.InvalidArgumentError, errors.FailedPreconditionError, errors.DataLossError
@@ -52,11 +54,11 @@ def make(random: Random) -> dict[str, bytes]:
         op, quote = "InitializeTableFromDelimitedFile", pick(["", '"', '"', "'"])
         encoding = pick(["utf-8", pick(_ENCODINGS)])
         attrs["encoding"] = pick([encoding] * 6 + ["", "", pick(_ENCODINGS + _ODD_ENCODINGS)])
-        attrs["quotechar"] = pick([quote, quote, "detect"])
-        attrs["skip_lines"] = pick([-1, -1, -1, 0, 0, 1, 2, 2**63 - 1])
+        attrs["quotechar"] = pick([quote, quote, ""])
+        attrs["skip_lines"] = pick([0, 0, 0, 0, 0, 1, 2, 2**63 - 1])
         attrs["on_duplicate"] = pick(["error", "keep_ids", "first", "last"])
         attrs["blank_lines"] = pick(["skip", "skip", "keep"])
-        attrs["maxsplit"], attrs["strip"] = pick([-1, -1, -1, 0, 1, 2]), pick([-1, -1, 0, 1])
+        attrs["maxsplit"], attrs["strip"] = pick([-1, -1, -1, 0, 1, 2]), pick([0, 0, 1])
     width, end = max(indices) + pick([1, 1, 2]), pick(["\n", "\n", "\r\n", "\r"])
     rows = [
         delimiter.join(_field(random, column in numeric, quote) for column in range(max(width, 1)))
@@ -70,7 +72,9 @@ def make(random: Random) -> dict[str, bytes]:
         at = random.randint(0, len(data))
         data = data[:at] + pick([*BYTES, data[at : at + 3]]) * 40_000 + data[at:]
     if random.random() < 0.15:
-        data = gzip.compress(data, mtime=0)
+        data = pick(
+            [gzip.compress(data, mtime=0), bz2.compress(data), lzma.compress(data, preset=0)]
+        )
         data = pick([data, data, data + data, mutate_bytes(random, data)])
     # Blocks must stay shorter than the longest line, also once they are decoded.
     sizes = [(5, 1 << 26), (16, 1 << 26)] + [(4, 16)] * (attrs.get("encoding") != "utf-7")
@@ -96,7 +100,10 @@ def check(folder: Path) -> str:
     call, path = json.loads((folder / "call.json").read_bytes()), folder / "table.txt"
     with mock.patch.object(naive, "LONGEST_LINE", call["longest"]):
         wanted = _load(REFERENCE, call, path)
-    with mock.patch.multiple(source, LONGEST_LINE=call["longest"], _BLOCK=call["block"]):
+    with (
+        mock.patch.object(lines, "LONGEST_LINE", call["longest"]),
+        mock.patch.object(source, "_BLOCK", call["block"]),
+    ):
         in_pieces = _load(MAPKIT, call, path)
     got = _load(MAPKIT, call, path)
     may_be_too_long = re.search("is longer than|does not end with it", wanted)
@@ -104,28 +111,39 @@ def check(folder: Path) -> str:
         may_stop_early = call["attrs"]["vocab_size"] >= 0 or not result.startswith("[")
         if not (may_stop_early and OF_THE_FILE.search(wanted)):
             assert result == wanted, f"{result:.300}\nbut the reference: {wanted:.300}\n{call}"
+    _check_the_checks(call, path)
     return "loaded" if got.startswith("[") else "refused"
 
 
 def _load(backend: Backend, call: dict[str, Any], path: Path) -> str:
-    """As JSON, the warnings and the entries. Or else the error."""
+    """As JSON, the entries. Or else the error."""
     dtypes = dict(zip(("key_dtype", "value_dtype"), call["dtypes"], strict=True))
     (handle,) = backend.call("AnonymousHashTable", dtypes)
     table, filename = {"table_handle": handle}, np.array(bytes(path), object)
     try:
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            backend.call(call["op"], {**table, "filename": filename, **call["attrs"]})
+        backend.call(call["op"], {**table, "filename": filename, **call["attrs"]})
     except REFUSALS as error:
         if isinstance(backend, MapkitBackend):
             assert is_readable(error), "the refusal is not readable"
             assert handle.store is None, "the table changed"
         return f"{type(error).__name__}: {error}"
     types = {"Tkeys": dtypes["key_dtype"], "Tvalues": dtypes["value_dtype"]}
-    entries = describe_outputs(backend.call("LookupTableExportV2", table | types))
-    return json.dumps([gists(caught), entries])
+    return json.dumps(describe_outputs(backend.call("LookupTableExportV2", table | types)))
 
 
-def gists(caught: list[warnings.WarningMessage]) -> list[str]:
-    """Each warning's line and the words after it, which is all that the reference says alike."""
-    found = (re.search(r"line \d+ \w+ \w+ \w+", str(each.message)) for each in caught)
-    return [match[0] for match in found if match]  # that of NULs names no line
+def _check_the_checks(call: dict[str, Any], path: Path) -> None:
+    """Whatever the classes make of a file, they give a table or a clear refusal."""
+    attrs, (key_dtype, value_dtype) = call["attrs"], call["dtypes"]
+    options = {"delimiter": attrs["delimiter"], "encoding": attrs.get("encoding") or None}
+    column = attrs["key_index"] if attrs["key_index"] >= 0 else None
+    columns = key_dtype, attrs["key_index"], value_dtype, attrs["value_index"]
+    for read in (
+        lambda: Vocabulary.from_file(path, key_dtype=bytes, column=column, **options),
+        lambda: StaticHashTable(
+            TextFileInitializer(path, *columns, **options), "" if value_dtype == "string" else 0
+        ),
+    ):
+        try:
+            read()
+        except REFUSALS as error:
+            assert is_readable(error), "the refusal is not readable"

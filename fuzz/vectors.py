@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import warnings
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -12,12 +11,24 @@ import numpy as np
 
 from fuzz.driver import is_readable
 from fuzz.mutation import few, mutate_bytes
-from fuzz.text import BYTES, MAPKIT, NUMBERS, OF_THE_FILE, REFERENCE, REFUSALS, WORDS, gists
+from fuzz.text import BYTES, MAPKIT, NUMBERS, OF_THE_FILE, REFERENCE, REFUSALS, WORDS
 from mapkit._text import source
 from mapkit.harness.backends.interface import Backend
 from mapkit.harness.comparison import describe_outputs
+from mapkit.lookup import read_vectors
 
-_WORDS = [*WORDS, ". . .", "7", "route 66", "web 2.0", "a 1 2", "to infinity", " a", "a\tb"]
+_WORDS = [
+    *WORDS,
+    ". . .",
+    "7",
+    "route 66",
+    "web 2.0",
+    "a 1 2",
+    "to infinity",
+    " a",
+    "a\tb",
+    "<unk>",
+]
 
 
 def make(random: Random) -> dict[str, bytes]:
@@ -31,6 +42,10 @@ def make(random: Random) -> dict[str, bytes]:
         lines.insert(0, f"{pick([count] * 6 + [count + 1])} {pick([dim] * 9 + [0, 1, 10**17])}")
     end, encoding = pick(["\n", " \n", "\r\n", "\r", "\n\n"]), pick(["utf-8"] * 5 + ["utf-16"])
     data = (end.join(lines) + pick([end, ""])).encode(encoding)
+    if binary := random.random() < 0.25:
+        rows = (np.array([random.gauss(0, 1) for _ in range(dim)], "<f4") for _ in range(count))
+        entries = [f"w{random.randrange(40)} ".encode() + row.tobytes() for row in rows]
+        data = f"{count} {dim}\n".encode() + pick([b"", b"\n"]).join(entries)
     for _ in few(random) if random.random() < 0.4 else ():
         data = mutate_bytes(random, data, BYTES)
     if random.random() < 0.1:
@@ -39,7 +54,8 @@ def make(random: Random) -> dict[str, bytes]:
         "dim": pick([-1] * 5 + [dim, dim, 1]),
         "vocab_size": pick([-1] * 5 + [1, 3]),
         "encoding": pick(["", "", "", "bytes", "cp1252"]),
-        "on_duplicate": pick(["warn", "first", "last", "error"]),
+        "on_duplicate": pick(["first", "last", "error"]),
+        "binary": binary,
     }
     return {"vectors.txt": data, "attrs.json": json.dumps(attrs).encode()}
 
@@ -64,16 +80,20 @@ def check(folder: Path) -> str:
         may_stop_early = attrs["vocab_size"] >= 0 or not result.startswith("[")
         if not (may_stop_early and OF_THE_FILE.search(wanted)):
             assert result == wanted, f"{result:.300}\nbut the reference: {wanted:.300}\n{attrs}"
+    try:
+        read_vectors(path)  # for its checks
+    except REFUSALS as error:
+        assert is_readable(error), "the refusal is not readable"
     return "loaded" if got.startswith("[") else "refused"
 
 
 def _load(backend: Backend, attrs: dict[str, Any], path: Path) -> str:
-    """As JSON, the warnings and the outputs. Or else the error."""
+    """As JSON, the outputs. Or else the error."""
     try:
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            arguments = {"filename": np.array(bytes(path), object), **attrs}
-            outputs = backend.call("ReadWordVectors", arguments)
+        outputs = backend.call(
+            "ReadWordVectors", {"filename": np.array(bytes(path), object), **attrs}
+        )
     except REFUSALS as error:
         assert is_readable(error), "the refusal is not readable"
         return f"{type(error).__name__}: {error}"
-    return json.dumps([gists(caught), describe_outputs(outputs)])
+    return json.dumps(describe_outputs(outputs))

@@ -211,28 +211,25 @@
 - op: InitializeTableFromDelimitedFile
   summary: >-
     As InitializeTableFromTextFileV2, for files as editors and spreadsheets save them. It skips
-    `skip_lines` lines, and numbers the rest from 0; -1 skips none, but warns of what looks like a header.
-    `encoding` is a codec's name, "bytes" for none,
+    `skip_lines` lines, and numbers the rest from 0. `encoding` is a codec's name, "bytes" for none,
     or empty for UTF-8; a byte order mark overrules it. Fields may be quoted with `quotechar`,
-    and then hold line breaks. If that is empty, quotes are text; "detect" means the same, but refuses a file that looks quoted.
-    Of a repeated key's values, `on_duplicate`
-    keeps the "first" or the "last", or makes a difference between them an "error".
+    and then hold line breaks. If that is empty, quotes are text. Of a repeated key's values,
+    `on_duplicate` keeps the "first" or the "last", or makes a difference between them an "error".
     "keep_ids" is "first" here, since no line is ever renumbered.
     `blank_lines` are skipped, or with "keep" are entries whose fields are empty.
-    A line is split at most `maxsplit` times; -1 sets no limit, but warns of lines that differ in
-    their number of fields. A `strip` of 1 removes spaces and tabs round fields, and splits once at
-    a run of spaces if the delimiter is a space; 0 does not; -1 does not, but warns of them.
-    An integer may be written as a whole float.
+    A line is split at most `maxsplit` times; -1 sets no limit. A `strip` of 1 removes spaces and
+    tabs round fields, and spaces before an opening quote; if the delimiter is a space, it splits
+    once at a run of them. An integer may be written as a whole float.
   inputs: *inputs
   attrs:
     <<: *attrs
-    skip_lines: {type: int, default: -1}
+    skip_lines: {type: int, default: 0}
     encoding: {type: string, default: ""}
-    quotechar: {type: string, default: detect}
+    quotechar: {type: string, default: ""}
     on_duplicate: {type: string, default: error}
     blank_lines: {type: string, default: skip}
     maxsplit: {type: int, default: -1}
-    strip: {type: int, default: -1}
+    strip: {type: int, default: 0}
   vary: *vary
   gradient: none
   examples:
@@ -249,10 +246,14 @@
       t = AnonymousHashTable(string, int64)
       InitializeTableFromDelimitedFile(t, file('"a\nb",x\nc,y\n'), 0, -1, delimiter=",", quotechar='"')
       LookupTableExportV2(t, string, int64) == (["a\nb", "c"], [0, 1])
-    missing_value_in_an_unread_column: |
+    first_line_is_an_entry: |
       t = AnonymousHashTable(string, int64)
-      InitializeTableFromDelimitedFile(t, file("apple\tn/a\npear\t3\nfig\t4\n"), 0, -1)
-      LookupTableExportV2(t, string, int64) == (["apple", "pear", "fig"], [0, 1, 2])
+      InitializeTableFromDelimitedFile(t, file("word\tcount\npear\t3\nfig\t4\t5\n"), 0, -1)
+      LookupTableExportV2(t, string, int64) == (["word", "pear", "fig"], [0, 1, 2])
+    space_before_a_quote: |
+      t = AnonymousHashTable(string, string)
+      InitializeTableFromDelimitedFile(t, file('a, "b,c"\n'), 0, 1, delimiter=",", quotechar='"', strip=1)
+      LookupTableExportV2(t, string, string) == (["a"], ["b,c"])
     some_lines_begin_with_quotes: |
       t = AnonymousHashTable(string, int64)
       InitializeTableFromDelimitedFile(t, file('"hi"\n"yo" x\nx\n'), -2, -1)
@@ -262,8 +263,7 @@
       InitializeTableFromDelimitedFile(t, file('"a,b"\n"\nc\nd\n'), -2, -1)
       LookupTableFindV2(t, ['"a,b"', '"'], -1) == [0, 1]
       u = AnonymousHashTable(string, int64)
-      InitializeTableFromDelimitedFile(u, file('"a"\n"b"\n'), -2, -1) == fails(quotes_are_declared)
-      InitializeTableFromDelimitedFile(u, file('"a"\n"b"\n'), -2, -1, quotechar="")
+      InitializeTableFromDelimitedFile(u, file('"a"\n"b"\n'), -2, -1)
       LookupTableFindV2(u, '"b"', -1) == 1
     raw_bytes: |
       t = AnonymousHashTable(string, int64)
@@ -298,7 +298,7 @@
       LookupTableExportV2(t, int64, string) == ([0, 10], ["person", "hot dog"])
     spaces_that_belong: |
       t = AnonymousHashTable(string, int64)
-      InitializeTableFromDelimitedFile(t, file("a\n a\n"), -2, -1, strip=0)
+      InitializeTableFromDelimitedFile(t, file("a\n a\n"), -2, -1)
       LookupTableFindV2(t, ["a", " a"], -1) == [0, 1]
     line_of_spaces: |
       t = AnonymousHashTable(string, string)
@@ -313,11 +313,11 @@
   constraints:
     <<: *arguments
     skip_lines_range:
-      require: skip_lines >= -1
+      require: skip_lines >= 0
       error: "skip_lines must be at least {rhs}, got {lhs}"
-      violate: skip_lines=-2
+      violate: skip_lines=-1
     one_quote:
-      require: matches(quotechar, "[!-~]?|detect") and quotechar != delimiter
+      require: matches(quotechar, "[!-~]?") and quotechar != delimiter
       error: "quotechar must be one ASCII character, other than a space or the delimiter; got '{quotechar}'"
       violate: quotechar="''"
     duplicate_policy:
@@ -337,8 +337,8 @@
       error: "With maxsplit={maxsplit}, a line has no column after column {maxsplit}, but the indices are {key_index} and {value_index}"
       violate: maxsplit=0
     strip_range:
-      require: strip >= -1 and strip <= 1
-      error: "strip must be -1, 0 or 1, got {strip}"
+      require: strip >= 0 and strip <= 1
+      error: "strip must be 0 or 1, got {strip}"
       violate: strip=2
     <<: *file
     known_encoding: &known_encoding
@@ -347,7 +347,7 @@
       violate: encoding="rot13"
     valid_encoding: &valid_encoding
       kernel: [path, line, form]
-      error: "{path} line {line} is not valid {form}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is an archive or is compressed other than with gzip, unpack it first."
+      error: "{path} line {line} is not valid {form}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is an archive or is compressed other than with gzip, bzip2 or xz, unpack it first."
       violate: filename=file(b"1\t10\n2\t20\xe9\n")
     no_blank_line:
       <<: *no_blank_line
@@ -359,22 +359,6 @@
     enough_columns:
       <<: *enough_columns
       error: "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed} got {found}, with delimiter '{delimiter}'. Pass the file's delimiter, or skip_lines if this is a title, or quotechar if quoted fields hold line breaks."
-    is_not_json:
-      kernel: [path]
-      error: "{path} looks like JSON, but would be read as lines. Vocabulary.from_file reads its ids if its name ends in .json. To read it as lines, pass quotechar=''."
-      violate: filename=file('{"a":0,"b":1}'), table_handle=AnonymousHashTable(string, int64), key_index=-2, value_index=-1
-    no_vector_header:
-      kernel: [path, line, text]
-      error: "{path} line {line} ({text}) looks like the header of word vectors, and would shift every id if it were a key. Read the file with mk.lookup.read_vectors. For the words alone, pass skip_lines=1, delimiter=' ' and column 0; or pass skip_lines=0 if the line is an entry."
-      violate: filename=file("1 2\n7 0.5 0.25\n"), value_index=-1, delimiter=" "
-    delimiter_is_used:
-      kernel: [path, line, other]
-      error: "{path} never has the delimiter '{delimiter}', but has '{other}' in line {line} and every later one. Pass that delimiter, or the index WHOLE_LINE if lines are not to be split."
-      violate: filename=file("1,10\n2,20\n"), value_index=-1
-    quotes_are_declared:
-      kernel: [path, line, text]
-      error: "{path} line {line} ({text}) looks quoted, as in a CSV file. Pass quotechar='\"' to remove the quotes, or quotechar='' to keep them."
-      violate: filename=file('"1"\t10\n"2"\t20\n')
     valid_number:
       <<: *valid_number
       error: "Field '{field}' in {path} line {line} is not a valid {dtype}. Correct that cell, or pass skip_lines if the line is a header. If the field is not the one that was meant, check the index, delimiter and quotechar."
@@ -395,18 +379,22 @@
 
 - op: ReadWordVectors
   summary: >-
-    Reads word vectors in the text format of GloVe, word2vec or fastText. A line's last `dim` fields
+    Reads word vectors as GloVe, word2vec and fastText write them. A line's last `dim` fields
     are its vector, and the text before them is its word. A first line of two integers is a header,
-    with the number of words and `dim`. A `dim` of -1 comes from the header, or else from most of the
+    with the number of words and `dim`; as GloVe writes it, that number may leave out a last word
+    "<unk>". A `dim` of -1 comes from the header, or else from most of the
     first 100 lines. At most `vocab_size` lines are read, and the file must have that many.
     `encoding` is as in InitializeTableFromDelimitedFile. A word that repeats stays in its first
-    place, with its "first" or its "last" vector, or is an "error"; "warn" is "first" with a warning.
+    place, with its "first" or its "last" vector, or is an "error". A `binary` file has the header,
+    and then for each entry any line breaks, the word, a space, and `dim` little-endian float32s.
+    Its entries count as lines.
   inputs: {filename: string}
   attrs:
     dim: {type: int, default: -1}
     vocab_size: {type: int, default: -1}
     encoding: {type: string, default: ""}
-    on_duplicate: {type: string, default: warn}
+    on_duplicate: {type: string, default: error}
+    binary: {type: bool, default: false}
   outputs:
     words: {dtype: string, shape: "[unknown]"}
     vectors: {dtype: float32, shape: "[unknown, choose(dim > 0, dim, unknown)]"}
@@ -416,6 +404,12 @@
       ReadWordVectors(file("the 0.5 1\nby sea -2 2.5e-1\n")) == (["the", "by sea"], [[0.5, 1], [-2, 0.25]])
     word2vec: |
       ReadWordVectors(file("2 2\r\n</s> 0.5 1 \r\n1990 3 4 \r\n")) == (["</s>", "1990"], [[0.5, 1], [3, 4]])
+    glove_with_a_header: |
+      ReadWordVectors(file("1 1\nthe 2\n<unk> 3\n")) == (["the", "<unk>"], [[2], [3]])
+    binary: |
+      ReadWordVectors(file(b"2 1\na \0\0\0@\nb \0\0 @\n"), binary=True) == (["a", "b"], [[2], [2.5]])
+      ReadWordVectors(file(b"2 1\na \0\0\0@b \0\0 @"), binary=True) == (["a", "b"], [[2], [2.5]])
+      ReadWordVectors(file(b"2 1\na \0\0\0@b \0\0"), binary=True) == fails(file_is_intact)
     word_that_ends_in_a_number: |
       ReadWordVectors(file("a 0.5\nroute 66 0.25\n")) == (["a", "route 66"], [[0.5], [0.25]])
       ReadWordVectors(file("web 2.0 0.5\n"), dim=1) == (["web 2.0"], [[0.5]])
@@ -436,8 +430,8 @@
       error: "vocab_size must be at least 1, got {vocab_size}"
       violate: vocab_size=0
     duplicate_policy:
-      require: matches(on_duplicate, "warn|error|first|last")
-      error: "on_duplicate must be 'warn', 'error', 'first' or 'last', got '{on_duplicate}'"
+      require: matches(on_duplicate, "error|first|last")
+      error: "on_duplicate must be 'error', 'first' or 'last', got '{on_duplicate}'"
       violate: on_duplicate="ignore"
     filename_is_scalar: *filename_is_scalar
     has_filename: *has_filename
@@ -450,11 +444,7 @@
     known_encoding: *known_encoding
     valid_encoding:
       <<: *valid_encoding
-      error: "{path} line {line} is not valid {form}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for words of raw bytes. If it is an archive, unpack it first; if it is a binary word2vec or fastText file, save it as text with the library that made it."
-    is_text:
-      kernel: [path]
-      error: "{path} holds NUL characters. If it is a binary word2vec or fastText file, save it as text with the library that made it. If it is UTF-16, pass encoding='utf-16-le' or 'utf-16-be'."
-      violate: filename=file(b"1 1\na \0\0\0@\n")
+      error: "{path} line {line} is not valid {form}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for words of raw bytes. If it is an archive, unpack it first; if it is a fastText model, read the .vec file that came with it."
     has_vectors:
       kernel: [path]
       error: "{path} does not begin with word vectors. Each line should be a word and then its numbers, with spaces or tabs between them."
@@ -489,4 +479,4 @@
       kernel: [path, word, first_line, later_line]
       raises: FailedPreconditionError
       error: "{path} has the word '{word}' in lines {first_line} and {later_line}. Pass on_duplicate='first' or 'last' to keep one of its vectors."
-      violate: filename=file("a 1\na 2\n"), on_duplicate="error"
+      violate: filename=file("a 1\na 2\n")

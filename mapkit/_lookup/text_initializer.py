@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import os
-from collections.abc import Mapping
 from typing import Any
 
 from mapkit._base import attrs
@@ -15,6 +14,11 @@ from mapkit._lookup.initializers import Initializer
 from mapkit._lookup.layout import Layout
 from mapkit._native.tensor import Tensor
 from mapkit.errors import InvalidArgumentError
+
+_PICKLED_ATTRS = (
+    *("key_index", "value_index", "vocab_size", "delimiter", "offset"),
+    *("skip_lines", "encoding", "quotechar", "on_duplicate"),
+)
 
 
 class TextFileIndex(enum.IntEnum):
@@ -48,7 +52,8 @@ class TextFileInitializer(Initializer):
     r"""The entries of a static table, read from a text file with one entry on each line.
 
     The file is read each time a table is made from the initializer, so errors in the file are
-    raised then. It may be compressed with gzip.
+    raised then. It may be compressed with gzip, bzip2 or xz. A file that could be read in two
+    ways is refused, with the options that settle it.
 
     Parameters
     ----------
@@ -65,14 +70,14 @@ class TextFileInitializer(Initializer):
     value_index_offset : int, default 0
         Added to line numbers.
     skip_lines : int, optional
-        The number of header lines. If it is left out, a file that seems to have a header draws a
-        warning or an error.
+        The number of header lines. If it is left out, a line that is certainly no entry is
+        skipped, and one that may be a header is an error.
     encoding : str, optional
         A Python codec, or "bytes" to keep the bytes as they are. The default is UTF-8.
     quotechar : str, optional
         The character that quotes fields, as in CSV. A quoted field may hold delimiters and line
-        breaks. With "", quotes are plain text. If it is left out, a file that looks quoted is
-        refused.
+        breaks. With "", quotes are plain text. If it is left out, it is '"' for a name that ends
+        in ".csv", and any other file that looks quoted is refused.
     on_duplicate : {"error", "keep_ids", "first", "last"}, default "error"
         Which value to keep when a key repeats with different values. "keep_ids" keeps the first.
         It differs from "first" in a Vocabulary, whose later keys it does not renumber.
@@ -81,10 +86,10 @@ class TextFileInitializer(Initializer):
         shift the line numbers after it is an error.
     maxsplit : int, optional
         Split a line at most this often, so that column `maxsplit` is the rest of it. If it is left
-        out, lines that differ in their number of fields draw a warning.
+        out, lines that differ in their number of fields are an error.
     strip : bool, optional
         Whether to remove spaces and tabs round fields. With True and a delimiter of " ", several
-        spaces count as one. If it is left out, they stay and draw a warning.
+        spaces count as one. If it is left out, spaces round a string are an error.
     progress : bool or callable, optional
         True draws a tqdm bar on standard error. A function is called with `(done, total)`,
         in bytes.
@@ -96,7 +101,7 @@ class TextFileInitializer(Initializer):
     NotFoundError
         If the file does not exist.
     InvalidArgumentError
-        If an option is invalid, or a line cannot be parsed.
+        If an option is invalid, or the file cannot be parsed or could be read in two ways.
     FailedPreconditionError
         If a key has two different values and `on_duplicate` is "error".
 
@@ -110,8 +115,6 @@ class TextFileInitializer(Initializer):
     >>> mk.lookup.StaticHashTable(lines, default_value=0)[["cake", "tea"]]
     array([4. , 2.5])
     """
-
-    _keywords: Mapping[str, Any] = {}  # for pickles of 0.1.0
 
     def __init__(
         self,
@@ -141,19 +144,39 @@ class TextFileInitializer(Initializer):
         is_path = isinstance(filename, str | os.PathLike)
         self._filename = os.fsencode(filename) if is_path else filename
         self._progress = progress
-        if skip_lines is not None and attrs.read_int(skip_lines, "skip_lines") < 0:
-            raise InvalidArgumentError(f"skip_lines must be at least 0, got {skip_lines}")
-        skip_lines = -1 if skip_lines is None else skip_lines
-        self._attrs: tuple[Any, ...] = (
-            *(key_index, value_index, vocab_size, delimiter, value_index_offset),
-            *(skip_lines, encoding, quotechar, on_duplicate),
-        )
-        stripping = None if strip is None else int(attrs.read_bool(strip, "strip"))
-        self._keywords = {"blank_lines": blank_lines, "maxsplit": maxsplit, "strip": stripping}
+        options = {
+            "key_index": key_index,
+            "value_index": value_index,
+            "vocab_size": vocab_size,
+            "delimiter": delimiter,
+            "offset": value_index_offset,
+            "skip_lines": skip_lines,
+            "encoding": encoding,
+            "quotechar": quotechar,
+            "on_duplicate": on_duplicate,
+            "blank_lines": blank_lines,
+            "maxsplit": maxsplit,
+            "strip": None if strip is None else int(attrs.read_bool(strip, "strip")),
+        }
+        # The op's attrs. Those that the user left out are for the checks to judge.
+        self._options = {name: value for name, value in options.items() if value is not None}
+        self._options |= {"key_index": key_index, "value_index": value_index}  # None is an error
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_attrs" in state:  # a pickle of 0.1.0 or 0.2.0
+            options = dict(zip(_PICKLED_ATTRS, state.pop("_attrs"), strict=True))
+            options |= state.pop("_keywords", {})
+            if options["skip_lines"] == -1:
+                del options["skip_lines"]
+            state["_options"] = {
+                name: value for name, value in options.items() if value is not None
+            }
+        vars(self).update(state)
 
     def _fill(self, handle: Tensor) -> None:
         # The text reader is slow to import, and most programs never need it.
-        from mapkit.generated.text_tables import InitializeTableFromDelimitedFile  # noqa: PLC0415
+        from mapkit._lookup.text_tables import fill_table  # noqa: PLC0415
 
+        dtypes = self._keys.dtype, self._values.dtype
         with reporting(self._progress, "Reading"):
-            InitializeTableFromDelimitedFile(handle, self._filename, *self._attrs, **self._keywords)
+            fill_table(handle, dtypes, self._filename, self._options)

@@ -9,14 +9,14 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import DTypeLike
+from mapkit._base.progress import reporting
 from mapkit._lookup.layout import Layout
-from mapkit._lookup.static import StaticHashTable
 from mapkit._lookup.text_initializer import TextFileIndex, TextFileInitializer
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.inference import is_inferring
 from mapkit._tensor.selection import select
 from mapkit.errors import InvalidArgumentError
-from mapkit.generated import table_access
+from mapkit.generated import table_access, table_creation
 
 
 def read_keys(
@@ -30,31 +30,49 @@ def read_keys(
 
     Under `eval_shape` no file is read, and the result is a spec.
     """
+    # The text reader is slow to import, and most programs never need it.
+    from mapkit._lookup.json_keys import read_json_keys  # noqa: PLC0415
+    from mapkit._text.source import extension_of  # noqa: PLC0415
+
     Layout.of_text(key_dtype, "key_dtype")
-    if id_column not in (None, TextFileIndex.LINE_NUMBER):
-        raise InvalidArgumentError("id_column is not read yet")
-    column = TextFileIndex.WHOLE_LINE if column is None else column
     if "value_index_offset" in options:
         raise InvalidArgumentError("A Vocabulary's ids start at 0; a StaticHashTable's need not")
-    is_path = isinstance(path, str | bytes | os.PathLike)
-    if is_path and os.fsdecode(path).lower().endswith((".json", ".json.gz")):
-        from mapkit._lookup.json_keys import read_json_keys  # noqa: PLC0415  (slow)
+    columns = {"column": column, "id_column": id_column}
+    given = {
+        name: attrs.read_int(index, name) for name, index in columns.items() if index is not None
+    }
+    if isinstance(path, str | bytes | os.PathLike) and extension_of(os.fsencode(path)) == b".json":
+        if given.get("column") == TextFileIndex.WHOLE_LINE:
+            del given["column"]
+        return read_json_keys(os.fsencode(path), key_dtype, given | options)
+    return _read_lines(path, key_dtype, given, options)
 
-        given = options if column == TextFileIndex.WHOLE_LINE else {"column": column, **options}
-        return read_json_keys(os.fsencode(path), key_dtype, given)
-    keys_at, ids_at = (key_dtype, column), (dtypes.int64, TextFileIndex.LINE_NUMBER)
+
+def _read_lines(
+    path: Any, key_dtype: DTypeLike, columns: dict[str, int], options: dict[str, Any]
+) -> Tensor:
+    from mapkit._lookup.text_tables import fill_table  # noqa: PLC0415
+    from mapkit._text.checks.vocabularies import VocabularyChecks  # noqa: PLC0415
+
+    keys_at = key_dtype, columns.get("column", TextFileIndex.WHOLE_LINE)
+    ids_at = dtypes.int64, columns.get("id_column", TextFileIndex.LINE_NUMBER)
+    if ids_at[1] >= 0 and "column" not in columns:
+        raise InvalidArgumentError("id_column needs column too, to say where the keys are")
+    # A table from ids to keys has room for every repeat.
     policy = options.get("on_duplicate")
-    if policy is not None and attrs.read_string(policy, "on_duplicate") == b"keep_ids":
-        # A table from line numbers to keys has room for every repeat.
-        ids, keys = _entries(TextFileInitializer(path, *ids_at, *keys_at, **options))
-    else:
-        keys, ids = _entries(TextFileInitializer(path, *keys_at, *ids_at, **options))
-    if is_inferring():
+    ids_are_keys = policy is not None and attrs.read_string(policy, "on_duplicate") == b"keep_ids"
+    first, second = (ids_at, keys_at) if ids_are_keys else (keys_at, ids_at)
+    lines = TextFileInitializer(path, *first, *second, **options)
+    table_dtypes = lines._keys.dtype, lines._values.dtype
+    table = table_creation.AnonymousHashTable(*table_dtypes)
+
+    def make_checks(source: Any, dialect: Any, given: Any) -> VocabularyChecks:
+        return VocabularyChecks(source, dialect, {*given, *columns}, ids_are_keys)
+
+    with reporting(lines._progress, "Reading"):
+        fill_table(table, table_dtypes, lines._filename, lines._options, make_checks)
+    entries = table_access.LookupTableExportV2(table, *table_dtypes)
+    ids, keys = entries if ids_are_keys else entries[::-1]
+    if is_inferring() or (ids._array[1:] > ids._array[:-1]).all():
         return keys
     return select(keys, np.argsort(ids._array, kind="stable"))
-
-
-def _entries(lines: TextFileInitializer) -> tuple[Tensor, Tensor]:
-    key_dtype, value_dtype = lines._keys.dtype, lines._values.dtype
-    table = StaticHashTable(lines, "" if value_dtype is dtypes.string else 0)
-    return table_access.LookupTableExportV2(table._handle, key_dtype, value_dtype)

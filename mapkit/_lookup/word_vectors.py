@@ -20,14 +20,15 @@ def read_vectors(
     dim: int | None = None,
     vocab_size: int | None = None,
     encoding: str | None = None,
-    on_duplicate: str = "warn",
+    on_duplicate: str = "error",
+    binary: bool | None = None,
     progress: Progress = None,
 ) -> StaticHashTable:
-    r"""Read word vectors in the text format of GloVe, word2vec or fastText.
+    r"""Read word vectors in the formats of GloVe, word2vec and fastText.
 
     Each line is a word, which may hold spaces, and then its numbers. The first line may be a header
     such as `400000 300`, which gives the number of words and the length of a vector. The file may
-    be compressed with gzip.
+    also be in word2vec's binary format, and may be compressed with gzip, bzip2 or xz.
 
     Parameters
     ----------
@@ -42,8 +43,10 @@ def read_vectors(
     encoding : str, optional
         A Python codec, or "bytes" for a table of `mk.string` keys that keeps the bytes as they
         are. The default is UTF-8.
-    on_duplicate : {"warn", "first", "last", "error"}, default "warn"
-        Which vector a repeated word keeps. "warn" is "first" with a warning.
+    on_duplicate : {"error", "first", "last"}, default "error"
+        Which vector a word keeps if it has two.
+    binary : bool, optional
+        Whether the file is in word2vec's binary format. By default, its first entry tells.
     progress : bool or callable, optional
         True draws a tqdm bar on standard error. A function is called with `(done, total)`,
         in bytes.
@@ -58,9 +61,9 @@ def read_vectors(
     NotFoundError
         If the file does not exist.
     InvalidArgumentError
-        If an option is invalid, the file is binary, or a line is not a word and `dim` numbers.
+        If an option is invalid, or a line is not a word and `dim` numbers.
     DataLossError
-        If the file has more or fewer words than its header says, or its gzip is damaged.
+        If the file has more or fewer words than its header says, or is damaged.
     FailedPreconditionError
         If a word repeats and `on_duplicate` is "error".
 
@@ -73,11 +76,13 @@ def read_vectors(
            [ 0.  ,  0.  ]], dtype=float32)
     """
     # The text reader is slow to import, and most programs never need it.
-    from mapkit.generated.text_tables import ReadWordVectors  # noqa: PLC0415
+    from mapkit._lookup.text_tables import read_words_and_vectors  # noqa: PLC0415
 
     filename = os.fsencode(path) if isinstance(path, str | os.PathLike) else path
     with reporting(progress, "Reading"):
-        words, vectors = ReadWordVectors(filename, dim, vocab_size, encoding, on_duplicate)
+        words, vectors = read_words_and_vectors(
+            filename, dim, vocab_size, encoding, on_duplicate, binary
+        )
     key_dtype = dtypes.string if encoding in ("bytes", b"bytes") else str
     entries = KeyValueTensorInitializer(words, vectors, key_dtype, dtypes.float32)
     return StaticHashTable(entries, default_value)

@@ -1,73 +1,79 @@
-"""Splits lines whose fields may be quoted, with the csv module."""
+"""Splits lines whose fields may be quoted, as in CSV.
 
-import importlib.util
+The csv module takes only text and a delimiter of one character, and its limit on the length of a
+field belongs to the whole program.
+"""
+
 import io
+import re
 from collections.abc import Iterator
-from typing import Any
 
 from mapkit._base.violations import Violation
 from mapkit._native.text.textfile import WHOLE_LINE, Splitter
-from mapkit._text import source
+from mapkit._text import lines
 from mapkit._text.dialect import Dialect
 
-# csv wants text, a delimiter of one character, and no CR inside a line. So it is given the bytes
-# as Latin-1, in which these two characters never occur and can stand in for the others.
-_DELIMITER, _CR = "\u0100", "\u0101"
 
+class Quoting:
+    """The grammar of a row. A quote begins a field, and is doubled inside it."""
 
-def _private_csv() -> Any:
-    """A second instance of csv's engine, so that its limit on fields is ours alone to raise."""
-    spec: Any = importlib.util.find_spec("_csv")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.field_size_limit(2**31 - 1)  # `split_quoted` limits the whole row
-    return module
+    def __init__(self, dialect: Dialect) -> None:
+        self._quote, self._separator = dialect.quotechar, dialect.separator
+        quote, between = re.escape(self._quote), re.escape(self._separator)
+        opening = b" *+" + quote if dialect.strip and b" " not in self._separator else quote
+        inside = b"(?>[^%b]++|%b%b)*+" % (quote, quote, quote)
+        plain = b"[^%b]*+" % between if len(self._separator) == 1 else b"(?>(?!%b).)*+" % between
+        field = b"(?>%b%b%b|(?!%b)%b)" % (opening, inside, quote, opening, plain)
+        self.is_closed = re.compile(b"%b(?>%b%b)*+" % (field, between, field), re.S).fullmatch
+        self.is_open = re.compile(
+            b"(?>%b%b)*+%b%b" % (field, between, opening, inside), re.S
+        ).fullmatch
+        self._fields = re.compile(
+            b"%b(?:%b(%b)%b|(%b))" % (between, opening, inside, quote, plain), re.S
+        ).findall
 
-
-_csv = _private_csv()
+    def split(self, row: bytes) -> list[bytes]:
+        """The fields of a row that `is_closed`."""
+        quote, doubled = self._quote, self._quote * 2
+        found = self._fields(self._separator + row)
+        return [plain or quoted.replace(doubled, quote) for quoted, plain in found]
 
 
 def split_quoted(
-    path: bytes, blocks: Iterator[bytes], splitter: Splitter, dialect: Dialect, quote: bytes
+    path: bytes, blocks: Iterator[bytes], splitter: Splitter, dialect: Dialect
 ) -> None:
-    """Gives the splitter each row of the blocks. A row goes on for as long as a quote is open."""
-    between, indices = dialect.delimiter.decode("latin-1"), dialect.indices
-    text, first_line = bytearray(), 0  # the row that is being read, and where it begins
-
-    def lines() -> Iterator[str]:
-        nonlocal first_line
-        for block in blocks:
-            stream = io.BytesIO(block)
-            while not splitter.is_full:
-                if not text:  # up to the next line with a quote, the splitter alone is much faster
-                    start = stream.tell()
-                    found = block.find(quote, start)
-                    stop = len(block) if found < 0 else block.rfind(b"\n", start, found) + 1
-                    if stop > start:
-                        splitter.feed(stream.read(stop - start))
-                if splitter.is_full or not (line := stream.readline()):
-                    break
-                splitter.line += 1
-                first_line = first_line if text else splitter.line
-                text.extend(line)
-                if len(text) - line.endswith(b"\n") > source.LONGEST_LINE:
+    """Give the splitter each row of the blocks. A row goes on for as long as a quote is open."""
+    quote, quoting = dialect.quotechar, Quoting(dialect)
+    most_fields = max(*dialect.indices, 1) if WHOLE_LINE in dialect.indices else None
+    opened, first_line = bytearray(), 0  # the earlier lines of this row, and where it begins
+    for block in blocks:
+        stream = io.BytesIO(block)
+        while not splitter.is_full:
+            if not opened:  # up to the next line with a quote, the splitter alone is much faster
+                start = stream.tell()
+                found = block.find(quote, start)
+                stop = len(block) if found < 0 else block.rfind(b"\n", start, found) + 1
+                if stop > start:
+                    splitter.feed(stream.read(stop - start))
+                first_line = splitter.line + 1
+            if splitter.is_full or not (line := stream.readline()):
+                break
+            splitter.line += 1
+            row = part = line.rstrip(b"\r\n")
+            if opened:  # it reads on from inside a field, so the earlier lines are not read again
+                part = quote + row
+                if len(opened) + len(line) - line.endswith(b"\n") > lines.LONGEST_LINE:
                     raise Violation("quotes_close", path, first_line)
-                whole = line.decode("latin-1")
-                body = whole.rstrip("\r\n")
-                masked = body.replace(between, _DELIMITER) if dialect.is_split else body
-                yield masked.replace("\r", _CR) + whole[len(body) :]
-
-    try:
-        for row in _csv.reader(
-            lines(), delimiter=_DELIMITER, quotechar=quote.decode(), strict=True
-        ):
-            if WHOLE_LINE in indices and len(row) > max(*indices, 1) and text.startswith(quote):
+            if not quoting.is_closed(part):
+                if not quoting.is_open(part):
+                    raise Violation("quotes_close", path, first_line)
+                opened += line
+                continue
+            if opened:
+                row, opened = bytes(opened) + row, bytearray()
+            fields = quoting.split(row)
+            if most_fields and len(fields) > most_fields and row.startswith(quote):
                 raise Violation("quotes_close", path, first_line)  # only a part of it is quoted
-            fields = [
-                field.replace(_DELIMITER, between).replace(_CR, "\r").encode("latin-1")
-                for field in dialect.regroup(row, _DELIMITER)
-            ]
-            splitter.add_row(bytes(text).rstrip(b"\r\n"), fields, first_line)
-            text.clear()
-    except _csv.Error:
-        raise Violation("quotes_close", path, first_line) from None
+            splitter.add_row(row, dialect.regroup(fields), first_line)
+    if opened:
+        raise Violation("quotes_close", path, first_line)

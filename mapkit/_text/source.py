@@ -1,154 +1,138 @@
-"""Reads a text file as blocks of whole lines, in UTF-8 and with LF between them."""
+"""Opens a file and unpacks it. It is read only once, so it may be a pipe."""
 
-import codecs
+import importlib
 import io
 import itertools
 import os
-from collections.abc import Iterator
-from typing import Any, cast
+import re
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from typing import Protocol
 
-import numpy as np
-
-from mapkit._base.messages import message, warn_user
 from mapkit._base.progress import report
 from mapkit._base.violations import Violation
-
-RAW, DEFAULT = b"bytes", b""  # the encodings that are no codec's name
-LONGEST_LINE = 1 << 26  # in bytes of UTF-8
+from mapkit._native.text.textfile import Splitter
 
 _BLOCK = 1 << 18
-_MOST_UNDECODED = 1 << 20  # UTF-7 holds back a whole run, and scans it again with each block
-_NOT_FOR_FILES = ("idna", "punycode", "unicode-escape")  # they cannot decode a block at a time
-_GZIP_MAGIC = b"\x1f\x8b\x08"
-_MARKS = {  # UTF-32 first: its little-endian mark begins with UTF-16's
-    "UTF-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "UTF-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-    "UTF-8": (codecs.BOM_UTF8,),
+_LONGEST_HEAD = 1 << 18
+_PACKINGS = {  # how each begins; the module that unpacks it; and the module and name of its error
+    "gzip": (rb"\x1f\x8b\x08", "gzip", "zlib", "error"),
+    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", "bz2", "builtins", "EOFError"),
+    "xz": (rb"\xfd7zXZ\0", "lzma", "lzma", "LZMAError"),
 }
-_UNDECODABLE = b"\xff"  # never occurs in UTF-8, so it can stand where decoding failed
-_HOLDS_NUL = (
-    "{} holds NUL characters, as UTF-16 does when it is misread. Pass the file's encoding, as in"
-    " encoding='utf-16-le' or 'utf-16-be', or encoding='utf-8' if they belong in the text."
-)
-
-# Puts a lone surrogate for bytes that do not decode, so that the text before them is not lost.
-# Python's own "surrogateescape" does that only for bytes above 127.
-codecs.register_error("mapkit.surrogate", lambda error: ("\udcff", cast(Any, error).end))
 
 
-def open_file(path: bytes) -> io.BufferedReader:
+class Watcher(Protocol):
+    """Follows an op as it reads a table. It may raise, but it changes nothing."""
+
+    def see(self, block: bytes, first_line: int) -> None: ...
+
+    def conclude(self, splitter: Splitter) -> None: ...
+
+
+class Source:
+    """The unpacked bytes of a file, whose head may be looked at before they are read."""
+
+    def __init__(self, path: bytes) -> None:
+        self.path = path
+        self.watcher: Watcher | None = None
+        self.has_ended = False  # whether `head` has met the end of the file
+        self._head: list[bytes] = []
+        self._rest = _read(path)
+        self._fault: Violation | None = None
+
+    def head(self, lines: int) -> bytes:
+        """The start of the file, to the end of this many lines if they are not very long.
+
+        A fault is left for `blocks` to raise.
+        """
+        pieces, size = [], 0
+        for block in itertools.chain(tuple(self._head), self._read_ahead()):
+            stream = io.BytesIO(block)
+            while lines and (piece := stream.readline()):
+                pieces.append(piece)
+                lines -= piece.endswith(b"\n")
+            size += len(block)
+            if not lines or size >= _LONGEST_HEAD:
+                break
+        return b"".join(pieces)
+
+    def _read_ahead(self) -> Iterator[bytes]:
+        try:
+            while block := next(self._rest, b""):
+                self._head.append(block)
+                yield block
+            self.has_ended = not self._fault
+        except Violation as fault:
+            self._fault = fault
+
+    def blocks(self) -> Iterator[bytes]:
+        self._head.reverse()
+        while self._head:
+            yield self._head.pop()
+        if self._fault:
+            raise self._fault
+        yield from self._rest
+
+    def close(self) -> None:
+        self._rest.close()
+
+
+_lent: ContextVar[Source | None] = ContextVar("lent", default=None)
+
+
+@contextmanager
+def lend_source(path: bytes) -> Iterator[Source]:
+    """Open a file to look at it. The next op that is given this path reads the same Source."""
+    with closing(Source(path)) as source:
+        token = _lent.set(source)
+        try:
+            yield source
+        finally:
+            _lent.reset(token)
+
+
+def open_source(path: bytes) -> closing[Source]:
+    """Open a file to read it, unless the caller has lent it."""
+    source = _lent.get()
+    if source is None or source.path != path:
+        return closing(Source(path))
+    _lent.set(None)
+    return closing(source)
+
+
+def extension_of(path: bytes) -> bytes:
+    """In lower case, and without that of any compression: b".csv" for "A.CSV.gz"."""
+    return os.path.splitext(re.sub(rb"\.(gz|bz2|xz)$", b"", path.lower()))[1]
+
+
+def _read(path: bytes) -> Generator[bytes, None, None]:
     try:
-        return open(path, "rb")
+        file = open(path, "rb")  # noqa: SIM115  (a progress function may raise these errors too)
     except (FileNotFoundError, ValueError):  # no path holds a NUL
         raise Violation("file_exists", path) from None
     except OSError as error:
         raise Violation("file_is_readable", path, error.strerror) from None
+    with file:
+        size, done = os.fstat(file.fileno()).st_size if file.seekable() else None, 0
+        for block in _unpack(path, file):
+            yield block
+            done = done + len(block) if size is None else file.tell()
+            report(done, size)
+        report(done if size is None else file.tell(), size)
 
 
-def read_lines(
-    path: bytes, file: io.BufferedReader, encoding: bytes, is_lenient: bool, allow_nul: bool
-) -> Iterator[bytes]:
-    """A fault is raised only after the lines before it, which may be all that is wanted."""
-    if encoding not in (RAW, DEFAULT) and not _is_text_codec(encoding):
-        raise Violation("known_encoding")
-    blocks = _read(path, file)
-    first = next(blocks, b"")
-    marked = next((form for form, marks in _MARKS.items() if first.startswith(marks)), "")
-    is_wide, codec = marked in ("UTF-16", "UTF-32"), marked or encoding.decode() or "UTF-8"
-    is_decoded = is_wide or encoding != RAW
-    blocks = itertools.chain([first.removeprefix(codecs.BOM_UTF8)], blocks)
-    texts = _reported(file, _decode(blocks, codec) if is_decoded else blocks)
-    pending: list[bytes] = []  # the pieces of a line that has not ended yet
-    line, length = np.intp(1), 0
-    is_stated = bool(encoding) and (
-        encoding == RAW or codecs.lookup(codec).name.startswith("utf-8")
-    )
-    allow_nul = allow_nul or is_wide or is_stated
-    for text in _with_lf_ends(path, texts, is_lenient):
-        if not allow_nul and b"\0" in text:
-            warn_user(message(_HOLDS_NUL, path))
-            allow_nul = True
-        length += _length_of_first_line(text)  # a text is too short for the others to matter
-        if length > LONGEST_LINE:
-            raise Violation("line_fits", path, line, LONGEST_LINE)
-        whole, lf, rest = text.rpartition(b"\n")
-        if lf:
-            yield b"".join([*pending, whole, lf])
-            line += np.count_nonzero(np.frombuffer(text, np.uint8) == 10)  # bytes.count is slower
-            pending, length = [], len(rest)
-        pending.append(rest)
-        if is_decoded and rest.endswith(_UNDECODABLE):
-            if is_wide:  # the mark overrules `encoding`, so passing another would not help
-                raise Violation("file_is_intact", path, codec)
-            raise Violation("valid_encoding", path, line, codec)
-    yield b"".join(pending)
-
-
-def _length_of_first_line(text: bytes) -> int:
-    return text.index(b"\n") if b"\n" in text else len(text)
-
-
-def _with_lf_ends(path: bytes, texts: Iterator[bytes], is_lenient: bool) -> Iterator[bytes]:
-    """Lines end in CR if the file has no LF; or, if `is_lenient`, none but at its very end."""
-    held: list[bytes] = []  # until an LF shows how lines end, or it is too late for one
-    length, ends_in_lf, ends_in_cr, last_lf = 0, False, False, b""
-    for text in filter(None, texts):
-        if is_lenient:  # an LF counts only once something follows it
-            text, last_lf = last_lf + text.removesuffix(b"\n"), b"\n" * text.endswith(b"\n")
-        if not ends_in_lf:
-            length += _length_of_first_line(text)
-            if (ends_in_lf := b"\n" in text) and length > LONGEST_LINE:
-                raise Violation("line_fits", path, 1, LONGEST_LINE)
-        held.append(text)
-        ends_in_cr = text.endswith(b"\r") if text else ends_in_cr
-        if ends_in_lf or length > LONGEST_LINE:
-            yield from (each if ends_in_lf else each.replace(b"\r", b"\n") for each in held)
-            held.clear()
-    yield from (each.replace(b"\r", b"\n") for each in held)
-    if ends_in_lf or not ends_in_cr:  # the last LF may end a blank line, which can be kept
-        yield last_lf
-
-
-def _reported(file: io.BufferedReader, texts: Iterator[bytes]) -> Iterator[bytes]:
-    size, done = os.fstat(file.fileno()).st_size if file.seekable() else None, 0
-    for text in texts:
-        yield text
-        done = done + len(text) if size is None else file.tell()
-        report(done, size)
-
-
-def _read(path: bytes, file: io.BufferedReader) -> Iterator[bytes]:
-    import gzip  # noqa: PLC0415  (slow)
-    import zlib  # noqa: PLC0415  (slow)
-
+def _unpack(path: bytes, file: io.BufferedReader) -> Iterator[bytes]:
+    packing, stream, damage = "", file, EOFError
     try:
-        is_gzip = file.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC)
-        stream = gzip.GzipFile(fileobj=file) if is_gzip else file
+        for name, (start, module, error_module, error_name) in _PACKINGS.items():
+            if re.match(start, file.peek(10)):
+                packing, stream = name, importlib.import_module(module).open(file)
+                damage = getattr(importlib.import_module(error_module), error_name)
+                break
         yield from iter(lambda: stream.read(_BLOCK), b"")
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise Violation("file_is_intact", path, "gzip") from None
-    except OSError as error:
-        raise Violation("file_is_readable", path, error.strerror) from None
-
-
-def _is_text_codec(name: bytes) -> bool:
-    try:
-        "a".encode(name.decode("ascii"))
-    except (LookupError, ValueError):
-        return False
-    return codecs.lookup(name.decode()).name not in _NOT_FOR_FILES
-
-
-def _decode(blocks: Iterator[bytes], codec: str) -> Iterator[bytes]:
-    """The text in UTF-8. At the first bytes that do not decode, it ends with _UNDECODABLE."""
-    decoder = codecs.getincrementaldecoder(codec)("mapkit.surrogate")
-    try:
-        for block in blocks:
-            yield decoder.decode(block).encode()
-            if len(decoder.getstate()[0]) > _MOST_UNDECODED:
-                raise UnicodeError
-        yield decoder.decode(b"", final=True).encode()
-    except UnicodeEncodeError as surrogate:
-        yield surrogate.object[: surrogate.start].encode() + _UNDECODABLE
-    except UnicodeError:
-        yield _UNDECODABLE
+    except (EOFError, OSError, damage) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise Violation("file_is_readable", path, error.strerror) from None
+        raise Violation("file_is_intact", path, packing) from None

@@ -1,4 +1,7 @@
-"""Reads word vectors in the text formats of GloVe, word2vec and fastText."""
+"""Reads word vectors as GloVe, word2vec and fastText write them.
+
+Each word comes once, where it first occurs. A `dim` or a `limit` of -1 is not given.
+"""
 
 import collections
 import io
@@ -10,45 +13,98 @@ from typing import cast
 import numpy as np
 
 from mapkit._base.dtypes import Array
-from mapkit._base.messages import message, warn_user
 from mapkit._base.violations import Violation
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.text.strings import Strings
 from mapkit._native.text.vectors import VectorReader, count_numbers
+from mapkit._text import lines
+from mapkit._text.source import Source
 
-HEADER = re.compile(rb"(\d{1,18})[ \t]+([1-9]\d{0,17})")  # how many words, and numbers for each
+# How many words there are, and how many numbers each has.
+HEADER = re.compile(rb"[ \t]*(\d{1,18})[ \t]+([1-9]\d{0,17})[ \t\r]*")
 
 _LINES_SAMPLED = 100
-_REPEATED = (
-    "{} line {} repeats the word '{}' of line {}, and {} lines in all repeat a word. Each word"
-    " keeps its first vector. Pass on_duplicate='first' or 'last' to choose without a warning."
-)
+_BINARY = "binary word2vec"
 
 
-def read_entries(
-    path: bytes, blocks: Iterator[bytes], dim: int, limit: int, on_duplicate: bytes
+def read_text(
+    source: Source, dim: int, limit: int, encoding: bytes, on_duplicate: bytes
 ) -> tuple[Strings, Array]:
-    """Each word once, where it first occurs, and its vector. A `dim` or `limit` of -1 is not given.
-
-    Repeats are dropped after each block, so that memory follows the distinct words.
-    """
-    sample, blocks = _first_lines(blocks)
-    if any(b"\0" in line for line in sample.values()):
-        raise Violation("is_text", path)
+    path = source.path
+    sample, blocks = _first_lines(lines.read_lines(path, source.blocks(), encoding))
     first = min(sample, default=0)
-    header = HEADER.fullmatch(sample.get(first, b"").lstrip(b" \t"))
+    header = HEADER.fullmatch(sample.get(first, b""))
     if header and dim == 1 != int(header[2]):  # a number is the word, and another its vector
         header = None
-    if header and dim not in (-1, int(header[2])):
-        raise Violation("dim_is_as_stated", path, int(header[2]))
-    length = dim if dim > 0 else int(header[2]) if header else _usual_length(sample)
+    length = (
+        _stated_length(path, header, dim) if header else dim if dim > 0 else _usual_length(sample)
+    )
     if not length:
         raise Violation("has_vectors", path)
     reader = VectorReader(path, length, dim > 0, limit, first if header else 0)
-    words = KeySet(0)
-    for block in blocks:
-        reader.feed(block)
-        reader.settle(words.add(reader.new_words), on_duplicate == b"last")
+    stated = int(header[1]) if header else None
+    words = _collect(path, reader, map(reader.feed, blocks), stated, limit, on_duplicate)
+    return words, reader.finish().reshape(-1, length)
+
+
+def read_binary(
+    source: Source, dim: int, limit: int, encoding: bytes, on_duplicate: bytes
+) -> tuple[Strings, Array]:
+    """After the header, each entry is any line breaks, a word, a space, and `dim` float32s."""
+    path, blocks, data = source.path, source.blocks(), bytearray()
+    while b"\n" not in data and len(data) <= lines.LONGEST_LINE and (block := next(blocks, b"")):
+        data += block
+    codec = lines.codec_called(encoding)
+    first, _, data = data.partition(b"\n")
+    if not (header := HEADER.fullmatch(bytes(first))):
+        raise Violation("has_vectors", path)
+    length = _stated_length(path, header, dim)
+    reader, size = VectorReader(path, length, True, limit, 1), 4 * length
+
+    def add_entries(block: bytes) -> None:
+        """Add those that are complete, and leave the rest in `data`."""
+        data.extend(block)
+        start = 0
+        while not reader.is_full and 0 <= (space := data.find(b" ", start)) < len(data) - size:
+            word, start = bytes(data[start:space].lstrip(b"\n")), space + 1 + size
+            try:
+                word = word if encoding == lines.RAW else word.decode(codec).encode()
+            except UnicodeError:
+                raise Violation("valid_encoding", path, reader.count + 2, codec) from None
+            reader.add_binary(word, bytes(data[space + 1 : start]))
+        del data[:start]
+        if len(data) > lines.LONGEST_LINE and not reader.is_full:
+            raise Violation("line_fits", path, reader.count + 2, lines.LONGEST_LINE)
+
+    def steps() -> Iterator[None]:
+        yield from map(add_entries, itertools.chain([b""], blocks))
+        if data.strip():
+            raise Violation("file_is_intact", path, _BINARY)
+
+    words = _collect(path, reader, steps(), int(header[1]), limit, on_duplicate)
+    return words, reader.finish().reshape(-1, length)
+
+
+def _stated_length(path: bytes, header: re.Match[bytes], dim: int) -> int:
+    if dim not in (-1, int(header[2])):
+        raise Violation("dim_is_as_stated", path, int(header[2]))
+    return int(header[2])
+
+
+def _collect(
+    path: bytes,
+    reader: VectorReader,
+    steps: Iterator[None],
+    stated: int | None,
+    limit: int,
+    on_duplicate: bytes,
+) -> Strings:
+    """Each step feeds the reader. Repeats are dropped after it, so that they take no memory."""
+    words, last_word = KeySet(0), b""
+    for _ in steps:
+        if new_words := reader.new_words:
+            last_word = new_words[len(new_words) - 1]
+        reader.settle(words.add(new_words), on_duplicate == b"last")
         if reader.is_full:
             break
     count = reader.count
@@ -56,27 +112,24 @@ def read_entries(
         raise Violation("has_vectors", path)
     if count < limit:
         raise Violation("enough_lines", path, count)
-    if header and limit < 0 and count != int(header[1]):
-        raise Violation("count_is_as_stated", path, int(header[1]), count)
-    if reader.first_repeat:
-        word, earlier, later = reader.first_repeat
-        if on_duplicate == b"error":
-            raise Violation("one_vector_per_word", path, word, earlier, later)
-        if on_duplicate == b"warn":
-            warn_user(message(_REPEATED, path, later, word, earlier, count - len(words)))
-    return cast(Strings, words.keys_at(np.arange(len(words)))), reader.finish().reshape(-1, length)
+    counted = count - 1 if last_word == b"<unk>" else count  # as GloVe counts
+    if limit < 0 and stated not in (None, count, counted):
+        raise Violation("count_is_as_stated", path, stated, count)
+    if reader.first_repeat and on_duplicate == b"error":
+        raise Violation("one_vector_per_word", path, *reader.first_repeat)
+    return cast(Strings, words.keys_at(np.arange(len(words))))
 
 
 def _first_lines(blocks: Iterator[bytes]) -> tuple[dict[int, bytes], Iterator[bytes]]:
     """The first lines that are not blank, by number; and the blocks again, from the start."""
     taken: list[bytes] = []  # itertools.tee would go on holding dozens of blocks at a time
 
-    def lines() -> Iterator[bytes]:
+    def each_line() -> Iterator[bytes]:
         for block in blocks:
             taken.append(block)
             yield from (line.rstrip(b" \t\r\n") for line in io.BytesIO(block))
 
-    numbered = enumerate(itertools.islice(lines(), _LINES_SAMPLED), 1)
+    numbered = enumerate(itertools.islice(each_line(), _LINES_SAMPLED), 1)
     return {n: line for n, line in numbered if line}, itertools.chain(taken, blocks)
 
 

@@ -896,13 +896,13 @@ def InitializeTableFromDelimitedFile(
     vocab_size: SupportsIndex | None = -1,
     delimiter: str | bytes | None = "\t",
     offset: SupportsIndex | None = 0,
-    skip_lines: SupportsIndex | None = -1,
+    skip_lines: SupportsIndex | None = 0,
     encoding: str | bytes | None = "",
-    quotechar: str | bytes | None = "detect",
+    quotechar: str | bytes | None = "",
     on_duplicate: str | bytes | None = "error",
     blank_lines: str | bytes | None = "skip",
     maxsplit: SupportsIndex | None = -1,
-    strip: SupportsIndex | None = -1,
+    strip: SupportsIndex | None = 0,
     name: str | None = None,
 ) -> None: ...
 
@@ -915,7 +915,8 @@ def ReadWordVectors(
     dim: SupportsIndex | None = -1,
     vocab_size: SupportsIndex | None = -1,
     encoding: str | bytes | None = "",
-    on_duplicate: str | bytes | None = "warn",
+    on_duplicate: str | bytes | None = "error",
+    binary: bool | None = False,
     name: str | None = None,
 ) -> ReadWordVectorsOutput: ...
 

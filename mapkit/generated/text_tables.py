@@ -271,27 +271,25 @@ def InitializeTableFromDelimitedFile(
     vocab_size: SupportsIndex | None = -1,
     delimiter: str | bytes | None = "\t",
     offset: SupportsIndex | None = 0,
-    skip_lines: SupportsIndex | None = -1,
+    skip_lines: SupportsIndex | None = 0,
     encoding: str | bytes | None = "",
-    quotechar: str | bytes | None = "detect",
+    quotechar: str | bytes | None = "",
     on_duplicate: str | bytes | None = "error",
     blank_lines: str | bytes | None = "skip",
     maxsplit: SupportsIndex | None = -1,
-    strip: SupportsIndex | None = -1,
+    strip: SupportsIndex | None = 0,
     name: str | None = None,
 ) -> None:
     """As InitializeTableFromTextFileV2, for files as editors and spreadsheets save them. It skips
-    `skip_lines` lines, and numbers the rest from 0; -1 skips none, but warns of what looks like
-    a header. `encoding` is a codec's name, "bytes" for none, or empty for UTF-8; a byte order
-    mark overrules it. Fields may be quoted with `quotechar`, and then hold line breaks. If that
-    is empty, quotes are text; "detect" means the same, but refuses a file that looks quoted. Of
-    a repeated key's values, `on_duplicate` keeps the "first" or the "last", or makes a
-    difference between them an "error". "keep_ids" is "first" here, since no line is ever
-    renumbered. `blank_lines` are skipped, or with "keep" are entries whose fields are empty. A
-    line is split at most `maxsplit` times; -1 sets no limit, but warns of lines that differ in
-    their number of fields. A `strip` of 1 removes spaces and tabs round fields, and splits once
-    at a run of spaces if the delimiter is a space; 0 does not; -1 does not, but warns of them.
-    An integer may be written as a whole float.
+    `skip_lines` lines, and numbers the rest from 0. `encoding` is a codec's name, "bytes" for
+    none, or empty for UTF-8; a byte order mark overrules it. Fields may be quoted with
+    `quotechar`, and then hold line breaks. If that is empty, quotes are text. Of a repeated
+    key's values, `on_duplicate` keeps the "first" or the "last", or makes a difference between
+    them an "error". "keep_ids" is "first" here, since no line is ever renumbered. `blank_lines`
+    are skipped, or with "keep" are entries whose fields are empty. A line is split at most
+    `maxsplit` times; -1 sets no limit. A `strip` of 1 removes spaces and tabs round fields, and
+    spaces before an opening quote; if the delimiter is a space, it splits once at a run of
+    them. An integer may be written as a whole float.
 
     Parameters
     ----------
@@ -302,13 +300,13 @@ def InitializeTableFromDelimitedFile(
     vocab_size : int, default -1
     delimiter : string, default '\\t'
     offset : int, default 0
-    skip_lines : int, default -1
+    skip_lines : int, default 0
     encoding : string, default ''
-    quotechar : string, default 'detect'
+    quotechar : string, default ''
     on_duplicate : string, default 'error'
     blank_lines : string, default 'skip'
     maxsplit : int, default -1
-    strip : int, default -1
+    strip : int, default 0
     name : str, optional
         Ignored.
 
@@ -337,7 +335,7 @@ def InitializeTableFromDelimitedFile(
           {value_dtype(table_handle)}"
         "Data type {key_dtype(table_handle)} not supported."
         "Data type {value_dtype(table_handle)} not supported."
-        "skip_lines must be at least {-1}, got {skip_lines}"
+        "skip_lines must be at least {0}, got {skip_lines}"
         "quotechar must be one ASCII character, other than a space or the delimiter; got
           '{quotechar}'"
         "on_duplicate must be 'error', 'keep_ids', 'first' or 'last', got '{on_duplicate}'"
@@ -345,12 +343,12 @@ def InitializeTableFromDelimitedFile(
         "maxsplit must be at least {-1}, got {maxsplit}"
         "With maxsplit={maxsplit}, a line has no column after column {maxsplit}, but the indices
           are {key_index} and {value_index}"
-        "strip must be -1, 0 or 1, got {strip}"
+        "strip must be 0 or 1, got {strip}"
         "{path} line {line} is longer than the limit of {limit} bytes"
         "There is no text encoding called '{encoding}'"
         "{path} line {line} is not valid {form}. Pass the file's encoding, as in
           encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is
-          an archive or is compressed other than with gzip, unpack it first."
+          an archive or is compressed other than with gzip, bzip2 or xz, unpack it first."
         "Invalid content in {path}: empty line found at line {line}, which would shift the line
           numbers after it. Pass blank_lines='keep' so that it holds an id, as in a pretrained
           model's vocabulary. Pass skip_lines only if it is part of a header that has no ids."
@@ -359,17 +357,6 @@ def InitializeTableFromDelimitedFile(
         "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed}
           got {found}, with delimiter '{delimiter}'. Pass the file's delimiter, or skip_lines if
           this is a title, or quotechar if quoted fields hold line breaks."
-        "{path} looks like JSON, but would be read as lines. Vocabulary.from_file reads its ids
-          if its name ends in .json. To read it as lines, pass quotechar=''."
-        "{path} line {line} ({text}) looks like the header of word vectors, and would shift
-          every id if it were a key. Read the file with mk.lookup.read_vectors. For the words
-          alone, pass skip_lines=1, delimiter=' ' and column 0; or pass skip_lines=0 if the line
-          is an entry."
-        "{path} never has the delimiter '{delimiter}', but has '{other}' in line {line} and
-          every later one. Pass that delimiter, or the index WHOLE_LINE if lines are not to be
-          split."
-        "{path} line {line} ({text}) looks quoted, as in a CSV file. Pass quotechar='"' to
-          remove the quotes, or quotechar='' to keep them."
         "Field '{field}' in {path} line {line} is not a valid {dtype}. Correct that cell, or
           pass skip_lines if the line is a header. If the field is not the one that was meant,
           check the index, delimiter and quotechar."
@@ -420,13 +407,13 @@ def InitializeTableFromDelimitedFile(
         vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
         delimiter = attrs.read_string("\t" if delimiter is None else delimiter, "delimiter")
         offset = attrs.read_int(0 if offset is None else offset, "offset")
-        skip_lines = attrs.read_int(-1 if skip_lines is None else skip_lines, "skip_lines")
+        skip_lines = attrs.read_int(0 if skip_lines is None else skip_lines, "skip_lines")
         encoding = attrs.read_string("" if encoding is None else encoding, "encoding")
-        quotechar = attrs.read_string("detect" if quotechar is None else quotechar, "quotechar")
+        quotechar = attrs.read_string("" if quotechar is None else quotechar, "quotechar")
         on_duplicate = attrs.read_string("error" if on_duplicate is None else on_duplicate, "on_duplicate")
         blank_lines = attrs.read_string("skip" if blank_lines is None else blank_lines, "blank_lines")
         maxsplit = attrs.read_int(-1 if maxsplit is None else maxsplit, "maxsplit")
-        strip = attrs.read_int(-1 if strip is None else strip, "strip")
+        strip = attrs.read_int(0 if strip is None else strip, "strip")
         table_handle = convert(table_handle, dtypes.resource, "table_handle")
         if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
             raise errors.InvalidArgumentError(message(
@@ -513,12 +500,12 @@ def InitializeTableFromDelimitedFile(
                 "Data type {} not supported.",
                 getattr(table_handle, 'value_dtype', None),
             ))
-        if not (skip_lines >= -1):  # skip_lines_range
+        if not (skip_lines >= 0):  # skip_lines_range
             raise errors.InvalidArgumentError(message(
                 "skip_lines must be at least {}, got {}",
-                -1, skip_lines,
+                0, skip_lines,
             ))
-        if not (_shapes.matches(quotechar, '[!-~]?|detect') and quotechar != delimiter):  # one_quote
+        if not (_shapes.matches(quotechar, '[!-~]?') and quotechar != delimiter):  # one_quote
             raise errors.InvalidArgumentError(message(
                 "quotechar must be one ASCII character, other than a space or the delimiter; got '{}'",
                 quotechar,
@@ -543,9 +530,9 @@ def InitializeTableFromDelimitedFile(
                 "With maxsplit={}, a line has no column after column {}, but the indices are {} and {}",
                 maxsplit, maxsplit, key_index, value_index,
             ))
-        if not (strip >= -1 and strip <= 1):  # strip_range
+        if not (strip >= 0 and strip <= 1):  # strip_range
             raise errors.InvalidArgumentError(message(
-                "strip must be -1, 0 or 1, got {}",
+                "strip must be 0 or 1, got {}",
                 strip,
             ))
         if inferring and is_inferring():
@@ -580,7 +567,7 @@ def InitializeTableFromDelimitedFile(
                 )) from None
             case ["valid_encoding", path, line, form]:
                 raise errors.InvalidArgumentError(message(
-                    "{} line {} is not valid {}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is an archive or is compressed other than with gzip, unpack it first.",
+                    "{} line {} is not valid {}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is an archive or is compressed other than with gzip, bzip2 or xz, unpack it first.",
                     path, line, form,
                 )) from None
             case ["no_blank_line", path, line]:
@@ -597,26 +584,6 @@ def InitializeTableFromDelimitedFile(
                 raise errors.InvalidArgumentError(message(
                     "Invalid number of columns in {} line {} ({}) : expected at least {} got {}, with delimiter '{}'. Pass the file's delimiter, or skip_lines if this is a title, or quotechar if quoted fields hold line breaks.",
                     path, line, text, needed, found, delimiter,
-                )) from None
-            case ["is_not_json", path]:
-                raise errors.InvalidArgumentError(message(
-                    "{} looks like JSON, but would be read as lines. Vocabulary.from_file reads its ids if its name ends in .json. To read it as lines, pass quotechar=''.",
-                    path,
-                )) from None
-            case ["no_vector_header", path, line, text]:
-                raise errors.InvalidArgumentError(message(
-                    "{} line {} ({}) looks like the header of word vectors, and would shift every id if it were a key. Read the file with mk.lookup.read_vectors. For the words alone, pass skip_lines=1, delimiter=' ' and column 0; or pass skip_lines=0 if the line is an entry.",
-                    path, line, text,
-                )) from None
-            case ["delimiter_is_used", path, line, other]:
-                raise errors.InvalidArgumentError(message(
-                    "{} never has the delimiter '{}', but has '{}' in line {} and every later one. Pass that delimiter, or the index WHOLE_LINE if lines are not to be split.",
-                    path, delimiter, other, line,
-                )) from None
-            case ["quotes_are_declared", path, line, text]:
-                raise errors.InvalidArgumentError(message(
-                    "{} line {} ({}) looks quoted, as in a CSV file. Pass quotechar='\"' to remove the quotes, or quotechar='' to keep them.",
-                    path, line, text,
                 )) from None
             case ["valid_number", path, line, field, dtype]:
                 raise errors.InvalidArgumentError(message(
@@ -665,16 +632,19 @@ def ReadWordVectors(
     dim: SupportsIndex | None = -1,
     vocab_size: SupportsIndex | None = -1,
     encoding: str | bytes | None = "",
-    on_duplicate: str | bytes | None = "warn",
+    on_duplicate: str | bytes | None = "error",
+    binary: bool | None = False,
     name: str | None = None,
 ) -> ReadWordVectorsOutput:
-    """Reads word vectors in the text format of GloVe, word2vec or fastText. A line's last `dim`
-    fields are its vector, and the text before them is its word. A first line of two integers is
-    a header, with the number of words and `dim`. A `dim` of -1 comes from the header, or else
-    from most of the first 100 lines. At most `vocab_size` lines are read, and the file must
-    have that many. `encoding` is as in InitializeTableFromDelimitedFile. A word that repeats
-    stays in its first place, with its "first" or its "last" vector, or is an "error"; "warn" is
-    "first" with a warning.
+    """Reads word vectors as GloVe, word2vec and fastText write them. A line's last `dim` fields
+    are its vector, and the text before them is its word. A first line of two integers is a
+    header, with the number of words and `dim`; as GloVe writes it, that number may leave out a
+    last word "<unk>". A `dim` of -1 comes from the header, or else from most of the first 100
+    lines. At most `vocab_size` lines are read, and the file must have that many. `encoding` is
+    as in InitializeTableFromDelimitedFile. A word that repeats stays in its first place, with
+    its "first" or its "last" vector, or is an "error". A `binary` file has the header, and then
+    for each entry any line breaks, the word, a space, and `dim` little-endian float32s. Its
+    entries count as lines.
 
     Parameters
     ----------
@@ -682,7 +652,8 @@ def ReadWordVectors(
     dim : int, default -1
     vocab_size : int, default -1
     encoding : string, default ''
-    on_duplicate : string, default 'warn'
+    on_duplicate : string, default 'error'
+    binary : bool, default False
     name : str, optional
         Ignored.
 
@@ -699,18 +670,14 @@ def ReadWordVectors(
         An argument has the wrong type or dtype.
         "dim must be at least 1, got {dim}"
         "vocab_size must be at least 1, got {vocab_size}"
-        "on_duplicate must be 'warn', 'error', 'first' or 'last', got '{on_duplicate}'"
+        "on_duplicate must be 'error', 'first' or 'last', got '{on_duplicate}'"
         "filename should be a single string, but got {shape(filename)}"
         "filename cannot be empty."
         "{path} line {line} is longer than the limit of {limit} bytes"
         "There is no text encoding called '{encoding}'"
         "{path} line {line} is not valid {form}. Pass the file's encoding, as in
           encoding='cp1252', or encoding='bytes' for words of raw bytes. If it is an archive,
-          unpack it first; if it is a binary word2vec or fastText file, save it as text with the
-          library that made it."
-        "{path} holds NUL characters. If it is a binary word2vec or fastText file, save it as
-          text with the library that made it. If it is UTF-16, pass encoding='utf-16-le' or
-          'utf-16-be'."
+          unpack it first; if it is a fastText model, read the .vec file that came with it."
         "{path} does not begin with word vectors. Each line should be a word and then its
           numbers, with spaces or tabs between them."
         "dim is {dim}, but the header of {path} says that a vector has {stated} numbers. Leave
@@ -747,7 +714,8 @@ def ReadWordVectors(
         dim = attrs.read_int(-1 if dim is None else dim, "dim")
         vocab_size = attrs.read_int(-1 if vocab_size is None else vocab_size, "vocab_size")
         encoding = attrs.read_string("" if encoding is None else encoding, "encoding")
-        on_duplicate = attrs.read_string("warn" if on_duplicate is None else on_duplicate, "on_duplicate")
+        on_duplicate = attrs.read_string("error" if on_duplicate is None else on_duplicate, "on_duplicate")
+        binary = attrs.read_bool(False if binary is None else binary, "binary")
         filename = convert(filename, dtypes.string, "filename")
         if not (filename.dtype == dtypes.string):  # filename_dtype
             raise errors.InvalidArgumentError(message(
@@ -764,9 +732,9 @@ def ReadWordVectors(
                 "vocab_size must be at least 1, got {}",
                 vocab_size,
             ))
-        if not _shapes.matches(on_duplicate, 'warn|error|first|last'):  # duplicate_policy
+        if not _shapes.matches(on_duplicate, 'error|first|last'):  # duplicate_policy
             raise errors.InvalidArgumentError(message(
-                "on_duplicate must be 'warn', 'error', 'first' or 'last', got '{}'",
+                "on_duplicate must be 'error', 'first' or 'last', got '{}'",
                 on_duplicate,
             ))
         if not (filename.shape == ()):  # filename_is_scalar
@@ -781,7 +749,7 @@ def ReadWordVectors(
                 infer(dtypes.string, (_shapes.UNKNOWN,)),
                 infer(dtypes.float32, (_shapes.UNKNOWN, _shapes.choose(dim > 0, dim, _shapes.UNKNOWN))),
             )
-        return ReadWordVectorsOutput(*kernels.read_word_vectors(filename, dim, vocab_size, encoding, on_duplicate))
+        return ReadWordVectorsOutput(*kernels.read_word_vectors(filename, dim, vocab_size, encoding, on_duplicate, binary))
     except Violation as violation:
         match violation.args:
             case ["file_exists", path]:
@@ -811,13 +779,8 @@ def ReadWordVectors(
                 )) from None
             case ["valid_encoding", path, line, form]:
                 raise errors.InvalidArgumentError(message(
-                    "{} line {} is not valid {}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for words of raw bytes. If it is an archive, unpack it first; if it is a binary word2vec or fastText file, save it as text with the library that made it.",
+                    "{} line {} is not valid {}. Pass the file's encoding, as in encoding='cp1252', or encoding='bytes' for words of raw bytes. If it is an archive, unpack it first; if it is a fastText model, read the .vec file that came with it.",
                     path, line, form,
-                )) from None
-            case ["is_text", path]:
-                raise errors.InvalidArgumentError(message(
-                    "{} holds NUL characters. If it is a binary word2vec or fastText file, save it as text with the library that made it. If it is UTF-16, pass encoding='utf-16-le' or 'utf-16-be'.",
-                    path,
                 )) from None
             case ["has_vectors", path]:
                 raise errors.InvalidArgumentError(message(

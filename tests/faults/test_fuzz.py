@@ -11,7 +11,7 @@ import pytest
 from fuzz import driver
 from mapkit._saving import file_format
 from mapkit._spec import document
-from mapkit._text import source
+from mapkit._text import lines
 from mapkit.harness import validation
 
 INPUTS = {"text": 200, "vectors": 200, "json_keys": 200, "saved": 50, "spec": 8, "cases": 200}
@@ -42,7 +42,7 @@ def test_seeded_inputs_find_no_fault(tmp_path, target, reached):
 @pytest.mark.parametrize(
     ("target", "owner", "name", "bug"),
     [
-        ("text", source, "_with_lf_ends", lambda path, texts, is_lenient: texts),
+        ("text", lines, "_with_lf_ends", lambda path, texts, is_lenient: texts),
         ("saved", file_format.MappedFile, "verified_state", lambda self: 1 / 0),
         ("spec", document.Node, "error", lambda self, cause: ValueError(cause)),
         ("cases", validation, "_check_tensor", lambda tensor, field: None),

@@ -1,8 +1,10 @@
 """Past a parser's limit, the refusal is quick and names the limit, even with little memory."""
 
+import bz2
 import contextlib
 import gzip
 import json
+import lzma
 import os
 import resource
 import shutil
@@ -20,7 +22,7 @@ from mapkit._spec.composer import compose
 from mapkit._spec.document import read_document
 from mapkit._spec.loader import load_spec
 from mapkit._spec.model import SpecError
-from mapkit._text import source
+from mapkit._text import lines, source
 from mapkit.codegen.generate import plan_changes
 from mapkit.errors import DataLossError, InvalidArgumentError
 from mapkit.harness.backends.mapkit import MapkitBackend
@@ -69,7 +71,6 @@ def bomb(path, start, filler):
     return path
 
 
-@pytest.mark.filterwarnings("ignore:.*holds NUL")
 def test_an_endless_line():
     message = "^/dev/zero line 1 is longer than the limit of 67108864 bytes$"
     with refused(InvalidArgumentError, message):
@@ -103,7 +104,7 @@ def test_lines_that_end_in_cr_are_not_gathered_whole(tmp_path):
 
 @pytest.mark.parametrize("last", ["", "\r", "\n", "\r\n"])
 def test_a_file_of_cr_lines_may_be_longer_than_a_line(tmp_path, monkeypatch, last):
-    monkeypatch.setattr(source, "LONGEST_LINE", 20)
+    monkeypatch.setattr(lines, "LONGEST_LINE", 20)
     monkeypatch.setattr(source, "_BLOCK", 7)
     words, path = [f"word{n}" for n in range(50)], tmp_path / "cr.txt"
     path.write_bytes(("\r".join(words) + last).encode())
@@ -119,7 +120,6 @@ def test_an_endless_run_of_utf7(tmp_path):
         Vocabulary.from_file(path, encoding="utf-7")
 
 
-@pytest.mark.filterwarnings("ignore:.*holds NUL")
 def test_a_fault_after_a_run_of_utf7_is_found_without_rescans(tmp_path):
     (tmp_path / "run.txt").write_bytes(b"a\n+" + b"A" * 250_000 + b"\xff")
     with refused(InvalidArgumentError, "line 2 is not valid utf-7"):
@@ -128,8 +128,25 @@ def test_a_fault_after_a_run_of_utf7_is_found_without_rescans(tmp_path):
 
 def test_very_many_columns(tmp_path):
     (tmp_path / "wide.txt").write_bytes(b"a" + b"\txy" * 20 * MIB + b"\nb\n")
-    with in_little_time_and_memory(), pytest.warns(UserWarning, match="has 1, not 20971521"):
-        assert Vocabulary.from_file(tmp_path / "wide.txt", column=0).keys().tolist() == ["a", "b"]
+    with refused(InvalidArgumentError, "has 1, not 20971521"):
+        Vocabulary.from_file(tmp_path / "wide.txt", column=0)
+    with in_little_time_and_memory():
+        words = Vocabulary.from_file(tmp_path / "wide.txt", column=0, maxsplit=1)
+    assert words.keys().tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("pack", [bz2.compress, lzma.compress])
+def test_other_bombs(tmp_path, pack):
+    for name, limit in (("bomb.txt", "line 1 is longer than"), ("bomb.json", "is larger than")):
+        (tmp_path / name).write_bytes(pack(b"x" * MIB) * 4096)
+        with refused(InvalidArgumentError, f"{limit} the limit"):
+            Vocabulary.from_file(tmp_path / name)
+
+
+@pytest.mark.parametrize("start", [b"1 1\n\0", b"1 99999999999\na \0"])
+def test_an_endless_binary_vector(tmp_path, start):
+    with refused(InvalidArgumentError, "line 2 is longer than the limit"):
+        mk.lookup.read_vectors(bomb(tmp_path / "bomb.bin.gz", start, b"\0"))
 
 
 # Saved files

@@ -2,14 +2,12 @@
 
 import json
 import tracemalloc
-import warnings
 
 import pytest
 
 import mapkit as mk
-from mapkit._lookup import json_keys
 from mapkit._native.support import memory
-from mapkit._text import source
+from mapkit._text import json_text, source
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError, OpError
 from mapkit.lookup import Vocabulary, read_vectors
 
@@ -35,28 +33,23 @@ def measured(read, path, **options):
 # Word vectors
 
 
-@pytest.mark.parametrize("on_duplicate", ["warn", "first", "last", "error"])
+@pytest.mark.parametrize("on_duplicate", ["first", "last", "error"])
 def test_vectors_that_repeat_take_no_memory(tmp_path, monkeypatch, on_duplicate):
     monkeypatch.setattr(source, "_BLOCK", 1 << 12)
 
     def read(count):
         path = tmp_path / "vectors.txt"
         path.write_text("b 0 0\n" + "a 1 2\n" * count + "c 3 4\na 5 6\nd 7 8\n")
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            return *measured(read_vectors, path, on_duplicate=on_duplicate), caught
+        return measured(read_vectors, path, on_duplicate=on_duplicate)
 
     read(10)  # the first load also imports modules
-    (_, few, _), (outcome, many, caught) = read(5000), read(200_000)
+    (_, few), (outcome, many) = read(5000), read(200_000)
     assert many < 2 * few
     if on_duplicate == "error":
         assert "the word 'a' in lines 2 and 3" in str(outcome)
         return
     kept = [5, 6] if on_duplicate == "last" else [1, 2]
     assert outcome[["b", "a", "c", "d"]].tolist() == [[0, 0], kept, [3, 4], [7, 8]]
-    if on_duplicate == "warn":
-        (warning,) = caught
-        assert "line 3 repeats the word 'a' of line 2, and 200000 lines" in str(warning.message)
 
 
 # JSON
@@ -65,7 +58,8 @@ def test_vectors_that_repeat_take_no_memory(tmp_path, monkeypatch, on_duplicate)
 @pytest.fixture
 def read_json(tmp_path, monkeypatch):
     def read(text, block=1 << 9, **options):
-        monkeypatch.setattr(json_keys, "_BLOCK", block)
+        monkeypatch.setattr(json_text, "_BLOCK", block)
+        monkeypatch.setattr(source, "_BLOCK", 1 << 9)
         (tmp_path / "vocab.json").write_text(text)
         return measured(Vocabulary.from_file, tmp_path / "vocab.json", **options)
 
@@ -88,7 +82,7 @@ def read_json(tmp_path, monkeypatch):
         ("{", '"a":{},', '"a":0}', "'a' an id that is not an integer: an object"),
         ("{", '"a":"b",', '"a":0}', "'a' an id that is not an integer: 'b'"),
         ("{", '"a":0,', '"a":0}', "20001 keys but none with the id 1"),
-        ('{"added": [', "{},", '0], "model": {}}', "a whole tokenizer"),
+        ('{"added": [', "{},", '0], "model": {}}', "'added' an id that is not an integer: a list"),
         ("[]", "[]", "", "not valid JSON: Extra data"),
         ("[", ",,", "]", "not valid JSON: Expecting value"),
         ("x", "[]", "", "not valid JSON: Expecting value"),
@@ -98,6 +92,14 @@ def test_json_of_the_wrong_form_is_not_built(read_json, start, filler, end, caus
     text = start + filler * 20_000 + end
     error, peak = read_json(text)
     assert isinstance(error, InvalidArgumentError) and cause in str(error)
+    assert peak < 3 * len(text) + 50_000
+
+
+def test_a_tokenizer_past_the_limit_is_not_built(read_json, monkeypatch):
+    monkeypatch.setattr(json_text, "MOST_VALUES", 1000)
+    text = '{"model": {"vocab": {}, "merges": [' + "[]," * 20_000 + "[]]}}"
+    error, peak = read_json(text)
+    assert "more than the limit of 1000 values" in str(error)
     assert peak < 3 * len(text) + 50_000
 
 

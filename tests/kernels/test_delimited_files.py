@@ -6,6 +6,7 @@ import contextlib
 import csv
 import gzip
 import io
+import lzma
 import os
 import random
 
@@ -45,6 +46,8 @@ SAVED_AS = {
     "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode(), preset=0),
     "gzip-utf-16": lambda text: gzip.compress(text.encode("utf-16")),
     "gzip-joined": lambda text: b"".join(gzip.compress(p.encode()) for p in (text[:3], text[3:])),
 }
@@ -136,9 +139,14 @@ def test_empty_missing_and_damaged_files(saved, tmp_path):
         words(tmp_path / "absent")
     with pytest.raises(OpError, match="directory"):
         words(tmp_path)
-    for data in (gzip.compress(b"a\nb\n"), "a\nb\n".encode("utf-16")):
+    for data in (SAVED_AS[form]("a\nb\n") for form in ("gzip", "bzip2", "xz", "utf-16-le")):
         with pytest.raises(DataLossError, match=r"1\.txt"):
             words(saved(data[:-1]))
+    for form in ("bzip2", "xz"):
+        data = SAVED_AS[form]("a\nb\n")
+        with pytest.raises(DataLossError, match=f"begins as {form}"):
+            words(saved(data[:10] + b"\xff" * 20 + data[30:]))
+    assert words(saved("BZh9\nBZh\n")) == ["BZh9", "BZh"]
 
 
 @pytest.mark.parametrize(
@@ -180,7 +188,6 @@ TEXT = "café\t1\r\nb\t2\r\n"
         ),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*holds NUL")
 def test_each_doubt_in_two_columns(saved, data, lines, options):
     with refused(path := saved(data), lines, *options):
         pairs(path)
@@ -250,23 +257,21 @@ def test_utf16_without_a_mark(saved, tokens, codec):
     """Each of 不 (U+4E0D) and 上 (U+4E0A) has a byte that would end a line."""
     path = saved("".join(f"{t}\n" for t in tokens).encode(codec))
     for wrong in (None, "cp1252"):
-        with pytest.warns(UserWarning, match="NUL.*encoding="), contextlib.suppress(OpError):
+        with pytest.raises(InvalidArgumentError, match=r"NUL.*encoding="):
             words(path, encoding=wrong)
     assert words(path, encoding=codec) == tokens
 
 
-def test_nuls_draw_one_warning_at_the_users_line(saved, monkeypatch):
+def test_nuls_need_an_encoding(saved, monkeypatch):
     monkeypatch.setattr(source, "_BLOCK", 4)
-    tokens = ["first", "a\0", "other", "\0b"]
-    with pytest.warns(UserWarning, match="encoding='utf-8'") as caught:
-        assert words(path := saved("\n".join(tokens))) == tokens
-    assert [each.filename for each in caught] == [__file__]
+    tokens = ["first", "second", "a\0", "other", "\0b"]
+    with refused(path := saved("\n".join(tokens)), 3, "encoding='utf-8'"):
+        words(path)
     assert words(path, encoding="utf-8") == words(path, encoding="utf_8") == tokens
     assert words(saved("\n".join(tokens).encode("utf-16"))) == tokens
 
 
-@pytest.mark.parametrize("data", [b"a\ncaf\xe9\n", bz2.compress(b"a\n" * 99)], ids=["text", "bz2"])
-@pytest.mark.filterwarnings("ignore:.*holds NUL")
+@pytest.mark.parametrize("data", [b"a\ncaf\xe9\n", b"(\xb5/\xfd\n"], ids=["text", "zstd"])
 def test_one_message_for_bytes_that_do_not_decode(saved, data):
     with pytest.raises(InvalidArgumentError, match=r"is not valid UTF-8.*encoding=.*unpack"):
         words(saved(data))
@@ -285,10 +290,10 @@ def test_cr_lines_with_a_final_lf(saved):
 
 
 @pytest.mark.parametrize("title", ["count", "Price ($)", '"n"'])
-def test_a_word_over_unread_numbers_draws_a_warning(saved, title):
+def test_a_word_over_unread_numbers_is_refused(saved, title):
     path = saved(f"word\t{title}\na\t10\nb\tn/a\nc\t5\n")
-    with pytest.warns(UserWarning, match="line 1 looks like a header.*skip_lines=1"):
-        assert words(path, column=0) == ["word", "a", "b", "c"]
+    with pytest.raises(InvalidArgumentError, match=r"line 1 .* looks like a header.*skip_lines=1"):
+        words(path, column=0)
     assert words(path, column=0, skip_lines=0) == ["word", "a", "b", "c"]
     assert words(path, column=0, skip_lines=1) == ["a", "b", "c"]
 
@@ -373,7 +378,7 @@ def test_line_ends_and_headers_do_not_depend_on_the_blocks(saved, monkeypatch, f
         monkeypatch.setattr(source, "_BLOCK", size)
         assert words(saved(SAVED_AS[form]("a\rbcd\ne\n"))) == ["a\rbcd", "e"]
         assert words(saved(SAVED_AS[form]("a\rbcd\n"))) == ["a", "bcd"]
-        with pytest.warns(UserWarning, match="skip_lines"):
+        with pytest.raises(InvalidArgumentError, match="skip_lines"):
             words(saved(SAVED_AS[form]("word\tcount\na\t1\nb\t2")), column=0)
 
 
@@ -435,8 +440,10 @@ def test_an_empty_number_is_shown_as_empty(tmp_path):
 def test_a_number_with_a_comma_among_two_columns(saved, quotechar):
     options = {"delimiter": ",", "quotechar": quotechar}
     path = saved("apple,2.5\npear,1,250.75\nfig,3\n")
-    with pytest.warns(UserWarning, match=r"line 2 differs.*'pear,1,250\.75' has 3, not 2.*quotech"):
-        assert pairs(path, float, **options)["pear"] == 1
+    with pytest.raises(
+        InvalidArgumentError, match=r"line 2 differs.*'pear,1,250\.75' has 3, not 2.*quotech"
+    ):
+        pairs(path, float, **options)
     with refused(path, 2, "Field '1,250.75'"):
         pairs(path, float, maxsplit=1, **options)
     assert pairs(path, str, maxsplit=1, **options)["pear"] == "1,250.75"
@@ -450,15 +457,16 @@ def test_a_number_with_a_comma_among_two_columns(saved, quotechar):
     ],
 )
 def test_columns_that_are_aligned_with_spaces(saved, text, doubt):
-    with pytest.warns(UserWarning, match=f"{doubt}.*strip=True"):
-        assert pairs(saved(text), str, delimiter=" ")["0"] == ""
+    with pytest.raises(InvalidArgumentError, match=f"{doubt}.*strip=True"):
+        pairs(saved(text), str, delimiter=" ")
     assert pairs(saved(text), str, delimiter=" ", strip=True) == {"0": "person", "10": "bicycle"}
 
 
 def test_a_space_after_each_comma(saved):
     path = saved("tea, green\ncake , plain\n")
-    with pytest.warns(UserWarning, match="line 1 has spaces round ' green'.*strip=True"):
-        assert pairs(path, str, delimiter=",") == {"tea": " green", "cake ": " plain"}
+    with pytest.raises(InvalidArgumentError, match=r"line 1 has spaces round ' green'.*strip=True"):
+        pairs(path, str, delimiter=",")
+    assert pairs(path, str, delimiter=",", strip=False) == {"tea": " green", "cake ": " plain"}
     assert pairs(path, str, delimiter=",", strip=True) == {"tea": "green", "cake": "plain"}
 
 

@@ -2,15 +2,15 @@
 
 import gzip
 import json
+import lzma
 import pickle
 import string
 
 import pytest
 
 import mapkit as mk
-from mapkit._lookup import json_keys
 from mapkit._lookup.vocabulary_files import read_keys
-from mapkit._text import source
+from mapkit._text import json_text, source
 from mapkit.errors import (
     DataLossError,
     FailedPreconditionError,
@@ -31,8 +31,8 @@ def saved(tmp_path):
     return save
 
 
-def keys(path, key_dtype=str, column=WHOLE_LINE, **options):
-    found = read_keys(path, key_dtype, column, options).numpy().tolist()
+def keys(path, key_dtype=str, column=None, **options):
+    found = read_keys(path, key_dtype, column, None, options).numpy().tolist()
     return [key.decode() for key in found] if key_dtype is str else found
 
 
@@ -101,7 +101,7 @@ def test_a_kept_blank_line_is_empty_in_every_column(saved):
         keys(saved("7\n\n5\n"), mk.int64, blank_lines="keep")
 
 
-def test_a_file_like_berts_draws_no_warning(saved):
+def test_a_file_like_berts_raises_no_doubt(saved):
     tokens = ["[PAD]", *(f"[unused{n}]" for n in range(99)), *string.punctuation, *string.digits]
     tokens += ["\u2028", "##\u2028", "\u3000", "the", "##s", "1990", '##"', "##1"]
     path = saved("\n".join(tokens) + "\n")
@@ -124,16 +124,20 @@ def test_lists_of_neighbours_have_no_such_header(saved):
 
 def test_a_word_with_a_space_among_vectors(saved):
     path = saved("the 0.1 0.2\nby sea 0.3 0.4\n")
-    with pytest.warns(UserWarning, match=r"line 2 differs in its number of fields.*read_vectors"):
-        assert keys(path, column=0, delimiter=" ") == ["the", "by"]
+    with pytest.raises(
+        InvalidArgumentError, match=r"line 2 differs in its number of fields.*read_vectors"
+    ):
+        keys(path, column=0, delimiter=" ")
     assert mk.lookup.read_vectors(path).export()[0].tolist() == ["the", "by sea"]
 
 
 @pytest.mark.parametrize("places", [["york", "cape town"], ["cape town", "york"]])
 def test_a_count_and_a_token(saved, places):
     path = saved("".join(f"7 {place}\n" for place in places))
-    with pytest.warns(UserWarning, match=r"line 2 differs.*maxsplit=1 if column 1 is the rest"):
-        assert "cape" in keys(path, column=1, delimiter=" ")
+    with pytest.raises(
+        InvalidArgumentError, match=r"line 2 differs.*maxsplit=1 if column 1 is the rest"
+    ):
+        keys(path, column=1, delimiter=" ")
     assert keys(path, column=1, delimiter=" ", maxsplit=1) == places
     assert "cape" in keys(path, column=1, delimiter=" ", maxsplit=2)
 
@@ -145,10 +149,11 @@ def test_a_count_and_a_token(saved, places):
 @pytest.mark.parametrize("policy", ["error", "keep_ids"])
 def test_a_token_and_a_score(saved, text, delimiter, policy):
     path = saved(text)
-    with pytest.warns(UserWarning, match="column=0") as caught:
-        assert keys(path, on_duplicate=policy) == text.splitlines()
-    assert f"delimiter={delimiter!r}" in str(caught[0].message)
+    with pytest.raises(InvalidArgumentError, match="column=0") as caught:
+        keys(path, on_duplicate=policy)
+    assert f"delimiter={delimiter!r}" in str(caught.value)
     assert keys(path, column=0, delimiter=delimiter, on_duplicate=policy) == ["<unk>", "▁the"]
+    assert keys(path, column=WHOLE_LINE, on_duplicate=policy) == text.splitlines()
     assert keys(path, maxsplit=0, on_duplicate=policy) == text.splitlines()
 
 
@@ -162,8 +167,10 @@ def test_whole_lines_that_raise_no_doubt(saved, tokens):
 @pytest.mark.parametrize("padded", [" pear", "pear ", "  pear\t"])
 def test_spaces_round_a_key(saved, padded):
     path = saved(f"green apple\n{padded}\n")
-    with pytest.warns(UserWarning, match=r"line 2 has spaces round.*strip=True.*strip=False"):
-        assert keys(path) == ["green apple", padded]
+    with pytest.raises(
+        InvalidArgumentError, match=r"line 2 has spaces round.*strip=True.*strip=False"
+    ):
+        keys(path)
     assert keys(path, strip=True) == ["green apple", "pear"]
     assert keys(path, strip=False) == ["green apple", padded]
 
@@ -188,10 +195,20 @@ def test_a_pickle_keeps_the_options(saved):
     assert StaticHashTable(pickle.loads(pickle.dumps(lines)), -1)[["cape town"]].tolist() == [1]
 
 
+def test_a_pickle_of_0_2_0_keeps_the_options(saved):
+    state = vars(TextFileInitializer(saved("\n 7  cape town\n"), str, 1, int, LINE_NUMBER)).copy()
+    del state["_options"]
+    state["_attrs"] = 1, LINE_NUMBER, None, " ", 0, -1, None, None, "error"
+    state["_keywords"] = {"blank_lines": "keep", "maxsplit": 1, "strip": 1}
+    lines = TextFileInitializer.__new__(TextFileInitializer)
+    lines.__setstate__(state)
+    assert StaticHashTable(lines, -1)[["cape town"]].tolist() == [1]
+
+
 @pytest.mark.parametrize("name", ["absent.txt", "absent.json"])
 @pytest.mark.parametrize("policy", ["error", "keep_ids"])
 def test_inference_reads_no_file(name, policy):
-    spec = mk.eval_shape(read_keys, name, str, WHOLE_LINE, {"on_duplicate": policy})
+    spec = mk.eval_shape(read_keys, name, str, None, None, {"on_duplicate": policy})
     assert spec == mk.TensorSpec([None], mk.string)
     with pytest.raises(NotFoundError, match=name):
         keys(name, on_duplicate=policy)
@@ -219,13 +236,47 @@ def test_json_gives_its_ids(saved, document, style):
             read()
 
 
+ADDED = [{"id": 0, "content": "!", "special": True}, {"id": 7, "content": TOKENS[7]}]
+LABELS = {str(number): token for token, number in IDS.items()}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        LABELS,
+        {"_name_or_path": "tiny", "label2id": {"x": 0}, "id2label": LABELS},
+        {"model": {"merges": [["a", "b"]], "vocab": IDS}, "added_tokens": None},
+        {"added_tokens": ADDED, "model": {"vocab": {t: n for t, n in IDS.items() if n < 7}}},
+        {"added_tokens": ADDED, "model": {"vocab": [[token, -1.5] for token in TOKENS[:7]]}},
+    ],
+    ids=["labels", "config", "BPE", "added", "Unigram"],
+)
+def test_the_json_files_of_a_model(saved, monkeypatch, document):
+    for size in (7, 1 << 18):
+        monkeypatch.setattr(json_text, "_BLOCK", size)
+        assert keys(saved(json.dumps(document, indent=2), "model.json")) == TOKENS
+    assert keys(saved(lzma.compress(json.dumps(document).encode()), "model.json.xz")) == TOKENS
+
+
+def test_tokens_with_the_names_of_a_tokenizers_parts(saved):
+    tokens = ["model", "vocab", "id2label", '"vocab": {', "added_tokens", "0"]
+    assert keys(saved(json.dumps({t: n for n, t in enumerate(tokens)}), "vocab.json")) == tokens
+
+
+def test_json_that_repeats_a_nan(saved):
+    path = saved("[NaN, 1.5, NaN, -0.0, 0.0]", "vocab.json")
+    with pytest.raises(FailedPreconditionError, match=r"'nan' twice.*0 and 2"):
+        keys(path, mk.float64)
+    assert str(keys(path, mk.float64, on_duplicate="first")) == "[nan, 1.5, -0.0]"
+
+
 def test_json_as_lines(saved):
     assert keys(saved('["a", "b"]\n'), quotechar="") == ['["a", "b"]']
     for tokens in (['{"a": 1}', '{"b": 2}'], ["[", '"', "]"], ["[PAD]"], ["{", "}"]):
         assert keys(saved("\n".join(tokens))) == tokens
 
 
-@pytest.mark.parametrize("text", ["[30, 7]", '{"7": 1, "30": 0}'])
+@pytest.mark.parametrize("text", ["[30, 7]", '{"7": 1, "30": 0}', '{"1": "7", "0": "30"}'])
 def test_json_keys_that_are_numbers(saved, text):
     assert keys(saved(text, "ids.json"), mk.int32) == [30, 7]
 
@@ -244,7 +295,11 @@ def test_json_that_is_empty_or_in_another_encoding(saved):
 
 @pytest.mark.parametrize(
     "text",
-    ['["seal", "otter", "seal", "heron"]', '{"heron": 3, "seal": 2, "otter": 1, "seal": 0}'],
+    [
+        '["seal", "otter", "seal", "heron"]',
+        '{"heron": 3, "seal": 2, "otter": 1, "seal": 0}',
+        '{"id2label": {"3": "heron", "2": "seal", "1": "otter", "0": "seal"}}',
+    ],
 )
 def test_json_that_repeats_a_key(saved, text):
     path = saved(text, "classes.json")
@@ -269,8 +324,14 @@ def test_json_ids_with_gaps(saved, document, absent):
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [
-        ('{"version": "1.0", "model": {"vocab": {"a": 0}}}', {}, "a whole tokenizer"),
-        ('{"0": "cat"}', {}, "'0' an id that is not an integer.*from ids to keys"),
+        ('{"model": {"vocab": [1]}}', {}, "no keys where they are expected"),
+        ('{"text_config": {"id2label": {"0": "a"}}}', {}, "no keys where they are expected"),
+        ('{"model": {"vocab": {"a": 0}}, "added_tokens": 1}', {}, "no keys where they are"),
+        ('{"model": {"vocab": {"a": 0}}, "added_tokens": [{"id": 0}]}', {}, "none with the id 1"),
+        ('{"model_type": "bert"}', {}, "'model_type' an id that is not an integer.*id2label"),
+        ('{"0": "cat", "x": "dog"}', {}, "'dog' an id that is not an integer: 'x'"),
+        ('{"1": "cat"}', {}, "none with the id 0"),
+        ('{"0": "cat", "1": ["dog"]}', {}, "a list.* as key 1"),
         ('{"a": false}', {}, "not an integer"),
         ('{"a": 0.5}', {}, "not an integer: 0.5"),
         ('["a", null]', {}, "null as key 1"),
@@ -306,6 +367,6 @@ def test_json_files_that_cannot_be_read(saved, tmp_path, monkeypatch):
     (tmp_path / "folder.json").mkdir()
     with pytest.raises(FailedPreconditionError, match="directory"):
         keys(tmp_path / "folder.json")
-    monkeypatch.setattr(json_keys, "LARGEST_FILE", 100)
+    monkeypatch.setattr(json_text, "LARGEST_FILE", 100)
     with pytest.raises(InvalidArgumentError, match="limit of 100 bytes"):
         keys(saved(gzip.compress(b" " * (1 << 20)) * 4096, "bomb.json.gz"))

@@ -134,20 +134,77 @@ def test_vocab_size_ignores_the_rest(saved):
 
 def test_repeated_words(saved):
     path = saved("a 1\nb 2\na 3\nb 4\nc 5\n")
-    with pytest.warns(UserWarning, match="line 3 repeats the word 'a' of line 1.* 2 ") as caught:
-        assert read(path) == {"a": [1], "b": [2], "c": [5]}
-    assert [each.filename for each in caught] == [__file__]
     assert read(path, on_duplicate="first") == {"a": [1], "b": [2], "c": [5]}
     assert read(path, on_duplicate="last") == {"a": [3], "b": [4], "c": [5]}
-    with pytest.raises(FailedPreconditionError, match="'a' in lines 1 and 3"):
-        read(path, on_duplicate="error")
+    with pytest.raises(FailedPreconditionError, match=r"'a' in lines 1 and 3.*on_duplicate"):
+        read(path)
 
 
-@pytest.mark.parametrize("encoding", [None, "bytes"])
-@pytest.mark.parametrize("vector", [(1.0, -0.25), (2.0, 0.0)])
-def test_a_binary_file(saved, vector, encoding):
-    with pytest.raises(InvalidArgumentError, match="binary word2vec"):
-        read(saved(b"1 2\nsea " + struct.pack("<2f", *vector) + b"\n"), encoding=encoding)
+def as_binary(vectors, end=b"\n", count=None):
+    dim = len(next(iter(vectors.values())))
+    entries = (f"{w} ".encode() + struct.pack(f"<{dim}f", *v) + end for w, v in vectors.items())
+    return f"{count or len(vectors)} {dim}\n".encode() + b"".join(entries)
+
+
+@pytest.mark.parametrize("end", [b"\n", b""], ids=["word2vec", "gensim"])
+@pytest.mark.parametrize(
+    "vector", [[1.0, -0.25], [2.0, 0.0], list(struct.unpack("<2f", b"1 2\n \n a"))]
+)
+def test_a_binary_file(saved, monkeypatch, vector, end):
+    vectors = {"sea": vector, "café": [2.5, -3.0], "7": [0.0, 0.0]}
+    data = as_binary(vectors, end)
+    binary = True if data.startswith(b"3 2\nsea 1 2\n") else None  # its first line is text too
+    for size in (5, 1 << 18):
+        monkeypatch.setattr(source, "_BLOCK", size)
+        assert read(saved(data), binary=binary) == vectors
+        assert read(saved(gzip.compress(data)), binary=binary) == vectors
+        assert read(saved(data[:-3]), binary=True, vocab_size=1) == {"sea": vector}
+        assert read(saved(data), binary=True, encoding="bytes")[b"sea"] == vector
+
+
+def test_faults_in_a_binary_file(saved):
+    data = as_binary({"sea": [1, 2], "cafe": [3, 4]})
+    with pytest.raises(DataLossError, match="binary word2vec but is cut short"):
+        read(saved(data[:-2]))
+    with pytest.raises(DataLossError, match="has 2 vectors, but its header says 3"):
+        read(saved(b"3" + data[1:]))
+    with pytest.raises(FailedPreconditionError, match="'sea' in lines 2 and 3"):
+        read(saved(data.replace(b"cafe", b"sea")))
+    with pytest.raises(InvalidArgumentError, match=r"line 3 is not valid UTF-8.*encoding="):
+        read(path := saved(data.replace(b"cafe", b"caf\xe9")))
+    assert read(path, encoding="cp1252") == {"sea": [1, 2], "café": [3, 4]}
+    for encoding in (None, "bytes"):
+        with pytest.raises(InvalidArgumentError, match=r"fastText model.*\.vec"):
+            read(saved(b"\xba\x16O/\x0c\0\0\0\n"), encoding=encoding)
+
+
+def test_the_header_that_glove_writes_leaves_out_its_last_line(saved):
+    assert read(saved("2 1\nthe 1\nof 2\n<unk> 3\n")) == {"the": [1], "of": [2], "<unk>": [3]}
+    with pytest.raises(DataLossError, match="has 3 vectors"):
+        read(saved("1 1\nthe 1\nof 2\n<unk> 3\n"))
+
+
+@pytest.mark.parametrize(
+    "rows", [[[0.5, -1.25, 2], [3, 4, 5]], [[0, 1, 0], [0, 0, 1]], [[-3, 1, 2]]]
+)
+@pytest.mark.parametrize("space", [" ", "\t"])
+def test_vectors_without_words(saved, rows, space):
+    path = saved("".join(space.join(map(str, row)) + "\n" for row in rows))
+    with pytest.raises(InvalidArgumentError, match=r"no words.*numpy\.loadtxt.*dim=2"):
+        read(path)
+    assert np.loadtxt(path, ndmin=2).tolist() == rows
+    assert read(path, dim=2, on_duplicate="first")[str(rows[0][0])] == rows[0][1:]
+
+
+def test_ids_are_words(saved):
+    assert read(saved("17 0.5 1\n4 2 3\n")) == {"17": [0.5, 1], "4": [2, 3]}
+
+
+@pytest.mark.parametrize("corner", ["", "word"])
+def test_a_header_of_column_numbers(saved, corner):
+    with pytest.raises(InvalidArgumentError, match=r"line 1 .* header.*dim=3"):
+        read(path := saved(f"{corner}\t0\t1\t2\nsea\t0.5\t1\t2\n"))
+    assert read(path, dim=3)[corner] == [0, 1, 2]
 
 
 def test_words_that_are_not_utf8(saved):

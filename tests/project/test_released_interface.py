@@ -22,7 +22,7 @@ EXTRAS = ["mapkit.ray", "mapkit.torch"]
 BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 # The docs give an op's `name=` only as a keyword. These ops have gained attrs in front of it.
 NAME_HAS_MOVED = {f"EmbeddingApply{rule}" for rule in ("Adagrad", "AdagradV2", "Adam", "Sgd")}
-NAME_HAS_MOVED |= {"InitializeTableFromDelimitedFile", "LookupTableAccumulate"}
+NAME_HAS_MOVED |= {"InitializeTableFromDelimitedFile", "LookupTableAccumulate", "ReadWordVectors"}
 # These defaults are now None. CHANGELOG.md has those for which that means something new.
 NOW_NONE = {
     "AnonymousEmbedding": ["counters"],
@@ -32,6 +32,13 @@ NOW_NONE = {
     "Embedding.for_serving": ["dtype"],
     "EmbeddingCollection.__init__": ["seed"],
     "TextFileInitializer.__init__": ["skip_lines"],
+}
+# What these defaults gave with a warning, or by a guess in an op, is in CHANGELOG.md.
+NEW_DEFAULTS = {
+    "InitializeTableFromDelimitedFile": {"skip_lines": "0", "quotechar": "''", "strip": "0"},
+    "ReadWordVectors": {"on_duplicate": "'error'"},
+    "read_vectors": {"on_duplicate": "'error'"},
+    "Vocabulary.from_file": {"column": "None"},
 }
 
 
@@ -110,6 +117,8 @@ def test_released_calls_still_fit(module):
                 if changed := NOW_NONE.get(name.removeprefix("Sharded")):
                     none = "-1" if module == "mapkit.raw_ops" else "None"
                     released = [[*p[:2], none] if p[0] in changed else p for p in released]
+                defaults = NEW_DEFAULTS.get(name, {})
+                released = [[*p[:2], defaults.get(p[0], p[2])] for p in released]
                 assert set(breaks(released, parameters(value))) <= allowed, name
 
 

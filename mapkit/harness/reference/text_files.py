@@ -1,10 +1,13 @@
 """A text file's lines, fields and numbers, read whole with Python's own string methods."""
 
+import bz2
 import codecs
 import gzip
+import lzma
 import os
 import re
 import zlib
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -19,11 +22,16 @@ LONGEST_LINE = 1 << 26
 MISSING = (b"", b"na", b"n/a", b"#n/a", b"nan", b"null", b"none", b"-", b"?")
 
 _MARKS = {"UTF-32": (b"\xff\xfe\0\0", b"\0\0\xfe\xff"), "UTF-16": (b"\xff\xfe", b"\xfe\xff")}
+_PACKINGS: dict[str, tuple[bytes, Callable[[bytes], bytes]]] = {
+    "gzip": (rb"\x1f\x8b\x08", gzip.decompress),
+    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.decompress),
+    "xz": (rb"\xfd7zXZ\0", lzma.decompress),
+}
 
 
 def read_lines(path: bytes, encoding: bytes, is_lenient: bool) -> dict[int, bytes]:
     """By their numbers, from 1. If `is_lenient`, lines that end in CR may have an LF after them."""
-    content = _read(path, encoding)
+    content = _decode(path, read_bytes(path), encoding)
     body = content.removesuffix(b"\n") if is_lenient else content
     texts = body.split(b"\n") if b"\n" in body else body.removesuffix(b"\r").split(b"\r")
     lines = dict(enumerate(texts if content else [], 1))
@@ -32,7 +40,7 @@ def read_lines(path: bytes, encoding: bytes, is_lenient: bool) -> dict[int, byte
     return lines
 
 
-def _read(path: bytes, encoding: bytes) -> bytes:
+def read_bytes(path: bytes) -> bytes:
     file = Path(os.fsdecode(path))
     if not file.exists():
         raise Violation("file_exists", path)
@@ -40,22 +48,28 @@ def _read(path: bytes, encoding: bytes) -> bytes:
         raise Violation("file_is_readable", path, "Is a directory")
     with file.open("rb") as opened:
         content = opened.read(-1 if file.is_file() else LONGEST_LINE + 1)  # a device has no end
-    if content.startswith(b"\x1f\x8b\x08"):
+    for form, (start, unpack) in _PACKINGS.items():
         try:
-            content = gzip.decompress(content)
-        except (OSError, EOFError, zlib.error):
-            raise Violation("file_is_intact", path, "gzip") from None
-    return _decode(path, content, encoding)
+            if re.match(start, content):
+                return unpack(content)
+        except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError):
+            raise Violation("file_is_intact", path, form) from None
+    return content
 
 
-def _decode(path: bytes, content: bytes, encoding: bytes) -> bytes:
-    codec = encoding.decode() or "UTF-8"
+def codec_called(encoding: bytes) -> str:
+    codec = "UTF-8" if encoding in (b"", b"bytes") else encoding.decode()
     try:
-        "a".encode("ascii" if codec == "bytes" else codec)
+        "a".encode(codec)
     except (LookupError, ValueError):
         raise Violation("known_encoding") from None
     if codec in ("idna", "punycode", "unicode_escape"):
         raise Violation("known_encoding")
+    return codec
+
+
+def _decode(path: bytes, content: bytes, encoding: bytes) -> bytes:
+    codec = codec_called(encoding)
     for form in (form for form, marks in _MARKS.items() if content.startswith(marks)):
         try:
             return content.decode(form).encode()
@@ -73,11 +87,13 @@ def _decode(path: bytes, content: bytes, encoding: bytes) -> bytes:
         raise Violation("valid_encoding", path, line, codec) from None
 
 
-def split(line: bytes, delimiter: bytes, quote: bytes) -> list[bytes]:
+def split(line: bytes, delimiter: bytes, quote: bytes, strip: int) -> list[bytes]:
     """Raises EOFError if a quote is left open, and ValueError if text follows a closing one."""
     # A line break can only be inside quotes, so a delimiter that holds one never splits.
     pieces, fields = iter([line] if b"\n" in delimiter else line.split(delimiter)), []
     for field in pieces:
+        if quote and strip and b" " not in delimiter and field.lstrip(b" ").startswith(quote):
+            field = field.lstrip(b" ")
         if quote and field.startswith(quote):
             while quote not in field[1:].replace(quote * 2, b""):
                 if (piece := next(pieces, None)) is None:

@@ -3,7 +3,7 @@
 import math
 import re
 import statistics
-import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,43 @@ from mapkit._base.violations import Violation
 from mapkit.harness.reference import text_files
 from mapkit.harness.reference.table import Row, Table, by_value
 from mapkit.harness.reference.table_access import initialize
-from mapkit.harness.reference.text_checks import Entry, Options, doubts, refuse
 from mapkit.harness.reference.text_files import MISSING, parse, read_lines, regroup, split
 
-_Entries = dict[int, Entry]  # by the line on which they begin
+_Entries = dict[int, list[bytes]]  # the key's and the value's text, by the line that they begin on
+_Rows = dict[int, tuple[bytes, list[float]]]  # a word and its vector, by line
+
+_HEADER = rb"[ \t]*(\d{1,18})[ \t]+([1-9]\d{0,17})"
+
+
+@dataclass(frozen=True)
+class Options:
+    """The attrs of InitializeTableFromDelimitedFile, in order."""
+
+    key_index: int
+    value_index: int
+    limit: int
+    delimiter: bytes
+    offset: int
+    skip_lines: int = 0
+    encoding: bytes = b"bytes"
+    quotechar: bytes = b""
+    on_duplicate: bytes = b"error"
+    blank_lines: bytes = b"skip"
+    maxsplit: int = -1
+    strip: int = 0
+
+    @property
+    def indices(self) -> tuple[int, int]:
+        return self.key_index, self.value_index
+
+    @property
+    def is_split(self) -> bool:
+        return max(self.indices) >= 0
 
 
 def initialize_table_from_text_file_v2(table: Table, filename: Array, *attrs: Any) -> None:
     path, options = filename.item(), Options(*attrs)
-    entries, _ = _entries(path, read_lines(path, b"bytes", False), options, False, False)
+    entries = _entries(path, read_lines(path, b"bytes", False), options, False, False)
     _load(table, path, entries, options, False)
 
 
@@ -32,20 +60,14 @@ def initialize_table_from_delimited_file(table: Table, filename: Array, *attrs: 
     are_numbers = [index != -1 and dtype is not dtypes.string for index, dtype in sides]
     lines = read_lines(path, options.encoding, True)
     lines = {n: line for n, line in lines.items() if n > options.skip_lines}
-    entries, last = _entries(path, lines, options, True, any(are_numbers))
-    read = {n: line.rstrip(b"\r") for n, line in lines.items() if n <= last}
-    read = {n: line for n, line in read.items() if line}
-    refuse(path, read, len(entries), options)
-    if doubt := next(doubts(read, entries, are_numbers, options), None):
-        warnings.warn(doubt, stacklevel=1)
+    entries = _entries(path, lines, options, True, any(are_numbers))
     _load(table, path, entries, options, True)
 
 
 def _entries(
     path: bytes, lines: dict[int, bytes], options: Options, is_lenient: bool, reads_numbers: bool
-) -> tuple[_Entries, int]:
-    """Also gives the number of the last line that was read."""
-    indices, quote = options.indices, options.quotechar.replace(b"detect", b"")
+) -> _Entries:
+    indices, quote = options.indices, options.quotechar
     delimiter = options.delimiter if options.is_split else b"\n"
     entries: _Entries = {}
     first_blank = last = 0
@@ -56,7 +78,7 @@ def _entries(
         while True:
             line = text.rstrip(b"\r") if is_lenient else text.removesuffix(b"\r")
             try:
-                fields = split(line, delimiter, quote)
+                fields = split(line, delimiter, quote, options.strip)
                 break
             except (EOFError, ValueError) as error:
                 if isinstance(error, ValueError) or last + 1 not in lines:
@@ -72,7 +94,7 @@ def _entries(
         if is_lenient and (options.strip == 1 or reads_numbers or len(fields) <= max(indices)):
             content = content.strip(b" \t")  # spaces alone cannot be an entry
         if not content and options.blank_lines == b"keep":
-            entries[number] = Entry([b"", b""], None)
+            entries[number] = [b"", b""]
         elif not content:
             first_blank = first_blank or number
         elif first_blank and -1 in indices:
@@ -83,15 +105,15 @@ def _entries(
             whole = fields[0] if len(fields) == 1 else line
             texts = [fields[index] if index >= 0 else whole for index in indices]
             texts = [each.strip(b" \t") if options.strip == 1 else each for each in texts]
-            entries[number] = Entry(texts, len(fields))
-    return entries, last
+            entries[number] = texts
+    return entries
 
 
 def _load(table: Table, path: bytes, entries: _Entries, options: Options, is_lenient: bool) -> None:
     columns: list[list[Row]] = [[], []]
     for side, dtype in enumerate((table.key_dtype, table.value_dtype)):
         for position, (number, entry) in enumerate(entries.items(), options.offset):
-            field = entry.texts[side]
+            field = entry[side]
             try:
                 item = position if options.indices[side] == -1 else parse(field, dtype, is_lenient)
             except FloatingPointError:
@@ -112,30 +134,16 @@ def _load(table: Table, path: bytes, entries: _Entries, options: Options, is_len
 
 
 def read_word_vectors(
-    filename: Array, dim: int, limit: int, encoding: bytes, on_duplicate: bytes
+    filename: Array, dim: int, limit: int, encoding: bytes, on_duplicate: bytes, binary: bool
 ) -> tuple[Array, Array]:
     path = filename.item()
-    lines = {n: line.rstrip(b" \t\r") for n, line in read_lines(path, encoding, True).items()}
-    sample = [line for n, line in lines.items() if line and n <= 100]
-    rest = [(n, line) for n, line in lines.items() if line]
-    if b"\0" in b"".join(sample):
-        raise Violation("is_text", path)
-    header = sample and re.fullmatch(rb"[ \t]*(\d{1,18})[ \t]+([1-9]\d{0,17})", sample[0])
-    if header and (dim != 1 or header[2] == b"1"):
-        stated, length, rest = int(header[1]), int(header[2]), rest[1:]
-        if dim > 0 and dim != length:
-            raise Violation("dim_is_as_stated", path, length)
-    else:
-        lengths = [length for length in map(_count_numbers, sample) if length]
-        stated, length = None, min(statistics.multimode(lengths), default=0)
-    length = dim if dim > 0 else length
-    if not length or not rest:
+    stated, rows = (_binary_rows if binary else _text_rows)(path, dim, limit, encoding)
+    if not rows:
         raise Violation("has_vectors", path)
-    rest = rest if limit < 0 else rest[:limit]
-    rows = {n: _word_and_vector(path, n, line, length, dim > 0) for n, line in rest}
     if len(rows) < limit:
         raise Violation("enough_lines", path, len(rows))
-    if limit < 0 and stated not in (None, len(rows)):
+    is_gloves = stated == len(rows) - 1 and rows[max(rows)][0] == b"<unk>"
+    if limit < 0 and stated not in (None, len(rows)) and not is_gloves:
         raise Violation("count_is_as_stated", path, stated, len(rows))
     vectors: dict[bytes, list[float]] = {}
     first_lines: dict[bytes, int] = {}
@@ -144,10 +152,50 @@ def read_word_vectors(
             vectors[word] = vector
         elif on_duplicate == b"error":
             raise Violation("one_vector_per_word", path, word, first_lines[word], number)
-        elif on_duplicate == b"warn":
-            warnings.warn(f"line {number} repeats the word of an earlier one.", stacklevel=1)
-            on_duplicate = b"first"
     return np.array(list(vectors), object), np.array(list(vectors.values()), np.float32)
+
+
+def _binary_rows(path: bytes, dim: int, limit: int, encoding: bytes) -> tuple[int | None, _Rows]:
+    first, _, rest = text_files.read_bytes(path).partition(b"\n")
+    codec = text_files.codec_called(encoding)
+    if not (header := re.fullmatch(_HEADER, first.rstrip(b" \t\r"))):
+        raise Violation("has_vectors", path)
+    if dim > 0 and dim != int(header[2]):
+        raise Violation("dim_is_as_stated", path, int(header[2]))
+    size, rows = 4 * int(header[2]), _Rows()
+    while len(rows) != limit:
+        word, space, after = rest.partition(b" ")
+        if not space or len(after) < size:
+            if rest.strip():
+                raise Violation("file_is_intact", path, "binary word2vec")
+            break
+        word, vector, rest = word.lstrip(b"\n"), after[:size], after[size:]
+        try:
+            word = word if encoding == b"bytes" else word.decode(codec).encode()
+        except UnicodeError:
+            raise Violation("valid_encoding", path, len(rows) + 2, codec) from None
+        rows[len(rows) + 2] = word, list(np.frombuffer(vector, "<f4"))
+    return int(header[1]), rows
+
+
+def _text_rows(path: bytes, dim: int, limit: int, encoding: bytes) -> tuple[int | None, _Rows]:
+    """Also gives the number of words that a header states."""
+    lines = {n: line.rstrip(b" \t\r") for n, line in read_lines(path, encoding, True).items()}
+    sample = [line for n, line in lines.items() if line and n <= 100]
+    rest = [(n, line) for n, line in lines.items() if line]
+    header = sample and re.fullmatch(_HEADER, sample[0])
+    if header and (dim != 1 or header[2] == b"1"):
+        stated, length, rest = int(header[1]), int(header[2]), rest[1:]
+        if dim > 0 and dim != length:
+            raise Violation("dim_is_as_stated", path, length)
+    else:
+        lengths = [length for length in map(_count_numbers, sample) if length]
+        stated, length = None, min(statistics.multimode(lengths), default=0)
+    length = dim if dim > 0 else length
+    if not length:
+        raise Violation("has_vectors", path)
+    rest = rest if limit < 0 else rest[:limit]
+    return stated, {n: _word_and_vector(path, n, line, length, dim > 0) for n, line in rest}
 
 
 def _float_in(field: bytes) -> float | None:

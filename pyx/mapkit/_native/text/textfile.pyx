@@ -248,7 +248,8 @@ cdef class Splitter:
         if self.strips:
             return append(column, bare.start, bare.stop)
         cdef bint is_number = self.parses_keys if column is self.keys else self.parses_values
-        if bare.start < bare.stop and not is_number:
+        cdef bint is_one_space = field.stop - field.start == 1  # a token of many vocabularies
+        if not is_one_space and not is_number:
             self.first_padded = self.first_padded or (number, bytes_of(field))
         return append(column, field.start, field.stop)
 

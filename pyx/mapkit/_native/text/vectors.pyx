@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t
-from libc.string cimport memchr, memmove
+from libc.string cimport memchr, memcpy, memmove
 
 from mapkit._native.support.arrays cimport coordinates, data_of, view_memory
 from mapkit._native.support.memory cimport Block, release, reserve
@@ -144,23 +144,39 @@ cdef class VectorReader:
             if line.stop > line.start and self.line > self.header:
                 self.add_line(line)
 
+    def add_binary(self, bytes word not None, bytes vector not None):
+        """Add an entry of a binary file, in which each counts as a line after the header."""
+        if <size_t>len(vector) != self.dim * sizeof(float):
+            raise ValueError("the vector does not have `dim` floats")
+        self.line = self.header + self.count + 1
+        memcpy(self.next_row(), <const char*>vector, len(vector))
+        self.add_word(text_of(word))
+
     cdef int add_line(self, Text line) except -1:
-        cdef size_t held = self.settled + self.new_words.count
         cdef Text word = Text(line.start, end_of_field(line.start, line.stop))
         cdef float* row
         if self.dim > line.stop - line.start:  # a wrong `dim` must not reserve memory
             self.start_of_vector(line)
+        row = self.next_row()
+        if word.start == word.stop or read_numbers(word.stop, line.stop, row, self.dim) != NULL:
+            word = self.read_from_the_end(line, row)
+        return self.add_word(word)
+
+    cdef inline float* next_row(self) except NULL:
+        """Make room for an entry, and give the place of its vector."""
+        cdef size_t held = self.settled + self.new_words.count
         if not (
             reserve(&self.numbers, (held + 1) * self.dim * sizeof(float))
             and reserve(&self.lines, (held + 1) * sizeof(int64_t))
         ):
             raise MemoryError
-        row = <float*>self.numbers.data + held * self.dim
-        if word.start == word.stop or read_numbers(word.stop, line.stop, row, self.dim) != NULL:
-            word = self.read_from_the_end(line, row)
+        return <float*>self.numbers.data + held * self.dim
+
+    cdef inline int add_word(self, Text word) except -1:
+        """Complete the entry that `next_row` began."""
+        (<int64_t*>self.lines.data)[self.settled + self.new_words.count] = self.line
         if not self.new_words.append(word.start, word.stop - word.start):
             raise MemoryError
-        (<int64_t*>self.lines.data)[held] = self.line
         self.count += 1
         return 0
 

@@ -2,8 +2,6 @@
 
 import re
 
-from mapkit._base.violations import Violation
-
 _LINE_WITH_QUOTE = re.compile(rb'^[^"\n]*+"[^\n]*', re.MULTILINE)
 _QUOTED_FIELD = re.compile(rb'(?:"[^"]*+")++')  # a doubled quote closes it and opens it again
 
@@ -38,8 +36,8 @@ class QuoteCheck:
             if not self._is_csv:
                 return
 
-    def conclude(self, path: bytes, entries: int) -> None:
+    def conclude(self, entries: int) -> tuple[int, bytes] | None:
+        """If the file is CSV, the number and the text of its first line with a quote."""
         is_evident = self._needs_quotes or 2 * self._quoted_rows > entries
         is_csv = self._is_csv and not self._open_row and is_evident
-        if self._first_quote and (is_csv or self._quoted_starts == entries > 1):
-            raise Violation("quotes_are_declared", path, *self._first_quote)
+        return self._first_quote if is_csv or self._quoted_starts == entries > 1 else None
