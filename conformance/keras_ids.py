@@ -96,7 +96,10 @@ def _lookup(rng: Random, layer: str, path: Path) -> Trial:
         known = rng.sample(usable, rng.randint(1, 8))
         known = rng.choice([[], leading]) + known + known[:1] * (rng.random() < 0.05)
         arguments["vocabulary"] = np.array(known, dtype) if source == "array" else known
-        if source == "file" and "" not in known:  # Keras refuses any blank line
+        # Keras refuses any blank line, and mapkit a file that could be read in two ways.
+        is_doubtful = " a" in known or not {mask, oov}.isdisjoint(known[:2])
+        is_doubtful |= str(known[0]) == str(len(known) - 1)
+        if source == "file" and "" not in known and not is_doubtful:
             path.write_bytes(rng.choice(["\n", "\r\n"]).join(map(str, known)).encode())
             arguments["vocabulary"] = str(path)
         tokens = known if slots == 0 and rng.random() < 0.8 else tokens

@@ -63,8 +63,8 @@ guide: |
   ```
 
   A `.keras` file is a zip archive that holds both parts, so it can be read without TensorFlow. Pass
-  the vocabulary's lines as a list, since [a file's name](preprocessing.md#vocabulary-files) would have
-  its special tokens numbered as ordinary ones. For an `IntegerLookup`, convert each line with `int`.
+  the vocabulary's lines as a list, since [a file](preprocessing.md#vocabulary-files) that begins with
+  special tokens is refused. For an `IntegerLookup`, convert each line with `int`.
 
   ```python
   import json

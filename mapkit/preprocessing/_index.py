@@ -10,7 +10,7 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DType
-from mapkit._base.messages import show, warn_user
+from mapkit._base.messages import show
 from mapkit._inputs.column import Column, first_flagged
 from mapkit._inputs.convert import constant
 from mapkit._lookup.initializers import KeyValueTensorInitializer
@@ -22,7 +22,7 @@ from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit._tensor.selection import concatenate, select
 from mapkit.errors import InvalidArgumentError
 from mapkit.preprocessing._layer import Layer, read_count
-from mapkit.preprocessing._sources import count_tokens, most_frequent, read_lines
+from mapkit.preprocessing._sources import count_tokens, most_frequent
 from mapkit.preprocessing._tokens import is_token, read_inputs, read_tokens
 
 _UNKNOWN = -1  # the table's default, unless there is exactly one OOV slot
@@ -204,7 +204,7 @@ class IndexLookup(Layer):
         ------
         InvalidArgumentError
             If the tokens are none, too many for `max_tokens` or of the wrong dtype; or if one is
-            null, repeated, or a special token out of its place.
+            null, repeated, or a special token out of its place; or if a file is doubtful.
         NotFoundError
             If the file does not exist.
 
@@ -223,15 +223,22 @@ class IndexLookup(Layer):
             self._install(self._from_array(vocabulary))
 
     def _from_file(self, path: bytes) -> Tensor:
-        tokens, is_read_by_keras = read_lines(path, self._token_dtype)
-        if not is_read_by_keras:
-            return self._from_array(tokens)
+        # The text reader is slow to import, and most programs never need it.
+        from mapkit.preprocessing._files import read_vocabulary  # noqa: PLC0415
+
+        is_utf8 = getattr(self, "encoding", None) == "utf-8"
+        tokens = read_vocabulary(path, self._token_dtype, is_utf8)
         if not len(tokens):
             raise InvalidArgumentError(f"The vocabulary file {show(path)} is empty")
+        starts_blank = self._token_dtype is dtypes.string and not tokens._strings[0]
+        # Keras refuses a blank line, so such a file can only be a saved get_vocabulary().
+        if not (starts_blank and self.mask_token in ("", b"")):
+            self._refuse_specials(tokens, show(path), "pass its lines as a list")
+        if starts_blank:
+            return self._from_array(tokens)
         # Keras checks no more of a file, so a port must not be refused for more.
         if not self.invert:
             self._refuse_repeats(tokens)
-        self._warn_of_specials(tokens, show(path), "pass its lines as a list")
         return tokens
 
     def _from_array(self, vocabulary: Any) -> Tensor:
@@ -260,7 +267,7 @@ class IndexLookup(Layer):
                 f"ones, but max_tokens is {self.max_tokens}"
             )
         if is_literal:
-            self._warn_of_specials(tokens, "The vocabulary", "give it the same type as theirs")
+            self._refuse_specials(tokens, "The vocabulary", "give it the same type as theirs")
             return tokens
         for name in ("mask_token", "oov_token") if self.invert else ("mask_token",):
             if (found := is_token(tokens, getattr(self, name))).any():
@@ -287,12 +294,19 @@ class IndexLookup(Layer):
             fits[0] = is_token(head, self.mask_token)[0] and not is_null[0]
         return bool(fits.all())
 
-    def _warn_of_specials(self, tokens: Tensor, source: str, remedy: str) -> None:
-        if self._begins_with_specials(Column.of_tensor(tokens)):
-            warn_user(
-                f"{source} begins with the special tokens. As in Keras, they count as ordinary "
-                f"tokens here, which moves every id up by {self._first_id}. If it came from "
-                f"get_vocabulary(), {remedy} to keep those ids."
+    def _refuse_specials(self, tokens: Tensor, source: str, remedy: str) -> None:
+        """Keras numbers these as ordinary tokens, so either set of ids may be the one in use."""
+        head = select(tokens, np.arange(min(len(tokens), 2)))
+        is_oov = is_token(head, self.oov_token if self.num_oov_indices else None)
+        is_mask = is_token(head, self.mask_token)
+        follows_blank = self._token_dtype is dtypes.string and not head._strings[0]
+        is_only_mask = is_mask[0] and not self.num_oov_indices
+        if is_oov[0] or is_only_mask or ((is_mask[0] or follows_blank) and is_oov[1:2].any()):
+            raise InvalidArgumentError(
+                f"{source} begins with special tokens. If it is a layer's saved vocabulary, "
+                f"{remedy}, with that layer's mask_token and num_oov_indices, to keep its ids. "
+                f"Keras would number them as ordinary tokens, which moves every id up by "
+                f"{self._first_id}; for those ids, rename them to tokens that no input has."
             )
 
     def _refuse_repeats(self, tokens: Tensor) -> None:

@@ -1,7 +1,6 @@
-"""Where a lookup layer's tokens come from: data to count, or a file."""
+"""Where a lookup layer's tokens come from: data to count."""
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -10,14 +9,12 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
 from mapkit._inputs.column import Column
-from mapkit._inputs.convert import constant
 from mapkit._inputs.libraries import library_of
 from mapkit._lookup.mutable import MutableHashTable
-from mapkit._lookup.text_initializer import TextFileIndex
 from mapkit._native.tensor import Tensor
-from mapkit._tensor.selection import concatenate, select
+from mapkit._tensor.selection import select
 from mapkit.errors import InvalidArgumentError
-from mapkit.generated import table_access, table_creation
+from mapkit.generated import table_access
 from mapkit.preprocessing._tokens import read_inputs
 
 
@@ -68,27 +65,3 @@ def most_frequent(counts: MutableHashTable, limit: int | None) -> Tensor:
         kept = np.flatnonzero(seen >= np.partition(seen, -limit)[-limit])
         tokens, seen = select(tokens, kept), seen[kept]
     return select(tokens, np.lexsort((tokens._array, seen))[::-1][:limit])
-
-
-def read_lines(path: bytes, dtype: DType) -> tuple[Tensor, bool]:
-    """A token for each line, and whether Keras reads this file: it refuses a blank first line."""
-    # The text reader is slow to import, and most programs never need it.
-    from mapkit.generated import text_tables  # noqa: PLC0415
-
-    table = table_creation.AnonymousHashTable(dtypes.int64, dtype)
-    arguments = table, path, TextFileIndex.LINE_NUMBER, TextFileIndex.WHOLE_LINE
-    if starts_blank := dtype is dtypes.string and _starts_blank(path):
-        text_tables.InitializeTableFromDelimitedFile(
-            *arguments, skip_lines=1, encoding="bytes", quotechar=""
-        )
-    else:
-        text_tables.InitializeTableFromTextFileV2(*arguments)
-    _, tokens = table_access.LookupTableExportV2(table, dtypes.int64, dtype)
-    return concatenate([constant([""]), tokens]) if starts_blank else tokens, not starts_blank
-
-
-def _starts_blank(path: bytes) -> bool:
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return False  # a pipe can be read only once, and the op reports any other fault
-    with open(path, "rb") as file:
-        return file.read(1) in (b"\n", b"\r")

@@ -225,11 +225,57 @@ def test_files(tmp_path):
     assert IntegerLookup(vocabulary=path, mask_token=0)([40, -7, 0, 3]).tolist() == [2, 3, 0, 1]
     path.write_text('\n[UNK]\n"a\nb, c\n')  # as Keras saves the vocabulary of a masking layer
     assert StringLookup(vocabulary=path, mask_token="")(['"a', "b, c", ""]).tolist() == [2, 3, 0]
-    path.write_text("[UNK]\na\n")
-    with pytest.warns(UserWarning, match="moves every id up by 1.*pass its lines as a list"):
-        assert StringLookup(vocabulary=path)(["a"]).tolist() == [2]
     with pytest.raises(NotFoundError, match="missing"):
         StringLookup(vocabulary=tmp_path / "missing.txt")
+
+
+@pytest.mark.parametrize(
+    ("make", "tokens", "options"),
+    [
+        (StringLookup, ["x", "y"], {}),
+        (StringLookup, ["x", "y"], {"mask_token": "[PAD]", "num_oov_indices": 2}),
+        (StringLookup, ["x", "y"], {"mask_token": "[PAD]", "num_oov_indices": 0}),
+        (IntegerLookup, [40, 50], {"mask_token": 0}),
+    ],
+)
+def test_a_file_of_a_saved_vocabulary_is_refused(tmp_path, make, tokens, options):
+    path, layer = tmp_path / "vocabulary.txt", make(vocabulary=tokens, **options)
+    saved, specials = layer.get_vocabulary(), layer.vocabulary_size() - 2
+    path.write_text("\n".join(map(str, saved)))
+    with pytest.raises(InvalidArgumentError, match=f"as a list.*up by {specials}.*rename"):
+        make(vocabulary=path, **options)
+    lines = list(map(type(tokens[0]), path.read_text().split("\n")))
+    assert make(vocabulary=lines, **options)(tokens).tolist() == layer(tokens).tolist()
+    path.write_text("\n".join(map(str, [*range(90, 90 + specials), *tokens])))
+    assert make(vocabulary=path, **options)(tokens).tolist() == (layer(tokens) + specials).tolist()
+
+
+def test_special_tokens_that_the_layer_would_overlook(tmp_path):
+    (tmp_path / "masked.txt").write_text("\n[UNK]\na\n")
+    for vocabulary in (tmp_path / "masked.txt", [b"[UNK]", b"a"]):
+        with pytest.raises(InvalidArgumentError, match="begins with special tokens"):
+            StringLookup(vocabulary=vocabulary)
+    assert StringLookup(vocabulary=[b"[UNK]", b"a"], oov_token=b"[UNK]")(["a"]).tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        ("é 9\nb 4\n".encode(), {"column": 0, "delimiter": " "}),
+        ("é \nb \n".encode(), {"strip": True}),
+        ("é\nb\n  \n".encode(), {"strip": True}),
+        ("#version: 0.2\né\nb\n".encode(), {"skip_lines": 1}),
+        ("sep=,\né\nb\n".encode(), {"skip_lines": 1}),
+        ("é\nb\n".encode("cp1252"), {"encoding": "cp1252"}),
+        ("é\nb\n".encode("utf-16-le"), {"encoding": "utf-16-le"}),
+    ],
+)
+def test_a_doubtful_file_is_refused(tmp_path, data, options):
+    (path := tmp_path / "vocabulary.txt").write_bytes(data)
+    with pytest.raises(InvalidArgumentError, match=rf"{next(iter(options))}.*from_file.*keys\(\)"):
+        StringLookup(vocabulary=path)
+    tokens = mk.lookup.Vocabulary.from_file(path, **options).keys()
+    assert StringLookup(vocabulary=tokens)(["é", "b"]).tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(
