@@ -183,7 +183,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
             A bag is the weighted sum of its rows. "mean" divides that by the sum of the weights,
             and "sqrtn" by the root of the sum of their squares. An empty bag is zeros.
         weights : array_like, optional
-            The weight of each key in its bag. The default is 1.
+            The weight of each key in its bag: one vector, or rows like the keys. The default is 1.
 
         Returns
         -------
@@ -216,7 +216,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
             A bag is the weighted sum of its rows. "mean" divides that by the sum of the weights,
             and "sqrtn" by the root of the sum of their squares. An empty bag is zeros.
         weights : array_like, optional
-            The weight of each key in its bag. The default is 1.
+            The weight of each key in its bag: one vector, or rows like the keys. The default is 1.
 
         Returns
         -------

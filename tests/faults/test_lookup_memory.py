@@ -44,7 +44,7 @@ def failing_numpy_call(number):
             frame = frame.f_back
         else:
             return
-        is_ours = frame.f_globals["__name__"].startswith(("mapkit._lookup", "mapkit._tensor"))
+        is_ours = frame.f_globals["__name__"].startswith(("mapkit._lookup", "mapkit._inputs"))
         may_fail = is_ours and module.startswith("numpy") and name not in NO_ALLOCATION
         if may_fail and next(calls) == number:
             raise MemoryError

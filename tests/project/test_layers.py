@@ -15,6 +15,15 @@ def test_compiled_modules_import_only_from_the_layers_below():
     assert layers == {"_native", "_base", "_shapes", "errors"}
 
 
+def test_one_folder_knows_the_libraries_of_columns():
+    package = SOURCES.parent / "mapkit"
+    use = re.compile(
+        r"^\s*(from|import) (pandas|polars|pyarrow)\b|modules\W+(pandas|polars|pyarrow)", re.M
+    )
+    users = {path.parent for path in package.rglob("*.py") if use.search(path.read_text("utf-8"))}
+    assert users == {package / "_inputs/libraries"}
+
+
 @pytest.mark.parametrize(
     "source", ["mk.constant([1, 2])", "pickle.loads(bytes.fromhex(sys.argv[1]))"]
 )

@@ -292,7 +292,7 @@ def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
         return _read_objects(np.asarray(nested, object), wanted)
     if isinstance(first, TIME_CLASSES):  # NumPy would round some, and turn others into ints
         return _read_objects(np.asarray(nested, object), wanted)
-    leaves, kinds = _leaves(nested)
+    leaves, kinds = _leaves([nested] if type(nested) is range else nested)
     for kind in kinds - _PYTHON_NUMBERS:
         require_release_of(kind)
         if issubclass(kind, Tensor):

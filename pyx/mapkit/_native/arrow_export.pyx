@@ -121,7 +121,7 @@ cdef object new_capsule(size_t size, const char* name, void (*destroy)(object) n
 
 
 def capsules(source):
-    """What `__arrow_c_array__` returns, for an `ArrowArray` of `_tensor.arrow_export`."""
+    """What `__arrow_c_array__` returns, for an `ArrowArray` of `libraries.arrow_writer`."""
     schema = new_capsule(sizeof(ArrowSchema), "arrow_schema", free_schema)
     array = new_capsule(sizeof(ArrowArray), "arrow_array", free_array)
     fill_schema(<ArrowSchema*>PyCapsule_GetPointer(schema, "arrow_schema"), source, "")

@@ -1,4 +1,4 @@
-"""The converter's compiled path, for the commonest inputs. `_tensor.convert` has the rules."""
+"""The converter's compiled path, for the commonest inputs. `_inputs.convert` has the rules."""
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
