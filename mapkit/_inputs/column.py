@@ -126,7 +126,7 @@ class Column:
         if self.fields:
             return any_of(*(field.nans() for field in self.fields))
         data = self.data
-        if isinstance(data, Tensor) and dtypes.is_numeric(data.dtype):
+        if isinstance(data, Tensor) and isinstance(data.dtype, np.dtype):
             data = data._array
         is_inexact = isinstance(data, np.ndarray) and dtypes.kind_of(data.dtype) in "fcO"
         return if_any(data != data) if is_inexact else None

@@ -16,6 +16,7 @@ from mapkit._native.tensor import Tensor
 from mapkit._tensor.inference import TensorSpec
 
 _OBJECT = np.dtype(object)
+_PLAIN = frozenset((int, float, str, bytes))
 
 
 def key_fields(keys: Any) -> Fields | None:
@@ -26,6 +27,11 @@ def key_fields(keys: Any) -> Fields | None:
     if fields is not None and not fields.is_frame:
         require_aligned(fields)
     return fields
+
+
+def is_one_key(keys: Any) -> bool:
+    """Whether it is a short tuple of plain scalars, which needs no look for columns or rows."""
+    return type(keys) is tuple and 0 < len(keys) < 9 and _PLAIN.issuperset(map(type, keys))
 
 
 def is_scalar(value: Any) -> bool:
@@ -50,6 +56,8 @@ def holds_records(items: Any, rows: Rows, width: int) -> bool:
 
 def as_vectors(value: Any, width: int, purpose: Purpose) -> Any:
     """A list column, or a list of vectors and nulls, as a matrix. Anything else is left alone."""
+    if type(value) in (tuple, np.ndarray):
+        return value
     if type(value) is list:
         kinds = set(map(type, value))
         if kinds.isdisjoint((list, tuple, np.ndarray)) or kinds.isdisjoint(
@@ -80,6 +88,8 @@ def split_fields(value: Any, count: int) -> Fields:
 
     A tuple is one key, or has a whole column in each place. Otherwise columns are the last axis.
     """
+    if is_one_key(value):
+        return Fields(value)
     value = as_vectors(opened(value), count, Purpose.KEYS)
     if (fields := key_fields(value)) is not None:
         return fields

@@ -12,7 +12,7 @@ from mapkit._inputs.convert import read, read_uncast
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged, unwrap
 from mapkit._inputs.reading import fields_of, opened, require_aligned
-from mapkit._inputs.records import is_scalar, key_fields
+from mapkit._inputs.records import is_one_key, is_scalar, key_fields
 from mapkit._lookup.layout import ColumnsLayout, Layout
 from mapkit._lookup.names import Matcher, Names, Role, names_of
 from mapkit._tensor.inference import is_inferring
@@ -23,12 +23,14 @@ def read_keys(
     layout: Layout, keys: Any, matcher: Matcher, by_category: bool = False, name: str = "keys"
 ) -> Column:
     """As `layout.read`, but the keys may also be ragged rows or a sparse tensor."""
+    held = "keys" if name == "keys" else None
+    if is_one_key(keys):
+        return layout.read(keys, name, Purpose.KEYS, held)
     keys, holder = unwrap(keys, name, layout.width)
     if layout.width is not None:
         keys = _arranged(keys, name, layout.width, matcher, "key")
     elif type(keys) is Fields and keys.names is not None and not keys.is_frame:
         raise InvalidArgumentError(f"The {name} are records, but the table holds {layout} keys.")
-    held = "keys" if name == "keys" else None
     column = layout.read(keys, name, Purpose.KEYS, held, by_category)
     if holder is None:
         return column

@@ -102,6 +102,17 @@ def kill(ray, actor):
 # Tables
 
 
+def test_every_handle_knows_the_names_of_the_columns(ray, mkray, tmp_path):
+    pairs, swapped = pa.table({"user": [1], "item": [2]}), pa.table({"item": [2], "user": [1]})
+    with closing(mkray.ShardedTable(2, (mk.int64, mk.int64), mk.int64, 0)) as table:
+        with pytest.raises(InvalidArgumentError):
+            table.insert(swapped, ["a"])
+        another_handle(ray, table).insert(pairs, [5])
+        assert table[swapped].tolist() == table[[(1, 2)]].tolist() == [5]
+        table.save(tmp_path / "saved")
+    assert mk.load(tmp_path / "saved")[swapped].tolist() == [5]
+
+
 @pytest.fixture(scope="module", params=[*itertools.product(KINDS, [3]), *SINGLE], ids=str)
 def started(request, mkray):
     kind, count = request.param

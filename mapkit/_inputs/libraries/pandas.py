@@ -41,15 +41,15 @@ class Pandas(Library):
         if isinstance(value, pd.MultiIndex):
             names = None if None in value.names else value.names
             return Fields(map(value.get_level_values, range(value.nlevels)), names)
-        if (in_arrow := _in_arrow(value)) is not None:
-            return arrow.LIBRARY.fields(in_arrow)
+        if isinstance(value.dtype, pd.ArrowDtype):
+            return arrow.LIBRARY.fields(_in_arrow(value))
         return python.fields_of_records(np.asarray(value)) if value.dtype == object else None
 
     def is_lists(self, value: Any, or_fixed: bool = False) -> bool:
         if isinstance(value, pd.DataFrame | pd.MultiIndex):
             return False
-        if (in_arrow := _in_arrow(value)) is not None:
-            return arrow.LIBRARY.is_lists(in_arrow, or_fixed)
+        if isinstance(value.dtype, pd.ArrowDtype):
+            return arrow.LIBRARY.is_lists(_in_arrow(value), or_fixed)
         if value.dtype != object:
             return False
         first = python.first_known(np.asarray(value))  # the dtype says nothing of the objects
