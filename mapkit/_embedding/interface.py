@@ -9,7 +9,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from mapkit._embedding import deltas, history, saved_form
-from mapkit._embedding.bags import Padding, flat_weights, is_null_bags, is_rows, splits_of
+from mapkit._embedding.bags import (
+    Padding,
+    flat_weights,
+    is_null_bags,
+    is_rows,
+    padding_among,
+    splits_of,
+    trainable,
+)
 from mapkit._embedding.config import Config
 from mapkit._embedding.embedding import Embedding
 from mapkit._embedding.history import merged_id
@@ -49,6 +57,7 @@ __all__ = [
     "names_of",
     "new_embedding",
     "note_optimizer",
+    "padding_among",
     "padding_of",
     "read",
     "replace_entries",
@@ -61,6 +70,7 @@ __all__ = [
     "step",
     "store_of",
     "summed",
+    "trainable",
     "value_layout",
 ]
 

@@ -40,12 +40,17 @@ class Rows(EmbeddingRows):
         seen, ids = distinct(self.key_bytes, keys)
         needed, unique = len(seen), seen.export()[0]
         if by_count and self.min_count > 1:
-            is_due = self.counts_of(unique) + np.bincount(ids, minlength=needed) >= self.min_count
-            needed = int(np.count_nonzero(is_due | self.contains(unique)))
+            needed = int(np.count_nonzero(self.are_due(unique, ids) | self.contains(unique)))
         if needed > self.max_size:
             raise Violation("fits_max_size", needed, self.max_size)
         self._require_room_for(held, seen, needed, self.max_size)
         return held
+
+    def are_due(self, unique: Keys, ids: Array) -> Array:
+        """Which of a batch's distinct keys reach `min_count` with it. `ids` index them."""
+        counts = self.counts_of(unique)
+        is_due: Array = counts + np.bincount(ids, minlength=len(counts)) >= self.min_count
+        return is_due
 
     def _require_room_for(self, held: KeySet | None, seen: KeySet, needed: int, room: int) -> None:
         if held is None:

@@ -11,6 +11,8 @@ else:
 
 from mapkit.torch._anchor import Anchor
 from mapkit.torch._collection import EmbeddingCollection
+from mapkit.torch._differentiable import differentiable
+from mapkit.torch._id_map import IdMap, IdMaps
 from mapkit.torch._lookup import Lookup
 from mapkit.torch._modules import Embedding, EmbeddingBag
 from mapkit.torch._optimizer import SparseOptimizer
@@ -22,13 +24,16 @@ __all__ = [
     "Embedding",
     "EmbeddingBag",
     "EmbeddingCollection",
+    "IdMap",
+    "IdMaps",
     "Lookup",
     "SparseOptimizer",
+    "differentiable",
     "gather_rows",
     "sparse_slice",
     "upgrade_optimizer_state",
 ]
 
 # Pickles then use the public names, which never move.
-for _class in (Anchor, Embedding, EmbeddingBag, EmbeddingCollection, Lookup, SparseOptimizer):
-    _class.__module__ = __name__
+for _name in __all__:
+    globals()[_name].__module__ = __name__

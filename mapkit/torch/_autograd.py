@@ -94,12 +94,16 @@ class Reader:
         return torch.tensor([number], device="cpu")
 
 
-def _custom_op(name: str, *mutated: str) -> Any:
+def reader_of(token: torch.Tensor) -> Any:
+    return _READERS[int(token)]
+
+
+def custom_op(name: str, *mutated: str) -> Any:
     options: Any = _compat.UNSAFE_FOR_CUDA_GRAPHS  # a replayed graph would not run the Python
     return torch.library.custom_op(f"mapkit::{name}", mutates_args=mutated, **options)
 
 
-@_custom_op("read", "token")
+@custom_op("read", "token")
 def read_op(
     token: torch.Tensor,
     like: torch.Tensor,
@@ -111,7 +115,7 @@ def read_op(
     weights_learn: bool,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The results, and a ticket that keeps the read for the backward pass as long as it lives."""
-    reader = _READERS[int(token)]
+    reader = reader_of(token)
     if _compat.backward_pass() < 0:
         reader.staged.clear()  # of the passes that never reached the link
     results, lookup = reader.read()(inputs, offsets, weights, has_grad, weights_learn)
@@ -127,7 +131,7 @@ def _(token: Any, like: Any, inputs: Any, offsets: Any, weights: Any, shape: Any
     return like.new_empty(shape), torch.empty(1, dtype=torch.int64, device="cpu")
 
 
-@_custom_op("read_backward")
+@custom_op("read_backward")
 def read_backward_op(
     gradient: torch.Tensor, ticket: torch.Tensor, weights: torch.Tensor | None
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -145,7 +149,7 @@ def _(gradient: torch.Tensor, ticket: Any, weights: Any) -> Any:
     return gradient.new_empty(1), like.new_empty(like.shape)
 
 
-@_custom_op("attach")
+@custom_op("attach")
 def attach_op(
     results: torch.Tensor, link: torch.Tensor, ticket: torch.Tensor, weights: torch.Tensor | None
 ) -> torch.Tensor:

@@ -1,5 +1,6 @@
 """Carries arrays between ranks, as tensors of bytes."""
 
+import itertools
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -34,6 +35,7 @@ class Channel:
         self.rank, self.size = self._group.rank(), self._group.size()
         # A message that fits goes with its length, in one collective. The room follows the traffic.
         self._room = _LEAST_ROOM
+        self.users = itertools.count()  # every rank numbers those who talk here alike
 
     def exchange(self, arrays: Sequence[Array]) -> list[list[Array]]:
         """Send these to every rank, and get the bytes of each one's arrays."""

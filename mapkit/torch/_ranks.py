@@ -1,7 +1,8 @@
 """Keeps the tables of several ranks equal.
 
 Every rank makes the same changes in the same order. Before a read in training, all admit the keys
-of all, as one process would the joined batch. After a backward pass, all take the mean gradient.
+of all, as one process would the joined batch; an IdMap sends only the keys that it lacks. After a
+backward pass, all take the mean gradient.
 
 The ranks talk in rounds, in which each sends one message and acts on all of them. A rank that is
 further on goes on with the rounds until the others catch up, so it may skip a module or a batch.
@@ -27,9 +28,10 @@ from mapkit._stores.local import count_keys, join_keys
 from mapkit._stores.protocols import Keys
 from mapkit._stores.reading import Request
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
-from mapkit.torch import _compat
+from mapkit.torch import _compat, _numbering
 from mapkit.torch._anchor import ties
 from mapkit.torch._channel import channel_of
+from mapkit.torch._numbering import Numbering
 from mapkit.torch._packing import pack_tables, unpack_tables
 from mapkit.torch._registry import anchors_by_table
 from mapkit.torch._row_gradient import RowGradient, gradient_of, to_apply, total
@@ -41,26 +43,33 @@ _NO_BYTES = np.zeros(0, np.uint8)
 class Ranks:
     """The anchors refer to it weakly, so its work ends with its wrapper or its SparseOptimizer."""
 
-    def __init__(self, group: Any, modules: Iterable[Any]) -> None:
-        if not isinstance(group, dist.ProcessGroup):
-            raise InvalidArgumentError(
-                f"process_group must be like torch.distributed.group.WORLD, got {group!r:.60}"
-            )
+    def __init__(
+        self, group: Any, modules: Iterable[Any], numberings: Iterable[Numbering] = ()
+    ) -> None:
+        require_group(group)
         self._anchors = anchors_by_table(*modules)
         self._tables = list(self._anchors)
-        self._numbers = {table: number for number, table in enumerate(self._tables)}
+        self._numberings = list(dict.fromkeys(numberings))
+        self._admitting: list[Any] = [*self._tables, *self._numberings]
+        self._numbers = {each: number for number, each in enumerate(self._admitting)}
         self._distinct = list({id(each): each for each in self._anchors.values()}.values())
         self._channel = channel_of(group)
+        self._user = next(self._channel.users)
         self.syncs = True  # False under no_sync
         self._is_queued = self._was_passive = False
         self.start_equal()
         for anchor in self._distinct:
             ties(anchor).ranks = weakref.ref(self)
+        for numbering in self._numberings:
+            numbering.ranks = weakref.ref(self)
 
     def start_equal(self) -> None:
         """Give every rank the first one's tables, as DistributedDataParallel does parameters."""
-        forms = np.frombuffer("\n".join(map(_form, self._tables)).encode(), np.uint8)
-        digests = np.array([_digest(t) if interface.is_local(t) else 0 for t in self._tables])
+        described = [*map(_form, self._tables), *(each.form for each in self._numberings)]
+        forms = np.frombuffer("\n".join(described).encode(), np.uint8)
+        tables: list[Any] = [t for each in self._numberings for t in (each.vocabulary, each.counts)]
+        tables += self._tables
+        digests = np.array([_digest(t) if interface.is_local(t) else 0 for t in tables], np.int64)
         gathered = self._channel.exchange([forms, digests])
         if len({each[0].tobytes() for each in gathered}) > 1:
             raise InvalidArgumentError(
@@ -68,16 +77,17 @@ class Ranks:
                 "once, and passed to all of them"
             )
         differ = (np.array([each[1].view(np.int64) for each in gathered]) != digests).any(0)
-        for table in itertools.compress(self._tables, differ):
+        for table in itertools.compress(tables, differ):
             is_first = self._channel.rank == 0
             packed = self._channel.broadcast(pack_tables({"": table}) if is_first else None)
             if not is_first:
                 first = interface.from_state(*unpack_tables(packed)[""])
-                interface.note_optimizer(first, table.optimizer)
+                if isinstance(table, Embedding):
+                    interface.note_optimizer(first, table.optimizer)
                 interface.replace_entries(table, first)
 
-    def admit(self, keys: Mapping[Embedding, list[Keys]]) -> None:
-        """Each table has the keys of each feature that reads it."""
+    def admit(self, keys: Mapping[Any, list[Keys]]) -> None:
+        """Each table, or each IdMap's numbering, has the keys of each feature that reads it."""
         if _compat.backward_pass() < 0:
             self._is_queued = False  # in case the last backward pass failed
         numbers = [self._numbers[table] for table, features in keys.items() for _ in features]
@@ -121,8 +131,20 @@ class Ranks:
                 store_of(table).holds.note_step()
 
     def _round(self, stage: int, arrays: list[Array]) -> tuple[list[int], list[list[Array]]]:
-        gathered = self._channel.exchange([np.array([stage], np.uint8), *arrays])
-        stages, messages = [int(each[0][0]) for each in gathered], [each[1:] for each in gathered]
+        sizes = [len(each.vocabulary) for each in self._numberings]
+        gathered = self._channel.exchange([np.array([stage, self._user, *sizes]), *arrays])
+        heads = [each[0].view(np.int64).tolist() for each in gathered]
+        if any(head[1] != self._user for head in heads):
+            raise FailedPreconditionError(
+                "The ranks are in calls of different mapkit modules. Have every rank call a module "
+                "that has its own process_group, if need be with an empty batch"
+            )
+        if any(head[2:] != sizes for head in heads):
+            raise FailedPreconditionError(
+                "An IdMap has other keys on another rank. Load a checkpoint on every rank, and "
+                "change its vocabulary on all or none"
+            )
+        stages, messages = [head[0] for head in heads], [each[1:] for each in gathered]
         if min(stages) == _KEYS:
             self._admit([each for each, at in zip(messages, stages, strict=True) if at == _KEYS])
         elif min(stages) == _GRADIENTS:
@@ -138,13 +160,16 @@ class Ranks:
             features: dict[int, int] = {}
             for at, number in enumerate(numbers.view(np.int64).tolist()):
                 feature = features[number] = features.get(number, -1) + 1
-                keys = _decoded(self._tables[number], *parts[2 * at : 2 * at + 2])
+                keys = _decoded(self._admitting[number], *parts[2 * at : 2 * at + 2])
                 by_table.setdefault(number, {}).setdefault(feature, []).append(keys)
-        tables, requests = [self._tables[number] for number in by_table], []
-        for table, asked in zip(tables, by_table.values(), strict=True):
+        joined = {}
+        for number, asked in by_table.items():
             # In the joined batch, all of one feature's keys are used before any of the next one's.
-            every = list(itertools.chain(*asked.values()))
-            requests.append(Request(join_keys(store_of(table).key_bytes, every)))
+            owner, every = self._admitting[number], list(itertools.chain(*asked.values()))
+            joined[owner] = join_keys(_key_bytes(owner), every)
+        _numbering.admit({each: joined[each] for each in self._numberings if each in joined})
+        tables = [each for each in joined if isinstance(each, Embedding)]
+        requests = [Request(joined[table]) for table in tables]
         interface.read(tables, requests, [None] * len(tables), "sum", admit=True, is_counted=False)
         for store, request in zip(map(store_of, tables), requests, strict=True):
             if store.max_size:
@@ -186,6 +211,14 @@ class Ranks:
                 anchor.grad.contents.is_agreed = True
 
 
+def require_group(group: Any) -> Any:
+    if not isinstance(group, dist.ProcessGroup):
+        raise InvalidArgumentError(
+            f"process_group must be like torch.distributed.group.WORLD, got {group!r:.60}"
+        )
+    return group
+
+
 def _encoded(keys: Keys) -> tuple[Array, Array]:
     if not isinstance(keys, Strings):
         return keys, _NO_BYTES
@@ -193,8 +226,12 @@ def _encoded(keys: Keys) -> tuple[Array, Array]:
     return data[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
-def _decoded(table: Embedding, data: Array, offsets: Array) -> Keys:
-    width = store_of(table).key_bytes
+def _key_bytes(owner: Embedding | Numbering) -> int:
+    return int(store_of(owner.vocabulary if isinstance(owner, Numbering) else owner).key_bytes)
+
+
+def _decoded(owner: Embedding | Numbering, data: Array, offsets: Array) -> Keys:
+    width = _key_bytes(owner)
     return data.reshape(-1, width) if width else borrow(data, offsets.view(np.int64))
 
 
@@ -206,8 +243,11 @@ def _form(table: Any) -> str:
     return f"{form} {table.actors}"
 
 
-def _digest(table: Embedding) -> int:
-    state = interface.contents_of(table)
+def _digest(table: Any) -> int:
+    is_embedding = isinstance(table, Embedding)
+    state = (
+        interface.contents_of(table) if is_embedding else interface.state_of(table).without_index()
+    )
     settings = np.frombuffer(repr(state.settings).encode(), np.uint8)
     return _checksum([settings, *state.arrays.values()])
 

@@ -44,6 +44,11 @@ def embedding_modules(model: torch.nn.Module) -> list[torch.nn.Module]:
     return [each for each in model.modules() if each in _NAMES]
 
 
+def numberings_of(model: torch.nn.Module) -> list[Any]:
+    """Those of its IdMaps."""
+    return [vars(each)["_numbering"] for each in model.modules() if "_numbering" in vars(each)]
+
+
 def anchors_by_table(*modules: torch.nn.Module) -> dict[Any, Any]:
     pairs = ((table, parameters_of(m)[name]) for m in modules for table, name in _NAMES[m].items())
     return dict(pairs)

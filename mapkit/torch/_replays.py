@@ -36,6 +36,7 @@ class Replays:
         self._last = self._stepped = self._dropped = -1
         self._running = -1, -1  # the backward pass and the node of the last replay
         self._to_come: list[FirstTime] = []
+        self._kept: list[FirstTime] = []
 
     @staticmethod
     def region() -> object:
@@ -57,6 +58,16 @@ class Replays:
         self._last = first.position
         self._noted.append((lambda: first) if region is _REENTRANT else weakref.ref(first))
         return first
+
+    def note_without_graph(self, region: object, requests: Any, results: Any) -> None:
+        """For a call that makes no node of the graph. It is kept as long as its checkpoint."""
+        is_known = region is not _REENTRANT and region is not _compat.UNKNOWN_REGION
+        first = self.note(weakref.ref(region) if is_known else region, requests, None, results, 0)
+        alive = [x for x in self._kept if isinstance(x.region, weakref.ref) and x.region()]
+        # Nothing tells when an unknown region ends, so those last until a backward pass has run.
+        is_stale, self._running = self._running[0] >= 0, (-1, -1)
+        unknown = [x for x in self._kept if x.region is _compat.UNKNOWN_REGION and not is_stale]
+        self._kept = [*alive, *unknown[-_MOST_NOTED:], first]
 
     def first_time(self, requests: Any) -> FirstTime | None:
         """That of the call which is now running in a backward pass."""

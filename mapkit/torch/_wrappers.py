@@ -14,7 +14,7 @@ from mapkit.errors import UnimplementedError
 from mapkit.torch import _compat
 from mapkit.torch._anchor import Anchor, ties
 from mapkit.torch._ranks import Ranks
-from mapkit.torch._registry import anchors_by_table, embedding_modules
+from mapkit.torch._registry import anchors_by_table, embedding_modules, numberings_of
 
 _RANKS: weakref.WeakKeyDictionary[torch.nn.Module, Ranks] = weakref.WeakKeyDictionary()
 
@@ -24,7 +24,8 @@ def _notice_ddp(wrapper: Any, name: str, model: Any) -> None:
     """The wrapper's constructor registers the model just before it sorts out the parameters."""
     if not (isinstance(wrapper, DistributedDataParallel) and name == "module"):
         return
-    if not (modules := embedding_modules(model)):
+    modules, numberings = embedding_modules(model), numberings_of(model)
+    if not (modules or numberings):
         return
     has_others = False
     for path, parameter in model.named_parameters(remove_duplicate=False):
@@ -32,10 +33,10 @@ def _notice_ddp(wrapper: Any, name: str, model: Any) -> None:
             wrapper.parameters_to_ignore |= {path, f".{path}"}  # it spells the root's both ways
         elif parameter.requires_grad and path not in wrapper.parameters_to_ignore:
             has_others = True
-    if not has_others:
+    if modules and not has_others:
         idle = torch.zeros(1, device=next(model.parameters()).device, requires_grad=True)
         _compat.give_idle_parameter(wrapper, idle)
-    _RANKS[wrapper] = Ranks(wrapper.process_group, modules)
+    _RANKS[wrapper] = Ranks(wrapper.process_group, modules, numberings)
     wrapper.register_forward_pre_hook(_before_forward)
     wrapper.register_forward_hook(_after_forward)
     vars(wrapper)["join_hook"] = _refuse_join
@@ -48,7 +49,8 @@ def _before_forward(wrapper: Any, _: Any) -> None:
 
 def _note_sync(wrapper: Any) -> None:
     if wrapper not in _RANKS:  # it is a copy
-        _RANKS[wrapper] = Ranks(wrapper.process_group, embedding_modules(wrapper))
+        parts = embedding_modules(wrapper), numberings_of(wrapper)
+        _RANKS[wrapper] = Ranks(wrapper.process_group, *parts)
     _RANKS[wrapper].syncs = wrapper.require_backward_grad_sync
 
 

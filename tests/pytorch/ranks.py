@@ -202,6 +202,43 @@ def beside_torch(habit):
     return [(each, model.head.weight.detach()) for each, model in zip(rows, models, strict=True)]
 
 
+class Numbered(nn.Module):
+    def __init__(self, group=None):
+        super().__init__()
+        items = mt.IdMap(12, min_count=2, when_full="oov")
+        self.ids = mt.IdMaps({"word": mt.IdMap(99, str), "item": items, "history": items}, group)
+        torch.manual_seed(0)
+        self.rows, self.beside = nn.Embedding(99, 1), mt.Embedding(1)
+
+    def forward(self, numbers):
+        batch = {
+            "word": numbers[:, 0].astype(str),
+            "item": numbers[:, 1],
+            "history": numbers[:, 2:],
+        }
+        self.last = self.ids(batch)
+        return sum(self.rows(each).sum() for each in self.last.values()) + self.beside([1]).sum()
+
+
+def numbered(way, rank=None):
+    """The ids of each step. With no rank, one process takes the joined batch."""
+    model = run = Numbered(dist.group.WORLD if way == "by its group" else None)
+    model.ids.maps["word"].vocabulary.add([str(rank or 0)])  # the first rank's keys must win
+    if way == "wrapped":
+        run = Wrapper(model)
+    found = []
+    for numbers in np.random.default_rng(0).integers(0, 30, (STEPS, 2, 3, 4)):
+        run(numbers.reshape(6, 4) if rank is None else numbers[rank]).backward()
+        found.append(model.last)
+    return found
+
+
+def with_other_keys():
+    (ids := mt.IdMap(9, process_group=dist.group.WORLD))([1])
+    ids.vocabulary.add([7] * dist.get_rank())
+    ids([2])
+
+
 def refusals():
     from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.fsdp import fully_shard
@@ -215,6 +252,11 @@ def refusals():
         "ignored_params": lambda: fully_shard(Tower(True), mesh=init_device_mesh("cpu", (2,))),
         "the same mapkit tables": lambda: Wrapper(mt.Embedding(1 + dist.get_rank())),
         "different learning rates": other_rates,
+        "give it the process_group": lambda: mt.IdMap(9)([1]),
+        "other keys on another rank": with_other_keys,
+        "has room for 1 more": lambda: mt.IdMap(2, process_group=dist.group.WORLD)(
+            [dist.get_rank()]
+        ),
     }
     messages = dict.fromkeys(attempts, "")
     for cause, attempt in attempts.items():
@@ -234,5 +276,6 @@ if __name__ == "__main__":
         outcomes = {name: train(name, own_rank) for name in SCENARIOS}
     outcomes = {name: model.state_dict() for name, model in outcomes.items()}
     outcomes |= {habit.__name__: beside_torch(habit) for habit in HABITS}
+    outcomes |= {f"ids {way}": numbered(way, own_rank) for way in ("wrapped", "by its group")}
     torch.save(outcomes | {"refusals": refusals()}, folder / str(own_rank))
     dist.destroy_process_group()

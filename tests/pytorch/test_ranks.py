@@ -55,6 +55,16 @@ def test_only_the_layer_is_swapped(outcomes, habit):
     torch.testing.assert_close(ours, theirs, rtol=0, atol=most)
 
 
+@pytest.mark.parametrize("way", ["wrapped", "by its group"])
+def test_every_rank_gives_the_ids_of_one_process(outcomes, way):
+    by_step = zip(
+        RANKS["numbered"]("alone"), *(each[f"ids {way}"] for each in outcomes), strict=True
+    )
+    for alone, first, second in by_step:
+        joined = {name: torch.cat([first[name], second[name]]) for name in alone}
+        torch.testing.assert_close(joined, alone)
+
+
 def test_what_cannot_work_is_refused_on_every_rank(outcomes):
     for outcome in outcomes:
         assert all(cause in message for cause, message in outcome["refusals"].items())

@@ -46,8 +46,9 @@ LIBRARY = Torch()
 def _as_array(tensor: torch.Tensor, purpose: Purpose) -> Array:
     if purpose.refuses_gradients and tensor.requires_grad and torch.is_grad_enabled():
         raise TypeError(
-            "it is a torch tensor that requires grad, and its gradient would be lost here; "
-            "pass its .detach() if it needs none"
+            "it is a torch tensor that requires grad, and its gradient would be lost here. To "
+            "keep that, pass it as an argument of a mapkit.torch.differentiable function; or else "
+            "pass its .detach()"
         )
     is_bfloat = tensor.dtype == torch.bfloat16  # as float32, it needs no ml_dtypes
     array: Array = (tensor.float() if is_bfloat else tensor).numpy(force=True)
