@@ -22,6 +22,8 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 # A replaced worker would run the test that crashed or hung again, so none is replaced.
 ON_EVERY_CORE := --numprocesses logical --maxprocesses 8 --dist loadfile --no-loadscope-reorder \
 	--max-worker-restart 0
+# Its own requirements name the GPU build of FBGEMM, so the extras list what it needs.
+TORCHREC := torchrec==1.9.2
 PYTHON ?= $(shell test -x $(BIN)/python && echo $(BIN)/python || echo python3)
 
 # These reach the shell through the environment, so that neither it nor make interprets them.
@@ -112,6 +114,7 @@ $(VENV):
 $(addprefix .venv/has-,base test test-extras lint litert bench): .venv/has-%: pyproject.toml $(VENV)
 	@$(BIN)/python -c '$(LIST_REQUIREMENTS)' $* > .venv/requirements-$*.txt
 	$(PIP) install --no-compile -r .venv/requirements-$*.txt
+	$(if $(filter test-extras bench,$*),$(PIP) install --no-compile --no-deps $(TORCHREC))
 	@touch $@
 
 # An isolated build would see new NumPy headers each time, and so compile everything again.

@@ -29,6 +29,7 @@ GROUPS = (
     "training",
     "features",
     "modules",
+    "ids",
     "deltas",
     "growth",
     "sharding",
@@ -56,6 +57,7 @@ PEERS = (
     "immutables",
     "torch",
     "fbgemm_gpu",
+    "torchrec",
     "ray",
 )
 

@@ -24,6 +24,10 @@ __all__ = [
 class OpError(Exception):
     """The base class of the errors that ops raise."""
 
+    def __init__(self, *arguments: object, message: str | None = None) -> None:
+        # A DataLoader raises a worker's error again by this keyword, since errors have `message`.
+        super().__init__(*(arguments if message is None else (message,)))
+
     @property
     def message(self) -> str:
         """The text of the error."""

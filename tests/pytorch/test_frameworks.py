@@ -149,3 +149,15 @@ def test_from_pretrained(pretrained, tmp_path, most):
         each.rows(torch.tensor([7, 900])).sum().backward()
         torch.optim.SGD(each.parameters(), 1).step()
     close(loaded.state_dict(), model.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.needs("transformers")
+def test_an_id_map_comes_from_pretrained(pretrained, tmp_path):
+    class Numbered(pretrained):
+        def __init__(self, config=None):
+            super().__init__(config, is_ours=False)
+            self.ids = mt.IdMap(9, str)
+
+    (model := Numbered()).ids(["a", "b"])
+    model.save_pretrained(tmp_path)
+    assert Numbered.from_pretrained(tmp_path).ids(["b", "z"]).tolist() == [2, 0]

@@ -1,7 +1,10 @@
 """Ranks under DistributedDataParallel share one sharded table, which takes their mean gradient."""
 
 import os
+import re
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -44,3 +47,30 @@ def test_the_table_takes_one_step_with_the_mean_gradient(loopback_ray, tmp_path)
         for table in tables:
             table.close()
     assert results == [[[-1, -0.5, -0.5], [-2.5, -1.25, -1.25], True]] * 2
+
+
+def test_the_recipe_for_torchrun(loopback_ray, tmp_path):
+    """The ranks get torchrun's variables, but meet in a file, so that no port is opened."""
+    loopback_ray.init(num_cpus=2, include_dashboard=False, ignore_reinit_error=True)
+    script = Path(__file__).parents[2] / "examples" / "sharded_torchrun.py"
+    command = [
+        sys.executable,
+        script,
+        tmp_path / "rows",
+        "--init-method",
+        (tmp_path / "store").as_uri(),
+    ]
+    shared = os.environ | {"RAY_ADDRESS": loopback_ray.get_runtime_context().gcs_address}
+    shared |= {"WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+    ranks = [
+        subprocess.Popen(command, env=shared | {"RANK": rank}, stdout=subprocess.PIPE, text=True)
+        for rank in "01"
+    ]
+    try:
+        outputs = [rank.communicate(timeout=300)[0] for rank in ranks]
+    finally:
+        for rank in ranks:
+            rank.kill()
+    assert [rank.returncode for rank in ranks] == [0, 0]
+    assert float(re.search(r"100 rows, loss (.*)", outputs[0])[1]) < 0.05
+    assert len(mk.load(tmp_path / "rows")) == 100
