@@ -58,6 +58,23 @@ class IdModule(torch.nn.Module):
         self._group = _Group(None if group is None else require_group(group))
         self._ranks: Ranks | None = None
 
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Let this module admit keys in training, or stop it, as for a frozen embedding.
+
+        Parameters
+        ----------
+        requires_grad : bool, default True
+            Whether it admits keys.
+
+        Returns
+        -------
+        torch.nn.Module
+            This module.
+        """
+        for each in self._feature_maps():
+            vars(each)["_numbering"].is_frozen = not requires_grad
+        return self
+
     def _feature_maps(self) -> Sequence[Any]:
         raise NotImplementedError
 
@@ -107,7 +124,10 @@ class IdModule(torch.nn.Module):
     def _number_tensors(self, inputs: Sequence[Any], may_admit: bool) -> list[torch.Tensor]:
         maps, is_replay = self._feature_maps(), _compat.backward_pass() >= 0
         numberings: list[Numbering] = [vars(each)["_numbering"] for each in maps]
-        admits = [may_admit and each.training and not is_replay for each in maps]
+        admits = [
+            may_admit and not is_replay and each.training and not numbering.is_frozen
+            for each, numbering in zip(maps, numberings, strict=True)
+        ]
         found: list[Found] = []
         try:
             for numbering, given, admit in zip(numberings, inputs, admits, strict=True):

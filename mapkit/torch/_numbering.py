@@ -46,6 +46,7 @@ class Numbering:
     """Padding has the id 0, if there is any. Then come the OOV ids, and then the vocabulary."""
 
     ranks: Callable[[], Any] = staticmethod(lambda: None)  # a weak reference to its Ranks
+    is_frozen = False
 
     def __init__(
         self,

@@ -81,6 +81,8 @@ def test_when_keys_are_admitted():
         ids([1])
     with torch.inference_mode():
         ids([2])
+    ids.requires_grad_(False)([3])
+    ids.requires_grad_()
     assert ids([3], admit=False).tolist() == ids.eval()([4]).tolist() == [0]
     assert ids.train()(torch.tensor([[5, 6]], dtype=torch.int32)).tolist() == [[1, 2]]
     assert ids.keys().tolist() == [5, 6] and (ids.first_id, ids.num_ids) == (1, 9)
