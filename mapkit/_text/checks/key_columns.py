@@ -15,7 +15,9 @@ _Rows = list[list[bytes]]
 
 _ID = re.compile(rb'"?(\d{1,18})(\.0*)?"?')
 # Names have these too, as in "class 1" and "GO:0008150", so they take more evidence.
-_IN_NAMES = (b" ", b":", b"=")
+_NEED_IDS = (b":", b"=")  # any other number after one of these is a part of the name
+_IN_NAMES = (b": ", b" = ", b"::", b" ", *_NEED_IDS)  # each before those that it contains
+_DELIMITERS = (*(each for each in USUAL_DELIMITERS if each not in _IN_NAMES), *_IN_NAMES)
 _MANY = 20  # this many counts are in order, or else some of them are equal
 
 
@@ -40,7 +42,7 @@ def find_columns(sample: Sample, dialect: Dialect, may_have_header: bool) -> Col
     split = replace(
         dialect, dtypes=(int64, int64), key_index=0, value_index=-1, maxsplit=-1, strip=1
     )
-    for delimiter in dict.fromkeys([dialect.delimiter, *USUAL_DELIMITERS, *_IN_NAMES]):
+    for delimiter in dict.fromkeys([dialect.delimiter, *_DELIMITERS]):
         if 2 * sum(delimiter in line for line in lines) >= len(lines):
             split = replace(split, delimiter=delimiter)
             header = find_header(sample, split) if may_have_header else None
@@ -77,7 +79,7 @@ def _columns_of(sample: Sample, dialect: Dialect, header: Header | None) -> Colu
         is_beside_key = ends_in_number or numeric[0] < 2
         is_list = bool(texts) and 2 * len(set(names)) <= len(names) > 1
         has_odd_title = header and not ids and _is_name(header, delimiter, rows)
-        if is_list or has_odd_title or not is_beside_key or (delimiter != b" " and not ids):
+        if is_list or has_odd_title or not is_beside_key or (delimiter in _NEED_IDS and not ids):
             return None
     is_uneven = len(set(map(len, rows))) > 1 or delimiter == b" "
     is_last = bool(numeric) and key > max(numeric)
