@@ -1,5 +1,7 @@
 """Asks the library of a value for its data, its columns or its rows."""
 
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from mapkit._tensor.inference import TensorSpec
 from mapkit.errors import InvalidArgumentError
 
 _OWN = (Column, Fields, Holder, Tensor, TensorSpec)
-_MOST_COLUMNS = 64  # of a tuple, whose indexes are compared
+_MOST_COLUMNS = 64  # of a tuple or a dict, whose indexes are compared
 
 
 def opened(value: Any) -> Any:
@@ -75,11 +77,11 @@ def blank(shape: tuple[int, ...], dtype: Any) -> Tensor:
 
 
 def require_aligned(*values: Any) -> None:
-    """Refuse columns, alone or in tuples, that pandas would pair otherwise than by position."""
+    """Refuse columns that pandas would not pair by position. They may be in tuples or dicts."""
     parts = [
         part
         for value in values
-        for part in (value[:_MOST_COLUMNS] if isinstance(value, tuple | Fields) else [value])
+        for part in islice(_columns_in(value), _MOST_COLUMNS)
         if hasattr(part, "index") and not isinstance(part, str | bytes | list)
     ]
     for number, part in enumerate(parts):
@@ -89,3 +91,9 @@ def require_aligned(*values: Any) -> None:
                 "go together by label or by position. Pass b.reindex(a.index) for the first, or "
                 "b.array for the second"
             )
+
+
+def _columns_in(value: Any) -> Iterable[Any]:
+    if isinstance(value, tuple | Fields):
+        return value
+    return value.values() if isinstance(value, Mapping) else [value]

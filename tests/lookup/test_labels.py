@@ -204,3 +204,20 @@ def test_map_never_changes_a_time(make, time):
     with pytest.raises(InvalidArgumentError, match="would change"):
         table.map(make([1]))
     assert len(table.map(make([2]))) == 1  # a miss is null, whatever the default
+
+
+@pytest.mark.parametrize(
+    ("keys", "values"),
+    [
+        (dict(PAIRS), PAIRS[::-1]),
+        (PAIRS[::-1], dict(PAIRS)),
+        ([(1, 2), (2, 1)], {"a": LOG["user"], "b": LOG["item"][::-1]}),
+    ],
+)
+def test_the_indexes_in_a_dict_of_series_are_compared(keys, values):
+    table = MutableHashTable((int, int), int, [0, 0])
+    for call in (table.insert, table.accumulate, table.lookup, KeyValueTensorInitializer):
+        with pytest.raises(InvalidArgumentError, match="same index in different orders"):
+            call(keys, values)
+    table.insert(dict(PAIRS), dict(PAIRS))
+    assert table[1, 2].tolist() == [1, 2]
