@@ -19,7 +19,7 @@ from mapkit._inputs.libraries import arrow_writer, python
 from mapkit._inputs.libraries.python import is_null
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.reading import fields_of, is_lists, opened, read_rows
-from mapkit._inputs.records import as_matrix, as_records, holds_records
+from mapkit._inputs.records import as_matrix, as_records, holds_records, split_fields
 from mapkit._inputs.times import to_python
 from mapkit._native.recorder import recording, refuse_followed
 from mapkit._tensor.inference import TensorSpec
@@ -54,14 +54,16 @@ class Ragged(Holder):
     (3, [[7, 8], [], [9]])
     """
 
-    __slots__ = ("_array", "_flat", "_null_rows", "_splits")
+    __slots__ = ("_array", "_flat", "_names", "_null_rows", "_splits")
     _array: Any  # `values`, once it has been asked for
     _flat: Any  # what tables read: a Column, Fields, an array that a table gave, or a TensorSpec
+    _names: tuple[str, ...] | None  # of the columns, if the rows were frames
     _null_rows: Array | None
     _splits: Any
 
     def __init__(self, values: Any, row_splits: Any) -> None:
         self._flat, self._array, self._null_rows = _read_values(values, Purpose.RESULT), None, None
+        self._names = None
         splits = read(row_splits, dtypes.int64, "row_splits", Purpose.OP).whole("row_splits")
         if isinstance(splits, TensorSpec):
             self._splits = splits
@@ -69,14 +71,17 @@ class Ragged(Holder):
         self._splits = _checked_splits(splits._array, _count(self._flat))
 
     @classmethod
-    def _of(cls, flat: Any, rows: Rows) -> Ragged:
+    def _of(cls, flat: Any, rows: Rows, names: tuple[str, ...] | None = None) -> Ragged:
         self = cls.__new__(cls)
+        self._names = names
         self._flat, self._array, self._splits, self._null_rows = flat, None, *rows
         return self
 
     @property
     def _held(self) -> Any:
-        return self._flat
+        if self._names is None:
+            return self._flat
+        return Fields(split_fields(self._flat, len(self._names)), self._names, is_frame=True)
 
     @property
     def _rows(self) -> Rows:
@@ -183,7 +188,10 @@ class Ragged(Holder):
         raise TypeError("A Ragged is not iterable; .to_list() gives its rows")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Ragged, (self.values, self._splits), (None, {"_null_rows": self._null_rows})
+        state: dict[str, Any] = {"_null_rows": self._null_rows}
+        if self._names is not None:
+            state["_names"] = self._names
+        return Ragged, (self.values, self._splits), (None, state)
 
     def __repr__(self) -> str:
         return f"Ragged(values={self.values!r}, row_splits={self._splits!r})"
@@ -231,10 +239,22 @@ def as_ragged(value: Any, name: str, purpose: Purpose) -> Ragged:
     if recording and purpose is Purpose.RESULT:
         _refuse_followed(*(value if isinstance(value, list | tuple) else [value]))
     try:
-        items, rows = read_rows(value, purpose)
+        items, rows = read_rows(value := opened(value), purpose)
+        names = _names_of_frames(value) if rows.splits[-1] else None
     except CONVERSION_ERRORS as error:
         raise conversion_error(name, error) from None
-    return Ragged._of(_read_values(items, purpose), rows)
+    return Ragged._of(_read_values(items, purpose), rows, names)
+
+
+def _names_of_frames(rows: Any) -> tuple[str, ...] | None:
+    """The names of the columns, if each row is a frame. The frames are joined as one matrix."""
+    if not isinstance(rows, list | tuple) or python.is_plain_row(python.first_known(rows)):
+        return None
+    frames = (fields_of(row) for row in rows if getattr(row, "columns", None) is not None)
+    names = {frame.names for frame in frames if frame}
+    if len(names) > 1:
+        raise ValueError("its frames differ in their columns, or in the order of those")
+    return names.pop() if names else None
 
 
 def is_ragged(value: Any) -> bool:
@@ -274,6 +294,8 @@ def _read_values(values: Any, purpose: Purpose) -> Column | Fields | TensorSpec:
         columns = [read_uncast(each, None, purpose) for each in fields or [values]]
         if any(column.data.ndim == 0 for column in columns):
             raise ValueError("it is a scalar")
+        if fields and len(set(map(_count, columns))) > 1:
+            raise ValueError("its columns differ in length")
     except CONVERSION_ERRORS as error:
         is_uneven = isinstance(error, UnevenRows)
         cause = UnevenRows("only the outer rows may do so") if is_uneven else error
@@ -311,7 +333,7 @@ def _checked_splits(given: Array, count: int | None) -> Array:
 def _as_array(flat: Any) -> Any:
     if type(flat) is Fields:
         arrays = [c.to_array() if c.nulls is None else c.to_objects() for c in flat]
-        return as_records(arrays)
+        return as_records(arrays, flat.names)
     return flat.to_array() if type(flat) is Column else flat
 
 

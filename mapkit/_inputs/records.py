@@ -128,9 +128,12 @@ def _require_count(found: int, count: int) -> None:
         raise WrongColumnCount(found)
 
 
-def as_records(columns: list[Array]) -> Array:
-    """A structured array, with the fields f0, f1..."""
-    records = np.empty(columns[0].shape, [(f"f{n}", c.dtype) for n, c in enumerate(columns)])
-    for number, column in enumerate(columns):
-        records[f"f{number}"] = column
+def as_records(columns: list[Array], names: tuple[str, ...] | None = None) -> Array:
+    """A structured array. Its fields are f0, f1..., unless there are names that NumPy can take."""
+    if not (names and all(names) and len(set(names)) == len(names)):
+        names = tuple(f"f{number}" for number in range(len(columns)))
+    by_name = dict(zip(names, columns, strict=True))
+    records = np.empty(columns[0].shape, [(name, each.dtype) for name, each in by_name.items()])
+    for name, column in by_name.items():
+        records[name] = column
     return records

@@ -1,5 +1,6 @@
 """Reads a table's keys and values in whatever form they come, and infers a layout from data."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
 from mapkit._base.times import is_time
 from mapkit._inputs.column import Column, Fields
 from mapkit._inputs.convert import read, read_uncast
+from mapkit._inputs.libraries import library_of
+from mapkit._inputs.libraries.python import first_known
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged, unwrap
 from mapkit._inputs.reading import fields_of, opened, require_aligned
@@ -17,6 +20,8 @@ from mapkit._lookup.layout import ColumnsLayout, Layout
 from mapkit._lookup.names import Matcher, Names, Role, names_of
 from mapkit._tensor.inference import is_inferring
 from mapkit.errors import InvalidArgumentError
+
+_MOST_LEVELS = 64  # of nested lists, one of which may hold itself
 
 
 def read_keys(
@@ -56,9 +61,35 @@ def _arranged(value: Any, name: str, width: int, matcher: Matcher, role: Role) -
         fields = key_fields(value) if role == "key" else fields_of(value)
     except CONVERSION_ERRORS as error:
         raise conversion_error(name, error) from None
-    if fields is None:
-        return matcher.arrange_row(role, value, width)
-    return matcher.arrange(role, fields)
+    if fields is not None:
+        return matcher.arrange(role, fields)
+    if type(value) is list and _has_labelled_items(value, width):
+        return [_as_plain(_arranged(item, name, width, matcher, role), name) for item in value]
+    return matcher.arrange_row(role, value, width)
+
+
+def _has_labelled_items(nest: Any, width: int) -> bool:
+    """Whether nested lists hold records, frames or rows of frames, going by the first item."""
+    for _ in range(_MOST_LEVELS):
+        if type(nest) is not list:
+            break
+        nest = first_known(nest)
+    if isinstance(nest, str | bytes | int | float) or type(nest) in (list, tuple, np.ndarray):
+        return False
+    is_named = isinstance(nest, Mapping) or hasattr(nest, "_fields")
+    is_named |= isinstance(nest, np.void) and nest.dtype.names is not None
+    is_frame = getattr(nest, "columns", None) is not None
+    return is_named or is_frame or library_of(nest).as_record(nest, width) is not None
+
+
+def _as_plain(item: Any, name: str) -> Any:
+    """Fields as nested lists whose last axis is the columns, so that they can stand in a list."""
+    if type(item) is not Fields:
+        return item
+    columns = [each.to_objects() for each in read_fields(item, name)]
+    if len({column.shape for column in columns}) > 1:
+        raise InvalidArgumentError(f"The columns of the {name} differ in shape")
+    return np.stack(columns, axis=-1).tolist()
 
 
 def read_entries(

@@ -221,3 +221,35 @@ def test_the_indexes_in_a_dict_of_series_are_compared(keys, values):
             call(keys, values)
     table.insert(dict(PAIRS), dict(PAIRS))
     assert table[1, 2].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("kind", ["static", "columns"])
+def test_the_items_of_a_list_are_matched_by_name(kind):
+    table = TABLES[kind]()
+    assert table[[row for _, row in SWAPPED.iterrows()]].tolist() == [5, 3]
+    assert table[[SWAPPED.iloc[0], PAIRS.iloc[1]]].tolist() == [5, 3]
+    assert table[list(NAMED["records"])].tolist() == [5, 3]
+    for form in ("pandas", "polars", "arrow", "dicts", "named tuples"):
+        assert table[[NAMED[form], PAIRS]].tolist() == [[5, 3], [5, 3]]
+
+
+def test_a_list_of_rows_of_values_is_matched_by_name():
+    totals = MutableHashTable(str, mk.int64, [0, 0])
+    totals.accumulate(["a", "b"], PAIRS)
+    totals.accumulate(["a", "b"], [row for _, row in SWAPPED.iterrows()])
+    assert totals[["a", "b"]].tolist() == [[2, 4], [4, 2]]
+
+
+@pytest.mark.parametrize("kind", ["static", "columns"])
+def test_ragged_rows_keep_their_names(kind):
+    table = TABLES[kind]()
+    records, frames = mk.ragged([NAMED["dicts"], []]), mk.ragged([SWAPPED, SWAPPED[:0]])
+    for rows in (records, frames, mk.Ragged(SWAPPED, [0, 2, 2])):
+        for each in (rows, pickle.loads(pickle.dumps(rows)), copy.deepcopy(rows)):
+            assert table[each].to_list() == [[5, 3], []]
+    assert table[records.values].tolist() == table[records.padded()][0].tolist() == [5, 3]
+    assert frames.values.tolist() == [[2, 1], [1, 2]]
+    with pytest.raises(InvalidArgumentError, match="frames differ in their columns"):
+        mk.ragged([SWAPPED, PAIRS])
+    with pytest.raises(InvalidArgumentError, match="columns differ in length"):
+        mk.Ragged({"user": [1, 2], "item": [1]}, [0, 2])
