@@ -10,15 +10,15 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.memory_errors import translates_memory_errors
-from mapkit._base.messages import CONVERSION_ERRORS, conversion_error, out_of_memory
+from mapkit._base.messages import out_of_memory
 from mapkit._inputs.column import Column, Rows
 from mapkit._inputs.libraries import library_of
 from mapkit._inputs.purpose import Purpose
-from mapkit._inputs.ragged import Ragged, as_ragged
-from mapkit._inputs.reading import is_lists, opened, require_aligned
+from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged
+from mapkit._inputs.reading import is_lists, require_aligned
 from mapkit._inputs.times import to_python
 from mapkit._kernels.table_access import refuse_followed_default
-from mapkit._lookup.inputs import arranged_values, read_keys
+from mapkit._lookup.inputs import open_keys, read_keys, read_values
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.names import ColumnNames, Matcher
 from mapkit._lookup.saved_form import put_entries, restore_entries
@@ -127,7 +127,10 @@ class LookupTable(Shortcuts, Saveable):
         try:
             given = None
             if default is not None:
-                given = self._values.default(self._arranged(keys, default), "defaults", "values")
+                if type(default) not in (int, float, str):
+                    require_aligned(keys, default)
+                    keys, default = self._read_defaults(keys, default)
+                given = self._values.default(default, "defaults", "values")
             if (values := self._try_lookup(keys, given)) is not None:
                 return values
             fallback = self._default if given is None else given
@@ -146,12 +149,14 @@ class LookupTable(Shortcuts, Saveable):
         by_category = by_category and not self._reserves_keys
         return read_keys(self._keys, keys, Matcher(self._names), by_category)
 
-    def _arranged(self, keys: Any, default: Any) -> Any:
-        """The default, checked against any labels of the keys and of the table's values."""
-        if type(default) in (int, float, str):
-            return default
-        require_aligned(keys, default)
-        return arranged_values(self._values, default, "defaults", Matcher(self._names))
+    def _read_defaults(self, keys: Any, default: Any) -> tuple[Any, Column]:
+        """The keys and the defaults. Ragged keys are read first, since the defaults may be too."""
+        holder = None
+        if type(keys) not in (list, np.ndarray) and is_ragged(keys := open_keys(keys)):
+            keys = self._read_keys(keys, by_category=False)
+            holder = keys.holder
+        matcher = Matcher(self._names)
+        return keys, read_values(self._values, default, "defaults", Purpose.RESULT, matcher, holder)
 
     def _get(self, column: Column, fallback: Tensor) -> tuple[Tensor, Array]:
         """The values, and which keys were found. Null and out-of-range keys get the fallback."""
@@ -239,16 +244,14 @@ class LookupTable(Shortcuts, Saveable):
         fallback = None
         gives_null: Array | None = np.asarray(True)
         if default is not None:
-            default = self._arranged(given, default)
-            defaults = self._values.read(default, "defaults", Purpose.RESULT, "values")
-            defaults.require_present("defaults", skipped=defaults.nulls)
-            fallback, gives_null = self._values.checked(defaults.data, "defaults"), defaults.nulls
-        try:
-            given = opened(given)
-        except CONVERSION_ERRORS as error:
-            raise conversion_error("keys", error) from None
+            require_aligned(given, default)
+        given = open_keys(given)
         if self._keys.width is None and is_lists(given, or_fixed=True):
             given = as_ragged(given, "keys", Purpose.KEYS)
+        if default is not None:
+            given, defaults = self._read_defaults(given, default)
+            defaults.require_present("defaults", skipped=defaults.nulls)
+            fallback, gives_null = self._values.checked(defaults.data, "defaults"), defaults.nulls
         keys = self._read_keys(given, fallback is None or fallback.shape == self._values.shape)
         if len(keys.data.shape) != 1 + len(self._keys.shape):
             raise InvalidArgumentError(

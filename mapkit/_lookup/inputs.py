@@ -8,7 +8,7 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
 from mapkit._base.times import is_time
-from mapkit._inputs.column import Column, Fields
+from mapkit._inputs.column import Column, Fields, Holder
 from mapkit._inputs.convert import read, read_uncast
 from mapkit._inputs.libraries import library_of
 from mapkit._inputs.libraries.python import first_known
@@ -42,6 +42,14 @@ def read_keys(
     if (shape := column.data.shape) is not None and len(shape) <= len(layout.shape):
         raise InvalidArgumentError(f"Each value in the rows must be one whole key, of {layout}")
     return column.replace(holder=holder)
+
+
+def open_keys(keys: Any) -> Any:
+    """The keys, in a form that can be looked at more than once."""
+    try:
+        return opened(keys)
+    except CONVERSION_ERRORS as error:
+        raise conversion_error("keys", error) from None
 
 
 def storable_keys(layout: Layout, keys: Any, matcher: Matcher) -> Any:
@@ -105,25 +113,37 @@ def read_entries(
     require_aligned(keys, values)
     if isinstance(values, Ragged):
         keys = as_ragged(keys, "keys", Purpose.KEYS)
-    column, fits, is_rows = read_keys(key_layout, keys, matcher, by_category), True, False
-    if isinstance(column.holder, Ragged) and (is_rows := _is_rows(values, value_layout)):
-        rows = as_ragged(values, name, Purpose.VALUES)
+    column = read_keys(key_layout, keys, matcher, by_category)
+    return column, read_values(value_layout, values, name, Purpose.VALUES, matcher, column.holder)
+
+
+def read_values(
+    layout: Layout,
+    values: Any,
+    name: str,
+    purpose: Purpose,
+    matcher: Matcher,
+    holder: Holder | None,
+) -> Column:
+    """The values, or the defaults, for keys that came in `holder`."""
+    fits, is_rows = True, False
+    if isinstance(holder, Ragged) and (is_rows := _is_rows(values, layout)):
+        rows = as_ragged(values, name, purpose)
         values = rows._held
-        fits = is_inferring() or np.array_equal(rows.row_splits, column.holder.row_splits)
-    values = arranged_values(value_layout, values, name, matcher)
-    given = value_layout.read(values, name, Purpose.VALUES, "values")
-    if not isinstance(column.holder, Ragged):
-        return column, given
+        fits = is_inferring() or np.array_equal(rows.row_splits, holder.row_splits)
+    given = layout.read(arranged_values(layout, values, name, matcher), name, purpose, "values")
+    if not isinstance(holder, Ragged):
+        return given
     # A value for each row would pass for one for each key, whenever those are equally many.
     shape = given.data.shape
-    if not fits or (shape is not None and len(shape) != len(value_layout.shape) + is_rows):
+    if not fits or (shape is not None and len(shape) != len(layout.shape) + is_rows):
         raise InvalidArgumentError(
-            f"The keys are ragged rows, so the {name} must be one {value_layout} for all keys, or "
+            f"The keys are ragged rows, so the {name} must be one {layout} for all keys, or "
             "rows of the same lengths. With splits = mk.ragged(keys).row_splits, pass "
             f"mk.Ragged({name}, splits) if there is one for each key, or "
             f"mk.Ragged(np.repeat({name}, np.diff(splits), 0), splits) if one for each row"
         )
-    return column, given
+    return given
 
 
 def _is_rows(values: Any, layout: Layout) -> bool:

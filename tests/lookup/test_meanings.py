@@ -315,3 +315,15 @@ def test_a_table_stores_a_torch_tensor_that_requires_grad():
     x, table = torch.ones(2, requires_grad=True), MutableHashTable(int, mk.float32, [0, 0])
     table.insert([1, 2], [x, 2 * x])
     assert table[[1, 2]].tolist() == [[1, 1], [2, 2]]
+
+
+@pytest.mark.parametrize("make", [mk.ragged, pd.Series, pl.Series, pa.array])
+def test_the_defaults_of_ragged_keys_are_one_value_or_the_same_rows(make):
+    table, keys = StaticHashTable({"a": 1}, 0), make([["a", "z"], []])
+    for call in (table.lookup, table.map):
+        for defaults in (make([[7, 8], []]), [[7, 8], []], np.int64(8)):
+            assert mk.ragged(call(keys, defaults)).to_list() == [[1, 8], []]
+        # There are two rows and two keys, so a flat vector could be meant for either.
+        for defaults in ([7, 8], pl.Series([7, 8]), make([[7], [8]])):
+            with pytest.raises(InvalidArgumentError, match="or rows of the same lengths"):
+                call(keys, defaults)
