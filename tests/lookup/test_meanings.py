@@ -327,3 +327,11 @@ def test_the_defaults_of_ragged_keys_are_one_value_or_the_same_rows(make):
         for defaults in ([7, 8], pl.Series([7, 8]), make([[7], [8]])):
             with pytest.raises(InvalidArgumentError, match="or rows of the same lengths"):
                 call(keys, defaults)
+
+
+@pytest.mark.needs("torch")
+def test_a_transposed_jagged_tensor_is_not_cut_by_its_offsets():
+    torch = pytest.importorskip("torch")
+    parts = [torch.arange(6).reshape(2, 3), torch.arange(6, 12).reshape(2, 3)]
+    jagged = torch.nested.nested_tensor(parts, layout=torch.jagged)
+    assert mk.ragged(jagged.transpose(1, 2)).to_list() == [part.T.tolist() for part in parts]

@@ -220,3 +220,27 @@ def test_an_op_takes_what_numpy_would_if_no_integer_changes(data, dtype, expecte
 
 def test_an_operand_has_numpys_dtype():
     assert (mk.constant(1.0) * [np.float32(0.5), np.int16(2)]).dtype == mk.float32
+
+
+PAIR = pa.array([[1, 2]], pa.list_(pa.int64(), 2))
+
+
+@pytest.mark.parametrize(
+    ("array", "extension", "cause"),
+    [
+        (PAIR, {"name": "arrow.fixed_shape_tensor"}, "state its shape"),
+        (PAIR, {"name": "arrow.fixed_shape_tensor", "metadata": "{}"}, "state its shape"),
+        (pa.array(["a"]), {"name": "arrow.bool8"}, "stored as int8"),
+        (pa.array([[{}]], pa.list_(pa.struct([]))), {}, "have no fields"),
+    ],
+)
+def test_an_arrow_type_that_means_nothing_is_refused(array, extension, cause):
+    metadata = {f"ARROW:extension:{name}": value for name, value in extension.items()}
+
+    class Exporter:
+        def __arrow_c_array__(self, requested_schema=None):
+            field = pa.field("x", array.type, metadata=metadata)
+            return field.__arrow_c_schema__(), array.__arrow_c_array__()[1]
+
+    with pytest.raises(mk.errors.InvalidArgumentError, match=cause):
+        mk.lookup.StaticHashTable({1: 1}, 0)[Exporter()]

@@ -67,6 +67,8 @@ def read_rows(source: Source) -> tuple[Column | Fields, Rows]:
     if not source.type.format.startswith(_LISTS):
         raise TypeError("it is not a column of lists")
     items = _child(source.type)
+    if items.format == "+s" and not items.children():
+        raise TypeError("its structs have no fields")
     for kind in items.children() if items.format == "+s" else [source.type]:
         _check_type(kind)
     return _read_rows(_spans(source))
@@ -200,14 +202,18 @@ def _read(chunk: Chunk, start: int, count: int, picks: Array | None = None) -> C
     """`count` rows from `start`. With `picks`, only those of them, without a pass over the rest."""
     column, metadata = _read_storage(chunk, start, count, picks), chunk.metadata()
     if metadata.get(_EXTENSION) == _BOOL8:
+        if chunk.format != "c":
+            raise TypeError("arrow.bool8 must be stored as int8")
         return column.replace(data=np.asarray(column.data) != 0)
     if metadata.get(_EXTENSION) == _TENSOR:
-        return _as_tensors(column, json.loads(metadata[_EXTENSION_SETTINGS]))
+        return _as_tensors(column, json.loads(metadata.get(_EXTENSION_SETTINGS, b"{}")))
     return column
 
 
-def _as_tensors(rows: Column, settings: dict[str, Any]) -> Column:
+def _as_tensors(rows: Column, settings: Any) -> Column:
     """Each row is stored in `shape`, and means that with its axes in the order of `permutation`."""
+    if not isinstance(settings, dict) or "shape" not in settings:
+        raise ValueError("arrow.fixed_shape_tensor must state its shape")
     shape = settings["shape"]
     axes = settings.get("permutation") or range(len(shape))
     stored = np.arange(rows.data.size).reshape(len(rows.data), *shape)

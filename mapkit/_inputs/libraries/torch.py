@@ -27,7 +27,9 @@ class Torch(Library):
     def rows(self, value: Any, purpose: Purpose) -> tuple[Any, Rows]:
         if not value.is_nested:
             return python.LIBRARY.rows(_as_array(value, purpose), purpose)
-        if value.layout != torch.jagged or value.lengths() is not None:
+        # Once it is transposed, its second axis has a plain size, and the offsets cut another.
+        is_jagged = value.layout == torch.jagged and not isinstance(value.shape[1], int)
+        if not is_jagged or value.lengths() is not None:
             return python.LIBRARY.rows([_as_array(row, purpose) for row in value.unbind()], purpose)
         offsets = value.offsets().numpy(force=True).astype(np.int64)
         values = _as_array(value.values()[offsets[0] : offsets[-1]], purpose)
