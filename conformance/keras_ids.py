@@ -1,5 +1,6 @@
 """Compares mapkit.preprocessing with Keras's layers, on random arguments and data.
 
+It also checks that mapkit reads what tf.data gives.
 Exits with 1 on a disagreement, and 2 on a wrong call.
 """
 
@@ -18,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapkit import preprocessing
+from mapkit import lookup, preprocessing, ragged
 
 _WORDS = ["a", "b", "B", "ab", "a b", " a", "é", "z", "\uffff", "😀", "10", "9", "x" * 70]
 _SPECIAL_WORDS = ["", "[UNK]", "<pad>"]
@@ -179,6 +180,47 @@ def compare(theirs: Any, seeds: range) -> int:
     return disagreements
 
 
+def check_datasets(tf: Any) -> int:
+    """Print each of TensorFlow's tensors and datasets that mapkit misreads, and count them."""
+    lines = tf.data.Dataset.from_tensor_slices(["a b", "", "b z", "b"])
+    documents = lines.map(tf.strings.split)
+    batches = documents.filter(lambda _: True).ragged_batch(2)  # of unknown length
+    words: Any = lookup.StaticHashTable({"a": 1, "b": 2}, 0)
+    pairs: Any = lookup.StaticHashTable({(1, 2): 5}, 0)
+    rows = tf.ragged.constant([[[1, 2], [2, 1]], []], ragged_rank=1, row_splits_dtype=tf.int32)
+
+    def adapted(data: Any) -> list[Any]:
+        (layer := preprocessing.StringLookup()).adapt(data)
+        return layer.get_vocabulary(False)
+
+    def counted(data: Any) -> Any:
+        return lookup.Vocabulary.from_corpus(data).keys().tolist()
+
+    checks: dict[str, tuple[Callable[[], Any], Any]] = {
+        "ragged batches": (
+            lambda: [words[batch].to_list() for batch in batches],
+            [[[1, 2], []], [[2, 0], [2]]],
+        ),
+        "a batch of one row": (lambda: words[next(iter(batches))[:1]].to_list(), [[1, 2]]),
+        "a batch of no rows": (lambda: words[next(iter(batches))[:0]].to_list(), []),
+        "rows of vectors": (lambda: pairs[rows].to_list(), [[5, 0], []]),
+        "columns": (lambda: pairs[tf.constant([1, 1]), tf.constant([2, 3])].tolist(), [5, 0]),
+        "a list of scalars": (lambda: words[list(lines)].tolist(), [0, 0, 0, 2]),
+        "a trailing NUL": (lambda: words.get(tf.constant("a\0")), None),
+        "mk.ragged": (lambda: ragged(documents).row_splits.tolist(), [0, 2, 2, 4, 5]),
+        "from_corpus": (lambda: counted(batches), [b"b", b"a", b"z"]),
+        "adapt": (lambda: adapted(batches), ["b", "z", "a"]),
+        "adapt to a list": (lambda: adapted(list(batches)), ["b", "z", "a"]),
+    }
+    faults = 0
+    for what, (run, expected) in checks.items():
+        if (found := _attempt(run)) != expected:
+            print(f"tf.data, {what}: expected {expected}, got {found}")
+            faults += 1
+    print(f"{len(checks)} inputs from tf.data; {faults} misread")
+    return faults
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m conformance.keras_ids", description=__doc__)
     add = parser.add_argument
@@ -194,7 +236,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ImportError as error:
         parser.error(f"this needs mapkit's extra 'tensorflow': {error}")
     print(f"Keras {keras.__version__}")
-    return 1 if compare(keras.layers, range(options.seed, options.seed + options.trials)) else 0
+    faults = check_datasets(importlib.import_module("tensorflow"))
+    faults += compare(keras.layers, range(options.seed, options.seed + options.trials))
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def count_corpus(
     skips, keyless = skips_nulls(nulls), None
     is_one = isinstance(batches, Holder | Mapping) or not library_of(batches).holds_batches(batches)
     batches = [batches] if is_one else batches
-    total, done = len(batches) if isinstance(batches, Sized) else None, 0
+    total, done = _length_of(batches), 0
     counts, rest = None if key_dtype is None else begin(key_dtype), iter(batches)
     report(0, total)
     for batch in rest:
@@ -65,6 +65,14 @@ def count_corpus(
     if specials:
         keyless, _ = infer_keys(with_fields(specials, "specials")[0], "specials", False)
     return begin(str if keyless is None else keyless.spelling)
+
+
+def _length_of(batches: Iterable[Any]) -> int | None:
+    """A tf.data Dataset and a DataLoader have `__len__` even if they do not know their length."""
+    try:
+        return len(batches) if isinstance(batches, Sized) else None
+    except TypeError:
+        return None
 
 
 def _counted(batch: Any) -> tuple[Any, Any]:

@@ -1,4 +1,4 @@
-"""Where a lookup layer's tokens come from: data to count."""
+"""Counts the tokens of the data that a lookup layer is adapted to."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,6 +10,7 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
 from mapkit._inputs.column import Column
 from mapkit._inputs.libraries import library_of
+from mapkit._inputs.ragged import is_ragged
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.selection import select
@@ -52,7 +53,7 @@ def _batches(data: Any, dtype: DType, steps: int | None) -> Iterator[Column]:
 
 
 def _has_items(value: Any) -> bool:
-    return hasattr(value, "__len__") and not isinstance(value, str | bytes)
+    return is_ragged(value) or (hasattr(value, "__len__") and not isinstance(value, str | bytes))
 
 
 def most_frequent(counts: MutableHashTable, limit: int | None) -> Tensor:

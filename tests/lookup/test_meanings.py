@@ -335,3 +335,26 @@ def test_a_transposed_jagged_tensor_is_not_cut_by_its_offsets():
     parts = [torch.arange(6).reshape(2, 3), torch.arange(6, 12).reshape(2, 3)]
     jagged = torch.nested.nested_tensor(parts, layout=torch.jagged)
     assert mk.ragged(jagged.transpose(1, 2)).to_list() == [part.T.tolist() for part in parts]
+
+
+def test_a_corpus_that_does_not_know_its_length():
+    class Loader:
+        def __iter__(self):
+            return iter([["a", "b"], ["b"]])
+
+        def __len__(self):
+            raise TypeError("The dataset length is unknown.")
+
+    seen = []
+    words = Vocabulary.from_corpus(Loader(), progress=lambda *state: seen.append(state))
+    assert words.keys().tolist() == ["b", "a"] and seen[-1] == (2, None)
+
+
+def test_ragged_is_advised_for_uneven_rows_and_not_for_uneven_columns():
+    rows = np.array([np.array([1, 2]), np.array([1])], object)  # as RaggedTensor.numpy() gives
+    table = StaticHashTable({1: 5}, 0)
+    with pytest.raises(InvalidArgumentError, match=r"takes them as mk.ragged\(rows\)"):
+        table[rows]
+    assert table[mk.ragged(rows)].to_list() == [[5, 0], [5]]
+    with pytest.raises(InvalidArgumentError, match="columns differ in shape"):
+        StaticHashTable({(1, 2): 5}, 0)[np.array([1, 1]), 2]

@@ -29,7 +29,7 @@ _NUMBERS = (int, float, complex, np.number, np.bool)
 _PYTHON_NUMBERS = {int, float, bool, complex}
 _NULLS = ("NoneType", "NAType", "NaTType", "MaskedConstant")  # by name, so pandas is not imported
 # NumPy would lose the nulls of these libraries' arrays, or cannot read them all.
-_READ_APART = ("pandas", "polars", "pyarrow", "torch")
+_READ_APART = ("pandas", "polars", "pyarrow", "tensorflow", "torch")
 
 
 class HoldsTensors(Exception):
@@ -172,7 +172,7 @@ def stacked(columns: list[Column], wanted: DType | None, axis: int) -> Column:
     if not columns:
         return Column(np.empty((0, 0)), is_python=True)
     if len({column.data.shape for column in columns}) > 1:
-        raise UnevenRows
+        raise ValueError("its columns differ in shape") if axis == -1 else UnevenRows()
     nulls = None
     if any(column.nulls is not None for column in columns):
         masks = [np.zeros(c.data.shape, bool) if c.nulls is None else c.nulls for c in columns]
@@ -354,12 +354,17 @@ def _read_objects(objects: Array, wanted: DType | None) -> Column:
             filled[nulls] = other[:0] if isinstance(other, str | bytes) else False
         column = _read_objects(filled.reshape(objects.shape), wanted)
         return column.with_nulls(nulls.reshape(objects.shape))
-    if len({len(item) if isinstance(item, list | tuple) else None for item in items}) > 1:
+    if len(set(map(_length_of_row, items))) > 1:
         raise UnevenRows
     if has_times:
         return time_column(read_times(items).reshape(objects.shape))
     found = " and ".join(sorted(kind.__name__ for kind in kinds))
     raise TypeError(f"got {found}; expected tensors, numbers or strings, of one kind and shape")
+
+
+def _length_of_row(item: Any) -> int | None:
+    is_row = isinstance(item, list | tuple) or (isinstance(item, np.ndarray) and item.ndim > 0)
+    return len(item) if is_row else None
 
 
 def _find_nulls(items: list[Any], kinds: set[type], wanted: DType | None) -> Array:
