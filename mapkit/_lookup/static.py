@@ -175,7 +175,8 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
                 f"A key has the id {taken[0]}, which unknown keys would get too, since the buckets "
                 f"begin at the number of distinct keys, {size}. Give an entry to each id below it, "
                 "such as a padding key for the id 0. Or keep the ids as they are, with one id for "
-                "all unknown keys, in a StaticHashTable"
+                "all unknown keys, in a StaticHashTable; or, if a file repeats a key, with "
+                "Vocabulary.from_file(path, default=..., on_duplicate='keep_ids')"
             )
 
     def _set_buckets(self, handle: Tensor, count: int) -> None:

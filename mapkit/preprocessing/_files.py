@@ -13,8 +13,8 @@ from mapkit._text.source import lend_source
 from mapkit.generated import table_access, table_creation, text_tables
 
 _REMEDY = (
-    " A layer takes no options for files: give them to mk.lookup.Vocabulary.from_file, and pass its"
-    " keys() as the vocabulary."
+    " A layer takes no options for files: give them to mk.lookup.Vocabulary.from_file{}, and pass"
+    " its keys() as the vocabulary."
 )
 _NOT_UTF8 = "line {} is not valid UTF-8, so no str would match it. Pass the file's encoding."
 
@@ -25,7 +25,8 @@ def read_vocabulary(path: bytes, dtype: DType, is_utf8: bool) -> Tensor:
     arguments = table, path, LINE_NUMBER, WHOLE_LINE
     with lend_source(path) as source:
         dialect = Dialect((dtypes.int64, dtype), LINE_NUMBER, WHOLE_LINE, encoding=RAW)
-        checks = VocabularyChecks(source, dialect, (), ids_are_keys=True, remedy=_REMEDY)
+        remedy = _REMEDY.format("" if dtype is dtypes.string else " with key_dtype=int")
+        checks = VocabularyChecks(source, dialect, (), ids_are_keys=True, remedy=remedy)
         if skipped := checks.start().get("skip_lines"):  # Keras would give that line an id
             checks.refuse("line {} is a header. Pass skip_lines={}.", skipped, skipped)
         if starts_blank := dtype is dtypes.string and checks.sample.starts_blank:

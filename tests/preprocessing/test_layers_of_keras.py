@@ -338,3 +338,11 @@ def test_the_comparison_with_keras_notices_other_ids(capsys):
     tampered = SimpleNamespace(Hashing=Hashing, StringLookup=StringLookup, IntegerLookup=Shifted)
     assert keras_ids.compare(tampered, range(150)) > 0
     assert "differs in Trial(layer='IntegerLookup'" in capsys.readouterr().out
+
+
+def test_the_advice_for_a_doubtful_file_of_integers_gives_its_ids(tmp_path):
+    (path := tmp_path / "ids.txt").write_text("3\n70\n80\n90\n")
+    with pytest.raises(mk.errors.InvalidArgumentError, match=r"skip_lines=1.*key_dtype=int"):
+        IntegerLookup(vocabulary=path)
+    tokens = mk.lookup.Vocabulary.from_file(path, skip_lines=1, key_dtype=int).keys()
+    assert IntegerLookup(vocabulary=tokens)([70, 90, 3]).tolist() == [1, 3, 0]
