@@ -9,7 +9,7 @@ from typing import Any
 from fuzz.driver import is_readable
 from fuzz.mutation import few, mutate_bytes
 from fuzz.text import REFUSALS, WORDS
-from mapkit._lookup.vocabulary_files import read_keys
+from mapkit._lookup.vocabulary_files import read_file_keys
 
 _ODD: list[Any] = [None, True, -1, 1.0, 10**30, "1", "\ud800", [], {}, {"vocab": {}}, float("nan")]
 _BYTES = [*(bytes([each]) for each in b'{}[]",:\\0-\xff\0'), b"\\ud800", b"[" * 99, b"9" * 5000]
@@ -39,7 +39,7 @@ def make(random: Random) -> dict[str, bytes]:
 def check(folder: Path) -> str:
     (path,) = folder.iterdir()
     try:
-        keys = read_keys(path, str, None, None, {"on_duplicate": "keep_ids"})
+        keys = read_file_keys(path, str, None, None, {"on_duplicate": "keep_ids"})
     except REFUSALS as error:
         assert is_readable(error) and path.name in str(error), "the refusal is not readable"
         return "refused"

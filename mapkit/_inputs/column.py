@@ -20,7 +20,7 @@ from mapkit.errors import InvalidArgumentError
 
 
 class UnevenRows(ValueError):
-    """Its advice suits any caller that needs an array. One that takes rows gives its own."""
+    """Rows that cannot form an array. A caller that takes ragged rows gives other advice."""
 
     def __init__(self, advice: str = "mk.ragged(rows).padded() makes them even") -> None:
         super().__init__(f"its rows differ in length; {advice}")
@@ -107,7 +107,7 @@ class Column:
 
     @property
     def absent(self) -> Array | None:
-        """Where there is no key that a table could hold: the nulls and the unfit."""
+        """Mask of the elements that no table could hold: those that are null or `unfit`."""
         return self.nulls if self.unfit is None else any_of(self.nulls, self.unfit)
 
     @property
@@ -295,7 +295,7 @@ def first_flagged(flags: Array) -> str:
 
 
 def _without(mask: Array | None, skipped: Array | None) -> Array | None:
-    """`skipped` may lack the last axes of `mask`."""
+    """`mask`, cleared where `skipped` is set. `skipped` may lack its last axes."""
     if mask is None or skipped is None:
         return if_any(mask)
     return if_any(mask & ~skipped.reshape(skipped.shape + (1,) * (mask.ndim - skipped.ndim)))

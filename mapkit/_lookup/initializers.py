@@ -8,7 +8,7 @@ from mapkit._base.dtypes import DType, DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._inputs.libraries import library_of
 from mapkit._inputs.reading import require_aligned
-from mapkit._lookup.inputs import holding
+from mapkit._lookup.inputs import read_initial
 from mapkit._lookup.layout import Layout, own
 from mapkit._lookup.names import Names, Role
 from mapkit._native.tensor import Tensor
@@ -86,7 +86,7 @@ class KeyValueTensorInitializer(Initializer):
 def _column(
     value: Any, spelling: KeyDTypeLike | None, role: Role
 ) -> tuple[Layout, Any, Names | None]:
-    layout, tensor, names = holding(value, spelling, role)
+    layout, tensor, names = read_initial(value, spelling, role)
     if spelling is None and tensor.shape == (0,) and isinstance(value, list | tuple):
         raise InvalidArgumentError(
             f"No dtype follows from empty {role}s; give a KeyValueTensorInitializer both dtypes"

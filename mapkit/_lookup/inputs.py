@@ -153,8 +153,11 @@ def _is_rows(values: Any, layout: Layout) -> bool:
     return is_ragged(values)
 
 
-def holding(value: Any, spelling: Any, role: Role) -> tuple[Layout, Any, Names | None]:
-    """A layout, `value` converted to it, and its columns' names. `spelling` may be None."""
+def read_initial(value: Any, spelling: Any, role: Role) -> tuple[Layout, Any, Names | None]:
+    """An initializer's keys or values: their layout, their tensor, and their columns' names.
+
+    If `spelling` is None, the data decides the dtype.
+    """
     name, purpose = ("keys", Purpose.KEYS) if role == "key" else ("values", Purpose.VALUES)
     value, fields = with_fields(value, name, role)
     if spelling is not None:

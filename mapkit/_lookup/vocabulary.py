@@ -322,7 +322,7 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
         >>> mk.lookup.Vocabulary.from_file("ids.txt", column=0, id_column=1, delimiter=" ").keys()
         array(['to', 'be'], dtype=object)
         """
-        keys = vocabulary_files.read_keys(path, key_dtype, column, id_column, options)
+        keys = vocabulary_files.read_file_keys(path, key_dtype, column, id_column, options)
         return cls.from_keys(keys, default=default, key_dtype=key_dtype, on_duplicate="keep_ids")
 
     @classmethod

@@ -19,7 +19,7 @@ from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access, table_creation
 
 
-def read_keys(
+def read_file_keys(
     path: str | bytes | os.PathLike[Any],
     key_dtype: DTypeLike,
     column: int | None,

@@ -9,7 +9,7 @@ import string
 import pytest
 
 import mapkit as mk
-from mapkit._lookup.vocabulary_files import read_keys
+from mapkit._lookup.vocabulary_files import read_file_keys
 from mapkit._text import json_text, source
 from mapkit.errors import (
     DataLossError,
@@ -32,7 +32,7 @@ def saved(tmp_path):
 
 
 def keys(path, key_dtype=str, column=None, **options):
-    found = read_keys(path, key_dtype, column, None, options).numpy().tolist()
+    found = read_file_keys(path, key_dtype, column, None, options).numpy().tolist()
     return [key.decode() for key in found] if key_dtype is str else found
 
 
@@ -208,7 +208,7 @@ def test_a_pickle_of_0_2_0_keeps_the_options(saved):
 @pytest.mark.parametrize("name", ["absent.txt", "absent.json"])
 @pytest.mark.parametrize("policy", ["error", "keep_ids"])
 def test_inference_reads_no_file(name, policy):
-    spec = mk.eval_shape(read_keys, name, str, None, None, {"on_duplicate": policy})
+    spec = mk.eval_shape(read_file_keys, name, str, None, None, {"on_duplicate": policy})
     assert spec == mk.TensorSpec([None], mk.string)
     with pytest.raises(NotFoundError, match=name):
         keys(name, on_duplicate=policy)
