@@ -168,8 +168,8 @@ def _tables(ids: Any) -> list[Any]:
         lookup.StaticHashTable(entries(words, words), "?"),
         lookup.StaticHashTable(entries(ids, ids / 2), 0),
         lookup.StaticHashTable(entries(ids / 2, ids > 4), False),
-        lookup.StaticVocabularyTable(entries(words, ids), 3),
-        lookup.StaticVocabularyTable(entries(ids, ids), 3),
+        lookup.StaticVocabularyTable(entries(words, np.arange(len(ids))), 3),
+        lookup.StaticVocabularyTable(entries(ids, np.arange(len(ids))), 3),
     ]
     for table, keys, values in [
         (lookup.MutableHashTable(mk.string, mk.complex64, 0), words, ids.astype("c8")),
