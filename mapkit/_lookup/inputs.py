@@ -10,7 +10,7 @@ from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
 from mapkit._base.times import is_time
 from mapkit._inputs.column import Column, Fields, Holder
 from mapkit._inputs.convert import read, read_uncast
-from mapkit._inputs.libraries import library_of
+from mapkit._inputs.libraries import library_of, python
 from mapkit._inputs.libraries.python import first_known
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged, unwrap
@@ -172,12 +172,20 @@ def read_initial(value: Any, spelling: Any, role: Role) -> tuple[Layout, Any, Na
     return layout, layout.storable(value, name, purpose), names_of(fields)
 
 
+def named_fields(value: Any) -> Fields | None:
+    is_plain = type(value) in (list, tuple) and type(python.first_known(value)) in (list, tuple)
+    fields = None if is_plain else fields_of(value)
+    return None if fields is None or fields.names is None else fields
+
+
 def with_fields(value: Any, name: str, role: Role = "key") -> tuple[Any, Fields | None]:
     """The value, split into its columns if it has any; and those, or None."""
     try:
         value = opened(value)
-        is_plain = role == "value" and isinstance(value, list | tuple)
-        fields = None if is_plain else key_fields(value)
+        if role == "key":
+            fields = key_fields(value)
+        else:  # unnamed values are an array, however they are nested
+            fields = named_fields(value)
     except CONVERSION_ERRORS as error:
         raise conversion_error(name, error) from None
     return value if fields is None else fields, fields

@@ -12,12 +12,13 @@ from mapkit._base.dtypes import DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import out_of_memory
 from mapkit._inputs.column import Column
+from mapkit._inputs.libraries import library_of
 from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.accumulating import initial_value, multiples
 from mapkit._lookup.base import LookupTable
-from mapkit._lookup.inputs import read_entries
+from mapkit._lookup.inputs import read_entries, with_fields
 from mapkit._lookup.layout import Layout, own
-from mapkit._lookup.names import ColumnNames, Matcher
+from mapkit._lookup.names import ColumnNames, Matcher, names_of
 from mapkit._lookup.nulls import skips_nulls, without_nulls
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import SavedArray, State
@@ -79,8 +80,12 @@ class MutableTable(WritableTable):
 
     def _set_values(self, value_dtype: DTypeLike, default_value: Any) -> None:
         values = Layout.of_values(value_dtype, "value_dtype")
-        self._default = own(values.default(default_value, "default_value"))
-        self._values, self._names = values.with_shape(self._default.shape), ColumnNames()
+        default, fields = with_fields(default_value, "default_value", "value")
+        self._default = own(values.default(default, "default_value"))
+        self._values = values.with_shape(self._default.shape)
+        if fields is None and len(self._values.shape) == 1:
+            fields = library_of(default).as_record(default, self._values.shape[0])
+        self._names = ColumnNames(value=names_of(fields))
 
     def insert(self, keys: Any, values: Any, name: str | None = None) -> None:
         """Insert entries, overwriting existing values. `table[keys] = values` does the same.

@@ -108,6 +108,14 @@ def test_value_columns_are_matched_by_name():
     assert static[9].tolist() == [0, 7]
 
 
+def test_values_are_named_by_records_and_by_a_default():
+    static = StaticHashTable({"a": Swapped(1, 2)}, {"user": 7, "item": 0})
+    assert static[["a", "z"]].tolist() == [[1, 2], [0, 7]]
+    for default in (pd.Series({"item": 0, "user": 7}), Swapped(0, 7)):
+        (table := MutableHashTable(str, mk.int64, default)).accumulate(["a", "b"], PAIRS)
+        assert table[["a", "z"]].tolist() == [[2, 8], [0, 7]]
+
+
 def test_names_come_only_with_entries():
     table = MutableHashTable((mk.int64, mk.int64), mk.int64, 0)
     table.lookup(SWAPPED)

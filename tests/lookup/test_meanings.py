@@ -110,6 +110,16 @@ def test_what_may_be_counts_is_refused(counted):
     assert Vocabulary.from_corpus(collections.Counter(dict(counted))).counts.tolist() == [2, 1]
 
 
+def test_proportions_are_no_keys():
+    with pytest.raises(InvalidArgumentError, match="Counter"):
+        Vocabulary.from_corpus(pd.Series(list("abb")).value_counts(normalize=True))
+
+
+@pytest.mark.parametrize("make", [pd.Series, pl.Series, pa.array])
+def test_a_null_row_has_no_keys(make):
+    assert Vocabulary.from_corpus(make([None, ["a"]])).keys().tolist() == ["a"]
+
+
 def test_a_column_is_keys_whatever_its_frames_index():
     frame = pd.DataFrame({"user": [7, 8, 8]}, index=list("abc"))
     assert Vocabulary.from_corpus(frame["user"]).keys().tolist() == [8, 7]

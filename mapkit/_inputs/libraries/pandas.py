@@ -64,7 +64,7 @@ class Pandas(Library):
 
     def holds_batches(self, value: Any) -> bool:
         is_objects = isinstance(value, pd.Series) and value.dtype == object
-        return is_objects and python.has_sequences(np.asarray(value))
+        return is_objects and not self.is_lists(value) and python.has_sequences(np.asarray(value))
 
     def labels(self, value: Any) -> Any:
         return value.index if isinstance(value, pd.Series | pd.DataFrame) else None
@@ -83,13 +83,14 @@ class Pandas(Library):
         return None if isinstance(value.index, pd.RangeIndex) else Fields(value.array, value.index)
 
     def is_numbered(self, value: Any) -> bool:
-        if not (isinstance(value, pd.Series) and value.dtype.kind in "iu"):
+        if not isinstance(value, pd.Series):
             return False
-        if value.name == "count":  # as value_counts names its result
+        kind = value.dtype.kind
+        if value.name == ("proportion" if kind == "f" else "count"):  # as value_counts names them
             return not isinstance(value.index, pd.RangeIndex) or value.index.name is not None
         # A column of a frame has a name, whatever the index of that frame.
         is_by_key = value.index.dtype.kind not in "iu" or value.index.name is not None
-        return value.name is None and is_by_key
+        return kind in "iu" and value.name is None and is_by_key
 
     def has_nulls(self, value: Any) -> bool:
         return True
