@@ -173,6 +173,7 @@ def read_initial(value: Any, spelling: Any, role: Role) -> tuple[Layout, Any, Na
 
 
 def named_fields(value: Any) -> Fields | None:
+    """Values without names are an array, however they are nested."""
     is_plain = type(value) in (list, tuple) and type(python.first_known(value)) in (list, tuple)
     fields = None if is_plain else fields_of(value)
     return None if fields is None or fields.names is None else fields
@@ -182,10 +183,7 @@ def with_fields(value: Any, name: str, role: Role = "key") -> tuple[Any, Fields 
     """The value, split into its columns if it has any; and those, or None."""
     try:
         value = opened(value)
-        if role == "key":
-            fields = key_fields(value)
-        else:  # unnamed values are an array, however they are nested
-            fields = named_fields(value)
+        fields = key_fields(value) if role == "key" else named_fields(value)
     except CONVERSION_ERRORS as error:
         raise conversion_error(name, error) from None
     return value if fields is None else fields, fields
