@@ -14,26 +14,11 @@ import torch
 from torch.autograd.function import once_differentiable
 
 from mapkit._base.dtypes import Array
-from mapkit.errors import UnimplementedError
 from mapkit.torch import _compat
 
-_CANNOT_HOLD = (
-    "{} cannot hold a mapkit module, whose rows live outside torch. Export the rest of the model "
-    "with the module's results as its input, and save table.for_serving() beside it"
-)
 _READERS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by token
 _READS: dict[int, Any] = {}  # those that compiled graphs have made, by ticket
 _NUMBERS = itertools.count()
-
-
-def refuse_trace() -> None:
-    if torch.jit.is_tracing():  # type: ignore[attr-defined, unused-ignore]
-        raise UnimplementedError(_CANNOT_HOLD.format("torch.jit.trace"))
-
-
-def refuse_export() -> None:
-    if _compat.is_exporting():
-        raise UnimplementedError(_CANNOT_HOLD.format("torch.export"))
 
 
 def _as_array(gradient: torch.Tensor) -> Array:
@@ -127,7 +112,6 @@ def read_op(
 
 @read_op.register_fake
 def _(token: Any, like: Any, inputs: Any, offsets: Any, weights: Any, shape: Any, *_: Any) -> Any:
-    refuse_export()
     return like.new_empty(shape), torch.empty(1, dtype=torch.int64, device="cpu")
 
 

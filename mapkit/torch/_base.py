@@ -19,7 +19,7 @@ from mapkit._stores.reading import Request
 from mapkit.errors import FailedPreconditionError, UnimplementedError
 from mapkit.torch import _compat, _wrappers
 from mapkit.torch._anchor import Anchor, ties
-from mapkit.torch._autograd import Find, Link, Reader, attach_op, read_op, refuse_trace
+from mapkit.torch._autograd import Find, Link, Reader, attach_op, read_op
 from mapkit.torch._checkpoint import TableModule
 from mapkit.torch._reading import ModuleRead
 from mapkit.torch._registry import anchors_of, holders_of, register, tables_of
@@ -239,6 +239,7 @@ class EmbeddingModule(TableModule):
     def _look_up(self, input: Any, offsets: Any = None, weights: Any = None) -> torch.Tensor:
         if not torch.compiler.is_compiling():
             return _compat.outside_the_graph(self._look_up_eagerly, input, offsets, weights)
+        _compat.refuse_capture()
         is_plain = (offsets is None or is_plain_tensor(offsets)) and (
             weights is None or is_plain_tensor(weights)
         )
@@ -258,7 +259,6 @@ class EmbeddingModule(TableModule):
         return self._read(self._from_tensors(tensors), offsets, weights, has_grad, weights_learn)
 
     def _look_up_eagerly(self, input: Any, offsets: Any, weights: Any) -> torch.Tensor:
-        refuse_trace()
         is_on, like = torch.is_grad_enabled(), self._like
         weights_learn = is_on and getattr(weights, "requires_grad", False)
         done = self._read(input, offsets, weights, is_on or _compat.is_in_function(), weights_learn)

@@ -13,6 +13,7 @@ from mapkit._embedding import interface
 from mapkit._inputs.libraries.torch import from_torch
 from mapkit._saving.state import State, check_version
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError, UnimplementedError
+from mapkit.torch._compat import capture_error
 from mapkit.torch._packing import pack_tables, unpack_tables
 
 _EXTRA_STATE = "_extra_state"  # PyTorch's key for what `get_extra_state` gives
@@ -48,6 +49,9 @@ class TableModule(torch.nn.Module):
                     "rows_in_state_dict=False"
                 )
         return tables
+
+    def __prepare_scriptable__(self) -> NoReturn:
+        raise capture_error("torch.jit.script")
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()

@@ -1,12 +1,16 @@
 """Every private name of PyTorch that mapkit uses. Each has a test, which a new release may fail."""
 
 import functools
+import inspect
 import os
 import sys
+import traceback
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import torch
+from torch import _guards
+from torch.fx import _symbolic_trace
 from torch.utils import _foreach_utils
 
 from mapkit.errors import UnimplementedError
@@ -84,16 +88,23 @@ def hooked_region() -> object:
 
 
 def outside_the_graph(function: Callable[..., _Result], *arguments: Any) -> _Result:
-    """Call `function`. `torch.compile` breaks its graph here, and does not look inside."""
+    """Call `function`. `torch.compile` breaks its graph here, and does not look inside.
+
+    A module's method reads tables, which no trace or export can hold, so those are refused.
+    """
+    if torch.compiler.is_dynamo_compiling():  # a strict export would end here, naming no cause
+        refuse_capture()
     # The compiler may be at work without `is_compiling`: it gives up on a function that is passed
     # an array of strings, and goes on to those that it calls.
     if torch.compiler.is_compiling() or "torch._dynamo" in sys.modules:
         result: _Result = _call_uncompiled(function, *arguments)
         return result
-    return function(*arguments)
+    return _call(function, *arguments)
 
 
 def _call(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    if isinstance(getattr(function, "__self__", None), torch.nn.Module):
+        refuse_capture()
     return function(*arguments)
 
 
@@ -107,6 +118,45 @@ def is_exporting() -> bool:
     return bool(
         getattr(torch.compiler, "is_exporting", lambda: torch.compiler._is_compiling_flag)()
     )
+
+
+def refuse_capture() -> bool:
+    """Raise if this thread is recording a graph that is to run without mapkit."""
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, unused-ignore]
+        raise capture_error("torch.jit.trace")
+    # The two flags are the whole process's, and another thread may be exporting a frozen copy.
+    if is_exporting() and _guards.detect_fake_mode() is not None:
+        raise capture_error("torch.export")
+    if _symbolic_trace._is_fx_tracing_flag and not torch.compiler.is_compiling():
+        tracing = inspect.unwrap(torch.fx.Tracer.trace).__code__
+        if any(frame.f_code is tracing for frame, _ in traceback.walk_stack(None)):
+            raise capture_error("torch.fx")
+    return False
+
+
+# As `torch.compiler.assume_constant_result`, which would import the whole compiler at once. The
+# compiler then runs the function as it meets it, and does not trace it.
+vars(refuse_capture)["_dynamo_marked_constant"] = True
+
+
+def capture_error(tool: str) -> UnimplementedError:
+    return UnimplementedError(
+        f"{tool} cannot hold a mapkit module, whose table lives outside torch. Give the copy that "
+        "mapkit.torch.freeze(model) makes to torch.export, torch.onnx.export or torch.jit.trace. "
+        "If the keys are not integers, export the rest of the model, and save the table, or an "
+        "embedding's for_serving(), beside it"
+    )
+
+
+def forward_hooks_of(module: torch.nn.Module) -> dict[str, Any]:
+    """The attributes in which a module keeps its forward hooks and pre-hooks."""
+    starts = "_forward_hooks", "_forward_pre_hooks"
+    return {name: hooks for name, hooks in vars(module).items() if name.startswith(starts)}
+
+
+def require_in_graph(condition: torch.Tensor, message: str) -> None:
+    """A check that torch.export keeps, and that does not wait for a device. ONNX drops it."""
+    torch._assert_async(condition, message)
 
 
 def give_idle_parameter(wrapper: Any, parameter: torch.Tensor) -> None:

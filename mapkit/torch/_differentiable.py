@@ -17,7 +17,6 @@ from mapkit._tensor.nests import flatten, rebuild
 from mapkit.errors import InvalidArgumentError
 from mapkit.sparse import SparseTensor
 from mapkit.torch import _compat
-from mapkit.torch._autograd import refuse_trace
 
 
 def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -61,7 +60,7 @@ def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _call(function: Callable[..., Any], given: tuple[Any, Any]) -> Any:
-    refuse_trace()
+    _compat.refuse_capture()
     leaves = [_coalesced(each) for each in flatten(given)]
     tensors = [x.values() if x.is_sparse else x for x in leaves if isinstance(x, torch.Tensor)]
     device = tensors[0].device if tensors else torch.device("cpu")

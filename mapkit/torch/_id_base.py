@@ -17,7 +17,7 @@ from mapkit._stores.local import join_keys
 from mapkit._stores.protocols import Keys
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.torch import _compat, _numbering
-from mapkit.torch._autograd import Reader, custom_op, reader_of, refuse_export, refuse_trace
+from mapkit.torch._autograd import Reader, custom_op, reader_of
 from mapkit.torch._base import is_plain_tensor
 from mapkit.torch._modules import read_input
 from mapkit.torch._numbering import Found, Numbering
@@ -97,6 +97,7 @@ class IdModule(torch.nn.Module):
     def _number(self, inputs: list[Any], admit: bool) -> list[torch.Tensor]:
         if not torch.compiler.is_compiling():
             return _compat.outside_the_graph(self._number_eagerly, inputs, admit)
+        _compat.refuse_capture()
         maps = self._feature_maps()
         is_traceable = [
             (is_plain_tensor(given) or _is_packed(given)) and vars(each)["_takes_tensors"]
@@ -114,7 +115,6 @@ class IdModule(torch.nn.Module):
         ]
 
     def _number_eagerly(self, inputs: list[Any], admit: bool) -> list[torch.Tensor]:
-        refuse_trace()
         flat = [each.values() if _is_packed(each) else each for each in inputs]
         ids = self._number_tensors(
             flat, admit and (torch.is_grad_enabled() or _compat.is_in_function())
@@ -225,5 +225,4 @@ def ids_op(
 
 @ids_op.register_fake
 def _(token: Any, like: Any, inputs: Any, admit: bool) -> Any:
-    refuse_export()
     return like.new_empty(sum(each.numel() for each in inputs), dtype=torch.int64)

@@ -88,3 +88,35 @@ def test_the_compiler_and_the_exporter():
     torch.compile(Noting(), backend="eager")(torch.ones(1))
     torch.export.export(Noting(), (torch.ones(1),), strict=False)
     assert seen == [False, True]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_each_capture_is_told_by_name():
+    class Refusing(torch.nn.Module):
+        def forward(self, x):
+            compat.refuse_capture()
+            return x + 1
+
+    inputs = (torch.ones(1),)
+    assert torch.compile(Refusing(), backend="eager", fullgraph=True)(*inputs).item() == 2
+    for name, tool in [
+        ("fx", torch.fx.symbolic_trace),
+        ("export", lambda module: torch.export.export(module, inputs, strict=False)),
+        ("export", lambda module: torch.export.export(module, inputs, strict=True)),
+    ]:
+        with pytest.raises(Exception, match=f"torch.{name} cannot hold"):
+            tool(Refusing())
+
+
+def test_a_modules_forward_hooks():
+    first, second = torch.nn.Identity(), torch.nn.Identity()
+    first.register_forward_pre_hook(lambda _, x, named: ((x[0] + 1,), named), with_kwargs=True)
+    first.register_forward_hook(lambda _, x, named, y: 10 * y, with_kwargs=True)
+    vars(second).update(compat.forward_hooks_of(first))
+    assert second(1) == 20
+
+
+def test_a_check_in_the_graph():
+    compat.require_in_graph(torch.tensor(True), "unseen")
+    with pytest.raises(RuntimeError, match="the cause"):
+        compat.require_in_graph(torch.tensor(False), "the cause")
