@@ -8,7 +8,8 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
-from mapkit._embedding import deltas, history, saved_form
+from mapkit._base.dtypes import Array
+from mapkit._embedding import deltas, history, saved_form, serving
 from mapkit._embedding.bags import (
     Padding,
     flat_weights,
@@ -28,6 +29,7 @@ from mapkit._inputs.column import Column
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.layout import Layout
 from mapkit._lookup.names import ColumnNames
+from mapkit._lookup.static import StaticVocabularyTable
 from mapkit._native.table.keyset import KeySet
 from mapkit._saving.saveable import KINDS, unpickle
 from mapkit._saving.state import VERSION, State
@@ -39,6 +41,7 @@ __all__ = [
     "Optimizer",
     "Padding",
     "SavedApart",
+    "bucket_count",
     "check_bags",
     "config_of",
     "contents_of",
@@ -69,6 +72,7 @@ __all__ = [
     "state_of",
     "step",
     "store_of",
+    "stored_entries",
     "summed",
     "trainable",
     "value_layout",
@@ -124,6 +128,23 @@ def is_local(table: LookupTable) -> bool:
 def rows_of(table: LookupTable, keys: Any) -> Any:
     """A value for each key. An embedding's own `lookup` would pool ragged rows."""
     return table._look_up_rows(keys, None)
+
+
+def bucket_count(table: LookupTable) -> int:
+    """The number of ids that unknown keys are hashed to, or 0 if they get the default."""
+    return table._buckets if isinstance(table, StaticVocabularyTable) else 0
+
+
+def stored_entries(table: LookupTable) -> tuple[Array, Array, Array | None]:
+    """Integer keys, their values in the dtype that they are stored in, and int8 rows' scales.
+
+    The arrays may be the table's own memory, so only read them.
+    """
+    if hasattr(table, "_file"):
+        table._file.verified_state()  # so that no damage is passed on
+    if isinstance(table, Embedding) and is_local(table):
+        return serving.stored_rows(store_of(table), table._keys.dtype)
+    return *table.export(), None
 
 
 def new_embedding(config: Config, optimizer: Optimizer | None, rule: bytes) -> Embedding:

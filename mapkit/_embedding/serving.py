@@ -48,6 +48,16 @@ def rows_for_serving(source: Rows, key_dtype: DType, stored: np.dtype[Any]) -> R
     return store
 
 
+def stored_rows(source: Rows, key_dtype: DType) -> tuple[Array, Array, Array | None]:
+    """Integer keys, their rows as they are stored, and a column of scales if those are int8."""
+    taken = take_whole(source, 0, for_training=False)
+    keys = np.asarray(taken.keys).view(dtypes.storage_dtype(key_dtype)).reshape(taken.size)
+    if source.stored_dtype != dtypes.int8:
+        return keys, taken.weights, None
+    steps, scales = np.split(taken.weights, [source.dim], axis=1)
+    return keys, steps, scales.copy().view(np.float32)
+
+
 def delta_for(store: Rows, delta: Snapshot) -> Snapshot:
     """What a serving copy takes of a delta: the weights, in the form in which it stores them."""
     taken = history.of_copy(delta, delta.steps)

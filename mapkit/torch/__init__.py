@@ -12,6 +12,7 @@ else:
 from mapkit.torch._anchor import Anchor
 from mapkit.torch._collection import EmbeddingCollection
 from mapkit.torch._differentiable import differentiable
+from mapkit.torch._freeze import freeze
 from mapkit.torch._id_map import IdMap, IdMaps
 from mapkit.torch._lookup import Lookup
 from mapkit.torch._modules import Embedding, EmbeddingBag
@@ -29,6 +30,7 @@ __all__ = [
     "Lookup",
     "SparseOptimizer",
     "differentiable",
+    "freeze",
     "gather_rows",
     "sparse_slice",
     "upgrade_optimizer_state",

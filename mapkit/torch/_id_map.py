@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import urllib.parse
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -280,28 +280,11 @@ class IdMaps(IdModule):
         """
         if hasattr(batch, "length_per_key"):
             return _compat.outside_the_graph(self._number_keyed_jagged, batch, admit)
-        inputs = [_feature_of(batch, name) for name in self._children]
+        inputs = [feature_of(batch, name) for name in self._children]
         return dict(zip(self._children, self._number(inputs, admit), strict=True))
 
     def _number_keyed_jagged(self, batch: Any, admit: bool) -> Any:
-        parts = dict(zip(batch.keys(), batch.values().split(batch.length_per_key()), strict=True))
-        if len(parts) < len(batch.keys()):
-            raise InvalidArgumentError("A feature occurs twice in the KeyedJaggedTensor")
-        ids = self._number([_feature_of(parts, name) for name in self._children], admit)
-        parts |= zip(self._children, ids, strict=True)
-        is_uneven = batch.variable_stride_per_key()
-        strides = {"stride_per_key_per_rank": batch.stride_per_key_per_rank()} if is_uneven else {}
-        mapped = type(batch)(
-            keys=batch.keys(),
-            values=torch.cat([each.to(batch.device(), torch.int64) for each in parts.values()]),
-            weights=batch.weights_or_none(),
-            lengths=batch.lengths_or_none(),
-            offsets=batch.offsets_or_none(),
-            length_per_key=batch.length_per_key(),
-            inverse_indices=batch.inverse_indices_or_none(),
-            **(strides or {"stride": batch.stride()}),
-        )
-        return mapped if mapped.device() == ids[0].device else mapped.to(ids[0].device)
+        return map_keyed_jagged(batch, list(self._children), lambda keys: self._number(keys, admit))
 
     def _feature_maps(self) -> Sequence[IdMap]:
         return [getattr(self, child) for child in self._children.values()]
@@ -310,7 +293,29 @@ class IdMaps(IdModule):
         return f"The feature {list(self._children)[position]!r}: "
 
 
-def _feature_of(batch: Any, name: str) -> Any:
+def map_keyed_jagged(batch: Any, names: list[str], number: Callable[[list[Any]], list[Any]]) -> Any:
+    """A KeyedJaggedTensor like `batch`, with the ids that `number` gives these features' keys."""
+    parts = dict(zip(batch.keys(), batch.values().split(batch.length_per_key()), strict=True))
+    if len(parts) < len(batch.keys()):
+        raise InvalidArgumentError("A feature occurs twice in the KeyedJaggedTensor")
+    ids = number([feature_of(parts, name) for name in names])
+    parts |= zip(names, ids, strict=True)
+    is_uneven = batch.variable_stride_per_key()
+    strides = {"stride_per_key_per_rank": batch.stride_per_key_per_rank()} if is_uneven else {}
+    mapped = type(batch)(
+        keys=batch.keys(),
+        values=torch.cat([each.to(batch.device(), torch.int64) for each in parts.values()]),
+        weights=batch.weights_or_none(),
+        lengths=batch.lengths_or_none(),
+        offsets=batch.offsets_or_none(),
+        length_per_key=batch.length_per_key(),
+        inverse_indices=batch.inverse_indices_or_none(),
+        **(strides or {"stride": batch.stride()}),
+    )
+    return mapped if mapped.device() == ids[0].device else mapped.to(ids[0].device)
+
+
+def feature_of(batch: Any, name: str) -> Any:
     try:
         return batch[name]
     except Exception:  # each library has an error of its own for this

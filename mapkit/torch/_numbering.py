@@ -113,11 +113,14 @@ class Numbering:
     def _encoded(self, keys: Tensor) -> Keys:
         return KeyCodec(keys.dtype, ()).encode(keys)
 
-    def find(self, keys: Column, is_training: bool) -> Found:
+    def require_room(self) -> None:
         if self.room < 0:
             raise InvalidArgumentError(
                 f"The vocabulary was given {-self.room} more keys than num_ids has room for"
             )
+
+    def find(self, keys: Column, is_training: bool) -> Found:
+        self.require_room()
         layout = interface.key_layout(self.vocabulary)
         tensor = interface.trainable(layout, keys) if is_training else keys.data
         places = store_of(self.vocabulary).find_rows(self._encoded(tensor), _MISSING)

@@ -35,6 +35,8 @@ def test_a_keyed_jagged_tensor_keeps_all_but_its_ids():
             assert found.values().tolist() == [1, 2, 5, 1] and found.keys() == batch.keys()
             assert found.weights() is weights and found.lengths().tolist() == lengths
             assert found.stride_per_key() == batch.stride_per_key()
+            frozen = mapkit.torch.freeze(mapkit.torch.IdMaps({"a": items, "b": items}))(batch)
+            assert frozen.values().equal(found.values()) and frozen.weights() is weights
             print(found["b"].values().tolist())
     """
     assert run_python(script).split() == ["[1]", "[1]"]

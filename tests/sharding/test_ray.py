@@ -399,6 +399,18 @@ def test_torch_modules_train_a_sharded_table(embeddings):
 
 
 @pytest.mark.needs("torch")
+def test_a_frozen_module_holds_every_shards_rows(embeddings):
+    import torch
+
+    table, keys = embeddings[0], torch.arange(24).reshape(6, 4)
+    table(keys[:4])
+    for module in (mk.torch.EmbeddingBag.from_table(table), mk.torch.Lookup(table)):
+        frozen = mk.torch.freeze(module)
+        torch.testing.assert_close(frozen(keys), module.eval()(keys))
+        assert len(frozen.state_dict()["table.keys"]) == 16
+
+
+@pytest.mark.needs("torch")
 def test_a_module_is_saved_only_if_its_rows_are_saved_apart(ray, embeddings):
     import torch
 
