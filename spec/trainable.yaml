@@ -125,7 +125,9 @@
     As EmbeddingLookup, but adds up the rows of each bag, each times its key's weight. Bag i is
     `keys[row_splits[i]:row_splits[i + 1]]`. `weights` is one number, or one for each key. The mode
     "mean" then divides by the sum of the bag's weights, "sqrtn" by the root of the sum of their
-    squares, and "sum" by nothing. An empty bag is zeros, and so is one whose divisor is zero.
+    squares, and "sum" by nothing. An empty bag is zeros, and so is one whose divisor is zero. The
+    mode "max" takes the greatest number in each column instead. A later number replaces an earlier
+    one only if it is greater, and the key whose number stays gets that column's gradient.
   inputs: {table_handle: resource, keys: Tin, row_splits: int64, weights: T}
   attrs:
     Tin: *common-table_key_attr
@@ -154,6 +156,11 @@
       EmbeddingBags(t, [2, 2], [0, 2], 3, "sum") == [[-48, 96]]
       EmbeddingBags(t, [1, 7, 2], [0, 3], [1, 1, 2], "mean") == [[-3, 10]]
       EmbeddingBags(t, [1, 7, 2, 1], [0, 4], 1, "sqrtn") == [[0, 16]]
+    maxima: |
+      t = AnonymousEmbedding(int64, float32, 2)
+      LookupTableInsertV2(t, [1, 2, 3], [[4, -8], [-8, 16], [-2, -4]])
+      EmbeddingBags(t, [1, 2, 3, 3, 1, 1], [0, 3, 3, 6], 1, "max") == [[4, 16], [0, 0], [4, -4]]
+      EmbeddingBags(t, [1, 7], [0, 2], 1, "max", False) == [[4, 0]]
     empty: |
       EmbeddingBags(AnonymousEmbedding(int64, float32, 2), [], [0], []) == zeros(float32, 0, 2)
   constraints:
@@ -166,11 +173,11 @@
       require: rank(keys) == 1
       error: "The keys of bags must be a vector, got shape {shape(keys)}"
       violate: keys=int64([[1, 0, 1]])
+    known_mode: &known_mode
+      require: matches(mode, "sum|mean|sqrtn|max")
+      error: "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
+      violate: mode="min"
     <<: &splits
-      known_mode:
-        require: matches(mode, "sum|mean|sqrtn")
-        error: "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
-        violate: mode="max"
       splits_are_vector:
         require: rank(row_splits) == 1 and dim(row_splits, 0) >= 1
         error: "row_splits must be a vector with one element more than there are bags, got shape {shape(row_splits)}"
@@ -188,6 +195,10 @@
         require: shape(weights) == [] or shape(weights) == shape(keys)
         error: "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
         violate: weights=[1.0, 2.0]
+    max_has_no_weights: &max_has_no_weights
+      require: matches(mode, "max") == False or shape(weights) == [] and scalar(weights) == 1
+      error: "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
+      violate: mode="max", weights=[1.0, 1.0, 1.0]
     fits_max_size: *fits
 
 - op: EmbeddingRead
@@ -220,6 +231,10 @@
       EmbeddingRead(t, ["a", "b", "b"], [False, False, True], [False, True, False], [0, 3], [1, 3, 7], "mean") == [[1, 2]]
       EmbeddingRead(t, ["a", "b"], [False, True], False, [0, 2], 2, "sqrtn") == [[4, 8]]
       LookupTableContains(t, ["a", "b", "c"]) == [True, True, True]
+    maxima: |
+      t = AnonymousEmbedding(int64, float32, 2)
+      LookupTableInsertV2(t, [1, 2], [[-4, -8], [-8, 16]])
+      EmbeddingRead(t, [2, 1, 1, 2, 2], [True, False, False, False, True], [False, False, True, False, False], [0, 2, 4, 5], 1, "max") == [[-4, -8], [0, 16], [0, 0]]
     flagged_keys_are_not_counted: |
       t = AnonymousEmbedding(int64, float32, 1, min_count=2, max_size=1)
       EmbeddingRead(t, [1, 1, 1, 2, 2], [False, True, False, True, True], [False, False, True, False, False], [0, 5], 1) == [[0]]
@@ -228,22 +243,68 @@
     empty: |
       EmbeddingRead(AnonymousEmbedding(int64, float32, 2), [], False, False, [0], []) == zeros(float32, 0, 2)
   constraints:
-    <<: *takes_keys
-    weights_dtype_matches: *weights_dtype_matches
-    keys_are_vector: *keys_are_vector
-    <<: *splits
-    <<: *bags_of_keys
-    one_padding_flag_per_key:
-      require: shape(is_padding) == [] or shape(is_padding) == shape(keys)
-      error: "Expected shape [] or {shape(keys)} for is_padding, got {shape(is_padding)}"
-      violate: is_padding=[True, False]
-    one_unknown_flag_per_key:
-      require: shape(is_unknown) == [] or shape(is_unknown) == shape(keys)
-      error: "Expected shape [] or {shape(keys)} for is_unknown, got {shape(is_unknown)}"
-      violate: is_unknown=[True, False]
+    <<: &reads
+      <<: *takes_keys
+      weights_dtype_matches: *weights_dtype_matches
+      keys_are_vector: *keys_are_vector
+      known_mode: *known_mode
+      <<: *splits
+      <<: *bags_of_keys
+      max_has_no_weights: *max_has_no_weights
+      one_padding_flag_per_key:
+        require: shape(is_padding) == [] or shape(is_padding) == shape(keys)
+        error: "Expected shape [] or {shape(keys)} for is_padding, got {shape(is_padding)}"
+        violate: is_padding=[True, False]
+      one_unknown_flag_per_key:
+        require: shape(is_unknown) == [] or shape(is_unknown) == shape(keys)
+        error: "Expected shape [] or {shape(keys)} for is_unknown, got {shape(is_unknown)}"
+        violate: is_unknown=[True, False]
     fits_max_size:
       <<: *fits
       violate: table_handle=AnonymousEmbedding(int64, float32, 2, max_size=1), is_padding=False, is_unknown=False
+
+- op: EmbeddingReadOrDefault
+  summary: >-
+    As EmbeddingRead without `admit`, but a key that is unknown, or has no row, reads as
+    `default_row`. Padding is still left out, and so is such a key whose weight is 0.
+  inputs:
+    table_handle: resource
+    keys: Tin
+    is_padding: bool
+    is_unknown: bool
+    row_splits: int64
+    weights: T
+    default_row: T
+  attrs:
+    Tin: *common-table_key_attr
+    T: *table_real
+    mode: *mode
+  outputs:
+    bags: {dtype: T, shape: "[dim(row_splits, 0) - 1] + value_shape(table_handle)"}
+  gradient: none
+  examples:
+    absent_keys: |
+      t = AnonymousEmbedding(Tin, T, 2)
+      LookupTableInsertV2(t, [1], [[10, 20]])
+      EmbeddingReadOrDefault(t, [1, 0, 0], False, False, [0, 2, 2, 3], T(1), T([2, 40])) == [[6, 30], [0, 0], [2, 40]]
+      LookupTableSizeV2(t) == 1
+    flags_and_modes: |
+      t = AnonymousEmbedding(string, float32, 2)
+      LookupTableInsertV2(t, ["a"], [[-4, 8]])
+      EmbeddingReadOrDefault(t, ["b", "a", "a"], [True, False, False], [False, True, False], [0, 1, 2, 3], 1, [inf, 2]) == [[0, 0], [inf, 2], [-4, 8]]
+      EmbeddingReadOrDefault(t, ["a", "b", "c"], False, False, [0, 3], [1, 3, 0], [inf, 2], "sum") == [[inf, 14]]
+      EmbeddingReadOrDefault(t, ["a", "b", "a", "b"], [False, False, False, True], False, [0, 2, 4], 1, [-1, 2], "max") == [[-1, 8], [-4, 8]]
+    empty: |
+      EmbeddingReadOrDefault(AnonymousEmbedding(int64, float32, 1), [], False, False, [0], [], [1]) == zeros(float32, 0, 1)
+  constraints:
+    <<: *reads
+    weights_dtype_matches:
+      <<: *weights_dtype_matches
+      violate: weights=float64(1), default_row=float64([1, 2])
+    default_is_one_row:
+      require: shape(default_row) == value_shape(table_handle)
+      error: "Expected one row of shape {rhs} for the default, got shape {lhs}"
+      violate: default_row=[1.0]
 
 - op: EmbeddingGrad
   summary: >-
@@ -269,7 +330,9 @@
       violate: gradients=[1.0, 2.0, 3.0]
 
 - op: EmbeddingBagsGrad
-  summary: As EmbeddingGrad, for EmbeddingBags. `gradients` has a row for each bag.
+  summary: >-
+    As EmbeddingGrad, for EmbeddingBags. `gradients` has a row for each bag. The gradient of the mode
+    "max" depends on the rows, so only differentiating the read gives it.
   inputs: {keys: Tin, gradients: T, row_splits: int64, weights: T}
   attrs: {<<: *own_dtypes, mode: *mode}
   outputs: *merged
@@ -283,6 +346,10 @@
       EmbeddingBagsGrad(int64([]), [[1.0]], [0, 0], []) == ([], zeros(float32, 0, 1))
   constraints:
     keys_are_vector: *keys_are_vector
+    known_mode: &adds_rows
+      require: matches(mode, "sum|mean|sqrtn")
+      error: "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
+      violate: mode="max"
     <<: *splits
     <<: *bags_of_keys
     one_row_per_bag: &one_row_per_bag
@@ -303,6 +370,7 @@
       EmbeddingBagsWeightsGrad(T([[8], [4]]), [[1]], [0, 2], [2, 0], "sqrtn") == [0, 2]
       EmbeddingBagsWeightsGrad(T([[1, 2], [3, 4]]), [[1, 10]], [0, 2], 5, "sum") == [21, 43]
   constraints:
+    known_mode: *adds_rows
     <<: *splits
     one_row_per_bag: *one_row_per_bag
     rows_fit:

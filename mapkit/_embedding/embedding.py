@@ -179,9 +179,10 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
             Keys, in any shape. Ragged rows are bags. A null is taken for padding.
         row_splits : array_like of int, optional
             Groups a vector of keys into bags: bag `i` is `keys[row_splits[i]:row_splits[i + 1]]`.
-        mode : {"mean", "sum", "sqrtn"}, default "mean"
+        mode : {"mean", "sum", "sqrtn", "max"}, default "mean"
             A bag is the weighted sum of its rows. "mean" divides that by the sum of the weights,
-            and "sqrtn" by the root of the sum of their squares. An empty bag is zeros.
+            and "sqrtn" by the root of the sum of their squares. "max" is the greatest number in
+            each column instead, and takes no weights. An empty bag is zeros.
         weights : array_like, optional
             The weight of each key in its bag: one vector, or rows like the keys. The default is 1.
 
@@ -200,23 +201,32 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         """
         return reading.for_training(self, keys, row_splits, mode, weights)
 
-    def lookup(  # type: ignore[override]  # it has bags, and no default
-        self, keys: Any, *, row_splits: Any = None, mode: str | None = None, weights: Any = None
+    def lookup(  # type: ignore[override]  # it has bags, and its default is one row
+        self,
+        keys: Any,
+        *,
+        row_splits: Any = None,
+        mode: str | None = None,
+        weights: Any = None,
+        default: Any = None,
     ) -> Any:
         """Read rows without admitting keys or recording gradients.
 
         Parameters
         ----------
         keys : array_like
-            Keys, in any shape. Ragged rows are bags. An unknown key reads as zeros. So do nulls
-            and padding, which do not count in a bag.
+            Keys, in any shape. Ragged rows are bags. Nulls and padding read as zeros, and do not
+            count in a bag.
         row_splits : array_like of int, optional
             Groups a vector of keys into bags: bag `i` is `keys[row_splits[i]:row_splits[i + 1]]`.
-        mode : {"mean", "sum", "sqrtn"}, default "mean"
+        mode : {"mean", "sum", "sqrtn", "max"}, default "mean"
             A bag is the weighted sum of its rows. "mean" divides that by the sum of the weights,
-            and "sqrtn" by the root of the sum of their squares. An empty bag is zeros.
+            and "sqrtn" by the root of the sum of their squares. "max" is the greatest number in
+            each column instead, and takes no weights. An empty bag is zeros.
         weights : array_like, optional
             The weight of each key in its bag: one vector, or rows like the keys. The default is 1.
+        default : array_like, optional
+            The row of every unknown key, in a bag too. Without it, that is zeros.
 
         Returns
         -------
@@ -226,7 +236,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Raises
         ------
         InvalidArgumentError
-            If the keys do not fit the dtype, or the bags are invalid.
+            If the keys do not fit the dtype, the bags are invalid, or `default` is not one row.
 
         Examples
         --------
@@ -234,8 +244,10 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         >>> emb.assign(["a", "b"], [[2], [6]])
         >>> emb.lookup(["a", "b", "b"], row_splits=[0, 2, 3]).tolist()
         [[4.0], [6.0]]
+        >>> emb.lookup(["a", "z"], default=[-1]).tolist()
+        [[2.0], [-1.0]]
         """
-        return reading.for_prediction(self, keys, row_splits, mode, weights)
+        return reading.for_prediction(self, keys, row_splits, mode, weights, default)
 
     def _look_up_rows(self, keys: Any, default: Any) -> Any:
         return WritableTable.lookup(self, keys, default)

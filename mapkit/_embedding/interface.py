@@ -22,7 +22,7 @@ from mapkit._embedding.bags import (
 from mapkit._embedding.config import Config
 from mapkit._embedding.embedding import Embedding
 from mapkit._embedding.history import merged_id
-from mapkit._embedding.reading import check_bags, joined, read, request_of
+from mapkit._embedding.reading import check_bags, joined, read, request_of, with_mode
 from mapkit._embedding.stepping import step, summed
 from mapkit._embedding.table import Optimizer, config_of
 from mapkit._inputs.column import Column
@@ -76,6 +76,7 @@ __all__ = [
     "summed",
     "trainable",
     "value_layout",
+    "with_mode",
 ]
 
 

@@ -24,7 +24,7 @@ from mapkit._embedding.table import Table
 from mapkit._inputs.column import Column
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.reading import opened, require_aligned
-from mapkit._lookup.inputs import read_keys
+from mapkit._lookup.inputs import arranged_values, read_keys
 from mapkit._lookup.layout import INT64, Layout, own
 from mapkit._lookup.names import Matcher
 from mapkit._native.recorder import recording, refuse_followed, watch_in_every_tape
@@ -60,15 +60,21 @@ def for_training(table: Table, keys: Any, row_splits: Any, mode: Any, weights: A
     return found
 
 
-def for_prediction(table: Table, keys: Any, row_splits: Any, mode: Any, weights: Any) -> Any:
+def for_prediction(
+    table: Table, keys: Any, row_splits: Any, mode: Any, weights: Any, default: Any
+) -> Any:
     matcher, is_padding = Matcher(table._names), None
     column, bags = _read_bags(table, keys, row_splits, mode, weights, matcher, by_category=True)
     if bags is not None:
         refuse_followed(bags[1], "the weights of lookup()", _CALL_INSTEAD)
         column = column.decoded().replace(holder=None)
+    if bags is not None or default is not None:
         is_padding = padding_among(column, table._config.padding)
+    if default is not None:
+        default = arranged_values(table._values, default, "defaults", matcher)
+        default = table._values.default(default, "defaults", "rows")
     is_unknown = None if is_inferring() else column.absent
-    found = _by_ops(table, column.data, is_padding, is_unknown, bags, admit=False)
+    found = _by_ops(table, column.data, is_padding, is_unknown, bags, False, default)
     return column.spread(table._values.to_array(found))
 
 
@@ -117,18 +123,29 @@ def _by_ops(
     is_unknown: Array | None,
     bags: tuple[Any, Any, Any] | None,
     admit: bool,
+    default: Any = None,
 ) -> Tensor:
     handle, config = table._handle, table._config
-    if bags is None and is_padding is None and is_unknown is None:
+    if bags is None and is_padding is None and is_unknown is None and default is None:
         return ops.EmbeddingLookup(handle, keys, config.dtype, admit)
     padded, unknown = (
         _NO_FLAGS if x is None else adopt(x.reshape(-1)) for x in (is_padding, is_unknown)
     )
+
+    def pool(flat: Any, splits: Any, weights: Any, mode: Any) -> Tensor:
+        given = handle, flat, padded, unknown, splits, weights
+        if default is None:
+            return ops.EmbeddingRead(*given, mode, admit)
+        return ops.EmbeddingReadOrDefault(*given, default, mode)
+
     if bags is not None:
-        return ops.EmbeddingRead(handle, keys, padded, unknown, *bags, admit)
+        return pool(keys, *bags)
+    one = own(_weights(table, 1.0))
+    if is_inferring():  # the keys' number may be unknown, so only the default is checked here
+        pool(TensorSpec([None], keys.dtype), TensorSpec([None], dtypes.int64), one, "sum")
+        return ops.EmbeddingLookup(handle, keys, config.dtype, admit)
     splits = np.arange(keys.size + 1)  # each key is a bag of its own
-    flat, one = select(keys, splits[:-1]), own(_weights(table, 1.0))
-    found = ops.EmbeddingRead(handle, flat, padded, unknown, adopt(splits), one, "sum", admit)
+    found = pool(select(keys, splits[:-1]), adopt(splits), one, "sum")
     return cast("Tensor", np.reshape(found, (*keys.shape, config.dim)))
 
 
@@ -187,22 +204,33 @@ def check_bags(count: int | None, splits: Any, weights: Any, mode: Any) -> None:
     validate(ops.EmbeddingRead, handle, keys, False, False, splits, weights, mode)
 
 
+def with_mode(request: Request, mode: str, bags: int) -> Request:
+    """A request for so many bags, or single keys, that has a mode of its own."""
+    modes = np.full(bags, reading.MODES[os.fsencode(mode)], np.uint8)
+    splits = request.splits
+    return request._replace(
+        splits=None if splits is None else _row_splits(splits, bags, bags), modes=modes
+    )
+
+
 @translates_memory_errors
 def joined(table: Table, parts: list[Request], examples: int) -> Request:
-    """One request for the features that share a table, each with a bag for every example."""
+    """One request for the features that share a table. Either all have their own modes, or none."""
     width, dtype = table._handle.codec.key_bytes, table._config.dtype
     sizes = [count_keys(width, p.keys) if p.key_slots is None else p.slots for p in parts]
     pairs, keys = list(zip(parts, sizes, strict=True)), join_keys(width, [p.keys for p in parts])
     lengths = [np.diff(_row_splits(part.splits, size, examples)) for part, size in pairs]
     splits = np.concatenate([[0], *lengths]).cumsum()
-    if all(part.key_slots is None for part in parts):
-        return Request(keys, splits)
+    own_modes = [part.modes for part in parts if part.modes is not None]
+    modes = np.concatenate(own_modes) if own_modes else None
+    if all(part.key_slots is None and part.weights is None for part in parts):
+        return Request(keys, splits, modes=modes)
     starts, key_slots, weights = np.cumsum([0, *sizes]), [], []
     for start, (part, size) in zip(starts, pairs, strict=False):
         key_slots.append(start + (np.arange(size) if part.key_slots is None else part.key_slots))
         weights.append(np.broadcast_to(1 if part.weights is None else part.weights, size))
     factors = np.concatenate(weights).astype(dtype)
-    return Request(keys, splits, factors, np.concatenate(key_slots), int(starts[-1]))
+    return Request(keys, splits, factors, np.concatenate(key_slots), int(starts[-1]), modes=modes)
 
 
 @translates_memory_errors

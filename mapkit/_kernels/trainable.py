@@ -2,6 +2,7 @@ from typing import Any
 
 from mapkit import _shapes as shapes
 from mapkit._base.dtypes import Array, DType
+from mapkit._kernels.table_access import refuse_followed_default
 from mapkit._native.embedding.row_math import empty_array, weight_gradients
 from mapkit._native.recorder import is_recorded, recording, refuse_followed
 from mapkit._native.tensor import Tensor, adopt
@@ -29,6 +30,25 @@ def embedding_read(
     request = request_of(table.codec, keys, row_splits._array, weights._array, *flags)
     shape = (row_splits.size - 1, table.store.dim)
     return _read(table, request, shape, mode, admit, bool(recording) and is_recorded(weights))
+
+
+def embedding_read_or_default(
+    table: EmbeddingTable,
+    keys: Tensor,
+    is_padding: Tensor,
+    is_unknown: Tensor,
+    row_splits: Tensor,
+    weights: Tensor,
+    default_row: Tensor,
+    mode: bytes,
+) -> Tensor:
+    refuse_followed_default(default_row)
+    refuse_followed(weights, "the weights of a read with a default row")
+    arrays = (each._array for each in (row_splits, weights, is_padding, is_unknown))
+    request = request_of(table.codec, keys, *arrays)._replace(default=default_row._array)
+    bags = empty_array(table.store.dtype, (row_splits.size - 1, table.store.dim))
+    Read([table.store], [request], [bags], MODES[mode], admit=False)
+    return adopt(bags)
 
 
 def embedding_lookup(

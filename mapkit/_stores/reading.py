@@ -17,7 +17,7 @@ from mapkit._stores.local import count_keys, distinct
 from mapkit._stores.protocols import Keys, Rates, RowStore
 from mapkit._tensor.selection import select
 
-MODES = {b"sum": Mode.SUM, b"mean": Mode.MEAN, b"sqrtn": Mode.SQRTN}
+MODES = {b"sum": Mode.SUM, b"mean": Mode.MEAN, b"sqrtn": Mode.SQRTN, b"max": Mode.MAX}
 # Distinct keys, as strings or rows of bytes, and the gradients of their rows.
 Gradient: TypeAlias = tuple[Keys, Array]
 
@@ -35,6 +35,8 @@ class Request(NamedTuple):
     key_slots: Array | None = None  # None if every slot has a key
     slots: int = 0  # how many there are, if `key_slots` is given
     is_padding: Array | None = None
+    modes: Array | None = None  # a Mode for each bag, in place of that of the whole read
+    default: Array | None = None  # the row of a slot in a bag that has none, in place of zeros
 
 
 def request_of(
@@ -111,9 +113,11 @@ class Read:
 
     def weights_gradient(self, table: int, given: Array) -> Array:
         """The gradient of the weight in each slot of one table's request."""
-        request = self._requests[table]
+        request, rows = self._requests[table], self._reading.rows(table)
+        if self._mode == Mode.MAX:  # which takes no weights
+            return np.zeros(len(rows), rows.dtype)
         bags: tuple[Any, Any, Mode] = request.splits, request.weights, self._mode
-        gradient = weight_gradients(self._reading.rows(table), given, *bags)
+        gradient = weight_gradients(rows, given, *bags)
         if request.is_padding is not None:
             gradient[request.is_padding] = 0
         return gradient

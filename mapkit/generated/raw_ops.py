@@ -139,6 +139,7 @@ from mapkit.generated.trainable import (
     EmbeddingGrad,
     EmbeddingLookup,
     EmbeddingRead,
+    EmbeddingReadOrDefault,
 )
 
 __all__ = [
@@ -163,6 +164,7 @@ __all__ = [
     "EmbeddingGrad",
     "EmbeddingLookup",
     "EmbeddingRead",
+    "EmbeddingReadOrDefault",
     "EmbeddingSetBounds",
     "EmbeddingSetOptimizer",
     "EmbeddingStats",

@@ -29,6 +29,7 @@ __all__ = [
     "EmbeddingGrad",
     "EmbeddingLookup",
     "EmbeddingRead",
+    "EmbeddingReadOrDefault",
     "EmbeddingSetBounds",
     "EmbeddingSetOptimizer",
     "EmbeddingStats",
@@ -960,6 +961,18 @@ def EmbeddingRead(
     weights: TensorLike,
     mode: str | bytes | None = "mean",
     admit: bool | None = True,
+    name: str | None = None,
+) -> Tensor: ...
+
+def EmbeddingReadOrDefault(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    is_padding: TensorLike,
+    is_unknown: TensorLike,
+    row_splits: TensorLike,
+    weights: TensorLike,
+    default_row: TensorLike,
+    mode: str | bytes | None = "mean",
     name: str | None = None,
 ) -> Tensor: ...
 

@@ -311,7 +311,9 @@ def EmbeddingBags(
     `keys[row_splits[i]:row_splits[i + 1]]`. `weights` is one number, or one for each key. The
     mode "mean" then divides by the sum of the bag's weights, "sqrtn" by the root of the sum of
     their squares, and "sum" by nothing. An empty bag is zeros, and so is one whose divisor is
-    zero.
+    zero. The mode "max" takes the greatest number in each column instead. A later number
+    replaces an earlier one only if it is greater, and the key whose number stays gets that
+    column's gradient.
 
     Parameters
     ----------
@@ -341,13 +343,14 @@ def EmbeddingBags(
         "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
         "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
         "The keys of bags must be a vector, got shape {shape(keys)}"
-        "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
+        "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
         "row_splits must be a vector with one element more than there are bags, got shape
           {shape(row_splits)}"
         "row_splits must never fall, but do at position {first_fall(row_splits)}"
         "row_splits must run from 0 to the number of keys, {dim(keys, 0)}, but run from
           {smallest(row_splits)} to {largest(row_splits)}"
         "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
+        "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
         "The batch has {found} distinct keys that need a row, but the embedding's max_size is
           {limit}"
 
@@ -450,9 +453,9 @@ def EmbeddingBags(
                 "The keys of bags must be a vector, got shape {}",
                 keys.shape,
             ))
-        if not _shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
+        if not _shapes.matches(mode, 'sum|mean|sqrtn|max'):  # known_mode
             raise errors.InvalidArgumentError(message(
-                "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
+                "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{}'",
                 mode,
             ))
         if not (_shapes.rank(row_splits) == 1 and _shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
@@ -475,6 +478,8 @@ def EmbeddingBags(
                 "Expected shape [] or {} for weights, got {}",
                 keys.shape, weights.shape,
             ))
+        if not (_shapes.matches(mode, 'max') == False or (weights.shape == () and _shapes.scalar(weights) == 1)):  # max_has_no_weights
+            raise errors.InvalidArgumentError("The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them")
         if inferring and is_inferring():
             return infer(T, (_shapes.dim(row_splits, 0) - 1,) + table_handle.value_shape)
         result = kernels.embedding_bags(table_handle, keys, row_splits, weights, mode, admit)
@@ -540,13 +545,14 @@ def EmbeddingRead(
         "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
         "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
         "The keys of bags must be a vector, got shape {shape(keys)}"
-        "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
+        "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
         "row_splits must be a vector with one element more than there are bags, got shape
           {shape(row_splits)}"
         "row_splits must never fall, but do at position {first_fall(row_splits)}"
         "row_splits must run from 0 to the number of keys, {dim(keys, 0)}, but run from
           {smallest(row_splits)} to {largest(row_splits)}"
         "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
+        "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
         "Expected shape [] or {shape(keys)} for is_padding, got {shape(is_padding)}"
         "Expected shape [] or {shape(keys)} for is_unknown, got {shape(is_unknown)}"
         "The batch has {found} distinct keys that need a row, but the embedding's max_size is
@@ -660,9 +666,9 @@ def EmbeddingRead(
                 "The keys of bags must be a vector, got shape {}",
                 keys.shape,
             ))
-        if not _shapes.matches(mode, 'sum|mean|sqrtn'):  # known_mode
+        if not _shapes.matches(mode, 'sum|mean|sqrtn|max'):  # known_mode
             raise errors.InvalidArgumentError(message(
-                "mode must be 'sum', 'mean' or 'sqrtn', got '{}'",
+                "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{}'",
                 mode,
             ))
         if not (_shapes.rank(row_splits) == 1 and _shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
@@ -685,6 +691,8 @@ def EmbeddingRead(
                 "Expected shape [] or {} for weights, got {}",
                 keys.shape, weights.shape,
             ))
+        if not (_shapes.matches(mode, 'max') == False or (weights.shape == () and _shapes.scalar(weights) == 1)):  # max_has_no_weights
+            raise errors.InvalidArgumentError("The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them")
         if not (is_padding.shape == () or is_padding.shape == keys.shape):  # one_padding_flag_per_key
             raise errors.InvalidArgumentError(message(
                 "Expected shape [] or {} for is_padding, got {}",
@@ -711,6 +719,215 @@ def EmbeddingRead(
         raise
     except MemoryError as error:
         raise out_of_memory("running EmbeddingRead", error) from None
+
+
+def EmbeddingReadOrDefault(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    is_padding: TensorLike,
+    is_unknown: TensorLike,
+    row_splits: TensorLike,
+    weights: TensorLike,
+    default_row: TensorLike,
+    mode: str | bytes | None = "mean",
+    name: str | None = None,
+) -> Tensor:
+    """As EmbeddingRead without `admit`, but a key that is unknown, or has no row, reads as
+    `default_row`. Padding is still left out, and so is such a key whose weight is 0.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    is_padding : array_like of bool
+    is_unknown : array_like of bool
+    row_splits : array_like of int64
+    weights : array_like of T
+        T is one of float32, float64.
+    default_row : array_like of T
+    mode : string, default 'mean'
+    name : str, optional
+        Ignored.
+
+    Returns
+    -------
+    bags : Tensor of T
+        Its shape is `[dim(row_splits, 0) - 1] + value_shape(table_handle)`.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
+        "The keys of bags must be a vector, got shape {shape(keys)}"
+        "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
+        "row_splits must be a vector with one element more than there are bags, got shape
+          {shape(row_splits)}"
+        "row_splits must never fall, but do at position {first_fall(row_splits)}"
+        "row_splits must run from 0 to the number of keys, {dim(keys, 0)}, but run from
+          {smallest(row_splits)} to {largest(row_splits)}"
+        "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
+        "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
+        "Expected shape [] or {shape(keys)} for is_padding, got {shape(is_padding)}"
+        "Expected shape [] or {shape(keys)} for is_unknown, got {shape(is_unknown)}"
+        "Expected one row of shape {value_shape(table_handle)} for the default, got shape
+          {shape(default_row)}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=2,
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[10.0, 20.0]], mk.float32),
+    ... )
+    >>> bags = mk.raw_ops.EmbeddingReadOrDefault(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 0], mk.int64),
+    ...     is_padding=mk.constant(False, mk.bool),
+    ...     is_unknown=mk.constant(False, mk.bool),
+    ...     row_splits=mk.constant([0, 2, 2, 3], mk.int64),
+    ...     weights=mk.constant(1.0, mk.float32),
+    ...     default_row=mk.constant([2.0, 40.0], mk.float32),
+    ... )
+    >>> bags.numpy().tolist()
+    [[6.0, 30.0], [0.0, 0.0], [2.0, 40.0]]
+    >>> size = mk.raw_ops.LookupTableSizeV2(table_handle=table_handle)
+    >>> size.numpy().tolist()
+    1
+    """
+    try:
+        mode = attrs.read_string("mean" if mode is None else mode, "mode")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingReadOrDefault as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        is_padding = convert(is_padding, dtypes.bool, "is_padding")
+        if not (is_padding.dtype == dtypes.bool):  # is_padding_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingReadOrDefault as input #2(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.bool, is_padding.dtype,
+            ))
+        is_unknown = convert(is_unknown, dtypes.bool, "is_unknown")
+        if not (is_unknown.dtype == dtypes.bool):  # is_unknown_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingReadOrDefault as input #3(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.bool, is_unknown.dtype,
+            ))
+        row_splits = convert(row_splits, dtypes.int64, "row_splits")
+        if not (row_splits.dtype == dtypes.int64):  # row_splits_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingReadOrDefault as input #4(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.int64, row_splits.dtype,
+            ))
+        weights = convert(weights, getattr(table_handle, 'value_dtype', None), "weights")
+        T = weights.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        default_row = convert(default_row, T, "default_row")
+        if not (default_row.dtype == T):  # default_row_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingReadOrDefault as input #6(zero-based) was expected to be a {} tensor but is a {} tensor",
+                T, default_row.dtype,
+            ))
+        if not (table_handle.shape == ()):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (table_handle.kind == 'embedding'):  # is_embedding
+            raise errors.InvalidArgumentError(message(
+                "Expected an embedding, got a table of kind {}",
+                table_handle.kind,
+            ))
+        if not (getattr(table_handle, 'key_dtype', None) == Tin):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    getattr(table_handle, 'key_dtype', None), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "The embedding's keys are {}, but these are {}",
+                getattr(table_handle, 'key_dtype', None), Tin,
+            ))
+        if not (getattr(table_handle, 'value_dtype', None) == T):  # weights_dtype_matches
+            raise errors.InvalidArgumentError(message(
+                "The embedding's rows are {}, but the weights are {}",
+                getattr(table_handle, 'value_dtype', None), T,
+            ))
+        if not (_shapes.rank(keys) == 1):  # keys_are_vector
+            raise errors.InvalidArgumentError(message(
+                "The keys of bags must be a vector, got shape {}",
+                keys.shape,
+            ))
+        if not _shapes.matches(mode, 'sum|mean|sqrtn|max'):  # known_mode
+            raise errors.InvalidArgumentError(message(
+                "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{}'",
+                mode,
+            ))
+        if not (_shapes.rank(row_splits) == 1 and _shapes.dim(row_splits, 0) >= 1):  # splits_are_vector
+            raise errors.InvalidArgumentError(message(
+                "row_splits must be a vector with one element more than there are bags, got shape {}",
+                row_splits.shape,
+            ))
+        if not (_shapes.first_fall(row_splits) == -1):  # splits_never_fall
+            raise errors.InvalidArgumentError(message(
+                "row_splits must never fall, but do at position {}",
+                _shapes.first_fall(row_splits),
+            ))
+        if not (_shapes.smallest(row_splits) == 0 and _shapes.largest(row_splits) == _shapes.dim(keys, 0)):  # splits_cover_the_keys
+            raise errors.InvalidArgumentError(message(
+                "row_splits must run from 0 to the number of keys, {}, but run from {} to {}",
+                _shapes.dim(keys, 0), _shapes.smallest(row_splits), _shapes.largest(row_splits),
+            ))
+        if not (weights.shape == () or weights.shape == keys.shape):  # one_weight_per_key
+            raise errors.InvalidArgumentError(message(
+                "Expected shape [] or {} for weights, got {}",
+                keys.shape, weights.shape,
+            ))
+        if not (_shapes.matches(mode, 'max') == False or (weights.shape == () and _shapes.scalar(weights) == 1)):  # max_has_no_weights
+            raise errors.InvalidArgumentError("The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them")
+        if not (is_padding.shape == () or is_padding.shape == keys.shape):  # one_padding_flag_per_key
+            raise errors.InvalidArgumentError(message(
+                "Expected shape [] or {} for is_padding, got {}",
+                keys.shape, is_padding.shape,
+            ))
+        if not (is_unknown.shape == () or is_unknown.shape == keys.shape):  # one_unknown_flag_per_key
+            raise errors.InvalidArgumentError(message(
+                "Expected shape [] or {} for is_unknown, got {}",
+                keys.shape, is_unknown.shape,
+            ))
+        if not (default_row.shape == table_handle.value_shape):  # default_is_one_row
+            raise errors.InvalidArgumentError(message(
+                "Expected one row of shape {} for the default, got shape {}",
+                table_handle.value_shape, default_row.shape,
+            ))
+        if inferring and is_inferring():
+            return infer(T, (_shapes.dim(row_splits, 0) - 1,) + table_handle.value_shape)
+        return kernels.embedding_read_or_default(table_handle, keys, is_padding, is_unknown, row_splits, weights, default_row, mode)
+    except MemoryError as error:
+        raise out_of_memory("running EmbeddingReadOrDefault", error) from None
 
 
 class EmbeddingGradOutput(NamedTuple):
@@ -804,7 +1021,8 @@ def EmbeddingBagsGrad(
     mode: str | bytes | None = "mean",
     name: str | None = None,
 ) -> EmbeddingBagsGradOutput:
-    """As EmbeddingGrad, for EmbeddingBags. `gradients` has a row for each bag.
+    """As EmbeddingGrad, for EmbeddingBags. `gradients` has a row for each bag. The gradient of the
+    mode "max" depends on the rows, so only differentiating the read gives it.
 
     Parameters
     ----------

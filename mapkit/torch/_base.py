@@ -38,7 +38,7 @@ class EmbeddingModule(TableModule):
     """A subclass says what it asks of its tables, and where in its result their rows go."""
 
     anchor: Anchor
-    mode = "sum"
+    mode: Any = "sum"  # unless it is a string, each request has its own
     _anchor_names: list[str]  # for each table
     _like: torch.Tensor  # it has the device and the dtype of the results
     _composed = 0  # how many modules FSDP had when this one last looked for its own
@@ -56,12 +56,14 @@ class EmbeddingModule(TableModule):
         """For each table, a request for each feature that reads it; and the shape of the result."""
         raise NotImplementedError
 
-    def _places(self, result: Array) -> tuple[list[Array], Callable[[], None] | None]:
+    def _places(
+        self, result: Array, features: list[list[Request]]
+    ) -> tuple[list[Array], Callable[[], None] | None]:
         """A matrix for each table's results; and if those are no views, what copies them over."""
         return [result.reshape(-1, result.shape[-1])], None
 
-    def _parts(self, gradient: Array) -> list[Array]:
-        """The gradient of each of those matrices."""
+    def _parts(self, gradient: Array, counts: list[int]) -> list[Array]:
+        """The gradient of each of those matrices, which have so many rows."""
         return [gradient.reshape(-1, gradient.shape[-1])]
 
     def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
@@ -299,8 +301,9 @@ class EmbeddingModule(TableModule):
                 self._composed = _wrappers.notice_fsdp(self)
             lookup = ModuleRead(tables, anchors, learn, self._parts, self.training)
             results = np.empty(shape, tables[0].dtype if len(tables) == 1 else self._array_dtype())
-            outs, finish = self._places(results)
-            lookup.run(features, outs, self.mode, is_training, not is_replay, keeps_rows)
+            outs, finish = self._places(results, features)
+            mode = self.mode if isinstance(self.mode, str) else "sum"
+            lookup.run(features, outs, mode, is_training, not is_replay, keeps_rows)
             if finish is not None:
                 finish()
         if region is not None:

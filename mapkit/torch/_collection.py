@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import itertools
+import math
 import urllib.parse
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,14 +17,22 @@ import torch
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._embedding import interface
-from mapkit._embedding.interface import Embedding, Padding, key_layout, request_of, splits_of
+from mapkit._embedding.interface import (
+    Embedding,
+    Padding,
+    check_bags,
+    key_layout,
+    request_of,
+    splits_of,
+)
 from mapkit._inputs.purpose import Purpose
-from mapkit._inputs.ragged import as_ragged
+from mapkit._inputs.ragged import Ragged, as_ragged
 from mapkit._inputs.reading import opened
 from mapkit._lookup.layout import Layout
 from mapkit._stores.reading import Request
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch._base import EmbeddingModule, is_plain_tensor
+from mapkit.torch._compat import outside_the_graph
 from mapkit.torch._modules import check_mode, is_ids, read_input
 from mapkit.torch._tables import (
     float_dtype,
@@ -32,6 +42,20 @@ from mapkit.torch._tables import (
     padding_of,
     with_padding,
 )
+
+
+class _Form(NamedTuple):
+    """How a feature's rows are arranged, in a result that is a dict."""
+
+    shape: tuple[int, ...]  # without the rows' own axis
+    splits: Array | None = None  # for a jagged result
+
+
+class _Batch(NamedTuple):
+    """A batch whose reading notes the form of each feature."""
+
+    columns: Any
+    forms: dict[str, _Form]
 
 
 class EmbeddingCollection(EmbeddingModule):
@@ -46,8 +70,9 @@ class EmbeddingCollection(EmbeddingModule):
         an embedding.
     key_dtype : dtype or mapping, default int64
         The dtype of the keys of the tables that are made from a width; or one for each of those.
-    mode : {"mean", "sum", "sqrtn"}, default "mean"
-        How the rows of a bag are combined.
+    mode : {"mean", "sum", "sqrtn", "max"} or mapping, default "mean"
+        How the rows of a bag are combined; or that for each feature, with "mean" for those left
+        out. None for a feature leaves its rows unpooled, and the result is then a dict.
     padding_idx : key, optional
         A key that stands for no key, in every table whose keys are of its kind.
     device : torch.device, optional
@@ -76,6 +101,9 @@ class EmbeddingCollection(EmbeddingModule):
     torch.Size([2, 6])
     >>> len(features.tables["tags"])
     2
+    >>> features = mk.torch.EmbeddingCollection({"tags": 2, "seen": 4}, mode={"seen": None})
+    >>> features({"tags": [[1, 2]], "seen": np.array([[7, 8, 9]])})["seen"].shape
+    torch.Size([1, 3, 4])
     """
 
     def __init__(
@@ -83,7 +111,7 @@ class EmbeddingCollection(EmbeddingModule):
         features: Mapping[str, int | Embedding],
         *,
         key_dtype: Any = dtypes.int64,
-        mode: str = "mean",
+        mode: str | Mapping[str, str | None] = "mean",
         padding_idx: Any = None,
         device: Any = None,
         dtype: DTypeLike | torch.dtype | None = None,
@@ -96,7 +124,8 @@ class EmbeddingCollection(EmbeddingModule):
             isinstance(features, Mapping) and features and all(isinstance(n, str) for n in features)
         ):
             raise InvalidArgumentError("features must map at least one name to a width or a table")
-        self.mode, self.padding_idx, floats = check_mode(mode), padding_idx, float_dtype(dtype)
+        self.mode = _checked_modes(mode, features)
+        self.padding_idx, floats = padding_idx, float_dtype(dtype)
         _refuse_ignored(features, key_dtype, settings | ({} if seed is None else {"seed": seed}))
         seed = new_seed() if seed is None else attrs.read_int(seed, "seed")
         self._by_name: dict[str, Embedding] = {}
@@ -134,6 +163,18 @@ class EmbeddingCollection(EmbeddingModule):
         self._width = ends[-1]
         self._paddings = [_padding_if_it_fits(table, self.padding_idx) for table in self._names]
 
+    def _attach(self, like: torch.Tensor) -> None:
+        super()._attach(like)
+        # The compiler cannot look inside a table. With columns, a tensor's last axis is one key.
+        self._dims = {name: table.dim for table, names in self._names.items() for name in names}
+        self._has_scalar_keys = all(key_layout(table).width is None for table in self._names)
+
+    def _mode_of(self, name: str) -> str | None:
+        return self.mode if isinstance(self.mode, str) else self.mode.get(name, "mean")
+
+    def _gives_dict(self) -> bool:
+        return not isinstance(self.mode, str) and None in self.mode.values()
+
     @property
     def tables(self) -> Mapping[str, Embedding]:
         """The embedding of each feature."""
@@ -141,7 +182,7 @@ class EmbeddingCollection(EmbeddingModule):
 
     @property
     def embedding_dim(self) -> int:
-        """The width of the result, which is the sum of the features' widths."""
+        """The sum of the features' widths, which is the width of a result that is no dict."""
         return self._width
 
     def _distinct_tables(self) -> list[Embedding]:
@@ -159,33 +200,75 @@ class EmbeddingCollection(EmbeddingModule):
         lines = [f"{', '.join(names)}: {table!r}" for table, names in self._names.items()]
         return "\n".join([*lines, f"mode={self.mode!r}"])
 
-    def forward(self, batch: Any) -> torch.Tensor:
+    def forward(self, batch: Any) -> Any:
         """Look up every feature of a batch.
 
         Parameters
         ----------
-        batch : mapping, DataFrame or Arrow batch
+        batch : mapping, DataFrame, Arrow batch or KeyedJaggedTensor
             For each feature, a vector with one key for each example; or bags, as a matrix or ragged
-            rows. Anything else in it is ignored.
+            rows. Anything else in it is ignored. TorchRec's weights are those of the bags' keys.
 
         Returns
         -------
-        torch.Tensor
+        torch.Tensor or dict
             A row for each example: its features' rows, side by side, in the order of the features.
+            If a mode is None, it is a dict with a tensor for each feature. An unpooled one has a
+            row for each key, and is jagged if the keys are ragged rows.
 
         Raises
         ------
         InvalidArgumentError
             If a feature is missing or does not fit its table, or the features differ in length.
         """
-        return self._look_up(batch)
+        if not self._gives_dict():
+            return self._look_up(batch)
+        if not torch.compiler.is_compiling() or self._traced(batch, None) is None:
+            return outside_the_graph(self._look_up_by_feature, batch)
+        return self._by_feature(self._look_up(batch), self._traced_shapes(batch))
+
+    def _look_up_by_feature(self, batch: Any) -> dict[str, torch.Tensor]:
+        forms: dict[str, _Form] = {}
+        flat = self._look_up_eagerly(_Batch(batch, forms), None, None)
+        found = self._by_feature(flat, {name: form.shape for name, form in forms.items()})
+        # Jagged tensors have the same shape only if they share their very offsets.
+        jagged = {name: form.splits for name, form in forms.items() if form.splits is not None}
+        offsets = {x.tobytes(): torch.tensor(x, device=flat.device) for x in jagged.values()}
+        for name, splits in jagged.items():
+            if _is_jagged_by(column := batch[name], offsets[splits.tobytes()]):
+                own = column.offsets()
+            else:
+                own = offsets[splits.tobytes()]
+            found[name] = torch.nested.nested_tensor_from_jagged(found[name], own)
+        return found
+
+    def _by_feature(self, flat: torch.Tensor, shapes: dict[str, Any]) -> dict[str, torch.Tensor]:
+        """Cut up a vector that has the features' results one after another, table by table."""
+        # Copies, since PyTorch lets no view that `split` gives be changed in place.
+        copies = [part.clone() for part in torch.split(flat, self._sizes(shapes))]
+        parts = dict(zip(self._dims, copies, strict=True))
+        return {name: parts[name].view(*shapes[name], self._dims[name]) for name in self._by_name}
+
+    def _sizes(self, shapes: dict[str, Any]) -> list[int]:
+        return [math.prod(shapes[name]) * dim for name, dim in self._dims.items()]
+
+    def _traced_shapes(self, batch: dict[str, torch.Tensor]) -> dict[str, Any]:
+        return {
+            name: batch[name].shape[: 2 if self._mode_of(name) is None else 1]
+            for name in self._by_name
+        }
 
     def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
         if not isinstance(input, dict):
             return None
         tensors: list[Any] = [input.get(name) for name in self._by_name]
-        is_all_ids = all([is_plain_tensor(each) and each.ndim > 0 for each in tensors])
-        return (tensors, [tensors[0].shape[0], self._width]) if is_all_ids else None
+        if not all([is_plain_tensor(each) and each.ndim > 0 for each in tensors]):
+            return None
+        if not self._gives_dict():
+            return tensors, [tensors[0].shape[0], self._width]
+        if not self._has_scalar_keys:
+            return None
+        return tensors, [sum(self._sizes(self._traced_shapes(input)))]
 
     def _from_tensors(self, tensors: Sequence[torch.Tensor]) -> Any:
         return dict(zip(self._by_name, tensors, strict=True))
@@ -193,7 +276,12 @@ class EmbeddingCollection(EmbeddingModule):
     def _requests(
         self, input: Any, offsets: Any, weights: Any, admit: Sequence[bool]
     ) -> tuple[list[list[Request]], tuple[int, ...]]:
-        requests, examples = [], None
+        input, forms = input if type(input) is _Batch else (input, {})
+        requests, examples, has_modes = [], None, not isinstance(self.mode, str)
+        if hasattr(type(input), "inverse_indices_or_none") and input.inverse_indices_or_none():
+            raise InvalidArgumentError(
+                "A KeyedJaggedTensor with inverse_indices has no bag for each example; expand it"
+            )
         for (table, names), padding, admits in zip(
             self._names.items(), self._paddings, admit, strict=True
         ):
@@ -207,36 +295,88 @@ class EmbeddingCollection(EmbeddingModule):
                 if takes_ids and is_ids(column) and 0 < (ids := column.numpy(force=True)).ndim < 3:
                     request, count = Request(ids, None if ids.ndim == 1 else ids.shape[1]), len(ids)
                 else:
-                    request, count = _request(name, table, column, padding, admits)
+                    request, count = _request(
+                        name, table, column, self._mode_of(name), padding, admits
+                    )
                 if count != examples and examples is not None:
                     raise InvalidArgumentError(
                         f"The feature {name!r} has {count} examples, but those before it {examples}"
                     )
                 examples = count
+                if has_modes:
+                    request, forms[name] = _in_mode(request, count, self._mode_of(name))
                 parts.append(request)
             requests.append(parts)
+        if self._gives_dict():
+            return requests, (sum(self._sizes({name: x.shape for name, x in forms.items()})),)
         return requests, (count, self._width)
 
-    def _places(self, result: Array) -> tuple[list[Array], Callable[[], None] | None]:
+    def _places(
+        self, result: Array, features: list[list[Request]]
+    ) -> tuple[list[Array], Callable[[], None] | None]:
         outs, apart = [], list[tuple[Any, Array]]()
+        if result.ndim == 1:
+            counts = [sum(len(x.modes) for x in parts if x.modes is not None) for parts in features]
+            for table, place in zip(self._names, self._parts(result, counts), strict=True):
+                outs.append(
+                    place if table.dtype == result.dtype else np.empty_like(place, table.dtype)
+                )
+                if outs[-1] is not place:
+                    apart.append((place, outs[-1]))
+            return outs, functools.partial(_copy_over, apart)
         for table, spans in self._columns.items():
             if len(spans) == 1 and table.dtype == result.dtype:
                 outs.append(result[spans[0]])
             else:  # its features' results come one after another
                 outs.append(np.empty((len(spans) * len(result), table.dim), table.dtype))
-                apart += zip(spans, np.split(outs[-1], len(spans)), strict=True)
+                places = (result[span] for span in spans)
+                apart += zip(places, np.split(outs[-1], len(spans)), strict=True)
+        return outs, functools.partial(_copy_over, apart)
 
-        def copy_over() -> None:
-            for span, rows in apart:
-                result[span] = rows
-
-        return outs, copy_over
-
-    def _parts(self, gradient: Array) -> list[Array]:
+    def _parts(self, gradient: Array, counts: list[int]) -> list[Array]:
+        if gradient.ndim == 1:
+            shapes = [(count, table.dim) for count, table in zip(counts, self._names, strict=True)]
+            parts = np.split(
+                gradient, np.cumsum([count * dim for count, dim in shapes[:-1]], dtype=int)
+            )
+            return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
         return [
             gradient[spans[0]] if len(spans) == 1 else np.concatenate([gradient[s] for s in spans])
             for spans in self._columns.values()
         ]
+
+
+def _copy_over(pairs: list[tuple[Array, Array]]) -> None:
+    for place, rows in pairs:
+        place[...] = rows
+
+
+def _checked_modes(mode: Any, features: Mapping[str, Any]) -> str | dict[str, str | None]:
+    if not isinstance(mode, Mapping):
+        return check_mode(mode)
+    if unknown := [name for name in mode if name not in features]:
+        raise InvalidArgumentError(f"mode names {unknown[0]!r}, which is no feature")
+    modes = dict.fromkeys(features, "mean") | dict(mode)
+    return {name: None if each is None else check_mode(each) for name, each in modes.items()}
+
+
+def _in_mode(request: Request, examples: int, mode: str | None) -> tuple[Request, _Form]:
+    """A feature's request with its own mode, and the form of its result."""
+    splits = request.splits
+    if mode is not None or splits is None:
+        return interface.with_mode(request, mode or "sum", examples), _Form((examples,))
+    form = (
+        _Form((examples, splits)) if isinstance(splits, int) else _Form((int(splits[-1]),), splits)
+    )
+    unpooled = request._replace(splits=None)
+    return interface.with_mode(unpooled, "sum", math.prod(form.shape)), form
+
+
+def _is_jagged_by(column: Any, offsets: torch.Tensor) -> bool:
+    if not isinstance(column, torch.Tensor) or column.layout != torch.jagged:
+        return False
+    own = column.offsets()  # type: ignore[attr-defined]
+    return bool(own.device == offsets.device and torch.equal(own, offsets))
 
 
 def _refuse_ignored(features: Mapping[str, Any], key_dtype: Any, settings: dict[str, Any]) -> None:
@@ -269,9 +409,17 @@ def _has_keys(table: Embedding, key_dtype: Any) -> bool:
 
 
 def _request(
-    name: str, table: Embedding, column: Any, padding: Padding | None, admit: bool
+    name: str, table: Embedding, column: Any, mode: str | None, padding: Padding | None, admit: bool
 ) -> tuple[Request, int]:
     try:
+        weights = None
+        if hasattr(type(column), "weights_or_none"):  # TorchRec's JaggedTensor
+            splits = np.concatenate([[0], column.lengths().numpy(force=True).cumsum()])
+            column, weights = Ragged(column.values(), splits), column.weights_or_none()
+        if weights is not None:
+            if mode is None:
+                raise InvalidArgumentError("Weights are for bags, but its mode is None")
+            check_bags(None, None, [1.0], mode)
         if interface.is_rows(key_layout(table), column := opened(column)):
             column = as_ragged(column, "keys", Purpose.KEYS)
         keys = read_input(table, column, admit)
@@ -282,7 +430,9 @@ def _request(
             )
         splits = splits_of(keys, None) if len(shape) == 1 else shape[1]
         count = shape[0] if keys.holder is None else len(splits) - 1
-        return request_of(table, keys, splits, None, padding, admit), count
+        if mode is not None:
+            return request_of(table, keys, splits, weights, padding, admit), count
+        return request_of(table, keys, None, None, padding, admit)._replace(splits=splits), count
     except InvalidArgumentError as error:
         raise InvalidArgumentError(f"The feature {name!r}: {error}") from None
 

@@ -243,7 +243,7 @@ class EmbeddingBag(_OneTable):
         The length of each row.
     key_dtype : dtype, default int64
         The dtype of the keys, such as `mk.int64` or `str`.
-    mode : {"mean", "sum", "sqrtn"}, default "mean"
+    mode : {"mean", "sum", "sqrtn", "max"}, default "mean"
         How the rows of a bag are combined.
     include_last_offset : bool, default False
         Whether `offsets` ends with the number of keys, as in `torch.nn.EmbeddingBag`.
@@ -306,7 +306,7 @@ class EmbeddingBag(_OneTable):
         ----------
         table : mapkit.Embedding
             The embedding, which is not copied.
-        mode : {"mean", "sum", "sqrtn"}, default "mean"
+        mode : {"mean", "sum", "sqrtn", "max"}, default "mean"
             How the rows of a bag are combined.
         include_last_offset : bool, default False
             Whether `offsets` ends with the number of keys, as in `torch.nn.EmbeddingBag`.
@@ -352,7 +352,7 @@ class EmbeddingBag(_OneTable):
         offsets : torch.Tensor or array_like of int, optional
             The position in `input` at which each bag starts.
         per_sample_weights : torch.Tensor or array_like, optional
-            A weight for each key, laid out as `input` is. Every mode accepts weights.
+            A weight for each key, laid out as `input` is. Every mode but "max" accepts weights.
 
         Returns
         -------
@@ -397,6 +397,8 @@ class EmbeddingBag(_OneTable):
     ) -> tuple[list[list[Request]], tuple[int, ...]]:
         column = read_input(self.table, input, admit[0])
         shape, splits = column.data.shape, splits_of(column, offsets)
+        if weights is not None and self.mode == "max":
+            check_bags(None, None, [1.0], self.mode)  # for its error
         if (
             splits is None
             and not isinstance(input, torch.Tensor)

@@ -15,13 +15,14 @@ from mapkit.torch._row_gradient import Gradients, RowGradient, gradient_of
 
 class ModuleRead:
     _reads: list[tuple[Read, list[int]]]  # each with its tables
+    _counts: list[int]  # of each table's results
 
     def __init__(
         self,
         tables: list[Embedding],
         anchors: list[Anchor],
         learn: list[bool],
-        split: Callable[[Array], list[Array]],
+        split: Callable[[Array, list[int]], list[Array]],
         is_training: bool,
     ) -> None:
         """`anchors` and `learn` go with the tables. `split` gives each its part of a gradient."""
@@ -39,7 +40,7 @@ class ModuleRead:
         is_counted: bool,
         weights_learn: bool,
     ) -> None:
-        tables, learning = self._tables, self.learning
+        tables, learning, self._counts = self._tables, self.learning, list(map(len, outs))
         requests = [
             each[0] if len(each) == 1 else interface.joined(table, each, len(out) // len(each))
             for table, each, out in zip(tables, features, outs, strict=True)
@@ -86,7 +87,7 @@ class ModuleRead:
         return self._reads[0][0].weights_gradient(0, self._fitted(gradient)[0])
 
     def _fitted(self, gradient: Array) -> list[Array]:
-        pairs = zip(self._split(gradient), self._tables, strict=True)
+        pairs = zip(self._split(gradient, self._counts), self._tables, strict=True)
         return [part.astype(table.dtype, copy=False) for part, table in pairs]
 
     def gradients(self, gradient: Array) -> list[RowGradient | None]:

@@ -216,3 +216,101 @@ def test_what_cannot_apply_to_a_given_table_is_refused():
     assert mt.EmbeddingCollection({"a": module.table}, optimizer=SGD()).embedding_dim == 1
     with pytest.raises(InvalidArgumentError, match=r"'a' is a module.*\.table"):
         mt.EmbeddingCollection({"a": module})
+
+
+MODES = {"item": "sum", "best": "max", "seen": None, "word": "sqrtn", "words": None, "user": None}
+
+
+def with_modes(modes):
+    settings = {"optimizer": SGD(1), "init_std": 1, "padding_key": 0}
+    items, words = mk.Embedding(3, **settings), mk.Embedding(2, dtype=mk.float64, **settings)
+    tables = {"item": items, "word": words, "best": items, "seen": items, "words": words}
+    return mt.EmbeddingCollection(tables | {"user": 1}, mode=modes, dtype=torch.float32, **settings)
+
+
+def flat(tensor):
+    return tensor.values() if tensor.is_nested else tensor
+
+
+@each("modes", [MODES, {"best": "max", "seen": "sum"}])
+@each("form", [torch.tensor, mk.ragged])
+def test_modes_by_feature_equal_a_module_for_each(modes, form):
+    features, ids = with_modes(modes), np.random.default_rng(0).integers(6, size=(6, 4, 3))
+    batch = {name: form(each) for name, each in zip(features.tables, ids, strict=True)}
+    batch["user"] = [7, None, 8, 7]
+    tables, expected = copy.deepcopy(dict(features.tables)), {}
+    modules = torch.nn.ModuleList()
+    for name, table in tables.items():
+        if (mode := modes.get(name, "mean")) is None or name == "user":
+            modules.append(mt.Embedding.from_table(table))
+        else:
+            modules.append(mt.EmbeddingBag.from_table(table, mode=mode))
+        expected[name] = modules[-1](batch[name]).float()
+    found = features(batch)
+    if modes is not MODES:
+        found = dict(zip(tables, found.split([3, 2, 3, 3, 2, 1], 1), strict=True))
+    assert list(found) == list(tables)
+    for name, rows in found.items():
+        assert rows.is_nested == expected[name].is_nested
+        torch.testing.assert_close(flat(rows), flat(expected[name]), rtol=0, atol=0)
+    for model, results in [(features, found), (modules, expected)]:
+        sum(flat(rows).sin().sum() for rows in results.values()).backward()
+        mt.SparseOptimizer(model).step()
+    for name, table in tables.items():
+        np.testing.assert_allclose(features.tables[name][range(9)], table[range(9)], atol=1e-5)
+
+
+def test_sequences_of_the_same_lengths_go_together_and_can_be_changed_in_place():
+    features = mt.EmbeddingCollection({"a": 2, "b": 2}, mode={"a": None, "b": None})
+    found = features({"a": [[1, 2], [3]], "b": [[4, 5], [6]]})
+    assert (found["a"] + found["b"]).values().shape == (3, 2)
+    ids = torch.nested.nested_tensor_from_jagged(torch.arange(3), torch.tensor([0, 2, 3]))
+    found = features({"a": ids, "b": [1, 2]})
+    assert found["a"].shape[:2] == ids.shape
+    found["b"].relu_().sum().backward()
+    empty = torch.zeros(2, 0, dtype=int)
+    assert features({"a": empty, "b": empty})["a"].shape == (2, 0, 2)
+
+
+def test_a_dict_of_results_compiles_in_one_graph():
+    features = with_modes(MODES)
+    twin, batch = copy.deepcopy(features), dict.fromkeys(MODES, torch.tensor([[1, 0], [2, 3]]))
+    compiled = torch.compile(features, backend="aot_eager", fullgraph=True)
+    for model in (compiled, twin):
+        sum(rows.square().sum() for rows in model(batch).values()).backward()
+        mt.SparseOptimizer(model).step()
+    torch.testing.assert_close(features(batch), twin(batch))
+
+
+class Jagged:
+    """What a collection uses of TorchRec's JaggedTensor."""
+
+    def __init__(self, values, lengths, weights=None):
+        self.values, self.lengths = lambda: torch.tensor(values), lambda: torch.tensor(lengths)
+        self.weights = None if weights is None else torch.tensor(weights)
+
+    def weights_or_none(self):
+        return self.weights
+
+
+def test_torchrecs_jagged_tensors_and_their_weights():
+    table = mk.Embedding(1)
+    table.assign([1, 2], [[2], [6]])
+    tables = {"a": table, "b": table}
+    batch = {"a": Jagged([1, 2], [2, 0], [3.0, 0.5]), "b": Jagged([1, 2, 2], [1, 2])}
+    assert mt.EmbeddingCollection(tables, mode="sum")(batch).tolist() == [[9, 2], [0, 12]]
+    found = mt.EmbeddingCollection(tables, mode={"b": None})(batch)["b"]
+    assert [rows.tolist() for rows in found.unbind()] == [[[2]], [[6], [6]]]
+    for mode in ("max", None):
+        with pytest.raises(InvalidArgumentError, match=r"'a'.*eights"):
+            mt.EmbeddingCollection(tables, mode={"a": mode})(batch)
+
+
+def test_bad_modes_are_refused():
+    for mode, message in [({"b": "sum"}, "mode names 'b'"), ({"a": "min"}, "mode must be")]:
+        with pytest.raises(InvalidArgumentError, match=message):
+            mt.EmbeddingCollection({"a": 1}, mode=mode)
+    bag = mt.EmbeddingBag(1, mode="max")
+    with pytest.raises(InvalidArgumentError, match="takes no weights"):
+        bag(torch.tensor([[1]]), per_sample_weights=torch.ones(1, 1))
+    assert len(bag.table) == 0

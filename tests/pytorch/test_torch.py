@@ -859,7 +859,7 @@ def test_a_bad_rate_changes_nothing_and_keeps_the_gradients():
 @each(
     ("make", "cause"),
     [
-        (lambda: bag(mode="max"), "mode must be 'sum', 'mean' or 'sqrtn'"),
+        (lambda: bag(mode="min"), "mode must be 'sum', 'mean', 'sqrtn' or 'max'"),
         (lambda: embedding(dim=-1), "dim"),
         (lambda: mt.Embedding(100, 64), r"as in Embedding\(64\)"),
         (lambda: embedding(dtype=torch.int64), "must be a float"),

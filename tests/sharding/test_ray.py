@@ -354,7 +354,7 @@ def test_training_is_bit_equal(embeddings):
         {"row_splits": [0, 61]},
         {"row_splits": [1, 60]},
         {"row_splits": [0, 60], "weights": [1.0, 2.0]},
-        {"row_splits": [0, 60], "mode": "max"},
+        {"row_splits": [0, 60], "mode": "min"},
     ],
     ids=["unsorted", "long", "late", "weights", "mode"],
 )

@@ -9,6 +9,7 @@ class Mode(IntEnum):
     SUM = 0
     MEAN = 1
     SQRTN = 2
+    MAX = 3
 
 class Optimizer(NamedTuple):
     rule: int

@@ -168,18 +168,35 @@ def embedding_read(
     weights: Array,
     mode: bytes,
     admit: bool,
+    default_row: Any = 0,
 ) -> Array:
     is_read = ~np.broadcast_to(np.logical_or(is_padding, is_unknown), keys.shape)
     rows = np.zeros((len(keys), *table.value_shape), weights.dtype)
     rows[is_read] = embedding_lookup(table, keys[is_read], table.value_dtype, admit)
     weights = np.where(is_padding, weights.dtype.type(0), weights)
+    weights = np.broadcast_to(weights, keys.shape)
+    for i, key in enumerate(rows_of(keys, ())):
+        if weights[i] and not (is_read[i] and by_value(key) in table.entries):
+            rows[i] = default_row
     totals = np.zeros((len(row_splits) - 1, *table.value_shape), rows.dtype)
+    if mode == b"max":
+        for total, (start, stop) in zip(totals, itertools.pairwise(row_splits), strict=True):
+            if counted := [rows[i].tolist() for i in range(start, stop) if weights[i]]:
+                total[:] = [max(column) for column in zip(*counted, strict=True)]
+        return totals
     for total, (members, each, divisor) in zip(
         totals, _bags(row_splits, weights, mode), strict=True
     ):
         if divisor:
             total[:] = sum((each[i] * rows[i] for i in members), total) / divisor
     return totals
+
+
+def embedding_read_or_default(table: Embedding, *arguments: Any) -> Array:
+    keys, is_padding, is_unknown, row_splits, weights, default_row, mode = arguments
+    return embedding_read(
+        table, keys, is_padding, is_unknown, row_splits, weights, mode, False, default_row
+    )
 
 
 def embedding_grad(keys: Array, gradients: Array) -> tuple[Array, Array]:

@@ -6,12 +6,13 @@ number of threads. A table that is alone splits its own rows over threads instea
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from mapkit._native.embedding.row_layout cimport RowLayout, layout_of
 from mapkit._native.embedding.row_math cimport (
-    Bags, Matrix, Mode, Update, bytes_to_merge, combine_rows, copy_rows, merge_rows, read_bags,
+    MAX, Bags, Matrix, Mode, Update, bags_of, bytes_to_merge, combine_rows, copy_rows, merge_rows,
+    read_bags,
 )
 from mapkit._native.embedding.rows cimport (
     SLOTS_PER_ROW, EmbeddingRows, count_absent, engine_of, number_rows,
@@ -39,6 +40,7 @@ cdef enum:
     KEYS_PER_THREAD = 2048  # with fewer, a thread costs more than it saves
 
 cdef cnp.dtype BYTE = cnp.dtype("uint8"), INT64 = cnp.dtype("int64"), BOOL = cnp.dtype("bool")
+cdef cnp.dtype UINT32 = cnp.dtype("uint32")
 
 
 @cython.final
@@ -307,12 +309,14 @@ cdef int set_results(
     if type(splits) is int:
         for i in range(bags + 1):
             even[i] = i * length
-        job.bags = Bags(even, bags, NULL, 0, mode)
+        job.bags = bags_of(even, bags, mode)
     elif splits is not None:
         if weights is not None and keeps_keys:
             weights = cnp.PyArray_NewCopy(<cnp.ndarray?>weights, cnp.NPY_CORDER)
         splits = read_bags(&job.bags, splits, weights, mode, job.slots, job.layout)
     job.arrays = key_slots, splits
+    if splits is not None and (mode == MAX or request[6] is not None or request[7] is not None):
+        job.arrays += set_pooling(job, request[6], request[7], keeps_keys)
     if out is not None:
         if not cnp.PyArray_ISWRITEABLE(<cnp.ndarray?>out):
             raise TypeError("a read needs room for its results")
@@ -321,6 +325,26 @@ cdef int set_results(
         job.kept_rows = matrix(job.dtype, job.slots, job.layout.dim)
         job.kept = data_of(job.kept_rows)
     return 0
+
+
+cdef tuple set_pooling(Job job, modes, default, bint learns):
+    """Give the bags their own modes, a default row and winners. Returns what keeps those alive."""
+    cdef bint has_max = modes is None and job.bags.mode == MAX
+    cdef cnp.ndarray winners = None
+    cdef size_t i
+    if modes is not None:
+        modes = items((<cnp.ndarray?>modes).astype(BYTE), job.bags.count)
+        job.bags.modes = <const uint8_t*>data_of(modes)
+        for i in range(job.bags.count):
+            has_max |= job.bags.modes[i] == MAX
+    if default is not None:
+        default = dense((<cnp.ndarray?>default).reshape(1, -1))
+        step_of(default, 1, job)
+        job.bags.default_row = data_of(default)
+    if has_max and learns:
+        winners = matrix(UINT32, job.bags.count, job.layout.dim)
+        job.bags.winners = <uint32_t*>data_of(winners)
+    return modes, default, winners
 
 
 cdef Job gradient_job(Job read, cnp.ndarray gradient):

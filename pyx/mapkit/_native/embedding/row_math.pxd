@@ -1,5 +1,5 @@
 from cython cimport floating
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from mapkit._native.embedding.row_layout cimport RowLayout
 
@@ -13,6 +13,7 @@ cpdef enum Mode:
     SUM
     MEAN
     SQRTN
+    MAX
 
 
 cdef struct Bags:
@@ -21,6 +22,13 @@ cdef struct Bags:
     const char* weights  # NULL if they are all 1
     size_t weight_step  # 0 if one weight serves every key, or else 1
     Mode mode
+    const uint8_t* modes  # one for each bag, or NULL if `mode` serves them all
+    const char* default_row  # for a key that has no row, or NULL for zeros
+    uint32_t* winners  # for each number of each MAX bag, the key that gave it; NULL if not needed
+
+
+cdef inline Bags bags_of(const int64_t* splits, size_t count, Mode mode) noexcept nogil:
+    return Bags(splits, count, NULL, 0, mode, NULL, NULL, NULL)
 
 
 cdef enum Rule:

@@ -64,7 +64,7 @@ cdef enum Kernel:
 
 cdef struct Use:  # one occurrence of a key in a batch
     size_t bag
-    double scale
+    double scale  # in a MAX bag, the key's position in the batch instead
 
 
 cdef struct Work:  # a kernel's arguments; each kernel reads only some of them
@@ -92,7 +92,10 @@ cdef inline void run_kernel(
             copy_row(work, i, <floating*>(work.out + i * work.out_step))
     elif work.kernel == COMBINE:
         for i in range(start, stop):
-            combine(work, i, <floating*>(work.out + i * work.out_step))
+            if mode_at(work.bags, i) == MAX:
+                take_maxima(work, i, <floating*>(work.out + i * work.out_step))
+            else:
+                combine(work, i, <floating*>(work.out + i * work.out_step))
     elif work.kernel == SORT_USES:
         sort_uses(work, <const floating*>work.bags.weights, stop)
     elif work.kernel == MERGE:
@@ -185,6 +188,14 @@ cdef inline void add_packed(
             total[k] += weight * (scale * (<const int8_t*>row)[k])
 
 
+cdef inline float unpacked(const char* row, size_t k, const RowLayout* layout) noexcept nogil:
+    cdef float scale
+    if layout.stored_type == cnp.NPY_FLOAT16:
+        return from_half((<const uint16_t*>row)[k])
+    memcpy(&scale, row + layout.dim, sizeof(float))
+    return scale * (<const int8_t*>row)[k]
+
+
 def empty_array(cnp.dtype dtype not None, tuple shape not None):
     """As `np.empty`, with mapkit's errors for a shape that no array can have."""
     return new_array(dtype, shape)
@@ -212,9 +223,9 @@ cdef object read_bags(Bags* bags, splits, weights, Mode mode, size_t keys, RowLa
     cdef const int64_t* split = <int64_t*>data_of(bounds)
     if not are_splits(bounds, keys) or given not in (1, keys):
         raise ValueError("the splits or the weights do not fit the keys")
-    bags[0] = Bags(split, count - 1, NULL, given != 1, mode)
+    bags[0] = bags_of(split, count - 1, mode)
     if factors is not None:
-        bags.weights = data_of(factors)
+        bags.weights, bags.weight_step = data_of(factors), given != 1
     return bounds, factors
 
 
@@ -228,15 +239,20 @@ cdef inline floating weight_at(const floating* weights, Bags bags, size_t i) noe
     return 1 if weights == NULL else weights[i * bags.weight_step]
 
 
+cdef inline Mode mode_at(Bags bags, size_t bag) noexcept nogil:
+    return bags.mode if bags.modes == NULL else <Mode>bags.modes[bag]
+
+
 cdef inline double divisor_of(const floating* weights, Bags bags, size_t bag) noexcept nogil:
     cdef double total = 0, weight
     cdef int64_t i
-    if bags.mode == SUM:
+    cdef Mode mode = mode_at(bags, bag)
+    if mode == SUM:
         return 1
     for i in range(bags.splits[bag], bags.splits[bag + 1]):
         weight = weight_at(weights, bags, i)
-        total += weight if bags.mode == MEAN else weight * weight
-    return total if bags.mode == MEAN else sqrt(total)
+        total += weight if mode == MEAN else weight * weight
+    return total if mode == MEAN else sqrt(total)
 
 
 cdef inline void combine(const Work* work, size_t bag, floating* total) noexcept nogil:
@@ -251,6 +267,9 @@ cdef inline void combine(const Work* work, size_t bag, floating* total) noexcept
     for i in range(<size_t>work.bags.splits[bag], <size_t>work.bags.splits[bag + 1]):
         fetch_ahead(work, i, layout.state_offset)
         if work.rows[i] == NO_ROW:
+            row = work.bags.default_row
+            if row != NULL and weight_at(weights, work.bags, i) != 0:
+                add_scaled(total, <const floating*>row, weight_at(weights, work.bags, i), dim)
             continue
         row = row_at(work.table, work.rows[i])
         if layout.stored_type == layout.weight_type:
@@ -261,10 +280,45 @@ cdef inline void combine(const Work* work, size_t bag, floating* total) noexcept
         total[k] /= divisor
 
 
+cdef inline void take_maxima(const Work* work, size_t bag, floating* greatest) noexcept nogil:
+    """Padding, which has a weight of 0, is passed over. As in PyTorch, the first key wins a tie."""
+    cdef const floating* weights = <const floating*>work.bags.weights
+    cdef const RowLayout* layout = &work.table.layout
+    cdef size_t dim = layout.dim, i, k
+    cdef uint32_t* winners = NULL if work.bags.winners == NULL else work.bags.winners + bag * dim
+    cdef const char* row
+    cdef const floating* numbers
+    cdef floating number
+    cdef bint is_first = True, is_packed
+    memset(greatest, 0, dim * sizeof(floating))
+    if winners != NULL:
+        memset(winners, 0xFF, dim * sizeof(uint32_t))
+    for i in range(<size_t>work.bags.splits[bag], <size_t>work.bags.splits[bag + 1]):
+        fetch_ahead(work, i, layout.state_offset)
+        if weight_at(weights, work.bags, i) == 0:
+            continue
+        row = work.bags.default_row if work.rows[i] == NO_ROW else row_at(work.table, work.rows[i])
+        is_packed = work.rows[i] != NO_ROW and layout.stored_type != layout.weight_type
+        numbers = <const floating*>row
+        if is_first or is_packed or row == NULL:
+            for k in range(dim):
+                number = unpacked(row, k, layout) if is_packed else 0 if row == NULL else numbers[k]
+                if is_first or number > greatest[k]:
+                    greatest[k] = number
+                    if winners != NULL:
+                        winners[k] = i
+        else:  # the usual case, in loops that vectorise
+            for k in range(dim if winners != NULL else 0):
+                winners[k] += (<uint32_t>i - winners[k]) * (numbers[k] > greatest[k])
+            for k in range(dim):
+                greatest[k] = max(greatest[k], numbers[k])
+        is_first = False
+
+
 cdef void combine_rows(
     Matrix table, const uint32_t* rows, Bags bags, char* out, size_t out_step
 ) noexcept nogil:
-    """Add up each bag's rows. A missing row counts as zeros, and a divisor of 0 gives zeros."""
+    """Pool each bag's rows. A divisor of 0 gives zeros."""
     cdef Work work
     work.table, work.rows, work.count = table, rows, bags.splits[bags.count]
     work.bags, work.out, work.out_step = bags, out, out_step
@@ -275,6 +329,8 @@ cdef void combine_rows(
 cdef inline void merge(const Work* work, size_t row, floating* total) noexcept nogil:
     cdef size_t dim = work.table.layout.dim, first = work.firsts[row], i, k
     cdef const floating* gradient
+    cdef const uint32_t* winners
+    cdef uint32_t key
     cdef floating scale
     for i in range(first, work.firsts[row + 1]):
         if i + AHEAD < work.count:
@@ -282,6 +338,14 @@ cdef inline void merge(const Work* work, size_t row, floating* total) noexcept n
                 work.source + work.uses[i + AHEAD].bag * work.source_step, dim * sizeof(floating)
             )
         gradient = <const floating*>(work.source + work.uses[i].bag * work.source_step)
+        if work.bags.winners != NULL and mode_at(work.bags, work.uses[i].bag) == MAX:
+            if i == first:
+                memset(total, 0, dim * sizeof(floating))
+            winners, key = work.bags.winners + work.uses[i].bag * dim, <uint32_t>work.uses[i].scale
+            for k in range(dim):
+                scale = gradient[k]
+                total[k] += scale if winners[k] == key else 0
+            continue
         scale = work.uses[i].scale
         if i > first:
             add_scaled(total, gradient, scale, dim)
@@ -295,7 +359,8 @@ cdef void sort_uses(const Work* work, const floating* weights, size_t distinct) 
     cdef const int64_t* ids = work.ids
     cdef size_t* ends = work.firsts + 1
     cdef size_t bag, i
-    cdef double divisor
+    cdef double divisor, scale
+    cdef bint is_max
     memset(work.firsts, 0, (distinct + 2) * sizeof(size_t))
     for i in range(work.count):
         ends[ids[i] + 1] += 1
@@ -306,11 +371,10 @@ cdef void sort_uses(const Work* work, const floating* weights, size_t distinct) 
             work.uses[ends[ids[bag]]] = Use(bag, 1)
             ends[ids[bag]] += 1
             continue
-        divisor = divisor_of(weights, work.bags, bag)
+        divisor, is_max = divisor_of(weights, work.bags, bag), mode_at(work.bags, bag) == MAX
         for i in range(<size_t>work.bags.splits[bag], <size_t>work.bags.splits[bag + 1]):
-            work.uses[ends[ids[i]]] = Use(
-                bag, 0 if divisor == 0 else weight_at(weights, work.bags, i) / divisor
-            )
+            scale = 0 if divisor == 0 else weight_at(weights, work.bags, i) / divisor
+            work.uses[ends[ids[i]]] = Use(bag, <double>i if is_max else scale)
             ends[ids[i]] += 1
 
 
@@ -356,7 +420,7 @@ def merge_gradients(
     gradients, ids = read_gradients(&work, gradients), coordinates(ids, 1)
     cdef size_t bag_count = work.bags.count, count = cnp.PyArray_SIZE(ids), i
     work.ids = <int64_t*>data_of(ids)
-    work.bags, work.count = Bags(NULL, count, NULL, 0, SUM), count
+    work.bags, work.count = bags_of(NULL, count, SUM), count
     if splits is not None:
         splits = read_bags(&work.bags, splits, weights, mode, count, work.table.layout)
     cdef bint fits = work.bags.count == bag_count and distinct <= count

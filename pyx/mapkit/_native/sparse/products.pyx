@@ -13,7 +13,7 @@ from cython cimport floating
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from mapkit._native.embedding.row_layout cimport layout_of
-from mapkit._native.embedding.row_math cimport Bags, Matrix, Mode, add_scaled, combine_rows
+from mapkit._native.embedding.row_math cimport Bags, Matrix, Mode, add_scaled, bags_of, combine_rows
 from mapkit._native.support.arrays cimport coordinates, data_of, dense, items, new_array
 from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
 from mapkit._native.support.machine cimport prefetch, prefetch_row
@@ -358,7 +358,7 @@ def combine_segments(
     cdef Matrix table = Matrix(data_of(data), layout_of(data.descr, job.dim, 0))
     cdef cnp.ndarray out = new_array(data.descr, (segment_count, job.dim))
     cdef cnp.ndarray splits = coordinates(new_array(indices.descr, (segment_count + 1,)), 1)
-    cdef Bags bags = Bags(<int64_t*>data_of(splits), segment_count, NULL, 0, mode)
+    cdef Bags bags = bags_of(<int64_t*>data_of(splits), segment_count, mode)
     cdef Block rows = Block(NULL, 0)
     if not reserve(&rows, count * sizeof(uint32_t)):
         raise MemoryError
