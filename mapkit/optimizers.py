@@ -1,4 +1,4 @@
-"""Optimizers for `mapkit.Embedding`, with PyTorch's formulas and defaults.
+"""Optimizers for `mapkit.Embedding`, with the formulas and defaults of PyTorch or, for Ftrl, Keras.
 
 An optimizer holds only settings, which may be changed between steps. Its state, such as Adam's
 moments, is stored in the embedding beside each row.
@@ -16,7 +16,7 @@ from mapkit._tensor.inference import TensorSpec, validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import trainable as _ops
 
-__all__ = ["SGD", "Adagrad", "Adam", "RMSprop"]
+__all__ = ["SGD", "Adagrad", "Adam", "Ftrl", "RMSprop"]
 
 
 def __dir__() -> list[str]:
@@ -261,3 +261,57 @@ class RMSprop(_Optimizer):
     def _name(self) -> bytes:
         with_momentum = qualified(b"rmsprop", b"momentum", bool(self.momentum))
         return qualified(with_momentum, b"centered", self.centered)
+
+
+@dataclass
+class Ftrl(_Optimizer):
+    """The FTRL optimizer for an Embedding, with Keras's formula. It keeps two moments.
+
+    A step works each weight out anew from the sum of its gradients, so a row's first step replaces
+    most of the row that it started as. A step changes only the rows that have a gradient.
+
+    Parameters
+    ----------
+    lr : float, default 0.001
+        The learning rate. A step at a rate of 0 changes nothing.
+    l1 : float, default 0
+        The strength of L1 regularization, which makes weights exactly zero.
+    l2 : float, default 0
+        The strength of L2 regularization.
+    initial_accumulator_value : float, default 0.1
+        What the sums of squared gradients start from.
+    lr_power : float, default -0.5
+        The rate is multiplied by this power of those sums. With 0, it is fixed.
+    l2_shrinkage : float, default 0
+        Twice this multiple of each row is added to its gradient, but not to those sums.
+    beta : float, default 0
+        The beta of McMahan et al. (2013), which damps a weight's first steps.
+
+    Raises
+    ------
+    InvalidArgumentError
+        If a setting is not a finite number, `lr_power` is positive, or another one is negative.
+
+    Examples
+    --------
+    >>> ftrl = mk.optimizers.Ftrl(1.0, l1=1.0, initial_accumulator_value=0)
+    >>> emb = mk.Embedding(2, optimizer=ftrl, init_std=0)
+    >>> rows = emb([7])
+    >>> emb.apply_gradients(mk.SparseGradient([7], [[4.0, 0.5]]))
+    >>> emb.lookup([7]).tolist()
+    [[-0.75, 0.0]]
+    """
+
+    _op = staticmethod(_ops.EmbeddingApplyFtrl)
+    lr: float = 1e-3
+    _: KW_ONLY
+    l1: float = 0.0
+    l2: float = 0.0
+    initial_accumulator_value: float = 0.1
+    lr_power: float = -0.5
+    l2_shrinkage: float = 0.0
+    beta: float = 0.0
+
+    @property
+    def _name(self) -> bytes:
+        return b"ftrl"

@@ -68,8 +68,8 @@ shared:
     error: "Expected an embedding, got a table of kind {lhs}"
     violate: table_handle=AnonymousMutableHashTable(int64, float32)
   known_optimizer: &known_optimizer
-    require: matches(optimizer, "(momentum_)?sgd|(rowwise_)?adagrad|(amsgrad_)?adam|(centered_)?(momentum_)?rmsprop")
-    error: "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam' or '[centered_][momentum_]rmsprop', got '{optimizer}'"
+    require: matches(optimizer, "(momentum_)?sgd|(rowwise_)?adagrad|(amsgrad_)?adam|(centered_)?(momentum_)?rmsprop|ftrl")
+    error: "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam', '[centered_][momentum_]rmsprop' or 'ftrl', got '{optimizer}'"
     violate: optimizer="lion"
   min_count_range: &min_count_range
     require: min_count >= 1 and min_count <= 65535

@@ -504,7 +504,7 @@
       require: is_amount(eps)
       error: "eps must be finite and not negative, got {eps}"
       violate: eps=-1.0
-    start_range:
+    start_range: &start_range
       require: is_amount(initial_accumulator_value)
       error: "initial_accumulator_value must be finite and not negative, got {initial_accumulator_value}"
       violate: initial_accumulator_value=-1.0
@@ -624,3 +624,76 @@
     same_optimizer:
       <<: *same_optimizer
       require: optimizer_of(table_handle) == qualified(qualified(b"rmsprop", b"momentum", momentum > 0), b"centered", centered)
+
+- op: EmbeddingApplyFtrl
+  summary: >-
+    As EmbeddingApplySgd, by FTRL with Keras's formula. With `p(s) = (s + initial_accumulator_value) ^
+    -lr_power`: `z += g + 2 * l2_shrinkage * row - (p(s + g * g) - p(s)) / lr * row; s += g * g;
+    row = (clip(z, -l1, l1) - z) / (p(s) / lr + 2 * (l2 + beta / (2 * lr)))`. Where Keras would divide
+    by zero, a step with an `lr` of 0 leaves rows and moments alone, and a divisor of 0 gives 0.
+  inputs: *gradient_of_keys
+  attrs:
+    <<: *step
+    l1: *zero
+    l2: *zero
+    initial_accumulator_value: {type: float, default: 0.1}
+    lr_power: {type: float, default: -0.5}
+    l2_shrinkage: *zero
+    beta: *zero
+  gradient: none
+  examples:
+    one_step: |
+      t = AnonymousEmbedding(Tin, T, 2, "ftrl")
+      LookupTableInsertV2(t, [1], [[0, 10]])
+      EmbeddingApplyFtrl(t, [1, 0, 1], T([[1, 1], [9, 9], [2, -4]]), 5.0, 0.0, 0.0, 16.0)
+      LookupTableExportV2(t, Tin, T) == ([1], [[-3, 5]])
+    with_penalties: |
+      t = AnonymousEmbedding(int64, float32, 2, "ftrl")
+      LookupTableInsertV2(t, [1], [[0, 0]])
+      EmbeddingApplyFtrl(t, [1], [[3, -0.5]], 1.0, 1.0, 0.25, 0.0, beta=0.5)
+      LookupTableFindV2(t, [1], [9, 9]) == [[-0.5, 0]]
+      EmbeddingApplyFtrl(t, [1], [[4, 0]], 1.0, 1.0, 0.5, 0.0, l2_shrinkage=1.0)
+      LookupTableFindV2(t, [1], [9, 9]) == [[-1, 0]]
+    other_powers: |
+      t = AnonymousEmbedding(int64, float32, 1, "ftrl")
+      LookupTableInsertV2(t, [1, 2], [[8], [8]])
+      EmbeddingApplyFtrl(t, [1], [[2]], 2.0, 0.0, 0.0, 4.0, -1.0)
+      EmbeddingApplyFtrl(t, [2], [[2]], 2.0, 0.0, 0.0, 4.0, 0.0)
+      LookupTableFindV2(t, [1, 2], [0]) == [[3.5], [-4]]
+    no_division_by_zero: |
+      t = AnonymousEmbedding(int64, float32, 1, "ftrl")
+      LookupTableInsertV2(t, [1], [[8]])
+      EmbeddingApplyFtrl(t, [1], [[2]], 0.0, beta=1.0)
+      LookupTableFindV2(t, [1], [9]) == [[8]]
+      EmbeddingApplyFtrl(t, [1], [[0]], 1.0, initial_accumulator_value=0.0)
+      LookupTableFindV2(t, [1], [9]) == [[0]]
+    empty: |
+      t = AnonymousEmbedding(int64, float32, 2, "ftrl")
+      EmbeddingApplyFtrl(t, [], zeros(float32, 0, 2), 0.5)
+      LookupTableSizeV2(t) == 0
+  constraints:
+    <<: *steps
+    l1_range:
+      require: is_amount(l1)
+      error: "l1 must be finite and not negative, got {l1}"
+      violate: l1=-1.0
+    l2_range:
+      require: is_amount(l2)
+      error: "l2 must be finite and not negative, got {l2}"
+      violate: l2=-1.0
+    start_range: *start_range
+    lr_power_range:
+      require: is_amount(0 - lr_power)
+      error: "lr_power must be finite and not positive, got {lr_power}"
+      violate: lr_power=0.5
+    l2_shrinkage_range:
+      require: is_amount(l2_shrinkage)
+      error: "l2_shrinkage must be finite and not negative, got {l2_shrinkage}"
+      violate: l2_shrinkage=-1.0
+    beta_range:
+      require: is_amount(beta)
+      error: "beta must be finite and not negative, got {beta}"
+      violate: beta=-1.0
+    same_optimizer:
+      <<: *same_optimizer
+      require: optimizer_of(table_handle) == b"ftrl"

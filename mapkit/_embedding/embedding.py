@@ -48,7 +48,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         The length of a row.
     key_dtype : dtype, default int64
         The dtype of the keys, such as `mk.int64` or `str`.
-    optimizer : SGD, Adagrad, Adam or RMSprop, optional
+    optimizer : SGD, Adagrad, Adam, RMSprop or Ftrl, optional
         The update rule, from `mapkit.optimizers`. `apply_gradients` needs one.
     dtype : {float32, float64}, default float32
         The dtype of the rows.

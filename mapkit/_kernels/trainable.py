@@ -137,3 +137,6 @@ embedding_apply_adam = _stepping_kernel(
     *("decoupled_weight_decay", "amsgrad", "bias_corrected_eps"),
 )
 embedding_apply_rmsprop = _stepping_kernel("alpha", "eps", "momentum", "centered", "weight_decay")
+embedding_apply_ftrl = _stepping_kernel(
+    "l1", "l2", "initial_accumulator_value", "lr_power", "l2_shrinkage", "beta"
+)

@@ -88,6 +88,11 @@ class Rates(NamedTuple):
     bias_corrected_eps: bool = False
     alpha: float = 0
     centered: bool = False
+    l1: float = 0
+    l2: float = 0
+    lr_power: float = 0
+    l2_shrinkage: float = 0
+    beta: float = 0
 
 
 class RowStore(WritableStore, Protocol):

@@ -248,8 +248,8 @@ def EmbeddingSetOptimizer(
         An argument has the wrong type or dtype.
         "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
         "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam' or
-          '[centered_][momentum_]rmsprop', got '{optimizer}'"
+        "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam',
+          '[centered_][momentum_]rmsprop' or 'ftrl', got '{optimizer}'"
 
     Examples
     --------
@@ -311,9 +311,9 @@ def EmbeddingSetOptimizer(
                 "Expected an embedding, got a table of kind {}",
                 table_handle.kind,
             ))
-        if not _shapes.matches(optimizer, '(momentum_)?sgd|(rowwise_)?adagrad|(amsgrad_)?adam|(centered_)?(momentum_)?rmsprop'):  # known_optimizer
+        if not _shapes.matches(optimizer, '(momentum_)?sgd|(rowwise_)?adagrad|(amsgrad_)?adam|(centered_)?(momentum_)?rmsprop|ftrl'):  # known_optimizer
             raise errors.InvalidArgumentError(message(
-                "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam' or '[centered_][momentum_]rmsprop', got '{}'",
+                "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam', '[centered_][momentum_]rmsprop' or 'ftrl', got '{}'",
                 optimizer,
             ))
         if inferring and is_inferring():

@@ -19,6 +19,7 @@ __all__ = [
     "EmbeddingApplyAdagrad",
     "EmbeddingApplyAdagradV2",
     "EmbeddingApplyAdam",
+    "EmbeddingApplyFtrl",
     "EmbeddingApplyRmsprop",
     "EmbeddingApplySgd",
     "EmbeddingBags",
@@ -1060,5 +1061,19 @@ def EmbeddingApplyRmsprop(
     momentum: float | None = 0.0,
     centered: bool | None = False,
     weight_decay: float | None = 0.0,
+    name: str | None = None,
+) -> None: ...
+
+def EmbeddingApplyFtrl(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    gradients: TensorLike,
+    lr: float,
+    l1: float | None = 0.0,
+    l2: float | None = 0.0,
+    initial_accumulator_value: float | None = 0.1,
+    lr_power: float | None = -0.5,
+    l2_shrinkage: float | None = 0.0,
+    beta: float | None = 0.0,
     name: str | None = None,
 ) -> None: ...

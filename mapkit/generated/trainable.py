@@ -64,8 +64,8 @@ def AnonymousEmbedding(
     InvalidArgumentError
         An argument has the wrong type or dtype.
         "dim must be from 1 to 16777216, got {dim}"
-        "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam' or
-          '[centered_][momentum_]rmsprop', got '{optimizer}'"
+        "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam',
+          '[centered_][momentum_]rmsprop' or 'ftrl', got '{optimizer}'"
         "init_std must be finite and not negative, got {init_std}"
         "min_count must be from 1 to 65535, got {min_count}"
         "max_size must be at least 1, got {max_size}"
@@ -127,9 +127,9 @@ def AnonymousEmbedding(
                 "dim must be from 1 to 16777216, got {}",
                 dim,
             ))
-        if not _shapes.matches(optimizer, '(momentum_)?sgd|(rowwise_)?adagrad|(amsgrad_)?adam|(centered_)?(momentum_)?rmsprop'):  # known_optimizer
+        if not _shapes.matches(optimizer, '(momentum_)?sgd|(rowwise_)?adagrad|(amsgrad_)?adam|(centered_)?(momentum_)?rmsprop|ftrl'):  # known_optimizer
             raise errors.InvalidArgumentError(message(
-                "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam' or '[centered_][momentum_]rmsprop', got '{}'",
+                "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam', '[centered_][momentum_]rmsprop' or 'ftrl', got '{}'",
                 optimizer,
             ))
         if not _shapes.is_amount(init_std):  # init_std_range
@@ -2008,3 +2008,197 @@ def EmbeddingApplyRmsprop(
         kernels.embedding_apply_rmsprop(table_handle, keys, gradients, lr, alpha, eps, momentum, centered, weight_decay)
     except MemoryError as error:
         raise out_of_memory("running EmbeddingApplyRmsprop", error) from None
+
+
+def EmbeddingApplyFtrl(
+    table_handle: TensorLike,
+    keys: TensorLike,
+    gradients: TensorLike,
+    lr: float,
+    l1: float | None = 0.0,
+    l2: float | None = 0.0,
+    initial_accumulator_value: float | None = 0.1,
+    lr_power: float | None = -0.5,
+    l2_shrinkage: float | None = 0.0,
+    beta: float | None = 0.0,
+    name: str | None = None,
+) -> None:
+    """As EmbeddingApplySgd, by FTRL with Keras's formula. With `p(s) = (s +
+    initial_accumulator_value) ^ -lr_power`: `z += g + 2 * l2_shrinkage * row - (p(s + g * g) -
+    p(s)) / lr * row; s += g * g; row = (clip(z, -l1, l1) - z) / (p(s) / lr + 2 * (l2 + beta /
+    (2 * lr)))`. Where Keras would divide by zero, a step with an `lr` of 0 leaves rows and
+    moments alone, and a divisor of 0 gives 0.
+
+    Parameters
+    ----------
+    table_handle : array_like of resource
+    keys : array_like of Tin
+        Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
+    gradients : array_like of T
+        T is one of float32, float64.
+    lr : float
+    l1 : float, default 0.0
+    l2 : float, default 0.0
+    initial_accumulator_value : float, default 0.1
+    lr_power : float, default -0.5
+    l2_shrinkage : float, default 0.0
+    beta : float, default 0.0
+    name : str, optional
+        Ignored.
+
+    Raises
+    ------
+    InvalidArgumentError
+        An argument has the wrong type or dtype.
+        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
+        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {shape(gradients)}"
+        "lr must be finite and not negative, got {lr}"
+        "l1 must be finite and not negative, got {l1}"
+        "l2 must be finite and not negative, got {l2}"
+        "initial_accumulator_value must be finite and not negative, got
+          {initial_accumulator_value}"
+        "lr_power must be finite and not positive, got {lr_power}"
+        "l2_shrinkage must be finite and not negative, got {l2_shrinkage}"
+        "beta must be finite and not negative, got {beta}"
+        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not {b'ftrl'}"
+
+    Examples
+    --------
+    >>> table_handle = mk.raw_ops.AnonymousEmbedding(
+    ...     key_dtype=mk.int64,
+    ...     value_dtype=mk.float32,
+    ...     dim=2,
+    ...     optimizer='ftrl',
+    ... )
+    >>> mk.raw_ops.LookupTableInsertV2(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1], mk.int64),
+    ...     values=mk.constant([[0.0, 10.0]], mk.float32),
+    ... )
+    >>> mk.raw_ops.EmbeddingApplyFtrl(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([1, 0, 1], mk.int64),
+    ...     gradients=mk.constant([[1.0, 1.0], [9.0, 9.0], [2.0, -4.0]], mk.float32),
+    ...     lr=5.0,
+    ...     l1=0.0,
+    ...     l2=0.0,
+    ...     initial_accumulator_value=16.0,
+    ... )
+    >>> keys, values = mk.raw_ops.LookupTableExportV2(
+    ...     table_handle=table_handle,
+    ...     Tkeys=mk.int64,
+    ...     Tvalues=mk.float32,
+    ... )
+    >>> keys.numpy().tolist()
+    [1]
+    >>> values.numpy().tolist()
+    [[-3.0, 5.0]]
+    """
+    try:
+        lr = attrs.read_float(lr, "lr")
+        l1 = attrs.read_float(0.0 if l1 is None else l1, "l1")
+        l2 = attrs.read_float(0.0 if l2 is None else l2, "l2")
+        initial_accumulator_value = attrs.read_float(0.1 if initial_accumulator_value is None else initial_accumulator_value, "initial_accumulator_value")
+        lr_power = attrs.read_float(-0.5 if lr_power is None else lr_power, "lr_power")
+        l2_shrinkage = attrs.read_float(0.0 if l2_shrinkage is None else l2_shrinkage, "l2_shrinkage")
+        beta = attrs.read_float(0.0 if beta is None else beta, "beta")
+        table_handle = convert(table_handle, dtypes.resource, "table_handle")
+        if not (table_handle.dtype == dtypes.resource):  # table_handle_dtype
+            raise errors.InvalidArgumentError(message(
+                "cannot compute EmbeddingApplyFtrl as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
+                dtypes.resource, table_handle.dtype,
+            ))
+        keys = convert(keys, getattr(table_handle, 'key_dtype', None), "keys")
+        Tin = keys.dtype
+        if Tin not in dtype_sets.table_key:  # Tin_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'Tin' of {} is not in the list of allowed values: int64, int8, int16, int32, uint8, uint16, uint32, uint64, half, float, double, bool, string",
+                Tin,
+            ))
+        gradients = convert(gradients, getattr(table_handle, 'value_dtype', None), "gradients")
+        T = gradients.dtype
+        if T not in dtype_sets.real:  # T_allowed
+            raise errors.InvalidArgumentError(message(
+                "Value for attr 'T' of {} is not in the list of allowed values: float, double",
+                T,
+            ))
+        if not (table_handle.shape == ()):  # handle_is_scalar
+            raise errors.InvalidArgumentError(message(
+                "Lookup table handle must be scalar, but had shape: {}",
+                table_handle.shape,
+            ))
+        if not (table_handle.kind == 'embedding'):  # is_embedding
+            raise errors.InvalidArgumentError(message(
+                "Expected an embedding, got a table of kind {}",
+                table_handle.kind,
+            ))
+        if not (getattr(table_handle, 'key_dtype', None) == Tin):  # key_dtype
+            if is_inferring():
+                raise errors.InvalidArgumentError(message(
+                    "Trying to read value with wrong dtype. Expected {} got {}",
+                    getattr(table_handle, 'key_dtype', None), Tin,
+                ))
+            raise errors.InvalidArgumentError(message(
+                "The embedding's keys are {}, but these are {}",
+                getattr(table_handle, 'key_dtype', None), Tin,
+            ))
+        if not (getattr(table_handle, 'value_dtype', None) == T):  # gradient_dtype
+            raise errors.InvalidArgumentError(message(
+                "The embedding's rows are {}, but the gradients are {}",
+                getattr(table_handle, 'value_dtype', None), T,
+            ))
+        if not (_shapes.result_shape(keys, table_handle) == gradients.shape):  # gradient_shape
+            raise errors.InvalidArgumentError(message(
+                "Expected shape {} for the gradients, got {}",
+                _shapes.result_shape(keys, table_handle), gradients.shape,
+            ))
+        if not _shapes.is_amount(lr):  # lr_range
+            raise errors.InvalidArgumentError(message(
+                "lr must be finite and not negative, got {}",
+                lr,
+            ))
+        if not _shapes.is_amount(l1):  # l1_range
+            raise errors.InvalidArgumentError(message(
+                "l1 must be finite and not negative, got {}",
+                l1,
+            ))
+        if not _shapes.is_amount(l2):  # l2_range
+            raise errors.InvalidArgumentError(message(
+                "l2 must be finite and not negative, got {}",
+                l2,
+            ))
+        if not _shapes.is_amount(initial_accumulator_value):  # start_range
+            raise errors.InvalidArgumentError(message(
+                "initial_accumulator_value must be finite and not negative, got {}",
+                initial_accumulator_value,
+            ))
+        if not _shapes.is_amount(0 - lr_power):  # lr_power_range
+            raise errors.InvalidArgumentError(message(
+                "lr_power must be finite and not positive, got {}",
+                lr_power,
+            ))
+        if not _shapes.is_amount(l2_shrinkage):  # l2_shrinkage_range
+            raise errors.InvalidArgumentError(message(
+                "l2_shrinkage must be finite and not negative, got {}",
+                l2_shrinkage,
+            ))
+        if not _shapes.is_amount(beta):  # beta_range
+            raise errors.InvalidArgumentError(message(
+                "beta must be finite and not negative, got {}",
+                beta,
+            ))
+        if not (table_handle.optimizer == b'ftrl'):  # same_optimizer
+            raise errors.InvalidArgumentError(message(
+                "The embedding was made for the optimizer {}, not {}",
+                table_handle.optimizer, b'ftrl',
+            ))
+        if inferring and is_inferring():
+            return
+        kernels.embedding_apply_ftrl(table_handle, keys, gradients, lr, l1, l2, initial_accumulator_value, lr_power, l2_shrinkage, beta)
+    except MemoryError as error:
+        raise out_of_memory("running EmbeddingApplyFtrl", error) from None

@@ -113,13 +113,13 @@ def require_no_conflict(own: Optimizer, optimizer: torch.optim.Optimizer, group:
         lr = group["lr"] if "max_lr" not in group else own.lr
         given = {"lr": group.get("initial_lr", lr), "weight_decay": group.get("weight_decay")}
         for name, value in given.items():
-            if value not in (None, optimizer.defaults.get(name), getattr(own, name)):
+            if value not in (None, optimizer.defaults.get(name), getattr(own, name, 0)):
                 _refuse_conflict(own, name, value)
 
 
 def _refuse_conflict(own: Optimizer, name: str, value: Any) -> NoReturn:
     raise InvalidArgumentError(
-        f"A mapkit module's own optimizer has {name}={getattr(own, name)}, but its group has "
+        f"A mapkit module's own optimizer has {name}={getattr(own, name, 0)}, but its group has "
         f"{name}={value}. Make them equal, or leave the module's optimizer= out, so that its rows "
         "follow the group"
     )

@@ -4,20 +4,24 @@ import pickle
 
 import numpy as np
 import pytest
+import rules
 from common import entries, whole_state
 from numpy.testing import assert_allclose, assert_array_equal
-from rules import RULES, TORCH_RULES
 
 import mapkit as mk
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
-from mapkit.optimizers import SGD, Adagrad, Adam, RMSprop
+from mapkit.optimizers import SGD, Adagrad, Adam, Ftrl, RMSprop
 
 KEYS = np.arange(5)
 GRADIENTS = (
     np.random.default_rng(0).normal(size=(8, 5, 19)) * np.geomspace(1, 0.1, 8)[:, None, None]
 )
 
+FTRL = {"l1": 0.4, "l2": 0.2, "initial_accumulator_value": 0.3, "l2_shrinkage": 0.1, "beta": 0.5}
+RULES = rules.RULES | {"ftrl": lambda: Ftrl(0.1, **FTRL)}
+
 every_rule = pytest.mark.parametrize("name", RULES)
+every_rule_of_torch = pytest.mark.parametrize("name", rules.TORCH_RULES)
 
 
 def make(optimizer, dtype=mk.float64, **settings):
@@ -35,7 +39,7 @@ def assert_steps_as_in_torch(emb, name, gradients, tolerance=1e-12):
     import torch
 
     rows = torch.nn.Parameter(torch.tensor(emb[KEYS], dtype=torch.float64))
-    kind, settings = TORCH_RULES[name]
+    kind, settings = rules.TORCH_RULES[name]
     optimizer = getattr(torch.optim, kind)([rows], **settings)
     for gradient in gradients:
         rows.grad = torch.tensor(gradient)
@@ -45,19 +49,53 @@ def assert_steps_as_in_torch(emb, name, gradients, tolerance=1e-12):
 
 
 @pytest.mark.needs("torch")
-@every_rule
+@every_rule_of_torch
 def test_the_steps_are_torchs(probe, name):
     assert_steps_as_in_torch(make(RULES[name]()), name, GRADIENTS)
     assert_steps_as_in_torch(make(RULES[name](), mk.float32), name, GRADIENTS, 1e-5)
 
 
 @pytest.mark.needs("torch")
-@every_rule
+@every_rule_of_torch
 def test_another_kind_of_optimizer_starts_as_a_new_one_in_torch_does(name):
     emb = make(Adagrad(0.1, rowwise=True))
     train(emb, GRADIENTS[:3])
     emb.optimizer = RULES[name]()
     assert_steps_as_in_torch(emb.copy(), name, GRADIENTS[3:])
+
+
+@pytest.mark.needs("tensorflow")
+@pytest.mark.parametrize("settings", [{}, FTRL, FTRL | {"lr_power": -0.3}, {"lr_power": 0}])
+def test_ftrls_steps_are_keras(probe, settings):
+    import keras
+
+    names = {name: f"{name}_regularization_strength" for name in ("l1", "l2", "l2_shrinkage")}
+    names["lr_power"] = "learning_rate_power"
+    theirs = keras.optimizers.Ftrl(0.5, **{names.get(k, k): v for k, v in settings.items()})
+    emb = make(Ftrl(0.5, **settings), mk.float32)
+    rows, wide = keras.Variable(emb[KEYS]), make(Ftrl(0.5, **settings))
+    for gradient in GRADIENTS:
+        theirs.apply([keras.ops.convert_to_tensor(gradient, "float32")], [rows])
+        for each in (emb, wide):
+            train(each, [gradient])
+            assert_allclose(each[KEYS], rows.numpy(), rtol=0, atol=1e-5)
+    assert (emb[KEYS] == 0).any() == ("l1" in settings)
+
+
+@pytest.mark.needs("torch")
+def test_ftrl_as_a_modules_own_rule_from_a_warm_up_that_starts_at_zero():
+    import torch
+
+    emb, module = make(Ftrl(0.1, **FTRL)), mk.torch.Embedding.from_table(make(Ftrl(0.1, **FTRL)))
+    optimizer = torch.optim.AdamW(module.parameters())
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min(step, 1))
+    for gradient in GRADIENTS:
+        optimizer.zero_grad()
+        module(KEYS).backward(torch.tensor(gradient))
+        optimizer.step()
+        schedule.step()
+    train(emb, GRADIENTS[1:])
+    assert_allclose(module.table[KEYS], emb[KEYS], rtol=1e-12)
 
 
 @every_rule
@@ -160,6 +198,8 @@ def test_with_no_optimizer_it_refuses_only_to_step(tmp_path):
         *((Adagrad, {name: -1}) for name in ("lr_decay", "weight_decay")),
         *((RMSprop, {name: -1}) for name in ("lr", "alpha", "eps", "momentum", "weight_decay")),
         (RMSprop, {"alpha": 1.5}),
+        *((Ftrl, {name: -1}) for name in FTRL),
+        (Ftrl, {"lr_power": 0.5}),
     ],
 )
 def test_a_setting_out_of_range_is_refused(kind, settings):

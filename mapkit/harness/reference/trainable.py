@@ -300,3 +300,22 @@ def embedding_apply_rmsprop(table: Embedding, keys: Array, gradients: Array, *at
         row -= lr * velocity
 
     _step(table, keys, gradients, weight_decay, rule)
+
+
+def embedding_apply_ftrl(table: Embedding, keys: Array, gradients: Array, *attrs: Any) -> None:
+    lr, l1, l2, start, lr_power, l2_shrinkage, beta = attrs
+
+    def powers(squares: Array) -> Array:
+        return np.array([each**-lr_power for each in (squares + start).tolist()], squares.dtype)
+
+    def rule(row: Array, gradient: Array, step: int, moments: Array) -> None:
+        if lr == 0:
+            return
+        (squares, linear, _), before = moments, powers(moments[0])
+        squares += gradient * gradient
+        linear += gradient + 2 * l2_shrinkage * row - (powers(squares) - before) / lr * row
+        quadratic = powers(squares) / lr + 2 * (l2 + beta / (2 * lr))
+        pairs = zip(np.clip(linear, -l1, l1) - linear, quadratic, strict=True)
+        row[:] = [shrunk / divisor if divisor else 0 for shrunk, divisor in pairs]
+
+    _step(table, keys, gradients, 0, rule)

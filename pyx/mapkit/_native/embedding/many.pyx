@@ -423,13 +423,14 @@ cdef inline void step_one(Job job) noexcept nogil:
 
 
 cdef Update update_of(rates) except *:
-    cdef double rate = rates.lr, decay = rates.weight_decay
+    cdef double rate = rates.lr, decay = rates.weight_decay or 2 * rates.l2_shrinkage
     cdef bint is_decoupled = rates.decoupled_weight_decay
     return Update(
         rate, rates.lr_decay, rates.eps, rates.initial_accumulator_value,
         rates.beta1 or rates.momentum, rates.beta2 or rates.alpha, rates.dampening,
         1 - rate * decay * is_decoupled, 0 if is_decoupled else decay, rates.nesterov,
-        rates.bias_corrected_eps,
+        rates.bias_corrected_eps, rates.l1, rates.l2 + (rates.beta / (2 * rate) if rate else 0),
+        -rates.lr_power,
     )
 
 

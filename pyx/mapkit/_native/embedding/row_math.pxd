@@ -42,13 +42,14 @@ cdef enum Rule:
     MOMENTUM_RMSPROP
     CENTERED_RMSPROP
     CENTERED_MOMENTUM_RMSPROP
+    FTRL
 
 
 cdef struct Update:  # the settings of one step; each rule reads only some of them
     double rate
     double rate_decay
     double eps
-    double start  # what Adagrad's sums start from; rows hold only what has been added
+    double start  # what the sums of squares start from; rows hold only what has been added
     double beta1  # also the momentum
     double beta2  # also RMSprop's alpha
     double dampening
@@ -56,6 +57,9 @@ cdef struct Update:  # the settings of one step; each rule reads only some of th
     double penalty  # the multiple of a weight that is added to its gradient
     bint is_nesterov
     bint corrects_eps
+    double l1
+    double l2  # with FTRL's beta in it
+    double power  # of FTRL's sums of squares
 
 
 cdef inline char* row_at(Matrix table, size_t row) noexcept nogil:

@@ -8,7 +8,7 @@ from collections import namedtuple
 
 cimport numpy as cnp
 from cython cimport floating
-from libc.math cimport sqrt, sqrtf
+from libc.math cimport pow, sqrt, sqrtf
 from libc.stdint cimport int8_t, uint16_t
 from libc.string cimport memcpy, memset
 
@@ -36,6 +36,7 @@ RULES = {
     b"momentum_rmsprop": Optimizer(MOMENTUM_RMSPROP, 2, False),
     b"centered_rmsprop": Optimizer(CENTERED_RMSPROP, 2, False),
     b"centered_momentum_rmsprop": Optimizer(CENTERED_MOMENTUM_RMSPROP, 3, False),
+    b"ftrl": Optimizer(FTRL, 2, False),
 }
 
 
@@ -488,6 +489,27 @@ cdef inline floating penalized(floating gradient, floating penalty, floating wei
     return gradient + penalty * weight if penalty != 0 else gradient
 
 
+cdef inline void step_ftrl(
+    const Update* update, floating* weight, floating* squares, const floating* gradient, size_t dim,
+    bint takes_roots,
+) noexcept nogil:
+    """With `takes_roots`, which is a constant at each call, the loop vectorises."""
+    cdef floating rate = update.rate, start = update.start, penalty = update.penalty
+    cdef floating l1 = update.l1, l2 = 2 * update.l2, g, before, after, quadratic, total
+    cdef floating* linear = squares + dim
+    cdef size_t k
+    for k in range(dim):
+        g, before = gradient[k], squares[k] + start
+        squares[k] += g * g
+        after = squares[k] + start
+        before = root(before) if takes_roots else <floating>pow(before, update.power)
+        after = root(after) if takes_roots else <floating>pow(after, update.power)
+        total = linear[k] + (g + penalty * weight[k] - (after - before) / rate * weight[k])
+        linear[k], quadratic = total, after / rate + l2
+        total = (max(min(total, l1), -l1) - total) / quadratic
+        weight[k] = 0 if quadratic == 0 else total
+
+
 cdef inline void step(const Work* work, char* row, const floating* gradient) noexcept nogil:
     """Apply the optimizer's rule to one row. `first`, `second` and `last` are its moments."""
     cdef Update update = work.update
@@ -537,6 +559,11 @@ cdef inline void step(const Work* work, char* row, const floating* gradient) noe
             second[k] += (g * g - second[k]) * share2
             last[k] = max(last[k], second[k])
             weight[k] = weight[k] * kept - rate * (first[k] / (root(last[k]) + eps))
+    elif rule == FTRL:
+        if rate != 0 and update.power == 0.5:
+            step_ftrl(&update, weight, first, gradient, dim, True)
+        elif rate != 0:
+            step_ftrl(&update, weight, first, gradient, dim, False)
     else:
         second = first + dim
         for k in range(dim):
