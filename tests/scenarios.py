@@ -216,6 +216,16 @@ def evict_past_held_rows(dtype, keys, n, folder):
 
 
 @keyed
+def read_the_whole_embedding(dtype, keys, n, folder):
+    embedding, excluded, queries = embedding_of(dtype, keys(0, n)), keys(0, 9), np.ones((2, 4))
+
+    def call():
+        return embedding.keys(), embedding.sample(n), embedding.top_k(queries, 9, exclude=excluded)
+
+    return embedding, call
+
+
+@keyed
 def change_the_optimizer(dtype, keys, n, folder):
     embedding = embedding_of(dtype, keys(0, n), max_size=n)
     embedding.apply_gradients(mk.SparseGradient(keys(0, n), np.ones((n, 4))))

@@ -47,13 +47,12 @@ class Config:
     ) -> Self:
         keys = Layout.of(key_dtype, "key_dtype").among(dtype_sets.table_key, "key_dtype")
         values = Layout.of(dtype, "dtype").among(dtype_sets.real, "dtype", only_plain=True)
-        seed = int.from_bytes(os.urandom(8), signed=True) if seed is None else seed
         return cls(
             keys,
             attrs.read_int(dim, "dim"),
             dtypes.storage_dtype(values.dtype),
             attrs.read_float(init_std, "init_std"),
-            attrs.read_int(seed, "seed"),
+            read_seed(seed),
             attrs.read_int(min_count, "min_count"),
             read_limit(max_size, "max_size"),
             read_limit(counters, "counters"),
@@ -96,6 +95,13 @@ class Config:
     @property
     def padding_key(self) -> Any:
         return self.padding and self.padding.key
+
+
+def read_seed(seed: Any) -> int:
+    """None draws one from the system."""
+    return (
+        int.from_bytes(os.urandom(8), signed=True) if seed is None else attrs.read_int(seed, "seed")
+    )
 
 
 def read_limit(value: Any, name: str) -> int | None:

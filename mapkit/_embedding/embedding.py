@@ -12,7 +12,16 @@ from mapkit._autodiff.sparse_gradient import KeyedSource, SparseGradient
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
-from mapkit._embedding import deltas, history, merging, reading, saved_form, serving, stepping
+from mapkit._embedding import (
+    deltas,
+    history,
+    merging,
+    reading,
+    retrieval,
+    saved_form,
+    serving,
+    stepping,
+)
 from mapkit._embedding.bags import padding_among
 from mapkit._embedding.config import Config, read_limit
 from mapkit._embedding.stats import stats_of
@@ -169,7 +178,13 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         self._optimizer = optimizer
 
     def __call__(
-        self, keys: Any, *, row_splits: Any = None, mode: str | None = None, weights: Any = None
+        self,
+        keys: Any,
+        *,
+        row_splits: Any = None,
+        mode: str | None = None,
+        weights: Any = None,
+        admit: bool = True,
     ) -> Tensor:
         """Read rows for training: admit new keys, and record the read on any running tape.
 
@@ -185,6 +200,9 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
             each column instead, and takes no weights. An empty bag is zeros.
         weights : array_like, optional
             The weight of each key in its bag: one vector, or rows like the keys. The default is 1.
+        admit : bool, default True
+            With False the rows still learn, but no key is added, counted or marked as used. That
+            suits negative samples and a tied output layer.
 
         Returns
         -------
@@ -199,7 +217,8 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         FailedPreconditionError
             If the embedding is read-only, or the rows that await a step would pass `max_size`.
         """
-        return reading.for_training(self, keys, row_splits, mode, weights)
+        admit = attrs.read_bool(admit, "admit")
+        return reading.for_training(self, keys, row_splits, mode, weights, admit)
 
     def lookup(  # type: ignore[override]  # it has bags, and its default is one row
         self,
@@ -251,6 +270,95 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
 
     def _look_up_rows(self, keys: Any, default: Any) -> Any:
         return WritableTable.lookup(self, keys, default)
+
+    def keys(self) -> Array:
+        """Copy out the keys, in the order of `export`, without their rows.
+
+        Returns
+        -------
+        numpy.ndarray
+            The keys that have a row.
+
+        Examples
+        --------
+        >>> emb = mk.Embedding(4)
+        >>> rows = emb([7, 3, 7])
+        >>> emb.keys()
+        array([7, 3])
+        """
+        return retrieval.all_keys(self)
+
+    def sample(self, n: int, *, seed: int | None = None) -> Array:
+        """Draw keys that have a row, uniformly and with replacement, and mark none as used.
+
+        Parameters
+        ----------
+        n : int
+            How many to draw.
+        seed : int, optional
+            The same seed draws the same positions in `keys()`. The default is a new one from the
+            system at each call.
+
+        Returns
+        -------
+        numpy.ndarray
+            `n` keys.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If `n` is negative.
+        FailedPreconditionError
+            If there is no key to draw.
+
+        Examples
+        --------
+        >>> emb = mk.Embedding(4)
+        >>> rows = emb([7, 8, 9])
+        >>> negatives = emb.sample(5)
+        >>> emb(negatives, admit=False).shape
+        (5, 4)
+        """
+        return retrieval.sample(self, n, seed)
+
+    def top_k(
+        self, queries: Any, k: int, *, metric: str = "dot", exclude: Any = None
+    ) -> tuple[Array, Array]:
+        """Find the keys whose rows score highest against each query, by an exact search.
+
+        It reads the rows where they are, and marks no key as used.
+
+        Parameters
+        ----------
+        queries : array_like
+            A matrix with a query of length `dim` in each row; or one query, as a vector.
+        k : int
+            How many keys to give for each query.
+        metric : {"dot", "cosine"}, default "dot"
+            The score. The cosine of a row or a query of zeros is 0.
+        exclude : array_like, optional
+            Keys to leave out. A vector holds for every query. A matrix or ragged rows have a row
+            for each query. Nulls and unknown keys are ignored.
+
+        Returns
+        -------
+        keys, scores : numpy.ndarray
+            A row of `k` for each query, best first. A tie goes to the lesser key, and NaN is last.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If an argument does not fit, or a query has fewer than `k` keys to choose from.
+
+        Examples
+        --------
+        >>> emb = mk.Embedding(2, str)
+        >>> emb.assign(["a", "b", "c"], [[1, 0], [2, 2], [0, 3]])
+        >>> keys, scores = emb.top_k([[1, 0], [0, 1]], 2, exclude=[[], ["c"]])
+        >>> keys.tolist(), scores.tolist()
+        ([['b', 'a'], ['b', 'a']], [[2.0, 1.0], [2.0, 0.0]])
+        """
+        return retrieval.top_k(self, queries, k, metric, exclude)
 
     def apply_gradients(self, gradient: SparseGradient, *, lr: float | None = None) -> None:
         """Take one optimizer step.

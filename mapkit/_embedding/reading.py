@@ -44,17 +44,22 @@ _NO_FLAGS = adopt(np.zeros((), bool))  # a tape would copy a plain False, after 
 _CALL_INSTEAD = "To keep the gradient, call the embedding: emb(keys, weights=...)."
 
 
-def for_training(table: Table, keys: Any, row_splits: Any, mode: Any, weights: Any) -> Tensor:
-    with Matcher(table._names) as matcher:
+def for_training(
+    table: Table, keys: Any, row_splits: Any, mode: Any, weights: Any, admit: bool
+) -> Tensor:
+    matcher = Matcher(table._names)
+    with matcher if admit else reading.holding_rows():
         column, bags = _read_bags(table, keys, row_splits, mode, weights, matcher)
-        keys = trainable(table._keys, column)
+        keys = trainable(table._keys, column) if admit else column.data
+        is_unknown = None if admit or is_inferring() else column.absent
         is_padding = padding_among(column, table._config.padding)
         if recording and not is_inferring():
             watch_in_every_tape(table._handle)
             # The tape copies what it records, and that must not fail once keys have been admitted.
             keys, bags = own(keys), bags and (bags[0], own(bags[1]), bags[2])
-        require_unmapped(table)
-        found = _by_ops(table, keys, is_padding, None, bags, admit=True)
+        if admit:
+            require_unmapped(table)
+        found = _by_ops(table, keys, is_padding, is_unknown, bags, admit)
     if type(found) is Tensor:
         warn_if_crowded(table._handle.store)
     return found

@@ -9,7 +9,7 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._stores.embedding import EmbeddingTable, new_rows
 from mapkit._stores.key_codec import KeyCodec
 from mapkit._stores.protocols import Rates
-from mapkit._stores.reading import MODES, Read, Request, request_of, step, sum_by_key
+from mapkit._stores.reading import HOLDS_ROWS, MODES, Read, Request, request_of, step, sum_by_key
 
 
 def anonymous_embedding(key_dtype: DType, *settings: Any) -> EmbeddingTable:
@@ -76,7 +76,7 @@ def _read(
     result = adopt(rows := empty_array(store.dtype, shape))
     how: dict[str, Any] = {"admit": admit, "learns": learns, "weights_learn": weights_learn}
     out = rows.reshape(-1, store.dim)
-    read = Read([store], [request], [out], MODES[mode], holds_rows=admit, **how)
+    read = Read([store], [request], [out], MODES[mode], holds_rows=admit or HOLDS_ROWS.get(), **how)
     if learns or weights_learn:  # the gradient needs this very read, since a later one might differ
         result._residual = read, learns, weights_learn
     return result

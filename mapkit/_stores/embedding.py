@@ -6,6 +6,7 @@ import numpy as np
 
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.violations import Violation
+from mapkit._native.embedding import retrieval
 from mapkit._native.embedding.row_math import RULES as RULES
 from mapkit._native.embedding.rows import EmbeddingRows
 from mapkit._native.embedding.snapshots import outline, take_whole
@@ -13,13 +14,16 @@ from mapkit._native.table.keyset import KeySet
 from mapkit._native.text.strings import Strings, concatenate
 from mapkit._stores.holds import Holds
 from mapkit._stores.key_codec import KeyCodec
-from mapkit._stores.local import count_keys, distinct
-from mapkit._stores.protocols import Keys, Position, RowStore
+from mapkit._stores.local import count_keys, distinct, join_keys, keys_at, pieces
+from mapkit._stores.protocols import Keys, Position, RowStore, Search
 from mapkit._stores.table import Table
 from mapkit.errors import FailedPreconditionError
 
 # The size of the sketch that earlier releases had by default, and that their files may hold.
 FORMER_COUNTERS = 1 << 23
+# One pass over the rows takes at most so many queries and results. That bounds its memory, and lets
+# Ctrl-C and writers in between.
+_QUERIES_PER_PASS, _RESULTS_PER_PASS = 256, 1 << 18
 
 
 class Rows(EmbeddingRows):
@@ -98,6 +102,22 @@ class Rows(EmbeddingRows):
             keys = taken.keys.view(np.uint8).reshape(-1, self.key_bytes).copy()
         return keys, self.unpacked(taken.weights), None
 
+    def all_keys(self) -> Keys:
+        return retrieval.all_keys(self)
+
+    def drawn_keys(self, words: Array) -> Keys:
+        if (keys := retrieval.drawn_keys(self, words)) is None:
+            raise Violation("has_keys")
+        return keys
+
+    def best_keys(self, search: Search) -> tuple[Keys, Array, Array]:
+        most = max(1, min(_QUERIES_PER_PASS, _RESULTS_PER_PASS // max(search.k, 1)))
+        if len(search.queries) <= most:
+            return retrieval.best_keys(self, *search)
+        parts = (_part_of(search, piece) for piece in pieces(len(search.queries), most))
+        keys, scores, counts = zip(*(retrieval.best_keys(self, *x) for x in parts), strict=True)
+        return join_keys(self.key_bytes, keys), np.concatenate(scores), np.concatenate(counts)
+
     def unpacked(self, weights: Array) -> Array:
         """A copy of stored weights, as a lookup gives them."""
         if self.stored_dtype != np.int8:
@@ -115,6 +135,15 @@ class Rows(EmbeddingRows):
         if not (present.save_id or len(present.ancestors)):
             return None
         return Position(present.steps, present.delta_number, present.save_id or None)
+
+
+def _part_of(search: Search, piece: slice) -> Search:
+    if len(search.splits) == 2:
+        return search._replace(queries=search.queries[piece])
+    splits = search.splits[piece.start : piece.stop + 1]
+    excluded = keys_at(search.excluded, np.arange(splits[0], splits[-1]))
+    queries = search.queries[piece]
+    return search._replace(queries=queries, excluded=excluded, splits=splits - splits[0])
 
 
 class EmbeddingTable(Table):

@@ -95,6 +95,17 @@ class Rates(NamedTuple):
     beta: float = 0
 
 
+class Search(NamedTuple):
+    """The arguments of EmbeddingTopK, once they are encoded."""
+
+    queries: Array
+    k: int
+    is_cosine: bool
+    key_kind: str  # NumPy's, which gives the keys their order
+    excluded: Keys
+    splits: Array  # of one run of excluded keys for all the queries, or of one for each
+
+
 class RowStore(WritableStore, Protocol):
     """An embedding's. reading.py reads and steps it.
 
@@ -122,6 +133,15 @@ class RowStore(WritableStore, Protocol):
 
     def make_room(self, keys: Keys, by_count: bool, held: KeySet | None = None) -> KeySet | None:
         """Refuse a batch whose rows would not fit. Gives the keys that eviction must pass over."""
+
+    def all_keys(self) -> Keys:
+        """In the order of `export`."""
+
+    def drawn_keys(self, words: Array) -> Keys:
+        """The one of `all_keys` at each uint64, modulo their number."""
+
+    def best_keys(self, search: Search) -> tuple[Keys, Array, Array]:
+        """The keys and scores of one query after another, and how many each has, up to `k`."""
 
     def set_optimizer(self, optimizer: bytes) -> None: ...
 

@@ -1,6 +1,8 @@
 """The one way that embeddings are read and stepped: for an op or for PyTorch, one table or many."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +22,17 @@ from mapkit._tensor.selection import select
 MODES = {b"sum": Mode.SUM, b"mean": Mode.MEAN, b"sqrtn": Mode.SQRTN, b"max": Mode.MAX}
 # Distinct keys, as strings or rows of bytes, and the gradients of their rows.
 Gradient: TypeAlias = tuple[Keys, Array]
+# Whether an op that does not admit holds its rows all the same. The read of a `lookup` must not.
+HOLDS_ROWS = ContextVar("HOLDS_ROWS", default=False)
+
+
+@contextmanager
+def holding_rows() -> Iterator[None]:
+    token = HOLDS_ROWS.set(True)
+    try:
+        yield
+    finally:
+        HOLDS_ROWS.reset(token)
 
 
 class Request(NamedTuple):

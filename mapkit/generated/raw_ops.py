@@ -1,5 +1,10 @@
 # Written by `mapkit generate` from spec/. Do not edit.
 
+from mapkit.generated.embedding_retrieval import (
+    EmbeddingKeys,
+    EmbeddingSample,
+    EmbeddingTopK,
+)
 from mapkit.generated.embedding_upkeep import (
     EmbeddingDecayCounts,
     EmbeddingEvict,
@@ -164,12 +169,15 @@ __all__ = [
     "EmbeddingDecayCounts",
     "EmbeddingEvict",
     "EmbeddingGrad",
+    "EmbeddingKeys",
     "EmbeddingLookup",
     "EmbeddingRead",
     "EmbeddingReadOrDefault",
+    "EmbeddingSample",
     "EmbeddingSetBounds",
     "EmbeddingSetOptimizer",
     "EmbeddingStats",
+    "EmbeddingTopK",
     "EmbeddingTrackChanges",
     "EmptyTensorList",
     "EmptyTensorMap",

@@ -28,12 +28,15 @@ __all__ = [
     "EmbeddingDecayCounts",
     "EmbeddingEvict",
     "EmbeddingGrad",
+    "EmbeddingKeys",
     "EmbeddingLookup",
     "EmbeddingRead",
     "EmbeddingReadOrDefault",
+    "EmbeddingSample",
     "EmbeddingSetBounds",
     "EmbeddingSetOptimizer",
     "EmbeddingStats",
+    "EmbeddingTopK",
     "EmbeddingTrackChanges",
     "EmptyTensorList",
     "EmptyTensorMap",
@@ -125,6 +128,34 @@ __all__ = [
     "VocabularyAppend",
     "VocabularyKeys",
 ]
+
+def EmbeddingKeys(
+    table_handle: TensorLike,
+    Tkeys: dtypes.DTypeLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+def EmbeddingSample(
+    table_handle: TensorLike,
+    Tkeys: dtypes.DTypeLike,
+    n: SupportsIndex,
+    seed: SupportsIndex | None = 0,
+    name: str | None = None,
+) -> Tensor: ...
+
+class EmbeddingTopKOutput(NamedTuple):
+    keys: Tensor
+    scores: Tensor
+
+def EmbeddingTopK(
+    table_handle: TensorLike,
+    queries: TensorLike,
+    excluded: TensorLike,
+    row_splits: TensorLike,
+    k: SupportsIndex,
+    metric: str | bytes | None = "dot",
+    name: str | None = None,
+) -> EmbeddingTopKOutput: ...
 
 def EmbeddingStats(
     table_handle: TensorLike,

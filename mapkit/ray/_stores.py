@@ -16,7 +16,7 @@ from mapkit._native.table.partition import deal, gather
 from mapkit._native.text.strings import Strings, concatenate
 from mapkit._stores.holds import Holds
 from mapkit._stores.local import count_keys, distinct, join_keys, keys_at
-from mapkit._stores.protocols import Keys, Position, Rates
+from mapkit._stores.protocols import Keys, Position, Rates, Search
 from mapkit.errors import InvalidArgumentError
 from mapkit.ray._actors import Actors
 
@@ -196,6 +196,37 @@ class ShardedRows(ShardedStore):
         shares = self._batch(keys).shares(even_empty=True)
         asked = {n: (share, gradients[ids], rates, self.optimizer) for n, share, ids in shares}
         self._actors.call("step", asked)
+
+    def all_keys(self) -> Keys:
+        return join_keys(self.key_bytes, self._call_each("all_keys"))
+
+    def drawn_keys(self, words: Array) -> Keys:
+        starts = np.cumsum([0, *self._actors.call_all("call_store", "__len__")], dtype=np.uint64)
+        if len(words) and not starts[-1]:
+            raise Violation("has_keys")
+        places = words % max(starts[-1], np.uint64(1))
+        shards = np.searchsorted(starts, places, side="right") - 1
+        asked = {
+            n: ("drawn_keys", places[shards == n] - starts[n]) for n in range(self._actors.count)
+        }
+        keys = join_keys(self.key_bytes, self._actors.call("call_store", asked))
+        return keys_at(keys, np.argsort(np.argsort(shards, kind="stable")))
+
+    def best_keys(self, search: Search) -> tuple[Keys, Array, Array]:
+        """Each shard gives its own best, and those are put in the order that a shard would."""
+        parts, scored, counted = zip(*self._call_each("best_keys", search), strict=True)
+        keys, scores = join_keys(self.key_bytes, parts), np.concatenate(scored)
+        if isinstance(keys, Strings):
+            values = keys.to_array((len(keys),))
+        else:
+            values = keys.view(f"{search.key_kind}{self.key_bytes}").ravel()
+        queries = np.concatenate([np.repeat(np.arange(len(each)), each) for each in counted])
+        order = np.lexsort((np.argsort(np.argsort(values)), -scores, queries))
+        counts = np.sum(counted, axis=0)
+        order = order[
+            np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts) < search.k
+        ]
+        return keys_at(keys, order), scores[order], np.minimum(counts, search.k)
 
     def set_optimizer(self, optimizer: bytes) -> None:
         self._call_each("set_optimizer", optimizer)

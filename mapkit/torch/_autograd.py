@@ -98,12 +98,13 @@ def read_op(
     shape: Sequence[int],
     has_grad: bool,
     weights_learn: bool,
+    admit: bool,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The results, and a ticket that keeps the read for the backward pass as long as it lives."""
     reader = reader_of(token)
     if _compat.backward_pass() < 0:
         reader.staged.clear()  # of the passes that never reached the link
-    results, lookup = reader.read()(inputs, offsets, weights, has_grad, weights_learn)
+    results, lookup = reader.read()(inputs, offsets, weights, has_grad, weights_learn, admit)
     ticket = np.array([number := next(_NUMBERS)])
     _READS[number] = reader, lookup
     weakref.finalize(ticket, _READS.pop, number)

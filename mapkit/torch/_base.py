@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from mapkit._base import dtypes
+from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array
 from mapkit._embedding import interface
 from mapkit._embedding.interface import Embedding
@@ -238,32 +238,32 @@ class EmbeddingModule(TableModule):
                 (causes.add if serves else causes.discard)(id(table))
                 torch.Tensor.requires_grad_(anchor, not causes)
 
-    def _look_up(self, input: Any, offsets: Any = None, weights: Any = None) -> torch.Tensor:
+    def _look_up(self, input: Any, offsets: Any, weights: Any, admit: bool) -> torch.Tensor:
         if not torch.compiler.is_compiling():
-            return _compat.outside_the_graph(self._look_up_eagerly, input, offsets, weights)
+            return _compat.outside_the_graph(self._look_up_eagerly, input, offsets, weights, admit)
         _compat.refuse_capture()
         is_plain = (offsets is None or is_plain_tensor(offsets)) and (
             weights is None or is_plain_tensor(weights)
         )
-        traced = self._traced(input, offsets) if is_plain else None
+        traced = self._traced(input, offsets) if is_plain and isinstance(admit, bool) else None
         if traced is None:
-            return _compat.outside_the_graph(self._look_up_eagerly, input, offsets, weights)
+            return _compat.outside_the_graph(self._look_up_eagerly, input, offsets, weights, admit)
         is_on = torch.is_grad_enabled()
         learned = weights if is_on and weights is not None and weights.requires_grad else None
         given = traced[0], offsets, None if weights is None else weights.detach(), traced[1]
-        found, ticket = read_op(self._token, self._like, *given, is_on, learned is not None)
+        found, ticket = read_op(self._token, self._like, *given, is_on, learned is not None, admit)
         attached: torch.Tensor = attach_op(found, self._link, ticket, learned) if is_on else found
         return attached
 
-    def _read_tensors(
-        self, tensors: Any, offsets: Any, weights: Any, has_grad: bool, weights_learn: bool
-    ) -> tuple[Array, ModuleRead]:
-        return self._read(self._from_tensors(tensors), offsets, weights, has_grad, weights_learn)
+    def _read_tensors(self, tensors: Any, *arguments: Any) -> tuple[Array, ModuleRead]:
+        return self._read(self._from_tensors(tensors), *arguments)
 
-    def _look_up_eagerly(self, input: Any, offsets: Any, weights: Any) -> torch.Tensor:
+    def _look_up_eagerly(self, input: Any, offsets: Any, weights: Any, admit: Any) -> torch.Tensor:
         is_on, like = torch.is_grad_enabled(), self._like
         weights_learn = is_on and getattr(weights, "requires_grad", False)
-        done = self._read(input, offsets, weights, is_on or _compat.is_in_function(), weights_learn)
+        admit = admit is True or attrs.read_bool(admit, "admit")
+        has_grad = is_on or _compat.is_in_function()
+        done = self._read(input, offsets, weights, has_grad, weights_learn, admit)
         if weights_learn or (is_on and done[1].learning):
             learned = weights if weights_learn else None
             found: torch.Tensor = Find.apply(done, learned, *done[1].anchors)
@@ -272,7 +272,13 @@ class EmbeddingModule(TableModule):
         return found if like.is_cpu and like.dtype is found.dtype else found.to(like)
 
     def _read(
-        self, input: Any, offsets: Any, weights: Any, has_grad: bool, weights_learn: bool
+        self,
+        input: Any,
+        offsets: Any,
+        weights: Any,
+        has_grad: bool,
+        weights_learn: bool,
+        admit: bool,
     ) -> tuple[Array, ModuleRead]:
         tables, anchors = self._distinct_tables(), self._anchors()
         if any(type(anchor) is not Anchor for anchor in anchors):
@@ -286,11 +292,12 @@ class EmbeddingModule(TableModule):
         for anchor in self._distinct_anchors():
             if self in ties(anchor).frozen_in:
                 learn = [x and its is not anchor for x, its in zip(learn, anchors, strict=True)]
-        admit = learn if self.training else [False] * len(tables)
-        features, shape = self._requests(input, offsets, weights, admit)
+        admits = learn if self.training and admit else [False] * len(tables)
+        features, shape = self._requests(input, offsets, weights, admits)
         is_replay = _compat.backward_pass() >= 0  # an activation checkpoint is running it again
         first = self._replays.first_time(features) if is_replay else None
-        region = self._replays.region() if any(admit) else None
+        # Even a read that admits nothing may find more keys when it is run again.
+        region = self._replays.region() if self.training and any(learn) else None
         if first is not None and first.results is not None and first.results.shape == shape:
             results, lookup = first.results.copy(), first.read
         else:
@@ -303,7 +310,7 @@ class EmbeddingModule(TableModule):
             results = np.empty(shape, tables[0].dtype if len(tables) == 1 else self._array_dtype())
             outs, finish = self._places(results, features)
             mode = self.mode if isinstance(self.mode, str) else "sum"
-            lookup.run(features, outs, mode, is_training, not is_replay, keeps_rows)
+            lookup.run(features, outs, mode, is_training, admit, not is_replay, keeps_rows)
             if finish is not None:
                 finish()
         if region is not None:

@@ -200,7 +200,7 @@ class EmbeddingCollection(EmbeddingModule):
         lines = [f"{', '.join(names)}: {table!r}" for table, names in self._names.items()]
         return "\n".join([*lines, f"mode={self.mode!r}"])
 
-    def forward(self, batch: Any) -> Any:
+    def forward(self, batch: Any, *, admit: bool = True) -> Any:
         """Look up every feature of a batch.
 
         Parameters
@@ -208,6 +208,8 @@ class EmbeddingCollection(EmbeddingModule):
         batch : mapping, DataFrame, Arrow batch or KeyedJaggedTensor
             For each feature, a vector with one key for each example; or bags, as a matrix or ragged
             rows. Anything else in it is ignored. TorchRec's weights are those of the bags' keys.
+        admit : bool, default True
+            With False the rows still learn, but no key is added, counted or marked as used.
 
         Returns
         -------
@@ -222,14 +224,14 @@ class EmbeddingCollection(EmbeddingModule):
             If a feature is missing or does not fit its table, or the features differ in length.
         """
         if not self._gives_dict():
-            return self._look_up(batch)
+            return self._look_up(batch, None, None, admit)
         if not torch.compiler.is_compiling() or self._traced(batch, None) is None:
-            return outside_the_graph(self._look_up_by_feature, batch)
-        return self._by_feature(self._look_up(batch), self._traced_shapes(batch))
+            return outside_the_graph(self._look_up_by_feature, batch, admit)
+        return self._by_feature(self._look_up(batch, None, None, admit), self._traced_shapes(batch))
 
-    def _look_up_by_feature(self, batch: Any) -> dict[str, torch.Tensor]:
+    def _look_up_by_feature(self, batch: Any, admit: bool) -> dict[str, torch.Tensor]:
         forms: dict[str, _Form] = {}
-        flat = self._look_up_eagerly(_Batch(batch, forms), None, None)
+        flat = self._look_up_eagerly(_Batch(batch, forms), None, None, admit)
         found = self._by_feature(flat, {name: form.shape for name, form in forms.items()})
         # Jagged tensors have the same shape only if they share their very offsets.
         jagged = {name: form.splits for name, form in forms.items() if form.splits is not None}

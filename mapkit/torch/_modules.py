@@ -175,13 +175,15 @@ class Embedding(_OneTable):
     ) -> None:
         self._init_from_settings(dim, key_dtype, padding_idx, device, dtype, settings)
 
-    def forward(self, input: Any) -> torch.Tensor:
+    def forward(self, input: Any, *, admit: bool = True) -> torch.Tensor:
         """Look up the row of each key.
 
         Parameters
         ----------
         input : torch.Tensor or array_like
             Keys, of any shape, or in ragged rows.
+        admit : bool, default True
+            With False the rows still learn, but no key is added, counted or marked as used.
 
         Returns
         -------
@@ -195,7 +197,7 @@ class Embedding(_OneTable):
             If the keys do not convert to the key dtype.
         """
         if is_plain_tensor(input):
-            return self._look_up(input)
+            return self._look_up(input, None, None, admit)
         is_tensor = isinstance(input, torch.Tensor)
         if is_tensor and input.layout == torch.jagged and input.lengths() is None:
             if (
@@ -206,17 +208,21 @@ class Embedding(_OneTable):
                     "Jagged ids must be ragged in axis 1; transpose them back"
                 )
             offsets = input.offsets()  # its shape goes by this very tensor
-            return torch.nested.nested_tensor_from_jagged(self._look_up(input.values()), offsets)
-        return outside_the_graph(self._look_up_other, input)
+            return torch.nested.nested_tensor_from_jagged(
+                self._look_up(input.values(), None, None, admit), offsets
+            )
+        return outside_the_graph(self._look_up_other, input, admit)
 
-    def _look_up_other(self, input: Any) -> torch.Tensor:
+    def _look_up_other(self, input: Any, admit: bool) -> torch.Tensor:
         if not is_ragged(input := opened(input)):
-            return self._look_up(input)
+            return self._look_up(input, None, None, admit)
         rows = input if isinstance(input, Ragged) else read_input(self.table, input).holder
         if not isinstance(rows, Ragged):  # each list is one key of several columns
-            return self._look_up(input)
+            return self._look_up(input, None, None, admit)
         offsets = torch.from_numpy(rows.row_splits.copy()).to(self._like.device)
-        return torch.nested.nested_tensor_from_jagged(self._look_up(rows), offsets)
+        return torch.nested.nested_tensor_from_jagged(
+            self._look_up(rows, None, None, admit), offsets
+        )
 
     def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
         is_scalars = is_plain_tensor(input) and self._takes_tensors
@@ -340,7 +346,7 @@ class EmbeddingBag(_OneTable):
         return f"{self.table!r}, mode={self.mode!r}"
 
     def forward(
-        self, input: Any, offsets: Any = None, per_sample_weights: Any = None
+        self, input: Any, offsets: Any = None, per_sample_weights: Any = None, *, admit: bool = True
     ) -> torch.Tensor:
         """Look up bags of keys, and combine the rows of each bag.
 
@@ -353,6 +359,8 @@ class EmbeddingBag(_OneTable):
             The position in `input` at which each bag starts.
         per_sample_weights : torch.Tensor or array_like, optional
             A weight for each key, laid out as `input` is. Every mode but "max" accepts weights.
+        admit : bool, default True
+            With False the rows still learn, but no key is added, counted or marked as used.
 
         Returns
         -------
@@ -372,10 +380,10 @@ class EmbeddingBag(_OneTable):
         torch.Size([2, 4])
         """
         if is_plain_tensor(input):
-            return self._look_up(input, offsets, per_sample_weights)
-        return outside_the_graph(self._look_up_other, input, offsets, per_sample_weights)
+            return self._look_up(input, offsets, per_sample_weights, admit)
+        return outside_the_graph(self._look_up_other, input, offsets, per_sample_weights, admit)
 
-    def _look_up_other(self, input: Any, offsets: Any, weights: Any) -> torch.Tensor:
+    def _look_up_other(self, input: Any, offsets: Any, weights: Any, admit: bool) -> torch.Tensor:
         require_aligned(input := opened(input), weights)
         if offsets is None and interface.is_rows(key_layout(self.table), input):
             input = as_ragged(input, "keys", Purpose.KEYS)
@@ -383,7 +391,7 @@ class EmbeddingBag(_OneTable):
             weights = interface.flat_weights(
                 opened(weights), input.row_splits, "per_sample_weights", torch.cat
             )
-        return self._look_up(input, offsets, weights)
+        return self._look_up(input, offsets, weights, admit)
 
     def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
         if not (is_plain_tensor(input) and self._takes_tensors and input.ndim > 0):

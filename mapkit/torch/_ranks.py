@@ -86,11 +86,15 @@ class Ranks:
                     interface.note_optimizer(first, table.optimizer)
                 interface.replace_entries(table, first)
 
-    def admit(self, keys: Mapping[Any, list[Keys]]) -> None:
-        """Each table, or each IdMap's numbering, has the keys of each feature that reads it."""
+    def admit(self, keys: Mapping[Any, list[Keys]], adds_keys: bool = True) -> None:
+        """Each table, or each IdMap's numbering, has the keys of each feature that reads it.
+
+        Without `adds_keys`, the tables only hold those keys' rows until the step.
+        """
         if _compat.backward_pass() < 0:
             self._is_queued = False  # in case the last backward pass failed
         numbers = [self._numbers[table] for table, features in keys.items() for _ in features]
+        numbers = numbers if adds_keys else [~number for number in numbers]
         parts = [part for features in keys.values() for each in features for part in _encoded(each)]
         self._round(_KEYS, [np.array(numbers, np.int64), *parts])
 
@@ -159,6 +163,11 @@ class Ranks:
         for numbers, *parts in messages:
             features: dict[int, int] = {}
             for at, number in enumerate(numbers.view(np.int64).tolist()):
+                if number < 0:  # the rows are only to be held
+                    store = store_of(table := self._tables[~number])
+                    keys = _decoded(table, *parts[2 * at : 2 * at + 2])
+                    store.holds.add(join_keys(store.key_bytes, [keys]), None, until_step=True)
+                    continue
                 feature = features[number] = features.get(number, -1) + 1
                 keys = _decoded(self._admitting[number], *parts[2 * at : 2 * at + 2])
                 by_table.setdefault(number, {}).setdefault(feature, []).append(keys)

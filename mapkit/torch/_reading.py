@@ -36,6 +36,7 @@ class ModuleRead:
         features: list[list[Request]],
         outs: list[Array],
         mode: str,
+        is_training: bool,
         admit: bool,
         is_counted: bool,
         weights_learn: bool,
@@ -46,12 +47,13 @@ class ModuleRead:
             for table, each, out in zip(tables, features, outs, strict=True)
         ]
         how = {"is_counted": is_counted, "weights_learn": weights_learn}
-        is_shared = admit and any(ties(anchor).ranks() is not None for anchor in self.anchors)
+        is_shared = is_training and any(ties(each).ranks() is not None for each in self.anchors)
+        admit = admit and is_training
         if len(learning) == len(tables) and not is_shared:
             read = interface.read(tables, requests, outs, mode, admit=admit, learns=True, **how)
             self._reads = [(read, learning)]
             return
-        admitted = self._admit_everywhere(features) if is_shared else set()
+        admitted = self._admit_everywhere(features, admit) if is_shared else set()
         kinds: dict[tuple[bool, bool], list[int]] = {}
         for n in range(len(tables)):
             kinds.setdefault((n in learning, n in admitted), []).append(n)
@@ -63,14 +65,19 @@ class ModuleRead:
             read = interface.read(some, asked, places, mode, learns=learns, **own, **how)
             self._reads.append((read, numbers))
 
-    def _admit_everywhere(self, features: list[list[Request]]) -> set[int]:
-        """Have all ranks admit the keys of all. Gives the tables for which that was done."""
+    def _admit_everywhere(self, features: list[list[Request]], admit: bool) -> set[int]:
+        """Have all ranks admit the keys of all. Gives the tables for which that was done.
+
+        Without `admit` they only hold those keys' rows, or else each would evict different ones.
+        """
         by_ranks: dict[Any, list[int]] = {}
         for n in self.learning:
             if (ranks := ties(self._owners[n]).ranks()) and interface.is_local(self._tables[n]):
                 by_ranks.setdefault(ranks, []).append(n)
         for ranks, numbers in by_ranks.items():
-            ranks.admit({self._tables[n]: [each.keys for each in features[n]] for n in numbers})
+            sent = [n for n in numbers if admit or interface.store_of(self._tables[n]).max_size]
+            if sent:
+                ranks.admit({self._tables[n]: [x.keys for x in features[n]] for n in sent}, admit)
         return {n for numbers in by_ranks.values() for n in numbers}
 
     def has_absent_keys(self) -> bool:

@@ -239,6 +239,17 @@ def with_other_keys():
     ids([2])
 
 
+def without_admitting():
+    """Each rank reads an old key of its own, which a new key must not evict before the step."""
+    module, rank = mt.Embedding(1, init_std=0, max_size=3), dist.get_rank()
+    module.table.assign([0, 1, 2], [[4]] * 3)
+    dense = torch.optim.SGD(module.parameters(), 1)
+    optimizer = mt.SparseOptimizer(module, dense=dense, process_group=dist.group.WORLD)
+    (module([rank, 8], admit=False).sum() + module([9]).sum()).backward()
+    optimizer.step()
+    return dict(zip(*(part.ravel().tolist() for part in module.table.export()), strict=True))
+
+
 def refusals():
     from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.fsdp import fully_shard
@@ -277,5 +288,6 @@ if __name__ == "__main__":
     outcomes = {name: model.state_dict() for name, model in outcomes.items()}
     outcomes |= {habit.__name__: beside_torch(habit) for habit in HABITS}
     outcomes |= {f"ids {way}": numbered(way, own_rank) for way in ("wrapped", "by its group")}
+    outcomes["without admitting"] = without_admitting()
     torch.save(outcomes | {"refusals": refusals()}, folder / str(own_rank))
     dist.destroy_process_group()

@@ -65,6 +65,10 @@ def test_every_rank_gives_the_ids_of_one_process(outcomes, way):
         torch.testing.assert_close(joined, alone)
 
 
+def test_rows_that_any_rank_reads_without_admitting_learn_and_stay_on_all(outcomes):
+    assert [each["without admitting"] for each in outcomes] == [{0: 3.5, 1: 3.5, 9: -1}] * 2
+
+
 def test_what_cannot_work_is_refused_on_every_rank(outcomes):
     for outcome in outcomes:
         assert all(cause in message for cause, message in outcome["refusals"].items())

@@ -347,6 +347,38 @@ def test_training_is_bit_equal(embeddings):
     same(sharded[pa.array([3, None, 1000])], local[pa.array([3, None, 1000])])
 
 
+def test_ftrl_maxima_defaults_and_reads_that_admit_nothing(embeddings):
+    outcomes = []
+    for each in embeddings:
+        each.optimizer = mk.optimizers.Ftrl(0.5, l1=0.1)
+        with mk.GradientTape() as tape:
+            bags = each(IDS.reshape(-1, 4), mode="max")
+            loss = np.sum(bags * bags) + np.sum(each(IDS + 30, admit=False))
+        each.apply_gradients(tape.gradient(loss, each))
+        found = each.lookup((IDS + 30).reshape(-1, 4), mode="max", default=[1, 0, -1, 0])
+        outcomes.append((entries(each), found.tolist()))
+    assert outcomes[0] == outcomes[1] and len(embeddings[0]) == len(IDS)
+
+
+def test_the_table_as_a_whole(embeddings):
+    sharded, local = embeddings
+    with pytest.raises(FailedPreconditionError, match="no keys"):
+        sharded.sample(1)
+    assert sharded.sample(0).shape == sharded.keys().shape == (0,)
+    random = np.random.default_rng(0)
+    rows, queries = random.integers(-1, 2, (2, 60, 4)).astype(np.float32)  # with many ties
+    rows[:9, 0] = np.nan
+    for each in embeddings:
+        each.assign(IDS - 30, rows)
+    same(keys := sharded.keys(), sharded.export()[0])
+    same(sharded.sample(99, seed=1), keys[local.sample(99, seed=1) + 30])
+    for k, how in [(60, {}), (5, {"metric": "cosine"}), (55, {"exclude": IDS[:, None] - [0, 30]})]:
+        for pair in zip(*(each.top_k(queries, k, **how) for each in embeddings), strict=True):
+            same(*pair)
+    with pytest.raises(InvalidArgumentError, match="only 59 keys"):
+        sharded.top_k(queries, 60, exclude=[0])
+
+
 @pytest.mark.parametrize(
     "bad",
     [

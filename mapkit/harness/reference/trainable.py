@@ -15,10 +15,10 @@ from mapkit.harness.reference.fingerprint import fingerprint
 from mapkit.harness.reference.table import Row, Table, array_of, by_value, rows_of
 from mapkit.harness.tensors import dtype_of
 
-_GOLDEN, _WORD, _KNOTS = 0x9E3779B97F4A7C15, 2**64, 4097
+GOLDEN, _WORD, _KNOTS = 0x9E3779B97F4A7C15, 2**64, 4097
 
 
-def _mix(word: int) -> int:
+def mix(word: int) -> int:
     word %= _WORD
     word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9 % _WORD
     word = (word ^ word >> 27) * 0x94D049BB133111EB % _WORD
@@ -55,10 +55,10 @@ class Embedding(Table):
             identity = int.from_bytes(
                 array_of([(key + 0,)], self.key_dtype, ()).tobytes(), "little"
             )
-        return _mix(_mix(self.seed + _GOLDEN) ^ identity)
+        return mix(mix(self.seed + GOLDEN) ^ identity)
 
     def new_row(self, key: Any) -> Row:
-        words = (_mix(self.stream(key) + n * _GOLDEN) for n in itertools.count(1))
+        words = (mix(self.stream(key) + n * GOLDEN) for n in itertools.count(1))
         halves = (half for word in words for half in (word % 2**32, word >> 32))
         numbers = [_normal(bits) for bits in itertools.islice(halves, *self.value_shape)]
         scaled = [(self.init_std * number or 0.0,) for number in numbers]
@@ -67,7 +67,7 @@ class Embedding(Table):
     def places(self, key: Any) -> list[int]:
         if self.counters == -1:  # each key has a counter of its own
             return [self.stream(key)]
-        return [_mix(self.stream(key) - n * _GOLDEN) * self.counters >> 64 for n in range(3)]
+        return [mix(self.stream(key) - n * GOLDEN) * self.counters >> 64 for n in range(3)]
 
     def estimate(self, key: Any) -> int:
         return min(self.counts.get(place, 0) for place in self.places(key))
