@@ -30,6 +30,7 @@ GROUPS = (
     "features",
     "modules",
     "ids",
+    "retrieval",
     "deltas",
     "growth",
     "sharding",
