@@ -217,7 +217,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         FailedPreconditionError
             If the embedding is read-only, or the rows that await a step would pass `max_size`.
         """
-        admit = attrs.read_bool(admit, "admit")
+        admit = admit is True or attrs.read_bool(admit, "admit")
         return reading.for_training(self, keys, row_splits, mode, weights, admit)
 
     def lookup(  # type: ignore[override]  # it has bags, and its default is one row

@@ -315,7 +315,6 @@ def embedding_apply_ftrl(table: Embedding, keys: Array, gradients: Array, *attrs
         squares += gradient * gradient
         linear += gradient + 2 * l2_shrinkage * row - (powers(squares) - before) / lr * row
         quadratic = powers(squares) / lr + 2 * (l2 + beta / (2 * lr))
-        pairs = zip(np.clip(linear, -l1, l1) - linear, quadratic, strict=True)
-        row[:] = [shrunk / divisor if divisor else 0 for shrunk, divisor in pairs]
+        row[:] = (np.clip(linear, -l1, l1) - linear) / np.where(quadratic, quadratic, np.inf)
 
     _step(table, keys, gradients, 0, rule)

@@ -8,7 +8,7 @@ from collections import namedtuple
 
 cimport numpy as cnp
 from cython cimport floating
-from libc.math cimport pow, sqrt, sqrtf
+from libc.math cimport INFINITY, pow, sqrt, sqrtf
 from libc.stdint cimport int8_t, uint16_t
 from libc.string cimport memcpy, memset
 
@@ -506,8 +506,8 @@ cdef inline void step_ftrl(
         after = root(after) if takes_roots else <floating>pow(after, update.power)
         total = linear[k] + (g + penalty * weight[k] - (after - before) / rate * weight[k])
         linear[k], quadratic = total, after / rate + l2
-        total = (max(min(total, l1), -l1) - total) / quadratic
-        weight[k] = 0 if quadratic == 0 else total
+        quadratic = <floating>INFINITY if quadratic == 0 else quadratic  # a weight of 0, unbranched
+        weight[k] = (max(min(total, l1), -l1) - total) / quadratic
 
 
 cdef inline void step(const Work* work, char* row, const floating* gradient) noexcept nogil:
