@@ -20,7 +20,7 @@ pytestmark = [
 ]
 nn, each, lookup, tensor = torch.nn, pytest.mark.parametrize, mk.lookup, torch.tensor
 
-BIG, PADDING, MODES = 2**60, 0, ["sum", "mean", "sqrtn"]
+BIG, PADDING, MODES = 2**60, 0, ["sum", "mean", "sqrtn", "max"]
 WIDE = 128  # the exporter itself merges small tensors that are equal
 # Neighbours that a float would not tell apart, of which only some are known.
 KNOWN = [5, BIG + 1, -(2**63), BIG + 3, -1, 2**63 - 1, 3, -BIG - 1, 2**31, 8, 2**32 + 5]
@@ -86,6 +86,9 @@ class Everything(nn.Module):
         self.bags["padded"] = mt.EmbeddingBag.from_table(few, padding_idx=PADDING)
         self.closed = mt.EmbeddingBag.from_table(few, include_last_offset=True)
         self.features = mt.EmbeddingCollection({"item": shared, "a.b": few}, padding_idx=PADDING)
+        modes = {"seen": None, "most": "max", "one": None}
+        tables = dict.fromkeys([*modes, "usual"], few)
+        self.by_mode = mt.EmbeddingCollection(tables, mode=modes, padding_idx=PADDING)
         items = id_map(KNOWN[:2], num_oov_ids=1000, padding_key=PADDING)
         self.ids = mt.IdMaps({"item": items, "a.b": items, "user": id_map([])})
         self.known = id_map([0, 1], num_oov_ids=0)
@@ -99,8 +102,10 @@ class Everything(nn.Module):
                 vector, offsets, None if name == "max" else weights
             )
         splits = torch.cat([offsets, offsets.new_full((1,), vector.shape[0])])
-        results["closed"] = self.closed(vector, splits)
+        results["closed"] = self.closed(vector, splits, admit=False)
         results["features"] = self.head(self.features({"item": offsets + BIG, "a.b": matrix}))
+        columns = {"seen": matrix, "most": matrix, "one": offsets, "usual": matrix}
+        results |= self.by_mode(columns, admit=False)
         results |= self.ids({"item": vector, "a.b": matrix, "user": vector}, admit=False)
         results["known"] = self.known((weights > 0).long() - (weights < 0).long())
         return results
@@ -191,6 +196,14 @@ def test_jagged_keys():
             assert_same(kind(table), rows)
         assert_same(id_map(num_oov_ids=5), rows)
         assert_same(mt.EmbeddingCollection({"a": table, "b": table}), {"a": rows, "b": keys[:3]})
+
+
+def test_modes_by_feature():
+    tables, rows = dict.fromkeys("abc", embedding()), jagged(drawn(9), [0, 2, 2, 9])
+    for modes in ({"a": "max", "b": "sum"}, {"a": None, "b": "sqrtn", "c": None}):
+        features = mt.EmbeddingCollection(tables, mode=modes, padding_idx=5)
+        assert_same(features, {"a": rows, "b": rows, "c": drawn(3, 4)})
+    assert mt.freeze(features)(dict.fromkeys("abc", rows))["a"].shape[1] == rows.shape[1]
 
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 32, 64)]
@@ -423,6 +436,7 @@ def test_bad_inputs_are_refused():
         (bag, (keys[None], None, torch.ones(3, 1)), "as input is"),
         (bag, (rows, None, jagged(torch.ones(3), [0, 2, 3])), "cut into bags as the keys"),
         (bag, (jagged(keys[:, None], [0, 3]).transpose(1, 2),), "ragged in axis 1"),
+        (mt.freeze(mt.EmbeddingBag(2, mode="max")), (rows, None, keys), "takes no weights"),
         (features, ({"a": keys},), "no feature 'b'"),
         (features, ({"a": keys, "b": keys[:1]},), "'b' has 1 examples"),
         (features, ({"a": keys, "b": keys[None, None]},), "'b': Expected a vector"),

@@ -37,6 +37,9 @@ def test_a_keyed_jagged_tensor_keeps_all_but_its_ids():
             assert found.stride_per_key() == batch.stride_per_key()
             frozen = mapkit.torch.freeze(mapkit.torch.IdMaps({"a": items, "b": items}))(batch)
             assert frozen.values().equal(found.values()) and frozen.weights() is weights
+            if strides is None:
+                rows = mapkit.torch.EmbeddingCollection({"a": 2, "b": 3}, mode={"a": "sum"})
+                torch.testing.assert_close(rows(batch), mapkit.torch.freeze(rows)(batch))
             print(found["b"].values().tolist())
     """
     assert run_python(script).split() == ["[1]", "[1]"]
