@@ -22,10 +22,17 @@ __all__ = [
 
 
 class OpError(Exception):
-    """The base class of the errors that ops raise."""
+    """The base class of the errors that ops raise.
+
+    Parameters
+    ----------
+    *arguments : object
+        As for any exception.
+    message : str, optional
+        The text, in their place. PyTorch's DataLoader raises a worker's error again so.
+    """
 
     def __init__(self, *arguments: object, message: str | None = None) -> None:
-        # A DataLoader raises a worker's error again by this keyword, since errors have `message`.
         super().__init__(*(arguments if message is None else (message,)))
 
     @property

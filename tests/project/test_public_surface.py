@@ -32,7 +32,7 @@ PAGES = {
     "mapkit.sparse": "sparse",
     "mapkit.strings": "preprocessing",
     "mapkit.ray": "ray tables embeddings production",
-    "mapkit.torch": "torch",
+    "mapkit.torch": "torch from-nn-embedding serving",
 }
 # Pickles outlive releases, so whatever they name must stay, even where it is private.
 PRIVATE_IN_PICKLES = {
