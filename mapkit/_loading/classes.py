@@ -1,7 +1,9 @@
 """Finds the class that saved a file."""
 
 import mapkit._embedding.embedding
-import mapkit._lookup.vocabulary  # noqa: F401  (these two import, and so register, every class)
+import mapkit._lookup.mutable
+import mapkit._lookup.static
+import mapkit._lookup.vocabulary  # noqa: F401  (importing a class registers it)
 from mapkit._saving.file_format import SavedFile
 from mapkit._saving.saveable import KINDS, Saveable
 from mapkit.errors import DataLossError

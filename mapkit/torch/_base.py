@@ -182,7 +182,7 @@ class EmbeddingModule(TableModule):
             self.anchor.grad = None
             torch.utils.swap_tensors(self.anchor, Anchor(like, self.anchor.requires_grad))
         self._attach(like)
-        for name in vars(self).pop("_frozen", ()):
+        for name in self.__dict__.pop("_frozen", ()):
             self._join_frozen(_compat.parameters_of(self)[name])
 
     def _join_frozen(self, anchor: Anchor) -> None:

@@ -188,6 +188,12 @@ class IdMap(IdModule, TableModule):
             f"{self.num_ids}, {interface.key_layout(self.vocabulary)}, size={len(self.vocabulary)}"
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_numbering": self._numbering.as_plain_data()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state | {"_numbering": Numbering.of_plain_data(state["_numbering"])})
+
     def _feature_maps(self) -> Sequence[IdMap]:
         return [self]
 

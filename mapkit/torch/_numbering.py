@@ -76,8 +76,20 @@ class Numbering:
                 "min_count and when_full='oov' leave keys unknown, so num_oov_ids cannot be 0"
             )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in vars(self).items() if name != "ranks"}
+    def as_plain_data(self) -> dict[str, Any]:
+        """For a pickle, which then names only public classes."""
+        padding_key = self.padding and self.padding.key
+        settings = self.num_oov_ids, padding_key, self.min_count, self.when_full
+        spelling = interface.key_layout(self.vocabulary).spelling
+        parts = {name: getattr(self, name) for name in ("vocabulary", "counts", "is_frozen")}
+        return parts | {"arguments": (self.num_ids, spelling, *settings)}
+
+    @classmethod
+    def of_plain_data(cls, data: dict[str, Any]) -> Numbering:
+        self = cls(*data["arguments"])
+        self.vocabulary, self.counts = data["vocabulary"], data["counts"]
+        self.is_frozen = data["is_frozen"]
+        return self
 
     @property
     def first_oov_id(self) -> int:

@@ -41,3 +41,16 @@ def test_an_old_pickle_opens_before_mapkit_is_imported(name):
     module, function = name.split()
     script = f"import pickle; print(pickle.loads(b'cmapkit.{module}\\n{function}\\n.').__name__)"
     assert run_python(script) == f"{function}\n"
+
+
+def test_load_knows_every_class_in_a_new_process():
+    script = """
+        import mapkit as mk
+        from mapkit._saving.saveable import KINDS
+
+        mk.load
+        known = set(KINDS)
+        mk.lookup.StaticHashTable, mk.Embedding
+        print(len(known), set(KINDS) - known)
+    """
+    assert run_python(script) == "7 set()\n"

@@ -114,6 +114,7 @@ def samples(name):
         return [mk.sparse.SparseTensor([[0]], ["a"], [1])]
     bag = mk.torch.EmbeddingBag.from_table(embedding)
     others = [mk.torch.Embedding.from_table(embedding), mk.torch.Lookup(lookup.Vocabulary(str))]
+    others += [ids := mk.torch.IdMap(9, padding_key=0), mk.torch.IdMaps({"a": ids})]
     others.append(mk.torch.EmbeddingCollection({"a": embedding}, padding_idx=""))
     return [*others, bag, mk.torch.SparseOptimizer(bag)]
 
