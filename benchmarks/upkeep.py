@@ -23,7 +23,7 @@ MANY_ROWS, FEW_ROWS = 3_000_000, 1_000
 
 
 def embedding(rows: int, counters: int) -> mk.Embedding:
-    emb = mk.Embedding(2, optimizer=mk.optimizers.SGD(), counters=counters, track_changes=True)
+    emb = mk.Embedding(2, seed=0, counters=counters, track_changes=True)
     emb(np.arange(rows))
     emb(np.random.default_rng(0).permutation(rows))
     emb.set_bounds(min_count=2)

@@ -21,21 +21,17 @@ __all__ = [
 ]
 
 
+class _InstanceProperty(property):
+    """False on the class. A DataLoader would take it for a keyword of the constructor."""
+
+    def __bool__(self) -> bool:
+        return False
+
+
 class OpError(Exception):
-    """The base class of the errors that ops raise.
+    """The base class of the errors that ops raise."""
 
-    Parameters
-    ----------
-    *arguments : object
-        As for any exception.
-    message : str, optional
-        The text, in their place. PyTorch's DataLoader raises a worker's error again so.
-    """
-
-    def __init__(self, *arguments: object, message: str | None = None) -> None:
-        super().__init__(*(arguments if message is None else (message,)))
-
-    @property
+    @_InstanceProperty
     def message(self) -> str:
         """The text of the error."""
         return str(self)

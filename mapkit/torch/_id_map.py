@@ -253,7 +253,7 @@ class IdMaps(IdModule):
         self._children = {}
         for name, each in pairs:
             quoted = urllib.parse.quote(firsts[id(each)]).replace(".", "%2E")
-            self._children[name] = f"map_{quoted}"
+            self._children[name] = f"_map_{quoted}"
             self.add_module(self._children[name], each)
 
     @property
