@@ -377,7 +377,7 @@ def _in_mode(request: Request, examples: int, mode: str | None) -> tuple[Request
 def _is_jagged_by(column: Any, offsets: torch.Tensor) -> bool:
     if not isinstance(column, torch.Tensor) or column.layout != torch.jagged:
         return False
-    own = column.offsets()  # type: ignore[attr-defined]
+    own = column.offsets()  # type: ignore[attr-defined, unused-ignore]
     return bool(own.device == offsets.device and torch.equal(own, offsets))
 
 
