@@ -1,6 +1,6 @@
 """Compares mapkit.preprocessing with Keras's layers, on random arguments and data.
 
-It also checks that mapkit reads what tf.data gives.
+It also checks that mapkit reads what tf.data gives, and that Ftrl steps as that of Keras does.
 Exits with 1 on a disagreement, and 2 on a wrong call.
 """
 
@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import importlib
 import io
+import itertools
 import os
 import sys
 import tempfile
@@ -19,7 +20,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapkit import lookup, preprocessing, ragged
+from mapkit import Embedding, SparseGradient, lookup, preprocessing, ragged
+from mapkit.optimizers import Ftrl
 
 _WORDS = ["a", "b", "B", "ab", "a b", " a", "é", "z", "\uffff", "😀", "10", "9", "x" * 70]
 _SPECIAL_WORDS = ["", "[UNK]", "<pad>"]
@@ -221,6 +223,35 @@ def check_datasets(tf: Any) -> int:
     return faults
 
 
+def check_ftrl(keras: Any) -> int:
+    """Count the settings under which Ftrl's steps are not those of Keras's optimizer."""
+    names = {name: f"{name}_regularization_strength" for name in ("l1", "l2", "l2_shrinkage")}
+    names["lr_power"] = "learning_rate_power"
+    every = {
+        "l1": 0.5,
+        "l2": 0.2,
+        "initial_accumulator_value": 0.3,
+        "l2_shrinkage": 0.1,
+        "beta": 0.4,
+    }
+    keys, gradients = np.arange(5), np.random.default_rng(0).normal(size=(6, 5, 3))
+    trials: list[dict[str, Any]] = [{}, every, every | {"lr_power": -0.3}, {"lr_power": 0}]
+    faults = 0
+    for settings, dtype in itertools.product(trials, ("float32", "float64")):
+        theirs = keras.optimizers.Ftrl(0.5, **{names.get(k, k): v for k, v in settings.items()})
+        ours = Embedding(3, dtype=dtype, optimizer=Ftrl(0.5, **settings), init_std=1, seed=0)
+        rows, most = keras.Variable(ours(keys).numpy(), dtype="float32"), 0.0
+        for gradient in gradients:
+            theirs.apply([keras.ops.convert_to_tensor(gradient, "float32")], [rows])
+            ours.apply_gradients(SparseGradient(keys, gradient))
+            most = max(most, np.abs(ours[keys] - rows.numpy()).max())
+        if not most <= 1e-5 or (ours[keys] == 0).any() != ("l1" in settings):
+            print(f"Ftrl with {settings} in {dtype}: the rows differ by up to {most}")
+            faults += 1
+    print(f"{2 * len(trials)} runs of Ftrl; {faults} differ")
+    return faults
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m conformance.keras_ids", description=__doc__)
     add = parser.add_argument
@@ -237,6 +268,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"this needs mapkit's extra 'tensorflow': {error}")
     print(f"Keras {keras.__version__}")
     faults = check_datasets(importlib.import_module("tensorflow"))
+    faults += check_ftrl(keras)
     faults += compare(keras.layers, range(options.seed, options.seed + options.trials))
     return 1 if faults else 0
 

@@ -173,7 +173,7 @@ class EmbeddingCollection(EmbeddingModule):
         return self.mode if isinstance(self.mode, str) else self.mode.get(name, "mean")
 
     def _gives_dict(self) -> bool:
-        return not isinstance(self.mode, str) and None in self.mode.values()
+        return not isinstance(self.mode, str) and None in list(self.mode.values())
 
     @property
     def tables(self) -> Mapping[str, Embedding]:

@@ -114,10 +114,12 @@ _call_uncompiled = torch._disable_dynamo(_call)  # type: ignore[attr-defined, un
 
 def is_exporting() -> bool:
     """Never ask this in code that the compiler traces: PyTorch 2.7 to 2.11 then always say yes."""
-    # PyTorch 2.6 lacks is_exporting, but there only an export sets this flag.
-    return bool(
-        getattr(torch.compiler, "is_exporting", lambda: torch.compiler._is_compiling_flag)()
-    )
+    if hasattr(torch.compiler, "is_exporting"):
+        return bool(torch.compiler.is_exporting())
+    # In PyTorch 2.6, only an export sets this flag. A strict one is known to its tracer alone.
+    tracer = getattr(sys.modules.get("torch._dynamo.symbolic_convert"), "tls", None)
+    is_strict = getattr(getattr(tracer, "current_tx", None), "export", False)
+    return bool(torch.compiler._is_compiling_flag or is_strict)
 
 
 def refuse_capture() -> bool:

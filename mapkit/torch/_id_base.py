@@ -100,7 +100,7 @@ class IdModule(torch.nn.Module):
         _compat.refuse_capture()
         maps = self._feature_maps()
         is_traceable = [
-            (is_plain_tensor(given) or _is_packed(given)) and vars(each)["_takes_tensors"]
+            (is_plain_tensor(given) or _is_packed(given)) and each._takes_tensors  # noqa: SLF001
             for given, each in zip(inputs, maps, strict=True)
         ]
         if not all(is_traceable):

@@ -64,24 +64,6 @@ def test_another_kind_of_optimizer_starts_as_a_new_one_in_torch_does(name):
     assert_steps_as_in_torch(emb.copy(), name, GRADIENTS[3:])
 
 
-@pytest.mark.needs("tensorflow")
-@pytest.mark.parametrize("settings", [{}, FTRL, FTRL | {"lr_power": -0.3}, {"lr_power": 0}])
-def test_ftrls_steps_are_keras(probe, settings):
-    import keras
-
-    names = {name: f"{name}_regularization_strength" for name in ("l1", "l2", "l2_shrinkage")}
-    names["lr_power"] = "learning_rate_power"
-    theirs = keras.optimizers.Ftrl(0.5, **{names.get(k, k): v for k, v in settings.items()})
-    emb = make(Ftrl(0.5, **settings), mk.float32)
-    rows, wide = keras.Variable(emb[KEYS]), make(Ftrl(0.5, **settings))
-    for gradient in GRADIENTS:
-        theirs.apply([keras.ops.convert_to_tensor(gradient, "float32")], [rows])
-        for each in (emb, wide):
-            train(each, [gradient])
-            assert_allclose(each[KEYS], rows.numpy(), rtol=0, atol=1e-5)
-    assert (emb[KEYS] == 0).any() == ("l1" in settings)
-
-
 @pytest.mark.needs("torch")
 def test_ftrl_as_a_modules_own_rule_from_a_warm_up_that_starts_at_zero():
     import torch

@@ -397,7 +397,7 @@ def test_other_keys_are_refused(key_dtype):
         mt.freeze(model)
     with pytest.raises(UnimplementedError, match="for the feature 'b', its keys are"):
         mt.freeze(mt.EmbeddingCollection({"a": 2, "b": model["words"].table}))
-    with pytest.raises(UnimplementedError, match="IdMap 'map_b': its keys are"):
+    with pytest.raises(UnimplementedError, match="IdMap '_map_b': its keys are"):
         mt.freeze(mt.IdMaps({"a": mt.IdMap(9), "b": mt.IdMap(9, key_dtype)}))
 
 

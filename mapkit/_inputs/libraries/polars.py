@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from mapkit._base.dtypes import DType
@@ -11,6 +12,8 @@ from mapkit._inputs.libraries import arrow, arrow_writer, python
 from mapkit._inputs.libraries.base import Library
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.times import in_arrow_unit
+
+_IS_RELEASE_1 = pl.__version__.startswith("1.")
 
 
 class Polars(Library):
@@ -24,7 +27,7 @@ class Polars(Library):
             return python.LIBRARY.read(value.to_list(), wanted, purpose)
         if isinstance(value.dtype, pl.Enum) and len(value.dtype.categories) >= len(value):
             value = value.cast(pl.String)  # or polars would export every category
-        return arrow.LIBRARY.read(value, wanted, purpose)
+        return arrow.LIBRARY.read(_exportable(value), wanted, purpose)
 
     def fields(self, value: Any) -> Fields | None:
         if isinstance(value, pl.DataFrame):
@@ -41,7 +44,7 @@ class Polars(Library):
     def rows(self, value: Any, purpose: Purpose) -> tuple[Any, Rows]:
         if isinstance(value, pl.Series) and value.dtype == pl.Object:
             return python.LIBRARY.rows(value.to_list(), purpose)
-        return arrow.LIBRARY.rows(value, purpose)
+        return arrow.LIBRARY.rows(_exportable(value), purpose)
 
     def holds_batches(self, value: Any) -> bool:
         return isinstance(value, pl.Series) and value.dtype == pl.Object
@@ -57,3 +60,9 @@ class Polars(Library):
 
 
 LIBRARY = Polars()
+
+
+def _exportable(value: Any) -> Any:
+    """polars 1 exports a slice of fixed-size lists at the wrong offset, but not a copy of it."""
+    is_fixed = isinstance(value, pl.Series) and isinstance(value.dtype, pl.Array)
+    return value.gather(np.arange(len(value))) if is_fixed and _IS_RELEASE_1 else value
