@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable
+import itertools
+import numbers
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from mapkit._autodiff.tape import GradientTape
 from mapkit._base import dtypes
 from mapkit._inputs.convert import constant
 from mapkit._inputs.libraries.torch import as_torch, from_torch
+from mapkit._inputs.ragged import Ragged
+from mapkit._native.recorder import is_recorded
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.nests import flatten, rebuild
 from mapkit.errors import InvalidArgumentError
 from mapkit.sparse import SparseTensor
 from mapkit.torch import _compat
+
+# Results that go back as they are, since no tensor that a tape follows can be inside them.
+_PLAIN = (torch.Tensor, np.ndarray, np.generic, Ragged, numbers.Number, str, bytes, type(None))
 
 
 def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,7 +36,7 @@ def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
     function : callable
         It gets each torch tensor among its arguments as an `mk.Tensor`, or if sparse as an
         `mk.SparseTensor`, and may use maps, lists and sparse ops. It returns such tensors, alone or
-        in lists, tuples and dicts. For a second derivative, it is called again.
+        in lists, tuples and dicts.
 
     Returns
     -------
@@ -37,8 +46,9 @@ def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
     Raises
     ------
     InvalidArgumentError
-        On a call, if `function` returns a map or a list, or uses a torch tensor that requires grad
-        and is not among its arguments.
+        On a call, if a gradient would be lost: `function` returns a map, a list or another object
+        that may hold tensors, calls an `mk.Embedding`, or uses a tensor that requires grad and is
+        not among its torch arguments.
 
     Examples
     --------
@@ -64,18 +74,34 @@ def _call(function: Callable[..., Any], given: tuple[Any, Any]) -> Any:
     leaves = [_coalesced(each) for each in flatten(given)]
     tensors = [x.values() if x.is_sparse else x for x in leaves if isinstance(x, torch.Tensor)]
     device = tensors[0].device if tensors else torch.device("cpu")
-    results: Any = None
-
-    def on_tensors(*inputs: Tensor) -> list[Tensor]:
-        nonlocal results
-        rest = iter(inputs)
-        arguments, options = rebuild(given, (_as_argument(each, rest) for each in leaves))
-        results = function(*arguments, **options)
+    inputs = [constant(from_torch(each)) for each in tensors]
+    rest = iter(inputs)
+    arguments, options = rebuild(given, (_as_argument(each, rest) for each in leaves))
+    tape = GradientTape(persistent=True)
+    # The outer tape watches nothing, so it follows only the rows that an mk.Embedding gives.
+    with GradientTape() if torch.is_grad_enabled() else contextlib.nullcontext():
+        with _recording(tape, inputs, tensors):
+            results = function(*arguments, **options)
         parts = [x.values if isinstance(x, SparseTensor) else x for x in flatten(results)]
-        return [each for each in parts if _has_numbers(each)]
+        outputs = [each for each in parts if _has_numbers(each)]
+        if any(map(is_recorded, outputs)):
+            raise InvalidArgumentError(
+                "A differentiable function called an mk.Embedding, or used a tensor that a "
+                "GradientTape follows, whose gradient would be lost. Read the rows with "
+                "mapkit.torch.Embedding.from_table(emb), and pass them as an argument; or for the "
+                "values alone, use emb.lookup or mk.stop_gradient"
+            )
+    converted = iter(_Node.apply((tape, inputs, outputs, device), *tensors))
+    return rebuild(results, (_as_result(each, converted) for each in flatten(results)))
 
-    outputs = iter(_through_torch(on_tensors, tensors, device))
-    return rebuild(results, (_as_result(each, outputs) for each in flatten(results)))
+
+def _recording(tape: GradientTape, inputs: list[Tensor], tensors: Sequence[torch.Tensor]) -> Any:
+    """A context in which `tape` follows each input whose torch tensor needs a gradient."""
+    watched = [each for each, tensor in zip(inputs, tensors, strict=True) if tensor.requires_grad]
+    if not (watched and torch.is_grad_enabled()):
+        return contextlib.nullcontext()
+    tape.watch(watched)
+    return tape
 
 
 def _coalesced(value: Any) -> Any:
@@ -103,6 +129,11 @@ def _has_numbers(result: Any) -> bool:
         raise InvalidArgumentError(
             "PyTorch has no maps or lists, so their gradient would be lost. Return their tensors"
         )
+    if not isinstance(result, (Tensor, *_PLAIN)):
+        raise InvalidArgumentError(
+            f"A differentiable function returned a {type(result).__name__}, whose tensors would "
+            "lose their gradient. Return them alone, or in lists, tuples and dicts"
+        )
     return isinstance(result, Tensor) and dtypes.is_numeric(result.dtype)
 
 
@@ -114,55 +145,28 @@ def _as_result(result: Any, outputs: Any) -> Any:
     return torch.sparse_coo_tensor(indices, values, result.shape, check_invariants=True)
 
 
-def _through_torch(
-    function: Callable[..., list[Tensor]], tensors: list[torch.Tensor], device: Any
-) -> tuple[torch.Tensor, ...]:
-    """Call a function from tensors to a list of them, as one node of autograd's graph."""
-    inputs = [constant(from_torch(each)) for each in tensors]
-    learn = [torch.is_grad_enabled() and each.requires_grad for each in tensors]
-    if not any(learn):
-        return tuple(as_torch(each.numpy().copy(), device) for each in function(*inputs))
-    with GradientTape(persistent=True) as tape:
-        tape.watch([each for each, learns in zip(inputs, learn, strict=True) if learns])
-        outputs = function(*inputs)
-    results: tuple[torch.Tensor, ...] = _Node.apply(
-        (function, tape, inputs, outputs, device), *tensors
-    )
-    return results
-
-
 class _Node(torch.autograd.Function):
+    """One node of autograd's graph, for the steps on a tape from some inputs to some outputs."""
+
     @staticmethod
     def forward(ctx: Any, call: Any, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        ctx.call, (*_, outputs, device) = call, call
+        ctx.call, (_, _, outputs, device) = call, call
         ctx.save_for_backward(*tensors)
         return tuple(as_torch(each.numpy().copy(), device) for each in outputs)
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        function, tape, inputs, outputs, device = ctx.call
+        tape, inputs, outputs, device = ctx.call
         tensors, learn = ctx.saved_tensors, ctx.needs_input_grad[1:]
         floats = [n for n, each in enumerate(outputs) if dtypes.kind_of(each.dtype) in "fc"]
-
-        def pull_back(tape: Any, inputs: Any, outputs: Any, given: Any) -> list[Tensor]:
-            sources = [each for each, learns in zip(inputs, learn, strict=True) if learns]
-            found: list[Tensor] = tape.gradient(
-                [outputs[n] for n in floats], sources, given, "zero"
-            )
-            return found
-
-        def from_the_start(*both: Tensor) -> list[Tensor]:
-            inputs, given = both[: len(tensors)], list(both[len(tensors) :])
-            with GradientTape() as tape:
-                tape.watch([each for each, learns in zip(inputs, learn, strict=True) if learns])
-                outputs = function(*inputs)
-            return pull_back(tape, inputs, outputs, given)
-
         given = [gradients[n] for n in floats]
-        if torch.is_grad_enabled():  # as under create_graph, so the gradients need a graph too
-            found = iter(_through_torch(from_the_start, [*tensors, *given], device))
-        else:
-            pulled = pull_back(tape, inputs, outputs, [constant(from_torch(x)) for x in given])
-            found = (as_torch(each.numpy().copy(), device) for each in pulled)
+        weights = [constant(from_torch(each)) for each in given]
+        sources = list(itertools.compress(inputs, learn))
+        all_inputs, all_tensors = [*inputs, *weights], [*tensors, *given]
+        # Under create_graph the same tape records this pass too. Calling the function again could
+        # give other values, as it would with dropout.
+        with _recording(tape, all_inputs, all_tensors):
+            pulled = tape.gradient([outputs[n] for n in floats], sources, weights, "zero")
+        found = iter(_Node.apply((tape, all_inputs, pulled, device), *all_tensors))
         pairs = zip(tensors, learn, strict=True)
         return None, *(next(found).to(each.device) if learns else None for each, learns in pairs)

@@ -1,5 +1,7 @@
 """Maps, lists and sparse ops carry PyTorch's gradients."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -61,6 +63,29 @@ def test_no_gradient_is_dropped():
         mt.differentiable(lambda x: x * other)(x)
     with pytest.raises(InvalidArgumentError, match="no maps or lists"):
         mt.differentiable(lambda x: tensor_map_insert(mk.TensorMap(), "x", x))(x)
+
+
+def test_no_gradient_of_mapkits_own_is_dropped():
+    x, rows, followed = numbers(2), mk.Embedding(2, dtype=mk.float64), mk.constant(np.ones(2))
+    rows.assign([7], [[2, 3]])
+    for given in (x, x.detach()):
+        with pytest.raises(InvalidArgumentError, match="from_table"):
+            mt.differentiable(lambda x: x * rows(7))(given)
+    with mk.GradientTape() as tape, pytest.raises(InvalidArgumentError, match="stop_gradient"):
+        tape.watch(followed)
+        mt.differentiable(lambda x: x * followed)(x)
+    with pytest.raises(InvalidArgumentError, match="returned a SimpleNamespace"):
+        mt.differentiable(lambda x: SimpleNamespace(twice=x + x))(x)
+    mt.differentiable(lambda x: x * rows.lookup(7) * mk.stop_gradient(rows(7)))(x).sum().backward()
+    assert x.grad.tolist() == [4, 9]
+
+
+def test_derivatives_of_every_order_are_of_the_call_that_was_made():
+    factors, x = iter([2.0, 5.0]), torch.tensor(3.0, requires_grad=True)
+    found = [mt.differentiable(lambda x: x * x * x * next(factors))(x)]
+    for _ in range(3):
+        found += torch.autograd.grad(found[-1], x, create_graph=True)
+    assert [each.item() for each in found] == [54, 54, 36, 12]
 
 
 @pytest.mark.filterwarnings("ignore:The .grad attribute")  # PyTorch's own, at a graph break
