@@ -6,7 +6,6 @@ import functools
 import hashlib
 import itertools
 import math
-import urllib.parse
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -33,6 +32,7 @@ from mapkit._stores.reading import Request
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch._base import EmbeddingModule, is_plain_tensor
 from mapkit.torch._compat import outside_the_graph
+from mapkit.torch._features import escape_name, feature_of, refuse_inverse_indices
 from mapkit.torch._modules import check_mode, is_ids, read_input
 from mapkit.torch._tables import (
     float_dtype,
@@ -190,10 +190,7 @@ class EmbeddingCollection(EmbeddingModule):
 
     def _saved_tables(self) -> dict[str, Any]:
         """Each goes by the name of its first feature, escaped so that no name starts another."""
-        quoted = {
-            urllib.parse.quote(names[0]).replace(".", "%2E"): t for t, names in self._names.items()
-        }
-        return {f"tables.{name}": table for name, table in quoted.items()}
+        return {f"tables.{escape_name(names[0])}": table for table, names in self._names.items()}
 
     def extra_repr(self) -> str:
         """Describe the tables and the mode, for the module's repr."""
@@ -280,20 +277,14 @@ class EmbeddingCollection(EmbeddingModule):
     ) -> tuple[list[list[Request]], tuple[int, ...]]:
         input, forms = input if type(input) is _Batch else (input, {})
         requests, examples, has_modes = [], None, not isinstance(self.mode, str)
-        if hasattr(type(input), "inverse_indices_or_none") and input.inverse_indices_or_none():
-            raise InvalidArgumentError(
-                "A KeyedJaggedTensor with inverse_indices has no bag for each example; expand it"
-            )
+        refuse_inverse_indices(input)
         for (table, names), padding, admits in zip(
             self._names.items(), self._paddings, admit, strict=True
         ):
             parts, padding, keys = [], padding or interface.padding_of(table), key_layout(table)
             takes_ids = padding is None and keys.dtype is dtypes.int64 and keys.is_plain
             for name in names:
-                try:
-                    column = input[name]
-                except Exception:  # each library has an error of its own for this
-                    raise InvalidArgumentError(f"The batch has no feature {name!r}") from None
+                column = feature_of(input, name)
                 if takes_ids and is_ids(column) and 0 < (ids := column.numpy(force=True)).ndim < 3:
                     request, count = Request(ids, None if ids.ndim == 1 else ids.shape[1]), len(ids)
                 else:

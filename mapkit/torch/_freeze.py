@@ -154,8 +154,7 @@ def _freeze_collection(module: EmbeddingCollection, copier: _Copier) -> torch.nn
             )
         except UnimplementedError as error:
             raise UnimplementedError(f"for the feature {name!r}, {error}") from None
-        modes: Any = module.mode
-        feature.mode = modes if isinstance(modes, str) else modes.get(name, "mean")
+        feature.mode = module._mode_of(name)  # noqa: SLF001 (as above)
         features[name] = feature
     return frozen.FrozenEmbeddingCollection(features)
 

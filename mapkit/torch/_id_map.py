@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import urllib.parse
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -20,6 +19,7 @@ from mapkit._lookup.vocabulary import Vocabulary
 from mapkit.errors import InvalidArgumentError
 from mapkit.torch import _compat
 from mapkit.torch._checkpoint import TableModule
+from mapkit.torch._features import escape_name, feature_of
 from mapkit.torch._id_base import IdModule
 from mapkit.torch._numbering import Numbering
 from mapkit.torch._tables import own_dtype
@@ -252,8 +252,7 @@ class IdMaps(IdModule):
         firsts = {id(each): name for name, each in reversed(pairs)}
         self._children = {}
         for name, each in pairs:
-            quoted = urllib.parse.quote(firsts[id(each)]).replace(".", "%2E")
-            self._children[name] = f"_map_{quoted}"
+            self._children[name] = f"_map_{escape_name(firsts[id(each)])}"
             self.add_module(self._children[name], each)
 
     @property
@@ -319,10 +318,3 @@ def map_keyed_jagged(batch: Any, names: list[str], number: Callable[[list[Any]],
         **(strides or {"stride": batch.stride()}),
     )
     return mapped if mapped.device() == ids[0].device else mapped.to(ids[0].device)
-
-
-def feature_of(batch: Any, name: str) -> Any:
-    try:
-        return batch[name]
-    except Exception:  # each library has an error of its own for this
-        raise InvalidArgumentError(f"The batch has no feature {name!r}") from None

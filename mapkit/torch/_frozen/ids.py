@@ -6,10 +6,11 @@ import numpy as np
 import torch
 
 from mapkit.torch._compat import require_in_graph
+from mapkit.torch._features import feature_of
 from mapkit.torch._frozen.inputs import as_integers, cast, for_each_key, signed
 from mapkit.torch._frozen.modules import FrozenModule
 from mapkit.torch._frozen.table import FrozenTable
-from mapkit.torch._id_map import feature_of, map_keyed_jagged
+from mapkit.torch._id_map import map_keyed_jagged
 from mapkit.torch._numbering import MULTIPLIER, PRIME, Numbering
 
 

@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 import torch
 
 from mapkit.errors import InvalidArgumentError, UnimplementedError
+from mapkit.torch._features import feature_of, refuse_inverse_indices
 from mapkit.torch._frozen.bags import Bags, EqualBags, SplitBags, checked_splits, combine
 from mapkit.torch._frozen.fingerprint import DecimalBuckets
 from mapkit.torch._frozen.inputs import as_integers, as_tensor, cast, differ, for_each_key, signed
 from mapkit.torch._frozen.table import FrozenTable
-from mapkit.torch._id_map import feature_of
 
 
 class FrozenModule(torch.nn.Module):
@@ -149,10 +149,7 @@ class FrozenEmbeddingCollection(FrozenModule):
         return f"names={self._names}"
 
     def forward(self, batch: Any, *, admit: bool = True) -> Any:
-        if hasattr(batch, "inverse_indices_or_none") and batch.inverse_indices_or_none():
-            raise InvalidArgumentError(
-                "A KeyedJaggedTensor with inverse_indices has no bag for each example; expand it"
-            )
+        refuse_inverse_indices(batch)
         results: list[torch.Tensor] = []
         offsets: list[torch.Tensor] = []
         for name, feature in zip(self._names, self.features, strict=True):
