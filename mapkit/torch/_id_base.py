@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterable
 from typing import Any, Self, Sequence  # noqa: UP035 (PyTorch 2.6 knows no other in an op)
 
 import numpy as np
 import torch
 import torch.distributed as dist
 
+from mapkit._base import attrs
 from mapkit._base.dtypes import Array
 from mapkit._embedding.interface import store_of
 from mapkit._inputs.column import Column
 from mapkit._inputs.libraries.torch import as_torch
-from mapkit._inputs.ragged import Ragged
 from mapkit._stores.local import join_keys
 from mapkit._stores.protocols import Keys
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
@@ -103,7 +105,7 @@ class IdModule(torch.nn.Module):
             (is_plain_tensor(given) or _is_packed(given)) and each._takes_tensors  # noqa: SLF001
             for given, each in zip(inputs, maps, strict=True)
         ]
-        if not all(is_traceable):
+        if not (all(is_traceable) and isinstance(admit, bool)):
             return _compat.outside_the_graph(self._number_eagerly, inputs, admit)
         flat = [each.values() if each.is_nested else each for each in inputs]
         likes = [each.get_buffer("_like") for each in maps]
@@ -115,6 +117,7 @@ class IdModule(torch.nn.Module):
         ]
 
     def _number_eagerly(self, inputs: list[Any], admit: bool) -> list[torch.Tensor]:
+        admit = admit is True or attrs.read_bool(admit, "admit")
         flat = [each.values() if _is_packed(each) else each for each in inputs]
         ids = self._number_tensors(
             flat, admit and (torch.is_grad_enabled() or _compat.is_in_function())
@@ -135,9 +138,7 @@ class IdModule(torch.nn.Module):
         except InvalidArgumentError as error:
             raise InvalidArgumentError(f"{self._describe(len(found))}{error}") from None
         if any(admits):
-            self._admit(
-                [each[1:] for each in zip(admits, numberings, found, strict=True) if each[0]]
-            )
+            self._admit(itertools.compress(zip(numberings, found, strict=True), admits))
         sizes = self._sizes_to_read_at(numberings, inputs, is_replay)
         return [
             _as_tensor(module, each.keys, numbering.ids(each, size))
@@ -156,7 +157,7 @@ class IdModule(torch.nn.Module):
             self._replays.note_without_graph(region, inputs, now)
         return [None] * len(numberings)
 
-    def _admit(self, features: list[tuple[Numbering, Found]]) -> None:
+    def _admit(self, features: Iterable[tuple[Numbering, Found]]) -> None:
         if torch.utils.data.get_worker_info() is not None:
             raise FailedPreconditionError(
                 "A DataLoader's worker has only a copy of this IdMap, so its new ids would be "
@@ -182,9 +183,14 @@ class IdModule(torch.nn.Module):
     def _own_ranks(self) -> Ranks | None:
         """Those of `process_group`, which first meet here, after any checkpoint was loaded."""
         maps = self._feature_maps()
-        groups = (each.process_group for each in (self, *maps))
-        if (group := next((each for each in groups if each is not None), None)) is not None:
-            self._ranks = Ranks(group, [], [vars(each)["_numbering"] for each in maps])
+        groups = {each.process_group for each in (self, *maps)} - {None}
+        if len(groups) > 1:
+            raise InvalidArgumentError(
+                "An IdMaps makes one exchange between ranks, but it and its maps have different "
+                "process groups. Make an IdMaps for each group"
+            )
+        if groups:
+            self._ranks = Ranks(groups.pop(), [], [vars(each)["_numbering"] for each in maps])
         elif dist.is_available() and dist.is_initialized() and dist.get_world_size() > 1:
             raise FailedPreconditionError(
                 "Each rank would give other ids to the same keys. Put this module under "
@@ -195,8 +201,6 @@ class IdModule(torch.nn.Module):
 
 
 def _as_tensor(module: Any, keys: Column, ids: Array) -> torch.Tensor:
-    if keys.holder is not None and not isinstance(keys.holder, Ragged):
-        raise InvalidArgumentError("An IdMap takes no sparse tensor; pass its .values")
     found: torch.Tensor = as_torch(keys.spread(ids), module.get_buffer("_like").device)
     return found
 

@@ -164,9 +164,10 @@ class IdMap(IdModule, TableModule):
             has_key &= ~column.absent
         if default is ... and not has_key.all():
             column.require_present("ids")
+            held = f"has keys for the ids {self.first_id} to {end - 1}"
             raise InvalidArgumentError(
-                f"The id {given[~has_key][0]} has no key: those of the keys are from "
-                f"{self.first_id} to {end - 1}. Pass default= for such ids"
+                f"The id {given[~has_key][0]} has no key: the map "
+                f"{held if end > self.first_id else 'is empty'}. Pass default= for such ids"
             )
         return column.spread(
             self.vocabulary.keys(np.where(has_key, given - self.first_id, -1), default)

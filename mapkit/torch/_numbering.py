@@ -14,6 +14,7 @@ from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._embedding import interface
 from mapkit._embedding.interface import Embedding, Padding, store_of
 from mapkit._inputs.column import Column, first_flagged
+from mapkit._inputs.ragged import Ragged
 from mapkit._lookup.static import StaticHashTable
 from mapkit._lookup.vocabulary import Vocabulary
 from mapkit._native.tensor import Tensor
@@ -132,7 +133,10 @@ class Numbering:
             )
 
     def find(self, keys: Column, is_training: bool) -> Found:
+        """Search for a batch's keys. Any fault in them is raised here, before a map changes."""
         self.require_room()
+        if keys.holder is not None and not isinstance(keys.holder, Ragged):
+            raise InvalidArgumentError("An IdMap takes no sparse tensor; pass its .values")
         layout = interface.key_layout(self.vocabulary)
         tensor = interface.trainable(layout, keys) if is_training else keys.data
         places = store_of(self.vocabulary).find_rows(self._encoded(tensor), _MISSING)
@@ -149,7 +153,11 @@ class Numbering:
                 raise InvalidArgumentError(
                     f"keys{first_flagged(has_no_id)} is null or out of range, and num_oov_ids is 0"
                 )
-        return Found(keys, places, np.flatnonzero(is_missed), is_padding)
+        missed = np.flatnonzero(is_missed)
+        if len(missed) and not (is_training or self.num_oov_ids):
+            key = layout.to_array(select(keys.data, missed[:1])).tolist()[0]
+            raise InvalidArgumentError(f"The key {key!r:.80} is unknown, and num_oov_ids is 0")
+        return Found(keys, places, missed, is_padding)
 
     def candidates(self, found: Found) -> Keys:
         """The keys that admission must see, in order. Repeats matter only to `min_count`."""
@@ -184,9 +192,6 @@ class Numbering:
         return ids.reshape(keys.data.shape)
 
     def _oov_slots(self, keys: Tensor) -> Any:
-        if self.num_oov_ids == 0:
-            key = interface.key_layout(self.vocabulary).to_array(keys)[:1].tolist()[0]
-            raise InvalidArgumentError(f"The key {key!r:.80} is unknown, and num_oov_ids is 0")
         if self.num_oov_ids == 1:
             return 0
         if keys.dtype is dtypes.string:

@@ -265,6 +265,9 @@ def refusals():
         "different learning rates": other_rates,
         "give it the process_group": lambda: mt.IdMap(9)([1]),
         "other keys on another rank": with_other_keys,
+        "different process groups": lambda: mt.IdMaps(
+            {"a": mt.IdMap(9, process_group=dist.new_group())}, dist.group.WORLD
+        )({"a": [1]}),
         "has room for 1 more": lambda: mt.IdMap(2, process_group=dist.group.WORLD)(
             [dist.get_rank()]
         ),

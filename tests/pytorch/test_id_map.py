@@ -134,6 +134,8 @@ def test_without_ids_for_unknown_keys():
         (lambda: mt.IdMap(9, mk.int8)([300]), "cannot hold"),
         (lambda: mt.IdMap(9)(mk.SparseTensor([[0]], [1], [1])), "no sparse tensor"),
         (lambda: mt.IdMap(9).keys([0]), "id 0 has no key"),
+        (lambda: mt.IdMap(9).keys([1]), "the map is empty"),
+        (lambda: mt.IdMap(9)([1], admit="no"), "admit"),
         (lambda: mt.IdMaps({"a": 9}), "to an IdMap each"),
         (lambda: mt.IdMaps({"a": mt.IdMap(9)})({"b": [1]}), "no feature 'a'"),
         (lambda: mt.IdMaps({"a": mt.IdMap(9)})({"a": ["x"]}), "feature 'a': The keys are"),
@@ -176,6 +178,14 @@ def test_a_full_map_changes_no_other():
     ):
         ids(BATCH | {"items": [1, 2, 3]})
     assert [len(each.vocabulary) for each in ids.maps.values()] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("bad", [[2], mk.SparseTensor([[0]], [1], [1])])
+def test_a_refused_feature_changes_no_other(bad):
+    ids = mt.IdMaps({"a": mt.IdMap(9), "b": mt.IdMap(9, num_oov_ids=0).eval()})
+    with pytest.raises(InvalidArgumentError, match="The feature 'b'"):
+        ids({"a": [1], "b": bad})
+    assert len(ids.maps["a"].vocabulary) == 0
 
 
 def by_safetensors(model, fresh):
