@@ -17,7 +17,7 @@ from mapkit._lookup.layout import INT64
 from mapkit._lookup.names import ColumnNames, Matcher
 from mapkit._lookup.vocabulary import Vocabulary
 from mapkit.errors import InvalidArgumentError
-from mapkit.torch import _compat
+from mapkit.torch import _averaging, _compat  # noqa: F401 (the first registers a hook)
 from mapkit.torch._checkpoint import TableModule
 from mapkit.torch._features import escape_name, feature_of
 from mapkit.torch._id_base import IdModule

@@ -236,6 +236,16 @@ def test_a_checkpoint_that_would_change_ids_is_refused(other, words):
     assert larger([8, 9]).tolist() == [2, 3]
 
 
+def test_an_averaged_model_takes_the_keys_with_the_rows():
+    model = torch.nn.Sequential(mt.IdMap(9), torch.nn.Embedding(9, 1))
+    original = torch.optim.swa_utils.AveragedModel(model).eval()
+    for key, averaged in enumerate([pickle.loads(pickle.dumps(original)), original]):
+        rows = model([key])
+        assert len(averaged.module[0].vocabulary) == 0
+        averaged.update_parameters(model)
+        assert torch.equal(averaged([key]), rows)
+
+
 def test_decay_forgets_counts():
     (ids := mt.IdMap(9, min_count=2))([7])
     ids.decay_counts()
