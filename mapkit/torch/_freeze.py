@@ -15,7 +15,7 @@ from mapkit._lookup.static import StaticVocabularyTable
 from mapkit._shapes import is_integer
 from mapkit.errors import InvalidArgumentError, UnimplementedError
 from mapkit.torch._collection import EmbeddingCollection
-from mapkit.torch._compat import forward_hooks_of
+from mapkit.torch._compat import composed_states, forward_hooks_of
 from mapkit.torch._frozen import modules as frozen
 from mapkit.torch._frozen.ids import FrozenIdMap, FrozenIdMaps
 from mapkit.torch._frozen.table import FrozenTable
@@ -49,8 +49,8 @@ def freeze(model: torch.nn.Module) -> torch.nn.Module:
     InvalidArgumentError
         If `model` is not a module.
     UnimplementedError
-        If a module's keys are not single integers, or a subclass has replaced its `forward` or its
-        table's `lookup`.
+        If a module's keys are not single integers, a subclass has replaced its `forward` or its
+        table's `lookup`, or FSDP has sharded the model.
 
     Examples
     --------
@@ -66,6 +66,11 @@ def freeze(model: torch.nn.Module) -> torch.nn.Module:
         raise InvalidArgumentError(
             f"freeze takes a torch.nn.Module, got {type(model).__name__}. Put a table in "
             "mapkit.torch.Lookup, or an embedding in mapkit.torch.Embedding.from_table"
+        )
+    if any(hasattr(each, "unshard") and each in composed_states() for each in model.modules()):
+        raise UnimplementedError(
+            "Cannot freeze a model that FSDP has sharded. Gather its state_dict, with "
+            "full_tensor() on each DTensor, load that into an unsharded model, and freeze that one"
         )
     copier = _Copier()
     kinds = tuple(_FREEZERS)

@@ -233,6 +233,33 @@ def numbered(way, rank=None):
     return found
 
 
+def tied_rows(group=None):
+    torch.manual_seed(0)
+    ids = mt.IdMap(9, process_group=group)
+    model = nn.Sequential(ids, nn.Embedding(9, 2), nn.Linear(2, 9, bias=False))
+    model[2].weight = model[1].weight
+    return model
+
+
+def fully_sharded(model):
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.fsdp import fully_shard
+
+    return fully_shard(model, mesh=init_device_mesh("cpu", (2,)))
+
+
+def numbered_under_fsdp(rank=None):
+    """The whole state dict after training. With no rank, one process takes the joined batch."""
+    model = tied_rows() if rank is None else fully_sharded(tied_rows(dist.group.WORLD))
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    for keys in torch.tensor([[[70], [50]], [[50], [60]]]):
+        optimizer.zero_grad()
+        model(keys if rank is None else keys[rank]).square().mean().backward()
+        optimizer.step()
+    state = model.state_dict()
+    return {name: x.full_tensor() if hasattr(x, "full_tensor") else x for name, x in state.items()}
+
+
 def with_other_keys():
     (ids := mt.IdMap(9, process_group=dist.group.WORLD))([1])
     ids.vocabulary.add([7] * dist.get_rank())
@@ -251,16 +278,14 @@ def without_admitting():
 
 
 def refusals():
-    from torch.distributed.device_mesh import init_device_mesh
-    from torch.distributed.fsdp import fully_shard
-
     def other_rates():
         wrapper = Wrapper(Tower(True))
         steps(wrapper, torch.optim.SGD(wrapper.parameters(), 1 + dist.get_rank()))
 
     attempts = {
         "join()": lambda: Wrapper(Tower(True)).join(),
-        "ignored_params": lambda: fully_shard(Tower(True), mesh=init_device_mesh("cpu", (2,))),
+        "ignored_params": lambda: fully_sharded(Tower(True)),
+        "an unsharded model": lambda: mt.freeze(fully_sharded(tied_rows())),
         "the same mapkit tables": lambda: Wrapper(mt.Embedding(1 + dist.get_rank())),
         "different learning rates": other_rates,
         "give it the process_group": lambda: mt.IdMap(9)([1]),
@@ -291,6 +316,7 @@ if __name__ == "__main__":
     outcomes = {name: model.state_dict() for name, model in outcomes.items()}
     outcomes |= {habit.__name__: beside_torch(habit) for habit in HABITS}
     outcomes |= {f"ids {way}": numbered(way, own_rank) for way in ("wrapped", "by its group")}
+    outcomes["ids under FSDP"] = numbered_under_fsdp(own_rank)
     outcomes["without admitting"] = without_admitting()
     torch.save(outcomes | {"refusals": refusals()}, folder / str(own_rank))
     dist.destroy_process_group()

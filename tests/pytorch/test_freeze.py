@@ -520,3 +520,21 @@ def test_a_capture_in_another_thread_refuses_nothing(tool):
 
     TOOLS[tool](Calling(None, serve_meanwhile), (tensor([10]),))
     assert found[0] == [1]
+
+
+def test_a_forward_may_ask_for_a_maps_size_but_not_for_a_tables_keys():
+    class Scores(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.ids, self.rows = mt.IdMaps({"item": mt.IdMap(9)}), nn.Embedding(9, 2)
+
+        def forward(self, keys):
+            items = self.ids.maps["item"]
+            rows = self.rows(items(keys))
+            return rows @ self.rows.weight[items.first_id :][: len(items.vocabulary)].T
+
+    model, keys = Scores(), tensor([7, 5, 7])
+    scores = model(keys)
+    assert scores.shape == (3, 2) and torch.equal(mt.freeze(model)(keys), scores)
+    with pytest.raises(UnimplementedError, match="keep them in a buffer"):
+        mt.freeze(mt.Embedding(2)).table.keys()

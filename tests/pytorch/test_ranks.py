@@ -65,6 +65,14 @@ def test_every_rank_gives_the_ids_of_one_process(outcomes, way):
         torch.testing.assert_close(joined, alone)
 
 
+def test_rows_that_fsdp_shards_match_one_process(outcomes):
+    alone = RANKS["numbered_under_fsdp"]()
+    for each in outcomes:
+        (model := RANKS["tied_rows"]()).load_state_dict(each["ids under FSDP"])
+        assert model[0].keys().tolist() == [70, 50, 60]
+        torch.testing.assert_close(model[1].weight, alone["1.weight"])
+
+
 def test_rows_that_any_rank_reads_without_admitting_learn_and_stay_on_all(outcomes):
     assert [each["without admitting"] for each in outcomes] == [{0: 3.5, 1: 3.5, 9: -1}] * 2
 

@@ -28,8 +28,13 @@ class FrozenIdMap(FrozenModule):
     def extra_repr(self) -> str:
         return str(self.num_ids)
 
+    @property
+    def vocabulary(self) -> FrozenTable:
+        """For its `len`, by which a model may cut off the ids that have no key."""
+        return self.table
+
     def forward(self, input: Any, *, admit: bool = True) -> torch.Tensor:
-        return for_each_key(self._ids, as_integers(input, "input", self.table.keys.device))
+        return for_each_key(self._ids, as_integers(input, "input", self.table.sorted_keys.device))
 
     def _ids(self, keys: torch.Tensor) -> torch.Tensor:
         table, flat = self.table, keys.reshape(-1)
@@ -64,6 +69,10 @@ class FrozenIdMaps(FrozenModule):
 
     def extra_repr(self) -> str:
         return f"names={self._names}"
+
+    @property
+    def maps(self) -> dict[str, torch.nn.Module]:
+        return dict(zip(self._names, self.features, strict=True))
 
     def forward(self, batch: Any, *, admit: bool = True) -> Any:
         if hasattr(batch, "length_per_key"):

@@ -28,7 +28,9 @@ class FrozenLookup(FrozenModule):
         self.table, self._dtype = table, dtype
 
     def forward(self, input: Any) -> torch.Tensor:
-        return for_each_key(self._values, as_integers(input, "input", self.table.keys.device))
+        return for_each_key(
+            self._values, as_integers(input, "input", self.table.sorted_keys.device)
+        )
 
     def _values(self, keys: torch.Tensor) -> torch.Tensor:
         values = self.table.values_at(self.table.find(keys.reshape(-1)))
@@ -40,7 +42,7 @@ class FrozenBucketLookup(FrozenLookup):
 
     def __init__(self, table: FrozenTable, buckets: int) -> None:
         super().__init__(table, torch.int64)
-        self.buckets = DecimalBuckets(buckets, table.keys.device)
+        self.buckets = DecimalBuckets(buckets, table.sorted_keys.device)
 
     def _values(self, keys: torch.Tensor) -> torch.Tensor:
         table, flat = self.table, keys.reshape(-1)
@@ -59,7 +61,7 @@ class _FrozenRows(FrozenModule):
         super().__init__()
         self.table, self.padding_idx = table, padding_idx
         self.num_embeddings, self.embedding_dim = table.size, int(table.entries.shape[1])
-        self.register_buffer("like", table.keys.new_empty(0, dtype=dtype), persistent=False)
+        self.register_buffer("like", table.sorted_keys.new_empty(0, dtype=dtype), persistent=False)
 
     def _read(self, keys: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
         """A matrix with each key's row, and a vector that flags any padding."""

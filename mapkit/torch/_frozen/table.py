@@ -1,7 +1,7 @@
 """FrozenTable: a table's entries as buffers, sorted by key, and the search in them."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import torch
@@ -9,18 +9,19 @@ import torch
 from mapkit._base.dtypes import Array
 from mapkit._inputs.libraries.torch import as_torch
 from mapkit._stores.local import pieces
+from mapkit.errors import UnimplementedError
 from mapkit.torch._frozen.inputs import cast
 
 _PIECE_BYTES = 1 << 22  # sorted at a time, so that there is no second copy of the values
 
 
 class FrozenTable(torch.nn.Module):
-    """The value of `keys[i]` is `entries[i]`. One more entry, the last, is that of unknown keys.
+    """The value of `sorted_keys[i]` is `entries[i]`. One more entry, the last, is that of unknown keys.
 
     Every key is held as an int64, and a uint64 as the int64 that has its bits.
     """
 
-    keys: torch.Tensor
+    sorted_keys: torch.Tensor
     entries: torch.Tensor
     scales: torch.Tensor | None  # of int8 rows
 
@@ -32,13 +33,26 @@ class FrozenTable(torch.nn.Module):
         self.value_dtype = as_torch(entries, "cpu").dtype
         if entries.dtype.kind == "u" and entries.itemsize > 1:  # torch cannot index these
             entries = entries.view(f"i{entries.itemsize}")
-        self.register_buffer("keys", torch.from_numpy(codes))
+        self.register_buffer("sorted_keys", torch.from_numpy(codes))
         self.register_buffer("entries", as_torch(entries, "cpu"))
         factors = None if scales is None else torch.from_numpy(_in_order(scales, order, 0))
         self.register_buffer("scales", factors)
 
     def extra_repr(self) -> str:
         return f"size={self.size}, dtype={self.value_dtype}"
+
+    def __len__(self) -> int:
+        return self.size
+
+    def keys(self, *_: Any, **__: Any) -> NoReturn:
+        """A model's forward may call these methods of the live table."""
+        raise UnimplementedError(
+            "A frozen table has no keys(), sample(), top_k(), lookup() or export(). For a tied "
+            "output, pass the candidates' keys to the model as a tensor, or keep them in a buffer: "
+            "torch.from_numpy(table.keys()), before freezing"
+        )
+
+    sample = top_k = lookup = export = keys
 
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
         """The buffers move between devices, but keep their dtypes, as a live table's rows do."""
@@ -51,7 +65,7 @@ class FrozenTable(torch.nn.Module):
         return self
 
     def is_key(self, keys: torch.Tensor, code: torch.Tensor | int) -> torch.Tensor:
-        """Flags the keys that equal `code`, which is in the form that `self.keys` has."""
+        """Flags the keys that equal `code`, which is in the form that `self.sorted_keys` has."""
         codes = cast(keys, torch.int64)
         if (keys.dtype is torch.uint64) == self.is_uint64:
             return codes == code
@@ -68,9 +82,11 @@ class FrozenTable(torch.nn.Module):
             return positions
         while remaining > 1:
             middles = positions + remaining // 2
-            positions = torch.where(self.keys.index_select(0, middles) <= codes, middles, positions)
+            positions = torch.where(
+                self.sorted_keys.index_select(0, middles) <= codes, middles, positions
+            )
             remaining -= remaining // 2
-        is_found = self.is_key(keys, self.keys.index_select(0, positions))
+        is_found = self.is_key(keys, self.sorted_keys.index_select(0, positions))
         return torch.where(is_found, positions, self.size)
 
     def values_at(self, positions: torch.Tensor) -> torch.Tensor:
