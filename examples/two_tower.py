@@ -5,11 +5,13 @@ user's last row is held out. Needs torch, pyarrow, matplotlib, tqdm, onnxscript 
 """
 
 import argparse
+import contextlib
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 import torch
@@ -31,20 +33,40 @@ def made_up_log(rows: int) -> pa.Table:
     return pa.table({"user": user * 1_000_000_007, "item": item * 998_244_353})
 
 
+def read_csv(path: Path, names: list[str]) -> pa.Table:
+    """Ids are read as text: as numbers, 007 would equal 7, and long ones would be rounded."""
+    with pa.input_stream(path) as file:
+        header = file.read(1 << 16).lstrip().partition(b"\n")[0].decode(errors="replace")
+    as_text = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+    )
+    delimiter = max(",;\t|", key=header.count)
+    layout = pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True)
+    return pyarrow.csv.read_csv(path, parse_options=layout, convert_options=as_text)
+
+
 def read(path: Path, names: list[str]) -> pa.Table:
-    log = pq.read_table(path) if path.suffix == ".parquet" else pyarrow.csv.read_csv(path)
+    is_parquet = path.suffix.lower() in (".parquet", ".pq")
+    log = pq.read_table(path) if is_parquet else read_csv(path, names)
     for name in names:
         if name not in log.column_names:
-            raise ValueError(f"it has no column {name!r}, only {', '.join(log.column_names)}")
-    return log.select(names).drop_null()
+            columns = ", ".join(log.column_names)
+            raise ValueError(f"it has no column {name!r}, only {columns}; see --user and --item")
+        if log.column_names.count(name) > 1:
+            raise ValueError(f"it has several columns named {name!r}")
+    complete = log.select(names).drop_null()
+    print(f"Read {len(log):,} rows, of which {len(complete):,} have both a user and an item")
+    return complete
 
 
 def as_ids(column: pa.ChunkedArray, saved_as: Path) -> torch.Tensor:
     """ONNX takes only integers, so strings are numbered, by a vocabulary that the server loads."""
-    if pa.types.is_integer(column.type):
-        return torch.from_numpy(column.to_numpy().astype(np.int64))
+    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    with contextlib.suppress(pa.ArrowInvalid):
+        if (integers := text.cast(pa.int64())).cast(pa.string()).equals(text):
+            return torch.tensor(integers.to_numpy())
     vocabulary = mk.lookup.Vocabulary(str)
-    ids = vocabulary.add(column.cast(pa.string()))
+    ids = vocabulary.add(text)
     vocabulary.save(saved_as)
     return torch.from_numpy(ids)
 
@@ -63,7 +85,8 @@ class TwoTower(torch.nn.Module):
     def loss(self, user: torch.Tensor, item: torch.Tensor) -> torch.Tensor:
         """A softmax over the item that was taken and some that are drawn from the table."""
         query, taken = self.users(user), self.items(item)
-        others = self.items(self.items.table.sample(NEGATIVES), admit=False)
+        drawn = self.items.table.sample(NEGATIVES, seed=int(torch.randint(2**62, ())))
+        others = self.items(drawn, admit=False)
         scores = torch.cat([(query * taken).sum(-1, keepdim=True), query @ others.T], dim=1)
         return -scores.log_softmax(1)[:, 0].mean()
 
@@ -127,7 +150,7 @@ def main() -> None:
     try:
         names = [options.user, options.item]
         log = made_up_log(100_000) if options.log is None else read(options.log, names)
-        options.out.mkdir(exist_ok=True)
+        options.out.mkdir(parents=True, exist_ok=True)
         user = as_ids(log.column(0), options.out / "users.safetensors")
         item = as_ids(log.column(1), options.out / "items.safetensors")
         model, rates = train(user, item, options.epochs)

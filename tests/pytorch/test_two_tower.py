@@ -40,3 +40,13 @@ def test_it_names_what_is_wrong(example, monkeypatch, capsys, arguments, message
     with pytest.raises(SystemExit, match="2"):
         example["main"]()
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_ids_in_a_csv_file_stay_apart(example, delimiter):
+    rows = [("user", "item", "n"), ("007", 2**64 - 1, 5), ("7", 2**64 - 2, -5), ("", 1, 1)]
+    rows += [("7 ", 2**64 - 1, 5)]
+    Path("ids.csv").write_text("".join(delimiter.join(map(str, row)) + "\n" for row in rows))
+    log = example["read"](Path("ids.csv"), ["user", "item", "n"])
+    ids = [example["as_ids"](column, Path("saved")).tolist() for column in log.columns]
+    assert ids == [[0, 1, 1], [0, 1, 0], [5, -5, 5]]
