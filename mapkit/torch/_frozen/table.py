@@ -16,7 +16,7 @@ _PIECE_BYTES = 1 << 22  # sorted at a time, so that there is no second copy of t
 
 
 class FrozenTable(torch.nn.Module):
-    """The value of `sorted_keys[i]` is `entries[i]`. One more entry, the last, is that of unknown keys.
+    """The value of `sorted_keys[i]` is `entries[i]`. One last entry is that of unknown keys.
 
     Every key is held as an int64, and a uint64 as the int64 that has its bits.
     """
