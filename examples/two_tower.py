@@ -50,7 +50,7 @@ def read(path: Path, names: list[str]) -> pa.Table:
     log = pq.read_table(path) if is_parquet else read_csv(path, names)
     for name in names:
         if name not in log.column_names:
-            columns = ", ".join(log.column_names)
+            columns = ", ".join(n if n == n.strip() else repr(n) for n in log.column_names)
             raise ValueError(f"it has no column {name!r}, only {columns}; see --user and --item")
         if log.column_names.count(name) > 1:
             raise ValueError(f"it has several columns named {name!r}")
@@ -162,7 +162,7 @@ def main() -> None:
     axes.plot(range(1, len(rates) + 1), rates, marker="o", label="Held-out rows")
     axes.axhline(by_chance, linestyle="--", color="gray", label="By chance")
     axes.set(xlabel="Epoch", ylabel=f"Hit rate in the top {TOP}", xticks=range(1, len(rates) + 1))
-    axes.legend()
+    figure.legend(loc="outside upper center", ncols=2)
     figure.savefig(options.out / "hit_rate.png")
     difference = largest_error_in_onnx(model, user[:1000], item[:1000], options.out / "model.onnx")
     print(f"ONNX Runtime's scores differ by at most {difference:.1e}. All is in {options.out}/")
