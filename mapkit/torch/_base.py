@@ -328,6 +328,10 @@ def _join_torch() -> None:
     """Done for the first module, so that importing mapkit.torch leaves optimizers alone."""
     watch_optimizers()
     share_openmp_threads(_compat.COMPILED_LIBRARY)
+    # A compiled forward may call these, and the compiler would mistranslate their NumPy code.
+    for name in ("keys", "sample", "top_k", "export"):
+        owner = next(kind for kind in Embedding.__mro__ if name in vars(kind))
+        setattr(owner, name, _compat.uncompiled(vars(owner)[name]))
 
 
 def is_plain_tensor(value: Any) -> bool:

@@ -102,6 +102,20 @@ def outside_the_graph(function: Callable[..., _Result], *arguments: Any) -> _Res
     return _call(function, *arguments)
 
 
+def uncompiled(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """A decorator, after which every call of `function` is outside the graph."""
+
+    @functools.wraps(function)
+    def wrapper(*arguments: Any, **options: Any) -> _Result:
+        return outside_the_graph(_call_with_options, function, arguments, options)
+
+    return wrapper
+
+
+def _call_with_options(function: Callable[..., _Result], arguments: Any, options: Any) -> _Result:
+    return function(*arguments, **options)
+
+
 def _call(function: Callable[..., _Result], *arguments: Any) -> _Result:
     if isinstance(getattr(function, "__self__", None), torch.nn.Module):
         refuse_capture()

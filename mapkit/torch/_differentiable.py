@@ -62,9 +62,10 @@ def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
     tensor([0.5000, 0.5000, 0.0000])
     """
 
+    @_compat.uncompiled
     @functools.wraps(function)
     def wrapper(*arguments: Any, **options: Any) -> Any:
-        return _compat.outside_the_graph(_call, function, (arguments, options))
+        return _call(function, (arguments, options))
 
     return wrapper
 

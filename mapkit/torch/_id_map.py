@@ -129,6 +129,7 @@ class IdMap(IdModule, TableModule):
         """
         return self._number([input], admit)[0]
 
+    @_compat.uncompiled
     def keys(self, ids: Any = None, default: Any = ...) -> Any:
         """Turn ids back into keys.
 

@@ -72,3 +72,19 @@ def test_a_tied_output_trains_as_with_a_weight():
 def test_it_must_be_a_bool():
     with pytest.raises(InvalidArgumentError, match="admit"):
         mt.Embedding(1)([1], admit="no")
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # PyTorch's own, at a graph break
+def test_a_compiled_forward_may_read_a_table_as_a_whole():
+    module, ids = mt.Embedding(2), mt.IdMap(9)
+
+    def forward(keys):
+        rows, table, _ = module(keys), module.table, ids(keys)
+        best = table.top_k(rows.detach(), 1, exclude=keys)[0] if len(table) > 2 else None
+        return rows @ module(table.keys(), admit=False).T, best, table.export()[0], ids.keys()
+
+    compiled = torch.compile(forward, backend="eager")
+    compiled(torch.tensor([7, 5]))
+    scores, best, exported, numbered = compiled(torch.tensor([5, 6]))
+    torch.testing.assert_close(scores, module([5, 6]) @ module([7, 5, 6]).T)
+    assert best.tolist() == [[7], [7]] and exported.tolist() == numbered.tolist() == [7, 5, 6]
