@@ -241,7 +241,7 @@ def tied_rows(group=None):
     return model
 
 
-def fully_sharded(model):
+def shard_on_cpus(model):
     from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.fsdp import fully_shard
 
@@ -250,7 +250,7 @@ def fully_sharded(model):
 
 def numbered_under_fsdp(rank=None):
     """The whole state dict after training. With no rank, one process takes the joined batch."""
-    model = tied_rows() if rank is None else fully_sharded(tied_rows(dist.group.WORLD))
+    model = tied_rows() if rank is None else shard_on_cpus(tied_rows(dist.group.WORLD))
     optimizer = torch.optim.SGD(model.parameters(), 0.1)
     for keys in torch.tensor([[[70], [50]], [[50], [60]]]):
         optimizer.zero_grad()
@@ -284,8 +284,8 @@ def refusals():
 
     attempts = {
         "join()": lambda: Wrapper(Tower(True)).join(),
-        "ignored_params": lambda: fully_sharded(Tower(True)),
-        "an unsharded model": lambda: mt.freeze(fully_sharded(tied_rows())),
+        "ignored_params": lambda: shard_on_cpus(Tower(True)),
+        "an unsharded model": lambda: mt.freeze(shard_on_cpus(tied_rows())),
         "the same mapkit tables": lambda: Wrapper(mt.Embedding(1 + dist.get_rank())),
         "different learning rates": other_rates,
         "give it the process_group": lambda: mt.IdMap(9)([1]),
