@@ -331,6 +331,7 @@ def started_embedding(request, mkray, tmp_path_factory):
 @pytest.fixture
 def embeddings(started_embedding):
     embedding, empty = started_embedding
+    embedding.optimizer = adam()["optimizer"]  # an earlier test may have changed it
     embedding.restore(empty)
     return embedding, mk.Embedding(4, **adam())
 
@@ -439,7 +440,7 @@ def test_a_frozen_module_holds_every_shards_rows(embeddings):
     for module in (mk.torch.EmbeddingBag.from_table(table), mk.torch.Lookup(table)):
         frozen = mk.torch.freeze(module)
         torch.testing.assert_close(frozen(keys), module.eval()(keys))
-        assert len(frozen.state_dict()["table.keys"]) == 16
+        assert len(frozen.state_dict()["table.sorted_keys"]) == 16
 
 
 @pytest.mark.needs("torch")
