@@ -66,8 +66,8 @@ def eight_keys(workload: Workload) -> Row:
 
 def inserting(workload: Workload) -> Iterator[Row]:
     """Beside a busy thread, each gets the GIL half of the time, so a call takes twice as long."""
-    table, plain = mk.lookup.MutableHashTable(mk.int64, mk.int64, MISSING), {}
-    keys = workload.keys.tolist() * 10
+    table = mk.lookup.MutableHashTable(mk.int64, mk.int64, MISSING)
+    keys = workload.keys.tolist() * 60  # many of Python's switch intervals
 
     def filling(target: Any) -> Contender:
         def fill() -> int:
@@ -81,7 +81,7 @@ def inserting(workload: Workload) -> Iterator[Row]:
         while is_running:
             pass
 
-    alone = race({MAPKIT: filling(table), "dict": filling(plain)}, rounds=5)
+    alone = race({MAPKIT: filling(table)}, rounds=5)
     is_running, busy = True, threading.Thread(target=spin)
     busy.start()
     try:
@@ -89,9 +89,42 @@ def inserting(workload: Workload) -> Iterator[Row]:
     finally:
         is_running = False
         busy.join()
-    yield speedup("Insert one key", {name: each / len(keys) for name, each in alone.items()})
     times = {MAPKIT: beside[MAPKIT] / len(keys), "mapkit alone": alone[MAPKIT] / len(keys)}
-    yield slowdown("The same, beside a busy thread", times, "mapkit alone", 2.5)
+    yield slowdown("Insert one key, beside a busy thread", times, "mapkit alone", 2.5)
+
+
+def changing_one_key(workload: Workload) -> Iterator[Row]:
+    """Every key is there already, as most are in a loop that counts or numbers them."""
+    keys, plain, ids = workload.keys[:CALLS].tolist(), both_tables(workload)[1], {}
+    table, words = mk.lookup.MutableHashTable(int, int, 0), mk.lookup.Vocabulary(int)
+    table.insert(workload.keys, workload.values)
+
+    def assign(target: Any) -> list[Any]:
+        for key in keys:
+            target[key] = 1
+        return [target.get(keys[0])]
+
+    def accumulate() -> list[Any]:
+        for key in keys:
+            table.accumulate(key, 1)
+        return [table.get(keys[0])]
+
+    def count_in_a_dict() -> list[Any]:
+        for key in keys:
+            plain[key] = plain.get(key, 0) + 1
+        return [plain.get(keys[0])]
+
+    works = {
+        "t[k]": (lambda: [table[key] for key in keys], lambda: [plain[key] for key in keys]),
+        "t[k] = v": (lambda: assign(table), lambda: assign(plain)),
+        "accumulate": (accumulate, count_in_a_dict),
+        "add": (
+            lambda: [words.add(key) for key in keys],
+            lambda: [ids.setdefault(key, len(ids)) for key in keys],
+        ),
+    }
+    for name, (ours, theirs) in works.items():
+        yield speedup(f"{name}, one int", looping({MAPKIT: ours, "dict": theirs}), at_least=0.6)
 
 
 def run() -> Iterator[Row]:
@@ -102,4 +135,5 @@ def run() -> Iterator[Row]:
     yield from one_key("str", words, tokens[:CALLS])
     yield ten_tokens(words, tokens)
     yield eight_keys(numbers)
+    yield from changing_one_key(numbers)
     yield from inserting(numbers)

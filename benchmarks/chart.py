@@ -23,7 +23,7 @@ BARS = {
 }
 # Labels for lost tasks whose rows say too little without their table.
 LOST = {
-    ("calls", "Insert one key"): "Insert one key into a table",
+    ("calls", "t[k] = v, one int"): "Insert one key into a table",
     ("batches", "Find 1, threads: 1"): "Find an array of one key, one thread",
     ("batches", "Find 1, threads: 2"): "Find an array of one key",
     ("training", "SGD"): "An embedding's SGD step",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -45,6 +45,8 @@ class LookupTable(Shortcuts, Saveable):
     _keys: Layout
     _values: Layout
     _names: ColumnNames
+    if not TYPE_CHECKING:  # Python refuses that of a subclass's second compiled base as unsafe
+        __new__ = Shortcuts.__new__
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

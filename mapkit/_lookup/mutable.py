@@ -20,6 +20,7 @@ from mapkit._lookup.inputs import read_entries, with_fields
 from mapkit._lookup.layout import Layout, own
 from mapkit._lookup.names import ColumnNames, Matcher, names_of
 from mapkit._lookup.nulls import skips_nulls, without_nulls
+from mapkit._native.table.shortcuts import MutableShortcuts
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._saving.state import SavedArray, State
 from mapkit._shapes import is_integer
@@ -73,10 +74,19 @@ class WritableTable(LookupTable):
             raise out_of_memory("running WritableTable.remove", error) from None
 
 
-class MutableTable(WritableTable):
+class MutableTable(WritableTable, MutableShortcuts):
     """The methods that MutableHashTable and DenseHashTable share."""
 
     __slots__ = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # The compiled `[]=` would pass over a subclass's own `insert`.
+        if (
+            cls.insert is not MutableTable.insert
+            and cls.__setitem__ is MutableShortcuts.__setitem__
+        ):
+            cls.__setitem__ = MutableTable._set_by_insert  # type: ignore[assignment, method-assign]
 
     def _set_values(self, value_dtype: DTypeLike, default_value: Any) -> None:
         values = Layout.of_values(value_dtype, "value_dtype")
@@ -114,7 +124,7 @@ class MutableTable(WritableTable):
         array([3, 2])
         """
         try:
-            if not self._try_write(keys, values, False):
+            if not self._try_insert(keys, values):
                 with Matcher(self._names) as matcher:
                     self._insert(keys, values, matcher)
         except MemoryError as error:
@@ -132,55 +142,17 @@ class MutableTable(WritableTable):
             )
         table_access.LookupTableInsertV2(self._handle, keys, values)
 
-    def __setitem__(self, keys: Any, values: Any) -> None:
-        try:
-            self.insert(keys, values)
-        except MemoryError as error:
-            raise out_of_memory("running MutableTable.__setitem__", error) from None
+    def _set_by_insert(self, keys: Any, values: Any) -> None:
+        self.insert(keys, values)
 
-    def __delitem__(self, keys: Any) -> None:
-        self.remove(keys)
+    def _accumulate(self, keys: Any, deltas: Any, op: str, nulls: str) -> None:
+        """`accumulate`, for the calls that have no shortcut."""
+        with Matcher(self._names) as matcher:
+            self._accumulate_by_ops(keys, deltas, op, nulls, matcher)
 
-    def accumulate(self, keys: Any, deltas: Any, *, op: str = "add", nulls: str = "error") -> None:
-        """Add to the values of keys, or keep the least or greatest.
-
-        A batch of floats is summed in float64, and each value is rounded once.
-
-        Parameters
-        ----------
-        keys : array_like
-            The keys. Every occurrence of a key counts.
-        deltas : array_like
-            One value for all keys, or one for each key.
-        op : {"add", "min", "max"}, default "add"
-            How a delta is combined with the key's value. A new key starts from the table's
-            default with "add", and from its first delta with "min" and "max".
-        nulls : {"error", "skip"}, default "error"
-            With "skip", an entry is passed over if its key or its delta is null or NaN.
-
-        Raises
-        ------
-        InvalidArgumentError
-            If a key is null and not skipped, `op` does not suit the values, the arguments do
-            not fit the table's dtypes or shapes, or a sum of integers or durations overflows.
-        FailedPreconditionError
-            If the table was loaded with `mmap=True`.
-
-        Examples
-        --------
-        >>> counts = mk.lookup.MutableHashTable(str, mk.int64, default_value=0)
-        >>> counts.accumulate(["to", "be", "to"], 1)
-        >>> counts[["to", "be"]]
-        array([2, 1])
-        """
-        try:
-            if not (op == "add" and nulls == "error" and self._try_write(keys, deltas, True)):
-                with Matcher(self._names) as matcher:
-                    self._accumulate(keys, deltas, op, nulls, matcher)
-        except MemoryError as error:
-            raise out_of_memory("running MutableTable.accumulate", error) from None
-
-    def _accumulate(self, keys: Any, deltas: Any, op: str, nulls: str, matcher: Matcher) -> None:
+    def _accumulate_by_ops(
+        self, keys: Any, deltas: Any, op: str, nulls: str, matcher: Matcher
+    ) -> None:
         skips, values, initial = skips_nulls(nulls), self._values, self._start_of(op)
         column, given = read_entries(
             (self._keys, values), keys, deltas, "deltas", matcher, not self._reserves_keys

@@ -11,7 +11,6 @@ import numpy as np
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
-from mapkit._base.messages import out_of_memory
 from mapkit._base.progress import Progress, reporting
 from mapkit._inputs.column import Column
 from mapkit._inputs.libraries import library_of
@@ -24,6 +23,7 @@ from mapkit._lookup.inputs import infer_keys, read_keys, with_fields
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.names import ColumnNames, Matcher, names_of
 from mapkit._native.categories import spread
+from mapkit._native.table.shortcuts import VocabularyShortcuts
 from mapkit._native.tensor import Tensor
 from mapkit._saving.state import SavedArray, State
 from mapkit._stores.local import pieces
@@ -34,7 +34,7 @@ from mapkit.generated import table_access, table_creation, table_extensions
 
 
 @translates_memory_errors
-class Vocabulary(LookupTable, kind="Vocabulary"):
+class Vocabulary(LookupTable, VocabularyShortcuts, kind="Vocabulary"):
     """A growing, two-way mapping between keys and the ids 0, 1, 2...
 
     Keys get their ids in the order in which they are added.
@@ -90,40 +90,12 @@ class Vocabulary(LookupTable, kind="Vocabulary"):
     def _counts_of(self, size: int) -> Array | None:
         return None if self._counts is None else np.pad(self._counts, (0, size - len(self._counts)))
 
-    def add(self, keys: Any) -> Any:
-        """Give each new key the next id, and return the ids of all the keys.
+    def _add(self, keys: Any) -> Any:
+        """`add`, for the calls that have no shortcut."""
+        with Matcher(self._names) as matcher:
+            return self._add_by_ops(read_keys(self._keys, keys, matcher, by_category=True))
 
-        Parameters
-        ----------
-        keys : array_like
-            Keys, in any shape, or in ragged rows or a sparse tensor.
-
-        Returns
-        -------
-        numpy.ndarray, Ragged or SparseTensor
-            The int64 ids, arranged as the keys are.
-
-        Raises
-        ------
-        InvalidArgumentError
-            If a key is null or does not fit the key dtype.
-        FailedPreconditionError
-            If the table was loaded with `mmap=True`.
-
-        Examples
-        --------
-        >>> mk.lookup.Vocabulary(mk.int64).add([700, 30, 700])
-        array([0, 1, 0])
-        """
-        try:
-            if (ids := self._try_add(keys)) is not None:
-                return ids
-            with Matcher(self._names) as matcher:
-                return self._add(read_keys(self._keys, keys, matcher, by_category=True))
-        except MemoryError as error:
-            raise out_of_memory("running Vocabulary.add", error) from None
-
-    def _add(self, column: Column) -> Any:
+    def _add_by_ops(self, column: Column) -> Any:
         if column.codes is None:
             keys = self._keys.storable(column, "keys", Purpose.KEYS)
             return column.spread(INT64.to_array(table_extensions.VocabularyAdd(self._handle, keys)))

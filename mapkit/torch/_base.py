@@ -12,6 +12,7 @@ import torch
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array
+from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._embedding import interface
 from mapkit._embedding.interface import Embedding
 from mapkit._native.support.threads import share_openmp_threads
@@ -331,7 +332,7 @@ def _join_torch() -> None:
     # A compiled forward may call these, and the compiler would mistranslate their NumPy code.
     for name in ("keys", "sample", "top_k", "export"):
         owner = next(kind for kind in Embedding.__mro__ if name in vars(kind))
-        setattr(owner, name, _compat.uncompiled(vars(owner)[name]))
+        setattr(owner, name, translates_memory_errors(_compat.uncompiled(vars(owner)[name])))
 
 
 def is_plain_tensor(value: Any) -> bool:

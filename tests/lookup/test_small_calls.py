@@ -222,3 +222,50 @@ def test_a_corpus_may_refill_one_list():
             yield buffer
 
     assert Vocabulary.from_corpus(documents([])).keys().tolist() == ["b", "a", "c"]
+
+
+EDGES = [0, 1, -1, 2**24 + 1, 2**31 - 1, -(2**31), 2**63 - 1, -(2**63), 2**64, 0.1, 2.0, 3e38, 1e39]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64", "uint8"])
+@given(
+    st.lists(
+        st.tuples(st.booleans(), st.sampled_from(["a", b"a", "b", b"\xff"]), st.sampled_from(EDGES))
+    )
+)
+def test_one_key_changes_as_a_batch_of_one_does(dtype, changes):
+    def outcome(table, adds, key, value):
+        try:
+            (table.accumulate if adds else table.__setitem__)(key, value)
+        except InvalidArgumentError:
+            return "refused", entries(table)
+        return table[key].dtype, table[key].ravel().tolist(), entries(table)
+
+    alone, batched = (MutableHashTable(str, dtype, 1) for _ in range(2))
+    for adds, key, value in changes:
+        expected = outcome(batched, adds, np.array([key], object), np.array([value], object))
+        np.testing.assert_equal(outcome(alone, adds, key, value), expected)
+
+
+def test_one_key_leaves_a_copy_and_a_mapped_table_alone(tmp_path):
+    (table := MutableHashTable(int, int, 0))[1] = 2
+    (words := Vocabulary(str)).add("a")
+    twin = table.copy()
+    table[1] = 3
+    table.accumulate(1, 1)
+    assert (twin[1], table[1]) == (2, 4)
+    for each, change in [(table, lambda x: x.__setitem__(1, 5)), (words, lambda x: x.add("a"))]:
+        each.save(tmp_path / "file")
+        with pytest.raises(mk.errors.FailedPreconditionError, match="read-only"):
+            change(mk.load(tmp_path / "file", mmap=True))
+
+
+def test_a_subclass_sees_every_assignment():
+    class Folding(MutableHashTable):
+        def insert(self, keys, values):
+            super().insert(keys.lower(), values)
+
+    (table := Folding(str, int, 0))["A"] = 1
+    assert entries(table) == [["a"], [1]]
+    del table["a"]
+    assert len(table) == 0

@@ -1,8 +1,9 @@
 """Splits a large batch over threads.
 
-Helper threads live for one call. That costs some tens of microseconds, which only large batches
-pay, and leaves no pool to repair after a fork. PyTorch's OpenMP threads spin between its ops, and
-would take the cores from such helpers, so beside PyTorch they do the embeddings' work instead.
+Helpers are kept in a pool, and sleep until a call wakes them. The caller works too, and never waits
+for a helper that is still waking. Idle helpers are ended before a fork, so that neither side of it
+has threads that it did not ask for. PyTorch's OpenMP threads spin between its ops, and would take
+the cores from helpers, so beside PyTorch they do the embeddings' work instead.
 """
 
 import operator
@@ -21,12 +22,25 @@ from mapkit.errors import InvalidArgumentError
 cdef extern from "<pthread.h>" nogil:
     ctypedef struct pthread_mutex_t:
         pass
+    ctypedef struct pthread_cond_t:
+        pass
     ctypedef void (*ForkHandler)() noexcept nogil
     int pthread_atfork(ForkHandler before, ForkHandler in_parent, ForkHandler in_child)
     int pthread_create(pthread_t*, const void*, Routine, void*)
     int pthread_mutex_init(pthread_mutex_t*, const void* attributes)
     int pthread_mutex_lock(pthread_mutex_t*)
     int pthread_mutex_unlock(pthread_mutex_t*)
+    int pthread_cond_init(pthread_cond_t*, const void* attributes)
+    int pthread_cond_wait(pthread_cond_t*, pthread_mutex_t*)
+    int pthread_cond_signal(pthread_cond_t*)
+    int pthread_cond_broadcast(pthread_cond_t*)
+
+
+cdef extern from "<fenv.h>" nogil:
+    ctypedef struct fenv_t:
+        pass
+    int fegetenv(fenv_t*)
+    int fesetenv(const fenv_t*)
 
 
 cdef extern from "<signal.h>" nogil:
@@ -45,6 +59,7 @@ cdef enum:
     MOST_THREADS = 256
     MOST_DEFAULT_THREADS = 8  # the kernels wait on memory, so more cores add little
     CHUNKS_PER_THREAD = 4  # with less to do, a thread costs more than it saves
+    SPINS = 4000  # some tens of microseconds, in which helpers mostly finish their last chunks
 
 
 cdef struct Job:
@@ -55,6 +70,23 @@ cdef struct Job:
     int64_t claimed
     bint is_shared
     int64_t places  # for the threads of an OpenMP team, which may have more than are wanted
+    int64_t busy_helpers
+
+
+cdef enum State:
+    ABSENT
+    IDLE
+    CALLED  # it has a job, which the caller takes back if it is done first
+    BUSY
+    ENDING
+
+
+cdef struct Helper:
+    State state
+    pthread_t thread
+    pthread_cond_t woken
+    Job* job
+    const fenv_t* float_modes  # the caller's, so that no result depends on which thread made it
 
 
 ctypedef void (*TeamRoutine)(void* argument) noexcept nogil
@@ -68,6 +100,9 @@ cdef size_t thread_count = 1
 # Held while a thread starts, and during a fork. When glibc reuses a stack it frees the last owner's
 # thread-local memory, and a child that forked in the middle of that would free it again.
 cdef pthread_mutex_t starting
+cdef pthread_mutex_t pool_mutex  # guards the helpers, and is taken before `starting`
+cdef pthread_cond_t helper_finished
+cdef Helper[MOST_THREADS] pool
 
 
 def get_num_threads():
@@ -136,18 +171,34 @@ def share_openmp_threads(bytes library not None):
         run_team = NULL if team_size == NULL else <RunTeam>dlsym(handle, "GOMP_parallel")
 
 
-cdef void after_fork_in_child() noexcept nogil:
-    global run_team
-    run_team = NULL  # OpenMP would wait for threads that the child does not have
-    allow_starts()
-
-
-cdef void forbid_starts() noexcept nogil:
+cdef void before_fork() noexcept nogil:
+    """A busy helper is left alone: it may need the GIL, and the program has threads of its own."""
+    cdef size_t i
+    pthread_mutex_lock(&pool_mutex)
+    for i in range(<size_t>MOST_THREADS):
+        if pool[i].state == IDLE:
+            pool[i].state = ENDING
+            pthread_cond_signal(&pool[i].woken)
+            pthread_mutex_unlock(&pool_mutex)
+            pthread_join(pool[i].thread, NULL)
+            pthread_mutex_lock(&pool_mutex)
+            pool[i].state = ABSENT
     pthread_mutex_lock(&starting)
 
 
-cdef void allow_starts() noexcept nogil:
+cdef void after_fork_in_parent() noexcept nogil:
     pthread_mutex_unlock(&starting)
+    pthread_mutex_unlock(&pool_mutex)
+
+
+cdef void after_fork_in_child() noexcept nogil:
+    global run_team
+    cdef size_t i
+    run_team = NULL  # OpenMP would wait for threads that the child does not have
+    for i in range(<size_t>MOST_THREADS):
+        pool[i].state = ABSENT
+    pthread_cond_init(&helper_finished, NULL)  # the parent's other threads may have waited on it
+    after_fork_in_parent()
 
 
 cdef bint start_thread(pthread_t* thread, Routine routine, void* argument) noexcept nogil:
@@ -155,9 +206,9 @@ cdef bint start_thread(pthread_t* thread, Routine routine, void* argument) noexc
     cdef sigset_t everything, previous
     sigfillset(&everything)
     pthread_sigmask(SIG_SETMASK, &everything, &previous)
-    forbid_starts()
+    pthread_mutex_lock(&starting)
     cdef bint has_started = pthread_create(thread, NULL, routine, argument) == 0
-    allow_starts()
+    pthread_mutex_unlock(&starting)
     pthread_sigmask(SIG_SETMASK, &previous, NULL)
     return has_started
 
@@ -173,6 +224,58 @@ cdef void* work(void* argument) noexcept nogil:
         start = atomic_add(&job.claimed, job.chunk)
     is_sharing_work = was_sharing
     return NULL
+
+
+cdef void* help_until_ended(void* argument) noexcept nogil:
+    cdef Helper* helper = <Helper*>argument
+    pthread_mutex_lock(&pool_mutex)
+    while helper.state != ENDING:
+        if helper.state != CALLED:
+            pthread_cond_wait(&helper.woken, &pool_mutex)
+            continue
+        helper.state = BUSY
+        atomic_add(&helper.job.busy_helpers, 1)
+        pthread_mutex_unlock(&pool_mutex)
+        fesetenv(helper.float_modes)
+        work(helper.job)
+        pthread_mutex_lock(&pool_mutex)
+        atomic_add(&helper.job.busy_helpers, -1)
+        helper.state = IDLE
+        pthread_cond_broadcast(&helper_finished)
+    pthread_mutex_unlock(&pool_mutex)
+    return NULL
+
+
+cdef void work_with_helpers(Job* job, size_t wanted) noexcept nogil:
+    """Calls that overlap share one pool, so a call may get fewer helpers than it wants."""
+    cdef size_t looked_at = 0, spins = 0, i
+    cdef Helper* helper
+    cdef fenv_t float_modes
+    fegetenv(&float_modes)
+    pthread_mutex_lock(&pool_mutex)
+    while wanted > 0 and looked_at + 1 < thread_count:
+        helper = &pool[looked_at]
+        looked_at += 1
+        if helper.state == ABSENT:
+            pthread_cond_init(&helper.woken, NULL)
+            if not start_thread(&helper.thread, help_until_ended, helper):
+                break
+            helper.state = IDLE
+        if helper.state == IDLE:
+            helper.state, helper.job, helper.float_modes = CALLED, job, &float_modes
+            pthread_cond_signal(&helper.woken)
+            wanted -= 1
+    pthread_mutex_unlock(&pool_mutex)
+    work(job)
+    while spins < SPINS and atomic_add(&job.busy_helpers, 0) > 0:
+        spins += 1
+    pthread_mutex_lock(&pool_mutex)
+    for i in range(looked_at):
+        if pool[i].state == CALLED and pool[i].job == job:
+            pool[i].state = IDLE
+    while atomic_add(&job.busy_helpers, 0) > 0:
+        pthread_cond_wait(&helper_finished, &pool_mutex)
+    pthread_mutex_unlock(&pool_mutex)
 
 
 cdef void work_in_team(void* job) noexcept nogil:
@@ -193,17 +296,13 @@ cdef void run_on_threads(
 ) noexcept nogil:
     """As `run_in_chunks`, on at most `threads`. Work that is already split is split no further."""
     cdef size_t wanted = 1 if is_sharing_work else min(thread_count, threads, count)
-    cdef Job job = Job(task, context, count, chunk, 0, wanted > 1, wanted)
-    cdef pthread_t[MOST_THREADS] helpers
-    cdef size_t started = 0, i
-    if wanted > 1 and prefers_team and run_team != NULL and <size_t>team_size() >= wanted:
+    cdef Job job = Job(task, context, count, chunk, 0, wanted > 1, wanted, 0)
+    if wanted <= 1:
+        work(&job)
+    elif prefers_team and run_team != NULL and <size_t>team_size() >= wanted:
         run_team(work_in_team, &job, 0, 0)  # all of it: OpenMP ends the threads that are left out
-        return
-    while started + 1 < wanted and start_thread(&helpers[started], work, &job):
-        started += 1
-    work(&job)
-    for i in range(started):
-        pthread_join(helpers[i], NULL)
+    else:
+        work_with_helpers(&job, wanted - 1)
 
 
 cdef void run_on_team(Task task, void* context, size_t count, size_t threads) noexcept nogil:
@@ -226,6 +325,8 @@ cdef object default_thread_count():
 
 
 pthread_mutex_init(&starting, NULL)
-if pthread_atfork(forbid_starts, allow_starts, after_fork_in_child) != 0:
+pthread_mutex_init(&pool_mutex, NULL)
+pthread_cond_init(&helper_finished, NULL)
+if pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0:
     raise MemoryError("cannot register the fork handlers")
 set_num_threads(default_thread_count())

@@ -17,10 +17,14 @@ from mapkit._native.table.keys cimport (
 from mapkit._native.support.machine cimport load_short, load_word, prefetch
 from mapkit._native.support.memory cimport release, reserve, trim
 from mapkit._native.table.rows cimport gather, gather_inline
-from mapkit._native.support.threads cimport run_in_chunks
+from mapkit._native.support.threads cimport run_on_threads
 
 cdef enum:
-    KEYS_PER_CHUNK = 8 * BLOCK
+    KEYS_PER_CHUNK = BLOCK
+    # A thread pays for its waking sooner if each key waits for memory, as in a large table.
+    LARGE_TABLE = 1 << 18
+    KEYS_PER_THREAD_IF_LARGE = 8 * BLOCK
+    KEYS_PER_THREAD = 32 * BLOCK
     COMPARED_AT_ONCE = 256
 
 
@@ -185,7 +189,16 @@ cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
 
 
 cdef void find_all(const Lookup* lookup) noexcept nogil:
-    run_in_chunks(find_chunk, <void*>lookup, lookup.batch.count, KEYS_PER_CHUNK)
+    cdef size_t count = lookup.batch.count
+    cdef size_t threads = count // (
+        KEYS_PER_THREAD_IF_LARGE if lookup.engine.size >= LARGE_TABLE else KEYS_PER_THREAD
+    )
+    if threads < 2:
+        find_chunk(<void*>lookup, 0, count)
+    else:  # short chunks end evenly, and long ones are claimed less often
+        run_on_threads(
+            find_chunk, <void*>lookup, count, KEYS_PER_CHUNK * min(threads, <size_t>8), threads
+        )
 
 
 cdef void add_block(

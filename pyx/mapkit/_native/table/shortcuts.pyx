@@ -16,13 +16,15 @@ from mapkit._native.convert cimport convert_common
 from mapkit._native.support.arrays cimport MOST_DIMENSIONS, allocate_array, data_of, dense
 from mapkit._native.support.bfloat16 cimport is_bfloat16
 from mapkit._native.support.lock cimport has_no_writer
-from mapkit._native.support.machine cimport load_short, load_word
+from mapkit._native.support.machine cimport copy_bytes, load_short, load_word
+from mapkit._native.support.objects cimport is_bytes
 from mapkit._native.table.engine cimport NOTHING, NUMBER, VALUE, Engine, Lookup, find_one
 from mapkit._native.table.handle cimport TableHandle
 from mapkit._native.table.hashmap cimport HashMap
 from mapkit._native.table.index cimport NO_ROW
 from mapkit._native.table.keys cimport Key, key_at
 from mapkit._native.table.keyset cimport KeySet, is_brief
+from mapkit._native.table.one_key cimport Number, read_number, write_one
 from mapkit._native.table.plain_keys cimport PlainKeys, read_key, read_keys
 from mapkit._native.table.reductions cimport ADD
 from mapkit._native.tensor cimport Tensor
@@ -80,10 +82,34 @@ cdef class Shortcuts:
 
     def __getitem__(self, keys):
         try:
-            found = self.try_lookup(keys, None)
+            if type(keys) is cnp.ndarray or (found := self.find_one_number(keys)) is None:
+                found = self.try_lookup(keys, None)
         except MemoryError as error:  # a compiled method cannot be given the decorator
             raise out_of_memory("running LookupTable.lookup", error) from None
         return self.lookup(keys) if found is None else found
+
+    @cython.final
+    cdef inline cnp.ndarray find_one_number(self, key):
+        """One key's scalar value as an array, or None."""
+        cdef KeySet store = self.plain_store()
+        cdef cnp.ndarray found
+        cdef uint32_t row
+        if store is None or store.holds_objects or self.default_row is None:
+            return None
+        if self.table.value_shape or self.table.reserved or not has_values(self.table):
+            return None
+        if not find_plain(self.table, key, &row):
+            return None
+        # Allocating an array never lets go of the GIL, so the row stays where it is.
+        found = allocate_array(self.default_row.descr, 0, NULL)
+        cdef uint64_t word = row if self.table.is_vocabulary else store.engine.lowest_value + row
+        cdef const char* value = <const char*>&word
+        if row == NO_ROW:
+            value = data_of(self.default_row)
+        elif not (self.table.is_vocabulary or store.engine.has_inline_values):
+            value = store.engine.values.data + row * store.engine.row_bytes
+        copy_bytes(data_of(found), value, cnp.PyArray_ITEMSIZE(found))
+        return found
 
     def get(self, key, default=None):
         """Look up one key and return a Python value, as `dict.get` does.
@@ -199,19 +225,49 @@ cdef class Shortcuts:
         store.look_up(&lookup)
         return found
 
-    def _try_add(self, keys):
+    @cython.final
+    cdef object try_add(self, keys):
         """A vocabulary's ids for the keys, or None."""
         cdef KeySet store = self.plain_store()
         cdef cnp.ndarray ids
         cdef PlainKeys plain
-        if store is None or (keys := self.storable(keys, &plain)) is None:
+        cdef uint32_t row
+        if store is None:
+            return None
+        if store.source is None and find_plain(self.table, keys, &row) and row != NO_ROW:
+            ids = allocate_array(INT64, 0, NULL)
+            (<int64_t*>data_of(ids))[0] = row
+            return ids
+        if (keys := self.storable(keys, &plain)) is None:
             return None
         ids = allocate_array(INT64, plain.rank, plain.shape)
         store.add_batch(&plain.batch, <int64_t*>data_of(ids))
         return ids
 
-    def _try_write(self, keys, values, bint adds):
-        """Insert into a mutable table or, with `adds`, accumulate. Returns whether it did."""
+    def _try_insert(self, keys, values):
+        """Insert into a mutable table. Returns whether it did."""
+        return self.write_one_number(keys, values, False) or self.write_many(keys, values, False)
+
+    @cython.final
+    cdef inline bint write_one_number(self, key, value, bint adds) except -1:
+        cdef KeySet store = self.plain_store()
+        cdef Number number
+        cdef uint64_t word
+        cdef Key plain
+        if type(store) is not HashMap or self.default_row is None:
+            return False
+        if self.table.value_shape or self.table.reserved:
+            return False
+        if not read_number(<PyObject*>value, self.default_row.descr.type_num, &number):
+            return False
+        if is_bytes(<PyObject*>key) and self._keys.is_text:  # it may not be UTF-8
+            return False
+        if not read_key(self.table, <PyObject*>key, &plain, &word):
+            return False
+        return write_one(<HashMap>store, plain, number, data_of(self.default_row) if adds else NULL)
+
+    @cython.final
+    cdef bint write_many(self, keys, values, bint adds) except -1:
         cdef KeySet store = self.plain_store()
         cdef cnp.ndarray array
         cdef PlainKeys plain
@@ -269,6 +325,94 @@ cdef class Shortcuts:
             if tensor.strings().first_not_utf8() is not None:
                 return None
         return tensor.array()
+
+
+cdef class MutableShortcuts(Shortcuts):
+    """The changes that loops make one key at a time, where a Python frame would double the cost."""
+
+    def __setitem__(self, keys, values):
+        try:
+            if self.write_one_number(keys, values, False):
+                return
+        except MemoryError as error:  # a compiled method cannot be given the decorator
+            raise out_of_memory("running MutableTable.insert", error) from None
+        self.insert(keys, values)
+
+    def __delitem__(self, keys):
+        self.remove(keys)
+
+    def accumulate(self, keys, deltas, *, op="add", nulls="error"):
+        """Add to the values of keys, or keep the least or greatest.
+
+        A batch of floats is summed in float64, and each value is rounded once.
+
+        Parameters
+        ----------
+        keys : array_like
+            The keys. Every occurrence of a key counts.
+        deltas : array_like
+            One value for all keys, or one for each key.
+        op : {"add", "min", "max"}, default "add"
+            How a delta is combined with the key's value. A new key starts from the table's
+            default with "add", and from its first delta with "min" and "max".
+        nulls : {"error", "skip"}, default "error"
+            With "skip", an entry is passed over if its key or its delta is null or NaN.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a key is null and not skipped, `op` does not suit the values, the arguments do
+            not fit the table's dtypes or shapes, or a sum of integers or durations overflows.
+        FailedPreconditionError
+            If the table was loaded with `mmap=True`.
+
+        Examples
+        --------
+        >>> counts = mk.lookup.MutableHashTable(str, mk.int64, default_value=0)
+        >>> counts.accumulate(["to", "be", "to"], 1)
+        >>> counts[["to", "be"]]
+        array([2, 1])
+        """
+        try:
+            if type(op) is str and type(nulls) is str and op == "add" and nulls == "error":
+                if self.write_one_number(keys, deltas, True) or self.write_many(keys, deltas, True):
+                    return
+            self._accumulate(keys, deltas, op, nulls)
+        except MemoryError as error:
+            raise out_of_memory("running MutableTable.accumulate", error) from None
+
+
+cdef class VocabularyShortcuts(Shortcuts):
+    def add(self, keys):
+        """Give each new key the next id, and return the ids of all the keys.
+
+        Parameters
+        ----------
+        keys : array_like
+            Keys, in any shape, or in ragged rows or a sparse tensor.
+
+        Returns
+        -------
+        numpy.ndarray, Ragged or SparseTensor
+            The int64 ids, arranged as the keys are.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a key is null or does not fit the key dtype.
+        FailedPreconditionError
+            If the table was loaded with `mmap=True`.
+
+        Examples
+        --------
+        >>> mk.lookup.Vocabulary(mk.int64).add([700, 30, 700])
+        array([0, 1, 0])
+        """
+        try:
+            ids = self.try_add(keys)
+            return self._add(keys) if ids is None else ids
+        except MemoryError as error:
+            raise out_of_memory("running Vocabulary.add", error) from None
 
 
 cdef inline bint can_add(Shortcuts owner) noexcept:
