@@ -35,7 +35,17 @@ LOST = {
 GROUPS = {group for group, _ in BARS}
 # How the names of peers start. Any other figure in a row is a yardstick, such as mapkit itself.
 PEERS = (
-    *("TensorFlow", "pandas", "pyarrow", "polars", "arraykit", "cykhash", "Boost", "SciPy"),
+    *(
+        "TensorFlow",
+        "pandas",
+        "pyarrow",
+        "polars",
+        "DuckDB",
+        "arraykit",
+        "cykhash",
+        "Boost",
+        "SciPy",
+    ),
     *("dict", "Counter", "pickle", "immutables", "nn.Embedding", "FBGEMM"),
 )
 

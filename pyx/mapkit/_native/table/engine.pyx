@@ -25,6 +25,10 @@ cdef enum:
     LARGE_TABLE = 1 << 18
     KEYS_PER_THREAD_IF_LARGE = 8 * BLOCK
     KEYS_PER_THREAD = 32 * BLOCK
+    # Threads look for a span's keys before it is added, if under 1 in RARE of the last were new.
+    RARE = 16
+    SHORTEST_SPAN = 16 * BLOCK
+    LONGEST_SPAN = 1024 * BLOCK
     COMPARED_AT_ONCE = 256
 
 
@@ -242,21 +246,59 @@ cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil:
     remove_row(engine, &cursor, row)
 
 
+cdef Outcome add_span(
+    Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
+) noexcept nogil:
+    """Find the keys on all threads, which need not write, and then add the missed ones in order."""
+    cdef KeyBatch span = KeyBatch(batch.data + start * batch.width, NULL, batch.width, count)
+    if batch.offsets != NULL:
+        span.data, span.offsets = batch.data, batch.offsets + start
+    cdef Lookup lookup = Lookup(engine, &span, ROW, "", 0, <char*>rows, NULL)
+    cdef size_t first = 0, length, i
+    cdef uint32_t has_missed
+    cdef Outcome outcome
+    find_all(&lookup)
+    while first < count:
+        length, has_missed = min(<size_t>COMPARED_AT_ONCE, count - first), 0
+        for i in range(first, first + length):  # it has no branch, so that it vectorises
+            has_missed |= rows[i] == NO_ROW
+        for i in range(first, first + length if has_missed else first):
+            if rows[i] == NO_ROW:
+                outcome = reserve_entries(engine, engine.size + 1, key_at(&span, i).length)
+                if outcome != DONE:
+                    return outcome
+                add_block(engine, &span, i, 1, rows + i)
+        first += length
+    return DONE
+
+
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
     """Give each key's row, adding the new ones with unset values. On failure, none is added."""
     cdef Savepoint savepoint = savepoint_of(engine)
-    cdef size_t start = 0, count
+    cdef size_t start = 0, span = 0, count, size_before
     cdef Outcome outcome
     while start < batch.count:
-        count = min(<size_t>BLOCK, batch.count - start)
-        outcome = reserve_entries(
-            engine, engine.size + count, key_start(batch, start + count) - key_start(batch, start)
-        )
+        size_before = engine.size
+        if span > 0 and batch.count - start >= SHORTEST_SPAN:
+            count = min(span, batch.count - start)
+            outcome = add_span(engine, batch, start, count, rows + start)
+        else:
+            count = min(<size_t>BLOCK, batch.count - start)
+            outcome = reserve_entries(
+                engine, engine.size + count,
+                key_start(batch, start + count) - key_start(batch, start),
+            )
+            if outcome == DONE:
+                add_block(engine, batch, start, count, rows + start)
         if outcome != DONE:
             roll_back(engine, savepoint)
             return outcome
-        add_block(engine, batch, start, count, rows + start)
         start += count
+        # Spans double while new keys stay rare, which bounds the search that a change can waste.
+        if (engine.size - size_before) * RARE >= count:
+            span = 0
+        else:
+            span = min(max(2 * span, <size_t>(4 * SHORTEST_SPAN)), <size_t>LONGEST_SPAN)
     return DONE
 
 
