@@ -32,10 +32,14 @@ class Rows(NamedTuple):
     splits: Any  # an int64 vector, or under eval_shape a TensorSpec
     nulls: Array | None = None  # which rows are null; those are empty
 
+    def known_lengths(self) -> Array:
+        """The lengths of the rows that are not null."""
+        lengths: Array = np.diff(self.splits)
+        return lengths if self.nulls is None else lengths[~self.nulls]
+
     def common_length(self, otherwise: int) -> int:
         """The length of every row that is not null, or `otherwise` if there is no such row."""
-        lengths = np.diff(self.splits)
-        known = lengths if self.nulls is None else lengths[~self.nulls]
+        known = self.known_lengths()
         if (known != known[:1]).any():
             raise UnevenRows
         return int(known[0]) if len(known) else otherwise

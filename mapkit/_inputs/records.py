@@ -49,8 +49,8 @@ def holds_records(items: Any, rows: Rows, width: int) -> bool:
     if isinstance(items, list) or getattr(items, "dtype", None) is _OBJECT:
         if (first := python.first_known(items)) is not None:
             return not is_scalar(first)
-        lengths = np.diff(rows.splits)  # with only nulls to go by, a key has the right length
-        return bool(((lengths if rows.nulls is None else lengths[~rows.nulls]) != width).any())
+        # With only nulls to go by, a row is one key if it has a key's length.
+        return bool((rows.known_lengths() != width).any())
     return len((items.data if isinstance(items, Column) else items).shape) > 1
 
 

@@ -48,17 +48,16 @@ def count_corpus(
         keys, times = _counted(batch)
         if counts is None:
             layout, keys, has_key = _infer(keys, skips)
-            counts, keyless = (
-                begin(layout.spelling) if layout and has_key else None,
-                keyless or layout,
-            )
+            keyless = keyless or layout
+            if layout and has_key:
+                counts = begin(layout.spelling)
         if counts is not None:
-            counts.accumulate(_as_cells(keys, counts._keys), times, nulls=nulls)
+            _count_into(counts, keys, times, nulls)
         report(done := done + 1, total)
         if counts is not None and counts._keys.kind == "string" and not reports_each:
             for joined, count in _in_runs(rest):
                 keys, times = _counted(joined)
-                counts.accumulate(_as_cells(keys, counts._keys), times, nulls=nulls)
+                _count_into(counts, keys, times, nulls)
                 report(done := done + count, total)
     if counts is not None:
         return counts
@@ -127,11 +126,11 @@ def _two_meanings(batch: str, part: str, whole: str) -> str:
     )
 
 
-def _as_cells(keys: Any, layout: Layout) -> Any:
-    """An Arrow table's cells. Tables of scalar keys read only the other libraries' frames so."""
-    if layout.width is not None or isinstance(keys, list | tuple | Holder):
-        return keys
-    return with_fields(keys, "a batch")[0]
+def _count_into(counts: MutableHashTable, keys: Any, times: Any, nulls: str) -> None:
+    # A table of scalar keys reads other libraries' frames as cells, but not an Arrow table.
+    if counts._keys.width is None and not isinstance(keys, list | tuple | Holder):
+        keys = with_fields(keys, "a batch")[0]
+    counts.accumulate(keys, times, nulls=nulls)
 
 
 def _in_runs(batches: Iterator[Any]) -> Iterator[tuple[Any, int]]:

@@ -11,7 +11,6 @@ from mapkit._base.times import is_time
 from mapkit._inputs.column import Column, Fields, Holder
 from mapkit._inputs.convert import read, read_uncast
 from mapkit._inputs.libraries import library_of, python
-from mapkit._inputs.libraries.python import first_known
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged, unwrap
 from mapkit._inputs.reading import fields_of, opened, require_aligned
@@ -81,7 +80,7 @@ def _has_labelled_items(nest: Any, width: int) -> bool:
     for _ in range(_MOST_LEVELS):
         if type(nest) is not list:
             break
-        nest = first_known(nest)
+        nest = python.first_known(nest)
     if isinstance(nest, str | bytes | int | float) or type(nest) in (list, tuple, np.ndarray):
         return False
     is_named = isinstance(nest, Mapping) or hasattr(nest, "_fields")
