@@ -158,11 +158,35 @@ def test_the_advice_always_leads_to_the_right_ids(saved, seed):
         ["a", " ", "b"],
         ["<blank>", "é", "上", " "],
         [",", ".", ";", "|", "1,000"],
+        ["[", "'", "]", "{", "'s"],
+        ["['a', 'b']", "['c', 'd']"],
     ],
     ids=str,
 )
 def test_plain_lists_need_no_option(saved, tokens):
     assert keys(saved("\n".join(tokens) + "\n")) == tokens
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{0: 'oak',\n 1: 'elm',\n 2: 'ash'}",
+        "{1: 'elm', 0: 'oak', 2: 'ash'}\n",
+        '{\n    0: "oak",\n    1: "elm",\n    2: "ash",\n}\n',
+        "{'ash': 2,\n 'elm': 1,\n 'oak': 0}\n",
+        "['oak',\n 'elm',\n 'ash']\n",
+        "labels = [\n    'oak',\n    'elm',\n    'ash',\n]\n",
+    ],
+)
+def test_a_python_literal_is_refused_and_both_ways_on_are_right(saved, text):
+    path = saved(text)
+    with pytest.raises(InvalidArgumentError, match=r"Python dict or list.*ast\.literal_eval"):
+        keys(path)
+    parsed = ast.literal_eval(text.removeprefix("labels = "))
+    if 0 in parsed:
+        parsed = [parsed[i] for i in range(len(parsed))]
+    assert Vocabulary.from_keys(parsed).keys().tolist() == TREES
+    assert keys(path, column=TextFileIndex.WHOLE_LINE, strip=False) == text.splitlines()
 
 
 @pytest.mark.parametrize("first", ["york 0\ncape town 1", "cape town 1\nyork 0"])

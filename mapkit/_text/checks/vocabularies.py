@@ -1,5 +1,6 @@
 """The further checks for a vocabulary whose columns the user did not name."""
 
+import re
 from collections.abc import Container
 from dataclasses import replace
 
@@ -15,6 +16,18 @@ from mapkit._text.columns import parse_column
 from mapkit._text.dialect import Dialect
 from mapkit._text.source import Source
 
+_STRING = rb"""('(\\.|[^'\\])*+'|"(\\.|[^"\\])*+")"""
+_LITERAL_START = re.compile(
+    rb"""\s*+(\w++\s*+=\s*+)?(\{\s*+(\d++\s*+:\s*+['"]|%b\s*+:)|\[\s*+%b\s*+,)"""
+    % (_STRING, _STRING)
+)
+
+_IS_LITERAL = (
+    "looks like a Python dict or list, but would be read as lines. Parse that with"
+    " ast.literal_eval, and give Vocabulary.from_keys the result, or [d[i] for i in range(len(d))]"
+    " if it is a dict d from ids to keys. Or pass column=TextFileIndex.WHOLE_LINE if each line is"
+    " one key."
+)
 _OTHER_IDS = (
     "seems to have ids in column {}, but line {} has {} there, and would get the id {}. Pass"
     " id_column={} for the file's ids, or id_column=TextFileIndex.LINE_NUMBER to number the lines."
@@ -42,6 +55,8 @@ class VocabularyChecks(TableChecks):
 
     def _check_columns(self) -> None:
         if "column" not in self.given and self.dialect.maxsplit != 0 and self.sample.lines:
+            if "quotechar" not in self.given and _is_literal(list(self.sample.lines.values())):
+                self.refuse(_IS_LITERAL)
             quotechar = self.dialect.quotechar if "quotechar" in self.given else b'"'
             dialect = replace(self.dialect, quotechar=quotechar)
             if columns := find_columns(self.sample, dialect, self.may_have_header):
@@ -122,3 +137,9 @@ class VocabularyChecks(TableChecks):
             first, later = np.flatnonzero(ids == ids[is_shared.argmax()])[:2]
             other = f" of line {lines[first]}"
             self.refuse(_NOT_IDS, lines[later], ids[later], other, count, count - 1, column)
+
+
+def _is_literal(lines: list[bytes]) -> bool:
+    """Whether it is one Python dict or list. A file with one on each line may be meant as keys."""
+    is_one = len(lines) == 1 or lines[0].rstrip().endswith((b",", b"{", b"["))
+    return is_one and bool(_LITERAL_START.match(b"".join(lines[:2])))
