@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dis
 import sys
 import warnings
+from types import CodeType
 from typing import Any
 
 from mapkit import _shapes as shapes
@@ -27,6 +29,25 @@ class _Family:
     def __init__(self) -> None:
         self.uses = 0
         self.loss: str | None = None  # the message about the first update that was dropped
+        self.echoed: str | None = None  # the same, for a result that only a prompt's `_` holds
+
+
+def _is_echoing(code: CodeType) -> bool:
+    """Whether a prompt or a notebook is showing the value of the statement that is `code`."""
+    frame: Any = sys._getframe()
+    while frame is not None and frame.f_code is not code:
+        frame = frame.f_back
+    # The first is Python 3.11's instruction for that.
+    echoes = "PRINT_EXPR", "CALL_INTRINSIC_1"
+    return frame is not None and dis.opname[code.co_code[frame.f_lasti]] in echoes
+
+
+def _lost(method: str, code: CodeType, line: int) -> str:
+    return (
+        f"The result of TensorArray.{method} at {code.co_filename}:{line} was never used, so the "
+        f"update is lost. A TensorArray never changes in place: write `ta = ta.{method}(...)`. "
+        "To discard a result on purpose, call its close()."
+    )
 
 
 def _partial(shape: Any) -> PartialShape:
@@ -117,7 +138,8 @@ class TensorArray:
 
     _family: _Family | None = None  # None if the constructor failed
     # Until an update's result is used: the method, its caller's place, and the family's uses then.
-    _unused: tuple[str, str, int, dict[str, Any], int] | None = None
+    _unused: tuple[str, CodeType, int, dict[str, Any], int] | None = None
+    _is_echoed = False
 
     def __init__(
         self,
@@ -182,11 +204,17 @@ class TensorArray:
     def _use(self) -> Tensor:
         """Return the list, and note that this version has been used."""
         assert self._family is not None
-        if self._family.loss is not None:
-            raise FailedPreconditionError(self._family.loss)
+        self._settle()
+        if (loss := self._family.loss or self._family.echoed) is not None:
+            raise FailedPreconditionError(loss)
         self._family.uses += 1
-        self._unused = None
         return self._flow
+
+    def _settle(self) -> None:
+        """Note that this version is no lost update."""
+        if self._is_echoed and self._family is not None:
+            self._family.echoed, self._is_echoed = None, False
+        self._unused = None
 
     def _updated(self, method: str, flow: Tensor, element_shape: PartialShape) -> TensorArray:
         """The result of `method`, which must be the direct caller."""
@@ -196,27 +224,23 @@ class TensorArray:
             caller = caller.f_back or caller
         new = object.__new__(type(self))
         new._start(flow, self._dtype, element_shape, self._dynamic_size, self._infer_shape, family)
-        place = caller.f_code.co_filename, caller.f_lineno, caller.f_globals
+        place = caller.f_code, caller.f_lineno, caller.f_globals
         new._unused = (method, *place, family.uses)
         return new
 
     def __del__(self) -> None:
         if self._family is None or self._unused is None:
             return
-        method, filename, line, module, uses = self._unused
+        method, code, line, module, uses = self._unused
         # An array that is filled and never read is harmless. The mistake is to go on with another
         # version, which eager TensorFlow would have changed in place.
-        loss = (
-            f"The result of TensorArray.{method} at {filename}:{line} was never used, so the "
-            f"update is lost. A TensorArray never changes in place: write `ta = ta.{method}(...)`. "
-            "To discard a result on purpose, call its close()."
-        )
+        loss = _lost(method, code, line)
         self._family.loss = self._family.loss or loss
         if self._family.uses > uses:  # That has happened already, and a finalizer cannot raise.
             warnings.warn_explicit(
                 loss,
                 UserWarning,
-                filename,
+                code.co_filename,
                 line,
                 module.get("__name__") or "<unknown>",
                 module.setdefault("__warningregistry__", {}),
@@ -578,7 +602,7 @@ class TensorArray:
         name : str, optional
             Ignored.
         """
-        self._unused = None
+        self._settle()
 
     def mark_used(self) -> None:
         """Do nothing.
@@ -609,6 +633,9 @@ class TensorArray:
         return self
 
     def __repr__(self) -> str:
+        # A prompt keeps what it shows, so the result of `ta.write(i, x)` alone is not freed there.
+        if self._family is not None and self._unused is not None and _is_echoing(self._unused[1]):
+            self._family.echoed, self._is_echoed = _lost(*self._unused[:3]), True
         return (
             f"TensorArray({self._dtype}, size={_fact(self._flow, '_length')}, "
             f"dynamic_size={self._dynamic_size}, element_shape={self._element_shape})"

@@ -49,7 +49,7 @@ def cast_whole(floats: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None
     """
     given, is_float = floats, None
     if floats.dtype.kind == "O":
-        is_float = np.array([isinstance(x, float) for x in floats.flat]).reshape(floats.shape)
+        is_float = are_floats(floats)
         floats = np.where(is_float, floats, 0).astype(float)
     nan, limit = np.isnan(floats), _exact_range(floats.dtype)[1]
     floats = np.where(nan, 0, floats)
@@ -64,6 +64,10 @@ def cast_whole(floats: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None
     assert converted is not None
     integers, unfit = converted
     return integers, if_any((whole != floats) | (False if unfit is None else unfit)), if_any(nan)
+
+
+def are_floats(objects: Array) -> Array:
+    return np.array([isinstance(each, float) for each in objects.flat]).reshape(objects.shape)
 
 
 def rounded_integers(numbers: Array, narrowed: Array) -> Array | None:

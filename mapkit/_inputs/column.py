@@ -207,11 +207,11 @@ class Column:
             field.require_present(f"column {number} of {name}", skipped)
         if self.fields:
             return
-        if (nulls := _without(self.nulls, skipped)) is not None:
+        if (nulls := without(self.nulls, skipped)) is not None:
             raise InvalidArgumentError(
                 f"{name}{first_flagged(nulls)} is null, which a table cannot store"
             )
-        if (unfit := _without(self.unfit, skipped)) is not None:
+        if (unfit := without(self.unfit, skipped)) is not None:
             assert self.uncast is not None
             value = self.uncast[unfit][0]
             is_huge = isinstance(value, int) and value.bit_length() > 256
@@ -298,7 +298,7 @@ def first_flagged(flags: Array) -> str:
     return str([int(each) for each in np.unravel_index(flags.argmax(), flags.shape)] or "")
 
 
-def _without(mask: Array | None, skipped: Array | None) -> Array | None:
+def without(mask: Array | None, skipped: Array | None) -> Array | None:
     """`mask`, cleared where `skipped` is set. `skipped` may lack its last axes."""
     if mask is None or skipped is None:
         return if_any(mask)

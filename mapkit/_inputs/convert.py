@@ -20,7 +20,7 @@ from mapkit._base.dtypes import Array, DType, DTypeLike, kind_of
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import CONVERSION_ERRORS, conversion_error
 from mapkit._base.times import is_time
-from mapkit._inputs.casting import cast, cast_whole, own_dtype, rounded_integers
+from mapkit._inputs.casting import are_floats, cast, cast_whole, own_dtype, rounded_integers
 from mapkit._inputs.column import Column, UnevenRows, any_of, first_flagged, if_any
 from mapkit._inputs.libraries.python import HoldsTensors, is_sequence
 from mapkit._inputs.purpose import Purpose
@@ -220,7 +220,10 @@ def _cast(column: Column, dtype: DType | None, purpose: Purpose) -> Column:
         return column.replace(data=blank(column.data.shape, dtype), is_cast=True)
     if isinstance(data, Tensor):
         return column.replace(is_cast=True)
-    if is_time(data.dtype):
+    if purpose is Purpose.KERAS and data.dtype == object and own_dtype(data) == dtypes.float64:
+        unfit = ~are_floats(data)  # each integer stays exact, as it would be in a list of its own
+        numbers = np.where(unfit, 0, data).astype(np.float64)
+    elif is_time(data.dtype):
         wanted: Any = dtype if are_comparable(data.dtype, dtype) else data.dtype
         numbers, unfit = rescale(data, wanted)
     elif not isinstance(dtype, np.dtype) or is_time(dtype):

@@ -12,16 +12,20 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import out_of_memory
-from mapkit._inputs.column import Column
+from mapkit._base.times import is_time
+from mapkit._inputs.column import Column, without
+from mapkit._inputs.convert import constant
 from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
 from mapkit._lookup.inputs import arranged_values
 from mapkit._lookup.layout import INT64, Layout, own
 from mapkit._lookup.names import ColumnNames, Matcher
-from mapkit._native.tensor import Tensor, adopt
+from mapkit._native.tensor import Tensor, adopt, from_strings
+from mapkit._native.text.fields import join_fields
 from mapkit._saving.state import State
 from mapkit._shapes import is_integer
+from mapkit._stores.key_codec import KeyCodec
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, strings, table_access, table_extensions
@@ -89,10 +93,31 @@ def _default_of(values: Layout, given: Any) -> Any:
     return adopt(np.full(values.shape, default._array), default.dtype)
 
 
+def _as_given(keys: Column, chosen: Array) -> Tensor:
+    """The text to hash for keys that their dtype cannot hold, in place of their placeholders."""
+    if not keys.fields:
+        assert keys.uncast is not None
+        return constant(_as_decimals(keys.uncast[chosen]), dtypes.string)
+    parts: list[Any] = []
+    for field in keys.fields:
+        held = field.only(chosen)
+        if field.unfit is not None and (unfit := field.unfit[chosen]).any():
+            texts = np.full(unfit.shape, b"", object)
+            texts[unfit] = _as_given(field, field.unfit & chosen).numpy()
+            held = adopt(np.where(unfit, held.dtype.type(0), held._array))
+        else:
+            texts = np.full(held.shape, b"", object)
+        parts += [held, constant(texts, dtypes.string)]
+    encoded = [KeyCodec(part.dtype, ()).encode(part) for part in parts]
+    return from_strings(join_fields(encoded, parts[0].size), parts[0].shape)
+
+
 def _as_decimals(numbers: Array) -> Any:
     """The text by which integers are hashed, whatever their width. A fraction has none."""
     if numbers.dtype.kind in "iu":
         return strings.AsString(numbers)
+    if is_time(numbers.dtype):
+        return [""] * len(numbers)
     # Python refuses to write integers of thousands of digits in decimal.
     whole = [int(each) if each == int(each) else None for each in numbers.tolist()]
     return ["" if n is None else str(n) if n.bit_length() < 2000 else hex(n) for n in whole]
@@ -236,9 +261,8 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         ids = table_extensions.LookupTableFindOrHash(self._handle, column.data, self._buckets)
         if column.absent is not None and not is_inferring():
             np.putmask(ids._array, column.absent, len(self) + self._buckets_of(""))
-            if column.unfit is not None and column.uncast is not None and self._keys.is_plain:
-                texts = _as_decimals(column.uncast[column.unfit])
-                ids._array[column.unfit] = len(self) + self._buckets_of(texts)
+            if (unfit := without(column.unfit, column.nulls)) is not None:
+                ids._array[unfit] = len(self) + self._buckets_of(_as_given(column, unfit))
         return ids
 
     def _buckets_of(self, texts: Any) -> Array:

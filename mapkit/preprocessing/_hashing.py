@@ -17,7 +17,7 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.errors import InvalidArgumentError
 from mapkit.preprocessing._layer import Layer, read_count
-from mapkit.preprocessing._tokens import buckets_of, is_token, truncated
+from mapkit.preprocessing._tokens import buckets_of, integers_among_floats, is_token, truncated
 
 
 @translates_memory_errors
@@ -115,6 +115,8 @@ class Hashing(Layer):
         bins = np.empty(column.data.shape, self.dtype)
         if bins.size and (column.nulls is None or not column.nulls.all()):  # or it has no dtype
             bins[...] = self._bins_of(self._as_in_keras(column), self.mask_value)
+        if (integers := integers_among_floats(column, "inputs")) is not None:
+            bins[column.unfit] = self._bins_of(integers, self.mask_value)
         if column.nulls is not None:
             # A missing string is often NaN, which alone cannot be told from a float.
             bins[column.nulls] = self._bins_of(constant("" if is_text else np.nan), self.mask_value)

@@ -27,13 +27,25 @@ def read_tokens(
     """Convert to strings or to int64. Unlike a table, Keras casts any real number to int64."""
     if dtype is dtypes.int64:
         value = read(value, dtype, name, Purpose.KERAS, by_category)
-        if value.uncast is not None:  # a uint64 is to wrap around
+        if (integers := integers_among_floats(value, name)) is not None:
+            column, numbers = _as_integers(value), truncated(integers._array)._array
+            column.data._array[value.unfit] = numbers
+            value = column.replace(unfit=None, uncast=None)
+        elif value.uncast is not None:  # a uint64 is to wrap around
             uncast = value.replace(data=value.uncast, is_cast=False, unfit=None, uncast=None)
             value = read(uncast, None, name, Purpose.KERAS, by_category)
         kind = kind_of(value.data.dtype)
         if kind in "biu" or (kind == "f" and truncates):
             value = _as_integers(value)
     return Layout(dtype).read(value, name, Purpose.KERAS, "tokens", by_category)
+
+
+def integers_among_floats(column: Column, name: str) -> Tensor | None:
+    """The integers that a float would round, which the column marks as unfit; or else None."""
+    if column.uncast is None or kind_of(column.data.dtype) != "f":
+        return None
+    integers: Tensor = read(column.uncast[column.unfit], None, name, Purpose.KERAS).data
+    return integers
 
 
 def read_inputs(value: Any, dtype: DType, name: str, *, by_category: bool = False) -> Column:

@@ -21,7 +21,7 @@ from mapkit.lookup import (
     StaticVocabularyTable,
     Vocabulary,
 )
-from mapkit.preprocessing import Hashing
+from mapkit.preprocessing import Hashing, IntegerLookup
 
 
 @pytest.mark.parametrize("make", [list, np.array, pd.Series, pl.Series, pa.array])
@@ -246,6 +246,28 @@ def test_wide_integers_are_hashed_as_given(make):
     )
     keys = [5, 6, *range(2**40, 2**40 + 50)] * 2
     assert narrow[make(keys)].tolist() == wide[keys].tolist()
+
+
+def test_wide_integers_in_a_column_of_a_key_are_hashed_as_given():
+    table = StaticVocabularyTable(
+        KeyValueTensorInitializer([(5, "a", 1)], [0], (mk.int32, str, mk.int8)), 10**9
+    )
+    keys = [(2**40 + n, word, last) for n in range(20) for word in "ab" for last in (1, 2, 300)]
+    keys += [(2**70, "a", 1), (5, "a", 257), (6, "a", 1), (5, "a", 1)]
+    ids = table[keys].tolist()
+    assert len(set(ids)) == len(keys)
+    assert ids == [int(table[key]) for key in keys]
+    assert table[pd.DataFrame(keys[:120])].tolist() == ids[:120]
+    assert table[[(2**40, None, 1)]].tolist() == table[[(5, None, 1)]].tolist()
+
+
+@pytest.mark.parametrize("other", [float("nan"), 0.5, None])
+@pytest.mark.parametrize("mask", [None, 2**24 + 1])
+def test_a_layer_rounds_no_integer_for_the_floats_beside_it(other, mask):
+    inputs = [2**24 + 1, other, 2**24, 2**60 + 1, 3, 2.0**24 + 1]
+    for layer in (Hashing(10**6, mask), IntegerLookup(vocabulary=[2**60, 2**60 + 1, 3])):
+        assert layer(inputs).tolist() == [layer([each])[0] for each in inputs]
+        assert layer([inputs]).tolist() == [layer(inputs).tolist()]
 
 
 # Other libraries

@@ -1,5 +1,6 @@
 """TensorArray: values, errors, lost updates, gradients and static shapes."""
 
+import builtins
 import copy
 import pickle
 import subprocess
@@ -175,6 +176,22 @@ def test_a_lost_update_that_lives_until_exit_warns():
     script = "import mapkit as mk; a = mk.TensorArray(int, 1); kept = a.write(0, 1); a.size()"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "never used" in done.stderr
+
+
+def test_a_result_that_a_prompt_only_showed_is_dropped(monkeypatch):
+    monkeypatch.setattr(builtins, "_", None, raising=False)
+    names = {"array": floats(2, element_shape=[])}
+
+    def enter(statement):
+        exec(compile(statement, "<prompt>", "single"), names)
+
+    enter("kept = array.write(0, 1); print(kept)")
+    assert listed(names["array"].stack()) == [0, 0]
+    enter("kept.write(1, 2)")
+    with pytest.raises(mk.errors.FailedPreconditionError, match="<prompt>:1 was never used"):
+        enter("kept.stack()")
+    assert listed(builtins._.stack()) == [1, 2]
+    assert listed(names["kept"].stack()) == [1, 0]
 
 
 def test_nothing_else_warns_or_raises():
