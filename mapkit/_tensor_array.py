@@ -21,6 +21,7 @@ from mapkit._tensor.inference import TensorSpec
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 
 _LARGEST = {dtypes.int32: 2**31 - 1, dtypes.int64: 2**63 - 1}
+_ECHOED = "The prompt still has this one: go on with `ta = _`."
 
 
 class _Family:
@@ -32,14 +33,14 @@ class _Family:
         self.echoed: str | None = None  # the same, for a result that only a prompt's `_` holds
 
 
-def _is_echoing(code: CodeType) -> bool:
+def _is_echoing(code: CodeType | None) -> bool:
     """Whether a prompt or a notebook is showing the value of the statement that is `code`."""
     frame: Any = sys._getframe()
     while frame is not None and frame.f_code is not code:
         frame = frame.f_back
     # The first is Python 3.11's instruction for that.
     echoes = "PRINT_EXPR", "CALL_INTRINSIC_1"
-    return frame is not None and dis.opname[code.co_code[frame.f_lasti]] in echoes
+    return frame is not None and dis.opname[frame.f_code.co_code[frame.f_lasti]] in echoes
 
 
 def _lost(method: str, code: CodeType, line: int) -> str:
@@ -139,6 +140,7 @@ class TensorArray:
     _family: _Family | None = None  # None if the constructor failed
     # Until an update's result is used: the method, its caller's place, and the family's uses then.
     _unused: tuple[str, CodeType, int, dict[str, Any], int] | None = None
+    _statement: CodeType | None = None  # at a prompt, the one that led to that update
     _is_echoed = False
 
     def __init__(
@@ -226,6 +228,10 @@ class TensorArray:
         new._start(flow, self._dtype, element_shape, self._dynamic_size, self._infer_shape, family)
         place = caller.f_code, caller.f_lineno, caller.f_globals
         new._unused = (method, *place, family.uses)
+        if hasattr(sys, "ps1"):
+            while caller.f_code.co_name != "<module>" and caller.f_back is not None:
+                caller = caller.f_back
+            new._statement = caller.f_code
         return new
 
     def __del__(self) -> None:
@@ -634,8 +640,8 @@ class TensorArray:
 
     def __repr__(self) -> str:
         # A prompt keeps what it shows, so the result of `ta.write(i, x)` alone is not freed there.
-        if self._family is not None and self._unused is not None and _is_echoing(self._unused[1]):
-            self._family.echoed, self._is_echoed = _lost(*self._unused[:3]), True
+        if self._family is not None and self._unused is not None and _is_echoing(self._statement):
+            self._family.echoed, self._is_echoed = f"{_lost(*self._unused[:3])} {_ECHOED}", True
         return (
             f"TensorArray({self._dtype}, size={_fact(self._flow, '_length')}, "
             f"dynamic_size={self._dynamic_size}, element_shape={self._element_shape})"

@@ -22,6 +22,8 @@ from mapkit.errors import InvalidArgumentError
 class UnevenRows(ValueError):
     """Rows that cannot form an array. A caller that takes ragged rows gives other advice."""
 
+    WITHIN_ROWS = "only the outer rows may do so"
+
     def __init__(self, advice: str = "mk.ragged(rows).padded() makes them even") -> None:
         super().__init__(f"its rows differ in length; {advice}")
 

@@ -298,7 +298,7 @@ def _read_values(values: Any, purpose: Purpose) -> Column | Fields | TensorSpec:
             raise ValueError("its columns differ in length")
     except CONVERSION_ERRORS as error:
         is_uneven = isinstance(error, UnevenRows)
-        cause = UnevenRows("only the outer rows may do so") if is_uneven else error
+        cause = UnevenRows(UnevenRows.WITHIN_ROWS) if is_uneven else error
         raise conversion_error("the rows' values", cause) from None
     if purpose is Purpose.RESULT:
         _refuse_followed(*(fields or [values]), *(column.data for column in columns))

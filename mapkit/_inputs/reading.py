@@ -8,7 +8,7 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
-from mapkit._inputs.column import Column, Fields, Holder, Rows, if_any
+from mapkit._inputs.column import Column, Fields, Holder, Rows, UnevenRows, if_any
 from mapkit._inputs.libraries import library_of, python
 from mapkit._inputs.libraries.python import HoldsColumns
 from mapkit._inputs.purpose import Purpose
@@ -62,6 +62,8 @@ def read_rows(value: Any, purpose: Purpose) -> tuple[Any, Rows]:
     """The items of all the rows in one vector that the converter reads, and where it is cut."""
     try:
         return library_of(value).rows(value, purpose)
+    except UnevenRows:
+        raise ValueError(str(UnevenRows(UnevenRows.WITHIN_ROWS))) from None
     except HoldsColumns as nest:
         rows = [
             row if python.is_plain_row(row) else read_column(row, None, purpose).to_array()

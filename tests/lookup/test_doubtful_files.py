@@ -15,7 +15,7 @@ from mapkit.errors import InvalidArgumentError, OpError
 from mapkit.lookup import StaticHashTable, TextFileIndex, TextFileInitializer, Vocabulary
 
 TREES = ["oak", "elm", "ash"]
-OPTION = r"(\w+)=('[^']*'|\w+)"
+OPTION = r"(\w+)=('[^']*'|TextFileIndex\.\w+|\w+)"
 
 
 @pytest.fixture
@@ -32,6 +32,12 @@ def keys(path, **options):
     return Vocabulary.from_file(path, **options).keys().tolist()
 
 
+def as_value(text):
+    kind, _, member = text.partition(".")
+    is_member = kind == "TextFileIndex"
+    return getattr(mk.lookup.TextFileIndex, member) if is_member else ast.literal_eval(text)
+
+
 def advice_for(path, **options):
     """The options that the error gives first, or None if the file loads."""
     try:
@@ -39,7 +45,7 @@ def advice_for(path, **options):
     except OpError as error:
         listed = re.search(rf"[Pp]ass ({OPTION}(, {OPTION})*)", str(error))
         assert listed, error
-        return {name: ast.literal_eval(value) for name, value in re.findall(OPTION, listed[1])}
+        return {name: as_value(value) for name, value in re.findall(OPTION, listed[1])}
     return None
 
 

@@ -270,6 +270,46 @@ def test_a_layer_rounds_no_integer_for_the_floats_beside_it(other, mask):
         assert layer([inputs]).tolist() == [layer(inputs).tolist()]
 
 
+def test_a_layer_rounds_no_float64_for_the_gaps_beside_it():
+    layer, row = Hashing(1000), np.array([123456789.0])
+    assert layer(mk.ragged([row, []])).values.tolist() == layer(row).tolist()
+    assert layer([row[0], None])[0] == layer(row)[0]
+
+
+@pytest.mark.parametrize("row", [[1.0, np.nan], np.array([1, np.nan]), np.float32([1, np.nan])])
+@pytest.mark.parametrize("dtype", [object, pd.ArrowDtype(pa.list_(pa.float64()))])
+def test_nan_in_a_pandas_column_of_lists_is_a_null(row, dtype):
+    column = pd.Series([row], dtype=dtype)
+    for default, keys in [([0, 0], ["a"]), (0, mk.ragged([["a", "b"]]))]:
+        table = MutableHashTable(str, mk.float32, default)
+        with pytest.raises(InvalidArgumentError, match="is null"):
+            table.accumulate(keys, column)
+        assert len(table) == 0
+
+
+def test_uneven_rows_within_rows_get_no_advice_that_fails():
+    for read in (mk.ragged, StaticHashTable({"a": 1}, 0).lookup):
+        with pytest.raises(InvalidArgumentError, match="only the outer rows"):
+            read(pa.array([[["a"], []], [["b"]]]))
+
+
+def test_a_zone_that_polars_cannot_hold():
+    table = StaticHashTable({1: pd.Timestamp("2020-01-01T00:00+05:30")}, None)
+    with pytest.raises(InvalidArgumentError, match="cannot hold the values"):
+        table.map(pl.Series([1]))
+
+
+def test_a_title_says_whether_numbers_are_ids(tmp_path):
+    (path := tmp_path / "words.csv").write_text("word,id\ncat,10\ndog,30\nemu,20\n")
+    with pytest.raises(InvalidArgumentError, match="Pass column=0, id_column=1, "):
+        Vocabulary.from_file(path)
+    path.write_text("word,count\ncat,2\ndog,1\nemu,0\n")
+    with pytest.raises(InvalidArgumentError, match=r"id_column=TextFileIndex\.LINE_NUMBER, "):
+        Vocabulary.from_file(path)
+    options = {"id_column": mk.lookup.TextFileIndex.LINE_NUMBER, "delimiter": ",", "skip_lines": 1}
+    assert Vocabulary.from_file(path, column=0, **options)[["cat", "emu"]].tolist() == [0, 2]
+
+
 # Other libraries
 
 

@@ -180,15 +180,16 @@ def test_a_lost_update_that_lives_until_exit_warns():
 
 def test_a_result_that_a_prompt_only_showed_is_dropped(monkeypatch):
     monkeypatch.setattr(builtins, "_", None, raising=False)
-    names = {"array": floats(2, element_shape=[])}
+    monkeypatch.setattr(sys, "ps1", ">>> ", raising=False)
+    names = {"array": floats(2, element_shape=[]), "update": lambda array: array.write(1, 2)}
 
     def enter(statement):
         exec(compile(statement, "<prompt>", "single"), names)
 
     enter("kept = array.write(0, 1); print(kept)")
     assert listed(names["array"].stack()) == [0, 0]
-    enter("kept.write(1, 2)")
-    with pytest.raises(mk.errors.FailedPreconditionError, match="<prompt>:1 was never used"):
+    enter("update(kept)")
+    with pytest.raises(mk.errors.FailedPreconditionError, match=r"was never used.*`ta = _`"):
         enter("kept.stack()")
     assert listed(builtins._.stack()) == [1, 2]
     assert listed(names["kept"].stack()) == [1, 0]

@@ -59,8 +59,10 @@ class Pandas(Library):
         if isinstance(value, pd.DataFrame):
             raise TypeError("it is a frame; pass one column of it")
         if (in_arrow := _in_arrow(value)) is not None:
-            return arrow.LIBRARY.rows(in_arrow, purpose)
-        return python.LIBRARY.rows(value.tolist(), purpose)
+            items, rows = arrow.LIBRARY.rows(in_arrow, purpose)
+        else:
+            items, rows = python.LIBRARY.rows(value.tolist(), purpose)
+        return items if purpose is Purpose.OP else _items_with_nulls(items, purpose), rows
 
     def holds_batches(self, value: Any) -> bool:
         is_objects = isinstance(value, pd.Series) and value.dtype == object
@@ -163,6 +165,19 @@ def _read_array(array: Any, wanted: DType | None, purpose: Purpose) -> Column:
 
 def _with_nulls_for_nan(column: Column, purpose: Purpose) -> Column:
     return column if purpose is Purpose.OP else column.with_nulls(column.nans())
+
+
+def _items_with_nulls(items: Any, purpose: Purpose) -> Any:
+    """The items of a column of lists, with each NaN as a null."""
+    if isinstance(items, np.ndarray) and dtypes.kind_of(items.dtype) in "fc":
+        items = python.read_array(items, None)
+    if isinstance(items, Column):
+        return _with_nulls_for_nan(items, purpose)
+    if type(items) is list and any(
+        issubclass(k, float | np.floating) for k in set(map(type, items))
+    ):
+        return [None if isinstance(x, float | np.floating) and x != x else x for x in items]
+    return items
 
 
 def _as_pandas_array(column: Column) -> Any:

@@ -56,7 +56,10 @@ class Polars(Library):
         if is_time(result.data.dtype):  # polars has no seconds, and its own cast overflows
             result = result.replace(data=in_arrow_unit(result.data, result.nulls, coarsest="ms"))
         exported = arrow_writer.export(result, rows, as_views=True)
-        return pl.Series(exported).alias(given.name if isinstance(given, pl.Series) else "")
+        try:
+            return pl.Series(exported).alias(given.name if isinstance(given, pl.Series) else "")
+        except pl.exceptions.PolarsError as error:  # as for a zone that is a fixed offset
+            raise ValueError(error) from None
 
 
 LIBRARY = Polars()

@@ -80,7 +80,7 @@ class Python(Library):
         parts = given if kinds == {np.ndarray} else tuple(map(_as_row, given))
         if parts is not given and not all(map(is_plain_row, parts)):
             raise HoldsColumns(parts)
-        arrays = [part for part in parts if part is not None and getattr(part, "size", 1) > 0]
+        arrays = [p for p in parts if (p.size if isinstance(p, np.ndarray) else p)]
         forms = {(getattr(part, "dtype", None), getattr(part, "shape", ())[1:]) for part in arrays}
         if len(forms) != 1 or not all(type(part) is np.ndarray and part.ndim for part in arrays):
             return _flattened(tuple(None if part is None else _as_list(part) for part in parts))
@@ -212,8 +212,7 @@ def _read_plain(values: Any) -> Column | None:
     if (flat := read_flat(values)) is None:
         return None
     data, nulls, sample = flat
-    # As in `_read_sequence`, NumPy's scalars keep their width only in a list with no nulls.
-    is_python = shape is not None or nulls is not None or _is_python_number(sample)
+    is_python = shape is not None or not isinstance(sample, np.generic)
     if isinstance(data, Strings):
         column = Column(from_strings(data, (len(data),)), nulls, is_text=isinstance(sample, str))
     else:
@@ -310,7 +309,9 @@ def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
         return _read_objects(np.asarray(nested, object), wanted)
     if is_inexact and has_integers:  # NumPy may have rounded an integer
         return Column(_exact_numbers(np.asarray(nested, object), wanted), is_python=is_python)
-    return _read_typed(array, wanted, is_python)
+    column = _read_typed(array, wanted, is_python)
+    has_dtype = column.nulls is not None and isinstance(first_known(leaves), np.generic)
+    return column.replace(is_python=False) if has_dtype else column
 
 
 def _as_even_array(nested: Sequence[Any]) -> Array:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from mapkit._base.dtypes import int64
+from mapkit._native.text.textfile import LINE_NUMBER
 from mapkit._text.checks.headers import Header, find_header
 from mapkit._text.checks.sample import Sample, is_number, mostly
 from mapkit._text.checks.tables import USUAL_DELIMITERS
@@ -14,6 +15,8 @@ from mapkit._text.dialect import Dialect
 _Rows = list[list[bytes]]
 
 _ID = re.compile(rb'"?(\d{1,18})(\.0*)?"?')
+_ID_TITLE = re.compile(rb"(\w+[_ ])?(id|idx|index)")
+_COUNT_TITLE = re.compile(rb"(\w+[_ ])?(counts?|freq|frequency)")
 # Names have these too, as in "class 1" and "GO:0008150", so they take more evidence.
 _NEED_IDS = (b":", b"=")  # any other number after one of these is a part of the name
 _IN_NAMES = (b": ", b" = ", b"::", b" ", *_NEED_IDS)  # each before those that it contains
@@ -29,7 +32,7 @@ class Columns:
     header: Header | None
     line: int  # of the first entry
     key: int
-    id: int | None
+    id: int | None  # LINE_NUMBER if a column of counts would pass for ids
     key_is_rest: bool  # of the line, in which it may hold the delimiter
     key_is_cut: bool  # it holds the delimiter, and is not last
     needs_strip: bool
@@ -65,7 +68,13 @@ def _columns_of(sample: Sample, dialect: Dialect, header: Header | None) -> Colu
     ends_in_number = mostly(is_number(row[-1]) for row in rows)
     if not (numeric or ends_in_number or is_table):
         return None
-    ids = find_id_columns(rows, body.is_whole)
+    look_like_ids = find_id_columns(rows, body.is_whole)
+    titles = header.text.lower().split(delimiter) if header else []
+    titles = [title.strip(b'"\r\n ') for title in titles]
+    named = {index: titles[index] for index in numeric if index < len(titles)}
+    ids = [index for index in look_like_ids if not _COUNT_TITLE.fullmatch(named.get(index, b""))]
+    if len(numeric) < len(titles):  # beside words; among numbers alone, an "id" may be the key
+        ids = ids or [index for index, title in named.items() if _ID_TITLE.fullmatch(title)]
     width = max(map(len, rows))
     texts = [index for index in range(width) if index not in numeric]
     # Beside words, numbers in order may be only an index. Beside other numbers, those are the keys.
@@ -90,7 +99,7 @@ def _columns_of(sample: Sample, dialect: Dialect, header: Header | None) -> Colu
         header,
         min(body.lines),
         key,
-        id_column,
+        LINE_NUMBER if id_column is None and look_like_ids else id_column,
         key_is_rest=is_uneven and is_last,
         key_is_cut=is_uneven and not is_last and ends_in_number and any(spills),
         needs_strip=delimiter == b" " and any(b"  " in b" %b " % line for line in lines),

@@ -88,8 +88,10 @@ class VocabularyChecks(TableChecks):
         listed = ", ".join(
             f"{name}={value!r}" for name, value in options.items() if value is not None
         )
+        listed = listed.replace(f"id_column={LINE_NUMBER}", "id_column=TextFileIndex.LINE_NUMBER")
+        has_ids = columns.id not in (None, LINE_NUMBER)
         text += f" Pass {listed} to read its keys, "
-        text += "numbered from 0." if columns.id is None else "with the ids that it gives them."
+        text += "with the ids that it gives them." if has_ids else "numbered from 0."
         if header and not header.is_evident:
             text += (
                 f" Its {header.describe()}; if it is an entry, skip_lines is {header.otherwise}."
