@@ -25,6 +25,7 @@ GROUPS = (
     "frames",
     "vocabulary",
     "counting",
+    "threads",
     "files",
     "footprint",
     "training",

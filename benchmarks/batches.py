@@ -24,25 +24,7 @@ def calling(tables: Tables, workload: Workload, size: int, calls: int) -> Conten
     return Contender(lambda: tables.find(table, next(batches)))
 
 
-def second_thread() -> Row:
-    workload = make_workload(5_000_000)
-    find = calling(ClassTables(), workload, 30_000, 60).work
-
-    def on(threads: int) -> Contender:
-        def work() -> list[np.ndarray]:
-            with with_threads(threads):
-                return [find() for _ in range(60)]
-
-        return Contender(work, lambda found: found)
-
-    times = race({MAPKIT: on(2), "one thread": on(1)}, rounds=21)
-    return speedup(
-        "Find 30,000 in 5M, on two threads", {k: v / 60 for k, v in times.items()}, None, 1.5
-    )
-
-
 def run() -> Iterator[Row]:
-    yield second_thread()
     workload, libraries = make_workload(1_000_000), LIBRARIES | {MAPKIT: ClassTables()}
     for size in SIZES:
         calls = min(MOST_CALLS, len(workload.queries) // size)

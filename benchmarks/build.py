@@ -40,7 +40,7 @@ def run() -> Iterator[Row]:
         workload, work = make_workload(size), f"Build from {show_count(size)}"
         yield speedup(work, building(LIBRARIES, workload, rounds), at_least=target)
         times = building(LIBRARIES | {MAPKIT: ClassTables()}, workload, rounds)
-        yield speedup(f"{work}, as a class", times)
+        yield speedup(f"{work}, as a class", times, at_least=1 if size == 30_000 else None)
         workload = replace(workload, values=np.random.default_rng(2).permutation(size))
         yield speedup(f"{work}, shuffled ids", building(WITH_VALUES, workload, rounds))
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 import mapkit as mk
 from benchmarks.report import MAPKIT, Row, speedup
-from benchmarks.timing import Contender, race, with_threads
+from benchmarks.timing import Contender, race
 from benchmarks.workloads import random_keys, random_words
 
 COUNT, ROUNDS = 10_000_000, 5
@@ -64,11 +64,15 @@ def integers(distinct: int) -> Iterator[Row]:
     yield speedup(f"Number 10M of {distinct:,} keys", race(contenders, ROUNDS), None, to_number)
 
 
-def strings() -> Row:
+def zipf_words() -> pa.Array:
     words, weights = pa.array(random_words(100_000)), 1 / np.arange(1, 100_001)
-    column = words.take(
+    return words.take(
         np.random.default_rng(1).choice(100_000, COUNT // 2, p=weights / weights.sum())
     )
+
+
+def strings() -> Row:
+    column = zipf_words()
     database, query = (
         database_of(column),
         "select key, count(*) as n from log group by key order by n desc",
@@ -86,22 +90,7 @@ def strings() -> Row:
     return speedup("from_corpus on 5M strings", race(contenders, ROUNDS), None, 2.5)
 
 
-def second_thread() -> Row:
-    keys = np.random.default_rng(1).choice(random_keys(100_000), COUNT)
-
-    def on(threads: int) -> Contender:
-        def work() -> Any:
-            with with_threads(threads):
-                return counted(keys)
-
-        return Contender(work, lambda found: found.export())
-
-    times = race({MAPKIT: on(2), "one thread": on(1)}, ROUNDS)
-    return speedup("Count 10M of 100,000 keys, on two threads", times, None, 1.5)
-
-
 def run() -> Iterator[Row]:
     for distinct in TARGETS:
         yield from integers(distinct)
     yield strings()
-    yield second_thread()

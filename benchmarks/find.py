@@ -13,7 +13,7 @@ from benchmarks.workloads import Workload, make_workload, show_count
 
 ROUNDS = 9
 # Table size, then the least speed-up for ids and for 64-bit values.
-TARGETS = [(30_000, 1.5, 1.5), (1_000_000, 6, 4), (10_000_000, 6, 4)]
+TARGETS = [(30_000, 1.5, 2), (1_000_000, 6, 4), (10_000_000, 6, 4)]
 
 
 def finding(

@@ -374,7 +374,7 @@ class Vocabulary(LookupTable, VocabularyShortcuts, kind="Vocabulary"):
         )
         # The specials are already added, and are also the first entries of the table.
         first, counts = len(self), seen._array
-        order = first + np.argsort(-counts[first:], kind="stable")
+        order = first + _most_frequent_first(counts[first:])
         chosen = order[counts[order] >= min_count][: None if max_size is None else max_size - first]
         self._counts = np.concatenate([counts[:first], counts[chosen]])
         for piece in pieces(len(chosen)):
@@ -436,3 +436,12 @@ def _in_order_of_id(keys: Any) -> Any:
             "A StaticHashTable keeps any ids"
         )
     return [names[position] for position in order.tolist()]
+
+
+def _most_frequent_first(counts: Array) -> Array:
+    """Positions by falling count, with ties in order."""
+    if len(counts) == 0 or counts.max() >= 2**31:
+        return np.argsort(-counts, kind="stable")
+    # A plain sort of counts and positions in one word is vectorised, unlike a stable argsort.
+    packed: Array = np.sort(np.arange(len(counts)) - (counts << 32))
+    return packed & 0xFFFFFFFF

@@ -104,7 +104,8 @@ def test_a_failed_call_gives_back_its_own_room_and_no_other(min_count, counters,
         fail_allocation(3 * after)
         try:
             call()
-            break
+            if not fail_allocation(None):  # or the call did without some scratch memory
+                break
         except ResourceExhaustedError:
             assert before <= subject.nbytes < before + slack
         finally:

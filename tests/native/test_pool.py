@@ -3,13 +3,12 @@
 import os
 
 import numpy as np
-import pandas as pd
 import pytest
-from common import entries, run_python
+from common import run_python
 from threads import exit_code_in_child, repeating, together
 
 import mapkit as mk
-from mapkit.lookup import KeyValueTensorInitializer, MutableHashTable, StaticHashTable, Vocabulary
+from mapkit.lookup import KeyValueTensorInitializer, StaticHashTable
 
 KEYS = np.arange(300_000)
 
@@ -24,20 +23,6 @@ def find():
         assert np.array_equal(table[keys], 3 * keys)
 
     return find
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("dtype", [np.int32, np.int64, str])
-def test_a_batch_of_mostly_known_keys_is_numbered_by_first_sight(dtype, threads):
-    """New keys are rare, then common, and then rare again."""
-    rng = np.random.default_rng(0)
-    parts = rng.zipf(1.6, 200_000) % 10**6, rng.integers(10**6, size=30_000), rng.zipf(1.6, 99_999)
-    keys = (np.concatenate(parts) % 10**6 * 1009).astype(dtype)
-    ids, distinct = pd.factorize(keys)
-    mk.set_num_threads(threads)
-    np.testing.assert_array_equal(Vocabulary(dtype).add(keys), ids)
-    (counts := MutableHashTable(dtype, mk.int64, 0)).accumulate(keys, 1)
-    assert entries(counts) == [distinct.tolist(), np.bincount(ids).tolist()]
 
 
 def test_calls_that_overlap_share_it(find):

@@ -87,7 +87,10 @@ cdef void spread_chunk(void* context, size_t start, size_t stop) noexcept nogil:
         count = min(<size_t>BLOCK, stop - start)
         read_block(&job.codes, start, count, rows)
         memset(rows + count, 0, LOOKAHEAD * sizeof(uint32_t))
-        gather(job.values, job.row_bytes, rows, count, "", 0, job.out + start * job.row_bytes)
+        gather(
+            job.values, job.row_bytes, job.codes.categories, rows, count, "", 0,
+            job.out + start * job.row_bytes,
+        )
         start += count
 
 

@@ -7,6 +7,10 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 
+from mapkit._native.support.arrays cimport allocate_array, data_of
+from mapkit._native.support.gil cimport BRIEF_BYTES
+from mapkit._native.support.memory cimport copy_memory
+
 from mapkit._base import dtypes
 from mapkit._base.operators import operators
 from mapkit._native.support.thread_modes import recording
@@ -474,9 +478,23 @@ cpdef Tensor borrow(cnp.ndarray array):
     return tensor
 
 
+cdef cnp.ndarray copy_of(cnp.ndarray numbers):
+    cdef size_t size = cnp.PyArray_NBYTES(numbers)
+    if size < BRIEF_BYTES or not cnp.PyArray_IS_C_CONTIGUOUS(numbers):
+        return numbers.copy()
+    cdef cnp.ndarray copy = allocate_array(
+        numbers.descr, cnp.PyArray_NDIM(numbers), cnp.PyArray_DIMS(numbers)
+    )
+    cdef char* target = data_of(copy)
+    cdef const char* source = data_of(numbers)
+    with nogil:
+        copy_memory(target, source, size)
+    return copy
+
+
 cpdef Tensor retain(Tensor tensor):
     """Return a tensor that is safe to keep: a copy if the array still belongs to the caller."""
-    return adopt(tensor._data.copy()) if tensor._is_borrowed else tensor
+    return adopt(copy_of(tensor._data)) if tensor._is_borrowed else tensor
 
 
 cpdef Tensor adopt(cnp.ndarray array, dtype=None):

@@ -9,9 +9,9 @@ from libc.stdint cimport uint16_t, uint32_t, uint64_t
 from mapkit._native.embedding.count_sketch cimport Counts, Sketch, estimate, put_back, raise_to
 from mapkit._native.embedding.marks cimport Marks, mark, reserve_marks
 from mapkit._native.support.memory cimport Block, reserve
+from mapkit._native.table.adding cimport add_keys
 from mapkit._native.table.engine cimport (
-    DONE, OUT_OF_MEMORY, Engine, Outcome, Savepoint, add_keys, drop_row, find_one, roll_back,
-    savepoint_of,
+    DONE, OUT_OF_MEMORY, Engine, Outcome, Savepoint, drop_row, find_one, roll_back, savepoint_of,
 )
 from mapkit._native.table.index cimport NO_ROW
 from mapkit._native.table.keys cimport Key, KeyBatch

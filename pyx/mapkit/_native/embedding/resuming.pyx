@@ -19,9 +19,10 @@ from mapkit._native.embedding.snapshots cimport Snapshot
 from mapkit._native.support.arrays cimport coordinates, data_of, items
 from mapkit._native.support.gil cimport Turn
 from mapkit._native.support.lock cimport begin_python_read, end_python_read, end_write
+from mapkit._native.table.adding cimport add_keys
 from mapkit._native.table.engine cimport (
-    DONE, OUT_OF_MEMORY, Engine, Outcome, Savepoint, add_keys, drop_row, find_one, reserve_entries,
-    roll_back, savepoint_of, swap_rows,
+    DONE, OUT_OF_MEMORY, Engine, Outcome, Savepoint, drop_row, find_one, reserve_entries, roll_back,
+    savepoint_of, swap_rows,
 )
 from mapkit._native.table.keys cimport KeyBatch, compact, key_at
 from mapkit._native.table.keyset cimport KeySet, check, new_rows

@@ -24,8 +24,9 @@ from mapkit._native.support.lock cimport begin_read, end_read, end_write
 from mapkit._native.support.machine cimport atomic_add, multiply_high, prefetch
 from mapkit._native.support.memory cimport release, reserve, reserve_zeros
 from mapkit._native.support.threads cimport run_in_chunks
+from mapkit._native.table.adding cimport LARGE_BATCH, add_keys
 from mapkit._native.table.engine cimport (
-    DONE, OUT_OF_MEMORY, ROW, Lookup, Savepoint, add_keys, drop_row, find_all, find_one, roll_back,
+    DONE, OUT_OF_MEMORY, ROW, Lookup, Savepoint, drop_row, find_all, find_one, roll_back,
     savepoint_of,
 )
 from mapkit._native.table.index cimport NO_ROW
@@ -469,8 +470,11 @@ cdef class EmbeddingRows(KeySet):
                 mark(&self.history.rows, rows[i])
 
     cdef Outcome add_missing(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
-        self.locate(batch, rows)
-        return add_keys(&self.engine, batch, rows) if count_absent(rows, batch.count) else DONE
+        if batch.count < LARGE_BATCH:  # a larger one is searched first anyway
+            self.locate(batch, rows)
+            if count_absent(rows, batch.count) == 0:
+                return DONE
+        return add_keys(&self.engine, batch, rows)
 
     cdef Outcome add_frequent(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
         """Add the keys that reach `min_count`. Counting comes first, so repeats share one fate."""

@@ -12,8 +12,26 @@
 
 #define mk_lowest_bit(bits) __builtin_ctzll(bits)
 #define mk_atomic_add(counter, amount) __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED)
+#define mk_load_shared(number) __atomic_load_n(number, __ATOMIC_RELAXED)
+#define mk_store_shared(number, value) __atomic_store_n(number, value, __ATOMIC_RELAXED)
 #define mk_add_to_refcount(counter, change) __atomic_add_fetch(counter, change, __ATOMIC_ACQ_REL)
 #define mk_load_refcount(counter) __atomic_load_n(counter, __ATOMIC_ACQUIRE)
+
+static inline void mk_lower_to(int64_t *shared, int64_t number) {
+    int64_t seen = mk_load_shared(shared);
+    while (number < seen &&
+           !__atomic_compare_exchange_n(shared, &seen, number, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        ;
+}
+
+/* For each turn of a loop that waits for another thread. */
+static inline void mk_pause(void) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
 
 static inline void mk_prefetch(const void *address) {
     __builtin_prefetch(address);

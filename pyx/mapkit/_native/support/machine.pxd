@@ -1,10 +1,16 @@
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 
 cdef extern from "machine.h" nogil:
     void prefetch "mk_prefetch"(const void* address)
     int lowest_bit "mk_lowest_bit"(uint64_t bits)
     int64_t atomic_add "mk_atomic_add"(int64_t* counter, int64_t amount)  # gives the old value
+    uint32_t atomic_add32 "mk_atomic_add"(uint32_t* counter, uint32_t amount)
+    int64_t load_shared "mk_load_shared"(const int64_t* number)  # which other threads may write
+    uint32_t load_shared32 "mk_load_shared"(const uint32_t* number)
+    void store_shared32 "mk_store_shared"(uint32_t* number, uint32_t value)
+    void lower_to "mk_lower_to"(int64_t* shared, int64_t number)  # atomically, if it is higher
+    void pause "mk_pause"()
     int64_t add_to_refcount "mk_add_to_refcount"(int64_t* counter, int64_t change)  # the new value
     int64_t load_refcount "mk_load_refcount"(const int64_t* counter)
     uint64_t multiply_high "mk_multiply_high"(uint64_t a, uint64_t b)

@@ -10,6 +10,7 @@ cdef bint is_refused(size_t size) noexcept nogil
 cdef bint reserve_zeros(Block* block, size_t size) noexcept nogil
 cdef bint allocate_zeros(Block* block, size_t size) noexcept nogil
 cdef bint grow(Block* block, size_t size) noexcept nogil
+cdef void copy_memory(char* target, const char* source, size_t size) noexcept nogil
 cdef void trim(Block* block, size_t size) noexcept nogil
 cdef void release(Block* block) noexcept nogil
 

@@ -15,7 +15,7 @@ from posix.stdlib cimport posix_memalign
 from mapkit._native.support.machine cimport (
     CAN_REMAP, advise_huge_pages, atomic_add, hide, remap, reveal,
 )
-from mapkit._native.support.threads cimport run_in_chunks
+from mapkit._native.support.threads cimport run_on_threads
 
 cnp.import_array()
 
@@ -114,6 +114,16 @@ cdef void touch_pages(void* data, size_t start, size_t stop) noexcept nogil:
         start += SMALL_PAGE
 
 
+cdef void copy_chunk(void* ends, size_t start, size_t stop) noexcept nogil:
+    memcpy((<char**>ends)[0] + start, (<char**>ends)[1] + start, stop - start)
+
+
+cdef void copy_memory(char* target, const char* source, size_t size) noexcept nogil:
+    """As memcpy. Threads share a large copy, and so the zeroing of the target's fresh pages."""
+    cdef (char*)[2] ends = [target, <char*>source]
+    run_on_threads(copy_chunk, ends, size, HUGE_PAGE, size // HUGE_PAGE)
+
+
 cdef bint reserve_zeros(Block* block, size_t size) noexcept nogil:
     """Fill the empty `block` with `size` zero bytes. Its pages take no room until they are used."""
     if is_refused(size) or not allocate(block, rounded(size)):
@@ -129,7 +139,7 @@ cdef bint allocate_zeros(Block* block, size_t size) noexcept nogil:
     if not reserve_zeros(block, size):
         return False
     if block.capacity >= HUGE_PAGE:
-        run_in_chunks(touch_pages, block.data, size, HUGE_PAGE)
+        run_on_threads(touch_pages, block.data, size, HUGE_PAGE, size // HUGE_PAGE)
     return True
 
 

@@ -1,6 +1,7 @@
 """Splits a large batch over threads.
 
-Helpers are kept in a pool, and sleep until a call wakes them. The caller works too, and never waits
+Helpers are kept in a pool. After a job, they watch briefly for another, since many calls have
+several phases; then they sleep until a call wakes them. The caller works too, and never waits
 for a helper that is still waking. Idle helpers are ended before a fork, so that neither side of it
 has threads that it did not ask for. PyTorch's OpenMP threads spin between its ops, and would take
 the cores from helpers, so beside PyTorch they do the embeddings' work instead.
@@ -12,8 +13,9 @@ import os
 from libc.stdint cimport int64_t
 from posix.dlfcn cimport RTLD_LAZY, dlopen, dlsym
 from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from mapkit._native.support.machine cimport atomic_add
+from mapkit._native.support.machine cimport atomic_add, load_shared, pause
 
 from mapkit._base.cpus import usable_cpus
 from mapkit.errors import InvalidArgumentError
@@ -29,6 +31,7 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_create(pthread_t*, const void*, Routine, void*)
     int pthread_mutex_init(pthread_mutex_t*, const void* attributes)
     int pthread_mutex_lock(pthread_mutex_t*)
+    int pthread_mutex_trylock(pthread_mutex_t*)
     int pthread_mutex_unlock(pthread_mutex_t*)
     int pthread_cond_init(pthread_cond_t*, const void* attributes)
     int pthread_cond_wait(pthread_cond_t*, pthread_mutex_t*)
@@ -50,16 +53,18 @@ cdef extern from "<signal.h>" nogil:
 cdef extern from * nogil:
     """
     static __thread int mk_is_sharing_work, mk_prefers_team;
+    static __thread size_t mk_lane;
     """
     bint is_sharing_work "mk_is_sharing_work"  # in this thread
     bint prefers_team "mk_prefers_team"
+    size_t lane "mk_lane"
 
 
 cdef enum:
     MOST_THREADS = 256
-    MOST_DEFAULT_THREADS = 8  # the kernels wait on memory, so more cores add little
+    MOST_DEFAULT_THREADS = 16  # beyond this, the serial parts of a write outweigh the rest
     CHUNKS_PER_THREAD = 4  # with less to do, a thread costs more than it saves
-    SPINS = 4000  # some tens of microseconds, in which helpers mostly finish their last chunks
+    WATCH_NANOSECONDS = 100_000  # before a thread sleeps; waking it takes about half as long
 
 
 cdef struct Job:
@@ -71,6 +76,7 @@ cdef struct Job:
     bint is_shared
     int64_t places  # for the threads of an OpenMP team, which may have more than are wanted
     int64_t busy_helpers
+    int64_t lanes  # those that threads have taken
 
 
 cdef enum State:
@@ -85,6 +91,7 @@ cdef struct Helper:
     State state
     pthread_t thread
     pthread_cond_t woken
+    int64_t calls  # raised with each job, so that the helper can watch for one without the mutex
     Job* job
     const fenv_t* float_modes  # the caller's, so that no result depends on which thread made it
 
@@ -103,6 +110,7 @@ cdef pthread_mutex_t starting
 cdef pthread_mutex_t pool_mutex  # guards the helpers, and is taken before `starting`
 cdef pthread_cond_t helper_finished
 cdef Helper[MOST_THREADS] pool
+cdef int64_t[MOST_THREADS + 1] split_nanoseconds
 
 
 def get_num_threads():
@@ -112,7 +120,7 @@ def get_num_threads():
     -------
     int
         The limit for this process. It starts as the environment variable ``MAPKIT_NUM_THREADS``
-        or, if that is not set, as the number of usable CPUs, up to 8.
+        or, if that is not set, as the number of usable CPUs, up to 16.
 
     See Also
     --------
@@ -160,6 +168,11 @@ def set_num_threads(count):
     if not 1 <= operator.index(count) <= MOST_THREADS:
         raise InvalidArgumentError(f"The thread count must be 1 to {MOST_THREADS}, got {count}")
     thread_count = count
+
+
+def split_seconds():
+    """Benchmark hook: the time spent in split jobs, by how many threads each could have used."""
+    return [load_shared(&split_nanoseconds[i]) / 1e9 for i in range(MOST_THREADS + 1)]
 
 
 def share_openmp_threads(bytes library not None):
@@ -213,21 +226,49 @@ cdef bint start_thread(pthread_t* thread, Routine routine, void* argument) noexc
     return has_started
 
 
+cdef int64_t now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec * 1_000_000_000 + time.tv_nsec
+
+
+cdef size_t threads_for(size_t wanted) noexcept nogil:
+    """How many threads a job may have, which is at least one."""
+    return 1 if is_sharing_work else max(min(thread_count, wanted), <size_t>1)
+
+
+cdef size_t current_lane() noexcept nogil:
+    """In a task of `run_on_threads`: a number below `threads` that no other thread of it has."""
+    return lane
+
+
 cdef void* work(void* argument) noexcept nogil:
-    global is_sharing_work
+    global is_sharing_work, lane
     cdef Job* job = <Job*>argument
     cdef size_t start = atomic_add(&job.claimed, job.chunk)
     cdef bint was_sharing = is_sharing_work
-    is_sharing_work = was_sharing or job.is_shared
+    cdef size_t outer_lane = lane
+    is_sharing_work, lane = was_sharing or job.is_shared, atomic_add(&job.lanes, 1)
     while start < job.count:
         job.task(job.context, start, min(start + job.chunk, job.count))
         start = atomic_add(&job.claimed, job.chunk)
-    is_sharing_work = was_sharing
+    is_sharing_work, lane = was_sharing, outer_lane
     return NULL
+
+
+cdef void lock_pool() noexcept nogil:
+    """The mutex is held for far less time than a sleep would take, so try for it first."""
+    cdef int _attempt
+    for _attempt in range(200):
+        if pthread_mutex_trylock(&pool_mutex) == 0:
+            return
+        pause()
+    pthread_mutex_lock(&pool_mutex)
 
 
 cdef void* help_until_ended(void* argument) noexcept nogil:
     cdef Helper* helper = <Helper*>argument
+    cdef int64_t calls, deadline
     pthread_mutex_lock(&pool_mutex)
     while helper.state != ENDING:
         if helper.state != CALLED:
@@ -238,21 +279,26 @@ cdef void* help_until_ended(void* argument) noexcept nogil:
         pthread_mutex_unlock(&pool_mutex)
         fesetenv(helper.float_modes)
         work(helper.job)
-        pthread_mutex_lock(&pool_mutex)
+        lock_pool()
         atomic_add(&helper.job.busy_helpers, -1)
         helper.state = IDLE
         pthread_cond_broadcast(&helper_finished)
+        calls, deadline = helper.calls, now() + WATCH_NANOSECONDS
+        pthread_mutex_unlock(&pool_mutex)
+        while load_shared(&helper.calls) == calls and now() < deadline:
+            pause()
+        lock_pool()
     pthread_mutex_unlock(&pool_mutex)
     return NULL
 
 
 cdef void work_with_helpers(Job* job, size_t wanted) noexcept nogil:
     """Calls that overlap share one pool, so a call may get fewer helpers than it wants."""
-    cdef size_t looked_at = 0, spins = 0, i
+    cdef size_t looked_at = 0, i
     cdef Helper* helper
     cdef fenv_t float_modes
     fegetenv(&float_modes)
-    pthread_mutex_lock(&pool_mutex)
+    lock_pool()
     while wanted > 0 and looked_at + 1 < thread_count:
         helper = &pool[looked_at]
         looked_at += 1
@@ -263,17 +309,19 @@ cdef void work_with_helpers(Job* job, size_t wanted) noexcept nogil:
             helper.state = IDLE
         if helper.state == IDLE:
             helper.state, helper.job, helper.float_modes = CALLED, job, &float_modes
+            atomic_add(&helper.calls, 1)
             pthread_cond_signal(&helper.woken)
             wanted -= 1
     pthread_mutex_unlock(&pool_mutex)
     work(job)
-    while spins < SPINS and atomic_add(&job.busy_helpers, 0) > 0:
-        spins += 1
-    pthread_mutex_lock(&pool_mutex)
+    cdef int64_t deadline = now() + WATCH_NANOSECONDS
+    while load_shared(&job.busy_helpers) > 0 and now() < deadline:
+        pause()
+    lock_pool()
     for i in range(looked_at):
         if pool[i].state == CALLED and pool[i].job == job:
             pool[i].state = IDLE
-    while atomic_add(&job.busy_helpers, 0) > 0:
+    while load_shared(&job.busy_helpers) > 0:
         pthread_cond_wait(&helper_finished, &pool_mutex)
     pthread_mutex_unlock(&pool_mutex)
 
@@ -295,14 +343,18 @@ cdef void run_on_threads(
     Task task, void* context, size_t count, size_t chunk, size_t threads
 ) noexcept nogil:
     """As `run_in_chunks`, on at most `threads`. Work that is already split is split no further."""
-    cdef size_t wanted = 1 if is_sharing_work else min(thread_count, threads, count)
-    cdef Job job = Job(task, context, count, chunk, 0, wanted > 1, wanted, 0)
-    if wanted <= 1:
+    cdef size_t useful = min(threads, (count + chunk - 1) // chunk, <size_t>MOST_THREADS)
+    cdef size_t wanted = threads_for(useful)
+    cdef Job job = Job(task, context, count, chunk, 0, wanted > 1, wanted, 0, 0)
+    if wanted == 1:
         work(&job)
-    elif prefers_team and run_team != NULL and <size_t>team_size() >= wanted:
+        return
+    cdef int64_t start = now()
+    if prefers_team and run_team != NULL and <size_t>team_size() >= wanted:
         run_team(work_in_team, &job, 0, 0)  # all of it: OpenMP ends the threads that are left out
     else:
         work_with_helpers(&job, wanted - 1)
+    atomic_add(&split_nanoseconds[useful], now() - start)
 
 
 cdef void run_on_team(Task task, void* context, size_t count, size_t threads) noexcept nogil:

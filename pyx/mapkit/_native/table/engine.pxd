@@ -48,6 +48,11 @@ cdef struct Lookup:
     char* present  # a bool for each key, whatever the answer; or NULL
 
 
+cdef inline size_t threads_to_find(const Engine* engine, size_t count) noexcept nogil:
+    """A thread pays for its waking sooner if each key waits for memory, as in a large table."""
+    return count // (8192 if engine.size >= 1 << 18 else 32768)
+
+
 cdef inline Savepoint savepoint_of(const Engine* engine) noexcept nogil:
     return Savepoint(
         engine.size, engine.keys.arena_used, engine.values.capacity, engine.keys.rows.capacity,
@@ -62,7 +67,9 @@ cdef void find_block(
 ) noexcept nogil
 cdef uint32_t find_one(const Engine* engine, Key key) noexcept nogil
 cdef void find_all(const Lookup* lookup) noexcept nogil
-cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil
+cdef Outcome add_in_order(
+    Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
+) noexcept nogil
 cdef Outcome append_keys(Engine* engine, const KeyBatch* batch, size_t* repeats) noexcept nogil
 cdef void swap_rows(Engine* engine, uint32_t first, uint32_t second) noexcept nogil
 cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil

@@ -4,6 +4,7 @@ New keys take the next rows, so rows are in insertion order until a removal move
 the gap. Nothing here locks or touches a Python object.
 """
 
+from libc.stdint cimport int64_t, uint16_t
 from libc.string cimport memcpy, memmove
 
 from mapkit._native.table.index cimport (
@@ -11,8 +12,8 @@ from mapkit._native.table.index cimport (
     place, reserve_index, start_search,
 )
 from mapkit._native.table.keys cimport (
-    are_same, code_of_bytes, compact, encode, is_digest, key_at, key_start, place_of, replace_key,
-    reserve_keys, store_key, stored_code, stored_key,
+    LENGTH_BITS, LONG, are_same, code_of_bytes, codes_of, compact, encode, is_digest, key_at,
+    key_start, place_of, replace_key, reserve_keys, store_key, stored_code, stored_key,
 )
 from mapkit._native.support.machine cimport load_short, load_word, prefetch
 from mapkit._native.support.memory cimport release, reserve, trim
@@ -20,16 +21,8 @@ from mapkit._native.table.rows cimport gather, gather_inline
 from mapkit._native.support.threads cimport run_on_threads
 
 cdef enum:
-    KEYS_PER_CHUNK = BLOCK
-    # A thread pays for its waking sooner if each key waits for memory, as in a large table.
-    LARGE_TABLE = 1 << 18
-    KEYS_PER_THREAD_IF_LARGE = 8 * BLOCK
-    KEYS_PER_THREAD = 32 * BLOCK
-    # Threads look for a span's keys before it is added, if under 1 in RARE of the last were new.
-    RARE = 16
-    SHORTEST_SPAN = 16 * BLOCK
-    LONGEST_SPAN = 1024 * BLOCK
     COMPARED_AT_ONCE = 256
+    CACHED_BYTES = 1 << 20  # of stored keys, below which prefetching them costs more than it saves
 
 
 cdef Outcome reserve_entries(Engine* engine, size_t entries, size_t more_key_bytes) noexcept nogil:
@@ -101,6 +94,31 @@ cdef uint32_t find_one(const Engine* engine, Key key) noexcept nogil:
     return search(engine, &cursor, key)
 
 
+cdef inline size_t drop_confirmed(
+    const KeyStore* keys, const KeyBatch* batch, size_t start, const uint32_t* rows,
+    uint16_t* doubtful, size_t pending,
+) noexcept nogil:
+    """The short loop for strings of up to 16 bytes that are in the cache. Returns those left."""
+    cdef const uint64_t* spans = <const uint64_t*>keys.rows.data
+    cdef const int64_t* offsets = batch.offsets + start
+    cdef const char* data = batch.data
+    cdef const char* arena = keys.arena.data
+    cdef const char* stored
+    cdef const char* asked
+    cdef size_t left = 0, length, i, k
+    for k in range(pending):
+        i = doubtful[k]
+        stored, asked = arena + (spans[rows[i]] >> LENGTH_BITS), data + offsets[i]
+        length = offsets[i + 1] - offsets[i]
+        if length != spans[rows[i]] & LONG or length > 16 or (
+            load_word(stored) ^ load_word(asked)
+            | load_word(stored + length - 8) ^ load_word(asked + length - 8)
+        ):
+            doubtful[left] = i
+            left += 1
+    return left
+
+
 cdef bint confirm_digests(
     const Engine* engine, const KeyBatch* batch, size_t start, size_t count,
     const uint64_t* codes, uint32_t* rows,
@@ -112,13 +130,17 @@ cdef bint confirm_digests(
     cdef bint all_found = True
     cdef const KeyStore* keys = &engine.keys
     cdef KeyBatch asked = batch[0]
-    cdef uint32_t[BLOCK] doubtful
+    cdef uint16_t[BLOCK] doubtful
     cdef Key[COMPARED_AT_ONCE] stored
     cdef size_t pending = 0, done = 0, run, i, k
     cdef Cursor cursor
     for i in range(count):
         doubtful[pending] = i
         pending += (codes[i] >> 63) & (rows[i] != NO_ROW)
+    if keys.saved.data == NULL and asked.offsets != NULL and (
+        keys.arena_used < min(<size_t>CACHED_BYTES, 16 * engine.size)
+    ):
+        pending = drop_confirmed(keys, batch, start, rows, doubtful, pending)
     for k in range(min(pending, <size_t>COMPARED_AT_ONCE)):
         prefetch(place_of(keys, rows[doubtful[k]]))
     while done < pending:  # short loops, so that many cache misses are in flight
@@ -144,12 +166,8 @@ cdef void find_block(
 ) noexcept nogil:
     """Give the row, or NO_ROW, of up to BLOCK keys."""
     cdef uint64_t[BLOCK] encoded
-    cdef const uint64_t* codes = encoded
+    cdef const uint64_t* codes = codes_of(&engine.keys, batch, start, count, encoded)
     cdef size_t i
-    if batch.width == 8 and <size_t>batch.data % 8 == 0:
-        codes = <const uint64_t*>batch.data + start
-    else:
-        encode(&engine.keys, batch, start, count, encoded)
     find_rows(&engine.index.buckets, codes, count, rows)
     if engine.keys.saved.data != NULL and not slots_hold_values(engine):
         for i in range(count):
@@ -186,7 +204,7 @@ cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
             for i in range(<size_t>LOOKAHEAD):
                 rows[count + i] = 0
             gather(
-                engine.values.data, width, rows, count, defaults, lookup.default_step,
+                engine.values.data, width, engine.size, rows, count, defaults, lookup.default_step,
                 lookup.out + start * width,
             )
         start += count
@@ -194,15 +212,11 @@ cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
 
 cdef void find_all(const Lookup* lookup) noexcept nogil:
     cdef size_t count = lookup.batch.count
-    cdef size_t threads = count // (
-        KEYS_PER_THREAD_IF_LARGE if lookup.engine.size >= LARGE_TABLE else KEYS_PER_THREAD
-    )
+    cdef size_t threads = threads_to_find(lookup.engine, count)
     if threads < 2:
         find_chunk(<void*>lookup, 0, count)
     else:  # short chunks end evenly, and long ones are claimed less often
-        run_on_threads(
-            find_chunk, <void*>lookup, count, KEYS_PER_CHUNK * min(threads, <size_t>8), threads
-        )
+        run_on_threads(find_chunk, <void*>lookup, count, BLOCK * min(threads, <size_t>8), threads)
 
 
 cdef void add_block(
@@ -246,60 +260,21 @@ cdef void drop_row(Engine* engine, uint32_t row) noexcept nogil:
     remove_row(engine, &cursor, row)
 
 
-cdef Outcome add_span(
+cdef Outcome add_in_order(
     Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
 ) noexcept nogil:
-    """Find the keys on all threads, which need not write, and then add the missed ones in order."""
-    cdef KeyBatch span = KeyBatch(batch.data + start * batch.width, NULL, batch.width, count)
-    if batch.offsets != NULL:
-        span.data, span.offsets = batch.data, batch.offsets + start
-    cdef Lookup lookup = Lookup(engine, &span, ROW, "", 0, <char*>rows, NULL)
-    cdef size_t first = 0, length, i
-    cdef uint32_t has_missed
-    cdef Outcome outcome
-    find_all(&lookup)
-    while first < count:
-        length, has_missed = min(<size_t>COMPARED_AT_ONCE, count - first), 0
-        for i in range(first, first + length):  # it has no branch, so that it vectorises
-            has_missed |= rows[i] == NO_ROW
-        for i in range(first, first + length if has_missed else first):
-            if rows[i] == NO_ROW:
-                outcome = reserve_entries(engine, engine.size + 1, key_at(&span, i).length)
-                if outcome != DONE:
-                    return outcome
-                add_block(engine, &span, i, 1, rows + i)
-        first += length
-    return DONE
-
-
-cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
-    """Give each key's row, adding the new ones with unset values. On failure, none is added."""
-    cdef Savepoint savepoint = savepoint_of(engine)
-    cdef size_t start = 0, span = 0, count, size_before
-    cdef Outcome outcome
-    while start < batch.count:
-        size_before = engine.size
-        if span > 0 and batch.count - start >= SHORTEST_SPAN:
-            count = min(span, batch.count - start)
-            outcome = add_span(engine, batch, start, count, rows + start)
-        else:
-            count = min(<size_t>BLOCK, batch.count - start)
-            outcome = reserve_entries(
-                engine, engine.size + count,
-                key_start(batch, start + count) - key_start(batch, start),
-            )
-            if outcome == DONE:
-                add_block(engine, batch, start, count, rows + start)
-        if outcome != DONE:
-            roll_back(engine, savepoint)
-            return outcome
-        start += count
-        # Spans double while new keys stay rare, which bounds the search that a change can waste.
-        if (engine.size - size_before) * RARE >= count:
-            span = 0
-        else:
-            span = min(max(2 * span, <size_t>(4 * SHORTEST_SPAN)), <size_t>LONGEST_SPAN)
-    return DONE
+    """Add keys from `start` on, on this thread alone. If it fails, the caller must roll back."""
+    cdef size_t stop = start + count
+    cdef Outcome outcome = DONE
+    while start < stop and outcome == DONE:
+        count = min(<size_t>BLOCK, stop - start)
+        outcome = reserve_entries(
+            engine, engine.size + count, key_start(batch, start + count) - key_start(batch, start)
+        )
+        if outcome == DONE:
+            add_block(engine, batch, start, count, rows)
+        start, rows = start + count, rows + count
+    return outcome
 
 
 cdef Outcome append_keys(Engine* engine, const KeyBatch* batch, size_t* repeats) noexcept nogil:

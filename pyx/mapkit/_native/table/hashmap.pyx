@@ -14,21 +14,24 @@ from mapkit._native.support.gil cimport Turn
 from mapkit._native.support.lock cimport (
     begin_read, continue_in_python, end_python_read, end_write, has_no_writer,
 )
-from mapkit._native.support.memory cimport release, reserve
+from mapkit._native.support.memory cimport copy_memory, release, reserve
+from mapkit._native.table.adding cimport add_keys
 from mapkit._native.table.engine cimport (
-    DONE, OUT_OF_MEMORY, VALUE, Engine, Lookup, Savepoint, add_keys, find_all, remove_keys,
-    roll_back, savepoint_of,
+    DONE, OUT_OF_MEMORY, VALUE, Engine, Lookup, Savepoint, find_all, remove_keys, roll_back,
+    savepoint_of,
 )
 from mapkit._native.table.index cimport BLOCK, Preamble
 from mapkit._native.table.keyset cimport check, flags_of, is_brief, new_rows
+from mapkit._native.table.owners cimport Share
 from mapkit._native.table.reductions cimport (
     ADD, ADD_ABOVE_LOWEST, MAXIMUM, MINIMUM, NO_SCRATCH, OVERFLOWED, REDUCED, Reduction, Verdict,
     reduce_rows,
 )
-from mapkit._native.table.rows cimport exchange, scatter
+from mapkit._native.table.rows cimport exchange, repeat, scatter
 from mapkit._native.table.sealing cimport (
     begin_sealed, can_inline, fill_sealed, recover_values, seal,
 )
+from mapkit._native.table.tallying cimport is_worth_tallying, tally_keys
 from mapkit._native.text.packing cimport append_strings
 from mapkit._native.text.strings cimport Strings
 
@@ -153,7 +156,7 @@ cdef class HashMap(KeySet):
     def insert(self, keys, cnp.ndarray values not None):
         """Set the keys' values, in order."""
         cdef KeyBatch batch
-        keys = self.view(keys, &batch, True)
+        keys = self.view_for_adding(keys, &batch)
         self.insert_batch(&batch, values)
 
     cdef int insert_batch(self, const KeyBatch* batch, cnp.ndarray values) except -1:
@@ -188,9 +191,9 @@ cdef class HashMap(KeySet):
             memset(added, 0, (engine.size - old_size) * width)
             exchange(engine.values.data, width, rows, batch.count, values)
         elif engine.size - old_size == batch.count:
-            memcpy(added, values, batch.count * width)
+            copy_memory(added, values, batch.count * width)
         else:
-            scatter(engine.values.data, width, rows, batch.count, values)
+            scatter(engine.values.data, width, engine.size, rows, batch.count, values)
         return DONE
 
     def accumulate(
@@ -203,7 +206,7 @@ cdef class HashMap(KeySet):
         overflow raises a Violation, and changes nothing.
         """
         cdef KeyBatch batch
-        keys = self.view(keys, &batch, True)
+        keys = self.view_for_adding(keys, &batch)
         self.accumulate_batch(&batch, deltas, initial, OPERATORS[op])
 
     cdef int accumulate_batch(
@@ -213,28 +216,38 @@ cdef class HashMap(KeySet):
         cdef bint adds = op == ADD or op == ADD_ABOVE_LOWEST
         if not (kind in b"iuf" or is_bfloat16(self.value_dtype) or (kind == b"c" and adds)):
             raise TypeError("only numbers add up, and only real ones have an order")
-        cdef size_t step = self.step_of(deltas), row_bytes = self.engine.row_bytes, row
+        cdef size_t step = self.step_of(deltas), row_bytes = self.engine.row_bytes
         cdef size_t number_bytes = self.value_dtype.itemsize // (2 if kind == b"c" else 1)
         deltas, initial = self.as_rows(deltas, batch.count if step else 1), self.as_rows(initial, 1)
+        cdef const char* start = data_of(initial)
+        cdef Turn turn
+        cdef bint is_tallied
+        if op == ADD and step == 0 and is_worth_tallying(&self.engine, batch, kind, number_bytes):
+            turn = self.begin_change(False)
+            is_tallied = tally_keys(&self.engine, batch, data_of(deltas), start, kind == b"i")
+            end_write(&self.lock, turn)
+            if is_tallied:  # or else the way below finds the cause
+                return 0
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
         cdef uint64_t[2] operands = [0, 0]
         cdef Reduction job = Reduction(
-            op, NULL, 0, row_bytes // number_bytes, rows, batch.count, data_of(deltas), step,
-            &operands[0],
+            op, NULL, 0, row_bytes // number_bytes, Share(rows, NULL, batch.count), data_of(deltas),
+            step, &operands[0], kind, number_bytes, NULL, False,
         )
-        cdef const char* start = data_of(initial)
         cdef Verdict verdict = NO_SCRATCH
-        cdef Turn turn = self.begin_change(is_brief(&self.engine, batch))
+        turn = self.begin_change(is_brief(&self.engine, batch))
         cdef Savepoint savepoint = savepoint_of(&self.engine)
         cdef Outcome outcome = add_keys(&self.engine, batch, rows)
         if outcome == DONE:
             job.size = self.engine.size
             if job.size == 0 or reserve(&self.engine.values, (job.size * row_bytes + 3) // 4 * 4):
                 job.table = self.engine.values.data
-                for row in range(savepoint.size, job.size):
-                    memcpy(job.table + row * row_bytes, start, row_bytes)
-                verdict = reduce_rows(job, kind, number_bytes)
+                repeat(
+                    job.table + savepoint.size * row_bytes, row_bytes, job.size - savepoint.size,
+                    start,
+                )
+                verdict = reduce_rows(job)
             if verdict != REDUCED:
                 roll_back(&self.engine, savepoint)
                 outcome = OUT_OF_MEMORY

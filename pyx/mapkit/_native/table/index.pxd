@@ -64,7 +64,12 @@ cdef size_t claim_rows(
     uint64_t* words, size_t size,
 ) noexcept nogil
 cdef bint fill_rows(
-    const Buckets* buckets, const uint64_t* codes, size_t count, const uint32_t* rows
+    const Buckets* buckets, const uint64_t* codes, size_t count, const uint32_t* rows,
+    bint is_shared,
+) noexcept nogil
+cdef void contend_for_slots(
+    const Buckets* buckets, const uint64_t* codes, size_t count, size_t size, size_t start,
+    uint32_t* rows, uint32_t** slots,
 ) noexcept nogil
 
 

@@ -35,8 +35,14 @@ cdef extern from "bucket.h" nogil:
     size_t claim_portable "mk_claim_portable"(
         Buckets, const uint64_t*, size_t, uint32_t*, uint64_t*, size_t, Crowded
     )
-    bint fill_vector "mk_fill_vector"(Buckets, const uint64_t*, size_t, const uint32_t*)
-    bint fill_portable "mk_fill_portable"(Buckets, const uint64_t*, size_t, const uint32_t*)
+    bint fill_vector "mk_fill_vector"(Buckets, const uint64_t*, size_t, const uint32_t*, bint)
+    bint fill_portable "mk_fill_portable"(Buckets, const uint64_t*, size_t, const uint32_t*, bint)
+    void contend_vector "mk_contend_vector"(
+        Buckets, const uint64_t*, size_t, size_t, size_t, uint32_t*, uint32_t**
+    )
+    void contend_portable "mk_contend_portable"(
+        Buckets, const uint64_t*, size_t, size_t, size_t, uint32_t*, uint32_t**
+    )
 
 
 cdef bint uses_vectors = has_vector_loops()
@@ -165,9 +171,24 @@ cdef size_t claim_rows(
 
 
 cdef bint fill_rows(
-    const Buckets* buckets, const uint64_t* codes, size_t count, const uint32_t* rows
+    const Buckets* buckets, const uint64_t* codes, size_t count, const uint32_t* rows,
+    bint is_shared,
 ) noexcept nogil:
-    """Add new codes with these rows. Stops and returns False at a code that is not new."""
+    """Add new codes with these rows. Stops and returns False at a code that is not new.
+
+    With `is_shared`, other threads may be doing the same.
+    """
     if uses_vectors:
-        return not fill_vector(buckets[0], codes, count, rows)
-    return not fill_portable(buckets[0], codes, count, rows)
+        return not fill_vector(buckets[0], codes, count, rows, is_shared)
+    return not fill_portable(buckets[0], codes, count, rows, is_shared)
+
+
+cdef void contend_for_slots(
+    const Buckets* buckets, const uint64_t* codes, size_t count, size_t size, size_t start,
+    uint32_t* rows, uint32_t** slots,
+) noexcept nogil:
+    """The first phase of claiming.pxd."""
+    if uses_vectors:
+        contend_vector(buckets[0], codes, count, size, start, rows, slots)
+    else:
+        contend_portable(buckets[0], codes, count, size, start, rows, slots)

@@ -44,6 +44,16 @@ cdef void replace_key(KeyStore* store, uint32_t row, uint32_t last) noexcept nog
 cdef void compact(KeyStore* store, size_t rows) noexcept nogil
 
 
+cdef inline const uint64_t* codes_of(
+    const KeyStore* store, const KeyBatch* batch, size_t start, size_t count, uint64_t* room
+) noexcept nogil:
+    """As `encode`, but keys that are their own codes are read in place."""
+    if batch.width == 8 and <size_t>batch.data % 8 == 0:
+        return <const uint64_t*>batch.data + start
+    encode(store, batch, start, count, room)
+    return room
+
+
 cdef inline size_t key_start(const KeyBatch* batch, size_t i) noexcept nogil:
     return i * batch.width if batch.offsets == NULL else <size_t>batch.offsets[i]
 

@@ -12,6 +12,7 @@ from libc.string cimport memcpy
 
 from mapkit._native.support.machine cimport copy_bytes, load_short, multiply_fold
 from mapkit._native.support.memory cimport release, reserve
+from mapkit._native.table.index cimport BLOCK
 
 ctypedef fused narrow_t:
     uint8_t
@@ -20,36 +21,66 @@ ctypedef fused narrow_t:
 
 cdef enum:
     SMALLEST_ARENA_TO_COMPACT = 4096
+    COMMON_LENGTHS = 33
 
 cdef size_t LARGEST_ARENA = <size_t>1 << (64 - LENGTH_BITS)
+cdef uint64_t[8] BYTE_MASKS = [(1 << 8 * length) - 1 for length in range(8)]
 
 
-cdef inline uint64_t digest(const KeyStore* store, Key key, const char* last_word) noexcept nogil:
+cdef inline uint64_t salt_of(const KeyStore* store) noexcept nogil:
+    return multiply_fold(store.seed, 0xA0761D6478BD642FULL)
+
+
+cdef inline uint64_t first_state(const KeyStore* store, size_t length) noexcept nogil:
+    return multiply_fold(store.seed ^ length, 0xE7037ED1A0B428DBULL)
+
+
+cdef inline uint64_t digest(
+    const KeyStore* store, Key key, uint64_t salt, uint64_t state
+) noexcept nogil:
     cdef const char* last_pair = key.start
-    cdef uint64_t salt = multiply_fold(store.seed, 0xA0761D6478BD642FULL)
-    cdef uint64_t state = multiply_fold(store.seed ^ key.length, 0xE7037ED1A0B428DBULL)
+    cdef uint64_t last_word = load_word(key.start + key.length - 8)
     if key.length > 16:
         last_pair += key.length - 16
         while key.start < last_pair:
             state = multiply_fold(load_word(key.start) ^ salt, load_word(key.start + 8) ^ state)
             key.start += 16
-    state = multiply_fold(load_word(last_pair) ^ salt, load_word(last_word) ^ state)
+    state = multiply_fold(load_word(last_pair) ^ salt, last_word ^ state)
     return (state * store.multiplier) | <uint64_t>1 << 63
 
 
-cdef inline uint64_t code_of(const KeyStore* store, Key key, const char* buffer_end) noexcept nogil:
-    cdef uint64_t word, is_short = -<uint64_t>(key.length < 8)
-    if buffer_end - key.start < 8:
-        return load_short(key.start, key.length) | <uint64_t>key.length << 56
-    # Both codes are computed: the lengths of real text are too random for branch prediction.
-    word = load_word(key.start) & ((<uint64_t>1 << 8 * (key.length & 7)) - 1)
-    word |= <uint64_t>key.length << 56
-    cdef const char* last_word = key.start + ((key.length - 8) & ~is_short)
-    return word & is_short | digest(store, key, last_word) & ~is_short
+cdef void encode_bytes(
+    KeyStore store, KeyBatch batch, size_t start, size_t count, uint64_t* codes
+) noexcept nogil:
+    """All keys first get a short key's code, since real text's lengths defeat branch prediction."""
+    cdef const char* end = batch.data + key_start(&batch, batch.count)
+    cdef uint64_t salt = salt_of(&store)
+    cdef uint64_t[COMMON_LENGTHS] states
+    cdef uint16_t[BLOCK] longer
+    cdef size_t total = 0, length, i, k
+    cdef Key key
+    for length in range(8, COMMON_LENGTHS):
+        states[length] = first_state(&store, length)
+    for i in range(count):
+        key = key_at(&batch, start + i)
+        if end - key.start < 8:
+            codes[i] = code_of_bytes(&store, key)
+            continue
+        codes[i] = load_word(key.start) & BYTE_MASKS[key.length & 7] | <uint64_t>key.length << 56
+        longer[total] = i
+        total += key.length >= 8
+    for k in range(total):
+        key = key_at(&batch, start + longer[k])
+        codes[longer[k]] = digest(
+            &store, key, salt,
+            states[key.length] if key.length < COMMON_LENGTHS else first_state(&store, key.length),
+        )
 
 
 cdef uint64_t code_of_bytes(const KeyStore* store, Key key) noexcept nogil:
-    return code_of(store, key, key.start + key.length)
+    if key.length < 8:
+        return load_short(key.start, key.length) | <uint64_t>key.length << 56
+    return digest(store, key, salt_of(store), first_state(store, key.length))
 
 
 cdef inline void widen(const narrow_t* words, size_t count, uint64_t* codes) noexcept nogil:
@@ -63,14 +94,14 @@ cdef inline void widen(const narrow_t* words, size_t count, uint64_t* codes) noe
 cdef void encode(
     const KeyStore* store, const KeyBatch* batch, size_t start, size_t count, uint64_t* codes
 ) noexcept nogil:
+    """Write the codes of up to BLOCK keys."""
     cdef const char* first = batch.data + key_start(batch, start)
-    cdef const char* end = batch.data + key_start(batch, batch.count)
-    cdef KeyStore local = store[0]
-    cdef KeyBatch keys = batch[0]
     cdef size_t i
-    if not store.holds_words:
+    if not store.holds_words and count >= COMMON_LENGTHS:
+        encode_bytes(store[0], batch[0], start, count, codes)
+    elif not store.holds_words:
         for i in range(count):
-            codes[i] = code_of(&local, key_at(&keys, start + i), end)
+            codes[i] = code_of_bytes(store, key_at(batch, start + i))
     elif batch.width == 8:
         memcpy(codes, first, 8 * count)
     elif batch.width == 4:
@@ -84,7 +115,7 @@ cdef void encode(
 cdef uint64_t stored_code(const KeyStore* store, uint32_t row) noexcept nogil:
     if store.holds_words:
         return (<const uint64_t*>store.rows.data)[row]
-    return code_of(store, stored_key(store, row), store.arena.data + store.arena_used)
+    return code_of_bytes(store, stored_key(store, row))
 
 
 cdef inline size_t with_long_lengths(size_t key_bytes) noexcept nogil:

@@ -21,6 +21,7 @@ cdef class KeySet:
     cdef bint holds_objects  # whether the values are references to Python objects
 
     cdef object view(self, keys, KeyBatch* batch, bint for_storing)
+    cdef object view_for_adding(self, keys, KeyBatch* batch)
     cpdef require_writable(self)
     cdef Turn begin_change(self, bint is_brief) except? NULL
     cdef int look_up(self, Lookup* lookup) except -1

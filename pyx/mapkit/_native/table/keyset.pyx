@@ -6,14 +6,14 @@ cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XINCREF
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
 
 from mapkit._native.support.arrays cimport (
     allocate_array, coordinates, data_of, dense, new_array, view_memory,
 )
+from mapkit._native.table.adding cimport LARGE_BATCH, Sink, add_into
 from mapkit._native.table.engine cimport (
-    NOTHING, NUMBER, OUT_OF_MEMORY, TOO_MANY_ENTRIES, VALUE, add_keys, append_keys, find_all,
-    release_engine, reserve_entries,
+    NOTHING, NUMBER, OUT_OF_MEMORY, TOO_MANY_ENTRIES, VALUE, append_keys, find_all, release_engine,
+    reserve_entries,
 )
 from mapkit._native.table.index cimport NO_ROW, Bucket, Buckets, Preamble
 from mapkit._native.table.keys cimport Key, stored_key
@@ -134,7 +134,7 @@ cdef class KeySet:
     def add(self, keys):
         """Add the keys that are new, and give each key's row, as int64."""
         cdef KeyBatch batch
-        keys = self.view(keys, &batch, True)
+        keys = self.view_for_adding(keys, &batch)
         cdef cnp.ndarray ids = new_array(INT64, (batch.count,))
         self.add_batch(&batch, <int64_t*>data_of(ids))
         return ids
@@ -143,7 +143,7 @@ cdef class KeySet:
         if self.engine.row_bytes > 0:
             raise TypeError("these keys need values")
         cdef Turn turn = self.begin_change(is_brief(&self.engine, batch))
-        cdef Outcome outcome = add_numbered(&self.engine, batch, ids)
+        cdef Outcome outcome = add_into(&self.engine, batch, Sink(widen_rows, ids, <size_t>-1))
         end_write(&self.lock, turn)
         return check(outcome)
 
@@ -279,6 +279,12 @@ cdef class KeySet:
         batch[0] = KeyBatch(data_of(array), NULL, self.key_bytes, size // self.key_bytes)
         return array
 
+    cdef object view_for_adding(self, keys, KeyBatch* batch):
+        """As `view`, for keys that only `add_into` reads. Of a large batch, that copies the new."""
+        keys = self.view(keys, batch, False)
+        is_safe = self.engine.keys.holds_words or batch.count >= LARGE_BATCH
+        return keys if is_safe else self.view(keys, batch, True)
+
     cpdef require_writable(self):
         if self.source is not None:
             raise FailedPreconditionError(
@@ -384,16 +390,9 @@ cdef class KeySet:
         return view_memory(engine.values.data, BYTE, engine.size * engine.row_bytes, owner)
 
 
-cdef Outcome add_numbered(Engine* engine, const KeyBatch* batch, int64_t* ids) noexcept nogil:
-    """The rows are first written to the second half of `ids`, and then widened in place."""
-    cdef uint32_t* rows = <uint32_t*>ids + batch.count
-    cdef Outcome outcome = add_keys(engine, batch, rows)
-    cdef uint32_t[BLOCK] block
-    cdef size_t start = 0, count, i
-    while start < batch.count:
-        count = min(<size_t>BLOCK, batch.count - start)
-        memcpy(block, rows + start, 4 * count)
-        for i in range(count):
-            ids[start + i] = block[i]
-        start += count
-    return outcome
+cdef void widen_rows(
+    void* ids, size_t _lane, size_t start, size_t count, const uint32_t* rows
+) noexcept nogil:
+    cdef size_t i
+    for i in range(count):
+        (<int64_t*>ids)[start + i] = rows[i]

@@ -16,8 +16,11 @@ from libc.stdint cimport (
 from libc.string cimport memcpy
 
 from mapkit._native.table.index cimport LOOKAHEAD
+from mapkit._native.table.owners cimport (
+    MOST_OWNERS, Owners, Share, find_owners, position_at, run_owners, share_of,
+)
 from mapkit._native.support.bfloat16 cimport BFloat16, narrow, widen
-from mapkit._native.support.machine cimport prefetch
+from mapkit._native.support.machine cimport atomic_add, prefetch
 from mapkit._native.support.memory cimport Block, release, reserve
 
 
@@ -68,13 +71,29 @@ cdef enum Verdict:  # unless it is REDUCED, the rows are as they were
 cdef struct Reduction:
     Operator op
     char* table  # its room is a multiple of four bytes
-    size_t size  # the rows in the table
+    size_t size  # the rows in the table; or, for one owner's share, at least those that it owns
     size_t width  # the numbers in a row
-    const uint32_t* rows  # each key's row
-    size_t count
+    Share share  # each key's row
     const char* deltas
     size_t delta_step  # zero if one row of deltas serves every key
     uint64_t* operands  # receives the two numbers of the first sum that overflows
+    char kind  # NumPy's, so V for bfloat16; complex numbers add as two floats
+    size_t number_bytes
+    char* scratch
+    bint takes_back
+
+
+cdef struct SplitReduction:
+    Reduction whole
+    Owners owners
+    size_t[MOST_OWNERS] scratch_starts
+    int64_t overflows
+
+
+cdef inline const char* _deltas_at(const Reduction* job, size_t i) noexcept nogil:
+    if job.share.positions != NULL and i + LOOKAHEAD < job.share.count:  # a share skips about
+        prefetch(job.deltas + job.share.positions[i + LOOKAHEAD] * job.delta_step)
+    return job.deltas + position_at(&job.share, i) * job.delta_step
 
 
 cdef inline integer_t _overflow_bits(
@@ -100,11 +119,11 @@ cdef inline bint _add_wrapping(
     cdef integer_t* row
     cdef integer_t total, overflows = 0
     cdef size_t i, k
-    for i in range(job.count):
-        if i + LOOKAHEAD < job.count:
-            prefetch(table + job.rows[i + LOOKAHEAD] * width)
-        row = table + job.rows[i] * width
-        deltas = <const integer_t*>(job.deltas + i * job.delta_step)
+    for i in range(job.share.count):
+        if i + LOOKAHEAD < job.share.count:
+            prefetch(table + job.share.rows[i + LOOKAHEAD] * width)
+        row = table + job.share.rows[i] * width
+        deltas = <const integer_t*>_deltas_at(&job, i)
         for k in range(width):
             total = <integer_t>(<uint64_t>row[k] + <uint64_t>deltas[k])
             overflows |= _overflow_bits(row[k], <integer_t>deltas[k], total, excludes_lowest)
@@ -117,40 +136,39 @@ cdef inline void _take_back(integer_t* table, Reduction job) noexcept nogil:
     cdef integer_t* row
     cdef integer_t total, delta
     cdef size_t i, k
-    for i in reversed(range(job.count)):
-        row = table + job.rows[i] * job.width
+    for i in reversed(range(job.share.count)):
+        row = table + job.share.rows[i] * job.width
         for k in reversed(range(job.width)):
-            total, delta = row[k], (<const integer_t*>(job.deltas + i * job.delta_step))[k]
+            total, delta = row[k], (<const integer_t*>_deltas_at(&job, i))[k]
             row[k] = <integer_t>(<uint64_t>total - <uint64_t>delta)
             if _has_top_bit(_overflow_bits(row[k], delta, total, job.op == ADD_ABOVE_LOWEST)):
                 job.operands[0], job.operands[1] = <uint64_t>row[k], <uint64_t>delta
 
 
-cdef inline Verdict _reduce_integers(integer_t* table, Reduction job) noexcept nogil:
+cdef inline bint _reduce_integers(integer_t* table, Reduction job) noexcept nogil:
+    """Returns whether any sum overflowed."""
     cdef const integer_t* deltas
     cdef integer_t* row
     cdef size_t i, k
-    cdef bint has_overflowed
+    if job.takes_back:
+        _take_back(table, job)
+        return False
+    if job.op == ADD and job.width == 1:  # constants give counting a loop of its own
+        return _add_wrapping(table, job, 1, False)
     if job.op == ADD or job.op == ADD_ABOVE_LOWEST:
-        if job.op == ADD and job.width == 1:  # constants give counting a loop of its own
-            has_overflowed = _add_wrapping(table, job, 1, False)
-        else:
-            has_overflowed = _add_wrapping(table, job, job.width, job.op == ADD_ABOVE_LOWEST)
-        if has_overflowed:
-            _take_back(table, job)
-        return OVERFLOWED if has_overflowed else REDUCED
-    for i in range(job.count):
-        if i + LOOKAHEAD < job.count:
-            prefetch(table + job.rows[i + LOOKAHEAD] * job.width)
-        row = table + job.rows[i] * job.width
-        deltas = <const integer_t*>(job.deltas + i * job.delta_step)
+        return _add_wrapping(table, job, job.width, job.op == ADD_ABOVE_LOWEST)
+    for i in range(job.share.count):
+        if i + LOOKAHEAD < job.share.count:
+            prefetch(table + job.share.rows[i + LOOKAHEAD] * job.width)
+        row = table + job.share.rows[i] * job.width
+        deltas = <const integer_t*>_deltas_at(&job, i)
         if job.op == MINIMUM:
             for k in range(job.width):
                 row[k] = deltas[k] if deltas[k] < row[k] else row[k]
         else:
             for k in range(job.width):
                 row[k] = deltas[k] if deltas[k] > row[k] else row[k]
-    return REDUCED
+    return False
 
 
 cdef inline double _load(const float_t* number) noexcept nogil:
@@ -187,35 +205,40 @@ cdef inline void _add_doubles(double* table, Reduction job) noexcept nogil:
     cdef const double* deltas
     cdef double* row
     cdef size_t i, k
-    for i in range(job.count):
-        if i + LOOKAHEAD < job.count:
-            prefetch(table + job.rows[i + LOOKAHEAD] * job.width)
-        row = table + job.rows[i] * job.width
-        deltas = <const double*>(job.deltas + i * job.delta_step)
+    for i in range(job.share.count):
+        if i + LOOKAHEAD < job.share.count:
+            prefetch(table + job.share.rows[i + LOOKAHEAD] * job.width)
+        row = table + job.share.rows[i] * job.width
+        deltas = <const double*>_deltas_at(&job, i)
         for k in range(job.width):
             row[k] += deltas[k]
 
 
-cdef inline Verdict _add_rounding_once(float_t* table, Reduction job, size_t width) noexcept nogil:
-    # Rows are copied in groups: one row, or two if one is too short to hold an index.
-    cdef size_t is_paired = width * sizeof(float_t) < sizeof(uint32_t)
-    cdef size_t span = width << is_paired, most = min(job.count, job.size), used = 0, i, k
-    cdef size_t needed = most * (span * sizeof(double) + sizeof(uint32_t))
-    cdef double[STACK_DOUBLES] on_stack
-    cdef Block scratch = Block(NULL, 0)
-    cdef double* sums = on_stack
-    if needed > sizeof(on_stack):
-        if not reserve(&scratch, needed):
-            return NO_SCRATCH
-        sums = <double*>scratch.data
+cdef inline bint _is_paired(size_t row_bytes) noexcept nogil:
+    """Rows are copied in groups: one row, or two if one is too short to hold an index."""
+    return row_bytes < sizeof(uint32_t)
+
+
+cdef inline size_t _scratch_bytes(const Reduction* job) noexcept nogil:
+    if job.kind in b"iu" or job.number_bytes == 8 or job.op == MINIMUM or job.op == MAXIMUM:
+        return 0
+    cdef size_t span = job.width << _is_paired(job.width * job.number_bytes)
+    cdef size_t most = min(job.share.count, job.size)
+    return (most * span + (most + 1) // 2) * sizeof(double)
+
+
+cdef inline void _add_rounding_once(float_t* table, Reduction job, size_t width) noexcept nogil:
+    cdef size_t is_paired = _is_paired(width * sizeof(float_t))
+    cdef size_t span = width << is_paired, most = min(job.share.count, job.size), used = 0, i, k
+    cdef double* sums = <double*>job.scratch
     cdef uint32_t* copied = <uint32_t*>(sums + most * span)
     cdef uint32_t group, index
     cdef const float_t* deltas
     cdef float_t* numbers
-    for i in range(job.count):
-        if i + LOOKAHEAD < job.count:
-            prefetch(table + job.rows[i + LOOKAHEAD] * width)
-        group = job.rows[i] >> is_paired
+    for i in range(job.share.count):
+        if i + LOOKAHEAD < job.share.count:
+            prefetch(table + job.share.rows[i + LOOKAHEAD] * width)
+        group = job.share.rows[i] >> is_paired
         numbers = table + group * span
         memcpy(&index, numbers, sizeof(index))
         if index >= used or copied[index] != group:
@@ -224,19 +247,17 @@ cdef inline Verdict _add_rounding_once(float_t* table, Reduction job, size_t wid
             for k in range(span):
                 sums[index * span + k] = _load(numbers + k)
             memcpy(numbers, &index, sizeof(index))
-        deltas = <const float_t*>(job.deltas + i * job.delta_step)
+        deltas = <const float_t*>_deltas_at(&job, i)
         for k in range(width):
-            sums[index * span + (job.rows[i] & is_paired) + k] += _load(deltas + k)
+            sums[index * span + (job.share.rows[i] & is_paired) + k] += _load(deltas + k)
     for i in range(used):
         if i + LOOKAHEAD < used:
             prefetch(table + copied[i + LOOKAHEAD] * span)
         for k in range(span):
             _store(table + copied[i] * span + k, sums[i * span + k])
-    release(&scratch)
-    return REDUCED
 
 
-cdef inline Verdict _reduce_floats(float_t* table, Reduction job) noexcept nogil:
+cdef inline void _reduce_floats(float_t* table, Reduction job) noexcept nogil:
     cdef const float_t* deltas
     cdef float_t* row
     cdef double value, delta
@@ -244,49 +265,90 @@ cdef inline Verdict _reduce_floats(float_t* table, Reduction job) noexcept nogil
     if job.op == ADD or job.op == ADD_ABOVE_LOWEST:
         if float_t is double:
             _add_doubles(table, job)
-            return REDUCED
         elif job.width == 1:  # a constant removes the inner loops
-            return _add_rounding_once(table, job, 1)
+            _add_rounding_once(table, job, 1)
         else:
-            return _add_rounding_once(table, job, job.width)
-    for i in range(job.count):
-        if i + LOOKAHEAD < job.count:
-            prefetch(table + job.rows[i + LOOKAHEAD] * job.width)
-        row = table + job.rows[i] * job.width
-        deltas = <const float_t*>(job.deltas + i * job.delta_step)
+            _add_rounding_once(table, job, job.width)
+        return
+    for i in range(job.share.count):
+        if i + LOOKAHEAD < job.share.count:
+            prefetch(table + job.share.rows[i + LOOKAHEAD] * job.width)
+        row = table + job.share.rows[i] * job.width
+        deltas = <const float_t*>_deltas_at(&job, i)
         for k in range(job.width):  # as in NumPy, NaN wins
             value, delta = _load(row + k), _load(deltas + k)
             if job.op == MINIMUM:
                 row[k] = deltas[k] if delta < value or delta != delta else row[k]
             else:
                 row[k] = deltas[k] if delta > value or delta != delta else row[k]
-    return REDUCED
 
 
-cdef inline Verdict reduce_rows(Reduction job, char kind, size_t number_bytes) noexcept nogil:
-    """`kind` is NumPy's, so V for bfloat16. Complex numbers add as two floats."""
-    if job.width == 0:
-        return REDUCED
-    if kind == b"V":
-        return _reduce_floats(<BFloat16*>job.table, job)
-    if kind in b"fc":
-        if number_bytes == 2:
-            return _reduce_floats(<Half*>job.table, job)
-        if number_bytes == 4:
-            return _reduce_floats(<float*>job.table, job)
-        return _reduce_floats(<double*>job.table, job)
-    if kind == b"u":
-        if number_bytes == 1:
+cdef inline bint _reduce(Reduction job) noexcept nogil:
+    """Returns whether a sum of integers overflowed."""
+    if job.kind == b"u":
+        if job.number_bytes == 1:
             return _reduce_integers(<uint8_t*>job.table, job)
-        if number_bytes == 2:
+        if job.number_bytes == 2:
             return _reduce_integers(<uint16_t*>job.table, job)
-        if number_bytes == 4:
+        if job.number_bytes == 4:
             return _reduce_integers(<uint32_t*>job.table, job)
         return _reduce_integers(<uint64_t*>job.table, job)
-    if number_bytes == 1:
-        return _reduce_integers(<int8_t*>job.table, job)
-    if number_bytes == 2:
-        return _reduce_integers(<int16_t*>job.table, job)
-    if number_bytes == 4:
-        return _reduce_integers(<int32_t*>job.table, job)
-    return _reduce_integers(<int64_t*>job.table, job)
+    if job.kind == b"i":
+        if job.number_bytes == 1:
+            return _reduce_integers(<int8_t*>job.table, job)
+        if job.number_bytes == 2:
+            return _reduce_integers(<int16_t*>job.table, job)
+        if job.number_bytes == 4:
+            return _reduce_integers(<int32_t*>job.table, job)
+        return _reduce_integers(<int64_t*>job.table, job)
+    if job.kind == b"V":
+        _reduce_floats(<BFloat16*>job.table, job)
+    elif job.number_bytes == 2:
+        _reduce_floats(<Half*>job.table, job)
+    elif job.number_bytes == 4:
+        _reduce_floats(<float*>job.table, job)
+    else:
+        _reduce_floats(<double*>job.table, job)
+    return False
+
+
+cdef inline Reduction _part_of(const SplitReduction* split, size_t owner) noexcept nogil:
+    cdef Reduction job = split.whole
+    job.share = share_of(&split.owners, owner)
+    job.size = job.size // split.owners.count + (<size_t>1 << split.owners.shift)
+    return job
+
+
+cdef inline void _reduce_share(void* context, size_t owner, size_t _stop) noexcept nogil:
+    cdef SplitReduction* split = <SplitReduction*>context
+    cdef Reduction job = _part_of(split, owner)
+    job.scratch += split.scratch_starts[owner]
+    if _reduce(job):
+        atomic_add(&split.overflows, 1)
+
+
+cdef inline Verdict reduce_rows(Reduction job) noexcept nogil:
+    if job.width == 0:
+        return REDUCED
+    cdef SplitReduction split
+    cdef Reduction part
+    cdef double[STACK_DOUBLES] on_stack
+    cdef Block scratch = Block(NULL, 0)
+    cdef size_t needed = 0, owner
+    split.whole, split.overflows = job, 0
+    split.owners = find_owners(job.share, job.width * job.number_bytes, job.size)
+    for owner in range(split.owners.count):
+        part, split.scratch_starts[owner] = _part_of(&split, owner), needed
+        needed += _scratch_bytes(&part)
+    if needed > sizeof(on_stack) and not reserve(&scratch, needed):
+        release(&split.owners.block)
+        return NO_SCRATCH
+    split.whole.scratch = <char*>&on_stack[0] if scratch.data == NULL else scratch.data
+    run_owners(&split.owners, _reduce_share, &split)
+    if scratch.data != NULL:
+        release(&scratch)
+    if split.overflows == 0:
+        return REDUCED
+    job.takes_back = True
+    _reduce(job)
+    return OVERFLOWED

@@ -4,13 +4,28 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 from mapkit._native.table.index cimport LOOKAHEAD, NO_ROW
-from mapkit._native.support.machine cimport prefetch, select
+from mapkit._native.support.machine cimport copy_bytes, prefetch, select
+from mapkit._native.support.threads cimport run_in_chunks
+from mapkit._native.table.owners cimport (
+    Owners, Share, find_owners, position_at, run_owners, share_of,
+)
 
 ctypedef fused word_t:
     uint8_t
     uint16_t
     uint32_t
     uint64_t
+
+
+cdef enum:
+    CACHED_WORDS = 1 << 16
+
+
+cdef struct Writes:
+    char* table
+    size_t width
+    const char* values
+    const Owners* owners
 
 
 cdef inline void _fetch(const char* table, size_t width, uint32_t row) noexcept nogil:
@@ -20,33 +35,36 @@ cdef inline void _fetch(const char* table, size_t width, uint32_t row) noexcept 
 
 cdef inline void _gather(
     const char* table, size_t width, const uint32_t* rows, size_t count,
-    const char* defaults, size_t default_step, char* out,
+    const char* defaults, size_t default_step, char* out, bint prefetches,
 ) noexcept nogil:
     cdef const char* found
     cdef size_t i
-    for i in range(min(count, <size_t>LOOKAHEAD)):
+    for i in range(min(count, <size_t>LOOKAHEAD) if prefetches else 0):
         _fetch(table, width, rows[i])
     for i in range(count):
-        _fetch(table, width, rows[i + LOOKAHEAD])
+        if prefetches:
+            _fetch(table, width, rows[i + LOOKAHEAD])
         found = <const char*>(<uintptr_t>table + <size_t>rows[i] * width)
         found = select(rows[i] == NO_ROW, defaults + i * default_step, found)
         memcpy(out + i * width, found, width)
 
 
 cdef inline void gather(
-    const char* table, size_t width, const uint32_t* rows, size_t count,
+    const char* table, size_t width, size_t size, const uint32_t* rows, size_t count,
     const char* defaults, size_t default_step, char* out,
 ) noexcept nogil:
     """Copy each row, or a default for NO_ROW. `rows` has LOOKAHEAD spare entries."""
     # A constant width turns memcpy into one move.
-    if width == 8:
-        _gather(table, 8, rows, count, defaults, default_step, out)
+    if width == 8 and default_step == 0 and size <= CACHED_WORDS:
+        _gather(table, 8, rows, count, defaults, 0, out, False)
+    elif width == 8:
+        _gather(table, 8, rows, count, defaults, default_step, out, True)
     elif width == 4:
-        _gather(table, 4, rows, count, defaults, default_step, out)
+        _gather(table, 4, rows, count, defaults, default_step, out, True)
     elif width == 1:
-        _gather(table, 1, rows, count, defaults, default_step, out)
+        _gather(table, 1, rows, count, defaults, default_step, out, True)
     else:
-        _gather(table, width, rows, count, defaults, default_step, out)
+        _gather(table, width, rows, count, defaults, default_step, out, True)
 
 
 cdef inline void _gather_inline(
@@ -80,23 +98,46 @@ cdef inline void gather_inline(
 
 
 cdef inline void _scatter(
-    char* table, size_t width, const uint32_t* rows, size_t count, const char* values
+    char* table, size_t width, Share share, const char* values
 ) noexcept nogil:
     cdef size_t i
-    for i in range(count):
-        memcpy(table + <size_t>rows[i] * width, values + i * width, width)
+    for i in range(share.count):
+        memcpy(
+            table + <size_t>share.rows[i] * width, values + position_at(&share, i) * width, width
+        )
+
+
+cdef inline void _scatter_share(void* context, size_t owner, size_t _stop) noexcept nogil:
+    cdef const Writes* job = <const Writes*>context
+    cdef Share share = share_of(job.owners, owner)
+    if job.width == 8:
+        _scatter(job.table, 8, share, job.values)
+    elif job.width == 4:
+        _scatter(job.table, 4, share, job.values)
+    else:
+        _scatter(job.table, job.width, share, job.values)
 
 
 cdef inline void scatter(
-    char* table, size_t width, const uint32_t* rows, size_t count, const char* values
+    char* table, size_t width, size_t size, const uint32_t* rows, size_t count, const char* values
 ) noexcept nogil:
-    """Overwrite rows in order, so that the last duplicate wins."""
-    if width == 8:
-        _scatter(table, 8, rows, count, values)
-    elif width == 4:
-        _scatter(table, 4, rows, count, values)
-    else:
-        _scatter(table, width, rows, count, values)
+    """Overwrite some of `size` rows. Where a row repeats, its last value wins."""
+    cdef Owners owners = find_owners(Share(rows, NULL, count), width, size)
+    cdef Writes job = Writes(table, width, values, &owners)
+    run_owners(&owners, _scatter_share, &job)
+
+
+cdef inline void _repeat_chunk(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef Writes job = (<const Writes*>context)[0]
+    cdef size_t row
+    for row in range(start, stop):
+        copy_bytes(job.table + row * job.width, job.values, job.width)
+
+
+cdef inline void repeat(char* table, size_t width, size_t count, const char* value) noexcept nogil:
+    """Set `count` rows to one value."""
+    cdef Writes job = Writes(table, width, value, NULL)
+    run_in_chunks(_repeat_chunk, &job, count, (1 << 17) // (width + 1) + 1)
 
 
 cdef inline void exchange(

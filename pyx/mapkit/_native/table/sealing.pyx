@@ -15,14 +15,14 @@ what it needs to give its entries back in their order:
     any others                the row             the values
 """
 
-from libc.stdint cimport (
-    INT64_MAX, INT64_MIN, int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t,
-)
+from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from mapkit._native.support.machine cimport copy_bytes, lowest_bit, prefetch
+from mapkit._native.support.machine cimport (
+    atomic_add, copy_bytes, load_shared, lower_to, lowest_bit, prefetch,
+)
 from mapkit._native.support.memory cimport release, reserve
-from mapkit._native.support.threads cimport run_in_chunks
+from mapkit._native.support.threads cimport run_in_chunks, run_on_threads, threads_for
 from mapkit._native.table.engine cimport (
     DONE, OUT_OF_MEMORY, TOO_MANY_ENTRIES, VALUE, Lookup, find_all,
 )
@@ -33,6 +33,25 @@ from mapkit._native.table.rows cimport gather_inline
 cdef enum:
     BUCKETS_AHEAD = 16
     BUCKETS_AT_ONCE = 4096
+    VALUES_AT_ONCE = 1 << 14
+    ENTRIES_PER_THREAD = 1 << 15
+
+
+cdef struct Survey:
+    const char* values
+    size_t width
+    int64_t mismatches  # chunks whose values are not the first plus their rows
+    int64_t is_spread  # too widely to inline, so the rest need no look
+    int64_t lowest
+    int64_t highest_inverted
+
+
+cdef struct Filling:
+    const Engine* engine
+    const KeyBatch* batch
+    const char* values
+    bint is_shared
+    int64_t faults
 
 
 cdef struct Recovery:
@@ -57,33 +76,45 @@ cdef inline int64_t value_at(const char* values, size_t width, size_t row) noexc
     return (<const int8_t*>values)[row]
 
 
-cdef bint follow_rows(const char* values, size_t width, size_t size, uint64_t first) noexcept nogil:
+cdef void survey_chunk(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef Survey* survey = <Survey*>context
+    cdef const char* values = survey.values
+    cdef size_t width = survey.width, row
+    cdef int64_t first = value_at(values, width, 0), lowest = first, highest = first
     cdef uint64_t mismatches = 0
-    cdef size_t start = 0, row
-    while start < size and not mismatches:
-        for row in range(start, min(start + BLOCK, size)):
-            mismatches |= <uint64_t>value_at(values, width, row) - row - first
-        start += BLOCK
-    return not mismatches
+    if load_shared(&survey.is_spread):
+        return
+    for row in range(start, stop):
+        mismatches |= <uint64_t>value_at(values, width, row) - row - <uint64_t>first
+    if mismatches:
+        atomic_add(&survey.mismatches, 1)
+        for row in range(start, stop):
+            lowest = min(lowest, value_at(values, width, row))
+            highest = max(highest, value_at(values, width, row))
+    else:
+        lowest = min(value_at(values, width, start), value_at(values, width, stop - 1))
+        highest = max(value_at(values, width, start), value_at(values, width, stop - 1))
+    lower_to(&survey.lowest, lowest)
+    lower_to(&survey.highest_inverted, ~highest)
+    if mismatches and <uint64_t>highest - <uint64_t>lowest >= NO_ROW:
+        atomic_add(&survey.is_spread, 1)
 
 
 cdef void choose_form(Engine* engine, const char* values, size_t size) noexcept nogil:
     """Decide what the slots hold and what is kept. `values` is NULL if they cannot be inlined."""
-    cdef size_t width = engine.row_bytes, row
-    cdef int64_t lowest = INT64_MAX, highest = INT64_MIN
+    cdef Survey survey = Survey(values, engine.row_bytes, 0, 0, INT64_MAX, INT64_MAX)
     engine.lacks_keys = engine.keys.holds_words
     if values == NULL or not can_inline(engine) or size == 0:
         return
-    engine.lowest_value = value_at(values, width, 0)
-    if not follow_rows(values, width, size, engine.lowest_value):
-        if not engine.keys.holds_words:
-            return
-        for row in range(size):
-            lowest = min(lowest, value_at(values, width, row))
-            highest = max(highest, value_at(values, width, row))
-            if <uint64_t>highest - <uint64_t>lowest >= NO_ROW:
-                return
-        engine.lowest_value, engine.lacks_keys = lowest, False
+    run_in_chunks(survey_chunk, &survey, size, VALUES_AT_ONCE)
+    if survey.mismatches == 0:
+        engine.lowest_value = value_at(values, survey.width, 0)
+    elif engine.keys.holds_words and (
+        <uint64_t>~survey.highest_inverted - <uint64_t>survey.lowest < NO_ROW
+    ):
+        engine.lowest_value, engine.lacks_keys = survey.lowest, False
+    else:
+        return
     engine.has_inline_values = engine.lacks_values = True
 
 
@@ -134,6 +165,36 @@ cdef Outcome begin_sealed(Engine* engine, const char* values, size_t size) noexc
     return OUT_OF_MEMORY
 
 
+cdef void fill_chunk(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef Filling job = (<Filling*>context)[0]
+    cdef const Engine* engine = job.engine
+    cdef uint64_t[BLOCK] block
+    cdef uint32_t[BLOCK] slots
+    cdef uint64_t* codes = block
+    cdef size_t width = engine.row_bytes, count, i
+    cdef uint64_t offset, largest = 0
+    start, stop = start + engine.size, stop + engine.size
+    while start < stop:
+        count = min(<size_t>BLOCK, stop - start)
+        if slots_lack_rows(engine):
+            codes = <uint64_t*>engine.keys.rows.data + start
+            for i in range(count):
+                offset = value_at(job.values, width, start + i) - engine.lowest_value
+                slots[i], largest = offset, max(largest, offset)
+        else:
+            for i in range(count):
+                slots[i] = start + i
+        if not engine.lacks_values:
+            memcpy(engine.values.data + start * width, job.values + start * width, count * width)
+        encode(&engine.keys, job.batch, start, count, codes)
+        if largest >= NO_ROW or not fill_rows(
+            &engine.index.buckets, codes, count, slots, job.is_shared
+        ):
+            atomic_add(&(<Filling*>context).faults, 1)
+            return
+        start += count
+
+
 cdef bint fill_sealed(
     Engine* engine, const KeyBatch* batch, const char* values, size_t stop
 ) noexcept nogil:
@@ -141,28 +202,12 @@ cdef bint fill_sealed(
 
     Returns False if a key repeats, or another thread changed a value. The engine is then useless.
     """
-    cdef uint64_t[BLOCK] block
-    cdef uint32_t[BLOCK] slots
-    cdef uint64_t* codes = block
-    cdef size_t width = engine.row_bytes, start, count, i
-    cdef uint64_t offset, largest = 0
-    while engine.size < stop:
-        start, count = engine.size, min(<size_t>BLOCK, stop - engine.size)
-        if slots_lack_rows(engine):
-            codes = <uint64_t*>engine.keys.rows.data + start
-            for i in range(count):
-                offset = value_at(values, width, start + i) - engine.lowest_value
-                slots[i], largest = offset, max(largest, offset)
-        else:
-            for i in range(count):
-                slots[i] = start + i
-        if not engine.lacks_values:
-            memcpy(engine.values.data + start * width, values + start * width, count * width)
-        encode(&engine.keys, batch, start, count, codes)
-        if largest >= NO_ROW or not fill_rows(&engine.index.buckets, codes, count, slots):
-            return False
-        engine.size += count
-    return True
+    cdef size_t count = stop - engine.size, threads = count // ENTRIES_PER_THREAD
+    cdef Filling job = Filling(engine, batch, values, threads_for(threads) > 1, 0)
+    run_on_threads(fill_chunk, &job, count, 8 * BLOCK, threads if job.is_shared else 1)
+    if job.faults == 0:
+        engine.size = stop
+    return job.faults == 0
 
 
 cdef void recover_chunk(void* context, size_t start, size_t stop) noexcept nogil:

@@ -6,17 +6,29 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
 from mapkit._native.support.arrays cimport coordinates, data_of, dense, new_array, view_memory
+from mapkit._native.support.machine cimport atomic_add
 from mapkit._native.support.memory cimport release
+from mapkit._native.support.threads cimport run_in_chunks
 
 cnp.import_array()
 
 ctypedef fused offset_t:
     int32_t
     int64_t
+
+cdef enum:
+    OFFSETS_PER_CHUNK = 1 << 18  # a huge page of them
+
+cdef struct Rebasing:
+    const char* offsets
+    size_t width
+    size_t first
+    int64_t* out
+    int64_t falls
 
 cdef cnp.dtype OBJECT = cnp.dtype(object), BYTE = cnp.dtype("uint8"), OFFSET = cnp.dtype("int64")
 
@@ -104,16 +116,26 @@ cdef Strings with_room(size_t count, size_t size):
     return strings
 
 
-cdef bint rebase(const offset_t* offsets, size_t count, int64_t* out) noexcept nogil:
-    """Copy the offsets less the first. False if they ever fall."""
-    cdef size_t first = offsets[0], i
-    cdef bint falls = False
-    out[0] = 0
-    for i in range(1, count):
+cdef inline bint rebase(
+    const offset_t* offsets, size_t first, size_t start, size_t stop, int64_t* out
+) noexcept nogil:
+    """Copy a run of the offsets, less the first of all. False if they fall."""
+    cdef uint64_t signs = 0
+    cdef size_t i
+    for i in range(start, stop):
         out[i] = <size_t>offsets[i] - first
-    for i in range(1, count):
-        falls |= out[i] < out[i - 1]
-    return not falls
+    for i in range(start + 1, stop):  # by signs, which vectorises
+        signs |= <uint64_t>out[i] | <uint64_t>out[i] - <uint64_t>out[i - 1]
+    return not (signs | <uint64_t>out[start]) >> 63
+
+
+cdef void rebase_chunk(void* context, size_t start, size_t stop) noexcept nogil:
+    cdef Rebasing* job = <Rebasing*>context
+    if not (
+        rebase(<const int32_t*>job.offsets, job.first, start, stop, job.out) if job.width == 4
+        else rebase(<const int64_t*>job.offsets, job.first, start, stop, job.out)
+    ):
+        atomic_add(&job.falls, 1)
 
 
 cdef size_t offset_width(cnp.ndarray offsets) except 0:
@@ -128,14 +150,16 @@ def borrow(cnp.ndarray data not None, cnp.ndarray offsets not None):
 
     The bytes are not copied.
     """
-    cdef size_t count = cnp.PyArray_SIZE(offsets), width = offset_width(offsets)
+    cdef size_t count = cnp.PyArray_SIZE(offsets), width = offset_width(offsets), seam
     cdef Strings strings = with_room(count - 1, 0)
     data, offsets = dense(data), dense(offsets)
-    cdef bint rises = (
-        rebase(<const int32_t*>data_of(offsets), count, strings.offsets()) if width == 4
-        else rebase(<const int64_t*>data_of(offsets), count, strings.offsets())
-    )
-    if not rises or strings.offsets()[count - 1] > cnp.PyArray_NBYTES(data):
+    cdef const char* given = data_of(offsets)
+    cdef int64_t first = (<const int32_t*>given)[0] if width == 4 else (<const int64_t*>given)[0]
+    cdef Rebasing job = Rebasing(given, width, first, strings.offsets(), 0)
+    run_in_chunks(rebase_chunk, &job, count, OFFSETS_PER_CHUNK)
+    for seam in range(OFFSETS_PER_CHUNK, count, OFFSETS_PER_CHUNK):
+        job.falls += job.out[seam] < job.out[seam - 1]
+    if job.falls or job.out[0] != 0 or job.out[count - 1] > cnp.PyArray_NBYTES(data):
         raise ValueError("the offsets of the strings are out of order or out of bounds")
     strings.borrow(data_of(data), count - 1, data)
     return strings
