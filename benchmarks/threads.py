@@ -1,7 +1,6 @@
 """What a second thread gives, and an estimate for 16 cores. Keys are random int64. The serial share
-is the part of one thread's time that two threads spend outside the jobs that they split. The
-estimate keeps that time, and divides each job's by the threads that it could have used, up to 16.
-It leaves out the limits of memory, so it is an upper bound.
+is the part of the work that is outside the jobs that two threads split. The estimate is Amdahl's
+law on that share. It leaves out the limits of memory and the waits between phases.
 """
 
 import statistics
@@ -29,24 +28,23 @@ def on(threads: int, contender: Contender) -> Contender:
     return Contender(work, contender.read)
 
 
-def serial_and_estimate(work: Callable[[], Any]) -> tuple[float, float]:
-    """The serial share and the speed-up on CORES, from one run on two threads."""
-    before, start = np.array(split_seconds()), time.perf_counter()
+def serial_share(work: Callable[[], Any]) -> float:
+    before, start = split_seconds(), time.perf_counter()
     _freed_later = work()
-    total, split = time.perf_counter() - start, np.array(split_seconds()) - before
-    serial, alone = total - split.sum(), total + split.sum()
-    spread = 2 * split / np.clip(np.arange(len(split)), 1, CORES)
-    return serial / alone, alone / (serial + spread.sum())
+    total, split = time.perf_counter() - start, split_seconds() - before
+    return (total - split) / (total + split)
 
 
-def compare(work: str, contender: Contender, target: float | None) -> Iterator[Row]:
+def compare(
+    work: str, contender: Contender, target: float | None, is_write: bool = True
+) -> Iterator[Row]:
     two = on(2, contender)
     times = race({MAPKIT: two, "one thread": on(1, contender)}, ROUNDS)
     yield speedup(f"{work}, on two threads", times, None, target)
-    shares, gains = zip(*(serial_and_estimate(two.work) for _ in range(ROUNDS)), strict=True)
-    figures = {"serial share": statistics.median(shares)}
-    estimate = f"at most {statistics.median(gains):.1f}x on {CORES}"
-    yield Row(f"{work}, estimated", figures, estimate, show="{:.1%}".format)
+    if is_write:
+        share = statistics.median(serial_share(two.work) for _ in range(ROUNDS))
+        estimate = f"at most {1 / (share + (1 - share) / CORES):.1f}x on {CORES}"
+        yield Row(f"{work}, estimated", {"serial share": share}, estimate, show="{:.1%}".format)
 
 
 def exporting(work: Callable[[], Any]) -> Contender:
@@ -83,4 +81,4 @@ def run() -> Iterator[Row]:
     yield from compare("Admit 1M rows of 16", exporting(lambda: admitted(keys[:1_000_000])), None)
     table, batches = build(), rng.choice(keys, (100, 30_000))
     finds = Contender(lambda: [table[batch] for batch in batches], list)
-    yield from compare("100 finds of 30,000 in 5M", finds, 1.5)
+    yield from compare("100 finds of 30,000 in 5M", finds, 1.5, is_write=False)

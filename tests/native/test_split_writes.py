@@ -165,9 +165,9 @@ def test_admission(threads):
 
 def test_writes_are_split():
     mk.set_num_threads(2)
-    before = sum(split_seconds())
+    before = split_seconds()
     Vocabulary(mk.int64).add(NUMBERS["few"])
-    assert sum(split_seconds()) > before
+    assert split_seconds() > before
 
 
 @cases("is_lasting", [False, True])

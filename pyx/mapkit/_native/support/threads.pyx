@@ -54,10 +54,29 @@ cdef extern from * nogil:
     """
     static __thread int mk_is_sharing_work, mk_prefers_team;
     static __thread size_t mk_lane;
+
+    #ifdef __linux__
+    #include <sched.h>
+    static void mk_keep_apart(pthread_t helper, int *avoided) {
+        cpu_set_t allowed;
+        int own = sched_getcpu();
+        if (own < 0 || own == *avoided || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+            return;
+        if (CPU_COUNT(&allowed) > 1)
+            CPU_CLR(own, &allowed);
+        pthread_setaffinity_np(helper, sizeof allowed, &allowed);
+        *avoided = own;
+    }
+    #else
+    #define mk_keep_apart(helper, avoided) ((void)0)
+    #endif
     """
     bint is_sharing_work "mk_is_sharing_work"  # in this thread
     bint prefers_team "mk_prefers_team"
     size_t lane "mk_lane"
+    # Lets a helper run wherever the caller may, except on the caller's CPU. In a virtual machine,
+    # Linux often wakes it there, and takes milliseconds to move it.
+    void keep_apart "mk_keep_apart"(pthread_t helper, int* avoided)
 
 
 cdef enum:
@@ -90,6 +109,7 @@ cdef enum State:
 cdef struct Helper:
     State state
     pthread_t thread
+    int avoided_cpu
     pthread_cond_t woken
     int64_t calls  # raised with each job, so that the helper can watch for one without the mutex
     Job* job
@@ -110,7 +130,7 @@ cdef pthread_mutex_t starting
 cdef pthread_mutex_t pool_mutex  # guards the helpers, and is taken before `starting`
 cdef pthread_cond_t helper_finished
 cdef Helper[MOST_THREADS] pool
-cdef int64_t[MOST_THREADS + 1] split_nanoseconds
+cdef int64_t split_nanoseconds = 0
 
 
 def get_num_threads():
@@ -171,8 +191,8 @@ def set_num_threads(count):
 
 
 def split_seconds():
-    """Benchmark hook: the time spent in split jobs, by how many threads each could have used."""
-    return [load_shared(&split_nanoseconds[i]) / 1e9 for i in range(MOST_THREADS + 1)]
+    """Benchmark hook: how long all the jobs that were split over threads have taken."""
+    return load_shared(&split_nanoseconds) / 1e9
 
 
 def share_openmp_threads(bytes library not None):
@@ -306,8 +326,9 @@ cdef void work_with_helpers(Job* job, size_t wanted) noexcept nogil:
             pthread_cond_init(&helper.woken, NULL)
             if not start_thread(&helper.thread, help_until_ended, helper):
                 break
-            helper.state = IDLE
+            helper.state, helper.avoided_cpu = IDLE, -1
         if helper.state == IDLE:
+            keep_apart(helper.thread, &helper.avoided_cpu)
             helper.state, helper.job, helper.float_modes = CALLED, job, &float_modes
             atomic_add(&helper.calls, 1)
             pthread_cond_signal(&helper.woken)
@@ -343,8 +364,7 @@ cdef void run_on_threads(
     Task task, void* context, size_t count, size_t chunk, size_t threads
 ) noexcept nogil:
     """As `run_in_chunks`, on at most `threads`. Work that is already split is split no further."""
-    cdef size_t useful = min(threads, (count + chunk - 1) // chunk, <size_t>MOST_THREADS)
-    cdef size_t wanted = threads_for(useful)
+    cdef size_t wanted = threads_for(min(threads, (count + chunk - 1) // chunk))
     cdef Job job = Job(task, context, count, chunk, 0, wanted > 1, wanted, 0, 0)
     if wanted == 1:
         work(&job)
@@ -354,7 +374,7 @@ cdef void run_on_threads(
         run_team(work_in_team, &job, 0, 0)  # all of it: OpenMP ends the threads that are left out
     else:
         work_with_helpers(&job, wanted - 1)
-    atomic_add(&split_nanoseconds[useful], now() - start)
+    atomic_add(&split_nanoseconds, now() - start)
 
 
 cdef void run_on_team(Task task, void* context, size_t count, size_t threads) noexcept nogil:
