@@ -18,7 +18,7 @@ from typing import Any
 from mapkit._base import dtypes
 from mapkit._base.paths import ProjectPaths
 from mapkit._spec.loader import load_spec
-from mapkit._spec.model import Attr, Op, Spec
+from mapkit._spec.model import Attr, Input, Op, Spec
 from mapkit.codegen.marks import Comparison
 from mapkit.harness.tensors import Json
 
@@ -38,6 +38,10 @@ def definition(name: str) -> Json:
     parameters = inspect.signature(getattr(tf.raw_ops, name)).parameters
 
     def argument(each: Any) -> list[Any]:
+        if each.type_list_attr:
+            attr = next(attr for attr in op.attr if attr.name == each.type_list_attr)
+            allowed = sorted(tf.as_dtype(kind).name for kind in attr.allowed_values.list.type)
+            return [each.name, " or ".join(allowed), True]
         return [each.name, each.type_attr or tf.as_dtype(each.type).name, bool(each.number_attr)]
 
     def runnable(attr: Any) -> list[str]:
@@ -83,7 +87,11 @@ def differences(op: Op, spec: Spec, theirs: Json, excused: set[str]) -> Iterator
         name = bound or ast.unparse(rule or ast.Name(""))
         return str(renamed.get(name, name))
 
-    inputs = [[x.name, dtype_name(x.convert_to, x.binds), x.is_list] for x in op.inputs]
+    def input_dtype(each: Input) -> str:
+        mixed = sorted(dtype.name for dtype in spec.dtype_sets.get(each.allowed or "", ()))
+        return " or ".join(mixed) or dtype_name(each.convert_to, each.binds)
+
+    inputs = [[x.name, input_dtype(x), x.is_list] for x in op.inputs]
     outputs = [[x.name, dtype_name(x.dtype), bool(x.count)] for x in op.outputs]
     yield from compare("parameters", [*op.parameters, "name"], theirs["parameters"])
     yield from compare("inputs", inputs, theirs["inputs"])

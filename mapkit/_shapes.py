@@ -165,6 +165,11 @@ def total_length(tensors: Any) -> Any:
     return sum(dim(tensor, 0) for tensor in tensors)
 
 
+def batch_size(shapes: Any, matrices: Any) -> Any:
+    """The number of rows of the first sparse matrix, or if there is none, of the first dense."""
+    return size_at(shapes[0], 0) if shapes else dim(matrices[0], 0)
+
+
 def product(tensor: Any) -> Any:
     """The product of a tensor's elements."""
     array = tensor.numpy()

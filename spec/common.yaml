@@ -16,6 +16,7 @@ dtype_sets:
   table_key: [int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32, float64,
               bool, string]
   table_value: [plain, variant]
+  feature: [int64, string]
   vocabulary_key: [string, int64, int8, int16, int32, uint8, uint16, uint32, uint64]
   text_column: [int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32, float64,
                 string]

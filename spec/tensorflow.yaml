@@ -159,6 +159,7 @@ ops: [
   LookupTableFindV2, LookupTableInsertV2, LookupTableRemoveV2, LookupTableSizeV2,
   LookupTableExportV2, LookupTableImportV2, InitializeTableV2, InitializeTableFromTextFileV2,
   AsString, StringToHashBucketFast, StringToHashBucketStrong,
+  SparseCross, SparseCrossV2, SparseCrossHashed,
 ]
 
 # The ops in which TensorFlow has a kernel for the dtype variant or resource, and mapkit has none.
@@ -183,6 +184,7 @@ own_wording:
   - TensorListSetItem/index_is_scalar
   - InitializeTableFromTextFileV2/(has_delimiter|file_is_readable|no_blank_line|enough_columns)
   - InitializeTableFromTextFileV2/(valid_number|one_value_per_key)
+  - SparseCross\w*/(shapes_count|sep_is_scalar|\w+_are_internal)
   - SparseConcat/(same_count|shapes_not_negative|size_fits)
   - SparseReduceSum(Sparse)?/(same_rank|size_fits|rank_fits)
   - SparseReshape/(new_)?size_fits
@@ -347,6 +349,22 @@ differences:
     tensorflow: The gradient of SparseReduceSum divides by zero if it keeps an axis of size 0.
     mapkit: It is empty.
     refuses: [SparseReduceSum/gradient/beside_an_empty_one]
+  cross_rows:
+    mark: fix
+    tensorflow: A cross drops the entries that follow one whose row is out of order or out of bounds, and takes a negative width.
+    mapkit: Rows may come in any order, and a bad index or size is an error.
+    other_result: [SparseCrossV2/example/unsorted_rows]
+    accepts: [SparseCross\w*/violation/(in_bounds|shapes_not_negative)]
+  cross_huge_batch:
+    mark: fix
+    tensorflow: A cross takes memory for every row of the batch.
+    mapkit: Rows without entries cost nothing.
+    undefined: [SparseCrossV2/example/huge_batch]
+  cross_crashes:
+    mark: fix
+    tensorflow: SparseCrossHashed ends the process if `strong_hash` meets a dense input of integers, or if `num_buckets` or `strong_hash` has several elements.
+    mapkit: Those integers are hashed as sparse ones are, and those arguments are an error.
+    aborts: [SparseCrossHashed/(example/strong_dense_integers|violation/one_(count|choice))]
   sparse_bounds:
     mark: fix
     tensorflow: SparseReorder, SparseReshape, SparseConcat, SparseFillEmptyRows and the reductions take an index outside the dense shape, and some a negative size. A reshape moves such an entry onto another.
@@ -526,9 +544,10 @@ differences:
     refuses: [TensorMapInsert/gradient/stacked_float_keys]
   conversion_errors:
     mark: differs
-    tensorflow: Some ops raise a plain ValueError for a tensor of the wrong dtype.
+    tensorflow: Some ops raise a plain ValueError for a tensor of the wrong dtype, or for lists of unequal lengths.
     mapkit: Always InvalidArgumentError, which is a ValueError too.
     other_error:
+      - SparseCross/violation/(shapes_count|(indices|shapes)_dtype)
       - (EmptyTensorList|TensorListReserve)/violation/\w*num_elements_dtype
       - TensorList(Concat|ConcatV2|ConcatLists|ElementShape|Gather|GetItem|PopBack|Stack)/violation/(input_\w+|ind\w+|leading_dims|element_shape)_dtype
       - (TensorMap(Erase|Lookup|StackKeys)|LookupTableExportV2)/violation/\w+_handle_dtype

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from conformance.differential import lists, maps, sparse, sparse_ops, strings, tables
+from conformance.differential import crosses, lists, maps, sparse, sparse_ops, strings, tables
 from conformance.differential.known import KnownDifferences
 from conformance.differential.program import Program
 from conformance.differential.random_values import RandomValues
@@ -19,6 +19,7 @@ from mapkit.harness.tensors import Json
 _EVERY_GRADIENT = 8  # one seed in this many makes a gradient case
 _DIFFERENTIABLE_MIXES = [[lists], [lists], [lists], [maps], [maps, lists], [sparse], [sparse_ops]]
 _MIXES = [*_DIFFERENTIABLE_MIXES, *[[tables]] * 4, [maps, lists, tables], [strings], [sparse_ops]]
+_MIXES.append([crosses])
 
 
 class Generated(NamedTuple):

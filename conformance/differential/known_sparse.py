@@ -51,3 +51,24 @@ def product_dtypes(call: Call) -> bool:
         return False
     dtype = call["a_values"].dtype
     return isinstance(dtype, np.dtype) and dtype.kind in "iu" and dtype != np.int32
+
+
+def cross_crashes(call: Call) -> bool:
+    if call.op != "SparseCrossHashed":
+        return False
+    has_integers = any(each.dtype != object and each.size for each in call["dense_inputs"])
+    is_strong = call["strong_hash"].dtype == bool and bool(call["strong_hash"].any())
+    return call.broken in ("one_count", "one_choice") or (is_strong and has_integers)
+
+
+def cross_rows(call: Call) -> bool:
+    if not call.op.startswith("SparseCross"):
+        return False
+    if call.broken:
+        return call.broken in ("in_bounds", "shapes_not_negative")
+    return any((np.diff(each[:, 0]) < 0).any() for each in call["indices"])
+
+
+def cross_huge_batch(call: Call) -> bool:
+    is_cross = call.op.startswith("SparseCross") and not call.broken
+    return is_cross and call.outputs[2][0] > 10**6

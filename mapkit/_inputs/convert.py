@@ -137,16 +137,19 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     return tensor
 
 
-def convert_list(values: Any, dtype: DType | None, name: str) -> list[Tensor]:
+def convert_list(
+    values: Any, dtype: DType | None, name: str, may_be_empty: bool = False
+) -> list[Tensor]:
     """An op's argument that is a list of tensors. Without a dtype, the first one's is wanted."""
-    if not isinstance(values, list | tuple) or not values:
+    if not isinstance(values, list | tuple) or not (values or may_be_empty):
+        wanted = "tensors" if may_be_empty else "one or more tensors"
         raise InvalidArgumentError(
-            f"Expected a list of one or more tensors for argument '{name}', got {values!r:.80}"
+            f"Expected a list of {wanted} for argument '{name}', got {values!r:.80}"
         )
     tensors: list[Tensor] = []
     for value in tuple(values):
-        wanted = tensors[0].dtype if dtype is None and tensors else dtype
-        tensors.append(convert(value, wanted, f"{name}[{len(tensors)}]"))
+        own = tensors[0].dtype if dtype is None and tensors else dtype
+        tensors.append(convert(value, own, f"{name}[{len(tensors)}]"))
     return tensors
 
 

@@ -245,7 +245,11 @@ class _OpReader:
     def inputs(self, attrs: dict[str, Attr]) -> tuple[Input, ...]:
         variables = [name for name, attr in attrs.items() if attr.type == "dtype"]
         inputs: list[Input] = []
+        mixed = [name for name in self.lists if self.input_dtypes[name].value(str) in self.sets]
         for name, node in self.input_dtypes.items():
+            if name in mixed:
+                inputs.append(self.mixed_list(name, node))
+                continue
             dtype, is_list = node.choice([*dtypes.BY_NAME, *variables], "dtype"), name in self.lists
             check = self.dtype_check(
                 f"{name}_dtype",
@@ -264,8 +268,27 @@ class _OpReader:
                 checks = attrs[dtype].checks + (check,) * is_list
                 inputs.append(Input(name, attrs[dtype].prefer, dtype, checks, is_list))
             else:
-                inputs.append(Input(name, self.rule(node), None, (check,), is_list))
+                may_be_empty = is_list and bool(mixed) and dtype not in variables
+                inputs.append(Input(name, self.rule(node), None, (check,), is_list, may_be_empty))
         return tuple(inputs)
+
+    def mixed_list(self, name: str, node: Node) -> Input:
+        """Python's values convert to the first dtype of the set, if they can."""
+        allowed = node.value(str)
+        members = self.sets[allowed]
+        outsider = next((dtype for dtype in dtypes.NUMERIC if dtype not in members), None)
+        check = self.dtype_check(
+            f"{name}_allowed",
+            f"is_among(dtype({name}[position]), {allowed})",
+            None if outsider is None else self.override(name, -1, f"zeros({outsider})"),
+            "attr",
+            name,
+            attr=name,
+            actual=f"{{dtype({name}[position])}}",
+            allowed=", ".join(map(show, members)),
+        )
+        preferred = parse_rule(members[0].name, self.names, node.where)
+        return Input(name, preferred, None, (check,), True, True, allowed)
 
     def override(self, name: str, position: int, tensor: str) -> str:
         """A violation's argument that replaces an input, or one tensor of it if it is a list."""

@@ -88,6 +88,12 @@ class Input:
     binds: str | None  # the dtype attr that this input is the first to use
     checks: tuple[Constraint, ...]  # on its dtype; they run before the next input is converted
     is_list: bool = False
+    may_be_empty: bool = False
+    allowed: str | None = None  # for a list whose tensors differ in dtype, the set of those
+
+    @property
+    def dtype_name(self) -> str:
+        return self.allowed or self.binds or ast.unparse(self.convert_to or ast.Name(""))
 
 
 @dataclass(frozen=True)

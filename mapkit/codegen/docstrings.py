@@ -37,11 +37,13 @@ def _parameters(op: Op, spec: Spec) -> Iterator[str]:
         return "one of " + ", ".join(dtype.name for dtype in spec.dtype_sets[dtype_set])
 
     for each in op.inputs:
-        dtype = each.binds or ast.unparse(each.convert_to or ast.Name(""))
+        dtype = each.dtype_name
         kind = "list of " * each.is_list + f"array_like of {dtype}"
         yield f"{each.name} : {kind}" + ", optional" * (each.name in op.optional)
         if each.binds:
             yield _filled(f"{dtype} is {one_of(op.varied[dtype])}.", "    ")
+        elif each.allowed:
+            yield _filled(f"Each tensor's dtype is {one_of(each.allowed)}.", "    ")
     for attr in op.attrs:
         yield f"{attr.name} : {attr.type}" + f", default {attr.default!r}" * (not attr.is_required)
         if attr.allowed or attr.is_ignored:

@@ -55,7 +55,7 @@ def describe_op(op: Op, spec: Spec) -> Iterator[str]:
         yield f"Also called `{alias.name}`{optional}."
     arguments = []
     for each in op.inputs:
-        dtype = each.binds or ast.unparse(each.convert_to or ast.Name(""))
+        dtype = each.dtype_name
         members = f", in {op.varied[each.binds]}" if each.binds else ""
         kind = "list of tensors" if each.is_list else "tensor"
         arguments.append([_code(each.name), f"{kind} of `{dtype}`{members}", ""])

@@ -204,7 +204,8 @@ def _checks(op: Op, spec: Spec) -> Iterator[str]:
     for each in op.inputs:
         dtype = to_python(each.convert_to, spec.dtype_sets) if each.convert_to else None
         convert = "convert_list" if each.is_list else "convert"
-        conversion = f'{each.name} = {convert}({each.name}, {dtype}, "{each.name}")'
+        least = ", may_be_empty=True" if each.may_be_empty else ""
+        conversion = f'{each.name} = {convert}({each.name}, {dtype}, "{each.name}"{least})'
         if each.name in op.optional:
             conversion = f"if {each.name} is not None:\n    {conversion}"
         yield conversion

@@ -131,6 +131,10 @@ table_value: frozenset[dtypes.DType] = frozenset((
     dtypes.string,
     dtypes.variant,
 ))
+feature: frozenset[dtypes.DType] = frozenset((
+    dtypes.int64,
+    dtypes.string,
+))
 vocabulary_key: frozenset[dtypes.DType] = frozenset((
     dtypes.string,
     dtypes.int64,

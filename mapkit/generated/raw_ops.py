@@ -1,5 +1,10 @@
 # Written by `mapkit generate` from spec/. Do not edit.
 
+from mapkit.generated.crosses import (
+    SparseCross,
+    SparseCrossHashed,
+    SparseCrossV2,
+)
 from mapkit.generated.embedding_retrieval import (
     EmbeddingKeys,
     EmbeddingSample,
@@ -214,6 +219,9 @@ __all__ = [
     "ReadWordVectors",
     "SampledMatMul",
     "SparseConcat",
+    "SparseCross",
+    "SparseCrossHashed",
+    "SparseCrossV2",
     "SparseFillEmptyRows",
     "SparseFillEmptyRowsGrad",
     "SparseReduceSum",

@@ -73,6 +73,9 @@ __all__ = [
     "ReadWordVectors",
     "SampledMatMul",
     "SparseConcat",
+    "SparseCross",
+    "SparseCrossHashed",
+    "SparseCrossV2",
     "SparseFillEmptyRows",
     "SparseFillEmptyRowsGrad",
     "SparseReduceSum",
@@ -128,6 +131,54 @@ __all__ = [
     "VocabularyAppend",
     "VocabularyKeys",
 ]
+
+class SparseCrossV2Output(NamedTuple):
+    output_indices: Tensor
+    output_values: Tensor
+    output_shape: Tensor
+
+def SparseCrossV2(
+    indices: Sequence[TensorLike],
+    values: Sequence[TensorLike],
+    shapes: Sequence[TensorLike],
+    dense_inputs: Sequence[TensorLike],
+    sep: TensorLike,
+    name: str | None = None,
+) -> SparseCrossV2Output: ...
+
+class SparseCrossOutput(NamedTuple):
+    output_indices: Tensor
+    output_values: Tensor
+    output_shape: Tensor
+
+def SparseCross(
+    indices: Sequence[TensorLike],
+    values: Sequence[TensorLike],
+    shapes: Sequence[TensorLike],
+    dense_inputs: Sequence[TensorLike],
+    hashed_output: bool,
+    num_buckets: SupportsIndex,
+    hash_key: SupportsIndex,
+    out_type: dtypes.DTypeLike,
+    internal_type: dtypes.DTypeLike,
+    name: str | None = None,
+) -> SparseCrossOutput: ...
+
+class SparseCrossHashedOutput(NamedTuple):
+    output_indices: Tensor
+    output_values: Tensor
+    output_shape: Tensor
+
+def SparseCrossHashed(
+    indices: Sequence[TensorLike],
+    values: Sequence[TensorLike],
+    shapes: Sequence[TensorLike],
+    dense_inputs: Sequence[TensorLike],
+    num_buckets: TensorLike,
+    strong_hash: TensorLike,
+    salt: TensorLike,
+    name: str | None = None,
+) -> SparseCrossHashedOutput: ...
 
 def EmbeddingKeys(
     table_handle: TensorLike,

@@ -11,7 +11,7 @@ from mapkit._base.messages import readable
 from mapkit.harness.tensors import Json
 from mapkit.harness.validation import check_choice, check_object, check_steps, require
 
-FORMAT_VERSION = 4  # each format only adds to the one before, so one reader serves them all
+FORMAT_VERSION = 5  # each format only adds to the one before, so one reader serves them all
 KINDS = ("example", "model", "violation", "dtype", "layout", "alias", "gradient", "shapes")
 MARKS = ("core", "fix", "differs", "extension")
 # The ways in which a backend can fail a case. A marked case states TensorFlow's.

@@ -181,7 +181,7 @@ def check_argument(argument: Any, field: str, earlier: list[Json]) -> None:
             for position, part in enumerate(value):
                 _check_handles(part, f"{field}[{position}]", earlier)
         case "list":
-            require(isinstance(value, list) and value, field, "a list of one or more", value)
+            require(isinstance(value, list), field, "a list", value)
             for position, item in enumerate(value):
                 check_argument(item, f"{field}[{position}]", earlier)
                 is_tensor = not item.keys().isdisjoint(

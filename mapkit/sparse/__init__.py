@@ -1,6 +1,7 @@
 """Sparse tensors in coordinate form, of any rank, differentiable in their values."""
 
 from mapkit.sparse._coo import SparseTensor, slice, sparse_dense_matmul
+from mapkit.sparse._cross import cross, cross_hashed
 from mapkit.sparse._gather import gather, gather_rows
 from mapkit.sparse._layout import (
     concat,
@@ -17,6 +18,8 @@ from mapkit.sparse._sums import reduce_sum, segment_mean, segment_sqrt_n, segmen
 __all__ = [
     "SparseTensor",
     "concat",
+    "cross",
+    "cross_hashed",
     "fill_empty_rows",
     "from_dense",
     "gather",

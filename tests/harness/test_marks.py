@@ -112,10 +112,10 @@ def test_the_sample_of_the_docs_runs(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format": 4', '"format": 5', "its format is 5"),
-        ('"format": 4', '"format": 0', "its format is 0"),
+        ('"format": 5', '"format": 6', "its format is 6"),
+        ('"format": 5', '"format": 0', "its format is 0"),
         ('{"output": [0, 0]}', '{"ints": [1, null]}', "ints must be a list of integers"),
-        ('"format": 4', '"format": true', "format of the file must be an integer"),
+        ('"format": 5', '"format": true', "format of the file must be an integer"),
         (SAMPLE, "[]", r"the file must be an object, not \[\]"),
         ('"name"', '"title"', "case 1: the case has the unknown key 'title'"),
         ("/example/", "/", "name must be Op/KIND/NAME"),

@@ -105,16 +105,16 @@ cdef uint64_t fingerprint(const char* text, size_t length) noexcept nogil:
 
 
 def buckets_of(Strings strings not None, uint64_t buckets):
-    """Each string's fingerprint modulo `buckets`, as int64."""
+    """Each string's fingerprint modulo `buckets` unless that is 0, as int64."""
     cdef cnp.ndarray array = new_array(cnp.dtype("int64"), (strings.count,))
     cdef uint64_t* out = <uint64_t*>data_of(array)
     cdef const int64_t* offsets = strings.offsets()
     cdef size_t i
-    if buckets == 0:
-        raise ValueError("there are no buckets")
     cdef const char* data = strings.data.data
     cdef Turn turn = release_gil(offsets[strings.count] + 8 * strings.count)
     for i in range(strings.count):
-        out[i] = fingerprint(data + offsets[i], offsets[i + 1] - offsets[i]) % buckets
+        out[i] = fingerprint(data + offsets[i], offsets[i + 1] - offsets[i])
+        if buckets:
+            out[i] %= buckets
     retake_gil(turn)
     return array

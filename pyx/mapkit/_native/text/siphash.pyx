@@ -55,7 +55,10 @@ cdef inline uint64_t siphash(State s, const char* text, size_t length) noexcept 
 
 
 def keyed_buckets_of(Strings strings not None, uint64_t buckets, int64_t low, int64_t high):
-    """Each string's hash modulo `buckets`, as int64. `low` and `high` are the key's halves."""
+    """Each string's hash modulo `buckets` unless that is 0, as int64.
+
+    `low` and `high` are the key's halves.
+    """
     cdef cnp.ndarray array = new_array(cnp.dtype("int64"), (strings.count,))
     cdef uint64_t* out = <uint64_t*>data_of(array)
     cdef const int64_t* offsets = strings.offsets()
@@ -67,10 +70,10 @@ def keyed_buckets_of(Strings strings not None, uint64_t buckets, int64_t low, in
         <uint64_t>low ^ 0x6C7967656E657261ULL,
         <uint64_t>high ^ 0x7465646279746573ULL,
     )
-    if buckets == 0:
-        raise ValueError("there are no buckets")
     cdef Turn turn = release_gil(offsets[strings.count] + 8 * strings.count)
     for i in range(strings.count):
-        out[i] = siphash(start, data + offsets[i], offsets[i + 1] - offsets[i]) % buckets
+        out[i] = siphash(start, data + offsets[i], offsets[i + 1] - offsets[i])
+        if buckets:
+            out[i] %= buckets
     retake_gil(turn)
     return array
