@@ -9,6 +9,7 @@ __all__ = [
     "FailedPreconditionError",
     "InternalError",
     "InvalidArgumentError",
+    "MissingKeyError",
     "NotFoundError",
     "OpError",
     "OutOfRangeError",
@@ -114,3 +115,12 @@ class UnknownError(OpError, RuntimeError):
 
     mapkit never raises it. It lets code ported from TensorFlow keep its `except` clauses.
     """
+
+
+class MissingKeyError(InvalidArgumentError, KeyError):
+    """A key is not in a map, or in a table that was asked with `missing="error"`.
+
+    It is a `KeyError` too.
+    """
+
+    __str__ = Exception.__str__  # KeyError's would put the message in quotes

@@ -10,13 +10,9 @@ from mapkit._native.tensor import Handle, Tensor
 from mapkit._native.tensor_list import TensorList
 from mapkit._native.tensor_map import TensorMap
 from mapkit._tensor.inference import is_inferring
-from mapkit.errors import InvalidArgumentError
+from mapkit.errors import InvalidArgumentError, MissingKeyError
 
 _ENTRIES_SHOWN = 6
-
-
-class MissingKeyError(InvalidArgumentError, KeyError):
-    __str__ = Exception.__str__  # KeyError's would put the message in quotes
 
 
 class ListIndexError(InvalidArgumentError, IndexError):

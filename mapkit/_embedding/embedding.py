@@ -94,6 +94,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
     """
 
     __slots__ = ("_config", "_optimizer")
+    _shows_entries = False  # rows are long, and reading them would count in `stats`
     _config: Config
     _optimizer: Optimizer | None
 

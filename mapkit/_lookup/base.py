@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
@@ -18,8 +19,10 @@ from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged
 from mapkit._inputs.reading import is_lists, require_aligned
 from mapkit._inputs.times import to_python
 from mapkit._kernels.table_access import refuse_followed_default
+from mapkit._lookup import entries
 from mapkit._lookup.inputs import open_keys, read_keys, read_values
 from mapkit._lookup.layout import INT64, Layout
+from mapkit._lookup.misses import refuses_misses, require_found
 from mapkit._lookup.names import ColumnNames, Matcher
 from mapkit._lookup.saved_form import put_entries, restore_entries
 from mapkit._native.categories import spread
@@ -34,14 +37,20 @@ from mapkit.generated import dtype_sets, table_access, table_creation, table_ext
 
 
 class LookupTable(Shortcuts, Saveable):
-    """A table whose methods take array-likes and return new NumPy arrays.
+    """The base class of all tables and embeddings, for `isinstance` and for annotations.
 
-    Under `eval_shape` they return TensorSpecs instead.
+    Its methods take array-likes and return new NumPy arrays; or under `eval_shape`, TensorSpecs.
+
+    Examples
+    --------
+    >>> isinstance(mk.lookup.Vocabulary(str), mk.lookup.Table)
+    True
     """
 
     __slots__ = ("__dict__", "__weakref__", "_file", "_keys", "_names", "_values")
     _is_mutable: ClassVar[bool] = True
     _reserves_keys: ClassVar[bool] = False
+    _shows_entries: ClassVar[bool] = True
     _keys: Layout
     _values: Layout
     _names: ColumnNames
@@ -90,6 +99,7 @@ class LookupTable(Shortcuts, Saveable):
         keys: Any,
         default: Any = None,
         *,
+        missing: str = "default",
         dynamic_default_values: Any = None,
         name: str | None = None,
     ) -> Any:
@@ -101,6 +111,8 @@ class LookupTable(Shortcuts, Saveable):
             Keys, in any shape, or in ragged rows or a sparse tensor. A null key counts as missing.
         default : array_like, optional
             One value for all missing keys, or one for each key. It overrides the table's default.
+        missing : {"default", "error"}, default "default"
+            With "error", a missing key raises, and there may be no `default`.
         dynamic_default_values : array_like, optional
             TensorFlow's name for `default`.
         name : str, optional
@@ -115,6 +127,8 @@ class LookupTable(Shortcuts, Saveable):
         ------
         InvalidArgumentError
             If `keys` or `default` does not fit the table's dtypes or shapes.
+        KeyError
+            With `missing="error"`, for the first key that is missing.
 
         Examples
         --------
@@ -127,6 +141,11 @@ class LookupTable(Shortcuts, Saveable):
                 raise TypeError("dynamic_default_values is another name for default; give only one")
             default = dynamic_default_values
         try:
+            if missing != "default" and refuses_misses(missing, default) and not is_inferring():
+                column = self._read_keys(keys, by_category=False)
+                found, present = self._get(column, self._default)
+                require_found(self._keys, column, present)
+                return self._values.spread(column, found)
             given = None
             if default is not None:
                 if type(default) not in (int, float, str):
@@ -191,28 +210,34 @@ class LookupTable(Shortcuts, Saveable):
         values, is_present = self._get(column, self._default)
         return to_python(self._values.to_array(values)) if is_present else default
 
-    def map(self, column: Any, default: Any = None) -> Any:
+    def map(self, column: Any, default: Any = None, *, missing: str = "default") -> Any:
         """Look up a column of keys, and return the values as the same kind of column.
 
         Parameters
         ----------
-        column : Series, Arrow array, numpy.ndarray, torch.Tensor or list
+        column : Series, Arrow array, numpy.ndarray, torch.Tensor, list or polars expression
             The keys. A pandas Series keeps its index and name, and a tensor its device. A column
             of lists gives a column of lists. For keys of several columns, it may be a DataFrame.
         default : scalar or array_like, optional
             What a missing or null key gets: one value, or one for each key. Without it, that is a
             null; or the table's default, in an array or a tensor, which have no null.
+        missing : {"default", "error"}, default "default"
+            With "error", a missing key raises, and there may be no `default`. A null key still
+            gives a null, in a column that has nulls.
 
         Returns
         -------
-        Series, Arrow array, numpy.ndarray, torch.Tensor or list
+        Series, Arrow array, numpy.ndarray, torch.Tensor, list or polars expression
             The values. Without `default`, pandas gets integers and bools in its nullable dtypes.
+            An expression reads the table when its query runs.
 
         Raises
         ------
         InvalidArgumentError
             If `column` is not one column of the table's keys, `default` does not fit, or that
             kind of column cannot hold the values.
+        KeyError
+            With `missing="error"`, for the first key that is missing.
 
         Examples
         --------
@@ -223,13 +248,19 @@ class LookupTable(Shortcuts, Saveable):
         1    <NA>
         Name: colour, dtype: Int64
         """
-        library = library_of(column)
+        library, is_strict = library_of(column), refuses_misses(missing, default)
+        if library.is_deferred(column):
+            return self._map_later(column, default, missing)
         try:
             if is_inferring():
                 return self._look_up_rows(column, default)
             if isinstance(column, Ragged) or not library.has_nulls(column):
+                if is_strict:
+                    return library.from_array(
+                        column, LookupTable.lookup(self, column, missing="error")
+                    )
                 return library.from_array(column, self._look_up_rows(column, default))
-            return library.write(column, *self._mapped(column, default))
+            return library.write(column, *self._mapped(column, default, is_strict))
         except OpError:
             raise
         except (TypeError, ValueError) as error:
@@ -237,11 +268,24 @@ class LookupTable(Shortcuts, Saveable):
                 f"That kind of column cannot hold the values: {error}"
             ) from None
 
+    def _map_later(self, expression: Any, default: Any, missing: str) -> Any:
+        if default is not None:
+            given = read_values(
+                self._values, default, "default", Purpose.RESULT, Matcher(self._names), None
+            )
+            if given.data.shape != self._values.shape:
+                raise InvalidArgumentError(
+                    "An expression is mapped in pieces, so its default must be one value. For a "
+                    "default from another column, call .fill_null(column) on the result"
+                )
+        mapping = functools.partial(self.map, default=default, missing=missing)
+        return library_of(expression).defer(expression, mapping, missing == "error")
+
     def _look_up_rows(self, keys: Any, default: Any) -> Any:
         """A value for each key. An embedding's own `lookup` would pool ragged rows."""
         return self.lookup(keys, default)
 
-    def _mapped(self, given: Any, default: Any) -> tuple[Column, Rows | None]:
+    def _mapped(self, given: Any, default: Any, is_strict: bool) -> tuple[Column, Rows | None]:
         """The values, and where they are cut if the keys were rows."""
         fallback = None
         gives_null: Array | None = np.asarray(True)
@@ -260,7 +304,9 @@ class LookupTable(Shortcuts, Saveable):
                 f"map takes one column of {self._keys} keys, not keys of shape "
                 f"{keys.data.shape}; lookup takes any shape"
             )
-        values, present = self._answers(keys, fallback)
+        values, present = self._answers(keys, self._default if is_strict else fallback)
+        if is_strict:
+            require_found(self._keys, keys, present, allows_nulls=True)
         result = self._values.to_column(values).replace(codes=keys.codes).decoded()
         if gives_null is not None:
             width = math.prod(self._values.shape)
@@ -354,6 +400,66 @@ class LookupTable(Shortcuts, Saveable):
         )
         return keys, values
 
+    def items(self) -> list[tuple[Any, Any]]:
+        """Copy out the entries as pairs of Python values, in the order of `export`.
+
+        Returns
+        -------
+        list of tuple
+            Each key and its value, as `get` gives it. A key of several parts is a tuple.
+
+        Examples
+        --------
+        >>> mk.lookup.StaticHashTable({"red": 0, "green": 1}, -1).items()
+        [('red', 0), ('green', 1)]
+        """
+        if is_inferring():
+            raise TypeError("items needs a real answer, which eval_shape cannot give; use .export")
+        keys, values = self.export()
+        return list(zip(entries.as_keys(keys), to_python(values), strict=True))
+
+    def to_dict(self) -> dict[Any, Any]:
+        """Copy the entries into a dict.
+
+        Returns
+        -------
+        dict
+            The pairs of `items`. A key that a vocabulary repeats has its first id.
+
+        Examples
+        --------
+        >>> mk.lookup.Vocabulary.from_keys(["to", "be"]).to_dict()
+        {'to': 0, 'be': 1}
+        """
+        found = dict(items := self.items())
+        if len(found) < len(items):
+            found.update(reversed(items))
+        return found
+
+    def equals(self, other: object) -> bool:
+        """Test whether another table has the same entries, in any order.
+
+        Parameters
+        ----------
+        other : Table
+            It may be of another class, and have another default. Anything but a table is unequal.
+
+        Returns
+        -------
+        bool
+            Whether the dtypes, the shapes, any names of columns and the entries are equal. NaN
+            equals NaN.
+
+        Examples
+        --------
+        >>> words = mk.lookup.Vocabulary.from_keys(["to", "be"])
+        >>> words.equals(mk.lookup.StaticHashTable({"be": 1, "to": 0}, -1))
+        True
+        """
+        if is_inferring():
+            raise TypeError("equals needs a real answer, which eval_shape cannot give")
+        return isinstance(other, LookupTable) and entries.are_equal(self, other)
+
     def _look_up(self, keys: Any) -> Any:
         return self.lookup(keys)
 
@@ -368,7 +474,9 @@ class LookupTable(Shortcuts, Saveable):
         return len(self._store)
 
     def __iter__(self) -> NoReturn:
-        raise TypeError(f"A {type(self).__name__} is not iterable; .export() gives its entries")
+        raise TypeError(
+            f"A {type(self).__name__} is not iterable; .items() or .export() gives its entries"
+        )
 
     __reversed__ = __iter__
 
@@ -380,7 +488,10 @@ class LookupTable(Shortcuts, Saveable):
         size = f", size={len(self)}" if is_real else ""
         source = self._store.source if is_real else None
         details = self._details() + ("" if source is None else f", mapped from {source!r}")
-        return f"{type(self).__name__}({self._keys} -> {self._values}{size}{details})"
+        shown = (
+            entries.preview(self) if is_real and self._shows_entries and not is_inferring() else ""
+        )
+        return f"{type(self).__name__}({self._keys} -> {self._values}{size}{details}){shown}"
 
     def _details(self) -> str:
         return ""

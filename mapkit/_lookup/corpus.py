@@ -1,5 +1,6 @@
-"""Counts the keys of a corpus, for `Vocabulary.from_corpus`."""
+"""Counts the keys of a corpus, for `Vocabulary.from_corpus` and `from_counts`."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import Any
@@ -9,13 +10,16 @@ from mapkit._base.dtypes import KeyDTypeLike
 from mapkit._base.progress import report
 from mapkit._inputs.column import Fields, Holder
 from mapkit._inputs.libraries import library_of, python
+from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import unwrap
+from mapkit._lookup.base import LookupTable
+from mapkit._lookup.initializers import entries_of
 from mapkit._lookup.inputs import infer_keys, kinds_of, read_fields, with_fields
-from mapkit._lookup.layout import Layout
+from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._lookup.nulls import nulls_or_nan, skips_nulls
 from mapkit._native.sequences import join_lists
-from mapkit._native.tensor import from_strings
+from mapkit._native.tensor import Tensor, from_strings
 from mapkit.errors import InvalidArgumentError
 
 _RUN = 1 << 13  # strings, which are then still in the cache when they are counted
@@ -32,12 +36,7 @@ def count_corpus(
 
     Without a dtype, the first batch that has a key decides it.
     """
-
-    def begin(spelling: KeyDTypeLike) -> MutableHashTable:
-        counts = MutableHashTable(spelling, dtypes.int64, 0)
-        counts.accumulate(specials, 0)
-        return counts
-
+    begin = functools.partial(_begin, specials)
     skips, keyless = skips_nulls(nulls), None
     is_one = isinstance(batches, Holder | Mapping) or not library_of(batches).holds_batches(batches)
     batches = [batches] if is_one else batches
@@ -64,6 +63,31 @@ def count_corpus(
     if specials:
         keyless, _ = infer_keys(with_fields(specials, "specials")[0], "specials", False)
     return begin(str if keyless is None else keyless.spelling)
+
+
+def given_counts(
+    source: Any, specials: list[Any], key_dtype: KeyDTypeLike | None, nulls: str
+) -> MutableHashTable:
+    """As `count_corpus`, for the counts in a table, a mapping or a Series."""
+    keys, times = entries_of(source)
+    times = INT64.storable(times, "counts", Purpose.VALUES)
+    if len(times.shape) != 1 or (isinstance(times, Tensor) and (times._array < 0).any()):
+        raise InvalidArgumentError("Each key must have one count, which may not be negative")
+    if key_dtype is None and isinstance(source, LookupTable):
+        key_dtype = source._keys.spelling
+    if key_dtype is None:
+        layout, _, _ = _infer(keys, skips_nulls(nulls))
+        key_dtype = None if layout is None else layout.spelling
+    if key_dtype is None:
+        return count_corpus([keys], specials, None, nulls, False)  # there are only nulls, if any
+    (counts := _begin(specials, key_dtype)).accumulate(keys, times, nulls=nulls)
+    return counts
+
+
+def _begin(specials: list[Any], spelling: KeyDTypeLike) -> MutableHashTable:
+    counts = MutableHashTable(spelling, dtypes.int64, 0)
+    counts.accumulate(specials, 0)
+    return counts
 
 
 def _length_of(batches: Iterable[Any]) -> int | None:

@@ -11,11 +11,12 @@ from mapkit._base.attrs import ShapeLike
 from mapkit._base.dtypes import DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import out_of_memory
-from mapkit._inputs.column import Column
+from mapkit._inputs.column import Column, Fields
 from mapkit._inputs.libraries import library_of
 from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.accumulating import initial_value, multiples
 from mapkit._lookup.base import LookupTable
+from mapkit._lookup.initializers import entries_of
 from mapkit._lookup.inputs import read_entries, with_fields
 from mapkit._lookup.layout import Layout, own
 from mapkit._lookup.names import ColumnNames, Matcher, names_of
@@ -141,6 +142,43 @@ class MutableTable(WritableTable, MutableShortcuts):
                 adopt(np.broadcast_to(values._array, spec.shape), spec.dtype) if is_real else spec
             )
         table_access.LookupTableInsertV2(self._handle, keys, values)
+
+    def update(self, other: Any) -> None:
+        """Insert the entries of another table, a mapping or a Series, as `dict.update` does.
+
+        Parameters
+        ----------
+        other : Table, mapping or pandas.Series
+            Its values overwrite those of the same keys. To add them instead, use
+            `accumulate(*other.export())`.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a key is null, or the entries do not fit the table's dtypes or shapes.
+        FailedPreconditionError
+            If the table was loaded with `mmap=True`.
+
+        Examples
+        --------
+        >>> table = mk.lookup.MutableHashTable(str, mk.int64, default_value=0)
+        >>> table.update({"a": 1, "b": 2})
+        >>> table.to_dict()
+        {'a': 1, 'b': 2}
+        """
+        keys, values = entries_of(other)
+        if len(other) > 0:
+            self.insert(keys, self._one_each(values, len(other)))
+
+    def _one_each(self, values: Any, count: int) -> Any:
+        """Refuse n scalars, which `insert` would take for one vector of n that all keys share."""
+        if self._values.shape and type(values) is not Fields:
+            shape = self._values.read(values, "values", Purpose.VALUES, "values").data.shape
+            if shape == self._values.shape:
+                raise InvalidArgumentError(
+                    f"Expected {count} values of shape {shape}, but got one scalar for each key"
+                )
+        return values
 
     def _set_by_insert(self, keys: Any, values: Any) -> None:
         self.insert(keys, values)

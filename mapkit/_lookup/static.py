@@ -104,7 +104,7 @@ def _as_given(keys: Column, chosen: Array) -> Tensor:
         if field.unfit is not None and (unfit := field.unfit[chosen]).any():
             texts = np.full(unfit.shape, b"", object)
             texts[unfit] = _as_given(field, field.unfit & chosen).numpy()
-            held = adopt(np.where(unfit, held.dtype.type(0), held._array))
+            held = adopt(np.where(unfit, np.zeros_like(held._array), held._array))
         else:
             texts = np.full(held.shape, b"", object)
         parts += [held, constant(texts, dtypes.string)]
@@ -211,7 +211,9 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         validate(table_extensions.LookupTableFindOrHash, handle, [], count)
         self._buckets = operator.index(count)
 
-    def lookup(self, keys: Any, default: Any = None, *, name: str | None = None) -> Any:  # type: ignore[override]
+    def lookup(  # type: ignore[override]
+        self, keys: Any, default: Any = None, *, missing: str = "default", name: str | None = None
+    ) -> Any:
         """Look up the ids of a batch of keys. `table[keys]` does the same.
 
         Parameters
@@ -220,6 +222,8 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
             Keys, in any shape. A null key gets the bucket of the empty string.
         default : array_like, optional
             One id for all unknown keys, or one for each key, to use instead of the buckets.
+        missing : {"default", "error"}, default "default"
+            With "error", an unknown key raises, and there may be no `default`.
         name : str, optional
             Ignored. It is accepted for code ported from TensorFlow.
 
@@ -232,6 +236,8 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         ------
         InvalidArgumentError
             If `keys` or `default` does not fit the table's dtypes or shapes.
+        KeyError
+            With `missing="error"`, for the first unknown key.
 
         Examples
         --------
@@ -240,8 +246,8 @@ class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
         array([ 0, -1])
         """
         try:
-            if default is not None:
-                return super().lookup(keys, default)
+            if default is not None or missing != "default":
+                return super().lookup(keys, default, missing=missing)
             if (ids := self._try_lookup_or_hash(keys, self._buckets)) is not None:
                 return ids
             column = self._read_keys(keys)

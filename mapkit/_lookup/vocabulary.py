@@ -18,10 +18,11 @@ from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.times import to_python
 from mapkit._lookup import vocabulary_files
 from mapkit._lookup.base import LookupTable
-from mapkit._lookup.corpus import count_corpus
+from mapkit._lookup.corpus import count_corpus, given_counts
 from mapkit._lookup.inputs import infer_keys, read_keys, with_fields
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.names import ColumnNames, Matcher, names_of
+from mapkit._lookup.nulls import nulls_or_nan, skips_nulls
 from mapkit._native.categories import spread
 from mapkit._native.table.shortcuts import VocabularyShortcuts
 from mapkit._native.tensor import Tensor
@@ -31,6 +32,8 @@ from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit._tensor.selection import select
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
+
+_NOT_ONE_STRING = "batches and specials are collections of keys, not one string"
 
 
 @translates_memory_errors
@@ -84,16 +87,26 @@ class Vocabulary(LookupTable, VocabularyShortcuts, kind="Vocabulary"):
     @property
     @translates_memory_errors
     def counts(self) -> Array | None:
-        """How often `from_corpus` saw the key of each id, with 0 for later keys; or else None."""
+        """After `from_corpus` or `from_counts`, each id's count, or 0 if added later; else None."""
         return self._counts_of(len(self))
 
     def _counts_of(self, size: int) -> Array | None:
         return None if self._counts is None else np.pad(self._counts, (0, size - len(self._counts)))
 
-    def _add(self, keys: Any) -> Any:
+    def _add(self, keys: Any, nulls: str) -> Any:
         """`add`, for the calls that have no shortcut."""
+        skips = skips_nulls(nulls) and not is_inferring()
         with Matcher(self._names) as matcher:
-            return self._add_by_ops(read_keys(self._keys, keys, matcher, by_category=True))
+            column = read_keys(self._keys, keys, matcher, by_category=True)
+            if not skips or nulls_or_nan(column) is None:
+                return self._add_by_ops(column)
+            column = column.decoded()
+            skipped = nulls_or_nan(column)
+            skipped = np.zeros(column.data.shape, bool) if skipped is None else skipped
+            column.require_present("keys", skipped)
+            ids, kept = np.full(skipped.shape, self._default._array), np.asarray(~skipped)
+            ids[kept] = self._add_by_ops(Column.of_tensor(column.only(kept)))
+            return column.spread(ids)
 
     def _add_by_ops(self, column: Column) -> Any:
         if column.codes is None:
@@ -352,18 +365,65 @@ class Vocabulary(LookupTable, VocabularyShortcuts, kind="Vocabulary"):
         >>> mk.lookup.Vocabulary.from_corpus(corpus, max_size=3, specials=["<pad>"]).keys()
         array(['<pad>', 'to', 'be'], dtype=object)
         """
-        if isinstance(batches, str | bytes) or isinstance(specials, str | bytes):
-            raise InvalidArgumentError(
-                "batches and specials are collections of keys, not one string"
-            )
-        attrs.read_int(default, "default")  # before the corpus is used up
-        if getattr(specials, "ndim", 1) > 1:  # a loop over a frame would give its names
-            specials = np.asarray(specials, object).ravel()
-        specials, min_count = list(specials), attrs.read_int(min_count, "min_count")
-        if max_size is not None and attrs.read_int(max_size, "max_size") < len(set(specials)):
-            raise InvalidArgumentError(f"max_size is {max_size}, too small for the specials")
+        if isinstance(batches, str | bytes):
+            raise InvalidArgumentError(_NOT_ONE_STRING)
+        specials = _checked_specials(specials, min_count, max_size, default)
         with reporting(progress, "Counting"):
             table = count_corpus(batches, specials, key_dtype, nulls, callable(progress))
+        return cls._ranked(table, min_count, max_size, specials, default)
+
+    @classmethod
+    def from_counts(
+        cls,
+        counts: Any,
+        min_count: int = 1,
+        max_size: int | None = None,
+        specials: Iterable[Any] = (),
+        *,
+        key_dtype: KeyDTypeLike | None = None,
+        default: int = -1,
+        nulls: str = "error",
+    ) -> Self:
+        """Build a vocabulary from keys that are counted already, with the most frequent first.
+
+        Parameters
+        ----------
+        counts : Table, mapping or pandas.Series
+            Each key's count, as from `accumulate`, a Counter or `value_counts()`. The counts of a
+            key that repeats are summed.
+        min_count, max_size, specials, default, nulls : optional
+            As for `from_corpus`.
+        key_dtype : dtype, optional
+            By default, the dtype of the keys.
+
+        Returns
+        -------
+        Vocabulary
+            The specials, then the other keys by descending count. Ties keep the order of `counts`.
+
+        Raises
+        ------
+        InvalidArgumentError
+            If a count is negative or not a whole number, or as for `from_corpus`.
+
+        Examples
+        --------
+        >>> mk.lookup.Vocabulary.from_counts({"be": 2, "to": 5, "or": 1}, min_count=2).keys()
+        array(['to', 'be'], dtype=object)
+        """
+        specials = _checked_specials(specials, min_count, max_size, default)
+        table = given_counts(counts, specials, key_dtype, nulls)
+        return cls._ranked(table, min_count, max_size, specials, default)
+
+    @classmethod
+    def _ranked(
+        cls,
+        table: LookupTable,
+        min_count: int,
+        max_size: int | None,
+        specials: list[Any],
+        default: int,
+    ) -> Self:
         self = cls._empty(table._keys, default)
         self.add(specials)
         self._names = table._names
@@ -410,6 +470,22 @@ class Vocabulary(LookupTable, VocabularyShortcuts, kind="Vocabulary"):
         if self._values != INT64 or self._keys.shape:
             raise ValueError("a vocabulary has scalar keys and int64 ids")
         return table_creation.AnonymousVocabulary(self._keys.dtype)
+
+
+def _checked_specials(
+    specials: Any, min_count: int, max_size: int | None, default: int
+) -> list[Any]:
+    """Check the options first, since a corpus can be read only once."""
+    if isinstance(specials, str | bytes):
+        raise InvalidArgumentError(_NOT_ONE_STRING)
+    attrs.read_int(default, "default")
+    attrs.read_int(min_count, "min_count")
+    if getattr(specials, "ndim", 1) > 1:  # a loop over a frame would give its names
+        specials = np.asarray(specials, object).ravel()
+    listed = list(specials)
+    if max_size is not None and attrs.read_int(max_size, "max_size") < len(set(listed)):
+        raise InvalidArgumentError(f"max_size is {max_size}, too small for the specials")
+    return listed
 
 
 def _in_order_of_id(keys: Any) -> Any:

@@ -1,5 +1,6 @@
 """What the converter asks of a library. The defaults suit a value that is only dense data."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from mapkit._base.dtypes import DType
@@ -58,6 +59,14 @@ class Library:
 
     def write(self, given: Any, result: Column, rows: Rows | None) -> Any:
         """A result as the kind of column that was given, which is one that has nulls."""
+        raise NotImplementedError
+
+    def is_deferred(self, value: Any) -> bool:
+        """Whether it stands for a column that a query will compute."""
+        return False
+
+    def defer(self, value: Any, mapping: Callable[[Any], Any], is_strict: bool) -> Any:
+        """What stands for that column's `mapping`, which refuses unknown keys if `is_strict`."""
         raise NotImplementedError
 
     def from_array(self, given: Any, result: Any) -> Any:

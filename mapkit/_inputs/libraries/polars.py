@@ -1,5 +1,6 @@
 """polars' columns and frames, which come and go through Arrow's C data interface."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,28 @@ _IS_RELEASE_1 = pl.__version__.startswith("1.")
 
 
 class Polars(Library):
-    classes = (pl.Series, pl.DataFrame)
+    classes = (pl.Series, pl.DataFrame, pl.Expr)
+
+    def opened(self, value: Any) -> Any:
+        if isinstance(value, pl.Expr):
+            raise TypeError("it is an expression, which has no data yet; only `map` takes one")
+        return value
+
+    def is_deferred(self, value: Any) -> bool:
+        return isinstance(value, pl.Expr)
+
+    def defer(self, value: Any, mapping: Callable[[Any], Any], is_strict: bool) -> Any:
+        # To learn a result's dtype, polars maps made-up keys, which the table might refuse. The way
+        # round that takes only an expression of one column.
+        if value.meta.has_multiple_outputs() and not is_strict:
+            return value.map_batches(mapping, is_elementwise=True)
+        of_no_keys = value.map_batches(lambda keys: mapping(keys.clear()), is_elementwise=True)
+        return value.map_batches(mapping, pl.dtype_of(of_no_keys), is_elementwise=True)
 
     def read(self, value: Any, wanted: DType | None, purpose: Purpose) -> Column:
-        if isinstance(value, pl.DataFrame) or (value.dtype == pl.Struct and purpose is Purpose.OP):
+        if isinstance(self.opened(value), pl.DataFrame) or (
+            value.dtype == pl.Struct and purpose is Purpose.OP
+        ):
             columns = [self.read(each, wanted, purpose) for each in self.fields(value) or ()]
             return python.stacked(columns, wanted, axis=1)
         if value.dtype == pl.Object:
@@ -30,7 +49,7 @@ class Polars(Library):
         return arrow.LIBRARY.read(_exportable(value), wanted, purpose)
 
     def fields(self, value: Any) -> Fields | None:
-        if isinstance(value, pl.DataFrame):
+        if isinstance(self.opened(value), pl.DataFrame):
             return Fields(value, value.columns, is_frame=True) or None
         if value.dtype == pl.Object:
             return python.fields_of_records(value.to_list())

@@ -105,6 +105,11 @@ cdef class KeySet:
             + engine.values.capacity
         )
 
+    @property
+    def has_keys_by_row(self):
+        """Whether `keys_at` works."""
+        return not self.engine.lacks_keys
+
     def contains(self, keys):
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)

@@ -41,6 +41,7 @@ cnp.import_array()
 
 cdef list inferring = thread_modes.inferring, recording = thread_modes.recording
 cdef object STRING = dtypes.string, VARIANT = dtypes.variant
+cdef str ERROR = "error", SKIP = "skip"  # interned, as literals are
 cdef cnp.dtype BOOL = dtypes.bool, INT64 = dtypes.int64
 
 
@@ -383,13 +384,15 @@ cdef class MutableShortcuts(Shortcuts):
 
 
 cdef class VocabularyShortcuts(Shortcuts):
-    def add(self, keys):
+    def add(self, keys, *, nulls="error"):
         """Give each new key the next id, and return the ids of all the keys.
 
         Parameters
         ----------
         keys : array_like
             Keys, in any shape, or in ragged rows or a sparse tensor.
+        nulls : {"error", "skip"}, default "error"
+            With "skip", a key that is null or NaN is not added, and gets the vocabulary's default.
 
         Returns
         -------
@@ -399,7 +402,7 @@ cdef class VocabularyShortcuts(Shortcuts):
         Raises
         ------
         InvalidArgumentError
-            If a key is null or does not fit the key dtype.
+            If a key is null and not skipped, or does not fit the key dtype.
         FailedPreconditionError
             If the table was loaded with `mmap=True`.
 
@@ -409,8 +412,8 @@ cdef class VocabularyShortcuts(Shortcuts):
         array([0, 1, 0])
         """
         try:
-            ids = self.try_add(keys)
-            return self._add(keys) if ids is None else ids
+            ids = self.try_add(keys) if nulls is ERROR or nulls is SKIP else None
+            return self._add(keys, nulls) if ids is None else ids
         except MemoryError as error:
             raise out_of_memory("running Vocabulary.add", error) from None
 

@@ -1,0 +1,106 @@
+"""A table's entries as Python's values: for `items`, `equals` and the repr."""
+
+from __future__ import annotations
+
+import reprlib
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mapkit._base.dtypes import Array
+from mapkit._base.violations import Violation
+from mapkit._inputs.column import Column, Fields
+from mapkit._inputs.times import to_python
+from mapkit._lookup.layout import Layout
+from mapkit._native.tensor import Tensor
+from mapkit._stores.table import same_values
+from mapkit._tensor.selection import select
+from mapkit.errors import OpError
+from mapkit.generated import table_access
+
+_Table: TypeAlias = Any  # the base class, whose module imports this one
+
+_SHOWN = 4
+_MOST_EXPORTED = 1 << 22  # for a repr, where the first keys cannot be had alone
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 40
+
+
+def as_keys(keys: Array) -> list[Any]:
+    """A vector of keys in a form that a dict takes, so with tuples for vectors."""
+    listed: list[Any] = to_python(keys)
+    return list(map(tuple, listed)) if keys.ndim > 1 else listed
+
+
+def raw_entries(table: _Table) -> tuple[Tensor, Tensor]:
+    """The keys and the values, as the ops take them."""
+    keys, values = table._keys, table._values
+    return table_access.LookupTableExportV2(table._handle, keys.dtype, values.dtype)
+
+
+def named_entries(table: _Table) -> tuple[Any, Any]:
+    """The keys and the values, under their columns' names, by which another table matches them."""
+    keys, values = table.export()
+    key_names, value_names = table._names.get("key"), table._names.get("value")
+    return _as_fields(keys, key_names), _as_fields(values, value_names)
+
+
+def _as_fields(array: Array, names: tuple[str, ...] | None) -> Any:
+    if array.dtype.names:
+        return Fields((array[name] for name in array.dtype.names), names)
+    return array if names is None else Fields(array.T, names)
+
+
+def are_equal(table: _Table, other: _Table) -> bool:
+    if (table._keys, table._values, len(table)) != (other._keys, other._values, len(other)):
+        return False
+    for role in ("key", "value"):
+        if len({table._names.get(role), other._names.get(role)} - {None}) > 1:
+            return False
+    pairs = [(table, other), (other, table)]
+    # With repeated keys, equal sizes do not mean that each has the other's keys.
+    has_repeats = any(getattr(each._store, "repeats", 0) for each in (table, other))
+    return all(_finds_all(*pair) for pair in pairs[: 1 + has_repeats])
+
+
+def _finds_all(table: _Table, other: _Table) -> bool:
+    keys = _shaped(raw_entries(table)[0], table._keys)
+    if not other.contains(keys).all():  # a dense table would refuse to look up its reserved keys
+        return False
+    own, theirs = (each._get(keys, each._default)[0]._array for each in (table, other))
+    return bool(same_values(own, theirs).all())
+
+
+def _shaped(keys: Tensor, layout: Layout) -> Column:
+    """A dense table exports a scalar key as a vector of one."""
+    return Column.of_tensor(Column(keys).reshape((len(keys), *layout.shape)).data)
+
+
+def preview(table: _Table) -> str:
+    """The first entries, as a dict would show them. Nothing if they cannot be had cheaply."""
+    with suppress(OpError):  # a damaged table still has a repr
+        if (keys := _first_keys(table)) is not None:
+            values = table._values.to_array(table._get(keys, table._default)[0])
+            pairs = zip(as_keys(table._keys.to_array(keys.data)), to_python(values), strict=True)
+            shown = [f"{_SHORT.repr(key)}: {_SHORT.repr(value)}" for key, value in pairs]
+            return " {" + ", ".join(shown + ["..."] * (len(table) > len(shown))) + "}"
+    return ""
+
+
+def _first_keys(table: _Table) -> Column | None:
+    store, size = table._store, len(table)
+    rows = np.arange(min(size, _SHOWN))
+    if size == 0:
+        return None
+    if getattr(store, "has_keys_by_row", False):
+        with suppress(Violation):  # another thread has just removed those rows
+            keys = store.keys_at(rows)
+            return Column.of_tensor(
+                table._handle.codec.decode(keys, (len(rows), *table._keys.shape))
+            )
+    elif size <= _MOST_EXPORTED:
+        keys = _shaped(raw_entries(table)[0], table._keys).data
+        positions = np.arange(min(len(keys), _SHOWN) * keys.size // max(len(keys), 1))
+        return Column.of_tensor(select(keys, positions.reshape(-1, *table._keys.shape)))
+    return None
