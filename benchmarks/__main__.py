@@ -38,6 +38,7 @@ GROUPS = (
     "sharding",
     "sparse",
     "rows",
+    "crosses",
     "products",
     "latency",
     "memory",

@@ -35,7 +35,7 @@
     are. One map may mix dtypes and shapes.
   inputs: {input_handle: variant, key: key_dtype, value: value_dtype}
   attrs: &dtypes
-    key_dtype: &key_dtype {type: dtype, allowed: plain}
+    key_dtype: &key_dtype {type: dtype, allowed: plain, mixed_tuples: true}
     value_dtype: {type: dtype, allowed: any}
   outputs:
     output_handle:

@@ -1,11 +1,13 @@
 """The Python protocols of TensorMap and TensorList, in terms of their ops."""
 
 import operator
+import reprlib
 from typing import Any
 
 from mapkit import raw_ops
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._inputs.convert import convert
+from mapkit._inputs.tuple_keys import decode_tuple, encode_tuple
 from mapkit._native.tensor import Handle, Tensor
 from mapkit._native.tensor_list import TensorList
 from mapkit._native.tensor_map import TensorMap
@@ -20,7 +22,7 @@ class ListIndexError(InvalidArgumentError, IndexError):
 
 
 def _real_key(key: Any) -> Tensor:
-    tensor = convert(key, None, "key")
+    tensor = convert(encode_tuple(key) if isinstance(key, tuple) else key, None, "key")
     if not isinstance(tensor, Tensor):
         raise TypeError(
             "A spec is no key for [] or `in`: use tensor_map_lookup or tensor_map_has_key"
@@ -45,6 +47,10 @@ def map_item(handle: TensorMap, key: Any) -> Tensor:
         raise MissingKeyError(*error.args) from None
 
 
+def map_keys(handle: TensorMap) -> list[Any]:
+    return [decode_tuple(key) for key, _ in handle._entries()]
+
+
 def list_item(handle: TensorList, index: Any) -> Tensor:
     if isinstance(index, slice):
         raise TypeError("A TensorList takes one index; tensor_list_gather reads several elements")
@@ -57,6 +63,8 @@ def list_item(handle: TensorList, index: Any) -> Tensor:
 def _abbreviate(value: Tensor | None) -> str:
     if value is None:
         return "unset"
+    if isinstance(key := decode_tuple(value), tuple):
+        return reprlib.repr(key)
     if isinstance(value, Handle):
         return f"<{type(value).__name__}>"
     if value.size > _ENTRIES_SHOWN or value.dtype.name == "variant":

@@ -18,5 +18,6 @@ operators.register(
     describe_map=containers.describe_map,
     list_item=containers.list_item,
     map_contains=containers.map_contains,
+    map_keys=containers.map_keys,
     map_item=containers.map_item,
 )

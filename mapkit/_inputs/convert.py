@@ -65,6 +65,8 @@ def read(
         # The compiled path rounds floats, as keys may not always be.
         may_round = purpose is Purpose.KEYS and any(dtype is each for each in _NARROW_FLOATS)
         tensor = None if dtype is None or may_round else convert_common(value, dtype)
+        if dtype is None and type(value) is np.ndarray and value.dtype.kind in "iu" and value.size:
+            tensor = convert_common(value, None)
         if tensor is not None:
             return Column.of_tensor(tensor)
         if inferring and (spec := as_spec(value)) is not None:

@@ -43,7 +43,7 @@ def tensor_map_pop(handle: TensorMap, key: Tensor, value_dtype: DType) -> tuple[
 
 
 def tensor_map_stack_keys(handle: TensorMap, key_dtype: DType) -> Tensor:
-    keys = handle.keys()
+    keys = [key for key, _ in handle._entries()]
     if any(key.dtype != key_dtype for key in keys):
         raise Violation("same_key_dtype")
     if any(key.shape != keys[0].shape for key in keys):

@@ -110,7 +110,7 @@ class Layout:
         return f"{self.name}{list(self.shape) or ''}"
 
     def with_shape(self, shape: tuple[int, ...]) -> "Layout":
-        return replace(self, shape=shape)
+        return self if shape == self.shape else replace(self, shape=shape)
 
     def among(self, allowed: frozenset[DType], what: str, only_plain: bool = False) -> "Layout":
         """This layout, if its dtype is in one of the spec's sets. The op's error names an attr."""

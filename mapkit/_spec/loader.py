@@ -45,7 +45,16 @@ _DEFAULT_TYPES = {
 # A spec cannot use these names, because the generated code does.
 _RESERVED = {
     *("name", "unknown", "lhs", "rhs", "attrs", "convert", "dtypes", "dtype_sets", "errors"),
-    *("kernels", "message", "convert_list", "violation", "error", "out_of_memory", "result"),
+    *(
+        "kernels",
+        "message",
+        "convert_list",
+        "encode_tuple",
+        "violation",
+        "error",
+        "out_of_memory",
+        "result",
+    ),
     *("infer", "inferring", "is_inferring", "record", "recording", *dtypes.BY_NAME),
     *("run_kernel", "record_rule"),
 }
@@ -209,7 +218,7 @@ class _OpReader:
         return dataclasses.replace(op, name=fields["name"].name(), optional=optional)
 
     def attr(self, name: str, node: Node) -> Attr:
-        fields = node.fields(["type"], ["default", "ignored", "allowed", "prefer"])
+        fields = node.fields(["type"], ["default", "ignored", "allowed", "prefer", "mixed_tuples"])
         kind = fields["type"].choice(["dtype", *_DEFAULT_TYPES], "attr type")
         if kind != "dtype":
             node.fields(["type"], ["default", "ignored"])
@@ -220,7 +229,7 @@ class _OpReader:
                 raise fields["default"].error("a default must be finite")
             is_ignored = "ignored" in fields and fields["ignored"].value(bool)
             return Attr(name, kind, given is None, default, None, None, is_ignored, ())
-        node.fields(["type", "allowed"], ["prefer"])
+        node.fields(["type", "allowed"], ["prefer", "mixed_tuples"])
         allowed = fields["allowed"].choice(self.sets, "dtype set")
         prefer = self.rule(fields["prefer"]) if "prefer" in fields else None
         users = [k for k, v in self.input_dtypes.items() if v.value(str) == name]
@@ -240,7 +249,8 @@ class _OpReader:
                 allowed=", ".join(map(show, members)),
             )
             checks.append(check)
-        return Attr(name, kind, True, None, allowed, prefer, False, tuple(checks))
+        mixes = "mixed_tuples" in fields and fields["mixed_tuples"].value(bool)
+        return Attr(name, kind, True, None, allowed, prefer, False, tuple(checks), mixes)
 
     def inputs(self, attrs: dict[str, Attr]) -> tuple[Input, ...]:
         variables = [name for name, attr in attrs.items() if attr.type == "dtype"]
@@ -266,7 +276,8 @@ class _OpReader:
             )
             if dtype in variables and all(each.binds != dtype for each in inputs):
                 checks = attrs[dtype].checks + (check,) * is_list
-                inputs.append(Input(name, attrs[dtype].prefer, dtype, checks, is_list))
+                first = Input(name, attrs[dtype].prefer, dtype, checks, is_list)
+                inputs.append(dataclasses.replace(first, mixed_tuples=attrs[dtype].mixed_tuples))
             else:
                 may_be_empty = is_list and bool(mixed) and dtype not in variables
                 inputs.append(Input(name, self.rule(node), None, (check,), is_list, may_be_empty))

@@ -79,6 +79,7 @@ class Attr:
     prefer: ast.expr | None
     is_ignored: bool
     checks: tuple[Constraint, ...]
+    mixed_tuples: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Input:
     checks: tuple[Constraint, ...]  # on its dtype; they run before the next input is converted
     is_list: bool = False
     may_be_empty: bool = False
+    mixed_tuples: bool = False  # whether it takes a tuple of mixed kinds, as one string
     allowed: str | None = None  # for a list whose tensors differ in dtype, the set of those
 
     @property

@@ -43,6 +43,7 @@ _IMPORTS = {
     r"\bout_of_memory\(": "from mapkit._base.messages import {message}out_of_memory",
     r"\bViolation\b": "from mapkit._base.violations import Violation",
     r"\bTensorLike\b": "from mapkit._inputs.convert import TensorLike{convert}",
+    r"\bencode_tuple\(": "from mapkit._inputs.tuple_keys import encode_tuple",
     r"\bkernels\.": "from {modules.kernels} import {family} as kernels",
     r"\bif recording:": "from mapkit._native.recorder import {record}recording",
     r"\bTensor\b": "from mapkit._native.tensor import Tensor",
@@ -206,6 +207,8 @@ def _checks(op: Op, spec: Spec) -> Iterator[str]:
         convert = "convert_list" if each.is_list else "convert"
         least = ", may_be_empty=True" if each.may_be_empty else ""
         conversion = f'{each.name} = {convert}({each.name}, {dtype}, "{each.name}"{least})'
+        if each.mixed_tuples and not each.is_list:
+            yield f"if isinstance({each.name}, tuple):\n    {each.name} = encode_tuple({each.name})"
         if each.name in op.optional:
             conversion = f"if {each.name} is not None:\n    {conversion}"
         yield conversion

@@ -40,11 +40,9 @@ def SparseCrossV2(
     Parameters
     ----------
     indices : list of array_like of int64
-    values : list of array_like of feature
-        Each tensor's dtype is one of int64, string.
+    values : list of array_like of int64
     shapes : list of array_like of int64
-    dense_inputs : list of array_like of feature
-        Each tensor's dtype is one of int64, string.
+    dense_inputs : list of array_like of int64
     sep : array_like of string
     name : str, optional
         Ignored.
@@ -259,11 +257,9 @@ def SparseCross(
     Parameters
     ----------
     indices : list of array_like of int64
-    values : list of array_like of feature
-        Each tensor's dtype is one of int64, string.
+    values : list of array_like of int64
     shapes : list of array_like of int64
-    dense_inputs : list of array_like of feature
-        Each tensor's dtype is one of int64, string.
+    dense_inputs : list of array_like of int64
     hashed_output : bool
         Ignored.
     num_buckets : int
@@ -504,11 +500,9 @@ def SparseCrossHashed(
     Parameters
     ----------
     indices : list of array_like of int64
-    values : list of array_like of feature
-        Each tensor's dtype is one of int64, string.
+    values : list of array_like of int64
     shapes : list of array_like of int64
-    dense_inputs : list of array_like of feature
-        Each tensor's dtype is one of int64, string.
+    dense_inputs : list of array_like of int64
     num_buckets : array_like of int64
     strong_hash : array_like of bool
     salt : array_like of int64

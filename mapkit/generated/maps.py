@@ -11,6 +11,7 @@ from mapkit._base import attrs, dtypes
 from mapkit._base.messages import message, out_of_memory
 from mapkit._base.violations import Violation
 from mapkit._inputs.convert import TensorLike, convert
+from mapkit._inputs.tuple_keys import encode_tuple
 from mapkit._kernels import maps as kernels
 from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor
@@ -164,6 +165,8 @@ def TensorMapInsert(
                 "cannot compute TensorMapInsert as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
+        if isinstance(key, tuple):
+            key = encode_tuple(key)
         key = convert(key, None, "key")
         key_dtype = key.dtype
         if key_dtype not in dtype_sets.plain and not dtypes.is_among(key_dtype, dtype_sets.plain):  # key_dtype_allowed
@@ -259,6 +262,8 @@ def TensorMapLookup(
                 "cannot compute TensorMapLookup as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
+        if isinstance(key, tuple):
+            key = encode_tuple(key)
         key = convert(key, None, "key")
         key_dtype = key.dtype
         if key_dtype not in dtype_sets.plain and not dtypes.is_among(key_dtype, dtype_sets.plain):  # key_dtype_allowed
@@ -383,6 +388,8 @@ def TensorMapErase(
                 "cannot compute TensorMapErase as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
+        if isinstance(key, tuple):
+            key = encode_tuple(key)
         key = convert(key, None, "key")
         key_dtype = key.dtype
         if key_dtype not in dtype_sets.plain and not dtypes.is_among(key_dtype, dtype_sets.plain):  # key_dtype_allowed
@@ -517,6 +524,8 @@ def TensorMapPop(
                 "cannot compute TensorMapPop as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
+        if isinstance(key, tuple):
+            key = encode_tuple(key)
         key = convert(key, None, "key")
         key_dtype = key.dtype
         if key_dtype not in dtype_sets.plain and not dtypes.is_among(key_dtype, dtype_sets.plain):  # key_dtype_allowed
@@ -621,6 +630,8 @@ def TensorMapHasKey(
                 "cannot compute TensorMapHasKey as input #0(zero-based) was expected to be a {} tensor but is a {} tensor",
                 dtypes.variant, input_handle.dtype,
             ))
+        if isinstance(key, tuple):
+            key = encode_tuple(key)
         key = convert(key, None, "key")
         key_dtype = key.dtype
         if key_dtype not in dtype_sets.plain and not dtypes.is_among(key_dtype, dtype_sets.plain):  # key_dtype_allowed

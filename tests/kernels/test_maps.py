@@ -244,3 +244,35 @@ def test_changing_a_key_later_changes_no_gradient():
         return result + rest[key] * 10
 
     assert gradients(function, 1.0, 2.0) == [10, 2]
+
+
+MIXED_KEYS = [("NP", 0, 3), ("NP", 0.0, 3), ("NP", "0", 3), ("NP", (0, 3)), (None, 1), ((1, 2), 3)]
+
+
+def test_tuples_of_mixed_kinds_are_keys():
+    chart, x = mk.TensorMap(), mk.constant(2.0)
+    with mk.GradientTape() as tape:
+        tape.watch(x)
+        for number, key in enumerate([*MIXED_KEYS, ("NP", "0", "3")]):
+            chart = mk.map_ops.tensor_map_insert(chart, key, x * number)
+        same = b"NP", np.int8(0), mk.constant(3)
+        loss = chart[same] + mk.map_ops.tensor_map_lookup(chart, ("NP", (0, 3)), mk.float32)
+    assert float(tape.gradient(loss, x)) == 3
+    assert repr(chart.keys()[:-1]) == repr(MIXED_KEYS) and chart.keys()[-1].shape == (3,)
+    assert [float(value) for value in chart.values()] == [0, 2, 4, 6, 8, 10, 12]
+    assert repr(chart).startswith("TensorMap({('NP', 0, 3): 0.0, ")
+    assert same in chart and same not in mk.map_ops.tensor_map_erase(chart, same, mk.float32)
+    with pytest.raises(KeyError, match=r"VP.*, 0, 3"):
+        chart["VP", 0, 3]
+
+
+@pytest.mark.parametrize("item", [[1], 1j, np.zeros(2), np.datetime64(1, "ns"), 10**5000], ids=type)
+def test_what_a_mixed_key_cannot_hold(item):
+    with pytest.raises(mk.errors.InvalidArgumentError, match="key"):
+        mk.map_ops.tensor_map_insert(mk.TensorMap(), ("NP", item), 1)
+
+
+def test_a_string_that_only_looks_like_a_tuple_stays_one():
+    for key in (b"\xfftuple[", b"\xfftuple[1, 2]", b"\xfftuple" + b"[" * 10**5):
+        [found] = mk.map_ops.tensor_map_insert(mk.TensorMap(), key, 1).keys()
+        assert found.numpy() == key

@@ -216,10 +216,10 @@ cdef class TensorMap(Handle):
 
         Returns
         -------
-        list of Tensor
-            One tensor for each entry.
+        list of Tensor or tuple
+            One tensor for each entry; or a tuple, for a key that mixes kinds.
         """
-        return [key for key, _ in self._entries()]
+        return operators.map_keys(self)
 
     def values(self):
         """Return the values, in the order of `keys`.

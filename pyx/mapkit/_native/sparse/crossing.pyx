@@ -77,8 +77,9 @@ cdef class Crossing:
             if isinstance(layout, int):
                 feature.starts, feature.width = NULL, layout
             else:
-                feature.starts = self.vector(layout[0], self.row_count)
-                feature.stops = self.vector(layout[1], self.row_count)
+                starts, stops = layout
+                feature.starts, feature.width = self.vector(starts, self.row_count), 0
+                feature.stops = self.vector(stops, self.row_count)
         if not self.measure():
             raise MemoryError("the crosses are too many to count")
         self.indices = new_array(INT64, (self.total, 2))
@@ -92,6 +93,21 @@ cdef class Crossing:
             raise ValueError("the arrays differ in length")
         self.arrays.append(array)
         return <const int64_t*>data_of(array)
+
+    cdef int require_values(self, size_t k, int64_t length) except -1:
+        """Check that every row of feature `k` lies among this many values."""
+        cdef Feature feature = self.features[k]
+        cdef int64_t rows = length // feature.width if feature.width > 0 else INT64_MAX
+        cdef bint fits = feature.width >= 0
+        cdef size_t i
+        for i in range(self.row_count):
+            if feature.starts == NULL:
+                fits &= 0 <= self.row_at(i) < rows
+            else:
+                fits &= 0 <= feature.starts[i] <= feature.stops[i] <= length
+        if not fits:
+            raise ValueError("a feature has too few values for its rows")
+        return 0
 
     cdef inline int64_t row_at(self, size_t i) noexcept nogil:
         return <int64_t>i if self.rows == NULL else self.rows[i]
@@ -141,11 +157,14 @@ cdef class Crossing:
         """Combine each feature's int64 hashes, after `key` unless that is None."""
         cdef cnp.ndarray values = new_array(INT64, (self.total,))
         cdef uint64_t* out = <uint64_t*>data_of(values)
+        if len(hashes) != self.count:
+            raise ValueError("there are not hashes for each feature")
         cdef uint64_t modulus = buckets if buckets > 0 else INT64_MAX, word
         cdef uint64_t first = <int64_t>(key or 0)
         cdef size_t has_no_key = key is None, done = 0, i, k
         cdef int64_t column
         for k in range(self.count):
+            self.require_values(k, len(hashes[k]))
             self.features[k].hashes = <const uint64_t*>self.vector(hashes[k], len(hashes[k]))
         cdef Turn turn = release_gil(24 * self.total)
         for i in range(self.row_count):
@@ -167,8 +186,11 @@ cdef class Crossing:
         cdef size_t gap = len(separator), i, k
         cdef bint has_room = True
         cdef int64_t column
+        if len(texts) != self.count:
+            raise ValueError("there are not texts for each feature")
         for k in range(self.count):
             text = <Strings?>texts[k]
+            self.require_values(k, text.count)
             self.features[k].text, self.features[k].offsets = text.data.data, text.offsets()
         cdef Turn turn = release_gil(32 * self.total)
         for i in range(self.row_count):
