@@ -65,7 +65,7 @@ _SUBMODULES = (
     *("errors", "list_ops", "lookup", "map_ops", "optimizers", "preprocessing", "raw_ops"),
     *("sparse", "strings"),
 )
-_EXTRAS = ("ray", "torch")  # not in __all__, since they need more than mapkit does
+_EXTRAS = ("ray", "sklearn", "torch")  # not in __all__, since they need more than mapkit does
 _MEMBERS = {
     "_autodiff.tape": "GradientTape UnconnectedGradients custom_gradient stop_gradient",
     "_autodiff.activations": "logsumexp sigmoid softmax",

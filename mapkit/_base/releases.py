@@ -19,9 +19,11 @@ OLDEST: Final = {
     "polars": "1.33.1",  # earlier ones cannot export dates or categories as an Arrow stream
     "pyarrow": "18",  # earlier ones have no `fields` on a struct's type
     "ray": "2.40",
+    "scikit-learn": "1.9",  # earlier ones miss the names of polars 2's columns, and so their order
     "scipy": "1.15",  # earlier ones have no sparse arrays of rank 3 or more
     "torch": "2.6",  # earlier ones cannot save the uint16 counters of a state dict
 }
+_MODULES: Final = {"scikit-learn": "sklearn"}  # where the name to import is not pip's
 
 
 @functools.cache
@@ -59,7 +61,7 @@ require_release_of: Callable[[type], None] = functools.lru_cache(256)(_require_r
 
 
 def _version_of(library: str) -> str:
-    return str(getattr(sys.modules[library], "__version__", ""))
+    return str(getattr(sys.modules[_MODULES.get(library, library)], "__version__", ""))
 
 
 def _as_numbers(release: str) -> tuple[int, ...]:

@@ -17,7 +17,9 @@ MODULES = ["mapkit"] + [
     for name in ("errors", "list_ops", "lookup", "map_ops", "optimizers", "raw_ops", "sparse")
 ]
 MODULES += ["mapkit.preprocessing", "mapkit.strings"]
-MODULES += [pytest.param(f"mapkit.{n}", marks=pytest.mark.needs(n)) for n in ("ray", "torch")]
+MODULES += [
+    pytest.param(f"mapkit.{n}", marks=pytest.mark.needs(n)) for n in ("ray", "sklearn", "torch")
+]
 every_module = pytest.mark.parametrize("module", MODULES)
 
 

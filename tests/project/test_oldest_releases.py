@@ -15,7 +15,7 @@ def read(name):
 
 
 def test_the_manual_states_them():
-    rows = re.findall(r"^\| `(\w+)` \| ([\d.]+) \|", read("docs/installing.md"), re.M)
+    rows = re.findall(r"^\| `([\w-]+)` \| ([\d.]+) \|", read("docs/installing.md"), re.M)
     assert dict(rows) == OLDEST
 
 
@@ -25,10 +25,11 @@ def test_the_extras_ask_for_them():
         match.groups()
         for requirements in extras.values()
         for requirement in requirements
-        if (match := re.fullmatch(r"(\w+)(?:\[.*\])?>=(.+)", requirement)) and match[1] in OLDEST
+        if (match := re.fullmatch(r"([\w-]+)(?:\[.*\])?>=(.+)", requirement)) and match[1] in OLDEST
     }
     assert bounds == set(OLDEST.items())
-    for extra, library in {"bfloat16": "ml_dtypes", "ray": "ray", "torch": "torch"}.items():
+    needs = {"bfloat16": "ml_dtypes", "ray": "ray", "sklearn": "scikit-learn", "torch": "torch"}
+    for extra, library in needs.items():
         assert f"{library}>={OLDEST[library]}" in extras[extra]
 
 

@@ -32,6 +32,7 @@ PAGES = {
     "mapkit.sparse": "sparse",
     "mapkit.strings": "preprocessing",
     "mapkit.ray": "ray tables embeddings production",
+    "mapkit.sklearn": "recipes",
     "mapkit.torch": "torch from-nn-embedding serving",
 }
 # Pickles outlive releases, so whatever they name must stay, even where it is private.
@@ -49,7 +50,9 @@ PRIVATE_IN_PICKLES = {
 
 
 def modules(*names):
-    extras = {f"mapkit.{extra}": [pytest.mark.needs(extra)] for extra in ("ray", "torch")}
+    extras = {
+        f"mapkit.{extra}": [pytest.mark.needs(extra)] for extra in ("ray", "sklearn", "torch")
+    }
     return pytest.mark.parametrize(
         "name", [pytest.param(name, marks=extras.get(name, ())) for name in names]
     )
@@ -110,6 +113,8 @@ def samples(name):
         layers = mk.preprocessing
         words = layers.StringLookup(vocabulary=["a"])
         return [words, layers.IntegerLookup(vocabulary=[1], invert=True), layers.Hashing(2)]
+    if name == "mapkit.sklearn":
+        return [mk.sklearn.IdEncoder(2).fit([["a", 1], ["a", 2]])]
     if name == "mapkit.sparse":
         return [mk.sparse.SparseTensor([[0]], ["a"], [1])]
     bag = mk.torch.EmbeddingBag.from_table(embedding)
@@ -124,6 +129,7 @@ with_samples = modules(
     "mapkit.lookup",
     "mapkit.optimizers",
     "mapkit.preprocessing",
+    "mapkit.sklearn",
     "mapkit.sparse",
     "mapkit.torch",
 )
@@ -178,14 +184,14 @@ def test_the_architecture_page_lists_what_pickles_name():
     assert set(_MOVED) - set(listed) == set()
 
 
-@modules("mapkit", "mapkit.ray", "mapkit.torch")
+@modules("mapkit", "mapkit.ray", "mapkit.sklearn", "mapkit.torch")
 def test_what_the_docs_name_exists(name):
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     text = "".join(page.read_text("utf-8") for page in pages)
     paths = set(re.findall(r"(?<![\w./-])(?:mk|mapkit)((?:\.\w+)+)", text))
     paths.remove(".backends")  # a group of entry points
     for path in (f"mapkit{path}" for path in paths):
-        extra = re.match(r"mapkit\.(ray|torch)\b", path)
+        extra = re.match(r"mapkit\.(ray|sklearn|torch)\b", path)
         if name == (extra[0] if extra else "mapkit"):
             pkgutil.resolve_name(path)
 

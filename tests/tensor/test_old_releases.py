@@ -139,13 +139,13 @@ def test_a_torch_tensor_is_refused(make_old, call):
         CALLS[call](tensor)
 
 
-@each("library", ["ray", "torch"])
-def test_an_integration_refuses_to_be_imported(library):
+@each("module, library", [("ray", "ray"), ("sklearn", "scikit-learn"), ("torch", "torch")])
+def test_an_integration_refuses_to_be_imported(module, library):
     script = f"""
         import sys, types
-        sys.modules["{library}"] = types.SimpleNamespace(__version__="0.1.2")
+        sys.modules["{module}"] = types.SimpleNamespace(__version__="0.1.2")
         try:
-            import mapkit.{library}
+            import mapkit.{module}
         except ImportError as error:
             print(error)
     """
