@@ -15,6 +15,7 @@ BARS = {
     ("build", "Build from 10M"): "Build the table of ids",
     ("strings", "A list, in 1M"): "Find 1M tokens in 1M",
     ("vocabulary", "Vocabulary.from_corpus"): "Count a corpus of short documents",
+    ("encoders", "Encode 20 string columns of 300,000 rows"): "Encode 20 columns of strings",
     ("files", "Load a text file of 1M lines"): "Load a vocabulary file",
     ("sparse", "SparseSlice"): "SparseSlice of 5M entries",
     ("products", "The product"): "A sparse matrix times a dense one",
@@ -45,6 +46,7 @@ PEERS = (
         "cykhash",
         "Boost",
         "SciPy",
+        "scikit-learn",
     ),
     *("dict", "Counter", "pickle", "immutables", "nn.Embedding", "FBGEMM"),
 )
