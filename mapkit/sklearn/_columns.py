@@ -69,7 +69,8 @@ def _split(X: Any) -> Fields:
 
 def _split_rows(rows: list[Any] | tuple[Any, ...]) -> Fields:
     for row in rows:
-        if not (isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1):
+        # A dict or a Series is refused, since its labels may be in any order.
+        if not isinstance(row, list | tuple | np.ndarray) or getattr(row, "ndim", 1) != 1:
             raise _not_a_matrix(f"it holds a {type(row).__name__} in place of a row")
     if len(set(map(len, rows))) > 1:
         raise InvalidArgumentError("The rows of X differ in length; fill the gaps with None")
@@ -79,19 +80,26 @@ def _split_rows(rows: list[Any] | tuple[Any, ...]) -> Fields:
 def _not_a_matrix(cause: str) -> InvalidArgumentError:
     return InvalidArgumentError(
         f"X must have rows and columns, but {cause}. Reshape your data: one column is "
-        "frame[[name]], array.reshape(-1, 1) or [[key] for key in keys]"
+        "frame[[name]], array.reshape(-1, 1) or [[key] for key in keys]; records go in a frame"
     )
 
 
 def _read(values: Any) -> Column:
-    column = read_uncast(values, None, Purpose.KEYS)
+    try:
+        column = read_uncast(values, None, Purpose.KEYS)
+    except TypeError as error:
+        raise InvalidArgumentError(
+            f"{error}. A column holds only strings, only numbers or only times; in pandas, "
+            'astype("string") makes strings of anything else'
+        ) from None
     if column.data.ndim != 1:
         raise InvalidArgumentError("a key must be one string, number or time, not a sequence")
     if getattr(column.data.dtype, "kind", None) == "c":
         raise InvalidArgumentError("Complex data not supported")
-    nans = column.nans()
-    if nans is not None and isinstance(values, np.ndarray) and values.dtype == object:
+    if (nans := column.nans()) is None:
+        return column
+    if isinstance(values, np.ndarray) and values.dtype == object:
         # Read again without NaN, which would make floats of the integers beside it.
-        objects = python.with_none(values, column.with_nulls(nans).nulls)  # type: ignore[arg-type]
-        return read_uncast(objects, None, Purpose.KEYS)
+        nulls = nans if column.nulls is None else nans | column.nulls
+        return read_uncast(python.with_none(values, nulls), None, Purpose.KEYS)
     return column.with_nulls(nans)

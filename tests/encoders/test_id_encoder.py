@@ -263,6 +263,14 @@ def test_columns_in_another_order_are_refused(form, method):
         getattr(encoder, method)(form(ROWS)[["share", "number"]])
 
 
+@each("values", [[1, "x", None], pd.cut([1, 9, np.nan], 2)], ids=["mixed", "intervals"])
+def test_the_advice_for_other_objects_works(values):
+    frame = pd.DataFrame({"a": values})
+    with pytest.raises(InvalidArgumentError, match=r'astype\("string"\)'):
+        IdEncoder().fit(frame)
+    assert IdEncoder().fit_transform(frame.astype("string")).tolist() == [[1], [2], [0]]
+
+
 def test_a_failed_fit_records_no_names():
     encoder = IdEncoder()
     with pytest.raises(InvalidArgumentError, match="no dtype holds"):
@@ -296,6 +304,7 @@ def test_running_out_of_memory_changes_nothing(method):
         (pl.Series(["a"]), "Reshape your data"),
         (np.zeros((1, 1, 1)), "Reshape your data"),
         ([{"a": 1}], "a dict in place of a row"),
+        ([pd.Series({"a": 1})], "a Series in place of a row"),
         ([[1, 2], [3]], "differ in length"),
         ([], "0 feature"),
         (pd.DataFrame(index=[1]), "0 feature"),
