@@ -13,6 +13,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import pytest
+from common import run_python
 from loaded import CASES, SPEC
 
 from mapkit._cli import main
@@ -26,6 +27,7 @@ README, DOCS = ROOT / "README.md", ROOT / "docs"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
 TUTORIAL, ARCHITECTURE = DOCS / "adding-an-op.md", DOCS / "architecture.md"
 GUIDE, OWN_OPS = DOCS / "tensorflow.md", DOCS / "own-ops.md"
+RECIPES = DOCS / "recipes.md"
 FENCED = re.compile(r"^[ >]*(`{3,}|~{3,})([^\n]*)\n(.*?)^[ >]*\1$", re.M | re.S)
 # Commands that are too slow to run twice, each with the line of .ci/run that stands for it.
 RUN_BY_CI = {
@@ -114,12 +116,25 @@ def test_every_block_is_of_a_kind_that_is_checked(page):
     assert not re.search("```|~~~", prose(page)), "a fence is not closed, or not on its own line"
 
 
-@each([with_needs(page) for page in pages_with("python") if page != GUIDE])
+@each([with_needs(page) for page in pages_with("python") if page not in (GUIDE, RECIPES)])
 def test_python_blocks(page):
     names = {}
     for block in blocks(page, "python"):
         assert "assert " in block, "a block shows its result by asserting it"
         exec(compile(block, page.name, "exec"), names)
+
+
+def recipe(block):
+    imported = re.findall(r"^(?:from|import) (\w+)", block, re.M)
+    extras = sorted({"duckdb", "jax", "sklearn"}.intersection(imported))
+    return pytest.param(block, marks=[pytest.mark.needs(extra) for extra in extras], id=imported[0])
+
+
+@pytest.mark.parametrize("block", [recipe(block) for block in blocks(RECIPES, "python")])
+def test_each_recipe_runs_alone(block):
+    """In a new process, since JAX warns at every later fork of one that has used it."""
+    assert "assert " in block, "a block shows its result by asserting it"
+    run_python(block)
 
 
 def test_ci_runs_the_blocks_that_need_tensorflow():
