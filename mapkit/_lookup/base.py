@@ -269,17 +269,20 @@ class LookupTable(Shortcuts, Saveable):
             ) from None
 
     def _map_later(self, expression: Any, default: Any, missing: str) -> Any:
-        if default is not None:
-            given = read_values(
-                self._values, default, "default", Purpose.RESULT, Matcher(self._names), None
+        if default is not None and not self._is_one_value(default):
+            raise InvalidArgumentError(
+                "An expression is mapped in pieces, so its default must be one value. For a "
+                "default from another column, call .fill_null(column) on the result"
             )
-            if given.data.shape != self._values.shape:
-                raise InvalidArgumentError(
-                    "An expression is mapped in pieces, so its default must be one value. For a "
-                    "default from another column, call .fill_null(column) on the result"
-                )
         mapping = functools.partial(self.map, default=default, missing=missing)
         return library_of(expression).defer(expression, mapping, missing == "error")
+
+    def _is_one_value(self, value: Any) -> bool:
+        if library_of(value).is_deferred(value):
+            return False
+        matcher = Matcher(self._names)
+        given = read_values(self._values, value, "default", Purpose.RESULT, matcher, None)
+        return bool(given.data.shape == self._values.shape)
 
     def _look_up_rows(self, keys: Any, default: Any) -> Any:
         """A value for each key. An embedding's own `lookup` would pool ragged rows."""

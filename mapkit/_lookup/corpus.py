@@ -15,7 +15,7 @@ from mapkit._inputs.ragged import unwrap
 from mapkit._lookup.base import LookupTable
 from mapkit._lookup.initializers import entries_of
 from mapkit._lookup.inputs import infer_keys, kinds_of, read_fields, with_fields
-from mapkit._lookup.layout import INT64, Layout
+from mapkit._lookup.layout import INT64, ColumnsLayout, Layout
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._lookup.nulls import nulls_or_nan, skips_nulls
 from mapkit._native.sequences import join_lists
@@ -70,14 +70,22 @@ def given_counts(
 ) -> MutableHashTable:
     """As `count_corpus`, for the counts in a table, a mapping or a Series."""
     keys, times = entries_of(source)
+    if isinstance(source, LookupTable) and hasattr(source, "counts"):
+        times = source.counts  # a vocabulary's values are its ids
+        if times is None:
+            raise InvalidArgumentError("This Vocabulary has ids, but no counts")
     times = INT64.storable(times, "counts", Purpose.VALUES)
     if len(times.shape) != 1 or (isinstance(times, Tensor) and (times._array < 0).any()):
         raise InvalidArgumentError("Each key must have one count, which may not be negative")
-    if key_dtype is None and isinstance(source, LookupTable):
-        key_dtype = source._keys.spelling
+    if isinstance(source, LookupTable):
+        layout = source._keys
+        if layout.shape:  # a vocabulary holds a vector as a key of several columns
+            keys = keys if isinstance(keys, Fields) else Fields(keys.T)
+            layout = ColumnsLayout.joining([layout.with_shape(())] * layout.shape[0])
+        key_dtype = layout.spelling if key_dtype is None else key_dtype
     if key_dtype is None:
-        layout, _, _ = _infer(keys, skips_nulls(nulls))
-        key_dtype = None if layout is None else layout.spelling
+        inferred, _, _ = _infer(keys, skips_nulls(nulls))
+        key_dtype = None if inferred is None else inferred.spelling
     if key_dtype is None:
         return count_corpus([keys], specials, None, nulls, False)  # there are only nulls, if any
     (counts := _begin(specials, key_dtype)).accumulate(keys, times, nulls=nulls)

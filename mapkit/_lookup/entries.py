@@ -42,6 +42,8 @@ def raw_entries(table: _Table) -> tuple[Tensor, Tensor]:
 def named_entries(table: _Table) -> tuple[Any, Any]:
     """The keys and the values, under their columns' names, by which another table matches them."""
     keys, values = table.export()
+    if getattr(table._store, "repeats", 0):  # a key that a vocabulary repeats has its first id
+        values = table.lookup(keys)
     key_names, value_names = table._names.get("key"), table._names.get("value")
     return _as_fields(keys, key_names), _as_fields(values, value_names)
 

@@ -118,6 +118,7 @@ def entries_of(source: Any) -> tuple[Any, Any]:
         return labels, source
     if not (hasattr(source, "keys") and callable(getattr(source, "values", None))):
         raise InvalidArgumentError(
-            f"Expected a table, a mapping or a Series, got {type(source).__name__}"
+            f"Expected a table, a mapping or a pandas Series, got {type(source).__name__}. For "
+            "keys and values in two columns, pass dict(zip(keys, values))"
         )
     return list(source.keys()), list(source.values())

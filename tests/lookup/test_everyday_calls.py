@@ -101,9 +101,12 @@ def test_expressions(table):
     assert query.collect().rows() == [(2, [1]), (9, []), (9, None)]
     with pytest.raises(KeyError, match="'fir'"):
         frame.select(table.map(pl.col("tree"), missing="error")).collect()
-    with pytest.raises(InvalidArgumentError, match="fill_null"):
-        table.map(pl.col("tree"), [1, 2, 3])
-    for call in (table.lookup, table.contains, lambda default: table.map(pl.col("tree"), default)):
+    known = frame.filter(pl.col("tree") != "fir")
+    assert known.filter(table.map(pl.col("tree"), missing="error") > 0).collect().height == 1
+    for default in ([1, 2, 3], pl.col("other")):
+        with pytest.raises(InvalidArgumentError, match="fill_null"):
+            table.map(pl.col("tree"), default)
+    for call in (table.lookup, table.contains):
         with pytest.raises(InvalidArgumentError, match="it is an expression"):
             call(pl.col("tree"))
 
@@ -162,6 +165,7 @@ def test_equals_with_nan_and_repeats():
     assert StaticHashTable({1: np.nan}, 0).equals(StaticHashTable({1: np.nan}, 0))
     repeated = Vocabulary.from_keys(["a", "a"], on_duplicate="keep_ids")
     assert repeated.to_dict() == {"a": 0}
+    assert updated(MutableHashTable(str, mk.int64, -1), repeated).to_dict() == {"a": 0}
     assert not repeated.equals(Vocabulary.from_keys(["a", "b"]))
 
 
@@ -220,6 +224,15 @@ def test_from_counts_is_from_corpus(count, corpus):
     expected = Vocabulary.from_corpus([corpus], **options)
     assert found.equals(expected) and found.get("?") is None and found["?"] == 0
     assert found.counts.tolist() == expected.counts.tolist()
+
+
+def test_from_counts_of_other_tables():
+    words = Vocabulary.from_corpus([list("abb")])
+    assert Vocabulary.from_counts(words, min_count=2).to_dict() == {"b": 0}
+    with pytest.raises(InvalidArgumentError, match="no counts"):
+        Vocabulary.from_counts(Vocabulary.from_keys(["a"]))
+    vectors = StaticHashTable({(1, 2): 3, (4, 5): 6}, 0)
+    assert Vocabulary.from_counts(vectors).to_dict() == {(4, 5): 0, (1, 2): 1}
 
 
 def test_from_counts_with_odd_counts():

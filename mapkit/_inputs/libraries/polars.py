@@ -34,7 +34,8 @@ class Polars(Library):
         if value.meta.has_multiple_outputs() and not is_strict:
             return value.map_batches(mapping, is_elementwise=True)
         of_no_keys = value.map_batches(lambda keys: mapping(keys.clear()), is_elementwise=True)
-        return value.map_batches(mapping, pl.dtype_of(of_no_keys), is_elementwise=True)
+        # An elementwise step may run before a filter, and so on keys that the query leaves out.
+        return value.map_batches(mapping, pl.dtype_of(of_no_keys), is_elementwise=not is_strict)
 
     def read(self, value: Any, wanted: DType | None, purpose: Purpose) -> Column:
         if isinstance(self.opened(value), pl.DataFrame) or (

@@ -71,7 +71,8 @@ cdef class Crossing:
             raise MemoryError
         self.features = <Feature*>self.block.data
         self.row_count = rows if isinstance(rows, int) else len(rows)
-        self.rows = NULL if isinstance(rows, int) else self.vector(rows, self.row_count)
+        if not isinstance(rows, int):
+            self.rows = self.vector(rows, self.row_count)
         for k in range(self.count):
             feature, layout = self.features + k, layouts[k]
             if isinstance(layout, int):
