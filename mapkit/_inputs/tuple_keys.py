@@ -59,7 +59,8 @@ def _as_plain(item: Any) -> Any:
         return item.decode(errors="surrogateescape")
     if isinstance(item, Tensor | np.ndarray | np.generic) and item.shape == ():
         array = item._array if isinstance(item, Tensor) else item
-        if array.dtype.kind in "biufSU" or item.dtype is dtypes.string:
+        is_text = item.dtype is dtypes.string
+        if array.dtype.char not in "gG" and (array.dtype.kind in "biufSU" or is_text):
             return _as_plain(array.item())
     raise InvalidArgumentError(
         "A key that mixes kinds holds strings, real numbers, None and tuples of those, not "

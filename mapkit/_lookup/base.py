@@ -57,6 +57,11 @@ class LookupTable(Shortcuts, Saveable):
     if not TYPE_CHECKING:  # Python refuses that of a subclass's second compiled base as unsafe
         __new__ = Shortcuts.__new__
 
+    def __init__(self) -> None:
+        raise TypeError(
+            "Table is only a base class; make a StaticHashTable or another of its kinds"
+        )
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         # The compiled `in` and `[]` would pass over a subclass's own `contains` and `lookup`.
@@ -451,7 +456,7 @@ class LookupTable(Shortcuts, Saveable):
         -------
         bool
             Whether the dtypes, the shapes, any names of columns and the entries are equal. NaN
-            equals NaN.
+            equals NaN. Maps and lists are equal only if they are the same object.
 
         Examples
         --------

@@ -15,6 +15,7 @@ from mapkit._inputs.times import to_python
 from mapkit._lookup.layout import Layout
 from mapkit._native.tensor import Tensor
 from mapkit._stores.table import same_values
+from mapkit._tensor.inference import is_inferring
 from mapkit._tensor.selection import select
 from mapkit.errors import OpError
 from mapkit.generated import table_access
@@ -24,7 +25,7 @@ _Table: TypeAlias = Any  # the base class, whose module imports this one
 _SHOWN = 4
 _MOST_EXPORTED = 1 << 22  # for a repr, where the first keys cannot be had alone
 _SHORT = reprlib.Repr()
-_SHORT.maxstring = _SHORT.maxother = 40
+_SHORT.maxstring, _SHORT.maxother = 40, 100
 
 
 def as_keys(keys: Array) -> list[Any]:
@@ -41,6 +42,8 @@ def raw_entries(table: _Table) -> tuple[Tensor, Tensor]:
 
 def named_entries(table: _Table) -> tuple[Any, Any]:
     """The keys and the values, under their columns' names, by which another table matches them."""
+    if is_inferring():
+        raise TypeError("A table has no entries to copy under eval_shape; pass its .export()")
     keys, values = table.export()
     if getattr(table._store, "repeats", 0):  # a key that a vocabulary repeats has its first id
         values = table.lookup(keys)
@@ -60,13 +63,10 @@ def are_equal(table: _Table, other: _Table) -> bool:
     for role in ("key", "value"):
         if len({table._names.get(role), other._names.get(role)} - {None}) > 1:
             return False
-    pairs = [(table, other), (other, table)]
-    # With repeated keys, equal sizes do not mean that each has the other's keys.
-    has_repeats = any(getattr(each._store, "repeats", 0) for each in (table, other))
-    return all(_finds_all(*pair) for pair in pairs[: 1 + has_repeats])
-
-
-def _finds_all(table: _Table, other: _Table) -> bool:
+    if any(getattr(each._store, "repeats", 0) for each in (table, other)):
+        # No lookup shows the later ids of a key that a vocabulary repeats.
+        pairs = zip(raw_entries(table), raw_entries(other), strict=True)
+        return all(np.array_equal(own._array, theirs._array) for own, theirs in pairs)
     keys = _shaped(raw_entries(table)[0], table._keys)
     if not other.contains(keys).all():  # a dense table would refuse to look up its reserved keys
         return False

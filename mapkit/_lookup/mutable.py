@@ -11,7 +11,7 @@ from mapkit._base.attrs import ShapeLike
 from mapkit._base.dtypes import DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import out_of_memory
-from mapkit._inputs.column import Column, Fields
+from mapkit._inputs.column import Column
 from mapkit._inputs.libraries import library_of
 from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.accumulating import initial_value, multiples
@@ -167,18 +167,18 @@ class MutableTable(WritableTable, MutableShortcuts):
         {'a': 1, 'b': 2}
         """
         keys, values = entries_of(other)
-        if len(other) > 0:
-            self.insert(keys, self._one_each(values, len(other)))
-
-    def _one_each(self, values: Any, count: int) -> Any:
-        """Refuse n scalars, which `insert` would take for one vector of n that all keys share."""
-        if self._values.shape and type(values) is not Fields:
-            shape = self._values.read(values, "values", Purpose.VALUES, "values").data.shape
-            if shape == self._values.shape:
-                raise InvalidArgumentError(
-                    f"Expected {count} values of shape {shape}, but got one scalar for each key"
-                )
-        return values
+        if len(other) == 0:
+            return
+        layouts = self._keys, self._values
+        with Matcher(self._names) as matcher:
+            parts = read_entries(layouts, keys, values, "values", matcher)
+            # `insert` would split vectors into scalars, or take scalars for one vector for all.
+            for name, layout, part in zip(("keys", "values"), layouts, parts, strict=True):
+                if part.data.shape != (len(other), *layout.shape):
+                    raise InvalidArgumentError(
+                        f"Expected {name} of {layout}, but each has shape {part.data.shape[1:]}"
+                    )
+            self.insert(*parts)
 
     def _set_by_insert(self, keys: Any, values: Any) -> None:
         self.insert(keys, values)

@@ -266,7 +266,9 @@ def test_tuples_of_mixed_kinds_are_keys():
         chart["VP", 0, 3]
 
 
-@pytest.mark.parametrize("item", [[1], 1j, np.zeros(2), np.datetime64(1, "ns"), 10**5000], ids=type)
+@pytest.mark.parametrize(
+    "item", [[1], 1j, np.longdouble(1), np.zeros(2), np.datetime64(1, "ns"), 10**5000], ids=type
+)
 def test_what_a_mixed_key_cannot_hold(item):
     with pytest.raises(mk.errors.InvalidArgumentError, match="key"):
         mk.map_ops.tensor_map_insert(mk.TensorMap(), ("NP", item), 1)

@@ -167,6 +167,8 @@ def test_equals_with_nan_and_repeats():
     assert repeated.to_dict() == {"a": 0}
     assert updated(MutableHashTable(str, mk.int64, -1), repeated).to_dict() == {"a": 0}
     assert not repeated.equals(Vocabulary.from_keys(["a", "b"]))
+    first, second = (Vocabulary.from_keys(list(x), on_duplicate="keep_ids") for x in ("aba", "abb"))
+    assert first.equals(first.copy()) and not first.equals(second)
 
 
 @cases("make", [dict, pd.Series, lambda entries: StaticHashTable(entries, 0)])
@@ -190,6 +192,15 @@ def test_update_refuses_what_is_no_value_for_each_key():
     for entries in ({"a": 1, "b": 2}, [("a", [1, 2])], None):
         with pytest.raises(InvalidArgumentError, match="Expected"):
             table.update(entries)
+    with pytest.raises(InvalidArgumentError, match="Expected keys of int64"):
+        MutableHashTable(mk.int64, mk.int64, 0).update({(1, 2): [1, 2], (3, 4): [5, 6]})
+
+
+def test_what_has_no_entries():
+    with pytest.raises(TypeError, match="base class"):
+        Table()
+    with pytest.raises(TypeError, match="under eval_shape"):
+        mk.eval_shape(lambda: StaticHashTable(StaticHashTable(IDS, 0), 0))
 
 
 @cases("make", [list, pd.Series, pl.Series, lambda keys: pd.Series(keys, dtype="category")])

@@ -71,3 +71,20 @@ def test_helpers_are_kept_asleep_until_a_fork():
         print(len(helpers()))
     """
     assert run_python(script).split() == ["2", "True", "True", "True", "2"]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="it sets Linux's affinities")
+def test_helpers_keep_to_the_callers_cpus():
+    script = """
+        import os, numpy as np, mapkit as mk
+
+        before, table = set(os.listdir("/proc/self/task")), mk.lookup.StaticHashTable({1: 2}, 0)
+        mk.set_num_threads(2)
+        every = os.sched_getaffinity(0)
+        for allowed in (every, {min(every)}, {max(every)}):
+            os.sched_setaffinity(0, allowed)
+            table[np.arange(10**6)]
+            [helper] = set(os.listdir("/proc/self/task")) - before
+            print(os.sched_getaffinity(int(helper)) <= allowed)
+    """
+    assert run_python(script).split() == ["True"] * 3

@@ -11,6 +11,7 @@ import operator
 import os
 
 from libc.stdint cimport int64_t
+from libc.string cimport memcmp, memset
 from posix.dlfcn cimport RTLD_LAZY, dlopen, dlsym
 from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
@@ -57,26 +58,28 @@ cdef extern from * nogil:
 
     #ifdef __linux__
     #include <sched.h>
-    static void mk_keep_apart(pthread_t helper, int *avoided) {
-        cpu_set_t allowed;
+    typedef cpu_set_t mk_cpus;
+    static void mk_other_cpus(mk_cpus *cpus) {
         int own = sched_getcpu();
-        if (own < 0 || own == *avoided || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-            return;
-        if (CPU_COUNT(&allowed) > 1)
-            CPU_CLR(own, &allowed);
-        pthread_setaffinity_np(helper, sizeof allowed, &allowed);
-        *avoided = own;
+        if (sched_getaffinity(0, sizeof *cpus, cpus) != 0)
+            CPU_ZERO(cpus);
+        if (own >= 0 && CPU_COUNT(cpus) > 1)
+            CPU_CLR(own, cpus);
     }
+    #define mk_confine(thread, cpus) pthread_setaffinity_np(thread, sizeof(mk_cpus), cpus)
     #else
-    #define mk_keep_apart(helper, avoided) ((void)0)
+    typedef char mk_cpus;
+    #define mk_other_cpus(cpus) (*(cpus) = 0)
+    #define mk_confine(thread, cpus) ((void)0)
     #endif
     """
     bint is_sharing_work "mk_is_sharing_work"  # in this thread
     bint prefers_team "mk_prefers_team"
     size_t lane "mk_lane"
-    # Lets a helper run wherever the caller may, except on the caller's CPU. In a virtual machine,
-    # Linux often wakes it there, and takes milliseconds to move it.
-    void keep_apart "mk_keep_apart"(pthread_t helper, int* avoided)
+    ctypedef struct Cpus "mk_cpus":
+        pass
+    void other_cpus "mk_other_cpus"(Cpus* cpus)  # the caller's, but for the one that it is on
+    void confine "mk_confine"(pthread_t thread, const Cpus* cpus)
 
 
 cdef enum:
@@ -109,7 +112,7 @@ cdef enum State:
 cdef struct Helper:
     State state
     pthread_t thread
-    int avoided_cpu
+    Cpus cpus
     pthread_cond_t woken
     int64_t calls  # raised with each job, so that the helper can watch for one without the mutex
     Job* job
@@ -317,7 +320,9 @@ cdef void work_with_helpers(Job* job, size_t wanted) noexcept nogil:
     cdef size_t looked_at = 0, i
     cdef Helper* helper
     cdef fenv_t float_modes
+    cdef Cpus cpus
     fegetenv(&float_modes)
+    other_cpus(&cpus)
     lock_pool()
     while wanted > 0 and looked_at + 1 < thread_count:
         helper = &pool[looked_at]
@@ -326,9 +331,14 @@ cdef void work_with_helpers(Job* job, size_t wanted) noexcept nogil:
             pthread_cond_init(&helper.woken, NULL)
             if not start_thread(&helper.thread, help_until_ended, helper):
                 break
-            helper.state, helper.avoided_cpu = IDLE, -1
+            helper.state = IDLE
+            memset(&helper.cpus, 0, sizeof(Cpus))
         if helper.state == IDLE:
-            keep_apart(helper.thread, &helper.avoided_cpu)
+            # In a virtual machine, Linux often wakes a helper on the caller's CPU, and takes
+            # milliseconds to move it.
+            if memcmp(&helper.cpus, &cpus, sizeof(Cpus)) != 0:
+                helper.cpus = cpus
+                confine(helper.thread, &cpus)
             helper.state, helper.job, helper.float_modes = CALLED, job, &float_modes
             atomic_add(&helper.calls, 1)
             pthread_cond_signal(&helper.woken)
