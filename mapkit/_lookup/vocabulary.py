@@ -389,8 +389,8 @@ class Vocabulary(LookupTable, VocabularyShortcuts, kind="Vocabulary"):
         Parameters
         ----------
         counts : Table, mapping or pandas.Series
-            Each key's count, as from `accumulate`, a Counter or pandas' `value_counts()`. The counts
-            of a key that repeats are summed.
+            Each key's count, as from `accumulate`, a Counter or pandas' `value_counts()`. The
+            counts of a key that repeats are summed.
         min_count, max_size, specials, default, nulls : optional
             As for `from_corpus`.
         key_dtype : dtype, optional
