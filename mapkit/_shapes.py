@@ -193,6 +193,14 @@ def reduced(sizes: Any, axes: Any, keeps_axes: bool) -> Any:
     return tuple(size for axis, size in enumerate(sizes) if axis not in gone)
 
 
+def first_difference(first: Any, second: Any) -> Any:
+    """The first position at which two vectors of one length differ, or -1."""
+    arrays = first.numpy(), second.numpy()
+    if arrays[0] is UNKNOWN or arrays[1] is UNKNOWN:
+        return UNKNOWN
+    return next(iter(np.flatnonzero(arrays[0] != arrays[1]).tolist()), -1)
+
+
 def differ(first: Any, second: Any) -> Any:
     """Whether two tensors of one shape and dtype are different table keys."""
     arrays = first.numpy(), second.numpy()

@@ -33,7 +33,7 @@ handle: AnonymousHashTable(int64, int64)
 constant_inputs: [
   element_shape, max_num_elements, num_elements, size, leading_dims, lengths,
   shape, shapes, a_shape, dense_shape, input_shape, new_shape, output_shape,
-  reduction_axes, split_dim, num_segments, output_dim0, dense_output_dim0,
+  b_shape, sp_shape, reduction_axes, split_dim, num_segments, output_dim0, dense_output_dim0,
   filename, empty_key, deleted_key,
 ]
 # The op that reads a handle that a program would not otherwise use: a table, or a family's variant.

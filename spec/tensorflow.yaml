@@ -148,7 +148,7 @@ ops: [
   TensorListResize, TensorListLength, TensorListElementShape,
   SparseSlice, SparseSliceGrad, SparseToDense, SparseReorder, SparseReshape, SparseConcat,
   SparseSplit, SparseFillEmptyRows, SparseFillEmptyRowsGrad, SparseReduceSum, SparseReduceSumSparse,
-  SparseTensorDenseMatMul,
+  SparseTensorDenseMatMul, SparseAdd, SparseAddGrad, SparseSoftmax,
   SparseSegmentSum, SparseSegmentSumWithNumSegments, SparseSegmentSumGrad, SparseSegmentSumGradV2,
   SparseSegmentMean, SparseSegmentMeanWithNumSegments, SparseSegmentMeanGrad,
   SparseSegmentMeanGradV2, SparseSegmentSqrtN, SparseSegmentSqrtNWithNumSegments,
@@ -183,6 +183,9 @@ own_wording:
   - TensorListSetItem/index_is_scalar
   - InitializeTableFromTextFileV2/(has_delimiter|file_is_readable|no_blank_line|enough_columns)
   - InitializeTableFromTextFileV2/(valid_number|one_value_per_key)
+  - SparseAdd/operand_ranks
+  - SparseAddGrad/same_ndims
+  - SparseSoftmax/(has_rows|same_rank)
   - SparseConcat/(same_count|shapes_not_negative|size_fits)
   - SparseReduceSum(Sparse)?/(same_rank|size_fits|rank_fits)
   - SparseReshape/(new_)?size_fits
@@ -330,9 +333,11 @@ differences:
     accepts: [SparseSlice/example/negative_size_past_the_end]
   missing_sparse_gradients:
     mark: fix
-    tensorflow: SparseConcat silently drops the gradient. SparseSplit and SparseReduceSumSparse have none, nor do the gradient ops of the segment sums and of SparseFillEmptyRows, so those have no second derivative.
+    tensorflow: SparseConcat and SparseAddGrad silently drop the gradient. SparseSplit and SparseReduceSumSparse have none, nor do the gradient ops of the segment sums and of SparseFillEmptyRows, so those have no second derivative.
     mapkit: Each has a gradient, to any order.
-    other_result: [SparseConcat/gradient/(columns|rows_of_three)]
+    other_result:
+      - SparseConcat/gradient/(columns|rows_of_three)
+      - SparseAddGrad/gradient/.*
     refuses:
       - SparseConcat/gradient/pieces_of_a_split
       - Sparse(Split|ReduceSumSparse|FillEmptyRowsGrad|Segment\w+Grad(V2)?)/gradient/.*
@@ -349,11 +354,11 @@ differences:
     refuses: [SparseReduceSum/gradient/beside_an_empty_one]
   sparse_bounds:
     mark: fix
-    tensorflow: SparseReorder, SparseReshape, SparseConcat, SparseFillEmptyRows and the reductions take an index outside the dense shape, and some a negative size. A reshape moves such an entry onto another.
+    tensorflow: SparseReorder, SparseReshape, SparseConcat, SparseFillEmptyRows, SparseAdd, SparseAddGrad, SparseSoftmax and the reductions take an index outside the dense shape, and some a negative size. A reshape moves such an entry onto another.
     mapkit: An error.
     accepts:
-      - Sparse(Reorder|Reshape|Concat|FillEmptyRows|ReduceSum|ReduceSumSparse)/violation/in_bounds
-      - SparseReorder/violation/shape_not_negative
+      - Sparse(Reorder|Reshape|Concat|FillEmptyRows|ReduceSum|ReduceSumSparse|Add|AddGrad|Softmax)/violation/in_bounds
+      - Sparse(Reorder|Add)/violation/shape_not_negative
       - SparseFillEmptyRows/example/negative_width
   unchecked_empty_results:
     mark: fix
@@ -374,11 +379,33 @@ differences:
     undefined: [SparseSegment(Sum|Mean|SqrtN)Grad/example/empty]
   sparse_overflow:
     mark: fix
-    tensorflow: SparseConcat and SparseReduceSum refuse a dense shape of 2^63 elements or more, and SparseSplit overflows on an axis of 2^31 or more.
+    tensorflow: SparseConcat, SparseReduceSum and SparseSoftmax refuse a dense shape of 2^63 elements or more, and SparseSplit overflows on an axis of 2^31 or more.
     mapkit: Any int64 works.
     refuses:
-      - Sparse(Concat|ReduceSum)/example/huge_dense_shape
+      - Sparse(Concat|ReduceSum|Softmax)/example/huge_dense_shape
       - SparseSplit/example/long_axis
+  unsorted_terms:
+    mark: fix
+    tensorflow: SparseAdd and SparseAddGrad assume sorted entries without repeats. Given others, the sum keeps an index twice, and gradients are lost.
+    mapkit: Entries may come in any order, and repeats add up.
+    other_result: [SparseAdd(Grad)?/example/(unsorted|repeats)]
+    refuses: [SparseAdd/gradient/(unsorted|repeats)]
+  dropped_sums:
+    mark: fix
+    tensorflow: SparseAdd drops a sum that is NaN, or the least int32 or int64, whatever the threshold.
+    mapkit: It is kept.
+    other_result: [SparseAdd/example/(not_a_number|least_integer)]
+  threshold_dtype:
+    mark: fix
+    tensorflow: SparseAdd reads the bytes of `thresh` as if it had the values' dtype.
+    mapkit: A threshold of any dtype counts by its value.
+    other_result: [SparseAdd/(example|gradient)/threshold_of_another_dtype]
+    undefined: [SparseAdd/dtype/Treal=(b?float16|u?int(8|16))]
+  unsorted_softmax:
+    mark: fix
+    tensorflow: SparseSoftmax gives its results in sorted order, so those of unsorted entries land on the wrong indices.
+    mapkit: Each entry gets its own.
+    other_result: [SparseSoftmax/(example|gradient)/unsorted]
   dense_removal:
     mark: fix
     tensorflow: After a removal, a dense table may store a key twice, or fail a find.
@@ -559,6 +586,11 @@ differences:
     other_result:
       - SparseSegmentMean/example/rounded_once
       - SparseSegmentSum/(example|gradient)/negative_zero
+  softmax_numbers:
+    mark: differs
+    tensorflow: SparseSoftmax works in the values' dtype, and gives NaN for a row that has `inf` or only `-inf`.
+    mapkit: It works in float64, so the last bit may differ. Entries of `inf` share the weight, and those of `-inf` get 0.
+    other_result: [SparseSoftmax/example/(unequal|infinities)]
   as_string_limits:
     mark: differs
     tensorflow: AsString takes a `precision` above 2^20, and writes a map or a list as text for debugging.
@@ -582,6 +614,18 @@ differences:
     tensorflow: The only integers that SparseTensorDenseMatMul takes are int32.
     mapkit: It takes them all.
     refuses: [SparseTensorDenseMatMul/dtype/T=(int(8|16|64)|uint\d+)]
+  arithmetic_dtypes:
+    mark: extension
+    tensorflow: SparseAdd and SparseAddGrad take no unsigned integers and no floats of 16 bits, and SparseSoftmax no bfloat16.
+    mapkit: They take those too.
+    refuses:
+      - SparseAdd(Grad)?/dtype/T=(b?float16|uint\d+)
+      - SparseSoftmax/(dtype|shapes)/T=bfloat16
+  scalar_terms:
+    mark: extension
+    tensorflow: SparseAdd refuses tensors of rank 0.
+    mapkit: It adds them.
+    refuses: [SparseAdd/example/scalars]
   dense_batches:
     mark: extension
     tensorflow: A dense table takes only a vector of keys.

@@ -37,7 +37,7 @@ def slice_second_order(call: Call) -> bool:
 
 
 def missing_sparse_gradients(call: Call) -> bool:
-    lacking = r"Sparse(Concat|Split|ReduceSumSparse|FillEmptyRowsGrad|Segment\w+Grad(V2)?)"
+    lacking = r"Sparse(Concat|AddGrad|Split|ReduceSumSparse|FillEmptyRowsGrad|Segment\w+Grad(V2)?)"
     return bool(re.fullmatch(lacking, call.op))
 
 

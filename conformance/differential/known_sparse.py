@@ -1,11 +1,12 @@
 """Whether a sparse op shows a difference. Each is named as in spec/tensorflow.yaml."""
 
+import itertools
 import re
 
 import numpy as np
 
 from conformance.differential.calls import Call
-from mapkit._base.dtypes import kind_of
+from mapkit._base.dtypes import Array, kind_of
 
 
 def slice_negative_size(call: Call) -> bool:
@@ -16,7 +17,7 @@ def slice_negative_size(call: Call) -> bool:
 
 
 def sparse_bounds(call: Call) -> bool:
-    takes_any_size = call.op in ("SparseReorder", "SparseFillEmptyRows")
+    takes_any_size = call.op in ("SparseReorder", "SparseFillEmptyRows", "SparseAdd")
     if takes_any_size and call.broken == "shape_not_negative":
         return True
     return call.broken == "in_bounds" and call.op not in ("SparseToDense", "SparseSplit")
@@ -51,3 +52,61 @@ def product_dtypes(call: Call) -> bool:
         return False
     dtype = call["a_values"].dtype
     return isinstance(dtype, np.dtype) and dtype.kind in "iu" and dtype != np.int32
+
+
+def _ascends(indices: Array) -> bool:
+    rows = indices.tolist()
+    return all(first < second for first, second in itertools.pairwise(rows))
+
+
+def unsorted_terms(call: Call) -> bool:
+    if call.op not in ("SparseAdd", "SparseAddGrad") or call.broken:
+        return False
+    names = [name for name in call.arguments if name.endswith("_indices")]
+    if not all(_ascends(call[name]) for name in names):
+        return True
+    if call.op == "SparseAdd":
+        return False
+    # TensorFlow's walk also stalls at an entry of the sum that neither term has.
+    known = call["a_indices"].tolist() + call["b_indices"].tolist()
+    return any(index not in known for index in call["sum_indices"].tolist())
+
+
+def dropped_sums(call: Call) -> bool:
+    if call.op != "SparseAdd" or call.broken:
+        return False
+    sums = call.outputs[1]
+    if sums.dtype.kind == "i":
+        return bool((sums == np.iinfo(sums.dtype).min).any())
+    return bool((sums != sums).any() or call["thresh"] != call["thresh"])
+
+
+def threshold_dtype(call: Call) -> bool:
+    if call.op != "SparseAdd" or call.broken:
+        return False
+    return bool(call["thresh"].dtype != call["a_values"].real.dtype)
+
+
+def unsorted_softmax(call: Call) -> bool:
+    return call.op == "SparseSoftmax" and not call.broken and not _ascends(call["sp_indices"])
+
+
+def softmax_numbers(call: Call) -> bool:
+    """Only ties, and logits too far apart to share any weight, give the same bits."""
+    if call.op != "SparseSoftmax" or call.broken:
+        return False
+    is_exact = np.isin(call.outputs[0].astype(np.float64), [0, 0.25, 0.5, 1]).all()
+    return not (is_exact and np.isin(call["sp_values"], [0, 1000, 2000]).all())
+
+
+def arithmetic_dtypes(call: Call) -> bool:
+    if call.op == "SparseSoftmax":
+        return bool(call["sp_values"].dtype.name == "bfloat16")
+    if call.op not in ("SparseAdd", "SparseAddGrad"):
+        return False
+    values = call["a_values" if call.op == "SparseAdd" else "backprop_val_grad"]
+    return bool(re.fullmatch(r"b?float16|uint\d+", values.dtype.name))
+
+
+def scalar_terms(call: Call) -> bool:
+    return call.op == "SparseAdd" and not call.broken and not call["a_shape"].size

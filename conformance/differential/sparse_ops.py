@@ -13,7 +13,8 @@ _FLOATS = ["float32", "float32", "float64", "float16", "bfloat16"]
 
 def add_call(program: Program) -> None:
     makers = [_to_dense, _reorder, _reshape, _concat, _split, _fill, _unfill, _reduce, _multiply]
-    program.rng.choice([*makers, _reduce, *[_segments] * 12])(program)
+    arithmetic = [_add, _add, _unadd, _softmax]
+    program.rng.choice([*makers, *arithmetic, _reduce, *[_segments] * 12])(program)
 
 
 def _integers(numbers: object, dtype: str = "int64") -> Array:
@@ -28,11 +29,13 @@ def _shape(rng: RandomValues, least_rank: int = 0) -> list[int]:
     return [rng.choice([0, 1, 2, 3, 3, 4, 4]) for _ in range(max(rng.size(), least_rank))]
 
 
-def _entries(rng: RandomValues, shape: list[int], dtype: str) -> tuple[Array, Array, Array]:
+def _entries(
+    rng: RandomValues, shape: list[int], dtype: str, share_sorted: float = 0.6
+) -> tuple[Array, Array, Array]:
     """Indices, values and shape. The indices are often sorted and distinct."""
     count = rng.randrange(6) if all(shape) else 0
     rows = [tuple(rng.randrange(size) for size in shape) for _ in range(count)]
-    rows = sorted(set(rows)) if rng.chance(0.6) else rows
+    rows = sorted(set(rows)) if rng.chance(share_sorted) else rows
     indices = _integers(rows).reshape(len(rows), len(shape))
     return indices, rng.tensor(dtype, (len(rows),)), _integers(shape)
 
@@ -146,6 +149,51 @@ def _multiply(program: Program) -> None:
         adjoint_a=adjoint_a,
         adjoint_b=adjoint_b,
     )
+
+
+def _terms(rng: RandomValues) -> list[tuple[Array, Array, Array]]:
+    """Two tensors of one shape, mostly in a dtype that TensorFlow adds."""
+    signed = ["float32", "float64", "int8", "int16", "int32", "int64", "complex64", "complex128"]
+    shape, dtype = _shape(rng, 1), _dtype(rng, signed if rng.chance(0.9) else NUMBERS)
+    return [_entries(rng, shape, dtype, 0.9) for _ in "ab"]
+
+
+def _add(program: Program) -> None:
+    rng = program.rng
+    (a_indices, a_values, shape), (b_indices, b_values, _) = _terms(rng)
+    threshold = 0 if rng.for_gradients else rng.choice([0, 0, 5, 9])  # it would bend the slopes
+    program.call(
+        "SparseAdd",
+        a_indices=a_indices,
+        a_values=a_values,
+        a_shape=shape,
+        b_indices=b_indices,
+        b_values=b_values,
+        b_shape=shape,
+        thresh=np.array(threshold, a_values.real.dtype),
+    )
+
+
+def _unadd(program: Program) -> None:
+    rng = program.rng
+    (a_indices, values, shape), (b_indices, _, _) = _terms(rng)
+    either = sorted(set(map(tuple, a_indices.tolist() + b_indices.tolist())))
+    kept = [index for index in either if rng.chance(0.8)]
+    program.call(
+        "SparseAddGrad",
+        backprop_val_grad=rng.tensor(values.dtype.name, (len(kept),)),
+        a_indices=a_indices,
+        b_indices=b_indices,
+        sum_indices=_integers(kept).reshape(len(kept), len(shape)),
+    )
+
+
+def _softmax(program: Program) -> None:
+    """At most two logits tie, and the others are far apart, so the weights and slopes are exact."""
+    rng = program.rng
+    indices, values, shape = _entries(rng, _shape(rng, 2), _dtype(rng, _FLOATS), 0.9)
+    logits = np.array(rng.sample([0, 1000, 2000] * 2, len(values)), values.dtype)
+    program.call("SparseSoftmax", sp_indices=indices, sp_values=logits, sp_shape=shape)
 
 
 def _segments(program: Program) -> None:

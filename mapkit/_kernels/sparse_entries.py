@@ -9,7 +9,8 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
 from mapkit._base.violations import Violation
 from mapkit._native.recorder import recording
-from mapkit._native.sparse.entries import first_fault
+from mapkit._native.sparse.arithmetic import flag_firsts
+from mapkit._native.sparse.entries import first_fault, sort_order
 from mapkit._native.sparse.products import add_rows
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._tensor.selection import select
@@ -80,6 +81,15 @@ def as_result(array: Array, dtype: Any, shape: Sequence[int]) -> Tensor:
         return adopt(array.reshape(shape), dtype)
     except ValueError as error:  # it is empty, but its other sizes are too large for NumPy
         raise MemoryError(error) from None
+
+
+def distinct(indices: Array, shape: Array) -> tuple[Array, Array]:
+    """The distinct indices in row-major order, and each entry's position among them."""
+    order = sort_order(indices, shape)
+    places, targets = indices.take(order, axis=0), np.empty(len(order), np.int64)
+    is_first = flag_firsts(places)
+    targets[order] = is_first.cumsum() - 1
+    return places.compress(is_first, 0), targets
 
 
 def sum_into(targets: Array, values: Array, count: int) -> Array:

@@ -11,13 +11,14 @@ from mapkit._kernels.sparse_entries import (
     as_int64,
     as_result,
     changed_meanwhile,
+    distinct,
     noting,
     require_inside,
     rows_to_read,
     sum_into,
     summable,
 )
-from mapkit._native.sparse.entries import first_fault, ravel, sort_order
+from mapkit._native.sparse.entries import first_fault, ravel
 from mapkit._native.sparse.products import add_rows, dot_rows
 from mapkit._native.tensor import Tensor, adopt
 
@@ -44,11 +45,7 @@ def sparse_reduce_sum_sparse(
     indices: Tensor, values: Tensor, shape: Tensor, axes: Tensor, keep_dims: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     places, sizes = _reduced(indices, shape, axes, keep_dims)
-    order = sort_order(places, sizes)
-    places, is_first = places.take(order, axis=0), np.ones(len(order), bool)
-    is_first[1:] = (places[1:] != places[:-1]).any(axis=1)
-    targets, places = np.empty(len(order), np.int64), places.compress(is_first, 0)
-    targets[order] = is_first.cumsum() - 1
+    places, targets = distinct(places, sizes)
     sums = as_result(sum_into(targets, values._array, len(places)), values.dtype, [len(places)])
     return adopt(places), noting(targets, sums), adopt(sizes)
 

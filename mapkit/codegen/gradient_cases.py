@@ -3,7 +3,8 @@
 The loss is a weighted sum of every float output of every step. The ops are linear and the numbers
 are small integers, so a central difference with a step of one is exact. The exception is a bag that
 is divided by its weights, whose weights therefore get no expected gradient. A project's ops may be
-anything, so their slopes are kept only where two small steps agree exactly.
+anything, so their slopes are kept only where two small steps agree exactly. A softmax is curved, so
+its slopes are kept only where a small step comes close to a short binary fraction, as at a tie.
 """
 
 import functools
@@ -22,6 +23,8 @@ from mapkit.harness.tensors import Json, decode_tensor, encode_tensor
 
 _MOST_NUDGED = 256  # each element costs two runs of the example
 _SMALL_STEPS = 2.0**-3, 2.0**-4
+_CURVED_OPS = {"SparseSoftmax"}
+_CURVED_GRID, _CURVED_ERROR = 2.0**-4, 2.0**-9
 
 
 class InexactGradient(Exception):
@@ -55,7 +58,9 @@ def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) ->
                     limit = f"the limit of {_MOST_NUDGED} elements"
                     raise ValueError(f"{name} has a gradient, and is over {limit}")
                 slopes = functools.partial(_slopes, functools.partial(loss, number, name), array)
-                if interpreter.spec.modules.are_mapkits:
+                if step["op"] in _CURVED_OPS:
+                    gradient = _rounded(slopes(_SMALL_STEPS[-1]), name)
+                elif interpreter.spec.modules.are_mapkits:
                     gradient = slopes(1.0)
                 else:
                     gradient, finer = map(slopes, _SMALL_STEPS)
@@ -71,6 +76,13 @@ def _slopes(loss: Callable[[Array], float], array: Array, step: float) -> Array:
     nudges = step * np.eye(array.size, dtype=array.dtype).reshape(array.size, *array.shape)
     rises = [loss(np.asarray(array + each)) - loss(np.asarray(array - each)) for each in nudges]
     return np.array([rise / (2 * step) for rise in rises], array.dtype).reshape(array.shape)
+
+
+def _rounded(slopes: Array, name: str) -> Array:
+    rounded: Array = np.round(slopes / _CURVED_GRID) * _CURVED_GRID
+    if not (abs(rounded - slopes) <= _CURVED_ERROR).all():
+        raise InexactGradient(f"the slopes in {name} are not short binary fractions")
+    return rounded
 
 
 def _linear_inputs(op: Op, step: Json) -> list[tuple[str, Json]]:

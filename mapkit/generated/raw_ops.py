@@ -49,6 +49,11 @@ from mapkit.generated.sparse import (
     SparseSlice,
     SparseSliceGrad,
 )
+from mapkit.generated.sparse_arithmetic import (
+    SparseAdd,
+    SparseAddGrad,
+    SparseSoftmax,
+)
 from mapkit.generated.sparse_layout import (
     SparseConcat,
     SparseFillEmptyRows,
@@ -213,6 +218,8 @@ __all__ = [
     "MutableHashTableV2",
     "ReadWordVectors",
     "SampledMatMul",
+    "SparseAdd",
+    "SparseAddGrad",
     "SparseConcat",
     "SparseFillEmptyRows",
     "SparseFillEmptyRowsGrad",
@@ -234,6 +241,7 @@ __all__ = [
     "SparseSegmentSumWithNumSegments",
     "SparseSlice",
     "SparseSliceGrad",
+    "SparseSoftmax",
     "SparseSplit",
     "SparseTensorDenseMatMul",
     "SparseToDense",

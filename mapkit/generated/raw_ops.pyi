@@ -72,6 +72,8 @@ __all__ = [
     "MutableHashTableV2",
     "ReadWordVectors",
     "SampledMatMul",
+    "SparseAdd",
+    "SparseAddGrad",
     "SparseConcat",
     "SparseFillEmptyRows",
     "SparseFillEmptyRowsGrad",
@@ -93,6 +95,7 @@ __all__ = [
     "SparseSegmentSumWithNumSegments",
     "SparseSlice",
     "SparseSliceGrad",
+    "SparseSoftmax",
     "SparseSplit",
     "SparseTensorDenseMatMul",
     "SparseToDense",
@@ -416,6 +419,41 @@ def SparseSliceGrad(
     input_indices: TensorLike,
     input_start: TensorLike,
     output_indices: TensorLike,
+    name: str | None = None,
+) -> Tensor: ...
+
+class SparseAddOutput(NamedTuple):
+    sum_indices: Tensor
+    sum_values: Tensor
+    sum_shape: Tensor
+
+def SparseAdd(
+    a_indices: TensorLike,
+    a_values: TensorLike,
+    a_shape: TensorLike,
+    b_indices: TensorLike,
+    b_values: TensorLike,
+    b_shape: TensorLike,
+    thresh: TensorLike,
+    name: str | None = None,
+) -> SparseAddOutput: ...
+
+class SparseAddGradOutput(NamedTuple):
+    a_val_grad: Tensor
+    b_val_grad: Tensor
+
+def SparseAddGrad(
+    backprop_val_grad: TensorLike,
+    a_indices: TensorLike,
+    b_indices: TensorLike,
+    sum_indices: TensorLike,
+    name: str | None = None,
+) -> SparseAddGradOutput: ...
+
+def SparseSoftmax(
+    sp_indices: TensorLike,
+    sp_values: TensorLike,
+    sp_shape: TensorLike,
     name: str | None = None,
 ) -> Tensor: ...
 

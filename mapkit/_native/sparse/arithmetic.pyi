@@ -1,0 +1,13 @@
+from mapkit._base.dtypes import Array
+
+def add_sorted(
+    a_indices: Array,
+    a_values: Array,
+    b_indices: Array,
+    b_values: Array,
+    shape: Array,
+    flags_shared: bool,
+) -> tuple[Array, Array, Array | None] | None: ...
+def locate_sorted(wanted: Array, known: Array) -> Array: ...
+def flag_firsts(indices: Array) -> Array: ...
+def softmax_runs(logits: Array, is_first: Array) -> Array: ...
