@@ -39,6 +39,7 @@ GROUPS = (
     "sparse",
     "rows",
     "products",
+    "arithmetic",
     "latency",
     "memory",
     "maps",

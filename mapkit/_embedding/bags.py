@@ -1,4 +1,4 @@
-"""Tells padding and nulls from keys, and finds the bags of ragged keys."""
+"""Tells padding and nulls from keys, and finds the bags of ragged or sparse keys."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,11 +7,13 @@ import numpy as np
 
 from mapkit._base.dtypes import Array
 from mapkit._inputs.column import Column, any_of
+from mapkit._inputs.convert import as_operand
 from mapkit._inputs.libraries import python
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged
-from mapkit._inputs.reading import is_lists
+from mapkit._inputs.reading import is_lists, opened
 from mapkit._inputs.records import is_scalar
+from mapkit._inputs.sparse_rows import SparseHolder, entry_order, paired_values
 from mapkit._inputs.times import to_python
 from mapkit._lookup.layout import Layout
 from mapkit._native.table.keyset import KeySet
@@ -68,16 +70,21 @@ def splits_of(column: Column, row_splits: Any) -> Any:
     if column.holder is None:
         return row_splits
     if not isinstance(column.holder, Ragged):
-        raise InvalidArgumentError("An embedding takes no sparse tensor; pass its .values")
+        raise InvalidArgumentError(
+            "A sparse tensor of keys is bags, but here each key gets a row; pass its .values, or "
+            "mk.ragged(keys)"
+        )
     if row_splits is not None:
-        raise InvalidArgumentError("Ragged keys are bags already, so leave out row_splits")
+        raise InvalidArgumentError(
+            "Ragged and sparse keys are bags already, so leave out row_splits"
+        )
     return column.holder.row_splits
 
 
 def is_rows(layout: Layout, keys: Any) -> bool:
     """Whether it is bags that may differ in length. To a table of columns, a tuple is one key."""
     if not isinstance(keys, list | tuple):
-        return isinstance(keys, Ragged) or (layout.width is None and is_ragged(keys))
+        return isinstance(keys, Ragged | SparseHolder) or (layout.width is None and is_ragged(keys))
     if layout.width is not None and (
         isinstance(keys, tuple) or _is_record(python.first_known(keys))
     ):
@@ -92,6 +99,22 @@ def as_bags(layout: Layout, keys: Any) -> Any:
     return (
         as_ragged(keys, "keys", Purpose.KEYS) if is_lists_of_keys or is_rows(layout, keys) else keys
     )
+
+
+def without_sparse(keys: Any, weights: Any, name: str) -> tuple[Any, Any]:
+    """Sparse keys as ragged rows, with their weights in the same order. Others are unchanged."""
+    is_sparse = isinstance(keys, SparseHolder)
+    rows = as_ragged(keys, "keys", Purpose.KEYS) if is_sparse else keys
+    if isinstance(weights, SparseHolder):
+        return rows, paired_values(weights, keys, name)
+    if not is_sparse or weights is None or (order := entry_order(keys)) is None:
+        return rows, weights
+    weights = opened(weights)
+    if is_ragged(weights) or (isinstance(weights, list | tuple) and _is_nested(weights)):
+        return rows, weights
+    vector = weights if _may_have_gradient(weights) else as_operand(weights)._array
+    # A vector goes with the keys' .values. Any other shape is judged as it is for ragged keys.
+    return rows, vector[order] if vector.shape == order.shape else weights
 
 
 def is_null_bags(column: Column) -> bool:

@@ -191,7 +191,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Parameters
         ----------
         keys : array_like
-            Keys, in any shape. Ragged rows are bags. A null is taken for padding.
+            Keys, in any shape. Ragged or sparse rows are bags. A null is taken for padding.
         row_splits : array_like of int, optional
             Groups a vector of keys into bags: bag `i` is `keys[row_splits[i]:row_splits[i + 1]]`.
         mode : {"mean", "sum", "sqrtn", "max"}, default "mean"
@@ -234,8 +234,8 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Parameters
         ----------
         keys : array_like
-            Keys, in any shape. Ragged rows are bags. Nulls and padding read as zeros, and do not
-            count in a bag.
+            Keys, in any shape. Ragged or sparse rows are bags. Nulls and padding read as zeros, and
+            do not count in a bag.
         row_splits : array_like of int, optional
             Groups a vector of keys into bags: bag `i` is `keys[row_splits[i]:row_splits[i + 1]]`.
         mode : {"mean", "sum", "sqrtn", "max"}, default "mean"

@@ -17,6 +17,7 @@ from mapkit._embedding.bags import (
     is_rows,
     padding_among,
     splits_of,
+    without_sparse,
     trainable,
 )
 from mapkit._embedding.config import Config
@@ -75,6 +76,7 @@ __all__ = [
     "stored_entries",
     "summed",
     "trainable",
+    "without_sparse",
     "value_layout",
     "with_mode",
 ]

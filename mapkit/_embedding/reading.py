@@ -19,6 +19,7 @@ from mapkit._embedding.bags import (
     padding_among,
     splits_of,
     trainable,
+    without_sparse,
 )
 from mapkit._embedding.table import Table
 from mapkit._inputs.column import Column
@@ -93,6 +94,7 @@ def _read_bags(
     by_category: bool = False,
 ) -> tuple[Column, tuple[Any, Any, Any] | None]:
     """The keys; and if they are in bags, the row splits, weights and mode as the ops take them."""
+    keys, weights = without_sparse(keys, weights, "weights")
     asks_for_bags = row_splits is None and (mode is not None or weights is not None)
     if weights is not None:
         require_aligned(keys, weights)

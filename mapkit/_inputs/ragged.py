@@ -20,6 +20,7 @@ from mapkit._inputs.libraries.python import is_null
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.reading import fields_of, is_lists, opened, read_rows
 from mapkit._inputs.records import as_matrix, as_records, holds_records, split_fields
+from mapkit._inputs.sparse_rows import SparseHolder, read_sparse_rows
 from mapkit._inputs.times import to_python
 from mapkit._native.recorder import recording, refuse_followed
 from mapkit._tensor.inference import TensorSpec
@@ -206,9 +207,10 @@ def ragged(rows: Any) -> Ragged:
 
     Parameters
     ----------
-    rows : sequence of sequences, list column or jagged tensor
-        The rows: Python's lists or arrays; a list column of Arrow, polars or pandas; or a jagged
-        torch tensor. A null row is kept as such, and has no values.
+    rows : sequence of sequences, list column, jagged tensor or SparseTensor
+        The rows: Python's lists or arrays; a list column of Arrow, polars or pandas; a jagged
+        torch tensor; or a sparse matrix, whose rows lose their gaps and are sorted by column. A
+        null row is kept as such, and has no values.
 
     Returns
     -------
@@ -236,6 +238,11 @@ ragged.__module__ = "mapkit"
 def as_ragged(value: Any, name: str, purpose: Purpose) -> Ragged:
     if isinstance(value, Ragged):
         return value
+    if isinstance(value, SparseHolder):
+        if purpose is Purpose.RESULT:
+            _refuse_followed(value._values)
+        items, splits = read_sparse_rows(value, name)
+        return Ragged._of(_read_values(items, purpose), Rows(splits))
     if recording and purpose is Purpose.RESULT:
         _refuse_followed(*(value if isinstance(value, list | tuple) else [value]))
     try:

@@ -1,5 +1,6 @@
 """Sparse tensors in coordinate form, of any rank, differentiable in their values."""
 
+from mapkit.sparse._arithmetic import add, softmax
 from mapkit.sparse._coo import SparseTensor, slice, sparse_dense_matmul
 from mapkit.sparse._gather import gather, gather_rows
 from mapkit.sparse._layout import (
@@ -12,11 +13,15 @@ from mapkit.sparse._layout import (
     to_dense,
     transpose,
 )
+from mapkit.sparse._lookups import embedding_lookup_sparse, safe_embedding_lookup_sparse
+from mapkit.sparse._masks import retain, to_indicator
 from mapkit.sparse._sums import reduce_sum, segment_mean, segment_sqrt_n, segment_sum
 
 __all__ = [
     "SparseTensor",
+    "add",
     "concat",
+    "embedding_lookup_sparse",
     "fill_empty_rows",
     "from_dense",
     "gather",
@@ -24,13 +29,17 @@ __all__ = [
     "reduce_sum",
     "reorder",
     "reshape",
+    "retain",
+    "safe_embedding_lookup_sparse",
     "segment_mean",
     "segment_sqrt_n",
     "segment_sum",
     "slice",
+    "softmax",
     "sparse_dense_matmul",
     "split",
     "to_dense",
+    "to_indicator",
     "transpose",
 ]
 

@@ -6,6 +6,7 @@ import builtins
 import functools
 import math
 import operator
+from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -17,25 +18,27 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.releases import require_release
-from mapkit._inputs.column import Holder
 from mapkit._inputs.convert import TensorLike, as_operand, constant, convert
+from mapkit._inputs.sparse_rows import SparseHolder
 from mapkit._kernels.sparse_entries import are_few
 from mapkit._native.recorder import is_recorded, recording
 from mapkit._native.tensor import Tensor, adopt, retain
 from mapkit._tensor.inference import TensorSpec, infer, is_inferring
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
+from mapkit.sparse._elementwise import Parts, cast_values, minus, plus, times
 
 VECTOR = TensorSpec([None], dtypes.int64)
 
 
 @translates_memory_errors
-class SparseTensor(Holder):
+class SparseTensor(SparseHolder):
     """An immutable sparse tensor in coordinate (COO) form.
 
     It has `values[i]` at `indices[i]`, and zeros elsewhere. Entries may come in any order and may
     repeat; slicing is fastest when they are sorted by row. `sp[a:b, c:d]` slices by Python's rules,
     with steps of 1 only. `sp @ dense` and `dense @ sp` are matrix products, and `sp * scalar` and
-    `sp / scalar` scale the values.
+    `sp / scalar` scale the values. `+`, `-` and `*` of two sparse tensors of one shape are
+    elementwise, and stay sparse.
 
     Parameters
     ----------
@@ -94,6 +97,11 @@ class SparseTensor(Holder):
         if is_sorted:
             self._has_sorted_rows = True
         return self
+
+    @classmethod
+    def _from_coalesced(cls, parts: Parts) -> Self:
+        """For entries that are known to be in row-major order."""
+        return cls._unchecked(*parts, not is_inferring() and len(parts.shape) > 0)
 
     @functools.cached_property
     def _has_sorted_rows(self) -> bool:
@@ -255,12 +263,23 @@ class SparseTensor(Holder):
             return _as_vector(sparse_dense_matmul(_reshaped(dense, (1, *dense.shape)), sp))
         return sparse_dense_matmul(dense, sp)
 
+    def __add__(self, other: SparseTensor) -> Self:
+        return self._combine(plus, "+", other)
+
     def __radd__(self, other: object) -> NoReturn:
         # Without this, an array's + would go on to try to concatenate, and say so.
-        raise TypeError("A SparseTensor has no +; use its .to_dense() or .with_values(...)")
+        _refuse_term("+", other)
 
-    def __mul__(self, scalar: Any) -> Self:
-        return self.with_values(self._values * _as_scalar(scalar))
+    def __sub__(self, other: SparseTensor) -> Self:
+        return self._combine(minus, "-", other)
+
+    def __rsub__(self, other: object) -> NoReturn:
+        _refuse_term("-", other)
+
+    def __mul__(self, other: Any) -> Self:
+        if isinstance(other, SparseTensor):
+            return self._combine(times, "*", other)
+        return self.with_values(self._values * _as_scalar(other))
 
     __rmul__ = __mul__
 
@@ -269,6 +288,23 @@ class SparseTensor(Holder):
 
     def __neg__(self) -> Self:
         return self.with_values(-self._values)
+
+    def _combine(
+        self, function: Callable[[Parts, Parts, DType], Parts], symbol: str, other: object
+    ) -> Self:
+        """An elementwise result, in the dtype that NumPy would give it."""
+        if not isinstance(other, SparseTensor):
+            _refuse_term(symbol, other)
+        if not (dtypes.is_numeric(self.dtype) and dtypes.is_numeric(other.dtype)):
+            raise TypeError(f"{symbol} does not apply to {self.dtype} and {other.dtype}")
+        if not shapes.compatible(self.shape, other.shape):
+            raise InvalidArgumentError(
+                f"Cannot compute {self.shape} {symbol} {other.shape}: sparse tensors do not "
+                "broadcast, so their shapes must be equal"
+            )
+        # Unlike np.result_type, a ufunc can promote bfloat16 with every other dtype.
+        dtype = np.add(*(np.zeros(0, dtypes.storage_dtype(x.dtype)) for x in (self, other))).dtype
+        return self._from_coalesced(function(parts_of(self), parts_of(other), dtype))
 
     def to_dense(self) -> Tensor:
         """Convert to a dense tensor.
@@ -368,7 +404,7 @@ def _factors(sp: SparseTensor, other: Any, sparse_is_left: bool) -> tuple[Sparse
         sp, dense = _trimmed(sp, dense, *((1, 0) if sparse_is_left else (0, -1)))
     if not is_mixed:
         return sp, dense
-    return sp.with_values(_cast(sp.values, dtype)), _cast(dense, dtype)
+    return sp.with_values(cast_values(sp.values, dtype)), cast_values(dense, dtype)
 
 
 def _is_copied_by_tape(sp: SparseTensor, dense: Any) -> bool:
@@ -422,10 +458,6 @@ def _check_factors(left: Any, right: Any) -> None:
     raise InvalidArgumentError(f"Cannot compute {first} @ {second}: {reason}")
 
 
-def _cast(x: Any, dtype: DType) -> Any:
-    return shaping.cast(x, dtype) if isinstance(x, Tensor) else TensorSpec(x.shape, dtype)
-
-
 def _reshaped(x: Any, shape: tuple[Any, ...]) -> Any:
     return shaping.reshape(x, shape) if isinstance(x, Tensor) else TensorSpec(shape, x.dtype)
 
@@ -436,11 +468,18 @@ def _as_vector(product: Tensor) -> Tensor:
     return infer(product.dtype, [None if None in product.shape else math.prod(product.shape)])
 
 
+def _refuse_term(symbol: str, other: object) -> NoReturn:
+    raise TypeError(
+        f"{symbol} takes two mk.SparseTensors, not one and {type(other).__name__}. For a dense "
+        "result use sp.to_dense(), and to change each value, sp.with_values(...)"
+    )
+
+
 def _as_scalar(value: Any) -> Any:
     if isinstance(value, SparseTensor) or np.ndim(value) != 0:
         raise TypeError(
-            "A SparseTensor is scaled only by a scalar. For a matrix product use @, and to change "
-            "each value, sp.with_values(...)"
+            "A SparseTensor is scaled only by a scalar, or multiplied by another SparseTensor. For "
+            "a matrix product use @, and to change each value, sp.with_values(...)"
         )
     return value
 
@@ -573,7 +612,7 @@ def sparse_dense_matmul(
     return shaping.transpose(other)
 
 
-def parts_of(sp: SparseTensor) -> tuple[Tensor, Tensor, Tensor]:
+def parts_of(sp: SparseTensor) -> Parts:
     """The indices, values and shape, in the order that the ops take them."""
     check_sparse(sp)
-    return sp._indices, sp._values, sp._dense_shape
+    return Parts(sp._indices, sp._values, sp._dense_shape)

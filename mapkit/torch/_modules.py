@@ -353,8 +353,8 @@ class EmbeddingBag(_OneTable):
         Parameters
         ----------
         input : torch.Tensor or array_like
-            A matrix with a bag in each row; a list of bags, or other ragged rows; or a vector of
-            keys with `offsets`.
+            A matrix with a bag in each row; a list of bags, other ragged rows or a
+            `mapkit.SparseTensor`; or a vector of keys with `offsets`.
         offsets : torch.Tensor or array_like of int, optional
             The position in `input` at which each bag starts.
         per_sample_weights : torch.Tensor or array_like, optional
@@ -384,6 +384,7 @@ class EmbeddingBag(_OneTable):
         return outside_the_graph(self._look_up_other, input, offsets, per_sample_weights, admit)
 
     def _look_up_other(self, input: Any, offsets: Any, weights: Any, admit: bool) -> torch.Tensor:
+        input, weights = interface.without_sparse(input, weights, "per_sample_weights")
         require_aligned(input := opened(input), weights)
         if offsets is None and interface.is_rows(key_layout(self.table), input):
             input = as_ragged(input, "keys", Purpose.KEYS)
