@@ -17,8 +17,8 @@ from mapkit._embedding.bags import (
     is_rows,
     padding_among,
     splits_of,
-    without_sparse,
     trainable,
+    without_sparse,
 )
 from mapkit._embedding.config import Config
 from mapkit._embedding.embedding import Embedding
@@ -76,9 +76,9 @@ __all__ = [
     "stored_entries",
     "summed",
     "trainable",
-    "without_sparse",
     "value_layout",
     "with_mode",
+    "without_sparse",
 ]
 
 

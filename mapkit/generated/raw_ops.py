@@ -1,5 +1,10 @@
 # Written by `mapkit generate` from spec/. Do not edit.
 
+from mapkit.generated.crosses import (
+    SparseCross,
+    SparseCrossHashed,
+    SparseCrossV2,
+)
 from mapkit.generated.embedding_retrieval import (
     EmbeddingKeys,
     EmbeddingSample,
@@ -221,6 +226,9 @@ __all__ = [
     "SparseAdd",
     "SparseAddGrad",
     "SparseConcat",
+    "SparseCross",
+    "SparseCrossHashed",
+    "SparseCrossV2",
     "SparseFillEmptyRows",
     "SparseFillEmptyRowsGrad",
     "SparseReduceSum",

@@ -2,6 +2,7 @@
 
 from mapkit.sparse._arithmetic import add, softmax
 from mapkit.sparse._coo import SparseTensor, slice, sparse_dense_matmul
+from mapkit.sparse._cross import cross, cross_hashed
 from mapkit.sparse._gather import gather, gather_rows
 from mapkit.sparse._layout import (
     concat,
@@ -21,6 +22,8 @@ __all__ = [
     "SparseTensor",
     "add",
     "concat",
+    "cross",
+    "cross_hashed",
     "embedding_lookup_sparse",
     "fill_empty_rows",
     "from_dense",

@@ -203,7 +203,7 @@ def _shards(params: Any) -> list[Tensor]:
                 f"The table must be rows of floats, got {shard.dtype} of shape {shard.shape}"
             )
         row_shapes = shapes.tail(shard.shape), shapes.tail(shards[0].shape)
-        if shard.dtype != shards[0].dtype or not row_shapes[0] == row_shapes[1]:  # noqa: SIM201
+        if shard.dtype != shards[0].dtype or not row_shapes[0] == row_shapes[1]:
             raise InvalidArgumentError("The shards must have rows of one shape and dtype")
     return shards
 
