@@ -28,6 +28,10 @@
       SparseAdd([[0], [1]], complex64([3, 3]), [2], [[0], [1]], [0 - 4j, 1j], [2], 4) == ([[0]], [3 - 4j], [2])
     threshold_of_another_dtype: |
       SparseAdd([[0], [1]], [1.0, 9.0], [2], [[0], [1]], [1, 9], [2], int32(6)) == ([[1]], [18], [2])
+    wide_dtypes: |
+      SparseAdd([[0]], int64([2**62]), [1], [[0]], [1], [1], 2) == ([[0]], [4611686018427387905], [1])
+      SparseAdd([[0]], float64([2**40]), [1], [[0]], [1], [1], 2) == ([[0]], [1099511627777], [1])
+      SparseAdd([[0]], complex128([2**40]), [1], [[0]], [1], [1], 2) == ([[0]], [1099511627777], [1])
     least_integer: |
       SparseAdd([[0]], int64([-2**63]), [1], [[0]], [0], [1], 1) == ([[0]], [-2**63], [1])
     three_axes: |
@@ -164,6 +168,9 @@
       SparseSoftmax([[0, 0], [0, 1], [1, 0]], float64([1, nan, 1]), [2, 2]) == [nan, nan, 1]
     huge_dense_shape: |
       SparseSoftmax([[2**39, 5]], float64([3]), [2**40, 2**40]) == [1]
+    beside_an_empty_one: |
+      SparseSoftmax([[0, 0], [0, 1]], [1.0, 1.0], [1, 2]) == [0.5, 0.5]
+      SparseSoftmax(zeros(int64, 0, 2), [], [2, 0]) == []
     empty: |
       SparseSoftmax(zeros(int64, 0, 2), [], [2, 0]) == []
   constraints:

@@ -16,7 +16,8 @@ guide: |
   | `tensorflow.python.ops.map_ops`, `list_ops` | [`mk.map_ops`, `mk.list_ops`](containers.md). An update costs O(log n), not a copy. |
   | `m, value = tensor_map_erase(...)` | `tensor_map_pop` |
   | `tf.TensorArray` | [`mk.TensorArray`](containers.md#tensorarray), with [the semantics of a graph](#tensorarray) |
-  | `tf.SparseTensor`, `tf.sparse` | [`mk.SparseTensor`, `mk.sparse`](sparse.md). The constructor checks the indices. `fill_empty_rows` gives a tensor of no columns one, and a segment sum's gradient is dense, whatever `sparse_gradient` says. `sp * x` takes only a scalar, and promotes as NumPy does. `slice` calls its first argument `sp`, and has no `name`. |
+  | `tf.SparseTensor`, `tf.sparse` | [`mk.SparseTensor`, `mk.sparse`](sparse.md). The constructor checks the indices. `fill_empty_rows` gives a tensor of no columns one, and a segment sum's gradient is dense, whatever `sparse_gradient` says. `sp * x` takes a scalar or a sparse tensor, and promotes as NumPy does. `softmax` sums repeats first, `retain` takes only bools, and `to_indicator` only integers. `slice` calls its first argument `sp`, and has no `name`. |
+  | `tf.nn.embedding_lookup_sparse`, `safe_embedding_lookup_sparse` | [The same names in `mk.sparse`](sparse.md#bags-of-ids). Entries may come in any order. Empty bags at the end get rows too, where TensorFlow's `embedding_lookup_sparse` leaves them out. The table's gradient is dense. |
   | `tf.sigmoid`, `tf.nn.softmax`, `tf.reduce_logsumexp` | [`mk.sigmoid`, `mk.softmax`, `mk.logsumexp`](gradients.md). Where TensorFlow's softmax gives NaN, a row of `-inf` gives zeros, and entries of `+inf` share the weight. |
   | `tf.constant`, `tf.int64`, `tf.errors` | [`mk.constant`, `mk.int64`, `mk.errors`](tensors.md) |
   | `tf.GradientTape`, `tf.UnconnectedGradients`; `tf.tanh`, `tf.reduce_sum` | [`mk.GradientTape`, `mk.UnconnectedGradients`; `np.tanh`, `np.sum`](gradients.md) |
@@ -24,6 +25,33 @@ guide: |
   | `tf.bfloat16` | [`mk.bfloat16`](tensors.md#bfloat16), which needs the package `ml_dtypes` |
   | The quantised dtypes `qint8`, `quint8`, `qint16`, `quint16` and `qint32`; the floats of 8 bits or fewer; `int4`, `uint4`, `int2` and `uint2` | None: cast such tensors to [another dtype](tensors.md#dtypes) first |
   | Graphs, sessions, devices, `InitializeTableFromDataset` | None: ops run eagerly, on the CPU |
+
+  ## What mapkit lacks
+
+  mapkit has every public name and parameter of `tf.sparse`, of `tf.lookup` and of Keras's
+  `StringLookup`, `IntegerLookup`, `Hashing`, `HashedCrossing`, `CategoryEncoding` and
+  `TextVectorization`, apart from those below. A name that ends in `=` is a parameter. mapkit's layers
+  are plain objects, so they also lack what every `keras.Layer` has, such as `build` and `weights`. CI
+  checks this table against the installed TensorFlow and Keras.
+
+  | Of | mapkit lacks | Instead |
+  | --- | --- | --- |
+  | `tf.sparse` | `map_values` | `sp.with_values(f(sp.values))` |
+  | `tf.sparse` | `expand_dims` | `mk.sparse.reshape` |
+  | `tf.sparse` | `eye`, `reset_shape` | `mk.SparseTensor(indices, values, dense_shape)` |
+  | `tf.sparse` | `bincount` | `CategoryEncoding(n, "count", sparse=True)`, for the rows of a matrix |
+  | `tf.sparse` | `sampled_addmm` | `mk.raw_ops.SampledMatMul` gives the products, for matrices. |
+  | `tf.sparse` | `maximum`, `minimum`, `reduce_max` | NumPy's functions on `sp.to_dense()`. Unlike `reduce_max`, `np.max` counts the gaps as zeros. |
+  | `tf.sparse` | `mask` | It takes `tf.IndexedSlices`. Make an `mk.SparseGradient` of the rows to keep. |
+  | `tf.sparse.slice` | `sp_input=`, `name=` | Pass the tensor by position. |
+  | `tf.sparse.SparseTensor` | `get_shape`, `set_shape`, `from_value` | `shape`, and the constructor |
+  | `tf.sparse.SparseTensor` | `consumers`, `eval`, `graph`, `op` | None: there are no graphs. |
+  | `tf.lookup.StaticHashTable` | `default_value` | Keep the value that you passed. |
+  | `tf.lookup.StaticHashTable`, `tf.lookup.StaticVocabularyTable`, `tf.lookup.experimental.MutableHashTable`, `tf.lookup.experimental.DenseHashTable` | `name` | None: a table takes a name and ignores it. |
+  | `tf.lookup.KeyValueTensorInitializer`, `tf.lookup.TextFileInitializer` | `initialize` | Pass the initializer to a table's constructor. |
+  | `keras.layers.StringLookup`, `keras.layers.IntegerLookup`, `keras.layers.TextVectorization` | `update_state`, `finalize_state`, `reset_state` | `adapt`, which takes an iterable of batches |
+  | `keras.layers.StringLookup`, `keras.layers.IntegerLookup`, `keras.layers.TextVectorization` | `save_assets`, `load_assets` | `save` and `mk.load`; `load_keras` for Keras's files |
+  | `keras.layers.CategoryEncoding` | `convert_weight` | None: pass `count_weights` as they are. |
 
   ## TensorArray
 
@@ -351,9 +379,9 @@ differences:
     refuses: [SparseToDense/gradient/vector_of_indices]
   empty_reduction_gradient:
     mark: fix
-    tensorflow: The gradient of SparseReduceSum divides by zero if it keeps an axis of size 0.
+    tensorflow: The gradient of SparseReduceSum divides by zero if it keeps an axis of size 0, and that of SparseSoftmax fails on such an axis.
     mapkit: It is empty.
-    refuses: [SparseReduceSum/gradient/beside_an_empty_one]
+    refuses: [Sparse(ReduceSum|Softmax)/gradient/beside_an_empty_one]
   cross_rows:
     mark: fix
     tensorflow: A cross drops the entries that follow one whose row is out of order or out of bounds, and takes a negative width.
@@ -416,11 +444,13 @@ differences:
     other_result: [SparseAdd/example/(not_a_number|least_integer)]
   threshold_dtype:
     mark: fix
-    tensorflow: SparseAdd reads the bytes of `thresh` as if it had the values' dtype.
+    tensorflow: SparseAdd reads the bytes of `thresh` as if it had the values' dtype, and past its end if that is wider.
     mapkit: A threshold of any dtype counts by its value.
-    other_result: [SparseAdd/(example|gradient)/threshold_of_another_dtype]
+    other_result: [SparseAdd/example/threshold_of_another_dtype]
+    refuses: [SparseAdd/gradient/threshold_of_another_dtype]
     undefined:
       - SparseAdd/dtype/Treal=(b?float16|u?int(8|16))
+      - SparseAdd/dtype/T=(float64|int64|complex128)
   unsorted_softmax:
     mark: fix
     tensorflow: SparseSoftmax gives its results in sorted order, so those of unsorted entries land on the wrong indices.

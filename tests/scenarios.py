@@ -319,6 +319,9 @@ def sum_sparse_entries(n, folder):
     def call():
         mk.raw_ops.SparseReduceSum(*entries, 0)
         mk.raw_ops.SparseReduceSumSparse(*entries, 1)
+        indices, sums, _ = mk.raw_ops.SparseAdd(*entries, *entries, 1)
+        mk.raw_ops.SparseAddGrad(sums, entries[0], entries[0], indices)
+        mk.raw_ops.SparseSoftmax(*entries)
         with mk.GradientTape() as tape:
             tape.watch([entries[1], dense])
             product = mk.raw_ops.SparseTensorDenseMatMul(*entries, dense)

@@ -18,6 +18,8 @@ def _argument(rng: RandomValues, argument: Json, handles: list[Json]) -> Json:
     match argument:
         case {"tensor": tensor}:
             return {"tensor": encode_tensor(_tensor(rng, decode_tensor(tensor)))}
+        case {"list": []}:
+            return argument
         case {"list": items}:
             position = rng.randrange(len(items))
             changed = [_argument(rng, items[position], handles)] * rng.choice([0, 1, 1, 1, 2])

@@ -15,6 +15,10 @@ _CONVERTING_OPS = {
 
 def conversion_errors(call: Call) -> bool:
     """This applies even if mapkit reports another fault of the call first."""
+    if call.op == "SparseCross":
+        lists = call["indices"], call["shapes"]
+        has_other_dtype = any(dtype_of(each).name != "int64" for items in lists for each in items)
+        return has_other_dtype or len(lists[0]) != len(lists[1])
     return call.op in _CONVERTING_OPS and any(
         dtype_of(call[name]).name != dtype for name, dtype in call.input_dtypes.items()
     )

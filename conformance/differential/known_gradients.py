@@ -46,6 +46,8 @@ def empty_segment_gradient(call: Call) -> bool:
 
 
 def empty_reduction_gradient(call: Call) -> bool:
+    if call.op == "SparseSoftmax":
+        return not call["sp_shape"].all()
     return call.op == "SparseReduceSum" and not call.outputs[0].size
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._base.dtypes import Array
+from mapkit._base.dtypes import Array, is_numeric
 from mapkit._inputs.column import Column, any_of
 from mapkit._inputs.convert import as_operand
 from mapkit._inputs.libraries import python
@@ -16,6 +16,7 @@ from mapkit._inputs.records import is_scalar
 from mapkit._inputs.sparse_rows import SparseHolder, entry_order, paired_values
 from mapkit._inputs.times import to_python
 from mapkit._lookup.layout import Layout
+from mapkit._native.recorder import is_recorded
 from mapkit._native.table.keyset import KeySet
 from mapkit._native.tensor import Tensor
 from mapkit._stores.key_codec import KeyCodec
@@ -106,7 +107,12 @@ def without_sparse(keys: Any, weights: Any, name: str) -> tuple[Any, Any]:
     is_sparse = isinstance(keys, SparseHolder)
     rows = as_ragged(keys, "keys", Purpose.KEYS) if is_sparse else keys
     if isinstance(weights, SparseHolder):
-        return rows, paired_values(weights, keys, name)
+        values = paired_values(weights, keys, name)
+        # An array is cast to the rows' dtype, as a tensor is not.
+        is_plain = (
+            isinstance(values, Tensor) and is_numeric(values.dtype) and not is_recorded(values)
+        )
+        return rows, values._array if is_plain else values
     if not is_sparse or weights is None or (order := entry_order(keys)) is None:
         return rows, weights
     weights = opened(weights)

@@ -1,4 +1,4 @@
-"""Reads a sparse matrix as bags: a bag for each row, with its entries in the order of the columns."""
+"""Reads a sparse matrix as bags: a bag for each row, with its entries sorted by column."""
 
 from typing import Any
 

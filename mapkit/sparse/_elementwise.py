@@ -68,7 +68,7 @@ def times(a: Parts, b: Parts, dtype: DType) -> Parts:
     if is_inferring():  # a product has the same specs as a sum
         return plus(a, b, dtype)
     a, b = coalesced(a), coalesced(b)
-    # SparseAddGrad finds values by index, and gives 0 for a miss. So b's entries are numbered from 1.
+    # SparseAddGrad finds values by index and gives 0 for a miss, so b's entries count from 1.
     numbers = np.arange(1, len(b.values) + 1)
     found = raw_ops.SparseAddGrad(numbers, a.indices, a.indices[:0], b.indices)[0]._array
     shared = np.flatnonzero(found)

@@ -47,6 +47,8 @@ CALLS = {
     "to_dense": SP.to_dense,
     "slicing": lambda: SP[1:, 2:],
     "product": lambda: SP @ DENSE,
+    "sum": lambda: SP + SP,
+    "sparse rows": lambda: mk.ragged(SP),
     "to_list": ROWS.to_list,
     "padded": ROWS.padded,
     "values": lambda: mk.ragged([["a"], ["b", "c"]]).values,

@@ -320,7 +320,7 @@ HUGE = mk.SparseTensor([[0, 0]], [1.0], [2**61, 2])
         (lambda: sparse.from_dense(mk.TensorMap()), InvalidArgumentError, "variant"),
         (lambda: SMALL.with_values([1]), InvalidArgumentError, r"shape \(4,\)"),
         (lambda: SMALL * [1, 2, 3, 4], TypeError, "only by a scalar"),
-        (lambda: SMALL * SMALL, TypeError, "only by a scalar"),
+        (lambda: SMALL * SMALL[1:], InvalidArgumentError, "shapes must be equal"),
         (lambda: SMALL @ SMALL, TypeError, "must be dense"),
         (lambda: SMALL @ ["a", "b", "c"], TypeError, "does not apply"),
         (lambda: raw_ops.SparseConcat(np.eye(2), [], [], 0), InvalidArgumentError, "a list"),
