@@ -27,7 +27,7 @@ def _argument(rng: RandomValues, argument: Json, handles: list[Json]) -> Json:
         case {"dtype": _}:
             return {"dtype": rng.dtype()}
         case {"int": number}:
-            return {"int": number + rng.choice([-2, -1, 1, 2])}
+            return {"int": min(max(number + rng.choice([-2, -1, 1, 2]), -(2**63)), 2**63 - 1)}
         case {"ints": numbers}:
             return {"ints": rng.choice([numbers[1:], [*numbers, 0]])}
         case {"float": _}:
