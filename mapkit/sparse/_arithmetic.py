@@ -13,7 +13,7 @@ from mapkit._native.tensor import Tensor
 from mapkit._tensor.inference import infer, is_inferring
 from mapkit.errors import InvalidArgumentError
 from mapkit.sparse._coo import SparseTensor, check_sparse, parts_of
-from mapkit.sparse._elementwise import coalesced, summed
+from mapkit.sparse._elementwise import Parts, coalesced, summed
 
 
 @overload
@@ -54,12 +54,12 @@ def add(a: Any, b: Any, threshold: TensorLike = 0) -> Any:
     """
     sp, other = (a, b) if isinstance(a, SparseTensor) else (b, a)
     check_sparse(sp)
-    if not (isinstance(other, SparseTensor) or hasattr(other, "tocoo")):
+    if not (hasattr(other, "dense_shape") or hasattr(other, "tocoo")):  # of any library
         return _plus_dense(sp, other)
     limit = (
         threshold if is_inferring() else as_operand(threshold)
     )  # not rounded to the values' dtype
-    return SparseTensor._from_coalesced(summed(parts_of(a), parts_of(b), limit))
+    return SparseTensor._from_coalesced(summed(Parts(*parts_of(a)), Parts(*parts_of(b)), limit))
 
 
 def _plus_dense(sp: SparseTensor, other: TensorLike) -> Tensor:
@@ -110,7 +110,7 @@ def softmax(sp_input: SparseTensor, name: str | None = None) -> SparseTensor:
     >>> mk.sparse.softmax(logits).to_dense().numpy().tolist()
     [[0.5, 0.0, 0.5], [0.0, 1.0, 0.0]]
     """
-    parts = parts_of(sp_input)
+    parts = Parts(*parts_of(sp_input))
     if dtypes.kind_of(sp_input.dtype) == "f":  # the softmax op refuses any others
         parts = coalesced(parts)
     return SparseTensor._from_coalesced(parts._replace(values=raw_ops.SparseSoftmax(*parts)))

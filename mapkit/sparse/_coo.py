@@ -304,7 +304,8 @@ class SparseTensor(SparseHolder):
             )
         # Unlike np.result_type, a ufunc can promote bfloat16 with every other dtype.
         dtype = np.add(*(np.zeros(0, dtypes.storage_dtype(x.dtype)) for x in (self, other))).dtype
-        return self._from_coalesced(function(parts_of(self), parts_of(other), dtype))
+        a, b = Parts(*parts_of(self)), Parts(*parts_of(other))
+        return self._from_coalesced(function(a, b, dtype))
 
     def to_dense(self) -> Tensor:
         """Convert to a dense tensor.
@@ -612,7 +613,7 @@ def sparse_dense_matmul(
     return shaping.transpose(other)
 
 
-def parts_of(sp: SparseTensor) -> Parts:
+def parts_of(sp: SparseTensor) -> tuple[Tensor, Tensor, Tensor]:
     """The indices, values and shape, in the order that the ops take them."""
     check_sparse(sp)
-    return Parts(sp._indices, sp._values, sp._dense_shape)
+    return sp._indices, sp._values, sp._dense_shape

@@ -91,7 +91,7 @@ def embedding_lookup_sparse(
     [[4.0], [6.0], [0.0]]
     """
     shards, ids, weights, combiner = _read(params, sp_ids, sp_weights, combiner, max_norm)
-    batch = (None,) if ids.shape is None else ids.shape[:1]
+    batch: tuple[Any, ...] = (None,) if ids.shape is None else ids.shape[:1]
     if is_inferring():
         return _inferred(shards, batch)
     pooled = _pooled(shards, _entries(ids, weights, batch), batch[0], combiner, max_norm)

@@ -120,9 +120,7 @@ cdef inline void plan_piece(Sum job, Piece* piece, size_t rank) noexcept nogil:
     while i < a_stop and j < b_stop:
         takes_a = not precedes(job.b.indices + j * rank, job.a.indices + i * rank, rank)
         takes_b = not precedes(job.a.indices + i * rank, job.b.indices + j * rank, rank)
-        if not takes_a | takes_b:  # an index changed between the two comparisons
-            piece.is_valid = False
-            return
+        takes_b |= takes_a ^ 1  # in case an index changed between the two comparisons
         sources[count] = takes_a * FROM_A + takes_b * FROM_B
         count += 1
         i += takes_a
@@ -250,7 +248,7 @@ def add_sorted(
 
 
 def locate_sorted(cnp.ndarray wanted not None, cnp.ndarray known not None):
-    """For each index of `wanted`, the first entry of `known` that has it, or -1. Both are sorted."""
+    """For each wanted index, the first known entry that has it, or -1. Both are sorted."""
     wanted = coordinates(wanted, 2)
     cdef size_t count = wanted.shape[0], rank = wanted.shape[1], known_count = len(known)
     known = items(coordinates(known, 2), known_count * rank)
