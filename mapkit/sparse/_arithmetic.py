@@ -56,9 +56,8 @@ def add(a: Any, b: Any, threshold: TensorLike = 0) -> Any:
     check_sparse(sp)
     if not (hasattr(other, "dense_shape") or hasattr(other, "tocoo")):  # of any library
         return _plus_dense(sp, other)
-    limit = (
-        threshold if is_inferring() else as_operand(threshold)
-    )  # not rounded to the values' dtype
+    # The op would round a Python number to the values' dtype.
+    limit = threshold if is_inferring() else as_operand(threshold)
     return SparseTensor._from_coalesced(summed(Parts(*parts_of(a)), Parts(*parts_of(b)), limit))
 
 

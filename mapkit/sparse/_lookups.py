@@ -202,8 +202,8 @@ def _shards(params: Any) -> list[Tensor]:
             raise InvalidArgumentError(
                 f"The table must be rows of floats, got {shard.dtype} of shape {shard.shape}"
             )
-        row_shapes = shapes.tail(shard.shape), shapes.tail(shards[0].shape)
-        if shard.dtype != shards[0].dtype or not row_shapes[0] == row_shapes[1]:
+        rows_differ = shapes.tail(shard.shape) != shapes.tail(shards[0].shape)  # may be UNKNOWN
+        if shard.dtype != shards[0].dtype or rows_differ is True:
             raise InvalidArgumentError("The shards must have rows of one shape and dtype")
     return shards
 
