@@ -28,7 +28,7 @@ cdef enum:
     FROM_A = 1
     FROM_B = 2
     PIECE = 1 << 13  # entries of the longer operand, few enough to stay in cache for the merge
-    PIECES_PER_CHUNK = 8  # so that two threads seldom fault on one huge page of the result
+    PIECES_PER_CHUNK = 8
 
 
 cdef struct Operand:
@@ -43,6 +43,14 @@ cdef struct Piece:  # it ends where the next one starts
     size_t out_start
     size_t out_count
     bint is_valid
+
+
+cdef struct Merge:
+    size_t a_next
+    size_t a_stop
+    size_t b_next
+    size_t b_stop
+    uint8_t* source
 
 
 cdef struct Sum:
@@ -97,7 +105,9 @@ cdef bint cut_pieces(Sum* job, size_t count) noexcept nogil:
     piece[0].a_start = piece[0].b_start = 0
     for n in range(1, count):
         start = n * PIECE
-        if job.a.count >= job.b.count:
+        if start >= max(job.a.count, job.b.count):  # an empty piece completes the last pair
+            piece[n].a_start, piece[n].b_start = job.a.count, job.b.count
+        elif job.a.count >= job.b.count:
             piece[n].a_start = start
             piece[n].b_start = count_before(job.b, job.a.indices + start * job.rank, job.rank)
         else:
@@ -109,35 +119,62 @@ cdef bint cut_pieces(Sum* job, size_t count) noexcept nogil:
     return True
 
 
-cdef inline void plan_piece(Sum job, Piece* piece, size_t rank) noexcept nogil:
-    cdef size_t i = piece.a_start, j = piece.b_start
-    cdef size_t a_stop = piece[1].a_start, b_stop = piece[1].b_start, count = 0, takes_a, takes_b
-    cdef uint8_t* sources = job.sources + i + j
+cdef inline Merge start_merge(Sum job, Piece* piece, size_t rank) noexcept nogil:
     piece.is_valid = (
-        ascends_inside(job.a.indices, i, a_stop, job.shape, rank)
-        and ascends_inside(job.b.indices, j, b_stop, job.shape, rank)
+        ascends_inside(job.a.indices, piece.a_start, piece[1].a_start, job.shape, rank)
+        and ascends_inside(job.b.indices, piece.b_start, piece[1].b_start, job.shape, rank)
     )
-    while i < a_stop and j < b_stop:
-        takes_a = not precedes(job.b.indices + j * rank, job.a.indices + i * rank, rank)
-        takes_b = not precedes(job.a.indices + i * rank, job.b.indices + j * rank, rank)
-        takes_b |= takes_a ^ 1  # in case an index changed between the two comparisons
-        sources[count] = takes_a * FROM_A + takes_b * FROM_B
-        count += 1
-        i += takes_a
-        j += takes_b
-    memset(sources + count, FROM_A, a_stop - i)
-    memset(sources + count + a_stop - i, FROM_B, b_stop - j)
-    piece.out_count = count + (a_stop - i) + (b_stop - j)
+    return Merge(
+        piece.a_start, piece[1].a_start, piece.b_start, piece[1].b_start,
+        job.sources + piece.a_start + piece.b_start,
+    )
 
 
-cdef void plan_pieces(void* context, size_t start, size_t stop) noexcept nogil:
+cdef inline size_t safe_steps(Merge merge) noexcept nogil:
+    return min(merge.a_stop - merge.a_next, merge.b_stop - merge.b_next)
+
+
+cdef inline void step(Sum job, Merge* merge, size_t rank) noexcept nogil:
+    cdef const uint64_t* a_index = job.a.indices + merge.a_next * rank
+    cdef const uint64_t* b_index = job.b.indices + merge.b_next * rank
+    cdef size_t takes_a = not precedes(b_index, a_index, rank)
+    cdef size_t takes_b = not precedes(a_index, b_index, rank)
+    takes_b |= takes_a ^ 1  # in case an index changed between the two comparisons
+    merge.source[0] = takes_a * FROM_A + takes_b * FROM_B
+    merge.source += 1
+    merge.a_next += takes_a
+    merge.b_next += takes_b
+
+
+cdef inline void finish_merge(Sum job, Piece* piece, Merge merge, size_t rank) noexcept nogil:
+    while safe_steps(merge):
+        step(job, &merge, rank)
+    cdef size_t a_rest = merge.a_stop - merge.a_next, b_rest = merge.b_stop - merge.b_next
+    memset(merge.source, FROM_A if a_rest else FROM_B, a_rest + b_rest)
+    piece.out_count = merge.source + a_rest + b_rest - (job.sources + piece.a_start + piece.b_start)
+
+
+cdef inline void plan_pair(Sum job, Piece* pair, size_t rank) noexcept nogil:
+    """Each step of a merge waits for the one before, so two merges take turns."""
+    cdef Merge first = start_merge(job, pair, rank), second = start_merge(job, pair + 1, rank)
+    cdef size_t steps = 1, _
+    while steps:
+        steps = min(safe_steps(first), safe_steps(second))
+        for _ in range(steps):
+            step(job, &first, rank)
+            step(job, &second, rank)
+    finish_merge(job, pair, first, rank)
+    finish_merge(job, pair + 1, second, rank)
+
+
+cdef void plan_pairs(void* context, size_t start, size_t stop) noexcept nogil:
     cdef Sum job = (<Sum*>context)[0]
     cdef size_t n
     for n in range(start, stop):
         if job.rank == 2:
-            plan_piece(job, job.pieces + n, 2)
+            plan_pair(job, job.pieces + 2 * n, 2)
         else:
-            plan_piece(job, job.pieces + n, job.rank)
+            plan_pair(job, job.pieces + 2 * n, job.rank)
 
 
 cdef inline void write_entries(
@@ -221,7 +258,7 @@ def add_sorted(
     job.shape, job.rank = <uint64_t*>data_of(shape), len(shape)
     _a_arrays = read_operand(&job.a, a_indices, a_values, job.rank)
     _b_arrays = read_operand(&job.b, b_indices, b_values, job.rank)
-    cdef size_t count = max((max(job.a.count, job.b.count) + PIECE - 1) // PIECE, <size_t>1)
+    cdef size_t count = 2 * (max(job.a.count, job.b.count) // (2 * PIECE) + 1)  # of pieces
     cdef size_t work = (job.a.count + job.b.count) * 8 * (job.rank + 1), total = 0, n
     cdef cnp.ndarray pieces = new_array(cnp.dtype("uint64"), (count + 1, sizeof(Piece) // 8 + 1))
     cdef cnp.ndarray sources = new_array(cnp.dtype("uint8"), (job.a.count + job.b.count,))
@@ -229,7 +266,7 @@ def add_sorted(
     if not cut_pieces(&job, count):
         return None
     cdef Turn turn = release_gil(work)
-    run_in_chunks(plan_pieces, &job, count, PIECES_PER_CHUNK)
+    run_in_chunks(plan_pairs, &job, count // 2, PIECES_PER_CHUNK // 2)
     retake_gil(turn)
     for n in range(count):
         if not job.pieces[n].is_valid:
@@ -242,6 +279,7 @@ def add_sorted(
     job.out_indices, job.out_values = <uint64_t*>data_of(indices), data_of(values)
     job.out_is_shared = <uint8_t*>data_of(is_shared) if flags_shared else NULL
     turn = release_gil(work)
+    # The chunks are long, so that two threads seldom fault on one huge page of the result.
     run_in_chunks(write_pieces, &job, count, max(<size_t>PIECES_PER_CHUNK, count // 16))
     retake_gil(turn)
     return indices, values, is_shared
