@@ -299,7 +299,7 @@ class _OpReader:
             allowed=", ".join(map(show, members)),
         )
         preferred = parse_rule(members[0].name, self.names, node.where)
-        return Input(name, preferred, None, (check,), True, True, allowed)
+        return Input(name, preferred, None, (check,), True, True, allowed=allowed)
 
     def override(self, name: str, position: int, tensor: str) -> str:
         """A violation's argument that replaces an input, or one tensor of it if it is a list."""

@@ -40,9 +40,11 @@ def SparseCrossV2(
     Parameters
     ----------
     indices : list of array_like of int64
-    values : list of array_like of int64
+    values : list of array_like of feature
+        Each tensor's dtype is one of int64, string.
     shapes : list of array_like of int64
-    dense_inputs : list of array_like of int64
+    dense_inputs : list of array_like of feature
+        Each tensor's dtype is one of int64, string.
     sep : array_like of string
     name : str, optional
         Ignored.
@@ -257,9 +259,11 @@ def SparseCross(
     Parameters
     ----------
     indices : list of array_like of int64
-    values : list of array_like of int64
+    values : list of array_like of feature
+        Each tensor's dtype is one of int64, string.
     shapes : list of array_like of int64
-    dense_inputs : list of array_like of int64
+    dense_inputs : list of array_like of feature
+        Each tensor's dtype is one of int64, string.
     hashed_output : bool
         Ignored.
     num_buckets : int
@@ -500,9 +504,11 @@ def SparseCrossHashed(
     Parameters
     ----------
     indices : list of array_like of int64
-    values : list of array_like of int64
+    values : list of array_like of feature
+        Each tensor's dtype is one of int64, string.
     shapes : list of array_like of int64
-    dense_inputs : list of array_like of int64
+    dense_inputs : list of array_like of feature
+        Each tensor's dtype is one of int64, string.
     num_buckets : array_like of int64
     strong_hash : array_like of bool
     salt : array_like of int64
