@@ -41,6 +41,7 @@ GROUPS = (
     "rows",
     "crosses",
     "products",
+    "arithmetic",
     "latency",
     "memory",
     "maps",

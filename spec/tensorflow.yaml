@@ -16,7 +16,8 @@ guide: |
   | `tensorflow.python.ops.map_ops`, `list_ops` | [`mk.map_ops`, `mk.list_ops`](containers.md). An update costs O(log n), not a copy. |
   | `m, value = tensor_map_erase(...)` | `tensor_map_pop` |
   | `tf.TensorArray` | [`mk.TensorArray`](containers.md#tensorarray), with [the semantics of a graph](#tensorarray) |
-  | `tf.SparseTensor`, `tf.sparse` | [`mk.SparseTensor`, `mk.sparse`](sparse.md). The constructor checks the indices. `fill_empty_rows` gives a tensor of no columns one, and a segment sum's gradient is dense, whatever `sparse_gradient` says. `sp * x` takes only a scalar, and promotes as NumPy does. `slice` calls its first argument `sp`, and has no `name`. |
+  | `tf.SparseTensor`, `tf.sparse` | [`mk.SparseTensor`, `mk.sparse`](sparse.md). The constructor checks the indices. `fill_empty_rows` gives a tensor of no columns one, and a segment sum's gradient is dense, whatever `sparse_gradient` says. `sp * x` takes a scalar or a sparse tensor, and promotes as NumPy does. `softmax` sums repeats first, and `retain` and `to_indicator` cast no array to bools or to integers. `slice` calls its first argument `sp`, and has no `name`. |
+  | `tf.nn.embedding_lookup_sparse`, `safe_embedding_lookup_sparse` | [The same names in `mk.sparse`](sparse.md#bags-of-ids). Entries may come in any order. Empty bags at the end get rows too, where TensorFlow's `embedding_lookup_sparse` leaves them out. The table's gradient is dense. |
   | `tf.sigmoid`, `tf.nn.softmax`, `tf.reduce_logsumexp` | [`mk.sigmoid`, `mk.softmax`, `mk.logsumexp`](gradients.md). Where TensorFlow's softmax gives NaN, a row of `-inf` gives zeros, and entries of `+inf` share the weight. |
   | `tf.constant`, `tf.int64`, `tf.errors` | [`mk.constant`, `mk.int64`, `mk.errors`](tensors.md) |
   | `tf.GradientTape`, `tf.UnconnectedGradients`; `tf.tanh`, `tf.reduce_sum` | [`mk.GradientTape`, `mk.UnconnectedGradients`; `np.tanh`, `np.sum`](gradients.md) |
@@ -24,6 +25,33 @@ guide: |
   | `tf.bfloat16` | [`mk.bfloat16`](tensors.md#bfloat16), which needs the package `ml_dtypes` |
   | The quantised dtypes `qint8`, `quint8`, `qint16`, `quint16` and `qint32`; the floats of 8 bits or fewer; `int4`, `uint4`, `int2` and `uint2` | None: cast such tensors to [another dtype](tensors.md#dtypes) first |
   | Graphs, sessions, devices, `InitializeTableFromDataset` | None: ops run eagerly, on the CPU |
+
+  ## What mapkit lacks
+
+  mapkit has every public name and parameter of `tf.sparse`, of `tf.lookup` and of Keras's
+  `StringLookup`, `IntegerLookup`, `Hashing`, `HashedCrossing`, `CategoryEncoding` and
+  `TextVectorization`, apart from those below. A name that ends in `=` is a parameter. mapkit's layers
+  are plain objects, so they also lack what every `keras.Layer` has, such as `build` and `weights`. CI
+  checks this table against the installed TensorFlow and Keras.
+
+  | Of | mapkit lacks | Instead |
+  | --- | --- | --- |
+  | `tf.sparse` | `map_values` | `sp.with_values(f(sp.values))` |
+  | `tf.sparse` | `expand_dims` | `mk.sparse.reshape` |
+  | `tf.sparse` | `eye`, `reset_shape` | `mk.SparseTensor(indices, values, dense_shape)` |
+  | `tf.sparse` | `bincount` | `CategoryEncoding(n, "count", sparse=True)`, for the rows of a matrix |
+  | `tf.sparse` | `sampled_addmm` | `mk.raw_ops.SampledMatMul` gives the products, for matrices. |
+  | `tf.sparse` | `maximum`, `minimum`, `reduce_max` | NumPy's functions on `sp.to_dense()`. Unlike `reduce_max`, `np.max` counts the gaps as zeros. |
+  | `tf.sparse` | `mask` | It takes `tf.IndexedSlices`. Make an `mk.SparseGradient` of the rows to keep. |
+  | `tf.sparse.slice` | `sp_input=`, `name=` | Pass the tensor by position. |
+  | `tf.sparse.SparseTensor` | `get_shape`, `set_shape`, `from_value` | `shape`, and the constructor |
+  | `tf.sparse.SparseTensor` | `consumers`, `eval`, `graph`, `op` | None: there are no graphs. |
+  | `tf.lookup.StaticHashTable` | `default_value` | Keep the value that you passed. |
+  | `tf.lookup.StaticHashTable`, `tf.lookup.StaticVocabularyTable`, `tf.lookup.experimental.MutableHashTable`, `tf.lookup.experimental.DenseHashTable` | `name` | None: a table takes a name and ignores it. |
+  | `tf.lookup.KeyValueTensorInitializer`, `tf.lookup.TextFileInitializer` | `initialize` | Pass the initializer to a table's constructor. |
+  | `keras.layers.StringLookup`, `keras.layers.IntegerLookup`, `keras.layers.TextVectorization` | `update_state`, `finalize_state`, `reset_state` | `adapt`, which takes an iterable of batches |
+  | `keras.layers.StringLookup`, `keras.layers.IntegerLookup`, `keras.layers.TextVectorization` | `save_assets`, `load_assets` | `save` and `mk.load`; `load_keras` for Keras's files |
+  | `keras.layers.CategoryEncoding` | `convert_weight` | None: pass `count_weights` as they are. |
 
   ## TensorArray
 
@@ -148,7 +176,7 @@ ops: [
   TensorListResize, TensorListLength, TensorListElementShape,
   SparseSlice, SparseSliceGrad, SparseToDense, SparseReorder, SparseReshape, SparseConcat,
   SparseSplit, SparseFillEmptyRows, SparseFillEmptyRowsGrad, SparseReduceSum, SparseReduceSumSparse,
-  SparseTensorDenseMatMul,
+  SparseTensorDenseMatMul, SparseAdd, SparseAddGrad, SparseSoftmax,
   SparseSegmentSum, SparseSegmentSumWithNumSegments, SparseSegmentSumGrad, SparseSegmentSumGradV2,
   SparseSegmentMean, SparseSegmentMeanWithNumSegments, SparseSegmentMeanGrad,
   SparseSegmentMeanGradV2, SparseSegmentSqrtN, SparseSegmentSqrtNWithNumSegments,
@@ -184,6 +212,9 @@ own_wording:
   - TensorListSetItem/index_is_scalar
   - InitializeTableFromTextFileV2/(has_delimiter|file_is_readable|no_blank_line|enough_columns)
   - InitializeTableFromTextFileV2/(valid_number|one_value_per_key)
+  - SparseAdd/operand_ranks
+  - SparseAddGrad/same_ndims
+  - SparseSoftmax/(has_rows|same_rank)
   - SparseCross\w*/(shapes_count|sep_is_scalar|\w+_are_internal)
   - SparseConcat/(same_count|shapes_not_negative|size_fits)
   - SparseReduceSum(Sparse)?/(same_rank|size_fits|rank_fits)
@@ -332,9 +363,11 @@ differences:
     accepts: [SparseSlice/example/negative_size_past_the_end]
   missing_sparse_gradients:
     mark: fix
-    tensorflow: SparseConcat silently drops the gradient. SparseSplit and SparseReduceSumSparse have none, nor do the gradient ops of the segment sums and of SparseFillEmptyRows, so those have no second derivative.
+    tensorflow: SparseConcat and SparseAddGrad silently drop the gradient. SparseSplit and SparseReduceSumSparse have none, nor do the gradient ops of the segment sums and of SparseFillEmptyRows, so those have no second derivative.
     mapkit: Each has a gradient, to any order.
-    other_result: [SparseConcat/gradient/(columns|rows_of_three)]
+    other_result:
+      - SparseConcat/gradient/(columns|rows_of_three)
+      - SparseAddGrad/gradient/.*
     refuses:
       - SparseConcat/gradient/pieces_of_a_split
       - Sparse(Split|ReduceSumSparse|FillEmptyRowsGrad|Segment\w+Grad(V2)?)/gradient/.*
@@ -346,9 +379,9 @@ differences:
     refuses: [SparseToDense/gradient/vector_of_indices]
   empty_reduction_gradient:
     mark: fix
-    tensorflow: The gradient of SparseReduceSum divides by zero if it keeps an axis of size 0.
+    tensorflow: The gradient of SparseReduceSum divides by zero if it keeps an axis of size 0, and that of SparseSoftmax fails on such an axis.
     mapkit: It is empty.
-    refuses: [SparseReduceSum/gradient/beside_an_empty_one]
+    refuses: [Sparse(ReduceSum|Softmax)/gradient/beside_an_empty_one]
   cross_rows:
     mark: fix
     tensorflow: A cross drops the entries that follow one whose row is out of order or out of bounds, and takes a negative width.
@@ -367,11 +400,11 @@ differences:
     aborts: [SparseCrossHashed/(example/strong_dense_integers|violation/one_(count|choice))]
   sparse_bounds:
     mark: fix
-    tensorflow: SparseReorder, SparseReshape, SparseConcat, SparseFillEmptyRows and the reductions take an index outside the dense shape, and some a negative size. A reshape moves such an entry onto another.
+    tensorflow: SparseReorder, SparseReshape, SparseConcat, SparseFillEmptyRows, SparseAdd, SparseAddGrad, SparseSoftmax and the reductions take an index outside the dense shape, and some a negative size. A reshape moves such an entry onto another.
     mapkit: An error.
     accepts:
-      - Sparse(Reorder|Reshape|Concat|FillEmptyRows|ReduceSum|ReduceSumSparse)/violation/in_bounds
-      - SparseReorder/violation/shape_not_negative
+      - Sparse(Reorder|Reshape|Concat|FillEmptyRows|ReduceSum|ReduceSumSparse|Add|AddGrad|Softmax)/violation/in_bounds
+      - Sparse(Reorder|Add)/violation/shape_not_negative
       - SparseFillEmptyRows/example/negative_width
   unchecked_empty_results:
     mark: fix
@@ -392,11 +425,37 @@ differences:
     undefined: [SparseSegment(Sum|Mean|SqrtN)Grad/example/empty]
   sparse_overflow:
     mark: fix
-    tensorflow: SparseConcat and SparseReduceSum refuse a dense shape of 2^63 elements or more, and SparseSplit overflows on an axis of 2^31 or more.
+    tensorflow: SparseConcat, SparseReduceSum and SparseSoftmax refuse a dense shape of 2^63 elements or more, and SparseSplit overflows on an axis of 2^31 or more.
     mapkit: Any int64 works.
     refuses:
-      - Sparse(Concat|ReduceSum)/example/huge_dense_shape
+      - Sparse(Concat|ReduceSum|Softmax)/example/huge_dense_shape
       - SparseSplit/example/long_axis
+  unsorted_terms:
+    mark: fix
+    tensorflow: SparseAdd and SparseAddGrad assume sorted entries without repeats. Given others, the sum keeps an index twice, and gradients are lost.
+    mapkit: Entries may come in any order, and repeats add up.
+    other_result:
+      - SparseAdd(Grad)?/example/(unsorted|repeats)
+    refuses: [SparseAdd/gradient/(unsorted|repeats)]
+  dropped_sums:
+    mark: fix
+    tensorflow: SparseAdd drops a sum that is NaN, or the least int32 or int64, whatever the threshold.
+    mapkit: It is kept.
+    other_result: [SparseAdd/example/(not_a_number|least_integer)]
+  threshold_dtype:
+    mark: fix
+    tensorflow: SparseAdd reads the bytes of `thresh` as if it had the values' dtype, and past its end if that is wider.
+    mapkit: A threshold of any dtype counts by its value.
+    other_result: [SparseAdd/example/threshold_of_another_dtype]
+    refuses: [SparseAdd/gradient/threshold_of_another_dtype]
+    undefined:
+      - SparseAdd/dtype/Treal=(b?float16|u?int(8|16))
+      - SparseAdd/dtype/T=(float64|int64|complex128)
+  unsorted_softmax:
+    mark: fix
+    tensorflow: SparseSoftmax gives its results in sorted order, so those of unsorted entries land on the wrong indices.
+    mapkit: Each entry gets its own.
+    other_result: [SparseSoftmax/(example|gradient)/unsorted]
   dense_removal:
     mark: fix
     tensorflow: After a removal, a dense table may store a key twice, or fail a find.
@@ -578,6 +637,11 @@ differences:
     other_result:
       - SparseSegmentMean/example/rounded_once
       - SparseSegmentSum/(example|gradient)/negative_zero
+  softmax_numbers:
+    mark: differs
+    tensorflow: SparseSoftmax works in the values' dtype, and gives NaN for a row that has `inf` or only `-inf`.
+    mapkit: It works in float64, so the last bit may differ. Entries of `inf` share the weight, and those of `-inf` get 0.
+    other_result: [SparseSoftmax/example/(unequal|infinities)]
   as_string_limits:
     mark: differs
     tensorflow: AsString takes a `precision` above 2^20, and writes a map or a list as text for debugging.
@@ -601,6 +665,18 @@ differences:
     tensorflow: The only integers that SparseTensorDenseMatMul takes are int32.
     mapkit: It takes them all.
     refuses: [SparseTensorDenseMatMul/dtype/T=(int(8|16|64)|uint\d+)]
+  arithmetic_dtypes:
+    mark: extension
+    tensorflow: SparseAdd and SparseAddGrad take no unsigned integers and no floats of 16 bits, and SparseSoftmax no bfloat16.
+    mapkit: They take those too.
+    refuses:
+      - SparseAdd(Grad)?/dtype/T=(b?float16|uint\d+)
+      - SparseSoftmax/(dtype|shapes)/T=bfloat16
+  scalar_terms:
+    mark: extension
+    tensorflow: SparseAdd refuses tensors of rank 0.
+    mapkit: It adds them.
+    refuses: [SparseAdd/example/scalars]
   dense_batches:
     mark: extension
     tensorflow: A dense table takes only a vector of keys.

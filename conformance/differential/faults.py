@@ -18,6 +18,8 @@ def _argument(rng: RandomValues, argument: Json, handles: list[Json]) -> Json:
     match argument:
         case {"tensor": tensor}:
             return {"tensor": encode_tensor(_tensor(rng, decode_tensor(tensor)))}
+        case {"list": []}:
+            return argument
         case {"list": items}:
             position = rng.randrange(len(items))
             changed = [_argument(rng, items[position], handles)] * rng.choice([0, 1, 1, 1, 2])
@@ -25,7 +27,7 @@ def _argument(rng: RandomValues, argument: Json, handles: list[Json]) -> Json:
         case {"dtype": _}:
             return {"dtype": rng.dtype()}
         case {"int": number}:
-            return {"int": number + rng.choice([-2, -1, 1, 2])}
+            return {"int": min(max(number + rng.choice([-2, -1, 1, 2]), -(2**63)), 2**63 - 1)}
         case {"ints": numbers}:
             return {"ints": rng.choice([numbers[1:], [*numbers, 0]])}
         case {"float": _}:

@@ -37,7 +37,7 @@ def slice_second_order(call: Call) -> bool:
 
 
 def missing_sparse_gradients(call: Call) -> bool:
-    lacking = r"Sparse(Concat|Split|ReduceSumSparse|FillEmptyRowsGrad|Segment\w+Grad(V2)?)"
+    lacking = r"Sparse(Concat|AddGrad|Split|ReduceSumSparse|FillEmptyRowsGrad|Segment\w+Grad(V2)?)"
     return bool(re.fullmatch(lacking, call.op))
 
 
@@ -46,6 +46,8 @@ def empty_segment_gradient(call: Call) -> bool:
 
 
 def empty_reduction_gradient(call: Call) -> bool:
+    if call.op == "SparseSoftmax":
+        return not call["sp_shape"].all()
     return call.op == "SparseReduceSum" and not call.outputs[0].size
 
 

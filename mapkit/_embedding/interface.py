@@ -18,6 +18,7 @@ from mapkit._embedding.bags import (
     padding_among,
     splits_of,
     trainable,
+    without_sparse,
 )
 from mapkit._embedding.config import Config
 from mapkit._embedding.embedding import Embedding
@@ -77,6 +78,7 @@ __all__ = [
     "trainable",
     "value_layout",
     "with_mode",
+    "without_sparse",
 ]
 
 

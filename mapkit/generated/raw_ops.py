@@ -54,6 +54,11 @@ from mapkit.generated.sparse import (
     SparseSlice,
     SparseSliceGrad,
 )
+from mapkit.generated.sparse_arithmetic import (
+    SparseAdd,
+    SparseAddGrad,
+    SparseSoftmax,
+)
 from mapkit.generated.sparse_layout import (
     SparseConcat,
     SparseFillEmptyRows,
@@ -218,6 +223,8 @@ __all__ = [
     "MutableHashTableV2",
     "ReadWordVectors",
     "SampledMatMul",
+    "SparseAdd",
+    "SparseAddGrad",
     "SparseConcat",
     "SparseCross",
     "SparseCrossHashed",
@@ -242,6 +249,7 @@ __all__ = [
     "SparseSegmentSumWithNumSegments",
     "SparseSlice",
     "SparseSliceGrad",
+    "SparseSoftmax",
     "SparseSplit",
     "SparseTensorDenseMatMul",
     "SparseToDense",
