@@ -1,0 +1,86 @@
+"""Counts the ids in each row, which gives the entries of a bag-of-words matrix."""
+
+cimport numpy as cnp
+from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport qsort
+
+from mapkit._native.support.arrays cimport coordinates, data_of, new_array
+from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+
+cnp.import_array()
+
+cdef enum:
+    MOST_RANKED = 48  # comparing every pair, with no branch, beats qsort in a row of this length
+
+cdef cnp.dtype INT64 = cnp.dtype("int64"), FLOAT64 = cnp.dtype("float64")
+
+cdef struct Item:
+    uint64_t id
+    int64_t position
+
+
+cdef int compare(const void* first, const void* second) noexcept nogil:
+    cdef Item a = (<const Item*>first)[0], b = (<const Item*>second)[0]
+    if a.id != b.id:
+        return -1 if a.id < b.id else 1
+    return (a.position > b.position) - (a.position < b.position)
+
+
+cdef inline void sort_row(const uint64_t* ids, int64_t count, Item* items) noexcept nogil:
+    """Equal ids keep their order, so that their weights are always summed alike."""
+    cdef uint64_t[MOST_RANKED] own  # ranks are a permutation only if no id changes meanwhile
+    cdef int64_t i, other, rank
+    if count > MOST_RANKED:
+        for i in range(count):
+            items[i] = Item(ids[i], i)
+        qsort(items, count, sizeof(Item), compare)
+        return
+    for i in range(count):
+        own[i] = min(ids[i], <uint64_t>1 << 63)  # so that adding 1 cannot wrap around
+    for i in range(count):
+        rank = 0
+        for other in range(count):
+            rank += own[other] < own[i] + (other < i)
+        items[rank] = Item(own[i], i)
+
+
+def count_ids(
+    cnp.ndarray ids not None, cnp.ndarray splits not None, int64_t depth, cnp.ndarray weights=None
+):
+    """Gives each distinct (row, id) in order, and its count or the sum of its float64 weights.
+
+    Ids outside `range(depth)` are left out.
+    """
+    ids, splits = coordinates(ids, 1), coordinates(splits, 1).copy()
+    cdef const int64_t* cuts = <const int64_t*>data_of(splits)
+    cdef int64_t rows = len(splits) - 1, size = len(ids), longest = 0, found = 0, row, i
+    if rows < 0 or cuts[0] or cuts[rows] != size or depth < 0:
+        raise ValueError("the splits do not span the ids")
+    for row in range(rows):
+        if cuts[row + 1] < cuts[row]:
+            raise ValueError("the splits fall")
+        longest = max(longest, cuts[row + 1] - cuts[row])
+    cdef const double* amounts = NULL
+    if weights is not None:
+        weights = coordinates(weights, 1)
+        if weights.dtype != FLOAT64 or len(weights) != size:
+            raise ValueError("each id needs a float64 weight")
+        amounts = <const double*>data_of(weights)
+    cdef cnp.ndarray indices = new_array(INT64, (size, 2)), totals = new_array(FLOAT64, (size,))
+    cdef cnp.ndarray scratch = new_array(INT64, (longest, 2))
+    cdef const uint64_t* given = <const uint64_t*>data_of(ids)
+    cdef int64_t* places = <int64_t*>data_of(indices)
+    cdef double* sums = <double*>data_of(totals)
+    cdef Item* items = <Item*>data_of(scratch)
+    cdef Turn turn = release_gil(32 * size)
+    for row in range(rows):
+        sort_row(given + cuts[row], cuts[row + 1] - cuts[row], items)
+        for i in range(cuts[row + 1] - cuts[row]):
+            if items[i].id >= <uint64_t>depth:
+                break
+            if i == 0 or items[i].id != items[i - 1].id:
+                places[2 * found], places[2 * found + 1], sums[found] = row, items[i].id, 0
+                found += 1
+            sums[found - 1] += 1 if amounts == NULL else amounts[cuts[row] + items[i].position]
+    retake_gil(turn)
+    return indices[:found], totals[:found]
