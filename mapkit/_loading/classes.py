@@ -3,7 +3,8 @@
 import mapkit._embedding.embedding
 import mapkit._lookup.mutable
 import mapkit._lookup.static
-import mapkit._lookup.vocabulary  # noqa: F401  (importing a class registers it)
+import mapkit._lookup.vocabulary
+import mapkit.preprocessing  # noqa: F401  (importing a class registers it)
 from mapkit._saving.file_format import SavedFile
 from mapkit._saving.saveable import KINDS, Saveable
 from mapkit.errors import DataLossError

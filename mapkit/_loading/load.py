@@ -24,7 +24,7 @@ def load(
     verify: bool = True,
     progress: Progress = None,
 ) -> Any:
-    """Load a saved table, vocabulary or embedding. No code from the file is run.
+    """Load a saved table, vocabulary, embedding or layer. No code from the file is run.
 
     Parameters
     ----------

@@ -32,6 +32,6 @@ def map_file(path: Any, verify: bool, verified: tuple[int, ...] | None = None) -
             loaded = class_of(file)._from_state(unmapped)
     warn_user(
         f"{file.path} has no index that this mapkit can map, so it was loaded into private memory. "
-        "Unless its keys are vectors of strings, saving it again mends that."
+        "Unless it is a layer or its keys are vectors of strings, saving it again mends that."
     )
     return loaded

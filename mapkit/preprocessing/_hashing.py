@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mapkit._base import attrs, dtypes
+from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike, kind_of
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._inputs.column import Column
@@ -16,12 +16,20 @@ from mapkit._inputs.ragged import unwrap
 from mapkit._native.tensor import Tensor, adopt
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.errors import InvalidArgumentError
-from mapkit.preprocessing._layer import Layer, read_count
-from mapkit.preprocessing._tokens import buckets_of, integers_among_floats, is_token, truncated
+from mapkit.preprocessing._encoding import Encoding, read_result_dtype
+from mapkit.preprocessing._layer import Layer, read_count, read_salt
+from mapkit.preprocessing._tokens import (
+    as_samples,
+    buckets_of,
+    integers_among_floats,
+    is_token,
+    require_column,
+    truncated,
+)
 
 
 @translates_memory_errors
-class Hashing(Layer):
+class Hashing(Layer, kind="Hashing"):
     """Hash strings or numbers into a fixed number of bins, as `keras.layers.Hashing` does.
 
     Call the layer on a batch to get its ids. An integer is hashed as its decimal text, and a float
@@ -36,12 +44,12 @@ class Hashing(Layer):
         The one input that gets bin 0. Other inputs then get the bins from 1.
     salt : int or list of two ints, optional
         With a salt, the hash is SipHash under that key. Without, it is FarmHash.
-    output_mode : {"int"}, default "int"
-        Keras's other modes are not supported.
+    output_mode : {"int", "one_hot", "multi_hot", "count"}, default "int"
+        Whether to give each input's bin, a vector for each input, or a vector for each row.
     sparse : bool, default False
-        Must be False.
-    dtype : {"int64", "int32"}, optional
-        The dtype of the ids. The default is int64.
+        Whether the vectors are a SparseTensor.
+    dtype : dtype, optional
+        That of the result. The default is int64 for bins, which may be int32, and else float32.
     name, trainable : optional
         As in Keras, these have no effect on the ids.
 
@@ -49,8 +57,6 @@ class Hashing(Layer):
     ------
     InvalidArgumentError
         If an argument is invalid.
-    UnimplementedError
-        If `output_mode` is another of Keras's modes.
 
     Examples
     --------
@@ -59,7 +65,8 @@ class Hashing(Layer):
     array([4, 1, 0])
     """
 
-    _settings = ("num_bins", "mask_value", "dtype")
+    _settings = ("num_bins", "mask_value", "salt", "output_mode", "sparse", "dtype")
+    _modes = ("int", "one_hot", "multi_hot", "count")
 
     def __init__(
         self,
@@ -73,13 +80,9 @@ class Hashing(Layer):
         name: str | None = None,
         trainable: bool = True,
     ) -> None:
-        super().__init__(output_mode, sparse, salt, name)
-        self.num_bins = read_count(num_bins, "num_bins", 1)
-        self.dtype = attrs.read_dtype("int64" if dtype is None else dtype, "dtype").name
-        if self.dtype not in ("int32", "int64"):
-            raise InvalidArgumentError(f"dtype must be int32 or int64, got {self.dtype}")
-        if self.num_bins - 1 > np.iinfo(self.dtype).max:
-            raise InvalidArgumentError(f"{self.dtype} cannot number {self.num_bins} bins")
+        super().__init__(output_mode, sparse, name)
+        self.num_bins, self.salt = read_count(num_bins, "num_bins", 1), read_salt(salt)
+        self.dtype = read_result_dtype(dtype, self.output_mode, self.num_bins)
         self.mask_value = mask_value.item() if isinstance(mask_value, np.generic) else mask_value
         if not isinstance(self.mask_value, str | bytes | int | float | None):
             raise InvalidArgumentError(
@@ -87,7 +90,7 @@ class Hashing(Layer):
             )
 
     def __call__(self, inputs: Any) -> Any:
-        """Give the bin of each input.
+        """Give the bin of each input, or encode the bins as `output_mode` says.
 
         Parameters
         ----------
@@ -98,21 +101,39 @@ class Hashing(Layer):
         Returns
         -------
         numpy.ndarray, Ragged or SparseTensor
-            The bins, arranged as the inputs are.
+            The bins, arranged as the inputs are; or vectors of length `num_bins`.
 
         Raises
         ------
         InvalidArgumentError
             If `mask_value` is a string and the inputs are numbers, or the reverse.
         """
+        return self._encode(self._bins(inputs))
+
+    def _call_by_row(self, column: Any) -> Any:
+        bins = self._bins(column)
+        require_column(getattr(bins, "shape", None))
+        return bins if self.output_mode == "int" else self._encode(as_samples(bins))
+
+    def _encode(self, bins: Any) -> Any:
+        if self.output_mode == "int":
+            return bins
+        shape = bins.shape if isinstance(bins, np.ndarray | TensorSpec) else None
+        if self.output_mode == "one_hot" and shape and len(shape) > 2 and shape[-2:] == (1, 1):
+            # Keras drops a last axis of 1 here, and another as it encodes.
+            bins = TensorSpec(shape[:-1], bins.dtype) if is_inferring() else bins[..., 0]
+        return Encoding(self.output_mode, self.num_bins, self.dtype, self.sparse).apply(bins)
+
+    def _bins(self, inputs: Any) -> Any:
+        dtype = self.dtype if self.output_mode == "int" else "int64"
         values, holder = unwrap(inputs, "inputs")
         is_text = isinstance(self.mask_value, str | bytes)
         column = read(values, dtypes.string if is_text else None, "inputs", Purpose.KERAS, True)
         column = column.replace(holder=holder)
         if is_inferring():
-            spec: Any = TensorSpec(column.data.shape, self.dtype)
+            spec: Any = TensorSpec(column.data.shape, dtype)
             return column.spread(spec)
-        bins = np.empty(column.data.shape, self.dtype)
+        bins = np.empty(column.data.shape, dtype)
         if bins.size and (column.nulls is None or not column.nulls.all()):  # or it has no dtype
             bins[...] = self._bins_of(self._as_in_keras(column), self.mask_value)
         if (integers := integers_among_floats(column, "inputs")) is not None:

@@ -12,18 +12,28 @@ from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DType
 from mapkit._base.messages import show
 from mapkit._inputs.column import Column, first_flagged
-from mapkit._inputs.convert import constant
+from mapkit._inputs.convert import constant, read
+from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.initializers import KeyValueTensorInitializer
 from mapkit._lookup.layout import own
 from mapkit._lookup.static import StaticHashTable
 from mapkit._lookup.vocabulary import Vocabulary
 from mapkit._native.tensor import Tensor
+from mapkit._saving.state import SavedArray, State
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit._tensor.selection import concatenate, select
-from mapkit.errors import InvalidArgumentError
+from mapkit.errors import FailedPreconditionError, InvalidArgumentError
+from mapkit.preprocessing._config import read_config
+from mapkit.preprocessing._encoding import BAG_MODES, DROPPED, Encoding
 from mapkit.preprocessing._layer import Layer, read_count
-from mapkit.preprocessing._sources import count_tokens, most_frequent
-from mapkit.preprocessing._tokens import is_token, read_inputs, read_tokens
+from mapkit.preprocessing._sources import Batch, Counts, batches_of, most_frequent
+from mapkit.preprocessing._tokens import (
+    as_samples,
+    is_token,
+    read_inputs,
+    read_tokens,
+    require_column,
+)
 
 _UNKNOWN = -1  # the table's default, unless there is exactly one OOV slot
 
@@ -34,6 +44,7 @@ class _Entries(NamedTuple):
     tokens: Tensor  # without the special tokens
     ids: StaticHashTable | None  # unless the layer inverts
     by_id: Array | None  # if it inverts: every token, and then the OOV token
+    weights: Array | None  # for tf_idf: one for each id
 
 
 class IndexLookup(Layer):
@@ -41,6 +52,7 @@ class IndexLookup(Layer):
 
     _token_dtype: ClassVar[DType]
     _null: ClassVar[Any]  # the token that a null is read as
+    _modes = ("int", "one_hot", *BAG_MODES)
 
     def _set_up(
         self,
@@ -69,12 +81,16 @@ class IndexLookup(Layer):
             raise InvalidArgumentError("pad_to_max_tokens=True needs max_tokens")
         if self.invert and oov_token is None:
             raise InvalidArgumentError("invert=True needs an oov_token, to give for unknown ids")
-        _refuse_weights(idf_weights)
+        if self.invert and self.output_mode != "int":
+            raise InvalidArgumentError("invert=True needs output_mode='int'")
+        self.pad_to_max_tokens = bool(pad_to_max_tokens)
         self._is_fixed = vocabulary is not None
         if vocabulary is None:
+            if idf_weights is not None:
+                raise InvalidArgumentError("idf_weights needs a vocabulary, and tf_idf as the mode")
             self._install(constant([], self._token_dtype))
         else:
-            self.set_vocabulary(vocabulary)
+            self.set_vocabulary(vocabulary, idf_weights)
 
     def _read_special(self, token: Any, name: str) -> Any:
         raise NotImplementedError
@@ -89,17 +105,23 @@ class IndexLookup(Layer):
 
     @property
     def _first_oov_id(self) -> int:
-        return int(self.mask_token is not None)
+        return int(self.mask_token is not None and self.output_mode == "int")
 
     @property
     def _first_id(self) -> int:
         return self._first_oov_id + self.num_oov_indices
 
+    @property
+    def idf_weights(self) -> Array | None:
+        """The float32 weight of each id in tf_idf mode, once there is a vocabulary; or None."""
+        weights = self._entries.weights
+        return None if weights is None else weights.copy()
+
     def _specials(self) -> list[Any]:
         return [self.mask_token] * self._first_oov_id + [self.oov_token] * self.num_oov_indices
 
     def __call__(self, inputs: Any) -> Any:
-        """Give the id of each token or, with `invert=True`, the token of each id.
+        """Give the id of each token, encoded as `output_mode` says; or the token of each id.
 
         Parameters
         ----------
@@ -109,22 +131,52 @@ class IndexLookup(Layer):
         Returns
         -------
         numpy.ndarray, Ragged or SparseTensor
-            The int64 ids, or the tokens, arranged as the inputs are.
+            The int64 ids, or the tokens, arranged as the inputs are. Or vectors, which are
+            float32 for tf_idf and otherwise int64.
 
         Raises
         ------
         InvalidArgumentError
             If the inputs have the wrong dtype, or one is unknown and `num_oov_indices` is 0.
+        FailedPreconditionError
+            If the layer gives vectors, and has no vocabulary yet.
         """
-        taken, given = self._token_dtype, dtypes.int64
-        if self.invert:
-            taken, given = given, taken
+        entries = self._entries
+        return self._encode(self._look_up(self._read(inputs), entries), entries)
+
+    def _call_by_row(self, column: Any) -> Any:
+        entries = self._entries
+        ids = self._look_up(self._read(column), entries)
+        require_column(getattr(ids, "shape", None))
+        return ids if self.output_mode == "int" else self._encode(as_samples(ids), entries)
+
+    def _read(self, inputs: Any) -> Column:
+        dtype = dtypes.int64 if self.invert else self._token_dtype
         # Without an OOV slot, a category that no row has must not be looked up.
-        column = read_inputs(inputs, taken, "inputs", by_category=self.num_oov_indices > 0)
+        return read_inputs(inputs, dtype, "inputs", by_category=self.num_oov_indices > 0)
+
+    def _encode(self, ids: Any, entries: _Entries) -> Any:
+        if self.output_mode == "int":
+            return ids
+        self._require_tokens(entries)
+        depth = self._first_id + len(entries.tokens)
+        if self.pad_to_max_tokens and self.max_tokens is not None:
+            depth = self.max_tokens
+        dtype = "int64" if entries.weights is None else "float32"
+        return Encoding(self.output_mode, depth, dtype, self.sparse, entries.weights).apply(ids)
+
+    def _require_tokens(self, entries: _Entries) -> None:
+        if not len(entries.tokens):
+            raise FailedPreconditionError(
+                f"This {type(self).__name__} has no tokens yet; call adapt or set_vocabulary"
+            )
+
+    def _look_up(self, column: Column, entries: _Entries) -> Any:
+        given = self._token_dtype if self.invert else dtypes.int64
         if is_inferring():
             spec: Any = TensorSpec(column.data.shape, given)
             return column.spread(spec)
-        _, table, by_id = self._entries
+        table, by_id = entries.ids, entries.by_id
         if table is not None:
             return column.spread(self._ids_of(column, table))
         assert by_id is not None
@@ -154,7 +206,8 @@ class IndexLookup(Layer):
         """Replace the vocabulary with the tokens of `data`, most frequent first.
 
         As in Keras, ties go to the greater token, and data with no tokens changes nothing. Nulls
-        and the special tokens are not counted.
+        and the special tokens are not counted. For tf_idf, each row is a document; so is each item
+        of a vector that is all the data, and a whole batch that is a vector.
 
         Parameters
         ----------
@@ -182,13 +235,19 @@ class IndexLookup(Layer):
             raise InvalidArgumentError("data is None; adapt needs tokens, or batches of them")
         _refuse_inference("adapt")
         steps = None if steps is None else read_count(steps, "steps", 0)
-        counts = count_tokens(data, self._token_dtype, steps)
-        if len(counts):
-            counts.remove([self.mask_token, self.oov_token])
+        counts = Counts(self._token_dtype, self.output_mode == "tf_idf")
+        for batch in batches_of(data, self._token_dtype, steps):
+            counts.add(self._tokens_to_count(batch))
+        if len(counts.totals):
+            counts.totals.remove([self.mask_token, self.oov_token])
             room = None if self.max_tokens is None else self.max_tokens - self._first_id
-            self._install(most_frequent(counts, room))
+            tokens = most_frequent(counts.totals, room)
+            self._install(tokens, counts.idf_weights(tokens))
 
-    def set_vocabulary(self, vocabulary: Any, idf_weights: None = None) -> None:
+    def _tokens_to_count(self, batch: Batch) -> Batch:
+        return batch
+
+    def set_vocabulary(self, vocabulary: Any, idf_weights: Any = None) -> None:
         """Replace the vocabulary.
 
         Parameters
@@ -197,8 +256,9 @@ class IndexLookup(Layer):
             The tokens in the order of their ids, which may begin with the special tokens, as the
             result of `get_vocabulary` does. Or a file with one token on each line; as in Keras,
             its first line gets the first id after the special tokens.
-        idf_weights : None
-            Must be None.
+        idf_weights : array_like, optional
+            For tf_idf, a weight for each token of `vocabulary`. If that leaves out the OOV slots,
+            they get the mean.
 
         Raises
         ------
@@ -215,12 +275,38 @@ class IndexLookup(Layer):
         >>> layer([0, 40, 50, 60])
         array([0, 2, 3, 1])
         """
-        _refuse_weights(idf_weights)
         _refuse_inference("set_vocabulary")
-        if isinstance(vocabulary, str | bytes | os.PathLike):
+        weights = self._read_weights(idf_weights)
+        if not _is_path(vocabulary):
+            tokens, listed = self._from_array(vocabulary)
+            self._install(tokens, _one_for_each(weights, listed))
+        elif weights is None:
             self._install(self._from_file(os.fsencode(vocabulary)))
         else:
-            self._install(self._from_array(vocabulary))
+            raise InvalidArgumentError(
+                "As in Keras, tf_idf takes no file; pass its lines as a list"
+            )
+
+    def _read_weights(self, idf_weights: Any) -> Array | None:
+        if self.output_mode != "tf_idf":
+            if idf_weights is not None:
+                raise InvalidArgumentError(
+                    f"idf_weights does not apply to output_mode={self.output_mode!r}"
+                )
+            return None
+        if idf_weights is None:
+            raise InvalidArgumentError("output_mode='tf_idf' needs idf_weights with a vocabulary")
+        given = read(idf_weights, dtypes.float64, "idf_weights", Purpose.OP).whole("idf_weights")
+        if (
+            given.ndim != 1
+            or given.dtype is dtypes.string
+            or dtypes.kind_of(given.dtype) not in "iuf"
+        ):
+            raise InvalidArgumentError(
+                f"idf_weights must be a vector of numbers, got {given.dtype} of shape {given.shape}"
+            )
+        weights: Array = given._array.astype(np.float64)
+        return weights
 
     def _from_file(self, path: bytes) -> Tensor:
         # The text reader is slow to import, and most programs never need it.
@@ -235,13 +321,13 @@ class IndexLookup(Layer):
         if not (starts_blank and self.mask_token in ("", b"")):
             self._refuse_specials(tokens, show(path), "pass its lines as a list")
         if starts_blank:
-            return self._from_array(tokens)
+            return self._from_array(tokens)[0]
         # Keras checks no more of a file, so a port must not be refused for more.
         if not self.invert:
             self._refuse_repeats(tokens)
         return tokens
 
-    def _from_array(self, vocabulary: Any) -> Tensor:
+    def _read_vocabulary(self, vocabulary: Any) -> Column:
         if isinstance(vocabulary, Set):
             raise InvalidArgumentError("vocabulary is a set, whose order may change; sort it")
         column = read_tokens(vocabulary, self._token_dtype, "vocabulary's tokens", truncates=False)
@@ -250,16 +336,24 @@ class IndexLookup(Layer):
             raise InvalidArgumentError(
                 f"vocabulary must be a list of one or more tokens, got shape {tokens.shape}"
             )
+        return column
+
+    def _tokens_from(self, column: Column, start: int) -> Tensor:
+        if column.absent is not None and column.absent[start:].any():
+            raise InvalidArgumentError(
+                f"vocabulary[{start + column.absent[start:].argmax()}] is null"
+            )
+        return select(column.data, np.arange(start, len(column.data)))
+
+    def _from_array(self, vocabulary: Any) -> tuple[Tensor, int]:
+        """The tokens without the special ones, and how many were listed in all."""
+        column = self._read_vocabulary(vocabulary)
         # Keras compares Python's values here, so it takes no bytes for a special token that is str.
         is_literal = isinstance(vocabulary, list | tuple | np.ndarray) and (
             isinstance(vocabulary[0], bytes) != isinstance(self._first_special, bytes)
         )
         start = self._first_id if not is_literal and self._begins_with_specials(column) else 0
-        if column.absent is not None and column.absent[start:].any():
-            raise InvalidArgumentError(
-                f"vocabulary[{start + column.absent[start:].argmax()}] is null"
-            )
-        tokens = select(tokens, np.arange(start, len(tokens)))
+        tokens = self._tokens_from(column, start)
         self._refuse_repeats(tokens)
         if self.max_tokens is not None and self._first_id + len(tokens) > self.max_tokens:
             raise InvalidArgumentError(
@@ -268,18 +362,18 @@ class IndexLookup(Layer):
             )
         if is_literal:
             self._refuse_specials(tokens, "The vocabulary", "give it the same type as theirs")
-            return tokens
+            return tokens, len(column.data)
         for name in ("mask_token", "oov_token") if self.invert else ("mask_token",):
             if (found := is_token(tokens, getattr(self, name))).any():
                 raise InvalidArgumentError(
                     f"vocabulary[{start + found.argmax()}] is the {name}. Leave out the special "
                     f"tokens, or begin with all of them, in the order {self._specials()!r:.200}"
                 )
-        return tokens
+        return tokens, len(column.data)
 
     @property
     def _first_special(self) -> Any:
-        return self.oov_token if self.mask_token is None else self.mask_token
+        return self.mask_token if self._first_oov_id else self.oov_token
 
     def _begins_with_specials(self, column: Column) -> bool:
         count = self._first_id
@@ -290,7 +384,7 @@ class IndexLookup(Layer):
         fits = (
             is_null.copy() if self.oov_token is None else is_token(head, self.oov_token) & ~is_null
         )
-        if self.mask_token is not None:
+        if self._first_oov_id:
             fits[0] = is_token(head, self.mask_token)[0] and not is_null[0]
         return bool(fits.all())
 
@@ -298,7 +392,7 @@ class IndexLookup(Layer):
         """Keras numbers these as ordinary tokens, so either set of ids may be the one in use."""
         head = select(tokens, np.arange(min(len(tokens), 2)))
         is_oov = is_token(head, self.oov_token if self.num_oov_indices else None)
-        is_mask = is_token(head, self.mask_token)
+        is_mask = is_token(head, self.mask_token if self._first_oov_id else None)
         follows_blank = self._token_dtype is dtypes.string and not head._strings[0]
         is_only_mask = is_mask[0] and not self.num_oov_indices
         if is_oov[0] or is_only_mask or ((is_mask[0] or follows_blank) and is_oov[1:2].any()):
@@ -314,21 +408,28 @@ class IndexLookup(Layer):
         if repeats.any():
             raise InvalidArgumentError(f"The vocabulary repeats {_shown(tokens, repeats)}")
 
-    def _install(self, tokens: Tensor) -> None:
+    def _install(self, tokens: Tensor, weights: Array | None = None) -> None:
+        """`weights` has one for each token, and may begin with those of the OOV slots."""
         tokens = own(tokens)
+        if weights is not None:
+            missing = self._first_id + len(tokens) - len(weights)
+            with np.errstate(over="ignore", invalid="ignore"):
+                mean = weights.mean() if len(weights) else 0
+                weights = np.concatenate([np.full(missing, mean), weights]).astype(np.float32)
         if self.invert:
             known = self._to_array(tokens)
             specials = self._to_array(constant([*self._specials(), self.oov_token], tokens.dtype))
             by_id = np.concatenate([specials[:-1], known, specials[-1:]])
-            self._entries = _Entries(tokens, None, by_id)
+            self._entries = _Entries(tokens, None, by_id, None)
             return
         keys, ids = tokens, self._first_id + np.arange(len(tokens))
         if self.mask_token is not None:
             keys = concatenate([tokens, constant([self.mask_token], tokens.dtype)])
-            ids = np.append(np.where(is_token(tokens, self.mask_token), 0, ids), 0)
+            masked = 0 if self.output_mode == "int" else DROPPED
+            ids = np.append(np.where(is_token(tokens, self.mask_token), masked, ids), masked)
         default = self._first_oov_id if self.num_oov_indices == 1 else _UNKNOWN
         table = StaticHashTable(KeyValueTensorInitializer(keys, ids), default)
-        self._entries = _Entries(tokens, table, None)
+        self._entries = _Entries(tokens, table, None, weights)
 
     def get_vocabulary(self, include_special_tokens: bool = True) -> list[Any]:
         """List the tokens in the order of their ids.
@@ -336,8 +437,8 @@ class IndexLookup(Layer):
         Parameters
         ----------
         include_special_tokens : bool, default True
-            Whether to begin with the mask token and an OOV token for each slot, so that a token's
-            position is its id.
+            Whether to begin with an OOV token for each slot, after the mask token if that has an
+            id, so that a token's position is its id.
 
         Returns
         -------
@@ -367,22 +468,31 @@ class IndexLookup(Layer):
         """
         return self._first_id + len(self._entries.tokens)
 
-    def _vocabulary_for_config(self) -> list[Any]:
-        return self.get_vocabulary()
+    def _vocabulary_config(self) -> dict[str, Any]:
+        return {"vocabulary": self.get_vocabulary()}
 
     def get_config(self) -> dict[str, Any]:
-        vocabulary = self._vocabulary_for_config() if len(self._entries.tokens) else None
-        return super().get_config() | {"vocabulary": vocabulary}
+        config = super().get_config() | {"vocabulary": None}
+        if len(self._entries.tokens):
+            config |= self._vocabulary_config()
+            if (weights := self._entries.weights) is not None:
+                config["idf_weights"] = weights.tolist()
+        if self.max_tokens is not None and self.vocabulary_size() > self.max_tokens:
+            config["vocabulary_size"] = self.vocabulary_size()  # of a file, which has no limit
+        return config
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        arguments = dict(config)
-        stated = arguments.pop("vocabulary_size", None)
-        self = super().from_config(arguments)
-        if (
-            stated is not None
-            and attrs.read_int(stated, "vocabulary_size") != self.vocabulary_size()
-        ):
+        arguments = read_config(config)
+        stated, vocabulary, weights = (
+            arguments.pop(name, None) for name in ("vocabulary_size", "vocabulary", "idf_weights")
+        )
+        stated = None if stated is None else attrs.read_int(stated, "vocabulary_size")
+        self = cls(**arguments)
+        if vocabulary is not None:
+            self._is_fixed = True
+            self._port_vocabulary(vocabulary, weights, stated)
+        if stated is not None and stated != self.vocabulary_size():
             raise InvalidArgumentError(
                 f"The config states a vocabulary_size of {stated}, but gives "
                 f"{self.vocabulary_size()} tokens; put the layer's get_vocabulary() in it as "
@@ -390,13 +500,74 @@ class IndexLookup(Layer):
             )
         return self
 
+    def _port_vocabulary(self, vocabulary: Any, idf_weights: Any, stated: int | None) -> None:
+        """A stated size shows whether Keras found special tokens at the start of a list.
+
+        Such a list was a layer's vocabulary already, so it may exceed `max_tokens` as a file may.
+        """
+        if stated is None or _is_path(vocabulary):
+            self.set_vocabulary(vocabulary, idf_weights)
+            return
+        _refuse_inference("from_config")
+        column = self._read_vocabulary(vocabulary)
+        has_specials = len(column.data) == stated and self._begins_with_specials(column)
+        tokens = self._tokens_from(column, self._first_id if has_specials else 0)
+        self._adopt(tokens, idf_weights, len(column.data))
+
+    def _adopt(self, tokens: Tensor, idf_weights: Any, listed: int) -> None:
+        """Install the vocabulary that a layer had, with a weight for each of `listed` tokens."""
+        weights = self._read_weights(idf_weights)
+        if weights is not None and self.pad_to_max_tokens and not weights[listed:].any():
+            weights = weights[:listed]  # Keras pads its own with zeros
+        if not self.invert:
+            self._refuse_repeats(tokens)
+        self._install(tokens, _one_for_each(weights, listed))
+
+    @classmethod
+    def _saved_arrays(cls, state: State) -> list[SavedArray]:
+        arrays = [SavedArray("tokens", cls._token_dtype, (), per_entry=True)]
+        if count := state.count("weight_count"):
+            arrays.append(SavedArray("idf_weights", dtypes.float32, (count,)))
+        return arrays
+
+    def _state(self) -> State:
+        state, (tokens, _, _, weights) = super()._state(), self._entries
+        state.settings |= {"size": len(tokens), "is_fixed": self._is_fixed, "weight_count": 0}
+        state.put("tokens", tokens)
+        if weights is not None and len(tokens):
+            state.settings["weight_count"], state.arrays["idf_weights"] = len(weights), weights
+        return state
+
+    def _restore_vocabulary(self, state: State) -> None:
+        tokens = state.get("tokens", self._token_dtype, (state.count("size"),))
+        is_fixed, count = bool(state.settings["is_fixed"]), state.count("weight_count")
+        if len(tokens):
+            weights = state.get("idf_weights", dtypes.float32, (count,)) if count else None
+            self._adopt(tokens, weights, self._first_id + len(tokens))
+        else:
+            self._install(tokens)
+        self._is_fixed = is_fixed
+
     def __getstate__(self) -> dict[str, Any]:
         """The tokens stand for the entries, whose form may then change between releases."""
-        return vars(self) | {"_entries": self._entries.tokens}
+        entries = self._entries
+        return vars(self) | {"_entries": entries.tokens, "_weights": entries.weights}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._install(state["_entries"])
+        super().__setstate__({"pad_to_max_tokens": False} | state)  # which 0.2.0 did not keep
+        self._install(state["_entries"], vars(self).pop("_weights", None))
+
+
+def _is_path(vocabulary: Any) -> bool:
+    return isinstance(vocabulary, str | bytes | os.PathLike)
+
+
+def _one_for_each(weights: Array | None, listed: int) -> Array | None:
+    if weights is not None and len(weights) != listed:
+        raise InvalidArgumentError(
+            f"The vocabulary lists {listed} tokens, but idf_weights has {len(weights)}"
+        )
+    return weights
 
 
 def _tokens_of(column: Column, by_id: Array) -> Array:
@@ -411,11 +582,6 @@ def _shown(tokens: Tensor, flags: Array) -> str:
     """The first flagged token, for a message."""
     token = select(tokens, np.array([flags.argmax()])).item()
     return f"'{show(token)}'" if isinstance(token, bytes) else str(token)
-
-
-def _refuse_weights(idf_weights: Any) -> None:
-    if idf_weights is not None:
-        raise InvalidArgumentError("idf_weights does not apply to output_mode='int'")
 
 
 def _refuse_inference(method: str) -> None:

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
-
-import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
-from mapkit._base.messages import show
 from mapkit._native.tensor import Tensor
 from mapkit.errors import InvalidArgumentError
 from mapkit.preprocessing._index import IndexLookup
+from mapkit.preprocessing._layer import read_salt
+from mapkit.preprocessing._strings import StringIndex, read_encoding
 from mapkit.preprocessing._tokens import LEAST_INTEGER, buckets_of
 
-_SETTINGS = ("max_tokens", "num_oov_indices", "mask_token", "oov_token", "invert")
+_SETTINGS: tuple[str, ...] = (
+    "max_tokens",
+    "num_oov_indices",
+    "mask_token",
+    "oov_token",
+    "invert",
+    "salt",
+)
+_SETTINGS += ("output_mode", "sparse", "pad_to_max_tokens")
 
 
 @translates_memory_errors
-class StringLookup(IndexLookup):
+class StringLookup(StringIndex, kind="StringLookup"):
     """Map strings to ids, or ids to strings, as `keras.layers.StringLookup` does.
 
     Call the layer on a batch. The mask has id 0 if there is one, the out-of-vocabulary (OOV) slots
@@ -39,16 +45,17 @@ class StringLookup(IndexLookup):
         What `get_vocabulary` and `invert` give for an OOV slot.
     vocabulary : array_like, str or path-like, optional
         The tokens, or a file of them, as for `set_vocabulary`. Without it, call `adapt`.
-    idf_weights : None
-        Must be None.
+    idf_weights : array_like, optional
+        For tf_idf, a weight for each token of `vocabulary`.
     invert : bool, default False
         Whether to map ids to tokens, which are `str`.
-    output_mode : {"int"}, default "int"
-        Keras's other modes are not supported.
+    output_mode : {"int", "one_hot", "multi_hot", "count", "tf_idf"}, default "int"
+        Whether to give ids, a vector for each token, or a vector for each row. The vectors have
+        no column for the mask, so the OOV slots come first.
     pad_to_max_tokens : bool, default False
-        Has no effect on ids.
+        Whether the vectors have `max_tokens` columns, however few the tokens are.
     sparse : bool, default False
-        Must be False.
+        Whether the vectors are a SparseTensor.
     encoding : str, default "utf-8"
         Decodes the tokens that the layer gives back. A `str` always goes in as UTF-8.
     salt : int or list of two ints, optional
@@ -62,8 +69,6 @@ class StringLookup(IndexLookup):
         If an argument or the vocabulary is invalid.
     NotFoundError
         If the vocabulary's file does not exist.
-    UnimplementedError
-        If `output_mode` is another of Keras's modes.
 
     Examples
     --------
@@ -76,8 +81,6 @@ class StringLookup(IndexLookup):
     """
 
     _settings = (*_SETTINGS, "encoding")
-    _token_dtype = dtypes.string
-    _null = ""
 
     def __init__(
         self,
@@ -86,7 +89,7 @@ class StringLookup(IndexLookup):
         mask_token: str | bytes | None = None,
         oov_token: str | bytes | None = "[UNK]",
         vocabulary: Any = None,
-        idf_weights: None = None,
+        idf_weights: Any = None,
         invert: bool = False,
         output_mode: str = "int",
         pad_to_max_tokens: bool = False,
@@ -99,46 +102,20 @@ class StringLookup(IndexLookup):
         trainable: bool = True,
         oov_method: str = "floormod",
     ) -> None:
-        super().__init__(output_mode, sparse, salt, name)
-        try:
-            "a".encode(encoding)
-        except (LookupError, TypeError, ValueError):
-            raise InvalidArgumentError(f"{encoding!r:.80} is not a text encoding") from None
+        super().__init__(output_mode, sparse, name)
         _check_oov_method(oov_method)
-        self.encoding = encoding
+        self.encoding, self.salt = read_encoding(encoding), read_salt(salt)
         self._set_up(
             *(max_tokens, num_oov_indices, mask_token, oov_token),
             *(vocabulary, idf_weights, invert, pad_to_max_tokens),
         )
-
-    def _read_special(self, token: Any, name: str) -> str | bytes:
-        encoded = attrs.read_string(token, name)
-        return str(token) if isinstance(token, str) else encoded
-
-    def _to_array(self, tokens: Tensor) -> Array:
-        try:
-            if self.encoding == "utf-8":
-                return tokens._strings.to_array(tokens.shape, as_text=True)
-            decode = functools.partial(bytes.decode, encoding=self.encoding)
-            return np.fromiter(map(decode, tokens._array), object, len(tokens))
-        except UnicodeDecodeError as error:
-            raise InvalidArgumentError(
-                f"The token '{show(error.object)}' is not valid {self.encoding}; "
-                "pass the layer its encoding, such as encoding='latin-1'"
-            ) from None
-
-    def _vocabulary_for_config(self) -> list[Any]:
-        tokens = self._entries.tokens
-        if self.encoding == "utf-8" and tokens._strings.first_not_utf8() is None:
-            return self.get_vocabulary()
-        return list(tokens._array)  # a str would go back in as UTF-8, and so be another token
 
     def _oov_slots(self, tokens: Tensor) -> Array:
         return buckets_of(tokens, self.num_oov_indices, self.salt)
 
 
 @translates_memory_errors
-class IntegerLookup(IndexLookup):
+class IntegerLookup(IndexLookup, kind="IntegerLookup"):
     """Map integers to ids, or ids to integers, as `keras.layers.IntegerLookup` does.
 
     Call the layer on a batch. The mask has id 0 if there is one, the out-of-vocabulary (OOV) slots
@@ -159,16 +136,17 @@ class IntegerLookup(IndexLookup):
         The tokens, or a file of them, as for `set_vocabulary`. Without it, call `adapt`.
     vocabulary_dtype : {"int64"}, default "int64"
         As in Keras, there is no other.
-    idf_weights : None
-        Must be None.
+    idf_weights : array_like, optional
+        For tf_idf, a weight for each token of `vocabulary`.
     invert : bool, default False
         Whether to map ids to tokens.
-    output_mode : {"int"}, default "int"
-        Keras's other modes are not supported.
+    output_mode : {"int", "one_hot", "multi_hot", "count", "tf_idf"}, default "int"
+        Whether to give ids, a vector for each token, or a vector for each row. The vectors have
+        no column for the mask, so the OOV slots come first.
     sparse : bool, default False
-        Must be False.
+        Whether the vectors are a SparseTensor.
     pad_to_max_tokens : bool, default False
-        Has no effect on ids.
+        Whether the vectors have `max_tokens` columns, however few the tokens are.
     oov_method : {"floormod", "farmhash"}, default "floormod"
         Whether an unknown token's slot is the token modulo the number of slots, or its hash.
     salt : int or list of two ints, optional
@@ -182,8 +160,6 @@ class IntegerLookup(IndexLookup):
         If an argument or the vocabulary is invalid.
     NotFoundError
         If the vocabulary's file does not exist.
-    UnimplementedError
-        If `output_mode` is another of Keras's modes.
 
     Examples
     --------
@@ -205,7 +181,7 @@ class IntegerLookup(IndexLookup):
         oov_token: int | None = -1,
         vocabulary: Any = None,
         vocabulary_dtype: DTypeLike = "int64",
-        idf_weights: None = None,
+        idf_weights: Any = None,
         invert: bool = False,
         output_mode: str = "int",
         sparse: bool = False,
@@ -217,13 +193,13 @@ class IntegerLookup(IndexLookup):
         dtype: object = None,
         trainable: bool = True,
     ) -> None:
-        super().__init__(output_mode, sparse, salt, name)
+        super().__init__(output_mode, sparse, name)
         if attrs.read_dtype(vocabulary_dtype, "vocabulary_dtype") is not dtypes.int64:
             raise InvalidArgumentError(f"vocabulary_dtype must be int64, got {vocabulary_dtype}")
         _check_oov_method(oov_method)
         if salt is not None and oov_method != "farmhash":
             raise InvalidArgumentError("A salt needs oov_method='farmhash'")
-        self.oov_method = oov_method
+        self.oov_method, self.salt = oov_method, read_salt(salt)
         self._set_up(
             *(max_tokens, num_oov_indices, mask_token, oov_token),
             *(vocabulary, idf_weights, invert, pad_to_max_tokens),

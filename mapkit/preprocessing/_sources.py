@@ -2,29 +2,64 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mapkit._base import dtypes
-from mapkit._base.dtypes import DType
+from mapkit._base.dtypes import Array, DType
 from mapkit._inputs.column import Column
 from mapkit._inputs.libraries import library_of
 from mapkit._inputs.ragged import is_ragged
 from mapkit._lookup.mutable import MutableHashTable
+from mapkit._lookup.vocabulary import Vocabulary
 from mapkit._native.tensor import Tensor
+from mapkit._native.text.bags import count_ids
+from mapkit._native.text.tokens import argsort
 from mapkit._tensor.selection import select
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access
+from mapkit.preprocessing._encoding import DROPPED, bags_of, flat_ids
 from mapkit.preprocessing._tokens import read_inputs
 
 
-def count_tokens(data: Any, dtype: DType, steps: int | None) -> MutableHashTable:
-    """Count each token that is not null."""
-    counts = MutableHashTable(dtype, dtypes.int64, 0)
-    for batch in _batches(data, dtype, steps):
-        counts.accumulate(batch.data if batch.absent is None else batch.only(~batch.absent), 1)
-    return counts
+class Batch(NamedTuple):
+    column: Column
+    is_whole: bool  # Keras reads a vector as documents if it is all the data, and else as one
+
+
+class Counts:
+    """How often each token occurs and, if asked, in how many documents. Nulls are not counted."""
+
+    def __init__(self, dtype: DType, counts_documents: bool) -> None:
+        self.totals = MutableHashTable(dtype, dtypes.int64, 0)
+        self._in_documents = MutableHashTable(dtype, dtypes.int64, 0) if counts_documents else None
+        self._documents = 0
+
+    def add(self, batch: Batch) -> None:
+        column = batch.column
+        tokens = column.data if column.absent is None else column.only(~column.absent)
+        self.totals.accumulate(tokens, 1)
+        if self._in_documents is None:
+            return
+        distinct = Vocabulary(tokens.dtype)
+        ids = np.full(column.data.shape, DROPPED)
+        ids[... if column.absent is None else ~column.absent] = distinct.add(tokens)
+        arranged = column.spread(ids)
+        if column.holder is None and (ids.ndim > 1 or (ids.ndim == 1 and batch.is_whole)):
+            arranged = ids.reshape(len(ids), ids.size // max(len(ids), 1))
+        bags = bags_of(arranged)
+        pairs, _ = count_ids(bags.arrange(flat_ids(arranged)), bags.splits, len(distinct))
+        if len(pairs):
+            self._in_documents.accumulate(distinct.keys(), np.bincount(pairs[:, 1]))
+        self._documents += len(bags.splits) - 1
+
+    def idf_weights(self, tokens: Tensor) -> Array | None:
+        if self._in_documents is None:
+            return None
+        frequencies = self._in_documents.lookup(tokens)
+        weights: Array = np.log(1 + self._documents / (1 + frequencies)).astype(np.float32)
+        return weights
 
 
 def _is_one_batch(data: Any) -> bool:
@@ -33,12 +68,12 @@ def _is_one_batch(data: Any) -> bool:
     return is_array or is_column or not isinstance(data, Iterable)
 
 
-def _batches(data: Any, dtype: DType, steps: int | None) -> Iterator[Column]:
+def batches_of(data: Any, dtype: DType, steps: int | None) -> Iterator[Batch]:
     if not _is_one_batch(data):
         for batch in itertools.islice(data, steps):
             # As in Keras, a tuple holds the inputs and then their labels.
             inputs = batch[0] if isinstance(batch, tuple) and batch else batch
-            yield read_inputs(inputs, dtype, "data")
+            yield Batch(read_inputs(inputs, dtype, "data"), False)
         return
     try:
         whole = read_inputs(data, dtype, "data")
@@ -47,9 +82,10 @@ def _batches(data: Any, dtype: DType, steps: int | None) -> Iterator[Column]:
         if not is_nested:
             raise
     else:
-        yield whole
+        yield Batch(whole, True)
         return
-    yield from (read_inputs(row, dtype, "data") for row in data)  # the rows may differ in length
+    for row in data:  # the rows may differ in length
+        yield Batch(read_inputs(row, dtype, "data"), False)
 
 
 def _has_items(value: Any) -> bool:
@@ -65,4 +101,6 @@ def most_frequent(counts: MutableHashTable, limit: int | None) -> Tensor:
     if limit and limit < len(seen):  # sorting strings is slow, so leave out those that cannot stay
         kept = np.flatnonzero(seen >= np.partition(seen, -limit)[-limit])
         tokens, seen = select(tokens, kept), seen[kept]
-    return select(tokens, np.lexsort((tokens._array, seen))[::-1][:limit])
+    order = argsort(tokens._strings) if tokens.dtype is dtypes.string else np.argsort(tokens._array)
+    order = order[np.argsort(seen[order], kind="stable")]
+    return select(tokens, order[::-1][:limit])

@@ -7,14 +7,16 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DType, kind_of
 from mapkit._inputs.column import Column
-from mapkit._inputs.convert import read
+from mapkit._inputs.convert import constant, read
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import unwrap
 from mapkit._lookup.initializers import KeyValueTensorInitializer
 from mapkit._lookup.layout import Layout
 from mapkit._lookup.static import StaticHashTable
-from mapkit._native.tensor import Tensor, adopt
+from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._tensor.inference import TensorSpec
+from mapkit._tensor.selection import concatenate, select
+from mapkit.errors import InvalidArgumentError
 from mapkit.generated.strings import AsString, StringToHashBucketStrong
 from mapkit.generated.table_extensions import StringToHashBucketFast
 
@@ -52,6 +54,32 @@ def read_inputs(value: Any, dtype: DType, name: str, *, by_category: bool = Fals
     """As `read_tokens`, but they may also be ragged rows or a sparse tensor."""
     tokens, holder = unwrap(value, name)
     return read_tokens(tokens, dtype, name, by_category=by_category).replace(holder=holder)
+
+
+def with_blanks_for_nulls(column: Column) -> Tensor:
+    """The strings of a column that has no categories, with "" for each null."""
+    texts: Tensor = column.data
+    if column.nulls is None:
+        return texts
+    flat = concatenate([from_strings(texts._strings, (texts.size,)), constant([""])])
+    return select(
+        flat, np.where(column.nulls, texts.size, np.arange(texts.size).reshape(texts.shape))
+    )
+
+
+def as_samples(ids: Any) -> Any:
+    """A column's ids with an axis for each row's, so that a vector is not read as one sample."""
+    if not isinstance(ids, np.ndarray | TensorSpec) or ids.shape is None:
+        return ids
+    require_column(ids.shape)
+    if len(ids.shape) > 1:
+        return ids
+    return TensorSpec((*ids.shape, 1), ids.dtype) if isinstance(ids, TensorSpec) else ids[:, None]
+
+
+def require_column(shape: tuple[Any, ...] | None) -> None:
+    if shape == ():
+        raise InvalidArgumentError("map takes a column, not a scalar; call the layer on that")
 
 
 def _as_integers(column: Column) -> Column:

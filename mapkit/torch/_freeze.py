@@ -166,6 +166,10 @@ def _freeze_collection(module: EmbeddingCollection, copier: _Copier) -> torch.nn
 
 def _freeze_lookup(module: Lookup, copier: _Copier) -> torch.nn.Module:
     table = module.table
+    if not isinstance(table, LookupTable):
+        raise UnimplementedError(
+            f"it holds a {type(table).__name__}. Call that layer outside the model that you freeze"
+        )
     known = LookupTable, StaticVocabularyTable, interface.Embedding
     if all(type(table).lookup is not kind.lookup for kind in known):
         raise UnimplementedError(

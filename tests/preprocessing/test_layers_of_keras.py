@@ -13,7 +13,7 @@ import pytest
 
 import mapkit as mk
 from conformance import keras_ids
-from mapkit.errors import InvalidArgumentError, NotFoundError, UnimplementedError
+from mapkit.errors import InvalidArgumentError, NotFoundError
 from mapkit.preprocessing import Hashing, IntegerLookup, StringLookup
 
 WORDS = ["teal", "plum", "ocre", "", "é", "[UNK]"]
@@ -323,8 +323,8 @@ def test_refusals(call, cause):
 
 
 def test_what_is_not_supported_is_refused_by_name():
-    with pytest.raises(UnimplementedError, match="output_mode='one_hot'"):
-        Hashing(2, output_mode="one_hot")
+    with pytest.raises(InvalidArgumentError, match="or 'count', got 'tf_idf'"):
+        Hashing(2, output_mode="tf_idf")
     with pytest.raises(TypeError, match="activity_regularizer"):
         IntegerLookup(activity_regularizer="l2")
 

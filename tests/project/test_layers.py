@@ -50,7 +50,7 @@ def test_load_knows_every_class_in_a_new_process():
 
         mk.load
         known = set(KINDS)
-        mk.lookup.StaticHashTable, mk.Embedding
+        mk.lookup.StaticHashTable, mk.Embedding, mk.preprocessing
         print(len(known), set(KINDS) - known)
     """
-    assert run_python(script) == "7 set()\n"
+    assert run_python(script) == "13 set()\n"
