@@ -49,7 +49,7 @@ def load_keras(
     Parameters
     ----------
     path : str, bytes or path-like
-        A model that Keras 3, or Keras 2.15 or later, saved.
+        A model that Keras 3 or tf_keras saved.
     names : iterable of str, optional
         The layers to load. By default, all of them.
     overrides : mapping, optional

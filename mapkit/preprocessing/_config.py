@@ -1,5 +1,6 @@
 """Turns the config that Keras gives or saves into a layer's arguments."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ from mapkit.errors import InvalidArgumentError
 
 # Keras 2 records how a layer sat in its model. None of these changes a result.
 _OF_THE_MODEL = ("batch_input_shape", "has_input_vocabulary", "autocast", "shared_object_id")
+_DTYPE_NAME = re.compile(r"[a-z_]{3,}\w*")
 _SEQUENCES = ("__tuple__", "__numpy__", "__tensor__")
 
 
@@ -17,6 +19,8 @@ def read_config(config: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(policy := arguments.get("dtype"), Mapping):
         name = _member(policy, "name")  # a mixed policy keeps float32 for these layers' results
         arguments["dtype"] = "float32" if str(name).startswith("mixed_") else name
+    if isinstance(dtype := arguments.get("dtype"), str) and not _DTYPE_NAME.fullmatch(dtype):
+        raise InvalidArgumentError(f"A config's dtype is a name such as 'int64', got {dtype!r:.80}")
     return {name: _plain(each, name) for name, each in arguments.items()}
 
 

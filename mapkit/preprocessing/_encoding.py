@@ -58,8 +58,11 @@ class Encoding(NamedTuple):
         amounts = None if weights is None else bags.arrange(weights).astype(np.float64)
         indices, totals = count_ids(bags.arrange(ids), bags.splits, self.depth, amounts)
         rows, columns = indices.T
-        is_binary = self.mode in ("one_hot", "multi_hot")
-        values = np.ones(len(totals), self.dtype) if is_binary else totals.astype(self.dtype)
+        if self.mode in ("one_hot", "multi_hot"):
+            values = totals.view(self.dtype)[: len(totals)]  # new pages would cost more than a fill
+            values[:] = 1
+        else:
+            values = totals.astype(self.dtype)
         if self.idf_weights is not None:
             values *= self.idf_weights[columns]
         shape = (*bags.shape, self.depth)

@@ -35,7 +35,6 @@ _STANDARDIZERS = {
     "lower": (True, False),
     "strip_punctuation": (False, True),
 }
-_SPLITTERS = {"whitespace": loops.split_words, "character": loops.split_characters}
 _MOST_WIDTHS = 1000  # of n-grams
 
 
@@ -139,7 +138,7 @@ class TextVectorization(StringIndex, kind="TextVectorization"):
     ) -> None:
         super().__init__(output_mode, sparse, name)
         self.standardize = _read_step(standardize, "standardize", list(_STANDARDIZERS))
-        self.split = _read_step(split, "split", list(_SPLITTERS))
+        self.split = _read_step(split, "split", ["whitespace", "character"])
         self.ngrams, self.ragged = _read_ngrams(ngrams), bool(ragged)
         self.encoding, length = read_encoding(encoding), output_sequence_length
         if self.output_mode != "int" and (ragged or length is not None):
@@ -179,7 +178,7 @@ class TextVectorization(StringIndex, kind="TextVectorization"):
         is_one_id = self.output_mode == "int" and self.ngrams is self.output_sequence_length is None
         return self._vectorize(texts if is_one_id or is_inferring() else _as_rows(texts))
 
-    def adapt(self, data: Any, batch_size: int | None = None, steps: int | None = None) -> None:
+    def adapt(self, data: Any, batch_size: int | None = None, steps: int | None = None) -> None:  # type: ignore[override]
         """Replace the vocabulary with the tokens of these texts, most frequent first.
 
         As in Keras, ties go to the greater token, and data with no tokens changes nothing.
@@ -259,18 +258,21 @@ class TextVectorization(StringIndex, kind="TextVectorization"):
                 f"TextVectorization takes one text for each row, not a {type(holder).__name__}. "
                 "With split=None, it takes ragged rows of tokens"
             )
-        texts = self._standardized(with_blanks_for_nulls(column))
+        texts = with_blanks_for_nulls(column)
         if self.split is not None:
             rows = _shape_of_texts(shape)
             tokens = _Tokens(*self._split_texts(texts), rows, None)
         elif isinstance(holder, Ragged):
             if len(shape) != 1:
                 raise InvalidArgumentError("Ragged rows must hold tokens, not lists of them")
-            tokens = _Tokens(texts._strings, holder.row_splits, (len(holder),), None)
+            strings = self._standardized(texts)._strings
+            tokens = _Tokens(strings, holder.row_splits, (len(holder),), None)
         else:
             *outer, width = shape or (1,)
             splits = np.arange(math.prod(outer) + 1) * width
-            tokens = _Tokens(texts._strings, splits, tuple(outer), width, not shape)
+            tokens = _Tokens(
+                self._standardized(texts)._strings, splits, tuple(outer), width, not shape
+            )
         return tokens if self.ngrams is None else _with_ngrams(tokens, self.ngrams)
 
     def _standardized(self, texts: Tensor) -> Tensor:
@@ -288,8 +290,14 @@ class TextVectorization(StringIndex, kind="TextVectorization"):
         return with_blanks_for_nulls(column)
 
     def _split_texts(self, texts: Tensor) -> tuple[Strings, Array]:
-        if isinstance(self.split, str):
-            return _SPLITTERS[self.split](texts._strings)
+        """Standardize and split."""
+        if self.split == "whitespace" and isinstance(self.standardize, str):
+            return loops.split_words(texts._strings, *_STANDARDIZERS[self.standardize])
+        texts = self._standardized(texts)
+        if self.split == "whitespace":
+            return loops.split_words(texts._strings, False, False)
+        if self.split == "character":
+            return loops.split_characters(texts._strings)
         result = self.split(self._for_function(texts).ravel())
         rows = as_ragged(result, "split's results", Purpose.KEYS)
         column = read_inputs(rows, dtypes.string, "split's results")

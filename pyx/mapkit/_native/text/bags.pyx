@@ -1,7 +1,7 @@
 """Counts the ids in each row, which gives the entries of a bag-of-words matrix."""
 
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport qsort
 
 from mapkit._native.support.arrays cimport coordinates, data_of, new_array
@@ -10,7 +10,8 @@ from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
 cnp.import_array()
 
 cdef enum:
-    MOST_RANKED = 48  # comparing every pair, with no branch, beats qsort in a row of this length
+    MOST_RANKED = 64  # comparing every pair, with no branch, beats qsort in a row of this length
+    DEEPEST_RANKED = 1 << 24  # an id and its position then fit in the int32 that vectors compare
 
 cdef cnp.dtype INT64 = cnp.dtype("int64"), FLOAT64 = cnp.dtype("float64")
 
@@ -26,22 +27,30 @@ cdef int compare(const void* first, const void* second) noexcept nogil:
     return (a.position > b.position) - (a.position < b.position)
 
 
-cdef inline void sort_row(const uint64_t* ids, int64_t count, Item* items) noexcept nogil:
+cdef inline void sort_row(
+    const uint64_t* ids, int64_t count, uint64_t depth, Item* items
+) noexcept nogil:
     """Equal ids keep their order, so that their weights are always summed alike."""
-    cdef uint64_t[MOST_RANKED] own  # ranks are a permutation only if no id changes meanwhile
-    cdef int64_t i, other, rank
-    if count > MOST_RANKED:
+    cdef int32_t[MOST_RANKED] keys, ranks
+    cdef int64_t i, other, block
+    if not 1 < count <= MOST_RANKED or depth > DEEPEST_RANKED:
         for i in range(count):
             items[i] = Item(ids[i], i)
-        qsort(items, count, sizeof(Item), compare)
+        if count > 1:
+            qsort(items, count, sizeof(Item), compare)
         return
     for i in range(count):
-        own[i] = min(ids[i], <uint64_t>1 << 63)  # so that adding 1 cannot wrap around
-    for i in range(count):
-        rank = 0
+        keys[i] = min(ids[i], depth) * MOST_RANKED + i
+    for i in range(count, (count + 7) & ~7):
+        keys[i] = 0
+    for block in range(0, count, 8):
+        for i in range(8):
+            ranks[block + i] = 0
         for other in range(count):
-            rank += own[other] < own[i] + (other < i)
-        items[rank] = Item(own[i], i)
+            for i in range(8):
+                ranks[block + i] += keys[other] < keys[block + i]
+    for i in range(count):
+        items[ranks[i]] = Item(keys[i] // MOST_RANKED, i)
 
 
 def count_ids(
@@ -74,7 +83,7 @@ def count_ids(
     cdef Item* items = <Item*>data_of(scratch)
     cdef Turn turn = release_gil(32 * size)
     for row in range(rows):
-        sort_row(given + cuts[row], cuts[row + 1] - cuts[row], items)
+        sort_row(given + cuts[row], cuts[row + 1] - cuts[row], depth, items)
         for i in range(cuts[row + 1] - cuts[row]):
             if items[i].id >= <uint64_t>depth:
                 break

@@ -17,6 +17,10 @@ cnp.import_array()
 
 cdef cnp.dtype INT64 = cnp.dtype("int64")
 
+cdef struct Rules:  # by byte
+    uint8_t[256] becomes
+    uint8_t[256] is_kept
+
 cdef struct Entry:
     uint64_t head  # the first 8 bytes, most significant first, which settle most comparisons
     int64_t position
@@ -30,6 +34,15 @@ cdef inline bint is_punctuation(uint8_t byte) noexcept nogil:
     return 32 < byte < 127 and not (48 <= byte <= 57 or 97 <= (byte | 32) <= 122)
 
 
+cdef Rules rules_for(bint lowers, bint strips, bint drops_spaces) noexcept:
+    cdef Rules rules
+    cdef size_t i
+    for i in range(256):
+        rules.becomes[i] = i + 32 if lowers and 65 <= i <= 90 else i
+        rules.is_kept[i] = not ((strips and is_punctuation(i)) or (drops_spaces and is_space(i)))
+    return rules
+
+
 def standardize(Strings texts not None, bint lowers, bint strips):
     """Lower ASCII letters, and remove ASCII punctuation. Other bytes stay as they are."""
     cdef const int64_t* offsets = texts.offsets()
@@ -37,27 +50,24 @@ def standardize(Strings texts not None, bint lowers, bint strips):
     cdef const uint8_t* source = <const uint8_t*>texts.data.data
     cdef uint8_t* out = <uint8_t*>result.data.data
     cdef int64_t* ends = result.offsets() + 1
-    cdef uint8_t[256] becomes, is_kept
+    cdef Rules rules = rules_for(lowers, strips, False)
     cdef uint8_t byte
     cdef int64_t used = 0, at
     cdef size_t i
-    for i in range(256):
-        becomes[i] = i + 32 if lowers and 65 <= i <= 90 else i
-        is_kept[i] = not (strips and is_punctuation(i))
     cdef Turn turn = release_gil(offsets[texts.count])
     for i in range(texts.count):
         for at in range(offsets[i], offsets[i + 1]):
             byte = source[at]
-            out[used] = becomes[byte]
-            used += is_kept[byte]
+            out[used] = rules.becomes[byte]
+            used += rules.is_kept[byte]
         ends[i] = used
     retake_gil(turn)
     result.count = texts.count
     return result
 
 
-def split_words(Strings texts not None):
-    """Split at runs of ASCII white space. Gives the words and their splits."""
+def split_words(Strings texts not None, bint lowers, bint strips):
+    """Standardize, and split at ASCII white space, in one pass. Gives the words and their splits."""
     cdef const int64_t* offsets = texts.offsets()
     cdef cnp.ndarray splits = new_array(INT64, (texts.count + 1,))
     cdef int64_t* cuts = <int64_t*>data_of(splits)
@@ -66,7 +76,9 @@ def split_words(Strings texts not None):
     cdef uint8_t* out = <uint8_t*>words.data.data
     cdef int64_t* ends
     cdef int64_t used = 0, count = 0, at
-    cdef bint in_word, was_in_word, has_room = True
+    cdef Rules rules = rules_for(lowers, strips, True)
+    cdef int64_t in_word, ends_word
+    cdef bint has_room = True
     cdef uint8_t byte
     cdef size_t i
     cdef Turn turn = release_gil(offsets[texts.count])
@@ -75,17 +87,17 @@ def split_words(Strings texts not None):
         has_room = words.make_room(count + (offsets[i + 1] - offsets[i]) // 2 + 2, 0)
         if not has_room:
             break
-        ends, was_in_word = words.offsets() + 1, False
+        ends, in_word = words.offsets() + 1, 0
         # The loop has no branch, since the end of a word cannot be predicted.
         for at in range(offsets[i], offsets[i + 1]):
             byte = source[at]
-            in_word = not is_space(byte)
-            out[used] = byte
-            used += in_word
+            out[used] = rules.becomes[byte]
+            used += rules.is_kept[byte]
             ends[count] = used
-            count += was_in_word & (not in_word)
-            was_in_word = in_word
-        count += was_in_word
+            ends_word = in_word & is_space(byte)
+            count += ends_word
+            in_word = (in_word ^ ends_word) | rules.is_kept[byte]
+        count += in_word
         cuts[i + 1] = count
     retake_gil(turn)
     if not has_room:
