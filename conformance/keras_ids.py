@@ -1,6 +1,7 @@
 """Compares mapkit.preprocessing with Keras's layers, on random arguments and data.
 
-It also checks that mapkit reads what tf.data gives, and that Ftrl steps as that of Keras does.
+It also ports saved models, and checks that mapkit reads what tf.data gives and that Ftrl steps as
+that of Keras does.
 Exits with 1 on a disagreement, and 2 on a wrong call.
 """
 
@@ -20,6 +21,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conformance import keras_layers, wide_and_deep
 from mapkit import Embedding, SparseGradient, lookup, preprocessing, ragged
 from mapkit.optimizers import Ftrl
 
@@ -195,6 +197,14 @@ def check_datasets(tf: Any) -> int:
         (layer := preprocessing.StringLookup()).adapt(data)
         return layer.get_vocabulary(False)
 
+    def weighted(data: Any) -> list[float]:
+        (layer := preprocessing.StringLookup(output_mode="tf_idf")).adapt(data)
+        return [round(each, 3) for each in layer.get_config()["idf_weights"][1:]]
+
+    def vectorized(data: Any) -> list[Any]:
+        (layer := preprocessing.TextVectorization()).adapt(data)
+        return layer.get_vocabulary(False)
+
     def counted(data: Any) -> Any:
         return lookup.Vocabulary.from_corpus(data).keys().tolist()
 
@@ -212,6 +222,13 @@ def check_datasets(tf: Any) -> int:
         "mk.ragged": (lambda: ragged(documents).row_splits.tolist(), [0, 2, 2, 4, 5]),
         "from_corpus": (lambda: counted(batches), [b"b", b"a", b"z"]),
         "adapt": (lambda: adapted(batches), ["b", "z", "a"]),
+        "adapt to labelled batches": (
+            lambda: adapted(batches.map(lambda x: (x, 0))),
+            ["b", "z", "a"],
+        ),
+        "adapt for tf_idf": (lambda: weighted(batches), [0.693, 1.099, 1.099]),
+        "adapt to texts": (lambda: vectorized(lines), ["b", "z", "a"]),
+        "adapt to batches of texts": (lambda: vectorized(lines.batch(3)), ["b", "z", "a"]),
         "adapt to a list": (lambda: adapted(list(batches)), ["b", "z", "a"]),
     }
     faults = 0
@@ -267,9 +284,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ImportError as error:
         parser.error(f"this needs mapkit's extra 'tensorflow': {error}")
     print(f"Keras {keras.__version__}")
-    faults = check_datasets(importlib.import_module("tensorflow"))
+    tf = importlib.import_module("tensorflow")
+    faults = check_datasets(tf)
     faults += check_ftrl(keras)
-    faults += compare(keras.layers, range(options.seed, options.seed + options.trials))
+    seeds = range(options.seed, options.seed + options.trials)
+    faults += compare(keras.layers, seeds)
+    faults += keras_layers.compare(keras, tf, seeds[: (len(seeds) + 1) // 2])  # these take longer
+    faults += keras_layers.check_saved_models(keras, tf)
+    faults += wide_and_deep.check(keras)
     return 1 if faults else 0
 
 
