@@ -65,7 +65,7 @@ sanitize: .venv/has-test
 	PYTHON="$$PWD/$(BIN)/python" .ci/sanitize $(ON_EVERY_CORE)
 
 fuzz: build
-	for target in text vectors json_keys saved deltas spec cases; do \
+	for target in text vectors json_keys saved deltas spec cases keras_files; do \
 		$(BIN)/python -m fuzz $$target --seconds "$${FOR:-600}" --seed $$$$ || exit; done
 
 platforms:

@@ -25,6 +25,7 @@ GROUPS = (
     "frames",
     "vocabulary",
     "counting",
+    "layers",
     "threads",
     "files",
     "footprint",

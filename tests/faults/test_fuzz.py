@@ -15,7 +15,7 @@ from mapkit._text import lines
 from mapkit.harness import validation
 
 INPUTS = {"text": 200, "vectors": 200, "json_keys": 200, "saved": 50, "spec": 8, "cases": 200}
-INPUTS["deltas"] = 100
+INPUTS |= {"deltas": 100, "keras_files": 200}
 
 
 def outcomes(target, folder):
@@ -30,6 +30,7 @@ def outcomes(target, folder):
         ("json_keys", {"loaded", "refused"}),
         ("saved", {"loaded", "refused", "only mapped", "checkpoint loaded", "checkpoint refused"}),
         ("deltas", {"applied", "refused"}),
+        ("keras_files", {"loaded", "refused"}),
         ("spec", {"generated", "refused"}),
         ("cases", {"passed", "failed", "refused"}),
     ],

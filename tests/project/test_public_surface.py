@@ -109,7 +109,13 @@ def samples(name):
     if name == "mapkit.preprocessing":
         layers = mk.preprocessing
         words = layers.StringLookup(vocabulary=["a"])
-        return [words, layers.IntegerLookup(vocabulary=[1], invert=True), layers.Hashing(2)]
+        others = [layers.TextVectorization(), layers.CategoryEncoding(2), layers.HashedCrossing(2)]
+        return [
+            words,
+            layers.IntegerLookup(vocabulary=[1], invert=True),
+            layers.Hashing(2),
+            *others,
+        ]
     if name == "mapkit.sparse":
         return [mk.sparse.SparseTensor([[0]], ["a"], [1])]
     bag = mk.torch.EmbeddingBag.from_table(embedding)
