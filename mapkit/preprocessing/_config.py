@@ -19,9 +19,11 @@ def read_config(config: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(policy := arguments.get("dtype"), Mapping):
         name = _member(policy, "name")  # a mixed policy keeps float32 for these layers' results
         arguments["dtype"] = "float32" if str(name).startswith("mixed_") else name
-    if isinstance(dtype := arguments.get("dtype"), str) and not _DTYPE_NAME.fullmatch(dtype):
+    arguments = {name: _plain(each, name) for name, each in arguments.items()}
+    dtype = arguments.get("dtype")
+    if isinstance(dtype, str | bytes) and not _DTYPE_NAME.fullmatch(str(dtype)):
         raise InvalidArgumentError(f"A config's dtype is a name such as 'int64', got {dtype!r:.80}")
-    return {name: _plain(each, name) for name, each in arguments.items()}
+    return arguments
 
 
 def _member(serialized: Mapping[str, Any], name: str) -> Any:

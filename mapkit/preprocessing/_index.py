@@ -478,7 +478,11 @@ class IndexLookup(Layer):
             if (weights := self._entries.weights) is not None:
                 config["idf_weights"] = weights.tolist()
         if self.max_tokens is not None and self.vocabulary_size() > self.max_tokens:
-            config["vocabulary_size"] = self.vocabulary_size()  # of a file, which has no limit
+            # The tokens came from a file, which has no limit. As a list, Keras would refuse them.
+            if self.pad_to_max_tokens and self.output_mode != "int":
+                config["vocabulary_size"] = self.vocabulary_size()
+            else:
+                config |= {"max_tokens": None, "pad_to_max_tokens": False}
         return config
 
     @classmethod

@@ -41,6 +41,8 @@ class Layer(Saveable):
             )
         if sparse and mode == "int":
             raise InvalidArgumentError("sparse=True does not apply to output_mode='int'")
+        if not isinstance(name, str | None):
+            raise InvalidArgumentError(f"name must be a str, got {name!r:.80}")
         self.output_mode, self.sparse, self.name = str(mode), bool(sparse), name
 
     def __call__(self, inputs: Any) -> Any:
@@ -49,6 +51,9 @@ class Layer(Saveable):
     def _call_by_row(self, column: Any) -> Any:
         """As a call, but with a result for each row, even of a vector."""
         raise NotImplementedError
+
+    def _require_fixed_type(self) -> None:
+        """A query must know the type of its result before it has any data."""
 
     def _model_for(self, column: Any) -> Any:
         """The column whose kind the result of `map` takes."""
@@ -62,6 +67,7 @@ class Layer(Saveable):
         column : Series, Arrow array, numpy.ndarray, torch.Tensor or list
             A value or a list of values in each row; for HashedCrossing, a frame or a tuple of
             columns. A pandas Series keeps its index and name. A null is read as in a call.
+            A polars expression gives another, and a cross takes one of a struct.
 
         Returns
         -------
@@ -83,6 +89,9 @@ class Layer(Saveable):
             raise InvalidArgumentError("No column holds a sparse result, so call the layer instead")
         if isinstance(column, SparseTensor):
             raise InvalidArgumentError("A SparseTensor is not a column, so call the layer instead")
+        if library_of(column).is_deferred(column):
+            self._require_fixed_type()
+            return library_of(column).defer(column, self.map, is_strict=True)
         try:
             inputs = opened(column)
             if is_lists(inputs, or_fixed=True):

@@ -178,6 +178,14 @@ class TextVectorization(StringIndex, kind="TextVectorization"):
         is_one_id = self.output_mode == "int" and self.ngrams is self.output_sequence_length is None
         return self._vectorize(texts if is_one_id or is_inferring() else _as_rows(texts))
 
+    def _require_fixed_type(self) -> None:
+        is_padded = self.output_mode == "int" and not self.ragged
+        if is_padded and self.output_sequence_length is None:
+            raise InvalidArgumentError(
+                "In a query, the rows' length cannot depend on the data; give the layer "
+                "ragged=True or an output_sequence_length"
+            )
+
     def adapt(self, data: Any, batch_size: int | None = None, steps: int | None = None) -> None:  # type: ignore[override]
         """Replace the vocabulary with the tokens of these texts, most frequent first.
 

@@ -196,6 +196,18 @@ def test_map_gives_a_result_for_each_row():
         assert HashedCrossing(1000).map(given_as).to_dict() == {9: 672, 8: 186, 7: 103}
 
 
+def test_map_in_a_lazy_query():
+    query = pl.LazyFrame({"tree": TREES[0], "n": TREES[1], "text": ["a b", None, "b"]}).select(
+        bin=HashedCrossing(1000).map(pl.struct("tree", "n")),
+        ids=text(ragged=True).map(pl.col("text")),
+        bag=words("count").map(pl.col("text")),
+    )
+    expected = [(672, [2, 3], [1, 0, 0]), (186, [], [0, 0, 0]), (103, [3], [0, 0, 1])]
+    assert query.collect().rows() == expected
+    with pytest.raises(InvalidArgumentError, match="ragged=True"):
+        text().map(pl.col("text"))
+
+
 def adapted(layer, data):
     layer.adapt(data)
     return layer
@@ -300,6 +312,8 @@ def test_configs_of_keras(tmp_path):
     assert ids(["a"], vocabulary=listed, vocabulary_size=3) == [2]
     (path := tmp_path / "long.txt").write_text("a\nb\nc\n")
     assert ids(["c"], **StringLookup(2, vocabulary=path).get_config()) == [3]
+    padded = StringLookup(2, vocabulary=path, output_mode="count", pad_to_max_tokens=True)
+    assert ids(["a", "c"], **padded.get_config()) == [0, 1]
     latin = {"encoding": "latin-1", "vocabulary_size": 2}
     decoded = ["[UNK]", np.str_("é")]
     assert ids([b"\xe9", "é".encode()], vocabulary=decoded, **latin) == [1, 0]

@@ -67,7 +67,7 @@ def standardize(Strings texts not None, bint lowers, bint strips):
 
 
 def split_words(Strings texts not None, bint lowers, bint strips):
-    """Standardize, and split at ASCII white space, in one pass. Gives the words and their splits."""
+    """Standardize and split at ASCII white space in one pass. Gives the words and their splits."""
     cdef const int64_t* offsets = texts.offsets()
     cdef cnp.ndarray splits = new_array(INT64, (texts.count + 1,))
     cdef int64_t* cuts = <int64_t*>data_of(splits)
