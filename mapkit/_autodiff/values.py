@@ -89,6 +89,10 @@ def _add_numbers(first: Tensor, second: Tensor) -> Tensor:
 
 
 def _add_containers(first: Tensor, second: Tensor) -> Tensor:
+    if type(first) is TensorMap and type(second) is TensorMap:
+        joined = first._with_sole_entry_of(second)
+        if joined is not None:
+            return joined
     pending = [_summation(first, second)]
     total: Any = None
     while pending:

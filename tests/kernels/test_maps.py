@@ -244,3 +244,17 @@ def test_changing_a_key_later_changes_no_gradient():
         return result + rest[key] * 10
 
     assert gradients(function, 1.0, 2.0) == [10, 2]
+
+
+def test_the_gradients_of_lookups_add_up_in_one_map(hash_bits):
+    keys = [*range(40), "text", 1.5, 7, 7, "text"]
+    whole = mk.TensorMap()
+    for key in keys:
+        whole = mk.map_ops.tensor_map_insert(whole, key, 0.0)
+    with mk.GradientTape() as tape:
+        tape.watch(whole)
+        values = [whole[key] for key in keys]
+    gradient = tape.gradient(values, whole)
+    assert [float(gradient[key]) for key in keys] == [keys.count(key) for key in keys]
+    assert len(gradient) == len(gradient.keys()) == len(whole)
+    assert gradient._key_dtypes == whole._key_dtypes

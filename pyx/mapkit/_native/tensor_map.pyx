@@ -117,6 +117,17 @@ cdef object replace(node, int shift, Entry old, Entry new):
     return with_slot(node, slot, replace(slot_of(node, slot), shift + BITS, old, new))
 
 
+cdef Entry first_entry(node):
+    """Some entry under a node that is not None. A node with no entries is always None."""
+    cdef size_t slot
+    while type(node) is tuple:
+        slot = 0
+        while (<tuple>node)[slot] is None:
+            slot += 1
+        node = (<tuple>node)[slot]
+    return <Entry>node
+
+
 cdef int collect(node, list entries) except -1:
     if type(node) is tuple:
         for child in <tuple>node:
@@ -183,15 +194,36 @@ cdef class TensorMap(Handle):
         untrack_unless_cyclic(new, new.value, None)
         cdef Entry old = find(self.root, new.hash, new.identity)
         if old is None:
-            new.key, new.order = retain(key), self.insertions
-            result.insertions += 1
-            result.count += 1
-            if key.dtype not in self._key_dtypes:
-                result._key_dtypes = self._key_dtypes | {key.dtype}
+            new.key = retain(key)
+            result.add(new)
         else:
             new.key, new.order = old.key, old.order
-        result.root = replace(self.root, 0, old, new)
+            result.root = replace(self.root, 0, old, new)
         return result
+
+    def _with_sole_entry_of(self, TensorMap other not None):
+        """The map with the entry of `other`, or None unless that has just one, with a new key.
+
+        The gradient of a lookup is such a map.
+        """
+        if other.count != 1:
+            return None
+        cdef Entry entry = first_entry(other.root)
+        if find(self.root, entry.hash, entry.identity) is not None:
+            return None
+        cdef TensorMap result = <TensorMap>self._twin()
+        result.add(prepend(entry, None))
+        return result
+
+    cdef int add(self, Entry new) except -1:
+        """Add a new key in place. Both the map and the entry must be fresh and unshared."""
+        new.order = self.insertions
+        self.root = replace(self.root, 0, None, new)
+        self.insertions += 1
+        self.count += 1
+        if new.key.dtype not in self._key_dtypes:
+            self._key_dtypes = self._key_dtypes | {new.key.dtype}
+        return 0
 
     def _without(self, Tensor key not None):
         """The map without the key, and the value that it had, or None."""
