@@ -109,7 +109,8 @@ def extension_of(path: bytes) -> bytes:
 
 def _read(path: bytes) -> Generator[bytes, None, None]:
     try:
-        file = open(path, "rb")  # noqa: SIM115  (a progress function may raise these errors too)
+        # Blocks pass the buffer by, so it need not have the 128 KiB that Python 3.14 would give it.
+        file: io.BufferedReader = io.BufferedReader(io.FileIO(path), 8192)
     except (FileNotFoundError, ValueError):  # no path holds a NUL
         raise Violation("file_exists", path) from None
     except OSError as error:
