@@ -55,8 +55,9 @@ class SparseGradient:
     @translates_memory_errors
     def keys(self) -> Any:
         """The keys whose rows have a gradient."""
-        if self._layout is not None:
-            self._keys, self._layout = self._layout.to_array(self._keys), None
+        layout, keys = self._layout, self._keys
+        if layout is not None and isinstance(keys, Tensor):  # or another thread has converted them
+            self._keys, self._layout = layout.to_array(keys), None
         return self._keys
 
     def __array__(self, dtype: object = None, copy: object = None) -> Array:

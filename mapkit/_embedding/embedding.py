@@ -393,8 +393,9 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
                 "This embedding has no optimizer. Make it with one, as in "
                 "optimizer=mk.optimizers.Adagrad(0.1), or set its .optimizer"
             )
-        is_converted = gradient._layout is not None and gradient._layout.kind == self._keys.kind
-        given = Column.of_tensor(gradient._keys) if is_converted else gradient.keys
+        layout, held = gradient._layout, gradient._keys  # another thread may be converting them
+        is_converted = isinstance(held, Tensor) and layout and layout.kind == self._keys.kind
+        given = Column.of_tensor(held) if is_converted else gradient.keys
         keys = storable_keys(self._keys, given, Matcher(self._names))
         values = self._values.storable(gradient.values, "gradients", Purpose.VALUES, "rows")
         stepping.step_by_ops(self, keys, values, optimizer, optimizer.lr if lr is None else lr)

@@ -50,7 +50,7 @@ def lookup_table_import_v2(table: Table, keys: Tensor, values: Tensor) -> None:
     # A dump of TensorFlow's buckets has the reserved keys in its unused rows.
     for key in table.reserved_keys.values():
         fresh.remove(table.codec.encode(key))
-    table.store = store.replaced_by(fresh)
+    store.replace_entries(fresh)
 
 
 def initialize_table_v2(table: Table, keys: Tensor, values: Tensor) -> None:

@@ -2,6 +2,7 @@
 
 import weakref
 
+from mapkit._native.support.counter import Counter
 from mapkit._native.table.keyset import KeySet
 from mapkit._stores.protocols import Keys
 
@@ -47,12 +48,12 @@ class Holds:
         # No WeakSet, since another thread may add to one while it is being listed.
         self._live: set[weakref.ref[Hold]] = set()
         self._until_step: list[Hold] = []
-        self._uses = 0  # the keys that have been marked as used, with repeats
+        self._uses = Counter()  # the keys that have been marked as used, with repeats
         self.steps = 0
 
     def add(self, keys: Keys, used: int | None, until_step: bool = False) -> Hold:
         """`used` is how many keys the read has just marked as used, or None if it marked none."""
-        hold = Hold(keys, -float("inf") if used is None else self._uses - used)
+        hold = Hold(keys, -float("inf") if used is None else self._uses.value - used)
         self._live.add(weakref.ref(hold, self._live.discard))
         if until_step:
             hold.awaits_step = True
@@ -72,9 +73,9 @@ class Holds:
 
         A used row is evicted only once `room` newer ones have been used.
         """
-        self._uses += count
+        uses = self._uses.add(count)
         holds = self._listed()
-        if all(self._uses - hold.uses_before <= room for hold in holds):
+        if all(uses - hold.uses_before <= room for hold in holds):
             return None
         held = KeySet(self._key_bytes)
         for hold in holds:

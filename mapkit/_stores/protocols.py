@@ -57,8 +57,8 @@ class ValueStore(WritableStore, Protocol):
     def accumulate(self, keys: Keys, deltas: Array, initial: Array, op: bytes = b"add") -> None:
         """`op` is add, add_above_lowest, min or max. A sum that overflows raises a Violation."""
 
-    def replaced_by(self, fresh: HashMap) -> "ValueStore":
-        """The store that the table should go on with, which has the entries of `fresh` alone."""
+    def replace_entries(self, fresh: HashMap) -> None:
+        """Hold the entries of `fresh` alone. `fresh` must then be thrown away."""
 
 
 class Position(NamedTuple):

@@ -22,7 +22,7 @@ from mapkit.errors import InvalidArgumentError
 
 
 def is_inferring() -> bool:
-    return threading.get_ident() in inferring
+    return threading.get_ident() in inferring.copy() if inferring else False
 
 
 def _has_no_values(*_: object, **__: object) -> NoReturn:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -135,10 +135,9 @@ class ShardedStore:
         keys, values, _ = map(list, zip(*parts, strict=True))
         return join_keys(self.key_bytes, keys), np.concatenate(values), None
 
-    def replaced_by(self, fresh: HashMap) -> Self:
+    def replace_entries(self, fresh: HashMap) -> None:
         self._actors.call_all("clear")
         self.insert(*fresh.export()[:2])
-        return self
 
 
 class ShardedRows(ShardedStore):

@@ -9,6 +9,8 @@ input.
 cimport cython
 cimport numpy as cnp
 from cpython.pythread cimport PyThread_get_thread_ident
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from mapkit._native.support.bfloat16 cimport is_bfloat16
 from mapkit._native.tensor cimport Tensor, retain
@@ -67,7 +69,7 @@ cdef class Recorder:
     line, and would then leave the tape recording for good.
     """
 
-    cdef set tracked
+    cdef set tracked  # this and `steps` are never replaced, since other threads may be using them
     cdef list steps
     cdef unsigned long thread
     cdef bint is_spent
@@ -79,24 +81,29 @@ cdef class Recorder:
 
     def __enter__(self):
         self._check_unspent()
-        if self in running:
+        if not self.set_running(True):
             raise RuntimeError("This tape is already recording; nest a second tape instead")
-        self.thread = PyThread_get_thread_ident()
-        running.append(self)
         return self
 
     def __exit__(self, kind=None, error=None, traceback=None):
-        self.stop()
+        self.set_running(False)
         # Converters hide a refusal behind errors of their own, as NumPy does in `array[i] = x`.
         if type(error) in CONVERTERS_ERRORS and error.__suppress_context__:
             hidden = error.__cause__ or error.__context__
             if isinstance(hidden, LostGradientError):
                 raise hidden.with_traceback(traceback) from None
 
-    cdef int stop(self) except -1:
-        if self in running:
-            running.remove(self)
-        return 0
+    cdef bint set_running(self, bint is_running) except -1:
+        """Start or stop recording. Returns False if there was nothing to do."""
+        with cython.critical_section(running):  # a search could miss a tape that is being moved
+            if (self in running) == is_running:
+                return False
+            if is_running:
+                self.thread = PyThread_get_thread_ident()
+                running.append(self)
+            else:
+                running.remove(self)
+        return True
 
     cpdef _check_unspent(self):
         if self.is_spent:
@@ -137,9 +144,14 @@ cdef class Recorder:
         cdef tuple inputs, outputs, outgoing
         cdef Py_ssize_t position, i
         cdef bint is_reached
+        with cython.critical_section(self):
+            self._check_unspent()
+            self.is_spent = is_last
         if is_last:
-            self.stop()
-            self.is_spent, self.tracked, self.steps = True, set(), []
+            self.set_running(False)
+            tracked, steps = tracked.copy(), steps.copy()
+            self.tracked.clear()
+            self.steps.clear()
         for target, gradient in seeds:
             if (<Tensor?>target)._serial in tracked:
                 accumulate(gradients, (<Tensor>target)._serial, gradient, add)
@@ -154,6 +166,9 @@ cdef class Recorder:
                 incoming.append(gradient)
             if not is_reached:
                 continue
+            if type(function) is Bound:  # a call through Bound would copy the arguments twice more
+                incoming.extend((<Bound>function).arguments)
+                function = (<Bound>function).function
             outgoing = tuple(function(*incoming))
             if len(outgoing) != len(inputs):
                 raise RuntimeError(f"{function} gave {len(outgoing)} gradients, not {len(inputs)}")
@@ -178,8 +193,17 @@ cdef bint has_differentiable(tuple tensors) except -1:
     return False
 
 
+cdef inline void put_item(tuple fresh, Py_ssize_t position, item) noexcept:
+    Py_INCREF(item)
+    PyTuple_SET_ITEM(fresh, position, item)
+
+
 cdef tuple serials_of(tuple values):
-    return tuple([(<Tensor>each)._serial if isinstance(each, Tensor) else 0 for each in values])
+    cdef tuple serials = PyTuple_New(len(values))
+    cdef Py_ssize_t i
+    for i in range(len(values)):
+        put_item(serials, i, (<Tensor>values[i])._serial if isinstance(values[i], Tensor) else 0)
+    return serials
 
 
 cdef list tapes_of_this_thread():
@@ -262,15 +286,21 @@ cdef object retained(argument):
 
 
 cdef object backward_function(rule, result, tuple arguments):
-    owned = [retained(each) for each in arguments]
-    return (rules[rule] if type(rule) is str else rule)(result, *owned)
+    cdef tuple owned = PyTuple_New(1 + len(arguments))
+    cdef Py_ssize_t i
+    put_item(owned, 0, result)
+    for i in range(len(arguments)):
+        put_item(owned, 1 + i, retained(arguments[i]))
+    return (rules[rule] if type(rule) is str else rule)(*owned)
 
 
 def record(rule, tuple inputs not None, result, *arguments):
     """Add a step to each tape that watches one of `inputs`. `result` must hold new tensors."""
     cdef tuple serials = serials_of(inputs)
     cdef tuple results = tuple(result) if isinstance(result, tuple) else (result,)
+    cdef tuple outputs = None
     cdef Recorder recorder
+    cdef Py_ssize_t i
     step = None
     for recorder in running[:]:
         if not recorder.follows(serials):
@@ -278,8 +308,9 @@ def record(rule, tuple inputs not None, result, *arguments):
         if step is None:
             if not has_differentiable(results):
                 return
-            step = (backward_function(rule, result, arguments), serials, serials_of(results))
+            outputs = serials_of(results)
+            step = (backward_function(rule, result, arguments), serials, outputs)
         recorder.steps.append(step)
-        for each in results:
-            if is_differentiable(each):
-                recorder.tracked.add((<Tensor>each)._serial)
+        for i in range(len(results)):
+            if is_differentiable(results[i]):
+                recorder.tracked.add(outputs[i])

@@ -10,6 +10,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from mapkit._native.support.arrays cimport MOST_DIMENSIONS, allocate_array, data_of
+from mapkit._native.support.free_threading cimport steady
 from mapkit._native.support.machine cimport prefetch
 from mapkit._native.support.objects cimport float_of, is_float, read_integer
 from mapkit._native.text.packing cimport append_strings
@@ -29,10 +30,11 @@ cpdef tuple read_flat(values):
     None may stand among strings or ints, and NaN among strings. Returns a vector or Strings, a mask
     of the nulls or None, and the first item that is no null. For any other contents, returns None.
     """
-    # No Python code runs and the GIL is kept while the items are read, so they cannot change.
+    # No Python code runs and the GIL is kept while the items are read, as `steady` requires.
     cdef PyObject** objects
     cdef cnp.npy_intp count, first = 0
     if type(values) is list or type(values) is tuple:
+        values = steady(values)
         objects, count = PySequence_Fast_ITEMS(values), PySequence_Fast_GET_SIZE(values)
     elif (
         type(values) is cnp.ndarray
@@ -120,9 +122,10 @@ def join_lists(iterator, size_t enough):
     for item in iterator:
         if type(item) is not list and type(item) is not tuple:
             return packed, lists, (item,)
-        before, count = packed.count, PySequence_Fast_GET_SIZE(item)
+        words = steady(item)
+        before, count = packed.count, PySequence_Fast_GET_SIZE(words)
         try:
-            append_strings(packed, PySequence_Fast_ITEMS(item), count)
+            append_strings(packed, PySequence_Fast_ITEMS(words), count)
         except UnicodeEncodeError:  # the converter will meet it again, and explain it
             pass
         if packed.count < before + count:

@@ -8,6 +8,7 @@ cimport cython
 cimport numpy as cnp
 
 from mapkit._native.support.arrays cimport allocate_array, data_of
+from mapkit._native.support.free_threading cimport publish
 from mapkit._native.support.gil cimport BRIEF_BYTES
 from mapkit._native.support.memory cimport copy_memory
 
@@ -23,8 +24,25 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_View(cnp.ndarray array, void* dtype, void* type)
 
 
+cdef extern from *:
+    """
+    static int64_t mk_last_serial;
+
+    static inline int64_t mk_next_serial(void) {
+    #ifdef Py_GIL_DISABLED /* a thread takes a run of numbers, so that threads seldom meet here */
+        static __thread int64_t last;
+        if (last % 4096 == 0)
+            last = __atomic_fetch_add(&mk_last_serial, 4096, __ATOMIC_RELAXED);
+        return ++last;
+    #else
+        return ++mk_last_serial;
+    #endif
+    }
+    """
+    int64_t next_serial "mk_next_serial"()
+
+
 cdef object STRING = dtypes.string
-cdef int64_t last_serial = 0
 
 
 @cython.no_gc
@@ -56,9 +74,7 @@ cdef class Tensor:
     """
 
     def __cinit__(self):
-        global last_serial
-        last_serial += 1
-        self._serial = last_serial
+        self._serial = next_serial()
 
     def __init__(self, *args, **kwargs):
         raise TypeError("Make a Tensor with mapkit.constant(value)")
@@ -69,7 +85,11 @@ cdef class Tensor:
                 box = np.empty((), object)
                 box[()] = self
                 return box  # Caching it would make a cycle that is never collected.
-            self._data = self._packed.to_array(self.shape)
+            made = self._packed.to_array(self.shape)
+            with cython.critical_section(self):
+                if self._data is None:  # Another thread may be using the array that it made.
+                    publish()
+                    self._data = made
         return self._data
 
     @property
@@ -79,7 +99,11 @@ cdef class Tensor:
 
     cdef Strings strings(self):
         if self._packed is None:
-            self._packed = <Strings?>pack(self._data)
+            made = <Strings?>pack(self._data)
+            with cython.critical_section(self):
+                if self._packed is None:
+                    publish()
+                    self._packed = made
         return self._packed
 
     @property

@@ -4,10 +4,12 @@ A delta has the rows whose places in the table hold something new, with those pl
 number of rows. It lists no removed keys: they are those that it leaves without a place. So it
 applies only to a state among its ancestors, and the result has the same rows in the same order.
 
-Snapshots share the read lock, and change the history under the GIL alone. Whatever removes marks
-takes the write lock, so the marks that a snapshot has counted are the marks that it copies.
+Snapshots share the read lock, and change the history in a critical section, which is the GIL where
+there is one. Whatever removes marks takes the write lock, so the marks that a snapshot has counted
+are the marks that it copies.
 """
 
+cimport cython
 cimport numpy as cnp
 from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memcpy
@@ -91,7 +93,8 @@ def outline(EmbeddingRows store not None):
     cdef Snapshot taken = Snapshot()
     begin_python_read(&store.lock)
     try:
-        describe(store, taken)
+        with cython.critical_section(store):
+            describe(store, taken)
     finally:
         end_python_read(&store.lock)
     return taken
@@ -197,8 +200,9 @@ def name_if_in_chain(EmbeddingRows store not None, int64_t save_id):
     """Give this id to a state that has none, if an earlier one has."""
     begin_python_read(&store.lock)
     try:
-        if store.history.lineage.count > 0 and current_id(&store.history) == 0:
-            name_state(&store.history, save_id)
+        with cython.critical_section(store):
+            if store.history.lineage.count > 0 and current_id(&store.history) == 0:
+                name_state(&store.history, save_id)
     finally:
         end_python_read(&store.lock)
 
@@ -212,24 +216,25 @@ def take_whole(EmbeddingRows store not None, int64_t save_id, bint for_training)
     cdef RowLayout layout
     begin_python_read(&store.lock)
     try:
-        if save_id != 0 and store.tracks_changes and current_id(&store.history) == 0:
-            name_state(&store.history, save_id)
-        describe(store, taken)
-        owner = share_memory(&store.shared, store)
-        taken.keys, taken.index = store.view_keys(owner), store.view_index(owner)
-        rows, layout = store.view_values(owner), store.layout
-        if for_training:
-            copy_counters(store.counter.sketch, taken)
-            copy_tallies(store.counter.tallies, taken, None)
-            taken.order = newest(store, store.engine.size if store.is_ordered else 0)
-        if for_training and taken.save_id != 0:
-            taken.changed_rows = packed_members(&store.history.rows.changed, store.engine.size)
-            taken.changed_counters = packed_members(
-                &store.history.counters.changed, store.counter.sketch.count
-            )
-            taken.changed_tallies = packed_members(
-                &store.history.tallies.changed, count_tallies(store)
-            )
+        with cython.critical_section(store):
+            if save_id != 0 and store.tracks_changes and current_id(&store.history) == 0:
+                name_state(&store.history, save_id)
+            describe(store, taken)
+            owner = share_memory(&store.shared, store)
+            taken.keys, taken.index = store.view_keys(owner), store.view_index(owner)
+            rows, layout = store.view_values(owner), store.layout
+            if for_training:
+                copy_counters(store.counter.sketch, taken)
+                copy_tallies(store.counter.tallies, taken, None)
+                taken.order = newest(store, store.engine.size if store.is_ordered else 0)
+            if for_training and taken.save_id != 0:
+                taken.changed_rows = packed_members(&store.history.rows.changed, store.engine.size)
+                taken.changed_counters = packed_members(
+                    &store.history.counters.changed, store.counter.sketch.count
+                )
+                taken.changed_tallies = packed_members(
+                    &store.history.tallies.changed, count_tallies(store)
+                )
     finally:
         end_python_read(&store.lock)
     store.check_intact()
@@ -258,9 +263,10 @@ def take_rows(EmbeddingRows store not None, cnp.ndarray places not None, int64_t
     taken.places = coordinates(places, 1).copy()
     begin_python_read(&store.lock)
     try:
-        if current_id(&store.history) != save_id:
-            return None
-        rows, layout = copy_places(store, taken), store.layout
+        with cython.critical_section(store):
+            if current_id(&store.history) != save_id:
+                return None
+            rows, layout = copy_places(store, taken), store.layout
     finally:
         end_python_read(&store.lock)
     split(store, layout, rows, taken)
@@ -278,25 +284,26 @@ def take_delta(EmbeddingRows store not None, int64_t save_id, int64_t number):
     cdef uint32_t row
     begin_python_read(&store.lock)
     try:
-        if history.lineage.count == 0:
-            return None
-        name_state(history, save_id)
-        history.delta_id, history.delta_number = save_id, max(history.delta_number + 1, number)
-        clear_bits(&history.rows.recent)
-        clear_bits(&history.counters.recent)
-        clear_bits(&history.tallies.recent)
-        describe(store, taken)
-        taken.places = members(&history.rows.changed, store.engine.size)
-        rows, layout = copy_places(store, taken), store.layout
-        # A use marks a row and moves it to the end, so the rows that have moved are all there.
-        row = store.lru.ends.older
-        while row != NO_ROW and has_bit(&history.rows.changed, row):
-            row, used = links_at(&store.lru, row).older, used + 1
-        taken.order = newest(store, used)
-        taken.counter_places = members(&history.counters.changed, store.counter.sketch.count)
-        taken.counters = counters_at(store.counter.sketch, taken.counter_places)
-        tally_places = members(&history.tallies.changed, count_tallies(store))
-        copy_tallies(store.counter.tallies, taken, tally_places)
+        with cython.critical_section(store):
+            if history.lineage.count == 0:
+                return None
+            name_state(history, save_id)
+            history.delta_id, history.delta_number = save_id, max(history.delta_number + 1, number)
+            clear_bits(&history.rows.recent)
+            clear_bits(&history.counters.recent)
+            clear_bits(&history.tallies.recent)
+            describe(store, taken)
+            taken.places = members(&history.rows.changed, store.engine.size)
+            rows, layout = copy_places(store, taken), store.layout
+            # A use marks a row and moves it to the end, so the rows that moved are all there.
+            row = store.lru.ends.older
+            while row != NO_ROW and has_bit(&history.rows.changed, row):
+                row, used = links_at(&store.lru, row).older, used + 1
+            taken.order = newest(store, used)
+            taken.counter_places = members(&history.counters.changed, store.counter.sketch.count)
+            taken.counters = counters_at(store.counter.sketch, taken.counter_places)
+            tally_places = members(&history.tallies.changed, count_tallies(store))
+            copy_tallies(store.counter.tallies, taken, tally_places)
     finally:
         end_python_read(&store.lock)
     split(store, layout, rows, taken)

@@ -4,10 +4,17 @@ Callers take a ticket and go in that order, so each waits only for those that ca
 Readers that follow each other go in together.
 
 A brief call keeps the GIL, and every other announces itself before it releases the GIL. So if no
-rival has announced itself, the GIL alone protects a brief call, and it does not take the lock.
+rival has announced itself, the GIL alone protects a brief call, and it takes no ticket.
 
-Three rules keep it free of deadlock: nobody waits for a lock while holding the GIL, a writer never
-takes the GIL, and no Python code runs under a lock. Several locks are taken in order of address.
+A free-threaded interpreter has no GIL, so there a brief call leaves a claim in its place. A reader
+counts itself in its thread's stripe, and then looks for writers. A writer sets a bit or announces
+itself, and then waits for the stripes to empty. So readers write to no memory that they share. A
+brief call stays attached to the interpreter, so it ends before Python can stop all threads for a
+collection, a fork or its exit. There, "to have the GIL" means to be attached.
+
+Three rules keep it free of deadlock: nobody waits for a ticket while holding the GIL, a writer
+never takes the GIL, and no Python code runs under a lock. Several locks are taken in order of
+address.
 
 Some readers need the GIL, to make arrays or take references. Once the interpreter is exiting, a
 daemon thread never gets the GIL again, so the exiting thread ends such reads on their behalf.
@@ -18,10 +25,11 @@ is reset there on first use, when its generation is found to be stale.
 """
 
 from libc.stdlib cimport qsort
-from libc.string cimport memset
+from posix.unistd cimport usleep
 
+from mapkit._native.support.free_threading cimport STRIPES
 from mapkit._native.support.gil cimport PyEval_RestoreThread, PyEval_SaveThread, retake_gil
-from mapkit._native.support.machine cimport add_to_refcount
+from mapkit._native.support.machine cimport pause, set_if_zero
 
 # Fork calls the newest handler first. It must wait for the writers before it stops new threads,
 # since a writer may be about to start one, so that module's handler is registered before ours.
@@ -49,25 +57,85 @@ cdef extern from "Python.h" nogil:
     unsigned long PyThread_get_thread_ident()
 
 
+cdef enum:
+    SPINS = 200  # some microseconds, in which a brief call mostly ends
+    NAP_MICROSECONDS = 20
+
 cdef Lock gate
-cdef size_t generation = 0
+cdef int64_t generation = 0
 cdef unsigned long exiting_thread = 0
 
 
 cdef void reset(Lock* lock) noexcept nogil:
-    memset(lock, 0, sizeof(Lock))
+    """Brief calls may be running, so their claims stay."""
     pthread_mutex_init(&lock.mutex, NULL)
     pthread_cond_init(&lock.changed, NULL)
-    lock.generation = generation
+    lock.next_ticket = lock.now_serving = lock.readers = lock.python_readers = 0
+    lock.has_writer = False
+    add_to_refcount(&lock.claims, -(load_refcount(&lock.claims) % BRIEF_WRITER))
+    add_to_refcount(&lock.generation, generation - lock.generation)
 
 
-cdef void announce(Lock* lock) noexcept:
+cdef void announce(Lock* lock, bint to_write) noexcept:
     global exiting_thread
-    if lock.generation != generation:
-        reset(lock)
+    if load_refcount(&lock.generation) != generation:
+        pthread_mutex_lock(&gate.mutex)  # without a GIL, two threads may both be the first
+        if lock.generation != generation:
+            reset(lock)
+        pthread_mutex_unlock(&gate.mutex)
     if Py_IsFinalizing():  # then no other thread has the GIL
         exiting_thread = PyThread_get_thread_ident()
-    add_to_refcount(&lock.callers, 1)
+    add_to_refcount(&lock.claims, CALLER + WRITER * to_write)
+
+
+cdef void wait_until_below(const int64_t* count, int64_t limit) noexcept nogil:
+    cdef size_t spins = 0
+    while load_refcount(count) >= limit:
+        spins += 1
+        if spins < SPINS:
+            pause()
+        else:  # the other thread has lost its core, or is growing the table
+            usleep(NAP_MICROSECONDS)
+
+
+cdef void wait_for_brief_readers(Lock* lock) noexcept nogil:
+    cdef size_t i
+    for i in range(<size_t>STRIPES):
+        wait_until_below(count_at(&lock.brief_readers, i), 1)
+
+
+cdef bint claim_to_read(Lock* lock) noexcept:
+    """`try_brief` without a GIL. A brief writer is worth a short wait: a ticket costs far more."""
+    cdef int64_t* count = count_at(&lock.brief_readers, stripe())
+    cdef int64_t claims
+    for _ in range(SPINS):
+        claims = load_refcount(&lock.claims)
+        if claims < WRITER:
+            add_to_refcount(count, 1)
+            if has_no_writer(lock):
+                return True
+            add_to_refcount(count, -1)
+        elif claims != BRIEF_WRITER:
+            break
+        pause()
+    return False
+
+
+cdef bint claim_to_write(Lock* lock) noexcept:
+    """As `claim_to_read`."""
+    cdef int64_t claims
+    for _ in range(SPINS):
+        claims = load_refcount(&lock.claims)
+        if claims == 0 and set_if_zero(&lock.claims, BRIEF_WRITER):
+            wait_for_brief_readers(lock)
+            if load_refcount(&lock.claims) == BRIEF_WRITER:
+                return True
+            end_brief(lock, True)  # one of those readers may have continued in Python
+            break
+        if claims % BRIEF_WRITER != 0:
+            break
+        pause()
+    return False
 
 
 cdef inline void wake_and_unlock(Lock* lock) noexcept nogil:
@@ -114,17 +182,21 @@ cdef int by_address(const void* first, const void* second) noexcept nogil:
 
 
 cdef Turn begin_many(Lock** locks, size_t count, bint to_write, bint is_brief) noexcept:
-    cdef size_t i
-    for i in range(count):
-        is_brief &= load_refcount(&locks[i].callers if to_write else &locks[i].writers) == 0
-    if is_brief:
+    cdef size_t begun = 0, i
+    while is_brief and begun < count and try_brief(locks[begun], to_write):
+        begun += 1
+    if is_brief and begun == count:
         return NULL
+    end_many(locks, begun, to_write, NULL)
     for i in range(count):
-        announce(locks[i])
-        add_to_refcount(&locks[i].writers, to_write)
+        announce(locks[i], to_write)
     cdef Turn turn = PyEval_SaveThread()
     qsort(locks, count, sizeof(Lock*), by_address)  # one order for all, so no deadlock
     for i in range(count):
+        if IS_FREE_THREADED:
+            wait_until_below(&locks[i].claims, BRIEF_WRITER)
+        if IS_FREE_THREADED and to_write:
+            wait_for_brief_readers(locks[i])
         enter(locks[i], to_write)
     # The gate comes last. Fork holds the GIL while it waits for the gate, and a reader may need the
     # GIL to finish, so waiting for readers while holding the gate could deadlock.
@@ -136,6 +208,8 @@ cdef Turn begin_many(Lock** locks, size_t count, bint to_write, bint is_brief) n
 cdef void end_many(Lock** locks, size_t count, bint to_write, Turn turn) noexcept:
     cdef size_t i
     if turn == NULL:
+        for i in range(count):
+            end_brief(locks[i], to_write)
         return
     if to_write:
         leave_reading(&gate)
@@ -144,40 +218,28 @@ cdef void end_many(Lock** locks, size_t count, bint to_write, Turn turn) noexcep
             leave_writing(locks[i])
         else:
             leave_reading(locks[i])
-        add_to_refcount(&locks[i].writers, -<int64_t>to_write)
-        add_to_refcount(&locks[i].callers, -1)
+        add_to_refcount(&locks[i].claims, -CALLER - WRITER * to_write)
     PyEval_RestoreThread(turn)
 
 
-cdef Turn begin_read(Lock* lock, bint is_brief) noexcept:
-    return NULL if is_brief and has_no_writer(lock) else begin_many(&lock, 1, False, False)
-
-
-cdef void end_read(Lock* lock, Turn turn) noexcept:
-    end_many(&lock, 1, False, turn)
-
-
-cdef Turn begin_write(Lock* lock, bint is_brief) noexcept:
-    return begin_many(&lock, 1, True, is_brief)
-
-
-cdef void end_write(Lock* lock, Turn turn) noexcept:
-    end_many(&lock, 1, True, turn)
-
-
 cdef void begin_python_read(Lock* lock) noexcept:
-    """Begin a read during which the caller may make objects. End it with `end_python_read`."""
+    """Begin a read during which the caller may make objects. End it with `end_python_read`.
+
+    Such readers exclude each other only by the GIL, so one that writes needs a critical section.
+    """
     continue_in_python(lock, begin_read(lock, True))
 
 
 cdef void continue_in_python(Lock* lock, Turn turn) noexcept:
     """Turn a read that has begun into one that `end_python_read` ends."""
     if turn == NULL:  # NumPy may release the GIL as it allocates, so the lock is needed after all
-        announce(lock)
+        announce(lock, False)
     pthread_mutex_lock(&lock.mutex)
     lock.readers += turn == NULL
     lock.python_readers += 1
     wake_and_unlock(lock)
+    if turn == NULL:
+        end_brief(lock, False)
     retake_gil(turn)
 
 
@@ -186,7 +248,7 @@ cdef void end_python_read(Lock* lock) noexcept:
     lock.python_readers -= 1
     lock.readers -= 1
     wake_and_unlock(lock)
-    add_to_refcount(&lock.callers, -1)
+    add_to_refcount(&lock.claims, -CALLER)
 
 
 cdef void close_gate() noexcept nogil:

@@ -14,8 +14,9 @@
 #define mk_atomic_add(counter, amount) __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED)
 #define mk_load_shared(number) __atomic_load_n(number, __ATOMIC_RELAXED)
 #define mk_store_shared(number, value) __atomic_store_n(number, value, __ATOMIC_RELAXED)
-#define mk_add_to_refcount(counter, change) __atomic_add_fetch(counter, change, __ATOMIC_ACQ_REL)
-#define mk_load_refcount(counter) __atomic_load_n(counter, __ATOMIC_ACQUIRE)
+#define mk_add_to_refcount(counter, change) __atomic_add_fetch(counter, change, __ATOMIC_SEQ_CST)
+#define mk_load_refcount(counter) __atomic_load_n(counter, __ATOMIC_SEQ_CST)
+#define mk_set_if_zero(counter, value) __sync_bool_compare_and_swap(counter, 0, value)
 
 static inline void mk_lower_to(int64_t *shared, int64_t number) {
     int64_t seen = mk_load_shared(shared);

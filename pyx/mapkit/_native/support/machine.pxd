@@ -13,6 +13,7 @@ cdef extern from "machine.h" nogil:
     void pause "mk_pause"()
     int64_t add_to_refcount "mk_add_to_refcount"(int64_t* counter, int64_t change)  # the new value
     int64_t load_refcount "mk_load_refcount"(const int64_t* counter)
+    bint set_if_zero "mk_set_if_zero"(int64_t* counter, int64_t value)  # atomic
     uint64_t multiply_high "mk_multiply_high"(uint64_t a, uint64_t b)
     uint64_t multiply_fold "mk_multiply_fold"(uint64_t a, uint64_t b)
     const char* select "mk_select"(bint condition, const char* if_true, const char* if_false)

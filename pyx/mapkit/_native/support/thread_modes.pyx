@@ -1,7 +1,7 @@
 """The modes that a thread can be in, such as recording on a tape or inferring shapes.
 
 Each mode has a list, which is empty unless some thread is in that mode. So an op can rule a mode
-out with one cheap test.
+out with one cheap test. To search a list, copy it: another thread's removal moves its items.
 """
 
 from cpython.pythread cimport PyThread_get_thread_ident

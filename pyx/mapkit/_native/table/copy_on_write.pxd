@@ -20,3 +20,4 @@ cdef class ViewOwner:
 
 cdef ViewOwner share_memory(SharedMemory** shared, table)
 cdef bint unshare_memory(SharedMemory** shared, Engine* engine) noexcept nogil
+cdef void abandon_memory(SharedMemory** shared, Engine* engine) noexcept nogil

@@ -34,11 +34,12 @@ cdef ViewOwner share_memory(SharedMemory** shared, table):
     """Return an owner for new views of the table's memory. Call with the GIL and the read lock."""
     cdef ViewOwner owner = ViewOwner.__new__(ViewOwner)
     cdef Block block = Block(NULL, 0)
-    if shared[0] == NULL:
-        if not allocate_zeros(&block, sizeof(SharedMemory)):
-            raise MemoryError
-        shared[0] = <SharedMemory*>block.data
-        shared[0].block, shared[0].references = block, 1
+    with cython.critical_section(table):  # other readers may be here too
+        if shared[0] == NULL:
+            if not allocate_zeros(&block, sizeof(SharedMemory)):
+                raise MemoryError
+            shared[0] = <SharedMemory*>block.data
+            shared[0].block, shared[0].references = block, 1
     add_to_refcount(&shared[0].references, 1)
     owner.shared, owner.table = shared[0], table
     return owner
@@ -76,3 +77,12 @@ cdef bint unshare_memory(SharedMemory** shared, Engine* engine) noexcept nogil:
     drop_reference(shared[0])
     shared[0] = NULL
     return True
+
+
+cdef void abandon_memory(SharedMemory** shared, Engine* engine) noexcept nogil:
+    """Free the memory of an engine that nothing will use again, or leave it to its views."""
+    if shared[0] == NULL:
+        release_engine(engine)
+    else:
+        shared[0].old_engine = engine[0]
+        drop_reference(shared[0])

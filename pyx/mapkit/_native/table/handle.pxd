@@ -1,8 +1,16 @@
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 
 from mapkit._native.table.keys cimport KeyBatch
 from mapkit._native.table.keyset cimport KeySet
 from mapkit._native.tensor cimport Handle
+
+
+cdef struct KeyForm:  # of a key that is one integer or one string
+    PyObject* dtype
+    size_t width  # 0 for a string
+    int64_t lowest  # the range of an integer
+    uint64_t highest
 
 
 cdef class TableHandle(Handle):
@@ -16,7 +24,7 @@ cdef class TableHandle(Handle):
     cdef KeySet plain_store  # the same store if it is local and its keys are plain, or else None
     cdef bint has_plain_keys  # whether a key is one integer or one string
     cdef bint is_vocabulary
-    cdef int64_t lowest_key  # the range of an integer key
-    cdef uint64_t highest_key
+    cdef KeyForm key_form
 
+    cdef void set_store(self, store) noexcept
     cdef object find_reserved(self, const KeyBatch* batch)

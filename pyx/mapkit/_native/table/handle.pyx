@@ -1,5 +1,8 @@
 """The compiled base of the object behind a table's handle: what every call goes through."""
 
+cimport cython
+
+from mapkit._native.support.free_threading cimport publish
 from mapkit._native.table.keys cimport Key, occurs_in
 from mapkit._native.tensor cimport Tensor
 
@@ -18,27 +21,37 @@ cdef class TableHandle(Handle):
         self.is_vocabulary = kind == "vocabulary"
         letter = getattr(key_dtype, "kind", None)
         self.has_plain_keys = not key_shape and (key_dtype is dtypes.string or letter in ("i", "u"))
+        self.key_form = KeyForm(<PyObject*>key_dtype, 0, 0, 0)
         if letter in ("i", "u"):
+            self.key_form.width = key_dtype.itemsize
             count = 1 << 8 * key_dtype.itemsize
-            self.lowest_key = -count // 2 if letter == "i" else 0
-            self.highest_key = count + self.lowest_key - 1
+            self.key_form.lowest = -count // 2 if letter == "i" else 0
+            self.key_form.highest = count + self.key_form.lowest - 1
 
     @property
     def store(self):
-        """Where the entries live. It is None until a static table is initialised."""
+        """Where the entries live. It is None until a static table is initialised.
+
+        Calls use a store without a reference to it, so never replace one that a thread can reach.
+        """
         return self.any_store
 
     @store.setter
     def store(self, store):
+        self.set_store(store)
+
+    cdef void set_store(self, store) noexcept:
         old = self.any_store  # freeing it may run any code, so that waits until both are set
+        publish()
         self.any_store = store
         self.plain_store = store if self.has_plain_keys and isinstance(store, KeySet) else None
         del old
 
     def set_first_store(self, store):
         """Set the store unless there is one, in one atomic step. Returns the one that is set."""
-        if self.any_store is None:
-            self.store = store
+        with cython.critical_section(self):
+            if self.any_store is None:
+                self.set_store(store)
         return self.any_store
 
     def readable(self):

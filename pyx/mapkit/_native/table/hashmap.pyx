@@ -12,7 +12,8 @@ from mapkit._native.support.arrays cimport allocate_array, data_of, dense, new_a
 from mapkit._native.support.bfloat16 cimport is_bfloat16
 from mapkit._native.support.gil cimport Turn
 from mapkit._native.support.lock cimport (
-    begin_read, continue_in_python, end_python_read, end_write, has_no_writer,
+    Lock, begin_many, begin_read, continue_in_python, end_many, end_python_read, end_write,
+    has_no_writer,
 )
 from mapkit._native.support.memory cimport copy_memory, release, reserve
 from mapkit._native.table.adding cimport add_keys
@@ -74,8 +75,22 @@ cdef class HashMap(KeySet):
         self.engine.has_inline_values = saved.has_inline_values != 0 and can_inline(&self.engine)
         self.engine.lowest_value = saved.lowest_value
 
-    def replaced_by(self, fresh):
-        return fresh
+    def replace_entries(self, HashMap fresh not None):
+        """Take the entries of a map like this one, which no other thread has and which gets these.
+
+        The map itself stays, since calls use it without a reference.
+        """
+        KeySet.require_writable(self)
+        KeySet.require_writable(fresh)
+        if fresh is self or (fresh.key_bytes, fresh.value_dtype, fresh.row_length) != (
+            self.key_bytes, self.value_dtype, self.row_length
+        ):
+            raise TypeError("the maps are not two of one kind")
+        cdef (Lock*)[2] locks = [&self.lock, &fresh.lock]  # the collector may visit either
+        cdef Turn turn = begin_many(locks, 2, True, True)
+        self.engine, fresh.engine = fresh.engine, self.engine
+        self.shared, fresh.shared = fresh.shared, self.shared
+        end_many(locks, 2, True, turn)
 
     def seal(self):
         """Make the map read-only, and so faster and smaller. No other thread may have it yet."""

@@ -18,7 +18,7 @@ from mapkit._native.table.engine cimport (
 from mapkit._native.table.index cimport NO_ROW, Bucket, Buckets, Preamble
 from mapkit._native.table.keys cimport Key, stored_key
 from mapkit._native.table.sealing cimport recover_keys
-from mapkit._native.table.copy_on_write cimport share_memory, unshare_memory
+from mapkit._native.table.copy_on_write cimport abandon_memory, share_memory, unshare_memory
 from mapkit._native.support.lock cimport (
     begin_python_read, begin_read, begin_write, continue_in_python, end_python_read, end_read,
     end_write,
@@ -86,13 +86,12 @@ cdef class KeySet:
         check(reserve_entries(&self.engine, 0, 0))
 
     def __dealloc__(self):
-        unshare_memory(&self.shared, &self.engine)
-        release_engine(&self.engine)
+        abandon_memory(&self.shared, &self.engine)
 
     def __len__(self):
-        begin_python_read(&self.lock)
+        cdef Turn turn = begin_read(&self.lock, True)
         cdef size_t size = self.engine.size
-        end_python_read(&self.lock)
+        end_read(&self.lock, turn)
         return size
 
     @property
@@ -296,9 +295,10 @@ cdef class KeySet:
 
     cdef Turn begin_change(self, bint is_brief) except? NULL:
         """Begin a write, as `begin_write` does, and stop sharing memory."""
-        KeySet.require_writable(self)
+        if self.source is not None or self.is_sealed:  # for one key, the call alone would show
+            KeySet.require_writable(self)
         cdef Turn turn = begin_write(&self.lock, is_brief)
-        if unshare_memory(&self.shared, &self.engine):
+        if self.shared == NULL or unshare_memory(&self.shared, &self.engine):
             return turn
         end_write(&self.lock, turn)
         raise MemoryError
@@ -306,13 +306,16 @@ cdef class KeySet:
     cdef int look_up(self, Lookup* lookup) except -1:
         cdef Turn turn = begin_read(&self.lock, is_brief(&self.engine, lookup.batch))
         find_all(lookup)
-        if self.holds_objects and lookup.answer == VALUE:
-            # Take references before a writer can drop the objects that were found.
+        # References are taken before a writer can drop the objects that were found.
+        if not self.holds_objects or lookup.answer != VALUE:
+            end_read(&self.lock, turn)
+        elif turn == NULL:
+            self.add_references(lookup.out, lookup.batch.count)
+            end_read(&self.lock, turn)
+        else:
             continue_in_python(&self.lock, turn)
             self.add_references(lookup.out, lookup.batch.count)
             end_python_read(&self.lock)
-        else:
-            end_read(&self.lock, turn)
         return self.check_intact()
 
     cdef void add_references(self, char* rows, size_t count) noexcept:

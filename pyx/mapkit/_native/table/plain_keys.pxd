@@ -12,9 +12,10 @@ from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from mapkit._native.support.arrays cimport data_of, dense
+from mapkit._native.support.free_threading cimport steady
 from mapkit._native.support.machine cimport copy_bytes
 from mapkit._native.support.objects cimport is_bytes, read_integer, read_string
-from mapkit._native.table.handle cimport TableHandle
+from mapkit._native.table.handle cimport KeyForm
 from mapkit._native.table.keys cimport Key, KeyBatch
 
 
@@ -37,11 +38,11 @@ cdef struct PlainKeys:
     char[MOST_LISTED_BYTES] data
 
 
-cdef inline bint read_key(TableHandle table, PyObject* value, Key* key, uint64_t* word) noexcept:
+cdef inline bint read_key(const KeyForm* form, PyObject* value, Key* key, uint64_t* word) noexcept:
     """Point `key` at one string, or at one integer after writing it to `word`."""
     cdef int64_t integer
     cdef Py_ssize_t length
-    key.length = table.plain_store.key_bytes
+    key.length = form.width
     if key.length == 0:
         length = read_string(value, &key.start)
         key.length = length
@@ -51,8 +52,8 @@ cdef inline bint read_key(TableHandle table, PyObject* value, Key* key, uint64_t
     key.start = <const char*>word
     if read_integer(value, &integer):
         word[0] = integer
-        return integer >= table.lowest_key if integer < 0 else word[0] <= table.highest_key
-    if table.highest_key <= INT64_MAX or type(<object>value) is not int:
+        return integer >= form.lowest if integer < 0 else word[0] <= form.highest
+    if form.highest <= INT64_MAX or type(<object>value) is not int:
         return False
     word[0] = as_unsigned(value)
     if PyErr_Occurred() == NULL:
@@ -61,40 +62,43 @@ cdef inline bint read_key(TableHandle table, PyObject* value, Key* key, uint64_t
     return False
 
 
-cdef inline object read_keys(TableHandle table, value, PlainKeys* keys):
+cdef inline object read_keys(const KeyForm* form, value, PlainKeys* keys):
     """Fill in `keys`. Returns the object that keeps their memory alive, or None if it gives up."""
-    cdef size_t width = table.plain_store.key_bytes
+    cdef size_t width = form.width
     cdef PyObject* one = <PyObject*>value
     cdef PyObject** objects = &one
     cdef cnp.ndarray array
     keys.has_bytes = False
     if type(value) is cnp.ndarray:
         array = <cnp.ndarray>value
-        if array.descr is not table.key_dtype:
+        if array.descr is not <object>form.dtype:
             if not (width and cnp.PyArray_ISINTEGER(array) and cnp.PyArray_CanCastTo(
-                array.descr, <cnp.dtype>table.key_dtype
+                array.descr, <cnp.dtype>form.dtype
             )):
                 return None
-            array = array.astype(table.key_dtype)
+            array = array.astype(<object>form.dtype)
         array = dense(array)
         keys.rank, keys.shape = cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array)
         keys.batch = KeyBatch(data_of(array), NULL, width, cnp.PyArray_SIZE(array))
-        return array if array.descr is table.key_dtype else None
+        return array if array.descr is <object>form.dtype else None
     keys.rank, keys.shape, keys.length = 0, &keys.length, 1
     if type(value) is list or type(value) is tuple:
+        if PySequence_Fast_GET_SIZE(value) > MOST_LISTED:
+            return None
+        value = steady(value)
         objects, keys.length = PySequence_Fast_ITEMS(value), PySequence_Fast_GET_SIZE(value)
         keys.rank = 1
-    return True if keys.length <= MOST_LISTED and copy_keys(table, objects, keys) else None
+    return True if keys.length <= MOST_LISTED and copy_keys(form, objects, keys) else None
 
 
-cdef inline bint copy_keys(TableHandle table, PyObject** objects, PlainKeys* keys) noexcept:
-    cdef size_t width = table.plain_store.key_bytes, used = 0
+cdef inline bint copy_keys(const KeyForm* form, PyObject** objects, PlainKeys* keys) noexcept:
+    cdef size_t width = form.width, used = 0
     cdef cnp.npy_intp i
     cdef uint64_t word
     cdef Key key
     keys.offsets[0] = 0
     for i in range(keys.length):
-        if not read_key(table, objects[i], &key, &word):
+        if not read_key(form, objects[i], &key, &word):
             return False
         if width:
             memcpy(keys.data + used, &word, 8)  # the next key overwrites what is too much

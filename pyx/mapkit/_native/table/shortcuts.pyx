@@ -8,22 +8,25 @@ about arguments all come from the spec.
 
 cimport cython
 cimport numpy as cnp
-from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF
 from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from mapkit._native.convert cimport convert_common
 from mapkit._native.support.arrays cimport MOST_DIMENSIONS, allocate_array, data_of, dense
 from mapkit._native.support.bfloat16 cimport is_bfloat16
-from mapkit._native.support.lock cimport has_no_writer
-from mapkit._native.support.machine cimport copy_bytes, load_short, load_word
+from mapkit._native.support.free_threading cimport STRIPES, defer_refcount, own_copy
+from mapkit._native.support.lock cimport Lock, end_brief, try_brief
+from mapkit._native.support.machine cimport copy_bytes, load_short, load_word, prefetch
 from mapkit._native.support.objects cimport is_bytes
+from mapkit._native.support.scalars cimport try_scalar
 from mapkit._native.table.engine cimport NOTHING, NUMBER, VALUE, Engine, Lookup, find_one
-from mapkit._native.table.handle cimport TableHandle
+from mapkit._native.table.handle cimport KeyForm, TableHandle
 from mapkit._native.table.hashmap cimport HashMap
-from mapkit._native.table.index cimport NO_ROW
+from mapkit._native.table.index cimport NO_ROW, Buckets, home_of
 from mapkit._native.table.keys cimport Key, key_at
-from mapkit._native.table.keyset cimport KeySet, is_brief
+from mapkit._native.table.keyset cimport is_brief
 from mapkit._native.table.one_key cimport Number, read_number, write_one
 from mapkit._native.table.plain_keys cimport PlainKeys, read_key, read_keys
 from mapkit._native.table.reductions cimport ADD
@@ -39,77 +42,360 @@ from mapkit._native.support import thread_modes
 
 cnp.import_array()
 
+
+cdef extern from "numpy/arrayobject.h":  # these take pointers, so that no reference is counted
+    """
+    #define mk_item_at(like, item) PyArray_GETITEM((PyArrayObject *)(like), (const char *)(item))
+    """
+    PyTypeObject* Py_TYPE(PyObject* value)
+    object item_at "mk_item_at"(PyObject* like, const void* item)
+
+
+cdef PyTypeObject* MAP = <PyTypeObject*>HashMap
 cdef list inferring = thread_modes.inferring, recording = thread_modes.recording
 cdef object STRING = dtypes.string, VARIANT = dtypes.variant
 cdef cnp.dtype BOOL = dtypes.bool, INT64 = dtypes.int64
 
 
-cdef class Shortcuts:
-    cdef object handle
+cdef enum:
+    LARGEST_ITEM = 16  # the bytes of a complex128
+
+
+cdef struct Found:
+    uint32_t row  # or what the index holds in place of one
+    uint64_t[2] value  # LARGEST_ITEM bytes
+
+
+@cython.final
+cdef class Plan:
+    """A table's handle and default, and the shortcuts that they allow. It never changes.
+
+    A call keeps its plan, and so its store, while another thread gives the table a new one. Each
+    stripe has a copy, and a read counts a reference to no other object that threads share. Cython
+    would count one for an attribute that is assigned to a variable or passed as an argument.
+    """
+
+    cdef object handle, default
     cdef TableHandle table  # the handle, unless it is a TensorSpec or the layouts are not plain
-    cdef object default
     cdef cnp.ndarray default_row  # None if results need more than a copy from the store
+    cdef const char* default_data
+    cdef cnp.dtype dtype  # the default row's; NumPy's own dtypes have no reference count
+    cdef int type_number
+    cdef tuple value_shape
+    cdef bint has_text_keys, has_text_values, has_reserved
+    cdef bint has_scalars  # whether there is a default row, and it is one item
+    cdef char[64] padding  # keeps the next copy's reference count off these fields' cache line
+
+    def __cinit__(self, handle, default, bint is_plain, bint has_text_keys, bint has_text_values):
+        self.handle, self.default = handle, default
+        if not is_plain:
+            return
+        self.table, self.has_reserved = handle, bool(handle.reserved)
+        self.value_shape = tuple([size for size in handle.value_shape])
+        self.has_text_keys, self.has_text_values = has_text_keys, has_text_values
+        self.default_row = row_of(default, self.table)
+        if self.default_row is not None:
+            self.default_data, self.dtype = data_of(self.default_row), self.default_row.descr
+            self.type_number, self.has_scalars = self.dtype.type_num, not self.value_shape
+
+    cdef inline bint has_store(self) noexcept:
+        return self.table is not None and self.table.plain_store is not None and not inferring
+
+    cdef inline bint has_map(self) noexcept:
+        return self.has_store() and Py_TYPE(<PyObject*>self.table.plain_store) == MAP
+
+    cdef inline bint has_values(self) noexcept:
+        """Whether the engine can give the values, as it cannot for mapped strings or embeddings."""
+        return self.has_map() or (self.has_store() and self.table.is_vocabulary)
+
+    cdef inline bint read_ahead(self, key, Key* plain, uint64_t* word) noexcept:
+        """As `read_key`, and start to fetch the key's bucket. A stale address does no harm."""
+        cdef const Buckets* buckets = &self.table.plain_store.engine.index.buckets
+        if not read_key(&self.table.key_form, <PyObject*>key, plain, word):
+            return False
+        if self.table.key_form.width == 8:
+            prefetch(buckets.first + home_of(buckets, word[0]))
+        return True
+
+    cdef inline bint find_key(self, key, Found* found, bint wants_value) noexcept:
+        """As `find_plain`. Also False if the key takes the converter."""
+        cdef uint64_t word
+        cdef Key plain
+        if not read_key(&self.table.key_form, <PyObject*>key, &plain, &word):
+            return False
+        return self.find_plain(plain, found, wants_value)
+
+    cdef inline bint find_plain(self, Key plain, Found* found, bint wants_value) noexcept:
+        """False if that takes a wait. A value that is an object is a new reference.
+
+        Only a plan that has scalars and values may be asked for the value.
+        """
+        cdef const Engine* engine = &self.table.plain_store.engine
+        cdef Lock* lock = &self.table.plain_store.lock
+        cdef const char* value
+        if not try_brief(lock, False):
+            return False
+        found.row = find_one(engine, plain)
+        if not wants_value or found.row == NO_ROW:
+            pass
+        elif self.table.is_vocabulary or engine.has_inline_values:
+            found.value[0] = engine.lowest_value + found.row
+        else:
+            value = engine.values.data + found.row * engine.row_bytes
+            copy_item(<char*>found.value, value, engine.row_bytes)
+            if self.table.plain_store.holds_objects:
+                Py_XINCREF(<PyObject*>found.value[0])
+        end_brief(lock, False)
+        return not engine.keys.is_damaged
+
+    cdef inline cnp.ndarray find_number(self, key):
+        """One key's scalar value as an array, or None."""
+        cdef Found found
+        cdef uint64_t word
+        cdef Key plain
+        if not self.has_scalars or self.has_reserved or not self.has_values():
+            return None
+        if self.table.plain_store.holds_objects or not self.read_ahead(key, &plain, &word):
+            return None
+        cdef cnp.ndarray array = try_scalar(<PyObject*>self.dtype)
+        if array is None or not self.find_plain(plain, &found, True):
+            return None
+        cdef const char* number = self.default_data if found.row == NO_ROW else <char*>found.value
+        copy_item(data_of(array), number, cnp.PyArray_ITEMSIZE(array))
+        return array
+
+    cdef inline object get(self, key, default):
+        """As `Shortcuts.get`, or NotImplemented."""
+        cdef bint wants_value = self.has_scalars and self.has_map()
+        cdef Found found
+        if not (self.has_store() and self.find_key(key, &found, wants_value)):
+            return NotImplemented
+        if found.row == NO_ROW:
+            return NotImplemented if self.has_reserved else default
+        if self.table.is_vocabulary:
+            return found.row
+        if not wants_value:
+            return NotImplemented
+        if self.table.value_dtype is INT64:
+            return <int64_t>found.value[0]
+        if not self.table.plain_store.holds_objects:
+            return item_at(<PyObject*>self.default_row, found.value)
+        value = <object><PyObject*>found.value[0]
+        Py_XDECREF(<PyObject*>value)
+        if self.has_text_values and (value := decoded(value)) is None:
+            return NotImplemented
+        return value
+
+    cdef object look_up(self, keys, default):
+        cdef cnp.ndarray given, found
+        cdef PlainKeys plain
+        if self.default_row is None or not self.has_values():
+            return None
+        cdef const char* row = self.default_data
+        if default is not None:
+            if (given := row_of(default, self.table)) is None:
+                return None
+            if recording and is_recorded(default):
+                return None
+            row = data_of(given)
+        if (keys := self.unreserved(keys, &plain)) is None:
+            return None
+        if (found := new_result(&plain, self.dtype, self.value_shape)) is not None:
+            self.find_values(&plain, row, 0, found)
+            if self.has_text_values and not decode_all(found):
+                return None
+        return found
+
+    cdef inline int find_values(
+        self, PlainKeys* keys, const char* defaults, size_t step, cnp.ndarray found
+    ) except -1:
+        cdef Lookup lookup = Lookup(
+            &self.table.plain_store.engine, &keys.batch,
+            NUMBER if self.table.is_vocabulary else VALUE, defaults, step, data_of(found), NULL,
+        )
+        return self.table.plain_store.look_up(&lookup)
+
+    cdef object look_up_or_hash(self, keys, uint64_t buckets):
+        cdef PlainKeys plain
+        cdef size_t i
+        if not self.has_store() or self.table.value_dtype is not INT64 or self.value_shape:
+            return None
+        cdef const Engine* engine = &self.table.plain_store.engine
+        keys = read_keys(&self.table.key_form, keys, &plain)
+        if keys is None or buckets == 0 or not is_brief(engine, &plain.batch):
+            return None
+        cdef cnp.ndarray found = allocate_array(INT64, plain.rank, plain.shape)
+        for i in range(plain.batch.count):  # each is its key's default, so all are computed
+            (<uint64_t*>data_of(found))[i] = engine.size + (
+                hash_as_text(&self.table.key_form, key_at(&plain.batch, i)) % buckets
+            )
+        self.find_values(&plain, data_of(found), 8, found)
+        return found
+
+    cdef object contains(self, keys):
+        cdef PlainKeys plain
+        if not self.has_store() or (keys := read_keys(&self.table.key_form, keys, &plain)) is None:
+            return None
+        cdef cnp.ndarray found = allocate_array(BOOL, plain.rank, plain.shape)
+        cdef Lookup lookup = Lookup(
+            &self.table.plain_store.engine, &plain.batch, NOTHING, "", 0, NULL, data_of(found)
+        )
+        self.table.plain_store.look_up(&lookup)
+        return found
+
+    cdef inline cnp.ndarray find_id(self, key):
+        """The id of one key that a writable vocabulary has already, or None."""
+        cdef Found found
+        if not self.has_store() or self.table.plain_store.source is not None:
+            return None
+        if not self.find_key(key, &found, False) or found.row == NO_ROW:
+            return None
+        cdef cnp.ndarray array = try_scalar(<PyObject*>INT64)
+        if array is not None:
+            (<int64_t*>data_of(array))[0] = found.row
+        return array
+
+    cdef object add(self, keys):
+        """A vocabulary's ids for the keys, or None."""
+        cdef PlainKeys plain
+        if not self.has_store() or (keys := self.storable(keys, &plain)) is None:
+            return None
+        cdef cnp.ndarray ids = allocate_array(INT64, plain.rank, plain.shape)
+        self.table.plain_store.add_batch(&plain.batch, <int64_t*>data_of(ids))
+        return ids
+
+    cdef inline bint write_number(self, key, value, bint adds) except -1:
+        cdef Number number
+        cdef uint64_t word
+        cdef Key plain
+        if not self.has_scalars or self.has_reserved or not self.has_map():
+            return False
+        if self.has_text_keys and is_bytes(<PyObject*>key):  # it may not be UTF-8
+            return False
+        if not self.read_ahead(key, &plain, &word):
+            return False
+        if not read_number(<PyObject*>value, self.type_number, &number):
+            return False
+        return write_one(
+            <HashMap>self.table.plain_store, plain, number, self.default_data if adds else NULL
+        )
+
+    cdef bint write_many(self, keys, values, bint adds) except -1:
+        cdef cnp.ndarray array
+        cdef PlainKeys plain
+        if self.default_row is None or not self.has_map():
+            return False
+        if adds and not can_add(self.dtype):
+            return False
+        if (array := self.storable_values(values)) is None:
+            return False
+        if (keys := self.storable(keys, &plain)) is None:
+            return False
+        if not has_shape(array, plain.rank, plain.shape, self.value_shape):
+            if not (adds and has_shape(array, 0, NULL, self.value_shape)):
+                return False
+        cdef HashMap store = <HashMap>self.table.plain_store
+        if not adds:
+            store.insert_batch(&plain.batch, array)
+            return True
+        try:
+            store.accumulate_batch(&plain.batch, array, self.default_row, ADD)
+        except Violation:  # an overflow, which changed nothing; the op has the message
+            return False
+        return True
+
+    cdef bint remove(self, keys) except -1:
+        cdef PlainKeys plain
+        if not self.has_map() or (keys := self.unreserved(keys, &plain)) is None:
+            return False
+        (<HashMap>self.table.plain_store).remove_batch(&plain.batch)
+        return True
+
+    cdef inline object unreserved(self, keys, PlainKeys* plain):
+        """As `read_keys`, but it also gives up on a reserved key."""
+        keys = read_keys(&self.table.key_form, keys, plain)
+        if keys is not None and self.has_reserved and self.table.find_reserved(&plain.batch):
+            return None
+        return keys
+
+    cdef object storable(self, keys, PlainKeys* plain):
+        """As `unreserved`, but it also gives up on bytes for a table of str."""
+        keys = self.unreserved(keys, plain)
+        return None if keys is not None and plain.has_bytes and self.has_text_keys else keys
+
+    cdef cnp.ndarray storable_values(self, values):
+        cdef Tensor tensor
+        try:
+            tensor = convert_common(values, self.table.value_dtype)
+        except UnicodeEncodeError:
+            return None
+        if tensor is None or tensor.dtype is not self.table.value_dtype:
+            return None
+        if self.has_text_values and tensor.strings().first_not_utf8() is not None:
+            return None
+        return tensor.array()
+
+
+cdef Plan NO_PLAN = Plan(None, None, False, False, False)
+
+
+@cython.no_gc_clear
+cdef class Shortcuts:
+    cdef list plans  # one for each stripe
+
+    def __cinit__(self):
+        self.plans = [NO_PLAN] * STRIPES
+
+    @cython.final
+    cdef inline Plan plan(self):
+        return <Plan>own_copy(<PyObject*>self.plans)
+
+    @cython.final
+    cdef int make_plans(self, tuple arguments) except -1:
+        self.plans[:] = [Plan(*arguments) for _ in range(STRIPES)]
+        return 0
 
     @property
     def _handle(self):
-        return self.handle
+        return self.plan().handle
 
     @_handle.setter
     def _handle(self, handle):
         is_plain = isinstance(handle, TableHandle) and self._keys.is_plain and self._values.is_plain
-        self.table, self.handle = handle if is_plain else None, handle
+        self.make_plans((
+            handle, self.plan().default, is_plain, is_plain and self._keys.is_text,
+            is_plain and self._values.is_text and handle.value_dtype is STRING,
+        ))
 
     @property
     def _default(self):
-        return self.default
+        return self.plan().default
 
     @_default.setter
     def _default(self, default):
         if isinstance(default, Tensor):  # As with its values, a table keeps no link to a tape.
             default = (<Tensor>default)._twin()
-        self.default_row, self.default = row_of(default), default
-
-    @cython.final
-    cdef inline KeySet plain_store(self):
-        return None if self.table is None or inferring else self.table.plain_store
+        cdef Plan old = self.plan()
+        self.make_plans(
+            (old.handle, default, old.table is not None, old.has_text_keys, old.has_text_values)
+        )
 
     def __contains__(self, key):
-        cdef KeySet store = self.plain_store()
-        cdef uint32_t row
-        if store is not None and find_plain(self.table, key, &row):
-            return row != NO_ROW
+        cdef Plan plan = self.plan()
+        cdef Found found
+        if plan.has_store() and plan.find_key(key, &found, False):
+            return found.row != NO_ROW
         return self._contains_one(key)
 
     def __getitem__(self, keys):
+        cdef Plan plan = self.plan()
+        if type(keys) is not cnp.ndarray and (number := plan.find_number(keys)) is not None:
+            return number
         try:
-            if type(keys) is cnp.ndarray or (found := self.find_one_number(keys)) is None:
-                found = self.try_lookup(keys, None)
+            found = plan.look_up(keys, None)
         except MemoryError as error:  # a compiled method cannot be given the decorator
             raise out_of_memory("running LookupTable.lookup", error) from None
         return self.lookup(keys) if found is None else found
-
-    @cython.final
-    cdef inline cnp.ndarray find_one_number(self, key):
-        """One key's scalar value as an array, or None."""
-        cdef KeySet store = self.plain_store()
-        cdef cnp.ndarray found
-        cdef uint32_t row
-        if store is None or store.holds_objects or self.default_row is None:
-            return None
-        if self.table.value_shape or self.table.reserved or not has_values(self.table):
-            return None
-        if not find_plain(self.table, key, &row):
-            return None
-        # Allocating an array never lets go of the GIL, so the row stays where it is.
-        found = allocate_array(self.default_row.descr, 0, NULL)
-        cdef uint64_t word = row if self.table.is_vocabulary else store.engine.lowest_value + row
-        cdef const char* value = <const char*>&word
-        if row == NO_ROW:
-            value = data_of(self.default_row)
-        elif not (self.table.is_vocabulary or store.engine.has_inline_values):
-            value = store.engine.values.data + row * store.engine.row_bytes
-        copy_bytes(data_of(found), value, cnp.PyArray_ITEMSIZE(found))
-        return found
 
     def get(self, key, default=None):
         """Look up one key and return a Python value, as `dict.get` does.
@@ -140,191 +426,29 @@ cdef class Shortcuts:
         >>> table.get("green"), table.get("teal"), table.get("teal", 9)
         (1, None, 9)
         """
-        cdef KeySet store = self.plain_store()
-        cdef uint32_t row
-        if store is not None and find_plain(self.table, key, &row):
-            if row == NO_ROW:
-                if not self.table.reserved:
-                    return default
-            elif self.table.is_vocabulary:
-                return row
-            elif type(store) is HashMap and self.default_row is not None:
-                if (value := self.value_at(store, row)) is not None:
-                    return value
-        return self._get_one(key, default)
-
-    @cython.final
-    cdef inline object value_at(self, KeySet store, uint32_t row):
-        """None unless the value is a scalar that can be returned as it is or decoded."""
-        cdef const Engine* engine = &store.engine
-        cdef uint64_t word = engine.lowest_value + row
-        cdef const char* value = <const char*>&word
-        if self.table.value_shape:
-            return None
-        if not engine.has_inline_values:
-            value = engine.values.data + row * engine.row_bytes
-        if self.table.value_dtype is INT64:
-            return <int64_t>load_word(value)
-        found = cnp.PyArray_GETITEM(self.default_row, <void*>value)
-        return decoded(found) if store.holds_objects and self._values.is_text else found
+        value = self.plan().get(key, default)
+        return self._get_one(key, default) if value is NotImplemented else value
 
     def _try_lookup(self, keys, default):
         """The values, or None. `default` is None, or a tensor of the values' dtype."""
-        return self.try_lookup(keys, default)
-
-    @cython.final
-    cdef object try_lookup(self, keys, default):
-        cdef KeySet store = self.plain_store()
-        cdef cnp.ndarray row = self.default_row, found
-        cdef PlainKeys plain
-        if store is None or row is None or not has_values(self.table):
-            return None
-        if default is not None:
-            if not isinstance(default, Tensor) or (<Tensor>default).shape != self.table.value_shape:
-                return None
-            if recording and is_recorded(default):
-                return None
-            row = row_of(default)
-        if (keys := self.unreserved(keys, &plain)) is None:
-            return None
-        if (found := new_result(&plain, row.descr, self.table.value_shape)) is not None:
-            find_values(self.table, store, &plain, data_of(row), 0, found)
-            if store.holds_objects and self._values.is_text and not decode_all(found):
-                return None
-        return found
+        return self.plan().look_up(keys, default)
 
     def _try_lookup_or_hash(self, keys, uint64_t buckets):
         """The ids of a sealed table, or None. A miss gets the table's size plus its bucket."""
-        cdef KeySet store = self.plain_store()
-        cdef cnp.ndarray found
-        cdef PlainKeys plain
-        cdef size_t i
-        if store is None or self.table.value_dtype is not INT64 or self.table.value_shape:
-            return None
-        keys = read_keys(self.table, keys, &plain)
-        if keys is None or buckets == 0 or not is_brief(&store.engine, &plain.batch):
-            return None
-        found = allocate_array(INT64, plain.rank, plain.shape)
-        for i in range(plain.batch.count):  # each is its key's default, so all are computed
-            (<uint64_t*>data_of(found))[i] = store.engine.size + (
-                hash_as_text(self.table, key_at(&plain.batch, i)) % buckets
-            )
-        find_values(self.table, store, &plain, data_of(found), 8, found)
-        return found
+        return self.plan().look_up_or_hash(keys, buckets)
 
     def _try_contains(self, keys):
         """A bool for each key, or None."""
-        cdef KeySet store = self.plain_store()
-        cdef cnp.ndarray found
-        cdef PlainKeys plain
-        cdef Lookup lookup
-        if store is None or (keys := read_keys(self.table, keys, &plain)) is None:
-            return None
-        found = allocate_array(BOOL, plain.rank, plain.shape)
-        lookup = Lookup(&store.engine, &plain.batch, NOTHING, "", 0, NULL, data_of(found))
-        store.look_up(&lookup)
-        return found
-
-    @cython.final
-    cdef object try_add(self, keys):
-        """A vocabulary's ids for the keys, or None."""
-        cdef KeySet store = self.plain_store()
-        cdef cnp.ndarray ids
-        cdef PlainKeys plain
-        cdef uint32_t row
-        if store is None:
-            return None
-        if store.source is None and find_plain(self.table, keys, &row) and row != NO_ROW:
-            ids = allocate_array(INT64, 0, NULL)
-            (<int64_t*>data_of(ids))[0] = row
-            return ids
-        if (keys := self.storable(keys, &plain)) is None:
-            return None
-        ids = allocate_array(INT64, plain.rank, plain.shape)
-        store.add_batch(&plain.batch, <int64_t*>data_of(ids))
-        return ids
+        return self.plan().contains(keys)
 
     def _try_insert(self, keys, values):
         """Insert into a mutable table. Returns whether it did."""
-        return self.write_one_number(keys, values, False) or self.write_many(keys, values, False)
-
-    @cython.final
-    cdef inline bint write_one_number(self, key, value, bint adds) except -1:
-        cdef KeySet store = self.plain_store()
-        cdef Number number
-        cdef uint64_t word
-        cdef Key plain
-        if type(store) is not HashMap or self.default_row is None:
-            return False
-        if self.table.value_shape or self.table.reserved:
-            return False
-        if not read_number(<PyObject*>value, self.default_row.descr.type_num, &number):
-            return False
-        if is_bytes(<PyObject*>key) and self._keys.is_text:  # it may not be UTF-8
-            return False
-        if not read_key(self.table, <PyObject*>key, &plain, &word):
-            return False
-        return write_one(<HashMap>store, plain, number, data_of(self.default_row) if adds else NULL)
-
-    @cython.final
-    cdef bint write_many(self, keys, values, bint adds) except -1:
-        cdef KeySet store = self.plain_store()
-        cdef cnp.ndarray array
-        cdef PlainKeys plain
-        if type(store) is not HashMap or self.default_row is None or (adds and not can_add(self)):
-            return False
-        if (array := self.storable_values(values)) is None:
-            return False
-        if (keys := self.storable(keys, &plain)) is None:
-            return False
-        if not has_shape(array, plain.rank, plain.shape, self.table.value_shape):
-            if not (adds and has_shape(array, 0, NULL, self.table.value_shape)):
-                return False
-        if not adds:
-            (<HashMap>store).insert_batch(&plain.batch, array)
-            return True
-        try:
-            (<HashMap>store).accumulate_batch(&plain.batch, array, self.default_row, ADD)
-        except Violation:  # an overflow, which changed nothing; the op has the message
-            return False
-        return True
+        cdef Plan plan = self.plan()
+        return plan.write_number(keys, values, False) or plan.write_many(keys, values, False)
 
     def _try_remove(self, keys):
         """Remove keys from a mutable table. Returns whether it did."""
-        cdef KeySet store = self.plain_store()
-        cdef PlainKeys plain
-        if type(store) is not HashMap or (keys := self.unreserved(keys, &plain)) is None:
-            return False
-        (<HashMap>store).remove_batch(&plain.batch)
-        return True
-
-    @cython.final
-    cdef inline object unreserved(self, keys, PlainKeys* plain):
-        """As `read_keys`, but it also gives up on a reserved key."""
-        keys = read_keys(self.table, keys, plain)
-        if keys is not None and self.table.reserved and self.table.find_reserved(&plain.batch):
-            return None
-        return keys
-
-    @cython.final
-    cdef object storable(self, keys, PlainKeys* plain):
-        """As `unreserved`, but it also gives up on bytes for a table of str."""
-        keys = self.unreserved(keys, plain)
-        return None if keys is not None and plain.has_bytes and self._keys.is_text else keys
-
-    @cython.final
-    cdef cnp.ndarray storable_values(self, values):
-        cdef Tensor tensor
-        try:
-            tensor = convert_common(values, self.table.value_dtype)
-        except UnicodeEncodeError:
-            return None
-        if tensor is None or tensor.dtype is not self.table.value_dtype:
-            return None
-        if tensor.dtype is STRING and self._values.is_text:
-            if tensor.strings().first_not_utf8() is not None:
-                return None
-        return tensor.array()
+        return self.plan().remove(keys)
 
 
 cdef class MutableShortcuts(Shortcuts):
@@ -332,7 +456,7 @@ cdef class MutableShortcuts(Shortcuts):
 
     def __setitem__(self, keys, values):
         try:
-            if self.write_one_number(keys, values, False):
+            if self.plan().write_number(keys, values, False):
                 return
         except MemoryError as error:  # a compiled method cannot be given the decorator
             raise out_of_memory("running MutableTable.insert", error) from None
@@ -373,9 +497,10 @@ cdef class MutableShortcuts(Shortcuts):
         >>> counts[["to", "be"]]
         array([2, 1])
         """
+        cdef Plan plan = self.plan()
         try:
             if type(op) is str and type(nulls) is str and op == "add" and nulls == "error":
-                if self.write_one_number(keys, deltas, True) or self.write_many(keys, deltas, True):
+                if plan.write_number(keys, deltas, True) or plan.write_many(keys, deltas, True):
                     return
             self._accumulate(keys, deltas, op, nulls)
         except MemoryError as error:
@@ -408,50 +533,45 @@ cdef class VocabularyShortcuts(Shortcuts):
         >>> mk.lookup.Vocabulary(mk.int64).add([700, 30, 700])
         array([0, 1, 0])
         """
+        cdef Plan plan = self.plan()
+        if (known := plan.find_id(keys)) is not None:
+            return known
         try:
-            ids = self.try_add(keys)
+            ids = plan.add(keys)
             return self._add(keys) if ids is None else ids
         except MemoryError as error:
             raise out_of_memory("running Vocabulary.add", error) from None
 
 
-cdef inline bint can_add(Shortcuts owner) noexcept:
-    return owner.default_row.descr.kind in b"iufc" or is_bfloat16(owner.default_row.descr)
+for kind in (Shortcuts, MutableShortcuts, VocabularyShortcuts):
+    for method in vars(kind).values():
+        defer_refcount(method)
 
 
-cdef inline bint has_values(TableHandle table) noexcept:
-    """Whether the engine can give the values, which it cannot for mapped strings or embeddings."""
-    return table.is_vocabulary or type(table.plain_store) is HashMap
+cdef inline bint can_add(cnp.dtype dtype) noexcept:
+    return dtype.kind in b"iufc" or is_bfloat16(dtype)
 
 
-cdef cnp.ndarray row_of(default):
-    """A default value's array. None for maps and lists, which a tape must see as new tensors."""
-    if not isinstance(default, Tensor) or (<Tensor>default).dtype is VARIANT:
+cdef cnp.ndarray row_of(default, TableHandle table):
+    """The array of a default that fits the table, or None.
+
+    Also None for maps and lists, which a tape must see as new tensors.
+    """
+    if not isinstance(default, Tensor):
         return None
-    return dense((<Tensor>default).array())
+    cdef Tensor tensor = <Tensor>default
+    if tensor.dtype is VARIANT or tensor.shape != table.value_shape:
+        return None
+    if tensor.dtype is not table.value_dtype and tensor.dtype != table.value_dtype:
+        return None
+    return dense(tensor.array())
 
 
-cdef inline bint find_plain(TableHandle table, value, uint32_t* row) noexcept:
-    """Write what the index holds for one key. False if that takes the converter or the lock."""
-    cdef uint64_t word
-    cdef Key key
-    if not read_key(table, <PyObject*>value, &key, &word):
-        return False
-    if not has_no_writer(&table.plain_store.lock):
-        return False
-    row[0] = find_one(&table.plain_store.engine, key)
-    return not table.plain_store.engine.keys.is_damaged
-
-
-cdef inline int find_values(
-    TableHandle table, KeySet store, PlainKeys* keys, const char* defaults, size_t step,
-    cnp.ndarray found,
-) except -1:
-    cdef Lookup lookup = Lookup(
-        &store.engine, &keys.batch, NUMBER if table.is_vocabulary else VALUE, defaults, step,
-        data_of(found), NULL,
-    )
-    return store.look_up(&lookup)
+cdef inline void copy_item(char* target, const char* source, size_t size) noexcept:
+    if size == 8:
+        memcpy(target, source, 8)
+    else:
+        copy_bytes(target, source, min(size, <size_t>LARGEST_ITEM))
 
 
 cdef inline cnp.ndarray new_result(const PlainKeys* keys, cnp.dtype dtype, tuple value_shape):
@@ -484,15 +604,15 @@ cdef bint has_shape(
     return True
 
 
-cdef inline uint64_t hash_as_text(TableHandle table, Key key) noexcept:
+cdef inline uint64_t hash_as_text(const KeyForm* form, Key key) noexcept:
     cdef char[MOST_DIGITS] digits
     cdef char* end = digits + sizeof(digits)
     cdef uint64_t word
-    if table.plain_store.key_bytes > 0:
+    if form.width > 0:
         word = load_word(key.start) if key.length == 8 else load_short(key.start, key.length)
-        if word > table.highest_key:  # a negative number, whose sign is not yet extended
-            word |= <uint64_t>table.lowest_key
-        key.start = write_decimal(word, table.lowest_key < 0, end)
+        if word > form.highest:  # a negative number, whose sign is not yet extended
+            word |= <uint64_t>form.lowest
+        key.start = write_decimal(word, form.lowest < 0, end)
         key.length = end - key.start
     return fingerprint(key.start, key.length)
 

@@ -6,6 +6,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
 from mapkit._native.support.arrays cimport data_of, dense, items, new_array
+from mapkit._native.support.free_threading cimport steady
 from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
 from mapkit._native.support.machine cimport copy_bytes, prefetch
 from mapkit._native.support.threads cimport run_in_chunks
@@ -55,6 +56,7 @@ def pack(values):
     """
     cdef Strings packed = Strings()  # first: making it may run code that changes `values`
     if type(values) is list or type(values) is tuple:
+        values = steady(values)
         return pack_objects(packed, PySequence_Fast_ITEMS(values), PySequence_Fast_GET_SIZE(values))
     if not cnp.PyArray_Check(values) or values.dtype.kind not in "OSUT":
         return None

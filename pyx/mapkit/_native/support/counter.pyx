@@ -1,0 +1,19 @@
+"""A count that threads share. Without a GIL, `+=` on an attribute can lose an update."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from mapkit._native.support.machine cimport add_to_refcount, load_refcount
+
+
+@cython.final
+cdef class Counter:
+    cdef int64_t total
+
+    @property
+    def value(self):
+        return load_refcount(&self.total)
+
+    def add(self, int64_t amount):
+        """Returns the new value."""
+        return add_to_refcount(&self.total, amount)
