@@ -15,6 +15,7 @@ from benchmarks import chart, report, timing
 GROUPS = (
     "floors",
     "calls",
+    "sharing",
     "find",
     "batches",
     "build",
@@ -76,11 +77,12 @@ def main() -> int:
         parser.error(f"the chart also needs {', '.join(sorted(lacking))}")
     if unknown := [name for name in names if name not in GROUPS]:
         parser.error(f"no group named {unknown[0]!r}; choose from {', '.join(GROUPS)}")
-    if missing := [peer for peer in PEERS if importlib.util.find_spec(peer) is None]:
+    peers = () if names == ["sharing"] else PEERS  # few of them install on free-threaded Python
+    if missing := [peer for peer in peers if importlib.util.find_spec(peer) is None]:
         parser.error(f"not installed: {', '.join(missing)}; run pip install -e '.[bench]'")
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    print(report.describe_machine(("mapkit", "numpy", *PEERS)))
+    print(report.describe_machine(("mapkit", "numpy", *peers)))
     print(f"\n{timing.METHOD}", flush=True)
     results = {}
     for name in names:
