@@ -43,6 +43,6 @@ cdef extern from "numpy/arrayobject.h":
         return (PyArrayObject *)array;
     }
     """
-    # An unfilled array, whose dtype must be a number's or bool. It never raises, but gives None if
-    # memory is short, if the user has set a memory policy, or if NumPy's arrays have another layout.
+    # An unfilled array, whose dtype must be a number's or bool. It never raises. It gives None if
+    # memory is short, the user has set a memory policy, or NumPy's arrays have another layout.
     cnp.ndarray try_scalar "mk_try_scalar"(PyObject* dtype)
