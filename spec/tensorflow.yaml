@@ -90,20 +90,13 @@ guide: |
   assert ours(words).tolist() == bins(words).numpy().tolist()
   ```
 
-  A `.keras` file is a zip archive that holds both parts, so it can be read without TensorFlow. Pass
-  the vocabulary's lines as a list, since [a file](preprocessing.md#vocabulary-files) that begins with
-  special tokens is refused. For an `IntegerLookup`, convert each line with `int`.
+  [`load_keras`](preprocessing.md#porting-a-model) reads such layers from a `.keras` file, without
+  TensorFlow.
 
   ```python
-  import json
-  import zipfile
-
   keras.Sequential([keras.Input((1,), dtype="string"), theirs]).save("model.keras")
 
-  with zipfile.ZipFile("model.keras") as archive:
-      config = json.loads(archive.read("config.json"))["config"]["layers"][1]["config"]
-      lines = archive.read("assets/layers/string_lookup/vocabulary.txt").decode().split("\n")
-  ours = mk.preprocessing.StringLookup.from_config(config | {"vocabulary": lines})
+  ours = mk.preprocessing.load_keras("model.keras")[theirs.name]
   assert ours(words).tolist() == theirs(words).numpy().tolist()
   ```
 

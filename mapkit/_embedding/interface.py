@@ -27,7 +27,7 @@ from mapkit._embedding.reading import check_bags, joined, read, request_of, with
 from mapkit._embedding.stepping import step, summed
 from mapkit._embedding.table import Optimizer, config_of
 from mapkit._inputs.column import Column
-from mapkit._lookup.base import LookupTable
+from mapkit._lookup.base import Table
 from mapkit._lookup.layout import Layout
 from mapkit._lookup.names import ColumnNames
 from mapkit._lookup.static import StaticVocabularyTable
@@ -85,7 +85,7 @@ __all__ = [
 class SavedApart:
     """While this lives, as it does in a pickler's memo, its sharded tables may be pickled."""
 
-    def __init__(self, tables: Iterable[LookupTable]) -> None:
+    def __init__(self, tables: Iterable[Table]) -> None:
         self.tables = list(tables)
         _SAVED_APART.add(self)
 
@@ -96,23 +96,23 @@ class SavedApart:
 _SAVED_APART: weakref.WeakSet[SavedApart] = weakref.WeakSet()
 
 
-def is_saved_apart(table: LookupTable) -> bool:
+def is_saved_apart(table: Table) -> bool:
     return any(each is table for said in list(_SAVED_APART) for each in said.tables)
 
 
-def key_layout(table: LookupTable) -> Layout:
+def key_layout(table: Table) -> Layout:
     return table._keys
 
 
-def value_layout(table: LookupTable) -> Layout:
+def value_layout(table: Table) -> Layout:
     return table._values
 
 
-def names_of(table: LookupTable) -> ColumnNames:
+def names_of(table: Table) -> ColumnNames:
     return table._names
 
 
-def default_of(table: LookupTable) -> Column:
+def default_of(table: Table) -> Column:
     return Column.of_tensor(table._default)
 
 
@@ -120,25 +120,25 @@ def padding_of(table: Embedding) -> Padding | None:
     return table._config.padding
 
 
-def store_of(table: LookupTable) -> Any:
+def store_of(table: Table) -> Any:
     return table._handle.store
 
 
-def is_local(table: LookupTable) -> bool:
+def is_local(table: Table) -> bool:
     return isinstance(table._store, KeySet)
 
 
-def rows_of(table: LookupTable, keys: Any) -> Any:
+def rows_of(table: Table, keys: Any) -> Any:
     """A value for each key. An embedding's own `lookup` would pool ragged rows."""
     return table._look_up_rows(keys, None)
 
 
-def bucket_count(table: LookupTable) -> int:
+def bucket_count(table: Table) -> int:
     """The number of ids that unknown keys are hashed to, or 0 if they get the default."""
     return table._buckets if isinstance(table, StaticVocabularyTable) else 0
 
 
-def stored_entries(table: LookupTable) -> tuple[Array, Array, Array | None]:
+def stored_entries(table: Table) -> tuple[Array, Array, Array | None]:
     """Integer keys, their values in the dtype that they are stored in, and int8 rows' scales.
 
     The arrays may be the table's own memory, so only read them.
@@ -159,7 +159,7 @@ def note_optimizer(table: Embedding, optimizer: Optimizer) -> None:
     table._optimizer = optimizer
 
 
-def state_of(table: LookupTable) -> State:
+def state_of(table: Table) -> State:
     return table._sound_state()
 
 
@@ -168,7 +168,7 @@ def contents_of(table: Embedding) -> State:
     return history.left_out(saved_form.state_of(table, 0)).without_index()
 
 
-def save(table: LookupTable, state: State, path: str, access: Any) -> None:
+def save(table: Table, state: State, path: str, access: Any) -> None:
     table._write(state, path, access)
 
 
@@ -181,7 +181,7 @@ def from_state(state: State, version: int = VERSION) -> Any:
     return unpickle(KINDS[state.kind], version, state.settings, state.arrays)
 
 
-def like(table: LookupTable, state: State, version: int) -> LookupTable:
+def like(table: Table, state: State, version: int) -> Table:
     """A table with a state's entries, for `replace_entries`. A ValueError says what does not fit.
 
     An embedding keeps its own bounds, padding, tracking and optimizer.
@@ -189,7 +189,7 @@ def like(table: LookupTable, state: State, version: int) -> LookupTable:
     _require_same("class", state.kind, table._kind)
     if isinstance(table, Embedding) and not table._config.track_changes:
         state = saved_form.untracked(state)
-    loaded: LookupTable = from_state(state, version)
+    loaded: Table = from_state(state, version)
     if isinstance(table, Embedding):
         _require_same("dim", loaded._values.shape[0], table.dim)
     else:
@@ -226,6 +226,6 @@ def _require_same(what: str, saved: object, own: object) -> None:
         raise ValueError(f"the checkpoint's {what} is {saved}, but the module's is {own}")
 
 
-def replace_entries(table: LookupTable, other: LookupTable) -> None:
+def replace_entries(table: Table, other: Table) -> None:
     """Make a table hold all that another of its class holds. Whoever shares it sees that."""
     table._become(other)

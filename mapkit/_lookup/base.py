@@ -36,7 +36,7 @@ from mapkit.errors import InvalidArgumentError, OpError
 from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
 
 
-class LookupTable(Shortcuts, Saveable):
+class Table(Shortcuts, Saveable):
     """The base class of all tables and embeddings, for `isinstance` and for annotations.
 
     Its methods take array-likes and return new NumPy arrays; or under `eval_shape`, TensorSpecs.
@@ -65,10 +65,10 @@ class LookupTable(Shortcuts, Saveable):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         # The compiled `in` and `[]` would pass over a subclass's own `contains` and `lookup`.
-        if cls.contains is not LookupTable.contains and cls.__contains__ is Shortcuts.__contains__:
-            cls.__contains__ = LookupTable._contains_one  # type: ignore[assignment, method-assign]
-        if cls.lookup is not LookupTable.lookup and cls.__getitem__ is Shortcuts.__getitem__:
-            cls.__getitem__ = LookupTable._look_up  # type: ignore[assignment, method-assign]
+        if cls.contains is not Table.contains and cls.__contains__ is Shortcuts.__contains__:
+            cls.__contains__ = Table._contains_one  # type: ignore[assignment, method-assign]
+        if cls.lookup is not Table.lookup and cls.__getitem__ is Shortcuts.__getitem__:
+            cls.__getitem__ = Table._look_up  # type: ignore[assignment, method-assign]
 
     @property
     def resource_handle(self) -> Tensor:
@@ -168,7 +168,7 @@ class LookupTable(Shortcuts, Saveable):
                 found = self._get(column, fallback)[0]
             return self._values.spread(column, found)
         except MemoryError as error:
-            raise out_of_memory("running LookupTable.lookup", error) from None
+            raise out_of_memory("running Table.lookup", error) from None
 
     def _read_keys(self, keys: Any, by_category: bool = True) -> Column:
         """Dense tables expand categoricals first: an unused category could be a reserved key."""
@@ -261,9 +261,7 @@ class LookupTable(Shortcuts, Saveable):
                 return self._look_up_rows(column, default)
             if isinstance(column, Ragged) or not library.has_nulls(column):
                 if is_strict:
-                    return library.from_array(
-                        column, LookupTable.lookup(self, column, missing="error")
-                    )
+                    return library.from_array(column, Table.lookup(self, column, missing="error"))
                 return library.from_array(column, self._look_up_rows(column, default))
             return library.write(column, *self._mapped(column, default, is_strict))
         except OpError:
@@ -363,7 +361,7 @@ class LookupTable(Shortcuts, Saveable):
                     found &= column.present(self._keys.shape)
             return column.spread(found)
         except MemoryError as error:
-            raise out_of_memory("running LookupTable.contains", error) from None
+            raise out_of_memory("running Table.contains", error) from None
 
     def size(self, name: str | None = None) -> Array:
         """Count the entries. `len(table)` gives the count as an int.
@@ -466,7 +464,7 @@ class LookupTable(Shortcuts, Saveable):
         """
         if is_inferring():
             raise TypeError("equals needs a real answer, which eval_shape cannot give")
-        return isinstance(other, LookupTable) and entries.are_equal(self, other)
+        return isinstance(other, Table) and entries.are_equal(self, other)
 
     def _look_up(self, keys: Any) -> Any:
         return self.lookup(keys)

@@ -12,7 +12,7 @@ from mapkit._inputs.column import Fields, Holder
 from mapkit._inputs.libraries import library_of, python
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import unwrap
-from mapkit._lookup.base import LookupTable
+from mapkit._lookup.base import Table
 from mapkit._lookup.initializers import entries_of
 from mapkit._lookup.inputs import infer_keys, kinds_of, read_fields, with_fields
 from mapkit._lookup.layout import INT64, ColumnsLayout, Layout
@@ -70,14 +70,14 @@ def given_counts(
 ) -> MutableHashTable:
     """As `count_corpus`, for the counts in a table, a mapping or a Series."""
     keys, times = entries_of(source)
-    if isinstance(source, LookupTable) and hasattr(source, "counts"):
+    if isinstance(source, Table) and hasattr(source, "counts"):
         times = source.counts  # a vocabulary's values are its ids
         if times is None:
             raise InvalidArgumentError("This Vocabulary has ids, but no counts")
     times = INT64.storable(times, "counts", Purpose.VALUES)
     if len(times.shape) != 1 or (isinstance(times, Tensor) and (times._array < 0).any()):
         raise InvalidArgumentError("Each key must have one count, which may not be negative")
-    if isinstance(source, LookupTable):
+    if isinstance(source, Table):
         layout = source._keys
         if layout.shape:  # a vocabulary holds a vector as a key of several columns
             keys = keys if isinstance(keys, Fields) else Fields(keys.T)

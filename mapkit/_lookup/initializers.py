@@ -8,7 +8,7 @@ from mapkit._base.dtypes import DType, DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._inputs.libraries import library_of
 from mapkit._inputs.reading import require_aligned
-from mapkit._lookup.base import LookupTable
+from mapkit._lookup.base import Table
 from mapkit._lookup.entries import named_entries
 from mapkit._lookup.inputs import read_initial
 from mapkit._lookup.layout import Layout, own
@@ -104,7 +104,7 @@ def as_initializer(source: Any) -> Initializer:
             "Expected a KeyValueTensorInitializer, a TextFileInitializer or a mapping, "
             f"got {type(source).__name__}"
         )
-    if isinstance(source, LookupTable):  # an empty one has dtypes too
+    if isinstance(source, Table):  # an empty one has dtypes too
         spellings = source._keys.spelling, source._values.spelling
         return KeyValueTensorInitializer(*entries_of(source), *spellings)
     return KeyValueTensorInitializer(*entries_of(source))
@@ -112,7 +112,7 @@ def as_initializer(source: Any) -> Initializer:
 
 def entries_of(source: Any) -> tuple[Any, Any]:
     """The keys and the values of a table, a mapping or a Series."""
-    if isinstance(source, LookupTable):
+    if isinstance(source, Table):
         return named_entries(source)
     if (labels := library_of(source).labels(source)) is not None:
         return labels, source

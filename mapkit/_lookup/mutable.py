@@ -15,7 +15,7 @@ from mapkit._inputs.column import Column
 from mapkit._inputs.libraries import library_of
 from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.accumulating import initial_value, multiples
-from mapkit._lookup.base import LookupTable
+from mapkit._lookup.base import Table
 from mapkit._lookup.initializers import entries_of
 from mapkit._lookup.inputs import read_entries, with_fields
 from mapkit._lookup.layout import Layout, own
@@ -32,7 +32,7 @@ from mapkit.generated import dtype_sets, table_access, table_creation, table_ext
 _RESERVED = ("empty_key", "deleted_key")
 
 
-class WritableTable(LookupTable):
+class WritableTable(Table):
     """The base class of mutable tables and embeddings. A call that fails changes nothing."""
 
     __slots__ = ()

@@ -16,7 +16,7 @@ from mapkit._base.times import is_time
 from mapkit._inputs.column import Column, without
 from mapkit._inputs.convert import constant
 from mapkit._inputs.purpose import Purpose
-from mapkit._lookup.base import LookupTable
+from mapkit._lookup.base import Table
 from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
 from mapkit._lookup.inputs import arranged_values
 from mapkit._lookup.layout import INT64, Layout, own
@@ -32,7 +32,7 @@ from mapkit.generated import dtype_sets, strings, table_access, table_extensions
 
 
 @translates_memory_errors
-class StaticHashTable(LookupTable, kind="StaticHashTable"):
+class StaticHashTable(Table, kind="StaticHashTable"):
     """An immutable hash table, filled once when it is made.
 
     Parameters
@@ -128,7 +128,7 @@ def _family(keys: Layout) -> str:
 
 
 @translates_memory_errors
-class StaticVocabularyTable(LookupTable, kind="StaticVocabularyTable"):
+class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
     """An immutable table of ids that hashes unknown keys into out-of-vocabulary buckets.
 
     An unknown key gets the id `len(table) + bucket`, with the same bucket as in TensorFlow.

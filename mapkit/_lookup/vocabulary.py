@@ -17,7 +17,7 @@ from mapkit._inputs.libraries import library_of
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.times import to_python
 from mapkit._lookup import vocabulary_files
-from mapkit._lookup.base import LookupTable
+from mapkit._lookup.base import Table
 from mapkit._lookup.corpus import count_corpus, given_counts
 from mapkit._lookup.inputs import infer_keys, read_keys, with_fields
 from mapkit._lookup.layout import INT64, Layout
@@ -37,7 +37,7 @@ _NOT_ONE_STRING = "batches and specials are collections of keys, not one string"
 
 
 @translates_memory_errors
-class Vocabulary(LookupTable, VocabularyShortcuts, kind="Vocabulary"):
+class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
     """A growing, two-way mapping between keys and the ids 0, 1, 2...
 
     Keys get their ids in the order in which they are added.
@@ -229,7 +229,7 @@ class Vocabulary(LookupTable, VocabularyShortcuts, kind="Vocabulary"):
         self._names = ColumnNames(names_of(fields))
         self._append(tensor)
         if on_duplicate == "error" and not is_inferring() and self._store.repeats:  # type: ignore[attr-defined]
-            first = LookupTable.lookup(self, Column.of_tensor(tensor))
+            first = Table.lookup(self, Column.of_tensor(tensor))
             later = int((first != np.arange(len(first))).argmax())
             raise FailedPreconditionError(
                 f"The key {to_python(self.keys(later))!r:.200} has the ids {first[later]} and "
@@ -418,7 +418,7 @@ class Vocabulary(LookupTable, VocabularyShortcuts, kind="Vocabulary"):
     @classmethod
     def _ranked(
         cls,
-        table: LookupTable,
+        table: Table,
         min_count: int,
         max_size: int | None,
         specials: list[Any],

@@ -1,6 +1,6 @@
 """Hash tables and vocabularies. They take any array-like, and give NumPy arrays."""
 
-from mapkit._lookup.base import LookupTable as Table
+from mapkit._lookup.base import Table
 from mapkit._lookup.initializers import KeyValueTensorInitializer
 from mapkit._lookup.mutable import DenseHashTable, MutableHashTable
 from mapkit._lookup.static import StaticHashTable, StaticVocabularyTable

@@ -20,14 +20,14 @@ from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._embedding import interface
 from mapkit._embedding.interface import Embedding
 from mapkit._loading.resharding import load_empty, merge, shares_of
-from mapkit._lookup.base import LookupTable
+from mapkit._lookup.base import Table
 from mapkit._lookup.mutable import MutableHashTable
 from mapkit._saving.atomic import new_folder
 from mapkit._saving.file_format import as_path
 from mapkit._saving.manifest import Checkpoint, delete_unlisted, file_names, require_replaceable
 from mapkit._saving.state import State
 from mapkit._stores.key_codec import KeyCodec
-from mapkit._stores.table import Table
+from mapkit._stores.table import Table as TableHandle
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.ray._actors import Actors
 from mapkit.ray._names import ShardedNames
@@ -38,7 +38,7 @@ _MOST_SHARDS = 4096
 _TIMEOUT = 60.0
 
 
-class _Sharded(LookupTable):
+class _Sharded(Table):
     """What sharded tables and embeddings share: their actors, checkpoints and copies."""
 
     _local: ClassVar[Any]  # the one-process class
@@ -405,7 +405,7 @@ class ShardedTable(_Sharded, MutableHashTable):
         store = ShardedStore(actors, self._handle.codec.key_bytes, math.prod(values.shape))
         form = keys.dtype, values.dtype, values.shape, keys.shape
         self._names = ShardedNames(actors)
-        self._actors, self._handle = actors, Table("mutable", *form, store=store)
+        self._actors, self._handle = actors, TableHandle("mutable", *form, store=store)
 
 
 @translates_memory_errors

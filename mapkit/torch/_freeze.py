@@ -10,7 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._embedding import interface
 from mapkit._inputs.libraries.torch import as_torch
-from mapkit._lookup.base import LookupTable
+from mapkit._lookup.base import Table
 from mapkit._lookup.static import StaticVocabularyTable
 from mapkit._shapes import is_integer
 from mapkit.errors import InvalidArgumentError, UnimplementedError
@@ -102,7 +102,7 @@ class _Copier:
     def copy(self, value: _Value) -> _Value:
         return copy.deepcopy(value, self.memo)
 
-    def freeze_table(self, table: LookupTable, device: torch.device) -> FrozenTable:
+    def freeze_table(self, table: Table, device: torch.device) -> FrozenTable:
         if (key := (id(table), device)) not in self._tables:
             _require_integer_keys(table)
             default = interface.default_of(table).data.numpy()
@@ -111,7 +111,7 @@ class _Copier:
         return self._tables[key]
 
 
-def _require_integer_keys(table: LookupTable) -> None:
+def _require_integer_keys(table: Table) -> None:
     keys = interface.key_layout(table)
     if not (keys.is_plain and is_integer(keys.dtype) and keys.shape == ()):
         raise UnimplementedError(
@@ -166,11 +166,11 @@ def _freeze_collection(module: EmbeddingCollection, copier: _Copier) -> torch.nn
 
 def _freeze_lookup(module: Lookup, copier: _Copier) -> torch.nn.Module:
     table = module.table
-    if not isinstance(table, LookupTable):
+    if not isinstance(table, Table):
         raise UnimplementedError(
             f"it holds a {type(table).__name__}. Call that layer outside the model that you freeze"
         )
-    known = LookupTable, StaticVocabularyTable, interface.Embedding
+    known = Table, StaticVocabularyTable, interface.Embedding
     if all(type(table).lookup is not kind.lookup for kind in known):
         raise UnimplementedError(
             f"{type(table).__name__} has a lookup of its own. Put its results in a StaticHashTable"

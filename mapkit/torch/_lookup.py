@@ -7,7 +7,7 @@ import torch
 from mapkit._base import dtypes
 from mapkit._embedding import interface
 from mapkit._inputs.libraries.torch import as_torch
-from mapkit._lookup.base import LookupTable
+from mapkit._lookup.base import Table
 from mapkit._saving.state import State, check_version
 from mapkit.errors import InvalidArgumentError
 from mapkit.preprocessing import StringLookup
@@ -54,7 +54,7 @@ class Lookup(TableModule):
 
     def __init__(self, table: Any, *, device: Any = None, rows_in_state_dict: bool = True) -> None:
         super().__init__()
-        if isinstance(table, LookupTable):
+        if isinstance(table, Table):
             numeric = frozenset[dtypes.DType]([*dtypes.NUMERIC, dtypes.BFLOAT16])
             interface.value_layout(table).among(numeric, "A tensor's values", only_plain=True)
         elif not isinstance(table, Layer):

@@ -18,7 +18,7 @@ from mapkit._inputs.column import Column
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged
 from mapkit._inputs.reading import opened, require_aligned
-from mapkit._lookup.base import LookupTable
+from mapkit._lookup.base import Table
 from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64, ColumnsLayout
 from mapkit._lookup.names import Matcher
@@ -437,7 +437,7 @@ class EmbeddingBag(_OneTable):
         return splits
 
 
-def read_input(table: LookupTable, keys: Any, admit: bool = False) -> Column:
+def read_input(table: Table, keys: Any, admit: bool = False) -> Column:
     """Whole floats are ids, since pandas holds those with gaps so; but not in a tensor."""
     layout, matcher = key_layout(table), Matcher(interface.names_of(table))
     if isinstance(keys, torch.Tensor) and not keys.is_nested:

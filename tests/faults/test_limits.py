@@ -35,7 +35,7 @@ REFUSALS = {
     "table.reserve(2**32 - 1)": "fewer than 4294967295 entries",
     "table.reserve(2**32 - 2)": "Out of memory while running",
     "table.insert(many, many)": "Out of memory while running",
-    "table[range(2**40)]": "Out of memory while running LookupTable.lookup",
+    "table[range(2**40)]": "Out of memory while running Table.lookup",
     "table[range(2**70)]": "too long",
     "table[nest(65)]": "64 dimensions",
     "table[nest(10_000)]": "64 dimensions",

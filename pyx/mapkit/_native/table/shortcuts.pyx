@@ -395,7 +395,7 @@ cdef class Shortcuts:
         try:
             found = plan.look_up(keys, None)
         except MemoryError as error:  # a compiled method cannot be given the decorator
-            raise out_of_memory("running LookupTable.lookup", error) from None
+            raise out_of_memory("running Table.lookup", error) from None
         return self.lookup(keys) if found is None else found
 
     def get(self, key, default=None):
