@@ -28,4 +28,6 @@ def undecodable_messages(call: Call) -> bool:
     """Programs use only one invalid byte. TensorFlow may quote a different part of a file."""
     if call.broken in (*CONTENT_RULES, "value_column") and b"\xff" in call.file_content:
         return True
+    if call.op == "SparseCrossV2" and call.broken == "sep_is_scalar":  # it quotes the separator
+        return any(not each.isascii() for each in call["sep"].flat)
     return "\\xff" in call.message
