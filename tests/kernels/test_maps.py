@@ -266,7 +266,9 @@ def test_tuples_of_mixed_kinds_are_keys():
         chart["VP", 0, 3]
 
 
-@pytest.mark.parametrize("item", [[1], 1j, np.zeros(2), np.datetime64(1, "ns"), 10**5000], ids=type)
+@pytest.mark.parametrize(
+    "item", [[1], 1j, np.longdouble(1), np.zeros(2), np.datetime64(1, "ns"), 10**5000], ids=type
+)
 def test_what_a_mixed_key_cannot_hold(item):
     with pytest.raises(mk.errors.InvalidArgumentError, match="key"):
         mk.map_ops.tensor_map_insert(mk.TensorMap(), ("NP", item), 1)
@@ -276,3 +278,17 @@ def test_a_string_that_only_looks_like_a_tuple_stays_one():
     for key in (b"\xfftuple[", b"\xfftuple[1, 2]", b"\xfftuple" + b"[" * 10**5):
         [found] = mk.map_ops.tensor_map_insert(mk.TensorMap(), key, 1).keys()
         assert found.numpy() == key
+
+
+def test_the_gradients_of_lookups_add_up_in_one_map(hash_bits):
+    keys = [*range(40), "text", 1.5, 7, 7, "text"]
+    whole = mk.TensorMap()
+    for key in keys:
+        whole = mk.map_ops.tensor_map_insert(whole, key, 0.0)
+    with mk.GradientTape() as tape:
+        tape.watch(whole)
+        values = [whole[key] for key in keys]
+    gradient = tape.gradient(values, whole)
+    assert [float(gradient[key]) for key in keys] == [keys.count(key) for key in keys]
+    assert len(gradient) == len(gradient.keys()) == len(whole)
+    assert gradient._key_dtypes == whole._key_dtypes

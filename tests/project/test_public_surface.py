@@ -112,7 +112,13 @@ def samples(name):
     if name == "mapkit.preprocessing":
         layers = mk.preprocessing
         words = layers.StringLookup(vocabulary=["a"])
-        return [words, layers.IntegerLookup(vocabulary=[1], invert=True), layers.Hashing(2)]
+        others = [layers.TextVectorization(), layers.CategoryEncoding(2), layers.HashedCrossing(2)]
+        return [
+            words,
+            layers.IntegerLookup(vocabulary=[1], invert=True),
+            layers.Hashing(2),
+            *others,
+        ]
     if name == "mapkit.sklearn":
         return [mk.sklearn.IdEncoder(2).fit([["a", 1], ["a", 2]])]
     if name == "mapkit.sparse":
