@@ -41,5 +41,5 @@ def test_the_platforms_script_installs_them(tmp_path):
 
 
 def test_the_manual_names_every_step_of_the_platforms_script():
-    steps = re.search(r"^STEPS=\((.*)\)", read(".ci/platforms"), re.M)[1].split()
+    steps = re.search(r"^STEPS=\(([^)]*)\)", read(".ci/platforms"), re.M)[1].split()
     assert [step for step in steps if f"`{step}`" not in read("docs/installing.md")] == []
