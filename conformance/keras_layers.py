@@ -323,9 +323,7 @@ def check_saved_models(keras: Any, tf: Any) -> int:
         space.adapt(tf.data.Dataset.from_tensors({"x": ["a"], "y": ["b"], "z": ["c"]}))
         space.save(folder / "space.keras")
         loaded |= mk.preprocessing.load_keras(folder / "space.keras")
-    layers |= {
-        each.name: each for each in (*space.preprocessors.values(), *space.crossers.values())
-    }
+    layers |= dict(space.preprocessors) | dict(space.crossers)
     faults = [f"the names are {list(loaded)}"] if set(loaded) != set(layers) else []
     for name in sorted(loaded.keys() & layers.keys()):
         words = [b"a", b"b", b"c", "é".encode(), b"\r", b""]

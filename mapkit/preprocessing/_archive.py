@@ -19,7 +19,7 @@ from mapkit.preprocessing._hashing import Hashing
 from mapkit.preprocessing._index import IndexLookup
 from mapkit.preprocessing._layer import Layer
 from mapkit.preprocessing._lookup import IntegerLookup, StringLookup
-from mapkit.preprocessing._model_config import Found, find_layers
+from mapkit.preprocessing._model_config import Found, find_layers, find_subclass
 from mapkit.preprocessing._strings import StringIndex
 from mapkit.preprocessing._text import TextVectorization
 
@@ -95,13 +95,14 @@ def load_keras(
     ):
         raise InvalidArgumentError("overrides must map each layer's name to a dict of arguments")
     with open_archive(as_path(path)) as archive:
-        found = list(islice(find_layers(archive.config(), _CLASSES), MOST_LAYERS + 1))
+        model = archive.config()
+        found = list(islice(find_layers(model, _CLASSES), MOST_LAYERS + 1))
         archive.require_within("its layers", len(found), MOST_LAYERS)
         layers = _by_name(_without_repeats(_placed(found, archive.folders), archive.folders))
         wanted = list(layers if names is None else names)
         loader = _Loader(archive)
         if (refusal := _check_names([*wanted, *overrides], layers)) is None and names is None:
-            refusal = _check_all_claimed(layers, archive.folders)
+            refusal = _check_all_claimed(layers, archive.folders) or _check_classes(model, layers)
         loaded = {}
         for name in wanted if refusal is None else ():
             try:
@@ -181,6 +182,15 @@ def _check_all_claimed(layers: dict[str, Found], folders: set[str]) -> str | Non
         f"Its config does not describe the layer whose vocabulary is in {min(unclaimed)!r:.200}, "
         "as with a subclass. Port that one in Keras with from_config, and pass "
         f"names={list(layers)!r:.1000} for the others"
+    )
+
+
+def _check_classes(model: Any, layers: dict[str, Found]) -> str | None:
+    if (kind := find_subclass(model, is_empty=not layers)) is None:
+        return None
+    return (
+        f"The class {kind!r:.200} is not Keras's own, so the file does not say what its layers do. "
+        f"Port those with from_config, and pass names={list(layers)!r:.1000} for the others"
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 from mapkit._base import attrs
-from mapkit._inputs.libraries import library_of
+from mapkit._inputs.libraries import library_of, python
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import Ragged, as_ragged
 from mapkit._inputs.reading import is_lists, opened, read_column
@@ -94,7 +94,8 @@ class Layer(Saveable):
             return library_of(column).defer(column, self.map, is_strict=True)
         try:
             inputs = opened(column)
-            if is_lists(inputs, or_fixed=True):
+            is_nested = type(inputs) is list and type(python.first_known(inputs)) is list
+            if is_lists(inputs, or_fixed=True) or (is_nested and self._model_for(inputs) is inputs):
                 inputs = as_ragged(inputs, "column", Purpose.KEYS)
             result = self._call_by_row(inputs)
             if is_inferring() or isinstance(column, Ragged):

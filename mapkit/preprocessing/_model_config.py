@@ -12,6 +12,13 @@ from typing import Any, NamedTuple
 
 _KERAS = ("keras", "tf_keras", "tensorflow")
 _MODELS = ("Functional", "Sequential", "Pipeline")
+# Arguments by which a subclass of a lookup, a text layer, a hash or an encoding is known.
+_SIGNS = (
+    {"num_oov_indices", "oov_token"},
+    {"standardize", "ngrams"},
+    {"num_bins", "output_mode"},
+    {"num_tokens", "output_mode"},
+)
 
 
 class Found(NamedTuple):
@@ -33,6 +40,23 @@ def find_layers(model: Any, kinds: Collection[str]) -> Iterator[Found]:
     return _walk(model, kinds, (), "", True)
 
 
+def find_subclass(model: Any, is_empty: bool) -> str | None:
+    """The first class of the user's own that is such a layer, or that may hide the only ones."""
+    if is_empty and not _is_of_keras(model) and "layers" not in model["config"]:
+        return str(model["class_name"])
+    pending = [model]
+    while pending:
+        entry = pending.pop()
+        if not _is_of_keras(entry) and any(keys <= entry["config"].keys() for keys in _SIGNS):
+            return str(entry["class_name"])
+        pending += _serialized_in(entry["config"])
+    return None
+
+
+def _is_of_keras(entry: Any) -> bool:
+    return str(entry.get("module", "keras")).partition(".")[0] in _KERAS
+
+
 def _is_serialized(value: Any) -> bool:
     return (
         isinstance(value, dict)
@@ -45,14 +69,17 @@ def _walk(
     entry: Any, kinds: Collection[str], owners: tuple[str, ...], folder: str, is_placed: bool
 ) -> Iterator[Found]:
     kind, config = entry["class_name"], entry["config"]
-    is_of_keras = str(entry.get("module", "keras")).partition(".")[0] in _KERAS
+    is_of_keras = _is_of_keras(entry)
     if is_of_keras and kind in kinds:
         yield Found(kind, config, owners, folder, is_placed)
         return
     owners = (*owners, str(config.get("name", kind)))
     children: Iterable[tuple[Any, str | None]]
     if is_of_keras and kind == "FeatureSpace":
-        features = [each["config"]["preprocessor"] for each in dict(config["features"]).values()]
+        features = [
+            _named(each["config"]["preprocessor"], name)
+            for name, each in dict(config["features"]).items()
+        ]
         crosses = [(_as_crossing(each["config"]), None) for each in config.get("crosses") or ()]
         children = [*_in_folders(features, "preprocessors"), *crosses]
     elif (is_of_keras and kind in _MODELS) or {"layers", "input_layers"} <= config.keys():
@@ -86,6 +113,11 @@ def _serialized_in(value: Any) -> Iterator[Any]:
             yield each
         elif isinstance(each, dict | list):
             yield from _serialized_in(each)
+
+
+def _named(entry: Any, name: str) -> Any:
+    """A feature's layer, whose own name does not tell which column it is for."""
+    return entry | {"config": entry["config"] | {"name": name}} if _is_serialized(entry) else entry
 
 
 def _as_crossing(cross: dict[str, Any]) -> dict[str, Any]:

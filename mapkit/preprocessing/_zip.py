@@ -18,6 +18,7 @@ from mapkit._saving.state import restoring
 from mapkit.errors import DataLossError, FailedPreconditionError, NotFoundError
 
 MOST_CONFIG_BYTES = 64 << 20
+MOST_NESTS = 2_000_000  # each takes 30 times its bytes once it is parsed
 MOST_VOCABULARY_BYTES = 256 << 20  # in all
 MOST_EXPANSION = 100  # of a compressed weights file that is larger than those vocabularies
 _VOCABULARY, _WEIGHTS = "vocabulary.txt", "model.weights.h5"
@@ -38,6 +39,9 @@ class Archive:
         }
         # TextVectorization saves its vocabulary twice, and only the outer copy is read.
         self.folders = {each for each in self._vocabularies if not each.endswith("_lookup_layer/")}
+        for member in self._members.values():
+            with self._opened(member):  # this compares its two names, so damage hides no member
+                pass
         size = sum(self._vocabularies[folder].file_size for folder in self.folders)
         self.require_within("its vocabularies' bytes", size, MOST_VOCABULARY_BYTES)
 
@@ -71,7 +75,11 @@ class Archive:
     def config(self) -> Any:
         member = self._member("config.json")
         self.require_within("its config's bytes", member.file_size, MOST_CONFIG_BYTES)
-        return parse_json(self._read(member))
+        text = self._read(member)
+        self.require_within(
+            "its config's brackets", text.count(b"{") + text.count(b"["), MOST_NESTS
+        )
+        return parse_json(text)
 
     def vocabulary(self, folder: str) -> bytes:
         return self._read(self._vocabularies[folder])

@@ -62,7 +62,7 @@ def add(a: Any, b: Any, threshold: TensorLike = 0) -> Any:
 
 
 def _plus_dense(sp: SparseTensor, other: TensorLike) -> Tensor:
-    dense = convert(other, sp.dtype, "the dense term")
+    dense = convert(other, None if hasattr(other, "dtype") else sp.dtype, "the dense term")
     if dense.dtype != sp.dtype or not dtypes.is_numeric(sp.dtype):
         raise InvalidArgumentError(
             f"The terms must be numbers of one dtype, got {sp.dtype} and {dense.dtype}"

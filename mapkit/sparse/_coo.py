@@ -470,6 +470,8 @@ def _as_vector(product: Tensor) -> Tensor:
 
 
 def _refuse_term(symbol: str, other: object) -> NoReturn:
+    if hasattr(other, "dense_shape") or hasattr(other, "tocoo"):
+        check_sparse(other)  # which says how to convert another library's
     raise TypeError(
         f"{symbol} takes two mk.SparseTensors, not one and {type(other).__name__}. For a dense "
         "result use sp.to_dense(), and to change each value, sp.with_values(...)"

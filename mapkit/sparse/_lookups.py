@@ -259,11 +259,13 @@ def _pooled(
     sums = raw_ops.SparseTensorDenseMatMul(places, weights, shape, rows)
     if combiner == "sum":
         return sums
-    terms = weights if combiner == "mean" else weights * weights
+    # The squares of float32 weights might overflow, or round to zero.
+    terms = weights if combiner == "mean" else cast(weights, dtypes.float64) ** 2
     totals = raw_ops.SparseReduceSum(places, terms, shape, 1, True)
     is_zero = totals._array == 0
     divisors = where(is_zero, 1, totals)
-    return where(is_zero, 0, sums / (divisors if combiner == "mean" else np.sqrt(divisors)))
+    divisors = divisors if combiner == "mean" else cast(divisors**0.5, dtype)
+    return where(is_zero, 0, sums / divisors)
 
 
 def _rows_of(shards: list[Tensor], ids: Array) -> Tensor:

@@ -8,6 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 
+import mapkit as mk
 from fuzz.keras_files import serialized, zipped
 from mapkit.errors import (
     DataLossError,
@@ -163,3 +164,25 @@ def test_files_that_are_no_model(save, tmp_path):
         path.write_bytes(content)
         with pytest.raises(DataLossError, match=cause):
             load_keras(path)
+
+
+def test_a_subclass_is_not_left_out_in_silence(save):
+    own = lookup("own", vocabulary=["a"], num_oov_indices=1, oov_token="?")
+    path = save([own | {"class_name": "Mine", "module": "mine"}, lookup("plain", vocabulary=["b"])])
+    with pytest.raises(InvalidArgumentError, match=r"'Mine'.*names=\['plain'\]"):
+        load_keras(path)
+    assert list(load_keras(path, names=["plain"])) == ["plain"]
+
+
+def test_a_damaged_name_is_not_blamed_on_the_model(save):
+    path = save([lookup("city")], {"layers/string_lookup": "[UNK]\nOslo"})
+    before, name, after = path.read_bytes().rpartition(b"string_lookup/")
+    path.write_bytes(before + name.replace(b"k", b"j") + after)
+    with pytest.raises(DataLossError):
+        load_keras(path)
+
+
+def test_lists_of_lists_are_rows_whatever_their_lengths():
+    layer = mk.preprocessing.StringLookup(vocabulary=["a", "b"], output_mode="multi_hot")
+    rows = [["a"], ["b", "a"], []]
+    assert layer.map(rows) == [layer.map([row])[0] for row in rows]

@@ -195,3 +195,34 @@ MOVED = mk.SparseTensor([[3, 0], *PLACES[1:]], WEIGHTS, [4, 5])
 def test_wrong_calls(call, error, cause):
     with pytest.raises(error, match=cause):
         call()
+
+
+def test_the_gaps_of_scipys_matrix_never_become_keys():
+    scipy = pytest.importorskip("scipy.sparse")
+    embedding = mk.Embedding(2)
+    for keys in (scipy.csr_array([[0, 5], [7, 0]]), scipy.csr_matrix([[0, 5], [7, 0]])):
+        for read in (mk.ragged, mk.lookup.Vocabulary(mk.int64).add, embedding):
+            with pytest.raises(mk.errors.InvalidArgumentError, match="from_scipy"):
+                read(keys)
+    assert len(embedding) == 0
+
+
+@pytest.mark.needs("torch")
+def test_the_advice_for_a_sparse_torch_tensor():
+    torch = pytest.importorskip("torch")
+    t = torch.tensor([[6, 0], [7, 5]]).to_sparse()
+    with pytest.raises(mk.errors.InvalidArgumentError, match=r"SparseTensor\(t.indices"):
+        mk.ragged(t)
+    assert mk.ragged(mk.SparseTensor(t.indices().T, t.values(), t.shape)).to_list() == [[6], [7, 5]]
+
+
+@pytest.mark.parametrize("weight", [1e-30, 1e20])
+def test_sqrtn_with_extreme_weights(weight):
+    ids, weights = (mk.SparseTensor([[0, 0]], [value], [1, 1]) for value in (0, weight))
+    found = mk.sparse.embedding_lookup_sparse(np.ones((1, 1), np.float32), ids, weights, "sqrtn")
+    assert found.dtype == np.float32 and found.numpy().tolist() == [[1]]
+
+
+def test_a_dense_term_is_never_rounded():
+    with pytest.raises(mk.errors.InvalidArgumentError, match="one dtype"):
+        mk.sparse.add(mk.sparse.from_dense([[1.0, 0]]), np.array([[0, 16777217.0]]))

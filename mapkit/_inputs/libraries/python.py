@@ -73,7 +73,7 @@ class Python(Library):
         if type(value) is np.ndarray and value.ndim > 1:
             count, width, *rest = value.shape
             return value.reshape(count * width, *rest), Rows(np.arange(count + 1) * width)
-        given = tuple(value)
+        given = tuple(self.opened(value))
         kinds = set(map(type, given))
         if kinds <= {list, tuple, type(None)}:
             return _flattened(given)
@@ -258,6 +258,8 @@ def _is_python_number(value: object) -> bool:
 
 
 def _is_plain_iterable(value: object) -> bool:
+    if hasattr(value, "tocoo"):  # a loop would give its gaps as zeros
+        raise TypeError("it is SciPy's sparse matrix; convert it with mk.SparseTensor.from_scipy")
     is_known = isinstance(value, Sequence | Mapping) or hasattr(value, "__array__")
     is_arrow = hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__")
     return isinstance(value, Iterable) and not (is_known or is_arrow)

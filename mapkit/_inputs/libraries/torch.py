@@ -12,6 +12,8 @@ from mapkit._inputs.libraries import python
 from mapkit._inputs.libraries.base import Library
 from mapkit._inputs.purpose import Purpose
 
+_SPARSE = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc)
+
 
 class Torch(Library):
     classes = (torch.Tensor,)
@@ -51,6 +53,11 @@ def _as_array(tensor: torch.Tensor, purpose: Purpose) -> Array:
             "it is a torch tensor that requires grad, and its gradient would be lost here. To "
             "keep that, pass it as an argument of a mapkit.torch.differentiable function; or else "
             "pass its .detach()"
+        )
+    if tensor.layout in _SPARSE:  # torch's own advice would turn its gaps into zeros
+        raise TypeError(
+            "it is a sparse torch tensor. With t = tensor.to_sparse_coo().coalesce(), pass "
+            "mk.SparseTensor(t.indices().T, t.values(), t.shape)"
         )
     is_bfloat = tensor.dtype == torch.bfloat16  # as float32, it needs no ml_dtypes
     array: Array = (tensor.float() if is_bfloat else tensor).numpy(force=True)
