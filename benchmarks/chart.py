@@ -29,6 +29,9 @@ BARS = {
 # Labels for lost tasks whose rows say too little without their table.
 LOST = {
     ("calls", "t[k] = v, one int"): "Insert one key into a table",
+    ("calls", "t[k], one int"): "Index a table with one key",
+    ("calls", "add, one int"): "Add one key to a vocabulary",
+    ("arithmetic", "sparse.add"): "The sum of two sparse matrices",
     ("batches", "Find 1, threads: 1"): "Find an array of one key, one thread",
     ("batches", "Find 1, threads: 2"): "Find an array of one key",
     ("training", "SGD"): "An embedding's SGD step",
