@@ -158,7 +158,7 @@ cdef class Crossing:
         """Combine each feature's int64 hashes, after `key` unless that is None."""
         cdef cnp.ndarray values = new_array(INT64, (self.total,))
         cdef uint64_t* out = <uint64_t*>data_of(values)
-        if len(hashes) != self.count:
+        if <size_t>len(hashes) != self.count:
             raise ValueError("there are not hashes for each feature")
         cdef uint64_t modulus = buckets if buckets > 0 else INT64_MAX, word
         cdef uint64_t first = <int64_t>(key or 0)
@@ -187,7 +187,7 @@ cdef class Crossing:
         cdef size_t gap = len(separator), i, k
         cdef bint has_room = True
         cdef int64_t column
-        if len(texts) != self.count:
+        if <size_t>len(texts) != self.count:
             raise ValueError("there are not texts for each feature")
         for k in range(self.count):
             text = <Strings?>texts[k]

@@ -37,8 +37,8 @@ static inline size_t mk_home(const mk_buckets *buckets, uint64_t code) {
 }
 
 static inline int mk_is_crowded(const mk_bucket *bucket) {
-    return (mk_load_shared(&bucket->passed) != 0) |
-           (mk_load_shared(&bucket->occupied) == MK_FULL);
+    unsigned passed = mk_load_shared(&bucket->passed), occupied = mk_load_shared(&bucket->occupied);
+    return (passed != 0) | (occupied == MK_FULL);
 }
 
 /* A bit for each slot that has the code, whether or not it is occupied. */

@@ -59,7 +59,7 @@ cdef void encode_bytes(
     cdef uint16_t[BLOCK] longer
     cdef size_t total = 0, length, i, k
     cdef Key key
-    for length in range(8, COMMON_LENGTHS):
+    for length in range(8, <size_t>COMMON_LENGTHS):
         states[length] = first_state(&store, length)
     for i in range(count):
         key = key_at(&batch, start + i)
