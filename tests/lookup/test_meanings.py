@@ -430,3 +430,16 @@ def test_ragged_is_advised_for_uneven_rows_and_not_for_uneven_columns():
     assert table[mk.ragged(rows)].to_list() == [[5, 0], [5]]
     with pytest.raises(InvalidArgumentError, match="columns differ in shape"):
         StaticHashTable({(1, 2): 5}, 0)[np.array([1, 1]), 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("```csv\nword,count\ncat,9\ndog,7\nemu,3\nfox,1\n```\n", "Delete both its ends"),
+        ("word,count\ncat,#DIV/0!\ndog,7\nemu,3\nfox,1\n", "if it is an entry, skip_lines is 1"),
+    ],
+)
+def test_the_advice_keeps_a_header_apart_from_what_is_beside_it(tmp_path, text, advice):
+    (path := tmp_path / "words.csv").write_text(text)
+    with pytest.raises(InvalidArgumentError, match=advice):
+        Vocabulary.from_file(path)

@@ -13,6 +13,7 @@ from mapkit._text.dialect import Dialect
 # Not "#", "##s", "#love" or "# 5", which are tokens, or a token and its count.
 _COMMENT = re.compile(rb"(#+|//) +[^-+\d\s]|#[A-Za-z]\w*(:|=| +[A-Za-z])")
 _FENCE = re.compile(rb"```\w*\s*")
+OPENS_FENCE = "opens a code fence"
 _MOST_TITLES = 10
 _NO_VALUE = frozenset(b"bad invalid missing no not unknown".split())
 _COLUMN_NAMES = frozenset(
@@ -46,8 +47,8 @@ def find_header(sample: Sample, dialect: Dialect) -> Header | None:
     notes = None
     for number, line in sample.lines.items():
         if _FENCE.fullmatch(line):
-            notes = Header.ending_at(number, sample, "opens a code fence; remove both its ends")
-        elif _COMMENT.match(line) and not _has_number_field(line, dialect):
+            return Header.ending_at(number, sample, OPENS_FENCE)
+        if _COMMENT.match(line) and not _has_number_field(line, dialect):
             notes = Header.ending_at(number, sample, "looks like a comment")
         else:
             break
@@ -89,8 +90,10 @@ def _find_titles(
     has_number = any(is_number(first[index]) for index in heights if index < len(first))
 
     def header(height: int, kind: str, **details: bool) -> Header:
-        otherwise = notes.skip_lines if notes else 0
-        return Header.ending_at(numbers[height - 1], sample, kind, otherwise=otherwise, **details)
+        above = notes.skip_lines if notes else 0
+        if height > 1 and all(map(_is_column_name, first)):  # that row is a header in any case
+            above = numbers[height - 1] - 1
+        return Header.ending_at(numbers[height - 1], sample, kind, otherwise=above, **details)
 
     def lacks_key(row: list[bytes]) -> bool:
         """As a row of units does."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from mapkit._base.messages import message, show
 from mapkit._native.text.textfile import Splitter
-from mapkit._text.checks.headers import Header, find_header
+from mapkit._text.checks.headers import OPENS_FENCE, Header, find_header
 from mapkit._text.checks.quotes import QuoteCheck
 from mapkit._text.checks.sample import SPECIAL_TOKEN, Sample, ends_in_numbers, is_number, mostly
 from mapkit._text.dialect import Dialect
@@ -170,7 +170,9 @@ class TableChecks:
             if quoted := quotes.conclude(len(self.sample.lines)):
                 self.refuse(_QUOTED, *quoted)
         advice = f"Pass skip_lines={header.skip_lines} to begin after it"
-        if not (header.is_evident and (header.otherwise or self.dialect.skip_lines)):
+        if header.kind == OPENS_FENCE:  # skipping it would leave its other end as an entry
+            advice = "Delete both its ends from the file, or give skip_lines=0 if it is an entry"
+        elif not (header.is_evident and (header.otherwise or self.dialect.skip_lines)):
             advice += f", or skip_lines={header.otherwise} if it is an entry"
         self.refuse(f"{header.describe()}. {advice}.")
 
