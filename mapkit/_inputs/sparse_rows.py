@@ -53,9 +53,8 @@ def read_sparse_rows(sp: SparseHolder, name: str) -> tuple[Any, Any]:
     np.cumsum(np.bincount(sp._indices._array[:, 0], minlength=shape[0]), out=splits[1:])
     order, values = entry_order(sp), sp._values
     order = np.arange(len(values)) if order is None else order
-    return values._array[order] if dtypes.is_numeric(values.dtype) else select(
-        values, order
-    ), splits
+    items = values._array[order] if dtypes.is_numeric(values.dtype) else select(values, order)
+    return items, splits
 
 
 def paired_values(weights: SparseHolder, keys: Any, name: str) -> Any:

@@ -397,12 +397,11 @@ class Table(Shortcuts, Saveable):
         (array([7, 3]), array([0.5, 1.5]))
         """
         layouts = self._keys, self._values
-        pair = table_access.LookupTableExportV2(self._handle, layouts[0].dtype, layouts[1].dtype)
         keys, values = (
             layout.to_array(part).reshape(len(part), *layout.shape)
             if isinstance(part, Tensor)
             else layout.to_array(TensorSpec((None, *layout.shape), layout.dtype))
-            for layout, part in zip(layouts, pair, strict=True)
+            for layout, part in zip(layouts, entries.raw_entries(self), strict=True)
         )
         return keys, values
 

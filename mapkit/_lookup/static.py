@@ -101,12 +101,10 @@ def _as_given(keys: Column, chosen: Array) -> Tensor:
     parts: list[Any] = []
     for field in keys.fields:
         held = field.only(chosen)
+        texts = np.full(held.shape, b"", object)
         if field.unfit is not None and (unfit := field.unfit[chosen]).any():
-            texts = np.full(unfit.shape, b"", object)
             texts[unfit] = _as_given(field, field.unfit & chosen).numpy()
             held = adopt(np.where(unfit, np.zeros_like(held._array), held._array))
-        else:
-            texts = np.full(held.shape, b"", object)
         parts += [held, constant(texts, dtypes.string)]
     encoded = [KeyCodec(part.dtype, ()).encode(part) for part in parts]
     return from_strings(join_fields(encoded, parts[0].size), parts[0].shape)

@@ -12,7 +12,7 @@ from mapkit._inputs.convert import TensorLike, as_operand, convert
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.inference import infer, is_inferring
 from mapkit.errors import InvalidArgumentError
-from mapkit.sparse._coo import SparseTensor, check_sparse, parts_of
+from mapkit.sparse._coo import SparseTensor, check_sparse, is_sparse, parts_of
 from mapkit.sparse._elementwise import Parts, coalesced, summed
 
 
@@ -54,7 +54,7 @@ def add(a: Any, b: Any, threshold: TensorLike = 0) -> Any:
     """
     sp, other = (a, b) if isinstance(a, SparseTensor) else (b, a)
     check_sparse(sp)
-    if not (hasattr(other, "dense_shape") or hasattr(other, "tocoo")):  # of any library
+    if not is_sparse(other):
         return _plus_dense(sp, other)
     # The op would round a Python number to the values' dtype.
     limit = threshold if is_inferring() else as_operand(threshold)

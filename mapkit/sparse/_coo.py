@@ -470,7 +470,7 @@ def _as_vector(product: Tensor) -> Tensor:
 
 
 def _refuse_term(symbol: str, other: object) -> NoReturn:
-    if hasattr(other, "dense_shape") or hasattr(other, "tocoo"):
+    if is_sparse(other):
         check_sparse(other)  # which says how to convert another library's
     raise TypeError(
         f"{symbol} takes two mk.SparseTensors, not one and {type(other).__name__}. For a dense "
@@ -497,6 +497,11 @@ def _private_copy(value: TensorLike, dtype: DType | None, name: str) -> Tensor:
 
 def _too_large(shape: tuple[int, ...]) -> ResourceExhaustedError:
     return ResourceExhaustedError(f"A dense tensor of shape {shape} is too large; slice it first")
+
+
+def is_sparse(value: object) -> bool:
+    """Whether it is a sparse tensor of any library. `check_sparse` refuses all but mapkit's."""
+    return hasattr(value, "dense_shape") or hasattr(value, "tocoo")
 
 
 def check_sparse(sp: object) -> None:
