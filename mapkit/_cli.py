@@ -40,7 +40,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--case", action="append", metavar="PATTERN", help="only the cases whose names match")
     add("--kind", action="append", metavar="KINDS", help="only these kinds, as in example,model")
     add("--dtype", action="append", metavar="DTYPES", help="only the cases that use one of these")
-    add("--backend", default="mapkit", help="a built-in or installed name, or module:attr")
+    add(
+        "--backend",
+        default="mapkit",
+        help="a built-in or installed name, module:attr, or exec:COMMAND",
+    )
     add(
         "--mark",
         action="append",
@@ -190,6 +194,7 @@ def _inspect(path: str) -> int:
 
 
 def _conformance(options: argparse.Namespace) -> int:
+    from mapkit.codegen.ownership import has_stale_cases
     from mapkit.harness import page, reports, verdicts
     from mapkit.harness.backends.discovery import BackendError
     from mapkit.harness.cases import CaseFileError, load_cases
@@ -221,6 +226,11 @@ def _conformance(options: argparse.Namespace) -> int:
     folder = options.cases or layout.cases
     if not options.cases and not folder.exists():
         return _fail(f"there are no cases in {folder}; run `mapkit generate` first")
+    if not options.cases and has_stale_cases(layout):
+        return _fail(
+            f"the cases in {folder} are out of date: the spec or the reference has changed since"
+            " they were written. Run `mapkit generate` first"
+        )
     try:
         every_case = load_cases(folder)
     except CaseFileError as error:

@@ -50,6 +50,7 @@
       m = EmptyTensorMap()
       m = TensorMapInsert(m, key_dtype([1, 0]), value_dtype([5, 0]))
       TensorMapLookup(m, key_dtype([1, 0]), value_dtype) == [5, 0]
+      TensorMapSize(TensorMapInsert(m, key_dtype([0, 1]), value_dtype([0, 6]))) == 2
     overwrite_keeps_the_old_version: |
       old = TensorMapInsert(EmptyTensorMap(), "key", 1.0)
       new = TensorMapInsert(old, "key", [2.0, 3.0])
@@ -106,6 +107,7 @@
       m = TensorMapInsert(EmptyTensorMap(), key_dtype([1, 0]), value_dtype(5))
       TensorMapLookup(m, key_dtype([1, 0]), value_dtype) == 5
       TensorMapLookup(m, key_dtype([1, 0]), value_dtype) == 5
+      TensorMapLookup(TensorMapInsert(m, key_dtype([0, 1]), value_dtype(0)), key_dtype([1, 0]), value_dtype) == 5
     missing_key_is_not_text: |
       TensorMapLookup(EmptyTensorMap(), b"\xff", float32) == fails(key_exists)
   constraints:
@@ -137,6 +139,7 @@
       TensorMapSize(smaller) == 1
       TensorMapLookup(smaller, "other", float32) == 6
       TensorMapLookup(m, key_dtype([1, 0]), float32) == 5
+      TensorMapSize(TensorMapErase(TensorMapInsert(m, key_dtype([0, 1]), 7.0), key_dtype([1, 0]), value_dtype)) == 2
     move_to_another_key: |
       m = TensorMapInsert(EmptyTensorMap(), 1, 5.0)
       m = TensorMapInsert(TensorMapErase(m, 1, float32), 2, TensorMapLookup(m, 1, float32))
@@ -167,6 +170,7 @@
       TensorMapLookup(TensorMapInsert(smaller, "moved", value), "moved", value_dtype) == 5
       TensorMapLookup(smaller, "other", float32) == 6
       TensorMapSize(smaller) == 1
+      _, value = TensorMapPop(TensorMapInsert(m, key_dtype([0, 1]), value_dtype(0)), key_dtype([1, 0]), value_dtype)
   constraints:
     <<: *erasable
     stored_dtype: *stored_dtype

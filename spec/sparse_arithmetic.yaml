@@ -150,10 +150,13 @@
     T: {type: dtype, allowed: floating}
   outputs:
     output: {dtype: T, shape: "[first_known(dim(sp_values, 0), dim(sp_indices, 0))]"}
+  tolerance: 1.0e-6
   gradient: [sp_values]
   examples:
     rows: |
-      SparseSoftmax([[0, 0], [0, 2], [2, 1]], T([3, 3, 5]), [3, 3]) == [0.5, 0.5, 1]
+      SparseSoftmax([[0, 0], [0, 2], [2, 1]], T([3, 2, 5]), [3, 3]) == [0.7310586, 0.2689414, 1]
+    tie: |
+      SparseSoftmax([[0, 0], [0, 2], [2, 1]], [3.0, 3.0, 5.0], [3, 3]) == [0.5, 0.5, 1]
     unequal: |
       SparseSoftmax([[0, 0], [0, 1]], float64([1, 2]), [1, 2]) == [0.2689414213699951, 0.7310585786300049]
     large_logits: |

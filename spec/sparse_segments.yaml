@@ -72,6 +72,7 @@
   attrs: &float_attrs
     T: &floating {type: dtype, allowed: floating}
     <<: *attrs
+  tolerance: 1.0e-6
   models:
     feature_of_ids: |
       ids = scrambled(int64, 1400, 300)
@@ -91,6 +92,7 @@
 - op: SparseSegmentSqrtN
   summary: As SparseSegmentSum, with each sum divided by the square root of the number of its rows.
   attrs: *float_attrs
+  tolerance: 1.0e-6
   examples:
     with_a_gap: |
       SparseSegmentSqrtN(T([[1, 2], [3, 4], [5, 6]]), Tidx([0, 2, 1, 1, 1]), Tsegmentids([0, 0, 0, 0, 2])) == [[6, 8], [0, 0], [3, 4]]
@@ -137,6 +139,7 @@
   attrs: &counted_float_attrs
     T: *floating
     <<: *counted_attrs
+  tolerance: 1.0e-6
   examples:
     with_gaps: |
       SparseSegmentMeanWithNumSegments(T([[1, 2], [3, 4], [5, 6]]), Tidx([0, 2, 1]), Tsegmentids([0, 0, 2]), Tnumsegments(4)) == [[3, 4], [0, 0], [3, 4], [0, 0]]
@@ -147,6 +150,7 @@
 - op: SparseSegmentSqrtNWithNumSegments
   summary: As SparseSegmentSqrtN, but the result has `num_segments` rows.
   attrs: *counted_float_attrs
+  tolerance: 1.0e-6
   examples:
     with_gaps: |
       SparseSegmentSqrtNWithNumSegments(T([[1, 2], [3, 4], [5, 6]]), Tidx([0, 2, 1, 1, 1]), Tsegmentids([0, 0, 0, 0, 2]), Tnumsegments(4)) == [[6, 8], [0, 0], [3, 4], [0, 0]]
@@ -206,6 +210,7 @@
 
 - op: SparseSegmentMeanGrad
   summary: As SparseSegmentSumGrad, for SparseSegmentMean.
+  tolerance: 1.0e-6
   examples:
     shared_row: |
       SparseSegmentMeanGrad(T([[2], [3], [4]]), Tidx([0, 2, 0]), Tsegmentids([0, 0, 2]), 4) == [[5], [0], [1], [0]]
@@ -215,6 +220,7 @@
 
 - op: SparseSegmentSqrtNGrad
   summary: As SparseSegmentSumGrad, for SparseSegmentSqrtN.
+  tolerance: 1.0e-6
   examples:
     shared_row: |
       SparseSegmentSqrtNGrad(T([[2], [3], [4]]), Tidx([0, 2, 2, 2, 0]), Tsegmentids([0, 0, 0, 0, 2]), 4) == [[5], [0], [3], [0]]
@@ -253,6 +259,7 @@
 
 - op: SparseSegmentMeanGradV2
   summary: As SparseSegmentSumGradV2, for SparseSegmentMean.
+  tolerance: 1.0e-6
   examples:
     shared_row: |
       SparseSegmentMeanGradV2(T([[2], [3], [4]]), Tidx([2, 0, 2]), Tsegmentids([0, 0, 2]), 4) == ([[1], [5]], [0, 2])
@@ -262,6 +269,7 @@
 
 - op: SparseSegmentSqrtNGradV2
   summary: As SparseSegmentSumGradV2, for SparseSegmentSqrtN.
+  tolerance: 1.0e-6
   examples:
     shared_row: |
       SparseSegmentSqrtNGradV2(T([[2], [3], [4]]), Tidx([2, 0, 0, 0, 2]), Tsegmentids([0, 0, 0, 0, 2]), 4) == ([[3], [5]], [0, 2])

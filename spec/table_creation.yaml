@@ -148,6 +148,7 @@
       LookupTableInsertV2(t, [1], [[5, 0]])
       u = MutableHashTableOfTensorsV2(key_dtype, value_dtype, shared_name="$ID", value_shape=[2])
       LookupTableFindV2(u, 1, [0, 0]) == [5, 0]
+      LookupTableFindV2(u, 0, [0, 7]) == [0, 7]
   constraints:
     <<: *vector_rules
     <<: *naming_rules

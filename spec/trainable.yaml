@@ -136,6 +136,7 @@
     admit: *admit
   outputs:
     bags: {dtype: T, shape: "[dim(row_splits, 0) - 1] + value_shape(table_handle)"}
+  tolerance: 1.0e-6
   gradient: [table_handle, weights]
   examples:
     modes: |
@@ -216,6 +217,7 @@
     admit: *admit
   outputs:
     bags: {dtype: T, shape: "[dim(row_splits, 0) - 1] + value_shape(table_handle)"}
+  tolerance: 1.0e-6
   gradient: [table_handle, weights]
   examples:
     padding_and_unknown_keys: |
@@ -224,6 +226,7 @@
       EmbeddingRead(t, [1, 0, 1], [False, True, False], False, [0, 2, 2, 3], T(1)) == [[10, 20], [0, 0], [10, 20]]
       EmbeddingRead(t, [1, 1, 0], False, [False, True, True], [0, 2, 3], T(1)) == [[5, 10], [0, 0]]
       LookupTableSizeV2(t) == 1
+      EmbeddingRead(t, [0, 1], False, False, [0, 1, 2], T(1), "sum", False) == [[0, 0], [10, 20]]
     weights: |
       t = AnonymousEmbedding(string, float32, 2, init_std=0.0)
       LookupTableInsertV2(t, ["a", "b"], [[4, 8], [-8, 16]])
@@ -281,6 +284,7 @@
     mode: *mode
   outputs:
     bags: {dtype: T, shape: "[dim(row_splits, 0) - 1] + value_shape(table_handle)"}
+  tolerance: 1.0e-6
   gradient: none
   examples:
     absent_keys: |
@@ -336,6 +340,7 @@
   inputs: {keys: Tin, gradients: T, row_splits: int64, weights: T}
   attrs: {<<: *own_dtypes, mode: *mode}
   outputs: *merged
+  tolerance: 1.0e-6
   gradient: none
   examples:
     modes: |
@@ -363,6 +368,7 @@
   attrs: {T: *real, mode: *mode}
   outputs:
     weight_gradients: {dtype: T, shape: "[dim(rows, 0)]"}
+  tolerance: 1.0e-6
   gradient: none
   examples:
     modes: |
@@ -468,6 +474,7 @@
     rowwise: *no
     lr_decay: *zero
     weight_decay: *zero
+  tolerance: 1.0e-6
   gradient: none
   examples:
     two_steps: |
@@ -534,6 +541,7 @@
     decoupled_weight_decay: {type: bool, default: true}
     amsgrad: *no
     bias_corrected_eps: *no
+  tolerance: 1.0e-6
   gradient: none
   examples:
     with_decay: |
@@ -584,6 +592,7 @@
     momentum: *zero
     centered: *no
     weight_decay: *zero
+  tolerance: 1.0e-6
   gradient: none
   examples:
     one_step: |
@@ -640,6 +649,7 @@
     lr_power: {type: float, default: -0.5}
     l2_shrinkage: *zero
     beta: *zero
+  tolerance: 1.0e-6
   gradient: none
   examples:
     one_step: |

@@ -1,5 +1,6 @@
 """Turns a YAML file into nodes, within limits, and with the anchors of common.yaml."""
 
+import itertools
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,7 +34,10 @@ def _compose(path: Path) -> tuple[yaml.Node | None, "_Composer"]:
         return composer.get_single_node(), composer
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise SpecError(Location(path, line), f"not valid YAML: {error.problem}") from None
+        cause = f"not valid YAML: {error.problem}"
+        if isinstance(error, yaml.parser.ParserError) and "but " in (error.problem or ""):
+            cause += ". If a rule, message or script on this line has brackets, put it in quotes"
+        raise SpecError(Location(path, line), cause) from None
     except (yaml.YAMLError, OSError, ValueError, OverflowError, RecursionError) as error:
         raise SpecError(Location(path, 1), f"cannot be read: {error}") from None
 
@@ -60,6 +64,7 @@ class _Composer(yaml.SafeLoader):
         self._depth -= 1
         if not is_alias:
             self._extents[node] = self._measure(node, where)
+            self._refuse_cut_values(node)
         elif node not in self._extents:
             raise SpecError(where, f"the alias *{event.anchor} is inside its own anchor")
         self._check(self._extents[node], where)
@@ -71,6 +76,19 @@ class _Composer(yaml.SafeLoader):
             self.anchors.update({_PREFIX + name: node for name, node in common._anchors.items()})
             self._extents |= common._extents
             self._has_common = True
+
+    def _refuse_cut_values(self, node: yaml.Node) -> None:
+        """Between braces, YAML ends a value at a comma, and reads the rest as keys of no value."""
+        if not (isinstance(node, yaml.MappingNode) and node.flow_style):
+            return
+        for (key, value), (rest, nothing) in itertools.pairwise(node.value):
+            is_bare_key = nothing.start_mark.index == nothing.end_mark.index
+            if is_bare_key and isinstance(value, yaml.ScalarNode) and value.style is None:
+                raise SpecError(
+                    Location(self._path, value.start_mark.line + 1),
+                    f"a comma ends the value of {key.value!s:.40} after {value.value!r:.60}, and"
+                    f" leaves {rest.value!r:.40} as a key. Put the whole value in quotes",
+                )
 
     def _measure(self, node: yaml.Node, where: Location) -> _Extent:
         if isinstance(node, yaml.ScalarNode):

@@ -31,6 +31,11 @@ from mapkit._spec.syntax import parse_python
 
 COMPARISON = "tensorflow.yaml"
 _COMMON_KEYS = ("dtype_sets", "dtype_errors", "handle", "shared", "constant_inputs", "read_back")
+_OPTIONAL_OP_KEYS = (
+    *("aliases", "inputs", "attrs", "outputs", "unordered", "tolerance"),
+    *("vary", "constraints", "models"),
+)
+_LARGEST_TOLERANCE = 0.1
 _ERROR_CLASSES = [name for name in vars(errors) if name.endswith("Error")]
 _TAKEN_FAMILIES = ("raw_ops", "dtype_sets", "differentiable")
 _DEFAULT_ERROR = "InvalidArgumentError"
@@ -113,6 +118,17 @@ def _script(text: str, where: Location, ends_in_arguments: bool = False) -> Scri
     return Script(text.rstrip(), tuple(statements), where)
 
 
+def _tolerance(node: Node) -> float:
+    try:
+        tolerance = float(node.raw.value)  # of the text, since YAML reads 1e-6 as a string
+    except (TypeError, ValueError):
+        tolerance = math.nan
+    if not 0 < tolerance <= _LARGEST_TOLERANCE:
+        limits = f"above 0 and at most {_LARGEST_TOLERANCE}"
+        raise node.error(f"a tolerance is a relative error, such as 1e-6: one number, {limits}")
+    return tolerance
+
+
 def _element_of(node: Node) -> Node:
     """An input's dtype. That of a list of tensors is written in brackets."""
     if node.is_list and len(node.items()) != 1:
@@ -137,7 +153,7 @@ class _OpReader:
         self.handle = common["handle"].value(str) if "handle" in common else None
         self.fields = entry.fields(
             ["op", "summary", "gradient", "examples"],
-            ["aliases", "inputs", "attrs", "outputs", "unordered", "vary", "constraints", "models"],
+            _OPTIONAL_OP_KEYS,
         )
         self.name = self.fields["op"].name()
         self.names = set(sets)
@@ -155,6 +171,8 @@ class _OpReader:
         return self.fields[key].entries() if key in self.fields else {}
 
     def rule(self, node: Node, *more_names: str) -> ast.expr:
+        if node.is_list:
+            raise node.error('YAML reads this rule as a list. Put it in quotes, as in "[2, 3]"')
         return parse_rule(node.value(str), {*self.names, *more_names}, node.where)
 
     def read(self) -> list[Op]:
@@ -185,6 +203,7 @@ class _OpReader:
             varied=varied,
             where=self.entry.where,
             models={k: _script(v.value(str), v.where) for k, v in self.section("models").items()},
+            tolerance=_tolerance(self.fields["tolerance"]) if "tolerance" in self.fields else 0,
         )
         has_default = [not attr.is_required for attr in op.attrs]
         if has_default != sorted(has_default):

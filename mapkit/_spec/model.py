@@ -126,6 +126,7 @@ class Op:
     varied: Mapping[str, str]  # dtype variable of the first example -> dtype set
     where: Location
     models: Mapping[str, Script] = field(default_factory=dict)  # shaped like parts of real models
+    tolerance: float = 0  # the relative error that a float32 result may have
 
     @property
     def kernel(self) -> str:

@@ -13,22 +13,27 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
 from mapkit._spec.model import Constraint, Op, Script, Spec, SpecError, blame
-from mapkit.codegen.gradient_cases import InexactGradient, with_gradients
+from mapkit.codegen.gradient_cases import NoGradient, with_gradients
 from mapkit.codegen.marks import Comparison, mark_as_core
 from mapkit.codegen.pruning import Pruner
-from mapkit.codegen.scripts import CaseBuilder
+from mapkit.codegen.scripts import CaseBuilder, default_arguments
+from mapkit.codegen.tolerances import FEW_ROUNDINGS, tolerant, with_tolerances
+from mapkit.codegen.widening import Widener
 from mapkit.harness.cases import FORMAT_VERSION
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope, flat_arguments
-from mapkit.harness.steps import loops_of
+from mapkit.harness.steps import loops_of, with_dtype_renamed
 from mapkit.harness.tensors import Json
+
+_INDEX_DTYPES = {dtypes.int32, dtypes.int64}
+_WITHOUT_LITERALS = (dtypes.variant, dtypes.resource, dtypes.BFLOAT16)
 
 
 def emit_cases(spec: Spec, comparison: Comparison | None) -> dict[str, str]:
     interpreter = Interpreter(spec)
     with tempfile.TemporaryDirectory(prefix="mapkit-") as directory:
         files = {
-            f"{op.name}.json": _with_shapes(_OpCases(op, interpreter, Path(directory)).all())
+            f"{op.name}.json": _cases(_OpCases(op, interpreter, Path(directory)).all(), spec)
             for op in spec.canonical_ops
         }
     mark = comparison.mark if comparison else mark_as_core
@@ -36,15 +41,24 @@ def emit_cases(spec: Spec, comparison: Comparison | None) -> dict[str, str]:
     return {name: _document(cases) for name, cases in files.items()}
 
 
-def _with_shapes(scripts: Iterator[tuple[str, list[Json]]]) -> list[Json]:
+def _cases(scripts: Iterator[tuple[str, list[Json]]], spec: Spec) -> list[Json]:
     """The cases, followed by a shape inference case for each example, dtype and alias case."""
-    cases: list[Json] = [{"name": name, "steps": steps} for name, steps in scripts]
+    cases: list[Json] = [
+        {"name": name, "steps": [_with_defaults(x, spec) for x in with_tolerances(steps, spec)]}
+        for name, steps in scripts
+    ]
     return cases + [
         {"name": f"{op}/shapes/{rest}", "shapes_of": case["name"]}
         for case in cases
         for op, kind, rest in [case["name"].split("/")]
         if kind in ("example", "dtype", "alias") and any("outputs" in s for s in case["steps"])
     ]
+
+
+def _with_defaults(step: Json, spec: Spec) -> Json:
+    """A runner then needs no spec, to know what an attr is that the script left out."""
+    given = step["arguments"]
+    return {**step, "arguments": given | default_arguments(spec.ops[step["op"]]) | given}
 
 
 def _document(cases: list[Json]) -> str:
@@ -129,11 +143,25 @@ class _OpCases:
             builder.renamed[op.name] = alias.name
             yield f"{alias.name}/alias/{op.name}", self.shortest_example(builder)
 
+    @functools.cached_property
+    def gradient_dtype(self) -> str:
+        """float32, unless the first example gives only float64."""
+        outputs = [
+            x for step in self.first_example(self.builder()) for x in step.get("outputs", ())
+        ]
+        names = {output["tensor"]["dtype"] for output in outputs if "tensor" in output}
+        return "float64" if "float64" in names and "float32" not in names else "float32"
+
     def gradient(self, script: Script, example: list[Json]) -> list[Json] | None:
+        """The first example must give a gradient case, so that every rule is tested."""
+        scope = Scope(self.directory)
         with blame(script.where):
             try:
-                steps = with_gradients(example, self.interpreter, Scope(self.directory))
-            except InexactGradient as reason:
+                steps = with_gradients(example, self.interpreter, scope, self.gradient_dtype)
+            except NoGradient as reason:
+                if script is self.first:
+                    cause = f"the first example must give a gradient case, but {reason}"
+                    raise ValueError(f"{cause}. Put an example with other numbers first") from None
                 note = "%s:%d: this example gives no gradient case, since %s"
                 logging.getLogger(__name__).warning(note, *script.where, reason)
                 return None
@@ -142,12 +170,32 @@ class _OpCases:
         return steps
 
     def with_dtype(self, variable: str, dtype: DType) -> list[Json]:
-        if dtype is dtypes.BFLOAT16:
-            with blame(self.first.where):
-                return _in_bfloat16(self.with_dtype(variable, dtypes.float16))
+        """The first example in this dtype, with numbers that need all of it, if any show that."""
+        members = self.spec.dtype_sets[self.op.varied[variable]]
+        literal = [each for each in members if each not in _WITHOUT_LITERALS]
+        stand_in = dtype
+        if dtype is dtypes.BFLOAT16:  # so that generating does not need ml_dtypes
+            stand_in = dtypes.float64 if dtypes.float64 in members else dtypes.float16
+        shortest, whole = self.examples_in(variable, stand_in)
+        other = next((each for each in literal if each != stand_in), None)
+        steps = shortest
+        if other is not None and not set(members) <= _INDEX_DTYPES:  # positions and sizes stay
+            widener = Widener(self.interpreter, self.directory)
+            pairs = zip((shortest, whole), self.examples_in(variable, other), strict=True)
+            widened = (widener.widened(own, others, dtype.name) for own, others in pairs)
+            steps = next(filter(None, widened), shortest)
+        if dtype is not dtypes.BFLOAT16:
+            return steps
+        with blame(self.first.where):
+            return _in_bfloat16(steps, stand_in.name, self.spec)
+
+    def examples_in(self, variable: str, dtype: DType) -> tuple[list[Json], list[Json]]:
+        """The fewest steps of the first example that show the op at work; and all valid ones."""
         builder = self.builder(**{variable: dtype})
         builder.checks_results = False
-        return self.shortest_example(builder)
+        pruner = self.pruner(steps := self.first_example(builder))
+        valid = [number for number, step in enumerate(steps) if "error" not in step]
+        return pruner.only(self.needed), pruner.only(valid)
 
     def violation(self, constraint: Constraint, violate: Script) -> list[Json]:
         """The first example, with a bad call before its own. A table must then go on as usual."""
@@ -177,19 +225,23 @@ class _OpCases:
         raise SpecError(self.first.where, f"the first example must call {self.op.name}")
 
 
-def _in_bfloat16(steps: list[Json]) -> list[Json]:
-    """Steps in float16, with bfloat16 in its place. So generating does not need ml_dtypes."""
-
-    def renamed(part: Json) -> Json:
-        if part.get("dtype") != "float16":
-            return part
-        for number in part.get("data", ()):
+def _in_bfloat16(steps: list[Json], stand_in: str, spec: Spec) -> list[Json]:
+    """The steps, with bfloat16 in place of the dtype that stood in for it."""
+    steps = with_dtype_renamed(steps, stand_in, "bfloat16")
+    for step in steps:
+        step["outputs"] = [
+            tolerant(x, FEW_ROUNDINGS) if "tolerance" in x.get("tensor", ()) else x
+            for x in step["outputs"]
+        ]
+    for step in with_tolerances(steps, spec):
+        tensors = [
+            x["tensor"] for x in (*flat_arguments(step).values(), *step["outputs"]) if "tensor" in x
+        ]
+        exact = [x for x in tensors if x["dtype"] == "bfloat16" and "tolerance" not in x]
+        for number in (number for tensor in exact for number in tensor["data"]):
             if np.float32(number).view(np.uint32) & 0xFFFF:  # bfloat16 is the upper half
                 raise ValueError(f"the first example needs numbers that bfloat16 holds: {number}")
-        return {**part, "dtype": "bfloat16"}
-
-    result: list[Json] = json.loads(json.dumps(steps), object_hook=renamed)
-    return result
+    return steps
 
 
 def _mentions(statement: ast.stmt, name: str) -> bool:

@@ -11,13 +11,14 @@ from types import ModuleType
 
 from mapkit._base.paths import ProjectError, ProjectPaths
 from mapkit._spec.loader import COMPARISON, load_spec
-from mapkit._spec.model import Op, SpecError
+from mapkit._spec.model import Op, Spec, SpecError
 from mapkit.codegen.emit_cases import emit_cases
 from mapkit.codegen.emit_differences import emit_differences
 from mapkit.codegen.emit_docs import emit_docs
 from mapkit.codegen.emit_python import emit_python
 from mapkit.codegen.marks import Comparison
 from mapkit.codegen.ownership import CASE_LIST, case_list, was_generated
+from mapkit.codegen.scripts import default_arguments
 from mapkit.harness.tensors import Json
 
 
@@ -52,9 +53,9 @@ def _texts(layout: ProjectPaths) -> dict[Path, str]:
     comparison = Comparison(layout.spec) if is_compared else None
     with nullcontext() if modules.are_mapkits else _bare_package(layout):
         cases = emit_cases(spec, comparison)
-    examples = {op.name: _first_steps(op, cases) for op in spec.canonical_ops}
+    examples = {op.name: _first_steps(op, spec, cases) for op in spec.canonical_ops}
     texts = {layout.cases / name: text for name, text in cases.items()}
-    texts[layout.cases / CASE_LIST] = case_list(cases)
+    texts[layout.cases / CASE_LIST] = case_list(cases, layout)
     texts |= {layout.generated / name: text for name, text in emit_python(spec, examples).items()}
     if layout.docs is not None:
         texts[layout.docs / "ops.md"] = emit_docs(spec)
@@ -78,8 +79,13 @@ def _bare_package(layout: ProjectPaths) -> Iterator[None]:
             del sys.modules[module]
 
 
-def _first_steps(op: Op, case_files: dict[str, str]) -> list[Json]:
+def _first_steps(op: Op, spec: Spec, case_files: dict[str, str]) -> list[Json]:
+    """The op's first case as a user would write it, without the attrs that are at their default."""
     steps: list[Json] = json.loads(case_files[f"{op.name}.json"])["cases"][0]["steps"]
+    for step in steps:
+        for name, default in default_arguments(spec.ops[step["op"]]).items():
+            if step["arguments"][name] == default:
+                del step["arguments"][name]
     return steps
 
 

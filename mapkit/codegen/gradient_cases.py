@@ -1,105 +1,139 @@
 """Turns an example into a gradient case, by finite differences on the reference.
 
-The loss is a weighted sum of every float output of every step. The ops are linear and the numbers
-are small integers, so a central difference with a step of one is exact. The exception is a bag that
-is divided by its weights, whose weights therefore get no expected gradient. A project's ops may be
-anything, so their slopes are kept only where two small steps agree exactly. A softmax is curved, so
-its slopes are kept only where a small step comes close to a short binary fraction, as at a tie.
+The loss is a weighted sum of every float output of every step. Where the ops are linear and the
+numbers small, the differences are exact, and so is the case. Elsewhere the gradient is estimated,
+in float64 if the ops allow it, and the case states a tolerance.
 """
 
-import functools
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from mapkit._base.dtypes import Array
 from mapkit._spec.model import Op
-from mapkit.codegen.row_gradients import FINEST_SLOPE, add_row_gradients, reads_rows
+from mapkit.codegen.row_gradients import add_row_gradients, reads_rows
+from mapkit.codegen.slopes import Loss, estimated_slopes, exact_slopes
+from mapkit.codegen.tolerances import FEW_ROUNDINGS, bounded, largest_magnitude, tolerance_after
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope, flat_arguments
+from mapkit.harness.steps import with_dtype_renamed
 from mapkit.harness.tensors import Json, decode_tensor, encode_tensor
 
-_MOST_NUDGED = 256  # each element costs two runs of the example
-_SMALL_STEPS = 2.0**-3, 2.0**-4
-_CURVED_OPS = {"SparseSoftmax"}
-_CURVED_GRID, _CURVED_ERROR = 2.0**-4, 2.0**-9
+_MOST_NUDGED = 256  # each element costs several runs of the example
+_ESTIMATE_TOLERANCE = 1e-3  # of the largest slope
 
 
-class InexactGradient(Exception):
-    """Cases are compared exactly, so a rounded slope cannot be stated."""
+class NoGradient(Exception):
+    """The example has no gradient that finite differences can find. The message says why."""
 
 
-def with_gradients(steps: list[Json], interpreter: Interpreter, scope: Scope) -> list[Json] | None:
+def with_gradients(
+    steps: list[Json], interpreter: Interpreter, scope: Scope, dtype: str = "float32"
+) -> list[Json] | None:
     """The steps with their weights and expected gradients, or None if every gradient is zero."""
     ops = interpreter.spec.ops
     steps = list(itertools.takewhile(lambda step: "error" not in step, steps))
-    weighted = [{**step, "weights": _weights(step, number)} for number, step in enumerate(steps)]
+    weighted = [{**step, "weights": _weights(step, n, dtype)} for n, step in enumerate(steps)]
     if any(reads_rows(ops[step["op"]]) for step in steps):
         add_row_gradients(weighted, interpreter, scope)
-
-    def loss(number: int, name: str, array: Any) -> float:
-        scope.outputs.clear()
-        total = 0.0
-        for position, step in enumerate(weighted):
-            arguments = scope.arguments(step, {name: array} if position == number else None)
-            scope.outputs.append(interpreter.call(ops[step["op"]], arguments))
-            for output, weight in zip(scope.outputs[-1], step["weights"], strict=True):
-                total += 0 if weight is None else float((output * decode_tensor(weight)).sum())
-        return total
-
-    for number, step in enumerate(weighted):
-        step["gradients"] = {}
-        for name, argument in _linear_inputs(ops[step["op"]], step):
-            if _is_float(argument):
-                array = decode_tensor(argument["tensor"])
-                if array.size > _MOST_NUDGED:
-                    limit = f"the limit of {_MOST_NUDGED} elements"
-                    raise ValueError(f"{name} has a gradient, and is over {limit}")
-                slopes = functools.partial(_slopes, functools.partial(loss, number, name), array)
-                if step["op"] in _CURVED_OPS:
-                    gradient = _rounded(slopes(_SMALL_STEPS[-1]), name)
-                elif interpreter.spec.modules.are_mapkits:
-                    gradient = slopes(1.0)
-                else:
-                    gradient, finer = map(slopes, _SMALL_STEPS)
-                    if (gradient != finer).any() or (gradient % FINEST_SLOPE).any():
-                        raise InexactGradient(f"finite differences in {name} are not exact")
-                step["gradients"][name] = encode_tensor(gradient)
-    gradients = [each for step in weighted for each in step["gradients"].values()]
-    gradients += [step["row_gradients"]["values"] for step in weighted if "row_gradients" in step]
-    return weighted if any(any(each["data"]) for each in gradients) else None
+    finder = _GradientFinder(weighted, interpreter, scope)
+    gradients = [
+        {
+            name: finder.gradient(number, name)
+            for name, argument in _sources(ops[step["op"]], step).items()
+            if _has_dtype(argument, dtype)
+        }
+        for number, step in enumerate(weighted)
+    ]
+    weighted = [{**step, "gradients": x} for step, x in zip(weighted, gradients, strict=True)]
+    tensors = [tensor for by_name in gradients for tensor in by_name.values()]
+    tensors += [step["row_gradients"]["values"] for step in weighted if "row_gradients" in step]
+    return weighted if any(map(_differs_from_zero, tensors)) else None
 
 
-def _slopes(loss: Callable[[Array], float], array: Array, step: float) -> Array:
-    nudges = step * np.eye(array.size, dtype=array.dtype).reshape(array.size, *array.shape)
-    rises = [loss(np.asarray(array + each)) - loss(np.asarray(array - each)) for each in nudges]
-    return np.array([rise / (2 * step) for rise in rises], array.dtype).reshape(array.shape)
+class _GradientFinder:
+    def __init__(self, steps: list[Json], interpreter: Interpreter, scope: Scope) -> None:
+        self._steps, self._interpreter, self._scope = steps, interpreter, scope
+        self._tolerance = tolerance_after(steps, interpreter.spec)
+        weights = [weight for step in steps for weight in step["weights"] if weight]
+        self._largest_weight = max(map(largest_magnitude, weights), default=0)
+
+    def gradient(self, number: int, name: str) -> Json:
+        """The expected gradient for the argument `name` of the step with this number."""
+        array = decode_tensor(flat_arguments(self._steps[number])[name]["tensor"])
+        if array.size > _MOST_NUDGED:
+            limit = f"the limit of {_MOST_NUDGED} elements"
+            raise ValueError(f"{name} has a gradient, and is over {limit}")
+        with np.errstate(all="ignore"):
+            slopes = exact_slopes(self._loss(self._steps, number, name), array)
+            if slopes is None:
+                return self._estimate(number, name, array)
+        if not self._tolerance:
+            return encode_tensor(slopes)
+        return self._bounded(encode_tensor(slopes), self._tolerance)
+
+    def _estimate(self, number: int, name: str, array: Array) -> Json:
+        loss = self._loss(with_dtype_renamed(self._steps, "float32", "float64"), number, name)
+        source = array.astype(np.float64)
+        if np.isnan(loss(source)).any():  # the ops refuse float64
+            loss, source = self._loss(self._steps, number, name), array
+        slopes, error = estimated_slopes(loss, source)
+        gradient = encode_tensor(slopes.astype(array.dtype))
+        gradient = self._bounded(gradient, max(_ESTIMATE_TOLERANCE, self._tolerance))
+        if not error <= gradient["tolerance"]["absolute"]:
+            raise NoGradient(f"the result is not smooth in {name} at these numbers")
+        return gradient
+
+    def _bounded(self, gradient: Json, relative: float) -> Json:
+        """A slope near zero may be what is left of terms as large as the weights."""
+        absolute = relative * largest_magnitude(gradient) + FEW_ROUNDINGS * self._largest_weight
+        return bounded(gradient, relative, absolute)
+
+    def _loss(self, steps: list[Json], number: int, name: str) -> Loss:
+        scope, ops = self._scope, self._interpreter.spec.ops
+        weights = [[x and np.array(x["data"]) for x in step["weights"]] for step in steps]
+
+        def terms(array: Array) -> Array:
+            scope.outputs.clear()
+            found: list[Any] = [[]]
+            try:
+                for position, step in enumerate(steps):
+                    arguments = scope.arguments(step, {name: array} if position == number else None)
+                    scope.outputs.append(self._interpreter.call(ops[step["op"]], arguments))
+                    pairs = zip(scope.outputs[-1], weights[position], strict=True)
+                    found += [x.ravel() * weight for x, weight in pairs if weight is not None]
+            except Exception:  # the nudge left the op's domain
+                return np.array([np.nan])
+            return np.concatenate(found)
+
+        return terms
 
 
-def _rounded(slopes: Array, name: str) -> Array:
-    rounded: Array = np.round(slopes / _CURVED_GRID) * _CURVED_GRID
-    if not (abs(rounded - slopes) <= _CURVED_ERROR).all():
-        raise InexactGradient(f"the slopes in {name} are not short binary fractions")
-    return rounded
+def _sources(op: Op, step: Json) -> Json:
+    """The arguments that get an expected gradient, by the names of `flat_arguments`.
+
+    A bag that is divided by its weights has none, since a bag's weights may add up to zero.
+    """
+    if reads_rows(op) and step["arguments"].get("mode") != {"string": "sum"}:
+        return {}
+    arguments = {name: step["arguments"][name] for name in op.differentiable}
+    return flat_arguments({"arguments": arguments})
 
 
-def _linear_inputs(op: Op, step: Json) -> list[tuple[str, Json]]:
-    is_divided = reads_rows(op) and step["arguments"].get("mode") != {"string": "sum"}
-    linear = {name: step["arguments"][name] for name in op.differentiable if not is_divided}
-    return list(flat_arguments({"arguments": linear}).items())
+def _differs_from_zero(gradient: Json) -> bool:
+    return bool(largest_magnitude(gradient) > gradient.get("tolerance", {}).get("absolute", 0))
 
 
-def _is_float(value: Json) -> bool:
-    return "tensor" in value and value["tensor"]["dtype"] == "float32"
+def _has_dtype(value: Json, dtype: str) -> bool:
+    return "tensor" in value and value["tensor"]["dtype"] == dtype
 
 
-def _weights(step: Json, number: int) -> list[Json | None]:
+def _weights(step: Json, number: int, dtype: str) -> list[Json | None]:
     """A different weight for each element, so that a gradient in the wrong place shows."""
     weights: list[Json | None] = []
     for output in step["outputs"]:
-        if _is_float(output):
+        if _has_dtype(output, dtype):
             data = [float(1 + 10 * number + i) for i in range(len(output["tensor"]["data"]))]
             weights.append({**output["tensor"], "data": data})
         else:

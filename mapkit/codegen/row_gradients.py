@@ -8,13 +8,11 @@ import numpy as np
 
 from mapkit._base.dtypes import Array
 from mapkit._spec.model import Op
+from mapkit.codegen.slopes import FINEST_SLOPE
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.reference.table import Row, array_of
 from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json, decode_tensor, encode_tensor
-
-# A slope that is a multiple of this is taken to be free of rounding errors.
-FINEST_SLOPE = 2.0**-8
 
 
 def reads_rows(op: Op) -> bool:

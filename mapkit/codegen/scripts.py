@@ -10,9 +10,10 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType, OpaqueDType
-from mapkit._spec.model import Input, Op, Script, blame, by_output
+from mapkit._spec.model import Attr, Input, Op, Script, blame, by_output
 from mapkit.codegen.literals import MAKERS, as_bytes, to_array, within_limits
-from mapkit.harness.comparison import describe_outputs, describe_step, same_outputs
+from mapkit.codegen.tolerances import tolerance_after, tolerant
+from mapkit.harness.comparison import compare_outputs, describe_outputs, describe_step
 from mapkit.harness.reference.interpreter import Interpreter, Refusal, bound_dtype, operand
 from mapkit.harness.scope import Scope
 from mapkit.harness.tensors import Json, dtype_of, encode_item, encode_tensor
@@ -88,9 +89,9 @@ class CaseBuilder:
             raise ValueError(f"{op.name} has {len(outputs)} outputs, not {len(literals)}")
         if self.checks_results:
             stated = [to_array(x, dtype_of(y)) for x, y in zip(literals, outputs, strict=True)]
-            if not same_outputs(
-                describe_outputs(stated), describe_outputs(outputs), op.is_unordered
-            ):
+            tolerance = tolerance_after(self.steps, self._interpreter.spec)
+            wanted = [tolerant(each, tolerance) for each in describe_outputs(stated)]
+            if compare_outputs({**self.steps[-1], "outputs": wanted}, outputs):
                 shown = [each.tolist() if each.size else each for each in outputs]
                 raise ValueError(f"the reference gives {shown}")
 
@@ -154,11 +155,7 @@ class CaseBuilder:
                     known[each.binds] = bound_dtype(known[each.name])
         for attr in op.attrs:
             if attr.name in given:
-                value = self._evaluate(given[attr.name])
-                if attr.type == "ints" and isinstance(value, list):
-                    value = [encode_item(item) for item in value]
-                value = value.name if attr.type == "dtype" else encode_item(value)
-                arguments[attr.name] = {attr.type: value}
+                arguments[attr.name] = _attr_argument(attr, self._evaluate(given[attr.name]))
                 check_argument(arguments[attr.name], attr.name, self.steps)
         return op, arguments
 
@@ -205,6 +202,16 @@ class CaseBuilder:
                 outputs = by_output(op.outputs, flat)
                 return outputs[0] if len(outputs) == 1 else tuple(outputs)
         raise ValueError(f"{ast.unparse(node)!r} is not allowed in an example")
+
+
+def default_arguments(op: Op) -> Json:
+    return {x.name: _attr_argument(x, x.default) for x in op.attrs if not x.is_required}
+
+
+def _attr_argument(attr: Attr, value: Any) -> Json:
+    if attr.type == "ints" and isinstance(value, list):
+        value = [encode_item(item) for item in value]
+    return {attr.type: value.name if attr.type == "dtype" else encode_item(value)}
 
 
 def _is_dtype(value: object) -> bool:

@@ -280,7 +280,6 @@ def EmbeddingSetOptimizer(
     ...     keys=mk.constant([1], mk.int64),
     ...     gradients=mk.constant([[4.0]], mk.float32),
     ...     lr=2.0,
-    ...     weight_decay=0.0,
     ...     beta1=0.5,
     ...     beta2=0.75,
     ...     eps=0.0,

@@ -157,6 +157,14 @@ def TensorMapInsert(
     ... )
     >>> value.numpy().tolist()
     [5.0, 0.0]
+    >>> output_handle_2 = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=output_handle,
+    ...     key=mk.constant([0.0, 1.0], mk.float32),
+    ...     value=mk.constant([0.0, 6.0], mk.float32),
+    ... )
+    >>> size = mk.raw_ops.TensorMapSize(input_handle=output_handle_2)
+    >>> size.numpy().tolist()
+    2
     """
     try:
         input_handle = convert(input_handle, dtypes.variant, "input_handle")
@@ -252,6 +260,18 @@ def TensorMapLookup(
     ...     value_dtype=mk.float32,
     ... )
     >>> value_2.numpy().tolist()
+    5.0
+    >>> output_handle_2 = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=output_handle,
+    ...     key=mk.constant([0.0, 1.0], mk.float32),
+    ...     value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> value_3 = mk.raw_ops.TensorMapLookup(
+    ...     input_handle=output_handle_2,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> value_3.numpy().tolist()
     5.0
     """
     try:
@@ -379,6 +399,19 @@ def TensorMapErase(
     ... )
     >>> value_2.numpy().tolist()
     5.0
+    >>> output_handle_4 = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=output_handle_2,
+    ...     key=mk.constant([0.0, 1.0], mk.float32),
+    ...     value=mk.constant(7.0, mk.float32),
+    ... )
+    >>> output_handle_5 = mk.raw_ops.TensorMapErase(
+    ...     input_handle=output_handle_4,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> size_2 = mk.raw_ops.TensorMapSize(input_handle=output_handle_5)
+    >>> size_2.numpy().tolist()
+    2
     """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")
@@ -515,6 +548,18 @@ def TensorMapPop(
     >>> size = mk.raw_ops.TensorMapSize(input_handle=output_handle_3)
     >>> size.numpy().tolist()
     1
+    >>> output_handle_5 = mk.raw_ops.TensorMapInsert(
+    ...     input_handle=output_handle_2,
+    ...     key=mk.constant([0.0, 1.0], mk.float32),
+    ...     value=mk.constant(0.0, mk.float32),
+    ... )
+    >>> output_handle_6, value_4 = mk.raw_ops.TensorMapPop(
+    ...     input_handle=output_handle_5,
+    ...     key=mk.constant([1.0, 0.0], mk.float32),
+    ...     value_dtype=mk.float32,
+    ... )
+    >>> value_4.numpy().tolist()
+    5.0
     """
     try:
         value_dtype = attrs.read_dtype(value_dtype, "value_dtype")

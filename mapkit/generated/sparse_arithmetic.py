@@ -393,11 +393,11 @@ def SparseSoftmax(
     --------
     >>> output = mk.raw_ops.SparseSoftmax(
     ...     sp_indices=mk.constant([[0, 0], [0, 2], [2, 1]], mk.int64),
-    ...     sp_values=mk.constant([3.0, 3.0, 5.0], mk.float32),
+    ...     sp_values=mk.constant([3.0, 2.0, 5.0], mk.float32),
     ...     sp_shape=mk.constant([3, 3], mk.int64),
     ... )
     >>> output.numpy().tolist()
-    [0.5, 0.5, 1.0]
+    [0.7310585975646973, 0.2689414322376251, 1.0]
     """
     try:
         sp_indices = convert(sp_indices, dtypes.int64, "sp_indices")

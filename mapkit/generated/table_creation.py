@@ -541,6 +541,13 @@ def MutableHashTableOfTensorsV2(
     ... )
     >>> values.numpy().tolist()
     [5.0, 0.0]
+    >>> values_2 = mk.raw_ops.LookupTableFindV2(
+    ...     table_handle=table_handle_2,
+    ...     keys=mk.constant(0, mk.int64),
+    ...     default_value=mk.constant([0.0, 7.0], mk.float32),
+    ... )
+    >>> values_2.numpy().tolist()
+    [0.0, 7.0]
     """
     try:
         key_dtype = attrs.read_dtype(key_dtype, "key_dtype")

@@ -594,6 +594,18 @@ def EmbeddingRead(
     >>> size = mk.raw_ops.LookupTableSizeV2(table_handle=table_handle)
     >>> size.numpy().tolist()
     1
+    >>> bags_3 = mk.raw_ops.EmbeddingRead(
+    ...     table_handle=table_handle,
+    ...     keys=mk.constant([0, 1], mk.int64),
+    ...     is_padding=mk.constant(False, mk.bool),
+    ...     is_unknown=mk.constant(False, mk.bool),
+    ...     row_splits=mk.constant([0, 1, 2], mk.int64),
+    ...     weights=mk.constant(1.0, mk.float32),
+    ...     mode='sum',
+    ...     admit=False,
+    ... )
+    >>> bags_3.numpy().tolist()
+    [[0.0, 0.0], [10.0, 20.0]]
     """
     try:
         mode = attrs.read_string("mean" if mode is None else mode, "mode")
@@ -2085,8 +2097,6 @@ def EmbeddingApplyFtrl(
     ...     keys=mk.constant([1, 0, 1], mk.int64),
     ...     gradients=mk.constant([[1.0, 1.0], [9.0, 9.0], [2.0, -4.0]], mk.float32),
     ...     lr=5.0,
-    ...     l1=0.0,
-    ...     l2=0.0,
     ...     initial_accumulator_value=16.0,
     ... )
     >>> keys, values = mk.raw_ops.LookupTableExportV2(

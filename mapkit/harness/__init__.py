@@ -1,5 +1,6 @@
-"""Runs conformance cases against a backend."""
+"""What a backend of the conformance suite needs: whole programs, and `Unsupported`."""
 
+from mapkit.harness.backends.tracing import to_tensorflow
 from mapkit.harness.program import (
     Element,
     Input,
@@ -11,4 +12,14 @@ from mapkit.harness.program import (
     Unsupported,
 )
 
-__all__ = ["Element", "Input", "Loop", "Output", "Program", "Stack", "Step", "Unsupported"]
+__all__ = [
+    "Element",
+    "Input",
+    "Loop",
+    "Output",
+    "Program",
+    "Stack",
+    "Step",
+    "Unsupported",
+    "to_tensorflow",
+]

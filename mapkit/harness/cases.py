@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mapkit._base.limits import parse_json, read_regular_file
 from mapkit._base.messages import readable
-from mapkit.harness.tensors import Json
+from mapkit.harness.tensors import Json, parse_integer
 from mapkit.harness.validation import check_choice, check_object, check_steps, require
 
 FORMAT_VERSION = 5  # each format only adds to the one before, so one reader serves them all
@@ -33,7 +33,7 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
     for path in sorted(directory.glob("*.json")):
         place = ""
         try:
-            document = parse_json(read_regular_file(path, _LARGEST_FILE), _parse_int)
+            document = parse_json(read_regular_file(path, _LARGEST_FILE), parse_integer)
             check_object(document, "the file", {"format": int, "cases": list}, {})
             if not 1 <= document["format"] <= FORMAT_VERSION:
                 raise ValueError(f"its format is {document['format']!r}, not 1 to {FORMAT_VERSION}")
@@ -64,10 +64,6 @@ def dtypes_of(case: Json) -> set[str]:
 def digest(case: Json) -> str:
     """A short hash of the steps, by which a recorded result is matched with its case."""
     return hashlib.sha256(json.dumps(case["steps"], sort_keys=True).encode()).hexdigest()[:8]
-
-
-def _parse_int(digits: str) -> float:
-    return -0.0 if digits == "-0" else int(digits)  # some writers drop the ".0"
 
 
 def _check_case(case: Json, earlier: dict[str, Json]) -> None:

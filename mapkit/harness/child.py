@@ -13,11 +13,12 @@ from typing import Any, Literal, NamedTuple
 
 from mapkit._base.dtypes import has_bfloat16
 from mapkit._base.paths import ProjectPaths
+from mapkit.harness.backends.command import CommandBackend
 from mapkit.harness.backends.discovery import BackendError, load_backend
-from mapkit.harness.backends.interface import Backend, compiles
+from mapkit.harness.backends.interface import Backend, BackendLost, compiles
 from mapkit.harness.comparison import Strictness, broken_interface
 from mapkit.harness.program import Unsupported
-from mapkit.harness.runner import CaseRunner, is_supported
+from mapkit.harness.runner import CaseRunner, what_is_lacking
 from mapkit.harness.tensors import Json, uses_bfloat16
 
 
@@ -55,6 +56,8 @@ def serve(
 ) -> None:
     """`folder` is for the cases' files, and `place` is shared memory for the running step."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # or printing could stop the new process group
+    os.setpgid(0, 0)  # so that the processes which the backend starts can be ended with it
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
     if sys.stdout:  # flush each line, so that output before an abort is not lost
         output = io.BufferedWriter(_Output(sys.stdout.fileno(), "w", closefd=False))
@@ -72,16 +75,22 @@ def serve(
         version = str(backend.version) if hasattr(backend, "version") else None
         pipe.send(Loaded(version, compiles(backend)))
         runner = CaseRunner(backend, strictness, folder, announce, project)
-        while True:
-            pipe.send(_run(pipe.recv(), backend, runner))
+        try:
+            while True:
+                pipe.send(_run(pipe.recv(), backend, runner))
+        except BackendLost as loss:
+            pipe.send(loss)
+        finally:
+            if isinstance(backend, CommandBackend):
+                backend.close()
 
 
 def _run(case: Json, backend: Backend, runner: CaseRunner) -> Result:
     try:
         if uses_bfloat16(case["steps"]) and not has_bfloat16():
             return Result("skipped", "lacks", "bfloat16 needs the package ml_dtypes")
-        if not is_supported(case, backend):
-            return Result("skipped", "lacks", "the backend lacks what it needs")
+        if lacking := what_is_lacking(case, backend):
+            return Result("skipped", "lacks", f"the backend lacks {lacking}")
         failure = runner.run(case)
     except Unsupported as reason:
         return Result("skipped", "unsupported", str(reason) or "the backend gave no reason")
@@ -95,4 +104,4 @@ def _end_with_parent(folder: str) -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         shutil.rmtree(folder, ignore_errors=True)
-        os._exit(1)
+        os.killpg(os.getpid(), signal.SIGKILL)

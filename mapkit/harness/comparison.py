@@ -23,15 +23,17 @@ from mapkit.harness.tensors import (
     is_data,
     normalised,
 )
+from mapkit.harness.tolerance import snap_outputs, snap_tensor
 
 _DTYPE_NAMES = "|".join([*dtypes.DECLARED, "float", "double", "half"])
+_NUMBER = r"(?<![a-z\d])(0x[\da-f]+|-?\d+)"
+_LONGEST_CAUSE = 1000
 # The parts of a message that vary between cases that fail for one cause.
-_PARTICULARS = re.compile(rf"(?i)\[[-\d,? ]*\]|\b(DT_)?({_DTYPE_NAMES})\b|(?<![a-z\d])-?\d+")
-BROKEN_INTERFACE = "the backend breaks the interface"
+_PARTICULARS = re.compile(rf"(?i)\[[-\d,? ]*\]|\b(DT_)?({_DTYPE_NAMES})\b|{_NUMBER}")
 
 
 class Failure(NamedTuple):
-    outcome: str  # one of cases.OUTCOMES, or "other_message"
+    outcome: str  # one of cases.OUTCOMES, "other_message", or "invalid" for a broken interface
     text: str
     cause: str = ""  # a few words, which failures of one fault are likely to share
 
@@ -42,14 +44,19 @@ class Strictness(NamedTuple):
 
 
 def in_general(message: str) -> str:
-    """The first line of a message, without its numbers, shapes and dtypes."""
-    return _PARTICULARS.sub("*", message.partition("\n")[0])[:200]
+    """A message on one line, without its numbers, shapes and dtypes.
+
+    All its lines count, since some runtimes start every error with the same one.
+    """
+    text = _PARTICULARS.sub("*", " ".join(message.split()))
+    half = _LONGEST_CAUSE // 2
+    return text if len(text) <= _LONGEST_CAUSE else f"{text[:half]} ... {text[-half:]}"
 
 
 def broken_interface(error: Exception) -> Failure:
     """For an error that is raised while the harness reads what the backend returned."""
-    text = f"{BROKEN_INTERFACE}: {show_error(error)}{show_origin(error)}"
-    return Failure("other_result", text, in_general(text))
+    text = f"the backend breaks the interface: {show_error(error)}"
+    return Failure("invalid", text + show_origin(error), in_general(text))
 
 
 def compare_error(
@@ -78,10 +85,12 @@ def compare_outputs(step: Json, outputs: list[Any]) -> Failure | None:
     stated, described = _stated(step), describe_outputs(outputs)
     is_unordered = step.get("unordered", False)
     if "error" not in step:
+        described = snap_outputs(described, stated, is_unordered)
         if same_outputs(described, stated, is_unordered):
             return None
         cause = f"{step['op']} gives {_kind_of_difference(stated, described)}"
-    got = show_outputs(described, outputs) + _first_difference(stated, described, is_unordered)
+    got = show_outputs(describe_outputs(outputs), outputs)
+    got += _first_difference(stated, described, is_unordered)
     return _mismatch(outcome, _wanted(step), got, cause)
 
 
@@ -108,9 +117,10 @@ def compare_gradient(wanted: Json, gradient: Any) -> Failure | None:
     if not is_data(gradient):
         return _mismatch("other_result", show_tensor(wanted), f"a {show_type(gradient)}")
     got = encode_tensor(gradient)
-    if got == wanted:
+    snapped = snap_tensor(got, wanted)
+    if all(snapped[key] == wanted[key] for key in snapped):
         return None
-    difference = show_difference("it", wanted, got, lambda item: item)
+    difference = show_difference("it", wanted, snapped, lambda item: item)
     return _mismatch("other_result", show_tensor(wanted), show_tensor(got) + difference)
 
 
@@ -165,9 +175,12 @@ def describe_step(outputs: list[Any]) -> Json:
 
 def same_outputs(got: list[Json], wanted: list[Json], is_unordered: bool) -> bool:
     """Compare exactly. The comparison is of JSON text, which tells -0.0 from 0.0."""
-    if not is_unordered:
-        return json.dumps(got, sort_keys=True) == json.dumps(wanted, sort_keys=True)
-    return _headers(got) == _headers(wanted) and sorted(_rows(got)) == sorted(_rows(wanted))
+    if _headers(got) != _headers(wanted):
+        return False
+    if is_unordered:
+        return sorted(_rows(got)) == sorted(_rows(wanted))
+    first, second = ([x["tensor"]["data"] for x in each if "tensor" in x] for each in (got, wanted))
+    return json.dumps(first) == json.dumps(second)
 
 
 def _headers(outputs: list[Json]) -> list[tuple[str, list[int]] | None]:

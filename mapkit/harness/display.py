@@ -61,6 +61,8 @@ def show_type(value: Any) -> str:
 def show_tensor(tensor: Json) -> str:
     data = str(tensor["data"][:_LONGEST_SHOWN])
     shown = data if len(data) <= _LONGEST_SHOWN else f"{data[:_LONGEST_SHOWN]}..."
+    if bounds := tensor.get("tolerance"):
+        shown += f", each within {bounds['absolute']} + {bounds['relative']} of its magnitude"
     return f"{tensor['dtype']} of shape {tensor['shape']}: {shown}"
 
 

@@ -1,12 +1,17 @@
 """Runs a backend in a child process, so that an abort or a hang costs one case and no more."""
 
 import multiprocessing
+import os
 import signal
 import tempfile
+from contextlib import suppress
+from multiprocessing.connection import wait
 from typing import Any
 
 from mapkit._base.paths import ProjectPaths
+from mapkit.harness.backends import command
 from mapkit.harness.backends.discovery import BackendError
+from mapkit.harness.backends.interface import BackendLost, describe_exit
 from mapkit.harness.child import Loaded, Result, serve
 from mapkit.harness.comparison import Strictness
 from mapkit.harness.tensors import Json
@@ -15,12 +20,9 @@ __all__ = ["IsolatedBackend", "Result"]
 
 _SPAWN = multiprocessing.get_context("spawn")  # a runtime's threads would not survive fork
 _SECONDS_TO_LOAD = 300
+_SECONDS_TO_GREET = 20  # for a command, unless a case may take longer
 _SECONDS_TO_EXIT = 3
 _LONGEST_PLACE = 4096
-
-
-class _Lost(Exception):
-    """The child has died or stopped answering. The arguments are an outcome and its detail."""
 
 
 class IsolatedBackend:
@@ -43,19 +45,23 @@ class IsolatedBackend:
         try:
             result: Result = self._ask(case, self._timeout)
             return result
-        except _Lost as loss:
+        except BackendLost as loss:
             outcome, detail = loss.args
             place = self._place.value.decode(errors="replace")
             return Result("failed", outcome, f"{place}: {detail}" if place else detail, detail)
 
-    def close(self) -> None:
+    def close(self, seconds: float = _SECONDS_TO_EXIT) -> None:
+        """Give the backend this long to flush and clean up, then end all of its processes."""
         if self._child is None:
             return
         child, self._child = self._child, None
         try:
             self._pipe.close()
-            child.join(_SECONDS_TO_EXIT)  # lets the backend flush and clean up
+            wait([child.sentinel], seconds)
         finally:
+            # Before the join, while no other process can have the group's number.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)
             child.kill()
             child.join()
             self._folder.cleanup()
@@ -69,30 +75,35 @@ class IsolatedBackend:
         child.start()
         self._child = child
         child_pipe.close()
+        is_command = self._name.startswith(command.PREFIX)
+        seconds = max(self._timeout, _SECONDS_TO_GREET) if is_command else _SECONDS_TO_LOAD
         try:
-            answer: BackendError | Loaded = self._ask(None, _SECONDS_TO_LOAD)
-        except _Lost as loss:
-            answer = BackendError(loss.args[1])
+            answer: BackendError | Loaded = self._ask(None, seconds)
+        except BackendLost as loss:
+            outcome, detail = loss.args
+            if is_command and outcome == "hangs":
+                detail += ". Each answer must end in a newline, and be flushed"
+            answer = BackendError(detail)
         if isinstance(answer, BackendError):
             self.close()
             raise answer
         return answer
 
     def _ask(self, case: Json | None, seconds: float) -> Any:
+        child = self._child
         try:
             if case is not None:
                 self._pipe.send(case)
-            if self._pipe.poll(seconds):
-                return self._pipe.recv()
-            self._child.kill()
-            loss = _Lost("hangs", f"the backend gave no answer in {seconds:g} s")
+            if not self._pipe.poll(seconds):
+                self.close(0)
+                raise BackendLost("hangs", f"the backend gave no answer in {seconds:g} s")
+            answer = self._pipe.recv()
+            if isinstance(answer, BackendLost):
+                raise answer
+            return answer
         except (EOFError, ConnectionError):
-            self._child.join(seconds)
-            code = self._child.exitcode or 0
-            cause = signal.strsignal(-code) if code < 0 else f"exit {code}"
-            loss = _Lost("aborts", f"the backend died: {cause}")
+            self.close(seconds)
+            raise BackendLost("aborts", describe_exit(child.exitcode)) from None
         except BaseException:
             self.close()
             raise
-        self.close()
-        raise loss

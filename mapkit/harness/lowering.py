@@ -25,8 +25,11 @@ def scripts_of(steps: list[Json]) -> Iterator[tuple[list[int], list[Json]]]:
         yield numbers, only(steps, numbers)
 
 
-def lower(steps: list[Json], spec: Spec, scope: Scope) -> Program:
-    """The program of a script. Every step leads to an output, so that none is dead code."""
+def lower(steps: list[Json], spec: Spec, scope: Scope, is_model: bool = False) -> Program:
+    """The program of a script. Every step leads to an output, so that none is dead code.
+
+    A model gives only its last results: nothing of a step whose outputs another step uses.
+    """
     loops, inputs = loops_of(steps), list[Array]()
     in_loops = {n for x in loops for n in range(x.start, x.start + x.length * x.count)}
     handed_on = {output for loop in loops for output in loop.results}
@@ -61,8 +64,11 @@ def lower(steps: list[Json], spec: Spec, scope: Scope) -> Program:
         }
         calls.append(Step(step["op"], arguments))
     outputs = []
+    intermediate = {used.step for step in steps for used in used_by(step) if is_model}
     for output, reader in _results(steps, spec):
         if output.step in in_loops and output not in handed_on:
+            continue
+        if reader is None and output.step in intermediate:
             continue
         if reader is not None:
             calls.append(Step(reader, {spec.ops[reader].inputs[0].name: output}))

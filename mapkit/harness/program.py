@@ -16,6 +16,9 @@ RunLoop: TypeAlias = Callable[[int, Body, list[Any]], Sequence[Any]]
 class Unsupported(Exception):
     """Raised by a backend, with the reason, to have the running case counted as skipped.
 
+    It is for a valid call that the runtime says it does not implement, such as an op in some dtype.
+    An error for an invalid call, or one that is a fault of the runtime, must be raised as it is.
+
     Examples
     --------
     >>> from mapkit.harness import Unsupported
@@ -90,11 +93,13 @@ class Program:
     Attributes
     ----------
     steps : tuple of Step
-        The calls, in order, with every loop written out.
+        The calls, with every loop written out. They must take effect in this order: a step that
+        changes a table has no output for a later one to depend on.
     inputs : tuple of numpy.ndarray
         The values of the run-time inputs. Compile with their dtypes and shapes alone.
     outputs : tuple of Output
-        What to give back, as arrays. For one that is a handle, anything will do.
+        What to give back, as arrays. For one that is a handle, anything will do. Give None for one
+        that the runtime lacks: the others are then compared, and the case is skipped if they match.
     loops : tuple of Loop
         The runs of steps that a runtime with loops should compile as one.
     """

@@ -10,6 +10,7 @@ from mapkit._base.messages import printable
 from mapkit.harness.cases import MARKS, digest
 from mapkit.harness.causes import Cause, Results, causes_of
 from mapkit.harness.comparison import in_general
+from mapkit.harness.outcomes import FAILURES, MEANINGS, PASSED, SKIPS, category_of
 from mapkit.harness.tensors import Json
 
 _STATUSES = ("passed", "failed", "skipped")
@@ -47,6 +48,17 @@ def counts_of(results: Results) -> dict[str, int]:
     return {status: counts[status] for status in _STATUSES}
 
 
+def categories_of(results: Results) -> dict[str, int]:
+    """How many cases ended in each way, without the ways in which none did."""
+    counts = Counter(category_of(result) for _, result in results)
+    return {name: counts[name] for name in (PASSED, *FAILURES, *SKIPS) if counts[name]}
+
+
+def some_of(names: list[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+
+
 def shortened(detail: str) -> str:
     """Cuts the lines that spell out a large tensor."""
     return "\n".join(
@@ -58,17 +70,15 @@ def shortened(detail: str) -> str:
 def _describe(cause: Cause) -> str:
     """Its smallest case in full, and the names of some others."""
     (case, result), *others = cause.failures
-    text = f"FAILED {case['name']}, {shortened(result.detail)}\n"
+    text = f"FAILED {case['name']} ({cause.category}), {shortened(result.detail)}\n"
     if others:
-        names = [each["name"] for each, _ in others[:_MOST_NAMED]]
-        names += ["..."] * (len(others) > _MOST_NAMED)
-        text += f"  {len(others)} more fail alike ({cause.text}): {', '.join(names)}\n"
+        text += f"  {len(others)} more fail alike: {some_of([x['name'] for x, _ in others])}\n"
     return text
 
 
 def unsupported(results: Results) -> list[tuple[str, int]]:
-    """Each reason that the backend gave for skipping a case, with its count, commonest first."""
-    reasons = (in_general(x.detail) for _, x in results if x.outcome == "unsupported")
+    """Each reason for which the backend could not run a case, with its count, commonest first."""
+    reasons = (in_general(x.detail) for _, x in results if category_of(x) == "unsupported")
     return Counter(reasons).most_common()
 
 
@@ -76,17 +86,33 @@ def closing_line(results: Results) -> str:
     return ", ".join(f"{n} {status}" for status, n in counts_of(results).items())
 
 
+def _table(title: str, groups: dict[str, Results], columns: list[str], width: int) -> list[str]:
+    """A row for each group, and a column for each category."""
+    rows = [(title, columns)]
+    for name, group in groups.items():
+        counts = categories_of(group)
+        rows.append((name, [str(counts.get(column, 0)) for column in columns]))
+    return [
+        f"{name:{width}}"
+        + "".join(x.rjust(len(column) + 3) for x, column in zip(cells, columns, strict=True))
+        for name, cells in rows
+    ]
+
+
 def as_text(run: Run) -> str:
-    lines = list(map(_describe, causes_of(run.results)))
+    """The details come first and the summaries last, where a terminal leaves them in view."""
+    causes, counts = causes_of(run.results), categories_of(run.results)
+    lines = list(map(_describe, causes))
+    width = max(map(len, [*MARKS, *by_op(run.results)]))
+    columns = list(dict.fromkeys([PASSED, *counts]))
+    for title, groups in (("Op", by_op(run.results)), ("Mark", _by_mark(run.results))):
+        lines += [*_table(title, groups, columns, width), ""]
     if reasons := unsupported(run.results):
         lines += ["Skipped as unsupported", *(f"{n:>7}  {reason}" for reason, n in reasons), ""]
-    width = max(map(len, [*MARKS, *by_op(run.results)]))
-    for title, groups in (("Op", by_op(run.results)), ("Mark", _by_mark(run.results))):
-        rows = [
-            (title, *_STATUSES),
-            *((name, *counts_of(r).values()) for name, r in groups.items()),
-        ]
-        lines += [f"{name:{width}}" + "".join(f"{n:>9}" for n in counts) for name, *counts in rows]
+    for category in (name for name in counts if name in FAILURES):
+        lines.append(f"{category.capitalize()}: the backend {MEANINGS[category]}")
+        for cause in (cause for cause in causes if cause.category == category):
+            lines += [f"{len(cause.failures):>7}  {cause.text}", f"{'in':>11} {some_of(cause.ops)}"]
         lines.append("")
     lines += run.notices
     lines.append(closing_line(run.results))
@@ -99,6 +125,11 @@ def as_json(run: Run) -> str:
         "backend": run.backend,
         "version": run.version,
         **counts_of(run.results),
+        "categories": categories_of(run.results),
+        "causes": [
+            {"category": x.category, "cause": x.text, "cases": [c["name"] for c, _ in x.failures]}
+            for x in causes_of(run.results)
+        ],
         "marks": {mark: counts_of(group) for mark, group in _by_mark(run.results).items()},
         "ops": {op: counts_of(group) for op, group in by_op(run.results).items()},
     }
@@ -126,5 +157,7 @@ def as_junit(run: Run) -> str:
             if result.status != "passed":
                 tag = "failure" if result.status == "failed" else "skipped"
                 text = printable(result.detail)
-                ElementTree.SubElement(test, tag, message=text.partition("\n")[0]).text = text
+                message = printable(result.cause) or text.partition("\n")[0]
+                kind = {"type": category_of(result)} if tag == "failure" else {}
+                ElementTree.SubElement(test, tag, kind, message=message).text = text
     return ElementTree.tostring(root, "unicode") + "\n"

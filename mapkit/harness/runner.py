@@ -2,7 +2,7 @@
 
 import functools
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from mapkit._base.paths import ProjectPaths
 from mapkit._spec.loader import load_spec
 from mapkit._spec.model import Spec
+from mapkit.harness.backends.command import CommandBackend
 from mapkit.harness.backends.interface import (
     Backend,
     Call,
@@ -22,6 +23,7 @@ from mapkit.harness.backends.interface import (
     as_list,
     compiles,
 )
+from mapkit.harness.cases import kind_of
 from mapkit.harness.comparison import (
     Failure,
     Strictness,
@@ -40,17 +42,27 @@ from mapkit.harness.soundness import check_soundness
 from mapkit.harness.tensors import Json, decode_tensor, normalised
 
 _BACKWARD = "the gradient"
+# In words, since the reports take the numbers out of a reason.
+_ORDINALS = dict(enumerate(["first", "second", "third", "fourth"]))
 
 
 def is_supported(case: Json, backend: Backend) -> bool:
-    has_embeddings = isinstance(backend, EmbeddingBackend)
-    if is_about_gradients(case) and not isinstance(backend, DifferentiatingBackend):
-        return False
-    if is_about_gradients(case) and with_rows(case["steps"]) and not has_embeddings:
-        return False
-    if "shapes_of" in case and not isinstance(backend, InferringBackend):
-        return False
-    return all(backend.supports(step["op"]) for step in case["steps"])
+    return what_is_lacking(case, backend) is None
+
+
+def what_is_lacking(case: Json, backend: Backend) -> str | None:
+    """What keeps the backend from running the case, if anything does."""
+    if not all(backend.supports(step["op"]) for step in case["steps"]):
+        return "an op that the case calls"
+    if "shapes_of" in case:
+        return None if isinstance(backend, InferringBackend) else "shape inference"
+    if not is_about_gradients(case):
+        return None
+    if not isinstance(backend, DifferentiatingBackend):
+        return "gradients"
+    if with_rows(case["steps"]) and not isinstance(backend, EmbeddingBackend):
+        return "the gradients of embeddings"
+    return None
 
 
 def is_about_gradients(case: Json) -> bool:
@@ -87,7 +99,7 @@ class CaseRunner:
                 if "shapes_of" in case and isinstance(backend, InferringBackend):
                     return check_soundness(steps, backend, Scope(directory), self._enter)
                 if compiles(backend):
-                    return self._run_programs(steps, backend, directory)
+                    return self._run_programs(case, backend, directory)
                 failure = None
                 if is_about_gradients(case) and isinstance(backend, DifferentiatingBackend):
                     # Gradients come first, since the case's mark states how they fail.
@@ -106,7 +118,10 @@ class CaseRunner:
     def _run_steps(self, steps: list[Json], scope: Scope) -> Failure | None:
         for number, step in enumerate(steps):
             self._enter(f"step {number + 1}, {step['op']}")
-            arguments = scope.arguments(step)
+            if isinstance(self.backend, CommandBackend):
+                arguments = self.backend.arguments_of(step, scope)
+            else:
+                arguments = scope.arguments(step)
             try:
                 returned = self.backend.call(step["op"], arguments)
             except Unsupported:
@@ -127,12 +142,13 @@ class CaseRunner:
         return load_spec(project.spec, project.modules)
 
     def _run_programs(
-        self, steps: list[Json], backend: CompilingBackend, directory: Path
+        self, case: Json, backend: CompilingBackend, directory: Path
     ) -> Failure | None:
-        for numbers, script in scripts_of(steps):
+        lacking: list[str] = []
+        for numbers, script in scripts_of(case["steps"]):
             scope, last = Scope(directory), script[-1]
             self._enter(f"the program up to step {numbers[-1] + 1}, {last['op']}")
-            program = lower(script, self._spec, scope)
+            program = lower(script, self._spec, scope, is_model=kind_of(case) == "model")
             try:
                 returned = backend.run(program)
             except Unsupported:
@@ -150,6 +166,9 @@ class CaseRunner:
             for place, step in enumerate(script):
                 if failure := _compare_step(step, place, found):
                     return _at(numbers[place], step, failure)
+            lacking += _lacking_outputs(script, found)
+        if lacking:  # the others were right, but the case has not passed
+            raise Unsupported(f"the backend lacks {lacking[0]}")
         return None
 
     def _run_gradients(
@@ -213,10 +232,23 @@ def _at(number: int, step: Json, failure: Failure) -> Failure:
 
 
 def _compare_step(step: Json, number: int, found: dict[Output, Any]) -> Failure | None:
-    """Compare the tensors that a program gave for one of its steps. Few in a loop give any."""
+    """Compare the tensors that a program gave for one of its steps, which may be none."""
+    given = {at.position: x for at, x in found.items() if at.step == number and x is not None}
     if "error" in step:
-        return compare_outputs(step, [x for output, x in found.items() if output.step == number])
-    stated = {Output(number, n): x for n, x in enumerate(step["outputs"]) if "tensor" in x}
-    if not stated.keys() <= found.keys():
+        return compare_outputs(step, list(given.values()))
+    compared = [n for n, output in enumerate(step["outputs"]) if "tensor" in output and n in given]
+    if not compared:
         return None
-    return compare_outputs({**step, "outputs": list(stated.values())}, [found[x] for x in stated])
+    # Handles stand in for the other outputs, so that a report gives each tensor its own number.
+    places = range(len(step["outputs"]))
+    outputs = [step["outputs"][n] if n in compared else {"handle": True} for n in places]
+    values = [given[n] if n in compared else None for n in places]
+    return compare_outputs({**step, "outputs": outputs}, values)
+
+
+def _lacking_outputs(steps: list[Json], found: dict[Output, Any]) -> Iterator[str]:
+    """The stated tensors for which a program gave None."""
+    for number, step in enumerate(steps):
+        for position, output in enumerate(step.get("outputs", ())):
+            if "tensor" in output and found.get(Output(number, position), output) is None:
+                yield f"the {_ORDINALS.get(position, 'later')} output of {step['op']}"

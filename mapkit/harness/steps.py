@@ -1,5 +1,6 @@
 """How the steps of a case refer to each other: through outputs, and as the turns of a loop."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -43,6 +44,16 @@ def only(steps: Sequence[Json], numbers: Sequence[int]) -> list[Json]:
         return {**step, "arguments": arguments}
 
     return [moved(steps[number]) for number in numbers]
+
+
+def with_dtype_renamed(steps: list[Json], old: str, new: str) -> list[Json]:
+    """A copy, in which each tensor and dtype attr of the dtype `old` has the dtype `new`."""
+
+    def renamed(part: Json) -> Json:
+        return {**part, "dtype": new} if part.get("dtype") == old else part
+
+    copy: list[Json] = json.loads(json.dumps(steps), object_hook=renamed)
+    return copy
 
 
 def loops_of(steps: Sequence[Json]) -> list[Loop]:

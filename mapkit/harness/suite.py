@@ -16,6 +16,8 @@ from mapkit.harness.verdicts import (
     stale_patterns,
 )
 
+_LOSSES = ("aborts", "hangs", "invalid")  # the outcomes after which a backend may start afresh
+
 
 def run_suite(
     name: str, backend: IsolatedBackend, cases: list[Json], every_case: list[Json], known: list[str]
@@ -33,10 +35,10 @@ def run_suite(
                 else:
                     results.append((case, judge(case, runner, known, follows_marks)))
     except KeyboardInterrupt as error:
-        running = "".join(f" during {case['name']}" for case in cases[len(results) :][:1])
+        running = f" during {cases[len(results)]['name']}" if len(results) < len(cases) else ""
         stop, interrupt = f"interrupted{running}", error
     except BackendError as error:
-        lost = [case for case, result in results if result.outcome in ("aborts", "hangs")][-1]
+        lost = [case for case, result in results if result.outcome in _LOSSES][-1]
         stop = f"the backend did not start again after {lost['name']}: {error}"
     rest = [(case, Result("skipped", "not_run", stop or "")) for case in cases[len(results) :]]
     notices = []

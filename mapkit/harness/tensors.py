@@ -48,6 +48,11 @@ def encode_item(item: object) -> object:
     return item
 
 
+def parse_integer(digits: str) -> float:
+    """For a JSON parser. Some writers drop the ".0" of -0.0."""
+    return -0.0 if digits == "-0" else int(digits)
+
+
 def check_size(shape: Sequence[int]) -> None:
     if math.prod(shape) > MOST_ELEMENTS:
         limit = f"the limit of {MOST_ELEMENTS} elements"
@@ -70,7 +75,8 @@ def decode_tensor(tensor: Json) -> Array:
 
 def normalised(tensor: Json) -> Json:
     """As `encode_tensor` writes it: a file may spell one tensor in many ways, such as 1 and 1.0."""
-    return encode_tensor(decode_tensor(tensor))
+    bounds = {"tolerance": tensor["tolerance"]} if "tolerance" in tensor else {}
+    return encode_tensor(decode_tensor(tensor)) | bounds
 
 
 def _decode_item(item: Any, kind: str) -> object:

@@ -101,7 +101,7 @@ def _check_step(step: Any, earlier: list[Json]) -> None:
     for position, output in enumerate(outputs):
         match output:
             case {"tensor": tensor} if len(output) == 1:
-                _check_tensor(tensor, f"outputs[{position}].tensor")
+                check_tensor(tensor, f"outputs[{position}].tensor")
             case {"handle": True} if len(output) == 1:
                 pass
             case _:
@@ -127,7 +127,9 @@ def _check_row_gradients(step: Json) -> None:
     rows = step["row_gradients"]
     check_object(rows, "row_gradients", {"keys": dict, "values": dict}, {})
     for name, tensor in rows.items():
-        _check_tensor(tensor, f"row_gradients.{name}")
+        check_tensor(tensor, f"row_gradients.{name}")
+        if "tolerance" in tensor:
+            raise ValueError("row_gradients are exact, and take no tolerance")
     keys, values = rows["keys"]["shape"], rows["values"]["shape"]
     if len(values) != 2 or keys != values[:1]:
         raise ValueError("row_gradients needs a vector of keys, and a row of values for each")
@@ -146,7 +148,7 @@ def _check_gradients(step: Json) -> None:
 
 
 def _check_like(tensor: Any, field: str, owner: Json, role: str) -> None:
-    _check_tensor(tensor, field)
+    check_tensor(tensor, field)
     if "tensor" not in owner:
         raise ValueError(f"{field} needs an {role} that is a tensor")
     for key in ("dtype", "shape"):
@@ -163,7 +165,7 @@ def check_argument(argument: Any, field: str, earlier: list[Json]) -> None:
     field = f"{field}.{kind}"
     match kind:
         case "tensor":
-            _check_tensor(value, field)
+            check_tensor(value, field)
         case "output":
             _check_sizes(value, field)
             require(len(value) == 2, field, "[step, output]", value)
@@ -228,8 +230,9 @@ def _check_file(argument: Json, field: str) -> None:
         require(is_writable, f"{field}.file", "a name that a file can have", name)
 
 
-def _check_tensor(tensor: Any, field: str) -> None:
-    check_object(tensor, field, {"dtype": str, "shape": list, "data": list}, {"strided": bool})
+def check_tensor(tensor: Any, field: str) -> None:
+    optional: dict[str, type] = {"strided": bool, "tolerance": dict}
+    check_object(tensor, field, {"dtype": str, "shape": list, "data": list}, optional)
     name, shape, data = tensor["dtype"], tensor["shape"], tensor["data"]
     check_choice(name, f"{field}.dtype", _DATA_DTYPES)
     _check_sizes(shape, f"{field}.shape")
@@ -239,6 +242,9 @@ def _check_tensor(tensor: Any, field: str) -> None:
         raise ValueError(f"{field}.data has size {len(data)}, but the shape is {shape}")
     is_bfloat16 = name == dtypes.BFLOAT16.name  # which is checked without ml_dtypes
     kind = "f" if is_bfloat16 else dtypes.kind_of(dtypes.BY_NAME[name])
+    if "tolerance" in tensor:
+        require(kind in "fc", f"{field}.dtype", "a float or complex dtype, for a tolerance", name)
+        _check_tolerance(tensor["tolerance"], f"{field}.tolerance")
     for position, item in enumerate(data):
         if not _is_item(item, kind):
             require(False, f"{field}.data[{position}]", _ITEMS[kind], item)
@@ -249,6 +255,13 @@ def _check_tensor(tensor: Any, field: str) -> None:
             raise OverflowError("a finite number would become infinite")
     except (ArithmeticError, ValueError) as error:
         raise ValueError(f"{field} does not fit an array of {name}: {error}") from None
+
+
+def _check_tolerance(bounds: Json, field: str) -> None:
+    require(bounds.keys() == {"absolute", "relative"}, field, "absolute and relative", bounds)
+    for key, bound in bounds.items():
+        is_number = not isinstance(bound, str) and _is_item(bound, "f")
+        require(is_number and bound >= 0, f"{field}.{key}", "a number from 0 up", bound)
 
 
 def _check_sizes(sizes: Any, field: str, least: int = 0) -> None:

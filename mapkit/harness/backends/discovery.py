@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mapkit._base.paths import ProjectPaths
-from mapkit.harness.backends.interface import Backend, compiles
+from mapkit.harness.backends import command
+from mapkit.harness.backends.interface import Backend, BackendLost, compiles
 from mapkit.harness.display import show_error, show_origin
 
 _ENTRY_POINT_GROUP = "mapkit.backends"
@@ -28,9 +29,12 @@ class BackendError(Exception):
 
 def load_backend(name: str, project: ProjectPaths | None = None) -> Backend:
     """A built-in backend, an installed one, or `module:attr`: a backend, or what makes one."""
+    if name.startswith(command.PREFIX):
+        return _start_command(name)
     known = {each.name: each.value for each in entry_points(group=_ENTRY_POINT_GROUP)} | _BUILT_IN
     if name not in known and ":" not in name:
-        raise BackendError(f"no backend {name!r}: use {', '.join(sorted(known))} or module:attr")
+        choices = ", ".join(sorted(known))
+        raise BackendError(f"no backend {name!r}: use {choices}, module:attr or exec:COMMAND")
     if project:
         project.make_importable()
     if name not in known:
@@ -53,6 +57,14 @@ def load_backend(name: str, project: ProjectPaths | None = None) -> Backend:
     if not _runs_ops(backend):
         raise BackendError(f"backend {name} has no method 'call' or 'run'")
     return backend
+
+
+def _start_command(name: str) -> Backend:
+    try:
+        return command.CommandBackend(name.removeprefix(command.PREFIX))
+    except (OSError, ValueError, BackendLost) as error:
+        cause = error.args[-1] if isinstance(error, BackendLost) else error
+        raise BackendError(f"cannot start backend {name}: {cause}") from None
 
 
 def _runs_ops(backend: Any) -> bool:

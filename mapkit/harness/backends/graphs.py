@@ -2,7 +2,6 @@
 
 import importlib
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,8 @@ import numpy as np
 from mapkit import errors
 from mapkit._base.dtypes import Array
 from mapkit.harness.backends.tensorflow import TensorFlowBackend, bare_message
-from mapkit.harness.program import Body, Program, Unsupported
+from mapkit.harness.backends.tracing import to_tensorflow
+from mapkit.harness.program import Program, Unsupported
 
 _MOST_DIMENSIONS = 64
 
@@ -43,39 +43,10 @@ class GraphBackend:
         """Raise Unsupported if the error says that the runtime cannot compile the program."""
 
     def _traced(self, program: Program) -> Any:
-        """The program's concrete function."""
-        tf = self._tf
-
-        def outputs(*inputs: Any) -> list[Any]:
-            return program.trace(self._call, inputs, self._loop)
-
-        specs = [
-            tf.TensorSpec(
-                each.shape, tf.string if each.dtype == object else each.dtype, f"input{n}"
-            )
-            for n, each in enumerate(program.inputs)
-        ]
-        function = tf.function(outputs, specs, autograph=False, jit_compile=self._uses_xla)
         try:
-            return function.get_concrete_function()
+            return to_tensorflow(program, jit_compile=self._uses_xla)
         except (TypeError, ValueError) as error:  # how tracing reports an invalid argument
             raise errors.InvalidArgumentError(f"when traced: {_cause(str(error))}") from None
-
-    def _call(self, op: str, arguments: dict[str, Any]) -> list[Any]:
-        # TensorFlow would not order the uses of two handles that are one table by their name.
-        earlier = self._tf.compat.v1.get_default_graph().get_operations() if "Table" in op else []
-        with self._tf.control_dependencies([x for x in earlier if "Table" in x.type]):
-            outputs = self._eager.apply(op, arguments)
-        return [x for x in outputs if isinstance(x, self._tf.Tensor)]  # not the node of an op
-
-    def _loop(self, count: int, body: Body, values: list[Any]) -> Sequence[Any]:
-        last: Sequence[Any] = self._tf.while_loop(
-            lambda i, _: i < count,
-            lambda i, values: (i + 1, body(i, values)),
-            (0, list(map(self._eager.to_tensor, values))),
-            maximum_iterations=count,
-        )[1]
-        return last
 
 
 class XlaBackend(GraphBackend):
@@ -85,7 +56,7 @@ class XlaBackend(GraphBackend):
 
     def _skip_if_lacking(self, error: Any) -> None:
         if lacking := re.search(r"No registered '(\w+)' OpKernel", error.message):
-            kind = " of this dtype" * ("attributes didn't match" in error.message)
+            kind = " of this dtype" if "attributes didn't match" in error.message else ""
             what = "inputs or outputs" if lacking[1] in ("_Arg", "_Retval") else lacking[1]
             raise Unsupported(f"XLA has no {what}{kind}") from None
         if "Invalid TensorList shape" in error.message:

@@ -1,5 +1,6 @@
 """What the runner needs of an implementation."""
 
+import signal
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeGuard, runtime_checkable
 
@@ -11,6 +12,18 @@ from mapkit.harness.program import Program
 Call: TypeAlias = Callable[[str, dict[str, Any]], list[Any]]
 GradientProgram: TypeAlias = Callable[[Call, list[Any]], list[Any]]
 EmbeddingProgram: TypeAlias = Callable[[Call, list[Any], Callable[[Any], None]], list[Any]]
+
+
+class BackendLost(BaseException):
+    """The backend cannot go on, and must start afresh. The arguments are an outcome and its detail.
+
+    It is no Exception, so that it is never taken for an op's error.
+    """
+
+
+def describe_exit(status: int) -> str:
+    """Of a process, whose status is negative if a signal ended it."""
+    return f"the backend died: {signal.strsignal(-status) if status < 0 else f'exit {status}'}"
 
 
 class Backend(Protocol):
