@@ -210,8 +210,9 @@ def _conformance(options: argparse.Namespace) -> int:
         (options.junit, reports.as_junit),
         (options.html, page.as_html),
     ]
-    for path in (path for path, _ in files if path and (path.is_dir() or not path.parent.is_dir())):
-        return _fail(f"{path} is a folder, or is in none that exists", 2)
+    for path, _ in files:
+        if path and (path.is_dir() or not path.parent.is_dir()):
+            return _fail(f"{path} is a folder, or is in none that exists", 2)
     paths = [
         os.path.realpath(p) for p in (*(path for path, _ in files), options.known_failures) if p
     ]

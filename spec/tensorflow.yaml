@@ -366,7 +366,7 @@ differences:
       - Sparse(Split|ReduceSumSparse|FillEmptyRowsGrad|Segment\w+Grad(V2)?)/gradient/.*
   to_dense_gradient:
     mark: fix
-    tensorflow: The gradient of SparseToDense fails for a vector of indices, has the wrong shape for one shared value, and reaches a value that a later one overwrote.
+    tensorflow: The gradient of SparseToDense fails for a vector of indices and for a scalar result, has the wrong shape for one shared value, and reaches a value that a later one overwrote.
     mapkit: It is right in each case.
     other_result: [SparseToDense/gradient/(one_value_for_all|unsorted_with_a_repeat)]
     refuses: [SparseToDense/gradient/vector_of_indices]
@@ -628,13 +628,12 @@ differences:
     tensorflow: A segment's mean is its sum times a rounded reciprocal, and a sum of negative zeros is -0.0.
     mapkit: The sum starts from 0.0 and is divided, so the last bit may differ.
     other_result:
-      - SparseSegmentMean/example/rounded_once
       - SparseSegmentSum/(example|gradient)/negative_zero
   softmax_numbers:
     mark: differs
     tensorflow: SparseSoftmax works in the values' dtype, and gives NaN for a row that has `inf` or only `-inf`.
     mapkit: It works in float64, so the last bit may differ. Entries of `inf` share the weight, and those of `-inf` get 0.
-    other_result: [SparseSoftmax/example/(unequal|infinities)]
+    other_result: [SparseSoftmax/example/infinities]
   as_string_limits:
     mark: differs
     tensorflow: AsString takes a `precision` above 2^20, and writes a map or a list as text for debugging.

@@ -55,7 +55,7 @@ def to_dense_gradient(call: Call) -> bool:
     if call.op != "SparseToDense":
         return False
     indices = call["sparse_indices"]
-    if indices.ndim < 2 or call["sparse_values"].ndim == 0:
+    if indices.ndim < 2 or not indices.shape[1] or call["sparse_values"].ndim == 0:
         return True
     return len(set(map(tuple, indices.tolist()))) < len(indices)
 

@@ -58,7 +58,7 @@ def _fault_row(fault: Fault, found: dict[str, Json]) -> list[str]:
     text = fault.text
     if shown := fault.reproduction:
         text += f" `{shown.program.__name__}` gives `{shown.wrong}` for `{shown.right}`."
-    cases = f"`{first}`" + f" and {len(others)} more" * bool(others)
+    cases = f"`{first}` and {len(others)} more" if others else f"`{first}`"
     return [", ".join(RUNTIMES[name] for name in fault.runtimes), text, cases]
 
 
@@ -67,7 +67,8 @@ def _cell(op: str, record: Json) -> str:
     if not counts["passed"] + counts["failed"]:
         return "-"
     text = f"{counts['passed']} of {sum(counts.values())}"
-    text += f", **{counts['failed']} failed**" * bool(counts["failed"])
+    if counts["failed"]:
+        text += f", **{counts['failed']} failed**"
     tried = list(_dtype_cases(op, record))
     passed = list(dict.fromkeys(dtype for dtype, status in tried if status == "passed"))
     is_partial = passed and any(status != "passed" for _, status in tried)
@@ -75,7 +76,7 @@ def _cell(op: str, record: Json) -> str:
 
 
 def _dtype_cases(op: str, record: Json) -> Iterator[tuple[str, str]]:
-    """Those of the payload's dtype, and not of its indices or sizes."""
+    """The dtype and status of each case that varies the data's dtype, and not an index's."""
     for case in record["cases"]:
         if named := re.fullmatch(rf"{op}/dtype/(T|Tin|Tout|\w+_dtype)=(\w+)", case["name"]):
             yield named[2], case["status"]

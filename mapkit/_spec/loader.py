@@ -71,7 +71,7 @@ def load_spec(directory: Path, modules: Modules = MAPKIT) -> Spec:
         layers = [read_document(directory / COMMON).fields(_COMMON_KEYS[:3], _COMMON_KEYS[3:])]
     else:
         layers = [read_document(ProjectPaths.of_this_package().spec / COMMON).entries()]
-        del layers[0]["handle"]  # it calls an op of mapkit's
+        del layers[0]["handle"]  # that call is to an op of mapkit's
         if (directory / COMMON).exists():
             layers.append(read_document(directory / COMMON).fields([], _COMMON_KEYS))
     common = {key: node for layer in layers for key, node in layer.items()}
@@ -139,8 +139,12 @@ def _element_of(node: Node) -> Node:
 def _position_after(inputs: list[Input], is_list: bool) -> str:
     """The next input's number, for a message. As in TensorFlow, each tensor of a list counts."""
     count = str(sum(not each.is_list for each in inputs))
-    terms = [f"length({each.name})" for each in inputs if each.is_list] + ["position"] * is_list
-    return "{" + " + ".join([count] * (count != "0") + terms) + "}" if terms else count
+    terms = [f"length({each.name})" for each in inputs if each.is_list]
+    if is_list:
+        terms.append("position")
+    if not terms:
+        return count
+    return "{" + " + ".join(terms if count == "0" else [count, *terms]) + "}"
 
 
 class _OpReader:
@@ -214,8 +218,11 @@ class _OpReader:
         if in_kernel != sorted(in_kernel):
             raise self.fields["constraints"].error("constraints of the kernel must come last")
         implied = {each.name for each in dataclasses.replace(op, constraints=()).all_constraints}
-        for each in (each for each in op.constraints if each.name in implied):
-            raise SpecError(each.where, f"the signature implies a constraint named {each.name!r}")
+        for each in op.constraints:
+            if each.name in implied:
+                raise SpecError(
+                    each.where, f"the signature implies a constraint named {each.name!r}"
+                )
         aliases = self.fields["aliases"].items() if "aliases" in self.fields else []
         return [op, *(self.alias(op, node) for node in aliases)]
 
@@ -282,7 +289,7 @@ class _OpReader:
             dtype, is_list = node.choice([*dtypes.BY_NAME, *variables], "dtype"), name in self.lists
             check = self.dtype_check(
                 f"{name}_dtype",
-                f"dtype({name}{'[position]' * is_list}) == {dtype}",
+                f"dtype({name}{'[position]' if is_list else ''}) == {dtype}",
                 self.override(
                     name, -1, f"zeros({'int32' if dtype == 'complex64' else 'complex64'})"
                 ),
@@ -294,7 +301,7 @@ class _OpReader:
                 actual="{lhs}",
             )
             if dtype in variables and all(each.binds != dtype for each in inputs):
-                checks = attrs[dtype].checks + (check,) * is_list
+                checks = (*attrs[dtype].checks, check) if is_list else attrs[dtype].checks
                 first = Input(name, attrs[dtype].prefer, dtype, checks, is_list)
                 inputs.append(dataclasses.replace(first, mixed_tuples=attrs[dtype].mixed_tuples))
             else:
@@ -364,7 +371,7 @@ class _OpReader:
         each = fields["each"].choice(self.lists, "list input") if "each" in fields else None
         if each and "kernel" in fields:
             raise node.error(f"constraint {name!r} has 'each', so it needs 'require'")
-        own = ["position"] * bool(each)
+        own = ["position"] if each else []
         rule = self.rule(fields["require"], *own) if "require" in fields else None
         values = [item.name() for item in fields["kernel"].items()] if rule is None else []
         if len(set(values) - self.names - _RESERVED) < len(values):

@@ -44,8 +44,8 @@ def parse_rule(text: str, names: Collection[str], where: Location) -> ast.expr:
             arity = HELPERS[helper].__code__.co_argcount
             if len(node.args) != arity:
                 raise SpecError(where, f"{helper} takes {arity} arguments in {text!r}")
-    for name in sorted(names_in(rule) - {*names, *dtypes.BY_NAME, "unknown"}):
-        raise SpecError(where, f"unknown name {name!r} in {text!r}")
+    if unknown := names_in(rule) - {*names, *dtypes.BY_NAME, "unknown"}:
+        raise SpecError(where, f"unknown name {min(unknown)!r} in {text!r}")
     return rule
 
 
@@ -109,13 +109,13 @@ def to_python(rule: ast.expr, dtype_sets: Collection[str]) -> str:
 
     class Qualifier(ast.NodeTransformer):
         def visit_Call(self, node: ast.Call) -> ast.expr:
-            if template := _attribute_read_by(ast.unparse(node.func)):  # which saves a call
+            if template := _attribute_read_by(ast.unparse(node.func)):  # inlined, to save a call
                 return ast.Name(template.format(ast.unparse(self.visit(node.args[0]))))
             helper = ast.Name(f"_shapes.{ast.unparse(node.func)}")
             return ast.Call(helper, [self.visit(argument) for argument in node.args], [])
 
         def visit_Compare(self, node: ast.Compare) -> ast.AST:
-            match node:  # the commonest rule of all, which needs no call either
+            match node:  # the commonest rule is inlined too
                 case ast.Compare(
                     ast.Call(ast.Name("rank"), [tensor]), [ast.Eq()], [ast.Constant(0)]
                 ):

@@ -45,9 +45,10 @@ def _texts(layout: ProjectPaths) -> dict[Path, str]:
     modules = layout.modules
     spec = load_spec(layout.spec, modules)
     for op in spec.canonical_ops:
-        for part in (modules.kernels, *[modules.gradients] * bool(op.differentiable)):
-            _require_function(layout.folder_of(part) / f"{op.family}.py", op)
-        if not modules.are_mapkits:  # whose reference is the running package's
+        _require_function(layout.folder_of(modules.kernels) / f"{op.family}.py", op)
+        if op.differentiable:
+            _require_function(layout.folder_of(modules.gradients) / f"{op.family}.py", op)
+        if not modules.are_mapkits:  # mapkit's own reference is imported, and not found by path
             _require_function(layout.folder_of(modules.reference) / f"{op.family}.py", op)
     is_compared = modules.are_mapkits or (layout.spec / COMPARISON).exists()
     comparison = Comparison(layout.spec) if is_compared else None

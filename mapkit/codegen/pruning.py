@@ -20,7 +20,7 @@ class Pruner:
     def call_of(self, op: Op, dtypes: Collection[str], start: int = 0) -> list[int]:
         """The op's first valid call and, if it gives no tensor, the step that best shows its work.
 
-        That is one which gives a tensor of these dtypes, if any does, and then the most elements.
+        The best such step gives a tensor of these dtypes and, among those, the most elements.
         """
         steps = self._steps
         valid = [n for n in range(start, len(steps)) if "error" not in steps[n]]

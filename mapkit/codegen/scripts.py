@@ -134,10 +134,10 @@ class CaseBuilder:
             given[str(keyword.arg)] = _replaced(given.get(str(keyword.arg)), keyword.value)
         op = ops[self.renamed.get(name, name)]
         has_default = {attr.name for attr in op.attrs if not attr.is_required}
-        for stray in sorted(given.keys() - {each.name for each in op.inputs + op.attrs}):
-            raise ValueError(f"{name} has no argument {stray!r}")
-        for missing in sorted(set(parameters) - given.keys() - has_default):
-            raise ValueError(f"{name} needs the argument {missing!r}")
+        if strays := given.keys() - {each.name for each in op.inputs + op.attrs}:
+            raise ValueError(f"{name} has no argument {min(strays)!r}")
+        if missing := set(parameters) - given.keys() - has_default:
+            raise ValueError(f"{name} needs the argument {min(missing)!r}")
         arguments: Json = {}
         known: dict[str, Any] = {}
         for each in op.inputs:

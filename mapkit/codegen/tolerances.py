@@ -26,7 +26,7 @@ def bounded(tensor: Json, relative: float, absolute: float) -> Json:
 
 
 def largest_magnitude(tensor: Json) -> float:
-    """Of the finite elements, or 0 if there are none."""
+    """The largest magnitude among the finite elements, or 0 if there are none."""
     magnitudes = abs(decode_tensor({**tensor, "dtype": _widest(tensor)}))
     return float(magnitudes[np.isfinite(magnitudes)].max(initial=0)) if magnitudes.size else 0.0
 

@@ -57,7 +57,7 @@ def kind_of(case: Json) -> str:
 
 
 def dtypes_of(case: Json) -> set[str]:
-    """The dtypes of its tensors and dtype attrs."""
+    """The dtypes of the case's tensors and dtype attrs."""
     return set(re.findall(r'"dtype": "(\w+)"', json.dumps(case["steps"])))
 
 

@@ -54,7 +54,7 @@ def in_general(message: str) -> str:
 
 
 def broken_interface(error: Exception) -> Failure:
-    """For an error that is raised while the harness reads what the backend returned."""
+    """The failure for an error that is raised while the harness reads what the backend returned."""
     text = f"the backend breaks the interface: {show_error(error)}"
     return Failure("invalid", text + show_origin(error), in_general(text))
 
@@ -165,7 +165,7 @@ def describe_outputs(outputs: list[Any]) -> list[Json]:
 
 
 def describe_step(outputs: list[Any]) -> Json:
-    """The keys of a step that give these outputs."""
+    """The `outputs`, and any `handle_shape`, of a step that gives these outputs."""
     shapes = [getattr(each, "shape", ()) for each in outputs if not is_data(each)]
     step: Json = {"outputs": describe_outputs(outputs)}
     for shape in filter(None, shapes):

@@ -84,7 +84,9 @@ def _results(steps: list[Json], spec: Spec) -> Iterator[tuple[Output, str | None
         for handle in used_by(step):
             if readers:
                 unread.pop(handle, None)
-            elif "handle" in steps[handle.step]["outputs"][handle.position]:  # it changes a table
+            elif (
+                "handle" in steps[handle.step]["outputs"][handle.position]
+            ):  # the step changes a table
                 unread[handle] = _readers(steps[handle.step], spec)[handle.position]
         for position, reader in enumerate(readers):
             if "outputs" in step and "tensor" in step["outputs"][position]:

@@ -68,7 +68,7 @@ def shortened(detail: str) -> str:
 
 
 def _describe(cause: Cause) -> str:
-    """Its smallest case in full, and the names of some others."""
+    """The cause's smallest case in full, and the names of some others."""
     (case, result), *others = cause.failures
     text = f"FAILED {case['name']} ({cause.category}), {shortened(result.detail)}\n"
     if others:
@@ -120,7 +120,7 @@ def as_text(run: Run) -> str:
 
 
 def as_json(run: Run) -> str:
-    """With one case on each line, which keeps the diff between two runs readable."""
+    """One case is on each line, which keeps the diff between two runs readable."""
     summary = {
         "backend": run.backend,
         "version": run.version,

@@ -35,8 +35,9 @@ def select(
 
 def _words(given: Sequence[str], what: str, choices: Collection[str]) -> list[str]:
     words = [word.strip() for word in ",".join(given).split(",")]
-    for word in (word for word in words if word not in choices):
-        raise SelectionError(f"there is no {what} {word!r}: use {', '.join(choices)}")
+    for word in words:
+        if word not in choices:
+            raise SelectionError(f"there is no {what} {word!r}: use {', '.join(choices)}")
     return words
 
 

@@ -36,7 +36,7 @@ def renumbered(argument: Json, number_of: Callable[[int], int]) -> Json:
 
 
 def only(steps: Sequence[Json], numbers: Sequence[int]) -> list[Json]:
-    """These steps alone, renumbered. They must use no output of another."""
+    """The steps with these numbers, renumbered. They must use no output of the other steps."""
     number_of = {old: new for new, old in enumerate(numbers)}.__getitem__
 
     def moved(step: Json) -> Json:
@@ -97,7 +97,7 @@ def _carried(given: list[Json], start: int, length: int) -> Output | None:
         return renumbered(argument, lambda step: step + turns * length * (step >= start))
 
     if all(each == moved(given[0], turn) for turn, each in enumerate(given)):
-        return None  # it is the same throughout, or an output of its own turn
+        return None  # the argument is the same throughout, or an output of its own turn
     comes_from_before = all(each.step < start for each in references(given[0]))
     is_handed_on = all(each == moved(given[1], turn) for turn, each in enumerate(given[1:]))
     match given[1]:

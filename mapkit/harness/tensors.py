@@ -74,7 +74,7 @@ def decode_tensor(tensor: Json) -> Array:
 
 
 def normalised(tensor: Json) -> Json:
-    """As `encode_tensor` writes it: a file may spell one tensor in many ways, such as 1 and 1.0."""
+    """The tensor as `encode_tensor` writes it, since a file may spell 1.0 as 1, for example."""
     bounds = {"tolerance": tensor["tolerance"]} if "tolerance" in tensor else {}
     return encode_tensor(decode_tensor(tensor)) | bounds
 

@@ -12,7 +12,7 @@ from mapkit.harness.tensors import Json, uses_bfloat16
 
 NOT_TRIED = ("lacks", "unsupported", "left_out")  # the outcomes of a case that showed nothing
 _KNOWN = "a known failure: "
-_MOST_CONTROLS = 3  # one may meet a fault of its own, and each may hang
+_MOST_CONTROLS = 3  # valid cases to try: one may fail for its own reason, but each may hang
 
 
 class Runner(Protocol):
@@ -28,7 +28,7 @@ class WithControls:
     def __init__(self, backend: Runner, every_case: list[Json]) -> None:
         self._backend = backend
         self._controls: dict[str, list[Json]] = {}
-        self._objections: dict[str, Result | None] = {}
+        self._skips: dict[str, Result | None] = {}
         for case in every_case:
             if not expects_an_error(case) and "shapes_of" not in case:
                 self._controls.setdefault(case["name"].partition("/")[0], []).append(case)
@@ -38,14 +38,14 @@ class WithControls:
         ops = {step["op"] for step in case["steps"]}
         unproven = ops - {step["op"] for step in case["steps"] if "error" not in step}
         for op in sorted(unproven & self._controls.keys()) if result.status == "passed" else ():
-            if op not in self._objections:
-                self._objections[op] = self._objection(op)
-            if objection := self._objections[op]:
-                return objection
+            if op not in self._skips:
+                self._skips[op] = self._skip_for(op)
+            if skip := self._skips[op]:
+                return skip
         return result
 
-    def _objection(self, op: str) -> Result | None:
-        """The skip that stands for the op's errors, unless a valid call of it gives a result."""
+    def _skip_for(self, op: str) -> Result | None:
+        """The result for the op's error cases, if no valid call of the op runs; or else None."""
         skips = []
         for case in _plainest(self._controls[op]):
             control = self._backend.run(case)

@@ -128,7 +128,8 @@ def test_every_command_uses_the_checkout_that_it_is_in(checkout, monkeypatch, ca
     assert f"Using the spec in {checkout / 'spec'}" in capsys.readouterr().err
     for path in (checkout / "conformance/cases").glob("Tensor*.json"):
         path.unlink()
-    assert main(["conformance", "--op", "TensorMapSize"]) == 2
+    assert main(["conformance", "--op", "TensorMapSize"]) == 1  # its cases are of another spec
+    assert f"the cases in {checkout / 'conformance/cases'} are out" in capsys.readouterr().err
 
 
 @pytest.mark.slow

@@ -67,7 +67,6 @@ def test_a_package_under_src_and_a_backend_that_compiles(project, monkeypatch):
     Path("src").mkdir()
     Path("own_ops").rename("src/own_ops")
     Path("pyproject.toml").write_text(TABLE.replace("own_ops", "src/own_ops"))
-    Path("spec/common.yaml").write_text("constant_inputs: [ids]")
     Path("src/own_ops/runtime.py").write_text(
         "import own_ops\n"
         "class Runtime:\n"
@@ -78,6 +77,8 @@ def test_a_package_under_src_and_a_backend_that_compiles(project, monkeypatch):
     )
     monkeypatch.chdir(project.parent)
     mapkit("generate", "--check", "--project", project)
+    (project / "spec/common.yaml").write_text("constant_inputs: [ids]")
+    mapkit("generate", "--project", project)
     backend = "--backend", "own_ops.runtime:Runtime", "--kind", "example"
     assert "2 passed, 0 failed" in mapkit("conformance", "--project", project, *backend)
 
@@ -219,7 +220,8 @@ def test_kernels_and_rules_are_hard_to_get_wrong(project):
     Path("spec/more.yaml").write_text(SPEC)
     for folder, text in {"kernels": CODE, "reference": CODE, "gradients": RULES}.items():
         Path("own_ops", folder, "more.py").write_text(text)
-    assert "more.yaml:17: this example gives no gradient case" in mapkit("generate")
+    assert "no gradient case" not in mapkit("generate")
+    assert "Exp/gradient/one" in Path("conformance/cases/Exp.json").read_text()
     assert " 0 failed" in mapkit("conformance")
     python("-c", USE)
     if ruff := shutil.which("ruff"):

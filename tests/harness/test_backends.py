@@ -146,7 +146,7 @@ def test_an_entry_point_names_a_backend(folder, monkeypatch):
         (
             "--backend nothing",
             "no backend 'nothing': use litert, mapkit, reference, tensorflow, tensorflow-graph, "
-            "xla or module:attr",
+            "xla, module:attr or exec:COMMAND",
         ),
         ("--backend absent:Backend", "No module named 'absent'"),
         ("--backend os:sep", "has no method 'supports'"),

@@ -131,8 +131,8 @@ def test_exit_codes_and_closing_line(capsys, monkeypatch):
     monkeypatch.setattr("mapkit.harness.cases.load_cases", functools.cache(load_cases))
     assert main(["conformance", "--op", "SparseSliceGrad"]) == 0
     spec = r"Using the spec in .*/spec\n\n"
-    table = r"Op +passed +failed +skipped\nSparseSliceGrad +(\d\d+) +0 +0\n"
-    marks = r"\nMark +passed +failed +skipped\ncore +\d+ +0 +0\nfix +(\d+) +0 +0\n\n"
+    table = r"Op +passed\nSparseSliceGrad +(\d\d+)\n"
+    marks = r"\nMark +passed\ncore +\d+\nfix +(\d+)\n\n"
     report = re.fullmatch(
         spec + table + marks + r"\1 passed, 0 failed, 0 skipped\n", capsys.readouterr().out
     )

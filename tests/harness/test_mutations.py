@@ -2,14 +2,17 @@
 
 import ast
 import inspect
+import json
 
 import numpy as np
 import pytest
 from loaded import CASES, SPEC
 
 import mapkit as mk
+from mapkit.codegen.scripts import default_arguments
 from mapkit.harness.backends.mapkit import MapkitBackend
 from mapkit.harness.runner import run_case
+from mapkit.harness.scope import map_arguments
 
 each_op = pytest.mark.parametrize("op", SPEC.canonical_ops, ids=lambda op: op.name)
 
@@ -77,3 +80,84 @@ def test_a_wrong_inference_is_caught(op):
             return [mk.TensorSpec([9, 9], x.dtype) if name == op.name else x for x in outputs]
 
     assert is_caught(f"{op.name}/shapes/", Guessing())
+
+
+def narrowed(array):
+    if array.dtype.kind == "c":
+        return array.real.astype(array.dtype)
+    narrower = {"float64": "f4", "int64": "i4", "uint64": "u4"}
+    with np.errstate(over="ignore"):
+        return array.astype(narrower[array.dtype.name]).astype(array.dtype)
+
+
+# The dtype variables of these ops have no data: a list of zeros, an attr alone, a threshold of 0.
+WITHOUT_DATA = {
+    *("EmptyTensorList/element_dtype", "TensorListReserve/element_dtype"),
+    *("TensorMapErase/value_dtype", "SparseAdd/Treal"),
+    *("SparseCross/out_type", "SparseCross/internal_type"),
+}
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int64", "uint64", "complex64", "complex128"])
+def test_a_backend_that_narrows_a_dtype_fails_every_case_of_that_dtype(dtype):
+    """It rounds float64 to float32, cuts an integer to 32 bits, or drops imaginary parts."""
+
+    def narrow(value):
+        return narrowed(value) if isinstance(value, np.ndarray) and value.dtype == dtype else value
+
+    class Narrowing(MapkitBackend):
+        def call(self, op, arguments):
+            given = map_arguments(lambda _, value: narrow(value), arguments)
+            return list(map(narrow, super().call(op, given)))
+
+    names = [
+        f"{op.name}/dtype/{variable}={dtype}"
+        for op in SPEC.canonical_ops
+        for variable, members in op.varied.items()
+        if np.dtype(dtype) in SPEC.dtype_sets[members]
+        and members not in ("index_type", "shape_size")
+        and f"{op.name}/{variable}" not in WITHOUT_DATA
+    ]
+    assert len(names) > 40
+    assert [name for name in names if run_case(CASES[name], Narrowing()) is None] == []
+
+
+@pytest.mark.parametrize("factor", [-5, 1.01])
+@pytest.mark.parametrize(
+    "op", [op for op in SPEC.canonical_ops if op.differentiable], ids=lambda op: op.name
+)
+def test_a_scaled_gradient_is_caught(op, factor):
+    class Scaling(MapkitBackend):
+        def embedding_gradient(self, program, sources, weights):
+            return super().embedding_gradient(program, sources, [x * factor for x in weights])
+
+    assert is_caught(f"{op.name}/gradient/", Scaling())
+
+
+def test_the_wrappers_have_the_defaults_that_the_cases_state():
+    for case in (case for name, case in CASES.items() if "/example/" in name):
+        for step in case["steps"]:
+            op = SPEC.ops[step["op"]]
+            assert {attr.name for attr in op.attrs} <= step["arguments"].keys()
+        defaults = [default_arguments(SPEC.ops[step["op"]]) for step in case["steps"]]
+        steps = [
+            {**step, "arguments": {k: x for k, x in step["arguments"].items() if x != own.get(k)}}
+            for step, own in zip(case["steps"], defaults, strict=True)
+        ]
+        if steps != case["steps"]:
+            assert run_case({**case, "steps": steps}, MapkitBackend()) is None, case["name"]
+
+
+@pytest.mark.parametrize(
+    "op", [op for op in SPEC.canonical_ops if op.tolerance], ids=lambda op: op.name
+)
+def test_mapkit_needs_no_tolerance_for_the_examples(op):
+    """The tolerance is for other runtimes. mapkit rounds as the reference does."""
+
+    def exact(part):
+        return {key: value for key, value in part.items() if key != "tolerance"}
+
+    cases = [case for name, case in CASES.items() if name.startswith(f"{op.name}/example/")]
+    assert "tolerance" in json.dumps(cases)
+    for case in json.loads(json.dumps(cases), object_hook=exact):
+        assert run_case(case, MapkitBackend()) is None, case["name"]

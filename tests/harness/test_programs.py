@@ -109,7 +109,7 @@ def test_payloads_are_inputs_and_sizes_are_constants():
     [program] = programs_of("TensorListPushBack/dtype/element_dtype=int8")
     made, pushed, stacked = program.steps
     assert (made.arguments["tensor"], pushed.arguments["tensor"]) == (Input(0), Input(1))
-    assert [each.tolist() for each in program.inputs] == [[[1, 0]], [3, 4]]
+    assert [each.tolist() for each in program.inputs] == [[[31, 0]], [93, 124]]
     assert stacked.arguments["element_shape"].tolist() == [2]
     assert program.outputs == (Output(2, 0),)
 
@@ -328,7 +328,7 @@ def test_reports_group_by_cause_and_keep_a_backends_text_as_text(capsys):
     assert [each["class"] for each in cells[:9]] == [
         "skipped",
         *["passed"] * 3,
-        *["failed"] * 4,
+        *["refused"] * 4,
         "passed",
     ]
     panels = [f"#{each['id']}" for tag, each in page.tags if tag == "section"]
@@ -373,3 +373,65 @@ def test_the_compiling_backend_of_the_docs(tmp_path, capsys):
     (tmp_path / "buffers.py").write_text(code)
     assert main(re.search(r"mapkit (conformance [^#\n]*)", part)[1].replace("'", "").split()) == 1
     assert f"`{capsys.readouterr().out.splitlines()[-1]}`" in part
+
+
+def test_a_model_reads_only_its_last_results():
+    [program] = programs_of("SparseSegmentMean/model/feature_of_ids")
+    assert program.outputs == (Output(1, 0),)
+
+
+def test_an_output_that_a_runtime_lacks_is_no_pass_and_hides_no_fault():
+    def lacking(shift):
+        def call(op, arguments):
+            outputs = MapkitBackend().call(op, arguments)
+            return [outputs[0] + shift, None] if op == "TensorListConcat" else outputs
+
+        return Compiling(call)
+
+    case = CASES["TensorListConcat/dtype/element_dtype=float32"]
+    with pytest.raises(Unsupported, match="lacks the second output of TensorListConcat"):
+        run_case(case, lacking(0))
+    assert run_case(case, lacking(1)).cause == "TensorListConcat gives other values"
+
+
+def test_errors_that_share_their_first_line_have_their_own_causes():
+    def refusing(op, arguments):
+        reason = "no rule" if op == "SparseSlice" else "a rank is dynamic"
+        raise RuntimeError(f"Exception from core.cpp:112:\n{'-' * 300}\n{reason} at {id(op):#x}")
+
+    names = ["SparseSlice/dtype/T=int8", "SparseReorder/dtype/T=int8", "SparseSplit/dtype/T=int8"]
+    results = [
+        (CASES[x], Result("failed", *run_case(CASES[x], Compiling(refusing)))) for x in names
+    ]
+    found = [(cause.ops, cause.text.rpartition("- ")[2]) for cause in causes_of(results)]
+    assert found == [
+        (["SparseReorder", "SparseSplit"], "a rank is dynamic at *"),
+        (["SparseSlice"], "no rule at *"),
+    ]
+
+
+def test_reports_tell_wrong_values_from_refusals_and_from_cases_not_run(tmp_path, capsys):
+    (tmp_path / "mixed.py").write_text(
+        "from careless import Careless\n"
+        "class Mixed(Careless):\n"
+        "    def call(self, op, arguments):\n"
+        "        return [x + (x.dtype == 'int16') for x in super().call(op, arguments)]\n"
+    )
+    options = ["--backend", "mixed:Mixed", "--errors", "skip", "--html", "out.html"]
+    options += ["--case", "SparseSliceGrad/dtype/*int*", "--case", "SparseSliceGrad/*/same_ndims"]
+    report(*options, "--junit", "out.xml")
+    counts = {"passed": 2, "wrong result": 1, "refusal": 4, "unsupported": 1, "not run": 1}
+    summary = json.loads(Path("out.json").read_text())
+    assert summary["categories"] == counts
+    assert [(x["category"], len(x["cases"])) for x in summary["causes"]] == [
+        ("wrong result", 1),
+        ("refusal", 4),
+    ]
+    text = capsys.readouterr().out
+    assert re.search(rf"Op +{' +'.join(counts)}\nSparseSliceGrad +2 +1 +4 +1 +1\n", text)
+    assert re.search(r"Wrong result: .*\n +1  SparseSliceGrad gives other values\n", text)
+    assert re.search(r"Refusal: .*\n +4  RuntimeError: <b>'no' \*</b>\n +in SparseSliceGrad", text)
+    page = Page(Path("out.html").read_text("utf-8"))
+    styles = {each["class"] for tag, each in page.tags if tag == "a" and "class" in each}
+    assert styles == {"passed", "wrong", "refused", "skipped", "unrun"}
+    assert Path("out.xml").read_text().count('type="refusal"') == 4

@@ -179,8 +179,9 @@ def tensor_list_concat(
     handle: List, element_dtype: DType, asked: PartialShape, leading_dims: Iterable[int] = ()
 ) -> tuple[Array, Array]:
     found = dict(sorted((index, element.shape) for index, element in handle.elements.items()))
-    for index in (index for index, shape in found.items() if shape == ()):
-        raise Violation("no_scalar_element", index)
+    for index, shape in found.items():
+        if shape == ():
+            raise Violation("no_scalar_element", index)
     tail = _merged(None, map(shapes.tail, [handle.element_shape, asked, *found.values()]))
     if tail is None or None in tail:
         if len(handle) == 0:

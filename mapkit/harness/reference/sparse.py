@@ -7,7 +7,7 @@ from mapkit._base.violations import Violation
 
 
 def checked_rows(indices: Array, shape: Array, *more: object) -> list[list[int]]:
-    """The indices as lists, all inside the shape. `more` is for the violation."""
+    """The indices as lists, all inside the shape. `more` is added to a violation's values."""
     rows: list[list[int]] = indices.tolist()
     for row, index in enumerate(rows):
         if not is_inside(index, shape):

@@ -31,10 +31,12 @@ def _combine(
 
 def _spread(power: float, grad: Array, indices: Array, segment_ids: Array, count: Array) -> Array:
     ids = segment_ids.tolist()
-    for segment in (each for each in ids if each not in range(len(grad))):
-        raise Violation("ids_in_range", segment)
-    for row in (each for each in indices.tolist() if each not in range(count)):
-        raise Violation("indices_in_range", row, count)
+    for segment in ids:
+        if segment not in range(len(grad)):
+            raise Violation("ids_in_range", segment)
+    for row in indices.tolist():
+        if row not in range(count):
+            raise Violation("indices_in_range", row, count)
     result = np.zeros((int(count), *grad.shape[1:]), grad.dtype)
     for row, *place in np.ndindex(result.shape):
         users = segment_ids[indices == row].tolist()

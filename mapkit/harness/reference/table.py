@@ -50,7 +50,7 @@ class Table:
     dtype = dtypes.resource
 
     def note_lookups(self, keys: list[Row]) -> None:
-        """Only an embedding counts them."""
+        """Do nothing. An embedding overrides this to count its lookups."""
 
     def store(self, pairs: list[tuple[Row, Row]]) -> None:
         self.entries.update((by_value(key), (key, value)) for key, value in pairs)

@@ -26,7 +26,7 @@ def lookup_table_accumulate(
     table: Table, keys: Array, deltas: Array, initial_value: Array, excludes_lowest: bool
 ) -> None:
     def add(value: Any, delta: Any) -> Any:
-        """Python's integers are exact, and its floats have 64 bits."""
+        """The sum as a Python number, so that integers are exact and floats have 64 bits."""
         if deltas.dtype.kind in "iu":
             limits = np.iinfo(deltas.dtype)
             lowest = limits.min + 1 if excludes_lowest and limits.min < 0 else limits.min
@@ -108,7 +108,8 @@ def vocabulary_append(table: Table, keys: Array) -> Array:
 
 def vocabulary_keys(table: Table, ids: Array, key_dtype: DType) -> Array:
     keys = [key for key, _ in table.entries.values()]
-    for outside in (each for each in ids.flat if not 0 <= each < len(keys)):
-        raise Violation("id_in_range", outside, len(keys))
+    for outside in ids.flat:
+        if not 0 <= outside < len(keys):
+            raise Violation("id_in_range", outside, len(keys))
     found: Array = array_of([keys[each] for each in ids.flat], key_dtype, ids.shape)
     return found

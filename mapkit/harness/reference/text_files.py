@@ -30,13 +30,14 @@ _PACKINGS: dict[str, tuple[bytes, Callable[[bytes], bytes]]] = {
 
 
 def read_lines(path: bytes, encoding: bytes, is_lenient: bool) -> dict[int, bytes]:
-    """By their numbers, from 1. If `is_lenient`, lines that end in CR may have an LF after them."""
+    """The lines by number, from 1. If `is_lenient`, a line that ends in CR may end in CR LF."""
     content = _decode(path, read_bytes(path), encoding)
     body = content.removesuffix(b"\n") if is_lenient else content
     texts = body.split(b"\n") if b"\n" in body else body.removesuffix(b"\r").split(b"\r")
     lines = dict(enumerate(texts if content else [], 1))
-    for number in (number for number, line in lines.items() if len(line) > LONGEST_LINE):
-        raise Violation("line_fits", path, number, LONGEST_LINE)
+    for number, line in lines.items():
+        if len(line) > LONGEST_LINE:
+            raise Violation("line_fits", path, number, LONGEST_LINE)
     return lines
 
 

@@ -179,7 +179,7 @@ def _binary_rows(path: bytes, dim: int, limit: int, encoding: bytes) -> tuple[in
 
 
 def _text_rows(path: bytes, dim: int, limit: int, encoding: bytes) -> tuple[int | None, _Rows]:
-    """Also gives the number of words that a header states."""
+    """The number of words that a header states, if there is one, and the rows."""
     lines = {n: line.rstrip(b" \t\r") for n, line in read_lines(path, encoding, True).items()}
     sample = [line for n, line in lines.items() if line and n <= 100]
     rest = [(n, line) for n, line in lines.items() if line]
