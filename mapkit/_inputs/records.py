@@ -1,5 +1,6 @@
 """Reads keys and values that have several parts: vectors, and keys of several columns."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,11 @@ def is_scalar(value: Any) -> bool:
     return not hasattr(value, "__len__") or getattr(value, "ndim", None) == 0
 
 
+def are_rows(items: Iterable[Any]) -> bool:
+    """Whether every item is a sequence or a null."""
+    return all(python.is_null(item) or not is_scalar(item) for item in items)
+
+
 def holds_records(items: Any, rows: Rows, width: int) -> bool:
     """Whether each item of a list column is a whole key, and not one of its `width` parts."""
     if isinstance(items, Fields):
@@ -64,7 +70,7 @@ def as_vectors(value: Any, width: int, purpose: Purpose) -> Any:
             python.null_classes(kinds)
         ):
             return value
-        if not all(python.is_null(row) or not is_scalar(row) for row in value):
+        if not are_rows(value):
             return value
     elif not is_lists(value):
         return value

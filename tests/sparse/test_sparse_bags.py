@@ -226,3 +226,14 @@ def test_sqrtn_with_extreme_weights(weight):
 def test_a_dense_term_is_never_rounded():
     with pytest.raises(mk.errors.InvalidArgumentError, match="one dtype"):
         mk.sparse.add(mk.sparse.from_dense([[1.0, 0]]), np.array([[0, 16777217.0]]))
+
+
+def test_scipys_matrices_are_refused_inside_a_list_too():
+    scipy = pytest.importorskip("scipy.sparse")
+    matrix = scipy.csr_array([[0, 5], [7, 0]])
+    with pytest.raises(InvalidArgumentError, match="from_scipy"):
+        mk.ragged([matrix[0], matrix[1]])
+    words = mk.lookup.Vocabulary(mk.int64)
+    with pytest.raises(InvalidArgumentError):
+        words.add([matrix, matrix])
+    assert len(words) == 0

@@ -13,7 +13,7 @@ from mapkit._inputs.libraries.base import Library
 from mapkit._native.arrow import Source
 
 # The file for the classes of each top-level package.
-_FILES = {name: name for name in ("numpy", "pandas", "polars", "tensorflow", "torch")}
+_FILES = {name: name for name in ("numpy", "pandas", "polars", "scipy", "tensorflow", "torch")}
 _FILES["pyarrow"] = "arrow"
 
 

@@ -16,6 +16,7 @@ from mapkit._base.releases import require_release_of
 from mapkit._base.times import is_time, name_of, time_dtype, zone_of
 from mapkit._inputs.casting import stays_exact
 from mapkit._inputs.column import Column, Fields, Rows, UnevenRows, if_any
+from mapkit._inputs.libraries import library_of
 from mapkit._inputs.libraries.base import Library
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.times import TIME_CLASSES, find_nat, read_times, to_python
@@ -29,7 +30,7 @@ _NUMBERS = (int, float, complex, np.number, np.bool)
 _PYTHON_NUMBERS = {int, float, bool, complex}
 _NULLS = ("NoneType", "NAType", "NaTType", "MaskedConstant")  # by name, so pandas is not imported
 # NumPy would lose the nulls of these libraries' arrays, or cannot read them all.
-_READ_APART = ("pandas", "polars", "pyarrow", "tensorflow", "torch")
+_READ_APART = ("pandas", "polars", "pyarrow", "scipy", "tensorflow", "torch")
 
 
 class HoldsTensors(Exception):
@@ -130,7 +131,8 @@ def _as_row(row: Any) -> Any:
         return None
     if isinstance(row, str | bytes | Mapping) or not isinstance(row, Iterable):
         raise TypeError(f"a row must be a sequence, not {type(row).__name__}")
-    return list(row) if isinstance(row, Sequence) or _is_plain_iterable(row) else row
+    is_plain = isinstance(row, Sequence) or (_is_plain_iterable(row) and library_of(row) is LIBRARY)
+    return list(row) if is_plain else row
 
 
 def _as_list(row: Any) -> Any:
@@ -258,8 +260,6 @@ def _is_python_number(value: object) -> bool:
 
 
 def _is_plain_iterable(value: object) -> bool:
-    if hasattr(value, "tocoo"):  # a loop would give its gaps as zeros
-        raise TypeError("it is SciPy's sparse matrix; convert it with mk.SparseTensor.from_scipy")
     is_known = isinstance(value, Sequence | Mapping) or hasattr(value, "__array__")
     is_arrow = hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__")
     return isinstance(value, Iterable) and not (is_known or is_arrow)
