@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import builtins
+import cmath
+import contextlib
 import functools
 import math
 import operator
@@ -19,13 +21,22 @@ from mapkit._base.dtypes import Array, DType
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.releases import require_release
 from mapkit._inputs.convert import TensorLike, as_operand, constant, convert
-from mapkit._inputs.sparse_rows import SparseHolder
+from mapkit._inputs.sparse_rows import SparseHolder, entry_order
 from mapkit._kernels.sparse_entries import are_few
 from mapkit._native.recorder import is_recorded, recording
+from mapkit._native.sparse.entries import first_fault
 from mapkit._native.tensor import Tensor, adopt, retain
 from mapkit._tensor.inference import TensorSpec, infer, is_inferring
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
-from mapkit.sparse._elementwise import Parts, cast_values, minus, plus, times
+from mapkit.sparse._elementwise import (
+    Parts,
+    cast_values,
+    coalesced,
+    minus,
+    plus,
+    sums_survive_cast,
+    times,
+)
 
 VECTOR = TensorSpec([None], dtypes.int64)
 
@@ -39,6 +50,10 @@ class SparseTensor(SparseHolder):
     with steps of 1 only. `sp @ dense` and `dense @ sp` are matrix products, and `sp * scalar` and
     `sp / scalar` scale the values. `+`, `-` and `*` of two sparse tensors of one shape are
     elementwise, and stay sparse.
+
+    Repeats stand for their sum. Scaling keeps the entries and their order, unless scaling each
+    repeat could give another sum, as with bools or an infinite scalar. Then a tensor that has
+    repeats is sorted, and they are summed first.
 
     Parameters
     ----------
@@ -279,15 +294,44 @@ class SparseTensor(SparseHolder):
     def __mul__(self, other: Any) -> Self:
         if isinstance(other, SparseTensor):
             return self._combine(times, "*", other)
-        return self.with_values(self._values * _as_scalar(other))
+        return self._scale(operator.mul, _as_scalar(other))
 
     __rmul__ = __mul__
 
     def __truediv__(self, scalar: Any) -> Self:
-        return self.with_values(self._values / _as_scalar(scalar))
+        return self._scale(operator.truediv, _as_scalar(scalar))
 
     def __neg__(self) -> Self:
         return self.with_values(-self._values)
+
+    def _scale(self, function: Callable[[Tensor, Any], Tensor], scalar: Any) -> Self:
+        """Multiply or divide by a scalar. Repeats are summed first where that could matter."""
+        if is_inferring():
+            return self.with_values(function(self._values, scalar))
+        with (
+            contextlib.suppress(FloatingPointError),
+            np.errstate(over="raise", divide="raise", invalid="raise"),
+        ):
+            values = function(self._values, scalar)
+            flags_overflow = not dtypes.is_bfloat16(values.dtype)
+            is_finite = flags_overflow and cmath.isfinite(_number_in(scalar))
+            if is_finite and sums_survive_cast(self._values, values.dtype):
+                return self.with_values(values)
+        sp = self._sum_repeats()
+        return sp.with_values(function(sp._values, scalar))
+
+    @functools.cached_property
+    def _has_repeats(self) -> bool:
+        if (order := entry_order(self)) is None:
+            return False
+        indices = self._indices._array.take(order, axis=0)
+        return first_fault(indices, self._dense_shape._array, True) >= 0
+
+    def _sum_repeats(self) -> Self:
+        """A tensor with one entry at each index. If there are no repeats, the order is kept."""
+        if not self._has_repeats:
+            return self
+        return self._from_coalesced(coalesced(Parts(*parts_of(self))))
 
     def _combine(
         self, function: Callable[[Parts, Parts, DType], Parts], symbol: str, other: object
@@ -400,6 +444,8 @@ def _factors(sp: SparseTensor, other: Any, sparse_is_left: bool) -> tuple[Sparse
     dtype = sp.dtype
     if is_mixed:
         dtype = np.result_type(dtypes.storage_dtype(sp.dtype), dtypes.storage_dtype(dense.dtype))
+        if not (is_inferring() or sp._is_abstract or sums_survive_cast(sp.values, dtype)):
+            sp = sp._sum_repeats()
     is_reshaped = len(dense.shape or ()) == 1 and not isinstance(other, Tensor)  # which copies it
     if dense.dtype != dtype or is_reshaped or _is_copied_by_tape(sp, other):
         sp, dense = _trimmed(sp, dense, *((1, 0) if sparse_is_left else (0, -1)))
@@ -487,6 +533,10 @@ def _as_scalar(value: Any) -> Any:
     return value
 
 
+def _number_in(scalar: Any) -> Any:
+    return (scalar._array if isinstance(scalar, Tensor) else np.asarray(scalar)).item()
+
+
 def _private_copy(value: TensorLike, dtype: DType | None, name: str) -> Tensor:
     """Convert `value` to a tensor that shares no memory with the caller, or to a spec."""
     tensor = convert(value, dtype, name)
@@ -502,6 +552,14 @@ def _too_large(shape: tuple[int, ...]) -> ResourceExhaustedError:
 def is_sparse(value: object) -> bool:
     """Whether it is a sparse tensor of any library. `check_sparse` refuses all but mapkit's."""
     return hasattr(value, "dense_shape") or hasattr(value, "tocoo")
+
+
+def as_ids(sp: SparseTensor) -> SparseTensor:
+    """The tensor, with int64 values if it has no entries: an empty list defaults to floats."""
+    check_sparse(sp)
+    if sp.values.shape == (0,) and dtypes.kind_of(sp.dtype) == "f":
+        return sp.with_values(np.zeros(0, np.int64))
+    return sp
 
 
 def check_sparse(sp: object) -> None:

@@ -13,7 +13,7 @@ from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._inputs.convert import TensorLike, as_integers
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged
-from mapkit.sparse._coo import SparseTensor, is_sparse, parts_of
+from mapkit.sparse._coo import SparseTensor, as_ids, is_sparse, parts_of
 
 _DEFAULT_HASH_KEY = 0xDECAFCAFFE  # TensorFlow's
 
@@ -109,7 +109,7 @@ def _features(inputs: Any) -> tuple[list[Any], list[Any], list[Any], list[Any]]:
     sparse, dense = [], []
     for each in inputs:
         if is_sparse(each):
-            sparse.append(parts_of(each))
+            sparse.append(parts_of(as_ids(each)))
         elif is_ragged(each):
             sparse.append(_parts_of_rows(as_ragged(each, "inputs", Purpose.OP)))
         else:

@@ -38,6 +38,19 @@ def coalesced(sp: Parts) -> Parts:
     return Parts(sums[0], cast_values(sums[1], dtype), sp.shape)
 
 
+def sums_survive_cast(values: Tensor, dtype: DType) -> bool:
+    """Whether repeats are sure to have the same sum in `dtype` as in their own, up to rounding.
+
+    Bools are or-ed, integers may wrap, and floats of 16 bits overflow early.
+    """
+    if values.dtype == dtype or not values.size:
+        return True
+    array = values._array
+    if array.dtype.kind in "iu":
+        return array.size * max(int(array.max()), -int(array.min())) <= np.iinfo(array.dtype).max
+    return array.dtype.kind != "b" and not dtypes.is_half(values.dtype)
+
+
 def _in_dtype(sp: Parts, dtype: DType) -> Parts:
     if sp.values.dtype == dtype:
         return sp

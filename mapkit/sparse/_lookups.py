@@ -24,7 +24,7 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._shapes import UNKNOWN
 from mapkit._tensor.inference import infer, is_inferring
 from mapkit.errors import InvalidArgumentError
-from mapkit.sparse._coo import SparseTensor, check_sparse
+from mapkit.sparse._coo import SparseTensor, as_ids, check_sparse
 from mapkit.sparse._masks import checked_ids
 from mapkit.sparse._sums import segment_mean, segment_sqrt_n, segment_sum
 
@@ -180,12 +180,12 @@ def _read(
         )
     if max_norm is not None and not attrs.read_float(max_norm, "max_norm") >= 0:
         raise InvalidArgumentError(f"max_norm must be at least 0, got {max_norm}")
-    shards, ids = _shards(params), _as_sparse(ids, dtypes.int64)
+    shards, ids = _shards(params), as_ids(_as_sparse(ids))
     if ids.shape == () or not shapes.is_integer(ids.dtype):
         raise InvalidArgumentError(f"Expected integer ids of rank 1 or more, got {ids}")
     if weights is None:
         return shards, ids, None, combiner
-    weights = _as_sparse(weights, shards[0].dtype)
+    weights = _as_sparse(weights)
     if dtypes.kind_of(weights.dtype) not in "biuf":
         raise InvalidArgumentError(f"The weights must be real numbers, not {weights.dtype}")
     return shards, ids, paired_values(weights, ids, "The weights' tensor"), combiner
@@ -208,7 +208,7 @@ def _shards(params: Any) -> list[Tensor]:
     return shards
 
 
-def _as_sparse(given: Any, dtype_if_empty: dtypes.DType) -> SparseTensor:
+def _as_sparse(given: Any) -> SparseTensor:
     if not isinstance(given, Ragged):
         check_sparse(given)
         sp: SparseTensor = given
@@ -221,7 +221,7 @@ def _as_sparse(given: Any, dtype_if_empty: dtypes.DType) -> SparseTensor:
     lengths = np.diff(splits)
     rows = np.repeat(np.arange(len(lengths)), lengths)
     indices = adopt(np.stack([rows, np.arange(len(rows)) - splits[rows]], axis=1))
-    values = values if len(values) else np.zeros(0, dtypes.storage_dtype(dtype_if_empty))
+    values = values if len(values) else np.zeros(0)
     return SparseTensor(indices, values, [len(lengths), lengths.max(initial=0)])
 
 

@@ -14,7 +14,7 @@ from mapkit._native.tensor import Tensor, adopt
 from mapkit._shapes import UNKNOWN
 from mapkit._tensor.inference import infer, is_inferring
 from mapkit.errors import InvalidArgumentError
-from mapkit.sparse._coo import SparseTensor, parts_of
+from mapkit.sparse._coo import SparseTensor, as_ids, parts_of
 
 
 @translates_memory_errors
@@ -99,7 +99,7 @@ def to_indicator(sp_input: SparseTensor, vocab_size: int, name: str | None = Non
     >>> mk.sparse.to_indicator(ids, 3).numpy().tolist()
     [[True, False, True], [False, True, False]]
     """
-    indices, ids, _ = parts_of(sp_input)
+    indices, ids, _ = parts_of(as_ids(sp_input))
     shape, count = sp_input.shape, attrs.read_int(vocab_size, "vocab_size")
     if shape == () or not shapes.is_integer(ids.dtype):
         raise InvalidArgumentError(f"Expected integer ids of rank 1 or more, got {sp_input}")

@@ -238,3 +238,60 @@ def test_indices_that_another_thread_overwrites():
         for call in calls * 15:
             with contextlib.suppress(OpError):
                 assert 0 <= call().numpy().sum() <= 2 * count
+
+
+@each("function", [operator.mul, operator.truediv])
+@each("scalar", [2, 0.5, 0, np.inf, np.int64(2), np.float64(2), mk.constant(np.inf)])
+@each(
+    "values",
+    [
+        np.array([True, False, True]),
+        np.int8([100, 1, 100]),
+        np.int64([2, 1, -1]),
+        np.float16([40_000, 1, -39_008]),
+        np.float32([2, 1, -1]),
+        np.float32([3e38, 1, -3e38]),
+        np.array([3e38, 1, -3e38], ml_dtypes.bfloat16),
+    ],
+)
+def test_scaling_treats_repeats_as_their_sum(function, scalar, values):
+    sp = mk.SparseTensor([[1], [0], [1]], values, [2])
+    with np.errstate(all="ignore"):
+        found, expected = function(sp, scalar).to_dense(), function(sp.to_dense(), scalar)
+        assert found.dtype == expected.dtype
+        assert_array_equal(found.numpy().astype(float), expected.numpy().astype(float))
+
+
+def test_scaling_keeps_the_entries_where_it_can():
+    repeated = mk.SparseTensor([[1], [0], [1]], [2, 4, 6], [2])
+    assert (repeated * 2).values.numpy().tolist() == [4, 8, 12]
+    assert (repeated / 2 * 3).values.numpy().tolist() == [3, 6, 9]
+    unsorted = mk.SparseTensor([[1], [0]], [True, False], [2])
+    assert (unsorted * 2).values.numpy().tolist() == [2, 0]
+
+
+def test_gradients_flow_through_summed_repeats():
+    sp = mk.SparseTensor([[1], [0], [1]], np.float16([2, 4, 6]), [2])
+    scale = mk.constant(3.0)
+    with mk.GradientTape() as tape:
+        tape.watch([sp.values, scale])
+        total = np.sum((sp * scale).to_dense())
+    of_values, of_scale = tape.gradient(total, [sp.values, scale])
+    assert of_values.numpy().tolist() == [3, 3, 3] and of_scale.item() == 12
+
+
+@each("values, product", [([True, True], 2), (np.int8([100, 100]), -112)])
+def test_a_product_sums_repeats_before_it_promotes_them(values, product):
+    sp = mk.SparseTensor([[0, 0], [0, 0]], values, [1, 1])
+    assert (sp @ np.array([2])).item() == (np.array([2]) @ sp).item() == product
+
+
+def test_a_batch_of_no_ids_needs_no_dtype():
+    ids = mk.SparseTensor([], [], [2, 3])
+    assert sparse.to_indicator(ids, 1).numpy().tolist() == [[False], [False]]
+    assert sparse.embedding_lookup_sparse([[7.0]], ids, ids).numpy().tolist() == [[0], [0]]
+    pooled = sparse.safe_embedding_lookup_sparse([[7.0]], ids, default_id=0)
+    assert pooled.numpy().tolist() == [[7], [7]]
+    for cross in (sparse.cross, sparse.cross_hashed):
+        for empty in (ids, mk.ragged([[], []])):
+            assert cross([empty, [[1], [2]]]).shape == (2, 0)
