@@ -46,6 +46,10 @@ def load_keras(
     It needs neither TensorFlow nor Keras, runs no code from the file, and opens no other file that
     it names. Only the weights of an adapted tf_idf layer need h5py.
 
+    A FeatureSpace gives the layers of its `preprocessors` and `crossers`, under names such as "a"
+    and "a_X_b". They give ids, without the space's one-hot encoding. A cross takes the ids of its
+    features, not their raw values: `layers["a_X_b"]((layers["a"](a), layers["b"](b)))`.
+
     Parameters
     ----------
     path : str, bytes or path-like
@@ -207,7 +211,10 @@ class _Loader:
     def load(self, found: Found, overrides: Mapping[str, Any]) -> Layer:
         cls, config = _CLASSES[found.kind], read_config({**found.config, **overrides})
         if not issubclass(cls, IndexLookup):
-            return cls.from_config(config)
+            layer = cls.from_config(config)
+            if isinstance(layer, HashedCrossing):
+                layer._takes_ids = found.takes_ids
+            return layer
         self._allow_ids(config.get("num_oov_indices", 1))
         vocabulary = config.get("vocabulary")
         if vocabulary is not None and "vocabulary" not in overrides:
@@ -215,6 +222,11 @@ class _Loader:
                 raise InvalidArgumentError(
                     f"its vocabulary is the file {vocabulary!r:.200}, which the model does not "
                     "hold; give that path as 'vocabulary'"
+                )
+            if issubclass(cls, StringIndex) and any(map(_ends_in_nul, vocabulary)):
+                raise InvalidArgumentError(
+                    "a token ends in a NUL, which Keras drops from a list but keeps in a tensor; "
+                    "give the tokens as 'vocabulary', without those NULs if Keras got a list"
                 )
             if issubclass(cls, StringIndex) and config.get("encoding", "utf-8") != "utf-8":
                 # This list was the layer's argument, so its strings went in as UTF-8.
@@ -246,6 +258,10 @@ class _Loader:
         if tokens:
             layer._adopt(constant(tokens, layer._token_dtype), weights, len(lines))
         return layer
+
+
+def _ends_in_nul(token: Any) -> bool:
+    return isinstance(token, str | bytes) and token[-1:] in ("\0", b"\0")
 
 
 def _lines_of(content: bytes, layer: IndexLookup, stated: Any) -> list[str]:

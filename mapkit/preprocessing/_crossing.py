@@ -16,6 +16,7 @@ from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import unwrap
 from mapkit._inputs.reading import fields_of, opened, require_aligned
 from mapkit._native.tensor import Tensor, adopt, from_strings
+from mapkit._saving.state import State
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.errors import InvalidArgumentError
 from mapkit.preprocessing._encoding import Encoding, read_result_dtype
@@ -60,6 +61,7 @@ class HashedCrossing(Layer, kind="HashedCrossing"):
 
     _settings = ("num_bins", "output_mode", "sparse", "dtype")
     _modes = ("int", "one_hot")
+    _takes_ids = False  # `load_keras` sets it on a FeatureSpace's cross
 
     def __init__(
         self,
@@ -117,6 +119,12 @@ class HashedCrossing(Layer, kind="HashedCrossing"):
             )
         require_aligned(*features)
         columns = [_read_feature(each, f"inputs[{n}]") for n, each in enumerate(features)]
+        if self._takes_ids and any(each.data.dtype is dtypes.string for each in columns):
+            raise InvalidArgumentError(
+                f"{self.name!r:.200} is a FeatureSpace's cross, which takes its features' ids, not "
+                "their raw values. Call each feature's layer first, as in "
+                "layers['a_X_b']((layers['a'](a), layers['b'](b)))"
+            )
         shape = columns[0].data.shape
         if is_inferring():
             return TensorSpec(shape, dtypes.int64)
@@ -128,6 +136,16 @@ class HashedCrossing(Layer, kind="HashedCrossing"):
             )
         crossed = sparse_ops.cross_hashed([_as_matrix(each) for each in columns], self.num_bins)
         return crossed.values._array.reshape(shape)
+
+    def _state(self) -> State:
+        state = super()._state()
+        if self._takes_ids:
+            state.settings["takes_ids"] = True
+        return state
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._takes_ids = bool(state.settings.get("takes_ids"))
 
 
 def _read_feature(feature: Any, name: str) -> Column:

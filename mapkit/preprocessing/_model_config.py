@@ -27,6 +27,7 @@ class Found(NamedTuple):
     owners: tuple[str, ...]  # the names of the models and layers around it, outermost first
     folder: str  # with a slash at the end; unless `is_placed`, one that its own is somewhere in
     is_placed: bool
+    takes_ids: bool = False  # whether it is a FeatureSpace's cross
 
     @property
     def name(self) -> str:
@@ -75,13 +76,14 @@ def _walk(
         return
     owners = (*owners, str(config.get("name", kind)))
     children: Iterable[tuple[Any, str | None]]
+    crosses = []
     if is_of_keras and kind == "FeatureSpace":
         features = [
             _named(each["config"]["preprocessor"], name)
             for name, each in dict(config["features"]).items()
         ]
-        crosses = [(_as_crossing(each["config"]), None) for each in config.get("crosses") or ()]
-        children = [*_in_folders(features, "preprocessors"), *crosses]
+        crosses = [_crossing_config(each["config"]) for each in config.get("crosses") or ()]
+        children = _in_folders(features, "preprocessors")
     elif (is_of_keras and kind in _MODELS) or {"layers", "input_layers"} <= config.keys():
         children = _in_folders(config["layers"], "layers")
     else:
@@ -91,6 +93,8 @@ def _walk(
             yield from _walk(child, kinds, owners, f"{folder}{place}/", True)
         else:
             yield from _walk(child, kinds, owners, folder, False)
+    for cross in crosses:
+        yield Found("HashedCrossing", cross, owners, folder, is_placed=False, takes_ids=True)
 
 
 def _in_folders(entries: Iterable[Any], container: str) -> Iterator[tuple[Any, str]]:
@@ -120,9 +124,8 @@ def _named(entry: Any, name: str) -> Any:
     return entry | {"config": entry["config"] | {"name": name}} if _is_serialized(entry) else entry
 
 
-def _as_crossing(cross: dict[str, Any]) -> dict[str, Any]:
-    """The layer that a FeatureSpace makes for a cross, which its config leaves out."""
+def _crossing_config(cross: dict[str, Any]) -> dict[str, Any]:
+    """The config of the layer that a FeatureSpace makes for a cross. Keras does not save it."""
     names = cross["feature_names"]
     names = names["config"]["value"] if isinstance(names, dict) else names
-    config = {"name": "_X_".join(names), "num_bins": cross["crossing_dim"]}
-    return {"class_name": "HashedCrossing", "config": config}
+    return {"name": "_X_".join(names), "num_bins": cross["crossing_dim"]}

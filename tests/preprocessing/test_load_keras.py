@@ -186,3 +186,27 @@ def test_lists_of_lists_are_rows_whatever_their_lengths():
     layer = mk.preprocessing.StringLookup(vocabulary=["a", "b"], output_mode="multi_hot")
     rows = [["a"], ["b", "a"], []]
     assert layer.map(rows) == [layer.map([row])[0] for row in rows]
+
+
+def test_a_cross_of_a_feature_space_refuses_raw_strings(save, tmp_path):
+    features = {
+        "a": serialized("Feature", "a", preprocessor=lookup("one", vocabulary=["x"])),
+        "b": serialized("Feature", "b", preprocessor=lookup("two", vocabulary=["y"])),
+    }
+    cross = serialized("Cross", "cross", feature_names=["a", "b"], crossing_dim=16)
+    space = serialized("FeatureSpace", "space", features=features, crosses=[cross])
+    layers = load_keras(save([space]))
+    (loaded := layers["a_X_b"]).save(tmp_path / "cross.safetensors")
+    ids = layers["a"](["x"]), layers["b"](["y"])
+    for layer in (loaded, loaded.copy(), mk.load(tmp_path / "cross.safetensors")):
+        assert layer(ids) == mk.preprocessing.HashedCrossing(16)(([1], [1]))
+        with pytest.raises(InvalidArgumentError, match="features' ids, not their raw values"):
+            layer((["x"], ids[1]))
+
+
+def test_a_listed_token_that_ends_in_nul_is_refused(save):
+    path = save([lookup("x", vocabulary=["a\0"])])
+    with pytest.raises(InvalidArgumentError, match="ends in a NUL"):
+        load_keras(path)
+    layer = load_keras(path, overrides={"x": {"vocabulary": ["a"]}})["x"]
+    assert layer(["a\0", "a"]).tolist() == [0, 1]  # as Keras gives
