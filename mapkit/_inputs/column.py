@@ -95,6 +95,7 @@ class Column:
     uncast: Array | None = None  # the data before the cast, if some of it is unfit
     fields: tuple[Column, ...] = ()  # the columns that were joined into these keys
     holder: Holder | None = None  # what arranged the data, and so arranges its results
+    has_promoted_bools: bool = False  # whether bools among other numbers were read as 0 and 1
 
     @staticmethod
     def of_tensor(tensor: Any) -> Column:
@@ -105,7 +106,7 @@ class Column:
         """As `dataclasses.replace`, which takes as long as a whole small lookup."""
         column = Column(
             self.data, self.nulls, self.is_text, self.is_python, self.codes, self.is_cast,
-            self.unfit, self.uncast, self.fields, self.holder,
+            self.unfit, self.uncast, self.fields, self.holder, self.has_promoted_bools,
         )  # fmt: skip
         for name, value in changes.items():
             setattr(column, name, value)

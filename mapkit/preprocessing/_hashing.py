@@ -106,7 +106,8 @@ class Hashing(Layer, kind="Hashing"):
         Raises
         ------
         InvalidArgumentError
-            If `mask_value` is a string and the inputs are numbers, or the reverse.
+            If `mask_value` is a string and the inputs are numbers, or the reverse; or if the
+            inputs mix bools and other numbers.
         """
         return self._encode(self._bins(inputs))
 
@@ -129,6 +130,12 @@ class Hashing(Layer, kind="Hashing"):
         values, holder = unwrap(inputs, "inputs")
         is_text = isinstance(self.mask_value, str | bytes)
         column = read(values, dtypes.string if is_text else None, "inputs", Purpose.KERAS, True)
+        if column.has_promoted_bools:
+            raise InvalidArgumentError(
+                "The inputs mix bools and other numbers. Among bools, True is hashed as 'true', "
+                "but Keras hashes it as 1 among numbers. Hash the bools in a call of their own, "
+                "or convert them with int()"
+            )
         column = column.replace(holder=holder)
         if is_inferring():
             spec: Any = TensorSpec(column.data.shape, dtype)

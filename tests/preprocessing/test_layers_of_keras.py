@@ -346,3 +346,32 @@ def test_the_advice_for_a_doubtful_file_of_integers_gives_its_ids(tmp_path):
         IntegerLookup(vocabulary=path)
     tokens = mk.lookup.Vocabulary.from_file(path, skip_lines=1, key_dtype=int).keys()
     assert IntegerLookup(vocabulary=tokens)([70, 90, 3]).tolist() == [1, 3, 0]
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        [True, 2],
+        [2, True],
+        [2.5, True],
+        [2, 2.5, True],
+        [[2], [np.True_]],
+        [2, None, True],
+        np.array([2, True], object),
+        mk.ragged([[2], [True, 3]]),
+        pd.Series([2, np.nan, True]),
+        pd.DataFrame({"count": [2], "flag": [True]}),
+    ],
+)
+def test_hashing_refuses_bools_among_numbers(inputs):
+    with pytest.raises(InvalidArgumentError, match="mix bools and other numbers"):
+        Hashing(1000)(inputs)
+
+
+def test_hashing_takes_nulls_among_bools_or_numbers():
+    layer = Hashing(1000)  # Keras gives True 570, 1 849, and NaN 112
+    for value, expected in ((True, [570, 112]), (1, [849, 112])):
+        assert layer([value, None]).tolist() == expected
+        assert layer([[value, None]]).tolist() == [expected]
+        assert layer(pd.Series([value, np.nan], dtype=object)).tolist() == expected
+        assert layer(pd.DataFrame({"a": [value], "b": [None]})).tolist() == [expected]

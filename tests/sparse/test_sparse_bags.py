@@ -234,6 +234,6 @@ def test_scipys_matrices_are_refused_inside_a_list_too():
     with pytest.raises(InvalidArgumentError, match="from_scipy"):
         mk.ragged([matrix[0], matrix[1]])
     words = mk.lookup.Vocabulary(mk.int64)
-    with pytest.raises(InvalidArgumentError):
+    with pytest.raises(InvalidArgumentError, match="from_scipy"):
         words.add([matrix, matrix])
     assert len(words) == 0

@@ -30,7 +30,7 @@ _NUMBERS = (int, float, complex, np.number, np.bool)
 _PYTHON_NUMBERS = {int, float, bool, complex}
 _NULLS = ("NoneType", "NAType", "NaTType", "MaskedConstant")  # by name, so pandas is not imported
 # NumPy would lose the nulls of these libraries' arrays, or cannot read them all.
-_READ_APART = ("pandas", "polars", "pyarrow", "scipy", "tensorflow", "torch")
+_READ_APART = ("pandas", "polars", "pyarrow", "tensorflow", "torch")
 
 
 class HoldsTensors(Exception):
@@ -56,6 +56,11 @@ class Python(Library):
         if isinstance(value, os.PathLike):
             value = os.fsencode(value)
         if is_sequence(type(value)):
+            first = next(iter(value), None)
+            if not (
+                is_plain_row(first) or hasattr(first, "__array__") or library_of(first) is self
+            ):
+                raise HoldsColumns(value)  # `snapshot` would read a sparse matrix's gaps as zeros
             return _read_sequence(snapshot(value), wanted)
         array = np.asarray(snapshot(value), object if isinstance(value, str | bytes) else None)
         return _read_typed(array, wanted, _is_python_number(value))
@@ -186,10 +191,24 @@ def stacked(columns: list[Column], wanted: DType | None, axis: int) -> Column:
     # NumPy's common dtype for int64 and uint64 is a float.
     keeps_kind = common.kind != "O" and any(array.dtype.kind == common.kind for array in arrays)
     if keeps_kind and all(stays_exact(array, common, wanted) for array in arrays):
-        return Column(np.stack(arrays, axis), nulls)
-    objects = np.stack([array.astype(object) for array in arrays], axis)
-    column = read_array(objects if nulls is None else with_none(objects, nulls), wanted)
-    return column.replace(is_python=False)
+        joined = Column(np.stack(arrays, axis), nulls)
+    else:
+        objects = np.stack([array.astype(object) for array in arrays], axis)
+        joined = read_array(objects if nulls is None else with_none(objects, nulls), wanted)
+        joined = joined.replace(is_python=False)
+    return _note_bools(joined, {c.data.dtype.type for c in columns if _holds_numbers(c)})
+
+
+def _holds_numbers(column: Column) -> bool:
+    return isinstance(column.data, np.ndarray) and not column.is_blank
+
+
+def _note_bools(column: Column, kinds: set[type]) -> Column:
+    """Set `has_promoted_bools`, given the classes of the items that the column was made of."""
+    is_promoted = column.data.dtype != dtypes.bool and not kinds.isdisjoint((bool, np.bool))
+    if is_promoted == column.has_promoted_bools:
+        return column
+    return column.replace(has_promoted_bools=is_promoted)
 
 
 def _stacked_times(columns: list[Column], axis: int) -> Column:
@@ -310,8 +329,9 @@ def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
     if array.dtype.kind in "SUT":  # NumPy turned any numbers among them into text
         return _read_objects(np.asarray(nested, object), wanted)
     if is_inexact and has_integers:  # NumPy may have rounded an integer
-        return Column(_exact_numbers(np.asarray(nested, object), wanted), is_python=is_python)
-    column = _read_typed(array, wanted, is_python)
+        numbers = _exact_numbers(np.asarray(nested, object), wanted)
+        return _note_bools(Column(numbers, is_python=is_python), kinds)
+    column = _note_bools(_read_typed(array, wanted, is_python), kinds)
     has_dtype = column.nulls is not None and isinstance(first_known(leaves), np.generic)
     return column.replace(is_python=False) if has_dtype else column
 
@@ -346,7 +366,7 @@ def _read_objects(objects: Array, wanted: DType | None) -> Column:
         raise HoldsTensors(objects.tolist(), tensor.dtype)
     has_times = any(issubclass(kind, TIME_CLASSES) for kind in kinds)
     if not has_times and all(issubclass(k, _NUMBERS) or is_bfloat16_class(k) for k in kinds):
-        return Column(_exact_numbers(objects, wanted), is_python=True)
+        return _note_bools(Column(_exact_numbers(objects, wanted), is_python=True), kinds)
     nulls = _find_nulls(items, kinds, wanted)
     if nulls.any():
         filled = objects.astype(object).reshape(-1)
@@ -356,7 +376,7 @@ def _read_objects(objects: Array, wanted: DType | None) -> Column:
         else:
             filled[nulls] = other[:0] if isinstance(other, str | bytes) else False
         column = _read_objects(filled.reshape(objects.shape), wanted)
-        return column.with_nulls(nulls.reshape(objects.shape))
+        return _note_bools(column.with_nulls(nulls.reshape(objects.shape)), kinds)
     if len(set(map(_length_of_row, items))) > 1:
         raise UnevenRows
     if has_times:
