@@ -11,9 +11,9 @@ from mapkit._inputs.column import if_any
 
 
 def cast(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | None:
-    """The numbers in `dtype`, and where an integer changed or a float overflowed, if anywhere.
+    """Cast to `dtype`. Also give a mask of changed integers and overflowed floats, or None.
 
-    None if they are of a kind that never converts: floats to integers, or complex to real.
+    The whole result is None for a cast that is never allowed: float to integer, or complex to real.
     """
     kind = numbers.dtype.kind
     if numbers.dtype == dtype or numbers.size == 0 or kind == "b":
@@ -26,16 +26,15 @@ def cast(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | N
         return _cast_python_numbers(numbers, dtype)
     if kind in "fc" and dtype.kind not in ("c", kind):
         return None
-    overflows: list[object] = []  # the processor flags these, which spares a search for them
+    overflows: list[object] = []  # NumPy reports an overflow, so search for one only then
     with np.errstate(all="ignore", over="call", call=lambda *flag: overflows.append(flag)):
         converted = numbers.astype(dtype)
     if kind in "fc":
         return converted, if_any(_overflowed(numbers, converted)) if overflows else None
     low, high = _exact_range(dtype)
     own_low, own_high = _exact_range(numbers.dtype)
-    if (low <= own_low and own_high <= high) or low <= int(numbers.min()) <= int(
-        numbers.max()
-    ) <= high:
+    always_fits = low <= own_low and own_high <= high
+    if always_fits or low <= int(numbers.min()) <= int(numbers.max()) <= high:
         return converted, None
     if dtype.kind in "fc":  # beyond that range, a float holds only some integers
         return converted, if_any(converted.astype(object) != numbers.astype(object))
@@ -43,7 +42,7 @@ def cast(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | N
 
 
 def cast_whole(floats: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None, Array | None]:
-    """Floats as integers; where they are fractions or out of range; and where they are NaN.
+    """Cast floats to integers. Also give a mask of fractions and overflows, and a mask of NaN.
 
     `floats` may be Python's ints and floats in an array of objects.
     """
@@ -71,7 +70,7 @@ def are_floats(objects: Array) -> Array:
 
 
 def rounded_integers(numbers: Array, narrowed: Array) -> Array | None:
-    """Where a float changed, among those so large that its new dtype skips integers there."""
+    """Mask of the numbers that narrowing changed, in the range where their dtype skips integers."""
     if narrowed.dtype.kind != "f" or narrowed.dtype == numbers.dtype:
         return None
     if (is_large := if_any(abs(narrowed) >= _exact_range(narrowed.dtype)[1])) is None:
@@ -81,7 +80,7 @@ def rounded_integers(numbers: Array, narrowed: Array) -> Array | None:
 
 
 def stays_exact(array: Array, common: np.dtype[Any], wanted: DType | None) -> bool:
-    """Whether no integer would be rounded, now or later, once it is among floats."""
+    """Whether the integers of `array` survive a cast to `common`, and a later one to `wanted`."""
     if array.dtype.kind not in "iu" or common.kind in "iu":
         return True
     casts = [cast(array, dtype) for dtype in (common, wanted) if isinstance(dtype, np.dtype)]
@@ -99,7 +98,7 @@ def own_dtype(numbers: Array) -> np.dtype[Any]:
 
 
 def _cast_to_bfloat16(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None] | None:
-    """By way of NumPy's floats, since its limits and overflow flags do not cover this dtype."""
+    """Cast by way of a NumPy float: NumPy has no limits or overflow flags for bfloat16."""
     kind = numbers.dtype.kind
     if (wide := (numbers, None) if kind == "f" else cast(numbers, dtypes.float64)) is None:
         return None
@@ -134,7 +133,7 @@ def _cast_python_numbers(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, A
 
 @functools.cache
 def _exact_range(dtype: np.dtype[Any]) -> tuple[int, int]:
-    """The ends of the run of integers that `dtype` holds without a gap."""
+    """The least and the greatest integer between which `dtype` holds every integer."""
     if dtypes.is_bfloat16(dtype):
         return -256, 256
     if dtype.kind in "fc":
@@ -144,7 +143,7 @@ def _exact_range(dtype: np.dtype[Any]) -> tuple[int, int]:
 
 
 def _overflowed(floats: Array, narrowed: Array) -> Array:
-    """Where a finite number became infinite."""
+    """Mask of the finite numbers that became infinite."""
     if narrowed.dtype.kind == "c":
         return _overflowed(floats.real, narrowed.real) | _overflowed(floats.imag, narrowed.imag)
     overflowed: Array = np.isinf(narrowed) & np.isfinite(floats)

@@ -29,7 +29,7 @@ class UnevenRows(ValueError):
 
 
 class Rows(NamedTuple):
-    """Where a flat column is cut into rows."""
+    """The boundaries at which a flat column is cut into rows."""
 
     splits: Any  # an int64 vector, or under eval_shape a TensorSpec
     nulls: Array | None = None  # which rows are null; those are empty
@@ -48,17 +48,17 @@ class Rows(NamedTuple):
 
 
 class Holder:
-    """The base class of Ragged and SparseTensor, which arrange a vector of keys."""
+    """The base class of Ragged and SparseTensor: a flat vector of keys, and a structure over it."""
 
     __slots__ = ()
 
     @property
     def _held(self) -> Any:
-        """The vector, in a form that the converter reads."""
+        """The flat vector, in a form that the converter reads."""
         raise NotImplementedError
 
     def _with_values(self, values: Any) -> Any:
-        """The same arrangement of other values."""
+        """A holder with the same structure over other values."""
         raise NotImplementedError
 
 
@@ -70,7 +70,7 @@ class Fields(list[Any]):
     ) -> None:
         super().__init__(columns)
         self.names = None if names is None else tuple(map(str, names))
-        self.is_frame = is_frame  # a frame's rows may be records, or those of a matrix
+        self.is_frame = is_frame  # a frame may be read as records or as a matrix
 
     def with_columns(self, columns: Iterable[Any]) -> Fields:
         return Fields(columns, self.names, self.is_frame)
@@ -78,32 +78,32 @@ class Fields(list[Any]):
 
 @dataclass(slots=True, eq=False)
 class Column:
-    """Data of any rank, with what a tensor cannot say of it.
+    """Data of any rank, with what a tensor cannot hold: nulls, categories and its origin.
 
-    As a library gives it, numbers and times are an array, which may be the caller's, and holds
-    Python's numbers if no dtype is sure to hold them all. Anything else is a tensor. Once it is
-    cast, `data` is always a Tensor or, under eval_shape, a TensorSpec.
+    Before the cast, `data` is a NumPy array for numbers and times, and a Tensor for anything else.
+    The array may be the caller's own, and holds Python's numbers if no dtype is sure to hold them
+    all. After the cast, `data` is always a Tensor or, under eval_shape, a TensorSpec.
     """
 
     data: Any
-    nulls: Array | None = None  # where `data` has only a placeholder
-    is_text: bool = False  # whether its strings came as str rather than bytes
-    is_python: bool = False  # whether it came without a dtype of its own
-    codes: Array | None = None  # if given, `data` holds categories, and -1 is the last
+    nulls: Array | None = None  # mask of nulls; `data` has a placeholder at each
+    is_text: bool = False  # whether the strings came as str rather than bytes
+    is_python: bool = False  # whether the input was Python's values, which have no dtype
+    codes: Array | None = None  # if given, each row's index into `data`; -1 is the last category
     is_cast: bool = False
-    unfit: Array | None = None  # where the cast left a placeholder for what its dtype cannot hold
+    unfit: Array | None = None  # mask of the values that the cast's dtype cannot hold
     uncast: Array | None = None  # the data before the cast, if some of it is unfit
     fields: tuple[Column, ...] = ()  # the columns that were joined into these keys
-    holder: Holder | None = None  # what arranged the data, and so arranges its results
+    holder: Holder | None = None  # the Ragged or SparseTensor that the data came in
     has_promoted_bools: bool = False  # whether bools among other numbers were read as 0 and 1
 
     @staticmethod
     def of_tensor(tensor: Any) -> Column:
-        """A tensor that is already as the ops take it."""
+        """Wrap a tensor that needs no cast."""
         return Column(tensor, is_cast=True)
 
     def replace(self, **changes: Any) -> Column:
-        """As `dataclasses.replace`, which takes as long as a whole small lookup."""
+        """A faster `dataclasses.replace`; the standard one takes as long as a small lookup."""
         column = Column(
             self.data, self.nulls, self.is_text, self.is_python, self.codes, self.is_cast,
             self.unfit, self.uncast, self.fields, self.holder, self.has_promoted_bools,
@@ -119,17 +119,17 @@ class Column:
 
     @property
     def is_blank(self) -> bool:
-        """Whether it is empty or all null."""
+        """Whether the column is empty or all null."""
         if self.codes is not None and self.nulls is not None:
             return bool(self.nulls[self.codes].all())
         return 0 in (self.data.shape or ()) or (self.nulls is not None and bool(self.nulls.all()))
 
     def with_nulls(self, nulls: Array | None) -> Column:
-        """The same column, in which these elements are null too."""
+        """The column with this mask added to its nulls."""
         return self if nulls is None else self.replace(nulls=any_of(nulls, self.nulls))
 
     def nans(self) -> Array | None:
-        """Where it has NaN, if anywhere."""
+        """Mask of the elements that are NaN, or None if there are none."""
         if self.fields:
             return any_of(*(field.nans() for field in self.fields))
         data = self.data
@@ -156,7 +156,7 @@ class Column:
         )
 
     def reshape(self, shape: tuple[int, ...]) -> Column:
-        """The same elements of a column that is not cast."""
+        """Reshape the data and its nulls. The column must have no `unfit` values."""
         data, nulls = self.data, self.nulls
         if not isinstance(data, Tensor):
             data = data.reshape(shape)
@@ -170,7 +170,7 @@ class Column:
         return self.reshape((self.data.size,))
 
     def as_matrix(self, rows: Rows, width: int) -> Column:
-        """With an axis for the rows, which must be even. `width` is for when all are null."""
+        """Cut a flat column into rows of one length, which is `width` if every row is null."""
         column = self.decoded()
         shape = (len(rows.splits) - 1, rows.common_length(width), *column.data.shape[1:])
         if rows.nulls is None:
@@ -193,13 +193,13 @@ class Column:
         return self.flatten().at(positions[self.codes])
 
     def spread(self, results: Any) -> Any:
-        """Turn a result for each element of `data` into one for each key, as those were given."""
+        """Expand a result for each category to one for each row, and put it in the holder."""
         if self.codes is not None:
             results = spread(results, self.codes)
         return results if self.holder is None else self.holder._with_values(results)
 
     def whole(self, name: str) -> Any:
-        """The tensor of every row, for a use that cannot pass over an absent element."""
+        """The data as a tensor, with categories expanded. An absent element is an error."""
         column = self.decoded()
         column.require_present(name)
         return column.data
@@ -227,7 +227,7 @@ class Column:
     def tally(self, name: str) -> tuple[Tensor, Array, Array]:
         """The categories that occur, in order of first sight; their positions; and their counts.
 
-        As for `whole`, none of them may be absent.
+        An absent element is an error, as in `whole`.
         """
         assert self.codes is not None
         positions, counts = tally(self.codes, len(self.data))
@@ -236,18 +236,18 @@ class Column:
         return select(self.data, positions), positions, counts
 
     def present(self, key_shape: tuple[int, ...]) -> Array:
-        """For each key, whether it has no absent part."""
+        """Mask of the keys that have no absent part."""
         absent = self.absent
         assert absent is not None
         return np.asarray(~absent.any(axis=-1) if key_shape else ~absent)
 
     def only(self, kept: Array) -> Tensor:
-        """The keys, or the values, that `kept` marks, along one axis."""
+        """Select the keys or values that the mask `kept` marks, as `data[kept]` would."""
         positions = np.arange(self.data.size).reshape(self.data.shape)
         return select(self.data, positions[kept])
 
     def to_array(self) -> Array:
-        """What a user gets. A null is None among objects, NaT among times, and otherwise masked."""
+        """Convert for a user. A null is None among objects, NaT among times, and else masked."""
         if self.codes is not None:
             return self.decoded().to_array()
         data: Array = self.data
@@ -276,7 +276,7 @@ class Column:
 
 
 def categorical(categories: Column, codes: Array) -> Column:
-    """The column with these codes, where -1 is a null. There is at least one category."""
+    """Make a column from one or more categories and a code for each row. Code -1 is a null."""
     count = len(categories.data)
     if codes.min() == -1:  # a null is then a category of its own, the last
         with_extra = categories.at(np.arange(count + 1) % count)
@@ -286,18 +286,18 @@ def categorical(categories: Column, codes: Array) -> Column:
 
 
 def any_of(*masks: Array | None) -> Array | None:
-    """Where any of these masks is set. None stands for a mask that is nowhere set."""
+    """The union of these masks. None stands for a mask that is all False."""
     given = [mask for mask in masks if mask is not None]
     return np.asarray(functools.reduce(np.logical_or, given)) if given else None
 
 
 def if_any(mask: Array | None) -> Array | None:
-    """The mask, or None if it is nowhere set."""
+    """The mask, or None if it is all False."""
     return np.asarray(mask) if mask is not None and np.any(mask) else None
 
 
 def first_flagged(flags: Array) -> str:
-    """The position of the first flag that is set, as an index; nothing for a scalar."""
+    """The index of the first True, as text such as "[1, 0]". It is empty for a scalar."""
     return str([int(each) for each in np.unravel_index(flags.argmax(), flags.shape)] or "")
 
 
@@ -309,7 +309,7 @@ def without(mask: Array | None, skipped: Array | None) -> Array | None:
 
 
 def _is_too_large(value: Any, dtype: Any) -> bool:
-    """Whether it is a float that would be infinite in the float dtype."""
+    """Whether `value` is a float that would be infinite in the float `dtype`."""
     is_float = isinstance(value, float | complex | np.inexact)
     if not (is_float or dtypes.is_bfloat16_class(type(value))) or dtypes.kind_of(dtype) not in "fc":
         return False

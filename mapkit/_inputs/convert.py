@@ -52,17 +52,17 @@ _NARROW_FLOATS = (dtypes.float16, dtypes.float32)
 def read(
     value: Any, dtype: DType | None, name: str, purpose: Purpose, by_category: bool = False
 ) -> Column:
-    """`value` in `dtype` if that is of its kind, or else in its own. A Tensor is never cast.
+    """Read `value`, and cast it to `dtype` if their kinds allow it. A Tensor is never cast.
 
-    With `by_category`, the column may hold a categorical's categories in place of its rows. Only
-    here may a tensor hold times.
+    With `by_category`, the column may hold a categorical's categories in place of its rows. Unlike
+    any other tensor, the result's may hold times.
     """
     if type(value) is Column and value.is_cast:
         return value
     if isinstance(value, Tensor | TensorSpec):
         return Column.of_tensor(value)
     try:
-        # The compiled path rounds floats, as keys may not always be.
+        # The compiled path rounds floats, which could turn a large key into another key.
         may_round = purpose is Purpose.KEYS and any(dtype is each for each in _NARROW_FLOATS)
         tensor = None if dtype is None or may_round else convert_common(value, dtype)
         if dtype is None and type(value) is np.ndarray and value.dtype.kind in "iu" and value.size:
@@ -81,7 +81,7 @@ def read(
 
 
 def read_uncast(value: Any, dtype: DType | None, purpose: Purpose) -> Column:
-    """As `read_column`, but a nest with tensors in it is stacked, so that a tape follows."""
+    """As `read_column`, but lists that hold tensors are stacked, which keeps gradients."""
     try:
         return read_column(value, dtype, purpose)
     except HoldsTensors as nest:
@@ -105,7 +105,7 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     Returns
     -------
     Tensor
-        If `value` holds tensors that a tape follows, the tape follows this one too.
+        The copy. Gradients flow through it to any tensors in `value`.
 
     Raises
     ------
@@ -142,7 +142,7 @@ def constant(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
 def convert_list(
     values: Any, dtype: DType | None, name: str, may_be_empty: bool = False
 ) -> list[Tensor]:
-    """An op's argument that is a list of tensors. Without a dtype, the first one's is wanted."""
+    """Convert an op's list of tensors. `dtype` defaults to that of the first."""
     if not isinstance(values, list | tuple) or not (values or may_be_empty):
         wanted = "tensors" if may_be_empty else "one or more tensors"
         raise InvalidArgumentError(
@@ -156,7 +156,7 @@ def convert_list(
 
 
 def as_integers(value: Any, dtype: DType) -> Any:
-    """Let an op take integers of any width. It never casts a tensor, but does convert an array."""
+    """Turn integer tensors of another width into arrays, which an op casts, unlike a tensor."""
     if isinstance(value, list | tuple):
         return [as_integers(each, dtype) for each in value]
     if not isinstance(value, Tensor | TensorSpec) or value.dtype == dtype:
@@ -217,7 +217,7 @@ def _cast(column: Column, dtype: DType | None, purpose: Purpose) -> Column:
     data, unfit = column.data, None
     has_no_nan = dtype is dtypes.string or is_time(dtype)
     if has_no_nan and isinstance(data, np.ndarray) and kind_of(data.dtype) == "f":
-        with_nans = column.with_nulls(column.nans())  # a part of a column of text may be all NaN
+        with_nans = column.with_nulls(column.nans())  # a slice of pandas' text may be all NaN
         column = with_nans if with_nans.is_blank else column
     if column.is_blank and (has_no_nan or isinstance(dtype, np.dtype)):
         if column.codes is not None:
@@ -235,7 +235,7 @@ def _cast(column: Column, dtype: DType | None, purpose: Purpose) -> Column:
         numbers = None
     elif (converted := cast(data, dtype)) is not None:
         numbers, unfit = converted
-        if purpose is Purpose.KEYS:  # or they would be taken for other keys
+        if purpose is Purpose.KEYS:  # a rounded key would match another key
             unfit = any_of(unfit, rounded_integers(data, numbers))
     elif purpose.takes_whole_floats and dtype.kind in "iu" and kind_of(own_dtype(data)) == "f":
         floats = data if column.nulls is None else np.where(column.nulls, 0, data)
@@ -244,7 +244,7 @@ def _cast(column: Column, dtype: DType | None, purpose: Purpose) -> Column:
         except ValueError:
             if column.codes is None:
                 raise
-            return _cast(column.decoded(), dtype, purpose)  # no row need have that category
+            return _cast(column.decoded(), dtype, purpose)  # the bad category may be unused
         column = column.with_nulls(nans)
     else:
         numbers = None
@@ -267,7 +267,7 @@ def _in_first_that_fits(numbers: Array, choices: list[np.dtype[Any]]) -> Tensor:
 
 
 def _stacked(nested: Any, dtype: DType) -> Tensor:
-    """A nest with tensors of `dtype` in it, stacked in a way that a tape follows."""
+    """Stack nested lists that hold tensors of `dtype`, so that a tape records the stacking."""
     if is_sequence(type(nested)) and nested:
         stacked: Any = np.stack([_stacked(part, dtype) for part in nested])
     else:

@@ -8,9 +8,9 @@ class Purpose(Enum):
 
     # A table's keys. Whole floats are integers, and a float is never rounded to another integer.
     KEYS = auto()
-    # What a table stores. Whole floats are integers, and a gradient is left behind on purpose.
+    # What a table stores. Whole floats are integers, and a tensor's gradient is ignored.
     VALUES = auto()
-    # Defaults and weights. They are read as values, but flow into a result, so have no gradient.
+    # Defaults and weights. They are read as values, but one that needs a gradient is refused.
     RESULT = auto()
     # An op's argument, or a setting. A float is never an integer, and a null float is NaN.
     OP = auto()

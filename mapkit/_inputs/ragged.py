@@ -31,7 +31,7 @@ _MOST_DIMENSIONS = 64  # of a NumPy array
 
 @translates_memory_errors
 class Ragged(Holder):
-    """Rows of different lengths, held as one array of values and the places where it is cut.
+    """Rows of different lengths, held as one array of values and the offsets of the rows.
 
     `mapkit.ragged` makes one from a list of rows. A table that is given one as its keys answers
     with another. pyarrow and polars read it as a list column, without a Python object for each row.
@@ -58,7 +58,7 @@ class Ragged(Holder):
     __slots__ = ("_array", "_flat", "_names", "_null_rows", "_splits")
     _array: Any  # `values`, once it has been asked for
     _flat: Any  # what tables read: a Column, Fields, an array that a table gave, or a TensorSpec
-    _names: tuple[str, ...] | None  # of the columns, if the rows were frames
+    _names: tuple[str, ...] | None  # the columns' names, if the rows were frames
     _null_rows: Array | None
     _splits: Any
 
@@ -97,7 +97,8 @@ class Ragged(Holder):
         """The rows' values, one row after another. Null numbers are masked."""
         if self._array is None:
             self._array = _as_array(self._flat)
-            # A change to the array is then one to the rows. An empty one would lose their type.
+            # Keep only the array, so that writing to it changes the rows. An empty array would
+            # forget whether they hold strings.
             if type(self._flat) is Column and self._array.size:
                 self._flat = self._array
         values: Array = self._array
@@ -209,8 +210,8 @@ def ragged(rows: Any) -> Ragged:
     ----------
     rows : sequence of sequences, list column, jagged tensor or SparseTensor
         The rows: Python's lists or arrays; a list column of Arrow, polars or pandas; a jagged
-        torch tensor; or a sparse matrix, whose rows lose their gaps and are sorted by column. A
-        null row is kept as such, and has no values.
+        torch tensor; or a SparseTensor of rank 2, whose rows lose their gaps and are sorted by
+        column. A null row stays null, and has no values.
 
     Returns
     -------
@@ -265,15 +266,15 @@ def _names_of_frames(rows: Any) -> tuple[str, ...] | None:
 
 
 def is_ragged(value: Any) -> bool:
-    """Whether its type makes it rows that may differ in length."""
+    """Whether the type of `value` is one of rows that may differ in length."""
     try:
         return isinstance(value, Ragged) or is_lists(value)
-    except CONVERSION_ERRORS:  # whoever reads it next explains why
+    except CONVERSION_ERRORS:  # reading the value will raise the error again, with its name
         return False
 
 
 def unwrap(keys: Any, name: str, width: int | None = None) -> tuple[Any, Holder | None]:
-    """The keys without the rows or the sparse tensor that hold them; and that holder, or None.
+    """Split ragged or sparse keys into flat keys and their holder. Other keys have no holder.
 
     If each key has `width` parts, then a list of scalars in a column is one key.
     """

@@ -17,11 +17,11 @@ from mapkit._tensor.inference import TensorSpec
 from mapkit.errors import InvalidArgumentError
 
 _OWN = (Column, Fields, Holder, Tensor, TensorSpec)
-_MOST_COLUMNS = 64  # of a tuple or a dict, whose indexes are compared
+_MOST_COLUMNS = 64  # the most columns of a tuple or a dict whose indexes are compared
 
 
 def opened(value: Any) -> Any:
-    """The same data, in a form that can be looked at more than once, as an iterator cannot."""
+    """The same data in a form that can be read more than once: an iterator becomes a list."""
     return value if isinstance(value, _OWN) else library_of(value).opened(value)
 
 
@@ -33,15 +33,15 @@ def fields_of(value: Any) -> Fields | None:
 
 
 def is_lists(value: Any, or_fixed: bool = False) -> bool:
-    """Whether its type has a list in each row. Lists of a fixed size count with `or_fixed`."""
+    """Whether `value` is a column of lists. Lists of a fixed size count only with `or_fixed`."""
     return not isinstance(value, _OWN) and library_of(value).is_lists(value, or_fixed)
 
 
 def read_column(value: Any, wanted: DType | None, purpose: Purpose) -> Column:
-    """Dense data that is not yet cast. Fields become its last axis.
+    """Read dense data, without a cast. Fields become its last axis.
 
-    A categorical with fewer categories than rows keeps its codes. Raises HoldsTensors for a nest
-    with a tensor in it.
+    A categorical with fewer categories than rows keeps its codes. Raises HoldsTensors for nested
+    lists that hold a tensor.
     """
     if isinstance(value, Tensor):
         return Column(value._array if dtypes.is_numeric(value.dtype) else value)
@@ -59,7 +59,7 @@ def read_column(value: Any, wanted: DType | None, purpose: Purpose) -> Column:
 
 
 def read_rows(value: Any, purpose: Purpose) -> tuple[Any, Rows]:
-    """The items of all the rows in one vector that the converter reads, and where it is cut."""
+    """Flatten rows into one vector that the converter reads, and give the rows' boundaries."""
     try:
         return library_of(value).rows(value, purpose)
     except UnevenRows:
@@ -79,7 +79,7 @@ def blank(shape: tuple[int, ...], dtype: Any) -> Tensor:
 
 
 def require_aligned(*values: Any) -> None:
-    """Refuse columns that pandas would not pair by position. They may be in tuples or dicts."""
+    """Refuse columns with the same labels in different orders. They may be in tuples or dicts."""
     parts = [
         part
         for value in values

@@ -31,7 +31,7 @@ def key_fields(keys: Any) -> Fields | None:
 
 
 def is_one_key(keys: Any) -> bool:
-    """Whether it is a short tuple of plain scalars, which needs no look for columns or rows."""
+    """Whether `keys` is a short tuple of plain scalars, and so surely one key."""
     return type(keys) is tuple and 0 < len(keys) < 9 and _PLAIN.issuperset(map(type, keys))
 
 
@@ -78,7 +78,7 @@ def as_vectors(value: Any, width: int, purpose: Purpose) -> Any:
 
 
 def as_matrix(items: Any, rows: Rows, width: int, purpose: Purpose) -> Column | Array:
-    """Rows that are all of one length, or null. `width` is the length if none tells it."""
+    """Make a matrix of rows that have one length or are null. If all are null, it is `width`."""
     if type(items) is not list:
         return read_uncast(items, None, purpose).as_matrix(rows, width)
     # Each column of Python's values may be of its own kind.
@@ -90,7 +90,7 @@ def as_matrix(items: Any, rows: Rows, width: int, purpose: Purpose) -> Column | 
 
 
 def split_fields(value: Any, count: int) -> Fields:
-    """The columns of anything that is given as keys of `count` columns.
+    """Split keys of `count` columns into those columns, in whatever form the keys come.
 
     A tuple is one key, or has a whole column in each place. Otherwise columns are the last axis.
     """
@@ -105,8 +105,9 @@ def split_fields(value: Any, count: int) -> Fields:
         shape = value.shape or (None,)
         return Fields([TensorSpec(value.shape and shape[:-1], value.dtype)] * (shape[-1] or count))
     if isinstance(value, list | tuple) or getattr(value, "dtype", None) is _OBJECT:
-        for kind in set(map(type, value)) if isinstance(value, list) else ():
-            require_release_of(kind)  # rows that are columns convert themselves for NumPy
+        if isinstance(value, list):
+            for kind in set(map(type, value)):
+                require_release_of(kind)  # NumPy lets a row such as a Series convert itself
         objects = np.asarray(snapshot(value), object)
         if objects.ndim and (fields := fields_of(objects)) is not None:
             return fields
@@ -114,7 +115,7 @@ def split_fields(value: Any, count: int) -> Fields:
             return Fields([objects] * count)
         _require_count(objects.shape[-1] if objects.ndim else 1, count)
         return Fields(objects[..., n].copy() if objects.ndim else objects for n in range(count))
-    is_tensor = isinstance(value, Tensor)  # which is never cast
+    is_tensor = isinstance(value, Tensor)  # a Tensor is never cast
     column = Column(value) if is_tensor else read_uncast(value, None, Purpose.KEYS).decoded()
     if column.data.ndim < 2 and column.is_blank:
         return Fields([column] * count)

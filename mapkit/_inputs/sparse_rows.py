@@ -15,7 +15,7 @@ from mapkit.errors import InvalidArgumentError
 
 
 class SparseHolder(Holder):
-    """The base class of SparseTensor, for the layers below it."""
+    """The base class of SparseTensor, for the layers that may not import `mapkit.sparse`."""
 
     __slots__ = ()
     _indices: Tensor
@@ -58,7 +58,7 @@ def read_sparse_rows(sp: SparseHolder, name: str) -> tuple[Any, Any]:
 
 
 def paired_values(weights: SparseHolder, keys: Any, name: str) -> Any:
-    """The values of sparse weights in row-major order. They must have the entries of `keys`."""
+    """The values of sparse weights, in row-major order. Their indices must be those of `keys`."""
     if not isinstance(keys, SparseHolder):
         raise InvalidArgumentError(
             f"{name} is a SparseTensor, so the keys must be one too; or pass mk.ragged({name})"

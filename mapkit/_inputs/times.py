@@ -35,7 +35,7 @@ _MIXED = "it mixes {}, which never compare"
 
 
 def find_nat(times: Array) -> Array | None:
-    """Where NaT is, if anywhere."""
+    """Mask of the times that are NaT, or None if there are none."""
     counts = times.view(np.int64)
     return np.asarray(counts == NAT) if counts.min(initial=0) == NAT else None
 
@@ -48,9 +48,9 @@ def are_comparable(first: Any, second: Any) -> bool:
 
 
 def rescale(times: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
-    """The times in another unit, and where that cannot hold them. NaT may become anything.
+    """Convert times to another unit. Also give a mask of the times that it cannot hold, or None.
 
-    NumPy's own cast rounds, and overflows in silence.
+    NumPy's own cast rounds, and overflows in silence. Here NaT may become any value.
     """
     if times.dtype == dtype:
         return times.view(dtype), None
@@ -76,7 +76,7 @@ def rescale(times: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
 def in_arrow_unit(
     times: Array, nulls: Array | None, coarsest: str = "s", has_days: bool = True
 ) -> Array:
-    """The times in the nearest unit that Arrow, and so pandas and polars, have. None may change."""
+    """Convert to the nearest unit of Arrow, pandas and polars. Raise if a time would change."""
     unit, zone = np.datetime_data(times.dtype)[0], zone_of(times.dtype)
     if has_days and times.dtype.kind == "M" and unit in ("Y", "M", "W", "D") and zone is None:
         unit = "D"
@@ -107,7 +107,7 @@ def _scale(counts: Array, factor: int, divisor: int) -> tuple[Array, Array]:
 
 
 def read_times(items: Sequence[Any]) -> Array:
-    """A vector, from Python's, pandas' and NumPy's scalars. It has the finest of their units."""
+    """Read Python's, pandas' and NumPy's times into a vector with the finest of their units."""
     kinds = set(map(type, items))
     if kinds in ({datetime.date}, {datetime.datetime}, {datetime.timedelta}):
         return _read_alike(items)
@@ -131,8 +131,9 @@ def read_times(items: Sequence[Any]) -> Array:
 
 
 def _common_zone(items: Sequence[Any]) -> str:
-    """Times of several zones are taken in UTC. Not every tzinfo can be hashed."""
+    """The name of the times' zone, or "UTC" if they have several."""
     zones = list(map(operator.attrgetter("tzinfo"), items))
+    # Zones are told apart by identity, since not every tzinfo can be hashed.
     distinct = dict(zip(map(id, zones), zones, strict=True)).values()
     names = {zone_named(each) for each in distinct if each is not None}
     return names.pop() if len(names) == 1 else "UTC"
@@ -145,7 +146,7 @@ def _as_numpy(item: Any) -> Any:
 
 
 def _read_alike(items: Sequence[Any]) -> Array:
-    """Python's values of one class. `map` keeps the loop in compiled code."""
+    """Read Python's times that are all of one class. `map` keeps the loop in compiled code."""
     first, dtype = items[0], np.dtype("m8[us]")
     spans: Any = items
     if isinstance(first, datetime.datetime):
@@ -165,7 +166,7 @@ def _read_alike(items: Sequence[Any]) -> Array:
 
 
 def as_objects(times: Array) -> Array:
-    """Python's dates, datetimes and timedeltas, or NumPy's where none is exact. NaT is None."""
+    """Convert to Python's times, but keep NumPy's where Python's would be inexact. NaT is None."""
     flat, unit = times.reshape(-1), np.datetime_data(times.dtype)[0]
     is_date = times.dtype.kind == "M" and unit in ("Y", "M", "W", "D") and not is_zoned(times.dtype)
     near, unfit = rescale(flat, np.dtype(f"{times.dtype.kind}8[{'D' if is_date else 'us'}]"))
@@ -183,7 +184,7 @@ def as_objects(times: Array) -> Array:
 
 
 def to_python(array: Array) -> Any:
-    """As `array.tolist()`, which would turn some times into ints, and forget their zone."""
+    """Like `array.tolist()`, but times never become ints and keep their zone."""
     if not array.dtype.names:
         return (as_objects(array) if is_time(array.dtype) else array).tolist()
     kinds = [(n, object if is_time(array.dtype[n]) else array.dtype[n]) for n in array.dtype.names]

@@ -14,7 +14,7 @@ _DEEPEST = 32
 
 
 def encode_tuple(key: tuple[Any, ...]) -> Any:
-    """The string for a tuple of mixed kinds. Any other tuple is left to the converter."""
+    """Encode a tuple of mixed kinds as a string. Any other tuple is returned as it is."""
     if len(_kinds_in(key, 0)) < 2:
         return key
     plain = _as_plain(key)
@@ -25,7 +25,7 @@ def encode_tuple(key: tuple[Any, ...]) -> Any:
 
 
 def decode_tuple(key: Tensor) -> Any:
-    """The tuple that a key stands for, with its strings as str; or else the key."""
+    """Undo `encode_tuple`, giving strings as str. Any other key is returned as it is."""
     if key.dtype is not dtypes.string or key.shape or not key._strings[0].startswith(_MARK):
         return key
     try:
@@ -37,7 +37,7 @@ def decode_tuple(key: Tensor) -> Any:
 
 
 def _kinds_in(item: Any, depth: int) -> set[Any]:
-    """What a tensor cannot mix: text and numbers, and lengths at one depth."""
+    """Which of "text", "number", "null" and "uneven" occur. A tensor cannot hold two of them."""
     if depth > _DEEPEST:
         raise InvalidArgumentError(f"A key may have at most {_DEEPEST} levels of tuples")
     if not isinstance(item, tuple):

@@ -11,7 +11,7 @@ MISSING = (b"", b"na", b"n/a", b"#n/a", b"nan", b"null", b"none", b"-", b"?")  #
 
 
 def parse_column(fields: Strings, dtype: DType, is_lenient: bool) -> tuple[Tensor, str]:
-    """The fields before the first bad one, and the constraint that it breaks.
+    """Parse fields up to the first bad one. Also name the constraint that it breaks, or give "".
 
     With `is_lenient`, an integer may be written as a float.
     """

@@ -13,7 +13,7 @@ from mapkit.errors import InvalidArgumentError
 
 _Pairs = Iterable[tuple[Any, Any]]
 
-# In a plain vocabulary, these names have numbers after them.
+# Marks a config.json or tokenizer.json. In a plain vocabulary, a number follows these names.
 _NESTED = re.compile(r'"(id2label|vocab)"\s*+:\s*+[\[{]')
 _FORMS = (
     "A JSON vocabulary is a list of keys, an object from keys to ids or from ids to keys, a"
@@ -39,13 +39,15 @@ def keys_in_order(path: bytes, text: str, key_dtype: DType) -> Iterator[list[Any
 
 
 def _pairs_of_model(path: bytes, document: dict[str, Any]) -> _Pairs:
-    """Of a config.json or a tokenizer.json."""
+    """The (key, id) pairs of a config.json or a tokenizer.json."""
     if isinstance(labels := document.get("id2label"), tuple):
         return _keys_and_ids(labels, names_are_ids=True)
     model, added = document.get("model"), document.get("added_tokens") or []
     vocab = dict(model).get("vocab") if isinstance(model, tuple) else None
     if isinstance(vocab, list) and all(isinstance(each, list) and each for each in vocab):
-        vocab = tuple((each[0], number) for number, each in enumerate(vocab))  # and its score
+        vocab = tuple(
+            (each[0], number) for number, each in enumerate(vocab)
+        )  # each is [key, score]
     is_listed = isinstance(added, list) and all(isinstance(each, tuple) for each in added)
     if not (isinstance(vocab, tuple) and is_listed):
         raise InvalidArgumentError(f"{show(path)} has no keys where they are expected. {_FORMS}")
@@ -56,7 +58,7 @@ def _pairs_of_model(path: bytes, document: dict[str, Any]) -> _Pairs:
 
 
 def _keys_and_ids(members: _Pairs, names_are_ids: bool = False) -> _Pairs:
-    """An object goes from ids to keys if its first name is an id and its value is a string."""
+    """An object's (key, id) pairs. Its names are the ids if the first is an id of a string."""
     members = iter(members)
     first = list(itertools.islice(members, 1))
     members = itertools.chain(first, members)
@@ -96,7 +98,7 @@ def _describe(value: Any) -> str:
 
 
 def _as_number(path: bytes, key: Any, dtype: DType) -> Any:
-    """JSON writes a name in quotes even if it is a number."""
+    """Parse a key for a numeric dtype: JSON quotes an object's names, even numbers."""
     try:
         if isinstance(key, str) and opening_of(key):
             raise ValueError("a list or an object may be costly to parse, and is no number")

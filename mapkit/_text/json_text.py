@@ -18,7 +18,7 @@ from mapkit.errors import (
 )
 
 LARGEST_FILE = 1 << 27  # in bytes, once it is unpacked
-MOST_VALUES = 1 << 23  # of a document that is parsed whole
+MOST_VALUES = 1 << 23  # the limit for a document that is parsed whole
 
 _BLOCK = 1 << 18
 _SPACE = re.compile(r"[ \t\r\n]*+")
@@ -37,7 +37,7 @@ def read_text(path: bytes, encoding: bytes) -> str:
                     raise InvalidArgumentError(
                         f"{show(path)} is larger than the limit of {LARGEST_FILE} bytes"
                     )
-    except Violation as violation:  # no op is here to word it
+    except Violation as violation:  # no op's wrapper is here to turn it into an error
         match violation.args:
             case ["file_exists", _]:
                 raise NotFoundError(f"{show(path)}; No such file or directory") from None
@@ -74,7 +74,7 @@ def parse_in_batches(path: bytes, text: str) -> Iterator[Any]:
     """Yield a list's items, or an object's pairs."""
     try:
         if not opening_of(text):
-            json.loads(text)  # for its error; text that begins otherwise has no nesting to limit
+            json.loads(text)  # only to raise its error; a scalar has no nesting to limit
         elif len(text) <= _BLOCK:
             yield parse_json(text, object_pairs_hook=tuple)
         else:
@@ -100,7 +100,7 @@ def _end(pattern: re.Pattern[str], text: str, start: int = 0, stop: int = sys.ma
 def _parse_blocks(text: str) -> Iterator[Any]:
     """Cut the text at commas, so that a wrong item or a repeat is seen before the rest is built.
 
-    A nested list or object is never a key or an id. It is given as empty, and ends the last batch.
+    A nested list or object is never a key or an id. It is yielded empty, and parsing stops.
     """
     opening, mark = opening_of(text), ","
     closing = _EMPTY[opening][-1]

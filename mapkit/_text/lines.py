@@ -24,7 +24,10 @@ _UNDECODABLE = b"\xff"  # never occurs in UTF-8, so it can stand where decoding 
 def read_lines(
     path: bytes, blocks: Iterator[bytes], encoding: bytes, is_lenient: bool = True
 ) -> Iterator[bytes]:
-    """A fault is raised only after the lines before it, which may be all that is wanted."""
+    """Yield blocks of whole lines. A fault is raised only after the good lines before it.
+
+    A reader that stops early, as at `vocab_size`, therefore never sees it.
+    """
     first = next(blocks, b"")
     marked, codec = marked_codec(first), codec_called(encoding)
     is_wide, codec = marked in ("UTF-16", "UTF-32"), marked or codec
@@ -34,7 +37,7 @@ def read_lines(
     pending: list[bytes] = []  # the pieces of a line that has not ended yet
     line, length = np.intp(1), 0
     for text in _with_lf_ends(path, texts, is_lenient):
-        length += _length_of_first_line(text)  # a text is too short for the others to matter
+        length += _length_of_first_line(text)  # only a line that spans blocks can be too long
         if length > LONGEST_LINE:
             raise Violation("line_fits", path, line, LONGEST_LINE)
         whole, lf, rest = text.rpartition(b"\n")
@@ -56,6 +59,7 @@ def marked_codec(start: bytes) -> str:
 
 
 def codec_called(encoding: bytes) -> str:
+    """The name of Python's codec for the `encoding` attr. An unknown one is a Violation."""
     if encoding in (RAW, DEFAULT):
         return "UTF-8"
     try:
@@ -72,12 +76,13 @@ def _length_of_first_line(text: bytes) -> int:
 
 
 def _with_lf_ends(path: bytes, texts: Iterator[bytes], is_lenient: bool) -> Iterator[bytes]:
-    """Lines end in CR if the file has no LF; or, if `is_lenient`, none but at its very end."""
-    held: list[bytes] = []  # until an LF shows how lines end, or it is too late for one
+    """Turn CR into LF if the file has no LF. With `is_lenient`, a final LF does not count."""
+    held: list[bytes] = []  # text held back until an LF or LONGEST_LINE shows how lines end
     length, ends_in_lf, ends_in_cr, last_lf = 0, False, False, b""
     for text in filter(None, texts):
         if is_lenient:  # an LF counts only once something follows it
-            text, last_lf = last_lf + text.removesuffix(b"\n"), b"\n" * text.endswith(b"\n")
+            lf = b"\n" if text.endswith(b"\n") else b""
+            text, last_lf = last_lf + text.removesuffix(b"\n"), lf
         if not ends_in_lf:
             length += _length_of_first_line(text)
             if (ends_in_lf := b"\n" in text) and length > LONGEST_LINE:

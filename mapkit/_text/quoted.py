@@ -60,7 +60,7 @@ def split_quoted(
                 break
             splitter.line += 1
             row = part = line.rstrip(b"\r\n")
-            if opened:  # it reads on from inside a field, so the earlier lines are not read again
+            if opened:  # stand a quote for the open field, so earlier lines are not rescanned
                 part = quote + row
                 if len(opened) + len(line) - line.endswith(b"\n") > lines.LONGEST_LINE:
                     raise Violation("quotes_close", path, first_line)
@@ -73,7 +73,7 @@ def split_quoted(
                 row, opened = bytes(opened) + row, bytearray()
             fields = quoting.split(row)
             if most_fields and len(fields) > most_fields and row.startswith(quote):
-                raise Violation("quotes_close", path, first_line)  # only a part of it is quoted
+                raise Violation("quotes_close", path, first_line)  # the line is only partly quoted
             splitter.add_row(row, dialect.regroup(fields), first_line)
     if opened:
         raise Violation("quotes_close", path, first_line)

@@ -1,6 +1,6 @@
 """Drops a text file's repeated keys while it is read, so that memory follows the distinct ones.
 
-Every row that could decide the result or the error stays, so the load ends as it would with all.
+Every row that could decide the result or the error is kept, so dropping the others changes neither.
 """
 
 import math
@@ -15,7 +15,7 @@ from mapkit._native.text.textfile import Splitter
 from mapkit._stores.table import Table, same_values
 from mapkit._text.columns import parse_column
 
-_FIRST_CHECK = 1 << 24  # bytes that the splitter holds
+_FIRST_CHECK = 1 << 24  # look for repeats once the splitter holds this many bytes
 
 
 class RepeatFilter:
@@ -33,7 +33,7 @@ class RepeatFilter:
         self._next_check = max(_FIRST_CHECK, 2 * splitter.nbytes)
 
     def _has_many_repeats(self, keys: Strings) -> bool:
-        """Judges by a sample, so that a file of distinct keys is not hashed twice.
+        """Judge by a sample, so that a file of distinct keys is not hashed twice.
 
         If two thirds of n rows are repeats, 4 * sqrt(n) random ones hold about 16 repeats or more.
         """
@@ -45,14 +45,14 @@ class RepeatFilter:
         return bool(len(sample) - distinct >= min(16, len(sample) // 2))  # long lines make few rows
 
     def _ids(self, keys: Strings) -> Array:
-        """Numbers the keys in order of first sight, stopping at one that does not parse."""
+        """Number the keys in order of first sight, stopping at one that does not parse."""
         codec = self._table.codec
         parsed, _ = parse_column(keys, codec.dtype, self._is_lenient)
         return KeySet(codec.key_bytes).add(codec.encode(parsed))
 
     def _rows_that_matter(self, keys: Strings, fields: Strings) -> Array:
         ids, rows = self._ids(keys), np.arange(len(keys))
-        values = rows  # without fields, they are line numbers, which all differ as the rows do
+        values = rows  # without fields, the values are line numbers, which all differ
         if fields:
             values = parse_column(fields, self._table.value_dtype, self._is_lenient)[0]._array
         if bad := {len(ids), len(values)} - {len(rows)}:  # the load will fail at one of these

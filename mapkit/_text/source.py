@@ -16,7 +16,7 @@ from mapkit._native.text.textfile import Splitter
 
 _BLOCK = 1 << 18
 _LONGEST_HEAD = 1 << 18
-_PACKINGS = {  # how each begins; the module that unpacks it; and the module and name of its error
+_PACKINGS = {  # each format's magic bytes, its module, and the module and name of its error
     "gzip": (rb"\x1f\x8b\x08", "gzip", "zlib", "error"),
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", "bz2", "builtins", "EOFError"),
     "xz": (rb"\xfd7zXZ\0", "lzma", "lzma", "LZMAError"),
@@ -24,7 +24,7 @@ _PACKINGS = {  # how each begins; the module that unpacks it; and the module and
 
 
 class Watcher(Protocol):
-    """Follows an op as it reads a table. It may raise, but it changes nothing."""
+    """Is shown each block that an op reads. It may raise an error, but changes nothing."""
 
     def see(self, block: bytes, first_line: int) -> None: ...
 
@@ -45,7 +45,7 @@ class Source:
     def head(self, lines: int) -> bytes:
         """The start of the file, to the end of this many lines if they are not very long.
 
-        A fault is left for `blocks` to raise.
+        A read error is kept for `blocks` to raise.
         """
         pieces, size = [], 0
         for block in itertools.chain(tuple(self._head), self._read_ahead()):
@@ -84,7 +84,7 @@ _lent: ContextVar[Source | None] = ContextVar("lent", default=None)
 
 @contextmanager
 def lend_source(path: bytes) -> Iterator[Source]:
-    """Open a file to look at it. The next op that is given this path reads the same Source."""
+    """Open a file for the checks. The next op that is given this path reads the same Source."""
     with closing(Source(path)) as source:
         token = _lent.set(source)
         try:
@@ -94,7 +94,7 @@ def lend_source(path: bytes) -> Iterator[Source]:
 
 
 def open_source(path: bytes) -> closing[Source]:
-    """Open a file to read it, unless the caller has lent it."""
+    """Give the Source that `lend_source` opened for this path, or else open the file."""
     source = _lent.get()
     if source is None or source.path != path:
         return closing(Source(path))
@@ -103,13 +103,13 @@ def open_source(path: bytes) -> closing[Source]:
 
 
 def extension_of(path: bytes) -> bytes:
-    """In lower case, and without that of any compression: b".csv" for "A.CSV.gz"."""
+    """The extension in lower case, ignoring a compression suffix: b".csv" for "A.CSV.gz"."""
     return os.path.splitext(re.sub(rb"\.(gz|bz2|xz)$", b"", path.lower()))[1]
 
 
 def _read(path: bytes) -> Generator[bytes, None, None]:
     try:
-        # Blocks pass the buffer by, so it need not have the 128 KiB that Python 3.14 would give it.
+        # Large reads bypass the buffer, so Python 3.14's default of 128 KiB would be wasted.
         file: io.BufferedReader = io.BufferedReader(io.FileIO(path), 8192)
     except (FileNotFoundError, ValueError):  # no path holds a NUL
         raise Violation("file_exists", path) from None

@@ -23,7 +23,7 @@ def split_file(path: bytes, dialect: Dialect, repeats: RepeatFilter, is_lenient:
             before = splitter.line
             yield block
             if source.watcher:
-                if splitter.is_full:  # it must not judge lines that were not read
+                if splitter.is_full:  # hide from the checks the lines that were not read
                     block = b"\n".join(block.split(b"\n")[: splitter.line - before])
                 source.watcher.see(block, before + 1)
             if splitter.is_full:

@@ -1,6 +1,6 @@
 """Reads word vectors as GloVe, word2vec and fastText write them.
 
-Each word comes once, where it first occurs. A `dim` or a `limit` of -1 is not given.
+The result has each word once, in order of first sight. For `dim` and `limit`, -1 means not given.
 """
 
 import collections
@@ -34,7 +34,7 @@ def read_text(
     sample, blocks = _first_lines(lines.read_lines(path, source.blocks(), encoding))
     first = min(sample, default=0)
     header = HEADER.fullmatch(sample.get(first, b""))
-    if header and dim == 1 != int(header[2]):  # a number is the word, and another its vector
+    if header and dim == 1 != int(header[2]):  # not a header: a numeric word and its vector
         header = None
     length = (
         _stated_length(path, header, dim) if header else dim if dim > 0 else _usual_length(sample)
@@ -62,7 +62,7 @@ def read_binary(
     reader, size = VectorReader(path, length, True, limit, 1), 4 * length
 
     def add_entries(block: bytes) -> None:
-        """Add those that are complete, and leave the rest in `data`."""
+        """Add the entries that are complete, and leave the rest in `data`."""
         data.extend(block)
         start = 0
         while not reader.is_full and 0 <= (space := data.find(b" ", start)) < len(data) - size:
@@ -99,7 +99,7 @@ def _collect(
     limit: int,
     on_duplicate: bytes,
 ) -> Strings:
-    """Each step feeds the reader. Repeats are dropped after it, so that they take no memory."""
+    """Run `steps`, which feed the reader, and give the words. Repeats are dropped at each step."""
     words, last_word = KeySet(0), b""
     for _ in steps:
         if new_words := reader.new_words:
@@ -134,6 +134,6 @@ def _first_lines(blocks: Iterator[bytes]) -> tuple[dict[int, bytes], Iterator[by
 
 
 def _usual_length(sample: dict[int, bytes]) -> int:
-    """The lines vote, since one may be damaged or have a number in its word."""
+    """The commonest vector length, since a line may be damaged or have a number in its word."""
     votes = collections.Counter(filter(None, map(count_numbers, sample.values())))
     return max(sorted(votes), key=votes.__getitem__, default=0)

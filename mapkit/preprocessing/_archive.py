@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from mapkit.preprocessing._zip import Archive
 
 MOST_LAYERS = 10_000
-MOST_IDS = 30_000_000  # of the OOV slots and the vocabulary files, in all
+MOST_IDS = 30_000_000  # the total of all layers' OOV slots and vocabulary files' lines
 _LOOKUPS = (StringLookup, IntegerLookup, TextVectorization)
 _CLASSES: dict[str, type[Layer]] = {
     each.__name__: each for each in (*_LOOKUPS, Hashing, HashedCrossing, CategoryEncoding)
@@ -57,8 +57,8 @@ def load_keras(
     names : iterable of str, optional
         The layers to load. By default, all of them.
     overrides : mapping, optional
-        For a layer's name, the arguments that replace its config's. A `standardize` or `split`
-        function must be given so, since the file only names it.
+        For a layer's name, the arguments that replace those in its config. A `standardize` or
+        `split` function must be given here, since the file only names it.
 
     Returns
     -------
@@ -102,10 +102,13 @@ def load_keras(
         model = archive.config()
         found = list(islice(find_layers(model, _CLASSES), MOST_LAYERS + 1))
         archive.require_within("its layers", len(found), MOST_LAYERS)
-        layers = _by_name(_without_repeats(_placed(found, archive.folders), archive.folders))
+        layers = _by_name(
+            _without_repeats(_assign_folders(found, archive.folders), archive.folders)
+        )
         wanted = list(layers if names is None else names)
         loader = _Loader(archive)
-        if (refusal := _check_names([*wanted, *overrides], layers)) is None and names is None:
+        refusal = _check_names([*wanted, *overrides], layers)
+        if refusal is None and names is None:
             refusal = _check_all_claimed(layers, archive.folders) or _check_classes(model, layers)
         loaded = {}
         for name in wanted if refusal is None else ():
@@ -123,15 +126,17 @@ def load_keras(
 
 
 def _has_file(layer: Found) -> bool:
-    """Whether Keras saves its vocabulary beside the config."""
+    """Whether Keras saves this layer's vocabulary in a file, and not in the config."""
     return _CLASSES[layer.kind] in _LOOKUPS and layer.config.get("vocabulary") is None
 
 
-def _placed(layers: list[Found], folders: set[str]) -> list[Found]:
-    """Place each layer that is the only one to need a vocabulary where there is only one."""
+def _assign_folders(layers: list[Found], folders: set[str]) -> list[Found]:
+    """Give a layer its folder where a parent folder has just one such layer and one vocabulary."""
     needs = Counter(each.folder for each in layers if not each.is_placed and _has_file(each))
     within: dict[str, list[str]] = {folder: [] for folder, count in needs.items() if count == 1}
-    for folder in folders if within else ():
+    if not within:
+        return layers
+    for folder in folders:
         parts = folder.split("/", 64)
         for depth in range(len(parts)):
             within.get("".join(f"{part}/" for part in parts[:depth]), []).append(folder)
@@ -144,11 +149,11 @@ def _placed(layers: list[Found], folders: set[str]) -> list[Found]:
 
 
 def _without_repeats(layers: list[Found], folders: set[str]) -> list[Found]:
-    """A layer that several models share is in the config of each, but has only the first folder."""
+    """Drop a shared layer's repeats: each model's config lists it, but only the first has files."""
     seen: set[tuple[str, str]] = set()
     kept = []
     for layer in layers:
-        # A dtype's policy is marked once it is shared, so it may differ between the two.
+        # Keras adds an id to a shared dtype policy, so compare only the policy's config.
         policy = layer.config.get("dtype")
         dtype = policy.get("config") if isinstance(policy, dict) else policy
         identity = layer.kind, repr(layer.config | {"dtype": dtype})
@@ -175,7 +180,7 @@ def _check_names(names: list[str], layers: dict[str, Found]) -> str | None:
 
 
 def _check_all_claimed(layers: dict[str, Found], folders: set[str]) -> str | None:
-    """A vocabulary that no layer claims shows a layer that would be left out in silence."""
+    """An error's text if a vocabulary belongs to no known layer, which would be left out."""
     unclaimed = folders - {each.folder for each in layers.values() if each.is_placed}
     unplaced = tuple(
         each.folder for each in layers.values() if not each.is_placed and _has_file(each)
@@ -265,7 +270,7 @@ def _ends_in_nul(token: Any) -> bool:
 
 
 def _lines_of(content: bytes, layer: IndexLookup, stated: Any) -> list[str]:
-    """The saved `get_vocabulary()`, which Keras joins with line ends and does not escape."""
+    """Split a saved `get_vocabulary()` into tokens. Keras joins them with unescaped line ends."""
     try:
         text = content.decode()
     except UnicodeDecodeError:
@@ -276,7 +281,7 @@ def _lines_of(content: bytes, layer: IndexLookup, stated: Any) -> list[str]:
         text = text.replace("\r\n", "\n")
     lines = text.split("\n") if text or stated else []
     if layer.mask_token == "" and len(lines) - 1 == stated and "" in lines[layer._first_id : -1]:
-        # No token is blank here, so two blank lines are the token "\n", as among characters.
+        # Only the mask is blank, so two blank lines are the token "\n", as from split="character".
         at = lines.index("", layer._first_id)
         if not lines[at + 1]:
             lines[at : at + 2] = ["\n"]

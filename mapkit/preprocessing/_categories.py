@@ -26,8 +26,8 @@ from mapkit.sparse import SparseTensor
 class CategoryEncoding(Layer, kind="CategoryEncoding"):
     """Encode ids as vectors, as `keras.layers.CategoryEncoding` does.
 
-    Call the layer on a batch of ids. As in Keras, an id of `num_tokens` or more sets no column.
-    Nor does a null.
+    Call the layer on a batch of ids. As in Keras, an id of `num_tokens` or more sets no column,
+    and neither does a null.
 
     Parameters
     ----------
@@ -38,7 +38,7 @@ class CategoryEncoding(Layer, kind="CategoryEncoding"):
     sparse : bool, default False
         Whether the result is a SparseTensor.
     dtype : dtype, optional
-        That of the result. The default is float32.
+        The dtype of the result. The default is float32.
     name, trainable : optional
         As in Keras, these have no effect on the result.
 

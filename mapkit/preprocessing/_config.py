@@ -6,8 +6,8 @@ from typing import Any
 
 from mapkit.errors import InvalidArgumentError
 
-# Keras 2 records how a layer sat in its model. None of these changes a result.
-_OF_THE_MODEL = ("batch_input_shape", "has_input_vocabulary", "autocast", "shared_object_id")
+# Config keys that describe a layer's place in its Keras model, and change no result.
+_IGNORED_KEYS = ("batch_input_shape", "has_input_vocabulary", "autocast", "shared_object_id")
 _DTYPE_NAME = re.compile(r"[a-z_]{3,}\w*")
 _SEQUENCES = ("__tuple__", "__numpy__", "__tensor__")
 
@@ -15,7 +15,7 @@ _SEQUENCES = ("__tuple__", "__numpy__", "__tensor__")
 def read_config(config: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(config, Mapping):
         raise InvalidArgumentError(f"A config is a mapping, got {type(config).__name__}")
-    arguments = {name: each for name, each in config.items() if name not in _OF_THE_MODEL}
+    arguments = {name: each for name, each in config.items() if name not in _IGNORED_KEYS}
     if isinstance(policy := arguments.get("dtype"), Mapping):
         name = _member(policy, "name")  # a mixed policy keeps float32 for these layers' results
         arguments["dtype"] = "float32" if str(name).startswith("mixed_") else name

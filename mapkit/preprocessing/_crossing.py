@@ -23,7 +23,8 @@ from mapkit.preprocessing._encoding import Encoding, read_result_dtype
 from mapkit.preprocessing._layer import Layer, read_count
 from mapkit.preprocessing._tokens import require_column, with_blanks_for_nulls
 
-# A cross takes an integer as its own hash. This one is the hash of "", so a null has one meaning.
+# A cross uses an integer as its own hash. This is the hash of "", so null integers and null
+# strings fall in the same bin.
 _BLANK_AS_INTEGER = 0x9AE16A3B2F90404F - 2**64
 
 
@@ -44,7 +45,7 @@ class HashedCrossing(Layer, kind="HashedCrossing"):
     name : str, optional
         As in Keras, it has no effect on the result.
     dtype : dtype, optional
-        That of the result. The default is int64 for bins, which may be int32, and else float32.
+        The dtype of the result. Bins are int64 by default, or int32. Vectors default to float32.
     trainable : bool, optional
         Has no effect.
 
@@ -103,7 +104,7 @@ class HashedCrossing(Layer, kind="HashedCrossing"):
         require_column(bins.shape)
         return self._encode(bins)
 
-    def _model_for(self, column: Any) -> Any:
+    def _template_column(self, column: Any) -> Any:
         return column[0] if isinstance(column, list | tuple) else column
 
     def _encode(self, bins: Any) -> Any:

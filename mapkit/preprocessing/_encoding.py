@@ -16,16 +16,16 @@ from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.errors import InvalidArgumentError, ResourceExhaustedError
 from mapkit.sparse import SparseTensor
 
-DROPPED = 2**63 - 1  # the id of a mask or a null, which no column has
+DROPPED = 2**63 - 1  # the id of a mask or a null; it is beyond every column, so it sets none
 BAG_MODES = ("multi_hot", "count", "tf_idf")
 
 
 class Bags(NamedTuple):
-    """Samples as runs of one vector."""
+    """How a flat vector of ids is divided into samples."""
 
-    shape: tuple[int, ...]  # of the samples
+    shape: tuple[int, ...]  # the batch's shape, without the axis that is counted
     splits: Array
-    order: Array | None = None  # the flat positions that make up the runs, unless they are in order
+    order: Array | None = None  # the permutation that groups the ids by sample, if they need one
 
     def arrange(self, values: Array) -> Array:
         return values.ravel() if self.order is None else values.ravel()[self.order]
@@ -45,8 +45,9 @@ class Encoding(NamedTuple):
         if self.mode != "one_hot":
             return self._count(flat_ids(ids), bags_of(ids), weights)
         if isinstance(ids, SparseTensor) or (isinstance(ids, Ragged) and self.sparse):
+            mode = "Sparse one_hot" if self.sparse else "one_hot"
             raise InvalidArgumentError(
-                f"{'Sparse ' * self.sparse}one_hot takes no {type(ids).__name__}, as in Keras. "
+                f"{mode} takes no {type(ids).__name__}, as in Keras. "
                 "Pass its .values, or use output_mode='multi_hot'"
             )
         flat = flat_ids(ids)
@@ -59,7 +60,7 @@ class Encoding(NamedTuple):
         indices, totals = count_ids(bags.arrange(ids), bags.splits, self.depth, amounts)
         rows, columns = indices.T
         if self.mode in ("one_hot", "multi_hot"):
-            values = totals.view(self.dtype)[: len(totals)]  # new pages would cost more than a fill
+            values = totals.view(self.dtype)[: len(totals)]  # reusing memory beats np.ones
             values[:] = 1
         else:
             values = totals.astype(self.dtype)
@@ -96,7 +97,7 @@ def _one_hot_shape(shape: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _bag_shape(shape: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Keras counts along a vector, and otherwise along the second axis, even if it has more."""
+    """The shape without the counted axis. In Keras that is axis 1, or a vector's only axis."""
     return (shape[0], *shape[2:]) if len(shape) > 1 else ()
 
 
@@ -128,7 +129,7 @@ def bags_of(ids: Any) -> Bags:
 
 
 def read_result_dtype(dtype: Any, mode: str, depth: int) -> str:
-    """The dtype of a layer that lets its user choose one."""
+    """Check a layer's `dtype` argument against its output mode, and give the dtype's name."""
     default = "int64" if mode == "int" else "float32"
     read = attrs.read_dtype(default if dtype is None else dtype, "dtype")
     if mode != "int":

@@ -32,9 +32,9 @@ from mapkit.preprocessing._tokens import (
 class Hashing(Layer, kind="Hashing"):
     """Hash strings or numbers into a fixed number of bins, as `keras.layers.Hashing` does.
 
-    Call the layer on a batch to get its ids. An integer is hashed as its decimal text, and a float
-    as its integer part. A null gets the bin that Keras gives NaN; or if `mask_value` is a string,
-    both get that of the empty string.
+    Call the layer on a batch to get its ids. An integer is hashed as its decimal text, a float as
+    its integer part, and a bool as "true" or "false". A null gets the bin that Keras gives NaN. If
+    `mask_value` is a string, nulls and NaN get the bin of the empty string instead.
 
     Parameters
     ----------
@@ -49,7 +49,7 @@ class Hashing(Layer, kind="Hashing"):
     sparse : bool, default False
         Whether the vectors are a SparseTensor.
     dtype : dtype, optional
-        That of the result. The default is int64 for bins, which may be int32, and else float32.
+        The dtype of the result. Bins are int64 by default, or int32. Vectors default to float32.
     name, trainable : optional
         As in Keras, these have no effect on the ids.
 
@@ -141,12 +141,12 @@ class Hashing(Layer, kind="Hashing"):
             spec: Any = TensorSpec(column.data.shape, dtype)
             return column.spread(spec)
         bins = np.empty(column.data.shape, dtype)
-        if bins.size and (column.nulls is None or not column.nulls.all()):  # or it has no dtype
+        if bins.size and (column.nulls is None or not column.nulls.all()):  # nulls have no dtype
             bins[...] = self._bins_of(self._as_in_keras(column), self.mask_value)
         if (integers := integers_among_floats(column, "inputs")) is not None:
             bins[column.unfit] = self._bins_of(integers, self.mask_value)
         if column.nulls is not None:
-            # A missing string is often NaN, which alone cannot be told from a float.
+            # Nulls share NaN's bin: a batch of only missing strings often arrives as float NaN.
             bins[column.nulls] = self._bins_of(constant("" if is_text else np.nan), self.mask_value)
         return column.spread(bins)
 

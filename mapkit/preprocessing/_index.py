@@ -39,10 +39,10 @@ _UNKNOWN = -1  # the table's default, unless there is exactly one OOV slot
 
 
 class _Entries(NamedTuple):
-    """A vocabulary, which is replaced as a whole so that no call sees half of one."""
+    """A layer's vocabulary. It is replaced as a whole, so that no call sees a partial update."""
 
     tokens: Tensor  # without the special tokens
-    ids: StaticHashTable | None  # unless the layer inverts
+    ids: StaticHashTable | None  # from token to id; None if the layer inverts
     by_id: Array | None  # if it inverts: every token, and then the OOV token
     weights: Array | None  # for tf_idf: one for each id
 
@@ -96,11 +96,11 @@ class IndexLookup(Layer):
         raise NotImplementedError
 
     def _to_array(self, tokens: Tensor) -> Array:
-        """The tokens as callers get them."""
+        """Convert tokens to the array that callers get, with strings decoded."""
         raise NotImplementedError
 
     def _oov_slots(self, tokens: Tensor) -> Array:
-        """Each token's slot, counted from 0, where there are several."""
+        """Each unknown token's OOV slot, counted from 0. Used only if there are several slots."""
         raise NotImplementedError
 
     @property
@@ -118,7 +118,8 @@ class IndexLookup(Layer):
         return None if weights is None else weights.copy()
 
     def _specials(self) -> list[Any]:
-        return [self.mask_token] * self._first_oov_id + [self.oov_token] * self.num_oov_indices
+        oov_tokens = [self.oov_token] * self.num_oov_indices
+        return [self.mask_token, *oov_tokens] if self._first_oov_id else oov_tokens
 
     def __call__(self, inputs: Any) -> Any:
         """Give the id of each token, encoded as `output_mode` says; or the token of each id.
@@ -152,7 +153,7 @@ class IndexLookup(Layer):
 
     def _read(self, inputs: Any) -> Column:
         dtype = dtypes.int64 if self.invert else self._token_dtype
-        # Without an OOV slot, a category that no row has must not be looked up.
+        # Without an OOV slot, expand categoricals first: an unused, unknown category would raise.
         return read_inputs(inputs, dtype, "inputs", by_category=self.num_oov_indices > 0)
 
     def _encode(self, ids: Any, entries: _Entries) -> Any:
@@ -206,8 +207,8 @@ class IndexLookup(Layer):
         """Replace the vocabulary with the tokens of `data`, most frequent first.
 
         As in Keras, ties go to the greater token, and data with no tokens changes nothing. Nulls
-        and the special tokens are not counted. For tf_idf, each row is a document; so is each item
-        of a vector that is all the data, and a whole batch that is a vector.
+        and the special tokens are not counted. For tf_idf, each row is a document. If `data` is a
+        vector, each item is a document; but a vector from an iterable of batches is one document.
 
         Parameters
         ----------
@@ -322,7 +323,7 @@ class IndexLookup(Layer):
             self._refuse_specials(tokens, show(path), "pass its lines as a list")
         if starts_blank:
             return self._from_array(tokens)[0]
-        # Keras checks no more of a file, so a port must not be refused for more.
+        # Keras checks a file only for repeats, so any further check could refuse a working port.
         if not self.invert:
             self._refuse_repeats(tokens)
         return tokens
@@ -348,11 +349,11 @@ class IndexLookup(Layer):
     def _from_array(self, vocabulary: Any) -> tuple[Tensor, int]:
         """The tokens without the special ones, and how many were listed in all."""
         column = self._read_vocabulary(vocabulary)
-        # Keras compares Python's values here, so it takes no bytes for a special token that is str.
-        is_literal = isinstance(vocabulary, list | tuple | np.ndarray) and (
+        # Keras compares Python's values here, so it does not recognize b"[UNK]" as "[UNK]".
+        types_differ = isinstance(vocabulary, list | tuple | np.ndarray) and (
             isinstance(vocabulary[0], bytes) != isinstance(self._first_special, bytes)
         )
-        start = self._first_id if not is_literal and self._begins_with_specials(column) else 0
+        start = self._first_id if not types_differ and self._begins_with_specials(column) else 0
         tokens = self._tokens_from(column, start)
         self._refuse_repeats(tokens)
         if self.max_tokens is not None and self._first_id + len(tokens) > self.max_tokens:
@@ -360,7 +361,7 @@ class IndexLookup(Layer):
                 f"The vocabulary has {self._first_id + len(tokens)} tokens, with the special "
                 f"ones, but max_tokens is {self.max_tokens}"
             )
-        if is_literal:
+        if types_differ:
             self._refuse_specials(tokens, "The vocabulary", "give it the same type as theirs")
             return tokens, len(column.data)
         for name in ("mask_token", "oov_token") if self.invert else ("mask_token",):
@@ -389,7 +390,7 @@ class IndexLookup(Layer):
         return bool(fits.all())
 
     def _refuse_specials(self, tokens: Tensor, source: str, remedy: str) -> None:
-        """Keras numbers these as ordinary tokens, so either set of ids may be the one in use."""
+        """Refuse leading special tokens that Keras numbers as ordinary: the ids are ambiguous."""
         head = select(tokens, np.arange(min(len(tokens), 2)))
         is_oov = is_token(head, self.oov_token if self.num_oov_indices else None)
         is_mask = is_token(head, self.mask_token if self._first_oov_id else None)
@@ -409,7 +410,7 @@ class IndexLookup(Layer):
             raise InvalidArgumentError(f"The vocabulary repeats {_shown(tokens, repeats)}")
 
     def _install(self, tokens: Tensor, weights: Array | None = None) -> None:
-        """`weights` has one for each token, and may begin with those of the OOV slots."""
+        """Replace the entries. `weights` has one for each token, after any for the OOV slots."""
         tokens = own(tokens)
         if weights is not None:
             missing = self._first_id + len(tokens) - len(weights)
@@ -505,9 +506,10 @@ class IndexLookup(Layer):
         return self
 
     def _port_vocabulary(self, vocabulary: Any, idf_weights: Any, stated: int | None) -> None:
-        """A stated size shows whether Keras found special tokens at the start of a list.
+        """Install a config's vocabulary. `stated` is the config's `vocabulary_size`, if any.
 
-        Such a list was a layer's vocabulary already, so it may exceed `max_tokens` as a file may.
+        That size shows whether Keras found special tokens at the start of the list. A list with a
+        size was a layer's vocabulary already, so it may exceed `max_tokens`, as a file may.
         """
         if stated is None or _is_path(vocabulary):
             self.set_vocabulary(vocabulary, idf_weights)
@@ -553,12 +555,12 @@ class IndexLookup(Layer):
         self._is_fixed = is_fixed
 
     def __getstate__(self) -> dict[str, Any]:
-        """The tokens stand for the entries, whose form may then change between releases."""
+        """Pickle the tokens in place of `_entries`, so that its form may change in a release."""
         entries = self._entries
         return vars(self) | {"_entries": entries.tokens, "_weights": entries.weights}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"pad_to_max_tokens": False} | state)  # which 0.2.0 did not keep
+        super().__setstate__({"pad_to_max_tokens": False} | state)  # 0.2.0's pickles lack this key
         self._install(state["_entries"], vars(self).pop("_weights", None))
 
 

@@ -49,14 +49,14 @@ class Layer(Saveable):
         raise NotImplementedError
 
     def _call_by_row(self, column: Any) -> Any:
-        """As a call, but with a result for each row, even of a vector."""
+        """Call the layer for `map`: each item of a vector is a row, and gets its own result."""
         raise NotImplementedError
 
     def _require_fixed_type(self) -> None:
-        """A query must know the type of its result before it has any data."""
+        """Raise if the result's type depends on the data, since a polars query needs it first."""
 
-    def _model_for(self, column: Any) -> Any:
-        """The column whose kind the result of `map` takes."""
+    def _template_column(self, column: Any) -> Any:
+        """The column whose library and index the result of `map` takes."""
         return column
 
     def map(self, column: Any) -> Any:
@@ -67,7 +67,7 @@ class Layer(Saveable):
         column : Series, Arrow array, numpy.ndarray, torch.Tensor or list
             A value or a list of values in each row; for HashedCrossing, a frame or a tuple of
             columns. A pandas Series keeps its index and name. A null is read as in a call.
-            A polars expression gives another, and a cross takes one of a struct.
+            A polars expression gives an expression; for HashedCrossing, pass a `pl.struct`.
 
         Returns
         -------
@@ -95,18 +95,20 @@ class Layer(Saveable):
         try:
             inputs = opened(column)
             is_nested = type(inputs) is list and type(python.first_known(inputs)) is list
-            if is_lists(inputs, or_fixed=True) or (is_nested and self._model_for(inputs) is inputs):
+            if is_lists(inputs, or_fixed=True) or (
+                is_nested and self._template_column(inputs) is inputs
+            ):
                 inputs = as_ragged(inputs, "column", Purpose.KEYS)
             result = self._call_by_row(inputs)
             if is_inferring() or isinstance(column, Ragged):
                 return result
-            library = library_of(model := self._model_for(column))
-            if not library.has_nulls(model):
-                return library.from_array(model, result)
+            library = library_of(template := self._template_column(column))
+            if not library.has_nulls(template):
+                return library.from_array(template, result)
             values, rows = (
                 (result.values, result._rows) if type(result) is Ragged else (result, None)
             )
-            return library.write(model, read_column(values, None, Purpose.VALUES), rows)
+            return library.write(template, read_column(values, None, Purpose.VALUES), rows)
         except OpError:
             raise
         except (TypeError, ValueError) as error:
@@ -202,10 +204,10 @@ class Layer(Saveable):
         self._restore_vocabulary(state)
 
     def _restore_vocabulary(self, state: State) -> None:
-        """Take the vocabulary from a state with this layer's arguments, if it has one."""
+        """Load the vocabulary of a state whose arguments match. Only lookup layers have one."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds the attributes, since a State has no room for a function."""
+        """Pickle the attributes, and not a State, which cannot hold a function."""
         return vars(copyreg)["__newobj__"], (type(self),), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -220,7 +222,7 @@ class Layer(Saveable):
 
 
 def load_state(layer: Layer, state: State) -> None:
-    """Give a layer the vocabulary of a state. A ValueError says what does not fit."""
+    """Load a state's vocabulary into a layer. Raises ValueError if their settings differ."""
     own = layer._state()
     if state.kind != own.kind:
         raise ValueError(f"the checkpoint's class is {state.kind}, but the module's is {own.kind}")

@@ -120,7 +120,7 @@ class IntegerLookup(IndexLookup, kind="IntegerLookup"):
 
     Call the layer on a batch. The mask has id 0 if there is one, the out-of-vocabulary (OOV) slots
     come next, and then the vocabulary. Inputs are cast to int64 as in Keras: a float loses its
-    fraction, and NaN is -2**63. So is a null.
+    fraction, and NaN and nulls become -2**63.
 
     Parameters
     ----------
@@ -135,7 +135,7 @@ class IntegerLookup(IndexLookup, kind="IntegerLookup"):
     vocabulary : array_like, str or path-like, optional
         The tokens, or a file of them, as for `set_vocabulary`. Without it, call `adapt`.
     vocabulary_dtype : {"int64"}, default "int64"
-        As in Keras, there is no other.
+        The dtype of the tokens. As in Keras, only int64 is allowed.
     idf_weights : array_like, optional
         For tf_idf, a weight for each token of `vocabulary`.
     invert : bool, default False

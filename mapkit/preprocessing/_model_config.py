@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 _KERAS = ("keras", "tf_keras", "tensorflow")
 _MODELS = ("Functional", "Sequential", "Pipeline")
-# Arguments by which a subclass of a lookup, a text layer, a hash or an encoding is known.
-_SIGNS = (
+# A config with all the keys of one set belongs to a subclass of a preprocessing layer.
+_SUBCLASS_KEYS = (
     {"num_oov_indices", "oov_token"},
     {"standardize", "ngrams"},
     {"num_bins", "output_mode"},
@@ -22,11 +22,13 @@ _SIGNS = (
 
 
 class Found(NamedTuple):
+    """A preprocessing layer in a saved model's config."""
+
     kind: str
     config: dict[str, Any]
     owners: tuple[str, ...]  # the names of the models and layers around it, outermost first
-    folder: str  # with a slash at the end; unless `is_placed`, one that its own is somewhere in
-    is_placed: bool
+    folder: str  # ends with a slash
+    is_placed: bool  # whether `folder` is the layer's own, and not just an ancestor of it
     takes_ids: bool = False  # whether it is a FeatureSpace's cross
 
     @property
@@ -42,13 +44,18 @@ def find_layers(model: Any, kinds: Collection[str]) -> Iterator[Found]:
 
 
 def find_subclass(model: Any, is_empty: bool) -> str | None:
-    """The first class of the user's own that is such a layer, or that may hide the only ones."""
+    """Name a user's class that subclasses a preprocessing layer, or may hide such layers.
+
+    `is_empty` says that no layer was found, which makes a custom model with no "layers" suspect.
+    """
     if is_empty and not _is_of_keras(model) and "layers" not in model["config"]:
         return str(model["class_name"])
     pending = [model]
     while pending:
         entry = pending.pop()
-        if not _is_of_keras(entry) and any(keys <= entry["config"].keys() for keys in _SIGNS):
+        if not _is_of_keras(entry) and any(
+            keys <= entry["config"].keys() for keys in _SUBCLASS_KEYS
+        ):
             return str(entry["class_name"])
         pending += _serialized_in(entry["config"])
     return None
@@ -120,7 +127,7 @@ def _serialized_in(value: Any) -> Iterator[Any]:
 
 
 def _named(entry: Any, name: str) -> Any:
-    """A feature's layer, whose own name does not tell which column it is for."""
+    """Rename a feature's layer after the feature: its own name does not identify the column."""
     return entry | {"config": entry["config"] | {"name": name}} if _is_serialized(entry) else entry
 
 

@@ -25,7 +25,7 @@ from mapkit.preprocessing._tokens import read_inputs
 
 class Batch(NamedTuple):
     column: Column
-    is_whole: bool  # Keras reads a vector as documents if it is all the data, and else as one
+    is_whole: bool  # whether it is all the data; only then is each item of a vector a document
 
 
 class Counts:
@@ -98,7 +98,7 @@ def most_frequent(counts: MutableHashTable, limit: int | None) -> Tensor:
         counts.resource_handle, counts.key_dtype, dtypes.int64
     )
     seen = totals._array
-    if limit and limit < len(seen):  # sorting strings is slow, so leave out those that cannot stay
+    if limit and limit < len(seen):  # sorting strings is slow, so drop the rare tokens first
         kept = np.flatnonzero(seen >= np.partition(seen, -limit)[-limit])
         tokens, seen = select(tokens, kept), seen[kept]
     order = argsort(tokens._strings) if tokens.dtype is dtypes.string else np.argsort(tokens._array)

@@ -48,7 +48,7 @@ class StringIndex(IndexLookup):
         tokens = self._entries.tokens
         if self._is_utf8 and tokens._strings.first_not_utf8() is None:
             return super()._vocabulary_config()
-        # A str would go back in as UTF-8, and so be another token.
+        # Give bytes: `from_config` would encode a str as UTF-8, which makes it another token.
         if self.output_mode != "tf_idf":
             return {"vocabulary": list(tokens._array)}
         specials = [each.encode() if isinstance(each, str) else each for each in self._specials()]

@@ -29,13 +29,13 @@ from mapkit.preprocessing._tokens import (
     with_blanks_for_nulls,
 )
 
-# Whether each lowers the case, and whether it strips punctuation.
+# For each standardizer: whether it lowers the case, and whether it strips punctuation.
 _STANDARDIZERS = {
     "lower_and_strip_punctuation": (True, True),
     "lower": (True, False),
     "strip_punctuation": (False, True),
 }
-_MOST_WIDTHS = 1000  # of n-grams
+_MOST_WIDTHS = 1000  # the most n-gram widths in one layer
 
 
 class _Tokens(NamedTuple):
@@ -43,8 +43,8 @@ class _Tokens(NamedTuple):
 
     strings: Strings
     splits: Array
-    shape: tuple[int, ...]  # of the rows
-    width: int | None  # of every row, if the inputs' type fixes it
+    shape: tuple[int, ...]  # the batch's shape, without the axis of tokens
+    width: int | None  # the length of every row, if the inputs' shape fixes it
     is_scalar: bool = False  # whether it is one token, with no axis
 
     def column(self) -> Column:
@@ -175,7 +175,8 @@ class TextVectorization(StringIndex, kind="TextVectorization"):
     def _call_by_row(self, column: Any) -> Any:
         texts = read_inputs(column, dtypes.string, "inputs")
         require_column(texts.data.shape)
-        is_one_id = self.output_mode == "int" and self.ngrams is self.output_sequence_length is None
+        is_one_id = self.output_mode == "int" and self.ngrams is None
+        is_one_id = is_one_id and self.output_sequence_length is None
         return self._vectorize(texts if is_one_id or is_inferring() else _as_rows(texts))
 
     def _require_fixed_type(self) -> None:
@@ -239,7 +240,7 @@ class TextVectorization(StringIndex, kind="TextVectorization"):
         if isinstance(ids, Ragged):
             if not self.ragged:
                 return ids.padded(length)
-            return ids if length is None else _cut(ids, length)
+            return ids if length is None else _truncate_rows(ids, length)
         if length is None:
             return ids
         kept = np.atleast_1d(ids)[..., :length]
@@ -253,7 +254,7 @@ class TextVectorization(StringIndex, kind="TextVectorization"):
         shape, length = texts.data.shape, self.output_sequence_length
         if self.ragged or self.output_mode == "one_hot" or texts.holder is not None:
             raise TypeError("Under eval_shape, TextVectorization takes and gives no ragged rows")
-        is_one_id = self.split is self.ngrams is length is None
+        is_one_id = self.split is None and self.ngrams is None and length is None
         if shape is None or is_one_id:
             return TensorSpec(shape, dtypes.int64)
         rows = shape[:-1] if self.split is None else _shape_of_texts(shape)
@@ -365,7 +366,7 @@ def _with_ngrams(tokens: _Tokens, ngrams: int | tuple[int, ...]) -> _Tokens:
     return _Tokens(strings, splits, tokens.shape, width)
 
 
-def _cut(rows: Ragged, length: int) -> Ragged:
+def _truncate_rows(rows: Ragged, length: int) -> Ragged:
     splits, lengths = rows.row_splits, np.diff(rows.row_splits)
     places = np.arange(splits[-1]) - np.repeat(splits[:-1], lengths)
     kept = np.concatenate([[0], np.cumsum(np.minimum(lengths, length))])

@@ -33,7 +33,7 @@ def read_tokens(
             column, numbers = _as_integers(value), truncated(integers._array)._array
             column.data._array[value.unfit] = numbers
             value = column.replace(unfit=None, uncast=None)
-        elif value.uncast is not None:  # a uint64 is to wrap around
+        elif value.uncast is not None:  # a uint64 wraps around, as in Keras
             uncast = value.replace(data=value.uncast, is_cast=False, unfit=None, uncast=None)
             value = read(uncast, None, name, Purpose.KERAS, by_category)
         kind = kind_of(value.data.dtype)
@@ -43,7 +43,7 @@ def read_tokens(
 
 
 def integers_among_floats(column: Column, name: str) -> Tensor | None:
-    """The integers that a float would round, which the column marks as unfit; or else None."""
+    """The integers of a list that also has floats, which the cast marked `unfit`; or None."""
     if column.uncast is None or kind_of(column.data.dtype) != "f":
         return None
     integers: Tensor = read(column.uncast[column.unfit], None, name, Purpose.KERAS).data
@@ -51,7 +51,7 @@ def integers_among_floats(column: Column, name: str) -> Tensor | None:
 
 
 def read_inputs(value: Any, dtype: DType, name: str, *, by_category: bool = False) -> Column:
-    """As `read_tokens`, but they may also be ragged rows or a sparse tensor."""
+    """As `read_tokens`, but the tokens may also be ragged rows or a sparse tensor."""
     tokens, holder = unwrap(value, name)
     return read_tokens(tokens, dtype, name, by_category=by_category).replace(holder=holder)
 
@@ -68,7 +68,7 @@ def with_blanks_for_nulls(column: Column) -> Tensor:
 
 
 def as_samples(ids: Any) -> Any:
-    """A column's ids with an axis for each row's, so that a vector is not read as one sample."""
+    """Turn a vector of ids into a matrix of one column, so that each id is its own sample."""
     if not isinstance(ids, np.ndarray | TensorSpec) or ids.shape is None:
         return ids
     require_column(ids.shape)
@@ -90,7 +90,7 @@ def _as_integers(column: Column) -> Column:
 
 
 def truncated(numbers: Array) -> Tensor:
-    """Cast to int64 as TensorFlow does on x86-64: a float out of range becomes the least."""
+    """Cast to int64 as TensorFlow does on x86-64: a float out of range becomes -2**63."""
     if kind_of(numbers.dtype) == "f":
         numbers = numbers.astype(np.float64, copy=False)
         numbers = np.where(np.abs(numbers) < 2.0**63, numbers, LEAST_INTEGER)
@@ -98,7 +98,7 @@ def truncated(numbers: Array) -> Tensor:
 
 
 def is_token(tokens: Tensor, token: Any) -> Array:
-    """Where the tokens equal this one. None equals nothing."""
+    """Mask of the tokens that equal `token`. None equals nothing."""
     if token is None:
         return np.zeros(tokens.shape, bool)
     if tokens.dtype is not dtypes.string:

@@ -18,15 +18,15 @@ from mapkit._saving.state import restoring
 from mapkit.errors import DataLossError, FailedPreconditionError, NotFoundError
 
 MOST_CONFIG_BYTES = 64 << 20
-MOST_NESTS = 2_000_000  # each takes 30 times its bytes once it is parsed
-MOST_VOCABULARY_BYTES = 256 << 20  # in all
-MOST_EXPANSION = 100  # of a compressed weights file that is larger than those vocabularies
+MOST_NESTS = 2_000_000  # lists and objects in the config; each takes 30 times its bytes, parsed
+MOST_VOCABULARY_BYTES = 256 << 20  # the total for all layers
+MOST_EXPANSION = 100  # the compression ratio allowed for weights over MOST_VOCABULARY_BYTES
 _VOCABULARY, _WEIGHTS = "vocabulary.txt", "model.weights.h5"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError)
 
 
 class Archive:
-    """An open `.keras` file. A ValueError says what is amiss in it."""
+    """An open `.keras` file. Its methods raise ValueError for damaged content."""
 
     def __init__(self, path: str, file: zipfile.ZipFile, resources: ExitStack) -> None:
         self.path, self._file, self._resources = path, file, resources
@@ -40,7 +40,7 @@ class Archive:
         # TextVectorization saves its vocabulary twice, and only the outer copy is read.
         self.folders = {each for each in self._vocabularies if not each.endswith("_lookup_layer/")}
         for member in self._members.values():
-            with self._opened(member):  # this compares its two names, so damage hides no member
+            with self._opened(member):  # zipfile checks the name here, so a damaged one raises
                 pass
         size = sum(self._vocabularies[folder].file_size for folder in self.folders)
         self.require_within("its vocabularies' bytes", size, MOST_VOCABULARY_BYTES)
@@ -56,7 +56,7 @@ class Archive:
 
     @contextmanager
     def _opened(self, member: zipfile.ZipInfo) -> Iterator[Any]:
-        # zipfile puts no bound on what the other methods expand to.
+        # zipfile puts no bound on what bzip2 or LZMA expand to.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError("it is compressed by a method other than deflate")
         try:
@@ -85,12 +85,12 @@ class Archive:
         return self._read(self._vocabularies[folder])
 
     def idf_weights(self, folder: str, most: int) -> Array:
-        """The weights of a layer, of which there may be `most`."""
+        """Read the idf weights of the layer in `folder`. More than `most` is an error."""
         h5py = _import_h5py()
         try:
             node = self._open_weights(h5py)
             for name in f"{folder}vars/idf_weights".split("/"):
-                # Any other kind of link, or of storage below, could name a file or a plugin.
+                # Other kinds of link, like the storage refused below, could name a file or plugin.
                 if not isinstance(node.get(name, getlink=True), h5py.HardLink):
                     raise ValueError(f"{_WEIGHTS} has no idf_weights in {folder!r:.200}")
                 node = node[name]

@@ -19,9 +19,11 @@ from mapkit.sparse._elementwise import Parts, coalesced, summed
 @overload
 def add(a: SparseTensor, b: SparseTensor, threshold: TensorLike = 0) -> SparseTensor: ...
 @overload
-def add(a: Any, b: Any, threshold: TensorLike = 0) -> Any: ...
+def add(a: SparseTensor, b: TensorLike, threshold: TensorLike = 0) -> Tensor: ...
+@overload
+def add(a: TensorLike, b: SparseTensor, threshold: TensorLike = 0) -> Tensor: ...
 @translates_memory_errors
-def add(a: Any, b: Any, threshold: TensorLike = 0) -> Any:
+def add(a: Any, b: Any, threshold: TensorLike = 0) -> SparseTensor | Tensor:
     """Add two tensors of one shape and dtype, of which one or both are sparse.
 
     Parameters
@@ -56,7 +58,7 @@ def add(a: Any, b: Any, threshold: TensorLike = 0) -> Any:
     check_sparse(sp)
     if not is_sparse(other):
         return _plus_dense(sp, other)
-    # The op would round a Python number to the values' dtype.
+    # Convert the threshold here: the op would round a Python number to the values' dtype.
     limit = threshold if is_inferring() else as_operand(threshold)
     return SparseTensor._from_coalesced(summed(Parts(*parts_of(a)), Parts(*parts_of(b)), limit))
 
@@ -110,6 +112,6 @@ def softmax(sp_input: SparseTensor, name: str | None = None) -> SparseTensor:
     [[0.5, 0.0, 0.5], [0.0, 1.0, 0.0]]
     """
     parts = Parts(*parts_of(sp_input))
-    if dtypes.kind_of(sp_input.dtype) == "f":  # the softmax op refuses any others
+    if dtypes.kind_of(sp_input.dtype) == "f":  # the softmax op refuses other dtypes
         parts = coalesced(parts)
     return SparseTensor._from_coalesced(parts._replace(values=raw_ops.SparseSoftmax(*parts)))

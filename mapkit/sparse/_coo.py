@@ -9,7 +9,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
 
 import numpy as np
 
@@ -38,7 +38,10 @@ from mapkit.sparse._elementwise import (
     times,
 )
 
-VECTOR = TensorSpec([None], dtypes.int64)
+if TYPE_CHECKING:
+    import scipy.sparse
+
+VECTOR = TensorSpec([None], dtypes.int64)  # stands for a start or a size under eval_shape
 
 
 @translates_memory_errors
@@ -60,7 +63,7 @@ class SparseTensor(SparseHolder):
     indices : array_like of int64, shape (n, rank)
         The coordinates of each entry.
     values : array_like, shape (n,)
-        The value of each entry.
+        The value of each entry. They are converted as by `mapkit.constant`.
     dense_shape : array_like of int64, shape (rank,)
         The shape of the tensor.
 
@@ -106,7 +109,7 @@ class SparseTensor(SparseHolder):
     def _unchecked(
         cls, indices: Tensor, values: Tensor, dense_shape: Tensor, is_sorted: bool = False
     ) -> Self:
-        """`is_sorted` says that the rows are known to be sorted, which saves a look at them."""
+        """Build from valid parts, without a copy. Pass `is_sorted` if the rows are known sorted."""
         self = cls.__new__(cls)
         self._indices, self._values, self._dense_shape = indices, values, dense_shape
         if is_sorted:
@@ -115,7 +118,7 @@ class SparseTensor(SparseHolder):
 
     @classmethod
     def _from_coalesced(cls, parts: Parts) -> Self:
-        """For entries that are known to be in row-major order."""
+        """Build from entries that are known to be in row-major order."""
         return cls._unchecked(*parts, not is_inferring() and len(parts.shape) > 0)
 
     @functools.cached_property
@@ -136,6 +139,7 @@ class SparseTensor(SparseHolder):
         Returns
         -------
         SparseTensor
+            A tensor with `new_values[i]` at `indices[i]`.
 
         Raises
         ------
@@ -158,7 +162,7 @@ class SparseTensor(SparseHolder):
 
     @property
     def _held(self) -> Any:
-        """The values, as an array if possible, so that int32 keys find those of int64."""
+        """The values as keys. Numbers come as an array, which a table casts, unlike a Tensor."""
         values = self.values
         is_numeric = isinstance(values, Tensor) and dtypes.is_numeric(values.dtype)
         return values._array if is_numeric else values
@@ -219,17 +223,18 @@ class SparseTensor(SparseHolder):
 
     @property
     def _is_abstract(self) -> bool:
-        """Whether it was made from specs, under eval_shape."""
+        """Whether the tensor was made from specs, under eval_shape."""
         parts = self._indices, self._values, self._dense_shape
         return not all(isinstance(part, Tensor) for part in parts)
 
     @property
-    def shape(self) -> Any:
+    def shape(self) -> tuple[int, ...]:
         """The shape, as a tuple of ints. Under `eval_shape`, an unknown size or rank is None."""
         if not isinstance(self._dense_shape, Tensor):
             (rank,) = self._dense_shape.shape or (None,)
             rank = (self._indices.shape or (None, None))[1] if rank is None else rank
-            return None if rank is None else (None,) * rank
+            unknown: Any = None if rank is None else (None,) * rank
+            return cast("tuple[int, ...]", unknown)  # typed as Tensor.shape is
         return tuple(self._dense_shape._array.tolist())
 
     @property
@@ -267,13 +272,13 @@ class SparseTensor(SparseHolder):
 
     def __matmul__(self, other: Any) -> Tensor:
         """The product with a dense matrix or vector, in the dtype that NumPy would give it."""
-        sp, dense = _factors(self, other, sparse_is_left=True)
+        sp, dense = _promote_factors(self, other, sparse_is_left=True)
         if len(dense.shape or ()) == 1:
             return _as_vector(sparse_dense_matmul(sp, _reshaped(dense, (*dense.shape, 1))))
         return sparse_dense_matmul(sp, dense)
 
     def __rmatmul__(self, other: Any) -> Tensor:
-        sp, dense = _factors(self, other, sparse_is_left=False)
+        sp, dense = _promote_factors(self, other, sparse_is_left=False)
         if len(dense.shape or ()) == 1:
             return _as_vector(sparse_dense_matmul(_reshaped(dense, (1, *dense.shape)), sp))
         return sparse_dense_matmul(dense, sp)
@@ -282,7 +287,7 @@ class SparseTensor(SparseHolder):
         return self._combine(plus, "+", other)
 
     def __radd__(self, other: object) -> NoReturn:
-        # Without this, an array's + would go on to try to concatenate, and say so.
+        # Without this method, `array + sp` would fail with NumPy's message about concatenation.
         _refuse_term("+", other)
 
     def __sub__(self, other: SparseTensor) -> Self:
@@ -314,7 +319,7 @@ class SparseTensor(SparseHolder):
         ):
             values = function(self._values, scalar)
             flags_overflow = not dtypes.is_bfloat16(values.dtype)
-            is_finite = flags_overflow and cmath.isfinite(_number_in(scalar))
+            is_finite = flags_overflow and cmath.isfinite(_as_python_number(scalar))
             if is_finite and sums_survive_cast(self._values, values.dtype):
                 return self.with_values(values)
         sp = self._sum_repeats()
@@ -336,7 +341,7 @@ class SparseTensor(SparseHolder):
     def _combine(
         self, function: Callable[[Parts, Parts, DType], Parts], symbol: str, other: object
     ) -> Self:
-        """An elementwise result, in the dtype that NumPy would give it."""
+        """Apply an elementwise function to two sparse tensors, promoting dtypes as NumPy does."""
         if not isinstance(other, SparseTensor):
             _refuse_term(symbol, other)
         if not (dtypes.is_numeric(self.dtype) and dtypes.is_numeric(other.dtype)):
@@ -392,7 +397,7 @@ class SparseTensor(SparseHolder):
         except MemoryError as error:
             raise _too_large(shape) from error
 
-    def to_scipy(self) -> Any:
+    def to_scipy(self) -> scipy.sparse.coo_array:
         """Copy to a SciPy sparse array, through which no gradient flows.
 
         Returns
@@ -432,8 +437,10 @@ class SparseTensor(SparseHolder):
         return rows[order], order
 
 
-def _factors(sp: SparseTensor, other: Any, sparse_is_left: bool) -> tuple[SparseTensor, Any]:
-    """The operands of `@`, in one dtype."""
+def _promote_factors(
+    sp: SparseTensor, other: Any, sparse_is_left: bool
+) -> tuple[SparseTensor, Any]:
+    """Check the operands of `@`, and cast them to one dtype."""
     if isinstance(other, SparseTensor):
         raise TypeError("One operand of @ must be dense; use .to_dense() on the smaller")
     dense = other if isinstance(other, TensorSpec) else as_operand(other)
@@ -446,28 +453,28 @@ def _factors(sp: SparseTensor, other: Any, sparse_is_left: bool) -> tuple[Sparse
         dtype = np.result_type(dtypes.storage_dtype(sp.dtype), dtypes.storage_dtype(dense.dtype))
         if not (is_inferring() or sp._is_abstract or sums_survive_cast(sp.values, dtype)):
             sp = sp._sum_repeats()
-    is_reshaped = len(dense.shape or ()) == 1 and not isinstance(other, Tensor)  # which copies it
+    is_reshaped = len(dense.shape or ()) == 1 and not isinstance(other, Tensor)  # a reshape copies
     if dense.dtype != dtype or is_reshaped or _is_copied_by_tape(sp, other):
-        sp, dense = _trimmed(sp, dense, *((1, 0) if sparse_is_left else (0, -1)))
+        sp, dense = _trim_dense(sp, dense, *((1, 0) if sparse_is_left else (0, -1)))
     if not is_mixed:
         return sp, dense
     return sp.with_values(cast_values(sp.values, dtype)), cast_values(dense, dtype)
 
 
 def _is_copied_by_tape(sp: SparseTensor, dense: Any) -> bool:
-    """A tape keeps a copy of a caller's array, which may change before the gradient is taken."""
+    """Whether a tape would copy `dense`, as it does an array that the caller may change later."""
     if not recording or is_inferring() or isinstance(dense, Tensor | TensorSpec):
         return False
     return not sp._is_abstract and is_recorded(sp.values)
 
 
-def _trimmed(
+def _trim_dense(
     sp: SparseTensor, dense: Any, sparse_axis: int, dense_axis: int
 ) -> tuple[SparseTensor, Any]:
-    """Factors with the same product over these axes, whose dense one is cheap to copy.
+    """Shrink the dense factor to the slices that `sp` uses, so that it is cheap to copy.
 
-    If the entries are few, each gets a dense slice of its own. A dense factor that a tape follows
-    stays whole, since its gradient is as large.
+    The product over these axes is unchanged. If the entries are few, each gets a dense slice of its
+    own. A dense factor that a tape follows stays whole, since its gradient has the full size.
     """
     if is_inferring() or sp._is_abstract or not isinstance(dense, Tensor) or is_recorded(dense):
         return sp, dense
@@ -484,14 +491,14 @@ def _trimmed(
 def _product(sp: SparseTensor, dense: Any, adjoint_sparse: bool, adjoint_dense: bool) -> Tensor:
     if _is_copied_by_tape(sp, dense):
         dense = convert(dense, sp.dtype, "b")
-        are_flags = type(adjoint_sparse) is type(adjoint_dense) is bool  # the op judges any others
+        are_flags = type(adjoint_sparse) is type(adjoint_dense) is bool  # the op checks other types
         if dense.dtype == sp.dtype and dense.ndim == len(sp.shape) == 2 and are_flags:
-            sp, dense = _trimmed(sp, dense, int(not adjoint_sparse), int(adjoint_dense))
+            sp, dense = _trim_dense(sp, dense, int(not adjoint_sparse), int(adjoint_dense))
     return raw_ops.SparseTensorDenseMatMul(*parts_of(sp), dense, adjoint_sparse, adjoint_dense)
 
 
 def _check_factors(left: Any, right: Any) -> None:
-    """The op would name the factors after they have been swapped and made into matrices."""
+    """Check the shapes here: the op's error would show them swapped and made into matrices."""
     first, second = left.shape, right.shape
     if first is None or second is None:
         return
@@ -517,7 +524,7 @@ def _as_vector(product: Tensor) -> Tensor:
 
 def _refuse_term(symbol: str, other: object) -> NoReturn:
     if is_sparse(other):
-        check_sparse(other)  # which says how to convert another library's
+        check_sparse(other)  # its error says how to convert another library's sparse tensor
     raise TypeError(
         f"{symbol} takes two mk.SparseTensors, not one and {type(other).__name__}. For a dense "
         "result use sp.to_dense(), and to change each value, sp.with_values(...)"
@@ -533,7 +540,7 @@ def _as_scalar(value: Any) -> Any:
     return value
 
 
-def _number_in(scalar: Any) -> Any:
+def _as_python_number(scalar: Any) -> Any:
     return (scalar._array if isinstance(scalar, Tensor) else np.asarray(scalar)).item()
 
 
@@ -550,7 +557,7 @@ def _too_large(shape: tuple[int, ...]) -> ResourceExhaustedError:
 
 
 def is_sparse(value: object) -> bool:
-    """Whether it is a sparse tensor of any library. `check_sparse` refuses all but mapkit's."""
+    """Whether `value` is any library's sparse tensor. `check_sparse` accepts only mapkit's."""
     return hasattr(value, "dense_shape") or hasattr(value, "tocoo")
 
 
@@ -669,7 +676,7 @@ def sparse_dense_matmul(
         raise TypeError(
             "Expected one SparseTensor and one dense matrix, but neither is an mk.SparseTensor"
         )
-    # The product of the two adjoints, the other way round, is the adjoint of the result.
+    # The op takes its sparse factor first, so use A @ B = adjoint(adjoint(B) @ adjoint(A)).
     other = _product(b, sp_a, not adjoint_b, not adjoint_a)
     if not isinstance(other, Tensor):
         return infer(other.dtype, other.shape[::-1])

@@ -44,7 +44,7 @@ def cross(
     Raises
     ------
     InvalidArgumentError
-        If an input is no matrix of strings or integers, or they differ in their number of rows.
+        If an input is not a matrix of strings or integers, or they differ in their number of rows.
     TypeError
         If `inputs` is not a list or a tuple.
 
@@ -73,7 +73,7 @@ def cross_hashed(
     num_buckets : int, default 0
         The hashes are taken modulo this; with 0, modulo 2**63 - 1.
     hash_key : int, optional
-        What each hash starts from. None and 0 give TensorFlow's default.
+        The seed of each hash. None and 0 give TensorFlow's default.
     name : str, optional
         Ignored.
 
@@ -119,7 +119,7 @@ def _features(inputs: Any) -> tuple[list[Any], list[Any], list[Any], list[Any]]:
 
 
 def _parts_of_rows(rows: Ragged) -> tuple[Any, Any, Any]:
-    """A cross ignores the columns of the indices, so all are 0."""
+    """Ragged rows as indices, values and a shape. A cross ignores columns, so all are 0."""
     lengths = np.diff(rows.row_splits)
     indices = np.zeros((lengths.sum(), 2), np.int64)
     indices[:, 0] = np.repeat(np.arange(len(lengths)), lengths)

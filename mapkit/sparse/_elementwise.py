@@ -54,13 +54,13 @@ def sums_survive_cast(values: Tensor, dtype: DType) -> bool:
 def _in_dtype(sp: Parts, dtype: DType) -> Parts:
     if sp.values.dtype == dtype:
         return sp
-    sp = coalesced(sp)  # first, since repeats may wrap or round in their own dtype
+    sp = coalesced(sp)  # before the cast, since a sum may wrap or round in its own dtype
     return sp._replace(values=cast_values(sp.values, dtype))
 
 
 def summed(a: Parts, b: Parts, threshold: Any = 0) -> Parts:
     indices, values, shape = raw_ops.SparseAdd(*a, *b, threshold)
-    # Under eval_shape the op gives only a spec of the shape, which an operand may have in full.
+    # Under eval_shape the op gives only a spec of the shape, so prefer an operand's real shape.
     return Parts(indices, values, next((x.shape for x in (a, b) if type(x.shape) is Tensor), shape))
 
 

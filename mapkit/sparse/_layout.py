@@ -44,6 +44,7 @@ def to_dense(
     Returns
     -------
     Tensor
+        A tensor of the same shape and dtype.
 
     Raises
     ------
@@ -123,6 +124,7 @@ def reorder(sp_input: SparseTensor, name: str | None = None) -> SparseTensor:
     Returns
     -------
     SparseTensor
+        The same entries, sorted.
 
     Raises
     ------
@@ -155,6 +157,7 @@ def reshape(sp_input: SparseTensor, shape: TensorLike, name: str | None = None) 
     Returns
     -------
     SparseTensor
+        The same values, each at the same position of the flattened tensor.
 
     Raises
     ------
@@ -208,14 +211,14 @@ def transpose(
     [[1, 0], [0, 0], [0, 2]]
     """
     check_sparse(sp_input)
-    if sp_input.shape is None:  # under eval_shape, where nothing is known that could change
+    if sp_input.shape is None:  # an unknown rank under eval_shape: there are no sizes to permute
         return reorder(sp_input)
     rank = len(sp_input.shape)
     perm = np.arange(rank)[::-1] if perm is None else as_integers(perm, dtypes.int64)
     given = convert(perm, dtypes.int64, "perm")
     axes = given._array.tolist()
     is_vector = given.dtype == dtypes.int64 and given.shape == (rank,)
-    if not is_vector or sorted(n + rank * (n < 0) for n in axes) != list(range(rank)):
+    if not is_vector or sorted(n + rank if n < 0 else n for n in axes) != list(range(rank)):
         raise InvalidArgumentError(f"perm must name each of the {rank} axes once, got {axes}")
     return reorder(permuted(sp_input, axes))
 
@@ -276,8 +279,8 @@ def concat(
     if not inputs:
         raise InvalidArgumentError("Expected one or more SparseTensors to join")
     indices, values, sizes = map(list, zip(*map(parts_of, inputs), strict=True))
-    if len(inputs) == 1:  # the op needs two, and a tensor of no size adds nothing
-        return concat(axis, [inputs[0], _of_no_size(inputs[0], axis)])
+    if len(inputs) == 1:  # the op needs two inputs, so add one that is empty along the axis
+        return concat(axis, [inputs[0], _empty_along(inputs[0], axis)])
     if expand_nonconcat_dims and not is_inferring() and len({each.shape for each in sizes}) == 1:
         given = np.array([each._array for each in sizes])
         sizes = list(np.where(_is_axis(given.shape[1], axis), given, given.max(axis=0)))
@@ -285,11 +288,11 @@ def concat(
 
 
 def _is_axis(rank: int, axis: int) -> Array:
-    """A flag for each axis. None is set if `axis` is out of range, which the op then refuses."""
+    """A mask that marks `axis`. It is all False for an axis out of range, which the op refuses."""
     return np.array([axis in (each, each - rank) for each in range(rank)], bool)
 
 
-def _of_no_size(sp: SparseTensor, axis: int) -> SparseTensor:
+def _empty_along(sp: SparseTensor, axis: int) -> SparseTensor:
     if is_inferring():
         return SparseTensor(*(infer(x.dtype, UNKNOWN) for x in parts_of(sp)))
     shape = np.where(_is_axis(len(sp.shape), axis), 0, sp.dense_shape._array)
@@ -339,7 +342,7 @@ def split(
 def fill_empty_rows(
     sp_input: SparseTensor, default_value: TensorLike, name: str | None = None
 ) -> tuple[SparseTensor, Tensor]:
-    """Give each row that has no entry one, in its first column.
+    """Add an entry to each empty row, in its first column.
 
     Parameters
     ----------
@@ -353,8 +356,8 @@ def fill_empty_rows(
     Returns
     -------
     filled : SparseTensor
-        It is sorted by row, and keeps the order within each. If `sp_input` has rows and no columns,
-        it has one column.
+        The entries, sorted by row and in their old order within a row. If `sp_input` has rows and
+        no columns, the result has one column.
     empty_row_indicator : Tensor of bool
         Which rows were empty.
 

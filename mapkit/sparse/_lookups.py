@@ -90,7 +90,7 @@ def embedding_lookup_sparse(
     >>> mk.sparse.embedding_lookup_sparse([[2.0], [6.0]], ids, None).numpy().tolist()
     [[4.0], [6.0], [0.0]]
     """
-    shards, ids, weights, combiner = _read(params, sp_ids, sp_weights, combiner, max_norm)
+    shards, ids, weights, combiner = _read_arguments(params, sp_ids, sp_weights, combiner, max_norm)
     batch: tuple[Any, ...] = (None,) if ids.shape is None else ids.shape[:1]
     if is_inferring():
         return _inferred(shards, batch)
@@ -109,7 +109,7 @@ def safe_embedding_lookup_sparse(
     name: str | None = None,
     allow_fast_lookup: bool = False,
 ) -> Tensor:
-    """Combine the rows that each bag of ids names, apart from invalid ids and weights.
+    """Combine the rows that each bag of ids names, skipping invalid ids and weights.
 
     Negative ids are left out. So are ids whose weight is not positive, unless `combiner` is "sum".
 
@@ -133,7 +133,7 @@ def safe_embedding_lookup_sparse(
     Returns
     -------
     Tensor
-        It has the shape of `sparse_ids`, with that of a row in place of the last axis.
+        A row for each bag, so its shape is `sparse_ids.shape[:-1]` and then a row's shape.
 
     Raises
     ------
@@ -148,7 +148,7 @@ def safe_embedding_lookup_sparse(
     >>> mk.sparse.safe_embedding_lookup_sparse([[2.0], [6.0]], ids, default_id=0).numpy().tolist()
     [[6.0], [2.0]]
     """
-    shards, ids, weights, combiner = _read(
+    shards, ids, weights, combiner = _read_arguments(
         embedding_weights, sparse_ids, sparse_weights, combiner, max_norm
     )
     default = None if default_id is None else attrs.read_int(default_id, "default_id")
@@ -169,7 +169,7 @@ def safe_embedding_lookup_sparse(
     return _as_rows(pooled, shards, batch)
 
 
-def _read(
+def _read_arguments(
     params: Any, ids: Any, weights: Any, combiner: str | None, max_norm: float | None
 ) -> tuple[list[Tensor], SparseTensor, Tensor | None, str]:
     """The shards, the ids, their weights in row-major order, and the combiner."""
@@ -282,7 +282,7 @@ def _clipped(rows: Tensor, max_norm: float) -> Tensor:
     is_long = np.sqrt(squares._array) > max_norm
     if not is_long.any():
         return rows
-    # The inner `where` keeps a row of zeros from the root, whose slope there is infinite.
+    # The inner `where` keeps a row of zeros out of the square root, whose slope at 0 is infinite.
     scales = where(is_long, max_norm / np.sqrt(where(is_long, squares, 1)), 1)
     clipped: Tensor = rows * cast(scales, rows.dtype)
     return clipped

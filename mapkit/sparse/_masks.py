@@ -1,4 +1,4 @@
-"""From a mask to a sparse tensor's entries, and from its ids to a mask."""
+"""Selects a sparse tensor's entries by a mask, and turns its ids into a mask."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def retain(sp_input: SparseTensor, to_retain: TensorLike) -> SparseTensor:
         rank = shapes.length(shapes.known(sp_input.shape))
         entries = infer(dtypes.int64, [UNKNOWN, rank]), infer(values.dtype, [UNKNOWN])
         return SparseTensor._unchecked(*entries, shape)
-    kept = np.flatnonzero(mask._array.copy())  # NumPy reads a mask twice, so it must not change
+    kept = np.flatnonzero(mask._array.copy())  # NumPy reads a mask twice; a copy cannot change
     is_sorted = vars(sp_input).get("_has_sorted_rows", False)
     return SparseTensor._unchecked(
         adopt(indices._array.take(kept, axis=0)), values[kept], shape, is_sorted
@@ -114,7 +114,7 @@ def to_indicator(sp_input: SparseTensor, vocab_size: int, name: str | None = Non
 
 
 def checked_ids(ids: Tensor, count: int, name: str) -> dtypes.Array:
-    """Integer ids as int64, all in `[0, count)`."""
+    """Convert integer ids to int64. Raise an error unless all are in `[0, count)`."""
     numbers = as_int64(ids)
     if (entry := first_outside(numbers, count)) >= 0:
         raise InvalidArgumentError(f"{name} holds the id {ids._array[entry]}, not in [0, {count})")

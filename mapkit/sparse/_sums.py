@@ -57,6 +57,7 @@ def reduce_sum(
     Returns
     -------
     Tensor or SparseTensor
+        The sums, in the dtype of the values. Integers wrap on overflow.
 
     Raises
     ------
@@ -101,7 +102,7 @@ def segment_sum(
     segment_ids : array_like of int
         The segment of each of those rows, in ascending order.
     num_segments : int, optional
-        The number of segments. By default the last id is the last one.
+        The number of segments. By default, the last segment id plus 1.
     name : str, optional
         Ignored.
     sparse_gradient : bool, default False
@@ -147,7 +148,7 @@ def segment_mean(
     segment_ids : array_like of int
         The segment of each of those rows, in ascending order.
     num_segments : int, optional
-        The number of segments. By default the last id is the last one.
+        The number of segments. By default, the last segment id plus 1.
     name : str, optional
         Ignored.
     sparse_gradient : bool, default False
@@ -193,7 +194,7 @@ def segment_sqrt_n(
     segment_ids : array_like of int
         The segment of each of those rows, in ascending order.
     num_segments : int, optional
-        The number of segments. By default the last id is the last one.
+        The number of segments. By default, the last segment id plus 1.
     name : str, optional
         Ignored.
     sparse_gradient : bool, default False

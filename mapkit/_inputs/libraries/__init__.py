@@ -1,6 +1,6 @@
 """The only code that knows other libraries' types: a file for each, behind one interface.
 
-A library's file is imported when the first of its values comes, so mapkit needs none of them.
+A library's file is imported when one of its values is first read, so mapkit needs none of them.
 """
 
 import functools
@@ -18,7 +18,7 @@ _FILES["pyarrow"] = "arrow"
 
 
 def library_of(value: object) -> Library:
-    """Raises FailedPreconditionError if `value` belongs to a library that is too old."""
+    """The Library that reads `value`. Raises FailedPreconditionError if its release is too old."""
     require_release_of(kind := type(value))
     return _library_of_class(cast("Hashable", kind))
 

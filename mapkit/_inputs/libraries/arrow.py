@@ -1,4 +1,4 @@
-"""Whatever has Arrow's C data interface: pyarrow's arrays, tables and readers, and others'."""
+"""Any object with Arrow's C data interface, such as pyarrow's arrays, tables and readers."""
 
 import sys
 from typing import Any
@@ -65,7 +65,7 @@ LIBRARY = Arrow()
 
 
 def _open(value: Any) -> Source:
-    """A Source shows its type before any data is pulled from a stream, and keeps what it pulls."""
+    """Wrap in a Source, which knows a stream's type before reading it, and caches its chunks."""
     require_release_of(type(value))
     return value if type(value) is Source else Source(value)
 
@@ -78,7 +78,7 @@ def _is_pyarrow(value: object, *classes: str) -> bool:
 
 
 def with_nan_for_nulls(column: Column, wanted: DType | None) -> Column:
-    """What the libraries give NumPy for numbers with nulls, unless that rounds an integer."""
+    """Turn null numbers into NaN, as `to_numpy` does, unless floats would round an integer."""
     column = column.decoded()
     data, nulls = column.data, column.nulls
     if nulls is None or column.is_python or not isinstance(data, np.ndarray):

@@ -35,7 +35,7 @@ _OTHER_TYPES |= {"ti": "intervals", "d:": "decimals", "+u": "unions", "+v": "lis
 _OTHER_TYPES |= {"_p": "128-bit integers"}
 _BAD_DICTIONARY = "an Arrow dictionary must map integers to numbers or strings"
 _CAST = "cast it to numbers or strings"
-# An extension gives its storage another meaning, so only those that we know are read.
+# An extension type changes the meaning of its storage, so unknown extensions are refused.
 _EXTENSION, _EXTENSION_SETTINGS = b"ARROW:extension:name", b"ARROW:extension:metadata"
 _BOOL8, _TENSOR = b"arrow.bool8", b"arrow.fixed_shape_tensor"
 _KNOWN_EXTENSIONS = (_BOOL8, _TENSOR, b"arrow.json", b"arrow.uuid")
@@ -50,7 +50,7 @@ def is_lists(kind: Chunk, or_fixed: bool) -> bool:
 
 
 def read_column(source: Source) -> Column:
-    """A dictionary column with fewer categories than rows keeps its codes."""
+    """Read dense data. A dictionary column with fewer categories than rows keeps its codes."""
     _check_type(source.type)
     return _read_chunks(_spans(source))
 
@@ -63,7 +63,7 @@ def read_fields(source: Source) -> Fields:
 
 
 def read_rows(source: Source) -> tuple[Column | Fields, Rows]:
-    """A list column's values, and where they are cut."""
+    """A list column's flat values, and the boundaries of its rows."""
     if not source.type.format.startswith(_LISTS):
         raise TypeError("it is not a column of lists")
     items = _child(source.type)
@@ -114,7 +114,7 @@ def _child(chunk: Chunk) -> Chunk:
 
 
 def _read_chunks(spans: list[_Span]) -> Column:
-    """Lists must be even, apart from null ones. If all are null, each is one null wide."""
+    """Join spans into a column. Lists must have one length, which is 1 if all are null."""
     if spans[0][0].format in _VARIABLE_LISTS:
         values, rows = _read_rows(spans)
         matrix: Column = values.as_matrix(rows, width=int(rows.nulls is not None))
@@ -127,7 +127,7 @@ def _read_chunks(spans: list[_Span]) -> Column:
 
 
 def _read_structs(spans: list[_Span]) -> Fields:
-    """A null struct is null in every column."""
+    """Read a column for each field of the structs. A null struct is null in every column."""
     for span in spans:
         _check_span(*span)
     masks = [_nulls(chunk, chunk.offset + start, count) for chunk, start, count in spans]
@@ -148,7 +148,7 @@ def _with_null_rows(column: Column, nulls: Array | None) -> Column:
 
 
 def _read_categorical(chunks: list[Chunk], dictionaries: list[Chunk]) -> Column:
-    """Each chunk has a dictionary of its own, so the categories are all of those in a row."""
+    """Read dictionary chunks. Each has its own dictionary, so the dictionaries are concatenated."""
     categories = _joined([_categories(each, None) for each in dictionaries])
     dtype, parts, first = np.min_scalar_type(-len(categories.data) - 1), [], 0
     for chunk, dictionary in zip(chunks, dictionaries, strict=True):
@@ -199,7 +199,7 @@ def _joined_masks(masks: list[Array | None], shapes: list[tuple[int, ...]]) -> A
 
 
 def _read(chunk: Chunk, start: int, count: int, picks: Array | None = None) -> Column:
-    """`count` rows from `start`. With `picks`, only those of them, without a pass over the rest."""
+    """Read `count` rows from `start`; or, given `picks`, only the rows at those offsets from it."""
     column, metadata = _read_storage(chunk, start, count, picks), chunk.metadata()
     if metadata.get(_EXTENSION) == _BOOL8:
         if chunk.format != "c":
@@ -211,7 +211,7 @@ def _read(chunk: Chunk, start: int, count: int, picks: Array | None = None) -> C
 
 
 def _as_tensors(rows: Column, settings: Any) -> Column:
-    """Each row is stored in `shape`, and means that with its axes in the order of `permutation`."""
+    """Reshape each row to the extension's `shape`, and transpose it by its `permutation`."""
     if not isinstance(settings, dict) or "shape" not in settings:
         raise ValueError("arrow.fixed_shape_tensor must state its shape")
     shape = settings["shape"]

@@ -21,7 +21,7 @@ _LARGEST_INT32 = np.iinfo(np.int32).max
 
 
 class ArrowArray(NamedTuple):
-    """The fields of the interface's struct. The first buffer is that of the rows that are valid."""
+    """The fields of the C interface's ArrowArray. The first buffer is the validity bitmap."""
 
     format: str
     length: int
@@ -31,7 +31,7 @@ class ArrowArray(NamedTuple):
 
 
 class Exported:
-    """Not a tuple itself, since readers would then take it for a sequence of values."""
+    """Offers an ArrowArray to readers, which would take the bare tuple for a list of values."""
 
     def __init__(self, array: ArrowArray) -> None:
         self._array = array
@@ -43,8 +43,9 @@ class Exported:
 def export(
     column: Column, rows: Rows | None = None, *, as_views: bool = False, is_large: bool = False
 ) -> Exported:
-    """Further axes become lists of a fixed size, which are null where all their elements are.
+    """Export a column as an Arrow array, or as a list array if `rows` is given.
 
+    Further axes become lists of a fixed size, which are null where all their elements are.
     With `as_views`, a vector of strings becomes views, which polars takes as they are.
     """
     data = (column := column.decoded()).data
@@ -59,7 +60,7 @@ def export(
 
 
 def as_pyarrow(exported: Exported, kind: Any) -> Any:
-    """For `__arrow_array__`. pyarrow's own cast fails on the C data interface."""
+    """Import into pyarrow and then cast: `pyarrow.array(exported, kind)` fails to cast."""
     array = sys.modules["pyarrow"].array(exported)
     return array if kind is None else array.cast(kind)
 
@@ -102,7 +103,7 @@ def _array(
 
 
 def _offsets(form: str, offsets: Array, is_large: bool = False) -> tuple[str, Array]:
-    """The usual type has int32 offsets. Its large form has the format in upper case."""
+    """The format and offsets to export: int32, or int64 under Arrow's large, upper-case format."""
     is_large = is_large or offsets[-1] > _LARGEST_INT32
     return (form.upper(), offsets) if is_large else (form, offsets.astype(np.int32))
 

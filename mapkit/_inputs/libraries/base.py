@@ -14,7 +14,7 @@ class Library:
     classes: ClassVar[tuple[type, ...]] = ()
 
     def opened(self, value: Any) -> Any:
-        """The same data, in a form that can be looked at more than once."""
+        """The same data, in a form that can be read more than once."""
         return value
 
     def read(self, value: Any, wanted: DType | None, purpose: Purpose) -> Column:
@@ -26,49 +26,49 @@ class Library:
         return None
 
     def is_lists(self, value: Any, or_fixed: bool = False) -> bool:
-        """Whether its type has a list in each row. Lists of a fixed size count with `or_fixed`."""
+        """Whether `value` is a column of lists. Lists of a fixed size count with `or_fixed`."""
         return False
 
     def rows(self, value: Any, purpose: Purpose) -> tuple[Any, Rows]:
-        """The items of all its rows in one vector that the converter reads, and where it is cut."""
+        """Flatten rows into one vector that the converter reads, and give the rows' boundaries."""
         raise NotImplementedError
 
     def holds_batches(self, value: Any) -> bool:
-        """Whether a loop over it gives batches of a corpus. If not, it is one batch."""
+        """Whether a loop over `value` gives batches of a corpus. If not, `value` is one batch."""
         return False
 
     def labels(self, value: Any) -> Any:
-        """The column that labels its rows, or None."""
+        """The labels of the rows of `value`, such as pandas' index; or None."""
         return None
 
     def is_reordered(self, value: Any, other: Any) -> bool:
-        """Whether the two label their rows alike, but in different orders."""
+        """Whether `value` and `other` have the same row labels, but in different orders."""
         return False
 
     def as_record(self, value: Any, width: int) -> Fields | None:
-        """Its items under their labels, if it may be one row of a frame of that width."""
+        """If `value` may be one row of a frame with `width` columns, its items as named fields."""
         return None
 
     def is_numbered(self, value: Any) -> bool:
-        """Whether it may be counts or ids, under an index of the keys that they are for."""
+        """Whether `value` looks like counts or ids indexed by key, as `value_counts` gives."""
         return False
 
     def has_nulls(self, value: Any) -> bool:
-        """Whether it is a kind of column that can hold a null."""
+        """Whether `value` is a kind of column that can hold a null."""
         return False
 
     def write(self, given: Any, result: Column, rows: Rows | None) -> Any:
-        """A result as the kind of column that was given, which is one that has nulls."""
+        """Convert a result to the same kind of column as `given`, for which `has_nulls` holds."""
         raise NotImplementedError
 
     def is_deferred(self, value: Any) -> bool:
-        """Whether it stands for a column that a query will compute."""
+        """Whether `value` is an expression for a column that a query will compute."""
         return False
 
     def defer(self, value: Any, mapping: Callable[[Any], Any], is_strict: bool) -> Any:
-        """What stands for that column's `mapping`, which refuses unknown keys if `is_strict`."""
+        """An expression that applies `mapping`. `is_strict` says that unknown keys may raise."""
         raise NotImplementedError
 
     def from_array(self, given: Any, result: Any) -> Any:
-        """A lookup's result as the kind of array that was given."""
+        """Convert a lookup's result to the same kind of array as `given`."""
         return result

@@ -17,7 +17,7 @@ from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.times import in_arrow_unit
 from mapkit._native.tensor import Tensor
 
-# pandas' names for kinds of value.
+# The values of `inferred_type` for which a categorical is read by its categories.
 _PLAIN = ("string", "bytes", "integer", "floating", "boolean", "datetime64", "timedelta64", "date")
 
 
@@ -90,7 +90,7 @@ class Pandas(Library):
         kind = value.dtype.kind
         if value.name == ("proportion" if kind == "f" else "count"):  # as value_counts names them
             return not isinstance(value.index, pd.RangeIndex) or value.index.name is not None
-        # A column of a frame has a name, whatever the index of that frame.
+        # A named Series is probably a frame's column, whose index need not hold keys.
         is_by_key = value.index.dtype.kind not in "iu" or value.index.name is not None
         return kind in "iu" and value.name is None and is_by_key
 
@@ -111,7 +111,7 @@ class Pandas(Library):
         name = None if isinstance(given, pd.DataFrame) else given.name
         if not isinstance(given, pd.Index):
             return pd.Series(array, given.index, array.dtype, name, copy=False)
-        dtype = np.float32 if array.dtype == np.float16 else array.dtype  # which no Index has
+        dtype = np.float32 if array.dtype == np.float16 else array.dtype  # an Index has no float16
         return pd.Index(array, dtype=dtype, name=name, copy=False, tupleize_cols=False)
 
 
@@ -121,12 +121,12 @@ LIBRARY = Pandas()
 def _in_arrow(column: Any) -> Any:
     """The pyarrow array of a column that pandas keeps in Arrow; or else None.
 
-    Nothing else is read through pyarrow, so whether that is installed changes no result.
+    No other column is read through pyarrow, so installing pyarrow changes no result.
     """
     array = getattr(column, "array", column)
     if not isinstance(array, pd.arrays.ArrowExtensionArray):
         return None
-    # pandas puts plain strings in pyarrow unasked. If that is too old, they are read as objects.
+    # pandas keeps strings in pyarrow by default. If pyarrow is too old, read them as objects.
     is_readable = is_supported("pyarrow") or not isinstance(array.dtype, pd.StringDtype)
     return array.__arrow_array__() if is_readable else None
 
@@ -181,7 +181,7 @@ def _items_with_nulls(items: Any, purpose: Purpose) -> Any:
 
 
 def _as_pandas_array(column: Column) -> Any:
-    """With a mask of nulls, even an empty one, integers and bools get the nullable dtypes."""
+    """Convert a result. Given a mask of nulls, even all False, integers and bools are nullable."""
     data, nulls = column.data, column.nulls
     if isinstance(data, Tensor):
         text = pd.Series([""]).dtype  # pandas' own choice, which depends on its version

@@ -29,8 +29,8 @@ class Polars(Library):
         return isinstance(value, pl.Expr)
 
     def defer(self, value: Any, mapping: Callable[[Any], Any], is_strict: bool) -> Any:
-        # To learn a result's dtype, polars maps made-up keys, which the table might refuse. The way
-        # round that takes only an expression of one column.
+        # To learn a result's dtype, polars maps made-up keys, which a strict table would refuse.
+        # `dtype_of` avoids that by mapping no keys, but takes only an expression of one column.
         if value.meta.has_multiple_outputs() and not is_strict:
             return value.map_batches(mapping, is_elementwise=True)
         of_no_keys = value.map_batches(lambda keys: mapping(keys.clear()), is_elementwise=True)

@@ -1,4 +1,4 @@
-"""Python's own values and nests of them, and so the objects in any library's arrays."""
+"""Python's scalars and nested lists, which are also what other libraries' object arrays hold."""
 
 import itertools
 import os
@@ -29,16 +29,16 @@ _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, TypedArray)  # text, or ty
 _NUMBERS = (int, float, complex, np.number, np.bool)
 _PYTHON_NUMBERS = {int, float, bool, complex}
 _NULLS = ("NoneType", "NAType", "NaTType", "MaskedConstant")  # by name, so pandas is not imported
-# NumPy would lose the nulls of these libraries' arrays, or cannot read them all.
+# In a list, these libraries' arrays are read one by one: NumPy would lose their nulls, or fail.
 _READ_APART = ("pandas", "polars", "pyarrow", "tensorflow", "torch")
 
 
 class HoldsTensors(Exception):
-    """Raised as `HoldsTensors(nest, dtype)`: the nest must be stacked, so that a tape follows."""
+    """Raised as `HoldsTensors(nest, dtype)`: the lists must be stacked, to keep gradients."""
 
 
 class HoldsColumns(Exception):
-    """Raised as `HoldsColumns(nest)`: each of its parts must be read by its own library."""
+    """Raised as `HoldsColumns(nest)`: each item of the list must be read by its own library."""
 
 
 class Python(Library):
@@ -46,7 +46,7 @@ class Python(Library):
         return list(value) if _is_plain_iterable(value) else value
 
     def read(self, value: Any, wanted: DType | None, purpose: Purpose) -> Column:
-        """`wanted` only says whether NaN is a number or a null."""
+        """Read without a cast. `wanted` mainly decides whether NaN is a number or a null."""
         if hasattr(value, "as_py"):  # an Arrow scalar, which NumPy may take for a buffer of bytes
             value = value.as_py()
         elif purpose is not Purpose.OP:
@@ -66,7 +66,7 @@ class Python(Library):
         return _read_typed(array, wanted, _is_python_number(value))
 
     def fields(self, value: Any) -> Fields | None:
-        """Those of a sequence of records, of one named record, or of a mapping of columns."""
+        """The columns of a sequence of records, of one named tuple, or of a mapping."""
         if isinstance(value, Mapping):
             return Fields(value.values(), value) or None
         if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -114,10 +114,11 @@ LIBRARY = Python()
 
 
 def cut(items: list[Any], rows: Rows) -> list[Any]:
-    """The items in a list for each row, with None for a null row."""
+    """Cut the items into a list for each row, with None for a null row."""
     lists: list[Any] = [items[a:b] for a, b in itertools.pairwise(rows.splits.tolist())]
-    for row in () if rows.nulls is None else np.flatnonzero(rows.nulls).tolist():
-        lists[row] = None
+    if rows.nulls is not None:
+        for row in np.flatnonzero(rows.nulls).tolist():
+            lists[row] = None
     return lists
 
 
@@ -131,7 +132,7 @@ def is_plain_row(row: Any) -> bool:
 
 
 def _as_row(row: Any) -> Any:
-    """None for a null, and a list for an iterable that no library has its own reading of."""
+    """Turn a null into None, and an iterable into a list, unless another library reads it."""
     if is_null(row):
         return None
     if isinstance(row, str | bytes | Mapping) or not isinstance(row, Iterable):
@@ -174,7 +175,7 @@ def fields_of_records(records: Any) -> Fields | None:
 
 
 def stacked(columns: list[Column], wanted: DType | None, axis: int) -> Column:
-    """The columns along a new axis. No integer is rounded to join a float."""
+    """Stack the columns along a new axis, without rounding any integer to a float."""
     columns = [column.decoded() for column in columns]
     if not columns:
         return Column(np.empty((0, 0)), is_python=True)
@@ -215,14 +216,14 @@ def _stacked_times(columns: list[Column], axis: int) -> Column:
     known: list[Any] = [c.data for c in columns if not c.is_blank]
     dtype = next(each.dtype for each in known + [c.data for c in columns] if is_time(each.dtype))
     names = dict.fromkeys(name_of(each.dtype) for each in known)
-    if len({re.sub(",.*", "", name) for name in names}) > 1:  # zones may differ, as instants do not
+    if len({re.sub(",.*", "", name) for name in names}) > 1:  # ignore zones: instants compare
         raise TypeError(f"it mixes {' and '.join(names)}; give its parts one dtype")
     parts = [c.data if c.data.dtype == dtype else np.zeros(c.data.shape, dtype) for c in columns]
     return Column(np.stack(parts, axis).view(dtype))
 
 
 def read_array(array: Array, wanted: DType | None) -> Column:
-    """A plain NumPy array, whose objects are read as Python's values."""
+    """Read an unmasked NumPy array. Its objects are read as Python's values."""
     column = _read_plain(array)
     return _read_typed(array, wanted) if column is None else column
 
@@ -246,17 +247,17 @@ def is_sequence(kind: type) -> bool:
 
 
 def is_null(item: object) -> bool:
-    """Whether it is one of the values that stand for a missing string or row."""
+    """Whether `item` is None, NA, NaT, NumPy's masked constant or NaN."""
     return type(item).__name__ in _NULLS or (isinstance(item, float) and item != item)
 
 
 def null_classes(kinds: set[type]) -> set[type]:
-    """Those of these classes whose values are or may be nulls."""
+    """The classes in `kinds` that `is_null` may be true of."""
     return {kind for kind in kinds if kind.__name__ in _NULLS or issubclass(kind, float)}
 
 
 def first_known(items: Iterable[Any]) -> Any:
-    """The first item that is no null, or None."""
+    """The first item that is not null, or None."""
     return next(itertools.filterfalse(is_null, items), None)
 
 
@@ -404,7 +405,7 @@ def _exact_numbers(objects: Array, wanted: DType | None) -> Array:
     numbers = [x if type(x) in (int, float) else np.asarray(x).item() for x in objects.flat]
     kinds = set(map(type, numbers))
     candidates: list[Any] = [dtypes.int64, dtypes.uint64] if kinds <= {int, bool} else []
-    if int not in kinds or (not candidates and _suit_every_float(numbers, wanted)):
+    if int not in kinds or (not candidates and _are_exact_as_floats(numbers, wanted)):
         candidates = [complex if complex in kinds else bool if kinds == {bool} else float]
     for dtype in candidates:
         with suppress(OverflowError):
@@ -412,6 +413,6 @@ def _exact_numbers(objects: Array, wanted: DType | None) -> Array:
     return np.array(numbers, object).reshape(objects.shape)
 
 
-def _suit_every_float(numbers: list[Any], wanted: DType | None) -> bool:
-    limit = 256 if dtypes.is_bfloat16(wanted) else 2048  # it, or float16, has gaps beyond that
+def _are_exact_as_floats(numbers: list[Any], wanted: DType | None) -> bool:
+    limit = 256 if dtypes.is_bfloat16(wanted) else 2048  # bfloat16 and float16 skip larger integers
     return all(type(number) is not int or abs(number) <= limit for number in numbers)

@@ -29,7 +29,7 @@ class Torch(Library):
     def rows(self, value: Any, purpose: Purpose) -> tuple[Any, Rows]:
         if not value.is_nested:
             return python.LIBRARY.rows(_as_array(value, purpose), purpose)
-        # Once it is transposed, its second axis has a plain size, and the offsets cut another.
+        # In a transposed jagged tensor, axis 1 has a fixed size, and the offsets cut another axis.
         is_jagged = value.layout == torch.jagged and not isinstance(value.shape[1], int)
         if not is_jagged or value.lengths() is not None:
             return python.LIBRARY.rows([_as_array(row, purpose) for row in value.unbind()], purpose)

@@ -1,4 +1,4 @@
-"""Finds the lines at the top of a file that are no entries, and would move every id."""
+"""Finds the lines at the top of a file that are not entries, and would shift every id."""
 
 import re
 from dataclasses import dataclass
@@ -24,14 +24,16 @@ _COLUMN_NAMES = frozenset(
 
 @dataclass(frozen=True)
 class Header:
-    line: int  # its last
-    text: bytes  # of that line
-    kind: str
-    skip_lines: int  # with the blank lines after it
+    """Lines at the top of a file that seem not to be entries."""
+
+    line: int  # the number of the header's last line
+    text: bytes  # the text of that line
+    kind: str  # a phrase for messages, such as "looks like a comment"
+    skip_lines: int  # skips the header and the blank lines after it
     otherwise: int = 0  # the `skip_lines` to pass if that line is an entry
-    is_evident: bool = False  # whether that line is no entry
-    is_certain: bool = False  # whether no line of it is, so that it may be skipped unasked
-    count: int | None = None  # of the entries, if it states that
+    is_evident: bool = False  # whether the last line is surely not an entry
+    is_certain: bool = False  # whether that holds for all its lines, so it is skipped unasked
+    count: int | None = None  # the number of entries, if the header states it
 
     @classmethod
     def ending_at(cls, line: int, sample: Sample, kind: str, **details: Any) -> Self:
@@ -43,7 +45,7 @@ class Header:
 
 
 def find_header(sample: Sample, dialect: Dialect) -> Header | None:
-    """Comments and the like, and then a count or the names of the columns."""
+    """Find a code fence or leading comments, and then a count of entries or column names."""
     notes = None
     for number, line in sample.lines.items():
         if _FENCE.fullmatch(line):
@@ -69,7 +71,7 @@ def find_header(sample: Sample, dialect: Dialect) -> Header | None:
 
 
 def _has_number_field(line: bytes, dialect: Dialect) -> bool:
-    """A space does not count as a delimiter here, since comments have those too."""
+    """Whether a later field is a number. Never if spaces delimit, as comments have spaces too."""
     fields = line.split(dialect.separator)
     return dialect.separator != b" " and any(map(is_number, fields[1:]))
 
@@ -96,7 +98,7 @@ def _find_titles(
         return Header.ending_at(numbers[height - 1], sample, kind, otherwise=above, **details)
 
     def lacks_key(row: list[bytes]) -> bool:
-        """As a row of units does."""
+        """Whether a text column is empty in this row, as in a row of units."""
         return any(row[index : index + 1] == [b""] for index in as_text)
 
     if titled:
@@ -137,7 +139,7 @@ def _height_of_title(column: list[bytes | None]) -> int | None:
 
 
 def _is_column_name(field: bytes) -> bool:
-    """Also as a part, as in "token_id" and "Price ($)", but not in "n.a." or "no price"."""
+    """Whether a field is a usual column name, as "token_id" and "Price ($)" are; not "no price"."""
     words = re.findall(rb"[a-z]+", field.lower())
     is_short = len(words) <= 2 and _NO_VALUE.isdisjoint(words)
     return words == [b"n"] or (is_short and not _COLUMN_NAMES.isdisjoint(words))

@@ -17,11 +17,11 @@ _Rows = list[list[bytes]]
 _ID = re.compile(rb'"?(\d{1,18})(\.0*)?"?')
 _ID_TITLE = re.compile(rb"(\w+[_ ])?(id|idx|index)")
 _COUNT_TITLE = re.compile(rb"(\w+[_ ])?(counts?|freq|frequency)")
-# Names have these too, as in "class 1" and "GO:0008150", so they take more evidence.
-_NEED_IDS = (b":", b"=")  # any other number after one of these is a part of the name
-_IN_NAMES = (b": ", b" = ", b"::", b" ", *_NEED_IDS)  # each before those that it contains
+# These delimiters also occur inside keys, as in "class 1" and "GO:0008150", so need more evidence.
+_NEED_IDS = (b":", b"=")  # delimiters only if the numbers beside them look like ids
+_IN_NAMES = (b": ", b" = ", b"::", b" ", *_NEED_IDS)  # longer ones first: ": " before ":"
 _DELIMITERS = (*(each for each in USUAL_DELIMITERS if each not in _IN_NAMES), *_IN_NAMES)
-_MANY = 20  # this many counts are in order, or else some of them are equal
+_MANY = 20  # enough rows to tell counts from ids: so many counts are sorted, or have ties
 
 
 @dataclass(frozen=True)
@@ -30,16 +30,16 @@ class Columns:
 
     delimiter: bytes
     header: Header | None
-    line: int  # of the first entry
-    key: int
-    id: int | None  # LINE_NUMBER if a column of counts would pass for ids
-    key_is_rest: bool  # of the line, in which it may hold the delimiter
-    key_is_cut: bool  # it holds the delimiter, and is not last
+    line: int  # the number of the first entry's line
+    key: int  # the column of the keys
+    id: int | None  # the column of the ids; LINE_NUMBER if a column of counts would pass for ids
+    key_is_rest: bool  # whether the key is the rest of the line, and so may hold the delimiter
+    key_is_cut: bool  # whether some key holds the delimiter, though its column is not last
     needs_strip: bool
 
 
 def find_columns(sample: Sample, dialect: Dialect, may_have_header: bool) -> Columns | None:
-    """None if it is a plain list of keys."""
+    """Guess the file's columns. Give None if it is a plain list of keys."""
     lines, found = sample.lines.values(), None
     # The split dialects read no column as text, so any column of numbers may have a title.
     split = replace(
@@ -73,11 +73,12 @@ def _columns_of(sample: Sample, dialect: Dialect, header: Header | None) -> Colu
     titles = [title.strip(b'"\r\n ') for title in titles]
     named = {index: titles[index] for index in numeric if index < len(titles)}
     ids = [index for index in look_like_ids if not _COUNT_TITLE.fullmatch(named.get(index, b""))]
-    if len(numeric) < len(titles):  # beside words; among numbers alone, an "id" may be the key
+    if len(numeric) < len(titles):  # if all columns are numbers, the one titled "id" may be the key
         ids = ids or [index for index, title in named.items() if _ID_TITLE.fullmatch(title)]
     width = max(map(len, rows))
     texts = [index for index in range(width) if index not in numeric]
-    # Beside words, numbers in order may be only an index. Beside other numbers, those are the keys.
+    # Next to a text column, 0, 1, 2... may be only a row index, so prefer other ids. If all columns
+    # are numbers, 0, 1, 2... are the ids, and another column has the keys.
     likelier = [index for index in ids if is_in_order(rows, index) != bool(texts)]
     id_column = (likelier or ids)[-1] if ids else None
     candidates = texts or [index for index in range(width) if index != id_column]
@@ -107,7 +108,7 @@ def _columns_of(sample: Sample, dialect: Dialect, header: Header | None) -> Colu
 
 
 def _is_name(header: Header, delimiter: bytes, rows: _Rows) -> bool:
-    """Whether a title is as likely a name among others, as "Mir" is over "Apollo 11"."""
+    """Whether a title may as well be a key, as "Mir" is in a list with "Apollo 11"."""
     width = len(header.text.strip().split(delimiter))
     return "header" in header.kind and len(rows) < _MANY and width not in map(len, rows)
 

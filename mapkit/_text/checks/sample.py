@@ -25,13 +25,13 @@ _NUMBER = re.compile(
 @dataclass(frozen=True)
 class Sample:
     path: bytes
-    lines: dict[int, bytes]  # by number, from 1, and without the blank ones
-    is_whole: bool  # whether the file has no more
+    lines: dict[int, bytes]  # the lines that are not blank, by number from 1
+    is_whole: bool  # whether the file has no more lines
     starts_blank: bool  # whether the first line is empty
 
     @classmethod
     def of(cls, source: Source, encoding: bytes, skip_lines: int = 0) -> Self:
-        """Faults in the file end the sample early, and are left for the op to report."""
+        """Sample a file. A fault in it ends the sample early, and is left for the op to report."""
         wanted, found = min(skip_lines, 1 << 30) + _LINES, list[bytes]()
         blocks = read_lines(source.path, iter([source.head(wanted)]), encoding)
         with contextlib.suppress(Violation):
@@ -47,18 +47,18 @@ class Sample:
 
     @property
     def is_table(self) -> bool:
-        """Whether its name says that it has columns, and so perhaps a header."""
+        """Whether the file is named .csv or .tsv, and so has columns and perhaps a header."""
         return extension_of(self.path) in (b".csv", b".tsv")
 
     def after(self, line: int) -> Self:
         return replace(self, lines={n: text for n, text in self.lines.items() if n > line})
 
     def rows(self, dialect: Dialect) -> dict[int, list[bytes]]:
-        """The bare fields of each line that has any. Of a wide row, the middle is left out."""
+        """The stripped fields of each line that has any. A wide row loses its middle fields."""
         quoting, rows = Quoting(dialect) if dialect.quotechar else None, {}
         for number, line in self.lines.items():
             if dialect.is_split and SPECIAL_TOKEN.fullmatch(line):
-                continue  # it may lack the number that the others have, but it is no title
+                continue  # a special token may lack the others' number, but is not a title
             if quoting and dialect.quotechar in line and quoting.is_closed(line):
                 fields = dialect.regroup(quoting.split(line))
             else:
@@ -74,12 +74,12 @@ def is_number(field: bytes) -> bool:
 
 
 def ends_in_numbers(line: bytes, count: int) -> bool:
-    """Whether it is a word, and then at least this many numbers."""
+    """Whether the line is a word, and then at least `count` numbers."""
     fields = line.split()[1:]
     return len(fields) >= count and all(map(is_number, fields[-count:]))
 
 
 def mostly(flags: Iterable[object]) -> bool:
-    """Whether there are any, and nine in ten are true: real files have a few odd lines."""
+    """Whether there are flags, and nine in ten are true: real files have a few odd lines."""
     truths = list(map(bool, flags))
     return 10 * sum(truths) >= 9 * len(truths) > 0

@@ -86,8 +86,8 @@ _ONLY_SPACES = (
 class TableChecks:
     """Judges the head of a file, and then watches the op that reads it.
 
-    `given` has the names of the options that the user passed; no guess overrules one of those.
-    `remedy` ends each message.
+    `given` names the options that the user passed, which no guess overrules. `remedy` is appended
+    to each error message.
     """
 
     def __init__(
@@ -98,7 +98,7 @@ class TableChecks:
         self.settled: dict[str, Any] = {}
         self.may_have_header = "skip_lines" not in given
         self._skipped: Header | None = None
-        self._last_block = 0, b""  # that has any text, with the number of its first line
+        self._last_block = 0, b""  # the last block with any text, after its first line's number
         self._quotes = None
         if "quotechar" not in given and not dialect.quotechar and b'"' not in dialect.delimiter:
             self._quotes = QuoteCheck(dialect.separator)
@@ -106,7 +106,7 @@ class TableChecks:
         self._allows_nul = is_wide or b"\0" in dialect.delimiter
 
     def start(self) -> dict[str, Any]:
-        """Refuse the file, or give the attrs that its head makes certain."""
+        """Check the first lines, and give the op's attrs that they settle, such as `skip_lines`."""
         self._check_format()
         self._skip_excel_hint()
         self._check_columns()
@@ -133,13 +133,13 @@ class TableChecks:
             self.refuse(_VECTOR_HEADER, numbers[0], lines[0], numbers[0])
 
     def _states_utf8(self) -> bool:
-        """Only a sample that has lines gets here, so the codec exists."""
+        """Whether the user passed UTF-8 or "bytes". The sample has lines, so the codec exists."""
         encoding = self.dialect.encoding
         is_utf8 = encoding == RAW or codecs.lookup(codec_called(encoding)).name.startswith("utf-8")
         return is_utf8 and "encoding" in self.given
 
     def _skip_excel_hint(self) -> None:
-        """Excel hides this line, so `skip_lines=1` may mean the line after it."""
+        """Skip Excel's `sep=,` line. Excel hides it, so `skip_lines=1` may mean the next line."""
         if self.dialect.skip_lines > 1:
             return
         top = self.sample
@@ -225,7 +225,7 @@ class TableChecks:
             self.refuse(_TOTALS, number, line, entries - 1, entries)
 
     def _check_count(self, splitter: Splitter) -> None:
-        """A first line that is the number of the others can be told only at the end."""
+        """Check for a first line that counts the entries, now that their number is known."""
         if (header := self._skipped) and header.count not in (None, splitter.count):
             if not splitter.is_full:
                 self.refuse(
@@ -245,7 +245,7 @@ class TableChecks:
             )
 
     def _advise_on_splitting(self, line: bytes, first_line: int) -> str:
-        """The likeliest remedy comes first."""
+        """Advice for lines that differ in their number of fields, with the likeliest fix first."""
         dialect, advice = self.dialect, ""
         last, lines = max(dialect.indices), [self.sample.lines.get(first_line, line), line]
         if dialect.delimiter == b" ":
@@ -279,7 +279,7 @@ class TableChecks:
 
 
 def _advise_maxsplit(last: int) -> str:
-    """`last` is the last column that is read. To split at all for column 0 is to want only it."""
+    """Offer both uses of `maxsplit`, the likelier first. `last` is the last column that is read."""
     ways = [_REST.format(last), _IGNORED.format(last + 1, last)]
     return (
         f" Pass {', or '.join(ways if last else reversed(ways))}. Any other field that holds the"
@@ -288,7 +288,7 @@ def _advise_maxsplit(last: int) -> str:
 
 
 def _is_json(lines: list[bytes]) -> bool:
-    """Whether it is one document. A file with a document on each line may well be meant as keys."""
+    """Whether the lines are one JSON document. A document on each line may be meant as keys."""
     is_one = len(lines) == 1 or lines[0].strip() in (b"{", b"[")
     return is_one and bool(_JSON_START.match(b"".join(lines[:2])))
 

@@ -26,7 +26,7 @@ _NUMBERED_COLUMNS = (
 
 
 def is_binary(source: Source) -> bool:
-    """Whether word2vec's header is followed by bytes that are no text."""
+    """Whether word2vec's header is followed by bytes that are not text."""
     first, _, rest = source.head(100).partition(b"\n")
     header = HEADER.fullmatch(first)
     if not header or ends_in_numbers(rest.lstrip().partition(b"\n")[0], int(header[2])):

@@ -40,7 +40,10 @@ _NOT_IDS = (
 
 
 class VocabularyChecks(TableChecks):
-    """`given` may also have "column" and "id_column". The ids are the table's keys or values."""
+    """Also looks for columns of keys and ids, unless `given` has "column" or "id_column".
+
+    `ids_are_keys` says that the op's table goes from ids to tokens, and not from tokens to ids.
+    """
 
     def __init__(
         self,
@@ -142,6 +145,6 @@ class VocabularyChecks(TableChecks):
 
 
 def _is_literal(lines: list[bytes]) -> bool:
-    """Whether it is one Python dict or list. A file with one on each line may be meant as keys."""
+    """Whether the lines are one Python dict or list. One on each line may be meant as keys."""
     is_one = len(lines) == 1 or lines[0].rstrip().endswith((b",", b"{", b"["))
     return is_one and bool(_LITERAL_START.match(b"".join(lines[:2])))
