@@ -16,13 +16,15 @@ from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import unwrap
 from mapkit._inputs.reading import fields_of, opened, require_aligned
 from mapkit._native.tensor import Tensor, adopt, from_strings
+from mapkit._saving.state import State
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.errors import InvalidArgumentError
 from mapkit.preprocessing._encoding import Encoding, read_result_dtype
 from mapkit.preprocessing._layer import Layer, read_count
 from mapkit.preprocessing._tokens import require_column, with_blanks_for_nulls
 
-# A cross takes an integer as its own hash. This one is the hash of "", so a null has one meaning.
+# A cross uses an integer as its own hash. This is the hash of "", so null integers and null
+# strings fall in the same bin.
 _BLANK_AS_INTEGER = 0x9AE16A3B2F90404F - 2**64
 
 
@@ -43,7 +45,7 @@ class HashedCrossing(Layer, kind="HashedCrossing"):
     name : str, optional
         As in Keras, it has no effect on the result.
     dtype : dtype, optional
-        That of the result. The default is int64 for bins, which may be int32, and else float32.
+        The dtype of the result. Bins are int64 by default, or int32. Vectors default to float32.
     trainable : bool, optional
         Has no effect.
 
@@ -60,6 +62,7 @@ class HashedCrossing(Layer, kind="HashedCrossing"):
 
     _settings = ("num_bins", "output_mode", "sparse", "dtype")
     _modes = ("int", "one_hot")
+    _takes_ids = False  # `load_keras` sets it on a FeatureSpace's cross
 
     def __init__(
         self,
@@ -101,7 +104,7 @@ class HashedCrossing(Layer, kind="HashedCrossing"):
         require_column(bins.shape)
         return self._encode(bins)
 
-    def _model_for(self, column: Any) -> Any:
+    def _template_column(self, column: Any) -> Any:
         return column[0] if isinstance(column, list | tuple) else column
 
     def _encode(self, bins: Any) -> Any:
@@ -117,6 +120,12 @@ class HashedCrossing(Layer, kind="HashedCrossing"):
             )
         require_aligned(*features)
         columns = [_read_feature(each, f"inputs[{n}]") for n, each in enumerate(features)]
+        if self._takes_ids and any(each.data.dtype is dtypes.string for each in columns):
+            raise InvalidArgumentError(
+                f"{self.name!r:.200} is a FeatureSpace's cross, which takes its features' ids, not "
+                "their raw values. Call each feature's layer first, as in "
+                "layers['a_X_b']((layers['a'](a), layers['b'](b)))"
+            )
         shape = columns[0].data.shape
         if is_inferring():
             return TensorSpec(shape, dtypes.int64)
@@ -128,6 +137,16 @@ class HashedCrossing(Layer, kind="HashedCrossing"):
             )
         crossed = sparse_ops.cross_hashed([_as_matrix(each) for each in columns], self.num_bins)
         return crossed.values._array.reshape(shape)
+
+    def _state(self) -> State:
+        state = super()._state()
+        if self._takes_ids:
+            state.settings["takes_ids"] = True
+        return state
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._takes_ids = bool(state.settings.get("takes_ids"))
 
 
 def _read_feature(feature: Any, name: str) -> Column:

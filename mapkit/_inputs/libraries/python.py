@@ -1,4 +1,4 @@
-"""Python's own values and nests of them, and so the objects in any library's arrays."""
+"""Python's scalars and nested lists, which are also what other libraries' object arrays hold."""
 
 import itertools
 import os
@@ -16,6 +16,7 @@ from mapkit._base.releases import require_release_of
 from mapkit._base.times import is_time, name_of, time_dtype, zone_of
 from mapkit._inputs.casting import stays_exact
 from mapkit._inputs.column import Column, Fields, Rows, UnevenRows, if_any
+from mapkit._inputs.libraries import library_of
 from mapkit._inputs.libraries.base import Library
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.times import TIME_CLASSES, find_nat, read_times, to_python
@@ -28,16 +29,16 @@ _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, TypedArray)  # text, or ty
 _NUMBERS = (int, float, complex, np.number, np.bool)
 _PYTHON_NUMBERS = {int, float, bool, complex}
 _NULLS = ("NoneType", "NAType", "NaTType", "MaskedConstant")  # by name, so pandas is not imported
-# NumPy would lose the nulls of these libraries' arrays, or cannot read them all.
+# In a list, these libraries' arrays are read one by one: NumPy would lose their nulls, or fail.
 _READ_APART = ("pandas", "polars", "pyarrow", "tensorflow", "torch")
 
 
 class HoldsTensors(Exception):
-    """Raised as `HoldsTensors(nest, dtype)`: the nest must be stacked, so that a tape follows."""
+    """Raised as `HoldsTensors(nest, dtype)`: the lists must be stacked, to keep gradients."""
 
 
 class HoldsColumns(Exception):
-    """Raised as `HoldsColumns(nest)`: each of its parts must be read by its own library."""
+    """Raised as `HoldsColumns(nest)`: each item of the list must be read by its own library."""
 
 
 class Python(Library):
@@ -45,7 +46,7 @@ class Python(Library):
         return list(value) if _is_plain_iterable(value) else value
 
     def read(self, value: Any, wanted: DType | None, purpose: Purpose) -> Column:
-        """`wanted` only says whether NaN is a number or a null."""
+        """Read without a cast. `wanted` mainly decides whether NaN is a number or a null."""
         if hasattr(value, "as_py"):  # an Arrow scalar, which NumPy may take for a buffer of bytes
             value = value.as_py()
         elif purpose is not Purpose.OP:
@@ -55,12 +56,17 @@ class Python(Library):
         if isinstance(value, os.PathLike):
             value = os.fsencode(value)
         if is_sequence(type(value)):
+            first = next(iter(value), None)
+            if not (
+                is_plain_row(first) or hasattr(first, "__array__") or library_of(first) is self
+            ):
+                raise HoldsColumns(value)  # `snapshot` would read a sparse matrix's gaps as zeros
             return _read_sequence(snapshot(value), wanted)
         array = np.asarray(snapshot(value), object if isinstance(value, str | bytes) else None)
         return _read_typed(array, wanted, _is_python_number(value))
 
     def fields(self, value: Any) -> Fields | None:
-        """Those of a sequence of records, of one named record, or of a mapping of columns."""
+        """The columns of a sequence of records, of one named tuple, or of a mapping."""
         if isinstance(value, Mapping):
             return Fields(value.values(), value) or None
         if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -108,10 +114,11 @@ LIBRARY = Python()
 
 
 def cut(items: list[Any], rows: Rows) -> list[Any]:
-    """The items in a list for each row, with None for a null row."""
+    """Cut the items into a list for each row, with None for a null row."""
     lists: list[Any] = [items[a:b] for a, b in itertools.pairwise(rows.splits.tolist())]
-    for row in () if rows.nulls is None else np.flatnonzero(rows.nulls).tolist():
-        lists[row] = None
+    if rows.nulls is not None:
+        for row in np.flatnonzero(rows.nulls).tolist():
+            lists[row] = None
     return lists
 
 
@@ -125,12 +132,13 @@ def is_plain_row(row: Any) -> bool:
 
 
 def _as_row(row: Any) -> Any:
-    """None for a null, and a list for an iterable that no library has its own reading of."""
+    """Turn a null into None, and an iterable into a list, unless another library reads it."""
     if is_null(row):
         return None
     if isinstance(row, str | bytes | Mapping) or not isinstance(row, Iterable):
         raise TypeError(f"a row must be a sequence, not {type(row).__name__}")
-    return list(row) if isinstance(row, Sequence) or _is_plain_iterable(row) else row
+    is_plain = isinstance(row, Sequence) or (_is_plain_iterable(row) and library_of(row) is LIBRARY)
+    return list(row) if is_plain else row
 
 
 def _as_list(row: Any) -> Any:
@@ -167,7 +175,7 @@ def fields_of_records(records: Any) -> Fields | None:
 
 
 def stacked(columns: list[Column], wanted: DType | None, axis: int) -> Column:
-    """The columns along a new axis. No integer is rounded to join a float."""
+    """Stack the columns along a new axis, without rounding any integer to a float."""
     columns = [column.decoded() for column in columns]
     if not columns:
         return Column(np.empty((0, 0)), is_python=True)
@@ -184,24 +192,38 @@ def stacked(columns: list[Column], wanted: DType | None, axis: int) -> Column:
     # NumPy's common dtype for int64 and uint64 is a float.
     keeps_kind = common.kind != "O" and any(array.dtype.kind == common.kind for array in arrays)
     if keeps_kind and all(stays_exact(array, common, wanted) for array in arrays):
-        return Column(np.stack(arrays, axis), nulls)
-    objects = np.stack([array.astype(object) for array in arrays], axis)
-    column = read_array(objects if nulls is None else with_none(objects, nulls), wanted)
-    return column.replace(is_python=False)
+        joined = Column(np.stack(arrays, axis), nulls)
+    else:
+        objects = np.stack([array.astype(object) for array in arrays], axis)
+        joined = read_array(objects if nulls is None else with_none(objects, nulls), wanted)
+        joined = joined.replace(is_python=False)
+    return _note_bools(joined, {c.data.dtype.type for c in columns if _holds_numbers(c)})
+
+
+def _holds_numbers(column: Column) -> bool:
+    return isinstance(column.data, np.ndarray) and not column.is_blank
+
+
+def _note_bools(column: Column, kinds: set[type]) -> Column:
+    """Set `has_promoted_bools`, given the classes of the items that the column was made of."""
+    is_promoted = column.data.dtype != dtypes.bool and not kinds.isdisjoint((bool, np.bool))
+    if is_promoted == column.has_promoted_bools:
+        return column
+    return column.replace(has_promoted_bools=is_promoted)
 
 
 def _stacked_times(columns: list[Column], axis: int) -> Column:
     known: list[Any] = [c.data for c in columns if not c.is_blank]
     dtype = next(each.dtype for each in known + [c.data for c in columns] if is_time(each.dtype))
     names = dict.fromkeys(name_of(each.dtype) for each in known)
-    if len({re.sub(",.*", "", name) for name in names}) > 1:  # zones may differ, as instants do not
+    if len({re.sub(",.*", "", name) for name in names}) > 1:  # ignore zones: instants compare
         raise TypeError(f"it mixes {' and '.join(names)}; give its parts one dtype")
     parts = [c.data if c.data.dtype == dtype else np.zeros(c.data.shape, dtype) for c in columns]
     return Column(np.stack(parts, axis).view(dtype))
 
 
 def read_array(array: Array, wanted: DType | None) -> Column:
-    """A plain NumPy array, whose objects are read as Python's values."""
+    """Read an unmasked NumPy array. Its objects are read as Python's values."""
     column = _read_plain(array)
     return _read_typed(array, wanted) if column is None else column
 
@@ -225,17 +247,17 @@ def is_sequence(kind: type) -> bool:
 
 
 def is_null(item: object) -> bool:
-    """Whether it is one of the values that stand for a missing string or row."""
+    """Whether `item` is None, NA, NaT, NumPy's masked constant or NaN."""
     return type(item).__name__ in _NULLS or (isinstance(item, float) and item != item)
 
 
 def null_classes(kinds: set[type]) -> set[type]:
-    """Those of these classes whose values are or may be nulls."""
+    """The classes in `kinds` that `is_null` may be true of."""
     return {kind for kind in kinds if kind.__name__ in _NULLS or issubclass(kind, float)}
 
 
 def first_known(items: Iterable[Any]) -> Any:
-    """The first item that is no null, or None."""
+    """The first item that is not null, or None."""
     return next(itertools.filterfalse(is_null, items), None)
 
 
@@ -258,8 +280,6 @@ def _is_python_number(value: object) -> bool:
 
 
 def _is_plain_iterable(value: object) -> bool:
-    if hasattr(value, "tocoo"):  # a loop would give its gaps as zeros
-        raise TypeError("it is SciPy's sparse matrix; convert it with mk.SparseTensor.from_scipy")
     is_known = isinstance(value, Sequence | Mapping) or hasattr(value, "__array__")
     is_arrow = hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__")
     return isinstance(value, Iterable) and not (is_known or is_arrow)
@@ -310,8 +330,9 @@ def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
     if array.dtype.kind in "SUT":  # NumPy turned any numbers among them into text
         return _read_objects(np.asarray(nested, object), wanted)
     if is_inexact and has_integers:  # NumPy may have rounded an integer
-        return Column(_exact_numbers(np.asarray(nested, object), wanted), is_python=is_python)
-    column = _read_typed(array, wanted, is_python)
+        numbers = _exact_numbers(np.asarray(nested, object), wanted)
+        return _note_bools(Column(numbers, is_python=is_python), kinds)
+    column = _note_bools(_read_typed(array, wanted, is_python), kinds)
     has_dtype = column.nulls is not None and isinstance(first_known(leaves), np.generic)
     return column.replace(is_python=False) if has_dtype else column
 
@@ -346,7 +367,7 @@ def _read_objects(objects: Array, wanted: DType | None) -> Column:
         raise HoldsTensors(objects.tolist(), tensor.dtype)
     has_times = any(issubclass(kind, TIME_CLASSES) for kind in kinds)
     if not has_times and all(issubclass(k, _NUMBERS) or is_bfloat16_class(k) for k in kinds):
-        return Column(_exact_numbers(objects, wanted), is_python=True)
+        return _note_bools(Column(_exact_numbers(objects, wanted), is_python=True), kinds)
     nulls = _find_nulls(items, kinds, wanted)
     if nulls.any():
         filled = objects.astype(object).reshape(-1)
@@ -356,7 +377,7 @@ def _read_objects(objects: Array, wanted: DType | None) -> Column:
         else:
             filled[nulls] = other[:0] if isinstance(other, str | bytes) else False
         column = _read_objects(filled.reshape(objects.shape), wanted)
-        return column.with_nulls(nulls.reshape(objects.shape))
+        return _note_bools(column.with_nulls(nulls.reshape(objects.shape)), kinds)
     if len(set(map(_length_of_row, items))) > 1:
         raise UnevenRows
     if has_times:
@@ -384,7 +405,7 @@ def _exact_numbers(objects: Array, wanted: DType | None) -> Array:
     numbers = [x if type(x) in (int, float) else np.asarray(x).item() for x in objects.flat]
     kinds = set(map(type, numbers))
     candidates: list[Any] = [dtypes.int64, dtypes.uint64] if kinds <= {int, bool} else []
-    if int not in kinds or (not candidates and _suit_every_float(numbers, wanted)):
+    if int not in kinds or (not candidates and _are_exact_as_floats(numbers, wanted)):
         candidates = [complex if complex in kinds else bool if kinds == {bool} else float]
     for dtype in candidates:
         with suppress(OverflowError):
@@ -392,6 +413,6 @@ def _exact_numbers(objects: Array, wanted: DType | None) -> Array:
     return np.array(numbers, object).reshape(objects.shape)
 
 
-def _suit_every_float(numbers: list[Any], wanted: DType | None) -> bool:
-    limit = 256 if dtypes.is_bfloat16(wanted) else 2048  # it, or float16, has gaps beyond that
+def _are_exact_as_floats(numbers: list[Any], wanted: DType | None) -> bool:
+    limit = 256 if dtypes.is_bfloat16(wanted) else 2048  # bfloat16 and float16 skip larger integers
     return all(type(number) is not int or abs(number) <= limit for number in numbers)
