@@ -1,4 +1,4 @@
-"""The one way that embeddings are read and stepped: for an op or for PyTorch, one table or many."""
+"""Reads and steps embeddings, for the ops and for PyTorch alike, one table or many at a time."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,12 +22,14 @@ from mapkit._tensor.selection import select
 MODES = {b"sum": Mode.SUM, b"mean": Mode.MEAN, b"sqrtn": Mode.SQRTN, b"max": Mode.MAX}
 # Distinct keys, as strings or rows of bytes, and the gradients of their rows.
 Gradient: TypeAlias = tuple[Keys, Array]
-# Whether an op that does not admit holds its rows all the same. The read of a `lookup` must not.
+# Whether a read that admits no keys still protects its rows from eviction (see holds.py). It is off
+# by default, since `lookup` must hold nothing.
 HOLDS_ROWS = ContextVar("HOLDS_ROWS", default=False)
 
 
 @contextmanager
 def holding_rows() -> Iterator[None]:
+    """In this block, even reads that admit no keys protect their rows from eviction."""
     token = HOLDS_ROWS.set(True)
     try:
         yield
@@ -38,18 +40,19 @@ def holding_rows() -> Iterator[None]:
 class Request(NamedTuple):
     """What is asked of one table: the arguments of EmbeddingRead, once they are encoded.
 
-    Each given key has a slot. One that is padding or unknown is left out of `keys`, so its slot
-    reads as zeros. Padding also has a weight of 0, so that it does not count in its bag.
+    Each key that the caller gave has a slot, its position in the batch. A key that is padding or
+    unknown is left out of `keys`, so its slot reads as zeros. Padding also has a weight of 0, so
+    that it does not count in its bag.
     """
 
     keys: Keys
     splits: Array | int | None = None  # an int is the length of every bag; None is no bags
     weights: Array | None = None
     key_slots: Array | None = None  # None if every slot has a key
-    slots: int = 0  # how many there are, if `key_slots` is given
+    slots: int = 0  # the number of slots, if `key_slots` is given
     is_padding: Array | None = None
-    modes: Array | None = None  # a Mode for each bag, in place of that of the whole read
-    default: Array | None = None  # the row of a slot in a bag that has none, in place of zeros
+    modes: Array | None = None  # a Mode for each bag, which overrides the read's mode
+    default: Array | None = None  # in bags, the row for a key that has none; None means zeros
 
 
 def request_of(
@@ -60,7 +63,7 @@ def request_of(
     is_padding: Array | None = None,
     is_unknown: Array | None = None,
 ) -> Request:
-    """The flags have the shape of the keys, or are one for all. Bags with flags need `weights`."""
+    """Build a Request. Each mask has the keys' shape or is a scalar; masked bags need `weights`."""
     flags = [np.broadcast_to(x, keys.shape) for x in (is_padding, is_unknown) if x is not None]
     if not any(each.any() for each in flags):
         return Request(codec.encode(keys), splits, weights)
@@ -73,11 +76,12 @@ def request_of(
 
 
 class Read:
-    """One read of several tables. It writes each one's results to its matrix in `outs`.
+    """One read of several tables, which writes each table's results to its matrix in `outs`.
 
-    With `learns`, it keeps what the rows' gradients need, and holds the rows until their step. With
-    `weights_learn`, it keeps the rows for the weights' gradient. Without `is_counted`, a table in
-    this process leaves the read out of its stats. A batch that one table refuses changes none.
+    With `learns`, it keeps what the rows' gradients need, and protects the rows from eviction until
+    their step. With `weights_learn`, it keeps the rows for the weights' gradient. With
+    `is_counted=False`, a local table leaves the read out of its stats. If one table refuses its
+    batch, no table changes.
     """
 
     def __init__(
@@ -96,38 +100,40 @@ class Read:
     ) -> None:
         bounded = [number for number, store in enumerate(stores) if store.max_size]
         kept: list[KeySet | None] = [None] * len(stores)
-        for number in bounded if admit else ():
-            kept[number] = stores[number].make_room(requests[number].keys, True, held)
+        if admit:
+            for number in bounded:
+                kept[number] = stores[number].make_room(requests[number].keys, True, held)
         self._mode, self._requests = mode, requests
         if weights_learn:  # the caller's arrays may change before the gradient is asked for
-            self._requests = [_with_own_bags(request) for request in requests]
+            self._requests = [_copy_bag_arrays(request) for request in requests]
         how = admit, learns or weights_learn, weights_learn, is_counted
-        self._reading = many.Reading(stores, requests, outs, kept, self._mode, *how)
+        self._compiled = many.TablesRead(stores, requests, outs, kept, self._mode, *how)
         self.holds: list[Hold | Unbounded] = []
         if learns and holds_rows and len(bounded) < len(stores):
             others = [number for number, store in enumerate(stores) if not store.max_size]
-            read_keys = list(map(self._reading.keys, others))
+            read_keys = list(map(self._compiled.keys, others))
             self.holds.append(Unbounded([stores[number].holds for number in others], read_keys))
-        for number in bounded if learns and holds_rows else ():
-            store, keys = stores[number], self._reading.keys(number)
-            used = count_keys(store.key_bytes, keys) if admit else None
-            self.holds.append(store.holds.add(keys, used))
+        if learns and holds_rows:
+            for number in bounded:
+                store, keys = stores[number], self._compiled.keys(number)
+                used = count_keys(store.key_bytes, keys) if admit else None
+                self.holds.append(store.holds.add(keys, used))
 
     def absent(self, table: int) -> Array | None:
-        """Flags the keys of one table's request that had no row, or gives None if all had one."""
-        return self._reading.absent(table)
+        """A mask of the keys in one table's request that had no row, or None if all had one."""
+        return self._compiled.absent(table)
 
     def gradients(self, given: list[Array | None]) -> list[Gradient | None]:
-        """The gradient of each table's rows, from that of its results. None is passed on."""
-        gradients = self._reading.gradients(given)
+        """Each table's row gradients, from the gradient of its results; None where that is None."""
+        gradients = self._compiled.gradients(given)
         for hold in self.holds:
             hold.await_step()
         return gradients
 
     def weights_gradient(self, table: int, given: Array) -> Array:
         """The gradient of the weight in each slot of one table's request."""
-        request, rows = self._requests[table], self._reading.rows(table)
-        if self._mode == Mode.MAX:  # which takes no weights
+        request, rows = self._requests[table], self._compiled.rows(table)
+        if self._mode == Mode.MAX:  # max pooling ignores the weights
             return np.zeros(len(rows), rows.dtype)
         bags: tuple[Any, Any, Mode] = request.splits, request.weights, self._mode
         gradient = weight_gradients(rows, given, *bags)
@@ -136,7 +142,7 @@ class Read:
         return gradient
 
 
-def _with_own_bags(request: Request) -> Request:
+def _copy_bag_arrays(request: Request) -> Request:
     return request._replace(splits=np.array(request.splits), weights=np.array(request.weights))
 
 

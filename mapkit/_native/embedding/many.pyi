@@ -7,7 +7,7 @@ from mapkit._native.text.strings import Strings
 
 _Request = TypeVar("_Request")
 
-class Reading:
+class TablesRead:
     def __new__(
         cls,
         stores: Sequence[Any],

@@ -1,4 +1,4 @@
-"""Receives arrays through Arrow's C data interface, and shows their buffers to NumPy.
+"""Receives arrays through Arrow's C data interface, and exposes their buffers as NumPy arrays.
 
 The interface gives no buffer sizes: they follow from the producer's lengths and offsets.
 """
@@ -17,7 +17,7 @@ cnp.import_array()
 
 @cython.final
 cdef class Received:
-    """Owns what a stream gave."""
+    """Owns a schema or an array that came from a stream, and releases it."""
 
     cdef ArrowSchema schema
     cdef ArrowArray array
@@ -31,7 +31,7 @@ cdef class Received:
 
 @cython.final
 cdef class Chunk:
-    """One Arrow array. That of an empty stream has a type and no buffers."""
+    """One Arrow array. The chunk of an empty stream has a type and no buffers."""
 
     cdef const ArrowSchema* schema
     cdef const ArrowArray* array
@@ -107,8 +107,8 @@ cdef Chunk chunk_of(const ArrowSchema* schema, const ArrowArray* array, owner):
 cdef class Source:
     """The data of an object with `__arrow_c_array__` or `__arrow_c_stream__`.
 
-    `type` is an empty chunk. A stream is pulled only for `chunks`, so one whose type is refused is
-    not used up.
+    `type` is a chunk with no data. A stream is read only by `chunks`, so refusing its type does not
+    use it up.
     """
 
     cdef readonly object given
@@ -137,7 +137,7 @@ cdef class Source:
             self.type = chunk_of(&header.schema, NULL, header)
 
     def chunks(self):
-        """Those that have rows; or if none has, one that is empty."""
+        """The chunks that have rows, or one empty chunk if there are none."""
         if self.pulled is None:
             capsule, self.capsule = self.capsule, None
             if capsule is None:

@@ -7,7 +7,7 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdlib cimport calloc, free
 
 from mapkit._native.arrow_structs cimport ArrowArray, ArrowSchema
-from mapkit._native.support.arrays cimport data_of, dense
+from mapkit._native.support.arrays cimport contiguous, data_of
 
 cnp.import_array()
 
@@ -77,7 +77,7 @@ cdef int fill_schema(ArrowSchema* schema, source, const char* name) except -1:
 cdef int fill_array(ArrowArray* array, source) except -1:
     cdef Owner owner = Owner()
     cdef list buffers = [
-        None if each is None else dense(<cnp.ndarray?>each)
+        None if each is None else contiguous(<cnp.ndarray?>each)
         for each in source.buffers[:MOST_BUFFERS]
     ]
     cdef Py_ssize_t length = source.length, null_count = source.null_count, i

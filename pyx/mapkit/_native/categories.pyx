@@ -4,8 +4,8 @@ cimport numpy as cnp
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
-from mapkit._native.support.arrays cimport data_of, dense, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport contiguous, data_of, new_array
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.support.threads cimport run_in_chunks
 from mapkit._native.table.index cimport BLOCK, LOOKAHEAD, NO_ROW
 from mapkit._native.table.rows cimport gather
@@ -98,7 +98,7 @@ def spread(cnp.ndarray values not None, cnp.ndarray codes not None, cnp.ndarray 
     """`values[codes]`, without first widening all the codes. For numbers, `out` may be given."""
     if cnp.PyArray_TYPE(values) == cnp.NPY_OBJECT:
         return values[codes]
-    values, codes = dense(values), dense(codes)
+    values, codes = contiguous(values), contiguous(codes)
     cdef size_t categories = len(values), count = cnp.PyArray_SIZE(codes)
     cdef Spread job = Spread(codes_of(codes, categories), data_of(values), 0, NULL)
     shape = (<object>codes).shape + (<object>values).shape[1:]
@@ -107,16 +107,16 @@ def spread(cnp.ndarray values not None, cnp.ndarray codes not None, cnp.ndarray 
     elif (<object>out).shape != shape or out.descr != values.descr or not cnp.PyArray_ISCARRAY(out):
         raise ValueError("the result does not fit `out`")
     job.row_bytes, job.out = cnp.PyArray_NBYTES(values) // categories, data_of(out)
-    cdef Turn turn = release_gil(cnp.PyArray_NBYTES(out))
+    cdef GilToken token = release_gil(cnp.PyArray_NBYTES(out))
     run_in_chunks(spread_chunk, &job, count, CODES_PER_CHUNK)
-    retake_gil(turn)
+    retake_gil(token)
     check(&job.codes)
     return out
 
 
 def tally(cnp.ndarray codes not None, size_t categories):
-    """The categories that occur, in order of first sight, and how often each of those does."""
-    codes = dense(codes)
+    """The categories that occur, in order of first occurrence, and the count of each."""
+    codes = contiguous(codes)
     cdef Codes reader = codes_of(codes, categories)
     cdef cnp.ndarray order = new_array(INT64, (categories,))
     cdef cnp.ndarray counts = new_array(INT64, (categories,))
@@ -124,7 +124,7 @@ def tally(cnp.ndarray codes not None, size_t categories):
     cdef int64_t* totals = <int64_t*>memset(data_of(counts), 0, 8 * categories)
     cdef size_t stop = cnp.PyArray_SIZE(codes), start = 0, distinct = 0, count, i
     cdef uint32_t[BLOCK] rows
-    cdef Turn turn = release_gil(8 * stop)
+    cdef GilToken token = release_gil(8 * stop)
     while start < stop:
         count = min(<size_t>BLOCK, stop - start)
         read_block(&reader, start, count, rows)
@@ -134,6 +134,6 @@ def tally(cnp.ndarray codes not None, size_t categories):
                 distinct += 1
             totals[rows[i]] += 1
         start += count
-    retake_gil(turn)
+    retake_gil(token)
     check(&reader)
     return order[:distinct], counts[order[:distinct]]

@@ -85,7 +85,7 @@ cpdef Tensor convert_common(value, dtype):
 
 
 cdef Tensor from_integers(const int64_t* integers, dtype, int rank, cnp.npy_intp count):
-    """None unless `dtype` is a common one, and is sure to hold them all."""
+    """Cast to a tensor. None unless `dtype` is a common one that is sure to hold every integer."""
     if not (dtype is INT64 or dtype is INT32 or dtype is FLOAT32 or dtype is FLOAT64):
         return None
     cdef int64_t limit = INT32_MAX if dtype is INT32 else EXACT_IN_FLOAT32

@@ -87,7 +87,8 @@ cdef class Recorder:
 
     def __exit__(self, kind=None, error=None, traceback=None):
         self.set_running(False)
-        # Converters hide a refusal behind errors of their own, as NumPy does in `array[i] = x`.
+        # Converters may wrap a LostGradientError in their own error, as NumPy does in `array[i] =
+        # x`.
         if type(error) in CONVERTERS_ERRORS and error.__suppress_context__:
             hidden = error.__cause__ or error.__context__
             if isinstance(hidden, LostGradientError):
@@ -95,7 +96,8 @@ cdef class Recorder:
 
     cdef bint set_running(self, bint is_running) except -1:
         """Start or stop recording. Returns False if there was nothing to do."""
-        with cython.critical_section(running):  # a search could miss a tape that is being moved
+        # A concurrent removal could hide a tape from the search.
+        with cython.critical_section(running):
             if (self in running) == is_running:
                 return False
             if is_running:
@@ -124,9 +126,9 @@ cdef class Recorder:
         return False
 
     cdef bint depends_on_others(self, tuple results, tuple given, Py_ssize_t start) except -1:
-        """Whether the steps from `start` on took a watched tensor that is not among `given`.
+        """Whether the steps from `start` on used a watched tensor that is not in `given`.
 
-        Only those steps count that lead to `results`, or to an array that the tape cannot follow.
+        A step counts only if it leads to `results`, or to an array that the tape cannot follow.
         """
         cdef set needed = set(results)
         for _, inputs, outputs in reversed(self.steps[start:]):
@@ -229,7 +231,7 @@ def is_recorded(value):
 
 
 def refuse_followed(value, str use not None, str advice=""):
-    """Raise if a tape follows `value`, whose `use` passes no gradient on.
+    """Raise LostGradientError if a tape watches `value`, since this `use` would lose its gradient.
 
     `use` completes "cannot be", as in "a table's default". `advice` is a sentence on how to keep
     the gradient. A custom_gradient function supplies the gradient itself, so it is not refused.
@@ -258,7 +260,7 @@ def is_in_custom_gradient():
 def call_custom(function, tuple inputs not None):
     """Call a custom_gradient function, which returns a pair of its flat results and anything else.
 
-    It is refused if the results depend on a followed tensor that is not among `inputs`.
+    Raises LostGradientError if the results depend on a watched tensor that is not in `inputs`.
     """
     cdef Recorder recorder
     cdef list starts = [(each, len((<Recorder>each).steps)) for each in tapes_of_this_thread()]

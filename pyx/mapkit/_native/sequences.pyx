@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from mapkit._native.support.arrays cimport MOST_DIMENSIONS, allocate_array, data_of
-from mapkit._native.support.free_threading cimport steady
+from mapkit._native.support.free_threading cimport stable_items
 from mapkit._native.support.machine cimport prefetch
 from mapkit._native.support.objects cimport float_of, is_float, read_integer
 from mapkit._native.text.packing cimport append_strings
@@ -30,11 +30,11 @@ cpdef tuple read_flat(values):
     None may stand among strings or ints, and NaN among strings. Returns a vector or Strings, a mask
     of the nulls or None, and the first item that is no null. For any other contents, returns None.
     """
-    # No Python code runs and the GIL is kept while the items are read, as `steady` requires.
+    # No Python code runs and the GIL is kept while the items are read, as `stable_items` requires.
     cdef PyObject** objects
     cdef cnp.npy_intp count, first = 0
     if type(values) is list or type(values) is tuple:
-        values = steady(values)
+        values = stable_items(values)
         objects, count = PySequence_Fast_ITEMS(values), PySequence_Fast_GET_SIZE(values)
     elif (
         type(values) is cnp.ndarray
@@ -62,8 +62,8 @@ cdef inline bint is_null(PyObject* item) noexcept:
     return isnan(float_of(item))
 
 
-cdef cnp.ndarray flag(cnp.ndarray nulls, cnp.npy_intp position, cnp.npy_intp count):
-    """Mark a null. The mask is made for the first."""
+cdef cnp.ndarray mark_null(cnp.ndarray nulls, cnp.npy_intp position, cnp.npy_intp count):
+    """Mark a null in the mask `nulls`, which is allocated on first use, and return the mask."""
     if nulls is None:
         nulls = allocate_array(BOOL, 1, &count)
         memset(data_of(nulls), 0, count)
@@ -80,7 +80,7 @@ cdef tuple read_strings(PyObject** objects, size_t count, sample):
             return packed, nulls, sample
         if not is_null(objects[packed.count]):
             return None
-        nulls = flag(nulls, packed.count, count)
+        nulls = mark_null(nulls, packed.count, count)
         if not packed.append("", 0):
             raise MemoryError
 
@@ -96,7 +96,7 @@ cdef tuple read_integers(PyObject** objects, cnp.npy_intp count, sample):
         if i + LOOKAHEAD < count:
             prefetch(objects[i + LOOKAHEAD])
         if objects[i] == <PyObject*>None:
-            nulls, out[i] = flag(nulls, i, count), 0
+            nulls, out[i] = mark_null(nulls, i, count), 0
         elif objects[i] == NULL or not read_integer(objects[i], out + i):
             return None
     return array, nulls, sample
@@ -122,11 +122,11 @@ def join_lists(iterator, size_t enough):
     for item in iterator:
         if type(item) is not list and type(item) is not tuple:
             return packed, lists, (item,)
-        words = steady(item)
+        words = stable_items(item)
         before, count = packed.count, PySequence_Fast_GET_SIZE(words)
         try:
             append_strings(packed, PySequence_Fast_ITEMS(words), count)
-        except UnicodeEncodeError:  # the converter will meet it again, and explain it
+        except UnicodeEncodeError:  # the converter will read this item again, and report the error
             pass
         if packed.count < before + count:
             packed.count = before
@@ -138,14 +138,14 @@ def join_lists(iterator, size_t enough):
 
 
 def flatten_rows(tuple rows not None):
-    """The items of lists and tuples in one list; their row splits; and a mask of None, or None."""
+    """Flatten the rows. Returns the items, the row splits, and a mask of None rows or None."""
     cdef cnp.npy_intp count = len(rows), ends = count + 1, i
     cdef cnp.ndarray splits = allocate_array(INT64, 1, &ends), nulls = None
     cdef list items = []
     (<int64_t*>data_of(splits))[0] = 0
     for i in range(count):
         if rows[i] is None:
-            nulls = flag(nulls, i, count)
+            nulls = mark_null(nulls, i, count)
         else:
             items.extend(rows[i])
         (<int64_t*>data_of(splits))[i + 1] = len(items)
@@ -153,19 +153,19 @@ def flatten_rows(tuple rows not None):
 
 
 def snapshot(value, int depth=0):
-    """Nested sequences as tuples. NumPy crashes on a list that changes while it reads that."""
-    if not is_nest(value):
+    """Copy nested sequences into tuples: NumPy crashes if a list changes while it is being read."""
+    if not is_nested(value):
         return value
     if depth >= MOST_DIMENSIONS:
         raise ValueError(f"it has more than the {MOST_DIMENSIONS} dimensions that an array can")
     cdef tuple parts = tuple(value)
     for part in parts:
-        if is_nest(part):
+        if is_nested(part):
             return tuple([snapshot(part, depth + 1) for part in parts])
     return parts
 
 
-cdef inline bint is_nest(value) except -1:
+cdef inline bint is_nested(value) except -1:
     if isinstance(value, (list, tuple)):
         return True
     if not PySequence_Check(value) or PyObject_CheckBuffer(value):

@@ -9,11 +9,11 @@ from mapkit._native.text.strings cimport Strings
 cdef class Tensor:
     cdef readonly tuple shape
     cdef readonly object dtype
-    cdef readonly int64_t _serial  # how a tape knows this tensor without keeping it alive
+    cdef readonly int64_t _serial  # identifies this tensor to a tape, without keeping it alive
     cdef cnp.ndarray _data  # None for a handle, and for strings until an array is asked for
     cdef Strings _packed
     cdef bint _is_borrowed
-    cdef public object _residual  # what the kernel that made it left for the op's gradient
+    cdef public object _residual  # data that its kernel saved for the op's gradient
     cdef object __weakref__
 
     cdef cnp.ndarray array(self)

@@ -29,7 +29,7 @@ cdef extern from *:
     static int64_t mk_last_serial;
 
     static inline int64_t mk_next_serial(void) {
-    #ifdef Py_GIL_DISABLED /* a thread takes a run of numbers, so that threads seldom meet here */
+    #ifdef Py_GIL_DISABLED /* a thread takes a run of numbers, so threads seldom contend */
         static __thread int64_t last;
         if (last % 4096 == 0)
             last = __atomic_fetch_add(&mk_last_serial, 4096, __ATOMIC_RELAXED);
@@ -87,7 +87,7 @@ cdef class Tensor:
                 return box  # Caching it would make a cycle that is never collected.
             made = self._packed.to_array(self.shape)
             with cython.critical_section(self):
-                if self._data is None:  # Another thread may be using the array that it made.
+                if self._data is None:  # Another thread may have set it first, and be using it.
                     publish()
                     self._data = made
         return self._data

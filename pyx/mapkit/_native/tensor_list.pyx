@@ -1,8 +1,9 @@
 """TensorList: a persistent sparse trie of elements, laid over the rows of one array.
 
-A list made from a tensor keeps it whole as its base, so that making, gathering and stacking it
-cost no more than NumPy would. Elements written later go in the trie, which is indexed from the top
-four bits down. An element in neither is unset, and so a long list costs nothing until it is filled.
+A list made from a tensor keeps that tensor whole, as its base. So making, gathering and stacking
+the list cost no more than in NumPy. Elements written later go in the trie, each level of which uses
+four bits of the index, highest first. An element that is in neither is unset, so a long list costs
+nothing until it is filled.
 """
 
 import functools
@@ -11,7 +12,7 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
-from mapkit._native.support.arrays cimport coordinates, data_of
+from mapkit._native.support.arrays cimport data_of, require_int64
 from mapkit._native.tensor cimport Handle, Tensor, adopt, retain
 from mapkit._native.trie cimport BITS, WIDTH, slot_of, with_slot
 
@@ -207,7 +208,7 @@ cdef class TensorList(Handle):
 
     def _written_at(self, cnp.ndarray indices not None):
         """Like `_written`, for the int64 `indices` alone. Returns positions in `indices`."""
-        indices = coordinates(indices, 1)
+        indices = require_int64(indices, 1)
         cdef list positions = [], elements = []
         cdef Py_ssize_t position
         for position in range(0 if self.root is None else indices.shape[0]):
@@ -277,8 +278,8 @@ cpdef TensorList unset_list(
 cpdef TensorList list_of_rows(Tensor tensor, tuple element_shape):
     cdef TensorList result = unset_list(tensor.dtype, element_shape, len(tensor))
     rows = retain(tensor).array()
-    # Handles go in the trie: an array of them is freed by recursion, and hides them from the
-    # garbage collector.
+    # Handles go in the trie, since NumPy frees an object array recursively and hides its items from
+    # the garbage collector.
     if tensor.dtype is VARIANT or tensor.dtype is RESOURCE:
         elements = [adopt(rows[i, ...], tensor.dtype) for i in range(len(rows))]
         return result._with_all(len(rows), enumerate(elements))

@@ -11,7 +11,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from mapkit._native.support.arrays cimport data_of, dense
+from mapkit._native.support.arrays cimport contiguous, data_of
 from mapkit._native.text.strings cimport Strings
 from mapkit._native.tensor cimport Handle, Tensor, retain
 from mapkit._native.trie cimport BITS, WIDTH, slot_of, untrack_unless_cyclic, with_slot
@@ -66,7 +66,7 @@ cdef bytes encode_key(Tensor key):
     elif key._data is None or cnp.PyArray_TYPE(key._data) == cnp.NPY_OBJECT:
         raise TypeError("a handle cannot be a key")
     else:
-        array = dense(key._data)
+        array = contiguous(key._data)
         data, size = data_of(array), cnp.PyArray_NBYTES(array)
     cdef bytes identity = PyBytes_FromStringAndSize(NULL, 3 + 8 * rank + offset_bytes + size)
     cdef char* out = PyBytes_AS_STRING(identity)
@@ -202,9 +202,9 @@ cdef class TensorMap(Handle):
         return result
 
     def _with_sole_entry_of(self, TensorMap other not None):
-        """The map with the entry of `other`, or None unless that has just one, with a new key.
+        """The map plus the entry of `other`; or None unless `other` has one entry, with a new key.
 
-        The gradient of a lookup is such a map.
+        This speeds up adding the gradient of a lookup, which is a map of one entry.
         """
         if other.count != 1:
             return None
@@ -240,7 +240,7 @@ cdef class TensorMap(Handle):
         """Return the (key, value) pairs in order of insertion, without recording on any tape."""
         cdef list entries = []
         collect(self.root, entries)
-        entries.sort()  # the orders differ, so tensors are never compared
+        entries.sort()  # each entry's `order` is unique, so tensors are never compared
         return [((<Tensor>key)._twin(), (<Tensor>value)._twin()) for _, key, value in entries]
 
     def keys(self):

@@ -23,9 +23,10 @@ cdef enum:
 
 
 cdef inline void untrack_unless_cyclic(container, first, second) noexcept:
-    """Spare the garbage collector a container whose parts, these two, cannot lead to a table.
+    """Stop the garbage collector tracking `container`, unless it tracks `first` or `second`.
 
-    Only tables change, so every cycle passes through one. Most tries hold plain tensors alone.
+    Those two hold all the container's contents. Only tables are mutable, so every cycle passes
+    through a table, and most tries hold only plain tensors.
     """
     if not (PyObject_GC_IsTracked(first) or PyObject_GC_IsTracked(second)):
         PyObject_GC_UnTrack(<PyObject*>container)
@@ -37,7 +38,8 @@ cdef inline object slot_of(node, size_t slot):
 
 cdef inline object with_slot(node, size_t slot, child, size_t limit=WIDTH):
     """A copy of the node with one slot replaced, and those from `limit` on emptied."""
-    if is_refused(WIDTH * sizeof(PyObject*)):  # Python allocates it, but tests fail it as any other
+    # Python allocates the tuple, but tests must be able to fail it.
+    if is_refused(WIDTH * sizeof(PyObject*)):
         raise MemoryError
     cdef tuple copy = PyTuple_New(WIDTH)
     cdef PyObject** items = PySequence_Fast_ITEMS(copy)

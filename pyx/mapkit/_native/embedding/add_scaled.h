@@ -1,5 +1,5 @@
-/* Adds a multiple of one row to another: the inner loop of bags and of sparse products. It has
- * vector types, since a row is too short to repay a compiler's check that the two do not overlap. */
+/* Adds a multiple of one row to another: the inner loop of bags and of sparse products. It uses
+ * vector types, since on rows this short an auto-vectorised loop's overlap check costs too much. */
 #ifndef MAPKIT_ADD_SCALED_H
 #define MAPKIT_ADD_SCALED_H
 

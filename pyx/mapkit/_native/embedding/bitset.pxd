@@ -1,4 +1,4 @@
-"""A set of positions, in which finding and clearing the members costs by their number.
+"""A set of positions. Listing or clearing it takes time proportional to the number of members.
 
 Level 0 has a bit for each position. Each higher level has a bit for each word of the level below,
 which is set if that word is not zero.

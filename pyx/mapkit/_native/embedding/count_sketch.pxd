@@ -1,6 +1,7 @@
 """A count-min sketch, which counts keys that have no row yet. It may count high, but never low.
 
-A key's `stream` (see row_init) picks its counters. Sketches are saved, so that must never change.
+A key's `stream` (see row_init) picks its counters. Sketches are saved, so the choice of counters
+must never change.
 """
 
 from libc.stdint cimport uint16_t, uint64_t
@@ -22,7 +23,7 @@ cdef struct Counts:  # the values of one key's counters
 cdef struct Sketch:
     uint16_t* counters  # NULL until a key is counted
     size_t count
-    Bitset* used_runs  # the runs that may not be all zeros; a save or a decay reads no others
+    Bitset* used_runs  # the runs of counters that may be nonzero; saves and decays skip the rest
     Marks* marks
 
 
@@ -56,7 +57,7 @@ cdef inline uint16_t estimate(Sketch sketch, uint64_t stream) noexcept nogil:
 
 
 cdef inline Counts raise_to(Sketch sketch, uint64_t stream, uint16_t count) noexcept nogil:
-    """Raise the key's counters that are below `count`, and return what they all were.
+    """Raise the key's counters that are below `count` to it. Returns their old values.
 
     Leaving the higher ones alone keeps the estimates of other keys low.
     """
@@ -93,7 +94,7 @@ cdef inline bint decay(Sketch sketch, double factor) noexcept nogil:
 cdef inline bint is_nearly_full(Sketch sketch, uint16_t min_count) noexcept nogil:
     """Whether two thirds of a sample of the counters are within one of `min_count`.
 
-    Three new keys in ten are then admitted at first sight.
+    About 30% of new keys are then admitted the first time that they are seen.
     """
     cdef size_t sample = min(sketch.count, <size_t>4096), full = 0, i
     for i in range(sample):

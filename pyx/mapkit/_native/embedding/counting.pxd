@@ -1,7 +1,8 @@
-"""Counts the keys that have no row yet, for `min_count`. A key goes by its `stream`; see row_init.
+"""Counts the keys that have no row yet, for `min_count`.
 
-Counts are kept in a sketch of a fixed size, or else exactly, as tallies in a table that grows. An
-embedding of the second kind may have loaded a sketch; a new tally then starts from its estimate.
+A key is identified by its `stream`, a seeded 64-bit hash (see row_init). Counts are kept either in
+a sketch of fixed size, or exactly, as "tallies" in a table that grows. An embedding that counts
+exactly may have loaded a sketch; a new tally then starts from the sketch's estimate.
 """
 
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
@@ -19,7 +20,7 @@ from mapkit._native.table.keys cimport Key, KeyBatch
 
 cdef struct Counter:
     Sketch sketch
-    Engine* tallies  # from streams to uint16 counts; NULL if the sketch has them all
+    Engine* tallies  # from streams to uint16 counts; NULL if only the sketch is used
     Marks* tally_marks  # NULL unless changes are tracked
 
 
@@ -50,7 +51,7 @@ cdef inline uint16_t count_of(const Counter* counter, uint64_t stream) noexcept 
 
 
 cdef inline bint reserve_round(Round* round, size_t count) noexcept nogil:
-    """The caller then fills in the streams and the positions. Release `round.block` in the end."""
+    """Allocate a round. The caller fills in `streams` and `positions`, and releases `block`."""
     round.block, round.count, round.raised = Block(NULL, 0), count, 0
     if not reserve(&round.block, count * (8 + sizeof(size_t) + 4 + sizeof(Counts))):
         return False
@@ -62,7 +63,7 @@ cdef inline bint reserve_round(Round* round, size_t count) noexcept nogil:
 
 
 cdef inline Outcome begin_round(Counter* counter, Round* round) noexcept nogil:
-    """Give each stream a tally, if those are kept. Without them, the sketch must be allocated."""
+    """Give each stream a tally, if counts are exact. Otherwise the sketch must be allocated."""
     cdef Engine* tallies = counter.tallies
     cdef KeyBatch batch = KeyBatch(<char*>round.streams, NULL, sizeof(uint64_t), round.count)
     cdef size_t i

@@ -1,9 +1,9 @@
 """Where an embedding is in its chain of deltas.
 
-Every snapshot, be it a file, a pickle or a delta, names the state that it holds with a random id.
-A delta holds every change since the last delta that is known to be in place, so it applies to that
-state and to each one named since: its ancestors. Nothing therefore depends on whether an
-interrupted save reached the disk, or on which of two saves ends first.
+Every snapshot (a file, a pickle or a delta) gives the state that it holds a random id. A delta
+holds every change since the last delta that is known to have been written. So it applies to that
+delta's state and to every state that got an id since: its ancestors. Nothing therefore depends on
+whether an interrupted save reached the disk, or on which of two saves ends first.
 """
 
 from libc.stdint cimport int64_t
@@ -21,8 +21,8 @@ cdef struct Numbers:  # a vector of int64
 cdef struct History:
     Numbers lineage  # the ids of the next delta's ancestors; empty until the first snapshot
     bint has_changed  # since the last state of the lineage
-    int64_t delta_number  # that of the last delta to be begun or applied
-    int64_t delta_id  # that of the last delta to be begun, or 0
+    int64_t delta_number  # the number of the last delta that was begun or applied
+    int64_t delta_id  # the id of the last delta that was begun, or 0
     Numbers shards  # if the last state was merged from shards, the size and the id of each
     Marks rows
     Marks counters
@@ -38,7 +38,7 @@ cdef inline bint reserve_numbers(Numbers* numbers, size_t count) noexcept nogil:
 
 
 cdef inline void set_numbers(Numbers* numbers, const int64_t* source, size_t count) noexcept nogil:
-    """There must be room for them. `source` may be a part of the vector itself."""
+    """Replace the contents. The vector must have room, and `source` may point into it."""
     if count > 0:
         memmove(numbers.block.data, source, count * sizeof(int64_t))
     numbers.count = count

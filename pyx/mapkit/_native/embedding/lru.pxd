@@ -10,7 +10,7 @@ from mapkit._native.table.index cimport NO_ROW
 cdef struct Lru:
     const Block* rows
     RowLayout layout
-    Links ends  # NO_ROW's links, which close the ring: `newer` is the least recently used row
+    Links ends  # the sentinel, NO_ROW: `newer` is the oldest row, and `older` the newest
 
 
 cdef inline Links* links_at(Lru* lru, uint32_t row) noexcept nogil:

@@ -1,7 +1,7 @@
 """Reads, gradients and steps of one embedding or of several, with the tables split over threads.
 
-Each table is in a call at most once, and one thread does its work, so results do not depend on the
-number of threads. A table that is alone splits its own rows over threads instead.
+A table may appear in a call only once, and one thread does all its work, so results do not depend
+on the number of threads. In a call with a single table, the rows are split over threads instead.
 """
 
 cimport cython
@@ -15,10 +15,12 @@ from mapkit._native.embedding.row_math cimport (
     read_bags,
 )
 from mapkit._native.embedding.rows cimport (
-    SLOTS_PER_ROW, EmbeddingRows, count_absent, engine_of, number_rows,
+    SLOTS_PER_ROW, EmbeddingRows, count_absent, held_engine, number_rows,
 )
-from mapkit._native.support.arrays cimport allocate_array, coordinates, data_of, dense, items
-from mapkit._native.support.gil cimport BRIEF_BYTES, Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport (
+    allocate_array, contiguous, data_of, require_int64, require_size,
+)
+from mapkit._native.support.gil cimport BRIEF_BYTES, GilToken, release_gil, retake_gil
 from mapkit._native.support.lock cimport Lock, begin_many, end_many
 from mapkit._native.support.machine cimport copy_bytes
 from mapkit._native.support.memory cimport Block, release, reserve
@@ -27,7 +29,7 @@ from mapkit._native.table.copy_on_write cimport unshare_memory
 from mapkit._native.table.engine cimport DONE, OUT_OF_MEMORY, Engine, Outcome
 from mapkit._native.table.index cimport NO_ROW
 from mapkit._native.table.keys cimport KeyBatch
-from mapkit._native.table.keyset cimport KeySet, check
+from mapkit._native.table.keyset cimport KeySet, check_outcome
 
 from mapkit._native.text.strings import take
 
@@ -45,7 +47,7 @@ cdef cnp.dtype UINT32 = cnp.dtype("uint32")
 
 @cython.final
 cdef class Job:
-    """The work of one table. It keeps alive all that its pointers point at."""
+    """The work on one table. It holds references to all the memory that its pointers point into."""
 
     cdef EmbeddingRows store  # None if the rows are in another process
     cdef object remote, keys, arrays, held
@@ -55,19 +57,19 @@ cdef class Job:
     cdef Block block  # a row number for each key, and then other scratch space
     cdef Outcome outcome
     cdef bint changes
-    # For a read. A slot is a key, or a place in the request that has none.
+    # For a read. A slot is a position in the request. Some slots have no key, as for a null.
     cdef const Engine* held_keys
     cdef size_t slots
     cdef const int64_t* key_slots  # NULL if every slot has a key
     cdef uint32_t* slot_rows
     cdef Bags bags  # if its splits are NULL, the rows are copied and not added up
     cdef char* out  # NULL if keys are only admitted
-    cdef size_t out_step
+    cdef size_t out_stride
     cdef cnp.ndarray kept_rows
     cdef char* kept
     # For a gradient or a step.
     cdef const char* gradients
-    cdef size_t gradient_step, distinct
+    cdef size_t gradient_stride, distinct
     cdef char* sums
     cdef char* distinct_keys
     cdef Update update
@@ -87,19 +89,19 @@ cdef cnp.ndarray matrix(cnp.dtype dtype, cnp.npy_intp count, cnp.npy_intp width)
     return allocate_array(dtype, 2, shape)
 
 
-cdef size_t step_of(cnp.ndarray rows, size_t count, Job job) except? 0:
-    """The bytes from one row to the next, of a matrix whose rows each are in one piece."""
+cdef size_t stride_of(cnp.ndarray rows, size_t count, Job job) except? 0:
+    """Check the shape, dtype and layout of a matrix, and return its row stride in bytes."""
     if (
         cnp.PyArray_NDIM(rows) != 2 or not cnp.PyArray_EquivTypes(rows.descr, job.dtype)
         or <size_t>cnp.PyArray_DIM(rows, 0) != count
         or <size_t>cnp.PyArray_DIM(rows, 1) != job.layout.dim
-        or not has_whole_rows(rows)
+        or not has_contiguous_rows(rows)
     ):
         raise ValueError("the matrix does not fit the keys and the embedding")
     return cnp.PyArray_STRIDE(rows, 0)
 
 
-cdef bint has_whole_rows(cnp.ndarray rows) noexcept:
+cdef bint has_contiguous_rows(cnp.ndarray rows) noexcept:
     if cnp.PyArray_NDIM(rows) != 2 or not cnp.PyArray_ISALIGNED(rows):
         return False
     return cnp.PyArray_SIZE(rows) == 0 or cnp.PyArray_STRIDE(rows, 0) >= 0 and (
@@ -129,17 +131,17 @@ cdef int run_locked(list jobs, void (*task)(void*, size_t, size_t) noexcept nogi
         locks = <Lock**>block.data
     for i in range(count):
         locks[i] = &(<Job>each[i]).store.lock
-    cdef Turn turn = begin_many(locks, count, writes, work < BRIEF_BYTES)
+    cdef GilToken token = begin_many(locks, count, writes, work < BRIEF_BYTES)
     for i in range(count):
         if is_ready and (<Job>each[i]).changes:
             is_ready = unshare_memory(&(<Job>each[i]).store.shared, &(<Job>each[i]).store.engine)
     if is_ready:
         run_on_team(task, each, count, keys // KEYS_PER_THREAD)
-    end_many(locks, count, writes, turn)
+    end_many(locks, count, writes, token)
     release(&block)
-    check(DONE if is_ready else OUT_OF_MEMORY)
+    check_outcome(DONE if is_ready else OUT_OF_MEMORY)
     for job in jobs:
-        check(job.outcome)
+        check_outcome(job.outcome)
         job.store.check_intact()
     return 0
 
@@ -171,30 +173,30 @@ cdef inline void write_results(Job job, Matrix table) noexcept nogil:
     if job.kept != NULL:
         copy_rows(table, job.slot_rows, job.slots, NULL, 0, job.kept, job.layout.weight_bytes)
     if job.out != NULL and job.bags.splits != NULL:
-        combine_rows(table, job.slot_rows, job.bags, job.out, job.out_step)
+        combine_rows(table, job.slot_rows, job.bags, job.out, job.out_stride)
     elif job.out != NULL:
-        copy_rows(table, job.slot_rows, job.slots, NULL, 0, job.out, job.out_step)
+        copy_rows(table, job.slot_rows, job.slots, NULL, 0, job.out, job.out_stride)
 
 
 cdef int read_remotely(Job job) except -1:
     rows, numbers = job.remote.fetch(job.keys, job.changes, job.held)
-    cdef cnp.ndarray places = items(coordinates(<cnp.ndarray?>numbers, 1), job.batch.count)
+    cdef cnp.ndarray places = require_size(require_int64(<cnp.ndarray?>numbers, 1), job.batch.count)
     cdef size_t count = len(rows), i
     cdef int64_t place
-    rows = dense(<cnp.ndarray?>rows)
-    step_of(rows, count, job)
+    rows = contiguous(<cnp.ndarray?>rows)
+    stride_of(rows, count, job)
     for i in range(job.batch.count):
         place = (<const int64_t*>data_of(places))[i]
         (<uint32_t*>job.block.data)[i] = place if <size_t>place < count else NO_ROW
     cdef Matrix table = Matrix(data_of(rows), job.layout)
-    cdef Turn turn = release_gil(job.slots * job.layout.weight_bytes)
+    cdef GilToken token = release_gil(job.slots * job.layout.weight_bytes)
     write_results(job, table)
-    retake_gil(turn)
+    retake_gil(token)
     return 0
 
 
 @cython.final
-cdef class Reading:
+cdef class TablesRead:
     """One read of several tables, and what its gradient needs. _stores/reading.py explains it.
 
     Each of `outs` is a matrix, such as some columns of a wider one, or None for no results.
@@ -246,7 +248,7 @@ cdef class Reading:
         return flags
 
     def gradients(self, list given not None):
-        """From the gradient of each table's results, its distinct keys and their rows' gradients.
+        """For each table, turn the gradient of its results into distinct keys and their gradients.
 
         A key that had no row is left out. A table whose gradient is None gets None.
         """
@@ -260,9 +262,9 @@ cdef class Reading:
         for job in jobs:
             keys += job.batch.count
             work += job.slots * job.layout.weight_bytes
-        cdef Turn turn = release_gil(work)
+        cdef GilToken token = release_gil(work)
         run_on_team(gradient_task, each, count, keys // KEYS_PER_THREAD)
-        retake_gil(turn)
+        retake_gil(token)
         results = iter([result_of(job) for job in jobs])
         return [None if gradient is None else next(results) for gradient in given]
 
@@ -273,7 +275,7 @@ cdef Job job_for(store, keys, held, bint admit, bint keeps_keys):
     job.held, job.dtype = held, <cnp.dtype?>store.dtype
     if isinstance(store, EmbeddingRows):
         job.store = viewer = store
-        job.layout, job.held_keys = job.store.layout, engine_of(job.store, held)
+        job.layout, job.held_keys = job.store.layout, held_engine(job.store, held)
         job.changes = admit and not job.store.is_for_serving
     else:
         job.remote, job.changes, viewer = store, admit, KeySet(store.key_bytes)
@@ -293,7 +295,7 @@ cdef int set_results(
     if max(count, job.slots) >= NO_ROW:
         raise MemoryError
     if key_slots is not None:
-        key_slots = items(coordinates(<cnp.ndarray?>key_slots, 1).copy(), count)
+        key_slots = require_size(require_int64(<cnp.ndarray?>key_slots, 1).copy(), count)
         job.key_slots = <int64_t*>data_of(key_slots)
         for i in range(count):
             if <size_t>job.key_slots[i] >= job.slots:
@@ -320,7 +322,7 @@ cdef int set_results(
     if out is not None:
         if not cnp.PyArray_ISWRITEABLE(<cnp.ndarray?>out):
             raise TypeError("a read needs room for its results")
-        job.out, job.out_step = data_of(out), step_of(out, job.bags.count, job)
+        job.out, job.out_stride = data_of(out), stride_of(out, job.bags.count, job)
     if keeps_rows:
         job.kept_rows = matrix(job.dtype, job.slots, job.layout.dim)
         job.kept = data_of(job.kept_rows)
@@ -328,18 +330,18 @@ cdef int set_results(
 
 
 cdef tuple set_pooling(Job job, modes, default, bint learns):
-    """Give the bags their own modes, a default row and winners. Returns what keeps those alive."""
+    """Set the bags' own modes, default row and `winners`. Returns what keeps those arrays alive."""
     cdef bint has_max = modes is None and job.bags.mode == MAX
     cdef cnp.ndarray winners = None
     cdef size_t i
     if modes is not None:
-        modes = items((<cnp.ndarray?>modes).astype(BYTE), job.bags.count)
+        modes = require_size((<cnp.ndarray?>modes).astype(BYTE), job.bags.count)
         job.bags.modes = <const uint8_t*>data_of(modes)
         for i in range(job.bags.count):
             has_max |= job.bags.modes[i] == MAX
     if default is not None:
-        default = dense((<cnp.ndarray?>default).reshape(1, -1))
-        step_of(default, 1, job)
+        default = contiguous((<cnp.ndarray?>default).reshape(1, -1))
+        stride_of(default, 1, job)
         job.bags.default_row = data_of(default)
     if has_max and learns:
         winners = matrix(UINT32, job.bags.count, job.layout.dim)
@@ -355,11 +357,11 @@ cdef Job gradient_job(Job read, cnp.ndarray gradient):
     if cnp.PyArray_NDIM(gradient) == 2 and cnp.PyArray_STRIDE(gradient, 0) == 0 and len(gradient):
         if <size_t>len(gradient) != read.bags.count:
             raise ValueError("there is not one gradient for each result")
-        gradient = dense(gradient[:1])  # as from a sum, one row serves every bag
-        step_of(gradient, 1, job)
+        gradient = contiguous(gradient[:1])  # a broadcast gradient, as from a sum
+        stride_of(gradient, 1, job)
     else:
-        gradient = gradient if has_whole_rows(gradient) else dense(gradient)
-        job.gradient_step = step_of(gradient, read.bags.count, job)
+        gradient = gradient if has_contiguous_rows(gradient) else contiguous(gradient)
+        job.gradient_stride = stride_of(gradient, read.bags.count, job)
     # There is room for every key to be distinct. Pages that are never written cost nothing.
     sums = matrix(job.dtype, count, job.layout.dim)
     keys = matrix(BYTE, count, width) if width else matrix(INT64, count, 1)
@@ -395,7 +397,7 @@ cdef inline void gradient_of(Job job) noexcept nogil:
         for i in range(count):
             slot_ids[job.key_slots[i]] = ids[i]
     merge_rows(
-        job.layout, slot_ids, job.slots, job.distinct, job.bags, job.gradients, job.gradient_step,
+        job.layout, slot_ids, job.slots, job.distinct, job.bags, job.gradients, job.gradient_stride,
         <char*>(scratch + SLOTS_PER_ROW * count), job.sums,
     )
 
@@ -435,10 +437,10 @@ cdef Update update_of(rates) except *:
 
 
 def step_all(list requests not None, bint may_repeat):
-    """Step tables under their locks at once. A request is `(store, keys, gradients, Rates)`.
+    """Apply one optimizer step to each table, while holding all their locks.
 
-    Keys must be distinct, unless `may_repeat`. Gives the requests that did repeat a key, and so
-    took no step.
+    A request is `(store, keys, gradients, Rates)`. Its keys must be distinct, unless `may_repeat`.
+    Returns the requests that did repeat a key, and so took no step.
     """
     cdef list jobs = []
     cdef Job job

@@ -1,7 +1,7 @@
-"""Marks on the rows or counters that the next delta must hold, so that it need not read the others.
+"""Dirty bits for the rows or counters that the next delta must hold.
 
-Marks are dropped only once a delta's file is in place. Those that were made while the file was
-being written must stay, so they are noted a second time.
+Marks are cleared only once a delta's file has been written. Marks made during the writing must
+survive that, so they are also kept in a second set, `recent`.
 """
 
 from mapkit._native.embedding.bitset cimport (
@@ -11,7 +11,7 @@ from mapkit._native.embedding.bitset cimport (
 
 
 cdef struct Marks:
-    Bitset changed  # since the last delta that is known to be in place
+    Bitset changed  # since the last delta that is known to have been written
     Bitset recent  # since the last delta was begun; these are all in `changed` too
 
 
@@ -29,7 +29,7 @@ cdef inline size_t bytes_of_marks(const Marks* marks) noexcept nogil:
 
 
 cdef inline void mark(Marks* marks, size_t position) noexcept nogil:
-    """Does nothing unless there is room for marks, as there is when changes are tracked."""
+    """Mark a position as changed. Does nothing if changes are untracked: the sets have no room."""
     if position // 64 < marks.recent.words and not has_bit(&marks.recent, position):
         add_bit(&marks.recent, position)
         add_bit(&marks.changed, position)

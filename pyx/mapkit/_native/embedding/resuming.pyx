@@ -1,4 +1,7 @@
-"""Puts a snapshot into an embedding: the rest of a whole state, or a delta. None is trusted."""
+"""Loads a snapshot into an embedding: a delta, or all of a whole state except its rows.
+
+Snapshots come from files, so everything in them is checked.
+"""
 
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
@@ -16,8 +19,8 @@ from mapkit._native.embedding.row_layout cimport RowLayout
 from mapkit._native.embedding.row_math cimport row_at
 from mapkit._native.embedding.rows cimport SLOTS_PER_ROW, EmbeddingRows, Stats, number_rows
 from mapkit._native.embedding.snapshots cimport Snapshot
-from mapkit._native.support.arrays cimport coordinates, data_of, items
-from mapkit._native.support.gil cimport Turn
+from mapkit._native.support.arrays cimport data_of, require_int64, require_size
+from mapkit._native.support.gil cimport GilToken
 from mapkit._native.support.lock cimport begin_python_read, end_python_read, end_write
 from mapkit._native.table.adding cimport add_keys
 from mapkit._native.table.engine cimport (
@@ -25,23 +28,24 @@ from mapkit._native.table.engine cimport (
     savepoint_of, swap_rows,
 )
 from mapkit._native.table.keys cimport KeyBatch, compact, key_at
-from mapkit._native.table.keyset cimport KeySet, check, new_rows
+from mapkit._native.table.keyset cimport KeySet, check_outcome, new_rows
 
 import numpy as np
 
 cnp.import_array()
 
 cdef cnp.dtype COUNTER = cnp.dtype("uint16"), UINT32 = cnp.dtype("uint32")
-cdef int64_t LARGEST_COUNT = <int64_t>1 << 62  # of steps or deltas, so that adding to it is safe
+# Of steps or deltas, so that incrementing cannot overflow.
+cdef int64_t LARGEST_COUNT = <int64_t>1 << 62
 
 
-cdef struct Span:  # the numbers of an int64 vector
+cdef struct Span:  # a view of an int64 vector
     const int64_t* data
     size_t count
 
 
 cdef class Extras:
-    """All of a snapshot but its rows, checked and ready to go into a store."""
+    """Everything in a snapshot except its rows, checked and ready to go into a store."""
 
     cdef list arrays  # private copies, which the spans point into
     cdef Span order, counter_places, lineage, shards
@@ -81,7 +85,7 @@ cdef class Extras:
         self.counters = <uint16_t*>data_of(counters)
 
     cdef Span span(self, array) except *:
-        cdef cnp.ndarray copy = coordinates(<cnp.ndarray?>array, 1).copy()
+        cdef cnp.ndarray copy = require_int64(<cnp.ndarray?>array, 1).copy()
         self.arrays.append(copy)
         return Span(<int64_t*>data_of(copy), len(copy))
 
@@ -126,7 +130,7 @@ cdef class Extras:
         store.steps, store.first_step, store.until_check = self.steps, self.first_step, 0
 
     cdef void put_tallies(self, Engine* tallies) noexcept nogil:
-        """Only a decay removes tallies, and the delta after it has all that are left."""
+        """Load the tallies. Only a decay removes any, and the next delta holds all the rest."""
         cdef size_t count = self.tally_streams.count, i
         cdef KeyBatch batch = KeyBatch(<char*>self.tally_streams.data, NULL, sizeof(int64_t), count)
         while self.has_all_tallies and tallies.size > 0:
@@ -135,7 +139,7 @@ cdef class Extras:
             tallies_of(tallies)[self.tally_rows[i]] = self.tallies[i]
 
 
-cdef int put_words(Bitset* bits, Span pairs) except -1:
+cdef int load_marks(Bitset* bits, Span pairs) except -1:
     cdef size_t i
     for i in range(pairs.count // 2):
         if <size_t>pairs.data[2 * i] >= bits.words or pairs.data[2 * i + 1] == 0:
@@ -145,7 +149,7 @@ cdef int put_words(Bitset* bits, Span pairs) except -1:
 
 
 def resume(EmbeddingRows store not None, Snapshot taken not None):
-    """Give a store that has its rows the rest of a state. No other thread may have it yet."""
+    """Load the rest of a state into a store that has its rows, and that no thread shares yet."""
     taken.size = store.engine.size
     lineage = np.append(taken.ancestors, taken.save_id) if taken.save_id else taken.ancestors[:0]
     cdef Extras extras = Extras(store, taken, lineage)
@@ -155,17 +159,18 @@ def resume(EmbeddingRows store not None, Snapshot taken not None):
     if not extras.make_room(store) or (counters.count > 0 and not store.reserve_counters()):
         raise MemoryError
     extras.put(store)
-    put_words(&store.history.rows.changed, rows)
-    put_words(&store.history.counters.changed, counters)
-    put_words(&store.history.tallies.changed, extras.span(taken.changed_tallies))
+    load_marks(&store.history.rows.changed, rows)
+    load_marks(&store.history.counters.changed, counters)
+    load_marks(&store.history.tallies.changed, extras.span(taken.changed_tallies))
     store.stats = Stats(0, 0, 0, 0)
 
 
 def apply_delta(EmbeddingRows store not None, Snapshot delta not None, then):
     """Apply all of a delta under one lock, or none of it.
 
-    Returns False if the store is in none of the delta's ancestors. Otherwise it also calls `then`.
-    Only Python code runs signal handlers, so a `then` that is not Python code is never skipped.
+    Returns False if the store's state is not one of the delta's ancestors. Otherwise it also calls
+    `then`, unless another thread has applied a later delta meanwhile. Signal handlers run only in
+    Python code, so Ctrl-C cannot skip a `then` that is compiled.
     """
     if not (store.tracks_changes or store.is_for_serving):
         raise TypeError("changes are not tracked")
@@ -176,7 +181,7 @@ def apply_delta(EmbeddingRows store not None, Snapshot delta not None, then):
     cdef size_t width = store.layout.state_offset // stored.itemsize
     weights = store.as_rows(<cnp.ndarray?>delta.weights, count, width, stored)
     cdef Extras extras = Extras(store, delta, np.array([delta.save_id]))
-    cdef Span places = extras.positions(items(<cnp.ndarray?>delta.places, count), size)
+    cdef Span places = extras.positions(require_size(<cnp.ndarray?>delta.places, count), size)
     cdef Span ancestors = extras.span(delta.ancestors)
     for i in range(1, count):
         if places.data[i] <= places.data[i - 1]:
@@ -198,7 +203,8 @@ def apply_delta(EmbeddingRows store not None, Snapshot delta not None, then):
         raise ValueError("its bounds do not fit")
     cdef Outcome outcome = DONE
     cdef bint is_next = False, fits = False
-    cdef Turn turn = KeySet.begin_change(store, False)  # which lets a store for serving change
+    # Unlike the override, allows a serving store.
+    cdef GilToken token = KeySet.begin_change(store, False)
     cdef int64_t present = current_id(&store.history)
     for i in range(ancestors.count):
         is_next |= present != 0 and ancestors.data[i] == present
@@ -212,15 +218,15 @@ def apply_delta(EmbeddingRows store not None, Snapshot delta not None, then):
     if fits:
         store.min_count, store.max_size = min_count, max_size
         extras.put(store)
-    end_write(&store.lock, turn)
+    end_write(&store.lock, token)
     del keys
-    check(outcome)
+    check_outcome(outcome)
     if is_next and not fits:
         raise ValueError("its rows do not fit those of its base")
     begin_python_read(&store.lock)
     cdef bint is_latest = store.history.delta_number == delta.delta_number
     end_python_read(&store.lock)
-    if is_next and is_latest:  # or else another thread has applied the next delta already
+    if is_next and is_latest:  # otherwise another thread has already applied the next delta
         then()
     return is_next
 
@@ -244,10 +250,10 @@ cdef bint put_rows(EmbeddingRows store, const Rows* delta, Outcome* outcome) noe
     outcome[0] = add_keys(&store.engine, delta.keys, rows)
     if outcome[0] != DONE:
         return False
-    if store.engine.size < delta.size or not is_sound(delta, old_size):
+    if store.engine.size < delta.size or not is_consistent(delta, old_size):
         roll_back(&store.engine, savepoint)
         return False
-    if delta.layout.rule != store.layout.rule and not store.lay_out(delta.layout):
+    if delta.layout.rule != store.layout.rule and not store.change_layout(delta.layout):
         outcome[0] = OUT_OF_MEMORY
         roll_back(&store.engine, savepoint)
         return False
@@ -256,7 +262,7 @@ cdef bint put_rows(EmbeddingRows store, const Rows* delta, Outcome* outcome) noe
             append(&store.lru, row)
     for i in range(count):
         row = delta.places[i]
-        exchange(store, find_one(&store.engine, key_at(delta.keys, i)), row)
+        exchange_rows(store, find_one(&store.engine, key_at(delta.keys, i)), row)
         memcpy(row_at(store.table(), row), delta.weights + i * width, width)
         if delta.stamps != NULL:
             memcpy(row_at(store.table(), row) + width, delta.moments + i * state_bytes, state_bytes)
@@ -269,13 +275,13 @@ cdef bint put_rows(EmbeddingRows store, const Rows* delta, Outcome* outcome) noe
     return True
 
 
-cdef bint is_sound(const Rows* delta, size_t old_size) noexcept nogil:
-    """Whether the keys are distinct, and no row that they move or add would be left unwritten."""
+cdef bint is_consistent(const Rows* delta, size_t old_size) noexcept nogil:
+    """Whether the delta's keys are distinct, and it writes every row that it moves or adds."""
     cdef size_t count = delta.keys.count, beyond = 0, i
     cdef uint32_t* rows = delta.scratch
     for i in range(count):
         beyond += <size_t>delta.places[i] >= old_size
-        if rows[i] < delta.size and not is_among(rows[i], delta.places, count):
+        if rows[i] < delta.size and not has_row(rows[i], delta.places, count):
             return False
     return (
         beyond == delta.size - min(old_size, delta.size)
@@ -283,7 +289,7 @@ cdef bint is_sound(const Rows* delta, size_t old_size) noexcept nogil:
     )
 
 
-cdef bint is_among(int64_t row, const int64_t* places, size_t count) noexcept nogil:
+cdef bint has_row(int64_t row, const int64_t* places, size_t count) noexcept nogil:
     cdef size_t half
     while count > 1:
         half = count // 2
@@ -291,7 +297,7 @@ cdef bint is_among(int64_t row, const int64_t* places, size_t count) noexcept no
     return places[0] == row
 
 
-cdef void exchange(EmbeddingRows store, uint32_t first, uint32_t second) noexcept nogil:
+cdef void exchange_rows(EmbeddingRows store, uint32_t first, uint32_t second) noexcept nogil:
     """Swap two rows, and leave each key where it is in the order of use."""
     cdef uint32_t[2] both = [first, second]
     cdef uint32_t row

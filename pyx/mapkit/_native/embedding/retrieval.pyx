@@ -1,9 +1,10 @@
-"""Reads of an embedding as a whole: its keys, a sample of them, and the best for some queries.
+"""Queries over a whole embedding: all its keys, a random sample of them, and `top_k`.
 
-A search cuts the rows into a slice for each thread, and reads each in blocks that fit the cache. It
-reads rows where they are, or unpacks one block at a time. Each slice keeps a heap for each query,
-with the worst of its best rows on top. That row's score is the floor below which a tile of scores
-is dropped unseen. Ties go to the lesser key, so neither the slices nor the rows' order matters.
+A search cuts the rows into a slice for each thread, and reads each slice in blocks that fit the
+cache. It reads rows in place, or unpacks one block at a time. Each slice keeps a heap of the best
+rows for each query, with the worst of them on top. That row's score is the query's floor: a tile of
+scores that are all below their floors is skipped. Ties go to the lesser key, so the result depends
+on neither the slices nor the order of the rows.
 """
 
 cimport numpy as cnp
@@ -15,8 +16,8 @@ from libc.string cimport memcmp, memcpy, memset
 
 from mapkit._native.embedding.row_math cimport Matrix, copy_rows, row_at
 from mapkit._native.embedding.rows cimport EmbeddingRows
-from mapkit._native.support.arrays cimport coordinates, data_of, new_array
-from mapkit._native.support.gil cimport Turn
+from mapkit._native.support.arrays cimport data_of, new_array, require_int64
+from mapkit._native.support.gil cimport GilToken
 from mapkit._native.support.lock cimport (
     begin_python_read, begin_read, continue_in_python, end_python_read,
 )
@@ -52,7 +53,7 @@ cdef extern from "score_tile.h" nogil:
     )
 
 cdef enum:
-    BLOCK_BYTES = 1 << 14  # of the rows that every panel of queries meets in turn
+    BLOCK_BYTES = 1 << 14  # of rows that are scored against every panel while they are cached
     MOST_TILES = 16  # in a block
     MOST_LANES = 16  # the queries in a panel, if they are float32
     BYTES_PER_THREAD = 1 << 20  # of rows, counted once for each panel
@@ -74,21 +75,21 @@ cdef struct Search:
     size_t k
     bint is_cosine
     size_t queries
-    size_t places  # for queries, in whole panels
+    size_t places  # `queries`, rounded up to whole panels
     char* panels
     uint32_t* excluded  # rows, sorted within each run that `splits` gives
     const int64_t* splits
-    size_t split_step  # 0 if one run serves every query, or else 1
+    size_t split_stride  # 0 if one run serves every query, or else 1
     size_t block_rows
     size_t slices
     size_t slice_bytes
-    char* scratch  # the parts of each slice
+    char* scratch  # the memory of each Slice, one after another
 
 
 cdef struct Slice:
     Entry* heaps  # `k` entries for each query
     size_t* counts  # of the entries in each heap
-    char* floors  # a score for each place
+    char* floors  # a score for each query, and for the padding of the last panel
     char* block
 
 
@@ -104,7 +105,7 @@ def all_keys(EmbeddingRows store not None):
 
 
 def random_words(uint64_t seed, count):
-    """So many of a SplitMix64 sequence."""
+    """The first `count` numbers of the SplitMix64 sequence for `seed`."""
     cdef cnp.ndarray words = new_array(UINT64, (count,))
     cdef uint64_t stream = splitmix(seed, 1)
     cdef size_t i
@@ -114,8 +115,8 @@ def random_words(uint64_t seed, count):
 
 
 def drawn_keys(EmbeddingRows store not None, cnp.ndarray words not None):
-    """The key of each word's row, modulo the number of rows; or None if there is none to draw."""
-    words = coordinates(words, 1)
+    """For each random word, the key of row `word % size`. None if the table is empty."""
+    words = require_int64(words, 1)
     cdef size_t count = cnp.PyArray_SIZE(words), size, i
     cdef cnp.ndarray rows = new_rows(count)
     begin_python_read(&store.lock)
@@ -132,8 +133,8 @@ def drawn_keys(EmbeddingRows store not None, cnp.ndarray words not None):
     return keys
 
 
-cdef inline uint64_t rank_of(const Search* search, Key key) noexcept nogil:
-    """A word whose order is that of the numbers which keys are."""
+cdef inline uint64_t sortable_bits(const Search* search, Key key) noexcept nogil:
+    """Map a numeric key to an unsigned word that sorts in the same order."""
     cdef uint64_t word = 0, sign = 1ULL << 63
     memcpy(&word, key.start, search.key_bytes)
     word <<= 64 - 8 * search.key_bytes
@@ -143,14 +144,14 @@ cdef inline uint64_t rank_of(const Search* search, Key key) noexcept nogil:
 
 
 cdef inline bint is_better(const Search* search, Entry first, Entry second) noexcept nogil:
-    """The greater score is better, NaN is the worst, and of two that tie the lesser key is."""
+    """The greater score is better, and NaN is the worst. The lesser key wins a tie."""
     if first.score > second.score or first.score < second.score:
         return first.score > second.score
     if (first.score != first.score) != (second.score != second.score):
         return first.score == first.score
     cdef Key own = stored_key(search.keys, first.row), other = stored_key(search.keys, second.row)
     if search.key_bytes > 0:
-        return rank_of(search, own) < rank_of(search, other)
+        return sortable_bits(search, own) < sortable_bits(search, other)
     cdef size_t shared = min(own.length, other.length)
     cdef int order = memcmp(own.start, other.start, shared) if shared > 0 else 0
     return order < 0 if order != 0 else own.length < other.length
@@ -186,7 +187,7 @@ cdef void offer(const Search* search, Slice part, size_t query, Entry entry) noe
 
 
 cdef inline bint is_excluded(const Search* search, size_t query, uint32_t row) noexcept nogil:
-    cdef const int64_t* run = search.splits + query * search.split_step
+    cdef const int64_t* run = search.splits + query * search.split_stride
     cdef size_t low = run[0], high = run[1], middle
     while low < high:
         middle = (low + high) // 2
@@ -203,7 +204,7 @@ cdef int compare_rows(const void* first, const void* second) noexcept nogil:
 
 
 cdef inline void normalize(floating* rows, size_t count, size_t dim) noexcept nogil:
-    """Scale rows to a length of 1. Several are summed at once, so that no addition waits."""
+    """Scale rows to a length of 1. Several rows are summed at once, so that additions overlap."""
     cdef double[TILE_ROWS] totals
     cdef double number, scale
     cdef size_t first = 0, row, k
@@ -332,7 +333,7 @@ def best_keys(
     EmbeddingRows store not None, cnp.ndarray queries not None, size_t k, bint is_cosine,
     str key_kind not None, excluded, cnp.ndarray splits not None,
 ):
-    """Each query's `k` best keys, or all that it may have; their scores; and each query's count.
+    """Return each query's best keys (at most `k`), their scores, and how many each query got.
 
     The results are flat. `splits` cuts `excluded` into one run for all queries, or one for each.
     """
@@ -341,14 +342,14 @@ def best_keys(
     cdef size_t count = len(queries), runs, total, i
     cdef size_t row_bytes = store.layout.weight_bytes, lanes = PANEL_BYTES // store.dtype.itemsize
     queries = store.as_rows(queries, count, store.layout.dim, store.dtype).copy()
-    excluded, splits = store.view(excluded, &batch, False), coordinates(splits, 1).copy()
+    excluded, splits = store.view(excluded, &batch, False), require_int64(splits, 1).copy()
     runs = len(splits) - 1
     if not are_splits(splits, batch.count) or runs not in (1, count) or store.key_bytes > 8:
         raise ValueError("the excluded keys do not fit the queries")
     cdef size_t size = len(store)
     search.k, search.is_cosine, search.key_kind = min(k, size), is_cosine, ord(key_kind)
     search.queries, search.places = count, (count + lanes - 1) // lanes * lanes
-    search.splits, search.split_step = <int64_t*>data_of(splits), runs != 1
+    search.splits, search.split_stride = <int64_t*>data_of(splits), runs != 1
     search.keys, search.key_bytes = &store.engine.keys, store.key_bytes
     cdef size_t tiles = BLOCK_BYTES // (TILE_ROWS * row_bytes) + 1
     search.block_rows = TILE_ROWS * min(tiles, <size_t>MOST_TILES)
@@ -370,7 +371,7 @@ def best_keys(
     cdef char* out = data_of(scores)
     cdef uint32_t* best = <uint32_t*>data_of(rows)
     cdef int64_t* lengths = <int64_t*>data_of(counts)
-    cdef Turn turn = begin_read(&store.lock, False)
+    cdef GilToken token = begin_read(&store.lock, False)
     search.table, search.size = store.table(), store.engine.size
     store.locate(&batch, search.excluded)
     for i in range(runs):
@@ -380,7 +381,7 @@ def best_keys(
         total = run_search(&search, <double*>given, best, <double*>out, lengths)
     else:
         total = run_search(&search, <float*>given, best, <float*>out, lengths)
-    continue_in_python(&store.lock, turn)
+    continue_in_python(&store.lock, token)
     try:
         keys = store.copy_keys(best, total)
     finally:

@@ -14,11 +14,11 @@ cdef struct Links:  # a row's neighbours in the order of use; see lru.pxd
 
 
 cdef struct RowLayout:  # offsets are in bytes from the start of the row, where the weights are
-    int weight_type  # NumPy's type number, of the state and of the weights that a read gives
-    int stored_type  # that of the weights in the row
+    int weight_type  # NumPy's type number of the state, and of the weights as read
+    int stored_type  # NumPy's type number of the weights as stored
     int rule  # the optimizer's Rule, whose moments are the row's state
     size_t dim
-    size_t weight_bytes  # as a read gives them
+    size_t weight_bytes  # of the weights as read, after any unpacking
     size_t state_offset
     size_t state_bytes
     size_t links_offset
@@ -41,7 +41,7 @@ cdef inline RowLayout layout_of(cnp.dtype dtype, size_t dim, size_t state_width)
 
 
 cdef inline RowLayout packed(RowLayout row, cnp.dtype stored) except *:
-    """The layout for serving the float32 weights of `row` from narrower numbers."""
+    """The layout of a row for serving, which stores the float32 weights of `row` as `stored`."""
     row.stored_type = stored.type_num
     if row.weight_type != cnp.NPY_FLOAT32 or row.stored_type not in (cnp.NPY_FLOAT16, cnp.NPY_INT8):
         raise TypeError("only float32 weights are packed, as float16 or int8")
@@ -51,7 +51,7 @@ cdef inline RowLayout packed(RowLayout row, cnp.dtype stored) except *:
 
 
 cdef inline RowLayout with_order(RowLayout row, bint has_stamp) noexcept nogil:
-    """The same row with links, and perhaps a stamp, which is padded to keep the weights aligned."""
+    """The layout with LRU links, and optionally a stamp, padded to keep the weights aligned."""
     cdef size_t stamp_bytes = 8 if row.weight_type == cnp.NPY_FLOAT64 else 4
     row.row_bytes = row.stamp_offset + (stamp_bytes if has_stamp else 0)
     return row

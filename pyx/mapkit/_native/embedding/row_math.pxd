@@ -20,11 +20,11 @@ cdef struct Bags:
     const int64_t* splits  # count + 1 of them, ascending from 0
     size_t count
     const char* weights  # NULL if they are all 1
-    size_t weight_step  # 0 if one weight serves every key, or else 1
+    size_t weight_stride  # 0 if one weight serves every key, or else 1
     Mode mode
     const uint8_t* modes  # one for each bag, or NULL if `mode` serves them all
     const char* default_row  # for a key that has no row, or NULL for zeros
-    uint32_t* winners  # for each number of each MAX bag, the key that gave it; NULL if not needed
+    uint32_t* winners  # for each element of each MAX bag, the key that won; or NULL
 
 
 cdef inline Bags bags_of(const int64_t* splits, size_t count, Mode mode) noexcept nogil:
@@ -49,7 +49,7 @@ cdef struct Update:  # the settings of one step; each rule reads only some of th
     double rate
     double rate_decay
     double eps
-    double start  # what the sums of squares start from; rows hold only what has been added
+    double start  # the initial sum of squares; a row stores only what was added to it
     double beta1  # also the momentum
     double beta2  # also RMSprop's alpha
     double dampening
@@ -58,7 +58,7 @@ cdef struct Update:  # the settings of one step; each rule reads only some of th
     bint is_nesterov
     bint corrects_eps
     double l1
-    double l2  # with FTRL's beta in it
+    double l2  # includes FTRL's beta term
     double power  # of FTRL's sums of squares
 
 
@@ -82,16 +82,16 @@ cdef inline void add_scaled(
 
 cdef object read_bags(Bags* bags, splits, weights, Mode mode, size_t keys, RowLayout layout)
 cdef void copy_rows(
-    Matrix table, const uint32_t* rows, size_t count, const char* defaults, size_t default_step,
-    char* out, size_t out_step,
+    Matrix table, const uint32_t* rows, size_t count, const char* defaults, size_t default_stride,
+    char* out, size_t out_stride,
 ) noexcept nogil
 cdef void combine_rows(
-    Matrix table, const uint32_t* rows, Bags bags, char* out, size_t out_step
+    Matrix table, const uint32_t* rows, Bags bags, char* out, size_t out_stride
 ) noexcept nogil
 cdef size_t bytes_to_merge(size_t count, size_t distinct) noexcept nogil
 cdef void merge_rows(
     RowLayout layout, const int64_t* ids, size_t count, size_t distinct, Bags bags,
-    const char* gradients, size_t gradient_step, char* scratch, char* out,
+    const char* gradients, size_t gradient_stride, char* scratch, char* out,
 ) noexcept nogil
 cdef void update_rows(
     Matrix table, const uint32_t* rows, size_t count, const char* gradients, Update update

@@ -13,8 +13,8 @@ from libc.stdint cimport int8_t, uint16_t
 from libc.string cimport memcpy, memset
 
 from mapkit._native.embedding.row_layout cimport layout_of
-from mapkit._native.support.arrays cimport coordinates, data_of, dense, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport contiguous, data_of, new_array, require_int64
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.table.index cimport NO_ROW, uses_vector_loops
 from mapkit._native.support.machine cimport prefetch_row
 from mapkit._native.support.memory cimport Block, release, reserve
@@ -51,7 +51,7 @@ cdef extern from "machine.h" nogil:
 
 cdef enum:
     AHEAD = 12  # rows between a prefetch and its use
-    BYTES_PER_CHUNK = 1 << 16  # one core cannot use all the bandwidth, so threads pay early
+    BYTES_PER_CHUNK = 1 << 16  # small, since one core cannot use all the memory bandwidth
 
 
 cdef enum Kernel:
@@ -74,9 +74,9 @@ cdef struct Work:  # a kernel's arguments; each kernel reads only some of them
     const uint32_t* rows
     size_t count  # the number of keys in the batch
     const char* source
-    size_t source_step  # in bytes, as is `out_step`
+    size_t source_stride  # in bytes, as is `out_stride`
     char* out
-    size_t out_step
+    size_t out_stride
     Bags bags
     Update update
     const int64_t* ids  # for each key, its number among the distinct keys, or -1 to leave it out
@@ -90,13 +90,13 @@ cdef inline void run_kernel(
     cdef size_t dim = work.table.layout.dim, i
     if work.kernel == COPY:
         for i in range(start, stop):
-            copy_row(work, i, <floating*>(work.out + i * work.out_step))
+            copy_row(work, i, <floating*>(work.out + i * work.out_stride))
     elif work.kernel == COMBINE:
         for i in range(start, stop):
             if mode_at(work.bags, i) == MAX:
-                take_maxima(work, i, <floating*>(work.out + i * work.out_step))
+                take_maxima(work, i, <floating*>(work.out + i * work.out_stride))
             else:
-                combine(work, i, <floating*>(work.out + i * work.out_step))
+                combine(work, i, <floating*>(work.out + i * work.out_stride))
     elif work.kernel == SORT_USES:
         sort_uses(work, <const floating*>work.bags.weights, stop)
     elif work.kernel == MERGE:
@@ -104,7 +104,7 @@ cdef inline void run_kernel(
             merge(work, i, out + i * dim)
     elif work.kernel == WEIGH:
         for i in range(start, stop):
-            weigh(work, i, out)
+            bag_weight_gradients(work, i, out)
     else:
         for i in range(start, stop):
             fetch_ahead(work, i, work.table.layout.row_bytes)
@@ -122,7 +122,7 @@ cdef void run_chunk "mk_run_chunk"(void* context, size_t start, size_t stop) noe
 
 
 cdef void combine_chunk "mk_combine_chunk"(void* context, size_t start, size_t stop) noexcept nogil:
-    """A copy with the kernel known: compiled beside the others, the loop over bags is slower."""
+    """`run_chunk` compiled for COMBINE alone, which makes the loop over bags faster."""
     cdef Work work = (<Work*>context)[0]
     work.kernel = COMBINE
     run_chunk(&work, start, stop)
@@ -150,7 +150,7 @@ cdef inline void copy_row(const Work* work, size_t i, floating* out) noexcept no
     if has_row and layout.stored_type == layout.weight_type:
         memcpy(out, row_at(work.table, work.rows[i]), layout.weight_bytes)
     elif not has_row and work.source != NULL:
-        memcpy(out, work.source + i * work.source_step, layout.weight_bytes)
+        memcpy(out, work.source + i * work.source_stride, layout.weight_bytes)
     else:
         memset(out, 0, layout.weight_bytes)
         if has_row:
@@ -158,17 +158,18 @@ cdef inline void copy_row(const Work* work, size_t i, floating* out) noexcept no
 
 
 cdef void copy_rows(
-    Matrix table, const uint32_t* rows, size_t count, const char* defaults, size_t default_step,
-    char* out, size_t out_step,
+    Matrix table, const uint32_t* rows, size_t count, const char* defaults, size_t default_stride,
+    char* out, size_t out_stride,
 ) noexcept nogil:
     cdef Work work
-    work.table, work.rows, work.count, work.out, work.out_step = table, rows, count, out, out_step
-    work.source, work.source_step = defaults, default_step
+    work.table, work.rows, work.count = table, rows, count
+    work.out, work.out_stride = out, out_stride
+    work.source, work.source_stride = defaults, default_stride
     run(COPY, &work, count, rows_per_chunk(table))
 
 
 cdef inline float from_half(uint16_t bits) noexcept nogil:
-    """A finite float16. Its bits, moved into a float32, are too small by a power of two."""
+    """Convert a finite float16: move its bits into a float32, and scale by 2^112 for the bias."""
     cdef uint32_t moved = <uint32_t>(bits & 0x8000) << 16 | <uint32_t>(bits & 0x7FFF) << 13
     cdef float number
     memcpy(&number, &moved, sizeof(float))
@@ -203,10 +204,10 @@ def empty_array(cnp.dtype dtype not None, tuple shape not None):
 
 
 cpdef bint are_splits(cnp.ndarray splits, size_t keys) except -1:
-    """Whether these int64 row splits cut so many keys into bags."""
+    """Whether these are valid int64 row splits for `keys` keys."""
     if splits is None or cnp.PyArray_NDIM(splits) != 1:
         return False
-    splits = coordinates(splits, 1)
+    splits = require_int64(splits, 1)
     cdef size_t count = cnp.PyArray_SIZE(splits), i
     cdef const int64_t* split = <int64_t*>data_of(splits)
     cdef bint is_valid = count > 0 and split[0] == 0 and <size_t>split[count - 1] == keys
@@ -217,7 +218,7 @@ cpdef bint are_splits(cnp.ndarray splits, size_t keys) except -1:
 
 cdef object read_bags(Bags* bags, splits, weights, Mode mode, size_t keys, RowLayout layout):
     """Point `bags` at checked copies, and return what keeps them alive."""
-    cdef cnp.ndarray bounds = coordinates(<cnp.ndarray?>splits, 1).copy()
+    cdef cnp.ndarray bounds = require_int64(<cnp.ndarray?>splits, 1).copy()
     cdef cnp.ndarray factors = None if weights is None else as_weight_type(weights, layout)
     cdef size_t count = cnp.PyArray_SIZE(bounds)
     cdef size_t given = 1 if factors is None else cnp.PyArray_SIZE(factors)
@@ -226,18 +227,18 @@ cdef object read_bags(Bags* bags, splits, weights, Mode mode, size_t keys, RowLa
         raise ValueError("the splits or the weights do not fit the keys")
     bags[0] = bags_of(split, count - 1, mode)
     if factors is not None:
-        bags.weights, bags.weight_step = data_of(factors), given != 1
+        bags.weights, bags.weight_stride = data_of(factors), given != 1
     return bounds, factors
 
 
 cdef cnp.ndarray as_weight_type(array, RowLayout layout):
     if cnp.PyArray_TYPE(<cnp.ndarray?>array) != layout.weight_type:
         raise TypeError("the numbers do not have the embedding's dtype")
-    return dense(array)
+    return contiguous(array)
 
 
 cdef inline floating weight_at(const floating* weights, Bags bags, size_t i) noexcept nogil:
-    return 1 if weights == NULL else weights[i * bags.weight_step]
+    return 1 if weights == NULL else weights[i * bags.weight_stride]
 
 
 cdef inline Mode mode_at(Bags bags, size_t bag) noexcept nogil:
@@ -282,7 +283,7 @@ cdef inline void combine(const Work* work, size_t bag, floating* total) noexcept
 
 
 cdef inline void take_maxima(const Work* work, size_t bag, floating* greatest) noexcept nogil:
-    """Padding, which has a weight of 0, is passed over. As in PyTorch, the first key wins a tie."""
+    """Max-pool a bag, skipping padding (weight 0). As in PyTorch, the first key wins a tie."""
     cdef const floating* weights = <const floating*>work.bags.weights
     cdef const RowLayout* layout = &work.table.layout
     cdef size_t dim = layout.dim, i, k
@@ -317,12 +318,12 @@ cdef inline void take_maxima(const Work* work, size_t bag, floating* greatest) n
 
 
 cdef void combine_rows(
-    Matrix table, const uint32_t* rows, Bags bags, char* out, size_t out_step
+    Matrix table, const uint32_t* rows, Bags bags, char* out, size_t out_stride
 ) noexcept nogil:
     """Pool each bag's rows. A divisor of 0 gives zeros."""
     cdef Work work
     work.table, work.rows, work.count = table, rows, bags.splits[bags.count]
-    work.bags, work.out, work.out_step = bags, out, out_step
+    work.bags, work.out, work.out_stride = bags, out, out_stride
     cdef size_t chunk = 1 + rows_per_chunk(table) * bags.count // (work.count + bags.count + 1)
     run_in_chunks(combine_task(uses_vector_loops()), &work, bags.count, chunk)
 
@@ -336,9 +337,9 @@ cdef inline void merge(const Work* work, size_t row, floating* total) noexcept n
     for i in range(first, work.firsts[row + 1]):
         if i + AHEAD < work.count:
             prefetch_row(
-                work.source + work.uses[i + AHEAD].bag * work.source_step, dim * sizeof(floating)
+                work.source + work.uses[i + AHEAD].bag * work.source_stride, dim * sizeof(floating)
             )
-        gradient = <const floating*>(work.source + work.uses[i].bag * work.source_step)
+        gradient = <const floating*>(work.source + work.uses[i].bag * work.source_stride)
         if work.bags.winners != NULL and mode_at(work.bags, work.uses[i].bag) == MAX:
             if i == first:
                 memset(total, 0, dim * sizeof(floating))
@@ -385,12 +386,12 @@ cdef size_t bytes_to_merge(size_t count, size_t distinct) noexcept nogil:
 
 cdef void merge_rows(
     RowLayout layout, const int64_t* ids, size_t count, size_t distinct, Bags bags,
-    const char* gradients, size_t gradient_step, char* scratch, char* out,
+    const char* gradients, size_t gradient_stride, char* scratch, char* out,
 ) noexcept nogil:
     """Sum the gradients of each id. Without splits, `bags.count` is the number of keys."""
     cdef Work work
     work.table.layout, work.ids, work.count, work.bags = layout, ids, count, bags
-    work.source, work.source_step, work.out = gradients, gradient_step, out
+    work.source, work.source_stride, work.out = gradients, gradient_stride, out
     work.uses, work.firsts, work.kernel = <Use*>scratch, <size_t*>(<Use*>scratch + count), SORT_USES
     run_chunk(&work, 0, distinct)
     run(MERGE, &work, distinct, rows_per_chunk(work.table))
@@ -405,7 +406,7 @@ cdef cnp.ndarray read_gradients(Work* work, cnp.ndarray gradients):
     cdef bint repeats = cnp.PyArray_STRIDE(gradients, 0) == 0
     gradients = as_weight_type(gradients[:1] if repeats else gradients, work.table.layout)
     work.source = data_of(gradients)
-    work.source_step = 0 if repeats else work.table.layout.weight_bytes
+    work.source_stride = 0 if repeats else work.table.layout.weight_bytes
     return gradients
 
 
@@ -418,7 +419,7 @@ def merge_gradients(
     The int64 `ids` must use every number below `distinct`, and no other thread may change them.
     """
     cdef Work work
-    gradients, ids = read_gradients(&work, gradients), coordinates(ids, 1)
+    gradients, ids = read_gradients(&work, gradients), require_int64(ids, 1)
     cdef size_t bag_count = work.bags.count, count = cnp.PyArray_SIZE(ids), i
     work.ids = <int64_t*>data_of(ids)
     work.bags, work.count = bags_of(NULL, count, SUM), count
@@ -434,20 +435,20 @@ def merge_gradients(
     if not reserve(&block, bytes_to_merge(count, distinct)):
         raise MemoryError
     cdef char* out = data_of(totals)
-    cdef Turn turn = release_gil(count * work.table.layout.weight_bytes)
+    cdef GilToken token = release_gil(count * work.table.layout.weight_bytes)
     merge_rows(
-        work.table.layout, work.ids, count, distinct, work.bags, work.source, work.source_step,
+        work.table.layout, work.ids, count, distinct, work.bags, work.source, work.source_stride,
         block.data, out,
     )
-    retake_gil(turn)
+    retake_gil(token)
     release(&block)
     return totals
 
 
-cdef void weigh(const Work* work, size_t bag, floating* out) noexcept nogil:
+cdef void bag_weight_gradients(const Work* work, size_t bag, floating* out) noexcept nogil:
     cdef const floating* weights = <const floating*>work.bags.weights
     cdef const floating* rows = <const floating*>work.table.data
-    cdef const floating* gradient = <const floating*>(work.source + bag * work.source_step)
+    cdef const floating* gradient = <const floating*>(work.source + bag * work.source_stride)
     cdef size_t dim = work.table.layout.dim, i, k
     cdef size_t first = work.bags.splits[bag], stop = work.bags.splits[bag + 1]
     cdef double divisor = divisor_of(weights, work.bags, bag), total = 0, product, weight
@@ -475,9 +476,9 @@ def weight_gradients(
         raise ValueError("the rows, the bags and the gradients do not fit each other")
     cdef cnp.ndarray out = new_array(rows.descr, (count,))
     work.kernel, work.table.data, work.out = WEIGH, data_of(rows), data_of(out)
-    cdef Turn turn = release_gil(count * work.table.layout.weight_bytes)
+    cdef GilToken token = release_gil(count * work.table.layout.weight_bytes)
     run_chunk(&work, 0, bag_count)
-    retake_gil(turn)
+    retake_gil(token)
     return out
 
 
@@ -506,7 +507,7 @@ cdef inline void step_ftrl(
         after = root(after) if takes_roots else <floating>pow(after, update.power)
         total = linear[k] + (g + penalty * weight[k] - (after - before) / rate * weight[k])
         linear[k], quadratic = total, after / rate + l2
-        quadratic = <floating>INFINITY if quadratic == 0 else quadratic  # a weight of 0, unbranched
+        quadratic = <floating>INFINITY if quadratic == 0 else quadratic  # so the weight becomes 0
         weight[k] = (max(min(total, l1), -l1) - total) / quadratic
 
 
@@ -583,7 +584,7 @@ cdef inline void step(const Work* work, char* row, const floating* gradient) noe
 cdef void update_rows(
     Matrix table, const uint32_t* rows, size_t count, const char* gradients, Update update
 ) noexcept nogil:
-    """Take one optimizer step. No row may occur twice, because threads share the rows out."""
+    """Take one optimizer step. No row may occur twice, since the rows are split over threads."""
     cdef Work work
     work.table, work.rows, work.count = table, rows, count
     work.source, work.update = gradients, update

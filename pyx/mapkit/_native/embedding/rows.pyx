@@ -19,7 +19,7 @@ from mapkit._native.embedding.marks cimport mark, release_marks, reserve_marks
 from mapkit._native.embedding.row_init cimport fill_normal, stream_of
 from mapkit._native.embedding.row_layout cimport Links, layout_of, packed, with_order
 from mapkit._native.embedding.row_math cimport ADAM, AMSGRAD, copy_rows, row_at, update_rows
-from mapkit._native.support.arrays cimport data_of, dense, new_array
+from mapkit._native.support.arrays cimport contiguous, data_of, new_array
 from mapkit._native.support.lock cimport begin_read, end_read, end_write
 from mapkit._native.support.machine cimport atomic_add, multiply_high, prefetch
 from mapkit._native.support.memory cimport release, reserve, reserve_zeros
@@ -30,8 +30,8 @@ from mapkit._native.table.engine cimport (
     savepoint_of,
 )
 from mapkit._native.table.index cimport NO_ROW
-from mapkit._native.table.keys cimport Key, KeyStore, compact, key_at, one_key, stored_key
-from mapkit._native.table.keyset cimport check, flags_of, is_brief, new_rows
+from mapkit._native.table.keys cimport Key, KeyStore, batch_of_one, compact, key_at, stored_key
+from mapkit._native.table.keyset cimport check_outcome, flags_of, is_brief, new_rows
 from mapkit._native.text.strings cimport Strings
 
 from mapkit._native.embedding.row_math import RULES
@@ -75,7 +75,8 @@ cdef size_t number_rows(
 ) noexcept nogil:
     """Count the distinct rows, NO_ROW aside, and write where each first occurs in `firsts`.
 
-    Unless `ids` is NULL, it gets each row's number in order of first sight, and -1 for NO_ROW.
+    Unless `ids` is NULL, it receives each row's number in order of first occurrence, or -1 for
+    NO_ROW.
     """
     cdef size_t size = SLOTS_PER_ROW * count, distinct = 0, slot, i
     cdef uint32_t row, number
@@ -106,8 +107,8 @@ cdef size_t count_absent(const uint32_t* rows, size_t count) noexcept nogil:
     return absent
 
 
-cdef const Engine* engine_of(EmbeddingRows store, KeySet held) except? NULL:
-    """The keys that eviction must pass over, or NULL. Nothing may change them meanwhile."""
+cdef const Engine* held_engine(EmbeddingRows store, KeySet held) except? NULL:
+    """The engine of the keys that eviction should skip, or NULL. They must not change meanwhile."""
     if held is None:
         return NULL
     if held.key_bytes != store.key_bytes:
@@ -137,7 +138,7 @@ cdef class EmbeddingRows(KeySet):
             self.tallies.engine.row_bytes = sizeof(uint16_t)
             self.counter.tallies = &self.tallies.engine
         self.engine.row_bytes = self.layout.row_bytes
-        if max_size > 0 and not self.keep_order(False):
+        if max_size > 0 and not self.enable_lru(False):
             raise MemoryError
 
     def __dealloc__(self):
@@ -165,7 +166,7 @@ cdef class EmbeddingRows(KeySet):
         return self.engine.row_bytes
 
     def seal(self):
-        """Make the rows read-only. No other thread may have them yet."""
+        """Make the rows read-only. Call before other threads can reach the store."""
         self.is_for_serving = True
 
     cpdef require_writable(self):
@@ -176,7 +177,7 @@ cdef class EmbeddingRows(KeySet):
         KeySet.require_writable(self)
 
     def counts(self):
-        """The number of rows, and those of lookups, misses, admissions and evictions."""
+        """The numbers of rows, lookups, misses, admissions and evictions."""
         cdef Stats stats = self.stats
         return len(self), stats.lookups, stats.misses, stats.admitted, stats.evicted
 
@@ -198,10 +199,10 @@ cdef class EmbeddingRows(KeySet):
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
         cdef const char* fallback = data_of(defaults)
         cdef char* out = data_of(found)
-        cdef Turn turn = begin_read(&self.lock, is_brief(&self.engine, &batch))
+        cdef GilToken token = begin_read(&self.lock, is_brief(&self.engine, &batch))
         self.locate(&batch, rows)
         copy_rows(self.table(), rows, batch.count, fallback, 0 if is_shared else width, out, width)
-        end_read(&self.lock, turn)
+        end_read(&self.lock, token)
         self.check_intact()
         self.count_lookups(rows, batch.count)
         for i in range(batch.count if flags != NULL else 0):
@@ -215,10 +216,10 @@ cdef class EmbeddingRows(KeySet):
         cdef cnp.ndarray counts = new_array(COUNT, (batch.count,))
         cdef uint16_t* out = <uint16_t*>data_of(counts)
         cdef size_t i
-        cdef Turn turn = begin_read(&self.lock, is_brief(&self.engine, &batch))
+        cdef GilToken token = begin_read(&self.lock, is_brief(&self.engine, &batch))
         for i in range(batch.count):
             out[i] = count_of(&self.counter, self.stream_at(&batch, i))
-        end_read(&self.lock, turn)
+        end_read(&self.lock, token)
         return counts
 
     cdef void count_lookups(self, const uint32_t* rows, size_t count) noexcept nogil:
@@ -228,7 +229,7 @@ cdef class EmbeddingRows(KeySet):
     def put(self, keys, cnp.ndarray weights not None, moments=None, stamps=None, KeySet held=None):
         """Set the keys' weights, as they are stored, and the other parts of a row that are given.
 
-        `min_count` does not apply. With `moments`, no other thread may have the store yet.
+        `min_count` does not apply. Pass `moments` only before other threads can reach the store.
         """
         cdef KeyBatch batch
         keys = self.view(keys, &batch, True)
@@ -245,13 +246,13 @@ cdef class EmbeddingRows(KeySet):
         if stamps is not None and self.tracks_changes:
             stamps = self.as_rows(<cnp.ndarray?>stamps, batch.count, 1, STAMP)
             uses = data_of(stamps)
-        cdef const Engine* kept = engine_of(self, held)
+        cdef const Engine* kept = held_engine(self, held)
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
         cdef char* row
         cdef Round round
         round.block, round.count = Block(NULL, 0), 0
-        cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
+        cdef GilToken token = self.begin_change(is_brief(&self.engine, &batch))
         cdef bint counts_too = state == NULL and self.min_count > 1
         cdef bint had_counters = self.counter.sketch.counters != NULL
         cdef Outcome outcome = self.begin_counting(&round, &batch, NULL) if counts_too else DONE
@@ -272,36 +273,36 @@ cdef class EmbeddingRows(KeySet):
             self.evict(kept)
         elif not had_counters:
             self.release_counters()
-        end_write(&self.lock, turn)
+        end_write(&self.lock, token)
         release(&round.block)
-        check(outcome)
+        check_outcome(outcome)
 
     def remove(self, keys):
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)
         cdef uint32_t row
         cdef size_t i
-        cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
+        cdef GilToken token = self.begin_change(is_brief(&self.engine, &batch))
         for i in range(batch.count):
             row = find_one(&self.engine, key_at(&batch, i))
             if row != NO_ROW:
                 self.drop(row)
         compact(&self.engine.keys, self.engine.size)
-        end_write(&self.lock, turn)
+        end_write(&self.lock, token)
 
     def set_optimizer(self, bytes optimizer):
         """Give the rows the moments of another optimizer, all zero."""
         cdef RowLayout layout = self.layout_for(optimizer)
         cdef size_t row
-        cdef Turn turn = self.begin_change(False)
+        cdef GilToken token = self.begin_change(False)
         cdef bint is_new = layout.rule != self.layout.rule
-        cdef bint has_room = not is_new or self.lay_out(layout)
+        cdef bint has_room = not is_new or self.change_layout(layout)
         if is_new and has_room:
             self.first_step, self.history.has_changed = self.steps, True
             for row in range(self.engine.size if self.tracks_changes else 0):
                 mark(&self.history.rows, row)
-        end_write(&self.lock, turn)
-        check(DONE if has_room else OUT_OF_MEMORY)
+        end_write(&self.lock, token)
+        check_outcome(DONE if has_room else OUT_OF_MEMORY)
 
     cdef RowLayout layout_for(self, bytes optimizer) except *:
         """The layout of a row with this optimizer's moments, and no links or stamp."""
@@ -311,8 +312,8 @@ cdef class EmbeddingRows(KeySet):
         layout.rule = rule
         return layout
 
-    cdef bint lay_out(self, RowLayout layout) noexcept nogil:
-        """Move the rows to a layout that `layout_for` gave, with the links and stamps they have."""
+    cdef bint change_layout(self, RowLayout layout) noexcept nogil:
+        """Move the rows to a layout from `layout_for`, keeping their links and stamps."""
         cdef size_t tail = self.layout.row_bytes - self.layout.links_offset, row
         cdef Block values = Block(NULL, 0)
         cdef char* moved
@@ -350,41 +351,41 @@ cdef class EmbeddingRows(KeySet):
                 mark(&self.history.rows, rows[i])
 
     def put_bounds(self, uint16_t min_count, size_t max_size, KeySet held):
-        """Rows that were in no order of use are taken to have been used in the order of export."""
-        cdef const Engine* kept = engine_of(self, held)
-        cdef Turn turn = self.begin_change(False)
-        cdef bint has_room = max_size == 0 or self.keep_order(False)
+        """Set `min_count` and `max_size`. If there was no LRU order, row order is taken for it."""
+        cdef const Engine* kept = held_engine(self, held)
+        cdef GilToken token = self.begin_change(False)
+        cdef bint has_room = max_size == 0 or self.enable_lru(False)
         if has_room:
             self.history.has_changed |= min_count != self.min_count or max_size != self.max_size
             self.min_count, self.max_size, self.until_check = min_count, max_size, 0
             self.is_ordered = max_size > 0 or self.tracks_changes
             self.evict(kept)
-        end_write(&self.lock, turn)
-        check(DONE if has_room else OUT_OF_MEMORY)
+        end_write(&self.lock, token)
+        check_outcome(DONE if has_room else OUT_OF_MEMORY)
 
     def track_changes(self):
         """From now on, note when each row was last used, and what has changed since a save."""
-        cdef Turn turn = self.begin_change(False)
+        cdef GilToken token = self.begin_change(False)
         cdef size_t counters = self.counter.sketch.count * (self.counter.sketch.counters != NULL)
         cdef size_t tallies = 0 if self.counter.tallies == NULL else self.counter.tallies.size
         cdef bint has_room = self.tracks_changes or (
             reserve_marks(&self.history.rows, self.engine.size)
             and reserve_marks(&self.history.counters, counters)
-            and reserve_marks(&self.history.tallies, tallies) and self.keep_order(True)
+            and reserve_marks(&self.history.tallies, tallies) and self.enable_lru(True)
         )
         if has_room:
             self.tracks_changes, self.counter.tally_marks = True, &self.history.tallies
-        end_write(&self.lock, turn)
-        check(DONE if has_room else OUT_OF_MEMORY)
+        end_write(&self.lock, token)
+        check_outcome(DONE if has_room else OUT_OF_MEMORY)
 
     def decay_counts(self, double factor):
         if not 0 <= factor <= 1:
             raise ValueError("the factor is not from 0 to 1")
-        cdef Turn turn = self.begin_change(False)
+        cdef GilToken token = self.begin_change(False)
         self.history.has_changed |= decay(self.counter.sketch, factor)
         self.history.has_changed |= decay_tallies(&self.counter, factor)
         self.until_check, self.is_crowded = 0, False
-        end_write(&self.lock, turn)
+        end_write(&self.lock, token)
 
     def evict_unused(self, uint64_t steps):
         """Drop the rows that were not used in the last `steps` steps. Gives their keys' bytes."""
@@ -395,9 +396,9 @@ cdef class EmbeddingRows(KeySet):
         cdef Key key
         cdef size_t i
         cdef bint has_room = True
-        cdef Turn turn = self.begin_change(False)
+        cdef GilToken token = self.begin_change(False)
         cdef uint32_t row = self.lru.ends.newer
-        # The order of use is that of the stamps, so the first row that stays ends the search.
+        # Stamps ascend in LRU order, so the first row that stays ends the search.
         while row != NO_ROW and has_room and <uint32_t>(self.steps - self.stamp_at(row)[0]) > steps:
             key = stored_key(&self.engine.keys, row)
             has_room = keys.append(key.start, self.key_bytes or key.length)
@@ -408,11 +409,11 @@ cdef class EmbeddingRows(KeySet):
                 self.drop(find_one(&self.engine, key_at(&batch, i)))
             self.stats.evicted += batch.count
             compact(&self.engine.keys, self.engine.size)
-        end_write(&self.lock, turn)
-        check(DONE if has_room else OUT_OF_MEMORY)
+        end_write(&self.lock, token)
+        check_outcome(DONE if has_room else OUT_OF_MEMORY)
         return keys
 
-    cdef Turn begin_change(self, bint is_quick) except? NULL:
+    cdef GilToken begin_change(self, bint is_quick) except? NULL:
         EmbeddingRows.require_writable(self)
         return KeySet.begin_change(self, is_quick)
 
@@ -424,7 +425,7 @@ cdef class EmbeddingRows(KeySet):
             raise TypeError("the rows do not have this embedding's dtype")
         if cnp.PyArray_SIZE(array) != <object>count * width:
             raise ValueError("there is not one row for each key")
-        return dense(array)
+        return contiguous(array)
 
     cdef void locate(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
         cdef Lookup lookup = Lookup(&self.engine, batch, ROW, "", 0, <char*>rows, NULL)
@@ -470,14 +471,17 @@ cdef class EmbeddingRows(KeySet):
                 mark(&self.history.rows, rows[i])
 
     cdef Outcome add_missing(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
-        if batch.count < LARGE_BATCH:  # a larger one is searched first anyway
+        if batch.count < LARGE_BATCH:  # `add_keys` searches a larger batch first itself
             self.locate(batch, rows)
             if count_absent(rows, batch.count) == 0:
                 return DONE
         return add_keys(&self.engine, batch, rows)
 
     cdef Outcome add_frequent(self, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
-        """Add the keys that reach `min_count`. Counting comes first, so repeats share one fate."""
+        """Add the keys that reach `min_count`.
+
+        The whole batch is counted first, so a key's occurrences are all admitted or all refused.
+        """
         cdef Counter* counter = &self.counter
         cdef Savepoint savepoint = savepoint_of(&self.engine)
         cdef size_t i
@@ -493,7 +497,7 @@ cdef class EmbeddingRows(KeySet):
                 raise_next(counter, &round, min(count_at(counter, &round, i) + 1, self.min_count))
             for i in range(round.count):
                 if outcome == DONE and count_at(counter, &round, i) >= self.min_count:
-                    single = one_key(batch, round.positions[i])
+                    single = batch_of_one(batch, round.positions[i])
                     outcome = add_keys(&self.engine, &single, rows + round.positions[i])
             if outcome != DONE:
                 undo_round(counter, &round)
@@ -514,7 +518,7 @@ cdef class EmbeddingRows(KeySet):
     cdef Outcome begin_counting(
         self, Round* round, const KeyBatch* batch, const uint32_t* rows
     ) noexcept nogil:
-        """Begin a round for the keys whose `rows` are NO_ROW; or for all, if that is NULL."""
+        """Begin counting the keys whose `rows` are NO_ROW, or all the keys if `rows` is NULL."""
         cdef size_t count = 0, i
         cdef size_t absent = batch.count if rows == NULL else count_absent(rows, batch.count)
         if not reserve_round(round, absent):
@@ -554,8 +558,8 @@ cdef class EmbeddingRows(KeySet):
         cdef size_t offset = row * self.layout.row_bytes + self.layout.stamp_offset
         return <uint32_t*>(self.engine.values.data + offset)
 
-    cdef bint keep_order(self, bint has_stamp) noexcept nogil:
-        """Widen the rows if they lack room for links or a stamp, and link them if need be."""
+    cdef bint enable_lru(self, bint has_stamp) noexcept nogil:
+        """Start keeping the LRU order. Rows are widened if they lack room for links or a stamp."""
         cdef RowLayout wider = with_order(self.layout, has_stamp)
         cdef size_t old = self.layout.row_bytes, size = self.engine.size, row
         cdef char* moved
@@ -577,7 +581,7 @@ cdef class EmbeddingRows(KeySet):
         return True
 
     cdef void evict(self, const Engine* held) noexcept nogil:
-        """Drop the oldest rows beyond `max_size`; held ones only if no others are left."""
+        """Drop the least recently used rows beyond `max_size`. The `held` keys go last."""
         if not 0 < self.max_size < self.engine.size:
             return
         cdef uint32_t row = self.lru.ends.newer, following

@@ -3,12 +3,12 @@ from libc.stdint cimport int64_t, uint64_t
 
 cdef class Snapshot:
     cdef public object keys, weights, moments, stamps, index
-    cdef public object places  # of the rows, if it has only some of them
-    cdef public object order  # the rows that were used last, oldest first; a whole one has them all
-    cdef public object counters  # those of the sketch
-    cdef public object counter_places  # None if it has every counter
+    cdef public object places  # the row numbers, if the snapshot has only some rows
+    cdef public object order  # the most recently used rows, oldest first; all, unless a delta
+    cdef public object counters  # the values of the sketch's counters
+    cdef public object counter_places  # their positions, or None if all are there
     cdef public object tally_streams, tallies
-    cdef public uint64_t total_tallies  # of the embedding, of which a delta may have only some
+    cdef public uint64_t total_tallies  # in the embedding; a delta may hold only some
     cdef public bytes optimizer
     cdef public uint64_t size, min_count, max_size
     cdef public int64_t steps, first_step
@@ -18,5 +18,5 @@ cdef class Snapshot:
     cdef public object ancestors  # the lineage before `save_id`
     cdef public int64_t delta_number
     cdef public object shards
-    # Pairs of a word's number and its 64 marks.
+    # The marks, as pairs of a word's index in the bitset and its 64 bits.
     cdef public object changed_rows, changed_counters, changed_tallies

@@ -1,12 +1,12 @@
 """Copies an embedding's state out, whole or as a delta. resuming.pyx puts it back.
 
-A delta has the rows whose places in the table hold something new, with those places, and the new
-number of rows. It lists no removed keys: they are those that it leaves without a place. So it
-applies only to a state among its ancestors, and the result has the same rows in the same order.
+A delta holds each row that changed or moved, its row number (in `places`), and the new number of
+rows. It does not list removed keys: a key is removed if the delta leaves it without a row. So a
+delta applies only to one of its ancestors, and the result has the same rows in the same order.
 
-Snapshots share the read lock, and change the history in a critical section, which is the GIL where
-there is one. Whatever removes marks takes the write lock, so the marks that a snapshot has counted
-are the marks that it copies.
+Snapshots take the read lock, and change the history in a critical section, which is the GIL where
+there is one. Code that removes marks takes the write lock, so marks cannot vanish between a
+snapshot's counting and copying them.
 """
 
 cimport cython
@@ -27,8 +27,8 @@ from mapkit._native.embedding.marks cimport keep_recent
 from mapkit._native.embedding.row_layout cimport RowLayout
 from mapkit._native.embedding.row_math cimport row_at
 from mapkit._native.embedding.rows cimport EmbeddingRows
-from mapkit._native.support.arrays cimport allocate_array, coordinates, data_of
-from mapkit._native.support.gil cimport Turn
+from mapkit._native.support.arrays cimport allocate_array, data_of, require_int64
+from mapkit._native.support.gil cimport GilToken
 from mapkit._native.support.lock cimport begin_python_read, begin_write, end_python_read, end_write
 from mapkit._native.table.copy_on_write cimport share_memory
 from mapkit._native.table.engine cimport Engine
@@ -44,7 +44,7 @@ cdef tuple NAMES = tuple(RULES)
 
 
 cdef class Snapshot:
-    """One consistent state. A whole one views the table's memory; a delta has `places`."""
+    """One consistent state. A whole snapshot views the table's memory; a delta has `places`."""
 
     def __cinit__(self):
         self.order = self.ancestors = self.shards = vector(INT64, 0)
@@ -57,17 +57,17 @@ cdef cnp.ndarray vector(cnp.dtype dtype, cnp.npy_intp count):
     return allocate_array(dtype, 1, &count)
 
 
-cdef cnp.ndarray first_of(const Numbers* numbers, size_t count):
+cdef cnp.ndarray copy_prefix(const Numbers* numbers, size_t count):
     cdef cnp.ndarray copy = vector(INT64, count)
     if count > 0:
         memcpy(data_of(copy), numbers.block.data, count * sizeof(int64_t))
     return copy
 
 
-cdef int name_state(History* history, int64_t save_id) except -1:
+cdef int give_state_id(History* history, int64_t save_id) except -1:
     if not reserve_numbers(&history.lineage, history.lineage.count + 1):
         raise MemoryError
-    if history.lineage.count == 0:  # no copy is older than this, so no delta needs these marks
+    if history.lineage.count == 0:  # this is the first snapshot, so no delta needs older marks
         clear_all_marks(history)
     numbers_of(&history.lineage)[history.lineage.count] = save_id
     history.lineage.count += 1
@@ -83,8 +83,8 @@ cdef int describe(EmbeddingRows store, Snapshot taken) except -1:
     taken.optimizer = NAMES[store.layout.rule]
     taken.min_count, taken.max_size = store.min_count, store.max_size
     taken.save_id, taken.delta_number = current_id(history), history.delta_number
-    taken.ancestors = first_of(&history.lineage, history.lineage.count - (taken.save_id != 0))
-    taken.shards = first_of(&history.shards, history.shards.count if taken.save_id else 0)
+    taken.ancestors = copy_prefix(&history.lineage, history.lineage.count - (taken.save_id != 0))
+    taken.shards = copy_prefix(&history.shards, history.shards.count if taken.save_id else 0)
     return 0
 
 
@@ -100,7 +100,7 @@ def outline(EmbeddingRows store not None):
     return taken
 
 
-cdef cnp.ndarray newest(EmbeddingRows store, size_t count):
+cdef cnp.ndarray newest_rows(EmbeddingRows store, size_t count):
     cdef cnp.ndarray order = vector(INT64, count)
     cdef uint32_t row = NO_ROW
     while count > 0:
@@ -126,7 +126,7 @@ cdef cnp.ndarray members(const Bitset* bits, size_t limit):
 
 
 cdef size_t list_words(const Bitset* bits, size_t limit, uint64_t* out) noexcept:
-    """As `list_members`, for the number and the bits of each word that has members."""
+    """As `list_members`, but write the index and the bits of each nonzero word."""
     cdef size_t count = 0, word = next_word(bits, 0)
     while word < min(limit // 64 + 1, bits.words):
         if out != NULL:
@@ -150,7 +150,7 @@ cdef cnp.ndarray counters_at(Sketch sketch, cnp.ndarray places):
 
 
 cdef int copy_counters(Sketch sketch, Snapshot taken) except -1:
-    """Copy the nonzero counters with their places; or all of them, if that is smaller."""
+    """Copy only the nonzero counters and their indices, unless over a third are nonzero."""
     cdef size_t used = 0, place = next_used(sketch, 0), i
     while place < sketch.count and 3 * used <= sketch.count:
         used, place = used + 1, next_used(sketch, place + 1)
@@ -168,7 +168,7 @@ cdef int copy_counters(Sketch sketch, Snapshot taken) except -1:
 
 
 cdef int copy_tallies(const Engine* tallies, Snapshot taken, cnp.ndarray places) except -1:
-    """Copy those at `places`, or all of them if that is None."""
+    """Copy the tallies at `places`, or all of them if `places` is None."""
     if tallies == NULL:
         return 0
     cdef size_t count = tallies.size if places is None else len(places), row, i
@@ -185,7 +185,9 @@ cdef size_t count_tallies(EmbeddingRows store) noexcept:
     return 0 if store.counter.tallies == NULL else store.counter.tallies.size
 
 
-cdef int split(EmbeddingRows store, RowLayout layout, cnp.ndarray rows, Snapshot taken) except -1:
+cdef int split_rows(
+    EmbeddingRows store, RowLayout layout, cnp.ndarray rows, Snapshot taken
+) except -1:
     """Fill in views of the weights, moments and stamps, from the bytes of whole rows."""
     _, moments, is_rowwise = RULES[NAMES[layout.rule]]
     rows = rows.reshape(-1, layout.row_bytes)
@@ -197,20 +199,21 @@ cdef int split(EmbeddingRows store, RowLayout layout, cnp.ndarray rows, Snapshot
 
 
 def name_if_in_chain(EmbeddingRows store not None, int64_t save_id):
-    """Give this id to a state that has none, if an earlier one has."""
+    """Give the current state this id, if it has none and an earlier state was saved."""
     begin_python_read(&store.lock)
     try:
         with cython.critical_section(store):
             if store.history.lineage.count > 0 and current_id(&store.history) == 0:
-                name_state(&store.history, save_id)
+                give_state_id(&store.history, save_id)
     finally:
         end_python_read(&store.lock)
 
 
 def take_whole(EmbeddingRows store not None, int64_t save_id, bint for_training):
-    """A state that has no id gets `save_id`, unless that is 0 or changes are not tracked.
+    """Take a snapshot of the whole state.
 
-    With `for_training`, it has copies of the counters, the order of use and the marks.
+    A state without an id gets `save_id`, if that is not 0 and changes are tracked. With
+    `for_training`, the snapshot also has copies of the counters, the LRU order and the marks.
     """
     cdef Snapshot taken = Snapshot()
     cdef RowLayout layout
@@ -218,7 +221,7 @@ def take_whole(EmbeddingRows store not None, int64_t save_id, bint for_training)
     try:
         with cython.critical_section(store):
             if save_id != 0 and store.tracks_changes and current_id(&store.history) == 0:
-                name_state(&store.history, save_id)
+                give_state_id(&store.history, save_id)
             describe(store, taken)
             owner = share_memory(&store.shared, store)
             taken.keys, taken.index = store.view_keys(owner), store.view_index(owner)
@@ -226,7 +229,7 @@ def take_whole(EmbeddingRows store not None, int64_t save_id, bint for_training)
             if for_training:
                 copy_counters(store.counter.sketch, taken)
                 copy_tallies(store.counter.tallies, taken, None)
-                taken.order = newest(store, store.engine.size if store.is_ordered else 0)
+                taken.order = newest_rows(store, store.engine.size if store.is_ordered else 0)
             if for_training and taken.save_id != 0:
                 taken.changed_rows = packed_members(&store.history.rows.changed, store.engine.size)
                 taken.changed_counters = packed_members(
@@ -238,7 +241,7 @@ def take_whole(EmbeddingRows store not None, int64_t save_id, bint for_training)
     finally:
         end_python_read(&store.lock)
     store.check_intact()
-    split(store, layout, rows, taken)
+    split_rows(store, layout, rows, taken)
     return taken
 
 
@@ -260,7 +263,7 @@ def take_rows(EmbeddingRows store not None, cnp.ndarray places not None, int64_t
     """The keys and stored weights at these places, or None if the state is not `save_id`."""
     cdef Snapshot taken = Snapshot()
     cdef RowLayout layout
-    taken.places = coordinates(places, 1).copy()
+    taken.places = require_int64(places, 1).copy()
     begin_python_read(&store.lock)
     try:
         with cython.critical_section(store):
@@ -269,12 +272,12 @@ def take_rows(EmbeddingRows store not None, cnp.ndarray places not None, int64_t
             rows, layout = copy_places(store, taken), store.layout
     finally:
         end_python_read(&store.lock)
-    split(store, layout, rows, taken)
+    split_rows(store, layout, rows, taken)
     return taken
 
 
 def take_delta(EmbeddingRows store not None, int64_t save_id, int64_t number):
-    """Begin the next delta, whose number is at least `number`. Gives None if it has no base."""
+    """Begin the next delta, numbered `number` or higher. None if no state was saved before."""
     if not store.tracks_changes:
         raise TypeError("changes are not tracked")
     cdef History* history = &store.history
@@ -287,7 +290,7 @@ def take_delta(EmbeddingRows store not None, int64_t save_id, int64_t number):
         with cython.critical_section(store):
             if history.lineage.count == 0:
                 return None
-            name_state(history, save_id)
+            give_state_id(history, save_id)
             history.delta_id, history.delta_number = save_id, max(history.delta_number + 1, number)
             clear_bits(&history.rows.recent)
             clear_bits(&history.counters.recent)
@@ -295,29 +298,30 @@ def take_delta(EmbeddingRows store not None, int64_t save_id, int64_t number):
             describe(store, taken)
             taken.places = members(&history.rows.changed, store.engine.size)
             rows, layout = copy_places(store, taken), store.layout
-            # A use marks a row and moves it to the end, so the rows that moved are all there.
+            # Using a row marks it and moves it to the end of the LRU list. So the marked rows at
+            # that end include every row whose position in the list changed.
             row = store.lru.ends.older
             while row != NO_ROW and has_bit(&history.rows.changed, row):
                 row, used = links_at(&store.lru, row).older, used + 1
-            taken.order = newest(store, used)
+            taken.order = newest_rows(store, used)
             taken.counter_places = members(&history.counters.changed, store.counter.sketch.count)
             taken.counters = counters_at(store.counter.sketch, taken.counter_places)
             tally_places = members(&history.tallies.changed, count_tallies(store))
             copy_tallies(store.counter.tallies, taken, tally_places)
     finally:
         end_python_read(&store.lock)
-    split(store, layout, rows, taken)
+    split_rows(store, layout, rows, taken)
     return taken
 
 
 def end_delta(EmbeddingRows store not None, int64_t save_id):
-    """Note that this delta is in place, so that later ones need not repeat it.
+    """Record that this delta has been written, so that later deltas need not repeat its changes.
 
     If a later delta has begun, the marks are left for that one to drop.
     """
     cdef History* history = &store.history
     cdef size_t first = 0
-    cdef Turn turn = begin_write(&store.lock, True)
+    cdef GilToken token = begin_write(&store.lock, True)
     if save_id != 0 and history.delta_id == save_id:
         keep_recent(&history.rows)
         keep_recent(&history.counters)
@@ -327,4 +331,4 @@ def end_delta(EmbeddingRows store not None, int64_t save_id):
         set_numbers(
             &history.lineage, numbers_of(&history.lineage) + first, history.lineage.count - first
         )
-    end_write(&store.lock, turn)
+    end_write(&store.lock, token)

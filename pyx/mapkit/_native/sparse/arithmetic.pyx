@@ -1,9 +1,10 @@
 """The loops of a sparse sum, of its gradient and of a sparse softmax.
 
 A sum merges two sorted lists of indices in two passes, each split into pieces for the threads. The
-first pass compares, and writes a byte for each entry of the sum that names its operands. The second
-copies and adds as those bytes say. Neither branches on the data, whose order no processor predicts.
-Only the bytes steer the second pass, so another thread may change the indices without harm.
+first pass compares indices, and writes a byte for each entry of the sum that says which operands
+have it. The second copies and adds as those bytes say. Neither pass branches on the data, since
+such branches would be mispredicted. Only the bytes steer the second pass, so it stays in bounds
+even if another thread changes the indices.
 """
 
 cimport numpy as cnp
@@ -12,8 +13,8 @@ from libc.math cimport INFINITY, exp
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from mapkit._native.support.arrays cimport coordinates, data_of, items, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport data_of, new_array, require_int64, require_size
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.support.machine cimport select
 from mapkit._native.support.threads cimport run_in_chunks
 
@@ -37,7 +38,7 @@ cdef struct Operand:
     size_t count
 
 
-cdef struct Piece:  # it ends where the next one starts
+cdef struct Piece:  # a range of both operands, which ends where the next piece starts
     size_t a_start
     size_t b_start
     size_t out_start
@@ -155,7 +156,7 @@ cdef inline void finish_merge(Sum job, Piece* piece, Merge merge, size_t rank) n
 
 
 cdef inline void plan_pair(Sum job, Piece* pair, size_t rank) noexcept nogil:
-    """Each step of a merge waits for the one before, so two merges take turns."""
+    """Merge two pieces in lockstep. Each step depends on the last, so two merges overlap well."""
     cdef Merge first = start_merge(job, pair, rank), second = start_merge(job, pair + 1, rank)
     cdef size_t steps = 1, _
     while steps:
@@ -234,8 +235,8 @@ cdef void write_pieces(void* context, size_t start, size_t stop) noexcept nogil:
 cdef tuple read_operand(Operand* operand, cnp.ndarray indices, cnp.ndarray values, size_t rank):
     """Point `operand` at the arrays, and return what keeps them alive."""
     operand.count = len(indices)
-    indices = items(coordinates(indices, 2), operand.count * rank)
-    values = items(values, operand.count)
+    indices = require_size(require_int64(indices, 2), operand.count * rank)
+    values = require_size(values, operand.count)
     operand.indices, operand.values = <uint64_t*>data_of(indices), data_of(values)
     return indices, values
 
@@ -244,7 +245,7 @@ def add_sorted(
     cnp.ndarray a_indices not None, cnp.ndarray a_values not None, cnp.ndarray b_indices not None,
     cnp.ndarray b_values not None, cnp.ndarray shape not None, bint flags_shared,
 ):
-    """The sum's indices and values; and if asked, flags for the entries that both operands have.
+    """Return the sum's indices and values, and if asked a mask of the entries in both operands.
 
     Gives None unless each operand is inside the shape, in row-major order and without repeats.
     """
@@ -254,7 +255,7 @@ def add_sorted(
         cnp.NPY_FLOAT32, cnp.NPY_FLOAT64, cnp.NPY_UINT64, cnp.NPY_COMPLEX64, cnp.NPY_COMPLEX128
     ):
         raise TypeError("the values are not of one dtype that sums are made in")
-    shape = coordinates(shape, 1)
+    shape = require_int64(shape, 1)
     job.shape, job.rank = <uint64_t*>data_of(shape), len(shape)
     _a_arrays = read_operand(&job.a, a_indices, a_values, job.rank)
     _b_arrays = read_operand(&job.b, b_indices, b_values, job.rank)
@@ -265,9 +266,9 @@ def add_sorted(
     job.pieces, job.sources = <Piece*>data_of(pieces), <uint8_t*>data_of(sources)
     if not cut_pieces(&job, count):
         return None
-    cdef Turn turn = release_gil(work)
+    cdef GilToken token = release_gil(work)
     run_in_chunks(plan_pairs, &job, count // 2, PIECES_PER_CHUNK // 2)
-    retake_gil(turn)
+    retake_gil(token)
     for n in range(count):
         if not job.pieces[n].is_valid:
             return None
@@ -278,49 +279,49 @@ def add_sorted(
     cdef cnp.ndarray is_shared = new_array(cnp.dtype("bool"), (total,)) if flags_shared else None
     job.out_indices, job.out_values = <uint64_t*>data_of(indices), data_of(values)
     job.out_is_shared = <uint8_t*>data_of(is_shared) if flags_shared else NULL
-    turn = release_gil(work)
+    token = release_gil(work)
     # The chunks are long, so that two threads seldom fault on one huge page of the result.
     run_in_chunks(write_pieces, &job, count, max(<size_t>PIECES_PER_CHUNK, count // 16))
-    retake_gil(turn)
+    retake_gil(token)
     return indices, values, is_shared
 
 
 def locate_sorted(cnp.ndarray wanted not None, cnp.ndarray known not None):
-    """For each wanted index, the first known entry that has it, or -1. Both are sorted."""
-    wanted = coordinates(wanted, 2)
+    """For each index in `wanted`, its first position in `known`, or -1. Both must be sorted."""
+    wanted = require_int64(wanted, 2)
     cdef size_t count = wanted.shape[0], rank = wanted.shape[1], known_count = len(known)
-    known = items(coordinates(known, 2), known_count * rank)
+    known = require_size(require_int64(known, 2), known_count * rank)
     cdef cnp.ndarray positions = new_array(cnp.dtype("int64"), (count,))
     cdef int64_t* out = <int64_t*>data_of(positions)
     cdef const uint64_t* x = <uint64_t*>data_of(wanted)
     cdef const uint64_t* y = <uint64_t*>data_of(known)
     cdef size_t i = 0, j = 0, is_behind
-    cdef Turn turn = release_gil(8 * rank * (count + known_count))
+    cdef GilToken token = release_gil(8 * rank * (count + known_count))
     while i < count and j < known_count:
         is_behind = precedes(y + j * rank, x + i * rank, rank)
         out[i] = <int64_t>j | -<int64_t>precedes(x + i * rank, y + j * rank, rank)
         i += 1 - is_behind
         j += is_behind
     memset(out + i, 0xFF, (count - i) * sizeof(int64_t))
-    retake_gil(turn)
+    retake_gil(token)
     return positions
 
 
 def flag_firsts(cnp.ndarray indices not None):
     """Whether each index is the first, or differs from the one before."""
-    indices = coordinates(indices, 2)
+    indices = require_int64(indices, 2)
     cdef size_t count = indices.shape[0], rank = indices.shape[1], entry, axis
     cdef cnp.ndarray flags = new_array(cnp.dtype("bool"), (count,))
     cdef uint8_t* out = <uint8_t*>data_of(flags)
     cdef const uint64_t* data = <uint64_t*>data_of(indices)
     cdef bint differs
-    cdef Turn turn = release_gil(8 * rank * count)
+    cdef GilToken token = release_gil(8 * rank * count)
     for entry in range(count):
         differs = entry == 0
         for axis in range(rank if entry else 0):
             differs |= data[entry * rank + axis] != data[(entry - 1) * rank + axis]
         out[entry] = differs
-    retake_gil(turn)
+    retake_gil(token)
     return flags
 
 
@@ -346,12 +347,12 @@ def softmax_runs(cnp.ndarray logits not None, cnp.ndarray is_first not None):
     cdef int type_number = cnp.PyArray_TYPE(logits)
     if type_number not in (cnp.NPY_FLOAT32, cnp.NPY_FLOAT64):
         raise TypeError("the logits are not float32 or float64")
-    logits, is_first = items(logits, count), items(is_first, count)
+    logits, is_first = require_size(logits, count), require_size(is_first, count)
     cdef cnp.ndarray weights = new_array(cnp.dtype("float64"), (count,))
     cdef double* out = <double*>data_of(weights)
     cdef const char* flags = data_of(is_first)
     cdef const char* data = data_of(logits)
-    cdef Turn turn = release_gil(32 * count)
+    cdef GilToken token = release_gil(32 * count)
     for stop in range(1, count + 1):
         if stop == count or flags[stop]:
             if type_number == cnp.NPY_FLOAT32:
@@ -359,5 +360,5 @@ def softmax_runs(cnp.ndarray logits not None, cnp.ndarray is_first not None):
             else:
                 normalise(<const double*>data + start, out + start, stop - start)
             start = stop
-    retake_gil(turn)
+    retake_gil(token)
     return weights

@@ -4,19 +4,13 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
-from mapkit._native.support.arrays cimport coordinates, data_of, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
-from mapkit._native.support.machine cimport copy_bytes
+from mapkit._native.support.arrays cimport data_of, new_array, require_int64
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
+from mapkit._native.support.machine cimport add_overflows, copy_bytes, multiply_overflows
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.text.strings cimport Strings, with_room
 
 cnp.import_array()
-
-
-cdef extern from * nogil:
-    bint add_overflows "__builtin_add_overflow"(int64_t first, int64_t second, int64_t* total)
-    bint multiply_overflows "__builtin_mul_overflow"(int64_t first, int64_t second, int64_t* out)
-
 
 cdef cnp.dtype INT64 = cnp.dtype("int64")
 cdef uint64_t MULTIPLIER = 0xC6A4A7935BD1E995ULL
@@ -29,7 +23,7 @@ cdef struct Feature:
     const uint64_t* hashes
     const char* text
     const int64_t* offsets
-    int64_t start  # the current row's values, and the one that the current combination has
+    int64_t start  # the current row's range of values, and the current combination's choice
     int64_t stop
     int64_t position
 
@@ -48,9 +42,9 @@ cdef inline uint64_t combine(uint64_t first, uint64_t second) noexcept nogil:
 cdef class Crossing:
     """One pass over the combinations in some rows, for one thread.
 
-    `rows` lists them, or is a count of rows from 0. A sparse feature's layout is two arrays, where
-    its values start and stop in each of those rows; a dense one's is its width. No other thread may
-    have these arrays.
+    `rows` lists the rows, or is a count of rows from 0. A sparse feature's layout is two arrays,
+    which say where its values start and stop in each of those rows. A dense feature's layout is its
+    width. No other thread may change these arrays.
     """
 
     cdef Block block
@@ -58,7 +52,7 @@ cdef class Crossing:
     cdef size_t count
     cdef const int64_t* rows
     cdef size_t row_count
-    cdef list arrays  # that the pointers are into
+    cdef list arrays  # keeps alive the memory that the pointers point into
     cdef int64_t total
     cdef readonly int64_t widest
     cdef readonly cnp.ndarray indices  # filled by `hashed` or `joined`
@@ -89,14 +83,14 @@ cdef class Crossing:
         release(&self.block)
 
     cdef const int64_t* vector(self, cnp.ndarray array, size_t length) except NULL:
-        array = coordinates(<cnp.ndarray?>array, 1)
+        array = require_int64(<cnp.ndarray?>array, 1)
         if <size_t>cnp.PyArray_SIZE(array) != length:
             raise ValueError("the arrays differ in length")
         self.arrays.append(array)
         return <const int64_t*>data_of(array)
 
     cdef int require_values(self, size_t k, int64_t length) except -1:
-        """Check that every row of feature `k` lies among this many values."""
+        """Check that every row of feature `k` lies within its `length` values."""
         cdef Feature feature = self.features[k]
         cdef int64_t rows = length // feature.width if feature.width > 0 else INT64_MAX
         cdef bint fits = feature.width >= 0
@@ -167,7 +161,7 @@ cdef class Crossing:
         for k in range(self.count):
             self.require_values(k, len(hashes[k]))
             self.features[k].hashes = <const uint64_t*>self.vector(hashes[k], len(hashes[k]))
-        cdef Turn turn = release_gil(24 * self.total)
+        cdef GilToken token = release_gil(24 * self.total)
         for i in range(self.row_count):
             for column in range(self.begin_row(i)):
                 word = self.features[0].hashes[self.features[0].position] if has_no_key else first
@@ -177,7 +171,7 @@ cdef class Crossing:
                 self.place(done, i, column)
                 self.advance()
                 done += 1
-        retake_gil(turn)
+        retake_gil(token)
         return values
 
     def joined(self, list texts not None, bytes separator not None):
@@ -193,7 +187,7 @@ cdef class Crossing:
             text = <Strings?>texts[k]
             self.require_values(k, text.count)
             self.features[k].text, self.features[k].offsets = text.data.data, text.offsets()
-        cdef Turn turn = release_gil(32 * self.total)
+        cdef GilToken token = release_gil(32 * self.total)
         for i in range(self.row_count):
             for column in range(self.begin_row(i) if has_room else 0):
                 self.place(joined.count, i, column)
@@ -201,7 +195,7 @@ cdef class Crossing:
                 if not has_room:
                     break
                 self.advance()
-        retake_gil(turn)
+        retake_gil(token)
         if not has_room:
             raise MemoryError
         return joined

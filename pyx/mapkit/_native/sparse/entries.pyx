@@ -1,21 +1,21 @@
 """The loops over a sparse tensor's indices: checking them, flattening them and sorting them.
 
-Coordinates are unsigned here, so that one comparison tests both ends of a range. None is used as an
-address, so another thread may change them meanwhile without harm.
+Coordinates are unsigned here, so that one comparison tests both ends of a range. No coordinate is
+used as an address, so memory stays safe even if another thread changes them.
 """
 
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
-from mapkit._native.support.arrays cimport coordinates, data_of, items, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport data_of, new_array, require_int64, require_size
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.support.memory cimport Block, release, reserve
 
 cnp.import_array()
 
 cdef enum:
-    DIGIT_BITS = 11  # the counts of a pass, and the places that it writes to, then stay in cache
+    DIGIT_BITS = 11  # a radix pass's counts and output positions then stay in the cache
 
 cdef cnp.dtype INT64 = cnp.dtype("int64")
 
@@ -34,9 +34,9 @@ cdef struct Record:
 
 cdef tuple read_entries(Entries* entries, cnp.ndarray indices, cnp.ndarray shape):
     """Point `entries` at the arrays, and return what keeps them alive."""
-    indices = coordinates(indices, 2)
+    indices = require_int64(indices, 2)
     entries.count, entries.rank = indices.shape[0], indices.shape[1]
-    shape = items(coordinates(shape, 1), entries.rank)
+    shape = require_size(require_int64(shape, 1), entries.rank)
     entries.indices, entries.shape = <uint64_t*>data_of(indices), <uint64_t*>data_of(shape)
     return indices, shape
 
@@ -65,13 +65,13 @@ def first_fault(cnp.ndarray indices not None, cnp.ndarray shape not None, bint n
     _arrays = read_entries(&entries, indices, shape)
     cdef const uint64_t* index = entries.indices
     cdef size_t entry = 0
-    cdef Turn turn = release_gil(8 * entries.count * entries.rank)
+    cdef GilToken token = release_gil(8 * entries.count * entries.rank)
     while entry < entries.count and not is_outside(index, entries):
         if needs_order and entry > 0 and not follows(index, entries.rank):
             break
         entry += 1
         index += entries.rank
-    retake_gil(turn)
+    retake_gil(token)
     return <int64_t>entry if entry < entries.count else -1
 
 
@@ -83,19 +83,19 @@ def ravel(cnp.ndarray indices not None, cnp.ndarray shape not None):
     cdef uint64_t* out = <uint64_t*>data_of(positions)
     cdef uint64_t position
     cdef size_t entry, axis
-    cdef Turn turn = release_gil(8 * entries.count * entries.rank)
+    cdef GilToken token = release_gil(8 * entries.count * entries.rank)
     for entry in range(entries.count):
         position = 0
         for axis in range(entries.rank):
             position = position * entries.shape[axis] + entries.indices[entry * entries.rank + axis]
         out[entry] = position
-    retake_gil(turn)
+    retake_gil(token)
     return positions
 
 
 def unravel(cnp.ndarray positions not None, cnp.ndarray shape not None):
     """The reverse of `ravel`."""
-    positions = coordinates(positions, 1)
+    positions = require_int64(positions, 1)
     cdef cnp.ndarray indices = new_array(INT64, (len(positions), len(shape)))
     cdef Entries entries
     _arrays = read_entries(&entries, indices, shape)
@@ -103,7 +103,7 @@ def unravel(cnp.ndarray positions not None, cnp.ndarray shape not None):
     cdef uint64_t* index = <uint64_t*>data_of(indices)
     cdef uint64_t rest, size
     cdef size_t entry, axis
-    cdef Turn turn = release_gil(8 * entries.count * entries.rank)
+    cdef GilToken token = release_gil(8 * entries.count * entries.rank)
     for entry in range(entries.count if entries.rank else 0):
         rest = flat[entry]
         for axis in range(entries.rank - 1, 0, -1):
@@ -111,7 +111,7 @@ def unravel(cnp.ndarray positions not None, cnp.ndarray shape not None):
             index[axis], rest = rest % size, rest // size
         index[0] = rest
         index += entries.rank
-    retake_gil(turn)
+    retake_gil(token)
     return indices
 
 
@@ -176,7 +176,7 @@ cdef Record* sort_records(
 
 
 def sort_order(cnp.ndarray indices not None, cnp.ndarray shape not None):
-    """The entries' numbers in row-major order. Equal indices keep the order that they have."""
+    """The permutation that sorts the entries in row-major order. The sort is stable."""
     cdef Entries entries
     _arrays = read_entries(&entries, indices, shape)
     cdef size_t count = entries.count, i
@@ -186,12 +186,12 @@ def sort_order(cnp.ndarray indices not None, cnp.ndarray shape not None):
     if not reserve(&scratch, 2 * count * sizeof(Record) + (sizeof(size_t) << DIGIT_BITS)):
         raise MemoryError
     cdef Record* records = <Record*>scratch.data
-    cdef Turn turn = release_gil(4 * count * sizeof(Record))
+    cdef GilToken token = release_gil(4 * count * sizeof(Record))
     for i in range(count):
         records[i].entry = i
     records = sort_records(records, records + count, <size_t*>(records + 2 * count), entries)
     for i in range(count):
         out[i] = records[i].entry
-    retake_gil(turn)
+    retake_gil(token)
     release(&scratch)
     return order

@@ -9,8 +9,8 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from mapkit._native.support.arrays cimport coordinates, data_of, items, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport data_of, new_array, require_int64, require_size
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.support.threads cimport run_in_chunks
 
@@ -118,14 +118,14 @@ def spread_gradient(
     cnp.ndarray output_indices not None,
 ):
     """Give each input row the gradient of its output row, or zero. Also count the rows used."""
-    input_indices = coordinates(input_indices, 2)
-    output_indices = coordinates(output_indices, 2)
+    input_indices = require_int64(input_indices, 2)
+    output_indices = require_int64(output_indices, 2)
     cdef size_t count = input_indices.shape[0], rank = input_indices.shape[1]
     cdef size_t output_count = output_indices.shape[0], used
     cdef size_t chunk_count = (count + CHUNK - 1) // CHUNK
-    start = items(coordinates(start, 1), rank)
-    output_indices = items(output_indices, output_count * rank)
-    gradients = items(gradients, output_count)
+    start = require_size(require_int64(start, 1), rank)
+    output_indices = require_size(output_indices, output_count * rank)
+    gradients = require_size(gradients, output_count)
     out = new_array(gradients.descr, (count,))
     cdef Block chunks = Block(NULL, 0)
     if not reserve(&chunks, chunk_count * sizeof(Progress)):
@@ -135,8 +135,8 @@ def spread_gradient(
         <uint64_t*>data_of(start), data_of(gradients), data_of(out),
         rank, cnp.PyArray_ITEMSIZE(gradients), output_count, <Progress*>chunks.data,
     )
-    cdef Turn turn = release_gil(cnp.PyArray_NBYTES(input_indices))
+    cdef GilToken token = release_gil(cnp.PyArray_NBYTES(input_indices))
     used = walk_all(&job, count, chunk_count)
-    retake_gil(turn)
+    retake_gil(token)
     release(&chunks)
     return out, used

@@ -1,8 +1,8 @@
 """The sums of sparse tensors: products with a dense matrix, reductions and segments.
 
 How the work is divided depends on the data alone, so results are the same bits on any machine and
-thread count. Each index is checked where it is used. If one is out of range, a function gives None,
-and its caller finds which.
+thread count. Each index is checked where it is used. If one is out of range, the function returns
+None, and its caller finds the bad index.
 """
 
 import numpy as np
@@ -14,8 +14,10 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from mapkit._native.embedding.row_layout cimport layout_of
 from mapkit._native.embedding.row_math cimport Bags, Matrix, Mode, add_scaled, bags_of, combine_rows
-from mapkit._native.support.arrays cimport coordinates, data_of, dense, items, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport (
+    contiguous, data_of, new_array, require_int64, require_size,
+)
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.support.machine cimport prefetch, prefetch_row
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.support.threads cimport Task, run_in_chunks, run_on_threads
@@ -89,7 +91,7 @@ cdef cnp.ndarray read_column(Column* column, cnp.ndarray vector, size_t count, s
     if cnp.PyArray_NDIM(vector) != 1 or cnp.PyArray_ITEMSIZE(vector) != 8:
         raise TypeError("coordinates must be a vector of int64")
     if <size_t>len(vector) != count or not cnp.PyArray_ISALIGNED(vector):
-        vector = items(vector, count)
+        vector = require_size(vector, count)
     column[0] = Column(<uint64_t*>data_of(vector), cnp.PyArray_STRIDE(vector, 0) // 8, limit)
     return vector
 
@@ -100,7 +102,7 @@ cdef cnp.ndarray read_rows(Product* job, cnp.ndarray rows):
         cnp.NPY_FLOAT32, cnp.NPY_FLOAT64, cnp.NPY_UINT64, cnp.NPY_COMPLEX64, cnp.NPY_COMPLEX128
     ):
         raise TypeError("the rows are not a matrix of a dtype that sums are made in")
-    rows = dense(rows)
+    rows = contiguous(rows)
     job.rows, job.dim, job.has_failed = data_of(rows), rows.shape[1], False
     return rows
 
@@ -148,7 +150,7 @@ cdef inline bint add_run(const Product* job, Share share, number_t* out, size_t 
 
 
 cdef inline bint add_share(const Product* job, Share share, number_t* out) noexcept nogil:
-    """The loops are compiled again for a vector, whose rows need no loop of their own."""
+    """Specialise the loop for a matrix of one column, whose rows need no inner loop."""
     if number_t is float or number_t is double:
         if job.dim == 1:
             return add_run(job, share, out, 1)
@@ -193,9 +195,9 @@ cdef bint cut_between_rows(Product* job, size_t count, size_t shares) noexcept n
 
 cdef bint run_shares(Product* job, size_t shares, size_t work_bytes) noexcept:
     cdef size_t n
-    cdef Turn turn = release_gil(work_bytes)
+    cdef GilToken token = release_gil(work_bytes)
     run_on_threads(add_task(uses_vector_loops()), job, shares, 1, shares)
-    retake_gil(turn)
+    retake_gil(token)
     for n in range(shares):
         if job.shares[n].has_failed:
             return False
@@ -203,7 +205,7 @@ cdef bint run_shares(Product* job, size_t shares, size_t work_bytes) noexcept:
 
 
 cdef cnp.ndarray aligned_matrix(cnp.dtype dtype, count, dim):
-    """If its rows are whole cache lines, it starts at one, so that no row straddles another."""
+    """Allocate a matrix, aligned to a cache line if each row is a whole number of lines."""
     if count * dim == 0 or dim * dtype.itemsize % LINE:
         return new_array(dtype, (count, dim))
     if count * dim >= PY_SSIZE_T_MAX - LINE:
@@ -247,7 +249,7 @@ def add_rows(
     if weights is not None:
         if cnp.PyArray_TYPE(weights) != job.type_number:
             raise TypeError("the weights and the rows differ in dtype")
-        weights = items(weights, count)
+        weights = require_size(weights, count)
         job.weights = data_of(weights)
     cdef cnp.ndarray out = aligned_matrix(rows.descr, row_count, job.dim)
     cdef size_t work = count * (job.dim * cnp.PyArray_ITEMSIZE(rows) + 16)
@@ -263,7 +265,7 @@ def add_rows(
 cdef inline bint dot_entries(
     const Product* job, floating* out, size_t start, size_t stop
 ) noexcept nogil:
-    """Each product has several sums at once, which the compiler turns into vector instructions."""
+    """Each dot product keeps LANES partial sums, which the compiler turns into one vector."""
     cdef size_t dim = job.dim, entry, block, k
     cdef uint64_t target, source
     cdef const floating* left
@@ -312,22 +314,22 @@ def dot_rows(
     cdef size_t row_bytes = layout_of(right.descr, job.dim, 0).weight_bytes
     if cnp.PyArray_TYPE(left) != job.type_number:
         raise TypeError("the two matrices differ in dtype")
-    left = items(left, len(left) * job.dim)
+    left = require_size(left, len(left) * job.dim)
     targets = read_column(&job.targets, targets, count, len(left))
     sources = read_column(&job.sources, sources, count, len(right))
     cdef cnp.ndarray out = new_array(right.descr, (count,))
     job.other_rows, job.out = data_of(left), data_of(out)
     cdef size_t chunk = 1 + BYTES_PER_SHARE // 4 // (row_bytes + 16)
-    cdef Turn turn = release_gil(count * (row_bytes + 16))
+    cdef GilToken token = release_gil(count * (row_bytes + 16))
     run_in_chunks(dot_task(uses_vector_loops()), &job, count, chunk)
-    retake_gil(turn)
+    retake_gil(token)
     return None if job.has_failed else out
 
 
 cdef bint read_segments(
     Column indices, Column segments, size_t count, uint32_t* rows, int64_t* splits
 ) noexcept nogil:
-    """Write the segments as the rows and the row splits of bags."""
+    """Convert segments to bags: write each entry's row, and the bags' row splits."""
     cdef uint64_t row, segment, started = 0
     cdef size_t entry
     for entry in range(count):
@@ -347,7 +349,7 @@ def combine_segments(
     cnp.ndarray data not None, cnp.ndarray indices not None, cnp.ndarray segment_ids not None,
     size_t segment_count, Mode mode,
 ):
-    """Add up the rows of each segment, as an embedding does those of a bag. The ids are sorted."""
+    """Pool the rows of each segment, with the loop for embedding bags. The ids must be sorted."""
     cdef Product job
     cdef size_t count = len(indices)
     data = read_rows(&job, data)
@@ -357,18 +359,18 @@ def combine_segments(
     segment_ids = read_column(&job.targets, segment_ids, count, segment_count)
     cdef Matrix table = Matrix(data_of(data), layout_of(data.descr, job.dim, 0))
     cdef cnp.ndarray out = new_array(data.descr, (segment_count, job.dim))
-    cdef cnp.ndarray splits = coordinates(new_array(indices.descr, (segment_count + 1,)), 1)
+    cdef cnp.ndarray splits = require_int64(new_array(indices.descr, (segment_count + 1,)), 1)
     cdef Bags bags = bags_of(<int64_t*>data_of(splits), segment_count, mode)
     cdef Block rows = Block(NULL, 0)
     if not reserve(&rows, count * sizeof(uint32_t)):
         raise MemoryError
     job.out = data_of(out)
-    cdef Turn turn = release_gil((count + segment_count) * table.layout.weight_bytes)
+    cdef GilToken token = release_gil((count + segment_count) * table.layout.weight_bytes)
     cdef bint is_valid = read_segments(
         job.sources, job.targets, count, <uint32_t*>rows.data, <int64_t*>bags.splits
     )
     if is_valid:
         combine_rows(table, <uint32_t*>rows.data, bags, job.out, table.layout.weight_bytes)
-    retake_gil(turn)
+    retake_gil(token)
     release(&rows)
     return out if is_valid else None

@@ -1,12 +1,15 @@
-"""The loops of SparseSlice. Values are moved as bytes, so one loop serves every dtype; it is
-compiled again for the common ranks and item sizes."""
+"""The loops of SparseSlice.
+
+Values are moved as bytes, so one loop serves every dtype. It is specialised for the common ranks
+and item sizes.
+"""
 
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from mapkit._native.support.arrays cimport coordinates, data_of, items, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport data_of, new_array, require_int64, require_size
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.support.machine cimport lowest_bit
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.support.threads cimport run_in_chunks
@@ -103,13 +106,15 @@ def slice_entries(
 
     One pass marks and counts them and a second copies them, so threads can share both.
     """
-    indices = coordinates(indices, 2)
+    indices = require_int64(indices, 2)
     cdef size_t count = indices.shape[0], rank = indices.shape[1]
-    values = items(values, count)
-    shape, start, extent = [items(coordinates(each, 1), rank) for each in (shape, start, extent)]
+    values = require_size(values, count)
+    shape, start, extent = [
+        require_size(require_int64(each, 1), rank) for each in (shape, start, extent)
+    ]
     cdef size_t words = (count + 63) // 64, chunks = (count + CHUNK - 1) // CHUNK, chunk
     cdef int64_t total = 0
-    cdef Turn turn
+    cdef GilToken token
     cdef Block scratch = Block(NULL, 0)
     if not reserve(&scratch, 8 * (words + chunks)):
         raise MemoryError
@@ -119,9 +124,9 @@ def slice_entries(
         <uint64_t*>scratch.data, <int64_t*>scratch.data + words, NULL, NULL,
     )
     try:
-        turn = release_gil(cnp.PyArray_NBYTES(indices))
+        token = release_gil(cnp.PyArray_NBYTES(indices))
         run_in_chunks(mark_chunk, &job, count, CHUNK)
-        retake_gil(turn)
+        retake_gil(token)
         for chunk in range(chunks):
             if job.tallies[chunk] < 0:
                 return None
@@ -130,9 +135,9 @@ def slice_entries(
         out_values = new_array(values.descr, (total,))
         job.out_indices = <uint64_t*>data_of(out_indices)
         job.out_values = data_of(out_values)
-        turn = release_gil(cnp.PyArray_NBYTES(indices))
+        token = release_gil(cnp.PyArray_NBYTES(indices))
         run_in_chunks(copy_chunk, &job, count, CHUNK)
-        retake_gil(turn)
+        retake_gil(token)
         return out_indices, out_values
     finally:
         release(&scratch)

@@ -34,8 +34,8 @@ cdef inline cnp.ndarray new_array(cnp.dtype dtype, tuple shape):
         raise MemoryError(error) from None
 
 
-cdef inline cnp.ndarray dense(cnp.ndarray array):
-    """The array itself if it is C-contiguous and aligned, or else a copy that is."""
+cdef inline cnp.ndarray contiguous(cnp.ndarray array):
+    """Return the array if it is C-contiguous and aligned, or else a copy that is."""
     if cnp.PyArray_ISCARRAY_RO(array):
         return array
     return cnp.PyArray_NewCopy(array, cnp.NPY_CORDER)
@@ -45,16 +45,18 @@ cdef inline char* data_of(cnp.ndarray array) noexcept:
     return <char*>cnp.PyArray_DATA(array)
 
 
-cdef inline cnp.ndarray coordinates(cnp.ndarray array, int rank):
+cdef inline cnp.ndarray require_int64(cnp.ndarray array, int rank):
+    """Check the array's rank and that its items have 8 bytes, and return it contiguous."""
     if cnp.PyArray_NDIM(array) != rank or cnp.PyArray_ITEMSIZE(array) != 8:
         raise TypeError(f"coordinates must be int64 and have rank {rank}")
-    return dense(array)
+    return contiguous(array)
 
 
-cdef inline cnp.ndarray items(cnp.ndarray array, size_t count):
+cdef inline cnp.ndarray require_size(cnp.ndarray array, size_t count):
+    """Check that the array holds `count` numbers, and return it contiguous."""
     if <size_t>cnp.PyArray_SIZE(array) != count or cnp.PyArray_TYPE(array) == cnp.NPY_OBJECT:
         raise TypeError(f"expected {count} numbers")
-    return dense(array)
+    return contiguous(array)
 
 
 cdef inline cnp.ndarray view_memory(const void* start, cnp.dtype dtype, cnp.npy_intp count, owner):

@@ -10,7 +10,7 @@ cdef struct BFloat16:
 
 
 cdef inline bint is_bfloat16(cnp.dtype dtype) noexcept:
-    """For a tensor's dtype. The converter lets in no other one that a package has registered."""
+    """Whether a tensor's dtype is bfloat16: the converter accepts no other third-party dtype."""
     return dtype.kind == b"V" and dtype.type_num != cnp.NPY_VOID
 
 

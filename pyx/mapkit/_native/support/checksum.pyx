@@ -64,7 +64,7 @@ def crc32(data, uint32_t checksum=0):
 
 
 cdef object checksum_of(const char* folded):
-    """zlib inverts the checksum that it is given, so this starts from a state of zero."""
+    """The CRC of 64 folded bytes. zlib inverts its initial value, so 0xFFFFFFFF starts it at 0."""
     return zlib.crc32(folded[:64], 0xFFFFFFFF)
 
 
@@ -99,7 +99,7 @@ cdef void* scan_pieces(void* argument) noexcept nogil:
 cdef class BackgroundChecksum:
     """Checksums a range of a file on a native thread, which takes no lock and needs no GIL.
 
-    The thread may stop anywhere. The caller checksums the rest, and so sees any read error itself.
+    The thread may stop early. The caller then checksums the rest, and so meets any read error.
     """
 
     cdef Scan scan

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from mapkit._native.support.machine cimport add_to_refcount, load_refcount
+from mapkit._native.support.machine cimport add_seq_cst, load_seq_cst
 
 
 @cython.final
@@ -12,8 +12,8 @@ cdef class Counter:
 
     @property
     def value(self):
-        return load_refcount(&self.total)
+        return load_seq_cst(&self.total)
 
     def add(self, int64_t amount):
         """Returns the new value."""
-        return add_to_refcount(&self.total, amount)
+        return add_seq_cst(&self.total, amount)

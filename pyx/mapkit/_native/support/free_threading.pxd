@@ -1,7 +1,7 @@
-"""What differs on a free-threaded interpreter. With a GIL, each of these costs nothing.
+"""Helpers for a free-threaded interpreter. With a GIL, each of them costs nothing.
 
-Threads slow each other down when they write to one cache line, as they do in a shared object's
-reference count. So what every call writes is kept in STRIPES copies, and a thread uses one of them.
+Threads slow each other down when they write to one cache line, such as a shared object's reference
+count. So data that every call writes is kept in STRIPES copies, and each thread uses one copy.
 """
 
 from cpython.object cimport PyObject
@@ -37,15 +37,17 @@ cdef extern from "Python.h":
     size_t stripe "mk_stripe"()
     # This thread's item of a list of STRIPES items, which another thread may be replacing.
     object own_copy "mk_own_copy"(PyObject* copies)
-    # Call it between making an object and setting a field that is read without a lock.
+    # A release fence. Call it after making an object, before storing it in a field that other
+    # threads read without a lock.
     void publish "mk_publish"()
-    # Spare Python code from counting its references to an object that lasts as long as the process.
+    # Turn off most reference counting for an object that lasts as long as the process.
     void defer_refcount "mk_defer_refcount"(object value)
 
 
-cdef inline object steady(values):
-    """A list or tuple whose items stay put while no Python code runs: without a GIL, a tuple.
+cdef inline object stable_items(values):
+    """Return a list or tuple whose items no other thread can replace while C code reads them.
 
-    A critical section would not do, since encoding a str may suspend it.
+    With a GIL, that is `values` itself, as long as no Python code runs. Without one, it is a tuple
+    copy: a critical section would not do, since encoding a str may suspend the section.
     """
     return tuple(values) if IS_FREE_THREADED else values

@@ -2,23 +2,23 @@
 
 from cpython.pystate cimport PyThreadState
 
-ctypedef PyThreadState* Turn  # what takes the GIL back, or NULL if the call kept it
+ctypedef PyThreadState* GilToken  # needed to retake the GIL; NULL if it was not released
 
 
 cdef extern from "Python.h" nogil:
-    Turn PyEval_SaveThread()
-    void PyEval_RestoreThread(Turn turn)
+    GilToken PyEval_SaveThread()
+    void PyEval_RestoreThread(GilToken token)
 
 
 cdef enum:
     BRIEF_BYTES = 1 << 18  # work on less memory than this takes some tens of microseconds at most
 
 
-cdef inline Turn release_gil(size_t work_bytes) noexcept:
-    """Until `retake_gil`, touch no Python object."""
+cdef inline GilToken release_gil(size_t work_bytes) noexcept:
+    """Release the GIL unless the work is brief. Until `retake_gil`, touch no Python object."""
     return NULL if work_bytes < BRIEF_BYTES else PyEval_SaveThread()
 
 
-cdef inline void retake_gil(Turn turn) noexcept:
-    if turn != NULL:
-        PyEval_RestoreThread(turn)
+cdef inline void retake_gil(GilToken token) noexcept:
+    if token != NULL:
+        PyEval_RestoreThread(token)

@@ -1,20 +1,21 @@
 """A fair reader-writer lock that survives fork and the interpreter's exit.
 
-Callers take a ticket and go in that order, so each waits only for those that came before it.
-Readers that follow each other go in together.
+Callers take a ticket and enter in ticket order, so each waits only for earlier callers. Consecutive
+readers enter together.
 
-A brief call keeps the GIL, and every other announces itself before it releases the GIL. So if no
-rival has announced itself, the GIL alone protects a brief call, and it takes no ticket.
+A brief call keeps the GIL. Every other call announces itself, by adding to `claims`, before it
+releases the GIL. So if no conflicting call is announced, the GIL alone protects a brief call, which
+then takes no ticket.
 
-A free-threaded interpreter has no GIL, so there a brief call leaves a claim in its place. A reader
-counts itself in its thread's stripe, and then looks for writers. A writer sets a bit or announces
-itself, and then waits for the stripes to empty. So readers write to no memory that they share. A
-brief call stays attached to the interpreter, so it ends before Python can stop all threads for a
-collection, a fork or its exit. There, "to have the GIL" means to be attached.
+A free-threaded interpreter has no GIL, so there a brief call must announce itself too. A brief
+reader increments its thread's counter in `brief_readers`, and then looks for writers. A writer adds
+to `claims`, and then waits for all those counters to reach zero. So readers write to no shared
+cache line. A brief call stays attached to the interpreter, so it ends before Python can stop all
+threads for a garbage collection, a fork or its exit. On such an interpreter, read "has the GIL" as
+"is attached".
 
-Three rules keep it free of deadlock: nobody waits for a ticket while holding the GIL, a writer
-never takes the GIL, and no Python code runs under a lock. Several locks are taken in order of
-address.
+Three rules prevent deadlock: no thread waits for its turn while holding the GIL, a writer never
+takes the GIL, and no Python code runs under a lock. Several locks are taken in order of address.
 
 Some readers need the GIL, to make arrays or take references. Once the interpreter is exiting, a
 daemon thread never gets the GIL again, so the exiting thread ends such reads on their behalf.
@@ -31,8 +32,9 @@ from mapkit._native.support.free_threading cimport STRIPES
 from mapkit._native.support.gil cimport PyEval_RestoreThread, PyEval_SaveThread, retake_gil
 from mapkit._native.support.machine cimport pause, set_if_zero
 
-# Fork calls the newest handler first. It must wait for the writers before it stops new threads,
-# since a writer may be about to start one, so that module's handler is registered before ours.
+# Fork runs its handlers in reverse order of registration. A writer may be about to start a thread,
+# so fork must wait for the writers before the handler in threads.pyx blocks new threads. This
+# import registers that handler before ours.
 import mapkit._native.support.threads  # no-cython-lint
 
 
@@ -58,7 +60,7 @@ cdef extern from "Python.h" nogil:
 
 
 cdef enum:
-    SPINS = 200  # some microseconds, in which a brief call mostly ends
+    SPINS = 200  # a few microseconds, which is enough for most brief calls to end
     NAP_MICROSECONDS = 20
 
 cdef Lock gate
@@ -67,34 +69,34 @@ cdef unsigned long exiting_thread = 0
 
 
 cdef void reset(Lock* lock) noexcept nogil:
-    """Brief calls may be running, so their claims stay."""
+    """Reinitialise a lock. Brief calls may be running, so their claims are kept."""
     pthread_mutex_init(&lock.mutex, NULL)
     pthread_cond_init(&lock.changed, NULL)
     lock.next_ticket = lock.now_serving = lock.readers = lock.python_readers = 0
     lock.has_writer = False
-    add_to_refcount(&lock.claims, -(load_refcount(&lock.claims) % BRIEF_WRITER))
-    add_to_refcount(&lock.generation, generation - lock.generation)
+    add_seq_cst(&lock.claims, -(load_seq_cst(&lock.claims) % BRIEF_WRITER))
+    add_seq_cst(&lock.generation, generation - lock.generation)
 
 
 cdef void announce(Lock* lock, bint to_write) noexcept:
     global exiting_thread
-    if load_refcount(&lock.generation) != generation:
-        pthread_mutex_lock(&gate.mutex)  # without a GIL, two threads may both be the first
+    if load_seq_cst(&lock.generation) != generation:
+        pthread_mutex_lock(&gate.mutex)  # without a GIL, two threads may get here at once
         if lock.generation != generation:
             reset(lock)
         pthread_mutex_unlock(&gate.mutex)
     if Py_IsFinalizing():  # then no other thread has the GIL
         exiting_thread = PyThread_get_thread_ident()
-    add_to_refcount(&lock.claims, CALLER + WRITER * to_write)
+    add_seq_cst(&lock.claims, CALLER + WRITER * to_write)
 
 
 cdef void wait_until_below(const int64_t* count, int64_t limit) noexcept nogil:
     cdef size_t spins = 0
-    while load_refcount(count) >= limit:
+    while load_seq_cst(count) >= limit:
         spins += 1
         if spins < SPINS:
             pause()
-        else:  # the other thread has lost its core, or is growing the table
+        else:  # the other thread was preempted, or is growing the table
             usleep(NAP_MICROSECONDS)
 
 
@@ -105,16 +107,19 @@ cdef void wait_for_brief_readers(Lock* lock) noexcept nogil:
 
 
 cdef bint claim_to_read(Lock* lock) noexcept:
-    """`try_brief` without a GIL. A brief writer is worth a short wait: a ticket costs far more."""
+    """`try_brief` for a reader, without a GIL.
+
+    It spins while a brief writer is active, since taking a ticket costs far more.
+    """
     cdef int64_t* count = count_at(&lock.brief_readers, stripe())
     cdef int64_t claims
     for _ in range(SPINS):
-        claims = load_refcount(&lock.claims)
+        claims = load_seq_cst(&lock.claims)
         if claims < WRITER:
-            add_to_refcount(count, 1)
+            add_seq_cst(count, 1)
             if has_no_writer(lock):
                 return True
-            add_to_refcount(count, -1)
+            add_seq_cst(count, -1)
         elif claims != BRIEF_WRITER:
             break
         pause()
@@ -122,15 +127,15 @@ cdef bint claim_to_read(Lock* lock) noexcept:
 
 
 cdef bint claim_to_write(Lock* lock) noexcept:
-    """As `claim_to_read`."""
+    """`try_brief` for a writer, without a GIL. It spins as `claim_to_read` does."""
     cdef int64_t claims
     for _ in range(SPINS):
-        claims = load_refcount(&lock.claims)
+        claims = load_seq_cst(&lock.claims)
         if claims == 0 and set_if_zero(&lock.claims, BRIEF_WRITER):
             wait_for_brief_readers(lock)
-            if load_refcount(&lock.claims) == BRIEF_WRITER:
+            if load_seq_cst(&lock.claims) == BRIEF_WRITER:
                 return True
-            end_brief(lock, True)  # one of those readers may have continued in Python
+            end_brief(lock, True)  # a brief reader may have become a Python reader
             break
         if claims % BRIEF_WRITER != 0:
             break
@@ -181,7 +186,7 @@ cdef int by_address(const void* first, const void* second) noexcept nogil:
     return (one > other) - (one < other)
 
 
-cdef Turn begin_many(Lock** locks, size_t count, bint to_write, bint is_brief) noexcept:
+cdef GilToken begin_many(Lock** locks, size_t count, bint to_write, bint is_brief) noexcept:
     cdef size_t begun = 0, i
     while is_brief and begun < count and try_brief(locks[begun], to_write):
         begun += 1
@@ -190,7 +195,7 @@ cdef Turn begin_many(Lock** locks, size_t count, bint to_write, bint is_brief) n
     end_many(locks, begun, to_write, NULL)
     for i in range(count):
         announce(locks[i], to_write)
-    cdef Turn turn = PyEval_SaveThread()
+    cdef GilToken token = PyEval_SaveThread()
     qsort(locks, count, sizeof(Lock*), by_address)  # one order for all, so no deadlock
     for i in range(count):
         if IS_FREE_THREADED:
@@ -202,12 +207,12 @@ cdef Turn begin_many(Lock** locks, size_t count, bint to_write, bint is_brief) n
     # GIL to finish, so waiting for readers while holding the gate could deadlock.
     if to_write:
         enter(&gate, False)
-    return turn
+    return token
 
 
-cdef void end_many(Lock** locks, size_t count, bint to_write, Turn turn) noexcept:
+cdef void end_many(Lock** locks, size_t count, bint to_write, GilToken token) noexcept:
     cdef size_t i
-    if turn == NULL:
+    if token == NULL:
         for i in range(count):
             end_brief(locks[i], to_write)
         return
@@ -218,29 +223,29 @@ cdef void end_many(Lock** locks, size_t count, bint to_write, Turn turn) noexcep
             leave_writing(locks[i])
         else:
             leave_reading(locks[i])
-        add_to_refcount(&locks[i].claims, -CALLER - WRITER * to_write)
-    PyEval_RestoreThread(turn)
+        add_seq_cst(&locks[i].claims, -CALLER - WRITER * to_write)
+    PyEval_RestoreThread(token)
 
 
 cdef void begin_python_read(Lock* lock) noexcept:
     """Begin a read during which the caller may make objects. End it with `end_python_read`.
 
-    Such readers exclude each other only by the GIL, so one that writes needs a critical section.
+    Only the GIL keeps such readers apart, so one that changes anything needs a critical section.
     """
     continue_in_python(lock, begin_read(lock, True))
 
 
-cdef void continue_in_python(Lock* lock, Turn turn) noexcept:
+cdef void continue_in_python(Lock* lock, GilToken token) noexcept:
     """Turn a read that has begun into one that `end_python_read` ends."""
-    if turn == NULL:  # NumPy may release the GIL as it allocates, so the lock is needed after all
+    if token == NULL:  # NumPy may release the GIL as it allocates, so the lock is needed after all
         announce(lock, False)
     pthread_mutex_lock(&lock.mutex)
-    lock.readers += turn == NULL
+    lock.readers += token == NULL
     lock.python_readers += 1
     wake_and_unlock(lock)
-    if turn == NULL:
+    if token == NULL:
         end_brief(lock, False)
-    retake_gil(turn)
+    retake_gil(token)
 
 
 cdef void end_python_read(Lock* lock) noexcept:
@@ -248,7 +253,7 @@ cdef void end_python_read(Lock* lock) noexcept:
     lock.python_readers -= 1
     lock.readers -= 1
     wake_and_unlock(lock)
-    add_to_refcount(&lock.claims, -CALLER)
+    add_seq_cst(&lock.claims, -CALLER)
 
 
 cdef void close_gate() noexcept nogil:

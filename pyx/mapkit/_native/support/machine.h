@@ -14,8 +14,8 @@
 #define mk_atomic_add(counter, amount) __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED)
 #define mk_load_shared(number) __atomic_load_n(number, __ATOMIC_RELAXED)
 #define mk_store_shared(number, value) __atomic_store_n(number, value, __ATOMIC_RELAXED)
-#define mk_add_to_refcount(counter, change) __atomic_add_fetch(counter, change, __ATOMIC_SEQ_CST)
-#define mk_load_refcount(counter) __atomic_load_n(counter, __ATOMIC_SEQ_CST)
+#define mk_add_seq_cst(counter, change) __atomic_add_fetch(counter, change, __ATOMIC_SEQ_CST)
+#define mk_load_seq_cst(counter) __atomic_load_n(counter, __ATOMIC_SEQ_CST)
 #define mk_set_if_zero(counter, value) __sync_bool_compare_and_swap(counter, 0, value)
 
 static inline void mk_lower_to(int64_t *shared, int64_t number) {
@@ -25,7 +25,7 @@ static inline void mk_lower_to(int64_t *shared, int64_t number) {
         ;
 }
 
-/* For each turn of a loop that waits for another thread. */
+/* Call this in each iteration of a spin loop. */
 static inline void mk_pause(void) {
 #ifdef __x86_64__
     __builtin_ia32_pause();
@@ -109,18 +109,18 @@ static inline void mk_advise_huge_pages(void *start, size_t size) {
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 
-#define mk_hide(start, size) __asan_poison_memory_region(start, size)
+#define mk_poison(start, size) __asan_poison_memory_region(start, size)
 
-static inline void mk_reveal(const char *start, size_t size) {
-    size_t tail = 8; /* only the end can be hidden, and blocks often grow a few bytes at a time */
+static inline void mk_unpoison(const char *start, size_t size) {
+    size_t tail = 8; /* only a block's end is poisoned, and it often grows by a few bytes */
     while (tail < size && __asan_address_is_poisoned(start + size - tail))
         tail *= 2;
     tail = tail < size ? tail : size;
     __asan_unpoison_memory_region(start + size - tail, tail);
 }
 #else
-#define mk_hide(start, size) ((void)0)
-#define mk_reveal(start, size) ((void)0)
+#define mk_poison(start, size) ((void)0)
+#define mk_unpoison(start, size) ((void)0)
 #endif
 
 #ifdef __x86_64__

@@ -1,4 +1,4 @@
-from mapkit._native.support.machine cimport reveal
+from mapkit._native.support.machine cimport unpoison
 
 
 cdef struct Block:  # all zero means empty
@@ -19,5 +19,5 @@ cdef inline bint reserve(Block* block, size_t size) noexcept nogil:
     """Make room for `size` bytes, keeping the contents. On failure the block is unchanged."""
     if (size > block.capacity or block.data == NULL) and not grow(block, size):
         return False
-    reveal(block.data, size)
+    unpoison(block.data, size)
     return True

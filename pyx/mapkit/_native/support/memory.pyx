@@ -1,4 +1,4 @@
-"""The one allocator: every native allocation is counted here and can be made to fail.
+"""The allocator of the compiled modules. It counts their bytes, and tests can make it fail.
 
 Small blocks come from the C heap. Large ones are mapped on huge pages, grow without copying where
 the system has mremap, and go back to the system when released.
@@ -13,7 +13,7 @@ from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_
 from posix.stdlib cimport posix_memalign
 
 from mapkit._native.support.machine cimport (
-    CAN_REMAP, advise_huge_pages, atomic_add, hide, remap, reveal,
+    CAN_REMAP, advise_huge_pages, atomic_add, poison, remap, unpoison,
 )
 from mapkit._native.support.threads cimport run_on_threads
 
@@ -56,7 +56,7 @@ def allocated_bytes():
 
 
 def fail_allocation(after, lasting=False, arrays=False):
-    """Test hook: let `after` allocations succeed, then fail the next, or with `lasting` all others.
+    """Test hook: let `after` allocations succeed, then fail the next; with `lasting`, all the rest.
 
     `after=None` turns this off. With `arrays`, NumPy's allocations in this thread count too.
     Returns whether an allocation was made to fail since the last call.
@@ -81,6 +81,7 @@ cdef void* allocate_zeroed(void* context, size_t count, size_t size) noexcept no
 
 
 cdef bint is_refused(size_t size) noexcept nogil:
+    """Whether an allocation must fail: it is absurdly large, or `fail_allocation` says so."""
     cdef int64_t remaining
     if not fault_is_armed:
         return size > LARGEST_BLOCK
@@ -119,7 +120,7 @@ cdef void copy_chunk(void* ends, size_t start, size_t stop) noexcept nogil:
 
 
 cdef void copy_memory(char* target, const char* source, size_t size) noexcept nogil:
-    """As memcpy. Threads share a large copy, and so the zeroing of the target's fresh pages."""
+    """As memcpy, but a large copy is split over threads, which also share its page faults."""
     cdef (char*)[2] ends = [target, <char*>source]
     run_on_threads(copy_chunk, ends, size, HUGE_PAGE, size // HUGE_PAGE)
 
@@ -130,7 +131,7 @@ cdef bint reserve_zeros(Block* block, size_t size) noexcept nogil:
         return False
     if block.capacity < HUGE_PAGE:
         memset(block.data, 0, block.capacity)
-    hide(block.data + size, block.capacity - size)
+    poison(block.data + size, block.capacity - size)
     return True
 
 
@@ -152,7 +153,7 @@ cdef bint grow(Block* block, size_t size) noexcept nogil:
     if CAN_REMAP:  # growing is then cheap, so a large block needs little spare room
         spare = min(spare, max(<size_t>4 * HUGE_PAGE, block.capacity // 256))
     cdef size_t capacity = rounded(max(size, block.capacity + spare))
-    reveal(block.data, block.capacity)
+    unpoison(block.data, block.capacity)
     if block.capacity >= HUGE_PAGE:
         moved = remap(block.data, block.capacity, capacity)
     if moved != MAP_FAILED:
@@ -165,7 +166,7 @@ cdef bint grow(Block* block, size_t size) noexcept nogil:
     else:
         return False
     block[0] = larger
-    hide(block.data + size, capacity - size)
+    poison(block.data + size, capacity - size)
     return True
 
 
@@ -173,7 +174,7 @@ cdef void trim(Block* block, size_t size) noexcept nogil:
     """Give back the pages of a mapped block that lie beyond `size`."""
     cdef size_t kept = rounded(max(size, <size_t>HUGE_PAGE))
     if block.capacity > kept:
-        reveal(block.data, block.capacity)
+        unpoison(block.data, block.capacity)
         if munmap(block.data + kept, block.capacity - kept) == 0:
             atomic_add(&bytes_held, kept - block.capacity)
             block.capacity = kept
@@ -181,7 +182,7 @@ cdef void trim(Block* block, size_t size) noexcept nogil:
 
 cdef void release(Block* block) noexcept nogil:
     if block.capacity >= HUGE_PAGE:
-        reveal(block.data, block.capacity)
+        unpoison(block.data, block.capacity)
         munmap(block.data, block.capacity)
     elif block.capacity > 0:
         free(block.data)

@@ -1,6 +1,6 @@
 """Reads one of Python's strings or numbers in place. Nothing here runs Python code.
 
-Objects come as pointers, since Cython would otherwise write to each one's reference count.
+Objects are passed as pointers, since Cython would otherwise change their reference counts.
 """
 
 from cpython.object cimport PyObject
@@ -33,9 +33,10 @@ cdef extern from "numpy/arrayobject.h":
 
 
 cdef inline Py_ssize_t read_string(PyObject* value, const char** start) noexcept:
-    """Point at the UTF-8 of a str, or at bytes, and give the length.
+    """Point `start` at the UTF-8 of a str, or at the contents of a bytes, and return the length.
 
-    Anything else gives -1. So does a str that cannot be encoded, and then an exception is set.
+    Returns -1 for any other type. Also returns -1, with an exception set, for a str that cannot be
+    encoded.
     """
     cdef Py_ssize_t length
     if PyUnicode_Check(value):

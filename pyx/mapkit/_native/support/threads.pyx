@@ -1,10 +1,12 @@
 """Splits a large batch over threads.
 
-Helpers are kept in a pool. After a job, they watch briefly for another, since many calls have
-several phases; then they sleep until a call wakes them. The caller works too, and never waits
-for a helper that is still waking. Idle helpers are ended before a fork, so that neither side of it
-has threads that it did not ask for. PyTorch's OpenMP threads spin between its ops, and would take
-the cores from helpers, so beside PyTorch they do the embeddings' work instead.
+Helper threads are kept in a pool. After a job they spin briefly, since many calls have several
+phases; then they sleep until a call wakes them. The calling thread works too, and never waits for a
+helper that is still waking. Idle helpers are ended before a fork, so that neither process has
+threads that it did not ask for.
+
+PyTorch's OpenMP threads spin between its ops, and would take the cores from the helpers. So once
+`share_openmp_threads` has been called, that OpenMP team does the embeddings' work instead.
 """
 
 import operator
@@ -66,11 +68,11 @@ cdef extern from * nogil:
         if (own >= 0 && CPU_COUNT(cpus) > 1)
             CPU_CLR(own, cpus);
     }
-    #define mk_confine(thread, cpus) pthread_setaffinity_np(thread, sizeof(mk_cpus), cpus)
+    #define mk_set_affinity(thread, cpus) pthread_setaffinity_np(thread, sizeof(mk_cpus), cpus)
     #else
     typedef char mk_cpus;
     #define mk_other_cpus(cpus) (*(cpus) = 0)
-    #define mk_confine(thread, cpus) ((void)0)
+    #define mk_set_affinity(thread, cpus) ((void)0)
     #endif
     """
     bint is_sharing_work "mk_is_sharing_work"  # in this thread
@@ -78,15 +80,16 @@ cdef extern from * nogil:
     size_t lane "mk_lane"
     ctypedef struct Cpus "mk_cpus":
         pass
-    void other_cpus "mk_other_cpus"(Cpus* cpus)  # the caller's, but for the one that it is on
-    void confine "mk_confine"(pthread_t thread, const Cpus* cpus)
+    # The CPUs that the caller may use, except its current one.
+    void other_cpus "mk_other_cpus"(Cpus* cpus)
+    void set_affinity "mk_set_affinity"(pthread_t thread, const Cpus* cpus)
 
 
 cdef enum:
     MOST_THREADS = 256
     MOST_DEFAULT_THREADS = 16  # beyond this, the serial parts of a write outweigh the rest
     CHUNKS_PER_THREAD = 4  # with less to do, a thread costs more than it saves
-    WATCH_NANOSECONDS = 100_000  # before a thread sleeps; waking it takes about half as long
+    WATCH_NANOSECONDS = 100_000  # of spinning before a sleep; waking takes about half as long
 
 
 cdef struct Job:
@@ -96,15 +99,15 @@ cdef struct Job:
     size_t chunk
     int64_t claimed
     bint is_shared
-    int64_t places  # for the threads of an OpenMP team, which may have more than are wanted
+    int64_t places  # how many more OpenMP threads may join; a team may be too large
     int64_t busy_helpers
-    int64_t lanes  # those that threads have taken
+    int64_t lanes  # how many threads have joined; each takes the next number as its lane
 
 
 cdef enum State:
     ABSENT
     IDLE
-    CALLED  # it has a job, which the caller takes back if it is done first
+    CALLED  # it has been given a job, which the caller takes back if it finishes first
     BUSY
     ENDING
 
@@ -114,9 +117,9 @@ cdef struct Helper:
     pthread_t thread
     Cpus cpus
     pthread_cond_t woken
-    int64_t calls  # raised with each job, so that the helper can watch for one without the mutex
+    int64_t calls  # incremented for each job, so the helper can poll without the mutex
     Job* job
-    const fenv_t* float_modes  # the caller's, so that no result depends on which thread made it
+    const fenv_t* float_modes  # the caller's, so that every thread rounds alike
 
 
 ctypedef void (*TeamRoutine)(void* argument) noexcept nogil
@@ -208,7 +211,11 @@ def share_openmp_threads(bytes library not None):
 
 
 cdef void before_fork() noexcept nogil:
-    """A busy helper is left alone: it may need the GIL, and the program has threads of its own."""
+    """End the idle helpers.
+
+    A busy one is left alone: it may need the GIL, and it shows that the program has other threads
+    anyway.
+    """
     cdef size_t i
     pthread_mutex_lock(&pool_mutex)
     for i in range(<size_t>MOST_THREADS):
@@ -238,7 +245,7 @@ cdef void after_fork_in_child() noexcept nogil:
 
 
 cdef bint start_thread(pthread_t* thread, Routine routine, void* argument) noexcept nogil:
-    """Whether it started. It has all signals blocked, so that signals reach Python's threads."""
+    """Start a thread, or return False. It blocks all signals, so they reach Python's threads."""
     cdef sigset_t everything, previous
     sigfillset(&everything)
     pthread_sigmask(SIG_SETMASK, &everything, &previous)
@@ -256,12 +263,12 @@ cdef int64_t now() noexcept nogil:
 
 
 cdef size_t threads_for(size_t wanted) noexcept nogil:
-    """How many threads a job may have, which is at least one."""
+    """How many threads a job may use: at least one, and just one inside a job that is split."""
     return 1 if is_sharing_work else max(min(thread_count, wanted), <size_t>1)
 
 
 cdef size_t current_lane() noexcept nogil:
-    """In a task of `run_on_threads`: a number below `threads` that no other thread of it has."""
+    """The calling thread's number within the running job: unique, and below its `threads`."""
     return lane
 
 
@@ -280,7 +287,7 @@ cdef void* work(void* argument) noexcept nogil:
 
 
 cdef void lock_pool() noexcept nogil:
-    """The mutex is held for far less time than a sleep would take, so try for it first."""
+    """Spin before blocking, since the mutex is held for far less time than a sleep takes."""
     cdef int _attempt
     for _attempt in range(200):
         if pthread_mutex_trylock(&pool_mutex) == 0:
@@ -338,7 +345,7 @@ cdef void work_with_helpers(Job* job, size_t wanted) noexcept nogil:
             # milliseconds to move it.
             if memcmp(&helper.cpus, &cpus, sizeof(Cpus)) != 0:
                 helper.cpus = cpus
-                confine(helper.thread, &cpus)
+                set_affinity(helper.thread, &cpus)
             helper.state, helper.job, helper.float_modes = CALLED, job, &float_modes
             atomic_add(&helper.calls, 1)
             pthread_cond_signal(&helper.woken)
@@ -373,7 +380,7 @@ cdef void run_in_chunks(Task task, void* context, size_t count, size_t chunk) no
 cdef void run_on_threads(
     Task task, void* context, size_t count, size_t chunk, size_t threads
 ) noexcept nogil:
-    """As `run_in_chunks`, on at most `threads`. Work that is already split is split no further."""
+    """As `run_in_chunks`, on at most `threads` threads. A job nested in a split job uses one."""
     cdef size_t wanted = threads_for(min(threads, (count + chunk - 1) // chunk))
     cdef Job job = Job(task, context, count, chunk, 0, wanted > 1, wanted, 0, 0)
     if wanted == 1:
@@ -381,14 +388,15 @@ cdef void run_on_threads(
         return
     cdef int64_t start = now()
     if prefers_team and run_team != NULL and <size_t>team_size() >= wanted:
-        run_team(work_in_team, &job, 0, 0)  # all of it: OpenMP ends the threads that are left out
+        # Use the whole team, since OpenMP ends the threads that are left out.
+        run_team(work_in_team, &job, 0, 0)
     else:
         work_with_helpers(&job, wanted - 1)
     atomic_add(&split_nanoseconds, now() - start)
 
 
 cdef void run_on_team(Task task, void* context, size_t count, size_t threads) noexcept nogil:
-    """As `run_on_threads`, one item at a time. It and its tasks prefer OpenMP's threads."""
+    """As `run_on_threads`, one item at a time. This job and nested ones prefer OpenMP's threads."""
     global prefers_team
     prefers_team = True
     run_on_threads(task, context, count, 1, threads)

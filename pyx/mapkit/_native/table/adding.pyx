@@ -1,15 +1,17 @@
-"""Adds a batch of keys on all threads. Rows go by first sight, whatever the number of threads.
+"""Adds a batch of keys on all threads. New keys get rows in order of first occurrence.
 
-A large batch is taken in spans, and each span in phases that are split over threads by blocks:
+The result does not depend on the number of threads. A large batch is processed in spans, and each
+span in phases whose blocks are split over threads:
 
 1. Find the keys, which needs no write. A block without a miss is then done.
 2. Copy the missed keys, in order, to memory that no other thread of the program can change.
 3. Add the copies: on all threads if there are many (see claiming.pxd), or else on this one.
 4. Fill in the rows of the blocks that had misses.
 
-So where most keys are hits, one thread handles only a few misses, and a number for each block.
-While many words are new, the first two phases would be wasted, and they are added at once. The
-rows go to a sink while they are in the cache, so counting needs no array of them.
+So if most keys are already present, the serial work is a few misses and one count for each block.
+While many keys are new and they are words (see keys.pyx), the first two phases would be wasted, and
+are skipped. Rows are passed to a `Sink` while they are in the cache, so a caller that only counts
+keys needs no array of rows.
 """
 
 from libc.stdint cimport int64_t, uint16_t, uint64_t
@@ -19,9 +21,9 @@ from mapkit._native.support.machine cimport copy_bytes, load_short, load_word
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.support.threads cimport Task, current_lane, run_on_threads, threads_for
 from mapkit._native.table.claiming cimport (
-    Total, blocks_in, claim_keys, is_worth_claiming, room_to_claim, sum_up,
+    Total, blocks_in, claim_keys, is_worth_claiming, prefix_sum, room_to_claim,
 )
-from mapkit._native.table.directory cimport Directory, find_listed, refresh_directory
+from mapkit._native.table.directory cimport Directory, find_cached, refresh_directory
 from mapkit._native.table.distinct cimport estimate_distinct
 from mapkit._native.table.engine cimport (
     DONE, OUT_OF_MEMORY, Savepoint, add_in_order, find_block, reserve_entries, roll_back,
@@ -36,7 +38,7 @@ cdef enum:
     MISSES_PER_THREAD = 12 * BLOCK  # in a span, so that their buckets stay in the cache
     MISSED_BYTES = 1 << 22  # in a span, likewise
     KEYS_PER_THREAD = 4 * BLOCK
-    RARE = 8  # with under one new key in this many, finding first pays
+    RARE = 8  # searching first pays if fewer than one key in RARE is new
     GROWTH_TO_ESTIMATE = 1 << 16
 
 
@@ -47,8 +49,8 @@ cdef struct Span:
     size_t start
     size_t count
     Total* misses  # for each block
-    uint32_t* rows  # only of the blocks that have misses
-    uint16_t* places  # from a block's start: where in the block each of its misses is
+    uint32_t* rows  # filled in only for the blocks that have misses
+    uint16_t* places  # at each block's offset, the positions of its misses within it
     KeyBatch missed
     uint32_t* new_rows  # of the missed keys
     Directory directory
@@ -68,7 +70,7 @@ cdef void find_blocks(void* context, size_t start, size_t stop) noexcept nogil:
     while start < stop:
         count, first = min(<size_t>BLOCK, stop - start), span.start + start
         if span.directory.size > 0:
-            find_listed(&span.directory, span.engine, &batch, first, count, rows)
+            find_cached(&span.directory, span.engine, &batch, first, count, rows)
         else:
             find_block(span.engine, &batch, first, count, rows)
         misses, has_missed, places = Total(0, 0), 0, span.places + start
@@ -127,7 +129,7 @@ cdef void finish_blocks(void* context, size_t start, size_t stop) noexcept nogil
 
 
 cdef inline void run(Task phase, Span* span, size_t work) noexcept nogil:
-    """`work` is the number of keys that the phase has to do with."""
+    """Run a phase over the span. `work` is the number of keys that the phase handles."""
     cdef size_t threads = min(work // KEYS_PER_THREAD, span.sink.lanes)
     cdef size_t blocks = min(span.count // (BLOCK * 32 * max(threads, <size_t>1)) + 1, <size_t>8)
     run_on_threads(phase, span, span.count, BLOCK * blocks, threads)
@@ -143,7 +145,7 @@ cdef bint reserve_span(Span* span) noexcept nogil:
     return True
 
 
-cdef void hand_over(void* context, size_t start, size_t stop) noexcept nogil:
+cdef void send_to_sink(void* context, size_t start, size_t stop) noexcept nogil:
     cdef Span* span = <Span*>context
     span.sink.take(
         span.sink.context, current_lane(), span.start + start, stop - start, span.rows + start
@@ -151,7 +153,7 @@ cdef void hand_over(void* context, size_t start, size_t stop) noexcept nogil:
 
 
 cdef bint claim_directly(Span* span) noexcept nogil:
-    """Add words on all threads, with no search first. Returns whether it did."""
+    """Add word keys on all threads, without searching first. Returns False if it added nothing."""
     cdef const KeyBatch* batch = span.batch
     cdef KeyBatch keys = KeyBatch(key_at(batch, span.start).start, NULL, batch.width, span.count)
     if not (
@@ -159,7 +161,7 @@ cdef bint claim_directly(Span* span) noexcept nogil:
         and claim_keys(span.engine, &keys, span.rows, &span.claim_room)
     ):
         return False
-    run(hand_over, span, span.count)
+    run(send_to_sink, span, span.count)
     return True
 
 
@@ -169,7 +171,7 @@ cdef Outcome find_then_add(Span* span, Total* misses) noexcept nogil:
         return OUT_OF_MEMORY
     refresh_directory(&span.directory, engine, span.count)
     run(find_blocks, span, span.count)
-    misses[0] = sum_up(span.misses, blocks_in(span.count))
+    misses[0] = prefix_sum(span.misses, blocks_in(span.count))
     cdef size_t count = misses.keys
     if count == 0:
         return DONE
@@ -194,7 +196,7 @@ cdef Outcome find_then_add(Span* span, Total* misses) noexcept nogil:
 
 
 cdef Outcome add_directly(Span* span) noexcept nogil:
-    """On one thread, with no search first. The keys must be words, or unable to change."""
+    """Add keys on one thread, without searching first. They must be words, or a private copy."""
     cdef uint32_t[BLOCK] rows
     cdef size_t start = span.start, stop = start + span.count, count
     cdef Outcome outcome = DONE
@@ -208,7 +210,7 @@ cdef Outcome add_directly(Span* span) noexcept nogil:
 
 
 cdef size_t next_length(const Span* span, Total misses) noexcept nogil:
-    """A span that should have as many misses as suit, at the last one's rate."""
+    """The next span's length: enough for the wanted number of misses, at the last span's rate."""
     cdef size_t wanted = MISSES_PER_THREAD * threads_for(span.sink.lanes)
     cdef size_t room = room_to_claim(span.engine) * 3 // 4
     wanted = min(wanted, max(room, <size_t>SHORTEST_SPAN))
@@ -222,7 +224,7 @@ cdef size_t next_length(const Span* span, Total misses) noexcept nogil:
 cdef Outcome add_spans(Span* span) noexcept nogil:
     cdef Engine* engine = span.engine
     cdef size_t total = span.batch.count, first_size = engine.size, size, added
-    # A table that is already large is likely to know the keys.
+    # A table that is already large probably has most of the keys, so its first span is longer.
     cdef size_t length = max(min(engine.size, <size_t>MISSES_PER_THREAD * 4), <size_t>SHORTEST_SPAN)
     cdef bint is_growing = engine.size == 0, has_estimated = False
     cdef Total misses
@@ -259,7 +261,7 @@ cdef Outcome add_spans(Span* span) noexcept nogil:
 cdef Outcome add_into(Engine* engine, const KeyBatch* batch, Sink sink) noexcept nogil:
     """Add the new keys with unset values, and give the sink every key's row.
 
-    On failure none is added, though the sink may have had some rows.
+    On failure no key is added, though the sink may have received some rows.
     """
     cdef Savepoint savepoint = savepoint_of(engine)
     cdef Span span
@@ -287,5 +289,5 @@ cdef void copy_rows(
 
 
 cdef Outcome add_keys(Engine* engine, const KeyBatch* batch, uint32_t* rows) noexcept nogil:
-    """As `add_into`, for an array of rows."""
+    """As `add_into`, but write each key's row to `rows`."""
     return add_into(engine, batch, Sink(copy_rows, rows, <size_t>-1))

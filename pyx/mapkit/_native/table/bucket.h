@@ -57,7 +57,7 @@ static inline unsigned mk_lock(mk_bucket *bucket) {
     uint8_t *bytes = (uint8_t *)&bucket->occupied;
     for (unsigned tries = 1; __builtin_expect(__atomic_exchange_n(bytes + 1, 1, __ATOMIC_ACQUIRE), 0);
          tries++) {
-        if (tries % 256 == 0) /* the holder may have lost its core */
+        if (tries % 256 == 0) /* the holder may have been preempted */
             sched_yield();
         mk_pause();
     }
@@ -68,13 +68,13 @@ static inline void mk_unlock(mk_bucket *bucket, unsigned occupied) {
     __atomic_store_n(&bucket->occupied, (uint16_t)occupied, __ATOMIC_RELEASE);
 }
 
-/* The slots that are filled, and whose codes may then be read without the lock. */
+/* A bit for each filled slot. The codes of those slots may be read without the lock. */
 static inline unsigned mk_occupied(const mk_bucket *bucket) {
     return __atomic_load_n(&bucket->occupied, __ATOMIC_ACQUIRE) & MK_FULL;
 }
 
-/* Locks a bucket unless a slot was filled since `occupied`. Comparing its codes before, and not
- * under, the lock cuts the lock's cost to a third. */
+/* Locks a bucket, unless a slot was filled since `occupied` was read. This lets callers compare
+ * the codes before locking, which cuts the lock's cost to a third. */
 static inline int mk_lock_unchanged(mk_bucket *bucket, unsigned occupied) {
     unsigned now = mk_lock(bucket);
     if (__builtin_expect(now != occupied, 0))
@@ -86,7 +86,7 @@ static inline mk_bucket *mk_after(const mk_buckets *buckets, mk_bucket *bucket) 
     return bucket + 1 == buckets->first + buckets->count ? buckets->first : bucket + 1;
 }
 
-/* Counts an entry in each bucket that it passed, from its home up to its own. */
+/* Increments `passed` in each bucket from an entry's home up to, but not including, its own. */
 static inline void mk_count_passing(const mk_buckets *buckets, mk_bucket *home, mk_bucket *own) {
     for (; home != own; home = mk_after(buckets, home)) {
         unsigned occupied = mk_lock(home);
@@ -95,8 +95,8 @@ static inline void mk_count_passing(const mk_buckets *buckets, mk_bucket *home, 
     }
 }
 
-/* Runs a block on each code's home bucket, hashing and prefetching MK_LOOKAHEAD codes ahead so
- * that the arithmetic fills the wait for memory. The block sees `i`, `code` and `bucket`. */
+/* Runs a loop body on each code's home bucket. It hashes and prefetches MK_LOOKAHEAD codes ahead,
+ * so that the arithmetic overlaps the cache misses. The body sees `i`, `code` and `bucket`. */
 #define MK_FOR_EACH_HOME(buckets, codes, count, ...)                                              \
     mk_bucket *homes[MK_LOOKAHEAD];                                                               \
     size_t i = 0;                                                                                 \
@@ -115,7 +115,7 @@ static inline void mk_count_passing(const mk_buckets *buckets, mk_bucket *home, 
         __VA_ARGS__                                                                               \
     }
 
-/* In that block: a bucket already in cache shows whether to prefetch the one after it too. */
+/* For that loop body: if an upcoming home bucket is crowded, prefetches the bucket after it. */
 #define MK_LOOK_BEYOND(count)                                                                     \
     if (i + MK_LOOKAHEAD / 2 < count) {                                                           \
         const mk_bucket *soon = homes[(i + MK_LOOKAHEAD / 2) % MK_LOOKAHEAD];                     \
@@ -143,7 +143,7 @@ static inline void mk_count_passing(const mk_buckets *buckets, mk_bucket *home, 
     }                                                                                             \
                                                                                                   \
     /* For codes that are whole keys: finds each one's row, or gives it the next and records it   \
-     * in `words`. `crowded` settles the few whose home is full or was passed by. */              \
+     * in `words`. `crowded` handles the few whose home is full or has overflowed. */             \
     attributes static inline size_t mk_claim_##variant(                                           \
         mk_buckets buckets, const uint64_t *codes, size_t count, uint32_t *rows, uint64_t *words, \
         size_t size, uint32_t (*crowded)(const mk_buckets *, uint64_t, uint32_t)) {               \

@@ -1,16 +1,16 @@
-"""Adds a run of keys on several threads, and gives them the rows that one thread would.
+"""Adds a run of keys on several threads, and gives them the rows that a single thread would.
 
 Key `i` of the run has the provisional row `size + i`. Each phase is split over threads by blocks:
 
 1. Contend. A key that the index lacks locks its bucket and takes a slot. Of two keys with one code,
    the earlier keeps the slot, and the later is linked to its provisional row. So in any order of
    the threads, the slot ends with the first occurrence, the only key that is linked to itself.
-2. Resolve. Each link is followed to the first occurrence, and each block counts its firsts.
-3. Number. A running sum of those counts gives each first its row, where its key is stored.
-4. Each repeat copies the row of its first.
+2. Resolve. Each link is followed to the key's first occurrence, and each block counts those.
+3. Number. A running sum of the counts gives each first occurrence its row, and its key is stored.
+4. Each repeat copies the row of its first occurrence.
 
-If one digest may stand for two keys, the slots are emptied again, and the caller adds the run in
-order.
+If two different keys may have the same digest, the claimed slots are emptied again, and the caller
+adds the run on one thread.
 """
 
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
@@ -35,7 +35,7 @@ cdef enum:
     SLOTS_AHEAD = 32
 
 
-cdef struct Total:  # of one block; or after `sum_up`, of the blocks before it
+cdef struct Total:  # counts for one block; after `prefix_sum`, for all the blocks before it
     size_t keys
     size_t key_bytes
 
@@ -45,9 +45,9 @@ cdef struct Claim:
     const KeyBatch* keys
     uint32_t* rows
     uint64_t* codes
-    uint32_t* links  # each key's old row, or a provisional one
-    uint32_t** slots  # where the index has each first's row
-    Total* firsts  # for each block
+    uint32_t* links  # each key's existing row, or a provisional one
+    uint32_t** slots  # where the index stores the row of each first occurrence
+    Total* firsts  # the first occurrences in each block
     int64_t clashes
 
 
@@ -55,8 +55,8 @@ cdef inline size_t blocks_in(size_t count) noexcept nogil:
     return (count + BLOCK - 1) // BLOCK
 
 
-cdef inline Total sum_up(Total* totals, size_t count) noexcept nogil:
-    """Turn each block's total into that of the blocks before it. One more gets the sum of all."""
+cdef inline Total prefix_sum(Total* totals, size_t count) noexcept nogil:
+    """Turn the totals into an exclusive prefix sum, in place. `totals[count]` gets the sum."""
     cdef Total before = Total(0, 0), own
     cdef size_t block
     for block in range(count):
@@ -67,12 +67,15 @@ cdef inline Total sum_up(Total* totals, size_t count) noexcept nogil:
 
 
 cdef inline size_t room_to_claim(const Engine* engine) noexcept nogil:
-    """The index cannot grow in the middle of a run, so it may be 75% full until the end."""
+    """How many keys a run may have. The index cannot grow during a run, so it may get 75% full."""
     return min(engine.index.buckets.count * SLOTS * 3 // 4, <size_t>NO_ROW - 1) - engine.size
 
 
 cdef inline bint is_worth_claiming(const Engine* engine, const KeyBatch* keys) noexcept nogil:
-    """A LONG key takes more of the arena than its length, so no run may have one."""
+    """Whether a run is long enough for threads, fits the index, and is too short for a LONG key.
+
+    A LONG key takes more of the arena than its length, which `claim_keys` does not allow for.
+    """
     return (
         2 * CLAIMS_PER_THREAD <= keys.count <= room_to_claim(engine)
         and key_start(keys, keys.count) < LONG
@@ -92,12 +95,13 @@ cdef inline void _contend(void* context, size_t start, size_t stop) noexcept nog
 cdef inline size_t _select(
     const Claim* claim, size_t start, size_t stop, bint wants_firsts, uint16_t* places
 ) noexcept nogil:
-    """List a block's firsts, or its repeats, by their places in it. A branch would mispredict."""
+    """List the positions of a block's first occurrences, or of its repeats, without branching."""
     cdef size_t size = claim.engine.size, count = 0, i
     cdef uint32_t link
     for i in range(start, stop):
         link, places[count] = claim.links[i], i - start
-        count += (link == size + i) if wants_firsts else (link - size < i)  # an old row wraps
+        # An existing row wraps round.
+        count += (link == size + i) if wants_firsts else (link - size < i)
     return count
 
 
@@ -112,7 +116,8 @@ cdef inline void _resolve(void* context, size_t start, size_t stop) noexcept nog
     cdef size_t key_bytes = key_start(keys, stop) - key_start(keys, start)
     for i in range(start, stop):
         old += links[i] < size
-    cdef bint has_clashed = old > 0 and not store.holds_words  # the caller found none of those
+    # The caller had found all these keys to be absent.
+    cdef bint has_clashed = old > 0 and not store.holds_words
     for k in range(repeats):
         i = start + places[k]
         first = links[i] - size
@@ -175,9 +180,11 @@ cdef inline void _withdraw(const Claim* claim) noexcept nogil:
 cdef inline bint claim_keys(
     Engine* engine, const KeyBatch* keys, uint32_t* rows, Block* scratch
 ) noexcept nogil:
-    """Words are read once. Other keys must be absent, and such that no thread can change them.
+    """Add the keys, and write their rows.
 
-    Returns False, with nothing added, if that needs the serial way or there is no memory for it.
+    Word keys are read only once, so they may be the caller's own. Other keys must be absent from
+    the table, and in memory that no thread changes. Returns False, with nothing added, if digests
+    collide or memory runs out; the caller then adds the keys on one thread.
     """
     cdef size_t count = keys.count, blocks = blocks_in(count)
     if not reserve(scratch, (blocks + 1) * sizeof(Total) + count * 20):
@@ -189,7 +196,7 @@ cdef inline bint claim_keys(
     cdef Claim claim = Claim(engine, keys, rows, codes, links, slots, firsts, 0)
     _run(_contend, &claim)
     _run(_resolve, &claim)
-    cdef Total added = sum_up(firsts, blocks)
+    cdef Total added = prefix_sum(firsts, blocks)
     cdef size_t size = engine.size + added.keys
     if claim.clashes > 0 or not (
         reserve(&engine.values, size * engine.row_bytes)

@@ -8,7 +8,7 @@ from mapkit._native.support.memory cimport Block
 cdef struct SharedMemory:
     Block block  # the allocation that holds this struct
     int64_t references  # one for each ViewOwner, and one for the engine until it changes
-    Engine old_engine  # the memory that the views keep after that change; empty before it
+    Engine old_engine  # the memory left to the views by that change; empty until then
 
 
 @cython.final

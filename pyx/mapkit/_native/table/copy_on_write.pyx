@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from mapkit._native.table.engine cimport release_engine
 from mapkit._native.table.index cimport Bucket
-from mapkit._native.support.machine cimport add_to_refcount
+from mapkit._native.support.machine cimport add_seq_cst
 from mapkit._native.support.memory cimport Block, allocate_zeros, release, reserve
 
 
@@ -25,7 +25,7 @@ cdef class ViewOwner:
 
 cdef void drop_reference(SharedMemory* shared) noexcept nogil:
     cdef Block block = shared.block
-    if add_to_refcount(&shared.references, -1) == 0:
+    if add_seq_cst(&shared.references, -1) == 0:
         release_engine(&shared.old_engine)
         release(&block)
 
@@ -40,7 +40,7 @@ cdef ViewOwner share_memory(SharedMemory** shared, table):
                 raise MemoryError
             shared[0] = <SharedMemory*>block.data
             shared[0].block, shared[0].references = block, 1
-    add_to_refcount(&shared[0].references, 1)
+    add_seq_cst(&shared[0].references, 1)
     owner.shared, owner.table = shared[0], table
     return owner
 
@@ -62,7 +62,7 @@ cdef bint unshare_memory(SharedMemory** shared, Engine* engine) noexcept nogil:
         return True
     cdef Engine copy = engine[0]
     cdef size_t index_bytes = sizeof(Bucket) * (copy.index.buckets.count + 1)
-    if add_to_refcount(&shared[0].references, 0) > 1:
+    if add_seq_cst(&shared[0].references, 0) > 1:
         copy.index.block = copy.keys.rows = copy.keys.arena = copy.values = Block(NULL, 0)
         if not (
             copy_block(&copy.index.block, &engine.index.block, index_bytes)

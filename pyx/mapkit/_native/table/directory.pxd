@@ -1,7 +1,8 @@
-"""A direct-mapped cache in front of the index, for a long batch of very few distinct words.
+"""A direct-mapped cache in front of the index, for a long batch of very few distinct word keys.
 
-Each place has the row of one word, so a hit takes a multiplication, two loads and a comparison: a
-third of the time of a probe. The words that lose their place to another are found in the index.
+Each cache entry holds the row of one key, so a hit takes a multiplication, two loads and a
+comparison: a third of the time of a probe. A key whose entry holds another key is looked up in the
+index.
 """
 
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
@@ -13,13 +14,13 @@ from mapkit._native.table.index cimport BLOCK, find_rows
 from mapkit._native.table.keys cimport KeyBatch, codes_of
 
 cdef enum:
-    PLACE_BITS = 13  # the places and the words then fit the first cache
+    PLACE_BITS = 13  # the cache and the keys then fit in L1
     MOST_LISTED_WORDS = 1024
-    LISTED_AT_ONCE = BLOCK // 4  # this shares a stack with `find_block`
+    LISTED_AT_ONCE = BLOCK // 4  # these arrays share the stack with those of `find_block`
 
 
 cdef struct Directory:
-    size_t size  # of the table when it was filled; 0 if it is not in use
+    size_t size  # the table's size when the cache was filled; 0 if the cache is not in use
     uint64_t multiplier
     Block block
 
@@ -31,14 +32,14 @@ cdef inline size_t _place_of(uint64_t word, uint64_t multiplier) noexcept nogil:
 cdef inline void refresh_directory(
     Directory* directory, const Engine* engine, size_t count
 ) noexcept nogil:
-    """Fill it, if that will pay over `count` keys."""
+    """Fill the cache if that will pay off over `count` keys, or else turn it off."""
     cdef size_t size = engine.size, row
     if not (engine.keys.holds_words and 0 < size <= MOST_LISTED_WORDS and count >= 8 * BLOCK):
         directory.size = 0
     elif size != directory.size and reserve(&directory.block, sizeof(uint16_t) << PLACE_BITS):
         directory.size, directory.multiplier = size, engine.keys.seed | 1
         memset(directory.block.data, 0, sizeof(uint16_t) << PLACE_BITS)
-        for row in reversed(range(size)):  # the earlier of two words is the likelier
+        for row in reversed(range(size)):  # of two keys, the earlier is likely to be more frequent
             (<uint16_t*>directory.block.data)[
                 _place_of((<const uint64_t*>engine.keys.rows.data)[row], directory.multiplier)
             ] = row
@@ -70,11 +71,11 @@ cdef inline void _find_run(
         rows[unlisted[i]] = found[i]
 
 
-cdef inline void find_listed(
+cdef inline void find_cached(
     const Directory* directory, const Engine* engine, const KeyBatch* batch, size_t start,
     size_t count, uint32_t* rows,
 ) noexcept nogil:
-    """As `find_block`."""
+    """As `find_block`, through the cache."""
     cdef size_t done = 0, run
     while done < count:
         run = min(<size_t>LISTED_AT_ONCE, count - done)

@@ -14,22 +14,22 @@ cdef enum:
     REGISTERS = 1 << REGISTER_BITS
 
 
-cdef struct Census:
+cdef struct Estimate:
     const KeyStore* store
     const KeyBatch* batch
     uint8_t* registers  # a set for each lane
 
 
 cdef inline void _sketch(void* context, size_t start, size_t stop) noexcept nogil:
-    cdef Census census = (<Census*>context)[0]
-    cdef uint8_t* registers = census.registers + current_lane() * REGISTERS
+    cdef Estimate estimate = (<Estimate*>context)[0]
+    cdef uint8_t* registers = estimate.registers + current_lane() * REGISTERS
     cdef uint64_t[BLOCK] room
     cdef const uint64_t* codes
-    cdef uint64_t seed = census.store.seed, hashed
+    cdef uint64_t seed = estimate.store.seed, hashed
     cdef size_t count, rank, i
     while start < stop:
         count = min(<size_t>BLOCK, stop - start)
-        codes = codes_of(census.store, census.batch, start, count, room)
+        codes = codes_of(estimate.store, estimate.batch, start, count, room)
         for i in range(count):
             hashed = multiply_fold(codes[i] ^ seed, 0x9E3779B97F4A7C15ULL) * 0xD6E8FEB86659FD93ULL
             rank = lowest_bit(hashed >> 24 | 1 << 29) + 1  # a product's low bits are poorly mixed
@@ -41,19 +41,19 @@ cdef inline void _sketch(void* context, size_t start, size_t stop) noexcept nogi
 cdef inline size_t estimate_distinct(
     const KeyStore* store, const KeyBatch* batch, size_t threads
 ) noexcept nogil:
-    """The batch must have thousands of distinct keys. Gives 0 if there is no memory."""
+    """Valid only for thousands of distinct keys or more. Returns 0 if memory runs out."""
     cdef Block block = Block(NULL, 0)
     if not allocate_zeros(&block, threads * REGISTERS):
         return 0
-    cdef Census census = Census(store, batch, <uint8_t*>block.data)
+    cdef Estimate estimate = Estimate(store, batch, <uint8_t*>block.data)
     cdef double total = 0
     cdef size_t place, lane
     cdef int rank
-    run_on_threads(_sketch, &census, batch.count, 16 * BLOCK, threads)
+    run_on_threads(_sketch, &estimate, batch.count, 16 * BLOCK, threads)
     for place in range(<size_t>REGISTERS):
         rank = 0
         for lane in range(threads):
-            rank = max(rank, <int>census.registers[lane * REGISTERS + place])
+            rank = max(rank, <int>estimate.registers[lane * REGISTERS + place])
         total += ldexp(1, -rank)
     release(&block)
     return <size_t>min(0.7205 * REGISTERS * REGISTERS / total, <double>batch.count)

@@ -43,13 +43,13 @@ cdef struct Lookup:
     const KeyBatch* batch
     Answer answer
     const char* defaults
-    size_t default_step
+    size_t default_stride
     char* out
     char* present  # a bool for each key, whatever the answer; or NULL
 
 
 cdef inline size_t threads_to_find(const Engine* engine, size_t count) noexcept nogil:
-    """A thread pays for its waking sooner if each key waits for memory, as in a large table."""
+    """How many threads a lookup is worth. They pay sooner in a table too large for the cache."""
     return count // (8192 if engine.size >= 1 << 18 else 32768)
 
 

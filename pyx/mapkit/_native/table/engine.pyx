@@ -60,11 +60,11 @@ cdef void release_engine(Engine* engine) noexcept nogil:
 
 
 cdef inline bint slots_hold_values(const Engine* engine) noexcept nogil:
-    """Whether what the index gives for a key may be no row number at all."""
+    """Whether the index's slots hold values (see sealing.pyx), which need not be row numbers."""
     return engine.has_inline_values and engine.keys.holds_words
 
 
-cdef inline uint32_t checked(const Engine* engine, uint32_t row) noexcept nogil:
+cdef inline uint32_t check_row(const Engine* engine, uint32_t row) noexcept nogil:
     """Treat a row that is out of range as a miss, and note it: a mapped file may be damaged."""
     if row < engine.size or row == NO_ROW:
         return row
@@ -74,10 +74,10 @@ cdef inline uint32_t checked(const Engine* engine, uint32_t row) noexcept nogil:
 
 cdef inline uint32_t search(const Engine* engine, Cursor* cursor, Key key) noexcept nogil:
     """Move the cursor to the key and give its row, or NO_ROW."""
-    cdef uint32_t row = checked(engine, next_row(&engine.index.buckets, cursor))
+    cdef uint32_t row = check_row(engine, next_row(&engine.index.buckets, cursor))
     if is_digest(&engine.keys, cursor.code):
         while row != NO_ROW and not are_same(stored_key(&engine.keys, row), key):
-            row = checked(engine, next_row(&engine.index.buckets, cursor))
+            row = check_row(engine, next_row(&engine.index.buckets, cursor))
     return row
 
 
@@ -98,7 +98,10 @@ cdef inline size_t drop_confirmed(
     const KeyStore* keys, const KeyBatch* batch, size_t start, const uint32_t* rows,
     uint16_t* doubtful, size_t pending,
 ) noexcept nogil:
-    """The short loop for strings of up to 16 bytes that are in the cache. Returns those left."""
+    """Compare cached strings of up to 16 bytes with their stored keys, in one tight loop.
+
+    Keys that match are dropped from `doubtful`. Returns how many remain there.
+    """
     cdef const uint64_t* spans = <const uint64_t*>keys.rows.data
     cdef const int64_t* offsets = batch.offsets + start
     cdef const char* data = batch.data
@@ -171,7 +174,7 @@ cdef void find_block(
     find_rows(&engine.index.buckets, codes, count, rows)
     if engine.keys.saved.data != NULL and not slots_hold_values(engine):
         for i in range(count):
-            rows[i] = checked(engine, rows[i])
+            rows[i] = check_row(engine, rows[i])
     if not engine.keys.holds_words:
         confirm_digests(engine, batch, start, count, codes, rows)
 
@@ -184,7 +187,7 @@ cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
     cdef const char* defaults
     while start < stop:
         count = min(<size_t>BLOCK, stop - start)
-        defaults = lookup.defaults + start * lookup.default_step
+        defaults = lookup.defaults + start * lookup.default_stride
         find_block(engine, lookup.batch, start, count, rows)
         if lookup.present != NULL:
             for i in range(count):
@@ -194,18 +197,20 @@ cdef void find_chunk(void* context, size_t start, size_t stop) noexcept nogil:
         elif lookup.answer == ROW:
             memcpy(<uint32_t*>lookup.out + start, rows, count * sizeof(uint32_t))
         elif lookup.answer == NUMBER:
-            gather_inline(0, 8, rows, count, defaults, lookup.default_step, lookup.out + start * 8)
+            gather_inline(
+                0, 8, rows, count, defaults, lookup.default_stride, lookup.out + start * 8
+            )
         elif engine.has_inline_values:
             gather_inline(
-                engine.lowest_value, width, rows, count, defaults, lookup.default_step,
+                engine.lowest_value, width, rows, count, defaults, lookup.default_stride,
                 lookup.out + start * width,
             )
         else:
             for i in range(<size_t>LOOKAHEAD):
                 rows[count + i] = 0
             gather(
-                engine.values.data, width, engine.size, rows, count, defaults, lookup.default_step,
-                lookup.out + start * width,
+                engine.values.data, width, engine.size, rows, count, defaults,
+                lookup.default_stride, lookup.out + start * width,
             )
         start += count
 
@@ -215,14 +220,14 @@ cdef void find_all(const Lookup* lookup) noexcept nogil:
     cdef size_t threads = threads_to_find(lookup.engine, count)
     if threads < 2:
         find_chunk(<void*>lookup, 0, count)
-    else:  # short chunks end evenly, and long ones are claimed less often
+    else:  # short chunks balance the load, and long ones need fewer atomic operations
         run_on_threads(find_chunk, <void*>lookup, count, BLOCK * min(threads, <size_t>8), threads)
 
 
 cdef void add_block(
     Engine* engine, const KeyBatch* batch, size_t start, size_t count, uint32_t* rows
 ) noexcept nogil:
-    """Add up to BLOCK keys by their codes alone. If two share a code, redo it key by key."""
+    """Add up to BLOCK keys by their codes alone. If two keys share a code, redo it key by key."""
     cdef uint64_t[BLOCK] codes
     cdef Savepoint savepoint = savepoint_of(engine)
     cdef size_t old_size = engine.size, row = old_size, i
@@ -278,7 +283,10 @@ cdef Outcome add_in_order(
 
 
 cdef Outcome append_keys(Engine* engine, const KeyBatch* batch, size_t* repeats) noexcept nogil:
-    """Give every key a new row. Only a key's first row is indexed, so none may be removed."""
+    """Give every key a new row, even a repeat.
+
+    Only a key's first row is indexed, so no row may be removed afterwards.
+    """
     cdef Outcome outcome = reserve_entries(
         engine, engine.size + batch.count, key_start(batch, batch.count)
     )

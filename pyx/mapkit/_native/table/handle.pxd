@@ -6,7 +6,7 @@ from mapkit._native.table.keyset cimport KeySet
 from mapkit._native.tensor cimport Handle
 
 
-cdef struct KeyForm:  # of a key that is one integer or one string
+cdef struct KeyForm:  # describes a key that is one integer or one string
     PyObject* dtype
     size_t width  # 0 for a string
     int64_t lowest  # the range of an integer
@@ -21,7 +21,7 @@ cdef class TableHandle(Handle):
     cdef readonly tuple value_shape
     cdef readonly dict reserved  # the encoded bytes of each reserved key, by its role
     cdef object any_store
-    cdef KeySet plain_store  # the same store if it is local and its keys are plain, or else None
+    cdef KeySet plain_store  # `any_store` if it is local and the keys are plain, or else None
     cdef bint has_plain_keys  # whether a key is one integer or one string
     cdef bint is_vocabulary
     cdef KeyForm key_form

@@ -1,4 +1,4 @@
-"""The compiled base of the object behind a table's handle: what every call goes through."""
+"""The compiled base of `_stores.table.Table`, the object that a table's handle refers to."""
 
 cimport cython
 
@@ -32,7 +32,8 @@ cdef class TableHandle(Handle):
     def store(self):
         """Where the entries live. It is None until a static table is initialised.
 
-        Calls use a store without a reference to it, so never replace one that a thread can reach.
+        Compiled calls use the store without holding a reference to it, so never replace a store
+        that another thread can reach.
         """
         return self.any_store
 
@@ -41,7 +42,8 @@ cdef class TableHandle(Handle):
         self.set_store(store)
 
     cdef void set_store(self, store) noexcept:
-        old = self.any_store  # freeing it may run any code, so that waits until both are set
+        # Freeing the old store may run any code, so keep it until both fields are set.
+        old = self.any_store
         publish()
         self.any_store = store
         self.plain_store = store if self.has_plain_keys and isinstance(store, KeySet) else None
@@ -55,7 +57,7 @@ cdef class TableHandle(Handle):
         return self.any_store
 
     def readable(self):
-        """The store, which must exist by now."""
+        """Return the store, or raise a Violation if the table is not initialised."""
         if self.any_store is None:
             raise Violation("initialized")
         return self.any_store

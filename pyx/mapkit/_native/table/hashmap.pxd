@@ -20,7 +20,7 @@ cdef class HashMap(KeySet):
         self, const KeyBatch* batch, cnp.ndarray deltas, cnp.ndarray initial, Operator op
     ) except -1
     cdef int remove_batch(self, const KeyBatch* batch) except -1
-    cdef size_t step_of(self, cnp.ndarray values) noexcept
+    cdef size_t stride_of(self, cnp.ndarray values) noexcept
     cdef cnp.ndarray as_rows(self, cnp.ndarray values, size_t count)
     cdef Block room_for_references(self, size_t rows) except *
     cdef void drop_references(self, char* rows, size_t count) noexcept

@@ -8,9 +8,11 @@ from cpython.ref cimport Py_XDECREF
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from mapkit._native.support.arrays cimport allocate_array, data_of, dense, new_array, view_memory
+from mapkit._native.support.arrays cimport (
+    allocate_array, contiguous, data_of, new_array, view_memory,
+)
 from mapkit._native.support.bfloat16 cimport is_bfloat16
-from mapkit._native.support.gil cimport Turn
+from mapkit._native.support.gil cimport GilToken
 from mapkit._native.support.lock cimport (
     Lock, begin_many, begin_read, continue_in_python, end_many, end_python_read, end_write,
     has_no_writer,
@@ -22,7 +24,7 @@ from mapkit._native.table.engine cimport (
     savepoint_of,
 )
 from mapkit._native.table.index cimport BLOCK, Preamble
-from mapkit._native.table.keyset cimport check, flags_of, is_brief, new_rows
+from mapkit._native.table.keyset cimport check_outcome, flags_of, is_brief, new_rows
 from mapkit._native.table.owners cimport Share
 from mapkit._native.table.reductions cimport (
     ADD, ADD_ABOVE_LOWEST, MAXIMUM, MINIMUM, NO_SCRATCH, OVERFLOWED, REDUCED, Reduction, Verdict,
@@ -76,9 +78,9 @@ cdef class HashMap(KeySet):
         self.engine.lowest_value = saved.lowest_value
 
     def replace_entries(self, HashMap fresh not None):
-        """Take the entries of a map like this one, which no other thread has and which gets these.
+        """Swap entries with `fresh`, a map of the same types that no other thread can reach.
 
-        The map itself stays, since calls use it without a reference.
+        This object is kept, and not replaced, since compiled calls use it without a reference.
         """
         KeySet.require_writable(self)
         KeySet.require_writable(fresh)
@@ -86,26 +88,26 @@ cdef class HashMap(KeySet):
             self.key_bytes, self.value_dtype, self.row_length
         ):
             raise TypeError("the maps are not two of one kind")
-        cdef (Lock*)[2] locks = [&self.lock, &fresh.lock]  # the collector may visit either
-        cdef Turn turn = begin_many(locks, 2, True, True)
+        cdef (Lock*)[2] locks = [&self.lock, &fresh.lock]  # the GC may visit either
+        cdef GilToken token = begin_many(locks, 2, True, True)
         self.engine, fresh.engine = fresh.engine, self.engine
         self.shared, fresh.shared = fresh.shared, self.shared
-        end_many(locks, 2, True, turn)
+        end_many(locks, 2, True, token)
 
     def seal(self):
-        """Make the map read-only, and so faster and smaller. No other thread may have it yet."""
-        cdef Turn turn
+        """Make the map read-only, and so faster and smaller. No thread may share it yet."""
+        cdef GilToken token
         if not self.is_sealed and self.source is None:
-            turn = self.begin_change(self.engine.size < BLOCK)
+            token = self.begin_change(self.engine.size < BLOCK)
             seal(&self.engine, self.holds_objects)
-            end_write(&self.lock, turn)
+            end_write(&self.lock, token)
         self.is_sealed = True
 
     def fill_and_seal(self, keys, cnp.ndarray values not None):
         """As `insert` and `seal` on an empty map, but faster.
 
-        It needs distinct keys that are words, and values that are numbers. Otherwise it returns
-        False, and the map must be thrown away.
+        The keys must be distinct words (see keys.pyx), and the values numbers. Otherwise this
+        returns False, and the map must be thrown away.
         """
         if self.holds_objects or not self.engine.keys.holds_words or self.engine.size > 0:
             return False
@@ -113,28 +115,28 @@ cdef class HashMap(KeySet):
         keys = self.view(keys, &batch, True)
         values = self.as_rows(values, batch.count)
         cdef const char* source = data_of(values)
-        cdef Turn turn = self.begin_change(batch.count < BLOCK)
+        cdef GilToken token = self.begin_change(batch.count < BLOCK)
         cdef Outcome outcome = begin_sealed(&self.engine, source, batch.count)
-        end_write(&self.lock, turn)
+        end_write(&self.lock, token)
         cdef bint is_sound = outcome == DONE
         try:
             while is_sound and self.engine.size < batch.count:
                 PyErr_CheckSignals()
-                turn = self.begin_change(batch.count < BLOCK)
+                token = self.begin_change(batch.count < BLOCK)
                 is_sound = fill_sealed(
                     &self.engine, &batch, source, min(self.engine.size + PIECE, batch.count)
                 )
-                end_write(&self.lock, turn)
+                end_write(&self.lock, token)
         finally:
             self.is_sealed = True
-        check(outcome)
+        check_outcome(outcome)
         return is_sound
 
     def find(self, keys, cnp.ndarray defaults not None, tuple shape not None, present=None):
         """The keys' values, as an array of `shape`. `defaults` is one row, or one for each key."""
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)
-        cdef size_t step = self.step_of(defaults)
+        cdef size_t step = self.stride_of(defaults)
         defaults = self.as_rows(defaults, batch.count if step else 1)
         cdef cnp.ndarray found = self.as_rows(new_array(self.value_dtype, shape), batch.count)
         cdef char* flags = flags_of(present, batch.count)
@@ -145,12 +147,12 @@ cdef class HashMap(KeySet):
         return found
 
     def find_packed(self, keys, cnp.ndarray defaults not None, present):
-        """As `find` for values that are strings, but without a reference to each of them."""
+        """As `find` for string values, but return them packed in a `Strings`, not as objects."""
         if not self.holds_objects:
             raise TypeError("the values are not strings")
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)
-        cdef size_t step = self.step_of(defaults), count = batch.count * self.row_length
+        cdef size_t step = self.stride_of(defaults), count = batch.count * self.row_length
         defaults = self.as_rows(defaults, batch.count if step else 1).copy()
         cdef cnp.ndarray addresses = new_array(ADDRESS, (count,))
         cdef char* flags = flags_of(present, batch.count)
@@ -158,9 +160,9 @@ cdef class HashMap(KeySet):
             &self.engine, &batch, VALUE, data_of(defaults), step, data_of(addresses), flags
         )
         cdef Strings packed = Strings()
-        cdef Turn turn = begin_read(&self.lock, is_brief(&self.engine, &batch))
+        cdef GilToken token = begin_read(&self.lock, is_brief(&self.engine, &batch))
         find_all(&lookup)
-        continue_in_python(&self.lock, turn)
+        continue_in_python(&self.lock, token)
         try:
             if append_strings(packed, <PyObject**>lookup.out, count) < count:
                 raise TypeError("the values are not strings")
@@ -180,16 +182,16 @@ cdef class HashMap(KeySet):
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
         cdef char* source = data_of(values)
         cdef Block references = self.room_for_references(batch.count)
-        cdef Turn turn
+        cdef GilToken token
         cdef Outcome outcome
         if self.holds_objects:
             source = <char*>memcpy(references.data, source, batch.count * self.engine.row_bytes)
             self.add_references(source, batch.count)
         try:
-            turn = self.begin_change(is_brief(&self.engine, batch))
+            token = self.begin_change(is_brief(&self.engine, batch))
             outcome = self.write(batch, source, rows)
-            end_write(&self.lock, turn)
-            return check(outcome)
+            end_write(&self.lock, token)
+            return check_outcome(outcome)
         finally:
             if self.holds_objects:
                 self.drop_references(source, batch.count)
@@ -231,17 +233,17 @@ cdef class HashMap(KeySet):
         cdef bint adds = op == ADD or op == ADD_ABOVE_LOWEST
         if not (kind in b"iuf" or is_bfloat16(self.value_dtype) or (kind == b"c" and adds)):
             raise TypeError("only numbers add up, and only real ones have an order")
-        cdef size_t step = self.step_of(deltas), row_bytes = self.engine.row_bytes
+        cdef size_t step = self.stride_of(deltas), row_bytes = self.engine.row_bytes
         cdef size_t number_bytes = self.value_dtype.itemsize // (2 if kind == b"c" else 1)
         deltas, initial = self.as_rows(deltas, batch.count if step else 1), self.as_rows(initial, 1)
         cdef const char* start = data_of(initial)
-        cdef Turn turn
+        cdef GilToken token
         cdef bint is_tallied
         if op == ADD and step == 0 and is_worth_tallying(&self.engine, batch, kind, number_bytes):
-            turn = self.begin_change(False)
+            token = self.begin_change(False)
             is_tallied = tally_keys(&self.engine, batch, data_of(deltas), start, kind == b"i")
-            end_write(&self.lock, turn)
-            if is_tallied:  # or else the way below finds the cause
+            end_write(&self.lock, token)
+            if is_tallied:  # otherwise the general path below finds the overflow or lack of memory
                 return 0
         cdef cnp.ndarray row_array = new_rows(batch.count)
         cdef uint32_t* rows = <uint32_t*>data_of(row_array)
@@ -251,7 +253,7 @@ cdef class HashMap(KeySet):
             step, &operands[0], kind, number_bytes, NULL, False,
         )
         cdef Verdict verdict = NO_SCRATCH
-        turn = self.begin_change(is_brief(&self.engine, batch))
+        token = self.begin_change(is_brief(&self.engine, batch))
         cdef Savepoint savepoint = savepoint_of(&self.engine)
         cdef Outcome outcome = add_keys(&self.engine, batch, rows)
         if outcome == DONE:
@@ -266,12 +268,12 @@ cdef class HashMap(KeySet):
             if verdict != REDUCED:
                 roll_back(&self.engine, savepoint)
                 outcome = OUT_OF_MEMORY
-        end_write(&self.lock, turn)
+        end_write(&self.lock, token)
         if verdict == OVERFLOWED and kind == b"u":
             raise Violation("sum_in_range", operands[0], operands[1])
         if verdict == OVERFLOWED:
             raise Violation("sum_in_range", <int64_t>operands[0], <int64_t>operands[1])
-        return check(outcome)
+        return check_outcome(outcome)
 
     def remove(self, keys):
         cdef KeyBatch batch
@@ -281,11 +283,11 @@ cdef class HashMap(KeySet):
     cdef int remove_batch(self, const KeyBatch* batch) except -1:
         cdef Block references = self.room_for_references(batch.count)
         cdef size_t removed
-        cdef Turn turn
+        cdef GilToken token
         try:
-            turn = self.begin_change(is_brief(&self.engine, batch))
+            token = self.begin_change(is_brief(&self.engine, batch))
             removed = remove_keys(&self.engine, batch, references.data)
-            end_write(&self.lock, turn)
+            end_write(&self.lock, token)
             self.drop_references(references.data, removed)
             return 0
         finally:
@@ -304,7 +306,7 @@ cdef class HashMap(KeySet):
             self.add_references(data_of(values), self.engine.size)
         return values
 
-    cdef size_t step_of(self, cnp.ndarray values) noexcept:
+    cdef size_t stride_of(self, cnp.ndarray values) noexcept:
         """The bytes from one key's row to the next: zero if a single row serves every key."""
         return 0 if <size_t>cnp.PyArray_SIZE(values) == self.row_length else self.engine.row_bytes
 
@@ -313,10 +315,10 @@ cdef class HashMap(KeySet):
             raise TypeError("the values do not have this map's dtype")
         if <size_t>cnp.PyArray_SIZE(values) != count * self.row_length:
             raise ValueError("the values do not have one row for each key")
-        return dense(values)
+        return contiguous(values)
 
     cdef Block room_for_references(self, size_t rows) except *:
-        """Allocate room for the objects that a write replaces, to drop them after unlocking."""
+        """Allocate room for the objects that a write replaces, to release after unlocking."""
         cdef Block block = Block(NULL, 0)
         if self.holds_objects and not reserve(&block, rows * self.engine.row_bytes):
             raise MemoryError
@@ -330,7 +332,7 @@ cdef class HashMap(KeySet):
 
 
 cdef int visit_values(PyObject* table, visitproc visit, void* context) noexcept:
-    """Show the garbage collector the maps and lists that are values: they may hold this table.
+    """Report values that are maps or lists to the garbage collector: they may refer to this table.
 
     A write moves the values without the GIL, so they are skipped while one is in progress. That is
     safe: it only keeps them alive for longer.
@@ -338,7 +340,7 @@ cdef int visit_values(PyObject* table, visitproc visit, void* context) noexcept:
     cdef int status = visit_attributes(table, visit, context)
     if not (<HashMap>table).holds_objects or not has_no_writer(&(<HashMap>table).lock):
         return status
-    # Strings take no part in collection, so for a table of them the loop ends at once.
+    # The garbage collector does not track strings, so for a table of strings the loop ends at once.
     cdef PyObject** values = <PyObject**>(<HashMap>table).engine.values.data
     cdef size_t count = (<HashMap>table).engine.size * (<HashMap>table).row_length, i = 0
     while status == 0 and i < count and values[i] != NULL and PyObject_IS_GC(values[i]):

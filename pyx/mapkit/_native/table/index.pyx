@@ -62,7 +62,7 @@ def use_vector_probe(enabled):
 cdef void move_chunk(void* context, size_t start, size_t stop) noexcept nogil:
     """Move the entries of a range of old buckets into the matching range of new ones.
 
-    An entry that might land outside it, in another thread's range, is left for `move_entries`.
+    An entry that might land in another thread's range is left for `move_entries`.
     """
     cdef Buckets old = (<Buckets*>context)[0], new = (<Buckets*>context)[1]
     cdef size_t first = start * new.count // old.count, end = stop * new.count // old.count
@@ -124,7 +124,7 @@ cdef inline uint32_t row_beyond(const Buckets* buckets, uint64_t code, size_t ho
 cdef void find_rows(
     const Buckets* buckets, const uint64_t* codes, size_t count, uint32_t* rows
 ) noexcept nogil:
-    """Give the first row of each code, or NO_ROW, for up to BLOCK codes."""
+    """For up to BLOCK codes, write the row of each one's first matching slot, or NO_ROW."""
     cdef uint8_t[BLOCK + 8] unsettled
     cdef uint16_t[BLOCK] pending
     cdef size_t total = 0, start = 0, i, k

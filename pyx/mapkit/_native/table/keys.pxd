@@ -47,7 +47,7 @@ cdef void compact(KeyStore* store, size_t rows) noexcept nogil
 cdef inline const uint64_t* codes_of(
     const KeyStore* store, const KeyBatch* batch, size_t start, size_t count, uint64_t* room
 ) noexcept nogil:
-    """As `encode`, but keys that are their own codes are read in place."""
+    """Return the keys' codes: in place for aligned 8-byte keys, or else encoded into `room`."""
     if batch.width == 8 and <size_t>batch.data % 8 == 0:
         return <const uint64_t*>batch.data + start
     encode(store, batch, start, count, room)
@@ -63,7 +63,7 @@ cdef inline Key key_at(const KeyBatch* batch, size_t i) noexcept nogil:
     return Key(batch.data + start, key_start(batch, i + 1) - start)
 
 
-cdef inline KeyBatch one_key(const KeyBatch* batch, size_t i) noexcept nogil:
+cdef inline KeyBatch batch_of_one(const KeyBatch* batch, size_t i) noexcept nogil:
     if batch.offsets == NULL:
         return KeyBatch(batch.data + i * batch.width, NULL, batch.width, 1)
     return KeyBatch(batch.data, batch.offsets + i, 0, 1)

@@ -52,7 +52,11 @@ cdef inline uint64_t digest(
 cdef void encode_bytes(
     KeyStore store, KeyBatch batch, size_t start, size_t count, uint64_t* codes
 ) noexcept nogil:
-    """All keys first get a short key's code, since real text's lengths defeat branch prediction."""
+    """Encode byte strings in two passes, since branching on the lengths of real text is slow.
+
+    The first pass gives every key a short key's code. The second gives the longer keys their
+    digests.
+    """
     cdef const char* end = batch.data + key_start(&batch, batch.count)
     cdef uint64_t salt = salt_of(&store)
     cdef uint64_t[COMMON_LENGTHS] states

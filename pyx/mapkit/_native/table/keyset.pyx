@@ -8,7 +8,7 @@ from cpython.ref cimport Py_XINCREF
 from libc.stdint cimport uint64_t
 
 from mapkit._native.support.arrays cimport (
-    allocate_array, coordinates, data_of, dense, new_array, view_memory,
+    allocate_array, contiguous, data_of, new_array, require_int64, view_memory,
 )
 from mapkit._native.table.adding cimport LARGE_BATCH, Sink, add_into
 from mapkit._native.table.engine cimport (
@@ -46,7 +46,7 @@ def keep_hash_bits(bits):
     multiplier = (<object>MULTIPLIER << (64 - bits)) % (1 << 64)
 
 
-cdef int check(Outcome outcome) except -1:
+cdef int check_outcome(Outcome outcome) except -1:
     if outcome == TOO_MANY_ENTRIES:
         raise MemoryError(f"a table holds fewer than {NO_ROW} entries")
     if outcome == OUT_OF_MEMORY:
@@ -60,7 +60,7 @@ cdef cnp.ndarray new_rows(size_t count):
 
 
 cdef char* flags_of(cnp.ndarray flags, size_t count) except? NULL:
-    """Where a lookup notes which keys are present, or NULL for None."""
+    """The buffer in which a lookup marks the keys that it found, or NULL if `flags` is None."""
     if flags is None:
         return NULL
     if flags.descr != BOOL or not cnp.PyArray_ISCARRAY(flags) or <size_t>flags.size != count:
@@ -83,15 +83,15 @@ cdef class KeySet:
         self.engine.keys.seed = load_word(<char*>seeds + 8)
         self.engine.index.buckets.multiplier = multiplier
         self.engine.keys.multiplier = multiplier
-        check(reserve_entries(&self.engine, 0, 0))
+        check_outcome(reserve_entries(&self.engine, 0, 0))
 
     def __dealloc__(self):
         abandon_memory(&self.shared, &self.engine)
 
     def __len__(self):
-        cdef Turn turn = begin_read(&self.lock, True)
+        cdef GilToken token = begin_read(&self.lock, True)
         cdef size_t size = self.engine.size
-        end_read(&self.lock, turn)
+        end_read(&self.lock, token)
         return size
 
     @property
@@ -121,7 +121,7 @@ cdef class KeySet:
         """The keys' rows, as int64. `defaults` is one int64, or one for each key."""
         cdef KeyBatch batch
         keys = self.view(keys, &batch, False)
-        defaults = coordinates(defaults.reshape(-1), 1)
+        defaults = require_int64(defaults.reshape(-1), 1)
         cdef size_t given = cnp.PyArray_SIZE(defaults)
         if given != 1 and given != batch.count:
             raise ValueError("the defaults are not one for each key")
@@ -146,34 +146,34 @@ cdef class KeySet:
     cdef int add_batch(self, const KeyBatch* batch, int64_t* ids) except -1:
         if self.engine.row_bytes > 0:
             raise TypeError("these keys need values")
-        cdef Turn turn = self.begin_change(is_brief(&self.engine, batch))
+        cdef GilToken token = self.begin_change(is_brief(&self.engine, batch))
         cdef Outcome outcome = add_into(&self.engine, batch, Sink(widen_rows, ids, <size_t>-1))
-        end_write(&self.lock, turn)
-        return check(outcome)
+        end_write(&self.lock, token)
+        return check_outcome(outcome)
 
     def append(self, keys):
-        """Give every key the next row, even one that is already here. Returns the first of them."""
+        """Give every key the next row, even a key that is present. Returns the first new row."""
         cdef KeyBatch batch
         keys = self.view(keys, &batch, True)
         if self.engine.row_bytes > 0:
             raise TypeError("these keys need values")
-        cdef Turn turn = self.begin_change(is_brief(&self.engine, &batch))
+        cdef GilToken token = self.begin_change(is_brief(&self.engine, &batch))
         cdef size_t first = self.engine.size
         cdef Outcome outcome = append_keys(&self.engine, &batch, &self.repeats)
-        end_write(&self.lock, turn)
-        check(outcome)
+        end_write(&self.lock, token)
+        check_outcome(outcome)
         return first
 
     def reserve(self, size_t entries, size_t more_key_bytes=0):
         """Make room for `entries` in all."""
-        cdef Turn turn = self.begin_change(entries < BLOCK)
+        cdef GilToken token = self.begin_change(entries < BLOCK)
         cdef Outcome outcome = reserve_entries(&self.engine, entries, more_key_bytes)
-        end_write(&self.lock, turn)
-        check(outcome)
+        end_write(&self.lock, token)
+        check_outcome(outcome)
 
     def keys_at(self, cnp.ndarray ids not None):
         """Copies of the keys of these int64 rows, as `Strings` or rows of bytes."""
-        ids = coordinates(ids, 1)
+        ids = require_int64(ids, 1)
         cdef size_t count = cnp.PyArray_SIZE(ids), size, i
         cdef cnp.ndarray rows = new_rows(count)
         cdef int64_t row = 0
@@ -224,15 +224,15 @@ cdef class KeySet:
     ):
         """Make this empty set read exported arrays in place. Their contents are not trusted."""
         cdef Engine* engine = &self.engine
-        index, keys = dense(index), dense(keys)
+        index, keys = contiguous(index), contiguous(keys)
         cdef size_t key_bytes = cnp.PyArray_NBYTES(keys), index_bytes = cnp.PyArray_NBYTES(index)
         cdef KeyBatch saved = KeyBatch(data_of(keys), NULL, self.key_bytes, 0)
         if self.key_bytes == 0:
-            offsets = coordinates(<cnp.ndarray?>offsets, 1)
+            offsets = require_int64(<cnp.ndarray?>offsets, 1)
             saved.offsets, saved.count = <int64_t*>data_of(offsets), cnp.PyArray_SIZE(offsets) - 1
         else:
             saved.count = key_bytes // self.key_bytes
-        values = dense(values if values is not None else new_array(BYTE, (0,)))
+        values = contiguous(values if values is not None else new_array(BYTE, (0,)))
         if (
             engine.size > 0
             or saved.count >= NO_ROW
@@ -261,7 +261,8 @@ cdef class KeySet:
     cdef object view(self, keys, KeyBatch* batch, bint for_storing):
         """Point `batch` at the keys, and return the object that keeps their memory alive.
 
-        Storing reads a key twice unless it is a word, so such keys are copied if they could change.
+        Storing reads a key twice unless it is a word. So with `for_storing`, such keys are copied
+        if another thread could change them.
         """
         cdef Strings strings
         cdef cnp.ndarray array
@@ -276,7 +277,7 @@ cdef class KeySet:
         if for_storing and not self.engine.keys.holds_words:
             array = cnp.PyArray_NewCopy(<cnp.ndarray?>keys, cnp.NPY_CORDER)
         else:
-            array = dense(keys)
+            array = contiguous(keys)
         cdef size_t size = cnp.PyArray_NBYTES(array)
         if size % self.key_bytes:
             raise ValueError("the keys do not have this map's width")
@@ -284,7 +285,7 @@ cdef class KeySet:
         return array
 
     cdef object view_for_adding(self, keys, KeyBatch* batch):
-        """As `view`, for keys that only `add_into` reads. Of a large batch, that copies the new."""
+        """As `view`, for `add_into`, which makes its own copy of a large batch's new keys."""
         keys = self.view(keys, batch, False)
         is_safe = self.engine.keys.holds_words or batch.count >= LARGE_BATCH
         return keys if is_safe else self.view(keys, batch, True)
@@ -298,27 +299,28 @@ cdef class KeySet:
         if self.is_sealed:
             raise TypeError("the entries are sealed")
 
-    cdef Turn begin_change(self, bint is_brief) except? NULL:
+    cdef GilToken begin_change(self, bint is_brief) except? NULL:
         """Begin a write, as `begin_write` does, and stop sharing memory."""
-        if self.source is not None or self.is_sealed:  # for one key, the call alone would show
+        # Tested here, since the call would slow a one-key write.
+        if self.source is not None or self.is_sealed:
             KeySet.require_writable(self)
-        cdef Turn turn = begin_write(&self.lock, is_brief)
+        cdef GilToken token = begin_write(&self.lock, is_brief)
         if self.shared == NULL or unshare_memory(&self.shared, &self.engine):
-            return turn
-        end_write(&self.lock, turn)
+            return token
+        end_write(&self.lock, token)
         raise MemoryError
 
     cdef int look_up(self, Lookup* lookup) except -1:
-        cdef Turn turn = begin_read(&self.lock, is_brief(&self.engine, lookup.batch))
+        cdef GilToken token = begin_read(&self.lock, is_brief(&self.engine, lookup.batch))
         find_all(lookup)
         # References are taken before a writer can drop the objects that were found.
         if not self.holds_objects or lookup.answer != VALUE:
-            end_read(&self.lock, turn)
-        elif turn == NULL:
+            end_read(&self.lock, token)
+        elif token == NULL:
             self.add_references(lookup.out, lookup.batch.count)
-            end_read(&self.lock, turn)
+            end_read(&self.lock, token)
         else:
-            continue_in_python(&self.lock, turn)
+            continue_in_python(&self.lock, token)
             self.add_references(lookup.out, lookup.batch.count)
             end_python_read(&self.lock)
         return self.check_intact()

@@ -1,4 +1,4 @@
-"""Changes one key's number, with no array on the way. It gives up on anything less plain."""
+"""Sets or adds to the numeric value of one key, without making an array."""
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
@@ -6,18 +6,15 @@ from libc.float cimport FLT_MAX
 from libc.math cimport fabs
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t, uint32_t, uint64_t
 
-from mapkit._native.support.gil cimport Turn
+from mapkit._native.support.gil cimport GilToken
 from mapkit._native.support.lock cimport end_write
+from mapkit._native.support.machine cimport add_overflows
 from mapkit._native.support.objects cimport float_of, is_float, read_integer
 from mapkit._native.table.engine cimport DONE, Outcome, find_one
 from mapkit._native.table.hashmap cimport HashMap
 from mapkit._native.table.index cimport NO_ROW
 from mapkit._native.table.keys cimport Key, KeyBatch
-from mapkit._native.table.keyset cimport check, is_brief
-
-
-cdef extern from * nogil:
-    bint add_overflows "__builtin_add_overflow"(int64_t first, int64_t second, int64_t* total)
+from mapkit._native.table.keyset cimport check_outcome, is_brief
 
 
 cdef union Number:
@@ -28,7 +25,7 @@ cdef union Number:
 
 
 cdef inline bint read_number(PyObject* value, int kind, Number* number) noexcept:
-    """Whether the converter would give just this number for a NumPy type of that `kind`."""
+    """Convert an int or float to the NumPy type `kind`, or return False if the converter must."""
     cdef int64_t integer
     cdef double real
     if read_integer(value, &integer):
@@ -55,7 +52,7 @@ cdef inline bint read_number(PyObject* value, int kind, Number* number) noexcept
 
 
 cdef inline bint add_to(Number* number, const char* other, int kind) noexcept nogil:
-    """False if integers overflow."""
+    """Add `other` to `number`. Returns False if integers overflow."""
     cdef int64_t total
     if kind == cnp.NPY_INT64:
         return not add_overflows(number.as_int64, (<const int64_t*>other)[0], &number.as_int64)
@@ -71,7 +68,10 @@ cdef inline bint add_to(Number* number, const char* other, int kind) noexcept no
 
 
 cdef inline bint write_one(HashMap store, Key key, Number number, const char* initial) except -1:
-    """Set the key's number; or with `initial`, add to it. False if that would overflow."""
+    """Set the key's value, or add to it if `initial` (a new key's starting value) is given.
+
+    Returns False, with nothing changed, if the sum would overflow.
+    """
     cdef int kind = store.value_dtype.type_num
     cdef size_t width = store.engine.row_bytes
     cdef int64_t[2] offsets = [0, key.length]
@@ -79,7 +79,7 @@ cdef inline bint write_one(HashMap store, Key key, Number number, const char* in
     cdef Outcome outcome = DONE
     if batch.width == 0:
         batch.offsets = offsets
-    cdef Turn turn = store.begin_change(is_brief(&store.engine, &batch))
+    cdef GilToken token = store.begin_change(is_brief(&store.engine, &batch))
     cdef uint32_t row = find_one(&store.engine, key)
     cdef char* place = NULL if row == NO_ROW else store.engine.values.data + row * width
     cdef bint fits = initial == NULL or add_to(&number, initial if place == NULL else place, kind)
@@ -89,6 +89,6 @@ cdef inline bint write_one(HashMap store, Key key, Number number, const char* in
         (<uint64_t*>place)[0] = number.as_int64
     elif fits:
         (<uint32_t*>place)[0] = number.as_int32
-    end_write(&store.lock, turn)
-    check(outcome)
+    end_write(&store.lock, token)
+    check_outcome(outcome)
     return fits

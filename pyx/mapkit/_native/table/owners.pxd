@@ -1,8 +1,9 @@
 """Splits a batch's writes by row, so that threads can make them at once.
 
-Each row has one owner, whose share keeps the batch's order. So the last value wins, and floats add
-up, exactly as on one thread. Owners take turns at short runs of rows, which spreads the frequent
-keys among them, and keeps two of them from writing to one cache line.
+Each row belongs to one owner, and an owner's share of the writes keeps the batch's order. So the
+last value wins, and floats add up, exactly as on one thread. Short runs of rows go to the owners in
+rotation, which spreads the frequent keys among them, and keeps two owners from writing to one cache
+line.
 """
 
 from libc.stdint cimport uint32_t
@@ -20,7 +21,7 @@ cdef enum:
 
 cdef struct Share:
     const uint32_t* rows
-    const uint32_t* positions  # of those rows' keys in the batch; NULL if the share is all of it
+    const uint32_t* positions  # of the share's keys in the batch; NULL for the whole batch
     size_t count
 
 
@@ -28,7 +29,7 @@ cdef struct Owners:
     Share whole
     size_t count  # a power of two
     size_t threads
-    int shift  # a run has 2^shift rows, so two or more if they are narrow
+    int shift  # a run has 2^shift rows, and at least BYTES_PER_RUN bytes
     uint32_t* starts  # for each chunk of the batch: where its rows go in each owner's share
     uint32_t* rows
     uint32_t* positions
@@ -49,7 +50,7 @@ cdef inline Share share_of(const Owners* owners, size_t owner) noexcept nogil:
 
 cdef inline void _count_chunk(void* context, size_t start, size_t stop) noexcept nogil:
     cdef Owners owners = (<Owners*>context)[0]
-    cdef uint32_t[4][MOST_OWNERS] counts  # four sets, so that no increment waits for the last
+    cdef uint32_t[4][MOST_OWNERS] counts  # four sets, so that increments can overlap
     cdef size_t owner, i
     for owner in range(owners.count):
         counts[0][owner] = counts[1][owner] = counts[2][owner] = counts[3][owner] = 0
@@ -74,14 +75,14 @@ cdef inline void _deal_chunk(void* context, size_t start, size_t stop) noexcept 
 
 
 cdef inline Owners find_owners(Share whole, size_t row_bytes, size_t size) noexcept nogil:
-    """One owner has the whole batch if splitting would not pay, or there is no memory for it."""
+    """Split the batch among owners. One gets it all if splitting would not pay or lacks memory."""
     cdef Owners owners = Owners(whole, 1, 1, 0, NULL, NULL, NULL, Block(NULL, 0))
     cdef size_t count = whole.count
     if not 2 * WRITES_PER_THREAD <= count < <size_t>1 << 32 or row_bytes == 0:
         return owners
     cdef size_t threads = count // WRITES_PER_THREAD, wanted = 2, total = 0, chunk, owner
     cdef size_t chunks = (count + WRITES_PER_CHUNK - 1) // WRITES_PER_CHUNK
-    # Dealing costs as much as writing one number to a row that is in the cache.
+    # Assigning a write to its owner costs as much as writing one number to a cached row.
     cdef size_t fewest = 2 if row_bytes >= 32 or size * row_bytes >= CACHED_TABLE else 4
     if threads_for(threads) < fewest or size * row_bytes < 8 * BYTES_PER_RUN:
         return owners

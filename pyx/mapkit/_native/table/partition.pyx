@@ -8,7 +8,7 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from mapkit._native.support.arrays cimport coordinates, data_of, dense, new_array
+from mapkit._native.support.arrays cimport contiguous, data_of, new_array, require_int64
 from mapkit._native.table.stable_hash cimport key_bits, mix
 from mapkit._native.table.keys cimport KeyBatch, key_at
 from mapkit._native.table.keyset cimport KeySet
@@ -73,11 +73,11 @@ cdef void gather_chunk(void* context, size_t start, size_t stop) noexcept nogil:
 def gather(list parts not None, cnp.ndarray order not None, cnp.ndarray ids not None):
     """Return a matrix whose row `i` is the row of id `ids[i]`.
 
-    Stacked, the matrices `parts` hold one row for each id in `order`. No other thread may change
+    Row `k` of the stacked matrices `parts` is the row of id `order[k]`. No other thread may change
     `order` or `ids`.
     """
-    order, ids = coordinates(order, 1), coordinates(ids, 1)
-    parts = [dense(<cnp.ndarray?>part) for part in parts]
+    order, ids = require_int64(order, 1), require_int64(ids, 1)
+    parts = [contiguous(<cnp.ndarray?>part) for part in parts]
     cdef cnp.ndarray part = parts[0] if parts else None
     cdef size_t distinct = cnp.PyArray_SIZE(order), count = cnp.PyArray_SIZE(ids), done = 0, i
     forms = {(each.dtype, each.shape[1:]) for each in parts}

@@ -1,7 +1,7 @@
 """Reads the commonest forms of integer and string keys straight into a KeyBatch.
 
-These are an array of integers, one key, and a short flat list. For any other form, and for any key
-that is not of the table's kind and range, the reader gives up and leaves it to the converter.
+These "plain" forms are an array of integers, one key, and a short flat list. Any other form, and
+any key that is not of the table's kind and range, is left to the converter.
 """
 
 cimport numpy as cnp
@@ -11,8 +11,8 @@ from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 from libc.string cimport memcpy
 
-from mapkit._native.support.arrays cimport data_of, dense
-from mapkit._native.support.free_threading cimport steady
+from mapkit._native.support.arrays cimport contiguous, data_of
+from mapkit._native.support.free_threading cimport stable_items
 from mapkit._native.support.machine cimport copy_bytes
 from mapkit._native.support.objects cimport is_bytes, read_integer, read_string
 from mapkit._native.table.handle cimport KeyForm
@@ -23,7 +23,7 @@ cdef extern from "Python.h":
     uint64_t as_unsigned "PyLong_AsUnsignedLongLong"(PyObject* value)  # the caller checks errors
 
 
-cdef enum:  # these must leave the engine its room on a thread's stack: see index.BLOCK
+cdef enum:  # small enough to share a thread's stack with the engine: see index.BLOCK
     MOST_LISTED = 128
     MOST_LISTED_BYTES = 2048
 
@@ -31,15 +31,17 @@ cdef enum:  # these must leave the engine its room on a thread's stack: see inde
 cdef struct PlainKeys:
     KeyBatch batch
     int rank
-    const cnp.npy_intp* shape  # an array's own, so read it before the GIL is released
+    const cnp.npy_intp* shape  # may point into the array, so read it before releasing the GIL
     cnp.npy_intp length
     bint has_bytes  # whether a string came as bytes, which may not be UTF-8
     int64_t[MOST_LISTED + 1] offsets
     char[MOST_LISTED_BYTES] data
 
 
-cdef inline bint read_key(const KeyForm* form, PyObject* value, Key* key, uint64_t* word) noexcept:
-    """Point `key` at one string, or at one integer after writing it to `word`."""
+cdef inline bint read_plain_key(
+    const KeyForm* form, PyObject* value, Key* key, uint64_t* word
+) noexcept:
+    """Point `key` at a string, or at an integer written to `word`. False if it is not plain."""
     cdef int64_t integer
     cdef Py_ssize_t length
     key.length = form.width
@@ -62,8 +64,8 @@ cdef inline bint read_key(const KeyForm* form, PyObject* value, Key* key, uint64
     return False
 
 
-cdef inline object read_keys(const KeyForm* form, value, PlainKeys* keys):
-    """Fill in `keys`. Returns the object that keeps their memory alive, or None if it gives up."""
+cdef inline object read_plain_keys(const KeyForm* form, value, PlainKeys* keys):
+    """Fill in `keys`. Returns what keeps their memory alive, or None if they are not plain."""
     cdef size_t width = form.width
     cdef PyObject* one = <PyObject*>value
     cdef PyObject** objects = &one
@@ -77,7 +79,7 @@ cdef inline object read_keys(const KeyForm* form, value, PlainKeys* keys):
             )):
                 return None
             array = array.astype(<object>form.dtype)
-        array = dense(array)
+        array = contiguous(array)
         keys.rank, keys.shape = cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array)
         keys.batch = KeyBatch(data_of(array), NULL, width, cnp.PyArray_SIZE(array))
         return array if array.descr is <object>form.dtype else None
@@ -85,7 +87,7 @@ cdef inline object read_keys(const KeyForm* form, value, PlainKeys* keys):
     if type(value) is list or type(value) is tuple:
         if PySequence_Fast_GET_SIZE(value) > MOST_LISTED:
             return None
-        value = steady(value)
+        value = stable_items(value)
         objects, keys.length = PySequence_Fast_ITEMS(value), PySequence_Fast_GET_SIZE(value)
         keys.rank = 1
     return True if keys.length <= MOST_LISTED and copy_keys(form, objects, keys) else None
@@ -98,10 +100,10 @@ cdef inline bint copy_keys(const KeyForm* form, PyObject** objects, PlainKeys* k
     cdef Key key
     keys.offsets[0] = 0
     for i in range(keys.length):
-        if not read_key(form, objects[i], &key, &word):
+        if not read_plain_key(form, objects[i], &key, &word):
             return False
         if width:
-            memcpy(keys.data + used, &word, 8)  # the next key overwrites what is too much
+            memcpy(keys.data + used, &word, 8)  # the next key overwrites the excess
         elif used + key.length <= MOST_LISTED_BYTES:
             copy_bytes(keys.data + used, key.start, key.length)
             keys.has_bytes |= is_bytes(objects[i])

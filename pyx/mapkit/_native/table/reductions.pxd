@@ -1,7 +1,7 @@
 """Adds deltas to value rows, or keeps the lesser or the greater, for every numeric dtype.
 
-Integers are added in place, with wrapping and no branch, and an overflow is only noted. Wrapping
-sums can be taken back exactly, so the rare batch that overflows is then subtracted again.
+Integers are added in place, with wrapping and no branch, and an overflow only sets a flag. A
+wrapping sum can be undone exactly, so the rare batch that overflows is then subtracted again.
 
 Floats narrower than a double are summed in scratch rows of doubles, and rounded once. When the
 batch first names a row, the row is copied to the scratch, and the copy's index is written over its
@@ -30,7 +30,7 @@ cdef extern from "Python.h" nogil:  # they touch no Python object unless a numbe
 
 
 cdef enum:
-    STACK_DOUBLES = 256  # scratch that a small batch gets without an allocation
+    STACK_DOUBLES = 256  # scratch space on the stack, which spares a small batch an allocation
 
 
 cdef struct Half:
@@ -70,17 +70,17 @@ cdef enum Verdict:  # unless it is REDUCED, the rows are as they were
 
 cdef struct Reduction:
     Operator op
-    char* table  # its room is a multiple of four bytes
-    size_t size  # the rows in the table; or, for one owner's share, at least those that it owns
+    char* table  # its capacity is a multiple of four bytes
+    size_t size  # the table's rows; in one owner's job, a bound on the rows that it owns
     size_t width  # the numbers in a row
     Share share  # each key's row
     const char* deltas
-    size_t delta_step  # zero if one row of deltas serves every key
+    size_t delta_stride  # zero if one row of deltas serves every key
     uint64_t* operands  # receives the two numbers of the first sum that overflows
-    char kind  # NumPy's, so V for bfloat16; complex numbers add as two floats
+    char kind  # NumPy's dtype kind, so V for bfloat16; complex numbers add as two floats
     size_t number_bytes
     char* scratch
-    bint takes_back
+    bint undoes
 
 
 cdef struct SplitReduction:
@@ -91,15 +91,16 @@ cdef struct SplitReduction:
 
 
 cdef inline const char* _deltas_at(const Reduction* job, size_t i) noexcept nogil:
-    if job.share.positions != NULL and i + LOOKAHEAD < job.share.count:  # a share skips about
-        prefetch(job.deltas + job.share.positions[i + LOOKAHEAD] * job.delta_step)
-    return job.deltas + position_at(&job.share, i) * job.delta_step
+    # A share's deltas are scattered.
+    if job.share.positions != NULL and i + LOOKAHEAD < job.share.count:
+        prefetch(job.deltas + job.share.positions[i + LOOKAHEAD] * job.delta_stride)
+    return job.deltas + position_at(&job.share, i) * job.delta_stride
 
 
 cdef inline integer_t _overflow_bits(
     integer_t value, integer_t delta, integer_t total, bint excludes_lowest
 ) noexcept nogil:
-    """A number whose top bit is set if `total`, the wrapped sum of the other two, is not right."""
+    """A number whose top bit is set if `total`, the wrapped sum `value + delta`, overflowed."""
     cdef integer_t lowest_bit = total & <integer_t>(0 - <uint64_t>total)
     if integer_t is int8_t or integer_t is int16_t or integer_t is int32_t or integer_t is int64_t:
         return (value ^ total) & (delta ^ total) | lowest_bit & -<integer_t>excludes_lowest
@@ -131,8 +132,8 @@ cdef inline bint _add_wrapping(
     return _has_top_bit(overflows)
 
 
-cdef inline void _take_back(integer_t* table, Reduction job) noexcept nogil:
-    """Undo `_add_wrapping`. It goes backwards, so the overflow that it notes last is the first."""
+cdef inline void _undo_add(integer_t* table, Reduction job) noexcept nogil:
+    """Undo `_add_wrapping`. It goes backwards, so `operands` ends up with the first overflow."""
     cdef integer_t* row
     cdef integer_t total, delta
     cdef size_t i, k
@@ -150,10 +151,10 @@ cdef inline bint _reduce_integers(integer_t* table, Reduction job) noexcept nogi
     cdef const integer_t* deltas
     cdef integer_t* row
     cdef size_t i, k
-    if job.takes_back:
-        _take_back(table, job)
+    if job.undoes:
+        _undo_add(table, job)
         return False
-    if job.op == ADD and job.width == 1:  # constants give counting a loop of its own
+    if job.op == ADD and job.width == 1:  # constant arguments give counting a specialised loop
         return _add_wrapping(table, job, 1, False)
     if job.op == ADD or job.op == ADD_ABOVE_LOWEST:
         return _add_wrapping(table, job, job.width, job.op == ADD_ABOVE_LOWEST)
@@ -181,7 +182,7 @@ cdef inline double _load(const float_t* number) noexcept nogil:
 
 
 cdef inline float _round_to_odd(double number) noexcept nogil:
-    """A float that rounds to a narrower type as `number` does. The nearest might be a false tie."""
+    """Round to float32, and to odd if inexact, so that rounding again to bfloat16 is correct."""
     cdef float nearest = <float>number
     cdef uint32_t bits
     if nearest < number or nearest > number:
@@ -215,7 +216,7 @@ cdef inline void _add_doubles(double* table, Reduction job) noexcept nogil:
 
 
 cdef inline bint _is_paired(size_t row_bytes) noexcept nogil:
-    """Rows are copied in groups: one row, or two if one is too short to hold an index."""
+    """Whether rows go to the scratch in pairs, because one is too short to hold an index."""
     return row_bytes < sizeof(uint32_t)
 
 
@@ -349,6 +350,6 @@ cdef inline Verdict reduce_rows(Reduction job) noexcept nogil:
         release(&scratch)
     if split.overflows == 0:
         return REDUCED
-    job.takes_back = True
+    job.undoes = True
     _reduce(job)
     return OVERFLOWED

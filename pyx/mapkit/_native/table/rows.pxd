@@ -35,7 +35,7 @@ cdef inline void _fetch(const char* table, size_t width, uint32_t row) noexcept 
 
 cdef inline void _gather(
     const char* table, size_t width, const uint32_t* rows, size_t count,
-    const char* defaults, size_t default_step, char* out, bint prefetches,
+    const char* defaults, size_t default_stride, char* out, bint prefetches,
 ) noexcept nogil:
     cdef const char* found
     cdef size_t i
@@ -45,37 +45,37 @@ cdef inline void _gather(
         if prefetches:
             _fetch(table, width, rows[i + LOOKAHEAD])
         found = <const char*>(<uintptr_t>table + <size_t>rows[i] * width)
-        found = select(rows[i] == NO_ROW, defaults + i * default_step, found)
+        found = select(rows[i] == NO_ROW, defaults + i * default_stride, found)
         memcpy(out + i * width, found, width)
 
 
 cdef inline void gather(
     const char* table, size_t width, size_t size, const uint32_t* rows, size_t count,
-    const char* defaults, size_t default_step, char* out,
+    const char* defaults, size_t default_stride, char* out,
 ) noexcept nogil:
     """Copy each row, or a default for NO_ROW. `rows` has LOOKAHEAD spare entries."""
     # A constant width turns memcpy into one move.
-    if width == 8 and default_step == 0 and size <= CACHED_WORDS:
+    if width == 8 and default_stride == 0 and size <= CACHED_WORDS:
         _gather(table, 8, rows, count, defaults, 0, out, False)
     elif width == 8:
-        _gather(table, 8, rows, count, defaults, default_step, out, True)
+        _gather(table, 8, rows, count, defaults, default_stride, out, True)
     elif width == 4:
-        _gather(table, 4, rows, count, defaults, default_step, out, True)
+        _gather(table, 4, rows, count, defaults, default_stride, out, True)
     elif width == 1:
-        _gather(table, 1, rows, count, defaults, default_step, out, True)
+        _gather(table, 1, rows, count, defaults, default_stride, out, True)
     else:
-        _gather(table, width, rows, count, defaults, default_step, out, True)
+        _gather(table, width, rows, count, defaults, default_stride, out, True)
 
 
 cdef inline void _gather_inline(
-    word_t base, const uint32_t* rows, size_t count, const char* defaults, size_t default_step,
+    word_t base, const uint32_t* rows, size_t count, const char* defaults, size_t default_stride,
     char* out,
 ) noexcept nogil:
     cdef word_t default, missed, value
     cdef size_t i
     memcpy(&default, defaults, sizeof(word_t))
     for i in range(count):
-        if default_step:
+        if default_stride:
             memcpy(&default, defaults + i * sizeof(word_t), sizeof(word_t))
         missed = -<word_t>(rows[i] == NO_ROW)
         value = default & missed | (base + rows[i]) & ~missed
@@ -84,17 +84,17 @@ cdef inline void _gather_inline(
 
 cdef inline void gather_inline(
     uint64_t base, size_t width, const uint32_t* rows, size_t count,
-    const char* defaults, size_t default_step, char* out,
+    const char* defaults, size_t default_stride, char* out,
 ) noexcept nogil:
     """Like `gather`, but each value is computed as `base + rows[i]` and not read from memory."""
     if width == 8:
-        _gather_inline(base, rows, count, defaults, default_step, out)
+        _gather_inline(base, rows, count, defaults, default_stride, out)
     elif width == 4:
-        _gather_inline(<uint32_t>base, rows, count, defaults, default_step, out)
+        _gather_inline(<uint32_t>base, rows, count, defaults, default_stride, out)
     elif width == 2:
-        _gather_inline(<uint16_t>base, rows, count, defaults, default_step, out)
+        _gather_inline(<uint16_t>base, rows, count, defaults, default_stride, out)
     else:
-        _gather_inline(<uint8_t>base, rows, count, defaults, default_step, out)
+        _gather_inline(<uint8_t>base, rows, count, defaults, default_stride, out)
 
 
 cdef inline void _scatter(

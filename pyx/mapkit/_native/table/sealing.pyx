@@ -1,13 +1,13 @@
-"""Makes a table that will never change faster and smaller, by holding each fact once.
+"""Makes a table that will never change faster and smaller, by dropping what its index repeats.
 
-Its index can hold the values in place of their rows, so that a hit costs one memory access, not
-two. A slot has 32 bits, and holds the value minus the lowest value. So this works for values of up
-to eight bytes that, read as integers, lie within 2^32 of each other: ids, counts, and all narrower
-dtypes. A key that is not a word needs its row number for the comparison of keys, so it gains only
-if that difference equals the row, as in a vocabulary.
+The index can hold the values in place of their row numbers, so that a hit costs one memory access,
+not two. A slot has 32 bits, and holds the value minus the lowest value. So this works for values of
+up to eight bytes that, read as integers, lie within 2^32 of each other: ids, counts, and all
+narrower dtypes. A key that is not a word needs its row number, to compare the stored key. A table
+of such keys therefore gains only if each value is the lowest plus its row, as in a vocabulary.
 
-The index also holds every key that is a word. So beside the index, a table of such keys keeps only
-what it needs to give its entries back in their order:
+The index also holds every key that is a word. So a table of such keys keeps, besides its index,
+only the arrays that it needs to export its entries in order:
 
     values                    a slot holds        kept
     the lowest plus the row   both row and value  nothing
@@ -40,8 +40,8 @@ cdef enum:
 cdef struct Survey:
     const char* values
     size_t width
-    int64_t mismatches  # chunks whose values are not the first plus their rows
-    int64_t is_spread  # too widely to inline, so the rest need no look
+    int64_t mismatches  # chunks in which a value is not the first value plus its row
+    int64_t is_spread  # nonzero once the values are known to be too far apart to inline
     int64_t lowest
     int64_t highest_inverted
 
@@ -64,7 +64,7 @@ cdef inline int64_t value_at(const char* values, size_t width, size_t row) noexc
     cdef int64_t wide
     cdef int32_t middle
     cdef int16_t narrow
-    if width == 8:  # by memcpy, since a vector of small numbers is not aligned for these
+    if width == 8:  # by memcpy, since a row of several small numbers may be unaligned
         memcpy(&wide, values + 8 * row, 8)
         return wide
     if width == 4:
@@ -141,7 +141,7 @@ cdef void inline_chunk(void* context, size_t start, size_t stop) noexcept nogil:
 
 
 cdef void seal(Engine* engine, bint holds_objects) noexcept nogil:
-    """Seal an engine that was filled as usual."""
+    """Seal an engine whose entries were inserted in the usual way."""
     choose_form(engine, NULL if holds_objects else engine.values.data, engine.size)
     if slots_lack_rows(engine):
         run_in_chunks(inline_chunk, engine, engine.index.buckets.count, BUCKETS_AT_ONCE)
@@ -229,7 +229,7 @@ cdef void recover_chunk(void* context, size_t start, size_t stop) noexcept nogil
 
 
 cdef void recover_keys(const Engine* engine, size_t width, char* out) noexcept nogil:
-    """Write out the keys of an engine that lacks them, in the order of their rows."""
+    """Rebuild the keys of a sealed engine from its index, in the order of their rows."""
     cdef Recovery job = Recovery(engine.index.buckets.first, width, out)
     run_in_chunks(recover_chunk, &job, engine.index.buckets.count, BUCKETS_AT_ONCE)
 

@@ -1,9 +1,9 @@
-"""The compiled base of the table classes, which takes common calls from argument to result.
+"""The compiled base of the table classes, which handles common calls without any Python code.
 
-A shortcut applies only to a call that is sure to pass its op's checks: the keys are plain (see
-plain_keys.pxd), and any values have the table's dtype and just the right shape. For any other call
-it changes nothing and says so, and the class goes through the converter and the op. So the errors
-about arguments all come from the spec.
+A shortcut accepts only a call that is sure to pass its op's checks: the keys are plain (see
+plain_keys.pxd), and any values have the table's dtype and exactly the right shape. It declines any
+other call without changing anything, and the class then goes through the converter and the op. So a
+shortcut never reports a bad argument itself.
 """
 
 cimport cython
@@ -14,7 +14,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from mapkit._native.convert cimport convert_common
-from mapkit._native.support.arrays cimport MOST_DIMENSIONS, allocate_array, data_of, dense
+from mapkit._native.support.arrays cimport MOST_DIMENSIONS, allocate_array, contiguous, data_of
 from mapkit._native.support.bfloat16 cimport is_bfloat16
 from mapkit._native.support.free_threading cimport STRIPES, defer_refcount, own_copy
 from mapkit._native.support.lock cimport Lock, end_brief, try_brief
@@ -28,7 +28,7 @@ from mapkit._native.table.index cimport NO_ROW, Buckets, home_of
 from mapkit._native.table.keys cimport Key, key_at
 from mapkit._native.table.keyset cimport is_brief
 from mapkit._native.table.one_key cimport Number, read_number, write_one
-from mapkit._native.table.plain_keys cimport PlainKeys, read_key, read_keys
+from mapkit._native.table.plain_keys cimport PlainKeys, read_plain_key, read_plain_keys
 from mapkit._native.table.reductions cimport ADD
 from mapkit._native.tensor cimport Tensor
 from mapkit._native.text.decimal cimport MOST_DIGITS, write_decimal
@@ -63,7 +63,7 @@ cdef enum:
 
 
 cdef struct Found:
-    uint32_t row  # or what the index holds in place of one
+    uint32_t row  # or the inline value of a sealed table; see sealing.pyx
     uint64_t[2] value  # LARGEST_ITEM bytes
 
 
@@ -71,16 +71,17 @@ cdef struct Found:
 cdef class Plan:
     """A table's handle and default, and the shortcuts that they allow. It never changes.
 
-    A call keeps its plan, and so its store, while another thread gives the table a new one. Each
-    stripe has a copy, and a read counts a reference to no other object that threads share. Cython
-    would count one for an attribute that is assigned to a variable or passed as an argument.
+    A call holds a reference to its plan, which keeps the store alive while another thread gives the
+    table a new one. Each stripe (see free_threading.pxd) has its own copy, so a read changes the
+    reference count of no object that threads share. To keep it so, avoid assigning a plan's
+    attribute to a variable or passing it as an argument: Cython counts a reference for both.
     """
 
     cdef object handle, default
     cdef TableHandle table  # the handle, unless it is a TensorSpec or the layouts are not plain
     cdef cnp.ndarray default_row  # None if results need more than a copy from the store
     cdef const char* default_data
-    cdef cnp.dtype dtype  # the default row's; NumPy's own dtypes have no reference count
+    cdef cnp.dtype dtype  # of the default row; NumPy's built-in dtypes are immortal
     cdef int type_number
     cdef tuple value_shape
     cdef bint has_text_keys, has_text_values, has_reserved
@@ -106,30 +107,31 @@ cdef class Plan:
         return self.has_store() and Py_TYPE(<PyObject*>self.table.plain_store) == MAP
 
     cdef inline bint has_values(self) noexcept:
-        """Whether the engine can give the values, as it cannot for mapped strings or embeddings."""
+        """Whether the engine holds the values. It does not for mapped strings or an embedding."""
         return self.has_map() or (self.has_store() and self.table.is_vocabulary)
 
     cdef inline bint read_ahead(self, key, Key* plain, uint64_t* word) noexcept:
-        """As `read_key`, and start to fetch the key's bucket. A stale address does no harm."""
+        """As `read_plain_key`, and prefetch the key's bucket. No lock is needed for a prefetch."""
         cdef const Buckets* buckets = &self.table.plain_store.engine.index.buckets
-        if not read_key(&self.table.key_form, <PyObject*>key, plain, word):
+        if not read_plain_key(&self.table.key_form, <PyObject*>key, plain, word):
             return False
         if self.table.key_form.width == 8:
             prefetch(buckets.first + home_of(buckets, word[0]))
         return True
 
     cdef inline bint find_key(self, key, Found* found, bint wants_value) noexcept:
-        """As `find_plain`. Also False if the key takes the converter."""
+        """As `find_plain`, for a Python object. Also returns False if the key is not plain."""
         cdef uint64_t word
         cdef Key plain
-        if not read_key(&self.table.key_form, <PyObject*>key, &plain, &word):
+        if not read_plain_key(&self.table.key_form, <PyObject*>key, &plain, &word):
             return False
         return self.find_plain(plain, found, wants_value)
 
     cdef inline bint find_plain(self, Key plain, Found* found, bint wants_value) noexcept:
-        """False if that takes a wait. A value that is an object is a new reference.
+        """Look up one key. Returns False if the lock is busy or the mapped file is damaged.
 
-        Only a plan that has scalars and values may be asked for the value.
+        `wants_value` needs `has_scalars` and `has_values`. A value that is an object is given as a
+        new reference.
         """
         cdef const Engine* engine = &self.table.plain_store.engine
         cdef Lock* lock = &self.table.plain_store.lock
@@ -199,7 +201,7 @@ cdef class Plan:
             if recording and is_recorded(default):
                 return None
             row = data_of(given)
-        if (keys := self.unreserved(keys, &plain)) is None:
+        if (keys := self.read_unreserved(keys, &plain)) is None:
             return None
         if (found := new_result(&plain, self.dtype, self.value_shape)) is not None:
             self.find_values(&plain, row, 0, found)
@@ -222,11 +224,11 @@ cdef class Plan:
         if not self.has_store() or self.table.value_dtype is not INT64 or self.value_shape:
             return None
         cdef const Engine* engine = &self.table.plain_store.engine
-        keys = read_keys(&self.table.key_form, keys, &plain)
+        keys = read_plain_keys(&self.table.key_form, keys, &plain)
         if keys is None or buckets == 0 or not is_brief(engine, &plain.batch):
             return None
         cdef cnp.ndarray found = allocate_array(INT64, plain.rank, plain.shape)
-        for i in range(plain.batch.count):  # each is its key's default, so all are computed
+        for i in range(plain.batch.count):  # a key's bucket is its default, so compute every one
             (<uint64_t*>data_of(found))[i] = engine.size + (
                 hash_as_text(&self.table.key_form, key_at(&plain.batch, i)) % buckets
             )
@@ -235,7 +237,9 @@ cdef class Plan:
 
     cdef object contains(self, keys):
         cdef PlainKeys plain
-        if not self.has_store() or (keys := read_keys(&self.table.key_form, keys, &plain)) is None:
+        if not self.has_store():
+            return None
+        if (keys := read_plain_keys(&self.table.key_form, keys, &plain)) is None:
             return None
         cdef cnp.ndarray found = allocate_array(BOOL, plain.rank, plain.shape)
         cdef Lookup lookup = Lookup(
@@ -245,7 +249,7 @@ cdef class Plan:
         return found
 
     cdef inline cnp.ndarray find_id(self, key):
-        """The id of one key that a writable vocabulary has already, or None."""
+        """The id of one key that is already in a writable vocabulary, or None."""
         cdef Found found
         if not self.has_store() or self.table.plain_store.source is not None:
             return None
@@ -259,7 +263,7 @@ cdef class Plan:
     cdef object add(self, keys):
         """A vocabulary's ids for the keys, or None."""
         cdef PlainKeys plain
-        if not self.has_store() or (keys := self.storable(keys, &plain)) is None:
+        if not self.has_store() or (keys := self.read_storable(keys, &plain)) is None:
             return None
         cdef cnp.ndarray ids = allocate_array(INT64, plain.rank, plain.shape)
         self.table.plain_store.add_batch(&plain.batch, <int64_t*>data_of(ids))
@@ -290,7 +294,7 @@ cdef class Plan:
             return False
         if (array := self.storable_values(values)) is None:
             return False
-        if (keys := self.storable(keys, &plain)) is None:
+        if (keys := self.read_storable(keys, &plain)) is None:
             return False
         if not has_shape(array, plain.rank, plain.shape, self.value_shape):
             if not (adds and has_shape(array, 0, NULL, self.value_shape)):
@@ -301,27 +305,27 @@ cdef class Plan:
             return True
         try:
             store.accumulate_batch(&plain.batch, array, self.default_row, ADD)
-        except Violation:  # an overflow, which changed nothing; the op has the message
+        except Violation:  # an overflow, which changed nothing; the op will report it
             return False
         return True
 
     cdef bint remove(self, keys) except -1:
         cdef PlainKeys plain
-        if not self.has_map() or (keys := self.unreserved(keys, &plain)) is None:
+        if not self.has_map() or (keys := self.read_unreserved(keys, &plain)) is None:
             return False
         (<HashMap>self.table.plain_store).remove_batch(&plain.batch)
         return True
 
-    cdef inline object unreserved(self, keys, PlainKeys* plain):
-        """As `read_keys`, but it also gives up on a reserved key."""
-        keys = read_keys(&self.table.key_form, keys, plain)
+    cdef inline object read_unreserved(self, keys, PlainKeys* plain):
+        """As `read_plain_keys`, but also return None if a key is reserved."""
+        keys = read_plain_keys(&self.table.key_form, keys, plain)
         if keys is not None and self.has_reserved and self.table.find_reserved(&plain.batch):
             return None
         return keys
 
-    cdef object storable(self, keys, PlainKeys* plain):
-        """As `unreserved`, but it also gives up on bytes for a table of str."""
-        keys = self.unreserved(keys, plain)
+    cdef object read_storable(self, keys, PlainKeys* plain):
+        """As `read_unreserved`, but also return None for bytes keys in a table of str."""
+        keys = self.read_unreserved(keys, plain)
         return None if keys is not None and plain.has_bytes and self.has_text_keys else keys
 
     cdef cnp.ndarray storable_values(self, values):
@@ -374,7 +378,7 @@ cdef class Shortcuts:
 
     @_default.setter
     def _default(self, default):
-        if isinstance(default, Tensor):  # As with its values, a table keeps no link to a tape.
+        if isinstance(default, Tensor):  # A table keeps no link to a tape.
             default = (<Tensor>default)._twin()
         cdef Plan old = self.plan()
         self.make_plans(
@@ -453,7 +457,7 @@ cdef class Shortcuts:
 
 
 cdef class MutableShortcuts(Shortcuts):
-    """The changes that loops make one key at a time, where a Python frame would double the cost."""
+    """Methods that loops call one key at a time, where a Python frame would double the cost."""
 
     def __setitem__(self, keys, values):
         try:
@@ -568,7 +572,7 @@ cdef cnp.ndarray row_of(default, TableHandle table):
         return None
     if tensor.dtype is not table.value_dtype and tensor.dtype != table.value_dtype:
         return None
-    return dense(tensor.array())
+    return contiguous(tensor.array())
 
 
 cdef inline void copy_item(char* target, const char* source, size_t size) noexcept:
@@ -622,7 +626,7 @@ cdef inline uint64_t hash_as_text(const KeyForm* form, Key key) noexcept:
 
 
 cdef object decoded(bytes text):
-    """None if it is not UTF-8, which only a raw op can have stored."""
+    """The text as a str, or None if it is not UTF-8, which only a raw op can have stored."""
     try:
         return text.decode()
     except UnicodeDecodeError:

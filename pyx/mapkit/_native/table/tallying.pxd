@@ -1,10 +1,11 @@
 """Adds one integer to the value of each key of a large batch, on all threads.
 
-Threads only count how often each row occurs. The counts are multiplied into the values at the end,
-once it is known that no sum overflows: every step has the same sign, so only the last one can.
+Threads only count how often each row occurs. Each count times the delta is added to its value at
+the end, once no sum is known to overflow. Every addition has the same sign, so checking the final
+sum is enough.
 
-Each thread has its own counters for the first rows. Frequent keys are seen early, and so have those
-rows. To bound the memory, all threads share the counters of the later rows, where they seldom meet.
+Each thread has its own counters for the first rows, which tend to belong to the frequent keys. To
+bound the memory, all threads share the counters of the later rows, where they seldom collide.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
@@ -55,7 +56,7 @@ cdef struct Tally:
 cdef inline bint is_worth_tallying(
     const Engine* engine, const KeyBatch* batch, char kind, size_t number_bytes
 ) noexcept nogil:
-    """The last pass is over the table, so that must be no larger than the batch."""
+    """The last pass visits every row, so the table must be no larger than the batch."""
     return (
         kind in b"iu" and number_bytes >= 4 and engine.row_bytes == number_bytes
         and max(engine.size, <size_t>LARGE_BATCH) <= batch.count < <size_t>1 << 32
@@ -86,7 +87,11 @@ cdef inline void _count(
 
 
 cdef inline void _add_counts(count_t* values, Tally* job, size_t start, size_t stop) noexcept nogil:
-    """New rows are set at once, since a failure drops them. Old ones wait for the check of all."""
+    """Add the counts to a range of values, or check that they can be added.
+
+    The first pass only checks the old rows, and the second changes them. New rows are set in the
+    first pass, since a failure drops them anyway.
+    """
     cdef Tally tally = job[0]
     cdef count_t delta = (<const count_t*>tally.delta)[0], total
     cdef count_t initial = (<const count_t*>tally.initial)[0]

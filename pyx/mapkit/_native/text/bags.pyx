@@ -4,13 +4,13 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport qsort
 
-from mapkit._native.support.arrays cimport coordinates, data_of, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport data_of, new_array, require_int64
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 
 cnp.import_array()
 
 cdef enum:
-    MOST_RANKED = 64  # comparing every pair, with no branch, beats qsort in a row of this length
+    MOST_RANKED = 64  # up to this length, ranking by all pairs without a branch beats qsort
     DEEPEST_RANKED = 1 << 24  # an id and its position then fit in the int32 that vectors compare
 
 cdef cnp.dtype INT64 = cnp.dtype("int64"), FLOAT64 = cnp.dtype("float64")
@@ -30,7 +30,7 @@ cdef int compare(const void* first, const void* second) noexcept nogil:
 cdef inline void sort_row(
     const uint64_t* ids, int64_t count, uint64_t depth, Item* items
 ) noexcept nogil:
-    """Equal ids keep their order, so that their weights are always summed alike."""
+    """Sort a row's ids stably, so that the weights of equal ids are always summed in one order."""
     cdef int32_t[MOST_RANKED] keys, ranks
     cdef int64_t i, other, block
     if not 1 < count <= MOST_RANKED or depth > DEEPEST_RANKED:
@@ -56,11 +56,11 @@ cdef inline void sort_row(
 def count_ids(
     cnp.ndarray ids not None, cnp.ndarray splits not None, int64_t depth, cnp.ndarray weights=None
 ):
-    """Gives each distinct (row, id) in order, and its count or the sum of its float64 weights.
+    """Return the distinct (row, id) pairs, sorted, and each one's count or sum of float64 weights.
 
     Ids outside `range(depth)` are left out.
     """
-    ids, splits = coordinates(ids, 1), coordinates(splits, 1).copy()
+    ids, splits = require_int64(ids, 1), require_int64(splits, 1).copy()
     cdef const int64_t* cuts = <const int64_t*>data_of(splits)
     cdef int64_t rows = len(splits) - 1, size = len(ids), longest = 0, found = 0, row, i
     if rows < 0 or cuts[0] or cuts[rows] != size or depth < 0:
@@ -71,7 +71,7 @@ def count_ids(
         longest = max(longest, cuts[row + 1] - cuts[row])
     cdef const double* amounts = NULL
     if weights is not None:
-        weights = coordinates(weights, 1)
+        weights = require_int64(weights, 1)
         if weights.dtype != FLOAT64 or len(weights) != size:
             raise ValueError("each id needs a float64 weight")
         amounts = <const double*>data_of(weights)
@@ -81,7 +81,7 @@ def count_ids(
     cdef int64_t* places = <int64_t*>data_of(indices)
     cdef double* sums = <double*>data_of(totals)
     cdef Item* items = <Item*>data_of(scratch)
-    cdef Turn turn = release_gil(32 * size)
+    cdef GilToken token = release_gil(32 * size)
     for row in range(rows):
         sort_row(given + cuts[row], cuts[row + 1] - cuts[row], depth, items)
         for i in range(cuts[row + 1] - cuts[row]):
@@ -91,5 +91,5 @@ def count_ids(
                 places[2 * found], places[2 * found + 1], sums[found] = row, items[i].id, 0
                 found += 1
             sums[found - 1] += 1 if amounts == NULL else amounts[cuts[row] + items[i].position]
-    retake_gil(turn)
+    retake_gil(token)
     return indices[:found], totals[:found]

@@ -1,15 +1,16 @@
-"""Joins the fields of a key into one string, which equals another only if every field does.
+"""Joins the columns of a key into one string. Two such strings are equal only if all fields are.
 
-A key is a fixed head, and then each field in turn. A number is its bytes. A string is the letter s,
-its length in four bytes, and its bytes. Saved keys and the choice of a key's shard depend on this.
+A key is a fixed prefix, `head`, and then each field in turn. A number is stored as its bytes. A
+string is stored as the letter s, its length in four bytes, and its bytes. Saved keys and the choice
+of a key's shard depend on this encoding.
 """
 
 cimport numpy as cnp
 from libc.stdint cimport INT32_MAX, int64_t, uint32_t
 from libc.string cimport memcmp, memcpy
 
-from mapkit._native.support.arrays cimport data_of, dense, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport contiguous, data_of, new_array
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.support.machine cimport copy_bytes
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.support.threads cimport run_in_chunks
@@ -28,7 +29,7 @@ cdef cnp.dtype BYTE = cnp.dtype("uint8")
 cdef struct Field:
     const char* data
     const int64_t* offsets  # NULL for numbers
-    size_t each  # the bytes of numbers, or the number of strings, that one key has
+    size_t each  # per key: the bytes of its numbers, or the count of its strings
     int64_t size  # the bytes of all the strings
 
 
@@ -94,22 +95,22 @@ def join_fields(list fields not None, size_t count, bytes head not None=b""):
     """Make `count` keys. Each field is an array or `Strings`, with an equal share for each key."""
     if count == 0:
         return Strings()
-    fields = [each if type(each) is Strings else dense(<cnp.ndarray?>each) for each in fields]
+    fields = [each if type(each) is Strings else contiguous(<cnp.ndarray?>each) for each in fields]
     cdef Block block = Block(NULL, 0)
     if not reserve(&block, len(fields) * sizeof(Field)):
         raise MemoryError
     cdef Join job = Join(<Field*>block.data, len(fields), head, len(head), NULL, NULL, False)
     cdef Strings keys
-    cdef Turn turn
+    cdef GilToken token
     cdef size_t n
     try:
         for n in range(job.field_count):
             (<Field*>block.data)[n] = field_of(fields[n], count)
         keys = with_room(count, start_of(&job, count))
         job.out, job.ends, keys.count = keys.data.data, keys.offsets() + 1, count
-        turn = release_gil(start_of(&job, count))
+        token = release_gil(start_of(&job, count))
         run_in_chunks(join_chunk, &job, count, KEYS_PER_CHUNK)
-        retake_gil(turn)
+        retake_gil(token)
     finally:
         release(&block)
     if job.is_too_long:
@@ -128,9 +129,11 @@ cdef Field field_of(source, size_t count) except *:
 
 
 def split_fields(Strings keys not None, list forms not None, bytes head not None=b""):
-    """The reverse of `join_fields`. A form is the bytes of a number, or minus a count of strings.
+    """The reverse of `join_fields`.
 
-    Numbers come back as rows of bytes. A key that does not have these fields raises ValueError.
+    Each of `forms` is the byte width of a field of numbers, or minus the count of a field of
+    strings. Numbers come back as rows of bytes. A key that does not have these fields raises
+    ValueError.
     """
     cdef list fields = [
         Strings() if form < 0 else new_array(BYTE, (keys.count, form)) for form in forms
@@ -153,7 +156,7 @@ def split_fields(Strings keys not None, list forms not None, bytes head not None
 cdef const char* read_field(
     field, Py_ssize_t form, size_t key, const char* at, const char* end
 ) except? NULL:
-    """Give where the next field starts. NULL, once given, means that the key is malformed."""
+    """Read a field, and return where the next starts; or NULL if the key is malformed so far."""
     cdef uint32_t length
     if form >= 0:
         if at == NULL or end - at < form:

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy
 
 from mapkit._native.support.arrays cimport data_of, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.support.machine cimport load_word
 from mapkit._native.text.strings cimport Strings
 
@@ -105,16 +105,16 @@ cdef uint64_t fingerprint(const char* text, size_t length) noexcept nogil:
 
 
 def buckets_of(Strings strings not None, uint64_t buckets):
-    """Each string's fingerprint modulo `buckets` unless that is 0, as int64."""
+    """Each string's fingerprint as an int64, taken modulo `buckets` unless `buckets` is 0."""
     cdef cnp.ndarray array = new_array(cnp.dtype("int64"), (strings.count,))
     cdef uint64_t* out = <uint64_t*>data_of(array)
     cdef const int64_t* offsets = strings.offsets()
     cdef size_t i
     cdef const char* data = strings.data.data
-    cdef Turn turn = release_gil(offsets[strings.count] + 8 * strings.count)
+    cdef GilToken token = release_gil(offsets[strings.count] + 8 * strings.count)
     for i in range(strings.count):
         out[i] = fingerprint(data + offsets[i], offsets[i + 1] - offsets[i])
         if buckets:
             out[i] %= buckets
-    retake_gil(turn)
+    retake_gil(token)
     return array

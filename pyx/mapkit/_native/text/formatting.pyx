@@ -10,7 +10,7 @@ from libc.math cimport fabs, signbit
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset, strlen
 
-from mapkit._native.support.arrays cimport data_of, items
+from mapkit._native.support.arrays cimport data_of, require_size
 from mapkit._native.text.strings cimport Strings, with_room
 
 cnp.import_array()
@@ -43,9 +43,9 @@ cdef int repeat(Strings texts, char character, size_t count) except -1:
 
 
 def write_floats(cnp.ndarray floats not None, bytes style, int precision, bint keeps_point):
-    """Each one in the style b"f", b"e" or b"g". `keeps_point` is printf's flag #."""
+    """Format each float in the style b"f", b"e" or b"g". `keeps_point` is printf's flag #."""
     cdef size_t count = cnp.PyArray_SIZE(floats), i
-    cdef cnp.ndarray doubles = items(floats.astype("float64"), count)
+    cdef cnp.ndarray doubles = require_size(floats.astype("float64"), count)
     cdef Strings texts = with_room(count, 0)
     cdef int flags = Py_DTSF_ALT if keeps_point else 0
     cdef double number
@@ -68,9 +68,9 @@ def write_floats(cnp.ndarray floats not None, bytes style, int precision, bint k
 def pad(Strings texts not None, size_t width, bytes flag not None, int64_t longest=-1):
     """Cut each text to `longest` bytes unless that is negative, and pad it to `width`.
 
-    The padding is under one of printf's flags or none. The flags b"+", b" " and b"0" are for
-    numbers. The first two are the sign of a number that has none. The last pads with zeros after
-    the sign, where a digit follows it.
+    `flag` is one of printf's flags, or empty. b"-" pads on the right. The others are for numbers:
+    b"+" and b" " are written before a number that has no sign, and b"0" pads with zeros after the
+    sign, if a digit follows.
     """
     cdef Strings padded = with_room(texts.count, 0)
     cdef const int64_t* offsets = texts.offsets()
@@ -96,7 +96,7 @@ def pad(Strings texts not None, size_t width, bytes flag not None, int64_t longe
 
 
 def pair_up(Strings texts not None):
-    """Join each two texts as `(first,second)`."""
+    """Join each consecutive pair of texts as `(first,second)`."""
     cdef Strings pairs = with_room(texts.count // 2, 0)
     cdef const int64_t* offsets = texts.offsets()
     for _ in range(texts.count // 2):

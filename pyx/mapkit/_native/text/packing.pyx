@@ -1,13 +1,13 @@
-"""Packs the many forms of strings, without making an object for each."""
+"""Packs strings from lists, NumPy arrays and Arrow views, without making an object for each."""
 
 cimport numpy as cnp
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
-from mapkit._native.support.arrays cimport data_of, dense, items, new_array
-from mapkit._native.support.free_threading cimport steady
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport contiguous, data_of, new_array, require_size
+from mapkit._native.support.free_threading cimport stable_items
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.support.machine cimport copy_bytes, prefetch
 from mapkit._native.support.threads cimport run_in_chunks
 from mapkit._native.support.objects cimport read_string
@@ -42,7 +42,7 @@ cdef enum:
     VIEWS_PER_CHUNK = 1 << 14
 
 
-cdef struct View:  # Arrow's
+cdef struct View:  # Arrow's string view
     int32_t length
     int32_t prefix
     int32_t buffer
@@ -52,17 +52,17 @@ cdef struct View:  # Arrow's
 def pack(values):
     """Pack a flat list or tuple of str and bytes, or an array of strings of any kind.
 
-    None if it holds anything else, or a null.
+    Returns None if `values` holds anything else, or a null.
     """
-    cdef Strings packed = Strings()  # first: making it may run code that changes `values`
+    cdef Strings packed = Strings()  # made first, since that may run code that changes `values`
     if type(values) is list or type(values) is tuple:
-        values = steady(values)
+        values = stable_items(values)
         return pack_objects(packed, PySequence_Fast_ITEMS(values), PySequence_Fast_GET_SIZE(values))
     if not cnp.PyArray_Check(values) or values.dtype.kind not in "OSUT":
         return None
     if not values.dtype.isnative:
         values = values.astype(values.dtype.newbyteorder("="))
-    cdef cnp.ndarray array = dense(values)
+    cdef cnp.ndarray array = contiguous(values)
     kind = array.dtype.kind
     if kind == "O":
         return pack_objects(packed, <PyObject**>data_of(array), cnp.PyArray_SIZE(array))
@@ -175,15 +175,15 @@ cdef Strings pack_variable(Strings packed, cnp.ndarray array):
 
 
 def pack_views(cnp.ndarray views not None, list buffers not None, cnp.ndarray nulls):
-    """Pack Arrow's string views. Those that `nulls` flags may hold anything, and become empty."""
+    """Pack Arrow's string views. A view that `nulls` marks may hold garbage, and becomes empty."""
     cdef size_t count = cnp.PyArray_NBYTES(views) // sizeof(View), i
     cdef Strings packed = with_room(count, count * TYPICAL_LENGTH)
     cdef const char* start
     cdef cnp.ndarray buffer
     cdef View view
-    views, buffers = dense(views), [dense(<cnp.ndarray?>each) for each in buffers]
+    views, buffers = contiguous(views), [contiguous(<cnp.ndarray?>each) for each in buffers]
     if nulls is not None:
-        nulls = items(nulls, count)
+        nulls = require_size(nulls, count)
     for i in range(count):
         start = data_of(views) + i * sizeof(View)
         memcpy(&view, start, sizeof(View))
@@ -227,7 +227,7 @@ def views_of(Strings strings not None):
     cdef cnp.ndarray views = new_array(cnp.dtype("int32"), (strings.count, 4))
     cdef Viewing job = Viewing(strings.data.data, strings.offsets(), <View*>data_of(views))
     cdef size_t count = strings.count
-    cdef Turn turn = release_gil(count * sizeof(View))
+    cdef GilToken token = release_gil(count * sizeof(View))
     run_in_chunks(view_chunk, &job, count, VIEWS_PER_CHUNK)
-    retake_gil(turn)
+    retake_gil(token)
     return views

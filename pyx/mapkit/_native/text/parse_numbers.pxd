@@ -39,9 +39,10 @@ cdef inline const char* scan_digits(const char* at, const char* stop, uint64_t* 
 cdef inline const char* scan_short_float(
     const char* at, const char* stop, bint single, double* out
 ) noexcept:
-    """Read the decimal number that begins here, and give its end. NULL leaves it to `parse_float`.
+    """Parse the decimal number at `at` and return its end, or NULL if it needs `parse_float`.
 
-    Its digits and its power of ten are each exact as a double, so their quotient is rounded once.
+    For a float64, the digits and the power of ten are both exact as doubles, so the result is
+    rounded only once.
     """
     cdef bint is_negative = at < stop and at[0] == b"-", is_small
     cdef const char* start = at + is_negative
@@ -67,8 +68,9 @@ cdef inline const char* scan_short_float(
         number /= EXACT_POWERS_OF_TEN[-exponent]
     else:
         number *= EXACT_POWERS_OF_TEN[exponent]
-    # Long digits may be off by two in the last place, and a float32 is rounded again. Neither
-    # matters unless the double is close to halfway between two floats.
+    # For a float32, the digits may be inexact, so the double may be off by two in its last place;
+    # and it is rounded again. Neither matters unless the double is close to halfway between two
+    # floats.
     memcpy(&bits, &number, sizeof(bits))
     if single and (bits - 0x0FFFFFFC) & 0x1FFFFFFF <= 8:
         return NULL

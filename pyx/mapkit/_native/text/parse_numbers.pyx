@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, fabs, isinf
 from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
 from libc.stdlib cimport strtod, strtof
 
-from mapkit._native.support.arrays cimport data_of, items, new_array
+from mapkit._native.support.arrays cimport data_of, new_array, require_size
 from mapkit._native.text.decimal cimport MOST_DIGITS, write_decimal
 from mapkit._native.text.span cimport Text, bytes_of
 from mapkit._native.text.strings cimport Strings, with_room
@@ -32,7 +32,7 @@ cdef extern from *:
 cdef locale_t C_LOCALE = newlocale(LC_ALL_MASK, "C", NULL)
 # From here up, a spreadsheet writes an integer with an exponent, and drops most of its digits.
 cdef uint64_t ABBREVIATED = 100_000_000_000
-cdef int64_t HUGE_EXPONENT = 1 << 40  # further than any field has digits
+cdef int64_t HUGE_EXPONENT = 1 << 40  # larger than any field's number of digits
 
 
 cdef inline bint is_space(char character) noexcept:
@@ -152,7 +152,7 @@ def parse_integers(Strings column not None, dtype, bint takes_floats):
 
 
 cdef Parsed parse_float(Text text, bint single, double* out) except *:
-    """With `single`, for a float32: plainly rounding a double again can be off by one."""
+    """Parse a float. `single` parses a float32 directly, since rounding twice can be off by one."""
     text = stripped(text)
     if scan_short_float(text.start, text.stop, single, out) == text.stop:
         return NUMBER
@@ -174,7 +174,8 @@ def parse_floats(Strings column not None, dtype):
     cdef cnp.ndarray out = new_array(np.dtype(np.float64), (column.count,))
     cdef double* numbers = <double*>data_of(out)
     cdef bint single = dtype == np.float32
-    cdef double too_large = 65520 if dtype == np.float16 else INFINITY  # the least to round to inf
+    # The least number that float16 rounds to inf.
+    cdef double too_large = 65520 if dtype == np.float16 else INFINITY
     cdef Parsed parsed = NUMBER
     cdef size_t i = 0
     while i < column.count:
@@ -188,10 +189,10 @@ def parse_floats(Strings column not None, dtype):
 
 
 def write_integers(cnp.ndarray integers not None):
-    """Each one in decimal."""
+    """Format each integer in decimal."""
     cdef bint is_signed = cnp.PyArray_ISSIGNED(integers)
     cdef size_t count = cnp.PyArray_SIZE(integers), i
-    cdef cnp.ndarray words = items(integers.astype(np.uint64), count)
+    cdef cnp.ndarray words = require_size(integers.astype(np.uint64), count)
     cdef Strings texts = with_room(count, 0)
     cdef char[MOST_DIGITS] digits
     cdef char* end = digits + sizeof(digits)

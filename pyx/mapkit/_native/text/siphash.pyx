@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t, uint64_t
 
 from mapkit._native.support.arrays cimport data_of, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.support.machine cimport load_word
 from mapkit._native.text.strings cimport Strings
 
@@ -22,7 +22,7 @@ cdef inline uint64_t rotate_left(uint64_t word, int bits) noexcept nogil:
     return word << bits | word >> (64 - bits)
 
 
-cdef inline void stir(State* s, int rounds) noexcept nogil:
+cdef inline void sip_rounds(State* s, int rounds) noexcept nogil:
     for _ in range(rounds):
         s.a += s.b
         s.c += s.d
@@ -37,7 +37,7 @@ cdef inline void stir(State* s, int rounds) noexcept nogil:
 
 cdef inline void absorb(State* s, uint64_t word) noexcept nogil:
     s.d ^= word
-    stir(s, 2)
+    sip_rounds(s, 2)
     s.a ^= word
 
 
@@ -50,12 +50,12 @@ cdef inline uint64_t siphash(State s, const char* text, size_t length) noexcept 
         last |= <uint64_t><unsigned char>text[8 * words + i] << 8 * i
     absorb(&s, last)
     s.c ^= 0xFF
-    stir(&s, 4)
+    sip_rounds(&s, 4)
     return s.a ^ s.b ^ s.c ^ s.d
 
 
 def keyed_buckets_of(Strings strings not None, uint64_t buckets, int64_t low, int64_t high):
-    """Each string's hash modulo `buckets` unless that is 0, as int64.
+    """Each string's hash as an int64, taken modulo `buckets` unless `buckets` is 0.
 
     `low` and `high` are the key's halves.
     """
@@ -70,10 +70,10 @@ def keyed_buckets_of(Strings strings not None, uint64_t buckets, int64_t low, in
         <uint64_t>low ^ 0x6C7967656E657261ULL,
         <uint64_t>high ^ 0x7465646279746573ULL,
     )
-    cdef Turn turn = release_gil(offsets[strings.count] + 8 * strings.count)
+    cdef GilToken token = release_gil(offsets[strings.count] + 8 * strings.count)
     for i in range(strings.count):
         out[i] = siphash(start, data + offsets[i], offsets[i + 1] - offsets[i])
         if buckets:
             out[i] %= buckets
-    retake_gil(turn)
+    retake_gil(token)
     return array

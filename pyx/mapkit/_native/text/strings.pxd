@@ -29,7 +29,7 @@ cdef class Strings:
         return True
 
     cdef inline void borrow(self, const char* data, size_t count, lender) noexcept:
-        """Use these bytes, for offsets that are already written."""
+        """Use `data`, which `lender` owns, as the bytes. The offsets must already be written."""
         release(&self.data)
         self.data, self.count, self.lender = Block(<char*>data, 0), count, lender
 

@@ -9,7 +9,9 @@ from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
-from mapkit._native.support.arrays cimport coordinates, data_of, dense, new_array, view_memory
+from mapkit._native.support.arrays cimport (
+    contiguous, data_of, new_array, require_int64, view_memory,
+)
 from mapkit._native.support.machine cimport atomic_add
 from mapkit._native.support.memory cimport release
 from mapkit._native.support.threads cimport run_in_chunks
@@ -28,7 +30,7 @@ cdef struct Rebasing:
     size_t width
     size_t first
     int64_t* out
-    int64_t falls
+    int64_t descents
 
 cdef cnp.dtype OBJECT = cnp.dtype(object), BYTE = cnp.dtype("uint8"), OFFSET = cnp.dtype("int64")
 
@@ -119,12 +121,12 @@ cdef Strings with_room(size_t count, size_t size):
 cdef inline bint rebase(
     const offset_t* offsets, size_t first, size_t start, size_t stop, int64_t* out
 ) noexcept nogil:
-    """Copy a run of the offsets, less the first of all. False if they fall."""
+    """Copy a range of offsets, subtracting `first` from each. Returns False if they decrease."""
     cdef uint64_t signs = 0
     cdef size_t i
     for i in range(start, stop):
         out[i] = <size_t>offsets[i] - first
-    for i in range(start + 1, stop):  # by signs, which vectorises
+    for i in range(start + 1, stop):  # compares by sign bits, so that the loop vectorises
         signs |= <uint64_t>out[i] | <uint64_t>out[i] - <uint64_t>out[i - 1]
     return not (signs | <uint64_t>out[start]) >> 63
 
@@ -135,7 +137,7 @@ cdef void rebase_chunk(void* context, size_t start, size_t stop) noexcept nogil:
         rebase(<const int32_t*>job.offsets, job.first, start, stop, job.out) if job.width == 4
         else rebase(<const int64_t*>job.offsets, job.first, start, stop, job.out)
     ):
-        atomic_add(&job.falls, 1)
+        atomic_add(&job.descents, 1)
 
 
 cdef size_t offset_width(cnp.ndarray offsets) except 0:
@@ -152,14 +154,14 @@ def borrow(cnp.ndarray data not None, cnp.ndarray offsets not None):
     """
     cdef size_t count = cnp.PyArray_SIZE(offsets), width = offset_width(offsets), seam
     cdef Strings strings = with_room(count - 1, 0)
-    data, offsets = dense(data), dense(offsets)
+    data, offsets = contiguous(data), contiguous(offsets)
     cdef const char* given = data_of(offsets)
     cdef int64_t first = (<const int32_t*>given)[0] if width == 4 else (<const int64_t*>given)[0]
     cdef Rebasing job = Rebasing(given, width, first, strings.offsets(), 0)
     run_in_chunks(rebase_chunk, &job, count, OFFSETS_PER_CHUNK)
     for seam in range(OFFSETS_PER_CHUNK, count, OFFSETS_PER_CHUNK):
-        job.falls += job.out[seam] < job.out[seam - 1]
-    if job.falls or job.out[0] != 0 or job.out[count - 1] > cnp.PyArray_NBYTES(data):
+        job.descents += job.out[seam] < job.out[seam - 1]
+    if job.descents or job.out[0] != 0 or job.out[count - 1] > cnp.PyArray_NBYTES(data):
         raise ValueError("the offsets of the strings are out of order or out of bounds")
     strings.borrow(data_of(data), count - 1, data)
     return strings
@@ -167,7 +169,7 @@ def borrow(cnp.ndarray data not None, cnp.ndarray offsets not None):
 
 def take(cnp.ndarray data not None, cnp.ndarray offsets not None, cnp.ndarray positions not None):
     """Copy the strings at these positions. Each offset is checked as it is used."""
-    data, offsets, positions = dense(data), dense(offsets), coordinates(positions, 1)
+    data, offsets, positions = contiguous(data), contiguous(offsets), require_int64(positions, 1)
     cdef size_t count = cnp.PyArray_SIZE(positions), size = cnp.PyArray_NBYTES(data)
     cdef size_t available = cnp.PyArray_SIZE(offsets) - 1, position, start, stop, i
     cdef const int64_t* wide = <const int64_t*>data_of(offsets)

@@ -59,27 +59,31 @@ cdef inline int append(Strings column, const char* start, const char* stop) exce
 cdef class Splitter:
     """Collects the fields of up to `limit` entries (-1 for all), from blocks of whole lines.
 
-    A `lenient` one also drops repeated CRs, and takes a line of delimiters alone for a blank one.
-    It notes the first line with each oddity, for the checks to judge.
+    With `lenient`, it also drops repeated CRs, and treats a line of nothing but delimiters as
+    blank. It records the first line with each kind of oddity, for `_text/checks` to judge.
     """
 
     cdef readonly Strings keys, values
     cdef readonly int64_t count  # how many entries have been read
-    cdef int64_t held  # how many of them `keep` has not dropped
+    cdef int64_t held  # how many entries remain after `keep` has dropped some
     cdef public int64_t line  # how many lines have been read
     cdef Block lines  # the line on which each held entry begins
-    cdef object kept  # the `entry_numbers` of those that `keep` last left
+    cdef object kept  # the `entry_numbers` of the entries left by the last `keep`
     cdef object path
     cdef bytes delimiter
     cdef const char* between  # the delimiter's bytes
-    cdef Py_ssize_t step  # and their number
+    cdef Py_ssize_t step  # the delimiter's length
     cdef int64_t key_index, value_index, last_index, maxsplit, limit, first_blank
     cdef int64_t first_line, width  # the first entry's line, and its number of fields
     cdef bint lenient, is_split, splits_at_spaces, strips, keeps_blanks, compares_widths
     cdef bint parses_keys, parses_values  # as numbers
-    cdef readonly tuple first_uneven  # its number, the first line's, its text, and both widths
-    cdef readonly tuple first_gap  # its number and text; a field between two spaces is empty
-    cdef readonly tuple first_padded  # its number, and a string with spaces round it
+    # The first line with another number of fields than the first entry: (line number, the first
+    # entry's line number, text, its fields, the first entry's fields).
+    cdef readonly tuple first_uneven
+    # The first line with an empty field between two spaces: (line number, text).
+    cdef readonly tuple first_gap
+    # The first string field with spaces around it: (line number, field).
+    cdef readonly tuple first_padded
 
     def __cinit__(self, path, dialect, int64_t limit, bint lenient):
         self.delimiter = dialect.delimiter
@@ -111,7 +115,7 @@ cdef class Splitter:
         return text + (self.keys.count + self.values.count + self.held) * sizeof(int64_t)
 
     def keep(self, cnp.ndarray positions not None):
-        """Drop all the entries that are held but these."""
+        """Keep only the held entries at these positions."""
         cdef cnp.ndarray lines = self.held_lines().take(positions)
         if cnp.PyArray_SIZE(lines) > self.held:
             raise ValueError("there are more positions than entries")
@@ -158,7 +162,7 @@ cdef class Splitter:
     cdef inline int add_entry(
         self, const char* start, const char* stop, int64_t number, list fields
     ) except -1:
-        """Text comes as two pointers: gcc stalls in reading a Text back from the stack."""
+        """Add a line's entry. It takes two pointers, since gcc stalls reloading a Text struct."""
         cdef bint is_suspect = start == stop or start[0] == self.between[0] or is_padding(start[0])
         if is_suspect and self.is_blank(Text(start, stop), fields):
             if not self.keeps_blanks:

@@ -1,14 +1,14 @@
 """Turns texts into tokens as TensorFlow's string ops do, and sorts tokens.
 
-Rows of tokens are one `Strings`, with a vector of int64 splits that says where it is cut.
+Rows of tokens are held as one `Strings`, with int64 row splits.
 """
 
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp
 
-from mapkit._native.support.arrays cimport coordinates, data_of, new_array
-from mapkit._native.support.gil cimport Turn, release_gil, retake_gil
+from mapkit._native.support.arrays cimport data_of, new_array, require_int64
+from mapkit._native.support.gil cimport GilToken, release_gil, retake_gil
 from mapkit._native.support.machine cimport copy_bytes
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.text.strings cimport Strings, with_room
@@ -17,7 +17,7 @@ cnp.import_array()
 
 cdef cnp.dtype INT64 = cnp.dtype("int64")
 
-cdef struct Rules:  # by byte
+cdef struct Rules:  # lookup tables, indexed by byte
     uint8_t[256] becomes
     uint8_t[256] is_kept
 
@@ -54,14 +54,14 @@ def standardize(Strings texts not None, bint lowers, bint strips):
     cdef uint8_t byte
     cdef int64_t used = 0, at
     cdef size_t i
-    cdef Turn turn = release_gil(offsets[texts.count])
+    cdef GilToken token = release_gil(offsets[texts.count])
     for i in range(texts.count):
         for at in range(offsets[i], offsets[i + 1]):
             byte = source[at]
             out[used] = rules.becomes[byte]
             used += rules.is_kept[byte]
         ends[i] = used
-    retake_gil(turn)
+    retake_gil(token)
     result.count = texts.count
     return result
 
@@ -81,7 +81,7 @@ def split_words(Strings texts not None, bint lowers, bint strips):
     cdef bint has_room = True
     cdef uint8_t byte
     cdef size_t i
-    cdef Turn turn = release_gil(offsets[texts.count])
+    cdef GilToken token = release_gil(offsets[texts.count])
     cuts[0] = 0
     for i in range(texts.count):
         has_room = words.make_room(count + (offsets[i + 1] - offsets[i]) // 2 + 2, 0)
@@ -99,7 +99,7 @@ def split_words(Strings texts not None, bint lowers, bint strips):
             in_word = (in_word ^ ends_word) | rules.is_kept[byte]
         count += in_word
         cuts[i + 1] = count
-    retake_gil(turn)
+    retake_gil(token)
     if not has_room:
         raise MemoryError
     words.count = count
@@ -107,7 +107,10 @@ def split_words(Strings texts not None, bint lowers, bint strips):
 
 
 cdef inline int64_t character_length(const uint8_t* text, int64_t available) noexcept nogil:
-    """The bytes of the first UTF-8 character; or minus those of its valid beginning, at least 1."""
+    """The length of the first UTF-8 character.
+
+    If it is invalid, returns minus the number of bytes to skip: its valid prefix, or at least 1.
+    """
     cdef uint8_t lead = text[0]
     if lead < 0x80:
         return 1
@@ -124,7 +127,7 @@ cdef inline int64_t character_length(const uint8_t* text, int64_t available) noe
 
 
 def split_characters(Strings texts not None):
-    """Split UTF-8 into characters, with U+FFFD for invalid bytes. Gives those and their splits."""
+    """Split UTF-8 into characters, with U+FFFD for invalid bytes. Also returns the row splits."""
     cdef const int64_t* offsets = texts.offsets()
     cdef cnp.ndarray splits = new_array(INT64, (texts.count + 1,))
     cdef int64_t* cuts = <int64_t*>data_of(splits)
@@ -133,7 +136,7 @@ def split_characters(Strings texts not None):
     cdef int64_t at, length
     cdef bint has_room = True
     cdef size_t i
-    cdef Turn turn = release_gil(offsets[texts.count])
+    cdef GilToken token = release_gil(offsets[texts.count])
     cuts[0] = 0
     for i in range(texts.count):
         at = offsets[i]
@@ -146,7 +149,7 @@ def split_characters(Strings texts not None):
                 has_room = characters.append(b"\xef\xbf\xbd", 3)
                 at -= length
         cuts[i + 1] = characters.count
-    retake_gil(turn)
+    retake_gil(token)
     if not has_room:
         raise MemoryError
     return characters, splits
@@ -168,9 +171,9 @@ cdef inline bint append_ngram(
 
 
 def join_ngrams(Strings tokens not None, cnp.ndarray splits not None, cnp.ndarray widths not None):
-    """Each row's runs of each width in turn, joined by spaces. Gives those and their splits."""
+    """Return each row's n-grams, width by width and joined by spaces, and their row splits."""
     # The copies keep another thread from changing a bound after its check.
-    splits, widths = coordinates(splits, 1).copy(), coordinates(widths, 1).copy()
+    splits, widths = require_int64(splits, 1).copy(), require_int64(widths, 1).copy()
     cdef int64_t* cuts = <int64_t*>data_of(splits)
     cdef const int64_t* sizes = <const int64_t*>data_of(widths)
     cdef int64_t rows = len(splits) - 1, kinds = len(widths), start = 0, stop, row, kind, at
@@ -181,7 +184,7 @@ def join_ngrams(Strings tokens not None, cnp.ndarray splits not None, cnp.ndarra
     cdef const int64_t* offsets = tokens.offsets()
     cdef Strings ngrams = Strings()
     cdef bint has_room = True
-    cdef Turn turn = release_gil(offsets[tokens.count] + 8 * tokens.count)
+    cdef GilToken token = release_gil(offsets[tokens.count] + 8 * tokens.count)
     for row in range(rows):
         stop = cuts[row + 1]
         for kind in range(kinds):
@@ -190,7 +193,7 @@ def join_ngrams(Strings tokens not None, cnp.ndarray splits not None, cnp.ndarra
                 has_room = append_ngram(ngrams, tokens.data.data, offsets + at, sizes[kind])
                 at += 1
         start, cuts[row + 1] = stop, ngrams.count
-    retake_gil(turn)
+    retake_gil(token)
     if not has_room:
         raise MemoryError
     return ngrams, splits
@@ -240,7 +243,7 @@ def argsort(Strings tokens not None):
     cdef uint64_t head
     cdef int64_t at
     cdef size_t i
-    cdef Turn turn = release_gil(64 * tokens.count)
+    cdef GilToken token = release_gil(64 * tokens.count)
     for i in range(tokens.count):
         head = 0
         for at in range(offsets[i], offsets[i] + 8):
@@ -249,6 +252,6 @@ def argsort(Strings tokens not None):
     entries = merge_sort(entries, entries + tokens.count, tokens.count, <const char*>text, offsets)
     for i in range(tokens.count):
         positions[i] = entries[i].position
-    retake_gil(turn)
+    retake_gil(token)
     release(&block)
     return order

@@ -6,7 +6,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memchr, memcpy, memmove
 
-from mapkit._native.support.arrays cimport coordinates, data_of, view_memory
+from mapkit._native.support.arrays cimport data_of, require_int64, view_memory
 from mapkit._native.support.memory cimport Block, release, reserve
 from mapkit._native.text.parse_numbers cimport NOT_A_NUMBER, NUMBER, parse_float, scan_short_float
 from mapkit._native.text.span cimport Text, bytes_of, is_padding, text_of, without_padding
@@ -24,7 +24,7 @@ cdef inline const char* end_of_field(const char* at, const char* stop) noexcept:
 
 
 cdef inline Text last_field(const char* start, const char* stop) noexcept:
-    """It is empty if there is none."""
+    """The last field between `start` and `stop`, or an empty text if there is none."""
     while stop > start and is_padding((stop - 1)[0]):
         stop -= 1
     cdef const char* at = stop
@@ -75,9 +75,9 @@ def count_numbers(bytes line not None):
 cdef class VectorReader:
     """Reads up to `limit` words (-1 for all) and their vectors, from blocks of whole lines.
 
-    A line's last `dim` fields are its vector, and the text before them is its word. The lines up
-    to number `header` are skipped. It holds one vector for each distinct word, and after those the
-    vectors of the new words, until `settle` says which of the new words are repeats.
+    A line's last `dim` fields are its vector, and the text before them is its word. The first
+    `header` lines are skipped. The reader holds one vector for each distinct word. After those come
+    the vectors of the newly read words, until `settle` drops the repeats among them.
     """
 
     cdef readonly Strings new_words
@@ -105,7 +105,7 @@ cdef class VectorReader:
 
     def settle(self, cnp.ndarray ids not None, bint keeps_last):
         """Drop the repeats among the new words. `ids` numbers words in order of first sight."""
-        ids = coordinates(ids, 1)
+        ids = require_int64(ids, 1)
         cdef size_t row = self.settled, row_bytes = self.dim * sizeof(float), word_id, i
         cdef int64_t* lines = <int64_t*>self.lines.data
         cdef char* numbers = <char*>self.numbers.data
@@ -145,7 +145,7 @@ cdef class VectorReader:
                 self.add_line(line)
 
     def add_binary(self, bytes word not None, bytes vector not None):
-        """Add an entry of a binary file, in which each counts as a line after the header."""
+        """Add an entry of a binary file. For error messages, each entry counts as one line."""
         if <size_t>len(vector) != self.dim * sizeof(float):
             raise ValueError("the vector does not have `dim` floats")
         self.line = self.header + self.count + 1
@@ -190,7 +190,7 @@ cdef class VectorReader:
         return at
 
     cdef Text read_from_the_end(self, Text line, float* row) except *:
-        """Read a line whose word is not its first field alone, and give the word."""
+        """Read a line whose word is not simply its first field, and return the word."""
         cdef const char* vector = self.start_of_vector(line)
         cdef Text field = Text(read_numbers(vector, line.stop, row, self.dim), NULL)
         cdef double number
@@ -208,7 +208,7 @@ cdef class VectorReader:
         return word
 
     cdef bint ends_in_spare_number(self, Text word, Text first_number) except -1:
-        """Whether the word's end is more likely a part of a vector that is too long."""
+        """Whether the word's last field is probably an extra number of an overlong vector."""
         word = without_padding(word)
         cdef Text last = last_field(word.start, word.stop)
         if not is_later_number(last, word):
