@@ -12,7 +12,7 @@ COMPILE = "g++", "-std=c++17", "-O3", "-march=native", "-DNDEBUG", "-shared", "-
 
 
 def load_driver() -> ctypes.CDLL | None:
-    """None if it does not compile here."""
+    """Compile and load the driver, or return None if it does not compile here."""
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "boost_map.so")
         try:

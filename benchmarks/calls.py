@@ -65,9 +65,9 @@ def eight_keys(workload: Workload) -> Row:
 
 
 def inserting(workload: Workload) -> Iterator[Row]:
-    """Beside a busy thread, each gets the GIL half of the time, so a call takes twice as long."""
+    """Beside a busy thread, a caller has the GIL half the time, so a call takes twice as long."""
     table = mk.lookup.MutableHashTable(mk.int64, mk.int64, MISSING)
-    keys = workload.keys.tolist() * 60  # many of Python's switch intervals
+    keys = workload.keys.tolist() * 60  # long enough to span many GIL switch intervals
 
     def filling(target: Any) -> Contender:
         def fill() -> int:
@@ -94,7 +94,7 @@ def inserting(workload: Workload) -> Iterator[Row]:
 
 
 def changing_one_key(workload: Workload) -> Iterator[Row]:
-    """Every key is there already, as most are in a loop that counts or numbers them."""
+    """Every key is already in the table, as most are in a loop that counts or numbers keys."""
     keys, plain, ids = workload.keys[:CALLS].tolist(), both_tables(workload)[1], {}
     table, words = mk.lookup.MutableHashTable(int, int, 0), mk.lookup.Vocabulary(int)
     table.insert(workload.keys, workload.values)

@@ -26,7 +26,7 @@ BARS = {
     ("training", "Adagrad"): "An embedding's Adagrad step",
     ("features", "A step of 4,096 examples"): "A step of 26 embeddings",
 }
-# Labels for lost tasks whose rows say too little without their table.
+# Labels for the tasks that mapkit loses, where the row's own name is unclear outside its table.
 LOST = {
     ("calls", "t[k] = v, one int"): "Insert one key into a table",
     ("calls", "t[k], one int"): "Index a table with one key",
@@ -41,7 +41,7 @@ LOST = {
     ("maps", "One insert into 100,000"): "One insert into a TensorMap",
 }
 GROUPS = {group for group, _ in BARS}
-# How the names of peers start. Any other figure in a row is a yardstick, such as mapkit itself.
+# The prefixes of the peers' names. Any other figure in a row is a baseline, such as mapkit itself.
 PEERS = (
     *(
         "TensorFlow",
@@ -60,7 +60,7 @@ PEERS = (
 
 
 def _lead(row: Row) -> tuple[float, str] | None:
-    """Over the fastest of all the peers that were timed, whichever the target names."""
+    """mapkit's speed-up over the fastest peer that was timed, even if the target names another."""
     times = row.figures if row.show is show_seconds else {}
     leads = [(times[name] / times[MAPKIT], name) for name in times if name.startswith(PEERS)]
     return min(leads, default=None)

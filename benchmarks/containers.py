@@ -30,7 +30,7 @@ MAPKIT_LIBRARY = Library(mk, mk.map_ops, mk.list_ops, np.stack)
 
 
 def tensorflow_library() -> Library:
-    """Imported late, so that a group with no peer runs without TensorFlow's objects."""
+    """TensorFlow is imported here, so that a group with no peer runs without its objects."""
     import tensorflow as tf
     from tensorflow.python.ops import list_ops, map_ops  # these also register the gradients
 

@@ -18,7 +18,7 @@ from benchmarks.timing import Contender, race
 from benchmarks.workloads import random_keys, random_words
 
 COUNT, ROUNDS = 10_000_000, 5
-TARGETS = {100: (2, 2), 100_000: (2, 4), 5_000_000: (6, 8)}  # to count, and to number
+TARGETS = {100: (2, 2), 100_000: (2, 4), 5_000_000: (6, 8)}  # least speed-ups: counting, numbering
 
 
 def by_key(keys: Any, counts: Any) -> list[np.ndarray]:

@@ -16,7 +16,7 @@ from mapkit.sklearn import IdEncoder
 
 
 def by_first_sight(ids: Any) -> list[Any]:
-    """Equal for two encodings only if they group the rows of each column alike."""
+    """Renumber ids by first occurrence, so that two encodings match if they group rows alike."""
     return [pd.factorize(column)[0] for column in ids.T]
 
 

@@ -41,7 +41,7 @@ def step() -> Row:
 
     torch.sparse.check_sparse_tensor_invariants.disable()
     ids, numbers = torch.from_numpy(random_keys(ROWS)), drawn(ROWS, (BATCHES, FEATURES, 4096), 0)
-    (ours := Numbered(model()))(ids.expand(FEATURES, -1))  # so that an id's row is its number
+    (ours := Numbered(model()))(ids.expand(FEATURES, -1))  # so that id n gets row n
     contenders = {
         MAPKIT: training(ours, torch.optim.Adagrad, ids[numbers]),
         "ready row numbers": training(model(), torch.optim.Adagrad, numbers),

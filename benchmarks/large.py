@@ -19,7 +19,7 @@ from benchmarks.report import MAPKIT, Row
 from benchmarks.timing import check_equal
 from benchmarks.workloads import MISSING, random_keys, show_count
 
-Steps = Iterator[tuple[str, int, Callable[[], Any]]]  # each with the items that it handles
+Steps = Iterator[tuple[str, int, Callable[[], Any]]]  # (name, number of items, work)
 SAMPLE, PIECE = 2_000_000, 100_000
 
 
@@ -82,7 +82,7 @@ def sparse_matrix(size: int, folder: Path) -> Steps:
 
 
 def long_keys(size: int, folder: Path) -> Steps:
-    def keys_of(numbers: Any) -> Any:  # of 1,024 bytes, which differ at their end
+    def keys_of(numbers: Any) -> Any:  # 1,024-byte keys that differ only at the end
         letters = np.full((len(numbers), 1024), ord("k"), np.uint8)
         letters[:, -8:] = np.char.zfill(numbers.astype("S8"), 8).view(np.uint8).reshape(-1, 8)
         return letters.view("S1024").ravel()

@@ -21,7 +21,7 @@ SIZE = 10_000_000
 
 
 def resident_bytes() -> int:
-    ctypes.CDLL(None).malloc_trim(0)  # or a table could hide in pages that an earlier one freed
+    ctypes.CDLL(None).malloc_trim(0)  # or else a table could reuse pages that an earlier one freed
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 

@@ -40,7 +40,7 @@ def run() -> Iterator[Row]:
         return keys[places.numpy()], scores.numpy()
 
     def read(found: tuple[Any, Any]) -> list[Any]:
-        """Keys go by their rows, since the tolerance for scores would blur keys this large."""
+        """Compare row numbers and not keys: the tolerance for scores would blur keys this large."""
         return [emb[found[0]], found[1]]
 
     searches = {MAPKIT: lambda: emb.top_k(queries, K), TORCH: by_torch}

@@ -1,4 +1,4 @@
-"""The one way that anything here is timed."""
+"""The timing loop that every benchmark uses."""
 
 import gc
 import statistics

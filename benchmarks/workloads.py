@@ -30,7 +30,7 @@ def random_keys(count: int) -> Int64s:
 def make_workload(
     size: int, queries: int = 2_000_000, pattern: Callable[[int], Int64s] = random_keys
 ) -> Workload:
-    """`size` pairs, and queries in random order of which 90% hit. Every pattern gets equal answers.
+    """`size` pairs, and shuffled queries of which 90% hit. The answers are equal for all patterns.
 
     The misses are the keys that the pattern would have gone on to make.
     """

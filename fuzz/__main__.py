@@ -14,7 +14,7 @@ from pathlib import Path
 
 from fuzz import driver
 
-_SECONDS_STUCK = 120  # in compiled code, which no signal handler interrupts
+_SECONDS_STUCK = 120  # the limit for a hang in compiled code, where no signal handler runs
 
 
 def main() -> int:
@@ -31,7 +31,7 @@ def main() -> int:
         return 0
     folder = Path(tempfile.mkdtemp(prefix="mapkit-fuzz-"))
     child = multiprocessing.get_context("fork").Process(target=_fuzz, args=(options, folder))
-    child.start()  # so that a crash is reported too
+    child.start()  # in a child process, so that a crash is reported too
     child.join()
     for kept in sorted(folder.iterdir()):
         print(f"Kept {kept}")

@@ -49,7 +49,7 @@ def _contents(embedding: Any) -> list[Any]:
 
 @functools.cache
 def _samples() -> list[tuple[bytes, Parts]]:
-    """Bases, each with a delta that adds, changes, evicts and removes rows."""
+    """Saved embeddings, each with a delta that adds, changes, evicts and removes rows."""
     ids, rules, samples = np.arange(60), mk.optimizers, []
     settings: list[dict[str, Any]] = [
         {"optimizer": rules.SGD()},

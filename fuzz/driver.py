@@ -20,11 +20,11 @@ class Target(Protocol):
         """The files of one input, by name."""
 
     def check(self, folder: Path) -> str:
-        """A word for how the input fared. Any exception is a fault."""
+        """Check one input, and return a word for the outcome. Any exception is a fault."""
 
 
 class Hang(BaseException):
-    """Not an Exception, which the code under test may catch."""
+    """An input took too long. Not an Exception, since the code under test may catch those."""
 
 
 def target_called(name: str) -> Target:
@@ -32,7 +32,7 @@ def target_called(name: str) -> Target:
 
 
 def try_input(name: str, seed: int, iteration: int, parent: Path) -> str:
-    """Make and check one input. Its folder stays if it fails, also by a crash."""
+    """Make and check one input. Its folder is kept if the check fails or crashes."""
     target, folder = target_called(name), folder_of(name, seed, iteration, parent)
     files = target.make(Random(f"{seed}/{iteration}"))
     folder.mkdir()
@@ -53,20 +53,21 @@ def folder_of(name: str, seed: int, iteration: int, parent: Path) -> Path:
 
 def check(target: Target, folder: Path) -> str:
     with warnings.catch_warnings(record=True) as caught, _time_limit():
-        warnings.simplefilter("always")  # as errors, they could pass for a refusal
+        warnings.simplefilter("always")  # raised as errors, warnings could pass for refusals
         outcome = target.check(folder)
-    for warning in caught:
+    if caught:
+        warning = caught[0]
         raise AssertionError(f"{warning.filename}:{warning.lineno} warns: {warning.message}")
     return outcome
 
 
 def is_readable(error: Exception) -> bool:
-    """Whether a refusal is fit for a terminal."""
+    """Whether an error's message is printable, and short enough for a terminal."""
     return len(str(error)) < 10_000 and str(error).replace("\n", "").isprintable()
 
 
 def kind_of(error: BaseException) -> tuple[object, ...]:
-    """Faults of one kind are reported once."""
+    """A signature of the error, so that each kind of fault is reported once."""
     frames = traceback.extract_tb(error.__traceback__)[-2:]
     return type(error), str(error)[:20], *((each.filename, each.lineno) for each in frames)
 

@@ -14,11 +14,11 @@ DTYPES += ["float64", "complex64", "complex128", "string", "variant", "resource"
 _ODD: list[Any] = [None, True, False, 0.5, -0.0, 1.0, 1e300, float("nan"), float("inf"), [], {}]
 _ODD += ["", "0", "nan", "é", "\0", "\ud800", "\x1b[2J", "../x", "x" * 300, [[]], [0], [1] * 70]
 _ODD += [[0, 2**40], [2**40, 0], [2**31, 2**31]]
-_DEEP = "a deep list"  # stands for one until the tree is text, since `json` could not write it
+_DEEP = "a deep list"  # replaced in `to_json`, since `json` could not write so deep a list
 
 
 def few(random: Random) -> range:
-    """Mostly one change, which leaves the rest valid enough to be read."""
+    """A range over the changes to make: mostly one, so the rest stays valid enough to parse."""
     return range(random.choice([1, 1, 1, 1, 2, 2, 3, 5]))
 
 

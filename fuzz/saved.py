@@ -70,12 +70,12 @@ def unless_damaged(action: Callable[..., Any], *arguments: Any) -> Any:
     except DataLossError:
         return None
     except FailedPreconditionError as error:
-        assert "is a delta" in str(error)  # as a changed class may say
+        assert "is a delta" in str(error)  # a mutation may change the class to a delta's
         return None
 
 
 def use_table(table: Any, again: Path) -> None:
-    """All of it was verified, so nothing may fail now."""
+    """Exercise a table whose whole file was verified, so that nothing may fail."""
     repr(table)
     keys, values = table.export()
     assert len(keys) == len(table), "the size is wrong"
@@ -104,7 +104,7 @@ def _some_keys(table: Any, exported: Any) -> Any:
 
 
 def _use_mapped(mapped: Any, table: Any, again: Path) -> None:
-    """Its entries are not verified, so any answer will do."""
+    """Exercise a mapped table. Its entries are not verified, so any answer is accepted."""
     if table is not None:
         mapped.lookup(table.export()[0])
     repr(mapped)

@@ -1,4 +1,4 @@
-"""Saved files and checkpoints: taken apart, changed, and sealed with new checksums."""
+"""Makes inputs from saved files and checkpoints: mutates their parts, and recomputes checksums."""
 
 import copy
 import functools
@@ -37,13 +37,13 @@ def make(random: Random) -> dict[str, bytes]:
     if random.random() < 0.7:
         return {FILE: changed_file(random, shards[0])[0]}
     shards = shards[: random.randint(1, len(shards))]
-    victim = random.randrange(len(shards) + 1)  # or else the manifest
+    victim = random.randrange(len(shards) + 1)  # one past the last shard means the manifest
     if random.random() < 0.1:
         shards[-1] = copy.deepcopy(random.choice(_samples())[-1])
     names = file_names("token", len(shards))
     files, listed = {}, []
     for number, (name, parts) in enumerate(zip(names, shards, strict=True)):
-        files[name], checksum = (changed_file if number == victim else _sealed)(random, parts)
+        files[name], checksum = (changed_file if number == victim else _encode_file)(random, parts)
         listed.append({"file": name, "header_checksum": checksum})
     manifest = {"format": "mapkit-shards", "format_version": 1, "shards": listed}
     if victim == len(shards) and random.random() < 0.6:
@@ -55,24 +55,24 @@ def make(random: Random) -> dict[str, bytes]:
 
 def changed_file(random: Random, parts: Parts) -> tuple[bytes, str]:
     if random.random() < 0.08:
-        data, checksum = _sealed(random, parts)
+        data, checksum = _encode_file(random, parts)
         return mutate_bytes(random, data), checksum
     if random.random() < 0.12:
-        return _sealed(random, parts, changes_header=True)
+        return _encode_file(random, parts, changes_header=True)
     for _ in few(random):
         match random.randrange(10):
             case 0 | 1 | 2:
                 mutate_tree(random, parts.settings, _WORDS)
             case 3:
-                _borrow(random, parts, copy.deepcopy(random.choice(_samples())[0]))
+                _swap_in_parts(random, parts, copy.deepcopy(random.choice(_samples())[0]))
             case _:
                 name = random.choice(sorted(parts.arrays))
                 parts.arrays[name] = _changed_array(random, parts.arrays[name])
-    return _sealed(random, parts)
+    return _encode_file(random, parts)
 
 
-def _borrow(random: Random, parts: Parts, other: Parts) -> None:
-    """Parts of another table agree with each other, so they get further than noise does."""
+def _swap_in_parts(random: Random, parts: Parts, other: Parts) -> None:
+    """Swap in parts of another table. They agree with each other, so they pass more checks."""
     prefix = random.choice(["key", "value", "index", "max_size", "recency", "counters", "size"])
     parts.kind = random.choice([parts.kind, parts.kind, *sorted(KINDS)])
     for own, others in ((parts.settings, other.settings), (parts.arrays, other.arrays)):
@@ -103,8 +103,8 @@ def _changed_array(random: Random, array: Any) -> Any:
     return flat.reshape(array.shape)
 
 
-def _sealed(random: Random, parts: Parts, changes_header: bool = False) -> tuple[bytes, str]:
-    """The file and its checksum, written from docs/saving.md and not by mapkit."""
+def _encode_file(random: Random, parts: Parts, changes_header: bool = False) -> tuple[bytes, str]:
+    """Return a file and its header's checksum, encoded as docs/saving.md says and not by mapkit."""
     arrays, body = parts.arrays, b""
     header: dict[str, Any] = {}
     for name in sorted(arrays, key=lambda name: (name != "index", -arrays[name].itemsize, name)):
@@ -139,7 +139,7 @@ def _sealed(random: Random, parts: Parts, changes_header: bool = False) -> tuple
 
 @functools.cache
 def _samples() -> list[list[Parts]]:
-    """Of each kind of table, three with no key in common, which can stand for shards."""
+    """For each kind of table, three with no key in common, which can serve as shards."""
     kinds = zip(*(_tables(np.arange(*span)) for span in ((1, 9), (9, 49), (0, 0))), strict=True)
     with tempfile.TemporaryDirectory() as folder:
         return [[_saved_parts(table, Path(folder, FILE)) for table in kind] for kind in kinds]

@@ -24,10 +24,11 @@ from mapkit.harness.comparison import describe_outputs
 from mapkit.harness.reference import text_files as naive
 from mapkit.lookup import StaticHashTable, TextFileInitializer, Vocabulary
 
-MAPKIT, REFERENCE = MapkitBackend(), ReferenceBackend()  # now, outside any input's time limit
+MAPKIT, REFERENCE = MapkitBackend(), ReferenceBackend()  # made outside any input's time limit
 REFUSALS = errors.InvalidArgumentError, errors.FailedPreconditionError, errors.DataLossError
-# The reference meets these first, since it reads the whole file; mapkit meets them in their turn.
-OF_THE_FILE = re.compile(r"cut short or damaged|is not valid \S+ Pass|is longer than")
+# Errors about the whole file. The reference raises them first, since it reads the whole file;
+# mapkit raises them only when it gets that far.
+WHOLE_FILE_ERRORS = re.compile(r"cut short or damaged|is not valid \S+ Pass|is longer than")
 WORDS = ["a", "b", "café", "語", "", " ", "a b", "a,b", 'a"b', '"', "#", "\x85", "\0", "\ufeff"]
 WORDS += ["a\nb", "\r\n", "n/a", " a", "b\t", "  ", "2 2", "0.5 1", '["a", 1]']
 NUMBERS = ["-0", "+7", " 3 ", "007", "1.5", "1e3", "1e999", "nan", "-inf", "0x1p3", "1_0", "٣"]
@@ -77,7 +78,9 @@ def make(random: Random) -> dict[str, bytes]:
         )
         data = pick([data, data, data + data, mutate_bytes(random, data)])
     # Blocks must stay shorter than the longest line, also once they are decoded.
-    sizes = [(5, 1 << 26), (16, 1 << 26)] + [(4, 16)] * (attrs.get("encoding") != "utf-7")
+    sizes = [(5, 1 << 26), (16, 1 << 26)]
+    if attrs.get("encoding") != "utf-7":
+        sizes.append((4, 16))
     block, longest = (4096, 1 << 26) if is_long else pick(sizes)
     call = {"op": op, "dtypes": dtypes, "attrs": attrs, "block": block, "longest": longest}
     return {"table.txt": data, "call.json": json.dumps(call).encode()}
@@ -109,14 +112,14 @@ def check(folder: Path) -> str:
     may_be_too_long = re.search("is longer than|does not end with it", wanted)
     for result in [in_pieces] if may_be_too_long else [in_pieces, got]:
         may_stop_early = call["attrs"]["vocab_size"] >= 0 or not result.startswith("[")
-        if not (may_stop_early and OF_THE_FILE.search(wanted)):
+        if not (may_stop_early and WHOLE_FILE_ERRORS.search(wanted)):
             assert result == wanted, f"{result:.300}\nbut the reference: {wanted:.300}\n{call}"
-    _check_the_checks(call, path)
+    _check_classes(call, path)
     return "loaded" if got.startswith("[") else "refused"
 
 
 def _load(backend: Backend, call: dict[str, Any], path: Path) -> str:
-    """As JSON, the entries. Or else the error."""
+    """Load the file, and return the table's entries as JSON, or else the error's text."""
     dtypes = dict(zip(("key_dtype", "value_dtype"), call["dtypes"], strict=True))
     (handle,) = backend.call("AnonymousHashTable", dtypes)
     table, filename = {"table_handle": handle}, np.array(bytes(path), object)
@@ -131,8 +134,8 @@ def _load(backend: Backend, call: dict[str, Any], path: Path) -> str:
     return json.dumps(describe_outputs(backend.call("LookupTableExportV2", table | types)))
 
 
-def _check_the_checks(call: dict[str, Any], path: Path) -> None:
-    """Whatever the classes make of a file, they give a table or a clear refusal."""
+def _check_classes(call: dict[str, Any], path: Path) -> None:
+    """The classes, with their checks for doubtful files, must give a table or a clear refusal."""
     attrs, (key_dtype, value_dtype) = call["attrs"], call["dtypes"]
     options = {"delimiter": attrs["delimiter"], "encoding": attrs.get("encoding") or None}
     column = attrs["key_index"] if attrs["key_index"] >= 0 else None

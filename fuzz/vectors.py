@@ -11,7 +11,7 @@ import numpy as np
 
 from fuzz.driver import is_readable
 from fuzz.mutation import few, mutate_bytes
-from fuzz.text import BYTES, MAPKIT, NUMBERS, OF_THE_FILE, REFERENCE, REFUSALS, WORDS
+from fuzz.text import BYTES, MAPKIT, NUMBERS, REFERENCE, REFUSALS, WHOLE_FILE_ERRORS, WORDS
 from mapkit._text import source
 from mapkit.harness.backends.interface import Backend
 from mapkit.harness.comparison import describe_outputs
@@ -78,17 +78,17 @@ def check(folder: Path) -> str:
         in_pieces = _load(MAPKIT, attrs, path)
     for result in (got, in_pieces):
         may_stop_early = attrs["vocab_size"] >= 0 or not result.startswith("[")
-        if not (may_stop_early and OF_THE_FILE.search(wanted)):
+        if not (may_stop_early and WHOLE_FILE_ERRORS.search(wanted)):
             assert result == wanted, f"{result:.300}\nbut the reference: {wanted:.300}\n{attrs}"
     try:
-        read_vectors(path)  # for its checks
+        read_vectors(path)  # runs the checks for doubtful files, which the op does not
     except REFUSALS as error:
         assert is_readable(error), "the refusal is not readable"
     return "loaded" if got.startswith("[") else "refused"
 
 
 def _load(backend: Backend, attrs: dict[str, Any], path: Path) -> str:
-    """As JSON, the outputs. Or else the error."""
+    """Read the file, and return the outputs as JSON, or else the error's text."""
     try:
         outputs = backend.call(
             "ReadWordVectors", {"filename": np.array(bytes(path), object), **attrs}

@@ -23,7 +23,11 @@ __all__ = [
 
 
 class _InstanceProperty(property):
-    """False on the class. A DataLoader would take it for a keyword of the constructor."""
+    """A property that is falsy when read from the class.
+
+    PyTorch's DataLoader re-raises a worker's error as `cls(message=...)` if `cls.message` is
+    truthy.
+    """
 
     def __bool__(self) -> bool:
         return False

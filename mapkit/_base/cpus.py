@@ -22,7 +22,7 @@ def usable_cpus() -> int:
 
 
 def _cgroup_folders() -> Iterator[Path]:
-    """The folders of this process's cgroup and of those above it, whose quotas bind it too."""
+    """The folders of this process's cgroup and of its ancestors, whose quotas also apply."""
     groups = {}
     for line in _lines("cgroup"):
         _, controllers, path = line.split(":", 2)

@@ -1,7 +1,8 @@
 """The dtypes: NumPy's numeric ones, three that NumPy lacks, and bfloat16.
 
 bfloat16 comes from ml_dtypes, which is optional and is imported on first use. So no constant or set
-here holds that dtype, and NumPy calls its kind "V": ask `kind_of`, `is_numeric` and `is_among`.
+here holds that dtype, and NumPy gives it the kind "V". To cover it, test dtypes with `kind_of`,
+`is_numeric` and `is_among`.
 """
 
 import builtins
@@ -23,7 +24,7 @@ class OpaqueDType:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.__module__ = "mapkit"  # where a pickle looks for that name
+        self.__module__ = "mapkit"  # pickle looks up `name` in this module
 
     def __repr__(self) -> str:
         return self.name
@@ -54,7 +55,7 @@ complex128: Final = np.dtype(np.complex128)
 string: Final = OpaqueDType("string")
 variant: Final = OpaqueDType("variant")
 resource: Final = OpaqueDType("resource")
-BFLOAT16: Final = OpaqueDType("bfloat16")  # stands for that dtype in a set; no tensor has it
+BFLOAT16: Final = OpaqueDType("bfloat16")  # a placeholder for sets; no tensor has it
 
 NUMERIC: Final[tuple[np.dtype[Any], ...]] = (
     *(bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64),
@@ -97,7 +98,7 @@ def is_bfloat16_class(scalar_class: type) -> builtins.bool:
 
 
 def is_half(dtype: DType) -> builtins.bool:
-    """Whether it is a float of 16 bits, which is too coarse to sum in: 256 + 1 may be 256."""
+    """Whether `dtype` is a 16-bit float, which is too coarse to sum in: 256 + 1 may be 256."""
     return dtype == float16 or is_bfloat16(dtype)
 
 
@@ -106,18 +107,18 @@ def is_numeric(dtype: DType) -> builtins.bool:
 
 
 def is_among(dtype: DType, members: Container[DType]) -> builtins.bool:
-    """Whether it is in a set of dtypes, where BFLOAT16 stands for bfloat16."""
+    """Whether `dtype` is in `members`, where the placeholder BFLOAT16 stands for bfloat16."""
     return dtype in members or (BFLOAT16 in members and is_bfloat16(dtype))
 
 
 def kind_of(dtype: DType) -> str:
-    """NumPy's letter for the kind of its elements, but "f" for bfloat16."""
+    """NumPy's kind letter for `dtype`, but "f" for bfloat16 and "O" for an OpaqueDType."""
     kind = dtype.kind if isinstance(dtype, np.dtype) else "O"
     return "f" if kind == "V" and is_bfloat16(dtype) else kind
 
 
 def widened(array: Array) -> Array:
-    """The array itself; or if it is of bfloat16, the same numbers as float32."""
+    """Convert a bfloat16 array to float32. Any other array is returned as it is."""
     return array.astype(float32) if is_bfloat16(array.dtype) else array
 
 
@@ -147,12 +148,15 @@ def as_dtype(spelling: Any) -> DType:
 
 
 def storage_dtype(dtype: DType) -> np.dtype[Any]:
-    """The dtype of the array that holds such elements."""
+    """The NumPy dtype of an array that holds elements of `dtype`."""
     return dtype if isinstance(dtype, np.dtype) else np.dtype(object)
 
 
 def refuse_as_array(value: object, dtype: object, advice: str) -> Array:
-    """`__array__` for a class that is no array. NumPy would take it for a scalar, its own sum."""
+    """Implement `__array__` for a class that is not an array, by raising unless `dtype` is object.
+
+    NumPy would otherwise treat the value as a scalar, so that `np.sum(value)` would return it.
+    """
     if dtype != np.dtype(object):
         raise TypeError(f"A {type(value).__name__} is not an array; {advice}")
     return np.fromiter([value], object).reshape(())

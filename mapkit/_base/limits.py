@@ -1,4 +1,4 @@
-"""Reads files and JSON from outside, within limits. Past one, the ValueError names it."""
+"""Reads untrusted files and JSON. One that is too large or too deep raises a ValueError."""
 
 import itertools
 import json
@@ -26,7 +26,7 @@ def read_regular_file(path: str | Path, limit: int) -> bytes:
 
 
 def parse_json(text: str | bytes, parse_int: Callable[[str], Any] = int, **options: Any) -> Any:
-    """The depth is measured first: with a high recursion limit, `json` overruns the C stack."""
+    """Parse JSON, checking its depth first: `json` can overflow the C stack on deep nesting."""
     if isinstance(text, bytes):
         text = text.decode(json.detect_encoding(text))
     steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))

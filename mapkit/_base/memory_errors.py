@@ -13,10 +13,10 @@ _LEFT_ALONE = {"__len__", "__hash__", "__bool__", "__getattr__", "__setattr__", 
 
 
 def translates_memory_errors(public: _Public) -> _Public:
-    """Decorate a function, or the public methods of a class and of its bases; not properties.
+    """Decorate a function, or the public methods (not properties) of a class and of its bases.
 
-    A function that names MemoryError is left alone, and must translate it throughout. The hottest
-    calls do so, since a `try` costs nothing and a wrapper about 150 ns.
+    A function whose code mentions MemoryError is not wrapped, and must translate every MemoryError
+    itself. The hottest calls do that, since a `try` costs nothing and a wrapper about 150 ns.
     """
     if not isinstance(public, type):
         return cast("_Public", _translating(public))
@@ -39,6 +39,7 @@ def _decorated(member: Any) -> Any:
 
 
 def translates(function: Callable[..., Any]) -> bool:
+    """Whether `function` translates MemoryError itself, judging by the names in its code."""
     return isinstance(function, FunctionType) and "MemoryError" in function.__code__.co_names
 
 

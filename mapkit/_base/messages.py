@@ -13,7 +13,7 @@ CONVERSION_ERRORS = (TypeError, ValueError, RecursionError, NotImplementedError)
 _DTYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
 _LONGEST_TEXT, _LONGEST_CAUSE = 500, 800
 _MOST_ELEMENTS = 64
-# A warning points past the frames of these, at the user's own line.
+# A warning skips the stack frames of these libraries, so that it points at the user's own line.
 _LIBRARIES = {"mapkit", "matplotlib", "numpy", "pandas", "polars", "pyarrow", "sklearn", "torch"}
 
 
@@ -29,7 +29,7 @@ def warn_user(text: str) -> None:
 
 
 def out_of_memory(action: str, error: MemoryError) -> ResourceExhaustedError:
-    """The error to raise in place of any MemoryError. `action` is as in "running load"."""
+    """The error to raise in place of a MemoryError. `action` is a phrase such as "running load"."""
     if isinstance(error, ResourceExhaustedError):  # it already names a step nearer the cause
         return error
     cause = f": {error}" if error.args else ""
@@ -42,6 +42,7 @@ def conversion_error(name: str, error: Exception) -> OpError:
 
 
 def show(value: object) -> str:
+    """Format a value for an error message. Long arrays and strings are cut short."""
     if value is None:
         return "<unknown>"
     if isinstance(value, np.ndarray):
@@ -58,15 +59,16 @@ def show(value: object) -> str:
         # Escaped and cut short: this is a user's data, on its way to a terminal or a log.
         text = value[:_LONGEST_TEXT].decode(errors="backslashreplace")
         text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-        return text + "..." * (len(value) > _LONGEST_TEXT)
+        return f"{text}..." if len(value) > _LONGEST_TEXT else text
     return str(value)
 
 
 def printable(text: str) -> str:
-    """Escapes what neither a terminal nor XML takes."""
+    """Escape the characters that are unsafe in a terminal or in XML."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def readable(cause: str) -> str:
-    """Printable, and cut short, since it may quote any part of a file."""
-    return printable(cause[:_LONGEST_CAUSE]) + "..." * (len(cause) > _LONGEST_CAUSE)
+    """Escape and shorten an error's text, which may quote any part of a file."""
+    text = printable(cause[:_LONGEST_CAUSE])
+    return f"{text}..." if len(cause) > _LONGEST_CAUSE else text

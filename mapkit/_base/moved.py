@@ -4,7 +4,7 @@ import importlib
 import sys
 from types import ModuleType
 
-# Each module of an earlier release, and where what pickles took from it is now.
+# Maps each module that an old pickle may name to the module that now has those names.
 _MOVED = {
     "mapkit._coercion": "mapkit",
     "mapkit._containers": "mapkit._autodiff.containers",
@@ -17,7 +17,7 @@ _MOVED = {
 
 
 class Pending:
-    """The pickled PyTorch modules of 0.1.0 and 0.2.0 have one, which is empty."""
+    """An empty placeholder: pickled PyTorch modules of 0.1.0 and 0.2.0 hold an instance."""
 
 
 class _MovedModule(ModuleType):

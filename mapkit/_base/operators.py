@@ -1,4 +1,4 @@
-"""Lets the compiled tensors call functions that are built on top of them, without importing those.
+"""Lets the compiled tensor classes call functions of higher layers without importing them.
 
 `_autodiff.operators` registers the functions, and `mapkit` says how to load it on first use.
 """

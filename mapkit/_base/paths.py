@@ -1,4 +1,4 @@
-"""Where a project's spec, code and generated files are: its `[tool.mapkit]` table, checked."""
+"""Finds a project's spec, code and generated files, from its `[tool.mapkit]` table."""
 
 import itertools
 import keyword
@@ -20,11 +20,11 @@ _KEYS = ("package", *_IN_PROJECT, *_IN_PACKAGE)
 
 
 class ProjectError(Exception):
-    """There is a project or a spec that mapkit cannot use, and must not pass over in silence."""
+    """A project or a spec was found, but mapkit cannot use it."""
 
 
 class Modules(NamedTuple):
-    """The import names of a project's package and its parts. The defaults are the wheel's."""
+    """The import names of a project's package and its parts. The defaults are mapkit's own."""
 
     package: str = "mapkit"
     generated: str = "mapkit.generated"
@@ -45,7 +45,7 @@ class ProjectPaths:
     spec: Path
     cases: Path
     generated: Path
-    docs: Path | None  # they are not installed
+    docs: Path | None  # None in an installed package, which has no docs
     modules: Modules = MAPKIT
 
     @classmethod
@@ -54,7 +54,7 @@ class ProjectPaths:
         try:
             folders = _folders(root.resolve(), _read_table(root / _FILE))
             names = {key: _module(key, folders) for key in Modules._fields}
-        except (OSError, ValueError, RuntimeError) as error:  # the last for a loop of links
+        except (OSError, ValueError, RuntimeError) as error:  # RuntimeError: a loop of symlinks
             cause = error.strerror if isinstance(error, OSError) else error
             raise ProjectError(f"{root / _FILE}: {cause}") from None
         spec, cases, generated, docs = (folders[k] for k in ("spec", "cases", "generated", "docs"))
@@ -71,7 +71,8 @@ class ProjectPaths:
     def around(cls, directory: Path, *, refuses_others: bool = False) -> "ProjectPaths":
         """The project that `directory` is in, or else this package.
 
-        With `refuses_others`, it is an error if the nearest spec/ with YAML belongs to neither.
+        With `refuses_others`, raise ProjectError if a spec/ folder of YAML files is found at or
+        above `directory`, and belongs to neither a project nor this package.
         """
         roots = (directory, *directory.parents)
         for root in filter(_is_project, roots):
@@ -105,7 +106,7 @@ def _read_text(path: Path) -> str:
 
 
 def _is_project(root: Path) -> bool:
-    """Another tool's pyproject.toml is passed over, even if it is broken."""
+    """Whether `root` has a `[tool.mapkit]` table. A broken file counts if it mentions one."""
     text = ""
     try:
         text = _read_text(root / _FILE)
@@ -158,6 +159,7 @@ def _module(key: str, folders: dict[str, Path]) -> str:
     if not folder.is_relative_to(package):
         raise ValueError(f"{key} must be a folder inside the package, {package}")
     parts = folder.relative_to(package.parent).parts
-    for part in (part for part in parts if not part.isidentifier() or keyword.iskeyword(part)):
-        raise ValueError(f"{key} cannot be imported, since {part!r} is not a module's name")
+    for part in parts:
+        if not part.isidentifier() or keyword.iskeyword(part):
+            raise ValueError(f"{key} cannot be imported, since {part!r} is not a module's name")
     return ".".join(parts)

@@ -1,4 +1,4 @@
-"""Lets long work say how far it is, to whoever asked further up the stack."""
+"""Lets long work report its progress to a listener that a caller has installed."""
 
 import functools
 import sys
@@ -21,7 +21,7 @@ def report(done: int, total: int | None) -> None:
 
 
 def is_from_listener(error: BaseException) -> bool:
-    """A user's function may raise anything, to stop the work; that is no fault of the input."""
+    """Whether the user's progress callback raised `error`, which then says nothing of the input."""
     trace = error.__traceback__
     while trace and trace.tb_frame.f_code is not report.__code__:
         trace = trace.tb_next
@@ -30,11 +30,14 @@ def is_from_listener(error: BaseException) -> bool:
 
 @contextmanager
 def reporting(progress: Progress, label: str) -> Iterator[None]:
-    """True draws a bar on standard error; a function is called with what is done and the total."""
+    """Send the progress of the work in this block to `progress`.
+
+    True draws a bar on standard error. A function is called with the amount done and the total.
+    """
     with ExitStack() as stack:
         listener = progress if callable(progress) else None
         if progress and listener is None:
-            # Made by the first report, so that work which reports nothing draws nothing.
+            # The first report creates the bar, so work that reports nothing draws nothing.
             bar = functools.cache(
                 lambda: stack.enter_context(progress_bar(desc=label, unit="", unit_scale=True))
             )
@@ -44,7 +47,7 @@ def reporting(progress: Progress, label: str) -> Iterator[None]:
 
 
 def progress_bar(*arguments: Any, **options: Any) -> Any:
-    """A tqdm bar on standard error. If that is a log, it is redrawn only now and then."""
+    """A tqdm bar on standard error. Unless that is a terminal, it is redrawn only every 10 s."""
     interval = 0.1 if sys.stderr.isatty() else 10
     return _bar_class()(*arguments, mininterval=interval, miniters=1, **options)
 

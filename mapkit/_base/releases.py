@@ -1,7 +1,7 @@
 """The oldest supported release of each optional library, and the checks that refuse older ones.
 
-An old release may give wrong results in silence: polars 1.2 rounds integers that stand beside a
-null. No check imports a library, and each library's version is read once.
+An old release may silently give wrong results: polars 1.2 rounds the integers of a column that has
+a null. No check imports a library, and each library's version is read once.
 """
 
 import functools
@@ -12,7 +12,7 @@ from typing import Final
 
 from mapkit.errors import FailedPreconditionError
 
-# .ci/platforms installs these, and a test holds the docs and the extras to them.
+# .ci/platforms installs these, and a test checks that the docs and the extras agree with them.
 OLDEST: Final = {
     "ml_dtypes": "0.7",  # earlier ones turn some arithmetic on bfloat16 into float32
     "pandas": "2.2.2",  # the first for NumPy 2

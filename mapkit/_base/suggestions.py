@@ -1,4 +1,4 @@
-"""Says what would be right in place of a wrong name."""
+"""Suggests the valid names when a user gives a wrong one."""
 
 from collections.abc import Iterable
 from difflib import SequenceMatcher

@@ -37,7 +37,7 @@ def time_dtype(spelling: Any, zone: str | None) -> np.dtype[Any]:
 
 
 def name_of(dtype: Any) -> str:
-    """The name of any dtype. That of a zoned time is as in pandas."""
+    """The name of any dtype. A zoned time is named as in pandas: "datetime64[ns, UTC]"."""
     name: str = dtype.name
     return name.replace("]", f", {zone_of(dtype)}]") if is_time(dtype) and is_zoned(dtype) else name
 

@@ -15,14 +15,14 @@ _Outputs = tuple[Tensor, Tensor, Tensor]
 
 
 class _Features:
-    """The inputs of a cross, with each sparse one's values in order of row."""
+    """The inputs of a cross. The values of each sparse input are sorted by row."""
 
     def __init__(
         self, indices: list[Tensor], values: list[Tensor], shapes: list[Tensor], dense: list[Tensor]
     ) -> None:
         self.values, self.batch, rows_of = [*values, *dense], len(dense[0]) if dense else 0, []
         for which, (places, shape) in enumerate(zip(indices, shapes, strict=True)):
-            # The loops trust the rows, so no other thread may be able to change them.
+            # The compiled loops trust the rows, so copy them before another thread can change them.
             own, sizes = places._array.copy(), shape._array.copy()
             sizes[0] = self.batch = self.batch if dense or which else int(sizes[0])
             require_inside(own, sizes, which)

@@ -22,7 +22,7 @@ def merge_shapes(declared: PartialShape, found: Iterable[PartialShape]) -> Parti
 
 
 def allocate_zeros(shape: PartialShape, dtype: DType, leading: tuple[int, ...] = ()) -> Array:
-    """Zeros of shape `leading + shape`. Handles have no zeros, so the caller must fill those in."""
+    """Zeros of shape `leading + shape`. Handles have no zero, so the caller must fill them in."""
     if not shapes.is_fully_known(shape):
         raise Violation("shape_is_known", shape)
     try:

@@ -26,7 +26,7 @@ def _declared_shape(handle: TensorList, element_shape: Tensor) -> PartialShape:
 
 
 def _read(handle: TensorList, index: int, element_shape: Tensor, infers_shape: bool) -> Tensor:
-    """Read one element. With `infers_shape`, an unset one may take its shape from the others."""
+    """Read one element. With `infers_shape`, an unset element may take the set ones' shape."""
     element, shape = handle._get(index), _declared_shape(handle, element_shape)
     if element is not None:
         merge_shapes(shape, [element.shape])

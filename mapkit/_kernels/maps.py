@@ -33,7 +33,7 @@ def tensor_map_lookup(handle: TensorMap, key: Tensor, value_dtype: DType) -> Ten
 def tensor_map_erase(handle: TensorMap, key: Tensor, value_dtype: DType) -> TensorMap:
     smaller, value = handle._without(key)
     if value is None:
-        raise _missing(handle, key)
+        raise _missing_key_error(handle, key)
     return smaller
 
 
@@ -53,17 +53,19 @@ def tensor_map_stack_keys(handle: TensorMap, key_dtype: DType) -> Tensor:
 
 def _checked_value(value: Tensor | None, handle: TensorMap, key: Tensor, dtype: DType) -> Tensor:
     if value is None:
-        raise _missing(handle, key)
+        raise _missing_key_error(handle, key)
     if value.dtype != dtype:
         raise Violation("stored_dtype", value.dtype)
     return value
 
 
-def _missing(handle: TensorMap, key: Tensor) -> Violation:
+def _missing_key_error(handle: TensorMap, key: Tensor) -> Violation:
     """The error for a missing key, which says so if the map has that key in another dtype."""
     others = handle._key_dtypes - {key.dtype}
     candidates: list[Any] = [*NUMERIC, *filter(is_bfloat16, others)]
-    for dtype in (dtype for dtype in candidates if dtype in others and is_numeric(key.dtype)):
+    for dtype in candidates:
+        if dtype not in others or not is_numeric(key.dtype):
+            continue
         if any(
             handle._get(adopt(each)) is not None for each in _equivalent_keys(key._array, dtype)
         ):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mapkit._base.violations import Violation
-from mapkit._kernels.sparse_entries import changed_meanwhile, require_inside
+from mapkit._kernels.sparse_entries import indices_changed_error, require_inside
 from mapkit._native.sparse.gradient import spread_gradient
 from mapkit._native.sparse.slicing import slice_entries
 from mapkit._native.tensor import Tensor, adopt
@@ -20,7 +20,7 @@ def sparse_slice(
     entries = slice_entries(indices._array, moved, shape._array, start._array, extent)
     if entries is None:
         require_inside(indices._array, shape._array)
-        raise changed_meanwhile()
+        raise indices_changed_error()
     kept = entries[1] if is_numeric else values._array[entries[1]]
     return adopt(entries[0]), adopt(kept, values.dtype), adopt(extent)
 

@@ -9,12 +9,12 @@ from mapkit._base.dtypes import Array
 from mapkit._base.violations import Violation
 from mapkit._kernels.sparse_entries import (
     as_result,
-    changed_meanwhile,
-    distinct,
-    noting,
+    attach_residual,
+    indices_changed_error,
     require_inside,
     sum_into,
     summable,
+    unique_indices,
 )
 from mapkit._native.sparse.arithmetic import add_sorted, flag_firsts, locate_sorted, softmax_runs
 from mapkit._native.sparse.entries import first_fault, sort_order
@@ -28,18 +28,18 @@ def _coalesced(indices: Array, values: Array, shape: Array, name: str) -> tuple[
     if first_fault(indices, shape, True) < 0:
         return indices, values
     require_inside(indices, shape, name)
-    places, targets = distinct(indices, shape)
+    places, targets = unique_indices(indices, shape)
     return places, sum_into(targets, values, len(places))[:, 0]
 
 
 def _is_below(numbers: Array, threshold: float) -> Array:
-    """Whether each magnitude is below a positive threshold. The comparison rounds neither."""
+    """Whether each number's magnitude is below a positive threshold, compared without rounding."""
     is_below: Array
     if numbers.dtype.kind not in "iu":
         wide = numbers if numbers.dtype.kind == "c" else numbers.astype(np.float64)
         with np.errstate(over="ignore"):
             is_below = np.abs(wide) < np.float64(threshold)
-    else:  # abs would leave the least integer negative
+    else:  # abs() of the most negative integer would overflow
         limit = math.ceil(min(threshold, 2**64))
         is_below = (numbers < limit) & (numbers > -limit)
     return is_below
@@ -62,7 +62,7 @@ def sparse_add(
         a, b = _coalesced(*a, shape, "a_indices"), _coalesced(*b, shape, "b_indices")
         merged = add_sorted(*a, *b, shape, threshold > 0)
     if merged is None:
-        raise changed_meanwhile()
+        raise indices_changed_error()
     indices, sums, is_shared = merged
     values = as_result(sums, a_values.dtype, sums.shape)
     if is_shared is not None:
@@ -83,7 +83,7 @@ def _sorted(indices: Array, name: str) -> tuple[Array, Array | None]:
 
 
 def _positions(wanted: tuple[Array, Array | None], known: tuple[Array, Array | None]) -> Array:
-    """For each wanted index, the first known entry that has it, or -1. Both are from `_sorted`."""
+    """For each wanted index, its first position in `known`, or -1. Both come from `_sorted`."""
     (indices, order), (known_indices, known_order) = wanted, known
     found = locate_sorted(indices, known_indices)
     if known_order is not None:
@@ -98,8 +98,11 @@ def sparse_add_grad(
 ) -> tuple[Tensor, Tensor]:
     a, b = _sorted(a_indices._array, "a_indices"), _sorted(b_indices._array, "b_indices")
     known = _sorted(sum_indices._array, "sum_indices")
-    padded = np.concatenate([gradients._array, np.zeros(1, gradients._array.dtype)])  # for -1
-    of_a, of_b = (noting(at, adopt(padded[at])) for at in (_positions(x, known) for x in (a, b)))
+    # An index that is not in the sum has position -1, and so reads the zero at the end.
+    padded = np.concatenate([gradients._array, np.zeros(1, gradients._array.dtype)])
+    of_a, of_b = (
+        attach_residual(at, adopt(padded[at])) for at in (_positions(x, known) for x in (a, b))
+    )
     return of_a, of_b
 
 
@@ -110,4 +113,4 @@ def sparse_softmax(indices: Tensor, values: Tensor, shape: Tensor) -> Tensor:
     is_first = flag_firsts(rows.take(order, axis=0))
     weights = np.empty(len(order), dtypes.float64)
     weights[order] = softmax_runs(summable(values._array).take(order), is_first)
-    return noting((order, is_first), as_result(weights, values.dtype, weights.shape))
+    return attach_residual((order, is_first), as_result(weights, values.dtype, weights.shape))

@@ -1,4 +1,4 @@
-"""What the kernels of sparse tensors share."""
+"""Helpers that the kernels of sparse tensors share."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -25,7 +25,7 @@ def as_int64(tensor: Tensor) -> Array:
 
 
 def require_inside(indices: Array, shape: Array, *more: object) -> None:
-    """`more` is for the violation."""
+    """Raise `in_bounds` for the first index outside `shape`. `more` is added to its values."""
     if (row := first_fault(indices, shape, False)) >= 0:
         raise Violation("in_bounds", row, indices[row], shape, *more)
 
@@ -35,8 +35,8 @@ def first_outside(numbers: Array, limit: int) -> int:
     return first_fault(numbers[:, None], np.array([limit], np.int64), False)
 
 
-def changed_meanwhile() -> InvalidArgumentError:
-    """For an index that a compiled loop refused, and that is in range when it is looked for."""
+def indices_changed_error() -> InvalidArgumentError:
+    """The error for an index that a compiled loop refused, but that is valid on a second look."""
     return InvalidArgumentError("The indices changed during the call")
 
 
@@ -55,10 +55,11 @@ def are_few(pick_count: int, row_count: int) -> bool:
 
 
 def rows_to_read(rows: Array, picks: Array, will_copy: bool = False) -> tuple[Array, Array]:
-    """Rows and picks with the same `rows[picks]`, for which a copy of the rows costs little.
+    """Return `rows` and `picks`, first gathering the picked rows if that avoids a large copy.
 
-    The compiled loops need a copy unless the rows are summable and in row-major order. `will_copy`
-    says that the caller makes one in any case. A pick that is out of range stays so.
+    `rows[picks]` is the same for the result. The compiled loops copy all the rows unless they are
+    in a `summable` dtype and in row-major order; `will_copy` says that the caller copies them in
+    any case. A pick that is out of range stays out of range.
     """
     if not are_few(len(picks), len(rows)):
         return rows, picks
@@ -73,7 +74,7 @@ def rows_to_read(rows: Array, picks: Array, will_copy: bool = False) -> tuple[Ar
 
 
 def as_result(array: Array, dtype: Any, shape: Sequence[int]) -> Tensor:
-    """Wrap a new array, or sums of `summable` numbers, in this dtype and shape."""
+    """Cast and reshape a new array, such as sums in a `summable` dtype, and wrap it as a tensor."""
     if array.dtype != dtypes.storage_dtype(dtype):
         with np.errstate(over="ignore"):
             array = array.astype(dtype)
@@ -83,7 +84,7 @@ def as_result(array: Array, dtype: Any, shape: Sequence[int]) -> Tensor:
         raise MemoryError(error) from None
 
 
-def distinct(indices: Array, shape: Array) -> tuple[Array, Array]:
+def unique_indices(indices: Array, shape: Array) -> tuple[Array, Array]:
     """The distinct indices in row-major order, and each entry's position among them."""
     order = sort_order(indices, shape)
     places, targets = indices.take(order, axis=0), np.empty(len(order), np.int64)
@@ -96,18 +97,18 @@ def sum_into(targets: Array, values: Array, count: int) -> Array:
     """`count` sums, where value i goes to `targets[i]`."""
     sums = add_rows(targets, np.arange(len(values)), None, summable(values)[:, None], count)
     if sums is None:
-        raise changed_meanwhile()
+        raise indices_changed_error()
     return sums
 
 
-def picked(values: Tensor, positions: Array) -> Tensor:
+def take_values(values: Tensor, positions: Array) -> Tensor:
     if values.dtype is dtypes.string:
         return select(values, positions)
     return adopt(values._array.take(positions))
 
 
-def noting(residual: Any, result: Tensor) -> Tensor:
-    """Leave on the result what its gradient needs, if a tape may ask for that."""
+def attach_residual(residual: Any, result: Tensor) -> Tensor:
+    """Return `result`, with the data that its gradient needs attached if a tape is recording."""
     if recording:
         result._residual = residual
     return result

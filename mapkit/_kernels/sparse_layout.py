@@ -11,11 +11,11 @@ from mapkit._base.violations import Violation
 from mapkit._kernels.sparse_entries import (
     as_int64,
     as_result,
+    attach_residual,
     first_outside,
-    noting,
-    picked,
     require_inside,
     sum_into,
+    take_values,
 )
 from mapkit._native.sparse.entries import first_fault, ravel, sort_order, unravel
 from mapkit._native.tensor import Tensor, adopt
@@ -24,7 +24,7 @@ from mapkit._native.tensor import Tensor, adopt
 def _filled(count: int, value: Array) -> Array:
     try:
         if value.dtype != object and not any(value.tobytes()):
-            return np.zeros(count, value.dtype)  # whose pages cost nothing until they are written
+            return np.zeros(count, value.dtype)  # zero pages cost nothing until they are written
         return np.full(count, value, value.dtype)
     except ValueError as error:  # more bytes than an address can count
         raise MemoryError(error) from None
@@ -41,12 +41,12 @@ def sparse_to_dense(
         raise Violation("no_repeats" if is_repeat else "in_order", row, rows[row])
     positions, dense = ravel(rows, sizes), _filled(math.prod(sizes.tolist()), default._array)
     dense[positions] = values._array
-    return noting(positions, as_result(dense, values.dtype, sizes.tolist()))
+    return attach_residual(positions, as_result(dense, values.dtype, sizes.tolist()))
 
 
 def _sorted(indices: Array, values: Tensor, shape: Array) -> tuple[Tensor, Tensor]:
     order = sort_order(indices, shape)
-    return adopt(indices.take(order, axis=0)), noting(order, picked(values, order))
+    return adopt(indices.take(order, axis=0)), attach_residual(order, take_values(values, order))
 
 
 def sparse_reorder(indices: Tensor, values: Tensor, shape: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,7 +54,7 @@ def sparse_reorder(indices: Tensor, values: Tensor, shape: Tensor) -> tuple[Tens
     return _sorted(indices._array, values, shape._array)
 
 
-def _settled(sizes: list[int], total: int) -> list[int]:
+def _infer_open_size(sizes: list[int], total: int) -> list[int]:
     """The sizes, with any -1 worked out so that they hold `total` elements."""
     open_axis = None
     for axis, size in enumerate(sizes):
@@ -78,7 +78,7 @@ def _settled(sizes: list[int], total: int) -> list[int]:
 
 def sparse_reshape(indices: Tensor, shape: Tensor, new_shape: Tensor) -> tuple[Tensor, Tensor]:
     total = math.prod(shape._array.tolist())
-    sizes = np.array(_settled(new_shape._array.tolist(), total), np.int64)
+    sizes = np.array(_infer_open_size(new_shape._array.tolist(), total), np.int64)
     require_inside(indices._array, shape._array)
     return adopt(unravel(ravel(indices._array, shape._array), sizes)), adopt(sizes)
 
@@ -89,7 +89,8 @@ def sparse_concat(
     sizes = np.array([shape._array for shape in shapes])
     differs = sizes != sizes[0]
     differs[:, concat_dim] = False
-    for which, axis in np.argwhere(differs):
+    if differs.any():
+        which, axis = np.argwhere(differs)[0]
         raise Violation("shapes_match", sizes[0, axis], axis, sizes[which, axis], which)
     *starts, total = itertools.accumulate(sizes[:, concat_dim].tolist(), initial=0)
     if total > np.iinfo(np.int64).max:
@@ -117,8 +118,8 @@ def sparse_split(
     spans = [slice(*span) for span in itertools.pairwise(pieces.searchsorted(numbers).tolist())]
     shapes = np.tile(shape._array, (num_split, 1))
     shapes[:, axis] = np.diff(bounds)
-    parts = [picked(values, order[span]) for span in spans]
-    noting(order, parts[0])
+    parts = [take_values(values, order[span]) for span in spans]
+    attach_residual(order, parts[0])
     return [adopt(moved[span]) for span in spans], parts, list(map(adopt, shapes))
 
 
@@ -133,7 +134,8 @@ def sparse_fill_empty_rows(
     is_empty[rows] = False
     empty_rows, order = np.flatnonzero(is_empty), sort_order(rows[:, None], shape._array[:1])
     rows = rows.take(order)
-    # An entry, given or new, moves on by the number of entries of the other kind in earlier rows.
+    # A given entry moves down by the number of empty rows before it, and a filled-in entry by the
+    # number of given entries before it.
     places = np.empty(len(rows), np.int64)
     places[order] = np.arange(len(rows)) + is_empty.cumsum().take(rows)
     gaps = np.arange(len(empty_rows)) + rows.searchsorted(empty_rows)
@@ -148,4 +150,4 @@ def sparse_fill_empty_rows_grad(places: Tensor, gradients: Tensor) -> tuple[Tens
     is_given = np.zeros(gradients.shape, dtypes.int64)
     is_given[places._array] = 1
     of_default = sum_into(is_given, gradients._array, 2)[0]
-    return picked(gradients, places._array), as_result(of_default, gradients.dtype, ())
+    return take_values(gradients, places._array), as_result(of_default, gradients.dtype, ())

@@ -10,13 +10,13 @@ from mapkit._base.violations import Violation
 from mapkit._kernels.sparse_entries import (
     as_int64,
     as_result,
-    changed_meanwhile,
-    distinct,
-    noting,
+    attach_residual,
+    indices_changed_error,
     require_inside,
     rows_to_read,
     sum_into,
     summable,
+    unique_indices,
 )
 from mapkit._native.sparse.entries import first_fault, ravel
 from mapkit._native.sparse.products import add_rows, dot_rows
@@ -38,16 +38,16 @@ def sparse_reduce_sum(
     places, sizes = _reduced(indices, shape, axes, keep_dims)
     targets = ravel(places, sizes)
     sums = sum_into(targets, values._array, math.prod(sizes.tolist()))
-    return noting(targets, as_result(sums, values.dtype, sizes.tolist()))
+    return attach_residual(targets, as_result(sums, values.dtype, sizes.tolist()))
 
 
 def sparse_reduce_sum_sparse(
     indices: Tensor, values: Tensor, shape: Tensor, axes: Tensor, keep_dims: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     places, sizes = _reduced(indices, shape, axes, keep_dims)
-    places, targets = distinct(places, sizes)
+    places, targets = unique_indices(places, sizes)
     sums = as_result(sum_into(targets, values._array, len(places)), values.dtype, [len(places)])
-    return adopt(places), noting(targets, sums), adopt(sizes)
+    return adopt(places), attach_residual(targets, sums), adopt(sizes)
 
 
 def sparse_tensor_dense_mat_mul(
@@ -68,7 +68,7 @@ def sparse_tensor_dense_mat_mul(
     for name, axis in (("column_in_range", inner), ("row_in_range", outer)):
         if not 0 <= pairs[entry, axis] < sizes[axis]:
             raise Violation(name, pairs[entry, axis], entry, axis, sizes[axis])
-    raise changed_meanwhile()
+    raise indices_changed_error()
 
 
 def sampled_mat_mul(indices: Tensor, a: Tensor, b: Tensor) -> Tensor:
@@ -78,5 +78,5 @@ def sampled_mat_mul(indices: Tensor, a: Tensor, b: Tensor) -> Tensor:
     products = dot_rows(left_picks, right_picks, summable(left), summable(right))
     if products is None:
         require_inside(pairs, np.array([len(a), len(b)]))
-        raise changed_meanwhile()
+        raise indices_changed_error()
     return as_result(products, a.dtype, products.shape)

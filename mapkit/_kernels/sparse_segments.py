@@ -1,4 +1,4 @@
-"""Kernels of the segment sums. A segment is a bag, and is combined in one of the bags' modes."""
+"""Kernels of the segment sums. They pool a segment as an embedding pools a bag."""
 
 import math
 from functools import partial
@@ -13,8 +13,8 @@ from mapkit._kernels.sparse_entries import (
     are_few,
     as_int64,
     as_result,
-    changed_meanwhile,
     first_outside,
+    indices_changed_error,
     rows_to_read,
     summable,
 )
@@ -56,21 +56,24 @@ def _combine(
     else:
         sums = None
     if sums is None:
-        _refuse(as_int64(indices), segment_ids, len(data), count)
+        _raise_violation(as_int64(indices), segment_ids, len(data), count)
     return as_result(sums, data.dtype, (count, *data.shape[1:]))
 
 
-def _refuse(picks: Array, segment_ids: Tensor, row_count: int, count: int) -> NoReturn:
+def _raise_violation(picks: Array, segment_ids: Tensor, row_count: int, count: int) -> NoReturn:
+    """Find and raise the violation for which a compiled loop returned None."""
     if shapes.first_fall(segment_ids) >= 0:
         raise Violation("ids_are_sorted")
     if (first := segment_ids._array[0]) < 0:
         raise Violation("ids_not_negative", first, count)
     if (entry := first_outside(picks, row_count)) >= 0:
         raise Violation("indices_in_range", entry, picks[entry])
-    raise changed_meanwhile()
+    raise indices_changed_error()
 
 
-def _checked(grad: Tensor, indices: Tensor, segment_ids: Tensor, count: int) -> tuple[Array, Array]:
+def _check_grad_indices(
+    grad: Tensor, indices: Tensor, segment_ids: Tensor, count: int
+) -> tuple[Array, Array]:
     picks, ids = as_int64(indices), as_int64(segment_ids)
     if (entry := first_outside(ids, len(grad))) >= 0:
         raise Violation("ids_in_range", ids[entry])
@@ -79,43 +82,47 @@ def _checked(grad: Tensor, indices: Tensor, segment_ids: Tensor, count: int) -> 
     return picks, ids
 
 
-def _sums(mode: Mode, grad: Tensor, targets: Array, ids: Array, count: int) -> Tensor:
+def _scatter_grad(mode: Mode, grad: Tensor, targets: Array, ids: Array, count: int) -> Tensor:
     if mode != Mode.SUM and are_few(len(ids), len(grad)):  # divide only the rows that are used
         used, ids = np.unique(ids, return_inverse=True)
         if first_outside(used, len(grad)) >= 0:
-            raise changed_meanwhile()
+            raise indices_changed_error()
         rows = grad._array[used]
     else:
         rows, ids = rows_to_read(grad._array, ids)
     sums = add_rows(targets, ids, None, _divided(mode, _as_matrix(rows), ids), count)
     if sums is None:
-        raise changed_meanwhile()
+        raise indices_changed_error()
     return as_result(sums, grad.dtype, (count, *grad.shape[1:]))
 
 
-def _spread(
+def _dense_grad(
     mode: Mode, grad: Tensor, indices: Tensor, segment_ids: Tensor, count: Tensor
 ) -> Tensor:
-    return _sums(mode, grad, *_checked(grad, indices, segment_ids, count.item()), count.item())
+    return _scatter_grad(
+        mode, grad, *_check_grad_indices(grad, indices, segment_ids, count.item()), count.item()
+    )
 
 
-def _spread_to_used(
+def _sparse_grad(
     mode: Mode, grad: Tensor, indices: Tensor, segment_ids: Tensor, count: Tensor
 ) -> tuple[Tensor, Tensor]:
-    picks, ids = _checked(grad, indices, segment_ids, count.item())
+    picks, ids = _check_grad_indices(grad, indices, segment_ids, count.item())
     used, targets = np.unique(picks, return_inverse=True)
-    return _sums(mode, grad, targets, ids, len(used)), adopt(used.astype(indices._array.dtype))
+    return _scatter_grad(mode, grad, targets, ids, len(used)), adopt(
+        used.astype(indices._array.dtype)
+    )
 
 
 sparse_segment_sum = partial(_combine, Mode.SUM)
 sparse_segment_sum_with_num_segments = sparse_segment_sum
-sparse_segment_sum_grad = partial(_spread, Mode.SUM)
-sparse_segment_sum_grad_v2 = partial(_spread_to_used, Mode.SUM)
+sparse_segment_sum_grad = partial(_dense_grad, Mode.SUM)
+sparse_segment_sum_grad_v2 = partial(_sparse_grad, Mode.SUM)
 sparse_segment_mean = partial(_combine, Mode.MEAN)
 sparse_segment_mean_with_num_segments = sparse_segment_mean
-sparse_segment_mean_grad = partial(_spread, Mode.MEAN)
-sparse_segment_mean_grad_v2 = partial(_spread_to_used, Mode.MEAN)
+sparse_segment_mean_grad = partial(_dense_grad, Mode.MEAN)
+sparse_segment_mean_grad_v2 = partial(_sparse_grad, Mode.MEAN)
 sparse_segment_sqrt_n = partial(_combine, Mode.SQRTN)
 sparse_segment_sqrt_n_with_num_segments = sparse_segment_sqrt_n
-sparse_segment_sqrt_n_grad = partial(_spread, Mode.SQRTN)
-sparse_segment_sqrt_n_grad_v2 = partial(_spread_to_used, Mode.SQRTN)
+sparse_segment_sqrt_n_grad = partial(_dense_grad, Mode.SQRTN)
+sparse_segment_sqrt_n_grad_v2 = partial(_sparse_grad, Mode.SQRTN)

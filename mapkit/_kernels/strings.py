@@ -16,7 +16,8 @@ def as_string(
 ) -> Tensor:
     kind = dtypes.kind_of(tensor.dtype)
     if kind == "O":
-        # This copies even with nothing to add, since the strings may be the caller's memory.
+        # `pad` is called even with nothing to add: it copies, and the strings may be the caller's
+        # memory.
         longest = precision if width > 0 else -1
         texts = pad(tensor._strings, max(width, 0), fill.strip(b"+ 0#"), longest)
     elif kind == "b":

@@ -7,7 +7,7 @@ _named_tables: dict[tuple[bytes, bytes], Table] = {}
 
 
 def _shared(table: Table, container: bytes, name: bytes) -> Table:
-    """The table that has this name, which is `table` if the name is new or empty."""
+    """Return the table that is shared under `name`: `table` itself if the name is new or empty."""
     if not name:
         return table
     first = _named_tables.setdefault((container, name), table)

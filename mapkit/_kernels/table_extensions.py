@@ -67,7 +67,8 @@ def vocabulary_add(table: Table, keys: Tensor) -> Tensor:
 
 
 def vocabulary_append(table: Table, keys: Tensor) -> Tensor:
-    ids = np.arange(keys.size).reshape(keys.shape)  # first, since nothing may fail after the change
+    # Allocate the result first, since nothing may fail once the table has changed.
+    ids = np.arange(keys.size).reshape(keys.shape)
     ids += _numbering(table).append(table.codec.encode(keys))
     return adopt(ids)
 

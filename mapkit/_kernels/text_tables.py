@@ -26,7 +26,7 @@ def initialize_table_from_text_file_v2(table: Table, filename: Tensor, *attrs: A
 
 
 def _initialize(table: Table, path: bytes, dialect: Dialect, is_lenient: bool) -> None:
-    # A table never renumbers its lines.
+    # A table never renumbers its lines, so "keep_ids" is the same as "first" here.
     on_duplicate = b"first" if dialect.on_duplicate == b"keep_ids" else dialect.on_duplicate
     splitter = split_file(path, dialect, RepeatFilter(table, on_duplicate, is_lenient), is_lenient)
     lines = splitter.finish()

@@ -71,18 +71,18 @@ def _read(
     weights_learn: bool,
 ) -> Tensor:
     store, learns = table.store, bool(recording) and is_recorded(table)
-    if admit:  # a Read would pass over a copy for serving
+    if admit:  # for a serving copy, Read would skip admission without an error
         store.require_writable()
     result = adopt(rows := empty_array(store.dtype, shape))
     how: dict[str, Any] = {"admit": admit, "learns": learns, "weights_learn": weights_learn}
     out = rows.reshape(-1, store.dim)
     read = Read([store], [request], [out], MODES[mode], holds_rows=admit or HOLDS_ROWS.get(), **how)
-    if learns or weights_learn:  # the gradient needs this very read, since a later one might differ
+    if learns or weights_learn:  # keep this read for the gradient: a second one might differ
         result._residual = read, learns, weights_learn
     return result
 
 
-def _merged(keys: Tensor, gradients: Array, *bags: object) -> tuple[Tensor, Tensor]:
+def _sum_gradients(keys: Tensor, gradients: Array, *bags: object) -> tuple[Tensor, Tensor]:
     codec = KeyCodec(keys.dtype, ())
     unique, sums = sum_by_key(codec.key_bytes, codec.encode(keys), gradients, *bags)
     return codec.decode(unique, (len(sums),)), adopt(sums)
@@ -99,14 +99,14 @@ def _refuse_second_order(*inputs: Tensor) -> None:
 
 def embedding_grad(keys: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
     _refuse_second_order(gradients)
-    return _merged(keys, _as_matrix(keys, gradients))
+    return _sum_gradients(keys, _as_matrix(keys, gradients))
 
 
 def embedding_bags_grad(
     keys: Tensor, gradients: Tensor, row_splits: Tensor, weights: Tensor, mode: bytes
 ) -> tuple[Tensor, Tensor]:
     _refuse_second_order(gradients, weights)
-    return _merged(keys, gradients._array, row_splits._array, weights._array, MODES[mode])
+    return _sum_gradients(keys, gradients._array, row_splits._array, weights._array, MODES[mode])
 
 
 def embedding_bags_weights_grad(
@@ -118,7 +118,7 @@ def embedding_bags_weights_grad(
 
 
 def _stepping_kernel(*attrs: str) -> Any:
-    """The kernel of an op with these attrs after `lr`. The table knows its own rule."""
+    """Make the kernel of an optimizer op with these attrs after `lr`. The table has the rule."""
 
     def kernel(table: EmbeddingTable, keys: Tensor, gradients: Tensor, *values: Any) -> None:
         rates = Rates(**dict(zip(("lr", *attrs), values, strict=True)))

@@ -46,7 +46,7 @@ class Access:
                 os.fchown(descriptor, owner, self.group)
                 break
         found = Access.of(descriptor)
-        wanted = self._under(found.owner, found.group)
+        wanted = self._adapt_to(found.owner, found.group)
         # Only what differs is set, since some mounts refuse every change. The ACL goes first, or
         # the mode would switch on the entries that the file inherited from its folder.
         if found.acl != wanted.acl:
@@ -58,14 +58,16 @@ class Access:
         if Access.of(descriptor) != wanted:
             raise OSError(errno.EPERM, "the file system ignores changes of permissions")
 
-    def _under(self, owner: int, group: int) -> "Access":
+    def _adapt_to(self, owner: int, group: int) -> "Access":
         """The mode and ACL that grant the same access on a file with another owner or group."""
         if (owner, group) == (self.owner, self.group):
             return self
         entries = self._entries()
         owner_had = entries[_OWNER]
         if owner != self.owner:
-            entries[_OWNER] = _granted(entries, self.group, owner, [os.getegid(), *os.getgroups()])
+            entries[_OWNER] = _permissions_of(
+                entries, self.group, owner, [os.getegid(), *os.getgroups()]
+            )
             entries.pop((_NAMED_USER, owner), None)
             if not entries[_OWNER] & (os.R_OK | os.W_OK):
                 raise OSError(errno.EACCES, "you may neither read nor write it")
@@ -73,7 +75,7 @@ class Access:
             self._move_group(entries, group)
         if owner != self.owner:
             entries.pop((_NAMED_USER, self.owner), None)
-            if self.owner != 0 and _may_get(entries, group, self.owner) != {owner_had}:
+            if self.owner != 0 and _possible_permissions(entries, group, self.owner) != {owner_had}:
                 entries[_NAMED_USER, self.owner] = owner_had
         acl = None
         if len(entries) > 3:
@@ -93,38 +95,43 @@ class Access:
 
     def _move_group(self, entries: _Entries, group: int) -> None:
         """Change the file's group, keeping the permissions of both groups' members."""
-        if set(_of_groups(entries)) == {entries[_OTHERS]}:
+        if set(_group_permissions(entries)) == {entries[_OTHERS]}:
             return
         old_group = _NAMED_GROUP, self.group
         entries[old_group] = entries.get(old_group, 0) | entries[_GROUP]
         if (_NAMED_GROUP, group) in entries:
             entries[_GROUP] = entries.pop((_NAMED_GROUP, group))
-        elif any(entries[_OTHERS] & ~bits for bits in _of_groups(entries)):
-            # Whoever is in both that group and the new one would gain access.
+        elif any(entries[_OTHERS] & ~bits for bits in _group_permissions(entries)):
+            # A group has fewer rights than others do, and its members who are also in the new group
+            # would gain access.
             raise OSError(errno.EPERM, "you are not in its group, and it shuts a group out")
         else:
             entries[_GROUP] = entries[_OTHERS]
 
 
-def _of_groups(entries: _Entries) -> list[int]:
+def _group_permissions(entries: _Entries) -> list[int]:
     return [bits for key, bits in entries.items() if key == _GROUP or key[0] == _NAMED_GROUP]
 
 
-def _granted(entries: _Entries, file_group: int, user: int, groups: list[int]) -> int:
+def _permissions_of(entries: _Entries, file_group: int, user: int, groups: list[int]) -> int:
     """The permissions of a user who is in these groups, and does not own the file."""
     if (_NAMED_USER, user) in entries:
         return entries[_NAMED_USER, user]
-    keys = [(_NAMED_GROUP, each) for each in groups] + [_GROUP] * (file_group in groups)
+    keys = [(_NAMED_GROUP, each) for each in groups]
+    if file_group in groups:
+        keys.append(_GROUP)
     return _union([entries[key] for key in keys if key in entries] or [entries[_OTHERS]])
 
 
-def _may_get(entries: _Entries, file_group: int, user: int) -> set[int]:
+def _possible_permissions(entries: _Entries, file_group: int, user: int) -> set[int]:
     """The permissions that a user might end up with. An unknown user could be in any group."""
     try:
         account = pwd.getpwuid(user)
     except KeyError:
-        return {*_of_groups(entries), entries[_OTHERS]}
-    return {_granted(entries, file_group, user, os.getgrouplist(account.pw_name, account.pw_gid))}
+        return {*_group_permissions(entries), entries[_OTHERS]}
+    return {
+        _permissions_of(entries, file_group, user, os.getgrouplist(account.pw_name, account.pw_gid))
+    }
 
 
 def _union(permissions: Iterable[int]) -> int:

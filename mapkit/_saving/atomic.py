@@ -1,4 +1,4 @@
-"""Puts a file in place in one step, so that a kill or a power cut leaves no part of one."""
+"""Writes a file atomically, so that a kill or a power cut never leaves a partial file."""
 
 import errno
 import fcntl
@@ -19,11 +19,12 @@ def writing(
 ) -> Iterator[BinaryIO]:
     """Yield a temporary file that becomes `path` when the block succeeds.
 
-    It gets `access`, or else that of the old file. If `path` is a symlink, its target is replaced.
+    The file gets `access`, or else the access of the file that it replaces. If `path` is a symlink,
+    its target is replaced. With `replaces=False`, an existing `path` is an error.
     """
     target = os.path.realpath(path)
     folder = os.path.dirname(target)
-    draft = _draft_in(folder)
+    draft = _temporary_path(folder)
     try:
         exists = os.path.exists(target)
         if path.endswith(os.sep) or (exists and not os.path.isfile(target)):
@@ -53,11 +54,11 @@ def new_folder(path: str) -> Iterator[str]:
     """Yield a temporary folder that becomes `path` when the block succeeds."""
     require_absent(path)
     parent = os.path.dirname(path)
-    os.makedirs(draft := _draft_in(parent))
+    os.makedirs(draft := _temporary_path(parent))
     try:
         yield draft
         try:
-            os.rename(draft, path)  # which replaces nothing but an empty folder
+            os.rename(draft, path)  # this fails if `path` exists, unless it is an empty folder
         except OSError:
             require_absent(path)
             raise
@@ -74,14 +75,14 @@ def require_absent(path: str) -> None:
         )
 
 
-def _draft_in(folder: str) -> str:
+def _temporary_path(folder: str) -> str:
     return os.path.join(folder, f".mapkit-{os.urandom(8).hex()}.tmp")
 
 
 def _move_to_new_name(draft: str, path: str) -> None:
     try:
         os.link(draft, path)  # unlike a rename, this fails if the name has been taken meanwhile
-    except OSError:  # or else the mount has no hard links
+    except OSError:  # either the name is taken, or the mount has no hard links
         require_absent(path)
         os.rename(draft, path)
     else:
@@ -117,7 +118,7 @@ def _create(path: str, mode: int) -> BinaryIO:
 
 
 def sync_folder(folder: str) -> None:
-    with suppress(OSError):  # some file systems cannot, and the new file is in place already
+    with suppress(OSError):  # some file systems cannot sync a folder; the file is saved anyway
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             _sync(descriptor)

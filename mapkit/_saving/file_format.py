@@ -39,11 +39,11 @@ DELTA = "EmbeddingDelta"  # the class in the file of a delta
 LONGEST_HEADER = 1 << 20
 _ALIGNMENT = 64
 _PIECE = 1 << 20  # written at a time, so that it is still in the cache for its checksum
-_WRITE_BEHIND = 1 << 23  # bytes that gather before the disk is asked to take them
+_WRITE_BEHIND = 1 << 23  # bytes to write before asking the kernel to start flushing them
 _CODES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
 _CODES |= {f"{sign}{8 * n}": f"<{sign.lower()}{n}" for sign in "IU" for n in (1, 2, 4, 8)}
 _DTYPES = {code: np.dtype(spelling) for code, spelling in _CODES.items()}
-_BFLOAT16 = "BF16"  # not among those, since its dtype needs ml_dtypes
+_BFLOAT16 = "BF16"  # not in _DTYPES, since its dtype needs ml_dtypes
 _ITEM_SIZES = {code: dtype.itemsize for code, dtype in _DTYPES.items()} | {_BFLOAT16: 2}
 
 
@@ -98,9 +98,9 @@ def _pieces(array: Array) -> Iterator[memoryview]:
 
 
 def _write_behind(file: BinaryIO, start: int, stop: int) -> None:
-    """Ask the disk to start on a range now. On Linux, DONTNEED starts writing its dirty pages."""
+    """Start flushing a range to disk now. On Linux, DONTNEED starts writing its dirty pages."""
     if hasattr(os, "posix_fadvise"):
-        with suppress(OSError):  # some mounts take no advice
+        with suppress(OSError):  # some mounts do not support it
             os.posix_fadvise(file.fileno(), start, stop - start, os.POSIX_FADV_DONTNEED)
 
 
@@ -238,7 +238,7 @@ class SavedFile:
         self._checksums = parse_json(metadata["checksums"])
         self.kind, self.settings = metadata["class"], dict(parse_json(metadata["settings"]))
         rates = dict(self.settings.get("optimizer") or {})
-        if None in rates.values():  # an op would take a default
+        if None in rates.values():  # an op would silently replace None with its default
             raise ValueError("a setting of its optimizer is null")
         self.arrays = {
             name: StoredArray(
@@ -257,12 +257,12 @@ class SavedFile:
         """Read the entries in this block. At its end, every array's checksum is verified."""
         # Loading rebuilds the index, so the saved one is read only for its checksum.
         index = self.arrays.get("index")
-        with index.checked_meanwhile() if index else nullcontext():
+        with index.checksum_in_background() if index else nullcontext():
             yield
         self.verify(self.arrays)
 
     def state(self) -> State:
-        """Its arrays are read on demand. Use them under `verifying`, or they are not checked."""
+        """The saved state. Its arrays are read on demand, and checked only under `verifying`."""
         return State(self.kind, self.settings, self.arrays)
 
     def read(self, names: Iterable[str]) -> dict[str, Array]:
@@ -275,14 +275,15 @@ class SavedFile:
     def map(self, copied: Iterable[str], is_verified: bool) -> "MappedFile":
         """Memory-map the arrays, except those in `copied`, which are read and verified.
 
-        Use it only on request, since reading a mapped file that has shrunk kills the process.
+        Map only if the user asks for it, since reading a mapped file that has shrunk kills the
+        process.
         """
         state = self._state_over_mmap(self._descriptor, mmap.MAP_SHARED, copied)
         path, verified = os.path.realpath(self.path), self.identity if is_verified else None
         return MappedFile(path, self.checksum, state, self._checksums, verified)
 
     def outline(self, copied: Iterable[str]) -> State:
-        """The state that `map` gives, but with zeros for the entries. They take no memory."""
+        """The state that `map` gives, with zeros that take no memory in place of the entries."""
         return self._state_over_mmap(-1, mmap.MAP_PRIVATE, copied)
 
     def _state_over_mmap(self, descriptor: int, flags: int, copied: Iterable[str]) -> State:

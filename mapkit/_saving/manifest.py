@@ -1,4 +1,4 @@
-"""A folder with a saved file for each shard, and a manifest. Reading one needs no Ray."""
+"""A checkpoint of shards: a folder with a file for each shard, and a manifest. It needs no Ray."""
 
 import json
 import os
@@ -36,7 +36,8 @@ class Checkpoint:
                 raise DataLossError(f"{path} is not a manifest that mapkit wrote")
             check_version(manifest["format_version"], path)
             files = {str(each["file"]): each["header_checksum"] for each in manifest["shards"]}
-            # Each name has its shard's number and the count, so a missing or moved one shows.
+            # Each name holds its shard's number and the count, which reveals a missing or misplaced
+            # file.
             token = next(iter(files), "").partition(".")[0]
             if not token.isalnum() or list(files) != file_names(token, len(files)):
                 raise ValueError("it does not list one whole set of shards")
@@ -60,9 +61,9 @@ class Checkpoint:
             yield file
 
     def commit(self) -> None:
-        """Write the manifest, and only then delete the files of the one before."""
+        """Write the manifest, and only then delete the files of the previous checkpoint."""
         require_replaceable(self.folder)
-        previous = _listed(self.folder)
+        previous = _files_in_manifest(self.folder)
         shards = [{"file": name, "header_checksum": crc} for name, crc in self.files.items()]
         manifest = {"format": _FORMAT, "format_version": _VERSION, "shards": shards}
         with writing(os.path.join(self.folder, _MANIFEST)) as file:
@@ -73,8 +74,8 @@ class Checkpoint:
 def require_replaceable(folder: str) -> None:
     """Refuse a folder in which a checkpoint would replace a delta, or another program's file."""
     path = os.path.join(folder, _MANIFEST)
-    for name in _listed(folder)[:1]:
-        require_no_delta(os.path.join(folder, name))
+    if names := _files_in_manifest(folder):
+        require_no_delta(os.path.join(folder, names[0]))
     with suppress(OSError, ValueError, TypeError, LookupError):
         if parse_json(read_regular_file(path, _LONGEST_MANIFEST))["format"] == _FORMAT:
             return
@@ -86,7 +87,7 @@ def require_replaceable(folder: str) -> None:
 
 
 def sources(saved: int, shard: int, count: int) -> range:
-    """The saved shards, out of `saved`, that may hold keys of `shard` out of `count`."""
+    """Which of the `saved` shards may hold keys of `shard`, once there are `count` shards."""
     return range(shard * saved // count, -(-(shard + 1) * saved // count))
 
 
@@ -105,7 +106,7 @@ def save_shard(save: Callable[[str, Access | None], None], path: str) -> str:
 
 def _previous_access(folder: str, shard: int, count: int) -> Access | None:
     """The access of the files that now hold this shard's keys, or else that of the manifest."""
-    names, found = _listed(folder), set()
+    names, found = _files_in_manifest(folder), set()
     for each in sources(len(names), shard, count):
         with suppress(FileNotFoundError):
             found.add(Access.of(os.path.join(folder, names[each])))
@@ -119,7 +120,7 @@ def _previous_access(folder: str, shard: int, count: int) -> Access | None:
     return None
 
 
-def _listed(folder: str) -> list[str]:
+def _files_in_manifest(folder: str) -> list[str]:
     try:
         return list(Checkpoint.read(folder).files)
     except (DataLossError, FailedPreconditionError, NotFoundError):
@@ -127,8 +128,8 @@ def _listed(folder: str) -> list[str]:
 
 
 def delete_unlisted(folder: str, names: list[str]) -> None:
-    """Delete those named files that the manifest does not list. An I/O error stops it quietly."""
+    """Delete the files in `names` that the manifest does not list. An I/O error ends it quietly."""
     with suppress(OSError):
-        for name in set(names) - set(_listed(folder)):
+        for name in set(names) - set(_files_in_manifest(folder)):
             with suppress(FileNotFoundError):
                 os.unlink(os.path.join(folder, name))

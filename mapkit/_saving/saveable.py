@@ -14,7 +14,7 @@ from mapkit._saving.file_format import MappedFile, as_path, require_no_delta, wr
 from mapkit._saving.state import VERSION, SavedArray, State, check_version, restoring
 from mapkit._tensor.inference import is_inferring
 
-KINDS: dict[str, type[Saveable]] = {}  # by their name in a file
+KINDS: dict[str, type[Saveable]] = {}  # the saveable classes, by the name that a file gives them
 
 # A State restores these slots. Any other attribute was added by a user, and is pickled as usual.
 _OWN_SLOTS: set[str] = set()
@@ -25,7 +25,7 @@ _MOST_INDEX_BYTES = 128
 class Saveable:
     __slots__ = ()  # a subclass has the slot for `_file`, so that it may have a compiled base too
     _kind: ClassVar[str]
-    _file: MappedFile  # only if it is mapped
+    _file: MappedFile  # set only if the object is mapped from a file
 
     def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -49,9 +49,9 @@ class Saveable:
 
     @classmethod
     def _merged(cls, states: list[State], kept: list[Array]) -> tuple[State, Array | None]:
-        """The settings and other arrays of a state that takes the `kept` rows of these shards.
+        """Merge all but the per-entry arrays of shards, for a state that takes their `kept` rows.
 
-        It also gives the order for those rows, or None if they go end to end.
+        Also returns the order in which to put those rows, or None to concatenate them.
         """
         return State(cls._kind, dict(states[0].settings), dict(states[0].arrays)), None
 
@@ -70,7 +70,7 @@ class Saveable:
         return self
 
     def _become(self, other: Saveable) -> None:
-        """Take over all that a State restores, from an object of the same kind."""
+        """Take every attribute that a State restores from `other`, an object of the same kind."""
         for slot in _OWN_SLOTS - {"__dict__", "__weakref__"}:
             if hasattr(other, slot):
                 setattr(self, slot, getattr(other, slot))
@@ -152,7 +152,7 @@ class Saveable:
 class _ReadOnlyArrays(dict[str, Any]):
     """Read-only arrays, which a deep copy can share. It pickles as a plain dict."""
 
-    source: str | None  # the file that they are in
+    source: str | None  # the mapped file that holds the arrays, if any
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -19,7 +19,8 @@ from mapkit.errors import DataLossError
 VERSION = 4  # of the format that is written; every earlier one is read
 
 _BAD_DATA_ERRORS = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, Violation)
-# NumPy's limits. It applies the second to the product of the nonzero sizes, even in an empty array.
+# NumPy's limits. The limit on elements applies to the product of the nonzero sizes, even in an
+# empty array.
 _MOST_AXES, _MOST_ELEMENTS = 64, 2**59
 
 
@@ -45,12 +46,12 @@ class SavedArray:
 
 @dataclass
 class State:
-    """An object's settings and arrays. Loaded ones are not trusted, so the readers check them."""
+    """An object's settings and arrays. A loaded state is untrusted, so these methods check it."""
 
     kind: str
     settings: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, Any] = field(default_factory=dict)  # or stand-ins that read a slice on demand
-    mapped_from: str | None = None  # the file, if the arrays are to be used where they are
+    mapped_from: str | None = None  # the file's path, if the arrays are mapped from it
 
     def put(self, name: str, tensor: Tensor) -> None:
         if tensor.dtype is dtypes.string:

@@ -1,4 +1,4 @@
-"""Reads an array from a file that may change meanwhile."""
+"""Reads an array from a file that another process may change during the read."""
 
 import math
 import os
@@ -15,7 +15,7 @@ _PIECE = 1 << 18  # read at a time, so that it is still in the cache for its che
 
 
 class StoredArray:
-    """An array in an open file, as a vector that reads the slices that are asked for.
+    """An array in an open file. Slicing it, as a flat vector, reads that slice from the file.
 
     The checksum is computed from the very bytes that are handed out, because a second read could
     give others. No slice can be trusted until `verify` has returned.
@@ -59,7 +59,7 @@ class StoredArray:
         compare_checksum(self._name, self._checksum, self._expected)
 
     @contextmanager
-    def checked_meanwhile(self) -> Iterator[None]:
+    def checksum_in_background(self) -> Iterator[None]:
         """Start the checksum on a background thread, for an array that nothing else reads."""
         itemsize = self.dtype.itemsize
         background = BackgroundChecksum(self._descriptor, self.offset, self.size * itemsize)

@@ -21,19 +21,21 @@ from mapkit.errors import FailedPreconditionError
 
 # The size of the sketch that earlier releases had by default, and that their files may hold.
 FORMER_COUNTERS = 1 << 23
-# One pass over the rows takes at most so many queries and results. That bounds its memory, and lets
-# Ctrl-C and writers in between.
+# The most queries and results that one pass of `top_k` handles. This bounds its memory, and lets
+# Ctrl-C and writers run between passes.
 _QUERIES_PER_PASS, _RESULTS_PER_PASS = 256, 1 << 18
 
 
 class Rows(EmbeddingRows):
+    """An embedding's store in this process: the compiled rows, and the checks of `max_size`."""
+
     def __init__(self, key_bytes: int, *_: Any) -> None:
         self.holds = Holds(key_bytes)
 
     def make_room(self, keys: Keys, by_count: bool, held: KeySet | None = None) -> KeySet | None:
-        """Refuse a batch whose rows would not fit. Gives the keys that eviction must pass over.
+        """Raise if a batch's rows would not fit. Returns the keys that eviction must skip, or None.
 
-        `held` are those of another process, for a shard.
+        A shard passes `held`, the keys that its client's process is holding.
         """
         if not self.max_size:
             return None
@@ -51,7 +53,7 @@ class Rows(EmbeddingRows):
         return held
 
     def are_due(self, unique: Keys, ids: Array) -> Array:
-        """Which of a batch's distinct keys reach `min_count` with it. `ids` index them."""
+        """Which of the `unique` keys reach `min_count` with the batch `unique[ids]`."""
         counts = self.counts_of(unique)
         is_due: Array = counts + np.bincount(ids, minlength=len(counts)) >= self.min_count
         return is_due
@@ -75,7 +77,7 @@ class Rows(EmbeddingRows):
     def check_bounds(
         self, min_count: int, max_size: int, held: KeySet | None = None
     ) -> KeySet | None:
-        """Refuse bounds that would evict the wrong rows. Gives the keys to pass over."""
+        """Raise if the bounds would evict the wrong rows. Returns the keys for eviction to skip."""
         self.require_writable()
         if max_size and not self.max_size:
             self.holds.add_earlier_reads()
@@ -114,21 +116,21 @@ class Rows(EmbeddingRows):
         most = max(1, min(_QUERIES_PER_PASS, _RESULTS_PER_PASS // max(search.k, 1)))
         if len(search.queries) <= most:
             return retrieval.best_keys(self, *search)
-        parts = (_part_of(search, piece) for piece in pieces(len(search.queries), most))
+        parts = (_slice_search(search, piece) for piece in pieces(len(search.queries), most))
         keys, scores, counts = zip(*(retrieval.best_keys(self, *x) for x in parts), strict=True)
         return join_keys(self.key_bytes, keys), np.concatenate(scores), np.concatenate(counts)
 
     def unpacked(self, weights: Array) -> Array:
-        """A copy of stored weights, as a lookup gives them."""
+        """Convert stored weights to a new array of the floats that a lookup gives."""
         if self.stored_dtype != np.int8:
             return weights.astype(self.dtype)
         steps, scales = np.split(weights, [self.dim], axis=1)
-        with np.errstate(all="ignore"):  # as in a lookup, whatever scales a file held
+        with np.errstate(all="ignore"):  # a loaded file may hold any scale
             rows: Array = steps * scales.copy().view(np.float32)
         return rows
 
     def refresh(self) -> None:
-        """Nothing can be out of date in this process."""
+        """Do nothing: only a sharded store's settings can be out of date."""
 
     def position(self) -> Position | None:
         present = outline(self)
@@ -137,7 +139,7 @@ class Rows(EmbeddingRows):
         return Position(present.steps, present.delta_number, present.save_id or None)
 
 
-def _part_of(search: Search, piece: slice) -> Search:
+def _slice_search(search: Search, piece: slice) -> Search:
     if len(search.splits) == 2:
         return search._replace(queries=search.queries[piece])
     splits = search.splits[piece.start : piece.stop + 1]

@@ -21,7 +21,8 @@ class KeyCodec:
         self._kind = dtypes.storage_dtype(dtype).kind
         self.key_bytes = dtype.itemsize * self._length if isinstance(dtype, np.dtype) else 0
         self.stores_keys_as_given = self.key_bytes > 0 or self._length == 1
-        # What a vector of strings starts with. It says nothing, but saved shards were chosen by it.
+        # The prefix of an encoded vector of strings. It is redundant, but it must stay: saved keys
+        # were assigned to shards by a hash that includes it.
         self._head = b"[" + (self._length % 2**32).to_bytes(4, "little")
 
     def encode(self, keys: Tensor) -> Keys:

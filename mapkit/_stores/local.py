@@ -32,7 +32,7 @@ class Numbering(KeySet):
 
 
 class MappedStrings(KeySet):
-    """Keys whose values are strings in a mapped file, `row_length` of them for each."""
+    """A store whose values are strings in a mapped file, `row_length` strings for each key."""
 
     def __init__(self, key_bytes: int, data: Array, offsets: Array, row_length: int) -> None:
         self._data, self._offsets, self._row_length = data, offsets, row_length

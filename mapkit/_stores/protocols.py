@@ -1,4 +1,4 @@
-"""What a table asks of the place where its entries live: memory, a mapped file or Ray's actors.
+"""The interfaces of a table's store, which may be in memory, a mapped file or Ray's actors.
 
 Keys come encoded by the table's KeyCodec. A call that fails changes nothing.
 """
@@ -25,7 +25,7 @@ class Store(Protocol):
 
     @property
     def source(self) -> str | None:
-        """The file that it is mapped from, if any."""
+        """The file that the store is mapped from, if any."""
 
     def contains(self, keys: Keys) -> Array: ...
 
@@ -52,13 +52,13 @@ class WritableStore(Store, Protocol):
 
 
 class ValueStore(WritableStore, Protocol):
-    """A mutable table's."""
+    """The store of a mutable table."""
 
     def accumulate(self, keys: Keys, deltas: Array, initial: Array, op: bytes = b"add") -> None:
         """`op` is add, add_above_lowest, min or max. A sum that overflows raises a Violation."""
 
     def replace_entries(self, fresh: HashMap) -> None:
-        """Hold the entries of `fresh` alone. `fresh` must then be thrown away."""
+        """Replace all entries with those of `fresh`, which must then be thrown away."""
 
 
 class Position(NamedTuple):
@@ -70,7 +70,7 @@ class Position(NamedTuple):
 
 
 class Rates(NamedTuple):
-    """The attrs of whichever op takes a step. Those of the other optimizers have no effect."""
+    """The attrs of every optimizer op. Each optimizer reads only its own."""
 
     lr: float
     eps: float = 0
@@ -101,23 +101,23 @@ class Search(NamedTuple):
     queries: Array
     k: int
     is_cosine: bool
-    key_kind: str  # NumPy's, which gives the keys their order
+    key_kind: str  # NumPy's dtype kind, which says how keys are ordered in a tie
     excluded: Keys
-    splits: Array  # of one run of excluded keys for all the queries, or of one for each
+    splits: Array  # splits `excluded` into one run for all queries, or a run for each
 
 
 class RowStore(WritableStore, Protocol):
-    """An embedding's. reading.py reads and steps it.
+    """The store of an embedding. reading.py reads it and steps it.
 
-    One in another process also has `fetch` and `step_remotely`; see ray/_stores.py.
+    A store in other processes also has `fetch` and `step_remotely`; see ray/_stores.py.
     """
 
     dim: int
     dtype: np.dtype[Any]
-    holds: Any  # its Holds
-    is_crowded: bool  # whether the counters have been found nearly full since it was last reset
+    holds: Any  # a holds.Holds
+    is_crowded: bool  # whether the sketch was found nearly full; the warning resets this
     is_for_serving: bool
-    # These and `optimizer` are as they were last seen; see `refresh`. A `max_size` of 0 is none.
+    # For shards, these and `optimizer` are cached; see `refresh`. A `max_size` of 0 is no limit.
     min_count: int
     max_size: int
 
@@ -129,27 +129,27 @@ class RowStore(WritableStore, Protocol):
         """The name of the optimizer whose moments the rows have."""
 
     def refresh(self) -> None:
-        """Take in the bounds and the optimizer that another handle of the shards may have set."""
+        """Fetch the bounds and the optimizer, which another client of the shards may have set."""
 
     def make_room(self, keys: Keys, by_count: bool, held: KeySet | None = None) -> KeySet | None:
-        """Refuse a batch whose rows would not fit. Gives the keys that eviction must pass over."""
+        """Raise if a batch's rows would not fit. Returns the keys for eviction to skip, or None."""
 
     def all_keys(self) -> Keys:
-        """In the order of `export`."""
+        """All the keys, in the order of `export`."""
 
     def drawn_keys(self, words: Array) -> Keys:
-        """The one of `all_keys` at each uint64, modulo their number."""
+        """For each uint64 in `words`, the key at that index of `all_keys`, modulo the size."""
 
     def best_keys(self, search: Search) -> tuple[Keys, Array, Array]:
-        """The keys and scores of one query after another, and how many each has, up to `k`."""
+        """The best keys and their scores, query after query, and each query's count (up to `k`)."""
 
     def set_optimizer(self, optimizer: bytes) -> None: ...
 
     def counts(self) -> tuple[int, ...]:
-        """The number of rows, and those of lookups, misses, admissions and evictions."""
+        """The numbers of rows, lookups, misses, admissions and evictions."""
 
     def position(self) -> Position | None:
-        """None unless it is in a chain of deltas."""
+        """Where the embedding is in its chain of deltas, or None if it has no chain."""
 
     def set_bounds(self, min_count: int, max_size: int) -> None: ...
 
@@ -158,4 +158,4 @@ class RowStore(WritableStore, Protocol):
     def track_changes(self) -> None: ...
 
     def evict_unused(self, steps: int) -> Strings:
-        """Gives the bytes of each key that it evicted."""
+        """Evict the rows not used in the last `steps` steps, and return their keys' bytes."""

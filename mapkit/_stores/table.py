@@ -65,7 +65,7 @@ class Table(TableHandle):
         return HashMap(self.codec.key_bytes, storage, math.prod(self.value_shape))
 
     def writable(self) -> ValueStore:
-        """The store, for a change. An embedding's lacks some methods, but no op calls those."""
+        """The store, checked to be writable. No op calls the methods that an embedding's lacks."""
         store = self.readable()
         store.require_writable()
         return cast("ValueStore", store)
@@ -90,14 +90,16 @@ class Table(TableHandle):
         fresh = self.new_store()
         if not fresh.fill_and_seal(self.codec.encode(keys), values._array):
             del fresh  # so that two indexes are never held at once
-            fresh = self._merged(keys, values, locate, on_duplicate)
+            fresh = self._resolve_duplicates(keys, values, locate, on_duplicate)
             fresh.seal()
         # Of two threads that initialise a table, one wins.
         current: Store = self.set_first_store(fresh)
         if current is not fresh and not _same_entries(current, fresh):
             raise Violation("same_data")
 
-    def _merged(self, keys: Tensor, values: Tensor, locate: Locate, on_duplicate: bytes) -> HashMap:
+    def _resolve_duplicates(
+        self, keys: Tensor, values: Tensor, locate: Locate, on_duplicate: bytes
+    ) -> HashMap:
         """A new store of these entries, in which `on_duplicate` settles a key that repeats."""
         count = keys.size // math.prod(self.key_shape)
         encoded, given = self.codec.encode(keys), values._array.reshape(count, *self.value_shape)
@@ -106,11 +108,12 @@ class Table(TableHandle):
             return fresh
         # The keys are read twice, so work on a copy that no other thread can change.
         if (own_keys := retain(keys)) is not keys:
-            return self._merged(own_keys, values, locate, on_duplicate)
+            return self._resolve_duplicates(own_keys, values, locate, on_duplicate)
         rows = fresh.find_rows(encoded, np.zeros(1, np.int64))
         first = np.unique(rows, return_index=True)[1][rows]
         agree = same_values(given[first], given).reshape(count, -1).all(axis=1)
-        for later in np.flatnonzero(~agree)[:1] if on_duplicate == b"error" else ():
+        if on_duplicate == b"error" and not agree.all():
+            later = np.flatnonzero(~agree)[0]
             key = keys._array.reshape(count, *self.key_shape)[later]
             clash = key, given[first[later]], given[later]
             raise Violation("one_value_per_key", *clash, *locate(first[later], later))
