@@ -4,6 +4,8 @@
 #   make test                run the tests and the conformance suite, except the slow tests
 #   make test-slow           run the tests marked slow
 #   make test-extras         install torch and the like, and run the tests that need them
+#   make docs                build the manual and the reference as a site, in build/docs/html
+#   make test-docs           build that site, and test it
 #   make sanitize            run all the tests and the suite, built with ASan, UBSan and bounds checks
 #   make lint                check style, types, layers, and that the generated files are current
 #   make fuzz [FOR=seconds]  fuzz each parser, by default for ten minutes
@@ -42,8 +44,8 @@ LIST_REQUIREMENTS := import sys, tomllib; \
 	extra = project["optional-dependencies"].get(sys.argv[1], ()); \
 	print(*file["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
 
-.PHONY: build demo test test-slow test-extras sanitize fuzz platforms lint generate tensorflow \
-	record bench clean
+.PHONY: build demo test test-slow test-extras docs test-docs sanitize fuzz platforms lint generate \
+	tensorflow record bench clean
 .NOTPARALLEL:
 
 build: .venv/built
@@ -60,6 +62,12 @@ test-slow: build .venv/has-test
 
 test-extras: build .venv/has-test .venv/has-test-extras
 	$(BIN)/python -m pytest tests -m needs --no-skips $(ON_EVERY_CORE)
+
+docs: build .venv/has-docs
+	$(BIN)/python docs/website/make_site.py
+
+test-docs: docs .venv/has-test
+	$(BIN)/python -m pytest docs/website
 
 sanitize: .venv/has-test
 	PYTHON="$$PWD/$(BIN)/python" .ci/sanitize $(ON_EVERY_CORE)
@@ -111,7 +119,7 @@ $(VENV):
 
 # Installs what building and running need, and the extra named by the stem, but not mapkit itself:
 # linting and generating must work while the Cython does not compile.
-$(addprefix .venv/has-,base test test-extras lint litert bench): .venv/has-%: pyproject.toml $(VENV)
+$(addprefix .venv/has-,base test test-extras docs lint litert bench): .venv/has-%: pyproject.toml $(VENV)
 	@$(BIN)/python -c '$(LIST_REQUIREMENTS)' $* > .venv/requirements-$*.txt
 	$(PIP) install --no-compile -r .venv/requirements-$*.txt
 	$(if $(filter test-extras bench,$*),$(PIP) install --no-compile --no-deps $(TORCHREC))

@@ -1,0 +1,21 @@
+"""Sphinx's settings. make_site.py runs Sphinx."""
+
+import mapkit
+
+project = "mapkit"
+release = mapkit.__version__
+extensions = ["myst_parser", "transforms"]
+
+default_role = "literal"  # a docstring's single backticks are code, as in Markdown
+myst_heading_anchors = 6  # links name headings as they do on GitHub
+smartquotes = False
+maximum_signature_line_length = 90
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_title = f"mapkit {release}"
+html_static_path = ["static"]
+html_css_files = ["manual.css"]
+html_copy_source = False
+html_show_copyright = False
+html_domain_indices = False
