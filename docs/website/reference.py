@@ -160,7 +160,9 @@ def describe_member(cls: type, name: str, member: object) -> str:
         body = docstring(member) if inspect.isdatadescriptor(member) else ""
         return directive("property" if isinstance(member, property) else "attribute", name, body)
     definition = inspect.getattr_static(cls, name)
-    options = [kind.__name__ for kind in (classmethod, staticmethod) if isinstance(definition, kind)]
+    options = [
+        kind.__name__ for kind in (classmethod, staticmethod) if isinstance(definition, kind)
+    ]
     return directive("method", f"{name}{signature(member) or ''}", docstring(member), *options)
 
 

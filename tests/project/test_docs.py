@@ -2,6 +2,7 @@
 
 import json
 import os
+import pkgutil
 import re
 import shlex
 import shutil
@@ -24,7 +25,8 @@ from mapkit.harness.runner import run_case
 
 ROOT = Path(__file__).parents[2]
 README, DOCS = ROOT / "README.md", ROOT / "docs"
-PAGES = [README, *sorted(DOCS.glob("*.md"))]
+PAGES = [README, ROOT / "CONTRIBUTING.md", *sorted(DOCS.glob("*.md"))]
+CHANGELOG = ROOT / "CHANGELOG.md"
 TUTORIAL, ARCHITECTURE = DOCS / "adding-an-op.md", DOCS / "architecture.md"
 GUIDE, OWN_OPS = DOCS / "tensorflow.md", DOCS / "own-ops.md"
 RECIPES = DOCS / "recipes.md"
@@ -32,6 +34,8 @@ FENCED = re.compile(r"^[ >]*(`{3,}|~{3,})([^\n]*)\n(.*?)^[ >]*\1$", re.M | re.S)
 # Commands that are too slow to run twice, each with the line of .ci/run that stands for it.
 RUN_BY_CI = {
     "make demo": "make demo",
+    "make docs": "make test-docs",
+    "make lint": "make lint",
     "make test": "make test",
     "make test-slow": "make test-slow",
     "pip install .": "venv/bin/python -m pip install --quiet dist/*.whl",
@@ -124,6 +128,10 @@ def test_python_blocks(page):
         exec(compile(block, page.name, "exec"), names)
 
 
+def test_the_readmes_first_block_needs_no_extra():
+    exec(blocks(README, "python")[0], {})
+
+
 def recipe(block):
     imported = re.findall(r"^(?:from|import) (\w+)", block, re.M)
     extras = sorted({"duckdb", "jax", "sklearn"}.intersection(imported))
@@ -155,11 +163,12 @@ def test_shell_blocks(page, tmp_path):
 
 
 def test_ci_runs_the_commands_that_are_left_to_it():
-    lines = {line.strip() for line in read(ROOT / ".ci/run").splitlines()}
+    lines = {line.partition(" # ")[0].strip() for line in read(ROOT / ".ci/run").splitlines()}
     assert set(RUN_BY_CI.values()) - lines == set()
     recipe = r"^(test|test-slow):.*\n\t\S+ -m pytest -m (.*) \$\(ON_EVERY_CORE\)$"
     selections = dict(re.findall(recipe, read(ROOT / "Makefile"), re.M))
     assert selections == {"test": '"not slow"', "test-slow": "slow"}, "together they run every test"
+    assert re.search(r"^test-docs: docs ", read(ROOT / "Makefile"), re.M)
     pytest_options = tomllib.loads(read(ROOT / "pyproject.toml"))["tool"]["pytest"]["ini_options"]
     assert "conformance" in pytest_options["testpaths"]
 
@@ -248,7 +257,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@each([*PAGES, ROOT / "CHANGELOG.md"])
+@each([*PAGES, CHANGELOG])
 def test_links_resolve(page):
     def resolves(link):
         path, _, anchor = link.partition("#")
@@ -259,5 +268,11 @@ def test_links_resolve(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[[^]]+\]\((docs/[^)]+)\) \|", read(README), re.M)
-    assert sorted(ROOT / path for path in listed) == PAGES[1:]
+    listed = re.findall(r"^\| \[[^]]+\]\(([^)]+)\) \|", read(README), re.M)
+    assert sorted(ROOT / path for path in listed) == sorted([CHANGELOG, *PAGES[1:]])
+
+
+def test_the_reference_lists_every_module():
+    listed = re.findall(r"^\| `mapkit\.(\w+)` \|", read(DOCS / "reference.md"), re.M)
+    found = {each.name for each in pkgutil.iter_modules([ROOT / "mapkit"]) if each.name[0] != "_"}
+    assert sorted(listed) == sorted(found - {"codegen", "generated", "raw_ops"})

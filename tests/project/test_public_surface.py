@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import inspect
 import io
 import pickle
 import pkgutil
@@ -17,7 +18,7 @@ from mapkit._base.moved import _MOVED
 ROOT = Path(__file__).parents[2]
 TOOLS = {"codegen", "generated", "harness"}  # packages that the command line runs
 TENSOR, TABLE = "tensors gradients", "tables columns saving text-files"
-# The pages that describe each module, and its classes.
+# The guides that name each module's classes and functions. A docstring is enough for a member.
 PAGES = {
     "mapkit": f"{TENSOR} {TABLE} containers embeddings production preprocessing shapes sparse "
     "table-ops",
@@ -80,6 +81,18 @@ def attributes(value):
     cls = value if isinstance(value, type) else type(value)
     foreign = [base for base in cls.__mro__ if not base.__module__.startswith("mapkit")]
     return public(dir(value)) - {name for base in foreign for name in vars(base)}
+
+
+def in_reference(cls):
+    """The members that have a docstring, and the arguments and attributes in the class's own."""
+    members = {name: getattr(cls, name) for name in attributes(cls)}
+    has_docstring = {
+        name
+        for name, member in members.items()
+        if (inspect.isroutine(member) or inspect.isdatadescriptor(member)) and member.__doc__
+    }
+    entries = re.findall(r"^(\w+(?:, \w+)*) : ", inspect.getdoc(cls) or "", re.M)
+    return has_docstring | {name for entry in entries for name in entry.split(", ")}
 
 
 def samples(name):
@@ -153,7 +166,7 @@ def test_a_module_shows_only_what_is_described(name):
     assert set(module.__all__) - words == set()
     for member in (getattr(module, each) for each in module.__all__):
         if isinstance(member, type):
-            assert attributes(member) - words == set(), member
+            assert attributes(member) - words - in_reference(member) == set(), member
             home = "mapkit.sparse" if member is mk.SparseTensor else name  # as pickles have it
             assert member.__module__ == home or issubclass(member, mk.Tensor)  # which is compiled
 
@@ -163,7 +176,7 @@ def test_an_object_shows_only_what_is_described(name):
     from_torch = {"training", "defaults", "param_groups", "state"}
     words = described(PAGES[name]) | (from_torch if name == "mapkit.torch" else set())
     for sample in samples(name):
-        assert attributes(sample) - words == set(), type(sample)
+        assert attributes(sample) - words - in_reference(type(sample)) == set(), type(sample)
 
 
 @with_samples
