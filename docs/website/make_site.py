@@ -19,7 +19,8 @@ SOURCE, HTML = ROOT / "build/docs/source", ROOT / "build/docs/html"
 README, REFERENCE = ROOT / "README.md", ROOT / "docs/reference.md"
 PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md")]
 IMAGES = {".png", ".svg"}
-LANGUAGES = {".c": "c", ".h": "c", ".json": "json", ".py": "python", ".yaml": "yaml"}
+LANGUAGES = {".c": "c", ".h": "c", ".py": "python"}
+LANGUAGES |= {f".{name}": name for name in ("css", "js", "json", "toml", "yaml")}
 # Code is matched first, so that brackets inside it are not taken for a link.
 CODE_OR_LINK = re.compile(r"(`+).+?\1|\]\((?![a-z]+:)(?P<path>[^)#\s]+)", re.S)
 

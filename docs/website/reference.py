@@ -24,6 +24,7 @@ import mapkit
 LEFT_OUT = {"codegen", "generated", "raw_ops"}
 # A parameter's type stays plain text. As a link, `bool` would lead to `mapkit.bool`.
 NAPOLEON = Config(napoleon_use_param=False, napoleon_use_rtype=False)
+LISTED_ATTRIBUTE = re.compile(r"^\.\. attribute:: (\w+)\n(?: .*\n?|\n)*", re.M)
 # A dtype has no docstring. Those that are not here are NumPy's.
 OWN_DTYPES = {
     "bfloat16": "Floats of 16 bits with float32's range, from the package `ml_dtypes`.",
@@ -150,12 +151,8 @@ def members(cls: type) -> dict[str, object]:
     return {name: getattr(cls, name) for name in public}
 
 
-def is_method(member: object) -> bool:
-    return inspect.isroutine(member)
-
-
 def describe_member(cls: type, name: str, member: object) -> str:
-    if not is_method(member):
+    if not inspect.isroutine(member):
         # A plain value's docstring is that of its type.
         body = docstring(member) if inspect.isdatadescriptor(member) else ""
         return directive("property" if isinstance(member, property) else "attribute", name, body)
@@ -168,25 +165,32 @@ def describe_member(cls: type, name: str, member: object) -> str:
 
 def describe_class(path: str, cls: type) -> str:
     body, arguments = docstring(cls), signature(cls)
-    described = set(re.findall(r"^\.\. attribute:: (\w+)", body, re.M))
+    # The docstring's attributes move down, to stand with the properties.
+    listed = {match[1]: match[0] + "\n" for match in LISTED_ATTRIBUTE.finditer(body)}
+    body = LISTED_ATTRIBUTE.sub("", body)
     if bases := public_bases(cls):
         body += "\n\n:Bases: " + ", ".join(f"`{base}`" for base in bases)
     body += "\n\n"
     found = {
         name: member
         for name, member in members(cls).items()
-        if name not in described
+        if name not in listed
         # The default of a dataclass's field, which is described as a parameter.
         and not (arguments and name in arguments.parameters and not hasattr(member, "__get__"))
     }
-    methods = {name: member for name, member in found.items() if is_method(member)}
-    attributes = {name: member for name, member in found.items() if name not in methods}
-    for heading, group in [("Attributes", attributes), ("Methods", methods)]:
-        if group:
-            body += f".. rubric:: {heading}\n\n"
-        if group is methods and len(group) > 3:
-            body += summary_table({f"{path}.{name}": each for name, each in group.items()})
-        body += "".join(describe_member(cls, name, member) for name, member in group.items())
+    methods = {name: member for name, member in found.items() if inspect.isroutine(member)}
+    attributes = listed | {
+        name: describe_member(cls, name, member)
+        for name, member in found.items()
+        if name not in methods
+    }
+    if attributes:
+        body += ".. rubric:: Attributes\n\n" + "".join(map(attributes.get, sorted(attributes)))
+    if methods:
+        body += ".. rubric:: Methods\n\n"
+        if len(methods) > 3:
+            body += summary_table({f"{path}.{name}": each for name, each in methods.items()})
+        body += "".join(describe_member(cls, name, each) for name, each in methods.items())
     kind = "exception" if issubclass(cls, BaseException) else "class"
     return directive(kind, f"{path.rpartition('.')[2]}{arguments or ''}", body)
 

@@ -64,17 +64,17 @@ def test_the_reference_has_every_method_and_property_with_inherited_ones():
 
 
 def test_the_reference_has_no_other_name():
+    """A docstring can go on listing an attribute that its class has lost."""
+    fitted = mapkit.sklearn.IdEncoder().fit([["a"]])
+    fitted_names = {*vars(fitted), "feature_names_in_"}  # which scikit-learn sets for a frame
+    modules = [mapkit.torch.Embedding(1), mapkit.torch.EmbeddingBag(1)]
+    modules.append(mapkit.torch.Lookup(mapkit.lookup.Vocabulary(str)))
+    on_instances = {type(fitted): fitted_names} | {type(each): dir(each) for each in modules}
+
     def exists(path):
         owner, _, name = path.rpartition(".")
-        if owner not in CLASSES:
-            return False
-        # An attribute that only instances have is set somewhere in the class's source.
-        cls = CLASSES[owner]
-        return hasattr(cls, name) or any(
-            re.search(rf"self\.{name}\b|^    {name}:", inspect.getsource(base), re.M)
-            for base in cls.__mro__
-            if base.__module__.startswith(("mapkit", "sklearn"))
-        )
+        cls = CLASSES.get(owner, object)
+        return name in [*dir(cls), *inspect.get_annotations(cls), *on_instances.get(cls, ())]
 
     assert [path for path in ENTRIES - {*MODULES, *EXPORTS} if not exists(path)] == []
 
