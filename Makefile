@@ -73,7 +73,7 @@ sanitize: .venv/has-test
 	PYTHON="$$PWD/$(BIN)/python" .ci/sanitize $(ON_EVERY_CORE)
 
 fuzz: build
-	for target in text vectors json_keys saved deltas spec cases keras_files; do \
+	for target in text vectors json_keys saved deltas spec cases answers keras_files; do \
 		$(BIN)/python -m fuzz $$target --seconds "$${FOR:-600}" --seed $$$$ || exit; done
 
 platforms:

@@ -329,7 +329,8 @@ def check_saved_models(keras: Any, tf: Any) -> int:
         words = [b"a", b"b", b"c", "é".encode(), b"\r", b""]
         words += [] if name == "blank" else [b"\xe9", b"[UNK]", b"a\nb"]
         column = np.array(words, object)[:, None]
-        inputs = (column, column[::-1]) if name == "x_X_y" else column
+        ids = np.arange(len(words))[:, None]
+        inputs = (ids, ids[::-1]) if name == "x_X_y" else column
         ported = type(loaded[name]).from_config(_config_of(layers[name]))
         for how, layer in ("load_keras", loaded[name]), ("from_config", ported):
             if not _agree(_plain(layer(inputs)), _plain(layers[name](inputs))):

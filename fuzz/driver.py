@@ -11,7 +11,17 @@ from pathlib import Path
 from random import Random
 from typing import NoReturn, Protocol, cast
 
-TARGETS = ("text", "vectors", "json_keys", "saved", "deltas", "spec", "cases", "keras_files")
+TARGETS = (
+    "text",
+    "vectors",
+    "json_keys",
+    "saved",
+    "deltas",
+    "spec",
+    "cases",
+    "answers",
+    "keras_files",
+)
 _CPU_SECONDS = 5  # for one input; inputs are small, so only a hang or a rescan takes so long
 
 

@@ -29,6 +29,7 @@ _TOKENS += ["counting(int8, 300)", "scrambled(int64, 9, 0)", "row_indices([], 9)
 _TOKENS += ["\nfor i in range(2): ", "column(1, 0)", "position"]
 _YAML = [b"&a ", b"*a ", b"&a [*a]", b"<<: ", b"!!binary ", b"!!int ", b"!!float ", b"!!bool "]
 _YAML += [b"!!timestamp ", b"!!set ", b"!x ", b"? ", b"- ", b": ", b"\t", b"\n", b"\n---\n", b"="]
+_YAML += [b"{a: f(b, c)}", b"{a: b, [c]}", b"{? , a}", b"{a: *common-x, b}"]
 _YAML += [b"\0", b"\xff", b'"\\U99999999"', b"[" * 2000, b"*common-x ", b"2001-13-01", b"%YAML "]
 
 

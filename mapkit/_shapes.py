@@ -59,12 +59,12 @@ FACTS: Final = {
 
 
 def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
-    """`if_true` or `if_false`, as the condition has it."""
+    """`if_true` if the condition holds, else `if_false`; UNKNOWN if the condition is UNKNOWN."""
     return UNKNOWN if condition is UNKNOWN else if_true if condition else if_false
 
 
 def first_known(first: Any, second: Any) -> Any:
-    """`first`, or `second` if that is UNKNOWN. Both must describe the same value."""
+    """`first`, or `second` if `first` is UNKNOWN. Both must describe the same value."""
     return second if first is UNKNOWN else first
 
 
@@ -166,7 +166,7 @@ def total_length(tensors: Any) -> Any:
 
 
 def batch_size(shapes: Any, matrices: Any) -> Any:
-    """The number of rows of the first sparse matrix, or if there is none, of the first dense."""
+    """The row count of the first sparse matrix, or of the first dense one if none is sparse."""
     return size_at(shapes[0], 0) if shapes else dim(matrices[0], 0)
 
 
@@ -442,5 +442,5 @@ def settled(declared: Any, asked: Any, written: Any) -> Any:
 
 
 def read_shape(handle: Any, asked: Any) -> Any:
-    """The `settled` shape of a list's element, given the tensor that asks for one."""
+    """The `settled` shape of a list's element, given the op's `element_shape` tensor `asked`."""
     return settled(handle.element_shape, as_shape(asked), contents(handle))

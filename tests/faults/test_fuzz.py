@@ -15,7 +15,7 @@ from mapkit._text import lines
 from mapkit.harness import validation
 
 INPUTS = {"text": 200, "vectors": 200, "json_keys": 200, "saved": 50, "spec": 8, "cases": 200}
-INPUTS |= {"deltas": 100, "keras_files": 200}
+INPUTS |= {"deltas": 100, "keras_files": 200, "answers": 200}
 
 
 def outcomes(target, folder):
@@ -31,6 +31,7 @@ def outcomes(target, folder):
         ("saved", {"loaded", "refused", "only mapped", "checkpoint loaded", "checkpoint refused"}),
         ("deltas", {"applied", "refused"}),
         ("keras_files", {"loaded", "refused"}),
+        ("answers", {"read", "refused"}),
         ("spec", {"generated", "refused"}),
         ("cases", {"passed", "failed", "refused"}),
     ],
@@ -46,7 +47,7 @@ def test_seeded_inputs_find_no_fault(tmp_path, target, reached):
         ("text", lines, "_with_lf_ends", lambda path, texts, is_lenient: texts),
         ("saved", file_format.MappedFile, "verified_state", lambda self: 1 / 0),
         ("spec", document.Node, "error", lambda self, cause: ValueError(cause)),
-        ("cases", validation, "_check_tensor", lambda tensor, field: None),
+        ("cases", validation, "check_tensor", lambda tensor, field: None),
     ],
 )
 def test_a_planted_bug_is_found_and_its_input_kept(tmp_path, monkeypatch, target, owner, name, bug):

@@ -105,7 +105,7 @@ def test_the_protocol_carries_every_kind_of_argument_and_output():
         ("os.kill(os.getpid(), signal.SIGKILL)", "aborts", "the backend died: Killed"),
         ("os._exit(3)", "aborts", "the backend died: exit 3"),
         ("print('debugging', flush=True)", "invalid", "must go to standard error"),
-        ("[1]", "invalid", "it must be an object"),
+        ("[1]", "invalid", "an answer must be an object"),
         ("{'outputs': [], 'unsupported': ''}", "invalid", "an object with one of"),
         ("{'outputs': [{'handle': True}]}", "invalid", "with an integer or a string"),
         ("{'error': {'class': 'a b', 'message': ''}}", "invalid", "error.class must be a name"),

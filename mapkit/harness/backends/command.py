@@ -35,7 +35,7 @@ class CommandBackend:
         self._process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._requests = cast(IO[bytes], self._process.stdin)
         self._answers = cast(IO[bytes], self._process.stdout)
-        answer = self._ask({"request": "hello"})
+        answer = _parsed(self._ask({"request": "hello"}))
         check_object(answer, "the answer to hello", {"ops": list}, {"version": str})
         ops = answer["ops"]
         require(all(isinstance(op, str) for op in ops), "ops", "a list of names", ops)
@@ -52,11 +52,11 @@ class CommandBackend:
 
     def call(self, op: str, arguments: Json) -> list[Any]:
         """Takes what `arguments_of` gives."""
-        answer = self._ask({"request": "call", "op": op, "arguments": arguments})
+        line = self._ask({"request": "call", "op": op, "arguments": arguments})
         try:
-            result = _decoded(answer)
+            result = read_answer(line)
         except ValueError as error:
-            raise BackendLost("invalid", f"the program's answer is not valid: {error}") from None
+            raise BackendLost("invalid", f"the program breaks the protocol: {error}") from None
         if isinstance(result, Exception):
             raise result
         return result
@@ -71,7 +71,7 @@ class CommandBackend:
         self._process.wait()
         self._answers.close()
 
-    def _ask(self, request: Json) -> Any:
+    def _ask(self, request: Json) -> bytes:
         with suppress(BrokenPipeError):  # the program has ended, as its output shows next
             self._requests.write(json.dumps(request).encode() + b"\n")
             self._requests.flush()
@@ -79,16 +79,7 @@ class CommandBackend:
         if len(line) < _LONGEST_ANSWER and not line.endswith(b"\n"):
             self.close()
             raise BackendLost("aborts", describe_exit(self._process.returncode))
-        try:
-            if not line.endswith(b"\n"):
-                raise ValueError(f"it is longer than the limit of {_LONGEST_ANSWER >> 20} MiB")
-            return parse_json(line, parse_integer)
-        except ValueError as error:
-            raise BackendLost(
-                "invalid",
-                f"the program wrote {line[:80].decode(errors='replace')!r}, which is not one line"
-                f" of JSON: {error}. Anything but answers must go to standard error",
-            ) from None
+        return line
 
 
 def _filled_in(argument: Json, scope: Scope) -> Json:
@@ -105,11 +96,24 @@ def _filled_in(argument: Json, scope: Scope) -> Json:
     return argument
 
 
-def _decoded(answer: Any) -> list[Any] | Exception:
-    """The outputs, or the error to raise."""
+def _parsed(line: bytes) -> Any:
+    if len(line) >= _LONGEST_ANSWER:
+        raise ValueError(f"an answer is longer than the limit of {_LONGEST_ANSWER >> 20} MiB")
+    try:
+        return parse_json(line, parse_integer)
+    except ValueError as error:
+        raise ValueError(
+            f"it wrote {line[:80].decode(errors='replace')!r}, which is not one line of JSON:"
+            f" {error}. Anything but answers must go to standard error"
+        ) from None
+
+
+def read_answer(line: bytes) -> list[Any] | Exception:
+    """The outputs, or the error to raise. Raises ValueError if the line breaks the protocol."""
+    answer = _parsed(line)
     kinds: dict[str, type] = {"outputs": list, "error": dict, "unsupported": str}
-    check_object(answer, "it", {}, kinds)
-    require(len(answer) == 1, "it", f"an object with one of {', '.join(kinds)}", answer)
+    check_object(answer, "an answer", {}, kinds)
+    require(len(answer) == 1, "an answer", f"an object with one of {', '.join(kinds)}", answer)
     if "unsupported" in answer:
         return Unsupported(answer["unsupported"])
     if "outputs" in answer:
