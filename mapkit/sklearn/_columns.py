@@ -20,9 +20,13 @@ from mapkit._inputs.reading import fields_of
 from mapkit.errors import InvalidArgumentError
 
 
-def read_columns(X: Any) -> Fields:
-    """One or more named Columns, not yet cast, in which NaN is null."""
-    given = _split(X)
+def read_columns(X: Any, width_if_empty: int = 0) -> Fields:
+    """Split `X` into one or more Columns, not yet cast, in which NaN is null.
+
+    An empty list of rows does not show its number of columns, so it gets `width_if_empty`.
+    """
+    is_empty_list = isinstance(X, list | tuple) and not X
+    given = _split(np.empty((0, width_if_empty), object) if is_empty_list else X)
     if not given:
         raise InvalidArgumentError(
             f"X has 0 feature(s) (shape=({len(X)}, 0)) while a minimum of 1 is required."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +53,7 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """
 
     vocabularies_: list[Vocabulary]
+    _column_names: Sequence[str] | None = None  # as fitted
     _pending: list[MutableHashTable]  # the counts of each column's keys that are below min_count
 
     def __init__(self, min_count: int = 1, max_size: int | None = None) -> None:
@@ -113,7 +115,10 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         >>> encoder.partial_fit([["ash"], ["ash"]]).transform([["elm"], ["ash"]]).tolist()
         [[1], [2]]
         """
-        self._learn(X, read_columns(X), reset=not hasattr(self, "vocabularies_"))
+        if hasattr(self, "vocabularies_"):
+            self._learn(X, self._read_as_fitted(X), reset=False)
+        else:
+            self._learn(X, read_columns(X), reset=True)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
@@ -154,9 +159,7 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             If the columns differ in number or name from those that were fitted.
         """
         check_is_fitted(self)
-        columns = read_columns(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        return self._encode(columns)
+        return self._encode(self._read_as_fitted(X))
 
     def inverse_transform(self, X: Any) -> Array:
         """Turn ids back into keys.
@@ -182,7 +185,7 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         [['elm', 7], [None, 7]]
         """
         check_is_fitted(self)
-        columns = read_columns(X)
+        columns = read_columns(X, self.n_features_in_)
         self._require_output_columns(columns)
         keys = np.empty((count_rows(columns[0]), len(columns)), object)
         for number, vocabulary in enumerate(self.vocabularies_):
@@ -206,17 +209,24 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tags
 
     def _fit(self, X: Any) -> Fields:
-        columns = read_columns(X)
+        columns = read_columns(X, width_if_empty=1)
         if count_rows(columns[0]) == 0:
             raise InvalidArgumentError("X has no rows, and fit needs at least one")
         self._learn(X, columns, reset=True)
         return columns
 
+    def _read_as_fitted(self, X: Any) -> Fields:
+        """Read the columns of `X`, which must be those that were fitted."""
+        columns = read_columns(X, self.n_features_in_)
+        if count_rows(columns[0]) or not isinstance(X, list | tuple):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        # scikit-learn sees neither names that are not strings nor those of an Arrow batch.
+        _require_order(columns.names, self._column_names)
+        return columns
+
     def _learn(self, X: Any, columns: Fields, reset: bool) -> None:
         min_count = _read_positive(self.min_count, "min_count")
         max_size = None if self.max_size is None else _read_positive(self.max_size, "max_size")
-        if not reset:
-            validate_data(self, X, reset=False, skip_check_array=True)
         vocabularies, pending = [], []
         for number, column in enumerate(columns):
             earlier = None if reset else (self.vocabularies_[number], self._pending[number])
@@ -226,6 +236,7 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             pending.append(counts)
         if reset:  # this records the columns' number and names, so it waits until all are counted
             validate_data(self, X, reset=True, skip_check_array=True)
+            self._column_names = columns.names
         self.vocabularies_, self._pending = vocabularies, pending
 
     def _encode(self, columns: Fields) -> Array:
@@ -243,13 +254,19 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 f"X has {len(columns)} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input"
             )
-        fitted = self.get_feature_names_out().tolist()
-        for given, expected in zip(columns.names or fitted, fitted, strict=True):
-            if given != expected and given in fitted:
-                raise InvalidArgumentError(
-                    f"X has the column {given!r} where {expected!r} was fitted; put its columns "
-                    "in the order of get_feature_names_out()"
-                )
+        _require_order(columns.names, self.get_feature_names_out().tolist())
+
+
+def _require_order(names: Sequence[str] | None, fitted: Sequence[str] | None) -> None:
+    """Refuse a column whose name was fitted at another position."""
+    if names is None or fitted is None:
+        return
+    for given, expected in zip(names, fitted, strict=True):
+        if given != expected and given in fitted:
+            raise InvalidArgumentError(
+                f"X has the column {given!r} where {expected!r} was fitted; put its columns in "
+                f"the order {list(fitted)!r:.200}"
+            )
 
 
 def _read_positive(value: Any, name: str) -> int:

@@ -263,6 +263,22 @@ def test_columns_in_another_order_are_refused(form, method):
         getattr(encoder, method)(form(ROWS)[["share", "number"]])
 
 
+@each("method", ["partial_fit", "transform"])
+@each(("form", "names"), [(pa.record_batch, "ab"), (pd.DataFrame, (0, 1))])
+def test_the_order_of_names_that_scikit_learn_ignores_is_checked(form, names, method):
+    encoder = IdEncoder().fit(form({name: [f"key of {name}"] for name in names}))
+    with pytest.raises(InvalidArgumentError, match="in the order"):
+        getattr(encoder, method)(form({name: [f"key of {name}"] for name in names[::-1]}))
+
+
+def test_an_empty_list_is_a_batch_of_no_rows():
+    encoder = IdEncoder().fit(in_pandas(ROWS)).partial_fit([])
+    assert encoder.transform(in_pandas(ROWS)).tolist() == IDS
+    ids = encoder.transform([])
+    assert ids.shape == encoder.inverse_transform([]).shape == (0, 5) and ids.dtype == np.int64
+    assert list(encoder.set_output(transform="pandas").transform([]).columns) == NAMES
+
+
 @each("values", [[1, "x", None], pd.cut([1, 9, np.nan], 2)], ids=["mixed", "intervals"])
 def test_the_advice_for_other_objects_works(values):
     frame = pd.DataFrame({"a": values})
@@ -306,7 +322,7 @@ def test_running_out_of_memory_changes_nothing(method):
         ([{"a": 1}], "a dict in place of a row"),
         ([pd.Series({"a": 1})], "a Series in place of a row"),
         ([[1, 2], [3]], "differ in length"),
-        ([], "0 feature"),
+        ([], "no rows"),
         (pd.DataFrame(index=[1]), "0 feature"),
         (pl.LazyFrame({"a": [1]}), "LazyFrame.*collect"),
         (scipy.sparse.eye_array(2), "toarray"),
