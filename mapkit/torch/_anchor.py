@@ -32,6 +32,12 @@ class Ties:
     frozen_by_load: set[int] = field(default_factory=set)
     # The modules that were frozen on their own, while others that hold it learn.
     frozen_in: weakref.WeakSet[Any] | tuple[()] = ()
+    # The torch optimizer whose rule the rows last followed, and all that they have followed.
+    optimizer: Callable[[], Any] = _no_one
+    optimizers: weakref.WeakSet[Any] | tuple[()] = ()
+
+    def forget_optimizers(self) -> None:
+        self.optimizer, self.optimizers = _no_one, ()
 
 
 def ties(anchor: Anchor) -> Ties:

@@ -7,13 +7,13 @@ the result of a Link node, which gives the anchors the gradients that the graph 
 
 import itertools
 import weakref
-from typing import Any, Sequence  # noqa: UP035 (PyTorch 2.6 knows no other in an op's signature)
+from typing import Any, NoReturn, Sequence  # noqa: UP035 (PyTorch 2.6's ops need this Sequence)
 
 import numpy as np
 import torch
-from torch.autograd.function import once_differentiable
 
 from mapkit._base.dtypes import Array
+from mapkit.errors import UnimplementedError
 from mapkit.torch import _compat
 
 _READERS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by token
@@ -31,21 +31,50 @@ def _weights_gradient(lookup: Any, gradient: Array, weights: torch.Tensor) -> to
     return found.reshape(weights.shape).to(weights.device, weights.dtype)
 
 
+class _RefuseSecondDerivative(torch.autograd.Function):
+    """Ties a gradient to the tensors that it depends on, so that differentiating it raises.
+
+    PyTorch's `once_differentiable` ties it to none, so `autograd.grad` would skip the term.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, boxed: list[torch.Tensor], *sources: Any) -> torch.Tensor:
+        return boxed[0]
+
+    @staticmethod
+    def backward(ctx: Any, _: torch.Tensor) -> NoReturn:
+        raise UnimplementedError(
+            "Cannot differentiate twice through a mapkit module's rows or per_sample_weights. Take "
+            "the first gradient with respect to the module's output; or use an IdMap before "
+            "torch.nn.Embedding"
+        )
+
+
+def _first_order_only(gradient: torch.Tensor | None, *sources: Any) -> torch.Tensor | None:
+    if gradient is None or not torch.is_grad_enabled():  # it is on only under create_graph
+        return gradient
+    tied: torch.Tensor = _RefuseSecondDerivative.apply([gradient], *sources)
+    return tied
+
+
 class Find(torch.autograd.Function):
     """Gives the results of a read that has been made a place in the graph."""
 
     @staticmethod
     def forward(ctx: Any, done: Any, weights: Any, *anchors: torch.Tensor) -> torch.Tensor:
         results, ctx.lookup = done
-        ctx.weights = None if weights is None else weights.detach()
+        ctx.weights = weights
         return torch.from_numpy(results)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         array, lookup, weights = _as_array(gradient), ctx.lookup, ctx.weights
         of_weights = None if weights is None else _weights_gradient(lookup, array, weights)
-        return None, of_weights, *lookup.gradients(array)
+        of_rows = lookup.gradients(array)
+        if torch.is_grad_enabled():  # as under create_graph
+            of_weights = _first_order_only(of_weights, gradient, weights, *lookup.anchors)
+            of_rows = [_first_order_only(each, gradient, weights) for each in of_rows]
+        return None, of_weights, *of_rows
 
 
 class Link(torch.autograd.Function):
@@ -57,14 +86,13 @@ class Link(torch.autograd.Function):
         return torch.zeros_like(like)
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, _: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         sums: list[Any] = [None] * ctx.count
         for gradients in ctx.staged.pop(_compat.backward_pass(), ()):
             for at, each in enumerate(gradients):
                 if each is not None:
                     sums[at] = each if sums[at] is None else sums[at] + each
-        return None, None, *sums
+        return None, None, *(_first_order_only(each, gradient) for each in sums)
 
 
 class Reader:

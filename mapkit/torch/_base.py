@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array
@@ -234,6 +235,7 @@ class EmbeddingModule(TableModule):
         self._note_serving()
         pairs = zip(self._distinct_tables(), self._anchors(), strict=True)
         for (table, anchor), serves, did in zip(pairs, self._serves, served_before, strict=True):
+            ties(anchor).forget_optimizers()  # the moments are now the checkpoint's
             anchor.grad, causes = None, ties(anchor).frozen_by_load
             if serves != did and (causes or (serves and anchor.requires_grad)):
                 (causes.add if serves else causes.discard)(id(table))
@@ -263,8 +265,12 @@ class EmbeddingModule(TableModule):
         is_on, like = torch.is_grad_enabled(), self._like
         weights_learn = is_on and getattr(weights, "requires_grad", False)
         admit = admit is True or attrs.read_bool(admit, "admit")
-        has_grad = is_on or _compat.is_in_function()
-        done = self._read(input, offsets, weights, has_grad, weights_learn, admit)
+        if isinstance(weights, torch.Tensor) and unpack_dual(weights).tangent is not None:
+            raise UnimplementedError(
+                "A mapkit module has no forward-mode derivative for per_sample_weights. Use "
+                "backward() or torch.autograd.grad"
+            )
+        done = self._read(input, offsets, weights, is_on, weights_learn, admit)
         if weights_learn or (is_on and done[1].learning):
             learned = weights if weights_learn else None
             found: torch.Tensor = Find.apply(done, learned, *done[1].anchors)
@@ -288,6 +294,7 @@ class EmbeddingModule(TableModule):
                 "not learn. Leave each mapkit.torch.Anchor in place; give those to fully_shard as "
                 "ignored_params"
             )
+        has_grad = has_grad or _compat.is_in_recorded_function()
         pairs = zip(anchors, self._is_fixed, strict=True)
         learn = [has_grad and anchor.requires_grad and not is_fixed for anchor, is_fixed in pairs]
         for anchor in self._distinct_anchors():

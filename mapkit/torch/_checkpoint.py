@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from mapkit._base import attrs
+from mapkit._base.dtypes import Array
 from mapkit._base.limits import parse_json
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._embedding import interface
@@ -70,10 +71,8 @@ class TableModule(torch.nn.Module):
         torch.Tensor
             A vector of bytes.
         """
-        packed = torch.from_numpy(pack_tables(self._in_state_dict()))
-        # torch.distributed.checkpoint calls the first. The second keeps both out of a pickle.
-        hooks = {"__create_write_items__": _refuse_distributed_checkpoint, "__getstate__": dict}
-        vars(packed).update(hooks)
+        packed = _as_state_tensor(pack_tables(self._in_state_dict()))
+        vars(packed)["copy_"] = _refuse_write
         return packed
 
     def set_extra_state(self, state: Any) -> None:
@@ -160,6 +159,24 @@ class TableModule(torch.nn.Module):
 
     def _note_load(self, has_new_entries: bool) -> None:
         """Called at the end of a load."""
+
+
+def _as_state_tensor(packed: Array) -> torch.Tensor:
+    tensor = torch.from_numpy(packed)
+    vars(tensor).update(
+        __create_write_items__=_refuse_distributed_checkpoint,  # that package calls this hook
+        __deepcopy__=lambda memo: _as_state_tensor(packed.copy()),  # a copy may be written to
+        __getstate__=dict,  # keeps these attributes out of a pickle
+    )
+    return tensor
+
+
+def _refuse_write(*_: Any, **__: Any) -> NoReturn:
+    """A parameter's entry in a state dict shares the parameter's memory, but a table's does not."""
+    raise UnimplementedError(
+        "copy_ into a state_dict would not reach a mapkit module, whose entry is only a snapshot "
+        "of its tables. Skip that entry, and call the module's load_state_dict(other.state_dict())"
+    )
 
 
 def _refuse_distributed_checkpoint(name: str = "a mapkit module", *_: Any) -> NoReturn:

@@ -24,6 +24,7 @@ UNSAFE_FOR_CUDA_GRAPHS = (
     {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
 )
 UNKNOWN_REGION = object()
+_FUNCTION_APPLY = vars(torch.autograd.Function)["apply"].__func__.__code__
 COMPILED_LIBRARY = os.fsencode(torch._C.__file__)  # through which its OpenMP is found
 
 
@@ -73,6 +74,27 @@ def is_in_function() -> bool:
     Gradients are off there, as under `no_grad`; but unlike there, so are forward-mode ones.
     """
     return not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
+
+
+def is_in_recorded_function() -> bool:
+    """Whether this is the forward of an autograd.Function that a backward pass can reach.
+
+    That tells a reentrant checkpoint in training from one under `no_grad`. Only the Function's
+    `ctx` shows the difference, so this looks for `ctx` on the call stack.
+    """
+    if not is_in_function():
+        return False
+    frame = sys._getframe()
+    while (caller := frame.f_back) is not None:
+        # The compiler's own Functions do not count: they run `no_grad` blocks too.
+        is_forward = caller.f_code is _FUNCTION_APPLY
+        if is_forward and not caller.f_locals["cls"].__module__.startswith("torch._"):
+            ctx = next(map(frame.f_locals.get, frame.f_code.co_varnames), None)
+            ctx = ctx[0] if isinstance(ctx, tuple) and ctx else ctx  # a decorator's *args
+            if getattr(ctx, "next_functions", True):  # with setup_context, forward has no ctx
+                return True
+        frame = caller
+    return False
 
 
 def hooked_region() -> object:

@@ -109,7 +109,7 @@ class IdModule(torch.nn.Module):
             return _compat.outside_the_graph(self._number_eagerly, inputs, admit)
         flat = [each.values() if each.is_nested else each for each in inputs]
         likes = [each.get_buffer("_like") for each in maps]
-        joined = ids_op(self._token, likes[0], flat, admit and torch.is_grad_enabled())
+        joined = ids_op(self._token, likes[0], flat, admit, torch.is_grad_enabled())
         parts = joined.split([each.numel() for each in flat])
         return [
             _shaped_like(inputs[n], part.reshape(flat[n].shape).to(likes[n].device))
@@ -119,12 +119,13 @@ class IdModule(torch.nn.Module):
     def _number_eagerly(self, inputs: list[Any], admit: bool) -> list[torch.Tensor]:
         admit = admit is True or attrs.read_bool(admit, "admit")
         flat = [each.values() if _is_packed(each) else each for each in inputs]
-        ids = self._number_tensors(
-            flat, admit and (torch.is_grad_enabled() or _compat.is_in_function())
-        )
+        ids = self._number_tensors(flat, admit, torch.is_grad_enabled())
         return list(map(_shaped_like, inputs, ids))
 
-    def _number_tensors(self, inputs: Sequence[Any], may_admit: bool) -> list[torch.Tensor]:
+    def _number_tensors(
+        self, inputs: Sequence[Any], may_admit: bool, has_grad: bool
+    ) -> list[torch.Tensor]:
+        may_admit = may_admit and (has_grad or _compat.is_in_recorded_function())
         maps, is_replay = self._feature_maps(), _compat.backward_pass() >= 0
         numberings: list[Numbering] = [vars(each)["_numbering"] for each in maps]
         admits = [
@@ -220,13 +221,17 @@ def _shaped_like(given: Any, ids: torch.Tensor) -> torch.Tensor:
 
 @custom_op("ids", "token")
 def ids_op(
-    token: torch.Tensor, like: torch.Tensor, inputs: Sequence[torch.Tensor], admit: bool
+    token: torch.Tensor,
+    like: torch.Tensor,
+    inputs: Sequence[torch.Tensor],
+    admit: bool,
+    has_grad: bool,
 ) -> torch.Tensor:
     """The ids of all the inputs, end to end. An op that writes to its token cannot give a list."""
-    ids = reader_of(token).read()(inputs, admit)
+    ids = reader_of(token).read()(inputs, admit, has_grad)
     return torch.cat([each.reshape(-1).to(like.device) for each in ids])
 
 
 @ids_op.register_fake
-def _(token: Any, like: Any, inputs: Any, admit: bool) -> Any:
+def _(token: Any, like: Any, inputs: Any, *_: Any) -> Any:
     return like.new_empty(sum(each.numel() for each in inputs), dtype=torch.int64)

@@ -49,6 +49,7 @@ class Ranks:
         require_group(group)
         self._anchors = anchors_by_table(*modules)
         self._tables = list(self._anchors)
+        self._local_tables = list(filter(interface.is_local, self._tables))
         self._numberings = list(dict.fromkeys(numberings))
         self._admitting: list[Any] = [*self._tables, *self._numberings]
         self._numbers = {each: number for number, each in enumerate(self._admitting)}
@@ -136,6 +137,8 @@ class Ranks:
 
     def _round(self, stage: int, arrays: list[Array]) -> tuple[list[int], list[list[Array]]]:
         sizes = [len(each.vocabulary) for each in self._numberings]
+        # A serving copy never trains, and each rank may apply its deltas in its own time.
+        sizes += [len(x) for x in map(store_of, self._local_tables) if not x.is_for_serving]
         gathered = self._channel.exchange([np.array([stage, self._user, *sizes]), *arrays])
         heads = [each[0].view(np.int64).tolist() for each in gathered]
         if any(head[1] != self._user for head in heads):
@@ -145,8 +148,8 @@ class Ranks:
             )
         if any(head[2:] != sizes for head in heads):
             raise FailedPreconditionError(
-                "An IdMap has other keys on another rank. Load a checkpoint on every rank, and "
-                "change its vocabulary on all or none"
+                "A mapkit module has other keys on another rank. Load a checkpoint on every rank, "
+                "and call evict, assign, add and the like on all ranks or on none"
             )
         stages, messages = [head[0] for head in heads], [each[1:] for each in gathered]
         if min(stages) == _KEYS:

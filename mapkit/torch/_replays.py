@@ -13,7 +13,7 @@ from typing import Any
 from mapkit.errors import UnimplementedError
 from mapkit.torch import _compat
 
-_MOST_NOTED = 256  # since under no_grad, nothing tells that no backward pass will come
+_MOST_NOTED = 256  # reentrant calls; nothing shows that a graph was dropped without a backward pass
 _REENTRANT = object()  # in place of a region
 
 

@@ -18,6 +18,7 @@ from torch.optim.optimizer import (
 from mapkit._embedding import interface
 from mapkit._embedding.interface import Embedding, Optimizer
 from mapkit.errors import FailedPreconditionError
+from mapkit.optimizers import SGD
 from mapkit.torch._anchor import Anchor, ties
 from mapkit.torch._compat import outside_the_graph
 from mapkit.torch._row_gradient import Gradients, RowGradient, to_apply, total, unscale
@@ -135,10 +136,30 @@ def _take_step(optimizer: Any, loss: Any) -> Any:
     if claims := dict.fromkeys(claim for anchor, _ in held if (claim := ties(anchor).claim())):
         _leave_to(claims, optimizer)
     own = [(anchor, group) for anchor, group in held if ties(anchor).claim() is None]
+    for anchor, group in own:
+        if ties(anchor).optimizer() is not optimizer:
+            _note_new_optimizer(anchor, optimizer, group)
     step_rows(own, lambda table, group: rule_for(table, optimizer, group))
     undo = _UNDO.setdefault(optimizer, ExitStack())
     undo.enter_context(hidden_gradients(anchor for anchor, _ in held))
     return loss
+
+
+def _note_new_optimizer(anchor: Anchor, optimizer: Any, group: Group) -> None:
+    """Refuse an optimizer that returns to rows whose moments another has changed or dropped."""
+    table = next((each for each in to_apply(anchor.grad) if each.optimizer is None), None)
+    if table is None:
+        return
+    rule, known = rule_for(table, optimizer, group)[0], ties(anchor)
+    if optimizer in known.optimizers and not (isinstance(rule, SGD) and not rule.momentum):
+        raise FailedPreconditionError(
+            f"This {type(optimizer).__name__} and another optimizer take turns on a mapkit "
+            "module, whose rows have only one set of moments. Give the module a rule of its own, "
+            "such as optimizer=mapkit.optimizers.Adam(), which both will then apply; or give its "
+            "parameter to one optimizer"
+        )
+    known.optimizers = weakref.WeakSet([*known.optimizers, optimizer])
+    known.optimizer = weakref.ref(optimizer)
 
 
 def _after_step(optimizer: Any, *_: Any) -> None:

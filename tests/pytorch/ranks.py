@@ -266,6 +266,13 @@ def with_other_keys():
     ids([2])
 
 
+def with_a_row_removed_on_one_rank():
+    wrapper = Wrapper(model := Tower(True))
+    if dist.get_rank() == 0:
+        model.rows.table.remove([0])
+    steps(wrapper, adamw(model))
+
+
 def without_admitting():
     """Each rank reads an old key of its own, which a new key must not evict before the step."""
     module, rank = mt.Embedding(1, init_std=0, max_size=3), dist.get_rank()
@@ -290,6 +297,7 @@ def refusals():
         "different learning rates": other_rates,
         "give it the process_group": lambda: mt.IdMap(9)([1]),
         "other keys on another rank": with_other_keys,
+        "on all ranks or on none": with_a_row_removed_on_one_rank,
         "different process groups": lambda: mt.IdMaps(
             {"a": mt.IdMap(9, process_group=dist.new_group())}, dist.group.WORLD
         )({"a": [1]}),

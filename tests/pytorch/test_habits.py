@@ -560,6 +560,63 @@ def test_activation_checkpointing(reentrant, bounds):
     close(found, outcome(lambda function, x: function(x)))
 
 
+class Decorated(torch.autograd.Function):
+    """Like the reentrant checkpoints of other libraries, whose forward has a decorator."""
+
+    @staticmethod
+    @torch.amp.custom_fwd(device_type="cpu")
+    def forward(ctx, function, x):
+        return function(x)
+
+
+def reentrant(function, x):
+    return checkpoint(function, x, use_reentrant=True)
+
+
+def nested(function, x):
+    return reentrant(lambda x: reentrant(function, x), x)
+
+
+@each("run", [reentrant, nested, Decorated.apply])
+@each("has_grad", [False, True])
+def test_a_reentrant_checkpoint_admits_keys_only_with_gradients_on(run, has_grad):
+    rows, ids, x = mt.Embedding(1), mt.IdMap(9), torch.ones(1, requires_grad=True)
+    with torch.set_grad_enabled(has_grad):
+        found = run(lambda x: x * rows([7]) + ids([7]), x)
+    assert (len(rows.table), len(ids.vocabulary), bool(found)) == (has_grad,) * 3
+
+
+def test_a_compiled_block_learns_in_a_reentrant_checkpoint():
+    def outcome(wrap):
+        rows, ids = mt.Embedding(1, init_std=1, seed=0, min_count=2), mt.IdMap(9)
+        block, x = wrap(lambda x, keys: x * rows(keys) * ids(keys)), torch.ones(1).requires_grad_()
+        for key in (7, 7, 7, 8):
+            block(x, torch.tensor([key])).sum().backward()
+        with torch.no_grad():
+            block(x, torch.tensor([9]))
+        torch.optim.SGD(rows.parameters(), 1).step()
+        return x.grad, rows.table.export(), ids.keys(), dict(rows.table.stats())
+
+    def wrap(block):
+        compiled = torch.compile(block, backend="aot_eager", fullgraph=True)
+        return lambda x, keys: checkpoint(compiled, x, keys, use_reentrant=True)
+
+    close(outcome(wrap), outcome(lambda block: block))
+
+
+def test_no_grad_in_a_compiled_block_admits_nothing():
+    rows, ids = mt.Embedding(1), mt.IdMap(9)
+
+    @torch.compile(backend="aot_eager", fullgraph=True)
+    def block(x, keys):
+        with torch.no_grad():
+            target = rows(keys) + ids(keys)
+        return x * target
+
+    block(torch.ones(1, requires_grad=True), torch.tensor([7])).sum().backward()
+    assert len(rows.table) == len(ids.vocabulary) == 0
+
+
 @each("reentrant", [False, True])
 @each("zeroed", ["model", "optimizer"])
 def test_zeroing_between_a_checkpoint_and_its_backward_pass(reentrant, zeroed):

@@ -89,6 +89,29 @@ def test_another_kind_of_optimizer_starts_afresh():
     assert_alike(*models)
 
 
+@each("other", [optim.SGD, optim.Adam])
+def test_optimizers_that_take_turns_would_spoil_each_others_moments(other):
+    model = twins()[0]
+    train(model, first := optim.Adam(model.parameters(), 0.05))
+    saved = model.state_dict()
+    train(model, second := other(model.parameters(), 0.05))
+    with pytest.raises(mk.errors.FailedPreconditionError, match="take turns"):
+        train(model, first)
+    model.load_state_dict(saved)  # which brings the first one's moments back
+    train(model, first)
+    model[0].table.optimizer = mk.optimizers.Adam()
+    for optimizer in (second, first):
+        train(model, optimizer)
+
+
+def test_optimizers_without_moments_may_take_turns():
+    models = twins()
+    for model in models:
+        for optimizer in [optim.SGD(model.parameters(), lr) for lr in (0.01, 0.02)] * 2:
+            train(model, optimizer)
+    assert_alike(*models)
+
+
 @each("settings", [{}, {"optimizer": mk.optimizers.Adagrad(0.3)}], ids=["following", "own rule"])
 def test_resuming_is_exact(settings):
     def build():

@@ -885,6 +885,46 @@ def test_second_derivatives_are_refused():
         slopes.sum().backward()
 
 
+@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize("of_rows", [False, True])
+def test_a_penalty_on_a_gradient_is_never_skipped(power, of_rows):
+    module, weights = bag(), torch.ones(2, requires_grad=True)
+    loss = module([1, 2], [0], weights).pow(power).sum()
+    [slopes] = torch.autograd.grad(loss, module.anchor if of_rows else weights, create_graph=True)
+    with pytest.raises(mk.errors.UnimplementedError, match="differentiate twice"):
+        torch.autograd.grad(loss + slopes.square().sum(), [weights, module.anchor])
+
+
+def test_a_penalty_on_the_gradient_of_the_output_reaches_the_rows():
+    module = mt.Embedding(1)
+    module.table.assign([7], [[2]])
+    rows = module([7])
+    [slopes] = torch.autograd.grad(rows.pow(3).sum(), rows, create_graph=True)
+    slopes.sum().backward()
+    assert module.anchor.grad.sum() == 12
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # make_dual scripts PyTorch's own rules
+def test_a_tangent_of_the_weights_is_refused():
+    with torch.autograd.forward_ad.dual_level():
+        weights = torch.autograd.forward_ad.make_dual(torch.ones(2), torch.ones(2))
+        with pytest.raises(mk.errors.UnimplementedError, match="forward-mode"):
+            bag()([1, 2], [0], weights)
+
+
+def test_writing_into_a_state_dict_is_refused():
+    """A moving average does that, and would keep its first rows for ever."""
+    module = mt.Embedding(1)
+    module.table.assign([7], [[1]])
+    average, kept = copy.deepcopy(module), copy.deepcopy(module.state_dict())
+    module.table.assign([7], [[2]])
+    with pytest.raises(mk.errors.UnimplementedError, match="load_state_dict"):
+        average.state_dict()["_extra_state"].copy_(module.state_dict()["_extra_state"])
+    kept["_extra_state"].copy_(module.state_dict()["_extra_state"])  # a copy is the user's own
+    average.load_state_dict(kept)
+    assert average([7]).item() == 2
+
+
 def test_without_torch_the_error_names_the_extra():
     code = "import sys; sys.modules['torch'] = None; import mapkit; print(1); import mapkit.torch"
     finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
