@@ -35,17 +35,17 @@ class Actors:
     def __init__(self, count: int, timeout: float | None, options: Mapping[str, Any]) -> None:
         self.count, self.timeout, self.options = count, timeout, dict(options)
         self._name = ""
-        self._epochs = [0] * count  # `Shard.run` explains them
+        self._epochs = [0] * count  # `Shard.run` explains epochs
         self.handles: list[Any] = []
 
     def __copy__(self) -> Self:
-        """One that can be pickled anywhere: it has the actors' name, and no handles."""
+        """A copy that any pickler can take, since it has the actors' name and no Ray handles."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), handles=[], _epochs=list(self._epochs))
         return twin
 
-    def found_again(self) -> Self:
-        """Take the handles of the actors that have this name, if all are still running."""
+    def reconnect(self) -> Self:
+        """Look the actors up by name, and take their handles if all are still running."""
         names = [f"{self._name}-{shard}" for shard in range(self.count)]
         with suppress(ValueError):
             self.handles = [ray.get_actor(n, _NAMESPACE) for n in names if ray.is_initialized()]
@@ -84,7 +84,7 @@ class Actors:
         naming = {"name": f"{self._name}-{shard}", "namespace": _NAMESPACE}
         return _RemoteShard.options(**_OPTIONS | place | self.options | naming).remote()
 
-    def _follow(self, shard: int) -> None:
+    def _follow_replacement(self, shard: int) -> None:
         """Switch to the replacement actor, if another handle's `restore` has started one."""
         with suppress(ValueError):
             found = ray.get_actor(f"{self._name}-{shard}", _NAMESPACE)
@@ -98,17 +98,21 @@ class Actors:
     def call_all(self, method: str, *arguments: Any) -> list[Any]:
         return self.call(method, dict.fromkeys(range(self.count), arguments))
 
-    def call_at_length(self, method: str, arguments: list[tuple[Any, ...]]) -> list[Any]:
+    def call_without_deadline(self, method: str, arguments: list[tuple[Any, ...]]) -> list[Any]:
         """Call every shard for long work, with no time limit as long as all answer pings."""
         self.call_all("ping")
         return self._call(method, dict(enumerate(arguments)), None, pings=True)
 
     def with_ticket(self, take_snapshots: Callable[[int], _Result]) -> _Result:
-        """Call the function with a ticket for the shards, and again if another overtakes it."""
+        """Call `take_snapshots` with a ticket: a number above that of every snapshot so far.
+
+        A shard takes snapshots only in ticket order. If another handle's gets in first, this
+        retries with a new ticket.
+        """
         while True:
             with suppress(Overtaken):
                 return take_snapshots(1 + max(self.call_all("last_ticket")))
-            time.sleep(random.SystemRandom().uniform(0, 0.05))  # or two rivals might stay in step
+            time.sleep(random.SystemRandom().uniform(0, 0.05))  # or two handles may collide again
 
     def _call(
         self,
@@ -137,34 +141,34 @@ class Actors:
                 if pings:
                     self._ping_until_done(list(sent.values()))
                 for shard, each in sent.items():
-                    _, error = answers[shard] = self._answer(shard, each, deadline)
+                    _, error = answers[shard] = self._await_answer(shard, each, deadline)
                     if isinstance(error, Outdated):
                         with _epoch_lock:
                             self._epochs[shard] = max(self._epochs[shard], *error.args)
                         continue
                     if isinstance(error, UnavailableError | DeadlineExceededError):
-                        self._give_up([shard])
+                        self._abandon_calls([shard])
                     if isinstance(error, UnavailableError) and not pings:
-                        self._follow(shard)
+                        self._follow_replacement(shard)
                         if self.handles[shard] is not actors[shard]:
                             continue
                     del pending[shard]
         except BaseException:  # such as Ctrl-C
-            self._give_up(pending)
+            self._abandon_calls(pending)
             raise
-        return self._values(answers)
+        return self._results_or_raise(answers)
 
     def _ping_until_done(self, sent: list[Any]) -> None:
         while ray.wait(sent, num_returns=len(sent), timeout=self.timeout)[1]:
             self.call_all("ping")
 
-    def _give_up(self, shards: Iterable[int]) -> None:
+    def _abandon_calls(self, shards: Iterable[int]) -> None:
         """Start a new epoch, so that abandoned calls cannot run after this handle's next call."""
         with _epoch_lock:
             for shard in shards:
                 self._epochs[shard] += 1
 
-    def _values(self, answers: Mapping[int, _Answer]) -> list[Any]:
+    def _results_or_raise(self, answers: Mapping[int, _Answer]) -> list[Any]:
         for shard, (_, error) in answers.items():
             if isinstance(error, Violation) and error.args[0] == "fits_max_size":
                 _, found, limit = error.args
@@ -177,7 +181,7 @@ class Actors:
                 raise error
         return [value for value, _ in answers.values()]
 
-    def _answer(self, shard: int, sent: Any, deadline: float | None) -> _Answer:
+    def _await_answer(self, shard: int, sent: Any, deadline: float | None) -> _Answer:
         name, cure = self._describe(shard), "restore() goes back to the last checkpoint"
         try:
             left = None if deadline is None else max(deadline - time.monotonic(), 0.01)
@@ -213,6 +217,6 @@ class Actors:
     def close(self) -> None:
         for shard in range(len(self.handles)):
             if ray.is_initialized():
-                self._follow(shard)
+                self._follow_replacement(shard)
                 ray.kill(self.handles[shard])
             _replacements.pop((self._name, shard), None)

@@ -5,7 +5,7 @@ from mapkit.ray._actors import Actors
 
 
 class ShardedNames(ColumnNames):
-    """Every shard keeps and saves the names. The first decides between handles that disagree."""
+    """Every shard keeps and saves the names. If handles claim different ones, shard 0 decides."""
 
     def __init__(self, actors: Actors) -> None:
         super().__init__()

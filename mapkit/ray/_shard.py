@@ -40,10 +40,10 @@ class Overtaken(Exception):
 class Shard:
     def __init__(self) -> None:
         self._table: Any = None
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._epoch = 0
         self._checkpoint: str | None = None
-        self._ticket = 0  # of the last snapshot
+        self._ticket = 0  # the last snapshot's; see `Actors.with_ticket`
 
     def run(
         self, method: str, *arguments: Any, epoch: int | None = None
@@ -58,7 +58,7 @@ class Shard:
         try:
             call = getattr(self, method)
             if method != "ping":
-                with self._turn:
+                with self._lock:
                     if epoch is not None:
                         if epoch < self._epoch:
                             return None, Outdated(self._epoch)
@@ -88,6 +88,7 @@ class Shard:
         self._table = make(**settings)
 
     def adopt(self, answer: tuple[Any, Exception | None]) -> None:
+        """Become a copy of another shard. `answer` is what its `run("state", ...)` returned."""
         state, error = answer
         if error is not None:
             raise error
@@ -108,10 +109,10 @@ class Shard:
     def read(
         self, keys: Keys, admit: bool, repeats: Array, uses: Array | None, held: Keys | None
     ) -> tuple[Array, Array | None, bool] | None:
-        """The rows of distinct keys, which of them have none, and whether the counters are crowded.
+        """The rows of distinct `keys`, a mask of absent keys, and whether the counters are crowded.
 
-        `repeats` is how often each is in the batch. `uses` indexes `keys` in the batch's order. If
-        the counts or the order matter and it is not given, this does nothing and returns None.
+        `repeats` is how often each key is in the batch. `uses` indexes `keys` in the batch's order.
+        If admission needs `uses` and it is None, this does nothing and returns None.
         """
         store = store_of(self.table())
         if admit and uses is None:
@@ -136,12 +137,16 @@ class Shard:
 
     def insert(self, keys: Keys, values: Array, held: Keys | None) -> None:
         """Insert entries. Going through `call_store` would send back a result that nobody needs."""
-        store_of(self.table()).insert(keys, values, *[self._as_set(held)] * (held is not None))
+        store: Any = store_of(self.table())
+        if held is None:
+            store.insert(keys, values)
+        else:  # only an embedding's store takes held keys
+            store.insert(keys, values, self._as_set(held))
 
     def accumulate(
         self, keys: Keys, deltas: Array, initial: Array, op: bytes
     ) -> Keys | Violation | None:
-        """Return the overflow, if there is one. Otherwise sums of integers give their new keys."""
+        """Return any overflow. An integer sum that fits returns its new keys, for `subtract`."""
         store: Any = store_of(self.table())
         old_size = len(store)
         try:
@@ -206,8 +211,8 @@ class Shard:
         return interface.state_of(table).without_index()
 
     def save(self, ticket: int, path: str, optimizer: Any) -> tuple[str, int]:
-        """Gives the checksum of the file, and the id of its state or 0."""
-        with self._turn:
+        """Write this shard's file. Return its checksum, and the state's `save_id` or 0."""
+        with self._lock:
             self._take_ticket(ticket)
             table = self._with_rates(optimizer)
             state = interface.state_of(table)
@@ -215,7 +220,7 @@ class Shard:
         return checksum, state.settings.get("save_id", 0)
 
     def save_delta(self, ticket: int, path: str, optimizer: Any, number: int) -> tuple[str, int]:
-        with self._turn:
+        with self._lock:
             self._take_ticket(ticket)
             state = deltas.begin(self._with_rates(optimizer), number)
         return save_shard(lambda path, _: write_file(path, state), path), state.settings["save_id"]

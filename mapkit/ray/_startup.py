@@ -54,7 +54,7 @@ def loopback() -> Iterator[None]:
     # node address of 127.0.0.1 by the network's. So the value that it read has to be changed too.
     settings = {
         "HOME": _stand_in_home(),
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this is that switch
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, the loopback switch
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "nowhere:",  # a cluster would still report that they are off
     }
@@ -94,7 +94,7 @@ def _remove_homes() -> None:
     if folders:
         ray.shutdown()  # a Ray that outlived its config file could ask the metadata addresses
     for folder in folders:
-        shutil.rmtree(folder, ignore_errors=True)  # which follows no link
+        shutil.rmtree(folder, ignore_errors=True)  # rmtree follows no link into the real home
 
 
 def _ensure_token(folder: Path) -> None:

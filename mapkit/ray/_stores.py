@@ -94,16 +94,16 @@ class ShardedStore:
         last = np.zeros(len(batch.order), np.int64)
         np.maximum.at(last, batch.ids, np.arange(len(batch.ids)))
         rows = values.reshape(len(batch.ids), self._row_length)
-        held = self._held(len(last))
+        held = self._held_keys(len(last))
         asked = {shard: (share, rows[last[ids]], held) for shard, share, ids in batch.shares()}
         self._actors.call("insert", asked)
 
-    def _held(self, uses: int) -> Keys | None:
-        """The keys that the shards must not evict, as `uses` more are used."""
+    def _held_keys(self, uses: int) -> Keys | None:
+        """Note `uses` more uses of keys, and return the keys that the shards must not evict."""
         return None
 
     def accumulate(self, keys: Keys, deltas: Array, initial: Array, op: bytes = b"add") -> None:
-        """Repeats are kept, so that floats add up in the order that they do in one process.
+        """Repeated keys are all sent, so that floats add up in the same order as in one process.
 
         If integers overflow on one shard, the others subtract their parts again. Asking them all
         beforehand would double the time of every call.
@@ -131,7 +131,7 @@ class ShardedStore:
         self._actors.call_all("call_store", "reserve", -(-entries // self._actors.count))
 
     def export(self, lent: bool = False) -> tuple[Keys, Array, None]:
-        parts = self._actors.call_at_length("call_store", [("export",)] * self._actors.count)
+        parts = self._actors.call_without_deadline("call_store", [("export",)] * self._actors.count)
         keys, values, _ = map(list, zip(*parts, strict=True))
         return join_keys(self.key_bytes, keys), np.concatenate(values), None
 
@@ -156,10 +156,10 @@ class ShardedRows(ShardedStore):
         """Each shard checks its own share of `max_size`, so any held key may be at risk."""
         return self.holds.note_use(count_keys(self.key_bytes, keys), 0)
 
-    def _held(self, uses: int) -> Keys | None:
+    def _held_keys(self, uses: int) -> Keys | None:
         return _exported(self.holds.note_use(uses, 0))
 
-    def _shares_of(self, batch: _Batch, admit: bool, held: Keys | None) -> dict[int, Any]:
+    def _read_arguments(self, batch: _Batch, admit: bool, held: Keys | None) -> dict[int, Any]:
         places = batch.places() if admit and self._counts_uses else None
         repeats = np.bincount(batch.ids, minlength=len(batch.order)).astype(np.uint32)
         asked = {}
@@ -172,13 +172,13 @@ class ShardedRows(ShardedStore):
     def fetch(self, keys: Keys, admit: bool, held: KeySet | None) -> tuple[Array, Array]:
         """The distinct keys' rows, and each given key's place among those, or -1 for none."""
         batch, kept = self._batch(keys), _exported(held)
-        asked = self._shares_of(batch, admit, kept)
+        asked = self._read_arguments(batch, admit, kept)
         by_shard = dict(zip(asked, self._actors.call("read", asked), strict=True))
         if None in by_shard.values():
             # Another handle has set bounds, so these shards need each use of a key, in order.
             self._counts_uses = True
             self.refresh()
-            asked = self._shares_of(batch, admit, kept)
+            asked = self._read_arguments(batch, admit, kept)
             asked = {shard: each for shard, each in asked.items() if by_shard[shard] is None}
             by_shard.update(zip(asked, self._actors.call("read", asked), strict=True))
         parts, absent, are_crowded = zip(*by_shard.values(), strict=True)
@@ -191,7 +191,7 @@ class ShardedRows(ShardedStore):
         return np.concatenate(parts), places
 
     def step_remotely(self, keys: Keys, gradients: Array, rates: Rates) -> None:
-        """The keys are distinct. Every shard steps, even with none, to keep one step count."""
+        """Step the distinct `keys`. A shard with no keys steps too, to keep one step count."""
         shares = self._batch(keys).shares(even_empty=True)
         asked = {n: (share, gradients[ids], rates, self.optimizer) for n, share, ids in shares}
         self._actors.call("step", asked)
@@ -212,7 +212,7 @@ class ShardedRows(ShardedStore):
         return keys_at(keys, np.argsort(np.argsort(shards, kind="stable")))
 
     def best_keys(self, search: Search) -> tuple[Keys, Array, Array]:
-        """Each shard gives its own best, and those are put in the order that a shard would."""
+        """Merge each shard's best keys: by falling score, with ties going to the lesser key."""
         parts, scored, counted = zip(*self._call_each("best_keys", search), strict=True)
         keys, scores = join_keys(self.key_bytes, parts), np.concatenate(scored)
         if isinstance(keys, Strings):
@@ -235,7 +235,7 @@ class ShardedRows(ShardedStore):
         return tuple(map(sum, zip(*self._actors.call_all("call_store", "counts"), strict=True)))
 
     def position(self) -> Position | None:
-        """The shards differ only after a delta was applied in part; that one is then the next."""
+        """The place in the chain of deltas. A delta that some shard lacks counts as unapplied."""
         parts = self._actors.call_all("call_store", "position")
         if not all(parts):
             return None
@@ -252,7 +252,7 @@ class ShardedRows(ShardedStore):
         self.optimizer = optimizers[0]
 
     def _call_each(self, method: str, *arguments: Any) -> list[Any]:
-        return self._actors.call_at_length(
+        return self._actors.call_without_deadline(
             "call_store", [(method, *arguments)] * self._actors.count
         )
 
@@ -266,10 +266,10 @@ class ShardedRows(ShardedStore):
         shares = shares_of(max_size, sizes) if max_size else [0] * count
         if max_size and not self.max_size:
             self.holds.add_earlier_reads()
-        held = self._held(0)
+        held = self._held_keys(0)
         for is_trial in (True, False):  # so that no shard changes if another refuses
             bounds = [(min_count, share, held, is_trial) for share in shares]
-            self._actors.call_at_length("set_bounds", bounds)
+            self._actors.call_without_deadline("set_bounds", bounds)
         self.min_count, self.max_size = min_count, max_size
 
     def decay_counts(self, factor: float) -> None:

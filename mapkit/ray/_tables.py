@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from ray.actor import ActorHandle
 from ray.util import register_serializer
 
 from mapkit._base import attrs, dtypes
@@ -53,7 +54,7 @@ class _Sharded(Table):
 
     @staticmethod
     def _fixed_settings(table: Any) -> dict[str, Any]:
-        """Those that a checkpoint must share with the table that it is restored to."""
+        """The settings that a checkpoint must share with the table that it is restored to."""
         raise NotImplementedError
 
     def _attach(self, settings: dict[str, Any], actors: Actors) -> None:
@@ -85,7 +86,7 @@ class _Sharded(Table):
 
     def _make(self, *arguments: Any) -> None:
         shares = self._start(*arguments)
-        self._actors.call_at_length("make", [(self._make_local, each) for each in shares])
+        self._actors.call_without_deadline("make", [(self._make_local, each) for each in shares])
 
     @property
     def num_shards(self) -> int:
@@ -93,7 +94,7 @@ class _Sharded(Table):
         return self._actors.count
 
     @property
-    def actors(self) -> list[Any]:
+    def actors(self) -> list[ActorHandle[Any]]:
         """The Ray actor handle of each shard."""
         return list(self._actors.handles)
 
@@ -125,11 +126,13 @@ class _Sharded(Table):
         self._record.write(folder)
 
     def _write_shards(self, folder: str, method: str, ticket: int, *arguments: Any) -> list[int]:
-        """Have each shard write its file, and then write the manifest. Gives each file's id."""
+        """Have each shard write its file, and then write the manifest. Return the save ids."""
         names = file_names(uuid.uuid4().hex, self.num_shards)
         paths = [os.path.join(folder, name) for name in names]
         try:
-            saved = self._actors.call_at_length(method, [(ticket, p, *arguments) for p in paths])
+            saved = self._actors.call_without_deadline(
+                method, [(ticket, p, *arguments) for p in paths]
+            )
             if not all(map(os.path.exists, paths)):
                 raise FailedPreconditionError(f"{folder} must be shared by all the nodes")
             checksums, ids = zip(*saved, strict=True)
@@ -229,15 +232,17 @@ class _Sharded(Table):
             )
         return table
 
-    def _each_shard(self, method: str, checkpoint: Checkpoint, *others: Sequence[Any]) -> list[Any]:
-        """Each of `others` has an argument for each shard."""
+    def _call_with_checkpoint(
+        self, method: str, checkpoint: Checkpoint, *others: Sequence[Any]
+    ) -> list[Any]:
+        """Call `method(checkpoint, shard, ...)` on each shard. `others` are lists, by shard."""
         rows = zip(range(self.num_shards), *others, strict=True)
-        return self._actors.call_at_length(method, [(checkpoint, *row) for row in rows])
+        return self._actors.call_without_deadline(method, [(checkpoint, *row) for row in rows])
 
     def _shares_for(self, checkpoint: Checkpoint, max_size: int | None) -> list[int] | None:
         """Verify the files while the shards still have their entries, and split `max_size`."""
         count = self.num_shards
-        sizes = self._each_shard("count_entries", checkpoint, [count] * count)
+        sizes = self._call_with_checkpoint("count_entries", checkpoint, [count] * count)
         if max_size is not None and sum(sizes) + sizes.count(0) > max_size:
             raise InvalidArgumentError(
                 f"A max_size of {max_size} has no room for the checkpoint's {sum(sizes)} rows on "
@@ -247,7 +252,7 @@ class _Sharded(Table):
 
     def _load(self, checkpoint: Checkpoint, shares: list[int] | None) -> None:
         count = self.num_shards
-        self._each_shard("load", checkpoint, [count] * count, shares or [None] * count)
+        self._call_with_checkpoint("load", checkpoint, [count] * count, shares or [None] * count)
         self._record.write(checkpoint.folder)
 
     def close(self) -> None:
@@ -276,7 +281,7 @@ class _Sharded(Table):
         self = cls.__new__(cls)
         self._start(original, actors.count, actors.timeout, actors.options)
         actors.with_ticket(
-            lambda ticket: self._actors.call_at_length(
+            lambda ticket: self._actors.call_without_deadline(
                 "adopt", [(each.run.remote("state", ticket),) for each in actors.handles]
             )
         )
@@ -306,7 +311,10 @@ class _Sharded(Table):
 
 
 class _Connection(NamedTuple):
-    """Only Ray's pickler passes it on, so that a handle is not saved in place of the entries."""
+    """A table's actors. Ray's pickler takes this, and others refuse unless `is_saved_apart`.
+
+    That keeps a user from saving a handle in the belief that it holds the entries.
+    """
 
     actors: Actors
     record: CheckpointRecord
@@ -323,7 +331,7 @@ class _Connection(NamedTuple):
 
 
 def _found_again(actors: Actors, record: CheckpointRecord) -> _Connection:
-    return _Connection(actors.found_again(), record.found_again(), False)
+    return _Connection(actors.reconnect(), record.reconnect(), False)
 
 
 register_serializer(_Connection, serializer=tuple, deserializer=_Connection._make)
@@ -514,12 +522,14 @@ class ShardedEmbedding(_Sharded, Embedding):
             raise FailedPreconditionError(
                 f"The delta is of {len(checkpoint.files)} shards, so load its base on as many"
             )
-        are_applied, optimizers = zip(*self._each_shard("check_delta", checkpoint), strict=True)
+        are_applied, optimizers = zip(
+            *self._call_with_checkpoint("check_delta", checkpoint), strict=True
+        )
         if all(are_applied):
             raise FailedPreconditionError(f"{checkpoint.folder} has already been applied")
 
         def apply() -> None:
-            self._each_shard("apply_delta", checkpoint)
+            self._call_with_checkpoint("apply_delta", checkpoint)
             self._optimizer = optimizers[0]
             self._handle.store.refresh()
 
@@ -537,7 +547,7 @@ class ShardedEmbedding(_Sharded, Embedding):
 
     def _serving_copy(self, stored: np.dtype[Any]) -> Embedding:
         def take(ticket: int) -> list[State]:
-            return self._actors.call_at_length("state", [(ticket, stored)] * self.num_shards)
+            return self._actors.call_without_deadline("state", [(ticket, stored)] * self.num_shards)
 
         merged: Embedding = merge(self._actors.with_ticket(take))
         return merged

@@ -53,7 +53,7 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """
 
     vocabularies_: list[Vocabulary]
-    _column_names: Sequence[str] | None = None  # as fitted
+    _column_names: Sequence[str] | None = None  # the fitted columns' names, as strings
     _pending: list[MutableHashTable]  # the counts of each column's keys that are below min_count
 
     def __init__(self, min_count: int = 1, max_size: int | None = None) -> None:
@@ -242,13 +242,14 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def _encode(self, columns: Fields) -> Array:
         ids = np.zeros((count_rows(columns[0]), len(columns)), dtypes.int64, order="F")
         for number, vocabulary in enumerate(self.vocabularies_):
-            if len(vocabulary) or len(self._pending[number]):  # or else it has no dtype to check
+            # A column that has seen no key has no real dtype, so any key is simply unknown.
+            if len(vocabulary) or len(self._pending[number]):
                 with naming_column(columns, number):
                     np.add(vocabulary[columns[number]], 1, out=ids[:, number])
         return ids
 
     def _require_output_columns(self, columns: Fields) -> None:
-        """Unlike `validate_data`, this expects no names, which `transform` drops by default."""
+        """Check the columns of ids. They may lack names, which `transform` drops by default."""
         if len(columns) != self.n_features_in_:
             raise InvalidArgumentError(
                 f"X has {len(columns)} features, but {type(self).__name__} is expecting "

@@ -1,4 +1,4 @@
-"""Counts one column's keys, and gives ids to those that earn them."""
+"""Counts one column's keys, and gives ids to those that reach `min_count`."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def extend(
 
     A table of `earlier` is copied before it changes, since a later column may still fail.
     """
-    # Until a column has shown a key, its dtype is only a library's guess for nulls.
+    # A column of only nulls has an arbitrary dtype, so the first batch with a key sets the dtype.
     if earlier is None or not any(map(len, earlier)):
         key_dtype = _key_dtype_of(column)
         earlier = Vocabulary(key_dtype), _new_counts(key_dtype)

@@ -13,31 +13,38 @@ from mapkit.errors import UnimplementedError
 from mapkit.torch._compat import set_data
 from mapkit.torch._row_gradient import gradient_of
 
-_KEEP_STANDING_FOR_ROWS = {"detach", "alias", "_to_copy", "empty_like"}
-_NEED_ONLY_THE_SHAPE = {"full_like", "ones_like", "new_zeros", "new_ones", "new_full", "new_empty"}
+_OPS_THAT_GIVE_AN_ANCHOR = {"detach", "alias", "_to_copy", "empty_like"}
+_OPS_THAT_NEED_ONLY_THE_SHAPE = {
+    "full_like",
+    "ones_like",
+    "new_zeros",
+    "new_ones",
+    "new_full",
+    "new_empty",
+}
 
 
-def _no_one() -> None:
+def _dead_reference() -> None:
     return None
 
 
 @dataclass
 class Ties:
-    """What mapkit knows of an anchor. A copy has none of it."""
+    """An anchor's links to optimizers, ranks and modules. A copy of the anchor starts with none."""
 
     # Weak references: to a SparseOptimizer's Claim on the rows, and to the Ranks that share them.
-    claim: Callable[[], Any] = _no_one
-    ranks: Callable[[], Any] = _no_one
-    # The ids of its tables that have loaded a serving copy's rows, and so froze it.
+    claim: Callable[[], Any] = _dead_reference
+    ranks: Callable[[], Any] = _dead_reference
+    # The ids of the tables that froze the anchor by loading a serving copy's read-only rows.
     frozen_by_load: set[int] = field(default_factory=set)
-    # The modules that were frozen on their own, while others that hold it learn.
+    # The modules that were frozen on their own, while other modules with this anchor still learn.
     frozen_in: weakref.WeakSet[Any] | tuple[()] = ()
-    # The torch optimizer whose rule the rows last followed, and all that they have followed.
-    optimizer: Callable[[], Any] = _no_one
+    # The torch optimizer whose rule the rows last followed, and every one that they have followed.
+    optimizer: Callable[[], Any] = _dead_reference
     optimizers: weakref.WeakSet[Any] | tuple[()] = ()
 
     def forget_optimizers(self) -> None:
-        self.optimizer, self.optimizers = _no_one, ()
+        self.optimizer, self.optimizers = _dead_reference, ()
 
 
 def ties(anchor: Anchor) -> Ties:
@@ -55,7 +62,7 @@ class Anchor(torch.nn.Parameter):
     Parameters
     ----------
     data : torch.Tensor, optional
-        It takes only the dtype and the device of this.
+        A tensor with the anchor's dtype and device. Its values are ignored.
     requires_grad : bool, default True
         Whether the rows learn.
 
@@ -80,11 +87,11 @@ class Anchor(torch.nn.Parameter):
         return Anchor(self, self.requires_grad)
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return Anchor, (_plain(self, {}), self.requires_grad)
+        return Anchor, (_plain_zero(self, {}), self.requires_grad)
 
     @property
     def data(self) -> torch.Tensor:
-        """Another anchor of this dtype and device. It can be set only to such a one."""
+        """Another anchor of this dtype and device. It can be set only to an anchor."""
         return Anchor(self, False)
 
     @data.setter
@@ -104,7 +111,7 @@ class Anchor(torch.nn.Parameter):
         Parameters
         ----------
         requires_grad : bool, default True
-            Whether they learn.
+            Whether the rows learn.
 
         Returns
         -------
@@ -133,14 +140,15 @@ class Anchor(torch.nn.Parameter):
         cls, op: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name, kwargs = op.overloadpacket.__name__, kwargs or {}
-        if op.namespace == "c10d" and name == "broadcast_":  # ZeroRedundancyOptimizer's, of nothing
-            return op([_plain(each, {}) for each in args[0]], *args[1:], **kwargs)
-        if name in _KEEP_STANDING_FOR_ROWS:
-            return Anchor(_plain(args[0], kwargs), False)
+        # ZeroRedundancyOptimizer broadcasts each parameter after a step. An anchor sends a zero.
+        if op.namespace == "c10d" and name == "broadcast_":
+            return op([_plain_zero(each, {}) for each in args[0]], *args[1:], **kwargs)
+        if name in _OPS_THAT_GIVE_AN_ANCHOR:
+            return Anchor(_plain_zero(args[0], kwargs), False)
         if name == "zeros_like":
-            return gradient_of(_plain(args[0], kwargs), {})
-        if name in _NEED_ONLY_THE_SHAPE:
-            return op(_plain(args[0], {}), *args[1:], **kwargs)
+            return gradient_of(_plain_zero(args[0], kwargs), {})
+        if name in _OPS_THAT_NEED_ONLY_THE_SHAPE:
+            return op(_plain_zero(args[0], {}), *args[1:], **kwargs)
         _refuse(name)
 
 
@@ -154,6 +162,6 @@ def _refuse(name: str) -> NoReturn:
     )
 
 
-def _plain(anchor: torch.Tensor, wanted: dict[str, Any]) -> torch.Tensor:
+def _plain_zero(anchor: torch.Tensor, wanted: dict[str, Any]) -> torch.Tensor:
     dtype, device = wanted.get("dtype") or anchor.dtype, wanted.get("device") or anchor.device
     return torch.zeros(1, dtype=dtype, device=device)

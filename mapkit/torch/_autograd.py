@@ -1,8 +1,12 @@
 """Connects a read to torch's autograd: eagerly, and as custom ops for `torch.compile`.
 
-A compiled graph takes only plain tensors, so it takes a module's token and link. The token names
-the module, and a read writes to it, so that no read is dropped, merged or reordered. The link is
-the result of a Link node, which gives the anchors the gradients that the graph has staged.
+A compiled graph takes only plain tensors, so three of those stand in for Python objects:
+
+- The *token* holds a number that identifies the module. A read is declared to mutate the token, so
+  that the compiler never drops, merges or reorders reads.
+- The *ticket* identifies one read, for the backward pass.
+- The *link* is the output of a `Link` node, whose inputs are the anchors. The compiled backward
+  pass stages the rows' gradients in the module's `Reader`, and that node hands them to the anchors.
 """
 
 import itertools
@@ -17,7 +21,7 @@ from mapkit.errors import UnimplementedError
 from mapkit.torch import _compat
 
 _READERS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by token
-_READS: dict[int, Any] = {}  # those that compiled graphs have made, by ticket
+_READS: dict[int, Any] = {}  # the reads that compiled graphs have made, by ticket
 _NUMBERS = itertools.count()
 
 
@@ -51,14 +55,14 @@ class _RefuseSecondDerivative(torch.autograd.Function):
 
 
 def _first_order_only(gradient: torch.Tensor | None, *sources: Any) -> torch.Tensor | None:
-    if gradient is None or not torch.is_grad_enabled():  # it is on only under create_graph
+    if gradient is None or not torch.is_grad_enabled():  # grad is on only under create_graph
         return gradient
     tied: torch.Tensor = _RefuseSecondDerivative.apply([gradient], *sources)
     return tied
 
 
-class Find(torch.autograd.Function):
-    """Gives the results of a read that has been made a place in the graph."""
+class AttachLookup(torch.autograd.Function):
+    """Attaches a finished lookup to the autograd graph."""
 
     @staticmethod
     def forward(ctx: Any, done: Any, weights: Any, *anchors: torch.Tensor) -> torch.Tensor:
@@ -78,7 +82,10 @@ class Find(torch.autograd.Function):
 
 
 class Link(torch.autograd.Function):
-    """One node for all of a module's compiled reads. It saves nothing, so any pass may use it."""
+    """Hands the staged gradients of all a module's compiled reads to its anchors.
+
+    The node saves no tensor, so every backward pass can reuse it.
+    """
 
     @staticmethod
     def forward(ctx: Any, staged: Any, like: torch.Tensor, *anchors: torch.Tensor) -> torch.Tensor:
@@ -96,10 +103,10 @@ class Link(torch.autograd.Function):
 
 
 class Reader:
-    """What a compiled graph knows of a module."""
+    """A module's read method and staged gradients, which a compiled graph finds by token."""
 
     def __init__(self, read: Any) -> None:
-        self.read: Any = weakref.WeakMethod(read)  # so that a module is freed at once
+        self.read: Any = weakref.WeakMethod(read)  # a cycle would delay freeing the module
         self.staged: dict[int, list[Any]] = {}  # the anchors' gradients, by backward pass
 
     def new_token(self) -> torch.Tensor:
@@ -112,7 +119,7 @@ def reader_of(token: torch.Tensor) -> Any:
 
 
 def custom_op(name: str, *mutated: str) -> Any:
-    options: Any = _compat.UNSAFE_FOR_CUDA_GRAPHS  # a replayed graph would not run the Python
+    options: Any = _compat.UNSAFE_FOR_CUDA_GRAPHS  # a replayed CUDA graph would skip the op
     return torch.library.custom_op(f"mapkit::{name}", mutates_args=mutated, **options)
 
 
@@ -128,10 +135,10 @@ def read_op(
     weights_learn: bool,
     admit: bool,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """The results, and a ticket that keeps the read for the backward pass as long as it lives."""
+    """Return the results and a ticket. The read is kept for backward while the ticket lives."""
     reader = reader_of(token)
     if _compat.backward_pass() < 0:
-        reader.staged.clear()  # of the passes that never reached the link
+        reader.staged.clear()  # left by backward passes that never reached the link
     results, lookup = reader.read()(inputs, offsets, weights, has_grad, weights_learn, admit)
     ticket = np.array([number := next(_NUMBERS)])
     _READS[number] = reader, lookup
@@ -148,7 +155,10 @@ def _(token: Any, like: Any, inputs: Any, offsets: Any, weights: Any, shape: Any
 def read_backward_op(
     gradient: torch.Tensor, ticket: torch.Tensor, weights: torch.Tensor | None
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """A gradient for the link, which draws the pass on to it, and that of the weights."""
+    """Stage the rows' gradients. Return a zero gradient for the link, and the weights' gradient.
+
+    The zero only makes autograd run the `Link` node.
+    """
     (reader, lookup), array = _READS[int(ticket)], _as_array(gradient)
     reader.staged.setdefault(_compat.backward_pass(), []).append(lookup.gradients(array))
     if weights is None:
@@ -166,7 +176,7 @@ def _(gradient: torch.Tensor, ticket: Any, weights: Any) -> Any:
 def attach_op(
     results: torch.Tensor, link: torch.Tensor, ticket: torch.Tensor, weights: torch.Tensor | None
 ) -> torch.Tensor:
-    """Give the results their gradient, which an op that writes to an argument cannot have."""
+    """Make the results differentiable. `read_op` cannot, since it mutates an argument."""
     return results.clone()
 
 
@@ -175,7 +185,7 @@ def _(results: torch.Tensor, *_: Any) -> torch.Tensor:
     return torch.empty_like(results)
 
 
-def _set_up(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+def _save_attach_inputs(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
     ctx.save_for_backward(*inputs[2:])
 
 
@@ -185,4 +195,4 @@ def _attach_backward(ctx: Any, gradient: torch.Tensor) -> tuple[Any, ...]:
     return None, of_link, None, None if weights is None else of_weights
 
 
-attach_op.register_autograd(_attach_backward, setup_context=_set_up)
+attach_op.register_autograd(_attach_backward, setup_context=_save_attach_inputs)

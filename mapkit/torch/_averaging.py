@@ -1,7 +1,7 @@
 """Keeps the IdMaps in PyTorch's AveragedModel up to date.
 
-That holds a deep copy of a model, and updates only its parameters and buffers. Left alone, the copy
-would take every key that was admitted after it was made for an unknown one.
+An AveragedModel holds a deep copy of a model, and updates only its parameters and buffers. Without
+this hook, every key admitted after the copy was made would be unknown to the copy.
 """
 
 import copy

@@ -1,4 +1,4 @@
-"""What the embedding modules share: their anchors, and the way from `forward` to a read."""
+"""The base of the embedding modules. It manages their anchors, and turns `forward` into a read."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from mapkit._stores.reading import Request
 from mapkit.errors import FailedPreconditionError, UnimplementedError
 from mapkit.torch import _compat, _wrappers
 from mapkit.torch._anchor import Anchor, ties
-from mapkit.torch._autograd import Find, Link, Reader, attach_op, read_op
+from mapkit.torch._autograd import AttachLookup, Link, Reader, attach_op, read_op
 from mapkit.torch._checkpoint import TableModule
 from mapkit.torch._reading import ModuleRead
 from mapkit.torch._registry import anchors_of, holders_of, register, tables_of
@@ -32,18 +32,18 @@ _NO_WEIGHT = (
     "A mapkit module has no weight: its rows are in its .table. Read them with table.lookup(keys) "
     "or table.export(), and set them with table.assign(keys, rows)"
 )
-# A copy makes these anew. The last three are in the pickles of 0.1.0 and 0.2.0.
+# Attributes that a copy rebuilds. The last three occur only in pickles of 0.1.0 and 0.2.0.
 _DERIVED = ("_like", "_link", "_token", "_replays", "_reader", "_pending", "_id", "_copied_at")
 
 
 class EmbeddingModule(TableModule):
-    """A subclass says what it asks of its tables, and where in its result their rows go."""
+    """A subclass turns its input into requests, and says where each table's rows go."""
 
     anchor: Anchor
-    mode: Any = "sum"  # unless it is a string, each request has its own
-    _anchor_names: list[str]  # for each table
-    _like: torch.Tensor  # it has the device and the dtype of the results
-    _composed = 0  # how many modules FSDP had when this one last looked for its own
+    mode: Any = "sum"  # or a mapping by feature, and then each request carries its mode
+    _anchor_names: list[str]  # the name of each table's anchor
+    _like: torch.Tensor  # a tensor with the device and the dtype of the results
+    _composed = 0  # the number of FSDP modules at the last search for this module's wrapper
 
     def _distinct_tables(self) -> list[Embedding]:
         raise NotImplementedError
@@ -52,24 +52,26 @@ class EmbeddingModule(TableModule):
         parameters = _compat.parameters_of(self)
         return [parameters[name] for name in self._anchor_names]
 
-    def _requests(
+    def _make_requests(
         self, input: Any, offsets: Any, weights: Any, admit: Sequence[bool]
     ) -> tuple[list[list[Request]], tuple[int, ...]]:
         """For each table, a request for each feature that reads it; and the shape of the result."""
         raise NotImplementedError
 
-    def _places(
+    def _output_matrices(
         self, result: Array, features: list[list[Request]]
     ) -> tuple[list[Array], Callable[[], None] | None]:
-        """A matrix for each table's results; and if those are no views, what copies them over."""
+        """A matrix for each table's rows, and a function to copy any non-views into `result`."""
         return [result.reshape(-1, result.shape[-1])], None
 
-    def _parts(self, gradient: Array, counts: list[int]) -> list[Array]:
-        """The gradient of each of those matrices, which have so many rows."""
+    def _split_by_table(self, gradient: Array, counts: list[int]) -> list[Array]:
+        """Split the result's gradient into a matrix for each table, of `counts` rows each."""
         return [gradient.reshape(-1, gradient.shape[-1])]
 
-    def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
-        """The tensors in `input` and the shape of the result, if it is all tensors of ids."""
+    def _graph_inputs(
+        self, input: Any, offsets: Any
+    ) -> tuple[list[torch.Tensor], list[int]] | None:
+        """The tensors in `input` and the result's shape; None if `input` cannot be compiled."""
         raise NotImplementedError
 
     def _from_tensors(self, tensors: Sequence[torch.Tensor]) -> Any:
@@ -88,9 +90,11 @@ class EmbeddingModule(TableModule):
             self._attach(self._like)
 
     def _set_up(self, device: Any, dtype: torch.dtype | None) -> None:
-        """Call it once the tables are there. Those that are stepped alike share one new anchor.
+        """Give each table an anchor. A subclass calls this once it has set its tables.
 
-        A table keeps the anchor that it has, unless that also stands for another module's tables.
+        A table keeps the anchor that another module gave it, unless that anchor also stands for
+        tables outside this module. Of the other tables, those with their own optimizer share one
+        new anchor, and those without share another.
         """
         tables, made, names = self._distinct_tables(), dict[Any, Anchor](), dict[int, str]()
         is_wide = any(table.dtype == dtypes.float64 for table in tables)
@@ -100,15 +104,16 @@ class EmbeddingModule(TableModule):
         for table in tables:
             anchor = next((a for a in anchors_of(table) if tables_of(a, table) <= {*tables}), None)
             if anchor is None:
-                is_own = not trained or not interface.store_of(table).is_for_serving
-                kind = (table if is_own else trained[0]).optimizer is None
+                # A serving copy shares the anchor of the first table that trains, if there is one.
+                joins_trained = trained and interface.store_of(table).is_for_serving
+                kind = (trained[0] if joins_trained else table).optimizer is None
                 anchor = made[kind] = made[kind] if kind in made else Anchor(like, bool(trained))
             name = names.setdefault(id(anchor), f"anchor_{len(names)}" if names else "anchor")
             _compat.parameters_of(self)[name] = anchor
             self._anchor_names.append(name)
         self._attach(like)
         for name in {self._anchor_names[tables.index(table)] for table in trained}:
-            self._let_learn(name, True)
+            self._set_trainable(name, True)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Let this module's reads learn, or freeze them, whatever else shares its tables.
@@ -116,7 +121,7 @@ class EmbeddingModule(TableModule):
         Parameters
         ----------
         requires_grad : bool, default True
-            Whether they learn.
+            Whether the rows learn from this module's reads.
 
         Returns
         -------
@@ -124,10 +129,10 @@ class EmbeddingModule(TableModule):
             This module.
         """
         for name in self._unsaved_names():
-            self._let_learn(name, requires_grad)
+            self._set_trainable(name, requires_grad)
         return self
 
-    def _let_learn(self, name: str, learns: bool) -> None:
+    def _set_trainable(self, name: str, learns: bool) -> None:
         """A shared anchor requires grad for as long as any of its modules learns."""
         anchor = _compat.parameters_of(self)[name]
         table = self._distinct_tables()[self._anchor_names.index(name)]
@@ -139,7 +144,7 @@ class EmbeddingModule(TableModule):
             ties(anchor).frozen_in = weakref.WeakSet(frozen)
 
     def _attach(self, like: torch.Tensor) -> None:
-        _join_torch()
+        _hook_into_torch()
         register(self, dict(zip(self._distinct_tables(), self._anchor_names, strict=True)))
         self._note_serving()
         anchors = self._distinct_anchors()
@@ -150,12 +155,15 @@ class EmbeddingModule(TableModule):
             for anchor in anchors:  # the link must reach a frozen anchor too, for when it thaws
                 torch.Tensor.requires_grad_(anchor, not anchor.is_inference())
             self._link = Link.apply(self._reader.staged, self._like, *anchors)
-            self._link.grad = torch.zeros_like(like)  # or the compiler warns as it looks for one
+            self._link.grad = torch.zeros_like(like)  # or the compiler warns on reading `.grad`
         for anchor, learns in zip(anchors, learn, strict=True):
             torch.Tensor.requires_grad_(anchor, learns and not anchor.is_inference())
 
     def _note_serving(self) -> None:
-        """A serving copy stays fixed beside tables that learn. Alone, it refuses its step."""
+        """Flag the serving copies, and fix those that share an anchor with a trainable table.
+
+        A fixed table gets no gradient. Any other serving copy refuses a step.
+        """
         self._serves = [interface.store_of(t).is_for_serving for t in self._distinct_tables()]
         pairs = list(zip(self._anchor_names, self._serves, strict=True))
         mixed = {name for name, serves in pairs if not serves}
@@ -177,7 +185,8 @@ class EmbeddingModule(TableModule):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({name: each for name, each in state.items() if name not in _DERIVED})
-        # A pickle of 0.1.0 or 0.2.0 has a plain parameter, which its optimizers share.
+        # A pickle of 0.1.0 or 0.2.0 has a plain parameter in place of an Anchor. Optimizers in the
+        # same pickle refer to that object, so it is converted in place.
         if (like := state.get("_like")) is None:
             self._anchor_names = ["anchor"] * len(self._distinct_tables())
             like = torch.zeros(1, dtype=self.anchor.dtype, device=self.anchor.device)
@@ -185,18 +194,18 @@ class EmbeddingModule(TableModule):
             torch.utils.swap_tensors(self.anchor, Anchor(like, self.anchor.requires_grad))
         self._attach(like)
         for name in self.__dict__.pop("_frozen", ()):
-            self._join_frozen(_compat.parameters_of(self)[name])
+            self._mark_frozen(_compat.parameters_of(self)[name])
 
-    def _join_frozen(self, anchor: Anchor) -> None:
+    def _mark_frozen(self, anchor: Anchor) -> None:
         ties(anchor).frozen_in = weakref.WeakSet([self, *ties(anchor).frozen_in])
 
     @torch.inference_mode(False)
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
-        """An anchor keeps its identity, where PyTorch might replace it or swap it for another."""
+        """Move the anchors here, since `Module._apply` might replace them with other objects."""
         parameters = _compat.parameters_of(self)
         anchors = {name: parameters[name] for name in self._unsaved_names()}
         for anchor in anchors.values():
-            fn(Anchor(anchor, False))  # for its refusal
+            fn(Anchor(anchor, False))  # raises if `fn` is share_memory_ or arithmetic
         parameters.update(dict.fromkeys(anchors))
         try:
             super()._apply(fn, recurse)
@@ -210,11 +219,11 @@ class EmbeddingModule(TableModule):
         tables = dict(zip(self._anchor_names, self._distinct_tables(), strict=True))
         for name, table in tables.items():
             anchor = parameters[name]
-            if anchor.is_meta != like.is_meta:  # no tensor can go there or back in place
+            if anchor.is_meta != like.is_meta:  # no move to or from meta works in place
                 moved = (each for each in anchors_of(table) if each.is_meta == like.is_meta)
                 parameters[name] = next(moved, Anchor(like, anchor.requires_grad))
                 if self in ties(anchor).frozen_in:
-                    self._join_frozen(parameters[name])
+                    self._mark_frozen(parameters[name])
             elif (anchor.dtype, anchor.device) != (like.dtype, like.device):
                 gradient, anchor.grad = anchor.grad, None
                 anchor.data = Anchor(like, False)
@@ -227,7 +236,7 @@ class EmbeddingModule(TableModule):
             del destination[prefix + name]
 
     def _note_load(self, has_new_entries: bool) -> None:
-        if self._like.is_meta:  # no state dict has the anchors, so none would make them real
+        if self._like.is_meta:  # a state dict has no anchors, so loading would leave them on meta
             self._move(torch.zeros_like(self._like, device="cpu"))
         if not has_new_entries:
             return
@@ -248,7 +257,9 @@ class EmbeddingModule(TableModule):
         is_plain = (offsets is None or is_plain_tensor(offsets)) and (
             weights is None or is_plain_tensor(weights)
         )
-        traced = self._traced(input, offsets) if is_plain and isinstance(admit, bool) else None
+        traced = (
+            self._graph_inputs(input, offsets) if is_plain and isinstance(admit, bool) else None
+        )
         if traced is None:
             return _compat.outside_the_graph(self._look_up_eagerly, input, offsets, weights, admit)
         is_on = torch.is_grad_enabled()
@@ -273,7 +284,7 @@ class EmbeddingModule(TableModule):
         done = self._read(input, offsets, weights, is_on, weights_learn, admit)
         if weights_learn or (is_on and done[1].learning):
             learned = weights if weights_learn else None
-            found: torch.Tensor = Find.apply(done, learned, *done[1].anchors)
+            found: torch.Tensor = AttachLookup.apply(done, learned, *done[1].anchors)
         else:
             found = torch.from_numpy(done[0])
         return found if like.is_cpu and like.dtype is found.dtype else found.to(like)
@@ -301,9 +312,9 @@ class EmbeddingModule(TableModule):
             if self in ties(anchor).frozen_in:
                 learn = [x and its is not anchor for x, its in zip(learn, anchors, strict=True)]
         admits = learn if self.training and admit else [False] * len(tables)
-        features, shape = self._requests(input, offsets, weights, admits)
-        is_replay = _compat.backward_pass() >= 0  # an activation checkpoint is running it again
-        first = self._replays.first_time(features) if is_replay else None
+        features, shape = self._make_requests(input, offsets, weights, admits)
+        is_replay = _compat.backward_pass() >= 0  # an activation checkpoint is recomputing
+        first = self._replays.find_original(features) if is_replay else None
         # Even a read that admits nothing may find more keys when it is run again.
         region = self._replays.region() if self.training and any(learn) else None
         if first is not None and first.results is not None and first.results.shape == shape:
@@ -314,9 +325,9 @@ class EmbeddingModule(TableModule):
             is_training = self.training and not is_replay and any(learn)
             if is_training and self._composed != len(_compat.composed_states()):
                 self._composed = _wrappers.notice_fsdp(self)
-            lookup = ModuleRead(tables, anchors, learn, self._parts, self.training)
+            lookup = ModuleRead(tables, anchors, learn, self._split_by_table, self.training)
             results = np.empty(shape, tables[0].dtype if len(tables) == 1 else self._array_dtype())
-            outs, finish = self._places(results, features)
+            outs, finish = self._output_matrices(results, features)
             mode = self.mode if isinstance(self.mode, str) else "sum"
             lookup.run(features, outs, mode, is_training, admit, not is_replay, keeps_rows)
             if finish is not None:
@@ -324,7 +335,9 @@ class EmbeddingModule(TableModule):
         if region is not None:
             kept = results.copy() if lookup.has_absent_keys() else None
             steps = sum(interface.store_of(table).holds.steps for table in tables)
-            lookup = lookup.keeping(self._replays.note(region, features, lookup, kept, steps))
+            lookup = lookup.copy_keeping_alive(
+                self._replays.record(region, features, lookup, kept, steps)
+            )
         return results, lookup
 
     def _array_dtype(self) -> Any:
@@ -332,8 +345,8 @@ class EmbeddingModule(TableModule):
 
 
 @functools.cache
-def _join_torch() -> None:
-    """Done for the first module, so that importing mapkit.torch leaves optimizers alone."""
+def _hook_into_torch() -> None:
+    """Runs when the first module is made, so that importing mapkit.torch hooks no optimizer."""
     watch_optimizers()
     share_openmp_threads(_compat.COMPILED_LIBRARY)
     # A compiled forward may call these, and the compiler would mistranslate their NumPy code.

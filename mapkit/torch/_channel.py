@@ -23,8 +23,11 @@ def channel_of(group: Any) -> "Channel":
 
 
 class Channel:
-    """A gloo group of its own: the rows are on the host, and DistributedDataParallel's collectives
-    need not come in one order with these on every rank."""
+    """Messages between the ranks of a process group, over a separate gloo group.
+
+    It is gloo because the rows are on the host. It is separate because the ranks may interleave
+    these messages with DistributedDataParallel's collectives in different orders.
+    """
 
     def __init__(self, group: Any) -> None:
         is_part = group.size() < dist.get_world_size()
@@ -33,12 +36,13 @@ class Channel:
             members, backend="gloo", use_local_synchronization=is_part
         )
         self.rank, self.size = self._group.rank(), self._group.size()
-        # A message that fits goes with its length, in one collective. The room follows the traffic.
+        # The bytes that are sent along with a message's length. A longer message needs a second
+        # collective, and then this grows, up to a limit.
         self._room = _LEAST_ROOM
-        self.users = itertools.count()  # every rank numbers those who talk here alike
+        self.users = itertools.count()  # numbers each `Ranks` that uses this, alike on all ranks
 
     def exchange(self, arrays: Sequence[Array]) -> list[list[Array]]:
-        """Send these to every rank, and get the bytes of each one's arrays."""
+        """Send `arrays` to every rank. Return each rank's arrays, as bytes."""
         packed, room = pack(arrays), self._room
         heads = self._gather([np.array([len(packed)]).view(np.uint8), packed[:room]], 8 + room)
         sizes = [int(head[:8].view(np.int64)[0]) for head in heads]
@@ -65,7 +69,7 @@ class Channel:
         return everyone
 
     def broadcast(self, packed: Array | None) -> Array:
-        """The first rank's bytes."""
+        """Return the first rank's `packed` on every rank. The others pass None."""
         size = self.exchange([np.array([0 if packed is None else len(packed)])])[0][0]
         received = np.empty(size.view(np.int64)[0], np.uint8) if packed is None else packed
         dist.broadcast(

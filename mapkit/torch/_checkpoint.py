@@ -23,7 +23,7 @@ _States = dict[str, tuple[State, int]]
 
 
 class TableModule(torch.nn.Module):
-    """Its tables are one tensor of bytes, so that tools which load key by key get them whole."""
+    """Saves all its tables as one tensor of bytes, so tools that load key by key get them whole."""
 
     table: Any
     _rows_in_state_dict = True  # False says that the user saves them apart
@@ -88,11 +88,11 @@ class TableModule(torch.nn.Module):
         InvalidArgumentError
             If it does not fit this module, which is then left as it was.
         """
-        if self._is_loading:  # which reports what is amiss in PyTorch's way
+        if self._is_loading:  # `_load_from_state_dict` loads the tables, and collects the errors
             return
         tables = self._in_state_dict()
         try:
-            if set(states := _unpacked(state)) != set(tables):
+            if set(states := _unpack_state(state)) != set(tables):
                 raise ValueError(f"it has {list(states)}, but the module has {list(tables)}")
             self._load(tables, states)
         except _UNLOADABLE as error:
@@ -126,7 +126,7 @@ class TableModule(torch.nn.Module):
         accounted = {key, *(prefix + name for name in self._unsaved_names())}
         try:
             if key in state_dict:
-                states = _unpacked(state_dict[key])
+                states = _unpack_state(state_dict[key])
             else:
                 states = _from_separate_tensors(state_dict, prefix, tables, accounted)
             self._load(tables, states)
@@ -140,21 +140,23 @@ class TableModule(torch.nn.Module):
         unexpected_keys += [prefix + name for name in states if name not in tables]
 
     def _load(self, tables: dict[str, Any], states: _States) -> None:
-        """Every table is made before any is replaced."""
-        loaded = [(tables[n], _like(n, tables[n], *states[n])) for n in tables if n in states]
+        """Build every new table before replacing any, so that a failure changes nothing."""
+        loaded = [
+            (tables[n], _rebuild_table(n, tables[n], *states[n])) for n in tables if n in states
+        ]
         for table, entries in loaded:
             interface.replace_entries(table, entries)
         self._note_load(bool(loaded))
 
     def _fqn_modifiers(self) -> Any:
-        """torch.distributed.checkpoint's `get_state_dict` asks this of each attribute it walks."""
+        """Refuse torch.distributed.checkpoint's `get_state_dict`, which calls this hook."""
         refused = {_EXTRA_STATE} if self._in_state_dict() else set()
         return SimpleNamespace(
             get=lambda name: name in refused and _refuse_distributed_checkpoint()
         )
 
     def _unsaved_names(self) -> list[str]:
-        """The parameters that no state dict has."""
+        """The names of the parameters that are left out of a state dict."""
         return []
 
     def _note_load(self, has_new_entries: bool) -> None:
@@ -180,7 +182,7 @@ def _refuse_write(*_: Any, **__: Any) -> NoReturn:
 
 
 def _refuse_distributed_checkpoint(name: str = "a mapkit module", *_: Any) -> NoReturn:
-    """That loads into tensors of the sizes that a model has now, so it could never load a table."""
+    """torch.distributed.checkpoint loads into tensors of a fixed size, which a table lacks."""
     raise UnimplementedError(
         f"torch.distributed.checkpoint could not load {name} again, since a mapkit table changes "
         "size. Save that module's state_dict with torch.save, on one rank, and leave it out of "
@@ -189,7 +191,7 @@ def _refuse_distributed_checkpoint(name: str = "a mapkit module", *_: Any) -> No
 
 
 @translates_memory_errors
-def _like(name: str, table: Any, state: State, version: int) -> Any:
+def _rebuild_table(name: str, table: Any, state: State, version: int) -> Any:
     try:
         check_version(version, f"The state of this {state.kind}")
         return interface.like(table, state, version)
@@ -197,7 +199,7 @@ def _like(name: str, table: Any, state: State, version: int) -> Any:
         raise ValueError(f"{name}: {error}") from None
 
 
-def _unpacked(packed: Any) -> _States:
+def _unpack_state(packed: Any) -> _States:
     try:
         if packed.dtype is not torch.uint8 or packed.ndim != 1:
             raise ValueError(f"it should be a vector of bytes, but has {packed.dtype}")
@@ -209,7 +211,10 @@ def _unpacked(packed: Any) -> _States:
 def _from_separate_tensors(
     state_dict: dict[str, Any], prefix: str, tables: dict[str, Any], used: set[str]
 ) -> _States:
-    """Read a state dict of 0.1.0 or 0.2.0, which has a tensor for each array. It adds to `used`."""
+    """Read a state dict of 0.1.0 or 0.2.0, which has a tensor for each array.
+
+    The keys that were read are added to `used`.
+    """
     states = {}
     for name in tables:
         if (start := f"{prefix}{name}.") + "settings" in state_dict:

@@ -52,7 +52,7 @@ class _Form(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    """A batch whose reading notes the form of each feature."""
+    """A batch, with a dict in which `_make_requests` records the form of each feature."""
 
     columns: Any
     forms: dict[str, _Form]
@@ -71,10 +71,10 @@ class EmbeddingCollection(EmbeddingModule):
     key_dtype : dtype or mapping, default int64
         The dtype of the keys of the tables that are made from a width; or one for each of those.
     mode : {"mean", "sum", "sqrtn", "max"} or mapping, default "mean"
-        How the rows of a bag are combined; or that for each feature, with "mean" for those left
+        How the rows of a bag are combined; or a mode for each feature, with "mean" for those left
         out. None for a feature leaves its rows unpooled, and the result is then a dict.
     padding_idx : key, optional
-        A key that stands for no key, in every table whose keys are of its kind.
+        The key that marks padding, in every table whose keys are of its kind.
     device : torch.device, optional
         The device of the results. The rows stay in host memory.
     dtype : torch.dtype, optional
@@ -86,7 +86,7 @@ class EmbeddingCollection(EmbeddingModule):
         False leaves the rows of every table out of `state_dict`, because you save them apart. A
         sharded table needs that.
     **settings
-        For those tables, the keyword arguments of `mapkit.Embedding`.
+        The keyword arguments of `mapkit.Embedding`, for the tables that are made from a width.
 
     Raises
     ------
@@ -144,13 +144,15 @@ class EmbeddingCollection(EmbeddingModule):
                 )
                 given = with_padding(given, _padding_if_it_fits(given, padding_idx))
             self._by_name[name] = given
-        self._arrange()
+        self._assign_columns()
         if padding_idx is not None and not any(self._paddings):
-            padding_of(self._distinct_tables()[0], padding_idx)  # for its error
+            padding_of(
+                self._distinct_tables()[0], padding_idx
+            )  # raises, and says why it does not fit
         self._set_up(device, floats)
         self._set_rows_in_state_dict(rows_in_state_dict)
 
-    def _arrange(self) -> None:
+    def _assign_columns(self) -> None:
         """Work out, for each table, its features and their columns in the result."""
         self._names: dict[Embedding, list[str]] = {}
         self._columns: dict[Embedding, list[tuple[slice, slice]]] = {}
@@ -182,14 +184,14 @@ class EmbeddingCollection(EmbeddingModule):
 
     @property
     def embedding_dim(self) -> int:
-        """The sum of the features' widths, which is the width of a result that is no dict."""
+        """The sum of the features' widths, which is the result's width unless it is a dict."""
         return self._width
 
     def _distinct_tables(self) -> list[Embedding]:
         return list(self._names)
 
     def _saved_tables(self) -> dict[str, Any]:
-        """Each goes by the name of its first feature, escaped so that no name starts another."""
+        """Name each table after its first feature."""
         return {f"tables.{escape_name(names[0])}": table for table, names in self._names.items()}
 
     def extra_repr(self) -> str:
@@ -222,7 +224,7 @@ class EmbeddingCollection(EmbeddingModule):
         """
         if not self._gives_dict():
             return self._look_up(batch, None, None, admit)
-        if not torch.compiler.is_compiling() or self._traced(batch, None) is None:
+        if not torch.compiler.is_compiling() or self._graph_inputs(batch, None) is None:
             return outside_the_graph(self._look_up_by_feature, batch, admit)
         return self._by_feature(self._look_up(batch, None, None, admit), self._traced_shapes(batch))
 
@@ -230,11 +232,11 @@ class EmbeddingCollection(EmbeddingModule):
         forms: dict[str, _Form] = {}
         flat = self._look_up_eagerly(_Batch(batch, forms), None, None, admit)
         found = self._by_feature(flat, {name: form.shape for name, form in forms.items()})
-        # Jagged tensors have the same shape only if they share their very offsets.
+        # Jagged tensors have the same shape only if they share one offsets object.
         jagged = {name: form.splits for name, form in forms.items() if form.splits is not None}
         offsets = {x.tobytes(): torch.tensor(x, device=flat.device) for x in jagged.values()}
         for name, splits in jagged.items():
-            if _is_jagged_by(column := batch[name], offsets[splits.tobytes()]):
+            if _has_offsets(column := batch[name], offsets[splits.tobytes()]):
                 own = column.offsets()
             else:
                 own = offsets[splits.tobytes()]
@@ -257,7 +259,9 @@ class EmbeddingCollection(EmbeddingModule):
             for name in self._by_name
         }
 
-    def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
+    def _graph_inputs(
+        self, input: Any, offsets: Any
+    ) -> tuple[list[torch.Tensor], list[int]] | None:
         if not isinstance(input, dict):
             return None
         tensors: list[Any] = [input.get(name) for name in self._by_name]
@@ -272,7 +276,7 @@ class EmbeddingCollection(EmbeddingModule):
     def _from_tensors(self, tensors: Sequence[torch.Tensor]) -> Any:
         return dict(zip(self._by_name, tensors, strict=True))
 
-    def _requests(
+    def _make_requests(
         self, input: Any, offsets: Any, weights: Any, admit: Sequence[bool]
     ) -> tuple[list[list[Request]], tuple[int, ...]]:
         input, forms = input if type(input) is _Batch else (input, {})
@@ -288,7 +292,7 @@ class EmbeddingCollection(EmbeddingModule):
                 if takes_ids and is_ids(column) and 0 < (ids := column.numpy(force=True)).ndim < 3:
                     request, count = Request(ids, None if ids.ndim == 1 else ids.shape[1]), len(ids)
                 else:
-                    request, count = _request(
+                    request, count = _feature_request(
                         name, table, column, self._mode_of(name), padding, admits
                     )
                 if count != examples and examples is not None:
@@ -297,20 +301,20 @@ class EmbeddingCollection(EmbeddingModule):
                     )
                 examples = count
                 if has_modes:
-                    request, forms[name] = _in_mode(request, count, self._mode_of(name))
+                    request, forms[name] = _apply_mode(request, count, self._mode_of(name))
                 parts.append(request)
             requests.append(parts)
         if self._gives_dict():
             return requests, (sum(self._sizes({name: x.shape for name, x in forms.items()})),)
         return requests, (count, self._width)
 
-    def _places(
+    def _output_matrices(
         self, result: Array, features: list[list[Request]]
     ) -> tuple[list[Array], Callable[[], None] | None]:
         outs, apart = [], list[tuple[Any, Array]]()
         if result.ndim == 1:
             counts = [sum(len(x.modes) for x in parts if x.modes is not None) for parts in features]
-            for table, place in zip(self._names, self._parts(result, counts), strict=True):
+            for table, place in zip(self._names, self._split_by_table(result, counts), strict=True):
                 outs.append(
                     place if table.dtype == result.dtype else np.empty_like(place, table.dtype)
                 )
@@ -320,13 +324,13 @@ class EmbeddingCollection(EmbeddingModule):
         for table, spans in self._columns.items():
             if len(spans) == 1 and table.dtype == result.dtype:
                 outs.append(result[spans[0]])
-            else:  # its features' results come one after another
+            else:  # the table's features are read one after another, and then copied into place
                 outs.append(np.empty((len(spans) * len(result), table.dim), table.dtype))
                 places = (result[span] for span in spans)
                 apart += zip(places, np.split(outs[-1], len(spans)), strict=True)
         return outs, functools.partial(_copy_over, apart)
 
-    def _parts(self, gradient: Array, counts: list[int]) -> list[Array]:
+    def _split_by_table(self, gradient: Array, counts: list[int]) -> list[Array]:
         if gradient.ndim == 1:
             shapes = [(count, table.dim) for count, table in zip(counts, self._names, strict=True)]
             parts = np.split(
@@ -353,7 +357,7 @@ def _checked_modes(mode: Any, features: Mapping[str, Any]) -> str | dict[str, st
     return {name: None if each is None else check_mode(each) for name, each in modes.items()}
 
 
-def _in_mode(request: Request, examples: int, mode: str | None) -> tuple[Request, _Form]:
+def _apply_mode(request: Request, examples: int, mode: str | None) -> tuple[Request, _Form]:
     """A feature's request with its own mode, and the form of its result."""
     splits = request.splits
     if mode is not None or splits is None:
@@ -365,7 +369,7 @@ def _in_mode(request: Request, examples: int, mode: str | None) -> tuple[Request
     return interface.with_mode(unpooled, "sum", math.prod(form.shape)), form
 
 
-def _is_jagged_by(column: Any, offsets: torch.Tensor) -> bool:
+def _has_offsets(column: Any, offsets: torch.Tensor) -> bool:
     if not isinstance(column, torch.Tensor) or column.layout != torch.jagged:
         return False
     own = column.offsets()  # type: ignore[attr-defined, unused-ignore]
@@ -373,11 +377,14 @@ def _is_jagged_by(column: Any, offsets: torch.Tensor) -> bool:
 
 
 def _refuse_ignored(features: Mapping[str, Any], key_dtype: Any, settings: dict[str, Any]) -> None:
-    """Settings are for the tables that are made from a width. One that all have is no loss."""
+    """Refuse a setting that no table would take: only tables made from a width take any.
+
+    A setting that every given table already has is allowed.
+    """
     tables = {name: each for name, each in features.items() if isinstance(each, Embedding)}
     for name in key_dtype if isinstance(key_dtype, Mapping) else ():
         if name not in features or (
-            name in tables and not _has_keys(tables[name], key_dtype[name])
+            name in tables and not _has_key_dtype(tables[name], key_dtype[name])
         ):
             raise InvalidArgumentError(f"key_dtype names {name!r}, which is not made from a width")
     if len(tables) < len(features):
@@ -388,8 +395,9 @@ def _refuse_ignored(features: Mapping[str, Any], key_dtype: Any, settings: dict[
         for each in tables.values()
     ]
     ignored = [k for k, v in settings.items() if any(repr(each.get(k)) != repr(v) for each in had)]
-    if not (key_dtype is dtypes.int64 or isinstance(key_dtype, Mapping)):
-        ignored += ["key_dtype"] * (not all(_has_keys(each, key_dtype) for each in tables.values()))
+    is_one_dtype = not (key_dtype is dtypes.int64 or isinstance(key_dtype, Mapping))
+    if is_one_dtype and not all(_has_key_dtype(each, key_dtype) for each in tables.values()):
+        ignored.append("key_dtype")
     if ignored:
         raise InvalidArgumentError(
             f"No feature is made from a width, so nothing takes {', '.join(ignored)}. Give such "
@@ -397,11 +405,11 @@ def _refuse_ignored(features: Mapping[str, Any], key_dtype: Any, settings: dict[
         )
 
 
-def _has_keys(table: Embedding, key_dtype: Any) -> bool:
+def _has_key_dtype(table: Embedding, key_dtype: Any) -> bool:
     return bool(Layout.of(own_dtype(key_dtype), "key_dtype").kind == key_layout(table).kind)
 
 
-def _request(
+def _feature_request(
     name: str, table: Embedding, column: Any, mode: str | None, padding: Padding | None, admit: bool
 ) -> tuple[Request, int]:
     try:

@@ -25,7 +25,7 @@ UNSAFE_FOR_CUDA_GRAPHS = (
 )
 UNKNOWN_REGION = object()
 _FUNCTION_APPLY = vars(torch.autograd.Function)["apply"].__func__.__code__
-COMPILED_LIBRARY = os.fsencode(torch._C.__file__)  # through which its OpenMP is found
+COMPILED_LIBRARY = os.fsencode(torch._C.__file__)  # mapkit finds PyTorch's OpenMP through this
 
 
 def new_wrapper(kind: Any, dtype: torch.dtype, device: torch.device) -> Any:
@@ -34,7 +34,7 @@ def new_wrapper(kind: Any, dtype: torch.dtype, device: torch.device) -> Any:
 
 
 def allow_in_foreach(kind: type[torch.Tensor]) -> None:
-    """Or else one such gradient would make clipping take the slow path for all of them."""
+    """Let foreach ops take `kind`, or one such gradient would slow the clipping of all."""
     _foreach_utils._foreach_supported_types.append(kind)
 
 
@@ -98,11 +98,14 @@ def is_in_recorded_function() -> bool:
 
 
 def hooked_region() -> object:
-    """What identifies the hooks on saved tensors, which each checkpoint sets anew; or None."""
+    """An object that identifies the running non-reentrant checkpoint, or None outside any.
+
+    Each such checkpoint installs its own hooks on saved tensors, so its pack hook serves.
+    """
     if hasattr(_autograd, "_top_saved_tensors_default_hooks"):
         hooks = _autograd._top_saved_tensors_default_hooks(True)
         return hooks and hooks[0]
-    try:  # Before PyTorch 2.8, all that shows is that this refuses to start while there are any.
+    try:  # Before PyTorch 2.8 the hooks cannot be read, but disabling them raises if any are set.
         with torch.autograd.graph.disable_saved_tensors_hooks(""):
             return None
     except RuntimeError:
@@ -125,7 +128,7 @@ def outside_the_graph(function: Callable[..., _Result], *arguments: Any) -> _Res
 
 
 def uncompiled(function: Callable[..., _Result]) -> Callable[..., _Result]:
-    """A decorator, after which every call of `function` is outside the graph."""
+    """Decorate `function` so that every call goes through `outside_the_graph`."""
 
     @functools.wraps(function)
     def wrapper(*arguments: Any, **options: Any) -> _Result:
@@ -149,10 +152,10 @@ _call_uncompiled = torch._disable_dynamo(_call)  # type: ignore[attr-defined, un
 
 
 def is_exporting() -> bool:
-    """Never ask this in code that the compiler traces: PyTorch 2.7 to 2.11 then always say yes."""
+    """Whether torch.export is running. In traced code, PyTorch 2.7 to 2.11 always say yes."""
     if hasattr(torch.compiler, "is_exporting"):
         return bool(torch.compiler.is_exporting())
-    # In PyTorch 2.6, only an export sets this flag. A strict one is known to its tracer alone.
+    # In PyTorch 2.6, only an export sets `_is_compiling_flag`. A strict one shows in the tracer.
     tracer = getattr(sys.modules.get("torch._dynamo.symbolic_convert"), "tls", None)
     is_strict = getattr(getattr(tracer, "current_tx", None), "export", False)
     return bool(torch.compiler._is_compiling_flag or is_strict)
@@ -162,7 +165,8 @@ def refuse_capture() -> bool:
     """Raise if this thread is recording a graph that is to run without mapkit."""
     if torch.jit.is_tracing():  # type: ignore[attr-defined, unused-ignore]
         raise capture_error("torch.jit.trace")
-    # The two flags are the whole process's, and another thread may be exporting a frozen copy.
+    # The export and fx flags are global, and another thread may be exporting a frozen copy. So each
+    # check also looks for a sign in this thread.
     if is_exporting() and _guards.detect_fake_mode() is not None:
         raise capture_error("torch.export")
     if _symbolic_trace._is_fx_tracing_flag and not torch.compiler.is_compiling():
@@ -198,7 +202,7 @@ def require_in_graph(condition: torch.Tensor, message: str) -> None:
 
 
 def give_idle_parameter(wrapper: Any, parameter: torch.Tensor) -> None:
-    """DistributedDataParallel crashes the process if it has no parameter to average."""
+    """Give DistributedDataParallel an unused parameter. With none to average, it would crash."""
     if not hasattr(wrapper, "_build_params_for_reducer"):
         raise UnimplementedError("DistributedDataParallel needs a parameter beside mapkit's")
     wrapper._build_params_for_reducer = functools.partial(_only_parameter, wrapper, parameter)

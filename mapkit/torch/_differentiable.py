@@ -24,7 +24,7 @@ from mapkit.errors import InvalidArgumentError
 from mapkit.sparse import SparseTensor
 from mapkit.torch import _compat
 
-# Results that go back as they are, since no tensor that a tape follows can be inside them.
+# Types that are returned unchanged, since they cannot hold a tensor that a tape follows.
 _PLAIN = (torch.Tensor, np.ndarray, np.generic, Ragged, numbers.Number, str, bytes, type(None))
 
 
@@ -84,7 +84,7 @@ def _call(function: Callable[..., Any], given: tuple[Any, Any]) -> Any:
         with _recording(tape, inputs, tensors):
             results = function(*arguments, **options)
         parts = [x.values if isinstance(x, SparseTensor) else x for x in flatten(results)]
-        outputs = [each for each in parts if _has_numbers(each)]
+        outputs = [each for each in parts if _is_numeric_tensor(each)]
         if any(map(is_recorded, outputs)):
             raise InvalidArgumentError(
                 "A differentiable function called an mk.Embedding, or used a tensor that a "
@@ -125,7 +125,7 @@ def _as_argument(value: Any, converted: Any) -> Any:
     return SparseTensor(value.indices().T.numpy(force=True), next(converted), tuple(value.shape))
 
 
-def _has_numbers(result: Any) -> bool:
+def _is_numeric_tensor(result: Any) -> bool:
     if isinstance(result, Tensor) and result.dtype is dtypes.variant:
         raise InvalidArgumentError(
             "PyTorch has no maps or lists, so their gradient would be lost. Return their tensors"
@@ -139,8 +139,8 @@ def _has_numbers(result: Any) -> bool:
 
 
 def _as_result(result: Any, outputs: Any) -> Any:
-    if not (isinstance(result, SparseTensor) and _has_numbers(result.values)):
-        return next(outputs) if _has_numbers(result) else result
+    if not (isinstance(result, SparseTensor) and _is_numeric_tensor(result.values)):
+        return next(outputs) if _is_numeric_tensor(result) else result
     values = next(outputs)
     indices = as_torch(result.indices.numpy().T.copy(), values.device)
     return torch.sparse_coo_tensor(indices, values, result.shape, check_invariants=True)

@@ -85,7 +85,7 @@ def freeze(model: torch.nn.Module) -> torch.nn.Module:
                 f"Cannot freeze the {type(module).__name__}{where}: {error}"
             ) from None
     for wrapper in reversed(list(model.modules())):
-        if isinstance(wrapper, DistributedDataParallel):  # a copy of it would wait for every rank
+        if isinstance(wrapper, DistributedDataParallel):  # copying it would wait for every rank
             copier.memo[id(wrapper)] = copier.copy(wrapper.module)
     for module in modules.values():
         vars(copier.copy(module)).update(copier.copy(forward_hooks_of(module)))
@@ -96,7 +96,7 @@ class _Copier:
     """Copies each module once, and each table once for each device, however they are shared."""
 
     def __init__(self) -> None:
-        self.memo: dict[int, Any] = {}  # by id, what deepcopy has made or is to use
+        self.memo: dict[int, Any] = {}  # deepcopy's memo: each object's copy or stand-in, by id
         self._tables: dict[tuple[int, torch.device], FrozenTable] = {}
 
     def copy(self, value: _Value) -> _Value:
@@ -131,19 +131,23 @@ def _frozen_form(module: torch.nn.Module, copier: _Copier) -> torch.nn.Module:
     return _FREEZERS[kind](module, copier)
 
 
-def _rows_of(
+def _frozen_rows_arguments(
     module: Any, table: interface.Embedding, padding_idx: Any, copier: _Copier
 ) -> tuple[FrozenTable, int | None, torch.dtype]:
-    like = module._like  # noqa: SLF001 (a module's own, and no table's)
+    like = module._like  # noqa: SLF001 (the lint guards tables, and this is a module)
     return copier.freeze_table(table, like.device), padding_idx, like.dtype
 
 
 def _freeze_embedding(module: Embedding, copier: _Copier) -> torch.nn.Module:
-    return frozen.FrozenEmbedding(*_rows_of(module, module.table, module.padding_idx, copier))
+    return frozen.FrozenEmbedding(
+        *_frozen_rows_arguments(module, module.table, module.padding_idx, copier)
+    )
 
 
 def _freeze_bag(module: EmbeddingBag, copier: _Copier) -> torch.nn.Module:
-    bag = frozen.FrozenEmbeddingBag(*_rows_of(module, module.table, module.padding_idx, copier))
+    bag = frozen.FrozenEmbeddingBag(
+        *_frozen_rows_arguments(module, module.table, module.padding_idx, copier)
+    )
     bag.mode, bag.include_last_offset = module.mode, module.include_last_offset
     return bag
 
@@ -155,7 +159,7 @@ def _freeze_collection(module: EmbeddingCollection, copier: _Copier) -> torch.nn
         padding = paddings[table] or interface.padding_of(table)
         try:
             feature = frozen.FrozenFeature(
-                *_rows_of(module, table, padding and padding.key, copier)
+                *_frozen_rows_arguments(module, table, padding and padding.key, copier)
             )
         except UnimplementedError as error:
             raise UnimplementedError(f"for the feature {name!r}, {error}") from None

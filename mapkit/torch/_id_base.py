@@ -1,10 +1,10 @@
-"""What IdMap and IdMaps share: the way from `forward` to ids, eagerly and compiled."""
+"""The base of IdMap and IdMaps. It turns `forward` into ids, eagerly or compiled."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable
-from typing import Any, Self, Sequence  # noqa: UP035 (PyTorch 2.6 knows no other in an op)
+from typing import Any, Self, Sequence  # noqa: UP035 (PyTorch 2.6's ops need this Sequence)
 
 import numpy as np
 import torch
@@ -26,11 +26,11 @@ from mapkit.torch._numbering import Found, Numbering
 from mapkit.torch._ranks import Ranks, require_group
 from mapkit.torch._replays import Replays
 
-_DERIVED = ("_reader", "_token", "_replays", "_ranks")  # a copy makes these anew
+_DERIVED = ("_reader", "_token", "_replays", "_ranks")  # attributes that a copy rebuilds
 
 
 class _Group:
-    """A process group stays with a deep copy, and is left out of a pickle."""
+    """Holds a process group, so that a deep copy shares the group and a pickle leaves it out."""
 
     def __init__(self, group: Any = None) -> None:
         self.group = group
@@ -51,12 +51,12 @@ class IdModule(torch.nn.Module):
         self._attach()
 
     @property
-    def process_group(self) -> Any:
+    def process_group(self) -> dist.ProcessGroup | None:
         """The ranks that must agree on the ids, or None. A pickle leaves it out."""
         return getattr(self._group, "group", None)
 
     @process_group.setter
-    def process_group(self, group: Any) -> None:
+    def process_group(self, group: dist.ProcessGroup | None) -> None:
         self._group = _Group(None if group is None else require_group(group))
         self._ranks: Ranks | None = None
 
@@ -80,8 +80,8 @@ class IdModule(torch.nn.Module):
     def _feature_maps(self) -> Sequence[Any]:
         raise NotImplementedError
 
-    def _describe(self, position: int) -> str:
-        """The start of an error about one input."""
+    def _error_prefix(self, position: int) -> str:
+        """The prefix of an error message about the input at `position`."""
         return ""
 
     def _attach(self) -> None:
@@ -137,7 +137,7 @@ class IdModule(torch.nn.Module):
             for numbering, given, admit in zip(numberings, inputs, admits, strict=True):
                 found.append(numbering.find(read_input(numbering.vocabulary, given, admit), admit))
         except InvalidArgumentError as error:
-            raise InvalidArgumentError(f"{self._describe(len(found))}{error}") from None
+            raise InvalidArgumentError(f"{self._error_prefix(len(found))}{error}") from None
         if any(admits):
             self._admit(itertools.compress(zip(numberings, found, strict=True), admits))
         sizes = self._sizes_to_read_at(numberings, inputs, is_replay)
@@ -149,13 +149,16 @@ class IdModule(torch.nn.Module):
     def _sizes_to_read_at(
         self, numberings: list[Numbering], inputs: Sequence[Any], is_replay: bool
     ) -> list[Any]:
-        """An activation checkpoint that runs a call again must not see keys admitted since."""
-        if is_replay and (first := self._replays.first_time(inputs)) is not None:
+        """For a checkpoint's replay, each vocabulary's size at the original call; otherwise Nones.
+
+        A replay must not see the keys that were admitted since.
+        """
+        if is_replay and (first := self._replays.find_original(inputs)) is not None:
             sizes: list[Any] = first.results.tolist()
             return sizes
         if not is_replay and (region := self._replays.region()) is not None:
             now = np.array([len(each.vocabulary) for each in numberings])
-            self._replays.note_without_graph(region, inputs, now)
+            self._replays.record_without_graph(region, inputs, now)
         return [None] * len(numberings)
 
     def _admit(self, features: Iterable[tuple[Numbering, Found]]) -> None:
@@ -182,7 +185,7 @@ class IdModule(torch.nn.Module):
             )
 
     def _own_ranks(self) -> Ranks | None:
-        """Those of `process_group`, which first meet here, after any checkpoint was loaded."""
+        """Make the Ranks of `process_group`. This waits for the first admission, after any load."""
         maps = self._feature_maps()
         groups = {each.process_group for each in (self, *maps)} - {None}
         if len(groups) > 1:
@@ -207,7 +210,7 @@ def _as_tensor(module: Any, keys: Column, ids: Array) -> torch.Tensor:
 
 
 def _is_packed(value: Any) -> bool:
-    """Whether it is a jagged tensor whose values are all its rows and no more."""
+    """Whether `value` is a jagged tensor with no gaps between its rows."""
     is_nested = isinstance(value, torch.Tensor) and not is_plain_tensor(value)
     return is_nested and value.layout == torch.jagged and value.is_contiguous()
 
@@ -215,7 +218,7 @@ def _is_packed(value: Any) -> bool:
 def _shaped_like(given: Any, ids: torch.Tensor) -> torch.Tensor:
     if not _is_packed(given):
         return ids
-    # A jagged tensor's shape goes by its very tensor of offsets.
+    # Jagged tensors have the same shape only if they share one offsets object.
     return torch.nested.nested_tensor_from_jagged(ids, given.offsets().to(ids.device))
 
 
@@ -227,7 +230,7 @@ def ids_op(
     admit: bool,
     has_grad: bool,
 ) -> torch.Tensor:
-    """The ids of all the inputs, end to end. An op that writes to its token cannot give a list."""
+    """All the inputs' ids, concatenated: an op that mutates its token cannot return a list."""
     ids = reader_of(token).read()(inputs, admit, has_grad)
     return torch.cat([each.reshape(-1).to(like.device) for each in ids])
 

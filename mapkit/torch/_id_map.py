@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import torch
 
 from mapkit._base import dtypes
-from mapkit._base.dtypes import KeyDTypeLike
+from mapkit._base.dtypes import Array, KeyDTypeLike
 from mapkit._embedding import interface
+from mapkit._inputs.ragged import Ragged
 from mapkit._lookup.inputs import read_keys
 from mapkit._lookup.layout import INT64
 from mapkit._lookup.names import ColumnNames, Matcher
 from mapkit._lookup.vocabulary import Vocabulary
 from mapkit.errors import InvalidArgumentError
-from mapkit.torch import _averaging, _compat  # noqa: F401 (the first registers a hook)
+from mapkit.torch import _averaging, _compat  # noqa: F401 (_averaging registers a hook)
 from mapkit.torch._checkpoint import TableModule
 from mapkit.torch._features import escape_name, feature_of
 from mapkit.torch._id_base import IdModule
@@ -41,14 +42,14 @@ class IdMap(IdModule, TableModule):
     num_oov_ids : int, default 1
         How many ids unknown keys share. With 0, an unknown key is an error.
     padding_key : key, optional
-        A key that stands for no key. It and nulls get the id 0. Without it, a null is unknown.
+        The key that marks padding. It and nulls get the id 0. Without it, a null is unknown.
     min_count : int, default 1
         A key is unknown until it has occurred this often in training.
     when_full : {"error", "oov"}, default "error"
         Whether a batch with more new keys than there are ids is refused, or those that do not fit
         stay unknown.
     process_group : torch.distributed.ProcessGroup, optional
-        The ranks that must agree on the ids. DistributedDataParallel makes it needless.
+        The ranks that must agree on the ids. Not needed under DistributedDataParallel.
     device : torch.device, optional
         The device of the ids, which `to` changes. The keys stay in host memory.
 
@@ -129,6 +130,12 @@ class IdMap(IdModule, TableModule):
         """
         return self._number([input], admit)[0]
 
+    @overload
+    def keys(self, ids: None = None, default: Any = ...) -> Array: ...
+    @overload
+    def keys(self, ids: Ragged, default: Any = ...) -> Ragged: ...
+    @overload
+    def keys(self, ids: Any, default: Any = ...) -> Any: ...
     @_compat.uncompiled
     def keys(self, ids: Any = None, default: Any = ...) -> Any:
         """Turn ids back into keys.
@@ -136,7 +143,7 @@ class IdMap(IdModule, TableModule):
         Parameters
         ----------
         ids : torch.Tensor or array_like of int, optional
-            Ids, in any shape or in ragged rows. The default is those of all the admitted keys.
+            Ids, in any shape or in ragged rows. By default, all admitted keys are returned.
         default : key or None, optional
             What an id without a key gives, such as that of padding or of unknown keys.
 
@@ -216,7 +223,7 @@ class IdMap(IdModule, TableModule):
         super()._load(tables, states)
 
     def _note_load(self, has_new_entries: bool) -> None:
-        if self._like.is_meta:  # no state dict has this buffer, so none would make it real
+        if self._like.is_meta:  # a state dict lacks this buffer, so loading would leave it on meta
             self._like = torch.empty(0, device="cpu")
 
 
@@ -228,7 +235,7 @@ class IdMaps(IdModule):
     features : mapping from str to IdMap
         The map of each feature. Features that share one share its ids.
     process_group : torch.distributed.ProcessGroup, optional
-        The ranks that must agree on the ids. DistributedDataParallel makes it needless.
+        The ranks that must agree on the ids. Not needed under DistributedDataParallel.
 
     Raises
     ------
@@ -250,7 +257,7 @@ class IdMaps(IdModule):
             raise InvalidArgumentError(
                 f"features must map one or more names to an IdMap each, got {features!r:.80}"
             )
-        # A shared map goes by its first feature, escaped so that it is a name for a submodule.
+        # A shared map is named after its first feature, escaped to be a valid submodule name.
         firsts = {id(each): name for name, each in reversed(pairs)}
         self._children = {}
         for name, each in pairs:
@@ -262,6 +269,12 @@ class IdMaps(IdModule):
         """The map of each feature."""
         return MappingProxyType(dict(zip(self._children, self._feature_maps(), strict=True)))
 
+    @overload
+    def forward(
+        self, batch: Mapping[str, Any], *, admit: bool = True
+    ) -> dict[str, torch.Tensor]: ...
+    @overload
+    def forward(self, batch: Any, *, admit: bool = True) -> Any: ...
     def forward(self, batch: Any, *, admit: bool = True) -> Any:
         """Give the ids of every feature.
 
@@ -296,7 +309,7 @@ class IdMaps(IdModule):
     def _feature_maps(self) -> Sequence[IdMap]:
         return [getattr(self, child) for child in self._children.values()]
 
-    def _describe(self, position: int) -> str:
+    def _error_prefix(self, position: int) -> str:
         return f"The feature {list(self._children)[position]!r}: "
 
 

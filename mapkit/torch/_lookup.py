@@ -20,8 +20,8 @@ from mapkit.torch._compat import outside_the_graph
 class Lookup(TableModule):
     """A module that looks keys up in a table, and keeps that table in its `state_dict`.
 
-    A table that is a plain attribute of a module is not in its `state_dict`. Loading one into this
-    module changes the table in place.
+    A table that is a plain attribute of a module is not in its `state_dict`. Loading a state dict
+    into this module changes the table in place.
 
     Parameters
     ----------
@@ -117,7 +117,7 @@ class Lookup(TableModule):
         self._note_load(bool(names))
 
     def _note_load(self, has_new_entries: bool) -> None:
-        if self._anchor.is_meta:  # no state dict has this buffer, so none would make it real
+        if self._anchor.is_meta:  # a state dict lacks this buffer, so loading leaves it on meta
             self._anchor = torch.empty(0, device="cpu")
 
 

@@ -34,7 +34,7 @@ class _OneTable(EmbeddingModule):
     """What Embedding and EmbeddingBag share."""
 
     table: interface.Embedding
-    _padding: Padding | None = None  # the module's own, if it was given one beside a table
+    _padding: Padding | None = None  # set if `from_table` was given a padding_idx
 
     def _init_from_table(
         self, table: interface.Embedding, device: Any = None, dtype: torch.dtype | None = None
@@ -72,7 +72,7 @@ class _OneTable(EmbeddingModule):
         table : mapkit.Embedding
             The embedding, which is not copied.
         padding_idx : key, optional
-            A key that stands for no key. The default is the table's `padding_key`.
+            The key that marks padding. The default is the table's `padding_key`.
         rows_in_state_dict : bool, default True
             False leaves the rows out of `state_dict`, because you save them apart. A sharded table
             needs that.
@@ -108,7 +108,7 @@ class _OneTable(EmbeddingModule):
 
     @property
     def padding_idx(self) -> Any:
-        """The key that stands for no key, or None."""
+        """The key that marks padding, or None."""
         padding = self._padding or interface.padding_of(self.table)
         return padding and padding.key
 
@@ -135,7 +135,7 @@ class Embedding(_OneTable):
     key_dtype : dtype, default int64
         The dtype of the keys, such as `mk.int64` or `str`.
     padding_idx : key, optional
-        A key that stands for no key. Like a null, it reads as zeros, gets no row and no gradient.
+        The key that marks padding. Like a null, it reads as zeros, gets no row and no gradient.
     device : torch.device, optional
         The device of the results. The rows stay in host memory.
     dtype : torch.dtype, optional
@@ -207,7 +207,7 @@ class Embedding(_OneTable):
                 raise InvalidArgumentError(
                     "Jagged ids must be ragged in axis 1; transpose them back"
                 )
-            offsets = input.offsets()  # its shape goes by this very tensor
+            offsets = input.offsets()  # reused, so that the result's shape matches the input's
             return torch.nested.nested_tensor_from_jagged(
                 self._look_up(input.values(), None, None, admit), offsets
             )
@@ -224,11 +224,13 @@ class Embedding(_OneTable):
             self._look_up(rows, None, None, admit), offsets
         )
 
-    def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
+    def _graph_inputs(
+        self, input: Any, offsets: Any
+    ) -> tuple[list[torch.Tensor], list[int]] | None:
         is_scalars = is_plain_tensor(input) and self._takes_tensors
         return ([input], [*input.shape, self._dim]) if is_scalars else None
 
-    def _requests(
+    def _make_requests(
         self, input: Any, offsets: Any, weights: Any, admit: Sequence[bool]
     ) -> tuple[list[list[Request]], tuple[int, ...]]:
         if self._takes_ids and is_ids(input) and self.padding_idx is None:
@@ -254,7 +256,7 @@ class EmbeddingBag(_OneTable):
     include_last_offset : bool, default False
         Whether `offsets` ends with the number of keys, as in `torch.nn.EmbeddingBag`.
     padding_idx : key, optional
-        A key that stands for no key. Like a null, it reads as zeros, gets no row and no gradient,
+        The key that marks padding. Like a null, it reads as zeros, gets no row and no gradient,
         and does not count in a bag.
     device : torch.device, optional
         The device of the results. The rows stay in host memory.
@@ -280,6 +282,9 @@ class EmbeddingBag(_OneTable):
     >>> bag([["good", "film"], ["dull"]]).shape
     torch.Size([2, 4])
     """
+
+    mode: str
+    include_last_offset: bool
 
     def __init__(
         self,
@@ -317,7 +322,7 @@ class EmbeddingBag(_OneTable):
         include_last_offset : bool, default False
             Whether `offsets` ends with the number of keys, as in `torch.nn.EmbeddingBag`.
         padding_idx : key, optional
-            A key that stands for no key. The default is the table's `padding_key`.
+            The key that marks padding. The default is the table's `padding_key`.
         rows_in_state_dict : bool, default True
             False leaves the rows out of `state_dict`, because you save them apart. A sharded table
             needs that.
@@ -394,20 +399,22 @@ class EmbeddingBag(_OneTable):
             )
         return self._look_up(input, offsets, weights, admit)
 
-    def _traced(self, input: Any, offsets: Any) -> tuple[list[torch.Tensor], list[int]] | None:
+    def _graph_inputs(
+        self, input: Any, offsets: Any
+    ) -> tuple[list[torch.Tensor], list[int]] | None:
         if not (is_plain_tensor(input) and self._takes_tensors and input.ndim > 0):
             return None
         if offsets is None:
             return [input], [input.shape[0], self._dim]
         return [input], [offsets.numel() - int(self.include_last_offset), self._dim]
 
-    def _requests(
+    def _make_requests(
         self, input: Any, offsets: Any, weights: Any, admit: Sequence[bool]
     ) -> tuple[list[list[Request]], tuple[int, ...]]:
         column = read_input(self.table, input, admit[0])
         shape, splits = column.data.shape, splits_of(column, offsets)
         if weights is not None and self.mode == "max":
-            check_bags(None, None, [1.0], self.mode)  # for its error
+            check_bags(None, None, [1.0], self.mode)  # raises: "max" takes no weights
         if (
             splits is None
             and not isinstance(input, torch.Tensor)
@@ -417,7 +424,7 @@ class EmbeddingBag(_OneTable):
         if len(shape) != (2 if splits is None else 1):
             raise InvalidArgumentError(
                 f"input must be a matrix, or a vector with offsets; got shape {shape} "
-                f"with{'out' * (offsets is None)} offsets"
+                f"{'without' if offsets is None else 'with'} offsets"
             )
         if weights is not None and column.holder is None and tuple(np.shape(weights)) != shape:
             raise InvalidArgumentError(
@@ -438,7 +445,11 @@ class EmbeddingBag(_OneTable):
 
 
 def read_input(table: Table, keys: Any, admit: bool = False) -> Column:
-    """Whole floats are ids, since pandas holds those with gaps so; but not in a tensor."""
+    """Convert a module's input to a Column of keys.
+
+    Whole floats count as integer ids, since pandas stores an integer column with nulls as floats.
+    A torch tensor of floats gets no such allowance.
+    """
     layout, matcher = key_layout(table), Matcher(interface.names_of(table))
     if isinstance(keys, torch.Tensor) and not keys.is_nested:
         if is_ids(keys):

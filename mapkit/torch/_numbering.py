@@ -1,4 +1,4 @@
-"""What an IdMap knows: which id each key has, and which keys are admitted next."""
+"""The state of an IdMap: the id of each key, and the counts that decide which keys get one next."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _ADMITTING = threading.Lock()  # so that two threads never both take the last id
 
 
 class Found(NamedTuple):
-    """One batch, after a first search."""
+    """A batch's keys, and the result of looking them up before any is admitted."""
 
     keys: Column
     places: Array  # each key's place in the vocabulary, or -1
@@ -61,7 +61,7 @@ class Numbering:
         self.num_ids = attrs.read_int(num_ids, "num_ids")
         self.num_oov_ids = attrs.read_int(num_oov_ids, "num_oov_ids")
         self.vocabulary, self.when_full = Vocabulary(key_dtype), when_full
-        # It has no rows. It only counts the keys that wait, by the rule that embeddings have.
+        # An embedding that never gets a row. It counts the keys that are below `min_count`.
         self.counts = Embedding(1, key_dtype, seed=0, min_count=min_count)
         layout = interface.key_layout(self.vocabulary)
         self.padding = None if padding_key is None else Padding(layout, padding_key, "padding_key")
@@ -78,7 +78,7 @@ class Numbering:
             )
 
     def as_plain_data(self) -> dict[str, Any]:
-        """For a pickle, which then names only public classes."""
+        """The state as a dict, so that a pickle names only public classes."""
         padding_key = self.padding and self.padding.key
         settings = self.num_oov_ids, padding_key, self.min_count, self.when_full
         spelling = interface.key_layout(self.vocabulary).spelling
@@ -110,20 +110,20 @@ class Numbering:
         return self.num_ids - self.first_id - len(self.vocabulary)
 
     @property
-    def form(self) -> str:
-        """The settings, which ranks must have alike."""
+    def signature(self) -> str:
+        """The settings as a string, which must be equal on all ranks."""
         padding = self.padding and self.padding.key
         kind = interface.key_layout(self.vocabulary).kind
         return repr((kind, self.num_ids, self.num_oov_ids, padding, self.min_count, self.when_full))
 
     @property
     def tables(self) -> dict[str, Any]:
-        """All its state. The last table has the settings without which ids would shift."""
+        """The tables to save. "reserved" has the settings that decide the first key's id."""
         reserved = {"padding ids": self.first_oov_id, "num_oov_ids": self.num_oov_ids}
         tables = {"vocabulary": self.vocabulary, "counts": self.counts}
         return tables | {"reserved": StaticHashTable(reserved, 0)}
 
-    def _encoded(self, keys: Tensor) -> Keys:
+    def _encode(self, keys: Tensor) -> Keys:
         return KeyCodec(keys.dtype, ()).encode(keys)
 
     def require_room(self) -> None:
@@ -133,13 +133,13 @@ class Numbering:
             )
 
     def find(self, keys: Column, is_training: bool) -> Found:
-        """Search for a batch's keys. Any fault in them is raised here, before a map changes."""
+        """Look up a batch's keys. An invalid key raises here, before any map changes."""
         self.require_room()
         if keys.holder is not None and not isinstance(keys.holder, Ragged):
             raise InvalidArgumentError("An IdMap takes no sparse tensor; pass its .values")
         layout = interface.key_layout(self.vocabulary)
         tensor = interface.trainable(layout, keys) if is_training else keys.data
-        places = store_of(self.vocabulary).find_rows(self._encoded(tensor), _MISSING)
+        places = store_of(self.vocabulary).find_rows(self._encode(tensor), _MISSING)
         is_padding, absent = interface.padding_among(keys, self.padding), keys.absent
         if absent is None and is_padding is None and places.min(initial=0) >= 0:
             return Found(keys, places, _NO_POSITIONS, None)
@@ -160,11 +160,9 @@ class Numbering:
         return Found(keys, places, missed, is_padding)
 
     def candidates(self, found: Found) -> Keys:
-        """The keys that admission must see, in order. Repeats matter only to `min_count`."""
+        """The missed keys, in order. Between ranks, repeats are dropped unless they are counted."""
         is_closed = self.room == 0 and self.when_full == "oov"
-        missed = self._encoded(
-            select(found.keys.data, _NO_POSITIONS if is_closed else found.missed)
-        )
+        missed = self._encode(select(found.keys.data, _NO_POSITIONS if is_closed else found.missed))
         if self.min_count > 1 or self.ranks() is None:
             return missed
         return distinct(store_of(self.vocabulary).key_bytes, missed)[0].export()[0]
@@ -176,7 +174,7 @@ class Numbering:
         """
         keys, places, missed, is_padding = found
         if len(missed):
-            again = self._encoded(select(keys.data, missed))
+            again = self._encode(select(keys.data, missed))
             places[missed] = store_of(self.vocabulary).find_rows(again, _MISSING)
         if size is not None:
             missed = np.union1d(missed, np.flatnonzero(places >= size))
@@ -196,7 +194,7 @@ class Numbering:
             return 0
         if keys.dtype is dtypes.string:
             return np.asarray(StringToHashBucketFast(keys, self.num_oov_ids))
-        numbers = np.asarray(self._encoded(keys))
+        numbers = np.asarray(self._encode(keys))
         is_float = numbers.dtype.kind == "f"
         integers = (
             numbers.astype(np.float64).view(np.int64) if is_float else numbers.astype(np.int64)
@@ -204,7 +202,7 @@ class Numbering:
         return integers % PRIME * MULTIPLIER % PRIME % self.num_oov_ids
 
     def plan(self, keys: Keys) -> tuple[Keys, Keys | None]:
-        """Of keys that were missed: those to admit, and those that only count. Changes nothing."""
+        """Split missed keys into those to admit and those only to count. Changes nothing."""
         store = store_of(self.vocabulary)
         if self.min_count == 1 and count_keys(store.key_bytes, keys) <= self.room:
             return keys, None
@@ -223,7 +221,7 @@ class Numbering:
 
 @translates_memory_errors
 def admit(candidates: Mapping[Numbering, Keys]) -> None:
-    """Give ids to the keys that are due. If any map has no room, none changes."""
+    """Give ids to the keys that reach `min_count`. If any map has no room, none changes."""
     with _ADMITTING:
         plans = [(each, *each.plan(keys)) for each, keys in candidates.items()]
         for numbering, new, waiting in plans:

@@ -7,7 +7,7 @@ import itertools
 import math
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar, overload
 
 import torch
 
@@ -20,7 +20,8 @@ from mapkit.torch._row_gradient import join_parts
 from mapkit.torch._rules import Group, is_zero_redundancy, require_no_conflict
 from mapkit.torch._stepping import UNWATCHED, Claim, anchors_in, note_other_step, step_rows
 
-# The settings of a dense optimizer that schedulers cycle, and so need in every group.
+_Loss = TypeVar("_Loss")
+# Cyclic schedulers set these settings of a dense optimizer, and expect them in every group.
 _CYCLED = ("momentum", "betas")
 _NEEDS_A_RULE = (
     "A SparseOptimizer steps a mapkit module by the module's own optimizer=, or else through "
@@ -108,7 +109,7 @@ class SparseOptimizer(torch.optim.Optimizer):
             if is_left_out and anchor.requires_grad and not store_of(table).is_for_serving:
                 raise InvalidArgumentError(_NEEDS_A_RULE)
         if process_group is not None:
-            self._join(process_group)
+            self._join_ranks(process_group)
         defaults = {} if dense is None else dense.defaults
         cycled = {name: defaults[name] for name in _CYCLED if name in defaults}
         lr = groups[0]["lr"] if groups else defaults.get("lr", 0.0)
@@ -119,7 +120,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         if dense is not None and (taken := [a for a, _ in self._claimed() if id(a) in held]):
             dense.register_step_pre_hook(functools.partial(_note_dense_step, taken))
 
-    def _join(self, process_group: Any) -> None:
+    def _join_ranks(self, process_group: Any) -> None:
         known = dict.fromkeys(
             ties(anchor).ranks() for anchor in anchors_by_table(*self._modules).values()
         )
@@ -127,7 +128,7 @@ class SparseOptimizer(torch.optim.Optimizer):
             self._ranks = Ranks(process_group, self._modules)
         else:
             for ranks in known:
-                ranks.start_equal()
+                ranks.sync_tables()
 
     def _claimed(self) -> list[tuple[Anchor, Group]]:
         return anchors_in(self.param_groups[-self._own_groups :])
@@ -136,8 +137,8 @@ class SparseOptimizer(torch.optim.Optimizer):
         """Share the groups and the state of `dense`, which makes new ones when it is loaded."""
         if self._dense is None:
             return
-        if not is_zero_redundancy(self._dense):  # which has dealt its parameters out already
-            _take_out(self._dense, {id(anchor) for anchor, _ in self._claimed()})
+        if not is_zero_redundancy(self._dense):  # ZeRO has partitioned its parameters already
+            _remove_anchors(self._dense, {id(anchor) for anchor, _ in self._claimed()})
         self.param_groups[: -self._own_groups] = self._dense.param_groups
         self.state = self._dense.state
 
@@ -154,14 +155,17 @@ class SparseOptimizer(torch.optim.Optimizer):
                 places.setdefault(table, len(groups) + rates.index(table.optimizer.lr))
             new = {id(anchor): anchor for anchor in ruled.values() if id(anchor) not in seen}
             seen.update(new)
-            groups += [{"params": [*new.values()] * (lr == rates[0]), "lr": lr} for lr in rates]
+            # A parameter may be in only one group, so the module's first has all its anchors.
+            groups += [
+                {"params": [] if lr != rates[0] else [*new.values()], "lr": lr} for lr in rates
+            ]
         # The groups are counted from the end of `param_groups`.
         self._group_of = {table: place - len(groups) for table, place in places.items()}
         self._first_lr = {table: table.optimizer.lr for table in places}
         return groups
 
     def _follow_added_groups(self) -> None:
-        """Take in the groups that were added straight to `dense`."""
+        """Pick up any groups that were added directly to `dense`."""
         known = len(self.param_groups) - self._own_groups
         if self._dense is not None and len(self._dense.param_groups) != known:
             self._follow_dense()
@@ -170,7 +174,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         UNWATCHED.add(self)
         self._own_claim = Claim()
         if self._dense is not None and self._dense_hook is None:
-            follow = weakref.WeakMethod(self._follow_dense)  # so that `del` ends the claim
+            follow = weakref.WeakMethod(self._follow_dense)  # or `dense` keeps the claim alive
             self._dense_hook = self._dense.register_load_state_dict_post_hook(
                 lambda _: (call := follow()) and call()
             )
@@ -182,7 +186,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         return super().__getstate__() | {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """This also ends `load_state_dict`, which makes new groups and a new state."""
+        """`load_state_dict` calls this too, with new groups and state that `dense` must share."""
         super().__setstate__(state)
         if not hasattr(self, "_first_lr"):  # as in the pickles of 0.1.0 and 0.2.0
             places = getattr(self, "_group_of", None)
@@ -221,7 +225,8 @@ class SparseOptimizer(torch.optim.Optimizer):
             As for `torch.optim.Optimizer`.
         """
         groups, count = state_dict["param_groups"], self._own_groups
-        # The anchors have no state, and 0.2.0 had one for each module that shares a table.
+        # Anchors have no state, so their saved numbers are replaced by unused ones. That also fits
+        # a state dict of 0.2.0, which had an anchor for each module that shares a table.
         pairs = zip(groups[-count:], self.param_groups[-count:], strict=False)
         unused = itertools.count(-1, -1)
         own = [saved | {"params": [next(unused) for _ in now["params"]]} for saved, now in pairs]
@@ -246,7 +251,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         InvalidArgumentError
             If there is no `dense` optimizer.
         """
-        if not hasattr(self, "_own_groups"):  # the constructor is adding those of the modules
+        if not hasattr(self, "_own_groups"):  # the constructor is adding the modules' groups
             super().add_param_group(param_group)
         elif self._dense is None:
             raise InvalidArgumentError("A SparseOptimizer steps only its model's mapkit modules")
@@ -302,12 +307,17 @@ class SparseOptimizer(torch.optim.Optimizer):
             wide = torch.complex128 if entries.is_complex() else torch.float64
             squares += float(torch.linalg.vector_norm(entries.detach(), dtype=wide)) ** 2
         scale = max_norm / (math.sqrt(squares) + 1e-6)  # as in torch.nn.utils
-        for gradient in gradients if scale < 1 else ():
-            gradient.detach().mul_(scale)
+        if scale < 1:
+            for gradient in gradients:
+                gradient.detach().mul_(scale)
         return torch.tensor(math.sqrt(squares))
 
+    @overload
+    def step(self, closure: None = None) -> None: ...
+    @overload
+    def step(self, closure: Callable[[], _Loss]) -> _Loss: ...
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Step `dense`; apply the rows' gradients since the last step, and then drop those.
+        """Apply and drop the rows' gradients since the last step, and then step `dense`.
 
         Parameters
         ----------
@@ -351,7 +361,7 @@ class SparseOptimizer(torch.optim.Optimizer):
         own, first = table.optimizer.lr, self._first_lr[table]
         if own in (first, lr):
             return table.optimizer, lr
-        # The table's own rate was changed, and takes the place of the one that its group began at.
+        # The table's own lr has changed, so scale the new lr as the group's lr has been scaled.
         return table.optimizer, own * lr / first if first else own
 
 
@@ -359,8 +369,8 @@ def _note_dense_step(taken: list[Anchor], *_: Any) -> None:
     note_other_step({ties(anchor).claim() for anchor in taken if anchor.requires_grad})
 
 
-def _take_out(dense: torch.optim.Optimizer, anchors: set[int]) -> None:
-    """A parameter belongs in one group."""
+def _remove_anchors(dense: torch.optim.Optimizer, anchors: set[int]) -> None:
+    """Remove the anchors with these ids from `dense`: a parameter may be in only one group."""
     for group in dense.param_groups:
         is_kept = [id(each) not in anchors for each in group["params"]]
         for name in {"params", "param_names"} & set(group):

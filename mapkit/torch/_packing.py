@@ -1,6 +1,6 @@
 """Puts arrays, or whole tables, in one vector of bytes: for a state dict, or for other ranks.
 
-The vector has the number of arrays and the bytes of each, as little-endian int64s, and then the
+The vector has the number of arrays and the size of each, as little-endian int64s, and then the
 arrays, each padded to 8 bytes. For tables, the first array is JSON that describes the others.
 """
 

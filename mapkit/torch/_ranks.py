@@ -1,11 +1,12 @@
 """Keeps the tables of several ranks equal.
 
-Every rank makes the same changes in the same order. Before a read in training, all admit the keys
-of all, as one process would the joined batch; an IdMap sends only the keys that it lacks. After a
-backward pass, all take the mean gradient.
+Every rank makes the same changes in the same order. Before a read in training, each rank admits
+the keys of every rank, as one process would for the joined batch; an IdMap sends only the keys that
+it lacks. After a backward pass, each rank takes the mean gradient.
 
-The ranks talk in rounds, in which each sends one message and acts on all of them. A rank that is
-further on goes on with the rounds until the others catch up, so it may skip a module or a batch.
+The ranks talk in rounds. In a round, each sends one message that names its stage (keys, gradients
+or step), and all act on the messages of the earliest stage. A rank at a later stage keeps joining
+rounds until the others catch up, so a rank may skip a module or a batch.
 """
 
 from __future__ import annotations
@@ -34,14 +35,17 @@ from mapkit.torch._channel import channel_of
 from mapkit.torch._numbering import Numbering
 from mapkit.torch._packing import pack_tables, unpack_tables
 from mapkit.torch._registry import anchors_by_table
-from mapkit.torch._row_gradient import RowGradient, gradient_of, to_apply, total
+from mapkit.torch._row_gradient import RowGradient, gradient_of, row_gradients_of, sum_gradients
 
-_KEYS, _GRADIENTS, _STEP = range(3)  # how far a rank has come
+_KEYS, _GRADIENTS, _STEP = range(3)  # a rank's stage within a training step
 _NO_BYTES = np.zeros(0, np.uint8)
 
 
 class Ranks:
-    """The anchors refer to it weakly, so its work ends with its wrapper or its SparseOptimizer."""
+    """Keeps one model's tables equal on all ranks of a process group.
+
+    Anchors refer to it weakly, so it ends with the wrapper or the SparseOptimizer that made it.
+    """
 
     def __init__(
         self, group: Any, modules: Iterable[Any], numberings: Iterable[Numbering] = ()
@@ -57,16 +61,19 @@ class Ranks:
         self._channel = channel_of(group)
         self._user = next(self._channel.users)
         self.syncs = True  # False under no_sync
-        self._is_queued = self._was_passive = False
-        self.start_equal()
+        self._is_queued = self._skipped_backward = False
+        self.sync_tables()
         for anchor in self._distinct:
             ties(anchor).ranks = weakref.ref(self)
         for numbering in self._numberings:
             numbering.ranks = weakref.ref(self)
 
-    def start_equal(self) -> None:
+    def sync_tables(self) -> None:
         """Give every rank the first one's tables, as DistributedDataParallel does parameters."""
-        described = [*map(_form, self._tables), *(each.form for each in self._numberings)]
+        described = [
+            *map(_table_signature, self._tables),
+            *(each.signature for each in self._numberings),
+        ]
         forms = np.frombuffer("\n".join(described).encode(), np.uint8)
         tables: list[Any] = [t for each in self._numberings for t in (each.vocabulary, each.counts)]
         tables += self._tables
@@ -88,16 +95,19 @@ class Ranks:
                 interface.replace_entries(table, first)
 
     def admit(self, keys: Mapping[Any, list[Keys]], adds_keys: bool = True) -> None:
-        """Each table, or each IdMap's numbering, has the keys of each feature that reads it.
+        """Admit every rank's keys. `keys` has, for each table or Numbering, each feature's keys.
 
-        Without `adds_keys`, the tables only hold those keys' rows until the step.
+        Without `adds_keys`, the keys' rows are only kept from eviction until the step. The message
+        says so by inverting the tables' numbers.
         """
         if _compat.backward_pass() < 0:
             self._is_queued = False  # in case the last backward pass failed
         numbers = [self._numbers[table] for table, features in keys.items() for _ in features]
         numbers = numbers if adds_keys else [~number for number in numbers]
-        parts = [part for features in keys.values() for each in features for part in _encoded(each)]
-        self._round(_KEYS, [np.array(numbers, np.int64), *parts])
+        parts = [
+            part for features in keys.values() for each in features for part in _encode_keys(each)
+        ]
+        self._run_round(_KEYS, [np.array(numbers, np.int64), *parts])
 
     def note_backward(self, *_: Any) -> None:
         if self.syncs and not self._is_queued:
@@ -106,24 +116,29 @@ class Ranks:
 
     def _end_backward(self) -> None:
         self._is_queued = False
-        while min(self._round(_GRADIENTS, [np.array([self._is_agreed()])])[0]) < _GRADIENTS:
+        while min(self._run_round(_GRADIENTS, [np.array([self._is_agreed()])])[0]) < _GRADIENTS:
             pass
 
     @contextmanager
     def stepping(self, rates: Sequence[float]) -> Iterator[list[Embedding]]:
-        """Wait until all ranks have the same gradients. Gives the tables that another one steps."""
+        """Wait until all ranks have the same gradients. Yield the tables that this rank must skip.
+
+        Those are the sharded tables, which only the first rank steps.
+        """
         self._is_queued, stages = False, [_KEYS]
         while min(stages) < _STEP:
             digest = 0 if self._is_agreed() else self._gradients_digest()
-            stages, messages = self._round(_STEP, [np.array([digest, self._was_passive, *rates])])
+            stages, messages = self._run_round(
+                _STEP, [np.array([digest, self._skipped_backward, *rates])]
+            )
         said = [each[0].view(np.float64).tolist() for each in messages]
-        self._was_passive = False
+        self._skipped_backward = False
         if any(each[2:] != said[0][2:] for each in said):
             raise FailedPreconditionError(
                 f"The ranks have different learning rates: {[each[2:] for each in said]}"
             )
         if any(each[0] != said[0][0] for each in said):
-            # As after no_sync, or when a rank that skipped the batch has not clipped as the others.
+            # The gradients differ: after no_sync, or if a rank skipped the batch and the clipping.
             active = [rank for rank, each in enumerate(said) if not each[1]]
             self._average(active or range(self._channel.size))
         sharded = [table for table in self._tables if not interface.is_local(table)]
@@ -132,10 +147,11 @@ class Ranks:
         finally:
             if sharded:
                 self._channel.exchange([])  # no rank reads before the first has stepped
-            for table in sharded if self._channel.rank else ():
-                store_of(table).holds.note_step()
+            if self._channel.rank:
+                for table in sharded:
+                    store_of(table).holds.note_step()
 
-    def _round(self, stage: int, arrays: list[Array]) -> tuple[list[int], list[list[Array]]]:
+    def _run_round(self, stage: int, arrays: list[Array]) -> tuple[list[int], list[list[Array]]]:
         sizes = [len(each.vocabulary) for each in self._numberings]
         # A serving copy never trains, and each rank may apply its deltas in its own time.
         sizes += [len(x) for x in map(store_of, self._local_tables) if not x.is_for_serving]
@@ -157,7 +173,7 @@ class Ranks:
         elif min(stages) == _GRADIENTS:
             pairs = zip(messages, stages, strict=True)
             if not all(at == _GRADIENTS and each[0][0] for each, at in pairs):
-                self._was_passive |= stage == _STEP
+                self._skipped_backward |= stage == _STEP
                 self._average(range(self._channel.size))
         return stages, messages
 
@@ -166,13 +182,13 @@ class Ranks:
         for numbers, *parts in messages:
             features: dict[int, int] = {}
             for at, number in enumerate(numbers.view(np.int64).tolist()):
-                if number < 0:  # the rows are only to be held
+                if number < 0:  # keep these rows from eviction, but admit nothing
                     store = store_of(table := self._tables[~number])
-                    keys = _decoded(table, *parts[2 * at : 2 * at + 2])
+                    keys = _decode_keys(table, *parts[2 * at : 2 * at + 2])
                     store.holds.add(join_keys(store.key_bytes, [keys]), None, until_step=True)
                     continue
                 feature = features[number] = features.get(number, -1) + 1
-                keys = _decoded(self._admitting[number], *parts[2 * at : 2 * at + 2])
+                keys = _decode_keys(self._admitting[number], *parts[2 * at : 2 * at + 2])
                 by_table.setdefault(number, {}).setdefault(feature, []).append(keys)
         joined = {}
         for number, asked in by_table.items():
@@ -196,10 +212,10 @@ class Ranks:
         )
 
     def _encoded_gradients(self) -> list[Array]:
-        gradients = total(to_apply(anchor.grad) for anchor in self._distinct)
+        gradients = sum_gradients(row_gradients_of(anchor.grad) for anchor in self._distinct)
         arrays = [np.array([self._numbers[table] for table in gradients], np.int64)]
         for table, (keys, rows) in gradients.items():
-            arrays += [*_encoded(keys), rows.astype(table.dtype, copy=False)]
+            arrays += [*_encode_keys(keys), rows.astype(table.dtype, copy=False)]
         return arrays
 
     def _gradients_digest(self) -> int:
@@ -212,11 +228,11 @@ class Ranks:
         for numbers, *parts in (gathered[rank] for rank in ranks):
             for at, number in enumerate(numbers.view(np.int64).tolist()):
                 table, (*keys, rows) = self._tables[number], parts[3 * at : 3 * at + 3]
-                gradient = _decoded(table, *keys), rows.view(table.dtype).reshape(-1, table.dim)
+                gradient = _decode_keys(table, *keys), rows.view(table.dtype).reshape(-1, table.dim)
                 by_anchor.setdefault(id(self._anchors[table]), []).append({table: gradient})
         for anchor in self._distinct:
             if id(anchor) in by_anchor:
-                sums = total(by_anchor[id(anchor)])
+                sums = sum_gradients(by_anchor[id(anchor)])
                 means = {table: (keys, rows / len(ranks)) for table, (keys, rows) in sums.items()}
                 holds = anchor.grad.contents.holds if isinstance(anchor.grad, RowGradient) else ()
                 anchor.grad = gradient_of(anchor, means, holds)
@@ -231,7 +247,7 @@ def require_group(group: Any) -> Any:
     return group
 
 
-def _encoded(keys: Keys) -> tuple[Array, Array]:
+def _encode_keys(keys: Keys) -> tuple[Array, Array]:
     if not isinstance(keys, Strings):
         return keys, _NO_BYTES
     data, offsets = keys.buffers()
@@ -242,12 +258,12 @@ def _key_bytes(owner: Embedding | Numbering) -> int:
     return int(store_of(owner.vocabulary if isinstance(owner, Numbering) else owner).key_bytes)
 
 
-def _decoded(owner: Embedding | Numbering, data: Array, offsets: Array) -> Keys:
+def _decode_keys(owner: Embedding | Numbering, data: Array, offsets: Array) -> Keys:
     width = _key_bytes(owner)
     return data.reshape(-1, width) if width else borrow(data, offsets.view(np.int64))
 
 
-def _form(table: Any) -> str:
+def _table_signature(table: Any) -> str:
     form = f"{interface.key_layout(table).kind} {interface.value_layout(table)}"
     if interface.is_local(table):
         return f"{form} {type(table.optimizer).__name__}"

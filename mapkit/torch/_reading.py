@@ -1,4 +1,4 @@
-"""One call of a module: it reads the tables, and later turns a gradient into the anchors'."""
+"""One call of a module: reads the tables, and later computes the anchors' gradients."""
 
 import copy
 from collections.abc import Callable
@@ -14,8 +14,8 @@ from mapkit.torch._row_gradient import Gradients, RowGradient, gradient_of
 
 
 class ModuleRead:
-    _reads: list[tuple[Read, list[int]]]  # each with its tables
-    _counts: list[int]  # of each table's results
+    _reads: list[tuple[Read, list[int]]]  # each read, with the positions of its tables
+    _counts: list[int]  # the number of result rows from each table
 
     def __init__(
         self,
@@ -25,8 +25,8 @@ class ModuleRead:
         split: Callable[[Array, list[int]], list[Array]],
         is_training: bool,
     ) -> None:
-        """`anchors` and `learn` go with the tables. `split` gives each its part of a gradient."""
-        self._tables, self._owners, self._split = tables, anchors, split
+        """`anchors` and `learn` have an item for each table. `split` cuts a gradient by table."""
+        self._tables, self._table_anchors, self._split = tables, anchors, split
         self._is_training = is_training
         self.anchors = list({id(anchor): anchor for anchor in anchors}.values())
         self.learning = [number for number, learns in enumerate(learn) if learns]
@@ -66,13 +66,16 @@ class ModuleRead:
             self._reads.append((read, numbers))
 
     def _admit_everywhere(self, features: list[list[Request]], admit: bool) -> set[int]:
-        """Have all ranks admit the keys of all. Gives the tables for which that was done.
+        """Have each rank admit every rank's keys. Return the positions of the tables concerned.
 
-        Without `admit` they only hold those keys' rows, or else each would evict different ones.
+        Without `admit`, the ranks still keep those keys' rows from eviction, so that all ranks
+        evict the same rows.
         """
         by_ranks: dict[Any, list[int]] = {}
         for n in self.learning:
-            if (ranks := ties(self._owners[n]).ranks()) and interface.is_local(self._tables[n]):
+            if (ranks := ties(self._table_anchors[n]).ranks()) and interface.is_local(
+                self._tables[n]
+            ):
                 by_ranks.setdefault(ranks, []).append(n)
         for ranks, numbers in by_ranks.items():
             sent = [n for n in numbers if admit or interface.store_of(self._tables[n]).max_size]
@@ -84,31 +87,31 @@ class ModuleRead:
         pairs = ((read, at) for read, numbers in self._reads for at in range(len(numbers)))
         return any(read.absent(at) is not None for read, at in pairs)
 
-    def keeping(self, other: object) -> Self:
-        """The same read, which also keeps `other` alive."""
+    def copy_keeping_alive(self, other: object) -> Self:
+        """A shallow copy of this read, with a reference to `other`."""
         twin = copy.copy(self)
         vars(twin)["_kept"] = other
         return twin
 
     def weights_gradient(self, gradient: Array) -> Array:
-        return self._reads[0][0].weights_gradient(0, self._fitted(gradient)[0])
+        return self._reads[0][0].weights_gradient(0, self._split_gradient(gradient)[0])
 
-    def _fitted(self, gradient: Array) -> list[Array]:
+    def _split_gradient(self, gradient: Array) -> list[Array]:
         pairs = zip(self._split(gradient, self._counts), self._tables, strict=True)
         return [part.astype(table.dtype, copy=False) for part, table in pairs]
 
     def gradients(self, gradient: Array) -> list[RowGradient | None]:
-        """That of each of `anchors`, from that of the results."""
+        """The gradient of each of `anchors`, given the gradient of the results."""
         if not self._is_training:
             self._refuse_if_empty()
-        parts, holds = self._fitted(gradient), []
+        parts, holds = self._split_gradient(gradient), []
         by_anchor: dict[int, Gradients] = {}
         for read, numbers in self._reads:
             if numbers[0] in self.learning:  # the tables of one read all learn, or none does
                 found: list[Any] = read.gradients([parts[n] for n in numbers])
                 holds += read.holds
                 for n, each in zip(numbers, found, strict=True):
-                    by_anchor.setdefault(id(self._owners[n]), {})[self._tables[n]] = each
+                    by_anchor.setdefault(id(self._table_anchors[n]), {})[self._tables[n]] = each
         for anchor in self.anchors:
             if (ranks := ties(anchor).ranks()) is not None:
                 ranks.note_backward()

@@ -30,12 +30,12 @@ def holders_of(table: object) -> list[tuple[Any, str]]:
 
 
 def anchors_of(table: object) -> Iterator[Any]:
-    """Modules that share a table share its anchor, as tied weights do."""
+    """The anchor that each module has for `table`. Usually they share one, as tied weights do."""
     return (parameters_of(module)[name] for module, name in holders_of(table))
 
 
 def tables_of(anchor: object, table: object) -> set[Any]:
-    """All that this anchor of `table` stands for."""
+    """Every table that `anchor` stands for. `table` is one of them."""
     modules = (anchors_by_table(module) for module in _MODULES[table])
     return {other for each in modules for other, its in each.items() if its is anchor}
 
@@ -45,7 +45,7 @@ def embedding_modules(model: torch.nn.Module) -> list[torch.nn.Module]:
 
 
 def numberings_of(model: torch.nn.Module) -> list[Any]:
-    """Those of its IdMaps."""
+    """The Numbering of each IdMap in `model`."""
     return [vars(each)["_numbering"] for each in model.modules() if "_numbering" in vars(each)]
 
 

@@ -23,7 +23,7 @@ from mapkit.torch._registry import anchors_of
 
 Gradients: TypeAlias = dict[Embedding, Gradient]
 
-_MOST_PARTS = 32  # that wait to be summed, as gradients accumulate over passes
+_MOST_PARTS = 32  # a gradient that accumulates over more passes than this sums its parts
 _ALIASES = {"detach", "alias", "view", "_unsafe_view", "_reshape_alias", "unsqueeze", "squeeze"}
 _SUMS = {"linalg_vector_norm", "norm", "sum", "cat"}  # these depend on the number of rows
 _REDUCTIONS = {*_SUMS, "max", "min", "amax", "amin", "any", "all"}
@@ -36,7 +36,7 @@ class _Contents:
     """What a gradient shares with its aliases. The parts' arrays are never written."""
 
     parts: Sequence[Gradients]  # the gradient is their sum
-    holds: Sequence[object] = ()  # they keep the rows from eviction
+    holds: Sequence[object] = ()  # references that keep the rows from eviction
     others: float = 0  # the value in every row that was not read
     is_unscaled: bool = False
     found_inf: torch.Tensor | None = None  # a GradScaler's, which says to skip the step
@@ -56,7 +56,7 @@ class RowGradient(torch.Tensor):
         """Each table's distinct keys, and the gradients of their rows."""
         contents = self.contents
         if len(contents.parts) != 1:
-            contents.parts = [total(contents.parts)]
+            contents.parts = [sum_gradients(contents.parts)]
         return contents.parts[0]
 
     @property
@@ -90,21 +90,21 @@ class RowGradient(torch.Tensor):
         if name == "clone":
             return RowGradient(replace(first.contents), first.dtype, first.device)
         if name in ("add", "add_") and type(first) is type(args[1]) and not kwargs:
-            return _result(name, first, _sum(first, args[1]), first.dtype)
+            return _make_result(name, first, _sum(first, args[1]), first.dtype)
         if name in ("zero_", "zeros_like"):
-            return _result(name, first, _Contents(()), kwargs.get("dtype") or first.dtype)
+            return _make_result(name, first, _Contents(()), kwargs.get("dtype") or first.dtype)
         if name == "copy_" and type(first) is type(args[1]):
-            return _result(name, first, replace(args[1].contents), first.dtype)
+            return _make_result(name, first, replace(args[1].contents), first.dtype)
         if name == "_to_copy":
-            return _converted(first, kwargs.get("dtype"), kwargs.get("device"))
+            return _convert(first, kwargs.get("dtype"), kwargs.get("device"))
         if name == _UNSCALE:
             return _unscale(op, *args)
         if name.startswith("_foreach_"):
-            return _one_by_one(op, name, args, kwargs)
+            return _run_foreach(op, name, args, kwargs)
         if torch.Tag.pointwise in op.tags or name in ("masked_fill_", "fill_"):
             return _pointwise(op, name, args, kwargs)
         if name in _REDUCTIONS:
-            return _on_all_numbers(op, name, args, kwargs)
+            return _reduce(op, name, args, kwargs)
         _refuse(name)
 
 
@@ -124,8 +124,8 @@ def gradient_of(
     return RowGradient(_Contents([gradients], holds), anchor.dtype, anchor.device)
 
 
-def to_apply(gradient: torch.Tensor | None) -> Gradients:
-    """What a step takes from an anchor's `.grad`."""
+def row_gradients_of(gradient: torch.Tensor | None) -> Gradients:
+    """The keys and row gradients in an anchor's `.grad`. Refuses a gradient with a dense part."""
     if isinstance(gradient, RowGradient):
         if not _is_nonzero(gradient.contents.others):
             return gradient.by_table()
@@ -139,11 +139,11 @@ def to_apply(gradient: torch.Tensor | None) -> Gradients:
 
 
 def _is_nonzero(others: float) -> bool:
-    """A NaN comes from scaling by a NaN or an infinity, which the rows that were read show too."""
+    """NaN counts as zero: it is 0 times a NaN or an infinity, which shows in the read rows too."""
     return others != 0 and not math.isnan(others)
 
 
-def total(parts: Iterable[Gradients]) -> Gradients:
+def sum_gradients(parts: Iterable[Gradients]) -> Gradients:
     by_table: dict[Embedding, list[Gradient]] = {}
     for part in parts:
         for table, gradient in part.items():
@@ -151,15 +151,16 @@ def total(parts: Iterable[Gradients]) -> Gradients:
     return {table: summed(table, each) for table, each in by_table.items()}
 
 
-def _result(name: str, first: Any, contents: _Contents, dtype: torch.dtype) -> RowGradient:
+def _make_result(name: str, first: Any, contents: _Contents, dtype: torch.dtype) -> RowGradient:
+    """Return `contents` as a new gradient; or if the op `name` is in place, write it to `first`."""
     if not name.endswith("_"):
         return RowGradient(contents, dtype, first.device)
     if not isinstance(first, RowGradient):
         _refuse(f"Writing to a plain tensor with {name}")
     if len(contents.parts) > _MOST_PARTS:
-        contents.parts = [total(contents.parts)]
+        contents.parts = [sum_gradients(contents.parts)]
     if len(contents.holds) > _MOST_PARTS + sum(map(len, contents.parts)):
-        contents.parts = [total(contents.parts)]
+        contents.parts = [sum_gradients(contents.parts)]
         contents.holds = list(_holds_for(contents.parts[0]))
     for field in _Contents.__slots__:
         setattr(first.contents, field, getattr(contents, field))
@@ -167,7 +168,7 @@ def _result(name: str, first: Any, contents: _Contents, dtype: torch.dtype) -> R
 
 
 def _holds_for(gradients: Gradients) -> Iterator[object]:
-    """One for each table, in place of one for each read."""
+    """Yield one hold for each table, to replace the many that its reads made."""
     for table, (keys, _) in gradients.items():
         if (store := store_of(table)).max_size:
             hold: Hold | Unbounded = store.holds.add(keys, None)
@@ -180,21 +181,24 @@ def _holds_for(gradients: Gradients) -> Iterator[object]:
 def _sum(first: RowGradient, second: RowGradient) -> _Contents:
     one, other = first.contents, second.contents
     if one.others or other.others:
-        return _computed(torch.add, (first, second), {})[0]
+        return _run_on_rows(torch.add, (first, second), {})[0]
     return _Contents([*one.parts, *other.parts], [*one.holds, *other.holds])
 
 
-def _converted(first: RowGradient, dtype: Any, device: Any) -> RowGradient:
-    """Floats stay on the host, in their table's dtype."""
+def _convert(first: RowGradient, dtype: Any, device: Any) -> RowGradient:
+    """Implement `to`. From float to float, the rows stay on the host, in their table's dtype."""
     dtype, contents = dtype or first.dtype, replace(first.contents)
     if not (dtype.is_floating_point and first.dtype.is_floating_point):
         stored = torch.float64 if dtype.is_floating_point else dtype
-        contents = _computed(torch.Tensor.to, (first, stored), {})[0]
+        contents = _run_on_rows(torch.Tensor.to, (first, stored), {})[0]
     return RowGradient(contents, dtype, device or first.device)
 
 
 def _require_whole(gradient: RowGradient, name: str) -> None:
-    """A table has two anchors if a module was made from it after a collection made it."""
+    """Refuse the op `name` if another anchor holds a part of the same table's gradient.
+
+    A table has two anchors if a module was made from it after a collection made it.
+    """
     for table in gradient.by_table():
         gradients = {id(anchor): anchor.grad for anchor in anchors_of(table)}.values()
         if sum(isinstance(x, RowGradient) and table in x.by_table() for x in gradients) > 1:
@@ -207,7 +211,7 @@ def _require_whole(gradient: RowGradient, name: str) -> None:
 
 
 def join_parts(gradients: Iterable[Any]) -> None:
-    """Where several of these have a part of one table's gradient, the first takes it all."""
+    """If several `gradients` have parts of one table's gradient, move all parts to the first."""
     owners: dict[Embedding, RowGradient] = {}
     for each in gradients:
         if not isinstance(each, RowGradient) or each.contents.others:
@@ -230,18 +234,18 @@ def _pointwise(op: Any, name: str, args: Any, kwargs: dict[str, Any]) -> RowGrad
     if "out" in kwargs:
         rest = {key: each for key, each in kwargs.items() if key != "out"}
         result = _pointwise(op.overloadpacket, name, args, rest)
-        return _result("copy_", kwargs["out"], result.contents, result.dtype)
+        return _make_result("copy_", kwargs["out"], result.contents, result.dtype)
     ours = [each for each in args if isinstance(each, RowGradient)]
     first = max(ours, key=torch.Tensor.is_floating_point)
     if name.removesuffix("_") not in _LINEAR or (len(ours) > 1 and name.startswith(("mul", "div"))):
         _require_whole(first, name)
-    contents, dtype = _computed(op, args, kwargs, name.endswith("_"))
+    contents, dtype = _run_on_rows(op, args, kwargs, name.endswith("_"))
     if dtype.is_floating_point and first.dtype.is_floating_point:
         dtype = first.dtype
-    return _result(name, args[0] if name.endswith("_") else first, contents, dtype)
+    return _make_result(name, args[0] if name.endswith("_") else first, contents, dtype)
 
 
-def _computed(
+def _run_on_rows(
     op: Any, args: Any, kwargs: dict[str, Any], is_in_place: bool = False
 ) -> tuple[_Contents, torch.dtype]:
     """Run a pointwise op on each table's rows, and on the value of the rows that were not read."""
@@ -258,7 +262,7 @@ def _computed(
 
     results: Gradients = {}
     for table in dict.fromkeys(table for each in ours for table in each.by_table()):
-        keys, operands = _aligned(table, ours)
+        keys, operands = _align_by_key(table, ours)
         results[table] = keys, run(map(torch.from_numpy, operands)).numpy()
     kinds = [torch.float64 if each.is_floating_point() else each.dtype for each in ours]
     pairs = zip(ours, kinds, strict=True)
@@ -281,7 +285,7 @@ def _on_host(operand: Any) -> Any:
     return operand.cpu().reshape(())
 
 
-def _aligned(table: Embedding, gradients: list[RowGradient]) -> tuple[Any, list[Any]]:
+def _align_by_key(table: Embedding, gradients: list[RowGradient]) -> tuple[Any, list[Any]]:
     """The keys that any of the gradients has in this table, and each one's rows for all those."""
     parts = [each.by_table().get(table) for each in gradients]
     given = [part for part in parts if part is not None]
@@ -303,8 +307,8 @@ def _aligned(table: Embedding, gradients: list[RowGradient]) -> tuple[Any, list[
     return keys, aligned
 
 
-def _numbers(gradient: Any, name: str) -> torch.Tensor:
-    """All that a gradient holds, and then once the value of the other rows."""
+def _flatten(gradient: Any, name: str) -> torch.Tensor:
+    """A vector of every number in the read rows, and then the one value of all other rows."""
     if not isinstance(gradient, RowGradient):
         return gradient  # type: ignore[no-any-return, unused-ignore]
     _require_whole(gradient, name)
@@ -315,13 +319,13 @@ def _numbers(gradient: Any, name: str) -> torch.Tensor:
     return torch.from_numpy(np.concatenate([*parts, last]))
 
 
-def _on_all_numbers(op: Any, name: str, args: Any, kwargs: dict[str, Any]) -> torch.Tensor:
+def _reduce(op: Any, name: str, args: Any, kwargs: dict[str, Any]) -> torch.Tensor:
     if name == "cat":
-        parts = [_numbers(each, name).to(each.device, each.dtype) for each in args[0]]
+        parts = [_flatten(each, name).to(each.device, each.dtype) for each in args[0]]
         return torch.cat(parts, *args[1:])
     if not isinstance(first := args[0], RowGradient) or "out" in kwargs:
         _refuse(name)
-    numbers = _numbers(first, name)
+    numbers = _flatten(first, name)
     if name == "linalg_vector_norm" and kwargs.get("dtype"):
         numbers = numbers.to(kwargs["dtype"])
     if not isinstance(result := op(numbers, *args[1:], **kwargs), torch.Tensor):
@@ -330,8 +334,8 @@ def _on_all_numbers(op: Any, name: str, args: Any, kwargs: dict[str, Any]) -> to
     return result.to(first.device, first.dtype if is_own else result.dtype)
 
 
-def _one_by_one(op: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
-    """A foreach op: the plain tensors go in one call, and each of ours to the op for one tensor."""
+def _run_foreach(op: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Run a foreach op: on all plain tensors in one call, and on each RowGradient by itself."""
 
     def taken(pick: Any) -> list[Any]:
         return [pick(each) if isinstance(each, list | tuple) else each for each in args]

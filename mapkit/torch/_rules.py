@@ -12,11 +12,11 @@ from mapkit.errors import InvalidArgumentError
 from mapkit.torch._anchor import Anchor
 
 Group = dict[str, Any]
-# In a group, the lr at which a table with its own optimizer takes that optimizer's rate.
+# A key that is added to a group. A table's own lr is scaled by the group's lr divided by this one.
 _BASE_LR = "mapkit_base_lr"
 _DECAYED = ("eps", "weight_decay")
 _ADAM = ("betas", "amsgrad", *_DECAYED)
-# For each class: mapkit's rule, the settings that it takes from a group, and its other settings.
+# For each class: mapkit's rule, the settings copied from the group, and the fixed settings.
 _RULES: dict[type, tuple[type[Optimizer], tuple[str, ...], dict[str, bool]]] = {
     torch.optim.SGD: (optimizers.SGD, ("momentum", "dampening", "nesterov", "weight_decay"), {}),
     torch.optim.Adagrad: (
@@ -45,7 +45,7 @@ def rule_for(table: Embedding, optimizer: Any, group: Group) -> tuple[Optimizer,
             "LBFGS cannot step the rows of a mapkit module. Leave its parameter out, and step them "
             "with a mapkit.torch.SparseOptimizer and the module's own optimizer="
         )
-    if is_zero_redundancy(optimizer):  # its groups have only the settings that it was given
+    if is_zero_redundancy(optimizer):  # ZeRO's groups lack the inner optimizer's defaults
         optimizer = optimizer.optim
         settings = optimizer.defaults | group
     else:
@@ -56,18 +56,18 @@ def rule_for(table: Embedding, optimizer: Any, group: Group) -> tuple[Optimizer,
         base = group[_BASE_LR]
         return own, float(group["lr"]) if base == own.lr else own.lr * float(group["lr"]) / base
     kind, names, fixed = _rule_of(optimizer.__class__)
-    given = fixed | {name: _plain(settings[name]) for name in names if name in settings}
-    return _made(kind, tuple(given.items())), float(group["lr"])
+    given = fixed | {name: _to_hashable(settings[name]) for name in names if name in settings}
+    return _make_rule(kind, tuple(given.items())), float(group["lr"])
 
 
-def _plain(setting: Any) -> Any:
+def _to_hashable(setting: Any) -> Any:
     if isinstance(setting, list | tuple):
         return tuple(map(float, setting))
     return setting.item() if isinstance(setting, torch.Tensor) else setting
 
 
 @functools.lru_cache(maxsize=64)
-def _made(kind: Any, settings: tuple[tuple[str, Any], ...]) -> Optimizer:
+def _make_rule(kind: Any, settings: tuple[tuple[str, Any], ...]) -> Optimizer:
     return kind(**dict(settings))
 
 
@@ -108,7 +108,10 @@ def _base_lr(own: Optimizer, optimizer: Any, group: Group) -> float:
 
 
 def require_no_conflict(own: Optimizer, optimizer: torch.optim.Optimizer, group: Group) -> None:
-    """A setting in a group that holds nothing but rows can only have been meant for those."""
+    """Refuse an lr or weight_decay that differs from `own`'s, in a group of nothing but anchors.
+
+    Such a setting can only have been meant for the rows, which would ignore it.
+    """
     if all(isinstance(each, Anchor) for each in group["params"]):
         lr = group["lr"] if "max_lr" not in group else own.lr
         given = {"lr": group.get("initial_lr", lr), "weight_decay": group.get("weight_decay")}

@@ -21,12 +21,18 @@ from mapkit.errors import FailedPreconditionError
 from mapkit.optimizers import SGD
 from mapkit.torch._anchor import Anchor, ties
 from mapkit.torch._compat import outside_the_graph
-from mapkit.torch._row_gradient import Gradients, RowGradient, to_apply, total, unscale
+from mapkit.torch._row_gradient import (
+    Gradients,
+    RowGradient,
+    row_gradients_of,
+    sum_gradients,
+    unscale,
+)
 from mapkit.torch._rules import Group, is_zero_redundancy, rule_for
 
 Rule = Callable[[Embedding, Group], tuple[Optimizer, float]]
 _MOST_OTHER_STEPS = 512
-UNWATCHED: weakref.WeakSet[Any] = weakref.WeakSet()  # their rows are stepped in another way
+UNWATCHED: weakref.WeakSet[Any] = weakref.WeakSet()  # optimizers that the hooks below skip
 # During an optimizer's step: the hooks that were added to it, and what restores the gradients.
 _HOOKS: weakref.WeakKeyDictionary[Any, tuple[Any, Any]] = weakref.WeakKeyDictionary()
 _UNDO: weakref.WeakKeyDictionary[Any, ExitStack] = weakref.WeakKeyDictionary()
@@ -35,7 +41,7 @@ _UNDO: weakref.WeakKeyDictionary[Any, ExitStack] = weakref.WeakKeyDictionary()
 class Claim:
     """While a SparseOptimizer keeps this, other optimizers leave its rows alone."""
 
-    other_steps = 0  # of those, since its own last one
+    other_steps = 0  # steps by other optimizers since the SparseOptimizer's last
 
 
 def step_rows(held: Sequence[tuple[Anchor, Group]], rule: Rule) -> None:
@@ -55,18 +61,19 @@ def step_rows(held: Sequence[tuple[Anchor, Group]], rule: Rule) -> None:
                 skipped.update(stack.enter_context(ranks.stepping(rates)))
         parts, rules = [], {}
         for anchor, group in held:
-            part = _directed(anchor.grad, group)
+            part = _gradient_for_step(anchor.grad, group)
             rules.update({table: rule(table, group) for table in part if table not in rules})
             parts.append(part)
-        gradients = parts[0] if len(parts) == 1 else total(parts)
+        gradients = parts[0] if len(parts) == 1 else sum_gradients(parts)
         interface.step({t: each for t, each in gradients.items() if t not in skipped}, rules)
 
 
-def _directed(gradient: torch.Tensor | None, group: Group) -> Gradients:
+def _gradient_for_step(gradient: torch.Tensor | None, group: Group) -> Gradients:
+    """The gradient to apply: negated under `maximize`, and empty if a GradScaler found an inf."""
     found_inf = gradient.contents.found_inf if isinstance(gradient, RowGradient) else None
     if found_inf is not None and found_inf.item():
         return {}
-    part = to_apply(gradient)
+    part = row_gradients_of(gradient)
     return {t: (keys, -rows) for t, (keys, rows) in part.items()} if group.get("maximize") else part
 
 
@@ -88,8 +95,8 @@ def hidden_gradients(anchors: Iterable[Anchor]) -> Iterator[None]:
 
 
 def watch_optimizers() -> None:
-    register_optimizer_step_pre_hook(functools.partial(_uncompiled, _before_hooks))
-    register_optimizer_step_post_hook(functools.partial(_uncompiled, _after_hooks))
+    register_optimizer_step_pre_hook(functools.partial(_uncompiled, _add_step_hooks))
+    register_optimizer_step_post_hook(functools.partial(_uncompiled, _finish_step))
 
 
 def _uncompiled(hook: Callable[..., Any], *arguments: Any) -> Any:
@@ -98,19 +105,19 @@ def _uncompiled(hook: Callable[..., Any], *arguments: Any) -> Any:
     )
 
 
-def _before_hooks(optimizer: Any, *_: Any) -> None:
-    """The optimizer's own hooks may change the gradients, so ours go between them and its step."""
+def _add_step_hooks(optimizer: Any, *_: Any) -> None:
+    """Add mapkit's hooks innermost around the step, since the user's hooks may change gradients."""
     if optimizer not in UNWATCHED and anchors_in(optimizer.param_groups):
         if is_zero_redundancy(optimizer):
-            UNWATCHED.add(optimizer.optim)  # which has an anchor on one rank alone
+            UNWATCHED.add(optimizer.optim)  # the inner optimizer has each anchor on one rank only
         last = optimizer.register_step_pre_hook(functools.partial(_uncompiled, _before_step))
         first = optimizer.register_step_post_hook(functools.partial(_uncompiled, _after_step))
         first.hooks_dict_ref().move_to_end(first.id, last=False)
-        _remove_hooks(optimizer)  # of a step that failed
+        _remove_hooks(optimizer)  # left by a step that failed
         _HOOKS[optimizer] = last, first
 
 
-def _after_hooks(optimizer: Any, *_: Any) -> None:
+def _finish_step(optimizer: Any, *_: Any) -> None:
     _remove_hooks(optimizer)
     _after_step(optimizer)
 
@@ -130,11 +137,12 @@ def _before_step(optimizer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 def _take_step(optimizer: Any, loss: Any) -> Any:
     held = anchors_in(optimizer.param_groups)
     found_inf, scale = (getattr(optimizer, name, None) for name in ("found_inf", "grad_scale"))
-    for anchor, _ in held if found_inf is not None else ():  # a fused optimizer unscales by itself
-        if isinstance(anchor.grad, RowGradient):
-            unscale(anchor.grad, 1 if scale is None else 1 / float(scale), found_inf)
+    if found_inf is not None:  # a GradScaler leaves the unscaling to a fused optimizer
+        for anchor, _ in held:
+            if isinstance(anchor.grad, RowGradient):
+                unscale(anchor.grad, 1 if scale is None else 1 / float(scale), found_inf)
     if claims := dict.fromkeys(claim for anchor, _ in held if (claim := ties(anchor).claim())):
-        _leave_to(claims, optimizer)
+        _leave_claimed_rows(claims, optimizer)
     own = [(anchor, group) for anchor, group in held if ties(anchor).claim() is None]
     for anchor, group in own:
         if ties(anchor).optimizer() is not optimizer:
@@ -147,7 +155,7 @@ def _take_step(optimizer: Any, loss: Any) -> Any:
 
 def _note_new_optimizer(anchor: Anchor, optimizer: Any, group: Group) -> None:
     """Refuse an optimizer that returns to rows whose moments another has changed or dropped."""
-    table = next((each for each in to_apply(anchor.grad) if each.optimizer is None), None)
+    table = next((each for each in row_gradients_of(anchor.grad) if each.optimizer is None), None)
     if table is None:
         return
     rule, known = rule_for(table, optimizer, group)[0], ties(anchor)
@@ -168,7 +176,10 @@ def _after_step(optimizer: Any, *_: Any) -> None:
 
 
 def note_other_step(claims: Iterable[Claim | None]) -> None:
-    """None stands for a SparseOptimizer that is gone, and had taken the rows out of `dense`."""
+    """Count a step that skipped claimed rows, and raise if their SparseOptimizer never steps.
+
+    A claim of None means that the SparseOptimizer took the rows out of `dense`, and is now gone.
+    """
     for claim in claims:
         if claim is None or claim.other_steps >= _MOST_OTHER_STEPS:
             raise FailedPreconditionError(
@@ -179,14 +190,14 @@ def note_other_step(claims: Iterable[Claim | None]) -> None:
         claim.other_steps += 1
 
 
-def _leave_to(claims: Iterable[Claim], optimizer: Any) -> None:
+def _leave_claimed_rows(claims: Iterable[Claim], optimizer: Any) -> None:
     """A SparseOptimizer steps these rows, so this optimizer must not zero their gradient first."""
     note_other_step(claims)
     if "zero_grad" not in vars(optimizer):
-        optimizer.zero_grad = functools.partial(_zero_the_rest, weakref.proxy(optimizer))
+        optimizer.zero_grad = functools.partial(_zero_unclaimed, weakref.proxy(optimizer))
 
 
-def _zero_the_rest(optimizer: Any, *arguments: Any, **options: Any) -> None:
+def _zero_unclaimed(optimizer: Any, *arguments: Any, **options: Any) -> None:
     held = anchors_in(optimizer.param_groups)
     with hidden_gradients(anchor for anchor, _ in held if ties(anchor).claim() is not None):
         optimizer.__class__.zero_grad(optimizer, *arguments, **options)

@@ -13,7 +13,7 @@ from mapkit.errors import InvalidArgumentError
 
 
 def new_seed() -> int:
-    """From torch's generator, so that `torch.manual_seed` governs the rows."""
+    """Draw a seed from torch's generator, so that `torch.manual_seed` governs the rows."""
     return int(torch.randint(2**63 - 1, (), device="cpu"))
 
 
@@ -29,7 +29,7 @@ def own_dtype(given: Any) -> Any:
 
 
 def with_padding(table: Embedding, padding: Padding | None) -> Embedding:
-    """A table like this empty one, which has that padding."""
+    """Remake the empty `table` with `padding`, if there is any."""
     if padding is None:
         return table
     config = dataclasses.replace(interface.config_of(table), padding=padding)
@@ -46,7 +46,7 @@ def float_dtype(given: Any) -> torch.dtype:
 
 
 def padding_of(table: Embedding, padding_idx: Any) -> Padding | None:
-    """What a module leaves out of its reads of this table."""
+    """The padding of a module: `padding_idx`, or else the table's own. The two must not differ."""
     own = interface.padding_of(table)
     if padding_idx is None:
         return own

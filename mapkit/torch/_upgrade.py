@@ -13,8 +13,8 @@ def upgrade_optimizer_state(
 ) -> dict[str, Any]:
     """Fit the state dict of a torch optimizer, saved under mapkit 0.2.0 or earlier, to today's.
 
-    Modules that share a table then had a parameter each, and now share one, so PyTorch finds that
-    the size of a group has changed. A state dict that fits already comes back equal.
+    In those releases, modules that shared a table had a parameter each. They now share one, so
+    PyTorch finds that the size of a group has changed. A state dict that already fits is unchanged.
 
     Parameters
     ----------
@@ -60,7 +60,7 @@ def upgrade_optimizer_state(
                 "optimizer's group has, in the order of model.parameters()"
             )
         numbers = dict(zip(then, saved["params"], strict=True))
-        # An anchor has no state, so it takes a number that has none.
+        # An anchor has no state, so it takes an unused parameter number.
         params = [numbers[each] if each in dense else unused + n for n, each in enumerate(now)]
         unused += len(now)
         groups.append({k: v for k, v in saved.items() if k != "param_names"} | {"params": params})
@@ -70,7 +70,7 @@ def upgrade_optimizer_state(
 
 
 def _former_parameters(model: torch.nn.Module) -> list[int]:
-    """The ids of `model.parameters()` as it was, with one anchor for each mapkit module."""
+    """The ids of `model.parameters()` as 0.2.0 listed them: one anchor for each mapkit module."""
     former: dict[tuple[int, int], int] = {}
     for module in model.modules():
         for each in module.parameters(recurse=False):

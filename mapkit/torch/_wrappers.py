@@ -30,7 +30,8 @@ def _notice_ddp(wrapper: Any, name: str, model: Any) -> None:
     has_others = False
     for path, parameter in model.named_parameters(remove_duplicate=False):
         if isinstance(parameter, Anchor):
-            wrapper.parameters_to_ignore |= {path, f".{path}"}  # it spells the root's both ways
+            # In places, the wrapper spells a parameter of the root module with a leading dot.
+            wrapper.parameters_to_ignore |= {path, f".{path}"}
         elif parameter.requires_grad and path not in wrapper.parameters_to_ignore:
             has_others = True
     if modules and not has_others:
@@ -48,7 +49,7 @@ def _before_forward(wrapper: Any, _: Any) -> None:
 
 
 def _note_sync(wrapper: Any) -> None:
-    if wrapper not in _RANKS:  # it is a copy
+    if wrapper not in _RANKS:  # a copied or unpickled wrapper
         parts = embedding_modules(wrapper), numberings_of(wrapper)
         _RANKS[wrapper] = Ranks(wrapper.process_group, *parts)
     _RANKS[wrapper].syncs = wrapper.require_backward_grad_sync
@@ -61,7 +62,9 @@ def _after_forward(wrapper: Any, _: Any, output: Any) -> None:
 
 def _watch_backward(wrapper: Any, output: Any) -> None:
     """A rank whose batch reached no mapkit module must still take the others' gradients."""
-    for tensor in _tensors_in(output) if wrapper in _RANKS else ():
+    if wrapper not in _RANKS:
+        return
+    for tensor in _tensors_in(output):
         if tensor.grad_fn is not None:
             tensor.register_hook(_RANKS[wrapper].note_backward)
 
@@ -84,7 +87,10 @@ def _refuse_join(**_: Any) -> NoReturn:
 
 
 def notice_fsdp(module: Any) -> int:
-    """FSDP has no hook, so a module looks for it. Gives how many modules were searched."""
+    """If FSDP wraps `module`, give its tables their Ranks. Return how many modules were searched.
+
+    `fully_shard` calls no hook, so the module calls this from its forward pass.
+    """
     composed = list(_compat.composed_states())
     sharded = [each for each in composed if hasattr(each, "unshard")]
     owners = [each for each in sharded if any(part is module for part in each.modules())]

@@ -662,16 +662,16 @@ def holding_back(ray, actor):
                 self.left.set()
 
     def release(shard):
-        gate, shard._turn = shard._turn, shard._turn.turn
+        gate, shard._lock = shard._lock, shard._lock.turn
         gate.opened.set()
         return gate.left.wait(PATIENCE)
 
     def inside(function):
         return ray.get(actor.__ray_call__.remote(function), timeout=2 * PATIENCE)
 
-    inside(lambda shard: setattr(shard, "_turn", Gate(shard._turn)))
+    inside(lambda shard: setattr(shard, "_lock", Gate(shard._lock)))
     try:
-        yield lambda: inside(lambda shard: shard._turn.reached.wait(PATIENCE))
+        yield lambda: inside(lambda shard: shard._lock.reached.wait(PATIENCE))
     finally:
         assert inside(release)
 
@@ -707,7 +707,8 @@ def test_an_interrupted_change_never_follows_a_later_one(ray, counts, change):
             with mock.patch.object(ray, "get", interrupt), pytest.raises(KeyboardInterrupt):
                 counts[IDS] = IDS
         else:
-            with mock.patch.object(counts, "_each_shard", wraps=counts._each_shard) as each_shard:
+            call = counts._call_with_checkpoint
+            with mock.patch.object(counts, call.__name__, wraps=call) as each_shard:
                 each_shard.side_effect = [[0, 0], mock.DEFAULT]  # straight on to the loading
                 with mock.patch.object(ray, "wait", interrupt), pytest.raises(KeyboardInterrupt):
                     counts.restore()

@@ -8,7 +8,7 @@ from mapkit.torch._compat import require_in_graph
 
 
 class EqualBags:
-    """The rows of a matrix of keys."""
+    """Bags of equal length: the rows of a matrix of keys."""
 
     def __init__(self, keys: torch.Tensor) -> None:
         self._shape = keys.shape
@@ -25,7 +25,7 @@ class SplitBags:
     """Bag `i` is `keys[splits[i]:splits[i + 1]]`.
 
     The keys before the first bag and after the last, which a jagged tensor may have, are put in two
-    more bags. Those are dropped.
+    extra bags, whose results are dropped.
     """
 
     def __init__(self, keys: torch.Tensor, splits: torch.Tensor) -> None:
@@ -59,7 +59,7 @@ def checked_splits(keys: torch.Tensor, offsets: torch.Tensor, has_last: bool) ->
 def combine(
     bags: Bags, mode: str, rows: torch.Tensor, weights: torch.Tensor | None, counts: torch.Tensor
 ) -> torch.Tensor:
-    """`counts` is a column that flags the keys which are not padding. `weights` is one too."""
+    """Pool `rows` by bag. `weights` and `counts` are columns; `counts` is False for padding."""
     if mode == "max":
         is_empty = bags.sum(counts.to(rows.dtype)) == 0
         return bags.max(rows.masked_fill(~counts, -math.inf)).masked_fill(is_empty, 0)

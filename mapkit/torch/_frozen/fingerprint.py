@@ -44,7 +44,7 @@ class DecimalBuckets(torch.nn.Module):
 
 def _fingerprint(text: torch.Tensor, length: torch.Tensor) -> torch.Tensor:
     words = torch.nn.functional.pad(text, (0, 15))
-    for size in (1, 2, 4):  # until each column has the 8 bytes from there on
+    for size in (1, 2, 4):  # each column becomes the 8-byte word that starts at it
         words = words[:, :-size] + words[:, size:] * 256**size
     start, factor = _LONGEST - length, 2 * length + _K2
     first, second, middle = (words.gather(1, start + at) for at in (0, 8, length // 2))
@@ -69,7 +69,7 @@ def _fingerprint(text: torch.Tensor, length: torch.Tensor) -> torch.Tensor:
 
 
 def _shift(words: torch.Tensor, bits: int) -> torch.Tensor:
-    """To the right, filling with zeros."""
+    """Shift right, filling with zeros."""
     return torch.bitwise_right_shift(words, bits) & (2 ** (64 - bits) - 1)
 
 

@@ -30,7 +30,7 @@ class FrozenIdMap(FrozenModule):
 
     @property
     def vocabulary(self) -> FrozenTable:
-        """For its `len`, by which a model may cut off the ids that have no key."""
+        """The table, so that a model's `forward` can still call `len(ids.vocabulary)`."""
         return self.table
 
     def forward(self, input: Any, *, admit: bool = True) -> torch.Tensor:
@@ -50,7 +50,7 @@ class FrozenIdMap(FrozenModule):
         return (ids if is_padding is None else ids.masked_fill(is_padding, 0)).view(keys.shape)
 
     def _oov_slots(self, keys: torch.Tensor) -> Any:
-        """A key that the vocabulary's dtype cannot hold has the first."""
+        """Each key's slot among the OOV ids. A key outside the vocabulary's dtype gets slot 0."""
         if self._num_oov_ids < 2:
             return 0
         codes, (lowest, highest) = cast(keys, torch.int64), self._limits

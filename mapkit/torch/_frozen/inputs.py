@@ -45,7 +45,7 @@ def differ(first: Any, second: Any) -> bool:
 
 
 def cast(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    """As `to`, which leaves nodes in an exported graph even if it has nothing to do."""
+    """Call `to` only if the dtype differs, since even a no-op adds nodes to an exported graph."""
     return tensor if tensor.dtype is dtype else tensor.to(dtype)
 
 

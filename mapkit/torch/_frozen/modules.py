@@ -1,4 +1,4 @@
-"""The frozen forms of Lookup and the embeddings. Each is called as before, but only with tensors.
+"""The frozen forms of Lookup and the embeddings. Each takes the live arguments, but only tensors.
 
 They take `admit` and ignore it, since a model may pass it.
 """
@@ -38,7 +38,7 @@ class FrozenLookup(FrozenModule):
 
 
 class FrozenBucketLookup(FrozenLookup):
-    """Of a StaticVocabularyTable."""
+    """The frozen Lookup of a StaticVocabularyTable, which hashes unknown keys to buckets."""
 
     def __init__(self, table: FrozenTable, buckets: int) -> None:
         super().__init__(table, torch.int64)
@@ -55,7 +55,7 @@ class FrozenBucketLookup(FrozenLookup):
 class _FrozenRows(FrozenModule):
     """What the embeddings share: a table, its padding, and the dtype of the results."""
 
-    like: torch.Tensor  # it has that dtype, and follows `to`
+    like: torch.Tensor  # an empty buffer with the dtype of the results, which `to` changes
 
     def __init__(self, table: FrozenTable, padding_idx: int | None, dtype: torch.dtype) -> None:
         super().__init__()
@@ -67,7 +67,7 @@ class _FrozenRows(FrozenModule):
         """A matrix with each key's row, and a vector that flags any padding."""
         table, keys, is_padding = self.table, keys.reshape(-1), None
         positions = table.find(keys)
-        if self.padding_idx is not None:  # which may have a row, if it is only this module's
+        if self.padding_idx is not None:  # a shared table may have a row for that key
             is_padding = table.is_key(keys, signed(self.padding_idx))
             positions = positions.masked_fill(is_padding, table.size)
         rows = table.values_at(positions)
@@ -171,11 +171,11 @@ class FrozenEmbeddingCollection(FrozenModule):
 
 
 def _keys_and_weights(column: Any, seen: list[torch.Tensor]) -> tuple[Any, Any]:
-    """TorchRec's JaggedTensor becomes PyTorch's. `seen` gathers the offsets of a batch."""
+    """Split TorchRec's JaggedTensor into jagged keys and weights. `seen` collects the offsets."""
     if not hasattr(column, "weights_or_none"):
         return column, None
     seen.append(own := torch.nn.functional.pad(column.lengths().cumsum(0), (1, 0)))
-    # Jagged tensors have the same shape only if they share their very offsets.
+    # Jagged tensors have the same shape only if they share one offsets object.
     offsets = next(each for each in seen if each.equal(own))
     keys = torch.nested.nested_tensor_from_jagged(column.values(), offsets)
     return keys, column.weights_or_none()
@@ -189,7 +189,7 @@ def _bags_of(input: Any) -> tuple[torch.Tensor, Bags]:
 
 
 def _weights(given: Any, input: Any, keys: torch.Tensor) -> torch.Tensor | None:
-    """A weight for each of `keys`, which are those of `input`."""
+    """Check `given`, and return a weight for each of `keys`, the dense keys of `input`."""
     if given is None:
         return None
     weights: Any = as_tensor(given, "per_sample_weights", keys.device)

@@ -16,14 +16,14 @@ _PIECE_BYTES = 1 << 22  # sorted at a time, so that there is no second copy of t
 
 
 class FrozenTable(torch.nn.Module):
-    """The value of `sorted_keys[i]` is `entries[i]`. One last entry is that of unknown keys.
+    """The value of `sorted_keys[i]` is `entries[i]`. The last entry is for unknown keys.
 
     Every key is held as an int64, and a uint64 as the int64 that has its bits.
     """
 
     sorted_keys: torch.Tensor
     entries: torch.Tensor
-    scales: torch.Tensor | None  # of int8 rows
+    scales: torch.Tensor | None  # the factor of each int8 row
 
     def __init__(self, keys: Array, values: Array, default: Array, scales: Array | None) -> None:
         super().__init__()
@@ -45,7 +45,7 @@ class FrozenTable(torch.nn.Module):
         return self.size
 
     def keys(self, *_: Any, **__: Any) -> NoReturn:
-        """A model's forward may call these methods of the live table."""
+        """Refuse the live table's methods, which a model's `forward` may call."""
         raise UnimplementedError(
             "A frozen table has no keys(), sample(), top_k(), lookup() or export(). For a tied "
             "output, pass the candidates' keys to the model as a tensor, or keep them in a buffer: "
@@ -90,7 +90,7 @@ class FrozenTable(torch.nn.Module):
         return torch.where(is_found, positions, self.size)
 
     def values_at(self, positions: torch.Tensor) -> torch.Tensor:
-        """Only the rows that are read are widened."""
+        """The values at `positions`. An int8 row is converted to floats only when it is read."""
         values = cast(self.entries.index_select(0, positions), self.value_dtype)
         if self.scales is None:
             return values
