@@ -105,6 +105,11 @@ class RowGradient(torch.Tensor):
             return _pointwise(op, name, args, kwargs)
         if name in _REDUCTIONS:
             return _reduce(op, name, args, kwargs)
+        if name == "new_empty_strided" and _compat.backward_pass() >= 0:  # autograd copying `.grad`
+            raise UnimplementedError(
+                "backward(create_graph=True) cannot keep a graph for the rows of a mapkit module. "
+                "Pass the other parameters as its inputs=, or to torch.autograd.grad"
+            )
         _refuse(name)
 
 

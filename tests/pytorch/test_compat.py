@@ -47,6 +47,21 @@ def test_the_two_kinds_of_checkpoint():
             assert not compat.is_in_function() and compat.hooked_region() is None
 
 
+def test_whether_a_reentrant_checkpoint_has_a_graph():
+    def is_recorded():
+        seen = []
+
+        def note(x):
+            seen.append(compat.is_in_recorded_function())
+            return x.sin()
+
+        checkpoint(note, torch.ones(1, requires_grad=True), use_reentrant=True)
+        return seen[0]
+
+    assert is_recorded() and not torch.no_grad(is_recorded)()
+    assert not compat.is_in_recorded_function()
+
+
 def test_a_wrapper_sees_every_op_and_is_allowed_in_foreach():
     class Named(torch.Tensor):
         __torch_function__ = compat.NO_TORCH_FUNCTION

@@ -895,6 +895,16 @@ def test_a_penalty_on_a_gradient_is_never_skipped(power, of_rows):
         torch.autograd.grad(loss + slopes.square().sum(), [weights, module.anchor])
 
 
+@pytest.mark.filterwarnings("ignore:Using backward")  # PyTorch's, about a reference cycle
+def test_a_backward_pass_that_keeps_a_graph_must_leave_the_rows_out():
+    module, scale = mt.Embedding(1), torch.ones(1, requires_grad=True)
+    module.table.assign([7], [[2]])
+    with pytest.raises(mk.errors.UnimplementedError, match=r"create_graph=True.*inputs="):
+        module([7]).sum().backward(create_graph=True)
+    (module([7]) * scale).square().sum().backward(create_graph=True, inputs=[scale])
+    assert torch.autograd.grad(scale.grad, scale)[0] == 8
+
+
 def test_a_penalty_on_the_gradient_of_the_output_reaches_the_rows():
     module = mt.Embedding(1)
     module.table.assign([7], [[2]])
