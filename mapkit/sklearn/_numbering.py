@@ -1,4 +1,4 @@
-"""Counts one column's keys, and gives ids to those that earn them."""
+"""Counts one column's keys, and gives ids to those that reach `min_count`."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from mapkit._inputs.column import Column
 from mapkit._inputs.convert import read
 from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.layout import Layout
+from mapkit._lookup.vocabulary import _most_frequent_first
 from mapkit._tensor.selection import select
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access
@@ -25,7 +26,7 @@ def extend(
 
     A table of `earlier` is copied before it changes, since a later column may still fail.
     """
-    # Until a column has shown a key, its dtype is only a library's guess for nulls.
+    # A column of only nulls has an arbitrary dtype, so the first batch with a key sets the dtype.
     if earlier is None or not any(map(len, earlier)):
         key_dtype = _key_dtype_of(column)
         earlier = Vocabulary(key_dtype), _new_counts(key_dtype)
@@ -48,7 +49,7 @@ def extend(
     counts, is_new = seen._array + pending[keys], ~vocabulary.contains(keys)
     ready = np.flatnonzero(is_new & (counts >= min_count))
     room = None if max_size is None else max(max_size - len(vocabulary), 0)
-    admitted = keys_at(ready[np.argsort(-counts[ready], kind="stable")][:room])
+    admitted = keys_at(ready[_most_frequent_first(counts[ready])][:room])
     if len(admitted.data):
         vocabulary = vocabulary.copy()
         vocabulary.add(admitted)

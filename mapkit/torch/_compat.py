@@ -24,7 +24,8 @@ UNSAFE_FOR_CUDA_GRAPHS = (
     {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
 )
 UNKNOWN_REGION = object()
-COMPILED_LIBRARY = os.fsencode(torch._C.__file__)  # through which its OpenMP is found
+_FUNCTION_APPLY = vars(torch.autograd.Function)["apply"].__func__.__code__
+COMPILED_LIBRARY = os.fsencode(torch._C.__file__)  # mapkit finds PyTorch's OpenMP through this
 
 
 def new_wrapper(kind: Any, dtype: torch.dtype, device: torch.device) -> Any:
@@ -33,7 +34,7 @@ def new_wrapper(kind: Any, dtype: torch.dtype, device: torch.device) -> Any:
 
 
 def allow_in_foreach(kind: type[torch.Tensor]) -> None:
-    """Or else one such gradient would make clipping take the slow path for all of them."""
+    """Let foreach ops take `kind`, or one such gradient would slow the clipping of all."""
     _foreach_utils._foreach_supported_types.append(kind)
 
 
@@ -75,12 +76,36 @@ def is_in_function() -> bool:
     return not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
 
 
+def is_in_recorded_function() -> bool:
+    """Whether this is the forward of an autograd.Function that a backward pass can reach.
+
+    That tells a reentrant checkpoint in training from one under `no_grad`. Only the Function's
+    `ctx` shows the difference, so this looks for `ctx` on the call stack.
+    """
+    if not is_in_function():
+        return False
+    frame = sys._getframe()
+    while (caller := frame.f_back) is not None:
+        # The compiler's own Functions do not count: they run `no_grad` blocks too.
+        is_forward = caller.f_code is _FUNCTION_APPLY
+        if is_forward and not caller.f_locals["cls"].__module__.startswith("torch._"):
+            ctx = next(map(frame.f_locals.get, frame.f_code.co_varnames), None)
+            ctx = ctx[0] if isinstance(ctx, tuple) and ctx else ctx  # a decorator's *args
+            if getattr(ctx, "next_functions", True):  # with setup_context, forward has no ctx
+                return True
+        frame = caller
+    return False
+
+
 def hooked_region() -> object:
-    """What identifies the hooks on saved tensors, which each checkpoint sets anew; or None."""
+    """An object that identifies the running non-reentrant checkpoint, or None outside any.
+
+    Each such checkpoint installs its own hooks on saved tensors, so its pack hook serves.
+    """
     if hasattr(_autograd, "_top_saved_tensors_default_hooks"):
         hooks = _autograd._top_saved_tensors_default_hooks(True)
         return hooks and hooks[0]
-    try:  # Before PyTorch 2.8, all that shows is that this refuses to start while there are any.
+    try:  # Before PyTorch 2.8 the hooks cannot be read, but disabling them raises if any are set.
         with torch.autograd.graph.disable_saved_tensors_hooks(""):
             return None
     except RuntimeError:
@@ -103,7 +128,7 @@ def outside_the_graph(function: Callable[..., _Result], *arguments: Any) -> _Res
 
 
 def uncompiled(function: Callable[..., _Result]) -> Callable[..., _Result]:
-    """A decorator, after which every call of `function` is outside the graph."""
+    """Decorate `function` so that every call goes through `outside_the_graph`."""
 
     @functools.wraps(function)
     def wrapper(*arguments: Any, **options: Any) -> _Result:
@@ -127,10 +152,10 @@ _call_uncompiled = torch._disable_dynamo(_call)  # type: ignore[attr-defined, un
 
 
 def is_exporting() -> bool:
-    """Never ask this in code that the compiler traces: PyTorch 2.7 to 2.11 then always say yes."""
+    """Whether torch.export is running. In traced code, PyTorch 2.7 to 2.11 always say yes."""
     if hasattr(torch.compiler, "is_exporting"):
         return bool(torch.compiler.is_exporting())
-    # In PyTorch 2.6, only an export sets this flag. A strict one is known to its tracer alone.
+    # In PyTorch 2.6, only an export sets `_is_compiling_flag`. A strict one shows in the tracer.
     tracer = getattr(sys.modules.get("torch._dynamo.symbolic_convert"), "tls", None)
     is_strict = getattr(getattr(tracer, "current_tx", None), "export", False)
     return bool(torch.compiler._is_compiling_flag or is_strict)
@@ -140,7 +165,8 @@ def refuse_capture() -> bool:
     """Raise if this thread is recording a graph that is to run without mapkit."""
     if torch.jit.is_tracing():  # type: ignore[attr-defined, unused-ignore]
         raise capture_error("torch.jit.trace")
-    # The two flags are the whole process's, and another thread may be exporting a frozen copy.
+    # The export and fx flags are global, and another thread may be exporting a frozen copy. So each
+    # check also looks for a sign in this thread.
     if is_exporting() and _guards.detect_fake_mode() is not None:
         raise capture_error("torch.export")
     if _symbolic_trace._is_fx_tracing_flag and not torch.compiler.is_compiling():
@@ -176,7 +202,7 @@ def require_in_graph(condition: torch.Tensor, message: str) -> None:
 
 
 def give_idle_parameter(wrapper: Any, parameter: torch.Tensor) -> None:
-    """DistributedDataParallel crashes the process if it has no parameter to average."""
+    """Give DistributedDataParallel an unused parameter. With none to average, it would crash."""
     if not hasattr(wrapper, "_build_params_for_reducer"):
         raise UnimplementedError("DistributedDataParallel needs a parameter beside mapkit's")
     wrapper._build_params_for_reducer = functools.partial(_only_parameter, wrapper, parameter)
