@@ -155,7 +155,8 @@ def serve(held_out: pa.Table, folder: Path) -> None:
             time.sleep(0.05)
         files = {n: latest / f"{i}.safetensors" for i, n in enumerate(held_out.column_names[1:])}
         if version == 0:
-            model = ClickModel({name: mk.load(file) for name, file in files.items()}).eval()
+            tables = {name: mk.load(file, cls=mk.Embedding) for name, file in files.items()}
+            model = ClickModel(tables).eval()
         else:
             for name, file in files.items():
                 model.features.tables[name].apply_delta(file)

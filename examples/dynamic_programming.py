@@ -15,7 +15,9 @@ import mapkit as mk
 SIDE = 7
 
 
-def least_cost(costs: mk.Tensor, cell: list[int], memo: mk.Tensor) -> tuple[mk.Tensor, mk.Tensor]:
+def least_cost(
+    costs: mk.Tensor, cell: list[int], memo: mk.TensorMap
+) -> tuple[mk.Tensor, mk.TensorMap]:
     """The least cost from the top left corner to `cell`, and the memo with that in it."""
     if mk.map_ops.tensor_map_has_key(memo, cell):
         return mk.map_ops.tensor_map_lookup(memo, cell, costs.dtype), memo

@@ -20,11 +20,12 @@ import mapkit.torch
 
 def shared_rows() -> mapkit.torch.Embedding:
     """The first rank makes the table. A pickle of its module gives the others the same shards."""
-    box = [None]
+    box: list[mapkit.torch.Embedding | None] = [None]
     if dist.get_rank() == 0:
         table = mapkit.ray.ShardedEmbedding(2, 8)
         box = [mapkit.torch.Embedding.from_table(table, rows_in_state_dict=False)]
     dist.broadcast_object_list(box)
+    assert box[0] is not None
     return box[0]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
-from torch.distributed.optim import _apply_optimizer_in_backward as apply_optimizer_in_backward
+from torch.distributed.optim.apply_optimizer_in_backward import _apply_optimizer_in_backward
 from torch.multiprocessing.spawn import start_processes
 from torchrec import EmbeddingBagCollection, EmbeddingBagConfig, KeyedJaggedTensor
 from torchrec.distributed import DistributedModelParallel
@@ -63,7 +63,7 @@ def on_rank(rank: int, folder: Path) -> None:
     os.environ["GLOO_SOCKET_IFNAME"] = "lo" if sys.platform == "linux" else "lo0"
     dist.init_process_group("gloo", (folder / "store").as_uri(), world_size=RANKS, rank=rank)
     bags = embeddings()
-    apply_optimizer_in_backward(torch.optim.SGD, bags.parameters(), {"lr": RATE})
+    _apply_optimizer_in_backward(torch.optim.SGD, bags.parameters(), {"lr": RATE})
     placed = {name: table_wise(number) for number, name in enumerate(TABLES)}
     plan = construct_module_sharding_plan(
         bags, placed, local_size=RANKS, world_size=RANKS, device_type="cpu"
@@ -85,7 +85,7 @@ def main() -> None:
         start_processes(on_rank, (Path(folder),), RANKS)
         on_ranks = torch.cat([torch.load(Path(folder, str(rank))) for rank in range(RANKS)], dim=1)
     bags, ids = embeddings(), id_maps()
-    apply_optimizer_in_backward(torch.optim.SGD, bags.parameters(), {"lr": RATE})
+    _apply_optimizer_in_backward(torch.optim.SGD, bags.parameters(), {"lr": RATE})
     alone = train(ids, bags, slice(None))
     torch.testing.assert_close(on_ranks, alone)
     print(f"{RANKS} ranks match one process, on {len(ids.maps['item'].vocabulary)} items")

@@ -1,4 +1,57 @@
-"""Hash tables, embeddings, maps, lists and sparse tensors that gradients flow through."""
+"""Hash tables, embeddings, maps, lists and sparse tensors that gradients flow through.
+
+Tables and embeddings::
+
+    lookup                Hash tables and vocabularies
+    Embedding             A trainable row for each id or string
+    optimizers            SGD, Adagrad, Adam and other update rules for an Embedding
+    preprocessing         Keras's layers for lookups, hashing, crosses and text
+    strings               Numbers as text, and text in hash buckets
+    load                  Open a saved table, embedding or layer
+    Ragged, ragged        Rows of different lengths, and the function that reads them
+
+Tensors, maps and lists::
+
+    Tensor, constant      An immutable array, and the function that makes one
+    TensorMap, map_ops    An immutable map of tensors, and its functions
+    TensorList, list_ops  An immutable list of tensors, and its functions
+    TensorArray           TensorFlow's class for the results of a loop
+    SparseTensor, sparse  A sparse tensor, and its functions
+    raw_ops               Every op, with the names and keywords of tf.raw_ops
+    eval_shape            Infer a function's shapes and dtypes without computing its results
+    TensorSpec            A shape and a dtype, for eval_shape
+
+Gradients::
+
+    GradientTape          Record a computation, and differentiate it
+    SparseGradient        The gradient of an Embedding
+    UnconnectedGradients  What a tape gives for a source that the target does not depend on
+    custom_gradient       Give a function a gradient of your own
+    stop_gradient         Treat a value as a constant
+    sigmoid               The logistic function
+    softmax, logsumexp    Softmax and log(sum(exp(x))), without overflow
+
+Dtypes::
+
+    int8, int16, int32, int64            Signed integers
+    uint8, uint16, uint32, uint64        Unsigned integers
+    float16, bfloat16, float32, float64  Floats; bfloat16 needs the package ml_dtypes
+    complex64, complex128                Complex numbers
+    bool, string                         Booleans, and byte strings
+    variant, resource                    Maps and lists, and the handles of tables
+
+Errors and threads::
+
+    errors                            The exception classes
+    get_num_threads, set_num_threads  The most threads that one call may use
+
+Modules that need an import of their own::
+
+    mapkit.torch          Embedding modules and optimizers for PyTorch
+    mapkit.ray            Tables and embeddings that are sharded on Ray
+    mapkit.sklearn        An encoder of ids for scikit-learn
+    mapkit.extend         What the kernels and gradient rules of your own ops need
+"""
 
 # Names are resolved on first use, so that `mapkit generate` runs in an unbuilt checkout.
 import importlib as _importlib

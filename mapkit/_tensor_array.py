@@ -16,6 +16,7 @@ from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.messages import message
 from mapkit._inputs.convert import TensorLike, as_integers, constant, convert
 from mapkit._native.tensor import Tensor
+from mapkit._native.tensor_list import TensorList
 from mapkit._shapes import UNKNOWN, PartialShape
 from mapkit._tensor.inference import TensorSpec
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
@@ -196,14 +197,14 @@ class TensorArray:
         infer_shape: bool,
         family: _Family,
     ) -> None:
-        self._flow: Tensor = flow
+        self._flow: TensorList = flow
         self._dtype = dtype
         self._element_shape = element_shape  # The list's own shape lacks what writes have shown.
         self._dynamic_size = dynamic_size
         self._infer_shape = infer_shape
         self._family = family
 
-    def _use(self) -> Tensor:
+    def _use(self) -> TensorList:
         """Return the list, and note that this version has been used."""
         assert self._family is not None
         self._settle()
@@ -306,7 +307,7 @@ class TensorArray:
         return self._dynamic_size
 
     @property
-    def flow(self) -> Tensor:
+    def flow(self) -> TensorList:
         """The `TensorList` that holds the elements. A tape can watch it."""
         return self._use()
 

@@ -12,6 +12,7 @@ from mapkit import raw_ops as _ops
 from mapkit._base.dtypes import DTypeLike, int32, int64
 from mapkit._inputs.convert import TensorLike, constant
 from mapkit._native.tensor import Tensor
+from mapkit._native.tensor_list import TensorList
 from mapkit._tensor.inference import TensorSpec
 
 __all__ = [
@@ -71,7 +72,7 @@ def empty_tensor_list(
     element_dtype: DTypeLike,
     max_num_elements: TensorLike | None = None,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Make a list with no elements.
 
     Parameters
@@ -107,7 +108,7 @@ def empty_tensor_list(
 
 def tensor_list_reserve(
     element_shape: Any, num_elements: TensorLike, element_dtype: DTypeLike, name: str | None = None
-) -> Tensor:
+) -> TensorList:
     """Make a list of unset elements, which take no memory and read as zeros.
 
     Parameters
@@ -142,7 +143,7 @@ def tensor_list_reserve(
 
 def tensor_list_from_tensor(
     tensor: TensorLike, element_shape: Any, name: str | None = None
-) -> Tensor:
+) -> TensorList:
     """Make a list of a tensor's rows.
 
     Parameters
@@ -219,7 +220,7 @@ def tensor_list_get_item(
 
 def tensor_list_pop_back(
     input_handle: TensorLike, element_dtype: DTypeLike, name: str | None = None
-) -> tuple[Tensor, Tensor]:
+) -> tuple[TensorList, Tensor]:
     """Remove the last element of a list.
 
     Parameters
@@ -304,7 +305,7 @@ def tensor_list_scatter(
     element_shape: Any = None,
     input_handle: TensorLike | None = None,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Write a tensor's rows at the given positions of a new or an existing list.
 
     Parameters
@@ -348,7 +349,7 @@ def tensor_list_scatter_v2(
     element_shape: Any,
     num_elements: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Make a list of a given length, with a tensor's rows at the given positions.
 
     Parameters
@@ -515,7 +516,7 @@ def tensor_list_concat_v2(
 
 def tensor_list_split(
     tensor: TensorLike, element_shape: Any, lengths: TensorLike, name: str | None = None
-) -> Tensor:
+) -> TensorList:
     """Make a list by splitting a tensor along its first axis.
 
     Parameters

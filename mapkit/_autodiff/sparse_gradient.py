@@ -41,7 +41,8 @@ class SparseGradient:
     ([7, 3], [[2.0], [1.0]])
     """
 
-    _holds: tuple[Any, ...] = ()  # these keep its rows from being evicted before their step
+    values: Array | Any  # an array from a tape, or else whatever the constructor was given
+    _holds: tuple[Any, ...] = ()  # these keep the rows from being evicted before their step
 
     def __init__(self, keys: Any, values: Any) -> None:
         self._keys, self.values = keys, values
@@ -53,7 +54,7 @@ class SparseGradient:
 
     @property
     @translates_memory_errors
-    def keys(self) -> Any:
+    def keys(self) -> Array | Any:
         """The keys whose rows have a gradient."""
         layout, keys = self._layout, self._keys
         if layout is not None and isinstance(keys, Tensor):  # or another thread has converted them

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 import numpy as np
 
 import mapkit._autodiff.op_rules  # noqa: F401  (registers the ops' rules)
-from mapkit._autodiff.sparse_gradient import KeyedSource, no_rows, sparse_gradient
+from mapkit._autodiff.sparse_gradient import KeyedSource, SparseGradient, no_rows, sparse_gradient
 from mapkit._autodiff.values import Backward, add_alike, as_gradient, zeros_like
 from mapkit._base import dtypes
+from mapkit._base.dtypes import Array
 from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._inputs.convert import TensorLike, constant, convert
 from mapkit._native.recorder import (
@@ -23,9 +24,17 @@ from mapkit._native.recorder import (
     record,
     recording,
 )
-from mapkit._native.tensor import Tensor, adopt, retain
+from mapkit._native.tensor import Handle, Tensor, adopt, retain
 from mapkit._tensor.nests import flatten, flatten_like, rebuild
 from mapkit.errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    _Source = TypeVar("_Source", bound=Tensor)
+    _SourceTuple = TypeVar("_SourceTuple", bound=tuple[Tensor, ...])
+    _Embedding = TypeVar("_Embedding", bound=KeyedSource)
+    _Container = TypeVar("_Container", bound=Handle)
+    _Name = TypeVar("_Name")
+    _Arguments = ParamSpec("_Arguments")
 
 
 class UnconnectedGradients(enum.Enum):
@@ -86,6 +95,74 @@ class GradientTape(Recorder):
         """
         for each in _tensors(tensor, "watch"):
             self._watch(each)
+
+    # An unconnected source gets None. `| Any` allows for that without making every caller test it.
+    if TYPE_CHECKING:
+
+        @overload
+        def gradient(
+            self,
+            target: Any,
+            sources: _Source,
+            output_gradients: Any = None,
+            unconnected_gradients: UnconnectedGradients | str = "none",
+        ) -> _Source | Any: ...
+        @overload
+        def gradient(
+            self,
+            target: Any,
+            sources: KeyedSource,
+            output_gradients: Any = None,
+            unconnected_gradients: UnconnectedGradients | str = "none",
+        ) -> SparseGradient | Any: ...
+        @overload
+        def gradient(
+            self,
+            target: Any,
+            sources: _SourceTuple,
+            output_gradients: Any = None,
+            unconnected_gradients: UnconnectedGradients | str = "none",
+        ) -> _SourceTuple | Any: ...
+        @overload
+        def gradient(
+            self,
+            target: Any,
+            sources: list[_Source],
+            output_gradients: Any = None,
+            unconnected_gradients: UnconnectedGradients | str = "none",
+        ) -> list[_Source | Any]: ...
+        @overload
+        def gradient(
+            self,
+            target: Any,
+            sources: list[_Embedding],
+            output_gradients: Any = None,
+            unconnected_gradients: UnconnectedGradients | str = "none",
+        ) -> list[SparseGradient | Any]: ...
+        @overload
+        def gradient(
+            self,
+            target: Any,
+            sources: Mapping[_Name, _Source],
+            output_gradients: Any = None,
+            unconnected_gradients: UnconnectedGradients | str = "none",
+        ) -> dict[_Name, _Source | Any]: ...
+        @overload
+        def gradient(
+            self,
+            target: Any,
+            sources: Mapping[_Name, KeyedSource],
+            output_gradients: Any = None,
+            unconnected_gradients: UnconnectedGradients | str = "none",
+        ) -> dict[_Name, SparseGradient | Any]: ...
+        @overload
+        def gradient(
+            self,
+            target: Any,
+            sources: Any,
+            output_gradients: Any = None,
+            unconnected_gradients: UnconnectedGradients | str = "none",
+        ) -> Any: ...
 
     def gradient(
         self,
@@ -202,6 +279,14 @@ def _gradient_for(value: Tensor, given: Any) -> Tensor:
     return as_gradient(retain(convert(given, value.dtype, "a gradient")), value)
 
 
+if TYPE_CHECKING:
+
+    @overload
+    def stop_gradient(value: _Container) -> _Container: ...
+    @overload
+    def stop_gradient(value: TensorLike) -> Tensor: ...
+
+
 def stop_gradient(value: TensorLike) -> Tensor:
     """Return a value as a constant, through which no gradient flows.
 
@@ -227,7 +312,19 @@ def stop_gradient(value: TensorLike) -> Tensor:
     return constant(value)._twin()
 
 
-def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
+if TYPE_CHECKING:
+
+    @overload
+    def custom_gradient(
+        function: Callable[_Arguments, tuple[Tensor | Array | float, object]],
+    ) -> Callable[_Arguments, Tensor]: ...
+    @overload
+    def custom_gradient(
+        function: Callable[_Arguments, tuple[Sequence[object] | Mapping[Any, object], object]],
+    ) -> Callable[_Arguments, Any]: ...
+
+
+def custom_gradient(function: Callable[..., tuple[Any, Any]]) -> Callable[..., Any]:
     """Decorate a function so that it supplies its own gradient.
 
     Parameters

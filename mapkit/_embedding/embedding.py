@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from mapkit._embedding import (
 )
 from mapkit._embedding.bags import padding_among
 from mapkit._embedding.config import Config, read_limit
-from mapkit._embedding.stats import stats_of
+from mapkit._embedding.stats import Stats, stats_of
 from mapkit._embedding.table import Optimizer, config_of, local_store
 from mapkit._inputs.column import Column
 from mapkit._inputs.purpose import Purpose
@@ -165,7 +165,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         return self._config.dtype
 
     @property
-    def optimizer(self) -> Any:
+    def optimizer(self) -> Optimizer | Any:
         """The optimizer, or None. One of another kind starts the rows' moments afresh."""
         return self._optimizer
 
@@ -229,7 +229,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         mode: str | None = None,
         weights: Any = None,
         default: Any = None,
-    ) -> Any:
+    ) -> Array:
         """Read rows without admitting keys or recording gradients.
 
         Parameters
@@ -268,6 +268,10 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         [[2.0], [-1.0]]
         """
         return reading.for_prediction(self, keys, row_splits, mode, weights, default)
+
+    if TYPE_CHECKING:  # `lookup` pools ragged and sparse keys, so the result is always an array
+
+        def __getitem__(self, keys: Any, /) -> Array: ...  # type: ignore[override]
 
     def _look_up_rows(self, keys: Any, default: Any) -> Any:
         return WritableTable.lookup(self, keys, default)
@@ -440,7 +444,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
             keys, rows = select(keys, np.flatnonzero(~is_padding)), rows._array[~is_padding]
         table_access.LookupTableInsertV2(self._handle, keys, rows)
 
-    def stats(self) -> Any:
+    def stats(self) -> Stats:
         """Count the rows, and what has happened since the embedding was made or loaded.
 
         Returns

@@ -68,7 +68,7 @@ def for_training(
 
 def for_prediction(
     table: Table, keys: Any, row_splits: Any, mode: Any, weights: Any, default: Any
-) -> Any:
+) -> Array:
     matcher, is_padding = Matcher(table._names), None
     column, bags = _read_bags(table, keys, row_splits, mode, weights, matcher, by_category=True)
     if bags is not None:
@@ -81,7 +81,8 @@ def for_prediction(
         default = table._values.default(default, "defaults", "rows")
     is_unknown = None if is_inferring() else column.absent
     found = _by_ops(table, column.data, is_padding, is_unknown, bags, False, default)
-    return column.spread(table._values.to_array(found))
+    rows: Array = column.spread(table._values.to_array(found))
+    return rows
 
 
 def _read_bags(

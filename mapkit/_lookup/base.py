@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, overload
 
 import numpy as np
 
@@ -34,6 +35,9 @@ from mapkit._stores.protocols import Store
 from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.errors import InvalidArgumentError, OpError
 from mapkit.generated import dtype_sets, table_access, table_creation, table_extensions
+
+if TYPE_CHECKING:
+    from mapkit._inputs.libraries import protocols as kinds
 
 
 class Table(Shortcuts, Saveable):
@@ -77,7 +81,7 @@ class Table(Shortcuts, Saveable):
         return handle
 
     @property
-    def key_dtype(self) -> Any:
+    def key_dtype(self) -> DType | Any:
         """The dtype of the keys; for keys of several columns, a tuple of dtypes."""
         return self._keys.public_dtype
 
@@ -98,6 +102,39 @@ class Table(Shortcuts, Saveable):
             raise TypeError("A table that was made under eval_shape has no entries")
         store: Store = self._handle.store
         return store
+
+    if TYPE_CHECKING:
+
+        @overload
+        def lookup(
+            self,
+            keys: kinds.HolderT,
+            default: Any = None,
+            *,
+            missing: str = "default",
+            dynamic_default_values: Any = None,
+            name: str | None = None,
+        ) -> kinds.HolderT: ...
+        @overload
+        def lookup(
+            self,
+            keys: kinds.MaybeLists,
+            default: Any = None,
+            *,
+            missing: str = "default",
+            dynamic_default_values: Any = None,
+            name: str | None = None,
+        ) -> kinds.ArrayOrRagged: ...
+        @overload
+        def lookup(
+            self,
+            keys: Any,
+            default: Any = None,
+            *,
+            missing: str = "default",
+            dynamic_default_values: Any = None,
+            name: str | None = None,
+        ) -> Array: ...
 
     def lookup(
         self,
@@ -215,6 +252,73 @@ class Table(Shortcuts, Saveable):
         values, is_present = self._get(column, self._default)
         return to_python(self._values.to_array(values)) if is_present else default
 
+    if TYPE_CHECKING:
+
+        @overload
+        def map(
+            self, column: kinds.HolderT, default: Any = None, *, missing: str = "default"
+        ) -> kinds.HolderT: ...
+        @overload
+        def map(
+            self, column: list[Any], default: Any = None, *, missing: str = "default"
+        ) -> list[Any]: ...
+        @overload
+        def map(
+            self,
+            column: kinds.ArrayApiArray | Tensor | tuple[Any, ...] | range,
+            default: Any = None,
+            *,
+            missing: str = "default",
+        ) -> Array: ...
+        @overload
+        def map(
+            self,
+            column: kinds.TorchTensor[kinds.ResultT],
+            default: Any = None,
+            *,
+            missing: str = "default",
+        ) -> kinds.ResultT: ...
+        @overload
+        def map(
+            self, column: kinds.PolarsColumnT, default: Any = None, *, missing: str = "default"
+        ) -> kinds.PolarsColumnT: ...
+        @overload
+        def map(
+            self,
+            column: kinds.PolarsFrame[kinds.ResultT],
+            default: Any = None,
+            *,
+            missing: str = "default",
+        ) -> kinds.ResultT: ...
+        @overload
+        def map(
+            self, column: kinds.PandasLabelled, default: Any = None, *, missing: str = "default"
+        ) -> kinds.PandasSeriesResult: ...
+        @overload
+        def map(
+            self, column: kinds.PandasIndex, default: Any = None, *, missing: str = "default"
+        ) -> kinds.PandasIndexResult: ...
+        @overload
+        def map(
+            self, column: kinds.PandasArray, default: Any = None, *, missing: str = "default"
+        ) -> kinds.PandasArrayResult: ...
+        @overload
+        def map(
+            self, column: kinds.ArrowArray, default: Any = None, *, missing: str = "default"
+        ) -> kinds.ArrowArrayResult: ...
+        @overload
+        def map(
+            self, column: kinds.ArrowChunks, default: Any = None, *, missing: str = "default"
+        ) -> kinds.ArrowChunksResult: ...
+        @overload
+        def map(
+            self,
+            column: Sequence[Any] | Mapping[str, Any] | TensorSpec,
+            default: Any = None,
+            *,
+            missing: str = "default",
+        ) -> Any: ...
+
     def map(self, column: Any, default: Any = None, *, missing: str = "default") -> Any:
         """Look up a column of keys, and return the values as the same kind of column.
 
@@ -326,6 +430,15 @@ class Table(Shortcuts, Saveable):
     def _answers(self, column: Column, fallback: Tensor | None) -> tuple[Tensor, Array]:
         """The values for `map`, and which of them are not null."""
         return self._get(column, self._default if fallback is None else fallback)
+
+    if TYPE_CHECKING:
+
+        @overload
+        def contains(self, keys: kinds.HolderT) -> kinds.HolderT: ...
+        @overload
+        def contains(self, keys: kinds.MaybeLists) -> kinds.ArrayOrRagged: ...
+        @overload
+        def contains(self, keys: Any) -> Array: ...
 
     def contains(self, keys: Any) -> Any:
         """Test which keys are in the table. For a single key, `key in table` works too.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Protocol
 
 from mapkit._base.dtypes import DType, DTypeLike, KeyDTypeLike
 from mapkit._base.memory_errors import translates_memory_errors
@@ -18,6 +18,12 @@ from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access
 
 
+class HasItems(Protocol):
+    """A mapping, a table, or a Series or DataFrame of pandas."""
+
+    def items(self) -> object: ...
+
+
 class Initializer:
     """The base class of the sources that fill a static table."""
 
@@ -27,7 +33,7 @@ class Initializer:
     _value_names: Names | None = None
 
     @property
-    def key_dtype(self) -> Any:
+    def key_dtype(self) -> DType | Any:
         """The dtype of the keys; for keys of several columns, a tuple of dtypes."""
         return self._keys.public_dtype
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -17,7 +16,12 @@ from mapkit._inputs.column import Column, without
 from mapkit._inputs.convert import constant
 from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.base import Table
-from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
+from mapkit._lookup.initializers import (
+    HasItems,
+    Initializer,
+    KeyValueTensorInitializer,
+    as_initializer,
+)
 from mapkit._lookup.inputs import arranged_values
 from mapkit._lookup.layout import INT64, Layout, own
 from mapkit._lookup.names import ColumnNames, Matcher
@@ -30,6 +34,9 @@ from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, strings, table_access, table_extensions
 
+if TYPE_CHECKING:
+    from mapkit._inputs.libraries import protocols as kinds
+
 
 @translates_memory_errors
 class StaticHashTable(Table, kind="StaticHashTable"):
@@ -37,7 +44,7 @@ class StaticHashTable(Table, kind="StaticHashTable"):
 
     Parameters
     ----------
-    initializer : mapping, pandas.Series, KeyValueTensorInitializer or TextFileInitializer
+    initializer : mapping, Table, pandas.Series, KeyValueTensorInitializer or TextFileInitializer
         The entries.
     default_value : array_like
         The value of a missing key. A scalar is broadcast to the shape of a value.
@@ -63,7 +70,7 @@ class StaticHashTable(Table, kind="StaticHashTable"):
 
     def __init__(
         self,
-        initializer: Initializer | Mapping[Any, Any],
+        initializer: Initializer | HasItems,
         default_value: Any,
         name: str | None = None,
         experimental_is_anonymous: bool = False,
@@ -163,7 +170,7 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
 
     def __init__(
         self,
-        initializer: Initializer | Mapping[Any, Any] | None,
+        initializer: Initializer | HasItems | None,
         num_oov_buckets: int,
         name: str | None = None,
         *,
@@ -209,7 +216,37 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
         validate(table_extensions.LookupTableFindOrHash, handle, [], count)
         self._buckets = operator.index(count)
 
-    def lookup(  # type: ignore[override]
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override]
+        def lookup(
+            self,
+            keys: kinds.HolderT,
+            default: Any = None,
+            *,
+            missing: str = "default",
+            name: str | None = None,
+        ) -> kinds.HolderT: ...
+        @overload
+        def lookup(
+            self,
+            keys: kinds.MaybeLists,
+            default: Any = None,
+            *,
+            missing: str = "default",
+            name: str | None = None,
+        ) -> kinds.ArrayOrRagged: ...
+        @overload
+        def lookup(
+            self,
+            keys: Any,
+            default: Any = None,
+            *,
+            missing: str = "default",
+            name: str | None = None,
+        ) -> Array: ...
+
+    def lookup(
         self, keys: Any, default: Any = None, *, missing: str = "default", name: str | None = None
     ) -> Any:
         """Look up the ids of a batch of keys. `table[keys]` does the same.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
@@ -32,6 +32,9 @@ from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit._tensor.selection import select
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import table_access, table_creation, table_extensions
+
+if TYPE_CHECKING:
+    from mapkit._inputs.libraries import protocols as kinds
 
 _NOT_ONE_STRING = "batches and specials are collections of keys, not one string"
 
@@ -118,6 +121,15 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
         result = np.empty(len(column.codes), np.int64)
         ids[positions] = Vocabulary.add(self, Column.of_tensor(keys))
         return column.replace(codes=None).spread(spread(ids, column.codes, result))
+
+    if TYPE_CHECKING:
+
+        @overload
+        def keys(self, ids: kinds.HolderT, default: Any = ...) -> kinds.HolderT: ...
+        @overload
+        def keys(self, ids: kinds.MaybeLists, default: Any = ...) -> kinds.ArrayOrRagged: ...
+        @overload
+        def keys(self, ids: Any = None, default: Any = ...) -> Array: ...
 
     def keys(self, ids: Any = None, default: Any = ...) -> Any:
         """Turn ids back into keys.

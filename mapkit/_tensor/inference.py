@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast, overload
 
 import numpy as np
 
@@ -167,6 +167,14 @@ def infer(dtype: DType, shape: Any, like: object = None, **facts: Any) -> Tensor
 def validate(op: Callable[..., Any], *arguments: Any) -> Any:
     """Run an op's checks and not its kernel. Gives the specs of its outputs."""
     return call_in_mode(inferring, op, arguments, {})
+
+
+if TYPE_CHECKING:
+
+    @overload
+    def eval_shape(fn: Callable[..., Tensor], /, *specs: Any, **keywords: Any) -> TensorSpec: ...
+    @overload
+    def eval_shape(fn: Callable[..., Any], /, *specs: Any, **keywords: Any) -> Any: ...
 
 
 def eval_shape(fn: Callable[..., Any], /, *specs: Any, **keywords: Any) -> Any:

@@ -13,6 +13,7 @@ from mapkit._spec.model import Attr, Constraint, Op, Output, Spec
 from mapkit._spec.rules import names_in, to_python
 from mapkit.codegen.docstrings import docstring
 from mapkit.codegen.ownership import STAMP
+from mapkit.codegen.result_types import mirrored_input, output_class
 from mapkit.harness.tensors import Json
 
 _HEADER = f"# {STAMP} from spec/{{}}. Do not edit.\n"
@@ -36,6 +37,13 @@ _ANNOTATIONS = {
     "string": "str | bytes",
     "shape": "attrs.ShapeLike",
 }
+# The names that a module may import from `typing`, each with the pattern of its use.
+_TYPING_IMPORTS = {
+    "NamedTuple": r"\(NamedTuple\)",
+    "SupportsIndex": r"\bSupportsIndex\b",
+    "cast": r"\bcast\(",
+    "overload": r"@overload\b",
+}
 # Pairs of a pattern and an import. A module gets the import if its code matches the pattern.
 _IMPORTS = {
     r"\b(_shapes|errors)\.": "from mapkit import {top}",
@@ -47,6 +55,8 @@ _IMPORTS = {
     r"\bkernels\.": "from {modules.kernels} import {family} as kernels",
     r"\bif recording:": "from mapkit._native.recorder import {record}recording",
     r"\bTensor\b": "from mapkit._native.tensor import Tensor",
+    r"\bTensorList\b": "from mapkit._native.tensor_list import TensorList",
+    r"\bTensorMap\b": "from mapkit._native.tensor_map import TensorMap",
     r"\binferring\b": "from mapkit._tensor.inference import {infer}inferring, is_inferring",
     r"\brun_kernel\(": "from mapkit.extend._calls import {record_rule}run_kernel",
     r"\bdtype_sets\.": "from {modules.generated} import dtype_sets",
@@ -102,7 +112,7 @@ def _constant_name(dtype: DType) -> str:
 def _module(family: str, definitions: list[str], modules: Modules, gap: str = "\n\n\n") -> str:
     # Without the strings, whose words must not cause imports.
     body = re.sub(r'""".*?\n *"""|"(?:[^"\\\n]|\\.)*"', "", gap.join(definitions), flags=re.DOTALL)
-    typing = [name for name in ("NamedTuple", "SupportsIndex") if name in body]
+    typing = [name for name, use in _TYPING_IMPORTS.items() if re.search(use, body)]
     imports = [f"from typing import {', '.join(typing)}\n"] if typing else []
     imports[:0] = ["from collections.abc import Sequence"] * ("Sequence[" in body)
     convert = "".join(f", {name}" for name in ("convert", "convert_list") if f" {name}(" in body)
@@ -133,10 +143,10 @@ def _definitions(op: Op, spec: Spec, examples: Mapping[str, list[Json]] | None) 
         yield f"{op.name} = {op.canonical_name}"
         return
     if len(op.outputs) > 1:
-        fields = "".join(f"\n    {output.name}: {_type_of(output)}" for output in op.outputs)
+        fields = "".join(f"\n    {output.name}: {_type_of(op, output)}" for output in op.outputs)
         yield f"class {_result_type(op)}(NamedTuple):{fields}"
     if examples is None:
-        yield _signature(op) + " ..."
+        yield from _stub_signatures(op)
     else:
         # The checks and the recording are inside too, since they can run out of memory.
         call = _inference(op, spec), _kernel_call(op, spec), *_recording(op, spec)
@@ -154,12 +164,12 @@ def _definitions(op: Op, spec: Spec, examples: Mapping[str, list[Json]] | None) 
 
 def _result_type(op: Op) -> str:
     if len(op.outputs) == 1:
-        return _type_of(op.outputs[0])
+        return _type_of(op, op.outputs[0])
     return f"{op.name}Output" if op.outputs else "None"
 
 
-def _type_of(output: Output) -> str:
-    return "list[Tensor]" if output.count else "Tensor"
+def _type_of(op: Op, output: Output) -> str:
+    return f"list[{output_class(op, output)}]" if output.count else output_class(op, output)
 
 
 def _quote(text: str) -> str:
@@ -172,12 +182,20 @@ def default_text(attr: Attr) -> str:
     return _quote(attr.default) if isinstance(attr.default, str) else repr(attr.default)
 
 
-def _signature(op: Op) -> str:
-    parameters = [
-        f"{each.name}: {'Sequence[TensorLike]' if each.is_list else 'TensorLike'}"
-        for each in op.inputs
-        if each.name not in op.optional
-    ]
+def _stub_signatures(op: Op) -> Iterator[str]:
+    if mirrored_input(op) is None:
+        yield _signature(op) + " ..."
+        return
+    for container in ("TensorList", "TensorMap", None):
+        yield f"@overload\n{_signature(op, container)} ..."
+
+
+def _signature(op: Op, container: str | None = None) -> str:
+    """With `container`, the overload in which the mirrored input and the result have that class."""
+    types = {x.name: "Sequence[TensorLike]" if x.is_list else "TensorLike" for x in op.inputs}
+    if container and (mirrored := mirrored_input(op)):
+        types[mirrored] = container
+    parameters = [f"{name}: {kind}" for name, kind in types.items() if name not in op.optional]
     for attr in op.attrs:
         default = "" if attr.is_required else f" | None = {default_text(attr)}"
         parameters.append(f"{attr.name}: {_ANNOTATIONS[attr.type]}{default}")
@@ -185,7 +203,7 @@ def _signature(op: Op) -> str:
     if op.optional:
         parameters += ["*", *(f"{name}: TensorLike | None = None" for name in op.optional)]
     listed = "".join(f"    {parameter},\n" for parameter in parameters)
-    return f"def {op.name}(\n{listed}) -> {_result_type(op)}:"
+    return f"def {op.name}(\n{listed}) -> {container or _result_type(op)}:"
 
 
 def _docstring(op: Op, spec: Spec, example: list[Json]) -> str:
@@ -250,6 +268,8 @@ def _inference(op: Op, spec: Spec) -> str:
         arguments += [output.like] if output.like else []
         arguments += [f"{k}={to_python(v, spec.dtype_sets)}" for k, v in output.carries.items()]
         specs.append(f"infer({', '.join(arguments)})")
+        if (kind := output_class(op, output)) != "Tensor":
+            specs[-1] = f"cast({kind}, {specs[-1]})"
         if output.count:
             specs[-1] = f"[{specs[-1]}] * ({to_python(output.count, spec.dtype_sets)})"
     result = " " + specs[0] if specs else ""

@@ -4,7 +4,7 @@
 
 from __future__ import annotations  # for a readable help()
 
-from typing import NamedTuple, SupportsIndex
+from typing import NamedTuple, SupportsIndex, cast
 
 from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
@@ -14,6 +14,7 @@ from mapkit._inputs.convert import TensorLike, convert
 from mapkit._kernels import lists as kernels
 from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor
+from mapkit._native.tensor_list import TensorList
 from mapkit._tensor.inference import infer, inferring, is_inferring
 from mapkit.generated import dtype_sets
 
@@ -23,7 +24,7 @@ def EmptyTensorList(
     max_num_elements: TensorLike,
     element_dtype: dtypes.DTypeLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Makes a list with no elements. An element shape has -1 for an open size, or is the scalar -1
     for an open rank; it stays as declared. A `max_num_elements` of -1 means no limit.
 
@@ -112,7 +113,7 @@ def EmptyTensorList(
                 _shapes.scalar(max_num_elements),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=_shapes.scalar(max_num_elements), count=0, contents=None)
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=_shapes.scalar(max_num_elements), count=0, contents=None))
         return kernels.empty_tensor_list(element_shape, max_num_elements, element_dtype)
     except MemoryError as error:
         raise out_of_memory("running EmptyTensorList", error) from None
@@ -123,7 +124,7 @@ def TensorListReserve(
     num_elements: TensorLike,
     element_dtype: dtypes.DTypeLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Makes a list of unset elements, which read as zeros and cost no memory.
 
     Parameters
@@ -212,7 +213,7 @@ def TensorListReserve(
                 _shapes.scalar(num_elements),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.scalar(num_elements), contents=None)
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.scalar(num_elements), contents=None))
         return kernels.tensor_list_reserve(element_shape, num_elements, element_dtype)
     except MemoryError as error:
         raise out_of_memory("running TensorListReserve", error) from None
@@ -222,7 +223,7 @@ def TensorListFromTensor(
     tensor: TensorLike,
     element_shape: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Makes a list of a tensor's rows.
 
     Parameters
@@ -311,7 +312,7 @@ def TensorListFromTensor(
                 _shapes.as_shape(element_shape), _shapes.tail(tensor.shape),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(tensor, 0), contents=_shapes.tail(tensor.shape))
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(tensor, 0), contents=_shapes.tail(tensor.shape)))
         result = kernels.tensor_list_from_tensor(tensor, element_shape)
         if recording:
             record("tensor_list_from_tensor", (tensor,), result, tensor, element_shape)
@@ -461,7 +462,7 @@ def TensorListPushBack(
     input_handle: TensorLike,
     tensor: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Gives the list with one more element at its end.
 
     Parameters
@@ -547,7 +548,7 @@ def TensorListPushBack(
                 _shapes.count(input_handle), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=_shapes.count(input_handle) + 1, contents=_shapes.join(_shapes.contents(input_handle), tensor.shape))
+            return cast(TensorList, infer(dtypes.variant, (), input_handle, count=_shapes.count(input_handle) + 1, contents=_shapes.join(_shapes.contents(input_handle), tensor.shape)))
         result = kernels.tensor_list_push_back(input_handle, tensor)
         if recording:
             record("tensor_list_push_back", (input_handle, tensor), result, input_handle, tensor)
@@ -673,7 +674,7 @@ def TensorListPushBackBatch(
 
 
 class TensorListPopBackOutput(NamedTuple):
-    output_handle: Tensor
+    output_handle: TensorList
     tensor: Tensor
 
 
@@ -803,7 +804,7 @@ def TensorListPopBack(
             raise errors.InvalidArgumentError("Trying to pop from an empty list.")
         if inferring and is_inferring():
             return TensorListPopBackOutput(
-                infer(dtypes.variant, (), input_handle, count=_shapes.count(input_handle) - 1),
+                cast(TensorList, infer(dtypes.variant, (), input_handle, count=_shapes.count(input_handle) - 1)),
                 infer(element_dtype, _shapes.read_shape(input_handle, element_shape)),
             )
         result = TensorListPopBackOutput(*kernels.tensor_list_pop_back(input_handle, element_shape, element_dtype))
@@ -1006,7 +1007,7 @@ def TensorListSetItem(
     item: TensorLike,
     resize_if_index_out_of_bounds: bool | None = False,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Gives the list with one element replaced. With `resize_if_index_out_of_bounds` the list
     grows to reach it, by unset elements.
 
@@ -1120,7 +1121,7 @@ def TensorListSetItem(
                 _shapes.scalar(index), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=_shapes.choose(resize_if_index_out_of_bounds, _shapes.choose(_shapes.scalar(index) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.scalar(index) + 1), _shapes.count(input_handle)), contents=_shapes.join(_shapes.contents(input_handle), item.shape))
+            return cast(TensorList, infer(dtypes.variant, (), input_handle, count=_shapes.choose(resize_if_index_out_of_bounds, _shapes.choose(_shapes.scalar(index) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.scalar(index) + 1), _shapes.count(input_handle)), contents=_shapes.join(_shapes.contents(input_handle), item.shape)))
         result = kernels.tensor_list_set_item(input_handle, index, item, resize_if_index_out_of_bounds)
         if recording:
             record("tensor_list_set_item", (input_handle, item), result, input_handle, index, item, resize_if_index_out_of_bounds)
@@ -1133,7 +1134,7 @@ def TensorListResize(
     input_handle: TensorLike,
     size: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Gives the list cut short, or padded with unset elements.
 
     Parameters
@@ -1217,7 +1218,7 @@ def TensorListResize(
                 _shapes.scalar(size), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=_shapes.scalar(size))
+            return cast(TensorList, infer(dtypes.variant, (), input_handle, count=_shapes.scalar(size)))
         result = kernels.tensor_list_resize(input_handle, size)
         if recording:
             record("tensor_list_resize", (input_handle,), result, input_handle, size)
@@ -1557,7 +1558,7 @@ def TensorListScatter(
     indices: TensorLike,
     element_shape: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Makes a list with row i of a tensor at `indices[i]`, just long enough for that. The last
     duplicate wins, and the gaps are unset.
 
@@ -1670,7 +1671,7 @@ def TensorListScatter(
                 2147483647, _shapes.largest(indices),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.largest(indices) + 1, contents=_shapes.tail(tensor.shape))
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.largest(indices) + 1, contents=_shapes.tail(tensor.shape)))
         result = kernels.tensor_list_scatter(tensor, indices, element_shape)
         if recording:
             record("tensor_list_scatter", (tensor,), result, tensor, indices, element_shape)
@@ -1685,7 +1686,7 @@ def TensorListScatterV2(
     element_shape: TensorLike,
     num_elements: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """As TensorListScatter, into a list of `num_elements` unless that is -1.
 
     Parameters
@@ -1821,7 +1822,7 @@ def TensorListScatterV2(
                 _shapes.largest(indices), _shapes.scalar(num_elements),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.choose(_shapes.scalar(num_elements) == -1, _shapes.largest(indices) + 1, _shapes.scalar(num_elements)), contents=_shapes.tail(tensor.shape))
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.choose(_shapes.scalar(num_elements) == -1, _shapes.largest(indices) + 1, _shapes.scalar(num_elements)), contents=_shapes.tail(tensor.shape)))
         result = kernels.tensor_list_scatter_v2(tensor, indices, element_shape, num_elements)
         if recording:
             record("tensor_list_scatter_v2", (tensor,), result, tensor, indices, element_shape, num_elements)
@@ -1835,7 +1836,7 @@ def TensorListScatterIntoExistingList(
     tensor: TensorLike,
     indices: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Gives the list with row i of a tensor at `indices[i]`, grown by unset elements if need be.
     The last duplicate wins.
 
@@ -1953,7 +1954,7 @@ def TensorListScatterIntoExistingList(
                 _shapes.largest(indices), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=_shapes.choose(_shapes.largest(indices) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.largest(indices) + 1), contents=_shapes.join(_shapes.contents(input_handle), _shapes.tail(tensor.shape)))
+            return cast(TensorList, infer(dtypes.variant, (), input_handle, count=_shapes.choose(_shapes.largest(indices) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.largest(indices) + 1), contents=_shapes.join(_shapes.contents(input_handle), _shapes.tail(tensor.shape))))
         result = kernels.tensor_list_scatter_into_existing_list(input_handle, tensor, indices)
         if recording:
             record("tensor_list_scatter_into_existing_list", (input_handle, tensor), result, input_handle, tensor, indices)
@@ -1967,7 +1968,7 @@ def TensorListSplit(
     element_shape: TensorLike,
     lengths: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Makes a list by cutting a tensor into runs of rows, of the given lengths.
 
     Parameters
@@ -2089,7 +2090,7 @@ def TensorListSplit(
                 _shapes.dim(tensor, 0), _shapes.total(lengths),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(lengths, 0), contents=(_shapes.choose(_shapes.smallest(lengths) == _shapes.largest(lengths), _shapes.smallest(lengths), _shapes.UNKNOWN),) + _shapes.tail(tensor.shape))
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(lengths, 0), contents=(_shapes.choose(_shapes.smallest(lengths) == _shapes.largest(lengths), _shapes.smallest(lengths), _shapes.UNKNOWN),) + _shapes.tail(tensor.shape)))
         result = kernels.tensor_list_split(tensor, element_shape, lengths)
         if recording:
             record("tensor_list_split", (tensor,), result, tensor, element_shape, lengths)

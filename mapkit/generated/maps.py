@@ -4,7 +4,7 @@
 
 from __future__ import annotations  # for a readable help()
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
@@ -15,13 +15,14 @@ from mapkit._inputs.tuple_keys import encode_tuple
 from mapkit._kernels import maps as kernels
 from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor
+from mapkit._native.tensor_map import TensorMap
 from mapkit._tensor.inference import infer, inferring, is_inferring
 from mapkit.generated import dtype_sets
 
 
 def EmptyTensorMap(
     name: str | None = None,
-) -> Tensor:
+) -> TensorMap:
     """Makes a map with no entries.
 
     Parameters
@@ -43,7 +44,7 @@ def EmptyTensorMap(
     """
     try:
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='map', contents=None, key_contents=None)
+            return cast(TensorMap, infer(dtypes.variant, (), container_kind='map', contents=None, key_contents=None))
         return kernels.empty_tensor_map()
     except MemoryError as error:
         raise out_of_memory("running EmptyTensorMap", error) from None
@@ -114,7 +115,7 @@ def TensorMapInsert(
     key: TensorLike,
     value: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorMap:
     """Gives the map with a key set to a value. Two keys are the same if their dtype, shape and
     bytes are. One map may mix dtypes and shapes.
 
@@ -186,7 +187,7 @@ def TensorMapInsert(
                 input_handle._kind,
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='map', contents=_shapes.join(_shapes.contents(input_handle), value.shape), key_contents=_shapes.join(_shapes.key_contents(input_handle), key.shape))
+            return cast(TensorMap, infer(dtypes.variant, (), container_kind='map', contents=_shapes.join(_shapes.contents(input_handle), value.shape), key_contents=_shapes.join(_shapes.key_contents(input_handle), key.shape)))
         result = kernels.tensor_map_insert(input_handle, key, value)
         if recording:
             record("tensor_map_insert", (input_handle, value), result, input_handle, key, value)
@@ -314,7 +315,7 @@ def TensorMapErase(
     key: TensorLike,
     value_dtype: dtypes.DTypeLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorMap:
     """Gives the map without a key, which must be there. `value_dtype` plays no part.
 
     Parameters
@@ -408,7 +409,7 @@ def TensorMapErase(
                 input_handle._kind,
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, container_kind='map', count=_shapes.UNKNOWN)
+            return cast(TensorMap, infer(dtypes.variant, (), input_handle, container_kind='map', count=_shapes.UNKNOWN))
         result = kernels.tensor_map_erase(input_handle, key, value_dtype)
         if recording:
             record("tensor_map_erase", (input_handle,), result, input_handle, key, value_dtype)
@@ -431,7 +432,7 @@ def TensorMapErase(
 
 
 class TensorMapPopOutput(NamedTuple):
-    output_handle: Tensor
+    output_handle: TensorMap
     value: Tensor
 
 
@@ -545,7 +546,7 @@ def TensorMapPop(
             ))
         if inferring and is_inferring():
             return TensorMapPopOutput(
-                infer(dtypes.variant, (), input_handle, container_kind='map', count=_shapes.UNKNOWN),
+                cast(TensorMap, infer(dtypes.variant, (), input_handle, container_kind='map', count=_shapes.UNKNOWN)),
                 infer(value_dtype, _shapes.known(_shapes.contents(input_handle))),
             )
         result = TensorMapPopOutput(*kernels.tensor_map_pop(input_handle, key, value_dtype))

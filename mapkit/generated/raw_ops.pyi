@@ -1,11 +1,13 @@
 # Written by `mapkit generate` from spec/. Do not edit.
 
 from collections.abc import Sequence
-from typing import NamedTuple, SupportsIndex
+from typing import NamedTuple, SupportsIndex, overload
 
 from mapkit._base import attrs, dtypes
 from mapkit._inputs.convert import TensorLike
 from mapkit._native.tensor import Tensor
+from mapkit._native.tensor_list import TensorList
+from mapkit._native.tensor_map import TensorMap
 
 __all__ = [
     "AnonymousEmbedding",
@@ -252,20 +254,20 @@ def EmptyTensorList(
     max_num_elements: TensorLike,
     element_dtype: dtypes.DTypeLike,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorList: ...
 
 def TensorListReserve(
     element_shape: TensorLike,
     num_elements: TensorLike,
     element_dtype: dtypes.DTypeLike,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorList: ...
 
 def TensorListFromTensor(
     tensor: TensorLike,
     element_shape: TensorLike,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorList: ...
 
 def TensorListLength(
     input_handle: TensorLike,
@@ -282,7 +284,7 @@ def TensorListPushBack(
     input_handle: TensorLike,
     tensor: TensorLike,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorList: ...
 
 def TensorListPushBackBatch(
     input_handles: TensorLike,
@@ -291,7 +293,7 @@ def TensorListPushBackBatch(
 ) -> Tensor: ...
 
 class TensorListPopBackOutput(NamedTuple):
-    output_handle: Tensor
+    output_handle: TensorList
     tensor: Tensor
 
 def TensorListPopBack(
@@ -315,13 +317,13 @@ def TensorListSetItem(
     item: TensorLike,
     resize_if_index_out_of_bounds: bool | None = False,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorList: ...
 
 def TensorListResize(
     input_handle: TensorLike,
     size: TensorLike,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorList: ...
 
 def TensorListStack(
     input_handle: TensorLike,
@@ -344,7 +346,7 @@ def TensorListScatter(
     indices: TensorLike,
     element_shape: TensorLike,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorList: ...
 
 def TensorListScatterV2(
     tensor: TensorLike,
@@ -352,21 +354,21 @@ def TensorListScatterV2(
     element_shape: TensorLike,
     num_elements: TensorLike,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorList: ...
 
 def TensorListScatterIntoExistingList(
     input_handle: TensorLike,
     tensor: TensorLike,
     indices: TensorLike,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorList: ...
 
 def TensorListSplit(
     tensor: TensorLike,
     element_shape: TensorLike,
     lengths: TensorLike,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorList: ...
 
 class TensorListConcatOutput(NamedTuple):
     tensor: Tensor
@@ -391,6 +393,23 @@ def TensorListConcatV2(
     name: str | None = None,
 ) -> TensorListConcatV2Output: ...
 
+@overload
+def TensorListConcatLists(
+    input_a: TensorList,
+    input_b: TensorLike,
+    element_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> TensorList: ...
+
+@overload
+def TensorListConcatLists(
+    input_a: TensorMap,
+    input_b: TensorLike,
+    element_dtype: dtypes.DTypeLike,
+    name: str | None = None,
+) -> TensorMap: ...
+
+@overload
 def TensorListConcatLists(
     input_a: TensorLike,
     input_b: TensorLike,
@@ -400,7 +419,7 @@ def TensorListConcatLists(
 
 def EmptyTensorMap(
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorMap: ...
 
 def TensorMapSize(
     input_handle: TensorLike,
@@ -412,7 +431,7 @@ def TensorMapInsert(
     key: TensorLike,
     value: TensorLike,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorMap: ...
 
 def TensorMapLookup(
     input_handle: TensorLike,
@@ -426,10 +445,10 @@ def TensorMapErase(
     key: TensorLike,
     value_dtype: dtypes.DTypeLike,
     name: str | None = None,
-) -> Tensor: ...
+) -> TensorMap: ...
 
 class TensorMapPopOutput(NamedTuple):
-    output_handle: Tensor
+    output_handle: TensorMap
     value: Tensor
 
 def TensorMapPop(

@@ -87,6 +87,14 @@ def test_the_examples_run(module, tmp_path, monkeypatch):
     assert runner.failures == 0
 
 
+def test_help_opens_with_every_public_name():
+    text = pydoc.render_doc(mk, renderer=pydoc.plaintext).partition("PACKAGE CONTENTS")[0]
+    heads = re.findall(r"^ {8}(\S.*?)  +\S", text, re.M)
+    listed = [name for head in heads for name in head.split(", ")]
+    modules = [f"mapkit.{name}" for name in ("extend", "ray", "sklearn", "torch")]
+    assert sorted(listed) == sorted([*mk.__all__, *modules])
+
+
 @every_module
 def test_help_shows_no_private_types(module):
     for name, value in exported(module).items():

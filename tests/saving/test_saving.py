@@ -198,6 +198,17 @@ def test_variant_values_are_refused(path):
     assert not list(path.parent.iterdir())
 
 
+@pytest.mark.parametrize("mmap", [False, True])
+def test_load_checks_the_class_that_is_asked_for(path, mmap):
+    mk.lookup.Vocabulary.from_keys(["a"]).save(path)
+    assert mk.load(path, mmap, cls=mk.lookup.Table).to_dict() == {"a": 0}
+    with pytest.raises(ValueError, match="loads as Vocabulary, but cls is Embedding"):
+        mk.load(path, mmap, cls=mk.Embedding)
+    for mistake in (dict, "Vocabulary"):
+        with pytest.raises(ValueError, match="cls must be the class of a table"):
+            mk.load(path, mmap, cls=mistake)
+
+
 def test_save_never_replaces_a_file_with_one_that_load_refuses(path):
     table = build(MutableHashTable, ["a"])
     table.save(path)

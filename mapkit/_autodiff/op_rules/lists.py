@@ -97,7 +97,7 @@ def tensor_list_stack(result: Tensor, handle: TensorList, *_: object) -> Backwar
     cleared = _unset_and_open(handle, None).tolist()
 
     def backward(gradient: Tensor) -> tuple[Tensor]:
-        rows: Any = raw_ops.TensorListFromTensor(gradient, shape)
+        rows = raw_ops.TensorListFromTensor(gradient, shape)
         return (steps.trim(rows, length, cleared),)
 
     return backward
@@ -110,7 +110,7 @@ def tensor_list_gather(result: Tensor, handle: TensorList, indices: Tensor, *_: 
     def backward(gradient: Tensor) -> tuple[Tensor]:
         distinct, first, groups = np.unique(indices._array, return_index=True, return_inverse=True)
         sums = shaping.scatter_add(gradient, groups, gradient._twin()[first])
-        rows: Any = raw_ops.TensorListScatterV2(sums, distinct, shape, length)
+        rows = raw_ops.TensorListScatterV2(sums, distinct, shape, length)
         return (steps.trim(rows, length, cleared),)
 
     return backward
@@ -149,7 +149,7 @@ def tensor_list_concat(result: tuple[Tensor, Tensor], handle: TensorList, *_: ob
     cleared = _unset_and_open(handle, None).tolist()
 
     def backward(gradient: Tensor, _: None) -> tuple[Tensor]:
-        pieces: Any = raw_ops.TensorListSplit(gradient, shape, lengths)
+        pieces = raw_ops.TensorListSplit(gradient, shape, lengths)
         return (steps.trim(pieces, len(lengths), cleared),)
 
     return backward
