@@ -1,11 +1,12 @@
 """Writes an op's NumPy-style docstring. Its example is the op's first conformance case."""
 
-import ast
+import re
 import textwrap
 from collections.abc import Iterator
 
 from mapkit._spec.model import Op, Spec, by_output
-from mapkit._spec.rules import describe
+from mapkit.codegen.plain_rules import plain_dtype, plain_message, plain_rule, plain_shape
+from mapkit.codegen.result_types import input_class, output_class
 from mapkit.harness.tensors import Json, decode_tensor
 
 _WIDTH = 92
@@ -19,16 +20,21 @@ def docstring(op: Op, spec: Spec, example: list[Json]) -> str:
         "Raises": _raises(op),
         "Examples": _Example(op, spec).lines(example),
     }
-    parts = [_filled(op.summary)]
+    parts = [_wrap(op.summary)]
     for title, lines in sections.items():
         if text := "\n".join(lines):
             parts.append(f"{title}\n{'-' * len(title)}\n{text}")
     return "\n\n".join(parts)
 
 
-def _filled(text: str, indent: str = "", more: str = "") -> str:
+def _wrap(text: str, indent: str = "", hanging: str = "") -> str:
     return textwrap.fill(
-        text, _WIDTH, initial_indent=indent, subsequent_indent=indent + more, break_long_words=False
+        text,
+        _WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent + hanging,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
 
 
@@ -38,25 +44,36 @@ def _parameters(op: Op, spec: Spec) -> Iterator[str]:
 
     for each in op.inputs:
         dtype = each.dtype_name
-        kind = "list of " * each.is_list + f"array_like of {dtype}"
-        yield f"{each.name} : {kind}" + ", optional" * (each.name in op.optional)
+        kind = input_class(op, each.name) or f"array_like of {dtype}"
+        if each.is_list:
+            kind = f"list of {kind}"
+        if each.name in op.optional:
+            kind += ", optional"
+        yield f"{each.name} : {kind}"
         if each.binds:
-            yield _filled(f"{dtype} is {one_of(op.varied[dtype])}.", "    ")
+            yield _wrap(f"{dtype} is {one_of(op.varied[dtype])}.", "    ")
         elif each.allowed:
-            yield _filled(f"Each tensor's dtype is {one_of(each.allowed)}.", "    ")
+            yield _wrap(f"Each tensor's dtype is {one_of(each.allowed)}.", "    ")
     for attr in op.attrs:
-        yield f"{attr.name} : {attr.type}" + f", default {attr.default!r}" * (not attr.is_required)
+        default = "" if attr.is_required else f", default {attr.default!r}"
+        yield f"{attr.name} : {attr.type}{default}"
         if attr.allowed or attr.is_ignored:
-            yield _filled(f"Is {one_of(attr.allowed)}." if attr.allowed else "Ignored.", "    ")
+            yield _wrap(f"Must be {one_of(attr.allowed)}." if attr.allowed else "Ignored.", "    ")
     yield "name : str, optional\n    Ignored."
 
 
 def _returns(op: Op) -> Iterator[str]:
     for output in op.outputs:
-        kind = "list of " * bool(output.count) + f"Tensor of {ast.unparse(output.dtype)}"
-        whose = f"There are `{ast.unparse(output.count)}`. Each one's" if output.count else "Its"
-        yield f"{output.name} : {kind}"
-        yield _filled(f"{whose} shape is `{ast.unparse(output.shape)}`.", "    ")
+        kind, sentences = output_class(op, output), []
+        if output.count:
+            sentences.append(f"The list has `{plain_rule(output.count)}` items.")
+        if kind == "Tensor":
+            sentences.append(f"The dtype is `{plain_dtype(op, output)}`.")
+            shape = re.sub("^the shape of", "that of", plain_shape(op, output))
+            sentences.append(f"The shape is {shape}.")
+        yield f"{output.name} : list of {kind}" if output.count else f"{output.name} : {kind}"
+        if sentences:
+            yield _wrap(" ".join(sentences), "    ")
 
 
 def _raises(op: Op) -> Iterator[str]:
@@ -64,13 +81,15 @@ def _raises(op: Op) -> Iterator[str]:
     if op.parameters:
         messages["InvalidArgumentError"] = ["An argument has the wrong type or dtype."]
     for constraint in op.constraints:
-        messages.setdefault(constraint.raises, []).append(f'"{describe(constraint.message)}"')
+        messages.setdefault(constraint.raises, []).append(f'"{plain_message(constraint.message)}"')
     for error, texts in messages.items():
         yield error
-        yield from (_filled(text, "    ", "  ") for text in dict.fromkeys(texts))
+        yield from (_wrap(f"- {text}", "    ", "  ") for text in dict.fromkeys(texts))
 
 
 class _Example:
+    """Writes the steps of a conformance case as a doctest."""
+
     def __init__(self, op: Op, spec: Spec) -> None:
         self._op, self._spec = op, spec
         self._outputs: list[list[str]] = []  # the variables of each step
@@ -91,13 +110,14 @@ class _Example:
             yield f"...     _ = file.write({content!r})"
         arguments = [f"{name}={self._value(value)}" for name, value in step["arguments"].items()]
         outputs = self._spec.ops[step["op"]].outputs
-        names = [self._unused(output.name) for output in outputs]
+        names = [self._unused_name(output.name) for output in outputs]
         self._outputs.append([])
         for name, part in zip(names, by_output(outputs, step["outputs"]), strict=True):
             is_list = isinstance(part, list)
             self._outputs[-1] += [f"{name}[{i}]" for i in range(len(part))] if is_list else [name]
         home = "mk.raw_ops" if self._spec.modules.are_mapkits else "raw_ops"
-        start = ">>> " + f"{', '.join(names)} = " * bool(names) + f"{home}.{step['op']}("
+        assignment = f"{', '.join(names)} = " if names else ""
+        start = f">>> {assignment}{home}.{step['op']}("
         if len(line := start + ", ".join(arguments) + ")") <= _WIDTH:
             yield line
         else:
@@ -106,7 +126,7 @@ class _Example:
             if "tensor" in output:
                 yield f">>> {name}.numpy().tolist()\n{decode_tensor(output['tensor']).tolist()!r}"
 
-    def _unused(self, name: str) -> str:
+    def _unused_name(self, name: str) -> str:
         taken = {each.partition("[")[0] for names in self._outputs for each in names}
         numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
         return next(each for each in (name, *numbered) if each not in taken)

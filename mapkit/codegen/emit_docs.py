@@ -1,12 +1,12 @@
 """Writes docs/ops.md, the reference of every op."""
 
-import ast
 import re
 from collections.abc import Iterator
 
-from mapkit._spec.model import Constraint, Op, Spec
-from mapkit._spec.rules import describe
+from mapkit._spec.model import Constraint, Op, Output, Spec
 from mapkit.codegen.emit_python import default_text
+from mapkit.codegen.plain_rules import plain_dtype, plain_message, plain_rule, plain_shape
+from mapkit.codegen.result_types import output_class
 
 _INTRODUCTION = """\
 <!-- Written by `mapkit generate` from spec/. Do not edit. -->
@@ -14,7 +14,8 @@ _INTRODUCTION = """\
 # Ops
 
 Every op in `{module}.raw_ops`. Each also takes `name=`, and ignores it. Constraints are checked in
-the order listed. {guide} explains how rules and examples are written.
+the order listed. Shapes, constraints and the fields of messages are written as NumPy expressions of
+the arguments. {guide} explains the other functions in them, and how examples are written.
 """
 
 
@@ -25,7 +26,9 @@ def emit_docs(spec: Spec) -> str:
         introduction = _INTRODUCTION.format(module="mapkit", guide="[spec.md](spec.md)")
     else:
         introduction = _INTRODUCTION.format(module=spec.modules.generated, guide="mapkit's spec.md")
-    parts = [introduction.rstrip(), index, *[table(["Dtype set", "Members"], sets)] * bool(sets)]
+    parts = [introduction.rstrip(), index]
+    if sets:
+        parts.append(table(["Dtype set", "Members"], sets))
     parts += [part for op in spec.canonical_ops for part in describe_op(op, spec)]
     return "\n\n".join(parts) + "\n"
 
@@ -44,7 +47,15 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 def _requirement(constraint: Constraint) -> str:
     if constraint.require is None:
         return "depends on the data"
-    return _code(ast.unparse(constraint.require)) + " at each position" * bool(constraint.each)
+    rule = _code(plain_rule(constraint.require))
+    return f"{rule} at each position" if constraint.each else rule
+
+
+def _output_row(op: Op, output: Output) -> list[str]:
+    dtype = _code(plain_dtype(op, output))
+    if (container := output_class(op, output)) != "Tensor":
+        dtype += f", a `{container}`"
+    return [_code(output.name), dtype, plain_shape(op, output).replace("|", "\\|")]
 
 
 def describe_op(op: Op, spec: Spec) -> Iterator[str]:
@@ -62,14 +73,15 @@ def describe_op(op: Op, spec: Spec) -> Iterator[str]:
     for attr in op.attrs:
         kind = attr.type + (f" in {attr.allowed}" if attr.allowed else "")
         default = "" if attr.is_required else _code(default_text(attr))
-        arguments.append([_code(attr.name), kind + ", no effect" * attr.is_ignored, default])
+        if attr.is_ignored:
+            kind += ", no effect"
+        arguments.append([_code(attr.name), kind, default])
     if arguments:
         yield table(["Argument", "Type", "Default"], arguments)
-    outputs = [[o.name, ast.unparse(o.dtype), ast.unparse(o.shape)] for o in op.outputs]
-    if outputs:
-        yield table(["Output", "Dtype", "Shape"], [list(map(_code, row)) for row in outputs])
+    if op.outputs:
+        yield table(["Output", "Dtype", "Shape"], [_output_row(op, each) for each in op.outputs])
     if lists := [_code(output.name) for output in op.outputs if output.count]:
-        count = next(ast.unparse(output.count) for output in op.outputs if output.count)
+        count = next(plain_rule(output.count) for output in op.outputs if output.count)
         yield f"Each of {', '.join(lists)} is a list of {_code(count)} such tensors."
     if op.differentiable:
         yield f"Gradients flow to {' and '.join(map(_code, op.differentiable))}."
@@ -79,7 +91,7 @@ def describe_op(op: Op, spec: Spec) -> Iterator[str]:
             _requirement(constraint),
             constraint.raises,
             ". In inference: ".join(
-                _code(describe(each))
+                _code(plain_message(each))
                 for each in (constraint.message, constraint.static_message)
                 if each
             ),

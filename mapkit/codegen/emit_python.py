@@ -17,7 +17,8 @@ from mapkit.codegen.result_types import mirrored_input, output_class
 from mapkit.harness.tensors import Json
 
 _HEADER = f"# {STAMP} from spec/{{}}. Do not edit.\n"
-# What mapkit's pyproject.toml says of its generated files, so that a project need not say it.
+# mapkit's pyproject.toml exempts its generated files from these lints. A project's files say so
+# themselves.
 _LINTING = """\
 # Lines are as long as the spec makes them, and checks keep the spec's wording.
 # ruff: noqa: E501, SIM201, SIM202, SIM300, RUF005, RUF022, RUF100
@@ -92,7 +93,7 @@ def emit_python(spec: Spec, examples: Mapping[str, list[Json]]) -> dict[str, str
     files["raw_ops.py"] = _header("", modules) + "\n" + "\n".join(imports) + f"\n\n{exports}\n"
     if sets:
         files["dtype_sets.py"] = _module("common", ["\n".join(sets)], modules, gap="\n\n")
-    if modules.are_mapkits:  # a project's wrappers name their rules, so it has no list of them
+    if modules.are_mapkits:  # a project's wrappers import their gradient rules, and need no KERNELS
         stubs = [part for op in spec.ops.values() for part in _definitions(op, spec, None)]
         files["raw_ops.pyi"] = _module("", [exports, *stubs], modules, gap="\n\n")
         listed = [op for op in spec.canonical_ops if op.differentiable]
@@ -102,7 +103,8 @@ def emit_python(spec: Spec, examples: Mapping[str, list[Json]]) -> dict[str, str
 
 
 def _header(family: str, modules: Modules) -> str:
-    return _HEADER.format(family and f"{family}.yaml") + _LINTING * (not modules.are_mapkits)
+    header = _HEADER.format(f"{family}.yaml" if family else "")
+    return header if modules.are_mapkits else header + _LINTING
 
 
 def _constant_name(dtype: DType) -> str:
@@ -110,18 +112,19 @@ def _constant_name(dtype: DType) -> str:
 
 
 def _module(family: str, definitions: list[str], modules: Modules, gap: str = "\n\n\n") -> str:
-    # Without the strings, whose words must not cause imports.
+    # Strip strings and docstrings: a name inside one must not cause an import.
     body = re.sub(r'""".*?\n *"""|"(?:[^"\\\n]|\\.)*"', "", gap.join(definitions), flags=re.DOTALL)
     typing = [name for name, use in _TYPING_IMPORTS.items() if re.search(use, body)]
     imports = [f"from typing import {', '.join(typing)}\n"] if typing else []
-    imports[:0] = ["from collections.abc import Sequence"] * ("Sequence[" in body)
+    if "Sequence[" in body:
+        imports.insert(0, "from collections.abc import Sequence")
     convert = "".join(f", {name}" for name in ("convert", "convert_list") if f" {name}(" in body)
     top, base = (
         ", ".join(name for name in names if re.search(rf"\b{name}\.", body))
         for names in (("_shapes", "errors"), ("attrs", "dtypes"))
     )
     called = {
-        name: f"{name}, " * bool(re.search(rf"\b{name}\(", body))
+        name: f"{name}, " if re.search(rf"\b{name}\(", body) else ""
         for name in ("infer", "message", "record", "record_rule")
     }
     lines = [
@@ -130,15 +133,19 @@ def _module(family: str, definitions: list[str], modules: Modules, gap: str = "\
         if re.search(use, body)
     ]
     own = sorted(line for line in lines if not line.startswith(("from mapkit ", "from mapkit.")))
-    imports += [line for line in lines if line not in own] + [""] * bool(own) + own
+    imports += [line for line in lines if line not in own]
+    if own:
+        imports += ["", *own]
     header = _header(family, modules)
     if "kernels." in body:
-        header += _NARROWING * modules.are_mapkits + _LAZY_ANNOTATIONS
+        if modules.are_mapkits:
+            header += _NARROWING
+        header += _LAZY_ANNOTATIONS
     return header + "\n" + "\n".join(imports) + gap + gap.join(definitions) + "\n"
 
 
 def _definitions(op: Op, spec: Spec, examples: Mapping[str, list[Json]] | None) -> Iterator[str]:
-    """Without `examples`, those of the stub."""
+    """The op's wrapper and its class of outputs. If `examples` is None, they are for the stub."""
     if op.name != op.canonical_name and not op.optional:
         yield f"{op.name} = {op.canonical_name}"
         return
@@ -148,7 +155,7 @@ def _definitions(op: Op, spec: Spec, examples: Mapping[str, list[Json]] | None) 
     if examples is None:
         yield from _stub_signatures(op)
     else:
-        # The checks and the recording are inside too, since they can run out of memory.
+        # The `try` covers the checks and the recording too, since they can run out of memory.
         call = _inference(op, spec), _kernel_call(op, spec), *_recording(op, spec)
         work = "\n".join([*_checks(op, spec), *call])
         body = "\n".join(
@@ -231,7 +238,7 @@ def _checks(op: Op, spec: Spec) -> Iterator[str]:
             conversion = f"if {each.name} is not None:\n    {conversion}"
         yield conversion
         if each.binds in used:
-            yield f"{each.binds} = {each.name}{'[0]' * each.is_list}.dtype"
+            yield f"{each.binds} = {each.name}{'[0]' if each.is_list else ''}.dtype"
         yield from (_check(check, op, spec) for check in each.checks)
     yield from (_check(check, op, spec) for check in op.constraints if check.require)
 
@@ -241,7 +248,8 @@ def _check(constraint: Constraint, op: Op, spec: Spec) -> str:
     match constraint.require:
         case ast.Compare(ast.Name() as left, [ast.In()], right):  # a dtype attr is always known
             failed = to_python(ast.Compare(left, [ast.NotIn()], right), spec.dtype_sets)
-            if BFLOAT16 in spec.dtype_sets.get(ast.unparse(right[0]), ()):  # only it pays the call
+            # bfloat16 needs a call to `is_among`. The plain test goes first, so others skip that.
+            if BFLOAT16 in spec.dtype_sets.get(ast.unparse(right[0]), ()):
                 failed += f" and not {to_python(constraint.require, spec.dtype_sets)}"
         case ast.Call() as call:
             failed = f"not {to_python(call, spec.dtype_sets)}"
@@ -324,20 +332,20 @@ def _recording(op: Op, spec: Spec) -> Iterator[str]:
         yield "return result"
     elif op.differentiable:
         lists = {each.name for each in op.inputs if each.is_list}
-        inputs = _tuple(["*" * (name in lists) + name for name in op.differentiable])
+        inputs = _tuple([f"*{name}" if name in lists else name for name in op.differentiable])
         arguments = ", ".join([inputs, _flat_result(op), *op.kernel_arguments])
         yield f'if recording:\n    record("{op.kernel}", {arguments})'
         yield "return result"
 
 
 def _tuple(items: list[str]) -> str:
-    return f"({', '.join(items)}{',' * (len(items) == 1)})"
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
 
 
 def _flat_result(op: Op) -> str:
-    """The result as a tape takes it, with the tensors of each list in that list's place."""
+    """The result as a tape records it: one flat tuple, with each list output unpacked."""
     if not any(output.count for output in op.outputs):
         return "result"
     if len(op.outputs) == 1:
         return "tuple(result)"
-    return _tuple(["*" * bool(output.count) + f"result.{output.name}" for output in op.outputs])
+    return _tuple([f"{'*' if each.count else ''}result.{each.name}" for each in op.outputs])

@@ -51,41 +51,40 @@ def SparseCrossV2(
 
     Returns
     -------
-    output_indices : Tensor of int64
-        Its shape is `[unknown, 2]`.
-    output_values : Tensor of string
-        Its shape is `[unknown]`.
-    output_shape : Tensor of int64
-        Its shape is `[2]`.
+    output_indices : Tensor
+        The dtype is `int64`. The shape is `(?, 2)`, where `?` depends on the data.
+    output_values : Tensor
+        The dtype is `string`. The shape is `(?,)`, where `?` depends on the data.
+    output_shape : Tensor
+        The dtype is `int64`. The shape is `(2,)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "List argument 'shapes' with length {length(shapes)} must match length {length(indices)}
-          of argument 'indices'."
-        "Input indices should be a matrix but received shape {shape(indices[position])} at
+        - An argument has the wrong type or dtype.
+        - "List argument 'shapes' with length {len(shapes)} must match length {len(indices)} of
+          argument 'indices'."
+        - "Input indices should be a matrix but received shape {indices[position].shape} at
           position {position}"
-        "Expected D2 of index to be 2 got {dim(indices[position], 1)} at position {position}"
-        "Expected {length(indices)} input values, got {length(values)}"
-        "Input values should be a vector but received shape {shape(values[position])} at
+        - "Expected D2 of index to be 2 got {indices[position].shape[1]} at position {position}"
+        - "Expected {len(indices)} input values, got {len(values)}"
+        - "Input values should be a vector but received shape {values[position].shape} at
           position {position}"
-        "Expected size of values to be {dim(indices[position], 0)} got {dim(values[position],
-          0)} at position {position}"
-        "Input shapes should be a vector but received shape {shape(shapes[position])} at
+        - "Expected size of values to be {len(indices[position])} got {len(values[position])} at
           position {position}"
-        "shape should imply a 2D tensor, but got {shape(shapes[position])} at position
+        - "Input shapes should be a vector but received shape {shapes[position].shape} at
+          position {position}"
+        - "shape should imply a 2D tensor, but got {shapes[position].shape} at position
           {position}"
-        "Dense inputs should be a matrix but received shape {shape(dense_inputs[position])} at
+        - "Dense inputs should be a matrix but received shape {dense_inputs[position].shape} at
           position {position}"
-        "Expected batch size {size_at(shapes[0], 0)} got {size_at(shapes[position], 0)} at
-          position {position}"
-        "Expected batch size {batch_size(shapes, dense_inputs)} got {dim(dense_inputs[position],
-          0)} at dense tensor {position}"
-        "Input shape dimensions must be non-negative, got {smallest(shapes[position])} at
-          position {position}"
-        "Input separator should be a scalar. Received: shape {shape(sep)}"
-        "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
+        - "Expected batch size {shapes[0][0]} got {shapes[position][0]} at position {position}"
+        - "Expected batch size {batch_size(shapes, dense_inputs)} got
+          {len(dense_inputs[position])} at dense tensor {position}"
+        - "Input shape dimensions must be non-negative, got {shapes[position].min()} at position
+          {position}"
+        - "Input separator should be a scalar. Received: shape {sep.shape}"
+        - "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
           {sizes}"
 
     Examples
@@ -269,51 +268,50 @@ def SparseCross(
     num_buckets : int
     hash_key : int
     out_type : dtype
-        Is one of int64, string.
+        Must be one of int64, string.
     internal_type : dtype
-        Is one of int64, string.
+        Must be one of int64, string.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    output_indices : Tensor of int64
-        Its shape is `[unknown, 2]`.
-    output_values : Tensor of out_type
-        Its shape is `[unknown]`.
-    output_shape : Tensor of int64
-        Its shape is `[2]`.
+    output_indices : Tensor
+        The dtype is `int64`. The shape is `(?, 2)`, where `?` depends on the data.
+    output_values : Tensor
+        The dtype is `out_type`. The shape is `(?,)`, where `?` depends on the data.
+    output_shape : Tensor
+        The dtype is `int64`. The shape is `(2,)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Value for attr 'num_buckets' of {num_buckets} must be at least minimum {0}"
-        "List argument 'shapes' with length {length(shapes)} must match length {length(indices)}
-          of argument 'indices'."
-        "Input indices should be a matrix but received shape {shape(indices[position])} at
+        - An argument has the wrong type or dtype.
+        - "Value for attr 'num_buckets' of {num_buckets} must be at least minimum 0"
+        - "List argument 'shapes' with length {len(shapes)} must match length {len(indices)} of
+          argument 'indices'."
+        - "Input indices should be a matrix but received shape {indices[position].shape} at
           position {position}"
-        "Expected D2 of index to be 2 got {dim(indices[position], 1)} at position {position}"
-        "Expected {length(indices)} input values, got {length(values)}"
-        "Input values should be a vector but received shape {shape(values[position])} at
+        - "Expected D2 of index to be 2 got {indices[position].shape[1]} at position {position}"
+        - "Expected {len(indices)} input values, got {len(values)}"
+        - "Input values should be a vector but received shape {values[position].shape} at
           position {position}"
-        "Expected size of values to be {dim(indices[position], 0)} got {dim(values[position],
-          0)} at position {position}"
-        "Input shapes should be a vector but received shape {shape(shapes[position])} at
+        - "Expected size of values to be {len(indices[position])} got {len(values[position])} at
           position {position}"
-        "shape should imply a 2D tensor, but got {shape(shapes[position])} at position
+        - "Input shapes should be a vector but received shape {shapes[position].shape} at
+          position {position}"
+        - "shape should imply a 2D tensor, but got {shapes[position].shape} at position
           {position}"
-        "Dense inputs should be a matrix but received shape {shape(dense_inputs[position])} at
+        - "Dense inputs should be a matrix but received shape {dense_inputs[position].shape} at
           position {position}"
-        "Expected batch size {size_at(shapes[0], 0)} got {size_at(shapes[position], 0)} at
-          position {position}"
-        "Expected batch size {batch_size(shapes, dense_inputs)} got {dim(dense_inputs[position],
-          0)} at dense tensor {position}"
-        "Input shape dimensions must be non-negative, got {smallest(shapes[position])} at
-          position {position}"
-        "Input values should be of internal type string but received int64"
-        "Dense inputs should be of internal type string but received int64"
-        "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
+        - "Expected batch size {shapes[0][0]} got {shapes[position][0]} at position {position}"
+        - "Expected batch size {batch_size(shapes, dense_inputs)} got
+          {len(dense_inputs[position])} at dense tensor {position}"
+        - "Input shape dimensions must be non-negative, got {shapes[position].min()} at position
+          {position}"
+        - "Input values should be of internal type string but received int64"
+        - "Dense inputs should be of internal type string but received int64"
+        - "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
           {sizes}"
 
     Examples
@@ -517,43 +515,42 @@ def SparseCrossHashed(
 
     Returns
     -------
-    output_indices : Tensor of int64
-        Its shape is `[unknown, 2]`.
-    output_values : Tensor of int64
-        Its shape is `[unknown]`.
-    output_shape : Tensor of int64
-        Its shape is `[2]`.
+    output_indices : Tensor
+        The dtype is `int64`. The shape is `(?, 2)`, where `?` depends on the data.
+    output_values : Tensor
+        The dtype is `int64`. The shape is `(?,)`, where `?` depends on the data.
+    output_shape : Tensor
+        The dtype is `int64`. The shape is `(2,)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "List argument 'shapes' with length {length(shapes)} must match length {length(indices)}
-          of argument 'indices'."
-        "Input indices should be a matrix but received shape {shape(indices[position])} at
+        - An argument has the wrong type or dtype.
+        - "List argument 'shapes' with length {len(shapes)} must match length {len(indices)} of
+          argument 'indices'."
+        - "Input indices should be a matrix but received shape {indices[position].shape} at
           position {position}"
-        "Expected D2 of index to be 2 got {dim(indices[position], 1)} at position {position}"
-        "Expected {length(indices)} input values, got {length(values)}"
-        "Input values should be a vector but received shape {shape(values[position])} at
+        - "Expected D2 of index to be 2 got {indices[position].shape[1]} at position {position}"
+        - "Expected {len(indices)} input values, got {len(values)}"
+        - "Input values should be a vector but received shape {values[position].shape} at
           position {position}"
-        "Expected size of values to be {dim(indices[position], 0)} got {dim(values[position],
-          0)} at position {position}"
-        "Input shapes should be a vector but received shape {shape(shapes[position])} at
+        - "Expected size of values to be {len(indices[position])} got {len(values[position])} at
           position {position}"
-        "shape should imply a 2D tensor, but got {shape(shapes[position])} at position
+        - "Input shapes should be a vector but received shape {shapes[position].shape} at
+          position {position}"
+        - "shape should imply a 2D tensor, but got {shapes[position].shape} at position
           {position}"
-        "Dense inputs should be a matrix but received shape {shape(dense_inputs[position])} at
+        - "Dense inputs should be a matrix but received shape {dense_inputs[position].shape} at
           position {position}"
-        "Expected batch size {size_at(shapes[0], 0)} got {size_at(shapes[position], 0)} at
-          position {position}"
-        "Expected batch size {batch_size(shapes, dense_inputs)} got {dim(dense_inputs[position],
-          0)} at dense tensor {position}"
-        "Input shape dimensions must be non-negative, got {smallest(shapes[position])} at
-          position {position}"
-        "num_buckets must have one element, got shape {shape(num_buckets)}"
-        "strong_hash must have one element, got shape {shape(strong_hash)}"
-        "Input "salt" must have length 2 but has length {num_elements(shape(salt))}"
-        "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
+        - "Expected batch size {shapes[0][0]} got {shapes[position][0]} at position {position}"
+        - "Expected batch size {batch_size(shapes, dense_inputs)} got
+          {len(dense_inputs[position])} at dense tensor {position}"
+        - "Input shape dimensions must be non-negative, got {shapes[position].min()} at position
+          {position}"
+        - "num_buckets must have one element, got shape {num_buckets.shape}"
+        - "strong_hash must have one element, got shape {strong_hash.shape}"
+        - "Input "salt" must have length 2 but has length {num_elements(salt.shape)}"
+        - "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
           {sizes}"
 
     Examples

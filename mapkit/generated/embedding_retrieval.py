@@ -28,23 +28,24 @@ def EmbeddingKeys(
     ----------
     table_handle : array_like of resource
     Tkeys : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    keys : Tensor of Tkeys
-        Its shape is `[unknown]`.
+    keys : Tensor
+        The dtype is `Tkeys`. The shape is `(?,)`, where `?` depends on the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got {Tkeys}"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
+          {Tkeys}"
 
     Examples
     --------
@@ -116,8 +117,8 @@ def EmbeddingSample(
     ----------
     table_handle : array_like of resource
     Tkeys : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     n : int
     seed : int, default 0
     name : str, optional
@@ -125,19 +126,20 @@ def EmbeddingSample(
 
     Returns
     -------
-    keys : Tensor of Tkeys
-        Its shape is `[n]`.
+    keys : Tensor
+        The dtype is `Tkeys`. The shape is `(n,)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got {Tkeys}"
-        "n must be at least 0, got {n}"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
+          {Tkeys}"
+        - "n must be at least 0, got {n}"
     FailedPreconditionError
-        "The embedding has no keys to draw from"
+        - "The embedding has no keys to draw from"
 
     Examples
     --------
@@ -239,28 +241,28 @@ def EmbeddingTopK(
 
     Returns
     -------
-    keys : Tensor of Tin
-        Its shape is `[dim(queries, 0), k]`.
-    scores : Tensor of T
-        Its shape is `[dim(queries, 0), k]`.
+    keys : Tensor
+        The dtype is `excluded.dtype`. The shape is `(len(queries), k)`.
+    scores : Tensor
+        The dtype is `queries.dtype`. The shape is `(len(queries), k)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "The embedding's keys are {key_dtype(table_handle)}, but the excluded ones are {Tin}"
-        "The embedding's rows are {value_dtype(table_handle)}, but the queries are {T}"
-        "Expected queries that are rows of shape {value_shape(table_handle)}, got shape
-          {shape(queries)}"
-        "k must be at least 0, got {k}"
-        "metric must be 'dot' or 'cosine', got '{metric}'"
-        "The excluded keys must be a vector, got shape {shape(excluded)}"
-        "Expected one row of excluded keys, or one for each of {dim(queries, 0)} queries, but
-          their row_splits have shape {shape(row_splits)}"
-        "row_splits must rise from 0 to the number of excluded keys, {dim(excluded, 0)}"
-        "k is {k}, but a query has only {found} keys to choose from"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "The embedding's keys are {key_dtype(table_handle)}, but the excluded ones are {Tin}"
+        - "The embedding's rows are {value_dtype(table_handle)}, but the queries are {T}"
+        - "Expected queries that are rows of shape {value_shape(table_handle)}, got shape
+          {queries.shape}"
+        - "k must be at least 0, got {k}"
+        - "metric must be 'dot' or 'cosine', got '{metric}'"
+        - "The excluded keys must be a vector, got shape {excluded.shape}"
+        - "Expected one row of excluded keys, or one for each of {len(queries)} queries, but
+          their row_splits have shape {row_splits.shape}"
+        - "row_splits must rise from 0 to the number of excluded keys, {len(excluded)}"
+        - "k is {k}, but a query has only {found} keys to choose from"
 
     Examples
     --------

@@ -32,15 +32,15 @@ def EmbeddingStats(
 
     Returns
     -------
-    counts : Tensor of int64
-        Its shape is `[5]`.
+    counts : Tensor
+        The dtype is `int64`. The shape is `(5,)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
 
     Examples
     --------
@@ -127,13 +127,13 @@ def EmbeddingSetBounds(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "min_count must be from 1 to 65535, got {min_count}"
-        "max_size must be at least 1, got {max_size}"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "min_count must be from 1 to 65535, got {min_count}"
+        - "max_size must be at least 1, got {max_size}"
     FailedPreconditionError
-        "The embedding has {size} rows and has kept no order of use, so it cannot tell which
+        - "The embedding has {size} rows and has kept no order of use, so it cannot tell which
           {limit} to keep. Set max_size to {size} or more, and lower it after some training; or
           make the embedding with track_changes=True"
 
@@ -239,16 +239,16 @@ def EmbeddingSetOptimizer(
 
     Returns
     -------
-    output_handle : Tensor of resource
-        Its shape is `[]`.
+    output_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam',
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam',
           '[centered_][momentum_]rmsprop' or 'ftrl', got '{optimizer}'"
 
     Examples
@@ -340,10 +340,10 @@ def EmbeddingDecayCounts(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "factor must be from 0 to 1, got {factor}"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "factor must be from 0 to 1, got {factor}"
 
     Examples
     --------
@@ -423,9 +423,9 @@ def EmbeddingTrackChanges(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
 
     Examples
     --------
@@ -500,27 +500,28 @@ def EmbeddingEvict(
     ----------
     table_handle : array_like of resource
     Tkeys : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     unused_for : int
     name : str, optional
         Ignored.
 
     Returns
     -------
-    keys : Tensor of Tkeys
-        Its shape is `[unknown]`.
+    keys : Tensor
+        The dtype is `Tkeys`. The shape is `(?,)`, where `?` depends on the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got {Tkeys}"
-        "unused_for must be at least 0, got {unused_for}"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
+          {Tkeys}"
+        - "unused_for must be at least 0, got {unused_for}"
     FailedPreconditionError
-        "The embedding does not track when its keys are used; make it with track_changes=True"
+        - "The embedding does not track when its keys are used; make it with track_changes=True"
 
     Examples
     --------

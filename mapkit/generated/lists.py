@@ -34,26 +34,25 @@ def EmptyTensorList(
         shape_type is one of int32, int64.
     max_num_elements : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    handle : Tensor of variant
-        Its shape is `[]`.
+    handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "max_num_elements expected to be a scalar but got shape: {shape(max_num_elements)}"
-        "max_num_elements must be -1, for no limit, or more, but got {scalar(max_num_elements)}"
+        - An argument has the wrong type or dtype.
+        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
+        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        - "Dimension {element_shape.min()} must be >= -1"
+        - "An element may have at most 63 dimensions, got {len(element_shape)}"
+        - "max_num_elements expected to be a scalar but got shape: {max_num_elements.shape}"
+        - "max_num_elements must be -1, for no limit, or more, but got {max_num_elements}"
 
     Examples
     --------
@@ -133,27 +132,25 @@ def TensorListReserve(
         shape_type is one of int32, int64.
     num_elements : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    handle : Tensor of variant
-        Its shape is `[]`.
+    handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "The num_elements to reserve must be a tensor size 1, but got {shape(num_elements)}"
-        "The num_elements to reserve must be a non negative number, but got
-          {scalar(num_elements)}"
+        - An argument has the wrong type or dtype.
+        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
+        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        - "Dimension {element_shape.min()} must be >= -1"
+        - "An element may have at most 63 dimensions, got {len(element_shape)}"
+        - "The num_elements to reserve must be a tensor size 1, but got {num_elements.shape}"
+        - "The num_elements to reserve must be a non negative number, but got {num_elements}"
 
     Examples
     --------
@@ -238,21 +235,20 @@ def TensorListFromTensor(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
-        "A list may have at most {2147483647} elements, got {dim(tensor, 0)}"
-        "Specified a list with shape {as_shape(element_shape)} from a tensor with shape
-          {tail(shape(tensor))}"
+        - An argument has the wrong type or dtype.
+        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
+        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        - "Dimension {element_shape.min()} must be >= -1"
+        - "An element may have at most 63 dimensions, got {len(element_shape)}"
+        - "Tensor must be at least a vector, but saw shape: {tensor.shape}"
+        - "A list may have at most 2147483647 elements, got {len(tensor)}"
+        - "Specified a list with shape {element_shape} from a tensor with shape
+          {tensor.shape[1:]}"
 
     Examples
     --------
@@ -329,21 +325,21 @@ def TensorListLength(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     name : str, optional
         Ignored.
 
     Returns
     -------
-    length : Tensor of int32
-        Its shape is `[]`.
+    length : Tensor
+        The dtype is `int32`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
 
     Examples
     --------
@@ -388,24 +384,24 @@ def TensorListElementShape(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     shape_type : dtype
-        Is one of int32, int64.
+        Must be one of int32, int64.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    element_shape : Tensor of shape_type
-        Its shape is `unknown`.
+    element_shape : Tensor
+        The dtype is `shape_type`. The shape is set by the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "The element shape {sizes} does not fit in {shape_type}"
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - "The element shape {sizes} does not fit in {shape_type}"
 
     Examples
     --------
@@ -467,7 +463,7 @@ def TensorListPushBack(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     tensor : array_like of element_dtype
         element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
@@ -476,20 +472,19 @@ def TensorListPushBack(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Tried to append a tensor with incompatible shape to a list. Op element shape:
-          {shape(tensor)} list shape: {element_shape(input_handle)}"
-        "Tried to push item into a full list list size: {count(input_handle)} max_num_elements:
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - "Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}"
+        - "Tried to append a tensor with incompatible shape to a list. Op element shape:
+          {tensor.shape} list shape: {input_handle.element_shape}"
+        - "Tried to push item into a full list list size: {len(input_handle)} max_num_elements:
           {capacity(input_handle)}"
 
     Examples
@@ -575,23 +570,23 @@ def TensorListPushBackBatch(
 
     Returns
     -------
-    output_handles : Tensor of variant
-        Its shape is `shape(input_handles)`.
+    output_handles : Tensor
+        The dtype is `variant`. The shape is `input_handles.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Expected input_handles to be a vector, but saw shape: {shape(input_handles)}"
-        "Expected tensor to be at least a vector, but saw shape: {shape(tensor)}"
-        "Expected tensor.shape[0] == input_handles.size, but saw {dim(tensor, 0)} vs.
-          {dim(input_handles, 0)}"
-        "Input handle at index {position} is not a list. Saw: a {kind}"
-        "Invalid data type at index {position}; op elements {element_dtype} but list elements
+        - An argument has the wrong type or dtype.
+        - "Expected input_handles to be a vector, but saw shape: {input_handles.shape}"
+        - "Expected tensor to be at least a vector, but saw shape: {tensor.shape}"
+        - "Expected tensor.shape[0] == input_handles.size, but saw {len(tensor)} vs.
+          {len(input_handles)}"
+        - "Input handle at index {position} is not a list. Saw: a {kind}"
+        - "Invalid data type at index {position}; op elements {element_dtype} but list elements
           {stored}"
-        "Tried to append a tensor with incompatible shape to a list at index {position}. Op
-          element shape: {tail(shape(tensor))} list shape: {sizes}"
-        "Tried to push item into a full list at index {position}; max_num_elements: {limit}"
+        - "Tried to append a tensor with incompatible shape to a list at index {position}. Op
+          element shape: {tensor.shape[1:]} list shape: {sizes}"
+        - "Tried to push item into a full list at index {position}; max_num_elements: {limit}"
 
     Examples
     --------
@@ -689,39 +684,39 @@ def TensorListPopBack(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     element_shape : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
-    tensor : Tensor of element_dtype
-        Its shape is `read_shape(input_handle, element_shape)`.
+    output_handle : TensorList
+    tensor : Tensor
+        The dtype is `element_dtype`. The shape is that of one element of `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
-          {element_shape(input_handle)}"
-        "Trying to pop from an empty list."
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "Trying to read an uninitialized tensor but element_shape is not fully defined: {sizes}"
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - "Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}"
+        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
+        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        - "Dimension {element_shape.min()} must be >= -1"
+        - "An element may have at most 63 dimensions, got {len(element_shape)}"
+        - "PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}"
+        - "Trying to pop from an empty list."
+        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        - "Trying to read an uninitialized tensor but element_shape is not fully defined:
+          {sizes}"
+        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
 
     Examples
     --------
@@ -845,42 +840,41 @@ def TensorListGetItem(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     index : array_like of int32
     element_shape : array_like of Tshape
         Tshape is one of int32, int64.
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    item : Tensor of element_dtype
-        Its shape is `read_shape(input_handle, element_shape)`.
+    item : Tensor
+        The dtype is `element_dtype`. The shape is that of one element of `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
-          {element_shape(input_handle)}"
-        "index must be a scalar, but saw shape: {shape(index)}"
-        "Trying to access element {scalar(index)} in a list with {count(input_handle)}
-          elements."
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "Trying to read an uninitialized tensor but element_shape is not fully defined: {sizes}
-          and no list element is set."
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - "Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}"
+        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
+        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        - "Dimension {element_shape.min()} must be >= -1"
+        - "An element may have at most 63 dimensions, got {len(element_shape)}"
+        - "PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}"
+        - "index must be a scalar, but saw shape: {index.shape}"
+        - "Trying to access element {index} in a list with {len(input_handle)} elements."
+        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        - "Trying to read an uninitialized tensor but element_shape is not fully defined:
+          {sizes} and no list element is set."
+        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
 
     Examples
     --------
@@ -1013,7 +1007,7 @@ def TensorListSetItem(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     index : array_like of int32
     item : array_like of element_dtype
         element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
@@ -1024,23 +1018,21 @@ def TensorListSetItem(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Tried to set a tensor with incompatible shape at a list index. Item element shape:
-          {shape(item)} list shape: {element_shape(input_handle)}"
-        "index must be a scalar, but saw shape: {shape(index)}"
-        "Trying to modify element {scalar(index)} in a list with {count(input_handle)}
-          elements."
-        "Trying to modify element {scalar(index)} in a list with max_num_elements
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - "Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}"
+        - "Tried to set a tensor with incompatible shape at a list index. Item element shape:
+          {item.shape} list shape: {input_handle.element_shape}"
+        - "index must be a scalar, but saw shape: {index.shape}"
+        - "Trying to modify element {index} in a list with {len(input_handle)} elements."
+        - "Trying to modify element {index} in a list with max_num_elements
           {capacity(input_handle)}."
 
     Examples
@@ -1139,25 +1131,24 @@ def TensorListResize(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     size : array_like of int32
     name : str, optional
         Ignored.
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "size must be a scalar"
-        "TensorListSlice expects size to be non-negative. Got: {scalar(size)}"
-        "Trying to resize to {scalar(size)} elements a list with max_num_elements
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - "size must be a scalar"
+        - "TensorListSlice expects size to be non-negative. Got: {size}"
+        - "Trying to resize to {size} elements a list with max_num_elements
           {capacity(input_handle)}."
 
     Examples
@@ -1239,43 +1230,44 @@ def TensorListStack(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     element_shape : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     num_elements : int, default -1
     name : str, optional
         Ignored.
 
     Returns
     -------
-    tensor : Tensor of element_dtype
-        Its shape is `[choose(num_elements == -1, count(input_handle), num_elements)] +
-        read_shape(input_handle, element_shape)`.
+    tensor : Tensor
+        The dtype is `element_dtype`. The shape is `(len(input_handle) if num_elements == -1
+        else num_elements, *item_shape)`, where `item_shape` is the shape of one element of
+        `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
-          {element_shape(input_handle)}"
-        "Operation expected a list with {num_elements} elements but got a list with
-          {count(input_handle)} elements."
-        "Tried to stack elements of an empty list with non-fully-defined element_shape:
-          {merge(element_shape(input_handle), as_shape(element_shape))}"
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "Tried to stack list which only contains uninitialized tensors and has a non-fully-
-          defined element_shape: {sizes}"
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - "Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}"
+        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
+        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        - "Dimension {element_shape.min()} must be >= -1"
+        - "An element may have at most 63 dimensions, got {len(element_shape)}"
+        - "PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}"
+        - "Operation expected a list with {num_elements} elements but got a list with
+          {len(input_handle)} elements."
+        - "Tried to stack elements of an empty list with non-fully-defined element_shape:
+          {merge(input_handle.element_shape, element_shape)}"
+        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        - "Tried to stack list which only contains uninitialized tensors and has a
+          non-fully-defined element_shape: {sizes}"
+        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
 
     Examples
     --------
@@ -1393,45 +1385,46 @@ def TensorListGather(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     indices : array_like of int32
     element_shape : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    values : Tensor of element_dtype
-        Its shape is `[dim(indices, 0)] + read_shape(input_handle, element_shape)`.
+    values : Tensor
+        The dtype is `element_dtype`. The shape is `(len(indices), *item_shape)`, where
+        `item_shape` is the shape of one element of `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
-          {element_shape(input_handle)}"
-        "Expected indices to be a vector, but received shape: {shape(indices)}"
-        "Trying to gather element {smallest(indices)} in a list with {count(input_handle)}
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - "Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}"
+        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
+        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        - "Dimension {element_shape.min()} must be >= -1"
+        - "An element may have at most 63 dimensions, got {len(element_shape)}"
+        - "PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}"
+        - "Expected indices to be a vector, but received shape: {indices.shape}"
+        - "Trying to gather element {indices.min()} in a list with {len(input_handle)}
           elements."
-        "Trying to gather element {largest(indices)} in a list with {count(input_handle)}
+        - "Trying to gather element {indices.max()} in a list with {len(input_handle)}
           elements."
-        "Tried to gather 0-elements from a list with non-fully-defined shape:
-          {merge(element_shape(input_handle), as_shape(element_shape))}"
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "Tried to gather uninitialized tensors from a list with non-fully-defined element_shape:
-          {sizes}"
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        - "Tried to gather 0-elements from a list with non-fully-defined shape:
+          {merge(input_handle.element_shape, element_shape)}"
+        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        - "Tried to gather uninitialized tensors from a list with non-fully-defined
+          element_shape: {sizes}"
+        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
 
     Examples
     --------
@@ -1575,25 +1568,24 @@ def TensorListScatter(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
-        "Specified a list with shape {as_shape(element_shape)} from a tensor with shape
-          {tail(shape(tensor))}"
-        "Expected indices to be a vector, but received shape: {shape(indices)}"
-        "Invalid number of rows in input tensor. Expected: {dim(indices, 0)} Actual:
-          {dim(tensor, 0)}"
-        "Indices in TensorListScatter must all be non-negative."
-        "A list may have at most {2147483647} elements, got index {largest(indices)}"
+        - An argument has the wrong type or dtype.
+        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
+        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        - "Dimension {element_shape.min()} must be >= -1"
+        - "An element may have at most 63 dimensions, got {len(element_shape)}"
+        - "Tensor must be at least a vector, but saw shape: {tensor.shape}"
+        - "Specified a list with shape {element_shape} from a tensor with shape
+          {tensor.shape[1:]}"
+        - "Expected indices to be a vector, but received shape: {indices.shape}"
+        - "Invalid number of rows in input tensor. Expected: {len(indices)} Actual:
+          {len(tensor)}"
+        - "Indices in TensorListScatter must all be non-negative."
+        - "A list may have at most 2147483647 elements, got index {indices.max()}"
 
     Examples
     --------
@@ -1703,29 +1695,28 @@ def TensorListScatterV2(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
-        "Specified a list with shape {as_shape(element_shape)} from a tensor with shape
-          {tail(shape(tensor))}"
-        "Expected indices to be a vector, but received shape: {shape(indices)}"
-        "Invalid number of rows in input tensor. Expected: {dim(indices, 0)} Actual:
-          {dim(tensor, 0)}"
-        "Indices in TensorListScatter must all be non-negative."
-        "A list may have at most {2147483647} elements, got index {largest(indices)}"
-        "num_elements must be a scalar"
-        "TensorListScatter expects num_elements >= -1, found: {scalar(num_elements)}"
-        "TensorListScatter: Trying to scatter at index {largest(indices)} in list with size
-          {scalar(num_elements)}"
+        - An argument has the wrong type or dtype.
+        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
+        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        - "Dimension {element_shape.min()} must be >= -1"
+        - "An element may have at most 63 dimensions, got {len(element_shape)}"
+        - "Tensor must be at least a vector, but saw shape: {tensor.shape}"
+        - "Specified a list with shape {element_shape} from a tensor with shape
+          {tensor.shape[1:]}"
+        - "Expected indices to be a vector, but received shape: {indices.shape}"
+        - "Invalid number of rows in input tensor. Expected: {len(indices)} Actual:
+          {len(tensor)}"
+        - "Indices in TensorListScatter must all be non-negative."
+        - "A list may have at most 2147483647 elements, got index {indices.max()}"
+        - "num_elements must be a scalar"
+        - "TensorListScatter expects num_elements >= -1, found: {num_elements}"
+        - "TensorListScatter: Trying to scatter at index {indices.max()} in list with size
+          {num_elements}"
 
     Examples
     --------
@@ -1842,7 +1833,7 @@ def TensorListScatterIntoExistingList(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     tensor : array_like of element_dtype
         element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
@@ -1852,26 +1843,24 @@ def TensorListScatterIntoExistingList(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; input tensor type: {element_dtype} list element_type:
-          {element_dtype(input_handle)}"
-        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
-        "Tried to scatter rows of shape {tail(shape(tensor))} into a list with element shape
-          {element_shape(input_handle)}"
-        "Expected indices to be a vector, but received shape: {shape(indices)}"
-        "Expected len(indices) == tensor.shape[0], but saw: {dim(indices, 0)} vs. {dim(tensor,
-          0)}"
-        "Indices in TensorListScatterIntoExistingList must all be non-negative; got
-          {smallest(indices)}"
-        "TensorListScatterIntoExistingList: index {largest(indices)} is beyond the list's
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - "Invalid data types; input tensor type: {element_dtype} list element_type:
+          {input_handle.element_dtype}"
+        - "Tensor must be at least a vector, but saw shape: {tensor.shape}"
+        - "Tried to scatter rows of shape {tensor.shape[1:]} into a list with element shape
+          {input_handle.element_shape}"
+        - "Expected indices to be a vector, but received shape: {indices.shape}"
+        - "Expected len(indices) == tensor.shape[0], but saw: {len(indices)} vs. {len(tensor)}"
+        - "Indices in TensorListScatterIntoExistingList must all be non-negative; got
+          {indices.min()}"
+        - "TensorListScatterIntoExistingList: index {indices.max()} is beyond the list's
           max_num_elements {capacity(input_handle)}"
 
     Examples
@@ -1984,29 +1973,26 @@ def TensorListSplit(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
-        "TensorListSplit requires element_shape to be at least of rank 1, but saw: []"
-        "tensor shape {shape(tensor)} is not compatible with element_shape
-          {as_shape(element_shape)}"
-        "Expected lengths to be a vector, received shape: {shape(lengths)}"
-        "Invalid value in lengths: {smallest(lengths)}"
-        "Attempting to slice [{total_within(lengths, dim(tensor, 0))}, {total_beyond(lengths,
-          dim(tensor, 0))}] from tensor with length {dim(tensor, 0)}"
-        "Unused values in tensor. Length of tensor: {dim(tensor, 0)} Values used:
-          {total(lengths)}"
-        "A piece of length {piece} is not compatible with element_shape
-          {as_shape(element_shape)}"
+        - An argument has the wrong type or dtype.
+        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
+        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        - "Dimension {element_shape.min()} must be >= -1"
+        - "An element may have at most 63 dimensions, got {len(element_shape)}"
+        - "Tensor must be at least a vector, but saw shape: {tensor.shape}"
+        - "TensorListSplit requires element_shape to be at least of rank 1, but saw: []"
+        - "tensor shape {tensor.shape} is not compatible with element_shape {element_shape}"
+        - "Expected lengths to be a vector, received shape: {lengths.shape}"
+        - "Invalid value in lengths: {lengths.min()}"
+        - "Attempting to slice [{total_within(lengths, len(tensor))}, {total_beyond(lengths,
+          len(tensor))}] from tensor with length {len(tensor)}"
+        - "Unused values in tensor. Length of tensor: {len(tensor)} Values used:
+          {lengths.sum()}"
+        - "A piece of length {piece} is not compatible with element_shape {element_shape}"
 
     Examples
     --------
@@ -2124,40 +2110,40 @@ def TensorListConcat(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     element_shape : shape, default None
     name : str, optional
         Ignored.
 
     Returns
     -------
-    tensor : Tensor of element_dtype
-        Its shape is `[unknown] + settled(tail(element_shape(input_handle)),
-        tail(element_shape), tail(contents(input_handle)))`.
-    lengths : Tensor of int64
-        Its shape is `[count(input_handle)]`.
+    tensor : Tensor
+        The dtype is `element_dtype`. The shape is `(?, *item_shape[1:])`, where `?` depends on
+        the data and `item_shape` is the shape of one element of the list.
+    lengths : Tensor
+        The dtype is `int64`. The shape is `(len(input_handle),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Concat requires elements to be at least vectors, found scalars instead."
-        "Concat saw a scalar shape at index {position} but requires at least vectors."
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "All except the first dimension must be fully defined when concating an empty tensor
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - "Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}"
+        - "Concat requires elements to be at least vectors, found scalars instead."
+        - "Concat saw a scalar shape at index {position} but requires at least vectors."
+        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        - "All except the first dimension must be fully defined when concating an empty tensor
           list. element_shape: {sizes}"
-        "Trying to concat list with only uninitialized tensors but
+        - "Trying to concat list with only uninitialized tensors but
           element_shape_except_first_dim is not fully defined: {sizes}"
-        "List contains uninitialized tensor at index {position} but leading_dims has only
+        - "List contains uninitialized tensor at index {position} but leading_dims has only
           {given} elements."
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
 
     Examples
     --------
@@ -2264,52 +2250,52 @@ def TensorListConcatV2(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     element_shape : array_like of shape_type
         shape_type is one of int32, int64.
     leading_dims : array_like of int64
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    tensor : Tensor of element_dtype
-        Its shape is `[unknown] + settled(tail(element_shape(input_handle)),
-        tail(as_shape(element_shape)), tail(contents(input_handle)))`.
-    lengths : Tensor of int64
-        Its shape is `[count(input_handle)]`.
+    tensor : Tensor
+        The dtype is `element_dtype`. The shape is `(?, *item_shape[1:])`, where `?` depends on
+        the data and `item_shape` is the shape of one element of the list.
+    lengths : Tensor
+        The dtype is `int64`. The shape is `(len(input_handle),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "Concat requires elements to be at least vectors, found scalars instead."
-        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
-          {element_shape(input_handle)}"
-        "Expected leading_dims to be a vector, but received shape: {shape(leading_dims)}"
-        "Invalid value in leading_dims: {smallest(leading_dims)}"
-        "First entry of element_shape input does not match the first dim of list element at
+        - An argument has the wrong type or dtype.
+        - "Input list must be a scalar saw: {input_handle.shape}"
+        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        - "Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}"
+        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
+        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
+        - "Dimension {element_shape.min()} must be >= -1"
+        - "An element may have at most 63 dimensions, got {len(element_shape)}"
+        - "Concat requires elements to be at least vectors, found scalars instead."
+        - "PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}"
+        - "Expected leading_dims to be a vector, but received shape: {leading_dims.shape}"
+        - "Invalid value in leading_dims: {leading_dims.min()}"
+        - "First entry of element_shape input does not match the first dim of list element at
           index: {position} Expected: {asked} Actual: {found}"
-        "Concat saw a scalar shape at index {position} but requires at least vectors."
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "All except the first dimension must be fully defined when concating an empty tensor
+        - "Concat saw a scalar shape at index {position} but requires at least vectors."
+        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
+        - "All except the first dimension must be fully defined when concating an empty tensor
           list. element_shape: {sizes}"
-        "Trying to concat list with only uninitialized tensors but
+        - "Trying to concat list with only uninitialized tensors but
           element_shape_except_first_dim is not fully defined: {sizes}"
-        "List contains uninitialized tensor at index {position} but leading_dims has only
+        - "List contains uninitialized tensor at index {position} but leading_dims has only
           {given} elements."
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
 
     Examples
     --------
@@ -2463,27 +2449,27 @@ def TensorListConcatLists(
     input_a : array_like of variant
     input_b : array_like of variant
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    output : Tensor of variant
-        Its shape is `first_known(shape(input_a), shape(input_b))`.
+    output : Tensor
+        The dtype is `variant`. The shape is `input_a.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Incompatible input TensorList tensor shapes: {shape(input_a)} vs. {shape(input_b)}"
-        "input_{side} is not a TensorList at index {position}.  Saw: a {kind}"
-        "input_{side}[{position}].dtype != element_dtype.  Saw: {stored} vs. {element_dtype}"
-        "input_a and input_b TensorList element shapes are not identical at index {position}.
+        - An argument has the wrong type or dtype.
+        - "Incompatible input TensorList tensor shapes: {input_a.shape} vs. {input_b.shape}"
+        - "input_{side} is not a TensorList at index {position}.  Saw: a {kind}"
+        - "input_{side}[{position}].dtype != element_dtype.  Saw: {stored} vs. {element_dtype}"
+        - "input_a and input_b TensorList element shapes are not identical at index {position}.
           Saw {first} vs. {second}"
-        "Trying to concat to {total} elements, at index {position}, a list with max_num_elements
-          {limit}."
+        - "Trying to concat to {total} elements, at index {position}, a list with
+          max_num_elements {limit}."
 
     Examples
     --------

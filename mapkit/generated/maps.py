@@ -32,8 +32,7 @@ def EmptyTensorMap(
 
     Returns
     -------
-    handle : Tensor of variant
-        Its shape is `[]`.
+    handle : TensorMap
 
     Examples
     --------
@@ -58,21 +57,21 @@ def TensorMapSize(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     name : str, optional
         Ignored.
 
     Returns
     -------
-    size : Tensor of int32
-        Its shape is `[]`.
+    size : Tensor
+        The dtype is `int32`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        - An argument has the wrong type or dtype.
+        - "Input map must be a scalar. Saw: {input_handle.shape}"
+        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
 
     Examples
     --------
@@ -121,7 +120,7 @@ def TensorMapInsert(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key : array_like of key_dtype
         key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
@@ -133,15 +132,14 @@ def TensorMapInsert(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorMap
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        - An argument has the wrong type or dtype.
+        - "Input map must be a scalar. Saw: {input_handle.shape}"
+        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
 
     Examples
     --------
@@ -206,31 +204,32 @@ def TensorMapLookup(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key : array_like of key_dtype
         key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    value : Tensor of value_dtype
-        Its shape is `known(contents(input_handle))`.
+    value : Tensor
+        The dtype is `value_dtype`. The shape is that of the value that is stored in
+        `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        "Trying to lookup non-existent key. Could not find key "{missing}". The map has it as
+        - An argument has the wrong type or dtype.
+        - "Input map must be a scalar. Saw: {input_handle.shape}"
+        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        - "Trying to lookup non-existent key. Could not find key "{missing}". The map has it as
           {stored}, but it was given as {key_dtype}."
-        "Trying to lookup non-existent key. Could not find key "{missing}"."
-        "Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}"
+        - "Trying to lookup non-existent key. Could not find key "{missing}"."
+        - "Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}"
 
     Examples
     --------
@@ -320,30 +319,29 @@ def TensorMapErase(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key : array_like of key_dtype
         key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorMap
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        "Trying to erase non-existent item. Could not find key "{missing}". The map has it as
+        - An argument has the wrong type or dtype.
+        - "Input map must be a scalar. Saw: {input_handle.shape}"
+        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        - "Trying to erase non-existent item. Could not find key "{missing}". The map has it as
           {stored}, but it was given as {key_dtype}."
-        "Trying to erase non-existent item. Could not find key "{missing}"."
+        - "Trying to erase non-existent item. Could not find key "{missing}"."
 
     Examples
     --------
@@ -446,33 +444,33 @@ def TensorMapPop(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key : array_like of key_dtype
         key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
-    value : Tensor of value_dtype
-        Its shape is `known(contents(input_handle))`.
+    output_handle : TensorMap
+    value : Tensor
+        The dtype is `value_dtype`. The shape is that of the value that is stored in
+        `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        "Trying to erase non-existent item. Could not find key "{missing}". The map has it as
+        - An argument has the wrong type or dtype.
+        - "Input map must be a scalar. Saw: {input_handle.shape}"
+        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        - "Trying to erase non-existent item. Could not find key "{missing}". The map has it as
           {stored}, but it was given as {key_dtype}."
-        "Trying to erase non-existent item. Could not find key "{missing}"."
-        "Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}"
+        - "Trying to erase non-existent item. Could not find key "{missing}"."
+        - "Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}"
 
     Examples
     --------
@@ -584,7 +582,7 @@ def TensorMapHasKey(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key : array_like of key_dtype
         key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
@@ -593,15 +591,15 @@ def TensorMapHasKey(
 
     Returns
     -------
-    has_key : Tensor of bool
-        Its shape is `[]`.
+    has_key : Tensor
+        The dtype is `bool`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        - An argument has the wrong type or dtype.
+        - "Input map must be a scalar. Saw: {input_handle.shape}"
+        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
 
     Examples
     --------
@@ -667,27 +665,28 @@ def TensorMapStackKeys(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    keys : Tensor of key_dtype
-        Its shape is `[unknown] + known(key_contents(input_handle))`.
+    keys : Tensor
+        The dtype is `key_dtype`. The shape is `(?, *key_shape)`, where `?` depends on the data
+        and `key_shape` is the shape of one key of `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        "TensorMapStackKeys cannot be called on empty map."
-        "Key does not match requested dtype."
-        "Keys must all have the same shape."
+        - An argument has the wrong type or dtype.
+        - "Input map must be a scalar. Saw: {input_handle.shape}"
+        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        - "TensorMapStackKeys cannot be called on empty map."
+        - "Key does not match requested dtype."
+        - "Keys must all have the same shape."
 
     Examples
     --------

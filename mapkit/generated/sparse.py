@@ -50,32 +50,31 @@ def SparseSlice(
 
     Returns
     -------
-    output_indices : Tensor of int64
-        Its shape is `[unknown, first_known(first_known(dim(indices, 1), dim(shape, 0)),
-        first_known(dim(start, 0), dim(size, 0)))]`.
-    output_values : Tensor of T
-        Its shape is `[unknown]`.
-    output_shape : Tensor of int64
-        Its shape is `[first_known(first_known(dim(indices, 1), dim(shape, 0)),
-        first_known(dim(start, 0), dim(size, 0)))]`.
+    output_indices : Tensor
+        The dtype is `int64`. The shape is `(?, indices.shape[1])`, where `?` depends on the
+        data.
+    output_values : Tensor
+        The dtype is `values.dtype`. The shape is `(?,)`, where `?` depends on the data.
+    output_shape : Tensor
+        The dtype is `int64`. The shape is `(indices.shape[1],)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Sparse indices must be rank 2 but is rank {rank(indices)}"
-        "Sparse values must be rank 1 but is rank {rank(values)}"
-        "Sparse shape must be rank 1 but is rank {rank(shape)}"
-        "Number of elements in indices ({dim(indices, 0)}) and values ({dim(values, 0)}) do not
+        - An argument has the wrong type or dtype.
+        - "Sparse indices must be rank 2 but is rank {indices.ndim}"
+        - "Sparse values must be rank 1 but is rank {values.ndim}"
+        - "Sparse shape must be rank 1 but is rank {shape.ndim}"
+        - "Number of elements in indices ({len(indices)}) and values ({len(values)}) do not
           match"
-        "Index rank ({dim(indices, 1)}) and shape rank ({dim(shape, 0)}) do not match"
-        "Input start should be a vector but received shape {shape(start)}"
-        "Input size should be a vector but received shape {shape(size)}"
-        "Expected start to be a vector of length {dim(shape, 0)} but got length {dim(start, 0)}"
-        "Expected size to be a vector of length {dim(shape, 0)} but got length {dim(size, 0)}"
-        "Expected shape dimensions to be non-negative, got {smallest(shape)}"
-        "Expected a non-negative size, got {smallest(size)}"
-        "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        - "Index rank ({indices.shape[1]}) and shape rank ({len(shape)}) do not match"
+        - "Input start should be a vector but received shape {start.shape}"
+        - "Input size should be a vector but received shape {size.shape}"
+        - "Expected start to be a vector of length {len(shape)} but got length {len(start)}"
+        - "Expected size to be a vector of length {len(shape)} but got length {len(size)}"
+        - "Expected shape dimensions to be non-negative, got {shape.min()}"
+        - "Expected a non-negative size, got {size.min()}"
+        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
 
     Examples
     --------
@@ -225,28 +224,28 @@ def SparseSliceGrad(
 
     Returns
     -------
-    val_grad : Tensor of T
-        Its shape is `[dim(input_indices, 0)]`.
+    val_grad : Tensor
+        The dtype is `backprop_val_grad.dtype`. The shape is `(len(input_indices),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input and output indices should be matrices but received shapes: {shape(input_indices)}
-          and {shape(output_indices)}"
-        "Input backprop_val_grad should be a vector but received shape:
-          {shape(backprop_val_grad)}"
-        "The input and output should have the same ndims: got: {dim(input_indices, 1)} and
-          {dim(output_indices, 1)}"
-        "# rows of output_indices should be not greater than of input_indices, got
-          {dim(output_indices, 0)} and {dim(input_indices, 0)}"
-        "# elements of backprop_val_grad and # rows of output_indices should match (#nnz of
-          sum): got {dim(backprop_val_grad, 0)} and {dim(output_indices, 0)}"
-        "The input_start should be a vector but received shape {shape(input_start)}"
-        "Expected input_start to be a vector of length {dim(input_indices, 1)} but got length
-          {dim(input_start, 0)}"
+        - An argument has the wrong type or dtype.
+        - "Input and output indices should be matrices but received shapes:
+          {input_indices.shape} and {output_indices.shape}"
+        - "Input backprop_val_grad should be a vector but received shape:
+          {backprop_val_grad.shape}"
+        - "The input and output should have the same ndims: got: {input_indices.shape[1]} and
+          {output_indices.shape[1]}"
+        - "# rows of output_indices should be not greater than of input_indices, got
+          {len(output_indices)} and {len(input_indices)}"
+        - "# elements of backprop_val_grad and # rows of output_indices should match (#nnz of
+          sum): got {len(backprop_val_grad)} and {len(output_indices)}"
+        - "The input_start should be a vector but received shape {input_start.shape}"
+        - "Expected input_start to be a vector of length {input_indices.shape[1]} but got length
+          {len(input_start)}"
     InternalError
-        "Elements of backprop_val_grad aren't all propagated. Num elements:{total}, used:
+        - "Elements of backprop_val_grad aren't all propagated. Num elements:{total}, used:
           {used}"
 
     Examples

@@ -56,37 +56,36 @@ def SparseAdd(
 
     Returns
     -------
-    sum_indices : Tensor of int64
-        Its shape is `[unknown, first_known(dim(a_shape, 0), dim(a_indices, 1))]`.
-    sum_values : Tensor of T
-        Its shape is `[unknown]`.
-    sum_shape : Tensor of int64
-        Its shape is `[first_known(dim(a_shape, 0), dim(a_indices, 1))]`.
+    sum_indices : Tensor
+        The dtype is `int64`. The shape is `(?, len(a_shape))`, where `?` depends on the data.
+    sum_values : Tensor
+        The dtype is `a_values.dtype`. The shape is `(?,)`, where `?` depends on the data.
+    sum_shape : Tensor
+        The dtype is `int64`. The shape is `(len(a_shape),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input indices should be matrices but received shapes: {shape(a_indices)} and
-          {shape(b_indices)}"
-        "Input values should be vectors but received shapes: {shape(a_values)} and
-          {shape(b_values)}"
-        "Expected {dim(a_indices, 0)} and {dim(b_indices, 0)} non-empty input values, got
-          {dim(a_values, 0)} and {dim(b_values, 0)}"
-        "Input shapes should be a vector but received shapes {shape(a_shape)} and
-          {shape(b_shape)}"
-        "Input indices must have the same dimension, got {dim(a_indices, 1)} and {dim(b_indices,
-          1)}"
-        "Second dimension of a_indices and length of a_shape must match, got {dim(a_indices, 1)}
-          and {dim(a_shape, 0)}"
-        "Operands do not have the same ranks; got shapes: {as_shape(a_shape)} and
-          {as_shape(b_shape)}"
-        "Operands' shapes do not match: got {size_at(a_shape, first_difference(a_shape,
-          b_shape))} and {size_at(b_shape, first_difference(a_shape, b_shape))} for dimension
-          {first_difference(a_shape, b_shape)}"
-        "The magnitude threshold must be a scalar: got shape {shape(thresh)}"
-        "Expected shape dimensions to be non-negative, got {smallest(a_shape)}"
-        "{operand}[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        - An argument has the wrong type or dtype.
+        - "Input indices should be matrices but received shapes: {a_indices.shape} and
+          {b_indices.shape}"
+        - "Input values should be vectors but received shapes: {a_values.shape} and
+          {b_values.shape}"
+        - "Expected {len(a_indices)} and {len(b_indices)} non-empty input values, got
+          {len(a_values)} and {len(b_values)}"
+        - "Input shapes should be a vector but received shapes {a_shape.shape} and
+          {b_shape.shape}"
+        - "Input indices must have the same dimension, got {a_indices.shape[1]} and
+          {b_indices.shape[1]}"
+        - "Second dimension of a_indices and length of a_shape must match, got
+          {a_indices.shape[1]} and {len(a_shape)}"
+        - "Operands do not have the same ranks; got shapes: {a_shape} and {b_shape}"
+        - "Operands' shapes do not match: got {a_shape[first_difference(a_shape, b_shape)]} and
+          {b_shape[first_difference(a_shape, b_shape)]} for dimension {first_difference(a_shape,
+          b_shape)}"
+        - "The magnitude threshold must be a scalar: got shape {thresh.shape}"
+        - "Expected shape dimensions to be non-negative, got {a_shape.min()}"
+        - "{operand}[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
 
     Examples
     --------
@@ -252,24 +251,24 @@ def SparseAddGrad(
 
     Returns
     -------
-    a_val_grad : Tensor of T
-        Its shape is `[dim(a_indices, 0)]`.
-    b_val_grad : Tensor of T
-        Its shape is `[dim(b_indices, 0)]`.
+    a_val_grad : Tensor
+        The dtype is `backprop_val_grad.dtype`. The shape is `(len(a_indices),)`.
+    b_val_grad : Tensor
+        The dtype is `backprop_val_grad.dtype`. The shape is `(len(b_indices),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input indices should be matrices but received shapes: {shape(a_indices)} and
-          {shape(b_indices)} and {shape(sum_indices)}"
-        "Input backprop_val_grad should be a vector but received shape:
-          {shape(backprop_val_grad)}"
-        "The densified operands should have the same ndims; for A, B, sum got: {dim(a_indices,
-          1)}, {dim(b_indices, 1)}, {dim(sum_indices, 1)}"
-        "# elements of backprop_val_grad and # rows of sum_indices should match (#nnz of sum):
-          got {dim(backprop_val_grad, 0)} and {dim(sum_indices, 0)}"
-        "{operand}[{row}] = {index} is out of bounds for any shape"
+        - An argument has the wrong type or dtype.
+        - "Input indices should be matrices but received shapes: {a_indices.shape} and
+          {b_indices.shape} and {sum_indices.shape}"
+        - "Input backprop_val_grad should be a vector but received shape:
+          {backprop_val_grad.shape}"
+        - "The densified operands should have the same ndims; for A, B, sum got:
+          {a_indices.shape[1]}, {b_indices.shape[1]}, {sum_indices.shape[1]}"
+        - "# elements of backprop_val_grad and # rows of sum_indices should match (#nnz of sum):
+          got {len(backprop_val_grad)} and {len(sum_indices)}"
+        - "{operand}[{row}] = {index} is out of bounds for any shape"
 
     Examples
     --------
@@ -372,22 +371,22 @@ def SparseSoftmax(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[first_known(dim(sp_values, 0), dim(sp_indices, 0))]`.
+    output : Tensor
+        The dtype is `sp_values.dtype`. The shape is `(len(sp_values),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input sp_indices should be a matrix but received shape: {shape(sp_indices)}"
-        "Inputs sp_values and sp_shape should be vectors but received shapes: {shape(sp_values)}
-          and {shape(sp_shape)}"
-        "Input should have rank >= 2, but received shape: {as_shape(sp_shape)}"
-        "Expected shape dimensions to be non-negative, got {smallest(sp_shape)}"
-        "indices and values rows (indexing dimension) must match. (indices = {dim(sp_indices,
-          0)}, values = {dim(sp_values, 0)})"
-        "Index rank ({dim(sp_indices, 1)}) and shape rank ({dim(sp_shape, 0)}) do not match"
-        "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        - An argument has the wrong type or dtype.
+        - "Input sp_indices should be a matrix but received shape: {sp_indices.shape}"
+        - "Inputs sp_values and sp_shape should be vectors but received shapes:
+          {sp_values.shape} and {sp_shape.shape}"
+        - "Input should have rank >= 2, but received shape: {sp_shape}"
+        - "Expected shape dimensions to be non-negative, got {sp_shape.min()}"
+        - "indices and values rows (indexing dimension) must match. (indices =
+          {len(sp_indices)}, values = {len(sp_values)})"
+        - "Index rank ({sp_indices.shape[1]}) and shape rank ({len(sp_shape)}) do not match"
+        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
 
     Examples
     --------

@@ -47,28 +47,28 @@ def SparseToDense(
 
     Returns
     -------
-    dense : Tensor of T
-        Its shape is `known(as_shape(output_shape))`.
+    dense : Tensor
+        The dtype is `sparse_values.dtype`. The shape is `output_shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "sparse_indices should be a scalar, vector, or matrix, got shape
-          {shape(sparse_indices)}"
-        "output_shape must be rank 1, got shape {shape(output_shape)}"
-        "output_shape has incorrect number of elements: {dim(output_shape, 0)} should be:
-          {choose(rank(sparse_indices) == 2, dim(sparse_indices, 1), 1)}"
-        "sparse_values has incorrect shape {shape(sparse_values)}, should be [] or
-          [{choose(rank(sparse_indices) > 0, dim(sparse_indices, 0), 1)}]"
-        "default_value should be a scalar."
-        "Dimension {smallest(output_shape)} must be >= 0"
-        "Shape {as_shape(output_shape)} would have more than 2**63 - 1 elements"
-        "A dense tensor has at most {64} dimensions, not {dim(output_shape, 0)}"
-        "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
-        "indices[{row}] = {index} is out of order. Sort the entries with mk.sparse.reorder, or
+        - An argument has the wrong type or dtype.
+        - "sparse_indices should be a scalar, vector, or matrix, got shape
+          {sparse_indices.shape}"
+        - "output_shape must be rank 1, got shape {output_shape.shape}"
+        - "output_shape has incorrect number of elements: {len(output_shape)} should be:
+          {sparse_indices.shape[1] if sparse_indices.ndim == 2 else 1}"
+        - "sparse_values has incorrect shape {sparse_values.shape}, should be [] or
+          [{len(sparse_indices) if sparse_indices.ndim > 0 else 1}]"
+        - "default_value should be a scalar."
+        - "Dimension {output_shape.min()} must be >= 0"
+        - "Shape {output_shape} would have more than 2**63 - 1 elements"
+        - "A dense tensor has at most 64 dimensions, not {len(output_shape)}"
+        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        - "indices[{row}] = {index} is out of order. Sort the entries with mk.sparse.reorder, or
           pass validate_indices=False"
-        "indices[{row}] = {index} is repeated"
+        - "indices[{row}] = {index} is repeated"
 
     Examples
     --------
@@ -199,25 +199,24 @@ def SparseReorder(
 
     Returns
     -------
-    output_indices : Tensor of int64
-        Its shape is `[first_known(dim(input_indices, 0), dim(input_values, 0)),
-        first_known(dim(input_indices, 1), dim(input_shape, 0))]`.
-    output_values : Tensor of T
-        Its shape is `[first_known(dim(input_indices, 0), dim(input_values, 0))]`.
+    output_indices : Tensor
+        The dtype is `int64`. The shape is `(len(input_indices), input_indices.shape[1])`.
+    output_values : Tensor
+        The dtype is `input_values.dtype`. The shape is `(len(input_indices),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Sparse indices must be rank 2 but is rank {rank(input_indices)}"
-        "Sparse values must be rank 1 but is rank {rank(input_values)}"
-        "Sparse shape must be rank 1 but is rank {rank(input_shape)}"
-        "Number of elements in indices ({dim(input_indices, 0)}) and values ({dim(input_values,
-          0)}) do not match"
-        "Index rank ({dim(input_indices, 1)}) and shape rank ({dim(input_shape, 0)}) do not
+        - An argument has the wrong type or dtype.
+        - "Sparse indices must be rank 2 but is rank {input_indices.ndim}"
+        - "Sparse values must be rank 1 but is rank {input_values.ndim}"
+        - "Sparse shape must be rank 1 but is rank {input_shape.ndim}"
+        - "Number of elements in indices ({len(input_indices)}) and values ({len(input_values)})
+          do not match"
+        - "Index rank ({input_indices.shape[1]}) and shape rank ({len(input_shape)}) do not
           match"
-        "Expected shape dimensions to be non-negative, got {smallest(input_shape)}"
-        "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        - "Expected shape dimensions to be non-negative, got {input_shape.min()}"
+        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
 
     Examples
     --------
@@ -326,33 +325,33 @@ def SparseReshape(
 
     Returns
     -------
-    output_indices : Tensor of int64
-        Its shape is `[dim(input_indices, 0), dim(new_shape, 0)]`.
-    output_shape : Tensor of int64
-        Its shape is `[dim(new_shape, 0)]`.
+    output_indices : Tensor
+        The dtype is `int64`. The shape is `(len(input_indices), len(new_shape))`.
+    output_shape : Tensor
+        The dtype is `int64`. The shape is `(len(new_shape),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input must be a matrix."
-        "Input shape must be a vector."
-        "Input tensor rank must match input shape length."
-        "Target shape should be a vector but received shape {shape(new_shape)}"
-        "Expected shape dimensions to be non-negative, got {smallest(input_shape)}"
-        "Shape {as_shape(input_shape)} would have more than 2**63 - 1 elements"
-        "Shape {as_shape(new_shape)} would have more than 2**63 - 1 elements"
-        "size {axis} must be non-negative, not {size}"
-        "only one output dimension may be -1, not both {first} and {second}"
-        "reshape cannot infer the missing input size for an empty tensor unless all specified
+        - An argument has the wrong type or dtype.
+        - "Input must be a matrix."
+        - "Input shape must be a vector."
+        - "Input tensor rank must match input shape length."
+        - "Target shape should be a vector but received shape {new_shape.shape}"
+        - "Expected shape dimensions to be non-negative, got {input_shape.min()}"
+        - "Shape {input_shape} would have more than 2**63 - 1 elements"
+        - "Shape {new_shape} would have more than 2**63 - 1 elements"
+        - "size {axis} must be non-negative, not {size}"
+        - "only one output dimension may be -1, not both {first} and {second}"
+        - "reshape cannot infer the missing input size for an empty tensor unless all specified
           input sizes are non-zero"
-        "Input to reshape is a SparseTensor with {product(input_shape)} dense values, but the
-          requested shape requires a multiple of {factor}. input_shape={as_shape(input_shape)}
+        - "Input to reshape is a SparseTensor with {product(input_shape)} dense values, but the
+          requested shape requires a multiple of {factor}. input_shape={input_shape}
           output_shape={sizes}"
-        "Input to reshape is a tensor with {product(input_shape)} dense values, but the
-          requested shape has {product(new_shape)}. input_shape={as_shape(input_shape)}
-          output_shape={as_shape(new_shape)}"
-        "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        - "Input to reshape is a tensor with {product(input_shape)} dense values, but the
+          requested shape has {product(new_shape)}. input_shape={input_shape}
+          output_shape={new_shape}"
+        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
 
     Examples
     --------
@@ -480,42 +479,40 @@ def SparseConcat(
 
     Returns
     -------
-    output_indices : Tensor of int64
-        Its shape is `[total_length(values), first_known(dim(indices[0], 1), dim(shapes[0],
-        0))]`.
-    output_values : Tensor of T
-        Its shape is `[total_length(values)]`.
-    output_shape : Tensor of int64
-        Its shape is `[first_known(dim(indices[0], 1), dim(shapes[0], 0))]`.
+    output_indices : Tensor
+        The dtype is `int64`. The shape is `(sum(map(len, values)), indices[0].shape[1])`.
+    output_values : Tensor
+        The dtype is `values[0].dtype`. The shape is `(sum(map(len, values)),)`.
+    output_shape : Tensor
+        The dtype is `int64`. The shape is `(indices[0].shape[1],)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Value for attr 'N' of {length(indices)} must be at least minimum {2}"
-        "Expected as many values and shapes as indices, which are {length(indices)}; got
-          {length(values)} and {length(shapes)}"
-        "Input indices should be a matrix but received shape {shape(indices[position])} at
+        - An argument has the wrong type or dtype.
+        - "Value for attr 'N' of {len(indices)} must be at least minimum 2"
+        - "Expected as many values and shapes as indices, which are {len(indices)}; got
+          {len(values)} and {len(shapes)}"
+        - "Input indices should be a matrix but received shape {indices[position].shape} at
           position {position}"
-        "Input values should be a vector but received shape {shape(values[position])} at
+        - "Input values should be a vector but received shape {values[position].shape} at
           position {position}"
-        "Input shapes should be a vector but received shape {shape(shapes[position])} at
+        - "Input shapes should be a vector but received shape {shapes[position].shape} at
           position {position}"
-        "Indices and values rows (indexing dimension) must match: indices =
-          {dim(indices[position], 0)}, values = {dim(values[position], 0)} at position
+        - "Indices and values rows (indexing dimension) must match: indices =
+          {len(indices[position])}, values = {len(values[position])} at position {position}"
+        - "Indices rank and shape rank must match: indices = {indices[position].shape[1]}, shape
+          = {len(shapes[position])} at position {position}"
+        - "Input shape dimensions must be non-negative, got {shapes[position].min()} at position
           {position}"
-        "Indices rank and shape rank must match: indices = {dim(indices[position], 1)}, shape =
-          {dim(shapes[position], 0)} at position {position}"
-        "Input shape dimensions must be non-negative, got {smallest(shapes[position])} at
-          position {position}"
-        "Concat dimension must be in range [{0 - dim(shapes[0], 0)}, {dim(shapes[0], 0)}), got
+        - "Concat dimension must be in range [{0 - len(shapes[0])}, {len(shapes[0])}), got
           {concat_dim}"
-        "Ranks of all input tensors must match: expected {dim(shapes[0], 0)} but got
-          {dim(shapes[position], 0)} at position {position}"
-        "Input shapes must match: expected {expected} for dimension {axis} but got {size} at
+        - "Ranks of all input tensors must match: expected {len(shapes[0])} but got
+          {len(shapes[position])} at position {position}"
+        - "Input shapes must match: expected {expected} for dimension {axis} but got {size} at
           position {which}"
-        "The joined axis would have a size of {size}, which is more than 2**63 - 1"
-        "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
+        - "The joined axis would have a size of {size}, which is more than 2**63 - 1"
+        - "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
           {sizes}"
 
     Examples
@@ -682,34 +679,34 @@ def SparseSplit(
 
     Returns
     -------
-    output_indices : list of Tensor of int64
-        There are `num_split`. Each one's shape is `[unknown, first_known(dim(indices, 1),
-        dim(shape, 0))]`.
-    output_values : list of Tensor of T
-        There are `num_split`. Each one's shape is `[unknown]`.
-    output_shape : list of Tensor of int64
-        There are `num_split`. Each one's shape is `[first_known(dim(indices, 1), dim(shape,
-        0))]`.
+    output_indices : list of Tensor
+        The list has `num_split` items. The dtype is `int64`. The shape is `(?,
+        indices.shape[1])`, where `?` depends on the data.
+    output_values : list of Tensor
+        The list has `num_split` items. The dtype is `values.dtype`. The shape is `(?,)`, where
+        `?` depends on the data.
+    output_shape : list of Tensor
+        The list has `num_split` items. The dtype is `int64`. The shape is
+        `(indices.shape[1],)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Value for attr 'num_split' of {num_split} must be at least minimum {1}"
-        "num_split must be at most {65536}, got {num_split}; take windows with mk.sparse.slice"
-        "Input axis should be a scalar but received shape {shape(split_dim)}"
-        "Input indices should be a matrix but received shape {shape(indices)}"
-        "Input values should be a vector but received shape {shape(values)}"
-        "Input shape should be a vector but received shape {shape(shape)}"
-        "Number of elements in indices ({dim(indices, 0)}) and values ({dim(values, 0)}) do not
+        - An argument has the wrong type or dtype.
+        - "Value for attr 'num_split' of {num_split} must be at least minimum 1"
+        - "num_split must be at most 65536, got {num_split}; take windows with mk.sparse.slice"
+        - "Input axis should be a scalar but received shape {split_dim.shape}"
+        - "Input indices should be a matrix but received shape {indices.shape}"
+        - "Input values should be a vector but received shape {values.shape}"
+        - "Input shape should be a vector but received shape {shape.shape}"
+        - "Number of elements in indices ({len(indices)}) and values ({len(values)}) do not
           match"
-        "Index rank ({dim(indices, 1)}) and shape rank ({dim(shape, 0)}) do not match"
-        "Expected shape dimensions to be non-negative, got {smallest(shape)}"
-        "Input axis should be in range [{0 - dim(shape, 0)}, {dim(shape, 0)}), got
-          {scalar(split_dim)}"
-        "Input num_split should be between 1 and the splitting dimension size ({size_at(shape,
-          scalar(split_dim))}), got {num_split}"
-        "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        - "Index rank ({indices.shape[1]}) and shape rank ({len(shape)}) do not match"
+        - "Expected shape dimensions to be non-negative, got {shape.min()}"
+        - "Input axis should be in range [{0 - len(shape)}, {len(shape)}), got {split_dim}"
+        - "Input num_split should be between 1 and the splitting dimension size
+          ({shape[split_dim]}), got {num_split}"
+        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
 
     Examples
     --------
@@ -868,31 +865,32 @@ def SparseFillEmptyRows(
 
     Returns
     -------
-    output_indices : Tensor of int64
-        Its shape is `[unknown, first_known(dim(indices, 1), dim(dense_shape, 0))]`.
-    output_values : Tensor of T
-        Its shape is `[unknown]`.
-    empty_row_indicator : Tensor of bool
-        Its shape is `[size_at(dense_shape, 0)]`.
-    reverse_index_map : Tensor of int64
-        Its shape is `[first_known(dim(indices, 0), dim(values, 0))]`.
+    output_indices : Tensor
+        The dtype is `int64`. The shape is `(?, indices.shape[1])`, where `?` depends on the
+        data.
+    output_values : Tensor
+        The dtype is `values.dtype`. The shape is `(?,)`, where `?` depends on the data.
+    empty_row_indicator : Tensor
+        The dtype is `bool`. The shape is `(dense_shape[0],)`.
+    reverse_index_map : Tensor
+        The dtype is `int64`. The shape is `(len(indices),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "dense_shape must be a vector, saw: {shape(dense_shape)}"
-        "indices must be a matrix, saw: {shape(indices)}"
-        "values must be a vector, saw: {shape(values)}"
-        "The length of `values` ({dim(values, 0)}) must match the first dimension of `indices`
-          ({dim(indices, 0)})."
-        "The length of `dense_shape` ({dim(dense_shape, 0)}) must match the second dimension of
-          `indices` ({dim(indices, 1)})."
-        "default_value must be a scalar, saw: {shape(default_value)}"
-        "Dense shape cannot be empty."
-        "Expected shape dimensions to be non-negative, got {smallest(dense_shape)}"
-        "indices({row}, 0) is invalid: {given} >= {size_at(dense_shape, 0)}"
-        "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        - An argument has the wrong type or dtype.
+        - "dense_shape must be a vector, saw: {dense_shape.shape}"
+        - "indices must be a matrix, saw: {indices.shape}"
+        - "values must be a vector, saw: {values.shape}"
+        - "The length of `values` ({len(values)}) must match the first dimension of `indices`
+          ({len(indices)})."
+        - "The length of `dense_shape` ({len(dense_shape)}) must match the second dimension of
+          `indices` ({indices.shape[1]})."
+        - "default_value must be a scalar, saw: {default_value.shape}"
+        - "Dense shape cannot be empty."
+        - "Expected shape dimensions to be non-negative, got {dense_shape.min()}"
+        - "indices({row}, 0) is invalid: {given} >= {dense_shape[0]}"
+        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
 
     Examples
     --------
@@ -1026,19 +1024,19 @@ def SparseFillEmptyRowsGrad(
 
     Returns
     -------
-    d_values : Tensor of T
-        Its shape is `[dim(reverse_index_map, 0)]`.
-    d_default_value : Tensor of T
-        Its shape is `[]`.
+    d_values : Tensor
+        The dtype is `grad_values.dtype`. The shape is `(len(reverse_index_map),)`.
+    d_default_value : Tensor
+        The dtype is `grad_values.dtype`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "reverse_index_map must be a vector, saw: {shape(reverse_index_map)}"
-        "grad_values must be a vector, saw: {shape(grad_values)}"
-        "Elements in reverse index must be in [0, {dim(grad_values, 0)}) but got
-          {first_outside(reverse_index_map, 0, dim(grad_values, 0))}"
+        - An argument has the wrong type or dtype.
+        - "reverse_index_map must be a vector, saw: {reverse_index_map.shape}"
+        - "grad_values must be a vector, saw: {grad_values.shape}"
+        - "Elements in reverse index must be in [0, {len(grad_values)}) but got
+          {first_outside(reverse_index_map, 0, len(grad_values))}"
 
     Examples
     --------

@@ -43,29 +43,31 @@ def SparseReduceSum(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `reduced(known(as_shape(input_shape)), reduction_axes, keep_dims)`.
+    output : Tensor
+        The dtype is `input_values.dtype`. The shape is `input_shape` without the axes in
+        `reduction_axes`, or with sizes of 1 there if `keep_dims`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Expected input_shape to be a vector; got shape: {shape(input_shape)}"
-        "Expected reduction_axes to be a scalar or a vector; got shape: {shape(reduction_axes)}"
-        "Invalid reduction dimension {first_outside(reduction_axes, 0 - dim(input_shape, 0),
-          dim(input_shape, 0))}, for input with {dim(input_shape, 0)} dimensions."
-        "Expected shape dimensions to be non-negative, got {smallest(input_shape)}"
-        "indices must be a matrix, but got: {shape(input_indices)}"
-        "vals must be a vec, but got: {shape(input_values)}"
-        "indices and values rows (indexing dimension) must match. (indices = {dim(input_indices,
-          0)}, values = {dim(input_values, 0)})"
-        "Index rank ({dim(input_indices, 1)}) and shape rank ({dim(input_shape, 0)}) do not
+        - An argument has the wrong type or dtype.
+        - "Expected input_shape to be a vector; got shape: {input_shape.shape}"
+        - "Expected reduction_axes to be a scalar or a vector; got shape:
+          {reduction_axes.shape}"
+        - "Invalid reduction dimension {first_outside(reduction_axes, 0 - len(input_shape),
+          len(input_shape))}, for input with {len(input_shape)} dimensions."
+        - "Expected shape dimensions to be non-negative, got {input_shape.min()}"
+        - "indices must be a matrix, but got: {input_indices.shape}"
+        - "vals must be a vec, but got: {input_values.shape}"
+        - "indices and values rows (indexing dimension) must match. (indices =
+          {len(input_indices)}, values = {len(input_values)})"
+        - "Index rank ({input_indices.shape[1]}) and shape rank ({len(input_shape)}) do not
           match"
-        "Shape {reduced(known(as_shape(input_shape)), reduction_axes, keep_dims)} would have
-          more than 2**63 - 1 elements"
-        "A dense tensor has at most {64} dimensions, not
-          {length(reduced(known(as_shape(input_shape)), reduction_axes, keep_dims))}"
-        "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        - "Shape {reduced(input_shape, reduction_axes, keep_dims)} would have more than 2**63 -
+          1 elements"
+        - "A dense tensor has at most 64 dimensions, not {len(reduced(input_shape,
+          reduction_axes, keep_dims))}"
+        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
 
     Examples
     --------
@@ -204,31 +206,34 @@ def SparseReduceSumSparse(
 
     Returns
     -------
-    output_indices : Tensor of int64
-        Its shape is `[unknown, length(reduced(known(as_shape(input_shape)), reduction_axes,
-        keep_dims))]`.
-    output_values : Tensor of T
-        Its shape is `[unknown]`.
-    output_shape : Tensor of int64
-        Its shape is `[length(reduced(known(as_shape(input_shape)), reduction_axes,
-        keep_dims))]`.
+    output_indices : Tensor
+        The dtype is `int64`. The shape is `(?, len(reduced_shape))`, where `?` depends on the
+        data and `reduced_shape` is `input_shape` without the axes in `reduction_axes`, or with
+        sizes of 1 there if `keep_dims`.
+    output_values : Tensor
+        The dtype is `input_values.dtype`. The shape is `(?,)`, where `?` depends on the data.
+    output_shape : Tensor
+        The dtype is `int64`. The shape is `(len(reduced_shape),)`, where `reduced_shape` is
+        `input_shape` without the axes in `reduction_axes`, or with sizes of 1 there if
+        `keep_dims`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Expected input_shape to be a vector; got shape: {shape(input_shape)}"
-        "Expected reduction_axes to be a scalar or a vector; got shape: {shape(reduction_axes)}"
-        "Invalid reduction dimension {first_outside(reduction_axes, 0 - dim(input_shape, 0),
-          dim(input_shape, 0))}, for input with {dim(input_shape, 0)} dimensions."
-        "Expected shape dimensions to be non-negative, got {smallest(input_shape)}"
-        "indices must be a matrix, but got: {shape(input_indices)}"
-        "vals must be a vec, but got: {shape(input_values)}"
-        "indices and values rows (indexing dimension) must match. (indices = {dim(input_indices,
-          0)}, values = {dim(input_values, 0)})"
-        "Index rank ({dim(input_indices, 1)}) and shape rank ({dim(input_shape, 0)}) do not
+        - An argument has the wrong type or dtype.
+        - "Expected input_shape to be a vector; got shape: {input_shape.shape}"
+        - "Expected reduction_axes to be a scalar or a vector; got shape:
+          {reduction_axes.shape}"
+        - "Invalid reduction dimension {first_outside(reduction_axes, 0 - len(input_shape),
+          len(input_shape))}, for input with {len(input_shape)} dimensions."
+        - "Expected shape dimensions to be non-negative, got {input_shape.min()}"
+        - "indices must be a matrix, but got: {input_indices.shape}"
+        - "vals must be a vec, but got: {input_values.shape}"
+        - "indices and values rows (indexing dimension) must match. (indices =
+          {len(input_indices)}, values = {len(input_values)})"
+        - "Index rank ({input_indices.shape[1]}) and shape rank ({len(input_shape)}) do not
           match"
-        "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
 
     Examples
     --------
@@ -362,28 +367,27 @@ def SparseTensorDenseMatMul(
 
     Returns
     -------
-    product : Tensor of T
-        Its shape is `[size_at(a_shape, choose(adjoint_a, 1, 0)), dim(b, choose(adjoint_b, 0,
-        1))]`.
+    product : Tensor
+        The dtype is `a_values.dtype`. The shape is `(a_shape[1 if adjoint_a else 0], b.shape[0
+        if adjoint_b else 1])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Tensor 'b' is not a matrix"
-        "Tensor 'a_shape' is not a vector"
-        "Tensor 'a_shape' must have 2 elements"
-        "Tensor 'a_values' is not a vector"
-        "Tensor 'a_indices' is not a matrix"
-        "Number of rows of a_indices does not match number of entries in a_values"
-        "Number of columns of a_indices does not match number of entries in a_shape"
-        "Expected shape dimensions to be non-negative, got {smallest(a_shape)}"
-        "Cannot multiply A and B because inner dimension does not match: {size_at(a_shape,
-          choose(adjoint_a, 0, 1))} vs. {dim(b, choose(adjoint_b, 1, 0))}.  Did you forget a
-          transpose?  Dimensions of A: [{size_at(a_shape, 0)}, {size_at(a_shape, 1)}).
-          Dimensions of B: {shape(b)}"
-        "k ({given}) from index[{row},{axis}] out of bounds (>={limit})"
-        "m ({given}) from index[{row},{axis}] out of bounds (>={limit})"
+        - An argument has the wrong type or dtype.
+        - "Tensor 'b' is not a matrix"
+        - "Tensor 'a_shape' is not a vector"
+        - "Tensor 'a_shape' must have 2 elements"
+        - "Tensor 'a_values' is not a vector"
+        - "Tensor 'a_indices' is not a matrix"
+        - "Number of rows of a_indices does not match number of entries in a_values"
+        - "Number of columns of a_indices does not match number of entries in a_shape"
+        - "Expected shape dimensions to be non-negative, got {a_shape.min()}"
+        - "Cannot multiply A and B because inner dimension does not match: {a_shape[0 if
+          adjoint_a else 1]} vs. {b.shape[1 if adjoint_b else 0]}.  Did you forget a transpose?
+          Dimensions of A: [{a_shape[0]}, {a_shape[1]}).  Dimensions of B: {b.shape}"
+        - "k ({given}) from index[{row},{axis}] out of bounds (>={limit})"
+        - "m ({given}) from index[{row},{axis}] out of bounds (>={limit})"
 
     Examples
     --------
@@ -492,17 +496,17 @@ def SampledMatMul(
 
     Returns
     -------
-    products : Tensor of T
-        Its shape is `[dim(indices, 0)]`.
+    products : Tensor
+        The dtype is `a.dtype`. The shape is `(len(indices),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices must have a row and a column for each entry, but have the shape
-          {shape(indices)}"
-        "Expected two matrices of one width, got {shape(a)} and {shape(b)}"
-        "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        - An argument has the wrong type or dtype.
+        - "indices must have a row and a column for each entry, but have the shape
+          {indices.shape}"
+        - "Expected two matrices of one width, got {a.shape} and {b.shape}"
+        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
 
     Examples
     --------

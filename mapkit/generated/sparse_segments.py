@@ -45,24 +45,25 @@ def SparseSegmentSum(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[last(segment_ids, -1) + 1] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `((segment_ids[-1] if len(segment_ids) else -1)
+        + 1, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be >= 0"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
+        - An argument has the wrong type or dtype.
+        - "Shape must be at least rank 1"
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807"
+        - "segment ids must be >= 0"
+        - "segment ids are not increasing"
+        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
           not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
 
     Examples
     --------
@@ -161,24 +162,25 @@ def SparseSegmentMean(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[last(segment_ids, -1) + 1] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `((segment_ids[-1] if len(segment_ids) else -1)
+        + 1, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be >= 0"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
+        - An argument has the wrong type or dtype.
+        - "Shape must be at least rank 1"
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807"
+        - "segment ids must be >= 0"
+        - "segment ids are not increasing"
+        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
           not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
 
     Examples
     --------
@@ -277,24 +279,25 @@ def SparseSegmentSqrtN(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[last(segment_ids, -1) + 1] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `((segment_ids[-1] if len(segment_ids) else -1)
+        + 1, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be >= 0"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
+        - An argument has the wrong type or dtype.
+        - "Shape must be at least rank 1"
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807"
+        - "segment ids must be >= 0"
+        - "segment ids are not increasing"
+        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
           not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
 
     Examples
     --------
@@ -397,26 +400,26 @@ def SparseSegmentSumWithNumSegments(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(num_segments)] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `(num_segments, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "num_segments should be a scalar, not shape {shape(num_segments)}"
-        "num_segments must not be negative, got {scalar(num_segments)}"
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be < num_segments"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
+        - An argument has the wrong type or dtype.
+        - "num_segments should be a scalar, not shape {num_segments.shape}"
+        - "num_segments must not be negative, got {num_segments}"
+        - "Shape must be at least rank 1"
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807"
+        - "segment ids must be < num_segments"
+        - "segment ids are not increasing"
+        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
           not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
 
     Examples
     --------
@@ -536,26 +539,26 @@ def SparseSegmentMeanWithNumSegments(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(num_segments)] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `(num_segments, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "num_segments should be a scalar, not shape {shape(num_segments)}"
-        "num_segments must not be negative, got {scalar(num_segments)}"
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be < num_segments"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
+        - An argument has the wrong type or dtype.
+        - "num_segments should be a scalar, not shape {num_segments.shape}"
+        - "num_segments must not be negative, got {num_segments}"
+        - "Shape must be at least rank 1"
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807"
+        - "segment ids must be < num_segments"
+        - "segment ids are not increasing"
+        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
           not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
 
     Examples
     --------
@@ -675,26 +678,26 @@ def SparseSegmentSqrtNWithNumSegments(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(num_segments)] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `(num_segments, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "num_segments should be a scalar, not shape {shape(num_segments)}"
-        "num_segments must not be negative, got {scalar(num_segments)}"
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be < num_segments"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
+        - An argument has the wrong type or dtype.
+        - "num_segments should be a scalar, not shape {num_segments.shape}"
+        - "num_segments must not be negative, got {num_segments}"
+        - "Shape must be at least rank 1"
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807"
+        - "segment ids must be < num_segments"
+        - "segment ids are not increasing"
+        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
           not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
 
     Examples
     --------
@@ -811,22 +814,22 @@ def SparseSegmentSumGrad(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(output_dim0)] + tail(shape(grad))`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(output_dim0, *grad.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        - An argument has the wrong type or dtype.
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "output_dim0 should be a scalar."
+        - "Expected a non-negative size, got {output_dim0}"
+        - "grad must have a row for each segment, but is a scalar"
+        - "Invalid number of segments"
+        - "Segment id {given} out of range [0, {len(grad)})."
+        - "Index {given} out of range [0, {count})."
 
     Examples
     --------
@@ -930,22 +933,22 @@ def SparseSegmentMeanGrad(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(output_dim0)] + tail(shape(grad))`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(output_dim0, *grad.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        - An argument has the wrong type or dtype.
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "output_dim0 should be a scalar."
+        - "Expected a non-negative size, got {output_dim0}"
+        - "grad must have a row for each segment, but is a scalar"
+        - "Invalid number of segments"
+        - "Segment id {given} out of range [0, {len(grad)})."
+        - "Index {given} out of range [0, {count})."
 
     Examples
     --------
@@ -1049,22 +1052,22 @@ def SparseSegmentSqrtNGrad(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(output_dim0)] + tail(shape(grad))`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(output_dim0, *grad.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        - An argument has the wrong type or dtype.
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "output_dim0 should be a scalar."
+        - "Expected a non-negative size, got {output_dim0}"
+        - "grad must have a row for each segment, but is a scalar"
+        - "Invalid number of segments"
+        - "Segment id {given} out of range [0, {len(grad)})."
+        - "Index {given} out of range [0, {count})."
 
     Examples
     --------
@@ -1173,24 +1176,25 @@ def SparseSegmentSumGradV2(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[unknown] + tail(shape(grad))`.
-    sorted_unique_indices : Tensor of Tidx
-        Its shape is `[unknown]`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(?, *grad.shape[1:])`, where `?` depends on the
+        data.
+    sorted_unique_indices : Tensor
+        The dtype is `indices.dtype`. The shape is `(?,)`, where `?` depends on the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "dense_output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(dense_output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        - An argument has the wrong type or dtype.
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "dense_output_dim0 should be a scalar."
+        - "Expected a non-negative size, got {dense_output_dim0}"
+        - "grad must have a row for each segment, but is a scalar"
+        - "Invalid number of segments"
+        - "Segment id {given} out of range [0, {len(grad)})."
+        - "Index {given} out of range [0, {count})."
 
     Examples
     --------
@@ -1304,24 +1308,25 @@ def SparseSegmentMeanGradV2(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[unknown] + tail(shape(grad))`.
-    sorted_unique_indices : Tensor of Tidx
-        Its shape is `[unknown]`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(?, *grad.shape[1:])`, where `?` depends on the
+        data.
+    sorted_unique_indices : Tensor
+        The dtype is `indices.dtype`. The shape is `(?,)`, where `?` depends on the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "dense_output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(dense_output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        - An argument has the wrong type or dtype.
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "dense_output_dim0 should be a scalar."
+        - "Expected a non-negative size, got {dense_output_dim0}"
+        - "grad must have a row for each segment, but is a scalar"
+        - "Invalid number of segments"
+        - "Segment id {given} out of range [0, {len(grad)})."
+        - "Index {given} out of range [0, {count})."
 
     Examples
     --------
@@ -1435,24 +1440,25 @@ def SparseSegmentSqrtNGradV2(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[unknown] + tail(shape(grad))`.
-    sorted_unique_indices : Tensor of Tidx
-        Its shape is `[unknown]`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(?, *grad.shape[1:])`, where `?` depends on the
+        data.
+    sorted_unique_indices : Tensor
+        The dtype is `indices.dtype`. The shape is `(?,)`, where `?` depends on the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "dense_output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(dense_output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        - An argument has the wrong type or dtype.
+        - "indices should be a vector."
+        - "segment_ids should be a vector."
+        - "segment_ids and indices should have same size."
+        - "dense_output_dim0 should be a scalar."
+        - "Expected a non-negative size, got {dense_output_dim0}"
+        - "grad must have a row for each segment, but is a scalar"
+        - "Invalid number of segments"
+        - "Segment id {given} out of range [0, {len(grad)})."
+        - "Index {given} out of range [0, {count})."
 
     Examples
     --------

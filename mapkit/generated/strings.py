@@ -46,20 +46,20 @@ def AsString(
 
     Returns
     -------
-    output : Tensor of string
-        Its shape is `shape(input)`.
+    output : Tensor
+        The dtype is `string`. The shape is `input.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "scientific and shortest format not supported for datatype {T}"
-        "precision not supported for datatype {T}"
-        "Fill string must be one or fewer characters"
-        "Cannot select both scientific and shortest notation"
-        "Fill argument not supported: "{fill}""
-        "Attr width has value {width} out of range for an int32"
-        "precision must be at most {1048576}, got {precision}"
+        - An argument has the wrong type or dtype.
+        - "scientific and shortest format not supported for datatype {T}"
+        - "precision not supported for datatype {T}"
+        - "Fill string must be one or fewer characters"
+        - "Cannot select both scientific and shortest notation"
+        - "Fill argument not supported: "{fill}""
+        - "Attr width has value {width} out of range for an int32"
+        - "precision must be at most 1048576, got {precision}"
 
     Examples
     --------
@@ -134,15 +134,15 @@ def StringToHashBucketStrong(
 
     Returns
     -------
-    output : Tensor of int64
-        Its shape is `shape(input)`.
+    output : Tensor
+        The dtype is `int64`. The shape is `input.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Value for attr 'num_buckets' of {num_buckets} must be at least minimum {1}"
-        "Key must have 2 elements"
+        - An argument has the wrong type or dtype.
+        - "Value for attr 'num_buckets' of {num_buckets} must be at least minimum 1"
+        - "Key must have 2 elements"
 
     Examples
     --------

@@ -40,23 +40,25 @@ def LookupTableFindV2(
 
     Returns
     -------
-    values : Tensor of Tout
-        Its shape is `result_shape(keys, table_handle)`.
+    values : Tensor
+        The dtype is `default_value.dtype`. The shape is `(*batch_shape, *value_shape)`, where
+        `batch_shape` is the shape of `keys` without the axes of one key and `value_shape` is
+        the shape of one value of `table_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Signature mismatch, have: resource, {Tin}, {Tout}->{Tout} expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Signature mismatch, have: resource, {Tin}, {Tout}->{Tout} expected: resource,
           {key_dtype(table_handle)}, {value_dtype(table_handle)}->{value_dtype(table_handle)}"
-        "Input key shape {shape(keys)} must end with the table's key shape
+        - "Input key shape {keys.shape} must end with the table's key shape
           {key_shape(table_handle)}"
-        "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
-          default value, got {shape(default_value)}"
-        "Using the {role} as a table key is not allowed"
+        - "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          default value, got {default_value.shape}"
+        - "Using the {role} as a table key is not allowed"
     FailedPreconditionError
-        "Table not initialized."
+        - "Table not initialized."
 
     Examples
     --------
@@ -181,19 +183,19 @@ def LookupTableInsertV2(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
           {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
-        "Input key shape {shape(keys)} must end with the table's key shape
+        - "Input key shape {keys.shape} must end with the table's key shape
           {key_shape(table_handle)}"
-        "Expected shape {result_shape(keys, table_handle)} for value, got {shape(values)}"
-        "Using the {role} as a table key is not allowed"
-        "The batch has {found} distinct keys that need a row, but the embedding's max_size is
+        - "Expected shape {result_shape(keys, table_handle)} for value, got {values.shape}"
+        - "Using the {role} as a table key is not allowed"
+        - "The batch has {found} distinct keys that need a row, but the embedding's max_size is
           {limit}"
     UnimplementedError
-        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        "Insert not supported by InitializableLookupTable implementations"
+        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        - "Insert not supported by InitializableLookupTable implementations"
 
     Examples
     --------
@@ -324,16 +326,16 @@ def LookupTableRemoveV2(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
           {key_dtype(table_handle)}->"
-        "Input key shape {shape(keys)} must end with the table's key shape
+        - "Input key shape {keys.shape} must end with the table's key shape
           {key_shape(table_handle)}"
-        "Using the {role} as a table key is not allowed"
+        - "Using the {role} as a table key is not allowed"
     UnimplementedError
-        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        "Remove not supported by InitializableLookupTable implementations"
+        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        - "Remove not supported by InitializableLookupTable implementations"
 
     Examples
     --------
@@ -430,14 +432,14 @@ def LookupTableSizeV2(
 
     Returns
     -------
-    size : Tensor of int64
-        Its shape is `[]`.
+    size : Tensor
+        The dtype is `int64`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
 
     Examples
     --------
@@ -494,31 +496,36 @@ def LookupTableExportV2(
     ----------
     table_handle : array_like of resource
     Tkeys : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     Tvalues : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    keys : Tensor of Tkeys
-        Its shape is `[unknown] + exported(table_handle, key_shape(table_handle))`.
-    values : Tensor of Tvalues
-        Its shape is `[unknown] + exported(table_handle, value_shape(table_handle))`.
+    keys : Tensor
+        The dtype is `Tkeys`. The shape is `(?, *entry_shape)`, where `?` depends on the data
+        and `entry_shape` is the shape of one key of `table_handle`, or `(1,)` for a scalar in a
+        dense table.
+    values : Tensor
+        The dtype is `Tvalues`. The shape is `(?, *entry_shape)`, where `?` depends on the data
+        and `entry_shape` is the shape of one value of `table_handle`, or `(1,)` for a scalar in
+        a dense table.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got {Tkeys}"
-        "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
+          {Tkeys}"
+        - "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
           {Tvalues}"
     AbortedError
-        "HashTable is not initialized."
+        - "HashTable is not initialized."
 
     Examples
     --------
@@ -618,20 +625,20 @@ def LookupTableImportV2(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
           {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
-        "Input key shape {shape(keys)} must end with the table's key shape
+        - "Input key shape {keys.shape} must end with the table's key shape
           {key_shape(table_handle)}"
-        "Expected shape {result_shape(keys, table_handle)} for value, got {shape(values)}"
+        - "Expected shape {result_shape(keys, table_handle)} for value, got {values.shape}"
     UnimplementedError
-        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
+        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        - "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
     FailedPreconditionError
-        "HashTable has different value for same key. Key {key} has {first} and trying to add
+        - "HashTable has different value for same key. Key {key} has {first} and trying to add
           value {later}"
-        "Table was already initialized with different data."
+        - "Table was already initialized with different data."
 
     Examples
     --------
@@ -766,20 +773,20 @@ def InitializeTableV2(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Table of kind {table_kind(table_handle)} is not initializable"
-        "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Table of kind {table_kind(table_handle)} is not initializable"
+        - "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
           {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
-        "An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and
+        - "An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and
           its values {value_shape(table_handle)}; use LookupTableImportV2"
-        "Keys must be a vector, but received shape{shape(keys)}"
-        "Values must be a vector, but received shape{shape(values)}"
-        "Keys and values must have the same size {dim(keys, 0)} vs {dim(values, 0)}"
+        - "Keys must be a vector, but received shape{keys.shape}"
+        - "Values must be a vector, but received shape{values.shape}"
+        - "Keys and values must have the same size {len(keys)} vs {len(values)}"
     FailedPreconditionError
-        "HashTable has different value for same key. Key {key} has {first} and trying to add
+        - "HashTable has different value for same key. Key {key} has {first} and trying to add
           value {later}"
-        "Table was already initialized with different data."
+        - "Table was already initialized with different data."
 
     Examples
     --------

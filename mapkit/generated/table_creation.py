@@ -28,23 +28,23 @@ def AnonymousHashTable(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
+        - An argument has the wrong type or dtype.
 
     Examples
     --------
@@ -96,11 +96,11 @@ def HashTableV2(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -110,18 +110,18 @@ def HashTableV2(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "container contains invalid characters: {container}"
-        "shared_name cannot start with '_':{shared_name}"
-        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+        - An argument has the wrong type or dtype.
+        - "container contains invalid characters: {container}"
+        - "shared_name cannot start with '_':{shared_name}"
+        - "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
           {shared_name}"
-        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
+        - "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
           {first_kind} with value shape {first_shape}"
 
     Examples
@@ -208,23 +208,23 @@ def AnonymousMutableHashTable(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
+        - An argument has the wrong type or dtype.
 
     Examples
     --------
@@ -278,11 +278,11 @@ def MutableHashTableV2(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -292,18 +292,18 @@ def MutableHashTableV2(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "container contains invalid characters: {container}"
-        "shared_name cannot start with '_':{shared_name}"
-        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+        - An argument has the wrong type or dtype.
+        - "container contains invalid characters: {container}"
+        - "shared_name cannot start with '_':{shared_name}"
+        - "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
           {shared_name}"
-        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
+        - "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
           {first_kind} with value shape {first_shape}"
 
     Examples
@@ -391,27 +391,27 @@ def AnonymousMutableHashTableOfTensors(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     value_shape : shape, default []
     name : str, optional
         Ignored.
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "Default value must be a vector, got shape {value_shape}"
+        - An argument has the wrong type or dtype.
+        - "Shape {value_shape} is not fully defined"
+        - "A value may have at most 2147483647 elements, got shape {value_shape}"
+        - "Default value must be a vector, got shape {value_shape}"
 
     Examples
     --------
@@ -483,11 +483,11 @@ def MutableHashTableOfTensorsV2(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -498,21 +498,21 @@ def MutableHashTableOfTensorsV2(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "Default value must be a vector, got shape {value_shape}"
-        "container contains invalid characters: {container}"
-        "shared_name cannot start with '_':{shared_name}"
-        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+        - An argument has the wrong type or dtype.
+        - "Shape {value_shape} is not fully defined"
+        - "A value may have at most 2147483647 elements, got shape {value_shape}"
+        - "Default value must be a vector, got shape {value_shape}"
+        - "container contains invalid characters: {container}"
+        - "shared_name cannot start with '_':{shared_name}"
+        - "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
           {shared_name}"
-        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
+        - "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
           {first_kind} with value shape {first_shape}"
 
     Examples
@@ -621,11 +621,11 @@ def AnonymousShapedHashTable(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     key_shape : shape, default []
     value_shape : shape, default []
     is_mutable : bool, default True
@@ -634,18 +634,18 @@ def AnonymousShapedHashTable(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "A key must be a scalar or a vector of a known length, got shape {key_shape}"
-        "A key must have from 1 to 2147483647 elements, got shape {key_shape}"
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "A value may have at most {32} dimensions, got {length(value_shape)}"
+        - An argument has the wrong type or dtype.
+        - "A key must be a scalar or a vector of a known length, got shape {key_shape}"
+        - "A key must have from 1 to 2147483647 elements, got shape {key_shape}"
+        - "Shape {value_shape} is not fully defined"
+        - "A value may have at most 2147483647 elements, got shape {value_shape}"
+        - "A value may have at most 32 dimensions, got {len(value_shape)}"
 
     Examples
     --------
@@ -726,20 +726,20 @@ def AnonymousVocabulary(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
+        - An argument has the wrong type or dtype.
 
     Examples
     --------
@@ -801,8 +801,8 @@ def AnonymousMutableDenseHashTable(
         float32, float64, bool, string.
     deleted_key : array_like of key_dtype
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     value_shape : shape, default []
     initial_num_buckets : int, default 131072
         Ignored.
@@ -813,23 +813,23 @@ def AnonymousMutableDenseHashTable(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "max_load_factor must be between 0 and 1, got: {max_load_factor}"
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "Empty value must be a scalar or a vector, got shape {value_shape}"
-        "Empty key must be a scalar or a vector, got shape {shape(empty_key)}"
-        "A key must have at least one element, got shape {shape(empty_key)}"
-        "Empty and deleted keys must have same shape, got shapes: {shape(empty_key)} and
-          {shape(deleted_key)}"
-        "Empty and deleted keys cannot be equal"
-        "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
+        - An argument has the wrong type or dtype.
+        - "max_load_factor must be between 0 and 1, got: {max_load_factor}"
+        - "Shape {value_shape} is not fully defined"
+        - "A value may have at most 2147483647 elements, got shape {value_shape}"
+        - "Empty value must be a scalar or a vector, got shape {value_shape}"
+        - "Empty key must be a scalar or a vector, got shape {empty_key.shape}"
+        - "A key must have at least one element, got shape {empty_key.shape}"
+        - "Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
+          {deleted_key.shape}"
+        - "Empty and deleted keys cannot be equal"
+        - "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
 
     Examples
     --------
@@ -944,8 +944,8 @@ def MutableDenseHashTableV2(
         float32, float64, bool, string.
     deleted_key : array_like of key_dtype
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -960,30 +960,30 @@ def MutableDenseHashTableV2(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "max_load_factor must be between 0 and 1, got: {max_load_factor}"
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "Empty value must be a scalar or a vector, got shape {value_shape}"
-        "Empty key must be a scalar or a vector, got shape {shape(empty_key)}"
-        "A key must have at least one element, got shape {shape(empty_key)}"
-        "Empty and deleted keys must have same shape, got shapes: {shape(empty_key)} and
-          {shape(deleted_key)}"
-        "Empty and deleted keys cannot be equal"
-        "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
-        "container contains invalid characters: {container}"
-        "shared_name cannot start with '_':{shared_name}"
-        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+        - An argument has the wrong type or dtype.
+        - "max_load_factor must be between 0 and 1, got: {max_load_factor}"
+        - "Shape {value_shape} is not fully defined"
+        - "A value may have at most 2147483647 elements, got shape {value_shape}"
+        - "Empty value must be a scalar or a vector, got shape {value_shape}"
+        - "Empty key must be a scalar or a vector, got shape {empty_key.shape}"
+        - "A key must have at least one element, got shape {empty_key.shape}"
+        - "Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
+          {deleted_key.shape}"
+        - "Empty and deleted keys cannot be equal"
+        - "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
+        - "container contains invalid characters: {container}"
+        - "shared_name cannot start with '_':{shared_name}"
+        - "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
           {shared_name}"
-        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
+        - "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
           {first_kind} with value shape {first_shape}"
-        "Conflicting empty_key or deleted_key for table {shared_name}"
+        - "Conflicting empty_key or deleted_key for table {shared_name}"
 
     Examples
     --------
@@ -1137,8 +1137,8 @@ def MutableDenseHashTable(
         float32, float64, bool, string.
     deleted_key : array_like of key_dtype, optional
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -1153,30 +1153,30 @@ def MutableDenseHashTable(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "max_load_factor must be between 0 and 1, got: {max_load_factor}"
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "Empty value must be a scalar or a vector, got shape {value_shape}"
-        "Empty key must be a scalar or a vector, got shape {shape(empty_key)}"
-        "A key must have at least one element, got shape {shape(empty_key)}"
-        "Empty and deleted keys must have same shape, got shapes: {shape(empty_key)} and
-          {shape(deleted_key)}"
-        "Empty and deleted keys cannot be equal"
-        "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
-        "container contains invalid characters: {container}"
-        "shared_name cannot start with '_':{shared_name}"
-        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+        - An argument has the wrong type or dtype.
+        - "max_load_factor must be between 0 and 1, got: {max_load_factor}"
+        - "Shape {value_shape} is not fully defined"
+        - "A value may have at most 2147483647 elements, got shape {value_shape}"
+        - "Empty value must be a scalar or a vector, got shape {value_shape}"
+        - "Empty key must be a scalar or a vector, got shape {empty_key.shape}"
+        - "A key must have at least one element, got shape {empty_key.shape}"
+        - "Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
+          {deleted_key.shape}"
+        - "Empty and deleted keys cannot be equal"
+        - "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
+        - "container contains invalid characters: {container}"
+        - "shared_name cannot start with '_':{shared_name}"
+        - "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
           {shared_name}"
-        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
+        - "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
           {first_kind} with value shape {first_shape}"
-        "Conflicting empty_key or deleted_key for table {shared_name}"
+        - "Conflicting empty_key or deleted_key for table {shared_name}"
 
     Examples
     --------

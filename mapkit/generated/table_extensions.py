@@ -35,20 +35,20 @@ def LookupTableContains(
 
     Returns
     -------
-    found : Tensor of bool
-        Its shape is `batch_shape(keys, table_handle)`.
+    found : Tensor
+        The dtype is `bool`. The shape is that of `keys` without the axes of one key.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
           {key_dtype(table_handle)}->"
-        "Input key shape {shape(keys)} must end with the table's key shape
+        - "Input key shape {keys.shape} must end with the table's key shape
           {key_shape(table_handle)}"
     FailedPreconditionError
-        "Table not initialized."
+        - "Table not initialized."
 
     Examples
     --------
@@ -147,26 +147,29 @@ def LookupTableGet(
 
     Returns
     -------
-    values : Tensor of Tout
-        Its shape is `result_shape(keys, table_handle)`.
-    found : Tensor of bool
-        Its shape is `batch_shape(keys, table_handle)`.
+    values : Tensor
+        The dtype is `default_value.dtype`. The shape is `(*batch_shape, *value_shape)`, where
+        `batch_shape` is the shape of `keys` without the axes of one key and `value_shape` is
+        the shape of one value of `table_handle`.
+    found : Tensor
+        The dtype is `bool`. The shape is that of `keys` without the axes of one key.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
           {key_dtype(table_handle)}->"
-        "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got {Tout}"
-        "Input key shape {shape(keys)} must end with the table's key shape
+        - "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
+          {Tout}"
+        - "Input key shape {keys.shape} must end with the table's key shape
           {key_shape(table_handle)}"
-        "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
-          default value, got {shape(default_value)}"
-        "Using the {role} as a table key is not allowed"
+        - "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          default value, got {default_value.shape}"
+        - "Using the {role} as a table key is not allowed"
     FailedPreconditionError
-        "Table not initialized."
+        - "Table not initialized."
 
     Examples
     --------
@@ -297,23 +300,23 @@ def LookupTableAccumulate(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
           {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
-        "Input key shape {shape(keys)} must end with the table's key shape
+        - "Input key shape {keys.shape} must end with the table's key shape
           {key_shape(table_handle)}"
-        "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
-          deltas, got {shape(deltas)}"
-        "Expected shape {value_shape(table_handle)} for initial value, got
-          {shape(initial_value)}"
-        "Using the {role} as a table key is not allowed"
-        "Adding {delta} to {value} overflows {Tout}. Use a wider value dtype or, for durations,
-          a coarser unit"
+        - "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          deltas, got {deltas.shape}"
+        - "Expected shape {value_shape(table_handle)} for initial value, got
+          {initial_value.shape}"
+        - "Using the {role} as a table key is not allowed"
+        - "Adding {delta} to {value} overflows {Tout}. Use a wider value dtype or, for
+          durations, a coarser unit"
     UnimplementedError
-        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        "Insert not supported by InitializableLookupTable implementations"
-        "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
+        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        - "Insert not supported by InitializableLookupTable implementations"
+        - "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
 
     Examples
     --------
@@ -469,22 +472,22 @@ def LookupTableAccumulateExtreme(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
           {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
-        "Input key shape {shape(keys)} must end with the table's key shape
+        - "Input key shape {keys.shape} must end with the table's key shape
           {key_shape(table_handle)}"
-        "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
-          deltas, got {shape(deltas)}"
-        "Expected shape {value_shape(table_handle)} for initial value, got
-          {shape(initial_value)}"
-        "extreme must be 'min' or 'max', got '{extreme}'"
-        "Using the {role} as a table key is not allowed"
+        - "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          deltas, got {deltas.shape}"
+        - "Expected shape {value_shape(table_handle)} for initial value, got
+          {initial_value.shape}"
+        - "extreme must be 'min' or 'max', got '{extreme}'"
+        - "Using the {role} as a table key is not allowed"
     UnimplementedError
-        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        "Insert not supported by InitializableLookupTable implementations"
-        "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
+        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        - "Insert not supported by InitializableLookupTable implementations"
+        - "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
 
     Examples
     --------
@@ -636,12 +639,12 @@ def LookupTableReserve(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "num_entries must be at least {0}, got {num_entries}"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "num_entries must be at least 0, got {num_entries}"
     UnimplementedError
-        "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        "Insert not supported by InitializableLookupTable implementations"
+        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
+        - "Insert not supported by InitializableLookupTable implementations"
 
     Examples
     --------
@@ -716,22 +719,22 @@ def LookupTableFindOrHash(
 
     Returns
     -------
-    ids : Tensor of int64
-        Its shape is `shape(keys)`.
+    ids : Tensor
+        The dtype is `int64`. The shape is `keys.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
           {key_dtype(table_handle)}->"
-        "Buckets need a table of scalar keys and scalar int64 ids, got keys of shape
+        - "Buckets need a table of scalar keys and scalar int64 ids, got keys of shape
           {key_shape(table_handle)} and {value_dtype(table_handle)} values of shape
           {value_shape(table_handle)}"
-        "The number of out-of-vocabulary buckets must be from 1 to 2^62, got {num_buckets}"
+        - "The number of out-of-vocabulary buckets must be from 1 to 2^62, got {num_buckets}"
     FailedPreconditionError
-        "Table not initialized."
+        - "Table not initialized."
 
     Examples
     --------
@@ -817,14 +820,14 @@ def StringToHashBucketFast(
 
     Returns
     -------
-    output : Tensor of int64
-        Its shape is `shape(input)`.
+    output : Tensor
+        The dtype is `int64`. The shape is `input.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Value for attr 'num_buckets' of {num_buckets} must be at least minimum {1}"
+        - An argument has the wrong type or dtype.
+        - "Value for attr 'num_buckets' of {num_buckets} must be at least minimum 1"
 
     Examples
     --------
@@ -873,17 +876,17 @@ def VocabularyAdd(
 
     Returns
     -------
-    ids : Tensor of int64
-        Its shape is `shape(keys)`.
+    ids : Tensor
+        The dtype is `int64`. The shape is `keys.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
           {key_dtype(table_handle)}->"
-        "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
+        - "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
 
     Examples
     --------
@@ -961,17 +964,17 @@ def VocabularyAppend(
 
     Returns
     -------
-    ids : Tensor of int64
-        Its shape is `shape(keys)`.
+    ids : Tensor
+        The dtype is `int64`. The shape is `keys.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Signature mismatch, have: resource, {Tin}-> expected: resource,
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
           {key_dtype(table_handle)}->"
-        "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
+        - "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
 
     Examples
     --------
@@ -1053,24 +1056,25 @@ def VocabularyKeys(
     table_handle : array_like of resource
     ids : array_like of int64
     Tkeys : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    keys : Tensor of Tkeys
-        Its shape is `shape(ids)`.
+    keys : Tensor
+        The dtype is `Tkeys`. The shape is `ids.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got {Tkeys}"
-        "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
-        "There is no id {given} in a vocabulary of {size} keys"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
+          {Tkeys}"
+        - "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
+        - "There is no id {given} in a vocabulary of {size} keys"
 
     Examples
     --------

@@ -40,10 +40,10 @@ def AnonymousEmbedding(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64.
+        Must be one of float32, float64.
     dim : int
     optimizer : string, default 'sgd'
     init_std : float, default 0.01
@@ -56,20 +56,20 @@ def AnonymousEmbedding(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "dim must be from 1 to 16777216, got {dim}"
-        "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam',
+        - An argument has the wrong type or dtype.
+        - "dim must be from 1 to 16777216, got {dim}"
+        - "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam',
           '[centered_][momentum_]rmsprop' or 'ftrl', got '{optimizer}'"
-        "init_std must be finite and not negative, got {init_std}"
-        "min_count must be from 1 to 65535, got {min_count}"
-        "max_size must be at least 1, got {max_size}"
-        "counters must be from 1 to 4294967295, got {counters}"
+        - "init_std must be finite and not negative, got {init_std}"
+        - "min_count must be from 1 to 65535, got {min_count}"
+        - "max_size must be at least 1, got {max_size}"
+        - "counters must be from 1 to 4294967295, got {counters}"
 
     Examples
     --------
@@ -177,26 +177,28 @@ def EmbeddingLookup(
         Tin is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
         float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64.
+        Must be one of float32, float64.
     admit : bool, default True
     name : str, optional
         Ignored.
 
     Returns
     -------
-    rows : Tensor of value_dtype
-        Its shape is `result_shape(keys, table_handle)`.
+    rows : Tensor
+        The dtype is `value_dtype`. The shape is `(*batch_shape, *value_shape)`, where
+        `batch_shape` is the shape of `keys` without the axes of one key and `value_shape` is
+        the shape of one value of `table_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        - "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
           {value_dtype}"
-        "The batch has {found} distinct keys that need a row, but the embedding's max_size is
+        - "The batch has {found} distinct keys that need a row, but the embedding's max_size is
           {limit}"
 
     Examples
@@ -331,27 +333,28 @@ def EmbeddingBags(
 
     Returns
     -------
-    bags : Tensor of T
-        Its shape is `[dim(row_splits, 0) - 1] + value_shape(table_handle)`.
+    bags : Tensor
+        The dtype is `weights.dtype`. The shape is `(len(row_splits) - 1, *value_shape)`, where
+        `value_shape` is the shape of one value of `table_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
-        "The keys of bags must be a vector, got shape {shape(keys)}"
-        "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
-        "row_splits must be a vector with one element more than there are bags, got shape
-          {shape(row_splits)}"
-        "row_splits must never fall, but do at position {first_fall(row_splits)}"
-        "row_splits must run from 0 to the number of keys, {dim(keys, 0)}, but run from
-          {smallest(row_splits)} to {largest(row_splits)}"
-        "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
-        "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
-        "The batch has {found} distinct keys that need a row, but the embedding's max_size is
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        - "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
+        - "The keys of bags must be a vector, got shape {keys.shape}"
+        - "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
+        - "row_splits must be a vector with one element more than there are bags, got shape
+          {row_splits.shape}"
+        - "row_splits must never fall, but do at position {first_fall(row_splits)}"
+        - "row_splits must run from 0 to the number of keys, {len(keys)}, but run from
+          {row_splits.min()} to {row_splits.max()}"
+        - "Expected shape [] or {keys.shape} for weights, got {weights.shape}"
+        - "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
+        - "The batch has {found} distinct keys that need a row, but the embedding's max_size is
           {limit}"
 
     Examples
@@ -533,29 +536,30 @@ def EmbeddingRead(
 
     Returns
     -------
-    bags : Tensor of T
-        Its shape is `[dim(row_splits, 0) - 1] + value_shape(table_handle)`.
+    bags : Tensor
+        The dtype is `weights.dtype`. The shape is `(len(row_splits) - 1, *value_shape)`, where
+        `value_shape` is the shape of one value of `table_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
-        "The keys of bags must be a vector, got shape {shape(keys)}"
-        "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
-        "row_splits must be a vector with one element more than there are bags, got shape
-          {shape(row_splits)}"
-        "row_splits must never fall, but do at position {first_fall(row_splits)}"
-        "row_splits must run from 0 to the number of keys, {dim(keys, 0)}, but run from
-          {smallest(row_splits)} to {largest(row_splits)}"
-        "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
-        "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
-        "Expected shape [] or {shape(keys)} for is_padding, got {shape(is_padding)}"
-        "Expected shape [] or {shape(keys)} for is_unknown, got {shape(is_unknown)}"
-        "The batch has {found} distinct keys that need a row, but the embedding's max_size is
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        - "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
+        - "The keys of bags must be a vector, got shape {keys.shape}"
+        - "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
+        - "row_splits must be a vector with one element more than there are bags, got shape
+          {row_splits.shape}"
+        - "row_splits must never fall, but do at position {first_fall(row_splits)}"
+        - "row_splits must run from 0 to the number of keys, {len(keys)}, but run from
+          {row_splits.min()} to {row_splits.max()}"
+        - "Expected shape [] or {keys.shape} for weights, got {weights.shape}"
+        - "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
+        - "Expected shape [] or {keys.shape} for is_padding, got {is_padding.shape}"
+        - "Expected shape [] or {keys.shape} for is_unknown, got {is_unknown.shape}"
+        - "The batch has {found} distinct keys that need a row, but the embedding's max_size is
           {limit}"
 
     Examples
@@ -753,30 +757,31 @@ def EmbeddingReadOrDefault(
 
     Returns
     -------
-    bags : Tensor of T
-        Its shape is `[dim(row_splits, 0) - 1] + value_shape(table_handle)`.
+    bags : Tensor
+        The dtype is `weights.dtype`. The shape is `(len(row_splits) - 1, *value_shape)`, where
+        `value_shape` is the shape of one value of `table_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
-        "The keys of bags must be a vector, got shape {shape(keys)}"
-        "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
-        "row_splits must be a vector with one element more than there are bags, got shape
-          {shape(row_splits)}"
-        "row_splits must never fall, but do at position {first_fall(row_splits)}"
-        "row_splits must run from 0 to the number of keys, {dim(keys, 0)}, but run from
-          {smallest(row_splits)} to {largest(row_splits)}"
-        "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
-        "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
-        "Expected shape [] or {shape(keys)} for is_padding, got {shape(is_padding)}"
-        "Expected shape [] or {shape(keys)} for is_unknown, got {shape(is_unknown)}"
-        "Expected one row of shape {value_shape(table_handle)} for the default, got shape
-          {shape(default_row)}"
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        - "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
+        - "The keys of bags must be a vector, got shape {keys.shape}"
+        - "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
+        - "row_splits must be a vector with one element more than there are bags, got shape
+          {row_splits.shape}"
+        - "row_splits must never fall, but do at position {first_fall(row_splits)}"
+        - "row_splits must run from 0 to the number of keys, {len(keys)}, but run from
+          {row_splits.min()} to {row_splits.max()}"
+        - "Expected shape [] or {keys.shape} for weights, got {weights.shape}"
+        - "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
+        - "Expected shape [] or {keys.shape} for is_padding, got {is_padding.shape}"
+        - "Expected shape [] or {keys.shape} for is_unknown, got {is_unknown.shape}"
+        - "Expected one row of shape {value_shape(table_handle)} for the default, got shape
+          {default_row.shape}"
 
     Examples
     --------
@@ -955,17 +960,18 @@ def EmbeddingGrad(
 
     Returns
     -------
-    unique_keys : Tensor of Tin
-        Its shape is `[unknown]`.
-    sums : Tensor of T
-        Its shape is `[unknown, last_dim(gradients)]`.
+    unique_keys : Tensor
+        The dtype is `keys.dtype`. The shape is `(?,)`, where `?` depends on the data.
+    sums : Tensor
+        The dtype is `gradients.dtype`. The shape is `(?, gradients.shape[-1])`, where `?`
+        depends on the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Expected a row of gradients for each of the keys, of shape {shape(keys)}, but got shape
-          {shape(gradients)}"
+        - An argument has the wrong type or dtype.
+        - "Expected a row of gradients for each of the keys, of shape {keys.shape}, but got
+          shape {gradients.shape}"
 
     Examples
     --------
@@ -1039,25 +1045,26 @@ def EmbeddingBagsGrad(
 
     Returns
     -------
-    unique_keys : Tensor of Tin
-        Its shape is `[unknown]`.
-    sums : Tensor of T
-        Its shape is `[unknown, last_dim(gradients)]`.
+    unique_keys : Tensor
+        The dtype is `keys.dtype`. The shape is `(?,)`, where `?` depends on the data.
+    sums : Tensor
+        The dtype is `gradients.dtype`. The shape is `(?, gradients.shape[-1])`, where `?`
+        depends on the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "The keys of bags must be a vector, got shape {shape(keys)}"
-        "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
-        "row_splits must be a vector with one element more than there are bags, got shape
-          {shape(row_splits)}"
-        "row_splits must never fall, but do at position {first_fall(row_splits)}"
-        "row_splits must run from 0 to the number of keys, {dim(keys, 0)}, but run from
-          {smallest(row_splits)} to {largest(row_splits)}"
-        "Expected shape [] or {shape(keys)} for weights, got {shape(weights)}"
-        "Expected a row of gradients for each of {dim(row_splits, 0) - 1} bags, but got shape
-          {shape(gradients)}"
+        - An argument has the wrong type or dtype.
+        - "The keys of bags must be a vector, got shape {keys.shape}"
+        - "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
+        - "row_splits must be a vector with one element more than there are bags, got shape
+          {row_splits.shape}"
+        - "row_splits must never fall, but do at position {first_fall(row_splits)}"
+        - "row_splits must run from 0 to the number of keys, {len(keys)}, but run from
+          {row_splits.min()} to {row_splits.max()}"
+        - "Expected shape [] or {keys.shape} for weights, got {weights.shape}"
+        - "Expected a row of gradients for each of {len(row_splits) - 1} bags, but got shape
+          {gradients.shape}"
 
     Examples
     --------
@@ -1190,22 +1197,22 @@ def EmbeddingBagsWeightsGrad(
 
     Returns
     -------
-    weight_gradients : Tensor of T
-        Its shape is `[dim(rows, 0)]`.
+    weight_gradients : Tensor
+        The dtype is `rows.dtype`. The shape is `(len(rows),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
-        "row_splits must be a vector with one element more than there are bags, got shape
-          {shape(row_splits)}"
-        "row_splits must never fall, but do at position {first_fall(row_splits)}"
-        "Expected a row of gradients for each of {dim(row_splits, 0) - 1} bags, but got shape
-          {shape(gradients)}"
-        "Rows of shape {shape(rows)} do not fit gradients of shape {shape(gradients)} and
-          row_splits from {smallest(row_splits)} to {largest(row_splits)}"
-        "Expected shape [] or {[dim(rows, 0)]} for weights, got {shape(weights)}"
+        - An argument has the wrong type or dtype.
+        - "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
+        - "row_splits must be a vector with one element more than there are bags, got shape
+          {row_splits.shape}"
+        - "row_splits must never fall, but do at position {first_fall(row_splits)}"
+        - "Expected a row of gradients for each of {len(row_splits) - 1} bags, but got shape
+          {gradients.shape}"
+        - "Rows of shape {rows.shape} do not fit gradients of shape {gradients.shape} and
+          row_splits from {row_splits.min()} to {row_splits.max()}"
+        - "Expected shape [] or {(len(rows),)} for weights, got {weights.shape}"
 
     Examples
     --------
@@ -1336,19 +1343,19 @@ def EmbeddingApplySgd(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
-        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
-          {shape(gradients)}"
-        "lr must be finite and not negative, got {lr}"
-        "weight_decay must be finite and not negative, got {weight_decay}"
-        "momentum must be finite and not negative, got {momentum}"
-        "dampening must be from 0 to 1, got {dampening}"
-        "nesterov needs a momentum, and no dampening"
-        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        - "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
+        - "Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {gradients.shape}"
+        - "lr must be finite and not negative, got {lr}"
+        - "weight_decay must be finite and not negative, got {weight_decay}"
+        - "momentum must be finite and not negative, got {momentum}"
+        - "dampening must be from 0 to 1, got {dampening}"
+        - "nesterov needs a momentum, and no dampening"
+        - "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
           {qualified(b'sgd', b'momentum', momentum > 0)}"
 
     Examples
@@ -1505,20 +1512,20 @@ def EmbeddingApplyAdagrad(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
-        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
-          {shape(gradients)}"
-        "lr must be finite and not negative, got {lr}"
-        "eps must be finite and not negative, got {eps}"
-        "initial_accumulator_value must be finite and not negative, got
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        - "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
+        - "Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {gradients.shape}"
+        - "lr must be finite and not negative, got {lr}"
+        - "eps must be finite and not negative, got {eps}"
+        - "initial_accumulator_value must be finite and not negative, got
           {initial_accumulator_value}"
-        "lr_decay must be finite and not negative, got {lr_decay}"
-        "weight_decay must be finite and not negative, got {weight_decay}"
-        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+        - "lr_decay must be finite and not negative, got {lr_decay}"
+        - "weight_decay must be finite and not negative, got {weight_decay}"
+        - "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
           {qualified(b'adagrad', b'rowwise', rowwise)}"
 
     Examples
@@ -1698,18 +1705,18 @@ def EmbeddingApplyAdam(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
-        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
-          {shape(gradients)}"
-        "lr must be finite and not negative, got {lr}"
-        "eps must be finite and not negative, got {eps}"
-        "weight_decay must be finite and not negative, got {weight_decay}"
-        "Each beta must be at least 0 and less than 1, got {beta1} and {beta2}"
-        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        - "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
+        - "Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {gradients.shape}"
+        - "lr must be finite and not negative, got {lr}"
+        - "eps must be finite and not negative, got {eps}"
+        - "weight_decay must be finite and not negative, got {weight_decay}"
+        - "Each beta must be at least 0 and less than 1, got {beta1} and {beta2}"
+        - "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
           {qualified(b'adam', b'amsgrad', amsgrad)}"
 
     Examples
@@ -1870,19 +1877,19 @@ def EmbeddingApplyRmsprop(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
-        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
-          {shape(gradients)}"
-        "lr must be finite and not negative, got {lr}"
-        "eps must be finite and not negative, got {eps}"
-        "weight_decay must be finite and not negative, got {weight_decay}"
-        "momentum must be finite and not negative, got {momentum}"
-        "alpha must be from 0 to 1, got {alpha}"
-        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        - "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
+        - "Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {gradients.shape}"
+        - "lr must be finite and not negative, got {lr}"
+        - "eps must be finite and not negative, got {eps}"
+        - "weight_decay must be finite and not negative, got {weight_decay}"
+        - "momentum must be finite and not negative, got {momentum}"
+        - "alpha must be from 0 to 1, got {alpha}"
+        - "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
           {qualified(qualified(b'rmsprop', b'momentum', momentum > 0), b'centered', centered)}"
 
     Examples
@@ -2050,22 +2057,22 @@ def EmbeddingApplyFtrl(
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Lookup table handle must be scalar, but had shape: {shape(table_handle)}"
-        "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
-        "Expected shape {result_shape(keys, table_handle)} for the gradients, got
-          {shape(gradients)}"
-        "lr must be finite and not negative, got {lr}"
-        "l1 must be finite and not negative, got {l1}"
-        "l2 must be finite and not negative, got {l2}"
-        "initial_accumulator_value must be finite and not negative, got
+        - An argument has the wrong type or dtype.
+        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
+        - "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
+        - "Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {gradients.shape}"
+        - "lr must be finite and not negative, got {lr}"
+        - "l1 must be finite and not negative, got {l1}"
+        - "l2 must be finite and not negative, got {l2}"
+        - "initial_accumulator_value must be finite and not negative, got
           {initial_accumulator_value}"
-        "lr_power must be finite and not positive, got {lr_power}"
-        "l2_shrinkage must be finite and not negative, got {l2_shrinkage}"
-        "beta must be finite and not negative, got {beta}"
-        "The embedding was made for the optimizer {optimizer_of(table_handle)}, not {b'ftrl'}"
+        - "lr_power must be finite and not positive, got {lr_power}"
+        - "l2_shrinkage must be finite and not negative, got {l2_shrinkage}"
+        - "beta must be finite and not negative, got {beta}"
+        - "The embedding was made for the optimizer {optimizer_of(table_handle)}, not b'ftrl'"
 
     Examples
     --------

@@ -36,14 +36,14 @@ def RunningTotal(
 
     Returns
     -------
-    totals : Tensor of T
-        Its shape is `shape(values)`.
+    totals : Tensor
+        The dtype is `values.dtype`. The shape is `values.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "values must be a vector, got shape {shape(values)}"
+        - An argument has the wrong type or dtype.
+        - "values must be a vector, got shape {values.shape}"
 
     Examples
     --------
@@ -97,15 +97,15 @@ def CountIds(
 
     Returns
     -------
-    counts : Tensor of int64
-        Its shape is `[size]`.
+    counts : Tensor
+        The dtype is `int64`. The shape is `(size,)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "size must not be negative, got {size}"
-        "Id {found} is not in [0, {size})"
+        - An argument has the wrong type or dtype.
+        - "size must not be negative, got {size}"
+        - "Id {found} is not in [0, {size})"
 
     Examples
     --------
