@@ -148,7 +148,7 @@ def train(rank: int, log: pa.Table, folder: Path) -> None:
 
 
 def serve(held_out: pa.Table, folder: Path) -> None:
-    """It knows the trainers only by the files that they publish."""
+    """Serve each version as it is published. Only files pass between trainers and server."""
     losses = []
     for version in range(DELTAS + 1):
         while not (latest := folder / str(version)).exists():

@@ -145,7 +145,7 @@ def compare(task: Task) -> dict[str, list[Epoch]]:
     memory, bucket_bytes = words.table.nbytes, 2 * DIM * 4  # a float32 row and its moments
     buckets = max(1, round(memory / bucket_bytes))
     hashed = HashedBag(buckets)
-    with torch.sparse.check_sparse_tensor_invariants(False):  # the default; unsaid, Adagrad warns
+    with torch.sparse.check_sparse_tensor_invariants(False):  # Adagrad warns unless this is set
         theirs = task.train("hashed", hashed, torch.optim.Adagrad(hashed.parameters(), RATE))
 
     print(f"{'':<16}{'rows':>9}{'memory':>11}{'accuracy':>10}{'training':>10}")

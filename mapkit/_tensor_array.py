@@ -26,25 +26,25 @@ _ECHOED = "The prompt still has this one: go on with `ta = _`."
 
 
 class _Family:
-    """What the versions of one array share, to notice an update that is lost."""
+    """State that all versions of one array share, to detect an update whose result is dropped."""
 
     def __init__(self) -> None:
         self.uses = 0
         self.loss: str | None = None  # the message about the first update that was dropped
-        self.echoed: str | None = None  # the same, for a result that only a prompt's `_` holds
+        self.echoed: str | None = None  # that message, for a result that only a prompt's `_` holds
 
 
 def _is_echoing(code: CodeType | None) -> bool:
-    """Whether a prompt or a notebook is showing the value of the statement that is `code`."""
+    """Whether a prompt or a notebook is printing the value of the statement compiled to `code`."""
     frame: Any = sys._getframe()
     while frame is not None and frame.f_code is not code:
         frame = frame.f_back
-    # The first is Python 3.11's instruction for that.
+    # The instruction that prints it: PRINT_EXPR in Python 3.11, and CALL_INTRINSIC_1 since.
     echoes = "PRINT_EXPR", "CALL_INTRINSIC_1"
     return frame is not None and dis.opname[frame.f_code.co_code[frame.f_lasti]] in echoes
 
 
-def _lost(method: str, code: CodeType, line: int) -> str:
+def _lost_update_message(method: str, code: CodeType, line: int) -> str:
     return (
         f"The result of TensorArray.{method} at {code.co_filename}:{line} was never used, so the "
         f"update is lost. A TensorArray never changes in place: write `ta = ta.{method}(...)`. "
@@ -52,15 +52,15 @@ def _lost(method: str, code: CodeType, line: int) -> str:
     )
 
 
-def _partial(shape: Any) -> PartialShape:
+def _to_partial_shape(shape: Any) -> PartialShape:
     """A shape with None for whatever `eval_shape` does not know."""
     if shape is None or shape is UNKNOWN:
         return None
     return tuple([None if size is UNKNOWN else size for size in shape])
 
 
-def _integers(value: TensorLike, dtype: Any, name: str) -> Any:
-    """Sizes or indices for an op. The op would blame the dtype of one that is too large."""
+def _read_integers(value: TensorLike, dtype: Any, name: str) -> Any:
+    """Convert sizes or indices. Check their range here, since the op would blame their dtype."""
     given, limit = as_integers(value, dtype), _LARGEST[dtype]
     if type(given) is int:
         if -limit - 1 <= given <= limit:
@@ -79,14 +79,14 @@ def _integers(value: TensorLike, dtype: Any, name: str) -> Any:
 
 
 def _within_int32(shape: PartialShape) -> PartialShape:
-    """For the ops that take an int32 shape. They find a larger size in the list itself."""
+    """Replace sizes that overflow int32 with None. The ops then take them from the list."""
     if shape is None:
         return None
     return tuple([None if size and size > _LARGEST[dtypes.int32] else size for size in shape])
 
 
-def _fact(flow: Any, name: str) -> Any:
-    """An attribute of a list, or what its spec knows of that."""
+def _list_attribute(flow: Any, name: str) -> Any:
+    """Read an attribute of a TensorList. For the spec of one, it may be UNKNOWN."""
     return flow._facts.get(name, UNKNOWN) if isinstance(flow, TensorSpec) else getattr(flow, name)
 
 
@@ -97,6 +97,9 @@ class TensorArray:
     It is a value. `write`, `scatter`, `unstack` and `split` return a new array and leave this one
     as it was, so keep their result: `ta = ta.write(i, x)`. Gradients flow through every method.
     Unwritten elements take no memory and read as zeros.
+
+    An older version keeps its own elements, as inside `tf.function`. Eager TensorFlow changes the
+    array in place instead.
 
     Parameters
     ----------
@@ -139,9 +142,10 @@ class TensorArray:
     """
 
     _family: _Family | None = None  # None if the constructor failed
-    # Until an update's result is used: the method, its caller's place, and the family's uses then.
+    # Set on an update's result until it is used: the method's name; the caller's code, line and
+    # globals; and the family's count of uses at the update.
     _unused: tuple[str, CodeType, int, dict[str, Any], int] | None = None
-    _statement: CodeType | None = None  # at a prompt, the one that led to that update
+    _statement: CodeType | None = None  # at a prompt, the statement that made the update
     _is_echoed = False
 
     def __init__(
@@ -168,7 +172,9 @@ class TensorArray:
                     "For an array that grows, pass size=0 and dynamic_size=True."
                 )
             shape = attrs.read_shape(element_shape, "element_shape")
-            flow = list_ops.tensor_list_reserve(shape, _integers(size, dtypes.int32, "size"), dtype)
+            flow = list_ops.tensor_list_reserve(
+                shape, _read_integers(size, dtypes.int32, "size"), dtype
+            )
         elif size is not None or element_shape is not None:
             other = "element_shape" if size is None else "size"
             raise InvalidArgumentError(
@@ -182,10 +188,10 @@ class TensorArray:
                     f"but received {found}"
                 )
             list_ops.tensor_list_length(flow)  # which refuses a map or an array of lists
-            held = _fact(flow, "element_dtype")
+            held = _list_attribute(flow, "element_dtype")
             if held is not UNKNOWN and held != dtype:
                 raise InvalidArgumentError(f"TensorArray dtype is {dtype} but `flow` holds {held}")
-            shape = _partial(_fact(flow, "element_shape"))
+            shape = _to_partial_shape(_list_attribute(flow, "element_shape"))
         self._start(flow, dtype, shape, bool(dynamic_size), bool(infer_shape), _Family())
 
     def _start(
@@ -199,7 +205,7 @@ class TensorArray:
     ) -> None:
         self._flow: TensorList = flow
         self._dtype = dtype
-        self._element_shape = element_shape  # The list's own shape lacks what writes have shown.
+        self._element_shape = element_shape  # Unlike the list's, it is refined by each write.
         self._dynamic_size = dynamic_size
         self._infer_shape = infer_shape
         self._family = family
@@ -207,23 +213,23 @@ class TensorArray:
     def _use(self) -> TensorList:
         """Return the list, and note that this version has been used."""
         assert self._family is not None
-        self._settle()
+        self._clear_unused()
         if (loss := self._family.loss or self._family.echoed) is not None:
             raise FailedPreconditionError(loss)
         self._family.uses += 1
         return self._flow
 
-    def _settle(self) -> None:
-        """Note that this version is no lost update."""
+    def _clear_unused(self) -> None:
+        """Record that dropping this version will not lose an update."""
         if self._is_echoed and self._family is not None:
             self._family.echoed, self._is_echoed = None, False
         self._unused = None
 
     def _updated(self, method: str, flow: Tensor, element_shape: PartialShape) -> TensorArray:
-        """The result of `method`, which must be the direct caller."""
+        """Make the array that `method` returns. It must call this directly, for the line number."""
         family, caller = self._family, sys._getframe(1)
         assert family is not None
-        for _ in range(2):  # past the method, and its translation of memory errors
+        for _ in range(2):  # skip the method, and its `translates_memory_errors` wrapper
             caller = caller.f_back or caller
         new = object.__new__(type(self))
         new._start(flow, self._dtype, element_shape, self._dynamic_size, self._infer_shape, family)
@@ -241,9 +247,9 @@ class TensorArray:
         method, code, line, module, uses = self._unused
         # An array that is filled and never read is harmless. The mistake is to go on with another
         # version, which eager TensorFlow would have changed in place.
-        loss = _lost(method, code, line)
+        loss = _lost_update_message(method, code, line)
         self._family.loss = self._family.loss or loss
-        if self._family.uses > uses:  # That has happened already, and a finalizer cannot raise.
+        if self._family.uses > uses:  # Another version was used already. __del__ cannot raise.
             warnings.warn_explicit(
                 loss,
                 UserWarning,
@@ -258,10 +264,10 @@ class TensorArray:
         tensor = convert(value, self._dtype, "value")
         if isinstance(tensor, Tensor):
             return tensor, tensor.dtype, tensor.shape
-        return value, tensor.dtype, _partial(tensor.shape)
+        return value, tensor.dtype, _to_partial_shape(tensor.shape)
 
     def _read_rows(self, value: TensorLike) -> tuple[Any, PartialShape]:
-        """The same for the ops that make a new list, which would take on any dtype."""
+        """Like `_read_value`, but check the dtype: an op that makes a new list accepts any."""
         rows, dtype, shape = self._read_value(value)
         if dtype != self._dtype:
             raise InvalidArgumentError(
@@ -285,8 +291,8 @@ class TensorArray:
         return shapes.merge(self._element_shape, written)
 
     def _check_size(self, flow: Tensor, template: str, may_shrink: bool = True) -> None:
-        """Refuse a new list whose length a fixed size rules out. Lists know no fixed size."""
-        old, new = _fact(self._flow, "_length"), _fact(flow, "_length")
+        """Enforce the array's fixed size, which the list ops know nothing of."""
+        old, new = _list_attribute(self._flow, "_length"), _list_attribute(flow, "_length")
         if not (self._dynamic_size or (new <= old if may_shrink else new == old)):
             text = template.format(old=old, new=new, last=new - 1)
             raise InvalidArgumentError(f"{text}; pass dynamic_size=True to let its size change")
@@ -342,7 +348,10 @@ class TensorArray:
         20
         """
         return list_ops.tensor_list_get_item(
-            self._use(), _integers(index, dtypes.int32, "index"), self._dtype, self._element_shape
+            self._use(),
+            _read_integers(index, dtypes.int32, "index"),
+            self._dtype,
+            self._element_shape,
         )
 
     def write(self, index: TensorLike, value: TensorLike, name: str | None = None) -> TensorArray:
@@ -374,7 +383,7 @@ class TensorArray:
         >>> old.stack().numpy().tolist(), new.stack().numpy().tolist()
         ([0, 0], [0, 7])
         """
-        flow, index = self._use(), _integers(index, dtypes.int32, "index")
+        flow, index = self._use(), _read_integers(index, dtypes.int32, "index")
         element, _, shape = self._read_value(value)
         flow = list_ops.tensor_list_set_item(flow, index, element, self._dynamic_size)
         return self._updated("write", flow, self._shape_after(shape))
@@ -403,7 +412,9 @@ class TensorArray:
         [[1, 2], [0, 0]]
         """
         flow, shape = self._use(), self._element_shape
-        if (_fact(flow, "_length") == 0) is True:  # A loop of no steps has shown no shape.
+        if (
+            _list_attribute(flow, "_length") == 0
+        ) is True:  # Nothing was written, so make unknown sizes 0.
             shape = tuple(size or 0 for size in shape or ())
         return list_ops.tensor_list_stack(flow, self._dtype, element_shape=_within_int32(shape))
 
@@ -465,7 +476,7 @@ class TensorArray:
         >>> mk.TensorArray(mk.int32, 3).unstack([10, 20, 30]).gather([2, 0]).numpy().tolist()
         [30, 10]
         """
-        flow, indices = self._use(), _integers(indices, dtypes.int32, "indices")
+        flow, indices = self._use(), _read_integers(indices, dtypes.int32, "indices")
         shape = _within_int32(self._element_shape)
         return list_ops.tensor_list_gather(flow, indices, self._dtype, shape)
 
@@ -499,7 +510,7 @@ class TensorArray:
         >>> mk.TensorArray(mk.int32, 3).scatter([2, 0], [10, 20]).stack().numpy().tolist()
         [20, 0, 10]
         """
-        flow, indices = self._use(), _integers(indices, dtypes.int32, "indices")
+        flow, indices = self._use(), _read_integers(indices, dtypes.int32, "indices")
         rows, _, shape = self._read_value(value)
         flow = list_ops.tensor_list_scatter_into_existing_list(flow, rows, indices)
         self._check_size(
@@ -563,7 +574,7 @@ class TensorArray:
         [1, 2]
         """
         self._use()
-        rows, lengths = self._read_rows(value)[0], _integers(lengths, dtypes.int64, "lengths")
+        rows, lengths = self._read_rows(value)[0], _read_integers(lengths, dtypes.int64, "lengths")
         flow = list_ops.tensor_list_split(rows, self._element_shape, lengths)
         self._check_size(
             flow,
@@ -592,7 +603,7 @@ class TensorArray:
         >>> int(mk.TensorArray(mk.float32, 3).size())
         3
         """
-        length = _fact(self._use(), "_length")
+        length = _list_attribute(self._use(), "_length")
         return list_ops.tensor_list_length(self._flow) if length is UNKNOWN else constant(length)
 
     def identity(self) -> TensorArray:
@@ -600,7 +611,7 @@ class TensorArray:
         return self
 
     def close(self, name: str | None = None) -> None:
-        """Say that this version is no longer needed, so that dropping it is no lost update.
+        """Mark this version as no longer needed, so that dropping it unused is not an error.
 
         It can still be read. Its memory is freed when nothing refers to it.
 
@@ -609,7 +620,7 @@ class TensorArray:
         name : str, optional
             Ignored.
         """
-        self._settle()
+        self._clear_unused()
 
     def mark_used(self) -> None:
         """Do nothing.
@@ -642,9 +653,12 @@ class TensorArray:
     def __repr__(self) -> str:
         # A prompt keeps what it shows, so the result of `ta.write(i, x)` alone is not freed there.
         if self._family is not None and self._unused is not None and _is_echoing(self._statement):
-            self._family.echoed, self._is_echoed = f"{_lost(*self._unused[:3])} {_ECHOED}", True
+            self._family.echoed, self._is_echoed = (
+                f"{_lost_update_message(*self._unused[:3])} {_ECHOED}",
+                True,
+            )
         return (
-            f"TensorArray({self._dtype}, size={_fact(self._flow, '_length')}, "
+            f"TensorArray({self._dtype}, size={_list_attribute(self._flow, '_length')}, "
             f"dynamic_size={self._dynamic_size}, element_shape={self._element_shape})"
         )
 

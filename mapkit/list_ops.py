@@ -192,7 +192,7 @@ def tensor_list_get_item(
     element_dtype : dtype
         The list's element dtype.
     element_shape : sequence of int, optional
-        More about the elements' shape, for reading unset ones where the list's is not fully known.
+        The elements' shape. Needed to read unset elements if the list's shape is not fully known.
     name : str, optional
         Ignored; accepted for compatibility with TensorFlow.
 
@@ -273,7 +273,7 @@ def tensor_list_gather(
     element_dtype : dtype
         The list's element dtype.
     element_shape : sequence of int, optional
-        More about the elements' shape, for reading unset ones where the list's is not fully known.
+        The elements' shape. Needed to read unset elements if the list's shape is not fully known.
     name : str, optional
         Ignored; accepted for compatibility with TensorFlow.
 
@@ -403,7 +403,7 @@ def tensor_list_stack(
     num_elements : int, default -1
         The length that the list must have, or -1 for any.
     element_shape : sequence of int, optional
-        More about the elements' shape, for reading unset ones where the list's is not fully known.
+        The elements' shape. Needed to read unset elements if the list's shape is not fully known.
     name : str, optional
         Ignored; accepted for compatibility with TensorFlow.
 
@@ -443,7 +443,7 @@ def tensor_list_concat(
     element_dtype : dtype
         The list's element dtype.
     element_shape : sequence of int, optional
-        More about the elements' shape, for reading unset ones where the list's is not fully known.
+        The elements' shape. Needed to read unset elements if the list's shape is not fully known.
     name : str, optional
         Ignored; accepted for compatibility with TensorFlow.
 
@@ -481,7 +481,7 @@ def tensor_list_concat_v2(
     input_handle : TensorList
         The list to read.
     element_shape : sequence of int, or None
-        More about the elements' shape, for reading unset ones where the list's is not fully known.
+        The elements' shape. Needed to read unset elements if the list's shape is not fully known.
     leading_dims : array_like of int64
         The length of each element, used for unset ones whose shape leaves it unknown. May be empty.
     element_dtype : dtype

@@ -28,14 +28,14 @@ _settings_of: Any = functools.cache(lambda kind: [field.name for field in fields
 
 @dataclass
 class _Optimizer:
-    """Its settings have the names of its op's attrs."""
+    """The base class of the optimizers. Each setting is named after an attr of the op `_op`."""
 
     _op: ClassVar[Any]
     lr: float
 
     @property
     def _name(self) -> bytes:
-        """The kind of moments that it needs, as AnonymousEmbedding names it."""
+        """The value of AnonymousEmbedding's `optimizer` attr, which decides a row's moments."""
         raise NotImplementedError
 
     def _attrs(self, lr: Any) -> dict[str, Any]:
@@ -72,13 +72,13 @@ class SGD(_Optimizer):
     lr : float, default 0.001
         The learning rate.
     momentum : float, default 0
-        The share of a row's last velocity that it keeps. A row moves only in steps that read it.
+        The momentum factor. A row moves only in steps in which it has a gradient.
     dampening : float, default 0
-        The share of each gradient but the first that is left out of the velocity.
+        Each gradient but the first is scaled by `1 - dampening` as it is added to the momentum.
     nesterov : bool, default False
         Use Nesterov's momentum.
     weight_decay : float, default 0
-        This multiple of each row in a step is added to its gradient.
+        The L2 penalty: `weight_decay * row` is added to the gradient of each row in a step.
 
     Raises
     ------
@@ -121,11 +121,11 @@ class Adagrad(_Optimizer):
         Keep one sum for each row, of the mean of its squared gradients, as FBGEMM's row-wise
         Adagrad does. That nearly halves an embedding's memory.
     initial_accumulator_value : float, default 0
-        What the sums start from.
+        The starting value of the sums.
     lr_decay : float, default 0
         Step `t`, from 1, divides the rate by `1 + (t - 1) * lr_decay`.
     weight_decay : float, default 0
-        This multiple of each row in a step is added to its gradient.
+        The L2 penalty: `weight_decay * row` is added to the gradient of each row in a step.
 
     Raises
     ------
@@ -228,11 +228,11 @@ class RMSprop(_Optimizer):
     eps : float, default 1e-8
         Added to the denominator, for numerical stability.
     momentum : float, default 0
-        The share of a row's last velocity that it keeps. That takes one more moment.
+        The momentum factor. A nonzero one takes one more moment for each weight.
     centered : bool, default False
         Divide by the gradient's estimated deviation. That takes one more moment.
     weight_decay : float, default 0
-        This multiple of each row in a step is added to its gradient.
+        The L2 penalty: `weight_decay * row` is added to the gradient of each row in a step.
 
     Raises
     ------
@@ -267,8 +267,8 @@ class RMSprop(_Optimizer):
 class Ftrl(_Optimizer):
     """The FTRL optimizer for an Embedding, with Keras's formula. It keeps two moments.
 
-    A step works each weight out anew from the sum of its gradients, so a row's first step replaces
-    most of the row that it started as. A step changes only the rows that have a gradient.
+    A step recomputes each weight from the sum of its gradients, so a row's first step replaces
+    most of its initial value. A step changes only the rows that have a gradient.
 
     Parameters
     ----------
@@ -279,11 +279,11 @@ class Ftrl(_Optimizer):
     l2 : float, default 0
         The strength of L2 regularization.
     initial_accumulator_value : float, default 0.1
-        What the sums of squared gradients start from.
+        The starting value of the sums of squared gradients.
     lr_power : float, default -0.5
         The rate is multiplied by this power of those sums. With 0, it is fixed.
     l2_shrinkage : float, default 0
-        Twice this multiple of each row is added to its gradient, but not to those sums.
+        `2 * l2_shrinkage * row` is added to the row's gradient, but not to those sums.
     beta : float, default 0
         The beta of McMahan et al. (2013), which damps a weight's first steps.
 

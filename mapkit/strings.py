@@ -104,7 +104,7 @@ def to_hash_bucket_fast(input: TensorLike, num_buckets: int, name: str | None = 
 def to_hash_bucket_strong(
     input: TensorLike, num_buckets: int, key: Iterable[int], name: str | None = None
 ) -> Tensor:
-    """Put each string in a bucket by its SipHash, whose collisions only a key can predict.
+    """Put each string in a bucket by its SipHash. Collisions are unpredictable without `key`.
 
     Parameters
     ----------

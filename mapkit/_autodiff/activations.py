@@ -1,4 +1,4 @@
-"""sigmoid, softmax and logsumexp. Each is one step on a tape, and so is computed on arrays."""
+"""sigmoid, softmax and logsumexp. Each is computed on arrays, and recorded as one step."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def sigmoid(x: TensorLike) -> Tensor:
     """
     logits = _as_floats(x, "sigmoid")
     array = _widened(logits)
-    odds = np.exp(-np.abs(array))  # of the less likely outcome, so they cannot overflow
+    odds = np.exp(-np.abs(array))  # at most 1, so this cannot overflow
     result = _narrowed(np.where(array < 0, odds, 1) / (1 + odds), logits)
     return record_unary(result, logits, lambda gradient: gradient * _sigmoid_slope(logits, odds))
 

@@ -75,7 +75,7 @@ def _abbreviate(value: Tensor | None) -> str:
 
 
 def _join_with_ellipsis(parts: list[str], count: int) -> str:
-    return ", ".join(parts + ["..."] * (count > len(parts)))
+    return ", ".join([*parts, "..."] if count > len(parts) else parts)
 
 
 def describe_map(handle: TensorMap) -> str:

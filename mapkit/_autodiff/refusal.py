@@ -24,7 +24,7 @@ def no_gradient(what: str) -> TypeError:
     )
 
 
-def refusing(what: str) -> Backward:
+def refuse_gradient(what: str) -> Backward:
     """Raise that `what` has no gradient.
 
     Inside a custom_gradient function, a missing rule matters only if a higher derivative goes
@@ -63,10 +63,10 @@ def _module_of(frame: FrameType) -> str:
 
 
 def pandas_priority(tensor: Tensor) -> int | None:
-    """High enough for pandas' operators to defer to `tensor` if a tape follows it."""
+    """A priority that makes pandas' operators defer to `tensor`, if a tape follows it."""
     if not is_recorded(tensor):
         return None
     caller = sys._getframe(1).f_back
-    if caller and caller.f_code.co_name == "_inplace_method":  # which cannot defer
+    if caller and caller.f_code.co_name == "_inplace_method":  # an in-place operator cannot defer
         raise no_gradient("a change to a pandas object (write `a = a + t`, not `a += t`)")
     return 5000  # A DataFrame has 4000.

@@ -57,7 +57,7 @@ class SparseGradient:
     def keys(self) -> Array | Any:
         """The keys whose rows have a gradient."""
         layout, keys = self._layout, self._keys
-        if layout is not None and isinstance(keys, Tensor):  # or another thread has converted them
+        if layout is not None and isinstance(keys, Tensor):  # else they are converted already
             self._keys, self._layout = layout.to_array(keys), None
         return self._keys
 

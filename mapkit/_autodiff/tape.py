@@ -38,7 +38,14 @@ if TYPE_CHECKING:
 
 
 class UnconnectedGradients(enum.Enum):
-    """What a tape gives for a source that the target does not depend on: NONE or ZERO.
+    """What a tape gives for a source that the target does not depend on.
+
+    Attributes
+    ----------
+    NONE
+        The gradient is None.
+    ZERO
+        The gradient is zeros.
 
     Examples
     --------
@@ -255,11 +262,11 @@ def _tensors(nest: Any, action: str) -> list[Tensor]:
     leaves = [x._handle if isinstance(x, KeyedSource) else x for x in flatten(nest)]
     for leaf in leaves:
         if not isinstance(leaf, Tensor):
-            raise TypeError(f"A tape can only {action} {_instead_of(type(leaf))}")
+            raise TypeError(f"A tape can only {action} {_advice_for(type(leaf))}")
     return leaves
 
 
-def _instead_of(kind: type) -> str:
+def _advice_for(kind: type) -> str:
     if any(each.__module__ == "torch" and each.__name__ == "Tensor" for each in kind.__mro__):
         return (
             "mapkit's tensors, not torch's; use torch's own autograd, or copy the values with "

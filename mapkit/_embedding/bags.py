@@ -25,7 +25,7 @@ from mapkit.errors import InvalidArgumentError
 
 
 class Padding:
-    """The key that stands for no key."""
+    """An embedding's padding key, which reads as zeros and is never stored."""
 
     def __init__(self, layout: Layout, key: Any, name: str) -> None:
         self.tensor = layout.kept(key, name, Purpose.KEYS)
@@ -48,7 +48,7 @@ class Padding:
 
 
 def trainable(layout: Layout, column: Column) -> Any:
-    """The tensor of a batch whose keys could all be stored, apart from its nulls."""
+    """Return the keys as a tensor, or raise if one that is not null could not be stored."""
     if (nulls := column.nulls) is None:
         return layout.storable(column, "keys", Purpose.KEYS)
     column.require_present("keys", skipped=nulls)
@@ -56,7 +56,7 @@ def trainable(layout: Layout, column: Column) -> Any:
 
 
 def padding_among(column: Column, padding: Padding | None) -> Array | None:
-    """Flags the keys that are null or the padding key, or gives None if there is none."""
+    """Mask of the keys that are null or the padding key, or None if no key is."""
     if (padding is None and column.absent is None) or is_inferring():
         return None
     padded = None if padding is None else padding.among(column.data)
@@ -83,7 +83,7 @@ def splits_of(column: Column, row_splits: Any) -> Any:
 
 
 def is_rows(layout: Layout, keys: Any) -> bool:
-    """Whether it is bags that may differ in length. To a table of columns, a tuple is one key."""
+    """Whether `keys` are ragged bags. If keys have several columns, a tuple is one key."""
     if not isinstance(keys, list | tuple):
         return isinstance(keys, Ragged | SparseHolder) or (layout.width is None and is_ragged(keys))
     if layout.width is not None and (
@@ -94,7 +94,7 @@ def is_rows(layout: Layout, keys: Any) -> bool:
 
 
 def as_bags(layout: Layout, keys: Any) -> Any:
-    """Keys that are to be pooled, as ragged rows if they are any kind of rows."""
+    """Convert a matrix, nested lists or a list column to a Ragged. Other keys are unchanged."""
     is_scalars = layout.width is None and not isinstance(keys, TensorSpec)
     is_lists_of_keys = (is_scalars and getattr(keys, "ndim", 0) == 2) or is_lists(keys, is_scalars)
     return (
@@ -108,7 +108,7 @@ def without_sparse(keys: Any, weights: Any, name: str) -> tuple[Any, Any]:
     rows = as_ragged(keys, "keys", Purpose.KEYS) if is_sparse else keys
     if isinstance(weights, SparseHolder):
         values = paired_values(weights, keys, name)
-        # An array is cast to the rows' dtype, as a tensor is not.
+        # Pass an array where possible: an array is cast to the rows' dtype, but a tensor is not.
         is_plain = (
             isinstance(values, Tensor) and is_numeric(values.dtype) and not is_recorded(values)
         )
@@ -119,12 +119,12 @@ def without_sparse(keys: Any, weights: Any, name: str) -> tuple[Any, Any]:
     if is_ragged(weights) or (isinstance(weights, list | tuple) and _is_nested(weights)):
         return rows, weights
     vector = weights if _may_have_gradient(weights) else as_operand(weights)._array
-    # A vector goes with the keys' .values. Any other shape is judged as it is for ragged keys.
+    # A vector of weights is in the order of keys.values, so sort it as the keys were sorted.
     return rows, vector[order] if vector.shape == order.shape else weights
 
 
 def is_null_bags(column: Column) -> bool:
-    """Whether it is a vector of only nulls, which is all that shows of some rows that are null."""
+    """Whether the column is an empty or all-null vector, which is how null bags are read."""
     return column.holder is None and len(column.data.shape or ()) == 1 and column.is_blank
 
 

@@ -66,7 +66,7 @@ class Config:
         if settings.get("has_padding_key"):
             key_dtype = Layout.of(settings["key_dtype"], "key_dtype").dtype
             padding_key = Column.of_tensor(state.copy_of("padding_key", key_dtype, ()))
-        # Formats 1 to 3 do not say whether that number of counters was asked for.
+        # Formats 1 to 3 always saved a number of counters. Read their default as "not given".
         is_default = "rule" not in settings and settings["counters"] == FORMER_COUNTERS
         return cls.of_arguments(
             settings["dim"],
@@ -82,7 +82,7 @@ class Config:
         )
 
     def settings(self) -> dict[str, Any]:
-        """As a file has them. The padding key itself is an array there."""
+        """The settings for a saved file. The padding key is saved separately, as an array."""
         plain = {k: v for k, v in vars(self).items() if k not in ("keys", "dtype", "padding")}
         names = {"key_dtype": self.keys.spelling, "dtype": self.dtype.name}
         return plain | names | {"has_padding_key": self.padding is not None}
@@ -98,7 +98,7 @@ class Config:
 
 
 def read_seed(seed: Any) -> int:
-    """None draws one from the system."""
+    """Read a seed, or draw one from the system if it is None."""
     return (
         int.from_bytes(os.urandom(8), signed=True) if seed is None else attrs.read_int(seed, "seed")
     )

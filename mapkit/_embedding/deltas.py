@@ -57,7 +57,7 @@ def save(table: Table, path: Any) -> None:
 
 
 def begin(table: Table, number: int = 0) -> State:
-    """The next delta, whose number is at least `number`."""
+    """Take the state of the next delta, whose number is at least `number`."""
     store = local_store(table)
     store.require_writable()
     if not store.tracks_changes:
@@ -74,12 +74,12 @@ def begin(table: Table, number: int = 0) -> State:
 
 
 def end(table: Table, save_id: int) -> None:
-    """Note that the delta is in place."""
+    """Record that the delta from `begin` has been written."""
     snapshots.end_delta(local_store(table), save_id)
 
 
 def read(table: Table, path: Any) -> Delta:
-    """Read a delta's file, or the folder of a sharded one, if it is the next for the table."""
+    """Read a delta from a file or a sharded folder. Raise unless it is the table's next delta."""
     store = local_store(table)
     if store.source is not None:
         raise FailedPreconditionError(
@@ -103,7 +103,7 @@ def read(table: Table, path: Any) -> Delta:
 
 
 def read_shard(table: Table, checkpoint: Checkpoint, shard: int) -> tuple[Delta, bool]:
-    """One shard's part of a delta, and whether the shard has it already. If not, it is the next."""
+    """Read one shard's part of a delta, and say whether the shard has applied it already."""
     present = outline(local_store(table))
     with closing(checkpoint.file_of(shard)) as file:
         part = _history_in(file)
@@ -141,7 +141,7 @@ def _read_rows(table: Table, file: SavedFile, path: str) -> Delta:
         state = State(DELTA, file.settings, file.read(file.arrays))
         parts, size = {}, state.count("size")
         for array in _DeltaFile._saved_arrays(state):
-            shape = (size,) * array.per_entry + array.shape
+            shape = (size, *array.shape) if array.per_entry else array.shape
             state.require(array.name, array.dtype, shape)
             parts[array.name] = state.get(array.name, array.dtype, shape)
         rows, settings = saved_form.read_progress(state), state.settings
@@ -156,7 +156,7 @@ def _read_rows(table: Table, file: SavedFile, path: str) -> Delta:
         optimizer = saved_form.restore_optimizer(settings["optimizer"])
         names = ColumnNames.of_settings(settings)
     if (store := local_store(table)).is_for_serving:
-        rows = serving.delta_for(store, rows)
+        rows = serving.convert_delta(store, rows)
     return Delta(path, rows, optimizer, names)
 
 
@@ -168,7 +168,7 @@ def apply(table: Table, delta: Delta) -> None:
         is_next = apply_delta(
             store, delta.rows, partial(setattr, table, "_optimizer", delta.optimizer)
         )
-    if not is_next:  # another thread got in first
+    if not is_next:  # another thread changed the embedding after the delta was read
         _refuse(delta.path, delta.rows, outline(store))
     table._names.update(delta.names)
 

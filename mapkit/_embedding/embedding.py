@@ -66,17 +66,19 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
     seed : int, optional
         A new row depends only on this seed and its key. The default is drawn from the system.
     min_count : int, default 1
-        A key is admitted, and gets a row, by this occurrence. Until then it reads as zeros.
+        A key is admitted, and gets a row, once it has occurred this many times. Until then it
+        reads as zeros.
     max_size : int, optional
         The largest number of rows. Beyond it, the least recently used keys are evicted.
     counters : int, optional
-        Count for `min_count` in a sketch of this fixed size, which admits some keys early if it is
-        too small. By default the counts are exact, and their memory grows with the distinct keys.
+        Keep the counts for `min_count` in a count-min sketch with this many counters. Its memory
+        is fixed, but it admits some keys early if it is too small. By default the counts are
+        exact, and their memory grows with the number of distinct keys.
     padding_key : key, optional
         A key that stands for no key. Like a null, it reads as zeros, is never admitted, gets no
         gradient and does not count in a bag.
     track_changes : bool, default False
-        Note when each row is used or changed, which `evict` and deltas need.
+        Record when each row is used or changed. `evict` and `save_delta` need this.
 
     Raises
     ------
@@ -132,7 +134,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         store: RowStore | None = None,
         rule: bytes | None = None,
     ) -> None:
-        """Without a `store`, it makes one with the moments of `rule`, or else of the optimizer."""
+        """Without a `store`, make one. `rule` names its optimizer, if that is not `optimizer`."""
         self._config, self._optimizer = config, _checked_optimizer(optimizer)
         self._keys, self._values = config.keys, Layout(config.dtype).with_shape((config.dim,))
         self._names = ColumnNames()
@@ -147,11 +149,11 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         if not is_inferring():
             self._default = adopt(np.zeros(config.dim, config.dtype))
             if config.track_changes and store is None:
-                history.name_before_fork(self._handle.store)
+                history.assign_id_at_fork(self._handle.store)
 
     @property
     def padding_key(self) -> Any:
-        """The key that stands for no key, or None."""
+        """The key that reads as zeros and never gets a row, or None."""
         return self._config.padding_key
 
     @property
@@ -166,7 +168,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
 
     @property
     def optimizer(self) -> Optimizer | Any:
-        """The optimizer, or None. One of another kind starts the rows' moments afresh."""
+        """The optimizer, or None. Assigning one of another kind resets the rows' moments."""
         return self._optimizer
 
     @optimizer.setter
@@ -175,7 +177,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         is_read_only = type(store) is Rows and (store.is_for_serving or store.source is not None)
         _checked_optimizer(optimizer)
         if optimizer is not None and not is_read_only:
-            stepping.with_moments_of(self, optimizer)
+            stepping.prepare_moments(self, optimizer)
         self._optimizer = optimizer
 
     def __call__(
@@ -192,7 +194,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Parameters
         ----------
         keys : array_like
-            Keys, in any shape. Ragged or sparse rows are bags. A null is taken for padding.
+            Keys, in any shape. Ragged or sparse rows are bags. A null counts as padding.
         row_splits : array_like of int, optional
             Groups a vector of keys into bags: bag `i` is `keys[row_splits[i]:row_splits[i + 1]]`.
         mode : {"mean", "sum", "sqrtn", "max"}, default "mean"
@@ -221,7 +223,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         admit = admit is True or attrs.read_bool(admit, "admit")
         return reading.for_training(self, keys, row_splits, mode, weights, admit)
 
-    def lookup(  # type: ignore[override]  # it has bags, and its default is one row
+    def lookup(  # type: ignore[override]  # it takes bags, and `default` is one row
         self,
         keys: Any,
         *,
@@ -246,7 +248,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         weights : array_like, optional
             The weight of each key in its bag: one vector, or rows like the keys. The default is 1.
         default : array_like, optional
-            The row of every unknown key, in a bag too. Without it, that is zeros.
+            The row that every unknown key reads as, also inside a bag. The default is zeros.
 
         Returns
         -------
@@ -331,7 +333,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
     ) -> tuple[Array, Array]:
         """Find the keys whose rows score highest against each query, by an exact search.
 
-        It reads the rows where they are, and marks no key as used.
+        The search does not copy the table, and marks no key as used.
 
         Parameters
         ----------
@@ -342,7 +344,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         metric : {"dot", "cosine"}, default "dot"
             The score. The cosine of a row or a query of zeros is 0.
         exclude : array_like, optional
-            Keys to leave out. A vector holds for every query. A matrix or ragged rows have a row
+            Keys to leave out. A vector applies to every query. A matrix or ragged rows have a row
             for each query. Nulls and unknown keys are ignored.
 
         Returns
@@ -398,7 +400,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
                 "This embedding has no optimizer. Make it with one, as in "
                 "optimizer=mk.optimizers.Adagrad(0.1), or set its .optimizer"
             )
-        layout, held = gradient._layout, gradient._keys  # another thread may be converting them
+        layout, held = gradient._layout, gradient._keys  # read once: a thread may convert them
         is_converted = isinstance(held, Tensor) and layout and layout.kind == self._keys.kind
         given = Column.of_tensor(held) if is_converted else gradient.keys
         keys = storable_keys(self._keys, given, Matcher(self._names))
@@ -450,12 +452,18 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Returns
         -------
         dict
-            `size`; `lookups`, the keys read; `misses`, those of them that had no row; `admitted`;
-            and `evicted`. They are its attributes too.
+            These items, each of which can also be read as an attribute:
 
-            In a chain of deltas it also has `steps`, all that were ever taken; `delta_number`, that
-            of the last delta which it wrote or holds; and `save_id`, which names its state, or is
-            None if it has changed since it was saved.
+            - `size`: the number of rows.
+            - `lookups`: the number of keys that were read.
+            - `misses`: how many of those keys had no row.
+            - `admitted`, `evicted`: the numbers of rows that were added and evicted.
+
+            An embedding in a chain of deltas has three more:
+
+            - `steps`: the number of optimizer steps, including those before it was loaded.
+            - `delta_number`: the number of the last delta that it wrote or contains.
+            - `save_id`: the id of its state, or None if it has changed since it was saved.
 
         Examples
         --------
@@ -472,17 +480,18 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Parameters
         ----------
         min_count : int, optional
-            For the keys that have no row yet.
+            The new `min_count`. It applies to the keys that have no row yet.
         max_size : int or None, optional
-            Beyond it, the least recently used keys are evicted now. None is no limit.
+            The new `max_size`, or None for no limit. If there are more rows, the least recently
+            used are evicted now.
 
         Raises
         ------
         InvalidArgumentError
             If a bound is out of range.
         FailedPreconditionError
-            If the embedding is read-only; or has more rows than `max_size` and no order of use,
-            which it keeps only with a `max_size` or `track_changes`.
+            If the embedding is read-only, or rows must be evicted and it does not know which were
+            used least recently. It knows that only with a `max_size` or `track_changes`.
 
         Examples
         --------
@@ -507,7 +516,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Parameters
         ----------
         factor : float, default 0.5
-            From 0 to 1. Every count is multiplied by it, and rounded down.
+            A number from 0 to 1. Every count is multiplied by it, and rounded down.
 
         Raises
         ------
@@ -585,9 +594,9 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         deltas.save(self, path)
 
     def apply_delta(self, path: str | bytes | os.PathLike[Any]) -> None:
-        """Apply the next delta of the embedding that this one is a copy of.
+        """Apply the next delta from the embedding that this one was loaded or copied from.
 
-        Other threads see all of it or none. A delta that is refused changes nothing.
+        Other threads see all of the delta or none of it. A delta that is refused changes nothing.
 
         Parameters
         ----------
@@ -600,7 +609,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
             If the delta is out of order or of another base, or this embedding has been changed in
             another way, or is mapped.
         InvalidArgumentError
-            If it is no delta, or has a row that this copy's dtype cannot serve.
+            If the file is not a delta, or has a row that this copy's dtype cannot serve.
         DataLossError
             If the file is damaged.
         """
@@ -619,12 +628,13 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         Returns
         -------
         Embedding
-            It has `lookup` and `apply_delta`, and can be saved, mapped and put in PyTorch modules.
+            The copy. It supports `lookup` and `apply_delta`, and can be saved, mapped and used in
+            PyTorch modules.
 
         Raises
         ------
         InvalidArgumentError
-            If `dtype` is another, or cannot hold a row.
+            If `dtype` is not one of those four, or cannot hold a row's numbers.
 
         Examples
         --------
@@ -643,7 +653,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
 
     def _serving_copy(self, stored: np.dtype[Any]) -> Embedding:
         if hasattr(self, "_file"):
-            self._file.verified_state()  # so that no damage is passed on
+            self._file.verified_state()  # check a mapped file, so that damage is not copied
         store = serving.rows_for_serving(local_store(self), self._keys.dtype, stored)
         config = dataclasses.replace(
             self._config, dtype=store.dtype, min_count=1, max_size=None, track_changes=False

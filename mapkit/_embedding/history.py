@@ -12,7 +12,7 @@ from mapkit._native.embedding.snapshots import Snapshot, name_if_in_chain
 from mapkit._saving.state import SavedArray, State
 from mapkit._stores.embedding import Rows
 
-# The length of each is a setting: its name and "_length". Formats 2 and 3 have none of them.
+# Each array's length is saved as the setting "<name>_length". Formats 2 and 3 lack these arrays.
 _ARRAYS = ("ancestors", "shards", "changed_rows", "changed_counters", "changed_tallies")
 _SETTINGS = ("save_id", "delta_number", *(f"{name}_length" for name in _ARRAYS))
 _TRACKED: weakref.WeakSet[Rows] = weakref.WeakSet()
@@ -22,21 +22,21 @@ def new_save_id() -> int:
     return _as_id(os.urandom(8))
 
 
-def name_before_fork(store: Rows) -> None:
-    """A fork is a snapshot too. With one id for it, the child's saves are in the parent's chain."""
+def assign_id_at_fork(store: Rows) -> None:
+    """Give the store a save id at each fork, so that a child's saves join the parent's chain."""
     _TRACKED.add(store)
 
 
-def _name_all() -> None:
+def _assign_ids() -> None:
     for store in list(_TRACKED):
         name_if_in_chain(store, new_save_id())
 
 
-os.register_at_fork(before=_name_all)
+os.register_at_fork(before=_assign_ids)
 
 
 def merged_id(ids: Sequence[int]) -> int:
-    """The id of several shards' states together, or 0 if one of them has none."""
+    """One save id for the states of several shards, or 0 if any shard has no id."""
     if len(ids) == 1 or not all(ids):
         return min(ids)
     return _as_id(hashlib.blake2b(np.array(ids, "<i8").tobytes(), digest_size=8).digest())
@@ -88,8 +88,8 @@ def of_copy(source: Snapshot, steps: int) -> Snapshot:
     return copy
 
 
-def left_out(state: State) -> State:
-    """The same state, in no chain."""
+def without_history(state: State) -> State:
+    """Return a copy of the state without its history."""
     settings = {name: each for name, each in state.settings.items() if name not in _SETTINGS}
     arrays = {name: each for name, each in state.arrays.items() if name not in _ARRAYS}
     return State(state.kind, settings, arrays)

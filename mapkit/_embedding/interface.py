@@ -1,6 +1,6 @@
-"""All that `mapkit.torch` and `mapkit.ray` may ask of a table, beyond its public methods.
+"""The only private functions of a table that `mapkit.torch` and `mapkit.ray` may use.
 
-Lint holds them to it: they import nothing else of this package, and touch no private member.
+Lint checks that they import nothing else from this package, and touch no private member.
 """
 
 import dataclasses
@@ -83,7 +83,7 @@ __all__ = [
 
 
 class SavedApart:
-    """While this lives, as it does in a pickler's memo, its sharded tables may be pickled."""
+    """Allows these sharded tables to be pickled while it exists, as in a pickler's memo."""
 
     def __init__(self, tables: Iterable[Table]) -> None:
         self.tables = list(tables)
@@ -97,7 +97,7 @@ _SAVED_APART: weakref.WeakSet[SavedApart] = weakref.WeakSet()
 
 
 def is_saved_apart(table: Table) -> bool:
-    return any(each is table for said in list(_SAVED_APART) for each in said.tables)
+    return any(each is table for marker in list(_SAVED_APART) for each in marker.tables)
 
 
 def key_layout(table: Table) -> Layout:
@@ -144,7 +144,7 @@ def stored_entries(table: Table) -> tuple[Array, Array, Array | None]:
     The arrays may be the table's own memory, so only read them.
     """
     if hasattr(table, "_file"):
-        table._file.verified_state()  # so that no damage is passed on
+        table._file.verified_state()  # check a mapped file, so that damage is not copied
     if isinstance(table, Embedding) and is_local(table):
         return serving.stored_rows(store_of(table), table._keys.dtype)
     return *table.export(), None
@@ -155,7 +155,7 @@ def new_embedding(config: Config, optimizer: Optimizer | None, rule: bytes) -> E
 
 
 def note_optimizer(table: Embedding, optimizer: Optimizer) -> None:
-    """Have the table save this optimizer, and leave the rows' moments as they are."""
+    """Set the optimizer that the table saves, without resetting the rows' moments."""
     table._optimizer = optimizer
 
 
@@ -165,7 +165,7 @@ def state_of(table: Table) -> State:
 
 def contents_of(table: Embedding) -> State:
     """The state without its history, which differs even between equal embeddings."""
-    return history.left_out(saved_form.state_of(table, 0)).without_index()
+    return history.without_history(saved_form.state_of(table, 0)).without_index()
 
 
 def save(table: Table, state: State, path: str, access: Any) -> None:
@@ -182,13 +182,13 @@ def from_state(state: State, version: int = VERSION) -> Any:
 
 
 def like(table: Table, state: State, version: int) -> Table:
-    """A table with a state's entries, for `replace_entries`. A ValueError says what does not fit.
+    """Load `state` as a table like `table`, for `replace_entries`, or raise a ValueError.
 
-    An embedding keeps its own bounds, padding, tracking and optimizer.
+    An embedding takes its bounds, padding, tracking and optimizer from `table`.
     """
     _require_same("class", state.kind, table._kind)
     if isinstance(table, Embedding) and not table._config.track_changes:
-        state = saved_form.untracked(state)
+        state = saved_form.without_tracking(state)
     loaded: Table = from_state(state, version)
     if isinstance(table, Embedding):
         _require_same("dim", loaded._values.shape[0], table.dim)
@@ -199,12 +199,12 @@ def like(table: Table, state: State, version: int) -> Table:
     loaded._keys = table._keys
     loaded._names.update(table._names)
     if isinstance(table, Embedding) and isinstance(loaded, Embedding):
-        _give_settings(config_of(table), loaded)
+        _copy_settings(config_of(table), loaded)
         loaded.optimizer = table.optimizer
     return loaded
 
 
-def _give_settings(own: Config, loaded: Embedding) -> None:
+def _copy_settings(own: Config, loaded: Embedding) -> None:
     changed: dict[str, Any] = {"keys": own.keys, "padding": own.padding}
     if not loaded._handle.store.is_for_serving:
         if own.padding is not None:
@@ -227,5 +227,5 @@ def _require_same(what: str, saved: object, own: object) -> None:
 
 
 def replace_entries(table: Table, other: Table) -> None:
-    """Make a table hold all that another of its class holds. Whoever shares it sees that."""
+    """Give `table` the contents of `other` in place, so that every reference to it sees them."""
     table._become(other)

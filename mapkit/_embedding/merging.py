@@ -1,8 +1,8 @@
 """Merges the states of an embedding's shards, and their deltas.
 
-All the shards' rows in one table are interleaved: first each shard's row 0, then each one's row 1,
-and so on. Where a row goes then follows from the shards' sizes alone, and a change in those moves
-only the few rows beyond the smallest. So a merged copy can take the shards' deltas.
+The merged table interleaves the shards' rows: first row 0 of each shard, then row 1 of each, and so
+on. A row's position then depends only on the shards' sizes. When the sizes change, only the few
+rows past the end of the smallest shard move. So a merged copy can apply the shards' deltas.
 """
 
 from collections.abc import Iterable, Sequence
@@ -21,11 +21,11 @@ from mapkit.errors import FailedPreconditionError
 
 
 def merged_state(states: list[State], kept: list[Array]) -> tuple[State, Array | None]:
-    """The settings and counts of a state that takes the `kept` rows of each of these shards.
+    """Merge the settings and counts of shards, for a table with the `kept` rows of each.
 
-    It also gives the order for those rows, or None if they go end to end.
+    Also return the order in which to store those rows, or None to concatenate them.
     """
-    merged, order = history.left_out(states[0]), None
+    merged, order = history.without_history(states[0]), None
     parts, sizes = list(map(saved_form.read_progress, states)), np.array(list(map(len, kept)))
     merged.settings["steps"] = max(part.steps for part in parts)
     merged.settings["delta_number"] = max(part.delta_number for part in parts)
@@ -39,7 +39,7 @@ def merged_state(states: list[State], kept: list[Array]) -> tuple[State, Array |
 
 
 def _order_of_use(states: list[State], kept: list[Array]) -> Array:
-    """Shards have no common clock, so a row's place in its own order of use stands in for one."""
+    """Merge the shards' LRU orders by each row's relative rank, since shards share no clock."""
     orders = [state.flat("recency", dtypes.int64) for state in states]
     if not any(map(len, orders)):  # no order is kept, or there are no rows
         return orders[0]
@@ -51,12 +51,14 @@ def _order_of_use(states: list[State], kept: list[Array]) -> Array:
 def _greatest_counts(parts: list[Snapshot]) -> Snapshot:
     """A key was counted in one shard, so the greatest count is never too low."""
     counts = Snapshot()
-    counts.counters, counts.counter_places = _greatest(map(_nonzero_counters, parts))
-    counts.tallies, counts.tally_streams = _greatest((p.tallies, p.tally_streams) for p in parts)
+    counts.counters, counts.counter_places = _max_by_place(map(_nonzero_counters, parts))
+    counts.tallies, counts.tally_streams = _max_by_place(
+        (p.tallies, p.tally_streams) for p in parts
+    )
     return counts
 
 
-def _greatest(parts: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+def _max_by_place(parts: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
     counts, places = (np.concatenate(each) for each in zip(*parts, strict=True))
     places, positions = np.unique(places, return_inverse=True)
     greatest = np.zeros(len(places), np.uint16)
@@ -93,7 +95,7 @@ def _inverse(permutation: Array) -> Array:
 
 
 def merged_lineage(parts: Sequence[Snapshot], present: Snapshot) -> Snapshot:
-    """The history of the shards' deltas as one. It follows `present` if every part does."""
+    """Merge the histories of the shards' deltas. The result follows `present` if each part does."""
     merged = _merged_history(parts, np.array([part.size for part in parts], np.int64))
     old_ids = present.shards[1::2]
     if len(old_ids) == len(parts) and all(
@@ -104,7 +106,7 @@ def merged_lineage(parts: Sequence[Snapshot], present: Snapshot) -> Snapshot:
 
 
 def merged_delta(parts: Sequence[Snapshot], store: Rows, present: Snapshot) -> Snapshot:
-    """One delta for a merged serving copy, from those of the shards, which follow `present`."""
+    """Merge the shards' deltas into one, for a merged serving copy whose state is `present`."""
     delta, old_sizes = merged_lineage(parts, present), present.shards[::2]
     sizes = np.array([part.size for part in parts])
     if old_sizes.min() < 0 or sum(old_sizes.tolist()) != present.size:

@@ -1,4 +1,4 @@
-"""Turns what a user passes into a read: a call of the ops, or a Request for another framework."""
+"""Reads an embedding's rows: through the ops, or as a Request for another framework."""
 
 import os
 from collections.abc import Sequence
@@ -41,7 +41,8 @@ from mapkit._tensor.selection import select
 from mapkit.errors import FailedPreconditionError, InvalidArgumentError
 from mapkit.generated import trainable as ops
 
-_NO_FLAGS = adopt(np.zeros((), bool))  # a tape would copy a plain False, after keys were admitted
+# A tape would have to copy a plain False, and that could fail after keys were admitted.
+_NO_FLAGS = adopt(np.zeros((), bool))
 _CALL_INSTEAD = "To keep the gradient, call the embedding: emb(keys, weights=...)."
 
 
@@ -56,11 +57,11 @@ def for_training(
         is_padding = padding_among(column, table._config.padding)
         if recording and not is_inferring():
             watch_in_every_tape(table._handle)
-            # The tape copies what it records, and that must not fail once keys have been admitted.
+            # Copy now what the tape would copy later: nothing may fail once keys are admitted.
             keys, bags = own(keys), bags and (bags[0], own(bags[1]), bags[2])
         if admit:
             require_unmapped(table)
-        found = _by_ops(table, keys, is_padding, is_unknown, bags, admit)
+        found = _read_by_ops(table, keys, is_padding, is_unknown, bags, admit)
     if type(found) is Tensor:
         warn_if_crowded(table._handle.store)
     return found
@@ -80,7 +81,7 @@ def for_prediction(
         default = arranged_values(table._values, default, "defaults", matcher)
         default = table._values.default(default, "defaults", "rows")
     is_unknown = None if is_inferring() else column.absent
-    found = _by_ops(table, column.data, is_padding, is_unknown, bags, False, default)
+    found = _read_by_ops(table, column.data, is_padding, is_unknown, bags, False, default)
     rows: Array = column.spread(table._values.to_array(found))
     return rows
 
@@ -94,7 +95,7 @@ def _read_bags(
     matcher: Matcher,
     by_category: bool = False,
 ) -> tuple[Column, tuple[Any, Any, Any] | None]:
-    """The keys; and if they are in bags, the row splits, weights and mode as the ops take them."""
+    """Return the keys, and for bags also `(row_splits, weights, mode)` as the ops take them."""
     keys, weights = without_sparse(keys, weights, "weights")
     asks_for_bags = row_splits is None and (mode is not None or weights is not None)
     if weights is not None:
@@ -124,7 +125,7 @@ def _weights(table: Table, weights: Any) -> Any:
     return Layout(table._config.dtype).storable(weights, "weights", Purpose.RESULT, "rows")
 
 
-def _by_ops(
+def _read_by_ops(
     table: Table,
     keys: Any,
     is_padding: Array | None,
@@ -149,7 +150,7 @@ def _by_ops(
     if bags is not None:
         return pool(keys, *bags)
     one = own(_weights(table, 1.0))
-    if is_inferring():  # the keys' number may be unknown, so only the default is checked here
+    if is_inferring():  # the number of keys may be unknown, so `pool` only checks the default
         pool(TensorSpec([None], keys.dtype), TensorSpec([None], dtypes.int64), one, "sum")
         return ops.EmbeddingLookup(handle, keys, config.dtype, admit)
     splits = np.arange(keys.size + 1)  # each key is a bag of its own
@@ -182,7 +183,7 @@ def request_of(
     padding: Padding | None,
     admit: bool,
 ) -> Request:
-    """What EmbeddingRead would ask of the store. `splits` must be valid, and `weights` may not."""
+    """Build the Request that EmbeddingRead would. This checks `weights`, but trusts `splits`."""
     keys, codec = trainable(table._keys, column) if admit else column.data, table._handle.codec
     is_padding = padding_among(column, padding)
     if weights is None and is_padding is None and column.absent is None:
@@ -206,14 +207,14 @@ def _row_splits(splits: Array | int | None, slots: int, bags: int) -> Array:
 
 
 def check_bags(count: int | None, splits: Any, weights: Any, mode: Any) -> None:
-    """Raise EmbeddingRead's error if these are no bags of `count` keys."""
+    """Raise EmbeddingRead's error if these arguments are not valid for `count` keys."""
     handle, keys = TensorSpec((), dtypes.resource), TensorSpec([count], dtypes.int64)
     splits = TensorSpec(None, dtypes.int64) if splits is None else splits
     validate(ops.EmbeddingRead, handle, keys, False, False, splits, weights, mode)
 
 
 def with_mode(request: Request, mode: str, bags: int) -> Request:
-    """A request for so many bags, or single keys, that has a mode of its own."""
+    """Give the request its own pooling mode. `bags` counts its bags, or its keys if it has none."""
     modes = np.full(bags, reading.MODES[os.fsencode(mode)], np.uint8)
     splits = request.splits
     return request._replace(
@@ -223,7 +224,7 @@ def with_mode(request: Request, mode: str, bags: int) -> Request:
 
 @translates_memory_errors
 def joined(table: Table, parts: list[Request], examples: int) -> Request:
-    """One request for the features that share a table. Either all have their own modes, or none."""
+    """Join the requests of features that share a table. All or none must have their own modes."""
     width, dtype = table._handle.codec.key_bytes, table._config.dtype
     sizes = [count_keys(width, p.keys) if p.key_slots is None else p.slots for p in parts]
     pairs, keys = list(zip(parts, sizes, strict=True)), join_keys(width, [p.keys for p in parts])
@@ -245,25 +246,27 @@ def joined(table: Table, parts: list[Request], examples: int) -> Request:
 def read(
     tables: Sequence[Table], requests: list[Request], outs: list[Any], mode: str, **how: Any
 ) -> Read:
-    """A Read of several tables, with the errors that the ops give."""
+    """Read several tables at once. On failure, raise the error that the ops would."""
     stores = [table._handle.store for table in tables]
     try:
         done = Read(stores, requests, outs, reading.MODES[os.fsencode(mode)], **how)
     except (Violation, FailedPreconditionError):
-        for table, request in zip(tables, requests, strict=True) if how["admit"] else ():
-            require_unmapped(table)
-            _refuse_if_too_large(table, request.keys)
+        if how["admit"]:
+            for table, request in zip(tables, requests, strict=True):
+                require_unmapped(table)
+                _refuse_if_too_large(table, request.keys)
         raise
-    for store in stores if how["admit"] else ():
-        if store.is_crowded:
-            warn_if_crowded(store)
+    if how["admit"]:
+        for store in stores:
+            if store.is_crowded:
+                warn_if_crowded(store)
     return done
 
 
 def _refuse_if_too_large(table: Table, keys: Keys) -> None:
     try:
         table._handle.store.make_room(keys, by_count=True)
-    except Violation:  # the op has the message, and meets the same fault before any change
+    except Violation:  # run the op for its message; it fails the same way, changing nothing
         ops.EmbeddingLookup(table._handle, as_tensor(table, keys), table._config.dtype)
 
 

@@ -1,4 +1,4 @@
-"""Reads an embedding as a whole, through the ops: its keys, a sample, and the best for queries."""
+"""Implements `Embedding.keys`, `sample` and `top_k` with the ops."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def top_k(table: Table, queries: Any, k: Any, metric: Any, exclude: Any) -> tupl
         queries = TensorSpec((1, *(queries.shape or ())), queries.dtype)
     elif is_one:
         queries = np.reshape(queries, (1, -1))
-    excluded = _excluded(table, opened(exclude), matcher)
+    excluded = _read_excluded(table, opened(exclude), matcher)
     keys, scores = EmbeddingTopK(table._handle, queries, *excluded, attrs.read_int(k, "k"), metric)
     found = table._keys.to_array(keys), table._values.to_array(scores)
     first, second = map(_first_row, found) if is_one else found
@@ -49,8 +49,8 @@ def _first_row(matrix: Any) -> Any:
     return matrix[0]
 
 
-def _excluded(table: Table, given: Any, matcher: Matcher) -> tuple[Any, Any]:
-    """The keys that the table could hold, as a vector, and their row splits."""
+def _read_excluded(table: Table, given: Any, matcher: Matcher) -> tuple[Any, Any]:
+    """Return the keys to exclude as a vector, without null or unfit ones, and its row splits."""
     if given is None or (isinstance(given, list | tuple) and not given):
         return blank((0,), table._keys.dtype), np.zeros(2, np.int64)
     column = read_keys(table._keys, as_bags(table._keys, given), matcher)

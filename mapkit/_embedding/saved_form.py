@@ -11,7 +11,7 @@ from mapkit._base.dtypes import Array
 from mapkit._embedding import history, serving
 from mapkit._embedding.table import Optimizer, Table, local_store
 from mapkit._lookup.layout import Layout
-from mapkit._lookup.saved_form import can_be_mapped, map_keys, put_keys, read_keys
+from mapkit._lookup.saved_form import can_be_mapped, map_keys, put_keys, read_saved_keys
 from mapkit._native.embedding.resuming import resume
 from mapkit._native.embedding.snapshots import Snapshot, take_whole
 from mapkit._saving.state import SavedArray, State
@@ -42,7 +42,7 @@ def restore_optimizer(description: dict[str, Any] | None) -> Any:
 
 
 def rule_of(state: State) -> bytes:
-    """The optimizer whose moments the rows have. In formats 1 to 3 that is the embedding's own."""
+    """Name the optimizer whose moments were saved. In formats 1 to 3 it is the saved optimizer."""
     if "rule" in state.settings:
         return str(state.settings["rule"]).encode()
     name: bytes = restore_optimizer(dict(state.settings["optimizer"]))._name
@@ -92,7 +92,7 @@ def saved_arrays(state: State) -> list[SavedArray]:
 
 
 def state_of(table: Table, save_id: int) -> State:
-    """A state that has no id gets `save_id`, unless that is 0."""
+    """Take the embedding's whole state. If it has no save id, it gets `save_id`, unless 0."""
     taken = take_whole(local_store(table), save_id, for_training=True)
     state = state_from(table, "Embedding", taken)
     if table._config.padding:
@@ -101,7 +101,7 @@ def state_of(table: Table, save_id: int) -> State:
 
 
 def state_from(table: Table, kind: str, taken: Snapshot) -> State:
-    """All that a whole state and a delta have in common."""
+    """Build the part of a State that a whole save and a delta have in common."""
     store, state = local_store(table), State(kind, table._config.settings())
     state.settings |= table._names.settings()
     put_keys(state, table._handle.codec, taken.keys, taken.index)
@@ -128,7 +128,9 @@ def state_from(table: Table, kind: str, taken: Snapshot) -> State:
 
 def put_counts(state: State, taken: Snapshot) -> None:
     counts, places = taken.counters, taken.counter_places
-    if places is None and state.settings["min_count"] == 1:  # the format then has no whole sketch
+    if (
+        places is None and state.settings["min_count"] == 1
+    ):  # the format then takes only nonzero counters
         counts, places = counts[counts > 0], np.flatnonzero(counts)
     state.arrays |= {"counters": counts, "tally_streams": taken.tally_streams}
     state.arrays["tallies"], state.settings["used_tallies"] = taken.tallies, len(taken.tallies)
@@ -154,11 +156,11 @@ def read_progress(state: State) -> Snapshot:
     return taken
 
 
-def untracked(state: State) -> State:
+def without_tracking(state: State) -> State:
     """The same state, for an embedding without `track_changes`."""
     if not state.settings.get("track_changes"):
         return state
-    state = history.left_out(state)
+    state = history.without_history(state)
     state.settings["track_changes"] = False
     if state.settings["max_size"] is None:
         state.arrays["recency"] = np.zeros(0, np.int64)
@@ -178,7 +180,7 @@ def read_only_store(state: State) -> Rows | None:
 
 
 def restore_rows(table: Table, state: State) -> None:
-    """Fill an embedding that is new."""
+    """Fill a new, empty embedding with the saved rows."""
     store = local_store(table)
     if store.dtype != table._config.dtype:
         raise ValueError("its rows are not of its dtype")
@@ -200,7 +202,7 @@ def _map_rows(table: Table, store: Rows, state: State) -> None:
 
 def _copy_rows(table: Table, store: Rows, state: State) -> None:
     codec, columns, stamps = table._handle.codec, row_arrays(state)[1:], []
-    for piece, keys in read_keys(state, store, codec, store.row_bytes):
+    for piece, keys in read_saved_keys(state, store, codec, store.row_bytes):
         parts = [state.get(c.name, c.dtype, (len(keys), *c.shape), piece.start) for c in columns]
         weights, moments, *used = (part._array for part in parts)
         encoded = codec.encode(table._keys.checked_keys(keys, "keys"))
@@ -209,13 +211,15 @@ def _copy_rows(table: Table, store: Rows, state: State) -> None:
     rest = read_progress(state)
     rest.order = state.flat("recency", dtypes.int64)
     if stamps:
-        rest.order = _by_age(rest.order, np.uint32(rest.steps % 2**32) - np.concatenate(stamps))
+        rest.order = _sort_by_age(
+            rest.order, np.uint32(rest.steps % 2**32) - np.concatenate(stamps)
+        )
     resume(store, rest)
     if np.bincount(rest.order).max(initial=1) > 1:
         raise ValueError("its order of use names a row twice")
 
 
-def _by_age(order: Array, ages: Array) -> Array:
-    """`evict` needs the oldest rows first, which an order merged from shards may not have."""
+def _sort_by_age(order: Array, ages: Array) -> Array:
+    """Put the oldest rows first, as `evict` needs. An order merged from shards may be unsorted."""
     ages = ages[order]
     return order if (ages[:-1] >= ages[1:]).all() else order[np.argsort(~ages, kind="stable")]

@@ -17,18 +17,18 @@ SERVING_DTYPES: frozenset[DType] = frozenset(
     [dtypes.float32, dtypes.float16, dtypes.int8, dtypes.float64]
 )
 _PIECE_NUMBERS = 1 << 20  # converted at a time, so that the copies stay small
-# The plain quotient rounds up, and 127 steps of it would be infinite.
+# float32's max / 127 rounds up, so 127 times that scale would overflow. Use the float below it.
 _LARGEST_SCALE = np.nextafter(np.finfo(np.float32).max / np.float32(127), np.float32(0))
 
 
 def read_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:
-    """The dtype of the results, for rows that are stored in this one."""
+    """The dtype that lookups give for rows that are stored as `stored`."""
     return dtypes.float64 if stored == dtypes.float64 else dtypes.float32
 
 
 def stored_width(stored: np.dtype[Any], dim: int) -> int:
     """The numbers in a stored row. An int8 row ends with the four bytes of its scale."""
-    return dim + 4 * (stored == dtypes.int8)
+    return dim + 4 if stored == dtypes.int8 else dim
 
 
 def empty_rows(key_dtype: DType, stored: np.dtype[Any], dim: int) -> Rows:
@@ -42,14 +42,14 @@ def rows_for_serving(source: Rows, key_dtype: DType, stored: np.dtype[Any]) -> R
     store.reserve(taken.size)
     for piece in pieces(taken.size, _PIECE_NUMBERS // store.dim + 1):
         keys = keys_at(taken.keys, np.arange(piece.start, piece.stop))
-        store.put(keys, packed(source.unpacked(taken.weights[piece]), stored))
+        store.put(keys, pack_rows(source.unpacked(taken.weights[piece]), stored))
     resume(store, history.of_copy(taken, taken.steps))
     store.seal()
     return store
 
 
 def stored_rows(source: Rows, key_dtype: DType) -> tuple[Array, Array, Array | None]:
-    """Integer keys, their rows as they are stored, and a column of scales if those are int8."""
+    """Return the integer keys, the rows in their stored dtype, and the scales of int8 rows."""
     taken = take_whole(source, 0, for_training=False)
     keys = np.asarray(taken.keys).view(dtypes.storage_dtype(key_dtype)).reshape(taken.size)
     if source.stored_dtype != dtypes.int8:
@@ -58,15 +58,15 @@ def stored_rows(source: Rows, key_dtype: DType) -> tuple[Array, Array, Array | N
     return keys, steps, scales.copy().view(np.float32)
 
 
-def delta_for(store: Rows, delta: Snapshot) -> Snapshot:
-    """What a serving copy takes of a delta: the weights, in the form in which it stores them."""
+def convert_delta(store: Rows, delta: Snapshot) -> Snapshot:
+    """Convert a delta for a serving copy: keep only the weights, in the copy's stored dtype."""
     taken = history.of_copy(delta, delta.steps)
     taken.keys, taken.places, taken.size = delta.keys, delta.places, delta.size
-    taken.weights, taken.ancestors = packed(delta.weights, store.stored_dtype), delta.ancestors
+    taken.weights, taken.ancestors = pack_rows(delta.weights, store.stored_dtype), delta.ancestors
     return taken
 
 
-def packed(rows: Array, stored: np.dtype[Any]) -> Array:
+def pack_rows(rows: Array, stored: np.dtype[Any]) -> Array:
     with np.errstate(over="ignore"):
         floats = rows.astype(dtypes.float32 if stored == dtypes.int8 else stored, copy=False)
     if (floats is not rows or stored == dtypes.int8) and not np.isfinite(floats).all():

@@ -1,4 +1,4 @@
-"""What `Embedding.stats` gives."""
+"""The result of `Embedding.stats`."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -17,8 +17,8 @@ from mapkit._tensor.inference import TensorSpec, validate
 from mapkit.generated.embedding_upkeep import EmbeddingSetOptimizer
 
 
-def with_moments_of(table: Table, optimizer: Optimizer) -> Any:
-    """The table's handle, once its rows have the moments that this optimizer needs."""
+def prepare_moments(table: Table, optimizer: Optimizer) -> Any:
+    """Give the rows the moments that `optimizer` needs, and return the table's handle."""
     handle, name = table._handle, optimizer._name
     return (
         handle
@@ -30,22 +30,22 @@ def with_moments_of(table: Table, optimizer: Optimizer) -> Any:
 def step_by_ops(table: Table, keys: Any, values: Any, optimizer: Optimizer, lr: Any) -> None:
     step = functools.partial(optimizer._op, keys=keys, gradients=values, **optimizer._attrs(lr))
     if getattr(table._handle, "optimizer", None) != optimizer._name:
-        # A step that is refused must not cost the rows their moments.
+        # Check the step first: changing the optimizer resets the moments, even if the step fails.
         validate(step, validate(EmbeddingSetOptimizer, table._handle, optimizer._name))
-    step(with_moments_of(table, optimizer))
+    step(prepare_moments(table, optimizer))
 
 
 def rates_of(optimizer: Optimizer, lr: Any) -> Rates:
-    """The settings of a step, once its op has accepted them."""
+    """Return the settings of a step, after checking them with the optimizer's op."""
     attrs = tuple(optimizer._attrs(lr).items())
     try:
-        return _accepted(optimizer._op, attrs)
-    except TypeError:  # a setting that cannot be hashed, which the op will name
-        return _accepted.__wrapped__(optimizer._op, attrs)
+        return _validate_rates(optimizer._op, attrs)
+    except TypeError:  # a setting is unhashable; skip the cache, so that the op reports it
+        return _validate_rates.__wrapped__(optimizer._op, attrs)
 
 
 @functools.lru_cache(maxsize=256)
-def _accepted(op: Any, attrs: tuple[tuple[str, Any], ...]) -> Rates:
+def _validate_rates(op: Any, attrs: tuple[tuple[str, Any], ...]) -> Rates:
     anything = (TensorSpec(None, each) for each in (dtypes.resource, dtypes.int64, dtypes.float32))
     validate(functools.partial(op, **dict(attrs)), *anything)
     return Rates(**dict(attrs))
@@ -53,7 +53,7 @@ def _accepted(op: Any, attrs: tuple[tuple[str, Any], ...]) -> Rates:
 
 @translates_memory_errors
 def step(gradients: Mapping[Any, Gradient], rules: Mapping[Any, tuple[Optimizer, float]]) -> None:
-    """Step each table with its optimizer, at that rate. A bad setting changes no table."""
+    """Step each table with its `(optimizer, lr)` from `rules`. A bad setting changes no table."""
     checked: dict[tuple[int, float], tuple[Rates, bytes]] = {}
     steps, changing = [], []
     for table, (keys, values) in gradients.items():
@@ -65,7 +65,7 @@ def step(gradients: Mapping[Any, Gradient], rules: Mapping[Any, tuple[Optimizer,
         if store.optimizer != name:
             changing.append((table, optimizer))
     for table, optimizer in changing:
-        with_moments_of(table, optimizer)
+        prepare_moments(table, optimizer)
     reading.step(steps)
 
 

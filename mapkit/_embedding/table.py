@@ -1,4 +1,4 @@
-"""What the free functions of this package know of `Embedding`, which is built on them."""
+"""A protocol for `Embedding`, for this package's functions, which cannot import the class."""
 
 import dataclasses
 from typing import Any, Protocol, TypeAlias, cast
@@ -25,7 +25,7 @@ class Table(Protocol):
 
 
 def config_of(table: Table) -> Config:
-    """The settings, with the bounds as the store has them now."""
+    """The settings, with the store's current `min_count` and `max_size`."""
     if type(table._handle) is TensorSpec:
         return table._config
     store = table._handle.store

@@ -21,15 +21,15 @@ from mapkit._stores.key_codec import KeyCodec
 from mapkit._stores.local import pieces
 from mapkit._tensor.selection import concatenate, select
 
-_PIECE_BYTES = 1 << 22  # read at a time, so that a shard needs no room for the keys of others
+_PIECE_BYTES = 1 << 22  # read at a time, so that other shards' keys are never all in memory
 
 
 class _Share(NamedTuple):
     """What a shard takes from one file."""
 
     state: State  # the settings, and the arrays that are not per entry
-    rows: Array  # the entries that it takes
-    entries: dict[str, list[Tensor]]  # their rows of each other array, in pieces
+    rows: Array  # the positions of the entries that the shard takes
+    entries: dict[str, list[Tensor]]  # those rows of each per-entry array, in pieces
 
 
 def shares_of(total: int, sizes: Sequence[int]) -> list[int]:
@@ -55,11 +55,11 @@ def load_empty(checkpoint: Checkpoint) -> Any:
     """A table with the checkpoint's settings, and none of its entries."""
     with checkpoint.open(0) as file:
         share = _read_share(file, 0, 1, [slice(0, 0)])
-    return _restored([share], checkpoint, total_max_size(checkpoint))
+    return _restore_table([share], checkpoint, total_max_size(checkpoint))
 
 
 def load_shard(checkpoint: Checkpoint, shard: int, count: int, max_size: int | None) -> Any:
-    """`max_size` is the shard's share, if `count` is not the number of shards that were saved."""
+    """Load shard number `shard` of `count`. `max_size` applies only if the shard count changed."""
     if count == len(checkpoint.files):
         with checkpoint.open(shard) as file, file.verifying():
             return class_of(file)._from_state(file.state())
@@ -67,11 +67,11 @@ def load_shard(checkpoint: Checkpoint, shard: int, count: int, max_size: int | N
     for each in sources(len(checkpoint.files), shard, count):
         with checkpoint.open(each) as file, file.verifying():
             shares.append(_read_share(file, shard, count, _spans(file)))
-    return _restored(shares, checkpoint, max_size)
+    return _restore_table(shares, checkpoint, max_size)
 
 
 def count_entries(checkpoint: Checkpoint, shard: int, count: int) -> int:
-    """The entries that `load_shard` would give. It also verifies their files."""
+    """Count the entries that `load_shard` would give, and verify their files."""
     total = 0
     for each in sources(len(checkpoint.files), shard, count):
         with checkpoint.open(each) as file, file.verifying():
@@ -80,7 +80,9 @@ def count_entries(checkpoint: Checkpoint, shard: int, count: int) -> int:
             if count == len(checkpoint.files):
                 return state.count("size")
             for span in _spans(file):
-                total += len(_own_rows(_read_rows(state, _arrays(state)[0], span), shard, count))
+                total += len(
+                    _rows_of_shard(_read_rows(state, _arrays(state)[0], span), shard, count)
+                )
     return total
 
 
@@ -101,7 +103,7 @@ def merge(states: list[State]) -> Any:
         everything, per_entry = slice(0, state.count("size")), _per_entry(state)
         entries = {array.name: [_read_rows(state, array, everything)] for array in per_entry}
         shares.append(_Share(state.without_index(), np.arange(everything.stop), entries))
-    return KINDS[states[0].kind]._from_state(_joined(shares))
+    return KINDS[states[0].kind]._from_state(_join_shares(shares))
 
 
 def _spans(file: SavedFile) -> list[slice]:
@@ -109,7 +111,7 @@ def _spans(file: SavedFile) -> list[slice]:
     return list(pieces(size, max(1, _PIECE_BYTES * size // file.nbytes))) or [slice(0, 0)]
 
 
-def _own_rows(keys: Tensor, shard: int, count: int) -> Array:
+def _rows_of_shard(keys: Tensor, shard: int, count: int) -> Array:
     codec = KeyCodec(keys.dtype, keys.shape[1:])
     order, bounds = deal(KeySet(codec.key_bytes), codec.encode(keys), count)
     return order[bounds[shard] : bounds[shard + 1]]
@@ -123,7 +125,7 @@ def _read_share(file: SavedFile, shard: int, count: int, spans: list[slice]) -> 
     rows, entries = [], {array.name: list[Tensor]() for array in per_entry}
     for span in spans:
         parts = [_read_rows(state, array, span) for array in per_entry]
-        own = _own_rows(parts[0], shard, count)
+        own = _rows_of_shard(parts[0], shard, count)
         rows.append(span.start + own)
         for array, part in zip(per_entry, parts, strict=True):
             entries[array.name].append(_take_rows(part, own))
@@ -151,10 +153,10 @@ def _take_rows(tensor: Tensor, rows: Array) -> Tensor:
     return select(tensor, positions.reshape(len(rows), *tensor.shape[1:]))
 
 
-def _joined(shares: list[_Share]) -> State:
+def _join_shares(shares: list[_Share]) -> State:
     """Concatenate the entries taken from several files into one State."""
     states, rows = [share.state for share in shares], [share.rows for share in shares]
-    if any(_form(state) != _form(states[0]) for state in states):
+    if any(_schema(state) != _schema(states[0]) for state in states):
         raise ValueError("its shards are not of one table")
     joined, order = KINDS[states[0].kind]._merged(states, rows)
     joined.settings["size"] = sum(map(len, rows))
@@ -164,15 +166,15 @@ def _joined(shares: list[_Share]) -> State:
     return joined
 
 
-def _form(state: State) -> list[Any]:
-    """What all the shards of one table have in common."""
+def _schema(state: State) -> list[Any]:
+    """The class, dtypes and arrays, which must be the same in all shards of a table."""
     dtype_names = [state.settings.get(name) for name in ("key_dtype", "value_dtype")]
     return [state.kind, *dtype_names, *_per_entry(state)]
 
 
-def _restored(shares: list[_Share], checkpoint: Checkpoint, max_size: int | None) -> Any:
+def _restore_table(shares: list[_Share], checkpoint: Checkpoint, max_size: int | None) -> Any:
     with restoring(checkpoint.folder):
-        state = _joined(shares)
+        state = _join_shares(shares)
         if max_size is not None:
             state.settings["max_size"] = max_size
         return KINDS[state.kind]._from_state(state)

@@ -16,7 +16,7 @@ def read_file(path: Any) -> Any:
 
 
 def map_file(path: Any, verify: bool, verified: tuple[int, ...] | None = None) -> Any:
-    """`verified` is the identity of a file that need not be verified again."""
+    """Map a saved file. If its identity equals `verified`, its checksums are not read again."""
     with closing(SavedFile(path)) as file, restoring(file.path):
         mapped = file.map(setting_arrays(file), verify)
         if can_be_mapped(mapped.state):

@@ -11,7 +11,7 @@ _NOT_A_TIME = np.iinfo(np.int64).min
 
 
 def initial_value(op: str, default: Tensor, is_time: bool) -> Tensor:
-    """What a new key starts from. For "min" and "max", that is a value that any delta replaces."""
+    """The value that a new key starts from. For "min" and "max", any delta replaces it."""
     if not isinstance(default, Tensor):  # a spec, under eval_shape
         return default
     array = default._array
@@ -21,10 +21,10 @@ def initial_value(op: str, default: Tensor, is_time: bool) -> Tensor:
     return adopt(np.full_like(array, greatest if op == "min" else least))
 
 
-def multiples(counts: Array, delta: Tensor) -> Array | None:
+def multiply_counts(counts: Array, delta: Tensor) -> Array | None:
     """An integer `delta` times each of `counts`, or None if a product overflows.
 
-    The sums may fit even so, and then the deltas have to be added one at a time.
+    The totals may still fit after such an overflow, so the caller then adds one delta at a time.
     """
     array = delta._array
     (least, greatest), most = _range_of(array.dtype), int(counts.max(initial=1))

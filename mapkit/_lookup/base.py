@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 class Table(Shortcuts, Saveable):
     """The base class of all tables and embeddings, for `isinstance` and for annotations.
 
-    Its methods take array-likes and return new NumPy arrays; or under `eval_shape`, TensorSpecs.
+    Its methods take array-likes and return new NumPy arrays, or TensorSpecs under `eval_shape`.
 
     Examples
     --------
@@ -58,7 +58,7 @@ class Table(Shortcuts, Saveable):
     _keys: Layout
     _values: Layout
     _names: ColumnNames
-    if not TYPE_CHECKING:  # Python refuses that of a subclass's second compiled base as unsafe
+    if not TYPE_CHECKING:  # a subclass may have two compiled bases; only this __new__ is safe
         __new__ = Shortcuts.__new__
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ class Table(Shortcuts, Saveable):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        # The compiled `in` and `[]` would pass over a subclass's own `contains` and `lookup`.
+        # The compiled `in` and `[]` would bypass a subclass's own `contains` and `lookup`.
         if cls.contains is not Table.contains and cls.__contains__ is Shortcuts.__contains__:
             cls.__contains__ = Table._contains_one  # type: ignore[assignment, method-assign]
         if cls.lookup is not Table.lookup and cls.__getitem__ is Shortcuts.__getitem__:
@@ -76,7 +76,7 @@ class Table(Shortcuts, Saveable):
 
     @property
     def resource_handle(self) -> Tensor:
-        """The handle by which the ops in `mapkit.raw_ops` take this table."""
+        """The handle to pass for this table to the ops in `mapkit.raw_ops`."""
         handle: Tensor = self._handle
         return handle
 
@@ -93,7 +93,7 @@ class Table(Shortcuts, Saveable):
 
     @property
     def nbytes(self) -> int:
-        """The bytes held or mapped. A value that is a Python object counts as 8."""
+        """The bytes in memory or mapped. A value that is a Python object counts as 8 bytes."""
         return self._store.nbytes
 
     @property
@@ -197,7 +197,7 @@ class Table(Shortcuts, Saveable):
             if (values := self._try_lookup(keys, given)) is not None:
                 return values
             fallback = self._default if given is None else given
-            keys = self._keys.for_finding(keys)
+            keys = self._keys.prepare_for_lookup(keys)
             column = self._read_keys(keys, by_category=fallback.shape == self._values.shape)
             if column.absent is None or is_inferring():
                 found = table_access.LookupTableFindV2(self._handle, column.data, fallback)
@@ -213,7 +213,7 @@ class Table(Shortcuts, Saveable):
         return read_keys(self._keys, keys, Matcher(self._names), by_category)
 
     def _read_defaults(self, keys: Any, default: Any) -> tuple[Any, Column]:
-        """The keys and the defaults. Ragged keys are read first, since the defaults may be too."""
+        """Return the keys and the defaults. Ragged keys are read first, to match the defaults."""
         holder = None
         if type(keys) not in (list, np.ndarray) and is_ragged(keys := open_keys(keys)):
             keys = self._read_keys(keys, by_category=False)
@@ -231,7 +231,7 @@ class Table(Shortcuts, Saveable):
         shape = validate(table_access.LookupTableFindV2, self._handle, keys, fallback).shape
         kept = column.present(self._keys.shape)
         defaults = np.broadcast_to(fallback._array, shape)
-        if self._reserves_keys:  # a placeholder may be one of them
+        if self._reserves_keys:  # skip absent keys: their placeholder could be a reserved key
             values, present = defaults.copy(), kept.copy()
             found, flags = get(self._handle, column.only(kept), adopt(values[kept], dtype))
             values[kept], present[kept] = found._array, flags._array
@@ -328,8 +328,8 @@ class Table(Shortcuts, Saveable):
             The keys. A pandas Series keeps its index and name, and a tensor its device. A column
             of lists gives a column of lists. For keys of several columns, it may be a DataFrame.
         default : scalar or array_like, optional
-            What a missing or null key gets: one value, or one for each key. Without it, that is a
-            null; or the table's default, in an array or a tensor, which have no null.
+            What a missing or null key gets: one value, or one for each key. By default such a key
+            gets a null. Arrays and tensors have no null, so there it gets the table's default.
         missing : {"default", "error"}, default "default"
             With "error", a missing key raises, and there may be no `default`. A null key still
             gives a null, in a column that has nulls.
@@ -359,7 +359,7 @@ class Table(Shortcuts, Saveable):
         """
         library, is_strict = library_of(column), refuses_misses(missing, default)
         if library.is_deferred(column):
-            return self._map_later(column, default, missing)
+            return self._map_expression(column, default, missing)
         try:
             if is_inferring():
                 return self._look_up_rows(column, default)
@@ -367,7 +367,7 @@ class Table(Shortcuts, Saveable):
                 if is_strict:
                     return library.from_array(column, Table.lookup(self, column, missing="error"))
                 return library.from_array(column, self._look_up_rows(column, default))
-            return library.write(column, *self._mapped(column, default, is_strict))
+            return library.write(column, *self._map_with_nulls(column, default, is_strict))
         except OpError:
             raise
         except (TypeError, ValueError) as error:
@@ -375,7 +375,7 @@ class Table(Shortcuts, Saveable):
                 f"That kind of column cannot hold the values: {error}"
             ) from None
 
-    def _map_later(self, expression: Any, default: Any, missing: str) -> Any:
+    def _map_expression(self, expression: Any, default: Any, missing: str) -> Any:
         if default is not None and not self._is_one_value(default):
             raise InvalidArgumentError(
                 "An expression is mapped in pieces, so its default must be one value. For a "
@@ -395,8 +395,10 @@ class Table(Shortcuts, Saveable):
         """A value for each key. An embedding's own `lookup` would pool ragged rows."""
         return self.lookup(keys, default)
 
-    def _mapped(self, given: Any, default: Any, is_strict: bool) -> tuple[Column, Rows | None]:
-        """The values, and where they are cut if the keys were rows."""
+    def _map_with_nulls(
+        self, given: Any, default: Any, is_strict: bool
+    ) -> tuple[Column, Rows | None]:
+        """Return the values for `map`, and their row splits if the keys were ragged."""
         fallback = None
         gives_null: Array | None = np.asarray(True)
         if default is not None:
@@ -414,7 +416,7 @@ class Table(Shortcuts, Saveable):
                 f"map takes one column of {self._keys} keys, not keys of shape "
                 f"{keys.data.shape}; lookup takes any shape"
             )
-        values, present = self._answers(keys, self._default if is_strict else fallback)
+        values, present = self._get_for_map(keys, self._default if is_strict else fallback)
         if is_strict:
             require_found(self._keys, keys, present, allows_nulls=True)
         result = self._values.to_column(values).replace(codes=keys.codes).decoded()
@@ -427,8 +429,8 @@ class Table(Shortcuts, Saveable):
             result = result.replace(nulls=nulls if gives_null.all() else nulls & gives_null)
         return result, keys.holder._rows if isinstance(keys.holder, Ragged) else None
 
-    def _answers(self, column: Column, fallback: Tensor | None) -> tuple[Tensor, Array]:
-        """The values for `map`, and which of them are not null."""
+    def _get_for_map(self, column: Column, fallback: Tensor | None) -> tuple[Tensor, Array]:
+        """Return the values for `map`, and a mask of those that are not null."""
         return self._get(column, self._default if fallback is None else fallback)
 
     if TYPE_CHECKING:
@@ -560,7 +562,7 @@ class Table(Shortcuts, Saveable):
         Parameters
         ----------
         other : Table
-            It may be of another class, and have another default. Anything but a table is unequal.
+            The table to compare with. Its class and default may differ. A non-table is unequal.
 
         Returns
         -------
@@ -599,7 +601,7 @@ class Table(Shortcuts, Saveable):
     __reversed__ = __iter__
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
-        self.__iter__()  # or NumPy would take it for a sequence
+        self.__iter__()  # raises; otherwise NumPy would read the table as a sequence
 
     def __repr__(self) -> str:
         is_real = type(self._handle) is not TensorSpec

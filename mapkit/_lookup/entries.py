@@ -20,16 +20,16 @@ from mapkit._tensor.selection import select
 from mapkit.errors import OpError
 from mapkit.generated import table_access
 
-_Table: TypeAlias = Any  # the base class, whose module imports this one
+_Table: TypeAlias = Any  # `base.Table`, which cannot be imported: base.py imports this module
 
 _SHOWN = 4
-_MOST_EXPORTED = 1 << 22  # for a repr, where the first keys cannot be had alone
+_MOST_EXPORTED = 1 << 22  # the most keys that a repr exports, if the store cannot read a few
 _SHORT = reprlib.Repr()
 _SHORT.maxstring, _SHORT.maxother = 40, 100
 
 
 def as_keys(keys: Array) -> list[Any]:
-    """A vector of keys in a form that a dict takes, so with tuples for vectors."""
+    """The keys as hashable Python values. A key that is a vector becomes a tuple."""
     listed: list[Any] = to_python(keys)
     return list(map(tuple, listed)) if keys.ndim > 1 else listed
 
@@ -41,7 +41,7 @@ def raw_entries(table: _Table) -> tuple[Tensor, Tensor]:
 
 
 def named_entries(table: _Table) -> tuple[Any, Any]:
-    """The keys and the values, under their columns' names, by which another table matches them."""
+    """The keys and the values, with their column names, so that another table can match those."""
     if is_inferring():
         raise TypeError("A table has no entries to copy under eval_shape; pass its .export()")
     keys, values = table.export()
@@ -67,26 +67,28 @@ def are_equal(table: _Table, other: _Table) -> bool:
         # No lookup shows the later ids of a key that a vocabulary repeats.
         pairs = zip(raw_entries(table), raw_entries(other), strict=True)
         return all(np.array_equal(own._array, theirs._array) for own, theirs in pairs)
-    keys = _shaped(raw_entries(table)[0], table._keys)
+    keys = _reshape_keys(raw_entries(table)[0], table._keys)
     if not other.contains(keys).all():  # a dense table would refuse to look up its reserved keys
         return False
     own, theirs = (each._get(keys, each._default)[0]._array for each in (table, other))
     return bool(same_values(own, theirs).all())
 
 
-def _shaped(keys: Tensor, layout: Layout) -> Column:
+def _reshape_keys(keys: Tensor, layout: Layout) -> Column:
     """A dense table exports a scalar key as a vector of one."""
     return Column.of_tensor(Column(keys).reshape((len(keys), *layout.shape)).data)
 
 
 def preview(table: _Table) -> str:
-    """The first entries, as a dict would show them. Nothing if they cannot be had cheaply."""
+    """The first entries as a dict would show them, or "" if they are costly to read."""
     with suppress(OpError):  # a damaged table still has a repr
         if (keys := _first_keys(table)) is not None:
             values = table._values.to_array(table._get(keys, table._default)[0])
             pairs = zip(as_keys(table._keys.to_array(keys.data)), to_python(values), strict=True)
             shown = [f"{_SHORT.repr(key)}: {_SHORT.repr(value)}" for key, value in pairs]
-            return " {" + ", ".join(shown + ["..."] * (len(table) > len(shown))) + "}"
+            if len(table) > len(shown):
+                shown.append("...")
+            return " {" + ", ".join(shown) + "}"
     return ""
 
 
@@ -102,7 +104,7 @@ def _first_keys(table: _Table) -> Column | None:
                 table._handle.codec.decode(keys, (len(rows), *table._keys.shape))
             )
     elif size <= _MOST_EXPORTED:
-        keys = _shaped(raw_entries(table)[0], table._keys).data
+        keys = _reshape_keys(raw_entries(table)[0], table._keys).data
         positions = np.arange(min(len(keys), _SHOWN) * keys.size // max(len(keys), 1))
         return Column.of_tensor(select(keys, positions.reshape(-1, *table._keys.shape)))
     return None

@@ -82,8 +82,10 @@ class KeyValueTensorInitializer(Initializer):
         name: str | None = None,
     ) -> None:
         require_aligned(keys, values)
-        self._keys, self._key_data, self._key_names = _column(keys, key_dtype, "key")
-        self._values, self._value_data, self._value_names = _column(values, value_dtype, "value")
+        self._keys, self._key_data, self._key_names = _read_column(keys, key_dtype, "key")
+        self._values, self._value_data, self._value_names = _read_column(
+            values, value_dtype, "value"
+        )
 
     def _fill(self, handle: Tensor) -> None:
         holds_scalars = not (self._keys.shape or self._values.shape)
@@ -91,7 +93,7 @@ class KeyValueTensorInitializer(Initializer):
         fill(handle, self._key_data, self._value_data)
 
 
-def _column(
+def _read_column(
     value: Any, spelling: KeyDTypeLike | None, role: Role
 ) -> tuple[Layout, Any, Names | None]:
     layout, tensor, names = read_initial(value, spelling, role)

@@ -20,7 +20,7 @@ from mapkit._lookup.names import Matcher, Names, Role, names_of
 from mapkit._tensor.inference import is_inferring
 from mapkit.errors import InvalidArgumentError
 
-_MOST_LEVELS = 64  # of nested lists, one of which may hold itself
+_MOST_LEVELS = 64  # of nested lists; a list that contains itself would nest without end
 
 
 def read_keys(
@@ -32,7 +32,7 @@ def read_keys(
         return layout.read(keys, name, Purpose.KEYS, held)
     keys, holder = unwrap(keys, name, layout.width)
     if layout.width is not None:
-        keys = _arranged(keys, name, layout.width, matcher, "key")
+        keys = _order_columns(keys, name, layout.width, matcher, "key")
     elif type(keys) is Fields and keys.names is not None and not keys.is_frame:
         raise InvalidArgumentError(f"The {name} are records, but the table holds {layout} keys.")
     column = layout.read(keys, name, Purpose.KEYS, held, by_category)
@@ -44,7 +44,7 @@ def read_keys(
 
 
 def open_keys(keys: Any) -> Any:
-    """The keys, in a form that can be looked at more than once."""
+    """Return the keys in a form that can be read twice, which a stream cannot."""
     try:
         return opened(keys)
     except CONVERSION_ERRORS as error:
@@ -59,10 +59,10 @@ def arranged_values(layout: Layout, values: Any, name: str, matcher: Matcher) ->
     """The values, with any named columns in the table's order."""
     if len(layout.shape) != 1 or type(values) is Column:
         return values
-    return _arranged(values, name, layout.shape[0], matcher, "value")
+    return _order_columns(values, name, layout.shape[0], matcher, "value")
 
 
-def _arranged(value: Any, name: str, width: int, matcher: Matcher, role: Role) -> Any:
+def _order_columns(value: Any, name: str, width: int, matcher: Matcher, role: Role) -> Any:
     try:
         value = opened(value)
         fields = key_fields(value) if role == "key" else fields_of(value)
@@ -71,7 +71,10 @@ def _arranged(value: Any, name: str, width: int, matcher: Matcher, role: Role) -
     if fields is not None:
         return matcher.arrange(role, fields)
     if type(value) is list and _has_labelled_items(value, width):
-        return [_as_plain(_arranged(item, name, width, matcher, role), name) for item in value]
+        return [
+            _fields_to_lists(_order_columns(item, name, width, matcher, role), name)
+            for item in value
+        ]
     return matcher.arrange_row(role, value, width)
 
 
@@ -89,8 +92,8 @@ def _has_labelled_items(nest: Any, width: int) -> bool:
     return is_named or is_frame or library_of(nest).as_record(nest, width) is not None
 
 
-def _as_plain(item: Any, name: str) -> Any:
-    """Fields as nested lists whose last axis is the columns, so that they can stand in a list."""
+def _fields_to_lists(item: Any, name: str) -> Any:
+    """Turn Fields into nested lists whose last axis is the columns. Anything else is unchanged."""
     if type(item) is not Fields:
         return item
     columns = [each.to_objects() for each in read_fields(item, name)]
@@ -107,7 +110,7 @@ def read_entries(
     matcher: Matcher,
     by_category: bool = False,
 ) -> tuple[Column, Column]:
-    """Keys, and the values that go with them. Ragged keys take one value, or the same rows."""
+    """Read keys and their values. Ragged keys take one value, or rows of the same lengths."""
     key_layout, value_layout = layouts
     require_aligned(keys, values)
     if isinstance(values, Ragged):
@@ -124,7 +127,7 @@ def read_values(
     matcher: Matcher,
     holder: Holder | None,
 ) -> Column:
-    """The values, or the defaults, for keys that came in `holder`."""
+    """Read values or defaults. `holder` is the Ragged or SparseTensor of their keys, or None."""
     fits, is_rows = True, False
     if isinstance(holder, Ragged) and (is_rows := _is_rows(values, layout)):
         rows = as_ragged(values, name, purpose)
@@ -133,7 +136,7 @@ def read_values(
     given = layout.read(arranged_values(layout, values, name, matcher), name, purpose, "values")
     if not isinstance(holder, Ragged):
         return given
-    # A value for each row would pass for one for each key, whenever those are equally many.
+    # Refuse a flat vector: with as many rows as keys, it could be per row or per key.
     shape = given.data.shape
     if not fits or (shape is not None and len(shape) != len(layout.shape) + is_rows):
         raise InvalidArgumentError(
@@ -146,7 +149,7 @@ def read_values(
 
 
 def _is_rows(values: Any, layout: Layout) -> bool:
-    """Plain lists are rows only of scalars, since a list of vectors may be one for each row."""
+    """Whether values are ragged rows. For a table of vectors, nested lists are vectors instead."""
     if isinstance(values, list) and not layout.shape:
         return all(row is None or not is_scalar(row) for row in values) and values != [None]
     return is_ragged(values)
@@ -158,7 +161,7 @@ def read_initial(value: Any, spelling: Any, role: Role) -> tuple[Layout, Any, Na
     If `spelling` is None, the data decides the dtype.
     """
     name, purpose = ("keys", Purpose.KEYS) if role == "key" else ("values", Purpose.VALUES)
-    value, fields = with_fields(value, name, role)
+    value, fields = split_into_fields(value, name, role)
     if spelling is not None:
         layout = (Layout.of if role == "key" else Layout.of_values)(
             spelling, f"the dtype of {name}"
@@ -172,14 +175,14 @@ def read_initial(value: Any, spelling: Any, role: Role) -> tuple[Layout, Any, Na
 
 
 def named_fields(value: Any) -> Fields | None:
-    """Values without names are an array, however they are nested."""
+    """The named columns of `value`, or None. Values without names are read as one array."""
     is_plain = type(value) in (list, tuple) and type(python.first_known(value)) in (list, tuple)
     fields = None if is_plain else fields_of(value)
     return None if fields is None or fields.names is None else fields
 
 
-def with_fields(value: Any, name: str, role: Role = "key") -> tuple[Any, Fields | None]:
-    """The value, split into its columns if it has any; and those, or None."""
+def split_into_fields(value: Any, name: str, role: Role = "key") -> tuple[Any, Fields | None]:
+    """Return `(fields, fields)` if `value` has columns, and otherwise `(value, None)`."""
     try:
         value = opened(value)
         fields = key_fields(value) if role == "key" else named_fields(value)
@@ -189,7 +192,7 @@ def with_fields(value: Any, name: str, role: Role = "key") -> tuple[Any, Fields 
 
 
 def infer_keys(keys: Any, name: str, takes_vectors: bool = True) -> tuple[Layout, Column]:
-    """A layout for keys that `with_fields` has split, and the keys in it.
+    """Infer a layout for keys from `split_into_fields`. Return it, and the converted keys.
 
     With `takes_vectors`, columns that are all numbers or all strings are the last axis of a matrix.
     """
@@ -212,6 +215,6 @@ def read_fields(fields: Fields, name: str) -> Fields:
 
 
 def kinds_of(columns: Fields) -> set[str]:
-    """Which of times, strings and numbers these columns are, apart from those without a type."""
+    """The kinds ("time", "string", "number") of the columns. Empty or all-None lists have none."""
     typed = [each.data.dtype for each in columns if not (each.is_python and each.is_blank)]
     return {"time" if is_time(x) else "string" if x is dtypes.string else "number" for x in typed}

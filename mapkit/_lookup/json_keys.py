@@ -90,7 +90,7 @@ def _add_distinct(
 
 
 def _as_keys(path: bytes, items: list[Any], start: int, layout: Layout) -> Tensor:
-    """`start` is the position of the first item in the file."""
+    """Convert JSON items to keys. `start` is the first item's position in the file, for errors."""
     if not _SCALARS.issuperset(map(type, items)):
         position = next(n for n, item in enumerate(items, start) if type(item) not in _SCALARS)
         raise InvalidArgumentError(f"{show(path)} has a list, an object or null as key {position}")

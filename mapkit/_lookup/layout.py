@@ -1,7 +1,7 @@
 """Describes a table's keys or values, and converts them on the way in and out.
 
-The ops know numbers and strings. A layout of times gives them int64 counts of its unit, and one of
-several columns gives them strings, each of which joins the columns of one key.
+The ops take only numbers and strings. So TimeLayout passes a date or a duration as an int64 count
+of its unit, and ColumnsLayout joins the columns of a key into one string.
 """
 
 import re
@@ -42,7 +42,7 @@ class Layout:
     is_text: bool = False  # strings are valid UTF-8, and come out as str
     shape: tuple[int, ...] = ()
 
-    is_plain: ClassVar[bool] = True  # whether users see what the ops do
+    is_plain: ClassVar[bool] = True  # whether users see the same dtype as the ops
 
     @staticmethod
     def of(spelling: Any, name: str, shape: tuple[int, ...] = ()) -> "Layout":
@@ -77,7 +77,7 @@ class Layout:
 
     @staticmethod
     def matching(column: Column) -> "Layout":
-        """The layout for data that was read with no dtype in mind."""
+        """The layout of a column that was read without a requested dtype."""
         if is_time(column.data.dtype):
             return Layout.of(name_of(column.data.dtype), "the dtype")
         return Layout(column.data.dtype, column.is_text)
@@ -98,12 +98,12 @@ class Layout:
 
     @property
     def spelling(self) -> Any:
-        """What `of` takes, in a form that JSON can hold."""
+        """The dtype as JSON can hold it, and as `Layout.of` reads it back."""
         return self.name
 
     @property
     def kind(self) -> str:
-        """The name, without the differences between str and bytes, and between zones."""
+        """A name that is the same for str and bytes, and for all time zones."""
         return re.sub(r"\bstr\b", "string", re.sub(r"(\[\w+), [^]]+]", r"\1, UTC]", self.name))
 
     def __str__(self) -> str:
@@ -113,7 +113,7 @@ class Layout:
         return self if shape == self.shape else replace(self, shape=shape)
 
     def among(self, allowed: frozenset[DType], what: str, only_plain: bool = False) -> "Layout":
-        """This layout, if its dtype is in one of the spec's sets. The op's error names an attr."""
+        """Return self if the dtype is allowed. The op's own error would name one of its attrs."""
         if not dtypes.is_among(self.dtype, allowed) or (only_plain and not self.is_plain):
             names = ", ".join(name for name, each in dtypes.DECLARED.items() if each in allowed)
             raise InvalidArgumentError(f"{what} cannot be {self.name}; use one of {names}")
@@ -127,10 +127,11 @@ class Layout:
         held: str | None = None,
         by_category: bool = False,
     ) -> Column:
-        """Convert `value` to this layout, allowing nulls. A column that is cast stays as it is.
+        """Convert `value` to this layout, allowing nulls. A cast Column is only checked.
 
-        The ops check dtypes too, but with TensorFlow's less clear messages. In ours, `name`
-        is the argument and `held` is what the table calls such data, or None for a setting.
+        The ops check dtypes too, but with TensorFlow's less clear messages. In our messages, `name`
+        is the argument. `held` is the table's word for the data, as in "the table holds int64
+        keys", or None if the argument is a setting.
         """
         is_cast = type(value) is Column and value.is_cast
         if self.shape and not is_cast:
@@ -139,7 +140,7 @@ class Layout:
             column = read(value, self.public_dtype, name, purpose, by_category)
         if column.data.dtype is self.dtype and self.is_plain:
             return column
-        return self._adapted(column, is_cast, name, held)
+        return self._adapt_dtype(column, is_cast, name, held)
 
     def _read_vectors(self, value: Any, name: str, purpose: Purpose) -> Column:
         try:
@@ -153,7 +154,8 @@ class Layout:
         column = read(value, self.public_dtype, name, purpose)
         if not (isinstance(column.data, Tensor) and all(self.shape) and column.is_blank):
             return column
-        # No vector shows its width here, so each null stands for a whole key. A tuple is one key.
+        # The batch is empty or all null, so it has no axis for the key's width. Add that axis,
+        # taking each null as a whole key. A tuple is one key, and has the axis already.
         shape = column.data.shape
         takes_nulls = purpose is Purpose.KEYS and not isinstance(value, tuple | Fields)
         if shape and not any(shape):
@@ -165,12 +167,12 @@ class Layout:
         nulls = None if column.nulls is None else np.ones(shape + self.shape, bool)
         return column.replace(data=blank(shape + self.shape, column.data.dtype), nulls=nulls)
 
-    def _adapted(self, column: Column, was_cast: bool, name: str, held: str | None) -> Column:
+    def _adapt_dtype(self, column: Column, was_cast: bool, name: str, held: str | None) -> Column:
         if column.data.dtype != self.dtype:
-            raise self._mismatch(column.data.dtype, name, held)
+            raise self._dtype_error(column.data.dtype, name, held)
         return column
 
-    def _mismatch(self, found: DType, name: str, held: str | None) -> InvalidArgumentError:
+    def _dtype_error(self, found: DType, name: str, held: str | None) -> InvalidArgumentError:
         kind = "strings" if found is dtypes.string else name_of(found)
         return InvalidArgumentError(
             f"The {name} are {kind}, but the table holds {self.name} {held}."
@@ -183,7 +185,7 @@ class Layout:
         return self.checked(self.read(value, name, purpose, held).whole(name), name)
 
     def checked(self, tensor: Any, name: str) -> Any:
-        """A tensor of the ops' dtype, if `to_array` will be able to give it back."""
+        """Return the tensor, or raise if `to_array` could not decode its strings."""
         if self.is_text and isinstance(tensor, Tensor):
             position = tensor._strings.first_not_utf8()
             if position is not None:
@@ -194,7 +196,7 @@ class Layout:
         return tensor
 
     def checked_keys(self, tensor: Tensor, name: str) -> Tensor:
-        """Keys from saved data, if an insert could have stored them."""
+        """Return keys from saved data, or raise if an insert would have refused them."""
         self.checked(tensor, name)
         return tensor
 
@@ -202,12 +204,12 @@ class Layout:
         """Like `storable`, but copied if later changes to the caller's array would show in it."""
         return own(self.storable(value, name, purpose))
 
-    def for_finding(self, keys: Any) -> Any:
-        """The keys, perhaps in a form that is quicker to read and finds the same entries."""
+    def prepare_for_lookup(self, keys: Any) -> Any:
+        """Return the keys, in a form that is quicker to read if the layout has one."""
         return keys
 
     def default(self, value: Any, name: str, held: str | None = None) -> Any:
-        """Like `storable`, for what a missing key gets. A null is NaN or NaT, if there is one."""
+        """Like `storable`, for a default value. A null becomes NaN or NaT if the dtype has one."""
         column = self.read(value, name, Purpose.RESULT, held)
         if column.nulls is None or (null := self._null) is None:
             return self.checked(column.whole(name), name)
@@ -221,11 +223,13 @@ class Layout:
         return np.nan if dtypes.kind_of(self.dtype) in "fc" else None
 
     def spread(self, keys: Column, result: Any) -> Any:
-        """An op's result for each of the keys, arranged as those were given."""
+        """Arrange an op's result as the keys were: in an array, ragged rows or a sparse tensor."""
         is_empty_text = (
             self.dtype is dtypes.string and isinstance(result, Tensor) and not result.size
         )
-        if is_empty_text and isinstance(keys.holder, Ragged):  # no array says if it is str or bytes
+        if is_empty_text and isinstance(
+            keys.holder, Ragged
+        ):  # an empty array cannot say str or bytes
             return keys.holder._with_values(self.to_column(result))
         return keys.spread(self.to_array(result))
 
@@ -270,12 +274,12 @@ class TimeLayout(Layout):
     def _null(self) -> Any:
         return NAT
 
-    def _adapted(self, column: Column, was_cast: bool, name: str, held: str | None) -> Column:
+    def _adapt_dtype(self, column: Column, was_cast: bool, name: str, held: str | None) -> Column:
         found, wanted = column.data.dtype, self.public_dtype
         if was_cast and found == self.dtype:
             return column
         if not are_comparable(found, wanted):
-            error = self._mismatch(found, name, held)
+            error = self._dtype_error(found, name, held)
             if is_time(found) and found.kind == wanted.kind and is_zoned(found) != is_zoned(wanted):
                 advice = "Naive and zoned times never mix: give the naive ones their zone."
                 raise InvalidArgumentError(f"{str(error).rstrip('.')}. {advice}")
@@ -289,8 +293,8 @@ class TimeLayout(Layout):
             raise ValueError(f"{name} holds NaT")
         return tensor
 
-    def for_finding(self, keys: Any) -> Any:
-        """NaT is never stored, so it misses without a pass over the keys to look for it."""
+    def prepare_for_lookup(self, keys: Any) -> Any:
+        """View times as int64, without a search for NaT: NaT is never stored, so it just misses."""
         dtype: Any = getattr(keys, "dtype", None)
         is_plain = is_time(dtype) and dtype.isnative and not isinstance(keys, TensorSpec)
         if is_plain and name_of(dtype) == self.time and not hasattr(keys, "_mask"):

@@ -38,7 +38,7 @@ def require_found(layout: Layout, keys: Column, present: Array, allows_nulls: bo
 
 
 def _key_at(layout: Layout, keys: Column, position: int) -> Any:
-    """A key as it was given, even if it is null, or the table could not hold it."""
+    """The key at `position` as the user gave it, even if it is null or out of the dtype's range."""
     if isinstance(layout, ColumnsLayout) and keys.fields:
         pairs = zip(layout.columns, keys.fields, strict=True)
         return tuple(_key_at(column, field, position) for column, field in pairs)

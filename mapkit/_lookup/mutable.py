@@ -14,10 +14,10 @@ from mapkit._base.messages import out_of_memory
 from mapkit._inputs.column import Column
 from mapkit._inputs.libraries import library_of
 from mapkit._inputs.purpose import Purpose
-from mapkit._lookup.accumulating import initial_value, multiples
+from mapkit._lookup.accumulating import initial_value, multiply_counts
 from mapkit._lookup.base import Table
 from mapkit._lookup.initializers import entries_of
-from mapkit._lookup.inputs import read_entries, with_fields
+from mapkit._lookup.inputs import read_entries, split_into_fields
 from mapkit._lookup.layout import Layout, own
 from mapkit._lookup.names import ColumnNames, Matcher, names_of
 from mapkit._lookup.nulls import skips_nulls, without_nulls
@@ -82,7 +82,7 @@ class MutableTable(WritableTable, MutableShortcuts):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        # The compiled `[]=` would pass over a subclass's own `insert`.
+        # The compiled `[]=` would bypass a subclass's own `insert`.
         if (
             cls.insert is not MutableTable.insert
             and cls.__setitem__ is MutableShortcuts.__setitem__
@@ -91,7 +91,7 @@ class MutableTable(WritableTable, MutableShortcuts):
 
     def _set_values(self, value_dtype: DTypeLike, default_value: Any) -> None:
         values = Layout.of_values(value_dtype, "value_dtype")
-        default, fields = with_fields(default_value, "default_value", "value")
+        default, fields = split_into_fields(default_value, "default_value", "value")
         self._default = own(values.default(default, "default_value"))
         self._values = values.with_shape(self._default.shape)
         if fields is None and len(self._values.shape) == 1:
@@ -149,7 +149,7 @@ class MutableTable(WritableTable, MutableShortcuts):
         Parameters
         ----------
         other : Table, mapping or pandas.Series
-            Its values overwrite those of the same keys. To add them instead, use
+            The entries to insert. They overwrite existing values. To add to those instead, use
             `accumulate(*other.export())`.
 
         Raises
@@ -191,18 +191,19 @@ class MutableTable(WritableTable, MutableShortcuts):
     def _accumulate_by_ops(
         self, keys: Any, deltas: Any, op: str, nulls: str, matcher: Matcher
     ) -> None:
-        skips, values, initial = skips_nulls(nulls), self._values, self._start_of(op)
+        skips, values, initial = skips_nulls(nulls), self._values, self._initial_value_for(op)
         column, given = read_entries(
             (self._keys, values), keys, deltas, "deltas", matcher, not self._reserves_keys
         )
         if skips:
             column, given = without_nulls(self._keys, column, values, given)
         deltas = values.storable(given, "deltas", Purpose.VALUES)
-        # A product of floats would be rounded before it is added, so floats go by row.
+        # For categorical keys with one delta, add count * delta once for each category. Floats are
+        # added row by row instead, since that product would round differently.
         is_by_category = op != "add" or is_integer(values.dtype)
         if column.codes is not None and deltas.shape == values.shape and is_by_category:
             categories, _, counts = column.tally("keys")
-            if (totals := multiples(counts, deltas) if op == "add" else deltas) is not None:
+            if (totals := multiply_counts(counts, deltas) if op == "add" else deltas) is not None:
                 column, deltas = Column.of_tensor(categories), totals
         arguments = self._handle, self._keys.storable(column, "keys", Purpose.KEYS), deltas, initial
         if op == "add":
@@ -210,8 +211,8 @@ class MutableTable(WritableTable, MutableShortcuts):
         else:
             table_extensions.LookupTableAccumulateExtreme(*arguments, op)
 
-    def _start_of(self, op: str) -> Tensor:
-        """What a new key starts from, if `op` suits the values."""
+    def _initial_value_for(self, op: str) -> Tensor:
+        """Check that `op` suits the value dtype, and return a new key's starting value."""
         values, default = self._values, self._default
         if not isinstance(op, str) or op not in ("add", "min", "max"):
             raise InvalidArgumentError(f"op must be 'add', 'min' or 'max', got {op!r:.60}")

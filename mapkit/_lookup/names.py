@@ -1,4 +1,4 @@
-"""The names of a table's columns, by which columns that come in another order are matched."""
+"""Keeps a table's column names, and reorders columns that are given in another order."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _NUMBERED = re.compile(r"(?:f|field_|column_)?(\d+)")
 
 
 class ColumnNames:
-    """The names that a table first stored entries under, for its keys and for its values."""
+    """The column names of a table's keys and values, from the first insert that had names."""
 
     def __init__(self, key: Names | None = None, value: Names | None = None) -> None:
         given: dict[Role, Names | None] = {"key": key, "value": value}
@@ -38,8 +38,8 @@ class ColumnNames:
         return self._known.get(role)
 
     def claim(self, role: Role, names: Names) -> tuple[Names, bool]:
-        """Keep these names unless there are some. Gives those kept, and whether they are new."""
-        offered = (*names,)  # a new object, so that only one of two threads finds its own
+        """Store `names` if the role has none. Return the stored names, and whether they are new."""
+        offered = (*names,)  # a new tuple, so that `is` tells which of two threads stored its names
         known = self._known.setdefault(role, offered)
         return known, known is offered
 
@@ -47,15 +47,15 @@ class ColumnNames:
         self._known.pop(role, None)
 
     def update(self, other: ColumnNames) -> None:
-        """Take the names that `other` has, where this has none."""
+        """Copy the names of `other` for each role that has none here."""
         self._known = other._known | self._known
 
 
 class Matcher:
     """Puts the columns of one call's arguments in the table's order.
 
-    As a context manager, for a call that stores entries, it also has the table keep their names,
-    unless the call fails.
+    A call that stores entries uses it as a context manager. The table then keeps the columns'
+    names, unless the call fails.
     """
 
     __slots__ = ("_claimed", "_names")
@@ -69,8 +69,9 @@ class Matcher:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        for role in (self._claimed or ()) if failure is not None else ():
-            self._names.forget(role)
+        if failure is not None:
+            for role in self._claimed or ():
+                self._names.forget(role)
 
     def arrange(self, role: Role, fields: Fields) -> Fields:
         if fields.names is None:
@@ -78,7 +79,8 @@ class Matcher:
         if self._claimed is not None and (own := names_of(fields)) is not None:
             known: Names | None
             known, is_new = self._names.claim(role, own)
-            self._claimed += [role] if is_new else []
+            if is_new:
+                self._claimed.append(role)
         else:
             known = self._names.get(role)
         if known is None or known == fields.names or len(known) != len(fields):
@@ -95,7 +97,7 @@ class Matcher:
         return fields
 
     def arrange_row(self, role: Role, value: Any, width: int) -> Any:
-        """One row of a frame, which has the names as its index."""
+        """Reorder one row of a frame: a Series whose index holds the column names."""
         fields = library_of(value).as_record(value, width)
         if fields is None or sorted(fields.names or ()) != sorted(self._names.get(role) or ()):
             return value
@@ -103,7 +105,7 @@ class Matcher:
 
 
 def names_of(fields: Fields | None) -> Names | None:
-    """The names, if they tell the columns apart and say more than their positions."""
+    """The column names, or None if they repeat or are only positions, such as f0 and f1."""
     if fields is None or fields.names is None or len(set(fields.names)) < len(fields):
         return None
     numbers = [match and match[1] for match in map(_NUMBERED.fullmatch, fields.names)]

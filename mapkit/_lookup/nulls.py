@@ -31,7 +31,9 @@ def without_nulls(
     fits = keys.data.shape == shape + key_layout.shape
     if not fits or not (is_shared or deltas.data.shape == shape + value_layout.shape):
         return Column.of_tensor(keys.data), Column.of_tensor(deltas.data)  # the op refuses them
-    skipped = any_of(_by_entry(nulls_or_nan(keys), key_layout), _by_entry(unknown, value_layout))
+    skipped = any_of(
+        _mask_by_entry(nulls_or_nan(keys), key_layout), _mask_by_entry(unknown, value_layout)
+    )
     if skipped is None:
         return keys, deltas
     skipped = np.broadcast_to(skipped, shape)
@@ -43,10 +45,10 @@ def without_nulls(
 
 
 def nulls_or_nan(column: Column) -> Array | None:
-    """What "skip" passes over."""
+    """Mask of the elements that `nulls="skip"` leaves out, or None if there are none."""
     return any_of(column.nulls, column.nans())
 
 
-def _by_entry(flags: Array | None, layout: Layout) -> Array | None:
+def _mask_by_entry(flags: Array | None, layout: Layout) -> Array | None:
     """An entry is flagged if any element of its key or its value is."""
     return None if flags is None else np.asarray(flags.any(tuple(range(-len(layout.shape), 0))))

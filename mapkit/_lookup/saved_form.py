@@ -20,7 +20,7 @@ from mapkit._stores.protocols import Store
 from mapkit._stores.table import Table
 
 _Check = Callable[[Tensor, str], Any]
-_PIECE_BYTES = 1 << 21  # read at a time, so that it is still in the cache when it is inserted
+_PIECE_BYTES = 1 << 21  # few enough to be still in the CPU cache when they are inserted
 
 
 def put_keys(state: State, codec: KeyCodec, keys: Array | Strings, index: Array | None) -> None:
@@ -55,7 +55,7 @@ def map_keys(state: State, entries: KeySet, codec: KeyCodec, values: Array | Non
     entries.map_saved(state.mapped_from, state.flat("index", dtypes.uint8), keys, offsets, values)
 
 
-def read_keys(
+def read_saved_keys(
     state: State, entries: KeySet, codec: KeyCodec, row_bytes: int
 ) -> Iterator[tuple[slice, Tensor]]:
     """The saved keys, a piece at a time, for the caller to add to the empty `entries`."""
@@ -78,10 +78,10 @@ def restore_entries(state: State, table: Table, check_keys: _Check, check_values
     codec = table.codec
     entries = cast("HashMap | Numbering", table.new_store() if table.store is None else table.store)
     if state.mapped_from is not None and can_be_mapped(state):
-        table.store = _mapped(state, table, entries)
+        table.store = _map_entries(state, table, entries)
         return
     row_bytes = math.prod(table.value_shape) * dtypes.storage_dtype(table.value_dtype).itemsize
-    for piece, keys in read_keys(state, entries, codec, row_bytes):
+    for piece, keys in read_saved_keys(state, entries, codec, row_bytes):
         encoded = table.encode(check_keys(keys, "keys"))
         values = state.get(
             "values", table.value_dtype, (len(keys), *table.value_shape), piece.start
@@ -100,7 +100,7 @@ def restore_entries(state: State, table: Table, check_keys: _Check, check_values
     table.store = entries
 
 
-def _mapped(state: State, table: Table, entries: HashMap | Numbering | MappedStrings) -> Store:
+def _map_entries(state: State, table: Table, entries: HashMap | Numbering | MappedStrings) -> Store:
     values = None
     if table.value_dtype is dtypes.string:
         texts = state.flat("values.bytes", dtypes.uint8), state.flat("values.offsets", dtypes.int64)

@@ -100,8 +100,8 @@ def _default_of(values: Layout, given: Any) -> Any:
     return adopt(np.full(values.shape, default._array), default.dtype)
 
 
-def _as_given(keys: Column, chosen: Array) -> Tensor:
-    """The text to hash for keys that their dtype cannot hold, in place of their placeholders."""
+def _text_of_unfit_keys(keys: Column, chosen: Array) -> Tensor:
+    """The text to hash for the `chosen` keys, which are out of the key dtype's range."""
     if not keys.fields:
         assert keys.uncast is not None
         return constant(_as_decimals(keys.uncast[chosen]), dtypes.string)
@@ -110,7 +110,7 @@ def _as_given(keys: Column, chosen: Array) -> Tensor:
         held = field.only(chosen)
         texts = np.full(held.shape, b"", object)
         if field.unfit is not None and (unfit := field.unfit[chosen]).any():
-            texts[unfit] = _as_given(field, field.unfit & chosen).numpy()
+            texts[unfit] = _text_of_unfit_keys(field, field.unfit & chosen).numpy()
             held = adopt(np.where(unfit, np.zeros_like(held._array), held._array))
         parts += [held, constant(texts, dtypes.string)]
     encoded = [KeyCodec(part.dtype, ()).encode(part) for part in parts]
@@ -118,7 +118,7 @@ def _as_given(keys: Column, chosen: Array) -> Tensor:
 
 
 def _as_decimals(numbers: Array) -> Any:
-    """The text by which integers are hashed, whatever their width. A fraction has none."""
+    """Integers of any width as the text that is hashed. Fractions and times give ""."""
     if numbers.dtype.kind in "iu":
         return strings.AsString(numbers)
     if is_time(numbers.dtype):
@@ -128,7 +128,7 @@ def _as_decimals(numbers: Array) -> Any:
     return ["" if n is None else str(n) if n.bit_length() < 2000 else hex(n) for n in whole]
 
 
-def _family(keys: Layout) -> str:
+def _key_kind(keys: Layout) -> str:
     return "integers" if keys.is_plain and is_integer(keys.dtype) else keys.kind
 
 
@@ -147,8 +147,8 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
     name, experimental_is_anonymous : optional
         Ignored. They are accepted for code ported from TensorFlow.
     lookup_key_dtype : dtype, optional
-        For code ported from TensorFlow: the dtype of the keys that will be looked up. Integers of
-        any width are taken without it. With no initializer, it is the table's key dtype.
+        For code ported from TensorFlow: the dtype of the keys that will be looked up. Integer keys
+        of any width work without this. With no initializer, it sets the table's key dtype.
 
     Raises
     ------
@@ -184,7 +184,7 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
             key_dtype = dtypes.string if asked is None else asked.spelling
             initializer = KeyValueTensorInitializer([], [], key_dtype, dtypes.int64)
         source = as_initializer(initializer)
-        if asked is not None and _family(asked) != _family(source._keys):
+        if asked is not None and _key_kind(asked) != _key_kind(source._keys):
             raise InvalidArgumentError(
                 f"lookup_key_dtype is {asked}, but the table holds {source._keys} keys."
             )
@@ -293,7 +293,7 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
     def _read_keys(self, keys: Any, by_category: bool = True) -> Column:
         # As in TensorFlow, a tensor of integers may have any width.
         is_tensor = isinstance(keys, Tensor | TensorSpec)
-        if is_tensor and is_integer(keys.dtype) and _family(self._keys) == "integers":
+        if is_tensor and is_integer(keys.dtype) and _key_kind(self._keys) == "integers":
             is_real = isinstance(keys, Tensor)
             keys = keys._array if is_real else TensorSpec(keys.shape, self._keys.dtype)
         return super()._read_keys(keys, by_category)
@@ -303,16 +303,16 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
         if column.absent is not None and not is_inferring():
             np.putmask(ids._array, column.absent, len(self) + self._buckets_of(""))
             if (unfit := without(column.unfit, column.nulls)) is not None:
-                ids._array[unfit] = len(self) + self._buckets_of(_as_given(column, unfit))
+                ids._array[unfit] = len(self) + self._buckets_of(_text_of_unfit_keys(column, unfit))
         return ids
 
     def _buckets_of(self, texts: Any) -> Array:
         return table_extensions.StringToHashBucketFast(texts, self._buckets)._array
 
-    def _answers(self, column: Column, fallback: Tensor | None) -> tuple[Tensor, Array]:
+    def _get_for_map(self, column: Column, fallback: Tensor | None) -> tuple[Tensor, Array]:
         """An unknown key has a bucket, so only a null key gives a null."""
         if fallback is not None:
-            return super()._answers(column, fallback)
+            return super()._get_for_map(column, fallback)
         nulls = np.zeros(column.data.shape, bool) if column.nulls is None else column.nulls
         return self._find_or_hash(column), ~nulls
 

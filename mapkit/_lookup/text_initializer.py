@@ -70,8 +70,8 @@ class TextFileInitializer(Initializer):
     value_index_offset : int, default 0
         Added to line numbers.
     skip_lines : int, optional
-        The number of header lines. If it is left out, a line that is certainly no entry is
-        skipped, and one that may be a header is an error.
+        The number of header lines. If it is left out, a first line that cannot be an entry is
+        skipped, and one that could be either a header or an entry is an error.
     encoding : str, optional
         A Python codec, or "bytes" to keep the bytes as they are. The default is UTF-8.
     quotechar : str, optional
@@ -88,8 +88,8 @@ class TextFileInitializer(Initializer):
         Split a line at most this often, so that column `maxsplit` is the rest of it. If it is left
         out, lines that differ in their number of fields are an error.
     strip : bool, optional
-        Whether to remove spaces and tabs round fields. With True and a delimiter of " ", several
-        spaces count as one. If it is left out, spaces round a string are an error.
+        Whether to remove spaces and tabs around fields. With True and a delimiter of " ", several
+        spaces count as one. If it is left out, spaces around a string are an error.
     progress : bool or callable, optional
         True draws a tqdm bar on standard error. A function is called with `(done, total)`,
         in bytes.
@@ -158,9 +158,12 @@ class TextFileInitializer(Initializer):
             "maxsplit": maxsplit,
             "strip": None if strip is None else int(attrs.read_bool(strip, "strip")),
         }
-        # The op's attrs. Those that the user left out are for the checks to judge.
+        # The op's attrs, without those that the user left out: the file checks must know which.
         self._options = {name: value for name, value in options.items() if value is not None}
-        self._options |= {"key_index": key_index, "value_index": value_index}  # None is an error
+        self._options |= {
+            "key_index": key_index,
+            "value_index": value_index,
+        }  # so the op refuses None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_attrs" in state:  # a pickle of 0.1.0 or 0.2.0

@@ -1,4 +1,4 @@
-"""Calls the ops that read files, with the checks for doubtful files round them."""
+"""Calls the ops that read files, after checking that a file cannot be read in two ways."""
 
 import functools
 import os
@@ -25,7 +25,7 @@ def fill_table(
     options: dict[str, Any],
     make_checks: Callable[[Source, Dialect, Container[str]], TableChecks] = TableChecks,
 ) -> None:
-    """`options` has only the attrs that the user gave."""
+    """Fill a table from a text file. `options` has only the attrs that the user gave."""
     fill = functools.partial(InitializeTableFromDelimitedFile, handle, filename, **options)
     validate(fill)
     if is_inferring():

@@ -18,8 +18,8 @@ from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.times import to_python
 from mapkit._lookup import vocabulary_files
 from mapkit._lookup.base import Table
-from mapkit._lookup.corpus import count_corpus, given_counts
-from mapkit._lookup.inputs import infer_keys, read_keys, with_fields
+from mapkit._lookup.corpus import count_corpus, read_counts
+from mapkit._lookup.inputs import infer_keys, read_keys, split_into_fields
 from mapkit._lookup.layout import INT64, Layout
 from mapkit._lookup.names import ColumnNames, Matcher, names_of
 from mapkit._lookup.nulls import nulls_or_nan, skips_nulls
@@ -69,7 +69,7 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
     """
 
     __slots__ = ("_counts",)
-    _counts: Array | None  # by id, for the keys that `from_corpus` gave ids
+    _counts: Array | None  # by id; keys added after `from_corpus` or `from_counts` have no item
 
     def __init__(
         self, key_dtype: KeyDTypeLike, name: str | None = None, *, default: int = -1
@@ -90,7 +90,10 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
     @property
     @translates_memory_errors
     def counts(self) -> Array | None:
-        """After `from_corpus` or `from_counts`, each id's count, or 0 if added later; else None."""
+        """The count of each id, in a vocabulary made by `from_corpus` or `from_counts`.
+
+        A key that was added later counts 0. Any other vocabulary has None.
+        """
         return self._counts_of(len(self))
 
     def _counts_of(self, size: int) -> Array | None:
@@ -116,7 +119,7 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
             keys = self._keys.storable(column, "keys", Purpose.KEYS)
             return column.spread(INT64.to_array(table_extensions.VocabularyAdd(self._handle, keys)))
         keys, positions, _ = column.tally("keys")
-        # These are allocated first, since nothing may fail once keys are added
+        # Allocate both arrays first, since nothing may fail once keys are added.
         ids = np.zeros(len(column.data), np.int64)
         result = np.empty(len(column.codes), np.int64)
         ids[positions] = Vocabulary.add(self, Column.of_tensor(keys))
@@ -229,7 +232,7 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
         keys = _in_order_of_id(keys)
         if key_dtype is None and isinstance(keys, list | tuple) and not keys:
             key_dtype = str
-        keys, fields = with_fields(keys, "keys")
+        keys, fields = split_into_fields(keys, "keys")
         if key_dtype is None:
             layout, keys = infer_keys(keys, "keys", takes_vectors=False)
         else:
@@ -349,12 +352,13 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
         specials : iterable, optional
             Keys that get the first ids whatever their counts, such as "<pad>".
         key_dtype : dtype, optional
-            By default, the dtype of the first batch that is not empty. A batch that is a tuple, or
-            a frame of columns of one kind, needs it to tell whether its items or its rows are keys.
+            By default, the dtype of the first batch that is not empty. It is required if a batch is
+            a tuple, or a frame whose columns are of one kind. One dtype then makes each item a key,
+            and a tuple of dtypes makes each row a key.
         default : int, default -1
             What a lookup of an unknown key gives.
         nulls : {"error", "skip"}, default "error"
-            Whether a null among the keys is an error, or is left uncounted, as NaN then is too.
+            With "error", a null key raises. With "skip", nulls and NaN are not counted.
         progress : bool or callable, optional
             True draws a tqdm bar on standard error. A function is called with `(done, total)`,
             in batches. `total` is None if `batches` has no length.
@@ -382,7 +386,7 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
         specials = _checked_specials(specials, min_count, max_size, default)
         with reporting(progress, "Counting"):
             table = count_corpus(batches, specials, key_dtype, nulls, callable(progress))
-        return cls._ranked(table, min_count, max_size, specials, default)
+        return cls._from_counter(table, min_count, max_size, specials, default)
 
     @classmethod
     def from_counts(
@@ -424,11 +428,11 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
         array(['to', 'be'], dtype=object)
         """
         specials = _checked_specials(specials, min_count, max_size, default)
-        table = given_counts(counts, specials, key_dtype, nulls)
-        return cls._ranked(table, min_count, max_size, specials, default)
+        table = read_counts(counts, specials, key_dtype, nulls)
+        return cls._from_counter(table, min_count, max_size, specials, default)
 
     @classmethod
-    def _ranked(
+    def _from_counter(
         cls,
         table: Table,
         min_count: int,
@@ -459,8 +463,10 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
 
     @classmethod
     def _saved_arrays(cls, state: State) -> list[SavedArray]:
-        counts = SavedArray("counts", dtypes.int64, (), per_entry=True)
-        return super()._saved_arrays(state) + [counts] * bool(state.settings.get("has_counts"))
+        arrays = super()._saved_arrays(state)
+        if state.settings.get("has_counts"):
+            arrays.append(SavedArray("counts", dtypes.int64, (), per_entry=True))
+        return arrays
 
     def _state(self) -> State:
         state = super()._state()
@@ -487,12 +493,12 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
 def _checked_specials(
     specials: Any, min_count: int, max_size: int | None, default: int
 ) -> list[Any]:
-    """Check the options first, since a corpus can be read only once."""
+    """Check the options before the corpus is used up, and return the specials as a list."""
     if isinstance(specials, str | bytes):
         raise InvalidArgumentError(_NOT_ONE_STRING)
     attrs.read_int(default, "default")
     attrs.read_int(min_count, "min_count")
-    if getattr(specials, "ndim", 1) > 1:  # a loop over a frame would give its names
+    if getattr(specials, "ndim", 1) > 1:  # a loop over a frame would give its column names
         specials = np.asarray(specials, object).ravel()
     listed = list(specials)
     if max_size is not None and attrs.read_int(max_size, "max_size") < len(set(listed)):
@@ -530,6 +536,6 @@ def _most_frequent_first(counts: Array) -> Array:
     """Positions by falling count, with ties in order."""
     if len(counts) == 0 or counts.max() >= 2**31:
         return np.argsort(-counts, kind="stable")
-    # A plain sort of counts and positions in one word is vectorised, unlike a stable argsort.
+    # Pack each count and position into one int64: np.sort is vectorised, a stable argsort is not.
     packed: Array = np.sort(np.arange(len(counts)) - (counts << 32))
     return packed & 0xFFFFFFFF

@@ -58,7 +58,7 @@ def _read_lines(
     ids_at = dtypes.int64, columns.get("id_column", TextFileIndex.LINE_NUMBER)
     if ids_at[1] >= 0 and "column" not in columns:
         raise InvalidArgumentError("id_column needs column too, to say where the keys are")
-    # A table from ids to keys has room for every repeat.
+    # To keep repeated keys, read the file into a table from ids to keys.
     policy = options.get("on_duplicate")
     ids_are_keys = policy is not None and attrs.read_string(policy, "on_duplicate") == b"keep_ids"
     first, second = (ids_at, keys_at) if ids_are_keys else (keys_at, ids_at)

@@ -1,1 +1,1 @@
-"""Tensors of any value: shapes inferred without a kernel, nests, selections and variants."""
+"""Helpers for tensors: shape inference, nested structures, selection, and arrays of variants."""

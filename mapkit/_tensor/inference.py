@@ -133,7 +133,7 @@ def as_abstract(value: object) -> AbstractTensor | None:
 
 
 def as_spec(value: object) -> TensorSpec | None:
-    """The spec that `value` is, or that a list with specs in it stacks to. Otherwise None."""
+    """Return `value` if it is a spec, the stacked spec if it is a list with specs, or else None."""
     if not isinstance(value, list | tuple):
         return value if isinstance(value, TensorSpec) else None
     parts = list(map(as_spec, value))
@@ -165,7 +165,7 @@ def infer(dtype: DType, shape: Any, like: object = None, **facts: Any) -> Tensor
 
 
 def validate(op: Callable[..., Any], *arguments: Any) -> Any:
-    """Run an op's checks and not its kernel. Gives the specs of its outputs."""
+    """Run an op's checks without its kernel, and return the specs of its outputs."""
     return call_in_mode(inferring, op, arguments, {})
 
 

@@ -79,11 +79,24 @@ def _returns(op: Op) -> Iterator[str]:
 def _raises(op: Op) -> Iterator[str]:
     messages: dict[str, list[str]] = {}
     if op.parameters:
-        messages["InvalidArgumentError"] = ["An argument has the wrong type or dtype."]
+        messages["InvalidArgumentError"] = []
     for constraint in op.constraints:
-        messages.setdefault(constraint.raises, []).append(f'"{plain_message(constraint.message)}"')
+        messages.setdefault(constraint.raises, []).append(
+            f"``{plain_message(constraint.message).strip()}``"
+        )
     for error, texts in messages.items():
         yield error
+        if error == "InvalidArgumentError" and op.parameters:
+            ending = ", or with one of these messages:" if texts else "."
+            yield f"    If an argument has the wrong type or dtype{ending}"
+        else:
+            yield (
+                "    With one of these messages:"
+                if len(set(texts)) > 1
+                else "    With this message:"
+            )
+        if texts:
+            yield ""
         yield from (_wrap(f"- {text}", "    ", "  ") for text in dict.fromkeys(texts))
 
 

@@ -1,4 +1,4 @@
-"""How a project's generated wrappers call its kernels and rules, without trusting either."""
+"""Calls a project's kernels and gradient rules for its wrappers, and checks their results."""
 
 import pkgutil
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from mapkit.errors import InternalError, InvalidArgumentError
 def run_kernel(kernel: Callable[..., Any], /, *arguments: Any, **outputs: tuple[Any, ...]) -> Any:
     """Call a kernel on read-only arrays, and give copies of its results as new tensors.
 
-    Each output has the dtype and the shape that the spec states and, if it is a list, the count.
+    `outputs` maps each name to the spec's `(dtype, shape)`, or `(dtype, shape, count)` for a list.
     """
     returned = kernel(*map(_as_array, arguments))
     source = f"The kernel {getattr(kernel, '__name__', kernel)}"

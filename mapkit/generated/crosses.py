@@ -61,31 +61,34 @@ def SparseCrossV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "List argument 'shapes' with length {len(shapes)} must match length {len(indices)} of
-          argument 'indices'."
-        - "Input indices should be a matrix but received shape {indices[position].shape} at
-          position {position}"
-        - "Expected D2 of index to be 2 got {indices[position].shape[1]} at position {position}"
-        - "Expected {len(indices)} input values, got {len(values)}"
-        - "Input values should be a vector but received shape {values[position].shape} at
-          position {position}"
-        - "Expected size of values to be {len(indices[position])} got {len(values[position])} at
-          position {position}"
-        - "Input shapes should be a vector but received shape {shapes[position].shape} at
-          position {position}"
-        - "shape should imply a 2D tensor, but got {shapes[position].shape} at position
-          {position}"
-        - "Dense inputs should be a matrix but received shape {dense_inputs[position].shape} at
-          position {position}"
-        - "Expected batch size {shapes[0][0]} got {shapes[position][0]} at position {position}"
-        - "Expected batch size {batch_size(shapes, dense_inputs)} got
-          {len(dense_inputs[position])} at dense tensor {position}"
-        - "Input shape dimensions must be non-negative, got {shapes[position].min()} at position
-          {position}"
-        - "Input separator should be a scalar. Received: shape {sep.shape}"
-        - "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
-          {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``List argument 'shapes' with length {len(shapes)} must match length {len(indices)} of
+          argument 'indices'.``
+        - ``Input indices should be a matrix but received shape {indices[position].shape} at
+          position {position}``
+        - ``Expected D2 of index to be 2 got {indices[position].shape[1]} at position
+          {position}``
+        - ``Expected {len(indices)} input values, got {len(values)}``
+        - ``Input values should be a vector but received shape {values[position].shape} at
+          position {position}``
+        - ``Expected size of values to be {len(indices[position])} got {len(values[position])}
+          at position {position}``
+        - ``Input shapes should be a vector but received shape {shapes[position].shape} at
+          position {position}``
+        - ``shape should imply a 2D tensor, but got {shapes[position].shape} at position
+          {position}``
+        - ``Dense inputs should be a matrix but received shape {dense_inputs[position].shape} at
+          position {position}``
+        - ``Expected batch size {shapes[0][0]} got {shapes[position][0]} at position
+          {position}``
+        - ``Expected batch size {batch_size(shapes, dense_inputs)} got
+          {len(dense_inputs[position])} at dense tensor {position}``
+        - ``Input shape dimensions must be non-negative, got {shapes[position].min()} at
+          position {position}``
+        - ``Input separator should be a scalar. Received: shape {sep.shape}``
+        - ``indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
+          {sizes}``
 
     Examples
     --------
@@ -286,33 +289,36 @@ def SparseCross(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Value for attr 'num_buckets' of {num_buckets} must be at least minimum 0"
-        - "List argument 'shapes' with length {len(shapes)} must match length {len(indices)} of
-          argument 'indices'."
-        - "Input indices should be a matrix but received shape {indices[position].shape} at
-          position {position}"
-        - "Expected D2 of index to be 2 got {indices[position].shape[1]} at position {position}"
-        - "Expected {len(indices)} input values, got {len(values)}"
-        - "Input values should be a vector but received shape {values[position].shape} at
-          position {position}"
-        - "Expected size of values to be {len(indices[position])} got {len(values[position])} at
-          position {position}"
-        - "Input shapes should be a vector but received shape {shapes[position].shape} at
-          position {position}"
-        - "shape should imply a 2D tensor, but got {shapes[position].shape} at position
-          {position}"
-        - "Dense inputs should be a matrix but received shape {dense_inputs[position].shape} at
-          position {position}"
-        - "Expected batch size {shapes[0][0]} got {shapes[position][0]} at position {position}"
-        - "Expected batch size {batch_size(shapes, dense_inputs)} got
-          {len(dense_inputs[position])} at dense tensor {position}"
-        - "Input shape dimensions must be non-negative, got {shapes[position].min()} at position
-          {position}"
-        - "Input values should be of internal type string but received int64"
-        - "Dense inputs should be of internal type string but received int64"
-        - "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
-          {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Value for attr 'num_buckets' of {num_buckets} must be at least minimum 0``
+        - ``List argument 'shapes' with length {len(shapes)} must match length {len(indices)} of
+          argument 'indices'.``
+        - ``Input indices should be a matrix but received shape {indices[position].shape} at
+          position {position}``
+        - ``Expected D2 of index to be 2 got {indices[position].shape[1]} at position
+          {position}``
+        - ``Expected {len(indices)} input values, got {len(values)}``
+        - ``Input values should be a vector but received shape {values[position].shape} at
+          position {position}``
+        - ``Expected size of values to be {len(indices[position])} got {len(values[position])}
+          at position {position}``
+        - ``Input shapes should be a vector but received shape {shapes[position].shape} at
+          position {position}``
+        - ``shape should imply a 2D tensor, but got {shapes[position].shape} at position
+          {position}``
+        - ``Dense inputs should be a matrix but received shape {dense_inputs[position].shape} at
+          position {position}``
+        - ``Expected batch size {shapes[0][0]} got {shapes[position][0]} at position
+          {position}``
+        - ``Expected batch size {batch_size(shapes, dense_inputs)} got
+          {len(dense_inputs[position])} at dense tensor {position}``
+        - ``Input shape dimensions must be non-negative, got {shapes[position].min()} at
+          position {position}``
+        - ``Input values should be of internal type string but received int64``
+        - ``Dense inputs should be of internal type string but received int64``
+        - ``indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
+          {sizes}``
 
     Examples
     --------
@@ -525,33 +531,36 @@ def SparseCrossHashed(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "List argument 'shapes' with length {len(shapes)} must match length {len(indices)} of
-          argument 'indices'."
-        - "Input indices should be a matrix but received shape {indices[position].shape} at
-          position {position}"
-        - "Expected D2 of index to be 2 got {indices[position].shape[1]} at position {position}"
-        - "Expected {len(indices)} input values, got {len(values)}"
-        - "Input values should be a vector but received shape {values[position].shape} at
-          position {position}"
-        - "Expected size of values to be {len(indices[position])} got {len(values[position])} at
-          position {position}"
-        - "Input shapes should be a vector but received shape {shapes[position].shape} at
-          position {position}"
-        - "shape should imply a 2D tensor, but got {shapes[position].shape} at position
-          {position}"
-        - "Dense inputs should be a matrix but received shape {dense_inputs[position].shape} at
-          position {position}"
-        - "Expected batch size {shapes[0][0]} got {shapes[position][0]} at position {position}"
-        - "Expected batch size {batch_size(shapes, dense_inputs)} got
-          {len(dense_inputs[position])} at dense tensor {position}"
-        - "Input shape dimensions must be non-negative, got {shapes[position].min()} at position
-          {position}"
-        - "num_buckets must have one element, got shape {num_buckets.shape}"
-        - "strong_hash must have one element, got shape {strong_hash.shape}"
-        - "Input "salt" must have length 2 but has length {num_elements(salt.shape)}"
-        - "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
-          {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``List argument 'shapes' with length {len(shapes)} must match length {len(indices)} of
+          argument 'indices'.``
+        - ``Input indices should be a matrix but received shape {indices[position].shape} at
+          position {position}``
+        - ``Expected D2 of index to be 2 got {indices[position].shape[1]} at position
+          {position}``
+        - ``Expected {len(indices)} input values, got {len(values)}``
+        - ``Input values should be a vector but received shape {values[position].shape} at
+          position {position}``
+        - ``Expected size of values to be {len(indices[position])} got {len(values[position])}
+          at position {position}``
+        - ``Input shapes should be a vector but received shape {shapes[position].shape} at
+          position {position}``
+        - ``shape should imply a 2D tensor, but got {shapes[position].shape} at position
+          {position}``
+        - ``Dense inputs should be a matrix but received shape {dense_inputs[position].shape} at
+          position {position}``
+        - ``Expected batch size {shapes[0][0]} got {shapes[position][0]} at position
+          {position}``
+        - ``Expected batch size {batch_size(shapes, dense_inputs)} got
+          {len(dense_inputs[position])} at dense tensor {position}``
+        - ``Input shape dimensions must be non-negative, got {shapes[position].min()} at
+          position {position}``
+        - ``num_buckets must have one element, got shape {num_buckets.shape}``
+        - ``strong_hash must have one element, got shape {strong_hash.shape}``
+        - ``Input "salt" must have length 2 but has length {num_elements(salt.shape)}``
+        - ``indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
+          {sizes}``
 
     Examples
     --------

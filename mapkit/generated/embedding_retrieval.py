@@ -41,11 +41,12 @@ def EmbeddingKeys(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
-          {Tkeys}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
+          {Tkeys}``
 
     Examples
     --------
@@ -132,14 +133,17 @@ def EmbeddingSample(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
-          {Tkeys}"
-        - "n must be at least 0, got {n}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
+          {Tkeys}``
+        - ``n must be at least 0, got {n}``
     FailedPreconditionError
-        - "The embedding has no keys to draw from"
+        With this message:
+
+        - ``The embedding has no keys to draw from``
 
     Examples
     --------
@@ -249,20 +253,22 @@ def EmbeddingTopK(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "The embedding's keys are {key_dtype(table_handle)}, but the excluded ones are {Tin}"
-        - "The embedding's rows are {value_dtype(table_handle)}, but the queries are {T}"
-        - "Expected queries that are rows of shape {value_shape(table_handle)}, got shape
-          {queries.shape}"
-        - "k must be at least 0, got {k}"
-        - "metric must be 'dot' or 'cosine', got '{metric}'"
-        - "The excluded keys must be a vector, got shape {excluded.shape}"
-        - "Expected one row of excluded keys, or one for each of {len(queries)} queries, but
-          their row_splits have shape {row_splits.shape}"
-        - "row_splits must rise from 0 to the number of excluded keys, {len(excluded)}"
-        - "k is {k}, but a query has only {found} keys to choose from"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``The embedding's keys are {key_dtype(table_handle)}, but the excluded ones are
+          {Tin}``
+        - ``The embedding's rows are {value_dtype(table_handle)}, but the queries are {T}``
+        - ``Expected queries that are rows of shape {value_shape(table_handle)}, got shape
+          {queries.shape}``
+        - ``k must be at least 0, got {k}``
+        - ``metric must be 'dot' or 'cosine', got '{metric}'``
+        - ``The excluded keys must be a vector, got shape {excluded.shape}``
+        - ``Expected one row of excluded keys, or one for each of {len(queries)} queries, but
+          their row_splits have shape {row_splits.shape}``
+        - ``row_splits must rise from 0 to the number of excluded keys, {len(excluded)}``
+        - ``k is {k}, but a query has only {found} keys to choose from``
 
     Examples
     --------

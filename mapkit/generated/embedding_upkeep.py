@@ -38,9 +38,10 @@ def EmbeddingStats(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
 
     Examples
     --------
@@ -127,15 +128,18 @@ def EmbeddingSetBounds(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "min_count must be from 1 to 65535, got {min_count}"
-        - "max_size must be at least 1, got {max_size}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``min_count must be from 1 to 65535, got {min_count}``
+        - ``max_size must be at least 1, got {max_size}``
     FailedPreconditionError
-        - "The embedding has {size} rows and has kept no order of use, so it cannot tell which
+        With this message:
+
+        - ``The embedding has {size} rows and has kept no order of use, so it cannot tell which
           {limit} to keep. Set max_size to {size} or more, and lower it after some training; or
-          make the embedding with track_changes=True"
+          make the embedding with track_changes=True``
 
     Examples
     --------
@@ -245,11 +249,12 @@ def EmbeddingSetOptimizer(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam',
-          '[centered_][momentum_]rmsprop' or 'ftrl', got '{optimizer}'"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam',
+          '[centered_][momentum_]rmsprop' or 'ftrl', got '{optimizer}'``
 
     Examples
     --------
@@ -340,10 +345,11 @@ def EmbeddingDecayCounts(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "factor must be from 0 to 1, got {factor}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``factor must be from 0 to 1, got {factor}``
 
     Examples
     --------
@@ -423,9 +429,10 @@ def EmbeddingTrackChanges(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
 
     Examples
     --------
@@ -514,14 +521,18 @@ def EmbeddingEvict(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
-          {Tkeys}"
-        - "unused_for must be at least 0, got {unused_for}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
+          {Tkeys}``
+        - ``unused_for must be at least 0, got {unused_for}``
     FailedPreconditionError
-        - "The embedding does not track when its keys are used; make it with track_changes=True"
+        With this message:
+
+        - ``The embedding does not track when its keys are used; make it with
+          track_changes=True``
 
     Examples
     --------

@@ -46,13 +46,14 @@ def EmptyTensorList(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
-        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        - "Dimension {element_shape.min()} must be >= -1"
-        - "An element may have at most 63 dimensions, got {len(element_shape)}"
-        - "max_num_elements expected to be a scalar but got shape: {max_num_elements.shape}"
-        - "max_num_elements must be -1, for no limit, or more, but got {max_num_elements}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``max_num_elements expected to be a scalar but got shape: {max_num_elements.shape}``
+        - ``max_num_elements must be -1, for no limit, or more, but got {max_num_elements}``
 
     Examples
     --------
@@ -144,13 +145,14 @@ def TensorListReserve(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
-        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        - "Dimension {element_shape.min()} must be >= -1"
-        - "An element may have at most 63 dimensions, got {len(element_shape)}"
-        - "The num_elements to reserve must be a tensor size 1, but got {num_elements.shape}"
-        - "The num_elements to reserve must be a non negative number, but got {num_elements}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``The num_elements to reserve must be a tensor size 1, but got {num_elements.shape}``
+        - ``The num_elements to reserve must be a non negative number, but got {num_elements}``
 
     Examples
     --------
@@ -240,15 +242,16 @@ def TensorListFromTensor(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
-        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        - "Dimension {element_shape.min()} must be >= -1"
-        - "An element may have at most 63 dimensions, got {len(element_shape)}"
-        - "Tensor must be at least a vector, but saw shape: {tensor.shape}"
-        - "A list may have at most 2147483647 elements, got {len(tensor)}"
-        - "Specified a list with shape {element_shape} from a tensor with shape
-          {tensor.shape[1:]}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``Tensor must be at least a vector, but saw shape: {tensor.shape}``
+        - ``A list may have at most 2147483647 elements, got {len(tensor)}``
+        - ``Specified a list with shape {element_shape} from a tensor with shape
+          {tensor.shape[1:]}``
 
     Examples
     --------
@@ -337,9 +340,10 @@ def TensorListLength(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
 
     Examples
     --------
@@ -398,10 +402,11 @@ def TensorListElementShape(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        - "The element shape {sizes} does not fit in {shape_type}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``The element shape {sizes} does not fit in {shape_type}``
 
     Examples
     --------
@@ -477,15 +482,16 @@ def TensorListPushBack(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        - "Invalid data types; op elements {element_dtype} but list elements
-          {input_handle.element_dtype}"
-        - "Tried to append a tensor with incompatible shape to a list. Op element shape:
-          {tensor.shape} list shape: {input_handle.element_shape}"
-        - "Tried to push item into a full list list size: {len(input_handle)} max_num_elements:
-          {capacity(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Tried to append a tensor with incompatible shape to a list. Op element shape:
+          {tensor.shape} list shape: {input_handle.element_shape}``
+        - ``Tried to push item into a full list list size: {len(input_handle)} max_num_elements:
+          {capacity(input_handle)}``
 
     Examples
     --------
@@ -576,17 +582,18 @@ def TensorListPushBackBatch(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Expected input_handles to be a vector, but saw shape: {input_handles.shape}"
-        - "Expected tensor to be at least a vector, but saw shape: {tensor.shape}"
-        - "Expected tensor.shape[0] == input_handles.size, but saw {len(tensor)} vs.
-          {len(input_handles)}"
-        - "Input handle at index {position} is not a list. Saw: a {kind}"
-        - "Invalid data type at index {position}; op elements {element_dtype} but list elements
-          {stored}"
-        - "Tried to append a tensor with incompatible shape to a list at index {position}. Op
-          element shape: {tensor.shape[1:]} list shape: {sizes}"
-        - "Tried to push item into a full list at index {position}; max_num_elements: {limit}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Expected input_handles to be a vector, but saw shape: {input_handles.shape}``
+        - ``Expected tensor to be at least a vector, but saw shape: {tensor.shape}``
+        - ``Expected tensor.shape[0] == input_handles.size, but saw {len(tensor)} vs.
+          {len(input_handles)}``
+        - ``Input handle at index {position} is not a list. Saw: a {kind}``
+        - ``Invalid data type at index {position}; op elements {element_dtype} but list elements
+          {stored}``
+        - ``Tried to append a tensor with incompatible shape to a list at index {position}. Op
+          element shape: {tensor.shape[1:]} list shape: {sizes}``
+        - ``Tried to push item into a full list at index {position}; max_num_elements: {limit}``
 
     Examples
     --------
@@ -701,22 +708,24 @@ def TensorListPopBack(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        - "Invalid data types; op elements {element_dtype} but list elements
-          {input_handle.element_dtype}"
-        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
-        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        - "Dimension {element_shape.min()} must be >= -1"
-        - "An element may have at most 63 dimensions, got {len(element_shape)}"
-        - "PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
-          {input_handle.element_shape}"
-        - "Trying to pop from an empty list."
-        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        - "Trying to read an uninitialized tensor but element_shape is not fully defined:
-          {sizes}"
-        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}``
+        - ``Trying to pop from an empty list.``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``Trying to read an uninitialized tensor but element_shape is not fully defined:
+          {sizes}``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -858,23 +867,25 @@ def TensorListGetItem(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        - "Invalid data types; op elements {element_dtype} but list elements
-          {input_handle.element_dtype}"
-        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
-        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        - "Dimension {element_shape.min()} must be >= -1"
-        - "An element may have at most 63 dimensions, got {len(element_shape)}"
-        - "PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
-          {input_handle.element_shape}"
-        - "index must be a scalar, but saw shape: {index.shape}"
-        - "Trying to access element {index} in a list with {len(input_handle)} elements."
-        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        - "Trying to read an uninitialized tensor but element_shape is not fully defined:
-          {sizes} and no list element is set."
-        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}``
+        - ``index must be a scalar, but saw shape: {index.shape}``
+        - ``Trying to access element {index} in a list with {len(input_handle)} elements.``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``Trying to read an uninitialized tensor but element_shape is not fully defined:
+          {sizes} and no list element is set.``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -1023,17 +1034,18 @@ def TensorListSetItem(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        - "Invalid data types; op elements {element_dtype} but list elements
-          {input_handle.element_dtype}"
-        - "Tried to set a tensor with incompatible shape at a list index. Item element shape:
-          {item.shape} list shape: {input_handle.element_shape}"
-        - "index must be a scalar, but saw shape: {index.shape}"
-        - "Trying to modify element {index} in a list with {len(input_handle)} elements."
-        - "Trying to modify element {index} in a list with max_num_elements
-          {capacity(input_handle)}."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Tried to set a tensor with incompatible shape at a list index. Item element shape:
+          {item.shape} list shape: {input_handle.element_shape}``
+        - ``index must be a scalar, but saw shape: {index.shape}``
+        - ``Trying to modify element {index} in a list with {len(input_handle)} elements.``
+        - ``Trying to modify element {index} in a list with max_num_elements
+          {capacity(input_handle)}.``
 
     Examples
     --------
@@ -1143,13 +1155,14 @@ def TensorListResize(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        - "size must be a scalar"
-        - "TensorListSlice expects size to be non-negative. Got: {size}"
-        - "Trying to resize to {size} elements a list with max_num_elements
-          {capacity(input_handle)}."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``size must be a scalar``
+        - ``TensorListSlice expects size to be non-negative. Got: {size}``
+        - ``Trying to resize to {size} elements a list with max_num_elements
+          {capacity(input_handle)}.``
 
     Examples
     --------
@@ -1249,25 +1262,27 @@ def TensorListStack(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        - "Invalid data types; op elements {element_dtype} but list elements
-          {input_handle.element_dtype}"
-        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
-        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        - "Dimension {element_shape.min()} must be >= -1"
-        - "An element may have at most 63 dimensions, got {len(element_shape)}"
-        - "PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
-          {input_handle.element_shape}"
-        - "Operation expected a list with {num_elements} elements but got a list with
-          {len(input_handle)} elements."
-        - "Tried to stack elements of an empty list with non-fully-defined element_shape:
-          {merge(input_handle.element_shape, element_shape)}"
-        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        - "Tried to stack list which only contains uninitialized tensors and has a
-          non-fully-defined element_shape: {sizes}"
-        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}``
+        - ``Operation expected a list with {num_elements} elements but got a list with
+          {len(input_handle)} elements.``
+        - ``Tried to stack elements of an empty list with non-fully-defined element_shape:
+          {merge(input_handle.element_shape, element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``Tried to stack list which only contains uninitialized tensors and has a
+          non-fully-defined element_shape: {sizes}``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -1403,28 +1418,30 @@ def TensorListGather(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        - "Invalid data types; op elements {element_dtype} but list elements
-          {input_handle.element_dtype}"
-        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
-        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        - "Dimension {element_shape.min()} must be >= -1"
-        - "An element may have at most 63 dimensions, got {len(element_shape)}"
-        - "PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
-          {input_handle.element_shape}"
-        - "Expected indices to be a vector, but received shape: {indices.shape}"
-        - "Trying to gather element {indices.min()} in a list with {len(input_handle)}
-          elements."
-        - "Trying to gather element {indices.max()} in a list with {len(input_handle)}
-          elements."
-        - "Tried to gather 0-elements from a list with non-fully-defined shape:
-          {merge(input_handle.element_shape, element_shape)}"
-        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        - "Tried to gather uninitialized tensors from a list with non-fully-defined
-          element_shape: {sizes}"
-        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}``
+        - ``Expected indices to be a vector, but received shape: {indices.shape}``
+        - ``Trying to gather element {indices.min()} in a list with {len(input_handle)}
+          elements.``
+        - ``Trying to gather element {indices.max()} in a list with {len(input_handle)}
+          elements.``
+        - ``Tried to gather 0-elements from a list with non-fully-defined shape:
+          {merge(input_handle.element_shape, element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``Tried to gather uninitialized tensors from a list with non-fully-defined
+          element_shape: {sizes}``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -1573,19 +1590,20 @@ def TensorListScatter(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
-        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        - "Dimension {element_shape.min()} must be >= -1"
-        - "An element may have at most 63 dimensions, got {len(element_shape)}"
-        - "Tensor must be at least a vector, but saw shape: {tensor.shape}"
-        - "Specified a list with shape {element_shape} from a tensor with shape
-          {tensor.shape[1:]}"
-        - "Expected indices to be a vector, but received shape: {indices.shape}"
-        - "Invalid number of rows in input tensor. Expected: {len(indices)} Actual:
-          {len(tensor)}"
-        - "Indices in TensorListScatter must all be non-negative."
-        - "A list may have at most 2147483647 elements, got index {indices.max()}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``Tensor must be at least a vector, but saw shape: {tensor.shape}``
+        - ``Specified a list with shape {element_shape} from a tensor with shape
+          {tensor.shape[1:]}``
+        - ``Expected indices to be a vector, but received shape: {indices.shape}``
+        - ``Invalid number of rows in input tensor. Expected: {len(indices)} Actual:
+          {len(tensor)}``
+        - ``Indices in TensorListScatter must all be non-negative.``
+        - ``A list may have at most 2147483647 elements, got index {indices.max()}``
 
     Examples
     --------
@@ -1700,23 +1718,24 @@ def TensorListScatterV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
-        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        - "Dimension {element_shape.min()} must be >= -1"
-        - "An element may have at most 63 dimensions, got {len(element_shape)}"
-        - "Tensor must be at least a vector, but saw shape: {tensor.shape}"
-        - "Specified a list with shape {element_shape} from a tensor with shape
-          {tensor.shape[1:]}"
-        - "Expected indices to be a vector, but received shape: {indices.shape}"
-        - "Invalid number of rows in input tensor. Expected: {len(indices)} Actual:
-          {len(tensor)}"
-        - "Indices in TensorListScatter must all be non-negative."
-        - "A list may have at most 2147483647 elements, got index {indices.max()}"
-        - "num_elements must be a scalar"
-        - "TensorListScatter expects num_elements >= -1, found: {num_elements}"
-        - "TensorListScatter: Trying to scatter at index {indices.max()} in list with size
-          {num_elements}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``Tensor must be at least a vector, but saw shape: {tensor.shape}``
+        - ``Specified a list with shape {element_shape} from a tensor with shape
+          {tensor.shape[1:]}``
+        - ``Expected indices to be a vector, but received shape: {indices.shape}``
+        - ``Invalid number of rows in input tensor. Expected: {len(indices)} Actual:
+          {len(tensor)}``
+        - ``Indices in TensorListScatter must all be non-negative.``
+        - ``A list may have at most 2147483647 elements, got index {indices.max()}``
+        - ``num_elements must be a scalar``
+        - ``TensorListScatter expects num_elements >= -1, found: {num_elements}``
+        - ``TensorListScatter: Trying to scatter at index {indices.max()} in list with size
+          {num_elements}``
 
     Examples
     --------
@@ -1848,20 +1867,22 @@ def TensorListScatterIntoExistingList(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        - "Invalid data types; input tensor type: {element_dtype} list element_type:
-          {input_handle.element_dtype}"
-        - "Tensor must be at least a vector, but saw shape: {tensor.shape}"
-        - "Tried to scatter rows of shape {tensor.shape[1:]} into a list with element shape
-          {input_handle.element_shape}"
-        - "Expected indices to be a vector, but received shape: {indices.shape}"
-        - "Expected len(indices) == tensor.shape[0], but saw: {len(indices)} vs. {len(tensor)}"
-        - "Indices in TensorListScatterIntoExistingList must all be non-negative; got
-          {indices.min()}"
-        - "TensorListScatterIntoExistingList: index {indices.max()} is beyond the list's
-          max_num_elements {capacity(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; input tensor type: {element_dtype} list element_type:
+          {input_handle.element_dtype}``
+        - ``Tensor must be at least a vector, but saw shape: {tensor.shape}``
+        - ``Tried to scatter rows of shape {tensor.shape[1:]} into a list with element shape
+          {input_handle.element_shape}``
+        - ``Expected indices to be a vector, but received shape: {indices.shape}``
+        - ``Expected len(indices) == tensor.shape[0], but saw: {len(indices)} vs.
+          {len(tensor)}``
+        - ``Indices in TensorListScatterIntoExistingList must all be non-negative; got
+          {indices.min()}``
+        - ``TensorListScatterIntoExistingList: index {indices.max()} is beyond the list's
+          max_num_elements {capacity(input_handle)}``
 
     Examples
     --------
@@ -1978,21 +1999,22 @@ def TensorListSplit(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
-        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        - "Dimension {element_shape.min()} must be >= -1"
-        - "An element may have at most 63 dimensions, got {len(element_shape)}"
-        - "Tensor must be at least a vector, but saw shape: {tensor.shape}"
-        - "TensorListSplit requires element_shape to be at least of rank 1, but saw: []"
-        - "tensor shape {tensor.shape} is not compatible with element_shape {element_shape}"
-        - "Expected lengths to be a vector, received shape: {lengths.shape}"
-        - "Invalid value in lengths: {lengths.min()}"
-        - "Attempting to slice [{total_within(lengths, len(tensor))}, {total_beyond(lengths,
-          len(tensor))}] from tensor with length {len(tensor)}"
-        - "Unused values in tensor. Length of tensor: {len(tensor)} Values used:
-          {lengths.sum()}"
-        - "A piece of length {piece} is not compatible with element_shape {element_shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``Tensor must be at least a vector, but saw shape: {tensor.shape}``
+        - ``TensorListSplit requires element_shape to be at least of rank 1, but saw: []``
+        - ``tensor shape {tensor.shape} is not compatible with element_shape {element_shape}``
+        - ``Expected lengths to be a vector, received shape: {lengths.shape}``
+        - ``Invalid value in lengths: {lengths.min()}``
+        - ``Attempting to slice [{total_within(lengths, len(tensor))}, {total_beyond(lengths,
+          len(tensor))}] from tensor with length {len(tensor)}``
+        - ``Unused values in tensor. Length of tensor: {len(tensor)} Values used:
+          {lengths.sum()}``
+        - ``A piece of length {piece} is not compatible with element_shape {element_shape}``
 
     Examples
     --------
@@ -2129,21 +2151,23 @@ def TensorListConcat(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        - "Invalid data types; op elements {element_dtype} but list elements
-          {input_handle.element_dtype}"
-        - "Concat requires elements to be at least vectors, found scalars instead."
-        - "Concat saw a scalar shape at index {position} but requires at least vectors."
-        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        - "All except the first dimension must be fully defined when concating an empty tensor
-          list. element_shape: {sizes}"
-        - "Trying to concat list with only uninitialized tensors but
-          element_shape_except_first_dim is not fully defined: {sizes}"
-        - "List contains uninitialized tensor at index {position} but leading_dims has only
-          {given} elements."
-        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Concat requires elements to be at least vectors, found scalars instead.``
+        - ``Concat saw a scalar shape at index {position} but requires at least vectors.``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``All except the first dimension must be fully defined when concating an empty tensor
+          list. element_shape: {sizes}``
+        - ``Trying to concat list with only uninitialized tensors but
+          element_shape_except_first_dim is not fully defined: {sizes}``
+        - ``List contains uninitialized tensor at index {position} but leading_dims has only
+          {given} elements.``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -2271,31 +2295,33 @@ def TensorListConcatV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input list must be a scalar saw: {input_handle.shape}"
-        - "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        - "Invalid data types; op elements {element_dtype} but list elements
-          {input_handle.element_dtype}"
-        - "Shape must be at most rank 1 but is rank {element_shape.ndim}"
-        - "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        - "Dimension {element_shape.min()} must be >= -1"
-        - "An element may have at most 63 dimensions, got {len(element_shape)}"
-        - "Concat requires elements to be at least vectors, found scalars instead."
-        - "PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
-          {input_handle.element_shape}"
-        - "Expected leading_dims to be a vector, but received shape: {leading_dims.shape}"
-        - "Invalid value in leading_dims: {leading_dims.min()}"
-        - "First entry of element_shape input does not match the first dim of list element at
-          index: {position} Expected: {asked} Actual: {found}"
-        - "Concat saw a scalar shape at index {position} but requires at least vectors."
-        - "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        - "All except the first dimension must be fully defined when concating an empty tensor
-          list. element_shape: {sizes}"
-        - "Trying to concat list with only uninitialized tensors but
-          element_shape_except_first_dim is not fully defined: {sizes}"
-        - "List contains uninitialized tensor at index {position} but leading_dims has only
-          {given} elements."
-        - "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``Concat requires elements to be at least vectors, found scalars instead.``
+        - ``PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}``
+        - ``Expected leading_dims to be a vector, but received shape: {leading_dims.shape}``
+        - ``Invalid value in leading_dims: {leading_dims.min()}``
+        - ``First entry of element_shape input does not match the first dim of list element at
+          index: {position} Expected: {asked} Actual: {found}``
+        - ``Concat saw a scalar shape at index {position} but requires at least vectors.``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``All except the first dimension must be fully defined when concating an empty tensor
+          list. element_shape: {sizes}``
+        - ``Trying to concat list with only uninitialized tensors but
+          element_shape_except_first_dim is not fully defined: {sizes}``
+        - ``List contains uninitialized tensor at index {position} but leading_dims has only
+          {given} elements.``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -2462,14 +2488,16 @@ def TensorListConcatLists(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Incompatible input TensorList tensor shapes: {input_a.shape} vs. {input_b.shape}"
-        - "input_{side} is not a TensorList at index {position}.  Saw: a {kind}"
-        - "input_{side}[{position}].dtype != element_dtype.  Saw: {stored} vs. {element_dtype}"
-        - "input_a and input_b TensorList element shapes are not identical at index {position}.
-          Saw {first} vs. {second}"
-        - "Trying to concat to {total} elements, at index {position}, a list with
-          max_num_elements {limit}."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Incompatible input TensorList tensor shapes: {input_a.shape} vs. {input_b.shape}``
+        - ``input_{side} is not a TensorList at index {position}.  Saw: a {kind}``
+        - ``input_{side}[{position}].dtype != element_dtype.  Saw: {stored} vs.
+          {element_dtype}``
+        - ``input_a and input_b TensorList element shapes are not identical at index {position}.
+          Saw {first} vs. {second}``
+        - ``Trying to concat to {total} elements, at index {position}, a list with
+          max_num_elements {limit}.``
 
     Examples
     --------

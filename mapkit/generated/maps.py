@@ -69,9 +69,10 @@ def TensorMapSize(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input map must be a scalar. Saw: {input_handle.shape}"
-        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
 
     Examples
     --------
@@ -137,9 +138,10 @@ def TensorMapInsert(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input map must be a scalar. Saw: {input_handle.shape}"
-        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
 
     Examples
     --------
@@ -223,13 +225,14 @@ def TensorMapLookup(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input map must be a scalar. Saw: {input_handle.shape}"
-        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        - "Trying to lookup non-existent key. Could not find key "{missing}". The map has it as
-          {stored}, but it was given as {key_dtype}."
-        - "Trying to lookup non-existent key. Could not find key "{missing}"."
-        - "Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
+        - ``Trying to lookup non-existent key. Could not find key "{missing}". The map has it as
+          {stored}, but it was given as {key_dtype}.``
+        - ``Trying to lookup non-existent key. Could not find key "{missing}".``
+        - ``Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}``
 
     Examples
     --------
@@ -336,12 +339,13 @@ def TensorMapErase(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input map must be a scalar. Saw: {input_handle.shape}"
-        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        - "Trying to erase non-existent item. Could not find key "{missing}". The map has it as
-          {stored}, but it was given as {key_dtype}."
-        - "Trying to erase non-existent item. Could not find key "{missing}"."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
+        - ``Trying to erase non-existent item. Could not find key "{missing}". The map has it as
+          {stored}, but it was given as {key_dtype}.``
+        - ``Trying to erase non-existent item. Could not find key "{missing}".``
 
     Examples
     --------
@@ -464,13 +468,14 @@ def TensorMapPop(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input map must be a scalar. Saw: {input_handle.shape}"
-        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        - "Trying to erase non-existent item. Could not find key "{missing}". The map has it as
-          {stored}, but it was given as {key_dtype}."
-        - "Trying to erase non-existent item. Could not find key "{missing}"."
-        - "Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
+        - ``Trying to erase non-existent item. Could not find key "{missing}". The map has it as
+          {stored}, but it was given as {key_dtype}.``
+        - ``Trying to erase non-existent item. Could not find key "{missing}".``
+        - ``Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}``
 
     Examples
     --------
@@ -597,9 +602,10 @@ def TensorMapHasKey(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input map must be a scalar. Saw: {input_handle.shape}"
-        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
 
     Examples
     --------
@@ -681,12 +687,13 @@ def TensorMapStackKeys(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input map must be a scalar. Saw: {input_handle.shape}"
-        - "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        - "TensorMapStackKeys cannot be called on empty map."
-        - "Key does not match requested dtype."
-        - "Keys must all have the same shape."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
+        - ``TensorMapStackKeys cannot be called on empty map.``
+        - ``Key does not match requested dtype.``
+        - ``Keys must all have the same shape.``
 
     Examples
     --------

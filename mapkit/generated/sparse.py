@@ -61,20 +61,21 @@ def SparseSlice(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Sparse indices must be rank 2 but is rank {indices.ndim}"
-        - "Sparse values must be rank 1 but is rank {values.ndim}"
-        - "Sparse shape must be rank 1 but is rank {shape.ndim}"
-        - "Number of elements in indices ({len(indices)}) and values ({len(values)}) do not
-          match"
-        - "Index rank ({indices.shape[1]}) and shape rank ({len(shape)}) do not match"
-        - "Input start should be a vector but received shape {start.shape}"
-        - "Input size should be a vector but received shape {size.shape}"
-        - "Expected start to be a vector of length {len(shape)} but got length {len(start)}"
-        - "Expected size to be a vector of length {len(shape)} but got length {len(size)}"
-        - "Expected shape dimensions to be non-negative, got {shape.min()}"
-        - "Expected a non-negative size, got {size.min()}"
-        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Sparse indices must be rank 2 but is rank {indices.ndim}``
+        - ``Sparse values must be rank 1 but is rank {values.ndim}``
+        - ``Sparse shape must be rank 1 but is rank {shape.ndim}``
+        - ``Number of elements in indices ({len(indices)}) and values ({len(values)}) do not
+          match``
+        - ``Index rank ({indices.shape[1]}) and shape rank ({len(shape)}) do not match``
+        - ``Input start should be a vector but received shape {start.shape}``
+        - ``Input size should be a vector but received shape {size.shape}``
+        - ``Expected start to be a vector of length {len(shape)} but got length {len(start)}``
+        - ``Expected size to be a vector of length {len(shape)} but got length {len(size)}``
+        - ``Expected shape dimensions to be non-negative, got {shape.min()}``
+        - ``Expected a non-negative size, got {size.min()}``
+        - ``indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}``
 
     Examples
     --------
@@ -230,23 +231,26 @@ def SparseSliceGrad(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input and output indices should be matrices but received shapes:
-          {input_indices.shape} and {output_indices.shape}"
-        - "Input backprop_val_grad should be a vector but received shape:
-          {backprop_val_grad.shape}"
-        - "The input and output should have the same ndims: got: {input_indices.shape[1]} and
-          {output_indices.shape[1]}"
-        - "# rows of output_indices should be not greater than of input_indices, got
-          {len(output_indices)} and {len(input_indices)}"
-        - "# elements of backprop_val_grad and # rows of output_indices should match (#nnz of
-          sum): got {len(backprop_val_grad)} and {len(output_indices)}"
-        - "The input_start should be a vector but received shape {input_start.shape}"
-        - "Expected input_start to be a vector of length {input_indices.shape[1]} but got length
-          {len(input_start)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input and output indices should be matrices but received shapes:
+          {input_indices.shape} and {output_indices.shape}``
+        - ``Input backprop_val_grad should be a vector but received shape:
+          {backprop_val_grad.shape}``
+        - ``The input and output should have the same ndims: got: {input_indices.shape[1]} and
+          {output_indices.shape[1]}``
+        - ``# rows of output_indices should be not greater than of input_indices, got
+          {len(output_indices)} and {len(input_indices)}``
+        - ``# elements of backprop_val_grad and # rows of output_indices should match (#nnz of
+          sum): got {len(backprop_val_grad)} and {len(output_indices)}``
+        - ``The input_start should be a vector but received shape {input_start.shape}``
+        - ``Expected input_start to be a vector of length {input_indices.shape[1]} but got
+          length {len(input_start)}``
     InternalError
-        - "Elements of backprop_val_grad aren't all propagated. Num elements:{total}, used:
-          {used}"
+        With this message:
+
+        - ``Elements of backprop_val_grad aren't all propagated. Num elements:{total}, used:
+          {used}``
 
     Examples
     --------

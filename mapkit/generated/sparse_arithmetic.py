@@ -66,26 +66,27 @@ def SparseAdd(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input indices should be matrices but received shapes: {a_indices.shape} and
-          {b_indices.shape}"
-        - "Input values should be vectors but received shapes: {a_values.shape} and
-          {b_values.shape}"
-        - "Expected {len(a_indices)} and {len(b_indices)} non-empty input values, got
-          {len(a_values)} and {len(b_values)}"
-        - "Input shapes should be a vector but received shapes {a_shape.shape} and
-          {b_shape.shape}"
-        - "Input indices must have the same dimension, got {a_indices.shape[1]} and
-          {b_indices.shape[1]}"
-        - "Second dimension of a_indices and length of a_shape must match, got
-          {a_indices.shape[1]} and {len(a_shape)}"
-        - "Operands do not have the same ranks; got shapes: {a_shape} and {b_shape}"
-        - "Operands' shapes do not match: got {a_shape[first_difference(a_shape, b_shape)]} and
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input indices should be matrices but received shapes: {a_indices.shape} and
+          {b_indices.shape}``
+        - ``Input values should be vectors but received shapes: {a_values.shape} and
+          {b_values.shape}``
+        - ``Expected {len(a_indices)} and {len(b_indices)} non-empty input values, got
+          {len(a_values)} and {len(b_values)}``
+        - ``Input shapes should be a vector but received shapes {a_shape.shape} and
+          {b_shape.shape}``
+        - ``Input indices must have the same dimension, got {a_indices.shape[1]} and
+          {b_indices.shape[1]}``
+        - ``Second dimension of a_indices and length of a_shape must match, got
+          {a_indices.shape[1]} and {len(a_shape)}``
+        - ``Operands do not have the same ranks; got shapes: {a_shape} and {b_shape}``
+        - ``Operands' shapes do not match: got {a_shape[first_difference(a_shape, b_shape)]} and
           {b_shape[first_difference(a_shape, b_shape)]} for dimension {first_difference(a_shape,
-          b_shape)}"
-        - "The magnitude threshold must be a scalar: got shape {thresh.shape}"
-        - "Expected shape dimensions to be non-negative, got {a_shape.min()}"
-        - "{operand}[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+          b_shape)}``
+        - ``The magnitude threshold must be a scalar: got shape {thresh.shape}``
+        - ``Expected shape dimensions to be non-negative, got {a_shape.min()}``
+        - ``{operand}[{row}] = {index} is out of bounds: need 0 <= index < {sizes}``
 
     Examples
     --------
@@ -259,16 +260,17 @@ def SparseAddGrad(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input indices should be matrices but received shapes: {a_indices.shape} and
-          {b_indices.shape} and {sum_indices.shape}"
-        - "Input backprop_val_grad should be a vector but received shape:
-          {backprop_val_grad.shape}"
-        - "The densified operands should have the same ndims; for A, B, sum got:
-          {a_indices.shape[1]}, {b_indices.shape[1]}, {sum_indices.shape[1]}"
-        - "# elements of backprop_val_grad and # rows of sum_indices should match (#nnz of sum):
-          got {len(backprop_val_grad)} and {len(sum_indices)}"
-        - "{operand}[{row}] = {index} is out of bounds for any shape"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input indices should be matrices but received shapes: {a_indices.shape} and
+          {b_indices.shape} and {sum_indices.shape}``
+        - ``Input backprop_val_grad should be a vector but received shape:
+          {backprop_val_grad.shape}``
+        - ``The densified operands should have the same ndims; for A, B, sum got:
+          {a_indices.shape[1]}, {b_indices.shape[1]}, {sum_indices.shape[1]}``
+        - ``# elements of backprop_val_grad and # rows of sum_indices should match (#nnz of
+          sum): got {len(backprop_val_grad)} and {len(sum_indices)}``
+        - ``{operand}[{row}] = {index} is out of bounds for any shape``
 
     Examples
     --------
@@ -377,16 +379,17 @@ def SparseSoftmax(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input sp_indices should be a matrix but received shape: {sp_indices.shape}"
-        - "Inputs sp_values and sp_shape should be vectors but received shapes:
-          {sp_values.shape} and {sp_shape.shape}"
-        - "Input should have rank >= 2, but received shape: {sp_shape}"
-        - "Expected shape dimensions to be non-negative, got {sp_shape.min()}"
-        - "indices and values rows (indexing dimension) must match. (indices =
-          {len(sp_indices)}, values = {len(sp_values)})"
-        - "Index rank ({sp_indices.shape[1]}) and shape rank ({len(sp_shape)}) do not match"
-        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input sp_indices should be a matrix but received shape: {sp_indices.shape}``
+        - ``Inputs sp_values and sp_shape should be vectors but received shapes:
+          {sp_values.shape} and {sp_shape.shape}``
+        - ``Input should have rank >= 2, but received shape: {sp_shape}``
+        - ``Expected shape dimensions to be non-negative, got {sp_shape.min()}``
+        - ``indices and values rows (indexing dimension) must match. (indices =
+          {len(sp_indices)}, values = {len(sp_values)})``
+        - ``Index rank ({sp_indices.shape[1]}) and shape rank ({len(sp_shape)}) do not match``
+        - ``indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}``
 
     Examples
     --------

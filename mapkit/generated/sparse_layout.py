@@ -53,22 +53,23 @@ def SparseToDense(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "sparse_indices should be a scalar, vector, or matrix, got shape
-          {sparse_indices.shape}"
-        - "output_shape must be rank 1, got shape {output_shape.shape}"
-        - "output_shape has incorrect number of elements: {len(output_shape)} should be:
-          {sparse_indices.shape[1] if sparse_indices.ndim == 2 else 1}"
-        - "sparse_values has incorrect shape {sparse_values.shape}, should be [] or
-          [{len(sparse_indices) if sparse_indices.ndim > 0 else 1}]"
-        - "default_value should be a scalar."
-        - "Dimension {output_shape.min()} must be >= 0"
-        - "Shape {output_shape} would have more than 2**63 - 1 elements"
-        - "A dense tensor has at most 64 dimensions, not {len(output_shape)}"
-        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
-        - "indices[{row}] = {index} is out of order. Sort the entries with mk.sparse.reorder, or
-          pass validate_indices=False"
-        - "indices[{row}] = {index} is repeated"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``sparse_indices should be a scalar, vector, or matrix, got shape
+          {sparse_indices.shape}``
+        - ``output_shape must be rank 1, got shape {output_shape.shape}``
+        - ``output_shape has incorrect number of elements: {len(output_shape)} should be:
+          {sparse_indices.shape[1] if sparse_indices.ndim == 2 else 1}``
+        - ``sparse_values has incorrect shape {sparse_values.shape}, should be [] or
+          [{len(sparse_indices) if sparse_indices.ndim > 0 else 1}]``
+        - ``default_value should be a scalar.``
+        - ``Dimension {output_shape.min()} must be >= 0``
+        - ``Shape {output_shape} would have more than 2**63 - 1 elements``
+        - ``A dense tensor has at most 64 dimensions, not {len(output_shape)}``
+        - ``indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}``
+        - ``indices[{row}] = {index} is out of order. Sort the entries with mk.sparse.reorder,
+          or pass validate_indices=False``
+        - ``indices[{row}] = {index} is repeated``
 
     Examples
     --------
@@ -207,16 +208,17 @@ def SparseReorder(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Sparse indices must be rank 2 but is rank {input_indices.ndim}"
-        - "Sparse values must be rank 1 but is rank {input_values.ndim}"
-        - "Sparse shape must be rank 1 but is rank {input_shape.ndim}"
-        - "Number of elements in indices ({len(input_indices)}) and values ({len(input_values)})
-          do not match"
-        - "Index rank ({input_indices.shape[1]}) and shape rank ({len(input_shape)}) do not
-          match"
-        - "Expected shape dimensions to be non-negative, got {input_shape.min()}"
-        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Sparse indices must be rank 2 but is rank {input_indices.ndim}``
+        - ``Sparse values must be rank 1 but is rank {input_values.ndim}``
+        - ``Sparse shape must be rank 1 but is rank {input_shape.ndim}``
+        - ``Number of elements in indices ({len(input_indices)}) and values
+          ({len(input_values)}) do not match``
+        - ``Index rank ({input_indices.shape[1]}) and shape rank ({len(input_shape)}) do not
+          match``
+        - ``Expected shape dimensions to be non-negative, got {input_shape.min()}``
+        - ``indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}``
 
     Examples
     --------
@@ -333,25 +335,26 @@ def SparseReshape(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Input must be a matrix."
-        - "Input shape must be a vector."
-        - "Input tensor rank must match input shape length."
-        - "Target shape should be a vector but received shape {new_shape.shape}"
-        - "Expected shape dimensions to be non-negative, got {input_shape.min()}"
-        - "Shape {input_shape} would have more than 2**63 - 1 elements"
-        - "Shape {new_shape} would have more than 2**63 - 1 elements"
-        - "size {axis} must be non-negative, not {size}"
-        - "only one output dimension may be -1, not both {first} and {second}"
-        - "reshape cannot infer the missing input size for an empty tensor unless all specified
-          input sizes are non-zero"
-        - "Input to reshape is a SparseTensor with {product(input_shape)} dense values, but the
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input must be a matrix.``
+        - ``Input shape must be a vector.``
+        - ``Input tensor rank must match input shape length.``
+        - ``Target shape should be a vector but received shape {new_shape.shape}``
+        - ``Expected shape dimensions to be non-negative, got {input_shape.min()}``
+        - ``Shape {input_shape} would have more than 2**63 - 1 elements``
+        - ``Shape {new_shape} would have more than 2**63 - 1 elements``
+        - ``size {axis} must be non-negative, not {size}``
+        - ``only one output dimension may be -1, not both {first} and {second}``
+        - ``reshape cannot infer the missing input size for an empty tensor unless all specified
+          input sizes are non-zero``
+        - ``Input to reshape is a SparseTensor with {product(input_shape)} dense values, but the
           requested shape requires a multiple of {factor}. input_shape={input_shape}
-          output_shape={sizes}"
-        - "Input to reshape is a tensor with {product(input_shape)} dense values, but the
+          output_shape={sizes}``
+        - ``Input to reshape is a tensor with {product(input_shape)} dense values, but the
           requested shape has {product(new_shape)}. input_shape={input_shape}
-          output_shape={new_shape}"
-        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+          output_shape={new_shape}``
+        - ``indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}``
 
     Examples
     --------
@@ -489,31 +492,32 @@ def SparseConcat(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Value for attr 'N' of {len(indices)} must be at least minimum 2"
-        - "Expected as many values and shapes as indices, which are {len(indices)}; got
-          {len(values)} and {len(shapes)}"
-        - "Input indices should be a matrix but received shape {indices[position].shape} at
-          position {position}"
-        - "Input values should be a vector but received shape {values[position].shape} at
-          position {position}"
-        - "Input shapes should be a vector but received shape {shapes[position].shape} at
-          position {position}"
-        - "Indices and values rows (indexing dimension) must match: indices =
-          {len(indices[position])}, values = {len(values[position])} at position {position}"
-        - "Indices rank and shape rank must match: indices = {indices[position].shape[1]}, shape
-          = {len(shapes[position])} at position {position}"
-        - "Input shape dimensions must be non-negative, got {shapes[position].min()} at position
-          {position}"
-        - "Concat dimension must be in range [{0 - len(shapes[0])}, {len(shapes[0])}), got
-          {concat_dim}"
-        - "Ranks of all input tensors must match: expected {len(shapes[0])} but got
-          {len(shapes[position])} at position {position}"
-        - "Input shapes must match: expected {expected} for dimension {axis} but got {size} at
-          position {which}"
-        - "The joined axis would have a size of {size}, which is more than 2**63 - 1"
-        - "indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
-          {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Value for attr 'N' of {len(indices)} must be at least minimum 2``
+        - ``Expected as many values and shapes as indices, which are {len(indices)}; got
+          {len(values)} and {len(shapes)}``
+        - ``Input indices should be a matrix but received shape {indices[position].shape} at
+          position {position}``
+        - ``Input values should be a vector but received shape {values[position].shape} at
+          position {position}``
+        - ``Input shapes should be a vector but received shape {shapes[position].shape} at
+          position {position}``
+        - ``Indices and values rows (indexing dimension) must match: indices =
+          {len(indices[position])}, values = {len(values[position])} at position {position}``
+        - ``Indices rank and shape rank must match: indices = {indices[position].shape[1]},
+          shape = {len(shapes[position])} at position {position}``
+        - ``Input shape dimensions must be non-negative, got {shapes[position].min()} at
+          position {position}``
+        - ``Concat dimension must be in range [{0 - len(shapes[0])}, {len(shapes[0])}), got
+          {concat_dim}``
+        - ``Ranks of all input tensors must match: expected {len(shapes[0])} but got
+          {len(shapes[position])} at position {position}``
+        - ``Input shapes must match: expected {expected} for dimension {axis} but got {size} at
+          position {which}``
+        - ``The joined axis would have a size of {size}, which is more than 2**63 - 1``
+        - ``indices[{row}] = {index} is out of bounds at position {which}: need 0 <= index <
+          {sizes}``
 
     Examples
     --------
@@ -692,21 +696,23 @@ def SparseSplit(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Value for attr 'num_split' of {num_split} must be at least minimum 1"
-        - "num_split must be at most 65536, got {num_split}; take windows with mk.sparse.slice"
-        - "Input axis should be a scalar but received shape {split_dim.shape}"
-        - "Input indices should be a matrix but received shape {indices.shape}"
-        - "Input values should be a vector but received shape {values.shape}"
-        - "Input shape should be a vector but received shape {shape.shape}"
-        - "Number of elements in indices ({len(indices)}) and values ({len(values)}) do not
-          match"
-        - "Index rank ({indices.shape[1]}) and shape rank ({len(shape)}) do not match"
-        - "Expected shape dimensions to be non-negative, got {shape.min()}"
-        - "Input axis should be in range [{0 - len(shape)}, {len(shape)}), got {split_dim}"
-        - "Input num_split should be between 1 and the splitting dimension size
-          ({shape[split_dim]}), got {num_split}"
-        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Value for attr 'num_split' of {num_split} must be at least minimum 1``
+        - ``num_split must be at most 65536, got {num_split}; take windows with
+          mk.sparse.slice``
+        - ``Input axis should be a scalar but received shape {split_dim.shape}``
+        - ``Input indices should be a matrix but received shape {indices.shape}``
+        - ``Input values should be a vector but received shape {values.shape}``
+        - ``Input shape should be a vector but received shape {shape.shape}``
+        - ``Number of elements in indices ({len(indices)}) and values ({len(values)}) do not
+          match``
+        - ``Index rank ({indices.shape[1]}) and shape rank ({len(shape)}) do not match``
+        - ``Expected shape dimensions to be non-negative, got {shape.min()}``
+        - ``Input axis should be in range [{0 - len(shape)}, {len(shape)}), got {split_dim}``
+        - ``Input num_split should be between 1 and the splitting dimension size
+          ({shape[split_dim]}), got {num_split}``
+        - ``indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}``
 
     Examples
     --------
@@ -878,19 +884,20 @@ def SparseFillEmptyRows(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "dense_shape must be a vector, saw: {dense_shape.shape}"
-        - "indices must be a matrix, saw: {indices.shape}"
-        - "values must be a vector, saw: {values.shape}"
-        - "The length of `values` ({len(values)}) must match the first dimension of `indices`
-          ({len(indices)})."
-        - "The length of `dense_shape` ({len(dense_shape)}) must match the second dimension of
-          `indices` ({indices.shape[1]})."
-        - "default_value must be a scalar, saw: {default_value.shape}"
-        - "Dense shape cannot be empty."
-        - "Expected shape dimensions to be non-negative, got {dense_shape.min()}"
-        - "indices({row}, 0) is invalid: {given} >= {dense_shape[0]}"
-        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``dense_shape must be a vector, saw: {dense_shape.shape}``
+        - ``indices must be a matrix, saw: {indices.shape}``
+        - ``values must be a vector, saw: {values.shape}``
+        - ``The length of `values` ({len(values)}) must match the first dimension of `indices`
+          ({len(indices)}).``
+        - ``The length of `dense_shape` ({len(dense_shape)}) must match the second dimension of
+          `indices` ({indices.shape[1]}).``
+        - ``default_value must be a scalar, saw: {default_value.shape}``
+        - ``Dense shape cannot be empty.``
+        - ``Expected shape dimensions to be non-negative, got {dense_shape.min()}``
+        - ``indices({row}, 0) is invalid: {given} >= {dense_shape[0]}``
+        - ``indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}``
 
     Examples
     --------
@@ -1032,11 +1039,12 @@ def SparseFillEmptyRowsGrad(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "reverse_index_map must be a vector, saw: {reverse_index_map.shape}"
-        - "grad_values must be a vector, saw: {grad_values.shape}"
-        - "Elements in reverse index must be in [0, {len(grad_values)}) but got
-          {first_outside(reverse_index_map, 0, len(grad_values))}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``reverse_index_map must be a vector, saw: {reverse_index_map.shape}``
+        - ``grad_values must be a vector, saw: {grad_values.shape}``
+        - ``Elements in reverse index must be in [0, {len(grad_values)}) but got
+          {first_outside(reverse_index_map, 0, len(grad_values))}``
 
     Examples
     --------

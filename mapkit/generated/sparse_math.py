@@ -50,24 +50,25 @@ def SparseReduceSum(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Expected input_shape to be a vector; got shape: {input_shape.shape}"
-        - "Expected reduction_axes to be a scalar or a vector; got shape:
-          {reduction_axes.shape}"
-        - "Invalid reduction dimension {first_outside(reduction_axes, 0 - len(input_shape),
-          len(input_shape))}, for input with {len(input_shape)} dimensions."
-        - "Expected shape dimensions to be non-negative, got {input_shape.min()}"
-        - "indices must be a matrix, but got: {input_indices.shape}"
-        - "vals must be a vec, but got: {input_values.shape}"
-        - "indices and values rows (indexing dimension) must match. (indices =
-          {len(input_indices)}, values = {len(input_values)})"
-        - "Index rank ({input_indices.shape[1]}) and shape rank ({len(input_shape)}) do not
-          match"
-        - "Shape {reduced(input_shape, reduction_axes, keep_dims)} would have more than 2**63 -
-          1 elements"
-        - "A dense tensor has at most 64 dimensions, not {len(reduced(input_shape,
-          reduction_axes, keep_dims))}"
-        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Expected input_shape to be a vector; got shape: {input_shape.shape}``
+        - ``Expected reduction_axes to be a scalar or a vector; got shape:
+          {reduction_axes.shape}``
+        - ``Invalid reduction dimension {first_outside(reduction_axes, 0 - len(input_shape),
+          len(input_shape))}, for input with {len(input_shape)} dimensions.``
+        - ``Expected shape dimensions to be non-negative, got {input_shape.min()}``
+        - ``indices must be a matrix, but got: {input_indices.shape}``
+        - ``vals must be a vec, but got: {input_values.shape}``
+        - ``indices and values rows (indexing dimension) must match. (indices =
+          {len(input_indices)}, values = {len(input_values)})``
+        - ``Index rank ({input_indices.shape[1]}) and shape rank ({len(input_shape)}) do not
+          match``
+        - ``Shape {reduced(input_shape, reduction_axes, keep_dims)} would have more than 2**63 -
+          1 elements``
+        - ``A dense tensor has at most 64 dimensions, not {len(reduced(input_shape,
+          reduction_axes, keep_dims))}``
+        - ``indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}``
 
     Examples
     --------
@@ -220,20 +221,21 @@ def SparseReduceSumSparse(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Expected input_shape to be a vector; got shape: {input_shape.shape}"
-        - "Expected reduction_axes to be a scalar or a vector; got shape:
-          {reduction_axes.shape}"
-        - "Invalid reduction dimension {first_outside(reduction_axes, 0 - len(input_shape),
-          len(input_shape))}, for input with {len(input_shape)} dimensions."
-        - "Expected shape dimensions to be non-negative, got {input_shape.min()}"
-        - "indices must be a matrix, but got: {input_indices.shape}"
-        - "vals must be a vec, but got: {input_values.shape}"
-        - "indices and values rows (indexing dimension) must match. (indices =
-          {len(input_indices)}, values = {len(input_values)})"
-        - "Index rank ({input_indices.shape[1]}) and shape rank ({len(input_shape)}) do not
-          match"
-        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Expected input_shape to be a vector; got shape: {input_shape.shape}``
+        - ``Expected reduction_axes to be a scalar or a vector; got shape:
+          {reduction_axes.shape}``
+        - ``Invalid reduction dimension {first_outside(reduction_axes, 0 - len(input_shape),
+          len(input_shape))}, for input with {len(input_shape)} dimensions.``
+        - ``Expected shape dimensions to be non-negative, got {input_shape.min()}``
+        - ``indices must be a matrix, but got: {input_indices.shape}``
+        - ``vals must be a vec, but got: {input_values.shape}``
+        - ``indices and values rows (indexing dimension) must match. (indices =
+          {len(input_indices)}, values = {len(input_values)})``
+        - ``Index rank ({input_indices.shape[1]}) and shape rank ({len(input_shape)}) do not
+          match``
+        - ``indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}``
 
     Examples
     --------
@@ -374,20 +376,21 @@ def SparseTensorDenseMatMul(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Tensor 'b' is not a matrix"
-        - "Tensor 'a_shape' is not a vector"
-        - "Tensor 'a_shape' must have 2 elements"
-        - "Tensor 'a_values' is not a vector"
-        - "Tensor 'a_indices' is not a matrix"
-        - "Number of rows of a_indices does not match number of entries in a_values"
-        - "Number of columns of a_indices does not match number of entries in a_shape"
-        - "Expected shape dimensions to be non-negative, got {a_shape.min()}"
-        - "Cannot multiply A and B because inner dimension does not match: {a_shape[0 if
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Tensor 'b' is not a matrix``
+        - ``Tensor 'a_shape' is not a vector``
+        - ``Tensor 'a_shape' must have 2 elements``
+        - ``Tensor 'a_values' is not a vector``
+        - ``Tensor 'a_indices' is not a matrix``
+        - ``Number of rows of a_indices does not match number of entries in a_values``
+        - ``Number of columns of a_indices does not match number of entries in a_shape``
+        - ``Expected shape dimensions to be non-negative, got {a_shape.min()}``
+        - ``Cannot multiply A and B because inner dimension does not match: {a_shape[0 if
           adjoint_a else 1]} vs. {b.shape[1 if adjoint_b else 0]}.  Did you forget a transpose?
-          Dimensions of A: [{a_shape[0]}, {a_shape[1]}).  Dimensions of B: {b.shape}"
-        - "k ({given}) from index[{row},{axis}] out of bounds (>={limit})"
-        - "m ({given}) from index[{row},{axis}] out of bounds (>={limit})"
+          Dimensions of A: [{a_shape[0]}, {a_shape[1]}).  Dimensions of B: {b.shape}``
+        - ``k ({given}) from index[{row},{axis}] out of bounds (>={limit})``
+        - ``m ({given}) from index[{row},{axis}] out of bounds (>={limit})``
 
     Examples
     --------
@@ -502,11 +505,12 @@ def SampledMatMul(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "indices must have a row and a column for each entry, but have the shape
-          {indices.shape}"
-        - "Expected two matrices of one width, got {a.shape} and {b.shape}"
-        - "indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices must have a row and a column for each entry, but have the shape
+          {indices.shape}``
+        - ``Expected two matrices of one width, got {a.shape} and {b.shape}``
+        - ``indices[{row}] = {index} is out of bounds: need 0 <= index < {sizes}``
 
     Examples
     --------

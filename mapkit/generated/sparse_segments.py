@@ -52,18 +52,19 @@ def SparseSegmentSum(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Shape must be at least rank 1"
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
-          limit 9223372036854775807"
-        - "segment ids must be >= 0"
-        - "segment ids are not increasing"
-        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be >= 0``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -169,18 +170,19 @@ def SparseSegmentMean(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Shape must be at least rank 1"
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
-          limit 9223372036854775807"
-        - "segment ids must be >= 0"
-        - "segment ids are not increasing"
-        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be >= 0``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -286,18 +288,19 @@ def SparseSegmentSqrtN(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Shape must be at least rank 1"
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
-          limit 9223372036854775807"
-        - "segment ids must be >= 0"
-        - "segment ids are not increasing"
-        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be >= 0``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -406,20 +409,21 @@ def SparseSegmentSumWithNumSegments(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "num_segments should be a scalar, not shape {num_segments.shape}"
-        - "num_segments must not be negative, got {num_segments}"
-        - "Shape must be at least rank 1"
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
-          limit 9223372036854775807"
-        - "segment ids must be < num_segments"
-        - "segment ids are not increasing"
-        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``num_segments should be a scalar, not shape {num_segments.shape}``
+        - ``num_segments must not be negative, got {num_segments}``
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be < num_segments``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -545,20 +549,21 @@ def SparseSegmentMeanWithNumSegments(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "num_segments should be a scalar, not shape {num_segments.shape}"
-        - "num_segments must not be negative, got {num_segments}"
-        - "Shape must be at least rank 1"
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
-          limit 9223372036854775807"
-        - "segment ids must be < num_segments"
-        - "segment ids are not increasing"
-        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``num_segments should be a scalar, not shape {num_segments.shape}``
+        - ``num_segments must not be negative, got {num_segments}``
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be < num_segments``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -684,20 +689,21 @@ def SparseSegmentSqrtNWithNumSegments(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "num_segments should be a scalar, not shape {num_segments.shape}"
-        - "num_segments must not be negative, got {num_segments}"
-        - "Shape must be at least rank 1"
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
-          limit 9223372036854775807"
-        - "segment ids must be < num_segments"
-        - "segment ids are not increasing"
-        - "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        - "Bad: indices[{entry}] == {given} out of range [0, {len(data)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``num_segments should be a scalar, not shape {num_segments.shape}``
+        - ``num_segments must not be negative, got {num_segments}``
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be < num_segments``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -820,16 +826,17 @@ def SparseSegmentSumGrad(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "output_dim0 should be a scalar."
-        - "Expected a non-negative size, got {output_dim0}"
-        - "grad must have a row for each segment, but is a scalar"
-        - "Invalid number of segments"
-        - "Segment id {given} out of range [0, {len(grad)})."
-        - "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------
@@ -939,16 +946,17 @@ def SparseSegmentMeanGrad(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "output_dim0 should be a scalar."
-        - "Expected a non-negative size, got {output_dim0}"
-        - "grad must have a row for each segment, but is a scalar"
-        - "Invalid number of segments"
-        - "Segment id {given} out of range [0, {len(grad)})."
-        - "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------
@@ -1058,16 +1066,17 @@ def SparseSegmentSqrtNGrad(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "output_dim0 should be a scalar."
-        - "Expected a non-negative size, got {output_dim0}"
-        - "grad must have a row for each segment, but is a scalar"
-        - "Invalid number of segments"
-        - "Segment id {given} out of range [0, {len(grad)})."
-        - "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------
@@ -1185,16 +1194,17 @@ def SparseSegmentSumGradV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "dense_output_dim0 should be a scalar."
-        - "Expected a non-negative size, got {dense_output_dim0}"
-        - "grad must have a row for each segment, but is a scalar"
-        - "Invalid number of segments"
-        - "Segment id {given} out of range [0, {len(grad)})."
-        - "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``dense_output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {dense_output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------
@@ -1317,16 +1327,17 @@ def SparseSegmentMeanGradV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "dense_output_dim0 should be a scalar."
-        - "Expected a non-negative size, got {dense_output_dim0}"
-        - "grad must have a row for each segment, but is a scalar"
-        - "Invalid number of segments"
-        - "Segment id {given} out of range [0, {len(grad)})."
-        - "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``dense_output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {dense_output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------
@@ -1449,16 +1460,17 @@ def SparseSegmentSqrtNGradV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "indices should be a vector."
-        - "segment_ids should be a vector."
-        - "segment_ids and indices should have same size."
-        - "dense_output_dim0 should be a scalar."
-        - "Expected a non-negative size, got {dense_output_dim0}"
-        - "grad must have a row for each segment, but is a scalar"
-        - "Invalid number of segments"
-        - "Segment id {given} out of range [0, {len(grad)})."
-        - "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``dense_output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {dense_output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------

@@ -52,14 +52,15 @@ def AsString(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "scientific and shortest format not supported for datatype {T}"
-        - "precision not supported for datatype {T}"
-        - "Fill string must be one or fewer characters"
-        - "Cannot select both scientific and shortest notation"
-        - "Fill argument not supported: "{fill}""
-        - "Attr width has value {width} out of range for an int32"
-        - "precision must be at most 1048576, got {precision}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``scientific and shortest format not supported for datatype {T}``
+        - ``precision not supported for datatype {T}``
+        - ``Fill string must be one or fewer characters``
+        - ``Cannot select both scientific and shortest notation``
+        - ``Fill argument not supported: "{fill}"``
+        - ``Attr width has value {width} out of range for an int32``
+        - ``precision must be at most 1048576, got {precision}``
 
     Examples
     --------
@@ -140,9 +141,10 @@ def StringToHashBucketStrong(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Value for attr 'num_buckets' of {num_buckets} must be at least minimum 1"
-        - "Key must have 2 elements"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Value for attr 'num_buckets' of {num_buckets} must be at least minimum 1``
+        - ``Key must have 2 elements``
 
     Examples
     --------

@@ -48,17 +48,20 @@ def LookupTableFindV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Signature mismatch, have: resource, {Tin}, {Tout}->{Tout} expected: resource,
-          {key_dtype(table_handle)}, {value_dtype(table_handle)}->{value_dtype(table_handle)}"
-        - "Input key shape {keys.shape} must end with the table's key shape
-          {key_shape(table_handle)}"
-        - "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
-          default value, got {default_value.shape}"
-        - "Using the {role} as a table key is not allowed"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Signature mismatch, have: resource, {Tin}, {Tout}->{Tout} expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->{value_dtype(table_handle)}``
+        - ``Input key shape {keys.shape} must end with the table's key shape
+          {key_shape(table_handle)}``
+        - ``Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          default value, got {default_value.shape}``
+        - ``Using the {role} as a table key is not allowed``
     FailedPreconditionError
-        - "Table not initialized."
+        With this message:
+
+        - ``Table not initialized.``
 
     Examples
     --------
@@ -183,19 +186,22 @@ def LookupTableInsertV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
-          {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
-        - "Input key shape {keys.shape} must end with the table's key shape
-          {key_shape(table_handle)}"
-        - "Expected shape {result_shape(keys, table_handle)} for value, got {values.shape}"
-        - "Using the {role} as a table key is not allowed"
-        - "The batch has {found} distinct keys that need a row, but the embedding's max_size is
-          {limit}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->``
+        - ``Input key shape {keys.shape} must end with the table's key shape
+          {key_shape(table_handle)}``
+        - ``Expected shape {result_shape(keys, table_handle)} for value, got {values.shape}``
+        - ``Using the {role} as a table key is not allowed``
+        - ``The batch has {found} distinct keys that need a row, but the embedding's max_size is
+          {limit}``
     UnimplementedError
-        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        - "Insert not supported by InitializableLookupTable implementations"
+        With one of these messages:
+
+        - ``A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it``
+        - ``Insert not supported by InitializableLookupTable implementations``
 
     Examples
     --------
@@ -326,16 +332,19 @@ def LookupTableRemoveV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
-          {key_dtype(table_handle)}->"
-        - "Input key shape {keys.shape} must end with the table's key shape
-          {key_shape(table_handle)}"
-        - "Using the {role} as a table key is not allowed"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->``
+        - ``Input key shape {keys.shape} must end with the table's key shape
+          {key_shape(table_handle)}``
+        - ``Using the {role} as a table key is not allowed``
     UnimplementedError
-        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        - "Remove not supported by InitializableLookupTable implementations"
+        With one of these messages:
+
+        - ``A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it``
+        - ``Remove not supported by InitializableLookupTable implementations``
 
     Examples
     --------
@@ -438,8 +447,9 @@ def LookupTableSizeV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
 
     Examples
     --------
@@ -518,14 +528,17 @@ def LookupTableExportV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
-          {Tkeys}"
-        - "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
-          {Tvalues}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
+          {Tkeys}``
+        - ``Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
+          {Tvalues}``
     AbortedError
-        - "HashTable is not initialized."
+        With this message:
+
+        - ``HashTable is not initialized.``
 
     Examples
     --------
@@ -625,20 +638,25 @@ def LookupTableImportV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
-          {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
-        - "Input key shape {keys.shape} must end with the table's key shape
-          {key_shape(table_handle)}"
-        - "Expected shape {result_shape(keys, table_handle)} for value, got {values.shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->``
+        - ``Input key shape {keys.shape} must end with the table's key shape
+          {key_shape(table_handle)}``
+        - ``Expected shape {result_shape(keys, table_handle)} for value, got {values.shape}``
     UnimplementedError
-        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        - "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
+        With one of these messages:
+
+        - ``A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it``
+        - ``An embedding's rows are set by LookupTableInsertV2 and the optimizers alone``
     FailedPreconditionError
-        - "HashTable has different value for same key. Key {key} has {first} and trying to add
-          value {later}"
-        - "Table was already initialized with different data."
+        With one of these messages:
+
+        - ``HashTable has different value for same key. Key {key} has {first} and trying to add
+          value {later}``
+        - ``Table was already initialized with different data.``
 
     Examples
     --------
@@ -773,20 +791,23 @@ def InitializeTableV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Table of kind {table_kind(table_handle)} is not initializable"
-        - "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
-          {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
-        - "An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and
-          its values {value_shape(table_handle)}; use LookupTableImportV2"
-        - "Keys must be a vector, but received shape{keys.shape}"
-        - "Values must be a vector, but received shape{values.shape}"
-        - "Keys and values must have the same size {len(keys)} vs {len(values)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Table of kind {table_kind(table_handle)} is not initializable``
+        - ``Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->``
+        - ``An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and
+          its values {value_shape(table_handle)}; use LookupTableImportV2``
+        - ``Keys must be a vector, but received shape{keys.shape}``
+        - ``Values must be a vector, but received shape{values.shape}``
+        - ``Keys and values must have the same size {len(keys)} vs {len(values)}``
     FailedPreconditionError
-        - "HashTable has different value for same key. Key {key} has {first} and trying to add
-          value {later}"
-        - "Table was already initialized with different data."
+        With one of these messages:
+
+        - ``HashTable has different value for same key. Key {key} has {first} and trying to add
+          value {later}``
+        - ``Table was already initialized with different data.``
 
     Examples
     --------

@@ -44,7 +44,7 @@ def AnonymousHashTable(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
+        If an argument has the wrong type or dtype.
 
     Examples
     --------
@@ -116,13 +116,14 @@ def HashTableV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "container contains invalid characters: {container}"
-        - "shared_name cannot start with '_':{shared_name}"
-        - "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
-          {shared_name}"
-        - "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
-          {first_kind} with value shape {first_shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``container contains invalid characters: {container}``
+        - ``shared_name cannot start with '_':{shared_name}``
+        - ``Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}``
+        - ``Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it
+          is {first_kind} with value shape {first_shape}``
 
     Examples
     --------
@@ -224,7 +225,7 @@ def AnonymousMutableHashTable(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
+        If an argument has the wrong type or dtype.
 
     Examples
     --------
@@ -298,13 +299,14 @@ def MutableHashTableV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "container contains invalid characters: {container}"
-        - "shared_name cannot start with '_':{shared_name}"
-        - "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
-          {shared_name}"
-        - "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
-          {first_kind} with value shape {first_shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``container contains invalid characters: {container}``
+        - ``shared_name cannot start with '_':{shared_name}``
+        - ``Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}``
+        - ``Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it
+          is {first_kind} with value shape {first_shape}``
 
     Examples
     --------
@@ -408,10 +410,11 @@ def AnonymousMutableHashTableOfTensors(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Shape {value_shape} is not fully defined"
-        - "A value may have at most 2147483647 elements, got shape {value_shape}"
-        - "Default value must be a vector, got shape {value_shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``Default value must be a vector, got shape {value_shape}``
 
     Examples
     --------
@@ -504,16 +507,17 @@ def MutableHashTableOfTensorsV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Shape {value_shape} is not fully defined"
-        - "A value may have at most 2147483647 elements, got shape {value_shape}"
-        - "Default value must be a vector, got shape {value_shape}"
-        - "container contains invalid characters: {container}"
-        - "shared_name cannot start with '_':{shared_name}"
-        - "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
-          {shared_name}"
-        - "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
-          {first_kind} with value shape {first_shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``Default value must be a vector, got shape {value_shape}``
+        - ``container contains invalid characters: {container}``
+        - ``shared_name cannot start with '_':{shared_name}``
+        - ``Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}``
+        - ``Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it
+          is {first_kind} with value shape {first_shape}``
 
     Examples
     --------
@@ -640,12 +644,13 @@ def AnonymousShapedHashTable(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "A key must be a scalar or a vector of a known length, got shape {key_shape}"
-        - "A key must have from 1 to 2147483647 elements, got shape {key_shape}"
-        - "Shape {value_shape} is not fully defined"
-        - "A value may have at most 2147483647 elements, got shape {value_shape}"
-        - "A value may have at most 32 dimensions, got {len(value_shape)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``A key must be a scalar or a vector of a known length, got shape {key_shape}``
+        - ``A key must have from 1 to 2147483647 elements, got shape {key_shape}``
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``A value may have at most 32 dimensions, got {len(value_shape)}``
 
     Examples
     --------
@@ -739,7 +744,7 @@ def AnonymousVocabulary(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
+        If an argument has the wrong type or dtype.
 
     Examples
     --------
@@ -819,17 +824,18 @@ def AnonymousMutableDenseHashTable(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "max_load_factor must be between 0 and 1, got: {max_load_factor}"
-        - "Shape {value_shape} is not fully defined"
-        - "A value may have at most 2147483647 elements, got shape {value_shape}"
-        - "Empty value must be a scalar or a vector, got shape {value_shape}"
-        - "Empty key must be a scalar or a vector, got shape {empty_key.shape}"
-        - "A key must have at least one element, got shape {empty_key.shape}"
-        - "Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
-          {deleted_key.shape}"
-        - "Empty and deleted keys cannot be equal"
-        - "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``max_load_factor must be between 0 and 1, got: {max_load_factor}``
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``Empty value must be a scalar or a vector, got shape {value_shape}``
+        - ``Empty key must be a scalar or a vector, got shape {empty_key.shape}``
+        - ``A key must have at least one element, got shape {empty_key.shape}``
+        - ``Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
+          {deleted_key.shape}``
+        - ``Empty and deleted keys cannot be equal``
+        - ``Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}``
 
     Examples
     --------
@@ -966,24 +972,25 @@ def MutableDenseHashTableV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "max_load_factor must be between 0 and 1, got: {max_load_factor}"
-        - "Shape {value_shape} is not fully defined"
-        - "A value may have at most 2147483647 elements, got shape {value_shape}"
-        - "Empty value must be a scalar or a vector, got shape {value_shape}"
-        - "Empty key must be a scalar or a vector, got shape {empty_key.shape}"
-        - "A key must have at least one element, got shape {empty_key.shape}"
-        - "Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
-          {deleted_key.shape}"
-        - "Empty and deleted keys cannot be equal"
-        - "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
-        - "container contains invalid characters: {container}"
-        - "shared_name cannot start with '_':{shared_name}"
-        - "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
-          {shared_name}"
-        - "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
-          {first_kind} with value shape {first_shape}"
-        - "Conflicting empty_key or deleted_key for table {shared_name}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``max_load_factor must be between 0 and 1, got: {max_load_factor}``
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``Empty value must be a scalar or a vector, got shape {value_shape}``
+        - ``Empty key must be a scalar or a vector, got shape {empty_key.shape}``
+        - ``A key must have at least one element, got shape {empty_key.shape}``
+        - ``Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
+          {deleted_key.shape}``
+        - ``Empty and deleted keys cannot be equal``
+        - ``Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}``
+        - ``container contains invalid characters: {container}``
+        - ``shared_name cannot start with '_':{shared_name}``
+        - ``Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}``
+        - ``Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it
+          is {first_kind} with value shape {first_shape}``
+        - ``Conflicting empty_key or deleted_key for table {shared_name}``
 
     Examples
     --------
@@ -1159,24 +1166,25 @@ def MutableDenseHashTable(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "max_load_factor must be between 0 and 1, got: {max_load_factor}"
-        - "Shape {value_shape} is not fully defined"
-        - "A value may have at most 2147483647 elements, got shape {value_shape}"
-        - "Empty value must be a scalar or a vector, got shape {value_shape}"
-        - "Empty key must be a scalar or a vector, got shape {empty_key.shape}"
-        - "A key must have at least one element, got shape {empty_key.shape}"
-        - "Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
-          {deleted_key.shape}"
-        - "Empty and deleted keys cannot be equal"
-        - "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
-        - "container contains invalid characters: {container}"
-        - "shared_name cannot start with '_':{shared_name}"
-        - "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
-          {shared_name}"
-        - "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
-          {first_kind} with value shape {first_shape}"
-        - "Conflicting empty_key or deleted_key for table {shared_name}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``max_load_factor must be between 0 and 1, got: {max_load_factor}``
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``Empty value must be a scalar or a vector, got shape {value_shape}``
+        - ``Empty key must be a scalar or a vector, got shape {empty_key.shape}``
+        - ``A key must have at least one element, got shape {empty_key.shape}``
+        - ``Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
+          {deleted_key.shape}``
+        - ``Empty and deleted keys cannot be equal``
+        - ``Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}``
+        - ``container contains invalid characters: {container}``
+        - ``shared_name cannot start with '_':{shared_name}``
+        - ``Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}``
+        - ``Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it
+          is {first_kind} with value shape {first_shape}``
+        - ``Conflicting empty_key or deleted_key for table {shared_name}``
 
     Examples
     --------

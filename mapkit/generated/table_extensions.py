@@ -41,14 +41,17 @@ def LookupTableContains(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
-          {key_dtype(table_handle)}->"
-        - "Input key shape {keys.shape} must end with the table's key shape
-          {key_shape(table_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->``
+        - ``Input key shape {keys.shape} must end with the table's key shape
+          {key_shape(table_handle)}``
     FailedPreconditionError
-        - "Table not initialized."
+        With this message:
+
+        - ``Table not initialized.``
 
     Examples
     --------
@@ -157,19 +160,22 @@ def LookupTableGet(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
-          {key_dtype(table_handle)}->"
-        - "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
-          {Tout}"
-        - "Input key shape {keys.shape} must end with the table's key shape
-          {key_shape(table_handle)}"
-        - "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
-          default value, got {default_value.shape}"
-        - "Using the {role} as a table key is not allowed"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->``
+        - ``Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
+          {Tout}``
+        - ``Input key shape {keys.shape} must end with the table's key shape
+          {key_shape(table_handle)}``
+        - ``Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          default value, got {default_value.shape}``
+        - ``Using the {role} as a table key is not allowed``
     FailedPreconditionError
-        - "Table not initialized."
+        With this message:
+
+        - ``Table not initialized.``
 
     Examples
     --------
@@ -300,23 +306,26 @@ def LookupTableAccumulate(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
-          {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
-        - "Input key shape {keys.shape} must end with the table's key shape
-          {key_shape(table_handle)}"
-        - "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
-          deltas, got {deltas.shape}"
-        - "Expected shape {value_shape(table_handle)} for initial value, got
-          {initial_value.shape}"
-        - "Using the {role} as a table key is not allowed"
-        - "Adding {delta} to {value} overflows {Tout}. Use a wider value dtype or, for
-          durations, a coarser unit"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->``
+        - ``Input key shape {keys.shape} must end with the table's key shape
+          {key_shape(table_handle)}``
+        - ``Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          deltas, got {deltas.shape}``
+        - ``Expected shape {value_shape(table_handle)} for initial value, got
+          {initial_value.shape}``
+        - ``Using the {role} as a table key is not allowed``
+        - ``Adding {delta} to {value} overflows {Tout}. Use a wider value dtype or, for
+          durations, a coarser unit``
     UnimplementedError
-        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        - "Insert not supported by InitializableLookupTable implementations"
-        - "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
+        With one of these messages:
+
+        - ``A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it``
+        - ``Insert not supported by InitializableLookupTable implementations``
+        - ``An embedding's rows are set by LookupTableInsertV2 and the optimizers alone``
 
     Examples
     --------
@@ -472,22 +481,25 @@ def LookupTableAccumulateExtreme(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
-          {key_dtype(table_handle)}, {value_dtype(table_handle)}->"
-        - "Input key shape {keys.shape} must end with the table's key shape
-          {key_shape(table_handle)}"
-        - "Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
-          deltas, got {deltas.shape}"
-        - "Expected shape {value_shape(table_handle)} for initial value, got
-          {initial_value.shape}"
-        - "extreme must be 'min' or 'max', got '{extreme}'"
-        - "Using the {role} as a table key is not allowed"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Signature mismatch, have: resource, {Tin}, {Tout}-> expected: resource,
+          {key_dtype(table_handle)}, {value_dtype(table_handle)}->``
+        - ``Input key shape {keys.shape} must end with the table's key shape
+          {key_shape(table_handle)}``
+        - ``Expected shape {value_shape(table_handle)} or {result_shape(keys, table_handle)} for
+          deltas, got {deltas.shape}``
+        - ``Expected shape {value_shape(table_handle)} for initial value, got
+          {initial_value.shape}``
+        - ``extreme must be 'min' or 'max', got '{extreme}'``
+        - ``Using the {role} as a table key is not allowed``
     UnimplementedError
-        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        - "Insert not supported by InitializableLookupTable implementations"
-        - "An embedding's rows are set by LookupTableInsertV2 and the optimizers alone"
+        With one of these messages:
+
+        - ``A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it``
+        - ``Insert not supported by InitializableLookupTable implementations``
+        - ``An embedding's rows are set by LookupTableInsertV2 and the optimizers alone``
 
     Examples
     --------
@@ -639,12 +651,15 @@ def LookupTableReserve(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "num_entries must be at least 0, got {num_entries}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``num_entries must be at least 0, got {num_entries}``
     UnimplementedError
-        - "A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it"
-        - "Insert not supported by InitializableLookupTable implementations"
+        With one of these messages:
+
+        - ``A vocabulary chooses its ids and keeps them, so only VocabularyAdd changes it``
+        - ``Insert not supported by InitializableLookupTable implementations``
 
     Examples
     --------
@@ -725,16 +740,19 @@ def LookupTableFindOrHash(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
-          {key_dtype(table_handle)}->"
-        - "Buckets need a table of scalar keys and scalar int64 ids, got keys of shape
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->``
+        - ``Buckets need a table of scalar keys and scalar int64 ids, got keys of shape
           {key_shape(table_handle)} and {value_dtype(table_handle)} values of shape
-          {value_shape(table_handle)}"
-        - "The number of out-of-vocabulary buckets must be from 1 to 2^62, got {num_buckets}"
+          {value_shape(table_handle)}``
+        - ``The number of out-of-vocabulary buckets must be from 1 to 2^62, got {num_buckets}``
     FailedPreconditionError
-        - "Table not initialized."
+        With this message:
+
+        - ``Table not initialized.``
 
     Examples
     --------
@@ -826,8 +844,9 @@ def StringToHashBucketFast(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Value for attr 'num_buckets' of {num_buckets} must be at least minimum 1"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Value for attr 'num_buckets' of {num_buckets} must be at least minimum 1``
 
     Examples
     --------
@@ -882,11 +901,12 @@ def VocabularyAdd(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
-          {key_dtype(table_handle)}->"
-        - "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->``
+        - ``Expected a vocabulary, got a table of kind {table_kind(table_handle)}``
 
     Examples
     --------
@@ -970,11 +990,12 @@ def VocabularyAppend(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Signature mismatch, have: resource, {Tin}-> expected: resource,
-          {key_dtype(table_handle)}->"
-        - "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Signature mismatch, have: resource, {Tin}-> expected: resource,
+          {key_dtype(table_handle)}->``
+        - ``Expected a vocabulary, got a table of kind {table_kind(table_handle)}``
 
     Examples
     --------
@@ -1069,12 +1090,13 @@ def VocabularyKeys(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
-          {Tkeys}"
-        - "Expected a vocabulary, got a table of kind {table_kind(table_handle)}"
-        - "There is no id {given} in a vocabulary of {size} keys"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Trying to read value with wrong dtype. Expected {key_dtype(table_handle)} got
+          {Tkeys}``
+        - ``Expected a vocabulary, got a table of kind {table_kind(table_handle)}``
+        - ``There is no id {given} in a vocabulary of {size} keys``
 
     Examples
     --------

@@ -46,46 +46,53 @@ def InitializeTableFromTextFileV2(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Value for attr 'key_index' of {key_index} must be at least minimum {-2}"
-        - "Value for attr 'value_index' of {value_index} must be at least minimum {-2}"
-        - "Value for attr 'vocab_size' of {vocab_size} must be at least minimum {-1}"
-        - "Value for attr 'offset' of {offset} must be at most 4611686018427387904"
-        - "delimiter cannot be empty"
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Table of kind {table_kind(table_handle)} is not initializable"
-        - "An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and
-          its values {value_shape(table_handle)}; use LookupTableImportV2"
-        - "filename should be a single string, but got {filename.shape}"
-        - "filename cannot be empty."
-        - "Key index for line number requires table key dtype of int64, got
-          {key_dtype(table_handle)}"
-        - "Key index for whole line requires string or integral table key, got
-          {key_dtype(table_handle)}"
-        - "Value index for line number requires table value dtype of int64, got
-          {value_dtype(table_handle)}"
-        - "Value index for whole line requires table value dtype of integer or string, got
-          {value_dtype(table_handle)}"
-        - "Data type {key_dtype(table_handle)} not supported."
-        - "Data type {value_dtype(table_handle)} not supported."
-        - "{path} line {line} is longer than the limit of {limit} bytes"
-        - "Invalid content in {path}: empty line found at line {line}, which would shift the
-          line numbers after it"
-        - "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed}
-          got {found}, with delimiter '{delimiter}'"
-        - "Field {field} in {path} line {line} is not a valid {dtype}."
-        - "Field {field} in {path} line {line} is outside the range of {dtype}. Use a dtype that
-          holds it, or write inf or -inf if that is meant."
-        - "Invalid vocab_size in {path}: expected {vocab_size} but got {found}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Value for attr 'key_index' of {key_index} must be at least minimum {-2}``
+        - ``Value for attr 'value_index' of {value_index} must be at least minimum {-2}``
+        - ``Value for attr 'vocab_size' of {vocab_size} must be at least minimum {-1}``
+        - ``Value for attr 'offset' of {offset} must be at most 4611686018427387904``
+        - ``delimiter cannot be empty``
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Table of kind {table_kind(table_handle)} is not initializable``
+        - ``An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and
+          its values {value_shape(table_handle)}; use LookupTableImportV2``
+        - ``filename should be a single string, but got {filename.shape}``
+        - ``filename cannot be empty.``
+        - ``Key index for line number requires table key dtype of int64, got
+          {key_dtype(table_handle)}``
+        - ``Key index for whole line requires string or integral table key, got
+          {key_dtype(table_handle)}``
+        - ``Value index for line number requires table value dtype of int64, got
+          {value_dtype(table_handle)}``
+        - ``Value index for whole line requires table value dtype of integer or string, got
+          {value_dtype(table_handle)}``
+        - ``Data type {key_dtype(table_handle)} not supported.``
+        - ``Data type {value_dtype(table_handle)} not supported.``
+        - ``{path} line {line} is longer than the limit of {limit} bytes``
+        - ``Invalid content in {path}: empty line found at line {line}, which would shift the
+          line numbers after it``
+        - ``Invalid number of columns in {path} line {line} ({text}) : expected at least
+          {needed} got {found}, with delimiter '{delimiter}'``
+        - ``Field {field} in {path} line {line} is not a valid {dtype}.``
+        - ``Field {field} in {path} line {line} is outside the range of {dtype}. Use a dtype
+          that holds it, or write inf or -inf if that is meant.``
+        - ``Invalid vocab_size in {path}: expected {vocab_size} but got {found}``
     NotFoundError
-        - "{path}; No such file or directory"
+        With this message:
+
+        - ``{path}; No such file or directory``
     FailedPreconditionError
-        - "{path}; {reason}"
-        - "HashTable has different value for same key. Key {key} has {first} and trying to add
-          value {later}, in {path} lines {first_line} and {later_line}"
-        - "Table was already initialized with different data."
+        With one of these messages:
+
+        - ``{path}; {reason}``
+        - ``HashTable has different value for same key. Key {key} has {first} and trying to add
+          value {later}, in {path} lines {first_line} and {later_line}``
+        - ``Table was already initialized with different data.``
     DataLossError
-        - "{path} begins as {form} but is cut short or damaged"
+        With this message:
+
+        - ``{path} begins as {form} but is cut short or damaged``
 
     Examples
     --------
@@ -313,75 +320,82 @@ def InitializeTableFromDelimitedFile(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Value for attr 'key_index' of {key_index} must be at least minimum {-2}"
-        - "Value for attr 'value_index' of {value_index} must be at least minimum {-2}"
-        - "Value for attr 'vocab_size' of {vocab_size} must be at least minimum {-1}"
-        - "Value for attr 'offset' of {offset} must be at most 4611686018427387904"
-        - "delimiter cannot be empty"
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Table of kind {table_kind(table_handle)} is not initializable"
-        - "An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and
-          its values {value_shape(table_handle)}; use LookupTableImportV2"
-        - "filename should be a single string, but got {filename.shape}"
-        - "filename cannot be empty."
-        - "Key index for line number requires table key dtype of int64, got
-          {key_dtype(table_handle)}"
-        - "Key index for whole line requires string or integral table key, got
-          {key_dtype(table_handle)}"
-        - "Value index for line number requires table value dtype of int64, got
-          {value_dtype(table_handle)}"
-        - "Value index for whole line requires table value dtype of integer or string, got
-          {value_dtype(table_handle)}"
-        - "Data type {key_dtype(table_handle)} not supported."
-        - "Data type {value_dtype(table_handle)} not supported."
-        - "skip_lines must be at least 0, got {skip_lines}"
-        - "quotechar must be one ASCII character, other than a space or the delimiter; got
-          '{quotechar}'"
-        - "on_duplicate must be 'error', 'keep_ids', 'first' or 'last', got '{on_duplicate}'"
-        - "blank_lines must be 'skip' or 'keep', got '{blank_lines}'"
-        - "maxsplit must be at least {-1}, got {maxsplit}"
-        - "With maxsplit={maxsplit}, a line has no column after column {maxsplit}, but the
-          indices are {key_index} and {value_index}"
-        - "strip must be 0 or 1, got {strip}"
-        - "{path} line {line} is longer than the limit of {limit} bytes"
-        - "There is no text encoding called '{encoding}'"
-        - "{path} line {line} is not valid {form}. Pass the file's encoding, as in
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Value for attr 'key_index' of {key_index} must be at least minimum {-2}``
+        - ``Value for attr 'value_index' of {value_index} must be at least minimum {-2}``
+        - ``Value for attr 'vocab_size' of {vocab_size} must be at least minimum {-1}``
+        - ``Value for attr 'offset' of {offset} must be at most 4611686018427387904``
+        - ``delimiter cannot be empty``
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Table of kind {table_kind(table_handle)} is not initializable``
+        - ``An initializer gives scalars, but the table's keys are {key_shape(table_handle)} and
+          its values {value_shape(table_handle)}; use LookupTableImportV2``
+        - ``filename should be a single string, but got {filename.shape}``
+        - ``filename cannot be empty.``
+        - ``Key index for line number requires table key dtype of int64, got
+          {key_dtype(table_handle)}``
+        - ``Key index for whole line requires string or integral table key, got
+          {key_dtype(table_handle)}``
+        - ``Value index for line number requires table value dtype of int64, got
+          {value_dtype(table_handle)}``
+        - ``Value index for whole line requires table value dtype of integer or string, got
+          {value_dtype(table_handle)}``
+        - ``Data type {key_dtype(table_handle)} not supported.``
+        - ``Data type {value_dtype(table_handle)} not supported.``
+        - ``skip_lines must be at least 0, got {skip_lines}``
+        - ``quotechar must be one ASCII character, other than a space or the delimiter; got
+          '{quotechar}'``
+        - ``on_duplicate must be 'error', 'keep_ids', 'first' or 'last', got '{on_duplicate}'``
+        - ``blank_lines must be 'skip' or 'keep', got '{blank_lines}'``
+        - ``maxsplit must be at least {-1}, got {maxsplit}``
+        - ``With maxsplit={maxsplit}, a line has no column after column {maxsplit}, but the
+          indices are {key_index} and {value_index}``
+        - ``strip must be 0 or 1, got {strip}``
+        - ``{path} line {line} is longer than the limit of {limit} bytes``
+        - ``There is no text encoding called '{encoding}'``
+        - ``{path} line {line} is not valid {form}. Pass the file's encoding, as in
           encoding='cp1252', or encoding='bytes' for string columns of raw bytes. If the file is
-          an archive or is compressed other than with gzip, bzip2 or xz, unpack it first."
-        - "Invalid content in {path}: empty line found at line {line}, which would shift the
+          an archive or is compressed other than with gzip, bzip2 or xz, unpack it first.``
+        - ``Invalid content in {path}: empty line found at line {line}, which would shift the
           line numbers after it. Pass blank_lines='keep' so that it holds an id, as in a
           pretrained model's vocabulary. Pass skip_lines only if it is part of a header that has
-          no ids."
-        - "{path} line {line} has a field that begins with {quotechar} but does not end with it.
-          If quotes are part of the text, pass quotechar=''."
-        - "Invalid number of columns in {path} line {line} ({text}) : expected at least {needed}
-          got {found}, with delimiter '{delimiter}'. Pass the file's delimiter, or skip_lines if
-          this is a title, or quotechar if quoted fields hold line breaks."
-        - "Field '{field}' in {path} line {line} is not a valid {dtype}. Correct that cell, or
+          no ids.``
+        - ``{path} line {line} has a field that begins with {quotechar} but does not end with
+          it. If quotes are part of the text, pass quotechar=''.``
+        - ``Invalid number of columns in {path} line {line} ({text}) : expected at least
+          {needed} got {found}, with delimiter '{delimiter}'. Pass the file's delimiter, or
+          skip_lines if this is a title, or quotechar if quoted fields hold line breaks.``
+        - ``Field '{field}' in {path} line {line} is not a valid {dtype}. Correct that cell, or
           pass skip_lines if the line is a header. If the field is not the one that was meant,
-          check the index, delimiter and quotechar."
-        - "Field '{field}' in {path} line {line} is not a valid {dtype}: the number is missing.
+          check the index, delimiter and quotechar.``
+        - ``Field '{field}' in {path} line {line} is not a valid {dtype}: the number is missing.
           Fill in that cell; or read the file with pandas or polars, which can fill or drop it,
-          and give the table their columns."
-        - "Field '{field}' in {path} line {line} is a float too large to be exact, so it may not
-          be the {dtype} that was meant. Save the column with all its digits, or read it as
-          float64."
-        - "Field {field} in {path} line {line} is outside the range of {dtype}. Use a dtype that
-          holds it, or write inf or -inf if that is meant."
-        - "Invalid vocab_size in {path}: expected {vocab_size} but got {found}"
+          and give the table their columns.``
+        - ``Field '{field}' in {path} line {line} is a float too large to be exact, so it may
+          not be the {dtype} that was meant. Save the column with all its digits, or read it as
+          float64.``
+        - ``Field {field} in {path} line {line} is outside the range of {dtype}. Use a dtype
+          that holds it, or write inf or -inf if that is meant.``
+        - ``Invalid vocab_size in {path}: expected {vocab_size} but got {found}``
     NotFoundError
-        - "{path}; No such file or directory"
+        With this message:
+
+        - ``{path}; No such file or directory``
     FailedPreconditionError
-        - "{path}; {reason}"
-        - "HashTable has different value for same key. Key {key} has {first} and trying to add
+        With one of these messages:
+
+        - ``{path}; {reason}``
+        - ``HashTable has different value for same key. Key {key} has {first} and trying to add
           value {later}, in {path} lines {first_line} and {later_line}. Pass
           on_duplicate='keep_ids' so that every line keeps its id, as a pretrained model needs;
           a lookup then gives the first. 'first' and 'last' keep that value, but renumber a
-          Vocabulary's later keys."
-        - "Table was already initialized with different data."
+          Vocabulary's later keys.``
+        - ``Table was already initialized with different data.``
     DataLossError
-        - "{path} begins as {form} but is cut short or damaged"
+        With this message:
+
+        - ``{path} begins as {form} but is cut short or damaged``
 
     Examples
     --------
@@ -669,38 +683,46 @@ def ReadWordVectors(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "dim must be at least 1, got {dim}"
-        - "vocab_size must be at least 1, got {vocab_size}"
-        - "on_duplicate must be 'error', 'first' or 'last', got '{on_duplicate}'"
-        - "filename should be a single string, but got {filename.shape}"
-        - "filename cannot be empty."
-        - "{path} line {line} is longer than the limit of {limit} bytes"
-        - "There is no text encoding called '{encoding}'"
-        - "{path} line {line} is not valid {form}. Pass the file's encoding, as in
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``dim must be at least 1, got {dim}``
+        - ``vocab_size must be at least 1, got {vocab_size}``
+        - ``on_duplicate must be 'error', 'first' or 'last', got '{on_duplicate}'``
+        - ``filename should be a single string, but got {filename.shape}``
+        - ``filename cannot be empty.``
+        - ``{path} line {line} is longer than the limit of {limit} bytes``
+        - ``There is no text encoding called '{encoding}'``
+        - ``{path} line {line} is not valid {form}. Pass the file's encoding, as in
           encoding='cp1252', or encoding='bytes' for words of raw bytes. If it is an archive,
-          unpack it first; if it is a fastText model, read the .vec file that came with it."
-        - "{path} does not begin with word vectors. Each line should be a word and then its
-          numbers, with spaces or tabs between them."
-        - "dim is {dim}, but the header of {path} says that a vector has {stated} numbers. Leave
-          dim out."
-        - "{path} line {line} should have {needed} numbers after its word, but has {found}. Pass
-          dim if that is not the length of a vector, or vocab_size if the file was cut short."
-        - "{path} line {line} should end in {needed} numbers, but has '{field}' among them."
-        - "Field '{field}' in {path} line {line} is outside the range of float32."
-        - "{path} line {line} has more than {needed} numbers, or else its word is '{word}'. Pass
-          dim={needed} if a word may end in one number."
-        - "Invalid vocab_size in {path}: expected {vocab_size} but got {found}"
+          unpack it first; if it is a fastText model, read the .vec file that came with it.``
+        - ``{path} does not begin with word vectors. Each line should be a word and then its
+          numbers, with spaces or tabs between them.``
+        - ``dim is {dim}, but the header of {path} says that a vector has {stated} numbers.
+          Leave dim out.``
+        - ``{path} line {line} should have {needed} numbers after its word, but has {found}.
+          Pass dim if that is not the length of a vector, or vocab_size if the file was cut
+          short.``
+        - ``{path} line {line} should end in {needed} numbers, but has '{field}' among them.``
+        - ``Field '{field}' in {path} line {line} is outside the range of float32.``
+        - ``{path} line {line} has more than {needed} numbers, or else its word is '{word}'.
+          Pass dim={needed} if a word may end in one number.``
+        - ``Invalid vocab_size in {path}: expected {vocab_size} but got {found}``
     NotFoundError
-        - "{path}; No such file or directory"
+        With this message:
+
+        - ``{path}; No such file or directory``
     FailedPreconditionError
-        - "{path}; {reason}"
-        - "{path} has the word '{word}' in lines {first_line} and {later_line}. Pass
-          on_duplicate='first' or 'last' to keep one of its vectors."
+        With one of these messages:
+
+        - ``{path}; {reason}``
+        - ``{path} has the word '{word}' in lines {first_line} and {later_line}. Pass
+          on_duplicate='first' or 'last' to keep one of its vectors.``
     DataLossError
-        - "{path} begins as {form} but is cut short or damaged"
-        - "{path} has {found} vectors, but its header says {stated}. If it is complete, pass
-          vocab_size={found}."
+        With one of these messages:
+
+        - ``{path} begins as {form} but is cut short or damaged``
+        - ``{path} has {found} vectors, but its header says {stated}. If it is complete, pass
+          vocab_size={found}.``
 
     Examples
     --------

@@ -62,14 +62,15 @@ def AnonymousEmbedding(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "dim must be from 1 to 16777216, got {dim}"
-        - "optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam',
-          '[centered_][momentum_]rmsprop' or 'ftrl', got '{optimizer}'"
-        - "init_std must be finite and not negative, got {init_std}"
-        - "min_count must be from 1 to 65535, got {min_count}"
-        - "max_size must be at least 1, got {max_size}"
-        - "counters must be from 1 to 4294967295, got {counters}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``dim must be from 1 to 16777216, got {dim}``
+        - ``optimizer must be '[momentum_]sgd', '[rowwise_]adagrad', '[amsgrad_]adam',
+          '[centered_][momentum_]rmsprop' or 'ftrl', got '{optimizer}'``
+        - ``init_std must be finite and not negative, got {init_std}``
+        - ``min_count must be from 1 to 65535, got {min_count}``
+        - ``max_size must be at least 1, got {max_size}``
+        - ``counters must be from 1 to 4294967295, got {counters}``
 
     Examples
     --------
@@ -192,14 +193,15 @@ def EmbeddingLookup(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        - "Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
-          {value_dtype}"
-        - "The batch has {found} distinct keys that need a row, but the embedding's max_size is
-          {limit}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}``
+        - ``Trying to read value with wrong dtype. Expected {value_dtype(table_handle)} got
+          {value_dtype}``
+        - ``The batch has {found} distinct keys that need a row, but the embedding's max_size is
+          {limit}``
 
     Examples
     --------
@@ -340,22 +342,23 @@ def EmbeddingBags(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        - "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
-        - "The keys of bags must be a vector, got shape {keys.shape}"
-        - "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
-        - "row_splits must be a vector with one element more than there are bags, got shape
-          {row_splits.shape}"
-        - "row_splits must never fall, but do at position {first_fall(row_splits)}"
-        - "row_splits must run from 0 to the number of keys, {len(keys)}, but run from
-          {row_splits.min()} to {row_splits.max()}"
-        - "Expected shape [] or {keys.shape} for weights, got {weights.shape}"
-        - "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
-        - "The batch has {found} distinct keys that need a row, but the embedding's max_size is
-          {limit}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}``
+        - ``The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}``
+        - ``The keys of bags must be a vector, got shape {keys.shape}``
+        - ``mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'``
+        - ``row_splits must be a vector with one element more than there are bags, got shape
+          {row_splits.shape}``
+        - ``row_splits must never fall, but do at position {first_fall(row_splits)}``
+        - ``row_splits must run from 0 to the number of keys, {len(keys)}, but run from
+          {row_splits.min()} to {row_splits.max()}``
+        - ``Expected shape [] or {keys.shape} for weights, got {weights.shape}``
+        - ``The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them``
+        - ``The batch has {found} distinct keys that need a row, but the embedding's max_size is
+          {limit}``
 
     Examples
     --------
@@ -543,24 +546,25 @@ def EmbeddingRead(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        - "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
-        - "The keys of bags must be a vector, got shape {keys.shape}"
-        - "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
-        - "row_splits must be a vector with one element more than there are bags, got shape
-          {row_splits.shape}"
-        - "row_splits must never fall, but do at position {first_fall(row_splits)}"
-        - "row_splits must run from 0 to the number of keys, {len(keys)}, but run from
-          {row_splits.min()} to {row_splits.max()}"
-        - "Expected shape [] or {keys.shape} for weights, got {weights.shape}"
-        - "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
-        - "Expected shape [] or {keys.shape} for is_padding, got {is_padding.shape}"
-        - "Expected shape [] or {keys.shape} for is_unknown, got {is_unknown.shape}"
-        - "The batch has {found} distinct keys that need a row, but the embedding's max_size is
-          {limit}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}``
+        - ``The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}``
+        - ``The keys of bags must be a vector, got shape {keys.shape}``
+        - ``mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'``
+        - ``row_splits must be a vector with one element more than there are bags, got shape
+          {row_splits.shape}``
+        - ``row_splits must never fall, but do at position {first_fall(row_splits)}``
+        - ``row_splits must run from 0 to the number of keys, {len(keys)}, but run from
+          {row_splits.min()} to {row_splits.max()}``
+        - ``Expected shape [] or {keys.shape} for weights, got {weights.shape}``
+        - ``The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them``
+        - ``Expected shape [] or {keys.shape} for is_padding, got {is_padding.shape}``
+        - ``Expected shape [] or {keys.shape} for is_unknown, got {is_unknown.shape}``
+        - ``The batch has {found} distinct keys that need a row, but the embedding's max_size is
+          {limit}``
 
     Examples
     --------
@@ -764,24 +768,25 @@ def EmbeddingReadOrDefault(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        - "The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}"
-        - "The keys of bags must be a vector, got shape {keys.shape}"
-        - "mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'"
-        - "row_splits must be a vector with one element more than there are bags, got shape
-          {row_splits.shape}"
-        - "row_splits must never fall, but do at position {first_fall(row_splits)}"
-        - "row_splits must run from 0 to the number of keys, {len(keys)}, but run from
-          {row_splits.min()} to {row_splits.max()}"
-        - "Expected shape [] or {keys.shape} for weights, got {weights.shape}"
-        - "The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them"
-        - "Expected shape [] or {keys.shape} for is_padding, got {is_padding.shape}"
-        - "Expected shape [] or {keys.shape} for is_unknown, got {is_unknown.shape}"
-        - "Expected one row of shape {value_shape(table_handle)} for the default, got shape
-          {default_row.shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}``
+        - ``The embedding's rows are {value_dtype(table_handle)}, but the weights are {T}``
+        - ``The keys of bags must be a vector, got shape {keys.shape}``
+        - ``mode must be 'sum', 'mean', 'sqrtn' or 'max', got '{mode}'``
+        - ``row_splits must be a vector with one element more than there are bags, got shape
+          {row_splits.shape}``
+        - ``row_splits must never fall, but do at position {first_fall(row_splits)}``
+        - ``row_splits must run from 0 to the number of keys, {len(keys)}, but run from
+          {row_splits.min()} to {row_splits.max()}``
+        - ``Expected shape [] or {keys.shape} for weights, got {weights.shape}``
+        - ``The mode 'max' takes no weights; use 'sum', 'mean' or 'sqrtn' with them``
+        - ``Expected shape [] or {keys.shape} for is_padding, got {is_padding.shape}``
+        - ``Expected shape [] or {keys.shape} for is_unknown, got {is_unknown.shape}``
+        - ``Expected one row of shape {value_shape(table_handle)} for the default, got shape
+          {default_row.shape}``
 
     Examples
     --------
@@ -969,9 +974,10 @@ def EmbeddingGrad(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Expected a row of gradients for each of the keys, of shape {keys.shape}, but got
-          shape {gradients.shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Expected a row of gradients for each of the keys, of shape {keys.shape}, but got
+          shape {gradients.shape}``
 
     Examples
     --------
@@ -1054,17 +1060,18 @@ def EmbeddingBagsGrad(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "The keys of bags must be a vector, got shape {keys.shape}"
-        - "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
-        - "row_splits must be a vector with one element more than there are bags, got shape
-          {row_splits.shape}"
-        - "row_splits must never fall, but do at position {first_fall(row_splits)}"
-        - "row_splits must run from 0 to the number of keys, {len(keys)}, but run from
-          {row_splits.min()} to {row_splits.max()}"
-        - "Expected shape [] or {keys.shape} for weights, got {weights.shape}"
-        - "Expected a row of gradients for each of {len(row_splits) - 1} bags, but got shape
-          {gradients.shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``The keys of bags must be a vector, got shape {keys.shape}``
+        - ``mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'``
+        - ``row_splits must be a vector with one element more than there are bags, got shape
+          {row_splits.shape}``
+        - ``row_splits must never fall, but do at position {first_fall(row_splits)}``
+        - ``row_splits must run from 0 to the number of keys, {len(keys)}, but run from
+          {row_splits.min()} to {row_splits.max()}``
+        - ``Expected shape [] or {keys.shape} for weights, got {weights.shape}``
+        - ``Expected a row of gradients for each of {len(row_splits) - 1} bags, but got shape
+          {gradients.shape}``
 
     Examples
     --------
@@ -1203,16 +1210,17 @@ def EmbeddingBagsWeightsGrad(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'"
-        - "row_splits must be a vector with one element more than there are bags, got shape
-          {row_splits.shape}"
-        - "row_splits must never fall, but do at position {first_fall(row_splits)}"
-        - "Expected a row of gradients for each of {len(row_splits) - 1} bags, but got shape
-          {gradients.shape}"
-        - "Rows of shape {rows.shape} do not fit gradients of shape {gradients.shape} and
-          row_splits from {row_splits.min()} to {row_splits.max()}"
-        - "Expected shape [] or {(len(rows),)} for weights, got {weights.shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``mode must be 'sum', 'mean' or 'sqrtn', got '{mode}'``
+        - ``row_splits must be a vector with one element more than there are bags, got shape
+          {row_splits.shape}``
+        - ``row_splits must never fall, but do at position {first_fall(row_splits)}``
+        - ``Expected a row of gradients for each of {len(row_splits) - 1} bags, but got shape
+          {gradients.shape}``
+        - ``Rows of shape {rows.shape} do not fit gradients of shape {gradients.shape} and
+          row_splits from {row_splits.min()} to {row_splits.max()}``
+        - ``Expected shape [] or {(len(rows),)} for weights, got {weights.shape}``
 
     Examples
     --------
@@ -1343,20 +1351,21 @@ def EmbeddingApplySgd(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        - "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
-        - "Expected shape {result_shape(keys, table_handle)} for the gradients, got
-          {gradients.shape}"
-        - "lr must be finite and not negative, got {lr}"
-        - "weight_decay must be finite and not negative, got {weight_decay}"
-        - "momentum must be finite and not negative, got {momentum}"
-        - "dampening must be from 0 to 1, got {dampening}"
-        - "nesterov needs a momentum, and no dampening"
-        - "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
-          {qualified(b'sgd', b'momentum', momentum > 0)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}``
+        - ``The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}``
+        - ``Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {gradients.shape}``
+        - ``lr must be finite and not negative, got {lr}``
+        - ``weight_decay must be finite and not negative, got {weight_decay}``
+        - ``momentum must be finite and not negative, got {momentum}``
+        - ``dampening must be from 0 to 1, got {dampening}``
+        - ``nesterov needs a momentum, and no dampening``
+        - ``The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+          {qualified(b'sgd', b'momentum', momentum > 0)}``
 
     Examples
     --------
@@ -1512,21 +1521,22 @@ def EmbeddingApplyAdagrad(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        - "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
-        - "Expected shape {result_shape(keys, table_handle)} for the gradients, got
-          {gradients.shape}"
-        - "lr must be finite and not negative, got {lr}"
-        - "eps must be finite and not negative, got {eps}"
-        - "initial_accumulator_value must be finite and not negative, got
-          {initial_accumulator_value}"
-        - "lr_decay must be finite and not negative, got {lr_decay}"
-        - "weight_decay must be finite and not negative, got {weight_decay}"
-        - "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
-          {qualified(b'adagrad', b'rowwise', rowwise)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}``
+        - ``The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}``
+        - ``Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {gradients.shape}``
+        - ``lr must be finite and not negative, got {lr}``
+        - ``eps must be finite and not negative, got {eps}``
+        - ``initial_accumulator_value must be finite and not negative, got
+          {initial_accumulator_value}``
+        - ``lr_decay must be finite and not negative, got {lr_decay}``
+        - ``weight_decay must be finite and not negative, got {weight_decay}``
+        - ``The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+          {qualified(b'adagrad', b'rowwise', rowwise)}``
 
     Examples
     --------
@@ -1705,19 +1715,20 @@ def EmbeddingApplyAdam(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        - "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
-        - "Expected shape {result_shape(keys, table_handle)} for the gradients, got
-          {gradients.shape}"
-        - "lr must be finite and not negative, got {lr}"
-        - "eps must be finite and not negative, got {eps}"
-        - "weight_decay must be finite and not negative, got {weight_decay}"
-        - "Each beta must be at least 0 and less than 1, got {beta1} and {beta2}"
-        - "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
-          {qualified(b'adam', b'amsgrad', amsgrad)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}``
+        - ``The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}``
+        - ``Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {gradients.shape}``
+        - ``lr must be finite and not negative, got {lr}``
+        - ``eps must be finite and not negative, got {eps}``
+        - ``weight_decay must be finite and not negative, got {weight_decay}``
+        - ``Each beta must be at least 0 and less than 1, got {beta1} and {beta2}``
+        - ``The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+          {qualified(b'adam', b'amsgrad', amsgrad)}``
 
     Examples
     --------
@@ -1877,20 +1888,21 @@ def EmbeddingApplyRmsprop(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        - "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
-        - "Expected shape {result_shape(keys, table_handle)} for the gradients, got
-          {gradients.shape}"
-        - "lr must be finite and not negative, got {lr}"
-        - "eps must be finite and not negative, got {eps}"
-        - "weight_decay must be finite and not negative, got {weight_decay}"
-        - "momentum must be finite and not negative, got {momentum}"
-        - "alpha must be from 0 to 1, got {alpha}"
-        - "The embedding was made for the optimizer {optimizer_of(table_handle)}, not
-          {qualified(qualified(b'rmsprop', b'momentum', momentum > 0), b'centered', centered)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}``
+        - ``The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}``
+        - ``Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {gradients.shape}``
+        - ``lr must be finite and not negative, got {lr}``
+        - ``eps must be finite and not negative, got {eps}``
+        - ``weight_decay must be finite and not negative, got {weight_decay}``
+        - ``momentum must be finite and not negative, got {momentum}``
+        - ``alpha must be from 0 to 1, got {alpha}``
+        - ``The embedding was made for the optimizer {optimizer_of(table_handle)}, not
+          {qualified(qualified(b'rmsprop', b'momentum', momentum > 0), b'centered', centered)}``
 
     Examples
     --------
@@ -2057,22 +2069,23 @@ def EmbeddingApplyFtrl(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "Lookup table handle must be scalar, but had shape: {table_handle.shape}"
-        - "Expected an embedding, got a table of kind {table_kind(table_handle)}"
-        - "The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}"
-        - "The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}"
-        - "Expected shape {result_shape(keys, table_handle)} for the gradients, got
-          {gradients.shape}"
-        - "lr must be finite and not negative, got {lr}"
-        - "l1 must be finite and not negative, got {l1}"
-        - "l2 must be finite and not negative, got {l2}"
-        - "initial_accumulator_value must be finite and not negative, got
-          {initial_accumulator_value}"
-        - "lr_power must be finite and not positive, got {lr_power}"
-        - "l2_shrinkage must be finite and not negative, got {l2_shrinkage}"
-        - "beta must be finite and not negative, got {beta}"
-        - "The embedding was made for the optimizer {optimizer_of(table_handle)}, not b'ftrl'"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Lookup table handle must be scalar, but had shape: {table_handle.shape}``
+        - ``Expected an embedding, got a table of kind {table_kind(table_handle)}``
+        - ``The embedding's keys are {key_dtype(table_handle)}, but these are {Tin}``
+        - ``The embedding's rows are {value_dtype(table_handle)}, but the gradients are {T}``
+        - ``Expected shape {result_shape(keys, table_handle)} for the gradients, got
+          {gradients.shape}``
+        - ``lr must be finite and not negative, got {lr}``
+        - ``l1 must be finite and not negative, got {l1}``
+        - ``l2 must be finite and not negative, got {l2}``
+        - ``initial_accumulator_value must be finite and not negative, got
+          {initial_accumulator_value}``
+        - ``lr_power must be finite and not positive, got {lr_power}``
+        - ``l2_shrinkage must be finite and not negative, got {l2_shrinkage}``
+        - ``beta must be finite and not negative, got {beta}``
+        - ``The embedding was made for the optimizer {optimizer_of(table_handle)}, not b'ftrl'``
 
     Examples
     --------

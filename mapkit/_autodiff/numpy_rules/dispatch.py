@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mapkit._autodiff.numpy_rules import elementwise, reductions, shaping
-from mapkit._autodiff.refusal import no_gradient, refusing
+from mapkit._autodiff.refusal import no_gradient, refuse_gradient
 from mapkit._base import dtypes
 from mapkit._inputs.convert import as_operand, constant
 from mapkit._native.recorder import is_recorded, record
@@ -37,7 +37,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 
 
 def _cumsum_as_array(a: Tensor, axis: int | None = None, dtype: Any = None) -> Any:
-    """The sums that a tape would get. NumPy adds in bfloat16, where they would stop at 256."""
+    """np.cumsum of bfloat16, summed in float32 as under a tape. In bfloat16, 256 + 1 is 256."""
     sums = reductions.cumsum(a, axis, dtype)
     return sums if sums is NotImplemented else sums._array.copy()
 
@@ -64,7 +64,7 @@ _RULES: dict[Callable[..., Any], Callable[..., Any]] = {
     np.dot: _dot,
 }
 # These rules apply only if a tape follows the first argument. Otherwise the result is NumPy's own,
-# which programs write into or call an array's methods on.
+# since programs write into such results, or call an array's methods on them.
 _RULES_IF_FOLLOWED: dict[Callable[..., Any], Callable[..., Any]] = {
     np.split: functools.partial(shaping.split_by, np.split),
     np.array_split: functools.partial(shaping.split_by, np.array_split),
@@ -139,7 +139,9 @@ def _call_on_arrays(
     if function not in _NEED_NO_GRADIENT and any(map(is_recorded, given)):
         kinds = {np.asarray(part).dtype.kind for part in flatten(result)}
         if not kinds <= set("biu"):
-            backward = refusing(name + " with these arguments" * (function in _SIGNATURES))
+            backward = refuse_gradient(
+                f"{name} with these arguments" if function in _SIGNATURES else name
+            )
             tensors = tuple(map(constant, flatten(result)))
             record(lambda _: backward, tuple(given), tensors)
             return rebuild(result, iter(tensors))

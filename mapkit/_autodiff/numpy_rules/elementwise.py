@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mapkit._autodiff.numpy_rules.shaping import reshape, swapaxes, unbroadcast, wrap_combined
-from mapkit._autodiff.refusal import refusing
+from mapkit._autodiff.refusal import refuse_gradient
 from mapkit._autodiff.values import Backward, add_alike, zeros_like
 from mapkit._base import dtypes
 from mapkit._inputs.convert import as_operand
@@ -133,9 +133,9 @@ def _is_complex(*values: Any) -> bool:
 
 def _rule(result: Tensor, ufunc: np.ufunc, wanted: tuple[bool, ...], *operands: Any) -> Backward:
     if ufunc not in GRADIENTS:
-        return refusing(f"np.{ufunc.__name__}")
+        return refuse_gradient(f"np.{ufunc.__name__}")
     if ufunc not in _REAL_LINEAR and _is_complex(result, *operands):
-        return refusing(f"np.{ufunc.__name__} of complex numbers")
+        return refuse_gradient(f"np.{ufunc.__name__} of complex numbers")
     return Bound(_backward, ufunc, wanted, result, operands)
 
 
@@ -170,7 +170,7 @@ def where(condition: Any, x: Any, y: Any) -> Tensor:
 
     def rule(result: Tensor, x: Any, y: Any) -> Backward:
         if result.dtype is dtypes.variant:
-            return refusing("np.where of maps and lists")
+            return refuse_gradient("np.where of maps and lists")
         wants_x, wants_y = is_recorded(x), is_recorded(y)
         return lambda g: (
             unbroadcast(where(mask, g, zeros_like(g)), x) if wants_x else None,

@@ -82,10 +82,10 @@ def norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -
     """Vector norms and the Frobenius norm, of real numbers."""
     if not isinstance(x.dtype, np.dtype) or x.dtype.kind == "c":
         return NotImplemented
-    if dtypes.is_bfloat16(x.dtype):  # NumPy widens it so, and the cast narrows the gradient again.
+    if dtypes.is_bfloat16(x.dtype):  # NumPy uses float64. The cast's gradient narrows it again.
         x = cast(x, dtypes.float64)
     ord = ord._array if isinstance(ord, Tensor) else ord
-    # NumPy gets the caller's own arguments, since its last bit depends on their types and shapes.
+    # Pass the caller's arguments unchanged: the result's last bit depends on their types.
     norms = np.asarray(np.linalg.norm(x._array, ord, axis, keepdims))
     ord = ord.item() if isinstance(ord, np.ndarray | np.generic) else ord
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)

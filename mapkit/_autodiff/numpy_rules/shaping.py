@@ -151,7 +151,7 @@ def _plain(value: Any) -> Any:
 def split_by(
     function: Callable[..., list[Array]], ary: Tensor, indices_or_sections: Any, axis: int = 0
 ) -> list[Tensor]:
-    """np.split or np.array_split, which is asked where the pieces lie."""
+    """Split as `function` (np.split or np.array_split) splits the positions along the axis."""
     axis = normalize_axis_index(axis, ary.ndim)
     spans = function(np.arange(ary.shape[axis]), _plain(indices_or_sections))
     places = [slice(span[0], span[-1] + 1) if span.size else slice(0) for span in spans]

@@ -37,7 +37,8 @@ def take(elements: TensorList, length: int, index: int, like: Tensor) -> tuple[T
 
 def take_rule(result: object, elements: TensorList, index: int) -> Backward:
     zero = zeros_like(elements)
-    # An unset element of an open shape can be read in many shapes, and so has no one gradient.
+    # If the element shape is not fully known, an unset element can be read in several shapes.
+    # Those gradients could not be added, so none flows to it.
     flows = shapes.is_fully_known(elements.element_shape) or elements._get(index) is not None
     return Bound(_put_back, zero, index, flows)
 

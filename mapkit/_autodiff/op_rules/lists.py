@@ -21,7 +21,7 @@ from mapkit._native.tensor import Tensor
 from mapkit._native.tensor_list import TensorList
 
 
-def _unset_and_open(handle: TensorList, indices: Array | None) -> Array:
+def _positions_without_gradient(handle: TensorList, indices: Array | None) -> Array:
     """The positions in `indices`, or in the list, to which no gradient flows; see `take_rule`."""
     if shapes.is_fully_known(handle.element_shape):
         return np.zeros(0, np.int64)
@@ -72,10 +72,10 @@ def tensor_list_pop_back(result: object, handle: TensorList, *_: object) -> Back
 
 
 def tensor_list_get_item(result: Tensor, handle: TensorList, index: Tensor, *_: object) -> Backward:
-    return Bound(_without_rest, steps.take_rule(result, handle, index.item()))
+    return Bound(_element_backward, steps.take_rule(result, handle, index.item()))
 
 
-def _without_rest(gradient: Tensor, backward: Backward) -> Sequence[Tensor | None]:
+def _element_backward(gradient: Tensor, backward: Backward) -> Sequence[Tensor | None]:
     return backward(None, gradient)
 
 
@@ -94,7 +94,7 @@ def tensor_list_from_tensor(result: TensorList, tensor: Tensor, _: Tensor) -> Ba
 
 def tensor_list_stack(result: Tensor, handle: TensorList, *_: object) -> Backward:
     length, shape = len(handle), shapes.shape_vector(handle.element_shape)
-    cleared = _unset_and_open(handle, None).tolist()
+    cleared = _positions_without_gradient(handle, None).tolist()
 
     def backward(gradient: Tensor) -> tuple[Tensor]:
         rows = raw_ops.TensorListFromTensor(gradient, shape)
@@ -105,7 +105,7 @@ def tensor_list_stack(result: Tensor, handle: TensorList, *_: object) -> Backwar
 
 def tensor_list_gather(result: Tensor, handle: TensorList, indices: Tensor, *_: object) -> Backward:
     length, shape = len(handle), shapes.shape_vector(handle.element_shape)
-    cleared = indices._array[_unset_and_open(handle, indices._array)].tolist()
+    cleared = indices._array[_positions_without_gradient(handle, indices._array)].tolist()
 
     def backward(gradient: Tensor) -> tuple[Tensor]:
         distinct, first, groups = np.unique(indices._array, return_index=True, return_inverse=True)
@@ -146,7 +146,7 @@ def tensor_list_split(result: TensorList, tensor: Tensor, _: Tensor, lengths: Te
 
 def tensor_list_concat(result: tuple[Tensor, Tensor], handle: TensorList, *_: object) -> Backward:
     lengths, shape = result[1], shapes.shape_vector(handle.element_shape)
-    cleared = _unset_and_open(handle, None).tolist()
+    cleared = _positions_without_gradient(handle, None).tolist()
 
     def backward(gradient: Tensor, _: None) -> tuple[Tensor]:
         pieces = raw_ops.TensorListSplit(gradient, shape, lengths)

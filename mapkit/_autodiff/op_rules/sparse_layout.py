@@ -20,7 +20,7 @@ def _inverse(order: Array) -> Array:
     return places
 
 
-def _only(is_kept: Array, gradient: Tensor) -> Tensor:
+def _zero_except(is_kept: Array, gradient: Tensor) -> Tensor:
     return where(is_kept, gradient, zeros_like(gradient))
 
 
@@ -40,9 +40,11 @@ def sparse_to_dense(
         of_values = flat[positions]
         if not is_validated:  # only the last value of a repeated index is in the result
             lasts = np.unique(positions[::-1], return_index=True)[1]
-            of_values = _only(~_flags_except(lasts, len(positions))[::-1], of_values)
+            of_values = _zero_except(~_flags_except(lasts, len(positions))[::-1], of_values)
         if wants_default:
-            of_default = unbroadcast(_only(_flags_except(positions, len(flat)), flat), default)
+            of_default = unbroadcast(
+                _zero_except(_flags_except(positions, len(flat)), flat), default
+            )
         return unbroadcast(of_values, values), of_default
 
     return backward

@@ -6,7 +6,7 @@ import numpy as np
 
 from mapkit import raw_ops
 from mapkit._autodiff.numpy_rules.shaping import reshape, transpose
-from mapkit._autodiff.refusal import refusing
+from mapkit._autodiff.refusal import refuse_gradient
 from mapkit._autodiff.values import Backward
 from mapkit._kernels.sparse_entries import as_int64
 from mapkit._native.recorder import is_recorded
@@ -33,7 +33,7 @@ def sparse_tensor_dense_mat_mul(
     adjoint_b: bool,
 ) -> Backward:
     if result._array.dtype.kind == "c":
-        return refusing("a sparse product of complex numbers")
+        return refuse_gradient("a sparse product of complex numbers")
     wants_values, wants_b = is_recorded(values), is_recorded(b)
 
     def backward(gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:

@@ -12,17 +12,17 @@ from mapkit._native.embedding.row_math import Mode
 from mapkit._native.tensor import Tensor, adopt
 
 
-def _combine(
+def _segment_rule(
     op: Callable[..., Tensor], _: Tensor, data: Tensor, indices: Tensor, ids: Tensor, *__: Tensor
 ) -> Backward:
     count = len(data)
     return lambda gradient: (op(gradient, indices, ids, count),)
 
 
-def _spread(
+def _segment_grad_rule(
     mode: Mode, _: object, grad: Tensor, indices: Tensor, ids: Tensor, *__: Tensor
 ) -> Backward:
-    """The ids need not be sorted, so the sum is a gradient op's, with the two vectors swapped."""
+    """The ids may be unsorted, so sum with SparseSegmentSumGrad, swapping `ids` and `indices`."""
     count = len(grad)
 
     def backward(gradient: Tensor, *_: None) -> tuple[Tensor]:
@@ -35,21 +35,23 @@ def _spread(
     return backward
 
 
-def _spread_to_used(
+def _segment_grad_v2_rule(
     mode: Mode, result: Sequence[Tensor], grad: Tensor, indices: Tensor, ids: Tensor, _: Tensor
 ) -> Backward:
-    return _spread(mode, result, grad, adopt(result[1]._array.searchsorted(indices._array)), ids)
+    return _segment_grad_rule(
+        mode, result, grad, adopt(result[1]._array.searchsorted(indices._array)), ids
+    )
 
 
-sparse_segment_sum = partial(_combine, raw_ops.SparseSegmentSumGrad)
+sparse_segment_sum = partial(_segment_rule, raw_ops.SparseSegmentSumGrad)
 sparse_segment_sum_with_num_segments = sparse_segment_sum
-sparse_segment_sum_grad = partial(_spread, Mode.SUM)
-sparse_segment_sum_grad_v2 = partial(_spread_to_used, Mode.SUM)
-sparse_segment_mean = partial(_combine, raw_ops.SparseSegmentMeanGrad)
+sparse_segment_sum_grad = partial(_segment_grad_rule, Mode.SUM)
+sparse_segment_sum_grad_v2 = partial(_segment_grad_v2_rule, Mode.SUM)
+sparse_segment_mean = partial(_segment_rule, raw_ops.SparseSegmentMeanGrad)
 sparse_segment_mean_with_num_segments = sparse_segment_mean
-sparse_segment_mean_grad = partial(_spread, Mode.MEAN)
-sparse_segment_mean_grad_v2 = partial(_spread_to_used, Mode.MEAN)
-sparse_segment_sqrt_n = partial(_combine, raw_ops.SparseSegmentSqrtNGrad)
+sparse_segment_mean_grad = partial(_segment_grad_rule, Mode.MEAN)
+sparse_segment_mean_grad_v2 = partial(_segment_grad_v2_rule, Mode.MEAN)
+sparse_segment_sqrt_n = partial(_segment_rule, raw_ops.SparseSegmentSqrtNGrad)
 sparse_segment_sqrt_n_with_num_segments = sparse_segment_sqrt_n
-sparse_segment_sqrt_n_grad = partial(_spread, Mode.SQRTN)
-sparse_segment_sqrt_n_grad_v2 = partial(_spread_to_used, Mode.SQRTN)
+sparse_segment_sqrt_n_grad = partial(_segment_grad_rule, Mode.SQRTN)
+sparse_segment_sqrt_n_grad_v2 = partial(_segment_grad_v2_rule, Mode.SQRTN)

@@ -12,9 +12,9 @@ from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor, adopt
 
 
-def _gradients(result: Tensor, handle: Any, weights: Tensor | None) -> Any:
+def _make_backward(result: Tensor, handle: Any, weights: Tensor | None) -> Any:
     """A function from the result's gradient to those of the handle and of the weights."""
-    # From here on the tape owns the read, so the rows that it holds are let go with the tape.
+    # Move the read from the result to the tape, so that freeing the tape lets its rows be evicted.
     (read, learns, weights_learn), result._residual = result._residual, None
 
     def backward(gradient: Tensor) -> tuple[list[KeyGradients] | None, Tensor | None]:
@@ -35,13 +35,13 @@ def _gradients(result: Tensor, handle: Any, weights: Tensor | None) -> Any:
 
 
 def embedding_lookup(result: Tensor, handle: Tensor, *_: object) -> Any:
-    backward = _gradients(result, handle, None)
+    backward = _make_backward(result, handle, None)
     return lambda gradient: backward(gradient)[:1]
 
 
 def embedding_bags(result: Tensor, handle: Tensor, *arguments: Any) -> Any:
     *_, weights, _mode, _admit = arguments
-    return _gradients(result, handle, weights)
+    return _make_backward(result, handle, weights)
 
 
 embedding_read = embedding_bags

@@ -42,8 +42,9 @@ def RunningTotal(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "values must be a vector, got shape {values.shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``values must be a vector, got shape {values.shape}``
 
     Examples
     --------
@@ -103,9 +104,10 @@ def CountIds(
     Raises
     ------
     InvalidArgumentError
-        - An argument has the wrong type or dtype.
-        - "size must not be negative, got {size}"
-        - "Id {found} is not in [0, {size})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``size must not be negative, got {size}``
+        - ``Id {found} is not in [0, {size})``
 
     Examples
     --------
