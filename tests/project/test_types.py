@@ -45,8 +45,10 @@ def type_check(folder, paths, visible=()):
     # On PYTHONPATH, mapkit counts as an installed package.
     search = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     command = [sys.executable, "-m", "mypy", *(path.name for path in paths)]
+    # mypy runs none of mapkit, and the settings of `make sanitize` would only slow it down.
+    env = {k: v for k, v in os.environ.items() if k not in ("LD_PRELOAD", "PYTHONMALLOC")}
     finished = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PYTHONPATH": search}, capture_output=True, text=True
+        command, cwd=folder, env=env | {"PYTHONPATH": search}, capture_output=True, text=True
     )
     assert finished.returncode == 0, finished.stdout + finished.stderr
 
