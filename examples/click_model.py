@@ -148,14 +148,15 @@ def train(rank: int, log: pa.Table, folder: Path) -> None:
 
 
 def serve(held_out: pa.Table, folder: Path) -> None:
-    """It knows the trainers only by the files that they publish."""
+    """Serve each version as it is published. Only files pass between trainers and server."""
     losses = []
     for version in range(DELTAS + 1):
         while not (latest := folder / str(version)).exists():
             time.sleep(0.05)
         files = {n: latest / f"{i}.safetensors" for i, n in enumerate(held_out.column_names[1:])}
         if version == 0:
-            model = ClickModel({name: mk.load(file) for name, file in files.items()}).eval()
+            tables = {name: mk.load(file, cls=mk.Embedding) for name, file in files.items()}
+            model = ClickModel(tables).eval()
         else:
             for name, file in files.items():
                 model.features.tables[name].apply_delta(file)

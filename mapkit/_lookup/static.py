@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -17,7 +16,12 @@ from mapkit._inputs.column import Column, without
 from mapkit._inputs.convert import constant
 from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.base import Table
-from mapkit._lookup.initializers import Initializer, KeyValueTensorInitializer, as_initializer
+from mapkit._lookup.initializers import (
+    HasItems,
+    Initializer,
+    KeyValueTensorInitializer,
+    as_initializer,
+)
 from mapkit._lookup.inputs import arranged_values
 from mapkit._lookup.layout import INT64, Layout, own
 from mapkit._lookup.names import ColumnNames, Matcher
@@ -30,6 +34,9 @@ from mapkit._tensor.inference import TensorSpec, is_inferring, validate
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import dtype_sets, strings, table_access, table_extensions
 
+if TYPE_CHECKING:
+    from mapkit._inputs.libraries import protocols as kinds
+
 
 @translates_memory_errors
 class StaticHashTable(Table, kind="StaticHashTable"):
@@ -37,7 +44,7 @@ class StaticHashTable(Table, kind="StaticHashTable"):
 
     Parameters
     ----------
-    initializer : mapping, pandas.Series, KeyValueTensorInitializer or TextFileInitializer
+    initializer : mapping, Table, pandas.Series, KeyValueTensorInitializer or TextFileInitializer
         The entries.
     default_value : array_like
         The value of a missing key. A scalar is broadcast to the shape of a value.
@@ -63,7 +70,7 @@ class StaticHashTable(Table, kind="StaticHashTable"):
 
     def __init__(
         self,
-        initializer: Initializer | Mapping[Any, Any],
+        initializer: Initializer | HasItems,
         default_value: Any,
         name: str | None = None,
         experimental_is_anonymous: bool = False,
@@ -93,8 +100,8 @@ def _default_of(values: Layout, given: Any) -> Any:
     return adopt(np.full(values.shape, default._array), default.dtype)
 
 
-def _as_given(keys: Column, chosen: Array) -> Tensor:
-    """The text to hash for keys that their dtype cannot hold, in place of their placeholders."""
+def _text_of_unfit_keys(keys: Column, chosen: Array) -> Tensor:
+    """The text to hash for the `chosen` keys, which are out of the key dtype's range."""
     if not keys.fields:
         assert keys.uncast is not None
         return constant(_as_decimals(keys.uncast[chosen]), dtypes.string)
@@ -103,7 +110,7 @@ def _as_given(keys: Column, chosen: Array) -> Tensor:
         held = field.only(chosen)
         texts = np.full(held.shape, b"", object)
         if field.unfit is not None and (unfit := field.unfit[chosen]).any():
-            texts[unfit] = _as_given(field, field.unfit & chosen).numpy()
+            texts[unfit] = _text_of_unfit_keys(field, field.unfit & chosen).numpy()
             held = adopt(np.where(unfit, np.zeros_like(held._array), held._array))
         parts += [held, constant(texts, dtypes.string)]
     encoded = [KeyCodec(part.dtype, ()).encode(part) for part in parts]
@@ -111,7 +118,7 @@ def _as_given(keys: Column, chosen: Array) -> Tensor:
 
 
 def _as_decimals(numbers: Array) -> Any:
-    """The text by which integers are hashed, whatever their width. A fraction has none."""
+    """Integers of any width as the text that is hashed. Fractions and times give ""."""
     if numbers.dtype.kind in "iu":
         return strings.AsString(numbers)
     if is_time(numbers.dtype):
@@ -121,7 +128,7 @@ def _as_decimals(numbers: Array) -> Any:
     return ["" if n is None else str(n) if n.bit_length() < 2000 else hex(n) for n in whole]
 
 
-def _family(keys: Layout) -> str:
+def _key_kind(keys: Layout) -> str:
     return "integers" if keys.is_plain and is_integer(keys.dtype) else keys.kind
 
 
@@ -140,8 +147,8 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
     name, experimental_is_anonymous : optional
         Ignored. They are accepted for code ported from TensorFlow.
     lookup_key_dtype : dtype, optional
-        For code ported from TensorFlow: the dtype of the keys that will be looked up. Integers of
-        any width are taken without it. With no initializer, it is the table's key dtype.
+        For code ported from TensorFlow: the dtype of the keys that will be looked up. Integer keys
+        of any width work without this. With no initializer, it sets the table's key dtype.
 
     Raises
     ------
@@ -163,7 +170,7 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
 
     def __init__(
         self,
-        initializer: Initializer | Mapping[Any, Any] | None,
+        initializer: Initializer | HasItems | None,
         num_oov_buckets: int,
         name: str | None = None,
         *,
@@ -177,7 +184,7 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
             key_dtype = dtypes.string if asked is None else asked.spelling
             initializer = KeyValueTensorInitializer([], [], key_dtype, dtypes.int64)
         source = as_initializer(initializer)
-        if asked is not None and _family(asked) != _family(source._keys):
+        if asked is not None and _key_kind(asked) != _key_kind(source._keys):
             raise InvalidArgumentError(
                 f"lookup_key_dtype is {asked}, but the table holds {source._keys} keys."
             )
@@ -209,7 +216,37 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
         validate(table_extensions.LookupTableFindOrHash, handle, [], count)
         self._buckets = operator.index(count)
 
-    def lookup(  # type: ignore[override]
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override]
+        def lookup(
+            self,
+            keys: kinds.HolderT,
+            default: Any = None,
+            *,
+            missing: str = "default",
+            name: str | None = None,
+        ) -> kinds.HolderT: ...
+        @overload
+        def lookup(
+            self,
+            keys: kinds.MaybeLists,
+            default: Any = None,
+            *,
+            missing: str = "default",
+            name: str | None = None,
+        ) -> kinds.ArrayOrRagged: ...
+        @overload
+        def lookup(
+            self,
+            keys: Any,
+            default: Any = None,
+            *,
+            missing: str = "default",
+            name: str | None = None,
+        ) -> Array: ...
+
+    def lookup(
         self, keys: Any, default: Any = None, *, missing: str = "default", name: str | None = None
     ) -> Any:
         """Look up the ids of a batch of keys. `table[keys]` does the same.
@@ -256,7 +293,7 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
     def _read_keys(self, keys: Any, by_category: bool = True) -> Column:
         # As in TensorFlow, a tensor of integers may have any width.
         is_tensor = isinstance(keys, Tensor | TensorSpec)
-        if is_tensor and is_integer(keys.dtype) and _family(self._keys) == "integers":
+        if is_tensor and is_integer(keys.dtype) and _key_kind(self._keys) == "integers":
             is_real = isinstance(keys, Tensor)
             keys = keys._array if is_real else TensorSpec(keys.shape, self._keys.dtype)
         return super()._read_keys(keys, by_category)
@@ -266,16 +303,16 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
         if column.absent is not None and not is_inferring():
             np.putmask(ids._array, column.absent, len(self) + self._buckets_of(""))
             if (unfit := without(column.unfit, column.nulls)) is not None:
-                ids._array[unfit] = len(self) + self._buckets_of(_as_given(column, unfit))
+                ids._array[unfit] = len(self) + self._buckets_of(_text_of_unfit_keys(column, unfit))
         return ids
 
     def _buckets_of(self, texts: Any) -> Array:
         return table_extensions.StringToHashBucketFast(texts, self._buckets)._array
 
-    def _answers(self, column: Column, fallback: Tensor | None) -> tuple[Tensor, Array]:
+    def _get_for_map(self, column: Column, fallback: Tensor | None) -> tuple[Tensor, Array]:
         """An unknown key has a bucket, so only a null key gives a null."""
         if fallback is not None:
-            return super()._answers(column, fallback)
+            return super()._get_for_map(column, fallback)
         nulls = np.zeros(column.data.shape, bool) if column.nulls is None else column.nulls
         return self._find_or_hash(column), ~nulls
 

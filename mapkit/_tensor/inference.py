@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast, overload
 
 import numpy as np
 
@@ -133,7 +133,7 @@ def as_abstract(value: object) -> AbstractTensor | None:
 
 
 def as_spec(value: object) -> TensorSpec | None:
-    """The spec that `value` is, or that a list with specs in it stacks to. Otherwise None."""
+    """Return `value` if it is a spec, the stacked spec if it is a list with specs, or else None."""
     if not isinstance(value, list | tuple):
         return value if isinstance(value, TensorSpec) else None
     parts = list(map(as_spec, value))
@@ -165,8 +165,16 @@ def infer(dtype: DType, shape: Any, like: object = None, **facts: Any) -> Tensor
 
 
 def validate(op: Callable[..., Any], *arguments: Any) -> Any:
-    """Run an op's checks and not its kernel. Gives the specs of its outputs."""
+    """Run an op's checks without its kernel, and return the specs of its outputs."""
     return call_in_mode(inferring, op, arguments, {})
+
+
+if TYPE_CHECKING:
+
+    @overload
+    def eval_shape(fn: Callable[..., Tensor], /, *specs: Any, **keywords: Any) -> TensorSpec: ...
+    @overload
+    def eval_shape(fn: Callable[..., Any], /, *specs: Any, **keywords: Any) -> Any: ...
 
 
 def eval_shape(fn: Callable[..., Any], /, *specs: Any, **keywords: Any) -> Any:

@@ -4,7 +4,7 @@
 
 from __future__ import annotations  # for a readable help()
 
-from typing import NamedTuple, SupportsIndex
+from typing import NamedTuple, SupportsIndex, cast
 
 from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
@@ -14,6 +14,7 @@ from mapkit._inputs.convert import TensorLike, convert
 from mapkit._kernels import lists as kernels
 from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor
+from mapkit._native.tensor_list import TensorList
 from mapkit._tensor.inference import infer, inferring, is_inferring
 from mapkit.generated import dtype_sets
 
@@ -23,7 +24,7 @@ def EmptyTensorList(
     max_num_elements: TensorLike,
     element_dtype: dtypes.DTypeLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Makes a list with no elements. An element shape has -1 for an open size, or is the scalar -1
     for an open rank; it stays as declared. A `max_num_elements` of -1 means no limit.
 
@@ -33,26 +34,26 @@ def EmptyTensorList(
         shape_type is one of int32, int64.
     max_num_elements : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    handle : Tensor of variant
-        Its shape is `[]`.
+    handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "max_num_elements expected to be a scalar but got shape: {shape(max_num_elements)}"
-        "max_num_elements must be -1, for no limit, or more, but got {scalar(max_num_elements)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``max_num_elements expected to be a scalar but got shape: {max_num_elements.shape}``
+        - ``max_num_elements must be -1, for no limit, or more, but got {max_num_elements}``
 
     Examples
     --------
@@ -112,7 +113,7 @@ def EmptyTensorList(
                 _shapes.scalar(max_num_elements),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=_shapes.scalar(max_num_elements), count=0, contents=None)
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=_shapes.scalar(max_num_elements), count=0, contents=None))
         return kernels.empty_tensor_list(element_shape, max_num_elements, element_dtype)
     except MemoryError as error:
         raise out_of_memory("running EmptyTensorList", error) from None
@@ -123,7 +124,7 @@ def TensorListReserve(
     num_elements: TensorLike,
     element_dtype: dtypes.DTypeLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Makes a list of unset elements, which read as zeros and cost no memory.
 
     Parameters
@@ -132,27 +133,26 @@ def TensorListReserve(
         shape_type is one of int32, int64.
     num_elements : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    handle : Tensor of variant
-        Its shape is `[]`.
+    handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "The num_elements to reserve must be a tensor size 1, but got {shape(num_elements)}"
-        "The num_elements to reserve must be a non negative number, but got
-          {scalar(num_elements)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``The num_elements to reserve must be a tensor size 1, but got {num_elements.shape}``
+        - ``The num_elements to reserve must be a non negative number, but got {num_elements}``
 
     Examples
     --------
@@ -212,7 +212,7 @@ def TensorListReserve(
                 _shapes.scalar(num_elements),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.scalar(num_elements), contents=None)
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.scalar(num_elements), contents=None))
         return kernels.tensor_list_reserve(element_shape, num_elements, element_dtype)
     except MemoryError as error:
         raise out_of_memory("running TensorListReserve", error) from None
@@ -222,7 +222,7 @@ def TensorListFromTensor(
     tensor: TensorLike,
     element_shape: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Makes a list of a tensor's rows.
 
     Parameters
@@ -237,21 +237,21 @@ def TensorListFromTensor(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
-        "A list may have at most {2147483647} elements, got {dim(tensor, 0)}"
-        "Specified a list with shape {as_shape(element_shape)} from a tensor with shape
-          {tail(shape(tensor))}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``Tensor must be at least a vector, but saw shape: {tensor.shape}``
+        - ``A list may have at most 2147483647 elements, got {len(tensor)}``
+        - ``Specified a list with shape {element_shape} from a tensor with shape
+          {tensor.shape[1:]}``
 
     Examples
     --------
@@ -311,7 +311,7 @@ def TensorListFromTensor(
                 _shapes.as_shape(element_shape), _shapes.tail(tensor.shape),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(tensor, 0), contents=_shapes.tail(tensor.shape))
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(tensor, 0), contents=_shapes.tail(tensor.shape)))
         result = kernels.tensor_list_from_tensor(tensor, element_shape)
         if recording:
             record("tensor_list_from_tensor", (tensor,), result, tensor, element_shape)
@@ -328,21 +328,22 @@ def TensorListLength(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     name : str, optional
         Ignored.
 
     Returns
     -------
-    length : Tensor of int32
-        Its shape is `[]`.
+    length : Tensor
+        The dtype is `int32`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
 
     Examples
     --------
@@ -387,24 +388,25 @@ def TensorListElementShape(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     shape_type : dtype
-        Is one of int32, int64.
+        Must be one of int32, int64.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    element_shape : Tensor of shape_type
-        Its shape is `unknown`.
+    element_shape : Tensor
+        The dtype is `shape_type`. The shape is set by the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "The element shape {sizes} does not fit in {shape_type}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``The element shape {sizes} does not fit in {shape_type}``
 
     Examples
     --------
@@ -461,12 +463,12 @@ def TensorListPushBack(
     input_handle: TensorLike,
     tensor: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Gives the list with one more element at its end.
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     tensor : array_like of element_dtype
         element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
@@ -475,21 +477,21 @@ def TensorListPushBack(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Tried to append a tensor with incompatible shape to a list. Op element shape:
-          {shape(tensor)} list shape: {element_shape(input_handle)}"
-        "Tried to push item into a full list list size: {count(input_handle)} max_num_elements:
-          {capacity(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Tried to append a tensor with incompatible shape to a list. Op element shape:
+          {tensor.shape} list shape: {input_handle.element_shape}``
+        - ``Tried to push item into a full list list size: {len(input_handle)} max_num_elements:
+          {capacity(input_handle)}``
 
     Examples
     --------
@@ -547,7 +549,7 @@ def TensorListPushBack(
                 _shapes.count(input_handle), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=_shapes.count(input_handle) + 1, contents=_shapes.join(_shapes.contents(input_handle), tensor.shape))
+            return cast(TensorList, infer(dtypes.variant, (), input_handle, count=_shapes.count(input_handle) + 1, contents=_shapes.join(_shapes.contents(input_handle), tensor.shape)))
         result = kernels.tensor_list_push_back(input_handle, tensor)
         if recording:
             record("tensor_list_push_back", (input_handle, tensor), result, input_handle, tensor)
@@ -574,23 +576,24 @@ def TensorListPushBackBatch(
 
     Returns
     -------
-    output_handles : Tensor of variant
-        Its shape is `shape(input_handles)`.
+    output_handles : Tensor
+        The dtype is `variant`. The shape is `input_handles.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Expected input_handles to be a vector, but saw shape: {shape(input_handles)}"
-        "Expected tensor to be at least a vector, but saw shape: {shape(tensor)}"
-        "Expected tensor.shape[0] == input_handles.size, but saw {dim(tensor, 0)} vs.
-          {dim(input_handles, 0)}"
-        "Input handle at index {position} is not a list. Saw: a {kind}"
-        "Invalid data type at index {position}; op elements {element_dtype} but list elements
-          {stored}"
-        "Tried to append a tensor with incompatible shape to a list at index {position}. Op
-          element shape: {tail(shape(tensor))} list shape: {sizes}"
-        "Tried to push item into a full list at index {position}; max_num_elements: {limit}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Expected input_handles to be a vector, but saw shape: {input_handles.shape}``
+        - ``Expected tensor to be at least a vector, but saw shape: {tensor.shape}``
+        - ``Expected tensor.shape[0] == input_handles.size, but saw {len(tensor)} vs.
+          {len(input_handles)}``
+        - ``Input handle at index {position} is not a list. Saw: a {kind}``
+        - ``Invalid data type at index {position}; op elements {element_dtype} but list elements
+          {stored}``
+        - ``Tried to append a tensor with incompatible shape to a list at index {position}. Op
+          element shape: {tensor.shape[1:]} list shape: {sizes}``
+        - ``Tried to push item into a full list at index {position}; max_num_elements: {limit}``
 
     Examples
     --------
@@ -673,7 +676,7 @@ def TensorListPushBackBatch(
 
 
 class TensorListPopBackOutput(NamedTuple):
-    output_handle: Tensor
+    output_handle: TensorList
     tensor: Tensor
 
 
@@ -688,39 +691,41 @@ def TensorListPopBack(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     element_shape : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
-    tensor : Tensor of element_dtype
-        Its shape is `read_shape(input_handle, element_shape)`.
+    output_handle : TensorList
+    tensor : Tensor
+        The dtype is `element_dtype`. The shape is that of one element of `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
-          {element_shape(input_handle)}"
-        "Trying to pop from an empty list."
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "Trying to read an uninitialized tensor but element_shape is not fully defined: {sizes}"
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}``
+        - ``Trying to pop from an empty list.``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``Trying to read an uninitialized tensor but element_shape is not fully defined:
+          {sizes}``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -803,7 +808,7 @@ def TensorListPopBack(
             raise errors.InvalidArgumentError("Trying to pop from an empty list.")
         if inferring and is_inferring():
             return TensorListPopBackOutput(
-                infer(dtypes.variant, (), input_handle, count=_shapes.count(input_handle) - 1),
+                cast(TensorList, infer(dtypes.variant, (), input_handle, count=_shapes.count(input_handle) - 1)),
                 infer(element_dtype, _shapes.read_shape(input_handle, element_shape)),
             )
         result = TensorListPopBackOutput(*kernels.tensor_list_pop_back(input_handle, element_shape, element_dtype))
@@ -844,42 +849,43 @@ def TensorListGetItem(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     index : array_like of int32
     element_shape : array_like of Tshape
         Tshape is one of int32, int64.
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    item : Tensor of element_dtype
-        Its shape is `read_shape(input_handle, element_shape)`.
+    item : Tensor
+        The dtype is `element_dtype`. The shape is that of one element of `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
-          {element_shape(input_handle)}"
-        "index must be a scalar, but saw shape: {shape(index)}"
-        "Trying to access element {scalar(index)} in a list with {count(input_handle)}
-          elements."
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "Trying to read an uninitialized tensor but element_shape is not fully defined: {sizes}
-          and no list element is set."
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}``
+        - ``index must be a scalar, but saw shape: {index.shape}``
+        - ``Trying to access element {index} in a list with {len(input_handle)} elements.``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``Trying to read an uninitialized tensor but element_shape is not fully defined:
+          {sizes} and no list element is set.``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -1006,13 +1012,13 @@ def TensorListSetItem(
     item: TensorLike,
     resize_if_index_out_of_bounds: bool | None = False,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Gives the list with one element replaced. With `resize_if_index_out_of_bounds` the list
     grows to reach it, by unset elements.
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     index : array_like of int32
     item : array_like of element_dtype
         element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
@@ -1023,24 +1029,23 @@ def TensorListSetItem(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Tried to set a tensor with incompatible shape at a list index. Item element shape:
-          {shape(item)} list shape: {element_shape(input_handle)}"
-        "index must be a scalar, but saw shape: {shape(index)}"
-        "Trying to modify element {scalar(index)} in a list with {count(input_handle)}
-          elements."
-        "Trying to modify element {scalar(index)} in a list with max_num_elements
-          {capacity(input_handle)}."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Tried to set a tensor with incompatible shape at a list index. Item element shape:
+          {item.shape} list shape: {input_handle.element_shape}``
+        - ``index must be a scalar, but saw shape: {index.shape}``
+        - ``Trying to modify element {index} in a list with {len(input_handle)} elements.``
+        - ``Trying to modify element {index} in a list with max_num_elements
+          {capacity(input_handle)}.``
 
     Examples
     --------
@@ -1120,7 +1125,7 @@ def TensorListSetItem(
                 _shapes.scalar(index), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=_shapes.choose(resize_if_index_out_of_bounds, _shapes.choose(_shapes.scalar(index) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.scalar(index) + 1), _shapes.count(input_handle)), contents=_shapes.join(_shapes.contents(input_handle), item.shape))
+            return cast(TensorList, infer(dtypes.variant, (), input_handle, count=_shapes.choose(resize_if_index_out_of_bounds, _shapes.choose(_shapes.scalar(index) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.scalar(index) + 1), _shapes.count(input_handle)), contents=_shapes.join(_shapes.contents(input_handle), item.shape)))
         result = kernels.tensor_list_set_item(input_handle, index, item, resize_if_index_out_of_bounds)
         if recording:
             record("tensor_list_set_item", (input_handle, item), result, input_handle, index, item, resize_if_index_out_of_bounds)
@@ -1133,31 +1138,31 @@ def TensorListResize(
     input_handle: TensorLike,
     size: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Gives the list cut short, or padded with unset elements.
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     size : array_like of int32
     name : str, optional
         Ignored.
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "size must be a scalar"
-        "TensorListSlice expects size to be non-negative. Got: {scalar(size)}"
-        "Trying to resize to {scalar(size)} elements a list with max_num_elements
-          {capacity(input_handle)}."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``size must be a scalar``
+        - ``TensorListSlice expects size to be non-negative. Got: {size}``
+        - ``Trying to resize to {size} elements a list with max_num_elements
+          {capacity(input_handle)}.``
 
     Examples
     --------
@@ -1217,7 +1222,7 @@ def TensorListResize(
                 _shapes.scalar(size), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=_shapes.scalar(size))
+            return cast(TensorList, infer(dtypes.variant, (), input_handle, count=_shapes.scalar(size)))
         result = kernels.tensor_list_resize(input_handle, size)
         if recording:
             record("tensor_list_resize", (input_handle,), result, input_handle, size)
@@ -1238,43 +1243,46 @@ def TensorListStack(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     element_shape : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     num_elements : int, default -1
     name : str, optional
         Ignored.
 
     Returns
     -------
-    tensor : Tensor of element_dtype
-        Its shape is `[choose(num_elements == -1, count(input_handle), num_elements)] +
-        read_shape(input_handle, element_shape)`.
+    tensor : Tensor
+        The dtype is `element_dtype`. The shape is `(len(input_handle) if num_elements == -1
+        else num_elements, *item_shape)`, where `item_shape` is the shape of one element of
+        `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
-          {element_shape(input_handle)}"
-        "Operation expected a list with {num_elements} elements but got a list with
-          {count(input_handle)} elements."
-        "Tried to stack elements of an empty list with non-fully-defined element_shape:
-          {merge(element_shape(input_handle), as_shape(element_shape))}"
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "Tried to stack list which only contains uninitialized tensors and has a non-fully-
-          defined element_shape: {sizes}"
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}``
+        - ``Operation expected a list with {num_elements} elements but got a list with
+          {len(input_handle)} elements.``
+        - ``Tried to stack elements of an empty list with non-fully-defined element_shape:
+          {merge(input_handle.element_shape, element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``Tried to stack list which only contains uninitialized tensors and has a
+          non-fully-defined element_shape: {sizes}``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -1392,45 +1400,48 @@ def TensorListGather(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     indices : array_like of int32
     element_shape : array_like of int32
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    values : Tensor of element_dtype
-        Its shape is `[dim(indices, 0)] + read_shape(input_handle, element_shape)`.
+    values : Tensor
+        The dtype is `element_dtype`. The shape is `(len(indices), *item_shape)`, where
+        `item_shape` is the shape of one element of `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
-          {element_shape(input_handle)}"
-        "Expected indices to be a vector, but received shape: {shape(indices)}"
-        "Trying to gather element {smallest(indices)} in a list with {count(input_handle)}
-          elements."
-        "Trying to gather element {largest(indices)} in a list with {count(input_handle)}
-          elements."
-        "Tried to gather 0-elements from a list with non-fully-defined shape:
-          {merge(element_shape(input_handle), as_shape(element_shape))}"
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "Tried to gather uninitialized tensors from a list with non-fully-defined element_shape:
-          {sizes}"
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}``
+        - ``Expected indices to be a vector, but received shape: {indices.shape}``
+        - ``Trying to gather element {indices.min()} in a list with {len(input_handle)}
+          elements.``
+        - ``Trying to gather element {indices.max()} in a list with {len(input_handle)}
+          elements.``
+        - ``Tried to gather 0-elements from a list with non-fully-defined shape:
+          {merge(input_handle.element_shape, element_shape)}``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``Tried to gather uninitialized tensors from a list with non-fully-defined
+          element_shape: {sizes}``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -1557,7 +1568,7 @@ def TensorListScatter(
     indices: TensorLike,
     element_shape: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Makes a list with row i of a tensor at `indices[i]`, just long enough for that. The last
     duplicate wins, and the gaps are unset.
 
@@ -1574,25 +1585,25 @@ def TensorListScatter(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
-        "Specified a list with shape {as_shape(element_shape)} from a tensor with shape
-          {tail(shape(tensor))}"
-        "Expected indices to be a vector, but received shape: {shape(indices)}"
-        "Invalid number of rows in input tensor. Expected: {dim(indices, 0)} Actual:
-          {dim(tensor, 0)}"
-        "Indices in TensorListScatter must all be non-negative."
-        "A list may have at most {2147483647} elements, got index {largest(indices)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``Tensor must be at least a vector, but saw shape: {tensor.shape}``
+        - ``Specified a list with shape {element_shape} from a tensor with shape
+          {tensor.shape[1:]}``
+        - ``Expected indices to be a vector, but received shape: {indices.shape}``
+        - ``Invalid number of rows in input tensor. Expected: {len(indices)} Actual:
+          {len(tensor)}``
+        - ``Indices in TensorListScatter must all be non-negative.``
+        - ``A list may have at most 2147483647 elements, got index {indices.max()}``
 
     Examples
     --------
@@ -1670,7 +1681,7 @@ def TensorListScatter(
                 2147483647, _shapes.largest(indices),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.largest(indices) + 1, contents=_shapes.tail(tensor.shape))
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.largest(indices) + 1, contents=_shapes.tail(tensor.shape)))
         result = kernels.tensor_list_scatter(tensor, indices, element_shape)
         if recording:
             record("tensor_list_scatter", (tensor,), result, tensor, indices, element_shape)
@@ -1685,7 +1696,7 @@ def TensorListScatterV2(
     element_shape: TensorLike,
     num_elements: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """As TensorListScatter, into a list of `num_elements` unless that is -1.
 
     Parameters
@@ -1702,29 +1713,29 @@ def TensorListScatterV2(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
-        "Specified a list with shape {as_shape(element_shape)} from a tensor with shape
-          {tail(shape(tensor))}"
-        "Expected indices to be a vector, but received shape: {shape(indices)}"
-        "Invalid number of rows in input tensor. Expected: {dim(indices, 0)} Actual:
-          {dim(tensor, 0)}"
-        "Indices in TensorListScatter must all be non-negative."
-        "A list may have at most {2147483647} elements, got index {largest(indices)}"
-        "num_elements must be a scalar"
-        "TensorListScatter expects num_elements >= -1, found: {scalar(num_elements)}"
-        "TensorListScatter: Trying to scatter at index {largest(indices)} in list with size
-          {scalar(num_elements)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``Tensor must be at least a vector, but saw shape: {tensor.shape}``
+        - ``Specified a list with shape {element_shape} from a tensor with shape
+          {tensor.shape[1:]}``
+        - ``Expected indices to be a vector, but received shape: {indices.shape}``
+        - ``Invalid number of rows in input tensor. Expected: {len(indices)} Actual:
+          {len(tensor)}``
+        - ``Indices in TensorListScatter must all be non-negative.``
+        - ``A list may have at most 2147483647 elements, got index {indices.max()}``
+        - ``num_elements must be a scalar``
+        - ``TensorListScatter expects num_elements >= -1, found: {num_elements}``
+        - ``TensorListScatter: Trying to scatter at index {indices.max()} in list with size
+          {num_elements}``
 
     Examples
     --------
@@ -1821,7 +1832,7 @@ def TensorListScatterV2(
                 _shapes.largest(indices), _shapes.scalar(num_elements),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.choose(_shapes.scalar(num_elements) == -1, _shapes.largest(indices) + 1, _shapes.scalar(num_elements)), contents=_shapes.tail(tensor.shape))
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.choose(_shapes.scalar(num_elements) == -1, _shapes.largest(indices) + 1, _shapes.scalar(num_elements)), contents=_shapes.tail(tensor.shape)))
         result = kernels.tensor_list_scatter_v2(tensor, indices, element_shape, num_elements)
         if recording:
             record("tensor_list_scatter_v2", (tensor,), result, tensor, indices, element_shape, num_elements)
@@ -1835,13 +1846,13 @@ def TensorListScatterIntoExistingList(
     tensor: TensorLike,
     indices: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Gives the list with row i of a tensor at `indices[i]`, grown by unset elements if need be.
     The last duplicate wins.
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     tensor : array_like of element_dtype
         element_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
@@ -1851,27 +1862,27 @@ def TensorListScatterIntoExistingList(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; input tensor type: {element_dtype} list element_type:
-          {element_dtype(input_handle)}"
-        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
-        "Tried to scatter rows of shape {tail(shape(tensor))} into a list with element shape
-          {element_shape(input_handle)}"
-        "Expected indices to be a vector, but received shape: {shape(indices)}"
-        "Expected len(indices) == tensor.shape[0], but saw: {dim(indices, 0)} vs. {dim(tensor,
-          0)}"
-        "Indices in TensorListScatterIntoExistingList must all be non-negative; got
-          {smallest(indices)}"
-        "TensorListScatterIntoExistingList: index {largest(indices)} is beyond the list's
-          max_num_elements {capacity(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; input tensor type: {element_dtype} list element_type:
+          {input_handle.element_dtype}``
+        - ``Tensor must be at least a vector, but saw shape: {tensor.shape}``
+        - ``Tried to scatter rows of shape {tensor.shape[1:]} into a list with element shape
+          {input_handle.element_shape}``
+        - ``Expected indices to be a vector, but received shape: {indices.shape}``
+        - ``Expected len(indices) == tensor.shape[0], but saw: {len(indices)} vs.
+          {len(tensor)}``
+        - ``Indices in TensorListScatterIntoExistingList must all be non-negative; got
+          {indices.min()}``
+        - ``TensorListScatterIntoExistingList: index {indices.max()} is beyond the list's
+          max_num_elements {capacity(input_handle)}``
 
     Examples
     --------
@@ -1953,7 +1964,7 @@ def TensorListScatterIntoExistingList(
                 _shapes.largest(indices), _shapes.capacity(input_handle),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, count=_shapes.choose(_shapes.largest(indices) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.largest(indices) + 1), contents=_shapes.join(_shapes.contents(input_handle), _shapes.tail(tensor.shape)))
+            return cast(TensorList, infer(dtypes.variant, (), input_handle, count=_shapes.choose(_shapes.largest(indices) < _shapes.count(input_handle), _shapes.count(input_handle), _shapes.largest(indices) + 1), contents=_shapes.join(_shapes.contents(input_handle), _shapes.tail(tensor.shape))))
         result = kernels.tensor_list_scatter_into_existing_list(input_handle, tensor, indices)
         if recording:
             record("tensor_list_scatter_into_existing_list", (input_handle, tensor), result, input_handle, tensor, indices)
@@ -1967,7 +1978,7 @@ def TensorListSplit(
     element_shape: TensorLike,
     lengths: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorList:
     """Makes a list by cutting a tensor into runs of rows, of the given lengths.
 
     Parameters
@@ -1983,29 +1994,27 @@ def TensorListSplit(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorList
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "Tensor must be at least a vector, but saw shape: {shape(tensor)}"
-        "TensorListSplit requires element_shape to be at least of rank 1, but saw: []"
-        "tensor shape {shape(tensor)} is not compatible with element_shape
-          {as_shape(element_shape)}"
-        "Expected lengths to be a vector, received shape: {shape(lengths)}"
-        "Invalid value in lengths: {smallest(lengths)}"
-        "Attempting to slice [{total_within(lengths, dim(tensor, 0))}, {total_beyond(lengths,
-          dim(tensor, 0))}] from tensor with length {dim(tensor, 0)}"
-        "Unused values in tensor. Length of tensor: {dim(tensor, 0)} Values used:
-          {total(lengths)}"
-        "A piece of length {piece} is not compatible with element_shape
-          {as_shape(element_shape)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``Tensor must be at least a vector, but saw shape: {tensor.shape}``
+        - ``TensorListSplit requires element_shape to be at least of rank 1, but saw: []``
+        - ``tensor shape {tensor.shape} is not compatible with element_shape {element_shape}``
+        - ``Expected lengths to be a vector, received shape: {lengths.shape}``
+        - ``Invalid value in lengths: {lengths.min()}``
+        - ``Attempting to slice [{total_within(lengths, len(tensor))}, {total_beyond(lengths,
+          len(tensor))}] from tensor with length {len(tensor)}``
+        - ``Unused values in tensor. Length of tensor: {len(tensor)} Values used:
+          {lengths.sum()}``
+        - ``A piece of length {piece} is not compatible with element_shape {element_shape}``
 
     Examples
     --------
@@ -2089,7 +2098,7 @@ def TensorListSplit(
                 _shapes.dim(tensor, 0), _shapes.total(lengths),
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(lengths, 0), contents=(_shapes.choose(_shapes.smallest(lengths) == _shapes.largest(lengths), _shapes.smallest(lengths), _shapes.UNKNOWN),) + _shapes.tail(tensor.shape))
+            return cast(TensorList, infer(dtypes.variant, (), container_kind='list', element_dtype=element_dtype, element_shape=_shapes.as_shape(element_shape), capacity=-1, count=_shapes.dim(lengths, 0), contents=(_shapes.choose(_shapes.smallest(lengths) == _shapes.largest(lengths), _shapes.smallest(lengths), _shapes.UNKNOWN),) + _shapes.tail(tensor.shape)))
         result = kernels.tensor_list_split(tensor, element_shape, lengths)
         if recording:
             record("tensor_list_split", (tensor,), result, tensor, element_shape, lengths)
@@ -2123,40 +2132,42 @@ def TensorListConcat(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     element_shape : shape, default None
     name : str, optional
         Ignored.
 
     Returns
     -------
-    tensor : Tensor of element_dtype
-        Its shape is `[unknown] + settled(tail(element_shape(input_handle)),
-        tail(element_shape), tail(contents(input_handle)))`.
-    lengths : Tensor of int64
-        Its shape is `[count(input_handle)]`.
+    tensor : Tensor
+        The dtype is `element_dtype`. The shape is `(?, *item_shape[1:])`, where `?` depends on
+        the data and `item_shape` is the shape of one element of the list.
+    lengths : Tensor
+        The dtype is `int64`. The shape is `(len(input_handle),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Concat requires elements to be at least vectors, found scalars instead."
-        "Concat saw a scalar shape at index {position} but requires at least vectors."
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "All except the first dimension must be fully defined when concating an empty tensor
-          list. element_shape: {sizes}"
-        "Trying to concat list with only uninitialized tensors but
-          element_shape_except_first_dim is not fully defined: {sizes}"
-        "List contains uninitialized tensor at index {position} but leading_dims has only
-          {given} elements."
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Concat requires elements to be at least vectors, found scalars instead.``
+        - ``Concat saw a scalar shape at index {position} but requires at least vectors.``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``All except the first dimension must be fully defined when concating an empty tensor
+          list. element_shape: {sizes}``
+        - ``Trying to concat list with only uninitialized tensors but
+          element_shape_except_first_dim is not fully defined: {sizes}``
+        - ``List contains uninitialized tensor at index {position} but leading_dims has only
+          {given} elements.``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -2263,52 +2274,54 @@ def TensorListConcatV2(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorList
     element_shape : array_like of shape_type
         shape_type is one of int32, int64.
     leading_dims : array_like of int64
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    tensor : Tensor of element_dtype
-        Its shape is `[unknown] + settled(tail(element_shape(input_handle)),
-        tail(as_shape(element_shape)), tail(contents(input_handle)))`.
-    lengths : Tensor of int64
-        Its shape is `[count(input_handle)]`.
+    tensor : Tensor
+        The dtype is `element_dtype`. The shape is `(?, *item_shape[1:])`, where `?` depends on
+        the data and `item_shape` is the shape of one element of the list.
+    lengths : Tensor
+        The dtype is `int64`. The shape is `(len(input_handle),)`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input list must be a scalar saw: {shape(input_handle)}"
-        "Input handle is not a list. Saw: a {container_kind(input_handle)}"
-        "Invalid data types; op elements {element_dtype} but list elements
-          {element_dtype(input_handle)}"
-        "Shape must be at most rank 1 but is rank {rank(element_shape)}"
-        "The only valid scalar shape tensor is the fully unknown shape specified as -1."
-        "Dimension {smallest(element_shape)} must be >= -1"
-        "An element may have at most {63} dimensions, got {dim(element_shape, 0)}"
-        "Concat requires elements to be at least vectors, found scalars instead."
-        "PartialTensorShape: Incompatible shapes during merge: {as_shape(element_shape)} vs.
-          {element_shape(input_handle)}"
-        "Expected leading_dims to be a vector, but received shape: {shape(leading_dims)}"
-        "Invalid value in leading_dims: {smallest(leading_dims)}"
-        "First entry of element_shape input does not match the first dim of list element at
-          index: {position} Expected: {asked} Actual: {found}"
-        "Concat saw a scalar shape at index {position} but requires at least vectors."
-        "PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}"
-        "All except the first dimension must be fully defined when concating an empty tensor
-          list. element_shape: {sizes}"
-        "Trying to concat list with only uninitialized tensors but
-          element_shape_except_first_dim is not fully defined: {sizes}"
-        "List contains uninitialized tensor at index {position} but leading_dims has only
-          {given} elements."
-        "Trying to read an uninitialized tensor of dtype {element_dtype}, which has no zeros"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input list must be a scalar saw: {input_handle.shape}``
+        - ``Input handle is not a list. Saw: a {container_kind(input_handle)}``
+        - ``Invalid data types; op elements {element_dtype} but list elements
+          {input_handle.element_dtype}``
+        - ``Shape must be at most rank 1 but is rank {element_shape.ndim}``
+        - ``The only valid scalar shape tensor is the fully unknown shape specified as -1.``
+        - ``Dimension {element_shape.min()} must be >= -1``
+        - ``An element may have at most 63 dimensions, got {len(element_shape)}``
+        - ``Concat requires elements to be at least vectors, found scalars instead.``
+        - ``PartialTensorShape: Incompatible shapes during merge: {element_shape} vs.
+          {input_handle.element_shape}``
+        - ``Expected leading_dims to be a vector, but received shape: {leading_dims.shape}``
+        - ``Invalid value in leading_dims: {leading_dims.min()}``
+        - ``First entry of element_shape input does not match the first dim of list element at
+          index: {position} Expected: {asked} Actual: {found}``
+        - ``Concat saw a scalar shape at index {position} but requires at least vectors.``
+        - ``PartialTensorShape: Incompatible shapes during merge: {so_far} vs. {found}``
+        - ``All except the first dimension must be fully defined when concating an empty tensor
+          list. element_shape: {sizes}``
+        - ``Trying to concat list with only uninitialized tensors but
+          element_shape_except_first_dim is not fully defined: {sizes}``
+        - ``List contains uninitialized tensor at index {position} but leading_dims has only
+          {given} elements.``
+        - ``Trying to read an uninitialized tensor of dtype {element_dtype}, which has no
+          zeros``
 
     Examples
     --------
@@ -2462,27 +2475,29 @@ def TensorListConcatLists(
     input_a : array_like of variant
     input_b : array_like of variant
     element_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    output : Tensor of variant
-        Its shape is `first_known(shape(input_a), shape(input_b))`.
+    output : Tensor
+        The dtype is `variant`. The shape is `input_a.shape`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Incompatible input TensorList tensor shapes: {shape(input_a)} vs. {shape(input_b)}"
-        "input_{side} is not a TensorList at index {position}.  Saw: a {kind}"
-        "input_{side}[{position}].dtype != element_dtype.  Saw: {stored} vs. {element_dtype}"
-        "input_a and input_b TensorList element shapes are not identical at index {position}.
-          Saw {first} vs. {second}"
-        "Trying to concat to {total} elements, at index {position}, a list with max_num_elements
-          {limit}."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Incompatible input TensorList tensor shapes: {input_a.shape} vs. {input_b.shape}``
+        - ``input_{side} is not a TensorList at index {position}.  Saw: a {kind}``
+        - ``input_{side}[{position}].dtype != element_dtype.  Saw: {stored} vs.
+          {element_dtype}``
+        - ``input_a and input_b TensorList element shapes are not identical at index {position}.
+          Saw {first} vs. {second}``
+        - ``Trying to concat to {total} elements, at index {position}, a list with
+          max_num_elements {limit}.``
 
     Examples
     --------

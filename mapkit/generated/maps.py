@@ -4,7 +4,7 @@
 
 from __future__ import annotations  # for a readable help()
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from mapkit import _shapes, errors
 from mapkit._base import attrs, dtypes
@@ -15,13 +15,14 @@ from mapkit._inputs.tuple_keys import encode_tuple
 from mapkit._kernels import maps as kernels
 from mapkit._native.recorder import record, recording
 from mapkit._native.tensor import Tensor
+from mapkit._native.tensor_map import TensorMap
 from mapkit._tensor.inference import infer, inferring, is_inferring
 from mapkit.generated import dtype_sets
 
 
 def EmptyTensorMap(
     name: str | None = None,
-) -> Tensor:
+) -> TensorMap:
     """Makes a map with no entries.
 
     Parameters
@@ -31,8 +32,7 @@ def EmptyTensorMap(
 
     Returns
     -------
-    handle : Tensor of variant
-        Its shape is `[]`.
+    handle : TensorMap
 
     Examples
     --------
@@ -43,7 +43,7 @@ def EmptyTensorMap(
     """
     try:
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='map', contents=None, key_contents=None)
+            return cast(TensorMap, infer(dtypes.variant, (), container_kind='map', contents=None, key_contents=None))
         return kernels.empty_tensor_map()
     except MemoryError as error:
         raise out_of_memory("running EmptyTensorMap", error) from None
@@ -57,21 +57,22 @@ def TensorMapSize(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     name : str, optional
         Ignored.
 
     Returns
     -------
-    size : Tensor of int32
-        Its shape is `[]`.
+    size : Tensor
+        The dtype is `int32`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
 
     Examples
     --------
@@ -114,13 +115,13 @@ def TensorMapInsert(
     key: TensorLike,
     value: TensorLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorMap:
     """Gives the map with a key set to a value. Two keys are the same if their dtype, shape and
     bytes are. One map may mix dtypes and shapes.
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key : array_like of key_dtype
         key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
@@ -132,15 +133,15 @@ def TensorMapInsert(
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorMap
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
 
     Examples
     --------
@@ -194,7 +195,7 @@ def TensorMapInsert(
                 input_handle._kind,
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), container_kind='map', contents=_shapes.join(_shapes.contents(input_handle), value.shape), key_contents=_shapes.join(_shapes.key_contents(input_handle), key.shape))
+            return cast(TensorMap, infer(dtypes.variant, (), container_kind='map', contents=_shapes.join(_shapes.contents(input_handle), value.shape), key_contents=_shapes.join(_shapes.key_contents(input_handle), key.shape)))
         result = kernels.tensor_map_insert(input_handle, key, value)
         if recording:
             record("tensor_map_insert", (input_handle, value), result, input_handle, key, value)
@@ -213,31 +214,33 @@ def TensorMapLookup(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key : array_like of key_dtype
         key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    value : Tensor of value_dtype
-        Its shape is `known(contents(input_handle))`.
+    value : Tensor
+        The dtype is `value_dtype`. The shape is that of the value that is stored in
+        `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        "Trying to lookup non-existent key. Could not find key "{missing}". The map has it as
-          {stored}, but it was given as {key_dtype}."
-        "Trying to lookup non-existent key. Could not find key "{missing}"."
-        "Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
+        - ``Trying to lookup non-existent key. Could not find key "{missing}". The map has it as
+          {stored}, but it was given as {key_dtype}.``
+        - ``Trying to lookup non-existent key. Could not find key "{missing}".``
+        - ``Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}``
 
     Examples
     --------
@@ -334,35 +337,35 @@ def TensorMapErase(
     key: TensorLike,
     value_dtype: dtypes.DTypeLike,
     name: str | None = None,
-) -> Tensor:
+) -> TensorMap:
     """Gives the map without a key, which must be there. `value_dtype` plays no part.
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key : array_like of key_dtype
         key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
+    output_handle : TensorMap
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        "Trying to erase non-existent item. Could not find key "{missing}". The map has it as
-          {stored}, but it was given as {key_dtype}."
-        "Trying to erase non-existent item. Could not find key "{missing}"."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
+        - ``Trying to erase non-existent item. Could not find key "{missing}". The map has it as
+          {stored}, but it was given as {key_dtype}.``
+        - ``Trying to erase non-existent item. Could not find key "{missing}".``
 
     Examples
     --------
@@ -441,7 +444,7 @@ def TensorMapErase(
                 input_handle._kind,
             ))
         if inferring and is_inferring():
-            return infer(dtypes.variant, (), input_handle, container_kind='map', count=_shapes.UNKNOWN)
+            return cast(TensorMap, infer(dtypes.variant, (), input_handle, container_kind='map', count=_shapes.UNKNOWN))
         result = kernels.tensor_map_erase(input_handle, key, value_dtype)
         if recording:
             record("tensor_map_erase", (input_handle,), result, input_handle, key, value_dtype)
@@ -464,7 +467,7 @@ def TensorMapErase(
 
 
 class TensorMapPopOutput(NamedTuple):
-    output_handle: Tensor
+    output_handle: TensorMap
     value: Tensor
 
 
@@ -478,33 +481,34 @@ def TensorMapPop(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key : array_like of key_dtype
         key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant, resource.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant, resource.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    output_handle : Tensor of variant
-        Its shape is `[]`.
-    value : Tensor of value_dtype
-        Its shape is `known(contents(input_handle))`.
+    output_handle : TensorMap
+    value : Tensor
+        The dtype is `value_dtype`. The shape is that of the value that is stored in
+        `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        "Trying to erase non-existent item. Could not find key "{missing}". The map has it as
-          {stored}, but it was given as {key_dtype}."
-        "Trying to erase non-existent item. Could not find key "{missing}"."
-        "Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
+        - ``Trying to erase non-existent item. Could not find key "{missing}". The map has it as
+          {stored}, but it was given as {key_dtype}.``
+        - ``Trying to erase non-existent item. Could not find key "{missing}".``
+        - ``Key does not match requested dtype. Stored: {stored}, expected: {value_dtype}``
 
     Examples
     --------
@@ -590,7 +594,7 @@ def TensorMapPop(
             ))
         if inferring and is_inferring():
             return TensorMapPopOutput(
-                infer(dtypes.variant, (), input_handle, container_kind='map', count=_shapes.UNKNOWN),
+                cast(TensorMap, infer(dtypes.variant, (), input_handle, container_kind='map', count=_shapes.UNKNOWN)),
                 infer(value_dtype, _shapes.known(_shapes.contents(input_handle))),
             )
         result = TensorMapPopOutput(*kernels.tensor_map_pop(input_handle, key, value_dtype))
@@ -628,7 +632,7 @@ def TensorMapHasKey(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key : array_like of key_dtype
         key_dtype is one of float32, float64, float16, bfloat16, int8, int16, int32, int64,
         uint8, uint16, uint32, uint64, complex64, complex128, bool, string.
@@ -637,15 +641,16 @@ def TensorMapHasKey(
 
     Returns
     -------
-    has_key : Tensor of bool
-        Its shape is `[]`.
+    has_key : Tensor
+        The dtype is `bool`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
 
     Examples
     --------
@@ -711,27 +716,29 @@ def TensorMapStackKeys(
 
     Parameters
     ----------
-    input_handle : array_like of variant
+    input_handle : TensorMap
     key_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    keys : Tensor of key_dtype
-        Its shape is `[unknown] + known(key_contents(input_handle))`.
+    keys : Tensor
+        The dtype is `key_dtype`. The shape is `(?, *key_shape)`, where `?` depends on the data
+        and `key_shape` is the shape of one key of `input_handle`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Input map must be a scalar. Saw: {shape(input_handle)}"
-        "Input handle is not a map. Saw: a {container_kind(input_handle)}"
-        "TensorMapStackKeys cannot be called on empty map."
-        "Key does not match requested dtype."
-        "Keys must all have the same shape."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Input map must be a scalar. Saw: {input_handle.shape}``
+        - ``Input handle is not a map. Saw: a {container_kind(input_handle)}``
+        - ``TensorMapStackKeys cannot be called on empty map.``
+        - ``Key does not match requested dtype.``
+        - ``Keys must all have the same shape.``
 
     Examples
     --------

@@ -45,24 +45,26 @@ def SparseSegmentSum(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[last(segment_ids, -1) + 1] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `((segment_ids[-1] if len(segment_ids) else -1)
+        + 1, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be >= 0"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be >= 0``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -161,24 +163,26 @@ def SparseSegmentMean(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[last(segment_ids, -1) + 1] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `((segment_ids[-1] if len(segment_ids) else -1)
+        + 1, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be >= 0"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be >= 0``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -277,24 +281,26 @@ def SparseSegmentSqrtN(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[last(segment_ids, -1) + 1] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `((segment_ids[-1] if len(segment_ids) else -1)
+        + 1, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be >= 0"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be >= 0``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -397,26 +403,27 @@ def SparseSegmentSumWithNumSegments(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(num_segments)] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `(num_segments, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "num_segments should be a scalar, not shape {shape(num_segments)}"
-        "num_segments must not be negative, got {scalar(num_segments)}"
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be < num_segments"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``num_segments should be a scalar, not shape {num_segments.shape}``
+        - ``num_segments must not be negative, got {num_segments}``
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be < num_segments``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -536,26 +543,27 @@ def SparseSegmentMeanWithNumSegments(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(num_segments)] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `(num_segments, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "num_segments should be a scalar, not shape {shape(num_segments)}"
-        "num_segments must not be negative, got {scalar(num_segments)}"
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be < num_segments"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``num_segments should be a scalar, not shape {num_segments.shape}``
+        - ``num_segments must not be negative, got {num_segments}``
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be < num_segments``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -675,26 +683,27 @@ def SparseSegmentSqrtNWithNumSegments(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(num_segments)] + tail(shape(data))`.
+    output : Tensor
+        The dtype is `data.dtype`. The shape is `(num_segments, *data.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "num_segments should be a scalar, not shape {shape(num_segments)}"
-        "num_segments must not be negative, got {scalar(num_segments)}"
-        "Shape must be at least rank 1"
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "Last segment id must be < kintmax, got {last(segment_ids, 0)} limit
-          {9223372036854775807}"
-        "segment ids must be < num_segments"
-        "segment ids are not increasing"
-        "Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input is
-          not sorted."
-        "Bad: indices[{entry}] == {given} out of range [0, {dim(data, 0)})"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``num_segments should be a scalar, not shape {num_segments.shape}``
+        - ``num_segments must not be negative, got {num_segments}``
+        - ``Shape must be at least rank 1``
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``Last segment id must be < kintmax, got {segment_ids[-1] if len(segment_ids) else 0}
+          limit 9223372036854775807``
+        - ``segment ids must be < num_segments``
+        - ``segment ids are not increasing``
+        - ``Segment id {given} out of range [0, {count}), possibly because 'segment_ids' input
+          is not sorted.``
+        - ``Bad: indices[{entry}] == {given} out of range [0, {len(data)})``
 
     Examples
     --------
@@ -811,22 +820,23 @@ def SparseSegmentSumGrad(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(output_dim0)] + tail(shape(grad))`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(output_dim0, *grad.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------
@@ -930,22 +940,23 @@ def SparseSegmentMeanGrad(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(output_dim0)] + tail(shape(grad))`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(output_dim0, *grad.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------
@@ -1049,22 +1060,23 @@ def SparseSegmentSqrtNGrad(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[scalar(output_dim0)] + tail(shape(grad))`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(output_dim0, *grad.shape[1:])`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------
@@ -1173,24 +1185,26 @@ def SparseSegmentSumGradV2(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[unknown] + tail(shape(grad))`.
-    sorted_unique_indices : Tensor of Tidx
-        Its shape is `[unknown]`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(?, *grad.shape[1:])`, where `?` depends on the
+        data.
+    sorted_unique_indices : Tensor
+        The dtype is `indices.dtype`. The shape is `(?,)`, where `?` depends on the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "dense_output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(dense_output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``dense_output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {dense_output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------
@@ -1304,24 +1318,26 @@ def SparseSegmentMeanGradV2(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[unknown] + tail(shape(grad))`.
-    sorted_unique_indices : Tensor of Tidx
-        Its shape is `[unknown]`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(?, *grad.shape[1:])`, where `?` depends on the
+        data.
+    sorted_unique_indices : Tensor
+        The dtype is `indices.dtype`. The shape is `(?,)`, where `?` depends on the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "dense_output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(dense_output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``dense_output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {dense_output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------
@@ -1435,24 +1451,26 @@ def SparseSegmentSqrtNGradV2(
 
     Returns
     -------
-    output : Tensor of T
-        Its shape is `[unknown] + tail(shape(grad))`.
-    sorted_unique_indices : Tensor of Tidx
-        Its shape is `[unknown]`.
+    output : Tensor
+        The dtype is `grad.dtype`. The shape is `(?, *grad.shape[1:])`, where `?` depends on the
+        data.
+    sorted_unique_indices : Tensor
+        The dtype is `indices.dtype`. The shape is `(?,)`, where `?` depends on the data.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "indices should be a vector."
-        "segment_ids should be a vector."
-        "segment_ids and indices should have same size."
-        "dense_output_dim0 should be a scalar."
-        "Expected a non-negative size, got {scalar(dense_output_dim0)}"
-        "grad must have a row for each segment, but is a scalar"
-        "Invalid number of segments"
-        "Segment id {given} out of range [0, {dim(grad, 0)})."
-        "Index {given} out of range [0, {count})."
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``indices should be a vector.``
+        - ``segment_ids should be a vector.``
+        - ``segment_ids and indices should have same size.``
+        - ``dense_output_dim0 should be a scalar.``
+        - ``Expected a non-negative size, got {dense_output_dim0}``
+        - ``grad must have a row for each segment, but is a scalar``
+        - ``Invalid number of segments``
+        - ``Segment id {given} out of range [0, {len(grad)}).``
+        - ``Index {given} out of range [0, {count}).``
 
     Examples
     --------

@@ -28,23 +28,23 @@ def AnonymousHashTable(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
+        If an argument has the wrong type or dtype.
 
     Examples
     --------
@@ -96,11 +96,11 @@ def HashTableV2(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -110,19 +110,20 @@ def HashTableV2(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "container contains invalid characters: {container}"
-        "shared_name cannot start with '_':{shared_name}"
-        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
-          {shared_name}"
-        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
-          {first_kind} with value shape {first_shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``container contains invalid characters: {container}``
+        - ``shared_name cannot start with '_':{shared_name}``
+        - ``Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}``
+        - ``Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it
+          is {first_kind} with value shape {first_shape}``
 
     Examples
     --------
@@ -208,23 +209,23 @@ def AnonymousMutableHashTable(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
+        If an argument has the wrong type or dtype.
 
     Examples
     --------
@@ -278,11 +279,11 @@ def MutableHashTableV2(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -292,19 +293,20 @@ def MutableHashTableV2(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "container contains invalid characters: {container}"
-        "shared_name cannot start with '_':{shared_name}"
-        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
-          {shared_name}"
-        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
-          {first_kind} with value shape {first_shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``container contains invalid characters: {container}``
+        - ``shared_name cannot start with '_':{shared_name}``
+        - ``Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}``
+        - ``Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it
+          is {first_kind} with value shape {first_shape}``
 
     Examples
     --------
@@ -391,27 +393,28 @@ def AnonymousMutableHashTableOfTensors(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     value_shape : shape, default []
     name : str, optional
         Ignored.
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "Default value must be a vector, got shape {value_shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``Default value must be a vector, got shape {value_shape}``
 
     Examples
     --------
@@ -483,11 +486,11 @@ def MutableHashTableOfTensorsV2(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -498,22 +501,23 @@ def MutableHashTableOfTensorsV2(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "Default value must be a vector, got shape {value_shape}"
-        "container contains invalid characters: {container}"
-        "shared_name cannot start with '_':{shared_name}"
-        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
-          {shared_name}"
-        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
-          {first_kind} with value shape {first_shape}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``Default value must be a vector, got shape {value_shape}``
+        - ``container contains invalid characters: {container}``
+        - ``shared_name cannot start with '_':{shared_name}``
+        - ``Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}``
+        - ``Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it
+          is {first_kind} with value shape {first_shape}``
 
     Examples
     --------
@@ -628,11 +632,11 @@ def AnonymousShapedHashTable(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     key_shape : shape, default []
     value_shape : shape, default []
     is_mutable : bool, default True
@@ -641,18 +645,19 @@ def AnonymousShapedHashTable(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "A key must be a scalar or a vector of a known length, got shape {key_shape}"
-        "A key must have from 1 to 2147483647 elements, got shape {key_shape}"
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "A value may have at most {32} dimensions, got {length(value_shape)}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``A key must be a scalar or a vector of a known length, got shape {key_shape}``
+        - ``A key must have from 1 to 2147483647 elements, got shape {key_shape}``
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``A value may have at most 32 dimensions, got {len(value_shape)}``
 
     Examples
     --------
@@ -733,20 +738,20 @@ def AnonymousVocabulary(
     Parameters
     ----------
     key_dtype : dtype
-        Is one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16, float32,
-        float64, bool, string.
+        Must be one of int64, int8, int16, int32, uint8, uint16, uint32, uint64, float16,
+        float32, float64, bool, string.
     name : str, optional
         Ignored.
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
+        If an argument has the wrong type or dtype.
 
     Examples
     --------
@@ -808,8 +813,8 @@ def AnonymousMutableDenseHashTable(
         float32, float64, bool, string.
     deleted_key : array_like of key_dtype
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     value_shape : shape, default []
     initial_num_buckets : int, default 131072
         Ignored.
@@ -820,23 +825,24 @@ def AnonymousMutableDenseHashTable(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "max_load_factor must be between 0 and 1, got: {max_load_factor}"
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "Empty value must be a scalar or a vector, got shape {value_shape}"
-        "Empty key must be a scalar or a vector, got shape {shape(empty_key)}"
-        "A key must have at least one element, got shape {shape(empty_key)}"
-        "Empty and deleted keys must have same shape, got shapes: {shape(empty_key)} and
-          {shape(deleted_key)}"
-        "Empty and deleted keys cannot be equal"
-        "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``max_load_factor must be between 0 and 1, got: {max_load_factor}``
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``Empty value must be a scalar or a vector, got shape {value_shape}``
+        - ``Empty key must be a scalar or a vector, got shape {empty_key.shape}``
+        - ``A key must have at least one element, got shape {empty_key.shape}``
+        - ``Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
+          {deleted_key.shape}``
+        - ``Empty and deleted keys cannot be equal``
+        - ``Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}``
 
     Examples
     --------
@@ -951,8 +957,8 @@ def MutableDenseHashTableV2(
         float32, float64, bool, string.
     deleted_key : array_like of key_dtype
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -967,30 +973,31 @@ def MutableDenseHashTableV2(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "max_load_factor must be between 0 and 1, got: {max_load_factor}"
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "Empty value must be a scalar or a vector, got shape {value_shape}"
-        "Empty key must be a scalar or a vector, got shape {shape(empty_key)}"
-        "A key must have at least one element, got shape {shape(empty_key)}"
-        "Empty and deleted keys must have same shape, got shapes: {shape(empty_key)} and
-          {shape(deleted_key)}"
-        "Empty and deleted keys cannot be equal"
-        "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
-        "container contains invalid characters: {container}"
-        "shared_name cannot start with '_':{shared_name}"
-        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
-          {shared_name}"
-        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
-          {first_kind} with value shape {first_shape}"
-        "Conflicting empty_key or deleted_key for table {shared_name}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``max_load_factor must be between 0 and 1, got: {max_load_factor}``
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``Empty value must be a scalar or a vector, got shape {value_shape}``
+        - ``Empty key must be a scalar or a vector, got shape {empty_key.shape}``
+        - ``A key must have at least one element, got shape {empty_key.shape}``
+        - ``Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
+          {deleted_key.shape}``
+        - ``Empty and deleted keys cannot be equal``
+        - ``Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}``
+        - ``container contains invalid characters: {container}``
+        - ``shared_name cannot start with '_':{shared_name}``
+        - ``Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}``
+        - ``Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it
+          is {first_kind} with value shape {first_shape}``
+        - ``Conflicting empty_key or deleted_key for table {shared_name}``
 
     Examples
     --------
@@ -1144,8 +1151,8 @@ def MutableDenseHashTable(
         float32, float64, bool, string.
     deleted_key : array_like of key_dtype, optional
     value_dtype : dtype
-        Is one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8, uint16,
-        uint32, uint64, complex64, complex128, bool, string, variant.
+        Must be one of float32, float64, float16, bfloat16, int8, int16, int32, int64, uint8,
+        uint16, uint32, uint64, complex64, complex128, bool, string, variant.
     container : string, default ''
     shared_name : string, default ''
     use_node_name_sharing : bool, default False
@@ -1160,30 +1167,31 @@ def MutableDenseHashTable(
 
     Returns
     -------
-    table_handle : Tensor of resource
-        Its shape is `[]`.
+    table_handle : Tensor
+        The dtype is `resource`. The shape is `()`.
 
     Raises
     ------
     InvalidArgumentError
-        An argument has the wrong type or dtype.
-        "max_load_factor must be between 0 and 1, got: {max_load_factor}"
-        "Shape {value_shape} is not fully defined"
-        "A value may have at most {2147483647} elements, got shape {value_shape}"
-        "Empty value must be a scalar or a vector, got shape {value_shape}"
-        "Empty key must be a scalar or a vector, got shape {shape(empty_key)}"
-        "A key must have at least one element, got shape {shape(empty_key)}"
-        "Empty and deleted keys must have same shape, got shapes: {shape(empty_key)} and
-          {shape(deleted_key)}"
-        "Empty and deleted keys cannot be equal"
-        "Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}"
-        "container contains invalid characters: {container}"
-        "shared_name cannot start with '_':{shared_name}"
-        "Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
-          {shared_name}"
-        "Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it is
-          {first_kind} with value shape {first_shape}"
-        "Conflicting empty_key or deleted_key for table {shared_name}"
+        If an argument has the wrong type or dtype, or with one of these messages:
+
+        - ``max_load_factor must be between 0 and 1, got: {max_load_factor}``
+        - ``Shape {value_shape} is not fully defined``
+        - ``A value may have at most 2147483647 elements, got shape {value_shape}``
+        - ``Empty value must be a scalar or a vector, got shape {value_shape}``
+        - ``Empty key must be a scalar or a vector, got shape {empty_key.shape}``
+        - ``A key must have at least one element, got shape {empty_key.shape}``
+        - ``Empty and deleted keys must have same shape, got shapes: {empty_key.shape} and
+          {deleted_key.shape}``
+        - ``Empty and deleted keys cannot be equal``
+        - ``Number of buckets must be at least 4 and a power of 2, got: {initial_num_buckets}``
+        - ``container contains invalid characters: {container}``
+        - ``shared_name cannot start with '_':{shared_name}``
+        - ``Conflicting key/value dtypes {key}->{value} with {first_key}-{first_value} for table
+          {shared_name}``
+        - ``Conflicting kinds for table {shared_name}: {kind} with value shape {shape}, but it
+          is {first_kind} with value shape {first_shape}``
+        - ``Conflicting empty_key or deleted_key for table {shared_name}``
 
     Examples
     --------
