@@ -18,7 +18,7 @@ _LIBRARIES = {"mapkit", "matplotlib", "numpy", "pandas", "polars", "pyarrow", "s
 
 
 def message(template: str, *values: object) -> str:
-    return template.format(*map(show, values))
+    return template.format(*map(format_value, values))
 
 
 def warn_user(text: str) -> None:
@@ -41,16 +41,17 @@ def conversion_error(name: str, error: Exception) -> OpError:
     return InvalidArgumentError(f"Cannot convert {name} to a tensor: {error}")
 
 
-def show(value: object) -> str:
+def format_value(value: object) -> str:
     """Format a value for an error message. Long arrays and strings are cut short."""
     if value is None:
         return "<unknown>"
     if isinstance(value, np.ndarray):
         if value.size > _MOST_ELEMENTS:
-            return f"{show(value.flat[:_MOST_ELEMENTS])[:-1]},...] of shape {show(value.shape)}"
-        return show(tuple(value) if value.ndim else value[()])
+            start = format_value(value.flat[:_MOST_ELEMENTS])[:-1]
+            return f"{start},...] of shape {format_value(value.shape)}"
+        return format_value(tuple(value) if value.ndim else value[()])
     if isinstance(value, tuple):
-        return "[" + ",".join("?" if item is None else show(item) for item in value) + "]"
+        return "[" + ",".join("?" if item is None else format_value(item) for item in value) + "]"
     if isinstance(value, np.dtype):
         return _DTYPE_NAMES.get(value.name, value.name)
     if isinstance(value, float | np.floating) or is_bfloat16_class(type(value)):

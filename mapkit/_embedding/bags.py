@@ -12,7 +12,7 @@ from mapkit._inputs.libraries import python
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged
 from mapkit._inputs.reading import is_lists, opened
-from mapkit._inputs.records import is_scalar
+from mapkit._inputs.records import are_rows
 from mapkit._inputs.sparse_rows import SparseHolder, entry_order, paired_values
 from mapkit._inputs.times import to_python
 from mapkit._lookup.layout import Layout
@@ -43,11 +43,11 @@ class Padding:
     def key(self) -> Any:
         return to_python(self._layout.to_array(self.tensor))
 
-    def among(self, keys: Tensor) -> Array:
+    def matches(self, keys: Tensor) -> Array:
         return self._set.contains(self._codec.encode(keys)).reshape(keys.shape)
 
 
-def trainable(layout: Layout, column: Column) -> Any:
+def trainable_keys(layout: Layout, column: Column) -> Any:
     """Return the keys as a tensor, or raise if one that is not null could not be stored."""
     if (nulls := column.nulls) is None:
         return layout.storable(column, "keys", Purpose.KEYS)
@@ -55,11 +55,11 @@ def trainable(layout: Layout, column: Column) -> Any:
     return layout.checked(column.data, "keys")
 
 
-def padding_among(column: Column, padding: Padding | None) -> Array | None:
+def padding_mask(column: Column, padding: Padding | None) -> Array | None:
     """Mask of the keys that are null or the padding key, or None if no key is."""
     if (padding is None and column.absent is None) or is_inferring():
         return None
-    padded = None if padding is None else padding.among(column.data)
+    padded = None if padding is None else padding.matches(column.data)
     if padded is not None and column.absent is not None:
         padded &= ~column.absent  # a placeholder may equal the padding key
     flags = any_of(column.nulls, padded)
@@ -161,4 +161,4 @@ def _is_nested(values: list[Any] | tuple[Any, ...]) -> bool:
         return True
     if any(issubclass(kind, str | bytes | int | np.generic) for kind in kinds):
         return False
-    return all(python.is_null(each) or not is_scalar(each) for each in values)
+    return are_rows(values)

@@ -45,8 +45,10 @@ class Config:
         padding_key: Any,
         track_changes: Any,
     ) -> Self:
-        keys = Layout.of(key_dtype, "key_dtype").among(dtype_sets.table_key, "key_dtype")
-        values = Layout.of(dtype, "dtype").among(dtype_sets.real, "dtype", only_plain=True)
+        keys = Layout.of(key_dtype, "key_dtype").require_dtype_in(dtype_sets.table_key, "key_dtype")
+        values = Layout.of(dtype, "dtype").require_dtype_in(
+            dtype_sets.real, "dtype", only_plain=True
+        )
         return cls(
             keys,
             attrs.read_int(dim, "dim"),

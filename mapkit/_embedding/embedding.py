@@ -22,7 +22,7 @@ from mapkit._embedding import (
     serving,
     stepping,
 )
-from mapkit._embedding.bags import padding_among
+from mapkit._embedding.bags import padding_mask
 from mapkit._embedding.config import Config, read_limit
 from mapkit._embedding.stats import Stats, stats_of
 from mapkit._embedding.table import Optimizer, config_of, local_store
@@ -439,7 +439,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
             self._assign(keys, self._values.storable(rows, "rows", Purpose.VALUES, "rows"))
 
     def _assign(self, keys: Any, rows: Any) -> None:
-        if (is_padding := padding_among(Column.of_tensor(keys), self._config.padding)) is not None:
+        if (is_padding := padding_mask(Column.of_tensor(keys), self._config.padding)) is not None:
             validate(table_access.LookupTableInsertV2, self._handle, keys, rows)
             if rows._array[is_padding].any():
                 raise InvalidArgumentError("The row of the padding key must be zeros")
@@ -644,7 +644,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         array([0.5, 1.5], dtype=float32)
         """
         layout = Layout.of(self.dtype if dtype is None else dtype, "dtype")
-        layout.among(serving.SERVING_DTYPES, "dtype", only_plain=True)
+        layout.require_dtype_in(serving.SERVING_DTYPES, "dtype", only_plain=True)
         copy = self._serving_copy(dtypes.storage_dtype(layout.dtype))
         copy._optimizer = saved_form.restore_optimizer(
             saved_form.describe_optimizer(self.optimizer)

@@ -15,9 +15,9 @@ from mapkit._embedding.bags import (
     flat_weights,
     is_null_bags,
     is_rows,
-    padding_among,
+    padding_mask,
     splits_of,
-    trainable,
+    trainable_keys,
     without_sparse,
 )
 from mapkit._embedding.config import Config
@@ -56,12 +56,12 @@ __all__ = [
     "is_saved_apart",
     "joined",
     "key_layout",
-    "like",
+    "load_like",
     "merged_id",
     "names_of",
     "new_embedding",
     "note_optimizer",
-    "padding_among",
+    "padding_mask",
     "padding_of",
     "read",
     "replace_entries",
@@ -75,7 +75,7 @@ __all__ = [
     "store_of",
     "stored_entries",
     "summed",
-    "trainable",
+    "trainable_keys",
     "value_layout",
     "with_mode",
     "without_sparse",
@@ -160,7 +160,7 @@ def note_optimizer(table: Embedding, optimizer: Optimizer) -> None:
 
 
 def state_of(table: Table) -> State:
-    return table._sound_state()
+    return table._verified_state()
 
 
 def contents_of(table: Embedding) -> State:
@@ -181,7 +181,7 @@ def from_state(state: State, version: int = VERSION) -> Any:
     return unpickle(KINDS[state.kind], version, state.settings, state.arrays)
 
 
-def like(table: Table, state: State, version: int) -> Table:
+def load_like(table: Table, state: State, version: int) -> Table:
     """Load `state` as a table like `table`, for `replace_entries`, or raise a ValueError.
 
     An embedding takes its bounds, padding, tracking and optimizer from `table`.
@@ -228,4 +228,4 @@ def _require_same(what: str, saved: object, own: object) -> None:
 
 def replace_entries(table: Table, other: Table) -> None:
     """Give `table` the contents of `other` in place, so that every reference to it sees them."""
-    table._become(other)
+    table._take_state_from(other)

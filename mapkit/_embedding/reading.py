@@ -16,9 +16,9 @@ from mapkit._embedding.bags import (
     as_bags,
     flat_weights,
     is_null_bags,
-    padding_among,
+    padding_mask,
     splits_of,
-    trainable,
+    trainable_keys,
     without_sparse,
 )
 from mapkit._embedding.table import Table
@@ -50,11 +50,11 @@ def for_training(
     table: Table, keys: Any, row_splits: Any, mode: Any, weights: Any, admit: bool
 ) -> Tensor:
     matcher = Matcher(table._names)
-    with matcher if admit else reading.holding_rows():
+    with matcher if admit else reading.protect_rows():
         column, bags = _read_bags(table, keys, row_splits, mode, weights, matcher)
-        keys = trainable(table._keys, column) if admit else column.data
+        keys = trainable_keys(table._keys, column) if admit else column.data
         is_unknown = None if admit or is_inferring() else column.absent
-        is_padding = padding_among(column, table._config.padding)
+        is_padding = padding_mask(column, table._config.padding)
         if recording and not is_inferring():
             watch_in_every_tape(table._handle)
             # Copy now what the tape would copy later: nothing may fail once keys are admitted.
@@ -76,7 +76,7 @@ def for_prediction(
         refuse_followed(bags[1], "the weights of lookup()", _CALL_INSTEAD)
         column = column.decoded().replace(holder=None)
     if bags is not None or default is not None:
-        is_padding = padding_among(column, table._config.padding)
+        is_padding = padding_mask(column, table._config.padding)
     if default is not None:
         default = arranged_values(table._values, default, "defaults", matcher)
         default = table._values.default(default, "defaults", "rows")
@@ -184,8 +184,8 @@ def request_of(
     admit: bool,
 ) -> Request:
     """Build the Request that EmbeddingRead would. This checks `weights`, but trusts `splits`."""
-    keys, codec = trainable(table._keys, column) if admit else column.data, table._handle.codec
-    is_padding = padding_among(column, padding)
+    keys, codec = trainable_keys(table._keys, column) if admit else column.data, table._handle.codec
+    is_padding = padding_mask(column, padding)
     if weights is None and is_padding is None and column.absent is None:
         return Request(codec.encode(keys), splits)
     if splits is not None:

@@ -49,7 +49,7 @@ def summable(numbers: Array) -> Array:
     return numbers.astype(np.uint64 if numbers.dtype.kind in "iu" else np.float32)
 
 
-def are_few(pick_count: int, row_count: int) -> bool:
+def is_gather_cheaper(pick_count: int, row_count: int) -> bool:
     """Whether a copy of the picked rows is cheaper than a copy of all the rows."""
     return pick_count * _ROWS_PER_PICK < row_count
 
@@ -61,7 +61,7 @@ def rows_to_read(rows: Array, picks: Array, will_copy: bool = False) -> tuple[Ar
     in a `summable` dtype and in row-major order; `will_copy` says that the caller copies them in
     any case. A pick that is out of range stays out of range.
     """
-    if not are_few(len(picks), len(rows)):
+    if not is_gather_cheaper(len(picks), len(rows)):
         return rows, picks
     if not will_copy and rows.dtype in _SUMMED_AS_THEY_ARE:
         flags = rows.flags

@@ -10,11 +10,11 @@ from mapkit import _shapes as shapes
 from mapkit._base.dtypes import Array
 from mapkit._base.violations import Violation
 from mapkit._kernels.sparse_entries import (
-    are_few,
     as_int64,
     as_result,
     first_outside,
     indices_changed_error,
+    is_gather_cheaper,
     rows_to_read,
     summable,
 )
@@ -83,7 +83,9 @@ def _check_grad_indices(
 
 
 def _scatter_grad(mode: Mode, grad: Tensor, targets: Array, ids: Array, count: int) -> Tensor:
-    if mode != Mode.SUM and are_few(len(ids), len(grad)):  # divide only the rows that are used
+    if mode != Mode.SUM and is_gather_cheaper(
+        len(ids), len(grad)
+    ):  # divide only the rows that are used
         used, ids = np.unique(ids, return_inverse=True)
         if first_outside(used, len(grad)) >= 0:
             raise indices_changed_error()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing
 
-from mapkit._base.messages import show
+from mapkit._base.messages import format_value
 from mapkit._loading.classes import class_of, setting_arrays
 from mapkit._lookup.saved_form import can_be_mapped
 from mapkit._saving.file_format import SavedFile
@@ -31,7 +31,7 @@ def _describe(file: SavedFile) -> Iterator[str]:
             f"{name} ({each.size:,} {each.dtype})" for name, each in sorted(file.arrays.items())
         )
         for name, value in facts.items():
-            yield show(f"{name}: {value}".encode(errors="backslashreplace"))
+            yield format_value(f"{name}: {value}".encode(errors="backslashreplace"))
         file.verify(file.arrays)
         state = file.outline(setting_arrays(file))
         if can_be_mapped(state):

@@ -653,8 +653,8 @@ class Table(Shortcuts, Saveable):
         self._handle = self._empty_handle(state)
         restore_entries(state, self._handle, self._keys.checked_keys, self._values.checked)
 
-    def _become(self, other: Any) -> None:
-        super()._become(other)
+    def _take_state_from(self, other: Any) -> None:
+        super()._take_state_from(other)
         self._handle, self._default = other._handle, other._default
 
     def _empty_handle(self, state: State) -> Tensor:
@@ -662,8 +662,8 @@ class Table(Shortcuts, Saveable):
         return self._new_handle()
 
     def _check_dtypes(self) -> None:
-        self._keys.among(dtype_sets.table_key, "key_dtype")
-        self._values.among(dtype_sets.table_value, "value_dtype")
+        self._keys.require_dtype_in(dtype_sets.table_key, "key_dtype")
+        self._values.require_dtype_in(dtype_sets.table_value, "value_dtype")
 
     def _new_handle(self) -> Tensor:
         self._check_dtypes()

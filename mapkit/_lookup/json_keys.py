@@ -7,7 +7,7 @@ from typing import Any
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import DTypeLike
-from mapkit._base.messages import message, show
+from mapkit._base.messages import format_value, message
 from mapkit._base.progress import reporting
 from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.layout import Layout
@@ -30,10 +30,10 @@ _SCALARS = frozenset((str, int, float, bool))
 
 
 def read_json_keys(path: bytes, key_dtype: DTypeLike, options: dict[str, Any]) -> Tensor:
-    layout = Layout.of(key_dtype, "key_dtype").among(dtype_sets.table_key, "Keys")
+    layout = Layout.of(key_dtype, "key_dtype").require_dtype_in(dtype_sets.table_key, "Keys")
     if others := options.keys() - set(_OPTIONS):
         raise InvalidArgumentError(
-            f"{show(path)} is read as JSON, to which {min(others)} does not apply. "
+            f"{format_value(path)} is read as JSON, to which {min(others)} does not apply. "
             f"Its options are {', '.join(_OPTIONS)}."
         )
     given = {name: value for name, value in options.items() if value is not None}
@@ -70,7 +70,7 @@ def _kept_items(
         count += len(items)
     if count < size:
         raise InvalidArgumentError(
-            f"Invalid vocab_size in {show(path)}: expected {size} but got {count}"
+            f"Invalid vocab_size in {format_value(path)}: expected {size} but got {count}"
         )
     return every or list(by_key.values())
 
@@ -93,11 +93,13 @@ def _as_keys(path: bytes, items: list[Any], start: int, layout: Layout) -> Tenso
     """Convert JSON items to keys. `start` is the first item's position in the file, for errors."""
     if not _SCALARS.issuperset(map(type, items)):
         position = next(n for n, item in enumerate(items, start) if type(item) not in _SCALARS)
-        raise InvalidArgumentError(f"{show(path)} has a list, an object or null as key {position}")
+        raise InvalidArgumentError(
+            f"{format_value(path)} has a list, an object or null as key {position}"
+        )
     try:
         keys: Tensor = layout.storable(items, f"keys[{start}:]" if start else "keys", Purpose.KEYS)
     except InvalidArgumentError as error:
         raise InvalidArgumentError(
-            f"{show(path)} has keys that do not suit key_dtype={layout.name}: {error}"
+            f"{format_value(path)} has keys that do not suit key_dtype={layout.name}: {error}"
         ) from None
     return keys

@@ -16,7 +16,7 @@ from mapkit._base.dtypes import Array, DType
 from mapkit._base.messages import (
     CONVERSION_ERRORS,
     conversion_error,
-    show,
+    format_value,
 )
 from mapkit._base.times import as_time_dtype, is_time, is_zoned, name_of
 from mapkit._inputs import records
@@ -112,7 +112,9 @@ class Layout:
     def with_shape(self, shape: tuple[int, ...]) -> "Layout":
         return self if shape == self.shape else replace(self, shape=shape)
 
-    def among(self, allowed: frozenset[DType], what: str, only_plain: bool = False) -> "Layout":
+    def require_dtype_in(
+        self, allowed: frozenset[DType], what: str, only_plain: bool = False
+    ) -> "Layout":
         """Return self if the dtype is allowed. The op's own error would name one of its attrs."""
         if not dtypes.is_among(self.dtype, allowed) or (only_plain and not self.is_plain):
             names = ", ".join(name for name, each in dtypes.DECLARED.items() if each in allowed)
@@ -190,8 +192,8 @@ class Layout:
             position = tensor._strings.first_not_utf8()
             if position is not None:
                 raise InvalidArgumentError(
-                    f"{name} holds '{show(tensor._strings[position])}', which is not valid UTF-8; "
-                    "a dtype of mk.string takes any bytes"
+                    f"{name} holds '{format_value(tensor._strings[position])}', which is not valid "
+                    "UTF-8; a dtype of mk.string takes any bytes"
                 )
         return tensor
 
@@ -320,7 +322,7 @@ class ColumnsLayout(Layout):
         if shape or any(isinstance(column, ColumnsLayout) for column in columns):
             raise InvalidArgumentError("A key of several columns has one scalar in each column")
         for column in columns:
-            column.among(dtype_sets.table_key, "A column of the keys")
+            column.require_dtype_in(dtype_sets.table_key, "A column of the keys")
         return ColumnsLayout(dtypes.string, columns=tuple(columns))
 
     @property

@@ -218,9 +218,11 @@ class MutableTable(WritableTable, MutableShortcuts):
             raise InvalidArgumentError(f"op must be 'add', 'min' or 'max', got {op!r:.60}")
         if op == "add":
             is_duration = not values.is_plain and values.public_dtype.kind == "m"
-            values.among(dtype_sets.number, "Values that accumulate", only_plain=not is_duration)
+            values.require_dtype_in(
+                dtype_sets.number, "Values that accumulate", only_plain=not is_duration
+            )
         else:
-            values.among(dtype_sets.ordered, f"Values that have a {op}")
+            values.require_dtype_in(dtype_sets.ordered, f"Values that have a {op}")
         return initial_value(op, default, is_time=not values.is_plain)
 
     def reserve(self, n: int) -> None:

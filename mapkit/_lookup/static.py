@@ -210,7 +210,7 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
             )
 
     def _set_buckets(self, handle: Tensor, count: int) -> None:
-        self._keys.among(dtype_sets.vocabulary_key, "Keys with buckets")
+        self._keys.require_dtype_in(dtype_sets.vocabulary_key, "Keys with buckets")
         if not self._values.is_plain:
             raise InvalidArgumentError(f"Buckets need int64 ids, not {self._values}")
         validate(table_extensions.LookupTableFindOrHash, handle, [], count)

@@ -43,7 +43,8 @@ _NOT_ONE_STRING = "batches and specials are collections of keys, not one string"
 class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
     """A growing, two-way mapping between keys and the ids 0, 1, 2...
 
-    Keys get their ids in the order in which they are added.
+    Keys get their ids in the order in which they are added. `default` and `counts` are saved with
+    the vocabulary.
 
     Parameters
     ----------
@@ -344,7 +345,9 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
         ----------
         batches : iterable of array_like
             The corpus, as batches of keys. It is read once. A column or a frame is one batch, and
-            a Counter is a batch that is counted already.
+            a Counter is a batch that is counted already. Another mapping, or a Series of counts
+            such as `value_counts()` gives, is an error: use `from_counts`. A list of tuples,
+            structs, or a frame that mixes strings, numbers or times gives keys of several columns.
         min_count : int, default 1
             Leave out keys that occur fewer times than this.
         max_size : int, optional
@@ -450,7 +453,7 @@ class Vocabulary(Table, VocabularyShortcuts, kind="Vocabulary"):
         )
         # The specials are already added, and are also the first entries of the table.
         first, counts = len(self), seen._array
-        order = first + _most_frequent_first(counts[first:])
+        order = first + most_frequent_first(counts[first:])
         chosen = order[counts[order] >= min_count][: None if max_size is None else max_size - first]
         self._counts = np.concatenate([counts[:first], counts[chosen]])
         for piece in pieces(len(chosen)):
@@ -532,7 +535,7 @@ def _in_order_of_id(keys: Any) -> Any:
     return [names[position] for position in order.tolist()]
 
 
-def _most_frequent_first(counts: Array) -> Array:
+def most_frequent_first(counts: Array) -> Array:
     """Positions by falling count, with ties in order."""
     if len(counts) == 0 or counts.max() >= 2**31:
         return np.argsort(-counts, kind="stable")

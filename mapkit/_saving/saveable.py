@@ -69,7 +69,7 @@ class Saveable:
         self._restore(state)
         return self
 
-    def _become(self, other: Saveable) -> None:
+    def _take_state_from(self, other: Saveable) -> None:
         """Take every attribute that a State restores from `other`, an object of the same kind."""
         for slot in _OWN_SLOTS - {"__dict__", "__weakref__"}:
             if hasattr(other, slot):
@@ -77,7 +77,7 @@ class Saveable:
             elif hasattr(self, slot):
                 delattr(self, slot)
 
-    def _sound_state(self) -> State:
+    def _verified_state(self) -> State:
         """The state to save or copy. A mapped file is verified first, so no damage is passed on."""
         if is_inferring():
             raise TypeError("A table cannot be saved or pickled under eval_shape")
@@ -111,7 +111,7 @@ class Saveable:
         >>> mk.load("table.safetensors")[["a", "b"]]
         array([1, 0])
         """
-        self._write(self._sound_state(), path, None)
+        self._write(self._verified_state(), path, None)
 
     def _write(self, state: State, path: Any, access: Access | None) -> None:
         require_no_delta(path := as_path(path))
@@ -136,7 +136,7 @@ class Saveable:
         return self if is_inferring() else copy.copy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = self._sound_state().without_index()
+        state = self._verified_state().without_index()
         arrays = _ReadOnlyArrays(state.arrays)
         arrays.source = self._file.state.mapped_from if hasattr(self, "_file") else None
         return unpickle, (type(self), VERSION, state.settings, arrays), self.__getstate__()

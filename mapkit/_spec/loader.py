@@ -10,7 +10,7 @@ from pathlib import Path
 from mapkit import errors
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
-from mapkit._base.messages import show
+from mapkit._base.messages import format_value
 from mapkit._base.paths import MAPKIT, Modules, ProjectPaths
 from mapkit._shapes import FACTS
 from mapkit._spec.composer import COMMON
@@ -61,7 +61,7 @@ _RESERVED = {
         "result",
     ),
     *("infer", "inferring", "is_inferring", "record", "recording", *dtypes.BY_NAME),
-    *("run_kernel", "record_rule"),
+    *("run_kernel", "record_rule", "cast"),
 }
 
 
@@ -272,7 +272,7 @@ class _OpReader:
                 "attr",
                 attr=name,
                 actual=f"{{{name}}}",
-                allowed=", ".join(map(show, members)),
+                allowed=", ".join(map(format_value, members)),
             )
             checks.append(check)
         mixes = "mixed_tuples" in fields and fields["mixed_tuples"].value(bool)
@@ -322,7 +322,7 @@ class _OpReader:
             name,
             attr=name,
             actual=f"{{dtype({name}[position])}}",
-            allowed=", ".join(map(show, members)),
+            allowed=", ".join(map(format_value, members)),
         )
         preferred = parse_rule(members[0].name, self.names, node.where)
         return Input(name, preferred, None, (check,), True, True, allowed=allowed)

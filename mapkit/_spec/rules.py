@@ -87,10 +87,6 @@ def parse_message(
     return Message(template, tuple(fields))
 
 
-def describe(message: Message) -> str:
-    return message.template.format(*(f"{{{ast.unparse(field)}}}" for field in message.fields))
-
-
 @functools.cache
 def _attribute_read_by(helper: str) -> str | None:
     """The helper as a template of code, if all that it does is to return an attribute."""

@@ -46,13 +46,15 @@ class Rows(EmbeddingRows):
         seen, ids = distinct(self.key_bytes, keys)
         needed, unique = len(seen), seen.export()[0]
         if by_count and self.min_count > 1:
-            needed = int(np.count_nonzero(self.are_due(unique, ids) | self.contains(unique)))
+            needed = int(
+                np.count_nonzero(self.reach_min_count(unique, ids) | self.contains(unique))
+            )
         if needed > self.max_size:
             raise Violation("fits_max_size", needed, self.max_size)
         self._require_room_for(held, seen, needed, self.max_size)
         return held
 
-    def are_due(self, unique: Keys, ids: Array) -> Array:
+    def reach_min_count(self, unique: Keys, ids: Array) -> Array:
         """Which of the `unique` keys reach `min_count` with the batch `unique[ids]`."""
         counts = self.counts_of(unique)
         is_due: Array = counts + np.bincount(ids, minlength=len(counts)) >= self.min_count

@@ -28,7 +28,7 @@ HOLDS_ROWS = ContextVar("HOLDS_ROWS", default=False)
 
 
 @contextmanager
-def holding_rows() -> Iterator[None]:
+def protect_rows() -> Iterator[None]:
     """In this block, even reads that admit no keys protect their rows from eviction."""
     token = HOLDS_ROWS.set(True)
     try:

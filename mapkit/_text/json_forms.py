@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mapkit._base.dtypes import DType, string
-from mapkit._base.messages import readable, show
+from mapkit._base.messages import format_value, readable
 from mapkit._text.json_text import opening_of, parse_in_batches, parse_whole
 from mapkit.errors import InvalidArgumentError
 
@@ -50,7 +50,9 @@ def _pairs_of_model(path: bytes, document: dict[str, Any]) -> _Pairs:
         )  # each is [key, score]
     is_listed = isinstance(added, list) and all(isinstance(each, tuple) for each in added)
     if not (isinstance(vocab, tuple) and is_listed):
-        raise InvalidArgumentError(f"{show(path)} has no keys where they are expected. {_FORMS}")
+        raise InvalidArgumentError(
+            f"{format_value(path)} has no keys where they are expected. {_FORMS}"
+        )
     # An added token may be in the model's vocabulary too, or come after it.
     keys = {number: key for key, number in vocab if type(number) is int}
     more = [(token.get("content"), token.get("id")) for token in map(dict, added)]
@@ -77,7 +79,7 @@ def _order_by_id(path: bytes, pairs: _Pairs) -> list[Any]:
     for key, number in pairs:
         if not (type(number) is int or (type(number) is float and number.is_integer())):
             raise InvalidArgumentError(
-                f"{show(path)} gives {_describe(key)} an id that is not an integer:"
+                f"{format_value(path)} gives {_describe(key)} an id that is not an integer:"
                 f" {_describe(number)}. {_FORMS}"
             )
         keys[number] = key
@@ -86,8 +88,8 @@ def _order_by_id(path: bytes, pairs: _Pairs) -> list[Any]:
         return [keys[number] for number in range(count)]
     except KeyError as absent:
         raise InvalidArgumentError(
-            f"{show(path)} has {count} keys but none with the id {absent}, and a Vocabulary's ids"
-            " are 0, 1, 2... A StaticHashTable keeps any ids, as in"
+            f"{format_value(path)} has {count} keys but none with the id {absent}, and a"
+            " Vocabulary's ids are 0, 1, 2... A StaticHashTable keeps any ids, as in"
             " StaticHashTable(json.load(file), -1) for an object from keys to ids."
         ) from None
 
@@ -105,5 +107,5 @@ def _as_number(path: bytes, key: Any, dtype: DType) -> Any:
         return json.loads(key) if isinstance(key, str) else key
     except ValueError:
         raise InvalidArgumentError(
-            f"{show(path)} has keys that are not {dtype.name}. Pass key_dtype=str."
+            f"{format_value(path)} has keys that are not {dtype.name}. Pass key_dtype=str."
         ) from None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapkit._base.limits import parse_json
-from mapkit._base.messages import readable, show
+from mapkit._base.messages import format_value, readable
 from mapkit._base.violations import Violation
 from mapkit._text.source import open_source
 from mapkit.errors import (
@@ -35,22 +35,25 @@ def read_text(path: bytes, encoding: bytes) -> str:
                 content += block
                 if len(content) > LARGEST_FILE:
                     raise InvalidArgumentError(
-                        f"{show(path)} is larger than the limit of {LARGEST_FILE} bytes"
+                        f"{format_value(path)} is larger than the limit of {LARGEST_FILE} bytes"
                     )
     except Violation as violation:  # no op's wrapper is here to turn it into an error
         match violation.args:
             case ["file_exists", _]:
-                raise NotFoundError(f"{show(path)}; No such file or directory") from None
+                raise NotFoundError(f"{format_value(path)}; No such file or directory") from None
             case ["file_is_readable", _, reason]:
-                raise FailedPreconditionError(f"{show(path)}; {reason}") from None
+                raise FailedPreconditionError(f"{format_value(path)}; {reason}") from None
             case ["file_is_intact", _, packing]:
-                raise DataLossError(f"{show(path)} is cut short or damaged {packing}") from None
+                raise DataLossError(
+                    f"{format_value(path)} is cut short or damaged {packing}"
+                ) from None
         raise
     try:
         return content.decode(encoding.decode() or json.detect_encoding(content))
     except (LookupError, ValueError) as error:
         raise InvalidArgumentError(
-            f"{show(path)} cannot be decoded: {readable(str(error))}. Pass the file's encoding."
+            f"{format_value(path)} cannot be decoded: {readable(str(error))}."
+            " Pass the file's encoding."
         ) from None
 
 
@@ -63,7 +66,9 @@ def opening_of(text: str) -> str:
 def parse_whole(path: bytes, text: str) -> Any:
     """Parse a nested document. An object is a tuple of pairs, so that no repeated name is lost."""
     if sum(map(text.count, ",[{")) > MOST_VALUES:
-        raise InvalidArgumentError(f"{show(path)} has more than the limit of {MOST_VALUES} values")
+        raise InvalidArgumentError(
+            f"{format_value(path)} has more than the limit of {MOST_VALUES} values"
+        )
     try:
         return parse_json(text, object_pairs_hook=tuple)
     except ValueError as error:
@@ -82,12 +87,14 @@ def parse_in_batches(path: bytes, text: str) -> Iterator[Any]:
     except ValueError as error:
         raise _invalid(path, error) from None
     if not opening_of(text):
-        raise InvalidArgumentError(f"{show(path)} is not a list of keys or an object of ids")
+        raise InvalidArgumentError(
+            f"{format_value(path)} is not a list of keys or an object of ids"
+        )
 
 
 def _invalid(path: bytes, error: ValueError) -> InvalidArgumentError:
     return InvalidArgumentError(
-        f"{show(path)} is not valid JSON: {readable(str(error))}. "
+        f"{format_value(path)} is not valid JSON: {readable(str(error))}. "
         "If it has one key on each line, give it a name that does not end in .json."
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array, DType
-from mapkit._base.messages import show
+from mapkit._base.messages import format_value
 from mapkit._inputs.column import Column, first_flagged
 from mapkit._inputs.convert import constant, read
 from mapkit._inputs.purpose import Purpose
@@ -316,11 +316,11 @@ class IndexLookup(Layer):
         is_utf8 = getattr(self, "encoding", None) == "utf-8"
         tokens = read_vocabulary(path, self._token_dtype, is_utf8)
         if not len(tokens):
-            raise InvalidArgumentError(f"The vocabulary file {show(path)} is empty")
+            raise InvalidArgumentError(f"The vocabulary file {format_value(path)} is empty")
         starts_blank = self._token_dtype is dtypes.string and not tokens._strings[0]
         # Keras refuses a blank line, so such a file can only be a saved get_vocabulary().
         if not (starts_blank and self.mask_token in ("", b"")):
-            self._refuse_specials(tokens, show(path), "pass its lines as a list")
+            self._refuse_specials(tokens, format_value(path), "pass its lines as a list")
         if starts_blank:
             return self._from_array(tokens)[0]
         # Keras checks a file only for repeats, so any further check could refuse a working port.
@@ -587,7 +587,7 @@ def _tokens_of(column: Column, by_id: Array) -> Array:
 def _shown(tokens: Tensor, flags: Array) -> str:
     """The first flagged token, for a message."""
     token = select(tokens, np.array([flags.argmax()])).item()
-    return f"'{show(token)}'" if isinstance(token, bytes) else str(token)
+    return f"'{format_value(token)}'" if isinstance(token, bytes) else str(token)
 
 
 def _refuse_inference(method: str) -> None:

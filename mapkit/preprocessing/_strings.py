@@ -10,7 +10,7 @@ import numpy as np
 
 from mapkit._base import attrs, dtypes
 from mapkit._base.dtypes import Array
-from mapkit._base.messages import show
+from mapkit._base.messages import format_value
 from mapkit._native.tensor import Tensor
 from mapkit.errors import InvalidArgumentError
 from mapkit.preprocessing._index import IndexLookup
@@ -40,7 +40,7 @@ class StringIndex(IndexLookup):
             return texts.reshape(tokens.shape)
         except UnicodeDecodeError as error:
             raise InvalidArgumentError(
-                f"The token '{show(error.object)}' is not valid {self.encoding}; "
+                f"The token '{format_value(error.object)}' is not valid {self.encoding}; "
                 "pass the layer its encoding, such as encoding='latin-1'"
             ) from None
 

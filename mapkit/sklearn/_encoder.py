@@ -26,7 +26,11 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Encode each column's keys as ids from 1, most frequent first.
 
     Unknown keys and nulls, NaN included, get 0. Ties go to the key seen first. Each column holds
-    strings, numbers, bools or times, whatever the other columns hold.
+    strings, numbers, bools or times, whatever the other columns hold. The first batch that has a
+    key in a column sets that column's dtype, with integers widened to 64 bits.
+
+    Until a column has `max_size` keys, the encoder and its pickles also hold the keys that are
+    below `min_count`, for `partial_fit`.
 
     Parameters
     ----------
@@ -89,6 +93,8 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         Counts add up over `fit` and later batches. The keys that reach `min_count` in this batch
         get the next ids, most frequent first, until the column has `max_size` keys. So the ids can
         differ from those of one `fit` on all the batches.
+
+        Each call copies the tables that it changes, so prefer large batches.
 
         Parameters
         ----------

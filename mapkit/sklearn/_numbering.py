@@ -9,7 +9,7 @@ from mapkit._inputs.column import Column
 from mapkit._inputs.convert import read
 from mapkit._inputs.purpose import Purpose
 from mapkit._lookup.layout import Layout
-from mapkit._lookup.vocabulary import _most_frequent_first
+from mapkit._lookup.vocabulary import most_frequent_first
 from mapkit._tensor.selection import select
 from mapkit.errors import InvalidArgumentError
 from mapkit.generated import table_access
@@ -49,7 +49,7 @@ def extend(
     counts, is_new = seen._array + pending[keys], ~vocabulary.contains(keys)
     ready = np.flatnonzero(is_new & (counts >= min_count))
     room = None if max_size is None else max(max_size - len(vocabulary), 0)
-    admitted = keys_at(ready[_most_frequent_first(counts[ready])][:room])
+    admitted = keys_at(ready[most_frequent_first(counts[ready])][:room])
     if len(admitted.data):
         vocabulary = vocabulary.copy()
         vocabulary.add(admitted)

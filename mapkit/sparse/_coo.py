@@ -22,7 +22,7 @@ from mapkit._base.memory_errors import translates_memory_errors
 from mapkit._base.releases import require_release
 from mapkit._inputs.convert import TensorLike, as_operand, constant, convert
 from mapkit._inputs.sparse_rows import SparseHolder, entry_order
-from mapkit._kernels.sparse_entries import are_few
+from mapkit._kernels.sparse_entries import is_gather_cheaper
 from mapkit._native.recorder import is_recorded, recording
 from mapkit._native.sparse.entries import first_fault
 from mapkit._native.tensor import Tensor, adopt, retain
@@ -479,7 +479,8 @@ def _trim_dense(
     if is_inferring() or sp._is_abstract or not isinstance(dense, Tensor) or is_recorded(dense):
         return sp, dense
     count, size = len(sp.values), dense.shape[dense_axis]
-    if not are_few(count, size) or sp.shape[sparse_axis] != size:  # the op refuses a mismatch
+    # The op refuses sizes that do not match.
+    if not is_gather_cheaper(count, size) or sp.shape[sparse_axis] != size:
         return sp, dense
     indices, shape = sp.indices._array.copy(), sp.dense_shape._array.copy()
     slices = dense._array.swapaxes(0, dense_axis)[indices[:, sparse_axis]].swapaxes(0, dense_axis)

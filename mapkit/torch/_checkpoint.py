@@ -194,7 +194,7 @@ def _refuse_distributed_checkpoint(name: str = "a mapkit module", *_: Any) -> No
 def _rebuild_table(name: str, table: Any, state: State, version: int) -> Any:
     try:
         check_version(version, f"The state of this {state.kind}")
-        return interface.like(table, state, version)
+        return interface.load_like(table, state, version)
     except _UNLOADABLE as error:
         raise ValueError(f"{name}: {error}") from None
 

@@ -56,7 +56,9 @@ class Lookup(TableModule):
         super().__init__()
         if isinstance(table, Table):
             numeric = frozenset[dtypes.DType]([*dtypes.NUMERIC, dtypes.BFLOAT16])
-            interface.value_layout(table).among(numeric, "A tensor's values", only_plain=True)
+            interface.value_layout(table).require_dtype_in(
+                numeric, "A tensor's values", only_plain=True
+            )
         elif not isinstance(table, Layer):
             raise InvalidArgumentError(
                 f"Expected a mapkit table or preprocessing layer, got {type(table).__name__}"

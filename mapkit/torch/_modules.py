@@ -11,7 +11,7 @@ import torch
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
-from mapkit._base.messages import show
+from mapkit._base.messages import format_value
 from mapkit._embedding import interface
 from mapkit._embedding.interface import Padding, check_bags, key_layout, splits_of
 from mapkit._inputs.column import Column
@@ -475,5 +475,5 @@ def _check_offsets(offsets: Array, splits: Array, count: int) -> None:
         check_bags(count, splits, 1.0, "sum")
     except InvalidArgumentError as error:
         raise InvalidArgumentError(
-            f"offsets {show(offsets)} do not cut {count} keys into bags; as splits, {error}"
+            f"offsets {format_value(offsets)} do not cut {count} keys into bags; as splits, {error}"
         ) from None

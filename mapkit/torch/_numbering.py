@@ -138,9 +138,9 @@ class Numbering:
         if keys.holder is not None and not isinstance(keys.holder, Ragged):
             raise InvalidArgumentError("An IdMap takes no sparse tensor; pass its .values")
         layout = interface.key_layout(self.vocabulary)
-        tensor = interface.trainable(layout, keys) if is_training else keys.data
+        tensor = interface.trainable_keys(layout, keys) if is_training else keys.data
         places = store_of(self.vocabulary).find_rows(self._encode(tensor), _MISSING)
-        is_padding, absent = interface.padding_among(keys, self.padding), keys.absent
+        is_padding, absent = interface.padding_mask(keys, self.padding), keys.absent
         if absent is None and is_padding is None and places.min(initial=0) >= 0:
             return Found(keys, places, _NO_POSITIONS, None)
         is_missed = places < 0
@@ -208,7 +208,7 @@ class Numbering:
             return keys, None
         seen, ids = distinct(store.key_bytes, keys)
         unique = seen.export()[0]
-        is_due = store_of(self.counts).are_due(unique, ids)
+        is_due = store_of(self.counts).reach_min_count(unique, ids)
         new = np.flatnonzero(is_due & ~store.contains(unique))
         if len(new) > self.room and self.when_full == "error":
             raise ResourceExhaustedError(

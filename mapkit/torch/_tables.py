@@ -51,7 +51,7 @@ def padding_of(table: Embedding, padding_idx: Any) -> Padding | None:
     if padding_idx is None:
         return own
     padding = Padding(interface.key_layout(table), padding_idx, "padding_idx")
-    if own is not None and not own.among(padding.tensor):
+    if own is not None and not own.matches(padding.tensor):
         raise InvalidArgumentError(
             f"padding_idx is {padding_idx!r}, but the table's padding_key is {table.padding_key!r}"
         )

@@ -12,13 +12,15 @@ import pytest
 from mapkit._cli import _parser
 
 SAVED = Path(__file__).parents[1] / "saved"
-RELEASES = [json.loads((SAVED / name / "interface.json").read_text()) for name in ("v1", "0.2.0")]
+RELEASES = [
+    json.loads((SAVED / name / "interface.json").read_text()) for name in ("v1", "0.2.0", "0.3.0")
+]
 MODULES = ["mapkit"] + [
     f"mapkit.{name}"
     for name in ("errors", "list_ops", "lookup", "map_ops", "optimizers", "raw_ops", "sparse")
 ]
 MODULES += [f"mapkit.{name}" for name in ("extend", "harness", "preprocessing", "strings")]
-EXTRAS = ["mapkit.ray", "mapkit.torch"]
+EXTRAS = ["mapkit.ray", "mapkit.sklearn", "mapkit.torch"]
 BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 # The docs give an op's `name=` only as a keyword. These ops have gained attrs in front of it.
 NAME_HAS_MOVED = {f"EmbeddingApply{rule}" for rule in ("Adagrad", "AdagradV2", "Adam", "Sgd")}

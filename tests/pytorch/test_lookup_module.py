@@ -82,3 +82,15 @@ def test_results_follow_the_module(torch):
 def test_what_gives_no_tensor_is_refused(table):
     with pytest.raises(InvalidArgumentError):
         mk.torch.Lookup(table)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+@pytest.mark.parametrize("method", ["map", "lookup", "__getitem__"])
+def test_a_trace_does_not_keep_a_plain_tables_result(torch, method):
+    table = mk.lookup.StaticHashTable({1: 10, 2: 20}, 0)
+    with pytest.raises(InvalidArgumentError, match="would record this result as a constant"):
+        torch.jit.trace(
+            lambda ids: ids + torch.as_tensor(getattr(table, method)(ids)), torch.tensor([1])
+        )
+    traced = torch.jit.trace(mk.torch.freeze(mk.torch.Lookup(table)), torch.tensor([1]))
+    assert traced(torch.tensor([2])).tolist() == [20]

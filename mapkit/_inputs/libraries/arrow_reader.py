@@ -7,7 +7,7 @@ import numpy as np
 
 from mapkit._base import dtypes
 from mapkit._base.dtypes import Array
-from mapkit._base.messages import show
+from mapkit._base.messages import format_value
 from mapkit._base.times import is_time, time_dtype
 from mapkit._inputs.column import Column, Fields, Rows, UnevenRows, categorical
 from mapkit._inputs.libraries.python import time_column
@@ -163,7 +163,7 @@ def _read_categorical(chunks: list[Chunk], dictionaries: list[Chunk]) -> Column:
 def _check_type(chunk: Chunk) -> None:
     form, extension = chunk.format, chunk.metadata().get(_EXTENSION)
     if extension is not None and extension not in _KNOWN_EXTENSIONS:
-        raise TypeError(f"a column of {show(extension)} is not supported; {_CAST}")
+        raise TypeError(f"a column of {format_value(extension)} is not supported; {_CAST}")
     inner = _child(chunk) if form.startswith(_LISTS) else chunk.dictionary()
     if form == "+r":
         _, inner = chunk.children()

@@ -1,5 +1,6 @@
 """PyTorch's tensors, dense and nested."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from mapkit._inputs.libraries.base import Library
 from mapkit._inputs.purpose import Purpose
 
 _SPARSE = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc)
+_is_tracing: Callable[[], bool] = vars(torch.jit)["is_tracing"]  # which has no type hints
 
 
 class Torch(Library):
@@ -48,6 +50,11 @@ LIBRARY = Torch()
 
 
 def _as_array(tensor: torch.Tensor, purpose: Purpose) -> Array:
+    if _is_tracing():
+        raise TypeError(
+            "torch.jit.trace would record this result as a constant. Put the table in a "
+            "mapkit.torch.Lookup, and trace mapkit.torch.freeze(model)"
+        )
     if purpose.refuses_gradients and tensor.requires_grad and torch.is_grad_enabled():
         raise TypeError(
             "it is a torch tensor that requires grad, and its gradient would be lost here. To "

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from mapkit._base.messages import message, show
+from mapkit._base.messages import format_value, message
 from mapkit._native.text.textfile import Splitter
 from mapkit._text.checks.headers import OPENS_FENCE, Header, find_header
 from mapkit._text.checks.quotes import QuoteCheck
@@ -115,7 +115,7 @@ class TableChecks:
 
     def refuse(self, template: str, *values: object) -> NoReturn:
         text = message(template, *values) if values else template
-        raise InvalidArgumentError(f"{show(self.source.path)} {text}{self._remedy}")
+        raise InvalidArgumentError(f"{format_value(self.source.path)} {text}{self._remedy}")
 
     def settle(self, **attrs: Any) -> None:
         self.settled |= attrs
