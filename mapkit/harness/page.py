@@ -15,8 +15,8 @@ from mapkit.harness.reports import (
     closing_line,
     counts_of,
     grouped,
+    headline,
     shortened,
-    some_of,
     unsupported,
 )
 from mapkit.harness.tensors import Json
@@ -161,7 +161,7 @@ def _causes(results: Results) -> Iterator[str]:
     for cause in causes:
         case, result = cause.failures[0]
         names = ", ".join(each["name"] for each, _ in cause.failures)
-        summary = _text(f"{len(cause.failures)} in {some_of(cause.ops)}: {cause.text}")
+        summary = _text(f"{len(cause.failures)}: {headline(cause)}")
         yield f"<details><summary>{_badge(cause.category)} {summary}</summary>"
         yield _detail(f"{case['name']}, {result.detail}")
         yield f"<p>{_text(names)}</p></details>"

@@ -54,9 +54,15 @@ def categories_of(results: Results) -> dict[str, int]:
     return {name: counts[name] for name in (PASSED, *FAILURES, *SKIPS) if counts[name]}
 
 
-def some_of(names: list[str]) -> str:
+def _some_of(names: list[str]) -> str:
     rest = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def headline(cause: Cause) -> str:
+    """The cause, and the ops that it fails, unless it names them all."""
+    is_named = set(cause.ops) <= set(cause.text.split())
+    return cause.text if is_named else f"{cause.text} (in {_some_of(cause.ops)})"
 
 
 def shortened(detail: str) -> str:
@@ -72,7 +78,7 @@ def _describe(cause: Cause) -> str:
     (case, result), *others = cause.failures
     text = f"FAILED {case['name']} ({cause.category}), {shortened(result.detail)}\n"
     if others:
-        text += f"  {len(others)} more fail alike: {some_of([x['name'] for x, _ in others])}\n"
+        text += f"  {len(others)} more fail alike: {_some_of([x['name'] for x, _ in others])}\n"
     return text
 
 
@@ -112,7 +118,7 @@ def as_text(run: Run) -> str:
     for category in (name for name in counts if name in FAILURES):
         lines.append(f"{category.capitalize()}: the backend {MEANINGS[category]}")
         for cause in (cause for cause in causes if cause.category == category):
-            lines += [f"{len(cause.failures):>7}  {cause.text}", f"{'in':>11} {some_of(cause.ops)}"]
+            lines.append(f"{len(cause.failures):>7}  {headline(cause)}")
         lines.append("")
     lines += run.notices
     lines.append(closing_line(run.results))

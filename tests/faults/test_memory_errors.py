@@ -48,6 +48,8 @@ CALLS = {
     "slicing": lambda: SP[1:, 2:],
     "product": lambda: SP @ DENSE,
     "sum": lambda: SP + SP,
+    "scaled repeats": lambda: mk.SparseTensor([[1], [0], [1]], [True] * 3, [2]) * 2,
+    "promoted repeats": lambda: mk.SparseTensor([[0, 1], [0, 1]], [True] * 2, [1, 7]) @ DENSE,
     "sparse rows": lambda: mk.ragged(SP),
     "to_list": ROWS.to_list,
     "padded": ROWS.padded,

@@ -430,7 +430,7 @@ def test_reports_tell_wrong_values_from_refusals_and_from_cases_not_run(tmp_path
     text = capsys.readouterr().out
     assert re.search(rf"Op +{' +'.join(counts)}\nSparseSliceGrad +2 +1 +4 +1 +1\n", text)
     assert re.search(r"Wrong result: .*\n +1  SparseSliceGrad gives other values\n", text)
-    assert re.search(r"Refusal: .*\n +4  RuntimeError: <b>'no' \*</b>\n +in SparseSliceGrad", text)
+    assert re.search(r"Refusal: .*\n +4  RuntimeError: <b>'no' \*</b> \(in SparseSliceGrad\)", text)
     page = Page(Path("out.html").read_text("utf-8"))
     styles = {each["class"] for tag, each in page.tags if tag == "a" and "class" in each}
     assert styles == {"passed", "wrong", "refused", "skipped", "unrun"}
