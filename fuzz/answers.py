@@ -27,7 +27,7 @@ _EXPECTED = [
 
 
 def make(random: Random) -> dict[str, bytes]:
-    answer = json.loads(json.dumps(random.choice(_ANSWERS)))
+    answer = json.loads(json.dumps({"id": 2, **random.choice(_ANSWERS)}))
     for _ in few(random):
         mutate_tree(random, answer, _WORDS)
     line = to_json(random, answer).encode()
@@ -36,7 +36,7 @@ def make(random: Random) -> dict[str, bytes]:
 
 def check(folder: Path) -> str:
     try:
-        answer = read_answer((folder / "answer.json").read_bytes())
+        answer = read_answer((folder / "answer.json").read_bytes(), 2)
     except ValueError as error:
         assert is_readable(error), "the refusal is not readable"
         return "refused"

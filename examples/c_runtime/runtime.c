@@ -85,13 +85,13 @@ static void write_item(Value value, DType dtype) {
     else printf("%.17g", value.real);
 }
 
-/* Answers */
+/* Answers. Each function writes the members that follow the answer's id. */
 
 static void refuse(const char *message) {
-    printf("{\"error\": {\"class\": \"InvalidArgumentError\", \"message\": \"%s\"}}", message);
+    printf("\"error\": {\"class\": \"InvalidArgumentError\", \"message\": \"%s\"}", message);
 }
 
-static void decline(const char *reason) { printf("{\"unsupported\": \"%s\"}", reason); }
+static void decline(const char *reason) { printf("\"unsupported\": \"%s\"", reason); }
 
 /* The table that a call names. If there is none, this answers with the error and gives NULL. */
 static Table *table_of(const Json *arguments) {
@@ -112,7 +112,7 @@ static void create(const Json *arguments) {
     }
     tables = checked(realloc(tables, (table_count + 1) * sizeof *tables));
     tables[table_count] = new_table(dtype_named(values), 8);
-    printf("{\"outputs\": [{\"handle\": %zu}]}", table_count++);
+    printf("\"outputs\": [{\"handle\": %zu}]", table_count++);
 }
 
 static void insert(const Json *arguments) {
@@ -127,13 +127,13 @@ static void insert(const Json *arguments) {
         const Json *value = items_of(values);
         for (const Json *key = items_of(keys); key; key = key->next, value = value->next)
             put(table, read_item(key, INT64).integer, read_item(value, table->dtype));
-        printf("{\"outputs\": []}");
+        printf("\"outputs\": []");
     }
 }
 
 static void write_found(const Table *table, const Json *keys, const Json *defaults) {
     const Json *fallback = items_of(defaults);
-    printf("{\"outputs\": [{\"tensor\": {\"dtype\": \"%s\", \"shape\": [", DTYPE_NAMES[table->dtype]);
+    printf("\"outputs\": [{\"tensor\": {\"dtype\": \"%s\", \"shape\": [", DTYPE_NAMES[table->dtype]);
     for (const Json *size = sizes_of(keys); size; size = size->next)
         printf("%s%s", size->text, size->next ? ", " : "");
     printf("], \"data\": [");
@@ -143,7 +143,7 @@ static void write_found(const Table *table, const Json *keys, const Json *defaul
         if (key->next) printf(", ");
         if (sizes_of(defaults)) fallback = fallback->next;
     }
-    printf("]}}]}");
+    printf("]}}]");
 }
 
 static void find(const Json *arguments) {
@@ -162,7 +162,7 @@ static void find(const Json *arguments) {
 static void size(const Json *arguments) {
     const Table *table = table_of(arguments);
     if (!table) return;
-    printf("{\"outputs\": [{\"tensor\": {\"dtype\": \"int64\", \"shape\": [], \"data\": [%zu]}}]}",
+    printf("\"outputs\": [{\"tensor\": {\"dtype\": \"int64\", \"shape\": [], \"data\": [%zu]}}]",
            table->size);
 }
 
@@ -177,9 +177,9 @@ static const struct { const char *name; void (*run)(const Json *arguments); } OP
 
 static void answer(const Json *request) {
     if (!strcmp(json_text(request, "request"), "hello")) {
-        printf("{\"version\": \"1.0\", \"ops\": [");
+        printf("\"version\": \"1.0\", \"ops\": [");
         for (size_t n = 0; n < COUNT(OPS); n++) printf("%s\"%s\"", n ? ", " : "", OPS[n].name);
-        printf("]}");
+        printf("]");
         return;
     }
     for (size_t n = 0; n < COUNT(OPS); n++) {
@@ -196,8 +196,9 @@ int main(void) {
     size_t room = 0;
     while (getline(&line, &room, stdin) > 0) {
         Json *request = json_parse(line);
+        printf("{\"id\": %s, ", json_text(request, "id"));
         answer(request);
-        putchar('\n');
+        printf("}\n");
         fflush(stdout); /* the harness waits for this line */
         json_free(request);
     }

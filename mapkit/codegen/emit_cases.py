@@ -13,11 +13,12 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType
 from mapkit._spec.model import Constraint, Op, Script, Spec, SpecError, blame
+from mapkit.codegen.bounds import with_tolerances
 from mapkit.codegen.gradient_cases import NoGradient, with_gradients
 from mapkit.codegen.marks import Comparison, mark_as_core
 from mapkit.codegen.pruning import Pruner
+from mapkit.codegen.replaying import Replayer, tensors_of
 from mapkit.codegen.scripts import CaseBuilder, default_arguments
-from mapkit.codegen.tolerances import FEW_ROUNDINGS, tolerant, with_tolerances
 from mapkit.codegen.widening import Widener
 from mapkit.harness.cases import FORMAT_VERSION
 from mapkit.harness.reference.interpreter import Interpreter
@@ -25,7 +26,6 @@ from mapkit.harness.scope import Scope, flat_arguments
 from mapkit.harness.steps import loops_of, with_dtype_renamed
 from mapkit.harness.tensors import Json
 
-_INDEX_DTYPES = {dtypes.int32, dtypes.int64}
 _WITHOUT_LITERALS = (dtypes.variant, dtypes.resource, dtypes.BFLOAT16)
 
 
@@ -176,14 +176,16 @@ class _OpCases:
         stand_in = dtype
         if dtype is dtypes.BFLOAT16:  # so that generating does not need ml_dtypes
             stand_in = dtypes.float64 if dtypes.float64 in members else dtypes.float16
-        shortest, whole = self.examples_in(variable, stand_in)
+        scripts = self.examples_in(variable, stand_in)
         other = next((each for each in literal if each != stand_in), None)
-        steps = shortest
-        if other is not None and not set(members) <= _INDEX_DTYPES:  # positions and sizes stay
-            widener = Widener(self.interpreter, self.directory)
-            pairs = zip((shortest, whole), self.examples_in(variable, other), strict=True)
-            widened = (widener.widened(own, others, dtype.name) for own, others in pairs)
-            steps = next(filter(None, widened), shortest)
+        steps = scripts[0]
+        if other is not None:
+            replayer = Replayer(self.interpreter, self.directory)
+            pairs = zip(scripts, self.examples_in(variable, other), strict=True)
+            wideners = [Widener(replayer, own, others, dtype.name) for own, others in pairs]
+            # A variable of integers alone that no output has is taken to hold positions or sizes.
+            if any("int" not in each.name for each in members) or wideners[0].gives_data:
+                steps = next(filter(None, (each.widened() for each in wideners)), steps)
         if dtype is not dtypes.BFLOAT16:
             return steps
         with blame(self.first.where):
@@ -228,17 +230,9 @@ class _OpCases:
 def _in_bfloat16(steps: list[Json], stand_in: str, spec: Spec) -> list[Json]:
     """The steps, with bfloat16 in place of the dtype that stood in for it."""
     steps = with_dtype_renamed(steps, stand_in, "bfloat16")
-    for step in steps:
-        step["outputs"] = [
-            tolerant(x, FEW_ROUNDINGS) if "tolerance" in x.get("tensor", ()) else x
-            for x in step["outputs"]
-        ]
-    for step in with_tolerances(steps, spec):
-        tensors = [
-            x["tensor"] for x in (*flat_arguments(step).values(), *step["outputs"]) if "tensor" in x
-        ]
-        exact = [x for x in tensors if x["dtype"] == "bfloat16" and "tolerance" not in x]
-        for number in (number for tensor in exact for number in tensor["data"]):
+    for tensor in tensors_of(with_tolerances(steps, spec)).values():
+        is_exact = tensor["dtype"] == "bfloat16" and "tolerance" not in tensor
+        for number in tensor["data"] if is_exact else ():
             if np.float32(number).view(np.uint32) & 0xFFFF:  # bfloat16 is the upper half
                 raise ValueError(f"the first example needs numbers that bfloat16 holds: {number}")
     return steps

@@ -12,9 +12,9 @@ import numpy as np
 
 from mapkit._base.dtypes import Array
 from mapkit._spec.model import Op
+from mapkit.codegen.bounds import FEW_ROUNDINGS, bounded, largest_magnitude, tolerance_after
 from mapkit.codegen.row_gradients import add_row_gradients, reads_rows
 from mapkit.codegen.slopes import Loss, estimated_slopes, exact_slopes
-from mapkit.codegen.tolerances import FEW_ROUNDINGS, bounded, largest_magnitude, tolerance_after
 from mapkit.harness.reference.interpreter import Interpreter
 from mapkit.harness.scope import Scope, flat_arguments
 from mapkit.harness.steps import with_dtype_renamed
@@ -130,11 +130,15 @@ def _has_dtype(value: Json, dtype: str) -> bool:
 
 
 def _weights(step: Json, number: int, dtype: str) -> list[Json | None]:
-    """A different weight for each element, so that a gradient in the wrong place shows."""
+    """A different weight for each element, so that a gradient in the wrong place shows.
+
+    None is 1, so that a rule cannot ignore them; and unlike most examples, they change sign.
+    """
     weights: list[Json | None] = []
     for output in step["outputs"]:
         if _has_dtype(output, dtype):
-            data = [float(1 + 10 * number + i) for i in range(len(output["tensor"]["data"]))]
+            count = len(output["tensor"]["data"])
+            data = [float((-1) ** i * (3 + 10 * number + 2 * i)) for i in range(count)]
             weights.append({**output["tensor"], "data": data})
         else:
             weights.append(None)

@@ -19,7 +19,7 @@ def case_list(names: Iterable[str], project: ProjectPaths) -> str:
 
 
 def has_stale_cases(project: ProjectPaths) -> bool:
-    """Whether the spec or the reference has changed since the cases were written, if they say."""
+    """Whether the spec or the reference changed after the cases. 0.2.0's cases cannot tell."""
     listing = project.cases / CASE_LIST
     lines = listing.read_text("utf-8", "replace").splitlines() if was_generated(listing) else []
     stated = [line for line in lines if line.startswith(_SOURCES)]

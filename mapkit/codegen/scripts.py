@@ -11,8 +11,8 @@ import numpy as np
 from mapkit._base import dtypes
 from mapkit._base.dtypes import DType, OpaqueDType
 from mapkit._spec.model import Attr, Input, Op, Script, blame, by_output
+from mapkit.codegen.bounds import tolerance_after, tolerant
 from mapkit.codegen.literals import MAKERS, as_bytes, to_array, within_limits
-from mapkit.codegen.tolerances import tolerance_after, tolerant
 from mapkit.harness.comparison import compare_outputs, describe_outputs, describe_step
 from mapkit.harness.reference.interpreter import Interpreter, Refusal, bound_dtype, operand
 from mapkit.harness.scope import Scope

@@ -48,14 +48,15 @@ def _estimate(loss: Loss, array: Array, position: int, at_rest: Array) -> tuple[
         above, below = _rises(loss, array, position, step, at_rest)
         moved = (above != 0) | (below != 0)
         noise = np.finfo(array.dtype).eps * abs(at_rest[moved]).sum() / step
-        rows.append(((above - below).sum() / (2 * step), (above + below).sum() / step, noise))
-    central, jumps, noises = np.array(rows).T
+        slope, jump = (above - below).sum() / (2 * step), (above + below).sum() / step
+        rows.append((slope, jump, noise, moved.sum()))
+    central, jumps, noises, counts = np.array(rows).T
     slopes = (4 * central[1:] - central[:-1]) / 3
     kinks = abs(2 * jumps[1:] - jumps[:-1])  # the difference of the two one-sided slopes
     errors = abs(np.diff(slopes)) + kinks[1:] + noises[2:]
     errors[np.isnan(errors)] = np.inf
     # A step that moves no term shows a slope of zero only if no larger step shows a steady one.
-    is_lost = (noises[2:] == 0) & (errors < abs(slopes[1:]) / 2).any()
+    is_lost = (counts[2:] == 0) & (errors < abs(slopes[1:]) / 2).any()
     errors[is_lost] = np.inf
     best = int(errors.argmin())
     return float(slopes[best + 1]), float(errors[best])

@@ -25,7 +25,7 @@ from mapkit.harness.tensors import (
 )
 from mapkit.harness.tolerance import snap_outputs, snap_tensor
 
-_DTYPE_NAMES = "|".join([*dtypes.DECLARED, "float", "double", "half"])
+_DTYPE_NAMES = "|".join([*dtypes.DECLARED, "float", "double", "half", r"b?[fiu](?:8|16|32|64)"])
 _NUMBER = r"(?<![a-z\d])(0x[\da-f]+|-?\d+)"
 _LONGEST_CAUSE = 1000
 # The parts of a message that vary between cases that fail for one cause.

@@ -26,7 +26,7 @@ def show_origin(error: Exception) -> str:
     if type(error).__name__ in _REFUSALS:
         return ""
     frames = [
-        f"\n  at {frame.filename}:{frame.lineno}, in {frame.name}"
+        f"\n  at {frame.filename.rpartition('site-packages/')[2]}:{frame.lineno}, in {frame.name}"
         for frame in traceback.extract_tb(error.__traceback__)
         if _is_the_backends(Path(frame.filename))
     ]

@@ -64,7 +64,7 @@ def lower(steps: list[Json], spec: Spec, scope: Scope, is_model: bool = False) -
         }
         calls.append(Step(step["op"], arguments))
     outputs = []
-    intermediate = {used.step for step in steps for used in used_by(step) if is_model}
+    intermediate = {used.step for step in steps for used in used_by(step)} if is_model else set()
     for output, reader in _results(steps, spec):
         if output.step in in_loops and output not in handed_on:
             continue
@@ -84,9 +84,7 @@ def _results(steps: list[Json], spec: Spec) -> Iterator[tuple[Output, str | None
         for handle in used_by(step):
             if readers:
                 unread.pop(handle, None)
-            elif (
-                "handle" in steps[handle.step]["outputs"][handle.position]
-            ):  # the step changes a table
+            elif "handle" in steps[handle.step]["outputs"][handle.position]:  # a table is changed
                 unread[handle] = _readers(steps[handle.step], spec)[handle.position]
         for position, reader in enumerate(readers):
             if "outputs" in step and "tensor" in step["outputs"][position]:

@@ -14,6 +14,7 @@ from mapkit.harness.reports import (
     categories_of,
     closing_line,
     counts_of,
+    failed_dtypes,
     grouped,
     headline,
     shortened,
@@ -83,7 +84,8 @@ _STYLES = {
 def as_html(run: Run) -> str:
     title = _text(f"mapkit conformance: {run.backend} {run.version or ''}")
     parts = [_HEAD, f"<title>{title}</title>", f"<h1>{title}</h1>"]
-    parts += [f"<p>{_text(line)}</p>" for line in (closing_line(run.results), *run.notices)]
+    lines = closing_line(run.results), failed_dtypes(run.results), *run.notices
+    parts += [f"<p>{_text(line)}</p>" for line in lines if line]
     parts += [*_totals(run.results), *_causes(run.results), *_grid(run.results), "</html>\n"]
     return "\n".join(parts)
 

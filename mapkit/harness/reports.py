@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from mapkit._base.messages import printable
-from mapkit.harness.cases import MARKS, digest
+from mapkit.harness.cases import MARKS, digest, kind_of
 from mapkit.harness.causes import Cause, Results, causes_of
 from mapkit.harness.comparison import in_general
 from mapkit.harness.outcomes import FAILURES, MEANINGS, PASSED, SKIPS, category_of
@@ -16,6 +16,8 @@ from mapkit.harness.tensors import Json
 _STATUSES = ("passed", "failed", "skipped")
 _MOST_NAMED = 5
 _LONGEST_LINE = 2000
+_LONGEST_HEADLINE = 200
+_LACKS_OP = "the backend lacks the op "
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,10 @@ def _some_of(names: list[str]) -> str:
 
 def headline(cause: Cause) -> str:
     """The cause, and the ops that it fails, unless it names them all."""
-    is_named = set(cause.ops) <= set(cause.text.split())
-    return cause.text if is_named else f"{cause.text} (in {_some_of(cause.ops)})"
+    text = cause.text
+    if len(text) > _LONGEST_HEADLINE:  # a long message has its point at its end
+        text = f"{text[: _LONGEST_HEADLINE // 4]} ... {text[-_LONGEST_HEADLINE * 3 // 4 :]}"
+    return text if set(cause.ops) <= set(text.split()) else f"{text} (in {_some_of(cause.ops)})"
 
 
 def shortened(detail: str) -> str:
@@ -84,8 +88,30 @@ def _describe(cause: Cause) -> str:
 
 def unsupported(results: Results) -> list[tuple[str, int]]:
     """Each reason for which the backend could not run a case, with its count, commonest first."""
-    reasons = (in_general(x.detail) for _, x in results if category_of(x) == "unsupported")
-    return Counter(reasons).most_common()
+    groups: dict[str, list[str]] = {}
+    for _, result in results:
+        if category_of(result) == "unsupported":
+            key = _LACKS_OP if result.detail.startswith(_LACKS_OP) else in_general(result.detail)
+            groups.setdefault(key, []).append(result.detail)
+    reasons = [(_shared_reason(key, details), len(details)) for key, details in groups.items()]
+    return sorted(reasons, key=lambda reason: -reason[1])
+
+
+def _shared_reason(key: str, details: list[str]) -> str:
+    distinct = [detail for detail, _ in Counter(details).most_common()]
+    if len(distinct) == 1:
+        return shortened(" ".join(distinct[0].split()))
+    if key == _LACKS_OP:
+        return f"the backend lacks the ops {_some_of([x.removeprefix(key) for x in distinct])}"
+    return key
+
+
+def failed_dtypes(results: Results) -> str:
+    """A line that counts the failed dtype cases by dtype, since one fault may fail many ops."""
+    failed = [case for case, result in results if result.status == "failed"]
+    counts = Counter(x["name"].rpartition("=")[2] for x in failed if kind_of(x) == "dtype")
+    listed = ", ".join(f"{count} of {dtype}" for dtype, count in counts.most_common())
+    return listed and f"Failed dtype cases: {listed}"
 
 
 def closing_line(results: Results) -> str:
@@ -120,7 +146,7 @@ def as_text(run: Run) -> str:
         for cause in (cause for cause in causes if cause.category == category):
             lines.append(f"{len(cause.failures):>7}  {headline(cause)}")
         lines.append("")
-    lines += run.notices
+    lines += filter(None, [failed_dtypes(run.results), *run.notices])
     lines.append(closing_line(run.results))
     return printable("\n".join(lines))
 
@@ -141,6 +167,7 @@ def as_json(run: Run) -> str:
     }
     cases = [
         {"name": case["name"], "mark": case["mark"], "digest": digest(case), **result._asdict()}
+        | {"category": category_of(result)}
         for case, result in run.results
     ]
     head = "".join(f'"{key}": {json.dumps(value)},\n' for key, value in summary.items())

@@ -46,14 +46,11 @@ _BACKWARD = "the gradient"
 _ORDINALS = dict(enumerate(["first", "second", "third", "fourth"]))
 
 
-def is_supported(case: Json, backend: Backend) -> bool:
-    return what_is_lacking(case, backend) is None
-
-
 def what_is_lacking(case: Json, backend: Backend) -> str | None:
     """What keeps the backend from running the case, if anything does."""
-    if not all(backend.supports(step["op"]) for step in case["steps"]):
-        return "an op that the case calls"
+    for step in case["steps"]:
+        if not backend.supports(step["op"]):
+            return f"the op {step['op']}"
     if "shapes_of" in case:
         return None if isinstance(backend, InferringBackend) else "shape inference"
     if not is_about_gradients(case):
@@ -208,9 +205,9 @@ class CaseRunner:
         except Unsupported:
             raise
         except Exception as error:
-            cause = scope.abstract(show_error(error)) + show_origin(error)
+            cause = scope.abstract(show_error(error))
             where = f"{_BACKWARD} failed" if self._place == _BACKWARD else self._place
-            return Failure("refuses", f"{where}: {cause}", in_general(cause))
+            return Failure("refuses", f"{where}: {cause}{show_origin(error)}", in_general(cause))
         gradients = as_list(returned, "gradient")
         if len(gradients) != (count := len(sources) + len(tables)):
             raise ValueError(f"gradient gave {len(gradients)} results for {count} sources")

@@ -28,6 +28,13 @@ def snippet(case: Json) -> str:
     return "\n".join(lines)
 
 
+def json_calls(case: Json) -> str:
+    """The case's calls as its file has them, for a backend that is not written in Python."""
+    return "\n".join(
+        json.dumps({key: x[key] for key in ("op", "arguments")}) for x in case["steps"]
+    )
+
+
 def _calls(steps: list[Json]) -> Iterator[str]:
     for number, step in enumerate(steps, 1):
         yield from _files(step)

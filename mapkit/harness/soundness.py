@@ -32,8 +32,8 @@ def check_soundness(
             announce(place)
             failure = _infer_step(number, step, hidden, backend, scope)
             if failure is not None:
-                outcome, text = failure
-                return Failure(outcome, f"{place}: {text}", f"{step['op']}: {in_general(text)}")
+                cause = f"{step['op']}: {in_general(failure.cause or failure.text)}"
+                return Failure(failure.outcome, f"{place}: {failure.text}", cause)
     return None
 
 
@@ -75,7 +75,7 @@ def _dtype_name(value: Any) -> str:
 
 def _infer_step(
     number: int, step: Json, hidden: _Hidden, backend: InferringBackend, scope: Scope
-) -> tuple[str, str] | None:
+) -> Failure | None:
     if "error" in step:  # a failed step changes nothing, and inference need not foresee it
         scope.outputs.append([])
         return None
@@ -85,17 +85,22 @@ def _infer_step(
     except Unsupported:
         raise
     except Exception as error:
-        return "refuses", scope.abstract(show_error(error)) + show_origin(error)
+        cause = scope.abstract(show_error(error))
+        return Failure("refuses", cause + show_origin(error), cause)
     outputs = as_list(returned, "infer")
     scope.outputs.append(outputs)
     if len(outputs) != len(step["outputs"]):
-        return "other_result", f"inferred {len(outputs)} outputs, not {len(step['outputs'])}"
+        return Failure(
+            "other_result", f"inferred {len(outputs)} outputs, not {len(step['outputs'])}"
+        )
     for spec, real in zip(outputs, step["outputs"], strict=True):
         shape = real["tensor"]["shape"] if "tensor" in real else step.get("handle_shape", [])
         dtypes = [real["tensor"]["dtype"]] if "tensor" in real else ["resource", "variant"]
         if not (str(spec.dtype) in dtypes and _admits(spec.shape, shape)):
             result = f"{' or '.join(dtypes)} {shape}"
-            return "other_result", f"inferred {spec.dtype} {spec.shape}, but it is {result}"
+            return Failure(
+                "other_result", f"inferred {spec.dtype} {spec.shape}, but it is {result}"
+            )
     return None
 
 

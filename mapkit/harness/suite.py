@@ -3,9 +3,11 @@
 from contextlib import closing
 
 from mapkit._base.progress import progress_bar
+from mapkit.harness.backends import command
 from mapkit.harness.backends.discovery import BackendError
 from mapkit.harness.isolation import IsolatedBackend, Result
 from mapkit.harness.reports import Run
+from mapkit.harness.snippet import json_calls, snippet
 from mapkit.harness.tensors import Json
 from mapkit.harness.verdicts import (
     NOT_TRIED,
@@ -25,6 +27,7 @@ def run_suite(
     """Runs `cases`, which are among `every_case`, and closes the backend."""
     follows_marks = name == "tensorflow" and backend.strictness.errors != "any"
     runner = WithControls(backend, every_case) if backend.compiles else backend
+    show_calls = json_calls if name.startswith(command.PREFIX) else snippet
     results: list[tuple[Json, Result]] = []
     stop = interrupt = None
     try:
@@ -33,7 +36,7 @@ def run_suite(
                 if backend.strictness.errors == "skip" and expects_an_error(case):
                     results.append((case, Result("skipped", "left_out", "it expects an error")))
                 else:
-                    results.append((case, judge(case, runner, known, follows_marks)))
+                    results.append((case, judge(case, runner, known, follows_marks, show_calls)))
     except KeyboardInterrupt as error:
         running = f" during {cases[len(results)]['name']}" if len(results) < len(cases) else ""
         stop, interrupt = f"interrupted{running}", error

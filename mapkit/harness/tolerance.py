@@ -16,7 +16,7 @@ def snap_tensor(got: Json, wanted: Json) -> Json:
     bounds = wanted["tolerance"]
     with np.errstate(all="ignore"):  # NaN and the infinities are close to nothing
         is_close = np.isclose(
-            _numbers(got), _numbers(wanted), bounds["relative"], bounds["absolute"]
+            as_numbers(got), as_numbers(wanted), bounds["relative"], bounds["absolute"]
         )
     items = zip(is_close, wanted["data"], got["data"], strict=True)
     return {**got, "data": [expected if close else item for close, expected, item in items]}
@@ -45,7 +45,7 @@ def _header(tensor: Json) -> tuple[str, list[int]]:
     return tensor["dtype"], tensor["shape"]
 
 
-def _numbers(tensor: Json) -> Array:
+def as_numbers(tensor: Json) -> Array:
     """The elements as a vector, in a dtype in which their differences do not overflow."""
     widest = "complex128" if tensor["dtype"].startswith("complex") else "float64"
     return decode_tensor({"dtype": widest, "shape": [len(tensor["data"])], "data": tensor["data"]})
@@ -66,7 +66,7 @@ def _sorted_rows(tensors: list[Json], are_exact: list[bool]) -> Array:
             if is_exact:
                 exact.append(items)
             else:
-                rounded += _numbers({**tensor, "data": items}).real.tolist()
+                rounded += as_numbers({**tensor, "data": items}).real.tolist()
         return json.dumps(exact), np.nan_to_num(rounded).tolist()
 
     return np.array(sorted(range(tensors[0]["shape"][0]), key=key), np.int64)

@@ -1,6 +1,7 @@
 """Decides what a result counts as, given the failures that are known or stated."""
 
 import textwrap
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
@@ -79,7 +80,13 @@ def read_known_failures(path: Path) -> list[str]:
     return [pattern for line in text.splitlines() if (pattern := line.partition("#")[0].strip())]
 
 
-def judge(case: Json, backend: Runner, known: list[str], follows_marks: bool) -> Result:
+def judge(
+    case: Json,
+    backend: Runner,
+    known: list[str],
+    follows_marks: bool,
+    show_calls: Callable[[Json], str] = snippet,
+) -> Result:
     """A failure that is known, or that a mark states, counts as skipped and never as passed."""
     if follows_marks and case["mark"] != "core":
         result = _against_mark(case, backend)
@@ -90,7 +97,7 @@ def judge(case: Json, backend: Runner, known: list[str], follows_marks: bool) ->
     if any(fnmatchcase(case["name"], pattern) for pattern in known):
         return Result("skipped", result.outcome, _KNOWN + result.detail)
     why = f"\n  marked {case['mark']}: {case['why']}" if case["mark"] != "core" else ""
-    calls = textwrap.indent(snippet(case), "    ")
+    calls = textwrap.indent(show_calls(case), "    ")
     return result._replace(detail=f"{result.detail}{why}\n  its calls:\n{calls}")
 
 

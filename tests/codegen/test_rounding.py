@@ -120,6 +120,7 @@ def test_a_kink_gives_no_gradient_case(capsys, caplog):
     ("function", "slope", "at"),
     [
         (np.exp, np.exp, 10),
+        (np.tanh, lambda x: 1, 0),
         (np.log, lambda x: 1 / x, 0.01),
         (np.sqrt, lambda x: 0.5 / np.sqrt(x), 2),
         (lambda x: np.sin(50 * x), lambda x: 50 * np.cos(50 * x), 0.25),

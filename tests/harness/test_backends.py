@@ -174,9 +174,10 @@ import sys
 from mapkit._base.paths import ProjectPaths
 from mapkit.harness.backends.discovery import load_backend
 from mapkit.harness.cases import load_cases
-from mapkit.harness.runner import is_supported, run_case
+from mapkit.harness.runner import run_case, what_is_lacking
 backend = load_backend("reference")
-cases = [c for c in load_cases(ProjectPaths.of_this_package().cases) if is_supported(c, backend)]
+cases = load_cases(ProjectPaths.of_this_package().cases)
+cases = [case for case in cases if not what_is_lacking(case, backend)]
 assert len(cases) > 1000 and not any(run_case(case, backend) for case in cases)
 forbidden = ("mapkit._native", "mapkit._kernels", "mapkit.generated")
 # The stand-in for a module that has moved has no __spec__, and loads nothing.

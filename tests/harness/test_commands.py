@@ -49,7 +49,7 @@ for request in map(json.loads, sys.stdin):
             answer = {{"outputs": list(map(encoded, outputs))}}
         except Exception as error:
             answer = {{"error": {{"class": type(error).__name__, "message": str(error)}}}}
-    print(json.dumps(answer), flush=True)
+    print(json.dumps({{"id": request["id"], **answer}}), flush=True)
 """
 
 
@@ -84,7 +84,13 @@ def test_the_runtime_in_c():
     assert cases[FIND]["status"] == cases[SIZE]["status"] == "passed"
     assert cases["LookupTableInsertV2/violation/value_dtype"]["status"] == "passed"
     assert cases["LookupTableFindV2/dtype/Tin=string"]["outcome"] == "unsupported"
-    assert cases["SparseSlice/dtype/T=int64"]["outcome"] == "lacks"
+    assert cases["SparseSlice/dtype/T=int64"]["detail"] == "the backend lacks the op SparseSlice"
+
+    page = (ROOT / "docs/backends.md").read_text("utf-8")
+    session = page.partition("```text\n")[2].partition("```")[0].splitlines()
+    requests = "".join(f"{line.removeprefix('> ')}\n" for line in session[::2])
+    answers = subprocess.check_output("./runtime", input=requests, text=True, env=plain)
+    assert len(session) == 6 and answers.splitlines()[1:] == session[3::2]
 
     narrow = source.read_text().replace("strtoll(", "(int32_t)strtoll(").replace("%.17g", "%.9g")
     Path("narrow.c").write_text(narrow)
@@ -103,12 +109,15 @@ def test_the_protocol_carries_every_kind_of_argument_and_output():
     ("fault", "outcome", "detail"),
     [
         ("os.kill(os.getpid(), signal.SIGKILL)", "aborts", "the backend died: Killed"),
+        ("subprocess.Popen(['sleep', '60']) and os._exit(4)", "aborts", "died: exit 4"),
+        ("os.close(1) or time.sleep(60)", "aborts", "closed its standard output"),
+        ("print(json.dumps({'id': 1, 'outputs': []}), flush=True)", "invalid", "id must be 2"),
         ("os._exit(3)", "aborts", "the backend died: exit 3"),
         ("print('debugging', flush=True)", "invalid", "must go to standard error"),
-        ("[1]", "invalid", "an answer must be an object"),
+        ("print([1], flush=True)", "invalid", "an answer must be an object"),
         ("{'outputs': [], 'unsupported': ''}", "invalid", "an object with one of"),
         ("{'outputs': [{'handle': True}]}", "invalid", "with an integer or a string"),
-        ("{'error': {'class': 'a b', 'message': ''}}", "invalid", "error.class must be a name"),
+        ("{'error': {'class': '', 'message': ''}}", "invalid", "error.class must be a name"),
         (
             "{'outputs': [{'tensor': {'dtype': 'int8', 'shape': [2], 'data': [1]}}]}",
             "invalid",
@@ -124,7 +133,7 @@ def test_a_fault_costs_one_case_and_is_never_an_expected_error(fault, outcome, d
     assert [case["status"] for case in cases.values()] == ["failed", "passed"]
     assert (status, cases[bad]["outcome"]) == (1, outcome)
     assert cases[bad]["detail"].startswith("step 1, SparseSlice: ")
-    assert detail in cases[bad]["detail"]
+    assert detail in cases[bad]["detail"] and '{"op": "SparseSlice"' in cases[bad]["detail"]
 
 
 def is_running(pid):
@@ -152,7 +161,7 @@ def test_a_hang_costs_one_case_and_leaves_no_process():
         ("./nothing", "No such file or directory"),
         ("echo 'open", "No closing quotation"),
         ("false", "the backend died: exit 1"),
-        ("echo hello", "wrote 'hello\\n', which is not one line of JSON"),
+        ("echo hello", "wrote 'hello', which is not one line of JSON"),
         ("cat", "the answer to hello has the unknown key 'request'"),
     ],
 )

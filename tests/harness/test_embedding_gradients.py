@@ -8,7 +8,7 @@ from mapkit._autodiff.op_rules import trainable
 from mapkit._native.text.strings import Strings
 from mapkit._stores.reading import Read, sum_by_key
 from mapkit.harness.backends.mapkit import MapkitBackend
-from mapkit.harness.runner import is_supported, run_case
+from mapkit.harness.runner import run_case, what_is_lacking
 
 each_case = pytest.mark.parametrize(
     "case", [CASES[f"Embedding{op}/gradient/not_yet_admitted"] for op in ("Lookup", "Bags")]
@@ -66,6 +66,6 @@ def test_a_missing_gradient_of_the_weights_is_caught(monkeypatch):
 def test_a_backend_of_the_first_release_skips_just_these_cases():
     methods = {name: getattr(MapkitBackend(), name) for name in ("supports", "call", "gradient")}
     backend = type("Released", (), {**methods, "infer": MapkitBackend().infer})()
-    skipped = {name for name, case in CASES.items() if not is_supported(case, backend)}
+    skipped = {name for name, case in CASES.items() if what_is_lacking(case, backend)}
     prefixes = tuple(f"Embedding{op}/gradient/" for op in ("Lookup", "Bags", "Read"))
     assert skipped == {name for name in CASES if name.startswith(prefixes)}

@@ -161,3 +161,10 @@ def test_mapkit_needs_no_tolerance_for_the_examples(op):
     assert "tolerance" in json.dumps(cases)
     for case in json.loads(json.dumps(cases), object_hook=exact):
         assert run_case(case, MapkitBackend()) is None, case["name"]
+
+
+def test_no_gradient_case_has_a_weight_of_one():
+    """With that alone, a rule could ignore the gradient that it is given."""
+    steps = [step for case in CASES.values() for step in case["steps"] if "weights" in step]
+    weights = {x for step in steps for each in step["weights"] if each for x in each["data"]}
+    assert len(weights) > 10 and 1 not in weights

@@ -18,7 +18,7 @@ from mapkit.harness.cases import CaseFileError, kind_of, load_cases
 from mapkit.harness.causes import causes_of
 from mapkit.harness.comparison import Strictness
 from mapkit.harness.isolation import Result
-from mapkit.harness.runner import CaseRunner, is_supported, run_case
+from mapkit.harness.runner import CaseRunner, run_case, what_is_lacking
 from mapkit.harness.verdicts import WithControls
 
 RNN = "TensorListSetItem/model/recurrent_net"
@@ -89,7 +89,7 @@ def used(argument):
 def test_every_case_passes_as_programs_and_has_no_dead_step():
     backend = Compiling()
     runner = CaseRunner(backend, Strictness())
-    cases = [case for case in CASES.values() if is_supported(case, backend)]
+    cases = [case for case in CASES.values() if not what_is_lacking(case, backend)]
     assert {kind_of(case) for case in cases} == {
         *["example", "model", "violation", "dtype", "layout", "alias"]
     }
@@ -183,7 +183,7 @@ def test_unsupported_is_never_taken_for_a_result(kind):
 
     case = next(case for name, case in CASES.items() if name.startswith(f"SparseSlice/{kind}/"))
     for backend in [Lacking(), Compiling(Lacking().call)]:
-        if is_supported(case, backend):
+        if not what_is_lacking(case, backend):
             with pytest.raises(Unsupported):
                 CaseRunner(backend, Strictness("none", "any")).run(case)
 

@@ -113,7 +113,13 @@ def assert_totals_are_as_quoted(page, outputs):
 
 @each(PAGES)
 def test_every_block_is_of_a_kind_that_is_checked(page):
-    own = {"ops.md": "text", ARCHITECTURE.name: "text", "spec.md": "yaml", TUTORIAL.name: "yaml"}
+    own = {
+        "ops.md": "text",
+        "backends.md": "text",
+        ARCHITECTURE.name: "text",
+        "spec.md": "yaml",
+        TUTORIAL.name: "yaml",
+    }
     known = {"python", "sh", own.get(page.name)} | (set() if page == TUTORIAL else {"json"})
     known = {"python", "sh", "toml", "yaml"} if page == OWN_OPS else known
     assert {block.kind for block in BLOCKS[page]} - known == set()

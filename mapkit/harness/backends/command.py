@@ -1,6 +1,8 @@
 """Any program as a backend, through lines of JSON. docs/backends.md has the protocol."""
 
 import json
+import os
+import select
 import shlex
 import subprocess
 from contextlib import suppress
@@ -18,10 +20,11 @@ from mapkit.harness.validation import check_object, check_tensor, require
 PREFIX = "exec:"
 
 _LONGEST_ANSWER = 1 << 26
-_SECONDS_TO_EXIT = 2
+_SECONDS_TO_EXIT = 2  # less than the harness gives the process that this runs in
+_SECONDS_BETWEEN_POLLS = 0.1
 
 
-class _Handle(NamedTuple):
+class Handle(NamedTuple):
     """Stands for a table, a list or a map, or an array of them, that the program keeps."""
 
     name: int | str
@@ -35,7 +38,8 @@ class CommandBackend:
         self._process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._requests = cast(IO[bytes], self._process.stdin)
         self._answers = cast(IO[bytes], self._process.stdout)
-        answer = _parsed(self._ask({"request": "hello"}))
+        self._unread, self._count = bytearray(), 0
+        answer = _parsed(self._ask({"request": "hello"}), self._count)
         check_object(answer, "the answer to hello", {"ops": list}, {"version": str})
         ops = answer["ops"]
         require(all(isinstance(op, str) for op in ops), "ops", "a list of names", ops)
@@ -54,7 +58,7 @@ class CommandBackend:
         """Takes what `arguments_of` gives."""
         line = self._ask({"request": "call", "op": op, "arguments": arguments})
         try:
-            result = read_answer(line)
+            result = read_answer(line, self._count)
         except ValueError as error:
             raise BackendLost("invalid", f"the program breaks the protocol: {error}") from None
         if isinstance(result, Exception):
@@ -72,14 +76,34 @@ class CommandBackend:
         self._answers.close()
 
     def _ask(self, request: Json) -> bytes:
-        with suppress(BrokenPipeError):  # the program has ended, as its output shows next
-            self._requests.write(json.dumps(request).encode() + b"\n")
+        self._count += 1
+        with suppress(BrokenPipeError):  # the program has ended, as reading shows next
+            self._requests.write(json.dumps({"id": self._count, **request}).encode() + b"\n")
             self._requests.flush()
-        line = self._answers.readline(_LONGEST_ANSWER)
-        if len(line) < _LONGEST_ANSWER and not line.endswith(b"\n"):
-            self.close()
-            raise BackendLost("aborts", describe_exit(self._process.returncode))
+        searched = 0
+        while (end := self._unread.find(b"\n", searched)) < 0:
+            if (searched := len(self._unread)) >= _LONGEST_ANSWER:
+                return bytes(self._unread)
+            self._unread += self._read_some()
+        line = bytes(self._unread[:end])
+        del self._unread[: end + 1]
         return line
+
+    def _read_some(self) -> bytes:
+        """The program is polled too, since a process that it started may keep its output open."""
+        while True:
+            has_ended = self._process.poll() is not None
+            if select.select([self._answers], [], [], _SECONDS_BETWEEN_POLLS)[0]:
+                if data := os.read(self._answers.fileno(), 1 << 20):
+                    return data
+                break
+            if has_ended:
+                break
+        try:
+            detail = describe_exit(self._process.wait(_SECONDS_TO_EXIT))
+        except subprocess.TimeoutExpired:
+            detail = "the backend closed its standard output"
+        raise BackendLost("aborts", detail)
 
 
 def _filled_in(argument: Json, scope: Scope) -> Json:
@@ -96,21 +120,27 @@ def _filled_in(argument: Json, scope: Scope) -> Json:
     return argument
 
 
-def _parsed(line: bytes) -> Any:
+def _parsed(line: bytes, number: int) -> Json:
+    """The answer to the request with this id, without the id."""
     if len(line) >= _LONGEST_ANSWER:
         raise ValueError(f"an answer is longer than the limit of {_LONGEST_ANSWER >> 20} MiB")
     try:
-        return parse_json(line, parse_integer)
+        answer: Json = parse_json(line, parse_integer)
     except ValueError as error:
         raise ValueError(
             f"it wrote {line[:80].decode(errors='replace')!r}, which is not one line of JSON:"
             f" {error}. Anything but answers must go to standard error"
         ) from None
+    require(isinstance(answer, dict), "an answer", "an object", answer)
+    given = answer.pop("id", None)
+    need = f"{number}, as in the request, which gets just one answer"
+    require(given == number, "the answer's id", need, given)
+    return answer
 
 
-def read_answer(line: bytes) -> list[Any] | Exception:
+def read_answer(line: bytes, number: int) -> list[Any] | Exception:
     """The outputs, or the error to raise. Raises ValueError if the line breaks the protocol."""
-    answer = _parsed(line)
+    answer = _parsed(line, number)
     kinds: dict[str, type] = {"outputs": list, "error": dict, "unsupported": str}
     check_object(answer, "an answer", {}, kinds)
     require(len(answer) == 1, "an answer", f"an object with one of {', '.join(kinds)}", answer)
@@ -121,16 +151,16 @@ def read_answer(line: bytes) -> list[Any] | Exception:
     error = answer["error"]
     check_object(error, "error", {"class": str, "message": str}, {})
     name = error["class"]
-    require(name.isidentifier(), "error.class", "a name such as InvalidArgumentError", name)
+    require(name and name.isprintable(), "error.class", "a name", name)
     return cast(Exception, type(name, (Exception,), {})(error["message"]))
 
 
-def _output(output: Any, field: str) -> np.ndarray[Any, Any] | _Handle:
+def _output(output: Any, field: str) -> np.ndarray[Any, Any] | Handle:
     match output:
         case {"tensor": tensor} if len(output) == 1:
             check_tensor(tensor, f"{field}.tensor")
             return decode_tensor(tensor)
         case {"handle": name} if len(output) == 1 and type(name) in (int, str):
-            return _Handle(name)
+            return Handle(name)
     need = '{"tensor": T}, or {"handle": H} with an integer or a string'
     raise ValueError(f"{field} must be {need}, not {output!r:.60}")

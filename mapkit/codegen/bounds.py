@@ -3,7 +3,8 @@
 import numpy as np
 
 from mapkit._spec.model import Spec
-from mapkit.harness.tensors import Json, decode_tensor
+from mapkit.harness.tensors import Json
+from mapkit.harness.tolerance import as_numbers
 
 # What a float32 result of a few roundings stays within.
 FEW_ROUNDINGS = 1e-6
@@ -27,23 +28,26 @@ def bounded(tensor: Json, relative: float, absolute: float) -> Json:
 
 def largest_magnitude(tensor: Json) -> float:
     """The largest magnitude among the finite elements, or 0 if there are none."""
-    magnitudes = abs(decode_tensor({**tensor, "dtype": _widest(tensor)}))
-    return float(magnitudes[np.isfinite(magnitudes)].max(initial=0)) if magnitudes.size else 0.0
+    magnitudes = abs(as_numbers(tensor))
+    return float(magnitudes[np.isfinite(magnitudes)].max(initial=0))
 
 
-def _widest(tensor: Json) -> str:
-    return "complex128" if tensor["dtype"].startswith("complex") else "float64"
+def tolerant(output: Json, tolerance: float, terms: float = 0, dtype: str | None = None) -> Json:
+    """An expected output, with bounds if it has floats and no bounds yet.
 
-
-def tolerant(output: Json, tolerance: float) -> Json:
-    """An expected output, with bounds if it has floats."""
-    tensor = output.get("tensor")
-    if not tolerance or not tensor or tensor["dtype"] not in _BY_DTYPE or not tensor["data"]:
+    `terms` is the size of the terms that it was summed from, if that is known. `dtype` is the one
+    that the tensor's own stands in for.
+    """
+    tensor = output.get("tensor", {})
+    if not tolerance or not tensor.get("data") or "tolerance" in tensor:
         return output
-    factor, extra = _BY_DTYPE[tensor["dtype"]]
+    if tensor["dtype"] not in _BY_DTYPE:
+        return output
+    factor, extra = _BY_DTYPE[dtype or tensor["dtype"]]
     relative = tolerance * factor + extra
     # The absolute bound allows for cancellation. It shrinks with a tensor of tiny numbers.
-    return {"tensor": bounded(tensor, relative, relative * min(largest_magnitude(tensor) or 1, 1))}
+    size = max(terms, min(largest_magnitude(tensor) or 1, 1))
+    return {"tensor": bounded(tensor, relative, relative * size)}
 
 
 def tolerance_after(steps: list[Json], spec: Spec) -> float:
