@@ -96,6 +96,7 @@ class Column:
     fields: tuple[Column, ...] = ()  # the columns that were joined into these keys
     holder: Holder | None = None  # the Ragged or SparseTensor that the data came in
     has_promoted_bools: bool = False  # whether bools among other numbers were read as 0 and 1
+    is_bools_and_nans: bool = False  # whether all those other numbers are NaN
 
     @staticmethod
     def of_tensor(tensor: Any) -> Column:
@@ -107,6 +108,7 @@ class Column:
         column = Column(
             self.data, self.nulls, self.is_text, self.is_python, self.codes, self.is_cast,
             self.unfit, self.uncast, self.fields, self.holder, self.has_promoted_bools,
+            self.is_bools_and_nans,
         )  # fmt: skip
         for name, value in changes.items():
             setattr(column, name, value)

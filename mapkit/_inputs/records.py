@@ -12,7 +12,6 @@ from mapkit._inputs.convert import read_uncast
 from mapkit._inputs.libraries import python
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.reading import fields_of, is_lists, opened, read_rows, require_aligned
-from mapkit._native.sequences import snapshot
 from mapkit._native.tensor import Tensor
 from mapkit._tensor.inference import TensorSpec
 
@@ -82,7 +81,8 @@ def as_matrix(items: Any, rows: Rows, width: int, purpose: Purpose) -> Column | 
     if type(items) is not list:
         return read_uncast(items, None, purpose).as_matrix(rows, width)
     # Each column of Python's values may be of its own kind.
-    objects, width = np.asarray(snapshot(items), object), rows.common_length(width)
+    objects = np.asarray(python.checked_snapshot(items, purpose), object)
+    width = rows.common_length(width)
     matrix = np.full((len(rows.splits) - 1, width, *objects.shape[1:]), None)
     is_known = np.ones(len(matrix), bool) if rows.nulls is None else ~rows.nulls
     matrix[is_known] = objects.reshape(is_known.sum(), *matrix.shape[1:])
@@ -108,7 +108,7 @@ def split_fields(value: Any, count: int) -> Fields:
         if isinstance(value, list):
             for kind in set(map(type, value)):
                 require_release_of(kind)  # NumPy lets a row such as a Series convert itself
-        objects = np.asarray(snapshot(value), object)
+        objects = np.asarray(python.checked_snapshot(value, Purpose.KEYS), object)
         if objects.ndim and (fields := fields_of(objects)) is not None:
             return fields
         if objects.ndim < 2 and all(map(python.is_null, objects.flat)):

@@ -130,7 +130,10 @@ class Hashing(Layer, kind="Hashing"):
         values, holder = unwrap(inputs, "inputs")
         is_text = isinstance(self.mask_value, str | bytes)
         column = read(values, dtypes.string if is_text else None, "inputs", Purpose.KERAS, True)
-        if column.has_promoted_bools:
+        if column.is_bools_and_nans:  # NaN is a null here, so the bools stay bools
+            numbers = column.data._array
+            column = column.replace(data=adopt(numbers == 1)).with_nulls(np.isnan(numbers))
+        elif column.has_promoted_bools:
             raise InvalidArgumentError(
                 "The inputs mix bools and other numbers. Among bools, True is hashed as 'true', "
                 "but Keras hashes it as 1 among numbers. Hash the bools in a call of their own, "

@@ -265,9 +265,16 @@ class IdEncoder(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
 
 def _require_order(names: Sequence[str] | None, fitted: Sequence[str] | None) -> None:
-    """Refuse a column whose name was fitted at another position."""
+    """Refuse a column whose name was fitted at another position.
+
+    pandas labels nameless columns 0, 1, and so on. Those labels conflict only by their order.
+    """
     if names is None or fitted is None:
         return
+    if [str(number) for number in range(len(names))] in (list(names), list(fitted)):
+        shared = set(names) & set(fitted)
+        if [x for x in names if x in shared] == [x for x in fitted if x in shared]:
+            return
     for given, expected in zip(names, fitted, strict=True):
         if given != expected and given in fitted:
             raise InvalidArgumentError(

@@ -400,3 +400,16 @@ def test_in_a_search_whose_folds_have_unknown_keys_and_only_nulls(frame):
     search = GridSearchCV(model, grid, cv=KFold(2), error_score="raise")
     search.fit(keys, [0, 1, 0, 0] * 6)
     assert search.cv_results_["mean_test_score"].tolist() == [0.75, 1.0]
+
+
+@each("fitted, given", [([1, 2], [0, 1]), ([0, 1], [1, 2])])
+def test_the_default_labels_of_pandas_match_by_position(fitted, given):
+    encoder = IdEncoder().fit(pd.DataFrame([["a", "b"], ["b", "a"]], columns=fitted))
+    assert encoder.transform(pd.DataFrame([["a", "a"]], columns=given)).tolist() == [[1, 2]]
+
+
+@each("fitted, given", [([1, 0], [0, 1]), ([0, 1], [1, 0]), ([1, 2], [2, 1]), ([1, 2], [2, 3])])
+def test_integer_labels_that_conflict_are_refused(fitted, given):
+    encoder = IdEncoder().fit(pd.DataFrame([["a", "b"]], columns=fitted))
+    with pytest.raises(InvalidArgumentError, match="was fitted"):
+        encoder.transform(pd.DataFrame([["a", "b"]], columns=given))

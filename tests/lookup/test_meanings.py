@@ -443,3 +443,16 @@ def test_the_advice_keeps_a_header_apart_from_what_is_beside_it(tmp_path, text, 
     (path := tmp_path / "words.csv").write_text(text)
     with pytest.raises(InvalidArgumentError, match=advice):
         Vocabulary.from_file(path)
+
+
+@pytest.mark.parametrize("nan", [float("nan"), np.float32("nan")])
+@pytest.mark.parametrize("form", [list, lambda x: [x], lambda x: np.array(x, object)])
+@pytest.mark.parametrize("mask", [None, 0])
+def test_hashing_takes_nan_among_bools_for_a_null(nan, form, mask):
+    layer = Hashing(10**6, mask)
+    expected = [*layer([True, False]), *layer([None])]
+    assert layer(form([True, False, nan])).ravel().tolist() == expected
+    assert layer(form([nan, None, True])).ravel().tolist() == [expected[n] for n in (2, 2, 0)]
+    with pytest.raises(InvalidArgumentError, match="mix bools"):
+        layer(form([True, nan, 1.0]))
+    assert layer(mk.ragged([[True, False], [nan]])).values.tolist() == expected

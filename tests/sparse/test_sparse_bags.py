@@ -237,3 +237,25 @@ def test_scipys_matrices_are_refused_inside_a_list_too():
     with pytest.raises(InvalidArgumentError, match="from_scipy"):
         words.add([matrix, matrix])
     assert len(words) == 0
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        lambda m: [np.array([[0, 1]]), m],
+        lambda m: [[[0, 1]], m],
+        lambda m: [[m]],
+        lambda m: [[[[0, 1]]], [m]],
+    ],
+)
+def test_scipys_matrices_are_refused_anywhere_in_a_list(nest):
+    matrix = pytest.importorskip("scipy.sparse").csr_array([[0, 1]])
+    table = mk.lookup.StaticHashTable({0: 5, 1: 6}, -1)
+    pairs = mk.lookup.Vocabulary((int, int))
+    for read in (table.lookup, mk.ragged, pairs.add):
+        with pytest.raises(InvalidArgumentError, match="from_scipy"):
+            read(nest(matrix))
+    assert len(pairs) == 0
+    assert table[mk.SparseTensor.from_scipy(matrix)].values.numpy().tolist() == [6]
+    dense = np.array(nest(matrix.toarray()))
+    assert mk.constant(nest(matrix)).numpy().tolist() == dense.tolist()  # to an op, a gap is zero

@@ -17,6 +17,9 @@ class Library:
         """The same data, in a form that can be read more than once."""
         return value
 
+    def require_dense(self) -> None:
+        """Refuse to have this library's values read item by item, if they have gaps."""
+
     def read(self, value: Any, wanted: DType | None, purpose: Purpose) -> Column:
         """Dense data, or a categorical's categories and codes. Nothing is cast to `wanted`."""
         raise NotImplementedError

@@ -60,9 +60,11 @@ class Python(Library):
             if not (
                 is_plain_row(first) or hasattr(first, "__array__") or library_of(first) is self
             ):
-                raise HoldsColumns(value)  # `snapshot` would read a sparse matrix's gaps as zeros
-            return _read_sequence(snapshot(value), wanted)
-        array = np.asarray(snapshot(value), object if isinstance(value, str | bytes) else None)
+                raise HoldsColumns(value)  # such as Arrow's scalars, which NumPy cannot read
+            return _read_sequence(checked_snapshot(value, purpose), wanted)
+        array = np.asarray(
+            checked_snapshot(value, purpose), object if isinstance(value, str | bytes) else None
+        )
         return _read_typed(array, wanted, _is_python_number(value))
 
     def fields(self, value: Any) -> Fields | None:
@@ -111,6 +113,15 @@ class Python(Library):
 
 
 LIBRARY = Python()
+
+
+def checked_snapshot(value: Any, purpose: Purpose) -> Any:
+    """Take a `snapshot`. Only an op may read the gaps of a sparse matrix in it as zeros."""
+    return snapshot(value, None if purpose is Purpose.OP else _require_dense)
+
+
+def _require_dense(sequence: Any) -> None:
+    library_of(sequence).require_dense()
 
 
 def cut(items: list[Any], rows: Rows) -> list[Any]:
@@ -197,19 +208,27 @@ def stacked(columns: list[Column], wanted: DType | None, axis: int) -> Column:
         objects = np.stack([array.astype(object) for array in arrays], axis)
         joined = read_array(objects if nulls is None else with_none(objects, nulls), wanted)
         joined = joined.replace(is_python=False)
-    return _note_bools(joined, {c.data.dtype.type for c in columns if _holds_numbers(c)})
+    parts = [column.data for column in columns if _holds_numbers(column)]
+    return _note_bools(joined, parts, {part.dtype.type for part in parts})
 
 
 def _holds_numbers(column: Column) -> bool:
     return isinstance(column.data, np.ndarray) and not column.is_blank
 
 
-def _note_bools(column: Column, kinds: set[type]) -> Column:
-    """Set `has_promoted_bools`, given the classes of the items that the column was made of."""
+def _note_bools(column: Column, items: Sequence[Any], kinds: set[type]) -> Column:
+    """Set `has_promoted_bools`, given the items that the column was made of, and their classes."""
     is_promoted = column.data.dtype != dtypes.bool and not kinds.isdisjoint((bool, np.bool))
-    if is_promoted == column.has_promoted_bools:
+    if not (is_promoted or column.has_promoted_bools):
         return column
-    return column.replace(has_promoted_bools=is_promoted)
+    only_nans = is_promoted and all(map(_is_bool_or_null, items))
+    return column.replace(has_promoted_bools=is_promoted, is_bools_and_nans=only_nans)
+
+
+def _is_bool_or_null(item: Any) -> bool:
+    if isinstance(item, np.ndarray | np.generic):
+        return item.dtype.kind == "b" or (item.dtype.kind == "f" and bool(np.isnan(item).all()))
+    return isinstance(item, bool) or is_null(item)
 
 
 def _stacked_times(columns: list[Column], axis: int) -> Column:
@@ -331,8 +350,8 @@ def _read_sequence(nested: Sequence[Any], wanted: DType | None) -> Column:
         return _read_objects(np.asarray(nested, object), wanted)
     if is_inexact and has_integers:  # NumPy may have rounded an integer
         numbers = _exact_numbers(np.asarray(nested, object), wanted)
-        return _note_bools(Column(numbers, is_python=is_python), kinds)
-    column = _note_bools(_read_typed(array, wanted, is_python), kinds)
+        return _note_bools(Column(numbers, is_python=is_python), leaves, kinds)
+    column = _note_bools(_read_typed(array, wanted, is_python), leaves, kinds)
     has_dtype = column.nulls is not None and isinstance(first_known(leaves), np.generic)
     return column.replace(is_python=False) if has_dtype else column
 
@@ -367,7 +386,7 @@ def _read_objects(objects: Array, wanted: DType | None) -> Column:
         raise HoldsTensors(objects.tolist(), tensor.dtype)
     has_times = any(issubclass(kind, TIME_CLASSES) for kind in kinds)
     if not has_times and all(issubclass(k, _NUMBERS) or is_bfloat16_class(k) for k in kinds):
-        return _note_bools(Column(_exact_numbers(objects, wanted), is_python=True), kinds)
+        return _note_bools(Column(_exact_numbers(objects, wanted), is_python=True), items, kinds)
     nulls = _find_nulls(items, kinds, wanted)
     if nulls.any():
         filled = objects.astype(object).reshape(-1)
@@ -377,7 +396,7 @@ def _read_objects(objects: Array, wanted: DType | None) -> Column:
         else:
             filled[nulls] = other[:0] if isinstance(other, str | bytes) else False
         column = _read_objects(filled.reshape(objects.shape), wanted)
-        return _note_bools(column.with_nulls(nulls.reshape(objects.shape)), kinds)
+        return _note_bools(column.with_nulls(nulls.reshape(objects.shape)), items, kinds)
     if len(set(map(_length_of_row, items))) > 1:
         raise UnevenRows
     if has_times:

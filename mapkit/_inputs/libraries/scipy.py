@@ -17,6 +17,9 @@ class SciPy(Library):
     def opened(self, value: Any) -> NoReturn:
         _refuse_matrix()
 
+    def require_dense(self) -> NoReturn:
+        _refuse_matrix()
+
     def read(self, value: Any, wanted: DType | None, purpose: Purpose) -> Column:
         if purpose is not Purpose.OP:  # to an op, a gap does mean zero
             _refuse_matrix()

@@ -152,16 +152,21 @@ def flatten_rows(tuple rows not None):
     return items, splits, nulls
 
 
-def snapshot(value, int depth=0):
-    """Copy nested sequences into tuples: NumPy crashes if a list changes while it is being read."""
+def snapshot(value, check=None, int depth=0):
+    """Copy nested sequences into tuples: NumPy crashes if a list changes while it is being read.
+
+    `check` is called with each sequence that is not a list or a tuple, and may refuse it.
+    """
     if not is_nested(value):
         return value
     if depth >= MOST_DIMENSIONS:
         raise ValueError(f"it has more than the {MOST_DIMENSIONS} dimensions that an array can")
+    if check is not None and not isinstance(value, (list, tuple)):
+        check(value)
     cdef tuple parts = tuple(value)
     for part in parts:
         if is_nested(part):
-            return tuple([snapshot(part, depth + 1) for part in parts])
+            return tuple([snapshot(part, check, depth + 1) for part in parts])
     return parts
 
 
