@@ -156,9 +156,10 @@ def _refuse(name: str) -> NoReturn:
     raise UnimplementedError(
         f"{name} cannot reach the rows of a mapkit module, for which this parameter only stands. "
         "In a penalty, an initialization or an average, pass over each parameter p for which "
-        "isinstance(p, mapkit.torch.Anchor); give those to fully_shard as ignored_params. The "
-        "rows are in the module's .table, take init_std= and weight_decay, and are stepped only "
-        "by a torch optimizer"
+        "isinstance(p, mapkit.torch.Anchor); give those to fully_shard as ignored_params. Before "
+        "you use an average, also call load_state_dict(module.state_dict()) on its copy of each "
+        "mapkit module, or that copy keeps its old rows. The rows are in the module's .table, "
+        "take init_std= and weight_decay, and are stepped only by a torch optimizer"
     )
 
 

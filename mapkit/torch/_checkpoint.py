@@ -71,9 +71,7 @@ class TableModule(torch.nn.Module):
         torch.Tensor
             A vector of bytes.
         """
-        packed = _as_state_tensor(pack_tables(self._in_state_dict()))
-        vars(packed)["copy_"] = _refuse_write
-        return packed
+        return _as_state_tensor(pack_tables(self._in_state_dict()))
 
     def set_extra_state(self, state: Any) -> None:
         """Load the tables, as `load_state_dict` does.
@@ -167,18 +165,9 @@ def _as_state_tensor(packed: Array) -> torch.Tensor:
     tensor = torch.from_numpy(packed)
     vars(tensor).update(
         __create_write_items__=_refuse_distributed_checkpoint,  # that package calls this hook
-        __deepcopy__=lambda memo: _as_state_tensor(packed.copy()),  # a copy may be written to
         __getstate__=dict,  # keeps these attributes out of a pickle
     )
     return tensor
-
-
-def _refuse_write(*_: Any, **__: Any) -> NoReturn:
-    """A parameter's entry in a state dict shares the parameter's memory, but a table's does not."""
-    raise UnimplementedError(
-        "copy_ into a state_dict would not reach a mapkit module, whose entry is only a snapshot "
-        "of its tables. Skip that entry, and call the module's load_state_dict(other.state_dict())"
-    )
 
 
 def _refuse_distributed_checkpoint(name: str = "a mapkit module", *_: Any) -> NoReturn:

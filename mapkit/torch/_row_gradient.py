@@ -108,7 +108,9 @@ class RowGradient(torch.Tensor):
         if name == "new_empty_strided" and _compat.backward_pass() >= 0:  # autograd copying `.grad`
             raise UnimplementedError(
                 "backward(create_graph=True) cannot keep a graph for the rows of a mapkit module. "
-                "Pass the other parameters as its inputs=, or to torch.autograd.grad"
+                "First call backward(inputs=anchors, retain_graph=True), with each parameter p for "
+                "which isinstance(p, mapkit.torch.Anchor), so that the rows get their gradient. "
+                "Then call backward(inputs=others, create_graph=True), with the other parameters"
             )
         _refuse(name)
 

@@ -84,14 +84,16 @@ def _rule_of(given: Any) -> tuple[Any, tuple[str, ...], dict[str, bool]]:
     )
 
 
-def _base_lr(own: Optimizer, optimizer: Any, group: Group) -> float:
+def unscheduled_lr(optimizer: Any, group: Group) -> float:
     """The group's lr before any schedule. OneCycleLR's `initial_lr` is part of its schedule."""
-    usual = float(optimizer.defaults.get("lr", group["lr"]))
-    base = (
-        usual
-        if "max_lr" in group
-        else float(group["initial_lr" if "initial_lr" in group else "lr"])
-    )
+    if "max_lr" in group:
+        return float(optimizer.defaults.get("lr", group["lr"]))
+    return float(group["initial_lr" if "initial_lr" in group else "lr"])
+
+
+def _base_lr(own: Optimizer, optimizer: Any, group: Group) -> float:
+    """The group's unscheduled lr, which is refused if its meaning for `own` is unclear."""
+    usual, base = float(optimizer.defaults.get("lr", group["lr"])), unscheduled_lr(optimizer, group)
     require_no_conflict(own, optimizer, group)
     if base == own.lr:
         return base

@@ -3,6 +3,7 @@
 During the optimizer's own step the anchors have no gradient, so it passes over them.
 """
 
+import dataclasses
 import functools
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -28,7 +29,7 @@ from mapkit.torch._row_gradient import (
     sum_gradients,
     unscale,
 )
-from mapkit.torch._rules import Group, is_zero_redundancy, rule_for
+from mapkit.torch._rules import Group, is_zero_redundancy, rule_for, unscheduled_lr
 
 Rule = Callable[[Embedding, Group], tuple[Optimizer, float]]
 _MOST_OTHER_STEPS = 512
@@ -160,11 +161,12 @@ def _note_new_optimizer(anchor: Anchor, optimizer: Any, group: Group) -> None:
         return
     rule, known = rule_for(table, optimizer, group)[0], ties(anchor)
     if optimizer in known.optimizers and not (isinstance(rule, SGD) and not rule.momentum):
+        advised = dataclasses.replace(rule, lr=unscheduled_lr(optimizer, group))
         raise FailedPreconditionError(
             f"This {type(optimizer).__name__} and another optimizer take turns on a mapkit "
-            "module, whose rows have only one set of moments. Give the module a rule of its own, "
-            "such as optimizer=mapkit.optimizers.Adam(), which both will then apply; or give its "
-            "parameter to one optimizer"
+            "module, whose rows have only one set of moments. Give its parameter to one optimizer; "
+            "or give the module a rule and a rate of its own, which both will then apply. This "
+            f"one's are optimizer=mapkit.optimizers.{advised!r}"
         )
     known.optimizers = weakref.WeakSet([*known.optimizers, optimizer])
     known.optimizer = weakref.ref(optimizer)

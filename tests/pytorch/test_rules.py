@@ -104,6 +104,29 @@ def test_optimizers_that_take_turns_would_spoil_each_others_moments(other):
         train(model, optimizer)
 
 
+@each("schedule", [None, "StepLR", "OneCycleLR"])
+def test_the_advice_for_optimizers_that_take_turns_keeps_the_rule_and_the_rate(schedule):
+    def make(model):
+        optimizer = optim.Adam([{"params": model.parameters(), "lr": 0.05}], 0.05, weight_decay=0.1)
+        settings = {"max_lr": 0.2, "total_steps": 20, "cycle_momentum": False}
+        settings = {"step_size": 2} if schedule == "StepLR" else settings
+        return optimizer, schedule and getattr(optim.lr_scheduler, schedule)(optimizer, **settings)
+
+    model = twins()[0]
+    train(model, *(first := make(model)))
+    train(model, optim.Adam(model.parameters()))
+    with pytest.raises(mk.errors.FailedPreconditionError, match="take turns") as refusal:
+        train(model, *first)
+    advised = eval(str(refusal.value).partition("optimizer=")[2], {"mapkit": mk})
+    assert advised.lr == 0.05
+    ours, theirs = twins(optimizer=advised)
+    for model in (ours, theirs):
+        train(model, *make(model))
+    assert_alike(ours, theirs)
+    for optimizer in [optim.Adam(ours.parameters()), optim.Adam(ours.parameters())] * 2:
+        train(ours, optimizer)
+
+
 def test_optimizers_without_moments_may_take_turns():
     models = twins()
     for model in models:

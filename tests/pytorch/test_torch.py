@@ -899,10 +899,15 @@ def test_a_penalty_on_a_gradient_is_never_skipped(power, of_rows):
 def test_a_backward_pass_that_keeps_a_graph_must_leave_the_rows_out():
     module, scale = mt.Embedding(1), torch.ones(1, requires_grad=True)
     module.table.assign([7], [[2]])
-    with pytest.raises(mk.errors.UnimplementedError, match=r"create_graph=True.*inputs="):
+    advice = r"inputs=anchors, retain_graph=True.*inputs=others, create_graph=True"
+    with pytest.raises(mk.errors.UnimplementedError, match=advice):
         module([7]).sum().backward(create_graph=True)
-    (module([7]) * scale).square().sum().backward(create_graph=True, inputs=[scale])
+    loss = (module([7]) * scale).square().sum()
+    loss.backward(inputs=[module.anchor], retain_graph=True)
+    loss.backward(inputs=[scale], create_graph=True)
     assert torch.autograd.grad(scale.grad, scale)[0] == 8
+    torch.optim.SGD(module.parameters(), 0.25).step()
+    assert module([7]).item() == 2 - 0.25 * 4
 
 
 def test_a_penalty_on_the_gradient_of_the_output_reaches_the_rows():
@@ -922,17 +927,32 @@ def test_a_tangent_of_the_weights_is_refused():
             bag()([1, 2], [0], weights)
 
 
-def test_writing_into_a_state_dict_is_refused():
-    """A moving average does that, and would keep its first rows for ever."""
+def test_a_state_dict_is_a_snapshot_that_may_be_written_and_loaded():
     module = mt.Embedding(1)
     module.table.assign([7], [[1]])
-    average, kept = copy.deepcopy(module), copy.deepcopy(module.state_dict())
+    other = copy.deepcopy(module)
     module.table.assign([7], [[2]])
-    with pytest.raises(mk.errors.UnimplementedError, match="load_state_dict"):
-        average.state_dict()["_extra_state"].copy_(module.state_dict()["_extra_state"])
-    kept["_extra_state"].copy_(module.state_dict()["_extra_state"])  # a copy is the user's own
-    average.load_state_dict(kept)
-    assert average([7]).item() == 2
+    state = other.state_dict()
+    state["_extra_state"].share_memory_()  # which moves the tensor to other memory
+    state["_extra_state"].copy_(module.state_dict()["_extra_state"])
+    assert other([7]).item() == 1
+    other.load_state_dict(copy.deepcopy(state))
+    assert other([7]).item() == 2
+
+
+def test_the_advice_for_a_moving_average_gives_it_the_rows():
+    model = torch.nn.Sequential(mt.Embedding(1), torch.nn.Linear(1, 1))
+    average = copy.deepcopy(model).eval()
+    model[0].table.assign([7], [[2]])
+    with torch.no_grad():
+        advice = r"pass over.*load_state_dict\(module.state_dict\(\)\)"
+        with pytest.raises(mk.errors.UnimplementedError, match=advice):
+            average[0].anchor.lerp_(model[0].anchor, 0.1)
+        for mean, p in zip(average.parameters(), model.parameters(), strict=True):
+            if not isinstance(p, mt.Anchor):
+                mean.lerp_(p, 0.1)
+    average[0].load_state_dict(model[0].state_dict())
+    assert average[0]([7]).item() == 2 and torch.equal(average([7]), model([7]))
 
 
 def test_without_torch_the_error_names_the_extra():
