@@ -9,7 +9,15 @@ var Scorer = {
   term: 5,
   partialTerm: 2,
 
-  // The raw ops and the changelog come last, unless the query matches one of their headings.
+  // These pages come last, unless the query matches one of their headings.
+  demoted: [
+    "docs/ops",
+    "docs/architecture",
+    "docs/spec",
+    "docs/adding-an-op",
+    "CONTRIBUTING",
+    "CHANGELOG",
+  ],
   score: ([page, , anchor, , score]) =>
-    ["docs/ops", "CHANGELOG"].includes(page) && !anchor ? score - 15 : score,
+    Scorer.demoted.includes(page) && !anchor ? score - 15 : score,
 };

@@ -125,3 +125,10 @@ def test_every_link_leads_somewhere(anchors):
             if not target.exists() or anchor not in anchors.get(target, {""}):
                 broken.add(f"{path.name}: {link}")
     assert broken == set()
+
+
+def test_the_pages_that_search_demotes_exist():
+    scorer = (ROOT / "docs/website/scorer.js").read_text("utf-8")
+    demoted = re.findall(r'"([^"]+)"', scorer)
+    assert "docs/architecture" in demoted
+    assert [page for page in demoted if HTML / f"{page}.html" not in PAGES] == []
