@@ -150,6 +150,14 @@ class GradientTape(Recorder):
         def gradient(
             self,
             target: Any,
+            sources: list[Any],
+            output_gradients: Any = None,
+            unconnected_gradients: UnconnectedGradients | str = "none",
+        ) -> list[Any]: ...
+        @overload
+        def gradient(
+            self,
+            target: Any,
             sources: Mapping[_Name, _Source],
             output_gradients: Any = None,
             unconnected_gradients: UnconnectedGradients | str = "none",

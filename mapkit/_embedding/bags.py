@@ -1,7 +1,7 @@
 """Tells padding and nulls from keys, and finds the bags of ragged or sparse keys."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from mapkit._native.tensor import Tensor
 from mapkit._stores.key_codec import KeyCodec
 from mapkit._tensor.inference import TensorSpec, is_inferring
 from mapkit.errors import InvalidArgumentError
+
+Pooling: TypeAlias = Literal["mean", "sum", "sqrtn", "max"]
 
 
 class Padding:

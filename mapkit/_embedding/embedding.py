@@ -22,7 +22,7 @@ from mapkit._embedding import (
     serving,
     stepping,
 )
-from mapkit._embedding.bags import padding_mask
+from mapkit._embedding.bags import Pooling, padding_mask
 from mapkit._embedding.config import Config, read_limit
 from mapkit._embedding.stats import Stats, stats_of
 from mapkit._embedding.table import Optimizer, config_of, local_store
@@ -185,7 +185,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         keys: Any,
         *,
         row_splits: Any = None,
-        mode: str | None = None,
+        mode: Pooling | None = None,
         weights: Any = None,
         admit: bool = True,
     ) -> Tensor:
@@ -228,7 +228,7 @@ class Embedding(KeyedSource, WritableTable, kind="Embedding"):
         keys: Any,
         *,
         row_splits: Any = None,
-        mode: str | None = None,
+        mode: Pooling | None = None,
         weights: Any = None,
         default: Any = None,
     ) -> Array:

@@ -12,6 +12,7 @@ from mapkit._base.dtypes import Array
 from mapkit._embedding import deltas, history, saved_form, serving
 from mapkit._embedding.bags import (
     Padding,
+    Pooling,
     flat_weights,
     is_null_bags,
     is_rows,
@@ -41,6 +42,7 @@ __all__ = [
     "Embedding",
     "Optimizer",
     "Padding",
+    "Pooling",
     "SavedApart",
     "bucket_count",
     "check_bags",

@@ -23,7 +23,7 @@ from mapkit._kernels.table_access import refuse_followed_default
 from mapkit._lookup import entries
 from mapkit._lookup.inputs import open_keys, read_keys, read_values
 from mapkit._lookup.layout import INT64, Layout
-from mapkit._lookup.misses import refuses_misses, require_found
+from mapkit._lookup.misses import Missing, refuses_misses, require_found
 from mapkit._lookup.names import ColumnNames, Matcher
 from mapkit._lookup.saved_form import put_entries, restore_entries
 from mapkit._native.categories import spread
@@ -106,32 +106,32 @@ class Table(Shortcuts, Saveable):
     if TYPE_CHECKING:
 
         @overload
-        def lookup(
+        def lookup(  # type: ignore[overload-overlap]
             self,
             keys: kinds.HolderT,
             default: Any = None,
             *,
-            missing: str = "default",
+            missing: Missing = "default",
             dynamic_default_values: Any = None,
             name: str | None = None,
         ) -> kinds.HolderT: ...
         @overload
         def lookup(
             self,
-            keys: kinds.MaybeLists,
+            keys: kinds.MaybeListsT,
             default: Any = None,
             *,
-            missing: str = "default",
+            missing: Missing = "default",
             dynamic_default_values: Any = None,
             name: str | None = None,
         ) -> kinds.ArrayOrRagged: ...
         @overload
         def lookup(
             self,
-            keys: Any,
+            keys: kinds.KeysT,
             default: Any = None,
             *,
-            missing: str = "default",
+            missing: Missing = "default",
             dynamic_default_values: Any = None,
             name: str | None = None,
         ) -> Array: ...
@@ -141,7 +141,7 @@ class Table(Shortcuts, Saveable):
         keys: Any,
         default: Any = None,
         *,
-        missing: str = "default",
+        missing: Missing = "default",
         dynamic_default_values: Any = None,
         name: str | None = None,
     ) -> Any:
@@ -256,11 +256,11 @@ class Table(Shortcuts, Saveable):
 
         @overload
         def map(
-            self, column: kinds.HolderT, default: Any = None, *, missing: str = "default"
+            self, column: kinds.HolderT, default: Any = None, *, missing: Missing = "default"
         ) -> kinds.HolderT: ...
         @overload
         def map(
-            self, column: list[Any], default: Any = None, *, missing: str = "default"
+            self, column: list[Any], default: Any = None, *, missing: Missing = "default"
         ) -> list[Any]: ...
         @overload
         def map(
@@ -268,7 +268,7 @@ class Table(Shortcuts, Saveable):
             column: kinds.ArrayApiArray | Tensor | tuple[Any, ...] | range,
             default: Any = None,
             *,
-            missing: str = "default",
+            missing: Missing = "default",
         ) -> Array: ...
         @overload
         def map(
@@ -276,11 +276,11 @@ class Table(Shortcuts, Saveable):
             column: kinds.TorchTensor[kinds.ResultT],
             default: Any = None,
             *,
-            missing: str = "default",
+            missing: Missing = "default",
         ) -> kinds.ResultT: ...
         @overload
         def map(
-            self, column: kinds.PolarsColumnT, default: Any = None, *, missing: str = "default"
+            self, column: kinds.PolarsColumnT, default: Any = None, *, missing: Missing = "default"
         ) -> kinds.PolarsColumnT: ...
         @overload
         def map(
@@ -288,27 +288,27 @@ class Table(Shortcuts, Saveable):
             column: kinds.PolarsFrame[kinds.ResultT],
             default: Any = None,
             *,
-            missing: str = "default",
+            missing: Missing = "default",
         ) -> kinds.ResultT: ...
         @overload
         def map(
-            self, column: kinds.PandasLabelled, default: Any = None, *, missing: str = "default"
+            self, column: kinds.PandasLabelled, default: Any = None, *, missing: Missing = "default"
         ) -> kinds.PandasSeriesResult: ...
         @overload
         def map(
-            self, column: kinds.PandasIndex, default: Any = None, *, missing: str = "default"
+            self, column: kinds.PandasIndex, default: Any = None, *, missing: Missing = "default"
         ) -> kinds.PandasIndexResult: ...
         @overload
         def map(
-            self, column: kinds.PandasArray, default: Any = None, *, missing: str = "default"
+            self, column: kinds.PandasArray, default: Any = None, *, missing: Missing = "default"
         ) -> kinds.PandasArrayResult: ...
         @overload
         def map(
-            self, column: kinds.ArrowArray, default: Any = None, *, missing: str = "default"
+            self, column: kinds.ArrowArray, default: Any = None, *, missing: Missing = "default"
         ) -> kinds.ArrowArrayResult: ...
         @overload
         def map(
-            self, column: kinds.ArrowChunks, default: Any = None, *, missing: str = "default"
+            self, column: kinds.ArrowChunks, default: Any = None, *, missing: Missing = "default"
         ) -> kinds.ArrowChunksResult: ...
         @overload
         def map(
@@ -316,10 +316,10 @@ class Table(Shortcuts, Saveable):
             column: Sequence[Any] | Mapping[str, Any] | TensorSpec,
             default: Any = None,
             *,
-            missing: str = "default",
+            missing: Missing = "default",
         ) -> Any: ...
 
-    def map(self, column: Any, default: Any = None, *, missing: str = "default") -> Any:
+    def map(self, column: Any, default: Any = None, *, missing: Missing = "default") -> Any:
         """Look up a column of keys, and return the values as the same kind of column.
 
         Parameters
@@ -375,7 +375,7 @@ class Table(Shortcuts, Saveable):
                 f"That kind of column cannot hold the values: {error}"
             ) from None
 
-    def _map_expression(self, expression: Any, default: Any, missing: str) -> Any:
+    def _map_expression(self, expression: Any, default: Any, missing: Missing) -> Any:
         if default is not None and not self._is_one_value(default):
             raise InvalidArgumentError(
                 "An expression is mapped in pieces, so its default must be one value. For a "
@@ -436,11 +436,11 @@ class Table(Shortcuts, Saveable):
     if TYPE_CHECKING:
 
         @overload
-        def contains(self, keys: kinds.HolderT) -> kinds.HolderT: ...
+        def contains(self, keys: kinds.HolderT) -> kinds.HolderT: ...  # type: ignore[overload-overlap]
         @overload
-        def contains(self, keys: kinds.MaybeLists) -> kinds.ArrayOrRagged: ...
+        def contains(self, keys: kinds.MaybeListsT) -> kinds.ArrayOrRagged: ...
         @overload
-        def contains(self, keys: Any) -> Array: ...
+        def contains(self, keys: kinds.KeysT) -> Array: ...
 
     def contains(self, keys: Any) -> Any:
         """Test which keys are in the table. For a single key, `key in table` works too.

@@ -1,6 +1,6 @@
 """The option `missing="error"`."""
 
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from mapkit._inputs.times import to_python
 from mapkit._lookup.layout import ColumnsLayout, Layout
 from mapkit._tensor.selection import select
 from mapkit.errors import InvalidArgumentError, MissingKeyError
+
+Missing: TypeAlias = Literal["default", "error"]
 
 
 def refuses_misses(option: object, default: object) -> bool:

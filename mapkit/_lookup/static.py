@@ -24,6 +24,7 @@ from mapkit._lookup.initializers import (
 )
 from mapkit._lookup.inputs import arranged_values
 from mapkit._lookup.layout import INT64, Layout, own
+from mapkit._lookup.misses import Missing
 from mapkit._lookup.names import ColumnNames, Matcher
 from mapkit._native.tensor import Tensor, adopt, from_strings
 from mapkit._native.text.fields import join_fields
@@ -219,35 +220,40 @@ class StaticVocabularyTable(Table, kind="StaticVocabularyTable"):
     if TYPE_CHECKING:
 
         @overload  # type: ignore[override]
-        def lookup(
+        def lookup(  # type: ignore[overload-overlap]
             self,
             keys: kinds.HolderT,
             default: Any = None,
             *,
-            missing: str = "default",
+            missing: Missing = "default",
             name: str | None = None,
         ) -> kinds.HolderT: ...
         @overload
         def lookup(
             self,
-            keys: kinds.MaybeLists,
+            keys: kinds.MaybeListsT,
             default: Any = None,
             *,
-            missing: str = "default",
+            missing: Missing = "default",
             name: str | None = None,
         ) -> kinds.ArrayOrRagged: ...
         @overload
         def lookup(
             self,
-            keys: Any,
+            keys: kinds.KeysT,
             default: Any = None,
             *,
-            missing: str = "default",
+            missing: Missing = "default",
             name: str | None = None,
         ) -> Array: ...
 
     def lookup(
-        self, keys: Any, default: Any = None, *, missing: str = "default", name: str | None = None
+        self,
+        keys: Any,
+        default: Any = None,
+        *,
+        missing: Missing = "default",
+        name: str | None = None,
     ) -> Any:
         """Look up the ids of a batch of keys. `table[keys]` does the same.
 

@@ -19,6 +19,7 @@ from mapkit._embedding import interface
 from mapkit._embedding.interface import (
     Embedding,
     Padding,
+    Pooling,
     check_bags,
     key_layout,
     request_of,
@@ -111,7 +112,7 @@ class EmbeddingCollection(EmbeddingModule):
         features: Mapping[str, int | Embedding],
         *,
         key_dtype: Any = dtypes.int64,
-        mode: str | Mapping[str, str | None] = "mean",
+        mode: Pooling | Mapping[str, str | None] = "mean",
         padding_idx: Any = None,
         device: Any = None,
         dtype: DTypeLike | torch.dtype | None = None,

@@ -13,7 +13,7 @@ from mapkit._base import dtypes
 from mapkit._base.dtypes import Array, DTypeLike, KeyDTypeLike
 from mapkit._base.messages import format_value
 from mapkit._embedding import interface
-from mapkit._embedding.interface import Padding, check_bags, key_layout, splits_of
+from mapkit._embedding.interface import Padding, Pooling, check_bags, key_layout, splits_of
 from mapkit._inputs.column import Column
 from mapkit._inputs.purpose import Purpose
 from mapkit._inputs.ragged import Ragged, as_ragged, is_ragged
@@ -291,7 +291,7 @@ class EmbeddingBag(_OneTable):
         dim: int,
         key_dtype: KeyDTypeLike | torch.dtype = dtypes.int64,
         *,
-        mode: str = "mean",
+        mode: Pooling = "mean",
         include_last_offset: bool = False,
         padding_idx: Any = None,
         device: Any = None,
@@ -306,7 +306,7 @@ class EmbeddingBag(_OneTable):
         cls,
         table: interface.Embedding,
         *,
-        mode: str = "mean",
+        mode: Pooling = "mean",
         include_last_offset: bool = False,
         padding_idx: Any = None,
         rows_in_state_dict: bool = True,

@@ -20,9 +20,11 @@ ROOT = Path(__file__).parents[2]
 CASES = Path(__file__).parent / "result_types"
 EXAMPLES = [*sorted((ROOT / "examples").glob("*.py")), ROOT / "examples/own_ops/own_ops"]
 # Strict, except for what follows from another library's being absent or without type hints.
+# No run reads another's cache, so none is written.
 CONFIG = """\
 [mypy]
 strict = True
+cache_dir = /dev/null
 ignore_missing_imports = True
 disallow_subclassing_any = False
 disallow_untyped_decorators = False

@@ -104,6 +104,10 @@ ArrowChunks: TypeAlias = _ArrowChunkedArray | _ArrowTable | _ArrowReader
 MaybeLists: TypeAlias = (
     _ExportsArray | _ExportsStream | PandasLabelled | PandasIndex | PandasArray | TorchTensor[Any]
 )
+# A `Series[Any]` matches the overloads on both of these. As type variables, both become its own
+# type, so mypy sees no ambiguity and takes the first overload's result.
+MaybeListsT = TypeVar("MaybeListsT", bound=MaybeLists)
+KeysT = TypeVar("KeysT")
 # A Ragged or a SparseTensor, which a table answers with another of the same class.
 HolderT = TypeVar("HolderT", bound=Holder)
 PolarsColumnT = TypeVar("PolarsColumnT", bound=PolarsColumn)

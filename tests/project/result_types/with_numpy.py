@@ -1,8 +1,8 @@
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, assert_type
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 import mapkit as mk
 from mapkit import list_ops, map_ops
@@ -17,6 +17,10 @@ def tables() -> None:
     assert_type(table[1], Array)
     assert_type(table[[1, 2]], Array)
     assert_type(table[ids], Array)
+    assert_type(table[np.int64(1)], Array)
+    assert_type(table[{1, 2}], Array)
+    assert_type(table[(key for key in range(2))], Array)
+    assert_type(table.lookup([], missing="error"), Array)
     assert_type(table[rows], mk.Ragged)
     assert_type(table[sparse], mk.SparseTensor)
     assert_type(table.lookup(ids, default=ids), Array)
@@ -60,6 +64,7 @@ def embeddings() -> None:
         loss = assert_type(emb(bags), mk.Tensor).sum()
     gradient = assert_type(tape.gradient(loss, emb), mk.SparseGradient | Any)
     assert_type(tape.gradient(loss, [emb]), list[mk.SparseGradient | Any])
+    assert_type(tape.gradient(loss, [emb, loss]), list[Any])
     assert_type(tape.gradient(loss, {"a": emb}), dict[str, mk.SparseGradient | Any])
     assert_type(gradient.keys, Array | Any)
     assert_type(gradient.values, Array | Any)
@@ -128,9 +133,16 @@ def gradients() -> None:
     assert_type(mk.eval_shape(map_ops.tensor_map_size, m), mk.TensorSpec)
 
 
+def _loosely_typed(table: mk.lookup.Table, a: Iterable[str], b: ArrayLike, c: object) -> None:
+    """Never run. mypy must accept these keys."""
+    print(table[a], table[b], table[c])
+
+
 def _mistakes(table: mk.lookup.Table, emb: mk.Embedding, tape: mk.GradientTape) -> None:
     """Never run. mypy reports an `ignore` comment that it does not need."""
     table[mk.ragged([[1]])].tolist()  # type: ignore[attr-defined]
     emb.apply_gradients(tape.gradient(0, mk.constant(0.0)))  # type: ignore[arg-type]
     print(emb.stats().mises)  # type: ignore[attr-defined]
     doubled()  # type: ignore[call-arg]
+    table.lookup([1], missing="eror")  # type: ignore[call-overload]
+    emb([1], mode="avg")  # type: ignore[arg-type]

@@ -2,6 +2,7 @@ from typing import Any, assert_type
 
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 import mapkit as mk
 
@@ -15,6 +16,10 @@ def pandas_columns() -> None:
     mk.lookup.StaticHashTable(frame.set_index("word")["id"], 0)
     assert_type(TABLE.map(frame["word"]), "pd.Series[Any]")
     assert_type(TABLE.map(pd.Series(["a"])), "pd.Series[Any]")
+    assert_type(TABLE[frame["word"]], NDArray[Any] | Any)
+    assert_type(TABLE.lookup(frame["word"]), NDArray[Any] | Any)
+    assert_type(mk.lookup.Vocabulary(str).add(frame["word"]), NDArray[Any] | Any)
+    assert_type(TABLE.contains(frame["word"]), NDArray[Any] | Any)
     assert_type(PAIRS.map(frame), "pd.Series[Any]")
     assert_type(TABLE.map(pd.Index(["a"])), "pd.Index[Any]")
     assert_type(TABLE.map(pd.Categorical(["a"])), pd.api.extensions.ExtensionArray)
