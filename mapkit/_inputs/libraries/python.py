@@ -60,7 +60,7 @@ class Python(Library):
             if not (
                 is_plain_row(first) or hasattr(first, "__array__") or library_of(first) is self
             ):
-                raise HoldsColumns(value)  # such as Arrow's scalars, which NumPy cannot read
+                raise HoldsColumns(value)  # its items are another library's, with no `__array__`
             return _read_sequence(checked_snapshot(value, purpose), wanted)
         array = np.asarray(
             checked_snapshot(value, purpose), object if isinstance(value, str | bytes) else None
