@@ -57,8 +57,8 @@ def test_the_keys_may_come_in_any_order(case):
 
 
 def test_a_missing_gradient_of_the_weights_is_caught(monkeypatch):
-    gradients = trainable._gradients
-    monkeypatch.setattr(trainable, "_gradients", lambda *given: gradients(*given[:2], None))
+    gradients = trainable._make_backward
+    monkeypatch.setattr(trainable, "_make_backward", lambda *given: gradients(*given[:2], None))
     failure = run_case(CASES["EmbeddingBags/gradient/not_yet_admitted"], MapkitBackend())
     assert "gradient of weights" in failure.text
 
