@@ -74,6 +74,7 @@ def test_a_message_reaches_the_error_the_case_and_the_docs(empty_folder, monkeyp
     assert main(["generate"]) == 0
     assert capsys.readouterr().out.splitlines()[:-1] == [
         "wrote conformance/cases/SparseSliceGrad.json",
+        "wrote conformance/cases/generated.txt",  # it has the spec's digest
         "wrote docs/ops.md",
         "wrote mapkit/generated/sparse.py",
     ]
