@@ -14,9 +14,8 @@ from typing import Any
 from mapkit.errors import UnimplementedError
 from mapkit.torch import _compat
 
-_MOST_RECORDS = (
-    256  # reentrant calls; nothing shows that a graph was dropped without a backward pass
-)
+# The limit on reentrant calls: nothing shows that a graph was dropped without a backward pass.
+_MOST_RECORDS = 256
 _REENTRANT = object()  # the region of every reentrant checkpoint
 
 

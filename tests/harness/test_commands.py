@@ -87,10 +87,10 @@ def test_the_runtime_in_c():
     assert cases["SparseSlice/dtype/T=int64"]["detail"] == "the backend lacks the op SparseSlice"
 
     page = (ROOT / "docs/backends.md").read_text("utf-8")
-    session = page.partition("```text\n")[2].partition("```")[0].splitlines()
-    requests = "".join(f"{line.removeprefix('> ')}\n" for line in session[::2])
+    lines = page.partition("```text\n")[2].partition("```")[0].splitlines()
+    requests = "".join(f"{line.removeprefix('> ')}\n" for line in lines[::2])
     answers = subprocess.check_output("./runtime", input=requests, text=True, env=plain)
-    assert len(session) == 6 and answers.splitlines()[1:] == session[3::2]
+    assert len(lines) == 6 and answers.splitlines()[1:] == lines[3::2]
 
     narrow = source.read_text().replace("strtoll(", "(int32_t)strtoll(").replace("%.17g", "%.9g")
     Path("narrow.c").write_text(narrow)
