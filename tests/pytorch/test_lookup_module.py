@@ -84,7 +84,7 @@ def test_what_gives_no_tensor_is_refused(table):
         mk.torch.Lookup(table)
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*trace", "ignore::DeprecationWarning")
 @pytest.mark.parametrize("method", ["map", "lookup", "__getitem__"])
 def test_a_trace_does_not_keep_a_plain_tables_result(torch, method):
     table = mk.lookup.StaticHashTable({1: 10, 2: 20}, 0)
