@@ -1,11 +1,11 @@
 """`--backend exec:COMMAND`: the runtime in C of the examples, and programs that misbehave."""
 
+import fcntl
 import json
 import os
 import shlex
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -19,7 +19,7 @@ FIND = "LookupTableFindV2/dtype/Tout=float64"
 SIZE = "AnonymousMutableHashTable/dtype/value_dtype=int64"
 # mapkit itself behind the protocol, written from the docs. `misbehave` sees each call first.
 SERVER = """
-import json, os, signal, subprocess, sys, time
+import fcntl, json, os, signal, subprocess, sys, time
 from pathlib import Path
 import numpy as np
 from mapkit.harness.backends.mapkit import MapkitBackend
@@ -136,22 +136,15 @@ def test_a_fault_costs_one_case_and_is_never_an_expected_error(fault, outcome, d
     assert detail in cases[bad]["detail"] and '{"op": "SparseSlice"' in cases[bad]["detail"]
 
 
-def is_running(pid):
-    status = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, check=False)
-    return status.stdout.strip()[:1] not in (b"", b"Z")
-
-
 def test_a_hang_costs_one_case_and_leaves_no_process():
-    hang = "Path('pid').write_text(str(os.getpid())), time.sleep(600)"
+    hang = "fcntl.flock(os.open('lock', os.O_CREAT), fcntl.LOCK_EX), time.sleep(3600)"
     command = server(f"return request['op'] == 'SparseSlice' and ({hang})")
     wrapped = shlex.join(["sh", "-c", f"{command}; true"])  # so the program is a grandchild
     names = "SparseSlice/dtype/T=int8", "TensorListLength/example/two"
     _, _, cases = run(wrapped, "--case", names[0], "--case", names[1], "--timeout", "5")
     assert [case["outcome"] for case in cases.values()] == ["hangs", ""]
-    deadline = time.monotonic() + 60
-    while is_running(Path("pid").read_text()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    with open("lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # which waits for as long as the program lives
 
 
 @pytest.mark.parametrize(
