@@ -5,11 +5,12 @@ import shutil
 import signal
 import traceback
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from random import Random
-from typing import NoReturn, Protocol, cast
+from typing import Protocol, cast
+
+from mapkit._base.cpu_time import cpu_time_limit
 
 TARGETS = (
     "text",
@@ -82,15 +83,6 @@ def kind_of(error: BaseException) -> tuple[object, ...]:
     return type(error), str(error)[:20], *((each.filename, each.lineno) for each in frames)
 
 
-@contextmanager
-def _time_limit() -> Iterator[None]:
-    def give_up(number: int, frame: object) -> NoReturn:
-        raise Hang(f"no result after {_CPU_SECONDS} s of processor time")
-
-    previous = signal.signal(signal.SIGPROF, give_up)
-    signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, previous)
+def _time_limit() -> AbstractContextManager[None]:
+    hang = Hang(f"no result after {_CPU_SECONDS} s of processor time")
+    return cpu_time_limit(_CPU_SECONDS, hang, signal.ITIMER_PROF)

@@ -77,6 +77,7 @@ class _OpCases:
         self.spec = interpreter.spec
         self.interpreter = interpreter
         self.directory = directory
+        self.typed_examples: dict[tuple[str, DType], tuple[list[Json], list[Json]]] = {}
         self.first = next(iter(op.examples.values()))
         self.usual = {name: self.spec.dtype_sets[members][0] for name, members in op.varied.items()}
 
@@ -193,11 +194,13 @@ class _OpCases:
 
     def examples_in(self, variable: str, dtype: DType) -> tuple[list[Json], list[Json]]:
         """The fewest steps of the first example that show the op at work; and all valid ones."""
-        builder = self.builder(**{variable: dtype})
-        builder.checks_results = False
-        pruner = self.pruner(steps := self.first_example(builder))
-        valid = [number for number, step in enumerate(steps) if "error" not in step]
-        return pruner.only(self.needed), pruner.only(valid)
+        if (variable, dtype) not in self.typed_examples:
+            builder = self.builder(**{variable: dtype})
+            builder.checks_results = False
+            pruner = self.pruner(steps := self.first_example(builder))
+            valid = [number for number, step in enumerate(steps) if "error" not in step]
+            self.typed_examples[variable, dtype] = pruner.only(self.needed), pruner.only(valid)
+        return self.typed_examples[variable, dtype]
 
     def violation(self, constraint: Constraint, violate: Script) -> list[Json]:
         """The first example, with a bad call before its own. A table must then go on as usual."""

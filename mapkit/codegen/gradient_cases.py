@@ -132,7 +132,7 @@ def _has_dtype(value: Json, dtype: str) -> bool:
 def _weights(step: Json, number: int, dtype: str) -> list[Json | None]:
     """A different weight for each element, so that a gradient in the wrong place shows.
 
-    None is 1, so that a rule cannot ignore them; and unlike most examples, they change sign.
+    No weight is 1, so a rule cannot ignore them. Unlike most examples' numbers, they change sign.
     """
     weights: list[Json | None] = []
     for output in step["outputs"]:

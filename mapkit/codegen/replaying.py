@@ -2,14 +2,13 @@
 
 import re
 import signal
-import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from mapkit._base.cpu_time import cpu_time_limit
 from mapkit._base.dtypes import Array
 from mapkit._spec.model import blame
 from mapkit.harness.comparison import describe_step
@@ -83,7 +82,7 @@ class Replayer:
 
         scope, result = Scope(self._directory), []
         try:
-            with _within_cpu_time(_MOST_CPU_SECONDS):
+            with cpu_time_limit(_MOST_CPU_SECONDS, TimeoutError(), signal.ITIMER_VIRTUAL):
                 for number, step in enumerate(steps):
                     op, given = self.spec.ops[step["op"]], step["arguments"].items()
                     with blame(op.where):  # so that an overflow's warning is an error
@@ -93,22 +92,3 @@ class Replayer:
         except Exception:
             return None
         return result
-
-
-@contextmanager
-def _within_cpu_time(seconds: float) -> Iterator[None]:
-    """Raise TimeoutError after this long. Only the main thread can be interrupted."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def give_up(number: int, frame: object) -> None:
-        raise TimeoutError
-
-    handler = signal.signal(signal.SIGVTALRM, give_up)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, handler)

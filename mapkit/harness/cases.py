@@ -49,11 +49,20 @@ def load_cases(directory: Path, pattern: str = "*") -> list[Json]:
 
 
 def is_of_op(case: Json, pattern: str) -> bool:
-    return fnmatchcase(case["name"].partition("/")[0], pattern)
+    return fnmatchcase(op_of(case), pattern)
+
+
+def op_of(case: Json) -> str:
+    return str(case["name"].partition("/")[0])
 
 
 def kind_of(case: Json) -> str:
     return str(case["name"].split("/")[1])
+
+
+def dtype_tried_by(case: Json) -> str | None:
+    """The dtype that a dtype case tries, or None for a case of another kind."""
+    return str(case["name"].rpartition("=")[2]) if kind_of(case) == "dtype" else None
 
 
 def dtypes_of(case: Json) -> set[str]:

@@ -3,6 +3,7 @@
 import json
 from typing import NamedTuple, TypeAlias
 
+from mapkit.harness.cases import op_of
 from mapkit.harness.isolation import Result
 from mapkit.harness.outcomes import FAILURES, category_of
 from mapkit.harness.tensors import Json
@@ -21,7 +22,7 @@ class Cause(NamedTuple):
     @property
     def ops(self) -> list[str]:
         """The ops whose cases failed."""
-        return sorted({case["name"].partition("/")[0] for case, _ in self.failures})
+        return sorted({op_of(case) for case, _ in self.failures})
 
 
 def causes_of(results: Results) -> list[Cause]:

@@ -20,8 +20,10 @@ from mapkit.harness.tensors import (
     Json,
     decode_tensor,
     encode_tensor,
+    header_of,
     is_data,
     normalised,
+    row_of,
 )
 from mapkit.harness.tolerance import snap_outputs, snap_tensor
 
@@ -84,13 +86,12 @@ def compare_outputs(step: Json, outputs: list[Any]) -> Failure | None:
         return _mismatch(outcome, _wanted(step), got, cause)
     stated, described = _stated(step), describe_outputs(outputs)
     is_unordered = step.get("unordered", False)
+    snapped = snap_outputs(described, stated, is_unordered)
     if "error" not in step:
-        described = snap_outputs(described, stated, is_unordered)
-        if same_outputs(described, stated, is_unordered):
+        if same_outputs(snapped, stated, is_unordered):
             return None
         cause = f"{step['op']} gives {_kind_of_difference(stated, described)}"
-    got = show_outputs(describe_outputs(outputs), outputs)
-    got += _first_difference(stated, described, is_unordered)
+    got = show_outputs(described, outputs) + _first_difference(stated, snapped, is_unordered)
     return _mismatch(outcome, _wanted(step), got, cause)
 
 
@@ -185,14 +186,11 @@ def same_outputs(got: list[Json], wanted: list[Json], is_unordered: bool) -> boo
 
 def _headers(outputs: list[Json]) -> list[tuple[str, list[int]] | None]:
     tensors = [each.get("tensor") for each in outputs]
-    return [(tensor["dtype"], tensor["shape"]) if tensor else None for tensor in tensors]
+    return [header_of(tensor) if tensor else None for tensor in tensors]
 
 
 def _rows(outputs: list[Json]) -> list[str]:
     """Row i of every output but the handles, joined, for each i."""
-    columns = []
-    for output in (each for each in outputs if "tensor" in each):
-        count, data = output["tensor"]["shape"][0], output["tensor"]["data"]
-        width = len(data) // max(count, 1)
-        columns.append([data[row * width : (row + 1) * width] for row in range(count)])
+    tensors = [each["tensor"] for each in outputs if "tensor" in each]
+    columns = [[row_of(tensor, row) for row in range(tensor["shape"][0])] for tensor in tensors]
     return [json.dumps(row) for row in zip(*columns, strict=True)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mapkit._base import dtypes
 from mapkit._base.messages import printable
-from mapkit.harness.cases import KINDS, kind_of
+from mapkit.harness.cases import KINDS, dtype_tried_by, kind_of
 from mapkit.harness.causes import Results, causes_of
 from mapkit.harness.outcomes import FAILURES, MEANINGS, PASSED, SKIPS, category_of
 from mapkit.harness.reports import (
@@ -108,7 +108,7 @@ def _totals(results: Results) -> Iterator[str]:
 
 def _column_of(case: Json) -> str:
     """The dtype that a dtype case tries. Any other case goes under its kind."""
-    return str(case["name"].rpartition("=")[2]) if kind_of(case) == "dtype" else kind_of(case)
+    return dtype_tried_by(case) or kind_of(case)
 
 
 def _grid(results: Results) -> Iterator[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from mapkit._base.messages import printable
-from mapkit.harness.cases import MARKS, digest, kind_of
+from mapkit.harness.cases import MARKS, digest, dtype_tried_by, op_of
 from mapkit.harness.causes import Cause, Results, causes_of
 from mapkit.harness.comparison import in_general
 from mapkit.harness.outcomes import FAILURES, MEANINGS, PASSED, SKIPS, category_of
@@ -37,7 +37,7 @@ def grouped(results: Results, key: Callable[[Json], str]) -> dict[str, Results]:
 
 
 def by_op(results: Results) -> dict[str, Results]:
-    return dict(sorted(grouped(results, lambda case: case["name"].partition("/")[0]).items()))
+    return dict(sorted(grouped(results, op_of).items()))
 
 
 def _by_mark(results: Results) -> dict[str, Results]:
@@ -109,7 +109,7 @@ def _shared_reason(key: str, details: list[str]) -> str:
 def failed_dtypes(results: Results) -> str:
     """A line that counts the failed dtype cases by dtype, since one fault may fail many ops."""
     failed = [case for case, result in results if result.status == "failed"]
-    counts = Counter(x["name"].rpartition("=")[2] for x in failed if kind_of(x) == "dtype")
+    counts = Counter(filter(None, map(dtype_tried_by, failed)))
     listed = ", ".join(f"{count} of {dtype}" for dtype, count in counts.most_common())
     return listed and f"Failed dtype cases: {listed}"
 

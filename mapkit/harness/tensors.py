@@ -73,6 +73,17 @@ def decode_tensor(tensor: Json) -> Array:
     return strided(array) if tensor.get("strided") else array
 
 
+def header_of(tensor: Json) -> tuple[str, list[int]]:
+    return tensor["dtype"], tensor["shape"]
+
+
+def row_of(tensor: Json, row: int) -> list[Any]:
+    """The items of one row, as the case writes them."""
+    items: list[Any] = tensor["data"]
+    width = len(items) // tensor["shape"][0]
+    return items[row * width : (row + 1) * width]
+
+
 def normalised(tensor: Json) -> Json:
     """The tensor as `encode_tensor` writes it, since a file may spell 1.0 as 1, for example."""
     bounds = {"tolerance": tensor["tolerance"]} if "tolerance" in tensor else {}

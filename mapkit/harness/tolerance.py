@@ -1,17 +1,16 @@
 """Applies the `tolerance` of an expected tensor, so that the comparison itself can be exact."""
 
 import json
-from typing import Any
 
 import numpy as np
 
 from mapkit._base.dtypes import Array
-from mapkit.harness.tensors import Json, decode_tensor
+from mapkit.harness.tensors import Json, decode_tensor, header_of, row_of
 
 
 def snap_tensor(got: Json, wanted: Json) -> Json:
     """`got`, with the expected element in place of each one that is within the tolerance of it."""
-    if "tolerance" not in wanted or _header(got) != _header(wanted):
+    if "tolerance" not in wanted or header_of(got) != header_of(wanted):
         return got
     bounds = wanted["tolerance"]
     with np.errstate(all="ignore"):  # NaN and the infinities are close to nothing
@@ -27,12 +26,14 @@ def snap_outputs(got: list[Json], wanted: list[Json], is_unordered: bool) -> lis
     theirs, ours = _tensors(got), _tensors(wanted)
     if not any("tolerance" in each for each in ours):
         return got
-    if list(map(_header, theirs)) != list(map(_header, ours)):
+    if list(map(header_of, theirs)) != list(map(header_of, ours)):
         return got
     if is_unordered:
         are_exact = ["tolerance" not in each for each in ours]
         order = _sorted_rows(theirs, are_exact)[np.argsort(_sorted_rows(ours, are_exact))]
-        theirs = [{**each, "data": _items_of_rows(each, order)} for each in theirs]
+        theirs = [
+            {**each, "data": [x for row in order for x in row_of(each, row)]} for each in theirs
+        ]
     snapped = map(snap_tensor, theirs, ours)
     return [{"tensor": next(snapped)} if "tensor" in each else each for each in got]
 
@@ -41,19 +42,10 @@ def _tensors(outputs: list[Json]) -> list[Json]:
     return [each["tensor"] for each in outputs if "tensor" in each]
 
 
-def _header(tensor: Json) -> tuple[str, list[int]]:
-    return tensor["dtype"], tensor["shape"]
-
-
 def as_numbers(tensor: Json) -> Array:
     """The elements as a vector, in a dtype in which their differences do not overflow."""
     widest = "complex128" if tensor["dtype"].startswith("complex") else "float64"
     return decode_tensor({"dtype": widest, "shape": [len(tensor["data"])], "data": tensor["data"]})
-
-
-def _items_of_rows(tensor: Json, rows: Any) -> list[Any]:
-    width = len(tensor["data"]) // max(tensor["shape"][0], 1)
-    return [item for row in rows for item in tensor["data"][row * width : (row + 1) * width]]
 
 
 def _sorted_rows(tensors: list[Json], are_exact: list[bool]) -> Array:
@@ -62,7 +54,7 @@ def _sorted_rows(tensors: list[Json], are_exact: list[bool]) -> Array:
     def key(row: int) -> tuple[str, list[float]]:
         exact, rounded = [], []
         for tensor, is_exact in zip(tensors, are_exact, strict=True):
-            items = _items_of_rows(tensor, [row])
+            items = row_of(tensor, row)
             if is_exact:
                 exact.append(items)
             else:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
 
-from mapkit.harness.cases import kind_of
+from mapkit.harness.cases import kind_of, op_of
 from mapkit.harness.isolation import Result
 from mapkit.harness.snippet import snippet
 from mapkit.harness.tensors import Json, uses_bfloat16
@@ -32,7 +32,7 @@ class WithControls:
         self._skips: dict[str, Result | None] = {}
         for case in every_case:
             if not expects_an_error(case) and "shapes_of" not in case:
-                self._controls.setdefault(case["name"].partition("/")[0], []).append(case)
+                self._controls.setdefault(op_of(case), []).append(case)
 
     def run(self, case: Json) -> Result:
         result = self._backend.run(case)
